@@ -1,0 +1,7 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{}
+}

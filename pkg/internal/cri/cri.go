@@ -1,0 +1,131 @@
+// Package cri asks the container runtime what really runs on this node.
+package cri
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// queryTimeout keeps a hung runtime from hanging those who ask it.
+const queryTimeout = 5 * time.Second
+
+// Client is a lazy connection to a runtime's socket.
+type Client struct {
+	Conn    *grpc.ClientConn
+	Runtime runtimeapi.RuntimeServiceClient
+	Images  runtimeapi.ImageServiceClient
+}
+
+// Dial does not wait for the runtime: each call fails while it is away.
+func Dial(socket string) (*Client, error) {
+	conn, err := grpc.NewClient("unix://"+strings.TrimPrefix(socket, "unix://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.3, MaxDelay: 500 * time.Millisecond},
+			MinConnectTimeout: queryTimeout,
+		}))
+	if err != nil {
+		return nil, fmt.Errorf("runtime socket %s: %w", socket, err)
+	}
+	return &Client{conn, runtimeapi.NewRuntimeServiceClient(conn), runtimeapi.NewImageServiceClient(conn)}, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() { _ = c.Conn.Close() }
+
+// Ping reports whether the runtime serves CRI.
+func (c *Client) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	_, err := c.Runtime.Version(ctx, &runtimeapi.VersionRequest{})
+	return err
+}
+
+// Container is one container, running or not.
+type Container struct {
+	ID, Name, SandboxID string
+	// PodUID is a static pod's own UID, not its mirror's.
+	PodName, PodUID string
+	ImageRef        string
+	Attempt         int
+	Created         time.Time
+	Running, Exited bool
+}
+
+// Containers lists the containers of one namespace's pods.
+func (c *Client) Containers(ctx context.Context, namespace string) ([]Container, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	list, err := c.Runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{
+		Filter: &runtimeapi.ContainerFilter{LabelSelector: map[string]string{"io.kubernetes.pod.namespace": namespace}},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list containers: %w", err)
+	}
+	containers := make([]Container, len(list.GetContainers()))
+	for i, item := range list.GetContainers() {
+		containers[i] = Container{
+			ID: item.GetId(), Name: item.GetMetadata().GetName(), SandboxID: item.GetPodSandboxId(),
+			PodName: item.GetLabels()["io.kubernetes.pod.name"], PodUID: item.GetLabels()["io.kubernetes.pod.uid"],
+			ImageRef: item.GetImageRef(), Attempt: int(item.GetMetadata().GetAttempt()),
+			Created: time.Unix(0, item.GetCreatedAt()),
+			Running: item.GetState() == runtimeapi.ContainerState_CONTAINER_RUNNING,
+			Exited:  item.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED,
+		}
+	}
+	return containers, nil
+}
+
+// Details is what the runtime knows of one container's process.
+type Details struct {
+	PID      int
+	UID, GID int
+	// Args and Env may hold Secret values.
+	Args, Env        []string
+	ExitCode         int
+	Message, LogPath string
+}
+
+// Inspect reads the verbose status, which containerd and CRI-O give in the same shape.
+func (c *Client) Inspect(ctx context.Context, id string) (Details, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	reply, err := c.Runtime.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id, Verbose: true})
+	if err != nil {
+		return Details{}, fmt.Errorf("inspect container %.12s: %w", id, err)
+	}
+	var info struct {
+		PID         int
+		RuntimeSpec struct {
+			Process struct {
+				User      struct{ UID, GID int }
+				Args, Env []string
+			}
+		}
+	}
+	if err := json.Unmarshal([]byte(reply.GetInfo()["info"]), &info); err != nil {
+		return Details{}, fmt.Errorf("the runtime gives no details of container %.12s", id)
+	}
+	process, status := info.RuntimeSpec.Process, reply.GetStatus()
+	return Details{
+		PID: info.PID, UID: process.User.UID, GID: process.User.GID, Args: process.Args, Env: process.Env,
+		ExitCode: int(status.GetExitCode()), Message: status.GetMessage(), LogPath: status.GetLogPath(),
+	}, nil
+}
+
+// Stop ends a container, by force after grace.
+func (c *Client) Stop(ctx context.Context, id string, grace time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, grace+queryTimeout)
+	defer cancel()
+	_, err := c.Runtime.StopContainer(ctx, &runtimeapi.StopContainerRequest{ContainerId: id, Timeout: int64(grace.Seconds())})
+	return err
+}

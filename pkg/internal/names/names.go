@@ -1,0 +1,55 @@
+// Package names holds the names that bootlet's parts agree on in the API.
+package names
+
+// Namespace holds everything that bootlet runs.
+const Namespace = "kube-system"
+
+// DaemonSets. Each one's pods carry AppLabel with its name, which its first container has too.
+const (
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+	Kubelet           = "kubelet"
+	Controller        = "bootlet-controller"
+)
+
+// ControlPlane lists the self-hosted control plane's DaemonSets.
+func ControlPlane() []string { return []string{APIServer, ControllerManager, Scheduler} }
+
+// TemporaryPrefix begins the pod and file names of the temporary control plane.
+const TemporaryPrefix = "bootstrap-"
+
+// Labels.
+const (
+	AppLabel          = "k8s-app"
+	ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	// CheckpointOfLabel names the DaemonSet that a checkpoint's static pod stands in for.
+	CheckpointOfLabel = "bootlet.io/checkpoint-of"
+)
+
+// Annotations.
+const (
+	// CheckpointAnnotation, when "true" on a DaemonSet pod of Namespace, asks for a checkpoint.
+	CheckpointAnnotation = "bootlet.io/checkpoint"
+	// HealthAnnotation is an https URL on loopback at which the pod's first container proves itself.
+	HealthAnnotation = "bootlet.io/health"
+	// StatusAnnotation is a node's report on itself, as JSON.
+	StatusAnnotation = "bootlet.io/status"
+)
+
+// Conditions.
+const (
+	// ProvenGate is the readiness gate that the agent sets.
+	ProvenGate                 = "bootlet.io/proven"
+	SelfHostedKubeletCondition = "SelfHostedKubelet"
+	KubeletConfigOKCondition   = "KubeletConfigOK"
+)
+
+// ConfigMaps that the controller writes, and that nodes may only read.
+const (
+	RoutesConfigMap  = "bootlet-routes"
+	LeadersConfigMap = "bootlet-leaders"
+)
+
+// ProvenEnv is "true" in the temporary control plane and in checkpoints, which need no rehearsal.
+const ProvenEnv = "BOOTLET_PROVEN"
