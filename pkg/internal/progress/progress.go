@@ -1,0 +1,106 @@
+// Package progress shows named steps with their timings: a spinner on a terminal, plain lines elsewhere.
+package progress
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// plainNoteEvery keeps a log readable when notes come in a stream.
+const plainNoteEvery = 5 * time.Second
+
+// Reporter runs steps one after another.
+type Reporter struct {
+	out      io.Writer
+	terminal *os.File
+}
+
+// New reports to out.
+func New(out io.Writer) *Reporter {
+	r := &Reporter{out: out}
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		r.terminal = file
+	}
+	return r
+}
+
+// Step is a running step. Its methods may be called from any goroutine.
+type Step struct {
+	reporter *Reporter
+	name     string
+	began    time.Time
+
+	mu          sync.Mutex
+	note, shown string
+}
+
+// Step runs one step and reports how it ended. The error is the caller's to print.
+func (r *Reporter) Step(name string, run func(*Step) error) error {
+	step := &Step{reporter: r, name: name, began: time.Now()}
+	interval := 100 * time.Millisecond
+	if r.terminal == nil {
+		interval = plainNoteEvery
+		step.line("• " + name)
+	}
+	result := make(chan error, 1)
+	go func() { result <- run(step) }()
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for frame := 0; ; frame++ {
+		select {
+		case <-ticker.C:
+			step.draw(frame)
+		case err := <-result:
+			mark := "✓"
+			if err != nil {
+				mark = "✗"
+			}
+			step.line(fmt.Sprintf("%s %s (%.1fs)", mark, name, time.Since(step.began).Seconds()))
+			return err
+		}
+	}
+}
+
+// Note says what the step is doing or waiting for. It replaces the note before it.
+func (s *Step) Note(note string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.note, _, _ = strings.Cut(note, "\n")
+}
+
+// Warn prints a line that stays.
+func (s *Step) Warn(warning string) { s.line("! " + strings.ReplaceAll(warning, "\n", "\n  ")) }
+
+func (s *Step) line(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reporter.terminal != nil {
+		text = "\r\x1b[K" + text
+	}
+	_, _ = fmt.Fprintln(s.reporter.out, text)
+}
+
+func (s *Step) draw(frame int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reporter.terminal == nil {
+		if s.note != s.shown {
+			_, _ = fmt.Fprintln(s.reporter.out, "  "+s.note)
+			s.shown = s.note
+		}
+		return
+	}
+	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	text := []rune(fmt.Sprintf("%c %s (%.0fs) %s", spinner[frame%len(spinner)], s.name, time.Since(s.began).Seconds(), s.note))
+	// A wrapped line could not be drawn over.
+	if width, _, err := term.GetSize(int(s.reporter.terminal.Fd())); err == nil && width > 1 && len(text) >= width {
+		text = text[:width-1]
+	}
+	_, _ = fmt.Fprint(s.reporter.out, "\r\x1b[K"+string(text))
+}
