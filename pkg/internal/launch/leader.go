@@ -1,0 +1,72 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+)
+
+// rehearseLeader checks that a controller manager or scheduler could take its Lease.
+// One that cannot still reports itself healthy, and would replace one that works.
+func (l launcher) rehearseLeader(ctx context.Context, c command) error {
+	kubeconfig := c.args.value("kubeconfig")
+	if kubeconfig == "" {
+		l.log.Info("there is no --kubeconfig to check", "component", c.component)
+		return nil
+	}
+	config, err := kube.Config(kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.Host, config.Timeout = cmp.Or(c.args.value("master"), config.Host), 5*time.Second
+	client, err := authorization.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
+	}
+	lease := &authorizationv1.ResourceAttributes{
+		Verb: "update", Group: coordinationv1.GroupName, Resource: "leases",
+		Namespace: cmp.Or(c.args.value("leader-elect-resource-namespace"), names.Namespace),
+		Name:      cmp.Or(c.args.value("leader-elect-resource-name"), c.component),
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, l.reachLimit)
+	defer cancel()
+	final, err := retry(ctx, func() (bool, error) { return mayUpdate(ctx, client, lease) })
+	if !final {
+		return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %w", kubeconfig, config.Host, l.reachLimit, err)
+	} else if err != nil {
+		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
+	}
+	return nil
+}
+
+func mayUpdate(ctx context.Context, client authorization.AuthorizationV1Interface, lease *authorizationv1.ResourceAttributes) (final bool, err error) {
+	// A starting API server refuses everyone until it has read the RBAC objects.
+	ready := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
+	review, err := client.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: lease},
+	}, metav1.CreateOptions{})
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return true, fmt.Errorf("the API server does not accept its credential: %w", err)
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return true, err
+	case err != nil:
+		return ready && apierrors.IsForbidden(err), err
+	case !review.Status.Allowed:
+		return ready, fmt.Errorf("its user may not update the Lease %s/%s, so it could never lead", lease.Namespace, lease.Name)
+	}
+	return true, nil
+}

@@ -1,0 +1,120 @@
+// Package sharedport deals with several processes that listen on one port with SO_REUSEPORT:
+// it keeps clients on the oldest of them, and reaches a chosen one to ask for its health.
+package sharedport
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// probeSource is the only client address that Steer lets through to every listener.
+func probeSource() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 66}) }
+
+// Steer sends all new connections to address, a Prober's aside, to the listener that holds
+// the first place on it, so that a server which starts later gets no client until that one closes.
+// The kernel then moves the newest listener into the first place.
+//
+// The address is the "ip:port" that a Go server gives to net.Listen, and the caller must be the
+// listeners' user. Steer does nothing if nobody listens.
+func Steer(address string) error {
+	if strings.HasPrefix(address, ":") {
+		address = "[::]" + address
+	}
+	at, err := netip.ParseAddrPort(address)
+	if err == nil {
+		err = steer(at)
+	}
+	if err != nil {
+		return fmt.Errorf("steer clients of %s: %w", address, err)
+	}
+	return nil
+}
+
+func steer(at netip.AddrPort) error {
+	fd, local, err := socketFor(at)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+
+	// With SO_REUSEADDR alone, a bind succeeds unless there is a listener, and disturbs nobody.
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+		return err
+	}
+	if err := unix.Bind(fd, local); !errors.Is(err, unix.EADDRINUSE) {
+		return err
+	}
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1); err != nil {
+		return err
+	}
+	// A SYN that reaches this socket is dropped and sent again, rather than accepted and then reset.
+	if err := attach(fd, unix.SO_ATTACH_FILTER, []unix.SockFilter{{Code: unix.BPF_RET | unix.BPF_K}}); err != nil {
+		return err
+	}
+	if err := unix.Bind(fd, local); err != nil {
+		return fmt.Errorf("its listener does not share the port: %w", err)
+	}
+	// A socket joins the group only by listening, and a program attached earlier would be lost.
+	program := oldestListener()
+	if err := unix.Listen(fd, 0); err != nil {
+		return err
+	}
+	return attach(fd, unix.SO_ATTACH_REUSEPORT_CBPF, program)
+}
+
+// socketFor picks the family as Go does, since each family has its own group. The socket is plain
+// TCP: an MPTCP listener is in the group through its TCP subflow, but takes no program itself.
+func socketFor(at netip.AddrPort) (int, unix.Sockaddr, error) {
+	const kind = unix.SOCK_STREAM | unix.SOCK_CLOEXEC
+	ip, port := at.Addr().Unmap(), int(at.Port())
+	if ip.IsUnspecified() {
+		ip = netip.IPv6Unspecified()
+	}
+	if ip.Is6() {
+		fd, err := unix.Socket(unix.AF_INET6, kind, unix.IPPROTO_TCP)
+		if err == nil {
+			if err := unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, 0); err != nil {
+				return 0, nil, errors.Join(err, unix.Close(fd))
+			}
+			return fd, &unix.SockaddrInet6{Port: port, Addr: ip.As16()}, nil
+		}
+		if !ip.IsUnspecified() || !errors.Is(err, unix.EAFNOSUPPORT) {
+			return 0, nil, err
+		}
+		ip = netip.IPv4Unspecified()
+	}
+	fd, err := unix.Socket(unix.AF_INET, kind, unix.IPPROTO_TCP)
+	return fd, &unix.SockaddrInet4{Port: port, Addr: ip.As4()}, err
+}
+
+// oldestListener returns index 0, or for a Prober an index out of range, which makes the kernel hash.
+func oldestListener() []unix.SockFilter {
+	const (
+		ipHeader   = 1<<32 - 0x100000 // SKF_NET_OFF
+		ipv4Source = ipHeader + 12
+	)
+	source := binary.BigEndian.Uint32(probeSource().AsSlice())
+	return []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: ipHeader},
+		{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: 4},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: 4, Jf: 3}, // the IP version
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: ipv4Source},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: source, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32},
+		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
+	}
+}
+
+func attach(fd, option int, program []unix.SockFilter) error {
+	err := unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, option, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
+	if err != nil {
+		return fmt.Errorf("attach a socket filter: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+// Package snapshot turns a running DaemonSet pod into a static pod that needs no API,
+// by copying what the kubelet has already rendered for it.
+package snapshot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+)
+
+// MaxSize bounds a Snapshot as JSON.
+const MaxSize = 16 << 20
+
+// Source is what this node knows of a running pod.
+type Source struct {
+	KubeletRoot string
+	// Containers are by name, with the init containers that the runtime still has.
+	Containers map[string]Container
+}
+
+// Container is one of the pod's containers, as it runs.
+type Container struct {
+	cri.Details
+	// Image, if not empty, is used instead of the spec's.
+	Image string
+}
+
+// Snapshot is all that a checkpoint needs. It holds Secret values.
+type Snapshot struct {
+	// Name is the DaemonSet's.
+	Name string `json:"name"`
+	// Digest changes with everything but tokens and the identity of the pod that was copied.
+	Digest string `json:"digest"`
+	// Health is the pod's names.HealthAnnotation, which Pod does not carry.
+	Health string `json:"health,omitempty"`
+	// Pod is the static pod, without the volumes that StaticPod adds for Volumes.
+	Pod     *corev1.Pod `json:"pod"`
+	Volumes []Volume    `json:"volumes,omitempty"`
+}
+
+// Take copies a running pod. Unsupported tells which of its errors will not pass.
+func Take(pod *corev1.Pod, src Source) (Snapshot, error) {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil || owner.Kind != "DaemonSet" {
+		return Snapshot{}, unsupported("it does not belong to a DaemonSet")
+	}
+	if err := checkSupported(owner.Name, pod); err != nil {
+		return Snapshot{}, err
+	}
+	volumes, err := copyVolumes(pod, src.KubeletRoot)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	s, err := assemble(owner.Name, pod, volumes, src.Containers)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	anonymous, err := assemble(owner.Name, withoutIdentity(pod), stableContent(pod, volumes), src.Containers)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	if s.Digest, err = anonymous.hash(); err != nil {
+		return Snapshot{}, err
+	}
+	if encoded, err := json.Marshal(s); err != nil {
+		return Snapshot{}, err
+	} else if len(encoded) > MaxSize {
+		return Snapshot{}, tooLarge()
+	}
+	return s, nil
+}
+
+func checkSupported(name string, pod *corev1.Pod) error {
+	var problems []error
+	if len(validation.IsValidLabelValue(name)) > 0 {
+		problems = append(problems, unsupported("the DaemonSet's name does not fit in a label: use at most 63 characters"))
+	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		problems = append(problems, unsupported("its resourceClaims cannot be prepared without the API"))
+	}
+	if class := pod.Spec.RuntimeClassName; class != nil && *class != "" {
+		problems = append(problems, unsupported("its RuntimeClass %q cannot be looked up without the API", *class))
+	}
+	for _, volume := range usedVolumes(pod) {
+		if renderedBy(volume) == "" && volume.HostPath == nil && volume.EmptyDir == nil {
+			problems = append(problems, unsupported(
+				"volume %q (%s) depends on more than this node: use hostPath, emptyDir, secret, configMap, projected or downwardAPI",
+				volume.Name, kindOf(volume)))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// Images lists the images that the static pod needs.
+func (s Snapshot) Images() []string {
+	var images []string
+	for _, container := range containersOf(s.Pod) {
+		images = append(images, container.Image)
+	}
+	slices.Sort(images)
+	return slices.Compact(images)
+}
+
+// Exclusive reports whether the static pod claims host ports, and so cannot run beside the
+// real pod. A pod with names.HealthAnnotation shares its port.
+func (s Snapshot) Exclusive() bool {
+	if s.Health != "" {
+		return false
+	}
+	for _, container := range containersOf(s.Pod) {
+		for _, port := range container.Ports {
+			if s.Pod.Spec.HostNetwork || port.HostPort != 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func healthOf(pod *corev1.Pod) string { return pod.Annotations[names.HealthAnnotation] }
+
+type unsupportedError struct{ error }
+
+func unsupported(format string, args ...any) error {
+	return unsupportedError{fmt.Errorf(format, args...)}
+}
+
+func tooLarge() error {
+	return unsupported("its volumes and environment need more than the %d MiB that a checkpoint may take", MaxSize>>20)
+}
+
+// Unsupported reports whether err says that the pod, as it is, can never be checkpointed.
+func Unsupported(err error) bool { return errors.As(err, new(unsupportedError)) }
