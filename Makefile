@@ -1,0 +1,54 @@
+export CGO_ENABLED := 0
+# The lab's programs live in sbin, which `su` leaves off the PATH.
+export PATH := $(PATH):/usr/sbin:/sbin
+
+E2E := go test -tags e2e -count=1 -v ./e2e
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help build lab demo test test-all unit lint bench chaos root
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/bootlet
+	go build -ldflags "-s -w" -o bin/bootlet ./cmd/bootlet
+
+lab: root build ## Build bin/lab and all that its nodes need (root)
+	@hack/parts/host.sh
+	go build -o bin/lab ./hack/cmd/lab
+	@hack/parts/build.sh
+
+demo: lab ## Bootstrap a cluster on a lab node called demo (root)
+	bin/lab delete demo
+	bin/lab create --preloaded demo
+	bin/lab exec demo -- bootlet up
+	bin/lab exec demo -- bootlet status
+	@echo
+	@echo "Use the cluster:  bin/lab exec demo -- kubectl get pods -A"
+	@echo "Open a shell:     bin/lab exec -t demo -- bash"
+	@echo "Remove it:        bin/lab delete demo"
+
+unit: ## Run the unit tests, with the race detector
+	CGO_ENABLED=1 go test -race ./...
+
+test: lab unit ## Run the unit tests and the core scenarios (root)
+	$(E2E) -timeout 1h -run '^TestCore'
+
+test-all: lab unit ## Run the unit tests and every scenario but chaos (root)
+	$(E2E) -timeout 4h -skip '^TestChaos'
+
+chaos: lab ## Throw random faults at a cluster; takes SEED= and FAULTS= (root)
+	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) $(E2E) -timeout 12h -run '^TestChaos'
+
+bench: lab ## Compare bootlet with kubeadm; takes ARGS="-runs 5 -sections up" (root)
+	go run ./hack/bench $(ARGS)
+
+lint: ## Run go vet and golangci-lint
+	go vet -tags e2e ./...
+	@hack/lint.sh
+
+root:
+	@[ "$$(id -u)" = 0 ] || { \
+		echo 'make $(MAKECMDGOALS) boots real nodes, which needs root. Run: sudo env "PATH=$$PATH" make $(MAKECMDGOALS)' >&2; \
+		exit 1; }

@@ -1,0 +1,97 @@
+package lab
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+const (
+	recordFile = "node.json"
+	diskFile   = "disk.img"
+)
+
+// Options say what kind of node to create.
+type Options struct {
+	// Preloaded nodes start with the default version's images and busybox.
+	Preloaded bool
+	// IPv6Only nodes have no IPv4 address or route.
+	IPv6Only bool
+}
+
+// Node is one machine of the lab, running or not.
+type Node struct {
+	Options
+	Name      string
+	MachineID string
+	// Number is the last byte of the node's addresses.
+	Number byte
+
+	lab *Lab
+}
+
+func checkName(name string) error {
+	if !regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$`).MatchString(name) {
+		return fmt.Errorf("%q is not a host name: use up to 63 lower-case letters, digits, dots and dashes", name)
+	}
+	return nil
+}
+
+// Node returns the node of that name.
+func (l *Lab) Node(name string) (*Node, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	n := &Node{Name: name, lab: l}
+	record, err := os.ReadFile(n.path(recordFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no node is called %s: see `lab list`", name)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(record, n); err != nil {
+		return nil, fmt.Errorf("%s is damaged, so delete the node: %w", n.path(recordFile), err)
+	}
+	return n, nil
+}
+
+// Names lists the lab's nodes, half-created ones too.
+func (l *Lab) Names() ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(l.state, "nodes"))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
+
+func (n *Node) path(elem ...string) string {
+	return filepath.Join(n.lab.state, "nodes", n.Name, filepath.Join(elem...))
+}
+
+// IP is the node's first address: IPv4, unless the node is IPv6-only.
+func (n *Node) IP() netip.Addr { return n.addresses(n.Number)[0] }
+
+// IPv6 is the node's IPv6 address.
+func (n *Node) IPv6() netip.Addr { return ipv6(n.Number) }
+
+// Gateway is where the node finds the lab's services.
+func (n *Node) Gateway() netip.Addr { return n.addresses(gateway)[0] }
+
+// FilesURL is the root of the file server, as the node reaches it.
+func (n *Node) FilesURL() string {
+	return "http://" + netip.AddrPortFrom(n.Gateway(), filesPort).String()
+}
+
+// addresses returns a host's addresses in the families that the node has.
+func (n *Node) addresses(host byte) []netip.Addr {
+	if n.IPv6Only {
+		return []netip.Addr{ipv6(host)}
+	}
+	return []netip.Addr{ipv4(host), ipv6(host)}
+}

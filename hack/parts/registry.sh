@@ -1,0 +1,95 @@
+#!/bin/bash
+# registry.sh VERSION...: the registry's storage, with every image under its
+# official name, paths, entrypoint and user.
+set -euo pipefail
+
+debian=$PARTS/debian/root
+work=$(mktemp -d)
+trap 'kill ${registry:-} 2>/dev/null; rm -rf "$work"' EXIT
+CGO_ENABLED=0 go build -buildvcs=false -o "$work/push-image" ./hack/cmd/push-image
+cd "$work"
+
+cat >registry.yaml <<EOF
+version: 0.1
+storage: {filesystem: {rootdirectory: "$OUT/storage"}}
+http: {net: unix, addr: "$work/socket"}
+EOF
+docker-registry serve registry.yaml >"$OUT/log" 2>&1 &
+registry=$!
+
+# put SOURCE PATH adds a program to the layer in the making.
+put() { install -D -m 755 "$1" "layer$2"; }
+
+# borrow PATH... adds Debian's files, with the libraries that they load.
+borrow() {
+	local path
+	for path in "$@" $(chroot "$debian" ldd "$@" 2>/dev/null | grep -o '/[^ ]* (' | tr -d ' (' | sort -u); do
+		mkdir -p "layer$(dirname "$path")"
+		chroot "$debian" cat "$path" >"layer$path"
+		chmod 755 "layer$path"
+	done
+}
+
+# seal NAME turns the layer into NAME.tar. It stays uncompressed: pulls are bound by CPU.
+seal() {
+	tar -C layer --sort=name --mtime=@0 --numeric-owner --xattrs --xattrs-include=security.capability \
+		--pax-option=delete=atime,delete=ctime -cf "$1.tar" .
+	rm -rf layer
+}
+
+push() { ./push-image -socket socket "$@"; }
+
+# Builds of Kubernetes that are not the official ones need the loader and libc.
+borrow /lib/x86_64-linux-gnu/{libc.so.6,libresolv.so.2,libpthread.so.0} /etc/ssl/certs/ca-certificates.crt
+install -d -m 1777 layer/tmp
+printf 'root:x:0:0::/root:/sbin/nologin\nnonroot:x:65532:65532::/:/sbin/nologin\n' >layer/etc/passwd
+printf 'root:x:0:\nnonroot:x:65532:\n' >layer/etc/group
+seal base
+
+borrow /usr/sbin/{xtables-nft-multi,nft} /etc/protocols $(cd "$debian" && printf '/%s\n' usr/lib/x86_64-linux-gnu/xtables/*)
+for name in ip{,6}tables{,-save,-restore}; do
+	ln -s xtables-nft-multi "layer/usr/sbin/$name"
+done
+seal iptables
+
+put "$debian/bin/busybox" /bin/busybox
+for name in $(layer/bin/busybox --list | grep -vx busybox); do
+	ln layer/bin/busybox "layer/bin/$name"
+done
+seal busybox
+push -name busybox:1 -cmd sh base.tar busybox.tar
+
+put "$PARTS/pause/pause" /pause
+seal pause
+push -name pause:3.10.1 -entrypoint /pause -user 65535:65535 pause.tar
+
+put "$PARTS/etcd/server" /usr/local/bin/etcd
+put "$PARTS/etcd/etcdctl" /usr/local/bin/etcdctl
+seal etcd
+push -name etcd:3.6.5-0 base.tar etcd.tar
+
+put "$PARTS/coredns/coredns" /coredns
+setcap cap_net_bind_service=+ep layer/coredns
+seal coredns
+# Mirrors of the official registry often drop the directory.
+for name in coredns/coredns coredns; do
+	push -name $name:v1.12.1 -entrypoint /coredns -user nonroot:nonroot base.tar coredns.tar
+done
+
+for version; do
+	release=$PARTS/kubernetes-$version
+	put "$release/kubelet" /usr/local/bin/kubelet
+	seal kubelet
+	push -name "kubelet:$version" -entrypoint /usr/local/bin/kubelet base.tar kubelet.tar
+
+	[[ -e $release/kube-apiserver ]] || continue
+	put "$release/kube-log-runner" /go-runner
+	seal runner
+	for name in kube-apiserver kube-controller-manager kube-scheduler kube-proxy; do
+		layers=(base.tar runner.tar)
+		[[ $name != kube-proxy ]] || layers+=(iptables.tar)
+		put "$release/$name" /usr/local/bin/$name
+		seal $name
+		push -name "$name:v$version" -entrypoint /go-runner "${layers[@]}" $name.tar
+	done
+done
