@@ -1,0 +1,52 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// dump writes what a failure is usually explained by to a file in bin/e2e.
+func (n *node) dump(t *testing.T) {
+	t.Helper()
+	var report strings.Builder
+	for _, script := range []string{
+		"bootlet status",
+		"kubectl --request-timeout=5s get nodes,daemonsets,pods -A -o wide",
+		"crictl ps -a",
+		"ps -eo pid,ppid,stat,etime,args --forest | cut -c-200",
+		"ls -lA /etc/kubernetes/manifests; df -h /; systemctl --failed",
+		"kubectl --request-timeout=5s get events -A --sort-by=.lastTimestamp | tail -100",
+		"journalctl -o short-precise -n 1000 -u 'bootlet*'",
+		"journalctl -o short-precise -n 2000 -u kubelet",
+		"journalctl -o short-precise -n 200 -u containerd",
+		"tail -n 40 /var/log/pods/*/*/*.log",
+	} {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 20*time.Second)
+		r := n.shell(ctx, "", script)
+		cancel()
+		if r.status < 0 {
+			r.stderr = r.err.Error()
+		}
+		fmt.Fprintf(&report, "===== %s\n\n", r)
+	}
+	name := strings.ReplaceAll(t.Name(), "/", ".") + "." + n.Name + ".log"
+	path, err := filepath.Abs(filepath.Join(binDir, "e2e", name))
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o755)
+	}
+	if err == nil {
+		err = os.WriteFile(path, []byte(report.String()), 0o600)
+	}
+	if err != nil {
+		t.Errorf("saving diagnostics: %v", err)
+		return
+	}
+	t.Logf("diagnostics: %s", path)
+}

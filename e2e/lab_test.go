@@ -1,0 +1,123 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bootlet/bootlet/hack/lab"
+)
+
+// Every other scenario leans on these promises.
+func TestCoreLab(t *testing.T) {
+	a, b := newNode(t, blank), newNode(t, blank, ipv6Only)
+
+	a.subtest(t, "a node boots with nothing failed", func(t *testing.T) {
+		a.sh(t, "systemctl is-system-running --wait; systemctl is-active dbus systemd-logind containerd")
+	})
+
+	a.subtest(t, "streams and exit status pass through", func(t *testing.T) {
+		r := a.shell(t.Context(), "in", "cat; echo err >&2; exit 7")
+		if r.stdout != "in" || r.stderr != "err" || r.status != 7 {
+			t.Fatal(r)
+		}
+	})
+
+	a.subtest(t, "the machine's kernel settings are read-only", func(t *testing.T) {
+		for _, path := range []string{"/proc/sys/vm/swappiness", "/proc/sys/kernel/core_pattern", "/proc/sysrq-trigger", "/sys/kernel"} {
+			if options := a.sh(t, "findmnt -no OPTIONS -T "+path+" | tail -1"); !strings.HasPrefix(options, "ro,") {
+				t.Errorf("%s is mounted %s", path, options)
+			}
+		}
+		if kind := a.sh(t, "stat -fc %T /proc/sys/kernel/panic"); kind != "tmpfs" {
+			t.Errorf("the kubelet's kernel.panic is on %s, not on a stand-in", kind)
+		}
+	})
+
+	a.subtest(t, "images come from the mirror while it is up", func(t *testing.T) {
+		a.sh(t, "crictl pull registry.k8s.io/pause:3.10.1")
+		a.stopServices(t, lab.Registry)
+		if r := a.run(t, "crictl pull "+lab.BusyboxImage); !strings.Contains(r.stderr, "connection refused") {
+			t.Fatal(r)
+		}
+		a.startServices(t, lab.Registry)
+		b.sh(t, "crictl pull "+lab.BusyboxImage)
+	})
+
+	a.subtest(t, "nodes reach each other unless partitioned", func(t *testing.T) {
+		ping := fmt.Sprintf("busybox ping -c1 -W1 %s", b.IP())
+		download := `curl -fsS -m2 "$BOOTLET_RELEASE_URL/"`
+		a.await(t, "the other node to answer", ping)
+		a.sh(t, download)
+		a.partition(t)
+		for _, script := range []string{ping, download} {
+			if r := a.run(t, script); r.status == 0 {
+				t.Errorf("got through the partition: %s", r)
+			}
+		}
+		a.heal(t)
+		a.await(t, "the network to heal", ping+"; "+download)
+	})
+
+	a.subtest(t, "a power cut loses only what is unsynced", func(t *testing.T) {
+		a.write(t, "/root/synced", "kept", 0o600)
+		a.sh(t, "echo lost >/root/unsynced")
+		a.cut(t)
+		a.boot(t)
+		if got := a.sh(t, "cat /root/*synced"); got != "kept" {
+			t.Fatalf("the files hold %q", got)
+		}
+	})
+
+	a.subtest(t, "a node that reboots comes back", func(t *testing.T) {
+		before := a.sh(t, "echo kept >/root/rebooted; cat /proc/sys/kernel/random/boot_id")
+		a.sh(t, "systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
+		a.await(t, "the next boot", `[ "$(cat /proc/sys/kernel/random/boot_id)" != `+before+` ]; crictl version`)
+		a.sh(t, "grep -q kept /root/rebooted")
+	})
+
+	t.Run("delete leaves nothing", func(t *testing.T) {
+		namespace := a.sh(t, "readlink /proc/1/ns/pid")
+		if found := traces(a, namespace); len(found) != 3 {
+			t.Fatalf("a running node shows only as %v", found)
+		}
+		must(t, a.lab.Delete(t.Context(), a.Name))
+		eventually(t, "all traces to go", func() error {
+			if found := traces(a, namespace); len(found) > 0 {
+				return fmt.Errorf("left: %v", found)
+			}
+			return nil
+		})
+		b.sh(t, `curl -fsS "$BOOTLET_RELEASE_URL/"`)
+	})
+}
+
+// traces finds an example of each kind of thing that a node has on this machine.
+func traces(n *node, pidNamespace string) map[string]string {
+	found := map[string]string{}
+	links, _ := filepath.Glob("/proc/[0-9]*/ns/pid")
+	for _, link := range links {
+		if target, _ := os.Readlink(link); target == pidNamespace {
+			found["process"] = link
+		}
+	}
+	// A loop device stays attached for as long as any namespace has it mounted.
+	devices, _ := filepath.Glob("/sys/block/loop*/loop/backing_file")
+	for _, device := range devices {
+		if file, _ := os.ReadFile(device); strings.Contains(string(file), "/"+n.Name+"/") {
+			found["loop device"] = device
+		}
+	}
+	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, _ fs.DirEntry, _ error) error {
+		if strings.HasSuffix(path, n.MachineID) {
+			found["cgroup"] = path
+		}
+		return nil
+	})
+	return found
+}
