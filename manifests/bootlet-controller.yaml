@@ -1,0 +1,179 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bootlet-controller
+  namespace: kube-system
+---
+# These two name no data, so applying them again keeps what the controller wrote.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: bootlet-routes
+  namespace: kube-system
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: bootlet-leaders
+  namespace: kube-system
+---
+# The controller may create pods only here, where none can be privileged.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: bootlet-canary
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: default
+  namespace: bootlet-canary
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bootlet:controller
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [list, watch]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [update]
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [kubernetes.io/kubelet-serving]
+    verbs: [approve]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: bootlet:controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "bootlet:controller"}
+subjects:
+  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootlet:controller
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [bootlet-routes, bootlet-leaders]
+    verbs: [get, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [bootlet-controller]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-controller-manager, kube-scheduler]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bootlet:controller
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
+subjects:
+  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootlet:controller
+  namespace: bootlet-canary
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [controller-manager-canary]
+    verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods]
+    resourceNames: [scheduler-canary]
+    verbs: [get, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bootlet:controller
+  namespace: bootlet-canary
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
+subjects:
+  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: bootlet-controller
+  namespace: kube-system
+  labels:
+    k8s-app: bootlet-controller
+spec:
+  selector:
+    matchLabels:
+      k8s-app: bootlet-controller
+  template:
+    metadata:
+      labels:
+        k8s-app: bootlet-controller
+    spec:
+      nodeSelector:
+        node-role.kubernetes.io/control-plane: ""
+      tolerations:
+        - operator: Exists
+      priorityClassName: system-cluster-critical
+      hostNetwork: true
+      serviceAccountName: bootlet-controller
+      enableServiceLinks: false
+      containers:
+        - name: bootlet-controller
+          image: {{ quote .Images.Pause }}
+          command:
+            - /opt/bootlet/bin/bootlet
+            - internal
+            - controller
+            - --server=https://127.0.0.1:6443
+            - {{ quote (print "--pause-image=" .Images.Pause) }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          resources:
+            requests:
+              cpu: 10m
+          securityContext:
+            runAsUser: 65535
+            runAsGroup: 65535
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: bootlet-bin, mountPath: /opt/bootlet/bin, readOnly: true}
+      volumes:
+        - name: bootlet-bin
+          hostPath: {path: /opt/bootlet/bin, type: Directory}

@@ -1,0 +1,116 @@
+# What sets each control-plane component apart. It sees its files and directories read-only.
+# The requests are small: an old pod, a new one and a checkpoint must fit together on two cores.
+kube-apiserver:
+  health: https://127.0.0.1:6443/readyz
+  cpu: 100m
+  directories:
+    - /etc/kubernetes/pki
+  flags:
+    - --advertise-address=$(HOST_IP)
+    - --secure-port=6443
+    - --permit-port-sharing=true
+    # A stopping API server would withdraw the address that it shares with its successor.
+    - --endpoint-reconciler-type=none
+    - --shutdown-delay-duration=15s
+    - --shutdown-watch-termination-grace-period=1s
+    - --allow-privileged=true
+    - --authorization-mode=Node,RBAC
+    - --enable-admission-plugins=NodeRestriction
+    - --encryption-provider-config=/etc/kubernetes/pki/encryption.yaml
+    - --client-ca-file=/etc/kubernetes/pki/ca.crt
+    - --tls-cert-file=/etc/kubernetes/pki/apiserver.crt
+    - --tls-private-key-file=/etc/kubernetes/pki/apiserver.key
+{{- with .Etcd.External }}
+    - {{ quote (print "--etcd-servers=" $.ExternalEtcdServers) }}
+    - --etcd-cafile=/etc/kubernetes/pki/external-etcd/ca.crt
+    - --etcd-certfile=/etc/kubernetes/pki/external-etcd/client.crt
+    - --etcd-keyfile=/etc/kubernetes/pki/external-etcd/client.key
+{{- else }}
+    - --etcd-servers=https://127.0.0.1:2379
+    - --etcd-cafile=/etc/kubernetes/pki/etcd/ca.crt
+    - --etcd-certfile=/etc/kubernetes/pki/apiserver-etcd-client.crt
+    - --etcd-keyfile=/etc/kubernetes/pki/apiserver-etcd-client.key
+{{- end }}
+    - --kubelet-certificate-authority=/etc/kubernetes/pki/ca.crt
+    - --kubelet-client-certificate=/etc/kubernetes/pki/apiserver-kubelet-client.crt
+    - --kubelet-client-key=/etc/kubernetes/pki/apiserver-kubelet-client.key
+    - --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname
+    - --proxy-client-cert-file=/etc/kubernetes/pki/front-proxy-client.crt
+    - --proxy-client-key-file=/etc/kubernetes/pki/front-proxy-client.key
+    - --requestheader-allowed-names=front-proxy-client
+    - --requestheader-client-ca-file=/etc/kubernetes/pki/front-proxy-ca.crt
+    - --requestheader-extra-headers-prefix=X-Remote-Extra-
+    - --requestheader-group-headers=X-Remote-Group
+    - --requestheader-username-headers=X-Remote-User
+    - {{ quote (print "--service-account-issuer=https://kubernetes.default.svc." .Network.DNSDomain) }}
+    - --service-account-key-file=/etc/kubernetes/pki/sa.pub
+    - --service-account-signing-key-file=/etc/kubernetes/pki/sa.key
+    - {{ quote (print "--service-cluster-ip-range=" .ServiceRanges) }}
+
+kube-controller-manager:
+  health: https://127.0.0.1:10257/healthz
+  cpu: 50m
+  files:
+    - /etc/kubernetes/controller-manager.conf
+    - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/pki/ca.key
+    - /etc/kubernetes/pki/sa.key
+  flags:
+    - --bind-address=127.0.0.1
+    - --permit-port-sharing=true
+    - --kubeconfig=/etc/kubernetes/controller-manager.conf
+    - --authentication-kubeconfig=/etc/kubernetes/controller-manager.conf
+    - --authorization-kubeconfig=/etc/kubernetes/controller-manager.conf
+    # With its client CA in a file, it starts while the API is still down.
+    - --authentication-skip-lookup=true
+    - --client-ca-file=/etc/kubernetes/pki/ca.crt
+    - {{ quote (print "--cluster-name=" .Name) }}
+    - --allocate-node-cidrs=true
+    - {{ quote (print "--cluster-cidr=" .PodRanges) }}
+    - {{ quote (print "--service-cluster-ip-range=" .ServiceRanges) }}
+    - --cluster-signing-cert-file=/etc/kubernetes/pki/ca.crt
+    - --cluster-signing-key-file=/etc/kubernetes/pki/ca.key
+    - --root-ca-file=/etc/kubernetes/pki/ca.crt
+    - --service-account-private-key-file=/etc/kubernetes/pki/sa.key
+    - --use-service-account-credentials=true
+
+kube-scheduler:
+  health: https://127.0.0.1:10259/healthz
+  cpu: 25m
+  files:
+    - /etc/kubernetes/scheduler.conf
+    - /etc/kubernetes/pki/ca.crt
+  flags:
+    - --bind-address=127.0.0.1
+    - --permit-port-sharing=true
+    - --kubeconfig=/etc/kubernetes/scheduler.conf
+    - --authentication-kubeconfig=/etc/kubernetes/scheduler.conf
+    - --authorization-kubeconfig=/etc/kubernetes/scheduler.conf
+    - --authentication-skip-lookup=true
+    - --client-ca-file=/etc/kubernetes/pki/ca.crt
+
+etcd:
+  files:
+    - /etc/kubernetes/pki/etcd/ca.crt
+    - /etc/kubernetes/pki/etcd/server.crt
+    - /etc/kubernetes/pki/etcd/server.key
+    - /etc/kubernetes/pki/etcd/peer.crt
+    - /etc/kubernetes/pki/etcd/peer.key
+  flags:
+    - {{ quote (print "--name=" .Node.Name) }}
+    - --data-dir=/var/lib/etcd
+    - {{ quote (print "--listen-client-urls=https://127.0.0.1:2379," (.NodeURL "2379")) }}
+    - {{ quote (print "--advertise-client-urls=" (.NodeURL "2379")) }}
+    - {{ quote (print "--listen-peer-urls=" (.NodeURL "2380")) }}
+    - {{ quote (print "--initial-advertise-peer-urls=" (.NodeURL "2380")) }}
+    - {{ quote (print "--initial-cluster=" .Node.Name "=" (.NodeURL "2380")) }}
+    - --listen-metrics-urls=http://127.0.0.1:2381
+    - --client-cert-auth=true
+    - --trusted-ca-file=/etc/kubernetes/pki/etcd/ca.crt
+    - --cert-file=/etc/kubernetes/pki/etcd/server.crt
+    - --key-file=/etc/kubernetes/pki/etcd/server.key
+    - --peer-client-cert-auth=true
+    - --peer-trusted-ca-file=/etc/kubernetes/pki/etcd/ca.crt
+    - --peer-cert-file=/etc/kubernetes/pki/etcd/peer.crt
+    - --peer-key-file=/etc/kubernetes/pki/etcd/peer.key
+    - --watch-progress-notify-interval=5s

@@ -1,0 +1,110 @@
+package pki
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"net"
+	"slices"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+)
+
+// Authority is a certificate authority that can sign.
+type Authority struct {
+	Pair
+	cert *x509.Certificate
+	key  crypto.Signer
+}
+
+// LoadAuthority reads an authority, which may be of the user's own making.
+func LoadAuthority(pair Pair) (Authority, error) {
+	cert, key, err := pair.parse()
+	if err != nil {
+		return Authority{}, err
+	}
+	if !cert.IsCA {
+		return Authority{}, errors.New("the certificate is not a certificate authority's")
+	}
+	return Authority{pair, cert, key}, nil
+}
+
+// NewAuthority makes a self-signed certificate for a key.
+func NewAuthority(name string, keyPEM []byte, now time.Time, lifetime time.Duration) (Authority, error) {
+	key, err := parseKey(keyPEM)
+	if err != nil {
+		return Authority{}, err
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: now.Add(-Backdating), NotAfter: now.Add(lifetime),
+		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		IsCA:     true, BasicConstraintsValid: true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return Authority{}, err
+	}
+	return LoadAuthority(Pair{Cert: encode(certutil.CertificateBlockType, der), Key: keyPEM})
+}
+
+// CheckTime reports an authority that is not valid at now.
+func (a Authority) CheckTime(now time.Time) error { return CheckTime(a.cert, now) }
+
+// Verify returns the certificate of a pair that is whole and that the authority signed.
+func (a Authority) Verify(pair Pair) (*x509.Certificate, error) {
+	cert, err := pair.Certificate()
+	if err != nil {
+		return nil, err
+	}
+	if cert.CheckSignatureFrom(a.cert) != nil {
+		return nil, errors.New("the certificate was not signed by this cluster's authority")
+	}
+	return cert, nil
+}
+
+// Ensure returns old if it is still what profile asks for, and else a new
+// certificate. A key that can be read is kept.
+func (a Authority) Ensure(old Pair, profile Profile, now time.Time, lifetime time.Duration) (Pair, error) {
+	if cert, err := a.Verify(old); err == nil && CheckTime(cert, now) == nil &&
+		sameTerms(cert, a.template(profile, cert.NotBefore.Add(Backdating), lifetime)) {
+		return old, nil
+	}
+	key, err := parseKey(old.Key)
+	if err != nil {
+		fresh, err := NewKey()
+		if err != nil {
+			return Pair{}, err
+		}
+		return a.Ensure(Pair{Key: fresh}, profile, now, lifetime)
+	}
+	der, err := x509.CreateCertificate(rand.Reader, a.template(profile, now, lifetime), a.cert, key.Public(), a.key)
+	return Pair{Cert: encode(certutil.CertificateBlockType, der), Key: old.Key}, err
+}
+
+func (a Authority) template(profile Profile, issued time.Time, lifetime time.Duration) *x509.Certificate {
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: profile.Name, Organization: profile.Groups},
+		NotBefore: issued.Add(-Backdating), NotAfter: issued.Truncate(time.Second).Add(lifetime.Truncate(time.Second)),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: profile.Usages, BasicConstraintsValid: true,
+	}
+	if template.NotAfter.After(a.cert.NotAfter) {
+		template.NotAfter = a.cert.NotAfter
+	}
+	template.DNSNames, template.IPAddresses = profile.altNames()
+	return template
+}
+
+func sameTerms(a, b *x509.Certificate) bool {
+	return a.Subject.String() == b.Subject.String() && a.NotAfter.Equal(b.NotAfter) &&
+		slices.Equal(a.ExtKeyUsage, b.ExtKeyUsage) && slices.Equal(a.DNSNames, b.DNSNames) &&
+		slices.EqualFunc(a.IPAddresses, b.IPAddresses, net.IP.Equal)
+}
+
+func encode(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}

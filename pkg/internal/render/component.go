@@ -1,0 +1,72 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+)
+
+// component is an entry of components.yaml.
+type component struct {
+	Health      string   `json:"health"`
+	CPU         string   `json:"cpu"`
+	Files       []string `json:"files"`
+	Directories []string `json:"directories"`
+	Flags       []string `json:"flags"`
+}
+
+// complete gives a pod its flags and volumes: bootlet's, then those of the Cluster's field.
+func (c component) complete(pod *corev1.PodSpec, field string, extra config.Component) error {
+	container := &pod.Containers[0]
+	container.Command = append(container.Command, mergeFlags(c.Flags, extra.ExtraArgs)...)
+
+	mountOwn := func(paths []string, kind corev1.HostPathType) {
+		for _, p := range paths {
+			name := "bootlet-" + strings.ReplaceAll(path.Base(p), ".", "-")
+			mount(pod, config.Volume{Name: name, HostPath: p, ReadOnly: true}, &kind)
+		}
+	}
+	mountOwn(c.Directories, corev1.HostPathDirectory)
+	mountOwn(c.Files, corev1.HostPathFile)
+
+	var problems []error
+	for i, volume := range extra.ExtraVolumes {
+		for _, taken := range container.VolumeMounts {
+			if taken.Name == volume.Name || taken.MountPath == volume.Target() {
+				problems = append(problems, fmt.Errorf("%s.extraVolumes[%d]: bootlet mounts its own volume %s at %s; choose another name and mount path",
+					field, i, taken.Name, taken.MountPath))
+			}
+		}
+		mount(pod, volume, nil)
+	}
+	return errors.Join(problems...)
+}
+
+func mount(pod *corev1.PodSpec, volume config.Volume, kind *corev1.HostPathType) {
+	pod.Volumes = append(pod.Volumes, corev1.Volume{
+		Name:         volume.Name,
+		VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: volume.HostPath, Type: kind}},
+	})
+	container := &pod.Containers[0]
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: volume.Target(), ReadOnly: volume.ReadOnly})
+}
+
+// mergeFlags drops each of bootlet's flags that the user gives too. The user may repeat one.
+func mergeFlags(own, extra []string) []string {
+	given := map[string]bool{}
+	for _, flag := range extra {
+		given[config.FlagName(flag)] = true
+	}
+	// An API server refuses to start with both.
+	if given["authorization-config"] {
+		given["authorization-mode"] = true
+	}
+	kept := slices.DeleteFunc(slices.Clone(own), func(flag string) bool { return given[config.FlagName(flag)] })
+	return append(kept, escaped(extra)...)
+}

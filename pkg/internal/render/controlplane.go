@@ -1,0 +1,104 @@
+package render
+
+import (
+	"errors"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/launch"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/staticpod"
+)
+
+const (
+	// nodeCriticalPriority is the value of system-node-critical, which no API fills in for a static pod.
+	nodeCriticalPriority int32 = 2000001000
+	// temporaryGraceSeconds is short, since a temporary pod stops only once its replacement serves.
+	temporaryGraceSeconds int64 = 5
+)
+
+// controlPlaneFiles returns etcd, the three DaemonSets and their temporary pods.
+func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
+	components, err := decode[map[string]component]("components.yaml", values{cluster})
+	if err != nil {
+		return nil, err
+	}
+	var files []file
+	var pods []corev1.Pod
+	var problems []error
+	if cluster.Etcd.External == nil {
+		etcd, err := decode[corev1.Pod]("etcd.yaml", values{cluster})
+		if err != nil {
+			return nil, err
+		}
+		problems = append(problems, components["etcd"].complete(&etcd.Spec, "etcd", cluster.Etcd.Component))
+		pods = append(pods, etcd)
+	}
+	for _, part := range []struct {
+		name, field string
+		extra       config.Component
+	}{
+		{names.APIServer, "apiServer", cluster.APIServer},
+		{names.ControllerManager, "controllerManager", cluster.ControllerManager},
+		{names.Scheduler, "scheduler", cluster.Scheduler},
+	} {
+		c := components[part.name]
+		daemonSet, err := decode[appsv1.DaemonSet]("control-plane.yaml", struct {
+			component
+			Name, Image string
+		}{c, part.name, kubernetesImage(cluster, part.name)})
+		if err != nil {
+			return nil, err
+		}
+		problems = append(problems, c.complete(&daemonSet.Spec.Template.Spec, part.field, part.extra))
+		data, err := marshalWithoutStatus(&daemonSet)
+		problems = append(problems, err)
+		files = append(files, manifest(ManifestsDir, part.name+".yaml", data))
+		pods = append(pods, temporaryPod(&daemonSet, cluster))
+	}
+	for _, pod := range pods {
+		pod.Spec.Priority = new(nodeCriticalPriority)
+		data, err := staticpod.Marshal(&pod, cluster.Node.Name)
+		problems = append(problems, err)
+		files = append(files, manifest(BootstrapDir, pod.Name+".yaml", data))
+	}
+	return files, errors.Join(problems...)
+}
+
+// temporaryPod runs the DaemonSet's own command, so that it counts as that command's rehearsal.
+func temporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) corev1.Pod {
+	template := daemonSet.Spec.Template.DeepCopy()
+	delete(template.Annotations, names.CheckpointAnnotation)
+	spec := template.Spec
+	// The node gets its role label from an API that this pod has yet to start.
+	spec.NodeSelector, spec.ReadinessGates = nil, nil
+	spec.TerminationGracePeriodSeconds = new(temporaryGraceSeconds)
+
+	container := &spec.Containers[0]
+	container.Command = launch.WithoutShutdownDelay(container.Command)
+	for i, variable := range container.Env {
+		// Nor is there a Node yet to take the address from.
+		if variable.Name == "HOST_IP" {
+			container.Env[i] = corev1.EnvVar{Name: variable.Name, Value: cluster.AdvertiseAddress()}
+		}
+	}
+	container.Env = append(container.Env, corev1.EnvVar{Name: names.ProvenEnv, Value: "true"})
+	return corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: names.TemporaryPrefix + daemonSet.Name, Namespace: names.Namespace, Annotations: template.Annotations},
+		Spec:       spec,
+	}
+}
+
+func marshalWithoutStatus(daemonSet *appsv1.DaemonSet) ([]byte, error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(daemonSet)
+	if err != nil {
+		return nil, err
+	}
+	delete(fields, "status")
+	return yaml.Marshal(fields)
+}

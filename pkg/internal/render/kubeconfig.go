@@ -1,0 +1,76 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
+)
+
+const (
+	kubeletKubeconfig = AuthDir + "/kubelet.conf"
+	kubeletClient     = AuthDir + "/kubelet-client.pem"
+)
+
+// user is a kubeconfig that holds its own credential.
+type user struct {
+	path, server string
+	profile      pki.Profile
+}
+
+func users(cluster config.Cluster) []user {
+	return []user{
+		// The first manifests are applied before any binding exists.
+		{AuthDir + "/admin.conf", cluster.APIServerURL(), pki.Client("kubernetes-admin", "system:masters")},
+		{AuthDir + "/controller-manager.conf", localAPIServer(), pki.Client("system:kube-controller-manager")},
+		{AuthDir + "/scheduler.conf", localAPIServer(), pki.Client("system:kube-scheduler")},
+	}
+}
+
+func localAPIServer() string { return fmt.Sprintf("https://127.0.0.1:%d", config.APIServerPort) }
+
+func (k *keyring) kubeconfigs(ca pki.Authority) {
+	for _, u := range users(k.cluster) {
+		pair := k.issue(ca, k.readEmbedded(u.path), u.profile)
+		k.addKubeconfig(u.path, u.profile.Name,
+			&clientcmdapi.Cluster{Server: u.server, CertificateAuthorityData: ca.Cert},
+			&clientcmdapi.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
+	}
+
+	// The kubelet rotates its certificate, so its kubeconfig only names the file.
+	profile := pki.Client("system:node:"+k.cluster.Node.Name, "system:nodes")
+	pair := k.issue(ca, pki.Split(k.read(kubeletClient)), profile)
+	k.add(kubeletClient, slices.Concat(pair.Cert, pair.Key), private)
+	k.addKubeconfig(kubeletKubeconfig, profile.Name,
+		&clientcmdapi.Cluster{Server: localAPIServer(), CertificateAuthority: node.CAFile},
+		&clientcmdapi.AuthInfo{ClientCertificate: node.KubeletClientCert, ClientKey: node.KubeletClientCert})
+}
+
+func (k *keyring) addKubeconfig(path, userName string, server *clientcmdapi.Cluster, credential *clientcmdapi.AuthInfo) {
+	name := userName + "@" + k.cluster.Name
+	data, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{k.cluster.Name: server},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: credential},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: k.cluster.Name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+	k.problems = append(k.problems, err)
+	k.add(path, data, private)
+}
+
+// readEmbedded returns a kubeconfig's current credential, or an empty pair.
+func (k *keyring) readEmbedded(path string) pki.Pair {
+	kubeconfig, err := clientcmd.Load(k.read(path))
+	if err != nil || clientcmdapi.MinifyConfig(kubeconfig) != nil {
+		return pki.Pair{}
+	}
+	for _, credential := range kubeconfig.AuthInfos {
+		return pki.Pair{Cert: credential.ClientCertificateData, Key: credential.ClientKeyData}
+	}
+	return pki.Pair{}
+}

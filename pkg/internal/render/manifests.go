@@ -1,0 +1,49 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"path"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/manifests"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+)
+
+const header = "# bootlet render replaces this file. Change the Cluster file instead, or add files of your own.\n"
+
+// manifestFiles returns bootstrap-manifests/ and manifests/.
+func manifestFiles(cluster config.Cluster) ([]file, error) {
+	files, err := controlPlaneFiles(cluster)
+	problems := []error{err}
+	templates := []string{"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "kubelet.yaml"}
+	if !cluster.KubeProxy.Disabled {
+		templates = append(templates, "kube-proxy.yaml")
+	}
+	if !cluster.CoreDNS.Disabled {
+		templates = append(templates, "coredns.yaml")
+	}
+	for _, name := range templates {
+		data, err := manifests.Fill(name, values{cluster})
+		problems = append(problems, err)
+		files = append(files, manifest(ManifestsDir, name, data))
+	}
+	return files, errors.Join(problems...)
+}
+
+// manifest is private, since users' flags may hold secrets.
+func manifest(dir, name string, data []byte) file {
+	return file{path.Join(dir, name), append([]byte(header), data...), private}
+}
+
+func decode[T any](template string, with any) (object T, err error) {
+	data, err := manifests.Fill(template, with)
+	if err != nil {
+		return object, err
+	}
+	if err := yaml.UnmarshalStrict(data, &object); err != nil {
+		return object, fmt.Errorf("template %s: %w", template, err)
+	}
+	return object, nil
+}

@@ -1,0 +1,71 @@
+// Package render writes an asset directory: all that a cluster starts from, made offline.
+package render
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+)
+
+// The parts of an asset directory.
+const (
+	TLSDir       = "tls"
+	AuthDir      = "auth"
+	BootstrapDir = "bootstrap-manifests"
+	ManifestsDir = "manifests"
+)
+
+// Render makes dir describe cluster, which is defaulted and valid. It keeps the keys, the
+// certificates that are still right and the user's own files, and may be killed at any instant.
+func Render(dir string, cluster config.Cluster, now time.Time) error {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		// Bad input must not leave even the directory behind.
+		if _, err := newPlan(dir, cluster, now); err != nil {
+			return err
+		}
+	}
+	if err := atomicfile.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	// Two renders at once would mix two sets of keys.
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return fmt.Errorf("lock %s: %w", dir, err)
+	}
+	p, err := newPlan(dir, cluster, now)
+	if err != nil {
+		return err
+	}
+	for _, step := range p.steps() {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Plan lists the files that Render would write, relative to dir. It changes nothing.
+func Plan(dir string, cluster config.Cluster, now time.Time) ([]string, error) {
+	p, err := newPlan(dir, cluster, now)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, f := range p.write {
+		paths = append(paths, f.path)
+	}
+	if p.changes() {
+		paths = append(paths, recordName)
+	}
+	return paths, nil
+}

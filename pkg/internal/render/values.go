@@ -1,0 +1,65 @@
+package render
+
+import (
+	"fmt"
+	"net"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/manifests"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/launch"
+)
+
+// values are what the templates of package manifests may use.
+type values struct{ config.Cluster }
+
+func (v values) Images() images        { return imagesOf(v.Cluster) }
+func (v values) PodRanges() string     { return strings.Join(v.Network.PodCIDRs, ",") }
+func (v values) ServiceRanges() string { return strings.Join(v.Network.ServiceCIDRs, ",") }
+func (v values) KubeletArgs() []string { return escaped(v.Kubelet.ExtraArgs) }
+
+func (v values) NodeURL(port string) string {
+	return "https://" + net.JoinHostPort(v.AdvertiseAddress(), port)
+}
+
+func (v values) AddressFamily() string {
+	if strings.Contains(v.AdvertiseAddress(), ":") {
+		return "IPv6"
+	}
+	return "IPv4"
+}
+
+func (v values) ExternalEtcdServers() string {
+	return strings.Join(escaped(v.Etcd.External.Endpoints), ",")
+}
+
+// KubeProxyConfig is the user's config merged over bootlet's.
+func (v values) KubeProxyConfig() (string, error) {
+	base, err := manifests.Fill("kube-proxy-config.yaml", v)
+	if err != nil {
+		return "", err
+	}
+	merged, err := yaml.YAMLToJSON(base)
+	if err != nil {
+		return "", err
+	}
+	if user := v.KubeProxy.Config; len(user) > 0 && string(user) != "null" {
+		if merged, err = jsonpatch.MergePatch(merged, user); err != nil {
+			return "", fmt.Errorf("kubeProxy.config: %w", err)
+		}
+	}
+	text, err := yaml.JSONToYAML(merged)
+	return string(text), err
+}
+
+// escaped keeps a kubelet from expanding $(NAME) in users' text.
+func escaped(texts []string) []string {
+	var result []string
+	for _, text := range texts {
+		result = append(result, launch.Escape(text))
+	}
+	return result
+}
