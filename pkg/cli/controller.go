@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootlet/bootlet/pkg/internal/controller"
+)
+
+func newController() *cobra.Command {
+	var options controller.Options
+	cmd := &cobra.Command{
+		Use:   "controller",
+		Short: "Approve serving certificates, publish routes and probe the control plane's leaders",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Identity = os.Getenv("POD_NAME")
+			if options.Identity == "" {
+				return usageError{errors.New("POD_NAME is not set: this command runs in the bootlet-controller DaemonSet")}
+			}
+			options.ServiceHost = os.Getenv("KUBERNETES_SERVICE_HOST")
+			options.Log = logger(cmd)
+			return controller.Run(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().StringVar(&options.Server, "server", "", "URL of the API server")
+	cmd.Flags().StringVar(&options.PauseImage, "pause-image", "", "image that the canary pods name")
+	cmd.Flags().StringSliceVar(&options.APIHosts, "api-hosts", nil, "the API's names and addresses, for which no worker gets a certificate")
+	_ = cmd.MarkFlagRequired("server")
+	_ = cmd.MarkFlagRequired("pause-image")
+	return cmd
+}

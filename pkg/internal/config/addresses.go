@@ -1,0 +1,93 @@
+package config
+
+import (
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// APIServerPort is where every control-plane node serves the API.
+const APIServerPort = 6443
+
+// dnsOffset is the place of the cluster's DNS Service in the Service range.
+const dnsOffset = 10
+
+// APIServerURL is where clients reach the API: the endpoint, or else the node's first address.
+func (c Cluster) APIServerURL() string {
+	if c.Endpoint != "" {
+		return "https://" + c.Endpoint
+	}
+	return "https://" + net.JoinHostPort(c.AdvertiseAddress(), strconv.Itoa(APIServerPort))
+}
+
+// AdvertiseAddress is the node's first address.
+func (c Cluster) AdvertiseAddress() string {
+	if len(c.Node.Addresses) == 0 {
+		return ""
+	}
+	return c.Node.Addresses[0]
+}
+
+// DNSAddress is the address of the cluster's DNS Service, in the first Service range.
+func (c Cluster) DNSAddress() string {
+	if len(c.Network.ServiceCIDRs) == 0 {
+		return ""
+	}
+	return nthAddress(c.Network.ServiceCIDRs[0], dnsOffset)
+}
+
+// APIServiceAddresses are the first address of each Service range, where pods reach the API.
+func (c Cluster) APIServiceAddresses() []string {
+	var addresses []string
+	for _, cidr := range c.Network.ServiceCIDRs {
+		addresses = append(addresses, nthAddress(cidr, 1))
+	}
+	return addresses
+}
+
+func nthAddress(cidr string, n int) string {
+	prefix, err := netip.ParsePrefix(cidr)
+	if err != nil {
+		return ""
+	}
+	address := prefix.Masked().Addr()
+	for range n {
+		address = address.Next()
+	}
+	return address.String()
+}
+
+type family string
+
+const (
+	ipv4 family = "IPv4"
+	ipv6 family = "IPv6"
+)
+
+// familyOf takes an address or a range, even a mistyped one.
+func familyOf(text string) family {
+	if strings.Count(text, ":") > 1 {
+		return ipv6
+	}
+	return ipv4
+}
+
+// familiesOf lists each family once, in order.
+func familiesOf(texts []string) []family {
+	var families []family
+	for _, text := range texts {
+		if f := familyOf(text); !slices.Contains(families, f) {
+			families = append(families, f)
+		}
+	}
+	return families
+}
+
+func pick[T any](f family, v4, v6 T) T {
+	if f == ipv6 {
+		return v6
+	}
+	return v4
+}

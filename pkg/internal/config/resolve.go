@@ -1,0 +1,62 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
+)
+
+// Setting gives one field a value from outside the Cluster file.
+type Setting struct {
+	// Origin is the flag or variable, and Field the path in the file, as errors name them.
+	Origin, Field string
+	Apply         func(*Cluster)
+}
+
+// Sources are all that a Cluster is made from. Each overrides those before it.
+type Sources struct {
+	Host        Host
+	Environment []Setting
+	// File is the path of a Cluster file, if there is one.
+	File  string
+	Flags []Setting
+}
+
+// Resolve returns a defaulted and valid Cluster, or every problem, each with the place of its value.
+func (s Sources) Resolve() (Cluster, error) {
+	var c Cluster
+	from := origins{}
+	set := func(settings []Setting) {
+		for _, setting := range settings {
+			setting.Apply(&c)
+			maps.DeleteFunc(from, func(field, _ string) bool { return within(field, setting.Field) })
+			from[setting.Field] = setting.Origin
+		}
+	}
+
+	set(s.Environment)
+	var f file
+	if s.File != "" {
+		var err error
+		if f, err = read(s.File, &c); err != nil {
+			return Cluster{}, err
+		}
+	}
+	for field, line := range f.lines {
+		from[field] = fmt.Sprintf("%s:%d", s.File, line)
+	}
+	set(s.Flags)
+	c.Default(s.Host)
+
+	// A value that could not be read is left unset, and is not reported twice.
+	invalid := slices.DeleteFunc(c.problems(), func(p strictyaml.Problem) bool {
+		return slices.ContainsFunc(f.refused, func(r strictyaml.Problem) bool { return within(p.Path, r.Path) })
+	})
+	if err := errors.Join(f.mistakes(), invalid.join(from)); err != nil {
+		return Cluster{}, err
+	}
+	return c, nil
+}

@@ -1,0 +1,121 @@
+package controller
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/bootlet/bootlet/pkg/internal/leaders"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+)
+
+const (
+	// probeDeadline outlasts a dead leader's lease and its successor's start.
+	probeDeadline = 40 * time.Second
+	probePoll     = 500 * time.Millisecond
+
+	// When the next probe follows.
+	afterChange  = 5 * time.Second
+	afterUnknown = 3 * time.Second
+	afterIdle    = 10 * time.Second
+	afterWorking = 10 * time.Minute
+)
+
+// keepProbing probes now, after each change, and at a pace that suits the last result.
+func (c *controller) keepProbing(ctx context.Context, component string, changed signal, probe func(context.Context) (working bool, err error)) {
+	due := time.Now()
+	// settled is afterChange past the last change. Changes never put a probe off, and one always follows the last.
+	var settled time.Time
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-changed:
+			settled = time.Now().Add(afterChange)
+			due = earlier(due, settled)
+		case began := <-time.After(time.Until(due)):
+			working, err := probe(ctx)
+			switch {
+			case ctx.Err() != nil:
+			case err != nil:
+				c.Log.Warn("could not probe the leader", "component", component, "error", err)
+				due = time.Now().Add(afterUnknown)
+			case working:
+				due = time.Now().Add(afterWorking)
+			default:
+				c.Log.Warn("no leader does any work", "component", component)
+				due = time.Now().Add(afterIdle)
+			}
+			if settled.After(began) {
+				due = earlier(due, settled)
+			}
+		}
+	}
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// probe sets a component a task and publishes whether it was done. After an
+// error it publishes nothing: the component may have had the same trouble.
+func (c *controller) probe(ctx context.Context, component string, set canary) (bool, error) {
+	verdict := leaders.Verdict{Began: time.Now().UTC()}
+	t, err := bounded(ctx, set)
+	if err != nil {
+		return false, err
+	}
+	if t.remove != nil {
+		defer t.remove(ctx)
+	}
+	if verdict.Working, err = await(ctx, t); err != nil {
+		return false, err
+	}
+	verdict.Host, err = bounded(ctx, func(ctx context.Context) (string, error) { return c.leaderHost(ctx, component) })
+	if err != nil {
+		return false, err
+	}
+	return verdict.Working, c.publish(ctx, names.LeadersConfigMap, component, verdict)
+}
+
+// await polls, because the controller may not watch its canaries.
+func await(ctx context.Context, t task) (bool, error) {
+	for deadline := time.Now().Add(probeDeadline); time.Now().Before(deadline); {
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(probePoll):
+		}
+		if done, err := bounded(ctx, t.done); done || err != nil {
+			return done, err
+		}
+	}
+	return false, nil
+}
+
+// bounded makes a stalled API an error, so that it is not taken for an idle leader.
+func bounded[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return request(ctx)
+}
+
+func (c *controller) leaderHost(ctx context.Context, component string) (string, error) {
+	lease, err := c.client.CoordinationV1().Leases(names.Namespace).Get(ctx, component, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	if end := strings.LastIndex(holder, "_"); end >= 0 {
+		return holder[:end], nil
+	}
+	return holder, nil
+}

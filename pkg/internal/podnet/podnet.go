@@ -1,0 +1,71 @@
+// Package podnet sets up a node's share of the pod network: a bridge,
+// masquerading, and direct routes to the other nodes.
+package podnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+)
+
+// Config is what a node knows of the pod network.
+type Config struct {
+	Node string
+	// NodeCIDRs are this node's pod ranges, and are empty until it is given some.
+	// ClusterCIDRs hold every node's. Addresses are this node's own.
+	NodeCIDRs, ClusterCIDRs, Addresses []string
+	Routes                             []Route
+	// RoutesKnown says that Routes is complete, so that any other route may go.
+	RoutesKnown bool
+}
+
+// network is a Config's ranges and addresses, parsed.
+type network struct {
+	own, cluster []netip.Prefix
+	addresses    []netip.Addr
+}
+
+// Sync makes the host match config, and changes nothing that is already right.
+// A part that fails does not stop the others. Without ClusterCIDRs it does nothing.
+func Sync(ctx context.Context, config Config) error {
+	if len(config.ClusterCIDRs) == 0 {
+		return nil
+	}
+	n, err := parseNetwork(config)
+	if err != nil {
+		return err
+	}
+	// The CNI file is first because the node is not Ready without it.
+	return errors.Join(syncCNI(n), syncFirewall(ctx, n.cluster), syncRoutes(ctx, n, config))
+}
+
+// Teardown undoes Sync, and removes the bridge and the record of pod addresses.
+func Teardown(ctx context.Context) error {
+	return errors.Join(removeCNI(), removeFirewall(ctx), syncRoutes(ctx, network{}, Config{RoutesKnown: true}))
+}
+
+func parseNetwork(config Config) (network, error) {
+	own, ownErr := parseAll("node's pod range", config.NodeCIDRs, parseRange)
+	cluster, clusterErr := parseAll("cluster's pod range", config.ClusterCIDRs, parseRange)
+	addresses, addressErr := parseAll("node's address", config.Addresses, netip.ParseAddr)
+	return network{own, cluster, addresses}, errors.Join(ownErr, clusterErr, addressErr)
+}
+
+func parseRange(text string) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(text)
+	return prefix.Masked(), err
+}
+
+func parseAll[T any](what string, texts []string, parse func(string) (T, error)) ([]T, error) {
+	var values []T
+	var problems []error
+	for _, text := range texts {
+		value, err := parse(text)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("the %s %q is not valid: %w", what, text, err))
+		}
+		values = append(values, value)
+	}
+	return values, errors.Join(problems...)
+}
