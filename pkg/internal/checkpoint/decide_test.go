@@ -1,0 +1,253 @@
+package checkpoint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// story is a node whose agent does as it is told. Pod "b1" runs revision "b".
+type story struct {
+	*testing.T
+	state    State
+	seen     Observation
+	now      time.Time
+	actions  Actions
+	diskFull bool
+}
+
+func (s *story) after(d time.Duration) *story {
+	s.now = s.now.Add(d)
+	s.state, s.actions = Decide(s.state, s.seen, s.now)
+	if s.seen.Active = s.actions.Active; !s.diskFull {
+		s.seen.Ledger = s.actions.Ledger
+	}
+	return s
+}
+
+func (s *story) put(c Copy) *story {
+	if i := slices.IndexFunc(s.seen.Copies, func(old Copy) bool { return old.UID == c.UID }); i >= 0 {
+		s.seen.Copies[i] = c
+	} else {
+		s.seen.Copies = append(s.seen.Copies, c)
+	}
+	return s.after(0)
+}
+
+func (s *story) pod(uid string, health Health) *story {
+	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true, Run: "first", Health: health})
+}
+
+func (s *story) crashed(uid string) *story {
+	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true})
+}
+
+func (s *story) static(revision string, health Health) *story {
+	return s.put(Copy{UID: "static-" + revision, Revision: revision, StandIn: true, Run: "first", Health: health})
+}
+
+func (s *story) gone(uid string) *story {
+	s.seen.Copies = slices.DeleteFunc(s.seen.Copies, func(c Copy) bool { return c.UID == uid })
+	return s.after(0)
+}
+
+func (s *story) absent(absent bool) *story {
+	s.seen.Absent = absent
+	return s.after(0)
+}
+
+func (s *story) verdict(working bool) *story {
+	s.seen.Verdict = Verdict{Working: working, Began: s.now.Add(time.Second)}
+	return s.after(2 * time.Second)
+}
+
+func (s *story) agentRestarts() *story {
+	s.state = State{}
+	return s.after(0)
+}
+
+func (s *story) expect(what string, got, want any) *story {
+	s.Helper()
+	if got != want {
+		s.Fatalf("%s: got %q, want %q\n%+v", what, fmt.Sprint(got), fmt.Sprint(want), s.actions)
+	}
+	return s
+}
+
+// remembers takes the current revision and then the previous, as in "ba".
+func (s *story) remembers(revisions string) *story {
+	s.Helper()
+	return s.expect("ledger", s.actions.Ledger.Current.Revision+s.actions.Ledger.Previous.Revision, revisions)
+}
+
+func (s *story) standsIn(revision string) *story {
+	s.Helper()
+	return s.expect("stand-in", s.actions.Active, revision)
+}
+
+func (s *story) stops(uids string) *story {
+	s.Helper()
+	return s.expect("stop", strings.Join(s.actions.Stop, " "), uids)
+}
+
+func (s *story) gates(want string) *story {
+	s.Helper()
+	var gates []string
+	for _, gate := range s.actions.Gates {
+		gates = append(gates, fmt.Sprintf("%s=%t", gate.UID, gate.Proven))
+	}
+	return s.expect("gates", strings.Join(gates, " "), want)
+}
+
+// tellAll begins each story with pod a1 proven and remembered.
+func tellAll(t *testing.T, traits Traits, stories map[string]func(*story)) {
+	for name, tell := range stories {
+		t.Run(name, func(t *testing.T) {
+			s := &story{T: t, now: time.Unix(1e9, 0), seen: Observation{Traits: traits, RuntimeKnown: true}}
+			tell(s.pod("a1", Healthy).after(settle).after(0).remembers("a").gates("a1=true").standsIn(""))
+		})
+	}
+}
+
+func TestAPIServer(t *testing.T) {
+	tellAll(t, Traits{ControlPlane: true}, map[string]func(*story){
+		"a good edit is remembered first, and gated afterwards": func(s *story) {
+			s.expect("settled", s.actions.Settled, true)
+			s.pod("b1", Healthy).remembers("ba").gates("a1=true b1=false").expect("keep", s.actions.Keep, "b1")
+			s.after(0).gates("a1=true b1=true").expect("settled", s.actions.Settled, false)
+			s.gone("a1").standsIn("").pod("c1", Healthy).remembers("cb")
+		},
+		"a new pod of the same revision keeps the previous one": func(s *story) {
+			s.pod("b1", Healthy).gone("a1").pod("b2", Healthy).remembers("ba")
+		},
+		"a bad edit stalls, and the last good one serves after a reboot": func(s *story) {
+			s.pod("b1", Unhealthy).after(time.Hour).remembers("a").gates("a1=true b1=false").stops("")
+			s.seen.Copies = nil
+			s.agentRestarts().standsIn("a")
+		},
+		"a full disk stalls a rollout": func(s *story) {
+			s.diskFull = true
+			s.pod("b1", Healthy).after(time.Hour).gates("a1=true b1=false")
+		},
+		"a pod that the API has not shown is not remembered": func(s *story) {
+			s.put(Copy{UID: "b1", Revision: "b", Run: "first", Health: Healthy}).remembers("a")
+		},
+		"each container is proven afresh": func(s *story) {
+			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Run: "second", Health: Unhealthy}).gates("a1=false")
+		},
+		"a hiccup changes nothing": func(s *story) {
+			s.pod("b1", Healthy).pod("b1", Unhealthy).after(grace - 1).remembers("ba").gates("a1=true b1=true").stops("")
+		},
+		"a new pod that goes bad hands back to the old": func(s *story) {
+			s.pod("b1", Healthy).crashed("b1").remembers("ab").gates("a1=true b1=false")
+		},
+		"a crash brings the stand-in at once": func(s *story) { s.crashed("a1").standsIn("a").gates("a1=false") },
+		"the stand-in starts while the only pod is still being deleted": func(s *story) {
+			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy}).standsIn("a")
+		},
+		"a deleted DaemonSet keeps its checkpoint": func(s *story) {
+			s.gone("a1").absent(true).static("a", Healthy).after(time.Hour).remembers("a").standsIn("a").stops("")
+		},
+		"the stand-in retires only for a proven pod": func(s *story) {
+			s.gone("a1").static("a", Healthy).pod("b1", Unknown).after(time.Hour).standsIn("a")
+			s.pod("b1", Unhealthy).after(time.Hour).standsIn("a").pod("b1", Healthy).standsIn("")
+		},
+		"a retired stand-in that the kubelet leaves running is stopped": func(s *story) {
+			s.gone("a1").static("a", Healthy).pod("a2", Healthy).after(0).stops("").after(grace).stops("static-a")
+		},
+		"a hung server is stopped, but only once another serves": func(s *story) {
+			s.pod("a1", Unhealthy).standsIn("").after(grace).standsIn("a").stops("")
+			s.static("a", Healthy).after(settle).stops("a1")
+		},
+		"stand-ins that do not come up take turns, each longer for a slow machine": func(s *story) {
+			s.pod("b1", Healthy).gone("a1").gone("b1").static("b", Unhealthy).after(turn).standsIn("a").stops("static-b")
+			s.gone("static-b").after(turn).standsIn("a").after(turn).standsIn("b").remembers("ba")
+		},
+		"a runtime that does not answer changes nothing": func(s *story) {
+			s.seen.RuntimeKnown = false
+			s.gone("a1").after(time.Hour).remembers("a").standsIn("").gates("").stops("")
+		},
+		"a pod of unknown health is left alone": func(s *story) {
+			s.pod("a1", Unknown).after(time.Hour).standsIn("").gates("").stops("")
+		},
+		"a stand-in of unknown health is left alone": func(s *story) {
+			s.gone("a1").static("a", Unknown).after(time.Hour).standsIn("a").stops("")
+		},
+		"a lost ledger does not end the stand-in": func(s *story) {
+			s.gone("a1").static("a", Healthy)
+			s.seen.Ledger = Ledger{}
+			s.after(0).after(time.Hour).standsIn("a").stops("").pod("a2", Healthy).remembers("a").standsIn("")
+		},
+		"a stand-in that nothing is known of serves until there is a checkpoint": func(s *story) {
+			s.seen.Ledger, s.seen.Copies = Ledger{}, nil
+			s.static("", Healthy).after(time.Hour).stops("").pod("a2", Healthy).after(grace).stops("static-")
+		},
+	})
+}
+
+func TestElectedComponent(t *testing.T) {
+	tellAll(t, Traits{ControlPlane: true, Elected: true}, map[string]func(*story){
+		"a useless leader is stopped, and the one that worked goes back in": func(s *story) {
+			s.verdict(true).pod("b1", Healthy).gone("a1").verdict(false)
+			s.remembers("a").standsIn("a").stops("b1").gates("b1=false")
+			s.static("a", Healthy).after(time.Hour).remembers("a").standsIn("a").pod("a2", Healthy).standsIn("")
+		},
+		"the revision that worked outlasts edits that never led": func(s *story) {
+			s.verdict(true).pod("b1", Healthy).pod("c1", Healthy).remembers("ca")
+			s.gone("a1").gone("b1").verdict(true).pod("d1", Healthy).remembers("dc")
+		},
+		"a verdict says nothing while two revisions run": func(s *story) {
+			s.pod("b1", Healthy).verdict(false).remembers("ba").verdict(true).expect("worked", s.actions.Ledger.Current.Worked, false)
+		},
+		"a verdict from before the revision ran alone says nothing": func(s *story) {
+			s.pod("b1", Healthy).verdict(false).gone("a1").after(time.Hour).remembers("ba")
+		},
+		"a revision that has worked is not blamed": func(s *story) {
+			s.pod("b1", Healthy).gone("a1").verdict(true).verdict(false).remembers("ba").stops("")
+		},
+		"the only revision is not blamed": func(s *story) { s.verdict(false).remembers("a").stops("") },
+		"an empty ledger earns no credit": func(s *story) {
+			s.seen.Ledger, s.seen.Copies = Ledger{}, nil
+			s.static("", Healthy).verdict(true).expect("ledger", s.actions.Ledger, Ledger{})
+		},
+	})
+}
+
+func TestOrdinaryPod(t *testing.T) {
+	tellAll(t, Traits{}, map[string]func(*story){
+		"a moment of readiness proves nothing": func(s *story) {
+			s.pod("b1", Healthy).after(settle-1).pod("b1", Unhealthy).after(time.Hour).remembers("a")
+		},
+		"the kubelet gets time to restart it": func(s *story) {
+			s.crashed("a1").after(grace - 1).standsIn("").after(1).standsIn("a")
+		},
+		"after a reboot without the API it stands in at once": func(s *story) {
+			s.seen.Copies = nil
+			s.agentRestarts().standsIn("a").static("a", Unknown).after(time.Hour).remembers("a").stops("")
+		},
+		"a restart of the agent disturbs nothing": func(s *story) {
+			s.agentRestarts().gates("").standsIn("").after(settle).gates("a1=true").standsIn("")
+		},
+		"an outage of the API starts no second copy": func(s *story) {
+			s.pod("a1", Unknown).agentRestarts().after(time.Hour).standsIn("").pod("a1", Healthy).standsIn("")
+		},
+		"it is forgotten once the API has long had no such pod": func(s *story) {
+			s.gone("a1").absent(true).standsIn("").after(forgetAfter - 1).remembers("a")
+			s.absent(false).absent(true).after(forgetAfter - 1).remembers("a").after(1).remembers("")
+		},
+	})
+}
+
+func TestExclusivePod(t *testing.T) {
+	tellAll(t, Traits{Exclusive: true}, map[string]func(*story){
+		"each new pod gets a turn with the port": func(s *story) {
+			s.gone("a1").static("a", Healthy).standsIn("a").crashed("b1").standsIn("").after(turn).standsIn("a")
+			s.crashed("c1").standsIn("")
+		},
+		"a pod that failed gets another turn later": func(s *story) {
+			s.crashed("a1").after(turn).static("a", Healthy).standsIn("a").after(giveWayEvery - turn).standsIn("")
+		},
+	})
+}

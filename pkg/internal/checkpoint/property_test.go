@@ -1,0 +1,227 @@
+package checkpoint
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// world is a node under random faults, with a kubelet, a DaemonSet controller and a judge of
+// leaders. A revision's name tells its nature: good, broken, or healthy but useless.
+type world struct {
+	*testing.T
+	random *rand.Rand
+	state  State
+	seen   Observation
+	now    time.Time
+	serial int
+	// What is wrong with the node at present.
+	diskFull, blind, apiDown bool
+	// wasHealthy holds the revisions that a real pod has shown healthy.
+	wasHealthy map[string]bool
+	// unservedSince is zero while a copy runs that may be healthy, or a stand-in is in place.
+	unservedSince time.Time
+}
+
+func TestRulesHoldUnderRandomFaults(t *testing.T) {
+	for _, traits := range []Traits{{}, {Exclusive: true}, {ControlPlane: true}, {ControlPlane: true, Elected: true}} {
+		for seed := range uint64(60) {
+			t.Run(fmt.Sprintf("%+v seed %d", traits, seed), func(t *testing.T) {
+				w := &world{
+					T: t, random: rand.New(rand.NewPCG(seed, 1)), now: time.Unix(1e9, 0),
+					seen: Observation{Traits: traits}, wasHealthy: map[string]bool{},
+				}
+				w.converge("good-0")
+				for range 250 {
+					if w.random.IntN(4) == 0 {
+						w.fault()
+					}
+					w.tick(time.Duration(w.random.IntN(8)) * time.Second)
+				}
+				if traits.Elected {
+					w.outlastUselessLeader()
+				}
+				w.converge("good-last")
+			})
+		}
+	}
+}
+
+func (w *world) require(holds bool, rule string) {
+	if !holds {
+		w.Helper()
+		w.Fatalf("broken rule: %s\n%+v", rule, w.seen)
+	}
+}
+
+func (w *world) anyCopy(test func(Copy) bool) bool { return slices.ContainsFunc(w.seen.Copies, test) }
+
+func (w *world) remove(test func(Copy) bool) { w.seen.Copies = slices.DeleteFunc(w.seen.Copies, test) }
+
+func (w *world) create(revision string) {
+	w.serial++
+	w.seen.Copies = append(w.seen.Copies, Copy{UID: fmt.Sprint("pod-", w.serial), Revision: revision, Listed: true})
+}
+
+func (w *world) fault() {
+	victim := &Copy{}
+	if copies := w.seen.Copies; len(copies) > 0 {
+		victim = &copies[w.random.IntN(len(copies))]
+	}
+	switch w.random.IntN(12) {
+	case 0, 1, 2:
+		w.create(fmt.Sprint([]string{"good-", "broken-", "useless-"}[w.random.IntN(3)], w.random.IntN(3)))
+	case 3:
+		victim.Leaving = !victim.StandIn
+	case 4:
+		victim.Run = ""
+	case 5:
+		victim.Health = Unhealthy // it hangs, until it is restarted
+	case 6:
+		w.remove(func(c Copy) bool { return !c.StandIn })
+	case 7:
+		w.state = State{}
+	case 8: // a power cut
+		w.state, w.seen.Copies, w.apiDown = State{}, nil, true
+	default:
+		w.diskFull, w.blind, w.apiDown = w.random.IntN(6) == 0, w.random.IntN(6) == 0, w.random.IntN(4) == 0
+	}
+}
+
+// kubelet starts and ends containers. Without the API it leaves a withdrawn static pod running.
+func (w *world) kubelet() {
+	active := w.seen.Active
+	w.remove(func(c Copy) bool {
+		return (c.Leaving || c.StandIn && c.Revision != active) && (c.Run == "" || !w.apiDown && w.random.IntN(2) == 0)
+	})
+	if active != "" && !w.anyCopy(func(c Copy) bool { return c.StandIn }) {
+		w.seen.Copies = append(w.seen.Copies, Copy{UID: "static-" + active, Revision: active, StandIn: true})
+	}
+	for i := range w.seen.Copies {
+		switch c := &w.seen.Copies[i]; {
+		case c.Run == "":
+			w.serial++
+			c.Run, c.Health = fmt.Sprint(w.serial), Unknown
+		case c.Health == Unknown && strings.HasPrefix(c.Revision, "broken"):
+			c.Health = Unhealthy
+		case c.Health == Unknown:
+			c.Health = Healthy
+		}
+	}
+}
+
+func (w *world) tick(d time.Duration) Actions {
+	w.kubelet()
+	w.seen.Verdict = Verdict{}
+	if len(w.seen.Copies) > 0 && !w.apiDown && w.random.IntN(4) == 0 {
+		leader := w.seen.Copies[0]
+		w.seen.Verdict = Verdict{Working: strings.HasPrefix(leader.Revision, "good"), Began: w.now}
+	}
+	w.now = w.now.Add(d)
+	w.seen.RuntimeKnown, w.seen.Absent = !w.blind, !w.apiDown && !w.anyCopy(func(c Copy) bool { return !c.StandIn })
+
+	before, copies, runs := w.state, slices.Clone(w.seen.Copies), maps.Clone(w.state.runs)
+	state, actions := Decide(before, w.seen, w.now)
+	w.require(slices.Equal(copies, w.seen.Copies) && maps.Equal(runs, before.runs), "the input is not changed")
+	if w.state = state; w.blind {
+		w.require(reflect.DeepEqual(actions, Actions{Ledger: w.seen.Ledger, Active: w.seen.Active}), "nothing changes on unknown")
+		return actions
+	}
+	w.checkLedger(actions)
+	w.checkStandIn(actions)
+	w.perform(actions)
+	return actions
+}
+
+func (w *world) perform(actions Actions) {
+	if w.diskFull && actions.Ledger != w.seen.Ledger {
+		w.unservedSince = time.Time{}
+		return
+	}
+	w.seen.Ledger, w.seen.Active = actions.Ledger, actions.Active
+	for i := range w.seen.Copies {
+		c := &w.seen.Copies[i]
+		if slices.Contains(actions.Stop, c.UID) {
+			c.Run = ""
+		}
+		// A gated pod lets its predecessors go.
+		if !w.apiDown && slices.Contains(actions.Gates, Gate{UID: c.UID, Proven: true}) {
+			for j := range i {
+				w.seen.Copies[j].Leaving = !w.seen.Copies[j].StandIn
+			}
+		}
+	}
+}
+
+func (w *world) checkLedger(actions Actions) {
+	saved, next := w.seen.Ledger, actions.Ledger
+	for _, c := range w.seen.Copies {
+		w.wasHealthy[c.Revision] = w.wasHealthy[c.Revision] || !c.StandIn && c.Run != "" && c.Health == Healthy
+		if slices.Contains(actions.Gates, Gate{UID: c.UID, Proven: true}) {
+			w.require(saved.Has(c.Revision) && c.Run != "" && !c.StandIn, "a gate is set only after the ledger is saved")
+		}
+		if slices.Contains(actions.Stop, c.UID) && !c.StandIn && c.UID != next.Rejected {
+			w.require(c.Health == Unhealthy, "only a hung or rejected pod is stopped")
+		}
+	}
+	if next.Current == (Entry{}) {
+		w.require(saved.Current == Entry{} || w.seen.Absent && !w.seen.ControlPlane, "only an ordinary pod is forgotten, when it is absent")
+		return
+	}
+	w.require(w.wasHealthy[next.Current.Revision], "only what was proven is remembered")
+	w.require(next.Current.Revision != next.Previous.Revision, "the previous revision is another")
+	if w.seen.Elected {
+		w.require(next.Current.Worked || next.Previous.Worked || !saved.Current.Worked && !saved.Previous.Worked, "a revision that worked is kept")
+		w.require(!next.Current.Worked || strings.HasPrefix(next.Current.Revision, "good"), "only work earns credit")
+	} else if saved.Current != (Entry{}) {
+		w.require(next.Has(saved.Current.Revision), "the revision before is kept")
+	}
+}
+
+func (w *world) checkStandIn(actions Actions) {
+	isPod := func(c Copy) bool { return !c.StandIn && !c.Leaving && c.UID != actions.Ledger.Rejected }
+	healthy := w.anyCopy(func(c Copy) bool { return isPod(c) && c.Run != "" && c.Health == Healthy })
+	unwanted := w.seen.Absent && !w.seen.ControlPlane
+	makesRoom := w.seen.Exclusive && w.anyCopy(isPod)
+	w.require(actions.Active == "" || actions.Ledger.Has(actions.Active), "only a remembered revision stands in")
+	if w.seen.Active != "" && actions.Active == "" {
+		w.require(healthy || unwanted || makesRoom, "a stand-in retires only for a proven pod")
+	}
+	unsure := w.anyCopy(func(c Copy) bool { return !c.StandIn && c.Run != "" && c.Health == Unknown })
+	switch {
+	// A restarted agent starts its clocks again.
+	case healthy, unsure, unwanted, makesRoom, actions.Active != "", actions.Ledger.Current == Entry{}, w.state.unservedSince.Equal(w.now):
+		w.unservedSince = time.Time{}
+	case w.unservedSince.IsZero():
+		w.unservedSince = w.now
+	default:
+		w.require(w.now.Sub(w.unservedSince) < grace, "a component that nothing serves gets a stand-in")
+	}
+}
+
+// rollOut ends the faults, and gives one new pod five minutes.
+func (w *world) rollOut(revision string) (last Actions) {
+	w.diskFull, w.blind, w.apiDown = false, false, false
+	w.create(revision)
+	for range 100 {
+		last = w.tick(3 * time.Second)
+	}
+	return last
+}
+
+func (w *world) outlastUselessLeader() {
+	w.rollOut("useless-last")
+	w.require(w.seen.Ledger.Current.Worked, "a useless leader is forgotten")
+	w.require(w.anyCopy(func(c Copy) bool { return c.StandIn && strings.HasPrefix(c.Revision, "good") }), "a useless leader is replaced")
+}
+
+func (w *world) converge(revision string) {
+	last := w.rollOut(revision)
+	w.require(last.Settled && last.Ledger.Current.Revision == revision && len(last.Stop) == 0, "a good pod ends alone, and remembered")
+	w.require(slices.Equal(last.Gates, []Gate{{UID: last.Keep, Proven: true}}), "a good pod ends gated")
+}

@@ -1,0 +1,55 @@
+// Package revision names what a kubelet is made of, and keeps the proven ones.
+package revision
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+// The variables by which the kubelet DaemonSet names a binary. The checksum's ends in the
+// architecture, in upper case.
+const (
+	VersionEnv      = "KUBELET_VERSION"
+	SHA256EnvPrefix = "KUBELET_SHA256_"
+)
+
+// Revision is a kubelet binary, its extra flags and its effective config.
+type Revision struct {
+	Version string          `json:"version"`
+	SHA256  string          `json:"sha256"`
+	Args    []string        `json:"args,omitempty"`
+	Config  json.RawMessage `json:"config"`
+}
+
+// ID is the revision's hash.
+func (r Revision) ID() string {
+	// Marshalling gives the config one spelling, however it was indented.
+	data, _ := json.Marshal(r)
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+// Checkpoint lists the last proven revision, then the one before it. The system kubelet runs them.
+type Checkpoint struct {
+	Revisions []Revision `json:"revisions"`
+}
+
+// Is reports whether id is the last proven revision.
+func (c Checkpoint) Is(id string) bool { return len(c.Revisions) > 0 && c.Revisions[0].ID() == id }
+
+// With makes proven the last proven revision.
+func (c Checkpoint) With(proven Revision) Checkpoint {
+	if c.Is(proven.ID()) {
+		return c
+	}
+	return Checkpoint{Revisions: append([]Revision{proven}, c.Revisions[:min(1, len(c.Revisions))]...)}
+}
+
+// CheckpointFile holds this node's Checkpoint.
+func CheckpointFile() statefile.File[Checkpoint] {
+	return statefile.File[Checkpoint]{Dir: node.State(), Name: "kubelet.json", Version: 1}
+}
