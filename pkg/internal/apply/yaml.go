@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	yamltree "go.yaml.in/yaml/v3"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
 )
 
 // section is the text of one YAML document.
@@ -96,17 +96,8 @@ func (s section) mistake(line int, text string) error {
 
 // syntaxError moves the parser's line number from the document to the file.
 func (s section) syntaxError(err error) error {
-	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-	if place, rest, ok := strings.Cut(cause, ": "); ok {
-		if number, err := strconv.Atoi(strings.TrimPrefix(place, "line ")); err == nil {
-			line, cause = number, rest
-		}
-	}
-	if strings.HasPrefix(cause, "unknown anchor") {
-		// The parser quotes the word, which may be a password that begins with a star.
-		cause = "a value begins with * but names no anchor"
-	}
-	return s.mistake(line, "not valid YAML: "+cause+": check indentation (spaces only) and quotes, here and just below")
+	problem := strictyaml.SyntaxProblem(s.text, err)
+	return s.mistake(problem.Line, problem.Message)
 }
 
 func (s section) checkKeys(node *yamltree.Node) []error {

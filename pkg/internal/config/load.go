@@ -39,7 +39,9 @@ func read(path string, c *Cluster) (file, error) {
 		return file{}, err
 	}
 	refused, err := strictyaml.Decode(data, c)
-	if err != nil {
+	if problem, ok := errors.AsType[strictyaml.Problem](err); ok {
+		return file{}, file{path: path}.at(problem)
+	} else if err != nil {
 		return file{}, fmt.Errorf("%s: %w", path, err)
 	}
 	f := file{path, strictyaml.Lines(data), refused}

@@ -31,6 +31,8 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 			w.refuse(key, child, "merge keys are not supported; write the fields out")
 		case firstLine[name] != 0:
 			w.refuse(key, child, "already set on line %d; keep one of them", firstLine[name])
+		case !known && strings.Contains(name, noBreakSpace):
+			w.refuse(key, child, noBreakSpaceAdvice)
 		case !known:
 			w.refuse(key, child, "unknown field; %s", suggest(name, slices.Sorted(maps.Keys(fields))))
 		default:

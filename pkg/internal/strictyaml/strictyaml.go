@@ -29,7 +29,8 @@ func (p Problem) Error() string {
 }
 
 // Decode fills what into points to from the one document in data. Empty documents are skipped.
-// The error is for data that is no such document. Fields with problems are left unset.
+// The error is for data that is no such document, and is a Problem where it has a line.
+// Fields with problems are left unset.
 func Decode[T any](data []byte, into *T) ([]Problem, error) {
 	root, err := onlyDocument(data)
 	if err != nil {
@@ -67,10 +68,10 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("%w; check the quotes there, and indent with spaces", err)
+			return nil, SyntaxProblem(data, err)
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == nullTag:
 		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins; keep only one", document.Content[0].Line)
+			return nil, Problem{Line: document.Content[0].Line, Message: "a second document begins; keep only one"}
 		default:
 			root = document.Content[0]
 		}

@@ -50,6 +50,8 @@ func clean(path string, raw []byte) ([]byte, error) {
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	// Files that were joined keep their marks.
+	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++

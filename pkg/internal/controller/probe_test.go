@@ -1,0 +1,110 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/leaders"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+)
+
+func TestVerdicts(t *testing.T) {
+	judged := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}}}
+	observed := func(generation int64) *appsv1.DaemonSet {
+		return &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: appsv1.DaemonSetStatus{ObservedGeneration: generation}}
+	}
+	for name, c := range map[string]struct {
+		component string
+		// canary is what a look at the canary finds.
+		canary  runtime.Object
+		err     error
+		working bool
+	}{
+		"a working scheduler":          {component: names.Scheduler, canary: judged, working: true},
+		"an idle scheduler":            {component: names.Scheduler, canary: &corev1.Pod{}},
+		"a working controller manager": {component: names.ControllerManager, canary: observed(2), working: true},
+		"an idle controller manager":   {component: names.ControllerManager, canary: observed(1)},
+		"an outage gives no verdict":   {component: names.Scheduler, canary: &corev1.Pod{}, err: errors.New("refused")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client := fake.NewClientset(emptyConfigMap(names.LeadersConfigMap), &coordinationv1.Lease{
+					ObjectMeta: metav1.ObjectMeta{Namespace: names.Namespace, Name: c.component},
+					Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("my_host_0b6c")},
+				})
+				client.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+					if action.GetVerb() == "patch" {
+						return action.GetNamespace() == canaryNamespace, observed(1), nil
+					}
+					return action.GetVerb() == "get" && action.GetNamespace() == canaryNamespace, c.canary, c.err
+				})
+				prober, began := testController(client), time.Now()
+				set := map[string]canary{names.Scheduler: prober.createPod, names.ControllerManager: prober.editDaemonSet}[c.component]
+
+				working, err := prober.probe(t.Context(), c.component, set)
+				verdict, known := leaders.Parse(published(t, client, names.LeadersConfigMap))[c.component]
+				if !errors.Is(err, c.err) || working != c.working || known != (c.err == nil) {
+					t.Errorf("got %v, %v, and published %+v", working, err, verdict)
+				}
+				if known && (verdict.Working != c.working || verdict.Host != "my_host" || !verdict.Began.Equal(began)) {
+					t.Errorf("published %+v", verdict)
+				}
+				if left, err := client.CoreV1().Pods(canaryNamespace).List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
+					t.Errorf("the canary is left: %v, %v", left, err)
+				}
+			})
+		})
+	}
+}
+
+func TestProbesFollowTheLastResultAndEachChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const s = time.Second
+		ctx, cancel := context.WithTimeout(t.Context(), 11*time.Minute)
+		defer cancel()
+		changed, start := newSignal(), time.Now()
+		time.AfterFunc(20*s, changed.raise)
+		time.AfterFunc(22*s, changed.raise)
+		var got []time.Duration
+		testController(nil).keepProbing(ctx, names.Scheduler, changed, func(context.Context) (bool, error) {
+			if got = append(got, time.Since(start)); len(got) == 1 {
+				return false, errors.New("unknown")
+			}
+			return len(got) > 2, nil
+		})
+		if want := []time.Duration{0, 3 * s, 13 * s, 25 * s, 27 * s, 27*s + afterWorking}; !slices.Equal(got, want) {
+			t.Errorf("probed at %v, want %v", got, want)
+		}
+	})
+}
+
+func TestAFailedJobIsRetriedWithBackoff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		due, start := newSignal(), time.Now()
+		time.AfterFunc(time.Minute, due.raise)
+		var got []time.Duration
+		testController(nil).reconcile(ctx, "work", due, func(context.Context) error {
+			if got = append(got, time.Since(start)); len(got) < 3 {
+				return errors.New("refused")
+			}
+			return nil
+		})
+		if want := []time.Duration{0, firstRetry, 3 * firstRetry, time.Minute}; !slices.Equal(got, want) {
+			t.Errorf("ran at %v, want %v", got, want)
+		}
+	})
+}
