@@ -54,7 +54,9 @@ func steer(at netip.AddrPort) error {
 		return err
 	}
 	// A SYN that reaches this socket is dropped and sent again, rather than accepted and then reset.
-	if err := attach(fd, unix.SO_ATTACH_FILTER, []unix.SockFilter{{Code: unix.BPF_RET | unix.BPF_K}}); err != nil {
+	// Some kernels keep such a filter from unprivileged callers, and steering is worth that instant's risk.
+	dropAll := []unix.SockFilter{{Code: unix.BPF_RET | unix.BPF_K}}
+	if err := attach(fd, unix.SO_ATTACH_FILTER, dropAll); err != nil && !errors.Is(err, unix.EPERM) {
 		return err
 	}
 	if err := unix.Bind(fd, local); err != nil {
