@@ -1,0 +1,16 @@
+package host
+
+import (
+	"fmt"
+	"os/exec"
+)
+
+// FindProgram looks in PATH and then in the sbin directories, which `su` leaves out of it.
+func FindProgram(name string) (string, error) {
+	for _, dir := range []string{"", "/usr/local/sbin/", "/usr/sbin/", "/sbin/"} {
+		if path, err := exec.LookPath(dir + name); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not installed", name)
+}

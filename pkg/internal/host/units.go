@@ -1,0 +1,122 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
+)
+
+const (
+	unitDir       = "/etc/systemd/system"
+	kubeletDropIn = node.KubeletUnit + ".d/zz-bootlet.conf"
+	// signature begins every file that bootlet writes among the host's own.
+	signature = "# Written by bootlet."
+	// asideSuffix marks a unit file that was there before, and that systemd now ignores.
+	asideSuffix = ".before-bootlet"
+)
+
+// Units lists bootlet's units, the agent first.
+func Units() []string { return []string{node.AgentUnit, node.KubeletUnit} }
+
+func unitFiles() []string { return append(Units(), kubeletDropIn) }
+
+// InstallUnits writes and enables the units. It starts nothing.
+func InstallUnits(ctx context.Context) error {
+	if err := writeUnits(unitDir); err != nil {
+		return err
+	}
+	for _, unit := range Units() {
+		if err := systemd.Enable(ctx, unit); err != nil {
+			return err
+		}
+	}
+	// systemd does not sync the links that it makes.
+	if err := atomicfile.SyncDir(filepath.Join(unitDir, "multi-user.target.wants")); err != nil {
+		return err
+	}
+	// Asking systemd, not whether a file changed just now, also covers a run that was killed here.
+	for _, unit := range Units() {
+		loaded, err := systemd.Loaded(ctx, unit, filepath.Join(unitDir, unit))
+		if err != nil {
+			return err
+		}
+		if !loaded {
+			return systemd.Reload(ctx)
+		}
+	}
+	return nil
+}
+
+// StopUnits stops the units, and keeps them from starting at boot.
+func StopUnits(ctx context.Context) error {
+	for _, unit := range Units() {
+		if err := errors.Join(systemd.Disable(ctx, unit), systemd.Stop(ctx, unit)); err != nil {
+			return err
+		}
+		if err := systemd.ResetFailed(ctx, unit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RemoveUnits stops and disables the units, removes their files, and puts back any that they replaced.
+func RemoveUnits(ctx context.Context) error {
+	if err := StopUnits(ctx); err != nil {
+		return err
+	}
+	if err := removeUnits(unitDir); err != nil {
+		return err
+	}
+	return systemd.Reload(ctx)
+}
+
+func writeUnits(dir string) error {
+	for _, name := range unitFiles() {
+		content, err := assets.Unit(filepath.Base(name))
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(dir, name)
+		if foreign(path) {
+			if err := os.Rename(path, path+asideSuffix); err != nil {
+				return err
+			}
+		}
+		if err := atomicfile.Write(path, content, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func removeUnits(dir string) error {
+	for _, name := range unitFiles() {
+		path := filepath.Join(dir, name)
+		if foreign(path) {
+			continue
+		}
+		if err := atomicfile.Remove(path); err != nil {
+			return err
+		}
+		if err := os.Rename(path+asideSuffix, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	_ = os.Remove(filepath.Join(dir, filepath.Dir(kubeletDropIn))) // stays if it holds others' drop-ins
+	return nil
+}
+
+// foreign reports whether path is a unit file, or a mask, that bootlet did not write.
+func foreign(path string) bool {
+	content, err := os.ReadFile(path)
+	return err == nil && !bytes.HasPrefix(content, []byte(signature))
+}

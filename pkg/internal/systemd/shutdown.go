@@ -1,0 +1,66 @@
+package systemd
+
+import (
+	"context"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
+
+// shutdownTimeout is short because a change of kubelets waits for the answer.
+const shutdownTimeout = 200 * time.Millisecond
+
+// ShuttingDown reports whether the host is known to be on its way down.
+func ShuttingDown(ctx context.Context) bool {
+	return anyTrue(ctx, shutdownTimeout, managerStopping, logindPreparing)
+}
+
+func managerStopping(ctx context.Context) bool {
+	conn, err := dialManager(ctx)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = conn.Close() }()
+	return managerProperty[string](ctx, conn, managerName, managerPath, "SystemState") == "stopping"
+}
+
+// logindPreparing covers a graceful node shutdown, in which the kubelet
+// ends its pods while it holds the shutdown back.
+func logindPreparing(ctx context.Context) bool {
+	conn, err := dialSystemBus(ctx)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = conn.Close() }()
+	return managerProperty[bool](ctx, conn, "org.freedesktop.login1", "/org/freedesktop/login1", "PreparingForShutdown")
+}
+
+// managerProperty is zero when unknown. It never starts the service that it asks.
+func managerProperty[T any](ctx context.Context, conn *dbus.Conn, service string, path dbus.ObjectPath, name string) T {
+	var variant dbus.Variant
+	_ = conn.Object(service, path).
+		CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", dbus.FlagNoAutoStart, service+".Manager", name).
+		Store(&variant)
+	value, _ := variant.Value().(T)
+	return value
+}
+
+func anyTrue(ctx context.Context, timeout time.Duration, questions ...func(context.Context) bool) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answers := make(chan bool, len(questions))
+	for _, ask := range questions {
+		go func() { answers <- ask(ctx) }()
+	}
+	for range questions {
+		select {
+		case yes := <-answers:
+			if yes {
+				return true
+			}
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return false
+}
