@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/preflight"
+)
+
+func newPreflight() *cobra.Command {
+	var flags clusterFlags
+	var output format
+	cmd := &cobra.Command{
+		Use:   "preflight",
+		Short: "Check whether this host can run the cluster",
+		Long:  "Preflight runs the checks that up begins with, and changes nothing. It exits 1 if any of them fails.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, err := flags.resolve(cmd)
+			if err != nil {
+				return err
+			}
+			if err := requireRoot(cmd); err != nil {
+				return err
+			}
+			report := preflight.Run(cmd.Context(), cluster, caToCheck(flags.assetDir))
+			if err := output.print(cmd.OutOrStdout(), report); err != nil {
+				return err
+			}
+			if report.Err() != nil {
+				return errors.New("this host cannot run the cluster yet: each failure is listed with its fix")
+			}
+			return nil
+		},
+	}
+	flags.addTo(cmd)
+	output.addTo(cmd)
+	return cmd
+}
+
+// caToCheck is the CA of the cluster that bootlet runs on this host, else of the rendered one, else nil.
+func caToCheck(assetDir string) []byte {
+	if _, err := node.SettingsFile().Read(); err == nil {
+		if ca, err := os.ReadFile(node.CAFile); err == nil {
+			return ca
+		}
+	}
+	ca, _ := os.ReadFile(filepath.Join(assetDir, "tls", "ca.crt")) // nothing may be rendered yet
+	return ca
+}

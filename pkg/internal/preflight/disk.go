@@ -1,0 +1,54 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+)
+
+const (
+	// roomForPrograms holds a kubelet, and beside it a download or bootlet itself.
+	roomForPrograms = 256 << 20
+	// roomForEtcd holds the two log files that etcd allocates at its start, and a small database.
+	roomForEtcd = 192 << 20
+	// evictionPercent is the free share of a disk below which the kubelet evicts pods by default.
+	evictionPercent = 15
+)
+
+func (in *inspection) checkDisk(_ context.Context, f *findings) {
+	type need struct {
+		dir  string
+		room uint64
+	}
+	needs := []need{
+		{node.StateDir, roomForPrograms}, {node.InstallDir, roomForPrograms},
+		{node.KubeletRoot, 0}, {node.KubernetesDir, 0}, {"/etc/systemd/system", 0},
+	}
+	if in.cluster.Etcd.External == nil {
+		needs = append(needs, need{node.EtcdDataDir, roomForEtcd})
+	}
+	volumes := map[string]volume{}
+	for _, n := range needs {
+		v, err := in.volume(in.path(n.dir))
+		volumes[n.dir] = v
+		switch {
+		case err != nil:
+			f.fail(fmt.Sprintf("%s cannot be used: %v", n.dir, err), "make it a directory that root can write to")
+		case v.readOnly:
+			f.fail(n.dir+" is on a read-only filesystem", "remount it with rw, or mount a writable one there")
+		case v.free < n.room && !in.own:
+			f.fail(fmt.Sprintf("%s has %s free, and needs %s", n.dir, size(v.free), size(n.room)), "free some space, or mount a larger disk there")
+		}
+	}
+	// StateDir may be noexec: the kubelet then runs from its copy in InstallDir.
+	if volumes[node.InstallDir].noExec {
+		f.fail(node.InstallDir+" is on a noexec filesystem, and bootlet and the kubelet run from it", "remount it with exec, or mount another filesystem there")
+	}
+	pods := volumes[node.KubeletRoot]
+	if pods.free < pods.size/100*evictionPercent {
+		f.warn(fmt.Sprintf("%s has %s of %s free: under %d%% the kubelet may evict pods", node.KubeletRoot, size(pods.free), size(pods.size), evictionPercent),
+			"free some space, or lower kubelet.config.evictionHard")
+	}
+	f.otherwise(size(pods.free) + " free for " + node.KubeletRoot)
+}

@@ -1,0 +1,80 @@
+// Package preflight finds out whether a host can run a cluster, and changes nothing.
+package preflight
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"slices"
+	"sync"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+)
+
+// Run checks this host for a defaulted cluster. ca is the PEM of the cluster's CA, or nil.
+// A host that already has that CA holds this cluster's own work, which is no leftover.
+func Run(ctx context.Context, cluster config.Cluster, ca []byte) Report {
+	return thisMachine().run(ctx, cluster, ca)
+}
+
+// inspection is one run. Checks run side by side, and each fact has one check that sets it.
+type inspection struct {
+	machine
+	cluster config.Cluster
+	kubelet kubeletChoices
+	ca      []byte
+	// own says that the host is already a node of this cluster, finished or not.
+	own   bool
+	facts Facts
+}
+
+// kubeletChoices are the settings of the user's kubelet config that depend on the host.
+type kubeletChoices struct {
+	FailSwapOn   bool    `json:"failSwapOn"`
+	FailCgroupV1 bool    `json:"failCgroupV1"`
+	ResolvConf   *string `json:"resolvConf"`
+}
+
+func (m machine) run(ctx context.Context, cluster config.Cluster, ca []byte) Report {
+	in := &inspection{machine: m, cluster: cluster, ca: ca, own: sameCertificate(ca, []byte(m.read(node.CAFile)))}
+	_ = json.Unmarshal(cluster.Kubelet.Config, &in.kubelet) // checkConfig reports a bad one
+	in.facts.Proxy = m.proxyVariables()
+	checks := []struct {
+		name string
+		run  func(context.Context, *findings)
+	}{
+		{"config", in.checkConfig},
+		{"system", in.checkSystem},
+		{"runtime", in.checkRuntime},
+		{"cgroups", in.checkCgroups},
+		{"memory", in.checkMemory},
+		{"swap", in.checkSwap},
+		{"name", in.checkName},
+		{"network", in.checkNetwork},
+		{"ports", in.checkPorts},
+		{"resolver", in.checkResolver},
+		{"proxy", in.checkProxy},
+		{"clock", in.checkClock},
+		{"disk", in.checkDisk},
+		{"leftovers", in.checkLeftovers},
+	}
+	results := make([][]Finding, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() {
+			found := findings{check: check.name}
+			check.run(ctx, &found)
+			results[i] = found.list
+		})
+	}
+	running.Wait()
+	return Report{Facts: in.facts, Findings: slices.Concat(results...)}
+}
+
+func sameCertificate(a, b []byte) bool {
+	first, _ := pem.Decode(a)
+	second, _ := pem.Decode(b)
+	return first != nil && second != nil && bytes.Equal(first.Bytes, second.Bytes)
+}

@@ -1,0 +1,113 @@
+// Package reset returns a host to blank.
+package reset
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+// Plan is what a reset would remove from this host.
+type Plan struct {
+	machine
+	// installed says that bootlet set this host up, and ownEtcd that it also runs its etcd here.
+	installed, ownEtcd bool
+	sockets            []string
+	pods               int
+}
+
+// Survey looks at this host, and changes nothing.
+func Survey(ctx context.Context) Plan { return thisMachine().survey(ctx) }
+
+func (m machine) survey(ctx context.Context) Plan {
+	settings := node.SettingsFile()
+	settings.Dir = statefile.Dir{m.path(node.StateDir), m.path(node.SpareDir)}
+	// Any one sign will do, since the others may be damaged, or gone with a reset that was killed.
+	signs := append(settings.Dir.Sub(settings.Name), m.path(node.Binary), m.path("/etc/systemd/system/"+node.AgentUnit))
+	p := Plan{machine: m, installed: slices.ContainsFunc(signs, exists)}
+	p.ownEtcd = p.installed && m.hasEtcdPod()
+
+	if known, err := settings.Read(); err == nil && known.RuntimeSocket != "" {
+		p.sockets = []string{known.RuntimeSocket}
+	} else {
+		p.sockets = slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !exists(m.path(socket)) })
+	}
+	for _, socket := range p.sockets {
+		p.pods += countPods(ctx, m.path(socket))
+	}
+	return p
+}
+
+// hasEtcdPod goes by name, since the manifest may be damaged.
+func (m machine) hasEtcdPod() bool {
+	entries, _ := os.ReadDir(m.path(node.StaticPodDir)) // on unknown, the data stays
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		return strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name())) == "etcd"
+	})
+}
+
+// dataDirs go first, and etcd's data before all that shows it to be bootlet's.
+func (p Plan) dataDirs() []string {
+	dirs := []string{node.StateDir, node.SpareDir, node.RunDir, node.KubeletRoot, "/var/log/pods", "/var/log/containers", node.StaticPodDir}
+	if p.ownEtcd {
+		return append([]string{node.EtcdDataDir}, dirs...)
+	}
+	return dirs
+}
+
+// allDirs are the directories that a reset clears.
+func (p Plan) allDirs() []string {
+	return append(p.dataDirs(), node.PKIDir, node.KubernetesDir, node.InstallDir)
+}
+
+// Blank reports whether there is nothing to remove.
+func (p Plan) Blank() bool {
+	return !p.installed && p.pods == 0 && !slices.ContainsFunc(p.allDirs(), p.hasContent)
+}
+
+// WriteText says what would go, and what would stay.
+func (p Plan) WriteText(out io.Writer) error {
+	if p.Blank() {
+		_, err := fmt.Fprintln(out, "This host is blank: there is nothing to remove.")
+		return err
+	}
+	var text bytes.Buffer
+	if !p.installed {
+		text.WriteString("bootlet did not set up this host. Any Kubernetes node on it is another tool's, and is destroyed too.\n")
+	}
+	fmt.Fprintf(&text, "A reset stops and disables %s, and removes:\n", strings.Join(host.Units(), " and "))
+	fmt.Fprintf(&text, "  every Kubernetes pod on this host (%d seen)\n", p.pods)
+	text.WriteString("  bootlet's units, kernel settings files and pod network, and kube-proxy's rules\n")
+	notes := map[string]string{
+		node.EtcdDataDir: " (all of the cluster's data)", node.PKIDir: " (the cluster's keys)", node.KubeletRoot: " (mounted volumes are only unmounted)",
+	}
+	for _, dir := range slices.Sorted(slices.Values(p.allDirs())) {
+		if !p.hasContent(dir) {
+			continue
+		}
+		shown := dir
+		if target, err := os.Readlink(p.path(dir)); err == nil {
+			shown = "all that is in " + target + ", where " + dir + " leads"
+		}
+		fmt.Fprintf(&text, "  %s%s\n", shown, notes[dir])
+	}
+	if !p.ownEtcd && p.hasContent(node.EtcdDataDir) {
+		fmt.Fprintf(&text, "%s stays: nothing shows that it is the data of bootlet's etcd.\n", node.EtcdDataDir)
+	}
+	_, err := text.WriteTo(out)
+	return err
+}
+
+func (m machine) hasContent(dir string) bool {
+	entries, _ := os.ReadDir(m.path(dir)) // what is missing has none
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != lostAndFound })
+}

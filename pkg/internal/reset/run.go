@@ -1,0 +1,62 @@
+package reset
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+)
+
+// warner takes what is left behind but does not keep a new cluster from starting.
+type warner func(warning string)
+
+// Run carries the plan out. It can be killed at any instant, surveyed and run again.
+func (p Plan) Run(ctx context.Context, reporter *progress.Reporter) error {
+	if p.Blank() {
+		return nil
+	}
+	if err := p.checkLinks(); err != nil {
+		return err
+	}
+	steps := []struct {
+		name string
+		run  func(context.Context, warner) error
+	}{
+		{"Stop the agent and the kubelet", func(ctx context.Context, _ warner) error { return p.stopUnits(ctx) }},
+		{"Remove pods", p.removePods},
+		{"Remove the pod network", p.removeNetworking},
+		{"Unmount volumes", func(context.Context, warner) error { return p.unmountBelow(node.KubeletRoot, node.RunDir) }},
+		{"Remove data", func(ctx context.Context, warn warner) error { return p.remover(warn).clear(ctx, p.dataDirs()...) }},
+		{"Remove units and kernel settings", func(ctx context.Context, _ warner) error { return p.uninstall(ctx) }},
+		{"Remove keys and bootlet", p.removeIdentity},
+	}
+	for _, step := range steps {
+		err := ctx.Err()
+		if err == nil {
+			err = reporter.Step(step.name, func(s *progress.Step) error { return step.run(ctx, s.Warn) })
+		}
+		if err != nil {
+			return fmt.Errorf("%w\nthe reset is not finished: run it again", err)
+		}
+	}
+	return nil
+}
+
+func (p Plan) removeNetworking(ctx context.Context, warn warner) error {
+	if err := p.removeProxyRules(ctx); err != nil {
+		warn(fmt.Sprintf("kube-proxy's rules stay until the next boot: %v", err))
+	}
+	return p.removeNetwork(ctx)
+}
+
+// removeIdentity keeps the CA to the end: while it is there, preflight takes the host for used.
+// Only the binary outlasts it, so that a killed reset can be run again.
+func (p Plan) removeIdentity(ctx context.Context, warn warner) error {
+	allButCA := p.remover(func(string) {}) // the second pass meets the same mounts
+	allButCA.spare(p.path(node.CAFile))
+	if err := allButCA.clear(ctx, node.PKIDir, node.KubernetesDir); err != nil {
+		return err
+	}
+	return p.remover(warn).clear(ctx, node.PKIDir, node.KubernetesDir, node.InstallDir)
+}
