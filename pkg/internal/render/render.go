@@ -2,9 +2,7 @@
 package render
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"syscall"
 	"time"
@@ -24,7 +22,7 @@ const (
 // Render makes dir describe cluster, which is defaulted and valid. It keeps the keys, the
 // certificates that are still right and the user's own files, and may be killed at any instant.
 func Render(dir string, cluster config.Cluster, now time.Time) error {
-	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		// Bad input must not leave even the directory behind.
 		if _, err := newPlan(dir, cluster, now); err != nil {
 			return err
