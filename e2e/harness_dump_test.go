@@ -16,6 +16,9 @@ import (
 func (n *node) dump(t *testing.T) {
 	t.Helper()
 	var report strings.Builder
+	if !n.On() {
+		fmt.Fprintf(&report, "The node was off, and is booted for its logs. Error: %v\n\n", n.Boot(context.WithoutCancel(t.Context())))
+	}
 	for _, script := range []string{
 		"bootlet status",
 		"kubectl --request-timeout=5s get nodes,daemonsets,pods -A -o wide",

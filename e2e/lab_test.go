@@ -29,7 +29,7 @@ func TestCoreLab(t *testing.T) {
 	})
 
 	a.subtest(t, "the machine's kernel settings are read-only", func(t *testing.T) {
-		for _, path := range []string{"/proc/sys/vm/swappiness", "/proc/sys/kernel/core_pattern", "/proc/sysrq-trigger", "/sys/kernel"} {
+		for _, path := range []string{"/proc/sys/vm/swappiness", "/proc/sys/kernel/core_pattern", "/proc/irq", "/sys/kernel"} {
 			if options := a.sh(t, "findmnt -no OPTIONS -T "+path+" | tail -1"); !strings.HasPrefix(options, "ro,") {
 				t.Errorf("%s is mounted %s", path, options)
 			}

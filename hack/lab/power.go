@@ -45,6 +45,9 @@ func (n *Node) PowerOn(ctx context.Context) error {
 		if n.On() {
 			return nil
 		}
+		if _, err := n.lab.Node(n.Name); err != nil {
+			return err
+		}
 		if err := n.Cut(ctx); err != nil {
 			return err
 		}
