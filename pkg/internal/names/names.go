@@ -42,7 +42,6 @@ const (
 	// ProvenGate is the readiness gate that the agent sets.
 	ProvenGate                 = "bootlet.io/proven"
 	SelfHostedKubeletCondition = "SelfHostedKubelet"
-	KubeletConfigOKCondition   = "KubeletConfigOK"
 )
 
 // ConfigMaps that the controller writes, and that nodes may only read.

@@ -18,7 +18,9 @@ const (
 	SpareDir = InstallDir + "/spare"
 	// AssetDir is where up renders unless told otherwise.
 	AssetDir = StateDir + "/assets"
-	RunDir   = "/run/bootlet"
+	// DownloadDir holds downloads until they are whole.
+	DownloadDir = StateDir + "/downloads"
+	RunDir      = "/run/bootlet"
 	// RehearsedDir remembers, until the next boot, which control-plane commands are known to work.
 	RehearsedDir = RunDir + "/rehearsed"
 	// KubeletCgroup holds whichever kubelet has the seat, in every hierarchy.

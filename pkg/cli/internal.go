@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bootlet/bootlet/pkg/internal/agent"
+	"github.com/bootlet/bootlet/pkg/internal/runner"
+)
+
+// newInternal holds the roles that units and pods start. Those outlive an upgrade, so their arguments only grow.
+func newInternal() *cobra.Command {
+	cmd := &cobra.Command{Use: "internal", Short: "Roles that bootlet's units and pods run", Hidden: true}
+	cmd.AddCommand(newController(), newLaunch(), newWithEnv(),
+		&cobra.Command{
+			Use: "agent", Short: "Keep checkpoints, watch the kubelet and report on this node", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return agent.Run(cmd.Context(), logger(cmd)) },
+		},
+		&cobra.Command{
+			Use: "system-kubelet", Short: "Run the checkpointed kubelet whenever no pod's has the seat", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return runner.System(cmd.Context(), cmd.ErrOrStderr()) },
+		},
+		&cobra.Command{
+			Use: "stop-kubelet", Short: "End whichever kubelet has the seat", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return runner.Stop(cmd.Context(), cmd.ErrOrStderr()) },
+		},
+		&cobra.Command{
+			Use: "pod-kubelet -- [KUBELET FLAG...]", Short: "Run this pod's kubelet whenever it has the seat",
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return runner.Pod(cmd.Context(), args, cmd.ErrOrStderr())
+			},
+		})
+	return cmd
+}

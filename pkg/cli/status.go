@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/status"
+)
+
+const statusPoll = 500 * time.Millisecond
+
+type statusFlags struct {
+	kubeconfig string
+	wait       bool
+	timeout    time.Duration
+	output     format
+}
+
+func newStatus() *cobra.Command {
+	var flags statusFlags
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the control plane, and each node's kubelet and checkpoints",
+		Long: "Show the control plane, and each node's kubelet and checkpoints.\n\n" +
+			"It exits 1 while anything is down, runs on its fallback or is rolling out.\n" +
+			"On a node, as root, it also works while the API is down.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+	}
+	cmd.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)")
+	cmd.Flags().BoolVar(&flags.wait, "wait", false, "wait until the cluster is healthy")
+	cmd.Flags().DurationVar(&flags.timeout, "timeout", 5*time.Minute, "how long --wait waits")
+	flags.output.addTo(cmd)
+	return cmd
+}
+
+func (f statusFlags) run(cmd *cobra.Command) error {
+	config, err := findKubeconfig(f.kubeconfig)
+	if err != nil {
+		return err
+	}
+	collector, err := status.NewCollector(config)
+	if err != nil {
+		return err
+	}
+	var cluster status.Cluster
+	look := func(context.Context) error {
+		cluster = status.Judge(collector.Collect(cmd.Context()))
+		return cluster.Err()
+	}
+	if f.wait {
+		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+		defer cancel()
+		err = await.Until(ctx, "a healthy cluster", statusPoll, nil, look)
+	} else if err = look(cmd.Context()); err != nil {
+		err = fmt.Errorf("the cluster is not healthy\n%w", err)
+	}
+	return errors.Join(f.output.print(cmd.OutOrStdout(), cluster), err)
+}
+
+func findKubeconfig(path string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = path, nil
+	if _, err := os.ReadFile(node.AdminKubeconfig); err == nil && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+		rules.Precedence = []string{node.AdminKubeconfig}
+	}
+	loaded, err := rules.Load()
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster was found\nrun this as root on a node, or name a file with --kubeconfig")
+	} else if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	return config, nil
+}

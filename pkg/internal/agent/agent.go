@@ -1,0 +1,109 @@
+// Package agent is bootlet.service: the node's checkpointer, the watchdog of whichever kubelet has
+// the seat, and its reporter. Stopping it stops nothing else.
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/checkpointer"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
+)
+
+const (
+	requestTimeout = 5 * time.Second
+	// recheckEvery finds what changes with no signal, such as a flushed firewall.
+	recheckEvery = time.Minute
+)
+
+type agent struct {
+	settings node.Settings
+	log      *slog.Logger
+	table    *seattable.Table
+	api      *api
+
+	// Each signal wakes the job of its name.
+	checkpoints, trial, local, conditions, network wake.Signal
+
+	// checkpointing guards the kubelet's checkpoint file.
+	checkpointing sync.Mutex
+
+	mu    sync.Mutex
+	view  seattable.View
+	state report.Node
+}
+
+// Run works until ctx ends. Every job runs by itself, so that one which waits for the API or the disk holds up no other.
+func Run(ctx context.Context, log *slog.Logger) error {
+	settings, err := node.SettingsFile().Read()
+	if err != nil {
+		return err
+	}
+	runtime, err := cri.Dial(settings.RuntimeSocket)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	a := &agent{
+		settings: settings, log: log, table: seattable.Open(settings, runtime),
+		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(),
+	}
+	a.api = newAPI(settings.Name, log)
+	a.view = a.table.Look()
+
+	var jobs sync.WaitGroup
+	reconcile := func(what string, due wake.Signal, period time.Duration, job func(context.Context) error) {
+		jobs.Go(func() { due.Reconcile(ctx, period, job, func(err error) { log.Warn("could not "+what, "error", err) }) })
+	}
+	jobs.Go(func() { a.watchSeat(ctx) })
+	jobs.Go(func() { a.trial.Loop(ctx, a.followSeat) })
+	jobs.Go(func() { a.serveMetrics(ctx) })
+	jobs.Go(func() {
+		checkpointer.Run(ctx, checkpointer.Options{
+			Settings: settings, Runtime: runtime, API: a.api, Log: log, Changed: a.checkpoints,
+			Report: func(checkpoints []report.Checkpoint) { a.update(func(n *report.Node) { n.Checkpoints = checkpoints }) },
+		})
+	})
+	reconcile("connect to the API", wake.New(), recheckEvery, func(ctx context.Context) error {
+		return a.api.connect(ctx, watchers{
+			pods:    []wake.Signal{a.checkpoints, a.trial},
+			node:    []wake.Signal{a.conditions, a.network},
+			routes:  []wake.Signal{a.network},
+			leaders: []wake.Signal{a.checkpoints},
+		})
+	})
+	reconcile("set a readiness gate", a.api.gatesDue, recheckEvery, a.api.writeGates)
+	reconcile("post an Event", a.api.eventsDue, recheckEvery, a.api.postEvents)
+	reconcile("write the node's report", a.local, recheckEvery, a.writeReport)
+	reconcile("update the Node", a.conditions, recheckEvery, a.updateNode)
+	reconcile("set up the pod network", a.network, recheckEvery, a.syncNetwork())
+	reconcile("mend the node's state", wake.New(), mendEvery, a.mendState())
+	jobs.Wait()
+	return nil
+}
+
+func (a *agent) seat() seattable.View {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.view
+}
+
+func (a *agent) report() report.Node {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.state
+}
+
+func (a *agent) update(change func(*report.Node)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.state)
+	a.local.Raise()
+	a.conditions.Raise()
+}

@@ -1,0 +1,123 @@
+package bootstrap
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	k8sruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/apply"
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/status"
+)
+
+func (r *run) applyManifests(ctx context.Context, step *progress.Step) error {
+	for _, object := range r.objects {
+		if object.GetKind() == "DaemonSet" && object.GetNamespace() == names.Namespace && object.GetName() == names.Kubelet {
+			if err := pinChecksum(object.Unstructured, r.kubelet); err != nil {
+				return fmt.Errorf("%s: %w", object, err)
+			}
+		}
+	}
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return apply.Apply(ctx, r.admin, r.objects, step.Note) })
+	tasks.Go(func() error { return await.Until(ctx, "the node to register", poll, nil, r.labelNode) })
+	return tasks.Wait()
+}
+
+// pinChecksum names the installed kubelet in its DaemonSet. Render, which is offline, cannot know the checksum.
+func pinChecksum(object *unstructured.Unstructured, kubelet revision.Revision) error {
+	var set appsv1.DaemonSet
+	if err := k8sruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &set); err != nil {
+		return err
+	}
+	variable := revision.SHA256EnvPrefix + strings.ToUpper(runtime.GOARCH)
+	containers := set.Spec.Template.Spec.Containers
+	if len(containers) == 0 || !slices.Contains(containers[0].Env, corev1.EnvVar{Name: revision.VersionEnv, Value: kubelet.Version}) ||
+		slices.ContainsFunc(containers[0].Env, func(v corev1.EnvVar) bool { return v.Name == variable }) {
+		return nil
+	}
+	containers[0].Env = append(containers[0].Env, corev1.EnvVar{Name: variable, Value: kubelet.SHA256})
+	pinned, err := k8sruntime.DefaultUnstructuredConverter.ToUnstructured(&set)
+	if err != nil {
+		return err
+	}
+	delete(pinned, "status")
+	object.Object = pinned
+	return nil
+}
+
+// labelNode does as an administrator what a node may not do to itself.
+func (r *run) labelNode(ctx context.Context) error {
+	labels := map[string]string{names.ControlPlaneLabel: ""}
+	maps.Copy(labels, r.settings.Labels)
+	patch, err := json.Marshal(applycorev1.Node(r.settings.Name).WithLabels(labels))
+	if err != nil {
+		return err
+	}
+	_, err = r.client.CoreV1().Nodes().Patch(ctx, r.settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+// awaitProof believes only this node's agent: the API may show pods that run elsewhere, or no longer run.
+func (r *run) awaitProof(ctx context.Context, step *progress.Step) error {
+	err := await.Until(ctx, "the self-hosted pods to be proven and checkpointed", poll, step.Note, func(context.Context) error {
+		local, err := report.File().Read()
+		if err != nil || !local.Agent.Alive() {
+			return errors.New("the agent has not reported: see journalctl -u bootlet")
+		}
+		// The user's own checkpoints do not hold the pivot up.
+		local.Checkpoints = slices.DeleteFunc(local.Checkpoints, func(c report.Checkpoint) bool { return !slices.Contains(names.ControlPlane(), c.Name) })
+		return joined(append(status.CheckpointProblems(local.Node, true), status.KubeletProblems(local.Kubelet)...))
+	})
+	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return errors.Join(err, r.waitingPods(context.WithoutCancel(ctx)))
+	}
+	return err
+}
+
+// waitingPods says why pods have not started, which no log shows.
+func (r *run) waitingPods(ctx context.Context) error {
+	pods, err := r.client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Running"})
+	if err != nil {
+		return err
+	}
+	var reasons []string
+	for _, pod := range pods.Items {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+				reasons = append(reasons, fmt.Sprintf("pod %s: %s", pod.Name, condition.Message))
+			}
+		}
+		for _, container := range pod.Status.ContainerStatuses {
+			if waiting := container.State.Waiting; waiting != nil {
+				reasons = append(reasons, fmt.Sprintf("pod %s: %s %s", pod.Name, waiting.Reason, waiting.Message))
+			}
+		}
+	}
+	return joined(reasons)
+}
+
+func joined(problems []string) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(problems, "\n"))
+}

@@ -1,0 +1,171 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
+)
+
+const (
+	stopGrace      = 5 * time.Second
+	requestTimeout = 5 * time.Second
+)
+
+// connect uses this node's own API server: the user's balancer may not send anything here yet.
+func (r *run) connect() (err error) {
+	if r.admin, err = kube.Config(node.AdminKubeconfig); err != nil {
+		return err
+	}
+	r.admin.Host = "https://127.0.0.1:6443"
+	short := *r.admin
+	short.Timeout = requestTimeout
+	r.client, err = kubernetes.NewForConfig(&short)
+	return err
+}
+
+func (r *run) startTemporary(ctx context.Context, step *progress.Step) error {
+	if err := r.connect(); err != nil {
+		return err
+	}
+	if err := r.placeStaticPods(ctx); err != nil {
+		return err
+	}
+	if err := systemd.Start(ctx, node.KubeletUnit); err != nil {
+		return err
+	}
+	err := await.Until(ctx, "the API server", poll, step.Note, func(ctx context.Context) error {
+		return r.client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+	})
+	if err != nil {
+		return err
+	}
+	return systemd.Start(ctx, node.AgentUnit)
+}
+
+func (r *run) placeStaticPods(ctx context.Context) error {
+	paths, err := filepath.Glob(filepath.Join(r.asset("bootstrap-manifests"), "*.yaml"))
+	if err != nil {
+		return err
+	}
+	uids := map[string]string{}
+	for _, path := range paths {
+		manifest, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		var pod corev1.Pod
+		if err := yaml.Unmarshal(manifest, &pod); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		uids[pod.Name+"-"+r.settings.Name] = string(pod.UID)
+		if err := atomicfile.Write(filepath.Join(node.StaticPodDir, filepath.Base(path)), manifest, 0o600); err != nil {
+			return err
+		}
+	}
+	// A kubelet that has never reached the API leaves an earlier attempt's pods running, and waits for them.
+	stale := func(c cri.Container) bool { return uids[c.PodName] != "" && uids[c.PodName] != c.PodUID }
+	containers, err := r.runtime.Containers(ctx, names.Namespace)
+	if err != nil || !slices.ContainsFunc(containers, stale) {
+		return err
+	}
+	if err := systemd.Stop(ctx, node.KubeletUnit); err != nil {
+		return err
+	}
+	return r.stopContainers(ctx, stale)
+}
+
+func (r *run) stopContainers(ctx context.Context, chosen func(cri.Container) bool) error {
+	containers, err := r.runtime.Containers(ctx, names.Namespace)
+	for _, c := range containers {
+		if c.Running && chosen(c) {
+			err = errors.Join(err, r.runtime.Stop(ctx, c.ID, stopGrace))
+		}
+	}
+	return err
+}
+
+func (r *run) temporary(c cri.Container) bool {
+	name, ok := strings.CutPrefix(c.PodName, names.TemporaryPrefix)
+	return ok && slices.Contains(names.ControlPlane(), strings.TrimSuffix(name, "-"+r.settings.Name))
+}
+
+func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
+	if err := r.reach(phasePivoted); err != nil {
+		return err
+	}
+	for _, name := range names.ControlPlane() {
+		if err := atomicfile.Remove(filepath.Join(node.StaticPodDir, names.TemporaryPrefix+name+".yaml")); err != nil {
+			return err
+		}
+	}
+	return await.Until(ctx, "the temporary control plane to end", poll, step.Note, func(ctx context.Context) error {
+		containers, err := r.runtime.Containers(ctx, names.Namespace)
+		if err != nil {
+			return err
+		}
+		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.Exited })
+		if err := r.releaseDeadLease(ctx, containers); err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(containers, r.temporary); i >= 0 {
+			return fmt.Errorf("%s still runs", containers[i].PodName)
+		}
+		return r.deleteMirrorPods(ctx)
+	})
+}
+
+// releaseDeadLease spares the new controller manager a wait: the temporary one does not give its lease up.
+// A lease that is older than every living controller manager belongs to none of them.
+func (r *run) releaseDeadLease(ctx context.Context, living []cri.Container) error {
+	managers := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != names.ControllerManager })
+	if slices.ContainsFunc(managers, r.temporary) {
+		return nil
+	}
+	leases := r.client.CoordinationV1().Leases(names.Namespace)
+	lease, err := leases.Get(ctx, names.ControllerManager, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	holder, acquired := lease.Spec.HolderIdentity, lease.Spec.AcquireTime
+	if holder == nil || !strings.HasPrefix(*holder, host+"_") || acquired == nil ||
+		slices.ContainsFunc(managers, func(c cri.Container) bool { return c.Created.Before(acquired.Time) }) {
+		return nil
+	}
+	lease.Spec.HolderIdentity = new("")
+	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}
+
+// deleteMirrorPods does now what the kubelet would do at its next housekeeping.
+func (r *run) deleteMirrorPods(ctx context.Context) error {
+	for _, name := range names.ControlPlane() {
+		err := r.client.CoreV1().Pods(names.Namespace).Delete(ctx, names.TemporaryPrefix+name+"-"+r.settings.Name, *metav1.NewDeleteOptions(0))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}

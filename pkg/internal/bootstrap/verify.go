@@ -1,0 +1,69 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/status"
+)
+
+// verify waits until `bootlet status` would pass and the add-ons serve.
+func (r *run) verify(ctx context.Context, step *progress.Step) error {
+	collector, err := status.NewCollector(r.admin)
+	if err != nil {
+		return err
+	}
+	ownNetwork := r.cluster.PodNetwork.Disabled
+	err = await.Until(ctx, "a healthy cluster", 2*poll, step.Note, func(ctx context.Context) error {
+		facts := collector.Collect(ctx)
+		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem string) bool {
+			return ownNetwork && strings.Contains(problem, status.NotReady)
+		})
+		if len(problems) > 0 {
+			return joined(problems)
+		}
+		if _, err := os.Stat(node.KubeletServerCert); err != nil {
+			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")
+		}
+		// A user who has since removed an add-on has not broken the cluster.
+		if r.record.Phase == phaseFinished {
+			return nil
+		}
+		return r.addonsServe(ctx, facts.DaemonSets)
+	})
+	if err != nil {
+		return err
+	}
+	if ownNetwork {
+		step.Warn("podNetwork is disabled: the node is Ready only once your own pod network runs")
+	}
+	return r.reach(phaseFinished)
+}
+
+func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) error {
+	for _, set := range daemonSets {
+		if done, message := status.RolledOut(set); set.Name == "kube-proxy" && !done {
+			return fmt.Errorf("kube-proxy: %s", message)
+		}
+	}
+	// CoreDNS needs a pod network, and a node that will have it.
+	if r.cluster.CoreDNS.Disabled || r.cluster.PodNetwork.Disabled || len(r.cluster.Node.Taints) > 0 {
+		return nil
+	}
+	dns, err := r.client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})
+	if err == nil && dns.Status.ReadyReplicas == 0 {
+		return errors.New("coredns has no ready pod")
+	}
+	return err
+}

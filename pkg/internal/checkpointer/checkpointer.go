@@ -1,0 +1,155 @@
+// Package checkpointer keeps this node's checkpoints of DaemonSet pods, and runs them when they are needed.
+// It observes and acts; package checkpoint decides.
+package checkpointer
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/leaders"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/snapshot"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
+)
+
+const (
+	// The runtime is polled: quickly for a while after anything has changed, and slowly otherwise.
+	quickPoll = 200 * time.Millisecond
+	slowPoll  = 2 * time.Second
+	quickFor  = 20 * time.Second
+
+	// volumeRoot is on tmpfs, so that Secrets rest on disk only in the checkpoint's own file.
+	volumeRoot = node.RunDir + "/checkpoints"
+)
+
+// API is the checkpointer's view of the cluster. Only ListPods may wait for the API server.
+type API interface {
+	// Pods are this node's, as last seen. They are known once the API has answered.
+	Pods() (pods []*corev1.Pod, known bool)
+	ListPods(ctx context.Context) ([]*corev1.Pod, error)
+	Verdicts() map[string]leaders.Verdict
+	SetGate(uid string, proven bool, message string)
+	Warn(pod *corev1.Pod, reason, message string)
+}
+
+// Options wires a Checkpointer.
+type Options struct {
+	Settings node.Settings
+	Runtime  *cri.Client
+	API      API
+	Log      *slog.Logger
+	// Changed is raised when the API shows something new.
+	Changed wake.Signal
+	// Report hears of each change.
+	Report func([]report.Checkpoint)
+}
+
+type checkpointer struct {
+	Options
+	sets       map[string]*daemonSet
+	probes     *probes
+	pins       pins
+	reported   []report.Checkpoint
+	containers []cri.Container
+	changedAt  time.Time
+}
+
+// Run works until ctx ends. It leaves every pod as it is then.
+func Run(ctx context.Context, options Options) {
+	c := &checkpointer{Options: options, sets: map[string]*daemonSet{}, changedAt: time.Now()}
+	c.probes = newProbes(c.Runtime, c.Changed, func() (*tls.Certificate, error) {
+		cert, err := tls.LoadX509KeyPair(node.KubeletClientCert, node.KubeletClientCert)
+		return &cert, err
+	})
+	for _, file := range storedDir().Names() {
+		if name, ok := strings.CutSuffix(file, ".json"); ok {
+			c.track(name)
+		}
+	}
+	c.Changed.Loop(ctx, func(ctx context.Context) time.Duration {
+		if busy := c.pass(ctx); busy && time.Since(c.changedAt) < quickFor {
+			return quickPoll
+		}
+		return slowPoll
+	})
+}
+
+// pass decides for every DaemonSet, and reports whether any is unsettled.
+func (c *checkpointer) pass(ctx context.Context) (busy bool) {
+	containers, err := c.Runtime.Containers(ctx, names.Namespace)
+	if err != nil {
+		// What runs is unknown, so nothing is started, stopped or deleted.
+		c.Log.Debug("the runtime lists no containers", "error", err)
+		c.changedAt = time.Now()
+		return true
+	}
+	slices.SortFunc(containers, func(a, b cri.Container) int { return strings.Compare(a.ID, b.ID) })
+	if !slices.Equal(containers, c.containers) {
+		c.containers, c.changedAt = containers, time.Now()
+	}
+	pods, known := c.API.Pods()
+	for _, pod := range pods {
+		if name := checkpointedAs(pod); name != "" && c.sets[name] == nil {
+			c.track(name)
+		}
+	}
+
+	reports := []report.Checkpoint{}
+	var kept []snapshot.Snapshot
+	for _, name := range slices.Sorted(maps.Keys(c.sets)) {
+		set := c.sets[name]
+		state, exists := set.step(ctx, podsOf(name, pods), known)
+		if !exists {
+			delete(c.sets, name)
+			continue
+		}
+		busy = busy || !state.Settled
+		reports, kept = append(reports, state), slices.AppendSeq(kept, maps.Values(set.stored.Snapshots))
+	}
+	c.probes.sweep()
+	c.pin(ctx, kept)
+	if c.reported == nil || !slices.Equal(reports, c.reported) {
+		c.reported, c.changedAt = reports, time.Now()
+		c.Report(reports)
+		if err := snapshot.Clean(volumeRoot, kept); err != nil {
+			c.Log.Warn("could not remove the volumes of old checkpoints", "error", err)
+		}
+	}
+	return busy || len(reports) == 0
+}
+
+// checkpointedAs names the DaemonSet of a pod that is to be checkpointed, or nothing.
+func checkpointedAs(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOf(pod)
+	// The kubelet's checkpoint is the system kubelet, and needs no static pod.
+	if owner == nil || owner.Kind != "DaemonSet" || owner.Name == names.Kubelet {
+		return ""
+	}
+	if pod.Annotations[names.CheckpointAnnotation] != "true" && !slices.Contains(names.ControlPlane(), owner.Name) {
+		return ""
+	}
+	return owner.Name
+}
+
+// podsOf lists a DaemonSet's pods, oldest first.
+func podsOf(name string, pods []*corev1.Pod) []*corev1.Pod {
+	own := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return checkpointedAs(pod) != name })
+	slices.SortFunc(own, func(a, b *corev1.Pod) int {
+		if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
+			return order
+		}
+		return strings.Compare(a.Name, b.Name)
+	})
+	return own
+}

@@ -1,0 +1,67 @@
+package checkpointer
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/imagepin"
+	"github.com/bootlet/bootlet/pkg/internal/snapshot"
+)
+
+const (
+	// repinEvery finds an image that was removed by hand and pulled again.
+	repinEvery   = 5 * time.Minute
+	repinRetry   = 10 * time.Second
+	imageTimeout = 5 * time.Second
+)
+
+// pins are the images last pinned.
+type pins struct {
+	images []string
+	due    time.Time
+}
+
+// pin keeps what a node with no registry needs to come back: pause, etcd and every checkpoint's images.
+func (c *checkpointer) pin(ctx context.Context, kept []snapshot.Snapshot) {
+	images := []string{c.Settings.PauseImage}
+	for _, s := range kept {
+		images = append(images, s.Images()...)
+	}
+	for _, container := range c.containers {
+		if container.PodName == "etcd-"+c.Settings.Name {
+			images = append(images, container.ImageRef)
+		}
+	}
+	slices.Sort(images)
+	if images = slices.Compact(images); slices.Equal(images, c.pins.images) && time.Now().Before(c.pins.due) {
+		return
+	}
+	c.pins = pins{images: images, due: time.Now().Add(repinEvery)}
+	if err := imagepin.Sync(ctx, c.Runtime, images); err != nil {
+		c.Log.Warn("the images of checkpoints may be collected", "error", err)
+		if !imagepin.Unsupported(err) {
+			c.pins.due = time.Now().Add(repinRetry)
+		}
+	}
+}
+
+// imageByDigest names an image so that a moved tag cannot change a checkpoint. It is empty
+// where the runtime knows no such name, as for some imported images.
+func (c *checkpointer) imageByDigest(ctx context.Context, ref string) string {
+	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
+	defer cancel()
+	lookUp := func(name string) *runtimeapi.Image {
+		reply, _ := c.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
+		return reply.GetImage()
+	}
+	image := lookUp(ref)
+	for _, name := range slices.Sorted(slices.Values(image.GetRepoDigests())) {
+		if lookUp(name).GetId() == image.GetId() {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,96 @@
+package checkpointer
+
+import (
+	"context"
+	"crypto/tls"
+	"sync"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/sharedport"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
+)
+
+// healthyFor is how long a good answer counts. A container that ends is noticed sooner, in the runtime.
+const healthyFor = 3 * time.Second
+
+// probes asks containers for their health in the background, so that a hung one holds up no decision.
+type probes struct {
+	runtime     *cri.Client
+	changed     wake.Signal
+	cert        func() (*tls.Certificate, error)
+	byContainer map[string]*probe
+}
+
+type probe struct {
+	wanted bool
+	// prober belongs to the check that is under way.
+	prober *sharedport.Prober
+
+	mu       sync.Mutex
+	checking bool
+	at       time.Time
+	health   checkpoint.Health
+	trouble  string
+}
+
+func newProbes(runtime *cri.Client, changed wake.Signal, cert func() (*tls.Certificate, error)) *probes {
+	return &probes{runtime: runtime, changed: changed, cert: cert, byContainer: map[string]*probe{}}
+}
+
+// ask returns the container's last answer, and starts the next check if one is due.
+func (ps *probes) ask(ctx context.Context, container, url string) (health checkpoint.Health, trouble string) {
+	p := ps.byContainer[container]
+	if p == nil {
+		p = &probe{}
+		ps.byContainer[container] = p
+	}
+	p.wanted = true
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.checking && (p.health != checkpoint.Healthy || time.Since(p.at) >= healthyFor) {
+		p.checking = true
+		go func() {
+			health, trouble := ps.check(ctx, p, container, url)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if health != p.health {
+				ps.changed.Raise()
+			}
+			p.checking, p.at, p.health, p.trouble = false, time.Now(), health, trouble
+		}()
+	}
+	return p.health, p.trouble
+}
+
+func (ps *probes) check(ctx context.Context, p *probe, container, url string) (health checkpoint.Health, trouble string) {
+	if p.prober == nil {
+		details, err := ps.runtime.Inspect(ctx, container)
+		if err != nil {
+			return checkpoint.Unknown, err.Error()
+		}
+		if p.prober, err = sharedport.NewProber(url, details.PID, ps.cert); err != nil {
+			return checkpoint.Unhealthy, err.Error()
+		}
+	}
+	if err := p.prober.Check(ctx); err != nil {
+		return checkpoint.Unhealthy, err.Error()
+	}
+	return checkpoint.Healthy, ""
+}
+
+// sweep drops the probes that nobody has asked for since the last sweep.
+func (ps *probes) sweep() {
+	for container, p := range ps.byContainer {
+		p.mu.Lock()
+		if !p.wanted && !p.checking {
+			if p.prober != nil {
+				p.prober.Close()
+			}
+			delete(ps.byContainer, container)
+		}
+		p.wanted = false
+		p.mu.Unlock()
+	}
+}

@@ -1,0 +1,83 @@
+package kube
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Object is a typed API object.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Query selects the objects of one resource.
+type Query struct {
+	Client              cache.Getter
+	Resource, Namespace string
+	Fields              fields.Selector
+}
+
+// Named selects one object, which is all that some credentials may watch.
+func Named(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
+
+// Mirror is the last known state of some objects. It is empty until the API has answered.
+type Mirror[T Object] struct{ store *notifyingStore }
+
+// Watch keeps a Mirror until ctx ends, and calls changed after each change.
+func Watch[T Object](ctx context.Context, query Query, example T, changed func()) Mirror[T] {
+	store := &notifyingStore{Store: cache.NewStore(cache.MetaNamespaceKeyFunc), changed: changed}
+	source := cache.NewListWatchFromClient(query.Client, query.Resource, query.Namespace, query.Fields)
+	reflector := cache.NewReflectorWithOptions(source, example, store, cache.ReflectorOptions{
+		Name: query.Resource,
+		// The default grows to a minute, which a node would sit out after every power cut.
+		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second},
+	})
+	go reflector.RunWithContext(ctx)
+	return Mirror[T]{store}
+}
+
+// Known reports whether the API has ever answered.
+func (m Mirror[T]) Known() bool { return m.store.known.Load() }
+
+// List returns the objects, which the caller must not change.
+func (m Mirror[T]) List() []T {
+	var objects []T
+	for _, item := range m.store.List() {
+		if object, ok := item.(T); ok {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// One returns the object of a Named query, if it is known.
+func (m Mirror[T]) One() (object T, known bool) {
+	if objects := m.List(); len(objects) > 0 {
+		return objects[0], true
+	}
+	return object, false
+}
+
+type notifyingStore struct {
+	cache.Store
+	changed func()
+	known   atomic.Bool
+}
+
+func (s *notifyingStore) Add(object any) error    { defer s.changed(); return s.Store.Add(object) }
+func (s *notifyingStore) Update(object any) error { defer s.changed(); return s.Store.Update(object) }
+func (s *notifyingStore) Delete(object any) error { defer s.changed(); return s.Store.Delete(object) }
+
+func (s *notifyingStore) Replace(objects []any, version string) error {
+	defer s.changed()
+	defer s.known.Store(true)
+	return s.Store.Replace(objects, version)
+}

@@ -1,0 +1,58 @@
+// Package report is what a node says of itself, to the API and to commands on its host.
+package report
+
+import (
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+// Node is one node's report. `bootlet status -o json` shows it, so its fields only grow.
+type Node struct {
+	Kubelet     Kubelet      `json:"kubelet"`
+	Checkpoints []Checkpoint `json:"checkpoints"`
+}
+
+// Who has the seat, or serves a checkpointed DaemonSet.
+const (
+	ByPod        = "pod"
+	BySystem     = "system"
+	ByCheckpoint = "checkpoint"
+	ByNobody     = "none"
+)
+
+// Checkpoint is the state of one DaemonSet's checkpoint.
+type Checkpoint struct {
+	Name string `json:"name"`
+	// Revision and Previous are controller-revision-hash labels. Both are empty until a pod is proven.
+	Revision string `json:"revision,omitempty"`
+	Previous string `json:"previous,omitempty"`
+	// ServedBy is ByPod, ByCheckpoint or ByNobody.
+	ServedBy string `json:"servedBy"`
+	// Active means that the checkpoint's static pod is in place.
+	Active bool `json:"active"`
+	// Settled means that a proven pod serves, alone, and is checkpointed.
+	Settled bool   `json:"settled"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Checkpoint finds one by its DaemonSet's name.
+func (n Node) Checkpoint(name string) Checkpoint {
+	if i := slices.IndexFunc(n.Checkpoints, func(c Checkpoint) bool { return c.Name == name }); i >= 0 {
+		return n.Checkpoints[i]
+	}
+	return Checkpoint{Name: name, ServedBy: ByNobody}
+}
+
+// Local is the report as the agent leaves it on its host. It is current only while Agent lives.
+type Local struct {
+	Node
+	Agent seattable.Process `json:"agent"`
+}
+
+// File holds this node's Local report.
+func File() statefile.File[Local] {
+	return statefile.File[Local]{Dir: statefile.Dir{node.RunDir}, Name: "report.json", Version: 1}
+}

@@ -1,0 +1,44 @@
+package runner
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+)
+
+const cgroupRoot = "/sys/fs/cgroup"
+
+// moveToKubeletCgroup takes a kubelet out of its runner's cgroup. In a pod's it would have the
+// CPU weight of a pod without requests, and count towards the memory that it evicts pods for.
+func moveToKubeletCgroup(pid int) error {
+	hierarchies := []string{cgroupRoot}
+	if !exists(filepath.Join(cgroupRoot, "cgroup.controllers")) {
+		hierarchies = nil
+		entries, err := os.ReadDir(cgroupRoot)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if dir := filepath.Join(cgroupRoot, entry.Name()); entry.IsDir() && exists(filepath.Join(dir, "cgroup.procs")) {
+				hierarchies = append(hierarchies, dir)
+			}
+		}
+	}
+	var errs []error
+	for _, dir := range hierarchies {
+		// A new cpuset of cgroup v1 has no CPUs; its root has them all.
+		if !exists(filepath.Join(dir, "cpuset.cpu_exclusive")) {
+			dir = filepath.Join(dir, node.KubeletCgroup)
+		}
+		errs = append(errs, os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0))
+	}
+	return errors.Join(errs...)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

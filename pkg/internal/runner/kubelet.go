@@ -1,0 +1,103 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/seat"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+)
+
+const (
+	// Both are on tmpfs, so that a full disk cannot keep a kubelet from starting.
+	configFile = node.RunDir + "/kubelet-config.json"
+	lockFile   = node.RunDir + "/kubelet.lock"
+
+	hostPath  = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	startPoll = 15 * time.Millisecond
+)
+
+// kubelet is one run of a kubelet.
+type kubelet struct {
+	tenure  seat.Instant
+	process seattable.Process
+	// news carries at most Answered, then Exited.
+	news chan seat.News
+}
+
+// flags puts the node's own last, where they win.
+func flags(settings node.Settings, runs revision.Revision) []string {
+	own := []string{
+		"--config=" + configFile,
+		"--lock-file=" + lockFile,
+		"--kubeconfig=" + node.KubeletKubeconfig,
+		"--hostname-override=" + settings.Name,
+		"--node-ip=" + strings.Join(settings.Addresses, ","),
+	}
+	for _, taint := range settings.Taints {
+		own = append(own, "--register-with-taints="+taint.ToString())
+	}
+	return slices.Concat(runs.Args, own)
+}
+
+func writeConfig(runs revision.Revision) error {
+	return atomicfile.Write(configFile, runs.Config, 0o600)
+}
+
+func startKubelet(ctx context.Context, tenure seat.Instant, path string, args []string, output *output) (*kubelet, error) {
+	// The seat, not a context, decides when a kubelet ends.
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), path, args...)
+	words := &lastWords{next: output}
+	cmd.Dir, cmd.Env = string(filepath.Separator), []string{hostPath}
+	cmd.Stdout, cmd.Stderr = words, words
+	// A mount helper that outlives the kubelet keeps its pipe open.
+	cmd.WaitDelay = 50 * time.Millisecond
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+
+	k := &kubelet{tenure: tenure, news: make(chan seat.News, 2)}
+	started := make(chan error)
+	go func() {
+		// The death signal follows the thread that forked, so that thread is kept.
+		runtime.LockOSThread()
+		if err := cmd.Start(); err != nil {
+			started <- err
+			return
+		}
+		k.process = seattable.FindProcess(cmd.Process.Pid)
+		started <- nil
+		alive, exited := context.WithCancel(ctx)
+		go k.awaitHealth(alive)
+		_ = cmd.Wait() // ProcessState tells
+		exited()
+		detail := fmt.Sprintf("exited (%s)", cmd.ProcessState)
+		if cmd.ProcessState.Exited() {
+			detail += ": " + words.String()
+		}
+		k.news <- seat.News{Event: seat.Exited, Tenure: tenure, Detail: detail}
+	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *kubelet) awaitHealth(ctx context.Context) {
+	probe := node.NewKubeletProbe()
+	defer probe.Close()
+	for ; ctx.Err() == nil; time.Sleep(startPoll) {
+		if probe.Check(ctx) == nil {
+			k.news <- seat.News{Event: seat.Answered, Tenure: k.tenure}
+			return
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/release"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+)
+
+// podRevision fetches and checks what the pod asks for, while another kubelet carries on.
+func (r *runner) podRevision(ctx context.Context, args []string) (revision.Revision, error) {
+	runs := revision.Revision{Args: args, Config: r.settings.KubeletConfig}
+	if err := kubeletconf.CheckArgs(args); err != nil {
+		return runs, fmt.Errorf("the pod's args: %w", err)
+	}
+	checkpoint, _ := revision.CheckpointFile().Read() // without one, every revision is new
+	var err error
+	if image := inherited(imageFDEnv); image != nil {
+		runs.SHA256, err = r.storeImageKubelet(image)
+	} else {
+		runs.Version = strings.TrimPrefix(os.Getenv(revision.VersionEnv), "v")
+		runs.SHA256, err = r.fetchKubelet(ctx, runs.Version, checkpoint)
+	}
+	if err != nil {
+		return runs, err
+	}
+	path, err := r.binaries.path(runs.SHA256)
+	if err != nil {
+		return runs, err
+	}
+	asked := runs.Version
+	if i := slices.IndexFunc(checkpoint.Revisions, func(proven revision.Revision) bool {
+		return proven.SHA256 == runs.SHA256 && slices.Equal(proven.Args, args)
+	}); i >= 0 {
+		runs.Version = checkpoint.Revisions[i].Version
+	} else if runs.Version, err = r.askVersion(ctx, path, flags(r.settings, runs)); err != nil {
+		return runs, err
+	}
+	if asked != "" && asked != runs.Version {
+		return runs, fmt.Errorf("%s is %s, but %s names kubelet %s: set both together", revision.VersionEnv, asked, shaEnv(), runs.Version)
+	}
+	return runs, nil
+}
+
+func shaEnv() string { return revision.SHA256EnvPrefix + strings.ToUpper(runtime.GOARCH) }
+
+// storeImageKubelet hashes first, so that a kubelet which the store has needs no room on the disk.
+func (r *runner) storeImageKubelet(image *os.File) (string, error) {
+	defer func() { _ = image.Close() }()
+	hash := sha256.New()
+	size, err := io.Copy(hash, image)
+	if err != nil {
+		return "", fmt.Errorf("read the image's kubelet: %w", err)
+	}
+	sha := fmt.Sprintf("%x", hash.Sum(nil))
+	if _, err := r.binaries.path(sha); err == nil {
+		return sha, nil
+	}
+	return r.binaries.store.Add(io.NewSectionReader(image, 0, size), sha)
+}
+
+func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint revision.Checkpoint) (string, error) {
+	sha := strings.ToLower(strings.TrimSpace(os.Getenv(shaEnv())))
+	if sha == "" {
+		for _, proven := range checkpoint.Revisions {
+			if version == "" || version == proven.Version {
+				return proven.SHA256, nil
+			}
+		}
+		return "", fmt.Errorf("this node has no kubelet %s, and downloads none unchecked: set %s to its SHA-256", version, shaEnv())
+	}
+	if _, err := r.binaries.path(sha); err == nil {
+		return sha, nil
+	}
+	r.log.Info("downloading the kubelet", "version", version)
+	downloader := release.Downloader{Dir: node.DownloadDir, Proxy: r.settings.Proxy}
+	return sha, downloader.Kubelet(ctx, r.settings.ReleaseURL, version, runtime.GOARCH, sha, r.binaries.store)
+}
+
+// askVersion runs the binary with --version. It parses its other flags first, so one that
+// it does not know is caught before it takes the seat.
+func (r *runner) askVersion(ctx context.Context, path string, flags []string) (string, error) {
+	dir, err := os.MkdirTemp(node.RunDir, ".check")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	// Under another name, it is not taken for a second kubelet.
+	link := filepath.Join(dir, "version-check")
+	if err := os.Symlink(path, link); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.settings.Seat.TrialDeadline.Duration)
+	defer cancel()
+	var stdout bytes.Buffer
+	words := &lastWords{next: io.Discard}
+	cmd := exec.CommandContext(ctx, link, append(flags, "--version")...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{hostPath}, &stdout, words
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("the kubelet does not start (%w): %s", err, words)
+	}
+	version, ok := strings.CutPrefix(strings.TrimSpace(stdout.String()), "Kubernetes v")
+	if !ok {
+		return "", fmt.Errorf("the file is no kubelet: its --version prints %.80q", stdout.String())
+	}
+	return version, nil
+}

@@ -1,0 +1,70 @@
+package runner
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/seat"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+)
+
+// System is kubelet.service: it offers the checkpointed revision, then the one before it.
+func System(ctx context.Context, log io.Writer) error {
+	output := newOutput(log)
+	defer output.flush()
+	r, err := newRunner(output)
+	if err != nil {
+		return err
+	}
+	checkpoint, err := revision.CheckpointFile().Read()
+	if err != nil {
+		return err
+	}
+	return r.run(ctx, role{
+		arrival: seat.News{Event: seat.UnitStarted},
+		verdict: func(seattable.View) error { return nil },
+		offers: func() []seattable.Offer {
+			if latest, err := revision.CheckpointFile().Read(); err == nil {
+				checkpoint = latest
+			}
+			return r.systemOffers(checkpoint)
+		},
+	})
+}
+
+func (r *runner) systemOffers(checkpoint revision.Checkpoint) []seattable.Offer {
+	var whole, damaged []seattable.Offer
+	for _, runs := range checkpoint.Revisions {
+		id := runs.ID()
+		offer := seattable.Offer{Runs: runs, Candidate: seat.Candidate{ID: "system/" + id, Runner: r.name, Revision: id, Version: runs.Version}}
+		if _, err := r.binaries.path(runs.SHA256); err == nil {
+			whole = append(whole, offer)
+		} else {
+			damaged = append(damaged, offer)
+		}
+	}
+	// With nothing whole, failing to start is how the reason gets known.
+	if len(whole) == 0 {
+		return damaged
+	}
+	return whole
+}
+
+// Stop is kubelet.service's ExecStop: it ends whichever kubelet has the seat, and keeps the seat empty.
+func Stop(ctx context.Context, log io.Writer) error {
+	// systemd also runs ExecStop after the runner has died by itself, and then leaves MAINPID unset.
+	if os.Getenv("MAINPID") == "" {
+		return nil
+	}
+	r, err := newRunner(newOutput(log))
+	if err != nil {
+		return err
+	}
+	view, err := r.table.Step(ctx, seat.News{Event: seat.UnitStopped})
+	if err != nil {
+		return err
+	}
+	return view.Kubelet.End(ctx)
+}

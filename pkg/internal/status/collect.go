@@ -1,0 +1,114 @@
+package status
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/leaders"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+)
+
+// apiPatience keeps a hung API from hiding what this node knows.
+const apiPatience = 5 * time.Second
+
+// Facts are what Judge needs.
+type Facts struct {
+	Now time.Time
+	// APIErr says why the fields after it are unknown.
+	APIErr     error
+	Nodes      []corev1.Node
+	DaemonSets []appsv1.DaemonSet
+	Leases     []coordinationv1.Lease
+	Verdicts   map[string]leaders.Verdict
+	// Local is set on one of the cluster's nodes.
+	Local *Local
+}
+
+// Local is what this host shows without the API.
+type Local struct {
+	Name      string
+	AgentRuns bool
+	Report    report.Node
+}
+
+// Collector gathers Facts about one cluster.
+type Collector struct {
+	client kubernetes.Interface
+	onNode bool
+}
+
+// NewCollector looks at this host too, if it is a node of the cluster that config names.
+func NewCollector(config *rest.Config) (Collector, error) {
+	client, err := kubernetes.NewForConfig(config)
+	trusted := config.CAData
+	if len(trusted) == 0 {
+		trusted, _ = os.ReadFile(config.CAFile)
+	}
+	own, _ := os.ReadFile(node.CAFile)
+	return Collector{client: client, onNode: len(own) > 0 && bytes.Contains(trusted, bytes.TrimSpace(own))}, err
+}
+
+// Collect never fails: what cannot be learned is one of the facts.
+func (c Collector) Collect(ctx context.Context) Facts {
+	var facts Facts
+	facts.APIErr = c.askAPI(ctx, &facts)
+	if c.onNode {
+		facts.Local = readLocal()
+	}
+	facts.Now = time.Now()
+	return facts
+}
+
+func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
+	ctx, cancel := context.WithTimeout(ctx, apiPatience)
+	defer cancel()
+	if err := c.client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+		return err
+	}
+	nodes, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	daemonSets, err := c.client.AppsV1().DaemonSets(names.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	leases, err := c.client.CoordinationV1().Leases(names.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	verdicts, err := c.client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	facts.Nodes, facts.DaemonSets, facts.Leases, facts.Verdicts = nodes.Items, daemonSets.Items, leases.Items, leaders.Parse(verdicts)
+	return nil
+}
+
+// readLocal reads the seat itself, which stays true when the agent is gone. Without root it finds nothing.
+func readLocal() *Local {
+	settings, err := node.SettingsFile().Read()
+	if err != nil {
+		return nil
+	}
+	agent, _ := report.File().Read()
+	checkpoint, _ := revision.CheckpointFile().Read()
+	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node}
+	local.Report.Kubelet = report.Seat(seattable.Open(settings, nil).Look(), checkpoint)
+	local.Report.Kubelet.Quarantined = agent.Kubelet.Quarantined
+	return local
+}

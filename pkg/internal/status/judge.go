@@ -1,0 +1,176 @@
+package status
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+)
+
+// Judge calls a cluster healthy when nothing in it runs on a fallback, and no rollout is under way.
+func Judge(facts Facts) Cluster {
+	cluster := Cluster{Problems: []string{}, ControlPlane: components(facts), Nodes: []Node{}}
+	for _, component := range cluster.ControlPlane {
+		if !component.Healthy {
+			cluster.Problems = append(cluster.Problems, component.Name+": "+component.Message)
+		}
+	}
+	nodes, local := facts.Nodes, facts.Local
+	if local != nil && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == local.Name }) {
+		nodes = append(slices.Clone(nodes), corev1.Node{})
+		nodes[len(nodes)-1].Name = local.Name
+	}
+	for _, object := range nodes {
+		n, problems := judgeNode(object, facts)
+		cluster.Nodes = append(cluster.Nodes, n)
+		for _, problem := range problems {
+			cluster.Problems = append(cluster.Problems, "node "+n.Name+": "+problem)
+		}
+	}
+	cluster.Healthy = len(cluster.Problems) == 0
+	return cluster
+}
+
+func components(facts Facts) []Component {
+	if facts.APIErr != nil {
+		return []Component{{Name: "api", Message: strings.Join(strings.Fields(facts.APIErr.Error()), " ")}}
+	}
+	all := []Component{{Name: "api", Healthy: true, Message: "ready"}}
+	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
+		component := Component{Name: name, Message: "its DaemonSet is missing; apply it again from the asset directory"}
+		if i := slices.IndexFunc(facts.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
+			component.Healthy, component.Message = RolledOut(facts.DaemonSets[i])
+		}
+		if trouble := leaderTrouble(name, facts); trouble != "" && component.Healthy {
+			component.Healthy, component.Message = false, trouble
+		}
+		all = append(all, component)
+	}
+	return all
+}
+
+// RolledOut reports whether every node that should have a ready, current pod of the DaemonSet has one.
+func RolledOut(set appsv1.DaemonSet) (done bool, message string) {
+	s := set.Status
+	switch {
+	case s.ObservedGeneration < set.Generation:
+		return false, "the controller manager has not yet seen its last change"
+	case s.DesiredNumberScheduled == 0:
+		return false, "it selects no node"
+	case s.UpdatedNumberScheduled < s.DesiredNumberScheduled:
+		return false, fmt.Sprintf("its rollout has finished on %d of %d nodes", s.UpdatedNumberScheduled, s.DesiredNumberScheduled)
+	}
+	return s.NumberReady >= s.DesiredNumberScheduled, fmt.Sprintf("%d of %d pods ready", s.NumberReady, s.DesiredNumberScheduled)
+}
+
+// leaderTrouble finds none in a component that holds no election.
+func leaderTrouble(name string, facts Facts) string {
+	if i := slices.IndexFunc(facts.Leases, func(lease coordinationv1.Lease) bool { return lease.Name == name }); i >= 0 {
+		lease := facts.Leases[i].Spec
+		life := time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0)) * time.Second
+		if ptr.Deref(lease.HolderIdentity, "") == "" || lease.RenewTime == nil || facts.Now.Sub(lease.RenewTime.Time) > life {
+			return "it has no leader"
+		}
+	}
+	if verdict, tested := facts.Verdicts[name]; tested && !verdict.Working {
+		return "its leader did no work when it was last tested"
+	}
+	return ""
+}
+
+func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
+	n := Node{Name: object.Name, Ready: string(corev1.ConditionUnknown)}
+	var problems []string
+	why := "it has not registered"
+	for _, condition := range object.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			n.Ready, why = string(condition.Status), condition.Message
+		}
+	}
+	if n.Ready != string(corev1.ConditionTrue) && facts.APIErr == nil {
+		problems = append(problems, NotReady+why)
+	}
+
+	if local := facts.Local; local != nil && local.Name == n.Name {
+		n.Node = local.Report
+		if !local.AgentRuns {
+			problems = append(problems, "its agent is not running: systemctl start bootlet")
+		}
+	} else if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &n.Node) != nil {
+		return n, append(problems, "its agent has not reported")
+	}
+	problems = append(problems, KubeletProblems(n.Kubelet)...)
+	_, controlPlane := object.Labels[names.ControlPlaneLabel]
+	return n, append(problems, CheckpointProblems(n.Node, controlPlane)...)
+}
+
+// NotReady begins the problem of a node that is not Ready.
+const NotReady = "it is not Ready: "
+
+// KubeletProblems is empty while a proven pod has the seat and the system kubelet stands by.
+func KubeletProblems(k report.Kubelet) []string {
+	var problems []string
+	switch {
+	case k.Seat == report.ByNobody:
+		problems = append(problems, "no kubelet has the seat: "+cmp.Or(k.Message, "kubelet.service has not started"))
+	case !k.Serving:
+		problems = append(problems, "its kubelet is not serving: "+k.Message)
+	case k.Seat == report.BySystem:
+		problems = append(problems, "it has no self-hosted kubelet: "+k.Message)
+	case !k.Proven:
+		problems = append(problems, "kubelet pod "+k.Pod+" is on trial")
+	}
+	if !k.FallbackReady {
+		problems = append(problems, "the system kubelet does not stand by: systemctl start kubelet")
+	}
+	for _, pod := range k.Quarantined {
+		problems = append(problems, "kubelet pod "+pod+" is quarantined: delete it to try again")
+	}
+	return problems
+}
+
+// CheckpointProblems is empty while each checkpointed DaemonSet is served by its own proven pod.
+func CheckpointProblems(n report.Node, controlPlane bool) []string {
+	checkpoints := slices.Clone(n.Checkpoints)
+	for _, name := range names.ControlPlane() {
+		if c := n.Checkpoint(name); controlPlane && !slices.Contains(checkpoints, c) {
+			checkpoints = append(checkpoints, c)
+		}
+	}
+	var problems []string
+	for _, c := range checkpoints {
+		if c.Settled {
+			continue
+		}
+		problem := c.Name + " " + describe(c)
+		if c.Problem != "" {
+			problem += ": " + c.Problem
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
+func describe(c report.Checkpoint) string {
+	switch {
+	case c.Settled:
+		return "runs in its pod"
+	case c.Revision == "":
+		return "has no checkpoint"
+	case c.ServedBy == report.ByCheckpoint:
+		return "runs from its checkpoint"
+	case c.ServedBy == report.ByNobody:
+		return "is down"
+	}
+	return "is changing pods"
+}
