@@ -153,6 +153,7 @@ spec:
             - controller
             - --server=https://127.0.0.1:6443
             - {{ quote (print "--pause-image=" .Images.Pause) }}
+            - {{ quote (print "--api-hosts=" .APIHosts) }}
           env:
             - name: POD_NAME
               valueFrom:

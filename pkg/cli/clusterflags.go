@@ -17,7 +17,7 @@ import (
 	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/render"
 )
 
 // clusterFlags describe a cluster, for the commands that make or check one.
@@ -78,24 +78,11 @@ func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
 		return config.Cluster{}, err
 	}
 	if f.file == "" && len(given) == 0 {
-		if cluster, err := lastRendered(f.assetDir); !errors.Is(err, fs.ErrNotExist) {
+		if cluster, err := render.LastCluster(f.assetDir); !errors.Is(err, fs.ErrNotExist) {
 			return cluster, err
 		}
 	}
 	return config.Sources{Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given}.Resolve()
-}
-
-// lastRendered reads only render's record. render.Open refuses a directory with a
-// damaged file or a render cut short, and mending those takes this very cluster.
-func lastRendered(dir string) (config.Cluster, error) {
-	type record struct {
-		Cluster config.Cluster `json:"cluster"`
-	}
-	r, err := statefile.File[record]{Dir: statefile.Dir{dir}, Name: "rendered.json", Version: 1}.Read()
-	if err == nil && r.Cluster.Kind == "" {
-		err = fs.ErrNotExist // the first render was cut short
-	}
-	return r.Cluster, err
 }
 
 // given lists the settings on the command line.

@@ -25,6 +25,7 @@ const (
 type agent struct {
 	settings node.Settings
 	log      *slog.Logger
+	runtime  *cri.Client
 	table    *seattable.Table
 	api      *api
 
@@ -51,7 +52,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	}
 	defer runtime.Close()
 	a := &agent{
-		settings: settings, log: log, table: seattable.Open(settings, runtime),
+		settings: settings, log: log, runtime: runtime, table: seattable.Open(settings, runtime),
 		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(),
 	}
 	a.api = newAPI(settings.Name, log)

@@ -79,6 +79,11 @@ func (a *agent) awaitAnswer(ctx context.Context, probe node.KubeletProbe, view s
 		if holder := a.seat().Holder; holder == nil || holder.Tenure != news.Tenure {
 			return
 		}
+		// A kubelet stalls without its runtime, and needs a moment once that is back.
+		if a.runtime.Ping(ctx) != nil {
+			news.Silence, news.Starved = 0, 0
+			continue
+		}
 		if news.Silence += silenceTick; view.Kubelet.Starved() {
 			news.Starved += silenceTick
 		}

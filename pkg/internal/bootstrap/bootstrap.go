@@ -18,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 )
@@ -41,6 +42,7 @@ type run struct {
 	Options
 	cluster  config.Cluster
 	record   record
+	host     preflight.Facts
 	settings node.Settings
 	objects  []apply.Object
 	runtime  *cri.Client
@@ -48,8 +50,6 @@ type run struct {
 	admin    *rest.Config
 	client   kubernetes.Interface
 	crashes  crashes
-
-	cniBinDir string
 }
 
 type step struct {

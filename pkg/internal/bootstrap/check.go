@@ -51,7 +51,7 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 	if err := errors.Join(append(problems, host.Err())...); err != nil {
 		return err
 	}
-	r.cniBinDir = host.Facts.CNIBinDir
+	r.host = host.Facts
 	if r.settings, err = nodeSettings(r.cluster, host.Facts); err != nil {
 		return err
 	}

@@ -113,7 +113,7 @@ func (r *run) fetchCNIPlugins(ctx context.Context, step *progress.Step) error {
 	if err != nil {
 		return err
 	}
-	return r.downloader(step, "the CNI plugins").CNIPlugins(ctx, r.cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, r.cniBinDir)
+	return r.downloader(step, "the CNI plugins").CNIPlugins(ctx, r.cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, r.host.CNIBinDir)
 }
 
 func (r *run) pull(ctx context.Context, step *progress.Step, image string) error {

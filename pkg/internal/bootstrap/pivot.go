@@ -6,16 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
@@ -24,44 +20,17 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/report"
-	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
 
 func (r *run) applyManifests(ctx context.Context, step *progress.Step) error {
-	for _, object := range r.objects {
-		if object.GetKind() == "DaemonSet" && object.GetNamespace() == names.Namespace && object.GetName() == names.Kubelet {
-			if err := pinChecksum(object.Unstructured, r.kubelet); err != nil {
-				return fmt.Errorf("%s: %w", object, err)
-			}
-		}
+	if err := adapt(r.objects, r.kubelet, r.host); err != nil {
+		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return apply.Apply(ctx, r.admin, r.objects, step.Note) })
 	tasks.Go(func() error { return await.Until(ctx, "the node to register", poll, nil, r.labelNode) })
 	return tasks.Wait()
-}
-
-// pinChecksum names the installed kubelet in its DaemonSet. Render, which is offline, cannot know the checksum.
-func pinChecksum(object *unstructured.Unstructured, kubelet revision.Revision) error {
-	var set appsv1.DaemonSet
-	if err := k8sruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &set); err != nil {
-		return err
-	}
-	variable := revision.SHA256EnvPrefix + strings.ToUpper(runtime.GOARCH)
-	containers := set.Spec.Template.Spec.Containers
-	if len(containers) == 0 || !slices.Contains(containers[0].Env, corev1.EnvVar{Name: revision.VersionEnv, Value: kubelet.Version}) ||
-		slices.ContainsFunc(containers[0].Env, func(v corev1.EnvVar) bool { return v.Name == variable }) {
-		return nil
-	}
-	containers[0].Env = append(containers[0].Env, corev1.EnvVar{Name: variable, Value: kubelet.SHA256})
-	pinned, err := k8sruntime.DefaultUnstructuredConverter.ToUnstructured(&set)
-	if err != nil {
-		return err
-	}
-	delete(pinned, "status")
-	object.Object = pinned
-	return nil
 }
 
 // labelNode does as an administrator what a node may not do to itself.

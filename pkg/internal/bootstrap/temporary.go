@@ -53,9 +53,7 @@ func (r *run) startTemporary(ctx context.Context, step *progress.Step) error {
 	if err := systemd.Start(ctx, node.KubeletUnit); err != nil {
 		return err
 	}
-	err := await.Until(ctx, "the API server", poll, step.Note, func(ctx context.Context) error {
-		return r.client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
-	})
+	err := await.Until(ctx, "the API server", poll, step.Note, func(ctx context.Context) error { return kube.Ready(ctx, r.client) })
 	if err != nil {
 		return err
 	}

@@ -57,8 +57,8 @@ func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) er
 			return fmt.Errorf("kube-proxy: %s", message)
 		}
 	}
-	// CoreDNS needs a pod network, and a node that will have it.
-	if r.cluster.CoreDNS.Disabled || r.cluster.PodNetwork.Disabled || len(r.cluster.Node.Taints) > 0 {
+	// CoreDNS needs a pod network, and the API's Service.
+	if r.cluster.CoreDNS.Disabled || r.cluster.PodNetwork.Disabled || r.cluster.KubeProxy.Disabled {
 		return nil
 	}
 	dns, err := r.client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})

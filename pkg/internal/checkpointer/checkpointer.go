@@ -20,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/snapshot"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
@@ -99,6 +100,11 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 		c.containers, c.changedAt = containers, time.Now()
 	}
 	pods, known := c.API.Pods()
+	// A shutdown ends every pod, and nothing may be concluded from that. An idle node is spared the question.
+	if time.Since(c.changedAt) < quickFor && systemd.ShuttingDown(ctx) {
+		c.changedAt = time.Now()
+		return false
+	}
 	for _, pod := range pods {
 		if name := checkpointedAs(pod); name != "" && c.sets[name] == nil {
 			c.track(name)

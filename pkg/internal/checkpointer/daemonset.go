@@ -68,11 +68,7 @@ func (d *daemonSet) step(ctx context.Context, pods []*corev1.Pod, known bool) (s
 		// The gate follows in the next decision, which sees the checkpoint on disk.
 		d.Changed.Raise()
 	}
-	var standInErr error
-	// Where the state is lost, a static pod that is still in place may be all that serves.
-	if seen.Ledger != (checkpoint.Ledger{}) {
-		standInErr = d.activate(actions.Active)
-	}
+	standInErr := d.activate(actions.Active)
 	for _, uid := range actions.Stop {
 		d.stop(ctx, find(copies, uid))
 	}

@@ -47,7 +47,7 @@ func (d *daemonSet) activate(revision string) error {
 	}
 	kept, ok := d.stored.Snapshots[revision]
 	if !ok {
-		return nil // it could not be saved, and save has said why
+		return nil // it could not be saved, or is a static pod that outlived its state
 	}
 	pod, err := kept.Materialize(volumeRoot)
 	if err != nil {

@@ -2,11 +2,16 @@
 package kube
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bootlet/bootlet/pkg/internal/sharedport"
 )
 
 // Config reads a kubeconfig file.
@@ -17,7 +22,20 @@ func Config(kubeconfig string) (*rest.Config, error) {
 	}
 	config.UserAgent = "bootlet"
 	config.QPS, config.Burst = 100, 200
+	config.Proxy = Direct
 	return config, nil
+}
+
+// Direct ignores proxy variables, which are meant for the internet and not for a node's own cluster.
+func Direct(*http.Request) (*url.URL, error) { return nil, nil }
+
+// Ready asks an API server's /readyz once.
+func Ready(ctx context.Context, client kubernetes.Interface) error {
+	body, err := client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
+	if err != nil && len(body) > 0 {
+		return fmt.Errorf("the API server is not ready: %s", sharedport.Summary(string(body)))
+	}
+	return err
 }
 
 // Client connects with a kubeconfig file.

@@ -23,6 +23,8 @@ type Facts struct {
 	CgroupV1     bool   `json:"cgroupV1"`
 	// ResolvConf is the file that lists resolvers which pods can reach.
 	ResolvConf string `json:"resolvConf"`
+	// NoUpstream says that ResolvConf lists none, so that CoreDNS has nobody to ask.
+	NoUpstream bool `json:"noUpstream"`
 	// CNIBinDir is where the runtime looks for CNI plugins.
 	CNIBinDir string `json:"cniBinDir"`
 	// Proxy holds the proxy variables as NAME=value. They may hold passwords, and are never printed.

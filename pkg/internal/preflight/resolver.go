@@ -20,6 +20,7 @@ func (in *inspection) checkResolver(_ context.Context, f *findings) {
 	files := resolverFiles()
 	if chosen := in.kubelet.ResolvConf; chosen != nil {
 		if *chosen == "" {
+			in.facts.NoUpstream = true
 			f.otherwise("none, as kubelet.config.resolvConf asks")
 			return
 		}
@@ -39,7 +40,8 @@ func (in *inspection) checkResolver(_ context.Context, f *findings) {
 	if in.facts.ResolvConf = files[0]; !in.exists(files[0]) {
 		in.facts.ResolvConf = os.DevNull
 	}
-	f.warn(files[0]+" lists no resolver, or one on loopback, where pods cannot reach it: CoreDNS has no upstream",
+	in.facts.NoUpstream = true
+	f.warn(files[0]+" lists no resolver, or one on loopback, where pods cannot reach it: CoreDNS will answer only for the cluster",
 		"list reachable resolvers in a file, and name it in kubelet.config.resolvConf")
 }
 

@@ -91,7 +91,7 @@ func (s *Step) draw(frame int) {
 	defer s.mu.Unlock()
 	if s.reporter.terminal == nil {
 		if s.note != s.shown {
-			_, _ = fmt.Fprintln(s.reporter.out, "  "+s.note)
+			_, _ = fmt.Fprintf(s.reporter.out, "  %.160s\n", s.note)
 			s.shown = s.note
 		}
 		return

@@ -38,6 +38,16 @@ func readRecord(dir string) (record, error) {
 	return r, nil
 }
 
+// LastCluster is the cluster of the last complete render, or fs.ErrNotExist. Open refuses a
+// directory with a damaged file or a render cut short, and mending those takes this very cluster.
+func LastCluster(dir string) (config.Cluster, error) {
+	r, err := readRecord(dir)
+	if err == nil && r.Cluster.Kind == "" {
+		err = fs.ErrNotExist
+	}
+	return r.Cluster, err
+}
+
 func (r record) wrote(path string, data []byte) bool {
 	return slices.Contains(r.Written[path], digest(data))
 }

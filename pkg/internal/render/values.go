@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -23,6 +24,15 @@ func (v values) KubeletArgs() []string { return escaped(v.Kubelet.ExtraArgs) }
 
 func (v values) NodeURL(port string) string {
 	return "https://" + net.JoinHostPort(v.AdvertiseAddress(), port)
+}
+
+// APIHosts are the names and addresses under which clients trust the API, beside the node's own.
+func (v values) APIHosts() string {
+	hosts := slices.Concat(v.APIServiceAddresses(), v.ExtraSANs)
+	if host, _, err := net.SplitHostPort(v.Endpoint); err == nil {
+		hosts = append(hosts, host)
+	}
+	return strings.Join(hosts, ",")
 }
 
 func (v values) AddressFamily() string {

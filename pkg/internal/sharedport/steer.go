@@ -7,16 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// probeSource is the only client address that Steer lets through to every listener.
+// probeSource is the address from which a Prober reaches every listener.
 func probeSource() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 66}) }
 
-// Steer sends all new connections to address, a Prober's aside, to the listener that holds
+// Steer sends all new connections to address, but a Prober's and the servers' own, to the listener that holds
 // the first place on it, so that a server which starts later gets no client until that one closes.
 // The kernel then moves the newest listener into the first place.
 //
@@ -63,7 +65,7 @@ func steer(at netip.AddrPort) error {
 		return fmt.Errorf("its listener does not share the port: %w", err)
 	}
 	// A socket joins the group only by listening, and a program attached earlier would be lost.
-	program := oldestListener()
+	program := oldestListener(probeSource(), selfSource(at))
 	if err := unix.Listen(fd, 0); err != nil {
 		return err
 	}
@@ -95,22 +97,48 @@ func socketFor(at netip.AddrPort) (int, unix.Sockaddr, error) {
 	return fd, &unix.SockaddrInet4{Port: port, Addr: ip.As4()}, err
 }
 
-// oldestListener returns index 0, or for a Prober an index out of range, which makes the kernel hash.
-func oldestListener() []unix.SockFilter {
-	const (
-		ipHeader   = 1<<32 - 0x100000 // SKF_NET_OFF
-		ipv4Source = ipHeader + 12
-	)
-	source := binary.BigEndian.Uint32(probeSource().AsSlice())
-	return []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: ipHeader},
-		{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: 4},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: 4, Jf: 3}, // the IP version
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: ipv4Source},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: source, Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32},
-		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
+// selfSource is the address from which a Kubernetes server on at calls itself. Each has a
+// certificate of its own for that, and is never ready unless such a call can reach it.
+func selfSource(at netip.AddrPort) netip.Addr {
+	if !at.Addr().IsUnspecified() {
+		return at.Addr().Unmap()
 	}
+	addresses, _ := net.InterfaceAddrs()
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok && network.IP.Equal(net.IPv6loopback) {
+			return netip.IPv6Loopback()
+		}
+	}
+	return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+}
+
+// oldestListener returns index 0, or for one of the sources an index out of range, which makes the kernel hash.
+func oldestListener(sources ...netip.Addr) []unix.SockFilter {
+	const ipHeader = 1<<32 - 0x100000 // SKF_NET_OFF
+	var program []unix.SockFilter
+	for _, source := range sources {
+		version, offset := uint32(4), uint32(12)
+		if source.Is6() {
+			version, offset = 6, 8
+		}
+		block := []unix.SockFilter{
+			{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: ipHeader},
+			{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: 4},
+			{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: version},
+		}
+		for word := range slices.Chunk(source.AsSlice(), 4) {
+			block = append(block,
+				unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: ipHeader + offset},
+				unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: binary.BigEndian.Uint32(word)})
+			offset += 4
+		}
+		// A comparison that fails skips the rest of its block, and the return after it.
+		for i := 2; i < len(block); i += 2 {
+			block[i].Jf = uint8(len(block) - i)
+		}
+		program = append(append(program, block...), unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32})
+	}
+	return append(program, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: 0})
 }
 
 func attach(fd, option int, program []unix.SockFilter) error {

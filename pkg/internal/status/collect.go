@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/leaders"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -53,13 +54,17 @@ type Collector struct {
 
 // NewCollector looks at this host too, if it is a node of the cluster that config names.
 func NewCollector(config *rest.Config) (Collector, error) {
-	client, err := kubernetes.NewForConfig(config)
 	trusted := config.CAData
 	if len(trusted) == 0 {
 		trusted, _ = os.ReadFile(config.CAFile)
 	}
 	own, _ := os.ReadFile(node.CAFile)
-	return Collector{client: client, onNode: len(own) > 0 && bytes.Contains(trusted, bytes.TrimSpace(own))}, err
+	onNode := len(own) > 0 && bytes.Contains(trusted, bytes.TrimSpace(own))
+	if config = rest.CopyConfig(config); onNode {
+		config.Proxy = kube.Direct
+	}
+	client, err := kubernetes.NewForConfig(config)
+	return Collector{client: client, onNode: onNode}, err
 }
 
 // Collect never fails: what cannot be learned is one of the facts.
@@ -76,7 +81,7 @@ func (c Collector) Collect(ctx context.Context) Facts {
 func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 	ctx, cancel := context.WithTimeout(ctx, apiPatience)
 	defer cancel()
-	if err := c.client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
+	if err := kube.Ready(ctx, c.client); err != nil {
 		return err
 	}
 	nodes, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
