@@ -73,6 +73,12 @@ kube-controller-manager:
     - --root-ca-file=/etc/kubernetes/pki/ca.crt
     - --service-account-private-key-file=/etc/kubernetes/pki/sa.key
     - --use-service-account-credentials=true
+    # At the default rate it takes seconds to fetch its controllers' credentials.
+    - --kube-api-qps=100
+    - --kube-api-burst=200
+  temporaryFlags: &eager
+    # It starts before the API server, and would sleep through that one's first seconds.
+    - --leader-elect-retry-period=250ms
 
 kube-scheduler:
   health: https://127.0.0.1:10259/healthz
@@ -88,6 +94,7 @@ kube-scheduler:
     - --authorization-kubeconfig=/etc/kubernetes/scheduler.conf
     - --authentication-skip-lookup=true
     - --client-ca-file=/etc/kubernetes/pki/ca.crt
+  temporaryFlags: *eager
 
 etcd:
   files:

@@ -98,3 +98,9 @@ func (n *Node) initPID() (int, error) {
 	}
 	return strconv.Atoi(string(text))
 }
+
+// ProcDir is the node's /proc as this machine sees it, until the node next loses power.
+func (n *Node) ProcDir() (string, error) {
+	pid, err := n.initPID()
+	return fmt.Sprintf("/proc/%d/root/proc", pid), err
+}

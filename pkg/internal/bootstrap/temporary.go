@@ -122,8 +122,10 @@ func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 			return err
 		}
 		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.Exited })
-		if err := r.releaseDeadLease(ctx, containers); err != nil {
-			return err
+		for _, name := range []string{names.ControllerManager, names.Scheduler} {
+			if err := r.releaseDeadLease(ctx, name, containers); err != nil {
+				return err
+			}
 		}
 		if i := slices.IndexFunc(containers, r.temporary); i >= 0 {
 			return fmt.Errorf("%s still runs", containers[i].PodName)
@@ -132,15 +134,15 @@ func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 	})
 }
 
-// releaseDeadLease spares the new controller manager a wait: the temporary one does not give its lease up.
-// A lease that is older than every living controller manager belongs to none of them.
-func (r *run) releaseDeadLease(ctx context.Context, living []cri.Container) error {
-	managers := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != names.ControllerManager })
-	if slices.ContainsFunc(managers, r.temporary) {
+// releaseDeadLease spares a new leader the wait for a lease that its temporary one did not give up.
+// A lease that is older than every living container of its component belongs to none of them.
+func (r *run) releaseDeadLease(ctx context.Context, component string, living []cri.Container) error {
+	contenders := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != component })
+	if slices.ContainsFunc(contenders, r.temporary) {
 		return nil
 	}
 	leases := r.client.CoordinationV1().Leases(names.Namespace)
-	lease, err := leases.Get(ctx, names.ControllerManager, metav1.GetOptions{})
+	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
@@ -149,7 +151,7 @@ func (r *run) releaseDeadLease(ctx context.Context, living []cri.Container) erro
 	host, _ := os.Hostname()
 	holder, acquired := lease.Spec.HolderIdentity, lease.Spec.AcquireTime
 	if holder == nil || !strings.HasPrefix(*holder, host+"_") || acquired == nil ||
-		slices.ContainsFunc(managers, func(c cri.Container) bool { return c.Created.Before(acquired.Time) }) {
+		slices.ContainsFunc(contenders, func(c cri.Container) bool { return c.Created.Before(acquired.Time) }) {
 		return nil
 	}
 	lease.Spec.HolderIdentity = new("")

@@ -19,12 +19,15 @@ type component struct {
 	Files       []string `json:"files"`
 	Directories []string `json:"directories"`
 	Flags       []string `json:"flags"`
+	// TemporaryFlags are for the temporary pod alone. Its DaemonSet's command is then rehearsed anew.
+	TemporaryFlags []string `json:"temporaryFlags"`
 }
 
 // complete gives a pod its flags and volumes: bootlet's, then those of the Cluster's field.
 func (c component) complete(pod *corev1.PodSpec, field string, extra config.Component) error {
 	container := &pod.Containers[0]
-	container.Command = append(container.Command, mergeFlags(c.Flags, extra.ExtraArgs)...)
+	container.Command = append(container.Command, withoutGiven(c.Flags, extra.ExtraArgs)...)
+	container.Command = append(container.Command, escaped(extra.ExtraArgs)...)
 
 	mountOwn := func(paths []string, kind corev1.HostPathType) {
 		for _, p := range paths {
@@ -57,8 +60,8 @@ func mount(pod *corev1.PodSpec, volume config.Volume, kind *corev1.HostPathType)
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: volume.Target(), ReadOnly: volume.ReadOnly})
 }
 
-// mergeFlags drops each of bootlet's flags that the user gives too. The user may repeat one.
-func mergeFlags(own, extra []string) []string {
+// withoutGiven drops each of bootlet's flags that the user gives too. The user may repeat one.
+func withoutGiven(own, extra []string) []string {
 	given := map[string]bool{}
 	for _, flag := range extra {
 		given[config.FlagName(flag)] = true
@@ -67,6 +70,5 @@ func mergeFlags(own, extra []string) []string {
 	if given["authorization-config"] {
 		given["authorization-mode"] = true
 	}
-	kept := slices.DeleteFunc(slices.Clone(own), func(flag string) bool { return given[config.FlagName(flag)] })
-	return append(kept, escaped(extra)...)
+	return slices.DeleteFunc(slices.Clone(own), func(flag string) bool { return given[config.FlagName(flag)] })
 }

@@ -59,7 +59,10 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 		data, err := marshalWithoutStatus(&daemonSet)
 		problems = append(problems, err)
 		files = append(files, manifest(ManifestsDir, part.name+".yaml", data))
-		pods = append(pods, temporaryPod(&daemonSet, cluster))
+		temporary := temporaryPod(&daemonSet, cluster)
+		command := &temporary.Spec.Containers[0].Command
+		*command = append(*command, withoutGiven(c.TemporaryFlags, part.extra.ExtraArgs)...)
+		pods = append(pods, temporary)
 	}
 	for _, pod := range pods {
 		pod.Spec.Priority = new(nodeCriticalPriority)

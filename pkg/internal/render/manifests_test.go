@@ -91,6 +91,9 @@ func TestTemporaryPodsRehearseTheDaemonSets(t *testing.T) {
 		hosted := find[appsv1.DaemonSet](t, all, "DaemonSet", name).Spec.Template.Spec
 		pod := staticPod(t, dir, names.TemporaryPrefix+name)
 		container := pod.Spec.Containers[0]
+		if name != names.APIServer {
+			container.Command = slices.DeleteFunc(container.Command, func(flag string) bool { return config.FlagName(flag) == "leader-elect-retry-period" })
+		}
 		for what, ok := range map[string]bool{
 			"identity":  pod.Name == names.TemporaryPrefix+name && pod.UID != "",
 			"command":   slices.Equal(container.Command, launch.WithoutShutdownDelay(hosted.Containers[0].Command)),
@@ -177,8 +180,8 @@ func TestUsersTextStaysText(t *testing.T) {
 
 func TestUsersFlagsReplaceBootlets(t *testing.T) {
 	extra := []string{"--tls_cert_file=b", "--issuer=x", "--issuer=y", "--authorization-config=/c"}
-	got := mergeFlags([]string{"--tls-cert-file=a", "--v=$(V)", "--issuer=own", "--authorization-mode=RBAC"}, extra)
-	if !slices.Equal(got, append([]string{"--v=$(V)"}, extra...)) {
+	got := withoutGiven([]string{"--tls-cert-file=a", "--v=$(V)", "--issuer=own", "--authorization-mode=RBAC"}, extra)
+	if !slices.Equal(got, []string{"--v=$(V)"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -41,6 +41,7 @@ func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
 		return err
 	}
 	candidate.Revision, candidate.Version = runs.ID(), runs.Version
+	r.awaitLull(ctx)
 	return r.run(ctx, role{
 		offers:  func() []seattable.Offer { return []seattable.Offer{{Candidate: candidate, Runs: runs}} },
 		verdict: func(view seattable.View) error { return podVerdict(view.State, candidate) },

@@ -133,6 +133,7 @@ func TestSteerKeepsClientsOnTheOldest(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil)
 	defer issuer.Close()
 	client := issuer.Client()
+	client.Transport.(*http.Transport).DialContext = (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}).DialContext
 	expectAll := func(s server, name string) {
 		t.Helper()
 		for range 20 {
@@ -150,6 +151,20 @@ func TestSteerKeepsClientsOnTheOldest(t *testing.T) {
 	must(t, Steer(old.address))
 	young := start(t, old.address, "young")
 	expectAll(old, "old")
+	// A server must be able to reach itself. All of 64 calls miss it once in 2^64 runs.
+	own, reached := issuer.Client().Transport.(*http.Transport).Clone(), false
+	own.DialContext, own.DisableKeepAlives = nil, true
+	for range 64 {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+young.address+"/young", nil)
+		must(t, err)
+		response, err := own.RoundTrip(request)
+		must(t, err)
+		must(t, response.Body.Close())
+		reached = reached || response.StatusCode == http.StatusOK
+	}
+	if !reached {
+		t.Error("no call from the servers' own address reached the young one")
+	}
 	must(t, old.Process.Kill())
 	_ = old.Wait()
 	expectAll(young, "young")

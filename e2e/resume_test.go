@@ -1,0 +1,61 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"testing"
+)
+
+const pkiDigest = "cat " + assetDir + "/tls/{ca.crt,ca.key,sa.key,encryption.yaml,apiserver.crt,etcd/ca.key} | sha256sum"
+
+func bootstrapSteps() []string {
+	return []string{"Render", "Install", "Start the temporary", "Apply", "Pivot", "Remove the temporary", "Check the cluster"}
+}
+
+// killUp is a script that kills `bootlet up` a moment into a step. It fails if that step never began.
+func killUp(step string) string {
+	return fmt.Sprintf(`exec 3< <(exec bootlet up 2>&1); up=$!
+		while read -r line <&3; do
+			echo "$line"
+			[[ $line != "• %s"* ]] || { sleep 0.03; kill -9 $up || true; exit; }
+		done
+		exit 1`, step)
+}
+
+func TestCoreKilledBootstrapResumes(t *testing.T) {
+	n := newNode(t)
+	n.forbidTwoKubelets(t)
+	var keys string
+	for i, step := range bootstrapSteps() {
+		n.sh(t, killUp(step))
+		if i == 1 {
+			keys = n.sh(t, pkiDigest)
+		}
+	}
+	n.sh(t, "bootlet up; bootlet status")
+	n.expectOutput(t, pkiDigest, keys)
+	n.expectOutput(t, staticPods, "etcd.yaml")
+}
+
+func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
+	n := newNode(t)
+	n.forbidTwoKubelets(t)
+	for _, step := range bootstrapSteps() {
+		n.sh(t, killUp(step))
+		n.cut(t)
+		n.boot(t)
+	}
+	n.sh(t, "bootlet up; bootlet status")
+	n.expectOutput(t, staticPods, "etcd.yaml")
+	n.startWeb(t)
+}
+
+// Each failure must show the component's own words. A run that only timed out would not.
+func TestCoreBootstrapFailsFastAndIsMended(t *testing.T) {
+	n := newNode(t)
+	n.expectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
+	n.expectFailure(t, "bootlet up --kubelet-arg=--no-such-flag", "the kubelet cannot start", "unknown flag: --no-such-flag")
+	n.expectFailure(t, "bootlet up --apiserver-arg=--enable-foo", "kube-apiserver cannot start", "unknown flag: --enable-foo", "apiServer")
+	n.sh(t, "bootlet up --apiserver-arg=--v=1; bootlet status")
+}

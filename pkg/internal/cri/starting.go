@@ -1,0 +1,28 @@
+package cri
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// Starting reports whether a container waits to be started, or any pod or container was made after since.
+func (c *Client) Starting(ctx context.Context, since time.Time) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	pods, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})
+	if err != nil {
+		return false, err
+	}
+	containers, err := c.Runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{})
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(pods.GetItems(), func(pod *runtimeapi.PodSandbox) bool {
+		return pod.GetCreatedAt() > since.UnixNano()
+	}) || slices.ContainsFunc(containers.GetContainers(), func(container *runtimeapi.Container) bool {
+		return container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED || container.GetCreatedAt() > since.UnixNano()
+	}), nil
+}
