@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -105,24 +106,39 @@ func (d *decision) remember() {
 	}
 }
 
-// weighVerdict credits or rejects the current revision, if nothing else ran while it was tested.
+// weighVerdict credits or rejects the current revision, if the same revisions ran throughout the test.
 func (d *decision) weighVerdict() {
 	ledger, verdict := &d.actions.Ledger, d.seen.Verdict
-	current := ledger.Current
-	if d.sole != current.Revision {
-		d.sole, d.soleSince = current.Revision, time.Time{}
+	current, running := ledger.Current, d.runningRevisions()
+	if now := (lineup{current.Revision, strings.Join(running, " ")}); d.lineup != now {
+		d.lineup, d.lineupSince = now, d.now
 	}
-	alone := len(d.runs) > 0 && !d.anyCopy(func(c Copy) bool { return c.Run != "" && c.Revision != current.Revision })
-	d.held(&d.soleSince, alone)
-	if !d.seen.Elected || !alone || current == (Entry{}) || verdict.Began.Before(d.soleSince) {
+	if !d.seen.Elected || current == (Entry{}) || !slices.Contains(running, current.Revision) || verdict.Began.Before(d.lineupSince) {
 		return
 	}
-	if verdict.Working {
+	alone := len(running) == 1
+	// A verdict does not say which of several led. But a useless controller manager never deletes its
+	// predecessor, so it would never be alone: the doubt goes against it, for a revision that has worked.
+	suspect := alone && ledger.Previous != (Entry{}) ||
+		ledger.Previous.Worked && !d.anyCopy(func(c Copy) bool { return c.Leaving && c.Run != "" })
+	switch {
+	case verdict.Working && alone:
 		ledger.Current.Worked = true
-	} else if !current.Worked && ledger.Previous != (Entry{}) {
+	case !verdict.Working && !current.Worked && suspect:
 		*ledger = Ledger{Current: ledger.Previous, Rejected: current.Pod}
 		d.actions.Keep = ""
 	}
+}
+
+func (d *decision) runningRevisions() []string {
+	var revisions []string
+	for _, c := range d.seen.Copies {
+		if c.Run != "" {
+			revisions = append(revisions, c.Revision)
+		}
+	}
+	slices.Sort(revisions)
+	return slices.Compact(revisions)
 }
 
 // forget drops the checkpoint of an ordinary DaemonSet that has left this node.

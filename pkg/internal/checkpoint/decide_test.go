@@ -198,7 +198,29 @@ func TestElectedComponent(t *testing.T) {
 			s.verdict(true).pod("b1", Healthy).pod("c1", Healthy).remembers("ca")
 			s.gone("a1").gone("b1").verdict(true).pod("d1", Healthy).remembers("dc")
 		},
-		"a verdict says nothing while two revisions run": func(s *story) {
+		"a useless leader is stopped while its predecessor still runs": func(s *story) {
+			s.verdict(true).pod("b1", Healthy).verdict(false).remembers("a").stops("b1").gates("a1=true b1=false").standsIn("")
+			s.crashed("b1").verdict(false).remembers("a").pod("b1", Healthy).remembers("a").stops("b1")
+		},
+		"a useless leader is stopped beside its predecessor's stand-in": func(s *story) {
+			s.verdict(true).gone("a1").static("a", Healthy).pod("b1", Healthy).verdict(false).remembers("a").stops("b1").standsIn("a")
+		},
+		"of two untried revisions, the innocent one gets its turn back": func(s *story) {
+			s.verdict(true).pod("b1", Healthy).pod("c1", Healthy).gone("a1").verdict(false).stops("c1")
+			s.crashed("c1").remembers("ba").verdict(false).remembers("a").stops("b1")
+			s.crashed("b1").pod("c1", Healthy).remembers("ca").verdict(true).expect("worked", s.actions.Ledger.Current.Worked, true)
+		},
+		"a verdict from before a new pod ran is not held against it": func(s *story) {
+			s.verdict(true).verdict(false).pod("b1", Healthy).after(time.Hour).remembers("ba").stops("")
+		},
+		"a new pod is not blamed while another is on its way out": func(s *story) {
+			s.verdict(true).pod("b1", Healthy).put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy})
+			s.verdict(false).remembers("ba").gone("a1").after(time.Hour).remembers("ba")
+		},
+		"work done beside a predecessor earns no credit": func(s *story) {
+			s.verdict(true).pod("b1", Healthy).verdict(true).expect("worked", s.actions.Ledger.Current.Worked, false)
+		},
+		"a verdict says nothing while two revisions run, neither known to work": func(s *story) {
 			s.pod("b1", Healthy).verdict(false).remembers("ba").verdict(true).expect("worked", s.actions.Ledger.Current.Worked, false)
 		},
 		"a verdict from before the revision ran alone says nothing": func(s *story) {

@@ -78,14 +78,19 @@ type Actions struct {
 type State struct {
 	runs map[string]run
 	// Each of these is zero while its condition does not hold.
-	unservedSince, absentSince, soleSince, activeSince time.Time
-	sole                                               string
+	unservedSince, absentSince, activeSince time.Time
+	// A verdict counts only if its test began after the lineup last changed.
+	lineup      lineup
+	lineupSince time.Time
 	// restarts counts how often the stand-in has failed to come up.
 	restarts int
 	// gaveWayTo is the pod for which an exclusive stand-in last stepped aside.
 	gaveWayTo string
 	gaveWayAt time.Time
 }
+
+// lineup is the current revision, and all that run.
+type lineup struct{ current, running string }
 
 // run is the history of one copy's containers.
 type run struct {
