@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
 const (
@@ -106,9 +107,9 @@ func (c *controller) lead(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 
-	routesDue, approvalsDue := newSignal(), newSignal()
-	nodes := c.watchNodes(ctx, &running, func() { routesDue.raise(); approvalsDue.raise() })
-	requests := c.watchServingRequests(ctx, &running, approvalsDue.raise)
+	routesDue, approvalsDue := wake.New(), wake.New()
+	nodes := c.watchNodes(ctx, &running, func() { routesDue.Raise(); approvalsDue.Raise() })
+	requests := c.watchServingRequests(ctx, &running, approvalsDue.Raise)
 	running.Go(func() {
 		if nodes.synced(ctx) {
 			c.reconcile(ctx, "publish routes", routesDue, func(ctx context.Context) error {
@@ -125,8 +126,8 @@ func (c *controller) lead(ctx context.Context) {
 		}
 	})
 	for component, canary := range map[string]canary{names.ControllerManager: c.editDaemonSet, names.Scheduler: c.createPod} {
-		changed := newSignal()
-		c.watchPods(ctx, &running, component, changed.raise)
+		changed := wake.New()
+		c.watchPods(ctx, &running, component, changed.Raise)
 		running.Go(func() {
 			c.keepProbing(ctx, component, changed, func(ctx context.Context) (bool, error) { return c.probe(ctx, component, canary) })
 		})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/leaders"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 )
 
 // keepProbing probes now, after each change, and at a pace that suits the last result.
-func (c *controller) keepProbing(ctx context.Context, component string, changed signal, probe func(context.Context) (working bool, err error)) {
+func (c *controller) keepProbing(ctx context.Context, component string, changed wake.Signal, probe func(context.Context) (working bool, err error)) {
 	due := time.Now()
 	// settled is afterChange past the last change. Changes never put a probe off, and one always follows the last.
 	var settled time.Time

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/leaders"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
 func TestVerdicts(t *testing.T) {
@@ -74,9 +75,9 @@ func TestProbesFollowTheLastResultAndEachChange(t *testing.T) {
 		const s = time.Second
 		ctx, cancel := context.WithTimeout(t.Context(), 11*time.Minute)
 		defer cancel()
-		changed, start := newSignal(), time.Now()
-		time.AfterFunc(20*s, changed.raise)
-		time.AfterFunc(22*s, changed.raise)
+		changed, start := wake.New(), time.Now()
+		time.AfterFunc(20*s, changed.Raise)
+		time.AfterFunc(22*s, changed.Raise)
 		var got []time.Duration
 		testController(nil).keepProbing(ctx, names.Scheduler, changed, func(context.Context) (bool, error) {
 			if got = append(got, time.Since(start)); len(got) == 1 {
@@ -86,25 +87,6 @@ func TestProbesFollowTheLastResultAndEachChange(t *testing.T) {
 		})
 		if want := []time.Duration{0, 3 * s, 13 * s, 25 * s, 27 * s, 27*s + afterWorking}; !slices.Equal(got, want) {
 			t.Errorf("probed at %v, want %v", got, want)
-		}
-	})
-}
-
-func TestAFailedJobIsRetriedWithBackoff(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-		defer cancel()
-		due, start := newSignal(), time.Now()
-		time.AfterFunc(time.Minute, due.raise)
-		var got []time.Duration
-		testController(nil).reconcile(ctx, "work", due, func(context.Context) error {
-			if got = append(got, time.Since(start)); len(got) < 3 {
-				return errors.New("refused")
-			}
-			return nil
-		})
-		if want := []time.Duration{0, firstRetry, 3 * firstRetry, time.Minute}; !slices.Equal(got, want) {
-			t.Errorf("ran at %v, want %v", got, want)
 		}
 	})
 }

@@ -9,44 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
-const (
-	firstRetry   = 250 * time.Millisecond
-	longestRetry = 15 * time.Second
-	// recheckPeriod mends changes to what the controller may not watch.
-	recheckPeriod = 5 * time.Minute
-)
+// recheckPeriod mends changes to what the controller may not watch.
+const recheckPeriod = 5 * time.Minute
 
-// signal remembers that something happened, however often.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// reconcile runs job now, whenever it is due, and again after a failure.
-func (c *controller) reconcile(ctx context.Context, name string, due signal, job func(context.Context) error) {
-	retry := firstRetry
-	for ctx.Err() == nil {
-		wait := recheckPeriod
-		if err := job(ctx); err != nil && ctx.Err() == nil {
-			c.Log.Warn("could not "+name, "error", err)
-			wait, retry = retry, min(2*retry, longestRetry)
-		} else {
-			retry = firstRetry
-		}
-		select {
-		case <-ctx.Done():
-		case <-due:
-		case <-time.After(wait):
-		}
-	}
+func (c *controller) reconcile(ctx context.Context, what string, due wake.Signal, job func(context.Context) error) {
+	due.Reconcile(ctx, recheckPeriod, job, func(err error) { c.Log.Warn("could not "+what, "error", err) })
 }
 
 // publish sets one key of a ConfigMap to value's JSON, unless it already holds that.
