@@ -1,0 +1,122 @@
+# Prometheus alert rules for bootlet's node agent.
+#
+# List this file under rule_files, and scrape every node's agent in a job named
+# "bootlet". The agent listens on 127.0.0.1:10270: to scrape it from another
+# host, set agent.metricsAddress in the Cluster file.
+groups:
+  - name: bootlet-kubelet
+    rules:
+      - alert: BootletNoKubelet
+        expr: bootlet_kubelet_seat{holder="none"} == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No kubelet has the seat on {{ $labels.instance }}.
+          description: Run "bootlet status" and "journalctl -u kubelet" on the node. If kubelet.service was stopped, start it.
+
+      - alert: BootletKubeletOnFallback
+        expr: bootlet_kubelet_seat{holder="system"} == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has run on its system kubelet for 10 minutes."
+          description: The node works, but its kubelet pod is missing or failing. The Node's SelfHostedKubelet condition says why.
+
+      - alert: BootletFallbackNotStandingBy
+        expr: bootlet_kubelet_fallback_ready == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The system kubelet does not stand by on {{ $labels.instance }}.
+          description: Nothing takes over if the self-hosted kubelet fails. Run "systemctl status kubelet" on the node.
+
+      - alert: BootletRepeatedFallbacks
+        expr: increase(bootlet_kubelet_fallbacks_total[1h]) > 2.5
+        labels:
+          severity: warning
+        annotations:
+          summary: Kubelets on {{ $labels.instance }} failed three times or more in an hour.
+          description: The Node's Events give the reason for each failure.
+
+      - alert: BootletKubeletQuarantined
+        expr: bootlet_kubelet_quarantined > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A kubelet pod is quarantined on {{ $labels.instance }}.
+          description: >-
+            "bootlet status" names the pod. Undo the rollout of the kubelet DaemonSet, or delete the pod to try again.
+
+  - name: bootlet-checkpoints
+    rules:
+      - alert: BootletCheckpointUnserved
+        expr: bootlet_checkpoint_served == 0
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.daemonset }} is down on {{ $labels.instance }}."
+          description: Neither its pod nor its checkpoint is healthy. Run "bootlet status" on the node, which works without the API.
+
+      - alert: BootletCheckpointMissing
+        expr: bootlet_checkpoint_stored == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.daemonset }} has no checkpoint on {{ $labels.instance }}."
+          description: It does not come back after a reboot without the API. See the pod's Events, and the node's free disk space.
+
+      - alert: BootletCheckpointStandingIn
+        expr: bootlet_checkpoint_active == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.daemonset }} has run from its checkpoint on {{ $labels.instance }} for 10 minutes."
+          description: Its pod is missing or unhealthy. Undo the DaemonSet's last edit, or apply it again if it was deleted.
+
+      - alert: BootletCheckpointUnsettled
+        expr: >-
+          bootlet_checkpoint_settled == 0
+          and bootlet_checkpoint_served == 1
+          and bootlet_checkpoint_stored == 1
+          and bootlet_checkpoint_active == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A change of {{ $labels.daemonset }} has stalled on {{ $labels.instance }}.
+          description: A pod serves, but the newest is not proven or cannot be checkpointed. "bootlet status" says why.
+
+  - name: bootlet-node
+    rules:
+      # The kubelet renews its own certificates with at least a tenth of their life left.
+      - alert: BootletCertificateExpiring
+        expr: bootlet_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.path }} on {{ $labels.instance }} expires within 30 days."
+          description: Renew it. For one of the kubelet's, look for a pending request with "kubectl get csr".
+
+      - alert: BootletCertificateAboutToExpire
+        expr: bootlet_certificate_expiry_timestamp_seconds - time() < 3 * 86400
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.path }} on {{ $labels.instance }} expires within 3 days, or has expired."
+          description: Whatever uses it stops working when it expires.
+
+      - alert: BootletAgentDown
+        expr: up{job="bootlet"} == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: The agent on {{ $labels.instance }} does not answer.
+          description: Without it no checkpoint stands in and no hung kubelet is replaced. Run "systemctl status bootlet" on the node.
