@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
+)
+
+// runLine must be given only command lines that change no host.
+func runLine(t *testing.T, args ...string) (status int, out, errOut string) {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	status = Run(t.Context(), args, strings.NewReader(""), &stdout, &stderr)
+	return status, stdout.String(), stderr.String()
+}
+
+func walk(cmd *cobra.Command, path []string, visit func(cmd *cobra.Command, path []string)) {
+	visit(cmd, slices.Clip(path))
+	for _, sub := range cmd.Commands() {
+		walk(sub, append(slices.Clip(path), sub.Name()), visit)
+	}
+}
+
+func TestEveryCommandExplainsItself(t *testing.T) {
+	walk(newRoot(), nil, func(cmd *cobra.Command, path []string) {
+		if cmd.Short == "" || !unicode.IsUpper(rune(cmd.Short[0])) || strings.HasSuffix(cmd.Short, ".") {
+			t.Errorf("%s: %q should begin with a capital, and end without a full stop", path, cmd.Short)
+		}
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if flag.Usage == "" || flag.Name != strings.ToLower(flag.Name) || strings.Contains(flag.Name, "_") {
+				t.Errorf("%s: --%s should have a text, and a name in lower case with hyphens", path, flag.Name)
+			}
+		})
+		if status, out, _ := runLine(t, append([]string{"help"}, path...)...); status != exitDone || !strings.Contains(out, cmd.CommandPath()) {
+			t.Errorf("help %s: status %d\n%s", path, status, out)
+		}
+	})
+}
+
+func TestWrongUsageExitsTwo(t *testing.T) {
+	wrong := [][]string{{"upp"}, {"version", "-o", "xml"}, {"version", "extra"}, {"status", "--timeout", "soon"}, {"render", "--asset-dir", ""}}
+	walk(newRoot(), nil, func(cmd *cobra.Command, path []string) {
+		// The roles pass their arguments on, and would run.
+		if slices.Contains(path, "internal") || cmd.DisableFlagParsing {
+			return
+		}
+		wrong = append(wrong, append(path, "--no-such-flag"))
+		if cmd.Runnable() && cmd.Args == nil {
+			t.Errorf("%s does not say which arguments it takes", path)
+		}
+	})
+	for _, args := range wrong {
+		if status, out, errOut := runLine(t, args...); status != exitUsage || out != "" || !strings.Contains(errOut, "--help'") {
+			t.Errorf("%q: status %d, output %q, errors %q", args, status, out, errOut)
+		}
+	}
+}
+
+func TestAFailureExitsOne(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing.conf")
+	if status, _, errOut := runLine(t, "status", "--kubeconfig", missing); status != exitFailed || !strings.Contains(errOut, missing) || strings.Contains(errOut, "--help") {
+		t.Errorf("status %d, errors %q", status, errOut)
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	for _, shell := range []string{"bash", "zsh", "fish"} {
+		if status, out, _ := runLine(t, "completion", shell); status != exitDone || !strings.Contains(out, "bootlet") {
+			t.Errorf("%s: status %d", shell, status)
+		}
+	}
+	for line, want := range map[string]string{"sta": "start\nstatus\n", "int": "", "status -o ": "text\njson\nyaml\n", "up --dry": "--dry-run\n"} {
+		_, out, _ := runLine(t, append([]string{cobra.ShellCompNoDescRequestCmd}, strings.Split(line, " ")...)...)
+		if got, _, _ := strings.Cut(out, ":"); got != want {
+			t.Errorf("%q completes to %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestEachFormatSaysTheSame(t *testing.T) {
+	_, text, _ := runLine(t, "version")
+	_, asJSON, _ := runLine(t, "version", "-o", "json")
+	_, asYAML, _ := runLine(t, "version", "-o", "yaml")
+	var fromJSON, fromYAML versionInfo
+	if json.Unmarshal([]byte(asJSON), &fromJSON) != nil || yaml.UnmarshalStrict([]byte(asYAML), &fromYAML) != nil ||
+		fromJSON != fromYAML || fromJSON.DefaultKubernetes == "" || !strings.Contains(text, fromJSON.DefaultKubernetes) {
+		t.Errorf("got\n%s%s%s", text, asJSON, asYAML)
+	}
+}

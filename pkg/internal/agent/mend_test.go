@@ -1,0 +1,50 @@
+package agent
+
+import (
+	"os"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+func mirrored(t *testing.T) (file statefile.File[string], paths []string) {
+	t.Helper()
+	file = statefile.File[string]{Dir: statefile.Dir{t.TempDir(), t.TempDir()}, Name: "state.json", Version: 1}
+	must(t, file.Write("on disk"))
+	return file, file.Dir.Sub(file.Name)
+}
+
+func TestMendPrefersAWholeCopyToItsMemory(t *testing.T) {
+	for damaged, want := range []string{"on disk", "on disk", "in memory"} {
+		file, paths := mirrored(t)
+		for _, path := range paths[:damaged] {
+			must(t, os.Truncate(path, 10))
+		}
+		last := "in memory"
+		must(t, mend(file, &last, true))
+		for _, dir := range file.Dir {
+			file.Dir = statefile.Dir{dir}
+			if got, err := file.Read(); err != nil || got != want || last != want {
+				t.Errorf("%d damaged: read %q, %v, and remembered %q; want %q", damaged, got, err, last, want)
+			}
+		}
+	}
+}
+
+func TestMendInventsNothing(t *testing.T) {
+	file, _ := mirrored(t)
+	must(t, file.Remove())
+	if err := mend(file, new(string), false); err == nil || len(file.Dir.Names()) > 0 {
+		t.Errorf("got %v, and the files %v", err, file.Dir.Names())
+	}
+}
+
+func TestMendLeavesWholeFilesAlone(t *testing.T) {
+	file, paths := mirrored(t)
+	before, err := os.Stat(paths[0])
+	must(t, err)
+	must(t, mend(file, new(string), true))
+	if after, err := os.Stat(paths[0]); err != nil || !os.SameFile(before, after) {
+		t.Errorf("it was written again (%v)", err)
+	}
+}

@@ -1,0 +1,48 @@
+package bootstrap
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+)
+
+func testCluster(t *testing.T) config.Cluster {
+	t.Helper()
+	cluster := config.Cluster{Node: config.Node{Name: "cp-1", Addresses: []string{"192.0.2.10"}}}
+	cluster.Default(config.Host{})
+	if err := cluster.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	return cluster
+}
+
+func TestWhatASecondRunMayChange(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*config.Cluster)
+		// The fields that are refused before the pivot, and from then on.
+		before, after string
+	}{
+		"nothing":         {func(*config.Cluster) {}, "", ""},
+		"a mended flag":   {func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "", "apiServer"},
+		"a label":         {func(c *config.Cluster) { c.Node.Labels = map[string]string{"a": "b"} }, "", "node"},
+		"the node's name": {func(c *config.Cluster) { c.Node.Name = "cp-2" }, "node", "node"},
+		"a range and an address": {func(c *config.Cluster) {
+			c.Network.PodCIDRs, c.Node.Addresses = []string{"10.9.0.0/16"}, []string{"192.0.2.11"}
+		}, "network, node", "network, node"},
+	} {
+		for reached, refused := range map[phase]string{phaseStarted: c.before, phasePivoted: c.after, phaseFinished: c.after} {
+			// A record has always been on disk.
+			var kept record
+			if data, err := json.Marshal(record{Phase: reached, Cluster: testCluster(t)}); err != nil || json.Unmarshal(data, &kept) != nil {
+				t.Fatalf("the record cannot be stored: %v", err)
+			}
+			cluster := testCluster(t)
+			c.change(&cluster)
+			if err := kept.admits(cluster); (err == nil) != (refused == "") || err != nil && !strings.Contains(err.Error(), "for: "+refused+"\n") {
+				t.Errorf("%s, when %s: got %v, want %q refused", name, reached, err, refused)
+			}
+		}
+	}
+}

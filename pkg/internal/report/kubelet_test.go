@@ -1,0 +1,51 @@
+package report
+
+import (
+	"os"
+	"reflect"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/seat"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+)
+
+func TestSeat(t *testing.T) {
+	pod := seat.Candidate{ID: "pod/1", Pod: "kubelet-x", Version: "1.34.3", Revision: "b"}
+	system := seat.Candidate{ID: "system/a", Version: "1.33.4", Revision: "a"}
+	checkpoint := revision.Checkpoint{Revisions: []revision.Revision{{Version: "1.33.4"}, {Version: "1.32.0"}}}
+	for name, change := range map[string]func(*seattable.View, *Kubelet){
+		"a proven pod":            func(*seattable.View, *Kubelet) {},
+		"a pod on trial":          func(v *seattable.View, k *Kubelet) { v.Records, k.Proven = nil, false },
+		"a kubelet that starts":   func(v *seattable.View, k *Kubelet) { v.Holder.Phase, k.Serving = seat.Starting, false },
+		"a kubelet that has died": func(v *seattable.View, k *Kubelet) { v.Kubelet.Start, k.Serving = "another process", false },
+		"no system runner":        func(v *seattable.View, k *Kubelet) { v.Offers, k.FallbackReady = v.Offers[:1], false },
+		"an empty seat": func(v *seattable.View, k *Kubelet) {
+			v.Holder, *k = nil, Kubelet{Seat: ByNobody, FallbackVersion: "1.33.4", FallbackReady: true}
+		},
+		"a fallback": func(v *seattable.View, k *Kubelet) {
+			v.Holder.Candidate, v.Fallbacks, v.Quarantines = system, 3, 1
+			v.Changes = []seat.Change{{Reason: seat.ReasonSeated}, {Reason: seat.ReasonHung, Message: "it hung"}}
+			k.Seat, k.Pod, k.Version, k.Revision, k.Proven = BySystem, "", "1.33.4", "a", false
+			k.Fallbacks, k.Quarantines, k.Reason, k.Message = 3, 1, "KubeletHung", "it hung"
+		},
+	} {
+		view := seattable.View{Offers: []seattable.Offer{{Candidate: pod}, {Candidate: system}}}
+		view.Holder = &seat.Holder{Candidate: pod, Phase: seat.Serving}
+		view.Records, view.Kubelet = map[string]seat.Record{pod.ID: {Proven: true}}, seattable.FindProcess(os.Getpid())
+		want := Kubelet{
+			Seat: ByPod, Pod: "kubelet-x", Version: "1.34.3", Revision: "b", Serving: true, Proven: true,
+			FallbackVersion: "1.33.4", FallbackReady: true,
+		}
+		change(&view, &want)
+		if got := Seat(view, checkpoint); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s:\n got %+v\nwant %+v", name, got, want)
+		}
+	}
+}
+
+func TestABlankNodeHasNobodyInTheSeat(t *testing.T) {
+	if got := Seat(seattable.View{}, revision.Checkpoint{}); !reflect.DeepEqual(got, Kubelet{Seat: ByNobody}) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -1,0 +1,31 @@
+package runner
+
+import (
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+)
+
+func TestTheNodesOwnFlagsComeLast(t *testing.T) {
+	settings := node.Settings{
+		Name: "cp", Addresses: []string{"192.0.2.10", "2001:db8::10"},
+		Taints: []corev1.Taint{{Key: "a", Value: "b", Effect: corev1.TaintEffectNoSchedule}},
+	}
+	args := []string{"--v=2", "--hostname-override=other"}
+	got := flags(settings, revision.Revision{Args: args})
+	if !slices.Equal(got[:len(args)], args) {
+		t.Errorf("%q does not begin with the revision's", got)
+	}
+	for _, want := range []string{
+		"--config=" + configFile, "--lock-file=" + lockFile, "--kubeconfig=" + node.KubeletKubeconfig,
+		"--hostname-override=cp", "--node-ip=192.0.2.10,2001:db8::10", "--register-with-taints=a=b:NoSchedule",
+	} {
+		if !slices.Contains(got[len(args):], want) {
+			t.Errorf("%q lacks %s", got, want)
+		}
+	}
+}
