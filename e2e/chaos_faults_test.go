@@ -47,7 +47,7 @@ func (c *chaos) goodEdit(t *testing.T, name string) {
 	c.edits++
 	flag := fmt.Sprintf("--vmodule=none%d=1", c.edits)
 	if name == "kubelet" {
-		c.sh(t, system+`patch ds kubelet --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["`+flag+`"]}]'`)
+		c.sh(t, setKubeletArg(flag))
 	} else {
 		c.sh(t, addFlag(name, flag))
 	}

@@ -75,6 +75,17 @@ const (
 	mirrorsAgree = "cd /opt/bootlet/spare; for file in node.json kubelet.json seat.json checkpoints/kube-*.json store/*/kubelet; do cmp $file /var/lib/bootlet/$file; done"
 )
 
+func TestCheckpointOutlivesABadConfigMap(t *testing.T) {
+	n := newCluster(t)
+	n.apply(t, fixture(t, "keeper.yaml"))
+	n.awaitStatus(t, "the checkpoint", func(s nodeStatus) bool { return s.checkpoint("keeper").Settled })
+	n.sh(t, system+`patch configmap keeper -p '{"data":{"fatal":"yes"}}'`)
+	n.await(t, "the edit to be checkpointed", system+"annotate --overwrite pod -l app=keeper at=$(date +%N); grep -q fatal /var/lib/bootlet/checkpoints/keeper.json")
+	n.powerCut(t)
+	n.awaitStatus(t, "the content that the pod started with", func(s nodeStatus) bool { return s.checkpoint("keeper").ServedBy == "checkpoint" })
+	n.await(t, "it to serve", keeperSees+" | grep -q /config/colour:green")
+}
+
 func TestLostState(t *testing.T) {
 	n := newCluster(t)
 	n.subtest(t, "the state directory is gone at boot", func(t *testing.T) {

@@ -167,6 +167,20 @@ func TestControlPlaneEdits(t *testing.T) {
 		n.awaitHealthy(t)
 	})
 
+	n.subtest(t, "when the last revision no longer starts, the one before it does", func(t *testing.T) {
+		const policy = "/etc/kubernetes/pki/audit.yaml"
+		old := n.status(t).checkpoint("kube-apiserver").Revision
+		n.write(t, policy, "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}", 0o600)
+		n.sh(t, addFlag("kube-apiserver", "--audit-policy-file="+policy))
+		n.awaitStatus(t, "the new revision", func(s nodeStatus) bool { return s.checkpoint("kube-apiserver").Previous == old })
+		n.awaitHealthy(t)
+		n.sh(t, "rm "+policy+"; sync")
+		n.powerCut(t)
+		n.await(t, "the API", "kubectl get --raw /readyz")
+		n.sh(t, system+"rollout undo ds/kube-apiserver")
+		n.awaitHealthy(t)
+	})
+
 	n.subtest(t, "a hung API server is replaced", func(t *testing.T) {
 		n.sh(t, signalContainer("STOP", "kube-apiserver"))
 		n.awaitHealthy(t)

@@ -29,7 +29,7 @@ func TestCoreHostAsPeopleHaveIt(t *testing.T) {
 	n.sh(t, fmt.Sprintf("bootlet render --config /root/cluster.yaml --asset-dir /root/assets --node-address %s,%s", n.IP(), n.IPv6()))
 	n.sh(t, "bootlet start --asset-dir /root/assets")
 
-	n.expectOutput(t, `kubectl get node odd-one -o jsonpath='{.metadata.labels.node-role\.kubernetes\.io/edge} {.spec.taints[*].key} {.status.capacity.pods}'`, "yes special 77")
+	n.expectOutput(t, `kubectl get node odd-one -o jsonpath='{.metadata.labels.node-role\.kubernetes\.io/edge} {.spec.taints[*].key} {.status.capacity.pods}'`, "yes special spare 77")
 	n.sh(t, "kubectl taint node odd-one special-")
 	n.startWeb(t)
 	n.sh(t, "grep -q :/kubepods/ /proc/$(pgrep -x httpd)/cgroup")

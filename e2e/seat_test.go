@@ -75,9 +75,11 @@ func TestCoreSeat(t *testing.T) {
 
 	n.subtest(t, "systemctl acts on whichever kubelet has the seat", func(t *testing.T) {
 		before, old := n.status(t).Kubelet, n.sh(t, "echo "+seated)
-		n.sh(t, "systemctl restart kubelet; ! kill -0 "+old)
+		n.sh(t, "systemctl restart kubelet")
+		n.await(t, "the old kubelet to be gone", "! kill -0 "+old)
 		n.awaitHealthy(t)
-		n.sh(t, "systemctl stop kubelet")
+		n.sh(t, "systemctl stop kubelet; ! "+kubeletAnswers)
+		n.await(t, "the kubelet to be gone", "! pgrep -x kubelet")
 		throughout(t, "no kubelet should run", 3*time.Second, n.succeeds(t, "! pgrep -x kubelet"))
 		n.expectFailure(t, "bootlet status", "no kubelet has the seat")
 		n.sh(t, "systemctl start kubelet")
@@ -88,7 +90,7 @@ func TestCoreSeat(t *testing.T) {
 
 	n.subtest(t, "a bad flag stalls its rollout, and undo ends it", func(t *testing.T) {
 		n.keepOutput(t, "echo "+seated)
-		n.sh(t, system+`patch ds kubelet --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["--no-such-flag"]}]'`)
+		n.sh(t, setKubeletArg("--no-such-flag"))
 		n.await(t, "the reason", system+"get pods -l k8s-app=kubelet -o jsonpath='{..terminated.message}' | grep -q 'unknown flag'")
 		n.sh(t, "kubectl logs web; "+system+"rollout undo ds/kubelet")
 		n.awaitHealthy(t)
@@ -102,7 +104,7 @@ func TestCoreSeat(t *testing.T) {
 	})
 
 	n.subtest(t, "without the DaemonSet the node runs on its system kubelet", func(t *testing.T) {
-		n.sh(t, system+"delete ds kubelet --cascade foreground --timeout "+patience.String())
+		n.sh(t, system+"delete ds kubelet --cascade=foreground --timeout "+patience.String())
 		n.awaitStatus(t, "the system kubelet", func(s nodeStatus) bool {
 			return s.Kubelet.Seat == "system" && s.Kubelet.Serving && s.Kubelet.Version == "1.33.4"
 		})

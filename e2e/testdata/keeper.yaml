@@ -27,6 +27,7 @@ spec:
             - sh
             - -c
             - |
+              [ ! -e /config/fatal ] || exit 1
               {
                 id -u
                 stat -Lc '%n %a %u:%g' /secret/tls/* /config/* /mixed/*

@@ -8,6 +8,7 @@ node:
     node-role.kubernetes.io/edge: "yes"
   taints:
     - {key: special, effect: NoSchedule}
+    - {key: spare, effect: PreferNoSchedule}
 kubelet:
   config:
     maxPods: 77

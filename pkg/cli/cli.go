@@ -21,10 +21,9 @@ const (
 
 // Run carries out one command line, without the program's name, and returns its exit status.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
-	root := newRoot()
+	root := newRoot(out)
 	root.SetArgs(args)
 	root.SetIn(in)
-	root.SetOut(out)
 	root.SetErr(errOut)
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -51,14 +50,22 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 // usageError is a mistake in the command line that only the command itself can see.
 type usageError struct{ error }
 
-func newRoot() *cobra.Command {
+func newRoot(out io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "bootlet",
 		Short:         "Bootstrap a Kubernetes cluster whose kubelet cannot be broken by a rollout",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetOut(out)
 	root.PersistentFlags().BoolP("verbose", "v", false, "log details to standard error")
 	root.AddCommand(commands()...)
+	root.InitDefaultCompletionCmd()
+	// By itself, cobra answers an unknown subcommand of a group with its help and success.
+	for _, group := range root.Commands() {
+		if !group.Runnable() {
+			group.Args, group.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 	return root
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ func walk(cmd *cobra.Command, path []string, visit func(cmd *cobra.Command, path
 }
 
 func TestEveryCommandExplainsItself(t *testing.T) {
-	walk(newRoot(), nil, func(cmd *cobra.Command, path []string) {
+	walk(newRoot(io.Discard), nil, func(cmd *cobra.Command, path []string) {
 		if cmd.Short == "" || !unicode.IsUpper(rune(cmd.Short[0])) || strings.HasSuffix(cmd.Short, ".") {
 			t.Errorf("%s: %q should begin with a capital, and end without a full stop", path, cmd.Short)
 		}
@@ -46,7 +47,7 @@ func TestEveryCommandExplainsItself(t *testing.T) {
 
 func TestWrongUsageExitsTwo(t *testing.T) {
 	wrong := [][]string{{"upp"}, {"version", "-o", "xml"}, {"version", "extra"}, {"status", "--timeout", "soon"}, {"render", "--asset-dir", ""}}
-	walk(newRoot(), nil, func(cmd *cobra.Command, path []string) {
+	walk(newRoot(io.Discard), nil, func(cmd *cobra.Command, path []string) {
 		// The roles pass their arguments on, and would run.
 		if slices.Contains(path, "internal") || cmd.DisableFlagParsing {
 			return

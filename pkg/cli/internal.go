@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/agent"
+	"github.com/bootlet/bootlet/pkg/internal/lean"
 	"github.com/bootlet/bootlet/pkg/internal/runner"
 )
 
@@ -29,5 +30,9 @@ func newInternal() *cobra.Command {
 				return runner.Pod(cmd.Context(), args, cmd.ErrOrStderr())
 			},
 		})
+	// The roles that replace themselves with another program are gone before this does anything.
+	for _, role := range cmd.Commands() {
+		role.PreRun = func(cmd *cobra.Command, _ []string) { go lean.Keep(cmd.Context()) }
+	}
 	return cmd
 }

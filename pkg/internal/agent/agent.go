@@ -12,6 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
@@ -32,6 +33,8 @@ type agent struct {
 	// Each signal wakes the job of its name.
 	checkpoints, trial, local, conditions, network wake.Signal
 
+	// apiInReachSince belongs to the trial.
+	apiInReachSince seat.Instant
 	// checkpointing guards the kubelet's checkpoint file.
 	checkpointing sync.Mutex
 

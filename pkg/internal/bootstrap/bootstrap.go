@@ -86,6 +86,9 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer unlock()
+	if now, err := readRecord(r.cluster); err != nil || now.Phase != r.record.Phase {
+		return errors.Join(errors.New("another bootlet has just changed this host: run the same command again"), err)
+	}
 	for _, s := range steps {
 		if !s.needed {
 			continue

@@ -29,6 +29,8 @@ import (
 const (
 	stopGrace      = 5 * time.Second
 	requestTimeout = 5 * time.Second
+	// kubeletsTurn is how long the kubelet gets to stop a removed static pod by itself.
+	kubeletsTurn = 2 * time.Second
 )
 
 // connect uses this node's own API server: the user's balancer may not send anything here yet.
@@ -116,7 +118,14 @@ func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 			return err
 		}
 	}
+	removed := time.Now()
 	return await.Until(ctx, "the temporary control plane to end", poll, step.Note, func(ctx context.Context) error {
+		// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
+		if time.Since(removed) > kubeletsTurn {
+			if err := r.stopContainers(ctx, r.temporary); err != nil {
+				return err
+			}
+		}
 		containers, err := r.runtime.Containers(ctx, names.Namespace)
 		if err != nil {
 			return err

@@ -121,7 +121,10 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 			continue
 		}
 		busy = busy || !state.Settled
-		reports, kept = append(reports, state), slices.AppendSeq(kept, maps.Values(set.stored.Snapshots))
+		reports = append(reports, state)
+		for _, s := range set.stored.all() {
+			kept = append(kept, s)
+		}
 	}
 	c.probes.sweep()
 	c.pin(ctx, kept)

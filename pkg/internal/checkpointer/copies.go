@@ -10,6 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/snapshot"
 )
 
 // podCopy is a checkpoint.Copy with what is needed to act on it.
@@ -38,7 +39,7 @@ func (d *daemonSet) copies(ctx context.Context, pods []*corev1.Pod, known bool) 
 			slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return string(pod.UID) == uid }) {
 			continue
 		}
-		if container.PodName == d.name+"-checkpoint-"+d.Settings.Name {
+		if snapshot.IsStandIn(container.PodName, d.name, d.Settings.Name) {
 			copies = append(copies, d.unlisted(ctx, checkpoint.Copy{UID: uid, Revision: d.standIns[uid], StandIn: true}))
 		}
 		// The ledger knows a real pod that the API cannot be asked about, or has dropped.

@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/snapshot"
 )
 
 const (
@@ -36,7 +37,10 @@ type daemonSet struct {
 	// standIns maps each stored revision's static pod, by UID, to that revision.
 	standIns map[string]string
 	active   string
-	logged   string
+	// newestFailed holds once the stand-in has failed with volumes that no start had proven.
+	activatedAt  time.Time
+	newestFailed bool
+	logged       string
 }
 
 func (c *checkpointer) track(name string) {
@@ -67,6 +71,10 @@ func (d *daemonSet) step(ctx context.Context, pods []*corev1.Pod, known bool) (s
 	if d.stored.Ledger != seen.Ledger {
 		// The gate follows in the next decision, which sees the checkpoint on disk.
 		d.Changed.Raise()
+	}
+	// A disk that takes no checkpoint would not take the static pod back either.
+	if saveErr != nil && !snapshot.Unsupported(saveErr) && actions.Active == "" {
+		actions.Active = d.active
 	}
 	standInErr := d.activate(actions.Active)
 	for _, uid := range actions.Stop {

@@ -5,9 +5,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/snapshot"
 	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 )
 
@@ -24,7 +30,7 @@ func (d *daemonSet) findActive() string {
 	if err != nil {
 		return ""
 	}
-	for revision, s := range d.stored.Snapshots {
+	for revision, s := range d.stored.all() {
 		if manifest, err := staticpod.Marshal(s.StaticPod(volumeRoot), d.Settings.Name); err == nil && bytes.Equal(manifest, inPlace) {
 			return revision
 		}
@@ -49,6 +55,14 @@ func (d *daemonSet) activate(revision string) error {
 	if !ok {
 		return nil // it could not be saved, or is a static pod that outlived its state
 	}
+	if d.active == "" {
+		d.activatedAt, d.newestFailed = time.Now(), false
+	}
+	if d.stored.AsStarted != nil && revision == d.stored.Ledger.Current.Revision {
+		if d.newestFailed = d.newestFailed || d.exitedSince(kept, d.activatedAt); d.newestFailed {
+			kept = *d.stored.AsStarted
+		}
+	}
 	pod, err := kept.Materialize(volumeRoot)
 	if err != nil {
 		return err
@@ -65,4 +79,13 @@ func (d *daemonSet) activate(revision string) error {
 	}
 	d.active = revision
 	return nil
+}
+
+// exitedSince reports whether a container of the snapshot's static pod was started after an instant, and has ended.
+func (d *daemonSet) exitedSince(s snapshot.Snapshot, instant time.Time) bool {
+	uid := staticpod.UID(s.StaticPod(volumeRoot), d.Settings.Name)
+	return slices.ContainsFunc(d.containers, func(c cri.Container) bool {
+		initOnly := slices.ContainsFunc(s.Pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.Name })
+		return c.PodUID == uid && c.Exited && c.Created.After(instant) && !initOnly
+	})
 }

@@ -3,8 +3,8 @@ package checkpointer
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
-	"reflect"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
@@ -22,6 +22,51 @@ type stored struct {
 	Ledger checkpoint.Ledger `json:"ledger"`
 	// Snapshots are by revision, one for each entry of the ledger.
 	Snapshots map[string]snapshot.Snapshot `json:"snapshots"`
+	// AsStarted is the current revision as its containers found it, if its volumes have changed
+	// under them since. No start has proven the newer content. Run names those containers.
+	AsStarted *snapshot.Snapshot `json:"asStarted,omitempty"`
+	Run       string             `json:"run,omitempty"`
+}
+
+// all lists every snapshot with its revision.
+func (s stored) all() iter.Seq2[string, snapshot.Snapshot] {
+	return func(yield func(string, snapshot.Snapshot) bool) {
+		for revision, kept := range s.Snapshots {
+			if !yield(revision, kept) {
+				return
+			}
+		}
+		if s.AsStarted != nil {
+			yield(s.Ledger.Current.Revision, *s.AsStarted)
+		}
+	}
+}
+
+// under is the same snapshots under another ledger.
+func (s stored) under(ledger checkpoint.Ledger) stored {
+	next := stored{Ledger: ledger, Snapshots: map[string]snapshot.Snapshot{}, AsStarted: s.AsStarted, Run: s.Run}
+	maps.Copy(next.Snapshots, s.Snapshots)
+	if current := s.Ledger.Current.Revision; current != ledger.Current.Revision && s.AsStarted != nil {
+		next.Snapshots[current], next.AsStarted = *s.AsStarted, nil
+	}
+	maps.DeleteFunc(next.Snapshots, func(revision string, _ snapshot.Snapshot) bool { return !ledger.Has(revision) })
+	return next
+}
+
+// refresh takes in a copy of the current revision, and reports whether that is news.
+// A renewed token is none: an idle agent leaves the disk alone.
+func (s *stored) refresh(fresh snapshot.Snapshot, run string) (changed bool) {
+	old, have := s.Snapshots[s.Ledger.Current.Revision]
+	switch {
+	case run != s.Run || !have:
+		s.AsStarted, s.Run = nil, run
+	case fresh.Digest == old.Digest:
+		return false
+	case s.AsStarted == nil:
+		s.AsStarted = &old
+	}
+	s.Snapshots[s.Ledger.Current.Revision] = fresh
+	return true
 }
 
 func storedDir() statefile.Dir { return node.State().Sub("checkpoints") }
@@ -32,7 +77,7 @@ func (d *daemonSet) file() statefile.File[stored] {
 
 func (d *daemonSet) adopt(kept stored) {
 	d.stored, d.standIns = kept, map[string]string{}
-	for revision, s := range kept.Snapshots {
+	for revision, s := range kept.all() {
 		d.standIns[staticpod.UID(s.StaticPod(volumeRoot), d.Settings.Name)] = revision
 	}
 }
@@ -42,23 +87,17 @@ func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep p
 	if actions.Ledger == (checkpoint.Ledger{}) {
 		return d.forget()
 	}
-	next := stored{Ledger: actions.Ledger, Snapshots: map[string]snapshot.Snapshot{}}
-	maps.Copy(next.Snapshots, d.stored.Snapshots)
-	maps.DeleteFunc(next.Snapshots, func(revision string, _ snapshot.Snapshot) bool { return !next.Ledger.Has(revision) })
-
+	next := d.stored.under(actions.Ledger)
 	changed, stamp := next.Ledger != d.stored.Ledger, d.stamp
 	if keep.pod != nil {
 		stamp = snapshot.Stamp(keep.pod, node.KubeletRoot) + keep.Run
 	}
-	if old, have := next.Snapshots[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
+	if _, have := next.Snapshots[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
 		fresh, err := d.take(ctx, keep)
 		if err != nil {
 			return err
 		}
-		// A renewed token is no reason to write: an idle agent leaves the disk alone.
-		if changed || fresh.Digest != old.Digest {
-			next.Snapshots[keep.Revision], changed = fresh, true
-		}
+		changed = next.refresh(fresh, keep.Run) || changed
 	}
 	if changed || time.Since(d.mendedAt) >= mendEvery {
 		if err := d.write(next); err != nil {
@@ -80,7 +119,7 @@ func (d *daemonSet) write(next stored) error {
 		return nil
 	}
 	// One mirror may have taken it, and that is the one a restarted agent would read.
-	if onDisk, readErr := d.file().Read(); readErr == nil && reflect.DeepEqual(onDisk.Ledger, next.Ledger) {
+	if onDisk, readErr := d.file().Read(); readErr == nil && onDisk.Ledger == next.Ledger {
 		d.adopt(onDisk)
 	}
 	return fmt.Errorf("write the checkpoint: %w", err)

@@ -47,7 +47,7 @@ func Seat(view seattable.View, checkpoint revision.Checkpoint) Kubelet {
 		k.Seat, k.Pod, k.Version, k.Revision = BySystem, holder.Pod, holder.Version, holder.Revision
 		k.Serving = holder.Phase == seat.Serving && view.Kubelet.Alive()
 		if holder.SelfHosted() {
-			k.Seat, k.Proven = ByPod, view.Records[holder.ID].Proven
+			k.Seat, k.Proven = ByPod, view.Records[holder.ID].Proven && checkpoint.Is(holder.Revision)
 		}
 	}
 	return k

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
@@ -40,6 +41,11 @@ type Checkpoint struct {
 
 // Is reports whether id is the last proven revision.
 func (c Checkpoint) Is(id string) bool { return len(c.Revisions) > 0 && c.Revisions[0].ID() == id }
+
+// Has reports whether id is one of the proven revisions.
+func (c Checkpoint) Has(id string) bool {
+	return slices.ContainsFunc(c.Revisions, func(proven Revision) bool { return proven.ID() == id })
+}
 
 // With makes proven the last proven revision.
 func (c Checkpoint) With(proven Revision) Checkpoint {

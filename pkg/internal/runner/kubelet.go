@@ -44,8 +44,12 @@ func flags(settings node.Settings, runs revision.Revision) []string {
 		"--hostname-override=" + settings.Name,
 		"--node-ip=" + strings.Join(settings.Addresses, ","),
 	}
+	var taints []string
 	for _, taint := range settings.Taints {
-		own = append(own, "--register-with-taints="+taint.ToString())
+		taints = append(taints, taint.ToString())
+	}
+	if len(taints) > 0 {
+		own = append(own, "--register-with-taints="+strings.Join(taints, ","))
 	}
 	return slices.Concat(runs.Args, own)
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -62,7 +61,6 @@ func (r *runner) run(ctx context.Context, role role) (err error) {
 		err = errors.Join(err, r.table.Leave(ctx, presence))
 		r.endKubelet(ctx)
 	}()
-	debug.FreeOSMemory()
 
 	news := role.arrival
 	var logged seat.Instant

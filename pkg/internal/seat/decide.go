@@ -82,6 +82,8 @@ func (d *decision) follow() {
 		d.vacate(ReasonLeft, fmt.Sprintf("%s left the seat", holder))
 	case Exited:
 		d.fail(ReasonExited, news.Detail)
+	case FailedTrial:
+		d.fail(ReasonFailedTrial, news.Detail)
 	case Silent:
 		hung := news.Silence-news.Starved >= d.policy.HangTimeout || news.Silence >= starvedPatience*d.policy.HangTimeout
 		// No other kubelet could start without the runtime, so ending this one gains nothing.

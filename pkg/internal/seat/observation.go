@@ -43,6 +43,8 @@ const (
 	Left
 	// Proven: its revision is checkpointed.
 	Proven
+	// FailedTrial: it answers, and does not do its work.
+	FailedTrial
 	// UnitStopped and UnitStarted follow kubelet.service.
 	UnitStopped
 	UnitStarted
@@ -52,7 +54,7 @@ const (
 type News struct {
 	Event  Event
 	Tenure Instant
-	// Detail says how the kubelet exited.
+	// Detail says how the kubelet exited or failed.
 	Detail string
 	// Starved is the part of Silence in which the kubelet was waiting for a CPU or a disk.
 	Silence, Starved time.Duration

@@ -77,6 +77,7 @@ const (
 	ReasonStopped     Reason = "KubeletStopped"
 	ReasonExited      Reason = "KubeletExited"
 	ReasonHung        Reason = "KubeletHung"
+	ReasonFailedTrial Reason = "KubeletFailedTrial"
 	ReasonRunnerLost  Reason = "RunnerLost"
 	ReasonQuarantined Reason = "KubeletQuarantined"
 )

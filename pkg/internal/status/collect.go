@@ -72,9 +72,15 @@ func (c Collector) Collect(ctx context.Context) Facts {
 	var facts Facts
 	facts.APIErr = c.askAPI(ctx, &facts)
 	if c.onNode {
-		facts.Local = readLocal()
+		facts.Local, facts.Now = readLocal(), time.Now()
+		return facts
 	}
-	facts.Now = time.Now()
+	// Another machine's clock may be off. The API servers' own leases keep the cluster's.
+	for _, lease := range facts.Leases {
+		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(facts.Now) {
+			facts.Now = renewed.Time
+		}
+	}
 	return facts
 }
 
