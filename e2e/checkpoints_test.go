@@ -104,4 +104,10 @@ func TestLostState(t *testing.T) {
 		n.powerCut(t)
 		n.awaitHealthy(t)
 	})
+	n.subtest(t, "with no kubelet left at boot, one is downloaded", func(t *testing.T) {
+		n.sh(t, "systemctl stop bootlet kubelet; rm -r /var/lib/bootlet/store /opt/bootlet/spare/store; sync")
+		n.cut(t)
+		n.boot(t)
+		n.awaitHealthy(t)
+	})
 }

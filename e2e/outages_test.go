@@ -59,7 +59,7 @@ func TestCoreOutages(t *testing.T) {
 		n.boot(t)
 		n.awaitHealthy(t)
 		n.expectSameSeat(t, pod, 0)
-		n.sh(t, "journalctl -b -1 -u kubelet | grep KubeletStopped >/dev/null; ! journalctl -b -1 -u kubelet | grep -E 'KubeletExited|RunnerLost'")
+		n.sh(t, "journalctl -b -1 -u kubelet | grep -E 'KubeletStopped|KubeletLeft' >/dev/null; ! journalctl -b -1 -u kubelet | grep -E 'KubeletExited|RunnerLost'")
 	})
 }
 

@@ -13,7 +13,7 @@ spec:
   containers:
     - name: web
       image: registry.lab.test/busybox:1
-      command: [sh, -c, "mkdir /www; echo hello >/www/index.html; echo serving; exec httpd -f -p 8080 -h /www"]
+      command: [sh, -c, "mkdir /www; echo hello >/www/index.html; echo serving; trap exit TERM; httpd -f -p 8080 -h /www & wait"]
       volumeMounts:
         - {name: greeting, mountPath: /greeting}
         - {name: greeting, mountPath: /first-greeting, subPath: text}
@@ -37,4 +37,4 @@ spec:
   containers:
     - name: client
       image: registry.lab.test/busybox:1
-      command: [sleep, "1000000"]
+      command: [sh, -c, "trap exit TERM; sleep 1000000 & wait"]

@@ -10,7 +10,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/names"
-	"github.com/bootlet/bootlet/pkg/internal/snapshot"
 )
 
 // podCopy is a checkpoint.Copy with what is needed to act on it.
@@ -39,8 +38,13 @@ func (d *daemonSet) copies(ctx context.Context, pods []*corev1.Pod, known bool) 
 			slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return string(pod.UID) == uid }) {
 			continue
 		}
-		if snapshot.IsStandIn(container.PodName, d.name, d.Settings.Name) {
-			copies = append(copies, d.unlisted(ctx, checkpoint.Copy{UID: uid, Revision: d.standIns[uid], StandIn: true}))
+		if tag := d.tagOf(container.PodName); tag != "" {
+			standIn := checkpoint.Copy{UID: uid, StandIn: true}
+			// One that is not the static pod in place is a stray, whatever it was made from.
+			if tag == d.tag && d.active() != strangeRevision {
+				standIn.Revision = d.active()
+			}
+			copies = append(copies, d.unlisted(ctx, standIn))
 		}
 		// The ledger knows a real pod that the API cannot be asked about, or has dropped.
 		for _, entry := range []checkpoint.Entry{d.stored.Ledger.Previous, d.stored.Ledger.Current} {
@@ -79,7 +83,7 @@ func (d *daemonSet) unlisted(ctx context.Context, base checkpoint.Copy) podCopy 
 		d.examine(ctx, &c, kept.Pod.Spec.Containers, kept.Health)
 		return c
 	}
-	// A stand-in of a forgotten revision only has to be found, so that it can be stopped.
+	// A stray only has to be found, so that it can be stopped.
 	c.Run, c.running = c.UID, d.runningIn(c.UID)
 	return c
 }

@@ -34,13 +34,9 @@ type daemonSet struct {
 	// stamp tells whether the pod has changed since it was last copied.
 	stamp    string
 	mendedAt time.Time
-	// standIns maps each stored revision's static pod, by UID, to that revision.
-	standIns map[string]string
-	active   string
-	// newestFailed holds once the stand-in has failed with volumes that no start had proven.
-	activatedAt  time.Time
-	newestFailed bool
-	logged       string
+	// tag is that of the static pod in place, if any.
+	tag    string
+	logged string
 }
 
 func (c *checkpointer) track(name string) {
@@ -49,8 +45,7 @@ func (c *checkpointer) track(name string) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		c.Log.Error("a checkpoint is lost until its pod is proven again", "name", name, "error", err)
 	}
-	d.adopt(kept)
-	d.active = d.findActive()
+	d.stored, d.tag = kept, d.findTag()
 	c.sets[name] = d
 }
 
@@ -58,7 +53,7 @@ func (c *checkpointer) track(name string) {
 func (d *daemonSet) step(ctx context.Context, pods []*corev1.Pod, known bool) (state report.Checkpoint, exists bool) {
 	copies := d.copies(ctx, pods, known)
 	seen := checkpoint.Observation{
-		Traits: d.traits(), Ledger: d.stored.Ledger, RuntimeKnown: true, Active: d.active, Verdict: d.verdict(),
+		Traits: d.traits(), Ledger: d.stored.Ledger, RuntimeKnown: true, Active: d.active(), Verdict: d.verdict(),
 	}
 	seen.Absent = known && len(pods) == 0 && !seen.ControlPlane && d.confirmAbsent(ctx)
 	for _, c := range copies {
@@ -74,7 +69,7 @@ func (d *daemonSet) step(ctx context.Context, pods []*corev1.Pod, known bool) (s
 	}
 	// A disk that takes no checkpoint would not take the static pod back either.
 	if saveErr != nil && !snapshot.Unsupported(saveErr) && actions.Active == "" {
-		actions.Active = d.active
+		actions.Active = seen.Active
 	}
 	standInErr := d.activate(actions.Active)
 	for _, uid := range actions.Stop {
@@ -127,7 +122,7 @@ func (d *daemonSet) describe(copies []podCopy, actions checkpoint.Actions, failu
 	ledger := d.stored.Ledger
 	state := report.Checkpoint{
 		Name: d.name, Revision: ledger.Current.Revision, Previous: ledger.Previous.Revision,
-		ServedBy: report.ByNobody, Active: d.active != "", Settled: actions.Settled && failure == nil,
+		ServedBy: report.ByNobody, Active: d.tag != "", Settled: actions.Settled && failure == nil,
 	}
 	for _, c := range copies {
 		switch {

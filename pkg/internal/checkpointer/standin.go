@@ -1,14 +1,16 @@
 package checkpointer
 
 import (
-	"bytes"
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
@@ -17,56 +19,86 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 )
 
+// A static pod's name ends in a tag: the beginning of its snapshot's digest, then letters that are new
+// at each start. A kubelet starts no static pod while it is not done with another of that name,
+// and that takes for ever with no API, or two minutes if the other was removed as the kubelet started.
+const (
+	digestLength = 6
+	tagLength    = digestLength + 4
+)
+
 // strangeRevision stands for a static pod that is in place, and is of no stored revision.
 const strangeRevision = "unknown"
 
-func (d *daemonSet) manifestPath() string {
-	return filepath.Join(node.StaticPodDir, d.name+"-checkpoint.yaml")
+func newTag(s snapshot.Snapshot) string {
+	return s.Digest[:digestLength] + strings.ToLower(rand.Text()[:tagLength-digestLength])
 }
 
-// findActive tells which revision an earlier agent left in place.
-func (d *daemonSet) findActive() string {
-	inPlace, err := os.ReadFile(d.manifestPath())
-	if err != nil {
+func isOf(tag string, s snapshot.Snapshot) bool {
+	return strings.HasPrefix(tag, s.Digest[:digestLength])
+}
+
+// tagOf takes a pod's name as the kubelet gives it, and is empty unless that is one of this DaemonSet's stand-ins.
+func (d *daemonSet) tagOf(podName string) string {
+	rest, ok := strings.CutPrefix(podName, d.name+"-checkpoint-")
+	if !ok || len(rest) < tagLength || rest[tagLength:] != "-"+d.Settings.Name {
+		return ""
+	}
+	return rest[:tagLength]
+}
+
+// active is the revision whose static pod is in place, if any.
+func (d *daemonSet) active() string {
+	if d.tag == "" {
 		return ""
 	}
 	for revision, s := range d.stored.all() {
-		if manifest, err := staticpod.Marshal(s.StaticPod(volumeRoot), d.Settings.Name); err == nil && bytes.Equal(manifest, inPlace) {
+		if isOf(d.tag, s) {
 			return revision
 		}
 	}
 	return strangeRevision
 }
 
+func (d *daemonSet) manifestPath() string {
+	return filepath.Join(node.StaticPodDir, d.name+"-checkpoint.yaml")
+}
+
+// findTag is that of the static pod which an earlier agent left in place.
+func (d *daemonSet) findTag() string {
+	manifest, err := os.ReadFile(d.manifestPath())
+	if err != nil {
+		return ""
+	}
+	var pod corev1.Pod
+	_ = yaml.Unmarshal(manifest, &pod) // a damaged one is of no revision, and so is replaced
+	return cmp.Or(d.tagOf(pod.Name+"-"+d.Settings.Name), strangeRevision)
+}
+
 // activate puts a revision's static pod in place, with its volumes, or with no revision takes it away.
 func (d *daemonSet) activate(revision string) error {
 	if revision == "" {
-		if d.active == "" {
-			return nil
-		}
-		if err := atomicfile.Remove(d.manifestPath()); err != nil {
-			return err
-		}
-		d.Log.Info("retired a checkpoint's static pod", "name", d.name)
-		d.active = ""
-		return nil
+		return d.retire()
 	}
 	kept, ok := d.stored.Snapshots[revision]
 	if !ok {
 		return nil // it could not be saved, or is a static pod that outlived its state
 	}
-	if d.active == "" {
-		d.activatedAt, d.newestFailed = time.Now(), false
-	}
-	if d.stored.AsStarted != nil && revision == d.stored.Ledger.Current.Revision {
-		if d.newestFailed = d.newestFailed || d.exitedSince(kept, d.activatedAt); d.newestFailed {
-			kept = *d.stored.AsStarted
+	// Volumes that no start has proven get one try.
+	if proven := d.stored.AsStarted; proven != nil && revision == d.stored.Ledger.Current.Revision {
+		if isOf(d.tag, *proven) || isOf(d.tag, kept) && d.hasExited(kept) {
+			kept = *proven
 		}
+	}
+	tag := d.tag
+	if !isOf(tag, kept) {
+		tag = newTag(kept)
 	}
 	pod, err := kept.Materialize(volumeRoot)
 	if err != nil {
 		return err
 	}
+	pod.Name += "-" + tag
 	manifest, err := staticpod.Marshal(pod, d.Settings.Name)
 	if err != nil {
 		return err
@@ -74,18 +106,29 @@ func (d *daemonSet) activate(revision string) error {
 	if err := atomicfile.Write(d.manifestPath(), manifest, 0o600); err != nil {
 		return fmt.Errorf("start the checkpoint: %w", err)
 	}
-	if d.active != revision {
+	if tag != d.tag {
 		d.Log.Info("a checkpoint stands in", "name", d.name, "revision", revision)
 	}
-	d.active = revision
+	d.tag = tag
 	return nil
 }
 
-// exitedSince reports whether a container of the snapshot's static pod was started after an instant, and has ended.
-func (d *daemonSet) exitedSince(s snapshot.Snapshot, instant time.Time) bool {
-	uid := staticpod.UID(s.StaticPod(volumeRoot), d.Settings.Name)
+func (d *daemonSet) retire() error {
+	if d.tag == "" {
+		return nil
+	}
+	if err := atomicfile.Remove(d.manifestPath()); err != nil {
+		return err
+	}
+	d.Log.Info("retired a checkpoint's static pod", "name", d.name)
+	d.tag = ""
+	return nil
+}
+
+// hasExited reports whether one of the lasting containers of the static pod in place has ended.
+func (d *daemonSet) hasExited(s snapshot.Snapshot) bool {
 	return slices.ContainsFunc(d.containers, func(c cri.Container) bool {
-		initOnly := slices.ContainsFunc(s.Pod.Spec.InitContainers, func(init corev1.Container) bool { return init.Name == c.Name })
-		return c.PodUID == uid && c.Exited && c.Created.After(instant) && !initOnly
+		return c.Exited && d.tagOf(c.PodName) == d.tag &&
+			slices.ContainsFunc(s.Pod.Spec.Containers, func(lasting corev1.Container) bool { return lasting.Name == c.Name })
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/snapshot"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
-	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 )
 
 // mendEvery is how often the files are compared with what the agent remembers.
@@ -28,11 +27,11 @@ type stored struct {
 	Run       string             `json:"run,omitempty"`
 }
 
-// all lists every snapshot with its revision.
+// all lists every snapshot with its revision, the current one's first.
 func (s stored) all() iter.Seq2[string, snapshot.Snapshot] {
 	return func(yield func(string, snapshot.Snapshot) bool) {
-		for revision, kept := range s.Snapshots {
-			if !yield(revision, kept) {
+		for _, entry := range []checkpoint.Entry{s.Ledger.Current, s.Ledger.Previous} {
+			if kept, ok := s.Snapshots[entry.Revision]; ok && !yield(entry.Revision, kept) {
 				return
 			}
 		}
@@ -75,13 +74,6 @@ func (d *daemonSet) file() statefile.File[stored] {
 	return statefile.File[stored]{Dir: storedDir(), Name: d.name + ".json", Version: 1}
 }
 
-func (d *daemonSet) adopt(kept stored) {
-	d.stored, d.standIns = kept, map[string]string{}
-	for revision, s := range kept.all() {
-		d.standIns[staticpod.UID(s.StaticPod(volumeRoot), d.Settings.Name)] = revision
-	}
-}
-
 // save makes the ledger durable, with a fresh copy of the pod to keep. After an error the old checkpoint stands.
 func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep podCopy) error {
 	if actions.Ledger == (checkpoint.Ledger{}) {
@@ -106,7 +98,7 @@ func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep p
 	}
 	if changed {
 		d.Log.Info("checkpointed", "name", d.name, "revision", next.Ledger.Current.Revision)
-		d.adopt(next)
+		d.stored = next
 	}
 	d.stamp = stamp
 	return nil
@@ -120,7 +112,7 @@ func (d *daemonSet) write(next stored) error {
 	}
 	// One mirror may have taken it, and that is the one a restarted agent would read.
 	if onDisk, readErr := d.file().Read(); readErr == nil && onDisk.Ledger == next.Ledger {
-		d.adopt(onDisk)
+		d.stored = onDisk
 	}
 	return fmt.Errorf("write the checkpoint: %w", err)
 }
@@ -129,14 +121,14 @@ func (d *daemonSet) forget() error {
 	if d.stored.Ledger == (checkpoint.Ledger{}) {
 		return nil
 	}
-	if err := d.activate(""); err != nil {
+	if err := d.retire(); err != nil {
 		return err
 	}
 	if err := d.file().Remove(); err != nil {
 		return err
 	}
 	d.Log.Info("removed the checkpoint of a DaemonSet that has left this node", "name", d.name)
-	d.adopt(stored{})
+	d.stored = stored{}
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
@@ -35,6 +36,9 @@ func System(ctx context.Context, log io.Writer) error {
 }
 
 func (r *runner) systemOffers(checkpoint revision.Checkpoint) []seattable.Offer {
+	r.binaries.forgetAllBut(func(sha string) bool {
+		return slices.ContainsFunc(checkpoint.Revisions, func(runs revision.Revision) bool { return runs.SHA256 == sha })
+	})
 	var whole, damaged []seattable.Offer
 	for _, runs := range checkpoint.Revisions {
 		id := runs.ID()

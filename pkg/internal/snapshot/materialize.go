@@ -6,20 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 )
-
-const digestInName = 6
-
-// IsStandIn reports whether a kubelet's name for a static pod is that of one of a DaemonSet's checkpoints.
-func IsStandIn(podName, daemonSet, nodeName string) bool {
-	rest, ok := strings.CutPrefix(podName, daemonSet+"-checkpoint-")
-	return ok && len(rest) > digestInName && rest[digestInName:] == "-"+nodeName
-}
 
 func (s Snapshot) tree(root string) string {
 	return filepath.Join(root, s.Name, fmt.Sprintf("%.12s", s.Digest))
@@ -28,8 +19,6 @@ func (s Snapshot) tree(root string) string {
 // StaticPod is the pod that Materialize returns. It touches no file.
 func (s Snapshot) StaticPod(root string) *corev1.Pod {
 	pod := s.Pod.DeepCopy()
-	// A kubelet with no API never starts a static pod that has the name of one that it has not stopped.
-	pod.Name += fmt.Sprintf("-%.*s", digestInName, s.Digest)
 	for _, volume := range s.Volumes {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, hostDirectory(volume.Name, filepath.Join(s.tree(root), volume.Name)))
 	}

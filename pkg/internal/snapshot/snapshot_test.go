@@ -39,7 +39,7 @@ func TestStaticPodNeedsNoAPIAndShowsNoSecret(t *testing.T) {
 			}
 		}
 	}
-	if !IsStandIn(pod.Name+"-node", "agent", "node") || pod.Labels[names.CheckpointOfLabel] != "agent" || pod.Annotations["example.com/kept"] != "yes" {
+	if pod.Name != "agent-checkpoint" || pod.Labels[names.CheckpointOfLabel] != "agent" || pod.Annotations["example.com/kept"] != "yes" {
 		t.Errorf("metadata: %+v", pod.ObjectMeta)
 	}
 	if images := s.Images(); !slices.Equal(images, []string{"agent@sha256:1", "init:1"}) {
