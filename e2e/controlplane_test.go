@@ -125,8 +125,8 @@ func TestControlPlaneEdits(t *testing.T) {
 	n.subtest(t, "a wrong etcd prefix, and other users' kubeconfigs", func(t *testing.T) {
 		n.stall(t, true, map[string]badEdit{
 			"kube-apiserver":          {addFlag("kube-apiserver", "--etcd-prefix=/elsewhere"), "does not show this cluster"},
-			"kube-controller-manager": {replaceInDaemonSet("kube-controller-manager", `path": "/etc/kubernetes/controller-manager`, `path": "/etc/kubernetes/scheduler`), "could never lead"},
-			"kube-scheduler":          {replaceInDaemonSet("kube-scheduler", `path": "/etc/kubernetes/scheduler`, `path": "/etc/kubernetes/controller-manager`), "could never lead"},
+			"kube-controller-manager": {replaceInDaemonSet("kube-controller-manager", `path": "/etc/kubernetes/controller-manager`, `path": "/etc/kubernetes/scheduler`), "its user may not"},
+			"kube-scheduler":          {replaceInDaemonSet("kube-scheduler", `path": "/etc/kubernetes/scheduler`, `path": "/etc/kubernetes/controller-manager`), "its user may not"},
 		})
 	})
 	n.subtest(t, "a wrong etcd address, and unknown flags", func(t *testing.T) {
@@ -155,17 +155,22 @@ func TestControlPlaneEdits(t *testing.T) {
 		n.awaitHealthy(t)
 	})
 
-	n.subtest(t, "a healthy leader that does no work gives way to the last one that did", func(t *testing.T) {
-		good := n.status(t).checkpoint("kube-controller-manager").Revision
-		n.sh(t, addFlag("kube-controller-manager", "--controllers=ttl"))
-		n.awaitStatus(t, "the useless revision to be rejected", func(s nodeStatus) bool {
-			c := s.checkpoint("kube-controller-manager")
-			return c.Revision == good && strings.Contains(c.Problem, "did no work")
+	for _, mistake := range []struct{ name, flag string }{
+		{"does no work", "--controllers=ttl"},
+		{"ends whenever it leads", "--cluster-signing-key-file=/none"},
+	} {
+		n.subtest(t, "a healthy leader that "+mistake.name+" gives way to the last one that worked", func(t *testing.T) {
+			good := n.status(t).checkpoint("kube-controller-manager").Revision
+			n.sh(t, addFlag("kube-controller-manager", mistake.flag))
+			n.awaitStatus(t, "the useless revision to be rejected", func(s nodeStatus) bool {
+				c := s.checkpoint("kube-controller-manager")
+				return c.Revision == good && strings.Contains(c.Problem, "did no work")
+			})
+			n.awaitWork(t)
+			n.sh(t, system+"rollout undo ds/kube-controller-manager")
+			n.awaitHealthy(t)
 		})
-		n.awaitWork(t)
-		n.sh(t, system+"rollout undo ds/kube-controller-manager")
-		n.awaitHealthy(t)
-	})
+	}
 
 	n.subtest(t, "when the last revision no longer starts, the one before it does", func(t *testing.T) {
 		const policy = "/etc/kubernetes/pki/audit.yaml"

@@ -106,17 +106,20 @@ func (d *decision) remember() {
 	}
 }
 
-// weighVerdict credits or rejects the current revision, if the same revisions ran throughout the test.
+// weighVerdict credits or rejects the current revision, if the same others ran beside it throughout the test.
+// It need not have run throughout itself: many mistakes end a leader only once it leads.
 func (d *decision) weighVerdict() {
 	ledger, verdict := &d.actions.Ledger, d.seen.Verdict
-	current, running := ledger.Current, d.runningRevisions()
-	if now := (lineup{current.Revision, strings.Join(running, " ")}); d.lineup != now {
+	current := ledger.Current
+	now := lineup{current: current.Revision, rivals: d.rivals(current.Revision)}
+	now.hasRun = d.lineup.hasRun && d.lineup.current == now.current || d.anyCopy(func(c Copy) bool { return c.Run != "" && c.Revision == now.current })
+	if d.lineup != now {
 		d.lineup, d.lineupSince = now, d.now
 	}
-	if !d.seen.Elected || current == (Entry{}) || !slices.Contains(running, current.Revision) || verdict.Began.Before(d.lineupSince) {
+	if !d.seen.Elected || current == (Entry{}) || !now.hasRun || verdict.Began.Before(d.lineupSince) {
 		return
 	}
-	alone := len(running) == 1
+	alone := now.rivals == ""
 	// A verdict does not say which of several led. But a useless controller manager never deletes its
 	// predecessor, so it would never be alone: the doubt goes against it, for a revision that has worked.
 	suspect := alone && ledger.Previous != (Entry{}) ||
@@ -130,15 +133,16 @@ func (d *decision) weighVerdict() {
 	}
 }
 
-func (d *decision) runningRevisions() []string {
-	var revisions []string
+// rivals names the other revisions that run. A stand-in of none is on its way out.
+func (d *decision) rivals(revision string) string {
+	var others []string
 	for _, c := range d.seen.Copies {
-		if c.Run != "" {
-			revisions = append(revisions, c.Revision)
+		if c.Run != "" && c.Revision != revision && c.Revision != "" {
+			others = append(others, c.Revision)
 		}
 	}
-	slices.Sort(revisions)
-	return slices.Compact(revisions)
+	slices.Sort(others)
+	return strings.Join(slices.Compact(others), " ")
 }
 
 // forget drops the checkpoint of an ordinary DaemonSet that has left this node.

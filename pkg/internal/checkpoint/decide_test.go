@@ -194,6 +194,13 @@ func TestElectedComponent(t *testing.T) {
 			s.remembers("a").standsIn("a").stops("b1").gates("b1=false")
 			s.static("a", Healthy).after(time.Hour).remembers("a").standsIn("a").pod("a2", Healthy).standsIn("")
 		},
+		"a revision that ends whenever it leads is rejected too": func(s *story) {
+			s.verdict(true).pod("b1", Healthy).gone("a1")
+			began := s.now.Add(time.Second)
+			s.after(10*time.Second).crashed("b1").after(10*time.Second).pod("b1", Healthy).after(10 * time.Second).crashed("b1")
+			s.seen.Verdict = Verdict{Began: began}
+			s.after(0).remembers("a").standsIn("a")
+		},
 		"the revision that worked outlasts edits that never led": func(s *story) {
 			s.verdict(true).pod("b1", Healthy).pod("c1", Healthy).remembers("ca")
 			s.gone("a1").gone("b1").verdict(true).pod("d1", Healthy).remembers("dc")

@@ -89,8 +89,11 @@ type State struct {
 	gaveWayAt time.Time
 }
 
-// lineup is the current revision, and all that run.
-type lineup struct{ current, running string }
+// lineup is the current revision, whether it has been seen to run, and the others that run.
+type lineup struct {
+	current, rivals string
+	hasRun          bool
+}
 
 // run is the history of one copy's containers.
 type run struct {

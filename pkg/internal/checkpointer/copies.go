@@ -39,10 +39,10 @@ func (d *daemonSet) copies(ctx context.Context, pods []*corev1.Pod, known bool) 
 			continue
 		}
 		if tag := d.tagOf(container.PodName); tag != "" {
-			standIn := checkpoint.Copy{UID: uid, StandIn: true}
-			// One that is not the static pod in place is a stray, whatever it was made from.
-			if tag == d.tag && d.active() != strangeRevision {
-				standIn.Revision = d.active()
+			standIn := checkpoint.Copy{UID: uid, Revision: d.revisionOf(tag), StandIn: true}
+			// Beside the static pod in place, an earlier one of the same revision is a stray.
+			if tag != d.tag && standIn.Revision == d.active() {
+				standIn.Revision = ""
 			}
 			copies = append(copies, d.unlisted(ctx, standIn))
 		}

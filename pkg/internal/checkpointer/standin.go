@@ -52,12 +52,16 @@ func (d *daemonSet) active() string {
 	if d.tag == "" {
 		return ""
 	}
+	return cmp.Or(d.revisionOf(d.tag), strangeRevision)
+}
+
+func (d *daemonSet) revisionOf(tag string) string {
 	for revision, s := range d.stored.all() {
-		if isOf(d.tag, s) {
+		if isOf(tag, s) {
 			return revision
 		}
 	}
-	return strangeRevision
+	return ""
 }
 
 func (d *daemonSet) manifestPath() string {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"path"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -18,7 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
-// rehearseLeader checks that a controller manager or scheduler could take its Lease.
+// rehearseLeader checks that a controller manager or scheduler could take its Lease and do its work.
 // One that cannot still reports itself healthy, and would replace one that works.
 func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 	kubeconfig := c.args.value("kubeconfig")
@@ -43,7 +44,18 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 
 	ctx, cancel := context.WithTimeout(ctx, l.reachLimit)
 	defer cancel()
-	final, err := retry(ctx, func() (bool, error) { return mayUpdate(ctx, client, lease) })
+	// The two may update each other's Lease, so only a right of the work itself tells them apart.
+	work := &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "binding"}
+	if c.component == names.ControllerManager {
+		work = &authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets"}
+	}
+	final, err := retry(ctx, func() (bool, error) {
+		denied := fmt.Errorf("its user may not update the Lease %s/%s, so it could never lead", lease.Namespace, lease.Name)
+		if final, err := may(ctx, client, lease, denied); err != nil {
+			return final, err
+		}
+		return may(ctx, client, work, fmt.Errorf("its user may not %s %s, so it could not do its work", work.Verb, path.Join(work.Resource, work.Subresource)))
+	})
 	if !final {
 		return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %w", kubeconfig, config.Host, l.reachLimit, err)
 	} else if err != nil {
@@ -52,11 +64,11 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 	return nil
 }
 
-func mayUpdate(ctx context.Context, client authorization.AuthorizationV1Interface, lease *authorizationv1.ResourceAttributes) (final bool, err error) {
+func may(ctx context.Context, client authorization.AuthorizationV1Interface, deed *authorizationv1.ResourceAttributes, denied error) (final bool, err error) {
 	// A starting API server refuses everyone until it has read the RBAC objects.
 	ready := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
 	review, err := client.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: lease},
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: deed},
 	}, metav1.CreateOptions{})
 	switch {
 	case apierrors.IsUnauthorized(err):
@@ -66,7 +78,7 @@ func mayUpdate(ctx context.Context, client authorization.AuthorizationV1Interfac
 	case err != nil:
 		return ready && apierrors.IsForbidden(err), err
 	case !review.Status.Allowed:
-		return ready, fmt.Errorf("its user may not update the Lease %s/%s, so it could never lead", lease.Namespace, lease.Name)
+		return ready, denied
 	}
 	return true, nil
 }

@@ -57,13 +57,13 @@ func (in *inspection) checkPorts(_ context.Context, f *findings) {
 	var sockets procfs.NetTCP
 	proc, err := procfs.NewFS(in.path("/proc"))
 	if err == nil {
-		sockets, err = proc.NetTCP()
+		sockets, err = proc.NetTCP() //nolint:staticcheck // slow only with very many sockets, and read once
 	}
 	if err != nil {
 		f.warn("listening sockets cannot be listed: "+err.Error(), "check that /proc is mounted")
 		return
 	}
-	sockets6, _ := proc.NetTCP6() // a kernel without IPv6 has no such table
+	sockets6, _ := proc.NetTCP6() //nolint:staticcheck // as above; a kernel without IPv6 has no such table
 	sockets = append(sockets, sockets6...)
 	for _, needed := range in.neededPorts() {
 		for _, socket := range sockets {

@@ -11,15 +11,19 @@ import (
 )
 
 func TestSeat(t *testing.T) {
-	pod := seat.Candidate{ID: "pod/1", Pod: "kubelet-x", Version: "1.34.3", Revision: "b"}
-	system := seat.Candidate{ID: "system/a", Version: "1.33.4", Revision: "a"}
 	checkpoint := revision.Checkpoint{Revisions: []revision.Revision{{Version: "1.33.4"}, {Version: "1.32.0"}}}
+	proven := checkpoint.Revisions[0].ID()
+	pod := seat.Candidate{ID: "pod/1", Pod: "kubelet-x", Version: "1.33.4", Revision: proven}
+	system := seat.Candidate{ID: "system/a", Version: "1.33.4", Revision: "a"}
 	for name, change := range map[string]func(*seattable.View, *Kubelet){
 		"a proven pod":            func(*seattable.View, *Kubelet) {},
 		"a pod on trial":          func(v *seattable.View, k *Kubelet) { v.Records, k.Proven = nil, false },
 		"a kubelet that starts":   func(v *seattable.View, k *Kubelet) { v.Holder.Phase, k.Serving = seat.Starting, false },
 		"a kubelet that has died": func(v *seattable.View, k *Kubelet) { v.Kubelet.Start, k.Serving = "another process", false },
 		"no system runner":        func(v *seattable.View, k *Kubelet) { v.Offers, k.FallbackReady = v.Offers[:1], false },
+		"a proven pod that is back, and not yet the fallback again": func(v *seattable.View, k *Kubelet) {
+			v.Holder.Revision, k.Revision, k.Proven = "older", "older", false
+		},
 		"an empty seat": func(v *seattable.View, k *Kubelet) {
 			v.Holder, *k = nil, Kubelet{Seat: ByNobody, FallbackVersion: "1.33.4", FallbackReady: true}
 		},
@@ -34,7 +38,7 @@ func TestSeat(t *testing.T) {
 		view.Holder = &seat.Holder{Candidate: pod, Phase: seat.Serving}
 		view.Records, view.Kubelet = map[string]seat.Record{pod.ID: {Proven: true}}, seattable.FindProcess(os.Getpid())
 		want := Kubelet{
-			Seat: ByPod, Pod: "kubelet-x", Version: "1.34.3", Revision: "b", Serving: true, Proven: true,
+			Seat: ByPod, Pod: "kubelet-x", Version: "1.33.4", Revision: proven, Serving: true, Proven: true,
 			FallbackVersion: "1.33.4", FallbackReady: true,
 		}
 		change(&view, &want)

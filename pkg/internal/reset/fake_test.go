@@ -39,24 +39,25 @@ func newHost(t *testing.T) *fakeHost {
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	root, err = filepath.EvalSymlinks(root)
 	h.must(err)
-	note := func(call string) error { h.calls = append(h.calls, strings.Replace(call, root, "", 1)); return nil }
+	note := func(call string) { h.calls = append(h.calls, strings.Replace(call, root, "", 1)) }
 	nothing := func(context.Context) error { return nil }
 	h.machine = machine{
 		root: root, uninstall: nothing, removeNetwork: nothing, removeProxyRules: nothing,
-		stopUnits: func(context.Context) error { return note("stop units") },
+		stopUnits: func(context.Context) error { note("stop units"); return nil },
 		mounts: func() (mounts []*mountinfo.Info, _ error) {
 			for _, point := range h.mounted {
 				mounts = append(mounts, &mountinfo.Info{Mountpoint: point})
 			}
 			return mounts, nil
 		},
-		isolate: func(point string) error { return note("isolate " + point) },
+		isolate: func(point string) error { note("isolate " + point); return nil },
 		// What was in the mount moves to /unmounted.
 		unmount: func(point string) error {
 			h.mounted = slices.DeleteFunc(h.mounted, func(other string) bool { return other == point || below(other, point) })
 			h.must(os.MkdirAll(h.path("/unmounted"), 0o755))
 			h.must(os.Rename(point, h.path("/unmounted/"+filepath.Base(point))))
-			return note("unmount " + point)
+			note("unmount " + point)
+			return nil
 		},
 		remove: func(dir *os.Root, name string) error {
 			if slices.Contains(h.mounted, filepath.Join(dir.Name(), name)) {
