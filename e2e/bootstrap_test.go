@@ -101,6 +101,13 @@ func TestCoreBootstrap(t *testing.T) {
 			--token "$(kubectl exec web -- cat /var/run/secrets/kubernetes.io/serviceaccount/token)" \
 			auth whoami -o jsonpath='{.status.userInfo.username}'`, "system:serviceaccount:default:default")
 	})
+	n.subtest(t, "another Node's pod range is routed to its address, for as long as it exists", func(t *testing.T) {
+		other := n.IP().Next().String()
+		n.apply(t, "apiVersion: v1\nkind: Node\nmetadata: {name: other}\nstatus: {addresses: [{type: InternalIP, address: "+other+"}]}")
+		n.awaitOutput(t, "the route", "ip route show 10.244.1.0/24 | cut -d' ' -f2,3", "via "+other)
+		n.sh(t, "kubectl delete node other")
+		n.awaitOutput(t, "the route to go", "ip route show 10.244.1.0/24", "")
+	})
 	n.subtest(t, "reset asks, spares volumes, and leaves a host on which up works", func(t *testing.T) {
 		ca := n.sh(t, "cat /etc/kubernetes/pki/ca.crt")
 		n.expectFailure(t, "bootlet reset </dev/null", "--yes")

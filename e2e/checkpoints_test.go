@@ -86,6 +86,16 @@ func TestCheckpointOutlivesABadConfigMap(t *testing.T) {
 	n.await(t, "it to serve", keeperSees+" | grep -q /config/colour:green")
 }
 
+func TestCheckpointGivesUpItsHostPort(t *testing.T) {
+	n := newCluster(t)
+	n.apply(t, strings.Replace(fixture(t, "keeper.yaml"), "          envFrom:", "          ports: [{containerPort: 80, hostPort: 8080}]\n          envFrom:", 1))
+	n.awaitStatus(t, "the checkpoint", func(s nodeStatus) bool { return s.checkpoint("keeper").Settled })
+	n.powerCut(t)
+	n.awaitHealthy(t)
+	n.sh(t, "journalctl -b -u bootlet | grep 'stands in.*name=keeper' >/dev/null")
+	n.expectOutput(t, staticPods, "etcd.yaml")
+}
+
 func TestLostState(t *testing.T) {
 	n := newCluster(t)
 	n.subtest(t, "the state directory is gone at boot", func(t *testing.T) {

@@ -175,7 +175,7 @@ func TestControlPlaneEdits(t *testing.T) {
 	n.subtest(t, "when the last revision no longer starts, the one before it does", func(t *testing.T) {
 		const policy = "/etc/kubernetes/pki/audit.yaml"
 		old := n.status(t).checkpoint("kube-apiserver").Revision
-		n.write(t, policy, "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: None}]}", 0o600)
+		n.write(t, policy, "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: None}]\n", 0o600)
 		n.sh(t, addFlag("kube-apiserver", "--audit-policy-file="+policy))
 		n.awaitStatus(t, "the new revision", func(s nodeStatus) bool { return s.checkpoint("kube-apiserver").Previous == old })
 		n.awaitHealthy(t)

@@ -138,7 +138,7 @@ func TestFindings(t *testing.T) {
 		Warning: {
 			"no default route":        func(h *fakeHost) { h.table = nil },
 			"may hide a host":         func(h *fakeHost) { h.route("10.100.0.0/24", "eth1") },
-			"CoreDNS has no upstream": func(h *fakeHost) { h.write("/etc/resolv.conf", "nameserver 127.0.0.1\n") },
+			"CoreDNS will answer only for the cluster": func(h *fakeHost) { h.write("/etc/resolv.conf", "nameserver 127.0.0.1\n") },
 			"which cgroup driver":     func(h *fakeHost) { h.runtimes[containerdSocket].driver = nil },
 			"called localhost":        func(h *fakeHost) { h.found.Name = "localhost.localdomain" },
 			"does not resolve":        func(h *fakeHost) { h.cluster.Endpoint = "api.example.test" },
