@@ -70,7 +70,7 @@ func TestQuarantineOutlivesAReboot(t *testing.T) {
 	n.cut(t)
 	n.boot(t)
 	n.awaitStatus(t, "the quarantine", func(s nodeStatus) bool { return len(s.Kubelet.Quarantined) == 1 })
-	n.await(t, "the pod to give up again", "journalctl -b -u kubelet | grep 'is quarantined' >/dev/null || grep -q 'is quarantined' $(ls -t /var/log/pods/*"+pod+"*/kubelet/*.log | head -1)")
+	n.await(t, "the pod to give up in this boot too", "find /var/log/pods/*"+pod+"* -name '*.log' -newer /run/bootlet/kubelet.lock | xargs -r cat | grep -q 'is quarantined'")
 	throughout(t, "the system kubelet should keep the seat", 10*time.Second, n.succeeds(t, "[ $(ps -o ppid= -p "+seated+") = "+systemRunner+" ]"))
 	n.freshKubeletPod(t)
 }

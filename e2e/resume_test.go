@@ -45,6 +45,12 @@ func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
 		n.sh(t, killUp(step))
 		n.cut(t)
 		n.boot(t)
+		if step == "Start the temporary" {
+			// This is what a cut leaves in the midst of a Service's creation, which is too brief to aim at.
+			n.sh(t, killUp("Apply"))
+			n.sh(t, system+"delete service kube-dns --ignore-not-found")
+			n.apply(t, fixture(t, "orphaned-address.yaml"))
+		}
 	}
 	n.sh(t, "bootlet up; bootlet status")
 	n.expectOutput(t, staticPods, "etcd.yaml")

@@ -22,7 +22,7 @@ func TestKubeletThatCannotUseTheAPIYields(t *testing.T) {
 	n.await(t, "the trial to fail", "kubectl get events --field-selector reason=KubeletFailedTrial -o name | grep -q .")
 	n.sh(t, system+"rollout undo ds/kubelet")
 	n.awaitHealthy(t)
-	n.expectOutput(t, system+"get pods -l k8s-app=kubelet -o name", "pod/"+old)
+	n.awaitOutput(t, "the bad pod to go", system+"get pods -l k8s-app=kubelet -o name", "pod/"+old)
 }
 
 func TestKubeletByVersionAndTheOneBeforeIt(t *testing.T) {

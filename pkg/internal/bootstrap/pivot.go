@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
@@ -27,10 +29,41 @@ func (r *run) applyManifests(ctx context.Context, step *progress.Step) error {
 	if err := adapt(r.objects, r.kubelet, r.host); err != nil {
 		return err
 	}
+	if err := await.Until(ctx, "the Services' addresses", poll, step.Note, r.freeOrphanedAddresses); err != nil {
+		return err
+	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return apply.Apply(ctx, r.admin, r.objects, step.Note) })
 	tasks.Go(func() error { return await.Until(ctx, "the node to register", poll, nil, r.labelNode) })
 	return tasks.Wait()
+}
+
+// freeOrphanedAddresses undoes half a creation. An API server reserves a Service's address before it stores
+// the Service. After a power cut in between, it refuses that Service for minutes.
+func (r *run) freeOrphanedAddresses(ctx context.Context) error {
+	addresses := r.client.NetworkingV1().IPAddresses()
+	list, err := addresses.List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil // before 1.33 there are no such objects
+	} else if err != nil {
+		return err
+	}
+	for _, address := range list.Items {
+		parent := address.Spec.ParentRef
+		if parent == nil || !slices.ContainsFunc(r.objects, func(o apply.Object) bool {
+			return o.GetKind() == "Service" && o.GetName() == parent.Name && cmp.Or(o.GetNamespace(), metav1.NamespaceDefault) == parent.Namespace
+		}) {
+			continue
+		}
+		_, err := r.client.CoreV1().Services(parent.Namespace).Get(ctx, parent.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			err = addresses.Delete(ctx, address.Name, metav1.DeleteOptions{})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // labelNode does as an administrator what a node may not do to itself.
