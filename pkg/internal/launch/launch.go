@@ -57,7 +57,7 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 	}
 	if c.component == names.APIServer {
 		address := net.JoinHostPort(c.args.value("bind-address"), cmp.Or(c.args.value("secure-port"), "6443"))
-		if err := sharedport.Steer(address); err != nil {
+		if err := sharedport.TakeTurn(ctx, l.rehearsedDir, address); err != nil {
 			log.Warn("clients may reach this API server before it is ready", "error", err)
 		}
 	}

@@ -151,23 +151,32 @@ func TestSteerKeepsClientsOnTheOldest(t *testing.T) {
 	must(t, Steer(old.address))
 	young := start(t, old.address, "young")
 	expectAll(old, "old")
-	// A server must be able to reach itself. All of 64 calls miss it once in 2^64 runs.
-	own, reached := issuer.Client().Transport.(*http.Transport).Clone(), false
-	own.DialContext, own.DisableKeepAlives = nil, true
-	for range 64 {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+young.address+"/young", nil)
-		must(t, err)
-		response, err := own.RoundTrip(request)
-		must(t, err)
-		must(t, response.Body.Close())
-		reached = reached || response.StatusCode == http.StatusOK
-	}
-	if !reached {
-		t.Error("no call from the servers' own address reached the young one")
-	}
+	// Every call from the servers' own address reaches the one that has just started.
+	transport := client.Transport.(*http.Transport)
+	outside := transport.DialContext
+	transport.DialContext = nil
+	expectAll(young, "young")
+	transport.DialContext = outside
 	must(t, old.Process.Kill())
 	_ = old.Wait()
 	expectAll(young, "young")
+}
+
+func TestOneServerStartsAtATime(t *testing.T) {
+	dir, old := t.TempDir(), start(t, "127.0.0.1:0", "old")
+	must(t, TakeTurn(t.Context(), dir, old.address))
+	// The first holder of the turn has not listened, so only the end of its context ends the second's wait.
+	ctx, cancel := context.WithTimeout(t.Context(), 4*turnPoll)
+	defer cancel()
+	if must(t, TakeTurn(ctx, dir, old.address)); ctx.Err() == nil {
+		t.Error("a second server did not wait for the first")
+	}
+	start(t, old.address, "young")
+	ctx, cancel = context.WithTimeout(t.Context(), longestTurn*2/3)
+	defer cancel()
+	if must(t, TakeTurn(ctx, dir, old.address)); ctx.Err() != nil {
+		t.Error("the turn did not end when its server served")
+	}
 }
 
 func TestSteerNeedsASharedPortOrNone(t *testing.T) {

@@ -18,17 +18,15 @@ import (
 // probeSource is the address from which a Prober reaches every listener.
 func probeSource() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 66}) }
 
-// Steer sends all new connections to address, but a Prober's and the servers' own, to the listener that holds
-// the first place on it, so that a server which starts later gets no client until that one closes.
-// The kernel then moves the newest listener into the first place.
+// Steer sends new connections to address to the listener that holds the first place on it, so that
+// a server which starts later gets no client until that one closes. The kernel then moves the newest
+// listener into the first place. There are two exceptions: a Prober reaches any listener, and
+// the servers' calls to themselves go to the one that listens next.
 //
 // The address is the "ip:port" that a Go server gives to net.Listen, and the caller must be the
 // listeners' user. Steer does nothing if nobody listens.
 func Steer(address string) error {
-	if strings.HasPrefix(address, ":") {
-		address = "[::]" + address
-	}
-	at, err := netip.ParseAddrPort(address)
+	at, err := parseAddress(address)
 	if err == nil {
 		err = steer(at)
 	}
@@ -36,6 +34,13 @@ func Steer(address string) error {
 		return fmt.Errorf("steer clients of %s: %w", address, err)
 	}
 	return nil
+}
+
+func parseAddress(address string) (netip.AddrPort, error) {
+	if strings.HasPrefix(address, ":") {
+		address = "[::]" + address
+	}
+	return netip.ParseAddrPort(address)
 }
 
 func steer(at netip.AddrPort) error {
@@ -65,7 +70,11 @@ func steer(at netip.AddrPort) error {
 		return fmt.Errorf("its listener does not share the port: %w", err)
 	}
 	// A socket joins the group only by listening, and a program attached earlier would be lost.
-	program := oldestListener(probeSource(), selfSource(at))
+	sockets, err := readPortSockets(at.Port())
+	if err != nil {
+		return err
+	}
+	program := oldestListener(exception{probeSource(), anyListener}, exception{selfSource(at), uint32(len(sockets.listening))})
 	if err := unix.Listen(fd, 0); err != nil {
 		return err
 	}
@@ -98,7 +107,7 @@ func socketFor(at netip.AddrPort) (int, unix.Sockaddr, error) {
 }
 
 // selfSource is the address from which a Kubernetes server on at calls itself. Each has a
-// certificate of its own for that, and is never ready unless such a call can reach it.
+// certificate of its own for that, and some of its first calls are never tried again.
 func selfSource(at netip.AddrPort) netip.Addr {
 	if !at.Addr().IsUnspecified() {
 		return at.Addr().Unmap()
@@ -112,13 +121,21 @@ func selfSource(at netip.AddrPort) netip.Addr {
 	return netip.AddrFrom4([4]byte{127, 0, 0, 1})
 }
 
-// oldestListener returns index 0, or for one of the sources an index out of range, which makes the kernel hash.
-func oldestListener(sources ...netip.Addr) []unix.SockFilter {
+// exception sends one source to the listener of an index. For one out of range the kernel hashes.
+type exception struct {
+	source netip.Addr
+	index  uint32
+}
+
+const anyListener = math.MaxUint32
+
+// oldestListener returns index 0, but for the exceptions.
+func oldestListener(exceptions ...exception) []unix.SockFilter {
 	const ipHeader = 1<<32 - 0x100000 // SKF_NET_OFF
 	var program []unix.SockFilter
-	for _, source := range sources {
+	for _, e := range exceptions {
 		version, offset := uint32(4), uint32(12)
-		if source.Is6() {
+		if e.source.Is6() {
 			version, offset = 6, 8
 		}
 		block := []unix.SockFilter{
@@ -126,7 +143,7 @@ func oldestListener(sources ...netip.Addr) []unix.SockFilter {
 			{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: 4},
 			{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: version},
 		}
-		for word := range slices.Chunk(source.AsSlice(), 4) {
+		for word := range slices.Chunk(e.source.AsSlice(), 4) {
 			block = append(block,
 				unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: ipHeader + offset},
 				unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: binary.BigEndian.Uint32(word)})
@@ -136,7 +153,7 @@ func oldestListener(sources ...netip.Addr) []unix.SockFilter {
 		for i := 2; i < len(block); i += 2 {
 			block[i].Jf = uint8(len(block) - i)
 		}
-		program = append(append(program, block...), unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32})
+		program = append(append(program, block...), unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: e.index})
 	}
 	return append(program, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: 0})
 }
