@@ -8,6 +8,9 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
+// abandonedAfter tells a container that is being started from one that a killed kubelet only created.
+const abandonedAfter = 5 * time.Second
+
 // Starting reports whether a container waits to be started, or any pod or container was made after since.
 func (c *Client) Starting(ctx context.Context, since time.Time) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
@@ -23,6 +26,7 @@ func (c *Client) Starting(ctx context.Context, since time.Time) (bool, error) {
 	return slices.ContainsFunc(pods.GetItems(), func(pod *runtimeapi.PodSandbox) bool {
 		return pod.GetCreatedAt() > since.UnixNano()
 	}) || slices.ContainsFunc(containers.GetContainers(), func(container *runtimeapi.Container) bool {
-		return container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED || container.GetCreatedAt() > since.UnixNano()
+		created := time.Unix(0, container.GetCreatedAt())
+		return created.After(since) || container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED && time.Since(created) < abandonedAfter
 	}), nil
 }

@@ -136,15 +136,15 @@ func TestFindings(t *testing.T) {
 			"another cluster's file": func(h *fakeHost) { h.write(node.KubeletKubeconfig, "") },
 		},
 		Warning: {
-			"no default route":        func(h *fakeHost) { h.table = nil },
-			"may hide a host":         func(h *fakeHost) { h.route("10.100.0.0/24", "eth1") },
+			"no default route":                         func(h *fakeHost) { h.table = nil },
+			"may hide a host":                          func(h *fakeHost) { h.route("10.100.0.0/24", "eth1") },
 			"CoreDNS will answer only for the cluster": func(h *fakeHost) { h.write("/etc/resolv.conf", "nameserver 127.0.0.1\n") },
-			"which cgroup driver":     func(h *fakeHost) { h.runtimes[containerdSocket].driver = nil },
-			"called localhost":        func(h *fakeHost) { h.found.Name = "localhost.localdomain" },
-			"does not resolve":        func(h *fakeHost) { h.cluster.Endpoint = "api.example.test" },
-			"may evict pods":          func(h *fakeHost) { h.volumes[node.KubeletRoot] = volume{free: 5 << 30, size: 100 << 30} },
-			"87-podman.conflist":      func(h *fakeHost) { h.write(node.CNIConfDir+"/87-podman.conflist", "") },
-			"976 MiB leaves little":   func(h *fakeHost) { h.write("/proc/meminfo", "MemTotal: 1000000 kB\n") },
+			"which cgroup driver":                      func(h *fakeHost) { h.runtimes[containerdSocket].driver = nil },
+			"called localhost":                         func(h *fakeHost) { h.found.Name = "localhost.localdomain" },
+			"does not resolve":                         func(h *fakeHost) { h.cluster.Endpoint = "api.example.test" },
+			"may evict pods":                           func(h *fakeHost) { h.volumes[node.KubeletRoot] = volume{free: 5 << 30, size: 100 << 30} },
+			"87-podman.conflist":                       func(h *fakeHost) { h.write(node.CNIConfDir+"/87-podman.conflist", "") },
+			"976 MiB leaves little":                    func(h *fakeHost) { h.write("/proc/meminfo", "MemTotal: 1000000 kB\n") },
 			"iptables is not installed": func(h *fakeHost) {
 				h.findProgram = func(name string) (string, error) {
 					if name == "iptables" {

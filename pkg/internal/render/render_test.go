@@ -64,7 +64,7 @@ func TestRenderingAgainChangesNothing(t *testing.T) {
 func TestANewSANChangesOneCertificate(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
-	must(t, Render(dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"manifests/bootlet-controller.yaml", "api.example.com"} }), noon()))
+	must(t, Render(dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} }), noon()))
 	if got := changed(before, contents(t, dir)); !slices.Equal(got, []string{"manifests/bootlet-controller.yaml", recordName, "tls/apiserver.crt"}) {
 		t.Errorf("changed %v", got)
 	}
