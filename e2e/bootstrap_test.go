@@ -107,7 +107,8 @@ func TestCoreBootstrap(t *testing.T) {
 		n.awaitOutput(t, "the route", "ip route show 10.244.1.0/24 | cut -d' ' -f2,3", "via "+other)
 		n.sh(t, "kubectl delete node other")
 		n.awaitOutput(t, "the route to go", "ip route show 10.244.1.0/24", "")
-		n.awaitHealthy(t)
+		// The controller manager counts a deleted Node among a DaemonSet's own until that next changes.
+		n.await(t, "the DaemonSets to be counted again", system+"annotate --overwrite ds --all at=$(date +%N); bootlet status")
 	})
 	n.subtest(t, "reset asks, spares volumes, and leaves a host on which up works", func(t *testing.T) {
 		ca := n.sh(t, "cat /etc/kubernetes/pki/ca.crt")
