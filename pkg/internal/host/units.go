@@ -23,8 +23,8 @@ const (
 	asideSuffix = ".before-bootlet"
 )
 
-// Units lists bootlet's units, the agent first.
-func Units() []string { return []string{node.AgentUnit, node.KubeletUnit} }
+// Units lists bootlet's units, in the order in which they are stopped.
+func Units() []string { return []string{node.AgentUnit, node.KubeletUnit, node.ProxyUnit} }
 
 func unitFiles() []string { return append(Units(), kubeletDropIn) }
 

@@ -35,6 +35,8 @@ const (
 	HealthAnnotation = "bootlet.io/health"
 	// StatusAnnotation is a node's report on itself, as JSON.
 	StatusAnnotation = "bootlet.io/status"
+	// IdentityAnnotation is on each Node that has joined: the fingerprint of the key with which it did.
+	IdentityAnnotation = "bootlet.io/identity"
 )
 
 // Conditions.
@@ -48,7 +50,25 @@ const (
 const (
 	RoutesConfigMap  = "bootlet-routes"
 	LeadersConfigMap = "bootlet-leaders"
+	ServersConfigMap = "bootlet-api-servers"
 )
 
 // ProvenEnv is "true" in the temporary control plane and in checkpoints, which need no rehearsal.
 const ProvenEnv = "BOOTLET_PROVEN"
+
+// ConfigMaps for hosts that join.
+const (
+	// JoinConfigMap holds the settings that every node shares. A token may read it.
+	JoinConfigMap = "bootlet-join"
+	// AdmissionConfigMap holds the admission policy.
+	AdmissionConfigMap = "bootlet-admission"
+	// ClusterInfoConfigMap and TokensConfigMap are in kube-public, where anyone may read them.
+	ClusterInfoConfigMap = "cluster-info"
+	TokensConfigMap      = "bootlet-tokens"
+)
+
+// A node's credential.
+const (
+	NodeUserPrefix = "system:node:"
+	NodesGroup     = "system:nodes"
+)

@@ -46,7 +46,14 @@ const (
 const (
 	KubeletUnit = "kubelet.service"
 	AgentUnit   = "bootlet.service"
+	ProxyUnit   = "bootlet-proxy.service"
 )
 
 // KubeletHealthz is where whichever kubelet has the seat answers.
 const KubeletHealthz = "http://127.0.0.1:10248/healthz"
+
+// ProxyAddress is where a node's own clients reach whichever API server is well.
+const ProxyAddress = "127.0.0.1:6444"
+
+// DepotPort is where a control-plane node hands its kubelets to the other nodes.
+const DepotPort = 10271
