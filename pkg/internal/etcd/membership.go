@@ -1,0 +1,139 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+)
+
+// Members lists the members as a quorum knows them.
+func (c *Client) Members(ctx context.Context) ([]Member, error) {
+	var members []Member
+	err := c.withView(ctx, "list its members", func(_ context.Context, v view) error {
+		members = v.members
+		return nil
+	})
+	return members, err
+}
+
+// AddLearner adds a learner at that IP address, unless a member is there already, and returns all members.
+func (c *Client) AddLearner(ctx context.Context, address string) ([]Member, error) {
+	if _, err := netip.ParseAddr(address); err != nil {
+		return nil, fmt.Errorf("etcd address %q is not an IP address", address)
+	}
+	var members []Member
+	err := c.withView(ctx, "add a learner at "+address, func(ctx context.Context, v view) error {
+		if slices.ContainsFunc(v.members, func(m Member) bool { return m.At(address) }) {
+			members = v.members
+			return nil
+		}
+		added, err := v.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{peerURL(address)}, IsLearner: true})
+		// An earlier attempt that timed out has landed since the list was read.
+		if errors.Is(err, rpctypes.ErrGRPCPeerURLExist) {
+			v, err = c.look(ctx, v.ClusterClient)
+			members = v.members
+			return err
+		}
+		members = c.convert(added.GetMembers())
+		return asRefusal(err, rpctypes.ErrGRPCTooManyLearners)
+	})
+	return members, err
+}
+
+// TooManyLearners reports whether AddLearner failed because another learner is in the way: etcd allows one.
+func TooManyLearners(err error) bool { return errors.Is(err, rpctypes.ErrTooManyLearners) }
+
+// Promote makes a learner vote. It fails until the learner has caught up, and is nil if the member votes already.
+func (c *Client) Promote(ctx context.Context, id uint64) error {
+	return c.withView(ctx, fmt.Sprintf("promote member %x", id), func(ctx context.Context, v view) error {
+		if m, found := find(v.members, id); found && !m.Learner {
+			return nil
+		}
+		_, err := v.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: id})
+		if errors.Is(err, rpctypes.ErrGRPCMemberNotLearner) {
+			return nil
+		}
+		return asRefusal(err, rpctypes.ErrGRPCLearnerNotReady, rpctypes.ErrGRPCMemberNotFound)
+	})
+}
+
+// Remove takes a member out, and is nil if it is gone already. Callers ask CheckRemoval first.
+func (c *Client) Remove(ctx context.Context, id uint64) error {
+	return c.withView(ctx, fmt.Sprintf("remove member %x", id), func(ctx context.Context, v view) error {
+		if _, found := find(v.members, id); !found {
+			return nil
+		}
+		// A member that removes itself may stop before it answers.
+		if v.answerer == id && len(voters(v.members)) > 1 {
+			return errors.New("it is the member that leaves")
+		}
+		_, err := v.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: id})
+		if errors.Is(err, rpctypes.ErrGRPCMemberNotFound) {
+			return nil
+		}
+		return err
+	})
+}
+
+// Healthy reports whether that very member answers and has a leader.
+func (c *Client) Healthy(ctx context.Context, m Member) bool {
+	return slices.ContainsFunc(m.addresses(), func(address netip.Addr) bool {
+		var answer *pb.StatusResponse
+		err := c.attempt(ctx, address, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
+			answer, err = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+			return err
+		})
+		return err == nil && answer.GetHeader().GetMemberId() == m.ID && answer.GetLeader() != 0
+	})
+}
+
+// view is a voting member that has just listed the members.
+type view struct {
+	pb.ClusterClient
+	answerer uint64
+	members  []Member
+}
+
+// withView reads before every change, which makes the change safe to repeat at the next address.
+func (c *Client) withView(ctx context.Context, what string, run func(context.Context, view) error) error {
+	// With this, a member that has no leader says so at once instead of waiting for one.
+	ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
+	return c.anywhere(ctx, what, func(ctx context.Context, conn *grpc.ClientConn) error {
+		v, err := c.look(ctx, pb.NewClusterClient(conn))
+		if err != nil {
+			return err
+		}
+		return run(ctx, v)
+	})
+}
+
+func (c *Client) look(ctx context.Context, cluster pb.ClusterClient) (view, error) {
+	list, err := cluster.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+	return view{cluster, list.GetHeader().GetMemberId(), c.convert(list.GetMembers())}, err
+}
+
+// convert also learns the members' addresses.
+func (c *Client) convert(listed []*pb.Member) []Member {
+	var members []Member
+	for _, m := range listed {
+		member := Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Learner: m.IsLearner}
+		c.learn(member.addresses()...)
+		members = append(members, member)
+	}
+	return members
+}
+
+// asRefusal marks the answers that it is no use to ask another member about.
+func asRefusal(err error, final ...error) error {
+	if slices.ContainsFunc(final, func(target error) bool { return errors.Is(err, target) }) {
+		return refusal{rpctypes.Error(err)}
+	}
+	return err
+}
