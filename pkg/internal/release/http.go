@@ -79,18 +79,25 @@ func (d Downloader) send(ctx context.Context, source *url.URL, offset int64) (*h
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	proxy := proxyConfig(httpproxy.FromEnvironment(), d.Proxy).ProxyFunc()
-	client := http.Client{Transport: &http.Transport{
-		Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
-		// Offsets and checksums are of the bytes as they are stored.
-		DisableCompression: true,
-		DisableKeepAlives:  true,
-	}}
+	client := http.Client{Transport: d.transport()}
 	response, err := client.Do(request)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return nil, permanent{fmt.Errorf("%w\ncheck this host's clock and its CA certificates", withoutURL(err))}
 	}
 	return response, withoutURL(err)
+}
+
+func (d Downloader) transport() http.RoundTripper {
+	if d.Transport != nil {
+		return d.Transport
+	}
+	proxy := proxyConfig(httpproxy.FromEnvironment(), d.Proxy).ProxyFunc()
+	return &http.Transport{
+		Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+		// Offsets and checksums are of the bytes as they are stored.
+		DisableCompression: true,
+		DisableKeepAlives:  true,
+	}
 }
 
 // withoutURL drops net/http's wrapping, which shows user names and signed queries.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ type Downloader struct {
 	Proxy []string
 	// Progress, if set, is told of bytes as they arrive. The total is 0 while unknown.
 	Progress func(done, total int64)
+	// Transport, if set, makes the connections, and Proxy is not used. It must not decompress.
+	Transport http.RoundTripper
 
 	// Zero means the default.
 	stallTimeout, retryDelay time.Duration
@@ -44,6 +47,11 @@ func (d Downloader) Kubelet(ctx context.Context, baseURL, version, arch, sha str
 	if err != nil {
 		return err
 	}
+	return d.Fetch(ctx, source, sha, into)
+}
+
+// Fetch puts the file at source into a store, if it has the given checksum.
+func (d Downloader) Fetch(ctx context.Context, source *url.URL, sha string, into store.Store) error {
 	return d.download(ctx, source, sha, func(r io.Reader) error {
 		_, err := into.Add(r, sha)
 		return err

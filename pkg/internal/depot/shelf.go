@@ -1,0 +1,136 @@
+package depot
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/store"
+)
+
+const (
+	// maxTransfers leaves disk and network to etcd when many nodes ask at once.
+	maxTransfers = 4
+	// queueTimeout is less than a downloader waits for its first byte.
+	queueTimeout = 20 * time.Second
+	// A transfer loses its turn when it stalls or drags on. Its client can resume it.
+	stallTimeout    = 15 * time.Second
+	transferTimeout = 5 * time.Minute
+)
+
+// shelf answers members from a node's store and checkpoint.
+type shelf struct {
+	log          *slog.Logger
+	store        store.Store
+	checkpoint   statefile.File[revision.Checkpoint]
+	transfers    chan struct{}
+	queueTimeout time.Duration
+
+	mu       sync.Mutex
+	verified map[string]verifiedCopy
+}
+
+type verifiedCopy struct{ path, stamp string }
+
+func newShelf(log *slog.Logger, kubelets store.Store, checkpoint statefile.File[revision.Checkpoint]) *shelf {
+	return &shelf{
+		log: log, store: kubelets, checkpoint: checkpoint,
+		transfers: make(chan struct{}, maxTransfers), queueTimeout: queueTimeout, verified: map[string]verifiedCopy{},
+	}
+}
+
+func (s *shelf) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+provenPath, s.proven)
+	mux.HandleFunc("GET "+kubeletsPath+"{sha}", s.kubelet)
+	return mux
+}
+
+func (s *shelf) proven(w http.ResponseWriter, _ *http.Request) {
+	checkpoint, err := s.checkpoint.Read()
+	if err == nil && len(checkpoint.Revisions) == 0 {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		s.fail(w, err)
+		return
+	}
+	last := checkpoint.Revisions[0]
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(Proven{Version: last.Version, SHA256: last.SHA256, Arch: runtime.GOARCH, Args: last.Args})
+}
+
+// kubelet answers HEAD, which asks only whether it is here, without waiting for a turn.
+func (s *shelf) kubelet(w http.ResponseWriter, r *http.Request) {
+	sha := r.PathValue("sha")
+	if !store.IsDigest(sha) {
+		http.Error(w, "a kubelet is named by its SHA-256, in 64 lower-case hex digits", http.StatusBadRequest)
+		return
+	}
+	file, err := s.open(sha)
+	if err != nil {
+		s.fail(w, err)
+		return
+	}
+	defer func() { _ = file.Close() }()
+	control := http.NewResponseController(w)
+	if r.Method == http.MethodGet {
+		_ = control.SetWriteDeadline(time.Now().Add(s.queueTimeout + requestTimeout))
+		select {
+		case s.transfers <- struct{}{}:
+			defer func() { <-s.transfers }()
+		case <-time.After(s.queueTimeout):
+			http.Error(w, "too many transfers", http.StatusServiceUnavailable)
+			return
+		case <-r.Context().Done():
+			return
+		}
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	http.ServeContent(w, r, "", time.Time{}, paced{file, control, time.Now()})
+}
+
+// open checks a binary's content once for as long as its files do not change.
+func (s *shelf) open(sha string) (*os.File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stamp := s.store.Stamp(sha); s.verified[sha].stamp != stamp {
+		delete(s.verified, sha)
+		path, err := s.store.Path(sha)
+		if err != nil {
+			return nil, err
+		}
+		s.verified[sha] = verifiedCopy{path, stamp}
+	}
+	return os.Open(s.verified[sha].path)
+}
+
+func (s *shelf) fail(w http.ResponseWriter, err error) {
+	if errors.Is(err, fs.ErrNotExist) {
+		http.Error(w, "this node does not have it", http.StatusNotFound)
+		return
+	}
+	s.log.Warn("cannot answer a node that asks for a kubelet", "error", err)
+	http.Error(w, "this node cannot read it", http.StatusInternalServerError)
+}
+
+// paced gives each piece that is read a deadline for being sent.
+type paced struct {
+	io.ReadSeeker
+	control *http.ResponseController
+	began   time.Time
+}
+
+func (p paced) Read(b []byte) (int, error) {
+	_ = p.control.SetWriteDeadline(time.Now().Add(min(stallTimeout, transferTimeout-time.Since(p.began))))
+	return p.ReadSeeker.Read(b)
+}
