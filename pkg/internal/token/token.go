@@ -1,0 +1,78 @@
+// Package token makes, lists and explains the bootstrap tokens with which hosts join.
+package token
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+	bootstraputil "k8s.io/cluster-bootstrap/token/util"
+)
+
+const (
+	pinPrefix = "sha256:"
+	copyAgain = "copy it again from the command that 'bootlet token create' printed"
+)
+
+// Token is a bootstrap token. Its ID is public, and printing it shows no more than that.
+type Token struct{ ID, Secret string }
+
+// Parse reads ID.SECRET. Its error never quotes the text, which may be all but a working token.
+func Parse(text string) (Token, error) {
+	text = strings.TrimSpace(text)
+	id, secret, dotted := strings.Cut(text, ".")
+	if bootstraputil.IsValidBootstrapToken(text) {
+		return Token{id, secret}, nil
+	}
+	shape := "has other characters too"
+	switch before, after := utf8.RuneCountInString(id), utf8.RuneCountInString(secret); {
+	case text == "":
+		shape = "is empty"
+	case !dotted:
+		shape = fmt.Sprintf("has %d characters and no dot", before)
+	case before != bootstrapapi.BootstrapTokenIDBytes || after != bootstrapapi.BootstrapTokenSecretBytes:
+		shape = fmt.Sprintf("has %d before the dot and %d after it", before, after)
+	}
+	return Token{}, fmt.Errorf("the token is mistyped: a token is 6 lower-case letters or digits, a dot and 16 more, and this one %s\n%s", shape, copyAgain)
+}
+
+// ParseID reads an ID, or takes it from a whole token.
+func ParseID(text string) (string, error) {
+	if id := strings.TrimSpace(text); bootstraputil.IsValidBootstrapTokenID(id) {
+		return id, nil
+	}
+	t, err := Parse(text)
+	if err != nil {
+		return "", errors.New("it is neither a token nor a token's ID, which is 6 lower-case letters or digits\n'bootlet token list' shows the IDs")
+	}
+	return t.ID, nil
+}
+
+// Bearer is the whole token, secret included.
+func (t Token) Bearer() string { return bootstraputil.TokenFromIDAndSecret(t.ID, t.Secret) }
+
+func (t Token) String() string { return t.ID + ".****************" }
+
+// GoString keeps the secret from %#v too.
+func (t Token) GoString() string { return t.String() }
+
+// Pin is the hash of an authority's public key, as kubeadm writes it.
+func Pin(ca *x509.Certificate) string {
+	sum := sha256.Sum256(ca.RawSubjectPublicKeyInfo)
+	return pinPrefix + hex.EncodeToString(sum[:])
+}
+
+// ParsePin returns text as Pin would spell it.
+func ParsePin(text string) (string, error) {
+	pin := strings.ToLower(strings.TrimSpace(text))
+	digits, prefixed := strings.CutPrefix(pin, pinPrefix)
+	if sum, err := hex.DecodeString(digits); !prefixed || err != nil || len(sum) != sha256.Size {
+		return "", errors.New("the CA hash is mistyped: a hash is sha256: and 64 hexadecimal digits\n" + copyAgain)
+	}
+	return pin, nil
+}
