@@ -1,0 +1,83 @@
+package apiproxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestProbe(t *testing.T) {
+	ca := newAuthority(t)
+	server := newAPIServer(t, ca)
+	p := newProber(server.address, func() (*tls.Config, error) { return trust(ca), nil }, patience)
+	defer p.close()
+	for i, step := range []struct {
+		status, connections int32
+		want                Health
+	}{
+		{200, 1, Ready}, {500, 1, NotReady}, {403, 1, NotReady}, {hangUpOnce, 2, Ready},
+		// The first 401 is worth one new handshake, with a certificate read afresh.
+		{401, 2, Ready}, {401, 3, Ready}, {401, 3, Ready},
+	} {
+		server.status.Store(step.status)
+		got, reason := p.probe(t.Context())
+		if got != step.want || (reason == nil) != (got == Ready) || server.connections.Load() != step.connections {
+			t.Fatalf("step %d: %s (%v) after %d connections", i, got, reason, server.connections.Load())
+		}
+	}
+	for want, load := range map[Health]func() (*tls.Config, error){
+		NotReady: func() (*tls.Config, error) { return trust(newAuthority(t)), nil },
+		Unknown:  func() (*tls.Config, error) { return nil, errors.New("no CA") },
+	} {
+		if got, reason := newProber(server.address, load, patience).probe(t.Context()); got != want {
+			t.Errorf("%s (%v), not %s", got, reason, want)
+		}
+	}
+	server.Close()
+	if got, _ := p.probe(t.Context()); got != Unreachable {
+		t.Errorf("a stopped server is %s", got)
+	}
+}
+
+func TestMonitorFollows(t *testing.T) {
+	ca := newAuthority(t)
+	a, b := newAPIServer(t, ca), newAPIServer(t, ca)
+	var changes atomic.Int32
+	m := NewMonitor(trust(ca), func() { changes.Add(1) })
+	m.interval, m.timeout = 10*time.Millisecond, time.Hour
+	becomes := func(s *apiServer, want Health) {
+		t.Helper()
+		eventually(t, want.String(), func() bool { return m.Health(s.address) == want })
+	}
+
+	term, end := context.WithCancel(t.Context())
+	defer end()
+	m.Follow(term, []string{a.address, b.address})
+	becomes(a, Ready)
+	eventually(t, "a notice", func() bool { return changes.Load() > 0 })
+	a.status.Store(http.StatusInternalServerError)
+	becomes(a, NotReady)
+	a.status.Store(http.StatusOK)
+	becomes(a, Ready)
+	a.status.Store(staySilent)
+	becomes(a, Unreachable)
+
+	m.Follow(term, []string{b.address})
+	becomes(a, Unknown)
+	end()
+	becomes(b, Unknown)
+	m.Follow(t.Context(), []string{b.address})
+	becomes(b, Ready)
+}
+
+func TestALoneSilentServerTimesOut(t *testing.T) {
+	m := NewMonitor(trust(newAuthority(t)), nil)
+	m.interval, m.timeout = 10*time.Millisecond, 50*time.Millisecond
+	silent := listen(t).Addr().String()
+	m.Follow(t.Context(), []string{silent})
+	eventually(t, "Unreachable", func() bool { return m.Health(silent) == Unreachable })
+}
