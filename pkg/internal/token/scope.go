@@ -42,11 +42,13 @@ func (s Scope) Groups() []string {
 		groups = append(groups, controlPlaneGroup)
 	}
 	for _, name := range s.Nodes {
-		// A group may hold no dot, and a name no colon.
-		groups = append(groups, nodeGroupPrefix+strings.ReplaceAll(name, ".", ":"))
+		groups = append(groups, NodeGroup(name))
 	}
 	return groups
 }
+
+// NodeGroup is the group of a token that was made for one node. A group may hold no dot, and a name no colon.
+func NodeGroup(name string) string { return nodeGroupPrefix + strings.ReplaceAll(name, ".", ":") }
 
 // CheckNodeName refuses what no Node can be called.
 func CheckNodeName(name string) error {
