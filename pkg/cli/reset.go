@@ -1,22 +1,11 @@
 package cli
 
 import (
-	"bufio"
-	"errors"
-	"fmt"
-	"os"
-	"strings"
-	"time"
-
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/reset"
 )
-
-// pipedAnswerTimeout keeps a script that forgot --yes from waiting forever on an open pipe.
-const pipedAnswerTimeout = 3 * time.Second
 
 func newReset() *cobra.Command {
 	var yes, dryRun bool
@@ -35,7 +24,7 @@ func newReset() *cobra.Command {
 				return err
 			}
 			if !yes {
-				if err := confirmReset(cmd); err != nil {
+				if err := confirm(cmd, "Reset this host?", "the reset"); err != nil {
 					return err
 				}
 			}
@@ -45,28 +34,4 @@ func newReset() *cobra.Command {
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would go, and change nothing")
 	return cmd
-}
-
-func confirmReset(cmd *cobra.Command) error {
-	_, _ = fmt.Fprint(cmd.ErrOrStderr(), "This cannot be undone. Reset this host? [y/N] ")
-	var timeout <-chan time.Time
-	if file, ok := cmd.InOrStdin().(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		timeout = time.After(pipedAnswerTimeout)
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr())
-	}
-	answers := make(chan string, 1)
-	go func() {
-		lines := bufio.NewScanner(cmd.InOrStdin())
-		lines.Scan()
-		answers <- strings.ToLower(strings.TrimSpace(lines.Text()))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-timeout:
-	case <-cmd.Context().Done():
-	}
-	return errors.New("the reset was not confirmed, and nothing was changed\nanswer y, or pass --yes")
 }

@@ -6,13 +6,13 @@ import (
 	"testing"
 )
 
-func TestResetNeedsAYes(t *testing.T) {
+func TestOnlyAYesConfirms(t *testing.T) {
 	for answer, confirmed := range map[string]bool{"y\n": true, " YES\r\n": true, "": false, "\n": false, "n\ny\n": false, "yesterday\n": false} {
 		cmd := newReset()
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(answer))
 		cmd.SetErr(io.Discard)
-		if err := confirmReset(cmd); (err == nil) != confirmed {
+		if err := confirm(cmd, "Reset this host?", "the reset"); (err == nil) != confirmed {
 			t.Errorf("%q gives %v", answer, err)
 		}
 	}
