@@ -101,15 +101,6 @@ func TestCoreBootstrap(t *testing.T) {
 			--token "$(kubectl exec web -- cat /var/run/secrets/kubernetes.io/serviceaccount/token)" \
 			auth whoami -o jsonpath='{.status.userInfo.username}'`, "system:serviceaccount:default:default")
 	})
-	n.subtest(t, "another Node's pod range is routed to its address, for as long as it exists", func(t *testing.T) {
-		other := n.IP().Next().String()
-		n.apply(t, "apiVersion: v1\nkind: Node\nmetadata: {name: other}\nstatus: {addresses: [{type: InternalIP, address: "+other+"}]}")
-		n.awaitOutput(t, "the route", "ip route show 10.244.1.0/24 | cut -d' ' -f2,3", "via "+other)
-		n.sh(t, "kubectl delete node other")
-		n.awaitOutput(t, "the route to go", "ip route show 10.244.1.0/24", "")
-		// The controller manager counts a deleted Node among a DaemonSet's own until that next changes.
-		n.await(t, "the DaemonSets to be counted again", system+"annotate --overwrite ds --all at=$(date +%N); bootlet status")
-	})
 	n.subtest(t, "reset asks, spares volumes, and leaves a host on which up works", func(t *testing.T) {
 		ca := n.sh(t, "cat /etc/kubernetes/pki/ca.crt")
 		n.expectFailure(t, "bootlet reset </dev/null", "--yes")
@@ -165,7 +156,6 @@ func (n *node) writeOwnManifests(t *testing.T) {
 func expectSecureDefaults(t *testing.T, n *node) {
 	const (
 		code    = "curl -s -o /dev/null -w '%{http_code}' --cacert /etc/kubernetes/pki/ca.crt "
-		asNode  = "kubectl --kubeconfig /etc/kubernetes/kubelet.conf "
 		etcdctl = system + "exec etcd-$(hostname) -- etcdctl --cacert /etc/kubernetes/pki/etcd/ca.crt --command-timeout 2s "
 	)
 	n.expectOutput(t, code+"https://"+n.IP().String()+":10250/pods", "401")

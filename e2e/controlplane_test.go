@@ -43,16 +43,22 @@ func TestCoreControlPlane(t *testing.T) {
 		n.expectOutput(t, "journalctl -b -u bootlet | grep -c 'a checkpoint stands in'", "3")
 	})
 
-	n.subtest(t, "a good edit of the API server rolls with no failed request", func(t *testing.T) {
+	n.subtest(t, "a good edit of the API server rolls with no failed request for an ordinary client", func(t *testing.T) {
 		old := n.status(t).checkpoint("kube-apiserver").Revision
-		kept := n.steadyClient(t, clientKind{name: "kept connection, no retries"})
-		fresh := n.steadyClient(t, clientKind{name: "fresh connections, no retries", fresh: true})
+		var clients []func() traffic
+		for _, kind := range []clientKind{
+			{name: "kept connection", retries: true}, {name: "fresh connections", retries: true, fresh: true},
+			{name: "kept connection, no retries"}, {name: "fresh connections, no retries", fresh: true},
+		} {
+			clients = append(clients, n.steadyClient(t, kind))
+		}
 		n.sh(t, addFlag("kube-apiserver", "--v=1"))
 		n.awaitStatus(t, "the new revision", func(s nodeStatus) bool { return s.checkpoint("kube-apiserver").Previous == old })
 		n.awaitHealthy(t)
-		// The kernel resets a connection that waits in the queue of a listener as that closes. One client has one at most.
-		if kept, fresh := kept(), fresh(); len(kept.failures) > 0 || len(fresh.failures) > 1 {
-			t.Errorf("kept: %s\nfresh: %s", kept, fresh)
+		for _, stop := range clients {
+			if seen := stop(); !seen.sawNoOutage() {
+				t.Errorf("%s: %s", seen.kind.name, seen)
+			}
 		}
 	})
 

@@ -55,6 +55,7 @@ type clusterStatus struct {
 }
 
 type nodeStatus struct {
+	Name    string
 	Kubelet struct {
 		Seat, Pod, Version, FallbackVersion, Reason string
 		Serving, Proven, FallbackReady              bool
@@ -81,13 +82,17 @@ func (n *node) status(t *testing.T) nodeStatus {
 	t.Helper()
 	r := n.run(t, "bootlet status -o json")
 	var s clusterStatus
-	if err := json.Unmarshal([]byte(r.stdout), &s); err != nil || len(s.Nodes) != 1 {
-		t.Fatalf("no status of one node (%v): %s", err, r)
+	if err := json.Unmarshal([]byte(r.stdout), &s); err != nil || len(s.Nodes) == 0 {
+		t.Fatalf("no status of any node (%v): %s", err, r)
 	}
 	if s.Healthy != (r.status == 0) || s.Healthy != (len(s.Problems) == 0) || r.status > 1 {
 		t.Fatalf("the exit status and the output disagree: %s", r)
 	}
-	return s.Nodes[0]
+	own := slices.IndexFunc(s.Nodes, func(status nodeStatus) bool { return status.Name == n.Name })
+	if own < 0 {
+		t.Fatalf("no status of this node: %s", r)
+	}
+	return s.Nodes[own]
 }
 
 func (n *node) awaitStatus(t *testing.T, what string, holds func(nodeStatus) bool) {

@@ -4,12 +4,18 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -28,7 +34,10 @@ type clientKind struct {
 
 // traffic is what one steady client saw.
 type traffic struct {
+	kind     clientKind
 	requests int
+	// span counts the requests from the first that failed to the last.
+	span     int
 	failures []error
 	slowest  time.Duration
 }
@@ -36,6 +45,19 @@ type traffic struct {
 func (tr traffic) String() string {
 	return fmt.Sprintf("%d of %d requests failed, the slowest took %.2fs %v",
 		len(tr.failures), tr.requests, tr.slowest.Seconds(), tr.failures[:min(3, len(tr.failures))])
+}
+
+// sawNoOutage allows a client that retries no failure at all. An API server refuses new requests a moment before it
+// tells its clients to leave, so one that does not retry may see one unbroken run of just those refusals.
+func (tr traffic) sawNoOutage() bool {
+	if tr.requests == 0 || tr.kind.retries {
+		return tr.requests > 0 && len(tr.failures) == 0
+	}
+	return tr.span == len(tr.failures) && !slices.ContainsFunc(tr.failures, func(err error) bool {
+		turnedAway := apierrors.IsServiceUnavailable(err) && strings.Contains(err.Error(), "apiserver is shutting down")
+		hungUp := tr.kind.fresh && (utilnet.IsProbableEOF(errors.Unwrap(err)) || errors.Is(err, syscall.ECONNRESET))
+		return !turnedAway && !hungUp
+	})
 }
 
 // steadyClient reads from the API until the function that it returns is called, or the test ends.
@@ -49,12 +71,16 @@ func (n *node) steadyClient(t *testing.T, kind clientKind) (stop func() traffic)
 	client, err := kubernetes.NewForConfig(config)
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	var seen traffic
+	seen, firstFailed := traffic{kind: kind}, 0
 	var running sync.WaitGroup
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(trafficPace) {
 			began := time.Now()
 			if err := read(context.WithoutCancel(ctx), client.CoreV1().RESTClient(), kind); err != nil {
+				if len(seen.failures) == 0 {
+					firstFailed = seen.requests
+				}
+				seen.span = seen.requests - firstFailed + 1
 				seen.failures = append(seen.failures, fmt.Errorf("%s: %w", began.Format(time.StampMilli), err))
 			}
 			seen.requests, seen.slowest = seen.requests+1, max(seen.slowest, time.Since(began))
@@ -87,7 +113,7 @@ func (n *node) keepServing(t *testing.T) {
 	t.Helper()
 	stop := n.steadyClient(t, clientKind{name: "an ordinary client", retries: true})
 	t.Cleanup(func() {
-		if seen := stop(); len(seen.failures) > 0 || seen.requests == 0 {
+		if seen := stop(); !seen.sawNoOutage() {
 			t.Errorf("the API did not keep serving: %s", seen)
 		}
 	})

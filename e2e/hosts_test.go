@@ -14,9 +14,9 @@ func TestCoreIPv6Host(t *testing.T) {
 	n.sh(t, "kubectl get pod web -o jsonpath='{.status.podIP}' | grep ^fd00:")
 }
 
-// TestCoreHostAsPeopleHaveIt has a resolver stub, swap that returns at boot, and a runtime on cgroupfs.
+// TestHostAsPeopleHaveIt has a resolver stub, swap that returns at boot, and a runtime on cgroupfs.
 // It is rendered first and then started, dual stack, with a taint.
-func TestCoreHostAsPeopleHaveIt(t *testing.T) {
+func TestHostAsPeopleHaveIt(t *testing.T) {
 	n := newNode(t)
 	n.write(t, "/run/systemd/resolve/resolv.conf", "nameserver "+n.Gateway().String()+"\n", 0o644)
 	n.write(t, "/etc/systemd/system/habits.service", fmt.Sprintf(fixture(t, "habits.service"), n.Gateway()), 0o644)

@@ -15,8 +15,8 @@ const starve = `for task in /proc/` + seated + `/task/*; do chrt --idle -p 0 ${t
 	sleep 1; curl -so /dev/null -m 18 -w '%{time_total}' http://127.0.0.1:10248/healthz || true; wait
 	for task in /proc/` + seated + `/task/*; do chrt --other -p 0 ${task##*/} || true; done`
 
-// TestCoreOutages checks that trouble around the kubelet is never held against it.
-func TestCoreOutages(t *testing.T) {
+// TestOutages checks that trouble around the kubelet is never held against it.
+func TestOutages(t *testing.T) {
 	n := newCluster(t)
 	n.startWeb(t)
 	pod := n.status(t).Kubelet.Pod

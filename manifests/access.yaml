@@ -29,7 +29,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [bootlet-routes, bootlet-leaders]
+    resourceNames: [bootlet-routes, bootlet-leaders, bootlet-api-servers, bootlet-join]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,5 @@
 # The API servers do not publish their own addresses: one that stops would
-# withdraw the address that it shares with its successor.
+# withdraw the address that it shares with its successor. The controller fills these in.
 apiVersion: v1
 kind: Endpoints
 metadata:
@@ -7,11 +7,6 @@ metadata:
   namespace: default
   labels:
     endpointslice.kubernetes.io/skip-mirror: "true"
-subsets:
-  - addresses:
-      - ip: {{ quote .AdvertiseAddress }}
-    ports:
-      - {name: https, port: 6443, protocol: TCP}
 ---
 apiVersion: discovery.k8s.io/v1
 kind: EndpointSlice
@@ -21,9 +16,3 @@ metadata:
   labels:
     kubernetes.io/service-name: kubernetes
 addressType: {{ .AddressFamily }}
-endpoints:
-  - addresses: [{{ quote .AdvertiseAddress }}]
-    conditions:
-      ready: true
-ports:
-  - {name: https, port: 6443, protocol: TCP}

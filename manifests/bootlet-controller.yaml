@@ -4,7 +4,7 @@ metadata:
   name: bootlet-controller
   namespace: kube-system
 ---
-# These two name no data, so applying them again keeps what the controller wrote.
+# These name no data, so applying them again keeps what the controller wrote.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -15,6 +15,12 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: bootlet-leaders
+  namespace: kube-system
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: bootlet-api-servers
   namespace: kube-system
 ---
 # The controller may create pods only here, where none can be privileged.
@@ -48,7 +54,7 @@ rules:
     verbs: [update]
   - apiGroups: [certificates.k8s.io]
     resources: [signers]
-    resourceNames: [kubernetes.io/kubelet-serving]
+    resourceNames: [kubernetes.io/kubelet-serving, kubernetes.io/kube-apiserver-client-kubelet]
     verbs: [approve]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -70,8 +76,12 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [bootlet-routes, bootlet-leaders]
+    resourceNames: [bootlet-routes, bootlet-leaders, bootlet-api-servers]
     verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [bootlet-admission]
+    verbs: [list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -116,6 +126,30 @@ kind: RoleBinding
 metadata:
   name: bootlet:controller
   namespace: bootlet-canary
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
+subjects:
+  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootlet:controller
+  namespace: default
+rules:
+  - apiGroups: [""]
+    resources: [endpoints]
+    resourceNames: [kubernetes]
+    verbs: [get, update]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    resourceNames: [kubernetes]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bootlet:controller
+  namespace: default
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
 subjects:
   - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}

@@ -15,6 +15,7 @@ kube-apiserver:
     - --shutdown-watch-termination-grace-period=1s
     - --allow-privileged=true
     - --authorization-mode=Node,RBAC
+    - --enable-bootstrap-token-auth=true
     - --enable-admission-plugins=NodeRestriction
     - --encryption-provider-config=/etc/kubernetes/pki/encryption.yaml
     - --client-ca-file=/etc/kubernetes/pki/ca.crt
@@ -72,6 +73,7 @@ kube-controller-manager:
     - --cluster-signing-key-file=/etc/kubernetes/pki/ca.key
     - --root-ca-file=/etc/kubernetes/pki/ca.crt
     - --service-account-private-key-file=/etc/kubernetes/pki/sa.key
+    - --controllers=*,bootstrap-signer-controller,token-cleaner-controller
     - --use-service-account-credentials=true
     # At the default rate it takes seconds to fetch its controllers' credentials.
     - --kube-api-qps=100

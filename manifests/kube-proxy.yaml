@@ -30,7 +30,7 @@ data:
     clusters:
       - name: default
         cluster:
-          server: {{ quote .APIServerURL }}
+          server: {{ quote .NodesAPIURL }}
           certificate-authority: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt
     users:
       - name: default

@@ -44,27 +44,34 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	type cluster = config.Cluster
 	f.textOrVariable("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", assets.DefaultVersion(), func(c *cluster, v string) { c.KubernetesVersion = v })
 	f.textOrVariable("image-repository", "imageRepository", "`repository` of Kubernetes' images", assets.DefaultImageRepository, func(c *cluster, v string) { c.ImageRepository = v })
-	f.textOrVariable("release-url", "releaseURL", "`URL` of Kubernetes' binaries", assets.DefaultReleaseURL, func(c *cluster, v string) { c.ReleaseURL = v })
-	f.textOrVariable("cni-release-url", "cniReleaseURL", "`URL` of the CNI plugins", "their own site", func(c *cluster, v string) { c.CNIReleaseURL = v })
-
 	f.text("cluster-name", "name", "the cluster's `name` (default bootlet)", func(c *cluster, v string) { c.Name = v })
 	f.text("endpoint", "endpoint", "`host:port` at which clients reach the API (default the node's address)", func(c *cluster, v string) { c.Endpoint = v })
+	f.text("admission", "admission", "`policy` for hosts that join: automatic, manual or pre-registered (default automatic)", func(c *cluster, v string) { c.Admission = config.Admission(v) })
 	f.list("extra-san", "extraSANs", "more `names` and addresses for the API server's certificate", func(c *cluster, v []string) { c.ExtraSANs = v })
 	f.list("pod-cidr", "network.podCIDRs", "pod `ranges`, one for each address family", func(c *cluster, v []string) { c.Network.PodCIDRs = v })
 	f.list("service-cidr", "network.serviceCIDRs", "Service `ranges`, one for each address family", func(c *cluster, v []string) { c.Network.ServiceCIDRs = v })
 	f.text("dns-domain", "network.dnsDomain", "the cluster's DNS `domain` (default cluster.local)", func(c *cluster, v string) { c.Network.DNSDomain = v })
 
-	f.text("node-name", "node.name", "the first node's `name` (default this host's)", func(c *cluster, v string) { c.Node.Name = v })
-	f.list("node-address", "node.addresses", "the first node's `addresses` (default this host's)", func(c *cluster, v []string) { c.Node.Addresses = v })
-	f.text("runtime-socket", "node.runtimeSocket", "`path` of the container runtime's socket (default the one found)", func(c *cluster, v string) { c.Node.RuntimeSocket = v })
-	f.list("node-label", "node.labels", "the first node's labels, as `key=value`", func(c *cluster, v []string) { c.Node.Labels = labelsOf(v) })
-	f.list("node-taint", "node.taints", "the first node's taints, as `key[=value]:Effect`", func(c *cluster, v []string) { c.Node.Taints = taintsOf(v) })
-
+	f.addNodeFlags()
 	f.extraArgs("apiserver-arg", "apiServer", func(c *cluster, v []string) { c.APIServer.ExtraArgs = v })
 	f.extraArgs("controller-manager-arg", "controllerManager", func(c *cluster, v []string) { c.ControllerManager.ExtraArgs = v })
 	f.extraArgs("scheduler-arg", "scheduler", func(c *cluster, v []string) { c.Scheduler.ExtraArgs = v })
 	f.extraArgs("etcd-arg", "etcd", func(c *cluster, v []string) { c.Etcd.ExtraArgs = v })
 	f.extraArgs("kubelet-arg", "kubelet", func(c *cluster, v []string) { c.Kubelet.ExtraArgs = v })
+}
+
+// addNodeFlags adds those that may differ from host to host.
+func (f *clusterFlags) addNodeFlags() {
+	type cluster = config.Cluster
+	f.textOrVariable("release-url", "releaseURL", "`URL` of Kubernetes' binaries", assets.DefaultReleaseURL, func(c *cluster, v string) { c.ReleaseURL = v })
+	f.textOrVariable("cni-release-url", "cniReleaseURL", "`URL` of the CNI plugins", "their own site", func(c *cluster, v string) { c.CNIReleaseURL = v })
+
+	f.text("node-name", "node.name", "the node's `name` (default this host's)", func(c *cluster, v string) { c.Node.Name = v })
+	f.list("node-address", "node.addresses", "the node's `addresses` (default this host's)", func(c *cluster, v []string) { c.Node.Addresses = v })
+	f.text("runtime-socket", "node.runtimeSocket", "`path` of the container runtime's socket (default the one found)", func(c *cluster, v string) { c.Node.RuntimeSocket = v })
+	f.list("node-label", "node.labels", "the node's labels, as `key=value`", func(c *cluster, v []string) { c.Node.Labels = labelsOf(v) })
+	f.list("node-taint", "node.taints", "the node's taints, as `key[=value]:Effect`", func(c *cluster, v []string) { c.Node.Taints = taintsOf(v) })
+
 }
 
 // resolve returns the defaulted and valid cluster that the command line describes.
@@ -90,7 +97,7 @@ func (f *clusterFlags) given(cmd *cobra.Command) ([]config.Setting, error) {
 	var errs []error
 	// An unset shell variable must not stand for the default cluster, or for the working directory.
 	for _, name := range []string{"config", "asset-dir"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			errs = append(errs, fmt.Errorf("--%s is empty: give a path", name))
 		}
 	}

@@ -13,7 +13,7 @@ func newController() *cobra.Command {
 	var options controller.Options
 	cmd := &cobra.Command{
 		Use:   "controller",
-		Short: "Approve serving certificates, publish routes and probe the control plane's leaders",
+		Short: "Decide certificate requests, publish routes and API servers, and probe the control plane's leaders",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Identity = os.Getenv("POD_NAME")

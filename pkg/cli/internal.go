@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/agent"
+	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/lean"
 	"github.com/bootlet/bootlet/pkg/internal/runner"
 )
@@ -15,6 +16,10 @@ func newInternal() *cobra.Command {
 		&cobra.Command{
 			Use: "agent", Short: "Keep checkpoints, watch the kubelet and report on this node", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error { return agent.Run(cmd.Context(), logger(cmd)) },
+		},
+		&cobra.Command{
+			Use: "api-proxy", Short: "Pass this node's connections to an API server that is well", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return apiproxy.Run(cmd.Context(), logger(cmd)) },
 		},
 		&cobra.Command{
 			Use: "system-kubelet", Short: "Run the checkpointed kubelet whenever no pod's has the seat", Args: cobra.NoArgs,

@@ -27,7 +27,7 @@ func newPreflight() *cobra.Command {
 			if err := requireRoot(cmd); err != nil {
 				return err
 			}
-			report := preflight.Run(cmd.Context(), cluster, caToCheck(flags.assetDir))
+			report := preflight.Run(cmd.Context(), cluster, preflight.ControlPlane, caToCheck(flags.assetDir))
 			if err := output.print(cmd.OutOrStdout(), report); err != nil {
 				return err
 			}

@@ -45,6 +45,10 @@ func newStatus() *cobra.Command {
 
 func (f statusFlags) run(cmd *cobra.Command) error {
 	config, err := findKubeconfig(f.kubeconfig)
+	// A worker has only its own credential, which shows the API and its own Node.
+	if _, statErr := os.Stat(node.KubeletKubeconfig); err != nil && f.kubeconfig == "" && statErr == nil {
+		config, err = findKubeconfig(node.KubeletKubeconfig)
+	}
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ type agent struct {
 	api      *api
 
 	// Each signal wakes the job of its name.
-	checkpoints, trial, local, conditions, network wake.Signal
+	checkpoints, trial, local, conditions, network, servers wake.Signal
 
 	// apiInReachSince belongs to the trial.
 	apiInReachSince seat.Instant
@@ -56,7 +56,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	defer runtime.Close()
 	a := &agent{
 		settings: settings, log: log, runtime: runtime, table: seattable.Open(settings, runtime),
-		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(),
+		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(), servers: wake.New(),
 	}
 	a.api = newAPI(settings.Name, log)
 	a.view = a.table.Look()
@@ -80,6 +80,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 			node:    []wake.Signal{a.conditions, a.network},
 			routes:  []wake.Signal{a.network},
 			leaders: []wake.Signal{a.checkpoints},
+			servers: []wake.Signal{a.servers},
 		})
 	})
 	reconcile("set a readiness gate", a.api.gatesDue, recheckEvery, a.api.writeGates)
@@ -87,6 +88,8 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	reconcile("write the node's report", a.local, recheckEvery, a.writeReport)
 	reconcile("update the Node", a.conditions, recheckEvery, a.updateNode)
 	reconcile("set up the pod network", a.network, recheckEvery, a.syncNetwork())
+	reconcile("remember the API servers", a.servers, recheckEvery, a.followServers(&jobs))
+	reconcile("use the node's credential", wake.New(), recheckEvery, a.checkCredential)
 	reconcile("mend the node's state", wake.New(), mendEvery, a.mendState())
 	jobs.Wait()
 	return nil

@@ -33,14 +33,14 @@ type api struct {
 }
 
 type connection struct {
-	client          kubernetes.Interface
-	pods            kube.Mirror[*corev1.Pod]
-	node            kube.Mirror[*corev1.Node]
-	routes, leaders kube.Mirror[*corev1.ConfigMap]
+	client                   kubernetes.Interface
+	pods                     kube.Mirror[*corev1.Pod]
+	node                     kube.Mirror[*corev1.Node]
+	routes, leaders, servers kube.Mirror[*corev1.ConfigMap]
 }
 
 // watchers are the signals to raise when each kind of object changes.
-type watchers struct{ pods, node, routes, leaders []wake.Signal }
+type watchers struct{ pods, node, routes, leaders, servers []wake.Signal }
 
 func newAPI(nodeName string, log *slog.Logger) *api {
 	return &api{nodeName: nodeName, log: log, gatesDue: wake.New(), eventsDue: wake.New(), gates: map[string]gate{}}
@@ -78,6 +78,7 @@ func (a *api) connect(ctx context.Context, wakes watchers) error {
 		node:    kube.Watch(ctx, query("nodes", "", kube.Named(a.nodeName)), &corev1.Node{}, raise(append(wakes.node, a.eventsDue)...)),
 		routes:  configMap(names.RoutesConfigMap, wakes.routes),
 		leaders: configMap(names.LeadersConfigMap, wakes.leaders),
+		servers: configMap(names.ServersConfigMap, wakes.servers),
 	})
 	return nil
 }

@@ -3,9 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"runtime"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/depot"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/release"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -37,7 +38,8 @@ func (a *agent) mendState() func(context.Context) error {
 			// A runner puts back what it has open. After a boot with no whole copy, only a download is left.
 			if holder := a.seat().Holder; err != nil && i == 0 && (holder == nil || holder.Phase != seat.Serving) {
 				downloader := release.Downloader{Dir: node.DownloadDir, Proxy: settings.Proxy}
-				err = errors.Join(err, downloader.Kubelet(ctx, settings.ReleaseURL, proven.Version, runtime.GOARCH, proven.SHA256, binaries))
+				servers, _ := apiproxy.File().Read() // without a list there is still the release URL
+				err = errors.Join(err, depot.NodeClient(servers.Addresses).KubeletOrRelease(ctx, downloader, settings.ReleaseURL, proven.Version, proven.SHA256, binaries))
 			}
 			if err == nil {
 				checked[proven.SHA256] = binaries.Stamp(proven.SHA256)

@@ -16,8 +16,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
-// acceptRetry is the pause after a failed accept, in which others may free descriptors.
-const acceptRetry = 100 * time.Millisecond
+const (
+	// acceptRetry is the pause after a failed accept, in which others may free descriptors.
+	acceptRetry = 100 * time.Millisecond
+	redialPause = 100 * time.Millisecond
+	holdLimit   = 2 * time.Second
+)
 
 // Run serves node.ProxyAddress until ctx ends. It fails only if it cannot listen there.
 func Run(ctx context.Context, log *slog.Logger) error {
@@ -80,11 +84,7 @@ func (p *proxy) serve(ctx context.Context, listener net.Listener) {
 
 func (p *proxy) connect(ctx context.Context, client *net.TCPConn) {
 	defer func() { _ = client.Close() }()
-	p.mu.Lock()
-	c := p.choice
-	p.mu.Unlock()
-	dialer := net.Dialer{Timeout: dialTimeout}
-	server, backend, err := dialFirst(ctx, dialer.DialContext, c.ranked(p.monitor.records(), p.salt), dialHeadStart)
+	server, backend, err := p.dial(ctx)
 	if err != nil {
 		// A reset, unlike an orderly close, tells the client that nobody heard it.
 		_ = client.SetLinger(0)
@@ -101,6 +101,20 @@ func (p *proxy) connect(ctx context.Context, client *net.TCPConn) {
 	p.mu.Lock()
 	delete(p.links, l)
 	p.mu.Unlock()
+}
+
+// dial holds a client for a moment while no server listens: one that is turned away backs off for far longer than a server needs to start.
+func (p *proxy) dial(ctx context.Context) (server net.Conn, backend string, err error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	for began := time.Now(); ; time.Sleep(redialPause) {
+		p.mu.Lock()
+		c := p.choice
+		p.mu.Unlock()
+		server, backend, err = dialFirst(ctx, dialer.DialContext, c.ranked(p.monitor.records(), p.salt), dialHeadStart)
+		if err == nil || ctx.Err() != nil || time.Since(began) >= holdLimit {
+			return server, backend, err
+		}
+	}
 }
 
 // steer takes up the list of servers, and moves clients off those that are lost.

@@ -18,6 +18,9 @@ func Until(ctx context.Context, what string, interval time.Duration, note func(s
 		if err == nil {
 			return nil
 		}
+		if final, ok := errors.AsType[finalError](err); ok {
+			return final.error
+		}
 		// An error that the end of ctx has caused says less than the one before it.
 		if last == nil || ctx.Err() == nil {
 			last = err
@@ -35,3 +38,8 @@ func Until(ctx context.Context, what string, interval time.Duration, note func(s
 		}
 	}
 }
+
+// Final marks an error that waiting will not mend: Until returns it at once.
+func Final(err error) error { return finalError{err} }
+
+type finalError struct{ error }

@@ -6,19 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/apply"
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 )
@@ -40,16 +36,13 @@ type Options struct {
 // run is one attempt. Each step fills in what the later ones need.
 type run struct {
 	Options
-	cluster  config.Cluster
-	record   record
-	host     preflight.Facts
-	settings node.Settings
-	objects  []apply.Object
-	runtime  *cri.Client
-	kubelet  revision.Revision
-	admin    *rest.Config
-	client   kubernetes.Interface
-	crashes  crashes
+	install.Host
+	record  install.Record
+	objects []apply.Object
+	kubelet revision.Revision
+	admin   *rest.Config
+	client  kubernetes.Interface
+	crashes crashes
 }
 
 type step struct {
@@ -66,9 +59,9 @@ func Run(ctx context.Context, options Options) error {
 	if err := reporter.Step("Check the host and the input", func(s *progress.Step) error { return r.check(ctx, s) }); err != nil {
 		return err
 	}
-	defer r.runtime.Close()
+	defer r.Runtime.Close()
 
-	pivoting, finished := r.record.Phase == phaseStarted, r.record.Phase == phaseFinished
+	pivoting, finished := r.record.Phase == install.Started, r.record.Phase == install.Finished
 	steps := []step{
 		{"Render " + r.AssetDir, pivoting && r.Render != nil, r.render},
 		{"Install the kubelet, images and units", pivoting, r.install},
@@ -81,12 +74,12 @@ func Run(ctx context.Context, options Options) error {
 	if r.DryRun {
 		return r.describe(steps)
 	}
-	unlock, err := lock()
+	unlock, err := install.Lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if now, err := readRecord(r.cluster); err != nil || now.Phase != r.record.Phase {
+	if now, err := readRecord(r.Cluster); err != nil || now.Phase != r.record.Phase {
 		return errors.Join(errors.New("another bootlet has just changed this host: run the same command again"), err)
 	}
 	for _, s := range steps {
@@ -97,13 +90,13 @@ func Run(ctx context.Context, options Options) error {
 			return err
 		}
 	}
-	_, err = fmt.Fprintf(r.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n", r.cluster.Name, node.AdminKubeconfig)
+	_, err = fmt.Fprintf(r.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n", r.Cluster.Name, node.AdminKubeconfig)
 	return err
 }
 
 func (r *run) describe(steps []step) error {
 	text := fmt.Sprintf("\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n",
-		r.settings.Name, r.cluster.AdvertiseAddress(), r.cluster.KubernetesVersion)
+		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.KubernetesVersion)
 	for _, s := range steps {
 		if s.needed {
 			text += "  " + s.name + "\n"
@@ -111,19 +104,4 @@ func (r *run) describe(steps []step) error {
 	}
 	_, err := io.WriteString(r.Out, text)
 	return err
-}
-
-// lock keeps a second run out. The kernel frees it when this one dies.
-func lock() (unlock func(), err error) {
-	if err := atomicfile.MkdirAll(node.RunDir, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(node.RunDir)
-	if err != nil {
-		return nil, err
-	}
-	if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return nil, errors.Join(errors.New("another bootlet is starting this host: wait for it to end"), dir.Close())
-	}
-	return func() { _ = dir.Close() }, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
-	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -23,18 +23,18 @@ import (
 func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 	var problems []error
 	if r.Render != nil {
-		r.cluster = *r.Render
-	} else if r.cluster, err = r.openAssets(); err != nil {
+		r.Cluster = *r.Render
+	} else if r.Cluster, err = r.openAssets(); err != nil {
 		return err
 	}
-	if r.record, err = readRecord(r.cluster); err != nil {
+	if r.record, err = readRecord(r.Cluster); err != nil {
 		return err
 	}
-	if r.record.Phase != phaseStarted {
+	if r.record.Phase != install.Started {
 		return r.resume()
 	}
 	if r.Render != nil {
-		_, err := render.Plan(r.AssetDir, r.cluster, time.Now())
+		_, err := render.Plan(r.AssetDir, r.Cluster, time.Now())
 		problems = append(problems, err)
 	}
 	// Before the first render, the directory may hold the user's own manifests or nothing.
@@ -44,30 +44,19 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 	}
 
 	ca, _ := os.ReadFile(r.asset("tls", "ca.crt")) // with none yet, nothing on the host is this cluster's
-	host := preflight.Run(ctx, r.cluster, ca)
-	for _, warning := range host.Warnings() {
-		step.Warn(warning)
-	}
-	if err := errors.Join(append(problems, host.Err())...); err != nil {
-		return err
-	}
-	r.host = host.Facts
-	if r.settings, err = nodeSettings(r.cluster, host.Facts); err != nil {
-		return err
-	}
-	r.runtime, err = cri.Dial(r.settings.RuntimeSocket)
-	return err
+	r.Host, err = install.Check(ctx, step, r.Cluster, preflight.ControlPlane, ca)
+	return errors.Join(append(problems, err)...)
 }
 
 // resume takes up a host that has pivoted. It needs nothing more from the asset directory.
 func (r *run) resume() (err error) {
-	if r.settings, err = node.SettingsFile().Read(); err != nil {
+	if r.Settings, err = node.SettingsFile().Read(); err != nil {
 		return err
 	}
 	if err := r.connect(); err != nil {
 		return err
 	}
-	r.runtime, err = cri.Dial(r.settings.RuntimeSocket)
+	r.Runtime, err = cri.Dial(r.Settings.RuntimeSocket)
 	return err
 }
 
@@ -86,7 +75,7 @@ func (r *run) openAssets() (config.Cluster, error) {
 }
 
 func (r *run) render(context.Context, *progress.Step) (err error) {
-	if err := render.Render(r.AssetDir, r.cluster, time.Now()); err != nil {
+	if err := render.Render(r.AssetDir, r.Cluster, time.Now()); err != nil {
 		return err
 	}
 	if _, err := r.openAssets(); err != nil {
@@ -94,20 +83,4 @@ func (r *run) render(context.Context, *progress.Step) (err error) {
 	}
 	r.objects, err = apply.Load(r.asset("manifests"))
 	return err
-}
-
-func nodeSettings(cluster config.Cluster, host preflight.Facts) (node.Settings, error) {
-	kubeletConfig, err := kubeletconf.Build(kubeletconf.Inputs{
-		User: cluster.Kubelet.Config, ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,
-		RuntimeSocket: host.RuntimeSocket, CgroupDriver: host.CgroupDriver, ResolvConf: host.ResolvConf, CgroupV1: host.CgroupV1,
-	})
-	settings := node.Settings{
-		Name: cluster.Node.Name, Addresses: cluster.Node.Addresses, Labels: cluster.Node.Labels, Taints: cluster.Node.Taints,
-		RuntimeSocket: host.RuntimeSocket, ReleaseURL: cluster.ReleaseURL, PauseImage: render.PauseImage(cluster),
-		KubeletConfig: kubeletConfig, Seat: cluster.Kubelet.Seat, MetricsAddress: cluster.Agent.MetricsAddress, Proxy: host.Proxy,
-	}
-	if !cluster.PodNetwork.Disabled {
-		settings.PodCIDRs = cluster.Network.PodCIDRs
-	}
-	return settings, err
 }

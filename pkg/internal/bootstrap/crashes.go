@@ -35,7 +35,7 @@ type crashes struct {
 // watched gives a step its deadline, and ends it as soon as a component plainly cannot start.
 func (r *run) watched(do func(context.Context, *progress.Step) error) func(context.Context, *progress.Step) error {
 	return func(ctx context.Context, step *progress.Step) error {
-		table := seattable.Open(r.settings, r.runtime)
+		table := seattable.Open(r.Settings, r.Runtime)
 		if r.crashes.since.IsZero() {
 			r.crashes = crashes{since: time.Now(), seen: map[string]bool{}, byPod: map[string]int{}, fallbacks: table.Look().Fallbacks}
 		} else if r.crashes.apiUp.IsZero() {
@@ -69,7 +69,7 @@ func (r *run) findCrash(ctx context.Context, seat seattable.View) error {
 	if failures := seat.Fallbacks - r.crashes.fallbacks; failures >= hopelessAfter {
 		return crashed("the kubelet", "kubelet", failures, systemd.LastLines(ctx, node.KubeletUnit, logLines))
 	}
-	containers, _ := r.runtime.Containers(ctx, names.Namespace) // the waits report a runtime that is away
+	containers, _ := r.Runtime.Containers(ctx, names.Namespace) // the waits report a runtime that is away
 	for _, c := range containers {
 		field, ours := r.settingOf(c)
 		since := r.crashes.since
@@ -79,7 +79,7 @@ func (r *run) findCrash(ctx context.Context, seat seattable.View) error {
 		if !ours || !c.Exited || r.crashes.seen[c.ID] || since.IsZero() || c.Created.Before(since) {
 			continue
 		}
-		details, err := r.runtime.Inspect(ctx, c.ID)
+		details, err := r.Runtime.Inspect(ctx, c.ID)
 		if err != nil {
 			continue
 		}

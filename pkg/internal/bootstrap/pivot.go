@@ -3,10 +3,8 @@ package bootstrap
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,8 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/await"
@@ -26,7 +22,7 @@ import (
 )
 
 func (r *run) applyManifests(ctx context.Context, step *progress.Step) error {
-	if err := adapt(r.objects, r.kubelet, r.host); err != nil {
+	if err := adapt(r.objects, r.kubelet, r.Facts); err != nil {
 		return err
 	}
 	if err := await.Until(ctx, "the Services' addresses", poll, step.Note, r.freeOrphanedAddresses); err != nil {
@@ -34,7 +30,9 @@ func (r *run) applyManifests(ctx context.Context, step *progress.Step) error {
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return apply.Apply(ctx, r.admin, r.objects, step.Note) })
-	tasks.Go(func() error { return await.Until(ctx, "the node to register", poll, nil, r.labelNode) })
+	tasks.Go(func() error {
+		return await.Until(ctx, "the node to register", poll, nil, func(ctx context.Context) error { return r.LabelControlPlane(ctx, r.client) })
+	})
 	return tasks.Wait()
 }
 
@@ -66,18 +64,6 @@ func (r *run) freeOrphanedAddresses(ctx context.Context) error {
 	return nil
 }
 
-// labelNode does as an administrator what a node may not do to itself.
-func (r *run) labelNode(ctx context.Context) error {
-	labels := map[string]string{names.ControlPlaneLabel: ""}
-	maps.Copy(labels, r.settings.Labels)
-	patch, err := json.Marshal(applycorev1.Node(r.settings.Name).WithLabels(labels))
-	if err != nil {
-		return err
-	}
-	_, err = r.client.CoreV1().Nodes().Patch(ctx, r.settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
-}
-
 // awaitProof believes only this node's agent: the API may show pods that run elsewhere, or no longer run.
 func (r *run) awaitProof(ctx context.Context, step *progress.Step) error {
 	err := await.Until(ctx, "the self-hosted pods to be proven and checkpointed", poll, step.Note, func(context.Context) error {
@@ -85,9 +71,7 @@ func (r *run) awaitProof(ctx context.Context, step *progress.Step) error {
 		if err != nil || !local.Agent.Alive() {
 			return errors.New("the agent has not reported: see journalctl -u bootlet")
 		}
-		// The user's own checkpoints do not hold the pivot up.
-		local.Checkpoints = slices.DeleteFunc(local.Checkpoints, func(c report.Checkpoint) bool { return !slices.Contains(names.ControlPlane(), c.Name) })
-		return joined(append(status.CheckpointProblems(local.Node, true), status.KubeletProblems(local.Kubelet)...))
+		return joined(append(status.ControlPlaneProblems(local.Node), status.KubeletProblems(local.Kubelet)...))
 	})
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return errors.Join(err, r.waitingPods(context.WithoutCancel(ctx)))

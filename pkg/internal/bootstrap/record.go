@@ -2,53 +2,33 @@ package bootstrap
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 )
-
-type phase string
-
-const (
-	// Until the pivot every step is simply done again.
-	phaseStarted phase = "Started"
-	// phasePivoted is written before the temporary control plane goes, so that it never comes back.
-	phasePivoted  phase = "Pivoted"
-	phaseFinished phase = "Finished"
-)
-
-// record is how far this host's bootstrap has come, and with which settings.
-type record struct {
-	Phase   phase          `json:"phase"`
-	Cluster config.Cluster `json:"cluster"`
-}
-
-func recordFile() statefile.File[record] {
-	return statefile.File[record]{Dir: node.State(), Name: "bootstrap.json", Version: 1}
-}
 
 // readRecord gives a blank host a record of the cluster that it is about to start.
-func readRecord(cluster config.Cluster) (record, error) {
-	kept, err := recordFile().Read()
-	if errors.Is(err, fs.ErrNotExist) {
-		return record{Phase: phaseStarted, Cluster: cluster}, nil
-	} else if err != nil {
-		return kept, fmt.Errorf("cannot tell how far this host has come: %w\nrun 'bootlet status' to see what runs, or 'bootlet reset' to start again", err)
+func readRecord(cluster config.Cluster) (install.Record, error) {
+	kept, err := install.ReadRecord()
+	switch {
+	case err != nil:
+		return kept, err
+	case kept.Phase == "":
+		return install.Record{Phase: install.Started, Cluster: cluster}, nil
+	case kept.Joined:
+		return kept, fmt.Errorf("this host has joined cluster %s, and cannot start one\nrun 'bootlet reset' to make it blank", kept.Cluster.Name)
 	}
-	return kept, kept.admits(cluster)
+	return kept, admits(kept, cluster)
 }
 
 // admits lets a mistake be mended until the pivot, except in what etcd's data already depends on.
-func (r record) admits(cluster config.Cluster) error {
+func admits(r install.Record, cluster config.Cluster) error {
 	before, after := r.Cluster, cluster
-	if r.Phase == phaseStarted {
+	if r.Phase == install.Started {
 		before, after = identity(before), identity(after)
 	}
 	changed := differences(before, after)
@@ -75,7 +55,7 @@ func differences(a, b config.Cluster) []string {
 	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return string(before[name]) == string(after[name]) })
 }
 
-func (r *run) reach(reached phase) error {
-	r.record = record{Phase: reached, Cluster: r.cluster}
-	return recordFile().Write(r.record)
+func (r *run) reach(reached install.Phase) error {
+	r.record = install.Record{Phase: reached, Cluster: r.Cluster}
+	return r.record.Write()
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 )
 
 func testCluster(t *testing.T) config.Cluster {
@@ -32,15 +33,15 @@ func TestWhatASecondRunMayChange(t *testing.T) {
 			c.Network.PodCIDRs, c.Node.Addresses = []string{"10.9.0.0/16"}, []string{"192.0.2.11"}
 		}, "network, node", "network, node"},
 	} {
-		for reached, refused := range map[phase]string{phaseStarted: c.before, phasePivoted: c.after, phaseFinished: c.after} {
+		for reached, refused := range map[install.Phase]string{install.Started: c.before, install.Pivoted: c.after, install.Finished: c.after} {
 			// A record has always been on disk.
-			var kept record
-			if data, err := json.Marshal(record{Phase: reached, Cluster: testCluster(t)}); err != nil || json.Unmarshal(data, &kept) != nil {
+			var kept install.Record
+			if data, err := json.Marshal(install.Record{Phase: reached, Cluster: testCluster(t)}); err != nil || json.Unmarshal(data, &kept) != nil {
 				t.Fatalf("the record cannot be stored: %v", err)
 			}
 			cluster := testCluster(t)
 			c.change(&cluster)
-			if err := kept.admits(cluster); (err == nil) != (refused == "") || err != nil && !strings.Contains(err.Error(), "for: "+refused+"\n") {
+			if err := admits(kept, cluster); (err == nil) != (refused == "") || err != nil && !strings.Contains(err.Error(), "for: "+refused+"\n") {
 				t.Errorf("%s, when %s: got %v, want %q refused", name, reached, err, refused)
 			}
 		}

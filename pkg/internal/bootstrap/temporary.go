@@ -2,7 +2,6 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -27,7 +27,6 @@ import (
 )
 
 const (
-	stopGrace      = 5 * time.Second
 	requestTimeout = 5 * time.Second
 	// kubeletsTurn is how long the kubelet gets to stop a removed static pod by itself.
 	kubeletsTurn = 2 * time.Second
@@ -52,8 +51,10 @@ func (r *run) startTemporary(ctx context.Context, step *progress.Step) error {
 	if err := r.placeStaticPods(ctx); err != nil {
 		return err
 	}
-	if err := systemd.Start(ctx, node.KubeletUnit); err != nil {
-		return err
+	for _, unit := range []string{node.ProxyUnit, node.KubeletUnit} {
+		if err := systemd.Start(ctx, unit); err != nil {
+			return err
+		}
 	}
 	err := await.Until(ctx, "the API server", poll, step.Note, func(ctx context.Context) error { return kube.Ready(ctx, r.client) })
 	if err != nil {
@@ -77,40 +78,30 @@ func (r *run) placeStaticPods(ctx context.Context) error {
 		if err := yaml.Unmarshal(manifest, &pod); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		uids[pod.Name+"-"+r.settings.Name] = string(pod.UID)
+		uids[pod.Name+"-"+r.Settings.Name] = string(pod.UID)
 		if err := atomicfile.Write(filepath.Join(node.StaticPodDir, filepath.Base(path)), manifest, 0o600); err != nil {
 			return err
 		}
 	}
 	// A kubelet that has never reached the API leaves an earlier attempt's pods running, and waits for them.
 	stale := func(c cri.Container) bool { return uids[c.PodName] != "" && uids[c.PodName] != c.PodUID }
-	containers, err := r.runtime.Containers(ctx, names.Namespace)
+	containers, err := r.Runtime.Containers(ctx, names.Namespace)
 	if err != nil || !slices.ContainsFunc(containers, stale) {
 		return err
 	}
 	if err := systemd.Stop(ctx, node.KubeletUnit); err != nil {
 		return err
 	}
-	return r.stopContainers(ctx, stale)
-}
-
-func (r *run) stopContainers(ctx context.Context, chosen func(cri.Container) bool) error {
-	containers, err := r.runtime.Containers(ctx, names.Namespace)
-	for _, c := range containers {
-		if c.Running && chosen(c) {
-			err = errors.Join(err, r.runtime.Stop(ctx, c.ID, stopGrace))
-		}
-	}
-	return err
+	return r.StopContainers(ctx, stale)
 }
 
 func (r *run) temporary(c cri.Container) bool {
 	name, ok := strings.CutPrefix(c.PodName, names.TemporaryPrefix)
-	return ok && slices.Contains(names.ControlPlane(), strings.TrimSuffix(name, "-"+r.settings.Name))
+	return ok && slices.Contains(names.ControlPlane(), strings.TrimSuffix(name, "-"+r.Settings.Name))
 }
 
 func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
-	if err := r.reach(phasePivoted); err != nil {
+	if err := r.reach(install.Pivoted); err != nil {
 		return err
 	}
 	for _, name := range names.ControlPlane() {
@@ -122,11 +113,11 @@ func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 	return await.Until(ctx, "the temporary control plane to end", poll, step.Note, func(ctx context.Context) error {
 		// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
 		if time.Since(removed) > kubeletsTurn {
-			if err := r.stopContainers(ctx, r.temporary); err != nil {
+			if err := r.StopContainers(ctx, r.temporary); err != nil {
 				return err
 			}
 		}
-		containers, err := r.runtime.Containers(ctx, names.Namespace)
+		containers, err := r.Runtime.Containers(ctx, names.Namespace)
 		if err != nil {
 			return err
 		}
@@ -171,7 +162,7 @@ func (r *run) releaseDeadLease(ctx context.Context, component string, living []c
 // deleteMirrorPods does now what the kubelet would do at its next housekeeping.
 func (r *run) deleteMirrorPods(ctx context.Context) error {
 	for _, name := range names.ControlPlane() {
-		err := r.client.CoreV1().Pods(names.Namespace).Delete(ctx, names.TemporaryPrefix+name+"-"+r.settings.Name, *metav1.NewDeleteOptions(0))
+		err := r.client.CoreV1().Pods(names.Namespace).Delete(ctx, names.TemporaryPrefix+name+"-"+r.Settings.Name, *metav1.NewDeleteOptions(0))
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}

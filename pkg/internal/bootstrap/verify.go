@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -24,7 +25,7 @@ func (r *run) verify(ctx context.Context, step *progress.Step) error {
 	if err != nil {
 		return err
 	}
-	ownNetwork := r.cluster.PodNetwork.Disabled
+	ownNetwork := r.Cluster.PodNetwork.Disabled
 	err = await.Until(ctx, "a healthy cluster", 2*poll, step.Note, func(ctx context.Context) error {
 		facts := collector.Collect(ctx)
 		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem string) bool {
@@ -37,7 +38,7 @@ func (r *run) verify(ctx context.Context, step *progress.Step) error {
 			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")
 		}
 		// A user who has since removed an add-on has not broken the cluster.
-		if r.record.Phase == phaseFinished {
+		if r.record.Phase == install.Finished {
 			return nil
 		}
 		return r.addonsServe(ctx, facts.DaemonSets)
@@ -48,7 +49,7 @@ func (r *run) verify(ctx context.Context, step *progress.Step) error {
 	if ownNetwork {
 		step.Warn("podNetwork is disabled: the node is Ready only once your own pod network runs")
 	}
-	return r.reach(phaseFinished)
+	return r.reach(install.Finished)
 }
 
 func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) error {
@@ -58,7 +59,7 @@ func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) er
 		}
 	}
 	// CoreDNS needs a pod network, and the API's Service.
-	if r.cluster.CoreDNS.Disabled || r.cluster.PodNetwork.Disabled || r.cluster.KubeProxy.Disabled {
+	if r.Cluster.CoreDNS.Disabled || r.Cluster.PodNetwork.Disabled || r.Cluster.KubeProxy.Disabled {
 		return nil
 	}
 	dns, err := r.client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})

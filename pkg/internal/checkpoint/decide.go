@@ -145,9 +145,9 @@ func (d *decision) rivals(revision string) string {
 	return strings.Join(slices.Compact(others), " ")
 }
 
-// forget drops the checkpoint of an ordinary DaemonSet that has left this node.
+// forget drops the checkpoint of a DaemonSet that has left this node.
 func (d *decision) forget() {
-	if d.held(&d.absentSince, d.seen.Absent && !d.seen.ControlPlane) >= forgetAfter {
+	if d.held(&d.absentSince, d.seen.left()) >= forgetAfter {
 		d.actions.Ledger, d.actions.Keep = Ledger{}, ""
 	}
 }

@@ -49,9 +49,19 @@ type Observation struct {
 	Copies []Copy
 	// Absent means that the API has just answered, and has no such pod for this node.
 	Absent bool
+	// RoleLost means that another node's API server has just confirmed that this is no control-plane node.
+	RoleLost bool
 	// Active is the revision whose static pod is in place, if any.
 	Active  string
 	Verdict Verdict
+}
+
+// left reports whether the DaemonSet has left this node.
+func (o Observation) left() bool {
+	if o.ControlPlane {
+		return o.RoleLost
+	}
+	return o.Absent
 }
 
 // Gate is the readiness gate that a pod should have.

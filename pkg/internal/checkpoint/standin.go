@@ -16,7 +16,7 @@ func (d *decision) standIn() {
 	}
 
 	switch {
-	case served, d.seen.Absent && !d.seen.ControlPlane, d.givesWay():
+	case served, d.seen.left(), d.givesWay():
 		d.actions.Active = ""
 	case ledger.Current == Entry{}:
 		// The ledger may be lost, and a stand-in that is in place may be all that serves.

@@ -34,11 +34,12 @@ const (
 	volumeRoot = node.RunDir + "/checkpoints"
 )
 
-// API is the checkpointer's view of the cluster. Only ListPods may wait for the API server.
+// API is the checkpointer's view of the cluster. Only ListPods and RoleLost may wait for the API server.
 type API interface {
 	// Pods are this node's, as last seen. They are known once the API has answered.
 	Pods() (pods []*corev1.Pod, known bool)
 	ListPods(ctx context.Context) ([]*corev1.Pod, error)
+	RoleLost(ctx context.Context) bool
 	Verdicts() map[string]leaders.Verdict
 	SetGate(uid string, proven bool, message string)
 	Warn(pod *corev1.Pod, reason, message string)

@@ -56,6 +56,7 @@ func (d *daemonSet) step(ctx context.Context, pods []*corev1.Pod, known bool) (s
 		Traits: d.traits(), Ledger: d.stored.Ledger, RuntimeKnown: true, Active: d.active(), Verdict: d.verdict(),
 	}
 	seen.Absent = known && len(pods) == 0 && !seen.ControlPlane && d.confirmAbsent(ctx)
+	seen.RoleLost = known && len(pods) == 0 && seen.ControlPlane && d.API.RoleLost(ctx)
 	for _, c := range copies {
 		seen.Copies = append(seen.Copies, c.Copy)
 	}

@@ -91,3 +91,10 @@ func pick[T any](f family, v4, v6 T) T {
 	}
 	return v4
 }
+
+// APIAddress gives a host the API's port if it has none, and reports whether the result is a host and port.
+func APIAddress(text string) (address string, ok bool) {
+	address = withAPIPort(text)
+	host, ok := splitHostPort(address)
+	return address, ok && isHost(host)
+}

@@ -18,6 +18,7 @@ func (c *Cluster) Default(host Host) {
 	fill(&c.APIVersion, APIVersion)
 	fill(&c.Kind, Kind)
 	fill(&c.Name, "bootlet")
+	fill(&c.Admission, AdmitAutomatic)
 	c.KubernetesVersion = cmp.Or(strings.TrimPrefix(c.KubernetesVersion, "v"), assets.DefaultVersion())
 	c.Endpoint = withAPIPort(c.Endpoint)
 	c.ImageRepository = cmp.Or(strings.TrimRight(c.ImageRepository, "/"), assets.DefaultImageRepository)

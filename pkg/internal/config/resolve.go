@@ -18,7 +18,9 @@ type Setting struct {
 
 // Sources are all that a Cluster is made from. Each overrides those before it.
 type Sources struct {
-	Host        Host
+	Host Host
+	// Base is the cluster that a host joins, if it joins one.
+	Base        Cluster
 	Environment []Setting
 	// File is the path of a Cluster file, if there is one.
 	File  string
@@ -27,7 +29,7 @@ type Sources struct {
 
 // Resolve returns a defaulted and valid Cluster, or every problem, each with the place of its value.
 func (s Sources) Resolve() (Cluster, error) {
-	var c Cluster
+	c := s.Base
 	from := origins{}
 	set := func(settings []Setting) {
 		for _, setting := range settings {

@@ -29,6 +29,9 @@ type Cluster struct {
 	ReleaseURL      string   `json:"releaseURL,omitempty"`
 	CNIReleaseURL   string   `json:"cniReleaseURL,omitempty"`
 
+	// Admission is the policy for hosts that join.
+	Admission Admission `json:"admission,omitempty"`
+
 	Network           Network      `json:"network,omitzero"`
 	Node              Node         `json:"node,omitzero"`
 	Etcd              Etcd         `json:"etcd,omitzero"`

@@ -48,6 +48,9 @@ func (c Cluster) checkIdentity(p *problems) {
 	if host, ok := splitHostPort(c.Endpoint); c.Endpoint != "" && (!ok || !isHost(host)) {
 		p.add("endpoint", "not a host and port; write it like api.example.com:6443 or [2001:db8::1]:6443, with no https://")
 	}
+	if !slices.Contains(Admissions(), c.Admission) {
+		p.add("admission", "%q is not a policy; use automatic, manual or pre-registered", c.Admission)
+	}
 	for i, san := range c.ExtraSANs {
 		if !isHost(san) && len(validation.IsWildcardDNS1123Subdomain(strings.ToLower(san))) > 0 {
 			p.add(item("extraSANs", i), "%q is neither a DNS name nor an IP address; give one, with no scheme or port", san)

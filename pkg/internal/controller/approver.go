@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/admission"
+	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
 // approver never denies: a request may become right when its Node changes, or a person may approve it.
@@ -23,12 +24,14 @@ func (a *approver) approve(ctx context.Context, requests []*certificatesv1.Certi
 	reasons := map[string]string{}
 	var problems []error
 	for _, request := range requests {
-		if slices.ContainsFunc(request.Status.Conditions, decides) {
+		if admission.Decided(request) {
 			continue
 		}
 		refusal := servingPolicy{nodes, a.ServiceHost, a.APIHosts}.check(request.Spec)
 		if refusal == nil {
-			problems = append(problems, a.grant(ctx, request.DeepCopy()))
+			problems = append(problems, a.record(ctx, request, admission.Verdict{
+				Outcome: admission.Approve, Reason: "NodeServingCertificate", Message: "Every name and address is the requesting node's own.",
+			}))
 			continue
 		}
 		reasons[request.Name] = refusal.Error()
@@ -40,22 +43,28 @@ func (a *approver) approve(ctx context.Context, requests []*certificatesv1.Certi
 	return errors.Join(problems...)
 }
 
-func decides(condition certificatesv1.CertificateSigningRequestCondition) bool {
-	return condition.Type == certificatesv1.CertificateApproved || condition.Type == certificatesv1.CertificateDenied ||
-		condition.Type == certificatesv1.CertificateFailed
+// admit decides the requests of hosts that come with a token.
+func (c *controller) admit(ctx context.Context, requests, nodes, policies mirror) error {
+	policy := admission.PolicyOf(find[*corev1.ConfigMap](policies, names.Namespace+"/"+names.AdmissionConfigMap))
+	var problems []error
+	for _, request := range contents[*certificatesv1.CertificateSigningRequest](requests) {
+		if !admission.IsJoinRequest(request) || admission.Decided(request) {
+			continue
+		}
+		verdict := admission.Decide(policy, request.Spec, func(name string) *corev1.Node { return find[*corev1.Node](nodes, name) })
+		if verdict.Outcome != admission.Queue {
+			problems = append(problems, c.record(ctx, request, verdict))
+		}
+	}
+	return errors.Join(problems...)
 }
 
-func (a *approver) grant(ctx context.Context, request *certificatesv1.CertificateSigningRequest) error {
+func (c *controller) record(ctx context.Context, request *certificatesv1.CertificateSigningRequest, verdict admission.Verdict) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request.Status.Conditions = append(request.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
-		Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, LastUpdateTime: metav1.Now(),
-		Reason: "NodeServingCertificate", Message: "Every name and address is the requesting node's own.",
-	})
-	_, err := a.client.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{})
-	switch {
+	switch err := admission.Record(ctx, c.client, request.DeepCopy(), verdict); {
 	case err == nil:
-		a.Log.Info("serving certificate approved", "request", request.Name, "requester", request.Spec.Username)
+		c.Log.Info("decided a certificate request", "request", request.Name, "requester", request.Spec.Username, "outcome", verdict.Outcome, "reason", verdict.Reason)
 	// After a conflict the watch brings the newer request.
 	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
 		return fmt.Errorf("request %s: %w", request.Name, err)

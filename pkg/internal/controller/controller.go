@@ -25,10 +25,10 @@ const (
 	serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 	requestTimeout    = 10 * time.Second
 
-	// The lease is slow, to keep an idle cluster idle. Nothing urgent waits for the controller.
-	leaseDuration = 30 * time.Second
-	renewDeadline = 20 * time.Second
-	renewPeriod   = 5 * time.Second
+	// The lease is as long as the control plane's own: the kubernetes Service names a dead server until it has passed.
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	renewPeriod   = 3 * time.Second
 )
 
 // Options are the controller's settings.
@@ -107,9 +107,22 @@ func (c *controller) lead(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 
-	routesDue, approvalsDue := wake.New(), wake.New()
-	nodes := c.watchNodes(ctx, &running, func() { routesDue.Raise(); approvalsDue.Raise() })
-	requests := c.watchServingRequests(ctx, &running, approvalsDue.Raise)
+	routesDue, approvalsDue, admissionsDue, serversDue := wake.New(), wake.New(), wake.New(), wake.New()
+	nodes := c.watchNodes(ctx, &running, func() { routesDue.Raise(); approvalsDue.Raise(); serversDue.Raise() })
+	requests := c.watchRequests(ctx, &running, certificatesv1.KubeletServingSignerName, approvalsDue.Raise)
+	joins := c.watchRequests(ctx, &running, certificatesv1.KubeAPIServerClientKubeletSignerName, admissionsDue.Raise)
+	policy := c.watchConfigMap(ctx, &running, names.AdmissionConfigMap, admissionsDue.Raise)
+
+	running.Go(func() {
+		if nodes.synced(ctx) && joins.synced(ctx) && policy.synced(ctx) {
+			c.reconcile(ctx, "admit nodes", admissionsDue, func(ctx context.Context) error { return c.admit(ctx, joins, nodes, policy) })
+		}
+	})
+	running.Go(func() {
+		if nodes.synced(ctx) {
+			c.reconcile(ctx, "publish the API servers", serversDue, c.followServers(nodes, serversDue.Raise))
+		}
+	})
 	running.Go(func() {
 		if nodes.synced(ctx) {
 			c.reconcile(ctx, "publish routes", routesDue, func(ctx context.Context) error {

@@ -1,8 +1,6 @@
 package controller
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -13,12 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bootlet/bootlet/pkg/internal/admission"
 	"github.com/bootlet/bootlet/pkg/internal/names"
-)
-
-const (
-	nodeUserPrefix = "system:node:"
-	nodesGroup     = "system:nodes"
 )
 
 // servingPolicy knows whom each name and address belongs to.
@@ -30,19 +24,19 @@ type servingPolicy struct {
 
 // check says why a kubelet's serving certificate may not be issued, or nil if it may.
 func (p servingPolicy) check(spec certificatesv1.CertificateSigningRequestSpec) error {
-	name, isNode := strings.CutPrefix(spec.Username, nodeUserPrefix)
+	name, isNode := strings.CutPrefix(spec.Username, names.NodeUserPrefix)
 	usages := sets.New(spec.Usages...).Delete(certificatesv1.UsageKeyEncipherment)
-	request, err := parseRequest(spec.Request)
+	request, err := admission.ParseRequest(spec.Request)
 	switch {
 	case spec.SignerName != certificatesv1.KubeletServingSignerName:
 		return errors.New("it is for another signer")
-	case !isNode || !slices.Contains(spec.Groups, nodesGroup):
+	case !isNode || !slices.Contains(spec.Groups, names.NodesGroup):
 		return errors.New("the requester is not a node")
 	case !usages.Equal(sets.New(certificatesv1.UsageDigitalSignature, certificatesv1.UsageServerAuth)):
 		return errors.New("its usages are not those of a serving certificate")
 	case err != nil:
 		return err
-	case request.Subject.CommonName != spec.Username || !slices.Equal(request.Subject.Organization, []string{nodesGroup}):
+	case request.Subject.CommonName != spec.Username || !slices.Equal(request.Subject.Organization, []string{names.NodesGroup}):
 		return errors.New("its subject is not the requester")
 	case len(request.EmailAddresses)+len(request.URIs) > 0:
 		return errors.New("it asks for an e-mail address or a URI")
@@ -77,7 +71,7 @@ func (p servingPolicy) checkHost(host, requester string) error {
 		if claimed && node.Name != requester {
 			return fmt.Errorf("belongs to node %s", node.Name)
 		}
-		if claimed && ofAPI && !isControlPlane(node) {
+		if claimed && ofAPI && !names.IsControlPlane(node.Labels) {
 			return errors.New("belongs to the API")
 		}
 		own = own || claimed
@@ -86,12 +80,6 @@ func (p servingPolicy) checkHost(host, requester string) error {
 		return fmt.Errorf("is not among the addresses of node %s", requester)
 	}
 	return nil
-}
-
-// isControlPlane reads a label that no node may give itself.
-func isControlPlane(node *corev1.Node) bool {
-	_, labelled := node.Labels[names.ControlPlaneLabel]
-	return labelled
 }
 
 // covers reports whether a certificate for name, which may be a wildcard, is valid for host.
@@ -106,16 +94,4 @@ func canonical(host string) string {
 		return address.Unmap().String()
 	}
 	return strings.ToLower(strings.TrimSuffix(host, "."))
-}
-
-func parseRequest(data []byte) (*x509.CertificateRequest, error) {
-	block, _ := pem.Decode(data)
-	if block == nil || block.Type != "CERTIFICATE REQUEST" {
-		return nil, errors.New("it holds no certificate request")
-	}
-	request, err := x509.ParseCertificateRequest(block.Bytes)
-	if err != nil {
-		return nil, err
-	}
-	return request, request.CheckSignature()
 }

@@ -36,7 +36,7 @@ func testNode(name string, addresses ...string) *corev1.Node {
 // servingRequest is what the kubelet of node "a" sends for hosts, after edit.
 func servingRequest(t *testing.T, edit func(*x509.CertificateRequest), hosts ...string) requestSpec {
 	t.Helper()
-	template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:a", Organization: []string{nodesGroup}}}
+	template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:a", Organization: []string{names.NodesGroup}}}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
@@ -54,7 +54,7 @@ func servingRequest(t *testing.T, edit func(*x509.CertificateRequest), hosts ...
 	return requestSpec{
 		Request:    pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der}),
 		SignerName: certificatesv1.KubeletServingSignerName,
-		Username:   "system:node:a", Groups: []string{nodesGroup},
+		Username:   "system:node:a", Groups: []string{names.NodesGroup},
 		Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageServerAuth},
 	}
 }
@@ -107,7 +107,7 @@ func TestOnlyAKubeletsServingRequestPasses(t *testing.T) {
 		"outside the group":  {spec: func(s *requestSpec) { s.Groups = nil }, want: "not a node"},
 		"another node":       {spec: func(s *requestSpec) { s.Username = "system:node:b" }, want: "subject"},
 		"no request":         {spec: func(s *requestSpec) { s.Request = []byte("text") }, want: "no certificate request"},
-		"another group":      {request: func(r *x509Request) { r.Subject.Organization = []string{nodesGroup, "system:masters"} }, want: "subject"},
+		"another group":      {request: func(r *x509Request) { r.Subject.Organization = []string{names.NodesGroup, "system:masters"} }, want: "subject"},
 		"an e-mail address":  {request: func(r *x509Request) { r.EmailAddresses = []string{"a@example.com"} }, want: "e-mail"},
 		"no host":            {request: func(r *x509Request) { r.DNSNames = nil }, want: "no name or address"},
 		"an unclaimed host":  {request: func(r *x509Request) { r.DNSNames = []string{"c"} }, want: "not among the addresses of node a"},

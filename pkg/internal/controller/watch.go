@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
@@ -31,6 +33,13 @@ func contents[T runtime.Object](m mirror) []T {
 		objects = append(objects, item.(T))
 	}
 	return objects
+}
+
+// find returns nil for a key that the mirror lacks.
+func find[T runtime.Object](m mirror, key string) T {
+	item, _, _ := m.store.GetByKey(key)
+	object, _ := item.(T)
+	return object
 }
 
 // watched says which objects to mirror, what to keep of each, and which updates count as a change.
@@ -75,33 +84,45 @@ func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, ch
 		example: &corev1.Node{},
 		trim: func(node *corev1.Node) *corev1.Node {
 			meta := identityOf(node.ObjectMeta)
-			if isControlPlane(node) {
+			if names.IsControlPlane(node.Labels) {
 				meta.Labels = map[string]string{names.ControlPlaneLabel: ""}
+			}
+			if identity, joined := node.Annotations[names.IdentityAnnotation]; joined {
+				meta.Annotations = map[string]string{names.IdentityAnnotation: identity}
 			}
 			return &corev1.Node{
 				ObjectMeta: meta,
 				Spec:       corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs},
-				Status:     corev1.NodeStatus{Addresses: node.Status.Addresses},
+				Status:     corev1.NodeStatus{Addresses: node.Status.Addresses, NodeInfo: corev1.NodeSystemInfo{KubeletVersion: node.Status.NodeInfo.KubeletVersion}},
 			}
 		},
 		same: func(old, current *corev1.Node) bool {
-			return isControlPlane(old) == isControlPlane(current) &&
+			return maps.Equal(old.Labels, current.Labels) &&
 				slices.Equal(old.Spec.PodCIDRs, current.Spec.PodCIDRs) && slices.Equal(old.Status.Addresses, current.Status.Addresses)
 		},
 	}.start(ctx, running, changed)
 }
 
-func (c *controller) watchServingRequests(ctx context.Context, running *sync.WaitGroup, changed func()) mirror {
+func (c *controller) watchRequests(ctx context.Context, running *sync.WaitGroup, signer string, changed func()) mirror {
 	type request = certificatesv1.CertificateSigningRequest
 	return watched[*request]{
 		source: cache.NewListWatchFromClient(c.client.CertificatesV1().RESTClient(), "certificatesigningrequests", "",
-			fields.OneTermEqualSelector("spec.signerName", certificatesv1.KubeletServingSignerName)),
+			fields.OneTermEqualSelector("spec.signerName", signer)),
 		example: &request{},
 		trim: func(r *request) *request {
 			r.ManagedFields = nil
 			return r
 		},
 		same: func(old, current *request) bool { return old.ResourceVersion == current.ResourceVersion },
+	}.start(ctx, running, changed)
+}
+
+func (c *controller) watchConfigMap(ctx context.Context, running *sync.WaitGroup, name string, changed func()) mirror {
+	return watched[*corev1.ConfigMap]{
+		source:  cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "configmaps", names.Namespace, kube.Named(name)),
+		example: &corev1.ConfigMap{},
+		trim:    func(m *corev1.ConfigMap) *corev1.ConfigMap { return m },
+		same:    func(old, current *corev1.ConfigMap) bool { return maps.Equal(old.Data, current.Data) },
 	}.start(ctx, running, changed)
 }
 

@@ -27,6 +27,12 @@ const (
 	CheckpointOfLabel = "bootlet.io/checkpoint-of"
 )
 
+// IsControlPlane reads, among a Node's labels, one that no node may give itself.
+func IsControlPlane(labels map[string]string) bool {
+	_, labelled := labels[ControlPlaneLabel]
+	return labelled
+}
+
 // Annotations.
 const (
 	// CheckpointAnnotation, when "true" on a DaemonSet pod of Namespace, asks for a checkpoint.

@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
@@ -86,4 +87,11 @@ func Split(data []byte) Pair {
 		}
 	}
 	return pair
+}
+
+// SameCertificate reports whether two PEM files begin with the same certificate.
+func SameCertificate(a, b []byte) bool {
+	first, _ := pem.Decode(a)
+	second, _ := pem.Decode(b)
+	return first != nil && second != nil && bytes.Equal(first.Bytes, second.Bytes)
 }

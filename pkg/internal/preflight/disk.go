@@ -25,7 +25,7 @@ func (in *inspection) checkDisk(_ context.Context, f *findings) {
 		{node.StateDir, roomForPrograms}, {node.InstallDir, roomForPrograms},
 		{node.KubeletRoot, 0}, {node.KubernetesDir, 0}, {"/etc/systemd/system", 0},
 	}
-	if in.cluster.Etcd.External == nil {
+	if in.runsEtcd() {
 		needs = append(needs, need{node.EtcdDataDir, roomForEtcd})
 	}
 	volumes := map[string]volume{}

@@ -29,6 +29,7 @@ type fakeHost struct {
 	machine
 	t       *testing.T
 	cluster config.Cluster
+	role    Role
 	found   config.Host
 	ca      []byte
 	env     map[string]string
@@ -122,7 +123,7 @@ func (h *fakeHost) report() Report {
 		h.t.Cleanup(server.Stop)
 	}
 	h.cluster.Default(h.found)
-	return h.run(h.t.Context(), h.cluster, h.ca)
+	return h.run(h.t.Context(), h.cluster, h.role, h.ca)
 }
 
 type fakeRuntime struct {

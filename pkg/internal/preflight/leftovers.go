@@ -31,7 +31,7 @@ func (in *inspection) checkLeftovers(_ context.Context, f *findings) {
 		f.fail("this host has another cluster's files: "+strings.Join(files, ", "),
 			"to carry on with that cluster, pass its --asset-dir; to destroy it, run bootlet reset")
 	}
-	if in.cluster.Etcd.External == nil && in.exists(node.EtcdDataDir+"/member") {
+	if in.runsEtcd() && in.exists(node.EtcdDataDir+"/member") {
 		f.fail(node.EtcdDataDir+" holds the data of another etcd", "move it away; bootlet reset removes it only if that etcd is bootlet's")
 	}
 	if !in.cluster.PodNetwork.Disabled {

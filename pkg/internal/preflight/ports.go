@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 
 	"github.com/prometheus/procfs"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
 // tcpListen is the state of a listening socket in /proc/net/tcp.
@@ -25,13 +27,15 @@ type port struct {
 func (in *inspection) neededPorts() []port {
 	loopback := net.IPv4(127, 0, 0, 1)
 	ports := []port{
-		{nil, config.APIServerPort, "the API server"},
 		{nil, 10250, "the kubelet"},
 		{loopback, 10248, "the kubelet"},
-		{loopback, 10257, "the controller manager"},
-		{loopback, 10259, "the scheduler"},
+		{loopback, uint64(netip.MustParseAddrPort(node.ProxyAddress).Port()), "the API proxy"},
 	}
-	if in.cluster.Etcd.External == nil {
+	if in.role == ControlPlane {
+		ports = append(ports, port{nil, config.APIServerPort, "the API server"}, port{nil, node.DepotPort, "the kubelets that joining nodes fetch"},
+			port{loopback, 10257, "the controller manager"}, port{loopback, 10259, "the scheduler"})
+	}
+	if in.runsEtcd() {
 		ports = append(ports, port{nil, 2379, "etcd"}, port{nil, 2380, "etcd"}, port{loopback, 2381, "etcd"})
 	}
 	if !in.cluster.KubeProxy.Disabled {

@@ -2,27 +2,36 @@
 package preflight
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"slices"
 	"sync"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
+)
+
+// Role is what the host is to run.
+type Role int
+
+// The roles.
+const (
+	ControlPlane Role = iota
+	Worker
 )
 
 // Run checks this host for a defaulted cluster. ca is the PEM of the cluster's CA, or nil.
 // A host that already has that CA holds this cluster's own work, which is no leftover.
-func Run(ctx context.Context, cluster config.Cluster, ca []byte) Report {
-	return thisMachine().run(ctx, cluster, ca)
+func Run(ctx context.Context, cluster config.Cluster, role Role, ca []byte) Report {
+	return thisMachine().run(ctx, cluster, role, ca)
 }
 
 // inspection is one run. Checks run side by side, and each fact has one check that sets it.
 type inspection struct {
 	machine
 	cluster config.Cluster
+	role    Role
 	kubelet kubeletChoices
 	ca      []byte
 	// own says that the host is already a node of this cluster, finished or not.
@@ -37,8 +46,8 @@ type kubeletChoices struct {
 	ResolvConf   *string `json:"resolvConf"`
 }
 
-func (m machine) run(ctx context.Context, cluster config.Cluster, ca []byte) Report {
-	in := &inspection{machine: m, cluster: cluster, ca: ca, own: sameCertificate(ca, []byte(m.read(node.CAFile)))}
+func (m machine) run(ctx context.Context, cluster config.Cluster, role Role, ca []byte) Report {
+	in := &inspection{machine: m, cluster: cluster, role: role, ca: ca, own: pki.SameCertificate(ca, []byte(m.read(node.CAFile)))}
 	_ = json.Unmarshal(cluster.Kubelet.Config, &in.kubelet) // checkConfig reports a bad one
 	in.facts.Proxy = m.proxyVariables()
 	checks := []struct {
@@ -73,8 +82,6 @@ func (m machine) run(ctx context.Context, cluster config.Cluster, ca []byte) Rep
 	return Report{Facts: in.facts, Findings: slices.Concat(results...)}
 }
 
-func sameCertificate(a, b []byte) bool {
-	first, _ := pem.Decode(a)
-	second, _ := pem.Decode(b)
-	return first != nil && second != nil && bytes.Equal(first.Bytes, second.Bytes)
+func (in *inspection) runsEtcd() bool {
+	return in.role == ControlPlane && in.cluster.Etcd.External == nil
 }

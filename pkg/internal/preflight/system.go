@@ -75,7 +75,7 @@ func (in *inspection) checkMemory(_ context.Context, f *findings) {
 	var kib uint64
 	if _, err := fmt.Sscanf(in.read("/proc/meminfo"), "MemTotal: %d kB", &kib); err != nil {
 		f.warn("/proc/meminfo does not say how much memory there is", "check that /proc is mounted")
-	} else if kib<<10 < comfortableMemory {
+	} else if in.role == ControlPlane && kib<<10 < comfortableMemory {
 		f.warn(size(kib<<10)+" leaves little beside the control plane", "give the host 2 GiB or more")
 	}
 	f.otherwise(size(kib << 10))

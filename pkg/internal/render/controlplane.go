@@ -29,15 +29,11 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 		return nil, err
 	}
 	var files []file
-	var pods []corev1.Pod
 	var problems []error
 	if cluster.Etcd.External == nil {
-		etcd, err := decode[corev1.Pod]("etcd.yaml", values{cluster})
-		if err != nil {
-			return nil, err
-		}
-		problems = append(problems, components["etcd"].complete(&etcd.Spec, "etcd", cluster.Etcd.Component))
-		pods = append(pods, etcd)
+		data, err := EtcdPod(cluster)
+		problems = append(problems, err)
+		files = append(files, manifest(BootstrapDir, "etcd.yaml", data))
 	}
 	for _, part := range []struct {
 		name, field string
@@ -62,15 +58,32 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 		temporary := temporaryPod(&daemonSet, cluster)
 		command := &temporary.Spec.Containers[0].Command
 		*command = append(*command, withoutGiven(c.TemporaryFlags, part.extra.ExtraArgs)...)
-		pods = append(pods, temporary)
-	}
-	for _, pod := range pods {
-		pod.Spec.Priority = new(nodeCriticalPriority)
-		data, err := staticpod.Marshal(&pod, cluster.Node.Name)
+		data, err = marshalStatic(temporary, cluster)
 		problems = append(problems, err)
-		files = append(files, manifest(BootstrapDir, pod.Name+".yaml", data))
+		files = append(files, manifest(BootstrapDir, temporary.Name+".yaml", data))
 	}
 	return files, errors.Join(problems...)
+}
+
+// EtcdPod is the static pod of the node's etcd member.
+func EtcdPod(cluster config.Cluster) ([]byte, error) {
+	components, err := decode[map[string]component]("components.yaml", values{cluster})
+	if err != nil {
+		return nil, err
+	}
+	etcd, err := decode[corev1.Pod]("etcd.yaml", values{cluster})
+	if err != nil {
+		return nil, err
+	}
+	if err := components["etcd"].complete(&etcd.Spec, "etcd", cluster.Etcd.Component); err != nil {
+		return nil, err
+	}
+	return marshalStatic(etcd, cluster)
+}
+
+func marshalStatic(pod corev1.Pod, cluster config.Cluster) ([]byte, error) {
+	pod.Spec.Priority = new(nodeCriticalPriority)
+	return staticpod.Marshal(&pod, cluster.Node.Name)
 }
 
 // temporaryPod runs the DaemonSet's own command, so that it counts as that command's rehearsal.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	certutil "k8s.io/client-go/util/cert"
 
@@ -17,6 +18,12 @@ const (
 	externalEtcdCA     = TLSDir + "/external-etcd/ca.crt"
 	externalEtcdClient = "external-etcd/client"
 )
+
+// ExternalEtcdFiles are an asset directory's copies of the files that etcd.external names.
+func ExternalEtcdFiles(dir string) (ca, cert, key string) {
+	cert, key = pairPaths(externalEtcdClient)
+	return filepath.Join(dir, externalEtcdCA), filepath.Join(dir, cert), filepath.Join(dir, key)
+}
 
 func (k *keyring) externalEtcd(etcd config.ExternalEtcd) {
 	var earlier config.ExternalEtcd

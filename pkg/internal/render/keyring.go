@@ -33,6 +33,7 @@ type keyring struct {
 
 	// files are in the order of writing: a key before its certificate, an authority before what it signs.
 	files    []file
+	ca       []byte
 	roots    []string
 	problems []error
 }
@@ -47,6 +48,7 @@ func (k *keyring) build() {
 			k.addPair(name, k.issue(ca, k.readPair(name), tree.Leaves[name]))
 		}
 		if tree.File == pki.ClusterCA {
+			k.ca = ca.Cert
 			k.kubeconfigs(ca)
 		}
 	}

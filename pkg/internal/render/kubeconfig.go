@@ -8,6 +8,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
 )
@@ -37,30 +38,35 @@ func localAPIServer() string { return fmt.Sprintf("https://127.0.0.1:%d", config
 func (k *keyring) kubeconfigs(ca pki.Authority) {
 	for _, u := range users(k.cluster) {
 		pair := k.issue(ca, k.readEmbedded(u.path), u.profile)
-		k.addKubeconfig(u.path, u.profile.Name,
+		data, err := kubeconfig(k.cluster, u.profile.Name,
 			&clientcmdapi.Cluster{Server: u.server, CertificateAuthorityData: ca.Cert},
 			&clientcmdapi.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
+		k.problems = append(k.problems, err)
+		k.add(u.path, data, private)
 	}
 
-	// The kubelet rotates its certificate, so its kubeconfig only names the file.
-	profile := pki.Client("system:node:"+k.cluster.Node.Name, "system:nodes")
-	pair := k.issue(ca, pki.Split(k.read(kubeletClient)), profile)
+	pair := k.issue(ca, pki.Split(k.read(kubeletClient)), pki.Client(names.NodeUserPrefix+k.cluster.Node.Name, names.NodesGroup))
 	k.add(kubeletClient, slices.Concat(pair.Cert, pair.Key), private)
-	k.addKubeconfig(kubeletKubeconfig, profile.Name,
-		&clientcmdapi.Cluster{Server: localAPIServer(), CertificateAuthority: node.CAFile},
+	data, err := NodeKubeconfig(k.cluster, node.ProxyAddress)
+	k.problems = append(k.problems, err)
+	k.add(kubeletKubeconfig, data, private)
+}
+
+// NodeKubeconfig only names the file of the node's certificate, which the kubelet rotates.
+func NodeKubeconfig(cluster config.Cluster, server string) ([]byte, error) {
+	return kubeconfig(cluster, names.NodeUserPrefix+cluster.Node.Name,
+		&clientcmdapi.Cluster{Server: "https://" + server, CertificateAuthority: node.CAFile},
 		&clientcmdapi.AuthInfo{ClientCertificate: node.KubeletClientCert, ClientKey: node.KubeletClientCert})
 }
 
-func (k *keyring) addKubeconfig(path, userName string, server *clientcmdapi.Cluster, credential *clientcmdapi.AuthInfo) {
-	name := userName + "@" + k.cluster.Name
-	data, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{k.cluster.Name: server},
+func kubeconfig(cluster config.Cluster, userName string, server *clientcmdapi.Cluster, credential *clientcmdapi.AuthInfo) ([]byte, error) {
+	name := userName + "@" + cluster.Name
+	return clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{cluster.Name: server},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: credential},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: k.cluster.Name, AuthInfo: name}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: cluster.Name, AuthInfo: name}},
 		CurrentContext: name,
 	})
-	k.problems = append(k.problems, err)
-	k.add(path, data, private)
 }
 
 // readEmbedded returns a kubeconfig's current credential, or an empty pair.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"path"
@@ -14,10 +15,10 @@ import (
 const header = "# bootlet render replaces this file. Change the Cluster file instead, or add files of your own.\n"
 
 // manifestFiles returns bootstrap-manifests/ and manifests/.
-func manifestFiles(cluster config.Cluster) ([]file, error) {
+func manifestFiles(cluster config.Cluster, ca []byte) ([]file, error) {
 	files, err := controlPlaneFiles(cluster)
 	problems := []error{err}
-	templates := []string{"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "kubelet.yaml"}
+	templates := []string{"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "joining.yaml", "kubelet.yaml"}
 	if !cluster.KubeProxy.Disabled {
 		templates = append(templates, "kube-proxy.yaml")
 	}
@@ -25,7 +26,10 @@ func manifestFiles(cluster config.Cluster) ([]file, error) {
 		templates = append(templates, "coredns.yaml")
 	}
 	for _, name := range templates {
-		data, err := manifests.Fill(name, values{cluster})
+		data, err := manifests.Fill(name, struct {
+			values
+			CA string
+		}{values{cluster}, base64.StdEncoding.EncodeToString(ca)})
 		problems = append(problems, err)
 		files = append(files, manifest(ManifestsDir, name, data))
 	}

@@ -49,7 +49,7 @@ func newPlan(dir string, cluster config.Cluster, now time.Time) (plan, error) {
 	}
 	keys := keyring{dir: dir, cluster: cluster, before: before, now: now}
 	keys.build()
-	objects, err := manifestFiles(cluster)
+	objects, err := manifestFiles(cluster, keys.ca)
 	problems := append(keys.problems, err)
 	for _, f := range objects {
 		if old, err := readFile(filepath.Join(dir, f.path)); err != nil {

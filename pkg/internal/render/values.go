@@ -1,6 +1,8 @@
 package render
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"net"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/launch"
+	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
 // values are what the templates of package manifests may use.
@@ -24,6 +27,14 @@ func (v values) KubeletArgs() []string { return escaped(v.Kubelet.ExtraArgs) }
 
 func (v values) NodeURL(port string) string {
 	return "https://" + net.JoinHostPort(v.AdvertiseAddress(), port)
+}
+
+// NodesAPIURL is where a pod on the host network reaches the API with no Service.
+func (v values) NodesAPIURL() string { return "https://" + cmp.Or(v.Endpoint, node.ProxyAddress) }
+
+func (v values) SharedJSON() (string, error) {
+	data, err := json.Marshal(v.Shared())
+	return string(data), err
 }
 
 // APIHosts are the names and addresses under which clients trust the API, beside the node's own.

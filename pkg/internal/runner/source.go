@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/depot"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/release"
@@ -86,7 +88,8 @@ func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint re
 	}
 	r.log.Info("downloading the kubelet", "version", version)
 	downloader := release.Downloader{Dir: node.DownloadDir, Proxy: r.settings.Proxy}
-	return sha, downloader.Kubelet(ctx, r.settings.ReleaseURL, version, runtime.GOARCH, sha, r.binaries.store)
+	servers, _ := apiproxy.File().Read() // without a list there is still the release URL
+	return sha, depot.NodeClient(servers.Addresses).KubeletOrRelease(ctx, downloader, r.settings.ReleaseURL, version, sha, r.binaries.store)
 }
 
 // askVersion runs the binary with --version. It parses its other flags first, so one that

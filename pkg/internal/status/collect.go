@@ -35,6 +35,8 @@ type Facts struct {
 	DaemonSets []appsv1.DaemonSet
 	Leases     []coordinationv1.Lease
 	Verdicts   map[string]leaders.Verdict
+	// OwnNodeOnly says that a node has asked, which may see nothing else.
+	OwnNodeOnly bool
 	// Local is set on one of the cluster's nodes.
 	Local *Local
 }
@@ -44,12 +46,14 @@ type Local struct {
 	Name      string
 	AgentRuns bool
 	Report    report.Node
+	// CertificateExpiry is that of the node's credential, if it can be read.
+	CertificateExpiry time.Time
 }
 
 // Collector gathers Facts about one cluster.
 type Collector struct {
-	client kubernetes.Interface
-	onNode bool
+	client         kubernetes.Interface
+	onNode, asNode bool
 }
 
 // NewCollector looks at this host too, if it is a node of the cluster that config names.
@@ -64,15 +68,18 @@ func NewCollector(config *rest.Config) (Collector, error) {
 		config.Proxy = kube.Direct
 	}
 	client, err := kubernetes.NewForConfig(config)
-	return Collector{client: client, onNode: onNode}, err
+	return Collector{client: client, onNode: onNode, asNode: onNode && config.CertFile == node.KubeletClientCert}, err
 }
 
 // Collect never fails: what cannot be learned is one of the facts.
 func (c Collector) Collect(ctx context.Context) Facts {
 	var facts Facts
+	if c.onNode {
+		facts.Local = readLocal()
+	}
 	facts.APIErr = c.askAPI(ctx, &facts)
 	if c.onNode {
-		facts.Local, facts.Now = readLocal(), time.Now()
+		facts.Now = time.Now()
 		return facts
 	}
 	// Another machine's clock may be off. The API servers' own leases keep the cluster's.
@@ -88,6 +95,13 @@ func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 	ctx, cancel := context.WithTimeout(ctx, apiPatience)
 	defer cancel()
 	if err := kube.Ready(ctx, c.client); err != nil {
+		return err
+	}
+	if facts.OwnNodeOnly = c.asNode && facts.Local != nil; facts.OwnNodeOnly {
+		own, err := c.client.CoreV1().Nodes().Get(ctx, facts.Local.Name, metav1.GetOptions{})
+		if err == nil {
+			facts.Nodes = []corev1.Node{*own}
+		}
 		return err
 	}
 	nodes, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
@@ -118,7 +132,7 @@ func readLocal() *Local {
 	}
 	agent, _ := report.File().Read()
 	checkpoint, _ := revision.CheckpointFile().Read()
-	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node}
+	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node, CertificateExpiry: node.CertificateExpiry()}
 	local.Report.Kubelet = report.Seat(seattable.Open(settings, nil).Look(), checkpoint)
 	local.Report.Kubelet.Quarantined = agent.Kubelet.Quarantined
 	return local

@@ -46,6 +46,9 @@ func components(facts Facts) []Component {
 		return []Component{{Name: "api", Message: strings.Join(strings.Fields(facts.APIErr.Error()), " ")}}
 	}
 	all := []Component{{Name: "api", Healthy: true, Message: "ready"}}
+	if facts.OwnNodeOnly {
+		return all
+	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
 		component := Component{Name: name, Message: "its DaemonSet is missing; apply it again from the asset directory"}
 		if i := slices.IndexFunc(facts.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
@@ -89,20 +92,18 @@ func leaderTrouble(name string, facts Facts) string {
 }
 
 func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
-	n := Node{Name: object.Name, Ready: string(corev1.ConditionUnknown)}
+	ready, why := NodeReady(&object)
+	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
-	why := "it has not registered"
-	for _, condition := range object.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			n.Ready, why = string(condition.Status), condition.Message
-		}
-	}
 	if n.Ready != string(corev1.ConditionTrue) && facts.APIErr == nil {
 		problems = append(problems, NotReady+why)
 	}
 
 	if local := facts.Local; local != nil && local.Name == n.Name {
 		n.Node = local.Report
+		if expiry := local.CertificateExpiry; !expiry.IsZero() && facts.Now.After(expiry) {
+			problems = append(problems, Expired(n.Name, expiry))
+		}
 		if !local.AgentRuns {
 			problems = append(problems, "its agent is not running: systemctl start bootlet")
 		}
@@ -112,6 +113,22 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	problems = append(problems, KubeletProblems(n.Kubelet)...)
 	_, controlPlane := object.Labels[names.ControlPlaneLabel]
 	return n, append(problems, CheckpointProblems(n.Node, controlPlane)...)
+}
+
+// NodeReady reads a Node's Ready condition.
+func NodeReady(object *corev1.Node) (ready corev1.ConditionStatus, why string) {
+	for _, condition := range object.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status, condition.Message
+		}
+	}
+	return corev1.ConditionUnknown, "its kubelet has not reported"
+}
+
+// Expired is the problem of a node that has been away for longer than its certificate lives.
+func Expired(name string, expiry time.Time) string {
+	return fmt.Sprintf("its client certificate expired at %s: run 'bootlet token create --node %s' on a control-plane node, and what that prints here",
+		expiry.UTC().Format(time.RFC3339), name)
 }
 
 // NotReady begins the problem of a node that is not Ready.
@@ -159,6 +176,12 @@ func CheckpointProblems(n report.Node, controlPlane bool) []string {
 		problems = append(problems, problem)
 	}
 	return problems
+}
+
+// ControlPlaneProblems leaves out the user's own checkpoints, which hold up no pivot and no join.
+func ControlPlaneProblems(n report.Node) []string {
+	n.Checkpoints = slices.DeleteFunc(slices.Clone(n.Checkpoints), func(c report.Checkpoint) bool { return !slices.Contains(names.ControlPlane(), c.Name) })
+	return CheckpointProblems(n, true)
 }
 
 func describe(c report.Checkpoint) string {

@@ -1,0 +1,26 @@
+package config
+
+import "net/url"
+
+// SharedKey is the key of the ConfigMap that holds a Cluster's Shared part, as JSON.
+const SharedKey = "cluster.json"
+
+// Shared is what a worker needs. Any token may read it, so it leaves out what may hold a secret:
+// the components' flags, and the passwords in URLs.
+func (c Cluster) Shared() Cluster {
+	return Cluster{
+		APIVersion: c.APIVersion, Kind: c.Kind, Name: c.Name, KubernetesVersion: c.KubernetesVersion, Endpoint: c.Endpoint,
+		ImageRepository: c.ImageRepository, ReleaseURL: withoutUser(c.ReleaseURL), CNIReleaseURL: withoutUser(c.CNIReleaseURL),
+		Network: c.Network, Kubelet: Kubelet{Config: c.Kubelet.Config, Seat: c.Kubelet.Seat}, KubeProxy: KubeProxy{Addon: c.KubeProxy.Addon},
+		CoreDNS: c.CoreDNS, PodNetwork: c.PodNetwork, Agent: c.Agent,
+	}
+}
+
+func withoutUser(text string) string {
+	u, err := url.Parse(text)
+	if err != nil {
+		return ""
+	}
+	u.User = nil
+	return u.String()
+}

@@ -1,0 +1,65 @@
+package install
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/render"
+)
+
+// CA marks all that follows as one cluster's, for the checks of a later run.
+func CA(ca []byte) error { return atomicfile.Write(node.CAFile, ca, 0o644) }
+
+// ControlPlaneKeys copies an asset directory's keys and kubeconfigs, but for the kubelet's.
+func ControlPlaneKeys(assetDir string) error {
+	keys := filepath.Join(assetDir, render.TLSDir)
+	err := filepath.WalkDir(keys, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			return err
+		}
+		below, err := filepath.Rel(keys, path)
+		if err != nil {
+			return err
+		}
+		return CopyFile(path, filepath.Join(node.PKIDir, below))
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range []string{"admin.conf", "controller-manager.conf", "scheduler.conf"} {
+		if err := CopyFile(filepath.Join(assetDir, render.AuthDir, name), filepath.Join(node.KubernetesDir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// NodeCredential installs the kubelet's kubeconfig, and its certificate and key, which are one PEM.
+func NodeCredential(kubeconfig, credential []byte) error {
+	if err := atomicfile.Write(node.KubeletKubeconfig, kubeconfig, 0o600); err != nil {
+		return err
+	}
+	// The kubelet moves this link when it renews its certificate, and refuses a plain file there.
+	first := filepath.Join(node.KubeletPKIDir, "kubelet-client-first.pem")
+	if err := atomicfile.Write(first, credential, 0o600); err != nil {
+		return err
+	}
+	return atomicfile.Symlink(first, node.KubeletClientCert)
+}
+
+// CopyFile sets the mode by the kind of file: an asset directory may have travelled by a way that loses modes.
+func CopyFile(from, to string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o600)
+	if extension := filepath.Ext(to); extension == ".crt" || extension == ".pub" {
+		mode = 0o644
+	}
+	return atomicfile.Write(to, content, mode)
+}

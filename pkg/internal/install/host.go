@@ -1,0 +1,108 @@
+// Package install puts on a host what every node needs, whether it starts a cluster or joins one.
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/render"
+)
+
+// Host is a host that has passed its checks.
+type Host struct {
+	Cluster  config.Cluster
+	Facts    preflight.Facts
+	Settings node.Settings
+	// Runtime is the caller's to close.
+	Runtime *cri.Client
+}
+
+// Check runs the preflight checks, and changes nothing.
+func Check(ctx context.Context, step *progress.Step, cluster config.Cluster, role preflight.Role, ca []byte) (h Host, err error) {
+	report := preflight.Run(ctx, cluster, role, ca)
+	for _, warning := range report.Warnings() {
+		step.Warn(warning)
+	}
+	if err := report.Err(); err != nil {
+		return h, err
+	}
+	h = Host{Cluster: cluster, Facts: report.Facts}
+	if h.Settings, err = nodeSettings(cluster, report.Facts); err != nil {
+		return h, err
+	}
+	h.Runtime, err = cri.Dial(h.Settings.RuntimeSocket)
+	return h, err
+}
+
+func nodeSettings(cluster config.Cluster, host preflight.Facts) (node.Settings, error) {
+	kubeletConfig, err := kubeletconf.Build(kubeletconf.Inputs{
+		User: cluster.Kubelet.Config, ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,
+		RuntimeSocket: host.RuntimeSocket, CgroupDriver: host.CgroupDriver, ResolvConf: host.ResolvConf, CgroupV1: host.CgroupV1,
+	})
+	settings := node.Settings{
+		Name: cluster.Node.Name, Addresses: cluster.Node.Addresses, Labels: cluster.Node.Labels, Taints: cluster.Node.Taints,
+		RuntimeSocket: host.RuntimeSocket, ReleaseURL: cluster.ReleaseURL, PauseImage: render.PauseImage(cluster),
+		KubeletConfig: kubeletConfig, Seat: cluster.Kubelet.Seat, MetricsAddress: cluster.Agent.MetricsAddress, Proxy: host.Proxy,
+	}
+	if !cluster.PodNetwork.Disabled {
+		settings.PodCIDRs = cluster.Network.PodCIDRs
+	}
+	return settings, err
+}
+
+// StopContainers ends the chosen ones of kube-system, which a kubelet does not always do.
+func (h Host) StopContainers(ctx context.Context, chosen func(cri.Container) bool) error {
+	const grace = 5 * time.Second
+	containers, err := h.Runtime.Containers(ctx, names.Namespace)
+	for _, c := range containers {
+		if c.Running && chosen(c) {
+			err = errors.Join(err, h.Runtime.Stop(ctx, c.ID, grace))
+		}
+	}
+	return err
+}
+
+// Lock keeps a second run out. The kernel frees it when this one dies.
+func Lock() (unlock func(), err error) {
+	if err := atomicfile.MkdirAll(node.RunDir, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(node.RunDir)
+	if err != nil {
+		return nil, err
+	}
+	if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return nil, errors.Join(errors.New("another bootlet is starting this host: wait for it to end"), dir.Close())
+	}
+	return func() { _ = dir.Close() }, nil
+}
+
+// LabelControlPlane does as an administrator what a node may not do to itself.
+func (h Host) LabelControlPlane(ctx context.Context, admin kubernetes.Interface) error {
+	labels := map[string]string{names.ControlPlaneLabel: ""}
+	maps.Copy(labels, h.Settings.Labels)
+	patch, err := json.Marshal(applycorev1.Node(h.Settings.Name).WithLabels(labels))
+	if err != nil {
+		return err
+	}
+	_, err = admin.CoreV1().Nodes().Patch(ctx, h.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}

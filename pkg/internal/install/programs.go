@@ -1,0 +1,97 @@
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/release"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
+)
+
+// Programs installs bootlet, its units and kernel settings, the CNI plugins and the images. It starts nothing.
+// fetchKubelet runs beside all that.
+func (h Host) Programs(ctx context.Context, step *progress.Step, images []string, fetchKubelet func(context.Context) error) error {
+	ipv6 := slices.ContainsFunc(h.Cluster.Network.PodCIDRs, func(cidr string) bool { return strings.Contains(cidr, ":") })
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(host.InstallSelf)
+	tasks.Go(func() error { return host.SetKernel(ctx, ipv6) })
+	tasks.Go(func() error { return fetchKubelet(ctx) })
+	tasks.Go(func() error { return h.fetchCNIPlugins(ctx, step) })
+	tasks.Go(func() error { return host.InstallUnits(ctx) })
+	tasks.Go(func() error { return h.Pull(ctx, step, images) })
+	return tasks.Wait()
+}
+
+// Pull fetches the images that the runtime lacks.
+func (h Host) Pull(ctx context.Context, step *progress.Step, images []string) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	for _, image := range images {
+		tasks.Go(func() error { return h.pull(ctx, step, image) })
+	}
+	return tasks.Wait()
+}
+
+// Downloader shows its progress in step.
+func (h Host) Downloader(step *progress.Step, what string) release.Downloader {
+	return release.Downloader{Dir: node.DownloadDir, Proxy: h.Settings.Proxy, Progress: func(done, total int64) {
+		step.Note(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
+	}}
+}
+
+// fetchCNIPlugins runs for those who bring their own network too: most networks need loopback and portmap.
+func (h Host) fetchCNIPlugins(ctx context.Context, step *progress.Step) error {
+	versions, err := assets.ForVersion(h.Cluster.KubernetesVersion)
+	if err != nil {
+		return err
+	}
+	return h.Downloader(step, "the CNI plugins").CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
+}
+
+func (h Host) pull(ctx context.Context, step *progress.Step, image string) error {
+	spec := &runtimeapi.ImageSpec{Image: image}
+	if present, err := h.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: spec}); err == nil && present.GetImage() != nil {
+		return nil
+	}
+	step.Note("pulling " + image)
+	if _, err := h.Runtime.Images.PullImage(ctx, &runtimeapi.PullImageRequest{Image: spec}); err != nil {
+		return fmt.Errorf("cannot pull %s: %w\ncheck imageRepository, kubernetesVersion and the runtime's proxy and mirrors, then run the same command again", image, err)
+	}
+	return nil
+}
+
+// Seat writes the node's settings, and makes kubelet its first checkpoint.
+func (h Host) Seat(ctx context.Context, kubelet revision.Revision) error {
+	settings, _ := node.SettingsFile().Read()
+	checkpoint, _ := revision.CheckpointFile().Read()
+	before, _ := json.Marshal(settings)
+	after, _ := json.Marshal(h.Settings)
+	if settings.Name != "" && (string(before) != string(after) || !checkpoint.Is(kubelet.ID())) {
+		// An earlier attempt's runners and agent would carry on with what they read when they started.
+		for _, unit := range host.Units() {
+			if err := systemd.Stop(ctx, unit); err != nil {
+				return err
+			}
+		}
+		if err := h.StopContainers(ctx, func(c cri.Container) bool { return c.Name == names.Kubelet }); err != nil {
+			return err
+		}
+	}
+	if err := revision.CheckpointFile().Write(revision.Checkpoint{Revisions: []revision.Revision{kubelet}}); err != nil {
+		return err
+	}
+	return node.SettingsFile().Write(h.Settings)
+}

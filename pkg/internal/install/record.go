@@ -1,0 +1,57 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+// Phase is how far a host has come.
+type Phase string
+
+// The phases, in order.
+const (
+	// While a host is Started every step is simply done again.
+	Started Phase = "Started"
+	// Pivoted is written before the temporary control plane goes, so that it never comes back.
+	Pivoted  Phase = "Pivoted"
+	Finished Phase = "Finished"
+)
+
+// Record is how far this host's set-up has come, and with which settings.
+type Record struct {
+	Phase   Phase          `json:"phase"`
+	Cluster config.Cluster `json:"cluster"`
+	// Joined says that the cluster began on another host. Cluster is then only what all nodes share, unless ControlPlane is set.
+	Joined       bool `json:"joined,omitempty"`
+	ControlPlane bool `json:"controlPlane,omitempty"`
+}
+
+func recordFile() statefile.File[Record] {
+	return statefile.File[Record]{Dir: node.State(), Name: "bootstrap.json", Version: 1}
+}
+
+// ReadRecord returns one with no Phase for a blank host.
+func ReadRecord() (Record, error) {
+	kept, err := recordFile().Read()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return kept, fmt.Errorf("cannot tell how far this host has come: %w\nrun 'bootlet status' to see what runs, or 'bootlet reset' to start again", err)
+	}
+	return kept, nil
+}
+
+// Write keeps the record.
+func (r Record) Write() error { return recordFile().Write(r) }
+
+// Cluster is the whole of the cluster's settings, which only a control-plane node has.
+func Cluster() (config.Cluster, error) {
+	r, err := ReadRecord()
+	if err == nil && (r.Phase != Finished || r.Joined && !r.ControlPlane) {
+		err = errors.New("this host is not a control-plane node\nrun this as root on one")
+	}
+	return r.Cluster, err
+}

@@ -1,0 +1,58 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	kubeletapis "k8s.io/kubelet/pkg/apis"
+
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+)
+
+// check settles who this node is, and whether the host can be that.
+func (r *run) check(ctx context.Context, step *progress.Step) error {
+	known := r.record.Cluster.Node
+	r.Sources.Base.Node = known
+	if name := nodeOf(r.credential); name != "" && known.Name == "" {
+		r.Sources.Base.Node.Name = name
+	}
+	cluster, err := r.Sources.Resolve()
+	if err != nil {
+		return err
+	}
+	role := preflight.ControlPlane
+	var problems []error
+	if !r.ControlPlane {
+		role = preflight.Worker
+		if known.Name == "" {
+			problems = refusedLabels(cluster.Node.Labels)
+		}
+	}
+	if known.Name != "" && (known.Name != cluster.Node.Name || !slices.Equal(known.Addresses, cluster.Node.Addresses)) {
+		problems = append(problems, fmt.Errorf("this host is already node %s at %s\nto change either, run 'bootlet reset' first",
+			known.Name, strings.Join(known.Addresses, " and ")))
+	}
+	if name := nodeOf(r.credential); r.CredentialsFile != "" && name != cluster.Node.Name {
+		problems = append(problems, fmt.Errorf("%s is for node %s, not %s\nleave --node-name out, or make credentials for that name", r.CredentialsFile, name, cluster.Node.Name))
+	}
+	r.Host, err = install.Check(ctx, step, cluster, role, r.api.ca)
+	return errors.Join(append(problems, err)...)
+}
+
+// refusedLabels finds those that the API would not let a node give itself.
+func refusedLabels(labels map[string]string) (problems []error) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		domain, _, qualified := strings.Cut(key, "/")
+		reserved := strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io")
+		if qualified && reserved && !kubeletapis.IsKubeletLabel(key) {
+			problems = append(problems, fmt.Errorf("--node-label: a node may not give itself %s\nleave it out, and set it with 'kubectl label node' afterwards", key))
+		}
+	}
+	return problems
+}

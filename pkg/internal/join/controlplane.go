@@ -1,0 +1,135 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/status"
+)
+
+// undoTimeout bounds the undoing of a failed join, which goes on after an interrupt.
+const undoTimeout = time.Minute
+
+// joinControlPlane takes a node that works as a worker, and leaves it one if anything fails.
+func (r *run) joinControlPlane(ctx context.Context, step *progress.Step) (err error) {
+	if err := r.installKeys(); err != nil {
+		return err
+	}
+	admin, err := adminClient()
+	if err != nil {
+		return err
+	}
+	var member *membership
+	if r.Cluster.Etcd.External == nil {
+		if member, err = r.newMembership(); err != nil {
+			return err
+		}
+		defer member.client.Close()
+	}
+	// A node that has served before is not taken apart because this run could not see it serve.
+	established := r.record.ControlPlane || !r.record.Joined
+	defer func() {
+		if err != nil && (!established || member != nil && member.added) {
+			err = errors.Join(err, r.undo(context.WithoutCancel(ctx), step, admin, member))
+		}
+	}()
+	if member != nil {
+		if err := member.join(ctx, step); err != nil {
+			return err
+		}
+	}
+	err = await.Until(ctx, "the node's role", retry, step.Note, func(ctx context.Context) error { return r.LabelControlPlane(ctx, admin) })
+	if err != nil {
+		return err
+	}
+	if err := await.Until(ctx, "the control plane's pods to be proven and checkpointed", 4*poll, step.Note, r.controlPlaneProven); err != nil {
+		return err
+	}
+	r.record.Cluster, r.record.ControlPlane = r.Cluster, true
+	return nil
+}
+
+// installKeys renders an asset directory around the cluster's authorities, so this node's own keys are made here.
+func (r *run) installKeys() error {
+	if r.keys == nil {
+		return nil
+	}
+	keys := filepath.Join(node.AssetDir, render.TLSDir)
+	if err := atomicfile.MkdirAll(keys, 0o700); err != nil {
+		return err
+	}
+	for path, content := range r.keys {
+		if err := atomicfile.Write(filepath.Join(keys, path), content, 0o600); err != nil {
+			return err
+		}
+	}
+	if etcd := r.Cluster.Etcd.External; etcd != nil {
+		etcd.CAFile, etcd.CertFile, etcd.KeyFile = render.ExternalEtcdFiles(node.AssetDir)
+	}
+	if err := render.Render(node.AssetDir, r.Cluster, time.Now()); err != nil {
+		return err
+	}
+	return install.ControlPlaneKeys(node.AssetDir)
+}
+
+// adminClient goes through the proxy: the node's own API server is yet to start.
+func adminClient() (kubernetes.Interface, error) {
+	admin, err := kube.Config(node.AdminKubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	admin.Host, admin.Timeout = "https://"+node.ProxyAddress, requestTimeout
+	return kubernetes.NewForConfig(admin)
+}
+
+func (r *run) controlPlaneProven(context.Context) error {
+	local, err := report.File().Read()
+	if err != nil {
+		return err
+	}
+	if problems := status.ControlPlaneProblems(local.Node); len(problems) > 0 {
+		return errors.New(strings.Join(problems, "\n"))
+	}
+	if servers, err := apiproxy.File().Read(); err != nil || !servers.Local {
+		return errors.New("the controller has not yet listed this node among the API servers")
+	}
+	return nil
+}
+
+func (r *run) undo(ctx context.Context, step *progress.Step, admin kubernetes.Interface, member *membership) error {
+	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
+	defer cancel()
+	var err error
+	if member != nil {
+		err = await.Until(ctx, "the etcd member to go", retry, step.Note, member.leave)
+	}
+	if err == nil {
+		err = await.Until(ctx, "the node's role to go", retry, step.Note, func(ctx context.Context) error {
+			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, names.ControlPlaneLabel)
+			_, err := admin.CoreV1().Nodes().Patch(ctx, r.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("the join could not be undone: %w\nrun it again, or 'bootlet node remove %s' on a control-plane node", err, r.Settings.Name)
+	}
+	return errors.New("the node stays a worker, with no etcd member: mend the cause, then run the same command again")
+}

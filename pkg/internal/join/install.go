@@ -1,0 +1,84 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/depot"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/store"
+)
+
+func (r *run) install(ctx context.Context, step *progress.Step) error {
+	servers, err := r.rememberServers(ctx, step)
+	if err != nil {
+		return err
+	}
+	images := []string{r.Settings.PauseImage}
+	if r.ControlPlane {
+		images = render.Images(r.Cluster)
+	}
+	if _, err := revision.CheckpointFile().Read(); err == nil && r.record.Phase == install.Finished {
+		// The node keeps its own kubelet, which may have been rolled forward since it joined.
+		return r.Pull(ctx, step, images)
+	}
+	kubelet := revision.Revision{Config: r.Settings.KubeletConfig}
+	err = r.Programs(ctx, step, images, func(ctx context.Context) error { return r.fetchKubelet(ctx, step, depot.NodeClient(servers), &kubelet) })
+	if err != nil {
+		return err
+	}
+	return r.Seat(ctx, kubelet)
+}
+
+// rememberServers gives the proxy its first list. The agent keeps it up from then on.
+func (r *run) rememberServers(ctx context.Context, step *progress.Step) (addresses []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	err = r.asNode(ctx, step, "the list of API servers", func(ctx context.Context, client kubernetes.Interface) error {
+		list, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.ServersConfigMap, metav1.GetOptions{})
+		if err == nil {
+			addresses, err = apiproxy.Parse(list)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return addresses, apiproxy.File().Write(apiproxy.Servers{
+		Addresses: addresses, Endpoint: r.Cluster.Endpoint, Local: slices.Contains(addresses, r.Cluster.AdvertiseAddress()),
+	})
+}
+
+// fetchKubelet takes what a control-plane node has last proven, and not what a rollout may be trying.
+func (r *run) fetchKubelet(ctx context.Context, step *progress.Step, controlPlane depot.Client, kubelet *revision.Revision) error {
+	asking, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	var proven depot.Proven
+	err := await.Until(asking, fmt.Sprintf("a control-plane node to name its kubelet, on port %d", node.DepotPort), retry, step.Note, func(ctx context.Context) (err error) {
+		proven, err = controlPlane.Proven(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	kubelet.Version, kubelet.SHA256, kubelet.Args = proven.Version, proven.SHA256, proven.Args
+	downloader, binaries := r.Downloader(step, "the kubelet"), store.New(node.State())
+	if proven.Arch != runtime.GOARCH {
+		if kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Settings.ReleaseURL, proven.Version, runtime.GOARCH); err != nil {
+			return err
+		}
+	}
+	return controlPlane.KubeletOrRelease(ctx, downloader, r.Settings.ReleaseURL, kubelet.Version, kubelet.SHA256, binaries)
+}

@@ -1,0 +1,130 @@
+// Package join makes a host a node of a running cluster. It may be killed at any instant and run again.
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/token"
+)
+
+const (
+	// poll paces the waits that should end soon; retry, those for an API that is away or a person who is.
+	poll  = 50 * time.Millisecond
+	retry = time.Second
+)
+
+// Options say what to join, and as what.
+type Options struct {
+	// Servers are host:port pairs. With Token and Pin they are one way in, and CredentialsFile is the other.
+	Servers         []string
+	Token           token.Token
+	Pin             string
+	CredentialsFile string
+	// ControlPlane needs Key.
+	ControlPlane bool
+	Key          token.Key
+	// Sources describe this host. The cluster supplies their Base.
+	Sources config.Sources
+	// Timeout bounds each step that waits for the cluster.
+	Timeout time.Duration
+	DryRun  bool
+	Out     io.Writer
+}
+
+// run is one attempt. Each step fills in what the later ones need.
+type run struct {
+	Options
+	install.Host
+	record install.Record
+	api    api
+	// credential is the node's certificate and key. installed says that the host has just that one.
+	credential pki.Pair
+	installed  bool
+	// keys are those of a control plane, unless the host has them already.
+	keys         map[string][]byte
+	podsReplaced bool
+}
+
+type step struct {
+	name   string
+	needed bool
+	do     func(context.Context, *progress.Step) error
+}
+
+// Run changes nothing on the host until the cluster has admitted it.
+func Run(ctx context.Context, options Options) (err error) {
+	r := &run{Options: options}
+	reporter := progress.New(r.Out)
+	if r.record, err = install.ReadRecord(); err != nil {
+		return err
+	}
+	if r.record.Phase != "" && r.record.Phase != install.Finished && !r.record.Joined {
+		return errors.New("this host has begun to start a cluster of its own\nfinish that with 'bootlet up', or run 'bootlet reset' first")
+	}
+	perform := func(steps ...step) error {
+		for _, s := range steps {
+			if !s.needed {
+				continue
+			}
+			if err := reporter.Step(s.name, func(p *progress.Step) error { return s.do(ctx, p) }); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := perform(step{"Find the cluster", true, r.bounded(r.find)}, step{"Check the host", true, r.check}); err != nil {
+		return err
+	}
+	defer r.Runtime.Close()
+	steps := []step{
+		{"Enrol as " + r.Settings.Name, !r.installed, r.bounded(r.enrol)},
+		{"Install the kubelet, images and units", true, r.install},
+		{"Start the kubelet", true, r.bounded(r.start)},
+		{"Join the control plane", r.ControlPlane, r.bounded(r.joinControlPlane)},
+	}
+	if r.DryRun {
+		return r.describe(steps)
+	}
+	unlock, err := install.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := perform(steps...); err != nil {
+		return err
+	}
+	r.record.Phase = install.Finished
+	if err := r.record.Write(); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(r.Out, "\nNode %s has joined cluster %s.\n", r.Settings.Name, r.Cluster.Name)
+	return err
+}
+
+func (r *run) bounded(do func(context.Context, *progress.Step) error) func(context.Context, *progress.Step) error {
+	return func(ctx context.Context, step *progress.Step) error {
+		ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+		defer cancel()
+		return do(ctx, step)
+	}
+}
+
+func (r *run) describe(steps []step) error {
+	text := fmt.Sprintf("\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n",
+		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.Name)
+	for _, s := range steps {
+		if s.needed {
+			text += "  " + s.name + "\n"
+		}
+	}
+	_, err := io.WriteString(r.Out, text)
+	return err
+}
