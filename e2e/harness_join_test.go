@@ -67,7 +67,7 @@ func (n *node) awaitTraffic(t *testing.T, pods ...string) {
 		to := pods[(i+1)%len(pods)]
 		n.awaitOutput(t, from+" to reach "+to,
 			fmt.Sprintf("kubectl exec %s -- timeout 3 wget -qO- http://$(kubectl get pod %s -o jsonpath='{.status.podIP}')", from, to), to)
-		n.await(t, from+" to reach the API", "kubectl exec "+from+" -- nc -z -w 3 kubernetes.default 443")
+		n.await(t, from+" to reach the API", "kubectl exec "+from+" -- timeout 5 nc -w 3 kubernetes.default 443 -e true")
 	}
 }
 

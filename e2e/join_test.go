@@ -72,7 +72,7 @@ func TestCoreJoin(t *testing.T) {
 	})
 
 	cp.subtest(t, "only members fetch kubelets, and a node gets no certificate for another", func(t *testing.T) {
-		fetch := fmt.Sprintf("curl -fsS --cacert /etc/kubernetes/pki/ca.crt https://%s:10271/proven ", cp.IP())
+		fetch := fmt.Sprintf("curl -fsS --cacert /etc/kubernetes/pki/ca.crt https://%s:10271/v1/proven ", cp.IP())
 		first.sh(t, fetch+"--cert /var/lib/kubelet/pki/kubelet-client-current.pem")
 		first.sh(t, "! "+fetch)
 		cp.sh(t, "! "+fetch+"--cert /etc/kubernetes/pki/apiserver-kubelet-client.crt --key /etc/kubernetes/pki/apiserver-kubelet-client.key")

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/token"
 )
 
@@ -64,7 +65,7 @@ func memberOf(node *corev1.Node) Member {
 	if isControlPlane(node) {
 		m.Role = "control-plane"
 	}
-	if token.NodeReady(node) {
+	if state, _ := kube.NodeReady(node); state == corev1.ConditionTrue {
 		m.Status = "Ready"
 	} else if Claimed(node) {
 		m.Status = "NotReady"

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
-	"github.com/bootlet/bootlet/pkg/internal/status"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 )
 
 const (
@@ -58,7 +58,7 @@ func Evict(ctx context.Context, client kubernetes.Interface, name string, note f
 				leaving[pod.UID] = Evicts(pod)
 			}
 		}
-		ready, _ := status.NodeReady(node)
+		ready, _ := kube.NodeReady(node)
 		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !leaving[pod.UID] })
 		return evictAll(ctx, client, pods, ready == corev1.ConditionTrue)
 	})

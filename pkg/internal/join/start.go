@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -43,7 +44,7 @@ func (r *run) start(ctx context.Context, step *progress.Step) error {
 		if err != nil {
 			return err
 		}
-		if ready, why := status.NodeReady(own); ready != corev1.ConditionTrue && (!r.Cluster.PodNetwork.Disabled || ready != corev1.ConditionFalse) {
+		if ready, why := kube.NodeReady(own); ready != corev1.ConditionTrue && (!r.Cluster.PodNetwork.Disabled || ready != corev1.ConditionFalse) {
 			return errors.New(status.NotReady + why)
 		}
 		if readySince.IsZero() {

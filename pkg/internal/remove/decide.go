@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/status"
 )
 
 // facts is what is known before anything changes.
@@ -130,7 +130,7 @@ func (f facts) member() *etcd.Member {
 }
 
 func ready(n corev1.Node) bool {
-	condition, _ := status.NodeReady(&n)
+	condition, _ := kube.NodeReady(&n)
 	return condition == corev1.ConditionTrue
 }
 

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 )
@@ -92,7 +93,7 @@ func leaderTrouble(name string, facts Facts) string {
 }
 
 func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
-	ready, why := NodeReady(&object)
+	ready, why := kube.NodeReady(&object)
 	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
 	if n.Ready != string(corev1.ConditionTrue) && facts.APIErr == nil {
@@ -113,16 +114,6 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	problems = append(problems, KubeletProblems(n.Kubelet)...)
 	_, controlPlane := object.Labels[names.ControlPlaneLabel]
 	return n, append(problems, CheckpointProblems(n.Node, controlPlane)...)
-}
-
-// NodeReady reads a Node's Ready condition.
-func NodeReady(object *corev1.Node) (ready corev1.ConditionStatus, why string) {
-	for _, condition := range object.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition.Status, condition.Message
-		}
-	}
-	return corev1.ConditionUnknown, "its kubelet has not reported"
 }
 
 // Expired is the problem of a node that has been away for longer than its certificate lives.

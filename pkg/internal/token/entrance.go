@@ -20,6 +20,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
@@ -99,18 +100,11 @@ func serversOf(nodes []corev1.Node) []string {
 			continue
 		}
 		server := net.JoinHostPort(node.Status.Addresses[i].Address, strconv.Itoa(config.APIServerPort))
-		if NodeReady(&node) {
+		if state, _ := kube.NodeReady(&node); state == corev1.ConditionTrue {
 			ready = append(ready, server)
 		} else {
 			others = append(others, server)
 		}
 	}
 	return append(ready, others...)
-}
-
-// NodeReady reports whether a Node's Ready condition is True.
-func NodeReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }
