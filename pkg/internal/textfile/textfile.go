@@ -38,10 +38,11 @@ func Read(path string, limit int64) ([]byte, error) {
 	if int64(len(raw)) > limit {
 		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file", path, size(limit))
 	}
-	return clean(path, raw)
+	return Clean(path, raw)
 }
 
-func clean(path string, raw []byte) ([]byte, error) {
+// Clean is what Read does to the content of a file of that name.
+func Clean(path string, raw []byte) ([]byte, error) {
 	// A UTF-8 mark is cut here because the decoder would replace invalid bytes unseen.
 	raw = bytes.TrimPrefix(raw, []byte("\ufeff"))
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)

@@ -1,0 +1,38 @@
+package names
+
+import "strings"
+
+// The kubelet's config is in ConfigMaps of these names. A pool with its own version has a DaemonSet of its ConfigMap's name.
+const (
+	ClusterConfigMap = "kubelet-cluster"
+	PoolPrefix       = "kubelet-pool-"
+	NodePrefix       = "kubelet-node-"
+	// RolloutConfigMap says how rollouts go. Nodes may read it.
+	RolloutConfigMap = "bootlet-rollout"
+)
+
+// IsKubelet reports whether a DaemonSet of that name delivers kubelets.
+func IsKubelet(daemonSet string) bool {
+	return daemonSet == Kubelet || strings.HasPrefix(daemonSet, PoolPrefix)
+}
+
+// Labels that no node may give itself.
+const (
+	PoolLabel = "node-restriction.kubernetes.io/bootlet-pool"
+	// PoolKubeletLabel is the controller's. It keeps the kubelet DaemonSet off a node that runs its pool's.
+	PoolKubeletLabel = "node-restriction.kubernetes.io/bootlet-pool-kubelet"
+)
+
+// Annotations of a rollout.
+const (
+	// PermitAnnotation, on a kubelet pod, is the controller's order to that node.
+	PermitAnnotation = "bootlet.io/permit"
+	// RolloutAnnotation, on a Node, is its answer; BaseConfigAnnotation, the config that ConfigMaps are merged over.
+	RolloutAnnotation    = "bootlet.io/rollout"
+	BaseConfigAnnotation = "bootlet.io/base-config"
+	// CordonAnnotation names the part of bootlet that has cordoned a Node, so that each undoes only its own.
+	CordonAnnotation = "bootlet.io/cordoned"
+)
+
+// KubeletConfigCondition is False on a Node whose ConfigMaps could not be applied.
+const KubeletConfigCondition = "KubeletConfigOK"

@@ -1,0 +1,154 @@
+package rollout
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+)
+
+// Objects are what the API holds. Pods, DaemonSets and ConfigMaps are those of kube-system.
+type Objects struct {
+	Nodes      []*corev1.Node
+	Pods       []*corev1.Pod
+	DaemonSets []*appsv1.DaemonSet
+	ConfigMaps []*corev1.ConfigMap
+	// ServerVersion is that of the API server that was asked.
+	ServerVersion string
+}
+
+// Cluster is all that a Plan depends on.
+type Cluster struct {
+	Settings Settings
+	Bounds   Bounds
+	// Layers are by ConfigMap.
+	Layers map[string]Layer
+	Nodes  []Node
+}
+
+// Node is one that has a kubelet pod.
+type Node struct {
+	Name string
+	// Pod is its Target, of the DaemonSet Set, which lets Surge nodes change at once.
+	Pod   *corev1.Pod
+	Set   string
+	Surge int
+	// Away says that its kubelet has stopped reporting.
+	Away         bool
+	ControlPlane bool
+	// CanDrain says that some other node takes pods.
+	CanDrain bool
+	// Wanted is the Order that it should have, and Order the one that it has.
+	Wanted, Order Order
+	Progress      Progress
+	PodFailure    string
+}
+
+// Observe reads the objects.
+func Observe(objects Objects) Cluster {
+	c := Cluster{Settings: ParseSettings(nil), Layers: map[string]Layer{}}
+	for _, configMap := range objects.ConfigMaps {
+		if configMap.Name == names.RolloutConfigMap {
+			c.Settings = ParseSettings(configMap)
+		} else if IsLayer(configMap.Name) {
+			c.Layers[configMap.Name] = ParseLayer(configMap)
+		}
+	}
+	c.Bounds = Bounds{APIServers: serverVersions(objects), Purged: c.Settings.Purged}
+	pods, surge := map[string][]*corev1.Pod{}, map[string]int{}
+	for _, pod := range objects.Pods {
+		pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], pod)
+	}
+	for _, set := range objects.DaemonSets {
+		surge[set.Name] = surgeOf(set)
+	}
+	hosts := slices.DeleteFunc(slices.Clone(objects.Nodes), func(node *corev1.Node) bool { return !takesPods(node) })
+	for _, node := range objects.Nodes {
+		pod := Target(pods[node.Name])
+		if pod == nil {
+			continue
+		}
+		ready, _ := kube.NodeReady(node)
+		c.Nodes = append(c.Nodes, Node{
+			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
+			Away: ready == corev1.ConditionUnknown, ControlPlane: names.IsControlPlane(node.Labels),
+			CanDrain: len(hosts) > 1 || len(hosts) == 1 && hosts[0] != node,
+			Wanted:   c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: PodFailure(pod),
+		})
+	}
+	return c
+}
+
+// LayersOf lists a node's layers, absent ones too.
+func (c Cluster) LayersOf(node *corev1.Node) []Layer {
+	var layers []Layer
+	for _, name := range LayerNames(node) {
+		layer := c.Layers[name]
+		layer.Name = name
+		layers = append(layers, layer)
+	}
+	return layers
+}
+
+func (c Cluster) order(node *corev1.Node, pod *corev1.Pod) Order {
+	order := Order{Stage: Proposed, Parts: []string{part(templatePart, []byte(SetOf(pod)+pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]))}}
+	layers := c.LayersOf(node)
+	for _, layer := range layers {
+		if layer.Config != nil || layer.Invalid != "" {
+			order.Parts = append(order.Parts, part(layer.Name, append([]byte(layer.Invalid), layer.Config...)))
+		}
+	}
+	var err error
+	if order.Config, err = Merge(nil, layers...); err != nil {
+		order.Invalid = err.Error()
+	}
+	order.Change = digest(fmt.Append(nil, order.Parts, c.Settings.Retry))
+	return order
+}
+
+// serverVersions also reads the image of each API server that has run, since one that is down will come back as it is.
+func serverVersions(objects Objects) []string {
+	versions := []string{objects.ServerVersion}
+	controlPlane := map[string]bool{}
+	for _, node := range objects.Nodes {
+		controlPlane[node.Name] = names.IsControlPlane(node.Labels)
+	}
+	for _, pod := range objects.Pods {
+		for _, container := range pod.Spec.Containers {
+			name, _, _ := strings.Cut(container.Image, "@")
+			if _, tag, tagged := strings.Cut(path.Base(name), ":"); tagged && container.Name == names.APIServer &&
+				pod.Status.Phase == corev1.PodRunning && controlPlane[pod.Spec.NodeName] {
+				versions = append(versions, tag)
+			}
+		}
+	}
+	return versions
+}
+
+func surgeOf(set *appsv1.DaemonSet) int {
+	update := set.Spec.UpdateStrategy.RollingUpdate
+	if update == nil {
+		return 1
+	}
+	surge, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, int(set.Status.DesiredNumberScheduled), true)
+	return surge
+}
+
+// takesPods counts a node that a rollout has cordoned, since it will again.
+func takesPods(node *corev1.Node) bool {
+	ready, _ := kube.NodeReady(node)
+	return ready == corev1.ConditionTrue && (!node.Spec.Unschedulable || node.Annotations[names.CordonAnnotation] == Cordoner) &&
+		!slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable
+		})
+}
+
+// Cordoner marks the cordons that rollouts make.
+const Cordoner = "kubelet-rollout"

@@ -1,0 +1,102 @@
+package rollout
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/textfile"
+)
+
+// ConfigKey holds the KubeletConfiguration in a kubelet ConfigMap. MaxConfigSize bounds it, so that three fit on a pod.
+const (
+	ConfigKey     = "config.yaml"
+	MaxConfigSize = 64 << 10
+)
+
+// Layer is one ConfigMap of kubelet config.
+type Layer struct {
+	Name string
+	// Config is JSON in one spelling, and nil if the ConfigMap is absent or Invalid.
+	Config  json.RawMessage
+	Invalid string
+}
+
+// LayerNames lists a node's ConfigMaps, in the order of merging.
+func LayerNames(node *corev1.Node) []string {
+	layers := []string{names.ClusterConfigMap}
+	if pool := node.Labels[names.PoolLabel]; pool != "" {
+		layers = append(layers, names.PoolPrefix+pool)
+	}
+	return append(layers, names.NodePrefix+node.Name)
+}
+
+// IsLayer reports whether a ConfigMap of that name holds kubelet config.
+func IsLayer(name string) bool {
+	return name == names.ClusterConfigMap || strings.HasPrefix(name, names.PoolPrefix) || strings.HasPrefix(name, names.NodePrefix)
+}
+
+// ParseLayer reads a ConfigMap. kubectl puts a file that is not UTF-8 in binaryData.
+func ParseLayer(configMap *corev1.ConfigMap) Layer {
+	data, found := configMap.BinaryData[ConfigKey]
+	if text, ok := configMap.Data[ConfigKey]; ok {
+		data, found = []byte(text), true
+	}
+	var config json.RawMessage
+	var err error
+	if found {
+		config, err = ParseConfig(data)
+	} else if len(configMap.Data)+len(configMap.BinaryData) > 0 {
+		err = errors.New("there is no such key; rename the one that holds the config")
+	}
+	if err != nil {
+		return Layer{Name: configMap.Name, Invalid: fmt.Sprintf("ConfigMap %s: %s: %.1000s", configMap.Name, ConfigKey, strings.ReplaceAll(err.Error(), "\n", "; "))}
+	}
+	return Layer{Name: configMap.Name, Config: config}
+}
+
+// ParseConfig reads a KubeletConfiguration, or part of one, as people write it. One that sets nothing gives nil.
+func ParseConfig(data []byte) (json.RawMessage, error) {
+	if len(data) > MaxConfigSize {
+		return nil, fmt.Errorf("it is larger than %d KiB", MaxConfigSize>>10)
+	}
+	text, err := textfile.Clean(ConfigKey, data)
+	if err != nil {
+		return nil, err
+	}
+	return kubeletconf.Override(text)
+}
+
+// Merge lays the layers over base, which may be nil.
+func Merge(base json.RawMessage, layers ...Layer) (json.RawMessage, error) {
+	for _, layer := range layers {
+		var err error
+		switch {
+		case layer.Invalid != "":
+			return nil, errors.New(layer.Invalid)
+		case layer.Config == nil:
+		case base == nil:
+			base = layer.Config
+		default:
+			if base, err = jsonpatch.MergePatch(base, layer.Config); err != nil {
+				return nil, fmt.Errorf("merge %s: %w", layer.Name, err)
+			}
+		}
+	}
+	return base, nil
+}
+
+// Effective is base under an Order's config. Where that changes nothing it is base, byte for byte, and so the same revision.
+func Effective(base, overrides json.RawMessage) (json.RawMessage, error) {
+	merged, err := Merge(base, Layer{Config: overrides})
+	if err == nil && jsonpatch.Equal(base, merged) {
+		return base, nil
+	}
+	return merged, err
+}
