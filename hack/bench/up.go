@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"time"
 
@@ -14,9 +13,6 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 	"github.com/bootlet/bootlet/hack/labapi"
 )
-
-//go:embed kubeadm-install.sh
-var kubeadmInstall string
 
 const apiPollInterval = 100 * time.Millisecond
 
@@ -31,7 +27,7 @@ func (c *cluster) up(ctx context.Context) error {
 	group.Go(func() error {
 		command := "bootlet up"
 		if c.tool == kubeadm {
-			if err := c.sh(groupCtx, kubeadmInstall); err != nil {
+			if err := c.sh(groupCtx, lab.KubeadmInstall); err != nil {
 				return err
 			}
 			installed, command = time.Since(start), "kubeadm init --config kubeadm.yaml"

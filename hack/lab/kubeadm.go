@@ -1,0 +1,9 @@
+package lab
+
+import _ "embed"
+
+// KubeadmInstall is a script that readies a node for `kubeadm init --config kubeadm.yaml`, or for
+// `kubeadm join`, at $BOOTLET_KUBERNETES_VERSION.
+//
+//go:embed kubeadm-install.sh
+var KubeadmInstall string
