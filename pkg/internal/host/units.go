@@ -16,6 +16,7 @@ import (
 
 const (
 	unitDir       = "/etc/systemd/system"
+	wantsDir      = unitDir + "/multi-user.target.wants"
 	kubeletDropIn = node.KubeletUnit + ".d/zz-bootlet.conf"
 	// signature begins every file that bootlet writes among the host's own.
 	signature = "# Written by bootlet."
@@ -39,7 +40,7 @@ func InstallUnits(ctx context.Context) error {
 		}
 	}
 	// systemd does not sync the links that it makes.
-	if err := atomicfile.SyncDir(filepath.Join(unitDir, "multi-user.target.wants")); err != nil {
+	if err := atomicfile.SyncDir(wantsDir); err != nil {
 		return err
 	}
 	// Asking systemd, not whether a file changed just now, also covers a run that was killed here.

@@ -25,6 +25,8 @@ const (
 	ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
 	// CheckpointOfLabel names the DaemonSet that a checkpoint's static pod stands in for.
 	CheckpointOfLabel = "bootlet.io/checkpoint-of"
+	// AdoptedLabel is "true" on each adopted Node, which sets it itself, and on an adopted cluster's objects.
+	AdoptedLabel = "bootlet.io/adopted"
 )
 
 // Annotations.

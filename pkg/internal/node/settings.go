@@ -26,6 +26,25 @@ type Settings struct {
 	MetricsAddress string      `json:"metricsAddress"`
 	// Proxy holds the proxy variables, as NAME=value, that downloads on this host need.
 	Proxy []string `json:"proxy,omitempty"`
+	// Adoption is nil on the nodes that bootlet made itself.
+	Adoption *Adoption `json:"adoption,omitempty"`
+}
+
+// Adoption is what a node keeps of the kubelet that it had before bootlet.
+type Adoption struct {
+	HostKubelet
+	// Pending is what the kubelet pod tries in its place, until that is proven or given up.
+	Pending *HostKubelet `json:"pending,omitempty"`
+}
+
+// HostKubelet is a kubelet as the host's own unit runs it.
+type HostKubelet struct {
+	SHA256 string `json:"sha256"`
+	// Flags leave out --config and --config-dir, whose files are merged in Config.
+	Flags  []string        `json:"flags,omitempty"`
+	Config json.RawMessage `json:"config"`
+	// Env may hold a proxy's password.
+	Env []string `json:"env,omitempty"`
 }
 
 // State is where this host keeps its state files.
