@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
@@ -37,13 +38,16 @@ type kubelet struct {
 
 // flags puts the node's own last, where they win.
 func flags(settings node.Settings, runs revision.Revision) []string {
-	own := []string{
-		"--config=" + configFile,
-		"--lock-file=" + lockFile,
-		"--kubeconfig=" + node.KubeletKubeconfig,
-		"--hostname-override=" + settings.Name,
-		"--node-ip=" + strings.Join(settings.Addresses, ","),
+	own := []string{"--config=" + configFile, "--lock-file=" + lockFile}
+	if settings.Adoption != nil {
+		// Its identity is among the revision's flags. The label counts only if its Node is made anew.
+		return slices.Concat(runs.Args, own, []string{"--node-labels=" + names.AdoptedLabel + "=true"})
 	}
+	own = append(own,
+		"--kubeconfig="+node.KubeletKubeconfig,
+		"--hostname-override="+settings.Name,
+		"--node-ip="+strings.Join(settings.Addresses, ","),
+	)
 	var taints []string
 	for _, taint := range settings.Taints {
 		taints = append(taints, taint.ToString())
@@ -58,11 +62,11 @@ func writeConfig(runs revision.Revision) error {
 	return atomicfile.Write(configFile, runs.Config, 0o600)
 }
 
-func startKubelet(ctx context.Context, tenure seat.Instant, path string, args []string, output *output) (*kubelet, error) {
+func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, env []string, output *output) (*kubelet, error) {
 	// The seat, not a context, decides when a kubelet ends.
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), path, args...)
 	words := &lastWords{next: output}
-	cmd.Dir, cmd.Env = string(filepath.Separator), []string{hostPath}
+	cmd.Dir, cmd.Env = string(filepath.Separator), env
 	cmd.Stdout, cmd.Stderr = words, words
 	// A mount helper that outlives the kubelet keeps its pipe open.
 	cmd.WaitDelay = 50 * time.Millisecond

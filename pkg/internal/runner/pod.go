@@ -35,6 +35,9 @@ func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := r.enterAdoption(ctx); err != nil {
+		return err
+	}
 	candidate := seat.Candidate{ID: seat.PodID(uid), Runner: r.name, Pod: name}
 	runs, err := r.podRevision(ctx, args)
 	if err != nil {
@@ -43,8 +46,10 @@ func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
 	candidate.Revision, candidate.Version = runs.ID(), runs.Version
 	r.awaitLull(ctx)
 	return r.run(ctx, role{
-		offers:  func() []seattable.Offer { return []seattable.Offer{{Candidate: candidate, Runs: runs}} },
-		verdict: func(view seattable.View) error { return podVerdict(view.State, candidate) },
+		offers: func() []seattable.Offer { return []seattable.Offer{{Candidate: candidate, Runs: runs}} },
+		verdict: func(view seattable.View) error {
+			return errors.Join(podVerdict(view.State, candidate), r.checkAdopted())
+		},
 	})
 }
 

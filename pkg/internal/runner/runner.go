@@ -28,6 +28,8 @@ type runner struct {
 	output   *output
 	log      *slog.Logger
 	kubelet  *kubelet
+	// pendingBinary is a kubelet that an adopted host asks its pod to try.
+	pendingBinary string
 }
 
 func newRunner(output *output) (*runner, error) {
@@ -137,7 +139,7 @@ func (r *runner) launch(ctx context.Context, view seattable.View) error {
 		if err := writeConfig(runs); err != nil {
 			return 0, err
 		}
-		if r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, flags(r.settings, runs), r.output); err != nil {
+		if r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, flags(r.settings, runs), r.environment(), r.output); err != nil {
 			return 0, err
 		}
 		go func(pid int) {

@@ -30,6 +30,7 @@ func System(ctx context.Context, log io.Writer) error {
 			if latest, err := revision.CheckpointFile().Read(); err == nil {
 				checkpoint = latest
 			}
+			r.followAdoption()
 			return r.systemOffers(checkpoint)
 		},
 	})

@@ -1,0 +1,73 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+)
+
+const adoptionPoll = 250 * time.Millisecond
+
+// withHostFlags puts an adopted node's own flags first, so that a pod's extra ones win.
+func (r *runner) withHostFlags(args []string) []string {
+	if r.settings.Adoption == nil {
+		return args
+	}
+	return slices.Concat(r.settings.Adoption.Flags, args)
+}
+
+// environment is the kubelet's. Of two values of one variable, the later counts.
+func (r *runner) environment() []string {
+	if r.settings.Adoption == nil {
+		return []string{hostPath}
+	}
+	return append([]string{hostPath}, r.settings.Adoption.Env...)
+}
+
+// followAdoption gives the system kubelet an environment that a pod has since proven.
+func (r *runner) followAdoption() {
+	if r.settings.Adoption == nil {
+		return
+	}
+	if latest, err := node.SettingsFile().Read(); err == nil && latest.Adoption != nil {
+		r.settings.Adoption = latest.Adoption
+	}
+}
+
+// enterAdoption readies a pod's runner on an adopted node. The host's plain kubelet knows nothing
+// of the seat or its lock, and only the system kubelet's offer shows that it has made way.
+func (r *runner) enterAdoption(ctx context.Context) error {
+	adoption := r.settings.Adoption
+	if adoption == nil {
+		return nil
+	}
+	if pending := adoption.Pending; pending != nil {
+		r.settings.Adoption, r.settings.KubeletConfig = &node.Adoption{HostKubelet: *pending}, pending.Config
+		if pending.SHA256 != adoption.SHA256 {
+			r.pendingBinary = pending.SHA256
+		}
+	}
+	if err := r.checkAdopted(); err != nil {
+		return err
+	}
+	return await.Until(ctx, "the system kubelet", adoptionPoll, nil, func(context.Context) error {
+		if !slices.ContainsFunc(r.table.Look().Offers, func(offer seattable.Offer) bool { return !offer.SelfHosted() }) {
+			return errors.New(node.KubeletUnit + " does not run under bootlet")
+		}
+		return nil
+	})
+}
+
+// checkAdopted ends a pod's runner once kubelet.service would start a plain kubelet beside it.
+func (r *runner) checkAdopted() error {
+	if r.settings.Adoption != nil && !host.HasDropIn() {
+		return errors.New(node.KubeletUnit + " has lost bootlet's drop-in: run 'bootlet adopt' or 'bootlet eject' on this node")
+	}
+	return nil
+}
