@@ -21,7 +21,7 @@ import (
 
 // podRevision fetches and checks what the pod asks for, while another kubelet carries on.
 func (r *runner) podRevision(ctx context.Context, args []string) (revision.Revision, error) {
-	runs := revision.Revision{Args: args, Config: r.settings.KubeletConfig}
+	runs := revision.Revision{Args: r.withHostFlags(args), Config: r.settings.KubeletConfig}
 	if err := kubeletconf.CheckArgs(args); err != nil {
 		return runs, fmt.Errorf("the pod's args: %w", err)
 	}
@@ -42,7 +42,7 @@ func (r *runner) podRevision(ctx context.Context, args []string) (revision.Revis
 	}
 	asked := runs.Version
 	if i := slices.IndexFunc(checkpoint.Revisions, func(proven revision.Revision) bool {
-		return proven.SHA256 == runs.SHA256 && slices.Equal(proven.Args, args)
+		return proven.SHA256 == runs.SHA256 && slices.Equal(proven.Args, runs.Args)
 	}); i >= 0 {
 		runs.Version = checkpoint.Revisions[i].Version
 	} else if runs.Version, err = r.askVersion(ctx, path, flags(r.settings, runs)); err != nil {
@@ -73,6 +73,9 @@ func (r *runner) storeImageKubelet(image *os.File) (string, error) {
 
 func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint revision.Checkpoint) (string, error) {
 	sha := strings.ToLower(strings.TrimSpace(os.Getenv(shaEnv())))
+	if sha == "" && version == "" {
+		sha = r.pendingBinary
+	}
 	if sha == "" {
 		for _, proven := range checkpoint.Revisions {
 			if version == "" || version == proven.Version {
