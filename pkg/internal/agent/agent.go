@@ -59,6 +59,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(),
 	}
 	a.api = newAPI(settings.Name, log)
+	a.api.adopted = settings.Adoption != nil
 	a.view = a.table.Look()
 
 	var jobs sync.WaitGroup
@@ -69,6 +70,11 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	jobs.Go(func() { a.trial.Loop(ctx, a.followSeat) })
 	jobs.Go(func() { a.serveMetrics(ctx) })
 	jobs.Go(func() {
+		// An adopted node's pods, and its static pods above all, are not bootlet's to keep.
+		if a.api.adopted {
+			a.update(func(n *report.Node) { n.Checkpoints = []report.Checkpoint{} })
+			return
+		}
 		checkpointer.Run(ctx, checkpointer.Options{
 			Settings: settings, Runtime: runtime, API: a.api, Log: log, Changed: a.checkpoints,
 			Report: func(checkpoints []report.Checkpoint) { a.update(func(n *report.Node) { n.Checkpoints = checkpoints }) },

@@ -24,6 +24,8 @@ type api struct {
 	nodeName   string
 	log        *slog.Logger
 	connection atomic.Pointer[connection]
+	// adopted says that the cluster has no controller, and so none of its ConfigMaps.
+	adopted bool
 
 	gatesDue, eventsDue wake.Signal
 
@@ -70,6 +72,9 @@ func (a *api) connect(ctx context.Context, wakes watchers) error {
 		return kube.Query{Client: client.CoreV1().RESTClient(), Resource: resource, Namespace: namespace, Fields: selector}
 	}
 	configMap := func(name string, signals []wake.Signal) kube.Mirror[*corev1.ConfigMap] {
+		if a.adopted {
+			return kube.Mirror[*corev1.ConfigMap]{}
+		}
 		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.Named(name)), &corev1.ConfigMap{}, raise(signals...))
 	}
 	a.connection.Store(&connection{

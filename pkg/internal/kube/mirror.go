@@ -28,7 +28,7 @@ type Query struct {
 // Named selects one object, which is all that some credentials may watch.
 func Named(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 
-// Mirror is the last known state of some objects. It is empty until the API has answered.
+// Mirror is the last known state of some objects. It is empty until the API has answered, and the zero Mirror for ever.
 type Mirror[T Object] struct{ store *notifyingStore }
 
 // Watch keeps a Mirror until ctx ends, and calls changed after each change.
@@ -45,10 +45,13 @@ func Watch[T Object](ctx context.Context, query Query, example T, changed func()
 }
 
 // Known reports whether the API has ever answered.
-func (m Mirror[T]) Known() bool { return m.store.known.Load() }
+func (m Mirror[T]) Known() bool { return m.store != nil && m.store.known.Load() }
 
 // List returns the objects, which the caller must not change.
 func (m Mirror[T]) List() []T {
+	if m.store == nil {
+		return nil
+	}
 	var objects []T
 	for _, item := range m.store.List() {
 		if object, ok := item.(T); ok {
