@@ -46,6 +46,9 @@ func components(facts Facts) []Component {
 		return []Component{{Name: "api", Message: strings.Join(strings.Fields(facts.APIErr.Error()), " ")}}
 	}
 	all := []Component{{Name: "api", Healthy: true, Message: "ready"}}
+	if facts.adopted() {
+		return append(all, adoptedKubelets(facts))
+	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
 		component := Component{Name: name, Message: "its DaemonSet is missing; apply it again from the asset directory"}
 		if i := slices.IndexFunc(facts.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
@@ -97,6 +100,9 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 			n.Ready, why = string(condition.Status), condition.Message
 		}
 	}
+	if facts.leavesAlone(object) {
+		return n, nil
+	}
 	if n.Ready != string(corev1.ConditionTrue) && facts.APIErr == nil {
 		problems = append(problems, NotReady+why)
 	}
@@ -111,7 +117,7 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	}
 	problems = append(problems, KubeletProblems(n.Kubelet)...)
 	_, controlPlane := object.Labels[names.ControlPlaneLabel]
-	return n, append(problems, CheckpointProblems(n.Node, controlPlane)...)
+	return n, append(problems, CheckpointProblems(n.Node, controlPlane && !facts.adopted())...)
 }
 
 // NotReady begins the problem of a node that is not Ready.
