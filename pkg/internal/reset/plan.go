@@ -4,6 +4,7 @@ package reset
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,8 +22,10 @@ type Plan struct {
 	machine
 	// installed says that bootlet set this host up, and ownEtcd that it also runs its etcd here.
 	installed, ownEtcd bool
-	sockets            []string
-	pods               int
+	// adopted says that the node, its etcd and its keys are kubeadm's, and only the kubelet is under bootlet.
+	adopted bool
+	sockets []string
+	pods    int
 }
 
 // Survey looks at this host, and changes nothing.
@@ -33,8 +36,8 @@ func (m machine) survey(ctx context.Context) Plan {
 	settings.Dir = statefile.Dir{m.path(node.StateDir), m.path(node.SpareDir)}
 	// Any one sign will do, since the others may be damaged, or gone with a reset that was killed.
 	signs := append(settings.Dir.Sub(settings.Name), m.path(node.Binary), m.path("/etc/systemd/system/"+node.AgentUnit))
-	p := Plan{machine: m, installed: slices.ContainsFunc(signs, exists)}
-	p.ownEtcd = p.installed && m.hasEtcdPod()
+	p := Plan{machine: m, installed: slices.ContainsFunc(signs, exists), adopted: host.OriginOf(m.root) == host.Adopted}
+	p.ownEtcd = p.installed && !p.adopted && m.hasEtcdPod()
 
 	if known, err := settings.Read(); err == nil && known.RuntimeSocket != "" {
 		p.sockets = []string{known.RuntimeSocket}
@@ -74,8 +77,20 @@ func (p Plan) Blank() bool {
 	return !p.installed && p.pods == 0 && !slices.ContainsFunc(p.allDirs(), p.hasContent)
 }
 
-// WriteText says what would go, and what would stay.
+// refusal keeps a reset off a node whose cluster is not bootlet's to destroy.
+func (p Plan) refusal() error {
+	if p.adopted {
+		return errors.New("this node was made by kubeadm, and bootlet has only adopted its kubelet\n" +
+			"run 'bootlet eject' to take bootlet off it; to destroy the node, run 'kubeadm reset' as well")
+	}
+	return nil
+}
+
+// WriteText says what would go, and what would stay. It fails where Run would refuse the host.
 func (p Plan) WriteText(out io.Writer) error {
+	if err := p.refusal(); err != nil {
+		return err
+	}
 	if p.Blank() {
 		_, err := fmt.Fprintln(out, "This host is blank: there is nothing to remove.")
 		return err

@@ -13,8 +13,8 @@ type warner func(warning string)
 
 // Run carries the plan out. It can be killed at any instant, surveyed and run again.
 func (p Plan) Run(ctx context.Context, reporter *progress.Reporter) error {
-	if p.Blank() {
-		return nil
+	if err := p.refusal(); err != nil || p.Blank() {
+		return err
 	}
 	if err := p.checkLinks(); err != nil {
 		return err
