@@ -3,5 +3,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{newUp(), newPreflight(), newRender(), newStart(), newStatus(), newReset(), newVersion(), newInternal()}
+	return []*cobra.Command{newUp(), newPreflight(), newRender(), newStart(), newStatus(), newReset(), newAdopt(), newEject(), newVersion(), newInternal()}
 }

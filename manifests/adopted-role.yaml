@@ -1,0 +1,13 @@
+# A node looks at the DaemonSet before it changes anything, with no credential but its own.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootlet:adopt
+  namespace: kube-system
+  labels:
+    bootlet.io/adopted: "true"
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [kubelet]
+    verbs: [get]

@@ -1,0 +1,134 @@
+package adopt
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/manifests"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+)
+
+// cluster is how far the cluster's side of an adoption has come.
+type cluster struct {
+	labelled bool
+	// daemonSet is nil where there is none yet.
+	daemonSet *appsv1.DaemonSet
+	// admin is set only where something is to be installed.
+	admin kubernetes.Interface
+}
+
+// inspectCluster asks with the node's own credential, and with an administrator's only where that shows no DaemonSet.
+func inspectCluster(ctx context.Context, own member, connectAdmin func() (kubernetes.Interface, error)) (c cluster, err error) {
+	object, err := own.client.CoreV1().Nodes().Get(ctx, own.name, metav1.GetOptions{})
+	if err != nil {
+		return c, fmt.Errorf("cannot read Node %s with its own credential: %w\nadopt needs the API, and a node that has registered", own.name, err)
+	}
+	c.labelled = object.Labels[names.AdoptedLabel] == "true"
+	set, err := own.client.AppsV1().DaemonSets(names.Namespace).Get(ctx, names.Kubelet, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		if c.admin, err = connectAdmin(); err == nil {
+			err = sameCluster(ctx, c.admin, object)
+		}
+		if err != nil {
+			return c, fmt.Errorf("this cluster has no kubelet DaemonSet that its nodes can see, and installing one needs an administrator\n"+
+				"adopt a control-plane node first, or pass --kubeconfig. The attempt ended with: %w", err)
+		}
+		if set, err = c.admin.AppsV1().DaemonSets(names.Namespace).Get(ctx, names.Kubelet, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return c, nil
+		}
+	}
+	if err != nil {
+		return c, fmt.Errorf("cannot read the kubelet DaemonSet: %w", err)
+	}
+	if set.Labels[names.AdoptedLabel] != "true" {
+		return c, fmt.Errorf("%s already has a DaemonSet named kubelet, without the label %s=true, and bootlet overwrites none\n"+
+			"if bootlet made this cluster, add nodes with 'bootlet join'; otherwise rename that DaemonSet", names.Namespace, names.AdoptedLabel)
+	}
+	c.daemonSet = set
+	return c, nil
+}
+
+// sameCluster keeps a stray ~/.kube/config from getting the DaemonSet.
+func sameCluster(ctx context.Context, admin kubernetes.Interface, own *corev1.Node) error {
+	seen, err := admin.CoreV1().Nodes().Get(ctx, own.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && seen.UID != own.UID {
+		return errors.New("the kubeconfig is that of another cluster than this node's")
+	}
+	return err
+}
+
+// namedKubelet is the kubelet that the DaemonSet asks for, or empty where it leaves each node its own.
+func (c cluster) namedKubelet() string {
+	if c.daemonSet == nil {
+		return ""
+	}
+	container := c.daemonSet.Spec.Template.Spec.Containers[0]
+	if !isPause(container.Image) {
+		return container.Image
+	}
+	for _, variable := range container.Env {
+		if variable.Name == revision.VersionEnv {
+			return variable.Value
+		}
+	}
+	return ""
+}
+
+// install creates what is missing, and changes nothing that is there.
+func (c cluster) install(ctx context.Context, pause string, dryRun bool) error {
+	var options metav1.CreateOptions
+	if dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	role, roleErr := decode[rbacv1.Role](nil, "adopted-role.yaml")
+	binding, bindingErr := decode[rbacv1.RoleBinding](nil, "adopted-binding.yaml")
+	// With no version and no flags, each pod runs just what its node already has.
+	values := map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": ""}
+	set, setErr := decode[appsv1.DaemonSet](values, "kubelet.yaml", "adopted-kubelet.yaml")
+	if err := errors.Join(roleErr, bindingErr, setErr); err != nil {
+		return err
+	}
+	_, roleErr = c.admin.RbacV1().Roles(names.Namespace).Create(ctx, role, options)
+	// A binding to a Role that a dry run has not made may be refused for that alone.
+	if !dryRun {
+		_, bindingErr = c.admin.RbacV1().RoleBindings(names.Namespace).Create(ctx, binding, options)
+	}
+	_, setErr = c.admin.AppsV1().DaemonSets(names.Namespace).Create(ctx, set, options)
+	for _, err := range []error{roleErr, bindingErr, setErr} {
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("the cluster does not take the kubelet DaemonSet and its Role: %w\nuse an administrator's kubeconfig, and see that no admission policy forbids them", err)
+		}
+	}
+	return nil
+}
+
+// decode merges each template over those before it.
+func decode[T any](values any, templates ...string) (*T, error) {
+	merged := []byte("{}")
+	for _, name := range templates {
+		data, err := manifests.Fill(name, values)
+		if err == nil {
+			data, err = yaml.YAMLToJSON(data)
+		}
+		if err == nil {
+			merged, err = jsonpatch.MergePatch(merged, data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("template %s: %w", name, err)
+		}
+	}
+	object := new(T)
+	return object, json.Unmarshal(merged, object)
+}
