@@ -50,6 +50,9 @@ func components(facts Facts) []Component {
 	if facts.OwnNodeOnly {
 		return all
 	}
+	if facts.adopted() {
+		return append(all, adoptedKubelets(facts))
+	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
 		component := Component{Name: name, Message: "its DaemonSet is missing; apply it again from the asset directory"}
 		if i := slices.IndexFunc(facts.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
@@ -96,6 +99,9 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	ready, why := kube.NodeReady(&object)
 	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
+	if facts.leavesAlone(object) {
+		return n, nil
+	}
 	if n.Ready != string(corev1.ConditionTrue) && facts.APIErr == nil {
 		problems = append(problems, NotReady+why)
 	}
@@ -113,7 +119,7 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	}
 	problems = append(problems, KubeletProblems(n.Kubelet)...)
 	_, controlPlane := object.Labels[names.ControlPlaneLabel]
-	return n, append(problems, CheckpointProblems(n.Node, controlPlane)...)
+	return n, append(problems, CheckpointProblems(n.Node, controlPlane && !facts.adopted())...)
 }
 
 // Expired is the problem of a node that has been away for longer than its certificate lives.
