@@ -1,86 +1,50 @@
+# The controller, with the rights that kubelet rollouts take. An adopted cluster has no more of it than this.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: bootlet-controller
   namespace: kube-system
 ---
-# These name no data, so applying them again keeps what the controller wrote.
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: bootlet-routes
-  namespace: kube-system
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: bootlet-leaders
-  namespace: kube-system
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: bootlet-api-servers
-  namespace: kube-system
----
-# The controller may create pods only here, where none can be privileged.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: bootlet-canary
-  labels:
-    pod-security.kubernetes.io/enforce: restricted
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: default
-  namespace: bootlet-canary
-automountServiceAccountToken: false
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: bootlet:controller
+  name: bootlet:rollouts
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list, watch]
-  - apiGroups: [certificates.k8s.io]
-    resources: [certificatesigningrequests]
-    verbs: [list, watch]
-  - apiGroups: [certificates.k8s.io]
-    resources: [certificatesigningrequests/approval]
-    verbs: [update]
-  - apiGroups: [certificates.k8s.io]
-    resources: [signers]
-    resourceNames: [kubernetes.io/kubelet-serving, kubernetes.io/kube-apiserver-client-kubelet]
-    verbs: [approve]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: bootlet:controller
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "bootlet:controller"}
+  name: bootlet:rollouts
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "bootlet:rollouts"}
 subjects:
   - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: bootlet:controller
+  name: bootlet:rollouts
   namespace: kube-system
 rules:
   - apiGroups: [""]
     resources: [pods]
+    verbs: [watch, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
     verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [bootlet-routes, bootlet-leaders, bootlet-api-servers]
-    verbs: [get, patch]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [bootlet-admission]
+  - apiGroups: [apps]
+    resources: [daemonsets]
     verbs: [list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -89,70 +53,35 @@ rules:
     resources: [leases]
     resourceNames: [bootlet-controller]
     verbs: [get, update]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [kube-controller-manager, kube-scheduler]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: bootlet:controller
+  name: bootlet:rollouts
   namespace: kube-system
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:rollouts"}
 subjects:
   - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: bootlet:controller
-  namespace: bootlet-canary
+  name: bootlet:rollout-settings
+  namespace: kube-system
 rules:
-  - apiGroups: [apps]
-    resources: [daemonsets]
-    resourceNames: [controller-manager-canary]
-    verbs: [get, create, patch]
   - apiGroups: [""]
-    resources: [pods]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [pods]
-    resourceNames: [scheduler-canary]
-    verbs: [get, delete]
+    resources: [configmaps]
+    resourceNames: [bootlet-rollout]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: bootlet:controller
-  namespace: bootlet-canary
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
+  name: bootlet:rollout-settings
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:rollout-settings"}
 subjects:
-  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: bootlet:controller
-  namespace: default
-rules:
-  - apiGroups: [""]
-    resources: [endpoints]
-    resourceNames: [kubernetes]
-    verbs: [get, update]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    resourceNames: [kubernetes]
-    verbs: [get, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: bootlet:controller
-  namespace: default
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
-subjects:
-  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -172,6 +101,9 @@ spec:
     spec:
       nodeSelector:
         node-role.kubernetes.io/control-plane: ""
+{{- if .Adopted }}
+        bootlet.io/adopted: "true"
+{{- end }}
       tolerations:
         - operator: Exists
       priorityClassName: system-cluster-critical
@@ -185,9 +117,13 @@ spec:
             - /opt/bootlet/bin/bootlet
             - internal
             - controller
-            - --server=https://127.0.0.1:6443
             - {{ quote (print "--pause-image=" .Images.Pause) }}
+{{- if .Adopted }}
+            - --rollouts-only
+{{- else }}
+            - --server=https://127.0.0.1:6443
             - {{ quote (print "--api-hosts=" .APIHosts) }}
+{{- end }}
           env:
             - name: POD_NAME
               valueFrom:

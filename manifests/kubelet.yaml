@@ -19,6 +19,13 @@ spec:
       labels:
         k8s-app: kubelet
     spec:
+      # A node whose pool has its own DaemonSet leaves this one.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: node-restriction.kubernetes.io/bootlet-pool-kubelet, operator: DoesNotExist}
       tolerations:
         - operator: Exists
       priorityClassName: system-node-critical

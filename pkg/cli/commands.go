@@ -5,6 +5,6 @@ import "github.com/spf13/cobra"
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		newUp(), newPreflight(), newRender(), newStart(), newJoin(), newToken(), newNode(), newStatus(),
-		newReset(), newAdopt(), newEject(), newVersion(), newInternal(),
+		newImage(), newReset(), newAdopt(), newEject(), newVersion(), newInternal(),
 	}
 }

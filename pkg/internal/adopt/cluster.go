@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/manifests"
@@ -92,26 +95,63 @@ func (c cluster) install(ctx context.Context, pause string, dryRun bool) error {
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
-	role, roleErr := decode[rbacv1.Role](nil, "adopted-role.yaml")
-	binding, bindingErr := decode[rbacv1.RoleBinding](nil, "adopted-binding.yaml")
 	// With no version and no flags, each pod runs just what its node already has.
-	values := map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": ""}
+	values := map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "", "Adopted": true}
+	objects, listErr := decodeAll(values, "bootlet-controller.yaml", "adopted-access.yaml")
 	set, setErr := decode[appsv1.DaemonSet](values, "kubelet.yaml", "adopted-kubelet.yaml")
-	if err := errors.Join(roleErr, bindingErr, setErr); err != nil {
+	if err := errors.Join(listErr, setErr); err != nil {
 		return err
 	}
-	_, roleErr = c.admin.RbacV1().Roles(names.Namespace).Create(ctx, role, options)
-	// A binding to a Role that a dry run has not made may be refused for that alone.
-	if !dryRun {
-		_, bindingErr = c.admin.RbacV1().RoleBindings(names.Namespace).Create(ctx, binding, options)
-	}
-	_, setErr = c.admin.AppsV1().DaemonSets(names.Namespace).Create(ctx, set, options)
-	for _, err := range []error{roleErr, bindingErr, setErr} {
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("the cluster does not take the kubelet DaemonSet and its Role: %w\nuse an administrator's kubeconfig, and see that no admission policy forbids them", err)
+	// The kubelet DaemonSet is last, since a later run takes it for the sign that all is there.
+	for _, object := range append(objects, set) {
+		if err := create(ctx, c.admin, object, options); err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("the cluster does not take bootlet's DaemonSets and their rights: %w\nuse an administrator's kubeconfig, and see that no admission policy forbids them", err)
 		}
 	}
 	return nil
+}
+
+func create(ctx context.Context, admin kubernetes.Interface, object runtime.Object, options metav1.CreateOptions) (err error) {
+	// A binding to a role that a dry run has not made may be refused for that alone.
+	binds := len(options.DryRun) == 0
+	switch o := object.(type) {
+	case *corev1.ServiceAccount:
+		_, err = admin.CoreV1().ServiceAccounts(o.Namespace).Create(ctx, o, options)
+	case *appsv1.DaemonSet:
+		_, err = admin.AppsV1().DaemonSets(o.Namespace).Create(ctx, o, options)
+	case *rbacv1.Role:
+		_, err = admin.RbacV1().Roles(o.Namespace).Create(ctx, o, options)
+	case *rbacv1.ClusterRole:
+		_, err = admin.RbacV1().ClusterRoles().Create(ctx, o, options)
+	case *rbacv1.RoleBinding:
+		if binds {
+			_, err = admin.RbacV1().RoleBindings(o.Namespace).Create(ctx, o, options)
+		}
+	case *rbacv1.ClusterRoleBinding:
+		if binds {
+			_, err = admin.RbacV1().ClusterRoleBindings().Create(ctx, o, options)
+		}
+	default:
+		err = fmt.Errorf("a template holds a %T", object)
+	}
+	return err
+}
+
+func decodeAll(values any, templates ...string) (objects []runtime.Object, err error) {
+	for _, name := range templates {
+		data, err := manifests.Fill(name, values)
+		if err != nil {
+			return nil, err
+		}
+		for document := range bytes.SplitSeq(data, []byte("\n---\n")) {
+			object, _, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
+			if err != nil {
+				return nil, fmt.Errorf("template %s: %w", name, err)
+			}
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
 }
 
 // decode merges each template over those before it.

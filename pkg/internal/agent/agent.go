@@ -12,6 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
@@ -31,16 +32,19 @@ type agent struct {
 	api      *api
 
 	// Each signal wakes the job of its name.
-	checkpoints, trial, local, conditions, network, servers wake.Signal
+	checkpoints, trial, local, conditions, network, servers, fallbacks wake.Signal
 
-	// apiInReachSince belongs to the trial.
+	// These belong to the trial's job.
 	apiInReachSince seat.Instant
+	canary          canary
+	orders          orders
 	// checkpointing guards the kubelet's checkpoint file.
 	checkpointing sync.Mutex
 
-	mu    sync.Mutex
-	view  seattable.View
-	state report.Node
+	mu       sync.Mutex
+	view     seattable.View
+	state    report.Node
+	progress rollout.Progress
 }
 
 // Run works until ctx ends. Every job runs by itself, so that one which waits for the API or the disk holds up no other.
@@ -56,11 +60,13 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	defer runtime.Close()
 	a := &agent{
 		settings: settings, log: log, runtime: runtime, table: seattable.Open(settings, runtime),
-		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(), servers: wake.New(),
+		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(), servers: wake.New(), fallbacks: wake.New(),
 	}
 	a.api = newAPI(settings.Name, log)
 	a.api.adopted = settings.Adoption != nil
 	a.view = a.table.Look()
+	a.orders.record, _ = rolloutFile().Read() // without it, the present order is answered afresh
+	a.progress = a.orders.record.Progress
 
 	var jobs sync.WaitGroup
 	reconcile := func(what string, due wake.Signal, period time.Duration, job func(context.Context) error) {
@@ -82,11 +88,12 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	})
 	reconcile("connect to the API", wake.New(), recheckEvery, func(ctx context.Context) error {
 		return a.api.connect(ctx, watchers{
-			pods:    []wake.Signal{a.checkpoints, a.trial},
-			node:    []wake.Signal{a.conditions, a.network},
-			routes:  []wake.Signal{a.network},
-			leaders: []wake.Signal{a.checkpoints},
-			servers: []wake.Signal{a.servers},
+			pods:     []wake.Signal{a.checkpoints, a.trial},
+			node:     []wake.Signal{a.conditions, a.network},
+			routes:   []wake.Signal{a.network},
+			leaders:  []wake.Signal{a.checkpoints},
+			rollouts: []wake.Signal{a.fallbacks},
+			servers:  []wake.Signal{a.servers},
 		})
 	})
 	reconcile("set a readiness gate", a.api.gatesDue, recheckEvery, a.api.writeGates)
@@ -96,6 +103,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	reconcile("set up the pod network", a.network, recheckEvery, a.syncNetwork())
 	reconcile("remember the API servers", a.servers, recheckEvery, a.followServers(&jobs))
 	reconcile("use the node's credential", wake.New(), recheckEvery, a.checkCredential)
+	reconcile("tidy the fallbacks", a.fallbacks, recheckEvery, a.tidyFallbacks())
 	reconcile("mend the node's state", wake.New(), mendEvery, a.mendState())
 	jobs.Wait()
 	return nil

@@ -24,7 +24,7 @@ type api struct {
 	nodeName   string
 	log        *slog.Logger
 	connection atomic.Pointer[connection]
-	// adopted says that the cluster has no controller, and so none of its ConfigMaps.
+	// adopted says that the cluster has only the ConfigMap of rollouts.
 	adopted bool
 
 	gatesDue, eventsDue wake.Signal
@@ -35,14 +35,14 @@ type api struct {
 }
 
 type connection struct {
-	client                   kubernetes.Interface
-	pods                     kube.Mirror[*corev1.Pod]
-	node                     kube.Mirror[*corev1.Node]
-	routes, leaders, servers kube.Mirror[*corev1.ConfigMap]
+	client                             kubernetes.Interface
+	pods                               kube.Mirror[*corev1.Pod]
+	node                               kube.Mirror[*corev1.Node]
+	routes, leaders, servers, rollouts kube.Mirror[*corev1.ConfigMap]
 }
 
 // watchers are the signals to raise when each kind of object changes.
-type watchers struct{ pods, node, routes, leaders, servers []wake.Signal }
+type watchers struct{ pods, node, routes, leaders, servers, rollouts []wake.Signal }
 
 func newAPI(nodeName string, log *slog.Logger) *api {
 	return &api{nodeName: nodeName, log: log, gatesDue: wake.New(), eventsDue: wake.New(), gates: map[string]gate{}}
@@ -72,18 +72,19 @@ func (a *api) connect(ctx context.Context, wakes watchers) error {
 		return kube.Query{Client: client.CoreV1().RESTClient(), Resource: resource, Namespace: namespace, Fields: selector}
 	}
 	configMap := func(name string, signals []wake.Signal) kube.Mirror[*corev1.ConfigMap] {
-		if a.adopted {
+		if a.adopted && name != names.RolloutConfigMap {
 			return kube.Mirror[*corev1.ConfigMap]{}
 		}
 		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.Named(name)), &corev1.ConfigMap{}, raise(signals...))
 	}
 	a.connection.Store(&connection{
-		client:  client,
-		pods:    kube.Watch(ctx, query("pods", names.Namespace, a.onThisNode()), &corev1.Pod{}, raise(append(wakes.pods, a.gatesDue)...)),
-		node:    kube.Watch(ctx, query("nodes", "", kube.Named(a.nodeName)), &corev1.Node{}, raise(append(wakes.node, a.eventsDue)...)),
-		routes:  configMap(names.RoutesConfigMap, wakes.routes),
-		leaders: configMap(names.LeadersConfigMap, wakes.leaders),
-		servers: configMap(names.ServersConfigMap, wakes.servers),
+		client:   client,
+		pods:     kube.Watch(ctx, query("pods", names.Namespace, a.onThisNode()), &corev1.Pod{}, raise(append(wakes.pods, a.gatesDue)...)),
+		node:     kube.Watch(ctx, query("nodes", "", kube.Named(a.nodeName)), &corev1.Node{}, raise(append(wakes.node, a.eventsDue)...)),
+		routes:   configMap(names.RoutesConfigMap, wakes.routes),
+		leaders:  configMap(names.LeadersConfigMap, wakes.leaders),
+		servers:  configMap(names.ServersConfigMap, wakes.servers),
+		rollouts: configMap(names.RolloutConfigMap, wakes.rollouts),
 	})
 	return nil
 }

@@ -4,15 +4,21 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 )
 
@@ -23,37 +29,29 @@ func (a *agent) writeReport(context.Context) error {
 	return report.File().Write(report.Local{Node: a.report(), Agent: seattable.FindProcess(os.Getpid())})
 }
 
-// updateNode puts the report and the SelfHostedKubelet condition on the Node, where they differ.
+// updateNode puts the reports and the conditions on the Node, where they differ.
 func (a *agent) updateNode(ctx context.Context) error {
-	state := a.report()
+	a.mu.Lock()
+	state, progress := a.state, a.progress
+	a.mu.Unlock()
 	own, known := a.api.node()
 	if !known || !complete(state) {
 		return nil
 	}
-	annotation, err := json.Marshal(state)
-	if err != nil {
+	status, statusErr := json.Marshal(state)
+	answer, answerErr := json.Marshal(progress)
+	// Adoption keeps whatever the host had, and this one field may hold a credential.
+	base, baseErr := jsonpatch.MergePatch(a.settings.KubeletConfig, []byte(`{"staticPodURLHeader":null}`))
+	if err := errors.Join(statusErr, answerErr, baseErr); err != nil {
 		return err
 	}
-	status := corev1.ConditionFalse
-	if state.Kubelet.Seat == report.ByPod {
-		status = corev1.ConditionTrue
-	}
-	reason, message := cmp.Or(state.Kubelet.Reason, "NoKubelet"), state.Kubelet.Message
-	condition := applycorev1.NodeCondition().WithType(names.SelfHostedKubeletCondition).
-		WithStatus(status).WithReason(reason).WithMessage(message).WithLastHeartbeatTime(metav1.Now())
-
-	var old corev1.NodeCondition
-	if i := slices.IndexFunc(own.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == *condition.Type }); i >= 0 {
-		old = own.Status.Conditions[i]
-	}
-	if old.Status != status {
-		condition.WithLastTransitionTime(metav1.Now())
-	} else if old.Reason == reason && old.Message == message && own.Annotations[names.StatusAnnotation] == string(annotation) {
+	annotations := map[string]string{names.StatusAnnotation: string(status), names.RolloutAnnotation: string(answer), names.BaseConfigAnnotation: string(base)}
+	maps.DeleteFunc(annotations, func(key, value string) bool { return own.Annotations[key] == value })
+	conditions := changed(own, seatCondition(state.Kubelet), configCondition(progress))
+	if len(annotations)+len(conditions) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(applycorev1.Node(own.Name).
-		WithAnnotations(map[string]string{names.StatusAnnotation: string(annotation)}).
-		WithStatus(applycorev1.NodeStatus().WithConditions(condition)))
+	patch, err := json.Marshal(applycorev1.Node(own.Name).WithAnnotations(annotations).WithStatus(applycorev1.NodeStatus().WithConditions(conditions...)))
 	if err != nil {
 		return err
 	}
@@ -65,4 +63,43 @@ func (a *agent) updateNode(ctx context.Context) error {
 	defer cancel()
 	_, err = client.CoreV1().Nodes().PatchStatus(ctx, own.Name, patch)
 	return err
+}
+
+func seatCondition(kubelet report.Kubelet) corev1.NodeCondition {
+	condition := corev1.NodeCondition{
+		Type: names.SelfHostedKubeletCondition, Status: corev1.ConditionFalse, Reason: cmp.Or(kubelet.Reason, "NoKubelet"), Message: kubelet.Message,
+	}
+	if kubelet.Seat == report.ByPod {
+		condition.Status = corev1.ConditionTrue
+	}
+	return condition
+}
+
+func configCondition(progress rollout.Progress) corev1.NodeCondition {
+	condition := corev1.NodeCondition{
+		Type: names.KubeletConfigCondition, Status: corev1.ConditionTrue, Reason: "ConfigProven", Message: "The kubelet runs a config that is proven on this node.",
+	}
+	if sources := rollout.Sources(progress.Fresh); progress.Failure != "" && len(sources) > 0 {
+		condition.Status, condition.Reason = corev1.ConditionFalse, "ConfigRejected"
+		condition.Message = fmt.Sprintf("The change of %s failed: %s", strings.Join(sources, " and "), progress.Failure)
+	}
+	return condition
+}
+
+// changed leaves out the conditions that the Node has already.
+func changed(own *corev1.Node, wanted ...corev1.NodeCondition) (patches []*applycorev1.NodeConditionApplyConfiguration) {
+	for _, want := range wanted {
+		var old corev1.NodeCondition
+		if i := slices.IndexFunc(own.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == want.Type }); i >= 0 {
+			old = own.Status.Conditions[i]
+		}
+		patch := applycorev1.NodeCondition().WithType(want.Type).WithStatus(want.Status).WithReason(want.Reason).WithMessage(want.Message).WithLastHeartbeatTime(metav1.Now())
+		if old.Status != want.Status {
+			patch.WithLastTransitionTime(metav1.Now())
+		} else if old.Reason == want.Reason && old.Message == want.Message {
+			continue
+		}
+		patches = append(patches, patch)
+	}
+	return patches
 }

@@ -25,7 +25,10 @@ func (a *agent) followSeat(ctx context.Context) time.Duration {
 	a.reportSeat(view, checkpoint)
 
 	onTrial, err := a.tryHolder(ctx, view, checkpoint)
-	if err = errors.Join(err, a.table.Persist(view)); err != nil {
+	if !onTrial {
+		err = errors.Join(err, a.removeCanary(ctx))
+	}
+	if err = errors.Join(err, a.followOrder(ctx, view, checkpoint), a.table.Persist(view)); err != nil {
 		a.log.Warn("could not keep the seat's state", "error", err)
 		return 5 * trialPoll
 	}
@@ -39,16 +42,12 @@ func (a *agent) reportSeat(view seattable.View, checkpoint revision.Checkpoint) 
 	kubelet := report.Seat(view, checkpoint)
 	pods, _ := a.api.Pods()
 	for _, pod := range pods {
-		id := seat.PodID(string(pod.UID))
-		record, known := view.Records[id]
-		if !known && pod.Labels[names.AppLabel] != names.Kubelet {
+		if !names.IsKubelet(pod.Labels[names.AppLabel]) {
 			continue
 		}
-		offersProven := slices.ContainsFunc(view.Offers, func(offer seattable.Offer) bool {
-			return offer.ID == id && checkpoint.Has(offer.Revision)
-		})
-		a.api.SetGate(string(pod.UID), offersProven && record.Proven, record.Failure)
-		if record.Quarantined {
+		proven, quarantined, failure := standing(view, checkpoint, string(pod.UID))
+		a.api.SetGate(string(pod.UID), proven, failure)
+		if quarantined {
 			kubelet.Quarantined = append(kubelet.Quarantined, pod.Name)
 		}
 	}
@@ -56,4 +55,21 @@ func (a *agent) reportSeat(view seattable.View, checkpoint revision.Checkpoint) 
 	if !reflect.DeepEqual(kubelet, a.report().Kubelet) {
 		a.update(func(n *report.Node) { n.Kubelet = kubelet })
 	}
+}
+
+// standing sums up a pod's candidates. One whose new config has failed still offers the last good one.
+func standing(view seattable.View, checkpoint revision.Checkpoint, uid string) (proven, quarantined bool, failure string) {
+	if slices.ContainsFunc(view.Offers, func(offer seattable.Offer) bool {
+		return offer.Of(uid) && checkpoint.Has(offer.Revision) && view.Records[offer.ID].Proven
+	}) {
+		return true, false, ""
+	}
+	var newest seat.Record
+	for id, record := range view.Records {
+		if (seat.Candidate{ID: id}).Of(uid) && record.Arrival > newest.Arrival {
+			newest = record
+		}
+	}
+	usable := slices.ContainsFunc(view.Offers, func(offer seattable.Offer) bool { return offer.Of(uid) && !view.Records[offer.ID].Quarantined })
+	return false, newest.Quarantined && !usable, newest.Failure
 }

@@ -29,7 +29,7 @@ func (a *agent) watchSeat(ctx context.Context) {
 			view = a.table.Look()
 		}
 		a.mu.Lock()
-		if !reflect.DeepEqual(view.State, a.view.State) || !reflect.DeepEqual(view.Offers, a.view.Offers) {
+		if !reflect.DeepEqual(view.State, a.view.State) || !reflect.DeepEqual(view.Offers, a.view.Offers) || !reflect.DeepEqual(view.Wishes, a.view.Wishes) {
 			a.trial.Raise()
 		}
 		a.view = view

@@ -143,7 +143,7 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 func checkpointedAs(pod *corev1.Pod) string {
 	owner := metav1.GetControllerOf(pod)
 	// The kubelet's checkpoint is the system kubelet, and needs no static pod.
-	if owner == nil || owner.Kind != "DaemonSet" || owner.Name == names.Kubelet {
+	if owner == nil || owner.Kind != "DaemonSet" || names.IsKubelet(owner.Name) {
 		return ""
 	}
 	if pod.Annotations[names.CheckpointAnnotation] != "true" && !slices.Contains(names.ControlPlane(), owner.Name) {

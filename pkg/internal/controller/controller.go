@@ -43,7 +43,9 @@ type Options struct {
 	ServiceHost string
 	// APIHosts are the API's other names and addresses, which only a control-plane node's certificate may hold.
 	APIHosts []string
-	Log      *slog.Logger
+	// RolloutsOnly is for an adopted cluster, where all else is kubeadm's.
+	RolloutsOnly bool
+	Log          *slog.Logger
 }
 
 type controller struct {
@@ -106,6 +108,10 @@ func Run(ctx context.Context, options Options) error {
 func (c *controller) lead(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	running.Go(func() { c.paceRollouts(ctx) })
+	if c.RolloutsOnly {
+		return
+	}
 
 	routesDue, approvalsDue, admissionsDue, serversDue := wake.New(), wake.New(), wake.New(), wake.New()
 	nodes := c.watchNodes(ctx, &running, func() { routesDue.Raise(); approvalsDue.Raise(); serversDue.Raise() })

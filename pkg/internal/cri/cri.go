@@ -55,7 +55,8 @@ type Container struct {
 	ID, Name, SandboxID string
 	// PodUID is a static pod's own UID, not its mirror's.
 	PodName, PodUID string
-	ImageRef        string
+	// Image is as the pod names it, and ImageRef as the runtime does.
+	Image, ImageRef string
 	Attempt         int
 	Created         time.Time
 	Running, Exited bool
@@ -76,7 +77,7 @@ func (c *Client) Containers(ctx context.Context, namespace string) ([]Container,
 		containers[i] = Container{
 			ID: item.GetId(), Name: item.GetMetadata().GetName(), SandboxID: item.GetPodSandboxId(),
 			PodName: item.GetLabels()["io.kubernetes.pod.name"], PodUID: item.GetLabels()["io.kubernetes.pod.uid"],
-			ImageRef: item.GetImageRef(), Attempt: int(item.GetMetadata().GetAttempt()),
+			Image: item.GetImage().GetUserSpecifiedImage(), ImageRef: item.GetImageRef(), Attempt: int(item.GetMetadata().GetAttempt()),
 			Created: time.Unix(0, item.GetCreatedAt()),
 			Running: item.GetState() == runtimeapi.ContainerState_CONTAINER_RUNNING,
 			Exited:  item.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED,

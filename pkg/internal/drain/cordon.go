@@ -13,31 +13,29 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/names"
 )
-
-// cordonAnnotation tells bootlet's cordon from an administrator's, also in a later run.
-const cordonAnnotation = "bootlet.io/cordoned"
 
 const undoTimeout = 15 * time.Second
 
-// Cordon keeps new pods off the node. A cordon that is there already stays its maker's.
-func Cordon(ctx context.Context, client kubernetes.Interface, name string, note func(string)) error {
+// Cordon keeps new pods off the node. A cordon that is there already stays its maker's; a new one is marked with by, also for a later run.
+func Cordon(ctx context.Context, client kubernetes.Interface, name, by string, note func(string)) error {
 	return await.Until(ctx, "node "+name+" to be cordoned", poll, note, func(ctx context.Context) error {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err == nil && !node.Spec.Unschedulable {
-			err = setCordon(ctx, client, node, true, "true")
+			err = setCordon(ctx, client, node, true, by)
 		}
 		return finalIfHopeless(err)
 	})
 }
 
 // Uncordon undoes Cordon, and leaves anyone else's cordon. It outlasts ctx, whose end is often why it is called.
-func Uncordon(ctx context.Context, client kubernetes.Interface, name string) error {
+func Uncordon(ctx context.Context, client kubernetes.Interface, name, by string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
 	err := await.Until(ctx, "node "+name+" to be uncordoned", poll, nil, func(ctx context.Context) error {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		if err == nil && metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation) {
+		if err == nil && node.Annotations[names.CordonAnnotation] == by {
 			err = setCordon(ctx, client, node, false, nil)
 		}
 		return finalIfHopeless(err)
@@ -51,7 +49,7 @@ func Uncordon(ctx context.Context, client kubernetes.Interface, name string) err
 // setCordon fails if the node has changed since it was read.
 func setCordon(ctx context.Context, client kubernetes.Interface, node *corev1.Node, cordoned bool, mark any) error {
 	patch, err := json.Marshal(map[string]any{
-		"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": map[string]any{cordonAnnotation: mark}},
+		"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": map[string]any{names.CordonAnnotation: mark}},
 		"spec":     map[string]any{"unschedulable": cordoned},
 	})
 	if err == nil {

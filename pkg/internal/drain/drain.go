@@ -28,13 +28,13 @@ const (
 )
 
 // Node cordons a node and evicts its pods. If that fails or ctx ends, it undoes its own cordon. note may be nil.
-func Node(ctx context.Context, client kubernetes.Interface, name string, note func(string)) error {
-	err := Cordon(ctx, client, name, note)
+func Node(ctx context.Context, client kubernetes.Interface, name, by string, note func(string)) error {
+	err := Cordon(ctx, client, name, by, note)
 	if err == nil {
 		err = Evict(ctx, client, name, note)
 	}
 	if err != nil {
-		return errors.Join(err, Uncordon(ctx, client, name))
+		return errors.Join(err, Uncordon(ctx, client, name, by))
 	}
 	return nil
 }

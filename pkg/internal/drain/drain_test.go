@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
 // cluster has the node w. An eviction only begins a pod's end, and a budget guards the pod "guarded".
@@ -61,13 +63,13 @@ func (c *cluster) replace(resource string, object runtime.Object, namespace stri
 func (c *cluster) drain(note func(string)) error {
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
-	return Node(ctx, c, "w", note)
+	return Node(ctx, c, "w", "test", note)
 }
 
 func (c *cluster) expect(cordoned, marked bool) {
 	c.t.Helper()
 	node, err := c.CoreV1().Nodes().Get(c.t.Context(), "w", metav1.GetOptions{})
-	if err != nil || node.Spec.Unschedulable != cordoned || metav1.HasAnnotation(node.ObjectMeta, cordonAnnotation) != marked {
+	if err != nil || node.Spec.Unschedulable != cordoned || metav1.HasAnnotation(node.ObjectMeta, names.CordonAnnotation) != marked {
 		c.t.Errorf("want cordoned %t and marked %t, got %v, %v", cordoned, marked, node, err)
 	}
 }
@@ -109,7 +111,7 @@ func TestABlockedDrainNamesTheBudgetAndUndoesOnlyItsOwnCordon(t *testing.T) {
 				node.Spec.Unschedulable = earlier == "an administrator"
 				c := newCluster(t, node, pod("guarded"), pod("web"))
 				if earlier == "a killed run" {
-					if err := Cordon(t.Context(), c, "w", nil); err != nil {
+					if err := Cordon(t.Context(), c, "w", "test", nil); err != nil {
 						t.Fatal(err)
 					}
 				}

@@ -18,12 +18,16 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
-// podPatience is how long a Ready node waits for a kubelet pod that does not exist.
-const podPatience = 30 * time.Second
+// How long a Ready node waits for a kubelet pod that does not exist, and for one that a rollout holds back.
+const (
+	podPatience  = 30 * time.Second
+	turnPatience = 10 * time.Second
+)
 
 // start returns once the self-hosted kubelet has the seat or, with a warning, once it is plain that the
 // DaemonSet offers none that works. The node serves either way.
@@ -53,9 +57,9 @@ func (r *run) start(ctx context.Context, step *progress.Step) error {
 		if local.Kubelet.Seat == report.ByPod && local.Kubelet.Proven {
 			return nil
 		}
-		trouble, err := r.podTrouble(ctx, client, local.Kubelet, time.Since(readySince))
+		trouble, err := r.podTrouble(ctx, client, local.Kubelet, rollout.ProgressOf(own), time.Since(readySince))
 		if trouble != "" {
-			step.Warn("the node runs on its system kubelet, " + local.Kubelet.Version + ", until the kubelet DaemonSet is mended\n" + trouble)
+			step.Warn("the node runs on its system kubelet, " + local.Kubelet.Version + ", until the kubelet DaemonSet has a pod for it that works\n" + trouble)
 			return nil
 		}
 		return cmp.Or(err, errors.New(strings.Join(status.KubeletProblems(local.Kubelet), "; ")))
@@ -83,40 +87,35 @@ func (r *run) startUnits(ctx context.Context) error {
 }
 
 // podTrouble says why the kubelet pod will not take the seat, and nothing while it still may.
-func (r *run) podTrouble(ctx context.Context, client kubernetes.Interface, kubelet report.Kubelet, waited time.Duration) (string, error) {
+func (r *run) podTrouble(ctx context.Context, client kubernetes.Interface, kubelet report.Kubelet, progress rollout.Progress, waited time.Duration) (string, error) {
 	pods := client.CoreV1().Pods(names.Namespace)
-	list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.Settings.Name, LabelSelector: names.AppLabel + "=" + names.Kubelet})
+	list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.Settings.Name, LabelSelector: names.AppLabel})
 	if err != nil {
 		return "", err
 	}
-	if len(list.Items) == 0 && waited > podPatience {
-		return "it has no pod for this node", nil
+	var own []*corev1.Pod
+	for i := range list.Items {
+		own = append(own, &list.Items[i])
 	}
-	for _, pod := range list.Items {
-		// What a pod from before the enrolment has suffered was the old credential's fault.
-		if r.record.Phase == install.Finished && !r.installed && !r.podsReplaced {
-			if err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}); err != nil {
-				return "", err
-			}
-		} else if why := failure(pod); why != "" && kubelet.Seat == report.BySystem {
-			return "pod " + pod.Name + ": " + why, nil
-		}
+	pod := rollout.Target(own)
+	// What a pod from before the enrolment has suffered was the old credential's fault.
+	if pod != nil && r.record.Phase == install.Finished && !r.installed && !r.podsReplaced {
+		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
+		r.podsReplaced = err == nil
+		return "", err
 	}
 	r.podsReplaced = true
+	switch {
+	case pod == nil && waited > podPatience:
+		return "it has no pod for this node", nil
+	case pod == nil || kubelet.Seat != report.BySystem:
+		return "", nil
+	case rollout.PodFailure(pod) != "":
+		return "pod " + pod.Name + ": " + rollout.PodFailure(pod), nil
+	}
+	order := rollout.OrderOf(pod)
+	if progress.Change != "" && progress.Change == order.Change && !progress.Done && order.Stage != rollout.Permitted && waited > turnPatience {
+		return "pod " + pod.Name + " has another kubelet, and waits for its rollout: see bootlet kubelet status", nil
+	}
 	return "", nil
-}
-
-func failure(pod corev1.Pod) string {
-	if pod.DeletionTimestamp != nil {
-		return ""
-	}
-	for _, c := range pod.Status.ContainerStatuses {
-		if ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); ended != nil && ended.ExitCode != 0 && c.State.Running == nil {
-			return cmp.Or(ended.Message, ended.Reason)
-		}
-		if waiting := c.State.Waiting; waiting != nil && waiting.Message != "" {
-			return waiting.Message
-		}
-	}
-	return ""
 }

@@ -3,6 +3,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -45,4 +46,15 @@ func Client(kubeconfig string) (kubernetes.Interface, error) {
 		return nil, err
 	}
 	return kubernetes.NewForConfig(config)
+}
+
+// ServerVersion asks the API server, within ctx as the discovery client does not.
+func ServerVersion(ctx context.Context, client kubernetes.Interface) (string, error) {
+	body, err := client.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
+	if err != nil {
+		return "", err
+	}
+	var info struct{ GitVersion string }
+	err = json.Unmarshal(body, &info)
+	return info.GitVersion, err
 }

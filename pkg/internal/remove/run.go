@@ -59,7 +59,7 @@ func (p *Plan) Run(ctx context.Context, reporter *progress.Reporter, options Opt
 }
 
 func (p *Plan) drain(ctx context.Context, step *progress.Step) error {
-	err := drain.Node(ctx, p.client, p.name, step.Note)
+	err := drain.Node(ctx, p.client, p.name, cordoner, step.Note)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("%w\nlet those pods go, allow a longer --timeout, or pass --force to delete them regardless", err)
 	}
@@ -68,8 +68,8 @@ func (p *Plan) drain(ctx context.Context, step *progress.Step) error {
 
 // drainOrGoOn keeps the cordon, or the evicted pods' replacements would land on the node.
 func (p *Plan) drainOrGoOn(ctx context.Context, step *progress.Step) error {
-	if err := drain.Cordon(ctx, p.client, p.name, step.Note); err != nil {
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name))
+	if err := drain.Cordon(ctx, p.client, p.name, cordoner, step.Note); err != nil {
+		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, cordoner))
 	}
 	ctx, cancel := context.WithTimeout(ctx, ForcedDrainTimeout)
 	defer cancel()
@@ -79,7 +79,7 @@ func (p *Plan) drainOrGoOn(ctx context.Context, step *progress.Step) error {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		step.Warn(err.Error() + "\ngoing on because of --force")
 	default:
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name))
+		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, cordoner))
 	}
 	return nil
 }
@@ -98,7 +98,10 @@ func (p *Plan) removeMember(ctx context.Context, step *progress.Step) error {
 		return p.etcd.Remove(ctx, p.leaving.ID)
 	})
 	if err != nil && p.node(p.name) != nil {
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name))
+		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, cordoner))
 	}
 	return err
 }
+
+// cordoner marks the cordon of a removal.
+const cordoner = "node-remove"

@@ -18,7 +18,7 @@ const header = "# bootlet render replaces this file. Change the Cluster file ins
 func manifestFiles(cluster config.Cluster, ca []byte) ([]file, error) {
 	files, err := controlPlaneFiles(cluster)
 	problems := []error{err}
-	templates := []string{"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "joining.yaml", "kubelet.yaml"}
+	templates := []string{"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "controller-access.yaml", "joining.yaml", "kubelet.yaml"}
 	if !cluster.KubeProxy.Disabled {
 		templates = append(templates, "kube-proxy.yaml")
 	}
@@ -28,8 +28,9 @@ func manifestFiles(cluster config.Cluster, ca []byte) ([]file, error) {
 	for _, name := range templates {
 		data, err := manifests.Fill(name, struct {
 			values
-			CA string
-		}{values{cluster}, base64.StdEncoding.EncodeToString(ca)})
+			CA      string
+			Adopted bool
+		}{values{cluster}, base64.StdEncoding.EncodeToString(ca), false})
 		problems = append(problems, err)
 		files = append(files, manifest(ManifestsDir, name, data))
 	}

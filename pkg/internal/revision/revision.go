@@ -34,6 +34,11 @@ func (r Revision) ID() string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
+// SameProgram reports whether the two differ in their config at most.
+func (r Revision) SameProgram(other Revision) bool {
+	return r.SHA256 == other.SHA256 && slices.Equal(r.Args, other.Args)
+}
+
 // Checkpoint lists the last proven revision, then the one before it. The system kubelet runs them.
 type Checkpoint struct {
 	Revisions []Revision `json:"revisions"`

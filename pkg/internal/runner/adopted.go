@@ -49,9 +49,7 @@ func (r *runner) enterAdoption(ctx context.Context) error {
 	}
 	if pending := adoption.Pending; pending != nil {
 		r.settings.Adoption, r.settings.KubeletConfig = &node.Adoption{HostKubelet: *pending}, pending.Config
-		if pending.SHA256 != adoption.SHA256 {
-			r.pendingBinary = pending.SHA256
-		}
+		r.hostAsks = true
 	}
 	if err := r.checkAdopted(); err != nil {
 		return err

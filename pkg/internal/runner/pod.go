@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 )
@@ -38,23 +39,30 @@ func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
 	if err := r.enterAdoption(ctx); err != nil {
 		return err
 	}
-	candidate := seat.Candidate{ID: seat.PodID(uid), Runner: r.name, Pod: name}
-	runs, err := r.podRevision(ctx, args)
+	wish, err := r.podRevision(ctx, uid, args)
 	if err != nil {
 		return err
 	}
-	candidate.Revision, candidate.Version = runs.ID(), runs.Version
-	r.awaitLull(ctx)
+	pod := &podOffers{runner: r, pod: name, uid: uid, wish: wish}
+	checkpoint, _ := revision.CheckpointFile().Read() // without one, nothing can be lost by a trial
+	if pod.follow(checkpoint, r.table.Permit()); pod.proven != nil {
+		r.table.AwaitLull(ctx)
+	} else {
+		r.log.Info("waiting for a permit: see bootlet kubelet status", "version", wish.Version)
+	}
 	return r.run(ctx, role{
-		offers: func() []seattable.Offer { return []seattable.Offer{{Candidate: candidate, Runs: runs}} },
-		verdict: func(view seattable.View) error {
-			return errors.Join(podVerdict(view.State, candidate), r.checkAdopted())
+		offers: func() []seattable.Offer {
+			if latest, err := revision.CheckpointFile().Read(); err == nil {
+				checkpoint = latest
+			}
+			pod.follow(checkpoint, r.table.Permit())
+			return pod.list()
 		},
+		verdict: func(view seattable.View) error { return errors.Join(pod.verdict(view.State), r.checkAdopted()) },
 	})
 }
 
-// podVerdict ends the container after a failure, once another kubelet is there to start it
-// again. A runner that lived on would show as a healthy pod.
+// podVerdict is the failure of a candidate that is quarantined, or whose seat another runner has taken.
 func podVerdict(state seat.State, pod seat.Candidate) error {
 	record, holder := state.Records[pod.ID], state.Holder
 	replaced := holder != nil && holder.Runner != pod.Runner && holder.Phase == seat.Serving

@@ -3,14 +3,15 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
@@ -28,8 +29,8 @@ type runner struct {
 	output   *output
 	log      *slog.Logger
 	kubelet  *kubelet
-	// pendingBinary is a kubelet that an adopted host asks its pod to try.
-	pendingBinary string
+	// hostAsks says that an adopted host has a kubelet of its own for its pod to try.
+	hostAsks bool
 }
 
 func newRunner(output *output) (*runner, error) {
@@ -126,11 +127,10 @@ func (r *runner) startKubelet(ctx context.Context, view seattable.View) seat.New
 }
 
 func (r *runner) launch(ctx context.Context, view seattable.View) error {
-	i := slices.IndexFunc(view.Offers, func(offer seattable.Offer) bool { return offer.Candidate == view.Holder.Candidate })
-	if i < 0 {
+	runs, offered := view.Seated()
+	if !offered {
 		return errors.New("its revision is no longer kept")
 	}
-	runs := view.Offers[i].Runs
 	path, err := r.binaries.path(runs.SHA256)
 	if err != nil {
 		return err
@@ -138,6 +138,10 @@ func (r *runner) launch(ctx context.Context, view seattable.View) error {
 	return r.table.Launch(ctx, view, func() (int, error) {
 		if err := writeConfig(runs); err != nil {
 			return 0, err
+		}
+		root, _ := kubeletconf.Flags(runs.Args).Get("root-dir")
+		if err := clearPlacement(cmp.Or(root, node.KubeletRoot), runs); err != nil {
+			r.log.Warn("the CPU and memory managers may find state of other settings", "error", err)
 		}
 		if r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, flags(r.settings, runs), r.environment(), r.output); err != nil {
 			return 0, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,26 +15,34 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/depot"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
+	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/release"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/sources"
 )
 
 // podRevision fetches and checks what the pod asks for, while another kubelet carries on.
-func (r *runner) podRevision(ctx context.Context, args []string) (revision.Revision, error) {
+func (r *runner) podRevision(ctx context.Context, uid string, args []string) (revision.Revision, error) {
 	runs := revision.Revision{Args: r.withHostFlags(args), Config: r.settings.KubeletConfig}
 	if err := kubeletconf.CheckArgs(args); err != nil {
 		return runs, fmt.Errorf("the pod's args: %w", err)
 	}
 	checkpoint, _ := revision.CheckpointFile().Read() // without one, every revision is new
-	var err error
+	rules, err := sources.Load(sources.File)
+	if err != nil {
+		return runs, err
+	}
 	if image := inherited(imageFDEnv); image != nil {
-		runs.SHA256, err = r.storeImageKubelet(image)
+		if err = r.checkImage(ctx, rules, uid); err == nil {
+			runs.SHA256, err = r.storeImageKubelet(image)
+		}
 	} else {
 		runs.Version = strings.TrimPrefix(os.Getenv(revision.VersionEnv), "v")
-		runs.SHA256, err = r.fetchKubelet(ctx, runs.Version, checkpoint)
+		runs.SHA256, err = r.fetchKubelet(ctx, rules, runs.Version, checkpoint)
 	}
 	if err != nil {
 		return runs, err
@@ -42,10 +51,13 @@ func (r *runner) podRevision(ctx context.Context, args []string) (revision.Revis
 	if err != nil {
 		return runs, err
 	}
+	if !slices.ContainsFunc(checkpoint.Revisions[:min(1, len(checkpoint.Revisions))], runs.SameProgram) {
+		if err := errors.Join(rules.CheckBinary(runs.SHA256), sources.CheckArch(path, runtime.GOARCH)); err != nil {
+			return runs, err
+		}
+	}
 	asked := runs.Version
-	if i := slices.IndexFunc(checkpoint.Revisions, func(proven revision.Revision) bool {
-		return proven.SHA256 == runs.SHA256 && slices.Equal(proven.Args, runs.Args)
-	}); i >= 0 {
+	if i := slices.IndexFunc(checkpoint.Revisions, runs.SameProgram); i >= 0 {
 		runs.Version = checkpoint.Revisions[i].Version
 	} else if runs.Version, err = r.askVersion(ctx, path, flags(r.settings, runs)); err != nil {
 		return runs, err
@@ -57,6 +69,19 @@ func (r *runner) podRevision(ctx context.Context, args []string) (revision.Revis
 }
 
 func shaEnv() string { return revision.SHA256EnvPrefix + strings.ToUpper(runtime.GOARCH) }
+
+// checkImage asks the runtime which image this is: the pod cannot be asked to say.
+func (r *runner) checkImage(ctx context.Context, rules sources.Rules, uid string) error {
+	containers, err := r.runtime.Containers(ctx, names.Namespace)
+	if err != nil {
+		return err
+	}
+	var image string
+	if i := slices.IndexFunc(containers, func(c cri.Container) bool { return c.PodUID == uid && c.Name == names.Kubelet && !c.Exited }); i >= 0 {
+		image = containers[i].Image
+	}
+	return rules.CheckImage(image)
+}
 
 // storeImageKubelet hashes first, so that a kubelet which the store has needs no room on the disk.
 func (r *runner) storeImageKubelet(image *os.File) (string, error) {
@@ -73,10 +98,13 @@ func (r *runner) storeImageKubelet(image *os.File) (string, error) {
 	return r.binaries.store.Add(io.NewSectionReader(image, 0, size), sha)
 }
 
-func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint revision.Checkpoint) (string, error) {
+func (r *runner) fetchKubelet(ctx context.Context, rules sources.Rules, version string, checkpoint revision.Checkpoint) (string, error) {
 	sha := strings.ToLower(strings.TrimSpace(os.Getenv(shaEnv())))
-	if sha == "" && version == "" {
-		sha = r.pendingBinary
+	// The kubelet that a node was adopted with is the one that undoing its first rollout returns to.
+	if adoption := r.settings.Adoption; sha == "" && version == "" && adoption != nil {
+		if _, err := r.binaries.path(adoption.SHA256); err == nil {
+			return adoption.SHA256, nil
+		}
 	}
 	if sha == "" {
 		for _, proven := range checkpoint.Revisions {
@@ -88,6 +116,9 @@ func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint re
 	}
 	if _, err := r.binaries.path(sha); err == nil {
 		return sha, nil
+	}
+	if err := errors.Join(rules.CheckRelease(), rules.CheckBinary(sha)); err != nil {
+		return "", err
 	}
 	r.log.Info("downloading the kubelet", "version", version)
 	downloader := release.Downloader{Dir: node.DownloadDir, Proxy: r.settings.Proxy}

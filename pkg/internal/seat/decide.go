@@ -40,12 +40,13 @@ func (d *decision) admit() {
 		last = max(last, record.Arrival)
 	}
 	for _, candidate := range d.seen.Candidates {
-		if _, known := d.state.Records[candidate.ID]; !known {
+		// A new trial of an old candidate is a fresh start.
+		if record, known := d.state.Records[candidate.ID]; !known || candidate.Trial != "" && candidate.Trial != record.Trial {
 			if d.state.Records == nil {
 				d.state.Records = map[string]Record{}
 			}
 			last++
-			d.state.Records[candidate.ID] = Record{Arrival: last}
+			d.state.Records[candidate.ID] = Record{Arrival: last, Trial: candidate.Trial}
 		}
 	}
 	for id, record := range d.state.Records {
@@ -129,13 +130,17 @@ func (d *decision) fail(reason Reason, detail string) {
 		return
 	}
 	record := d.state.Records[holder.ID]
+	onTrial := holder.Trial != "" && !record.Proven
 	record.Failures = append(d.recentFailures(holder), d.now)
 	record.Failure, record.FailedRunner, record.Proven = message, holder.Runner, false
 	// When every other candidate keeps failing too, this one may be the node's only way back.
 	hasSuccessor := slices.ContainsFunc(d.seen.Candidates, func(c Candidate) bool {
 		return c.ID != holder.ID && !d.state.Records[c.ID].Quarantined && !d.keepsFailing(c)
 	})
-	if holder.SelfHosted() && hasSuccessor && len(record.Failures) >= d.policy.MaxFailures {
+	if onTrial && hasSuccessor {
+		// Nothing speaks for it yet, and each further try would cost the node its kubelet again.
+		record.Quarantined = true
+	} else if holder.SelfHosted() && hasSuccessor && len(record.Failures) >= d.policy.MaxFailures {
 		reason = ReasonQuarantined
 		message = fmt.Sprintf("%s; it is quarantined after %d failures, until it is deleted", message, len(record.Failures))
 		record.Quarantined, record.Failure = true, message

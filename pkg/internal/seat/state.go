@@ -4,6 +4,7 @@ package seat
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,7 +16,7 @@ func (i Instant) Since(earlier Instant) time.Duration { return time.Duration(i -
 
 // Candidate is one kubelet that a living runner offers to run.
 type Candidate struct {
-	// ID is what failures count against: one pod, or one revision of the system kubelet.
+	// ID is what failures count against: one revision in one pod, or in the system kubelet.
 	ID string `json:"id"`
 	// Runner names the offering process, and is never used again.
 	Runner string `json:"runner"`
@@ -23,6 +24,8 @@ type Candidate struct {
 	Pod      string `json:"pod,omitempty"`
 	Revision string `json:"revision"`
 	Version  string `json:"version"`
+	// Trial names the change under which a revision that is new to the node is permitted.
+	Trial string `json:"trial,omitempty"`
 }
 
 // SelfHosted reports whether a pod offers the candidate.
@@ -63,6 +66,8 @@ type Record struct {
 	Failures    []Instant `json:"failures,omitempty"`
 	// FailedRunner is the runner under which the last failure happened.
 	FailedRunner string `json:"failedRunner,omitempty"`
+	// Trial is the change under which the candidate last arrived.
+	Trial string `json:"trial,omitempty"`
 	// Proven holds from the candidate's checkpoint until its next failure.
 	Proven bool `json:"proven,omitempty"`
 }
@@ -109,7 +114,7 @@ func (s State) AfterReboot() State {
 	kept := State{Records: map[string]Record{}}
 	for id, record := range s.Records {
 		if record.Quarantined {
-			kept.Records[id] = Record{Arrival: record.Arrival, Quarantined: true, Failure: record.Failure}
+			kept.Records[id] = Record{Arrival: record.Arrival, Quarantined: true, Failure: record.Failure, Trial: record.Trial}
 		} else {
 			kept.Records[id] = Record{Arrival: record.Arrival}
 		}
@@ -134,5 +139,8 @@ func (s State) clone() State {
 	return s
 }
 
-// PodID is the candidate ID of the pod with this UID.
-func PodID(uid string) string { return "pod/" + uid }
+// PodID is the candidate ID of a revision in the pod with this UID.
+func PodID(uid, revision string) string { return "pod/" + uid + "/" + revision }
+
+// Of reports whether the pod with this UID offers the candidate.
+func (c Candidate) Of(uid string) bool { return strings.HasPrefix(c.ID, PodID(uid, "")) }

@@ -4,11 +4,15 @@ import "time"
 
 // Trial is the evidence on a kubelet whose revision is new to this node.
 type Trial struct {
-	// Up runs from its first answer. APIInReach is for how much of that, up to now, the node's own credential has worked.
+	// Up runs from its first answer. APIInReach is for how much of that, up to now, the node's own credential and its runtime have worked.
 	Up, APIInReach time.Duration
 	// LeaseAge is the time since the node's Lease was last renewed.
 	LeaseAge time.Duration
 	Answers  bool
+	// NoCanary says that it has yet to start a pod; Unready, that the node was Ready and is not.
+	NoCanary, Unready bool
+	// Harm says how else it has left the node worse off.
+	Harm string
 }
 
 // TrialVerdict is where a trial stands.
@@ -21,15 +25,23 @@ const (
 	TrialFailed
 )
 
-// Verdict passes a kubelet that has stayed up for the period, and has renewed the Lease after
-// the first half of it. Only time in which the API was in reach counts towards the deadline.
-func (t Trial) Verdict(period, deadline time.Duration) TrialVerdict {
-	renewed := t.LeaseAge <= t.Up-period/2
+// Verdict passes a kubelet that has stayed up for the period, has started a pod, and has renewed the Lease after
+// the first half of it. Only time in which the API and the runtime were in reach counts towards the deadline.
+func (t Trial) Verdict(period, deadline time.Duration) (verdict TrialVerdict, why string) {
 	switch {
-	case renewed && t.Up >= period && t.Answers && t.APIInReach > 0:
-		return TrialPassed
-	case !renewed && t.APIInReach >= deadline:
-		return TrialFailed
+	case t.Harm != "":
+		return TrialFailed, t.Harm
+	case t.LeaseAge > t.Up-period/2:
+		why = "did not renew the node's Lease, although the API was in reach"
+	case t.NoCanary:
+		why = "could not start a pod, although the runtime was in reach"
+	case t.Unready:
+		why = "left the node not Ready"
+	case t.Up >= period && t.Answers && t.APIInReach > 0:
+		return TrialPassed, ""
 	}
-	return TrialGoesOn
+	if why != "" && t.APIInReach >= deadline {
+		return TrialFailed, why
+	}
+	return TrialGoesOn, ""
 }

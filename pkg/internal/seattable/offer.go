@@ -21,6 +21,8 @@ const offerPrefix = "runner-"
 type Offer struct {
 	seat.Candidate
 	Runs revision.Revision `json:"runs"`
+	// Wish marks what a pod would run with no ConfigMap. It is no candidate: it tells the agent what to ask a permit for.
+	Wish bool `json:"wish,omitempty"`
 }
 
 // Presence is a runner's standing offers: a file that it keeps locked. The kernel drops the

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
@@ -32,6 +33,7 @@ type Table struct {
 	dir     string
 	durable statefile.File[seat.State]
 	policy  seat.Policy
+	runtime *cri.Client
 	host    func(context.Context) seat.Host
 }
 
@@ -40,6 +42,7 @@ func Open(settings node.Settings, runtime *cri.Client) *Table {
 	return &Table{
 		dir:     filepath.Join(node.RunDir, "seat"),
 		durable: statefile.File[seat.State]{Dir: node.State(), Name: "seat.json", Version: 1},
+		runtime: runtime,
 		policy: seat.Policy{
 			StartDeadline: settings.Seat.TrialDeadline.Duration,
 			HangTimeout:   settings.Seat.HangTimeout.Duration,
@@ -65,10 +68,20 @@ type shared struct {
 // View is the table at one instant.
 type View struct {
 	shared
-	Offers []Offer
-	Now    seat.Instant
+	Offers, Wishes []Offer
+	Now            seat.Instant
 	// Recheck asks for another Step soon.
 	Recheck bool
+}
+
+// Seated is what the holder runs, while its runner still offers that.
+func (v View) Seated() (runs revision.Revision, offered bool) {
+	for _, offer := range v.Offers {
+		if v.Holder != nil && offer.ID == v.Holder.ID && offer.Runner == v.Holder.Runner {
+			return offer.Runs, true
+		}
+	}
+	return runs, false
 }
 
 // Now reads the clock that the seat's instants are on.
@@ -88,7 +101,15 @@ func (t *Table) Look() View {
 	if err != nil {
 		state.State, _ = t.durable.Read()
 	}
-	return View{shared: state, Offers: t.offers(), Now: Now()}
+	view := View{shared: state, Now: Now()}
+	for _, offer := range t.offers() {
+		if offer.Wish {
+			view.Wishes = append(view.Wishes, offer)
+		} else {
+			view.Offers = append(view.Offers, offer)
+		}
+	}
+	return view
 }
 
 // Step decides the seat, with news that only the caller has.

@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
 // Judge calls a cluster healthy when nothing in it runs on a fallback, and no rollout is under way.
@@ -118,6 +119,9 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 		return n, append(problems, "its agent has not reported")
 	}
 	problems = append(problems, KubeletProblems(n.Kubelet)...)
+	if progress := rollout.ProgressOf(&object); !progress.Done && progress.Change != "" {
+		problems = append(problems, "a change of its kubelet is not applied: "+cmp.Or(progress.Failure, "see bootlet kubelet status"))
+	}
 	_, controlPlane := object.Labels[names.ControlPlaneLabel]
 	return n, append(problems, CheckpointProblems(n.Node, controlPlane && !facts.adopted())...)
 }
@@ -148,7 +152,7 @@ func KubeletProblems(k report.Kubelet) []string {
 		problems = append(problems, "the system kubelet does not stand by: systemctl start kubelet")
 	}
 	for _, pod := range k.Quarantined {
-		problems = append(problems, "kubelet pod "+pod+" is quarantined: delete it to try again")
+		problems = append(problems, "kubelet pod "+pod+" is quarantined: see bootlet kubelet status, and bootlet kubelet retry")
 	}
 	return problems
 }

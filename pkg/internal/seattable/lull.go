@@ -1,4 +1,4 @@
-package runner
+package seattable
 
 import (
 	"context"
@@ -14,16 +14,16 @@ const (
 	lullPoll    = 100 * time.Millisecond
 )
 
-// awaitLull lets a working kubelet finish the pods that it is starting. One that is ended halfway
+// AwaitLull lets a working kubelet finish the pods that it is starting. One that is ended halfway
 // leaves containers that count as restarted, and that hold its successor up for seconds.
-func (r *runner) awaitLull(ctx context.Context) {
+func (t *Table) AwaitLull(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxLullWait)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(lullPoll) {
-		if holder := r.table.Look().Holder; holder == nil || holder.Phase != seat.Serving {
+		if holder := t.Look().Holder; holder == nil || holder.Phase != seat.Serving {
 			return
 		}
-		if busy, err := r.runtime.Starting(ctx, time.Now().Add(-lull)); err != nil || !busy {
+		if busy, err := t.runtime.Starting(ctx, time.Now().Add(-lull)); err != nil || !busy {
 			return
 		}
 	}

@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/manifests"
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/seat"
+)
+
+const (
+	canaryPrefix   = "bootlet-canary-"
+	canaryManifest = node.StaticPodDir + "/bootlet-canary.yaml"
+)
+
+// canary is a static pod that shows whether one tenure's kubelet can start pods.
+type canary struct {
+	tenure seat.Instant
+	name   string
+	ran    bool
+}
+
+// flyCanary puts the pod in place, and takes it away once it has run.
+func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, err error) {
+	if a.canary.tenure != tenure {
+		// A kubelet starts no static pod while it is not done with another of that name.
+		a.canary = canary{tenure: tenure, name: canaryPrefix + strings.ToLower(rand.Text()[:5])}
+	}
+	if a.canary.ran {
+		return true, nil
+	}
+	manifest, err := manifests.Fill("canary.yaml", struct{ Name, Image string }{a.canary.name, a.settings.PauseImage})
+	if err != nil {
+		return false, err
+	}
+	if err := atomicfile.Write(canaryManifest, manifest, 0o600); err != nil {
+		return false, err
+	}
+	containers, err := a.runtime.Containers(ctx, names.Namespace)
+	if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.Running && strings.HasPrefix(c.PodName, a.canary.name) }) {
+		return false, err
+	}
+	a.canary.ran = true
+	return true, a.removeCanary(ctx)
+}
+
+// removeCanary also stops it: a kubelet that has just started may sit on a removed pod for two minutes.
+func (a *agent) removeCanary(ctx context.Context) error {
+	if _, err := os.Stat(canaryManifest); err != nil {
+		return nil
+	}
+	containers, _ := a.runtime.Containers(ctx, names.Namespace) // without a runtime, the kubelet is left to do it
+	errs := []error{atomicfile.Remove(canaryManifest)}
+	for _, c := range containers {
+		if c.Running && strings.HasPrefix(c.PodName, canaryPrefix) {
+			errs = append(errs, a.runtime.Stop(ctx, c.ID, time.Second))
+		}
+	}
+	return errors.Join(errs...)
+}

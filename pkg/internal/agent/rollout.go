@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/seat"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+// orders is the trial job's part in rollouts.
+type orders struct {
+	record rollout.Record
+	// before is the node as it was when the present trial was permitted.
+	before *rollout.Host
+}
+
+func rolloutFile() statefile.File[rollout.Record] {
+	return statefile.File[rollout.Record]{Dir: node.State(), Name: "rollout.json", Version: 1}
+}
+
+// followOrder answers the controller's order, and passes its permit on to the pod's runner.
+func (a *agent) followOrder(ctx context.Context, view seattable.View, checkpoint revision.Checkpoint) error {
+	pods, known := a.api.Pods()
+	if !known || len(checkpoint.Revisions) == 0 {
+		return nil
+	}
+	pod := rollout.Target(pods)
+	if pod == nil || rollout.OrderOf(pod).Change == "" {
+		return a.table.SetPermit(seattable.Permit{})
+	}
+	seen, err := a.see(pod, view, checkpoint)
+	if err != nil {
+		return err
+	}
+	record, try := a.orders.record.Answer(seen, time.Now())
+	if try && record.TriedIn == "" {
+		before, err := a.host(ctx)
+		if err != nil {
+			return err
+		}
+		if misfit := before.Misfit(seen.Checkpoint, *seen.Wanted); misfit != nil {
+			record.Progress.Failure, try = misfit.Error(), false
+		} else {
+			record.TriedIn, a.orders.before = seen.PodUID, &before
+			a.table.AwaitLull(ctx)
+		}
+	}
+	a.orders.record = record
+	a.setProgress(record.Progress)
+	var permit seattable.Permit
+	// A permit outlasts the trial, since the runner may not yet have seen the checkpoint.
+	if seen.Wanted != nil && (try || record.Progress.Done || record.Progress.Failure != "") {
+		permit = seattable.Permit{PodUID: seen.PodUID, Change: record.Progress.Change, Runs: *seen.Wanted}
+		if !record.Progress.Done {
+			permit.Failure = record.Progress.Failure
+		}
+	}
+	return errors.Join(a.table.SetPermit(permit), rolloutFile().Write(record))
+}
+
+func (a *agent) see(pod *corev1.Pod, view seattable.View, checkpoint revision.Checkpoint) (seen rollout.Seen, err error) {
+	seen = rollout.Seen{
+		Order: rollout.OrderOf(pod), PodUID: string(pod.UID), Checkpoint: checkpoint.Revisions[0], Probation: a.settings.Seat.FailureWindow.Duration,
+	}
+	i := slices.IndexFunc(view.Wishes, func(wish seattable.Offer) bool { return wish.Of(seen.PodUID) })
+	if permit := a.table.Permit(); i < 0 && permit.PodUID == seen.PodUID && permit.Change == seen.Order.Change {
+		seen.Wanted = &permit.Runs // its runner has ended, as one does after a failure
+	} else if i >= 0 {
+		wanted := view.Wishes[i].Runs
+		// The controller has checked it too, but what a kubelet may be told is the node's own affair.
+		if err := kubeletconf.CheckConfig(seen.Order.Config); err != nil {
+			seen.Order.Invalid = cmp.Or(seen.Order.Invalid, err.Error())
+		} else if wanted.Config, err = rollout.Effective(wanted.Config, seen.Order.Config); err != nil {
+			return seen, err
+		}
+		seen.Wanted = &wanted
+	}
+	if seen.Wanted != nil {
+		if record := view.Records[seat.PodID(seen.PodUID, seen.Wanted.ID())]; !record.Proven {
+			seen.Failure = record.Failure
+			if record.Quarantined {
+				seen.FailedIn = record.Trial
+			}
+		}
+	}
+	return seen, nil
+}
+
+// host asks afresh: the agent watches only the pods of kube-system.
+func (a *agent) host(ctx context.Context) (rollout.Host, error) {
+	client, err := a.api.client()
+	if err != nil {
+		return rollout.Host{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	own, err := client.CoreV1().Nodes().Get(ctx, a.settings.Name, metav1.GetOptions{})
+	if err != nil {
+		return rollout.Host{}, err
+	}
+	// Any version will do, and so the server's cache answers instead of etcd going through every pod.
+	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: a.api.onThisNode().String(), ResourceVersion: "0"})
+	if err != nil {
+		return rollout.Host{}, err
+	}
+	return rollout.Host{Node: own, Pods: pods.Items}, nil
+}
+
+func (a *agent) setProgress(progress rollout.Progress) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !reflect.DeepEqual(progress, a.progress) {
+		a.progress = progress
+		a.conditions.Raise()
+	}
+}

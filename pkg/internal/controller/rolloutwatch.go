@@ -1,0 +1,85 @@
+package controller
+
+import (
+	"context"
+	"reflect"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
+)
+
+// watch mirrors only what a plan reads, so that an update which changes none of it causes no pass.
+func (r *rollouts) watch(ctx context.Context) {
+	core := r.client.CoreV1().RESTClient()
+	r.nodes = watchTrimmed(ctx, r, core, "nodes", "", &corev1.Node{}, trimNode)
+	r.pods = watchTrimmed(ctx, r, core, "pods", names.Namespace, &corev1.Pod{}, trimPod)
+	r.configMaps = watchTrimmed(ctx, r, core, "configmaps", names.Namespace, &corev1.ConfigMap{}, func(m *corev1.ConfigMap) *corev1.ConfigMap {
+		trimmed := &corev1.ConfigMap{ObjectMeta: identityOf(m.ObjectMeta)}
+		if m.Name == names.RolloutConfigMap || rollout.IsLayer(m.Name) {
+			trimmed.Data, trimmed.BinaryData = m.Data, m.BinaryData
+		}
+		return trimmed
+	})
+	r.sets = watchTrimmed(ctx, r, r.client.AppsV1().RESTClient(), "daemonsets", names.Namespace, &appsv1.DaemonSet{}, func(set *appsv1.DaemonSet) *appsv1.DaemonSet {
+		return &appsv1.DaemonSet{
+			ObjectMeta: identityOf(set.ObjectMeta), Spec: appsv1.DaemonSetSpec{UpdateStrategy: set.Spec.UpdateStrategy},
+			Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: set.Status.DesiredNumberScheduled},
+		}
+	})
+}
+
+func watchTrimmed[T kube.Object](ctx context.Context, r *rollouts, client cache.Getter, resource, namespace string, example T, trim func(T) T) mirror {
+	unversioned := func(object T) runtime.Object {
+		copied := object.DeepCopyObject()
+		copied.(T).SetResourceVersion("")
+		return copied
+	}
+	return watched[T]{
+		source: cache.NewListWatchFromClient(client, resource, namespace, fields.Everything()), example: example, trim: trim,
+		same: func(old, current T) bool { return reflect.DeepEqual(unversioned(old), unversioned(current)) },
+	}.start(ctx, r.running, r.due.Raise)
+}
+
+func only(values map[string]string, keys ...string) map[string]string {
+	kept := map[string]string{}
+	for _, key := range keys {
+		if value, ok := values[key]; ok {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+func trimNode(node *corev1.Node) *corev1.Node {
+	ready, _ := kube.NodeReady(node)
+	trimmed := &corev1.Node{
+		ObjectMeta: identityOf(node.ObjectMeta), Spec: corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
+	}
+	trimmed.Labels = only(node.Labels, names.ControlPlaneLabel, names.PoolLabel, names.PoolKubeletLabel)
+	trimmed.Annotations = only(node.Annotations, names.RolloutAnnotation, names.CordonAnnotation)
+	return trimmed
+}
+
+func trimPod(pod *corev1.Pod) *corev1.Pod {
+	trimmed := &corev1.Pod{ObjectMeta: identityOf(pod.ObjectMeta)}
+	if rollout.SetOf(pod) == "" && (len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != names.APIServer) {
+		return trimmed
+	}
+	trimmed.Labels, trimmed.OwnerReferences, trimmed.Annotations = pod.Labels, pod.OwnerReferences, only(pod.Annotations, names.PermitAnnotation)
+	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
+	first := pod.Spec.Containers[0]
+	trimmed.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{{Name: first.Name, Image: first.Image}}}
+	trimmed.Status.Phase = pod.Status.Phase
+	if rollout.PodFailure(pod) != "" {
+		trimmed.Status.ContainerStatuses = pod.Status.ContainerStatuses
+	}
+	return trimmed
+}

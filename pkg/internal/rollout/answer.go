@@ -1,0 +1,67 @@
+package rollout
+
+import (
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+)
+
+// Record is what a node keeps of rollouts, across reboots.
+type Record struct {
+	Progress Progress `json:"progress"`
+	// Applied are the parts of the last Order that was Done.
+	Applied []string `json:"applied,omitempty"`
+	// PassedAt is when the trial of the present change passed.
+	PassedAt time.Time `json:"passedAt,omitzero"`
+	// TriedIn is the pod that was permitted to try it.
+	TriedIn string `json:"-"`
+}
+
+// Seen is what a node knows of its Order.
+type Seen struct {
+	Order  Order
+	PodUID string
+	// Wanted is the pod's binary and flags with the Order's config. It is nil until the pod's runner has checked them.
+	Wanted     *revision.Revision
+	Checkpoint revision.Revision
+	// Failure is the last of Wanted in that pod, and FailedIn the change on trial at that time, if one was.
+	Failure, FailedIn string
+	// Probation is for how long after its trial a failure still counts against a change.
+	Probation time.Duration
+}
+
+// Answer gives the node's next Record, and whether Wanted may be tried now.
+func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
+	order := seen.Order
+	if r.Progress.Change != order.Change {
+		if seen.Wanted == nil && order.Invalid == "" {
+			return r, false
+		}
+		r = Record{Applied: r.Applied, Progress: Progress{
+			Change: order.Change, Fresh: Fresh(order.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: order.Invalid,
+		}}
+	}
+	p := &r.Progress
+	if p.Failure == "" && !p.Done && r.TriedIn != "" && r.TriedIn != seen.PodUID {
+		p.Failure = "its pod ended during the trial"
+	}
+	if seen.Wanted == nil || order.Invalid != "" {
+		return r, false
+	}
+	wasDone := p.Done
+	p.Version, p.Done = seen.Wanted.Version, seen.Wanted.ID() == seen.Checkpoint.ID()
+	p.NeedsDrain = NeedsDrain(seen.Checkpoint, *seen.Wanted)
+	switch {
+	case p.Done && !wasDone:
+		r.Applied, p.Failure = order.Parts, ""
+		if p.Tried = r.TriedIn != ""; p.Tried {
+			r.PassedAt = now
+		}
+		r.TriedIn = ""
+	case p.Done && p.Failure == "" && seen.Failure != "" && now.Sub(r.PassedAt) < seen.Probation:
+		p.Failure = "soon after its trial, " + seen.Failure
+	case !p.Done && p.Failure == "" && seen.FailedIn == order.Change:
+		p.Failure = seen.Failure
+	}
+	return r, !p.Done && p.Failure == "" && order.Stage == Permitted
+}
