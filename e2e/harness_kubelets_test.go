@@ -21,6 +21,7 @@ func (n *node) forbidTwoKubelets(t *testing.T) {
 	t.Helper()
 	var scanning sync.WaitGroup
 	sawOne := false
+	var scans map[string]int
 	scanning.Go(func() {
 		for ; t.Context().Err() == nil; time.Sleep(kubeletScan) {
 			proc, err := n.ProcDir()
@@ -29,11 +30,7 @@ func (n *node) forbidTwoKubelets(t *testing.T) {
 			}
 			entries, _ := os.ReadDir(proc)
 			var pids []string
-			for _, entry := range entries {
-				if _, err := strconv.Atoi(entry.Name()); err == nil {
-					pids = append(pids, entry.Name())
-				}
-			}
+			pids, scans = suspects(proc, entries, scans)
 			// A scan takes time, so it may meet one kubelet and then its successor. Both must still live afterwards.
 			kubelets := livingKubelets(proc, pids)
 			sawOne = sawOne || len(kubelets) > 0
@@ -48,6 +45,26 @@ func (n *node) forbidTwoKubelets(t *testing.T) {
 			t.Error("the watch for a second kubelet never saw a first")
 		}
 	})
+}
+
+// suspects leaves out the processes that have long been some other program: with several nodes, reading them all
+// at each scan would take a third of a core. scans counts how often each has been seen so.
+func suspects(proc string, entries []os.DirEntry, scans map[string]int) (pids []string, next map[string]int) {
+	const settled = 40
+	next = map[string]int{}
+	for _, entry := range entries {
+		if _, err := strconv.Atoi(entry.Name()); err != nil {
+			continue
+		}
+		path := filepath.Join(proc, entry.Name(), "comm")
+		if next[path] = scans[path]; next[path] < settled {
+			pids = append(pids, entry.Name())
+			if name, _ := os.ReadFile(path); !strings.Contains(string(name), "kubelet") && !strings.Contains(string(name), "bootlet") {
+				next[path]++
+			}
+		}
+	}
+	return pids, next
 }
 
 // livingKubelets leaves out the children that a kubelet has forked and that have yet to become another program.
