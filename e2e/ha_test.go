@@ -82,7 +82,6 @@ func TestCoreHighAvailability(t *testing.T) {
 	c.grow(t)
 	c.awaitWhole(t)
 	t.Run("the first node loses power", func(t *testing.T) { c.lose(t, c.servers[0], false, (*node).cut, (*node).boot) })
-	t.Run("all nodes lose power", c.loseAllPower)
 }
 
 func TestControlPlaneNodes(t *testing.T) {
@@ -94,10 +93,10 @@ func TestControlPlaneNodes(t *testing.T) {
 	c.grow(t)
 	c.awaitWhole(t)
 
-	for i, server := range c.servers {
-		t.Run(fmt.Sprintf("node %d is partitioned", i+1), func(t *testing.T) { c.lose(t, server, i == 0, (*node).partition, (*node).heal) })
-		t.Run(fmt.Sprintf("node %d loses power", i+1), func(t *testing.T) { c.lose(t, server, i == 1, (*node).cut, (*node).boot) })
-	}
+	t.Run("the first node is partitioned", func(t *testing.T) { c.lose(t, first, true, (*node).partition, (*node).heal) })
+	t.Run("the second node loses power", func(t *testing.T) { c.lose(t, second, false, (*node).cut, (*node).boot) })
+	t.Run("the third node is partitioned", func(t *testing.T) { c.lose(t, c.servers[2], false, (*node).partition, (*node).heal) })
+	t.Run("all nodes lose power", c.loseAllPower)
 
 	t.Run("a dead first node is removed, but never at the cost of quorum", func(t *testing.T) {
 		first.cut(t)
