@@ -85,11 +85,10 @@ func TestCoreBootstrap(t *testing.T) {
 		n.expectFailure(t, "bootlet up --dns-domain other.test", "network", "bootlet reset")
 	})
 	n.subtest(t, "the system kubelet starts again only when the self-hosted one dies", func(t *testing.T) {
-		const starts = "journalctl -q _SYSTEMD_UNIT=kubelet.service | grep -c 'msg=\"started the kubelet\"'"
-		n.expectOutput(t, starts, "1")
+		n.expectOutput(t, takeovers, "1")
 		n.keepContainers(t)
 		n.sh(t, "kill -9 "+seated)
-		n.awaitOutput(t, "the system kubelet", starts, "2")
+		n.awaitOutput(t, "the system kubelet", takeovers, "2")
 		n.awaitHealthy(t)
 	})
 	n.subtest(t, "a pod's Secret and token work on after a change of kubelets", func(t *testing.T) {

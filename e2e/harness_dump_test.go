@@ -22,6 +22,7 @@ func (n *node) dump(t *testing.T) {
 	for _, script := range []string{
 		"bootlet status",
 		"kubectl --request-timeout=5s get nodes,daemonsets,pods -A -o wide",
+		"bootlet kubelet status; cat /var/lib/bootlet/rollout.json /run/bootlet/seat/state.json",
 		"crictl ps -a",
 		"ps -eo pid,ppid,stat,etime,args --forest | cut -c-200",
 		"ls -lA /etc/kubernetes/manifests; df -h /; systemctl --failed",

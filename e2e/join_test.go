@@ -18,9 +18,9 @@ import (
 	"testing"
 )
 
-// TestCoreJoin grows a cluster to three nodes, by every way in and past every refusal.
-func TestCoreJoin(t *testing.T) {
-	cp := newCluster(t)
+// TestCoreThreeNodes grows a cluster by every way in and past every refusal, and then rolls its kubelets.
+func TestCoreThreeNodes(t *testing.T) {
+	cp := newQuickCluster(t)
 	first, second := newMember(t), newMember(t)
 
 	cp.subtest(t, "each refusal has its own reason, and leaves the host blank", func(t *testing.T) { expectRefusals(t, cp, first) })
@@ -103,6 +103,8 @@ func TestCoreJoin(t *testing.T) {
 		cp.sh(t, system+"rollout undo ds/kubelet")
 		cp.awaitHealthy(t)
 	})
+
+	rollKubelets(t, fleet{cp, []*node{first, second}})
 }
 
 func expectRefusals(t *testing.T, cp, host *node) {

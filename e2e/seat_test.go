@@ -15,6 +15,8 @@ const (
 	kubeletAnswers = "curl -fsS -m 5 http://127.0.0.1:10248/healthz"
 	metrics        = "curl -fsS http://127.0.0.1:10270/metrics"
 	selfHosted     = `kubectl get nodes -o jsonpath='{.items[0].status.conditions[?(@.type=="SelfHostedKubelet")].status}'`
+	// takeovers counts the starts of the system kubelet.
+	takeovers = `journalctl -q _SYSTEMD_UNIT=kubelet.service | grep -c 'msg="started the kubelet"'`
 	// beyondHang outlasts the default hang timeout, with room for the watchdog's pace.
 	beyondHang = 20 * time.Second
 )
@@ -33,7 +35,6 @@ func TestCoreSeat(t *testing.T) {
 	} {
 		n.subtest(t, "the system kubelet stands in when the pod's "+fault.name, func(t *testing.T) {
 			before := n.status(t).Kubelet
-			const takeovers = "journalctl -q _SYSTEMD_UNIT=kubelet.service | grep -c 'msg=\"started the kubelet\"'"
 			starts := n.sh(t, takeovers)
 			n.sh(t, fault.script)
 			n.await(t, "the system kubelet", fmt.Sprintf("[ $(%s) = $((%s+1)) ]", takeovers, starts))

@@ -13,18 +13,6 @@ func setKubeletArg(flag string) string {
 	return system + `patch ds kubelet --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["` + flag + `"]}]'`
 }
 
-func TestKubeletThatCannotUseTheAPIYields(t *testing.T) {
-	n := newCluster(t)
-	n.keepContainers(t)
-	old := n.status(t).Kubelet.Pod
-	n.keepOutput(t, "cat /var/lib/bootlet/kubelet.json")
-	n.sh(t, setKubeletArg("--kube-api-content-type=application/x-nothing"))
-	n.await(t, "the trial to fail", "kubectl get events --field-selector reason=KubeletFailedTrial -o name | grep -q .")
-	n.sh(t, system+"rollout undo ds/kubelet")
-	n.awaitHealthy(t)
-	n.awaitOutput(t, "the bad pod to go", system+"get pods -l k8s-app=kubelet -o name", "pod/"+old)
-}
-
 func TestKubeletByVersionAndTheOneBeforeIt(t *testing.T) {
 	n := newCluster(t)
 	sha := n.sh(t, "curl -fsS $BOOTLET_RELEASE_URL/v1.34.0/bin/linux/amd64/kubelet.sha256")
