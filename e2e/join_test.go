@@ -84,7 +84,7 @@ func TestCoreJoin(t *testing.T) {
 	second.subtest(t, "a living node is removed, and does not come back by itself", func(t *testing.T) {
 		cp.sh(t, "bootlet node remove --yes "+second.Name)
 		second.sh(t, "systemctl restart kubelet")
-		second.await(t, "its kubelet to be turned away", "journalctl -u kubelet | grep bootlet-removed-nodes")
+		second.await(t, "its kubelet to be turned away", "journalctl -u kubelet | grep 'Unable to register node'")
 		cp.expectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", namesOf(cp, first))
 		cp.awaitHealthy(t)
 		first.awaitOutput(t, "its route to go", "ip route show | grep -cw 'via "+second.IP().String()+"' || true", "0")

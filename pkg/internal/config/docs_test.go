@@ -34,7 +34,7 @@ func TestTheManualNamesEveryField(t *testing.T) {
 		if kind := typ.Kind(); kind == reflect.Pointer || kind == reflect.Slice {
 			typ = typ.Elem()
 		}
-		if typ.PkgPath() != reflect.TypeFor[Cluster]().PkgPath() {
+		if typ.PkgPath() != reflect.TypeFor[Cluster]().PkgPath() || typ.Kind() != reflect.Struct {
 			return
 		}
 		for field := range typ.Fields() {

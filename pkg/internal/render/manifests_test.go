@@ -128,7 +128,7 @@ func TestAddressFamilies(t *testing.T) {
 		wantFlags(t, staticPod(t, dir, "bootstrap-kube-controller-manager").Spec, "--cluster-cidr="+test.pods)
 
 		slice := find[discoveryv1.EndpointSlice](t, all, "EndpointSlice", "kubernetes")
-		if string(slice.AddressType) != test.family || slice.Endpoints[0].Addresses[0] != test.addresses[0] {
+		if string(slice.AddressType) != test.family || len(slice.Endpoints) > 0 {
 			t.Errorf("the API's endpoints are %v", slice)
 		}
 		if got := find[corev1.Service](t, all, "Service", "kube-dns").Spec.ClusterIP; got != test.service {

@@ -78,7 +78,7 @@ func TestJudge(t *testing.T) {
 		{"kube-scheduler: it has no leader", func(f *Facts) { f.Leases[0].Spec = coordinationv1.LeaseSpec{} }},
 		{"kube-scheduler: its leader did no work", func(f *Facts) { f.Verdicts[names.Scheduler] = leaders.Verdict{} }},
 
-		{"node cp: it is not Ready: it has not registered", func(f *Facts) { f.Nodes = nil }},
+		{"node cp: it is not Ready: its kubelet has not reported", func(f *Facts) { f.Nodes = nil }},
 		{"node cp: it is not Ready: no CNI", func(f *Facts) {
 			f.Nodes[0].Status.Conditions[0] = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "no CNI"}
 		}},
