@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
-		newUp(), newPreflight(), newRender(), newStart(), newJoin(), newToken(), newNode(), newStatus(),
+		newUp(), newPreflight(), newRender(), newStart(), newJoin(), newToken(), newNode(), newKubelet(), newStatus(),
 		newImage(), newReset(), newAdopt(), newEject(), newVersion(), newInternal(),
 	}
 }

@@ -25,6 +25,8 @@ type Kubelet struct {
 	// FallbackVersion is what the system kubelet runs; FallbackReady says that its runner is there.
 	FallbackVersion string `json:"fallbackVersion,omitempty"`
 	FallbackReady   bool   `json:"fallbackReady"`
+	// PreviousVersion is what the system kubelet runs if FallbackVersion keeps failing.
+	PreviousVersion string `json:"previousVersion,omitempty"`
 	// The counts run from boot.
 	Fallbacks   int `json:"fallbacks"`
 	Quarantines int `json:"quarantines"`
@@ -42,6 +44,9 @@ func Seat(view seattable.View, checkpoint revision.Checkpoint) Kubelet {
 	}
 	if len(checkpoint.Revisions) > 0 {
 		k.FallbackVersion = checkpoint.Revisions[0].Version
+	}
+	if len(checkpoint.Revisions) > 1 {
+		k.PreviousVersion = checkpoint.Revisions[1].Version
 	}
 	if holder := view.Holder; holder != nil {
 		k.Seat, k.Pod, k.Version, k.Revision = BySystem, holder.Pod, holder.Version, holder.Revision

@@ -25,7 +25,7 @@ func TestSeat(t *testing.T) {
 			v.Holder.Revision, k.Revision, k.Proven = "older", "older", false
 		},
 		"an empty seat": func(v *seattable.View, k *Kubelet) {
-			v.Holder, *k = nil, Kubelet{Seat: ByNobody, FallbackVersion: "1.33.4", FallbackReady: true}
+			v.Holder, *k = nil, Kubelet{Seat: ByNobody, FallbackVersion: "1.33.4", PreviousVersion: "1.32.0", FallbackReady: true}
 		},
 		"a fallback": func(v *seattable.View, k *Kubelet) {
 			v.Holder.Candidate, v.Fallbacks, v.Quarantines = system, 3, 1
@@ -39,7 +39,7 @@ func TestSeat(t *testing.T) {
 		view.Records, view.Kubelet = map[string]seat.Record{pod.ID: {Proven: true}}, seattable.FindProcess(os.Getpid())
 		want := Kubelet{
 			Seat: ByPod, Pod: "kubelet-x", Version: "1.33.4", Revision: proven, Serving: true, Proven: true,
-			FallbackVersion: "1.33.4", FallbackReady: true,
+			FallbackVersion: "1.33.4", PreviousVersion: "1.32.0", FallbackReady: true,
 		}
 		change(&view, &want)
 		if got := Seat(view, checkpoint); !reflect.DeepEqual(got, want) {

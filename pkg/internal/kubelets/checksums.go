@@ -1,0 +1,86 @@
+package kubelets
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/release"
+	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/token"
+)
+
+// spareTimeout bounds the look for a checksum that no node needs yet.
+const spareTimeout = 10 * time.Second
+
+func isArch(text string) bool { return regexp.MustCompile(`^[a-z][a-z0-9]{1,15}$`).MatchString(text) }
+
+// ParseChecksums reads ARCH=HEX pairs.
+func ParseChecksums(pairs []string) (map[string]string, error) {
+	checksums := map[string]string{}
+	for _, pair := range pairs {
+		arch, sha, _ := strings.Cut(strings.ToLower(pair), "=")
+		arch, sha = strings.TrimSpace(arch), strings.TrimSpace(sha)
+		switch {
+		case !isArch(arch) || arch == "aarch64" || !store.IsDigest(sha):
+			return nil, fmt.Errorf("%.100q is not ARCH=HEX\nwrite an architecture such as amd64 or arm64, then = and the 64 hex digits of its kubelet's SHA-256", pair)
+		case checksums[arch] != "" && checksums[arch] != sha:
+			return nil, fmt.Errorf("%s has two checksums\ngive one", arch)
+		}
+		checksums[arch] = sha
+	}
+	return checksums, nil
+}
+
+func (a Admin) releaseURL(ctx context.Context, s snapshot, given string) (string, error) {
+	// An adopted cluster shares no settings.
+	if given != "" || named(s.objects.ConfigMaps, names.JoinConfigMap) == nil {
+		return cmp.Or(given, assets.DefaultReleaseURL), nil
+	}
+	shared, err := token.SharedSettings(ctx, a.Client)
+	return cmp.Or(shared.ReleaseURL, assets.DefaultReleaseURL), err
+}
+
+// checksums covers every Node's architecture, and the common ones for nodes that join later.
+func (a Admin) checksums(ctx context.Context, s snapshot, set *appsv1.DaemonSet, u Upgrade) (map[string]string, error) {
+	baseURL, err := a.releaseURL(ctx, s, u.ReleaseURL)
+	if err != nil {
+		return nil, err
+	}
+	downloader, checksums := release.Downloader{Proxy: u.Proxy}, map[string]string{}
+	maps.Copy(checksums, u.Checksums)
+	for _, node := range s.objects.Nodes {
+		arch := cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])
+		if checksums[arch] != "" || !isArch(arch) {
+			continue
+		}
+		if checksums[arch], err = downloader.KubeletSHA256(ctx, baseURL, u.Version, arch); err != nil {
+			return nil, fmt.Errorf("no checksum of kubelet %s for %s, which node %s needs\n%w\nor give it with --sha256 %[2]s=HEX", u.Version, arch, node.Name, err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, spareTimeout)
+	defer cancel()
+	for _, arch := range slices.DeleteFunc([]string{"amd64", "arm64"}, func(arch string) bool { return checksums[arch] != "" }) {
+		sha, err := downloader.KubeletSHA256(ctx, baseURL, u.Version, arch)
+		if err != nil && versionOf(set) == u.Version {
+			sha = variable(containerOf(&set.Spec.Template.Spec), checksumVariable(arch))
+		}
+		if sha == "" {
+			cause, _, _ := strings.Cut(err.Error(), "\n")
+			a.log("! no checksum is pinned for %s, which no node has: %s", arch, cause)
+			continue
+		}
+		checksums[arch] = sha
+	}
+	return checksums, nil
+}

@@ -1,0 +1,138 @@
+package kubelets
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
+)
+
+// ConfigDiff is what a new content of one ConfigMap would do.
+type ConfigDiff struct {
+	ConfigMap string `json:"configMap"`
+	// Nodes are those whose effective config would change.
+	Nodes   []NodeDiff `json:"nodes"`
+	Notices []string   `json:"notices,omitempty"`
+}
+
+// NodeDiff is the change on one node.
+type NodeDiff struct {
+	Name   string      `json:"name"`
+	Fields []FieldDiff `json:"fields"`
+	// NeedsDrain says that the change calls for a drain, and Drained that the node would get one.
+	NeedsDrain bool `json:"needsDrain"`
+	Drained    bool `json:"drained"`
+	// Undrained says why a node that needs a drain would get none.
+	Undrained string `json:"undrained,omitempty"`
+}
+
+// FieldDiff has nil for a value that is left to the kubelet's default.
+type FieldDiff struct {
+	Field string `json:"field"`
+	From  any    `json:"from"`
+	To    any    `json:"to"`
+}
+
+// DiffConfig says what ApplyConfig would change, and changes nothing.
+func (a Admin) DiffConfig(ctx context.Context, layer string, file ConfigFile) (ConfigDiff, error) {
+	diff := ConfigDiff{ConfigMap: layer, Nodes: []NodeDiff{}}
+	s, err := a.surveyLayer(ctx, layer)
+	if err != nil {
+		return diff, err
+	}
+	var baseless []string
+	for _, n := range s.standings() {
+		before := s.cluster.LayersOf(n.node)
+		place := slices.IndexFunc(before, func(l rollout.Layer) bool { return l.Name == layer })
+		if n.set == nil || place < 0 {
+			continue
+		}
+		for i := range before {
+			if invalid := before[i].Invalid; invalid != "" {
+				before[i].Invalid = ""
+				if notice := "taken as empty here, though its nodes take no config until it is mended: " + invalid; !slices.Contains(diff.Notices, notice) {
+					diff.Notices = append(diff.Notices, notice)
+				}
+			}
+		}
+		after := slices.Clone(before)
+		after[place].Config = file.config
+		base := json.RawMessage(n.node.Annotations[names.BaseConfigAnnotation])
+		if len(leavesOf(base)) == 0 {
+			base, baseless = json.RawMessage("{}"), append(baseless, n.node.Name)
+		}
+		from, errFrom := effective(base, before)
+		to, errTo := effective(base, after)
+		if err := cmp.Or(errFrom, errTo); err != nil {
+			return diff, fmt.Errorf("the config of node %s: %w", n.node.Name, err)
+		}
+		if change := n.diff(from, to, s.cluster.Settings.Drain); len(change.Fields) > 0 {
+			diff.Nodes = append(diff.Nodes, change)
+		}
+	}
+	if len(baseless) > 0 {
+		diff.Notices = append(diff.Notices, "compared without their base config, which they have not reported: "+some(baseless, ", "))
+	}
+	return diff, nil
+}
+
+func effective(base json.RawMessage, layers []rollout.Layer) (json.RawMessage, error) {
+	overrides, err := rollout.Merge(nil, layers...)
+	if err != nil {
+		return nil, err
+	}
+	return rollout.Effective(base, overrides)
+}
+
+// diff compares spellings, as the node does: a new spelling is a new revision.
+func (n standing) diff(from, to json.RawMessage, drain string) NodeDiff {
+	change := NodeDiff{Name: n.node.Name}
+	before, after := leavesOf(from), leavesOf(to)
+	for _, field := range fieldsOf(before, after) {
+		if !reflect.DeepEqual(before[field], after[field]) {
+			change.Fields = append(change.Fields, FieldDiff{Field: field, From: before[field], To: after[field]})
+		}
+	}
+	args := containerOf(&n.set.Spec.Template.Spec).Args
+	change.NeedsDrain = kubeletconf.Placement(args, from) != kubeletconf.Placement(args, to)
+	change.Drained = n.step.CanDrain && (drain == rollout.DrainAlways || drain == rollout.DrainAuto && change.NeedsDrain)
+	switch {
+	case !change.NeedsDrain || change.Drained:
+	case drain == rollout.DrainNever:
+		change.Undrained = "the drain setting is never"
+	default:
+		change.Undrained = "no other node takes pods"
+	}
+	return change
+}
+
+// WriteText lists each node, with its fields below it.
+func (d ConfigDiff) WriteText(out io.Writer) error {
+	text := fmt.Sprintf("ConfigMap %s would change %s\n", d.ConfigMap, countNodes(len(d.Nodes)))
+	for _, n := range d.Nodes {
+		how := "in place, with no drain"
+		switch {
+		case n.Undrained != "":
+			how = "needs a drain, but gets none: " + n.Undrained
+		case n.NeedsDrain:
+			how = "needs a drain"
+		case n.Drained:
+			how = "drained, since the drain setting is always"
+		}
+		text += n.Name + ": " + how + "\n"
+		for _, f := range n.Fields {
+			text += "  " + oneLine(f.Field+": "+spell(f.From)+" -> "+spell(f.To)) + "\n"
+		}
+	}
+	if _, err := io.WriteString(out, text); err != nil {
+		return err
+	}
+	return writeTable(out, nil, d.Notices)
+}
