@@ -134,14 +134,14 @@ func TestAddressFamilies(t *testing.T) {
 		if got := find[corev1.Service](t, all, "Service", "kube-dns").Spec.ClusterIP; got != test.service {
 			t.Errorf("DNS is at %s", got)
 		}
-		for cluster, text := range map[string]string{
-			"default": find[corev1.ConfigMap](t, all, "ConfigMap", "kube-proxy").Data["kubeconfig.conf"],
-			"bootlet": string(read(t, dir, "auth/admin.conf")),
+		for want, text := range map[string]string{
+			"127.0.0.1:6444":    find[corev1.ConfigMap](t, all, "ConfigMap", "kube-proxy").Data["kubeconfig.conf"],
+			test.host + ":6443": string(read(t, dir, "auth/admin.conf")),
 		} {
 			kubeconfig, err := clientcmd.Load([]byte(text))
 			must(t, err)
-			if got := kubeconfig.Clusters[cluster].Server; got != "https://"+test.host+":6443" {
-				t.Errorf("the server is %s", got)
+			if got := kubeconfig.Clusters[kubeconfig.Contexts[kubeconfig.CurrentContext].Cluster].Server; got != "https://"+want {
+				t.Errorf("the server is %s, not %s", got, want)
 			}
 		}
 	}
