@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -21,44 +21,50 @@ const (
 	patience = 5 * time.Minute
 )
 
-// cluster is one run of one tool, on a node of its own.
+// cluster is one run of one tool, on nodes of its own.
 type cluster struct {
 	lab     *lab.Lab
 	tool    string
 	figures samples
-	node    *lab.Node
-	client  kubernetes.Interface
+	// node is the first, on which commands run. worker is nil until it has joined.
+	node, worker *lab.Node
+	created      []string
+	client       kubernetes.Interface
 }
 
 func (c *cluster) measure(ctx context.Context, s settings, firstRun bool) (err error) {
-	if err := c.lab.Delete(ctx, nodeName); err != nil {
-		return err
-	}
-	if c.node, err = c.lab.Create(ctx, nodeName, lab.Options{Preloaded: true}); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, c.lab.Delete(context.WithoutCancel(ctx), nodeName)) }()
-	if err := c.installSelf(ctx); err != nil {
+	defer func() { err = errors.Join(err, c.remove(ctx)) }()
+	if c.node, err = c.create(ctx, nodeName); err != nil {
 		return err
 	}
 	if err := c.up(ctx); err != nil {
 		return fmt.Errorf("up: %w", err)
 	}
-	// A cluster suffers two kubelet failures at most: a third would quarantine the pod.
+	ours := c.tool == bootlet
+	rolls, counts := ours && s.has("rollout"), ours && firstRun && s.has("traffic")
+	// A kubelet pod suffers two failures at most: a third would quarantine it.
 	for _, section := range []struct {
 		name    string
 		applies bool
 		measure func(context.Context) error
 	}{
-		{"idle", c.tool == bootlet && firstRun, func(ctx context.Context) error { return c.idle(ctx, s.idleWindow) }},
-		{"probe", true, c.probeGap},
-		{"kill", true, c.kill},
-		{"hang", c.tool == bootlet, c.hang},
-		{"power", true, c.powerCut},
+		{"idle", ours && firstRun && s.has("idle"), func(ctx context.Context) error { return c.idle(ctx, s.idleWindow) }},
+		{"probe", s.has("probe"), c.probeGap},
+		// kubeadm's bare start is the floor for a rollout's fallback too.
+		{"kill", s.has("kill") || !ours && s.has("rollout"), c.kill},
+		{"hang", ours && s.has("hang"), c.hang},
+		{"power", s.has("power"), c.powerCut},
+		{"join", s.has("join") || rolls || counts, c.join},
+		{"join: idle worker", ours && firstRun && s.has("join"), c.idleWorker},
+		{"rollout: upgrade", rolls, c.upgrade},
+		{"rollout: bad revision", rolls, c.badRevision},
+		// This comes last, since its simulated Nodes stay.
+		{"traffic", counts, func(ctx context.Context) error { return c.traffic(ctx, s.idleWindow) }},
 	} {
-		if !section.applies || !slices.Contains(s.sections, section.name) {
+		if !section.applies {
 			continue
 		}
+		fmt.Fprintln(os.Stderr, " "+section.name)
 		if err := c.settle(ctx); err != nil {
 			return fmt.Errorf("before %s: %w", section.name, err)
 		}
@@ -69,6 +75,30 @@ func (c *cluster) measure(ctx context.Context, s settings, firstRun bool) (err e
 	return nil
 }
 
+// create boots a preloaded node that holds this program, and returns once it is at rest.
+func (c *cluster) create(ctx context.Context, name string) (*lab.Node, error) {
+	if err := c.lab.Delete(ctx, name); err != nil {
+		return nil, err
+	}
+	n, err := c.lab.Create(ctx, name, lab.Options{Preloaded: true})
+	if err != nil {
+		return nil, err
+	}
+	c.created = append(c.created, name)
+	if err := copyProgram(ctx, n, "/proc/self/exe", insideName); err != nil {
+		return nil, err
+	}
+	_, err = shell(ctx, n, "systemctl is-system-running --wait; sync -f /")
+	return n, err
+}
+
+func (c *cluster) remove(ctx context.Context) (err error) {
+	for _, name := range c.created {
+		err = errors.Join(err, c.lab.Delete(context.WithoutCancel(ctx), name))
+	}
+	return err
+}
+
 // settle waits for a whole cluster: every pod Ready, and Service DNS answering.
 func (c *cluster) settle(ctx context.Context) error {
 	script := `kubectl wait --for=condition=Ready pods --all -A --timeout=10s
@@ -76,18 +106,25 @@ kubectl exec first -- nslookup kubernetes.default.svc.cluster.local`
 	if c.tool == bootlet {
 		script = "bootlet status --wait\n" + script
 	}
-	return lab.PollEvery(ctx, "a healthy cluster", patience, time.Second, func(ctx context.Context) error {
-		return c.sh(ctx, script)
-	})
+	return await(ctx, c.node, "a healthy cluster", script)
 }
 
 func (c *cluster) sh(ctx context.Context, script string) error {
-	_, err := c.node.Output(ctx, nil, "bash", "-e", "-o", "pipefail", "-c", script)
+	_, err := shell(ctx, c.node, script)
 	return err
 }
 
-func (c *cluster) record(name figure, value float64) {
-	fmt.Fprintf(os.Stderr, "  %s: %.2f\n", name, value)
-	key := series{c.tool, name}
-	c.figures[key] = append(c.figures[key], value)
+func shell(ctx context.Context, n *lab.Node, script string) (string, error) {
+	out, err := n.Output(ctx, nil, "bash", "-e", "-o", "pipefail", "-c", script)
+	return strings.TrimSpace(out), err
 }
+
+// await runs a script in a node until it succeeds.
+func await(ctx context.Context, n *lab.Node, what, script string) error {
+	return lab.PollEvery(ctx, what, patience, time.Second, func(ctx context.Context) error {
+		_, err := shell(ctx, n, script)
+		return err
+	})
+}
+
+func (c *cluster) record(name figure, value float64) { c.figures.record(c.tool, name, value) }

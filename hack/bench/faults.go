@@ -24,7 +24,7 @@ func (c *cluster) kill(ctx context.Context) error {
 func (c *cluster) hang(ctx context.Context) error { return c.timeInside(ctx, hung, taskHang) }
 
 func (c *cluster) timeInside(ctx context.Context, name figure, task string) error {
-	took, err := askInside[time.Duration](ctx, c, task)
+	took, err := askInside[time.Duration](ctx, c.node, task)
 	if err == nil {
 		c.record(name, took.Seconds())
 	}
@@ -63,9 +63,7 @@ func (c *cluster) powerCut(ctx context.Context) error {
 func (c *cluster) probeGap(ctx context.Context) error {
 	// The new kubelet has reported on the pod well within this.
 	const observation = 25 * time.Second
-	pod := webPod("probed", &corev1.Probe{ProbeHandler: corev1.ProbeHandler{
-		TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt(webPort)},
-	}})
+	pod := webPod("probed", defaultProbe())
 	if err := c.runPod(ctx, pod); err != nil {
 		return err
 	}
@@ -98,4 +96,8 @@ func (c *cluster) probeGap(ctx context.Context) error {
 	}
 	c.record(notReady, gap.Seconds())
 	return nil
+}
+
+func defaultProbe() *corev1.Probe {
+	return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt(webPort)}}}
 }

@@ -18,9 +18,9 @@ const agentUnit = "bootlet.service"
 
 // idleSample is what all of a node's bootlet processes used in one window.
 type idleSample struct {
-	Processes  int
-	PSSMiB     float64
-	CPUPercent float64
+	Processes           int
+	PSSMiB, ProxyPSSMiB float64
+	CPUPercent          float64
 	// AgentBytes went to disk directly, and AgentLogLines by way of the journal.
 	AgentBytes    uint64
 	AgentLogLines int
@@ -33,7 +33,7 @@ func (c *cluster) idle(ctx context.Context, window time.Duration) error {
 		return err
 	}
 	for _, names := range [][2]figure{{firstPSS, firstCPU}, {secondPSS, secondCPU}} {
-		sample, err := askInside[idleSample](ctx, c, taskIdle, window.String())
+		sample, err := askInside[idleSample](ctx, c.node, taskIdle, window.String())
 		if err != nil {
 			return err
 		}
@@ -43,6 +43,25 @@ func (c *cluster) idle(ctx context.Context, window time.Duration) error {
 		c.record(agentBytes, float64(sample.AgentBytes))
 		c.record(agentLogLines, float64(sample.AgentLogLines))
 	}
+	return nil
+}
+
+// idleWorker samples the memory of a node that has just joined.
+func (c *cluster) idleWorker(ctx context.Context) error {
+	// Each role gives back what it needed to start after 30 s.
+	const startUp, window = 30 * time.Second, 10 * time.Second
+	if err := sleep(ctx, startUp); err != nil {
+		return err
+	}
+	sample, err := askInside[idleSample](ctx, c.worker, taskIdle, window.String())
+	if err != nil {
+		return err
+	}
+	if sample.ProxyPSSMiB == 0 {
+		return errors.New("the worker runs no API proxy")
+	}
+	c.record(workerPSS, sample.PSSMiB)
+	c.record(proxyPSS, sample.ProxyPSSMiB)
 	return nil
 }
 
@@ -64,6 +83,7 @@ func sampleIdle(ctx context.Context, window time.Duration) (idleSample, error) {
 	return idleSample{
 		Processes:     len(after.pids),
 		PSSMiB:        float64(after.pss) / (1 << 20),
+		ProxyPSSMiB:   float64(after.proxyPSS) / (1 << 20),
 		CPUPercent:    100 * (after.cpuSeconds - before.cpuSeconds) / window.Seconds(),
 		AgentBytes:    after.agentBytes - before.agentBytes,
 		AgentLogLines: after.agentLogLines - before.agentLogLines,
@@ -72,10 +92,10 @@ func sampleIdle(ctx context.Context, window time.Duration) (idleSample, error) {
 
 // usage holds running totals.
 type usage struct {
-	pids            []int
-	pss, agentBytes uint64
-	cpuSeconds      float64
-	agentLogLines   int
+	pids                      []int
+	pss, proxyPSS, agentBytes uint64
+	cpuSeconds                float64
+	agentLogLines             int
 }
 
 func readUsage(ctx context.Context) (u usage, err error) {
@@ -89,11 +109,15 @@ func readUsage(ctx context.Context) (u usage, err error) {
 		}
 		stat, statErr := p.Stat()
 		memory, memoryErr := p.ProcSMapsRollup()
-		if err := errors.Join(statErr, memoryErr); err != nil {
+		args, argsErr := p.CmdLine()
+		if err := errors.Join(statErr, memoryErr, argsErr); err != nil {
 			return u, err
 		}
 		u.pids = append(u.pids, p.PID)
 		u.pss += memory.Pss
+		if slices.Contains(args, "api-proxy") {
+			u.proxyPSS += memory.Pss
+		}
 		u.cpuSeconds += stat.CPUTime()
 	}
 	slices.Sort(u.pids)

@@ -6,33 +6,41 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/bootlet/bootlet/hack/lab"
 )
 
 // The bench copies itself into the node, so that no process start blurs a short time.
 const (
-	insidePath    = "/usr/local/bin/bench"
+	insideName    = "bench"
 	insideCommand = "inside"
 
 	taskKill      = "kill"
 	taskHang      = "hang"
 	taskBareStart = "bare-start"
 	taskIdle      = "idle"
+	taskRequests  = "requests"
+	taskFallback  = "fallback"
+	taskWrites    = "writes"
+	taskScale     = "scale"
 )
 
-func (c *cluster) installSelf(ctx context.Context) error {
-	self, err := os.Open("/proc/self/exe")
+// copyProgram puts one of this machine's programs on the node's PATH.
+func copyProgram(ctx context.Context, n *lab.Node, from, name string) error {
+	program, err := os.Open(from)
 	if err != nil {
 		return err
 	}
-	defer self.Close()
-	return c.node.WriteFile(ctx, insidePath, self, 0o755)
+	defer program.Close()
+	return n.WriteFile(ctx, "/usr/local/bin/"+name, program, 0o755)
 }
 
 // askInside runs a task in the node and decodes its answer.
-func askInside[T any](ctx context.Context, c *cluster, task ...string) (answer T, err error) {
-	out, err := c.node.Output(ctx, nil, append([]string{insidePath, insideCommand}, task...)...)
+func askInside[T any](ctx context.Context, n *lab.Node, task ...string) (answer T, err error) {
+	out, err := n.Output(ctx, nil, append([]string{insideName, insideCommand}, task...)...)
 	if err == nil {
 		err = json.Unmarshal([]byte(out), &answer)
 	}
@@ -57,6 +65,18 @@ func inside(ctx context.Context, task string, args []string) error {
 			return err
 		}
 		return answer(sampleIdle(ctx, window))
+	case task == taskRequests && len(args) == 1:
+		return answer(sendRequests(ctx, args[0], begin))
+	case task == taskFallback:
+		return answer(timeFallback(ctx, begin))
+	case task == taskWrites:
+		return answer(timeWrites(ctx, kubeletKubeconfig, begin))
+	case task == taskScale && len(args) == 1:
+		nodes, err := strconv.Atoi(args[0])
+		if err != nil {
+			return err
+		}
+		return answer(samplePacing(ctx, nodes))
 	}
 	return fmt.Errorf("no task is called %s", task)
 }

@@ -79,20 +79,9 @@ func findKubelet() (procfs.Proc, error) {
 }
 
 func awaitHealthy(ctx context.Context) error {
-	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	return lab.PollEvery(ctx, "a healthy kubelet", patience, 5*time.Millisecond, func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://127.0.0.1:10248/healthz", nil)
-		if err != nil {
-			return err
-		}
-		response, err := client.Do(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return errors.New(response.Status)
-		}
-		return nil
+		_, err := get(ctx, client, "http://127.0.0.1:10248/healthz")
+		return err
 	})
 }

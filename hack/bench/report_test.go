@@ -1,6 +1,9 @@
 package main
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestARowIsJudgedByItsMedians(t *testing.T) {
 	relative := row{ours: killed, theirs: bareStart, goal: new(1.5)}
@@ -13,10 +16,24 @@ func TestARowIsJudgedByItsMedians(t *testing.T) {
 		"too slow":                  {relative, []float64{4}, []float64{2}, "2.00", "at most 1.5x: MISSED"},
 		"kubeadm was not run":       {relative, []float64{1}, nil, "-", "-"},
 		"bootlet was not run":       {relative, nil, []float64{1}, "-", "-"},
+		"one failure in three runs": {row{ours: requestsFailed, goal: new(0.0), always: true}, []float64{0, 1, 0}, nil, "-", "at most 0: MISSED"},
+		"a base below zero":         {relative, []float64{1}, []float64{-1}, "-", "-"},
 		"an absolute goal":          {row{ours: hung, goal: new(15.0)}, []float64{16}, nil, "-", "at most 15: MISSED"},
 	} {
 		if ratio, verdict := c.row.judge(c.ours, c.theirs); ratio != c.ratio || verdict != c.verdict {
 			t.Errorf("%s: got %q, %q; want %q, %q", name, ratio, verdict, c.ratio, c.verdict)
 		}
+	}
+}
+
+func TestALargeClusterIsSetAgainstASmallOne(t *testing.T) {
+	figures := samples{{small, paceCalls}: {400}, {large, paceCalls}: {4400}}
+	var out strings.Builder
+	if err := report(&out, figures, settings{}); err != nil {
+		t.Fatal(err)
+	}
+	const want = "FIGURE LARGE CLUSTER SMALL CLUSTER RATIO GOAL " + string(paceCalls) + " 4400.00 400.00 11.00 at most 10x: MISSED"
+	if got := strings.Join(strings.Fields(out.String()), " "); !strings.HasSuffix(got, want) || strings.Count(got, "FIGURE") != 1 {
+		t.Errorf("got:\n%s", &out)
 	}
 }

@@ -18,9 +18,6 @@ const apiPollInterval = 100 * time.Millisecond
 
 // up makes the cluster, while a user creates a pod as soon as the API lets them.
 func (c *cluster) up(ctx context.Context) error {
-	if err := c.sh(ctx, "systemctl is-system-running --wait; sync -f /"); err != nil {
-		return err
-	}
 	start := time.Now()
 	var installed, returned, ready time.Duration
 	group, groupCtx := errgroup.WithContext(ctx)

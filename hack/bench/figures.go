@@ -1,0 +1,126 @@
+package main
+
+import (
+	"fmt"
+	"os"
+)
+
+// A figure is something measured. The value is its label.
+type figure string
+
+const (
+	install        figure = "kubelet and CNI plugins installed, s"
+	firstPod       figure = "first workload pod Ready, s"
+	commandReturns figure = "command returns, s"
+	bareStart      figure = "bare kubelet's start, s"
+	killed         figure = "kill -9 to next kubelet healthy, s"
+	hung           figure = "hang to next kubelet healthy, s"
+	powerCut       figure = "power on to /readyz after a cut, s"
+	notReady       figure = "probed pod not Ready after a kubelet restart, s"
+	processes      figure = "idle: bootlet processes"
+	firstPSS       figure = "idle: PSS after the first window, MiB"
+	secondPSS      figure = "idle: PSS after the second window, MiB"
+	firstCPU       figure = "idle: CPU in the first window, % of a core"
+	secondCPU      figure = "idle: CPU in the second window, % of a core"
+	agentBytes     figure = "idle: agent's disk writes per window, bytes"
+	agentLogLines  figure = "idle: agent's log lines per window"
+
+	joinInstall figure = "join: kubelet and CNI plugins installed, s"
+	joinReady   figure = "join: Node Ready, s"
+	joinReturns figure = "join: command returns, s"
+	workerPSS   figure = "join: idle worker's PSS, MiB"
+	proxyPSS    figure = "join: its proxy's share, MiB"
+
+	nodeCost       figure = "upgrade: a node's new kubelet pod, created to Ready, s"
+	handovers      figure = "upgrade: handovers on a node"
+	restarted      figure = "upgrade: containers restarted on a node"
+	requestsSent   figure = "upgrade: requests to a Service"
+	requestsFailed figure = "upgrade: failed requests"
+	fellBack       figure = "bad kubelet's exit to previous kubelet healthy, s"
+	noKubelet      figure = "bad revision: whole gap without a kubelet, s"
+
+	cutGap       figure = "failover: longest gap in writes, first node cut, s"
+	partitionGap figure = "failover: longest gap in writes, another partitioned, s"
+
+	idleTraffic    figure = "traffic: an idle worker's, KiB a minute"
+	arrivalTraffic figure = "traffic: a worker's while 200 Nodes arrive, KiB"
+	paceTime       figure = "scale: one change through every node, s"
+	paceCPU        figure = "scale: controller's CPU, s"
+	paceMemory     figure = "scale: controller's peak memory above idle, MiB"
+	paceCalls      figure = "scale: controller's API calls"
+)
+
+// The sides of a figure that sets bootlet against itself.
+const (
+	small = "small cluster"
+	large = "large cluster"
+)
+
+type series struct {
+	// side is a tool, or a size of cluster.
+	side   string
+	figure figure
+}
+
+type samples map[series][]float64
+
+func (s samples) record(side string, name figure, value float64) {
+	fmt.Fprintf(os.Stderr, "  %s (%s): %.2f\n", name, side, value)
+	key := series{side, name}
+	s[key] = append(s[key], value)
+}
+
+// A row sets one of bootlet's figures against one of kubeadm's, or a large cluster's against a small one's.
+type row struct {
+	// label replaces the name of bootlet's figure.
+	label        figure
+	ours, theirs figure
+	// goal bounds the ratio or, where kubeadm has no figure, bootlet's median.
+	goal *float64
+	// always holds every sample to the goal, and not just the median.
+	always bool
+}
+
+func rows() []row {
+	return []row{
+		{ours: firstPod, theirs: firstPod, goal: new(1.0)},
+		{label: "pivot done, against kubeadm's first pod, s", ours: commandReturns, theirs: firstPod, goal: new(2.0)},
+		{label: "kill -9 to next kubelet healthy, against a bare start, s", ours: killed, theirs: bareStart, goal: new(1.5)},
+		{ours: hung, goal: new(15.0)},
+		{ours: powerCut, theirs: powerCut, goal: new(1.2)},
+		{ours: notReady, theirs: notReady},
+		{ours: processes},
+		{ours: firstPSS, goal: new(60.0)},
+		{ours: secondPSS, goal: new(60.0)},
+		{ours: firstCPU, goal: new(0.5)},
+		{ours: secondCPU, goal: new(0.5)},
+		{ours: agentBytes, goal: new(0.0)},
+		{ours: agentLogLines, goal: new(0.0)},
+		{ours: joinReady, theirs: joinReady, goal: new(1.0)},
+		{ours: joinReturns, theirs: joinReturns},
+		{ours: workerPSS, goal: new(60.0)},
+		{ours: proxyPSS},
+		{ours: nodeCost, goal: new(defaultTrialPeriod.Seconds() + 5), always: true},
+		{ours: handovers, goal: new(1.0), always: true},
+		{ours: restarted, goal: new(0.0), always: true},
+		{ours: requestsSent},
+		{ours: requestsFailed, goal: new(0.0), always: true},
+		{label: "bad kubelet's exit to previous healthy, against a bare start, s", ours: fellBack, theirs: bareStart, goal: new(2.0)},
+		{ours: noKubelet},
+		{ours: cutGap, goal: new(10.0)},
+		{ours: partitionGap, goal: new(10.0)},
+		{ours: arrivalTraffic},
+	}
+}
+
+func sizeRows() []row {
+	const growth = float64(manyNodes) / fewNodes
+	return []row{
+		// A kubelet reports its status every five minutes, which may fall in just one of the windows.
+		{label: idleTraffic + ", 202 nodes against 2", ours: idleTraffic, theirs: idleTraffic, goal: new(2.0)},
+		{label: paceTime + ", 2,000 nodes against 200", ours: paceTime, theirs: paceTime, goal: new(growth)},
+		{ours: paceCPU, theirs: paceCPU, goal: new(growth)},
+		{ours: paceMemory, theirs: paceMemory, goal: new(growth)},
+		{ours: paceCalls, theirs: paceCalls, goal: new(growth)},
+	}
+}
