@@ -120,13 +120,13 @@ func explain(inUse, base leaves, layers []rollout.Layer) []Value {
 
 // WriteText prints one line for each value.
 func (c ConfigInUse) WriteText(out io.Writer) error {
-	rows := [][]string{{"FIELD", "SOURCE", "VALUE"}}
+	rows := [][]string{{"FIELD", "VALUE", "SOURCE"}}
 	for _, v := range c.Values {
-		value := spell(v.Value)
+		source := v.Source
 		if v.Pending != nil {
-			value += fmt.Sprintf(" (%s sets %s, which is not yet in use)", v.Pending.Source, spell(v.Pending.Value))
+			source += fmt.Sprintf(" (%s sets %s, which is not yet in use)", v.Pending.Source, spell(v.Pending.Value))
 		}
-		rows = append(rows, []string{v.Field, v.Source, value})
+		rows = append(rows, []string{v.Field, spell(v.Value), source})
 	}
 	return writeTable(out, rows, c.Notices)
 }
