@@ -3,16 +3,21 @@ package kubeletconf
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
 )
 
 // Override checks a user's KubeletConfiguration in YAML, and returns what it sets as JSON in one spelling, or nil.
 func Override(text []byte) (json.RawMessage, error) {
 	config, err := checked(text)
-	if err != nil {
+	if errors.Is(err, strictyaml.EmptyError{}) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	var fields map[string]json.RawMessage

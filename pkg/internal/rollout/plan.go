@@ -75,6 +75,8 @@ type planner struct {
 	proven map[string]bool
 	// busy are the nodes that hold a turn.
 	busy []string
+	// alone says that one of them shares with no other.
+	alone bool
 }
 
 // assess looks at one node by itself.
@@ -84,7 +86,7 @@ func (p *planner) assess(node Node) Step {
 		s.Next = node.Wanted
 	}
 	if s.Progress.Change != s.Next.Change {
-		s.Progress = Progress{FailedBefore: s.Progress.FailedBefore}
+		s.Progress = Progress{FailedBefore: s.Progress.FailedBefore || s.Progress.Failure != ""}
 	}
 	answered := s.Progress.Change != ""
 	s.Why = cmp.Or(s.Next.Invalid, s.Progress.Failure, s.Next.Blocked, s.PodFailure)
@@ -136,14 +138,18 @@ func (p *planner) holdBack(s *Step) {
 	// A change that nothing has proven may be what silenced the node, so that node keeps the turn.
 	case s.State == StateAway && s.Next.Stage == Permitted && !p.isProven(s):
 		p.busy = append(p.busy, s.Name+", which went silent in the change's first trial")
+		p.alone = true
 	case s.State == StateAway, s.State == StateFailed:
 		s.Next.Stage = Proposed
 	case s.State == StateDraining && p.hindrance(s) != "":
 		s.Next.Stage, s.State = Proposed, StateWaiting
-	case s.Busy():
-		p.busy = append(p.busy, s.Name)
+	// A node that has failed keeps the turn while it checks the next change.
+	case s.Busy(), s.State == StateChecking && s.Progress.FailedBefore:
+		p.busy, p.alone = append(p.busy, s.Name), p.alone || !p.shares(s)
 	}
 }
+
+func (p *planner) shares(s *Step) bool { return p.isProven(s) && len(Sources(s.Progress.Fresh)) == 0 }
 
 func (p *planner) isProven(s *Step) bool {
 	return len(s.Progress.Fresh) > 0 && !slices.ContainsFunc(s.Progress.Fresh, func(part string) bool { return !p.proven[part] })
@@ -167,7 +173,7 @@ func (p *planner) hindrance(s *Step) string {
 // admit gives a waiting node its turn, if it may have one. Config changes, and a change's first trial, run alone.
 func (p *planner) admit(s *Step) {
 	turns := 1
-	if p.isProven(s) && len(Sources(s.Progress.Fresh)) == 0 {
+	if p.shares(s) && !p.alone {
 		turns = s.Surge
 	}
 	if s.Why = p.hindrance(s); s.Why != "" {
@@ -177,7 +183,7 @@ func (p *planner) admit(s *Step) {
 		s.Why = "its turn, after " + p.busy[0]
 		return
 	}
-	p.busy = append(p.busy, s.Name)
+	p.busy, p.alone = append(p.busy, s.Name), p.alone || !p.shares(s)
 	s.Next.Stage, s.State = Permitted, StateTrying
 	if s.CanDrain && (p.Settings.Drain == DrainAlways || p.Settings.Drain == DrainAuto && s.Progress.NeedsDrain) {
 		s.Next.Stage, s.State = Draining, StateDraining

@@ -64,7 +64,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		err := decoder.Decode(&document)
 		switch {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("it is empty")
+			return nil, EmptyError{}
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
@@ -77,3 +77,8 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		}
 	}
 }
+
+// EmptyError is the error for text that holds only comments, or nothing.
+type EmptyError struct{}
+
+func (EmptyError) Error() string { return "it is empty" }
