@@ -19,7 +19,7 @@ const (
 func TestKubeadmUpgrade(t *testing.T) {
 	cp, worker := newKubeadmHost(t, olderPatch), newKubeadmHost(t, olderPatch)
 	nodes, newer := []*node{cp, worker}, lab.DefaultVersion()
-	cp.sh(t, "kubeadm init --config kubeadm.yaml --skip-phases addon/coredns")
+	cp.sh(t, "kubeadm init --config kubeadm.yaml; "+system+"rollout status deployment/coredns --timeout 4m")
 	worker.sh(t, "sed -i s/10.244.0.0/10.244.1.0/ /etc/cni/net.d/*; "+cp.sh(t, "kubeadm token create --print-join-command")+labPreflight)
 	cp.apply(t, fixture(t, "adopt-workload.yaml"))
 	for _, n := range nodes {
@@ -42,12 +42,14 @@ func TestKubeadmUpgrade(t *testing.T) {
 		cp.awaitHealthy(t)
 		worker.sh(t, plainKubelet)
 		worker.change(t, "adopt", true)
+		worker.sh(t, "env -u KUBECONFIG bootlet status --wait")
 		cp.awaitHealthy(t)
 	})
 
 	story("kubeadm upgrades the control plane, and a rollout the kubelets", func(t *testing.T) {
 		worker.keepOutput(t, workloadID)
-		cp.sh(t, "kubeadm upgrade apply --yes v"+newer+" --skip-phases addon/coredns"+labPreflight)
+		// kubeadm's test Job waits for `pause -v` to end, and the lab's pause never does.
+		cp.sh(t, "kubeadm upgrade apply --yes v"+newer+labPreflight+",CreateJob")
 		worker.sh(t, "kubeadm upgrade node"+labPreflight)
 		cp.expectOutput(t, "kubectl version | grep Server", "Server Version: v"+newer)
 		cp.sh(t, system+"rollout status ds/kube-proxy")
@@ -131,6 +133,19 @@ func TestAdoptedHostChanges(t *testing.T) {
 		if again := n.change(t, "adopt --refresh", false); len(again.Warnings) > 0 {
 			t.Errorf("warnings: %q", again.Warnings)
 		}
+	})
+
+	n.subtest(t, "a refresh never goes back to an older binary", func(t *testing.T) {
+		n.sh(t, "curl -fsS -o older $BOOTLET_RELEASE_URL/v"+olderPatch+"/bin/linux/amd64/kubelet; install older /usr/local/bin/kubelet")
+		n.change(t, "adopt --refresh", false).expectWarning(t, "is older")
+		n.sh(t, "install kubelet /usr/local/bin/")
+	})
+
+	n.subtest(t, "the pod makes way when something removes the drop-in", func(t *testing.T) {
+		n.sh(t, "rm "+kubeletDropIns+"zz-bootlet.conf; systemctl daemon-reload; systemctl restart kubelet")
+		n.await(t, "the plain kubelet", plainKubelet)
+		n.await(t, "the pod's reason", system+"get pods -l k8s-app=kubelet -o json | grep 'has lost'")
+		n.change(t, "adopt", true)
 	})
 
 	n.subtest(t, "a plain kubelet that does not come up leaves the node adopted", func(t *testing.T) {

@@ -137,32 +137,3 @@ func (a *adoption) warnOfRivals(ctx context.Context) {
 		a.warn(fmt.Sprintf("the DaemonSet names kubelet %s, so this node moves to that from %s, by the usual trial", named, a.inUse.Version))
 	}
 }
-
-// checkDrift finds what has changed in the host's files, and with --refresh decides what to try.
-func (a *adoption) checkDrift(ctx context.Context) error {
-	adopted := a.settings.Adoption
-	changed := compare(adopted.HostKubelet, a.files.HostKubelet)
-	changed.binary = changed.binary && a.files.SHA256 != a.inUse.SHA256
-	if named := a.cluster.namedKubelet(); changed.binary && named != "" {
-		changed.binary = false
-		a.warn(fmt.Sprintf("%s has changed since adoption, and is not in use: the DaemonSet names kubelet %s\n"+
-			"roll a version out by editing the DaemonSet", a.files.binary, named))
-	}
-	switch {
-	case !a.Refresh && a.filesErr != nil:
-		a.warn("the host's own kubelet could not start, which bootlet's does not depend on\n" + a.filesErr.Error())
-	case !a.Refresh && changed.any():
-		a.warn("the host's files differ from the adopted kubelet, and are not in use: " + changed.String() + "\ntake them up with 'bootlet adopt --refresh'")
-	case a.filesErr != nil:
-		return a.filesErr
-	case changed.any():
-		return a.planRefresh(ctx, changed)
-	}
-	// One that a killed run left pending is finished, unless the host's files have since gone back.
-	if !a.Refresh {
-		a.pending = adopted.Pending
-	} else if adopted.Pending != nil {
-		a.pending = &adopted.HostKubelet
-	}
-	return nil
-}

@@ -7,15 +7,66 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
+// checkDrift finds what has changed in the host's files, and with --refresh decides what to try.
+func (a *adoption) checkDrift(ctx context.Context) error {
+	adopted := a.settings.Adoption
+	changed := compare(adopted.HostKubelet, a.files.HostKubelet)
+	changed.binary = changed.binary && a.files.SHA256 != a.inUse.SHA256 && a.mayTakeBinary(ctx)
+	switch {
+	case !a.Refresh && a.filesErr != nil:
+		a.warn("the host's own kubelet could not start, which bootlet's does not depend on\n" + a.filesErr.Error())
+	case !a.Refresh && changed.any():
+		a.warn("the host's files differ from the adopted kubelet, and are not in use: " + changed.String() + "\ntake them up with 'bootlet adopt --refresh'")
+	case a.filesErr != nil:
+		return a.filesErr
+	case changed.any():
+		return a.planRefresh(changed)
+	}
+	// One that a killed run left pending is finished, unless the host's files have since gone back.
+	if !a.Refresh {
+		a.pending = adopted.Pending
+	} else if adopted.Pending != nil {
+		a.pending = &adopted.HostKubelet
+	}
+	return nil
+}
+
+// mayTakeBinary says why not, where the host's binary is not one for a refresh to try.
+func (a *adoption) mayTakeBinary(ctx context.Context) bool {
+	if a.files.SHA256 == "" {
+		return false
+	}
+	var why string
+	if named := a.cluster.namedKubelet(); named != "" {
+		why = "the DaemonSet names kubelet " + named
+	} else if err := a.files.askVersion(ctx); err != nil {
+		a.filesErr = errors.Join(a.filesErr, err)
+		return false
+	} else if older(a.files.version, a.inUse.Version) {
+		why = "its version, " + a.files.version + ", is older"
+	} else {
+		return true
+	}
+	a.warn(fmt.Sprintf("%s is not the kubelet that was adopted, and is not in use: %s\nto change versions, edit the DaemonSet", a.files.binary, why))
+	return false
+}
+
+func older(a, b string) bool {
+	first, errA := version.ParseGeneric(a)
+	second, errB := version.ParseGeneric(b)
+	return errA == nil && errB == nil && first.LessThan(second)
+}
+
 // planRefresh holds the host's files to what an adoption asks of a kubelet.
-func (a *adoption) planRefresh(ctx context.Context, changed drift) error {
+func (a *adoption) planRefresh(changed drift) error {
 	adopted, next := a.settings.Adoption.HostKubelet, a.files.HostKubelet
 	problems := []error{checkFixed(next)}
 	if changed.binary {
-		problems = append(problems, a.files.askVersion(ctx))
 		a.result.Version = a.files.version
 	} else {
 		next.SHA256 = adopted.SHA256
