@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -23,7 +24,7 @@ func System(ctx context.Context, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return r.run(ctx, role{
+	err = r.run(ctx, role{
 		arrival: seat.News{Event: seat.UnitStarted},
 		verdict: func(seattable.View) error { return nil },
 		offers: func() []seattable.Offer {
@@ -34,6 +35,11 @@ func System(ctx context.Context, log io.Writer) error {
 			return r.systemOffers(checkpoint)
 		},
 	})
+	// ExecStop has gone with the drop-in, and what systemd starts next is a plain kubelet that takes no lock.
+	if r.checkAdopted() != nil {
+		return errors.Join(err, r.emptySeat(context.WithoutCancel(ctx)))
+	}
+	return err
 }
 
 func (r *runner) systemOffers(checkpoint revision.Checkpoint) []seattable.Offer {
@@ -67,6 +73,10 @@ func Stop(ctx context.Context, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	return r.emptySeat(ctx)
+}
+
+func (r *runner) emptySeat(ctx context.Context) error {
 	view, err := r.table.Step(ctx, seat.News{Event: seat.UnitStopped})
 	if err != nil {
 		return err
