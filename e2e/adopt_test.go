@@ -73,7 +73,7 @@ func TestCoreAdopt(t *testing.T) {
 	n.await(t, "the default account", "kubectl get serviceaccount default")
 	n.apply(t, fixture(t, "web.yaml"))
 	n.sh(t, "kubectl wait --for condition=Ready pod --all --timeout 4m; "+system+"rollout status ds/kube-proxy")
-	n.keepContainers(t)
+	n.keepContainers(t, "bootlet-controller")
 	n.keepOutput(t, hostUnits)
 	config := n.sh(t, liveConfig)
 	const ownSettings = "grep -qz '^HTTPS_PROXY=http://127.0.0.1:9$' /proc/" + seated + "/environ; grep -qz '^--max-pods=99$' /proc/" + seated + "/cmdline"

@@ -35,7 +35,7 @@ func TestKubeadmUpgrade(t *testing.T) {
 		}
 	}
 	story("a worker adopts with its own credential, once the cluster has the DaemonSet", func(t *testing.T) {
-		cp.keepContainers(t)
+		cp.keepContainers(t, "bootlet-controller")
 		worker.keepContainers(t)
 		worker.expectFailure(t, "bootlet adopt", "adopt a control-plane node first")
 		cp.change(t, "adopt", true)
@@ -53,7 +53,9 @@ func TestKubeadmUpgrade(t *testing.T) {
 		worker.sh(t, "kubeadm upgrade node"+labPreflight)
 		cp.expectOutput(t, "kubectl version | grep Server", "Server Version: v"+newer)
 		cp.sh(t, system+"rollout status ds/kube-proxy")
-		cp.sh(t, system+"set image ds/kubelet kubelet="+lab.KubeletImage(newer)+"; "+system+"rollout status ds/kubelet --timeout 4m")
+		cp.sh(t, kubelet("upgrade "+newer))
+		cp.expectFailure(t, "echo 'imageGCHighThresholdPercent: 200' | "+kubelet("config apply -f -"), worker.Name, "imageGCHighThresholdPercent")
+		cp.sh(t, kubelet("config delete"))
 		cp.awaitHealthy(t)
 		for _, n := range nodes {
 			n.expectOutput(t, liveVersion, "Kubernetes v"+newer)
@@ -77,7 +79,7 @@ func TestKubeadmUpgrade(t *testing.T) {
 	})
 
 	story("eject with the API down is finished when it returns", func(t *testing.T) {
-		cp.keepContainers(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+		cp.keepContainers(t, "bootlet-controller", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 		cp.sh(t, "mv /etc/kubernetes/manifests/kube-apiserver.yaml /root")
 		cp.awaitOutput(t, "the API server to go", "crictl ps -q --name kube-apiserver", "")
 		cp.change(t, "eject", true).expectWarning(t, "once the API is back")
@@ -97,7 +99,7 @@ func TestAdoptedHostChanges(t *testing.T) {
 	n.forbidTwoKubelets(t)
 	n.apply(t, fixture(t, "adopt-workload.yaml"))
 	n.await(t, "the workload", workloadID)
-	n.keepContainers(t)
+	n.keepContainers(t, "bootlet-controller")
 	const maxPods = liveConfig + ` | grep -o '"maxPods":[0-9]*'`
 
 	n.subtest(t, "either command may be killed, and be followed by either", func(t *testing.T) {

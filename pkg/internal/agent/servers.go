@@ -100,7 +100,7 @@ func (a *api) deniesRole(ctx context.Context, address string) bool {
 
 // checkCredential puts the reason in the journal of a node that can tell the API nothing.
 func (a *agent) checkCredential(context.Context) error {
-	if expiry := node.CertificateExpiry(); !expiry.IsZero() && time.Now().After(expiry) {
+	if expiry := node.CertificateExpiry(); a.settings.Adoption == nil && !expiry.IsZero() && time.Now().After(expiry) {
 		a.log.Error("this node cannot use the API: " + status.Expired(a.settings.Name, expiry))
 	}
 	return nil

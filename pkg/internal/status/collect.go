@@ -46,7 +46,7 @@ type Local struct {
 	Name      string
 	AgentRuns bool
 	Report    report.Node
-	// CertificateExpiry is that of the node's credential, if it can be read.
+	// CertificateExpiry is that of the node's credential, if it can be read and is not kubeadm's affair.
 	CertificateExpiry time.Time
 }
 
@@ -132,7 +132,10 @@ func readLocal() *Local {
 	}
 	agent, _ := report.File().Read()
 	checkpoint, _ := revision.CheckpointFile().Read()
-	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node, CertificateExpiry: node.CertificateExpiry()}
+	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node}
+	if settings.Adoption == nil {
+		local.CertificateExpiry = node.CertificateExpiry()
+	}
 	local.Report.Kubelet = report.Seat(seattable.Open(settings, nil).Look(), checkpoint)
 	local.Report.Kubelet.Quarantined = agent.Kubelet.Quarantined
 	return local
