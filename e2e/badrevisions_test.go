@@ -82,7 +82,7 @@ func TestBadRevisions(t *testing.T) {
 		onTrial()
 		f.sh(t, system+"delete pod -l k8s-app=bootlet-controller --grace-period 0 --force")
 		for _, n := range f.all() {
-			f.awaitOutput(t, "the new config", configOf(n, "maxPods"), "90")
+			f.awaitOutput(t, "the new config", maxPodsOf(n), "90")
 		}
 		f.settle(t)
 	})
@@ -137,7 +137,7 @@ func TestGoodConfigOutlivesABadOneAndAReboot(t *testing.T) {
 	f.stall(t, setConfig("kubelet-cluster", "imageGCHighThresholdPercent: 200"), "imageGCHighThresholdPercent")
 	f.powerCut(t)
 	f.awaitStatus(t, "the pod", func(s nodeStatus) bool { return s.Kubelet.Seat == "pod" && s.Kubelet.Proven })
-	f.awaitOutput(t, "the last good config", configOf(f.node, "maxPods"), "80")
+	f.awaitOutput(t, "the last good config", maxPodsOf(f.node), "80")
 	f.await(t, "the condition", configCondition(f.node)+" | grep 'False.*kubelet-cluster'")
 	if k := f.status(t).Kubelet; k.Fallbacks > 0 {
 		t.Errorf("the bad config was tried again: %+v", k)

@@ -133,9 +133,9 @@ func setConfig(name, config string) string {
 	return fmt.Sprintf("%screate configmap %s --from-literal config.yaml='%s' --dry-run=client -o yaml | kubectl apply -f -", system, name, config)
 }
 
-// configOf is a script that prints one value as the node's kubelet has it.
-func configOf(n *node, field string) string {
-	return fmt.Sprintf(`kubectl get --raw /api/v1/nodes/%s/proxy/configz | grep -o '"%s":[^,]*' | cut -d: -f2`, n.Name, field)
+// maxPodsOf is a script that prints that setting as the node's kubelet has it.
+func maxPodsOf(n *node) string {
+	return "kubectl get --raw /api/v1/nodes/" + n.Name + `/proxy/configz | grep -o '"maxPods":[0-9]*' | cut -d: -f2`
 }
 
 func configCondition(n *node) string {

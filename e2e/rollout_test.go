@@ -37,10 +37,10 @@ func rollKubelets(t *testing.T, f fleet) {
 		f.expectHandovers(t, kubelet("config apply -f /root/pool.yaml --pool edge"), 0, 1, 0)
 		f.expectHandovers(t, "echo 'maxPods: 80' | "+kubelet("config apply -f -"), 1, 0, 1)
 		f.expectHandovers(t, "echo 'maxPods: 60' | "+kubelet("config apply -f - --node "+other.Name), 0, 0, 1)
-		f.expectOutput(t, configOf(f.node, "maxPods")+"; "+configOf(pooled, "maxPods")+"; "+configOf(other, "maxPods"), "80\n70\n60")
+		f.expectOutput(t, maxPodsOf(f.node)+"; "+maxPodsOf(pooled)+"; "+maxPodsOf(other), "80\n70\n60")
 		f.sh(t, "bootlet kubelet config show "+pooled.Name+" | tee /dev/stderr | grep -E 'maxPods +70 +kubelet-pool-edge'")
 		f.expectHandovers(t, kubelet("config delete --node "+other.Name), 0, 0, 1)
-		f.expectOutput(t, configOf(other, "maxPods"), "80")
+		f.expectOutput(t, maxPodsOf(other), "80")
 	})
 }
 

@@ -64,7 +64,8 @@ func (r *rollouts) pass(ctx context.Context) error {
 	cluster := rollout.Observe(objects)
 	steps := rollout.Plan(cluster)
 	// A pass looks at every node, and every node causes passes. Resting keeps their cost a fixed share of the time.
-	defer time.Sleep(4 * time.Since(began))
+	rest := 4 * time.Since(began)
+	defer time.Sleep(rest)
 
 	// Turns are taken back before any is given, so that none is held twice after an error.
 	for _, giving := range []bool{false, true} {
