@@ -29,10 +29,8 @@ func TestProbe(t *testing.T) {
 			t.Fatalf("step %d: %s (%v) after %d connections", i, got, reason, server.connections.Load())
 		}
 	}
-	for want, load := range map[Health]func() (*tls.Config, error){
-		NotReady: func() (*tls.Config, error) { return trust(newAuthority(t)), nil },
-		Unknown:  func() (*tls.Config, error) { return nil, errors.New("no CA") },
-	} {
+	for want, loadErr := range map[Health]error{NotReady: nil, Unknown: errors.New("no CA")} {
+		load := func() (*tls.Config, error) { return trust(newAuthority(t)), loadErr }
 		if got, reason := newProber(server.address, load, patience).probe(t.Context()); got != want {
 			t.Errorf("%s (%v), not %s", got, reason, want)
 		}

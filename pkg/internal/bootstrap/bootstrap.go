@@ -45,13 +45,6 @@ type run struct {
 	crashes crashes
 }
 
-type step struct {
-	name string
-	// needed says whether it is still to be done, once the checks have read the host's record.
-	needed bool
-	do     func(context.Context, *progress.Step) error
-}
-
 // Run checks everything first, and changes nothing if that fails or the cluster is finished.
 func Run(ctx context.Context, options Options) error {
 	r := &run{Options: options}
@@ -62,14 +55,14 @@ func Run(ctx context.Context, options Options) error {
 	defer r.Runtime.Close()
 
 	pivoting, finished := r.record.Phase == install.Started, r.record.Phase == install.Finished
-	steps := []step{
-		{"Render " + r.AssetDir, pivoting && r.Render != nil, r.render},
-		{"Install the kubelet, images and units", pivoting, r.install},
-		{"Start the temporary control plane", pivoting, r.watched(r.startTemporary)},
-		{"Apply the manifests", pivoting, r.watched(r.applyManifests)},
-		{"Pivot to the self-hosted control plane and kubelet", pivoting, r.watched(r.awaitProof)},
-		{"Remove the temporary control plane", !finished, r.watched(r.removeTemporary)},
-		{"Check the cluster", true, r.watched(r.verify)},
+	steps := []progress.Task{
+		progress.If(pivoting && r.Render != nil, "Render "+r.AssetDir, r.render),
+		progress.If(pivoting, "Install the kubelet, images and units", r.install),
+		progress.If(pivoting, "Start the temporary control plane", r.watched(r.startTemporary)),
+		progress.If(pivoting, "Apply the manifests", r.watched(r.applyManifests)),
+		progress.If(pivoting, "Pivot to the self-hosted control plane and kubelet", r.watched(r.awaitProof)),
+		progress.If(!finished, "Remove the temporary control plane", r.watched(r.removeTemporary)),
+		progress.Do("Check the cluster", r.watched(r.verify)),
 	}
 	if r.DryRun {
 		return r.describe(steps)
@@ -82,26 +75,15 @@ func Run(ctx context.Context, options Options) error {
 	if now, err := readRecord(r.Cluster); err != nil || now.Phase != r.record.Phase {
 		return errors.Join(errors.New("another bootlet has just changed this host: run the same command again"), err)
 	}
-	for _, s := range steps {
-		if !s.needed {
-			continue
-		}
-		if err := reporter.Step(s.name, func(p *progress.Step) error { return s.do(ctx, p) }); err != nil {
-			return err
-		}
+	if err := reporter.Run(ctx, steps...); err != nil {
+		return err
 	}
 	_, err = fmt.Fprintf(r.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n", r.Cluster.Name, node.AdminKubeconfig)
 	return err
 }
 
-func (r *run) describe(steps []step) error {
-	text := fmt.Sprintf("\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n",
-		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.KubernetesVersion)
-	for _, s := range steps {
-		if s.needed {
-			text += "  " + s.name + "\n"
-		}
-	}
-	_, err := io.WriteString(r.Out, text)
+func (r *run) describe(steps []progress.Task) error {
+	_, err := fmt.Fprintf(r.Out, "\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n%s",
+		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.KubernetesVersion, progress.List(steps))
 	return err
 }

@@ -53,12 +53,6 @@ type run struct {
 	podsReplaced bool
 }
 
-type step struct {
-	name   string
-	needed bool
-	do     func(context.Context, *progress.Step) error
-}
-
 // Run changes nothing on the host until the cluster has admitted it.
 func Run(ctx context.Context, options Options) (err error) {
 	r := &run{Options: options}
@@ -69,26 +63,15 @@ func Run(ctx context.Context, options Options) (err error) {
 	if r.record.Phase != "" && r.record.Phase != install.Finished && !r.record.Joined {
 		return errors.New("this host has begun to start a cluster of its own\nfinish that with 'bootlet up', or run 'bootlet reset' first")
 	}
-	perform := func(steps ...step) error {
-		for _, s := range steps {
-			if !s.needed {
-				continue
-			}
-			if err := reporter.Step(s.name, func(p *progress.Step) error { return s.do(ctx, p) }); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if err := perform(step{"Find the cluster", true, r.bounded(r.find)}, step{"Check the host", true, r.check}); err != nil {
+	if err := reporter.Run(ctx, progress.Do("Find the cluster", r.bounded(r.find)), progress.Do("Check the host", r.check)); err != nil {
 		return err
 	}
 	defer r.Runtime.Close()
-	steps := []step{
-		{"Enrol as " + r.Settings.Name, !r.installed, r.bounded(r.enrol)},
-		{"Install the kubelet, images and units", true, r.install},
-		{"Start the kubelet", true, r.bounded(r.start)},
-		{"Join the control plane", r.ControlPlane, r.bounded(r.joinControlPlane)},
+	steps := []progress.Task{
+		progress.If(!r.installed, "Enrol as "+r.Settings.Name, r.bounded(r.enrol)),
+		progress.Do("Install the kubelet, images and units", r.install),
+		progress.Do("Start the kubelet", r.bounded(r.start)),
+		progress.If(r.ControlPlane, "Join the control plane", r.bounded(r.joinControlPlane)),
 	}
 	if r.DryRun {
 		return r.describe(steps)
@@ -98,7 +81,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer unlock()
-	if err := perform(steps...); err != nil {
+	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
 	}
 	r.record.Phase = install.Finished
@@ -117,14 +100,8 @@ func (r *run) bounded(do func(context.Context, *progress.Step) error) func(conte
 	}
 }
 
-func (r *run) describe(steps []step) error {
-	text := fmt.Sprintf("\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n",
-		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.Name)
-	for _, s := range steps {
-		if s.needed {
-			text += "  " + s.name + "\n"
-		}
-	}
-	_, err := io.WriteString(r.Out, text)
+func (r *run) describe(steps []progress.Task) error {
+	_, err := fmt.Fprintf(r.Out, "\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n%s",
+		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.Name, progress.List(steps))
 	return err
 }
