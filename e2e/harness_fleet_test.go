@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/bootlet/bootlet/hack/lab"
 )
 
 // handovers counts the kubelets that a node has started since it was made.
@@ -156,6 +158,7 @@ func (f fleet) fakeKubelet(t *testing.T, version, body string) string {
 
 // signalledAfter is the body of a fake that is the real kubelet, until a signal comes.
 func signalledAfter(seconds int, signal string) string {
-	return fmt.Sprintf(`case "$*" in *--version) ;; *) sh -c "sleep %d; kill -%s $$" >/dev/null 2>&1 & esac
-exec $real "$@"`, seconds, signal)
+	return fmt.Sprintf(`case "$*" in *--version) echo Kubernetes v%s; exit; esac
+sh -c "sleep %d; kill -%s $$" >/dev/null 2>&1 &
+exec $real "$@"`, lab.DefaultVersion(), seconds, signal)
 }
