@@ -63,7 +63,7 @@ func (a *agent) followOrder(ctx context.Context, view seattable.View, checkpoint
 	var permit seattable.Permit
 	// A permit outlasts the trial, since the runner may not yet have seen the checkpoint.
 	if seen.Wanted != nil && (try || record.Progress.Done || record.Progress.Failure != "") {
-		permit = seattable.Permit{PodUID: seen.PodUID, Change: record.Progress.Change, Runs: *seen.Wanted}
+		permit = seattable.Permit{PodUID: seen.PodUID, Change: record.Progress.Change, Trial: record.Trial, Runs: *seen.Wanted}
 		if !record.Progress.Done {
 			permit.Failure = record.Progress.Failure
 		}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -11,6 +12,8 @@ type Record struct {
 	Progress Progress `json:"progress"`
 	// Applied are the parts of the last Order that was Done.
 	Applied []string `json:"applied,omitempty"`
+	// Trial names this coming of the change: one that is reverted and made again is tried afresh.
+	Trial string `json:"trial,omitempty"`
 	// PassedAt is when the trial of the present change passed.
 	PassedAt time.Time `json:"passedAt,omitzero"`
 	// TriedIn is the pod that was permitted to try it.
@@ -24,7 +27,7 @@ type Seen struct {
 	// Wanted is the pod's binary and flags with the Order's config. It is nil until the pod's runner has checked them.
 	Wanted     *revision.Revision
 	Checkpoint revision.Revision
-	// Failure is the last of Wanted in that pod, and FailedIn the change on trial at that time, if one was.
+	// Failure is the last of Wanted in that pod, and FailedIn the Trial in which that happened, if any.
 	Failure, FailedIn string
 	// Probation is for how long after its trial a failure still counts against a change.
 	Probation time.Duration
@@ -37,7 +40,7 @@ func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
 		if seen.Wanted == nil && order.Invalid == "" {
 			return r, false
 		}
-		r = Record{Applied: r.Applied, Progress: Progress{
+		r = Record{Applied: r.Applied, Trial: fmt.Sprintf("%s.%x", order.Change, now.UnixNano()), Progress: Progress{
 			Change: order.Change, Fresh: Fresh(order.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: order.Invalid,
 		}}
 	}
@@ -60,7 +63,7 @@ func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
 		r.TriedIn = ""
 	case p.Done && p.Failure == "" && seen.Failure != "" && now.Sub(r.PassedAt) < seen.Probation:
 		p.Failure = "soon after its trial, " + seen.Failure
-	case !p.Done && p.Failure == "" && seen.FailedIn == order.Change:
+	case !p.Done && p.Failure == "" && seen.FailedIn == r.Trial:
 		p.Failure = seen.Failure
 	}
 	return r, !p.Done && p.Failure == "" && order.Stage == Permitted

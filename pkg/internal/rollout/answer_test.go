@@ -23,7 +23,7 @@ func seenWith(edits ...func(*Seen)) Seen {
 func TestANodesAnswer(t *testing.T) {
 	proposed := func(s *Seen) { s.Order.Stage = Proposed }
 	checkpointed := func(s *Seen) { s.Checkpoint = *s.Wanted }
-	failed := func(s *Seen) { s.Failure, s.FailedIn = "exited", "c" }
+	failed := func(s *Seen) { s.Failure, s.FailedIn = "exited", fmt.Sprintf("c.%x", time.Unix(1e9, 0).UnixNano()) }
 	permitted := seenWith()
 	for name, c := range map[string]struct {
 		// Each is seen 40 s after the one before.
@@ -31,17 +31,18 @@ func TestANodesAnswer(t *testing.T) {
 		try, done, tried bool
 		failure          string
 	}{
-		"it waits for a permit":          {seen: []Seen{seenWith(proposed)}},
-		"and for its runner":             {seen: []Seen{seenWith(func(s *Seen) { s.Wanted = nil })}},
-		"and then tries":                 {seen: []Seen{permitted}, try: true},
-		"what it runs needs no trial":    {seen: []Seen{seenWith(proposed, checkpointed)}, done: true},
-		"a trial passes":                 {seen: []Seen{permitted, seenWith(checkpointed)}, done: true, tried: true},
-		"a failure stands":               {seen: []Seen{permitted, seenWith(failed), permitted}, failure: "exited"},
-		"until a retry":                  {seen: []Seen{permitted, seenWith(failed), seenWith(failed, func(s *Seen) { s.Order.Change = "d" })}, try: true},
-		"a kubelet that ends its pod":    {seen: []Seen{permitted, seenWith(func(s *Seen) { s.PodUID = "next" })}, failure: "its pod ended during the trial"},
-		"an invalid config":              {seen: []Seen{seenWith(func(s *Seen) { s.Order.Invalid = "no" })}, failure: "no"},
-		"a failure soon after the trial": {seen: []Seen{permitted, seenWith(checkpointed), seenWith(checkpointed, failed)}, done: true, tried: true, failure: "soon after its trial, exited"},
-		"but not one long after":         {seen: []Seen{permitted, seenWith(checkpointed), seenWith(checkpointed), seenWith(checkpointed, failed)}, done: true, tried: true},
+		"it waits for a permit":                  {seen: []Seen{seenWith(proposed)}},
+		"and for its runner":                     {seen: []Seen{seenWith(func(s *Seen) { s.Wanted = nil })}},
+		"and then tries":                         {seen: []Seen{permitted}, try: true},
+		"what it runs needs no trial":            {seen: []Seen{seenWith(proposed, checkpointed)}, done: true},
+		"a trial passes":                         {seen: []Seen{permitted, seenWith(checkpointed)}, done: true, tried: true},
+		"a failure stands":                       {seen: []Seen{permitted, seenWith(failed), permitted}, failure: "exited"},
+		"until a retry":                          {seen: []Seen{permitted, seenWith(failed), seenWith(failed, func(s *Seen) { s.Order.Change = "d" })}, try: true},
+		"or until it is reverted and made again": {seen: []Seen{permitted, seenWith(failed), seenWith(func(s *Seen) { s.Order.Change = "d" }), seenWith(failed)}, try: true},
+		"a kubelet that ends its pod":            {seen: []Seen{permitted, seenWith(func(s *Seen) { s.PodUID = "next" })}, failure: "its pod ended during the trial"},
+		"an invalid config":                      {seen: []Seen{seenWith(func(s *Seen) { s.Order.Invalid = "no" })}, failure: "no"},
+		"a failure soon after the trial":         {seen: []Seen{permitted, seenWith(checkpointed), seenWith(checkpointed, failed)}, done: true, tried: true, failure: "soon after its trial, exited"},
+		"but not one long after":                 {seen: []Seen{permitted, seenWith(checkpointed), seenWith(checkpointed), seenWith(checkpointed, failed)}, done: true, tried: true},
 	} {
 		var r Record
 		var try bool
@@ -68,7 +69,7 @@ func TestANodeTriesOnlyWhatIsPermittedAndHasNotFailed(t *testing.T) {
 			case 0:
 				s.Wanted = nil
 			case 1:
-				s.Failure, s.FailedIn, failedChange = "exited", s.Order.Change, s.Order.Change
+				s.Failure, s.FailedIn, failedChange = "exited", r.Trial, r.Progress.Change
 			}
 		})
 		var try bool

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -70,7 +71,7 @@ func (w *world) settle() (steps []Step, err error) {
 			calm = 0
 		}
 		if rounds > 200 {
-			return nil, fmt.Errorf("the rollout never ends: %+v", steps)
+			return nil, errors.New("the rollout never ends")
 		}
 	}
 	return steps, nil

@@ -123,7 +123,7 @@ func (w *world) act(n *worldNode) {
 			w.tried[n.name] = true
 		}
 	case bad:
-		n.trial, n.failure, n.failedIn = "", "it exited", order.Change
+		n.trial, n.failure, n.failedIn = "", "it exited", n.record.Trial
 	default:
 		n.trial, n.checkpoint, n.failure, n.failedIn = "", wanted, "", ""
 	}

@@ -48,7 +48,7 @@ func (p *podOffers) list() []seattable.Offer {
 	}
 	if p.permit.PodUID != "" && p.permit.Failure == "" && (p.proven == nil || p.proven.ID() != p.permit.Runs.ID()) {
 		trial := p.offer(p.permit.Runs)
-		trial.Trial = p.permit.Change
+		trial.Trial = p.permit.Trial
 		offers = append(offers, trial)
 	}
 	return offers

@@ -24,7 +24,7 @@ type Candidate struct {
 	Pod      string `json:"pod,omitempty"`
 	Revision string `json:"revision"`
 	Version  string `json:"version"`
-	// Trial names the change under which a revision that is new to the node is permitted.
+	// Trial names the try that a revision which is new to the node is permitted.
 	Trial string `json:"trial,omitempty"`
 }
 
@@ -66,7 +66,7 @@ type Record struct {
 	Failures    []Instant `json:"failures,omitempty"`
 	// FailedRunner is the runner under which the last failure happened.
 	FailedRunner string `json:"failedRunner,omitempty"`
-	// Trial is the change under which the candidate last arrived.
+	// Trial is the one under which the candidate last arrived.
 	Trial string `json:"trial,omitempty"`
 	// Proven holds from the candidate's checkpoint until its next failure.
 	Proven bool `json:"proven,omitempty"`

@@ -8,8 +8,9 @@ import (
 // Permit is the agent's word to one pod's runner, on the revision that it waits to offer.
 type Permit struct {
 	PodUID string `json:"podUID"`
-	// Change names the trial.
+	// Change is the controller's, and Trial names this coming of it.
 	Change string            `json:"change"`
+	Trial  string            `json:"trial"`
 	Runs   revision.Revision `json:"runs"`
 	// Failure is set where the revision has failed, and may not be tried again.
 	Failure string `json:"failure,omitempty"`
