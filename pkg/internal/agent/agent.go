@@ -65,7 +65,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	a.api = newAPI(settings.Name, log)
 	a.api.adopted = settings.Adoption != nil
 	a.view = a.table.Look()
-	a.orders.record, _ = rolloutFile().Read() // without it, the present order is answered afresh
+	a.orders = loadOrders()
 	a.progress = a.orders.record.Progress
 
 	var jobs sync.WaitGroup

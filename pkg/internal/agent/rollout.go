@@ -22,9 +22,37 @@ import (
 
 // orders is the trial job's part in rollouts.
 type orders struct {
-	record rollout.Record
-	// before is the node as it was when the present trial was permitted.
-	before *rollout.Host
+	record  rollout.Record
+	attempt attempt
+}
+
+// attempt is a trial that has been permitted. It outlasts the agent, but not a boot.
+type attempt struct {
+	Trial  string `json:"trial"`
+	PodUID string `json:"podUID"`
+	// Before is the node as it was then.
+	Before  *rollout.Host `json:"before"`
+	Yielded bool          `json:"yielded"`
+}
+
+func attemptFile() statefile.File[attempt] {
+	return statefile.File[attempt]{Dir: statefile.Dir{node.RunDir}, Name: "attempt.json", Version: 1}
+}
+
+// loadOrders goes on from where the last agent ended. Without its files, the present order is answered afresh.
+func loadOrders() (o orders) {
+	o.record, _ = rolloutFile().Read()
+	if o.attempt, _ = attemptFile().Read(); o.attempt.Trial == o.record.Trial && !o.record.Progress.Done {
+		o.record.TriedIn = o.attempt.PodUID
+	}
+	return o
+}
+
+// yield gives the seat back with no blame. The trial begins again once the API answers.
+func (a *agent) yield(why string) error {
+	a.log.Warn("the kubelet on trial steps back", "reason", why)
+	a.orders.record.TriedIn, a.orders.attempt = "", attempt{Trial: a.orders.record.Trial, Yielded: true}
+	return errors.Join(a.table.SetPermit(seattable.Permit{}), attemptFile().Write(a.orders.attempt))
 }
 
 func rolloutFile() statefile.File[rollout.Record] {
@@ -54,7 +82,11 @@ func (a *agent) followOrder(ctx context.Context, view seattable.View, checkpoint
 		if misfit := before.Misfit(seen.Checkpoint, *seen.Wanted); misfit != nil {
 			record.Progress.Failure, try = misfit.Error(), false
 		} else {
-			record.TriedIn, a.orders.before = seen.PodUID, &before
+			yielded := a.orders.attempt.Yielded && a.orders.attempt.Trial == record.Trial
+			record.TriedIn, a.orders.attempt = seen.PodUID, attempt{record.Trial, seen.PodUID, &before, yielded}
+			if err := attemptFile().Write(a.orders.attempt); err != nil {
+				return err
+			}
 			a.table.AwaitLull(ctx)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -30,9 +31,12 @@ func (a *agent) tryHolder(ctx context.Context, view seattable.View, checkpoint r
 	}
 	runs, offered := view.Seated()
 	switch verdict, why := a.examine(ctx, holder); {
-	case !offered || verdict == seat.TrialGoesOn:
+	case !offered || verdict == seat.TrialGoesOn || verdict == seat.TrialYields && holder.Trial == "":
 		return true, nil
-	case verdict == seat.TrialFailed:
+	// Once is an outage. Twice, with the API back under the old kubelet in between, is this one's doing.
+	case verdict == seat.TrialYields && !a.orders.attempt.Yielded:
+		return true, a.yield(why)
+	case verdict != seat.TrialPassed:
 		news.Event, news.Detail = seat.FailedTrial, why
 	default:
 		if err := a.keep(runs); err != nil {
@@ -50,7 +54,7 @@ func (a *agent) tryHolder(ctx context.Context, view seattable.View, checkpoint r
 func (a *agent) examine(ctx context.Context, holder *seat.Holder) (seat.TrialVerdict, string) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	renewed, leaseErr := a.leaseRenewal(ctx)
+	renewed, interval, leaseErr := a.leaseRenewal(ctx)
 	host, hostErr := a.host(ctx)
 	// A static pod that does not fit would take a workload's place.
 	canaryRan, canaryErr := hostErr == nil && host.Full(), hostErr
@@ -67,26 +71,28 @@ func (a *agent) examine(ctx context.Context, holder *seat.Holder) (seat.TrialVer
 		Up: now.Since(holder.Since), APIInReach: now.Since(a.apiInReachSince), LeaseAge: time.Since(renewed), Answers: probe.Check(ctx) == nil,
 		NoCanary: !canaryRan,
 	}
-	if before := a.orders.before; before != nil && hostErr == nil && holder.Trial != "" {
+	if before := a.orders.attempt.Before; before != nil && hostErr == nil && holder.Trial != "" {
 		evidence.Harm, evidence.Unready = host.HarmSince(*before), host.LessReadyThan(*before)
 	}
 	// The Lease and the answer count only if no other kubelet has had the seat meanwhile.
 	if current := a.table.Look().Holder; current == nil || current.Tenure != holder.Tenure {
 		return seat.TrialGoesOn, ""
 	}
-	return evidence.Verdict(a.settings.Seat.TrialPeriod.Duration, a.settings.Seat.TrialDeadline.Duration)
+	period := a.settings.Seat.TrialPeriod.Duration
+	return evidence.Verdict(period, max(a.settings.Seat.TrialDeadline.Duration, period+interval))
 }
 
-func (a *agent) leaseRenewal(ctx context.Context) (time.Time, error) {
+// leaseRenewal tells when the Lease was last renewed, and how often a kubelet does that.
+func (a *agent) leaseRenewal(ctx context.Context) (at time.Time, interval time.Duration, err error) {
 	client, err := a.api.client()
 	if err != nil {
-		return time.Time{}, err
+		return at, 0, err
 	}
 	lease, err := client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, a.settings.Name, metav1.GetOptions{})
 	if err != nil || lease.Spec.RenewTime == nil {
-		return time.Time{}, err
+		return at, 0, err
 	}
-	return lease.Spec.RenewTime.Time, nil
+	return lease.Spec.RenewTime.Time, time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second / 4, nil
 }
 
 // keep makes a revision the one that the system kubelet runs.

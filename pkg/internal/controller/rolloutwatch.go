@@ -59,6 +59,9 @@ func only(values map[string]string, keys ...string) map[string]string {
 
 func trimNode(node *corev1.Node) *corev1.Node {
 	ready, _ := kube.NodeReady(node)
+	if rollout.IsAway(node) {
+		ready = corev1.ConditionUnknown
+	}
 	trimmed := &corev1.Node{
 		ObjectMeta: identityOf(node.ObjectMeta), Spec: corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
 		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},

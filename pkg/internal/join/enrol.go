@@ -31,8 +31,10 @@ const keyFile = node.RunDir + "/join.key"
 
 // enrol gets the node's certificate and its Node, and only then writes to the host.
 func (r *run) enrol(ctx context.Context, step *progress.Step) (err error) {
+	registered := false
 	defer func() {
-		if ctx.Err() == nil {
+		// Once the Node is claimed, only this key leads back to it.
+		if err == nil || ctx.Err() == nil && !registered {
 			err = errors.Join(err, atomicfile.Remove(keyFile))
 		}
 	}()
@@ -46,6 +48,7 @@ func (r *run) enrol(ctx context.Context, step *progress.Step) (err error) {
 	if err := r.register(ctx, step, entitled); err != nil {
 		return err
 	}
+	registered = true
 	if err := install.CA(r.api.ca); err != nil {
 		return err
 	}

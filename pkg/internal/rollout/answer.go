@@ -42,6 +42,7 @@ func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
 		}
 		r = Record{Applied: r.Applied, Trial: fmt.Sprintf("%s.%x", order.Change, now.UnixNano()), Progress: Progress{
 			Change: order.Change, Fresh: Fresh(order.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: order.Invalid,
+			Memory: r.Progress.Memory,
 		}}
 	}
 	p := &r.Progress
@@ -60,11 +61,16 @@ func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
 		if p.Tried = r.TriedIn != ""; p.Tried {
 			r.PassedAt = now
 		}
+		if p.Memory.bars(order.Parts, p.Fresh) && p.Tried {
+			p.Memory = Memory{}
+		}
 		r.TriedIn = ""
 	case p.Done && p.Failure == "" && seen.Failure != "" && now.Sub(r.PassedAt) < seen.Probation:
 		p.Failure = "soon after its trial, " + seen.Failure
+		p.Memory = Memory{p.Fresh, p.Failure, order.Retry}
 	case !p.Done && p.Failure == "" && seen.FailedIn == r.Trial:
 		p.Failure = seen.Failure
+		p.Memory = Memory{p.Fresh, p.Failure, order.Retry}
 	}
 	return r, !p.Done && p.Failure == "" && order.Stage == Permitted
 }

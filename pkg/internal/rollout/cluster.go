@@ -40,7 +40,7 @@ type Node struct {
 	Pod   *corev1.Pod
 	Set   string
 	Surge int
-	// Away says that its kubelet has stopped reporting.
+	// Away says that it cannot change kubelets now.
 	Away         bool
 	ControlPlane bool
 	// CanDrain says that some other node takes pods.
@@ -75,15 +75,21 @@ func Observe(objects Objects) Cluster {
 		if pod == nil {
 			continue
 		}
-		ready, _ := kube.NodeReady(node)
 		c.Nodes = append(c.Nodes, Node{
 			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
-			Away: ready == corev1.ConditionUnknown, ControlPlane: names.IsControlPlane(node.Labels),
+			Away: IsAway(node), ControlPlane: names.IsControlPlane(node.Labels),
 			CanDrain: len(hosts) > 1 || len(hosts) == 1 && hosts[0] != node,
 			Wanted:   c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: PodFailure(pod),
 		})
 	}
 	return c
+}
+
+// IsAway holds for a node that has stopped reporting, or whose runtime is down. One that is not Ready
+// for another reason may need a rollout to mend it.
+func IsAway(node *corev1.Node) bool {
+	ready, why := kube.NodeReady(node)
+	return ready == corev1.ConditionUnknown || ready == corev1.ConditionFalse && strings.Contains(why, "container runtime is down")
 }
 
 // LayersOf lists a node's layers, absent ones too.
@@ -98,7 +104,7 @@ func (c Cluster) LayersOf(node *corev1.Node) []Layer {
 }
 
 func (c Cluster) order(node *corev1.Node, pod *corev1.Pod) Order {
-	order := Order{Stage: Proposed, Parts: []string{part(templatePart, []byte(SetOf(pod)+pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]))}}
+	order := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{part(templatePart, []byte(SetOf(pod)+pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]))}}
 	layers := c.LayersOf(node)
 	for _, layer := range layers {
 		if layer.Config != nil || layer.Invalid != "" {

@@ -33,6 +33,7 @@ const (
 type Order struct {
 	// Change names the Parts, and the retry.
 	Change string `json:"change"`
+	Retry  string `json:"retry,omitempty"`
 	// Parts are the pod's template and the node's ConfigMaps, each as name@hash.
 	Parts []string `json:"parts"`
 	// Config is those ConfigMaps, merged. Invalid says why there is none.
@@ -66,6 +67,21 @@ type Progress struct {
 	Failure string `json:"failure,omitempty"`
 	// FailedBefore says that the Change before this one failed here.
 	FailedBefore bool `json:"failedBefore,omitempty"`
+	// Memory outlasts the Change, so that neither a deleted pod nor another edit lets a bad one walk on.
+	Memory Memory `json:"memory,omitzero"`
+}
+
+// Memory is the last change that failed in or after its trial on a node. It holds until the next retry.
+type Memory struct {
+	Parts   []string `json:"parts"`
+	Failure string   `json:"failure"`
+	Retry   string   `json:"retry,omitempty"`
+}
+
+// bars reports whether a node that has these parts, and is yet to apply the fresh ones, would make the same change.
+func (m Memory) bars(parts, fresh []string) bool {
+	return slices.ContainsFunc(m.Parts, func(part string) bool { return slices.Contains(fresh, part) }) &&
+		!slices.ContainsFunc(m.Parts, func(part string) bool { return !slices.Contains(parts, part) && !slices.Contains(fresh, part) })
 }
 
 // ProgressOf is empty for a Node that has reported none.

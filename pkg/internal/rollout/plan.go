@@ -39,6 +39,10 @@ func Plan(c Cluster) []Step {
 	steps := make([]Step, len(c.Nodes))
 	for i, node := range c.Nodes {
 		steps[i] = p.assess(node)
+		// While the failure itself stands, it holds the others back.
+		if memory := node.Progress.Memory; memory.Parts != nil && memory.Retry == c.Settings.Retry && steps[i].Progress.Failure == "" {
+			p.remembering = append(p.remembering, node)
+		}
 	}
 	// Workers go first, and before them a node that has failed: one that is tried again keeps the harm to itself.
 	slices.SortFunc(steps, func(a, b Step) int {
@@ -73,6 +77,8 @@ type planner struct {
 	// failed names, for each part, a node on which it has failed. proven holds those that have passed a trial.
 	failed map[string]string
 	proven map[string]bool
+	// remembering are the nodes that have moved on from a failure, which has not been retried.
+	remembering []Node
 	// busy are the nodes that hold a turn.
 	busy []string
 	// alone says that one of them shares with no other.
@@ -101,7 +107,7 @@ func (p *planner) assess(node Node) Step {
 	case s.Progress.Done:
 		s.State = StateDone
 	case s.Away:
-		s.State, s.Why = StateAway, "its kubelet has stopped reporting"
+		s.State, s.Why = StateAway, "its kubelet has stopped reporting, or its runtime is down"
 	case s.Next.Stage == Permitted:
 		s.State = StateTrying
 	case !answered:
@@ -119,7 +125,9 @@ func (p *planner) note(s *Step) {
 	switch {
 	case s.State == StateFailed:
 		suspects := s.Progress.Fresh
-		if s.Progress.Failure == "" && s.PodFailure != "" {
+		if s.Next.Invalid != "" {
+			return // each node that reads that ConfigMap finds so by itself
+		} else if s.Progress.Failure == "" && s.PodFailure != "" {
 			suspects = s.Next.Parts[:1]
 		}
 		for _, part := range suspects {
@@ -172,6 +180,12 @@ func (p *planner) hindrance(s *Step) string {
 
 // admit gives a waiting node its turn, if it may have one. Config changes, and a change's first trial, run alone.
 func (p *planner) admit(s *Step) {
+	for _, other := range p.remembering {
+		if memory := other.Progress.Memory; other.Name != s.Name && memory.bars(s.Next.Parts, s.Progress.Fresh) {
+			s.State, s.Why = StateFailed, "this change has failed on "+other.Name+" before: "+memory.Failure
+			return
+		}
+	}
 	turns := 1
 	if p.shares(s) && !p.alone {
 		turns = s.Surge

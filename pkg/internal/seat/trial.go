@@ -23,6 +23,8 @@ const (
 	TrialGoesOn TrialVerdict = iota
 	TrialPassed
 	TrialFailed
+	// TrialYields is for one that cannot be judged. It may itself be what keeps the API away.
+	TrialYields
 )
 
 // Verdict passes a kubelet that has stayed up for the period, has started a pod, and has renewed the Lease after
@@ -42,6 +44,9 @@ func (t Trial) Verdict(period, deadline time.Duration) (verdict TrialVerdict, wh
 	}
 	if why != "" && t.APIInReach >= deadline {
 		return TrialFailed, why
+	}
+	if t.Up-t.APIInReach >= 2*deadline {
+		return TrialYields, "could not be judged: the API or the runtime was out of reach, or the disk is full"
 	}
 	return TrialGoesOn, ""
 }

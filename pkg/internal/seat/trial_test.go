@@ -20,7 +20,7 @@ func TestTrialVerdict(t *testing.T) {
 		"silence is the watchdog's matter":     {Trial{Up: 40 * s, APIInReach: 40 * s, LeaseAge: s}, TrialGoesOn},
 		"renewed only at its start":            {Trial{Up: 15 * s, APIInReach: 15 * s, LeaseAge: 15 * s, Answers: true}, TrialGoesOn},
 		"never renewed, at the deadline":       {Trial{Up: 30 * s, APIInReach: 30 * s, LeaseAge: 35 * s, Answers: true}, TrialFailed},
-		"an outage is not its fault":           {Trial{Up: time.Hour, APIInReach: 29 * s, LeaseAge: 2 * time.Hour, Answers: true}, TrialGoesOn},
+		"an outage is not its fault":           {Trial{Up: time.Hour, APIInReach: 29 * s, LeaseAge: 2 * time.Hour, Answers: true}, TrialYields},
 		"nothing passes while the API is away": {Trial{Up: 20 * s, LeaseAge: s, Answers: true}, TrialGoesOn},
 	} {
 		if got, _ := c.trial.Verdict(15*s, 30*s); got != c.want {
