@@ -42,7 +42,8 @@ func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, e
 	if err != nil {
 		return false, err
 	}
-	if err := atomicfile.Write(canaryManifest, manifest, 0o600); err != nil {
+	// A starting kubelet misses a file that comes before its watch, and would look again only after 20 s.
+	if err := errors.Join(atomicfile.Write(canaryManifest, manifest, 0o600), os.Chtimes(canaryManifest, time.Now(), time.Now())); err != nil {
 		return false, err
 	}
 	containers, err := a.runtime.Containers(ctx, names.Namespace)

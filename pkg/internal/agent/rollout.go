@@ -139,6 +139,11 @@ func (a *agent) host(ctx context.Context) (rollout.Host, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	// The runtime is asked first, so that a pod which has been deleted is not taken for one that was killed.
+	sandboxes, err := a.runtime.Sandboxes(ctx)
+	if err != nil {
+		return rollout.Host{}, err
+	}
 	own, err := client.CoreV1().Nodes().Get(ctx, a.settings.Name, metav1.GetOptions{})
 	if err != nil {
 		return rollout.Host{}, err
@@ -148,7 +153,7 @@ func (a *agent) host(ctx context.Context) (rollout.Host, error) {
 	if err != nil {
 		return rollout.Host{}, err
 	}
-	return rollout.Host{Node: own, Pods: pods.Items}, nil
+	return rollout.Host{Node: own, Pods: pods.Items, Sandboxes: sandboxes}, nil
 }
 
 func (a *agent) setProgress(progress rollout.Progress) {

@@ -62,7 +62,7 @@ func (a *agent) examine(ctx context.Context, holder *seat.Holder) (seat.TrialVer
 		canaryRan, canaryErr = a.flyCanary(ctx, holder.Tenure)
 	}
 	now := seattable.Now()
-	if errors.Join(leaseErr, canaryErr, a.runtime.Ping(ctx)) != nil || a.apiInReachSince < holder.Since || systemd.ShuttingDown(ctx) {
+	if errors.Join(leaseErr, canaryErr) != nil || a.apiInReachSince < holder.Since || systemd.ShuttingDown(ctx) {
 		a.apiInReachSince = now
 	}
 	probe := node.NewKubeletProbe()

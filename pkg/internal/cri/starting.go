@@ -30,3 +30,16 @@ func (c *Client) Starting(ctx context.Context, since time.Time) (bool, error) {
 		return created.After(since) || container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED && time.Since(created) < abandonedAfter
 	}), nil
 }
+
+// Sandboxes gives the ID of each running sandbox, by its pod's UID.
+func (c *Client) Sandboxes(ctx context.Context) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	ready := &runtimeapi.PodSandboxStateValue{State: runtimeapi.PodSandboxState_SANDBOX_READY}
+	list, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{Filter: &runtimeapi.PodSandboxFilter{State: ready}})
+	ids := map[string]string{}
+	for _, sandbox := range list.GetItems() {
+		ids[sandbox.GetMetadata().GetUid()] = sandbox.GetId()
+	}
+	return ids, err
+}

@@ -16,6 +16,8 @@ import (
 type Host struct {
 	Node *corev1.Node
 	Pods []corev1.Pod
+	// Sandboxes are the IDs of those that the runtime runs, by their pods' UIDs.
+	Sandboxes map[string]string
 }
 
 func (h Host) living() []corev1.Pod {
@@ -56,8 +58,12 @@ func (h Host) HarmSince(before Host) string {
 	for _, pod := range h.Pods {
 		// A pod that fails by itself has no reason; these others are the user's or the host's doing.
 		killed := pod.Status.Phase == corev1.PodFailed && !slices.Contains([]string{"", "DeadlineExceeded", "Terminated", "NodeShutdown"}, pod.Status.Reason)
-		if killed && slices.ContainsFunc(before.Pods, func(was corev1.Pod) bool { return was.UID == pod.UID && was.Status.Phase == corev1.PodRunning }) {
-			return fmt.Sprintf("killed pod %s/%s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason))
+		// The runtime shows it at once, and the API only when the kubelet has told it. A pod that always restarts never ends by itself.
+		was := before.Sandboxes[string(pod.UID)]
+		killed = killed || was != "" && was != h.Sandboxes[string(pod.UID)] &&
+			pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.Spec.ActiveDeadlineSeconds == nil && pod.DeletionTimestamp == nil
+		if killed && slices.ContainsFunc(before.Pods, func(old corev1.Pod) bool { return old.UID == pod.UID && old.Status.Phase == corev1.PodRunning }) {
+			return fmt.Sprintf("killed pod %s/%s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason, "see its Events"))
 		}
 	}
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {

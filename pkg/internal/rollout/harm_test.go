@@ -18,7 +18,7 @@ func hostWithTwoPods() Host {
 	}
 	other := *pod.DeepCopy()
 	other.UID = "2"
-	return Host{&corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{"memory": resource.MustParse("4Gi"), "pods": resource.MustParse("2")}}}, []corev1.Pod{pod, other}}
+	return Host{Node: &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{"memory": resource.MustParse("4Gi"), "pods": resource.MustParse("2")}}}, Pods: []corev1.Pod{pod, other}, Sandboxes: map[string]string{"1": "s"}}
 }
 
 func TestSettingsThatWouldKillPodsAreFoundBeforehand(t *testing.T) {
@@ -45,6 +45,13 @@ func TestHarmInATrial(t *testing.T) {
 		after.Pods[0].Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: reason}
 		if got := after.HarmSince(hostWithTwoPods()); got != want || after.HarmSince(after) != "" {
 			t.Errorf("%q: got %q, want %q, and only if it is new", reason, got, want)
+		}
+	}
+	for policy, harm := range map[corev1.RestartPolicy]bool{corev1.RestartPolicyAlways: true, corev1.RestartPolicyNever: false} {
+		stopped := hostWithTwoPods()
+		stopped.Pods[0].Spec.RestartPolicy, stopped.Sandboxes = policy, nil
+		if got := stopped.HarmSince(hostWithTwoPods()); (got != "") != harm {
+			t.Errorf("the end of a sandbox under restartPolicy %s: got %q", policy, got)
 		}
 	}
 	pressed := hostWithTwoPods()
