@@ -37,6 +37,7 @@ type agent struct {
 	// These belong to the trial's job.
 	apiInReachSince seat.Instant
 	canary          canary
+	canaryPath      string
 	orders          orders
 	// checkpointing guards the kubelet's checkpoint file.
 	checkpointing sync.Mutex
@@ -65,7 +66,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	a.api = newAPI(settings.Name, log)
 	a.api.adopted = settings.Adoption != nil
 	a.view = a.table.Look()
-	a.orders = loadOrders()
+	a.orders, a.canaryPath = loadOrders(), canaryManifest(settings)
 	a.progress = a.orders.record.Progress
 
 	var jobs sync.WaitGroup

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,15 +15,29 @@ import (
 	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 )
 
-const (
-	canaryPrefix   = "bootlet-canary-"
-	canaryManifest = node.StaticPodDir + "/bootlet-canary.yaml"
-)
+const canaryPrefix = "bootlet-canary-"
+
+// canaryManifest is empty on an adopted node whose kubelet has no directory of static pods.
+func canaryManifest(settings node.Settings) string {
+	var config struct{ StaticPodPath string }
+	_ = json.Unmarshal(settings.KubeletConfig, &config) // what cannot be read is not set
+	dir := config.StaticPodPath
+	if settings.Adoption != nil {
+		flag, _ := kubeletconf.Flags(settings.Adoption.Flags).Get("pod-manifest-path")
+		dir = cmp.Or(flag, dir)
+	}
+	// A kubelet that finds no directory at its start is slow to notice one later.
+	if !filepath.IsAbs(dir) || atomicfile.MkdirAll(dir, 0o755) != nil {
+		return ""
+	}
+	return filepath.Join(dir, "bootlet-canary.yaml")
+}
 
 // canary is a static pod that shows whether one tenure's kubelet can start pods.
 type canary struct {
@@ -35,7 +52,7 @@ func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, e
 		// A kubelet starts no static pod while it is not done with another of that name.
 		a.canary = canary{tenure: tenure, name: canaryPrefix + strings.ToLower(rand.Text()[:5])}
 	}
-	if a.canary.ran {
+	if a.canary.ran || a.canaryPath == "" {
 		return true, nil
 	}
 	manifest, err := manifests.Fill("canary.yaml", struct{ Name, Image string }{a.canary.name, a.settings.PauseImage})
@@ -43,7 +60,7 @@ func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, e
 		return false, err
 	}
 	// A starting kubelet misses a file that comes before its watch, and would look again only after 20 s.
-	if err := errors.Join(atomicfile.Write(canaryManifest, manifest, 0o600), os.Chtimes(canaryManifest, time.Now(), time.Now())); err != nil {
+	if err := errors.Join(atomicfile.Write(a.canaryPath, manifest, 0o600), os.Chtimes(a.canaryPath, time.Now(), time.Now())); err != nil {
 		return false, err
 	}
 	containers, err := a.runtime.Containers(ctx, names.Namespace)
@@ -56,11 +73,11 @@ func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, e
 
 // removeCanary also stops it: a kubelet that has just started may sit on a removed pod for two minutes.
 func (a *agent) removeCanary(ctx context.Context) error {
-	if _, err := os.Stat(canaryManifest); err != nil {
+	if _, err := os.Stat(a.canaryPath); err != nil {
 		return nil
 	}
 	containers, _ := a.runtime.Containers(ctx, names.Namespace) // without a runtime, the kubelet is left to do it
-	errs := []error{atomicfile.Remove(canaryManifest)}
+	errs := []error{atomicfile.Remove(a.canaryPath)}
 	for _, c := range containers {
 		if c.Running && strings.HasPrefix(c.PodName, canaryPrefix) {
 			errs = append(errs, a.runtime.Stop(ctx, c.ID, time.Second))

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/names"
@@ -93,5 +95,5 @@ func (h Host) Seat(ctx context.Context, kubelet revision.Revision) error {
 	if err := revision.CheckpointFile().Write(revision.Checkpoint{Revisions: []revision.Revision{kubelet}}); err != nil {
 		return err
 	}
-	return node.SettingsFile().Write(h.Settings)
+	return errors.Join(atomicfile.MkdirAll(node.StaticPodDir, 0o755), node.SettingsFile().Write(h.Settings))
 }
