@@ -11,7 +11,8 @@ import (
 const (
 	// dialHeadStart is how long a backend is dialled alone before the next is tried as well.
 	dialHeadStart = time.Second
-	dialTimeout   = 10 * time.Second
+	// dialTimeout is short because a node that boots alone starts its own API server only after such waits.
+	dialTimeout = 4 * time.Second
 	// drainTimeout is how long one direction may go on after the other has broken.
 	drainTimeout = 5 * time.Second
 )

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"slices"
@@ -16,12 +17,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
-const (
-	// acceptRetry is the pause after a failed accept, in which others may free descriptors.
-	acceptRetry = 100 * time.Millisecond
-	redialPause = 100 * time.Millisecond
-	holdLimit   = 2 * time.Second
-)
+// acceptRetry is the pause after a failed accept, in which others may free descriptors.
+const acceptRetry = 100 * time.Millisecond
 
 // Run serves node.ProxyAddress until ctx ends. It fails only if it cannot listen there.
 func Run(ctx context.Context, log *slog.Logger) error {
@@ -84,10 +81,13 @@ func (p *proxy) serve(ctx context.Context, listener net.Listener) {
 
 func (p *proxy) connect(ctx context.Context, client *net.TCPConn) {
 	defer func() { _ = client.Close() }()
-	server, backend, err := p.dial(ctx)
+	p.mu.Lock()
+	c := p.choice
+	p.mu.Unlock()
+	dialer := net.Dialer{Timeout: dialTimeout}
+	server, backend, err := dialFirst(ctx, dialer.DialContext, c.ranked(p.monitor.records(), p.salt), dialHeadStart)
 	if err != nil {
-		// A reset, unlike an orderly close, tells the client that nobody heard it.
-		_ = client.SetLinger(0)
+		turnAway(client)
 		return
 	}
 	defer func() { _ = server.Close() }()
@@ -103,18 +103,15 @@ func (p *proxy) connect(ctx context.Context, client *net.TCPConn) {
 	p.mu.Unlock()
 }
 
-// dial holds a client for a moment while no server listens: one that is turned away backs off for far longer than a server needs to start.
-func (p *proxy) dial(ctx context.Context) (server net.Conn, backend string, err error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
-	for began := time.Now(); ; time.Sleep(redialPause) {
-		p.mu.Lock()
-		c := p.choice
-		p.mu.Unlock()
-		server, backend, err = dialFirst(ctx, dialer.DialContext, c.ranked(p.monitor.records(), p.salt), dialHeadStart)
-		if err == nil || ctx.Err() != nil || time.Since(began) >= holdLimit {
-			return server, backend, err
-		}
-	}
+// turnAway ends a client's handshake with a TLS alert. client-go gives up on that at once, as on a refused connection.
+// A reset or a close it would retry for 10 s, in which a starting kubelet mounts no volume, and so starts no API server.
+func turnAway(client *net.TCPConn) {
+	const alert, fatal, internalError = 21, 2, 80
+	_ = client.SetDeadline(time.Now().Add(time.Second))
+	_, _ = client.Write([]byte{alert, 3, 3, 0, 2, fatal, internalError})
+	// Closing with its greeting unread would send a reset after all.
+	_ = client.CloseWrite()
+	_, _ = io.Copy(io.Discard, client)
 }
 
 // steer takes up the list of servers, and moves clients off those that are lost.

@@ -55,7 +55,7 @@ func TestManagersStateGoesOnlyWhenItsSettingsChange(t *testing.T) {
 		{`{}`, false},
 		{`{"cpuManagerPolicy":"none","reservedSystemCPUs":"0"}`, true},
 	} {
-		if err := errors.Join(os.WriteFile(state, nil, 0o600), clearPlacement(root, revision.Revision{Config: []byte(step.config)})); err != nil {
+		if err := errors.Join(os.WriteFile(state, nil, 0o600), clearPlacement(filepath.Join(root, "record"), root, revision.Revision{Config: []byte(step.config)})); err != nil {
 			t.Fatal(err)
 		}
 		if exists(state) != step.kept {

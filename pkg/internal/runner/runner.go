@@ -140,7 +140,7 @@ func (r *runner) launch(ctx context.Context, view seattable.View) error {
 			return 0, err
 		}
 		root, _ := kubeletconf.Flags(runs.Args).Get("root-dir")
-		if err := clearPlacement(cmp.Or(root, node.KubeletRoot), runs); err != nil {
+		if err := clearPlacement(placementFile, cmp.Or(root, node.KubeletRoot), runs); err != nil {
 			r.log.Warn("the CPU and memory managers may find state of other settings", "error", err)
 		}
 		if r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, flags(r.settings, runs), r.environment(), r.output); err != nil {
