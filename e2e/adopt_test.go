@@ -20,7 +20,7 @@ const (
 	// bootletFiles lists all that an adoption may put on a host, and hostUnits what it must leave as it is.
 	bootletFiles = "find /opt /var/lib /run /etc/systemd /sys/fs/cgroup -maxdepth 4 -iname '*bootlet*' -not -path '/run/systemd/*' 2>/dev/null || true"
 	hostUnits    = "systemctl cat kubelet; sha256sum /usr/local/bin/kubelet"
-	nodeMarks    = `kubectl get nodes -o json | grep -e '"bootlet.io/' -e '"SelfHostedKubelet"' || true`
+	nodeMarks    = `kubectl get nodes -o json | grep -e '"bootlet.io/' -e '"SelfHostedKubelet"' -e '"KubeletConfigOK"' || true`
 	kubeletPods  = system + "get pods -l k8s-app=kubelet -o name"
 	liveConfig   = "kubectl get --raw /api/v1/nodes/$(hostname)/proxy/configz"
 	// liveVersion asks under another name, so that the question is not taken for a second kubelet.

@@ -71,9 +71,11 @@ func (m member) label(ctx context.Context) error {
 
 // unmark takes the label, and all that the agent wrote, off the Node. The DaemonSet controller then removes the pod.
 func (m member) unmark(ctx context.Context) error {
-	err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:null},"annotations":{%q:null}}}`, names.AdoptedLabel, names.StatusAnnotation))
+	err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:null},"annotations":{%q:null,%q:null,%q:null}}}`,
+		names.AdoptedLabel, names.StatusAnnotation, names.RolloutAnnotation, names.BaseConfigAnnotation))
 	if err == nil {
-		err = m.patch(ctx, fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"$patch":"delete"}]}}`, names.SelfHostedKubeletCondition), "status")
+		err = m.patch(ctx, fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`,
+			names.SelfHostedKubeletCondition, names.KubeletConfigCondition), "status")
 	}
 	if apierrors.IsNotFound(err) {
 		return nil
