@@ -125,6 +125,11 @@ func (f fleet) stall(t *testing.T, script, reason string) {
 		}
 		return nil
 	})
+	f.awaitKubelets(t)
+}
+
+func (f fleet) awaitKubelets(t *testing.T) {
+	t.Helper()
 	for _, n := range f.all() {
 		n.await(t, "a kubelet", kubeletAnswers)
 	}

@@ -97,7 +97,7 @@ func TestCoreThreeNodes(t *testing.T) {
 		second.expectRefusal(t, command, "pre-registered")
 		cp.sh(t, system+`patch ds kubelet --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["--no-such-flag"]}]'`)
 		cp.apply(t, "apiVersion: v1\nkind: Node\nmetadata: {name: "+second.Name+"}")
-		if out := second.sh(t, command); !strings.Contains(out, "system kubelet") {
+		if out := second.sh(t, command); !strings.Contains(out, "runs on its system kubelet") {
 			t.Errorf("no warning of the failed rollout in:\n%s", out)
 		}
 		cp.sh(t, system+"rollout undo ds/kubelet")

@@ -12,6 +12,7 @@ const undoKubelet = system + "rollout undo ds/kubelet"
 
 // rollKubelets is the main story of rollouts, on a cluster that another scenario has made.
 func rollKubelets(t *testing.T, f fleet) {
+	f.sh(t, system+"rollout status ds/kube-proxy --timeout 4m")
 	f.settle(t)
 	f.step(t, "a patch release rolls out and back, with one handover on each node and no restart", func(t *testing.T) {
 		f.keepNodes(t)
@@ -25,6 +26,7 @@ func rollKubelets(t *testing.T, f fleet) {
 		f.keepNodes(t)
 		f.stall(t, setKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
 		f.expectFailure(t, kubelet("retry"), "imageGCHighThresholdPercent")
+		f.awaitKubelets(t)
 		f.expectHandovers(t, kubelet("rollback"), 0, 0, 0)
 	})
 
