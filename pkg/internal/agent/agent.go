@@ -105,6 +105,8 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	reconcile("remember the API servers", a.servers, recheckEvery, a.followServers(&jobs))
 	reconcile("use the node's credential", wake.New(), recheckEvery, a.checkCredential)
 	reconcile("tidy the fallbacks", a.fallbacks, recheckEvery, a.tidyFallbacks())
+	jobs.Go(func() { a.keepBackups(ctx) })
+	jobs.Go(func() { a.keepCertificates(ctx) })
 	reconcile("mend the node's state", wake.New(), mendEvery, a.mendState())
 	jobs.Wait()
 	return nil

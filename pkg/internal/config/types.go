@@ -44,6 +44,7 @@ type Cluster struct {
 	PodNetwork        Addon        `json:"podNetwork,omitzero"`
 	Certificates      Certificates `json:"certificates,omitzero"`
 	Agent             Agent        `json:"agent,omitzero"`
+	Backups           Backups      `json:"backups,omitzero"`
 }
 
 // Network holds one range per address family; the first is the primary one.
@@ -132,4 +133,13 @@ type Certificates struct {
 type Agent struct {
 	// MetricsAddress is the host:port of the Prometheus metrics.
 	MetricsAddress string `json:"metricsAddress,omitempty"` // 127.0.0.1:10270
+}
+
+// Backups schedules them on every control-plane node. Without Every there are none.
+type Backups struct {
+	Every     metav1.Duration `json:"every,omitzero"`
+	Keep      int             `json:"keep,omitempty"`      // 7
+	Directory string          `json:"directory,omitempty"` // /var/backups/bootlet
+	// Recipients are the age public keys to encrypt to.
+	Recipients []string `json:"recipients,omitempty"`
 }

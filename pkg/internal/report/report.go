@@ -3,6 +3,7 @@ package report
 
 import (
 	"slices"
+	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
@@ -13,6 +14,30 @@ import (
 type Node struct {
 	Kubelet     Kubelet      `json:"kubelet"`
 	Checkpoints []Checkpoint `json:"checkpoints"`
+	// Certificates are those in the node's files, by path.
+	Certificates []Certificate `json:"certificates,omitempty"`
+	// Backups is set on a node that makes scheduled ones.
+	Backups *Backups `json:"backups,omitempty"`
+}
+
+// Certificate is one that a node holds, or an authority that it trusts.
+type Certificate struct {
+	Path      string    `json:"path"`
+	NotAfter  time.Time `json:"notAfter"`
+	Authority bool      `json:"authority,omitempty"`
+	// Issuer is the key ID of the authority that signed it, in hex.
+	Issuer string `json:"issuer,omitempty"`
+	// WarnAfter is when it is late: a leaf should have been renewed, and an authority rotated.
+	WarnAfter time.Time `json:"warnAfter"`
+}
+
+// Backups is the state of a node's scheduled backups.
+type Backups struct {
+	Directory string `json:"directory"`
+	// Last is when the newest was made, and OverdueAfter when the next is late.
+	Last         time.Time `json:"last,omitzero"`
+	OverdueAfter time.Time `json:"overdueAfter"`
+	Problem      string    `json:"problem,omitempty"`
 }
 
 // Who has the seat, or serves a checkpointed DaemonSet.
