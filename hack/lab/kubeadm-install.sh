@@ -2,10 +2,16 @@
 # Runs in a lab node: what `kubeadm init` needs done first, and `bootlet up` does itself.
 set -euo pipefail
 
-url=$BOOTLET_RELEASE_URL/v$BOOTLET_KUBERNETES_VERSION/bin/linux/amd64/kubelet
-curl -fsS -o /usr/local/bin/kubelet "$url"
-echo "$(curl -fsS "$url.sha256")  /usr/local/bin/kubelet" | sha256sum --check --quiet
-chmod 755 /usr/local/bin/kubelet
+fetch() {
+	local url=$BOOTLET_RELEASE_URL/v$BOOTLET_KUBERNETES_VERSION/bin/linux/amd64/$1
+	curl -fsS -o "/usr/local/bin/$1" "$url"
+	echo "$(curl -fsS "$url.sha256")  /usr/local/bin/$1" | sha256sum --check --quiet
+	chmod 755 "/usr/local/bin/$1"
+}
+
+fetch kubelet
+# A node comes with the kubeadm of the default minor.
+[[ $(kubeadm version -o short) == "v${BOOTLET_KUBERNETES_VERSION%.*}".* ]] || fetch kubeadm
 
 cni=$(curl -fsS "$BOOTLET_CNI_RELEASE_URL/" | grep -o 'v[0-9][0-9.]*' | sed -n 1p)
 url=$BOOTLET_CNI_RELEASE_URL/$cni/cni-plugins-linux-amd64-$cni.tgz

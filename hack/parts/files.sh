@@ -5,8 +5,11 @@ set -euo pipefail
 for version; do
 	dir=$OUT/release/v$version/bin/linux/amd64
 	mkdir -p "$dir"
-	ln "$PARTS/kubernetes-$version/kubelet" "$dir/"
-	sha256sum <"$dir/kubelet" | cut -d' ' -f1 | tr -d '\n' >"$dir/kubelet.sha256"
+	for program in kubelet kubeadm; do
+		[[ -e $PARTS/kubernetes-$version/$program ]] || continue
+		ln "$PARTS/kubernetes-$version/$program" "$dir/"
+		sha256sum <"$dir/$program" | cut -d' ' -f1 | tr -d '\n' >"$dir/$program.sha256"
+	done
 done
 
 cni=$(cd hack/tools/cni && go list -m -f '{{.Version}}' github.com/containernetworking/plugins)

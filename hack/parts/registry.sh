@@ -39,6 +39,13 @@ seal() {
 
 push() { ./push-image -socket socket "$@"; }
 
+# tags REPOSITORY lists the tags that the lab's kubeadm releases ask for. One build stands in for all.
+for version; do
+	kubeadm=$PARTS/kubernetes-$version/kubeadm
+	[[ ! -e $kubeadm ]] || "$kubeadm" config images list --kubernetes-version "$version"
+done >wanted
+tags() { sed -n "s|.*/$1:||p" wanted | sort -u; }
+
 # Builds of Kubernetes that are not the official ones need the loader and libc.
 borrow /lib/x86_64-linux-gnu/{libc.so.6,libresolv.so.2,libpthread.so.0} /etc/ssl/certs/ca-certificates.crt
 install -d -m 1777 layer/tmp
@@ -61,19 +68,26 @@ push -name busybox:1 -cmd sh base.tar busybox.tar
 
 put "$PARTS/pause/pause" /pause
 seal pause
-push -name pause:3.10.1 -entrypoint /pause -user 65535:65535 pause.tar
+for tag in $(tags pause); do
+	push -name "pause:$tag" -entrypoint /pause -user 65535:65535 pause.tar
+done
 
 put "$PARTS/etcd/server" /usr/local/bin/etcd
 put "$PARTS/etcd/etcdctl" /usr/local/bin/etcdctl
+put "$PARTS/etcd/etcdutl" /usr/local/bin/etcdutl
 seal etcd
-push -name etcd:3.6.5-0 base.tar etcd.tar
+for tag in $(tags etcd); do
+	push -name "etcd:$tag" base.tar etcd.tar
+done
 
 put "$PARTS/coredns/coredns" /coredns
 setcap cap_net_bind_service=+ep layer/coredns
 seal coredns
 # Mirrors of the official registry often drop the directory.
 for name in coredns/coredns coredns; do
-	push -name $name:v1.12.1 -entrypoint /coredns -user nonroot:nonroot base.tar coredns.tar
+	for tag in $(tags coredns); do
+		push -name "$name:$tag" -entrypoint /coredns -user nonroot:nonroot base.tar coredns.tar
+	done
 done
 
 for version; do
