@@ -1,5 +1,160 @@
 package agent
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
 
-func (a *agent) keepBackups(context.Context) {}
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/backup"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/wake"
+)
+
+const (
+	backupsRecheck     = 10 * time.Second
+	longestBackupRetry = 10 * time.Minute
+)
+
+// keepBackups follows the schedule in the node's record, which may change at any time.
+func (a *agent) keepBackups(ctx context.Context) {
+	keeper := backupKeeper{
+		nodeName: a.settings.Name, caFile: node.CAFile, log: a.log, save: backup.Save,
+		publish: func(state *report.Backups) { a.update(func(n *report.Node) { n.Backups = state }) },
+	}
+	var schedule config.Backups
+	wake.New().Loop(ctx, func(ctx context.Context) time.Duration {
+		// While the record cannot be read, the last schedule stands.
+		if record, err := install.ReadRecord(); err == nil {
+			schedule = config.Backups{}
+			if record.Phase == install.Finished && (!record.Joined || record.ControlPlane) {
+				schedule = record.Cluster.Backups.Defaulted()
+			}
+		}
+		keeper.step(ctx, schedule, time.Now())
+		return backupsRecheck
+	})
+}
+
+type backupKeeper struct {
+	nodeName, caFile string
+	log              *slog.Logger
+	save             func(ctx context.Context, path string, recipients []string) (backup.Summary, error)
+	publish          func(*report.Backups)
+
+	published *report.Backups
+	run       backupRun
+}
+
+// backupRun is what is remembered until the schedule changes.
+type backupRun struct {
+	schedule config.Backups
+	began    time.Time
+	last     time.Time
+	// failure is that of the last try, which is followed by the next at retryAt.
+	failure error
+	retry   time.Duration
+	retryAt time.Time
+}
+
+func (k *backupKeeper) step(ctx context.Context, schedule config.Backups, now time.Time) {
+	if !reflect.DeepEqual(schedule, k.run.schedule) {
+		k.run = backupRun{schedule: schedule, began: now.UTC().Truncate(time.Second)}
+	}
+	every := schedule.Every.Duration
+	if every <= 0 {
+		k.show(nil)
+		return
+	}
+	series, files, err := k.look()
+	if err == nil {
+		k.run.last = series.Last(files, now)
+		if backup.Due(k.run.last, now, every) && !now.Before(k.run.retryAt) {
+			// A backup that hangs must still become overdue.
+			k.show(k.run.state(nil))
+			k.try(ctx, series, now)
+		}
+	}
+	if ctx.Err() == nil {
+		k.show(k.run.state(err))
+	}
+}
+
+func (k *backupKeeper) look() (backup.Series, []string, error) {
+	ca, err := os.ReadFile(k.caFile)
+	if err != nil {
+		return backup.Series{}, nil, err
+	}
+	series, err := backup.NewSeries(k.nodeName, ca)
+	if err != nil {
+		return backup.Series{}, nil, fmt.Errorf("%s: %w", k.caFile, err)
+	}
+	files, err := regularFiles(k.run.schedule.Directory)
+	return series, files, err
+}
+
+func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.Time) {
+	run, schedule := &k.run, k.run.schedule
+	name := series.Name(now, len(schedule.Recipients) > 0)
+	summary, err := k.save(ctx, filepath.Join(schedule.Directory, name), schedule.Recipients)
+	if err != nil {
+		run.failure, run.retry = err, min(max(2*run.retry, backupsRecheck), schedule.Every.Duration, longestBackupRetry)
+		run.retryAt = now.Add(run.retry)
+		k.log.Warn("could not make a backup", "error", err)
+		return
+	}
+	k.log.Info("made a backup", "path", summary.Path, "revision", summary.Revision, "warnings", summary.Warnings)
+	run.last, run.failure, run.retry = series.Last([]string{name}, now), nil, 0
+
+	files, err := regularFiles(schedule.Directory)
+	for _, old := range series.Surplus(files, name, schedule.Keep) {
+		err = cmp.Or(err, atomicfile.Remove(filepath.Join(schedule.Directory, old)))
+	}
+	if err != nil {
+		run.failure = fmt.Errorf("an old backup was not deleted: %w", err)
+	}
+}
+
+func (r backupRun) state(problem error) *report.Backups {
+	state := &report.Backups{
+		Directory: r.schedule.Directory, Last: r.last, OverdueAfter: backup.OverdueAfter(cmp.Or(r.last, r.began), r.schedule.Every.Duration),
+	}
+	if problem = cmp.Or(problem, r.failure); problem != nil {
+		state.Problem = strings.ReplaceAll(problem.Error(), "\n", "; ")
+	}
+	return state
+}
+
+// show publishes only news, so that an idle agent writes nothing.
+func (k *backupKeeper) show(state *report.Backups) {
+	if !reflect.DeepEqual(state, k.published) {
+		k.published = state
+		k.publish(state)
+	}
+}
+
+// regularFiles finds none in a directory that is yet to be made.
+func regularFiles(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var files []string
+	for _, entry := range entries {
+		if entry.Type().IsRegular() {
+			files = append(files, entry.Name())
+		}
+	}
+	return files, nil
+}

@@ -64,6 +64,10 @@ func collect(out chan<- prometheus.Metric, state report.Node, expiries map[strin
 		flag("checkpoint_served", "Whether a pod or the checkpoint is healthy.", c.ServedBy != report.ByNobody, labels)
 		flag("checkpoint_settled", "Whether a proven pod serves, alone, and is checkpointed.", c.Settled, labels)
 	}
+	if b := state.Backups; b != nil {
+		emit(prometheus.GaugeValue, "backup_last_success_timestamp_seconds", "When the newest scheduled backup was made, or 0.", float64(max(b.Last.Unix(), 0)), nil)
+		flag("backup_overdue", "Whether the next scheduled backup is late.", time.Now().After(b.OverdueAfter), nil)
+	}
 	for path, expiry := range expiries {
 		emit(prometheus.GaugeValue, "certificate_expiry_timestamp_seconds", "When the certificate in a file expires.",
 			float64(expiry.Unix()), prometheus.Labels{"path": strings.ToValidUTF8(path, "?")})

@@ -37,6 +37,7 @@ func scrape(t *testing.T) map[string]float64 {
 			{Name: "dns", Revision: "a", ServedBy: report.ByPod, Settled: true},
 			{Name: "new", ServedBy: report.ByNobody},
 		},
+		Backups: &report.Backups{Last: time.Unix(500, 0), OverdueAfter: time.Unix(600, 0)},
 	}
 	registry := prometheus.NewPedanticRegistry()
 	must(t, registry.Register(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
@@ -66,6 +67,7 @@ func TestMetrics(t *testing.T) {
 		`checkpoint_active{daemonset="api"}`: 1, `checkpoint_active{daemonset="dns"}`: 0,
 		`checkpoint_served{daemonset="api"}`: 1, `checkpoint_served{daemonset="new"}`: 0,
 		`checkpoint_settled{daemonset="api"}`: 0, `checkpoint_settled{daemonset="dns"}`: 1,
+		`backup_last_success_timestamp_seconds{}`: 500, `backup_overdue{}`: 1,
 		`certificate_expiry_timestamp_seconds{path="/pki/?.crt"}`: 1000,
 	} {
 		if got, exists := series["bootlet_"+name]; !exists || got != want {

@@ -38,6 +38,7 @@ func (c *Cluster) Default(host Host) {
 	fill(&c.Certificates.CALifetime.Duration, 10*year)
 	fill(&c.Certificates.LeafLifetime.Duration, min(year, c.Certificates.CALifetime.Duration))
 	fill(&c.Agent.MetricsAddress, "127.0.0.1:10270")
+	c.Backups = c.Backups.Defaulted()
 }
 
 func fill[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }

@@ -31,6 +31,7 @@ func (c Cluster) problems() problems {
 	c.Node.check(&p)
 	c.checkComponents(&p)
 	c.checkTimes(&p)
+	c.Backups.check(&p)
 	if host, ok := splitHostPort(c.Agent.MetricsAddress); !ok || (host != "" && !isHost(host)) {
 		p.add("agent.metricsAddress", "%q is not a host and port; write it like 127.0.0.1:10270", c.Agent.MetricsAddress)
 	}

@@ -2,12 +2,10 @@ package etcd
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,54 +15,24 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
-	certutil "k8s.io/client-go/util/cert"
-
-	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
 // A dead host costs connectTimeout, and a hung member attemptTimeout.
 const connectTimeout, attemptTimeout = 2 * time.Second, 5 * time.Second
 
+const targetPrefix = "passthrough:///"
+
 // Client asks whichever member answers. Each call makes one bounded attempt per address; callers retry.
 // It may be used from several goroutines.
 type Client struct {
 	credentials credentials.TransportCredentials
-	port        string
+	// port is where members serve clients. It is empty for an external etcd, of which only the named endpoints are used.
+	port string
 
 	mu sync.Mutex
-	// addresses begins with the one that answered last.
-	addresses []netip.Addr
-	idle      map[netip.Addr]*grpc.ClientConn
-}
-
-// Dial prepares to reach etcd at these IP addresses with this control-plane node's keys. It does not wait for etcd.
-func Dial(addresses []string) (*Client, error) {
-	return dial(addresses, clientPort, filepath.Join(node.PKIDir, "etcd"))
-}
-
-func dial(addresses []string, port, keyDir string) (*Client, error) {
-	if len(addresses) == 0 {
-		return nil, errors.New("no address of an etcd member is known")
-	}
-	c := &Client{port: port, idle: map[netip.Addr]*grpc.ClientConn{}}
-	for _, address := range addresses {
-		ip, err := netip.ParseAddr(address)
-		if err != nil {
-			return nil, fmt.Errorf("etcd address %q is not an IP address", address)
-		}
-		c.learn(ip.Unmap())
-	}
-	roots, err := certutil.NewPool(filepath.Join(keyDir, "ca.crt"))
-	if err != nil {
-		return nil, fmt.Errorf("etcd's authority: %w", err)
-	}
-	stem := filepath.Join(keyDir, "healthcheck-client")
-	pair, err := tls.LoadX509KeyPair(stem+".crt", stem+".key")
-	if err != nil {
-		return nil, fmt.Errorf("etcd's client certificate %s.crt and its key: %w", stem, err)
-	}
-	c.credentials = credentials.NewTLS(&tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}})
-	return c, nil
+	// addresses are each a host and port, and begin with the one that answered last.
+	addresses []string
+	idle      map[string]*grpc.ClientConn
 }
 
 // Close ends the connections. No call may be under way.
@@ -80,20 +48,22 @@ func (c *Client) Close() {
 func (c *Client) learn(addresses ...netip.Addr) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, address := range addresses {
-		if !slices.Contains(c.addresses, address) {
+	for _, ip := range addresses {
+		if address := c.at(ip); c.port != "" && !slices.Contains(c.addresses, address) {
 			c.addresses = append(c.addresses, address)
 		}
 	}
 }
 
-func (c *Client) prefer(address netip.Addr) {
+func (c *Client) at(ip netip.Addr) string { return net.JoinHostPort(ip.String(), c.port) }
+
+func (c *Client) prefer(address string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.addresses = slices.Insert(slices.DeleteFunc(c.addresses, func(a netip.Addr) bool { return a == address }), 0, address)
+	c.addresses = slices.Insert(slices.DeleteFunc(c.addresses, func(a string) bool { return a == address }), 0, address)
 }
 
-func (c *Client) untried(tried map[netip.Addr]bool) (netip.Addr, bool) {
+func (c *Client) untried(tried map[string]bool) (string, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, address := range c.addresses {
@@ -101,7 +71,7 @@ func (c *Client) untried(tried map[netip.Addr]bool) (netip.Addr, bool) {
 			return address, true
 		}
 	}
-	return netip.Addr{}, false
+	return "", false
 }
 
 type request func(context.Context, *grpc.ClientConn) error
@@ -112,7 +82,7 @@ type refusal struct{ error }
 // anywhere tries the addresses in turn, those learned on the way too, until one carries out the request or refuses it.
 func (c *Client) anywhere(ctx context.Context, what string, run request) error {
 	var failures []string
-	tried := map[netip.Addr]bool{}
+	tried := map[string]bool{}
 	for address, ok := c.untried(tried); ok; address, ok = c.untried(tried) {
 		tried[address] = true
 		err := c.attempt(ctx, address, run)
@@ -133,7 +103,7 @@ func (c *Client) anywhere(ctx context.Context, what string, run request) error {
 }
 
 // attempt keeps a connection only while it works, so that neither a broken one nor its backoff outlives an outage.
-func (c *Client) attempt(ctx context.Context, address netip.Addr, run request) error {
+func (c *Client) attempt(ctx context.Context, address string, run request) error {
 	conn, err := c.take(address)
 	if err != nil {
 		return err
@@ -152,14 +122,14 @@ func (c *Client) attempt(ctx context.Context, address netip.Addr, run request) e
 	return err
 }
 
-func (c *Client) take(address netip.Addr) (*grpc.ClientConn, error) {
+func (c *Client) take(address string) (*grpc.ClientConn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if conn := c.idle[address]; conn != nil {
 		delete(c.idle, address)
 		return conn, nil
 	}
-	return grpc.NewClient("passthrough:///"+net.JoinHostPort(address.String(), c.port),
+	return grpc.NewClient(targetPrefix+address,
 		grpc.WithTransportCredentials(c.credentials),
 		grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}))

@@ -40,7 +40,7 @@ func TestAFailureNamesEachAddress(t *testing.T) {
 	c.servers[1].Stop()
 	c.locked(func() { c.leaderless[2] = true })
 	_, err := c.dial(t, "127.0.0.1", "127.0.0.2").Members(t.Context())
-	if err == nil || !strings.Contains(err.Error(), "127.0.0.1: ") || !strings.Contains(err.Error(), "127.0.0.2: etcdserver: no leader") {
+	if err == nil || !strings.Contains(err.Error(), "127.0.0.1:"+c.port+": ") || !strings.Contains(err.Error(), "127.0.0.2:"+c.port+": etcdserver: no leader") {
 		t.Error(err)
 	}
 }

@@ -1,4 +1,4 @@
-// Package etcd reads and changes the membership of the control plane's etcd.
+// Package etcd reads the control plane's etcd, and changes its membership.
 package etcd
 
 import (

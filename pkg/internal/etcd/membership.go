@@ -82,11 +82,29 @@ func (c *Client) Remove(ctx context.Context, id uint64) error {
 	})
 }
 
+// MovePeer gives the member of that name the peer URL of that IP address, and is nil if it has it already.
+func (c *Client) MovePeer(ctx context.Context, memberName, address string) error {
+	if _, err := netip.ParseAddr(address); err != nil {
+		return fmt.Errorf("etcd address %q is not an IP address", address)
+	}
+	return c.withView(ctx, fmt.Sprintf("move member %s to %s", memberName, address), func(ctx context.Context, v view) error {
+		i := slices.IndexFunc(v.members, func(m Member) bool { return m.Name == memberName })
+		if i < 0 || memberName == "" {
+			return refusal{fmt.Errorf("it has no member of that name, only %v", v.members)}
+		}
+		if m := v.members[i]; len(m.PeerURLs) == 1 && m.At(address) {
+			return nil
+		}
+		_, err := v.MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: v.members[i].ID, PeerURLs: []string{peerURL(address)}})
+		return asRefusal(err, rpctypes.ErrGRPCPeerURLExist, rpctypes.ErrGRPCMemberNotFound)
+	})
+}
+
 // Healthy reports whether that very member answers and has a leader.
 func (c *Client) Healthy(ctx context.Context, m Member) bool {
 	return slices.ContainsFunc(m.addresses(), func(address netip.Addr) bool {
 		var answer *pb.StatusResponse
-		err := c.attempt(ctx, address, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
+		err := c.attempt(ctx, c.at(address), func(ctx context.Context, conn *grpc.ClientConn) (err error) {
 			answer, err = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
 			return err
 		})
@@ -103,15 +121,18 @@ type view struct {
 
 // withView reads before every change, which makes the change safe to repeat at the next address.
 func (c *Client) withView(ctx context.Context, what string, run func(context.Context, view) error) error {
-	// With this, a member that has no leader says so at once instead of waiting for one.
-	ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
-	return c.anywhere(ctx, what, func(ctx context.Context, conn *grpc.ClientConn) error {
+	return c.anywhere(needingLeader(ctx), what, func(ctx context.Context, conn *grpc.ClientConn) error {
 		v, err := c.look(ctx, pb.NewClusterClient(conn))
 		if err != nil {
 			return err
 		}
 		return run(ctx, v)
 	})
+}
+
+// needingLeader makes a member that has no leader say so at once instead of waiting for one.
+func needingLeader(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
 }
 
 func (c *Client) look(ctx context.Context, cluster pb.ClusterClient) (view, error) {

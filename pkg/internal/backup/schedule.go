@@ -1,0 +1,85 @@
+package backup
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	stampLayout                  = "20060102T150405Z"
+	plainSuffix, encryptedSuffix = ".tar", ".tar.age"
+	// leastGrace is the time that even a frequent backup has before it is late.
+	leastGrace = time.Minute
+)
+
+// Series is the scheduled backups of one node of one cluster. It decides by file names alone, and does no I/O.
+type Series struct{ prefix string }
+
+// NewSeries tells clusters apart by their CA, so that one built anew never deletes the backups of the last.
+func NewSeries(nodeName string, caPEM []byte) (Series, error) {
+	hash, err := caHash(caPEM)
+	if err != nil {
+		return Series{}, err
+	}
+	id := sha256.Sum256([]byte(hash + nodeName))
+	return Series{fmt.Sprintf("bootlet-%.100s-%x-", nodeName, id[:4])}, nil
+}
+
+// Name is that of the backup made at now.
+func (s Series) Name(now time.Time, encrypted bool) string {
+	if encrypted {
+		return s.prefix + now.UTC().Format(stampLayout) + encryptedSuffix
+	}
+	return s.prefix + now.UTC().Format(stampLayout) + plainSuffix
+}
+
+// made is false for a file that is not of the series.
+func (s Series) made(name string) (time.Time, bool) {
+	stamp, _, _ := strings.Cut(strings.TrimPrefix(name, s.prefix), ".")
+	at, err := time.Parse(stampLayout, stamp)
+	return at, err == nil && (name == s.Name(at, false) || name == s.Name(at, true))
+}
+
+// Last is when the newest of files was made, or zero. One dated after now does not count, so that
+// backups go on when the clock is set back.
+func (s Series) Last(files []string, now time.Time) time.Time {
+	var last time.Time
+	for _, name := range files {
+		if at, ours := s.made(name); ours && at.After(last) && !at.After(now) {
+			last = at
+		}
+	}
+	return last
+}
+
+// Due reports whether a backup should be made now.
+func Due(last, now time.Time, every time.Duration) bool { return !now.Before(last.Add(every)) }
+
+// OverdueAfter is when the backup that follows last is late.
+func OverdueAfter(last time.Time, every time.Duration) time.Time {
+	return last.Add(every).Add(max(every/2, leastGrace))
+}
+
+// Surplus is what to delete of files once written, the new backup, is among them.
+//
+// Files dated after written are from before the clock was set back, so they count as the oldest. The last of
+// them is spared, in case it is the clock that is wrong.
+func (s Series) Surplus(files []string, written string, keep int) []string {
+	if !slices.Contains(files, written) {
+		return nil
+	}
+	var earlier, later []string
+	for _, name := range slices.Sorted(slices.Values(files)) {
+		switch _, ours := s.made(name); {
+		case ours && name < written:
+			earlier = append(earlier, name)
+		case ours && name > written:
+			later = append(later, name)
+		}
+	}
+	oldestFirst := slices.Concat(later[:max(len(later)-1, 0)], earlier)
+	return oldestFirst[:max(len(oldestFirst)-max(keep-1, 0), 0)]
+}

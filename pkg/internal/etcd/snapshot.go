@@ -1,0 +1,122 @@
+package etcd
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+)
+
+// stallTimeout bounds the wait for each piece of a snapshot. The whole may take any time.
+const stallTimeout = time.Minute
+
+// Snapshot streams one member's database, and then its SHA-256, as etcdutl restores it.
+type Snapshot struct {
+	io.ReadCloser
+	// Size counts the checksum too.
+	Size int64
+	// Revision is the member's just before the snapshot began, which holds at least that one.
+	Revision int64
+	// Leaderless means that the member may be behind the others.
+	Leaderless bool
+	// Alarms are what else the member reports as wrong.
+	Alarms []string
+}
+
+// Snapshot needs no quorum, but prefers a member that has a leader. The caller closes it.
+func (c *Client) Snapshot(ctx context.Context) (Snapshot, error) {
+	var address string
+	var state *pb.StatusResponse
+	err := c.anywhere(ctx, "give a snapshot", func(ctx context.Context, conn *grpc.ClientConn) error {
+		answer, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+		if err != nil {
+			return err
+		}
+		if answer.IsLearner {
+			return rpctypes.ErrGRPCNotSupportedForLearner
+		}
+		if state == nil || answer.Leader != 0 || answer.GetHeader().GetRevision() > state.GetHeader().GetRevision() {
+			address, state = strings.TrimPrefix(conn.Target(), targetPrefix), answer
+		}
+		if answer.Leader == 0 {
+			return rpctypes.ErrGRPCNoLeader
+		}
+		return nil
+	})
+	if state == nil {
+		return Snapshot{}, err
+	}
+	conn, err := c.take(address)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	r := &snapshotReader{conn: conn}
+	size, err := r.begin(ctx)
+	if err != nil {
+		return Snapshot{}, errors.Join(err, r.Close())
+	}
+	return Snapshot{
+		ReadCloser: r, Size: size, Revision: state.GetHeader().GetRevision(), Leaderless: state.Leader == 0,
+		Alarms: slices.DeleteFunc(state.Errors, func(text string) bool { return text == rpctypes.ErrNoLeader.Error() }),
+	}, nil
+}
+
+type snapshotReader struct {
+	conn    *grpc.ClientConn
+	cancel  context.CancelFunc
+	stream  pb.Maintenance_SnapshotClient
+	pending []byte
+}
+
+// begin waits for the first piece, which tells the size.
+func (r *snapshotReader) begin(ctx context.Context) (size int64, err error) {
+	ctx, r.cancel = context.WithCancel(ctx)
+	if r.stream, err = pb.NewMaintenanceClient(r.conn).Snapshot(ctx, &pb.SnapshotRequest{}); err != nil {
+		return 0, fmt.Errorf("etcd did not give a snapshot: %s", status.Convert(err).Message())
+	}
+	remaining, err := r.receive()
+	if errors.Is(err, io.EOF) {
+		return 0, errors.New("etcd gave an empty snapshot")
+	}
+	return int64(len(r.pending)) + remaining + sha256.Size, err
+}
+
+func (r *snapshotReader) receive() (remaining int64, err error) {
+	watchdog := time.AfterFunc(stallTimeout, r.cancel)
+	piece, err := r.stream.Recv()
+	switch stalled := !watchdog.Stop(); {
+	case errors.Is(err, io.EOF):
+		return 0, io.EOF
+	case stalled:
+		return 0, fmt.Errorf("etcd sent nothing of its snapshot for %s", stallTimeout)
+	case err != nil:
+		return 0, fmt.Errorf("etcd's snapshot broke off: %s", status.Convert(err).Message())
+	}
+	r.pending = piece.Blob
+	return int64(piece.RemainingBytes), nil
+}
+
+func (r *snapshotReader) Read(p []byte) (int, error) {
+	for len(r.pending) == 0 {
+		if _, err := r.receive(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, r.pending)
+	r.pending = r.pending[n:]
+	return n, nil
+}
+
+func (r *snapshotReader) Close() error {
+	r.cancel()
+	return r.conn.Close()
+}
