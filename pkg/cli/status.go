@@ -32,6 +32,7 @@ func newStatus() *cobra.Command {
 		Short: "Show the control plane, and each node's kubelet and checkpoints",
 		Long: "Show the control plane, and each node's kubelet and checkpoints.\n\n" +
 			"It exits 1 while anything is down, runs on its fallback or is rolling out.\n" +
+			"It warns of certificates that near their end, and of backups that are late or fail.\n" +
 			"On a node, as root, it also works while the API is down.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
@@ -44,11 +45,7 @@ func newStatus() *cobra.Command {
 }
 
 func (f statusFlags) run(cmd *cobra.Command) error {
-	config, err := findKubeconfig(f.kubeconfig)
-	// A worker has only its own credential, which shows the API and its own Node.
-	if _, statErr := os.Stat(node.KubeletKubeconfig); err != nil && f.kubeconfig == "" && statErr == nil {
-		config, err = findKubeconfig(node.KubeletKubeconfig)
-	}
+	config, err := findAnyKubeconfig(f.kubeconfig)
 	if err != nil {
 		return err
 	}
@@ -69,6 +66,15 @@ func (f statusFlags) run(cmd *cobra.Command) error {
 		err = fmt.Errorf("the cluster is not healthy\n%w", err)
 	}
 	return errors.Join(f.output.print(cmd.OutOrStdout(), cluster), err)
+}
+
+// findAnyKubeconfig also serves a worker, whose own credential shows the API and its own Node.
+func findAnyKubeconfig(path string) (*rest.Config, error) {
+	config, err := findKubeconfig(path)
+	if _, statErr := os.Stat(node.KubeletKubeconfig); err != nil && path == "" && statErr == nil {
+		return findKubeconfig(node.KubeletKubeconfig)
+	}
+	return config, err
 }
 
 func findKubeconfig(path string) (*rest.Config, error) {

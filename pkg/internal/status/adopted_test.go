@@ -26,7 +26,7 @@ func TestJudgeAnAdoptedCluster(t *testing.T) {
 		{"node other: it is not Ready", func(f *Facts) { f.Nodes[1].Labels = f.Nodes[0].Labels }},
 	} {
 		facts := healthy(t)
-		set, _ := facts.daemonSet(names.Kubelet)
+		set, _ := facts.DaemonSet(names.Kubelet)
 		set.Labels, facts.Nodes[0].Labels[names.AdoptedLabel] = map[string]string{names.AdoptedLabel: "true"}, "true"
 		facts.DaemonSets, facts.Local.Report.Checkpoints = append(facts.DaemonSets[:0], set), nil
 		facts.Nodes = append(facts.Nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "other"}})

@@ -1,9 +1,10 @@
 package status
 
 import (
-	"bytes"
 	"context"
+	"crypto/x509"
 	"os"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/leaders"
@@ -48,6 +50,10 @@ type Local struct {
 	Report    report.Node
 	// CertificateExpiry is that of the node's credential, if it can be read and is not kubeadm's affair.
 	CertificateExpiry time.Time
+	// HoldsCA says that the node can sign its own certificates.
+	HoldsCA, Adopted bool
+	// Addresses are the recorded ones. MovedTo is set if the host has others in their place.
+	Addresses, MovedTo []string
 }
 
 // Collector gathers Facts about one cluster.
@@ -58,12 +64,7 @@ type Collector struct {
 
 // NewCollector looks at this host too, if it is a node of the cluster that config names.
 func NewCollector(config *rest.Config) (Collector, error) {
-	trusted := config.CAData
-	if len(trusted) == 0 {
-		trusted, _ = os.ReadFile(config.CAFile)
-	}
-	own, _ := os.ReadFile(node.CAFile)
-	onNode := len(own) > 0 && bytes.Contains(trusted, bytes.TrimSpace(own))
+	onNode, _ := SameCluster(config)
 	if config = rest.CopyConfig(config); onNode {
 		config.Proxy = kube.Direct
 	}
@@ -71,11 +72,25 @@ func NewCollector(config *rest.Config) (Collector, error) {
 	return Collector{client: client, onNode: onNode, asNode: onNode && config.CertFile == node.KubeletClientCert}, err
 }
 
+// SameCluster reports whether config and this host trust an authority in common, and whether both could be read.
+func SameCluster(config *rest.Config) (same, known bool) {
+	trusted, err := certutil.ParseCertsPEM(config.CAData)
+	if err != nil {
+		trusted, _ = certutil.CertsFromFile(config.CAFile)
+	}
+	own, _ := certutil.CertsFromFile(node.CAFile)
+	same = slices.ContainsFunc(own, func(ca *x509.Certificate) bool { return slices.ContainsFunc(trusted, ca.Equal) })
+	return same, len(own) > 0 && len(trusted) > 0
+}
+
+// Client is the one with which it asks.
+func (c Collector) Client() kubernetes.Interface { return c.client }
+
 // Collect never fails: what cannot be learned is one of the facts.
 func (c Collector) Collect(ctx context.Context) Facts {
 	var facts Facts
 	if c.onNode {
-		facts.Local = readLocal()
+		facts.Local = ReadLocal()
 	}
 	facts.APIErr = c.askAPI(ctx, &facts)
 	if c.onNode {
@@ -124,8 +139,8 @@ func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 	return nil
 }
 
-// readLocal reads the seat itself, which stays true when the agent is gone. Without root it finds nothing.
-func readLocal() *Local {
+// ReadLocal reads the seat itself, which stays true when the agent is gone. Without root it finds nothing.
+func ReadLocal() *Local {
 	settings, err := node.SettingsFile().Read()
 	if err != nil {
 		return nil
@@ -133,8 +148,16 @@ func readLocal() *Local {
 	agent, _ := report.File().Read()
 	checkpoint, _ := revision.CheckpointFile().Read()
 	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node}
-	if settings.Adoption == nil {
+	if local.Adopted = settings.Adoption != nil; !local.Adopted {
 		local.CertificateExpiry = node.CertificateExpiry()
+	}
+	if !local.AgentRuns {
+		local.Report.Certificates = nil // they may have been renewed since
+	}
+	_, err = os.Stat(node.PKIDir + "/ca.key")
+	local.HoldsCA, local.Addresses = err == nil, settings.Addresses
+	if present, moved := settings.Moved(); moved {
+		local.MovedTo = present
 	}
 	local.Report.Kubelet = report.Seat(seattable.Open(settings, nil).Look(), checkpoint)
 	local.Report.Kubelet.Quarantined = agent.Kubelet.Quarantined

@@ -21,7 +21,7 @@ import (
 
 // Judge calls a cluster healthy when nothing in it runs on a fallback, and no rollout is under way.
 func Judge(facts Facts) Cluster {
-	cluster := Cluster{Problems: []string{}, ControlPlane: components(facts), Nodes: []Node{}}
+	cluster := Cluster{Problems: []string{}, ControlPlane: components(facts), Nodes: []Node{}, Warnings: []string{}, now: facts.Now}
 	for _, component := range cluster.ControlPlane {
 		if !component.Healthy {
 			cluster.Problems = append(cluster.Problems, component.Name+": "+component.Message)
@@ -39,6 +39,9 @@ func Judge(facts Facts) Cluster {
 			cluster.Problems = append(cluster.Problems, "node "+n.Name+": "+problem)
 		}
 	}
+	for _, warning := range Warnings(cluster.Nodes, facts) {
+		cluster.Warnings = append(cluster.Warnings, warning.Problem+"; "+warning.Detail+": "+warning.Fix)
+	}
 	cluster.Healthy = len(cluster.Problems) == 0
 	return cluster
 }
@@ -51,7 +54,7 @@ func components(facts Facts) []Component {
 	if facts.OwnNodeOnly {
 		return all
 	}
-	if facts.adopted() {
+	if facts.Adopted() {
 		return append(all, adoptedKubelets(facts))
 	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
@@ -59,7 +62,7 @@ func components(facts Facts) []Component {
 		if i := slices.IndexFunc(facts.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
 			component.Healthy, component.Message = RolledOut(facts.DaemonSets[i])
 		}
-		if trouble := leaderTrouble(name, facts); trouble != "" && component.Healthy {
+		if trouble := LeaderTrouble(name, facts); trouble != "" && component.Healthy {
 			component.Healthy, component.Message = false, trouble
 		}
 		all = append(all, component)
@@ -81,8 +84,8 @@ func RolledOut(set appsv1.DaemonSet) (done bool, message string) {
 	return s.NumberReady >= s.DesiredNumberScheduled, fmt.Sprintf("%d of %d pods ready", s.NumberReady, s.DesiredNumberScheduled)
 }
 
-// leaderTrouble finds none in a component that holds no election.
-func leaderTrouble(name string, facts Facts) string {
+// LeaderTrouble finds none in a component that holds no election.
+func LeaderTrouble(name string, facts Facts) string {
 	if i := slices.IndexFunc(facts.Leases, func(lease coordinationv1.Lease) bool { return lease.Name == name }); i >= 0 {
 		lease := facts.Leases[i].Spec
 		life := time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0)) * time.Second
@@ -100,7 +103,7 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	ready, why := kube.NodeReady(&object)
 	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
-	if facts.leavesAlone(object) {
+	if facts.LeavesAlone(object) {
 		return n, nil
 	}
 	if n.Ready != string(corev1.ConditionTrue) && facts.APIErr == nil {
@@ -109,8 +112,8 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 
 	if local := facts.Local; local != nil && local.Name == n.Name {
 		n.Node = local.Report
-		if expiry := local.CertificateExpiry; !expiry.IsZero() && facts.Now.After(expiry) {
-			problems = append(problems, Expired(n.Name, expiry))
+		if local.MovedTo != nil {
+			problems = append(problems, Moved(*local)+": run 'bootlet recover'")
 		}
 		if !local.AgentRuns {
 			problems = append(problems, "its agent is not running: systemctl start bootlet")
@@ -118,18 +121,20 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	} else if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &n.Node) != nil {
 		return n, append(problems, "its agent has not reported")
 	}
+	if problem := expiredProblem(n, object, facts); problem != "" {
+		problems = append(problems, problem)
+	}
 	problems = append(problems, KubeletProblems(n.Kubelet)...)
 	if progress := rollout.ProgressOf(&object); !progress.Done && progress.Change != "" {
 		problems = append(problems, "a change of its kubelet is not applied: "+cmp.Or(progress.Failure, "see bootlet kubelet status"))
 	}
 	_, controlPlane := object.Labels[names.ControlPlaneLabel]
-	return n, append(problems, CheckpointProblems(n.Node, controlPlane && !facts.adopted())...)
+	return n, append(problems, CheckpointProblems(n.Node, controlPlane && !facts.Adopted())...)
 }
 
-// Expired is the problem of a node that has been away for longer than its certificate lives.
-func Expired(name string, expiry time.Time) string {
-	return fmt.Sprintf("its client certificate expired at %s: run 'bootlet token create --node %s' on a control-plane node, and what that prints here",
-		expiry.UTC().Format(time.RFC3339), name)
+// Moved says from which addresses to which a node has moved.
+func Moved(local Local) string {
+	return fmt.Sprintf("this node's address has changed from %s to %s", strings.Join(local.Addresses, " and "), strings.Join(local.MovedTo, " and "))
 }
 
 // NotReady begins the problem of a node that is not Ready.

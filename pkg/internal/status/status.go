@@ -4,6 +4,7 @@ package status
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/report"
 )
@@ -12,9 +13,13 @@ import (
 type Cluster struct {
 	Healthy  bool     `json:"healthy"`
 	Problems []string `json:"problems"`
+	// Warnings are what will be a problem if left alone. They do not count against Healthy.
+	Warnings []string `json:"warnings"`
 	// ControlPlane begins with the API itself. Where that is down it holds nothing else.
 	ControlPlane []Component `json:"controlPlane"`
 	Nodes        []Node      `json:"nodes"`
+
+	now time.Time
 }
 
 // Component is the API, or one of bootlet's DaemonSets.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -37,6 +38,21 @@ func (c Cluster) WriteText(out io.Writer) error {
 				row(n.Name, checkpoint.Name, checkpoint.Revision, checkpoint.Previous, describe(checkpoint))
 			}
 		}
+	}
+	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Backups != nil }) {
+		row()
+		row("NODE", "LAST BACKUP", "DIRECTORY")
+		for _, n := range c.Nodes {
+			if n.Backups != nil {
+				row(n.Name, lastBackup(*n.Backups, c.now), n.Backups.Directory)
+			}
+		}
+	}
+	if len(c.Warnings) > 0 {
+		row()
+	}
+	for _, warning := range c.Warnings {
+		row("warning: " + warning)
 	}
 	return table.Flush()
 }
