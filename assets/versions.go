@@ -19,18 +19,33 @@ const (
 
 // Release is a Kubernetes version and the versions of what runs beside it.
 type Release struct {
-	// Kubernetes has no leading "v". The fields after Minor are tags, as their publishers spell them.
+	// Kubernetes has no leading "v".
 	Kubernetes string `json:"-"`
 	Minor      string `json:"minor"`
+	// Patch is the release that an upgrade uses on its way through this minor.
+	Patch string `json:"patch"`
+
+	// These are tags, as their publishers spell them.
 	Etcd       string `json:"etcd"`
 	CoreDNS    string `json:"coreDNS"`
 	Pause      string `json:"pause"`
 	CNIPlugins string `json:"cniPlugins"`
 }
 
+// minor is a row of the table.
+type minor struct {
+	Release
+	// Flags is by program.
+	Flags map[string]struct {
+		Added   []string `json:"added"`
+		Removed []string `json:"removed"`
+	} `json:"flags"`
+	RemovedGates []string `json:"removedGates"`
+}
+
 type versionTable struct {
-	Default string    `json:"default"`
-	Minors  []Release `json:"minors"`
+	Default string  `json:"default"`
+	Minors  []minor `json:"minors"`
 }
 
 func versions() versionTable {
@@ -48,6 +63,16 @@ func versions() versionTable {
 // DefaultVersion is the Kubernetes version of a cluster that names none.
 func DefaultVersion() string { return versions().Default }
 
+// Releases lists the supported minors, oldest first, each at its Patch.
+func Releases() []Release {
+	var releases []Release
+	for _, row := range versions().Minors {
+		row.Kubernetes = row.Patch
+		releases = append(releases, row.Release)
+	}
+	return releases
+}
+
 // ForVersion looks up a Kubernetes version, with or without its leading "v".
 func ForVersion(version string) (Release, error) {
 	table := versions()
@@ -60,7 +85,7 @@ func ForVersion(version string) (Release, error) {
 	for _, release := range table.Minors {
 		if release.Minor == parts[1] {
 			release.Kubernetes = bare
-			return release, nil
+			return release.Release, nil
 		}
 		minors = append(minors, release.Minor)
 	}

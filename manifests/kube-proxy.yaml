@@ -52,6 +52,9 @@ spec:
     metadata:
       labels:
         k8s-app: kube-proxy
+      annotations:
+        # A change of config is then a rollout, one node at a time.
+        bootlet.io/config-hash: {{ quote .KubeProxyHash }}
     spec:
       nodeSelector:
         kubernetes.io/os: linux

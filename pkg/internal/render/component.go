@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 )
 
@@ -21,6 +22,30 @@ type component struct {
 	Flags       []string `json:"flags"`
 	// TemporaryFlags are for the temporary pod alone. Its DaemonSet's command is then rehearsed anew.
 	TemporaryFlags []string `json:"temporaryFlags"`
+}
+
+// within leaves out the flags that a version of the program lacks.
+func (c component) within(known assets.Flags, program string) component {
+	lacking := func(flag string) bool { return checkFlag(known, program, flag) != nil }
+	c.Flags = slices.DeleteFunc(slices.Clone(c.Flags), lacking)
+	c.TemporaryFlags = slices.DeleteFunc(slices.Clone(c.TemporaryFlags), lacking)
+	return c
+}
+
+// checkExtraArgs refuses the user's flags with which a version of the program would not start.
+func checkExtraArgs(known assets.Flags, program, field string, args []string) error {
+	var problems []error
+	for i, flag := range args {
+		if err := checkFlag(known, program, flag); err != nil {
+			problems = append(problems, fmt.Errorf("%s.extraArgs[%d]: %w; take that out of the Cluster file", field, i, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func checkFlag(known assets.Flags, program, flag string) error {
+	_, value, _ := strings.Cut(flag, "=")
+	return known.Check(program, config.FlagName(flag), value)
 }
 
 // complete gives a pod its flags and volumes: bootlet's, then those of the Cluster's field.

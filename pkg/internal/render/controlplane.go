@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/launch"
 	"github.com/bootlet/bootlet/pkg/internal/names"
@@ -28,6 +29,10 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
+	known, err := assets.FlagsOf(cluster.KubernetesVersion)
+	if err != nil {
+		return nil, err
+	}
 	var files []file
 	var problems []error
 	if cluster.Etcd.External == nil {
@@ -43,7 +48,8 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 		{names.ControllerManager, "controllerManager", cluster.ControllerManager},
 		{names.Scheduler, "scheduler", cluster.Scheduler},
 	} {
-		c := components[part.name]
+		c := components[part.name].within(known, part.name)
+		problems = append(problems, checkExtraArgs(known, part.name, part.field, part.extra.ExtraArgs))
 		daemonSet, err := decode[appsv1.DaemonSet]("control-plane.yaml", struct {
 			component
 			Name, Image string
@@ -62,6 +68,7 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 		problems = append(problems, err)
 		files = append(files, manifest(BootstrapDir, temporary.Name+".yaml", data))
 	}
+	problems = append(problems, checkExtraArgs(known, names.Kubelet, "kubelet", cluster.Kubelet.ExtraArgs))
 	return files, errors.Join(problems...)
 }
 

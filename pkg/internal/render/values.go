@@ -76,6 +76,12 @@ func (v values) KubeProxyConfig() (string, error) {
 	return string(text), err
 }
 
+// KubeProxyHash changes with kube-proxy's ConfigMap.
+func (v values) KubeProxyHash() (string, error) {
+	text, err := v.KubeProxyConfig()
+	return digest([]byte(text + v.NodesAPIURL()))[:16], err
+}
+
 // escaped keeps a kubelet from expanding $(NAME) in users' text.
 func escaped(texts []string) []string {
 	var result []string
