@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
@@ -87,7 +88,7 @@ func overlap(a, b string) bool {
 	if len(a) > len(b) {
 		a, b = b, a
 	}
-	return a == "" || a == b || b[:len(a)+1] == a+"." || b[:len(a)+1] == a+"["
+	return a == "" || a == b || strings.HasPrefix(b, a+".") || strings.HasPrefix(b, a+"[")
 }
 
 func refusal(present field, absent bool) error {
