@@ -21,6 +21,7 @@ const maxTokenFile = 4 << 10
 type joinFlags struct {
 	options                    join.Options
 	host                       clusterFlags
+	bundle                     bundleFlag
 	token, tokenFile, key, pin string
 }
 
@@ -41,6 +42,10 @@ func newJoin() *cobra.Command {
 			if err := requireRoot(cmd); err != nil {
 				return err
 			}
+			var err error
+			if f.options.FromBundle, err = f.bundle.open(cmd); err != nil {
+				return err
+			}
 			return join.Run(cmd.Context(), f.options)
 		},
 	}
@@ -53,6 +58,7 @@ func newJoin() *cobra.Command {
 	flags.StringVar(&f.key, "key", "", "`key` that opens the control plane's keys")
 	flags.DurationVar(&f.options.Timeout, "timeout", 15*time.Minute, "how long each step may wait for the cluster")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "check the cluster, the token and the host, but change nothing")
+	f.bundle.addTo(cmd)
 	f.host.flags = flags
 	f.host.addNodeFlags()
 	cmd.MarkFlagsOneRequired("token", "token-file", "credentials")

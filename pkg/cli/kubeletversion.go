@@ -19,6 +19,7 @@ type kubeletUpgradeFlags struct {
 	kubeletFlags
 	upgrade   kubelets.Upgrade
 	checksums []string
+	bundle    bundleFlag
 	dryRun    bool
 	output    format
 }
@@ -35,6 +36,7 @@ func newKubeletUpgrade() *cobra.Command {
 		Long: "Roll out a kubelet version, node by node. A node on which it fails goes back by itself, and the rollout stops there.\n\n" +
 			"--pool gives a pool a version of its own, in the DaemonSet kubelet-pool-POOL. Delete that to return to the cluster's.\n" +
 			"--drain and --drain-timeout stay in force for later rollouts. With auto, nodes are drained for a change of minor.\n" +
+			"--bundle needs root on a control-plane node, which hands the bundle's kubelet to the other nodes.\n" +
 			"--dry-run -o yaml prints the DaemonSet for a GitOps repository.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
@@ -45,6 +47,8 @@ func newKubeletUpgrade() *cobra.Command {
 	cmd.Flags().StringVar(&flags.upgrade.ReleaseURL, "release-url", "", "`URL` at which the checksums are looked up (default: $BOOTLET_RELEASE_URL, this node's, or the cluster's)")
 	cmd.Flags().StringSliceVar(&flags.checksums, "sha256", nil, "a kubelet's checksum as `ARCH=HEX`, instead of the published one; may be repeated")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "check everything, but change nothing")
+	flags.bundle.addTo(cmd)
+	cmd.MarkFlagsMutuallyExclusive("bundle", "release-url")
 	flags.addTo(cmd)
 	flags.addPool(cmd)
 	flags.addWait(cmd)
@@ -61,6 +65,11 @@ func (f kubeletUpgradeFlags) run(cmd *cobra.Command, version string) error {
 	// Off a node, and for all but root, there are no settings to read.
 	if settings, err := node.SettingsFile().Read(); err == nil {
 		upgrade.ReleaseURL, upgrade.Proxy = cmp.Or(upgrade.ReleaseURL, settings.ReleaseURL), settings.Proxy
+	}
+	if f.bundle != "" {
+		if err := f.useBundle(cmd, admin, &upgrade); err != nil {
+			return err
+		}
 	}
 	if !f.dryRun {
 		return admin.Upgrade(cmd.Context(), upgrade, f.wait)

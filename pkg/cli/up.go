@@ -13,6 +13,7 @@ import (
 func newUp() *cobra.Command {
 	var flags clusterFlags
 	var options bootstrap.Options
+	var from bundleFlag
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Make this host a cluster: preflight, render and start",
@@ -23,21 +24,28 @@ func newUp() *cobra.Command {
 			if err := requireRoot(cmd); err != nil {
 				return err
 			}
+			b, err := from.open(cmd)
+			if err != nil {
+				return err
+			}
+			flags.defaultTo(b)
 			cluster, err := flags.resolve(cmd)
 			if err != nil {
 				return err
 			}
-			options.AssetDir, options.Render = flags.assetDir, &cluster
+			options.AssetDir, options.Render, options.FromBundle = flags.assetDir, &cluster, b
 			return runBootstrap(cmd, options)
 		},
 	}
 	flags.addTo(cmd)
+	from.addTo(cmd)
 	addBootstrapFlags(cmd, &options)
 	return cmd
 }
 
 func newStart() *cobra.Command {
 	var options bootstrap.Options
+	var from bundleFlag
 	cmd := &cobra.Command{
 		Use:   "start",
 		Short: "Start a rendered cluster on this host, and pivot to its self-hosted pods",
@@ -46,11 +54,16 @@ func newStart() *cobra.Command {
 			if err := requireRoot(cmd); err != nil {
 				return err
 			}
+			var err error
+			if options.FromBundle, err = from.open(cmd); err != nil {
+				return err
+			}
 			return runBootstrap(cmd, options)
 		},
 	}
 	cmd.Flags().StringVar(&options.AssetDir, "asset-dir", node.AssetDir, "directory that render wrote")
 	_ = cmd.MarkFlagDirname("asset-dir")
+	from.addTo(cmd)
 	addBootstrapFlags(cmd, &options)
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/apply"
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -27,6 +28,8 @@ type Options struct {
 	AssetDir string
 	// Render, if set, is rendered into AssetDir first.
 	Render *config.Cluster
+	// FromBundle, if set, takes the place of registries and release sites.
+	FromBundle *bundle.Bundle
 	// Timeout bounds each step that waits for the cluster. Downloads go on for as long as they make progress.
 	Timeout time.Duration
 	DryRun  bool

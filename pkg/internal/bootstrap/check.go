@@ -45,7 +45,7 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 
 	ca, _ := os.ReadFile(r.asset("tls", "ca.crt")) // with none yet, nothing on the host is this cluster's
 	r.Host, err = install.Check(ctx, step, r.Cluster, preflight.ControlPlane, ca)
-	return errors.Join(append(problems, err)...)
+	return errors.Join(append(problems, err, r.UseBundle(ctx, step, r.FromBundle, render.Images(r.Cluster)))...)
 }
 
 // resume takes up a host that has pivoted. It needs nothing more from the asset directory.

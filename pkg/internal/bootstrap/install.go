@@ -48,7 +48,9 @@ func (r *run) installCredentials() error {
 func (r *run) fetchKubelet(ctx context.Context, step *progress.Step) (err error) {
 	version, downloader := r.Cluster.KubernetesVersion, r.Downloader(step, "the kubelet")
 	r.kubelet = revision.Revision{Version: version, Args: r.Cluster.Kubelet.ExtraArgs, Config: r.Settings.KubeletConfig}
-	if earlier, err := revision.CheckpointFile().Read(); err == nil && len(earlier.Revisions) > 0 && earlier.Revisions[0].Version == version {
+	if r.Bundle != nil {
+		r.kubelet.SHA256 = r.Bundle.KubeletSHA256
+	} else if earlier, err := revision.CheckpointFile().Read(); err == nil && len(earlier.Revisions) > 0 && earlier.Revisions[0].Version == version {
 		r.kubelet.SHA256 = earlier.Revisions[0].SHA256
 	} else if r.kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Cluster.ReleaseURL, version, runtime.GOARCH); err != nil {
 		return err

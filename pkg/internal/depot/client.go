@@ -21,6 +21,9 @@ import (
 // maxProvenSize bounds a node's description of its kubelet.
 const maxProvenSize = 1 << 20
 
+// askAgain paces the requests to a node that is fetching what it was asked for.
+const askAgain = 250 * time.Millisecond
+
 // Client asks the control-plane nodes, all at once and never through an HTTP proxy.
 type Client struct {
 	// Addresses are the IPs of the control-plane nodes.
@@ -31,6 +34,7 @@ type Client struct {
 	// Zero means the default.
 	port           uint16
 	connectTimeout time.Duration
+	bundles        string
 }
 
 // NodeClient returns a Client that shows this node's certificate.
@@ -54,12 +58,17 @@ func (c Client) Proven(ctx context.Context) (Proven, error) {
 }
 
 // Kubelet puts the kubelet with the given checksum into a store, unless it is there.
+// It waits for the nodes that are fetching it.
 // If the download from one node fails, the next that has it carries on from there.
 func (c Client) Kubelet(ctx context.Context, d release.Downloader, sha string, into store.Store) error {
 	if _, err := into.Path(sha); err == nil || !store.IsDigest(sha) {
 		return err
 	}
 	err := c.first(ctx, http.MethodHead, kubeletsPath+sha, func(transport http.RoundTripper, source *url.URL, _ []byte) error {
+		// On a control-plane node, its own depot has just put it there.
+		if _, err := into.Path(sha); err == nil {
+			return nil
+		}
 		d.Transport = transport
 		return d.Fetch(ctx, source, sha, into)
 	})
@@ -79,7 +88,7 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 		return err
 	}
 	defer transport.CloseIdleConnections()
-	asking, cancel := context.WithTimeout(ctx, requestTimeout)
+	asking, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 
 	type answer struct {
@@ -93,7 +102,7 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 		go func() {
 			a := answer{address: address}
 			if a.source, a.err = c.url(address, path); a.err == nil {
-				a.body, a.err = ask(asking, transport, method, a.source)
+				a.body, a.err = askPatiently(asking, transport, method, a.source)
 			}
 			answers <- a
 		}()
@@ -124,7 +133,23 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 
 var errNotThere = errors.New("it does not have it")
 
+func askPatiently(ctx context.Context, transport http.RoundTripper, method string, source *url.URL) ([]byte, error) {
+	for {
+		body, err := ask(ctx, transport, method, source)
+		if !errors.Is(err, errFetching) {
+			return body, err
+		}
+		select {
+		case <-time.After(askAgain):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
+}
+
 func ask(ctx context.Context, transport http.RoundTripper, method string, source *url.URL) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, source.String(), nil)
 	if err != nil {
 		return nil, err
@@ -134,9 +159,14 @@ func ask(ctx context.Context, transport http.RoundTripper, method string, source
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode == http.StatusNotFound {
+	switch reason := response.Header.Get(reasonHeader); {
+	case response.StatusCode == http.StatusNotFound && reason != "":
+		return nil, fmt.Errorf("%w (%.400s)", errNotThere, reason)
+	case response.StatusCode == http.StatusNotFound:
 		return nil, errNotThere
-	} else if response.StatusCode != http.StatusOK {
+	case response.StatusCode == http.StatusServiceUnavailable && response.Header.Get("Retry-After") != "":
+		return nil, errFetching
+	case response.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("it answers %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxProvenSize+1))

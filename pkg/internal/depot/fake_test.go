@@ -1,6 +1,7 @@
 package depot
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/pki"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -86,7 +89,8 @@ func (c *cluster) addNode() controlPlane {
 	checkpoint := revision.CheckpointFile()
 	checkpoint.Dir = statefile.Dir{c.t.TempDir()}
 	n := controlPlane{newShelf(slog.New(slog.DiscardHandler), newStore(c.t), checkpoint), c.t.TempDir()}
-	n.queueTimeout = time.Millisecond
+	n.queueTimeout, n.bundles = time.Millisecond, c.t.TempDir()
+	n.restocker.upstream = upstream{daemonSets: func(context.Context) ([]appsv1.DaemonSet, error) { return nil, nil }}
 	c.writePKI(n.pkiDir)
 	listener, stopped := c.listen(), make(chan error)
 	go func() { stopped <- serve(c.t.Context(), listener, n.pkiDir, n.shelf) }()

@@ -9,9 +9,11 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/store"
@@ -27,6 +29,9 @@ const (
 	transferTimeout = 5 * time.Minute
 )
 
+// reasonHeader says why a kubelet cannot be had. An answer to HEAD has no body for that.
+const reasonHeader = "Bootlet-Reason"
+
 // shelf answers members from a node's store and checkpoint.
 type shelf struct {
 	log          *slog.Logger
@@ -34,6 +39,9 @@ type shelf struct {
 	checkpoint   statefile.File[revision.Checkpoint]
 	transfers    chan struct{}
 	queueTimeout time.Duration
+	restocker    *restocker
+	// bundles is the directory of those on offer.
+	bundles string
 
 	mu       sync.Mutex
 	verified map[string]verifiedCopy
@@ -45,6 +53,7 @@ func newShelf(log *slog.Logger, kubelets store.Store, checkpoint statefile.File[
 	return &shelf{
 		log: log, store: kubelets, checkpoint: checkpoint,
 		transfers: make(chan struct{}, maxTransfers), queueTimeout: queueTimeout, verified: map[string]verifiedCopy{},
+		restocker: &restocker{upstream: hostUpstream(), remember: rememberFailure, attempts: map[string]attempt{}}, bundles: bundle.Dir,
 	}
 }
 
@@ -52,6 +61,7 @@ func (s *shelf) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+provenPath, s.proven)
 	mux.HandleFunc("GET "+kubeletsPath+"{sha}", s.kubelet)
+	mux.HandleFunc("GET "+bundlesPath+"{digest}", s.bundle)
 	return mux
 }
 
@@ -69,7 +79,6 @@ func (s *shelf) proven(w http.ResponseWriter, _ *http.Request) {
 	_ = json.NewEncoder(w).Encode(Proven{Version: last.Version, SHA256: last.SHA256, Arch: runtime.GOARCH, Args: last.Args})
 }
 
-// kubelet answers HEAD, which asks only whether it is here, without waiting for a turn.
 func (s *shelf) kubelet(w http.ResponseWriter, r *http.Request) {
 	sha := r.PathValue("sha")
 	if !store.IsDigest(sha) {
@@ -77,11 +86,32 @@ func (s *shelf) kubelet(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	file, err := s.open(sha)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		s.miss(w, r, sha)
+		return
+	} else if err != nil {
 		s.fail(w, err)
 		return
 	}
 	defer func() { _ = file.Close() }()
+	s.send(w, r, file)
+}
+
+// miss has the client ask again while the kubelet is being fetched, and otherwise tells it why not.
+func (s *shelf) miss(w http.ResponseWriter, r *http.Request, sha string) {
+	err := s.restocker.request(r.Context(), sha, s.store)
+	if errors.Is(err, errFetching) {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	reason, _, _ := strings.Cut(err.Error(), "\n")
+	w.Header().Set(reasonHeader, reason)
+	s.fail(w, fs.ErrNotExist)
+}
+
+// send answers HEAD, which asks only whether the file is here, without waiting for a turn.
+func (s *shelf) send(w http.ResponseWriter, r *http.Request, file *os.File) {
 	control := http.NewResponseController(w)
 	if r.Method == http.MethodGet {
 		_ = control.SetWriteDeadline(time.Now().Add(s.queueTimeout + requestTimeout))
@@ -119,7 +149,7 @@ func (s *shelf) fail(w http.ResponseWriter, err error) {
 		http.Error(w, "this node does not have it", http.StatusNotFound)
 		return
 	}
-	s.log.Warn("cannot answer a node that asks for a kubelet", "error", err)
+	s.log.Warn("cannot answer a node that asks for a kubelet or a bundle", "error", err)
 	http.Error(w, "this node cannot read it", http.StatusInternalServerError)
 }
 

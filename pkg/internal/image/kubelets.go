@@ -25,7 +25,10 @@ type Kubelet struct {
 	size   int64
 }
 
-func (k Kubelet) open() io.Reader { return io.NewSectionReader(k.file, 0, k.size) }
+// Content reads the binary from its start.
+func (k Kubelet) Content() *io.SectionReader { return io.NewSectionReader(k.file, 0, k.size) }
+
+func (k Kubelet) open() io.Reader { return k.Content() }
 
 // Kubelets holds one binary for each architecture.
 type Kubelets map[string]Kubelet

@@ -19,18 +19,51 @@ func ParseName(text, version string) (Name, error) {
 		return Name{}, errors.New("the image's name has a digest or credentials in it\ngive only a repository and a tag")
 	}
 	tag, err := name.NewTag(text, name.WithDefaultTag("v"+version))
-	// The library lets through names that registries and container runtimes refuse.
-	const word = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
-	if err != nil || !regexp.MustCompile(`^`+word+`(/`+word+`)*:\w[\w.-]*$`).MatchString(tag.RepositoryStr()+":"+tag.TagStr()) {
+	if err != nil || !wellFormed(tag.Repository, tag.TagStr()) {
 		return Name{}, fmt.Errorf("%.200q is not an image's name\nwrite it like registry.example.com/kubelet:v%s, in lower case and with no scheme", text, version)
 	}
 	return Name{tag}, nil
 }
 
 // String is the full name, as container runtimes spell it.
-func (n Name) String() string {
-	if n.tag.RegistryStr() == name.DefaultRegistry {
-		return "docker.io/" + n.tag.RepositoryStr() + ":" + n.tag.TagStr()
+func (n Name) String() string { return fullName(n.tag.Repository) + ":" + n.tag.TagStr() }
+
+// wellFormed is stricter than the library, which lets through names that registries and container runtimes refuse.
+func wellFormed(repository name.Repository, tag string) bool {
+	const word = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
+	return regexp.MustCompile(`^` + word + `(/` + word + `)*:\w[\w.-]*$`).MatchString(repository.RepositoryStr() + ":" + tag)
+}
+
+func fullName(repository name.Repository) string {
+	if repository.RegistryStr() == name.DefaultRegistry {
+		return "docker.io/" + repository.RepositoryStr()
 	}
-	return n.tag.Name()
+	return repository.Name()
+}
+
+// Reference is an image to fetch, by its tag or its digest.
+type Reference struct{ ref name.Reference }
+
+// ParseReference reads an image as a pod names it.
+func ParseReference(text string) (Reference, error) {
+	ref, err := name.ParseReference(text)
+	if err != nil || !wellFormed(ref.Context(), strings.TrimPrefix(ref.Identifier(), "sha256:")) {
+		// What stands before an @ may be a password.
+		if at := strings.LastIndex(text, "@"); at >= 0 {
+			text = "..." + text[at:]
+		}
+		return Reference{}, fmt.Errorf("%.200q is not an image's name\nwrite it like registry.example.com/app:v1, in lower case and with no scheme", text)
+	}
+	return Reference{ref}, nil
+}
+
+// Repository is the full name without tag or digest.
+func (r Reference) Repository() string { return fullName(r.ref.Context()) }
+
+// String is the full name, as container runtimes spell it.
+func (r Reference) String() string {
+	if _, byDigest := r.ref.(name.Digest); byDigest {
+		return r.Repository() + "@" + r.ref.Identifier()
+	}
+	return r.Repository() + ":" + r.ref.Identifier()
 }

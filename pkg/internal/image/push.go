@@ -13,23 +13,34 @@ import (
 )
 
 const (
-	pushAttempts = 3
-	retryDelay   = 250 * time.Millisecond
+	attempts   = 3
+	retryDelay = 250 * time.Millisecond
+	trustTheCA = "trust the registry's CA on this machine, or name its certificate in $SSL_CERT_FILE"
 )
 
 // Push uploads what the registry lacks, with Docker's credentials. The tag moves last,
 // so an interrupted push changes nothing that nodes see. Plain HTTP needs insecure.
 func (i Image) Push(ctx context.Context, to Name, insecure bool) error {
-	credentials, err := authn.Resolve(ctx, authn.DefaultKeychain, to.tag.Repository)
+	credentials, err := dockerCredentials(ctx, to.tag.Repository)
 	if err != nil {
-		return fmt.Errorf("read the credentials for %s: %w\nmend Docker's config.json, or set $DOCKER_CONFIG to another directory", to.tag.RegistryStr(), err)
+		return err
 	}
+	err = retry(ctx, func() error { return i.push(ctx, to, credentials, insecure) }, func(err error) (string, bool) { return diagnose(err, to) })
+	if err != nil {
+		return fmt.Errorf("push %s: %w", to, err)
+	}
+	return nil
+}
+
+// retry repeats what may pass at another attempt, and adds the fix to a last error.
+func retry(ctx context.Context, do func() error, diagnose func(error) (fix string, mayPass bool)) error {
 	for attempt := 1; ; attempt++ {
-		if err = i.push(ctx, to, credentials, insecure); err == nil {
+		err := do()
+		if err == nil {
 			return nil
 		}
-		fix, mayPass := diagnose(err, to)
-		if mayPass && attempt < pushAttempts {
+		fix, mayPass := diagnose(err)
+		if mayPass && attempt < attempts {
 			select {
 			case <-time.After(retryDelay << attempt):
 				continue
@@ -37,14 +48,14 @@ func (i Image) Push(ctx context.Context, to Name, insecure bool) error {
 			}
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("push %s: %w", to, context.Cause(ctx))
+			return context.Cause(ctx)
 		}
-		return fmt.Errorf("push %s: %w\n%s", to, err, fix)
+		return fmt.Errorf("%w\n%s", err, fix)
 	}
 }
 
 func (i Image) push(ctx context.Context, to Name, credentials authn.Authenticator, insecure bool) error {
-	r, err := connect(ctx, to, credentials, insecure)
+	r, err := connect(ctx, to.tag.Repository, transport.PushScope, credentials, insecure)
 	if err != nil {
 		return err
 	}
@@ -72,7 +83,7 @@ func diagnose(err error, to Name) (fix string, mayPass bool) {
 	case answered:
 		return "check the repository's name, and that the registry takes OCI images", answer.Temporary() || answer.StatusCode >= http.StatusInternalServerError
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return "trust the registry's CA on this machine, or name its certificate in $SSL_CERT_FILE", false
+		return trustTheCA, false
 	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
 		return "if this registry is meant to speak plain HTTP, add --insecure", false
 	default:

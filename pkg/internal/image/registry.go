@@ -21,30 +21,39 @@ const (
 	answerTimeout = 2 * time.Minute
 )
 
-// repository makes the few requests of a push. The library's own client would link zstd and more into every daemon.
+// repository makes the few requests of a push or a pull. The library's own client would link zstd and more into every daemon.
 type repository struct {
 	client *http.Client
 	base   *url.URL
 }
 
-func connect(ctx context.Context, to Name, credentials authn.Authenticator, insecure bool) (repository, error) {
+func dockerCredentials(ctx context.Context, of name.Repository) (authn.Authenticator, error) {
+	credentials, err := authn.Resolve(ctx, authn.DefaultKeychain, of)
+	if err != nil {
+		return nil, fmt.Errorf("read the credentials for %s: %w\nmend Docker's config.json, or set $DOCKER_CONFIG to another directory", of.RegistryStr(), err)
+	}
+	return credentials, nil
+}
+
+func connect(ctx context.Context, to name.Repository, scope string, credentials authn.Authenticator, insecure bool) (repository, error) {
 	var wire http.RoundTripper = &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout:   connectTimeout,
 		ResponseHeaderTimeout: answerTimeout,
 		DisableKeepAlives:     true,
+		DisableCompression:    true,
 	}
-	registry := to.tag.Registry
+	registry := to.Registry
 	var err error
 	if !insecure {
 		wire = httpsOnly{wire}
 	} else if registry, err = name.NewRegistry(registry.Name(), name.Insecure); err != nil {
 		return repository{}, err
 	}
-	authorized, err := transport.NewWithContext(ctx, registry, credentials, wire, []string{to.tag.Scope(transport.PushScope)})
+	authorized, err := transport.NewWithContext(ctx, registry, credentials, wire, []string{to.Scope(scope)})
 	// The transport changes the scheme to the one on which the registry answered.
-	base := &url.URL{Scheme: "https", Host: registry.Name(), Path: "/v2/" + to.tag.RepositoryStr()}
+	base := &url.URL{Scheme: "https", Host: registry.Name(), Path: "/v2/" + to.RepositoryStr()}
 	return repository{&http.Client{Transport: authorized}, base}, err
 }
 
@@ -53,7 +62,7 @@ type httpsOnly struct{ http.RoundTripper }
 
 func (h httpsOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme != "https" {
-		return nil, errors.New("plain HTTP is refused without --insecure")
+		return nil, errors.New("plain HTTP is refused unless it is asked for")
 	}
 	return h.RoundTripper.RoundTrip(request)
 }
@@ -93,14 +102,20 @@ func (r repository) send(ctx context.Context, method string, target *url.URL, bo
 		request.Body, request.ContentLength = io.NopCloser(body.open()), body.Size
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(body.open()), nil }
 	}
-	response, err := r.client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		// The query of an upload's URL may be signed, so it is not shown.
-		return nil, fmt.Errorf("%s %s: %w", method, target.Path, failure.Err)
-	} else if err != nil {
+	response, err := r.do(request)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
 	location, _ := response.Location()
 	return location, transport.CheckError(response, good...)
+}
+
+func (r repository) do(request *http.Request) (*http.Response, error) {
+	response, err := r.client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		// The query of an upload's URL, or of a redirect, may be signed, so it is not shown.
+		return nil, fmt.Errorf("%s %s: %w", request.Method, request.URL.Path, failure.Err)
+	}
+	return response, err
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
@@ -33,6 +34,8 @@ type Host struct {
 	Settings node.Settings
 	// Runtime is the caller's to close.
 	Runtime *cri.Client
+	// Bundle, if set, takes the place of registries and release sites.
+	Bundle *bundle.Bundle
 }
 
 // Check runs the preflight checks, and changes nothing.

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/imageload"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -25,8 +27,11 @@ import (
 )
 
 // Programs installs bootlet, its units and kernel settings, the CNI plugins and the images. It starts nothing.
-// fetchKubelet runs beside all that.
+// fetchKubelet runs beside all that, and after a bundle has been installed.
 func (h Host) Programs(ctx context.Context, step *progress.Step, images []string, fetchKubelet func(context.Context) error) error {
+	if err := h.installBundle(ctx, step); err != nil {
+		return err
+	}
 	ipv6 := slices.ContainsFunc(h.Cluster.Network.PodCIDRs, func(cidr string) bool { return strings.Contains(cidr, ":") })
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(host.InstallSelf)
@@ -34,12 +39,19 @@ func (h Host) Programs(ctx context.Context, step *progress.Step, images []string
 	tasks.Go(func() error { return fetchKubelet(ctx) })
 	tasks.Go(func() error { return h.fetchCNIPlugins(ctx, step) })
 	tasks.Go(func() error { return host.InstallUnits(ctx) })
-	tasks.Go(func() error { return h.Pull(ctx, step, images) })
+	tasks.Go(func() error { return h.pullAll(ctx, step, images) })
 	return tasks.Wait()
 }
 
-// Pull fetches the images that the runtime lacks.
+// Pull fetches the images that the runtime lacks. With a bundle, it installs that and fetches nothing.
 func (h Host) Pull(ctx context.Context, step *progress.Step, images []string) error {
+	if err := h.installBundle(ctx, step); err != nil {
+		return err
+	}
+	return h.pullAll(ctx, step, images)
+}
+
+func (h Host) pullAll(ctx context.Context, step *progress.Step, images []string) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	for _, image := range images {
 		tasks.Go(func() error { return h.pull(ctx, step, image) })
@@ -64,10 +76,12 @@ func (h Host) fetchCNIPlugins(ctx context.Context, step *progress.Step) error {
 }
 
 func (h Host) pull(ctx context.Context, step *progress.Step, image string) error {
-	spec := &runtimeapi.ImageSpec{Image: image}
-	if present, err := h.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: spec}); err == nil && present.GetImage() != nil {
+	if present, err := imageload.Status(ctx, h.Runtime, image); present != nil {
 		return nil
+	} else if h.Bundle != nil {
+		return cmp.Or(err, h.Bundle.Lacks(image, h.Cluster.ImageRepository))
 	}
+	spec := &runtimeapi.ImageSpec{Image: image}
 	step.Note("pulling " + image)
 	if _, err := h.Runtime.Images.PullImage(ctx, &runtimeapi.PullImageRequest{Image: spec}); err != nil {
 		return fmt.Errorf("cannot pull %s: %w\ncheck imageRepository, kubernetesVersion and the runtime's proxy and mirrors, then run the same command again", image, err)

@@ -10,9 +10,11 @@ import (
 
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/render"
 )
 
 // check settles who this node is, and whether the host can be that.
@@ -42,7 +44,16 @@ func (r *run) check(ctx context.Context, step *progress.Step) error {
 		problems = append(problems, fmt.Errorf("%s is for node %s, not %s\nleave --node-name out, or make credentials for that name", r.CredentialsFile, name, cluster.Node.Name))
 	}
 	r.Host, err = install.Check(ctx, step, cluster, role, r.api.ca)
-	return errors.Join(append(problems, err)...)
+	return errors.Join(append(problems, err, r.checkBundle(ctx, step))...)
+}
+
+// checkBundle asks a worker's bundle for the add-ons too: with no registry, its kubelet cannot pull them later.
+func (r *run) checkBundle(ctx context.Context, step *progress.Step) error {
+	b, images := r.FromBundle, render.Images(r.Cluster)
+	if b != nil && !r.ControlPlane {
+		b, images = b.ForWorker(), slices.DeleteFunc(images, bundle.ControlPlaneImage)
+	}
+	return r.UseBundle(ctx, step, b, images)
 }
 
 // refusedLabels finds those that the API would not let a node give itself.

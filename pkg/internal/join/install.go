@@ -75,7 +75,12 @@ func (r *run) fetchKubelet(ctx context.Context, step *progress.Step, controlPlan
 	}
 	kubelet.Version, kubelet.SHA256, kubelet.Args = proven.Version, proven.SHA256, proven.Args
 	downloader, binaries := r.Downloader(step, "the kubelet"), store.New(node.State())
-	if proven.Arch != runtime.GOARCH {
+	switch {
+	case proven.Arch == runtime.GOARCH:
+	case r.Bundle != nil:
+		// The control plane's kubelet is of no use here. A rollout can still bring this node another.
+		kubelet.Version, kubelet.SHA256 = r.Bundle.KubernetesVersion, r.Bundle.KubeletSHA256
+	default:
 		if kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Settings.ReleaseURL, proven.Version, runtime.GOARCH); err != nil {
 			return err
 		}

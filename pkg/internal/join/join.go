@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
@@ -33,6 +34,8 @@ type Options struct {
 	Key          token.Key
 	// Sources describe this host. The cluster supplies their Base.
 	Sources config.Sources
+	// FromBundle, if set, takes the place of registries and release sites.
+	FromBundle *bundle.Bundle
 	// Timeout bounds each step that waits for the cluster.
 	Timeout time.Duration
 	DryRun  bool

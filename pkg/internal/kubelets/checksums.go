@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/release"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/store"
 	"github.com/bootlet/bootlet/pkg/internal/token"
 )
@@ -53,6 +54,9 @@ func (a Admin) releaseURL(ctx context.Context, s snapshot, given string) (string
 
 // checksums covers every Node's architecture, and the common ones for nodes that join later.
 func (a Admin) checksums(ctx context.Context, s snapshot, set *appsv1.DaemonSet, u Upgrade) (map[string]string, error) {
+	if u.Offline {
+		return offlineChecksums(s, set, u)
+	}
 	baseURL, err := a.releaseURL(ctx, s, u.ReleaseURL)
 	if err != nil {
 		return nil, err
@@ -60,7 +64,7 @@ func (a Admin) checksums(ctx context.Context, s snapshot, set *appsv1.DaemonSet,
 	downloader, checksums := release.Downloader{Proxy: u.Proxy}, map[string]string{}
 	maps.Copy(checksums, u.Checksums)
 	for _, node := range s.objects.Nodes {
-		arch := cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])
+		arch := archOf(node)
 		if checksums[arch] != "" || !isArch(arch) {
 			continue
 		}
@@ -81,6 +85,29 @@ func (a Admin) checksums(ctx context.Context, s snapshot, set *appsv1.DaemonSet,
 			continue
 		}
 		checksums[arch] = sha
+	}
+	return checksums, nil
+}
+
+func archOf(node *corev1.Node) string {
+	return cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])
+}
+
+// offlineChecksums are those that are given, and those that the DaemonSet already pins for that version.
+func offlineChecksums(s snapshot, set *appsv1.DaemonSet, u Upgrade) (map[string]string, error) {
+	checksums := map[string]string{}
+	for _, v := range containerOf(&set.Spec.Template.Spec).Env {
+		if arch, ok := strings.CutPrefix(v.Name, revision.SHA256EnvPrefix); ok && versionOf(set) == u.Version {
+			checksums[strings.ToLower(arch)] = v.Value
+		}
+	}
+	maps.Copy(checksums, u.Checksums)
+	for _, node := range s.objects.Nodes {
+		inPool := u.Pool == "" || node.Labels[names.PoolLabel] == u.Pool
+		if arch := archOf(node); inPool && isArch(arch) && checksums[arch] == "" {
+			return nil, fmt.Errorf("no checksum of kubelet %s for %s, which node %s needs\n"+
+				"give the one that 'bootlet bundle verify' shows with --sha256 %[2]s=HEX, then run the command with that architecture's bundle too", u.Version, arch, node.Name)
+		}
 	}
 	return checksums, nil
 }

@@ -32,6 +32,8 @@ type Upgrade struct {
 	DrainTimeout time.Duration
 	// Checksums, by architecture, are not looked up.
 	Checksums map[string]string
+	// Offline says that no others are looked up either.
+	Offline bool
 	// ReleaseURL, if empty, is the cluster's. Proxy is as in release.Downloader.
 	ReleaseURL string
 	Proxy      []string

@@ -17,9 +17,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/store"
 )
 
+// CNIPluginNames are those that the pod network needs.
+func CNIPluginNames() []string { return []string{"bridge", "host-local", "portmap", "loopback"} }
+
 // CNIPlugins installs those of the pod network's plugins that binDir lacks.
 func (d Downloader) CNIPlugins(ctx context.Context, baseURL, version, arch, binDir string) error {
-	missing := slices.DeleteFunc([]string{"bridge", "host-local", "portmap", "loopback"}, func(name string) bool {
+	missing := slices.DeleteFunc(CNIPluginNames(), func(name string) bool {
 		_, err := os.Stat(filepath.Join(binDir, name))
 		return err == nil
 	})
@@ -34,7 +37,7 @@ func (d Downloader) CNIPlugins(ctx context.Context, baseURL, version, arch, binD
 	if err != nil {
 		return err
 	}
-	return d.download(ctx, source, sha, func(r io.Reader) error {
+	return d.Read(ctx, source, sha, func(r io.Reader) error {
 		if err := extract(r, missing, binDir); err != nil {
 			return fmt.Errorf("unpack %s: %w", shown(source), err)
 		}

@@ -19,8 +19,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/store"
 )
 
-// download hands the whole, checked content of source to use.
-func (d Downloader) download(ctx context.Context, source *url.URL, sha string, use func(io.Reader) error) error {
+// download hands the partial file to finish once it is whole and checked. finish takes it away.
+func (d Downloader) download(ctx context.Context, source *url.URL, sha string, finish func(*os.File) error) error {
 	if !store.IsDigest(sha) {
 		return fmt.Errorf("%.80q is not a SHA-256: it takes 64 lower-case hex digits", sha)
 	}
@@ -45,10 +45,7 @@ func (d Downloader) download(ctx context.Context, source *url.URL, sha string, u
 	if err != nil {
 		return err
 	}
-	if err := use(io.NewSectionReader(file, 0, store.MaxSize)); err != nil {
-		return err
-	}
-	return os.Remove(file.Name())
+	return finish(file)
 }
 
 // complete fetches what file lacks. Content that does not match sha is thrown away.
@@ -58,7 +55,7 @@ func (d Downloader) complete(ctx context.Context, source *url.URL, sha string, f
 		return err
 	}
 	hash := sha256.New()
-	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, store.MaxSize)); err != nil {
+	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, d.maxSize())); err != nil {
 		return permanent{err}
 	}
 	got := hex.EncodeToString(hash.Sum(nil))
@@ -93,7 +90,7 @@ func (d Downloader) fetchRest(ctx context.Context, source *url.URL, file *os.Fil
 			return false, permanent{err}
 		}
 	}
-	sink := &meter{file: file, done: offset, report: d.Progress}
+	sink := &meter{file: file, done: offset, limit: d.maxSize(), report: d.Progress}
 	if response.ContentLength >= 0 {
 		sink.total = offset + response.ContentLength
 	}
@@ -103,14 +100,14 @@ func (d Downloader) fetchRest(ctx context.Context, source *url.URL, file *os.Fil
 
 // meter writes to a partial file, within the size limit, and reports progress.
 type meter struct {
-	file        *os.File
-	done, total int64
-	report      func(done, total int64)
+	file               *os.File
+	done, total, limit int64
+	report             func(done, total int64)
 }
 
 func (m *meter) Write(p []byte) (int, error) {
-	if max(m.total, m.done+int64(len(p))) > store.MaxSize {
-		return 0, permanent{errors.Join(fmt.Errorf("it is larger than %d MiB", store.MaxSize>>20), m.file.Truncate(0))}
+	if max(m.total, m.done+int64(len(p))) > m.limit {
+		return 0, permanent{errors.Join(fmt.Errorf("it is larger than %d MiB", m.limit>>20), m.file.Truncate(0))}
 	}
 	n, err := m.file.Write(p)
 	if err != nil {
@@ -131,12 +128,8 @@ func openLocked(ctx context.Context, path string) (*os.File, error) {
 			return nil, err
 		}
 		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		var stat unix.Stat_t
-		if err == nil {
-			err = unix.Fstat(int(file.Fd()), &stat)
-		}
-		// The holder before us may have finished and removed the file.
-		if err == nil && stat.Nlink > 0 {
+		// The holder before us may have finished and taken the file away.
+		if err == nil && isAt(file, path) {
 			return file, nil
 		}
 		_ = file.Close()
@@ -149,4 +142,10 @@ func openLocked(ctx context.Context, path string) (*os.File, error) {
 			return nil, fmt.Errorf("wait for another download of %s: %w", path, ctx.Err())
 		}
 	}
+}
+
+func isAt(file *os.File, path string) bool {
+	open, openErr := file.Stat()
+	named, namedErr := os.Stat(path)
+	return openErr == nil && namedErr == nil && os.SameFile(open, named)
 }

@@ -2,15 +2,19 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/store"
 )
 
@@ -24,6 +28,8 @@ type Downloader struct {
 	Progress func(done, total int64)
 	// Transport, if set, makes the connections, and Proxy is not used. It must not decompress.
 	Transport http.RoundTripper
+	// MaxSize bounds a file, if store.MaxSize does not suit.
+	MaxSize int64
 
 	// Zero means the default.
 	stallTimeout, retryDelay time.Duration
@@ -52,11 +58,36 @@ func (d Downloader) Kubelet(ctx context.Context, baseURL, version, arch, sha str
 
 // Fetch puts the file at source into a store, if it has the given checksum.
 func (d Downloader) Fetch(ctx context.Context, source *url.URL, sha string, into store.Store) error {
-	return d.download(ctx, source, sha, func(r io.Reader) error {
+	return d.Read(ctx, source, sha, func(r io.Reader) error {
 		_, err := into.Add(r, sha)
 		return err
 	})
 }
+
+// Read hands the content of source to use, if it has the given checksum.
+func (d Downloader) Read(ctx context.Context, source *url.URL, sha string, use func(io.Reader) error) error {
+	return d.download(ctx, source, sha, func(file *os.File) error {
+		if err := use(io.NewSectionReader(file, 0, d.maxSize())); err != nil {
+			return err
+		}
+		return os.Remove(file.Name())
+	})
+}
+
+// Save moves the file at source to path, if it has the given checksum. path must be on Dir's filesystem.
+func (d Downloader) Save(ctx context.Context, source *url.URL, sha, path string) error {
+	return d.download(ctx, source, sha, func(file *os.File) error {
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		if err := os.Rename(file.Name(), path); err != nil {
+			return err
+		}
+		return atomicfile.SyncDir(filepath.Dir(path))
+	})
+}
+
+func (d Downloader) maxSize() int64 { return cmp.Or(d.MaxSize, store.MaxSize) }
 
 func kubeletURL(baseURL, version, arch string) (*url.URL, error) {
 	return join(baseURL, tag(version), "bin", "linux", arch, "kubelet")

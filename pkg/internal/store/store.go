@@ -66,16 +66,21 @@ func (s Store) Mirror(sha string) error {
 	return errors.Join(errs...)
 }
 
-// Prune removes every binary but those in keep, and what killed writers left.
+// Prune removes every binary but those in keep or on hold, and what killed writers left.
 func (s Store) Prune(keep []string) error {
 	var errs []error
+	for _, sha := range keep {
+		if IsDigest(sha) && s.held(sha) {
+			errs = append(errs, os.Remove(s.holdPath(sha)))
+		}
+	}
 	for _, mirror := range s.mirrors {
 		entries, err := os.ReadDir(mirror)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			errs = append(errs, err)
 		}
 		for _, entry := range entries {
-			if !slices.Contains(keep, entry.Name()) && !beingWritten(entry) {
+			if !slices.Contains(keep, entry.Name()) && !s.held(entry.Name()) && !beingWritten(entry) {
 				errs = append(errs, os.RemoveAll(filepath.Join(mirror, entry.Name())))
 			}
 		}

@@ -1,0 +1,157 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/image"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/release"
+)
+
+// Recipe says what goes into a bundle.
+type Recipe struct {
+	// Cluster gives the version, the image repository and the release sites.
+	Cluster config.Cluster
+	Arch    string
+	Images  []image.Reference
+	Mirrors image.Mirrors
+	// Self is the path of this bootlet, which goes in if it is of that architecture.
+	Self string
+}
+
+// maker is one run of Create.
+type maker struct {
+	Recipe
+	draft
+	// scratch holds the programs, and one layer at a time.
+	scratch  string
+	kubelets image.Kubelets
+	opened   []*os.File
+	// writing is the step that shows the layers' downloads.
+	writing *progress.Step
+}
+
+// Create writes a bundle, and verifies what it has written. The same input always gives the same bytes.
+func Create(ctx context.Context, steps *progress.Reporter, path string, recipe Recipe) (b *Bundle, err error) {
+	if err := checkDestination(path); err != nil {
+		return nil, err
+	}
+	m := &maker{Recipe: recipe, kubelets: image.Kubelets{}, draft: draft{suppliers: map[string]supplier{}, catalog: catalog{
+		Kind: kind, Format: formatVersion, KubernetesVersion: recipe.Cluster.KubernetesVersion, Arch: recipe.Arch, ImageRepository: recipe.Cluster.ImageRepository,
+	}}}
+	if m.scratch, err = os.MkdirTemp("", "bootlet-bundle-"); err != nil {
+		return nil, fmt.Errorf("%w\nset $TMPDIR to a directory with room for the kubelet and the largest layer", err)
+	}
+	defer m.close()
+	err = steps.Run(ctx,
+		progress.Do("Look up the images", m.findImages),
+		progress.Do("Download the kubelet and the CNI plugins", m.fetchPrograms),
+		progress.Do("Write "+path, func(ctx context.Context, step *progress.Step) error {
+			m.writing = step
+			return m.writeFile(ctx, path)
+		}),
+		progress.Do("Verify "+path, func(ctx context.Context, _ *progress.Step) (err error) {
+			b, err = Open(ctx, path)
+			return err
+		}))
+	return b, err
+}
+
+// checkDestination lets only an earlier bundle be replaced: a slip must not cost the Cluster file, or a device.
+func checkDestination(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
+		return nil // there is nothing to harm, or writing will say what is wrong
+	}
+	if info.Mode().IsRegular() {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		if holds(file, 0, []byte(catalogName+"\x00")) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s exists and is not a bundle\nname another file, or remove it first", path)
+}
+
+func (m *maker) close() {
+	m.kubelets.Close()
+	for _, file := range m.opened {
+		_ = file.Close()
+	}
+	_ = os.RemoveAll(m.scratch)
+}
+
+func (m *maker) downloader(step *progress.Step, what string) release.Downloader {
+	return release.Downloader{Dir: m.scratch, Progress: func(done, total int64) {
+		step.Note(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
+	}}
+}
+
+func (m *maker) findImages(ctx context.Context, step *progress.Step) error {
+	for _, ref := range m.Recipe.Images {
+		if slices.ContainsFunc(m.draft.Images, func(e imageEntry) bool { return e.Name == ref.String() }) {
+			continue
+		}
+		step.Note(ref.String())
+		remote, err := image.Find(ctx, ref, m.Recipe.Arch, m.Mirrors)
+		if err != nil {
+			return err
+		}
+		m.draft.Images = append(m.draft.Images, imageEntry{ref.String(), remote.Root.MediaType, remote.Root.Digest})
+		for _, blob := range remote.Blobs() {
+			m.add(member{Name: blobPrefix + blob.Digest.Hex, Size: blob.Size, SHA256: blob.Digest.Hex}, func(use func(io.Reader) error) error {
+				if err := remote.Read(ctx, m.downloader(m.writing, "a layer of "+ref.String()), blob, use); err != nil {
+					// A downloader's further lines are advice about release sites.
+					cause, _, _ := strings.Cut(err.Error(), "\n")
+					return fmt.Errorf("image %s: %s\ncheck the registry and the room in $TMPDIR, then run the same command again", ref, cause)
+				}
+				return nil
+			})
+		}
+	}
+	return nil
+}
+
+func (m *maker) fetchPrograms(ctx context.Context, step *progress.Step) error {
+	cluster, arch := m.Cluster, m.Recipe.Arch
+	versions, err := assets.ForVersion(cluster.KubernetesVersion)
+	if err != nil {
+		return err
+	}
+	if err := m.kubelets.Download(ctx, m.downloader(step, "the kubelet"), cluster.ReleaseURL, versions.Kubernetes, arch); err != nil {
+		return err
+	}
+	if err := m.downloader(step, "the CNI plugins").CNIPlugins(ctx, cluster.CNIReleaseURL, versions.CNIPlugins, arch, m.scratch); err != nil {
+		return err
+	}
+	problems := []error{m.addProgram(ctx, kubeletName, m.kubelets[arch].Content())}
+	for _, plugin := range release.CNIPluginNames() {
+		problems = append(problems, m.addFile(ctx, cniPrefix+plugin, filepath.Join(m.scratch, plugin)))
+	}
+	if arch == runtime.GOARCH {
+		problems = append(problems, m.addFile(ctx, selfName, m.Self))
+	}
+	return errors.Join(problems...)
+}
+
+func (m *maker) addFile(ctx context.Context, name, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	m.opened = append(m.opened, file)
+	return m.addProgram(ctx, name, io.NewSectionReader(file, 0, MaxSize))
+}

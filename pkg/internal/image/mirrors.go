@@ -1,0 +1,50 @@
+package image
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+)
+
+// Mirrors say where images are fetched instead of at their own registry. The key "" stands for every registry.
+type Mirrors map[string]*url.URL
+
+// ParseMirrors reads entries of the form [REGISTRY=]URL.
+func ParseMirrors(entries []string) (Mirrors, error) {
+	mirrors := Mirrors{}
+	for _, entry := range entries {
+		from, to, named := strings.Cut(entry, "=")
+		if !named {
+			from, to = "", entry
+		}
+		mirror, err := url.Parse(strings.TrimSpace(to))
+		registry, registryErr := name.NewRegistry(strings.TrimSpace(from), name.StrictValidation)
+		if err != nil || mirror.Host == "" || mirror.User != nil || mirror.RawQuery != "" || mirror.Scheme != "http" && mirror.Scheme != "https" || named && registryErr != nil {
+			// The entry is not shown: it may hold a password.
+			return nil, errors.New("a mirror is [REGISTRY=]URL, and its credentials come from 'docker login'\nwrite it like registry.k8s.io=https://mirror.example.com")
+		}
+		if named {
+			from = registry.RegistryStr()
+		}
+		if mirrors[from] != nil {
+			return nil, fmt.Errorf("%s and %s are mirrors of the same registry\ngive one", mirrors[from], mirror)
+		}
+		mirrors[from] = mirror
+	}
+	return mirrors, nil
+}
+
+// locate gives the repository to ask, and whether plain HTTP will do.
+func (m Mirrors) locate(own name.Repository) (repository name.Repository, insecure bool, err error) {
+	for _, registry := range []string{own.RegistryStr(), ""} {
+		if mirror := m[registry]; mirror != nil {
+			host, err := name.NewRegistry(mirror.Host)
+			return host.Repo(strings.TrimPrefix(path.Join(mirror.Path, own.RepositoryStr()), "/")), mirror.Scheme == "http", err
+		}
+	}
+	return own, false, nil
+}

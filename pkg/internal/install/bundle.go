@@ -1,0 +1,33 @@
+package install
+
+import (
+	"context"
+	"errors"
+
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+)
+
+// UseBundle sets Bundle, and says whether that will do for this host, its cluster and those images.
+// It changes nothing on the host, and does nothing without a bundle.
+func (h *Host) UseBundle(ctx context.Context, step *progress.Step, b *bundle.Bundle, images []string) error {
+	if h.Bundle = b; b == nil {
+		return nil
+	}
+	var err error
+	// A host that has failed its checks has no Cluster or Runtime.
+	if h.Runtime != nil {
+		if err = b.CheckVersion(h.Cluster.KubernetesVersion); err == nil {
+			err = b.CheckRuntime(ctx, h.Runtime, images, h.Cluster.ImageRepository, step.Warn)
+		}
+	}
+	return errors.Join(b.CheckArch(), err)
+}
+
+func (h Host) installBundle(ctx context.Context, step *progress.Step) error {
+	if h.Bundle == nil {
+		return nil
+	}
+	step.Note("installing from " + h.Bundle.Path)
+	return h.Bundle.Install(ctx, h.Settings.RuntimeSocket, h.Facts.CNIBinDir)
+}
