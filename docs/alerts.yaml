@@ -112,6 +112,15 @@ groups:
           summary: "{{ $labels.path }} on {{ $labels.instance }} expires within 3 days, or has expired."
           description: Whatever uses it stops working when it expires.
 
+      - alert: BootletBackupOverdue
+        expr: bootlet_backup_overdue == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The scheduled backup of {{ $labels.instance }} is overdue.
+          description: A recovery would lose all that was written since the last one. "bootlet status" says why it fails.
+
       - alert: BootletAgentDown
         expr: up{job="bootlet"} == 0
         for: 5m

@@ -83,7 +83,7 @@ func newBackupVerify() *cobra.Command {
 	var output format
 	cmd := &cobra.Command{
 		Use:   "verify FILE",
-		Short: "Check every byte of a backup, and say what it holds",
+		Short: "Check a backup, and say what it holds",
 		Long:  "Verify reads the whole of FILE, checks it, and says what it holds. It needs no root and no cluster, and writes nothing.",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -65,6 +65,7 @@ func newFakeCluster(t *testing.T) *fakeCluster {
 		server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.UnaryInterceptor(m.intercept))
 		pb.RegisterClusterServer(server, m)
 		pb.RegisterMaintenanceServer(server, m)
+		pb.RegisterKVServer(server, m)
 		c.servers[m.id] = server
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(server.Stop)
@@ -105,6 +106,7 @@ func (c *fakeCluster) locked(run func()) {
 type fakeMember struct {
 	pb.UnimplementedClusterServer
 	pb.UnimplementedMaintenanceServer
+	pb.UnimplementedKVServer
 	cluster *fakeCluster
 	id      uint64
 }
@@ -114,7 +116,7 @@ func (m *fakeMember) intercept(ctx context.Context, request any, _ *grpc.UnarySe
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch request.(type) {
-	case *pb.StatusRequest:
+	case *pb.StatusRequest, *pb.RangeRequest:
 		return handle(ctx, request)
 	case *pb.MemberListRequest:
 		c.listed = append(c.listed, m.id)
@@ -130,7 +132,7 @@ func (m *fakeMember) intercept(ctx context.Context, request any, _ *grpc.UnarySe
 }
 
 func (m *fakeMember) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-	answer := &pb.StatusResponse{Header: &pb.ResponseHeader{MemberId: m.id}}
+	answer := &pb.StatusResponse{Header: &pb.ResponseHeader{MemberId: m.id, Revision: int64(10 * m.id)}}
 	if !m.cluster.leaderless[m.id] {
 		answer.Leader = 1
 	}

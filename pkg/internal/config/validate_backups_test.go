@@ -1,0 +1,44 @@
+package config
+
+import (
+	"strings"
+	"testing"
+
+	"filippo.io/age"
+)
+
+func TestBackupSettings(t *testing.T) {
+	classic, err := age.GenerateX25519Identity()
+	if err != nil {
+		t.Fatal(err)
+	}
+	hybrid, err := age.GenerateHybridIdentity()
+	if err != nil {
+		t.Fatal(err)
+	}
+	public := classic.Recipient().String()
+	sources := func(fields string) Sources {
+		return Sources{Host: testHost(), File: save(t, header+"backups: {"+fields+"}")}
+	}
+	if got := mustResolve(t, sources("every: 6h, recipients: ["+public+"]")).Backups; got.Keep != 7 || got.Directory != DefaultBackupDirectory {
+		t.Errorf("got %+v", got)
+	}
+	for fields, want := range map[string]string{
+		"every: 9s":                     "backups.every: 9s is too short",
+		"every: -1h":                    "backups.every: -1h0m0s is too short",
+		"keep: -1":                      "backups.keep:",
+		"directory: backups":            "backups.directory:",
+		"directory: /var/lib/bootlet/b": "cleared by 'bootlet reset'",
+		"recipients: ['']":              "backups.recipients[0]: not an age public key",
+		"recipients: [ssh-ed25519 AA]":  "SSH keys are not supported",
+
+		"recipients: [" + public[:40] + "]":                                 "not an age public key",
+		"recipients: [" + classic.String() + "]":                            "that is a secret key",
+		"recipients: [" + public + ", " + hybrid.Recipient().String() + "]": "backups.recipients: age cannot mix",
+	} {
+		_, err := sources(fields).Resolve()
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), classic.String()) {
+			t.Errorf("got %v, want only %q", err, want)
+		}
+	}
+}
