@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/agent"
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/lean"
 	"github.com/bootlet/bootlet/pkg/internal/runner"
 )
@@ -35,9 +38,17 @@ func newInternal() *cobra.Command {
 				return runner.Pod(cmd.Context(), args, cmd.ErrOrStderr())
 			},
 		})
+	cmd.AddCommand(successionRoles()...)
 	// The roles that replace themselves with another program are gone before this does anything.
 	for _, role := range cmd.Commands() {
-		role.PreRun = func(cmd *cobra.Command, _ []string) { go lean.Keep(cmd.Context()) }
+		role.PreRunE = func(cmd *cobra.Command, _ []string) error {
+			go lean.Keep(cmd.Context())
+			// The system kubelet is not among them: it is what a failed trial falls back on.
+			if slices.Contains([]string{"agent", "api-proxy", "pod-kubelet"}, cmd.Name()) {
+				return host.FollowTrial(cmd.Context())
+			}
+			return nil
+		}
 	}
 	return cmd
 }

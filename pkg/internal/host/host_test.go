@@ -83,3 +83,29 @@ func TestSetKernel(t *testing.T) {
 		t.Errorf("modules at boot: %q", got)
 	}
 }
+
+func TestKeepVersionsSparesWhatIsInUse(t *testing.T) {
+	source, binDir, proc := t.TempDir()+"/exe", t.TempDir()+"/bootlet/bin", t.TempDir()
+	link, paths := binDir+"/bootlet", map[string]string{}
+	for _, content := range []string{"old", "in a pod", "previous", "installed"} {
+		write(t, source, content)
+		path, err := addVersion(source, binDir)
+		must(t, err)
+		paths[content] = path
+	}
+	if err := keepVersions(link, proc, nil); err == nil || len(versions(binDir)) != len(paths) {
+		t.Fatalf("with the installed one unknown: %v, and %v are left", err, versions(binDir))
+	}
+	write(t, binDir+"/bootlet-notes/text", "the user's")
+	must(t, useVersion(paths["installed"], link))
+	must(t, atomicfile.Symlink("/mounted/elsewhere/"+nameOf(paths["in a pod"])+"/bootlet", proc+"/7/exe"))
+	must(t, keepVersions(link, proc, []string{paths["previous"]}))
+	for content, path := range paths {
+		if kept := read(path) == content; kept == (content == "old") {
+			t.Errorf("%q is kept: %t", content, kept)
+		}
+	}
+	if read(binDir+"/bootlet-notes/text") == "" {
+		t.Error("what is no version was deleted")
+	}
+}

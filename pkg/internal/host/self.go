@@ -3,9 +3,12 @@ package host
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -21,23 +24,80 @@ func InstallSelf() error {
 }
 
 func installBinary(source, link string) error {
-	content, err := os.ReadFile(source)
+	version, err := addVersion(source, filepath.Dir(link))
 	if err != nil {
 		return err
 	}
-	binDir := filepath.Dir(link)
-	digest := sha256.Sum256(content)
-	version := fmt.Sprintf("bootlet-%x", digest[:6])
-	// The link is relative so that it also holds where a pod mounts binDir.
-	target := filepath.Join(version, "bootlet")
-	if err := atomicfile.Write(filepath.Join(binDir, target), content, 0o755); err != nil {
-		return err
+	return useVersion(version, link)
+}
+
+// VersionPath is where the bootlet with this SHA-256, in hex, is kept.
+func VersionPath(sha string) string { return versionPath(node.BinDir, sha) }
+
+func versionPath(binDir, sha string) string {
+	return filepath.Join(binDir, fmt.Sprintf("bootlet-%.12s", sha), "bootlet")
+}
+
+// AddVersion copies a bootlet beside the others, and returns its path. node.Binary stays as it is.
+func AddVersion(source string) (string, error) { return addVersion(source, node.BinDir) }
+
+func addVersion(source, binDir string) (string, error) {
+	content, err := os.ReadFile(source)
+	if err != nil {
+		return "", err
+	}
+	version := versionPath(binDir, fmt.Sprintf("%x", sha256.Sum256(content)))
+	if err := atomicfile.Write(version, content, 0o755); err != nil {
+		return "", err
 	}
 	// Pods run the binary as users other than root.
-	for _, dir := range []string{filepath.Dir(binDir), binDir, filepath.Join(binDir, version)} {
+	for _, dir := range []string{filepath.Dir(binDir), binDir, filepath.Dir(version)} {
 		if err := os.Chmod(dir, 0o755); err != nil {
+			return "", err
+		}
+	}
+	return version, nil
+}
+
+// UseVersion points node.Binary at a version.
+func UseVersion(version string) error { return useVersion(version, node.Binary) }
+
+func useVersion(version, link string) error {
+	// The link is relative so that it also holds where a pod mounts its directory.
+	return atomicfile.Symlink(filepath.Join(nameOf(version), "bootlet"), link)
+}
+
+// nameOf is the same wherever a version's directory is mounted.
+func nameOf(version string) string { return filepath.Base(filepath.Dir(version)) }
+
+// Versions lists the bootlets that are kept, and those that were left half written.
+func Versions() []string { return versions(node.BinDir) }
+
+func versions(binDir string) []string {
+	dirs, _ := filepath.Glob(filepath.Join(binDir, "bootlet-"+strings.Repeat("[0-9a-f]", 12))) // the pattern is valid
+	for i, dir := range dirs {
+		dirs[i] = filepath.Join(dir, "bootlet")
+	}
+	return dirs
+}
+
+// KeepVersions deletes all others, but for the installed one and those that a process runs, in a pod or not.
+func KeepVersions(keep ...string) error { return keepVersions(node.Binary, "/proc", keep) }
+
+func keepVersions(link, proc string, keep []string) error {
+	links, _ := filepath.Glob(proc + "/[0-9]*/exe") // the pattern is valid
+	for _, path := range append(links, link) {
+		if program, err := os.Readlink(path); err == nil {
+			keep = append(slices.Clip(keep), program)
+		} else if path == link {
 			return err
 		}
 	}
-	return atomicfile.Symlink(target, link)
+	var errs []error
+	for _, version := range versions(filepath.Dir(link)) {
+		if !slices.ContainsFunc(keep, func(kept string) bool { return nameOf(kept) == nameOf(version) }) {
+			errs = append(errs, os.RemoveAll(filepath.Dir(version)))
+		}
+	}
+	return errors.Join(errs...)
 }

@@ -56,8 +56,30 @@ func InstallUnits(ctx context.Context) error {
 	return nil
 }
 
+// RefreshUnits gives a node's units the content that this bootlet has for them. It restarts nothing.
+func RefreshUnits(ctx context.Context) error {
+	settings, err := node.SettingsFile().Read()
+	if err != nil {
+		return err
+	}
+	if settings.Adoption == nil {
+		return InstallUnits(ctx)
+	}
+	return errors.Join(Adopting.Install(ctx), InstallUnit(ctx, node.AgentUnit))
+}
+
+// UnitText is the content of a unit's file, and empty if that cannot be read.
+func UnitText(unit string) string {
+	content, _ := os.ReadFile(filepath.Join(unitDir, unit))
+	return string(content)
+}
+
 // StopUnits stops the units, and keeps them from starting at boot.
 func StopUnits(ctx context.Context) error {
+	// A trial that went on would write the units again.
+	if err := systemd.Stop(ctx, TrialUnit); err != nil {
+		return err
+	}
 	for _, unit := range Units() {
 		if err := errors.Join(systemd.Disable(ctx, unit), systemd.Stop(ctx, unit)); err != nil {
 			return err

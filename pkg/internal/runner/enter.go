@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 )
 
 // These carry open files of the container over to the host's mount namespace.
@@ -35,14 +35,14 @@ func enterHost() error {
 	}
 
 	runtime.LockOSThread()
-	host, err := unix.Open("/proc/1/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	namespace, err := unix.Open("/proc/1/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err == nil {
-		err = errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(host, unix.CLONE_NEWNS))
+		err = errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(namespace, unix.CLONE_NEWNS))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot enter the host's mount namespace: %w\nthe pod must be privileged, run as root and have hostPID", err)
 	}
-	return unix.Exec(node.Binary, os.Args, env)
+	return unix.Exec(host.Program(), os.Args, env)
 }
 
 func openImageKubelet() (int, error) {

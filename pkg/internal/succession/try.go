@@ -1,4 +1,5 @@
 // Package succession replaces a node's bootlet with another, once that has passed a trial.
+// The previous bootlet supervises it, so nothing that the way back needs is on trial.
 package succession
 
 import (
@@ -8,22 +9,97 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
+	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
-// Try returns nil once binary is the node's bootlet and everything runs on it, or the reason why
-// it failed, with the node back on the previous one. Each attempt is made once.
-func Try(ctx context.Context, binary, attempt string) error { return errors.ErrUnsupported }
+// The hidden commands by which one bootlet tries another.
+const (
+	SuperviseRole  = "supervise-trial"
+	ConcludeRole   = "conclude-trial"
+	SelfCheckRole  = "self-check"
+	WriteUnitsRole = "write-units"
+)
+
+const (
+	poll = 500 * time.Millisecond
+	// concludePatience is only a backstop: the way back has a deadline of its own.
+	concludePatience = 15 * time.Minute
+)
+
+// Try returns nil once binary is the node's bootlet and the node's roles run on it, or the reason why it
+// failed, with the node back on the previous one. Each attempt is made once: a caller that was ended by
+// the trial calls again with the same arguments, and gets its outcome. The end of ctx stops no trial.
+func Try(ctx context.Context, binary, attempt string) error {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return err
+	}
+	sha, err := digest(binary)
+	if err != nil {
+		return err
+	}
+	started := false
+	return await.Until(ctx, "the trial of the new bootlet", poll, nil, func(ctx context.Context) error {
+		// The unit is asked first: once it has ended, the record is final.
+		if state, err := systemd.ActiveState(ctx, host.TrialUnit); err != nil {
+			return err
+		} else if state != "inactive" && state != "failed" {
+			return fmt.Errorf("%s is %s", host.TrialUnit, state)
+		}
+		r, err := recordFor(sha, attempt)
+		switch {
+		case err != nil:
+			return await.Final(err)
+		case r.Ended && r.Failure != "":
+			return await.Final(errors.New(r.Failure))
+		case r.Ended:
+			return nil
+		case systemd.ShuttingDown(ctx):
+			started = false
+			return errors.New("the host is shutting down")
+		case started:
+			lines := systemd.LastLines(ctx, host.TrialUnit, 5)
+			return await.Final(fmt.Errorf("%s ended without an outcome\n%s", host.TrialUnit, strings.Join(lines, "\n")))
+		}
+		if started, err = supervisorUnit(r, binary).Start(ctx); err != nil {
+			return await.Final(err)
+		}
+		return errors.New("it has just begun")
+	})
+}
+
+func supervisorUnit(r record, binary string) systemd.Transient {
+	return systemd.Transient{
+		Unit: host.TrialUnit, Description: "Trial of a new bootlet", RunDir: host.TrialDir, Patience: concludePatience,
+		Command:    []string{r.Previous, "internal", SuperviseRole, "--", binary, r.Attempt},
+		Afterwards: []string{r.Previous, "internal", ConcludeRole},
+	}
+}
 
 // Installed is the SHA-256 of the node's bootlet, in hex.
-func Installed() (string, error) {
-	file, err := os.Open(node.Binary)
+func Installed() (string, error) { return digest(node.Binary) }
+
+func digest(path string) (string, error) {
+	if info, err := os.Stat(path); err != nil {
+		return "", err
+	} else if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file\nname a bootlet binary", path)
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
 	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), err
+	if _, err := io.Copy(hash, file); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }

@@ -17,6 +17,8 @@ type Service struct {
 	// MainPID is 0 while no main process runs.
 	MainPID int
 	Started time.Time
+	// Restarts counts those that systemd has made by itself since the service was last started.
+	Restarts int
 	// Inherited is the environment that systemd gives every service.
 	Inherited []string
 }
@@ -36,6 +38,8 @@ func Describe(ctx context.Context, unit string) (service Service, err error) {
 		started, _ := properties["ExecMainStartTimestamp"].(uint64)
 		service.MainPID, service.Started = int(pid), time.UnixMicro(int64(started))
 
+		restarts, _ := properties["NRestarts"].(uint32)
+		service.Restarts = int(restarts)
 		// go-systemd gives the manager's properties only as text.
 		bus, err := dialManager(ctx)
 		if err != nil {

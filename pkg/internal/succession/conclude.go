@@ -1,0 +1,99 @@
+package succession
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/seat"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
+)
+
+// seatBeforeFile is the seat as the trial found it. It is there once a role may have run on the candidate.
+func seatBeforeFile() statefile.File[seat.State] {
+	return statefile.File[seat.State]{Dir: statefile.Dir{host.TrialDir}, Name: "seat.json", Version: 1}
+}
+
+// Conclude runs on the previous bootlet once the supervisor has ended, in whatever way.
+// Unless the trial has passed, it puts the node back and records why.
+func Conclude(ctx context.Context, log *slog.Logger) error {
+	linkErr := host.EndTrial()
+	r, err := recordFile().Read()
+	if errors.Is(err, fs.ErrNotExist) || err == nil && r.Ended {
+		return linkErr
+	} else if err != nil {
+		return errors.Join(linkErr, err)
+	}
+	err = errors.Join(linkErr, putBack(ctx, r, log))
+	// A reboot counts against nothing, and ends every role.
+	if systemd.ShuttingDown(ctx) {
+		return nil
+	}
+	r.Ended, r.Failure = true, cmp.Or(r.Failure, "the trial of the new bootlet was cut short: "+host.TrialUnit+" was stopped or killed")
+	if err != nil {
+		r.Failure += fmt.Sprintf("\nnor is the node well on its previous bootlet: %v\nsee 'bootlet status' and 'journalctl -u %s'", err, host.TrialUnit)
+	} else {
+		r.Failure += "\nthe node runs its previous bootlet; see 'journalctl -u " + host.TrialUnit + "' there"
+	}
+	if err := host.KeepVersions(append(r.Kept, r.Previous)...); err != nil {
+		log.Warn("the failed bootlet stays on the disk", "error", err)
+	}
+	return errors.Join(err, recordFile().Write(r))
+}
+
+// putBack goes on after an error: each part that is back is a gain.
+func putBack(ctx context.Context, r record, log *slog.Logger) error {
+	var errs []error
+	installed, err := Installed()
+	moved := err != nil || installed == r.SHA256
+	if moved {
+		errs = append(errs, host.RefreshUnits(ctx), host.UseVersion(r.Previous))
+	}
+	w, err := newWitness(r.candidate())
+	if err != nil {
+		return errors.Join(append(errs, err)...)
+	}
+	defer w.runtime.Close()
+	before, err := seatBeforeFile().Read()
+	pardon := err == nil
+	touched := moved || pardon
+
+	ctx, cancel := context.WithTimeout(ctx, w.patience())
+	defer cancel()
+	return errors.Join(append(errs, await.Until(ctx, "its roles", poll, nil, func(ctx context.Context) error {
+		if systemd.ShuttingDown(ctx) {
+			return nil
+		}
+		ended, err := w.endCandidate(ctx, log)
+		if touched = touched || ended; !touched {
+			return nil
+		}
+		if pardon {
+			err = errors.Join(err, w.table.Pardon(ctx, before))
+		}
+		if err != nil {
+			return err
+		} else if ended {
+			return errors.New("a role was still on the new bootlet")
+		}
+		return w.look(ctx).well()
+	}))...)
+}
+
+// endCandidate ends each role that runs the candidate, or whatever that has turned into.
+func (w *witness) endCandidate(ctx context.Context, log *slog.Logger) (ended bool, err error) {
+	roles, err := w.roles(ctx)
+	for _, r := range roles {
+		if r.onCandidate || host.HandedTo(r.process.PID, w.candidate) {
+			log.Info("returning to the previous bootlet", "role", r.name)
+			ended, err = true, errors.Join(err, w.end(ctx, r))
+		}
+	}
+	return ended, err
+}
