@@ -54,6 +54,7 @@ kube-controller-manager:
   files:
     - /etc/kubernetes/controller-manager.conf
     - /etc/kubernetes/pki/ca.crt
+    - /etc/kubernetes/pki/ca-signer.crt
     - /etc/kubernetes/pki/ca.key
     - /etc/kubernetes/pki/sa.key
   flags:
@@ -69,7 +70,8 @@ kube-controller-manager:
     - --allocate-node-cidrs=true
     - {{ quote (print "--cluster-cidr=" .PodRanges) }}
     - {{ quote (print "--service-cluster-ip-range=" .ServiceRanges) }}
-    - --cluster-signing-cert-file=/etc/kubernetes/pki/ca.crt
+    # It refuses a bundle here, and ca.crt is one during a rotation.
+    - --cluster-signing-cert-file=/etc/kubernetes/pki/ca-signer.crt
     - --cluster-signing-key-file=/etc/kubernetes/pki/ca.key
     - --root-ca-file=/etc/kubernetes/pki/ca.crt
     - --service-account-private-key-file=/etc/kubernetes/pki/sa.key
@@ -99,12 +101,9 @@ kube-scheduler:
   temporaryFlags: *eager
 
 etcd:
-  files:
-    - /etc/kubernetes/pki/etcd/ca.crt
-    - /etc/kubernetes/pki/etcd/server.crt
-    - /etc/kubernetes/pki/etcd/server.key
-    - /etc/kubernetes/pki/etcd/peer.crt
-    - /etc/kubernetes/pki/etcd/peer.key
+  # It reads its certificates at each handshake, and the mount of a single file never shows a renewed one.
+  directories:
+    - /etc/kubernetes/pki/etcd
   flags:
     - {{ quote (print "--name=" .Node.Name) }}
     - --data-dir=/var/lib/etcd

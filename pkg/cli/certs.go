@@ -1,5 +1,155 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"time"
 
-func newCerts() *cobra.Command { return &cobra.Command{Use: "certs", Short: "Not built yet", Hidden: true} }
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/certs"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/report"
+)
+
+// reportsPatience is how long check waits for the API before it shows this node alone.
+const reportsPatience = 5 * time.Second
+
+func newCerts() *cobra.Command {
+	cmd := &cobra.Command{Use: "certs", Short: "Check and renew the cluster's certificates"}
+	cmd.AddCommand(newCertsCheck(), newCertsRenew())
+	return cmd
+}
+
+func newCertsCheck() *cobra.Command {
+	var api adminAPI
+	var output format
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Show when each certificate of each node expires",
+		Long: "Show when each certificate of each node expires.\n\n" +
+			"It exits 1 if one has expired or is late for its renewal, or if a node's are unknown.\n" +
+			"On a node, as root, it shows that node's own also while the API is down.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			reports, err := certificateReports(cmd.Context(), api.kubeconfig)
+			if len(reports) == 0 && err != nil {
+				return err
+			}
+			survey := certs.Judge(reports, time.Now())
+			if err != nil {
+				survey.Problems = append(survey.Problems, "the other nodes' are unknown: "+err.Error())
+			}
+			return errors.Join(output.print(cmd.OutOrStdout(), survey), survey.Err())
+		},
+	}
+	api.addTo(cmd)
+	output.addTo(cmd)
+	return cmd
+}
+
+// certificateReports may return this node's own beside an error. Its files count for more than its report.
+func certificateReports(ctx context.Context, kubeconfig string) (map[string][]report.Certificate, error) {
+	own := map[string][]report.Certificate{}
+	if settings, err := node.SettingsFile().Read(); err == nil {
+		own[settings.Name] = certs.List()
+	}
+	config, err := findKubeconfig(kubeconfig)
+	if err != nil {
+		if kubeconfig != "" {
+			return nil, err
+		}
+		// A worker has no credential that could show more.
+		if _, statErr := os.Stat(node.AdminKubeconfig); len(own) > 0 && errors.Is(statErr, fs.ErrNotExist) {
+			return own, nil
+		}
+		return own, err
+	}
+	if len(own) > 0 && trustsThisNodesCA(config) {
+		config.Proxy = kube.Direct
+	} else {
+		clear(own)
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return own, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportsPatience)
+	defer cancel()
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return own, fmt.Errorf("cannot list the nodes: %w", err)
+	}
+	reports := certs.Reports(nodes.Items)
+	maps.Copy(reports, own)
+	return reports, nil
+}
+
+// trustsThisNodesCA tells this node's cluster from another that a kubeconfig may name.
+func trustsThisNodesCA(config *rest.Config) bool {
+	trusted := config.CAData
+	if len(trusted) == 0 {
+		trusted, _ = os.ReadFile(config.CAFile)
+	}
+	own, _ := os.ReadFile(node.CAFile)
+	return slices.ContainsFunc(pki.Certificates(trusted), func(ca *x509.Certificate) bool { return pki.Holds(own, ca) })
+}
+
+func newCertsRenew() *cobra.Command {
+	var local bool
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "renew",
+		Short: "Renew every leaf certificate now",
+		Long: "Renew every leaf certificate now, and restart what does not reload its own.\n\n" +
+			"With --local it renews this node's alone. On a control-plane node that needs no API.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if timeout <= 0 {
+				return usageError{errors.New("--timeout must be more than 0s")}
+			}
+			if !local {
+				return renewEverywhere(cmd)
+			}
+			return renewHere(cmd, timeout)
+		},
+	}
+	cmd.Flags().BoolVar(&local, "local", false, "renew only this node's, as root")
+	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait for what is restarted")
+	return cmd
+}
+
+func renewHere(cmd *cobra.Command, timeout time.Duration) error {
+	if err := requireRoot(cmd); err != nil {
+		return err
+	}
+	settings, err := node.SettingsFile().Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("this host is not a node of bootlet's\nrun this on one")
+	} else if err != nil {
+		return err
+	}
+	runtime, err := cri.Dial(settings.RuntimeSocket)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+	defer cancel()
+	return progress.New(cmd.OutOrStdout()).Step("Renew the certificates of "+settings.Name, func(step *progress.Step) error {
+		return certs.Node{Settings: settings, Runtime: runtime, Note: step.Note}.Renew(ctx, time.Now())
+	})
+}

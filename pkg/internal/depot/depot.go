@@ -56,7 +56,7 @@ func Serve(ctx context.Context, log *slog.Logger) error {
 
 func serve(ctx context.Context, listener net.Listener, pkiDir string, s *shelf) error {
 	server := &http.Server{
-		Handler:        s.handler(),
+		Handler:        byCaller(s.handler(), NextKeysFile(pkiDir)),
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   requestTimeout,
 		MaxHeaderBytes: 8 << 10,
@@ -92,7 +92,12 @@ func serverTLS(pkiDir string) (*tls.Config, error) {
 		ClientCAs:              members,
 		ClientAuth:             tls.RequireAndVerifyClientCert,
 		SessionTicketsDisabled: true,
-		VerifyConnection:       func(state tls.ConnectionState) error { return checkMember(state.PeerCertificates[0]) },
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if isControlPlane(state.PeerCertificates[0]) {
+				return nil
+			}
+			return checkMember(state.PeerCertificates[0])
+		},
 	}, nil
 }
 

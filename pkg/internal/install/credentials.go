@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -8,16 +9,45 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 )
 
 // CA marks all that follows as one cluster's, for the checks of a later run.
-func CA(ca []byte) error { return atomicfile.Write(node.CAFile, ca, 0o644) }
+func CA(ca []byte) error { return installCA(node.CAFile, ca) }
+
+func installCA(path string, ca []byte) error {
+	own, _ := os.ReadFile(path) // a blank host has none
+	// A node that enrols again is told of one authority, and in a rotation it trusts two.
+	if given := pki.Certificates(ca); len(given) == 1 && pki.Holds(own, given[0]) {
+		return nil
+	}
+	if err := checkNotStale(path, ca); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, ca, 0o644)
+}
+
+// checkNotStale keeps what dates from before a rotation from undoing it.
+func checkNotStale(path string, ca []byte) error {
+	if own, _ := os.ReadFile(path); pki.Supersedes(own, ca) {
+		return fmt.Errorf("the CA in %s has been rotated, and the keys to install are from before that\n"+
+			"use an asset directory or a token made since, or run 'bootlet reset' first", path)
+	}
+	return nil
+}
 
 // ControlPlaneKeys copies an asset directory's keys and kubeconfigs, but for the kubelet's.
 func ControlPlaneKeys(assetDir string) error {
 	keys := filepath.Join(assetDir, render.TLSDir)
-	err := filepath.WalkDir(keys, func(path string, entry fs.DirEntry, err error) error {
+	ca, err := os.ReadFile(filepath.Join(keys, filepath.Base(node.CAFile)))
+	if err != nil {
+		return err
+	}
+	if err := checkNotStale(node.CAFile, ca); err != nil {
+		return err
+	}
+	err = filepath.WalkDir(keys, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			return err
 		}

@@ -21,8 +21,17 @@ type Authority struct {
 	key  crypto.Signer
 }
 
-// LoadAuthority reads an authority, which may be of the user's own making.
+// LoadAuthority reads an authority, which may be of the user's own making. In a bundle the key's own
+// certificate moves to first place: a rotation changes the key first, and may be cut short there.
 func LoadAuthority(pair Pair) (Authority, error) {
+	for i, cert := range Certificates(pair.Cert) {
+		if _, err := (Pair{Bundle(cert), pair.Key}).Certificate(); err == nil {
+			if i > 0 {
+				pair.Cert = Leading(cert, pair.Cert)
+			}
+			break
+		}
+	}
 	cert, key, err := pair.parse()
 	if err != nil {
 		return Authority{}, err
@@ -35,12 +44,16 @@ func LoadAuthority(pair Pair) (Authority, error) {
 
 // NewAuthority makes a self-signed certificate for a key.
 func NewAuthority(name string, keyPEM []byte, now time.Time, lifetime time.Duration) (Authority, error) {
+	return selfSigned(pkix.Name{CommonName: name}, keyPEM, now, lifetime)
+}
+
+func selfSigned(subject pkix.Name, keyPEM []byte, now time.Time, lifetime time.Duration) (Authority, error) {
 	key, err := parseKey(keyPEM)
 	if err != nil {
 		return Authority{}, err
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: name},
+		Subject:   subject,
 		NotBefore: now.Add(-Backdating), NotAfter: now.Add(lifetime),
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		IsCA:     true, BasicConstraintsValid: true,
@@ -51,6 +64,9 @@ func NewAuthority(name string, keyPEM []byte, now time.Time, lifetime time.Durat
 	}
 	return LoadAuthority(Pair{Cert: encode(certutil.CertificateBlockType, der), Key: keyPEM})
 }
+
+// Signer is the authority's own certificate, where Cert may be a bundle.
+func (a Authority) Signer() *x509.Certificate { return a.cert }
 
 // CheckTime reports an authority that is not valid at now.
 func (a Authority) CheckTime(now time.Time) error { return CheckTime(a.cert, now) }
@@ -74,16 +90,21 @@ func (a Authority) Ensure(old Pair, profile Profile, now time.Time, lifetime tim
 		sameTerms(cert, a.template(profile, cert.NotBefore.Add(Backdating), lifetime)) {
 		return old, nil
 	}
-	key, err := parseKey(old.Key)
+	return a.Issue(old.Key, profile, now, lifetime)
+}
+
+// Issue makes a certificate for a key, or for a new key if that one cannot be read.
+func (a Authority) Issue(keyPEM []byte, profile Profile, now time.Time, lifetime time.Duration) (Pair, error) {
+	key, err := parseKey(keyPEM)
 	if err != nil {
 		fresh, err := NewKey()
 		if err != nil {
 			return Pair{}, err
 		}
-		return a.Ensure(Pair{Key: fresh}, profile, now, lifetime)
+		return a.Issue(fresh, profile, now, lifetime)
 	}
 	der, err := x509.CreateCertificate(rand.Reader, a.template(profile, now, lifetime), a.cert, key.Public(), a.key)
-	return Pair{Cert: encode(certutil.CertificateBlockType, der), Key: old.Key}, err
+	return Pair{Cert: encode(certutil.CertificateBlockType, der), Key: keyPEM}, err
 }
 
 func (a Authority) template(profile Profile, issued time.Time, lifetime time.Duration) *x509.Certificate {

@@ -23,6 +23,15 @@ func Client(name string, groups ...string) Profile {
 	return Profile{Name: name, Groups: groups, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 }
 
+// ProfileOf is what a certificate says now.
+func ProfileOf(cert *x509.Certificate) Profile {
+	hosts := slices.Clone(cert.DNSNames)
+	for _, address := range cert.IPAddresses {
+		hosts = append(hosts, address.String())
+	}
+	return Profile{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization, Hosts: hosts, Usages: cert.ExtKeyUsage}
+}
+
 // altNames gives the hosts one spelling and one order, so that equal lists compare equal.
 func (p Profile) altNames() (names []string, addresses []net.IP) {
 	var hosts []string
@@ -50,6 +59,13 @@ const (
 	EtcdCA       = "etcd/ca"
 )
 
+// The API server's two certificates of the cluster's authority. KubeletAPIClientName is who the second says it is.
+const (
+	APIServer            = "apiserver"
+	KubeletAPIClient     = "apiserver-kubelet-client"
+	KubeletAPIClientName = "kube-" + KubeletAPIClient
+)
+
 // Tree is an authority and what it signs, by kubeadm's file names without .crt and .key.
 type Tree struct {
 	File, Name string
@@ -67,8 +83,8 @@ func Trees(c config.Cluster) []Tree {
 	}
 	trees := []Tree{
 		{ClusterCA, "kubernetes", map[string]Profile{
-			"apiserver":                {Name: "kube-apiserver", Hosts: api, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}},
-			"apiserver-kubelet-client": Client("kube-apiserver-kubelet-client"),
+			APIServer:        {Name: "kube-apiserver", Hosts: api, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}},
+			KubeletAPIClient: Client(KubeletAPIClientName),
 		}},
 		{FrontProxyCA, "front-proxy-ca", map[string]Profile{"front-proxy-client": Client("front-proxy-client")}},
 	}

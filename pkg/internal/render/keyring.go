@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	signerCert        = TLSDir + "/" + pki.SignerFile
+	crossCerts        = TLSDir + "/" + pki.CrossFile
 	serviceAccountKey = TLSDir + "/sa.key"
 	serviceAccountPub = TLSDir + "/sa.pub"
 	encryptionConfig  = TLSDir + "/encryption.yaml"
@@ -45,10 +47,15 @@ func (k *keyring) build() {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(tree.Leaves)) {
-			k.addPair(name, k.issue(ca, k.readPair(name), tree.Leaves[name]))
+			pair := k.issue(ca, k.readPair(name), tree.Leaves[name])
+			if name == pki.APIServer {
+				pair = ca.WithChain(pair, k.read(crossCerts), k.now)
+			}
+			k.addPair(name, pair)
 		}
 		if tree.File == pki.ClusterCA {
 			k.ca = ca.Cert
+			k.add(signerCert, pki.Bundle(ca.Signer()), public)
 			k.kubeconfigs(ca)
 		}
 	}
@@ -98,7 +105,7 @@ func (k *keyring) authority(tree pki.Tree) (pki.Authority, bool) {
 		return ca, false
 	}
 	k.refuse(certPath, ca.CheckTime(k.now), clockAdvice)
-	k.addPair(tree.File, pair)
+	k.addPair(tree.File, ca.Pair)
 	return ca, true
 }
 

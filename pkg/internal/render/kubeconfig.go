@@ -18,31 +18,38 @@ const (
 	kubeletClient     = AuthDir + "/kubelet-client.pem"
 )
 
-// user is a kubeconfig that holds its own credential.
-type user struct {
-	path, server string
-	profile      pki.Profile
+// User is a kubeconfig that holds its own credential.
+type User struct {
+	File, Server string
+	Profile      pki.Profile
 }
 
-func users(cluster config.Cluster) []user {
-	return []user{
+func (u User) path() string { return AuthDir + "/" + u.File }
+
+// Kubeconfig is the user's file.
+func (u User) Kubeconfig(cluster config.Cluster, ca []byte, credential pki.Pair) ([]byte, error) {
+	return kubeconfig(cluster, u.Profile.Name,
+		&clientcmdapi.Cluster{Server: u.Server, CertificateAuthorityData: ca},
+		&clientcmdapi.AuthInfo{ClientCertificateData: credential.Cert, ClientKeyData: credential.Key})
+}
+
+// Users lists those of a control-plane node.
+func Users(cluster config.Cluster) []User {
+	return []User{
 		// The first manifests are applied before any binding exists.
-		{AuthDir + "/admin.conf", cluster.APIServerURL(), pki.Client("kubernetes-admin", "system:masters")},
-		{AuthDir + "/controller-manager.conf", localAPIServer(), pki.Client("system:kube-controller-manager")},
-		{AuthDir + "/scheduler.conf", localAPIServer(), pki.Client("system:kube-scheduler")},
+		{"admin.conf", cluster.APIServerURL(), pki.Client("kubernetes-admin", "system:masters")},
+		{"controller-manager.conf", localAPIServer(), pki.Client("system:kube-controller-manager")},
+		{"scheduler.conf", localAPIServer(), pki.Client("system:kube-scheduler")},
 	}
 }
 
 func localAPIServer() string { return fmt.Sprintf("https://127.0.0.1:%d", config.APIServerPort) }
 
 func (k *keyring) kubeconfigs(ca pki.Authority) {
-	for _, u := range users(k.cluster) {
-		pair := k.issue(ca, k.readEmbedded(u.path), u.profile)
-		data, err := kubeconfig(k.cluster, u.profile.Name,
-			&clientcmdapi.Cluster{Server: u.server, CertificateAuthorityData: ca.Cert},
-			&clientcmdapi.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})
+	for _, u := range Users(k.cluster) {
+		data, err := u.Kubeconfig(k.cluster, ca.Cert, k.issue(ca, k.readEmbedded(u.path()), u.Profile))
 		k.problems = append(k.problems, err)
-		k.add(u.path, data, private)
+		k.add(u.path(), data, private)
 	}
 
 	pair := k.issue(ca, pki.Split(k.read(kubeletClient)), pki.Client(names.NodeUserPrefix+k.cluster.Node.Name, names.NodesGroup))

@@ -73,8 +73,7 @@ func (a Assets) inspect() ([]certificate, error) {
 			continue
 		}
 		caPath, _ := pairPaths(tree.File)
-		cert, _ := ca.Certificate() // it was just loaded
-		found = append(found, certificate{cert, caPath, clockAdvice})
+		found = append(found, certificate{ca.Signer(), caPath, clockAdvice})
 		verify := func(path, name string, pair pki.Pair) {
 			cert, err := ca.Verify(pair)
 			k.refuse(name, err, renderAdvice)
@@ -85,8 +84,11 @@ func (a Assets) inspect() ([]certificate, error) {
 			verify(path, pairName(name), k.readPair(name))
 		}
 		if tree.File == pki.ClusterCA {
-			for _, u := range users(a.Cluster) {
-				verify(u.path, u.path, k.readEmbedded(u.path))
+			if signer := pki.Certificates(k.read(signerCert)); len(signer) != 1 || !signer[0].Equal(ca.Signer()) {
+				k.refuse(signerCert, errors.New("it is missing, or does not belong to ca.key"), renderAdvice)
+			}
+			for _, u := range Users(a.Cluster) {
+				verify(u.path(), u.path(), k.readEmbedded(u.path()))
 			}
 			verify(kubeletClient, kubeletClient, pki.Split(k.read(kubeletClient)))
 		}

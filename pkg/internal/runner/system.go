@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/certs"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
@@ -24,6 +26,7 @@ func System(ctx context.Context, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	r.renewCertificates(ctx)
 	err = r.run(ctx, role{
 		arrival: seat.News{Event: seat.UnitStarted},
 		verdict: func(seattable.View) error { return nil },
@@ -40,6 +43,30 @@ func System(ctx context.Context, log io.Writer) error {
 		return errors.Join(err, r.emptySeat(context.WithoutCancel(ctx)))
 	}
 	return err
+}
+
+// renewalPatience bounds how long a slow disk or a held lock delays the kubelet.
+const renewalPatience = 5 * time.Second
+
+// renewCertificates comes before any kubelet, which exits at once if its own has expired, and then starts no pod.
+func (r *runner) renewCertificates(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
+	defer cancel()
+	settings, done := r.settings, make(chan struct{})
+	go func() {
+		defer close(done)
+		renewed, err := certs.RenewDue(ctx, settings)
+		if len(renewed) > 0 {
+			r.log.Info("renewed certificates", "paths", renewed)
+		}
+		if err != nil {
+			r.log.Warn("could not renew certificates", "error", err)
+		}
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
 }
 
 func (r *runner) systemOffers(checkpoint revision.Checkpoint) []seattable.Offer {

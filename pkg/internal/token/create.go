@@ -17,6 +17,7 @@ import (
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
 )
 
 // Lifetimes. A control-plane token opens the whole cluster, so it is short-lived.
@@ -85,6 +86,11 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 	entrance, err := FindEntrance(ctx, client)
 	if err != nil {
 		return Invitation{}, err
+	}
+	// A token pins one authority, and its node would not trust the other.
+	if pki.Rotating(entrance.Bundle) || pki.Rotating(o.Keys.Files[pki.ClusterCA+".crt"]) {
+		return Invitation{}, errors.New("the cluster's CA is being rotated, and a node that joins by token would miss that\n" +
+			"let 'bootlet certs rotate-ca' finish, or enrol a worker with 'bootlet node credentials'")
 	}
 	bearer, err := bootstraputil.GenerateBootstrapToken()
 	if err != nil {

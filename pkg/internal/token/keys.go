@@ -34,6 +34,9 @@ func ReadKeys(dir fs.FS, cluster config.Cluster) (Keys, error) {
 	for _, tree := range pki.Trees(cluster) {
 		paths = append(paths, tree.File+".crt", tree.File+".key")
 	}
+	if _, err := fs.Stat(dir, pki.CrossFile); !errors.Is(err, fs.ErrNotExist) {
+		paths = append(paths, pki.CrossFile)
+	}
 	keys := Keys{Cluster: cluster, Files: map[string][]byte{}}
 	for _, path := range paths {
 		keys.Files[path], err = fs.ReadFile(dir, path)

@@ -1,0 +1,52 @@
+package certs
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/seattable"
+)
+
+// tick is the unit of a process's start in /proc, on every architecture that Kubernetes runs on.
+const tick = 10 * time.Millisecond
+
+// startOf is on today's clock, however that was set since. It is never later than the truth.
+func startOf(process seattable.Process) (time.Time, error) {
+	ticks, err := strconv.ParseInt(process.Start, 10, 64)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("process %d has ended", process.PID)
+	}
+	now := time.Now()
+	var up unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &up); err != nil {
+		return time.Time{}, err
+	}
+	// A file's time lags by up to a tick too.
+	return now.Add(time.Duration(ticks-1)*tick - time.Duration(up.Nano())), nil
+}
+
+// changedSince reports whether a process that began then has missed a change. So a restart that is
+// owed needs no record, and outlives a kill. A file from the future is passed over: no restart would catch up with it.
+func (f files) changedSince(began time.Time, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Lstat(f.at(path))
+		return err == nil && info.ModTime().After(began) && !info.ModTime().After(time.Now())
+	})
+}
+
+// givenToKubelet lists the kubelet's certificates that it did not fetch itself, and so knows nothing of.
+func (f files) givenToKubelet() (paths []string) {
+	for _, link := range []string{node.KubeletClientCert, node.KubeletServerCert} {
+		if target, _ := os.Readlink(f.at(link)); strings.HasSuffix(target, renewedSuffix) {
+			paths = append(paths, link, renewedFile(link))
+		}
+	}
+	return paths
+}
