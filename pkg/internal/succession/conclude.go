@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
@@ -62,38 +64,51 @@ func putBack(ctx context.Context, r record, log *slog.Logger) error {
 	defer w.runtime.Close()
 	before, err := seatBeforeFile().Read()
 	pardon := err == nil
-	touched := moved || pardon
-
-	ctx, cancel := context.WithTimeout(ctx, w.patience())
+	if !moved && !pardon && len(w.onTrial(w.look(ctx))) == 0 {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, w.patience())
 	defer cancel()
-	return errors.Join(append(errs, await.Until(ctx, "its roles", poll, nil, func(ctx context.Context) error {
+	err = await.Until(waiting, "its roles", poll, nil, func(ctx context.Context) error {
 		if systemd.ShuttingDown(ctx) {
 			return nil
 		}
-		ended, err := w.endCandidate(ctx, log)
-		if touched = touched || ended; !touched {
-			return nil
-		}
+		e := w.look(ctx)
+		left := w.onTrial(e)
+		err := w.endAll(ctx, dueBack(left, e), log)
 		if pardon {
 			err = errors.Join(err, w.table.Pardon(ctx, before))
 		}
-		if err != nil {
-			return err
-		} else if ended {
-			return errors.New("a role was still on the new bootlet")
+		if err == nil && len(left) > 0 && e.well() == nil {
+			return errors.New(left[0].name + " was still on the new bootlet")
 		}
-		return w.look(ctx).well()
-	}))...)
+		return cmp.Or(err, e.well())
+	})
+	if err != nil {
+		errs = append(errs, err, w.endAll(ctx, w.onTrial(w.look(ctx)), log))
+	}
+	return errors.Join(errs...)
 }
 
-// endCandidate ends each role that runs the candidate, or whatever that has turned into.
-func (w *witness) endCandidate(ctx context.Context, log *slog.Logger) (ended bool, err error) {
-	roles, err := w.roles(ctx)
-	for _, r := range roles {
-		if r.onCandidate || host.HandedTo(r.process.PID, w.candidate) {
-			log.Info("returning to the previous bootlet", "role", r.name)
-			ended, err = true, errors.Join(err, w.end(ctx, r))
-		}
+// onTrial lists the roles that run the candidate, or whatever that has turned into.
+func (w *witness) onTrial(e evidence) []role {
+	return slices.DeleteFunc(slices.Clone(e.roles), func(r role) bool {
+		return !r.onCandidate && !host.HandedTo(r.process.PID, w.candidate)
+	})
+}
+
+// dueBack leaves a proxy that works for last, so that no starting kubelet loses the API.
+func dueBack(left []role, e evidence) []role {
+	if e.offline != "" || len(left) == 1 && e.lack == "" {
+		return left
 	}
-	return ended, err
+	return slices.DeleteFunc(slices.Clone(left), func(r role) bool { return r.name == node.ProxyUnit })
+}
+
+func (w *witness) endAll(ctx context.Context, roles []role, log *slog.Logger) (err error) {
+	for _, r := range roles {
+		log.Info("returning to the previous bootlet", "role", r.name)
+		err = errors.Join(err, w.end(ctx, r))
+	}
+	return err
 }

@@ -24,7 +24,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 )
 
-const requestTimeout = 3 * time.Second
+const (
+	requestTimeout = 3 * time.Second
+	// settling is how long a kubelet counts as starting. One that loses the proxy meanwhile reports its Node not Ready.
+	settling = 3 * time.Second
+)
 
 // witness gathers evidence on this node.
 type witness struct {
@@ -90,6 +94,8 @@ func lackOnHost(e evidence, view seattable.View, local report.Local, served []st
 	switch holder := view.Holder; {
 	case holder == nil || !holder.SelfHosted() || holder.Phase != seat.Serving:
 		return "no kubelet pod has the seat"
+	case view.Now.Since(holder.Since) < settling:
+		return "the kubelet has only just started"
 	case runners != 1:
 		return fmt.Sprintf("%d kubelet pods run, as in a rollout", runners)
 	case !standsBy:
