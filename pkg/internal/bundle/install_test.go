@@ -1,0 +1,136 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/store"
+)
+
+func TestProgramsAreInstalledOnlyWhereMissingAndWhole(t *testing.T) {
+	data, dir, kubelets := small(t), t.TempDir(), store.New(statefile.Dir{t.TempDir()})
+	b, err := opened(t, data)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "bridge"), []byte("own"), 0o600))
+
+	must(t, os.WriteFile(b.Path, bytes.Repeat([]byte("x"), len(data)), 0o600))
+	wantError(t, b.installPlugins(dir), "cni/host-local does not match")
+	wantError(t, b.StoreKubelet(kubelets), "kubelet does not match")
+	must(t, b.installPlugins(""))
+
+	must(t, os.WriteFile(b.Path, data, 0o600))
+	must(t, b.installPlugins(dir))
+	must(t, b.StoreKubelet(kubelets))
+	for name, want := range map[string]string{"bridge": "own", "host-local": "host-local"} {
+		if got, _ := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
+			t.Errorf("%s holds %q", name, got)
+		}
+	}
+	must(t, kubelets.Prune(nil))
+	_, err = kubelets.Path(b.KubeletSHA256)
+	must(t, err)
+}
+
+func TestAnOfferOutlivesItsFile(t *testing.T) {
+	b, err := opened(t, small(t))
+	must(t, err)
+	dir, file := filepath.Join(t.TempDir(), "bundles"), b.Path
+	b.Path += ".link"
+	must(t, os.Symlink(filepath.Base(file), b.Path))
+	must(t, b.keepIn(dir))
+	must(t, b.keepIn(dir))
+	must(t, os.Remove(file))
+	digest, err := DigestOf(t.Context(), filepath.Join(dir, b.Digest))
+	if kept, _ := os.ReadDir(dir); digest != b.Digest || len(kept) != 1 {
+		t.Errorf("%v, with %v", err, kept)
+	}
+}
+
+func TestAWorkerGetsNoControlPlaneImage(t *testing.T) {
+	b, err := opened(t, small(t, func(d *draft) {
+		for _, name := range []string{"registry.k8s.io/etcd:3", "registry.k8s.io/kube-scheduler:v1", "registry.k8s.io/kube-proxy:v1", "docker.io/library/etcd:3"} {
+			d.putImage(name, "amd64")
+		}
+	}))
+	must(t, err)
+	worker := b.ForWorker()
+	if !slices.Equal(worker.Images, []string{"registry.k8s.io/pause:3.10.1", "registry.k8s.io/kube-proxy:v1", "docker.io/library/etcd:3"}) || len(b.Images) != 5 || !worker.Has("etcd:3") {
+		t.Errorf("%v of %v", worker.Images, b.Images)
+	}
+}
+
+func TestAnotherVersionOrArchitectureIsRefused(t *testing.T) {
+	b := &Bundle{KubernetesVersion: "1.34.3", Arch: "s390x"}
+	must(t, b.CheckVersion("v1.34.3"))
+	wantError(t, b.CheckVersion("1.34.0"), "is for Kubernetes 1.34.3, not 1.34.0")
+	wantError(t, b.Install(t.Context(), "", ""), "is for s390x")
+}
+
+// fakeRuntime has images by their names, and answers nothing else but who it is.
+type fakeRuntime struct {
+	runtimeapi.RuntimeServiceClient
+	runtimeapi.ImageServiceClient
+	name, version, sandbox string
+	ids                    map[string]string
+}
+
+func (f fakeRuntime) Version(context.Context, *runtimeapi.VersionRequest, ...grpc.CallOption) (*runtimeapi.VersionResponse, error) {
+	return &runtimeapi.VersionResponse{RuntimeName: f.name, RuntimeVersion: f.version}, nil
+}
+
+func (f fakeRuntime) Status(context.Context, *runtimeapi.StatusRequest, ...grpc.CallOption) (*runtimeapi.StatusResponse, error) {
+	return &runtimeapi.StatusResponse{Info: map[string]string{"config": `{"sandboxImage":"` + f.sandbox + `"}`}}, nil
+}
+
+func (f fakeRuntime) ImageStatus(_ context.Context, r *runtimeapi.ImageStatusRequest, _ ...grpc.CallOption) (*runtimeapi.ImageStatusResponse, error) {
+	if id, ok := f.ids[r.GetImage().GetImage()]; ok {
+		return &runtimeapi.ImageStatusResponse{Image: &runtimeapi.Image{Id: id}}, nil
+	}
+	return &runtimeapi.ImageStatusResponse{}, nil
+}
+
+func TestARuntimeThatWouldNeedARegistryIsFoundOut(t *testing.T) {
+	const pause, old, etcd = "registry.k8s.io/pause:3.10.1", "registry.k8s.io/pause:3.6", "mirror.test/etcd:3"
+	b, err := opened(t, small(t))
+	must(t, err)
+	for name, c := range map[string]struct {
+		runtime          fakeRuntime
+		needs            string
+		refusal, warning string
+	}{
+		"all is there":              {fakeRuntime{name: "containerd", version: "v2.2.10"}, pause, "", ""},
+		"another repository":        {fakeRuntime{name: "containerd"}, etcd, "does not hold " + etcd, ""},
+		"the runtime has it":        {fakeRuntime{name: "containerd", ids: map[string]string{etcd: "1"}}, etcd, "", ""},
+		"another sandbox image":     {fakeRuntime{name: "containerd", sandbox: old}, pause, "set its sandbox image to " + pause, ""},
+		"which the runtime has":     {fakeRuntime{name: "containerd", sandbox: old, ids: map[string]string{old: "1"}}, pause, "", ""},
+		"a guess only warns":        {fakeRuntime{name: "containerd", version: "2.1.4"}, pause, "", "--image registry.k8s.io/pause:3.10"},
+		"another runtime":           {fakeRuntime{name: "cri-o", ids: map[string]string{pause: "1"}}, pause, "runtime is cri-o", ""},
+		"which has been given them": {fakeRuntime{name: "cri-o", ids: map[string]string{pause: b.contents[pause].Config.Digest.Hex}}, pause, "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client, warning := &cri.Client{Runtime: c.runtime, Images: c.runtime}, ""
+			err := b.CheckRuntime(t.Context(), client, []string{c.needs}, "mirror.test", func(text string) { warning = text })
+			if c.refusal == "" {
+				must(t, err)
+			} else {
+				wantError(t, err, c.refusal)
+			}
+			if !strings.Contains(warning, c.warning) || c.warning == "" && warning != "" {
+				t.Errorf("warning %q", warning)
+			}
+			if c.runtime.name != "containerd" && (b.loadImages(t.Context(), client) == nil) != (err == nil) {
+				t.Error("the check and the import disagree")
+			}
+		})
+	}
+}
