@@ -1,0 +1,155 @@
+package diagnose
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+// ledgerOnly is a checkpoint without its snapshots, which hold Secret values.
+type ledgerOnly struct {
+	Ledger checkpoint.Ledger `json:"ledger"`
+}
+
+func checkpointDir() statefile.Dir { return node.State().Sub("checkpoints") }
+
+// keyFiles lists what a node cannot run without: keys that cannot be made again, and what those sign.
+func (p *plan) keyFiles() (keys, leaves []string) {
+	keys, leaves = []string{node.CAFile}, []string{node.KubeletKubeconfig, node.KubeletClientCert}
+	if !p.ControlPlane {
+		return keys, leaves
+	}
+	keys = []string{node.PKIDir + "/sa.key", node.PKIDir + "/sa.pub", node.PKIDir + "/encryption.yaml"}
+	for _, tree := range pki.Trees(p.cluster) {
+		if tree.File == pki.EtcdCA && !p.RunsEtcd {
+			continue
+		}
+		keys = append(keys, node.PKIDir+"/"+tree.File+".crt", node.PKIDir+"/"+tree.File+".key")
+		for _, leaf := range slices.Sorted(maps.Keys(tree.Leaves)) {
+			leaves = append(leaves, node.PKIDir+"/"+leaf+".crt", node.PKIDir+"/"+leaf+".key")
+		}
+	}
+	return keys, append(leaves, node.AdminKubeconfig, node.KubernetesDir+"/controller-manager.conf", node.KubernetesDir+"/scheduler.conf")
+}
+
+func (m machine) readFiles(p *plan) Files {
+	var files Files
+	keys, leaves := p.keyFiles()
+	for _, path := range slices.Concat(keys, leaves) {
+		certificates, whole := m.readCertificates(path)
+		switch {
+		case len(certificates) > 0:
+			files.Certificates = append(files.Certificates, span(path, certificates))
+		case whole, p.Adopted: // kubeadm can do without several of these files
+		case slices.Contains(keys, path):
+			files.LostKeys = append(files.LostKeys, path)
+		default:
+			files.LostLeaves = append(files.LostLeaves, path)
+		}
+	}
+	if p.Adopted || !p.ControlPlane {
+		return files
+	}
+	for _, name := range names.ControlPlane() {
+		if _, err := read(m, stateFile[ledgerOnly](checkpointDir(), name+".json")); err != nil {
+			files.LostCheckpoints = append(files.LostCheckpoints, name)
+		}
+	}
+	elsewhere := slices.ContainsFunc(p.cluster.Etcd.ExtraArgs, func(flag string) bool {
+		return strings.HasPrefix(flag, "--data-dir") || strings.HasPrefix(flag, "--wal-dir")
+	})
+	files.EtcdDataLost = p.RunsEtcd && !elsewhere && m.lacks(node.EtcdDataDir+"/member/wal")
+	files.EtcdManifestLost = p.RunsEtcd && m.lacks(etcdManifest)
+	return files
+}
+
+// readCertificates returns those in a file, and whether the file is what its name says as far as can be told.
+func (m machine) readCertificates(path string) (certificates []*x509.Certificate, whole bool) {
+	content, err := os.ReadFile(m.path(path))
+	if err != nil || len(content) == 0 {
+		return nil, err != nil && !errors.Is(err, fs.ErrNotExist)
+	}
+	switch filepath.Ext(path) {
+	case ".crt", ".pem":
+		certificates, err = certutil.ParseCertsPEM(content)
+		return certificates, err == nil
+	case ".conf":
+		kubeconfig, err := clientcmd.Load(content)
+		if err != nil {
+			return nil, false
+		}
+		if context := kubeconfig.Contexts[kubeconfig.CurrentContext]; context != nil && kubeconfig.AuthInfos[context.AuthInfo] != nil {
+			certificates, _ = certutil.ParseCertsPEM(kubeconfig.AuthInfos[context.AuthInfo].ClientCertificateData) // it may name a file instead
+		}
+	}
+	return certificates, true
+}
+
+// span goes by a leaf and not its chain. A bundle of authorities is of use while any of them is.
+func span(path string, certificates []*x509.Certificate) Certificate {
+	first := certificates[0]
+	c := Certificate{Path: path, NotBefore: first.NotBefore, NotAfter: first.NotAfter, Authority: first.IsCA}
+	if c.Authority {
+		c.NotBefore = slices.MinFunc(certificates, func(a, b *x509.Certificate) int { return a.NotBefore.Compare(b.NotBefore) }).NotBefore
+		c.NotAfter = slices.MaxFunc(certificates, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	}
+	return c
+}
+
+// newestBackup goes by the node's name alone: the CA, which tells clusters apart, may be what is lost.
+func (m machine) newestBackup(p *plan) string {
+	dir := cmp.Or(p.cluster.Backups.Directory, config.DefaultBackupDirectory)
+	scheduled := regexp.MustCompile(`^bootlet-` + regexp.QuoteMeta(p.Name[:min(len(p.Name), 100)]) + `-[0-9a-f]{8}-(\w+)\.tar(\.age)?$`)
+	entries, _ := os.ReadDir(m.path(dir)) // most clusters have none
+	var newest string
+	var latest time.Time
+	for _, entry := range entries {
+		if match := scheduled.FindStringSubmatch(entry.Name()); match != nil {
+			if made, err := time.Parse("20060102T150405Z", match[1]); err == nil && made.After(latest) {
+				newest, latest = filepath.Join(dir, entry.Name()), made
+			}
+		}
+	}
+	return newest
+}
+
+func (m machine) readDisks(p *plan) []Disk {
+	paths := []string{node.StateDir, node.KubeletRoot, node.KubernetesDir, "/var/lib/containerd", "/var/lib/containers", podLogDir}
+	if p.RunsEtcd {
+		paths = append(paths, node.EtcdDataDir)
+	}
+	var disks []Disk
+	seen := map[uint64]bool{}
+	for _, path := range paths {
+		var file unix.Stat_t
+		var volume unix.Statfs_t
+		if unix.Stat(m.path(path), &file) != nil || seen[file.Dev] || unix.Statfs(m.path(path), &volume) != nil || volume.Blocks == 0 {
+			continue
+		}
+		seen[file.Dev] = true
+		disks = append(disks, Disk{
+			Path: path, Free: volume.Bavail * uint64(volume.Bsize),
+			NoInodes: volume.Files > 0 && volume.Ffree == 0, ReadOnly: volume.Flags&unix.ST_RDONLY != 0,
+		})
+	}
+	return disks
+}
