@@ -8,7 +8,10 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-const undoKubelet = system + "rollout undo ds/kubelet"
+const (
+	undoKubelet = system + "rollout undo ds/kubelet"
+	poolLabel   = "node-restriction.kubernetes.io/bootlet-pool"
+)
 
 // rollKubelets is the main story of rollouts, on a cluster that another scenario has made.
 func rollKubelets(t *testing.T, f fleet) {
@@ -16,7 +19,17 @@ func rollKubelets(t *testing.T, f fleet) {
 	f.settle(t)
 	f.step(t, "a patch release rolls out and back, with one handover on each node and no restart", func(t *testing.T) {
 		f.keepNodes(t)
-		f.expectHandovers(t, kubelet("upgrade 1.34.0"), 1, 1, 1)
+		// The worker with no release site goes first, so the control plane has to fetch a kubelet that it does not run.
+		offline := f.workers[0].Name
+		f.sh(t, "kubectl label node "+offline+" "+poolLabel+"=offline")
+		f.expectHandovers(t, kubelet("upgrade 1.34.0 --pool offline"), 0, 1, 0)
+		clustersPod := system + "get pods -l k8s-app=kubelet --field-selector spec.nodeName=" + offline +
+			` -o jsonpath='{.items[*].status.conditions[?(@.type=="Ready")].status}'`
+		f.awaitOutput(t, "the cluster's pod to leave the pool", clustersPod, "")
+		f.expectHandovers(t, kubelet("upgrade 1.34.0"), 1, 0, 1)
+		f.sh(t, "kubectl label node "+offline+" "+poolLabel+"-; "+system+"delete ds kubelet-pool-offline")
+		f.awaitOutput(t, "the cluster's pod to return", clustersPod, "True")
+		f.settle(t)
 		f.expectVersions(t, "1.34.0", "1.34.0", "1.34.0")
 		f.expectHandovers(t, kubelet("upgrade 1.34.3"), 1, 1, 1)
 		f.expectVersions(t, "1.34.3", "1.34.3", "1.34.3")
@@ -33,7 +46,7 @@ func rollKubelets(t *testing.T, f fleet) {
 	f.step(t, "config at each level reaches just the nodes that it changes", func(t *testing.T) {
 		f.keepNodes(t)
 		pooled, other := f.workers[0], f.workers[1]
-		f.sh(t, "kubectl label node "+pooled.Name+" node-restriction.kubernetes.io/bootlet-pool=edge")
+		f.sh(t, "kubectl label node "+pooled.Name+" "+poolLabel+"=edge")
 		f.write(t, "/root/pool.yaml", "\ufeffapiVersion: kubelet.config.k8s.io/v1beta1\r\nkind: KubeletConfiguration\r\nmaxPods: 70\r\n", 0o644)
 		f.sh(t, "bootlet kubelet config diff -f /root/pool.yaml --pool edge >/root/diff; grep "+pooled.Name+" /root/diff; grep maxPods /root/diff")
 		f.expectHandovers(t, kubelet("config apply -f /root/pool.yaml --pool edge"), 0, 1, 0)
@@ -110,7 +123,7 @@ func TestKubeletRollouts(t *testing.T) {
 	})
 
 	f.step(t, "a pool holds its own version, where its hosts allow the source", func(t *testing.T) {
-		f.sh(t, "kubectl label node "+first.Name+" node-restriction.kubernetes.io/bootlet-pool=edge")
+		f.sh(t, "kubectl label node "+first.Name+" "+poolLabel+"=edge")
 		first.write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.example.com/kubelet]\n", 0o644)
 		f.expectFailure(t, kubelet("upgrade 1.34.0 --pool edge"), "kubelet-sources.yaml")
 		first.sh(t, "rm /etc/bootlet/kubelet-sources.yaml")
