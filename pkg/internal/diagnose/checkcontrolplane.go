@@ -126,8 +126,9 @@ func (e *examination) checkAccess() {
 	switch {
 	case err == nil, e.explained(partAPI), proxyStopped:
 	case e.NoKubeconfig && e.Host == nil:
+		cause, _, _ := strings.Cut(err.Error(), "\n") // the rest is its own advice
 		e.found(partAPI, "no-cluster", "there is no node or cluster to look at",
-			"run this as root on a node, or name a cluster with --kubeconfig; 'bootlet up' or 'bootlet join' makes this host a node", err.Error())
+			"run this as root on a node, or name a cluster with --kubeconfig; 'bootlet up' or 'bootlet join' makes this host a node", cause)
 	case e.Host == nil:
 		e.found(partAPI, "api-unreachable", "the API cannot be used from here",
 			"check the kubeconfig and the network, then run 'bootlet diagnose' as root on a control-plane node", err.Error())
