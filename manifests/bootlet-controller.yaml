@@ -1,4 +1,4 @@
-# The controller, with the rights that kubelet rollouts take. An adopted cluster has no more of it than this.
+# The controller, with the rights that kubelet rollouts, reboots and upgrades of bootlet take. An adopted cluster has no more of it than this.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -22,6 +22,35 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]
+  - apiGroups: [bootlet.io]
+    resources: [operations]
+    verbs: [list, watch]
+  - apiGroups: [bootlet.io]
+    resources: [operations/status]
+    verbs: [update]
+  - apiGroups: [bootlet.io]
+    resources: [nodesteps]
+    verbs: [get, create, patch, deletecollection]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bootlet:node-steps
+rules:
+  - apiGroups: [bootlet.io]
+    resources: [nodesteps]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: bootlet:node-steps
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "bootlet:node-steps"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -46,6 +75,10 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [bootlet-controller]
+    verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -17,6 +17,12 @@ metadata:
   name: bootlet-api-servers
   namespace: kube-system
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: bootlet-rollout
+  namespace: kube-system
+---
 # The controller may create pods only here, where none can be privileged.
 apiVersion: v1
 kind: Namespace
@@ -70,6 +76,29 @@ rules:
     resources: [leases]
     resourceNames: [kube-controller-manager, kube-scheduler]
     verbs: [get]
+  # The rest is for upgrades.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [bootlet-cluster]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-proxy, coredns, bootlet-join, bootlet-admission, bootlet-rollout]
+    verbs: [get, update, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [kube-apiserver, kube-controller-manager, kube-scheduler, kubelet, kube-proxy]
+    verbs: [get, update]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [coredns]
+    verbs: [get, update]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -127,6 +156,26 @@ kind: RoleBinding
 metadata:
   name: bootlet:controller
   namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
+subjects:
+  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootlet:controller
+  namespace: kube-public
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-info]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bootlet:controller
+  namespace: kube-public
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
 subjects:
   - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}

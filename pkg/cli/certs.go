@@ -30,7 +30,7 @@ const reportsPatience = 5 * time.Second
 
 func newCerts() *cobra.Command {
 	cmd := &cobra.Command{Use: "certs", Short: "Check and renew the cluster's certificates"}
-	cmd.AddCommand(newCertsCheck(), newCertsRenew())
+	cmd.AddCommand(newCertsCheck(), newCertsRenew(), newCertsRotate())
 	return cmd
 }
 

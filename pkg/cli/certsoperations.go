@@ -1,11 +1,25 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
+
+	"github.com/bootlet/bootlet/pkg/internal/operation"
 )
 
-func renewEverywhere(*cobra.Command) error {
-	return usageError{errors.New("renewal is for one node at a time\nrun 'bootlet certs renew --local' on each")}
+func newCertsRotate() *cobra.Command {
+	var flags startFlags
+	var rotation operation.RotateCA
+	cmd := &cobra.Command{
+		Use:   "rotate-ca",
+		Short: "Replace the cluster's authorities while it serves",
+		Long: "Replace the cluster's authorities while it serves: trust both, reissue everything, drop the old ones.\n\n" +
+			"Afterwards every client certificate of the old CA is refused, also in copies of admin.conf.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.start(cmd, "rotate-ca", operation.Job{RotateCA: &rotation}, nil)
+		},
+	}
+	cmd.Flags().BoolVar(&rotation.Force, "force", false, "drop the old CA even while a node that is away depends on it")
+	flags.addTo(cmd)
+	return cmd
 }

@@ -17,7 +17,12 @@ const pipedAnswerTimeout = 3 * time.Second
 
 // confirm asks before an act that cannot be undone, and fails unless the answer is yes.
 func confirm(cmd *cobra.Command, question, act string) error {
-	_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "This cannot be undone. %s [y/N] ", question)
+	return ask(cmd, "This cannot be undone. "+question, act)
+}
+
+// ask fails unless the answer is yes.
+func ask(cmd *cobra.Command, question, act string) error {
+	_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", question)
 	var timeout <-chan time.Time
 	if file, ok := cmd.InOrStdin().(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 		timeout = time.After(pipedAnswerTimeout)

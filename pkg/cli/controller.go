@@ -15,7 +15,7 @@ func newController() *cobra.Command {
 	var options controller.Options
 	cmd := &cobra.Command{
 		Use:   "controller",
-		Short: "Pace rollouts, decide certificate requests, publish routes and API servers, and probe the control plane's leaders",
+		Short: "Pace rollouts, carry out Operations, decide certificate requests, publish routes and API servers, and probe the control plane's leaders",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Identity = os.Getenv("POD_NAME")
@@ -31,7 +31,7 @@ func newController() *cobra.Command {
 	cmd.Flags().StringVar(&options.Server, "server", "", "URL of the API server (default its Service's)")
 	cmd.Flags().StringVar(&options.PauseImage, "pause-image", "", "image that the canary pods name")
 	cmd.Flags().StringSliceVar(&options.APIHosts, "api-hosts", nil, "the API's names and addresses, for which no worker gets a certificate")
-	cmd.Flags().BoolVar(&options.RolloutsOnly, "rollouts-only", false, "do nothing but pace the kubelet's rollouts")
+	cmd.Flags().BoolVar(&options.RolloutsOnly, "rollouts-only", false, "on an adopted cluster, do only kubelet rollouts, reboots and upgrades of bootlet")
 	_ = cmd.MarkFlagRequired("pause-image")
 	return cmd
 }

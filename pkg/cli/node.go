@@ -19,7 +19,7 @@ func newNode() *cobra.Command {
 		newNodeList(),
 		newNodeAnswer(admission.Approve, "approve", "approved", "Let hosts that are waiting join"),
 		newNodeAnswer(admission.Deny, "deny", "denied", "Refuse hosts that are waiting to join"),
-		newNodePolicy(), newNodeCredentials(), newNodeRemove(),
+		newNodePolicy(), newNodeCredentials(), newNodeRemove(), newNodeReboot(),
 	)
 	return cmd
 }

@@ -63,7 +63,7 @@ func (a *adoption) adopt(ctx context.Context) error {
 		a.settings.ReleaseURL, whole = a.ReleaseURL, false
 	}
 	err = a.perform(ctx,
-		step{"Install the kubelet DaemonSet", a.cluster.admin != nil, func(ctx context.Context) error { return a.cluster.install(ctx, a.settings.PauseImage, false) }},
+		step{"Install the kubelet DaemonSet", a.cluster.admin != nil, a.installInCluster},
 		step{"Put the kubelet under bootlet", a.plain, a.takeOver},
 		step{"Install bootlet and its units again", !a.plain && !whole, a.reinstall},
 		step{"Label the node", !a.cluster.labelled, a.member.label},

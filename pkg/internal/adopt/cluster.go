@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/manifests"
+	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 )
@@ -171,4 +173,24 @@ func decode[T any](values any, templates ...string) (*T, error) {
 	}
 	object := new(T)
 	return object, json.Unmarshal(merged, object)
+}
+
+// installInCluster begins with the Operation resource, which the controller and the agents watch.
+func (a *adoption) installInCluster(ctx context.Context) error {
+	config, configErr := a.Admin()
+	text, textErr := manifests.Fill("operations.yaml", nil)
+	objects, parseErr := apply.Parse("operations.yaml", text)
+	if err := errors.Join(configErr, textErr, parseErr); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	objects, err := apply.Missing(ctx, config, objects)
+	if err == nil {
+		err = apply.Apply(ctx, config, objects, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return a.cluster.install(ctx, a.settings.PauseImage, false)
 }

@@ -71,8 +71,8 @@ func (m member) label(ctx context.Context) error {
 
 // unmark takes the label, and all that the agent wrote, off the Node. The DaemonSet controller then removes the pod.
 func (m member) unmark(ctx context.Context) error {
-	err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:null},"annotations":{%q:null,%q:null,%q:null}}}`,
-		names.AdoptedLabel, names.StatusAnnotation, names.RolloutAnnotation, names.BaseConfigAnnotation))
+	err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:null},"annotations":{%q:null,%q:null,%q:null,%q:null}}}`,
+		names.AdoptedLabel, names.StatusAnnotation, names.RolloutAnnotation, names.BaseConfigAnnotation, names.StepAnnotation))
 	if err == nil {
 		err = m.patch(ctx, fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`,
 			names.SelfHostedKubeletCondition, names.KubeletConfigCondition), "status")

@@ -11,6 +11,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/checkpointer"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/nodestep"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
@@ -46,6 +48,7 @@ type agent struct {
 	view     seattable.View
 	state    report.Node
 	progress rollout.Progress
+	answer   operation.Answer
 }
 
 // Run works until ctx ends. Every job runs by itself, so that one which waits for the API or the disk holds up no other.
@@ -107,6 +110,9 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	reconcile("tidy the fallbacks", a.fallbacks, recheckEvery, a.tidyFallbacks())
 	jobs.Go(func() { a.keepBackups(ctx) })
 	jobs.Go(func() { a.keepCertificates(ctx) })
+	jobs.Go(func() {
+		(&nodestep.Runner{Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}).Run(ctx)
+	})
 	reconcile("mend the node's state", wake.New(), mendEvery, a.mendState())
 	jobs.Wait()
 	return nil

@@ -17,6 +17,7 @@ import (
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
@@ -29,10 +30,17 @@ func (a *agent) writeReport(context.Context) error {
 	return report.File().Write(report.Local{Node: a.report(), Agent: seattable.FindProcess(os.Getpid())})
 }
 
+func (a *agent) setAnswer(answer operation.Answer) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.answer = answer
+	a.conditions.Raise()
+}
+
 // updateNode puts the reports and the conditions on the Node, where they differ.
 func (a *agent) updateNode(ctx context.Context) error {
 	a.mu.Lock()
-	state, progress := a.state, a.progress
+	state, progress, stepAnswer := a.state, a.progress, a.answer
 	a.mu.Unlock()
 	own, known := a.api.node()
 	if !known || !complete(state) {
@@ -42,10 +50,14 @@ func (a *agent) updateNode(ctx context.Context) error {
 	answer, answerErr := json.Marshal(progress)
 	// Adoption keeps whatever the host had, and this one field may hold a credential.
 	base, baseErr := jsonpatch.MergePatch(a.settings.KubeletConfig, []byte(`{"staticPodURLHeader":null}`))
-	if err := errors.Join(statusErr, answerErr, baseErr); err != nil {
+	step, stepErr := json.Marshal(stepAnswer)
+	if err := errors.Join(statusErr, answerErr, baseErr, stepErr); err != nil {
 		return err
 	}
 	annotations := map[string]string{names.StatusAnnotation: string(status), names.RolloutAnnotation: string(answer), names.BaseConfigAnnotation: string(base)}
+	if stepAnswer.ID != "" {
+		annotations[names.StepAnnotation] = string(step)
+	}
 	maps.DeleteFunc(annotations, func(key, value string) bool { return own.Annotations[key] == value })
 	conditions := changed(own, seatCondition(state.Kubelet), configCondition(progress))
 	if len(annotations)+len(conditions) == 0 {

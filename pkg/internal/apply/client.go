@@ -62,6 +62,28 @@ func (c *client) apply(ctx context.Context, object Object) error {
 		MaxRetries(0).Body(data).Do(ctx).Error()
 }
 
+// Missing leaves out the objects that the cluster has.
+func Missing(ctx context.Context, config *rest.Config, objects []Object) (missing []Object, err error) {
+	c, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		kind := object.GroupVersionKind()
+		resource, err := c.resource(ctx, kind)
+		if err == nil {
+			err = c.rest.Get().AbsPath(apiPath(kind.GroupVersion())).
+				NamespaceIfScoped(namespaceOf(object), resource.Namespaced).Resource(resource.Name).Name(object.GetName()).Do(ctx).Error()
+		}
+		if apierrors.IsNotFound(err) {
+			missing = append(missing, object)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return missing, nil
+}
+
 func (c *client) resource(ctx context.Context, kind schema.GroupVersionKind) (metav1.APIResource, error) {
 	if resource, ok := c.known(kind); ok {
 		return resource, nil

@@ -72,6 +72,13 @@ func Load(dir string) ([]Object, error) {
 	return l.objects, nil
 }
 
+// Parse reads one manifest of YAML.
+func Parse(name string, text []byte) ([]Object, error) {
+	l := loader{sources: map[identity]string{}}
+	l.text(name, text, parseYAML)
+	return l.objects, errors.Join(l.problems...)
+}
+
 func (l *loader) refuse(format string, args ...any) {
 	l.problems = append(l.problems, fmt.Errorf(format, args...))
 }
@@ -113,6 +120,10 @@ func (l *loader) file(path string) {
 		l.problems = append(l.problems, err)
 		return
 	}
+	l.text(path, text, parse)
+}
+
+func (l *loader) text(path string, text []byte, parse func(string, []byte) ([]document, []error)) {
 	l.bytes += len(text)
 	documents, problems := parse(path, text)
 	l.problems = append(l.problems, problems...)

@@ -8,14 +8,12 @@ import (
 	"io"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 )
@@ -39,13 +37,10 @@ type Options struct {
 // run is one attempt. Each step fills in what the later ones need.
 type run struct {
 	Options
-	install.Host
+	pivot.Pivot
 	record  install.Record
 	objects []apply.Object
 	kubelet revision.Revision
-	admin   *rest.Config
-	client  kubernetes.Interface
-	crashes crashes
 }
 
 // Run checks everything first, and changes nothing if that fails or the cluster is finished.

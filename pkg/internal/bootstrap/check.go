@@ -53,7 +53,7 @@ func (r *run) resume() (err error) {
 	if r.Settings, err = node.SettingsFile().Read(); err != nil {
 		return err
 	}
-	if err := r.connect(); err != nil {
+	if err := r.Connect(); err != nil {
 		return err
 	}
 	r.Runtime, err = cri.Dial(r.Settings.RuntimeSocket)

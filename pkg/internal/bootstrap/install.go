@@ -2,8 +2,6 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
-	"os"
 	"runtime"
 
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
@@ -16,7 +14,7 @@ import (
 )
 
 func (r *run) install(ctx context.Context, step *progress.Step) error {
-	if err := r.installCredentials(); err != nil {
+	if err := install.Credentials(r.AssetDir); err != nil {
 		return err
 	}
 	err := r.Programs(ctx, step, render.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
@@ -30,19 +28,6 @@ func (r *run) install(ctx context.Context, step *progress.Step) error {
 		return err
 	}
 	return r.reach(install.Started)
-}
-
-func (r *run) installCredentials() error {
-	ca, caErr := os.ReadFile(r.asset("tls", "ca.crt"))
-	kubeconfig, kubeconfigErr := os.ReadFile(r.asset("auth", "kubelet.conf"))
-	credential, credentialErr := os.ReadFile(r.asset("auth", "kubelet-client.pem"))
-	if err := errors.Join(caErr, kubeconfigErr, credentialErr); err != nil {
-		return err
-	}
-	if err := install.CA(ca); err != nil {
-		return err
-	}
-	return errors.Join(install.ControlPlaneKeys(r.AssetDir), install.NodeCredential(kubeconfig, credential))
 }
 
 func (r *run) fetchKubelet(ctx context.Context, step *progress.Step) (err error) {

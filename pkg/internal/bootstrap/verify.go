@@ -15,13 +15,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
 
 // verify waits until `bootlet status` would pass and the add-ons serve.
 func (r *run) verify(ctx context.Context, step *progress.Step) error {
-	collector, err := status.NewCollector(r.admin)
+	collector, err := status.NewCollector(r.Admin)
 	if err != nil {
 		return err
 	}
@@ -32,7 +33,7 @@ func (r *run) verify(ctx context.Context, step *progress.Step) error {
 			return ownNetwork && strings.Contains(problem, status.NotReady)
 		})
 		if len(problems) > 0 {
-			return joined(problems)
+			return pivot.Problems(problems)
 		}
 		if _, err := os.Stat(node.KubeletServerCert); err != nil {
 			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")
@@ -62,7 +63,7 @@ func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) er
 	if r.Cluster.CoreDNS.Disabled || r.Cluster.PodNetwork.Disabled || r.Cluster.KubeProxy.Disabled {
 		return nil
 	}
-	dns, err := r.client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})
+	dns, err := r.Client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})
 	if err == nil && dns.Status.ReadyReplicas == 0 {
 		return errors.New("coredns has no ready pod")
 	}

@@ -74,7 +74,7 @@ func Run(ctx context.Context, options Options) {
 		cert, err := tls.LoadX509KeyPair(node.KubeletClientCert, node.KubeletClientCert)
 		return &cert, err
 	})
-	for _, file := range storedDir().Names() {
+	for _, file := range Dir().Names() {
 		if name, ok := strings.CutSuffix(file, ".json"); ok {
 			c.track(name)
 		}

@@ -68,11 +68,14 @@ func (s *stored) refresh(fresh snapshot.Snapshot, run string) (changed bool) {
 	return true
 }
 
-func storedDir() statefile.Dir { return node.State().Sub("checkpoints") }
+// Dir holds this node's checkpoints.
+func Dir() statefile.Dir { return node.State().Sub("checkpoints") }
 
-func (d *daemonSet) file() statefile.File[stored] {
-	return statefile.File[stored]{Dir: storedDir(), Name: d.name + ".json", Version: 1}
+func storedFile(dir statefile.Dir, name string) statefile.File[stored] {
+	return statefile.File[stored]{Dir: dir, Name: name + ".json", Version: 1}
 }
+
+func (d *daemonSet) file() statefile.File[stored] { return storedFile(Dir(), d.name) }
 
 // save makes the ledger durable, with a fresh copy of the pod to keep. After an error the old checkpoint stands.
 func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep podCopy) error {
@@ -155,4 +158,15 @@ func (d *daemonSet) take(ctx context.Context, c podCopy) (snapshot.Snapshot, err
 		return taken, fmt.Errorf("pod %s cannot be checkpointed: %w", c.pod.Name, err)
 	}
 	return taken, nil
+}
+
+// LastGood reads a DaemonSet's checkpoint from a directory of them. Of a leader it prefers the revision that has done work.
+func LastGood(dir statefile.Dir, name string) (revision string, good snapshot.Snapshot, found bool) {
+	kept, _ := storedFile(dir, name).Read() // a damaged one is none
+	entry := kept.Ledger.Current
+	if previous := kept.Ledger.Previous; !entry.Worked && previous.Worked {
+		entry = previous
+	}
+	good, found = kept.Snapshots[entry.Revision]
+	return entry.Revision, good, found
 }

@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/operator"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
@@ -50,7 +52,8 @@ type Options struct {
 
 type controller struct {
 	Options
-	client kubernetes.Interface
+	client     kubernetes.Interface
+	operations operation.Client
 }
 
 // Run campaigns, and works while it leads, until ctx ends.
@@ -68,6 +71,10 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connect as the pod's ServiceAccount: %w", err)
 	}
+	operations, err := operation.NewClient(config)
+	if err != nil {
+		return err
+	}
 	// Watches must outlive any timeout, but a campaign must not hang on one request.
 	config.Timeout = requestTimeout
 	leaseClient, err := kubernetes.NewForConfig(config)
@@ -75,7 +82,7 @@ func Run(ctx context.Context, options Options) error {
 		return fmt.Errorf("connect as the pod's ServiceAccount: %w", err)
 	}
 
-	c := &controller{options, client}
+	c := &controller{options, client, operations}
 	// An elector does not wait for a lost term's work to end.
 	var term sync.Mutex
 	for ctx.Err() == nil {
@@ -109,6 +116,9 @@ func (c *controller) lead(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { c.paceRollouts(ctx) })
+	running.Go(func() {
+		(&operator.Operator{Client: c.client, Operations: c.operations, Adopted: c.RolloutsOnly, Log: c.Log}).Run(ctx)
+	})
 	if c.RolloutsOnly {
 		return
 	}
@@ -144,7 +154,7 @@ func (c *controller) lead(ctx context.Context) {
 			})
 		}
 	})
-	for component, canary := range map[string]canary{names.ControllerManager: c.editDaemonSet, names.Scheduler: c.createPod} {
+	for component, canary := range c.canaries() {
 		changed := wake.New()
 		c.watchPods(ctx, &running, component, changed.Raise)
 		running.Go(func() {

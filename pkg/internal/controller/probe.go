@@ -2,11 +2,13 @@ package controller
 
 import (
 	"context"
+	"log/slog"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/leaders"
@@ -119,4 +121,14 @@ func (c *controller) leaderHost(ctx context.Context, component string) (string, 
 		return holder[:end], nil
 	}
 	return holder, nil
+}
+
+// Probe sets the controller manager or the scheduler a task from outside the controller, and publishes the verdict.
+func Probe(ctx context.Context, client kubernetes.Interface, pauseImage, component string) (working bool, err error) {
+	c := &controller{Options: Options{PauseImage: pauseImage, Log: slog.New(slog.DiscardHandler)}, client: client}
+	return c.probe(ctx, component, c.canaries()[component])
+}
+
+func (c *controller) canaries() map[string]canary {
+	return map[string]canary{names.ControllerManager: c.editDaemonSet, names.Scheduler: c.createPod}
 }

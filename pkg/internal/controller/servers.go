@@ -10,10 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
@@ -54,11 +56,7 @@ func backendOf(address string) string {
 func serversOf(nodes []*corev1.Node) []string {
 	var addresses []string
 	for _, node := range nodes {
-		i := slices.IndexFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP })
-		if i < 0 || !names.IsControlPlane(node.Labels) {
-			continue
-		}
-		if address, err := netip.ParseAddr(node.Status.Addresses[i].Address); err == nil {
+		if address, err := netip.ParseAddr(kube.InternalIP(node)); err == nil && names.IsControlPlane(node.Labels) {
 			addresses = append(addresses, address.WithZone("").String())
 		}
 	}
@@ -111,4 +109,17 @@ func (c *controller) publishEndpoints(ctx context.Context, choose func(published
 	endpoints.Subsets = append(endpoints.Subsets[:0], subset)
 	_, err = older.Update(ctx, endpoints, metav1.UpdateOptions{})
 	return err
+}
+
+// PublishServers tells the nodes where the API servers are, from outside the controller.
+func PublishServers(ctx context.Context, client kubernetes.Interface) error {
+	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
+	if err != nil {
+		return err
+	}
+	var nodes []*corev1.Node
+	for i := range list.Items {
+		nodes = append(nodes, &list.Items[i])
+	}
+	return (&controller{client: client}).publish(ctx, names.ServersConfigMap, apiproxy.ServersKey, serversOf(nodes))
 }

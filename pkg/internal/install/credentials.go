@@ -1,6 +1,7 @@
 package install
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -92,4 +93,18 @@ func CopyFile(from, to string) error {
 		mode = 0o644
 	}
 	return atomicfile.Write(to, content, mode)
+}
+
+// Credentials installs all of an asset directory's keys, the kubelet's too.
+func Credentials(assetDir string) error {
+	ca, caErr := os.ReadFile(filepath.Join(assetDir, render.TLSDir, "ca.crt"))
+	kubeconfig, kubeconfigErr := os.ReadFile(filepath.Join(assetDir, render.AuthDir, "kubelet.conf"))
+	credential, credentialErr := os.ReadFile(filepath.Join(assetDir, render.AuthDir, "kubelet-client.pem"))
+	if err := errors.Join(caErr, kubeconfigErr, credentialErr); err != nil {
+		return err
+	}
+	if err := CA(ca); err != nil {
+		return err
+	}
+	return errors.Join(ControlPlaneKeys(assetDir), NodeCredential(kubeconfig, credential))
 }

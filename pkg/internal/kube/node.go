@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -12,4 +14,12 @@ func NodeReady(object *corev1.Node) (ready corev1.ConditionStatus, why string) {
 		}
 	}
 	return corev1.ConditionUnknown, "its kubelet has not reported"
+}
+
+// InternalIP is a Node's first such address, or empty.
+func InternalIP(object *corev1.Node) string {
+	if i := slices.IndexFunc(object.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }); i >= 0 {
+		return object.Status.Addresses[i].Address
+	}
+	return ""
 }

@@ -76,7 +76,7 @@ func (a Admin) checksums(ctx context.Context, s snapshot, set *appsv1.DaemonSet,
 	defer cancel()
 	for _, arch := range slices.DeleteFunc([]string{"amd64", "arm64"}, func(arch string) bool { return checksums[arch] != "" }) {
 		sha, err := downloader.KubeletSHA256(ctx, baseURL, u.Version, arch)
-		if err != nil && versionOf(set) == u.Version {
+		if err != nil && VersionOf(set) == u.Version {
 			sha = variable(containerOf(&set.Spec.Template.Spec), checksumVariable(arch))
 		}
 		if sha == "" {
@@ -97,7 +97,7 @@ func archOf(node *corev1.Node) string {
 func offlineChecksums(s snapshot, set *appsv1.DaemonSet, u Upgrade) (map[string]string, error) {
 	checksums := map[string]string{}
 	for _, v := range containerOf(&set.Spec.Template.Spec).Env {
-		if arch, ok := strings.CutPrefix(v.Name, revision.SHA256EnvPrefix); ok && versionOf(set) == u.Version {
+		if arch, ok := strings.CutPrefix(v.Name, revision.SHA256EnvPrefix); ok && VersionOf(set) == u.Version {
 			checksums[strings.ToLower(arch)] = v.Value
 		}
 	}

@@ -190,7 +190,7 @@ func (c *cluster) deliver(node string) {
 // answer is a node's Progress on what is wanted of it.
 func (c *cluster) answer(node string, progress rollout.Progress) {
 	n := c.standing(node)
-	progress.Change, progress.Version = n.step.Wanted.Change, versionOf(n.set)
+	progress.Change, progress.Version = n.step.Wanted.Change, VersionOf(n.set)
 	c.annotate(node, names.RolloutAnnotation, progress)
 }
 

@@ -67,7 +67,7 @@ func (m Manifest) MarshalJSON() ([]byte, error) {
 
 // WriteText says what would be pinned.
 func (m Manifest) WriteText(out io.Writer) error {
-	text := fmt.Sprintf("DaemonSet %s would want kubelet %s\n", m.set.Name, versionOf(m.set))
+	text := fmt.Sprintf("DaemonSet %s would want kubelet %s\n", m.set.Name, VersionOf(m.set))
 	for _, arch := range slices.Sorted(maps.Keys(m.checksums)) {
 		text += fmt.Sprintf("  %s  %s\n", arch, m.checksums[arch])
 	}

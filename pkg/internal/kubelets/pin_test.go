@@ -22,7 +22,7 @@ func TestPinReplacesAKubeletsImageButNoPause(t *testing.T) {
 		container.Image = image
 		Pin(set, pause, "1.34.1", map[string]string{"arm64": sumOf("arm64")})
 		Pin(set, pause, "v1.34.3", map[string]string{"amd64": sumOf("amd64")})
-		if container.Image != want || versionOf(set) != "1.34.3" ||
+		if container.Image != want || VersionOf(set) != "1.34.3" ||
 			variable(container, checksumVariable("amd64")) != sumOf("amd64") || variable(container, checksumVariable("arm64")) != "" {
 			t.Errorf("%s becomes %+v", image, container)
 		}

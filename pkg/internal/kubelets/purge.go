@@ -69,7 +69,7 @@ func (a Admin) Unpurge(ctx context.Context, version string) error {
 func (s snapshot) usesOf(version string) []string {
 	var uses []string
 	for _, set := range s.objects.DaemonSets {
-		if names.IsKubelet(set.Name) && versionOf(set) == version {
+		if names.IsKubelet(set.Name) && VersionOf(set) == version {
 			uses = append(uses, "DaemonSet "+set.Name+" wants it")
 		}
 	}
@@ -78,7 +78,7 @@ func (s snapshot) usesOf(version string) []string {
 		case isAway(n.node):
 		case n.running() == version:
 			uses = append(uses, "node "+n.node.Name+" runs it")
-		case n.wanted() == version && versionOf(n.set) != version:
+		case n.wanted() == version && VersionOf(n.set) != version:
 			uses = append(uses, "DaemonSet "+n.set.Name+" brings it to node "+n.node.Name)
 		}
 	}

@@ -27,7 +27,7 @@ func (a Admin) Rollback(ctx context.Context, pool string, wait Wait) error {
 	if err != nil {
 		return err
 	}
-	version := versionOf(earlier)
+	version := VersionOf(earlier)
 	if version != "" {
 		if err := s.allow(version); err != nil {
 			return fmt.Errorf("cannot go back to revision %d: %w", revision.Revision, err)

@@ -118,7 +118,7 @@ func (n standing) wanted() string {
 	case n.current && n.step.Progress.Version != "":
 		return n.step.Progress.Version
 	}
-	return versionOf(n.set)
+	return VersionOf(n.set)
 }
 
 // reportOf is empty for a node that has made none.

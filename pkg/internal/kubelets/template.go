@@ -31,8 +31,8 @@ func variable(container *corev1.Container, name string) string {
 	return ""
 }
 
-// versionOf is empty where the kubelet is the image's, or the node's own.
-func versionOf(set *appsv1.DaemonSet) string {
+// VersionOf is empty where the kubelet is the image's, or the node's own.
+func VersionOf(set *appsv1.DaemonSet) string {
 	container := containerOf(&set.Spec.Template.Spec)
 	if !isPause(container.Image) {
 		return ""

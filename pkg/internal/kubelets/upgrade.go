@@ -147,7 +147,7 @@ func setGoal(name, version string) goal {
 		overtaken: func(s snapshot) error {
 			if set := s.set(name); set == nil || set.DeletionTimestamp != nil {
 				return fmt.Errorf("someone has since deleted DaemonSet %s", name)
-			} else if versionOf(set) != version {
+			} else if VersionOf(set) != version {
 				return fmt.Errorf("someone has since given DaemonSet %s another kubelet", name)
 			}
 			return nil

@@ -107,7 +107,7 @@ func TestAPoolGetsItsOwnDaemonSet(t *testing.T) {
 	pool := s.set("kubelet-pool-edge")
 	own, template := map[string]string{names.AppLabel: pool.Name}, pool.Spec.Template
 	if !reflect.DeepEqual([]any{pool.Labels, pool.Spec.Selector.MatchLabels, template.Labels}, []any{own, own, own}) ||
-		template.Spec.NodeSelector[names.PoolLabel] != "edge" || template.Spec.Affinity != nil || versionOf(pool) != "1.33.4" {
+		template.Spec.NodeSelector[names.PoolLabel] != "edge" || template.Spec.Affinity != nil || VersionOf(pool) != "1.33.4" {
 		t.Errorf("got %v", pool)
 	}
 	if !reflect.DeepEqual(s.set(names.Kubelet), before) {

@@ -80,3 +80,9 @@ const (
 	NodeUserPrefix = "system:node:"
 	NodesGroup     = "system:nodes"
 )
+
+// SettingsSecret holds the cluster's settings, for Operations.
+const SettingsSecret = "bootlet-cluster"
+
+// StepAnnotation, on a Node, is its answer to its NodeStep.
+const StepAnnotation = "bootlet.io/step"

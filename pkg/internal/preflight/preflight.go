@@ -19,6 +19,8 @@ type Role int
 const (
 	ControlPlane Role = iota
 	Worker
+	// Returning is a control plane on a host whose files are known to be this cluster's, even with its CA lost.
+	Returning
 )
 
 // Run checks this host for a defaulted cluster. ca is the PEM of the cluster's CA, or nil.
@@ -48,6 +50,9 @@ type kubeletChoices struct {
 
 func (m machine) run(ctx context.Context, cluster config.Cluster, role Role, ca []byte) Report {
 	in := &inspection{machine: m, cluster: cluster, role: role, ca: ca, own: pki.SameCertificate(ca, []byte(m.read(node.CAFile)))}
+	if role == Returning {
+		in.role, in.own = ControlPlane, true
+	}
 	_ = json.Unmarshal(cluster.Kubelet.Config, &in.kubelet) // checkConfig reports a bad one
 	in.facts.Proxy = m.proxyVariables()
 	checks := []struct {

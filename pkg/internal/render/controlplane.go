@@ -61,12 +61,9 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 		data, err := marshalWithoutStatus(&daemonSet)
 		problems = append(problems, err)
 		files = append(files, manifest(ManifestsDir, part.name+".yaml", data))
-		temporary := temporaryPod(&daemonSet, cluster)
-		command := &temporary.Spec.Containers[0].Command
-		*command = append(*command, withoutGiven(c.TemporaryFlags, part.extra.ExtraArgs)...)
-		data, err = marshalStatic(temporary, cluster)
+		data, err = TemporaryPod(&daemonSet, cluster)
 		problems = append(problems, err)
-		files = append(files, manifest(BootstrapDir, temporary.Name+".yaml", data))
+		files = append(files, manifest(BootstrapDir, names.TemporaryPrefix+part.name+".yaml", data))
 	}
 	problems = append(problems, checkExtraArgs(known, names.Kubelet, "kubelet", cluster.Kubelet.ExtraArgs))
 	return files, errors.Join(problems...)
@@ -91,6 +88,18 @@ func EtcdPod(cluster config.Cluster) ([]byte, error) {
 func marshalStatic(pod corev1.Pod, cluster config.Cluster) ([]byte, error) {
 	pod.Spec.Priority = new(nodeCriticalPriority)
 	return staticpod.Marshal(&pod, cluster.Node.Name)
+}
+
+// TemporaryPod is the static pod that stands in for one of the control plane's DaemonSets until the pivot.
+func TemporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) ([]byte, error) {
+	components, err := decode[map[string]component]("components.yaml", values{cluster})
+	if err != nil {
+		return nil, err
+	}
+	pod := temporaryPod(daemonSet, cluster)
+	command := &pod.Spec.Containers[0].Command
+	*command = append(*command, withoutGiven(components[daemonSet.Name].TemporaryFlags, *command)...)
+	return marshalStatic(pod, cluster)
 }
 
 // temporaryPod runs the DaemonSet's own command, so that it counts as that command's rehearsal.

@@ -42,6 +42,13 @@ func Images(cluster config.Cluster) []string {
 	for _, name := range names.ControlPlane() {
 		list = append(list, kubernetesImage(cluster, name))
 	}
+	return append(list, WorkerImages(cluster)[1:]...)
+}
+
+// WorkerImages are those that every node may need, pause first.
+func WorkerImages(cluster config.Cluster) []string {
+	all := imagesOf(cluster)
+	list := []string{all.Pause}
 	if !cluster.KubeProxy.Disabled {
 		list = append(list, all.KubeProxy)
 	}

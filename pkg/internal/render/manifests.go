@@ -18,7 +18,10 @@ const header = "# bootlet render replaces this file. Change the Cluster file ins
 func manifestFiles(cluster config.Cluster, ca []byte) ([]file, error) {
 	files, err := controlPlaneFiles(cluster)
 	problems := []error{err}
-	templates := []string{"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "controller-access.yaml", "joining.yaml", "kubelet.yaml"}
+	templates := []string{
+		"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "controller-access.yaml", "joining.yaml", "kubelet.yaml",
+		"operations.yaml", "settings.yaml",
+	}
 	if !cluster.KubeProxy.Disabled {
 		templates = append(templates, "kube-proxy.yaml")
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -35,6 +36,11 @@ func (v values) NodesAPIURL() string { return "https://" + cmp.Or(v.Endpoint, no
 func (v values) SharedJSON() (string, error) {
 	data, err := json.Marshal(v.Shared())
 	return string(data), err
+}
+
+func (v values) SettingsBase64() (string, error) {
+	data, err := json.Marshal(v.Cluster)
+	return base64.StdEncoding.EncodeToString(data), err
 }
 
 // APIHosts are the names and addresses under which clients trust the API, beside the node's own.

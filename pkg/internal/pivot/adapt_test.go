@@ -1,4 +1,4 @@
-package bootstrap
+package pivot
 
 import (
 	"encoding/json"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/apply"
+	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -30,14 +31,15 @@ func adaptations(t *testing.T, objects []apply.Object, kubelet revision.Revision
 		return all
 	}
 	before := encode()
-	if err := adapt(objects, kubelet, host); err != nil {
+	if err := Adapt(objects, kubelet, host); err != nil {
 		t.Fatal(err)
 	}
 	return slices.DeleteFunc(encode(), func(object string) bool { return slices.Contains(before, object) })
 }
 
 func TestAdaptingRenderedManifests(t *testing.T) {
-	cluster, dir := testCluster(t), t.TempDir()
+	cluster, dir := config.Cluster{Node: config.Node{Name: "cp-1", Addresses: []string{"192.0.2.10"}}}, t.TempDir()
+	cluster.Default(config.Host{})
 	if err := render.Render(dir, cluster, time.Now()); err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,5 @@
-package bootstrap
+// Package pivot runs a temporary control plane on this host until the self-hosted one is proven here.
+package pivot
 
 import (
 	"context"
@@ -13,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
@@ -27,44 +29,42 @@ import (
 )
 
 const (
+	// poll paces the waits on this host's own files, runtime and API server.
+	poll           = 100 * time.Millisecond
 	requestTimeout = 5 * time.Second
 	// kubeletsTurn is how long the kubelet gets to stop a removed static pod by itself.
 	kubeletsTurn = 2 * time.Second
 )
 
-// connect uses this node's own API server: the user's balancer may not send anything here yet.
-func (r *run) connect() (err error) {
-	if r.admin, err = kube.Config(node.AdminKubeconfig); err != nil {
+// Pivot is one attempt on one host.
+type Pivot struct {
+	install.Host
+	// Admin and Client are set by Connect.
+	Admin   *rest.Config
+	Client  kubernetes.Interface
+	crashes crashes
+}
+
+// Connect uses this node's own API server: the user's balancer may not send anything here yet.
+func (p *Pivot) Connect() (err error) {
+	if p.Admin, err = kube.Config(node.AdminKubeconfig); err != nil {
 		return err
 	}
-	r.admin.Host = "https://127.0.0.1:6443"
-	short := *r.admin
+	p.Admin.Host = "https://127.0.0.1:6443"
+	short := *p.Admin
 	short.Timeout = requestTimeout
-	r.client, err = kubernetes.NewForConfig(&short)
+	p.Client, err = kubernetes.NewForConfig(&short)
 	return err
 }
 
-func (r *run) startTemporary(ctx context.Context, step *progress.Step) error {
-	if err := r.connect(); err != nil {
-		return err
-	}
-	if err := r.placeStaticPods(ctx); err != nil {
-		return err
-	}
-	for _, unit := range []string{node.ProxyUnit, node.KubeletUnit} {
-		if err := systemd.Start(ctx, unit); err != nil {
-			return err
-		}
-	}
-	err := await.Until(ctx, "the API server", poll, step.Note, func(ctx context.Context) error { return kube.Ready(ctx, r.client) })
-	if err != nil {
-		return err
-	}
-	return systemd.Start(ctx, node.AgentUnit)
+// AwaitAPI waits for this node's API server.
+func (p *Pivot) AwaitAPI(ctx context.Context, step *progress.Step) error {
+	return await.Until(ctx, "the API server", poll, step.Note, func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
 }
 
-func (r *run) placeStaticPods(ctx context.Context) error {
-	paths, err := filepath.Glob(filepath.Join(r.asset("bootstrap-manifests"), "*.yaml"))
+// PlaceStaticPods hands the kubelet the manifests in dir.
+func (p *Pivot) PlaceStaticPods(ctx context.Context, dir string) error {
+	paths, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
 	if err != nil {
 		return err
 	}
@@ -78,32 +78,30 @@ func (r *run) placeStaticPods(ctx context.Context) error {
 		if err := yaml.Unmarshal(manifest, &pod); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		uids[pod.Name+"-"+r.Settings.Name] = string(pod.UID)
+		uids[pod.Name+"-"+p.Settings.Name] = string(pod.UID)
 		if err := atomicfile.Write(filepath.Join(node.StaticPodDir, filepath.Base(path)), manifest, 0o600); err != nil {
 			return err
 		}
 	}
 	// A kubelet that has never reached the API leaves an earlier attempt's pods running, and waits for them.
 	stale := func(c cri.Container) bool { return uids[c.PodName] != "" && uids[c.PodName] != c.PodUID }
-	containers, err := r.Runtime.Containers(ctx, names.Namespace)
+	containers, err := p.Runtime.Containers(ctx, names.Namespace)
 	if err != nil || !slices.ContainsFunc(containers, stale) {
 		return err
 	}
 	if err := systemd.Stop(ctx, node.KubeletUnit); err != nil {
 		return err
 	}
-	return r.StopContainers(ctx, stale)
+	return p.StopContainers(ctx, stale)
 }
 
-func (r *run) temporary(c cri.Container) bool {
+func (p *Pivot) temporary(c cri.Container) bool {
 	name, ok := strings.CutPrefix(c.PodName, names.TemporaryPrefix)
-	return ok && slices.Contains(names.ControlPlane(), strings.TrimSuffix(name, "-"+r.Settings.Name))
+	return ok && slices.Contains(names.ControlPlane(), strings.TrimSuffix(name, "-"+p.Settings.Name))
 }
 
-func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
-	if err := r.reach(install.Pivoted); err != nil {
-		return err
-	}
+// RemoveTemporary returns once the temporary control plane has ended, and its leases are free.
+func (p *Pivot) RemoveTemporary(ctx context.Context, step *progress.Step) error {
 	for _, name := range names.ControlPlane() {
 		if err := atomicfile.Remove(filepath.Join(node.StaticPodDir, names.TemporaryPrefix+name+".yaml")); err != nil {
 			return err
@@ -113,35 +111,35 @@ func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 	return await.Until(ctx, "the temporary control plane to end", poll, step.Note, func(ctx context.Context) error {
 		// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
 		if time.Since(removed) > kubeletsTurn {
-			if err := r.StopContainers(ctx, r.temporary); err != nil {
+			if err := p.StopContainers(ctx, p.temporary); err != nil {
 				return err
 			}
 		}
-		containers, err := r.Runtime.Containers(ctx, names.Namespace)
+		containers, err := p.Runtime.Containers(ctx, names.Namespace)
 		if err != nil {
 			return err
 		}
 		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.Exited })
 		for _, name := range []string{names.ControllerManager, names.Scheduler} {
-			if err := r.releaseDeadLease(ctx, name, containers); err != nil {
+			if err := p.releaseDeadLease(ctx, name, containers); err != nil {
 				return err
 			}
 		}
-		if i := slices.IndexFunc(containers, r.temporary); i >= 0 {
+		if i := slices.IndexFunc(containers, p.temporary); i >= 0 {
 			return fmt.Errorf("%s still runs", containers[i].PodName)
 		}
-		return r.deleteMirrorPods(ctx)
+		return p.deleteMirrorPods(ctx)
 	})
 }
 
 // releaseDeadLease spares a new leader the wait for a lease that its temporary one did not give up.
 // A lease that is older than every living container of its component belongs to none of them.
-func (r *run) releaseDeadLease(ctx context.Context, component string, living []cri.Container) error {
+func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living []cri.Container) error {
 	contenders := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != component })
-	if slices.ContainsFunc(contenders, r.temporary) {
+	if slices.ContainsFunc(contenders, p.temporary) {
 		return nil
 	}
-	leases := r.client.CoordinationV1().Leases(names.Namespace)
+	leases := p.Client.CoordinationV1().Leases(names.Namespace)
 	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -160,9 +158,9 @@ func (r *run) releaseDeadLease(ctx context.Context, component string, living []c
 }
 
 // deleteMirrorPods does now what the kubelet would do at its next housekeeping.
-func (r *run) deleteMirrorPods(ctx context.Context) error {
+func (p *Pivot) deleteMirrorPods(ctx context.Context) error {
 	for _, name := range names.ControlPlane() {
-		err := r.client.CoreV1().Pods(names.Namespace).Delete(ctx, names.TemporaryPrefix+name+"-"+r.Settings.Name, *metav1.NewDeleteOptions(0))
+		err := p.Client.CoreV1().Pods(names.Namespace).Delete(ctx, names.TemporaryPrefix+name+"-"+p.Settings.Name, *metav1.NewDeleteOptions(0))
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}

@@ -1,4 +1,4 @@
-package bootstrap
+package pivot
 
 import (
 	"context"
@@ -22,6 +22,14 @@ const (
 	logLines      = 8
 )
 
+// Unfit is the error of a component that does not work as it is specified.
+type Unfit struct {
+	Component string
+	Err       error
+}
+
+func (u Unfit) Error() string { return u.Err.Error() }
+
 // crashes are the failures since this run began to wait.
 type crashes struct {
 	since time.Time
@@ -32,16 +40,16 @@ type crashes struct {
 	fallbacks int
 }
 
-// watched gives a step its deadline, and ends it as soon as a component plainly cannot start.
-func (r *run) watched(do func(context.Context, *progress.Step) error) func(context.Context, *progress.Step) error {
+// Watched gives a step its deadline, and ends it as soon as a component plainly cannot start.
+func (p *Pivot) Watched(timeout time.Duration, do func(context.Context, *progress.Step) error) func(context.Context, *progress.Step) error {
 	return func(ctx context.Context, step *progress.Step) error {
-		table := seattable.Open(r.Settings, r.Runtime)
-		if r.crashes.since.IsZero() {
-			r.crashes = crashes{since: time.Now(), seen: map[string]bool{}, byPod: map[string]int{}, fallbacks: table.Look().Fallbacks}
-		} else if r.crashes.apiUp.IsZero() {
-			r.crashes.apiUp = time.Now()
+		table := seattable.Open(p.Settings, p.Runtime)
+		if p.crashes.since.IsZero() {
+			p.crashes = crashes{since: time.Now(), seen: map[string]bool{}, byPod: map[string]int{}, fallbacks: table.Look().Fallbacks}
+		} else if p.crashes.apiUp.IsZero() {
+			p.crashes.apiUp = time.Now()
 		}
-		ctx, expire := context.WithTimeout(ctx, r.Timeout)
+		ctx, expire := context.WithTimeout(ctx, timeout)
 		defer expire()
 		ctx, fail := context.WithCancelCause(ctx)
 		watching := make(chan struct{})
@@ -53,7 +61,7 @@ func (r *run) watched(do func(context.Context, *progress.Step) error) func(conte
 					return
 				case <-time.After(crashPoll):
 				}
-				if err := r.findCrash(ctx, table.Look()); err != nil {
+				if err := p.findCrash(ctx, table.Look()); err != nil {
 					fail(err)
 				}
 			}
@@ -65,37 +73,37 @@ func (r *run) watched(do func(context.Context, *progress.Step) error) func(conte
 	}
 }
 
-func (r *run) findCrash(ctx context.Context, seat seattable.View) error {
-	if failures := seat.Fallbacks - r.crashes.fallbacks; failures >= hopelessAfter {
+func (p *Pivot) findCrash(ctx context.Context, seat seattable.View) error {
+	if failures := seat.Fallbacks - p.crashes.fallbacks; failures >= hopelessAfter {
 		return crashed("the kubelet", "kubelet", failures, systemd.LastLines(ctx, node.KubeletUnit, logLines))
 	}
-	containers, _ := r.Runtime.Containers(ctx, names.Namespace) // the waits report a runtime that is away
+	containers, _ := p.Runtime.Containers(ctx, names.Namespace) // the waits report a runtime that is away
 	for _, c := range containers {
-		field, ours := r.settingOf(c)
-		since := r.crashes.since
+		field, ours := p.settingOf(c)
+		since := p.crashes.since
 		if c.Name != "etcd" && c.Name != names.APIServer {
-			since = r.crashes.apiUp
+			since = p.crashes.apiUp
 		}
-		if !ours || !c.Exited || r.crashes.seen[c.ID] || since.IsZero() || c.Created.Before(since) {
+		if !ours || !c.Exited || p.crashes.seen[c.ID] || since.IsZero() || c.Created.Before(since) {
 			continue
 		}
-		details, err := r.Runtime.Inspect(ctx, c.ID)
+		details, err := p.Runtime.Inspect(ctx, c.ID)
 		if err != nil {
 			continue
 		}
-		r.crashes.seen[c.ID] = true
+		p.crashes.seen[c.ID] = true
 		if details.ExitCode == 0 {
 			continue
 		}
-		if r.crashes.byPod[c.PodUID]++; r.crashes.byPod[c.PodUID] >= hopelessAfter {
-			return crashed(c.Name, field, r.crashes.byPod[c.PodUID], details.LastLines(logLines))
+		if p.crashes.byPod[c.PodUID]++; p.crashes.byPod[c.PodUID] >= hopelessAfter {
+			return Unfit{c.Name, crashed(c.Name, field, p.crashes.byPod[c.PodUID], details.LastLines(logLines))}
 		}
 	}
 	return nil
 }
 
 // settingOf names the part of the Cluster file that shapes one of bootlet's own containers.
-func (r *run) settingOf(c cri.Container) (field string, ours bool) {
+func (p *Pivot) settingOf(c cri.Container) (field string, ours bool) {
 	field, ours = map[string]string{
 		"etcd": "etcd", names.APIServer: "apiServer", names.ControllerManager: "controllerManager", names.Scheduler: "scheduler",
 		names.Kubelet: "kubelet", names.Controller: "", "kube-proxy": "kubeProxy", "coredns": "",

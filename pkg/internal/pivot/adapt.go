@@ -1,4 +1,4 @@
-package bootstrap
+package pivot
 
 import (
 	"fmt"
@@ -18,8 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 )
 
-// adapt adds to the manifests what render, which is offline and may run elsewhere, cannot know.
-func adapt(objects []apply.Object, kubelet revision.Revision, host preflight.Facts) error {
+// Adapt adds to the manifests what render, which is offline and may run elsewhere, cannot know.
+func Adapt(objects []apply.Object, kubelet revision.Revision, host preflight.Facts) error {
 	for _, object := range objects {
 		var err error
 		switch id := object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName(); {

@@ -1,0 +1,99 @@
+package cri
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+const (
+	jobLabel = "bootlet.io/job"
+	jobPoll  = 50 * time.Millisecond
+	jobGrace = time.Minute
+)
+
+// Job is a container on the host's network that no kubelet knows of. A running kubelet would end it.
+type Job struct {
+	Image   string
+	Command []string
+	Mounts  []*runtimeapi.Mount
+	// LogDir is on the host. SystemdCgroups says which cgroup driver the runtime has.
+	LogDir         string
+	SystemdCgroups bool
+}
+
+// StartJob returns the container's ID. EndJobs clears it away.
+func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
+	namespaces := &runtimeapi.NamespaceOption{Network: runtimeapi.NamespaceMode_NODE, Pid: runtimeapi.NamespaceMode_CONTAINER}
+	id := strings.ToLower(rand.Text())
+	pod := &runtimeapi.PodSandboxConfig{
+		Metadata:     &runtimeapi.PodSandboxMetadata{Name: "bootlet-job", Namespace: "bootlet", Uid: id},
+		Labels:       map[string]string{jobLabel: "true"},
+		LogDirectory: job.LogDir,
+		Linux:        &runtimeapi.LinuxPodSandboxConfig{SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{NamespaceOptions: namespaces}},
+	}
+	if job.SystemdCgroups {
+		pod.Linux.CgroupParent = "system.slice"
+	}
+	sandbox, err := c.Runtime.RunPodSandbox(ctx, &runtimeapi.RunPodSandboxRequest{Config: pod})
+	if err != nil {
+		return "", err
+	}
+	created, err := c.Runtime.CreateContainer(ctx, &runtimeapi.CreateContainerRequest{
+		PodSandboxId: sandbox.GetPodSandboxId(), SandboxConfig: pod,
+		Config: &runtimeapi.ContainerConfig{
+			Metadata: &runtimeapi.ContainerMetadata{Name: "job"}, Image: &runtimeapi.ImageSpec{Image: job.Image},
+			Command: job.Command, Mounts: job.Mounts, LogPath: id + ".log",
+			Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: namespaces}},
+		},
+	})
+	if err != nil {
+		return "", err
+	}
+	_, err = c.Runtime.StartContainer(ctx, &runtimeapi.StartContainerRequest{ContainerId: created.GetContainerId()})
+	return created.GetContainerId(), err
+}
+
+// JobEnded gives the end of a failed job's log as its error.
+func (c *Client) JobEnded(ctx context.Context, id string) (ended bool, err error) {
+	reply, err := c.Runtime.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id})
+	status := reply.GetStatus()
+	if err != nil || status.GetState() != runtimeapi.ContainerState_CONTAINER_EXITED {
+		return false, err
+	}
+	if status.GetExitCode() != 0 {
+		lines := Details{LogPath: status.GetLogPath(), Message: status.GetMessage()}.LastLines(3)
+		err = fmt.Errorf("it ended with status %d; last lines:\n  %s", status.GetExitCode(), strings.Join(lines, "\n  "))
+	}
+	return true, err
+}
+
+// AwaitJob returns once the job has ended.
+func (c *Client) AwaitJob(ctx context.Context, id string) error {
+	for ; ; time.Sleep(jobPoll) {
+		if ended, err := c.JobEnded(ctx, id); ended || err != nil {
+			return err
+		}
+	}
+}
+
+// StopJob asks the job to end, and gives it the time to write out what it holds.
+func (c *Client) StopJob(ctx context.Context, id string) error { return c.Stop(ctx, id, jobGrace) }
+
+// EndJobs removes every job, also those of a run that was killed.
+func (c *Client) EndJobs(ctx context.Context) error {
+	list, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{
+		Filter: &runtimeapi.PodSandboxFilter{LabelSelector: map[string]string{jobLabel: "true"}},
+	})
+	for _, pod := range list.GetItems() {
+		_, stopErr := c.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
+		_, removeErr := c.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: pod.GetId()})
+		err = errors.Join(err, stopErr, removeErr)
+	}
+	return err
+}

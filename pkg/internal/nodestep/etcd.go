@@ -1,0 +1,151 @@
+package nodestep
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
+)
+
+const (
+	// lastGoodEtcd is there only while a new manifest is on trial.
+	lastGoodEtcd = node.StateDir + "/etcd-last-good.yaml"
+	// etcdPatience is for a member to start, and settlePatience for one that has just done so elsewhere.
+	etcdPatience   = 4 * time.Minute
+	settlePatience = 30 * time.Second
+)
+
+// checkEtcd wants every member healthy or, with spare, enough of the others. A node with no member passes.
+func checkEtcd(ctx context.Context, name string, spare bool) error {
+	if _, err := os.Stat(install.EtcdManifest); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	client, err := etcd.Dial([]string{"127.0.0.1"})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	return await.Until(ctx, "etcd to be healthy", poll, nil, func(ctx context.Context) error {
+		members, err := client.Members(ctx)
+		if err != nil {
+			return err
+		}
+		healthy := map[uint64]bool{}
+		for _, m := range members {
+			healthy[m.ID] = client.Healthy(ctx, m)
+		}
+		if spare {
+			return etcd.CheckAbsence(members, healthy, name)
+		}
+		if i := slices.IndexFunc(members, func(m etcd.Member) bool { return !healthy[m.ID] }); i >= 0 {
+			return fmt.Errorf("its member %s is down", members[i])
+		}
+		return nil
+	})
+}
+
+// moveEtcd tries a new manifest, and puts the last good one back if that fails.
+func (r *Runner) moveEtcd(ctx context.Context, next config.Cluster) error {
+	wanted, wantedErr := install.ExistingEtcdPod(next)
+	present, presentErr := os.ReadFile(install.EtcdManifest)
+	if err := errors.Join(wantedErr, presentErr); err != nil || bytes.Equal(wanted, present) {
+		return err
+	}
+	if err := checkEtcd(ctx, r.Settings.Name, false); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(lastGoodEtcd, present, 0o600); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(install.EtcdManifest, wanted, 0o600); err != nil {
+		return err
+	}
+	return r.judgeEtcd(ctx)
+}
+
+// judgeEtcd ends the trial that is under way, if there is one.
+func (r *Runner) judgeEtcd(ctx context.Context) error {
+	lastGood, err := os.ReadFile(lastGoodEtcd)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	failure := r.awaitEtcd(ctx)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	if failure != nil {
+		// With no API, a kubelet may never be done with the pod that it had.
+		err := errors.Join(systemd.Stop(ctx, node.KubeletUnit), atomicfile.Write(install.EtcdManifest, lastGood, 0o600),
+			install.Host{Runtime: r.Runtime}.StopContainers(ctx, r.runsEtcd), systemd.Start(context.WithoutCancel(ctx), node.KubeletUnit))
+		if err := cmp.Or(err, r.awaitEtcd(ctx)); err != nil {
+			return fmt.Errorf("%w\nits last good manifest did not bring it back: %w", failure, err)
+		}
+		failure = fmt.Errorf("%w\nit is back on its last good manifest", failure)
+	}
+	return errors.Join(failure, atomicfile.Remove(lastGoodEtcd))
+}
+
+func (r *Runner) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+r.Settings.Name }
+
+// awaitEtcd waits for the pod that the manifest now describes to serve, with no other of its name left.
+func (r *Runner) awaitEtcd(ctx context.Context) error {
+	manifest, err := os.ReadFile(install.EtcdManifest)
+	var pod corev1.Pod
+	if err := errors.Join(err, yaml.Unmarshal(manifest, &pod)); err != nil {
+		return err
+	}
+	client, err := etcd.Dial([]string{"127.0.0.1"})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
+	defer cancel()
+	began, exits := time.Now(), map[string]bool{}
+	return await.Until(ctx, "etcd", poll, nil, func(ctx context.Context) error {
+		containers, err := r.Runtime.Containers(ctx, names.Namespace)
+		if err != nil {
+			return err
+		}
+		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.PodUID != string(pod.UID) })
+		for _, c := range containers {
+			if c.Exited && c.Created.After(began) {
+				exits[c.ID] = true
+			}
+			if details, err := r.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > 1 && err == nil {
+				return await.Final(fmt.Errorf("etcd cannot start; last lines:\n  %s", strings.Join(details.LastLines(3), "\n  ")))
+			}
+		}
+		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.Running }) {
+			return errors.New("its new container does not run")
+		}
+		members, err := client.Members(ctx)
+		if err == nil && !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Name == r.Settings.Name && client.Healthy(ctx, m) }) {
+			err = errors.New("this node's member does not answer")
+		}
+		return err
+	})
+}

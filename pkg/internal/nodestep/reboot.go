@@ -1,0 +1,55 @@
+package nodestep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
+)
+
+// bootMark is on tmpfs, and so is gone in the next boot.
+const bootMark = node.RunDir + "/rebooting"
+
+// reboot is done in the next boot, once the node has a kubelet and its etcd member is back.
+func (r *Runner) reboot(ctx context.Context, spare bool) error {
+	if _, err := os.Stat(bootMark); err != nil && r.record.Rebooting {
+		return r.awaitReturn(ctx)
+	}
+	// The drain has taken time, in which another member may have gone.
+	if spare {
+		if err := checkEtcd(ctx, r.Settings.Name, true); err != nil {
+			return err
+		}
+	}
+	r.record.Rebooting = true
+	if err := atomicfile.Write(bootMark, nil, 0o600); err != nil {
+		return err
+	}
+	if err := recordFile().Write(r.record); err != nil {
+		return err
+	}
+	if output, err := exec.CommandContext(ctx, "systemctl", "reboot").CombinedOutput(); err != nil && !systemd.ShuttingDown(ctx) {
+		return fmt.Errorf("systemctl reboot: %w: %s", err, output)
+	}
+	<-ctx.Done()
+	return errors.New("the host did not reboot")
+}
+
+func (r *Runner) awaitReturn(ctx context.Context) error {
+	probe := node.NewKubeletProbe()
+	defer probe.Close()
+	if err := await.Until(ctx, "the kubelet", poll, nil, probe.Check); err != nil {
+		return err
+	}
+	if _, err := os.Stat(install.EtcdManifest); err != nil || r.Settings.Adoption != nil {
+		return nil
+	}
+	return r.awaitEtcd(ctx)
+}

@@ -1,0 +1,115 @@
+package nodestep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/backup"
+	"github.com/bootlet/bootlet/pkg/internal/certs"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
+)
+
+// nextSettings are the cluster's, around what is this node's own. Only a control-plane node can read them.
+func nextSettings(ctx context.Context) (next config.Cluster, err error) {
+	own, err := install.Cluster()
+	if err != nil {
+		return next, err
+	}
+	admin, err := kube.Config(node.AdminKubeconfig)
+	if err != nil {
+		return next, err
+	}
+	admin.Host, admin.Timeout = "https://"+node.ProxyAddress, 10*time.Second
+	client, err := kubernetes.NewForConfig(admin)
+	if err != nil {
+		return next, err
+	}
+	err = await.Until(ctx, "the cluster's settings", poll, nil, func(ctx context.Context) error {
+		secret, err := client.CoreV1().Secrets(names.Namespace).Get(ctx, names.SettingsSecret, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		settings, err := operation.SettingsOf(secret)
+		if err != nil {
+			return await.Final(err)
+		}
+		next = settings.Next()
+		return nil
+	})
+	next.Node, next.ReleaseURL, next.CNIReleaseURL, next.Etcd.External = own.Node, own.ReleaseURL, own.CNIReleaseURL, own.Etcd.External
+	return next, cmp.Or(err, next.Validate())
+}
+
+func (r *Runner) configure(ctx context.Context, keys certs.Node, movesEtcd bool) error {
+	// With a trial of etcd under way, the API may be down until that has ended.
+	if err := r.judgeEtcd(ctx); err != nil {
+		return err
+	}
+	next, err := nextSettings(ctx)
+	if err != nil {
+		return err
+	}
+	if err := keys.Ensure(ctx, next); err != nil || !movesEtcd {
+		return err
+	}
+	return r.moveEtcd(ctx, next)
+}
+
+// recordSettings makes them those that backups, joins and recoveries go by.
+func recordSettings(ctx context.Context) error {
+	next, err := nextSettings(ctx)
+	if err != nil {
+		return err
+	}
+	kept, err := install.ReadRecord()
+	if err != nil {
+		return err
+	}
+	kept.Cluster = next
+	return kept.Write()
+}
+
+// keptBackups bounds those that Operations leave.
+const keptBackups = 3
+
+func (r *Runner) backup(ctx context.Context) error {
+	cluster, err := install.Cluster()
+	if err != nil {
+		return err
+	}
+	dir := cmp.Or(cluster.Backups.Directory, config.DefaultBackupDirectory)
+	if err := atomicfile.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	const prefix, suffix = "operation-", ".backup"
+	own := prefix + r.Settings.Name + "-"
+	path := filepath.Join(dir, own+r.record.Began.UTC().Format("20060102T150405Z")+suffix)
+	if _, err := backup.Save(ctx, path, cluster.Backups.Recipients); err != nil {
+		return err
+	}
+	r.record.Answer.Message = "saved " + path
+	entries, err := os.ReadDir(dir)
+	pattern := regexp.MustCompile("^" + regexp.QuoteMeta(own) + `\d{8}T\d{6}Z` + regexp.QuoteMeta(suffix) + "$")
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !pattern.MatchString(e.Name()) || e.Name() == filepath.Base(path) })
+	for _, old := range entries[:max(0, len(entries)-keptBackups+1)] {
+		err = errors.Join(err, atomicfile.Remove(filepath.Join(dir, old.Name())))
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/drain"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
+)
+
+const (
+	cordoner            = "reboot"
+	defaultDrainTimeout = 10 * time.Minute
+)
+
+// reboot may be begun again by the controller that the reboot itself has restarted.
+func (a *attempt) reboot(ctx context.Context, name string) (err error) {
+	defer func() {
+		// A controller that merely ends leaves the cordon to the next.
+		if ctx.Err() == nil || errors.Is(context.Cause(ctx), errUnwanted) {
+			err = errors.Join(err, drain.Uncordon(ctx, a.Client, name, cordoner))
+		}
+	}()
+	spec, order := a.op.Spec.Reboot, a.order(operation.RebootNode)
+	order.Spare = !spec.AllowDowntime
+	var given operation.Order
+	var object *corev1.Node
+	err = a.until(ctx, "the API", stepPatience, func(ctx context.Context) error {
+		objects, err := a.nodes(ctx, []string{name})
+		if object = objects[name]; err == nil {
+			given, err = a.Operations.Given(ctx, name)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if object != nil && given.ID != order.ID {
+		if err := a.makeWay(ctx, object, order.Spare, cmp.Or(spec.DrainTimeout.Duration, defaultDrainTimeout)); err != nil {
+			return err
+		}
+	}
+	if err := a.ask(ctx, order, name); err != nil {
+		return err
+	}
+	return a.awaitServing(ctx, stepPatience, name)
+}
+
+func (a *attempt) makeWay(ctx context.Context, object *corev1.Node, spare bool, drainTimeout time.Duration) error {
+	if rollout.IsAway(object) {
+		return fmt.Errorf("node %s has stopped reporting, and would not hear of its reboot", object.Name)
+	}
+	if spare && names.IsControlPlane(object.Labels) {
+		check := a.order(operation.Check)
+		check.Spare = true
+		if err := a.ask(ctx, check, object.Name); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	if err := drain.Cordon(ctx, a.Client, object.Name, cordoner, a.note); err != nil {
+		return err
+	}
+	return drain.Evict(ctx, a.Client, object.Name, a.note)
+}

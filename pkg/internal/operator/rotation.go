@@ -1,0 +1,54 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/certs"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
+)
+
+// publishCA gives hosts that join the new CA.
+func (a *attempt) publishCA(ctx context.Context) error {
+	return a.until(ctx, names.ClusterInfoConfigMap, stepPatience, func(ctx context.Context) error {
+		return kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) { cluster.CertificateAuthorityData = []byte(a.op.Status.CA) })
+	})
+}
+
+// checkDependents first catches up the nodes that have returned or joined since their steps.
+func (a *attempt) checkDependents(ctx context.Context) error {
+	var behind []string
+	look := func(ctx context.Context) error {
+		objects, err := a.nodes(ctx, nil)
+		behind = nil
+		for _, name := range slices.Sorted(maps.Keys(objects)) {
+			if object := objects[name]; object.Status.NodeInfo.KubeletVersion != "" && len(certs.DependsOnOld(reportOf(object).Certificates, a.op.Status.CA)) > 0 {
+				behind = append(behind, name)
+			}
+		}
+		return err
+	}
+	if err := a.until(ctx, "the nodes' reports", stepPatience, look); err != nil || len(behind) == 0 {
+		return err
+	}
+	for _, name := range behind {
+		for _, action := range []operation.Action{operation.Trust, operation.Reissue} {
+			if err := a.ask(ctx, a.order(action), name); err != nil {
+				return err
+			}
+		}
+	}
+	return a.until(ctx, "every node to leave the old CA", 2*requestTimeout, func(ctx context.Context) error {
+		if err := look(ctx); err != nil || len(behind) == 0 {
+			return err
+		}
+		return fmt.Errorf("these nodes still depend on it, and would be locked out: %s\nbring them back and retry, or skip this step and re-enrol them later with a token", strings.Join(behind, ", "))
+	})
+}

@@ -1,0 +1,164 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/checkpointer"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/systemd"
+)
+
+// workDir is an asset directory that lives as long as the recovery.
+const workDir = node.StateDir + "/recovery"
+
+// fetch gets all that takes a network, while whatever still runs carries on.
+func (r *run) fetch(ctx context.Context, step *progress.Step) error {
+	// From here on the host is this cluster's, for the checks of a later run.
+	if err := errors.Join(r.journal.write(), r.chooseSpecs(ctx)); err != nil {
+		return err
+	}
+	if err := r.Programs(ctx, step, render.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) }); err != nil {
+		return err
+	}
+	for _, s := range r.specs {
+		r.settleImage(ctx, step, s)
+	}
+	return nil
+}
+
+// fetchKubelet takes the one that was proven or, where that was no release for this architecture, the release of its version.
+func (r *run) fetchKubelet(ctx context.Context, step *progress.Step) (err error) {
+	r.kubelet = r.contents.Kubelet
+	if checkpoint, _ := revision.CheckpointFile().Read(); r.Backup == "" && len(checkpoint.Revisions) > 0 {
+		r.kubelet = checkpoint.Revisions[0]
+	} else {
+		r.kubelet.Version, r.kubelet.Config = cmp.Or(r.kubelet.Version, r.Cluster.KubernetesVersion), r.Settings.KubeletConfig
+	}
+	binaries, downloader := store.New(node.State()), r.Downloader(step, "the kubelet")
+	download := func() error {
+		return downloader.Kubelet(ctx, r.Cluster.ReleaseURL, r.kubelet.Version, runtime.GOARCH, r.kubelet.SHA256, binaries)
+	}
+	if _, err := binaries.Path(r.kubelet.SHA256); err == nil {
+		return nil
+	}
+	if offline := r.Bundle; offline != nil {
+		r.kubelet.Version, r.kubelet.SHA256 = offline.KubernetesVersion, offline.KubeletSHA256
+		return nil
+	}
+	if r.kubelet.SHA256 != "" && download() == nil {
+		return nil
+	}
+	if r.kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Cluster.ReleaseURL, r.kubelet.Version, runtime.GOARCH); err != nil {
+		return err
+	}
+	return download()
+}
+
+// setAside leaves the workloads running, and nothing that would start the old control plane after a reboot.
+func (r *run) setAside(ctx context.Context, _ *progress.Step) error {
+	for _, unit := range host.Units() {
+		if err := systemd.Stop(ctx, unit); err != nil {
+			return err
+		}
+	}
+	if err := keepCopies(r.journal.asideDir()); err != nil {
+		return err
+	}
+	var errs []error
+	for _, name := range names.ControlPlane() {
+		for _, path := range append(checkpointer.Dir().Sub(name+".json"), filepath.Join(node.StaticPodDir, name+"-checkpoint.yaml")) {
+			errs = append(errs, atomicfile.Remove(path))
+		}
+	}
+	if !r.found.ExternalEtcd {
+		errs = append(errs, atomicfile.Remove(install.EtcdManifest))
+	}
+	errs = append(errs, r.Runtime.EndJobs(ctx), r.stopOwnContainers(ctx))
+	r.stoppedAt = time.Now()
+	return errors.Join(errs...)
+}
+
+// stopOwnContainers gives only etcd the time to end in order. An API server would spend it on clients that have none other.
+func (r *run) stopOwnContainers(ctx context.Context) error {
+	own := append(names.ControlPlane(), names.Kubelet, names.Controller)
+	containers, err := r.Runtime.Containers(ctx, names.Namespace)
+	for _, c := range containers {
+		if c.Running && slices.Contains(own, c.Name) {
+			err = errors.Join(err, r.Runtime.Stop(ctx, c.ID, 0))
+		}
+	}
+	return errors.Join(err, r.StopContainers(ctx, func(c cri.Container) bool {
+		return !r.found.ExternalEtcd && c.Name == "etcd" && strings.HasPrefix(c.PodName, "etcd-")
+	}))
+}
+
+// keepCopies copies the host's files once, as they were before the first attempt.
+func keepCopies(dir string) error {
+	if exists(dir) {
+		return nil
+	}
+	pending := dir + ".partial"
+	if err := atomicfile.MkdirAll(pending, 0o700); err != nil {
+		return err
+	}
+	var errs []error
+	for _, mirror := range slices.Backward(node.State()) {
+		states, _ := filepath.Glob(filepath.Join(mirror, "*.json")) // the pattern is valid
+		for _, path := range append(states, filepath.Join(mirror, "checkpoints")) {
+			errs = append(errs, copyTree(path, filepath.Join(pending, filepath.Base(path))))
+		}
+	}
+	errs = append(errs, copyTree(node.KubernetesDir, filepath.Join(pending, "kubernetes")), copyTree(node.KubeletPKIDir, filepath.Join(pending, "kubelet-pki")))
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return move(pending, dir)
+}
+
+// copyTree copies the plain files at or under from, if there are any.
+func copyTree(from, to string) error {
+	if resolved, err := filepath.EvalSymlinks(from); err == nil {
+		from = resolved
+	}
+	return filepath.WalkDir(from, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return nil
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(atomicfile.WriteFrom(to+strings.TrimPrefix(path, from), file, 0o600), file.Close())
+	})
+}
+
+func move(from, to string) error {
+	if err := atomicfile.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return errors.Join(atomicfile.SyncDir(filepath.Dir(to)), atomicfile.SyncDir(filepath.Dir(from)))
+}

@@ -1,0 +1,114 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+)
+
+// installFiles renders around the cluster's authorities, which mends each certificate that has expired or names another host.
+func (r *run) installFiles(ctx context.Context, _ *progress.Step) error {
+	if err := r.seedKeys(); err != nil {
+		return err
+	}
+	if err := render.Render(workDir, r.Cluster, time.Now()); err != nil {
+		return err
+	}
+	if err := r.restoreBackupFiles(); err != nil {
+		return err
+	}
+	if err := install.Credentials(workDir); err != nil {
+		return err
+	}
+	if r.Backup != "" || r.moved() || r.before.Name != r.Settings.Name {
+		if err := atomicfile.Remove(node.KubeletServerCert); err != nil {
+			return err
+		}
+	}
+	servers, _ := apiproxy.File().Read() // a blank host knows none
+	if r.journal.Etcd != keepEtcd {
+		servers.Addresses = nil
+	}
+	servers.Local, servers.Endpoint = true, r.Cluster.Endpoint
+	if err := errors.Join(apiproxy.File().Write(servers), r.writeStaticPods()); err != nil {
+		return err
+	}
+	if checkpoint, _ := revision.CheckpointFile().Read(); checkpoint.Is(r.kubelet.ID()) {
+		return node.SettingsFile().Write(r.Settings)
+	}
+	return r.Seat(ctx, r.kubelet)
+}
+
+func (r *run) seedKeys() error {
+	keys := filepath.Join(workDir, render.TLSDir)
+	if err := errors.Join(os.RemoveAll(workDir), atomicfile.MkdirAll(workDir, 0o700)); err != nil {
+		return err
+	}
+	if r.Backup == "" {
+		return copyTree(node.PKIDir, keys)
+	}
+	var errs []error
+	for path, content := range r.contents.Files {
+		if below, isKey := strings.CutPrefix(path, "pki/"); isKey {
+			errs = append(errs, atomicfile.Write(filepath.Join(keys, below), content, 0o600))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// restoreBackupFiles also drops the host's keys, which may be of a later CA. There is a copy of them.
+func (r *run) restoreBackupFiles() error {
+	if r.Backup == "" {
+		return nil
+	}
+	errs := []error{filepath.WalkDir(node.PKIDir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry == nil || entry.IsDir() {
+			return nil
+		}
+		return atomicfile.Remove(path)
+	})}
+	for path, content := range r.contents.Files {
+		if !strings.HasPrefix(path, "pki/") {
+			errs = append(errs, atomicfile.Write(filepath.Join(node.KubernetesDir, path), content, 0o600))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// writeStaticPods replaces the rendered ones by those of the chosen specs.
+func (r *run) writeStaticPods() error {
+	write := func(name string, manifest []byte, err error) error {
+		if err != nil {
+			return err
+		}
+		return atomicfile.Write(filepath.Join(workDir, render.BootstrapDir, name+".yaml"), manifest, 0o600)
+	}
+	var errs []error
+	if !r.found.ExternalEtcd {
+		manifest, err := install.ExistingEtcdPod(r.Cluster)
+		errs = append(errs, write("etcd", manifest, err))
+	}
+	for name, s := range r.specs {
+		set := s.set.DeepCopy()
+		// A pod of its own for each attempt spares it the back-off of the last.
+		metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, "bootlet.io/attempt", r.stoppedAt.UTC().Format(time.RFC3339Nano))
+		manifest, err := render.TemporaryPod(set, r.Cluster)
+		errs = append(errs, write(names.TemporaryPrefix+name, manifest, err))
+	}
+	return errors.Join(errs...)
+}

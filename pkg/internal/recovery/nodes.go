@@ -1,0 +1,103 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/controller"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+)
+
+// forgetFormer deletes the control-plane Nodes that are no longer etcd's members, whose pods the API still shows as Running.
+func (r *run) forgetFormer(ctx context.Context, step *progress.Step) error {
+	if r.journal.Etcd == keepEtcd || r.journal.Forgotten {
+		return nil
+	}
+	former, err := r.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel, FieldSelector: "metadata.name!=" + r.Settings.Name})
+	if err != nil {
+		return err
+	}
+	for _, n := range former.Items {
+		manifest, err := yaml.Marshal(n)
+		if err := errors.Join(err, atomicfile.Write(filepath.Join(r.journal.asideDir(), "nodes", n.Name+".yaml"), manifest, 0o600)); err != nil {
+			return err
+		}
+		if err := unlessGone(r.Client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err != nil {
+			return err
+		}
+		step.Warn("the control-plane node " + n.Name + " has left the cluster")
+	}
+	gone, _ := os.ReadDir(filepath.Join(r.journal.asideDir(), "nodes")) // an interrupted run may have deleted some
+	for _, entry := range gone {
+		if err := r.deletePods(ctx, "", metav1.ListOptions{FieldSelector: "spec.nodeName=" + strings.TrimSuffix(entry.Name(), ".yaml")}, true); err != nil {
+			return err
+		}
+	}
+	if err := r.pauseOperations(ctx, step); err != nil {
+		return err
+	}
+	r.journal.Forgotten = true
+	return r.journal.write()
+}
+
+// claimNode gives the Node its role and addresses before any pod can read them.
+func (r *run) claimNode(ctx context.Context, _ *progress.Step) error {
+	nodes := r.Client.CoreV1().Nodes()
+	own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		own, err = nodes.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.Settings.Name}, Spec: corev1.NodeSpec{Taints: r.Settings.Taints}}, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	if kube.InternalIP(own) != r.Cluster.AdvertiseAddress() {
+		own.Status.Addresses = nil
+		for _, address := range r.Settings.Addresses {
+			own.Status.Addresses = append(own.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address})
+		}
+		if _, err := nodes.UpdateStatus(ctx, own, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+	}
+	return r.LabelControlPlane(ctx, r.Client)
+}
+
+// publishAddresses does what the controller would, which cannot start while this node's proxy leads elsewhere.
+func (r *run) publishAddresses(ctx context.Context, _ *progress.Step) error {
+	if err := controller.PublishServers(ctx, r.Client); err != nil {
+		return err
+	}
+	return kube.EditClusterInfo(ctx, r.Client, func(cluster *clientcmdapi.Cluster) { cluster.Server = r.Cluster.APIServerURL() })
+}
+
+// pauseOperations keeps a cluster that has gone back in time from doing again what may have broken it.
+func (r *run) pauseOperations(ctx context.Context, step *progress.Step) error {
+	client, err := operation.NewClient(r.Admin)
+	if err != nil {
+		return err
+	}
+	all, err := client.List(ctx)
+	for _, op := range all {
+		if !op.Status.Phase.Ended() {
+			if _, err := client.Steer(ctx, op.Name, operation.Controls{Paused: new(true)}); err != nil {
+				return err
+			}
+			step.Warn(fmt.Sprintf("Operation %s is paused: 'bootlet operation resume' or 'abort' decides on it", op.Name))
+		}
+	}
+	return errors.Join(unlessGone(err), unlessGone(client.WithdrawAll(ctx)))
+}

@@ -1,0 +1,120 @@
+// Package recovery brings a control plane back on this host, and a worker back to its cluster.
+// It needs no API, and may be killed at any instant and run again.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/backup"
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/pivot"
+	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
+)
+
+const poll = 100 * time.Millisecond
+
+// Options say what to recover from.
+type Options struct {
+	// Backup is a file, which Keys open.
+	Backup string
+	Keys   backup.Keys
+	// QuorumLost says that etcd's other members are gone for good.
+	QuorumLost bool
+	// Servers are where a worker's API servers are now.
+	Servers []netip.Addr
+	// Sources describe this host. The backup, or the host's own record, supplies their Base.
+	Sources    config.Sources
+	FromBundle *bundle.Bundle
+	// Timeout bounds each step that waits for the cluster.
+	Timeout time.Duration
+	DryRun  bool
+	// Confirm is asked once the plan is shown.
+	Confirm func() error
+	Out     io.Writer
+}
+
+// run is one attempt. Each step fills in what the later ones need.
+type run struct {
+	Options
+	pivot.Pivot
+	found    findings
+	contents backup.Contents
+	journal  journal
+	// specs are the control plane's, by DaemonSet.
+	specs map[string]spec
+	// before are the settings that the host had, if any.
+	before    node.Settings
+	kubelet   revision.Revision
+	stoppedAt time.Time
+}
+
+// Run says what it has found and will do, and changes nothing until that is confirmed.
+func Run(ctx context.Context, options Options) error {
+	r := &run{Options: options}
+	reporter := progress.New(r.Out)
+	if err := reporter.Run(ctx, progress.Do("Look at the host and the input", r.inspect)); err != nil {
+		return err
+	}
+	defer r.Runtime.Close()
+	if _, err := fmt.Fprintf(r.Out, "\n%s\nThe steps:\n%s\n", r.describe(), progress.List(r.steps())); err != nil || r.DryRun {
+		return err
+	}
+	if err := r.Confirm(); err != nil {
+		return err
+	}
+	unlock, err := install.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for {
+		err := reporter.Run(ctx, r.steps()...)
+		unfit, isUnfit := errors.AsType[pivot.Unfit](err)
+		if err == nil {
+			break
+		} else if !isUnfit || !r.journal.distrust(unfit.Component) {
+			return err
+		}
+		_, _ = fmt.Fprintf(r.Out, "! %s\n  Beginning again, with %s as the cluster's settings describe it.\n", firstLines(err), unfit.Component)
+		r.Pivot = pivot.Pivot{Host: r.Host}
+	}
+	_, err = fmt.Fprint(r.Out, "\n"+r.summary())
+	return err
+}
+
+func (r *run) steps() []progress.Task {
+	if r.found.Worker {
+		return []progress.Task{progress.Do("Point the node at its API servers", r.repointWorker)}
+	}
+	watched := func(do func(context.Context, *progress.Step) error) func(context.Context, *progress.Step) error {
+		return r.Watched(r.Timeout, do)
+	}
+	pivoting := !r.journal.Pivoted
+	return []progress.Task{
+		progress.If(pivoting, "Fetch the kubelet and images", r.fetch),
+		progress.If(pivoting, "Stop this node's control plane, and set its files aside", r.setAside),
+		progress.If(pivoting, "Install keys, certificates and settings", r.installFiles),
+		progress.If(r.journal.Etcd != keepEtcd && !r.journal.EtcdReplaced, "Restore etcd as a cluster of one", r.replaceEtcd),
+		progress.If(pivoting, "Start the temporary control plane", watched(r.startTemporary)),
+		progress.If(pivoting, "Mend the cluster's objects", watched(r.mendObjects)),
+		progress.If(pivoting, "Pivot to the self-hosted control plane", watched(r.awaitProof)),
+		progress.Do("Remove the temporary control plane", watched(r.removeTemporary)),
+		progress.Do("Check that it does its work", r.verify),
+	}
+}
+
+// firstLines leaves out an error's last line, which advises a person.
+func firstLines(err error) string {
+	lines := strings.Split(err.Error(), "\n")
+	return strings.Join(lines[:max(1, len(lines)-1)], "\n  ")
+}
