@@ -15,6 +15,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -30,6 +31,8 @@ type clientKind struct {
 	name string
 	// fresh makes a connection for each request; retries lets client-go retry as it does by default.
 	fresh, retries bool
+	// writes makes each request a change, instead of a read.
+	writes bool
 }
 
 // traffic is what one steady client saw.
@@ -60,7 +63,7 @@ func (tr traffic) sawNoOutage() bool {
 	})
 }
 
-// steadyClient reads from the API until the function that it returns is called, or the test ends.
+// steadyClient uses the API until the function that it returns is called, or the test ends.
 func (n *node) steadyClient(t *testing.T, kind clientKind) (stop func() traffic) {
 	t.Helper()
 	config := n.restConfig(t)
@@ -76,7 +79,7 @@ func (n *node) steadyClient(t *testing.T, kind clientKind) (stop func() traffic)
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(trafficPace) {
 			began := time.Now()
-			if err := read(context.WithoutCancel(ctx), client.CoreV1().RESTClient(), kind); err != nil {
+			if err := request(context.WithoutCancel(ctx), client.CoreV1().RESTClient(), kind); err != nil {
 				if len(seen.failures) == 0 {
 					firstFailed = seen.requests
 				}
@@ -95,10 +98,14 @@ func (n *node) steadyClient(t *testing.T, kind clientKind) (stop func() traffic)
 	}
 }
 
-// read acts as a user who is no administrator: a starting API server refuses those before it has read the RBAC objects.
-func read(ctx context.Context, client rest.Interface, kind clientKind) error {
+// request reads as a user who is no administrator: a starting API server refuses those before it has read the RBAC objects.
+func request(ctx context.Context, client rest.Interface, kind clientKind) error {
 	request := client.Get().Resource("namespaces").Name(metav1.NamespaceSystem).
 		SetHeader("Impersonate-User", "system:kube-controller-manager")
+	if kind.writes {
+		request = client.Patch(types.MergePatchType).Resource("namespaces").Name(metav1.NamespaceDefault).
+			Body(fmt.Appendf(nil, `{"metadata":{"annotations":{"written":"%d"}}}`, time.Now().UnixNano()))
+	}
 	if !kind.retries {
 		request.MaxRetries(0)
 	}

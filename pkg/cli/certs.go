@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -20,6 +21,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/report"
@@ -110,7 +112,7 @@ func trustsThisNodesCA(config *rest.Config) bool {
 
 func newCertsRenew() *cobra.Command {
 	var local bool
-	var timeout time.Duration
+	var flags startFlags
 	cmd := &cobra.Command{
 		Use:   "renew",
 		Short: "Renew every leaf certificate now",
@@ -118,17 +120,17 @@ func newCertsRenew() *cobra.Command {
 			"With --local it renews this node's alone. On a control-plane node that needs no API.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if timeout <= 0 {
-				return usageError{errors.New("--timeout must be more than 0s")}
+			if local {
+				return renewHere(cmd, cmp.Or(flags.timeout, 5*time.Minute))
 			}
-			if !local {
-				return renewEverywhere(cmd)
-			}
-			return renewHere(cmd, timeout)
+			return flags.start(cmd, "renew", operation.Job{RenewCertificates: &struct{}{}}, nil)
 		},
 	}
 	cmd.Flags().BoolVar(&local, "local", false, "renew only this node's, as root")
-	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait for what is restarted")
+	flags.addTo(cmd)
+	for _, flag := range []string{"dry-run", "step", "no-wait", "kubeconfig", "output"} {
+		cmd.MarkFlagsMutuallyExclusive("local", flag)
+	}
 	return cmd
 }
 

@@ -40,7 +40,7 @@ func (f *followFlags) connect() (operation.Client, error) {
 }
 
 func (f *followFlags) await(cmd *cobra.Command, op *operation.Operation) (*operation.Operation, error) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), cmp.Or(f.timeout, math.MaxInt64))
+	ctx, cancel := context.WithTimeout(cmd.Context(), cmp.Or(max(f.timeout, 0), math.MaxInt64))
 	defer cancel()
 	return operation.Follower{Connect: f.connect, Log: cmd.ErrOrStderr()}.Follow(ctx, op)
 }

@@ -22,7 +22,7 @@ import (
 type requestSpec = certificatesv1.CertificateSigningRequestSpec
 
 func testController(client *fake.Clientset) *controller {
-	return &controller{Options{PauseImage: "pause", Log: slog.New(slog.DiscardHandler)}, client}
+	return &controller{Options: Options{PauseImage: "pause", Log: slog.New(slog.DiscardHandler)}, client: client}
 }
 
 func testNode(name string, addresses ...string) *corev1.Node {

@@ -43,7 +43,7 @@ func TestReconfigure(t *testing.T) {
 		string(must(json.Marshal(current))): nil,
 		`{` + kept + `}`:                    nil,
 		`{` + kept + `, "endpoint": "api.example.com", "node": {"name": "node-1"}, "network": {"dnsDomain": "prod.local"}, "kubelet": {"config": {}}}`: nil,
-		`{}`: {"admission: manual -> automatic", "apiServer.extraArgs: - --v=1"},
+		`{}`: {"apiServer.extraArgs: - --v=1"},
 		`{` + kept + `, "kubernetesVersion": "v1.34.3", "extraSANs": ["a.example.com"], "certificates": {"leafLifetime": "48h"}}`: {
 			"kubernetesVersion: 1.33.4 -> 1.34.3", "extraSANs: + a.example.com", "certificates.leafLifetime: 8760h0m0s -> 48h0m0s",
 		},

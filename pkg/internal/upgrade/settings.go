@@ -58,7 +58,7 @@ func fixed() map[string]string {
 // keptWhenAbsent holds for the settings that often come from a flag, the environment or the host, and so are in no file.
 func keptWhenAbsent(path string) bool {
 	switch top, _, _ := strings.Cut(path, "."); top {
-	case "name", "kubernetesVersion", "endpoint", "imageRepository", "releaseURL", "cniReleaseURL", "network", "node":
+	case "name", "kubernetesVersion", "endpoint", "imageRepository", "releaseURL", "cniReleaseURL", "network", "node", "admission":
 		return true
 	}
 	return path == "etcd.external"
