@@ -129,6 +129,12 @@ func (r *Runner) perform(ctx context.Context, order operation.Order) (err error)
 	if r.Settings.Adoption != nil {
 		return operation.ErrKubeadms
 	}
+	// These restart this node's etcd member, which the others must be there to cover.
+	if order.Action == operation.Trust || order.Action == operation.Drop {
+		if err := checkEtcd(ctx, r.Settings.Name, false); err != nil {
+			return err
+		}
+	}
 	keys := certs.Node{Settings: r.Settings, Runtime: r.Runtime}
 	switch order.Action {
 	case operation.Backup:

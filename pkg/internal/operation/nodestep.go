@@ -34,6 +34,7 @@ const (
 	Roll            Action = "Roll"
 	RollKubelets    Action = "RollKubelets"
 	Restart         Action = "Restart"
+	AnnounceCA      Action = "AnnounceCA"
 	PublishCA       Action = "PublishCA"
 	CheckDependents Action = "CheckDependents"
 )

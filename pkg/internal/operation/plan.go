@@ -114,15 +114,16 @@ func (p *planner) rotateCA(rotation RotateCA) {
 	p.check()
 	p.backup()
 	p.add(Step{Name: "Make new authorities on " + p.controlPlane[0], Action: NewAuthorities}, p.controlPlane[0])
+	p.add(Step{Name: "Announce the new CA, and hold new joins", Action: AnnounceCA})
 	p.everywhere(Trust, "Trust both authorities on")
 	p.restart("DaemonSet", names.APIServer)
 	p.everywhere(Reissue, "Reissue the certificates of")
-	p.add(Step{Name: "Publish the new CA", Action: PublishCA})
 	if !rotation.Force {
 		p.add(Step{Name: "Check that no node depends on the old CA", Action: CheckDependents})
 	}
 	p.everywhere(Drop, "Drop the old authorities on")
 	p.restart("DaemonSet", names.APIServer)
+	p.add(Step{Name: "Publish the new CA alone", Action: PublishCA})
 	// Pods read their CA once. The new one has reached their volumes by now.
 	if !p.Settings.Applied.KubeProxy.Disabled {
 		p.restart("DaemonSet", "kube-proxy")

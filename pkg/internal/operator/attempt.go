@@ -78,8 +78,8 @@ func (a *attempt) perform(ctx context.Context, step operation.Step) error {
 		return a.restart(ctx, step)
 	case operation.RebootNode:
 		return a.reboot(ctx, step.Nodes[0].Name)
-	case operation.PublishCA:
-		return a.publishCA(ctx)
+	case operation.AnnounceCA, operation.PublishCA:
+		return a.publishCA(ctx, step.Action == operation.PublishCA)
 	case operation.CheckDependents:
 		return a.checkDependents(ctx)
 	}

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,12 +14,23 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/pki"
 )
 
-// publishCA gives hosts that join the new CA.
-func (a *attempt) publishCA(ctx context.Context) error {
+// publishCA gives hosts that join the new CA. No token is made while it stands beside the old one.
+func (a *attempt) publishCA(ctx context.Context, alone bool) error {
+	next := pki.Certificates([]byte(a.op.Status.CA))
+	if len(next) != 1 {
+		return errors.New("there is no new CA, since the step that makes it was skipped\nabort this Operation, and begin another")
+	}
 	return a.until(ctx, names.ClusterInfoConfigMap, stepPatience, func(ctx context.Context) error {
-		return kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) { cluster.CertificateAuthorityData = []byte(a.op.Status.CA) })
+		return kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) {
+			if known := cluster.CertificateAuthorityData; alone {
+				cluster.CertificateAuthorityData = pki.Bundle(next...)
+			} else if !pki.Holds(known, next[0]) {
+				cluster.CertificateAuthorityData = pki.Bundle(append(pki.Certificates(known), next...)...)
+			}
+		})
 	})
 }
 
