@@ -62,6 +62,18 @@ func TestCoreControlPlane(t *testing.T) {
 		}
 	})
 
+	n.subtest(t, "bad edits stall, also across a power cut, and undo ends them", func(t *testing.T) {
+		n.stall(t, true, map[string]badEdit{
+			"kube-apiserver":          {addFlag("kube-apiserver", "--no-such-flag"), "unknown flag"},
+			"kube-controller-manager": {addFlag("kube-controller-manager", "--kubeconfig=/etc/kubernetes/none.conf"), "none.conf"},
+			"kube-scheduler":          {system + "set image ds/kube-scheduler kube-scheduler=registry.lab.test/none:1", "ImagePull"},
+		})
+	})
+}
+
+func TestControlPlaneDeletions(t *testing.T) {
+	n := newCluster(t)
+
 	n.subtest(t, "deleted pods come back, and the API keeps serving", func(t *testing.T) {
 		n.keepServing(t)
 		n.sh(t, system+"delete pod --wait=false -l 'k8s-app in ("+strings.Join(controlPlane(), ",")+")'")
@@ -78,14 +90,6 @@ func TestCoreControlPlane(t *testing.T) {
 			n.sh(t, "kubectl apply -f "+assetDir+"/manifests/"+name+".yaml")
 		}
 		n.awaitHealthy(t)
-	})
-
-	n.subtest(t, "bad edits stall, also across a power cut, and undo ends them", func(t *testing.T) {
-		n.stall(t, true, map[string]badEdit{
-			"kube-apiserver":          {addFlag("kube-apiserver", "--no-such-flag"), "unknown flag"},
-			"kube-controller-manager": {addFlag("kube-controller-manager", "--kubeconfig=/etc/kubernetes/none.conf"), "none.conf"},
-			"kube-scheduler":          {system + "set image ds/kube-scheduler kube-scheduler=registry.lab.test/none:1", "ImagePull"},
-		})
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestCoreIPv6Host(t *testing.T) {
+func TestIPv6Host(t *testing.T) {
 	n := newCluster(t, ipv6Only)
 	n.startWeb(t)
 	n.sh(t, "kubectl get pod web -o jsonpath='{.status.podIP}' | grep ^fd00:")

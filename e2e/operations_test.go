@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	operationPhase = "kubectl get operations --sort-by .metadata.creationTimestamp -o jsonpath='{.items[-1:].status.phase}'"
-	caFingerprint  = "sha256sum </etc/kubernetes/pki/ca.crt"
+	operationPhase     = "kubectl get operations --sort-by .metadata.creationTimestamp -o jsonpath='{.items[-1:].status.phase}'"
+	kubeletCertificate = "sha256sum </var/lib/kubelet/pki/kubelet-client-current.pem"
+	caFingerprint      = "sha256sum </etc/kubernetes/pki/ca.crt"
 )
 
 // operate is a bootlet command that follows an Operation.
@@ -113,21 +114,20 @@ func TestSteeringOperations(t *testing.T) {
 	})
 
 	f.step(t, "kubectl makes, queues and pauses them, and they go step by step", func(t *testing.T) {
-		const serials = "sha256sum /etc/kubernetes/pki/apiserver.crt /var/lib/kubelet/pki/kubelet-client-current.pem 2>/dev/null || true"
-		before, workersBefore := f.sh(t, serials), worker.sh(t, serials)
+		before := f.sh(t, kubeletCertificate)
 		f.apply(t, "apiVersion: bootlet.io/v1alpha1\nkind: Operation\nmetadata: {name: a}\nspec: {renewCertificates: {}, paused: true}")
 		f.awaitOutput(t, "the pause", operationPhase, "Paused")
 		f.apply(t, "apiVersion: bootlet.io/v1alpha1\nkind: Operation\nmetadata: {name: b}\nspec: {upgrade: {config: {apiVersion: bootlet.io/v1alpha1, kind: Cluster, name: other}}}")
 		f.await(t, "the second to wait", "kubectl get operation b | grep 'Queued.*waits for Operation a'")
 		f.expectFailure(t, `kubectl patch operation b --type merge -p '{"spec":{"upgrade":{"version":"1.34.0"}}}'`, "may change")
 		f.expectFailure(t, operate("certs rotate-ca"), "one runs at a time")
-		f.expectOutput(t, serials, before)
+		f.expectOutput(t, kubeletCertificate, before)
 
-		f.sh(t, operate("operation step")+" | grep 'paused before step 2'")
-		worker.expectOutput(t, serials, workersBefore)
-		f.sh(t, operate("operation resume"))
-		if f.sh(t, serials) == before || worker.sh(t, serials) == workersBefore {
-			t.Error("a node's certificates were not renewed")
+		before = worker.sh(t, kubeletCertificate)
+		fleet{node: f.node}.renewCertificates(t, operate("operation step")+" | grep 'paused before step 2'")
+		worker.expectOutput(t, kubeletCertificate, before)
+		if f.sh(t, operate("operation resume")); worker.sh(t, kubeletCertificate) == before {
+			t.Error("the worker has the certificate that it had")
 		}
 		f.sh(t, "kubectl wait --for condition=Complete operation/a; kubectl wait --for condition=Failed operation/b; kubectl get operation b | grep Refused")
 		f.await(t, "the Events", "kubectl get events --field-selector involvedObject.name=a | grep Succeeded")
@@ -169,10 +169,13 @@ func TestSteeringOperations(t *testing.T) {
 
 	f.step(t, "a broken bootlet reaches one node and costs nothing, and a good one reaches all", func(t *testing.T) {
 		worker.keepContainers(t)
-		f.keepOutput(t, "readlink /opt/bootlet/bin/bootlet | cut -c-8")
+		installed := f.sh(t, "readlink /opt/bootlet/bin/bootlet")
 		f.expectFailure(t, operate("upgrade --bootlet "+f.buildThatExits(t)), worker.Name)
 		f.sh(t, operate("operation abort"))
 		f.awaitHealthy(t)
+		for _, n := range f.all() {
+			n.expectOutput(t, "readlink /opt/bootlet/bin/bootlet", installed)
+		}
 		good := f.goodBuild(t, "good")
 		f.sh(t, operate("upgrade --bootlet "+good))
 		for _, n := range f.all() {
@@ -243,4 +246,45 @@ func TestOperationsOnThreeControlPlaneNodes(t *testing.T) {
 	})
 
 	f.step(t, "the CA is rotated", f.rotateCA)
+}
+
+// TestCoreUpgradeAndRecovery upgrades a cluster that has Secrets, destroys its control plane, and gets it back with no network.
+func TestCoreUpgradeAndRecovery(t *testing.T) {
+	e := newEstate(t, newClusterAt(t, "1.33.4"))
+	f := fleet{e.node, []*node{e.worker}}
+	bundle := e.makeBundle(t, "1.34.3")
+	host := newNode(t, blank)
+	e.copyTo(t, host, bundle)
+	e.stopServices(t, lab.Registry, lab.FileServer)
+
+	e.step(t, "an upgrade by one minor", func(t *testing.T) {
+		// The workload's pods have no owner that would replace them after a drain.
+		e.sh(t, system+`patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
+		t.Log(e.sh(t, operate("upgrade 1.34.3 --bundle "+bundle)+" 2>&1"))
+		f.expectVersion(t, "1.34.3")
+	})
+	e.step(t, "certificates are renewed", func(t *testing.T) { f.renewCertificates(t, operate("certs renew")) })
+
+	e.save(t)
+	e.step(t, "a blank machine takes over", func(t *testing.T) {
+		e.moveToBlankHost(t, host, " --bundle "+bundle)
+		fleet{host, f.workers}.expectVersion(t, "1.34.3")
+	})
+}
+
+// renewCertificates checks that a script leaves each node with a new one, and well.
+func (f fleet) renewCertificates(t *testing.T, script string) {
+	t.Helper()
+	var before []string
+	for _, n := range f.all() {
+		before = append(before, n.sh(t, kubeletCertificate))
+	}
+	f.sh(t, script)
+	for i, n := range f.all() {
+		if n.sh(t, kubeletCertificate) == before[i] {
+			t.Errorf("%s has the certificate that it had", n.Name)
+		}
+	}
+	f.awaitHealthy(t)
+	f.sh(t, "bootlet certs check")
 }

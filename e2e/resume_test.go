@@ -58,7 +58,7 @@ func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
 }
 
 // Each failure must show the component's own words. A run that only timed out would not.
-func TestCoreBootstrapFailsFastAndIsMended(t *testing.T) {
+func TestBootstrapFailsFastAndIsMended(t *testing.T) {
 	n := newNode(t)
 	n.expectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
 	n.expectFailure(t, "bootlet up --kubelet-arg=--no-such-flag", "the kubelet cannot start", "unknown flag: --no-such-flag")

@@ -21,34 +21,14 @@ const (
 	beyondHang = 20 * time.Second
 )
 
-// TestCoreSeat breaks the kubelet in every way, under a workload that must not notice.
+// TestCoreSeat breaks the kubelet, under a workload that must not notice.
 func TestCoreSeat(t *testing.T) {
 	n := newCluster(t)
 	n.startWeb(t)
 	n.keepContainers(t)
 
-	for _, fault := range []struct{ name, script, reason string }{
-		{"exits", "kill -TERM " + seated, "KubeletExited"},
-		{"hangs", "kill -STOP " + seated, "KubeletHung"},
-		{"loses its runner", "kill -9 " + podRunner, "RunnerLost"},
-		{"loses its container", "crictl rm -f $(crictl ps -q --name '^kubelet$')", ""},
-	} {
-		n.subtest(t, "the system kubelet stands in when the pod's "+fault.name, func(t *testing.T) {
-			before := n.status(t).Kubelet
-			starts := n.sh(t, takeovers)
-			n.sh(t, fault.script)
-			n.await(t, "the system kubelet", fmt.Sprintf("[ $(%s) = $((%s+1)) ]", takeovers, starts))
-			n.awaitHealthy(t)
-			if after := n.status(t).Kubelet; after.Pod != before.Pod || after.Fallbacks > before.Fallbacks+1 {
-				t.Errorf("want the same pod back after one fallback: before %+v, after %+v", before, after)
-			}
-			if fault.reason != "" {
-				n.await(t, "the Event", "kubectl get events --field-selector type=Warning,reason="+fault.reason+" -o name | grep -q .")
-			}
-			// Deleting the pod that has the seat must finish, and its replacement must start.
-			n.freshKubeletPod(t)
-		})
-	}
+	n.fallBack(t, seatFault{"exits", "kill -TERM " + seated, "KubeletExited"})
+	n.fallBack(t, seatFault{"hangs", "kill -STOP " + seated, "KubeletHung"})
 
 	n.subtest(t, "a kubelet that keeps failing is quarantined, and everything says so", func(t *testing.T) {
 		pod := n.quarantine(t)
@@ -63,6 +43,23 @@ func TestCoreSeat(t *testing.T) {
 		n.freshKubeletPod(t)
 		n.awaitOutput(t, "the condition", selfHosted, "True")
 	})
+
+	n.subtest(t, "a bad flag stalls its rollout, and undo ends it", func(t *testing.T) {
+		n.keepOutput(t, "echo "+seated)
+		n.sh(t, setKubeletArg("--no-such-flag"))
+		n.await(t, "the reason", system+"get pods -l k8s-app=kubelet -o jsonpath='{..terminated.message}' | grep -q 'unknown flag'")
+		n.sh(t, "kubectl logs web; "+system+"rollout undo ds/kubelet")
+		n.awaitHealthy(t)
+	})
+}
+
+func TestSeatHabits(t *testing.T) {
+	n := newCluster(t)
+	n.startWeb(t)
+	n.keepContainers(t)
+
+	n.fallBack(t, seatFault{"loses its runner", "kill -9 " + podRunner, "RunnerLost"})
+	n.fallBack(t, seatFault{"loses its container", "crictl rm -f $(crictl ps -q --name '^kubelet$')", ""})
 
 	n.subtest(t, "killing the agent or the standby runner disturbs nothing", func(t *testing.T) {
 		n.keepOutput(t, "echo "+seated+"; "+staticPods+"; "+checkpointFiles)
@@ -89,14 +86,6 @@ func TestCoreSeat(t *testing.T) {
 		n.sh(t, "journalctl -u kubelet | grep \" "+seated+" .*Started kubelet\" >/dev/null")
 	})
 
-	n.subtest(t, "a bad flag stalls its rollout, and undo ends it", func(t *testing.T) {
-		n.keepOutput(t, "echo "+seated)
-		n.sh(t, setKubeletArg("--no-such-flag"))
-		n.await(t, "the reason", system+"get pods -l k8s-app=kubelet -o jsonpath='{..terminated.message}' | grep -q 'unknown flag'")
-		n.sh(t, "kubectl logs web; "+system+"rollout undo ds/kubelet")
-		n.awaitHealthy(t)
-	})
-
 	n.subtest(t, "another minor rolls out, becomes the fallback, and restarts nothing", func(t *testing.T) {
 		n.sh(t, system+"set image ds/kubelet kubelet="+lab.KubeletImage("1.33.4"))
 		n.awaitStatus(t, "the new checkpoint", func(s nodeStatus) bool { return s.Kubelet.FallbackVersion == "1.33.4" })
@@ -114,6 +103,28 @@ func TestCoreSeat(t *testing.T) {
 		n.awaitStatus(t, "the first minor again", func(s nodeStatus) bool { return s.Kubelet.FallbackVersion == "1.34.3" })
 		n.awaitHealthy(t)
 		n.awaitWeb(t)
+	})
+}
+
+// seatFault is a script that breaks the kubelet pod, and the Event that follows.
+type seatFault struct{ name, script, reason string }
+
+func (n *node) fallBack(t *testing.T, fault seatFault) {
+	t.Helper()
+	n.subtest(t, "the system kubelet stands in when the pod's "+fault.name, func(t *testing.T) {
+		before := n.status(t).Kubelet
+		starts := n.sh(t, takeovers)
+		n.sh(t, fault.script)
+		n.await(t, "the system kubelet", fmt.Sprintf("[ $(%s) = $((%s+1)) ]", takeovers, starts))
+		n.awaitHealthy(t)
+		if after := n.status(t).Kubelet; after.Pod != before.Pod || after.Fallbacks > before.Fallbacks+1 {
+			t.Errorf("want the same pod back after one fallback: before %+v, after %+v", before, after)
+		}
+		if fault.reason != "" {
+			n.await(t, "the Event", "kubectl get events --field-selector type=Warning,reason="+fault.reason+" -o name | grep -q .")
+		}
+		// Deleting the pod that has the seat must finish, and its replacement must start.
+		n.freshKubeletPod(t)
 	})
 }
 

@@ -58,7 +58,7 @@ func components(facts Facts) []Component {
 		return append(all, adoptedKubelets(facts))
 	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
-		component := Component{Name: name, Message: "its DaemonSet is missing; apply it again from the asset directory"}
+		component := Component{Name: name, Message: "its DaemonSet is missing; run bootlet recover on a control-plane node"}
 		if i := slices.IndexFunc(facts.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
 			component.Healthy, component.Message = RolledOut(facts.DaemonSets[i])
 		}
