@@ -19,6 +19,8 @@ const (
 
 	nodeName = "bench"
 	patience = 5 * time.Minute
+
+	podsReady = "kubectl wait --for=condition=Ready pods --all -A --timeout=10s"
 )
 
 // cluster is one run of one tool, on nodes of its own.
@@ -101,8 +103,7 @@ func (c *cluster) remove(ctx context.Context) (err error) {
 
 // settle waits for a whole cluster: every pod Ready, and Service DNS answering.
 func (c *cluster) settle(ctx context.Context) error {
-	script := `kubectl wait --for=condition=Ready pods --all -A --timeout=10s
-kubectl exec first -- nslookup kubernetes.default.svc.cluster.local`
+	script := podsReady + "\nkubectl exec first -- nslookup kubernetes.default.svc.cluster.local"
 	if c.tool == bootlet {
 		script = "bootlet status --wait\n" + script
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 )
 
@@ -48,16 +49,37 @@ const (
 	paceCPU        figure = "scale: controller's CPU, s"
 	paceMemory     figure = "scale: controller's peak memory above idle, MiB"
 	paceCalls      figure = "scale: controller's API calls"
+
+	blankReturns figure = "blank host to the command's return, s"
+	blankHealthy figure = "blank host to a healthy status, s"
+
+	snapshotSize figure = "backup: snapshot, MB"
+	saveTime     figure = "backup: save, s"
+	saveHeap     figure = "backup: save's peak heap, MiB"
+	restoreTime  figure = "backup: check and restore, s"
+	recoverTime  figure = "backup: the whole of recover, s"
+	recoverHeap  figure = "backup: recover's peak heap, MiB"
+
+	minorTime   figure = "minor upgrade: until the Node is new and Ready, s"
+	minorSent   figure = "minor upgrade: a steady client's requests"
+	minorFailed figure = "minor upgrade: its failed requests"
+	minorGap    figure = "minor upgrade: its longest gap between successes, s"
 )
 
 // The sides of a figure that sets bootlet against itself.
 const (
 	small = "small cluster"
 	large = "large cluster"
+
+	smallEtcd = "100 MB etcd"
+	largeEtcd = "1 GB etcd"
+
+	upSide      = "up"
+	recoverSide = "recover"
 )
 
 type series struct {
-	// side is a tool, or a size of cluster.
+	// side is a tool, a command, or a size.
 	side   string
 	figure figure
 }
@@ -70,7 +92,7 @@ func (s samples) record(side string, name figure, value float64) {
 	s[key] = append(s[key], value)
 }
 
-// A row sets one of bootlet's figures against one of kubeadm's, or a large cluster's against a small one's.
+// A row sets one of bootlet's figures against one of kubeadm's, or against its own on another side.
 type row struct {
 	// label replaces the name of bootlet's figure.
 	label        figure
@@ -79,6 +101,8 @@ type row struct {
 	goal *float64
 	// always holds every sample to the goal, and not just the median.
 	always bool
+	// both makes the goal a bound on every sample of either side, instead of on their ratio.
+	both bool
 }
 
 func rows() []row {
@@ -110,6 +134,10 @@ func rows() []row {
 		{ours: cutGap, goal: new(10.0)},
 		{ours: partitionGap, goal: new(10.0)},
 		{ours: arrivalTraffic},
+		{ours: minorTime, theirs: minorTime, goal: new(1.0)},
+		{ours: minorSent, theirs: minorSent},
+		{ours: minorFailed, theirs: minorFailed},
+		{ours: minorGap, theirs: minorGap},
 	}
 }
 
@@ -122,5 +150,28 @@ func sizeRows() []row {
 		{ours: paceCPU, theirs: paceCPU, goal: new(growth)},
 		{ours: paceMemory, theirs: paceMemory, goal: new(growth)},
 		{ours: paceCalls, theirs: paceCalls, goal: new(growth)},
+	}
+}
+
+func recoverRows() []row {
+	return []row{
+		{ours: blankReturns, theirs: blankReturns},
+		{ours: blankHealthy, theirs: blankHealthy, goal: new(1.3)},
+	}
+}
+
+// backupRows hold the times to the ratio of the snapshots' real sizes.
+func backupRows(figures samples) []row {
+	var growth *float64
+	if most, least := figures[series{largeEtcd, snapshotSize}], figures[series{smallEtcd, snapshotSize}]; len(most) > 0 && len(least) > 0 {
+		growth = new(math.Round(100*median(most)/median(least)) / 100)
+	}
+	return []row{
+		{ours: snapshotSize, theirs: snapshotSize},
+		{ours: saveTime, theirs: saveTime, goal: growth},
+		{ours: restoreTime, theirs: restoreTime, goal: growth},
+		{ours: recoverTime, theirs: recoverTime},
+		{ours: saveHeap, theirs: saveHeap, goal: new(150.0), both: true},
+		{ours: recoverHeap, theirs: recoverHeap, goal: new(150.0), both: true},
 	}
 }

@@ -26,6 +26,7 @@ const (
 	taskFallback  = "fallback"
 	taskWrites    = "writes"
 	taskScale     = "scale"
+	taskFill      = "fill"
 )
 
 // copyProgram puts one of this machine's programs on the node's PATH.
@@ -77,6 +78,12 @@ func inside(ctx context.Context, task string, args []string) error {
 			return err
 		}
 		return answer(samplePacing(ctx, nodes))
+	case task == taskFill && len(args) == 1:
+		size, err := strconv.ParseInt(args[0], 10, 64)
+		if err != nil {
+			return err
+		}
+		return answer(fillEtcd(ctx, etcdAddress, etcdKeys, size))
 	}
 	return fmt.Errorf("no task is called %s", task)
 }

@@ -78,10 +78,17 @@ func runJoin(ctx context.Context, n *lab.Node, command string) error {
 
 func (c *cluster) workerIsReady(ctx context.Context) error {
 	node, err := c.client.CoreV1().Nodes().Get(ctx, workerName, metav1.GetOptions{})
-	if err == nil && !slices.ContainsFunc(node.Status.Conditions, func(condition corev1.NodeCondition) bool {
+	if err != nil {
+		return err
+	}
+	return checkReady(node)
+}
+
+func checkReady(node *corev1.Node) error {
+	if !slices.ContainsFunc(node.Status.Conditions, func(condition corev1.NodeCondition) bool {
 		return condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue
 	}) {
 		return fmt.Errorf("it is not Ready: %v", node.Status.Conditions)
 	}
-	return err
+	return nil
 }

@@ -47,7 +47,8 @@ func parseFlags() settings {
 	var s settings
 	flag.IntVar(&s.runs, "runs", 3, "clusters to make with each tool")
 	flag.DurationVar(&s.idleWindow, "idle", time.Minute, "length of each sample of idle and of traffic")
-	listFlag(&s.sections, "sections", "up", "idle", "probe", "kill", "hang", "power", "join", "rollout", "traffic", "failover", "scale")
+	listFlag(&s.sections, "sections", "up", "idle", "probe", "kill", "hang", "power", "join", "rollout", "traffic", "failover", "scale",
+		"recover", "backup", "upgrade")
 	listFlag(&s.tools, "tools", kubeadm, bootlet)
 	flag.Parse()
 	if s.runs < 1 || s.idleWindow < time.Second || flag.NArg() > 0 {
@@ -83,28 +84,47 @@ func bench(ctx context.Context, s settings) error {
 	return errors.Join(err, report(os.Stdout, figures, s))
 }
 
-func measureAll(ctx context.Context, l *lab.Lab, figures samples, s settings) error {
-	// These two are measured once, on nodes of their own.
-	apart := map[string]func(*cluster, context.Context) error{"failover": (*cluster).failover, "scale": (*cluster).scale}
-	needsRuns := slices.ContainsFunc(s.sections, func(name string) bool { return apart[name] == nil })
-	for run := 1; needsRuns && run <= s.runs; run++ {
+// measureAll goes on after a failure with all that has nodes of its own.
+func measureAll(ctx context.Context, l *lab.Lab, figures samples, s settings) (err error) {
+	// These are measured once, on nodes of their own.
+	apart := map[string]struct {
+		measure func(*cluster, context.Context) error
+		tools   []string
+	}{
+		"failover": {(*cluster).failover, []string{bootlet}},
+		"scale":    {(*cluster).scale, []string{bootlet}},
+		"recover":  {(*cluster).recovery, []string{bootlet}},
+		"backup":   {(*cluster).backup, []string{bootlet}},
+		"upgrade":  {(*cluster).minorUpgrade, []string{kubeadm, bootlet}},
+	}
+	needsRuns := slices.ContainsFunc(s.sections, func(name string) bool { return apart[name].measure == nil })
+	for run := 1; needsRuns && run <= s.runs && err == nil; run++ {
 		for _, tool := range s.tools {
-			fmt.Fprintf(os.Stderr, "run %d of %d: %s\n", run, s.runs, tool)
 			c := &cluster{lab: l, tool: tool, figures: figures}
-			if err := c.measure(ctx, s, run == 1); err != nil {
-				return fmt.Errorf("%s: %w", tool, err)
-			}
+			name := fmt.Sprintf("run %d of %d: %s", run, s.runs, tool)
+			err = errors.Join(err, attempt(ctx, name, func() error { return c.measure(ctx, s, run == 1) }))
 		}
 	}
 	for _, name := range s.sections {
-		if apart[name] == nil || !slices.Contains(s.tools, bootlet) {
-			continue
+		for _, tool := range s.tools {
+			if section := apart[name]; slices.Contains(section.tools, tool) {
+				c := &cluster{lab: l, tool: tool, figures: figures}
+				err = errors.Join(err, attempt(ctx, name+": "+tool, func() error { return errors.Join(section.measure(c, ctx), c.remove(ctx)) }))
+			}
 		}
-		fmt.Fprintln(os.Stderr, name)
-		c := &cluster{lab: l, tool: bootlet, figures: figures}
-		if err := errors.Join(apart[name](c, ctx), c.remove(ctx)); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
+	}
+	return errors.Join(err, ctx.Err())
+}
+
+// attempt announces a measurement, and names it in its error. After an interrupt it begins none.
+func attempt(ctx context.Context, name string, measure func() error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	fmt.Fprintln(os.Stderr, name)
+	if err := measure(); err != nil {
+		fmt.Fprintln(os.Stderr, "  failed; the reason follows the report")
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 const method = `
 Kubernetes %s, %d cores. Medians (least-most) of %d runs; idle windows of %s, in the first run.
+The sections failover, scale, recover, backup and upgrade run once.
 Both start on a fresh node with containerd and every image, and end with kube-proxy, CoreDNS and a bridge network.
 Neither has a kubelet or CNI plugins: each downloads, verifies and installs them from the lab's file server, on the clock.
 `
@@ -27,7 +28,12 @@ func report(out io.Writer, figures samples, s settings) error {
 	if took := figures[series{kubeadm, joinInstall}]; len(took) > 0 {
 		fmt.Fprintf(out, "It is %.2f s of kubeadm's join. A bootlet worker takes its kubelet from the control plane.\n", median(took))
 	}
-	return errors.Join(printTable(out, figures, bootlet, kubeadm, rows()), printTable(out, figures, large, small, sizeRows()))
+	return errors.Join(
+		printTable(out, figures, bootlet, kubeadm, rows()),
+		printTable(out, figures, large, small, sizeRows()),
+		printTable(out, figures, recoverSide, upSide, recoverRows()),
+		printTable(out, figures, largeEtcd, smallEtcd, backupRows(figures)),
+	)
 }
 
 // printTable leaves out the rows that were not measured, and prints nothing if none was.
@@ -53,7 +59,9 @@ func (r row) judge(ours, theirs []float64) (ratio, verdict string) {
 	if r.always {
 		value = slices.Max(ours)
 	}
-	if r.theirs != "" {
+	if r.both {
+		value = slices.Max(slices.Concat(ours, theirs))
+	} else if r.theirs != "" {
 		value /= median(theirs)
 		ratio, unit = fmt.Sprintf("%.2f", value), "x"
 	}

@@ -37,3 +37,25 @@ func TestALargeClusterIsSetAgainstASmallOne(t *testing.T) {
 		t.Errorf("got:\n%s", &out)
 	}
 }
+
+func TestABackupIsHeldToItsRealGrowthAndEachHeapToTheLimit(t *testing.T) {
+	figures := samples{
+		{smallEtcd, snapshotSize}: {110}, {largeEtcd, snapshotSize}: {1000},
+		{smallEtcd, saveTime}: {1}, {largeEtcd, saveTime}: {9.5},
+		{smallEtcd, saveHeap}: {151}, {largeEtcd, saveHeap}: {20},
+		{smallEtcd, restoreTime}: {2},
+	}
+	var out strings.Builder
+	if err := report(&out, figures, settings{}); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []figure{
+		saveTime + " 9.50 1.00 9.50 at most 9.09x: MISSED",
+		saveHeap + " 20.00 151.00 - at most 150: MISSED",
+		restoreTime + " - 2.00 - -",
+	} {
+		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), string(want)) {
+			t.Errorf("%q is not in:\n%s", want, &out)
+		}
+	}
+}

@@ -48,9 +48,7 @@ func (c *cluster) upgrade(ctx context.Context) error {
 	}
 	c.record(requestsSent, float64(requests.Sent))
 	c.record(requestsFailed, float64(len(requests.Failures)))
-	for _, failure := range requests.Failures[:min(3, len(requests.Failures))] {
-		fmt.Fprintln(os.Stderr, "    "+failure)
-	}
+	requests.printFirstFailures()
 	for i, n := range nodes {
 		after, err := readNodeState(ctx, n)
 		if err != nil {

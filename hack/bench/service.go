@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -49,6 +50,16 @@ type requestCount struct {
 	Failures []string
 }
 
+func (c *requestCount) fail(err error) {
+	c.Failures = append(c.Failures, time.Now().Format(time.StampMilli)+": "+err.Error())
+}
+
+func (c *requestCount) printFirstFailures() {
+	for _, failure := range c.Failures[:min(3, len(c.Failures))] {
+		fmt.Fprintln(os.Stderr, "    "+failure)
+	}
+}
+
 // sendRequests begins once both replicas have answered. Each request has a connection of its own, and is not retried.
 func sendRequests(ctx context.Context, url string, begin beginner) (count requestCount, err error) {
 	client := &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
@@ -69,7 +80,7 @@ func sendRequests(ctx context.Context, url string, begin beginner) (count reques
 	for stopped := begin(nil); err == nil && !stopped(); err = sleep(ctx, requestPace) {
 		count.Sent++
 		if _, err := get(ctx, client, url); err != nil {
-			count.Failures = append(count.Failures, time.Now().Format(time.StampMilli)+": "+err.Error())
+			count.fail(err)
 		}
 	}
 	return count, err
