@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bootlet/bootlet/hack/lab"
 )
 
 const (

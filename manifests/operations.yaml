@@ -37,16 +37,17 @@ spec:
                 - rule: "[has(self.upgrade), has(self.renewCertificates), has(self.rotateCA), has(self.reboot), has(self.bootlet)].exists_one(given, given)"
                   message: give exactly one of upgrade, renewCertificates, rotateCA, reboot and bootlet
                 - rule: >-
-                    self.?upgrade == oldSelf.?upgrade && has(self.renewCertificates) == has(oldSelf.renewCertificates) &&
-                    self.?rotateCA == oldSelf.?rotateCA && self.?reboot == oldSelf.?reboot && self.?bootlet == oldSelf.?bootlet &&
-                    self.?dryRun.orValue(false) == oldSelf.?dryRun.orValue(false)
-                  message: only paused, stopAfter, retry, skip and abort may change; make a new Operation instead
+                    has(self.upgrade) == has(oldSelf.upgrade) && has(self.renewCertificates) == has(oldSelf.renewCertificates) &&
+                    has(self.rotateCA) == has(oldSelf.rotateCA) && has(self.reboot) == has(oldSelf.reboot) &&
+                    (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)
+                  message: &fixed only paused, stopAfter, retry, skip and abort may change; make a new Operation instead
               properties:
                 upgrade:
                   description: Moves the cluster to another version, other settings, or both.
                   type: object
                   x-kubernetes-validations:
                     - {rule: has(self.version) || has(self.config), message: give a version or a config}
+                    - {rule: self == oldSelf, message: *fixed}
                   properties:
                     version: {type: string, maxLength: 64, pattern: '^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$'}
                     via: {description: The releases of the minors on the way., type: array, maxItems: 16, items: {type: string, maxLength: 64}}
@@ -57,11 +58,13 @@ spec:
                 rotateCA:
                   description: Replaces the cluster's authorities.
                   type: object
+                  x-kubernetes-validations: [{rule: self == oldSelf, message: *fixed}]
                   properties:
                     force: {description: Drop the old ones even while a node depends on them., type: boolean}
                 reboot:
                   description: Drains and reboots nodes, one at a time.
                   type: object
+                  x-kubernetes-validations: [{rule: self == oldSelf, message: *fixed}]
                   properties:
                     nodes: {description: "All, if none is named.", type: array, maxItems: 5000, items: {type: string, maxLength: 253}}
                     drainTimeout: {type: string, maxLength: 24, pattern: '^(\d{1,5}(\.\d{1,9})?(ms|s|m|h))+$'}
@@ -69,6 +72,7 @@ spec:
                 bootlet:
                   description: Replaces bootlet on every node.
                   type: object
+                  x-kubernetes-validations: [{rule: self == oldSelf, message: *fixed}]
                   required: [builds]
                   properties:
                     builds: {{ template "binaries" }}
