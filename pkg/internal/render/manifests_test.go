@@ -210,13 +210,23 @@ func TestImagesAreThoseOfTheManifests(t *testing.T) {
 func TestLeastRights(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	for path, text := range contents(t, filepath.Join(dir, ManifestsDir)) {
-		for _, word := range []string{"cluster-admin", "system:masters", `"*"`, "secrets]", "PRIVATE KEY"} {
+		for _, word := range []string{"cluster-admin", "system:masters", `"*"`, "PRIVATE KEY"} {
 			if strings.Contains(text, word) {
 				t.Errorf("%s holds %s", path, word)
 			}
 		}
 	}
 	all := objects(t, dir)
+	for _, object := range all {
+		rules, _, _ := unstructured.NestedSlice(object.Object, "rules")
+		for _, rule := range rules {
+			resources, _, _ := unstructured.NestedStringSlice(rule.(map[string]any), "resources")
+			only, _, _ := unstructured.NestedStringSlice(rule.(map[string]any), "resourceNames")
+			if slices.Contains(resources, "secrets") && (object.GetName() != "bootlet:controller" || !slices.Equal(only, []string{names.SettingsSecret})) {
+				t.Errorf("%s %s reaches Secrets: %v", object.GetKind(), object.GetName(), rule)
+			}
+		}
+	}
 	for _, name := range []string{names.RoutesConfigMap, names.LeadersConfigMap} {
 		if data := find[corev1.ConfigMap](t, all, "ConfigMap", name).Data; data != nil {
 			t.Errorf("%s claims data: %v", name, data)

@@ -65,7 +65,7 @@ func TestANewSANChangesOneCertificate(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
 	must(t, Render(dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} }), noon()))
-	if got := changed(before, contents(t, dir)); !slices.Equal(got, []string{"manifests/bootlet-controller.yaml", recordName, "tls/apiserver.crt"}) {
+	if got := changed(before, contents(t, dir)); !slices.Equal(got, []string{"manifests/bootlet-controller.yaml", "manifests/settings.yaml", recordName, "tls/apiserver.crt"}) {
 		t.Errorf("changed %v", got)
 	}
 }
