@@ -68,7 +68,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [watch, patch]
+    verbs: [watch, patch, delete]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]

@@ -17,6 +17,7 @@ func newNodeReboot() *cobra.Command {
 		Use:   "reboot NODE... | --all",
 		Short: "Drain, reboot and uncordon nodes, one at a time",
 		Long:  "Drain, reboot and uncordon nodes, one at a time: workers first, and a control-plane node only while etcd can do without it.",
+		Args:  cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return usageError{errors.New("name the nodes, or pass --all")}

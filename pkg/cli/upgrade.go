@@ -66,10 +66,15 @@ func newUpgrade() *cobra.Command {
 func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err error) {
 	u := operation.Upgrade{Via: f.via}
 	if len(args) > 0 {
-		if _, err := assets.ForVersion(args[0]); err != nil {
+		if _, err := assets.ForVersion(args[0]); err != nil && strings.Count(args[0], ".") < 2 {
+			return usageError{err}
+		} else if err != nil {
 			return err
 		}
 		u.Version = strings.TrimPrefix(args[0], "v")
+	}
+	if u.Version == "" && len(f.bundles) > 0 {
+		return usageError{errors.New("--bundle needs the version to upgrade to")}
 	}
 	if f.config != "" {
 		if u.Config, err = upgrade.ReadFile(f.config); err != nil {
@@ -88,9 +93,6 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 		bundles = append(bundles, opened)
 		u.Bundles = append(u.Bundles, operation.Binary{Version: opened.KubernetesVersion, Arch: opened.Arch, SHA256: opened.Digest})
 		u.Kubelets = append(u.Kubelets, operation.Binary{Version: opened.KubernetesVersion, Arch: opened.Arch, SHA256: opened.KubeletSHA256})
-	}
-	if u.Version == "" && len(bundles) > 0 {
-		return usageError{errors.New("--bundle needs the version to upgrade to")}
 	}
 	for _, b := range u.Bundles {
 		if b.Version != u.Version && !slices.Contains(u.Via, b.Version) {

@@ -111,8 +111,8 @@ func (c *controller) publishEndpoints(ctx context.Context, choose func(published
 	return err
 }
 
-// PublishServers tells the nodes where the API servers are, from outside the controller.
-func PublishServers(ctx context.Context, client kubernetes.Interface) error {
+// PublishServers tells the nodes where the API servers are, from outside the controller. The Node at own may be yet to come.
+func PublishServers(ctx context.Context, client kubernetes.Interface, own string) error {
 	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
 	if err != nil {
 		return err
@@ -121,5 +121,5 @@ func PublishServers(ctx context.Context, client kubernetes.Interface) error {
 	for i := range list.Items {
 		nodes = append(nodes, &list.Items[i])
 	}
-	return (&controller{client: client}).publish(ctx, names.ServersConfigMap, apiproxy.ServersKey, serversOf(nodes))
+	return (&controller{client: client}).publish(ctx, names.ServersConfigMap, apiproxy.ServersKey, slices.Compact(slices.Sorted(slices.Values(append(serversOf(nodes), own)))))
 }

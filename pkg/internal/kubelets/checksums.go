@@ -24,7 +24,8 @@ import (
 // spareTimeout bounds the look for a checksum that no node needs yet.
 const spareTimeout = 10 * time.Second
 
-func isArch(text string) bool { return regexp.MustCompile(`^[a-z][a-z0-9]{1,15}$`).MatchString(text) }
+// IsArch reports whether text, which may be a node's, can name an architecture.
+func IsArch(text string) bool { return regexp.MustCompile(`^[a-z][a-z0-9]{1,15}$`).MatchString(text) }
 
 // ParseChecksums reads ARCH=HEX pairs.
 func ParseChecksums(pairs []string) (map[string]string, error) {
@@ -33,7 +34,7 @@ func ParseChecksums(pairs []string) (map[string]string, error) {
 		arch, sha, _ := strings.Cut(strings.ToLower(pair), "=")
 		arch, sha = strings.TrimSpace(arch), strings.TrimSpace(sha)
 		switch {
-		case !isArch(arch) || arch == "aarch64" || !store.IsDigest(sha):
+		case !IsArch(arch) || arch == "aarch64" || !store.IsDigest(sha):
 			return nil, fmt.Errorf("%.100q is not ARCH=HEX\nwrite an architecture such as amd64 or arm64, then = and the 64 hex digits of its kubelet's SHA-256", pair)
 		case checksums[arch] != "" && checksums[arch] != sha:
 			return nil, fmt.Errorf("%s has two checksums\ngive one", arch)
@@ -65,7 +66,7 @@ func (a Admin) checksums(ctx context.Context, s snapshot, set *appsv1.DaemonSet,
 	maps.Copy(checksums, u.Checksums)
 	for _, node := range s.objects.Nodes {
 		arch := archOf(node)
-		if checksums[arch] != "" || !isArch(arch) {
+		if checksums[arch] != "" || !IsArch(arch) {
 			continue
 		}
 		if checksums[arch], err = downloader.KubeletSHA256(ctx, baseURL, u.Version, arch); err != nil {
@@ -104,7 +105,7 @@ func offlineChecksums(s snapshot, set *appsv1.DaemonSet, u Upgrade) (map[string]
 	maps.Copy(checksums, u.Checksums)
 	for _, node := range s.objects.Nodes {
 		inPool := u.Pool == "" || node.Labels[names.PoolLabel] == u.Pool
-		if arch := archOf(node); inPool && isArch(arch) && checksums[arch] == "" {
+		if arch := archOf(node); inPool && IsArch(arch) && checksums[arch] == "" {
 			return nil, fmt.Errorf("no checksum of kubelet %s for %s, which node %s needs\n"+
 				"give the one that 'bootlet bundle verify' shows with --sha256 %[2]s=HEX, then run the command with that architecture's bundle too", u.Version, arch, node.Name)
 		}

@@ -2,11 +2,11 @@ package kubelets
 
 import (
 	"encoding/json"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
@@ -79,7 +79,7 @@ func (n standing) judge(alone, controllerRuns bool) (rollout.State, string) {
 		return rollout.StateWaiting, "the controller"
 	case step.State != rollout.StateDone:
 		return step.State, step.Why
-	case !isReady(step.Pod):
+	case !kube.PodReady(step.Pod):
 		return StateFinishing, "its pod to be Ready"
 	case !alone:
 		return StateFinishing, "its old pod to go"
@@ -128,10 +128,4 @@ func reportOf(node *corev1.Node) report.Kubelet {
 		return report.Kubelet{}
 	}
 	return own.Kubelet
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -38,8 +38,10 @@ func (r *Runner) fetch(ctx context.Context, order operation.Order) error {
 	}
 	for _, kubelet := range order.Kubelets {
 		if kubelet.SHA256 == "" {
-			if kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Settings.ReleaseURL, kubelet.Version, kubelet.Arch); err != nil {
+			if kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Settings.ReleaseURL, kubelet.Version, kubelet.Arch); err != nil && kubelet.Arch == runtime.GOARCH {
 				return err
+			} else if err != nil {
+				continue // the nodes of that architecture then fail, and in their own name
 			}
 			r.record.Answer.Kubelets = append(r.record.Answer.Kubelets, kubelet)
 		}

@@ -3,11 +3,13 @@ package nodestep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/certs"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
@@ -37,6 +39,9 @@ type record struct {
 func recordFile() statefile.File[record] {
 	return statefile.File[record]{Dir: node.State(), Name: "step.json", Version: 1}
 }
+
+// Forget keeps the next agent from going on with the last order.
+func Forget() error { return errors.Join(recordFile().Remove(), atomicfile.Remove(lastGoodEtcd)) }
 
 // Runner carries out one order at a time.
 type Runner struct {

@@ -15,9 +15,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/operation"
 )
 
-// errUnwanted ends an attempt whose step was skipped, or whose Operation was aborted or deleted.
-var errUnwanted = errors.New("the step is no longer wanted") //nolint:gochecknoglobals // a sentinel
-
 // stepPatience bounds each wait of a step. It is counted by this controller alone, so an outage fails nothing.
 const stepPatience = 15 * time.Minute
 
@@ -27,7 +24,7 @@ type attempt struct {
 	id     string
 	op     *operation.Operation
 	number int
-	cancel context.CancelCauseFunc
+	cancel context.CancelFunc
 	ended  chan struct{}
 
 	mu      sync.Mutex
@@ -48,7 +45,7 @@ func (o *Operator) begin(ctx context.Context, op *operation.Operation) *attempt 
 	i := op.Status.Current()
 	a := &attempt{Operator: o, id: attemptID(op), op: op, number: i + 1, ended: make(chan struct{}), step: op.Status.Steps[i], learned: op.Status.Learned}
 	a.step.Nodes = slices.Clone(a.step.Nodes)
-	ctx, a.cancel = context.WithCancelCause(ctx)
+	ctx, a.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(a.ended)
 		err := a.perform(ctx, op.Status.Steps[i])

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +47,7 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 	}
 	objects := rollout.Objects{}
 	for i := range pods.Items {
-		if isReady(&pods.Items[i]) {
+		if kube.PodReady(&pods.Items[i]) {
 			objects.Pods = append(objects.Pods, &pods.Items[i])
 		}
 	}
@@ -75,8 +74,4 @@ func (o *Operator) settings(ctx context.Context) (*corev1.Secret, operation.Sett
 		return nil, settings, refusal{err}
 	}
 	return secret, settings, nil
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }

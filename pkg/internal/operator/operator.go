@@ -36,8 +36,9 @@ type Operator struct {
 
 	due     wake.Signal
 	running *attempt
-	// ordering says that some node may still have a NodeStep.
+	// ordering says that some node may still have a NodeStep, or a reboot's cordon.
 	ordering bool
+	attended bool
 }
 
 // Run works until ctx ends.
@@ -112,15 +113,15 @@ func (o *Operator) next(ctx context.Context, op, turn *operation.Operation) (ope
 // attend makes the attempt that runs be that of op's current step, or none for nil.
 func (o *Operator) attend(term, ctx context.Context, op *operation.Operation) error {
 	if o.running != nil && (op == nil || o.running.id != attemptID(op)) {
-		o.running.cancel(errUnwanted)
+		o.running.cancel()
 		<-o.running.ended
 		o.running, o.ordering = nil, true
-	} else if o.running == nil && op != nil && o.ordering {
+	} else if op != nil && !o.attended {
 		// A new controller finds the orders of this very attempt.
 		o.ordering = false
 	}
-	if o.ordering {
-		if err := o.Operations.WithdrawAll(ctx); err != nil {
+	if o.attended = true; o.ordering {
+		if err := errors.Join(o.Operations.WithdrawAll(ctx), o.liftCordons(ctx)); err != nil {
 			return err
 		}
 		o.ordering = false

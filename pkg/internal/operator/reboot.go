@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
@@ -23,8 +24,8 @@ const (
 // reboot may be begun again by the controller that the reboot itself has restarted.
 func (a *attempt) reboot(ctx context.Context, name string) (err error) {
 	defer func() {
-		// A controller that merely ends leaves the cordon to the next.
-		if ctx.Err() == nil || errors.Is(context.Cause(ctx), errUnwanted) {
+		// What ends an attempt from outside also sees to its cordon.
+		if ctx.Err() == nil {
 			err = errors.Join(err, drain.Uncordon(ctx, a.Client, name, cordoner))
 		}
 	}()
@@ -70,4 +71,18 @@ func (a *attempt) makeWay(ctx context.Context, object *corev1.Node, spare bool, 
 		return err
 	}
 	return drain.Evict(ctx, a.Client, object.Name, a.note)
+}
+
+// liftCordons undoes those of a reboot that was aborted, skipped or deleted.
+func (o *Operator) liftCordons(ctx context.Context) error {
+	cordoned, err := o.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+	if err != nil {
+		return err
+	}
+	for _, n := range cordoned.Items {
+		if n.Annotations[names.CordonAnnotation] == cordoner {
+			err = errors.Join(err, drain.Uncordon(ctx, o.Client, n.Name, cordoner))
+		}
+	}
+	return err
 }

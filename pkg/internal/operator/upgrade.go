@@ -50,7 +50,7 @@ func (a *attempt) fetch(ctx context.Context, step operation.Step) error {
 		}
 		order.Images = append(order.Images, images...)
 		for _, n := range facts.Nodes {
-			if !slices.ContainsFunc(order.Kubelets, func(k operation.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }) {
+			if kubelets.IsArch(n.Arch) && !slices.ContainsFunc(order.Kubelets, func(k operation.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }) {
 				order.Kubelets = append(slices.Clone(order.Kubelets), operation.Binary{Version: later.Version, Arch: n.Arch})
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
@@ -126,9 +127,9 @@ func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev
 		case host != nil && rollout.IsAway(host) && !names.IsControlPlane(host.Labels):
 			away++
 		case pod.DeletionTimestamp != nil:
-		case pod.Labels["pod-template-generation"] != set.Annotations[appsv1.DeprecatedTemplateGeneration]:
+		case !kube.OfPresentTemplate(&pod, set):
 			old = append(old, pod)
-		case isReady(&pod):
+		case kube.PodReady(&pod):
 			updated++
 		default:
 			if err := w.judge(ctx, &pod); err != nil {

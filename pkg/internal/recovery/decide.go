@@ -47,8 +47,12 @@ func decide(f findings, id string) (journal, error) {
 	case f.QuorumLost:
 		next.Etcd = fromSurvivor
 	}
+	if next.Etcd != keepEtcd && f.Quorum == hasQuorum && f.Members > 1 {
+		return journal{}, errors.New("etcd has a quorum, and going on alone would split the cluster in two\n" +
+			"take a dead node out with 'bootlet node remove'; to go back to a backup, reset the other control-plane nodes first")
+	}
 	earlier := f.Unfinished
-	if earlier.ID != "" && earlier.Etcd == next.Etcd && earlier.Backup == next.Backup && (next.Etcd != keepEtcd || !earlier.Pivoted) {
+	if earlier.ID != "" && earlier.Etcd == next.Etcd && earlier.Backup == next.Backup && (!earlier.Pivoted || next.Etcd != keepEtcd && f.Quorum != noQuorum) {
 		return earlier, nil
 	}
 	if next.Etcd == keepEtcd && earlier.Etcd != keepEtcd && !earlier.Forgotten {
@@ -87,8 +91,6 @@ func (f findings) missing() error {
 	case f.ExternalEtcd:
 	case !f.HasData:
 		return errors.New("etcd's data is missing from " + node.EtcdDataDir + otherwise)
-	case f.QuorumLost && f.Quorum == hasQuorum && f.Members > 1:
-		return errors.New("etcd has a quorum, and going on alone would split the cluster in two\ntake a dead node out with 'bootlet node remove'")
 	case !f.QuorumLost && f.Quorum == noQuorum:
 		return errors.New(lostQuorum)
 	}

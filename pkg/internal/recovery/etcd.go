@@ -31,7 +31,7 @@ import (
 const (
 	// restoreDir is on etcd's own disk, and inside its container's view.
 	restoreDir = node.EtcdDataDir + "/restoring"
-	// leastBump is more writes than a cluster makes between two backups.
+	// leastBump is for a clock that has gone back. It is more writes than a cluster makes between two backups.
 	leastBump = 1_000_000_000
 	// revisionsPerMillisecond is more than etcd can write.
 	revisionsPerMillisecond = 100
@@ -40,7 +40,10 @@ const (
 // bump takes a restored revision past any that a client has seen. It follows the clock, so that
 // restoring one backup twice, or an older after a newer, still moves forward.
 func bump(revision int64, now time.Time) int64 {
-	return max(leastBump, now.UnixMilli()*revisionsPerMillisecond-revision)
+	if byClock := now.UnixMilli()*revisionsPerMillisecond - revision; byClock > 0 {
+		return byClock
+	}
+	return leastBump
 }
 
 // replaceEtcd makes a snapshot a cluster of one, with the tools in etcd's own image.

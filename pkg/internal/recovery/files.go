@@ -19,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/nodestep"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -31,8 +32,7 @@ const workDir = node.StateDir + "/recovery"
 
 // fetch gets all that takes a network, while whatever still runs carries on.
 func (r *run) fetch(ctx context.Context, step *progress.Step) error {
-	// From here on the host is this cluster's, for the checks of a later run.
-	if err := errors.Join(r.journal.write(), r.chooseSpecs(ctx)); err != nil {
+	if err := r.chooseSpecs(ctx); err != nil {
 		return err
 	}
 	if err := r.Programs(ctx, step, render.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) }); err != nil {
@@ -74,6 +74,10 @@ func (r *run) fetchKubelet(ctx context.Context, step *progress.Step) (err error)
 
 // setAside leaves the workloads running, and nothing that would start the old control plane after a reboot.
 func (r *run) setAside(ctx context.Context, _ *progress.Step) error {
+	// From here on the host is this cluster's, for the checks of a later run.
+	if err := r.journal.write(); err != nil {
+		return err
+	}
 	for _, unit := range host.Units() {
 		if err := systemd.Stop(ctx, unit); err != nil {
 			return err
@@ -91,7 +95,7 @@ func (r *run) setAside(ctx context.Context, _ *progress.Step) error {
 	if !r.found.ExternalEtcd {
 		errs = append(errs, atomicfile.Remove(install.EtcdManifest))
 	}
-	errs = append(errs, r.Runtime.EndJobs(ctx), r.stopOwnContainers(ctx))
+	errs = append(errs, nodestep.Forget(), r.Runtime.EndJobs(ctx), r.stopOwnContainers(ctx))
 	r.stoppedAt = time.Now()
 	return errors.Join(errs...)
 }

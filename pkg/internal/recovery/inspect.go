@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"golang.org/x/sys/unix"
 
+	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/config"
@@ -43,7 +44,7 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 	f.Worker = r.Backup == "" && f.Unfinished.ID == "" && record.Joined && !record.ControlPlane
 	f.ControlPlane = record.Phase == install.Finished && (!record.Joined || record.ControlPlane)
 	own := record.Cluster
-	if f.Unfinished.ID != "" {
+	if f.Unfinished.ID != "" && (!f.Unfinished.Pivoted || record.Phase != install.Finished) {
 		own = f.Unfinished.Cluster
 	}
 	base := own
@@ -153,23 +154,24 @@ func (r *run) checkVolumes() error {
 	return errors.Join(problems...)
 }
 
-// askEtcd gives a member in mid-election the time to end it.
+// askEtcd asks the other members too, since this one may be the only that is down. It waits out an election.
 func askEtcd(ctx context.Context) (state quorum, members int) {
-	client, err := etcd.Dial([]string{"127.0.0.1"})
+	servers, _ := apiproxy.File().Read() // a member alone knows no others
+	client, err := etcd.Dial(append([]string{"127.0.0.1"}, servers.Addresses...))
 	if err != nil {
 		return unknownQuorum, 0
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, askPatience)
-	defer cancel()
+	began := time.Now()
 	_ = await.Until(ctx, "etcd", poll, nil, func(ctx context.Context) error {
 		list, err := client.Members(ctx)
 		switch {
 		case err == nil:
 			state, members = hasQuorum, len(list)
 		case strings.Contains(err.Error(), rpctypes.ErrNoLeader.Error()):
-			state = noQuorum
-			return err
+			if state = noQuorum; time.Since(began) < askPatience {
+				return err
+			}
 		}
 		return nil
 	})

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
@@ -47,57 +46,63 @@ func (r *run) forgetFormer(ctx context.Context, step *progress.Step) error {
 			return err
 		}
 	}
-	if err := r.pauseOperations(ctx, step); err != nil {
-		return err
-	}
 	r.journal.Forgotten = true
 	return r.journal.write()
 }
 
-// claimNode gives the Node its role and addresses before any pod can read them.
-func (r *run) claimNode(ctx context.Context, _ *progress.Step) error {
+// correctNode gives the Node its addresses before any pod can read them. It makes none: a kubelet
+// that finds its Node with no room on it turns every pod away, etcd too.
+func (r *run) correctNode(ctx context.Context, _ *progress.Step) error {
 	nodes := r.Client.CoreV1().Nodes()
 	own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		own, err = nodes.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.Settings.Name}, Spec: corev1.NodeSpec{Taints: r.Settings.Taints}}, metav1.CreateOptions{})
+	switch {
+	case err != nil:
+		return unlessGone(err)
+	case own.Status.Allocatable.Pods().IsZero():
+		return nodes.Delete(ctx, own.Name, metav1.DeleteOptions{})
+	case kube.InternalIP(own) == r.Cluster.AdvertiseAddress():
+		return nil
 	}
-	if err != nil {
-		return err
+	own.Status.Addresses = nil
+	for _, address := range r.Settings.Addresses {
+		own.Status.Addresses = append(own.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address})
 	}
-	if kube.InternalIP(own) != r.Cluster.AdvertiseAddress() {
-		own.Status.Addresses = nil
-		for _, address := range r.Settings.Addresses {
-			own.Status.Addresses = append(own.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address})
-		}
-		if _, err := nodes.UpdateStatus(ctx, own, metav1.UpdateOptions{}); err != nil {
-			return err
-		}
-	}
-	return r.LabelControlPlane(ctx, r.Client)
+	_, err = nodes.UpdateStatus(ctx, own, metav1.UpdateOptions{})
+	return err
 }
 
 // publishAddresses does what the controller would, which cannot start while this node's proxy leads elsewhere.
 func (r *run) publishAddresses(ctx context.Context, _ *progress.Step) error {
-	if err := controller.PublishServers(ctx, r.Client); err != nil {
+	if err := controller.PublishServers(ctx, r.Client, r.Cluster.AdvertiseAddress()); err != nil {
 		return err
 	}
 	return kube.EditClusterInfo(ctx, r.Client, func(cluster *clientcmdapi.Cluster) { cluster.Server = r.Cluster.APIServerURL() })
 }
 
-// pauseOperations keeps a cluster that has gone back in time from doing again what may have broken it.
-func (r *run) pauseOperations(ctx context.Context, step *progress.Step) error {
+// haltOperations keeps the cluster from doing again what may have broken it.
+func (r *run) haltOperations(ctx context.Context, step *progress.Step) error {
 	client, err := operation.NewClient(r.Admin)
 	if err != nil {
 		return err
 	}
 	all, err := client.List(ctx)
-	for _, op := range all {
-		if !op.Status.Phase.Ended() {
-			if _, err := client.Steer(ctx, op.Name, operation.Controls{Paused: new(true)}); err != nil {
-				return err
-			}
-			step.Warn(fmt.Sprintf("Operation %s is paused: 'bootlet operation resume' or 'abort' decides on it", op.Name))
-		}
+	if err != nil {
+		return unlessGone(err)
 	}
-	return errors.Join(unlessGone(err), unlessGone(client.WithdrawAll(ctx)))
+	for _, op := range all {
+		if op.Status.Phase.Ended() {
+			continue
+		}
+		if i := op.Status.Current(); i < len(op.Status.Steps) && op.Status.Steps[i].State == operation.StateRunning {
+			op.Status.Steps[i].State, op.Status.Steps[i].Message = operation.StateFailed, "a recovery has interrupted it"
+			err = client.UpdateStatus(ctx, op)
+		} else if op.Status.Phase != operation.Failed {
+			_, err = client.Steer(ctx, op.Name, operation.Controls{Paused: new(true)})
+		}
+		if err != nil {
+			return err
+		}
+		step.Warn(fmt.Sprintf("Operation %s is halted: see 'bootlet operation status %[1]s'", op.Name))
+	}
+	return client.WithdrawAll(ctx)
 }

@@ -10,11 +10,14 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/leaders"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -28,7 +31,8 @@ func (r *run) mendObjects(ctx context.Context, step *progress.Step) error {
 		do   func(context.Context, *progress.Step) error
 	}{
 		{"the former control plane to go", r.forgetFormer},
-		{"this host's Node", r.claimNode},
+		{"this host's Node", r.correctNode},
+		{"the Operations to halt", r.haltOperations},
 		{"the DaemonSets", r.putBackDaemonSets},
 		{"bootlet's own objects", r.createMissing},
 		{"this node's former pods to go", r.deleteOwnPods},
@@ -63,6 +67,9 @@ func (r *run) putBackDaemonSets(ctx context.Context, step *progress.Step) error 
 }
 
 func (r *run) putBack(ctx context.Context, step *progress.Step, live *appsv1.DaemonSet, s spec) error {
+	if works, err := r.worksElsewhere(ctx, live); works || err != nil {
+		return err
+	}
 	wanted := live.DeepCopy()
 	wanted.Spec.Template = s.set.Spec.Template
 	// The API may still have the very template that the checkpoint was taken from.
@@ -85,6 +92,17 @@ func (r *run) putBack(ctx context.Context, step *progress.Step, live *appsv1.Dae
 	}
 	// A useless leader on any node would keep the temporary one from its work.
 	return r.deletePods(ctx, names.Namespace, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + live.Name}, false)
+}
+
+// worksElsewhere keeps one node's stale checkpoint, or a fault of its own, from taking the whole cluster back.
+func (r *run) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) (bool, error) {
+	pods, podsErr := r.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + live.Name, FieldSelector: "spec.nodeName!=" + r.Settings.Name})
+	verdicts, verdictsErr := r.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
+	if err := errors.Join(podsErr, unlessGone(verdictsErr)); err != nil {
+		return false, err
+	}
+	verdict, tested := leaders.Parse(verdicts)[live.Name]
+	return (verdict.Working || !tested) && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return kube.OfPresentTemplate(&pod, live) && kube.PodReady(&pod) }), nil
 }
 
 // createMissing leaves out an add-on whose ConfigMap is gone too: someone has replaced it.

@@ -48,7 +48,14 @@ func (r *run) awaitProof(ctx context.Context, step *progress.Step) error {
 			return err
 		}
 	}
-	return r.AwaitProof(ctx, step, status.ControlPlaneProblems)
+	if err := await.Until(ctx, "the node to register", poll, step.Note, func(ctx context.Context) error { return r.LabelControlPlane(ctx, r.Client) }); err != nil {
+		return err
+	}
+	// Temporary leaders that do no work would make no pod to wait for.
+	waits, ctx := errgroup.WithContext(ctx)
+	waits.Go(func() error { return r.awaitWork(ctx, nil) })
+	waits.Go(func() error { return r.AwaitProof(ctx, step, status.ControlPlaneProblems) })
+	return waits.Wait()
 }
 
 func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
@@ -67,10 +74,19 @@ func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 func (r *run) verify(ctx context.Context, step *progress.Step) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	checks, checking := errgroup.WithContext(ctx)
+	if err := r.awaitWork(ctx, step.Note); err != nil {
+		return err
+	}
+	r.awaitKubelet(ctx, step)
+	return errors.Join(os.RemoveAll(workDir), journalFile().Remove())
+}
+
+// awaitWork sets each leader a task.
+func (r *run) awaitWork(ctx context.Context, note func(string)) error {
+	checks, ctx := errgroup.WithContext(ctx)
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
 		checks.Go(func() error {
-			return await.Until(checking, component+" to do its work", poll, step.Note, func(ctx context.Context) error {
+			return await.Until(ctx, component+" to do its work", poll, note, func(ctx context.Context) error {
 				working, err := controller.Probe(ctx, r.Client, r.Settings.PauseImage, component)
 				if err == nil && !working {
 					return await.Final(pivot.Unfit{Component: component, Err: fmt.Errorf("%s looks healthy, but does no work\nsee 'kubectl -n %s logs ds/%[1]s'", component, names.Namespace)})
@@ -79,11 +95,7 @@ func (r *run) verify(ctx context.Context, step *progress.Step) error {
 			})
 		})
 	}
-	if err := checks.Wait(); err != nil {
-		return err
-	}
-	r.awaitKubelet(ctx, step)
-	return errors.Join(os.RemoveAll(workDir), journalFile().Remove())
+	return checks.Wait()
 }
 
 // awaitKubelet only warns: a node serves on its system kubelet, and the rollout may have been stuck before.
