@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,15 +99,19 @@ func (r *run) writeStaticPods() error {
 		}
 		return atomicfile.Write(filepath.Join(workDir, render.BootstrapDir, name+".yaml"), manifest, 0o600)
 	}
+	// Pods of their own for each attempt spare them the back-off of the last.
+	attempt := r.stoppedAt.UTC().Format(time.RFC3339Nano)
 	var errs []error
 	if !r.found.ExternalEtcd {
-		manifest, err := install.ExistingEtcdPod(r.Cluster)
+		// A member that has its data ignores this flag.
+		cluster := r.Cluster
+		cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{"--initial-cluster-token=" + attempt})
+		manifest, err := install.ExistingEtcdPod(cluster)
 		errs = append(errs, write("etcd", manifest, err))
 	}
 	for name, s := range r.specs {
 		set := s.set.DeepCopy()
-		// A pod of its own for each attempt spares it the back-off of the last.
-		metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, "bootlet.io/attempt", r.stoppedAt.UTC().Format(time.RFC3339Nano))
+		metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, "bootlet.io/attempt", attempt)
 		manifest, err := render.TemporaryPod(set, r.Cluster)
 		errs = append(errs, write(names.TemporaryPrefix+name, manifest, err))
 	}
