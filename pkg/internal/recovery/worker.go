@@ -74,6 +74,10 @@ func (r *run) repointWorker(ctx context.Context, step *progress.Step) error {
 	if err := r.rewriteWorker(ctx); err != nil {
 		return err
 	}
+	// kube-proxy would sit out its back-off, with Services that lead to pods which are gone.
+	if err := r.StopContainers(ctx, func(c cri.Container) bool { return c.Name == "kube-proxy" }); err != nil {
+		return err
+	}
 	began := time.Now()
 	for _, unit := range slices.Backward(host.Units()) {
 		if unit == node.ProxyUnit && r.Cluster.Endpoint != "" {
