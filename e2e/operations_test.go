@@ -31,12 +31,13 @@ func newClusterAt(t *testing.T, version string) *node {
 }
 
 // reconfigure is a script that asks for the cluster's first settings, with these lines added.
-func reconfigure(lines, flags string) string {
-	return fmt.Sprintf("{ cat /root/cluster.yaml; echo '%s'; } >/root/next.yaml; %s", lines, operate("upgrade --config /root/next.yaml "+flags))
+func reconfigure(lines string) string {
+	return fmt.Sprintf("{ cat /root/cluster.yaml; echo '%s'; } >/root/next.yaml; %s", lines, operate("upgrade --config /root/next.yaml"))
 }
 
-// expectVersion checks every component that has one, by what runs.
-func (f fleet) expectVersion(t *testing.T, version string) {
+// expectUpgraded checks every component that has a version, by what runs.
+func (f fleet) expectUpgraded(t *testing.T) {
+	const version = "1.34.3"
 	t.Helper()
 	f.awaitHealthy(t)
 	f.awaitOutput(t, "the pods' images", system+`get pods -o jsonpath='{range .items[*]}{.spec.containers[0].image}{"\n"}{end}' | grep /kube- | cut -d: -f2 | sort -u`, "v"+version)
@@ -77,7 +78,7 @@ func TestUpgradeOfOneNode(t *testing.T) {
 	n.subtest(t, "a path that is not supported is refused, and a dry run changes nothing", func(t *testing.T) {
 		n.keepOutput(t, system+"get ds -o jsonpath='{.items[*].metadata.generation}'")
 		n.expectFailure(t, operate("upgrade 1.99.0"), "not supported")
-		n.expectFailure(t, reconfigure("network: {dnsDomain: other.local}", ""), "network.dnsDomain")
+		n.expectFailure(t, reconfigure("network: {dnsDomain: other.local}"), "network.dnsDomain")
 		n.expectFailure(t, operate("node reboot --all"), "--allow-downtime")
 		n.sh(t, operate("upgrade 1.34.3 --dry-run")+" >/root/plan; grep 'kube-apiserver to 1.33.4' /root/plan; grep 'kubelets to 1.34.3' /root/plan")
 		n.expectOutput(t, "kubectl get operations -o name", "")
@@ -93,7 +94,7 @@ func TestUpgradeOfOneNode(t *testing.T) {
 		}
 		n.await(t, "the API", "kubectl get operations")
 		t.Log(n.sh(t, operate("upgrade 1.34.3")+" 2>&1"))
-		fleet{node: n}.expectVersion(t, "1.34.3")
+		fleet{node: n}.expectUpgraded(t)
 		n.sh(t, system+"get ds kube-apiserver -o yaml | grep -e --event-ttl=2h")
 		n.sh(t, "bootlet backup verify /var/backups/bootlet/operation-* | grep 1.32.3")
 		n.awaitOutput(t, "the Service to answer", "kubectl exec client -- timeout 3 wget -qO- http://web", "hello")
@@ -137,12 +138,12 @@ func TestSteeringOperations(t *testing.T) {
 	})
 
 	f.step(t, "a step that fails leaves the last good one serving, and takes a retry, a skip or an abort", func(t *testing.T) {
-		f.expectFailure(t, reconfigure("etcd: {extraArgs: [--no-such-flag]}", ""), "no-such-flag", "last good manifest")
+		f.expectFailure(t, reconfigure("etcd: {extraArgs: [--no-such-flag]}"), "no-such-flag", "last good manifest")
 		f.sh(t, operate("operation abort"))
 
 		const needsFile = "extraSANs: [api.lab.test]\netcd: {extraArgs: [--snapshot-count=9000]}\nscheduler: {extraArgs: [--config=/etc/s/s.yaml], extraVolumes: [{name: s, hostPath: /etc/s, readOnly: true}]}"
 		f.sh(t, "mkdir /etc/s")
-		f.expectFailure(t, reconfigure(needsFile, ""), "extraSANs: + api.lab.test", "kube-scheduler", "s.yaml", "bootlet operation retry")
+		f.expectFailure(t, reconfigure(needsFile), "extraSANs: + api.lab.test", "kube-scheduler", "s.yaml", "bootlet operation retry")
 		f.awaitWork(t)
 		f.write(t, "/etc/s/s.yaml", "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nclientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}\n", 0o644)
 		f.sh(t, operate("operation retry"))
@@ -223,11 +224,11 @@ func TestOperationsOnThreeControlPlaneNodes(t *testing.T) {
 		if seen := stop(); !seen.sawNoOutage() {
 			t.Errorf("the API did not keep serving: %s", seen)
 		}
-		f.expectVersion(t, "1.34.3")
+		f.expectUpgraded(t)
 	})
 
 	f.step(t, "etcd moves one member at a time", func(t *testing.T) {
-		t.Log(f.sh(t, reconfigure("etcd: {extraArgs: [--snapshot-count=9000]}", "")+" 2>&1"))
+		t.Log(f.sh(t, reconfigure("etcd: {extraArgs: [--snapshot-count=9000]}")+" 2>&1"))
 		for _, n := range f.all() {
 			n.sh(t, "pgrep -a etcd | grep -e --snapshot-count=9000")
 		}
@@ -263,14 +264,14 @@ func TestCoreUpgradeAndRecovery(t *testing.T) {
 		// The workload's pods have no owner that would replace them after a drain.
 		e.sh(t, system+`patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
 		t.Log(e.sh(t, operate("upgrade 1.34.3 --bundle "+bundle)+" 2>&1"))
-		f.expectVersion(t, "1.34.3")
+		f.expectUpgraded(t)
 	})
 	e.step(t, "certificates are renewed", func(t *testing.T) { f.renewCertificates(t, operate("certs renew")) })
 
 	e.save(t)
 	e.step(t, "a blank machine takes over", func(t *testing.T) {
 		e.moveToBlankHost(t, host, " --bundle "+bundle)
-		fleet{host, f.workers}.expectVersion(t, "1.34.3")
+		fleet{host, f.workers}.expectUpgraded(t)
 	})
 }
 

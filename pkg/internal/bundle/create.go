@@ -101,12 +101,12 @@ func (m *maker) downloader(step *progress.Step, what string) release.Downloader 
 }
 
 func (m *maker) findImages(ctx context.Context, step *progress.Step) error {
-	for _, ref := range m.Recipe.Images {
+	for _, ref := range m.Images {
 		if slices.ContainsFunc(m.draft.Images, func(e imageEntry) bool { return e.Name == ref.String() }) {
 			continue
 		}
 		step.Note(ref.String())
-		remote, err := image.Find(ctx, ref, m.Recipe.Arch, m.Mirrors)
+		remote, err := image.Find(ctx, ref, m.Arch, m.Mirrors)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (m *maker) findImages(ctx context.Context, step *progress.Step) error {
 }
 
 func (m *maker) fetchPrograms(ctx context.Context, step *progress.Step) error {
-	cluster, arch := m.Cluster, m.Recipe.Arch
+	cluster, arch := m.Cluster, m.Arch
 	versions, err := assets.ForVersion(cluster.KubernetesVersion)
 	if err != nil {
 		return err

@@ -23,9 +23,9 @@ func (g *group) add(node, evidence string) {
 	g.nodes, g.evidence = append(g.nodes, node), append(g.evidence, node+": "+evidence)
 }
 
-func (e *examination) foundOn(g group, breaks part, code, problem, fix string) {
+func (e *examination) foundOn(g group, code, problem, fix string) {
 	if len(g.nodes) > 0 {
-		e.found(breaks, code, problem+" on "+status.Some(slices.Compact(g.nodes)), fix, g.evidence...)
+		e.found(0, code, problem+" on "+status.Some(slices.Compact(g.nodes)), fix, g.evidence...)
 	}
 }
 
@@ -81,7 +81,7 @@ func (e *examination) checkNodes() {
 	if len(expired.nodes) > 0 {
 		first := slices.IndexFunc(e.Cluster.Nodes, func(n corev1.Node) bool { return n.Name == expired.nodes[0] })
 		fix := status.Renewal(expired.nodes[0], names.IsControlPlane(e.Cluster.Nodes[first].Labels), e.Cluster.Adopted())
-		e.foundOn(expired, 0, "certificates-expired", "certificates have expired", fix+"; 'bootlet status' has the command for each node")
+		e.foundOn(expired, "certificates-expired", "certificates have expired", fix+"; 'bootlet status' has the command for each node")
 	}
 	if len(notReady.nodes) > 0 {
 		fix := "run 'bootlet diagnose' on each; take one that is gone for good out with 'bootlet node remove NAME'"
@@ -90,7 +90,7 @@ func (e *examination) checkNodes() {
 		}
 		e.found(0, "nodes-not-ready", "not every node is Ready: "+status.Some(notReady.nodes), fix, notReady.evidence...)
 	}
-	e.foundOn(pressed, 0, "disk-pressure", "pods are evicted for lack of disk space", "free some space there")
+	e.foundOn(pressed, "disk-pressure", "pods are evicted for lack of disk space", "free some space there")
 }
 
 func (e *examination) checkKubelets() {
@@ -108,10 +108,10 @@ func (e *examination) checkKubelets() {
 			fallback.add(n.Name, k.Message)
 		}
 	}
-	e.foundOn(failed, 0, "rollout-failed", "a change of the kubelet has failed", goBack)
-	e.foundOn(quarantined, 0, "kubelet-quarantined", "a kubelet that kept failing is quarantined", goBack)
-	e.foundOn(down, 0, "kubelet-down", "no kubelet is running", "see 'journalctl -u kubelet' there, then run 'systemctl restart kubelet'")
-	e.foundOn(fallback, 0, "kubelet-fallback", "the kubelet runs on its fallback", "see 'bootlet kubelet status'; if it stays so, "+goBack)
+	e.foundOn(failed, "rollout-failed", "a change of the kubelet has failed", goBack)
+	e.foundOn(quarantined, "kubelet-quarantined", "a kubelet that kept failing is quarantined", goBack)
+	e.foundOn(down, "kubelet-down", "no kubelet is running", "see 'journalctl -u kubelet' there, then run 'systemctl restart kubelet'")
+	e.foundOn(fallback, "kubelet-fallback", "the kubelet runs on its fallback", "see 'bootlet kubelet status'; if it stays so, "+goBack)
 }
 
 func (e *examination) checkCheckpoints() {
@@ -135,8 +135,8 @@ func (e *examination) checkCheckpoints() {
 			}
 		}
 	}
-	e.foundOn(lost, 0, "checkpoints-lost", "the control plane would not survive a reboot, for lack of checkpoints",
+	e.foundOn(lost, "checkpoints-lost", "the control plane would not survive a reboot, for lack of checkpoints",
 		"a running agent makes them again within a minute; if it does not, run 'bootlet recover' there")
-	e.foundOn(standingIn, 0, "pods-failing", "checkpointed DaemonSets are not served by their own pods",
+	e.foundOn(standingIn, "pods-failing", "checkpointed DaemonSets are not served by their own pods",
 		"see 'kubectl -n kube-system get pods' and their logs; after a bad edit, run 'kubectl -n kube-system rollout undo ds/NAME'")
 }

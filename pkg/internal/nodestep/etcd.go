@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ const (
 	// etcdPatience is for a member to start, and settlePatience for one that has just done so elsewhere.
 	etcdPatience   = 4 * time.Minute
 	settlePatience = 30 * time.Second
+	// etcdGrace lets a leader hand over. After that etcd only waits for watches that never end.
+	etcdGrace = 2 * time.Second
 )
 
 // checkEtcd wants every member healthy or, with spare, enough of the others. A node with no member passes.
@@ -92,15 +95,12 @@ func (r *Runner) judgeEtcd(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	failure := r.awaitEtcd(ctx)
+	failure := r.runEtcd(ctx)
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
 	if failure != nil {
-		// With no API, a kubelet may never be done with the pod that it had.
-		err := errors.Join(systemd.Stop(ctx, node.KubeletUnit), atomicfile.Write(install.EtcdManifest, lastGood, 0o600),
-			install.Host{Runtime: r.Runtime}.StopContainers(ctx, r.runsEtcd), systemd.Start(context.WithoutCancel(ctx), node.KubeletUnit))
-		if err := cmp.Or(err, r.awaitEtcd(ctx)); err != nil {
+		if err := cmp.Or(atomicfile.Write(install.EtcdManifest, lastGood, 0o600), r.runEtcd(ctx)); err != nil {
 			return fmt.Errorf("%w\nits last good manifest did not bring it back: %w", failure, err)
 		}
 		failure = fmt.Errorf("%w\nit is back on its last good manifest", failure)
@@ -108,13 +108,46 @@ func (r *Runner) judgeEtcd(ctx context.Context) error {
 	return errors.Join(failure, atomicfile.Remove(lastGoodEtcd))
 }
 
-func (r *Runner) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+r.Settings.Name }
+// runEtcd replaces the member's pod by the manifest's. Meanwhile it keeps the kubelet from the API: an API server
+// with no etcd holds each request for half a minute, and a kubelet starts no static pod before its mirror is answered.
+func (r *Runner) runEtcd(ctx context.Context) (err error) {
+	defer func() {
+		ctx := context.WithoutCancel(ctx)
+		err = errors.Join(err, systemd.Start(ctx, node.ProxyUnit), systemd.Restart(ctx, node.KubeletUnit))
+	}()
+	uid, err := etcdPodUID()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(systemd.Stop(ctx, node.KubeletUnit), systemd.Stop(ctx, node.ProxyUnit)); err != nil {
+		return err
+	}
+	containers, err := r.Runtime.Containers(ctx, names.Namespace)
+	for _, c := range containers {
+		// An ended one of this very pod would earn it the kubelet's back-off.
+		if r.runsEtcd(c) && (c.PodUID != uid || !c.Running) {
+			err = errors.Join(err, r.Runtime.Stop(ctx, c.ID, etcdGrace), r.Runtime.Remove(ctx, c.ID))
+		}
+	}
+	if err := errors.Join(err, systemd.Start(ctx, node.KubeletUnit)); err != nil {
+		return err
+	}
+	return r.awaitEtcd(ctx, 0)
+}
 
-// awaitEtcd waits for the pod that the manifest now describes to serve, with no other of its name left.
-func (r *Runner) awaitEtcd(ctx context.Context) error {
+func etcdPodUID() (string, error) {
 	manifest, err := os.ReadFile(install.EtcdManifest)
 	var pod corev1.Pod
-	if err := errors.Join(err, yaml.Unmarshal(manifest, &pod)); err != nil {
+	err = errors.Join(err, yaml.Unmarshal(manifest, &pod))
+	return string(pod.UID), err
+}
+
+func (r *Runner) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+r.Settings.Name }
+
+// awaitEtcd waits for the manifest's pod to serve, and gives up once it has ended more often than allowed.
+func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
+	uid, err := etcdPodUID()
+	if err != nil {
 		return err
 	}
 	client, err := etcd.Dial([]string{"127.0.0.1"})
@@ -124,19 +157,19 @@ func (r *Runner) awaitEtcd(ctx context.Context) error {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
 	defer cancel()
-	began, exits := time.Now(), map[string]bool{}
+	began, exits := time.Now().Add(-time.Second), map[string]bool{}
 	return await.Until(ctx, "etcd", poll, nil, func(ctx context.Context) error {
 		containers, err := r.Runtime.Containers(ctx, names.Namespace)
 		if err != nil {
 			return err
 		}
-		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.PodUID != string(pod.UID) })
+		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.PodUID != uid })
 		for _, c := range containers {
 			if c.Exited && c.Created.After(began) {
 				exits[c.ID] = true
 			}
-			if details, err := r.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > 1 && err == nil {
-				return await.Final(fmt.Errorf("etcd cannot start; last lines:\n  %s", strings.Join(details.LastLines(3), "\n  ")))
+			if details, err := r.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > allowedExits && err == nil {
+				return await.Final(errors.New("etcd cannot start: " + lastWords(details)))
 			}
 		}
 		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.Running }) {
@@ -148,4 +181,13 @@ func (r *Runner) awaitEtcd(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// lastWords looks past the usage text that follows a mistake in a flag.
+func lastWords(details cri.Details) string {
+	lines := details.LastLines(math.MaxInt)
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "flag ") || strings.HasPrefix(line, "invalid ") }); i >= 0 {
+		return lines[i]
+	}
+	return strings.Join(lines[max(0, len(lines)-2):], "\n")
 }

@@ -51,5 +51,5 @@ func (r *Runner) awaitReturn(ctx context.Context) error {
 	if _, err := os.Stat(install.EtcdManifest); err != nil || r.Settings.Adoption != nil {
 		return nil
 	}
-	return r.awaitEtcd(ctx)
+	return r.awaitEtcd(ctx, 2)
 }

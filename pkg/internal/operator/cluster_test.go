@@ -126,8 +126,8 @@ func (c *cluster) create(name string, spec operation.Spec) {
 	})
 }
 
-func (c *cluster) steer(name string, controls operation.Controls) {
-	c.patch(operationsPath+"/"+name, object{"spec": controls})
+func (c *cluster) steer(controls operation.Controls) {
+	c.patch(operationsPath+"/op", object{"spec": controls})
 }
 
 func (c *cluster) status(name string) operation.Status {

@@ -56,14 +56,14 @@ func TestAFailureWaitsForARetryOrASkip(t *testing.T) {
 		if message := c.status("op").Message; !strings.Contains(message, "node cp: disk full") || len(message) > 1000 {
 			t.Errorf("%q", message)
 		}
-		c.steer("op", operation.Controls{Retry: 1})
+		c.steer(operation.Controls{Retry: 1})
 		c.until("a second failure", func() bool { s := c.status("op"); return s.Retry == 1 && s.Phase == operation.Failed })
-		c.steer("op", operation.Controls{Skip: []int{1}, Paused: new(true)})
+		c.steer(operation.Controls{Skip: []int{1}, Paused: new(true)})
 		c.untilPhase("op", operation.Paused)
 		c.wantTaken("op: cp Renew", "op: cp Renew")
 
 		c.setReady("w-1", corev1.ConditionUnknown)
-		c.steer("op", operation.Controls{Paused: new(false)})
+		c.steer(operation.Controls{Paused: new(false)})
 		c.untilPhase("op", operation.Succeeded)
 		if message := c.status("op").Message; message != "done; skipped steps: 1; away, and left out: w-1" {
 			t.Error(message)
@@ -103,7 +103,7 @@ func TestAnAbortedRebootLeavesNoCordon(t *testing.T) {
 				if restart {
 					c.stop()
 				}
-				if c.steer("op", operation.Controls{Abort: true}); restart {
+				if c.steer(operation.Controls{Abort: true}); restart {
 					c.start()
 				}
 				c.until("the cordon and the order to go", func() bool { return !c.node("w-1").Spec.Unschedulable && c.order("w-1").ID == "" })
@@ -120,7 +120,7 @@ func TestASkippedOrderIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T) {
 		c.mu.Lock()
 		c.down = "DELETE " + ordersPath
 		c.mu.Unlock()
-		c.steer("op", operation.Controls{Skip: []int{1}})
+		c.steer(operation.Controls{Skip: []int{1}})
 		if c.untilTaken("op: w-2 Reboot"); c.order("w-1").ID != "" {
 			t.Error("both nodes are told to reboot")
 		}
@@ -171,14 +171,14 @@ func TestAReconfigureIsRecordedAtItsEnd(t *testing.T) {
 
 func TestARotationKeepsTheOldCAWhileANodeDependsOnIt(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
-		next := must(pki.NewSuccessor("next", time.Now(), time.Hour)).Pair.Cert
+		next := must(pki.NewSuccessor("next", time.Now(), time.Hour)).Cert
 		c.answers["cp NewAuthorities"] = operation.Answer{Learned: operation.Learned{CA: string(next)}}
 		c.create("op", operation.Spec{Job: operation.Job{RotateCA: &operation.RotateCA{}}})
 		c.untilPhase("op", operation.Failed)
 		if s := c.status("op"); !strings.Contains(s.Message, "locked out: cp, w-1, w-2") || slices.Contains(c.taken, "op: cp Drop") {
 			t.Fatal(s.Message, c.taken)
 		}
-		c.steer("op", operation.Controls{Skip: []int{c.status("op").Current() + 1}})
+		c.steer(operation.Controls{Skip: []int{c.status("op").Current() + 1}})
 		c.untilPhase("op", operation.Succeeded)
 		info := read[corev1.ConfigMap](c.api, "/api/v1/namespaces/kube-public/configmaps/"+names.ClusterInfoConfigMap)
 		if last := c.last["w-1"]; last.Action != operation.Drop || last.CA != string(next) || !strings.Contains(info.Data["kubeconfig"], base64.StdEncoding.EncodeToString(next)) {

@@ -67,8 +67,8 @@ func TestReconfigureRefusesAllAtOnce(t *testing.T) {
 		{own, `{"coreDNS": {"disabled": true}, "kubelet": {"config": {"cpuCFSQuota": true, "maxPods": 50}}}`, nil},
 		{own, `{}`, []string{"kubelet.config: cannot go back to its default: use 'bootlet kubelet config apply'", "give it", "coreDNS.disabled: cannot go back", "set it to true"}},
 		{own, `{"coreDNS": {"disabled": "yes"}, "kubelet": []}`, []string{"coreDNS.disabled: expected true or false", "kubelet: expected a mapping"}},
-		{byFlags, `{"nmae": "x", "name": "Not Valid", "releaseURL": "https://me:hunter3@example.com", "node": {"labels": {"rack": "b"}}, "extraSANs": ["a b"]}`, []string{
-			"nmae: unknown field", "name: cannot change", "leave it out", "releaseURL: cannot change", "leave it out", "node.labels: cannot change", "leave it out", "extraSANs[0]:",
+		{byFlags, `{"title": "x", "name": "Not Valid", "releaseURL": "https://me:hunter3@example.com", "node": {"labels": {"rack": "b"}}, "extraSANs": ["a b"]}`, []string{
+			"title: unknown field", "name: cannot change", "leave it out", "releaseURL: cannot change", "leave it out", "node.labels: cannot change", "leave it out", "extraSANs[0]:",
 		}},
 		{byFlags, `{"kind": "Pod"}`, []string{"kind: cannot change", "set it to Cluster"}},
 		{own, `[]`, []string{"expected a mapping"}},
