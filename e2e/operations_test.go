@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -290,4 +291,26 @@ func (f fleet) renewCertificates(t *testing.T, script string) {
 	}
 	f.awaitHealthy(t)
 	f.sh(t, "bootlet certs check")
+}
+
+func TestOperationsOnAnAdoptedNode(t *testing.T) {
+	n := newKubeadmHost(t, lab.DefaultVersion())
+	n.sh(t, "kubeadm init --config kubeadm.yaml --skip-phases addon/coredns")
+	n.forbidTwoKubelets(t)
+	n.sh(t, "bootlet adopt")
+	for _, command := range []string{"upgrade 1.34.3", "certs renew", "certs rotate-ca"} {
+		n.expectFailure(t, operate(command), "kubeadm upgrade")
+	}
+	n.expectFailure(t, "bootlet recover --yes", "kubeadm")
+
+	good := n.goodBuild(t, "good")
+	n.sh(t, "systemd-run busybox httpd -f -p 127.0.0.1:8099 -h "+path.Dir(good))
+	n.await(t, "the file server", "curl -fsI http://127.0.0.1:8099/"+path.Base(good))
+	n.sh(t, operate("upgrade --bootlet "+good+" --bootlet-url http://127.0.0.1:8099/"+path.Base(good)))
+	n.sh(t, "cmp /opt/bootlet/bin/bootlet "+good)
+
+	n.sh(t, "touch /run/same-boot; bootlet node reboot --all --allow-downtime --no-wait")
+	n.awaitOutput(t, "the reboot", operationPhase, "Succeeded")
+	n.sh(t, "test ! -e /run/same-boot")
+	n.awaitHealthy(t)
 }

@@ -4,15 +4,12 @@ package adopt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
@@ -121,19 +118,9 @@ func (r *run) await(ctx context.Context, what string, limit time.Duration, check
 
 // lock waits for any other adopt or eject. It locks systemd's directory, which neither makes nor removes.
 func (r *run) lock(ctx context.Context) (unlock func(), err error) {
-	dir, err := os.Open(filepath.Dir(filepath.Dir(host.DropInPath)))
-	if err != nil {
-		return nil, fmt.Errorf("this host has no systemd: %w", err)
-	}
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	err = await.Until(ctx, "another bootlet to end", poll, nil, func(context.Context) error {
-		return unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	})
-	if err != nil {
-		return nil, errors.Join(err, dir.Close())
-	}
-	return func() { _ = dir.Close() }, nil
+	return host.Lock(ctx)
 }
 
 func exists(path string) bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
@@ -45,7 +46,7 @@ func (e *examination) checkEtcdFiles() {
 	case e.Host.EtcdDataLost:
 		e.found(partEtcd|partAPI, "etcd-data-lost", "etcd's data is missing", e.restore(), node.EtcdDataDir+" holds no write-ahead log")
 	case e.Host.EtcdManifestLost:
-		e.found(partEtcd|partAPI, "etcd-manifest-lost", "etcd's static pod is missing", "put the file back, or "+e.rebuild(), etcdManifest+" does not exist")
+		e.found(partEtcd|partAPI, "etcd-manifest-lost", "etcd's static pod is missing", "put the file back, or "+e.rebuild(), install.EtcdManifest+" does not exist")
 	}
 }
 

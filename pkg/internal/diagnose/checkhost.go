@@ -78,6 +78,9 @@ func (e *examination) checkSetup() {
 	const orReset = ", or 'bootlet reset' to make the host blank"
 	unfinished := h.Phase != "" && h.Phase != install.Finished
 	switch {
+	case h.Recovering:
+		e.found(partEverything, "recovery-unfinished", "'bootlet recover' has not finished on this host",
+			"unless it is still running, run the same 'bootlet recover' command again")
 	case unfinished && h.Joined:
 		e.found(partEverything, "join-unfinished", "'bootlet join' has not finished on this host",
 			"unless it is still running, run the same 'bootlet join' command again"+orReset, "it has come as far as "+string(h.Phase))

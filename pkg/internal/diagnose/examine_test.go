@@ -178,6 +178,7 @@ func stories() []story {
 		{"no API, from afar", "api-unreachable", "on a control-plane node", both(offNode, noAPI)},
 		{"a bad kubeconfig", "api-unreachable", "--kubeconfig", noAPI},
 		{"up was killed", "up-unfinished", "same 'bootlet up'", both(etcdExits(1), onHost(func(h *Host) { h.Phase = install.Pivoted }))},
+		{"recover was killed", "recovery-unfinished", "same 'bootlet recover'", both(apiDown, onHost(func(h *Host) { h.Recovering = true }))},
 		{"join was killed", "join-unfinished", "same 'bootlet join'", both(worker, apiDown, onHost(func(h *Host) { h.Phase, h.Joined = install.Started, true }))},
 		{"no settings", "settings-lost", "recover --backup FILE", both(etcdExits(1), onHost(func(h *Host) { h.SettingsErr = errors.New("damaged") }))},
 		{"no agent", "units-stopped", "systemctl start bootlet.service", both(

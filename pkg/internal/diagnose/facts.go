@@ -57,7 +57,9 @@ type Setup struct {
 	Phase                  install.Phase
 	Joined, Adopted        bool
 	ControlPlane, RunsEtcd bool
-	SettingsErr            error
+	// Recovering says that a recovery has not ended.
+	Recovering  bool
+	SettingsErr error
 }
 
 // Files is what a node's disk shows.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
@@ -78,7 +79,7 @@ func (m machine) readFiles(p *plan) Files {
 		return strings.HasPrefix(flag, "--data-dir") || strings.HasPrefix(flag, "--wal-dir")
 	})
 	files.EtcdDataLost = p.RunsEtcd && !elsewhere && m.lacks(node.EtcdDataDir+"/member/wal")
-	files.EtcdManifestLost = p.RunsEtcd && m.lacks(etcdManifest)
+	files.EtcdManifestLost = p.RunsEtcd && m.lacks(install.EtcdManifest)
 	return files
 }
 

@@ -14,11 +14,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/recovery"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
-
-const etcdManifest = node.StaticPodDir + "/etcd.yaml"
 
 // machine is a host whose files are below root.
 type machine struct {
@@ -73,10 +72,11 @@ func (m machine) readPlan(context.Context) (*plan, error) {
 	p := &plan{cluster: record.Cluster, addresses: settings.Addresses, Setup: Setup{
 		Name: settings.Name, RuntimeSocket: settings.RuntimeSocket, SettingsErr: err,
 		Phase: record.Phase, Joined: record.Joined, Adopted: origin == host.Adopted,
+		Recovering: !m.lacks(filepath.Join(node.StateDir, recovery.JournalName)),
 	}}
 	p.servers, _ = read(m, apiproxy.File()) // an adopted node has none
 	p.ControlPlane = p.servers.Local || record.ControlPlane || record.Phase != "" && !record.Joined
-	p.RunsEtcd = !m.lacks(etcdManifest) || p.ControlPlane && record.Phase != "" && record.Cluster.Etcd.External == nil
+	p.RunsEtcd = !m.lacks(install.EtcdManifest) || p.ControlPlane && record.Phase != "" && record.Cluster.Etcd.External == nil
 	if p.Adopted {
 		p.ControlPlane = !m.lacks(node.StaticPodDir + "/" + names.APIServer + ".yaml")
 	}

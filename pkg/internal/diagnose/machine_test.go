@@ -73,7 +73,7 @@ func TestAHostsFiles(t *testing.T) {
 	m.put(t, node.PKIDir+"/sa.key", "")
 	m.put(t, node.PKIDir+"/apiserver.crt", "damaged")
 	must(t, os.Remove(m.path(node.AdminKubeconfig)))
-	m.put(t, etcdManifest, "kind: Pod")
+	m.put(t, install.EtcdManifest, "kind: Pod")
 	got := m.readFiles(p)
 	if !slices.Equal(got.LostKeys, []string{node.PKIDir + "/sa.key"}) || !slices.Equal(got.LostLeaves, []string{node.PKIDir + "/apiserver.crt", node.AdminKubeconfig}) ||
 		len(got.LostCheckpoints) != 2 || !got.EtcdDataLost || got.EtcdManifestLost {

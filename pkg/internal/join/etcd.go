@@ -22,8 +22,7 @@ import (
 )
 
 const (
-	etcdManifest = node.StaticPodDir + "/etcd.yaml"
-	etcdData     = node.EtcdDataDir + "/member"
+	etcdData = node.EtcdDataDir + "/member"
 	// abandonedAfter tells the learner of a join that was killed from that of one under way.
 	abandonedAfter = time.Minute
 	// etcdPoll paces the requests that etcd refuses until its members have been connected for a while.
@@ -132,7 +131,7 @@ func (m *membership) placePod(members []etcd.Member) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(etcdManifest, manifest, 0o600)
+	return atomicfile.Write(install.EtcdManifest, manifest, 0o600)
 }
 
 func (m *membership) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+m.Settings.Name }
@@ -165,7 +164,7 @@ func (m *membership) leave(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := atomicfile.Remove(etcdManifest); err != nil {
+	if err := atomicfile.Remove(install.EtcdManifest); err != nil {
 		return err
 	}
 	if err := m.StopContainers(ctx, m.runsEtcd); err != nil {
