@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,13 +10,11 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/host"
-	"github.com/bootlet/bootlet/pkg/internal/imageload"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -52,7 +49,7 @@ func (h Host) Pull(ctx context.Context, step *progress.Step, images []string) er
 }
 
 func (h Host) pullAll(ctx context.Context, step *progress.Step, images []string) error {
-	tasks, ctx := errgroup.WithContext(ctx)
+	var tasks errgroup.Group
 	for _, image := range images {
 		tasks.Go(func() error { return h.pull(ctx, step, image) })
 	}
@@ -73,20 +70,6 @@ func (h Host) fetchCNIPlugins(ctx context.Context, step *progress.Step) error {
 		return err
 	}
 	return h.Downloader(step, "the CNI plugins").CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
-}
-
-func (h Host) pull(ctx context.Context, step *progress.Step, image string) error {
-	if present, err := imageload.Status(ctx, h.Runtime, image); present != nil {
-		return nil
-	} else if h.Bundle != nil {
-		return cmp.Or(err, h.Bundle.Lacks(image, h.Cluster.ImageRepository))
-	}
-	spec := &runtimeapi.ImageSpec{Image: image}
-	step.Note("pulling " + image)
-	if _, err := h.Runtime.Images.PullImage(ctx, &runtimeapi.PullImageRequest{Image: spec}); err != nil {
-		return fmt.Errorf("cannot pull %s: %w\ncheck imageRepository, kubernetesVersion and the runtime's proxy and mirrors, then run the same command again", image, err)
-	}
-	return nil
 }
 
 // Seat writes the node's settings, and makes kubelet its first checkpoint.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"sigs.k8s.io/yaml"
@@ -90,11 +89,7 @@ func (r *run) replaceEtcd(ctx context.Context, step *progress.Step) (err error) 
 
 func (r *run) swapData() error {
 	// etcdutl does not sync all that it writes.
-	dir, err := os.Open(restoreDir)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close()); err != nil {
+	if err := atomicfile.SyncFilesystem(restoreDir); err != nil {
 		return err
 	}
 	if exists(etcdMember) {
