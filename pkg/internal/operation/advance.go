@@ -114,7 +114,8 @@ func (s Status) leftOut() string {
 			steps = append(steps, strconv.Itoa(i+1))
 		}
 		for _, n := range step.Nodes {
-			if n.State == StateSkipped && !slices.Contains(nodes, n.Name) {
+			// A later step may have caught it up.
+			if nodes = slices.DeleteFunc(nodes, func(name string) bool { return name == n.Name }); n.State == StateSkipped {
 				nodes = append(nodes, n.Name)
 			}
 		}
