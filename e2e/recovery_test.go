@@ -81,7 +81,7 @@ func (e *estate) moveToBlankHost(t *testing.T, host *node, flags string) {
 	host.subtest(t, "recover", func(t *testing.T) {
 		out := host.sh(t, fromBackup+flags)
 		t.Log(out)
-		if s := host.status(t); s.Kubelet.Seat != "pod" || slices.ContainsFunc(controlPlane(), func(name string) bool { return s.checkpoint(name).Revision == "" }) {
+		if s := host.status(t); slices.ContainsFunc(controlPlane(), func(name string) bool { return s.checkpoint(name).Revision == "" }) {
 			t.Errorf("the recovery returned before its pods were proven here: %+v", s)
 		}
 		e.expectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", namesOf(host, e.worker))

@@ -39,7 +39,7 @@ func (b *Bundle) Install(ctx context.Context, runtimeSocket, cniBinDir string) e
 // StoreKubelet adds the kubelet, of whatever architecture, and holds it there until a rollout has come for it.
 func (b *Bundle) StoreKubelet(into store.Store) error {
 	if _, err := into.Path(b.KubeletSHA256); err == nil {
-		return nil
+		return into.Hold(b.KubeletSHA256)
 	}
 	return b.use(b.members[kubeletName], func(content io.Reader) error {
 		if err := into.Hold(b.KubeletSHA256); err != nil {

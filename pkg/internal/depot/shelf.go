@@ -1,6 +1,7 @@
 package depot
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -115,18 +116,30 @@ func (s *shelf) send(w http.ResponseWriter, r *http.Request, file *os.File) {
 	control := http.NewResponseController(w)
 	if r.Method == http.MethodGet {
 		_ = control.SetWriteDeadline(time.Now().Add(s.queueTimeout + requestTimeout))
-		select {
-		case s.transfers <- struct{}{}:
-			defer func() { <-s.transfers }()
-		case <-time.After(s.queueTimeout):
+		if !s.takeTurn(r.Context()) {
 			http.Error(w, "too many transfers", http.StatusServiceUnavailable)
 			return
-		case <-r.Context().Done():
-			return
 		}
+		defer func() { <-s.transfers }()
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	http.ServeContent(w, r, "", time.Time{}, paced{file, control, time.Now()})
+}
+
+// takeTurn takes a free one before it looks at the clock.
+func (s *shelf) takeTurn(ctx context.Context) bool {
+	select {
+	case s.transfers <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case s.transfers <- struct{}{}:
+		return true
+	case <-time.After(s.queueTimeout):
+	case <-ctx.Done():
+	}
+	return false
 }
 
 // open checks a binary's content once for as long as its files do not change.

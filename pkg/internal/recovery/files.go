@@ -38,8 +38,8 @@ func (r *run) fetch(ctx context.Context, step *progress.Step) error {
 	if err := r.Programs(ctx, step, render.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) }); err != nil {
 		return err
 	}
-	for _, s := range r.specs {
-		r.settleImage(ctx, step, s)
+	for name, s := range r.specs {
+		r.specs[name] = r.settleImage(ctx, step, s)
 	}
 	return nil
 }

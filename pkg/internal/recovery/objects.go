@@ -82,6 +82,9 @@ func (r *run) putBack(ctx context.Context, step *progress.Step, live *appsv1.Dae
 			wanted.Spec.Template = proven.Spec.Template
 		}
 	}
+	if s.unavailable {
+		wanted.Spec.Template.Spec.Containers[0].Image = s.rendered
+	}
 	updated, err := r.Client.AppsV1().DaemonSets(names.Namespace).Update(ctx, wanted, metav1.UpdateOptions{})
 	if err != nil || updated.Generation == live.Generation {
 		return err

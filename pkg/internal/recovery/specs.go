@@ -41,6 +41,8 @@ type spec struct {
 	set    *appsv1.DaemonSet
 	// revision is the checkpoint's, and rendered the image that the settings name.
 	revision, rendered string
+	// unavailable says that the rendered image stands in for the spec's own.
+	unavailable bool
 }
 
 // chooseSpecs prefers what was proven to what was last asked for, and that to the settings.
@@ -143,7 +145,7 @@ func fromCheckpoint(rendered *appsv1.DaemonSet, checkpoint *corev1.Pod) *appsv1.
 
 // settleImage keeps a spec's image only if the runtime can have it, and it is another than the settings name.
 // A checkpoint knows its image by digest alone.
-func (r *run) settleImage(ctx context.Context, step *progress.Step, s spec) {
+func (r *run) settleImage(ctx context.Context, step *progress.Step, s spec) spec {
 	container := &s.set.Spec.Template.Spec.Containers[0]
 	id := func(image string) string {
 		reply, _ := r.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: image}})
@@ -151,8 +153,9 @@ func (r *run) settleImage(ctx context.Context, step *progress.Step, s spec) {
 	}
 	if id(container.Image) == "" && r.Pull(ctx, step, []string{container.Image}) != nil {
 		step.Warn(fmt.Sprintf("%s is not to be had, so %s stands in for it", container.Image, s.rendered))
-		container.Image = s.rendered
+		container.Image, s.unavailable = s.rendered, true
 	} else if id(container.Image) == id(s.rendered) {
 		container.Image = s.rendered
 	}
+	return s
 }

@@ -1,0 +1,34 @@
+package checkpointer
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/snapshot"
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+func TestLastGoodPrefersWorkButNeverAnotherVersion(t *testing.T) {
+	of := func(image string) snapshot.Snapshot {
+		return snapshot.Snapshot{Pod: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}}
+	}
+	for name, c := range map[string]struct {
+		worked      bool
+		image, want string
+	}{
+		"an edit that has worked":         {true, "v1", "new"},
+		"an edit that has not":            {false, "v1", "old"},
+		"an upgrade that has yet to lead": {false, "v2", "new"},
+	} {
+		dir := statefile.Dir{t.TempDir()}
+		err := storedFile(dir, "leader").Write(stored{
+			Ledger:    checkpoint.Ledger{Current: checkpoint.Entry{Revision: "new", Worked: c.worked}, Previous: checkpoint.Entry{Revision: "old", Worked: true}},
+			Snapshots: map[string]snapshot.Snapshot{"old": of("v1"), "new": of(c.image)},
+		})
+		if got, _, found := LastGood(dir, "leader"); err != nil || !found || got != c.want {
+			t.Errorf("%s: revision %q, not %q (%v)", name, got, c.want, err)
+		}
+	}
+}
