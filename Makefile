@@ -6,10 +6,10 @@ E2E := go test -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build lab demo test test-all unit lint bench chaos root
+.PHONY: help build lab lab-versions demo test test-all test-versions unit lint bench chaos root
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/bootlet
 	go build -ldflags "-s -w" -o bin/bootlet ./cmd/bootlet
@@ -18,6 +18,9 @@ lab: root build ## Build bin/lab and all that its nodes need (root)
 	@hack/parts/host.sh
 	go build -o bin/lab ./hack/cmd/lab
 	@hack/parts/build.sh
+
+lab-versions: lab ## Add the compiled releases and Debian's containerd to the lab (root)
+	@hack/parts/build.sh versions
 
 demo: lab ## Bootstrap a cluster on a lab node called demo (root)
 	bin/lab delete demo
@@ -35,8 +38,11 @@ unit: ## Run the unit tests, with the race detector
 test: lab unit ## Run the unit tests and the core scenarios (root)
 	$(E2E) -timeout 1h -run '^TestCore'
 
-test-all: lab unit ## Run the unit tests and every scenario but chaos (root)
-	$(E2E) -timeout 4h -skip '^TestChaos'
+test-all: lab unit ## Run the unit tests and every scenario that has no target of its own (root)
+	$(E2E) -timeout 4h -skip '^Test(Chaos|Versions|VM)'
+
+test-versions: lab-versions ## Run the core story on the newest Kubernetes, and on Debian's containerd (root)
+	$(E2E) -timeout 2h -run '^TestVersions'
 
 chaos: lab ## Throw random faults at a cluster; takes SEED= and FAULTS= (root)
 	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) $(E2E) -timeout 12h -run '^TestChaos'

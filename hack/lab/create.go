@@ -19,7 +19,10 @@ func (l *Lab) Create(ctx context.Context, name string, options Options) (*Node, 
 		return nil, err
 	}
 	base := l.part("disk", diskFile)
-	if options.Preloaded {
+	switch {
+	case options.DebianContainerd:
+		base = l.part("debian-containerd", diskFile)
+	case options.Preloaded:
 		base = l.part("preloaded", diskFile)
 	}
 	n := &Node{Options: options, Name: name, lab: l}

@@ -20,6 +20,8 @@ const (
 type Options struct {
 	// Preloaded nodes start with the default version's images and busybox.
 	Preloaded bool
+	// DebianContainerd nodes have Debian's package of it, and no images.
+	DebianContainerd bool
 	// IPv6Only nodes have no IPv4 address or route.
 	IPv6Only bool
 }

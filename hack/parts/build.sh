@@ -1,44 +1,6 @@
 #!/bin/bash
-# Builds what the lab's nodes need, and links each part into bin/parts.
-# A part is cached under the hash of its recipe and inputs, so checkouts share it.
-set -euo pipefail
-umask 022
-cd "$(dirname "$0")/../.."
-
-cache=${BOOTLET_LAB_CACHE:-/var/cache/bootlet-lab}
-export PARTS=$PWD/bin/parts
-mkdir -p "$cache" "$PARTS"
-exec 9>"$cache/lock"
-flock 9
-
-# An input is a file, a directory, or @NAME for an earlier part.
-fingerprint() {
-	for input; do
-		case $input in
-		@*) basename "$(readlink "$PARTS/${input#@}")" ;;
-		*) find "$input" -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum ;;
-		esac
-	done
-}
-
-# part NAME "RECIPE [ARG...]" [INPUT...] runs hack/parts/RECIPE, which fills $OUT.
-part() {
-	local name=$1 recipe key dir start=$SECONDS
-	read -ra recipe <<<"hack/parts/$2"
-	shift 2
-	key=$({ echo "${recipe[*]}"; fingerprint "${recipe[0]}" "$@"; } | sha256sum | cut -c1-16)
-	dir=$cache/$name-$key
-	if [[ ! -e $dir.done ]]; then
-		echo "lab: building $name"
-		rm -rf --one-file-system "$dir"
-		mkdir "$dir"
-		OUT=$dir bash "${recipe[@]}" 9>&-
-		sync -f "$dir"
-		echo "lab: built $name in $((SECONDS - start))s"
-	fi
-	touch "$dir.done"
-	ln -sfn "$dir" "$PARTS/$name"
-}
+# build.sh [versions]: builds what the lab's nodes need; with "versions", also what `make test-versions` does.
+source "$(dirname "$0")/cache.sh"
 
 tool() {
 	part "$1" "tool.sh $*" "hack/tools/$1"
@@ -56,17 +18,31 @@ tool pause
 wait $debian
 
 versions=() releases=()
-while read -r version contents; do
-	part "kubernetes-$version" "kubernetes.sh $version $contents" </dev/null
-	versions+=("$version")
-	releases+=("@kubernetes-$version")
-done < <(grep '^[0-9]' hack/lab/versions.txt)
-default=${versions[0]}
+# serve KINDS puts those releases of versions.txt, too, on the file server and in the registry.
+serve() {
+	local version kind
+	while read -r version kind; do
+		if [[ $kind == source ]]; then
+			part "kubernetes-$version" "compiled.sh $version" "hack/tools/kubernetes-${version%.*}" </dev/null
+		else
+			part "kubernetes-$version" "kubernetes.sh $version $kind" </dev/null
+		fi
+		versions+=("$version")
+		releases+=("@kubernetes-$version")
+	done < <(grep -E "^[0-9].* ($1)$" hack/lab/versions.txt)
+	part files "files.sh ${versions[*]}" @cni "${releases[@]}"
+	part registry "registry.sh ${versions[*]}" hack/cmd/push-image @debian @etcd @coredns @pause "${releases[@]}"
+}
 
-part files "files.sh ${versions[*]}" @cni "${releases[@]}"
-part registry "registry.sh ${versions[*]}" hack/cmd/push-image @debian @etcd @coredns @pause "${releases[@]}"
+serve 'all|kubelet'
+default=${versions[0]}
 part disk "disk.sh $default" hack/parts/node @debian @containerd @crictl "@kubernetes-$default"
 part preloaded "preloaded.sh $default" @disk @registry
+
+if [[ ${1:-} == versions ]]; then
+	serve source
+	part debian-containerd debian-containerd.sh @disk
+fi
 
 # Parts that no checkout has used for two weeks make room.
 find "$cache" -maxdepth 1 -name '*.done' -mtime +14 | while read -r stale; do

@@ -68,7 +68,8 @@ push -name busybox:1 -cmd sh base.tar busybox.tar
 
 put "$PARTS/pause/pause" /pause
 seal pause
-for tag in $(tags pause); do
+# 3.6 is the one that Debian's containerd asks for.
+for tag in $(tags pause) 3.6; do
 	push -name "pause:$tag" -entrypoint /pause -user 65535:65535 pause.tar
 done
 

@@ -31,6 +31,7 @@ func createCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&options.Preloaded, "preloaded", false, "start with the default version's images")
+	cmd.Flags().BoolVar(&options.DebianContainerd, "debian-containerd", false, "run Debian's containerd; needs make lab-versions")
 	cmd.Flags().BoolVar(&options.IPv6Only, "ipv6-only", false, "give the nodes no IPv4 address")
 	return cmd
 }
