@@ -44,8 +44,8 @@ test-all: lab unit ## Run the unit tests and every scenario that has no target o
 test-versions: lab-versions ## Run the core story on the newest Kubernetes, and on Debian's containerd (root)
 	$(E2E) -timeout 2h -run '^TestVersions'
 
-chaos: lab ## Throw random faults at a cluster; takes SEED= and FAULTS= (root)
-	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) $(E2E) -timeout 12h -run '^TestChaos'
+chaos: lab ## Throw random faults at a cluster; takes SEED=, FAULTS= and NODES= (root)
+	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) BOOTLET_CHAOS_NODES=$(NODES) $(E2E) -timeout 12h -run '^TestChaos'
 
 bench: lab ## Compare bootlet with kubeadm; takes ARGS="-runs 5 -sections up" (root)
 	go run ./hack/bench $(ARGS)

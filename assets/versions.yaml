@@ -5,7 +5,7 @@
 #   removedGates  the feature gates that the minor is the first to be without
 #
 # bootlet leaves out a flag of its own where a version lacks it, and refuses a user's.
-default: 1.34.3
+default: 1.37.2
 minors:
   - minor: "1.32"
     patch: 1.32.3
@@ -59,3 +59,112 @@ minors:
       - LegacySidecarContainers
       - PodDisruptionConditions
       - StatefulSetStartOrdinal
+
+  - minor: "1.35"
+    patch: 1.35.12
+    etcd: 3.6.6-0
+    coreDNS: v1.13.1
+    pause: 3.10.1
+    cniPlugins: v1.9.1
+    flags:
+      kube-apiserver:
+        added: [min-compatibility-version]
+      kube-controller-manager:
+        added: [concurrent-device-taint-eviction-syncs, controller-shutdown-timeout, min-compatibility-version]
+      kube-scheduler:
+        added: [min-compatibility-version]
+      kubelet:
+        removed: [pod-infra-container-image]
+    removedGates:
+      - AllowServiceLBStatusOnNonLB
+      - ComponentSLIs
+      - CronJobsScheduledAnnotation
+      - LoadBalancerIPMode
+      - PodIndexLabel
+      - ProbeHostPodSecurityStandards
+      - SizeMemoryBackedVolumes
+      - StatefulSetAutoDeletePVC
+      - StrictCostEnforcementForVAP
+      - StrictCostEnforcementForWebhooks
+      - UserNamespacesPodSecurityStandards
+
+  - minor: "1.36"
+    patch: 1.36.8
+    etcd: 3.6.8-0
+    coreDNS: v1.14.2
+    pause: 3.10.2
+    cniPlugins: v1.9.1
+    flags:
+      kube-apiserver:
+        added: [tls-curve-preferences]
+      kube-controller-manager:
+        added: [concurrent-resourceclaim-syncs, tls-curve-preferences]
+      kube-scheduler:
+        added: [tls-curve-preferences]
+    removedGates:
+      - CSIMigrationPortworx
+      - HonorPVReclaimPolicy
+      - InPlacePodVerticalScalingAllocatedStatus
+      - InTreePluginPortworxUnregister
+      - MemoryManager
+      - ServiceTrafficDistribution
+      - StructuredAuthorizationConfiguration
+      - TopologyAwareHints
+      - WatchFromStorageWithoutResourceVersion
+
+  - minor: "1.37"
+    patch: 1.37.2
+    # kubeadm takes etcd 3.7 here, which bootlet has not been tried with.
+    etcd: 3.6.8-0
+    coreDNS: v1.14.6
+    pause: 3.10.2
+    cniPlugins: v1.9.1
+    flags:
+      kube-controller-manager:
+        added: [concurrent-disruption-syncs]
+      kubelet:
+        removed:
+          - application-metrics-count-limit
+          - boot-id-file
+          - container-hints
+          - containerd
+          - containerd-namespace
+          - enable-load-reader
+          - event-storage-age-limit
+          - event-storage-event-limit
+          - global-housekeeping-interval
+          - log-cadvisor-usage
+          - machine-id-file
+          - storage-driver-buffer-duration
+          - storage-driver-db
+          - storage-driver-host
+          - storage-driver-password
+          - storage-driver-secure
+          - storage-driver-table
+          - storage-driver-user
+    removedGates:
+      - APIServerTracing
+      - AnonymousAuthConfigurableEndpoints
+      - AnyVolumeDataSource
+      - AuthorizeNodeWithSelectors
+      - AuthorizeWithSelectors
+      - BtreeWatchCache
+      - ConsistentListFromCache
+      - GangScheduling
+      - JobBackoffLimitPerIndex
+      - JobPodReplacementPolicy
+      - JobSuccessPolicy
+      - LogarithmicScaleDown
+      - OrderedNamespaceDeletion
+      - PodLifecycleSleepAction
+      - PodLifecycleSleepActionAllowZero
+      - PreventStaticPodAPIReferences
+      - RelaxedDNSSearchValidation
+      - ResilientWatchCacheInitialization
+      - RetryGenerateName
+      - SchedulerQueueingHints
+      - SidecarContainers
+      - StreamingCollectionEncodingToJSON
+      - StreamingCollectionEncodingToProtobuf
+      - StructuredAuthenticationConfiguration
+      - WorkloadAwarePreemption

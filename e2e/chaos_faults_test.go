@@ -9,18 +9,31 @@ import (
 	"time"
 )
 
+// chaos runs commands on a control-plane node that the present fault spares, if there is one.
 type chaos struct {
 	*node
-	random *rand.Rand
-	// blows counts the faults that may rightly count against the kubelet pod.
-	blows, quarantines, edits int
+	servers, all []*node
+	random       *rand.Rand
+	// blows counts the faults that may rightly count against each node's kubelet pod.
+	blows              map[*node]int
+	quarantines, edits int
 }
+
+// reach says which nodes a fault may strike.
+type reach int
+
+const (
+	anyNode reach = iota
+	oneServer
+	everyNode
+)
 
 // fault returns once it has taken effect, and whatever it holds is let go.
 type fault struct {
 	name      string
+	reach     reach
 	cutsPower bool
-	inject    func(t *testing.T)
+	inject    func(t *testing.T, victim *node)
 }
 
 // plan deals faults from shuffled decks, so that every kind comes up, in an order that only the seed decides.
@@ -33,9 +46,21 @@ func (c *chaos) plan(count int) []fault {
 		}
 		return dealt[:count]
 	}
-	plan := append(deal(c.powerCuts(), count/powerCutEvery), deal(c.otherFaults(), count-count/powerCutEvery)...)
+	others := append(append(c.processFaults(), c.outages()...), c.edited()...)
+	plan := append(deal(c.powerCuts(), count/powerCutEvery), deal(others, count-count/powerCutEvery)...)
 	c.random.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
 	return plan
+}
+
+// aim picks a fault's victim, and moves the commands to another node.
+func (c *chaos) aim(f fault) *node {
+	among := c.all
+	if f.reach != anyNode {
+		among = c.servers
+	}
+	i := c.random.IntN(len(among))
+	c.node = c.servers[(i+1)%len(c.servers)]
+	return among[i]
 }
 
 func (c *chaos) pause(most time.Duration) { time.Sleep(time.Duration(c.random.Int64N(int64(most)))) }
@@ -53,39 +78,52 @@ func (c *chaos) goodEdit(t *testing.T, name string) {
 	}
 }
 
+// midRollout begins a rollout, and returns at some point of its way through the nodes.
+func (c *chaos) midRollout(t *testing.T, name string) {
+	c.goodEdit(t, name)
+	c.pause(time.Duration(len(c.all)) * 8 * time.Second)
+}
+
 func (c *chaos) powerCuts() []fault {
-	cut := func(name string, before func(t *testing.T)) fault {
-		return fault{name: name, cutsPower: true, inject: func(t *testing.T) {
-			before(t)
-			c.cut(t)
-			c.boot(t)
-			c.blows = 0
+	cut := func(name string, reach reach, before func(t *testing.T, victim *node)) fault {
+		return fault{name, reach, true, func(t *testing.T, victim *node) {
+			before(t, victim)
+			victims := []*node{victim}
+			if reach == everyNode {
+				victims = c.all
+			}
+			for _, n := range victims {
+				n.cut(t)
+			}
+			for _, i := range c.random.Perm(len(victims)) {
+				victims[i].boot(t)
+			}
 		}}
 	}
 	return []fault{
-		cut("power cut", func(*testing.T) { c.pause(time.Second) }),
-		cut("power cut during the recovery from one", func(t *testing.T) { c.cut(t); c.boot(t); c.pause(15 * time.Second) }),
-		cut("power cut during a control-plane rollout", func(t *testing.T) { c.goodEdit(t, c.component()); c.pause(12 * time.Second) }),
-		cut("power cut during a kubelet rollout", func(t *testing.T) { c.goodEdit(t, "kubelet"); c.pause(22 * time.Second) }),
-		cut("power cut with damaged state", func(t *testing.T) { c.await(t, "whole state", mirrorsAgree); c.sh(t, damageState) }),
+		cut("power cut", anyNode, func(*testing.T, *node) { c.pause(time.Second) }),
+		cut("power cut of every node", everyNode, func(*testing.T, *node) { c.pause(time.Second) }),
+		cut("power cut during the recovery from one", anyNode, func(t *testing.T, n *node) { n.cut(t); n.boot(t); c.pause(15 * time.Second) }),
+		cut("power cut during a control-plane rollout", oneServer, func(t *testing.T, _ *node) { c.midRollout(t, c.component()) }),
+		cut("power cut during a kubelet rollout", anyNode, func(t *testing.T, _ *node) { c.midRollout(t, "kubelet") }),
+		cut("power cut with damaged state", oneServer, func(t *testing.T, n *node) { n.await(t, "whole state", mirrorsAgree); n.sh(t, damageState) }),
 	}
 }
 
-func (c *chaos) otherFaults() []fault {
-	script := func(name, script string) fault {
-		return fault{name: name, inject: func(t *testing.T) { c.sh(t, script) }}
-	}
-	// replace waits for the victim to be gone, so that no health from before the fault counts.
-	replace := func(name, signal, victim string, blow int) fault {
-		return fault{name: name, inject: func(t *testing.T) {
-			pid := c.sh(t, "echo "+victim)
-			c.sh(t, "kill -"+signal+" "+pid)
-			c.await(t, "it to end", "! kill -0 "+pid)
-			c.blows += blow
+func (c *chaos) processFaults() []fault {
+	// replace waits for the process to be gone, so that no health from before the fault counts.
+	replace := func(name, signal, process string, blow int) fault {
+		return fault{name: name, inject: func(t *testing.T, n *node) {
+			pid := n.sh(t, "echo "+process)
+			n.sh(t, "kill -"+signal+" "+pid)
+			n.await(t, "it to end", "! kill -0 "+pid)
+			c.blows[n] += blow
 		}}
 	}
-	outage := func(name, begin, end string) fault {
-		return fault{name: name, inject: func(t *testing.T) { c.sh(t, begin); c.pause(beyondHang); c.sh(t, end) }}
+	deletePod := func(t *testing.T, name string, n *node) {
+		pod := c.sh(t, system+"get pod -o name -l k8s-app="+name+" --field-selector spec.nodeName="+n.Name+" | xargs")
+		c.sh(t, system+"delete --ignore-not-found --wait=false "+pod)
+		c.awaitOutput(t, "it to go", system+"get --ignore-not-found "+pod, "")
 	}
 	return []fault{
 		replace("kubelet killed", "KILL", seated, 1),
@@ -93,30 +131,65 @@ func (c *chaos) otherFaults() []fault {
 		replace("pod runner killed", "KILL", podRunner, 1),
 		replace("standby runner killed", "KILL", systemRunner, 0),
 		replace("agent killed", "KILL", "$(systemctl show -P MainPID bootlet)", 0),
-		script("kubelet restarted", "systemctl restart kubelet"),
-		script("kubelet pod deleted", system+"delete pod -l k8s-app=kubelet"),
-		outage("runtime outage", "systemctl stop containerd", "systemctl start containerd"),
-		outage("etcd frozen", signalContainer("STOP", "etcd"), signalContainer("CONT", "etcd")),
-		{name: "network outage", inject: func(t *testing.T) { c.partition(t); c.pause(beyondHang); c.heal(t) }},
-		{name: "control-plane process killed", inject: func(t *testing.T) {
+		replace("API proxy killed", "KILL", "$(systemctl show -P MainPID bootlet-proxy)", 0),
+		{name: "kubelet restarted", inject: func(t *testing.T, n *node) { n.sh(t, "systemctl restart kubelet") }},
+		{name: "kubelet pod deleted", inject: func(t *testing.T, n *node) { deletePod(t, "kubelet", n) }},
+		{name: "control-plane pod deleted", reach: oneServer, inject: func(t *testing.T, n *node) { deletePod(t, c.component(), n) }},
+		{name: "control-plane process killed", reach: oneServer, inject: func(t *testing.T, n *node) {
 			name := c.component()
-			old := c.sh(t, "crictl ps -q --name '^"+name+"$'")
-			c.sh(t, signalContainer("KILL", name))
-			c.await(t, "a successor", "crictl ps -q --name '^"+name+"$' | grep -qv "+old)
+			old := n.sh(t, "crictl ps -q --name '^"+name+"$'")
+			n.sh(t, signalContainer("KILL", name))
+			n.await(t, "a successor", "crictl ps -q --name '^"+name+"$' | grep -v '"+old+"'")
 		}},
-		{name: "control-plane pod deleted", inject: func(t *testing.T) {
-			name := c.component()
-			pod := c.sh(t, system+"get pod -o name -l k8s-app="+name)
-			c.sh(t, system+"delete --wait=false "+pod)
-			c.awaitOutput(t, "it to go", system+"get --ignore-not-found "+pod, "")
+	}
+}
+
+func (c *chaos) outages() []fault {
+	outage := func(name string, reach reach, begin, end string) fault {
+		return fault{name: name, reach: reach, inject: func(t *testing.T, n *node) { n.sh(t, begin); c.pause(beyondHang); n.sh(t, end) }}
+	}
+	partition := func(t *testing.T, victims ...*node) {
+		for _, n := range victims {
+			n.partition(t)
+		}
+		c.pause(2 * beyondHang)
+		for _, n := range victims {
+			n.heal(t)
+		}
+	}
+	return []fault{
+		outage("runtime outage", anyNode, "systemctl stop containerd", "systemctl start containerd"),
+		outage("etcd frozen", oneServer, signalContainer("STOP", "etcd"), signalContainer("CONT", "etcd")),
+		{name: "partition", inject: func(t *testing.T, n *node) { partition(t, n) }},
+		{name: "partition of every node", reach: everyNode, inject: func(t *testing.T, _ *node) { partition(t, c.all...) }},
+		{name: "partition during a kubelet rollout", inject: func(t *testing.T, n *node) { c.midRollout(t, "kubelet"); partition(t, n) }},
+		{name: "partition during a control-plane rollout", reach: oneServer, inject: func(t *testing.T, n *node) {
+			c.midRollout(t, c.component())
+			partition(t, n)
 		}},
-		{name: "bad control-plane edit, undone", inject: func(t *testing.T) {
+	}
+}
+
+// edited are the changes that an administrator makes, good and bad.
+func (c *chaos) edited() []fault {
+	edit := func(name string, inject func(t *testing.T)) fault {
+		return fault{name: name, reach: everyNode, inject: func(t *testing.T, _ *node) { inject(t) }}
+	}
+	return []fault{
+		edit("control-plane rollout", func(t *testing.T) { c.goodEdit(t, c.component()) }),
+		edit("kubelet rollout", func(t *testing.T) { c.goodEdit(t, "kubelet") }),
+		edit("bad control-plane edit, undone", func(t *testing.T) {
 			name := c.component()
 			c.sh(t, addFlag(name, "--no-such-flag"))
 			c.await(t, "the new pod to fail", system+"get pods -l k8s-app="+name+" -o jsonpath='{..message}' | grep -q 'unknown flag'")
 			c.sh(t, system+"rollout undo ds/"+name)
-		}},
-		{name: "control-plane rollout", inject: func(t *testing.T) { c.goodEdit(t, c.component()) }},
-		{name: "kubelet rollout", inject: func(t *testing.T) { c.goodEdit(t, "kubelet") }},
+		}),
+		edit("bad kubelet, undone", func(t *testing.T) {
+			c.edits++
+			c.fleet().stall(t, setKubeletArg(fmt.Sprint("--image-gc-high-threshold=", 100+c.edits)), "imageGCHighThresholdPercent")
+			c.sh(t, undoKubelet)
+		}),
 	}
 }
+
+func (c *chaos) fleet() fleet { return fleet{c.all[0], c.all[1:]} }

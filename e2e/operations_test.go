@@ -36,9 +36,8 @@ func reconfigure(lines string) string {
 	return fmt.Sprintf("{ cat /root/cluster.yaml; echo '%s'; } >/root/next.yaml; %s", lines, operate("upgrade --config /root/next.yaml"))
 }
 
-// expectUpgraded checks every component that has a version, by what runs.
-func (f fleet) expectUpgraded(t *testing.T) {
-	const version = "1.34.3"
+// expectUpgradedTo checks every component that has a version, by what runs.
+func (f fleet) expectUpgradedTo(t *testing.T, version string) {
 	t.Helper()
 	f.awaitHealthy(t)
 	f.awaitOutput(t, "the pods' images", system+`get pods -o jsonpath='{range .items[*]}{.spec.containers[0].image}{"\n"}{end}' | grep /kube- | cut -d: -f2 | sort -u`, "v"+version)
@@ -95,7 +94,7 @@ func TestUpgradeOfOneNode(t *testing.T) {
 		}
 		n.await(t, "the API", "kubectl get operations")
 		t.Log(n.sh(t, operate("upgrade 1.34.3")+" 2>&1"))
-		fleet{node: n}.expectUpgraded(t)
+		fleet{node: n}.expectUpgradedTo(t, "1.34.3")
 		n.sh(t, system+"get ds kube-apiserver -o yaml | grep -e --event-ttl=2h")
 		n.sh(t, "bootlet backup verify /var/backups/bootlet/operation-* | grep 1.32.3")
 		n.awaitOutput(t, "the Service to answer", "kubectl exec client -- timeout 3 wget -qO- http://web", "hello")
@@ -225,7 +224,7 @@ func TestOperationsOnThreeControlPlaneNodes(t *testing.T) {
 		if seen := stop(); !seen.sawNoOutage() {
 			t.Errorf("the API did not keep serving: %s", seen)
 		}
-		f.expectUpgraded(t)
+		f.expectUpgradedTo(t, "1.34.3")
 	})
 
 	f.step(t, "etcd moves one member at a time", func(t *testing.T) {
@@ -265,14 +264,14 @@ func TestCoreUpgradeAndRecovery(t *testing.T) {
 		// The workload's pods have no owner that would replace them after a drain.
 		e.sh(t, system+`patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
 		t.Log(e.sh(t, operate("upgrade 1.34.3 --bundle "+bundle)+" 2>&1"))
-		f.expectUpgraded(t)
+		f.expectUpgradedTo(t, "1.34.3")
 	})
 	e.step(t, "certificates are renewed", func(t *testing.T) { f.renewCertificates(t, operate("certs renew")) })
 
 	e.save(t)
 	e.step(t, "a blank machine takes over", func(t *testing.T) {
 		e.moveToBlankHost(t, host, " --bundle "+bundle)
-		fleet{host, f.workers}.expectUpgraded(t)
+		fleet{host, f.workers}.expectUpgradedTo(t, "1.34.3")
 	})
 }
 
