@@ -81,7 +81,7 @@ kube-controller-manager:
     - --kube-api-qps=100
     - --kube-api-burst=200
   temporaryFlags: &eager
-    # It starts before the API server, and would sleep through that one's first seconds.
+    # In a recovery it takes over the Lease of a lost leader.
     - --leader-elect-retry-period=250ms
 
 kube-scheduler:

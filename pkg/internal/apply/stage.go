@@ -15,6 +15,9 @@ const (
 	stageCount
 )
 
+// Prepares reports whether the object is of the definitions and settings that workloads need.
+func (o Object) Prepares() bool { return stageOf(o) < workloads }
+
 func stageOf(object Object) int {
 	kind := object.GroupVersionKind()
 	switch kind.Group {

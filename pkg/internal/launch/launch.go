@@ -37,6 +37,8 @@ type launcher struct {
 	// readyLimit bounds an API server's start, wrongLimit how long it may show the wrong
 	// data, and reachLimit the other components' wait for an API server.
 	readyLimit, wrongLimit, reachLimit time.Duration
+	// headStart is the most that a proven leader's first start waits for an API server.
+	headStart time.Duration
 }
 
 // Run replaces this process with a control-plane command, after a rehearsal if the
@@ -46,7 +48,7 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 		log: log, out: out, errOut: errOut,
 		proven: os.Getenv(names.ProvenEnv) == "true", nodeName: os.Getenv(nodeNameEnv),
 		rehearsedDir: node.RehearsedDir, pkiDir: node.PKIDir,
-		readyLimit: 90 * time.Second, wrongLimit: 5 * time.Second, reachLimit: 30 * time.Second,
+		readyLimit: 90 * time.Second, wrongLimit: 5 * time.Second, reachLimit: 30 * time.Second, headStart: 15 * time.Second,
 	}
 	c, err := findCommand(argv)
 	if err != nil {
@@ -107,6 +109,8 @@ func (l launcher) admit(ctx context.Context, c command) error {
 			return fmt.Errorf("%s failed its rehearsal: %w", c.component, err)
 		}
 		l.log.Info("the rehearsal passed", "component", c.component)
+	} else if c.component != names.APIServer {
+		l.letAPIServerGoFirst(ctx, c)
 	}
 	if err := atomicfile.Write(marker, nil, 0o600); err != nil {
 		l.log.Warn("this command will be rehearsed at its next start", "error", err)

@@ -64,6 +64,16 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 	return nil
 }
 
+// letAPIServerGoFirst never refuses c. A leader that starts beside the API server takes its CPU,
+// and then sleeps in a back-off through its first seconds.
+func (l launcher) letAPIServerGoFirst(ctx context.Context, c command) {
+	ctx, cancel := context.WithTimeout(ctx, l.headStart)
+	defer cancel()
+	if err := l.rehearseLeader(ctx, c); err != nil {
+		l.log.Info("starting with no API server to work with", "component", c.component)
+	}
+}
+
 func may(ctx context.Context, client authorization.AuthorizationV1Interface, deed *authorizationv1.ResourceAttributes, denied error) (final bool, err error) {
 	// A starting API server refuses everyone until it has read the RBAC objects.
 	ready := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
