@@ -107,8 +107,8 @@ type row struct {
 
 func rows() []row {
 	return []row{
-		{ours: firstPod, theirs: firstPod, goal: new(1.0)},
-		{label: "pivot done, against kubeadm's first pod, s", ours: commandReturns, theirs: firstPod, goal: new(2.0)},
+		{ours: firstPod, theirs: firstPod, goal: new(0.7)},
+		{label: "pivot done, against kubeadm's first pod, s", ours: commandReturns, theirs: firstPod, goal: new(1.5)},
 		{label: "kill -9 to next kubelet healthy, against a bare start, s", ours: killed, theirs: bareStart, goal: new(1.5)},
 		{ours: hung, goal: new(15.0)},
 		{ours: powerCut, theirs: powerCut, goal: new(1.2)},

@@ -177,7 +177,15 @@ func TestLeaderRehearsal(t *testing.T) {
 			must(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
 				"users": [{"name": "u", "user": {"token": "t"}}],
 				"clusters": [{"name": "c", "cluster": {"server": %q, "certificate-authority": "ca.crt"}}]}`, server.URL), 0o600))
-			expectAdmission(t, l, command{component: names.Scheduler, path: os.Args[0], args: flags{"--kubeconfig=" + kubeconfig}}, test.refusal)
+			c := command{component: names.Scheduler, path: os.Args[0], args: flags{"--kubeconfig=" + kubeconfig}}
+			expectAdmission(t, l, c, test.refusal)
+
+			// A proven one waits for the same server, and starts whatever that says.
+			reviews.Store(0)
+			l.proven, l.headStart, l.rehearsedDir = true, time.Minute, t.TempDir()
+			if expectAdmission(t, l, c, ""); !test.untrusted && reviews.Load() <= test.readyAt {
+				t.Errorf("it started after %d reviews, before the server was ready", reviews.Load())
+			}
 		})
 	}
 }
