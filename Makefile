@@ -6,7 +6,7 @@ E2E := go test -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build lab lab-versions demo test test-all test-versions unit lint bench chaos root
+.PHONY: help build lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -21,6 +21,10 @@ lab: root build ## Build bin/lab and all that its nodes need (root)
 
 lab-versions: lab ## Add the compiled releases and Debian's containerd to the lab (root)
 	@hack/parts/build.sh versions
+
+lab-vm: lab ## Add a VM to the lab (root)
+	@hack/parts/host.sh qemu-system-x86_64:qemu-system-x86 ssh:openssh-client
+	@hack/parts/build.sh vm
 
 demo: lab ## Bootstrap a cluster on a lab node called demo (root)
 	bin/lab delete demo
@@ -43,6 +47,9 @@ test-all: lab unit ## Run the unit tests and every scenario that has no target o
 
 test-versions: lab-versions ## Run the core story on the newest Kubernetes, and on Debian's containerd (root)
 	$(E2E) -timeout 2h -run '^TestVersions'
+
+test-vm: lab-vm ## Run the core story in a VM with cgroup v2 (root)
+	$(E2E) -timeout 3h -run '^TestVM'
 
 chaos: lab ## Throw random faults at a cluster; takes SEED=, FAULTS= and NODES= (root)
 	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) BOOTLET_CHAOS_NODES=$(NODES) $(E2E) -timeout 12h -run '^TestChaos'

@@ -133,7 +133,7 @@ func survivesBadConfig(t *testing.T, f fleet) {
 // TestGoodConfigOutlivesABadOneAndAReboot also shows that a single node is not left waiting for a drain.
 func TestGoodConfigOutlivesABadOneAndAReboot(t *testing.T) {
 	f := fleet{node: newQuickCluster(t)}
-	f.sh(t, system+"create configmap bootlet-rollout --from-literal drain=always; echo 'maxPods: 80' | "+kubelet("config apply -f -"))
+	f.sh(t, system+`patch configmap bootlet-rollout -p '{"data":{"drain":"always"}}'`+"; echo 'maxPods: 80' | "+kubelet("config apply -f -"))
 	f.stall(t, setConfig("kubelet-cluster", "imageGCHighThresholdPercent: 200"), "imageGCHighThresholdPercent")
 	f.powerCut(t)
 	f.awaitStatus(t, "the pod", func(s nodeStatus) bool { return s.Kubelet.Seat == "pod" && s.Kubelet.Proven })

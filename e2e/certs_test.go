@@ -128,7 +128,7 @@ func TestCertificatesOnANode(t *testing.T) {
 		before := strings.Split(n.sh(t, expiries), "\n")
 		n.sh(t, signalContainer("STOP", "etcd"))
 		n.expectFailure(t, "bootlet certs check", "the other nodes' are unknown", pkiDir+"apiserver.crt")
-		t.Log(n.sh(t, "bootlet certs renew --local --timeout "+patience.String()))
+		t.Log(n.sh(t, "bootlet certs renew --local --timeout "+patience().String()))
 		n.sh(t, signalContainer("CONT", "etcd"))
 		n.awaitHealthy(t)
 		n.await(t, "a pod's log", readsLogs)

@@ -108,7 +108,7 @@ func (n *node) awaitStatus(t *testing.T, what string, holds func(nodeStatus) boo
 func (n *node) awaitHealthy(t *testing.T) {
 	t.Helper()
 	began := time.Now()
-	n.sh(t, "bootlet status --wait --timeout "+patience.String())
+	n.sh(t, "bootlet status --wait --timeout "+patience().String())
 	t.Logf("healthy: after %.1fs", time.Since(began).Seconds())
 }
 
@@ -120,7 +120,7 @@ func (n *node) apply(t *testing.T, manifest string) {
 // freshKubeletPod replaces the kubelet pod, so that a scenario begins with no failure against it.
 func (n *node) freshKubeletPod(t *testing.T) {
 	t.Helper()
-	n.sh(t, system+"delete pod -l k8s-app=kubelet --timeout "+patience.String())
+	n.sh(t, system+"delete pod -l k8s-app=kubelet --timeout "+patience().String())
 	n.awaitHealthy(t)
 }
 

@@ -55,7 +55,7 @@ func (f fleet) step(t *testing.T, name string, do func(t *testing.T)) {
 
 // kubelet runs a `bootlet kubelet` command that follows a rollout.
 func kubelet(command string) string {
-	return "bootlet kubelet " + command + " --timeout " + patience.String()
+	return "bootlet kubelet " + command + " --timeout " + patience().String()
 }
 
 // settle waits until no rollout is left, not even an old pod.

@@ -61,7 +61,7 @@ func (n *node) shell(ctx context.Context, stdin, script string) result {
 	if ctx.Err() != nil {
 		ctx = context.WithoutCancel(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout*slowness())
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := n.Command(ctx, "bash", "-e", "-o", "pipefail", "-c", script)

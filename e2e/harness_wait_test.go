@@ -5,6 +5,8 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"os"
+	"strconv"
 	"testing"
 	"time"
 
@@ -12,10 +14,19 @@ import (
 )
 
 const (
-	// patience is far more than any wait needs, even on a loaded machine.
-	patience     = 4 * time.Minute
-	pollInterval = 500 * time.Millisecond
+	usualPatience = 4 * time.Minute
+	pollInterval  = 500 * time.Millisecond
+	// slownessEnv multiplies every deadline, for a machine that is emulated.
+	slownessEnv = "BOOTLET_E2E_SLOWNESS"
 )
+
+// patience is far more than any wait needs, even on a loaded machine.
+func patience() time.Duration { return usualPatience * slowness() }
+
+func slowness() time.Duration {
+	factor, _ := strconv.Atoi(os.Getenv(slownessEnv))
+	return time.Duration(max(factor, 1))
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -29,7 +40,7 @@ func eventually(t *testing.T, what string, check func() error) {
 	t.Helper()
 	start := time.Now()
 	ctx := context.WithoutCancel(t.Context())
-	must(t, lab.PollEvery(ctx, what, patience, pollInterval, func(context.Context) error { return check() }))
+	must(t, lab.PollEvery(ctx, what, patience(), pollInterval, func(context.Context) error { return check() }))
 	t.Logf("%s: after %.1fs", what, time.Since(start).Seconds())
 }
 

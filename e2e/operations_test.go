@@ -20,7 +20,7 @@ const (
 
 // operate is a bootlet command that follows an Operation.
 func operate(command string) string {
-	return "bootlet " + command + " --timeout " + (3 * patience).String()
+	return "bootlet " + command + " --timeout " + (3 * patience()).String()
 }
 
 func newClusterAt(t *testing.T, version string) *node {

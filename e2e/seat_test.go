@@ -94,7 +94,7 @@ func TestSeatHabits(t *testing.T) {
 	})
 
 	n.subtest(t, "without the DaemonSet the node runs on its system kubelet", func(t *testing.T) {
-		n.sh(t, system+"delete ds kubelet --cascade=foreground --timeout "+patience.String())
+		n.sh(t, system+"delete ds kubelet --cascade=foreground --timeout "+patience().String())
 		n.awaitStatus(t, "the system kubelet", func(s nodeStatus) bool {
 			return s.Kubelet.Seat == "system" && s.Kubelet.Serving && s.Kubelet.Version == "1.33.4"
 		})

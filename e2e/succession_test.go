@@ -120,7 +120,7 @@ func TestBootletOnTrial(t *testing.T) {
 		n.sh(t, "systemd-run --quiet --collect "+tryBootlet(second, "3"))
 		// The last stage is too short for a poll from outside the node.
 		n.sh(t, fmt.Sprintf("timeout %.0f bash -c 'until %s; do sleep 0.1; done' 2>/dev/null; kill -9 %s",
-			patience.Seconds(), runsBuild(systemRunner, second)+" -s", systemRunner))
+			patience().Seconds(), runsBuild(systemRunner, second)+" -s", systemRunner))
 		n.expectFailure(t, tryBootlet(second, "3"), "kubelet.service ended", back)
 		n.expectBootlet(t, first)
 	})

@@ -40,7 +40,7 @@ func TestVersionsUpgrade(t *testing.T) {
 	f.workers = []*node{f.add(t)}
 	f.startWeb(t)
 	// The workload's pods have no owner that would replace them after a drain.
-	f.sh(t, system+"create configmap bootlet-rollout --from-literal drain=never")
+	f.sh(t, system+`patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
 	f.expectFlagsAsInTheTable(t, lab.DefaultVersion())
 
 	for _, version := range []string{"1.35.12", beforeNewest, newest} {

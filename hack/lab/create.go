@@ -20,6 +20,8 @@ func (l *Lab) Create(ctx context.Context, name string, options Options) (*Node, 
 	}
 	base := l.part("disk", diskFile)
 	switch {
+	case options.VM:
+		base = l.part("vm", diskFile)
 	case options.DebianContainerd:
 		base = l.part("debian-containerd", diskFile)
 	case options.Preloaded:

@@ -17,31 +17,40 @@ const (
 	// AdminKubeconfig is where a control-plane node keeps its administrator's credential.
 	AdminKubeconfig = "/etc/kubernetes/admin.conf"
 	bootletPath     = "/usr/local/bin/bootlet"
+	nodePath        = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
 // Command returns a command that runs as root in the node's namespaces and
 // cgroups. Its environment points kubectl at the node's cluster, and bootlet at
 // the lab's file server.
 func (n *Node) Command(ctx context.Context, args ...string) *exec.Cmd {
-	return n.command(ctx, nil, args)
+	return n.command(ctx, false, args)
 }
 
 // TerminalCommand is Command on a pseudo-terminal. Its streams must be a terminal.
 func (n *Node) TerminalCommand(ctx context.Context, args ...string) *exec.Cmd {
-	return n.command(ctx, []string{"--tty", "--env", "TERM=" + os.Getenv("TERM")}, args)
+	return n.command(ctx, true, args)
 }
 
-func (n *Node) command(ctx context.Context, flags, args []string) *exec.Cmd {
-	for _, variable := range []string{
+func (n *Node) command(ctx context.Context, terminal bool, args []string) *exec.Cmd {
+	environment := []string{
 		"HOME=/root",
 		"KUBECONFIG=" + AdminKubeconfig,
 		"BOOTLET_KUBERNETES_VERSION=" + DefaultVersion(),
 		"BOOTLET_RELEASE_URL=" + n.FilesURL() + "/release",
 		"BOOTLET_CNI_RELEASE_URL=" + n.FilesURL() + "/cni",
-	} {
+	}
+	flags := []string{"exec", "--cwd", "/root"}
+	if terminal {
+		environment, flags = append(environment, "TERM="+os.Getenv("TERM")), append(flags, "--tty")
+	}
+	for _, variable := range environment {
 		flags = append(flags, "--env", variable)
 	}
-	cmd := n.runc(ctx, slices.Concat([]string{"exec", "--cwd", "/root"}, flags, []string{n.cgroup()}, args)...)
+	cmd := n.runc(ctx, slices.Concat(flags, []string{n.cgroup()}, args)...)
+	if n.VM {
+		cmd = n.vmCommand(ctx, terminal, environment, args)
+	}
 	// runc passes SIGTERM on. SIGKILL would leave the command running.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 5 * time.Second

@@ -22,6 +22,8 @@ type Options struct {
 	Preloaded bool
 	// DebianContainerd nodes have Debian's package of it, and no images.
 	DebianContainerd bool
+	// VM nodes are preloaded, and have an emulated machine, a kernel of their own and only IPv4.
+	VM bool
 	// IPv6Only nodes have no IPv4 address or route.
 	IPv6Only bool
 }

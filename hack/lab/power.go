@@ -20,23 +20,31 @@ func (n *Node) Boot(ctx context.Context) error {
 	if err := n.PowerOn(ctx); err != nil {
 		return err
 	}
-	return Poll(ctx, "containerd on "+n.Name, 2*time.Minute, func(ctx context.Context) error {
+	return Poll(ctx, "containerd on "+n.Name, 4*time.Minute, func(ctx context.Context) error {
 		if !n.On() {
 			return n.supervisor().exited()
 		}
-		pid, err := n.initPID()
-		if err != nil {
-			return err
+		if !n.VM {
+			if err := n.dialRuntime(ctx); err != nil {
+				return err
+			}
 		}
-		// The socket is far cheaper to watch than crictl is to run.
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/%d/root/run/containerd/containerd.sock", pid))
-		if err != nil {
-			return err
-		}
-		_ = conn.Close()
-		_, err = n.Output(ctx, nil, "crictl", "version")
+		_, err := n.Output(ctx, nil, "crictl", "--timeout", "1m", "version")
 		return err
 	})
+}
+
+// dialRuntime is far cheaper than running crictl.
+func (n *Node) dialRuntime(ctx context.Context) error {
+	pid, err := n.initPID()
+	if err != nil {
+		return err
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/%d/root/run/containerd/containerd.sock", pid))
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // PowerOn is Boot without the wait.
@@ -80,6 +88,10 @@ func (n *Node) Shutdown(ctx context.Context) error {
 	if !n.On() {
 		return nil
 	}
+	if n.VM {
+		_, _ = n.Output(ctx, nil, "systemctl", "poweroff") // it may end with the VM
+		return n.supervisor().wait(ctx, 5*time.Minute)
+	}
 	pid, err := n.initPID()
 	if err != nil {
 		return err
@@ -92,6 +104,9 @@ func (n *Node) Shutdown(ctx context.Context) error {
 }
 
 func (n *Node) initPID() (int, error) {
+	if n.VM {
+		return 0, fmt.Errorf("%s is a VM, whose processes and files this machine cannot see", n.Name)
+	}
 	text, err := os.ReadFile(n.path(initFile))
 	if err != nil {
 		return 0, fmt.Errorf("%s has not started: %w", n.Name, err)

@@ -18,7 +18,7 @@ func (n *Node) writeSpec(root string) error {
 		Root:     &specs.Root{Path: root},
 		Process: &specs.Process{
 			Args:         []string{"/usr/local/sbin/lab-init"},
-			Env:          []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "container=lab"},
+			Env:          []string{"PATH=" + nodePath, "container=lab"},
 			Cwd:          "/",
 			Capabilities: &specs.LinuxCapabilities{Bounding: caps, Effective: caps, Permitted: caps},
 		},

@@ -24,6 +24,9 @@ func (n *Node) Supervise(ctx context.Context) error {
 		return err
 	}
 	unix.Umask(0o022)
+	if n.VM {
+		return n.runVM(ctx)
+	}
 	for ctx.Err() == nil {
 		if reboot, err := n.runOnce(ctx); err != nil || !reboot {
 			return err
@@ -35,36 +38,44 @@ func (n *Node) Supervise(ctx context.Context) error {
 func (n *Node) runOnce(power context.Context) (reboot bool, err error) {
 	// Only the running node heeds a cut: half a mount is worse than a late cut.
 	ctx := context.WithoutCancel(power)
+	err = n.withDisk(ctx, func(root string) error {
+		init, err := n.startInit(ctx, root)
+		if err != nil {
+			return err
+		}
+		exited := make(chan error, 1)
+		go func() {
+			_, err := init.Wait()
+			exited <- err
+		}()
+		select {
+		case err := <-exited:
+			reboot = os.Remove(filepath.Join(root, ".reboot")) == nil
+			return err
+		case <-power.Done():
+			// The disk goes first: a dying node unmounts its overlays, which syncs.
+			return errors.Join(dropUnsynced(root, n.path(diskFile)), init.Kill())
+		}
+	})
+	return reboot, err
+}
+
+// withDisk mounts and personalises the node's disk, and leaves nothing that uses it.
+func (n *Node) withDisk(ctx context.Context, use func(root string) error) (err error) {
 	root := n.path("root")
 	if err := os.MkdirAll(root, 0o700); err != nil {
-		return false, err
+		return err
 	}
 	if err := run(ctx, "mount", "-t", "ext4", "-o", "loop,noinit_itable", n.path(diskFile), root); err != nil {
-		return false, err
+		return err
 	}
 	defer func() {
 		err = errors.Join(err, n.sweep(ctx), unix.Unmount(root, unix.MNT_DETACH), n.waitDetached(ctx))
 	}()
 	if err := n.personalise(ctx, root); err != nil {
-		return false, err
+		return err
 	}
-	init, err := n.startInit(ctx, root)
-	if err != nil {
-		return false, err
-	}
-
-	exited := make(chan error, 1)
-	go func() {
-		_, err := init.Wait()
-		exited <- err
-	}()
-	select {
-	case err := <-exited:
-		return os.Remove(filepath.Join(root, ".reboot")) == nil, err
-	case <-power.Done():
-		// The disk goes first: a dying node unmounts its overlays, which syncs.
-		return false, errors.Join(dropUnsynced(root, n.path(diskFile)), init.Kill())
-	}
+	return use(root)
 }
 
 func (n *Node) startInit(ctx context.Context, root string) (*os.Process, error) {

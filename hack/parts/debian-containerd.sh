@@ -19,6 +19,8 @@ rm root/containerd.deb
 # Its config and unit stay as they come, but for the mirror and the capability that a node lacks.
 sed -i '/^ *\[plugins\."io\.containerd\.grpc\.v1\.cri"\]/a\    restrict_oom_score_adj = true\n    registry.config_path = "/etc/containerd/certs.d"' root/etc/containerd/config.toml
 grep -q restrict_oom_score_adj root/etc/containerd/config.toml
+# This containerd ignores a file that names no host.
+for hosts in root/etc/containerd/certs.d/*/hosts.toml; do echo '[host]' >>"$hosts"; done
 mkdir root/etc/systemd/system/containerd.service.d
 printf '[Service]\nOOMScoreAdjust=0\n' >root/etc/systemd/system/containerd.service.d/lab.conf
 umount root

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs the programs that the lab runs on this machine, if any is missing.
+# host.sh [PROGRAM:PACKAGE...]: installs those, and the other programs that the lab runs on this machine, if any is missing.
 set -euo pipefail
 
 if [[ $(uname -sm) != "Linux x86_64" ]]; then
@@ -9,7 +9,7 @@ fi
 
 missing=()
 for need in debootstrap:debootstrap runc:runc docker-registry:docker-registry mkfs.ext4:e2fsprogs \
-	setcap:libcap2-bin curl:curl gcc:build-essential; do
+	setcap:libcap2-bin curl:curl gcc:build-essential "$@"; do
 	command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
 done
 if [[ ! -e /usr/share/keyrings/debian-archive-keyring.gpg ]]; then

@@ -32,6 +32,7 @@ func createCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&options.Preloaded, "preloaded", false, "start with the default version's images")
 	cmd.Flags().BoolVar(&options.DebianContainerd, "debian-containerd", false, "run Debian's containerd; needs make lab-versions")
+	cmd.Flags().BoolVar(&options.VM, "vm", false, "emulate a machine with cgroup v2; needs make lab-vm")
 	cmd.Flags().BoolVar(&options.IPv6Only, "ipv6-only", false, "give the nodes no IPv4 address")
 	return cmd
 }
