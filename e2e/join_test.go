@@ -71,6 +71,8 @@ func TestCoreThreeNodes(t *testing.T) {
 		cp.awaitHealthy(t)
 	})
 
+	cp.subtest(t, "a worker, a token and a namespace's user may do no more than they should", func(t *testing.T) { expectLeastRights(t, cp, first) })
+
 	cp.subtest(t, "only members fetch kubelets, and a node gets no certificate for another", func(t *testing.T) {
 		fetch := fmt.Sprintf("curl -fsS --cacert /etc/kubernetes/pki/ca.crt https://%s:10271/v1/proven ", cp.IP())
 		first.sh(t, fetch+"--cert /var/lib/kubelet/pki/kubelet-client-current.pem")

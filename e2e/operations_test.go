@@ -107,13 +107,10 @@ func TestSteeringOperations(t *testing.T) {
 	f.workers = []*node{f.add(t)}
 	worker := f.workers[0]
 
-	f.step(t, "only the controller writes steps, and only valid Operations are taken", func(t *testing.T) {
+	f.step(t, "only valid Operations are taken", func(t *testing.T) {
 		const operation = "apiVersion: bootlet.io/v1alpha1\nkind: Operation\nmetadata: {name: x}\nspec: "
 		f.expectFailure(t, "echo '"+operation+"{}' | kubectl create -f -", "exactly one")
 		f.expectFailure(t, "echo '"+operation+"{reboot: {command: ls}}' | kubectl create -f -", "unknown field")
-		worker.expectFailure(t, "echo '"+operation+"{reboot: {}}' | "+asNode+"create --validate=false -f -", "forbidden")
-		worker.expectFailure(t, "echo '{apiVersion: bootlet.io/v1alpha1, kind: NodeStep, metadata: {name: "+f.Name+"}, spec: {id: a, action: Reboot}}' | sed 's/^/---\\n/' | "+asNode+"create --validate=false -f -", "forbidden")
-		worker.expectFailure(t, asNode+"-n kube-system get secret bootlet-cluster", "forbidden")
 	})
 
 	f.step(t, "kubectl makes, queues and pauses them, and they go step by step", func(t *testing.T) {

@@ -16,13 +16,17 @@ func (c *controller) publishRoutes(ctx context.Context, nodes []*corev1.Node) er
 	return c.publish(ctx, names.RoutesConfigMap, podnet.RoutesKey, routesOf(nodes))
 }
 
-// routesOf leads each pod range to its node's first internal address of the same family.
+// routesOf leads each pod range to its node's first internal address of the same family. A node that
+// registers may name its own range, so it gets no route for one that overlaps an older Node's.
 func routesOf(nodes []*corev1.Node) []podnet.Route {
 	routes := []podnet.Route{}
-	for _, node := range nodes {
+	taken := ranges{}
+	for _, node := range slices.SortedStableFunc(slices.Values(nodes), func(a, b *corev1.Node) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	}) {
 		for _, cidr := range node.Spec.PodCIDRs {
 			pods, err := netip.ParsePrefix(cidr)
-			if err != nil {
+			if err != nil || !taken.claim(pods) {
 				continue
 			}
 			for _, address := range node.Status.Addresses {
@@ -37,4 +41,22 @@ func routesOf(nodes []*corev1.Node) []podnet.Route {
 	}
 	slices.SortStableFunc(routes, func(a, b podnet.Route) int { return cmp.Compare(a.Node, b.Node) })
 	return routes
+}
+
+// ranges is true for each that is claimed, and false for each wider one around it.
+type ranges map[netip.Prefix]bool
+
+func (r ranges) claim(wanted netip.Prefix) bool {
+	if _, overlaps := r[wanted.Masked()]; overlaps {
+		return false
+	}
+	for bits := range wanted.Bits() {
+		if r[netip.PrefixFrom(wanted.Addr(), bits).Masked()] {
+			return false
+		}
+	}
+	for bits := range wanted.Bits() + 1 {
+		r[netip.PrefixFrom(wanted.Addr(), bits).Masked()] = bits == wanted.Bits()
+	}
+	return true
 }

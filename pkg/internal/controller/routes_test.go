@@ -52,3 +52,16 @@ func TestRoutesArePublishedOnceInTheFormThatNodesRead(t *testing.T) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
+
+func TestANodeGetsNoRouteForAnOlderOnesRange(t *testing.T) {
+	for claimed, routed := range map[string]bool{
+		"10.244.1.0/24": false, "10.244.1.128/25": false, "10.244.0.0/16": false, "10.244.1.7/24": false, "10.244.0.0/24": true,
+	} {
+		newer, older := testNode("a", "192.0.2.1"), testNode("b", "192.0.2.2")
+		newer.Spec.PodCIDRs, older.Spec.PodCIDRs, newer.CreationTimestamp = []string{claimed}, []string{"10.244.1.0/24"}, metav1.Now()
+		routes := routesOf([]*corev1.Node{newer, older})
+		if len(routes) == 0 || routes[len(routes)-1].Node != "b" || (len(routes) == 2) != routed {
+			t.Errorf("with a claim to %s the routes are %v", claimed, routes)
+		}
+	}
+}

@@ -84,6 +84,7 @@ func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, ch
 		example: &corev1.Node{},
 		trim: func(node *corev1.Node) *corev1.Node {
 			meta := identityOf(node.ObjectMeta)
+			meta.CreationTimestamp = node.CreationTimestamp
 			if names.IsControlPlane(node.Labels) {
 				meta.Labels = map[string]string{names.ControlPlaneLabel: ""}
 			}
