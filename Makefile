@@ -6,13 +6,19 @@ E2E := go test -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
+.PHONY: help build dist docs fuzz lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/bootlet
 	go build -ldflags "-s -w" -o bin/bootlet ./cmd/bootlet
+
+dist: ## Build a release's binaries, packages and checksums into dist/; takes TARGETS=linux/arm64
+	@hack/dist/build.sh dist $(TARGETS)
+
+docs: ## Write the generated references anew
+	BOOTLET_WRITE_DOCS=1 go test -count=1 ./pkg/cli ./pkg/internal/config -run Reference
 
 lab: root build ## Build bin/lab and all that its nodes need (root)
 	@hack/parts/host.sh
@@ -56,6 +62,9 @@ chaos: lab ## Throw random faults at a cluster; takes SEED=, FAULTS= and NODES= 
 
 bench: lab ## Compare bootlet with kubeadm; takes ARGS="-runs 5 -sections up" (root)
 	go run ./hack/bench $(ARGS)
+
+fuzz: ## Fuzz each parser; takes FUZZTIME=30s
+	@hack/fuzz.sh $(FUZZTIME)
 
 lint: ## Run go vet and golangci-lint
 	go vet -tags e2e ./...

@@ -1,20 +1,10 @@
 // Package assets holds the files that bootlet puts on hosts, and the table of supported versions.
 package assets
 
-import (
-	"embed"
+import "embed"
 
-	"sigs.k8s.io/yaml"
-)
+//go:embed versions.yaml kubelet.yaml systemd
+var files embed.FS
 
-//go:embed versions.yaml kubelet.yaml
-var tables embed.FS
-
-// KubeletConfig is the base KubeletConfiguration, as JSON.
-func KubeletConfig() ([]byte, error) {
-	data, err := tables.ReadFile("kubelet.yaml")
-	if err != nil {
-		return nil, err
-	}
-	return yaml.YAMLToJSON(data)
-}
+// Read returns a file by its path in this directory.
+func Read(name string) ([]byte, error) { return files.ReadFile(name) }

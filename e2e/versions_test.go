@@ -4,13 +4,13 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
@@ -71,7 +71,7 @@ func (n *node) expectFlagsAsInTheTable(t *testing.T, version string) {
 			Flags map[string]struct{ Added, Removed []string }
 		}
 	}
-	text, err := os.ReadFile("../assets/versions.yaml")
+	text, err := assets.Read("versions.yaml")
 	must(t, err)
 	must(t, yaml.Unmarshal(text, &table))
 

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/image"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 func newBundle() *cobra.Command {
@@ -39,7 +39,7 @@ func newBundleCreate() *cobra.Command {
 		Long: "Write every binary and image of a version and an architecture to one file, of at most 64 GiB.\n\n" +
 			"It needs no root and no container engine. Registries are asked with Docker's credentials.\n" +
 			"A bundle of this machine's architecture also holds bootlet: 'tar -xf FILE bootlet' takes it out.",
-		Example: "  bootlet bundle create bundle.tar --kubernetes-version " + assets.DefaultVersion() + " --image busybox:1.37",
+		Example: "  bootlet bundle create bundle.tar --kubernetes-version " + supported.DefaultVersion() + " --image busybox:1.37",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			recipe, err := f.recipe(cmd, args[0])

@@ -3,28 +3,25 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/certs"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
-	"github.com/bootlet/bootlet/pkg/internal/pki"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/status"
 )
 
 // reportsPatience is how long check waits for the API before it shows this node alone.
@@ -80,7 +77,7 @@ func certificateReports(ctx context.Context, kubeconfig string) (map[string][]re
 		}
 		return own, err
 	}
-	if len(own) > 0 && trustsThisNodesCA(config) {
+	if same, _ := status.SameCluster(config); same && len(own) > 0 {
 		config.Proxy = kube.Direct
 	} else {
 		clear(own)
@@ -98,16 +95,6 @@ func certificateReports(ctx context.Context, kubeconfig string) (map[string][]re
 	reports := certs.Reports(nodes.Items)
 	maps.Copy(reports, own)
 	return reports, nil
-}
-
-// trustsThisNodesCA tells this node's cluster from another that a kubeconfig may name.
-func trustsThisNodesCA(config *rest.Config) bool {
-	trusted := config.CAData
-	if len(trusted) == 0 {
-		trusted, _ = os.ReadFile(config.CAFile)
-	}
-	own, _ := os.ReadFile(node.CAFile)
-	return slices.ContainsFunc(pki.Certificates(trusted), func(ca *x509.Certificate) bool { return pki.Holds(own, ca) })
 }
 
 func newCertsRenew() *cobra.Command {

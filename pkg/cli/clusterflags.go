@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // clusterFlags describe a cluster, for the commands that make or check one.
@@ -42,8 +42,8 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("disable", cobra.FixedCompletions(addonNames(), cobra.ShellCompDirectiveNoFileComp))
 
 	type cluster = config.Cluster
-	f.textOrVariable("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", assets.DefaultVersion(), func(c *cluster, v string) { c.KubernetesVersion = v })
-	f.textOrVariable("image-repository", "imageRepository", "`repository` of Kubernetes' images", assets.DefaultImageRepository, func(c *cluster, v string) { c.ImageRepository = v })
+	f.textOrVariable("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", supported.DefaultVersion(), func(c *cluster, v string) { c.KubernetesVersion = v })
+	f.textOrVariable("image-repository", "imageRepository", "`repository` of Kubernetes' images", supported.DefaultImageRepository, func(c *cluster, v string) { c.ImageRepository = v })
 	f.text("cluster-name", "name", "the cluster's `name` (default bootlet)", func(c *cluster, v string) { c.Name = v })
 	f.text("endpoint", "endpoint", "`host:port` at which clients reach the API (default the node's address)", func(c *cluster, v string) { c.Endpoint = v })
 	f.text("admission", "admission", "`policy` for hosts that join: automatic, manual or pre-registered (default automatic)", func(c *cluster, v string) { c.Admission = config.Admission(v) })
@@ -63,7 +63,7 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 // addNodeFlags adds those that may differ from host to host.
 func (f *clusterFlags) addNodeFlags() {
 	type cluster = config.Cluster
-	f.textOrVariable("release-url", "releaseURL", "`URL` of Kubernetes' binaries", assets.DefaultReleaseURL, func(c *cluster, v string) { c.ReleaseURL = v })
+	f.textOrVariable("release-url", "releaseURL", "`URL` of Kubernetes' binaries", supported.DefaultReleaseURL, func(c *cluster, v string) { c.ReleaseURL = v })
 	f.textOrVariable("cni-release-url", "cniReleaseURL", "`URL` of the CNI plugins", "their own site", func(c *cluster, v string) { c.CNIReleaseURL = v })
 
 	f.text("node-name", "node.name", "the node's `name` (default this host's)", func(c *cluster, v string) { c.Node.Name = v })
@@ -84,10 +84,14 @@ func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
 	if f.assetDir, err = filepath.Abs(f.assetDir); err != nil {
 		return config.Cluster{}, err
 	}
-	if f.file == "" && len(given) == 0 {
-		if cluster, err := render.LastCluster(f.assetDir); !errors.Is(err, fs.ErrNotExist) {
-			return cluster, err
-		}
+	last, err := render.LastCluster(f.assetDir)
+	if f.file == "" && len(given) == 0 && !errors.Is(err, fs.ErrNotExist) {
+		return last, err
+	} else if err == nil {
+		// A bootlet with a newer default must not take the same command line for another cluster.
+		f.environment = slices.Insert(f.environment, 0, config.Setting{
+			Origin: f.assetDir, Field: "kubernetesVersion", Apply: func(c *config.Cluster) { c.KubernetesVersion = last.KubernetesVersion },
+		})
 	}
 	return config.Sources{Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given}.Resolve()
 }

@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/image"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/release"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 func newImage() *cobra.Command {
@@ -41,10 +41,10 @@ func newImageBuild() *cobra.Command {
 		Long: "Build a kubelet image for 'kubectl set image', with no container engine and without root.\n\n" +
 			"The image holds only /usr/local/bin/kubelet, of at most 512 MiB. The same version and binaries always\n" +
 			"give the same digest. Several architectures give an index.",
-		Example: "  bootlet image build " + assets.DefaultVersion() + " --arch amd64,arm64 --push registry.example.com/kubelet",
+		Example: "  bootlet image build " + supported.DefaultVersion() + " --arch amd64,arm64 --push registry.example.com/kubelet",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			versions, err := assets.ForVersion(args[0])
+			versions, err := supported.ForVersion(args[0])
 			if err = errors.Join(err, f.check(cmd)); err != nil {
 				return usageError{err}
 			}
@@ -65,7 +65,7 @@ func newImageBuild() *cobra.Command {
 	flags.StringVar(&f.tag, "tag", "localhost/kubelet", "the image's name in the archive, as `REF`; the tag is vVERSION unless given")
 	flags.StringSliceVar(&f.arches, "arch", nil, "any of "+strings.Join(image.Architectures(), ", ")+" (default: that of --from, or this machine's)")
 	flags.StringArrayVar(&f.from, "from", nil, "use this `BINARY` and download nothing; give it once for each architecture")
-	flags.StringVar(&f.releaseURL, "release-url", "", "`URL` of Kubernetes' binaries (default: $BOOTLET_RELEASE_URL, or "+assets.DefaultReleaseURL+")")
+	flags.StringVar(&f.releaseURL, "release-url", "", "`URL` of Kubernetes' binaries (default: $BOOTLET_RELEASE_URL, or "+supported.DefaultReleaseURL+")")
 	flags.BoolVar(&f.insecure, "insecure", false, "allow plain HTTP to the registry")
 	cmd.MarkFlagsOneRequired("file", "push")
 	for _, pair := range [][]string{{"file", "push"}, {"tag", "push"}, {"file", "insecure"}, {"from", "release-url"}} {
@@ -144,7 +144,7 @@ func (f *imageFlags) download(ctx context.Context, steps *progress.Reporter, ver
 	if len(arches) == 0 {
 		arches = []string{runtime.GOARCH}
 	}
-	releaseURL := cmp.Or(f.releaseURL, os.Getenv("BOOTLET_RELEASE_URL"), assets.DefaultReleaseURL)
+	releaseURL := cmp.Or(f.releaseURL, os.Getenv("BOOTLET_RELEASE_URL"), supported.DefaultReleaseURL)
 	for _, arch := range arches {
 		if err := steps.Step("Download kubelet "+version+" for "+arch, func(step *progress.Step) error {
 			note := func(done, total int64) { step.Note(fmt.Sprintf("%d of %d MiB", done>>20, max(done, total)>>20)) }

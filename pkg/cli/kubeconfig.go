@@ -1,15 +1,22 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
 const adminRequestTimeout = 30 * time.Second
 
-// adminAPI is how the node and token commands reach the cluster.
+// adminAPI is how commands reach the cluster.
 type adminAPI struct{ kubeconfig string }
 
 func (a *adminAPI) addTo(cmd *cobra.Command) {
@@ -23,4 +30,58 @@ func (a *adminAPI) connect() (kubernetes.Interface, error) {
 	}
 	config.Timeout = adminRequestTimeout
 	return kubernetes.NewForConfig(config)
+}
+
+// newListing makes a command that prints what list finds.
+func newListing[T printable](short string, list func(context.Context, kubernetes.Interface, time.Time) (T, error)) *cobra.Command {
+	var api adminAPI
+	var output format
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := api.connect()
+			if err != nil {
+				return err
+			}
+			listing, err := list(cmd.Context(), client, time.Now())
+			if err != nil {
+				return err
+			}
+			return output.print(cmd.OutOrStdout(), listing)
+		},
+	}
+	api.addTo(cmd)
+	output.addTo(cmd)
+	return cmd
+}
+
+// findAnyKubeconfig also serves a worker, whose own credential shows the API and its own Node.
+func findAnyKubeconfig(path string) (*rest.Config, error) {
+	config, err := findKubeconfig(path)
+	if _, statErr := os.Stat(node.KubeletKubeconfig); err != nil && path == "" && statErr == nil {
+		return findKubeconfig(node.KubeletKubeconfig)
+	}
+	return config, err
+}
+
+func findKubeconfig(path string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = path, nil
+	if _, err := os.ReadFile(node.AdminKubeconfig); err == nil && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+		rules.Precedence = []string{node.AdminKubeconfig}
+	}
+	loaded, err := rules.Load()
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster was found\nrun this as root on a node, or name a file with --kubeconfig")
+	} else if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	return config, nil
 }

@@ -4,47 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/admission"
 	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/token"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 )
 
 func newNode() *cobra.Command {
 	cmd := &cobra.Command{Use: "node", Short: "List, admit and remove nodes"}
 	cmd.AddCommand(
-		newNodeList(),
+		newListing("Show the nodes, and the hosts that are waiting to join", admission.List),
 		newNodeAnswer(admission.Approve, "approve", "approved", "Let hosts that are waiting join"),
 		newNodeAnswer(admission.Deny, "deny", "denied", "Refuse hosts that are waiting to join"),
 		newNodePolicy(), newNodeCredentials(), newNodeRemove(), newNodeReboot(),
 	)
-	return cmd
-}
-
-func newNodeList() *cobra.Command {
-	var api adminAPI
-	var output format
-	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "Show the nodes, and the hosts that are waiting to join",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := api.connect()
-			if err != nil {
-				return err
-			}
-			listing, err := admission.List(cmd.Context(), client, time.Now())
-			if err != nil {
-				return err
-			}
-			return output.print(cmd.OutOrStdout(), listing)
-		},
-	}
-	api.addTo(cmd)
-	output.addTo(cmd)
 	return cmd
 }
 
@@ -61,7 +36,7 @@ func newNodeAnswer(outcome admission.Outcome, verb, done, short string) *cobra.C
 				return err
 			}
 			return admission.Answer(cmd.Context(), client, outcome, args, func(a admission.Applicant) {
-				cmd.Printf("node %s %s (request %s)\n", cmp.Or(a.Name, "(malformed)"), done, token.Printable(a.Request))
+				cmd.Printf("node %s %s (request %s)\n", cmp.Or(a.Name, "(malformed)"), done, display.Name(a.Request))
 			})
 		},
 	}

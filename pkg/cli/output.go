@@ -57,12 +57,12 @@ func (f *format) print(out io.Writer, value printable) error {
 
 // logger is quiet for people's commands unless -v asks. The hidden roles are daemons, and log.
 func logger(cmd *cobra.Command) *slog.Logger {
-	level := slog.LevelError + 1
-	if cmd.HasParent() && cmd.Parent().Hidden {
-		level = slog.LevelInfo
-	}
+	level := slog.LevelInfo
 	if verbose, _ := cmd.Flags().GetBool("verbose"); verbose {
 		level = slog.LevelDebug
+	} else if !cmd.HasParent() || !cmd.Parent().Hidden {
+		// klog hands its errors over whatever the level.
+		return slog.New(slog.DiscardHandler)
 	}
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 }

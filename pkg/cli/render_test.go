@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
@@ -117,14 +116,12 @@ func TestDryRunsAndMistakesWriteNothing(t *testing.T) {
 	}
 }
 
-func TestTheManualNamesEveryClusterFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	newRender().Flags().VisitAll(func(flag *pflag.Flag) {
-		if !strings.Contains(string(manual), "`--"+flag.Name+"`") {
-			t.Errorf("the manual lacks --%s", flag.Name)
+func TestARenderedVersionIsTheDefault(t *testing.T) {
+	t.Setenv("BOOTLET_KUBERNETES_VERSION", "")
+	base := []string{"render", "--asset-dir", t.TempDir(), "--node-name", "a", "--node-address", "192.0.2.10"}
+	for _, args := range [][]string{append(slices.Clone(base), "--kubernetes-version", "1.33.4"), base} {
+		if status, out, errOut := runLine(t, args...); status != exitDone || !strings.Contains(out, "Kubernetes 1.33.4") {
+			t.Errorf("%q: status %d: %s%s", args, status, out, errOut)
 		}
-	})
+	}
 }

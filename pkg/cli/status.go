@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
-	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
 
@@ -66,33 +62,4 @@ func (f statusFlags) run(cmd *cobra.Command) error {
 		err = fmt.Errorf("the cluster is not healthy\n%w", err)
 	}
 	return errors.Join(f.output.print(cmd.OutOrStdout(), cluster), err)
-}
-
-// findAnyKubeconfig also serves a worker, whose own credential shows the API and its own Node.
-func findAnyKubeconfig(path string) (*rest.Config, error) {
-	config, err := findKubeconfig(path)
-	if _, statErr := os.Stat(node.KubeletKubeconfig); err != nil && path == "" && statErr == nil {
-		return findKubeconfig(node.KubeletKubeconfig)
-	}
-	return config, err
-}
-
-func findKubeconfig(path string) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = path, nil
-	if _, err := os.ReadFile(node.AdminKubeconfig); err == nil && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
-		rules.Precedence = []string{node.AdminKubeconfig}
-	}
-	loaded, err := rules.Load()
-	if err != nil {
-		return nil, err
-	}
-	config, err := clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster was found\nrun this as root on a node, or name a file with --kubeconfig")
-	} else if err != nil {
-		return nil, err
-	}
-	config.QPS = -1
-	return config, nil
 }

@@ -15,7 +15,7 @@ import (
 
 func newToken() *cobra.Command {
 	cmd := &cobra.Command{Use: "token", Short: "Manage the tokens with which hosts join"}
-	cmd.AddCommand(newTokenCreate(), newTokenList(), newTokenDelete())
+	cmd.AddCommand(newTokenCreate(), newListing("Show the cluster's bootstrap tokens, without their secrets", token.List), newTokenDelete())
 	return cmd
 }
 
@@ -80,30 +80,6 @@ func thisNodesKeys(cmd *cobra.Command) (token.Keys, error) {
 		return keys, fmt.Errorf("%s: %w", node.PKIDir, err)
 	}
 	return keys, nil
-}
-
-func newTokenList() *cobra.Command {
-	var api adminAPI
-	var output format
-	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "Show the cluster's bootstrap tokens, without their secrets",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := api.connect()
-			if err != nil {
-				return err
-			}
-			listing, err := token.List(cmd.Context(), client, time.Now())
-			if err != nil {
-				return err
-			}
-			return output.print(cmd.OutOrStdout(), listing)
-		},
-	}
-	api.addTo(cmd)
-	output.addTo(cmd)
-	return cmd
 }
 
 func newTokenDelete() *cobra.Command {

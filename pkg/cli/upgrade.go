@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 	"github.com/bootlet/bootlet/pkg/internal/upgrade"
 )
 
@@ -36,9 +36,9 @@ func newUpgrade() *cobra.Command {
 		Short: "Move the cluster to another Kubernetes version, other settings, or another bootlet",
 		Long: "Move the cluster to another Kubernetes version, other settings, or another bootlet.\n\n" +
 			"It makes an Operation, which the controller carries out, and follows it. Ending the command does not end that.",
-		Example: `  bootlet upgrade 1.34.3 --dry-run
+		Example: `  bootlet upgrade 1.37.2 --dry-run
   bootlet upgrade --config cluster.yaml
-  bootlet upgrade 1.34.3 --bundle 1.33.4.bundle --bundle 1.34.3.bundle
+  bootlet upgrade 1.37.2 --bundle 1.36.8.bundle --bundle 1.37.2.bundle
   bootlet upgrade --bootlet ./bootlet`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -66,7 +66,7 @@ func newUpgrade() *cobra.Command {
 func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err error) {
 	u := operation.Upgrade{Via: f.via}
 	if len(args) > 0 {
-		if _, err := assets.ForVersion(args[0]); err != nil && strings.Count(args[0], ".") < 2 {
+		if _, err := supported.ForVersion(args[0]); err != nil && strings.Count(args[0], ".") < 2 {
 			return usageError{err}
 		} else if err != nil {
 			return err

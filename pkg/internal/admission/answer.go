@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/token"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 )
 
 // Answer approves or denies, for an administrator, the requests that targets name by their node or their own name.
@@ -72,7 +72,7 @@ func pick(requests []*certificatesv1.CertificateSigningRequest, target string, o
 	var lines strings.Builder
 	for _, request := range matches {
 		a := applicantOf(request)
-		fmt.Fprintf(&lines, "  %s: fingerprint %s, token %s\n", token.Printable(a.Request), a.Fingerprint, a.TokenID)
+		fmt.Fprintf(&lines, "  %s: fingerprint %s, token %s\n", display.Name(a.Request), a.Fingerprint, a.TokenID)
 	}
 	return nil, fmt.Errorf("%d join requests are pending for %q\n%sname the request whose fingerprint 'bootlet join' shows on the host", len(matches), target, &lines)
 }
@@ -90,7 +90,7 @@ func checkApprovals(requests []*certificatesv1.CertificateSigningRequest, nodes 
 	for _, request := range requests {
 		name := applicantOf(request).Name
 		if verdict := Decide(config.AdmitAutomatic, request.Spec, find); verdict.Outcome == Deny && !Decided(request) {
-			problems = append(problems, fmt.Errorf("request %s cannot be approved: %s", token.Printable(request.Name), verdict.Message))
+			problems = append(problems, fmt.Errorf("request %s cannot be approved: %s", display.Name(request.Name), verdict.Message))
 		} else if asked[name] {
 			problems = append(problems, fmt.Errorf("two of these requests are for node %s\napprove one, and deny the other", name))
 		}

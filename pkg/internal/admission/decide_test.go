@@ -137,7 +137,7 @@ func TestNoTokenTakesANodeThatItWasNotMadeFor(t *testing.T) {
 
 func TestPolicyOfFailsClosed(t *testing.T) {
 	for text, want := range map[string]config.Admission{" Automatic\n": "automatic", "pre-registered": "pre-registered", "auto": "manual", "": "manual"} {
-		if got := PolicyOf(&corev1.ConfigMap{Data: map[string]string{PolicyKey: text}}); got != want {
+		if got := PolicyOf(&corev1.ConfigMap{Data: map[string]string{policyKey: text}}); got != want {
 			t.Errorf("%q is %s", text, got)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
-	"github.com/bootlet/bootlet/pkg/internal/token"
 )
 
 // Listing is the nodes, and the hosts that wait to be nodes.
@@ -124,7 +124,7 @@ func (l Listing) WriteText(out io.Writer) error {
 		_, _ = fmt.Fprintln(table, "\nPENDING\tREQUEST\tFINGERPRINT\tTOKEN\tAGE")
 	}
 	for _, a := range l.Pending {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(a.Name, "(malformed)"), token.Printable(a.Request), cmp.Or(a.Fingerprint, "-"), a.TokenID, age(a.Created))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(a.Name, "(malformed)"), display.Name(a.Request), cmp.Or(a.Fingerprint, "-"), a.TokenID, age(a.Created))
 	}
 	return table.Flush()
 }

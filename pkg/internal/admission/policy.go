@@ -18,8 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/token"
 )
 
-// PolicyKey holds the policy in its ConfigMap.
-const PolicyKey = "policy"
+// policyKey holds the policy in its ConfigMap.
+const policyKey = "policy"
 
 // ParsePolicy reads a policy's name, in any case.
 func ParsePolicy(text string) (config.Admission, error) {
@@ -33,7 +33,7 @@ func ParsePolicy(text string) (config.Admission, error) {
 // PolicyOf reads the ConfigMap, which may be nil. Without a policy that it knows, nobody joins unapproved.
 func PolicyOf(configMap *corev1.ConfigMap) config.Admission {
 	if configMap != nil {
-		if policy, err := ParsePolicy(configMap.Data[PolicyKey]); err == nil {
+		if policy, err := ParsePolicy(configMap.Data[policyKey]); err == nil {
 			return policy
 		}
 	}
@@ -57,7 +57,7 @@ func SetPolicy(ctx context.Context, client kubernetes.Interface, policy config.A
 	if _, err := token.SharedSettings(ctx, client); err != nil {
 		return err
 	}
-	configMaps, data := client.CoreV1().ConfigMaps(names.Namespace), map[string]string{PolicyKey: string(policy)}
+	configMaps, data := client.CoreV1().ConfigMaps(names.Namespace), map[string]string{policyKey: string(policy)}
 	patch, err := json.Marshal(map[string]any{"data": data})
 	if err == nil {
 		_, err = configMaps.Patch(ctx, names.AdmissionConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -58,7 +59,7 @@ func (a *adoption) adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	whole := agent == "active" && host.HasUnit(node.AgentUnit) && host.Adopting.InPlace() && !exists(keptDir) && host.HasSelf()
+	whole := agent == "active" && host.HasUnit(node.AgentUnit) && host.Adopting.InPlace() && !disk.Exists(keptDir) && host.HasSelf()
 	if a.ReleaseURL != "" && a.ReleaseURL != a.settings.ReleaseURL {
 		a.settings.ReleaseURL, whole = a.ReleaseURL, false
 	}

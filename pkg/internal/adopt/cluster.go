@@ -19,10 +19,10 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/templates"
 )
 
 // cluster is how far the cluster's side of an adoption has come.
@@ -139,9 +139,9 @@ func create(ctx context.Context, admin kubernetes.Interface, object runtime.Obje
 	return err
 }
 
-func decodeAll(values any, templates ...string) (objects []runtime.Object, err error) {
-	for _, name := range templates {
-		data, err := manifests.Fill(name, values)
+func decodeAll(values any, wanted ...string) (objects []runtime.Object, err error) {
+	for _, name := range wanted {
+		data, err := templates.Fill(name, values)
 		if err != nil {
 			return nil, err
 		}
@@ -157,10 +157,10 @@ func decodeAll(values any, templates ...string) (objects []runtime.Object, err e
 }
 
 // decode merges each template over those before it.
-func decode[T any](values any, templates ...string) (*T, error) {
+func decode[T any](values any, wanted ...string) (*T, error) {
 	merged := []byte("{}")
-	for _, name := range templates {
-		data, err := manifests.Fill(name, values)
+	for _, name := range wanted {
+		data, err := templates.Fill(name, values)
 		if err == nil {
 			data, err = yaml.YAMLToJSON(data)
 		}
@@ -178,7 +178,7 @@ func decode[T any](values any, templates ...string) (*T, error) {
 // installInCluster begins with the Operation resource, which the controller and the agents watch.
 func (a *adoption) installInCluster(ctx context.Context) error {
 	config, configErr := a.Admin()
-	text, textErr := manifests.Fill("operations.yaml", nil)
+	text, textErr := templates.Fill("operations.yaml", nil)
 	objects, parseErr := apply.Parse("operations.yaml", text)
 	if err := errors.Join(configErr, textErr, parseErr); err != nil {
 		return err

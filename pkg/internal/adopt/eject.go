@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -56,7 +57,7 @@ func (e *ejection) eject(ctx context.Context) error {
 		return err
 	}
 	// With only the cluster's side left, and that still out of reach, nothing changes.
-	waiting := !host.HasDropIn() && !exists(node.SpareDir) && host.HasUnit(finishUnit)
+	waiting := !host.HasDropIn() && !disk.Exists(node.SpareDir) && host.HasUnit(finishUnit)
 	err = e.perform(ctx,
 		step{"Return to the plain kubelet", !e.plain && !waiting, e.handBack},
 		step{"Remove bootlet from the host", !waiting, e.removeFromHost},
@@ -100,7 +101,7 @@ func (e *ejection) check(ctx context.Context) error {
 	e.mustServe = k.Serving || host.Ejecting.InPlace() && e.settings.Adoption != nil
 	checkpoint, _ := revision.CheckpointFile().Read()
 	// After `kubeadm reset` there is no node whose kubelet could be kept.
-	if runs, known := lastRunning(e.table().Look(), checkpoint); known && exists(node.KubeletKubeconfig) {
+	if runs, known := lastRunning(e.table().Look(), checkpoint); known && disk.Exists(node.KubeletKubeconfig) {
 		e.result.Version = runs.Version
 		e.planKept(runs)
 	} else {

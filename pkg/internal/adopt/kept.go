@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/store"
@@ -93,7 +94,7 @@ func (e *ejection) keep() error {
 
 // removeKept is for a node that is under bootlet again, whose store has taken over.
 func removeKept(ctx context.Context) error {
-	if exists(keptDropIn) {
+	if disk.Exists(keptDropIn) {
 		if err := errors.Join(atomicfile.Remove(keptDropIn), systemd.Reload(ctx)); err != nil {
 			return err
 		}

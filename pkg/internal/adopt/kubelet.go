@@ -2,21 +2,19 @@ package adopt
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // kubelet is one that runs on the host, or that the host's files would start.
@@ -32,7 +30,7 @@ func readKubelet(binary string, flags kubeletconf.Flags, env map[string]string) 
 	k := kubelet{binary: binary}
 	k.Flags, k.Env = flags.WithoutConfig(), kubeletEnvironment(env)
 	var binaryErr, configErr error
-	k.SHA256, binaryErr = hashFile(binary)
+	k.SHA256, binaryErr = store.Hash(binary)
 	k.Config, k.configFiles, configErr = kubeletconf.Load(flags)
 	return k, errors.Join(binaryErr, configErr)
 }
@@ -79,22 +77,6 @@ func kubeletEnvironment(env map[string]string) []string {
 	return kept
 }
 
-func hashFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	hash := sha256.New()
-	size, err := io.Copy(hash, io.LimitReader(file, store.MaxSize+1))
-	if err != nil {
-		return "", err
-	} else if size > store.MaxSize {
-		return "", fmt.Errorf("%s is larger than the %d MiB that a kubelet may have", path, store.MaxSize>>20)
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), nil
-}
-
 // askVersion runs the binary by its descriptor, so that the process is not named like a second kubelet.
 func (k *kubelet) askVersion(ctx context.Context) error {
 	file, err := os.Open(k.binary)
@@ -113,7 +95,7 @@ func (k *kubelet) askVersion(ctx context.Context) error {
 	}
 	k.version = version
 	release, _, _ := strings.Cut(version, "+")
-	if _, err := assets.ForVersion(release); err != nil {
+	if _, err := supported.ForVersion(release); err != nil {
 		return fmt.Errorf("the kubelet's %w", err)
 	}
 	return nil

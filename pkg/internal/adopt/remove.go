@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -114,7 +115,7 @@ func (e *ejection) leaveCluster(ctx context.Context) error {
 
 // unmark has nothing to do on a host that is no node any more.
 func (e *ejection) unmark(ctx context.Context) (err error) {
-	if !exists(node.KubeletKubeconfig) {
+	if !disk.Exists(node.KubeletKubeconfig) {
 		return nil
 	}
 	if e.member, err = connectNode(); err != nil {

@@ -12,13 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
+	"github.com/bootlet/bootlet/pkg/internal/templates"
 )
 
 const canaryPrefix = "bootlet-canary-"
@@ -55,7 +55,7 @@ func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, e
 	if a.canary.ran || a.canaryPath == "" {
 		return true, nil
 	}
-	manifest, err := manifests.Fill("canary.yaml", struct{ Name, Image string }{a.canary.name, a.settings.PauseImage})
+	manifest, err := templates.Fill("canary.yaml", struct{ Name, Image string }{a.canary.name, a.settings.PauseImage})
 	if err != nil {
 		return false, err
 	}

@@ -11,7 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
-	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 )
 
 // Write replaces path with data. A file that is already right is left alone.
@@ -108,5 +109,5 @@ func SyncFilesystem(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close())
+	return errors.Join(kernel.SyncFilesystem(int(dir.Fd())), dir.Close())
 }

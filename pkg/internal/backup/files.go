@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -125,9 +126,9 @@ func (w *walk) add(name string, isLink bool) error {
 	case !info.Mode().IsRegular():
 		return nil
 	case info.Size() > maxFile:
-		return fmt.Errorf("it is larger than %s", sizeText(maxFile))
+		return fmt.Errorf("it is larger than %s", display.Size(maxFile))
 	case len(w.contents.Files) >= maxFiles || w.size+info.Size() > maxFilesSize:
-		return fmt.Errorf("a backup takes at most %d files, of %s together", maxFiles, sizeText(maxFilesSize))
+		return fmt.Errorf("a backup takes at most %d files, of %s together", maxFiles, display.Size(maxFilesSize))
 	}
 	data, err := os.ReadFile(filepath.Join(w.root, name))
 	if err == nil {

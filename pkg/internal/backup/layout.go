@@ -15,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/token"
 )
@@ -100,9 +101,9 @@ func (t *tally) admit(name string, size int64) error {
 	case t.seen[name]:
 		return fmt.Errorf("entry %q comes twice", name)
 	case size > limit:
-		return fmt.Errorf("entry %q is larger than the limit of %s", name, sizeText(limit))
+		return fmt.Errorf("entry %q is larger than the limit of %s", name, display.Size(limit))
 	case t.held > maxHeld:
-		return fmt.Errorf("the entries beside the snapshot are larger than the limit of %s", sizeText(maxHeld))
+		return fmt.Errorf("the entries beside the snapshot are larger than the limit of %s", display.Size(maxHeld))
 	case len(t.seen) == maxEntries:
 		return fmt.Errorf("there are more than the limit of %d entries", maxEntries)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -158,6 +159,35 @@ func FuzzRead(f *testing.F) {
 		}
 		if _, err := write(io.Discard, c, &snapshot, nil); err != nil {
 			t.Fatalf("what was read cannot be written: %v", err)
+		}
+	})
+}
+
+// FuzzEntry puts one entry past the checksums, which no change to a whole archive gets by.
+func FuzzEntry(f *testing.F) {
+	good := must(must(Read(f.Context(), goldenPath, Keys{}, io.Discard)).encode())
+	for name, content := range good {
+		f.Add(name, content)
+	}
+	f.Fuzz(func(t *testing.T, name string, content []byte) {
+		admitted := tally{}
+		if admitted.admit(manifestEntry, 1) != nil || name != manifestEntry && admitted.admit(name, int64(len(content))) != nil {
+			return
+		}
+		all := maps.Clone(good)
+		all[name] = content
+		c, err := all.decode()
+		if err != nil {
+			return
+		}
+		var shown strings.Builder
+		if err := c.Summary("FILE").WriteText(&shown); err != nil || strings.ContainsAny(shown.String(), "\x1b\r") {
+			t.Fatalf("it prints %q: %v", shown.String(), err)
+		}
+		for name := range c.Files {
+			if !fs.ValidPath(name) || isRemade(name) {
+				t.Fatalf("%q was let in", name)
+			}
 		}
 	})
 }

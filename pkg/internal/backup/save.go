@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/install"
@@ -135,7 +136,7 @@ func (m *Manifest) warn(format string, args ...any) {
 	const most = 50
 	switch {
 	case len(m.Warnings) < most:
-		m.Warnings = append(m.Warnings, printable(fmt.Sprintf(format, args...)))
+		m.Warnings = append(m.Warnings, display.Line(fmt.Sprintf(format, args...)))
 	case len(m.Warnings) == most:
 		m.Warnings = append(m.Warnings, "further warnings are left out")
 	}

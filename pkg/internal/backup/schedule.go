@@ -25,7 +25,23 @@ func NewSeries(nodeName string, caPEM []byte) (Series, error) {
 		return Series{}, err
 	}
 	id := sha256.Sum256([]byte(hash + nodeName))
-	return Series{fmt.Sprintf("bootlet-%.100s-%x-", nodeName, id[:4])}, nil
+	return seriesOf(nodeName, fmt.Sprintf("%x", id[:4])), nil
+}
+
+func seriesOf(nodeName, id string) Series {
+	return Series{fmt.Sprintf("bootlet-%.100s-%s-", nodeName, id)}
+}
+
+// Newest picks a node's last scheduled backup, of whichever cluster: the CA that tells them apart may be what is lost.
+func Newest(nodeName string, files []string) (newest string) {
+	var latest time.Time
+	for _, name := range files {
+		parts := strings.Split(name, "-")
+		if at, ours := seriesOf(nodeName, parts[max(len(parts)-2, 0)]).made(name); ours && at.After(latest) {
+			newest, latest = name, at
+		}
+	}
+	return newest
 }
 
 // Name is that of the backup made at now.

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/bootlet/bootlet/pkg/internal/display"
 )
 
 // Summary says what a backup holds, and none of its secrets. `-o json` shows it, so its fields only grow.
@@ -41,7 +42,7 @@ func (c Contents) Summary(path string) Summary {
 func (s Summary) WriteText(out io.Writer) error {
 	var text strings.Builder
 	row := func(label, format string, args ...any) {
-		fmt.Fprintf(&text, "%-12s %s\n", label, printable(fmt.Sprintf(format, args...)))
+		fmt.Fprintf(&text, "%-12s %s\n", label, display.Line(fmt.Sprintf(format, args...)))
 	}
 	list := func(names ...string) string {
 		if joined := strings.Join(names, ", "); joined != "" {
@@ -58,34 +59,14 @@ func (s Summary) WriteText(out io.Writer) error {
 	row("Made", "%s on %s (%s), by bootlet %s", s.Created.Format(time.RFC3339), s.Node, s.Address, s.Bootlet)
 	row("Cluster", "%s, Kubernetes %s", s.ClusterName, s.KubernetesVersion)
 	row("CA", "%s", s.CAHash)
-	row("etcd", "revision %d, %s", s.Revision, sizeText(s.SnapshotSize))
+	row("etcd", "revision %d, %s", s.Revision, display.Size(s.SnapshotSize))
 	row("Kubelet", "%s", list(s.KubeletVersion))
 	row("Files", "%d from /etc/kubernetes", len(s.Files))
 	row("DaemonSets", "%s", list(s.DaemonSets...))
 	row("Checkpoints", "%s", list(s.Checkpoints...))
 	for _, warning := range s.Warnings {
-		fmt.Fprintf(&text, "! %s\n", printable(warning))
+		fmt.Fprintf(&text, "! %s\n", display.Line(warning))
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
-}
-
-// printable keeps what a file says from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
-func sizeText(size int64) string {
-	value, unit := float64(size)/(1<<10), "KiB"
-	for _, next := range []string{"MiB", "GiB"} {
-		if value >= 1<<10 {
-			value, unit = value/(1<<10), next
-		}
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
 }

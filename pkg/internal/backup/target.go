@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
@@ -123,16 +125,15 @@ func sweep(dir string) {
 
 // checkRoom keeps a backup from filling the disk under etcd. Some file systems tell no size.
 func checkRoom(dir string, size int64) error {
-	var disk unix.Statfs_t
-	if unix.Statfs(dir, &disk) != nil || disk.Blocks == 0 {
+	volume, err := disk.VolumeOf(dir)
+	if err != nil || volume.Size == 0 {
 		return nil
 	}
-	var own, etcd unix.Stat_t
-	if unix.Stat(dir, &own) == nil && unix.Stat(node.EtcdDataDir, &etcd) == nil && own.Dev == etcd.Dev {
+	if etcd, err := disk.VolumeOf(node.EtcdDataDir); err == nil && disk.Exists(node.EtcdDataDir) && etcd.Device == volume.Device {
 		size += etcdReserve
 	}
-	if free := int64(disk.Bavail) * disk.Bsize; free < size {
-		return fmt.Errorf("%s has %s free, and %s are needed\nmake room, or save to another disk", dir, sizeText(free), sizeText(size))
+	if free := int64(volume.Free); free < size {
+		return fmt.Errorf("%s has %s free, and %s are needed\nmake room, or save to another disk", dir, display.Size(free), display.Size(size))
 	}
 	return nil
 }

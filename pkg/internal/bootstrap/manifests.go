@@ -23,7 +23,7 @@ func (r *run) applyManifests(ctx context.Context, step *progress.Step) error {
 		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return apply.Apply(ctx, r.Admin, r.startServices(ctx), step.Note) })
+	tasks.Go(func() error { return r.applyServicesFirst(ctx, step.Note) })
 	tasks.Go(func() error {
 		return await.Until(ctx, "the node to register", poll, nil, func(ctx context.Context) error { return r.LabelControlPlane(ctx, r.Client) })
 	})

@@ -3,7 +3,10 @@ package bootstrap
 import (
 	"context"
 	"net"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/await"
@@ -13,30 +16,24 @@ import (
 // servicesHeadStart is the most that the other manifests wait for Services.
 const servicesHeadStart = 10 * time.Second
 
-// startServices applies what the API's Service needs, and returns the objects that are left. A pod that calls the API
-// before that Service works, as CoreDNS would, backs off for many seconds. What fails here fails again with the rest.
-func (r *run) startServices(ctx context.Context) (rest []apply.Object) {
+// applyServicesFirst holds the other objects back until the API's Service answers. A pod that calls
+// the API before that, as CoreDNS would, backs off for many seconds.
+func (r *run) applyServicesFirst(ctx context.Context, note func(string)) error {
 	address := net.JoinHostPort(r.Cluster.APIServiceAddresses()[0], "443")
 	// A UDP socket sends nothing, and shows whether the host has a route to see the Service by.
 	if r.Cluster.KubeProxy.Disabled || dial(ctx, "udp", address) != nil {
-		return r.objects
+		return apply.Apply(ctx, r.Admin, r.objects, note)
 	}
-	var first []apply.Object
-	for _, object := range r.objects {
-		if servicesNeed(object) {
-			first = append(first, object)
-		} else {
-			rest = append(rest, object)
-		}
-	}
+	first := slices.DeleteFunc(slices.Clone(r.objects), func(o apply.Object) bool { return !servicesNeed(o) })
+	others := slices.DeleteFunc(slices.Clone(r.objects), servicesNeed)
 
-	ctx, cancel := context.WithTimeout(ctx, servicesHeadStart)
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return apply.Apply(ctx, r.Admin, first, note) })
+	headStart, cancel := context.WithTimeout(ctx, servicesHeadStart)
 	defer cancel()
-	if apply.Apply(ctx, r.Admin, first, nil) != nil {
-		return r.objects
-	}
-	_ = await.Until(ctx, "Services", poll/2, nil, func(ctx context.Context) error { return dial(ctx, "tcp", address) })
-	return rest
+	_ = await.Until(headStart, "Services", poll/2, nil, func(ctx context.Context) error { return dial(ctx, "tcp", address) }) // the others go regardless
+	tasks.Go(func() error { return apply.Apply(ctx, r.Admin, others, note) })
+	return tasks.Wait()
 }
 
 func servicesNeed(object apply.Object) bool {

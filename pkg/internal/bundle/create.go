@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/image"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/release"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // Recipe says what goes into a bundle.
@@ -25,7 +25,7 @@ type Recipe struct {
 	Arch    string
 	Images  []image.Reference
 	Mirrors image.Mirrors
-	// Self is the path of this bootlet, which goes in if it is of that architecture.
+	// Self is the path of this bootlet, which goes in if it is for Linux on that architecture.
 	Self string
 }
 
@@ -127,7 +127,7 @@ func (m *maker) findImages(ctx context.Context, step *progress.Step) error {
 
 func (m *maker) fetchPrograms(ctx context.Context, step *progress.Step) error {
 	cluster, arch := m.Cluster, m.Arch
-	versions, err := assets.ForVersion(cluster.KubernetesVersion)
+	versions, err := supported.ForVersion(cluster.KubernetesVersion)
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (m *maker) fetchPrograms(ctx context.Context, step *progress.Step) error {
 	for _, plugin := range release.CNIPluginNames() {
 		problems = append(problems, m.addFile(ctx, cniPrefix+plugin, filepath.Join(m.scratch, plugin)))
 	}
-	if arch == runtime.GOARCH {
+	if arch == runtime.GOARCH && runtime.GOOS == "linux" {
 		problems = append(problems, m.addFile(ctx, selfName, m.Self))
 	}
 	return errors.Join(problems...)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 const copyAgain = "\ncopy it again, or make another with 'bootlet bundle create'"
@@ -69,7 +69,7 @@ func read(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
 	if err := tasks.Wait(); err != nil {
 		return nil, err
 	}
-	if _, err := assets.ForVersion(c.KubernetesVersion); err != nil {
+	if _, err := supported.ForVersion(c.KubernetesVersion); err != nil {
 		return nil, fmt.Errorf("is for a Kubernetes that this bootlet cannot run\n%w", err)
 	}
 	b, err := describe(archive, c, members)

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
 // A change of these bytes would make every bundle that users have unreadable.
@@ -118,6 +121,28 @@ func FuzzOpen(f *testing.F) {
 			if err != nil || !filepath.IsLocal(header.Name) || header.Typeflag != tar.TypeReg || sha != b.members[header.Name].SHA256 {
 				t.Fatalf("%+v passes: %v", header, err)
 			}
+		}
+	})
+}
+
+// FuzzImage puts an image's documents past the checksums, which no change to a whole archive gets by.
+func FuzzImage(f *testing.F) {
+	f.Add("example.com/a:1", string(types.OCIManifestSchema1), `{"schemaVersion":2,"config":CONFIG,"layers":[LAYER]}`, `{"os":"linux","architecture":"amd64"}`)
+	f.Add("a@sha256:0", string(types.OCIImageIndex), `{"schemaVersion":2,"manifests":[CONFIG]}`, `{"schemaVersion":2}`)
+	f.Fuzz(func(t *testing.T, name, mediaType, manifest, config string) {
+		data := small(t, func(d *draft) {
+			layerJSON, _ := json.Marshal(d.putBlob(types.OCIUncompressedLayer, "another layer"))
+			configJSON, _ := json.Marshal(d.putBlob(types.OCIConfigJSON, config))
+			top := d.putBlob(types.MediaType(mediaType), strings.NewReplacer("LAYER", string(layerJSON), "CONFIG", string(configJSON)).Replace(manifest))
+			d.Images = append(d.Images, imageEntry{name, top.MediaType, top.Digest})
+		})
+		b, err := read(t.Context(), sectionOf(data))
+		if err != nil {
+			return
+		}
+		var shown strings.Builder
+		if err := b.WriteText(&shown); err != nil || strings.ContainsAny(shown.String(), "\x1b\r") {
+			t.Fatalf("it prints %q: %v", shown.String(), err)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/report"
-	"github.com/bootlet/bootlet/pkg/internal/token"
 )
 
 // The states of a certificate.
@@ -49,11 +47,7 @@ type Judged struct {
 func Reports(nodes []corev1.Node) map[string][]report.Certificate {
 	reports := map[string][]report.Certificate{}
 	for _, object := range nodes {
-		var state report.Node
-		if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &state) != nil {
-			state.Certificates = nil
-		}
-		reports[object.Name] = state.Certificates
+		reports[object.Name] = report.Of(&object).Certificates
 	}
 	return reports
 }
@@ -111,7 +105,7 @@ func (s Survey) WriteText(out io.Writer) error {
 				left = duration.HumanDuration(c.NotAfter.Sub(s.now))
 			}
 			// A node chooses what it reports.
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, token.Printable(c.Path), kind, c.NotAfter.UTC().Format(time.RFC3339), left, c.State)
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, display.Name(c.Path), kind, c.NotAfter.UTC().Format(time.RFC3339), left, c.State)
 		}
 	}
 	return table.Flush()

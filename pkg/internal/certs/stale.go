@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 )
@@ -24,12 +23,12 @@ func startOf(process seattable.Process) (time.Time, error) {
 		return time.Time{}, fmt.Errorf("process %d has ended", process.PID)
 	}
 	now := time.Now()
-	var up unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &up); err != nil {
+	up, err := kernel.Uptime()
+	if err != nil {
 		return time.Time{}, err
 	}
 	// A file's time lags by up to a tick too.
-	return now.Add(time.Duration(ticks-1)*tick - time.Duration(up.Nano())), nil
+	return now.Add(time.Duration(ticks-1)*tick - up), nil
 }
 
 // changedSince reports whether a process that began then has missed a change. So a restart that is

@@ -1,6 +1,7 @@
 package checkpointer
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +13,7 @@ import (
 
 func TestLastGoodPrefersWorkButNeverAnotherVersion(t *testing.T) {
 	of := func(image string) snapshot.Snapshot {
-		return snapshot.Snapshot{Pod: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}}
+		return snapshot.Snapshot{Name: "leader", Digest: strings.Repeat("0", 64), Pod: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}}
 	}
 	for name, c := range map[string]struct {
 		worked      bool

@@ -28,6 +28,16 @@ type stored struct {
 	Run       string             `json:"run,omitempty"`
 }
 
+// Check keeps a file that no agent wrote, as a backup may hold, from ending this one.
+func (s stored) Check() error {
+	for revision, kept := range s.all() {
+		if err := kept.Check(); err != nil {
+			return fmt.Errorf("damaged: revision %.40q %w", revision, err)
+		}
+	}
+	return nil
+}
+
 // all lists every snapshot with its revision, the current one's first.
 func (s stored) all() iter.Seq2[string, snapshot.Snapshot] {
 	return func(yield func(string, snapshot.Snapshot) bool) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 const year = 365 * 24 * time.Hour
@@ -19,11 +19,11 @@ func (c *Cluster) Default(host Host) {
 	fill(&c.Kind, Kind)
 	fill(&c.Name, "bootlet")
 	fill(&c.Admission, AdmitAutomatic)
-	c.KubernetesVersion = cmp.Or(strings.TrimPrefix(c.KubernetesVersion, "v"), assets.DefaultVersion())
+	c.KubernetesVersion = cmp.Or(strings.TrimPrefix(c.KubernetesVersion, "v"), supported.DefaultVersion())
 	c.Endpoint = withAPIPort(c.Endpoint)
-	c.ImageRepository = cmp.Or(strings.TrimRight(c.ImageRepository, "/"), assets.DefaultImageRepository)
-	c.ReleaseURL = cmp.Or(strings.TrimRight(c.ReleaseURL, "/"), assets.DefaultReleaseURL)
-	c.CNIReleaseURL = cmp.Or(strings.TrimRight(c.CNIReleaseURL, "/"), assets.DefaultCNIReleaseURL)
+	c.ImageRepository = cmp.Or(strings.TrimRight(c.ImageRepository, "/"), supported.DefaultImageRepository)
+	c.ReleaseURL = cmp.Or(strings.TrimRight(c.ReleaseURL, "/"), supported.DefaultReleaseURL)
+	c.CNIReleaseURL = cmp.Or(strings.TrimRight(c.CNIReleaseURL, "/"), supported.DefaultCNIReleaseURL)
 
 	fill(&c.Node.Name, strings.ToLower(strings.TrimSpace(host.Name)))
 	c.Node.RuntimeSocket = strings.TrimPrefix(c.Node.RuntimeSocket, "unix://")

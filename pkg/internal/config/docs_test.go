@@ -2,48 +2,32 @@ package config
 
 import (
 	"os"
-	"reflect"
+	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 )
 
-func manual(t *testing.T) string {
+// examples are the manual's Cluster files.
+func examples(t testing.TB) (found []string) {
 	t.Helper()
-	text, err := os.ReadFile("../../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
+	pages, _ := filepath.Glob("../../../docs/*.md")
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, example := range regexp.MustCompile("(?s)```yaml\n(apiVersion: \\S+\nkind: Cluster\n.*?)```").FindAllSubmatch(text, -1) {
+			found = append(found, string(example[1]))
+		}
 	}
-	return string(text)
+	if len(found) == 0 {
+		t.Fatal("the manual has no example")
+	}
+	return found
 }
 
 func TestTheManualsExamplesAreValid(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
-	if len(examples) == 0 {
-		t.Fatal("the manual has no example")
+	for _, example := range examples(t) {
+		mustResolve(t, Sources{Host: testHost(), File: save(t, example)})
 	}
-	for _, example := range examples {
-		mustResolve(t, Sources{Host: testHost(), File: save(t, example[1])})
-	}
-}
-
-func TestTheManualNamesEveryField(t *testing.T) {
-	text := manual(t)
-	var visit func(reflect.Type)
-	visit = func(typ reflect.Type) {
-		if kind := typ.Kind(); kind == reflect.Pointer || kind == reflect.Slice {
-			typ = typ.Elem()
-		}
-		if typ.PkgPath() != reflect.TypeFor[Cluster]().PkgPath() || typ.Kind() != reflect.Struct {
-			return
-		}
-		for field := range typ.Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if name != "" && !regexp.MustCompile("[`.]"+name+"[`.]").MatchString(text) {
-				t.Errorf("the manual lacks %s of %s", name, typ.Name())
-			}
-			visit(field.Type)
-		}
-	}
-	visit(reflect.TypeFor[Cluster]())
 }

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 	"github.com/bootlet/bootlet/pkg/internal/textfile"
 )
 
@@ -77,7 +77,7 @@ func (f file) mistakes() error {
 	for _, problem := range f.refused {
 		// Quotes alone would not mend 1.34, which YAML reads as a number.
 		if problem.Path == "kubernetesVersion" && strings.HasPrefix(problem.Message, "expected text") {
-			problem.Message = "expected a full version; give all three numbers, such as " + assets.DefaultVersion()
+			problem.Message = "expected a full version; give all three numbers, such as " + supported.DefaultVersion()
 		}
 		errs = append(errs, f.at(problem))
 	}

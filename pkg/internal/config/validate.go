@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // Validate checks a defaulted Cluster without looking at any host or file.
@@ -60,7 +60,7 @@ func (c Cluster) checkIdentity(p *problems) {
 }
 
 func (c Cluster) checkSources(p *problems) {
-	_, err := assets.ForVersion(c.KubernetesVersion)
+	_, err := supported.ForVersion(c.KubernetesVersion)
 	p.addAll("kubernetesVersion", err)
 	repository := regexp.MustCompile(`^([A-Za-z0-9]([A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9a-fA-F:]+\])(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
 	if !repository.MatchString(c.ImageRepository) {

@@ -3,9 +3,8 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
 
@@ -70,24 +69,20 @@ func (e *examination) found(breaks part, code, problem, fix string, evidence ...
 		evidence = append(evidence[:maxEvidenceLines-1], fmt.Sprintf("and %d more", more))
 	}
 	e.broken |= breaks
-	e.findings = append(e.findings, Finding{Code: code, Problem: oneLine(problem), Evidence: e.tidy(evidence), Fix: oneLine(fix)})
+	e.findings = append(e.findings, Finding{Code: code, Problem: display.Line(problem), Evidence: e.tidy(evidence), Fix: display.Line(fix)})
 }
 
 // tidy makes lines from logs and from other nodes fit to print.
 func (e *examination) tidy(lines []string) []string {
 	tidied := []string{}
 	for _, line := range lines {
-		runes := []rune(oneLine(e.redact.text(line)))
+		runes := []rune(display.Line(e.redact.text(line)))
 		if len(runes) > maxLineLength {
 			runes = append(runes[:maxLineLength], '…')
 		}
 		tidied = append(tidied, string(runes))
 	}
 	return tidied
-}
-
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
 // checkStatus gives what no other check has a cause for.

@@ -8,17 +8,16 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"golang.org/x/sys/unix"
 	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -116,21 +115,17 @@ func span(path string, certificates []*x509.Certificate) Certificate {
 	return c
 }
 
-// newestBackup goes by the node's name alone: the CA, which tells clusters apart, may be what is lost.
 func (m machine) newestBackup(p *plan) string {
 	dir := cmp.Or(p.cluster.Backups.Directory, config.DefaultBackupDirectory)
-	scheduled := regexp.MustCompile(`^bootlet-` + regexp.QuoteMeta(p.Name[:min(len(p.Name), 100)]) + `-[0-9a-f]{8}-(\w+)\.tar(\.age)?$`)
 	entries, _ := os.ReadDir(m.path(dir)) // most clusters have none
-	var newest string
-	var latest time.Time
+	var files []string
 	for _, entry := range entries {
-		if match := scheduled.FindStringSubmatch(entry.Name()); match != nil {
-			if made, err := time.Parse("20060102T150405Z", match[1]); err == nil && made.After(latest) {
-				newest, latest = filepath.Join(dir, entry.Name()), made
-			}
-		}
+		files = append(files, entry.Name())
 	}
-	return newest
+	if newest := backup.Newest(p.Name, files); newest != "" {
+		return filepath.Join(dir, newest)
+	}
+	return ""
 }
 
 func (m machine) readDisks(p *plan) []Disk {
@@ -141,16 +136,12 @@ func (m machine) readDisks(p *plan) []Disk {
 	var disks []Disk
 	seen := map[uint64]bool{}
 	for _, path := range paths {
-		var file unix.Stat_t
-		var volume unix.Statfs_t
-		if unix.Stat(m.path(path), &file) != nil || seen[file.Dev] || unix.Statfs(m.path(path), &volume) != nil || volume.Blocks == 0 {
+		volume, err := disk.VolumeOf(m.path(path))
+		if err != nil || m.lacks(path) || seen[volume.Device] || volume.Size == 0 {
 			continue
 		}
-		seen[file.Dev] = true
-		disks = append(disks, Disk{
-			Path: path, Free: volume.Bavail * uint64(volume.Bsize),
-			NoInodes: volume.Files > 0 && volume.Ffree == 0, ReadOnly: volume.Flags&unix.ST_RDONLY != 0,
-		})
+		seen[volume.Device] = true
+		disks = append(disks, Disk{Path: path, Free: volume.Free, NoInodes: volume.NoInodes, ReadOnly: volume.ReadOnly})
 	}
 	return disks
 }

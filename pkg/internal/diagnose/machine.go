@@ -14,7 +14,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/recovery"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
@@ -72,7 +71,7 @@ func (m machine) readPlan(context.Context) (*plan, error) {
 	p := &plan{cluster: record.Cluster, addresses: settings.Addresses, Setup: Setup{
 		Name: settings.Name, RuntimeSocket: settings.RuntimeSocket, SettingsErr: err,
 		Phase: record.Phase, Joined: record.Joined, Adopted: origin == host.Adopted,
-		Recovering: !m.lacks(filepath.Join(node.StateDir, recovery.JournalName)),
+		Recovering: !m.lacks(filepath.Join(node.StateDir, node.RecoveryJournal)),
 	}}
 	p.servers, _ = read(m, apiproxy.File()) // an adopted node has none
 	p.ControlPlane = p.servers.Local || record.ControlPlane || record.Phase != "" && !record.Joined

@@ -10,8 +10,10 @@ import (
 
 	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/store"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
@@ -42,11 +44,11 @@ func OriginOf(root string) Origin {
 	switch {
 	case err == nil && settings.Adoption != nil:
 		return Adopted
-	case err == nil, exists(unit) && !foreign(unit):
+	case err == nil, disk.Exists(unit) && !foreign(unit):
 		return Own
-	case exists(at(AdoptedMark)), Adopting.isAt(at(DropInPath)), Ejecting.isAt(at(DropInPath)):
+	case disk.Exists(at(AdoptedMark)), Adopting.isAt(at(DropInPath)), Ejecting.isAt(at(DropInPath)):
 		return Adopted
-	case !errors.Is(err, fs.ErrNotExist), exists(at(node.Binary)):
+	case !errors.Is(err, fs.ErrNotExist), disk.Exists(at(node.Binary)):
 		return Own
 	}
 	return Untouched
@@ -91,7 +93,7 @@ func RemoveDropIn(ctx context.Context) error {
 
 // HasUnit reports whether one of bootlet's units is installed as this bootlet would, and enabled.
 func HasUnit(unit string) bool {
-	return holdsUnit(filepath.Join(unitDir, unit), unit) && exists(filepath.Join(wantsDir, unit))
+	return holdsUnit(filepath.Join(unitDir, unit), unit) && disk.Exists(filepath.Join(wantsDir, unit))
 }
 
 // InstallUnit writes and enables one of bootlet's units. It starts nothing.
@@ -108,7 +110,7 @@ func InstallUnit(ctx context.Context, unit string) error {
 // RemoveUnit disables and removes one of bootlet's units, if it is there. It stops nothing.
 func RemoveUnit(ctx context.Context, unit string) error {
 	path := filepath.Join(unitDir, unit)
-	if !exists(path) {
+	if !disk.Exists(path) {
 		return nil
 	}
 	if err := errors.Join(atomicfile.Remove(filepath.Join(wantsDir, unit)), systemd.ResetFailed(ctx, unit)); err != nil {
@@ -119,13 +121,13 @@ func RemoveUnit(ctx context.Context, unit string) error {
 
 // HasSelf reports whether the installed bootlet is the one that is running.
 func HasSelf() bool {
-	running, err := os.ReadFile("/proc/self/exe")
-	installed, _ := os.ReadFile(node.Binary)
-	return err == nil && bytes.Equal(running, installed)
+	running, err := store.Hash("/proc/self/exe")
+	installed, _ := store.Hash(node.Binary)
+	return err == nil && running == installed
 }
 
 func writeUnit(path, asset string) error {
-	content, err := assets.Unit(asset)
+	content, err := assets.Read("systemd/" + asset)
 	if err != nil {
 		return err
 	}
@@ -133,12 +135,7 @@ func writeUnit(path, asset string) error {
 }
 
 func holdsUnit(path, asset string) bool {
-	want, err := assets.Unit(asset)
+	want, err := assets.Read("systemd/" + asset)
 	content, _ := os.ReadFile(path)
 	return err == nil && bytes.Equal(content, want)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 )
 
@@ -110,7 +108,7 @@ func (k kernel) sysctls(ipv6 bool) []sysctl {
 
 // advertisedDevices lists those on which the kernel itself has learnt a default route.
 func (k kernel) advertisedDevices() []string {
-	const learnt = unix.RTF_ADDRCONF | unix.RTF_DEFAULT
+	const learnt = 0x40000 | 0x10000 // RTF_ADDRCONF and RTF_DEFAULT
 	var devices []string
 	for line := range strings.Lines(k.read("/proc/net/ipv6_route")) {
 		fields := strings.Fields(line)

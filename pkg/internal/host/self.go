@@ -2,7 +2,6 @@
 package host
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/store"
 )
 
 // InstallSelf copies the running binary under node.BinDir and points node.Binary at it.
@@ -42,17 +42,27 @@ func versionPath(binDir, sha string) string {
 func AddVersion(source string) (string, error) { return addVersion(source, node.BinDir) }
 
 func addVersion(source, binDir string) (string, error) {
-	content, err := os.ReadFile(source)
+	sha, err := store.Hash(source)
 	if err != nil {
 		return "", err
 	}
-	version := versionPath(binDir, fmt.Sprintf("%x", sha256.Sum256(content)))
-	if err := atomicfile.Write(version, content, 0o755); err != nil {
-		return "", err
+	version := versionPath(binDir, sha)
+	if kept, _ := store.Hash(version); kept != sha {
+		file, err := os.Open(source)
+		if err != nil {
+			return "", err
+		}
+		if err := errors.Join(atomicfile.WriteFrom(version, file, 0o755), file.Close()); err != nil {
+			return "", err
+		}
 	}
 	// Pods run the binary as users other than root.
-	for _, dir := range []string{filepath.Dir(binDir), binDir, filepath.Dir(version)} {
-		if err := os.Chmod(dir, 0o755); err != nil {
+	for _, path := range []string{filepath.Dir(binDir), binDir, filepath.Dir(version), version} {
+		// A file that is right is left alone.
+		if info, err := os.Stat(path); err == nil && info.Mode().Perm() == 0o755 {
+			continue
+		}
+		if err := os.Chmod(path, 0o755); err != nil {
 			return "", err
 		}
 	}

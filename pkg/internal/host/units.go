@@ -104,7 +104,7 @@ func RemoveUnits(ctx context.Context) error {
 
 func writeUnits(dir string) error {
 	for _, name := range unitFiles() {
-		content, err := assets.Unit(filepath.Base(name))
+		content, err := assets.Read("systemd/" + filepath.Base(name))
 		if err != nil {
 			return err
 		}

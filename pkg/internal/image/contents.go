@@ -9,8 +9,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// MaxDocumentSize bounds an index, a manifest or a config.
-const MaxDocumentSize = 4 << 20
+// maxDocumentSize bounds an index, a manifest or a config.
+const maxDocumentSize = 4 << 20
 
 // Contents are the blobs of an image that one architecture needs.
 type Contents struct {
@@ -33,8 +33,8 @@ func (c Contents) Blobs() []v1.Descriptor {
 // Walk follows an image from its root to the layers for linux/arch. read gives a document's checked bytes.
 func Walk(root v1.Descriptor, arch string, read func(v1.Descriptor) ([]byte, error)) (c Contents, err error) {
 	decode := func(d v1.Descriptor, into any) error {
-		if d.Size > MaxDocumentSize {
-			return fmt.Errorf("%s is larger than %d MiB", d.Digest, MaxDocumentSize>>20)
+		if d.Size > maxDocumentSize {
+			return fmt.Errorf("%s is larger than %d MiB", d.Digest, maxDocumentSize>>20)
 		}
 		data, err := read(d)
 		if err != nil {

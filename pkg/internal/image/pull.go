@@ -84,11 +84,11 @@ func (r *Remote) get(ctx context.Context, kind, identifier string) (d v1.Descrip
 	if err := transport.CheckError(response, http.StatusOK); err != nil {
 		return d, err
 	}
-	data, err := io.ReadAll(io.LimitReader(response.Body, MaxDocumentSize+1))
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentSize+1))
 	if err != nil {
 		return d, err
-	} else if len(data) > MaxDocumentSize {
-		return d, fmt.Errorf("%s is larger than %d MiB", identifier, MaxDocumentSize>>20)
+	} else if len(data) > maxDocumentSize {
+		return d, fmt.Errorf("%s is larger than %d MiB", identifier, maxDocumentSize>>20)
 	}
 	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	d.MediaType = types.MediaType(mediaType)

@@ -9,10 +9,14 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 )
+
+// maxKeyFile bounds each file of an asset directory that is installed.
+const maxKeyFile = 1 << 20
 
 // CA marks all that follows as one cluster's, for the checks of a later run.
 func CA(ca []byte) error { return installCA(node.CAFile, ca) }
@@ -56,13 +60,13 @@ func ControlPlaneKeys(assetDir string) error {
 		if err != nil {
 			return err
 		}
-		return CopyFile(path, filepath.Join(node.PKIDir, below))
+		return copyFile(path, filepath.Join(node.PKIDir, below))
 	})
 	if err != nil {
 		return err
 	}
 	for _, name := range []string{"admin.conf", "controller-manager.conf", "scheduler.conf"} {
-		if err := CopyFile(filepath.Join(assetDir, render.AuthDir, name), filepath.Join(node.KubernetesDir, name)); err != nil {
+		if err := copyFile(filepath.Join(assetDir, render.AuthDir, name), filepath.Join(node.KubernetesDir, name)); err != nil {
 			return err
 		}
 	}
@@ -82,9 +86,9 @@ func NodeCredential(kubeconfig, credential []byte) error {
 	return atomicfile.Symlink(first, node.KubeletClientCert)
 }
 
-// CopyFile sets the mode by the kind of file: an asset directory may have travelled by a way that loses modes.
-func CopyFile(from, to string) error {
-	content, err := os.ReadFile(from)
+// copyFile sets the mode by the kind of file: an asset directory may have travelled by a way that loses modes.
+func copyFile(from, to string) error {
+	content, err := disk.Read(from, maxKeyFile)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/host"
@@ -20,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/release"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
@@ -65,7 +65,7 @@ func (h Host) Downloader(step *progress.Step, what string) release.Downloader {
 
 // fetchCNIPlugins runs for those who bring their own network too: most networks need loopback and portmap.
 func (h Host) fetchCNIPlugins(ctx context.Context, step *progress.Step) error {
-	versions, err := assets.ForVersion(h.Cluster.KubernetesVersion)
+	versions, err := supported.ForVersion(h.Cluster.KubernetesVersion)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -57,4 +58,12 @@ func ServerVersion(ctx context.Context, client kubernetes.Interface) (string, er
 	var info struct{ GitVersion string }
 	err = json.Unmarshal(body, &info)
 	return info.GitVersion, err
+}
+
+// UnlessGone takes an object that is not there for done.
+func UnlessGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/assets"
 )
@@ -54,7 +55,10 @@ func Build(in Inputs) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	merged, err := assets.KubeletConfig()
+	merged, err := assets.Read("kubelet.yaml")
+	if err == nil {
+		merged, err = yaml.YAMLToJSON(merged)
+	}
 	if err != nil {
 		return nil, err
 	}

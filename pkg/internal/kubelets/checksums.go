@@ -13,11 +13,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/release"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 	"github.com/bootlet/bootlet/pkg/internal/token"
 )
 
@@ -47,10 +47,10 @@ func ParseChecksums(pairs []string) (map[string]string, error) {
 func (a Admin) releaseURL(ctx context.Context, s snapshot, given string) (string, error) {
 	// An adopted cluster shares no settings.
 	if given != "" || named(s.objects.ConfigMaps, names.JoinConfigMap) == nil {
-		return cmp.Or(given, assets.DefaultReleaseURL), nil
+		return cmp.Or(given, supported.DefaultReleaseURL), nil
 	}
 	shared, err := token.SharedSettings(ctx, a.Client)
-	return cmp.Or(shared.ReleaseURL, assets.DefaultReleaseURL), err
+	return cmp.Or(shared.ReleaseURL, supported.DefaultReleaseURL), err
 }
 
 // checksums covers every Node's architecture, and the common ones for nodes that join later.

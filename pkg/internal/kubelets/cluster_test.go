@@ -22,10 +22,10 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/templates"
 )
 
 const pause = "registry.test/pause:3.10"
@@ -72,7 +72,7 @@ func newCluster(t *testing.T, nodes ...string) *cluster {
 	c.site = site.URL
 
 	set := new(appsv1.DaemonSet)
-	text := must(manifests.Fill("kubelet.yaml", map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "1.34.0", "KubeletArgs": nil}))
+	text := must(templates.Fill("kubelet.yaml", map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "1.34.0", "KubeletArgs": nil}))
 	if err := yaml.Unmarshal(text, set); err != nil {
 		t.Fatal(err)
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
@@ -115,7 +116,7 @@ func TestEachValueHasItsSource(t *testing.T) {
 		reservedMemory [{"limits":{"memory":"1Gi"},"numaNode":0}] pool
 		staticPodURLHeader.Authorization (hidden) default
 		syncFrequency 1m0s cluster`
-	if oneLine(text.String()) != oneLine(want) {
+	if display.Line(text.String()) != display.Line(want) {
 		t.Errorf("got\n%s", &text)
 	}
 }
@@ -125,7 +126,7 @@ func TestAKubeletThatRunsTheMergeHasNothingPending(t *testing.T) {
 	for range 200 {
 		var layers []rollout.Layer
 		topmost := map[string]string{}
-		for _, name := range []string{SourceBase, "cluster", "pool", "node"} {
+		for _, name := range []string{sourceBase, "cluster", "pool", "node"} {
 			reserved := map[string]string{}
 			for range random.IntN(3) {
 				key := []string{"cpu", "memory", "pid"}[random.IntN(3)]

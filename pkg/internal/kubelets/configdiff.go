@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
@@ -128,7 +129,7 @@ func (d ConfigDiff) WriteText(out io.Writer) error {
 		}
 		text += n.Name + ": " + how + "\n"
 		for _, f := range n.Fields {
-			text += "  " + oneLine(f.Field+": "+spell(f.From)+" -> "+spell(f.To)) + "\n"
+			text += "  " + display.Line(f.Field+": "+spell(f.From)+" -> "+spell(f.To)) + "\n"
 		}
 	}
 	if _, err := io.WriteString(out, text); err != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/textfile"
 )
 
-// maxFileSize leaves room for a manifest around a config of rollout.MaxConfigSize.
+// maxFileSize leaves room for a manifest around a config of the largest size.
 const maxFileSize = 1 << 20
 
 // ConfigFile is a user's kubelet config, checked.

@@ -14,8 +14,8 @@ import (
 
 // The sources of a value that no ConfigMap has given.
 const (
-	SourceBase    = "base"
-	SourceDefault = "default"
+	sourceBase    = "base"
+	sourceDefault = "default"
 )
 
 // ConfigInUse is what a node's kubelet runs with.
@@ -30,7 +30,7 @@ type Value struct {
 	Field string `json:"field"`
 	// Value is nil where the kubelet shows none.
 	Value any `json:"value"`
-	// Source is a ConfigMap, SourceBase or SourceDefault.
+	// Source is a ConfigMap, sourceBase or sourceDefault.
 	Source string `json:"source"`
 	// Pending is what a ConfigMap asks for instead.
 	Pending *Pending `json:"pending,omitempty"`
@@ -59,7 +59,7 @@ func (a Admin) ShowConfig(ctx context.Context, name string, withDefaults bool) (
 	}
 	base, layers := leavesOf([]byte(node.Annotations[names.BaseConfigAnnotation])), s.cluster.LayersOf(node)
 	shown.Values = slices.DeleteFunc(explain(inUse, base, layers), func(v Value) bool {
-		return !withDefaults && v.Source == SourceDefault && v.Pending == nil
+		return !withDefaults && v.Source == sourceDefault && v.Pending == nil
 	})
 	if len(base) == 0 {
 		shown.Notices = append(shown.Notices, "the node has not reported its base config, so those values are shown as defaults")
@@ -96,9 +96,9 @@ func explain(inUse, base leaves, layers []rollout.Layer) []Value {
 	}
 	values := []Value{}
 	for _, field := range fieldsOf(append(asked, inUse)...) {
-		v := Value{Field: field, Value: inUse[field], Source: SourceDefault}
+		v := Value{Field: field, Value: inUse[field], Source: sourceDefault}
 		if set, ok := base[field]; ok && sameMeaning(set, v.Value) {
-			v.Source = SourceBase
+			v.Source = sourceBase
 		}
 		for i, layer := range layers {
 			switch set, ok := asked[i][field]; {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
@@ -109,7 +110,7 @@ func (a Admin) until(ctx context.Context, last snapshot, wait Wait, what string,
 		s, err := a.read(ctx)
 		if err != nil {
 			if !down && ctx.Err() == nil {
-				a.log("! %s; trying again", oneLine(err.Error()))
+				a.log("! %s; trying again", display.Line(err.Error()))
 			}
 			down = true
 			return err

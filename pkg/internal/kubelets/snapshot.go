@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
@@ -142,7 +143,7 @@ func (s snapshot) controllerRuns() bool {
 func (s snapshot) notices() []string {
 	var notices []string
 	if problem := s.cluster.Settings.Problem; problem != "" {
-		notices = append(notices, "rollouts wait until this is mended: "+oneLine(problem))
+		notices = append(notices, "rollouts wait until this is mended: "+display.Line(problem))
 	}
 	if s.cluster.Settings.Paused {
 		notices = append(notices, "rollouts are paused: 'bootlet kubelet resume' lets them go on")

@@ -1,13 +1,11 @@
 package kubelets
 
 import (
-	"encoding/json"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
-	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
@@ -50,7 +48,7 @@ func (s snapshot) standings() []standing {
 	controllerRuns := s.controllerRuns()
 	standings := make([]standing, len(s.objects.Nodes))
 	for i, node := range s.objects.Nodes {
-		n := standing{node: node, set: s.setFor(node), step: steps[node.Name], report: reportOf(node)}
+		n := standing{node: node, set: s.setFor(node), step: steps[node.Name], report: report.Of(node).Kubelet}
 		if n.set != nil && n.step.Set == n.set.Name {
 			hash := hashes[n.set.Name]
 			n.current = hash != "" && hash == n.step.Pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
@@ -95,11 +93,11 @@ func describe(state rollout.State, why string) string {
 	case why == "":
 		return string(state)
 	case state == rollout.StateWaiting:
-		return "Waiting for " + oneLine(why)
+		return "Waiting for " + display.Line(why)
 	case state == rollout.StateChecking, state == StateFinishing:
-		return string(state) + ": waits for " + oneLine(why)
+		return string(state) + ": waits for " + display.Line(why)
 	}
-	return string(state) + ": " + oneLine(why)
+	return string(state) + ": " + display.Line(why)
 }
 
 // running believes bootlet's report before the Node's status, which lags behind a fallback.
@@ -119,13 +117,4 @@ func (n standing) wanted() string {
 		return n.step.Progress.Version
 	}
 	return VersionOf(n.set)
-}
-
-// reportOf is empty for a node that has made none.
-func reportOf(node *corev1.Node) report.Kubelet {
-	var own report.Node
-	if json.Unmarshal([]byte(node.Annotations[names.StatusAnnotation]), &own) != nil {
-		return report.Kubelet{}
-	}
-	return own.Kubelet
 }

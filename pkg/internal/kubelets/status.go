@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
@@ -94,7 +95,7 @@ func failure(standings []standing, revert string) error {
 	if len(failed) == 0 {
 		return nil
 	}
-	text := "the rollout failed on " + failed[0] + "\n" + printable(first.why) + "\n"
+	text := "the rollout failed on " + failed[0] + "\n" + display.Lines(first.why) + "\n"
 	if len(failed) > 1 {
 		text += "it has also failed on " + some(failed[1:], ", ") + "\n"
 	}

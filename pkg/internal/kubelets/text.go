@@ -6,20 +6,9 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/bootlet/bootlet/pkg/internal/display"
 )
-
-// printable keeps what a node has written from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(printable(text)), " ") }
 
 func withoutV(version string) string { return strings.TrimPrefix(version, "v") }
 
@@ -44,12 +33,12 @@ func writeTable(out io.Writer, rows [][]string, notes []string) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = cmp.Or(oneLine(row[i]), "-")
+			row[i] = cmp.Or(display.Line(row[i]), "-")
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(row, "\t")) // Flush reports it
 	}
 	for _, note := range notes {
-		_, _ = fmt.Fprintln(table, "!", oneLine(note))
+		_, _ = fmt.Fprintln(table, "!", display.Line(note))
 	}
 	return table.Flush()
 }

@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 func (c *cluster) upgrade(u Upgrade, wait Wait) error {
@@ -87,7 +87,7 @@ func TestAnArchitectureThatNoNodeHasIsOptional(t *testing.T) {
 
 func TestTheReleaseURLIsTheGivenOneThenTheClusters(t *testing.T) {
 	c := newCluster(t, "a")
-	if got := must(c.releaseURL(t.Context(), c.now(), "")); got != assets.DefaultReleaseURL {
+	if got := must(c.releaseURL(t.Context(), c.now(), "")); got != supported.DefaultReleaseURL {
 		t.Errorf("an adopted cluster: got %s", got)
 	}
 	c.add(&corev1.ConfigMap{ObjectMeta: meta(names.JoinConfigMap), Data: map[string]string{config.SharedKey: `{"releaseURL":"https://shared.test"}`}})

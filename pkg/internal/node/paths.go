@@ -18,6 +18,8 @@ const (
 	SpareDir = InstallDir + "/spare"
 	// AssetDir is where up renders unless told otherwise.
 	AssetDir = StateDir + "/assets"
+	// RecoveryJournal is the name of a state file that exists only while a recovery is unfinished.
+	RecoveryJournal = "recovery.json"
 	// DownloadDir holds downloads until they are whole.
 	DownloadDir = StateDir + "/downloads"
 	RunDir      = "/run/bootlet"

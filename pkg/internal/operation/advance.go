@@ -7,18 +7,19 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/bootlet/bootlet/pkg/internal/display"
 )
 
 // The conditions.
 const (
-	ConditionComplete    = "Complete"
-	ConditionProgressing = "Progressing"
-	ConditionFailed      = "Failed"
+	conditionComplete    = "Complete"
+	conditionProgressing = "Progressing"
+	conditionFailed      = "Failed"
 )
 
 const maxMessage = 2000
@@ -90,20 +91,15 @@ func (s Status) In(phase Phase, message string, now time.Time) Status {
 		}
 		meta.SetStatusCondition(&s.Conditions, condition)
 	}
-	set(ConditionComplete, phase == Succeeded || phase == Planned)
-	set(ConditionProgressing, phase == Running)
-	set(ConditionFailed, phase == Failed || phase == Refused || phase == Aborted)
+	set(conditionComplete, phase == Succeeded || phase == Planned)
+	set(conditionProgressing, phase == Running)
+	set(conditionFailed, phase == Failed || phase == Refused || phase == Aborted)
 	return s
 }
 
 // Brief bounds a message, which may be a node's, and keeps it from steering a terminal.
 func Brief(message string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, fmt.Sprintf("%.*s", maxMessage, message))
+	return display.Lines(fmt.Sprintf("%.*s", maxMessage, message))
 }
 
 // leftOut is the last word on a success.

@@ -109,9 +109,9 @@ func brokenRule(c Controls, before, after Status) string {
 		return "a step has begun before the last was over"
 	case (after.Phase == Running) != strings.Contains(letters, "R"), (after.Phase == Succeeded) != (rest == ""):
 		return "the phase is not that of the steps"
-	case meta.IsStatusConditionTrue(after.Conditions, ConditionComplete) != (after.Phase == Succeeded),
-		meta.IsStatusConditionTrue(after.Conditions, ConditionProgressing) != (after.Phase == Running),
-		meta.IsStatusConditionTrue(after.Conditions, ConditionFailed) != (after.Phase == Failed || after.Phase == Aborted):
+	case meta.IsStatusConditionTrue(after.Conditions, conditionComplete) != (after.Phase == Succeeded),
+		meta.IsStatusConditionTrue(after.Conditions, conditionProgressing) != (after.Phase == Running),
+		meta.IsStatusConditionTrue(after.Conditions, conditionFailed) != (after.Phase == Failed || after.Phase == Aborted):
 		return "the conditions are not those of the phase"
 	}
 	for i, now := range after.Steps {

@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
@@ -29,6 +28,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 	"github.com/bootlet/bootlet/pkg/internal/report"
+	"github.com/bootlet/bootlet/pkg/internal/templates"
 )
 
 const version = "1.34.1"
@@ -71,7 +71,7 @@ func (c *cluster) install() {
 	objects := must(render.Objects(settings, nil))
 	if c.adopted {
 		objects = nil
-		text := must(manifests.Fill("bootlet-controller.yaml", object{"Adopted": true, "Images": object{"Pause": "pause"}}))
+		text := must(templates.Fill("bootlet-controller.yaml", object{"Adopted": true, "Images": object{"Pause": "pause"}}))
 		for _, o := range must(apply.Parse("adopted", text)) {
 			objects = append(objects, o.Unstructured)
 		}

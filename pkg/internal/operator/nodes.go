@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -157,17 +156,11 @@ func (a *attempt) awaitServing(ctx context.Context, patience time.Duration, node
 				problems = append(problems, fmt.Errorf("node %s is not Ready: %s", name, why))
 			}
 			for _, component := range names.ControlPlane() {
-				if !a.Adopted && names.IsControlPlane(object.Labels) && reportOf(object).Checkpoint(component).ServedBy == report.ByNobody {
+				if !a.Adopted && names.IsControlPlane(object.Labels) && report.Of(object).Checkpoint(component).ServedBy == report.ByNobody {
 					problems = append(problems, fmt.Errorf("%s is down on node %s", component, name))
 				}
 			}
 		}
 		return errors.Join(problems...)
 	})
-}
-
-// reportOf is empty for a node that has made none.
-func reportOf(object *corev1.Node) (own report.Node) {
-	_ = json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &own)
-	return own
 }

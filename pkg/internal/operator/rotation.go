@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
+	"github.com/bootlet/bootlet/pkg/internal/report"
 )
 
 // publishCA gives hosts that join the new CA. No token is made while it stands beside the old one.
@@ -41,7 +42,7 @@ func (a *attempt) checkDependents(ctx context.Context) error {
 		objects, err := a.nodes(ctx, nil)
 		behind = nil
 		for _, name := range slices.Sorted(maps.Keys(objects)) {
-			if object := objects[name]; object.Status.NodeInfo.KubeletVersion != "" && len(certs.DependsOnOld(reportOf(object).Certificates, a.op.Status.CA)) > 0 {
+			if object := objects[name]; object.Status.NodeInfo.KubeletVersion != "" && len(certs.DependsOnOld(report.Of(object).Certificates, a.op.Status.CA)) > 0 {
 				behind = append(behind, name)
 			}
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
@@ -111,7 +112,7 @@ func (w *workload) look(ctx context.Context) error {
 // settled asks the nodes themselves: the API may still show as Ready what a power cut has ended.
 func settled(component string, nodes map[string]*corev1.Node) error {
 	for name, object := range nodes {
-		if c := reportOf(object).Checkpoint(component); names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
+		if c := report.Of(object).Checkpoint(component); names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
 			return fmt.Errorf("it has not settled on node %s: %s", name, cmp.Or(c.Problem, "it is changing pods"))
 		}
 	}

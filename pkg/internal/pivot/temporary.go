@@ -26,11 +26,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/textfile"
 )
 
 const (
 	// poll paces the waits on this host's own files, runtime and API server.
 	poll           = 100 * time.Millisecond
+	maxManifest    = 1 << 20
 	requestTimeout = 5 * time.Second
 	// kubeletsTurn is how long the kubelet gets to stop a removed static pod by itself.
 	kubeletsTurn = 2 * time.Second
@@ -70,7 +72,7 @@ func (p *Pivot) PlaceStaticPods(ctx context.Context, dir string) error {
 	}
 	uids := map[string]string{}
 	for _, path := range paths {
-		manifest, err := os.ReadFile(path)
+		manifest, err := textfile.Read(path, maxManifest)
 		if err != nil {
 			return err
 		}

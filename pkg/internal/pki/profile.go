@@ -55,7 +55,7 @@ func (p Profile) altNames() (names []string, addresses []net.IP) {
 // The file names of a cluster's authorities, without .crt and .key.
 const (
 	ClusterCA    = "ca"
-	FrontProxyCA = "front-proxy-ca"
+	frontProxyCA = "front-proxy-ca"
 	EtcdCA       = "etcd/ca"
 )
 
@@ -86,7 +86,7 @@ func Trees(c config.Cluster) []Tree {
 			APIServer:        {Name: "kube-apiserver", Hosts: api, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}},
 			KubeletAPIClient: Client(KubeletAPIClientName),
 		}},
-		{FrontProxyCA, "front-proxy-ca", map[string]Profile{"front-proxy-client": Client("front-proxy-client")}},
+		{frontProxyCA, "front-proxy-ca", map[string]Profile{"front-proxy-client": Client("front-proxy-client")}},
 	}
 	if c.Etcd.External != nil {
 		return trees

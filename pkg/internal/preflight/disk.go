@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
@@ -28,27 +30,27 @@ func (in *inspection) checkDisk(_ context.Context, f *findings) {
 	if in.runsEtcd() {
 		needs = append(needs, need{node.EtcdDataDir, roomForEtcd})
 	}
-	volumes := map[string]volume{}
+	volumes := map[string]disk.Volume{}
 	for _, n := range needs {
 		v, err := in.volume(in.path(n.dir))
 		volumes[n.dir] = v
 		switch {
 		case err != nil:
 			f.fail(fmt.Sprintf("%s cannot be used: %v", n.dir, err), "make it a directory that root can write to")
-		case v.readOnly:
+		case v.ReadOnly:
 			f.fail(n.dir+" is on a read-only filesystem", "remount it with rw, or mount a writable one there")
-		case v.free < n.room && !in.own:
-			f.fail(fmt.Sprintf("%s has %s free, and needs %s", n.dir, size(v.free), size(n.room)), "free some space, or mount a larger disk there")
+		case v.Free < n.room && !in.own:
+			f.fail(fmt.Sprintf("%s has %s free, and needs %s", n.dir, display.Size(v.Free), display.Size(n.room)), "free some space, or mount a larger disk there")
 		}
 	}
 	// StateDir may be noexec: the kubelet then runs from its copy in InstallDir.
-	if volumes[node.InstallDir].noExec {
+	if volumes[node.InstallDir].NoExec {
 		f.fail(node.InstallDir+" is on a noexec filesystem, and bootlet and the kubelet run from it", "remount it with exec, or mount another filesystem there")
 	}
 	pods := volumes[node.KubeletRoot]
-	if pods.free < pods.size/100*evictionPercent {
-		f.warn(fmt.Sprintf("%s has %s of %s free: under %d%% the kubelet may evict pods", node.KubeletRoot, size(pods.free), size(pods.size), evictionPercent),
+	if pods.Free < pods.Size/100*evictionPercent {
+		f.warn(fmt.Sprintf("%s has %s of %s Free: under %d%% the kubelet may evict pods", node.KubeletRoot, display.Size(pods.Free), display.Size(pods.Size), evictionPercent),
 			"free some space, or lower kubelet.config.evictionHard")
 	}
-	f.otherwise(size(pods.free) + " free for " + node.KubeletRoot)
+	f.otherwise(display.Size(pods.Free) + " free for " + node.KubeletRoot)
 }

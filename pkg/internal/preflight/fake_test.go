@@ -17,6 +17,8 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 )
 
 const (
@@ -34,8 +36,8 @@ type fakeHost struct {
 	ca      []byte
 	env     map[string]string
 	held    []netip.Addr
-	table   []route
-	volumes map[string]volume
+	table   []kernel.Route
+	volumes map[string]disk.Volume
 	// runtimes are by socket. A nil one answers, but serves no CRI.
 	runtimes map[string]*fakeRuntime
 }
@@ -44,7 +46,7 @@ func newHost(t *testing.T) *fakeHost {
 	address := netip.MustParseAddr("192.0.2.10")
 	h := &fakeHost{
 		t: t, found: config.Host{Name: "Node-1", IPv4: address}, held: []netip.Addr{address},
-		env: map[string]string{}, volumes: map[string]volume{},
+		env: map[string]string{}, volumes: map[string]disk.Volume{},
 		runtimes: map[string]*fakeRuntime{containerdSocket: {driver: new(runtimeapi.CgroupDriver_SYSTEMD)}},
 	}
 	// A socket's path must be short, and t.TempDir's holds the test's name.
@@ -58,13 +60,13 @@ func newHost(t *testing.T) *fakeHost {
 		findProgram: func(name string) (string, error) { return name, nil },
 		checkKernel: func(context.Context) error { return nil },
 		addresses:   func() ([]netip.Addr, error) { return h.held, nil },
-		routes:      func() ([]route, error) { return h.table, nil },
+		routes:      func() ([]kernel.Route, error) { return h.table, nil },
 		lookupHost:  func(context.Context, string) ([]string, error) { return nil, &net.DNSError{IsNotFound: true} },
-		volume: func(path string) (volume, error) {
+		volume: func(path string) (disk.Volume, error) {
 			if v, ok := h.volumes[path[len(root):]]; ok {
 				return v, nil
 			}
-			return volume{free: 50 << 30, size: 100 << 30}, nil
+			return disk.Volume{Free: 50 << 30, Size: 100 << 30}, nil
 		},
 	}
 	h.route("0.0.0.0/0", "eth0")
@@ -92,7 +94,7 @@ func (h *fakeHost) write(path, content string) {
 func (h *fakeHost) delete(path string) { h.must(os.RemoveAll(h.path(path))) }
 
 func (h *fakeHost) route(to, device string) {
-	h.table = append(h.table, route{to: netip.MustParsePrefix(to), device: device})
+	h.table = append(h.table, kernel.Route{To: netip.MustParsePrefix(to), Device: device})
 }
 
 // listen takes an address as /proc/net/tcp spells it.

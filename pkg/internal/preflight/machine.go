@@ -2,17 +2,15 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
-
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 )
 
 // machine is all that the checks can see of a host.
@@ -23,27 +21,15 @@ type machine struct {
 	findProgram func(name string) (string, error)
 	checkKernel func(context.Context) error
 	addresses   func() ([]netip.Addr, error)
-	routes      func() ([]route, error)
+	routes      func() ([]kernel.Route, error)
 	lookupHost  func(ctx context.Context, name string) ([]string, error)
-	volume      func(path string) (volume, error)
-}
-
-type route struct {
-	to     netip.Prefix
-	via    netip.Addr
-	device string
-}
-
-// volume is the filesystem on which a path is, or would be made.
-type volume struct {
-	free, size       uint64
-	readOnly, noExec bool
+	volume      func(path string) (disk.Volume, error)
 }
 
 func thisMachine() machine {
 	return machine{
 		root: "/", getenv: os.Getenv, now: time.Now, findProgram: host.FindProgram, checkKernel: host.CheckKernel,
-		addresses: listAddresses, routes: listRoutes, lookupHost: net.DefaultResolver.LookupHost, volume: volumeOf,
+		addresses: listAddresses, routes: kernel.Routes, lookupHost: net.DefaultResolver.LookupHost, volume: disk.VolumeOf,
 	}
 }
 
@@ -79,40 +65,7 @@ func listAddresses() ([]netip.Addr, error) {
 	return addresses, err
 }
 
-func listRoutes() ([]route, error) {
-	held, err := netlink.RouteList(nil, netlink.FAMILY_ALL)
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
-		return nil, err
-	}
-	links, err := net.Interfaces()
-	devices := map[int]string{}
-	for _, link := range links {
-		devices[link.Index] = link.Name
-	}
-	var routes []route
-	for _, r := range held {
-		if r.Dst != nil && r.Type == unix.RTN_UNICAST {
-			bits, _ := r.Dst.Mask.Size()
-			routes = append(routes, route{netip.PrefixFrom(toAddr(r.Dst.IP), bits), toAddr(r.Gw), devices[r.LinkIndex]})
-		}
-	}
-	return routes, err
-}
-
 func toAddr(ip net.IP) netip.Addr {
 	address, _ := netip.AddrFromSlice(ip)
 	return address.Unmap()
-}
-
-func volumeOf(path string) (volume, error) {
-	var stat unix.Statfs_t
-	err := unix.Statfs(path, &stat)
-	if errors.Is(err, unix.ENOENT) && filepath.Dir(path) != path {
-		return volumeOf(filepath.Dir(path))
-	}
-	block := uint64(stat.Bsize)
-	return volume{
-		free: stat.Bavail * block, size: stat.Blocks * block,
-		readOnly: stat.Flags&unix.ST_RDONLY != 0, noExec: stat.Flags&unix.ST_NOEXEC != 0,
-	}, err
 }

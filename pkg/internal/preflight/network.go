@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 )
 
 // lookupTimeout is short because a slow resolver proves nothing, and is not worth a wait.
@@ -47,7 +49,7 @@ func (in *inspection) checkRoutes(f *findings) {
 	services := parsePrefixes(in.cluster.Network.ServiceCIDRs)
 	for _, cidr := range services {
 		// Without a route, a connection fails before kube-proxy's rules can see it.
-		if !slices.ContainsFunc(routes, func(r route) bool { return r.covers(cidr) }) {
+		if !slices.ContainsFunc(routes, func(r kernel.Route) bool { return covers(r, cidr) }) {
 			f.warn(fmt.Sprintf("no default route covers %s: pods reach Services, but the host and host-network pods do not", cidr),
 				fmt.Sprintf("add any route for it, such as: ip route add %s dev <the node's interface>", cidr))
 		}
@@ -58,32 +60,32 @@ func (in *inspection) checkRoutes(f *findings) {
 	// A route that is wider than a range, such as a VPN's 10.0.0.0/8, loses to the cluster's own.
 	for _, r := range routes {
 		for _, cidr := range parsePrefixes(in.cluster.Network.PodCIDRs) {
-			if r.within(cidr) || cidr.Contains(r.via) {
-				f.fail(fmt.Sprintf("the pod range %s is in use by the route %s", cidr, r),
-					"choose other network.podCIDRs; if an old cluster left the interface, delete it with ip link delete "+r.device)
+			if within(r, cidr) || cidr.Contains(r.Via) {
+				f.fail(fmt.Sprintf("the pod range %s is in use by the route %s", cidr, describeRoute(r)),
+					"choose other network.podCIDRs; if an old cluster left the interface, delete it with ip link delete "+r.Device)
 			}
 		}
 		for _, cidr := range services {
-			if (r.within(cidr) && r.to != cidr) || cidr.Contains(r.via) {
-				f.warn(fmt.Sprintf("the Service range %s overlaps the route %s: a Service may hide a host there", cidr, r),
+			if (within(r, cidr) && r.To != cidr) || cidr.Contains(r.Via) {
+				f.warn(fmt.Sprintf("the Service range %s overlaps the route %s: a Service may hide a host there", cidr, describeRoute(r)),
 					"choose other network.serviceCIDRs")
 			}
 		}
 	}
 }
 
-func (r route) covers(cidr netip.Prefix) bool {
-	return r.to.Bits() <= cidr.Bits() && r.to.Overlaps(cidr)
+func covers(r kernel.Route, cidr netip.Prefix) bool {
+	return r.To.Bits() <= cidr.Bits() && r.To.Overlaps(cidr)
 }
-func (r route) within(cidr netip.Prefix) bool {
-	return r.to.Bits() >= cidr.Bits() && r.to.Overlaps(cidr)
+func within(r kernel.Route, cidr netip.Prefix) bool {
+	return r.To.Bits() >= cidr.Bits() && r.To.Overlaps(cidr)
 }
 
-func (r route) String() string {
-	if r.via.IsValid() {
-		return fmt.Sprintf("%s via %s dev %s", r.to, r.via, r.device)
+func describeRoute(r kernel.Route) string {
+	if r.Via.IsValid() {
+		return fmt.Sprintf("%s via %s dev %s", r.To, r.Via, r.Device)
 	}
-	return fmt.Sprintf("%s dev %s", r.to, r.device)
+	return fmt.Sprintf("%s dev %s", r.To, r.Device)
 }
 
 func (in *inspection) checkEndpoint(ctx context.Context, f *findings) {

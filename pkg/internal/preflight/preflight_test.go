@@ -14,6 +14,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
@@ -37,7 +38,7 @@ func TestHostsThatSimplyWork(t *testing.T) {
 		"upper-case name":         {host: func(*fakeHost) {}},
 		"swap on":                 {host: func(h *fakeHost) { h.write("/proc/swaps", "Filename\n/swap file 1 0 -2\n") }},
 		"swap in fstab":           {host: func(h *fakeHost) { h.write("/etc/fstab", "/swap none swap sw 0 0\n") }},
-		"noexec /var":             {host: func(h *fakeHost) { h.volumes[node.StateDir] = volume{free: 1 << 30, noExec: true} }},
+		"noexec /var":             {host: func(h *fakeHost) { h.volumes[node.StateDir] = disk.Volume{Free: 1 << 30, NoExec: true} }},
 		"a VPN's route":           {host: func(h *fakeHost) { h.route("10.0.0.0/8", "tun0") }},
 		"own static pod":          {host: func(h *fakeHost) { h.write(node.StaticPodDir+"/kube-vip.yaml", "") }},
 		"own cluster":             {host: func(h *fakeHost) { usedHost(h); h.ca = []byte(strings.ReplaceAll(h.read(node.CAFile), "\n", "\r\n")) }},
@@ -128,10 +129,10 @@ func TestFindings(t *testing.T) {
 			},
 			"12:00:00Z, but the cluster's CA is valid only from 2026-06-01T15:00:00Z": func(h *fakeHost) { h.ca = h.newCA(3 * time.Hour) },
 			"CA expired":             func(h *fakeHost) { h.ca = h.newCA(-2 * 365 * 24 * time.Hour) },
-			"has 10 MiB free":        func(h *fakeHost) { h.volumes[node.EtcdDataDir] = volume{free: 10 << 20} },
-			"read-only filesystem":   func(h *fakeHost) { h.volumes[node.KubernetesDir] = volume{readOnly: true} },
-			"noexec filesystem":      func(h *fakeHost) { h.volumes[node.InstallDir] = volume{free: 1 << 30, noExec: true} },
-			"CNI plugins from":       func(h *fakeHost) { h.volumes[node.CNIBinDir] = volume{readOnly: true} },
+			"has 10 MiB free":        func(h *fakeHost) { h.volumes[node.EtcdDataDir] = disk.Volume{Free: 10 << 20} },
+			"read-only filesystem":   func(h *fakeHost) { h.volumes[node.KubernetesDir] = disk.Volume{ReadOnly: true} },
+			"noexec filesystem":      func(h *fakeHost) { h.volumes[node.InstallDir] = disk.Volume{Free: 1 << 30, NoExec: true} },
+			"CNI plugins from":       func(h *fakeHost) { h.volumes[node.CNIBinDir] = disk.Volume{ReadOnly: true} },
 			"05-cilium.conflist":     func(h *fakeHost) { h.write(node.CNIConfDir+"/05-cilium.conflist", "") },
 			"another cluster's file": func(h *fakeHost) { h.write(node.KubeletKubeconfig, "") },
 		},
@@ -142,9 +143,9 @@ func TestFindings(t *testing.T) {
 			"which cgroup driver":                      func(h *fakeHost) { h.runtimes[containerdSocket].driver = nil },
 			"called localhost":                         func(h *fakeHost) { h.found.Name = "localhost.localdomain" },
 			"does not resolve":                         func(h *fakeHost) { h.cluster.Endpoint = "api.example.test" },
-			"may evict pods":                           func(h *fakeHost) { h.volumes[node.KubeletRoot] = volume{free: 5 << 30, size: 100 << 30} },
+			"may evict pods":                           func(h *fakeHost) { h.volumes[node.KubeletRoot] = disk.Volume{Free: 5 << 30, Size: 100 << 30} },
 			"87-podman.conflist":                       func(h *fakeHost) { h.write(node.CNIConfDir+"/87-podman.conflist", "") },
-			"976 MiB leaves little":                    func(h *fakeHost) { h.write("/proc/meminfo", "MemTotal: 1000000 kB\n") },
+			"976.6 MiB leaves little":                  func(h *fakeHost) { h.write("/proc/meminfo", "MemTotal: 1000000 kB\n") },
 			"iptables is not installed": func(h *fakeHost) {
 				h.findProgram = func(name string) (string, error) {
 					if name == "iptables" {

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
-	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 )
 
 func (m machine) proxySetting(name string) string {
@@ -64,11 +65,7 @@ func peerPID(ctx context.Context, socket string) (pid int32) {
 	}
 	defer func() { _ = conn.Close() }()
 	if raw, err := conn.(*net.UnixConn).SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				pid = peer.Pid
-			}
-		})
+		_ = raw.Control(func(fd uintptr) { pid = kernel.PeerPID(int(fd)) })
 	}
 	return pid
 }

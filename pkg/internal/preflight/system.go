@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/display"
 )
 
 const (
@@ -76,9 +78,9 @@ func (in *inspection) checkMemory(_ context.Context, f *findings) {
 	if _, err := fmt.Sscanf(in.read("/proc/meminfo"), "MemTotal: %d kB", &kib); err != nil {
 		f.warn("/proc/meminfo does not say how much memory there is", "check that /proc is mounted")
 	} else if in.role == ControlPlane && kib<<10 < comfortableMemory {
-		f.warn(size(kib<<10)+" leaves little beside the control plane", "give the host 2 GiB or more")
+		f.warn(display.Size(kib<<10)+" leaves little beside the control plane", "give the host 2 GiB or more")
 	}
-	f.otherwise(size(kib << 10))
+	f.otherwise(display.Size(kib << 10))
 }
 
 func (in *inspection) checkSwap(_ context.Context, f *findings) {
@@ -131,13 +133,6 @@ func (in *inspection) checkClock(_ context.Context, f *findings) {
 }
 
 func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-func size(bytes uint64) string {
-	if bytes < 1<<30 {
-		return fmt.Sprintf("%d MiB", bytes>>20)
-	}
-	return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
-}
 
 // parsePrefixes leaves out what checkConfig refuses.
 func parsePrefixes(texts []string) []netip.Prefix {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
@@ -54,7 +55,7 @@ func (r *run) moved() bool {
 }
 
 func (r *run) keptIn() string {
-	if r.journal.Etcd != keepEtcd && (r.found.HasData || exists(r.journal.etcdAsideDir())) {
+	if r.journal.Etcd != keepEtcd && (r.found.HasData || disk.Exists(r.journal.etcdAsideDir())) {
 		return r.journal.asideDir() + " and " + r.journal.etcdAsideDir()
 	}
 	return r.journal.asideDir()

@@ -20,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/launch"
@@ -92,9 +93,9 @@ func (r *run) swapData() error {
 	if err := atomicfile.SyncFilesystem(restoreDir); err != nil {
 		return err
 	}
-	if exists(etcdMember) {
+	if disk.Exists(etcdMember) {
 		aside := filepath.Join(r.journal.etcdAsideDir(), "member")
-		if exists(aside) { // an interrupted run has put the present one there
+		if disk.Exists(aside) { // an interrupted run has put the present one there
 			aside += time.Now().UTC().Format("-20060102T150405.000Z")
 		}
 		if err := move(etcdMember, aside); err != nil {
@@ -142,7 +143,7 @@ func (r *run) unpackSnapshot(ctx context.Context, path string) error {
 // replaySurvivor runs etcd alone on a copy of the member's data: after a power cut, its last writes are only in its log.
 func (r *run) replaySurvivor(ctx context.Context, step *progress.Step, job cri.Job) (revision int64, err error) {
 	source := filepath.Join(r.journal.etcdAsideDir(), "member")
-	if !exists(source) {
+	if !disk.Exists(source) {
 		source = etcdMember
 	}
 	if err := copyTree(source, restoreDir+"/survivor/member"); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/checkpointer"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
@@ -116,7 +117,7 @@ func (r *run) stopOwnContainers(ctx context.Context) error {
 
 // keepCopies copies the host's files once, as they were before the first attempt.
 func keepCopies(dir string) error {
-	if exists(dir) {
+	if disk.Exists(dir) {
 		return nil
 	}
 	pending := dir + ".partial"

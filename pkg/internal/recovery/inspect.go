@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -57,7 +57,7 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 	} else if recordErr != nil && f.Unfinished.ID == "" {
 		return errors.Join(recordErr, errors.New("or give a backup with --backup"))
 	}
-	f.HasKeys, f.HasData = exists(node.PKIDir+"/ca.key") && exists(node.PKIDir+"/sa.key"), exists(etcdMember+"/wal")
+	f.HasKeys, f.HasData = disk.Reachable(node.PKIDir+"/ca.key") && disk.Reachable(node.PKIDir+"/sa.key"), disk.Reachable(etcdMember+"/wal")
 	if f.ExternalEtcd = base.Etcd.External != nil; !f.ExternalEtcd && !f.Worker {
 		f.Quorum, f.Members = askEtcd(ctx)
 	}
@@ -132,11 +132,11 @@ func (r *run) checkRoom() error {
 	if info, err := os.Stat(etcdMember + "/snap/db"); err == nil && r.journal.Etcd == fromSurvivor {
 		size = info.Size()
 	}
-	var disk unix.Statfs_t
-	if r.journal.Etcd == keepEtcd || r.journal.EtcdReplaced || unix.Statfs(node.EtcdDataDir, &disk) != nil && unix.Statfs(filepath.Dir(node.EtcdDataDir), &disk) != nil {
+	volume, err := disk.VolumeOf(node.EtcdDataDir)
+	if r.journal.Etcd == keepEtcd || r.journal.EtcdReplaced || err != nil {
 		return nil
 	}
-	if free := int64(disk.Bavail) * disk.Bsize; free < 2*size {
+	if free := int64(volume.Free); free < 2*size {
 		return fmt.Errorf("restoring etcd takes %d MiB in %s, and %d MiB are free\nmake room there", 2*size>>20, node.EtcdDataDir, free>>20)
 	}
 	return nil
@@ -147,7 +147,7 @@ func (r *run) checkVolumes() error {
 	var problems []error
 	c := r.Cluster
 	for _, volume := range slices.Concat(c.APIServer.ExtraVolumes, c.ControllerManager.ExtraVolumes, c.Scheduler.ExtraVolumes, c.Etcd.ExtraVolumes) {
-		if r.Backup != "" && volume.ReadOnly && !exists(volume.HostPath) && !strings.HasPrefix(volume.HostPath, node.KubernetesDir+"/") {
+		if r.Backup != "" && volume.ReadOnly && !disk.Reachable(volume.HostPath) && !strings.HasPrefix(volume.HostPath, node.KubernetesDir+"/") {
 			problems = append(problems, fmt.Errorf("the control plane reads %s, which is in no backup and not on this host\nput it there first", volume.HostPath))
 		}
 	}
@@ -176,9 +176,4 @@ func askEtcd(ctx context.Context) (state quorum, members int) {
 		return nil
 	})
 	return state, members
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -36,11 +36,8 @@ type journal struct {
 	Distrusted []string `json:"distrusted,omitempty"`
 }
 
-// JournalName is a state file that exists only while a recovery is unfinished.
-const JournalName = "recovery.json"
-
 func journalFile() statefile.File[journal] {
-	return statefile.File[journal]{Dir: node.State(), Name: JournalName, Version: 1}
+	return statefile.File[journal]{Dir: node.State(), Name: node.RecoveryJournal, Version: 1}
 }
 
 func (j journal) write() error { return journalFile().Write(j) }

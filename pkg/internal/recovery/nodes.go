@@ -35,7 +35,7 @@ func (r *run) forgetFormer(ctx context.Context, step *progress.Step) error {
 		if err := errors.Join(err, atomicfile.Write(filepath.Join(r.journal.asideDir(), "nodes", n.Name+".yaml"), manifest, 0o600)); err != nil {
 			return err
 		}
-		if err := unlessGone(r.Client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err != nil {
+		if err := kube.UnlessGone(r.Client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 		step.Warn("the control-plane node " + n.Name + " has left the cluster")
@@ -57,7 +57,7 @@ func (r *run) correctNode(ctx context.Context, _ *progress.Step) error {
 	own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
 	switch {
 	case err != nil:
-		return unlessGone(err)
+		return kube.UnlessGone(err)
 	case own.Status.Allocatable.Pods().IsZero():
 		return nodes.Delete(ctx, own.Name, metav1.DeleteOptions{})
 	case kube.InternalIP(own) == r.Cluster.AdvertiseAddress():
@@ -87,7 +87,7 @@ func (r *run) haltOperations(ctx context.Context, step *progress.Step) error {
 	}
 	all, err := client.List(ctx)
 	if err != nil {
-		return unlessGone(err)
+		return kube.UnlessGone(err)
 	}
 	for _, op := range all {
 		if op.Status.Phase.Ended() {

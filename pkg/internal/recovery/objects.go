@@ -76,7 +76,7 @@ func (r *run) putBack(ctx context.Context, step *progress.Step, live *appsv1.Dae
 	if s.origin == ofCheckpoint {
 		var proven appsv1.DaemonSet
 		kept, err := r.Client.AppsV1().ControllerRevisions(names.Namespace).Get(ctx, live.Name+"-"+s.revision, metav1.GetOptions{})
-		if unlessGone(err) != nil {
+		if kube.UnlessGone(err) != nil {
 			return err
 		} else if err == nil && json.Unmarshal(kept.Data.Raw, &proven) == nil {
 			wanted.Spec.Template = proven.Spec.Template
@@ -101,7 +101,7 @@ func (r *run) putBack(ctx context.Context, step *progress.Step, live *appsv1.Dae
 func (r *run) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) (bool, error) {
 	pods, podsErr := r.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + live.Name, FieldSelector: "spec.nodeName!=" + r.Settings.Name})
 	verdicts, verdictsErr := r.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
-	if err := errors.Join(podsErr, unlessGone(verdictsErr)); err != nil {
+	if err := errors.Join(podsErr, kube.UnlessGone(verdictsErr)); err != nil {
 		return false, err
 	}
 	verdict, tested := leaders.Parse(verdicts)[live.Name]
@@ -147,7 +147,7 @@ func (r *run) deletePods(ctx context.Context, namespace string, which metav1.Lis
 		options = *metav1.NewDeleteOptions(0)
 	}
 	for _, pod := range pods.Items {
-		err = errors.Join(err, unlessGone(r.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)))
+		err = errors.Join(err, kube.UnlessGone(r.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)))
 	}
 	return err
 }
@@ -161,16 +161,9 @@ func (r *run) releaseLeases(ctx context.Context, _ *progress.Step) error {
 			lease.Spec.HolderIdentity = new("")
 			_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 		}
-		if unlessGone(err) != nil {
+		if kube.UnlessGone(err) != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func unlessGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

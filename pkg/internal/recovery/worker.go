@@ -55,7 +55,7 @@ func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, setting
 			_, err = r.Client.CoreV1().Nodes().Get(ctx, settings.Name, metav1.GetOptions{})
 		}
 		// A node that joined after the backup registers again.
-		if err = unlessGone(err); err == nil {
+		if err = kube.UnlessGone(err); err == nil {
 			r.Runtime, err = cri.Dial(settings.RuntimeSocket)
 			return err
 		}

@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/templates"
 )
 
 const (
@@ -124,7 +124,7 @@ func policyFor(barred []string) (*admissionv1.ValidatingAdmissionPolicy, error) 
 	if err != nil {
 		return nil, err
 	}
-	data, err := manifests.Fill("removed-nodes.yaml", map[string]string{
+	data, err := templates.Fill("removed-nodes.yaml", map[string]string{
 		"Policy": policyName, "Variable": listVariable, "List": string(list),
 		"UserPrefix": names.NodeUserPrefix, "Annotation": names.IdentityAnnotation,
 	})

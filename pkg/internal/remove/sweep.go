@@ -9,13 +9,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/drain"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 )
@@ -38,7 +38,7 @@ func (p *Plan) sweep(ctx context.Context, step *progress.Step) error {
 		round++
 		// The counts come first. Once they are right, no pod can follow those that are deleted here.
 		return errors.Join(p.recount(ctx, round <= doubtfulRounds), p.deletePods(ctx),
-			unlessGone(p.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, p.name, metav1.DeleteOptions{})))
+			kube.UnlessGone(p.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, p.name, metav1.DeleteOptions{})))
 	})
 }
 
@@ -47,7 +47,7 @@ func (p *Plan) deleteNode(ctx context.Context) error {
 	nodes := p.client.CoreV1().Nodes()
 	current, err := nodes.Get(ctx, p.name, metav1.GetOptions{})
 	if err != nil {
-		return unlessGone(err)
+		return kube.UnlessGone(err)
 	}
 	surveyed := p.node(p.name)
 	// A kubelet may have slipped past an API server that was slower to apply the policy.
@@ -56,7 +56,7 @@ func (p *Plan) deleteNode(ctx context.Context) error {
 		return await.Final(fmt.Errorf("a new Node named %s has been made meanwhile, and it stays", p.name))
 	}
 	if err := nodes.Delete(ctx, p.name, *metav1.NewPreconditionDeleteOptions(string(current.UID))); err != nil {
-		return unlessGone(err)
+		return kube.UnlessGone(err)
 	}
 	return lingering("its Node", current.ObjectMeta)
 }
@@ -70,7 +70,7 @@ func (p *Plan) deletePods(ctx context.Context) error {
 	for _, pod := range pods {
 		options := metav1.NewDeleteOptions(0)
 		options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
-		if err := unlessGone(p.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)); err != nil {
+		if err := kube.UnlessGone(p.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)); err != nil {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (p *Plan) recount(ctx context.Context, doubt bool) error {
 	for _, set := range sets.Items {
 		if overcounts(set, nodes.Items) || doubt && int(set.Status.DesiredNumberScheduled) > nodesServed(set, pods.Items, p.name) {
 			stale = append(stale, set.Name)
-			if _, err := api.Patch(ctx, set.Name, types.MergePatchType, nudge, metav1.PatchOptions{}); unlessGone(err) != nil {
+			if _, err := api.Patch(ctx, set.Name, types.MergePatchType, nudge, metav1.PatchOptions{}); kube.UnlessGone(err) != nil {
 				return err
 			}
 		}
@@ -137,11 +137,4 @@ func lingering(what string, object metav1.ObjectMeta) error {
 		return fmt.Errorf("%s is held by the finalizers %s", what, strings.Join(object.Finalizers, ", "))
 	}
 	return fmt.Errorf("%s is being deleted", what)
-}
-
-func unlessGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // component is an entry of components.yaml.
@@ -25,7 +25,7 @@ type component struct {
 }
 
 // within leaves out the flags that a version of the program lacks.
-func (c component) within(known assets.Flags, program string) component {
+func (c component) within(known supported.Flags, program string) component {
 	lacking := func(flag string) bool { return checkFlag(known, program, flag) != nil }
 	c.Flags = slices.DeleteFunc(slices.Clone(c.Flags), lacking)
 	c.TemporaryFlags = slices.DeleteFunc(slices.Clone(c.TemporaryFlags), lacking)
@@ -33,7 +33,7 @@ func (c component) within(known assets.Flags, program string) component {
 }
 
 // checkExtraArgs refuses the user's flags with which a version of the program would not start.
-func checkExtraArgs(known assets.Flags, program, field string, args []string) error {
+func checkExtraArgs(known supported.Flags, program, field string, args []string) error {
 	var problems []error
 	for i, flag := range args {
 		if err := checkFlag(known, program, flag); err != nil {
@@ -43,7 +43,7 @@ func checkExtraArgs(known assets.Flags, program, field string, args []string) er
 	return errors.Join(problems...)
 }
 
-func checkFlag(known assets.Flags, program, flag string) error {
+func checkFlag(known supported.Flags, program, flag string) error {
 	_, value, _ := strings.Cut(flag, "=")
 	return known.Check(program, config.FlagName(flag), value)
 }

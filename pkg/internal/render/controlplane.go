@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/launch"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 const (
@@ -29,7 +29,7 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, err := assets.FlagsOf(cluster.KubernetesVersion)
+	known, err := supported.FlagsOf(cluster.KubernetesVersion)
 	if err != nil {
 		return nil, err
 	}

@@ -1,20 +1,20 @@
 package render
 
 import (
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // images are those whose names or tags differ from the control plane's.
 type images struct{ Pause, Etcd, KubeProxy, CoreDNS string }
 
 func imagesOf(cluster config.Cluster) images {
-	release, _ := assets.ForVersion(cluster.KubernetesVersion) // a valid cluster's version is known
+	release, _ := supported.ForVersion(cluster.KubernetesVersion) // a valid cluster's version is known
 	repository := cluster.ImageRepository + "/"
 	// Mirrors that are filled for kubeadm hold CoreDNS without its directory.
 	coreDNS := "coredns:"
-	if cluster.ImageRepository == assets.DefaultImageRepository {
+	if cluster.ImageRepository == supported.DefaultImageRepository {
 		coreDNS = "coredns/coredns:"
 	}
 	return images{

@@ -8,8 +8,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/templates"
 )
 
 const header = "# bootlet render replaces this file. Change the Cluster file instead, or add files of your own.\n"
@@ -18,18 +18,18 @@ const header = "# bootlet render replaces this file. Change the Cluster file ins
 func manifestFiles(cluster config.Cluster, ca []byte) ([]file, error) {
 	files, err := controlPlaneFiles(cluster)
 	problems := []error{err}
-	templates := []string{
+	wanted := []string{
 		"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "controller-access.yaml", "joining.yaml", "kubelet.yaml",
 		"operations.yaml", "settings.yaml",
 	}
 	if !cluster.KubeProxy.Disabled {
-		templates = append(templates, "kube-proxy.yaml")
+		wanted = append(wanted, "kube-proxy.yaml")
 	}
 	if !cluster.CoreDNS.Disabled {
-		templates = append(templates, "coredns.yaml")
+		wanted = append(wanted, "coredns.yaml")
 	}
-	for _, name := range templates {
-		data, err := manifests.Fill(name, struct {
+	for _, name := range wanted {
+		data, err := templates.Fill(name, struct {
 			values
 			CA      string
 			Adopted bool
@@ -46,7 +46,7 @@ func manifest(dir, name string, data []byte) file {
 }
 
 func decode[T any](template string, with any) (object T, err error) {
-	data, err := manifests.Fill(template, with)
+	data, err := templates.Fill(template, with)
 	if err != nil {
 		return object, err
 	}

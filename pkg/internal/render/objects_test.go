@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 func TestObjectsAreThoseOfTheDirectory(t *testing.T) {
@@ -34,7 +34,7 @@ func TestOwnFlagsAreRenderedForTheVersionsThatHaveThem(t *testing.T) {
 	const old, common, recent = "--cloud-provider=external", "--v=2", "--emulation-forward-compatible"
 	all := component{Flags: []string{old, common, recent}, TemporaryFlags: []string{old, common, recent}}
 	for version, want := range map[string][]string{"1.32.3": {old, common}, "1.34.3": {common, recent}} {
-		known, err := assets.FlagsOf(version)
+		known, err := supported.FlagsOf(version)
 		must(t, err)
 		if got := all.within(known, names.APIServer); !slices.Equal(got.Flags, want) || !slices.Equal(got.TemporaryFlags, want) {
 			t.Errorf("%s gets %+v", version, got)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 )
 
 const (
@@ -147,14 +148,9 @@ func (p plan) sweep(paths []string) error {
 
 // readFile returns nil for a missing file.
 func readFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	data, err := disk.Read(path, maxFileSize)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular() || info.Size() > maxFileSize:
-		return nil, fmt.Errorf("%s is not a plain file of at most %d MiB: move it away", path, maxFileSize>>20)
 	}
-	return os.ReadFile(path)
+	return data, err
 }

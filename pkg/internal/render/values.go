@@ -12,10 +12,10 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/launch"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/templates"
 )
 
 // values are what the templates of package manifests may use.
@@ -65,7 +65,7 @@ func (v values) ExternalEtcdServers() string {
 
 // KubeProxyConfig is the user's config merged over bootlet's.
 func (v values) KubeProxyConfig() (string, error) {
-	base, err := manifests.Fill("kube-proxy-config.yaml", v)
+	base, err := templates.Fill("kube-proxy-config.yaml", v)
 	if err != nil {
 		return "", err
 	}

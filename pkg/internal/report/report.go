@@ -2,9 +2,13 @@
 package report
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
@@ -80,4 +84,12 @@ type Local struct {
 // File holds this node's Local report.
 func File() statefile.File[Local] {
 	return statefile.File[Local]{Dir: statefile.Dir{node.RunDir}, Name: "report.json", Version: 1}
+}
+
+// Of reads what a Node says of itself. It is zero if that is nothing, or cannot be read.
+func Of(object *corev1.Node) (own Node) {
+	if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &own) != nil {
+		return Node{}
+	}
+	return own
 }

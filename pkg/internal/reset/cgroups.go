@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
@@ -49,7 +50,7 @@ func (m machine) killLeftovers(ctx context.Context) error {
 // cgroups finds a top-level cgroup in the one hierarchy of v2, or in each of v1.
 func (m machine) cgroups(name string) []string {
 	hierarchies := []string{m.path(cgroupRoot)}
-	if !exists(m.path(cgroupRoot + "/cgroup.controllers")) {
+	if !disk.Exists(m.path(cgroupRoot + "/cgroup.controllers")) {
 		entries, _ := os.ReadDir(m.path(cgroupRoot)) // no cgroups, no processes
 		for _, entry := range entries {
 			if entry.IsDir() {
@@ -59,7 +60,7 @@ func (m machine) cgroups(name string) []string {
 	}
 	var dirs []string
 	for _, hierarchy := range hierarchies {
-		if dir := filepath.Join(hierarchy, name); exists(dir) {
+		if dir := filepath.Join(hierarchy, name); disk.Exists(dir) {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/podnet"
 )
@@ -48,7 +49,7 @@ func thisMachine() machine {
 // withSystemd skips what a host without systemd cannot have.
 func withSystemd(do func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		if !exists("/run/systemd/system") {
+		if !disk.Exists("/run/systemd/system") {
 			return nil
 		}
 		return do(ctx)
@@ -56,8 +57,3 @@ func withSystemd(do func(context.Context) error) func(context.Context) error {
 }
 
 func (m machine) path(path string) string { return filepath.Join(m.root, path) }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
@@ -36,13 +37,13 @@ func (m machine) survey(ctx context.Context) Plan {
 	settings.Dir = statefile.Dir{m.path(node.StateDir), m.path(node.SpareDir)}
 	// Any one sign will do, since the others may be damaged, or gone with a reset that was killed.
 	signs := append(settings.Dir.Sub(settings.Name), m.path(node.Binary), m.path("/etc/systemd/system/"+node.AgentUnit))
-	p := Plan{machine: m, installed: slices.ContainsFunc(signs, exists), adopted: host.OriginOf(m.root) == host.Adopted}
+	p := Plan{machine: m, installed: slices.ContainsFunc(signs, disk.Exists), adopted: host.OriginOf(m.root) == host.Adopted}
 	p.ownEtcd = p.installed && !p.adopted && m.hasEtcdPod()
 
 	if known, err := settings.Read(); err == nil && known.RuntimeSocket != "" {
 		p.sockets = []string{known.RuntimeSocket}
 	} else {
-		p.sockets = slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !exists(m.path(socket)) })
+		p.sockets = slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !disk.Exists(m.path(socket)) })
 	}
 	for _, socket := range p.sockets {
 		p.pods += countPods(ctx, m.path(socket))

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 )
@@ -29,7 +30,7 @@ func TestANodeBecomesBlank(t *testing.T) {
 	h.must(os.Symlink(h.path("/home/user"), h.path(node.KubeletRoot+"/link")))
 	wantIn(t, h.resetLeaves("/var/log/syslog", "/home/user/data"), node.EtcdDataDir+" (all of the cluster's data)")
 	for _, dir := range []string{node.EtcdDataDir, node.KubernetesDir, node.KubeletRoot, node.InstallDir, node.StateDir} {
-		if exists(h.path(dir)) {
+		if disk.Exists(h.path(dir)) {
 			t.Errorf("%s is left", dir)
 		}
 	}

@@ -58,7 +58,7 @@ func Observe(objects Objects) Cluster {
 		if configMap.Name == names.RolloutConfigMap {
 			c.Settings = ParseSettings(configMap)
 		} else if IsLayer(configMap.Name) {
-			c.Layers[configMap.Name] = ParseLayer(configMap)
+			c.Layers[configMap.Name] = parseLayer(configMap)
 		}
 	}
 	c.Bounds = Bounds{APIServers: serverVersions(objects), Purged: c.Settings.Purged}

@@ -14,10 +14,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/textfile"
 )
 
-// ConfigKey holds the KubeletConfiguration in a kubelet ConfigMap. MaxConfigSize bounds it, so that three fit on a pod.
+// ConfigKey holds the KubeletConfiguration in a kubelet ConfigMap. maxConfigSize bounds it, so that three fit on a pod.
 const (
 	ConfigKey     = "config.yaml"
-	MaxConfigSize = 64 << 10
+	maxConfigSize = 64 << 10
 )
 
 // Layer is one ConfigMap of kubelet config.
@@ -42,8 +42,8 @@ func IsLayer(name string) bool {
 	return name == names.ClusterConfigMap || strings.HasPrefix(name, names.PoolPrefix) || strings.HasPrefix(name, names.NodePrefix)
 }
 
-// ParseLayer reads a ConfigMap. kubectl puts a file that is not UTF-8 in binaryData.
-func ParseLayer(configMap *corev1.ConfigMap) Layer {
+// parseLayer reads a ConfigMap. kubectl puts a file that is not UTF-8 in binaryData.
+func parseLayer(configMap *corev1.ConfigMap) Layer {
 	data, found := configMap.BinaryData[ConfigKey]
 	if text, ok := configMap.Data[ConfigKey]; ok {
 		data, found = []byte(text), true
@@ -63,8 +63,8 @@ func ParseLayer(configMap *corev1.ConfigMap) Layer {
 
 // ParseConfig reads a KubeletConfiguration, or part of one, as people write it. One that sets nothing gives nil.
 func ParseConfig(data []byte) (json.RawMessage, error) {
-	if len(data) > MaxConfigSize {
-		return nil, fmt.Errorf("it is larger than %d KiB", MaxConfigSize>>10)
+	if len(data) > maxConfigSize {
+		return nil, fmt.Errorf("it is larger than %d KiB", maxConfigSize>>10)
 	}
 	text, err := textfile.Clean(ConfigKey, data)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 func layerOf(text string) Layer {
-	return ParseLayer(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.ClusterConfigMap}, Data: map[string]string{ConfigKey: text}})
+	return parseLayer(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.ClusterConfigMap}, Data: map[string]string{ConfigKey: text}})
 }
 
 func TestALayerReadsTheSameHoweverItWasSaved(t *testing.T) {
@@ -33,7 +33,7 @@ func TestALayerReadsTheSameHoweverItWasSaved(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		layers[name] = ParseLayer(&corev1.ConfigMap{BinaryData: map[string][]byte{ConfigKey: data}})
+		layers[name] = parseLayer(&corev1.ConfigMap{BinaryData: map[string][]byte{ConfigKey: data}})
 	}
 	for name, layer := range layers {
 		if string(layer.Config) != want || layer.Invalid != "" {
@@ -58,14 +58,14 @@ func TestAMistakeMakesALayerInvalid(t *testing.T) {
 		"kind: Pod":                          "KubeletConfiguration",
 		"maxPods: 1\n---\nmaxPods: 2":        "second document",
 		"# caf\xe9\nmaxPods: 1":              "UTF-8",
-		strings.Repeat("#", MaxConfigSize+1): "larger than 64 KiB",
+		strings.Repeat("#", maxConfigSize+1): "larger than 64 KiB",
 	} {
 		layer := layerOf(text)
 		if layer.Config != nil || !strings.Contains(layer.Invalid, want) || !strings.Contains(layer.Invalid, names.ClusterConfigMap) {
 			t.Errorf("%.40q: got %s, %q", text, layer.Config, layer.Invalid)
 		}
 	}
-	if layer := ParseLayer(&corev1.ConfigMap{Data: map[string]string{"kubelet.yaml": "maxPods: 5"}}); !strings.Contains(layer.Invalid, "no such key") {
+	if layer := parseLayer(&corev1.ConfigMap{Data: map[string]string{"kubelet.yaml": "maxPods: 5"}}); !strings.Contains(layer.Invalid, "no such key") {
 		t.Errorf("another key: got %+v", layer)
 	}
 }

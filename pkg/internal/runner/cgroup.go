@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
@@ -15,14 +16,14 @@ const cgroupRoot = "/sys/fs/cgroup"
 // CPU weight of a pod without requests, and count towards the memory that it evicts pods for.
 func moveToKubeletCgroup(pid int) error {
 	hierarchies := []string{cgroupRoot}
-	if !exists(filepath.Join(cgroupRoot, "cgroup.controllers")) {
+	if !disk.Exists(filepath.Join(cgroupRoot, "cgroup.controllers")) {
 		hierarchies = nil
 		entries, err := os.ReadDir(cgroupRoot)
 		if err != nil {
 			return err
 		}
 		for _, entry := range entries {
-			if dir := filepath.Join(cgroupRoot, entry.Name()); entry.IsDir() && exists(filepath.Join(dir, "cgroup.procs")) {
+			if dir := filepath.Join(cgroupRoot, entry.Name()); entry.IsDir() && disk.Exists(filepath.Join(dir, "cgroup.procs")) {
 				hierarchies = append(hierarchies, dir)
 			}
 		}
@@ -30,15 +31,10 @@ func moveToKubeletCgroup(pid int) error {
 	var errs []error
 	for _, dir := range hierarchies {
 		// A new cpuset of cgroup v1 has no CPUs; its root has them all.
-		if !exists(filepath.Join(dir, "cpuset.cpu_exclusive")) {
+		if !disk.Exists(filepath.Join(dir, "cpuset.cpu_exclusive")) {
 			dir = filepath.Join(dir, node.KubeletCgroup)
 		}
 		errs = append(errs, os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0))
 	}
 	return errors.Join(errs...)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

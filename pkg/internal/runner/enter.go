@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 )
 
@@ -26,7 +27,7 @@ func enterHost() error {
 	if fd, err := unix.Open("/dev/termination-log", unix.O_WRONLY, 0); err == nil {
 		env = append(env, fmt.Sprintf("%s=%d", terminationEnv, fd))
 	}
-	if !exists("/pause") {
+	if !disk.Exists("/pause") {
 		fd, err := openImageKubelet()
 		if err != nil {
 			return err

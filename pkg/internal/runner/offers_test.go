@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
@@ -58,7 +59,7 @@ func TestManagersStateGoesOnlyWhenItsSettingsChange(t *testing.T) {
 		if err := errors.Join(os.WriteFile(state, nil, 0o600), clearPlacement(filepath.Join(root, "record"), root, revision.Revision{Config: []byte(step.config)})); err != nil {
 			t.Fatal(err)
 		}
-		if exists(state) != step.kept {
+		if disk.Exists(state) != step.kept {
 			t.Errorf("%s: the state should be kept: %v", step.config, step.kept)
 		}
 	}

@@ -42,11 +42,8 @@ func (d *decision) admit() {
 	for _, candidate := range d.seen.Candidates {
 		// A new trial of an old candidate is a fresh start.
 		if record, known := d.state.Records[candidate.ID]; !known || candidate.Trial != "" && candidate.Trial != record.Trial {
-			if d.state.Records == nil {
-				d.state.Records = map[string]Record{}
-			}
 			last++
-			d.state.Records[candidate.ID] = Record{Arrival: last, Trial: candidate.Trial}
+			d.remember(candidate.ID, Record{Arrival: last, Trial: candidate.Trial})
 		}
 	}
 	for id, record := range d.state.Records {
@@ -55,6 +52,13 @@ func (d *decision) admit() {
 			delete(d.state.Records, id)
 		}
 	}
+}
+
+func (d *decision) remember(id string, record Record) {
+	if d.state.Records == nil {
+		d.state.Records = map[string]Record{}
+	}
+	d.state.Records[id] = record
 }
 
 // follow takes in the news.
@@ -78,7 +82,7 @@ func (d *decision) follow() {
 	case Proven:
 		record := d.state.Records[holder.ID]
 		record.Proven = true
-		d.state.Records[holder.ID] = record
+		d.remember(holder.ID, record)
 	case Left:
 		d.vacate(ReasonLeft, fmt.Sprintf("%s left the seat", holder))
 	case Exited:
@@ -146,7 +150,7 @@ func (d *decision) fail(reason Reason, detail string) {
 		record.Quarantined, record.Failure = true, message
 		d.state.Quarantines++
 	}
-	d.state.Records[holder.ID] = record
+	d.remember(holder.ID, record)
 	d.state.Fallbacks++
 	d.vacate(reason, message)
 }

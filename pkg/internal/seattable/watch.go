@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 )
 
 const (
@@ -27,7 +27,7 @@ type Watcher struct {
 func (t *Table) Watch(ctx context.Context) *Watcher {
 	w := &Watcher{dir: t.dir, fd: -1, changed: make(chan struct{}, 1)}
 	w.timer = time.AfterFunc(0, w.wake)
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	fd, err := kernel.NewInotify()
 	if err != nil {
 		return w
 	}
@@ -50,7 +50,7 @@ func (t *Table) Watch(ctx context.Context) *Watcher {
 // Next delivers when the table has changed, or when time alone may change the decision.
 func (w *Watcher) Next(last View) <-chan struct{} {
 	// Adding the watch again is free, and follows a directory that was made anew.
-	_, err := unix.InotifyAddWatch(w.fd, w.dir, unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO|unix.IN_DELETE)
+	err := kernel.WatchDir(w.fd, w.dir)
 	if last.Recheck || err != nil {
 		w.timer.Reset(unsettled)
 	} else {

@@ -93,7 +93,7 @@ func TestVolumeIsReadAgainIfTheKubeletSwapsIt(t *testing.T) {
 			swapped = true
 			r.render("secret/keys", "key", "new", 0o440)
 		}
-		return readTree(dir, MaxSize)
+		return readTree(dir, maxSize)
 	})
 	if err != nil || len(files) != 2 || string(files[1].Data) != "new" {
 		t.Errorf("got %+v, %v", files, err)

@@ -3,6 +3,7 @@
 package snapshot
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,8 +17,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
-// MaxSize bounds a Snapshot as JSON.
-const MaxSize = 16 << 20
+// maxSize bounds a Snapshot as JSON.
+const maxSize = 16 << 20
 
 // Source is what this node knows of a running pod.
 type Source struct {
@@ -46,6 +47,14 @@ type Snapshot struct {
 	Volumes []Volume    `json:"volumes,omitempty"`
 }
 
+// Check refuses one that Take cannot have made.
+func (s Snapshot) Check() error {
+	if _, err := hex.DecodeString(s.Digest); err != nil || len(s.Digest) < 16 || len(validation.IsDNS1123Subdomain(s.Name)) > 0 || s.Pod == nil {
+		return errors.New("lacks its name, digest or pod")
+	}
+	return nil
+}
+
 // Take copies a running pod. Unsupported tells which of its errors will not pass.
 func Take(pod *corev1.Pod, src Source) (Snapshot, error) {
 	owner := metav1.GetControllerOf(pod)
@@ -72,7 +81,7 @@ func Take(pod *corev1.Pod, src Source) (Snapshot, error) {
 	}
 	if encoded, err := json.Marshal(s); err != nil {
 		return Snapshot{}, err
-	} else if len(encoded) > MaxSize {
+	} else if len(encoded) > maxSize {
 		return Snapshot{}, tooLarge()
 	}
 	return s, nil
@@ -134,7 +143,7 @@ func unsupported(format string, args ...any) error {
 }
 
 func tooLarge() error {
-	return unsupported("its volumes and environment need more than the %d MiB that a checkpoint may take", MaxSize>>20)
+	return unsupported("its volumes and environment need more than the %d MiB that a checkpoint may take", maxSize>>20)
 }
 
 // Unsupported reports whether err says that the pod, as it is, can never be checkpointed.

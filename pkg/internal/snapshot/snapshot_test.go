@@ -143,8 +143,8 @@ func TestRefusalsSayWhyAndWhetherTheyLast(t *testing.T) {
 		"a collected init container": {func(r running) {
 			r.pod.Spec.InitContainers[0].EnvFrom = r.pod.Spec.Containers[0].EnvFrom
 		}, true, []string{`init container "init"`}},
-		"too large":             {func(r running) { r.render("secret/keys", "big", strings.Repeat("x", MaxSize+1), 0o600) }, true, []string{"16 MiB"}},
-		"too large once stored": {func(r running) { r.render("secret/keys", "big", strings.Repeat("x", MaxSize*7/8), 0o600) }, true, []string{"16 MiB"}},
+		"too large":             {func(r running) { r.render("secret/keys", "big", strings.Repeat("x", maxSize+1), 0o600) }, true, []string{"16 MiB"}},
+		"too large once stored": {func(r running) { r.render("secret/keys", "big", strings.Repeat("x", maxSize*7/8), 0o600) }, true, []string{"16 MiB"}},
 		"a volume is not there": {func(r running) { must(t, os.RemoveAll(r.volumeDir("secret/keys"))) }, false, []string{`volume "keys"`}},
 		"the runtime is silent": {func(r running) { clear(r.src.Containers) }, false, []string{`environment of container "agent"`}},
 	} {

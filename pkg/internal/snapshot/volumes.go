@@ -92,7 +92,7 @@ func Stamp(pod *corev1.Pod, kubeletRoot string) string {
 
 func copyVolumes(pod *corev1.Pod, kubeletRoot string) ([]Volume, error) {
 	var volumes []Volume
-	room := int64(MaxSize)
+	room := int64(maxSize)
 	for _, volume := range usedVolumes(pod) {
 		if renderedBy(volume) == "" {
 			continue

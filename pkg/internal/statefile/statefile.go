@@ -15,8 +15,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 )
 
-// MaxSize bounds one state file.
-const MaxSize = 32 << 20
+// maxSize bounds one state file.
+const maxSize = 32 << 20
 
 // Dir lists directories that mirror each other. The first whole copy of a file counts.
 type Dir []string
@@ -46,6 +46,7 @@ func (d Dir) Names() []string {
 }
 
 // File is one value of type T. Version changes only when an older reader would misread it.
+// If T has a method Check, a copy that fails it is damaged.
 type File[T any] struct {
 	Dir     Dir
 	Name    string
@@ -80,8 +81,8 @@ func (f File[T]) Read() (T, error) {
 func (f File[T]) read(path string) (value T, err error) {
 	if info, err := os.Stat(path); err != nil {
 		return value, err
-	} else if info.Size() > MaxSize {
-		return value, fmt.Errorf("damaged: larger than %d MiB", MaxSize>>20)
+	} else if !info.Mode().IsRegular() || info.Size() > maxSize {
+		return value, fmt.Errorf("damaged: not a regular file of at most %d MiB", maxSize>>20)
 	}
 	raw, err := os.ReadFile(path)
 	if err != nil {
@@ -94,7 +95,13 @@ func (f File[T]) read(path string) (value T, err error) {
 	if e.Version != f.Version {
 		return value, fmt.Errorf("has format version %d, and this bootlet reads version %d", e.Version, f.Version)
 	}
-	return value, json.Unmarshal(e.Data, &value)
+	if err := json.Unmarshal(e.Data, &value); err != nil {
+		return value, err
+	}
+	if checked, ok := any(value).(interface{ Check() error }); ok {
+		return value, checked.Check()
+	}
+	return value, nil
 }
 
 // Write stores value in every mirror. It stops at the first that fails, so that a
@@ -105,8 +112,8 @@ func (f File[T]) Write(value T) error {
 		return err
 	}
 	raw := fmt.Appendf(nil, `{"version":%d,"sha256":%q,"data":%s}`+"\n", f.Version, digest(data), data)
-	if len(raw) > MaxSize {
-		return fmt.Errorf("%s would be larger than %d MiB", f.Name, MaxSize>>20)
+	if len(raw) > maxSize {
+		return fmt.Errorf("%s would be larger than %d MiB", f.Name, maxSize>>20)
 	}
 	for _, dir := range f.Dir {
 		if err := atomicfile.MkdirAll(dir, 0o700); err != nil {

@@ -55,7 +55,7 @@ func TestDamageIsSurvivedOnceAndReportedTwice(t *testing.T) {
 	for name, damage := range map[string]func(path string) error{
 		"empty":       func(path string) error { return os.Truncate(path, 0) },
 		"cut short":   func(path string) error { return os.Truncate(path, 100) },
-		"huge":        func(path string) error { return os.Truncate(path, MaxSize+1) },
+		"huge":        func(path string) error { return os.Truncate(path, maxSize+1) },
 		"zeroed":      rewrite(func(raw []byte) []byte { return make([]byte, len(raw)) }),
 		"one letter":  rewrite(func(raw []byte) []byte { return bytes.Replace(raw, []byte("more"), []byte("mare"), 1) }),
 		"no envelope": rewrite(func([]byte) []byte { return []byte("{}") }),
@@ -89,7 +89,7 @@ func TestOtherVersionIsRefused(t *testing.T) {
 
 func TestFailedWriteKeepsTheOldValue(t *testing.T) {
 	file, main, _ := written(t)
-	if file.Write(strings.Repeat("x", MaxSize)) == nil {
+	if file.Write(strings.Repeat("x", maxSize)) == nil {
 		t.Error("wrote a file too large to be read")
 	}
 	must(t, errors.Join(os.Remove(main), os.Mkdir(main, 0o700)))

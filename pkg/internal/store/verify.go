@@ -3,6 +3,7 @@ package store
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,20 +23,28 @@ func checkDigest(sha string) error {
 	return nil
 }
 
-func verify(path, sha string) error {
+// Hash gives the SHA-256 of a program of at most MaxSize, in hex.
+func Hash(path string) (string, error) {
+	if info, err := os.Stat(path); err != nil {
+		return "", err
+	} else if !info.Mode().IsRegular() || info.Size() > MaxSize {
+		return "", fmt.Errorf("%s is not a regular file of at most %d MiB", path, MaxSize>>20)
+	}
 	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return "", err
 	}
-	defer func() { _ = file.Close() }()
 	hash := sha256.New()
-	if _, err := io.Copy(hash, io.LimitReader(file, MaxSize+1)); err != nil {
-		return err
-	}
-	if hex.EncodeToString(hash.Sum(nil)) != sha {
+	_, err = io.Copy(hash, io.LimitReader(file, MaxSize))
+	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
+}
+
+func verify(path, sha string) error {
+	got, err := Hash(path)
+	if err == nil && got != sha {
 		return fmt.Errorf("%s is damaged: it does not match its checksum", path)
 	}
-	return nil
+	return err
 }
 
 // holds reports whether path is just as add leaves it.

@@ -21,6 +21,10 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 	firstLine := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, name := pair[0], pair[0].Value
+		// Keys that are refused cost as much, each time that an alias brings them.
+		if !w.affords(len(path) + len(name)) {
+			break
+		}
 		child := strings.TrimPrefix(path+"."+name, ".")
 		field, known := fields[name]
 		if t.Kind() == reflect.Map {

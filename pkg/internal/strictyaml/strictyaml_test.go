@@ -91,3 +91,16 @@ func TestLines(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestASmallFileCannotGrowWithoutLimit(t *testing.T) {
+	long, many := strings.Repeat("x", 200_000), func(item string) string { return strings.Repeat(item+",", 50_000) }
+	for name, text := range map[string]string{
+		"aliases of a long text":  "list: [&a " + long + "," + many("*a") + "]",
+		"a long key over a list":  "? " + long + "\n: [" + many("1") + "]",
+		"aliases of refused keys": "list: [&a {" + many("k") + "}," + many("*a") + "]",
+	} {
+		if _, err := Decode([]byte(text), new(map[string]any)); err == nil || !strings.Contains(err.Error(), "once its aliases are expanded") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

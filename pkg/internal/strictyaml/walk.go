@@ -11,8 +11,9 @@ import (
 
 // Aliases can make a small document endless.
 const (
-	maxValues = 100_000
+	maxValues = 200_000
 	maxDepth  = 32
+	maxBytes  = 16 << 20
 )
 
 const (
@@ -24,10 +25,10 @@ const (
 
 // walker turns YAML nodes into JSON values that fit a type, and notes those that do not.
 type walker struct {
-	problems      []Problem
-	lines         map[string]int
-	values, depth int
-	exhausted     bool
+	problems             []Problem
+	lines                map[string]int
+	values, depth, bytes int
+	exhausted            bool
 }
 
 func (w *walker) refuse(n *yaml.Node, path, format string, args ...any) any {
@@ -35,15 +36,22 @@ func (w *walker) refuse(n *yaml.Node, path, format string, args ...any) any {
 	return nil
 }
 
+// affords counts one key or value against the limits.
+func (w *walker) affords(bytes int) bool {
+	w.values, w.bytes = w.values+1, w.bytes+bytes
+	w.exhausted = w.exhausted || w.values > maxValues || w.depth > maxDepth || w.bytes > maxBytes
+	return !w.exhausted
+}
+
 func (w *walker) value(n *yaml.Node, t reflect.Type, path string) any {
-	w.values++
 	w.depth++
 	defer func() { w.depth-- }()
-	if w.exhausted = w.exhausted || w.values > maxValues || w.depth > maxDepth; w.exhausted {
-		return nil
-	}
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
+	}
+	// A long key is in the path of all that lies below it.
+	if !w.affords(len(path) + len(n.Value)) {
+		return nil
 	}
 	if n.ShortTag() == nullTag {
 		return nil
@@ -107,6 +115,9 @@ func (w *walker) list(n *yaml.Node, element reflect.Type, path string) any {
 	}
 	items := make([]any, len(n.Content))
 	for i, item := range n.Content {
+		if w.exhausted {
+			break
+		}
 		child := fmt.Sprintf("%s[%d]", path, i)
 		w.lines[child] = item.Line
 		items[i] = w.value(item, element, child)

@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
+	"github.com/bootlet/bootlet/pkg/internal/store"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
@@ -30,7 +31,7 @@ type supervisor struct {
 
 // Supervise is host.TrialUnit's command. It only goes forward: Conclude, which systemd runs however it ends, goes back.
 func Supervise(ctx context.Context, binary, attempt string, log *slog.Logger) error {
-	sha, err := digest(binary)
+	sha, err := store.Hash(binary)
 	if err != nil {
 		return err
 	}

@@ -4,11 +4,8 @@ package succession
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -16,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/store"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
@@ -41,7 +39,7 @@ func Try(ctx context.Context, binary, attempt string) error {
 	if err != nil {
 		return err
 	}
-	sha, err := digest(binary)
+	sha, err := store.Hash(binary)
 	if err != nil {
 		return err
 	}
@@ -84,22 +82,4 @@ func supervisorUnit(r record, binary string) systemd.Transient {
 }
 
 // Installed is the SHA-256 of the node's bootlet, in hex.
-func Installed() (string, error) { return digest(node.Binary) }
-
-func digest(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil {
-		return "", err
-	} else if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a regular file\nname a bootlet binary", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), nil
-}
+func Installed() (string, error) { return store.Hash(node.Binary) }

@@ -1,4 +1,5 @@
-package assets
+// Package supported answers from the table of Kubernetes versions.
+package supported
 
 import (
 	"fmt"
@@ -6,6 +7,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/assets"
 )
 
 // Where the Kubernetes project publishes.
@@ -50,7 +53,7 @@ type versionTable struct {
 
 func versions() versionTable {
 	var table versionTable
-	data, err := tables.ReadFile("versions.yaml")
+	data, err := assets.Read("versions.yaml")
 	if err == nil {
 		err = yaml.UnmarshalStrict(data, &table)
 	}

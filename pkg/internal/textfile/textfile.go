@@ -4,39 +4,20 @@ package textfile
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"os"
-	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 )
 
 // Read returns the file as UTF-8 with LF line ends and no byte order mark. It
 // refuses all but a regular text file of at most limit bytes. Errors name the path.
 func Read(path string, limit int64) ([]byte, error) {
-	// Without O_NONBLOCK, opening a named pipe waits for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	raw, err := disk.Read(path, limit)
 	if err != nil {
 		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, fmt.Errorf("%s is a directory: name a file", path)
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file: save the text to a file and use that", path)
-	}
-	raw, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if err != nil {
-		return nil, err
-	}
-	if int64(len(raw)) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file", path, size(limit))
 	}
 	return Clean(path, raw)
 }
@@ -61,15 +42,4 @@ func Clean(path string, raw []byte) ([]byte, error) {
 		}
 	}
 	return text, nil
-}
-
-func size(n int64) string {
-	switch {
-	case n >= 1<<20 && n%(1<<20) == 0:
-		return fmt.Sprintf("%d MiB", n>>20)
-	case n >= 1<<10 && n%(1<<10) == 0:
-		return fmt.Sprintf("%d KiB", n>>10)
-	default:
-		return fmt.Sprintf("%d bytes", n)
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -15,6 +14,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	"k8s.io/cluster-bootstrap/util/secrets"
 
+	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
@@ -70,15 +70,7 @@ func (l Listing) WriteText(out io.Writer) error {
 		if t.ControlPlane {
 			role = "control-plane"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, expires, role, Printable(cmp.Or(strings.Join(t.Nodes, ","), "any")), Printable(cmp.Or(t.Description, "-")))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, expires, role, display.Name(cmp.Or(strings.Join(t.Nodes, ","), "any")), display.Name(cmp.Or(t.Description, "-")))
 	}
 	return table.Flush()
-}
-
-// Printable quotes text from others that could leave its line or steer a terminal.
-func Printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -8,14 +8,14 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // CheckFlags refuses the flags and feature gates with which a DaemonSet's program would not start at that version.
 // Where the settings change too, give it the merged DaemonSet: the merge may take the flag out.
 func CheckFlags(version string, live appsv1.DaemonSet) error {
-	known, err := assets.FlagsOf(version)
+	known, err := supported.FlagsOf(version)
 	if err != nil {
 		return err
 	}

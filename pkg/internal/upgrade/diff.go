@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/display"
 )
 
 // A diff goes into an object's status, which is small, and which more people may read than the settings.
@@ -94,7 +94,7 @@ func suggestsSecret(name string) bool {
 
 // short keeps text to a part of one line.
 func short(text string) string {
-	runes := []rune(strings.Join(strings.FieldsFunc(text, unicode.IsControl), " "))
+	runes := []rune(display.Line(text))
 	if len(runes) > maxShown {
 		return string(runes[:maxShown]) + "..."
 	}

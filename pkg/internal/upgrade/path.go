@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
 // Path lists the versions to go through, one minor at a time. It ends in to, and none has a leading "v".
@@ -21,12 +21,12 @@ func Path(from, to string, via []string) ([]string, error) {
 }
 
 func hops(from, to string, via []string) ([]string, error) {
-	start, startErr := assets.ForVersion(from)
-	end, endErr := assets.ForVersion(to)
+	start, startErr := supported.ForVersion(from)
+	end, endErr := supported.ForVersion(to)
 	if err := errors.Join(startErr, endErr); err != nil {
 		return nil, err
 	}
-	releases := assets.Releases()
+	releases := supported.Releases()
 	first, last := placeOf(start, releases), placeOf(end, releases)
 	if last < first {
 		return nil, fmt.Errorf("a cluster cannot go back to an earlier minor\nchoose %s or later, or recover from a backup that was taken on %s", start.Minor, end.Minor)
@@ -43,11 +43,11 @@ func hops(from, to string, via []string) ([]string, error) {
 }
 
 // choose puts each version of via in the place of its minor.
-func choose(between []assets.Release, via []string) error {
+func choose(between []supported.Release, via []string) error {
 	var problems []error
 	chosen := map[string]string{}
 	for _, version := range via {
-		release, err := assets.ForVersion(version)
+		release, err := supported.ForVersion(version)
 		place, earlier := placeOf(release, between), chosen[release.Minor]
 		switch {
 		case err != nil:
@@ -63,6 +63,6 @@ func choose(between []assets.Release, via []string) error {
 	return errors.Join(problems...)
 }
 
-func placeOf(release assets.Release, among []assets.Release) int {
-	return slices.IndexFunc(among, func(other assets.Release) bool { return other.Minor == release.Minor })
+func placeOf(release supported.Release, among []supported.Release) int {
+	return slices.IndexFunc(among, func(other supported.Release) bool { return other.Minor == release.Minor })
 }

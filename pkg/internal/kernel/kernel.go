@@ -1,0 +1,11 @@
+// Package kernel holds the calls that only Linux has, of those packages that the commands for macOS share with a node.
+package kernel
+
+import "net/netip"
+
+// Route is a unicast route of the main table.
+type Route struct {
+	To     netip.Prefix
+	Via    netip.Addr
+	Device string
+}

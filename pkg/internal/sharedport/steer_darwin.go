@@ -1,0 +1,8 @@
+package sharedport
+
+import (
+	"errors"
+	"net/netip"
+)
+
+func steer(netip.AddrPort) error { return errors.ErrUnsupported }
