@@ -28,10 +28,21 @@ func TestVersionsDebianContainerd(t *testing.T) {
 	n.forbidTwoKubelets(t)
 	n.expectOutput(t, "readlink /proc/$(systemctl show -P MainPID containerd)/exe", "/usr/bin/containerd")
 	t.Log(n.sh(t, "containerd --version"))
-	if coreStory(t, n, "bootlet up", lab.DefaultVersion(), "1.34.0") {
-		n.sh(t, "bootlet reset --yes")
-		n.expectOutput(t, "crictl pods -q; "+footprint, "")
+	if !coreStory(t, n, "bootlet up", lab.DefaultVersion(), "1.34.0") {
+		return
 	}
+	n.sh(t, "bootlet preflight | grep 'does not pin images'")
+
+	// This containerd does not keep the name by which a pod asks for its image.
+	n.write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.example.com]\n", 0o644)
+	f := fleet{node: n}
+	f.stall(t, system+"set image ds/kubelet kubelet="+lab.KubeletImage(lab.DefaultVersion()), "add registry.lab.test/kubelet to images")
+	n.write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.lab.test/kubelet]\n", 0o644)
+	n.sh(t, kubelet("retry"))
+	f.expectVersions(t, lab.DefaultVersion())
+
+	n.sh(t, "bootlet reset --yes")
+	n.expectOutput(t, "crictl pods -q; "+footprint, "")
 }
 
 // TestVersionsUpgrade takes a control-plane node and a worker through each of the compiled minors.

@@ -104,6 +104,7 @@ for version; do
 		layers=(base.tar runner.tar)
 		[[ $name != kube-proxy ]] || layers+=(iptables.tar)
 		put "$release/$name" /usr/local/bin/$name
+		[[ $name != kube-apiserver ]] || setcap cap_net_bind_service=+ep layer/usr/local/bin/$name
 		seal $name
 		push -name "$name:v$version" -entrypoint /go-runner "${layers[@]}" $name.tar
 	done

@@ -200,3 +200,13 @@ func TestAProxysPasswordIsNeverShown(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestWhichContainerdPinsImages(t *testing.T) {
+	for version, want := range map[string]bool{
+		"1.6.20~ds1": false, "1.6.33": true, "v1.7.8": false, "1.7.27-0ubuntu1": true, "2.2.10+unknown": true, "a build of one's own": true,
+	} {
+		if pinsImages(version) != want {
+			t.Errorf("%s: want %t", version, want)
+		}
+	}
+}

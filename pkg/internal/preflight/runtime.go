@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/cri"
@@ -91,11 +92,21 @@ func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket st
 			f.fail(name+" is not ready: "+condition.GetMessage(), "see the runtime's log, and restart it")
 		}
 	}
+	if name == "containerd" && !pinsImages(version.GetRuntimeVersion()) {
+		f.warn("containerd "+version.GetRuntimeVersion()+" does not pin images: if the disk fills, the kubelet may delete those that checkpoints need",
+			"keep a registry in reach, or upgrade containerd")
+	}
 	in.checkCNIDirs(f, name, settings)
 	in.checkRuntimeProxy(ctx, f, name, socket)
 	in.checkPods(ctx, f, client)
 	f.otherwise(fmt.Sprintf("%s %s at %s, cgroup driver %s", name, version.GetRuntimeVersion(), socket, in.facts.CgroupDriver))
 	return nil
+}
+
+// pinsImages holds from the first releases after November 2023, when containerd came to heed the label.
+func pinsImages(containerd string) bool {
+	version, err := utilversion.ParseGeneric(containerd)
+	return err != nil || version.AtLeast(utilversion.MustParse("1.7.11")) || version.Minor() == 6 && version.Patch() >= 26
 }
 
 func (in *inspection) checkPods(ctx context.Context, f *findings, client *cri.Client) {

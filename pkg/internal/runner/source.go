@@ -17,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/depot"
+	"github.com/bootlet/bootlet/pkg/internal/imageload"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
@@ -76,11 +77,20 @@ func (r *runner) checkImage(ctx context.Context, rules sources.Rules, uid string
 	if err != nil {
 		return err
 	}
-	var image string
+	var container cri.Container
 	if i := slices.IndexFunc(containers, func(c cri.Container) bool { return c.PodUID == uid && c.Name == names.Kubelet && !c.Exited }); i >= 0 {
-		image = containers[i].Image
+		container = containers[i]
 	}
-	return rules.CheckImage(image)
+	known := []string{container.Image}
+	// containerd 1.6 does not keep the name that the pod gave. Any other that it has is of the same content.
+	if container.Image == "" && container.ImageRef != "" {
+		image, _ := imageload.Status(ctx, r.runtime, container.ImageRef) // an image with no name is refused
+		known = slices.Concat(image.GetRepoTags(), image.GetRepoDigests(), known)
+	}
+	if slices.ContainsFunc(known, func(name string) bool { return rules.CheckImage(name) == nil }) {
+		return nil
+	}
+	return rules.CheckImage(known[0])
 }
 
 // storeImageKubelet hashes first, so that a kubelet which the store has needs no room on the disk.
