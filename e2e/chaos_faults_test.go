@@ -17,6 +17,9 @@ type chaos struct {
 	// blows counts the faults that may rightly count against each node's kubelet pod.
 	blows              map[*node]int
 	quarantines, edits int
+	// justStruck says that the present fault is such a blow.
+	justStruck bool
+	retries    int
 }
 
 // reach says which nodes a fault may strike.
@@ -117,7 +120,7 @@ func (c *chaos) processFaults() []fault {
 			pid := n.sh(t, "echo "+process)
 			n.sh(t, "kill -"+signal+" "+pid)
 			n.await(t, "it to end", "! kill -0 "+pid)
-			c.blows[n] += blow
+			c.blows[n], c.justStruck = c.blows[n]+blow, blow > 0
 		}}
 	}
 	deletePod := func(t *testing.T, name string, n *node) {

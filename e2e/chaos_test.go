@@ -45,6 +45,7 @@ func TestChaos(t *testing.T) {
 					n.keepOutput(t, workloads)
 				}
 			}
+			c.justStruck = false
 			f.inject(t, victim)
 			began := time.Now()
 			c.awaitRecovery(t)
@@ -60,7 +61,8 @@ func TestChaos(t *testing.T) {
 		times := slices.Sorted(slices.Values(recoveries[name]))
 		t.Logf("| %s | %d | %.0f | %.0f |", name, len(times), times[len(times)/2].Seconds(), slices.Max(times).Seconds())
 	}
-	t.Logf("%d faults, %d acknowledged writes, none lost, %d quarantines lifted", count, len(writes.acknowledged(c.servers...)), c.quarantines)
+	t.Logf("%d faults, %d acknowledged writes, none lost, %d quarantines lifted, %d rollouts retried",
+		count, len(writes.acknowledged(c.servers...)), c.quarantines, c.retries)
 }
 
 // newChaos makes a cluster of up to three control-plane nodes. Any further nodes are workers.
@@ -88,7 +90,8 @@ func setting(t *testing.T, variable string, otherwise int64) int64 {
 // workloads prints the containers that only a power cut may restart.
 const workloads = "crictl ps -q --name '^(web|client|keeper|coredns|kube-proxy|etcd)$' | sort"
 
-// awaitRecovery waits until every node sees full health. Its one deed is to delete a pod that the run's own kills have got quarantined.
+// awaitRecovery waits until every node sees full health. It undoes only what the run's own kills of a kubelet are meant
+// to cause: a quarantine, or a rollout that stops.
 func (c *chaos) awaitRecovery(t *testing.T) {
 	t.Helper()
 	eventually(t, "health", func() error {
@@ -105,6 +108,11 @@ func (c *chaos) awaitRecovery(t *testing.T) {
 			}
 			return err
 		}
-		return c.run(t, "bootlet kubelet status").err
+		rollout := c.run(t, "bootlet kubelet status")
+		if c.justStruck && strings.Contains(rollout.output(), "soon after its trial") {
+			c.sh(t, kubelet("retry --no-wait"))
+			c.justStruck, c.retries = false, c.retries+1
+		}
+		return rollout.err
 	})
 }
