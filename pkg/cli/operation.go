@@ -77,7 +77,7 @@ func findOperation(cmd *cobra.Command, flags *followFlags, args []string) (clien
 	all, err := client.List(cmd.Context())
 	all = slices.DeleteFunc(all, func(op *operation.Operation) bool { return op.Spec.DryRun })
 	if err != nil || len(all) == 0 {
-		return client, nil, cmp.Or(err, errors.New("this cluster has no Operation"))
+		return client, nil, cmp.Or(err, errors.New("this cluster has no Operation, dry runs aside\nto see one of those, give its name"))
 	}
 	return client, cmp.Or(operation.Turn(all), all[len(all)-1]), nil
 }

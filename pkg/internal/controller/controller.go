@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -59,6 +60,8 @@ type controller struct {
 // Run campaigns, and works while it leads, until ctx ends.
 func Run(ctx context.Context, options Options) error {
 	config := &rest.Config{
+		// Each use of Endpoints, which clients still read, earns the same warning.
+		WarningHandler:  rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true}),
 		Host:            options.Server,
 		BearerTokenFile: serviceAccountDir + "/token",
 		TLSClientConfig: rest.TLSClientConfig{CAFile: serviceAccountDir + "/ca.crt"},

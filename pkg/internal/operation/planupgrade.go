@@ -94,6 +94,8 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 			kubelets = true
 		case object.Kind == "ConfigMap":
 			p.add(Step{Name: "Update ConfigMap " + object.Name, Action: Roll, Version: version, Object: &object})
+		case object.Name == "coredns" || object.Name == names.Controller: // their versions are their own
+			p.add(Step{Name: "Roll " + object.Name, Action: Roll, Version: version, Object: &object})
 		default:
 			p.add(Step{Name: "Roll " + object.Name + to, Action: Roll, Version: version, Object: &object})
 		}
