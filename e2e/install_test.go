@@ -50,7 +50,8 @@ func TestInstall(t *testing.T) {
 	})
 
 	t.Run("with go install", func(t *testing.T) {
-		here(t, "GOBIN=$PWD/bin go -C src install ./cmd/bootlet")
+		// That is Go's default, which a machine's GOFLAGS may have changed.
+		here(t, "GOBIN=$PWD/bin go -C src install -buildvcs=auto ./cmd/bootlet")
 		bootstrapWith(t, "bin/bootlet", "mv bootlet /usr/local/bin/")
 	})
 }
