@@ -21,8 +21,9 @@ func (n *Node) runVM(power context.Context) error {
 	if err := n.withDisk(ctx, func(string) error { return nil }); err != nil {
 		return err
 	}
-	boot := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s", n.IP(), n.Gateway())
-	qemu := n.lab.networkCommand(power, "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "max", "-smp", "2", "-m", "4G",
+	// AVX and mitigations are slow to emulate: without them, programs start in two thirds of the time.
+	boot := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s", n.IP(), n.Gateway())
+	qemu := n.lab.networkCommand(power, "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "2", "-m", "4G",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-kernel", n.lab.part("vm", "vmlinuz"), "-append", boot,
 		"-drive", "id=disk,if=none,format=raw,file="+strings.ReplaceAll(n.path(diskFile), ",", ",,"), "-device", "nvme,drive=disk,serial=lab",
 		"-netdev", "tap,id=link,script=no,downscript=no,ifname="+n.port(), "-device", "virtio-net-pci,romfile=,netdev=link,mac="+mac(n.Number).String())

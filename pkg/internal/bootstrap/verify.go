@@ -27,7 +27,7 @@ func (r *run) verify(ctx context.Context, step *progress.Step) error {
 		return err
 	}
 	ownNetwork := r.Cluster.PodNetwork.Disabled
-	err = await.Until(ctx, "a healthy cluster", 2*poll, step.Note, func(ctx context.Context) error {
+	err = await.Until(ctx, "a healthy cluster", r.Settings.Seat.Stretch(2*poll), step.Note, func(ctx context.Context) error {
 		facts := collector.Collect(ctx)
 		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem string) bool {
 			return ownNetwork && strings.Contains(problem, status.NotReady)

@@ -19,6 +19,7 @@ const healthyFor = 3 * time.Second
 type probes struct {
 	runtime     *cri.Client
 	changed     wake.Signal
+	patience    time.Duration
 	cert        func() (*tls.Certificate, error)
 	byContainer map[string]*probe
 }
@@ -35,8 +36,8 @@ type probe struct {
 	trouble  string
 }
 
-func newProbes(runtime *cri.Client, changed wake.Signal, cert func() (*tls.Certificate, error)) *probes {
-	return &probes{runtime: runtime, changed: changed, cert: cert, byContainer: map[string]*probe{}}
+func newProbes(runtime *cri.Client, changed wake.Signal, patience time.Duration, cert func() (*tls.Certificate, error)) *probes {
+	return &probes{runtime: runtime, changed: changed, patience: patience, cert: cert, byContainer: map[string]*probe{}}
 }
 
 // ask returns the container's last answer, and starts the next check if one is due.
@@ -73,6 +74,7 @@ func (ps *probes) check(ctx context.Context, p *probe, container, url string) (h
 		if p.prober, err = sharedport.NewProber(url, details.PID, ps.cert); err != nil {
 			return checkpoint.Unhealthy, err.Error()
 		}
+		p.prober.Patience = ps.patience
 	}
 	if err := p.prober.Check(ctx); err != nil {
 		return checkpoint.Unhealthy, err.Error()

@@ -32,7 +32,7 @@ func (c *Cluster) Default(host Host) {
 	seat := &c.Kubelet.Seat
 	fill(&seat.TrialPeriod.Duration, 15*time.Second)
 	fill(&seat.TrialDeadline.Duration, 2*seat.TrialPeriod.Duration)
-	fill(&seat.HangTimeout.Duration, 10*time.Second)
+	fill(&seat.HangTimeout.Duration, usualHangTimeout)
 	fill(&seat.MaxFailures, 3)
 	fill(&seat.FailureWindow.Duration, 10*time.Minute)
 	fill(&c.Certificates.CALifetime.Duration, 10*year)
@@ -90,4 +90,13 @@ func withAPIPort(endpoint string) string {
 		return net.JoinHostPort(bare, strconv.Itoa(APIServerPort))
 	}
 	return endpoint
+}
+
+const usualHangTimeout = 10 * time.Second
+
+// Stretch fits an interval or a time limit to the machine, which is taken to be as many times
+// slower than usual as its hangTimeout is longer. Quick polling would starve what it waits for.
+func (s Seat) Stretch(usual time.Duration) time.Duration {
+	const slowest = 10
+	return usual * min(max(s.HangTimeout.Duration/usualHangTimeout, 1), slowest)
 }

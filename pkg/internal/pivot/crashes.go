@@ -59,7 +59,7 @@ func (p *Pivot) Watched(timeout time.Duration, do func(context.Context, *progres
 				select {
 				case <-ctx.Done():
 					return
-				case <-time.After(crashPoll):
+				case <-time.After(p.Settings.Seat.Stretch(crashPoll)):
 				}
 				if err := p.findCrash(ctx, table.Look()); err != nil {
 					fail(err)
@@ -92,7 +92,8 @@ func (p *Pivot) findCrash(ctx context.Context, seat seattable.View) error {
 			continue
 		}
 		p.crashes.seen[c.ID] = true
-		if details.ExitCode == 0 {
+		// A kubelet that gives up the seat cancels the starts that it has begun.
+		if details.ExitCode == 0 || strings.HasSuffix(details.Message, "context canceled") {
 			continue
 		}
 		if p.crashes.byPod[c.PodUID]++; p.crashes.byPod[c.PodUID] >= hopelessAfter {

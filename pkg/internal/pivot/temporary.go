@@ -61,7 +61,7 @@ func (p *Pivot) Connect() (err error) {
 
 // AwaitAPI waits for this node's API server.
 func (p *Pivot) AwaitAPI(ctx context.Context, step *progress.Step) error {
-	return await.Until(ctx, "the API server", poll, step.Note, func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
+	return await.Until(ctx, "the API server", p.Settings.Seat.Stretch(poll), step.Note, func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
 }
 
 // PlaceStaticPods hands the kubelet the manifests in dir.
@@ -110,7 +110,7 @@ func (p *Pivot) RemoveTemporary(ctx context.Context, step *progress.Step) error 
 		}
 	}
 	removed := time.Now()
-	return await.Until(ctx, "the temporary control plane to end", poll, step.Note, func(ctx context.Context) error {
+	return await.Until(ctx, "the temporary control plane to end", p.Settings.Seat.Stretch(poll), step.Note, func(ctx context.Context) error {
 		// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
 		if time.Since(removed) > kubeletsTurn {
 			if err := p.StopContainers(ctx, p.temporary); err != nil {

@@ -18,13 +18,17 @@ import (
 )
 
 const (
-	answerTimeout = 3 * time.Second
+	// AnswerTimeout is a Prober's usual patience.
+	AnswerTimeout = 3 * time.Second
 	// maxAnswer bounds one answer, headers included.
 	maxAnswer = 64 << 10
 )
 
 // Prober proves that one process is healthy, although others may answer on its port.
 type Prober struct {
+	// Patience is how long the process has to answer.
+	Patience time.Duration
+
 	url     string
 	address netip.AddrPort
 	pid     int
@@ -44,7 +48,7 @@ func NewProber(healthURL string, pid int, cert func() (*tls.Certificate, error))
 	if pid <= 0 {
 		return nil, fmt.Errorf("no process to ask for %s: its pid is %d", healthURL, pid)
 	}
-	return &Prober{url: healthURL, address: address, pid: pid, cert: cert}, nil
+	return &Prober{Patience: AnswerTimeout, url: healthURL, address: address, pid: pid, cert: cert}, nil
 }
 
 func loopbackAddress(healthURL string) (netip.AddrPort, bool) {
@@ -64,7 +68,7 @@ func loopbackAddress(healthURL string) (netip.AddrPort, bool) {
 }
 
 // Check returns nil if the process itself answers 200. It takes up to 2 s to reach the
-// process, which then has 3 s to answer. The connection is kept for the next Check.
+// process, which then has to answer. The connection is kept for the next Check.
 func (p *Prober) Check(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -109,7 +113,7 @@ func (p *Prober) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificat
 }
 
 func (p *Prober) ask(ctx context.Context) error {
-	answer, err := get(ctx, p.kept, p.url)
+	answer, err := get(ctx, p.kept, p.url, p.Patience)
 	if err != nil {
 		p.drop()
 		return fmt.Errorf("process %d did not answer %s: %w", p.pid, p.url, err)
@@ -131,13 +135,13 @@ type answer struct {
 	last bool
 }
 
-func get(ctx context.Context, conn net.Conn, healthURL string) (answer, error) {
+func get(ctx context.Context, conn net.Conn, healthURL string, patience time.Duration) (answer, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, healthURL, nil)
 	if err != nil {
 		return answer{}, err
 	}
 	request.Header.Set("User-Agent", "bootlet")
-	if err := conn.SetDeadline(time.Now().Add(answerTimeout)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
 		return answer{}, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
