@@ -100,7 +100,7 @@ func (d *decision) remember() {
 			return
 		}
 		// While the checkpointed pod runs, an older one does not take its place.
-		if d.wanted(c) && c.UID == d.seen.Ledger.Current.Pod && c.Run != "" && !d.has(c, Unhealthy, grace) {
+		if d.wanted(c) && c.UID == d.seen.Ledger.Current.Pod && c.Run != "" && !d.has(c, Unhealthy, d.stretch(grace)) {
 			return
 		}
 	}
@@ -160,8 +160,13 @@ func (d *decision) gate() {
 		if !c.Listed || c.Leaving || undecided && d.wanted(c) {
 			continue
 		}
-		passes := d.wanted(c) && saved.Has(c.Revision) && d.runs[c.UID].proven && !d.has(c, Unhealthy, grace)
+		passes := d.wanted(c) && saved.Has(c.Revision) && d.runs[c.UID].proven && !d.has(c, Unhealthy, d.stretch(grace))
 		d.actions.Gates = append(d.actions.Gates, Gate{UID: c.UID, Proven: passes})
 	}
 	d.actions.Settled = d.actions.Keep != "" && d.actions.Ledger == saved && d.seen.Active == "" && len(d.seen.Copies) == 1
+}
+
+// stretch keeps a slow machine from stopping each start before it can end.
+func (d *decision) stretch(usual time.Duration) time.Duration {
+	return usual * time.Duration(max(d.seen.Slowness, 1))
 }

@@ -161,6 +161,10 @@ func TestAPIServer(t *testing.T) {
 			s.pod("a1", Unhealthy).standsIn("").after(grace).standsIn("a").stops("")
 			s.static("a", Healthy).after(settle).stops("a1")
 		},
+		"a slow machine's pod gets longer to start beside its stand-in": func(s *story) {
+			s.seen.Slowness = 6
+			s.gone("a1").static("a", Healthy).pod("a2", Unhealthy).after(6*turn - 1).stops("").after(1).stops("a2")
+		},
 		"stand-ins that do not come up take turns, each longer for a slow machine": func(s *story) {
 			s.pod("b1", Healthy).gone("a1").gone("b1").static("b", Unhealthy).after(turn).standsIn("a").stops("static-b")
 			s.gone("static-b").after(turn).standsIn("a").after(turn).standsIn("b").remembers("ba")

@@ -31,6 +31,8 @@ type Traits struct {
 	Elected bool
 	// Exclusive pods hold a host port, and cannot run beside their stand-in.
 	Exclusive bool
+	// Slowness multiplies the times that a copy gets to become healthy. Zero counts as one.
+	Slowness int
 }
 
 // Verdict is the controller's finding on whether a leader on this node works.

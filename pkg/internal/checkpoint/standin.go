@@ -20,10 +20,10 @@ func (d *decision) standIn() {
 		d.actions.Active = ""
 	case ledger.Current == Entry{}:
 		// The ledger may be lost, and a stand-in that is in place may be all that serves.
-	case active == "" && unserved < grace && d.anyCopy(d.mayRecover):
+	case active == "" && unserved < d.stretch(grace) && d.anyCopy(d.mayRecover):
 	case !ledger.Has(active):
 		d.actions.Active = ledger.Current.Revision
-	case activeFor >= turn<<min(d.restarts, 3):
+	case activeFor >= d.stretch(turn)<<min(d.restarts, 3):
 		// The stand-in does not come up. It starts afresh, as the other revision if there is
 		// one, and with more time in case the machine is only slow.
 		d.activeSince = d.now
@@ -54,7 +54,7 @@ func (d *decision) givesWay() bool {
 			if c.UID != d.gaveWayTo || d.now.Sub(d.gaveWayAt) >= giveWayEvery {
 				d.gaveWayTo, d.gaveWayAt = c.UID, d.now
 			}
-			return d.now.Sub(d.gaveWayAt) < turn
+			return d.now.Sub(d.gaveWayAt) < d.stretch(turn)
 		}
 	}
 	return false
@@ -67,7 +67,7 @@ func (d *decision) stopUseless() {
 	// The control plane has no liveness probes, and a hung server keeps its share of the port.
 	relieved := d.anyCopy(func(c Copy) bool { return !c.Leaving && d.has(c, Healthy, settle) })
 	d.stop(func(c Copy) bool {
-		hung := d.runs[c.UID].proven && d.has(c, Unhealthy, grace) || d.actions.Ledger.Has(c.Revision) && d.has(c, Unhealthy, turn)
+		hung := d.runs[c.UID].proven && d.has(c, Unhealthy, d.stretch(grace)) || d.actions.Ledger.Has(c.Revision) && d.has(c, Unhealthy, d.stretch(turn))
 		return d.seen.ControlPlane && relieved && hung && !c.Leaving
 	})
 
@@ -77,7 +77,7 @@ func (d *decision) stopUseless() {
 		r := d.runs[c.UID]
 		strayFor := d.held(&r.strayed, c.StandIn && (c.Revision == "" || c.Revision != d.seen.Active))
 		d.runs[c.UID] = r
-		return strayFor >= grace && !irreplaceable
+		return strayFor >= d.stretch(grace) && !irreplaceable
 	})
 }
 

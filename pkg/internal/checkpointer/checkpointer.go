@@ -19,7 +19,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
-	"github.com/bootlet/bootlet/pkg/internal/sharedport"
 	"github.com/bootlet/bootlet/pkg/internal/snapshot"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
@@ -71,7 +70,7 @@ type checkpointer struct {
 // Run works until ctx ends. It leaves every pod as it is then.
 func Run(ctx context.Context, options Options) {
 	c := &checkpointer{Options: options, sets: map[string]*daemonSet{}, changedAt: time.Now()}
-	c.probes = newProbes(c.Runtime, c.Changed, c.Settings.Seat.Stretch(sharedport.AnswerTimeout), func() (*tls.Certificate, error) {
+	c.probes = newProbes(c.Runtime, c.Changed, c.Settings.Seat, func() (*tls.Certificate, error) {
 		cert, err := tls.LoadX509KeyPair(node.KubeletClientCert, node.KubeletClientCert)
 		return &cert, err
 	})

@@ -90,6 +90,7 @@ func (d *daemonSet) traits() checkpoint.Traits {
 		ControlPlane: slices.Contains(names.ControlPlane(), d.name),
 		Elected:      d.name == names.ControllerManager || d.name == names.Scheduler,
 		Exclusive:    saved && current.Exclusive(),
+		Slowness:     d.Settings.Seat.Slowness(),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/sharedport"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
@@ -19,7 +20,7 @@ const healthyFor = 3 * time.Second
 type probes struct {
 	runtime     *cri.Client
 	changed     wake.Signal
-	patience    time.Duration
+	seat        config.Seat
 	cert        func() (*tls.Certificate, error)
 	byContainer map[string]*probe
 }
@@ -36,8 +37,8 @@ type probe struct {
 	trouble  string
 }
 
-func newProbes(runtime *cri.Client, changed wake.Signal, patience time.Duration, cert func() (*tls.Certificate, error)) *probes {
-	return &probes{runtime: runtime, changed: changed, patience: patience, cert: cert, byContainer: map[string]*probe{}}
+func newProbes(runtime *cri.Client, changed wake.Signal, seat config.Seat, cert func() (*tls.Certificate, error)) *probes {
+	return &probes{runtime: runtime, changed: changed, seat: seat, cert: cert, byContainer: map[string]*probe{}}
 }
 
 // ask returns the container's last answer, and starts the next check if one is due.
@@ -50,7 +51,12 @@ func (ps *probes) ask(ctx context.Context, container, url string) (health checkp
 	p.wanted = true
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.checking && (p.health != checkpoint.Healthy || time.Since(p.at) >= healthyFor) {
+	rest := healthyFor
+	if p.health != checkpoint.Healthy {
+		// None at the usual speed. On a slow machine, checks without a break starve the server that is starting.
+		rest = ps.seat.Stretch(time.Second) - time.Second
+	}
+	if !p.checking && time.Since(p.at) >= rest {
 		p.checking = true
 		go func() {
 			health, trouble := ps.check(ctx, p, container, url)
@@ -74,7 +80,7 @@ func (ps *probes) check(ctx context.Context, p *probe, container, url string) (h
 		if p.prober, err = sharedport.NewProber(url, details.PID, ps.cert); err != nil {
 			return checkpoint.Unhealthy, err.Error()
 		}
-		p.prober.Patience = ps.patience
+		p.prober.Patience = ps.seat.Stretch(sharedport.AnswerTimeout)
 	}
 	if err := p.prober.Check(ctx); err != nil {
 		return checkpoint.Unhealthy, err.Error()

@@ -94,9 +94,11 @@ func withAPIPort(endpoint string) string {
 
 const usualHangTimeout = 10 * time.Second
 
-// Stretch fits an interval or a time limit to the machine, which is taken to be as many times
-// slower than usual as its hangTimeout is longer. Quick polling would starve what it waits for.
-func (s Seat) Stretch(usual time.Duration) time.Duration {
+// Slowness is how many times slower than usual the machine is taken to be: as many as its hangTimeout is longer.
+func (s Seat) Slowness() int {
 	const slowest = 10
-	return usual * min(max(s.HangTimeout.Duration/usualHangTimeout, 1), slowest)
+	return int(min(max(s.HangTimeout.Duration/usualHangTimeout, 1), slowest))
 }
+
+// Stretch fits an interval or a time limit to the machine. Quick polling would starve what it waits for.
+func (s Seat) Stretch(usual time.Duration) time.Duration { return usual * time.Duration(s.Slowness()) }
