@@ -21,7 +21,8 @@ func TestVM(t *testing.T) {
 
 	n.subtest(t, "the kubelet is in its own cgroup, and reports that one's use", func(t *testing.T) {
 		n.expectOutput(t, "cat /proc/"+seated+"/cgroup", "0::/bootlet-kubelet")
-		n.await(t, "its statistics", `kubectl get --raw /api/v1/nodes/$(hostname)/proxy/stats/summary | grep -A20 '"name": *"kubelet"' | grep workingSetBytes`)
+		n.await(t, "its statistics", `kubectl get --raw /api/v1/nodes/$(hostname)/proxy/stats/summary | tr -d ' \n' | `+
+			`grep -oP '"name":"kubelet","startTime"((?!"name").)*"workingSetBytes":[1-9]'`)
 	})
 
 	goesDown := func(name string, down func(t *testing.T)) {
