@@ -49,7 +49,7 @@ func (in *inspection) checkDisk(_ context.Context, f *findings) {
 	}
 	pods := volumes[node.KubeletRoot]
 	if pods.Free < pods.Size/100*evictionPercent {
-		f.warn(fmt.Sprintf("%s has %s of %s Free: under %d%% the kubelet may evict pods", node.KubeletRoot, display.Size(pods.Free), display.Size(pods.Size), evictionPercent),
+		f.warn(fmt.Sprintf("%s has %s of %s free: under %d%% the kubelet may evict pods", node.KubeletRoot, display.Size(pods.Free), display.Size(pods.Size), evictionPercent),
 			"free some space, or lower kubelet.config.evictionHard")
 	}
 	f.otherwise(display.Size(pods.Free) + " free for " + node.KubeletRoot)
