@@ -35,11 +35,7 @@ func TestCoreControlPlane(t *testing.T) {
 	n := newCluster(t)
 
 	n.subtest(t, "it returns from a power cut with no registry, and hands back to its pods", func(t *testing.T) {
-		n.sh(t, "kubectl create configmap acknowledged")
-		n.powerCut(t)
-		n.await(t, "the API", "kubectl get configmap acknowledged")
-		n.awaitHealthy(t)
-		n.expectOutput(t, staticPods, "etcd.yaml")
+		n.survivePowerCut(t)
 		n.expectOutput(t, "journalctl -b -u bootlet | grep -c 'a checkpoint stands in'", "3")
 	})
 

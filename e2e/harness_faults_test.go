@@ -56,3 +56,13 @@ func (n *node) startServices(t *testing.T, services ...lab.Service) {
 		must(t, n.lab.Start(context.WithoutCancel(t.Context()), service))
 	}
 }
+
+// survivePowerCut expects the last write to be kept, and the checkpoints to hand back to their pods.
+func (n *node) survivePowerCut(t *testing.T) {
+	t.Helper()
+	n.sh(t, "kubectl create configmap acknowledged")
+	n.powerCut(t)
+	n.await(t, "the API", "kubectl get configmap acknowledged")
+	n.awaitHealthy(t)
+	n.expectOutput(t, staticPods, "etcd.yaml")
+}

@@ -25,11 +25,7 @@ func coreStory(t *testing.T, n *node, up, version, next string) bool {
 	})
 
 	n.subtest(t, "power cut", func(t *testing.T) {
-		n.sh(t, "kubectl create configmap acknowledged")
-		n.powerCut(t)
-		n.await(t, "the API", "kubectl get configmap acknowledged")
-		n.awaitHealthy(t)
-		n.expectOutput(t, staticPods, "etcd.yaml")
+		n.survivePowerCut(t)
 		n.awaitWeb(t)
 	})
 
