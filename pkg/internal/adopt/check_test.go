@@ -91,6 +91,10 @@ func TestJudgePods(t *testing.T) {
 		{"not Ready", false, func(_ *corev1.Pod, k *report.Kubelet) { k.Pod = "the-one-before" }},
 		{"not Ready", false, func(p *corev1.Pod, _ *report.Kubelet) { p.Status.Conditions = nil }},
 		{"on trial", false, func(_ *corev1.Pod, k *report.Kubelet) { k.Proven = false }},
+		{"not Ready", false, func(p *corev1.Pod, k *report.Kubelet) {
+			cancelled := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 128, Reason: "StartError", Message: "context canceled"}}
+			p.Status.ContainerStatuses, k.Pod = []corev1.ContainerStatus{{State: cancelled}}, "the-one-before"
+		}},
 		{"failed: bad flag", true, func(p *corev1.Pod, k *report.Kubelet) {
 			p.Status.ContainerStatuses, k.Seat, k.Pod = crashed, report.BySystem, ""
 		}},

@@ -11,9 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
@@ -115,15 +117,13 @@ func judgePods(pods []corev1.Pod, k report.Kubelet) (failed bool, missing error)
 		return false, errors.New("the DaemonSet has no pod on this node yet")
 	}
 	problems := status.KubeletProblems(k)
-	if len(problems) == 0 && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == k.Pod && ready(pod) }) {
+	if len(problems) == 0 && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == k.Pod && kube.PodReady(&pod) }) {
 		return false, nil
 	}
 	for _, pod := range pods {
 		for _, container := range pod.Status.ContainerStatuses {
-			for _, ended := range []*corev1.ContainerStateTerminated{container.State.Terminated, container.LastTerminationState.Terminated} {
-				if ended != nil && ended.ExitCode != 0 && pod.Name != k.Pod {
-					return true, fmt.Errorf("kubelet pod %s failed: %s", pod.Name, strings.TrimSpace(ended.Message))
-				}
+			if ended := rollout.LastFailure(container); ended != nil && pod.Name != k.Pod {
+				return true, fmt.Errorf("kubelet pod %s failed: %s", pod.Name, strings.TrimSpace(ended.Message))
 			}
 			if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {
 				return false, fmt.Errorf("kubelet pod %s waits: %s", pod.Name, waiting.Message)
@@ -131,10 +131,4 @@ func judgePods(pods []corev1.Pod, k report.Kubelet) (failed bool, missing error)
 		}
 	}
 	return false, errors.New(append(problems, "its kubelet pod is not Ready yet")[0])
-}
-
-func ready(pod corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -148,21 +148,3 @@ func SetOf(pod *corev1.Pod) string {
 	}
 	return ""
 }
-
-// PodFailure says why a kubelet pod's container does not run, and nothing while it runs or may yet.
-func PodFailure(pod *corev1.Pod) string {
-	for _, c := range pod.Status.ContainerStatuses {
-		if c.State.Running != nil {
-			continue
-		}
-		// A container that a power cut ended has said nothing.
-		if ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); ended != nil && ended.ExitCode != 0 && ended.Message != "" && ended.Reason != "Unknown" &&
-			ended.Reason != "ContainerStatusUnknown" {
-			return strings.TrimSpace(ended.Message)
-		}
-		if waiting := c.State.Waiting; waiting != nil && strings.Contains(waiting.Reason, "Image") {
-			return waiting.Message
-		}
-	}
-	return ""
-}
