@@ -162,7 +162,7 @@ func TestControlPlaneEdits(t *testing.T) {
 	})
 
 	for _, mistake := range []struct{ name, flag string }{
-		{"does no work", "--controllers=ttl"},
+		{"does no work", "--controllers=-daemonset"},
 		{"ends whenever it leads", "--cluster-signing-key-file=/none"},
 	} {
 		n.subtest(t, "a healthy leader that "+mistake.name+" gives way to the last one that worked", func(t *testing.T) {
