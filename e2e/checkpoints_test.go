@@ -72,7 +72,7 @@ const (
 		truncate -s 100 checkpoints/kube-apiserver.json; rm checkpoints/kube-scheduler.json
 		head -c 4096 /dev/urandom >checkpoints/kube-controller-manager.json
 		for kubelet in store/*/kubelet; do head -c 1000000 $kubelet >cut; chmod +x cut; mv cut $kubelet; done; sync`
-	mirrorsAgree = "cd /opt/bootlet/spare; for file in node.json kubelet.json seat.json checkpoints/kube-*.json store/*/kubelet; do cmp $file /var/lib/bootlet/$file; done"
+	mirrorsAgree = "cd /opt/bootlet/spare; for file in node.json api-servers.json kubelet.json seat.json checkpoints/kube-*.json store/*/kubelet; do cmp $file /var/lib/bootlet/$file; done"
 )
 
 func TestCheckpointOutlivesABadConfigMap(t *testing.T) {

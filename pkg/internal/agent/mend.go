@@ -25,6 +25,8 @@ func (a *agent) mendState() func(context.Context) error {
 	// checked holds the stamp of each binary whose copies were whole, so that they are hashed only after a change.
 	checked := map[string]string{}
 	return func(ctx context.Context) error {
+		// That job has the list's last value. Without the file, a node finds no API server after a boot.
+		a.servers.Raise()
 		// The trial writes the checkpoint too, and a repair must not put an older one back.
 		a.checkpointing.Lock()
 		defer a.checkpointing.Unlock()
