@@ -17,8 +17,11 @@ import (
 )
 
 const (
-	// probeDeadline outlasts a dead leader's lease and its successor's start.
-	probeDeadline = 40 * time.Second
+	// leaderDeadline is each lease holder's time. It outlasts a leader's start, or a dead one's lease.
+	// After a power cut the lease passes through checkpoints, which must not use up the time of the pod after them.
+	leaderDeadline = 40 * time.Second
+	// probeDeadline ends a probe of leaders that end whenever they lead.
+	probeDeadline = 90 * time.Second
 	probePoll     = 500 * time.Millisecond
 
 	// When the next probe follows.
@@ -77,29 +80,39 @@ func (c *controller) probe(ctx context.Context, component string, set canary) (b
 	if t.remove != nil {
 		defer t.remove(ctx)
 	}
-	if verdict.Working, err = await(ctx, t); err != nil {
-		return false, err
-	}
-	verdict.Host, err = bounded(ctx, func(ctx context.Context) (string, error) { return c.leaderHost(ctx, component) })
+	working, holder, err := c.await(ctx, component, t)
 	if err != nil {
 		return false, err
 	}
-	return verdict.Working, c.publish(ctx, names.LeadersConfigMap, component, verdict)
+	verdict.Working, verdict.Host = working, hostOf(holder)
+	return working, c.publish(ctx, names.LeadersConfigMap, component, verdict)
 }
 
-// await polls, because the controller may not watch its canaries.
-func await(ctx context.Context, t task) (bool, error) {
-	for deadline := time.Now().Add(probeDeadline); time.Now().Before(deadline); {
+// await returns whether the task was done, and who led last. It polls, because the controller may not watch its canaries.
+func (c *controller) await(ctx context.Context, component string, t task) (done bool, holder string, err error) {
+	holderNow := func(ctx context.Context) (string, error) { return c.leaseHolder(ctx, component) }
+	if holder, err = bounded(ctx, holderNow); err != nil {
+		return false, "", err
+	}
+	began := time.Now()
+	for heldSince := began; !done && time.Since(heldSince) < leaderDeadline && time.Since(began) < probeDeadline; {
 		select {
 		case <-ctx.Done():
-			return false, ctx.Err()
+			return false, "", ctx.Err()
 		case <-time.After(probePoll):
 		}
-		if done, err := bounded(ctx, t.done); done || err != nil {
-			return done, err
+		if done, err = bounded(ctx, t.done); err != nil {
+			return false, "", err
+		}
+		current, err := bounded(ctx, holderNow)
+		if err != nil {
+			return false, "", err
+		}
+		if current != holder {
+			holder, heldSince = current, time.Now()
 		}
 	}
-	return false, nil
+	return done, holder, nil
 }
 
 // bounded makes a stalled API an error, so that it is not taken for an idle leader.
@@ -109,18 +122,22 @@ func bounded[T any](ctx context.Context, request func(context.Context) (T, error
 	return request(ctx)
 }
 
-func (c *controller) leaderHost(ctx context.Context, component string) (string, error) {
+func (c *controller) leaseHolder(ctx context.Context, component string) (string, error) {
 	lease, err := c.client.CoordinationV1().Leases(names.Namespace).Get(ctx, component, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return "", nil
 	} else if err != nil {
 		return "", err
 	}
-	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
+}
+
+// hostOf drops the part of a holder's identity that is new with each process.
+func hostOf(holder string) string {
 	if end := strings.LastIndex(holder, "_"); end >= 0 {
-		return holder[:end], nil
+		return holder[:end]
 	}
-	return holder, nil
+	return holder
 }
 
 // Probe sets the controller manager or the scheduler a task from outside the controller, and publishes the verdict.

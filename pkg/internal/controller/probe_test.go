@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -64,6 +65,42 @@ func TestVerdicts(t *testing.T) {
 				}
 				if left, err := client.CoreV1().Pods(canaryNamespace).List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
 					t.Errorf("the canary is left: %v, %v", left, err)
+				}
+			})
+		})
+	}
+}
+
+func TestEachNewLeaderGetsTimeToStart(t *testing.T) {
+	const s, never = time.Second, time.Hour
+	for name, c := range map[string]struct {
+		// handovers are when the lease changes hands, each time to the next host.
+		handovers       []time.Duration
+		doneAt, endedAt time.Duration
+		host            string
+	}{
+		"one idle leader": {doneAt: never, endedAt: 40 * s, host: "host-0"},
+		"after a power cut, a checkpoint leads and then its pod": {
+			handovers: []time.Duration{12 * s, 30 * s}, doneAt: 50 * s, endedAt: 50 * s, host: "host-2",
+		},
+		"an idle successor": {handovers: []time.Duration{15 * s}, doneAt: never, endedAt: 55 * s, host: "host-1"},
+		"leaders that end whenever they lead": {
+			handovers: []time.Duration{20 * s, 40 * s, 60 * s, 80 * s, 100 * s}, doneAt: never, endedAt: 90 * s, host: "host-4",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client, began := fake.NewClientset(emptyConfigMap(names.LeadersConfigMap)), time.Now()
+				client.PrependReactor("get", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+					passed, _ := slices.BinarySearch(c.handovers, time.Since(began)+1)
+					return true, &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: new(fmt.Sprintf("host-%d_0b6c", passed))}}, nil
+				})
+				_, err := testController(client).probe(t.Context(), names.Scheduler, func(context.Context) (task, error) {
+					return task{done: func(context.Context) (bool, error) { return time.Since(began) >= c.doneAt, nil }}, nil
+				})
+				verdict := leaders.Parse(published(t, client, names.LeadersConfigMap))[names.Scheduler]
+				if took := time.Since(began); err != nil || took != c.endedAt || verdict.Working != (c.doneAt != never) || verdict.Host != c.host {
+					t.Errorf("after %v got %v, and published %+v", took, err, verdict)
 				}
 			})
 		})
