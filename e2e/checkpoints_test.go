@@ -106,7 +106,9 @@ func TestLostState(t *testing.T) {
 	})
 	n.subtest(t, "both copies and the runtime files go while the node runs", func(t *testing.T) {
 		n.keepContainers(t)
-		n.sh(t, "rm -r /var/lib/bootlet /opt/bootlet/spare /run/bootlet/seat")
+		// Each is renamed first: rm fails in a directory that bootlet is already filling again.
+		n.sh(t, "for dir in /var/lib/bootlet /opt/bootlet/spare /run/bootlet/seat; do mv $dir $dir.lost; done; "+
+			"rm -r /var/lib/bootlet.lost /opt/bootlet/spare.lost /run/bootlet/seat.lost")
 		n.await(t, "both copies to be whole", mirrorsAgree+"; [ $(ls checkpoints | wc -l) = 3 ]")
 		n.awaitHealthy(t)
 	})
