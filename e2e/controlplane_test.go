@@ -196,6 +196,17 @@ func TestControlPlaneEdits(t *testing.T) {
 		n.sh(t, signalContainer("STOP", "kube-apiserver"))
 		n.awaitHealthy(t)
 	})
+
+	// The kubelet's main loop then waits 10 s on each try to delete the mirror pod, and starts hardly anything.
+	n.subtest(t, "a hung API server is replaced while the kubelet waits on it", func(t *testing.T) {
+		const manifest = "/etc/kubernetes/manifests/passing.yaml"
+		n.write(t, manifest, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"passing"},"spec":{"hostNetwork":true,`+
+			`"terminationGracePeriodSeconds":1,"containers":[{"name":"passing","image":"`+lab.BusyboxImage+`","command":["sleep","3600"]}]}}`, 0o600)
+		n.await(t, "its mirror pod", "kubectl wait --for=condition=Ready --timeout=1s pod/passing-$(hostname)")
+		// With the gate shut, a new pod of this revision never starts, so the outcome does not hang on timing.
+		n.sh(t, "rm -f /root/gate/open; "+signalContainer("STOP", "kube-apiserver")+"; rm "+manifest)
+		n.awaitHealthy(t)
+	})
 }
 
 func replaceInDaemonSet(name, old, replacement string) string {

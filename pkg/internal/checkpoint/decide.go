@@ -13,6 +13,8 @@ const (
 	grace = 10 * time.Second
 	// turn is how long a starting copy gets to become healthy.
 	turn = time.Minute
+	// deafFor is well within a turn, so that a stand-in which was held up still has time to start.
+	deafFor = 20 * time.Second
 	// forgetAfter outlasts the gap between a pod's deletion and its replacement.
 	forgetAfter = 30 * time.Second
 	// giveWayEvery is how often an exclusive stand-in lets a pod that failed before try again.

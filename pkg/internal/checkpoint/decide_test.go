@@ -40,6 +40,10 @@ func (s *story) pod(uid string, health Health) *story {
 	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true, Run: "first", Health: health})
 }
 
+func (s *story) deaf(uid string) *story {
+	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true, Run: "first", Health: Unhealthy, Deaf: true})
+}
+
 func (s *story) crashed(uid string) *story {
 	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true})
 }
@@ -160,6 +164,24 @@ func TestAPIServer(t *testing.T) {
 		"a hung server is stopped, but only once another serves": func(s *story) {
 			s.pod("a1", Unhealthy).standsIn("").after(grace).standsIn("a").stops("")
 			s.static("a", Healthy).after(settle).stops("a1")
+		},
+		"a server that only answers badly is never stopped for nothing": func(s *story) {
+			s.pod("a1", Unhealthy).after(time.Hour).stops("")
+		},
+		"a server that has gone deaf is stopped with no relief": func(s *story) {
+			s.deaf("a1").after(deafFor - 1).standsIn("a").stops("").after(1).stops("a1")
+		},
+		"a server that accepts again starts afresh": func(s *story) {
+			s.deaf("a1").after(deafFor-1).pod("a1", Unhealthy).deaf("a1").after(deafFor - 1).stops("")
+		},
+		"a starting server may be deaf": func(s *story) { s.gone("a1").deaf("a2").after(time.Hour).stops("") },
+		"a deaf server with no checkpoint is left": func(s *story) {
+			s.seen.Ledger = Ledger{}
+			s.deaf("a1").after(time.Hour).stops("")
+		},
+		"a slow machine's server may be deaf for longer": func(s *story) {
+			s.seen.Slowness = 6
+			s.deaf("a1").after(6*deafFor - 1).stops("").after(1).stops("a1")
 		},
 		"a slow machine's pod gets longer to start beside its stand-in": func(s *story) {
 			s.seen.Slowness = 6

@@ -21,6 +21,8 @@ type Copy struct {
 	// Run identifies its running containers, and is empty unless they all run. Proof holds for one Run.
 	Run    string
 	Health Health
+	// Deaf means that it is Unhealthy, and holds a port on which nobody accepts connections.
+	Deaf bool
 }
 
 // Traits are what differs between DaemonSets.
@@ -113,6 +115,8 @@ type run struct {
 	health Health
 	since  time.Time
 	proven bool
+	// deafSince is zero unless the copy is Deaf.
+	deafSince time.Time
 	// strayed is when it was first seen as a stand-in that nobody wants.
 	strayed time.Time
 }

@@ -81,7 +81,7 @@ func (w *world) fault() {
 	case 4:
 		victim.Run = ""
 	case 5:
-		victim.Health = Unhealthy // it hangs, until it is restarted
+		victim.Health, victim.Deaf = Unhealthy, w.serial%2 == 0 // it hangs, until it is restarted
 	case 6:
 		w.remove(func(c Copy) bool { return !c.StandIn })
 	case 7:
@@ -106,7 +106,7 @@ func (w *world) kubelet() {
 		switch c := &w.seen.Copies[i]; {
 		case c.Run == "":
 			w.serial++
-			c.Run, c.Health = fmt.Sprint(w.serial), Unknown
+			c.Run, c.Health, c.Deaf = fmt.Sprint(w.serial), Unknown, false
 		case c.Health == Unknown && strings.HasPrefix(c.Revision, "broken"):
 			c.Health = Unhealthy
 		case c.Health == Unknown:

@@ -71,6 +71,14 @@ func (d *decision) stopUseless() {
 		return d.seen.ControlPlane && relieved && hung && !c.Leaving
 	})
 
+	// A server that has gone deaf cannot wait for relief: the kubelet, which must start that, waits on it.
+	d.stop(func(c Copy) bool {
+		r := d.runs[c.UID]
+		deaf := d.held(&r.deafSince, c.Deaf && c.Health == Unhealthy)
+		d.runs[c.UID] = r
+		return d.seen.ControlPlane && r.proven && deaf >= d.stretch(deafFor) && d.seen.Ledger.Has(c.Revision)
+	})
+
 	// A kubelet that has never reached the API does not stop a static pod whose file is gone.
 	irreplaceable := d.seen.ControlPlane && d.actions.Ledger.Current == Entry{}
 	d.stop(func(c Copy) bool {

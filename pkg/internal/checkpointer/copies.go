@@ -105,7 +105,8 @@ func (d *daemonSet) examine(ctx context.Context, c *podCopy, containers []corev1
 	}
 	c.Health = checkpoint.Healthy
 	if health != "" {
-		c.Health, c.trouble = d.probes.ask(ctx, ids[0], health)
+		got := d.probes.ask(ctx, ids[0], health)
+		c.Health, c.Deaf, c.trouble = got.health, got.deaf, got.trouble
 	}
 }
 

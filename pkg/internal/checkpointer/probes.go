@@ -33,8 +33,14 @@ type probe struct {
 	mu       sync.Mutex
 	checking bool
 	at       time.Time
-	health   checkpoint.Health
-	trouble  string
+	last     answer
+}
+
+// answer is the outcome of one check.
+type answer struct {
+	health  checkpoint.Health
+	deaf    bool
+	trouble string
 }
 
 func newProbes(runtime *cri.Client, changed wake.Signal, seat config.Seat, cert func() (*tls.Certificate, error)) *probes {
@@ -42,7 +48,7 @@ func newProbes(runtime *cri.Client, changed wake.Signal, seat config.Seat, cert 
 }
 
 // ask returns the container's last answer, and starts the next check if one is due.
-func (ps *probes) ask(ctx context.Context, container, url string) (health checkpoint.Health, trouble string) {
+func (ps *probes) ask(ctx context.Context, container, url string) answer {
 	p := ps.byContainer[container]
 	if p == nil {
 		p = &probe{}
@@ -52,40 +58,40 @@ func (ps *probes) ask(ctx context.Context, container, url string) (health checkp
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	rest := healthyFor
-	if p.health != checkpoint.Healthy {
+	if p.last.health != checkpoint.Healthy {
 		// None at the usual speed. On a slow machine, checks without a break starve the server that is starting.
 		rest = ps.seat.Stretch(time.Second) - time.Second
 	}
 	if !p.checking && time.Since(p.at) >= rest {
 		p.checking = true
 		go func() {
-			health, trouble := ps.check(ctx, p, container, url)
+			got := ps.check(ctx, p, container, url)
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			if health != p.health {
+			if got.health != p.last.health {
 				ps.changed.Raise()
 			}
-			p.checking, p.at, p.health, p.trouble = false, time.Now(), health, trouble
+			p.checking, p.at, p.last = false, time.Now(), got
 		}()
 	}
-	return p.health, p.trouble
+	return p.last
 }
 
-func (ps *probes) check(ctx context.Context, p *probe, container, url string) (health checkpoint.Health, trouble string) {
+func (ps *probes) check(ctx context.Context, p *probe, container, url string) answer {
 	if p.prober == nil {
 		details, err := ps.runtime.Inspect(ctx, container)
 		if err != nil {
-			return checkpoint.Unknown, err.Error()
+			return answer{health: checkpoint.Unknown, trouble: err.Error()}
 		}
 		if p.prober, err = sharedport.NewProber(url, details.PID, ps.cert); err != nil {
-			return checkpoint.Unhealthy, err.Error()
+			return answer{health: checkpoint.Unhealthy, trouble: err.Error()}
 		}
 		p.prober.Patience = ps.seat.Stretch(sharedport.AnswerTimeout)
 	}
 	if err := p.prober.Check(ctx); err != nil {
-		return checkpoint.Unhealthy, err.Error()
+		return answer{health: checkpoint.Unhealthy, deaf: sharedport.IsDeaf(err), trouble: err.Error()}
 	}
-	return checkpoint.Healthy, ""
+	return answer{health: checkpoint.Healthy}
 }
 
 // sweep drops the probes that nobody has asked for since the last sweep.

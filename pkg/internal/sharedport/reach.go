@@ -2,6 +2,7 @@ package sharedport
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -16,6 +17,12 @@ const (
 	// pauseStep grows the pause after each dial: a server that is well accepts at once.
 	pauseStep = 2 * time.Millisecond
 )
+
+// deafError is of a process that listens on a port where no process accepts anything.
+type deafError struct{ error }
+
+// IsDeaf reports whether a Check failed because the port's clients get neither an answer nor a refusal.
+func IsDeaf(err error) bool { return errors.As(err, new(deafError)) }
 
 // reach returns a connection to address that pid, or a descendant, has accepted.
 // Connections that nobody has accepted yet stay open while it dials more, so that
@@ -79,6 +86,9 @@ func reach(ctx context.Context, address netip.AddrPort, pid int) (net.Conn, erro
 		pid, dials, address, others, len(waiting))
 	if dialErr != nil {
 		err = fmt.Errorf("%w: %w", err, dialErr)
+	}
+	if dials > 0 && others == 0 {
+		err = deafError{err}
 	}
 	return nil, err
 }

@@ -116,6 +116,14 @@ func TestStoppedServerDoesNotPassForItsSibling(t *testing.T) {
 	must(t, err)
 	must(t, well.prober(t, "/same").Check(t.Context()))
 	expectError(t, stopped.prober(t, "/same").Check(t.Context()), "accepted none")
+	if err := well.prober(t, "/other").Check(t.Context()); err == nil || IsDeaf(err) {
+		t.Errorf("a server that answers with an error: %v", err)
+	}
+	must(t, well.Process.Kill())
+	_ = well.Wait()
+	if err := stopped.prober(t, "/same").Check(t.Context()); !IsDeaf(err) {
+		t.Errorf("a stopped server alone on its port is not found deaf: %v", err)
+	}
 }
 
 func TestProberFollowsDescendantsOnly(t *testing.T) {
