@@ -106,7 +106,11 @@ func TestRecoveries(t *testing.T) {
 	cp.write(t, "/root/cluster.yaml", fixture(t, "quick-trials.yaml")+"backups: {every: 10s, keep: 2}\n", 0o644)
 	cp.sh(t, "bootlet up --config /root/cluster.yaml")
 	e := newEstate(t, cp)
+	unedited := e.status(t).checkpoint("kube-scheduler").Revision
 	e.sh(t, system+`patch ds kube-scheduler --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"--v=1"}]'`)
+	e.awaitStatus(t, "the edit's checkpoint", func(s nodeStatus) bool { return s.checkpoint("kube-scheduler").Previous == unedited })
+	// Until it has led and worked, which health does not wait for, a backup brings back the revision before it.
+	e.await(t, "the edit to have worked", `grep -q '"current":{[^}]*"worked":true' /var/lib/bootlet/checkpoints/kube-scheduler.json`)
 	e.awaitHealthy(t)
 	e.save(t)
 	const editKept = system + "get ds kube-scheduler -o yaml | grep -c -e --v=1"
