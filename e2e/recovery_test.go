@@ -107,7 +107,7 @@ func TestRecoveries(t *testing.T) {
 	cp.sh(t, "bootlet up --config /root/cluster.yaml")
 	e := newEstate(t, cp)
 	unedited := e.status(t).checkpoint("kube-scheduler").Revision
-	e.sh(t, system+`patch ds kube-scheduler --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"--v=1"}]'`)
+	e.sh(t, addFlag("kube-scheduler", "--v=1"))
 	e.awaitStatus(t, "the edit's checkpoint", func(s nodeStatus) bool { return s.checkpoint("kube-scheduler").Previous == unedited })
 	// Until it has led and worked, which health does not wait for, a backup brings back the revision before it.
 	e.await(t, "the edit to have worked", `grep -q '"current":{[^}]*"worked":true' /var/lib/bootlet/checkpoints/kube-scheduler.json`)
@@ -181,7 +181,7 @@ func TestRecoveries(t *testing.T) {
 
 	e.step(t, "a controller manager that does no work is replaced, even with no checkpoint of a good one", func(t *testing.T) {
 		e.sh(t, "systemctl stop bootlet; rm -r /var/lib/bootlet/checkpoints /opt/bootlet/spare/checkpoints")
-		e.sh(t, system+`patch ds kube-controller-manager --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"--controllers=-daemonset"}]'`)
+		e.sh(t, addFlag("kube-controller-manager", "--controllers=-daemonset"))
 		t.Log(e.sh(t, "bootlet recover --yes"))
 		e.expectOutput(t, system+"get ds kube-controller-manager -o yaml | grep -c -e =-daemonset || true", "0")
 		e.expectOutput(t, editKept, "1")
