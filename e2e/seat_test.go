@@ -131,9 +131,13 @@ func (n *node) fallBack(t *testing.T, fault seatFault) {
 // quarantine kills the kubelet pod's kubelet until the node gives it up, and returns the pod's name.
 func (n *node) quarantine(t *testing.T) string {
 	t.Helper()
-	pod := n.status(t).Kubelet.Pod
-	for range 3 {
-		n.awaitStatus(t, "the pod to have the seat", func(s nodeStatus) bool { return s.Kubelet.Pod == pod && s.Kubelet.Serving })
+	before := n.status(t).Kubelet
+	pod := before.Pod
+	for kills := range 3 {
+		// A killed kubelet has the seat until it has died. Without the count, the next kill could hit its stand-in.
+		n.awaitStatus(t, "the pod to have the seat", func(s nodeStatus) bool {
+			return s.Kubelet.Pod == pod && s.Kubelet.Serving && s.Kubelet.Fallbacks == before.Fallbacks+kills
+		})
 		n.sh(t, "kill -9 "+seated)
 	}
 	n.awaitStatus(t, "the quarantine", func(s nodeStatus) bool {
