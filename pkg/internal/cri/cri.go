@@ -130,11 +130,3 @@ func (c *Client) Stop(ctx context.Context, id string, grace time.Duration) error
 	_, err := c.Runtime.StopContainer(ctx, &runtimeapi.StopContainerRequest{ContainerId: id, Timeout: int64(grace.Seconds())})
 	return err
 }
-
-// Remove deletes a container that has ended.
-func (c *Client) Remove(ctx context.Context, id string) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	_, err := c.Runtime.RemoveContainer(ctx, &runtimeapi.RemoveContainerRequest{ContainerId: id})
-	return err
-}

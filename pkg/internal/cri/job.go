@@ -91,9 +91,7 @@ func (c *Client) EndJobs(ctx context.Context) error {
 		Filter: &runtimeapi.PodSandboxFilter{LabelSelector: map[string]string{jobLabel: "true"}},
 	})
 	for _, pod := range list.GetItems() {
-		_, stopErr := c.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
-		_, removeErr := c.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: pod.GetId()})
-		err = errors.Join(err, stopErr, removeErr)
+		err = errors.Join(err, c.removePod(ctx, pod.GetId()))
 	}
 	return err
 }
