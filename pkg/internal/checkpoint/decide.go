@@ -165,6 +165,8 @@ func (d *decision) gate() {
 		passes := d.wanted(c) && saved.Has(c.Revision) && d.runs[c.UID].proven && !d.has(c, Unhealthy, d.stretch(grace))
 		d.actions.Gates = append(d.actions.Gates, Gate{UID: c.UID, Proven: passes})
 	}
+	// A leader earns its credit just after a pivot or a rollout ends, which must not make the node look unhealthy again.
+	saved.Current.Worked = d.actions.Ledger.Current.Worked
 	d.actions.Settled = d.actions.Keep != "" && d.actions.Ledger == saved && d.seen.Active == "" && len(d.seen.Copies) == 1
 }
 

@@ -215,6 +215,14 @@ func TestAPIServer(t *testing.T) {
 
 func TestElectedComponent(t *testing.T) {
 	tellAll(t, Traits{ControlPlane: true, Elected: true}, map[string]func(*story){
+		"a leader stays settled while it earns its credit": func(s *story) {
+			s.expect("settled", s.actions.Settled, true)
+			s.verdict(true).expect("worked", s.actions.Ledger.Current.Worked, true).expect("settled", s.actions.Settled, true)
+		},
+		"a leader is not settled before its pod is on disk": func(s *story) {
+			s.verdict(true).diskFull = true
+			s.pod("b1", Healthy).gone("a1").verdict(true).expect("settled", s.actions.Settled, false)
+		},
 		"a useless leader is stopped, and the one that worked goes back in": func(s *story) {
 			s.verdict(true).pod("b1", Healthy).gone("a1").verdict(false)
 			s.remembers("a").standsIn("a").stops("b1").gates("b1=false")
