@@ -31,7 +31,12 @@ type estate struct {
 // newEstate adds a worker, and a workload on it that reads a Secret.
 func newEstate(t *testing.T, cp *node) *estate {
 	t.Helper()
-	e := &estate{node: cp, worker: cp.add(t)}
+	return newEstateOf(t, cp, cp.add(t))
+}
+
+func newEstateOf(t *testing.T, cp, worker *node) *estate {
+	t.Helper()
+	e := &estate{node: cp, worker: worker}
 	e.apply(t, fixture(t, "widgets-crd.yaml"))
 	e.apply(t, strings.ReplaceAll(fixture(t, "web.yaml"), "  terminationGracePeriodSeconds: 0", "  terminationGracePeriodSeconds: 0\n  nodeName: "+e.worker.Name))
 	e.sh(t, "for i in 1 2 3; do kubectl create configmap kept-$i --from-literal n=$RANDOM; done; kubectl wait --for condition=Ready pod/web pod/client --timeout 4m")

@@ -2,7 +2,6 @@
 package statefile
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,9 +13,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 )
-
-// maxSize bounds one state file.
-const maxSize = 32 << 20
 
 // Dir lists directories that mirror each other. The first whole copy of a file counts.
 type Dir []string
@@ -45,28 +41,29 @@ func (d Dir) Names() []string {
 	return slices.Compact(names)
 }
 
-// File is one value of type T. Version changes only when an older reader would misread it.
-// If T has a method Check, a copy that fails it is damaged.
+// File is one value of type T. If T has a method Check, a copy that fails it is damaged.
 type File[T any] struct {
-	Dir     Dir
-	Name    string
+	Dir  Dir
+	Name string
+	// Version changes only when an older reader would misread the value.
 	Version int
+	// Migrations hold, for each earlier version, the conversion to the next one.
+	Migrations map[int]Migration
 }
 
-type envelope struct {
-	Version int             `json:"version"`
-	SHA256  string          `json:"sha256"`
-	Data    json.RawMessage `json:"data"`
-}
+// Migration converts a value's JSON to the next version's.
+type Migration func(json.RawMessage) (json.RawMessage, error)
 
-// Read returns the first whole copy. The error is fs.ErrNotExist only when no mirror has the file.
+// Read returns the first whole copy, migrated in memory if it is of an earlier version.
+// The error is fs.ErrNotExist only when no mirror has the file.
 func (f File[T]) Read() (T, error) {
 	var zero T
 	var damage []error
 	for _, path := range f.Dir.Sub(f.Name) {
 		value, err := f.read(path)
-		if err == nil {
-			return value, nil
+		if err == nil || errors.Is(err, ErrNewer) {
+			// A later mirror may be behind a newer copy, so it is not used in its place.
+			return value, err
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			damage = append(damage, fmt.Errorf("%s: %w", path, err))
@@ -79,21 +76,18 @@ func (f File[T]) Read() (T, error) {
 }
 
 func (f File[T]) read(path string) (value T, err error) {
-	if info, err := os.Stat(path); err != nil {
-		return value, err
-	} else if !info.Mode().IsRegular() || info.Size() > maxSize {
-		return value, fmt.Errorf("damaged: not a regular file of at most %d MiB", maxSize>>20)
-	}
-	raw, err := os.ReadFile(path)
+	e, err := readEnvelope(path, f.Version)
 	if err != nil {
 		return value, err
 	}
-	var e envelope
-	if json.Unmarshal(raw, &e) != nil || e.SHA256 != digest(e.Data) {
-		return value, errors.New("damaged: it does not match its checksum")
-	}
-	if e.Version != f.Version {
-		return value, fmt.Errorf("has format version %d, and this bootlet reads version %d", e.Version, f.Version)
+	for version := e.Version; version < f.Version; version++ {
+		migrate, found := f.Migrations[version]
+		if !found {
+			return value, fmt.Errorf("has format version %d, and this bootlet reads version %d", e.Version, f.Version)
+		}
+		if e.Data, err = migrate(e.Data); err != nil {
+			return value, fmt.Errorf("migrate from format version %d: %w", version, err)
+		}
 	}
 	if err := json.Unmarshal(e.Data, &value); err != nil {
 		return value, err
@@ -104,22 +98,35 @@ func (f File[T]) read(path string) (value T, err error) {
 	return value, nil
 }
 
-// Write stores value in every mirror. It stops at the first that fails, so that a
-// later mirror is never ahead of the copy that Read returns.
+// Write stores value in every mirror, unless one holds a newer version. It stops at the first
+// that fails, so that a later mirror is never ahead of the copy that Read returns.
 func (f File[T]) Write(value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	raw := fmt.Appendf(nil, `{"version":%d,"sha256":%q,"data":%s}`+"\n", f.Version, digest(data), data)
+	raw := encodeEnvelope(f.Version, data)
 	if len(raw) > maxSize {
 		return fmt.Errorf("%s would be larger than %d MiB", f.Name, maxSize>>20)
+	}
+	if err := f.refuseNewer(); err != nil {
+		return err
 	}
 	for _, dir := range f.Dir {
 		if err := atomicfile.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
 		if err := atomicfile.Write(filepath.Join(dir, f.Name), raw, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseNewer returns ErrNewer if any mirror holds a whole copy of a later version.
+func (f File[T]) refuseNewer() error {
+	for _, path := range f.Dir.Sub(f.Name) {
+		if _, err := readEnvelope(path, f.Version); errors.Is(err, ErrNewer) {
 			return err
 		}
 	}
@@ -135,13 +142,14 @@ func (f File[T]) Mend() error {
 	return f.Write(value)
 }
 
-// Remove deletes every copy.
+// Remove deletes every copy, unless one is of a newer version.
 func (f File[T]) Remove() error {
+	if err := f.refuseNewer(); err != nil {
+		return err
+	}
 	var errs []error
 	for _, path := range slices.Backward(f.Dir.Sub(f.Name)) {
 		errs = append(errs, atomicfile.Remove(path))
 	}
 	return errors.Join(errs...)
 }
-
-func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/admission"
+	"github.com/bootlet/bootlet/pkg/internal/adopt"
+	"github.com/bootlet/bootlet/pkg/internal/backup"
+	"github.com/bootlet/bootlet/pkg/internal/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/certs"
+	"github.com/bootlet/bootlet/pkg/internal/diagnose"
+	"github.com/bootlet/bootlet/pkg/internal/kubelets"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/released"
+	"github.com/bootlet/bootlet/pkg/internal/status"
+	"github.com/bootlet/bootlet/pkg/internal/token"
+)
+
+func keeps[T any](t *testing.T, printed []byte) { released.Decode[T](t, printed) }
+
+// Scripts read these fields, so each must still be printed under its name and with its type.
+func TestReleasedOutput(t *testing.T) {
+	types := map[string]func(*testing.T, []byte){
+		"adopt":               keeps[adopt.Result],
+		"backup-save":         keeps[backup.Summary],
+		"backup-verify":       keeps[backup.Summary],
+		"bundle-create":       keeps[bundle.Bundle],
+		"bundle-verify":       keeps[bundle.Bundle],
+		"certs-check":         keeps[certs.Survey],
+		"diagnose":            keeps[diagnose.Report],
+		"eject":               keeps[adopt.Result],
+		"image-build":         keeps[builtImage],
+		"kubelet-config-diff": keeps[kubelets.ConfigDiff],
+		"kubelet-config-show": keeps[kubelets.ConfigInUse],
+		"kubelet-status":      keeps[kubelets.Status],
+		"node-list":           keeps[admission.Listing],
+		"node-policy":         keeps[policyInForce],
+		"operation-list":      keeps[operation.Listing],
+		"operation-status":    keeps[operation.Operation],
+		"preflight":           keeps[preflight.Report],
+		"status":              keeps[status.Cluster],
+		"token-create":        keeps[token.Invitation],
+		"token-list":          keeps[token.Listing],
+		"upgrade":             keeps[operation.Operation],
+		"upgrade-plan":        keeps[operation.Operation],
+		"version":             keeps[versionInfo],
+	}
+	for _, file := range released.Names(t, "output") {
+		command := strings.TrimSuffix(file, ".json")
+		if command == "kubelet-upgrade" {
+			continue // only package kubelets can make a Manifest
+		}
+		t.Run(command, func(t *testing.T) {
+			check, known := types[command]
+			if !known {
+				t.Fatal("the test does not know what type this command prints")
+			}
+			check(t, released.File(t, "output/"+file))
+		})
+	}
+}

@@ -1,0 +1,65 @@
+# bootlet render replaces this file. Change the Cluster file instead, or add files of your own.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: kubelet
+  namespace: kube-system
+  labels:
+    k8s-app: kubelet
+spec:
+  selector:
+    matchLabels:
+      k8s-app: kubelet
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        k8s-app: kubelet
+    spec:
+      # A node whose pool has its own DaemonSet leaves this one.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: node-restriction.kubernetes.io/bootlet-pool-kubelet, operator: DoesNotExist}
+      tolerations:
+        - operator: Exists
+      priorityClassName: system-node-critical
+      hostNetwork: true
+      hostPID: true
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      # A starting kubelet reports probed containers Ready before it has probed
+      # them, so the pod carries a gate instead of a probe.
+      readinessGates:
+        - conditionType: bootlet.io/proven
+      containers:
+        - name: kubelet
+          image: "registry.k8s.io/pause:3.10.1"
+          command: [/opt/bootlet/bin/bootlet, internal, pod-kubelet, --]
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: POD_UID
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.uid
+            - name: KUBELET_VERSION
+              value: "1.34.3"
+          securityContext:
+            privileged: true
+            runAsUser: 0
+            runAsGroup: 0
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: bootlet-bin, mountPath: /opt/bootlet/bin, readOnly: true}
+      volumes:
+        - name: bootlet-bin
+          hostPath: {path: /opt/bootlet/bin, type: Directory}

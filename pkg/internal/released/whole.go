@@ -1,0 +1,55 @@
+package released
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+)
+
+// ExpectWhole fails the test unless value, written as JSON, has all that stored has. It may have more.
+func ExpectWhole[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value T) {
+	t.Helper()
+	written, err := json.Marshal(value)
+	must(t, err)
+	var before, after any
+	must(t, json.Unmarshal([]byte(stored), &before))
+	must(t, json.Unmarshal(written, &after))
+	for _, loss := range lost("", before, after) {
+		t.Errorf("%T does not keep what %s wrote: %s", value, Commit, loss)
+	}
+}
+
+// Decode reads JSON as a T, and fails the test unless all of it is read.
+func Decode[T any](t *testing.T, stored []byte) (value T) {
+	t.Helper()
+	must(t, json.Unmarshal(stored, &value))
+	ExpectWhole(t, stored, value)
+	return value
+}
+
+// lost describes each value of before that after lacks or has changed.
+func lost(path string, before, after any) (losses []string) {
+	switch before := before.(type) {
+	case map[string]any:
+		if after, ok := after.(map[string]any); ok {
+			for _, key := range slices.Sorted(maps.Keys(before)) {
+				losses = append(losses, lost(path+"."+key, before[key], after[key])...)
+			}
+			return losses
+		}
+	case []any:
+		if after, ok := after.([]any); ok && len(after) == len(before) {
+			for i := range before {
+				losses = append(losses, lost(fmt.Sprintf("%s[%d]", path, i), before[i], after[i])...)
+			}
+			return losses
+		}
+	default:
+		if before == after {
+			return nil
+		}
+	}
+	return []string{fmt.Sprintf("%s was %.80v, and is %.80v", path, before, after)}
+}

@@ -1,0 +1,28 @@
+package released
+
+import (
+	"encoding/json"
+	"testing"
+)
+
+func TestLost(t *testing.T) {
+	const stored = `{"name": "a", "ready": false, "items": [{"n": 1}]}`
+	for written, want := range map[string]int{
+		stored: 0,
+		`{"name": "a", "ready": false, "items": [{"n": 1, "new": 2}], "new": 1}`: 0,
+		`{"name": "b", "ready": false, "items": [{"n": 1}]}`:                     1,
+		`{"name": ["a"], "ready": false, "items": [{"n": 1}]}`:                   1,
+		`{"name": "a", "items": [{"n": 1}]}`:                                     1,
+		`{"name": "a", "ready": false, "items": [{"N": 1}]}`:                     1,
+		`{"name": "a", "ready": false, "items": []}`:                             1,
+		`{}`:   3,
+		`null`: 1,
+	} {
+		var before, after any
+		must(t, json.Unmarshal([]byte(stored), &before))
+		must(t, json.Unmarshal([]byte(written), &after))
+		if got := lost("", before, after); len(got) != want {
+			t.Errorf("%s: got %q, want %d losses", written, got, want)
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package rollout
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/released"
+)
+
+func TestReleasedAnnotations(t *testing.T) {
+	for _, pod := range released.Objects[corev1.Pod](t, "kubelet-pods") {
+		released.ExpectWhole(t, pod.Annotations[names.PermitAnnotation], OrderOf(pod))
+	}
+	cordoned := 0
+	for _, node := range released.Objects[corev1.Node](t, "nodes-in-a-drain") {
+		released.ExpectWhole(t, node.Annotations[names.RolloutAnnotation], ProgressOf(node))
+		if node.Annotations[names.CordonAnnotation] == Cordoner {
+			cordoned++
+		}
+	}
+	if cordoned != 1 {
+		t.Errorf("%d nodes are known as cordoned by a rollout, not 1", cordoned)
+	}
+}
+
+func TestReleasedSettings(t *testing.T) {
+	settings := ParseSettings(released.Object[corev1.ConfigMap](t, "configmaps", names.RolloutConfigMap))
+	if settings.Problem != "" || settings.Drain != DrainAlways {
+		t.Errorf("got %+v", settings)
+	}
+}
