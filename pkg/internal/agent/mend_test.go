@@ -1,10 +1,15 @@
 package agent
 
 import (
+	"context"
 	"os"
+	"strings"
+	"sync"
 	"testing"
 
+	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/store"
 )
 
 func mirrored(t *testing.T) (file statefile.File[string], paths []string) {
@@ -46,5 +51,38 @@ func TestMendLeavesWholeFilesAlone(t *testing.T) {
 	must(t, mend(file, new(string), true))
 	if after, err := os.Stat(paths[0]); err != nil || !os.SameFile(before, after) {
 		t.Errorf("it was written again (%v)", err)
+	}
+}
+
+func TestMendLeavesANewerFileAlone(t *testing.T) {
+	file, _ := mirrored(t)
+	newer := file
+	newer.Version = 2
+	must(t, newer.Write("newer"))
+	if err := mend(file, new("in memory"), true); err == nil {
+		t.Error("no error")
+	}
+	if got, err := newer.Read(); got != "newer" {
+		t.Errorf("read %q, %v", got, err)
+	}
+}
+
+func TestKubeletCanBeKeptDuringADownload(t *testing.T) {
+	state, downloads := statefile.Dir{t.TempDir()}, 0
+	repair := kubeletRepair{
+		file:     statefile.File[revision.Checkpoint]{Dir: state, Name: "kubelet.json", Version: 1},
+		fileLock: new(sync.Mutex), binaries: store.New(state), checked: map[string]string{}, serving: func() bool { return false },
+	}
+	repair.download = func(context.Context, revision.Revision) error {
+		downloads++
+		if !repair.fileLock.TryLock() {
+			t.Fatal("the download holds the checkpoint's lock")
+		}
+		repair.fileLock.Unlock()
+		return nil
+	}
+	must(t, repair.file.Write(revision.Checkpoint{Revisions: []revision.Revision{{Version: "1.34.3", SHA256: strings.Repeat("a", 64)}}}))
+	if err := repair.run(t.Context()); err == nil || downloads != 1 {
+		t.Errorf("got %v after %d downloads; want the loss reported, and one download", err, downloads)
 	}
 }
