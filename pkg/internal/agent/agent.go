@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/nodestep"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
@@ -113,6 +114,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	jobs.Go(func() {
 		(&nodestep.Runner{Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}).Run(ctx)
 	})
+	reconcile("update bootlet's objects", wake.New(), time.Hour, func(ctx context.Context) error { return ownobjects.Update(ctx, settings) })
 	reconcile("mend the node's state", wake.New(), mendEvery, a.mendState())
 	jobs.Wait()
 	return nil

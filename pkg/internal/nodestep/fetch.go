@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/release"
 	"github.com/bootlet/bootlet/pkg/internal/sources"
@@ -122,5 +123,9 @@ func (r *Runner) tryBootlet(ctx context.Context, order operation.Order) error {
 	if err != nil {
 		return err
 	}
-	return succession.Try(ctx, path, order.ID)
+	if err := succession.Try(ctx, path, order.ID); err != nil {
+		return err
+	}
+	// The next Operation may need this release's resource definitions and rights.
+	return ownobjects.Update(ctx, r.Settings)
 }
