@@ -60,7 +60,7 @@ func newAdopt() *cobra.Command {
 			if u, err := url.Parse(flags.ReleaseURL); flags.ReleaseURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 				return usageError{errors.New("--release-url or $BOOTLET_RELEASE_URL is not a usable URL\nwrite it like https://host/path")}
 			}
-			flags.Admin = func() (*rest.Config, error) { return findKubeconfig(kubeconfig) }
+			flags.Admin = func() (*rest.Config, error) { return findKubeconfig(cmd.Context(), kubeconfig) }
 			// A worker needs none, but one that is named must be there.
 			if kubeconfig != "" {
 				if _, err := flags.Admin(); err != nil {

@@ -38,6 +38,8 @@ type bundleSources struct {
 	// arch is not this machine's, which keeps the test's own binary out of the bundles.
 	arch    string
 	damaged atomic.Bool
+	// beforeNextLayer runs once, while a request for the layer waits.
+	beforeNextLayer atomic.Pointer[func()]
 }
 
 func newBundleSources(t *testing.T) *bundleSources {
@@ -52,6 +54,12 @@ func newBundleSources(t *testing.T) *bundleSources {
 	problems := []error{archive.Close(), zipped.Close()}
 	inner, open := registry.New(registry.Logger(log.New(io.Discard, "", 0))), atomic.Bool{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		isLayer := strings.HasSuffix(r.URL.Path, fmt.Sprintf("%x", sha256.Sum256([]byte(s.arch+" layer"))))
+		if isLayer {
+			if hook := s.beforeNextLayer.Swap(nil); hook != nil {
+				(*hook)()
+			}
+		}
 		switch _, password, _ := r.BasicAuth(); {
 		case strings.HasSuffix(r.URL.Path, ".tgz"):
 			_, _ = w.Write(plugins.Bytes())
@@ -60,7 +68,7 @@ func newBundleSources(t *testing.T) *bundleSources {
 		case !open.Load() && password != "right":
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
-		case s.damaged.Load() && strings.HasSuffix(r.URL.Path, fmt.Sprintf("%x", sha256.Sum256([]byte(s.arch+" layer")))):
+		case s.damaged.Load() && isLayer:
 			_, _ = io.WriteString(w, "junk")
 		default:
 			if before, tag, ok := strings.Cut(r.URL.Path, "/manifests/"); ok && strings.HasPrefix(before, "/v2/cache/") && tag != "missing" {

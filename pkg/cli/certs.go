@@ -66,7 +66,7 @@ func certificateReports(ctx context.Context, kubeconfig string) (map[string][]re
 	if settings, err := node.SettingsFile().Read(); err == nil {
 		own[settings.Name] = certs.List()
 	}
-	config, err := findKubeconfig(kubeconfig)
+	config, err := findKubeconfig(ctx, kubeconfig)
 	if err != nil {
 		if kubeconfig != "" {
 			return nil, err

@@ -41,7 +41,7 @@ func (f diagnoseFlags) run(cmd *cobra.Command) error {
 		}
 	}
 	// A node's own kubeconfig may be what is broken. One that was asked for by name is input.
-	config, err := findAnyKubeconfig(f.kubeconfig)
+	config, err := findAnyKubeconfig(cmd.Context(), f.kubeconfig)
 	if err != nil && f.kubeconfig != "" {
 		return fmt.Errorf("--kubeconfig %s: %w", f.kubeconfig, err)
 	}

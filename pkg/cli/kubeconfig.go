@@ -11,20 +11,29 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
 const adminRequestTimeout = 30 * time.Second
 
 // adminAPI is how commands reach the cluster.
-type adminAPI struct{ kubeconfig string }
+type adminAPI struct {
+	kubeconfig string
+	cmd        *cobra.Command
+}
 
 func (a *adminAPI) addTo(cmd *cobra.Command) {
+	a.cmd = cmd
 	cmd.Flags().StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)")
 }
 
+func (a *adminAPI) restConfig() (*rest.Config, error) {
+	return findKubeconfig(a.cmd.Context(), a.kubeconfig)
+}
+
 func (a *adminAPI) connect() (kubernetes.Interface, error) {
-	config, err := findKubeconfig(a.kubeconfig)
+	config, err := a.restConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -58,15 +67,20 @@ func newListing[T printable](short string, list func(context.Context, kubernetes
 }
 
 // findAnyKubeconfig also serves a worker, whose own credential shows the API and its own Node.
-func findAnyKubeconfig(path string) (*rest.Config, error) {
-	config, err := findKubeconfig(path)
+func findAnyKubeconfig(ctx context.Context, path string) (*rest.Config, error) {
+	config, err := findKubeconfig(ctx, path)
 	if _, statErr := os.Stat(node.KubeletKubeconfig); err != nil && path == "" && statErr == nil {
-		return findKubeconfig(node.KubeletKubeconfig)
+		return findKubeconfig(ctx, node.KubeletKubeconfig)
 	}
 	return config, err
 }
 
-func findKubeconfig(path string) (*rest.Config, error) {
+// findKubeconfig returns when ctx ends, even if the file is a pipe that nothing is written to.
+func findKubeconfig(ctx context.Context, path string) (*rest.Config, error) {
+	return await.Call(ctx, func() (*rest.Config, error) { return loadKubeconfig(path) })
+}
+
+func loadKubeconfig(path string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = path, nil
 	if _, err := os.ReadFile(node.AdminKubeconfig); err == nil && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/kubelets"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
@@ -67,7 +68,7 @@ func (f *kubeletConfigFlags) apply(cmd *cobra.Command, _ []string) error {
 	if err := f.check(cmd, problems...); err != nil {
 		return err
 	}
-	file, err := kubelets.ReadConfigFile(f.file, cmd.InOrStdin())
+	file, err := await.Call(cmd.Context(), func() (kubelets.ConfigFile, error) { return kubelets.ReadConfigFile(f.file, cmd.InOrStdin()) })
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (f nodeRemoveFlags) run(cmd *cobra.Command, name string) error {
 	if f.Timeout <= 0 {
 		return usageError{errors.New("--timeout must be more than 0s")}
 	}
-	config, err := findKubeconfig(f.kubeconfig)
+	config, err := findKubeconfig(cmd.Context(), f.kubeconfig)
 	if err != nil {
 		return err
 	}

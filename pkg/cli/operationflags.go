@@ -31,7 +31,7 @@ func (f *followFlags) addTo(cmd *cobra.Command) {
 }
 
 func (f *followFlags) connect() (operation.Client, error) {
-	config, err := findKubeconfig(f.api.kubeconfig)
+	config, err := f.api.restConfig()
 	if err != nil {
 		return operation.Client{}, err
 	}

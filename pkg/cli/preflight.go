@@ -5,12 +5,12 @@ package cli
 import (
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/render"
 )
 
 func newPreflight() *cobra.Command {
@@ -51,6 +51,5 @@ func caToCheck(assetDir string) []byte {
 			return ca
 		}
 	}
-	ca, _ := os.ReadFile(filepath.Join(assetDir, "tls", "ca.crt")) // nothing may be rendered yet
-	return ca
+	return render.ReadCA(assetDir)
 }

@@ -41,7 +41,7 @@ func newStatus() *cobra.Command {
 }
 
 func (f statusFlags) run(cmd *cobra.Command) error {
-	config, err := findAnyKubeconfig(f.kubeconfig)
+	config, err := findAnyKubeconfig(cmd.Context(), f.kubeconfig)
 	if err != nil {
 		return err
 	}

@@ -89,20 +89,25 @@ func (a *applier) start(ctx context.Context, stage []*task) {
 }
 
 func (a *applier) persist(ctx context.Context, t *task, slots chan struct{}) {
+	var failingSince time.Time
 	for wait := firstWait; ctx.Err() == nil; wait = min(wait*3/2, longestWait) {
 		err := a.attempt(ctx, t.object, slots)
+		isNew := err != nil && (t.lastErr == nil || t.lastErr.Error() != err.Error())
+		if isNew {
+			failingSince = time.Now()
+		}
 		switch {
 		case err == nil:
 			t.applied = true
 			return
-		case hopeless(err):
+		case isPermanent(err, time.Since(failingSince)):
 			t.refused, t.lastErr = true, err
 			a.abort()
 			return
 		case ctx.Err() != nil:
 			// The error before this one says more than that time ran out.
 			return
-		case t.lastErr == nil || t.lastErr.Error() != err.Error():
+		case isNew:
 			a.note(fmt.Sprintf("waiting to apply %s %s: %v", t.object.GetKind(), t.object.GetName(), err))
 		}
 		t.lastErr = err

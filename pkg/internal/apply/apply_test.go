@@ -17,6 +17,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/rest"
 )
 
@@ -144,13 +146,31 @@ func TestApplyOverAConnection(t *testing.T) {
 	}
 }
 
+// addressRefusal is how an API server refuses to allocate a Service's address.
+func addressRefusal(detail string) *apierrors.StatusError {
+	cause := field.Invalid(field.NewPath("spec", "clusterIPs"), []string{"10.96.0.10"}, detail)
+	return apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, "a", field.ErrorList{cause})
+}
+
+func TestAnAddressThatStaysRefusedEndsTheRunBeforeItsDeadline(t *testing.T) {
+	server := api{fail: func(string, int) *apierrors.StatusError {
+		return addressRefusal("failed to allocate IP 10.96.0.10: the provided network does not match the current range")
+	}}
+	_, err := server.receive(t, files{"m.yaml": configMap("a")})
+	if err == nil || !strings.Contains(err.Error(), "refused a manifest") || !strings.Contains(err.Error(), "10.96.0.10") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPassingFailuresAreRetriedAndNotedOnce(t *testing.T) {
 	for _, failure := range []*apierrors.StatusError{
 		apierrors.NewServiceUnavailable("starting"),
 		apierrors.NewTooManyRequests("busy", 0),
 		apierrors.NewUnauthorized("not yet"),
 		apierrors.NewInternalError(errors.New("failed calling webhook")),
-		apierrors.NewBadRequest("failed to allocate IP 10.96.0.10: the provided network does not match the current range"),
+		apierrors.NewInternalError(errors.New("failed calling webhook: its backend failed to create typed patch object")),
+		addressRefusal("failed to allocate IP 10.96.0.10: the provided network does not match the current range"),
+		addressRefusal("the same in other words"),
 	} {
 		server := api{fail: func(_ string, attempt int) *apierrors.StatusError {
 			if attempt <= 20 {
@@ -168,7 +188,8 @@ func TestPassingFailuresAreRetriedAndNotedOnce(t *testing.T) {
 func TestARefusalEndsTheRunAtOnce(t *testing.T) {
 	for _, failure := range []*apierrors.StatusError{
 		apierrors.NewBadRequest("no such field"),
-		apierrors.NewInternalError(errors.New("failed to create typed patch object")),
+		apierrors.NewBadRequest(`no such field "failed to allocate IP"`),
+		{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: 500, Message: "failed to create typed patch object (a/b; /v1, Kind=C)"}},
 	} {
 		server := api{fail: func(name string, _ int) *apierrors.StatusError {
 			return map[string]*apierrors.StatusError{"settings": failure}[name]

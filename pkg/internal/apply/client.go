@@ -133,18 +133,3 @@ func apiPath(version schema.GroupVersion) string {
 	}
 	return "/apis/" + version.String()
 }
-
-// hopeless reports whether the same request can never succeed.
-func hopeless(err error) bool {
-	switch message := err.Error(); {
-	case strings.Contains(message, "failed to create typed patch object"):
-		// An object that does not fit its schema is answered with a 500.
-		return true
-	case strings.Contains(message, "failed to allocate IP"):
-		// A server that has yet to load its Service ranges calls every address invalid.
-		return strings.Contains(message, "already allocated")
-	default:
-		return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-			apierrors.IsMethodNotSupported(err) || apierrors.IsUnsupportedMediaType(err)
-	}
-}

@@ -13,21 +13,17 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/bootlet/bootlet/pkg/internal/kernel"
+	"github.com/bootlet/bootlet/pkg/internal/tempfile"
 )
 
 // Write replaces path with data. A file that is already right is left alone.
+// Missing directories are made with mode 0755.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	if info, err := os.Lstat(path); err == nil && info.Mode() == mode && info.Size() == int64(len(data)) {
 		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
 			return nil
 		}
 	}
-	return WriteFrom(path, bytes.NewReader(data), mode)
-}
-
-// WriteFrom replaces path with what r holds. An error from r leaves path as it was.
-// Missing directories are made with mode 0755.
-func WriteFrom(path string, r io.Reader, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -38,13 +34,39 @@ func WriteFrom(path string, r io.Reader, mode fs.FileMode) error {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }()
-	if _, err := io.Copy(pending, r); err != nil {
+	if _, err := pending.Write(data); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	if err := pending.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return SyncDir(dir)
+}
+
+// WriteFrom replaces path with what r holds. An error from r leaves path as it was.
+// It is for large files: what a killed call leaves is removed by the next one in that directory.
+func WriteFrom(path string, r io.Reader, mode fs.FileMode) error {
+	dir := filepath.Dir(path)
+	if err := MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	pending, err := tempfile.Create(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Close() }()
+	if _, err = io.Copy(pending, r); err == nil {
+		err = errors.Join(pending.Chmod(mode), pending.Sync())
+	}
+	if err == nil {
+		err = os.Rename(pending.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(pending.Name())
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	// A program cannot be run while it is open for writing.
+	return errors.Join(pending.Close(), SyncDir(dir))
 }
 
 // Symlink points path at target.

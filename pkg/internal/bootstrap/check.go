@@ -43,7 +43,7 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 		problems = append(problems, err)
 	}
 
-	ca, _ := os.ReadFile(r.asset("tls", "ca.crt")) // with none yet, nothing on the host is this cluster's
+	ca := render.ReadCA(r.AssetDir) // with none yet, nothing on the host is this cluster's
 	r.Host, err = install.Check(ctx, step, r.Cluster, preflight.ControlPlane, ca)
 	return errors.Join(append(problems, err, r.UseBundle(ctx, step, r.FromBundle, render.Images(r.Cluster)))...)
 }

@@ -14,10 +14,17 @@ import (
 )
 
 func (r *run) install(ctx context.Context, step *progress.Step) error {
-	if err := install.Credentials(r.AssetDir); err != nil {
+	unused, err := render.UnusedKeys(r.AssetDir)
+	if err != nil {
 		return err
 	}
-	err := r.Programs(ctx, step, render.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
+	for _, name := range unused {
+		step.Warn(r.asset(render.TLSDir, name) + " is a private key that no setting names, so it is not copied to " + node.PKIDir)
+	}
+	if err := install.Credentials(r.AssetDir, unused...); err != nil {
+		return err
+	}
+	err = r.Programs(ctx, step, render.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
 	if err != nil {
 		return err
 	}

@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/status"
+
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/imageload"
 )
 
 // CheckRuntime changes nothing. It says whether Install would leave the runtime able to run the
-// images that a cluster needs from its repository, and warns of what the runtime does not tell.
-func (b *Bundle) CheckRuntime(ctx context.Context, runtime *cri.Client, needed []string, repository string, warn func(string)) error {
+// images that a cluster needs from its repository.
+func (b *Bundle) CheckRuntime(ctx context.Context, runtime *cri.Client, needed []string, repository string) error {
 	about, err := imageload.Describe(ctx, runtime)
 	if err != nil {
 		return err
@@ -44,13 +46,25 @@ func (b *Bundle) CheckRuntime(ctx context.Context, runtime *cri.Client, needed [
 	if lacking, err := lacks(about.SandboxImage); err != nil || !lacking {
 		return err
 	}
-	fix := "make the bundle with --image " + about.SandboxImage
+	return fmt.Errorf("containerd starts each pod with %s, which neither it nor bundle %s has\n%s",
+		about.SandboxImage, b.Path, b.sandboxAdvice(about.SandboxImage))
+}
+
+// CheckSandbox says, after Install, whether the runtime can start a pod. CheckRuntime cannot always know:
+// only containerd 1.x tells which image it starts pods with.
+func (b *Bundle) CheckSandbox(ctx context.Context, runtime *cri.Client, systemdCgroups bool) error {
+	err := runtime.CheckSandbox(ctx, systemdCgroups)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	return fmt.Errorf("the container runtime cannot start a pod with the images of bundle %s\n%s\nif it lacks its sandbox image, %s",
+		b.Path, status.Convert(err).Message(), b.sandboxAdvice("and that image's name"))
+}
+
+func (b *Bundle) sandboxAdvice(missing string) string {
+	advice := "make the bundle with --image " + missing
 	if i := slices.IndexFunc(b.Images, func(name string) bool { return strings.Contains(name, "/pause:") }); i >= 0 {
-		fix = "set its sandbox image to " + b.Images[i] + ", or " + fix
+		return "set its sandbox image to " + b.Images[i] + ", or " + advice
 	}
-	if about.Guessed {
-		warn(fmt.Sprintf("unless configured otherwise, containerd starts each pod with %s, which neither it nor the bundle has\n%s", about.SandboxImage, fix))
-		return nil
-	}
-	return fmt.Errorf("containerd starts each pod with %s, which neither it nor bundle %s has\n%s", about.SandboxImage, b.Path, fix)
+	return advice
 }

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +13,12 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/image"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/release"
 	"github.com/bootlet/bootlet/pkg/internal/supported"
+	"github.com/bootlet/bootlet/pkg/internal/tempfile"
 )
 
 // Recipe says what goes into a bundle.
@@ -34,22 +37,25 @@ type maker struct {
 	Recipe
 	draft
 	// scratch holds the programs, and one layer at a time.
-	scratch  string
-	kubelets image.Kubelets
-	opened   []*os.File
+	scratch       string
+	removeScratch func()
+	kubelets      image.Kubelets
+	opened        []*os.File
 	// writing is the step that shows the layers' downloads.
 	writing *progress.Step
 }
 
 // Create writes a bundle, and verifies what it has written. The same input always gives the same bytes.
 func Create(ctx context.Context, steps *progress.Reporter, path string, recipe Recipe) (b *Bundle, err error) {
-	if err := checkDestination(path); err != nil {
+	if err := disk.CheckReplaceable(path, "a bundle", isBundle); err != nil {
 		return nil, err
 	}
+	// The downloads may need the room that a killed run's file takes.
+	tempfile.Sweep(filepath.Dir(path))
 	m := &maker{Recipe: recipe, kubelets: image.Kubelets{}, draft: draft{suppliers: map[string]supplier{}, catalog: catalog{
 		Kind: kind, Format: formatVersion, KubernetesVersion: recipe.Cluster.KubernetesVersion, Arch: recipe.Arch, ImageRepository: recipe.Cluster.ImageRepository,
 	}}}
-	if m.scratch, err = os.MkdirTemp("", "bootlet-bundle-"); err != nil {
+	if m.scratch, m.removeScratch, err = tempfile.Mkdir(); err != nil {
 		return nil, fmt.Errorf("%w\nset $TMPDIR to a directory with room for the kubelet and the largest layer", err)
 	}
 	defer m.close()
@@ -67,23 +73,10 @@ func Create(ctx context.Context, steps *progress.Reporter, path string, recipe R
 	return b, err
 }
 
-// checkDestination lets only an earlier bundle be replaced: a slip must not cost the Cluster file, or a device.
-func checkDestination(path string) error {
-	info, err := os.Lstat(path)
-	if err != nil || info.Mode().IsRegular() && info.Size() == 0 {
-		return nil // there is nothing to harm, or writing will say what is wrong
-	}
-	if info.Mode().IsRegular() {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		if holds(file, 0, []byte(catalogName+"\x00")) {
-			return nil
-		}
-	}
-	return fmt.Errorf("%s exists and is not a bundle\nname another file, or remove it first", path)
+// isBundle goes by the start of the file alone, so that a truncated or altered bundle can be made again.
+func isBundle(file io.Reader) bool {
+	start, _ := io.ReadAll(io.LimitReader(file, 2*block))
+	return bytes.HasPrefix(start, []byte(catalogName+"\x00")) && bytes.Contains(start, []byte(kind))
 }
 
 func (m *maker) close() {
@@ -91,7 +84,7 @@ func (m *maker) close() {
 	for _, file := range m.opened {
 		_ = file.Close()
 	}
-	_ = os.RemoveAll(m.scratch)
+	m.removeScratch()
 }
 
 func (m *maker) downloader(step *progress.Step, what string) release.Downloader {

@@ -3,10 +3,10 @@ package bundle
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -104,33 +104,57 @@ func TestARuntimeThatWouldNeedARegistryIsFoundOut(t *testing.T) {
 	b, err := opened(t, small(t))
 	must(t, err)
 	for name, c := range map[string]struct {
-		runtime          fakeRuntime
-		needs            string
-		refusal, warning string
+		runtime fakeRuntime
+		needs   string
+		refusal string
 	}{
-		"all is there":              {fakeRuntime{name: "containerd", version: "v2.2.10"}, pause, "", ""},
-		"another repository":        {fakeRuntime{name: "containerd"}, etcd, "does not hold " + etcd, ""},
-		"the runtime has it":        {fakeRuntime{name: "containerd", ids: map[string]string{etcd: "1"}}, etcd, "", ""},
-		"another sandbox image":     {fakeRuntime{name: "containerd", sandbox: old}, pause, "set its sandbox image to " + pause, ""},
-		"which the runtime has":     {fakeRuntime{name: "containerd", sandbox: old, ids: map[string]string{old: "1"}}, pause, "", ""},
-		"a guess only warns":        {fakeRuntime{name: "containerd", version: "2.1.4"}, pause, "", "--image registry.k8s.io/pause:3.10"},
-		"another runtime":           {fakeRuntime{name: "cri-o", ids: map[string]string{pause: "1"}}, pause, "runtime is cri-o", ""},
-		"which has been given them": {fakeRuntime{name: "cri-o", ids: map[string]string{pause: b.contents[pause].Config.Digest.Hex}}, pause, "", ""},
+		"all is there":              {fakeRuntime{name: "containerd", version: "v2.2.10"}, pause, ""},
+		"another repository":        {fakeRuntime{name: "containerd"}, etcd, "does not hold " + etcd},
+		"the runtime has it":        {fakeRuntime{name: "containerd", ids: map[string]string{etcd: "1"}}, etcd, ""},
+		"another sandbox image":     {fakeRuntime{name: "containerd", sandbox: old}, pause, "set its sandbox image to " + pause},
+		"which the runtime has":     {fakeRuntime{name: "containerd", sandbox: old, ids: map[string]string{old: "1"}}, pause, ""},
+		"nothing is guessed":        {fakeRuntime{name: "containerd", version: "2.1.4"}, pause, ""},
+		"another runtime":           {fakeRuntime{name: "cri-o", ids: map[string]string{pause: "1"}}, pause, "runtime is cri-o"},
+		"which has been given them": {fakeRuntime{name: "cri-o", ids: map[string]string{pause: b.contents[pause].Config.Digest.Hex}}, pause, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			client, warning := &cri.Client{Runtime: c.runtime, Images: c.runtime}, ""
-			err := b.CheckRuntime(t.Context(), client, []string{c.needs}, "mirror.test", func(text string) { warning = text })
+			client := &cri.Client{Runtime: c.runtime, Images: c.runtime}
+			err := b.CheckRuntime(t.Context(), client, []string{c.needs}, "mirror.test")
 			if c.refusal == "" {
 				must(t, err)
 			} else {
 				wantError(t, err, c.refusal)
-			}
-			if !strings.Contains(warning, c.warning) || c.warning == "" && warning != "" {
-				t.Errorf("warning %q", warning)
 			}
 			if c.runtime.name != "containerd" && (b.loadImages(t.Context(), client) == nil) != (err == nil) {
 				t.Error("the check and the import disagree")
 			}
 		})
 	}
+}
+
+// sandboxRuntime has pods, and cannot start another.
+type sandboxRuntime struct {
+	runtimeapi.RuntimeServiceClient
+	pods []*runtimeapi.PodSandbox
+}
+
+func (r sandboxRuntime) ListPodSandbox(
+	context.Context, *runtimeapi.ListPodSandboxRequest, ...grpc.CallOption,
+) (*runtimeapi.ListPodSandboxResponse, error) {
+	return &runtimeapi.ListPodSandboxResponse{Items: r.pods}, nil
+}
+
+func (sandboxRuntime) RunPodSandbox(
+	context.Context, *runtimeapi.RunPodSandboxRequest, ...grpc.CallOption,
+) (*runtimeapi.RunPodSandboxResponse, error) {
+	return nil, errors.New(`failed to get sandbox image "registry.k8s.io/pause:3.10.2"`)
+}
+
+func TestASandboxImageThatTheRuntimeDoesNotTellIsFoundOutByTrying(t *testing.T) {
+	b, err := opened(t, small(t))
+	must(t, err)
+	err = b.CheckSandbox(t.Context(), &cri.Client{Runtime: sandboxRuntime{}}, false)
+	wantError(t, err, "pause:3.10.2")
+	wantError(t, err, "set its sandbox image to registry.k8s.io/pause:3.10.1")
+	must(t, b.CheckSandbox(t.Context(), &cri.Client{Runtime: sandboxRuntime{pods: []*runtimeapi.PodSandbox{{}}}}, false))
 }

@@ -83,7 +83,7 @@ func (r *rollouts) pass(ctx context.Context) error {
 
 func (r *rollouts) objects() rollout.Objects {
 	objects := rollout.Objects{
-		Nodes: contents[*corev1.Node](r.nodes), Pods: contents[*corev1.Pod](r.pods), ServerVersion: r.version,
+		Nodes: contents[*corev1.Node](r.nodes), Pods: contents[*corev1.Pod](r.pods), ServerVersion: r.version, Now: time.Now(),
 		DaemonSets: contents[*appsv1.DaemonSet](r.sets), ConfigMaps: contents[*corev1.ConfigMap](r.configMaps),
 	}
 	unseen := map[types.UID]string{}

@@ -82,7 +82,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{{Name: first.Name, Image: first.Image}}}
 	trimmed.Status.Phase = pod.Status.Phase
 	if rollout.PodFailure(pod) != "" {
-		trimmed.Status.ContainerStatuses = pod.Status.ContainerStatuses
+		trimmed.Status.ContainerStatuses, trimmed.Status.StartTime = pod.Status.ContainerStatuses, pod.Status.StartTime
 	}
 	return trimmed
 }

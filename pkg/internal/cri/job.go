@@ -27,19 +27,29 @@ type Job struct {
 	SystemdCgroups bool
 }
 
-// StartJob returns the container's ID. EndJobs clears it away.
-func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
-	namespaces := &runtimeapi.NamespaceOption{Network: runtimeapi.NamespaceMode_NODE, Pid: runtimeapi.NamespaceMode_CONTAINER}
-	id := strings.ToLower(rand.Text())
+func jobNamespaces() *runtimeapi.NamespaceOption {
+	return &runtimeapi.NamespaceOption{Network: runtimeapi.NamespaceMode_NODE, Pid: runtimeapi.NamespaceMode_CONTAINER}
+}
+
+// podConfig describes a new pod for the job.
+func (job Job) podConfig() *runtimeapi.PodSandboxConfig {
 	pod := &runtimeapi.PodSandboxConfig{
-		Metadata:     &runtimeapi.PodSandboxMetadata{Name: "bootlet-job", Namespace: "bootlet", Uid: id},
+		Metadata:     &runtimeapi.PodSandboxMetadata{Name: "bootlet-job", Namespace: "bootlet", Uid: strings.ToLower(rand.Text())},
 		Labels:       map[string]string{jobLabel: "true"},
 		LogDirectory: job.LogDir,
-		Linux:        &runtimeapi.LinuxPodSandboxConfig{SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{NamespaceOptions: namespaces}},
+		Linux: &runtimeapi.LinuxPodSandboxConfig{
+			SecurityContext: &runtimeapi.LinuxSandboxSecurityContext{NamespaceOptions: jobNamespaces()},
+		},
 	}
 	if job.SystemdCgroups {
 		pod.Linux.CgroupParent = "system.slice"
 	}
+	return pod
+}
+
+// StartJob returns the container's ID. EndJobs clears it away.
+func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
+	pod, namespaces := job.podConfig(), jobNamespaces()
 	sandbox, err := c.Runtime.RunPodSandbox(ctx, &runtimeapi.RunPodSandboxRequest{Config: pod})
 	if err != nil {
 		return "", err
@@ -48,7 +58,7 @@ func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
 		PodSandboxId: sandbox.GetPodSandboxId(), SandboxConfig: pod,
 		Config: &runtimeapi.ContainerConfig{
 			Metadata: &runtimeapi.ContainerMetadata{Name: "job"}, Image: &runtimeapi.ImageSpec{Image: job.Image},
-			Command: job.Command, Mounts: job.Mounts, LogPath: id + ".log",
+			Command: job.Command, Mounts: job.Mounts, LogPath: pod.GetMetadata().GetUid() + ".log",
 			Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: namespaces}},
 		},
 	})

@@ -45,9 +45,11 @@ func (c Client) Bundle(ctx context.Context, d release.Downloader, digest string)
 	if found, err := bundle.DigestOf(ctx, path); err == nil && found == digest {
 		return path, nil
 	}
-	err = c.first(ctx, http.MethodHead, bundlesPath+digest, func(transport http.RoundTripper, source *url.URL, _ []byte) error {
-		d.Transport = transport
-		return d.Save(ctx, source, digest, path)
+	err = retryWhileBusy(func() error {
+		return c.first(ctx, http.MethodHead, bundlesPath+digest, func(transport http.RoundTripper, source *url.URL, _ []byte) error {
+			d.Transport = transport
+			return d.Save(ctx, source, digest, path)
+		})
 	})
 	if err != nil {
 		return "", fmt.Errorf("fetch bundle %.12s from the control-plane nodes: %w", digest, err)

@@ -58,9 +58,14 @@ func (c Client) Proven(ctx context.Context) (Proven, error) {
 }
 
 // Kubelet puts the kubelet with the given checksum into a store, unless it is there.
-// It waits for the nodes that are fetching it.
+// It waits for the nodes that are fetching it, or are busy with other transfers.
 // If the download from one node fails, the next that has it carries on from there.
 func (c Client) Kubelet(ctx context.Context, d release.Downloader, sha string, into store.Store) error {
+	return retryWhileBusy(func() error { return c.kubeletOnce(ctx, d, sha, into) })
+}
+
+// kubeletOnce tries each node once.
+func (c Client) kubeletOnce(ctx context.Context, d release.Downloader, sha string, into store.Store) error {
 	if _, err := into.Path(sha); err == nil || !store.IsDigest(sha) {
 		return err
 	}
@@ -108,7 +113,7 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 		}()
 	}
 	var failures []string
-	advice := ""
+	advice, busy := "", false
 	for range c.Addresses {
 		a := <-answers
 		if a.err == nil {
@@ -120,6 +125,7 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		busy = busy || release.IsBusy(a.err)
 		// A downloader's further lines are advice about release sites.
 		cause, _, _ := strings.Cut(a.err.Error(), "\n")
 		failures = append(failures, a.address+": "+cause)
@@ -127,11 +133,27 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 			advice = fmt.Sprintf("\ncheck that port %s is open to this node, and the log of %s there", a.source.Port(), node.AgentUnit)
 		}
 	}
+	if busy {
+		return errBusy
+	}
 	slices.Sort(failures)
 	return errors.New(strings.Join(failures, "; ") + advice)
 }
 
-var errNotThere = errors.New("it does not have it")
+var (
+	errNotThere = errors.New("it does not have it")
+	errBusy     = errors.New("a node has it, and is busy with other transfers")
+)
+
+// retryWhileBusy waits for a turn. A node ends each transfer that stalls or drags on, so its queue always moves.
+// The downloader paces the tries, and an ended context gives another error.
+func retryWhileBusy(try func() error) error {
+	for {
+		if err := try(); !errors.Is(err, errBusy) {
+			return err
+		}
+	}
+}
 
 func askPatiently(ctx context.Context, transport http.RoundTripper, method string, source *url.URL) ([]byte, error) {
 	for {

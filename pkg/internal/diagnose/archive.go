@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
 
@@ -37,15 +39,21 @@ func fixed(name string, content any) source {
 	return source{name, func(context.Context) (any, error) { return content, nil }}
 }
 
-// CheckArchivePath refuses a place where an archive cannot go, or would replace more than a file.
+// CheckArchivePath refuses a place where an archive cannot go, or would replace anything but an earlier one.
 func CheckArchivePath(path string) error {
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
 		return fmt.Errorf("the archive cannot be written to %s: there is no directory %s\nmake it, or name a file in another", path, filepath.Dir(path))
 	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("the archive cannot be written to %s: that is not a regular file\nname a file, such as support.tar.gz", path)
+	return disk.CheckReplaceable(path, "an archive from 'bootlet diagnose'", isOwnArchive)
+}
+
+func isOwnArchive(file io.Reader) bool {
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return false
 	}
-	return nil
+	first, err := tar.NewReader(unzipped).Next()
+	return err == nil && first.Typeflag == tar.TypeReg && strings.HasPrefix(first.Name, archiveDir)
 }
 
 // WriteArchive writes a gzipped tar file that only its owner may read. What cannot be had is named in its missing.txt.

@@ -120,6 +120,7 @@ func TestAnArchiveHasLogsAndStateAndNoSecret(t *testing.T) {
 	facts.Host.RuntimeErr = errors.New("token=planted25")
 	path := filepath.Join(t.TempDir(), "support.tar.gz")
 	must(t, d.WriteArchive(t.Context(), path, facts))
+	must(t, CheckArchivePath(path)) // a second run may replace it
 
 	file, err := os.Open(path)
 	must(t, err)

@@ -3,12 +3,14 @@ package image
 import (
 	"archive/tar"
 	"fmt"
+	"io"
 	"os"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 )
 
 // dockerImage is an item of manifest.json, which Docker's classic image store reads in place of index.json.
@@ -18,21 +20,35 @@ type dockerImage struct {
 	Layers   []string
 }
 
-// CheckDestination refuses a path whose replacement would do harm: a device, a link, or one of the inputs.
+// CheckDestination refuses a path that holds one of the inputs, or anything but an archive of WriteFile's.
 func CheckDestination(path string, inputs []string) error {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return nil // there is nothing to harm, or writing will say what is wrong
-	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s exists and is not a regular file\nname the archive to write, such as kubelet.tar", path)
-	}
-	for _, input := range inputs {
-		if other, err := os.Stat(input); err == nil && os.SameFile(info, other) {
-			return fmt.Errorf("%s is the kubelet itself, and would be overwritten\ngive the archive another name", path)
+	if info, err := os.Lstat(path); err == nil {
+		for _, input := range inputs {
+			if other, err := os.Stat(input); err == nil && os.SameFile(info, other) {
+				return fmt.Errorf("%s is the kubelet itself, and would be overwritten\ngive the archive another name", path)
+			}
 		}
 	}
-	return nil
+	return disk.CheckReplaceable(path, "an archive from 'bootlet image build'", isOwnArchive)
+}
+
+// isOwnArchive tells WriteFile's archives from other OCI archives by their order, and by the kubelet in their first blob.
+func isOwnArchive(file io.Reader) bool {
+	archive := tar.NewReader(file)
+	if !continuesWith(archive, "oci-layout", "index.json", "manifest.json", "blobs/", "blobs/sha256/") {
+		return false
+	}
+	_, err := archive.Next()
+	return err == nil && continuesWith(tar.NewReader(archive), "usr/", "usr/local/", "usr/local/bin/", "usr/local/bin/kubelet")
+}
+
+func continuesWith(archive *tar.Reader, names ...string) bool {
+	for _, name := range names {
+		if header, err := archive.Next(); err != nil || header.Name != name {
+			return false
+		}
+	}
+	return true
 }
 
 // WriteFile replaces path with an OCI archive that is also a Docker archive.

@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/sources"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/tempfile"
 )
 
 // Architectures are those for which Kubernetes releases a kubelet.
@@ -95,11 +96,11 @@ func (k Kubelets) add(origin string, kubelet Kubelet, wanted []string) (err erro
 
 // privateCopy opens the binary that fill puts into a temporary store, and removes the store.
 func privateCopy(fill func(dir string, into store.Store) (sha string, err error)) (Kubelet, error) {
-	dir, err := os.MkdirTemp("", "bootlet-image-")
+	dir, remove, err := tempfile.Mkdir()
 	if err != nil {
 		return Kubelet{}, fmt.Errorf("%w\nset $TMPDIR to a directory with room for the kubelet", err)
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer remove()
 	sha, err := fill(dir, store.New(statefile.Dir{dir}))
 	if err != nil {
 		return Kubelet{}, err

@@ -13,6 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/bootlet/bootlet/pkg/internal/await"
 )
 
 const (
@@ -28,8 +30,10 @@ type repository struct {
 }
 
 func dockerCredentials(ctx context.Context, of name.Repository) (authn.Authenticator, error) {
-	credentials, err := authn.Resolve(ctx, authn.DefaultKeychain, of)
-	if err != nil {
+	credentials, err := await.Call(ctx, func() (authn.Authenticator, error) { return authn.Resolve(ctx, authn.DefaultKeychain, of) })
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
 		return nil, fmt.Errorf("read the credentials for %s: %w\nmend Docker's config.json, or set $DOCKER_CONFIG to another directory", of.RegistryStr(), err)
 	}
 	return credentials, nil

@@ -19,10 +19,8 @@ const queryTimeout = 30 * time.Second
 type Runtime struct {
 	Name       string
 	Containerd bool
-	// SandboxImage is the one with which containerd starts each pod. From 2.0 on it does not
-	// tell, so its release's default is Guessed.
+	// SandboxImage is the one with which containerd starts each pod. From 2.0 on it does not tell, and this is empty.
 	SandboxImage string
-	Guessed      bool
 }
 
 // Describe asks the runtime.
@@ -42,16 +40,8 @@ func Describe(ctx context.Context, client *cri.Client) (Runtime, error) {
 		return Runtime{}, fmt.Errorf("ask the runtime for its settings: %w", err)
 	}
 	var settings struct{ SandboxImage string }
-	_ = json.Unmarshal([]byte(state.GetInfo()["config"]), &settings) // then it is guessed
-	if about.SandboxImage = settings.SandboxImage; about.SandboxImage != "" {
-		return about, nil
-	}
-	about.Guessed = true
-	for minor, tag := range map[string]string{"2.0.": "3.10", "2.1.": "3.10", "2.2.": "3.10.1"} {
-		if strings.HasPrefix(strings.TrimPrefix(version.GetRuntimeVersion(), "v"), minor) {
-			about.SandboxImage = "registry.k8s.io/pause:" + tag
-		}
-	}
+	_ = json.Unmarshal([]byte(state.GetInfo()["config"]), &settings) // then it is not known
+	about.SandboxImage = settings.SandboxImage
 	return about, nil
 }
 

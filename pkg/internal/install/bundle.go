@@ -10,7 +10,7 @@ import (
 
 // UseBundle sets Bundle, and says whether that will do for this host, its cluster and those images.
 // It changes nothing on the host, and does nothing without a bundle.
-func (h *Host) UseBundle(ctx context.Context, step *progress.Step, b *bundle.Bundle, images []string) error {
+func (h *Host) UseBundle(ctx context.Context, _ *progress.Step, b *bundle.Bundle, images []string) error {
 	if h.Bundle = b; b == nil {
 		return nil
 	}
@@ -18,7 +18,7 @@ func (h *Host) UseBundle(ctx context.Context, step *progress.Step, b *bundle.Bun
 	// A host that has failed its checks has no Cluster or Runtime.
 	if h.Runtime != nil {
 		if err = b.CheckVersion(h.Cluster.KubernetesVersion); err == nil {
-			err = b.CheckRuntime(ctx, h.Runtime, images, h.Cluster.ImageRepository, step.Warn)
+			err = b.CheckRuntime(ctx, h.Runtime, images, h.Cluster.ImageRepository)
 		}
 	}
 	return errors.Join(b.CheckArch(), err)
@@ -29,5 +29,9 @@ func (h Host) installBundle(ctx context.Context, step *progress.Step) error {
 		return nil
 	}
 	step.Note("installing from " + h.Bundle.Path)
-	return h.Bundle.Install(ctx, h.Settings.RuntimeSocket, h.Facts.CNIBinDir)
+	if err := h.Bundle.Install(ctx, h.Settings.RuntimeSocket, h.Facts.CNIBinDir); err != nil {
+		return err
+	}
+	step.Note("starting a test pod")
+	return h.Bundle.CheckSandbox(ctx, h.Runtime, h.Facts.CgroupDriver == "systemd")
 }

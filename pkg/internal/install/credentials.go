@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
@@ -42,8 +43,8 @@ func checkNotStale(path string, ca []byte) error {
 	return nil
 }
 
-// ControlPlaneKeys copies an asset directory's keys and kubeconfigs, but for the kubelet's.
-func ControlPlaneKeys(assetDir string) error {
+// ControlPlaneKeys copies an asset directory's keys and kubeconfigs, but for the kubelet's, and for the files of tls/ in except.
+func ControlPlaneKeys(assetDir string, except ...string) error {
 	keys := filepath.Join(assetDir, render.TLSDir)
 	ca, err := os.ReadFile(filepath.Join(keys, filepath.Base(node.CAFile)))
 	if err != nil {
@@ -57,7 +58,7 @@ func ControlPlaneKeys(assetDir string) error {
 			return err
 		}
 		below, err := filepath.Rel(keys, path)
-		if err != nil {
+		if err != nil || slices.Contains(except, below) {
 			return err
 		}
 		return copyFile(path, filepath.Join(node.PKIDir, below))
@@ -93,14 +94,14 @@ func copyFile(from, to string) error {
 		return err
 	}
 	mode := fs.FileMode(0o600)
-	if extension := filepath.Ext(to); extension == ".crt" || extension == ".pub" {
+	if extension := filepath.Ext(to); (extension == ".crt" || extension == ".pub") && !pki.HoldsPrivateKey(content) {
 		mode = 0o644
 	}
 	return atomicfile.Write(to, content, mode)
 }
 
-// Credentials installs all of an asset directory's keys, the kubelet's too.
-func Credentials(assetDir string) error {
+// Credentials installs all of an asset directory's keys, the kubelet's too, but for the files of tls/ in except.
+func Credentials(assetDir string, except ...string) error {
 	ca, caErr := os.ReadFile(filepath.Join(assetDir, render.TLSDir, "ca.crt"))
 	kubeconfig, kubeconfigErr := os.ReadFile(filepath.Join(assetDir, render.AuthDir, "kubelet.conf"))
 	credential, credentialErr := os.ReadFile(filepath.Join(assetDir, render.AuthDir, "kubelet-client.pem"))
@@ -110,5 +111,5 @@ func Credentials(assetDir string) error {
 	if err := CA(ca); err != nil {
 		return err
 	}
-	return errors.Join(ControlPlaneKeys(assetDir), NodeCredential(kubeconfig, credential))
+	return errors.Join(ControlPlaneKeys(assetDir, except...), NodeCredential(kubeconfig, credential))
 }

@@ -84,7 +84,7 @@ func (r *run) installKeys() error {
 	if etcd := r.Cluster.Etcd.External; etcd != nil {
 		etcd.CAFile, etcd.CertFile, etcd.KeyFile = render.ExternalEtcdFiles(node.AssetDir)
 	}
-	if err := render.Render(node.AssetDir, r.Cluster, time.Now()); err != nil {
+	if err := render.Rebuild(node.AssetDir, r.Cluster, time.Now()); err != nil {
 		return err
 	}
 	return install.ControlPlaneKeys(node.AssetDir)

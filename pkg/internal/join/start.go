@@ -110,7 +110,7 @@ func (r *run) podTrouble(ctx context.Context, client kubernetes.Interface, kubel
 		return "it has no pod for this node", nil
 	case pod == nil || kubelet.Seat != report.BySystem:
 		return "", nil
-	case rollout.PodFailure(pod) != "":
+	case rollout.LastingPodFailure(pod, time.Now()) != "":
 		return "pod " + pod.Name + ": " + rollout.PodFailure(pod), nil
 	}
 	order := rollout.OrderOf(pod)

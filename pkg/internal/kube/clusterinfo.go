@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -12,7 +13,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
-// EditClusterInfo changes what hosts that join are told of the cluster. One that cannot be read is left for them to report.
+// ErrBadClusterInfo says that no host can join, until a person has mended the ConfigMap.
+var ErrBadClusterInfo = errors.New("ConfigMap kube-public/cluster-info holds no readable kubeconfig, so no host can join\n" +
+	"under its key kubeconfig, put one that has only the cluster's server and certificate-authority-data")
+
+// EditClusterInfo changes what hosts that join are told of the cluster.
 func EditClusterInfo(ctx context.Context, client kubernetes.Interface, edit func(*clientcmdapi.Cluster)) error {
 	configMaps := client.CoreV1().ConfigMaps(metav1.NamespacePublic)
 	info, err := configMaps.Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
@@ -21,7 +26,7 @@ func EditClusterInfo(ctx context.Context, client kubernetes.Interface, edit func
 	}
 	kubeconfig, err := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey]))
 	if err != nil || len(kubeconfig.Clusters) == 0 {
-		return nil
+		return ErrBadClusterInfo
 	}
 	for _, cluster := range kubeconfig.Clusters {
 		edit(cluster)

@@ -78,6 +78,7 @@ func (a Admin) read(ctx context.Context) (s snapshot, err error) {
 		ConfigMaps: pointers(configMaps.Items), ServerVersion: version.GitVersion,
 	}
 	slices.SortFunc(s.objects.Nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	s.objects.Now = time.Now()
 	s.cluster = rollout.Observe(s.objects)
 	return s, nil
 }

@@ -25,13 +25,17 @@ func (a *attempt) publishCA(ctx context.Context, alone bool) error {
 		return errors.New("there is no new CA, since the step that makes it was skipped\nabort this Operation, and begin another")
 	}
 	return a.until(ctx, names.ClusterInfoConfigMap, stepPatience, func(ctx context.Context) error {
-		return kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) {
+		err := kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) {
 			if known := cluster.CertificateAuthorityData; alone {
 				cluster.CertificateAuthorityData = pki.Bundle(next...)
 			} else if !pki.Holds(known, next[0]) {
 				cluster.CertificateAuthorityData = pki.Bundle(append(pki.Certificates(known), next...)...)
 			}
 		})
+		if errors.Is(err, kube.ErrBadClusterInfo) {
+			return refusal{err}
+		}
+		return err
 	})
 }
 

@@ -163,7 +163,7 @@ func (w *workload) judge(ctx context.Context, pod *corev1.Pod) error {
 	switch {
 	case w.again && (why != "" || restarts > 0):
 		return w.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
-	case why != "" && (unpullable || restarts-w.restarts[pod.UID] >= hopelessAfter):
+	case rollout.LastingPodFailure(pod, time.Now()) != "" && (unpullable || restarts-w.restarts[pod.UID] >= hopelessAfter):
 		lines := strings.Split(why, "\n")
 		return refusal{fmt.Errorf("pod %s on node %s cannot start\n%s", pod.Name, pod.Spec.NodeName, strings.Join(lines[max(0, len(lines)-3):], "\n"))}
 	}

@@ -89,6 +89,9 @@ func Split(data []byte) Pair {
 	return pair
 }
 
+// HoldsPrivateKey reports whether a file has one in PEM, of any kind.
+func HoldsPrivateKey(data []byte) bool { return bytes.Contains(data, []byte("PRIVATE KEY-----")) }
+
 // SameCertificate reports whether two PEM files begin with the same certificate.
 func SameCertificate(a, b []byte) bool {
 	first, _ := pem.Decode(a)

@@ -27,7 +27,7 @@ func (r *run) installFiles(ctx context.Context, _ *progress.Step) error {
 	if err := r.seedKeys(); err != nil {
 		return err
 	}
-	if err := render.Render(workDir, r.Cluster, time.Now()); err != nil {
+	if err := render.Rebuild(workDir, r.Cluster, time.Now()); err != nil {
 		return err
 	}
 	if err := r.restoreBackupFiles(); err != nil {

@@ -72,11 +72,17 @@ func (r *run) correctNode(ctx context.Context, _ *progress.Step) error {
 }
 
 // publishAddresses does what the controller would, which cannot start while this node's proxy leads elsewhere.
-func (r *run) publishAddresses(ctx context.Context, _ *progress.Step) error {
+func (r *run) publishAddresses(ctx context.Context, step *progress.Step) error {
 	if err := controller.PublishServers(ctx, r.Client, r.Cluster.AdvertiseAddress()); err != nil {
 		return err
 	}
-	return kube.EditClusterInfo(ctx, r.Client, func(cluster *clientcmdapi.Cluster) { cluster.Server = r.Cluster.APIServerURL() })
+	err := kube.EditClusterInfo(ctx, r.Client, func(cluster *clientcmdapi.Cluster) { cluster.Server = r.Cluster.APIServerURL() })
+	// Only hosts that join need it, so it does not hold up a recovery.
+	if errors.Is(err, kube.ErrBadClusterInfo) {
+		step.Warn(err.Error())
+		return nil
+	}
+	return err
 }
 
 // haltOperations keeps the cluster from doing again what may have broken it.

@@ -11,12 +11,20 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/tempfile"
+)
+
+const (
+	partialSuffix = ".partial"
+	// resumeWithin is how long the partial file of a killed or failed download is kept.
+	resumeWithin = 24 * time.Hour
 )
 
 // download hands the partial file to finish once it is whole and checked. finish takes it away.
@@ -27,7 +35,8 @@ func (d Downloader) download(ctx context.Context, source *url.URL, sha string, f
 	if err := atomicfile.MkdirAll(d.Dir, 0o700); err != nil {
 		return err
 	}
-	file, err := openLocked(ctx, filepath.Join(d.Dir, sha+".partial"))
+	d.removeAbandoned(sha)
+	file, err := openLocked(ctx, filepath.Join(d.Dir, sha+partialSuffix))
 	if err != nil {
 		return err
 	}
@@ -46,6 +55,17 @@ func (d Downloader) download(ctx context.Context, source *url.URL, sha string, f
 		return err
 	}
 	return finish(file)
+}
+
+// removeAbandoned removes the partial files of other downloads that nobody has come back for.
+func (d Downloader) removeAbandoned(wanted string) {
+	entries, _ := os.ReadDir(d.Dir) // the download itself reports a directory that cannot be used
+	for _, entry := range entries {
+		sha, isPartial := strings.CutSuffix(entry.Name(), partialSuffix)
+		if info, err := entry.Info(); err == nil && isPartial && sha != wanted && time.Since(info.ModTime()) > resumeWithin {
+			tempfile.RemoveUnlocked(filepath.Join(d.Dir, entry.Name()))
+		}
+	}
 }
 
 // complete fetches what file lacks. Content that does not match sha is thrown away.

@@ -31,6 +31,12 @@ type advanced struct{ error }
 
 func (a advanced) Unwrap() error { return a.error }
 
+// busy is an answer of 503.
+type busy struct{ error }
+
+// IsBusy reports whether a download ended because its server had no room for it.
+func IsBusy(err error) bool { return errors.As(err, new(busy)) }
+
 func (d Downloader) retry(ctx context.Context, source *url.URL, attempt func() error) error {
 	for failures := 0; ; {
 		err := attempt()
@@ -115,6 +121,8 @@ func statusError(code int, ranged bool) error {
 		return nil
 	case code == http.StatusNotFound:
 		return permanent{fmt.Errorf("%w\ncheck that this version was released, and that the release URL carries it", answer)}
+	case code == http.StatusServiceUnavailable:
+		return busy{answer}
 	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
 		return answer
 	default:

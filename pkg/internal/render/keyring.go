@@ -1,6 +1,7 @@
 package render
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,6 +38,7 @@ type keyring struct {
 	files    []file
 	ca       []byte
 	roots    []string
+	signers  []*x509.Certificate
 	problems []error
 }
 
@@ -99,6 +101,7 @@ func (k *keyring) authority(tree pki.Tree) (pki.Authority, bool) {
 		ca, _ := pki.NewAuthority(tree.Name, pair.Key, k.now, k.cluster.Certificates.CALifetime.Duration) // a bad key is reported below
 		return ca.Cert, nil
 	})
+	pair.Cert = withoutPrivateKeys(pair.Cert)
 	ca, err := pki.LoadAuthority(pair)
 	if err != nil {
 		k.refuse(pairName(tree.File), err, restoreAdvice)
@@ -106,6 +109,7 @@ func (k *keyring) authority(tree pki.Tree) (pki.Authority, bool) {
 	}
 	k.refuse(certPath, ca.CheckTime(k.now), clockAdvice)
 	k.addPair(tree.File, ca.Pair)
+	k.signers = append(k.signers, ca.Signer())
 	return ca, true
 }
 
@@ -140,7 +144,15 @@ func (k *keyring) add(path string, data []byte, mode fs.FileMode) {
 func (k *keyring) addPair(name string, pair pki.Pair) {
 	cert, key := pairPaths(name)
 	k.add(key, pair.Key, private)
-	k.add(cert, pair.Cert, public)
+	k.add(cert, withoutPrivateKeys(pair.Cert), public)
+}
+
+// withoutPrivateKeys keeps a key that shares a file with its certificate out of kubeconfigs and cluster-info.
+func withoutPrivateKeys(certificates []byte) []byte {
+	if pki.HoldsPrivateKey(certificates) {
+		return pki.Split(certificates).Cert
+	}
+	return certificates
 }
 
 // refuse notes err, if there is one.

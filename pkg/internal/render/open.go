@@ -116,3 +116,10 @@ func (k *keyring) inspectRest() {
 		k.refuse(kubeletKubeconfig, errors.New("it is missing or damaged"), renderAdvice)
 	}
 }
+
+// ReadCA returns an asset directory's ca.crt, or nil if it has none that can be read. It does not wait on a named pipe.
+func ReadCA(dir string) []byte {
+	cert, _ := pairPaths(pki.ClusterCA)
+	ca, _ := readFile(filepath.Join(dir, cert))
+	return ca
+}

@@ -40,7 +40,15 @@ type plan struct {
 	remove        []string
 }
 
-func newPlan(dir string, cluster config.Cluster, now time.Time) (plan, error) {
+// ownership says whose files a directory may hold.
+type ownership int
+
+const (
+	userOwned ownership = iota
+	bootletOwned
+)
+
+func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership) (plan, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return plan{}, fmt.Errorf("%s is not a directory: choose another asset directory", dir)
 	}
@@ -51,28 +59,31 @@ func newPlan(dir string, cluster config.Cluster, now time.Time) (plan, error) {
 	keys := keyring{dir: dir, cluster: cluster, before: before, now: now}
 	keys.build()
 	objects, err := manifestFiles(cluster, keys.ca)
-	problems := append(keys.problems, err)
-	for _, f := range objects {
-		if old, err := readFile(filepath.Join(dir, f.path)); err != nil {
-			problems = append(problems, err)
-		} else if old != nil && before.Written[f.path] == nil && !bytes.Equal(old, f.data) {
-			problems = append(problems, fmt.Errorf("%s is not bootlet's, and bootlet needs that name: rename or remove it", filepath.Join(dir, f.path)))
-		}
-	}
-	if err := errors.Join(problems...); err != nil {
+	if err := errors.Join(append(keys.problems, err)...); err != nil {
 		return plan{}, err
+	}
+	files := slices.Concat(keys.files, objects)
+	if owner == userOwned {
+		var problems []error
+		for _, f := range files {
+			problems = append(problems, keys.checkReplaceable(f))
+		}
+		if err := errors.Join(problems...); err != nil {
+			return plan{}, err
+		}
 	}
 
 	roots := slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.Roots, keys.roots))))
 	p := plan{dir: dir, before: before, after: record{Complete: true, Cluster: cluster, Written: map[string][]string{}, Roots: roots}}
-	for _, f := range slices.Concat(keys.files, objects) {
+	for _, f := range files {
 		p.after.Written[f.path] = []string{digest(f.data)}
-		if !p.holds(f) {
+		usersLink := owner == userOwned && isLink(filepath.Join(dir, f.path))
+		if !usersLink && !p.holds(f) {
 			p.write = append(p.write, f)
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(before.Written)) {
-		if p.after.Written[path] != nil || slices.Contains(roots, path) || !filepath.IsLocal(path) {
+		if p.after.Written[path] != nil || slices.Contains(roots, path) || !filepath.IsLocal(path) || isLink(filepath.Join(dir, path)) {
 			continue
 		}
 		// A file that the user has changed is theirs now.
@@ -83,10 +94,11 @@ func newPlan(dir string, cluster config.Cluster, now time.Time) (plan, error) {
 	return p, nil
 }
 
+// holds accepts a stricter mode, so that a key which its owner has made read-only is not written again.
 func (p plan) holds(f file) bool {
 	path := filepath.Join(p.dir, f.path)
 	info, err := os.Stat(path)
-	if err != nil || info.Mode() != f.mode {
+	if err != nil || info.Mode()&^f.mode != 0 {
 		return false
 	}
 	old, err := readFile(path)

@@ -21,10 +21,20 @@ const (
 
 // Render makes dir describe cluster, which is defaulted and valid. It keeps the keys, the
 // certificates that are still right and the user's own files, and may be killed at any instant.
+// It refuses to replace a link, or a file that is not bootlet's.
 func Render(dir string, cluster config.Cluster, now time.Time) error {
+	return render(dir, cluster, now, userOwned)
+}
+
+// Rebuild is Render for a directory that bootlet itself has filled with a cluster's keys. It replaces whatever is wrong.
+func Rebuild(dir string, cluster config.Cluster, now time.Time) error {
+	return render(dir, cluster, now, bootletOwned)
+}
+
+func render(dir string, cluster config.Cluster, now time.Time, owner ownership) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		// Bad input must not leave even the directory behind.
-		if _, err := newPlan(dir, cluster, now); err != nil {
+		if _, err := newPlan(dir, cluster, now, owner); err != nil {
 			return err
 		}
 	}
@@ -40,7 +50,7 @@ func Render(dir string, cluster config.Cluster, now time.Time) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return fmt.Errorf("lock %s: %w", dir, err)
 	}
-	p, err := newPlan(dir, cluster, now)
+	p, err := newPlan(dir, cluster, now, owner)
 	if err != nil {
 		return err
 	}
@@ -54,7 +64,7 @@ func Render(dir string, cluster config.Cluster, now time.Time) error {
 
 // Plan lists the files that Render would write, relative to dir. It changes nothing.
 func Plan(dir string, cluster config.Cluster, now time.Time) ([]string, error) {
-	p, err := newPlan(dir, cluster, now)
+	p, err := newPlan(dir, cluster, now, userOwned)
 	if err != nil {
 		return nil, err
 	}

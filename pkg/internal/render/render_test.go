@@ -76,7 +76,7 @@ func TestKilledAfterAnyStep(t *testing.T) {
 	want := slices.Sorted(maps.Keys(contents(t, rendered(t, second))))
 	for done := 0; ; done++ {
 		dir := t.TempDir()
-		p, err := newPlan(dir, first, noon())
+		p, err := newPlan(dir, first, noon(), userOwned)
 		must(t, err)
 		steps := p.steps()
 		if done == len(steps) {

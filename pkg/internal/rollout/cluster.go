@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,8 @@ type Objects struct {
 	ConfigMaps []*corev1.ConfigMap
 	// ServerVersion is that of the API server that was asked.
 	ServerVersion string
+	// Now is when they were read.
+	Now time.Time
 }
 
 // Cluster is all that a Plan depends on.
@@ -79,7 +82,7 @@ func Observe(objects Objects) Cluster {
 			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
 			Away: IsAway(node), ControlPlane: names.IsControlPlane(node.Labels),
 			CanDrain: len(hosts) > 1 || len(hosts) == 1 && hosts[0] != node,
-			Wanted:   c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: PodFailure(pod),
+			Wanted:   c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: LastingPodFailure(pod, objects.Now),
 		})
 	}
 	return c

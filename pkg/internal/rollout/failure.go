@@ -3,24 +3,49 @@ package rollout
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// PodFailure says why a kubelet pod's container does not run, and nothing while it runs or may yet.
+// pullRetryPeriod is how long a pod's image may fail to be pulled. The kubelet tries again after 10 s, and 20 s after that.
+// A pod's status does not count the tries: it says ImagePullBackOff from the first failure on.
+const pullRetryPeriod = time.Minute
+
+// PodFailure says why a kubelet pod's container does not run, and nothing while it runs or is starting.
 func PodFailure(pod *corev1.Pod) string {
+	why, _ := podFailure(pod)
+	return why
+}
+
+// LastingPodFailure is PodFailure, but says nothing of a failed pull until the kubelet has had time to try it again.
+func LastingPodFailure(pod *corev1.Pod, now time.Time) string {
+	why, isPull := podFailure(pod)
+	started := cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp)
+	if isPull && now.Sub(started.Time) < pullRetryPeriod {
+		return ""
+	}
+	return why
+}
+
+func podFailure(pod *corev1.Pod) (why string, isPull bool) {
 	for _, c := range pod.Status.ContainerStatuses {
 		if c.State.Running != nil {
 			continue
 		}
 		if ended := LastFailure(c); ended != nil && ended.Message != "" {
-			return strings.TrimSpace(ended.Message)
+			return strings.TrimSpace(ended.Message), false
 		}
-		if waiting := c.State.Waiting; waiting != nil && strings.Contains(waiting.Reason, "Image") {
-			return waiting.Message
+		if waiting := c.State.Waiting; waiting != nil {
+			switch waiting.Reason {
+			case "InvalidImageName", "ErrImageNeverPull":
+				return waiting.Message, false
+			case "ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
+				return waiting.Message, true
+			}
 		}
 	}
-	return ""
+	return "", false
 }
 
 // LastFailure is a container's last end, if that counts against it.

@@ -2,8 +2,12 @@ package rollout
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
 func TestPodFailure(t *testing.T) {
@@ -31,6 +35,37 @@ func TestPodFailure(t *testing.T) {
 	} {
 		if got := PodFailure(&corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []status{c.status}}}); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAFailedPullFailsANodeOnlyAfterTheKubeletHasRetried(t *testing.T) {
+	started := time.Date(2030, 5, 1, 12, 0, 0, 0, time.UTC)
+	for _, c := range []struct {
+		reason string
+		after  time.Duration
+		want   State
+	}{
+		{"ErrImagePull", 2 * time.Second, StateChecking},
+		{"ImagePullBackOff", 45 * time.Second, StateChecking},
+		{"ImageInspectError", 2 * time.Second, StateChecking},
+		{"ErrImagePull", 2 * time.Minute, StateFailed},
+		{"ImagePullBackOff", 2 * time.Minute, StateFailed},
+		{"RegistryUnavailable", 2 * time.Minute, StateFailed},
+		{"InvalidImageName", 0, StateFailed},
+		{"ErrImageNeverPull", 0, StateFailed},
+		{"ContainerCreating", time.Hour, StateChecking},
+	} {
+		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: "True"}}}}
+		node.Name = "a"
+		pod := podOf(names.Kubelet, "new", 1, func(p *corev1.Pod) {
+			waiting := &corev1.ContainerStateWaiting{Reason: c.reason, Message: "it waits"}
+			p.Spec.NodeName, p.Status.StartTime = node.Name, new(metav1.NewTime(started))
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: waiting}}}
+		})
+		objects := Objects{Nodes: []*corev1.Node{node}, Pods: []*corev1.Pod{pod}, Now: started.Add(c.after)}
+		if got := Plan(Observe(objects))[0].State; got != c.want {
+			t.Errorf("%s after %s: got %s, want %s", c.reason, c.after, got, c.want)
 		}
 	}
 }
