@@ -143,6 +143,7 @@ func failToJoin(t *testing.T, first, second *node) {
 	second.sh(t, "systemd-run --unit squatter busybox httpd -f -p 6443")
 	second.expectFailure(t, command+" --timeout 45s", "kube-apiserver", "stays a worker")
 	first.awaitOutput(t, "etcd's members", etcdMembers, first.Name)
+	second.expectOutput(t, controlPlaneKeys, "")
 	second.sh(t, "systemctl stop squatter")
 
 	second.sh(t, command)

@@ -36,7 +36,7 @@ func TestCoreThreeNodes(t *testing.T) {
 
 		cp.partition(t)
 		done := first.background(t, command+" >/root/join.log")
-		first.await(t, "the reason", "grep 'no API server serves' /root/join.log")
+		first.await(t, "the reason", "grep 'waiting for an API server' /root/join.log")
 		cp.heal(t)
 		must(t, done().err)
 		if s := first.status(t); s.Kubelet.Seat != "pod" || !s.Kubelet.Proven {

@@ -36,7 +36,8 @@ func (f *adoptFlags) run(cmd *cobra.Command, do func(context.Context, adopt.Opti
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
-	f.Progress = cmd.ErrOrStderr()
+	// The unit that finishes an eject logs why it waits.
+	f.Progress, f.Verbose = cmd.ErrOrStderr(), verbose(cmd) || cmd.Flags().Changed("when-api-returns")
 	result, err := do(cmd.Context(), f.Options)
 	if err != nil && f.output == "text" {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/certs"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
@@ -125,6 +126,11 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
+	unlock, err := host.Lock(cmd.Context(), "/", host.ShortLockWait)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	settings, err := node.SettingsFile().Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("this host is not a node of bootlet's\nrun this on one")
@@ -138,7 +144,8 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 	defer runtime.Close()
 	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 	defer cancel()
-	return progress.New(cmd.OutOrStdout()).Step("Renew the certificates of "+settings.Name, func(step *progress.Step) error {
+	reporter := progress.New(cmd.OutOrStdout()).Verbose(verbose(cmd))
+	return reporter.Step("Renew the certificates of "+settings.Name, func(step *progress.Step) error {
 		return certs.Node{Settings: settings, Runtime: runtime, Note: step.Note}.Renew(ctx, time.Now())
 	})
 }

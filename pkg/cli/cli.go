@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,9 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 			return err
 		}
 		began = true
+		// Libraries log through klog or, as net/http does, through the standard logger.
 		klog.SetSlogLogger(logger(cmd))
+		slog.SetDefault(logger(cmd))
 		return nil
 	}
 
@@ -58,7 +61,7 @@ func newRoot(out io.Writer) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetOut(out)
-	root.PersistentFlags().BoolP("verbose", "v", false, "log details to standard error")
+	root.PersistentFlags().BoolP("verbose", "v", false, "show why each step waits, and log details to standard error")
 	root.AddCommand(commands()...)
 	root.InitDefaultCompletionCmd()
 	// By itself, cobra answers an unknown subcommand of a group with its help and success.

@@ -75,6 +75,7 @@ func (f *joinFlags) parse(cmd *cobra.Command, args []string) error {
 	o := &f.options
 	given, err := f.host.given(cmd)
 	o.Out, o.Sources = cmd.OutOrStdout(), config.Sources{Host: config.DetectHost(), Environment: f.host.environment, Flags: given}
+	o.Verbose = verbose(cmd)
 	usage := []error{err}
 	if len(args) > 0 {
 		o.Servers, err = join.ParseServers(args[0])

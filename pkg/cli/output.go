@@ -55,10 +55,16 @@ func (f *format) print(out io.Writer, value printable) error {
 	}
 }
 
+// verbose reports whether -v is given.
+func verbose(cmd *cobra.Command) bool {
+	given, _ := cmd.Flags().GetBool("verbose") // every command has the flag
+	return given
+}
+
 // logger is quiet for people's commands unless -v asks. The hidden roles are daemons, and log.
 func logger(cmd *cobra.Command) *slog.Logger {
 	level := slog.LevelInfo
-	if verbose, _ := cmd.Flags().GetBool("verbose"); verbose {
+	if verbose(cmd) {
 		level = slog.LevelDebug
 	} else if !cmd.HasParent() || !cmd.Parent().Hidden {
 		// klog hands its errors over whatever the level.

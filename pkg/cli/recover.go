@@ -63,6 +63,7 @@ func (f *recoverFlags) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	o := f.options
+	o.Verbose = verbose(cmd)
 	if o.Keys, err = f.keys.load(); err != nil {
 		return err
 	}

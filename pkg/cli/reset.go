@@ -30,7 +30,7 @@ func newReset() *cobra.Command {
 					return err
 				}
 			}
-			return plan.Run(cmd.Context(), progress.New(cmd.ErrOrStderr()))
+			return plan.Run(cmd.Context(), progress.New(cmd.ErrOrStderr()).Verbose(verbose(cmd)))
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")

@@ -35,6 +35,8 @@ func newUp() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			given, _ := flags.given(cmd) // resolve has reported the error
+			options.NoSettings = flags.file == "" && len(given) == 0
 			options.AssetDir, options.Render, options.FromBundle = flags.assetDir, &cluster, b
 			return runBootstrap(cmd, options)
 		},
@@ -79,6 +81,6 @@ func runBootstrap(cmd *cobra.Command, options bootstrap.Options) error {
 	if options.Timeout <= 0 {
 		return usageError{errors.New("--timeout must be more than 0s")}
 	}
-	options.Out = cmd.OutOrStdout()
+	options.Out, options.Verbose = cmd.OutOrStdout(), verbose(cmd)
 	return bootstrap.Run(cmd.Context(), options)
 }

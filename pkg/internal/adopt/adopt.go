@@ -112,7 +112,7 @@ func (a *adoption) prepare(ctx context.Context) error {
 }
 
 func (a *adoption) putBack(ctx context.Context, cause error, restarted bool) error {
-	a.current.Note("putting the host back")
+	a.current.Show("putting the host back")
 	// The way back is not cut short by a timeout that was too short for the way there.
 	a.Timeout = max(a.Timeout, startPatience)
 	e := &ejection{run: a.run, seatOf: a.seatOf, unit: a.unit, member: a.member, mustServe: true}

@@ -27,6 +27,7 @@ type Options struct {
 	Timeout  time.Duration
 	DryRun   bool
 	Progress io.Writer
+	Verbose  bool
 
 	// Admin is called only where the cluster has no DaemonSet that the node can see.
 	Admin func() (*rest.Config, error)
@@ -66,7 +67,8 @@ type run struct {
 }
 
 func newRun(options Options) *run {
-	return &run{Options: options, reporter: progress.New(options.Progress), result: Result{DryRun: options.DryRun, Steps: []string{}, Warnings: []string{}}}
+	reporter := progress.New(options.Progress).Verbose(options.Verbose)
+	return &run{Options: options, reporter: reporter, result: Result{DryRun: options.DryRun, Steps: []string{}, Warnings: []string{}}}
 }
 
 // step changes the node or the cluster.
@@ -115,9 +117,7 @@ func (r *run) await(ctx context.Context, what string, limit time.Duration, check
 	return await.Until(ctx, what, poll, r.current.Note, func(ctx context.Context) error { return check(ctx, giveUp) })
 }
 
-// lock waits for any other adopt or eject. It locks systemd's directory, which neither makes nor removes.
+// lock waits for any other command that changes the host.
 func (r *run) lock(ctx context.Context) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
-	defer cancel()
-	return host.Lock(ctx)
+	return host.Lock(ctx, "/", r.Timeout)
 }

@@ -109,6 +109,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	reconcile("remember the API servers", a.servers, recheckEvery, a.followServers(&jobs))
 	reconcile("use the node's credential", wake.New(), recheckEvery, a.checkCredential)
 	reconcile("tidy the fallbacks", a.fallbacks, recheckEvery, a.tidyFallbacks())
+	reconcile("remove the keys of an unfinished join", wake.New(), mendEvery, a.tidyJoinKeys())
 	jobs.Go(func() { a.keepBackups(ctx) })
 	jobs.Go(func() { a.keepCertificates(ctx) })
 	jobs.Go(func() {

@@ -11,6 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/apply"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/pivot"
@@ -26,12 +27,15 @@ type Options struct {
 	AssetDir string
 	// Render, if set, is rendered into AssetDir first.
 	Render *config.Cluster
+	// NoSettings says that the command line describes no cluster, so a finished one is taken as it is now.
+	NoSettings bool
 	// FromBundle, if set, takes the place of registries and release sites.
 	FromBundle *bundle.Bundle
 	// Timeout bounds each step that waits for the cluster. Downloads go on for as long as they make progress.
 	Timeout time.Duration
 	DryRun  bool
 	Out     io.Writer
+	Verbose bool
 }
 
 // run is one attempt. Each step fills in what the later ones need.
@@ -46,7 +50,7 @@ type run struct {
 // Run checks everything first, and changes nothing if that fails or the cluster is finished.
 func Run(ctx context.Context, options Options) error {
 	r := &run{Options: options}
-	reporter := progress.New(r.Out)
+	reporter := progress.New(r.Out).Verbose(r.Verbose)
 	if err := reporter.Step("Check the host and the input", func(s *progress.Step) error { return r.check(ctx, s) }); err != nil {
 		return err
 	}
@@ -65,7 +69,7 @@ func Run(ctx context.Context, options Options) error {
 	if r.DryRun {
 		return r.describe(steps)
 	}
-	unlock, err := install.Lock()
+	unlock, err := host.Lock(ctx, "/", host.ShortLockWait)
 	if err != nil {
 		return err
 	}
@@ -75,6 +79,10 @@ func Run(ctx context.Context, options Options) error {
 	}
 	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
+	}
+	if !pivoting {
+		_, _ = fmt.Fprintf(r.Out, "\nThe cluster was running already, so nothing was installed or applied. "+
+			"To apply a changed manifest, use 'kubectl apply'.\n")
 	}
 	_, err = fmt.Fprintf(r.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n", r.Cluster.Name, node.AdminKubeconfig)
 	return err

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -27,10 +28,17 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 	} else if r.Cluster, err = r.openAssets(); err != nil {
 		return err
 	}
+	// An upgrade leaves the asset directory as it was.
+	if kept, err := install.Cluster(); err == nil && r.NoSettings {
+		r.Cluster = kept
+	}
 	if r.record, err = readRecord(r.Cluster); err != nil {
 		return err
 	}
 	if r.record.Phase != install.Started {
+		if err := checkSameCluster(r.asset(render.TLSDir), node.PKIDir); err != nil {
+			return err
+		}
 		return r.resume()
 	}
 	if r.Render != nil {
@@ -46,6 +54,18 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 	ca := render.ReadCA(r.AssetDir) // with none yet, nothing on the host is this cluster's
 	r.Host, err = install.Check(ctx, step, r.Cluster, preflight.ControlPlane, ca)
 	return errors.Join(append(problems, err, r.UseBundle(ctx, step, r.FromBundle, render.Images(r.Cluster)))...)
+}
+
+// checkSameCluster refuses the keys of another cluster than the one that runs. This key outlasts a rotation of the CA.
+func checkSameCluster(givenDir, installedDir string) error {
+	const key = "sa.pub"
+	given, givenErr := os.ReadFile(filepath.Join(givenDir, key))
+	installed, installedErr := os.ReadFile(filepath.Join(installedDir, key))
+	if givenErr == nil && installedErr == nil && !bytes.Equal(given, installed) {
+		return fmt.Errorf("%s holds the keys of another cluster than the one that runs on this host\n"+
+			"give this cluster's --asset-dir, or start that one on another host", givenDir)
+	}
+	return nil
 }
 
 // resume takes up a host that has pivoted. It needs nothing more from the asset directory.

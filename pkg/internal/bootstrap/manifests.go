@@ -25,7 +25,12 @@ func (r *run) applyManifests(ctx context.Context, step *progress.Step) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return r.applyServicesFirst(ctx, step.Note) })
 	tasks.Go(func() error {
-		return await.Until(ctx, "the node to register", poll, nil, func(ctx context.Context) error { return r.LabelControlPlane(ctx, r.Client) })
+		return await.Until(ctx, "the node to register", poll, nil, func(ctx context.Context) error {
+			if err := r.LabelControlPlane(ctx, r.Client); err != nil {
+				return err
+			}
+			return addTaints(ctx, r.Client, r.Settings.Name, r.Settings.Taints)
+		})
 	})
 	return tasks.Wait()
 }

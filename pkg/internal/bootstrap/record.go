@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/upgrade"
 )
 
 // readRecord gives a blank host a record of the cluster that it is about to start.
@@ -20,7 +21,8 @@ func readRecord(cluster config.Cluster) (install.Record, error) {
 	case kept.Phase == "":
 		return install.Record{Phase: install.Started, Cluster: cluster}, nil
 	case kept.Joined:
-		return kept, fmt.Errorf("this host has joined cluster %s, and cannot start one\nrun 'bootlet reset' to make it blank", kept.Cluster.Name)
+		return kept, fmt.Errorf("this host has joined cluster %s, and cannot start one\n"+
+			"to make it blank, take it out with 'bootlet node remove', then run 'bootlet reset'", kept.Cluster.Name)
 	}
 	return kept, admits(kept, cluster)
 }
@@ -28,6 +30,9 @@ func readRecord(cluster config.Cluster) (install.Record, error) {
 // admits lets a mistake be mended until the pivot, except in what etcd's data already depends on.
 func admits(r install.Record, cluster config.Cluster) error {
 	before, after := r.Cluster, cluster
+	// Either may have been stored by a release with fewer defaults.
+	before.Default(config.Host{})
+	after.Default(config.Host{})
 	if r.Phase == install.Started {
 		before, after = identity(before), identity(after)
 	}
@@ -35,8 +40,23 @@ func admits(r install.Record, cluster config.Cluster) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	return fmt.Errorf("this host has already started cluster %s, with other settings for: %s\n"+
-		"give the same settings again, or run 'bootlet reset' to destroy that cluster", r.Cluster.Name, strings.Join(changed, ", "))
+	return fmt.Errorf("this host has already started cluster %s, with other settings for: %s\n%s",
+		r.Cluster.Name, strings.Join(changed, ", "), strings.Join(advice(r.Phase, before, after), "\n"))
+}
+
+// advice names a reset only for a cluster that has never served, or for what no running cluster can change.
+func advice(phase install.Phase, before, after config.Cluster) []string {
+	if phase == install.Started {
+		return []string{"give the same settings again, or run 'bootlet reset' to destroy that unfinished cluster"}
+	}
+	lines := upgrade.Advice(before, after)
+	if phase == install.Pivoted {
+		lines = slices.Insert(lines, 0, "first finish it, with the settings that it began with; then:")
+	}
+	if !slices.Equal(before.Network.PodCIDRs, after.Network.PodCIDRs) || before.Network.DNSDomain != after.Network.DNSDomain {
+		lines = append(lines, "to begin a new cluster, run 'bootlet reset', which destroys this one and its data")
+	}
+	return lines
 }
 
 func identity(c config.Cluster) config.Cluster {

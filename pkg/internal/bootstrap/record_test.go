@@ -47,3 +47,26 @@ func TestWhatASecondRunMayChange(t *testing.T) {
 		}
 	}
 }
+
+func TestResetIsAdvisedOnlyWhereNoOtherWayExists(t *testing.T) {
+	for name, c := range map[string]struct {
+		phase  install.Phase
+		change func(*config.Cluster)
+		want   string
+	}{
+		"a flag":           {install.Finished, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
+		"a flag, midway":   {install.Pivoted, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
+		"the version":      {install.Finished, func(c *config.Cluster) { c.KubernetesVersion = "1.34.0" }, "bootlet upgrade"},
+		"a label":          {install.Finished, func(c *config.Cluster) { c.Node.Labels = map[string]string{"a": "b"} }, "kubectl label"},
+		"an address":       {install.Finished, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }, "bootlet recover"},
+		"a kubelet config": {install.Finished, func(c *config.Cluster) { c.Kubelet.Config = []byte(`{"maxPods":9}`) }, "bootlet kubelet config"},
+		"a range, early":   {install.Started, func(c *config.Cluster) { c.Network.PodCIDRs = []string{"10.9.0.0/16"} }, "bootlet reset"},
+	} {
+		cluster := testCluster(t)
+		c.change(&cluster)
+		err := admits(install.Record{Phase: c.phase, Cluster: testCluster(t)}, cluster)
+		if err == nil || !strings.Contains(err.Error(), c.want) || c.want != "bootlet reset" && strings.Contains(err.Error(), "reset") {
+			t.Errorf("%s: got %v, want advice of %q", name, err, c.want)
+		}
+	}
+}

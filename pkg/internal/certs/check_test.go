@@ -12,13 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 )
 
 func TestListAndJudge(t *testing.T) {
 	h := newHost(t, "a", nil)
 	list := h.list(false)
-	if len(list) != allLeaves+3 || len(h.list(true)) != 3 || !reflect.DeepEqual(list, h.clone().list(false)) {
+	if len(list) != allLeaves+3 || len(h.worker().list(true)) != 3 || !reflect.DeepEqual(list, h.clone().list(false)) {
 		t.Fatalf("the list is %+v", list)
 	}
 	annotation, err := json.Marshal(report.Node{Certificates: list})
@@ -44,5 +45,17 @@ func TestListAndJudge(t *testing.T) {
 		if !regexp.MustCompile(line).MatchString(text.String()) {
 			t.Errorf("no line like %s in\n%s", line, &text)
 		}
+	}
+}
+
+func TestAWorkerListsTheControlPlanesCertificatesIfItHasTheCAKey(t *testing.T) {
+	h := newHost(t, "a", nil)
+	if got, want := h.list(true), h.list(false); !reflect.DeepEqual(got, want) {
+		t.Errorf("%d of %d certificates are listed", len(got), len(want))
+	}
+	w := h.worker()
+	w.put(node.AdminKubeconfig, h.file(node.AdminKubeconfig))
+	if got := w.list(true); len(got) != 3 {
+		t.Errorf("a user's copy of admin.conf counts as the node's: %+v", got)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
@@ -24,13 +25,13 @@ import (
 // It gives the same for as long as the files are the same.
 func List() []report.Certificate {
 	record, _ := install.ReadRecord() // without one, all that is found is listed
-	return hostFiles().list(record.Joined && !record.ControlPlane)
+	return hostFiles().list(record.IsWorker())
 }
 
-// list passes over what a worker has left from a join of the control plane that failed: nothing uses or renews that.
+// list passes over a worker's other files, which are the user's, unless a join of the control plane has left it the CA's key.
 func (f files) list(worker bool) []report.Certificate {
 	patterns := []string{node.CAFile, node.KubeletClientCert, node.KubeletServerCert}
-	if !worker {
+	if !worker || disk.Exists(f.at(inPKI(pki.ClusterCA+".key"))) {
 		patterns = append(patterns[1:], node.PKIDir+"/*.crt", node.PKIDir+"/*etcd/*.crt", node.KubernetesDir+"/*.conf")
 	}
 	var found []report.Certificate

@@ -94,6 +94,8 @@ type Details struct {
 	Args, Env        []string
 	ExitCode         int
 	Message, LogPath string
+	// Started is false of a container whose process never ran.
+	Started bool
 }
 
 // Inspect reads the verbose status, which containerd and CRI-O give in the same shape.
@@ -120,6 +122,7 @@ func (c *Client) Inspect(ctx context.Context, id string) (Details, error) {
 	return Details{
 		PID: info.PID, UID: process.User.UID, GID: process.User.GID, Args: process.Args, Env: process.Env,
 		ExitCode: int(status.GetExitCode()), Message: status.GetMessage(), LogPath: status.GetLogPath(),
+		Started: status.GetStartedAt() != 0,
 	}, nil
 }
 

@@ -2,17 +2,14 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
-	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
@@ -61,19 +58,4 @@ func FollowTrial(ctx context.Context) error {
 func HandedTo(pid int, version string) bool {
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // a process that is gone has none
 	return slices.Contains(strings.Split(string(environment), "\x00"), trialEnv+"="+version)
-}
-
-// Lock keeps adopt, eject and a trial from changing the host at once. It waits for as long as ctx lets it.
-func Lock(ctx context.Context) (unlock func(), err error) {
-	dir, err := os.Open(unitDir)
-	if err != nil {
-		return nil, fmt.Errorf("this host has no systemd: %w", err)
-	}
-	err = await.Until(ctx, "another bootlet to end", 250*time.Millisecond, nil, func(context.Context) error {
-		return unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	})
-	if err != nil {
-		return nil, errors.Join(err, dir.Close())
-	}
-	return func() { _ = dir.Close() }, nil
 }

@@ -77,7 +77,7 @@ func UnitText(unit string) string {
 // StopUnits stops the units, and keeps them from starting at boot.
 func StopUnits(ctx context.Context) error {
 	// A trial that went on would write the units again.
-	if err := systemd.Stop(ctx, TrialUnit); err != nil {
+	if err := StopTrial(ctx); err != nil {
 		return err
 	}
 	for _, unit := range Units() {

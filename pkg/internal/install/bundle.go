@@ -28,10 +28,10 @@ func (h Host) installBundle(ctx context.Context, step *progress.Step) error {
 	if h.Bundle == nil {
 		return nil
 	}
-	step.Note("installing from " + h.Bundle.Path)
+	step.Show("installing from " + h.Bundle.Path)
 	if err := h.Bundle.Install(ctx, h.Settings.RuntimeSocket, h.Facts.CNIBinDir); err != nil {
 		return err
 	}
-	step.Note("starting a test pod")
+	step.Show("starting a test pod")
 	return h.Bundle.CheckSandbox(ctx, h.Runtime, h.Facts.CgroupDriver == "systemd")
 }

@@ -38,7 +38,7 @@ func installCA(path string, ca []byte) error {
 func checkNotStale(path string, ca []byte) error {
 	if own, _ := os.ReadFile(path); pki.Supersedes(own, ca) {
 		return fmt.Errorf("the CA in %s has been rotated, and the keys to install are from before that\n"+
-			"use an asset directory or a token made since, or run 'bootlet reset' first", path)
+			"use an asset directory or a token made since", path)
 	}
 	return nil
 }
@@ -66,12 +66,16 @@ func ControlPlaneKeys(assetDir string, except ...string) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"admin.conf", "controller-manager.conf", "scheduler.conf"} {
+	for _, name := range controlPlaneKubeconfigs() {
 		if err := copyFile(filepath.Join(assetDir, render.AuthDir, name), filepath.Join(node.KubernetesDir, name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func controlPlaneKubeconfigs() []string {
+	return []string{"admin.conf", "controller-manager.conf", "scheduler.conf"}
 }
 
 // NodeCredential installs the kubelet's kubeconfig, and its certificate and key, which are one PEM.

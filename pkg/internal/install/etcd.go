@@ -1,9 +1,13 @@
 package install
 
 import (
+	"context"
+	"os"
 	"slices"
 
+	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 )
@@ -11,8 +15,25 @@ import (
 // EtcdManifest is where the kubelet finds this node's etcd member.
 const EtcdManifest = node.StaticPodDir + "/etcd.yaml"
 
+// EtcdData holds that member's data.
+const EtcdData = node.EtcdDataDir + "/member"
+
 // ExistingEtcdPod is the static pod of a member that has its data. Without that it fails, rather than begin an empty cluster.
 func ExistingEtcdPod(cluster config.Cluster) ([]byte, error) {
 	cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{"--initial-cluster-state=existing"})
 	return render.EtcdPod(cluster)
+}
+
+// RunsEtcd reports whether a container is of this node's etcd member.
+func (h Host) RunsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+h.Settings.Name }
+
+// RemoveEtcd ends this node's etcd and deletes its data, which the caller has found to be only a copy.
+func (h Host) RemoveEtcd(ctx context.Context) error {
+	if err := atomicfile.Remove(EtcdManifest); err != nil {
+		return err
+	}
+	if err := h.StopContainers(ctx, h.RunsEtcd); err != nil {
+		return err
+	}
+	return os.RemoveAll(EtcdData)
 }

@@ -6,16 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
@@ -81,21 +78,6 @@ func (h Host) StopContainers(ctx context.Context, chosen func(cri.Container) boo
 		}
 	}
 	return err
-}
-
-// Lock keeps a second run out. The kernel frees it when this one dies.
-func Lock() (unlock func(), err error) {
-	if err := atomicfile.MkdirAll(node.RunDir, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(node.RunDir)
-	if err != nil {
-		return nil, err
-	}
-	if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		return nil, errors.Join(errors.New("another bootlet is starting this host: wait for it to end"), dir.Close())
-	}
-	return func() { _ = dir.Close() }, nil
 }
 
 // LabelControlPlane does as an administrator what a node may not do to itself.

@@ -59,7 +59,7 @@ func (h Host) pullAll(ctx context.Context, step *progress.Step, images []string)
 // Downloader shows its progress in step.
 func (h Host) Downloader(step *progress.Step, what string) release.Downloader {
 	return release.Downloader{Dir: node.DownloadDir, Proxy: h.Settings.Proxy, Progress: func(done, total int64) {
-		step.Note(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
+		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
 	}}
 }
 

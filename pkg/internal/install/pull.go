@@ -31,7 +31,7 @@ func (h Host) pull(ctx context.Context, step *progress.Step, image string) error
 	} else if h.Bundle != nil {
 		return cmp.Or(err, h.Bundle.Lacks(image, h.Cluster.ImageRepository))
 	}
-	step.Note("pulling " + image)
+	step.Show("pulling " + image)
 	if err := errors.Join(atomicfile.MkdirAll(node.StateDir, 0o700), atomicfile.Write(mark, nil, 0o600)); err != nil {
 		return err
 	}

@@ -31,26 +31,38 @@ type Record struct {
 	ControlPlane bool `json:"controlPlane,omitempty"`
 }
 
-func recordFile() statefile.File[Record] {
+// IsWorker reports whether the host has joined a cluster, and has finished no join of its control plane.
+func (r Record) IsWorker() bool { return r.Joined && !r.ControlPlane }
+
+// WorkerPart is what a worker's Record may hold of a cluster: the rest may have secrets.
+func WorkerPart(cluster config.Cluster) config.Cluster {
+	part := cluster.Shared()
+	part.Node = cluster.Node
+	return part
+}
+
+// RecordFile holds this host's Record.
+func RecordFile() statefile.File[Record] {
 	return statefile.File[Record]{Dir: node.State(), Name: "bootstrap.json", Version: 1}
 }
 
 // ReadRecord returns one with no Phase for a blank host.
 func ReadRecord() (Record, error) {
-	kept, err := recordFile().Read()
+	kept, err := RecordFile().Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return kept, fmt.Errorf("cannot tell how far this host has come: %w\nrun 'bootlet status' to see what runs, or 'bootlet reset' to start again", err)
+		return kept, fmt.Errorf("cannot tell how far this host has come: %w\n"+
+			"run 'bootlet diagnose'; on a control-plane node, 'bootlet recover --backup' writes a lost record again", err)
 	}
 	return kept, nil
 }
 
 // Write keeps the record.
-func (r Record) Write() error { return recordFile().Write(r) }
+func (r Record) Write() error { return RecordFile().Write(r) }
 
 // Cluster is the whole of the cluster's settings, which only a control-plane node has.
 func Cluster() (config.Cluster, error) {
 	r, err := ReadRecord()
-	if err == nil && (r.Phase != Finished || r.Joined && !r.ControlPlane) {
+	if err == nil && (r.Phase != Finished || r.IsWorker()) {
 		err = errors.New("this host is not a control-plane node\nrun this as root on one")
 	}
 	return r.Cluster, err

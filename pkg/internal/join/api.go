@@ -47,6 +47,7 @@ func (a *api) client(as caller) (kubernetes.Interface, error) {
 // ask repeats a request until it succeeds or its error is final, moving on from a server that does not serve.
 func (a *api) ask(ctx context.Context, step *progress.Step, what string, as caller, request func(context.Context, kubernetes.Interface) error) error {
 	began := time.Now()
+	defer step.Show("")
 	return await.Until(ctx, what, poll, step.Note, func(ctx context.Context) error {
 		if time.Since(began) > requestTimeout {
 			time.Sleep(retry)
@@ -57,6 +58,7 @@ func (a *api) ask(ctx context.Context, step *progress.Step, what string, as call
 		}
 		err = request(ctx, client)
 		if errors.As(err, new(*url.Error)) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err) || apierrors.IsServiceUnavailable(err) {
+			step.Show("waiting for an API server")
 			err = fmt.Errorf("no API server serves at %s: %w", a.servers[0], err)
 			a.servers = slices.Concat(a.servers[1:], a.servers[:1])
 		}

@@ -12,9 +12,11 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
 )
 
 // check settles who this node is, and whether the host can be that.
@@ -36,9 +38,12 @@ func (r *run) check(ctx context.Context, step *progress.Step) error {
 			problems = refusedLabels(cluster.Node.Labels)
 		}
 	}
-	if known.Name != "" && (known.Name != cluster.Node.Name || !slices.Equal(known.Addresses, cluster.Node.Addresses)) {
-		problems = append(problems, fmt.Errorf("this host is already node %s at %s\nto change either, run 'bootlet reset' first",
-			known.Name, strings.Join(known.Addresses, " and ")))
+	present, settingsErr := node.SettingsFile().Read()
+	_, checkpointErr := revision.CheckpointFile().Read()
+	r.keepsSettings = r.record.Phase == install.Finished && settingsErr == nil && checkpointErr == nil
+	problems = append(problems, r.refuseOtherIdentity(cluster.Node, present))
+	if r.installed {
+		problems = append(problems, r.refuseNodeChanges(cluster.Node, r.live))
 	}
 	if name := nodeOf(r.credential); r.CredentialsFile != "" && name != cluster.Node.Name {
 		problems = append(problems, fmt.Errorf("%s is for node %s, not %s\nleave --node-name out, or make credentials for that name", r.CredentialsFile, name, cluster.Node.Name))

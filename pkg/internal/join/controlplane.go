@@ -28,8 +28,9 @@ import (
 // undoTimeout bounds the undoing of a failed join, which goes on after an interrupt.
 const undoTimeout = time.Minute
 
-// joinControlPlane takes a node that works as a worker, and leaves it one if anything fails.
+// joinControlPlane takes a node that works as a worker, and leaves it one, without the control plane's keys, if anything fails.
 func (r *run) joinControlPlane(ctx context.Context, step *progress.Step) (err error) {
+	// If this fails before it can ask etcd, the agent removes the keys: an earlier run's member may need them.
 	if err := r.installKeys(); err != nil {
 		return err
 	}
@@ -44,10 +45,9 @@ func (r *run) joinControlPlane(ctx context.Context, step *progress.Step) (err er
 		}
 		defer member.client.Close()
 	}
-	// A node that has served before is not taken apart because this run could not see it serve.
-	established := r.record.ControlPlane || !r.record.Joined
 	defer func() {
-		if err != nil && (!established || member != nil && member.added) {
+		// A node that has served before is not taken apart because this run could not see it serve.
+		if err != nil && (r.record.IsWorker() || member != nil && member.added) {
 			err = errors.Join(err, r.undo(context.WithoutCancel(ctx), step, admin, member))
 		}
 	}()
@@ -72,7 +72,7 @@ func (r *run) installKeys() error {
 	if r.keys == nil {
 		return nil
 	}
-	keys := filepath.Join(node.AssetDir, render.TLSDir)
+	keys := filepath.Join(install.JoinDir, render.TLSDir)
 	if err := atomicfile.MkdirAll(keys, 0o700); err != nil {
 		return err
 	}
@@ -82,12 +82,12 @@ func (r *run) installKeys() error {
 		}
 	}
 	if etcd := r.Cluster.Etcd.External; etcd != nil {
-		etcd.CAFile, etcd.CertFile, etcd.KeyFile = render.ExternalEtcdFiles(node.AssetDir)
+		etcd.CAFile, etcd.CertFile, etcd.KeyFile = render.ExternalEtcdFiles(install.JoinDir)
 	}
-	if err := render.Rebuild(node.AssetDir, r.Cluster, time.Now()); err != nil {
+	if err := render.Rebuild(install.JoinDir, r.Cluster, time.Now()); err != nil {
 		return err
 	}
-	return install.ControlPlaneKeys(node.AssetDir)
+	return install.ControlPlaneKeys(install.JoinDir)
 }
 
 // adminClient goes through the proxy: the node's own API server is yet to start.
@@ -129,7 +129,15 @@ func (r *run) undo(ctx context.Context, step *progress.Step, admin kubernetes.In
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("the join could not be undone: %w\nrun it again, or 'bootlet node remove %s' on a control-plane node", err, r.Settings.Name)
+		return fmt.Errorf("the join could not be undone, so this host still has the cluster's keys: %w\n"+
+			"run it again, or 'bootlet node remove %s' on a control-plane node", err, r.Settings.Name)
 	}
-	return errors.New("the node stays a worker, with no etcd member: mend the cause, then run the same command again")
+	const again = "\nmend the cause, then run the same command again"
+	if !r.record.IsWorker() {
+		return errors.New("the node has no etcd member and no role, and keeps the cluster's keys, which it had before" + again)
+	}
+	if err := install.RevertToWorker(); err != nil {
+		return fmt.Errorf("the node stays a worker, but the cluster's keys could not be removed from it: %w"+again, err)
+	}
+	return errors.New("the node stays a worker, with no etcd member and none of the control plane's keys" + again)
 }

@@ -84,8 +84,9 @@ func (r *run) findInstalled(ctx context.Context, step *progress.Step) error {
 	}
 	r.credential = own
 	return r.asNode(ctx, step, "this host's Node", func(ctx context.Context, client kubernetes.Interface) error {
-		_, err := client.CoreV1().Nodes().Get(ctx, nodeOf(own), metav1.GetOptions{})
-		if r.installed = err == nil; apierrors.IsNotFound(err) {
+		live, err := client.CoreV1().Nodes().Get(ctx, nodeOf(own), metav1.GetOptions{})
+		r.live, r.installed = live, err == nil
+		if apierrors.IsNotFound(err) {
 			r.credential = given
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/admission"
@@ -54,6 +55,9 @@ func (r *run) enrol(ctx context.Context, step *progress.Step) (err error) {
 	}
 	if r.record.Phase == "" {
 		r.record = install.Record{Phase: install.Started, Cluster: r.Cluster, Joined: true}
+		if r.ControlPlane {
+			r.record.Cluster = install.WorkerPart(r.Cluster)
+		}
 		if err := r.record.Write(); err != nil {
 			return err
 		}
@@ -77,6 +81,10 @@ func (r *run) requestCertificate(ctx context.Context, step *progress.Step) (enti
 		}
 		entitled = slices.Contains(current.Spec.Groups, token.NodeGroup(r.Settings.Name))
 		r.credential = pki.Pair{Cert: current.Status.Certificate, Key: key}
+		// This wait ends only when a person acts.
+		if len(current.Status.Conditions) == 0 {
+			step.Show("under the manual policy, run: bootlet node approve " + r.Settings.Name)
+		}
 		return outcome(current, r.Settings.Name)
 	})
 	return entitled, err
@@ -129,6 +137,9 @@ func (r *run) register(ctx context.Context, step *progress.Step, entitled bool) 
 		own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
 		exists := err == nil
 		switch {
+		case apierrors.IsNotFound(err) && r.record.Phase != "" && !r.record.IsWorker() && !r.ControlPlane:
+			return await.Final(errors.New("this host was a control-plane node, and has the cluster's keys, which a worker must not\n" +
+				"join with a token from 'bootlet token create --control-plane'; to make it a worker, run 'bootlet reset' first"))
 		case apierrors.IsNotFound(err):
 			own = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.Settings.Name}, Spec: corev1.NodeSpec{Taints: r.Settings.Taints}}
 		case err != nil:
@@ -137,11 +148,15 @@ func (r *run) register(ctx context.Context, step *progress.Step, entitled bool) 
 			return await.Final(fmt.Errorf("the name %s is in use: another host has just joined under it\nchoose another with --node-name", own.Name))
 		}
 		metav1.SetMetaDataAnnotation(&own.ObjectMeta, names.IdentityAnnotation, identity)
-		for key, value := range r.Settings.Labels {
-			// A control-plane node's may be reserved ones, and are set with its administrator's credential.
-			if !r.ControlPlane && r.record.Phase != install.Finished {
-				metav1.SetMetaDataLabel(&own.ObjectMeta, key, value)
+		// A control-plane node's may be reserved ones, and are set with its administrator's credential.
+		if !r.ControlPlane && (!exists || r.record.Phase != install.Finished) {
+			if err := errors.Join(refusedLabels(r.Settings.Labels)...); err != nil {
+				return await.Final(err)
 			}
+			own.Labels = labels.Merge(own.Labels, r.Settings.Labels)
+		}
+		if err := r.refuseNodeChanges(r.Cluster.Node, own); err != nil {
+			return await.Final(err)
 		}
 		if !exists {
 			_, err = nodes.Create(ctx, own, metav1.CreateOptions{})

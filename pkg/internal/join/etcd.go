@@ -16,13 +16,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
-	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 )
 
 const (
-	etcdData = node.EtcdDataDir + "/member"
 	// abandonedAfter tells the learner of a join that was killed from that of one under way.
 	abandonedAfter = time.Minute
 	// etcdPoll paces the requests that etcd refuses until its members have been connected for a while.
@@ -97,7 +95,7 @@ func (m *membership) join(ctx context.Context, step *progress.Step) error {
 }
 
 func (m *membership) isOurs(voter etcd.Member) bool {
-	_, err := os.Stat(etcdData)
+	_, err := os.Stat(install.EtcdData)
 	return err == nil && voter.Name == m.Settings.Name
 }
 
@@ -134,12 +132,10 @@ func (m *membership) placePod(members []etcd.Member) error {
 	return atomicfile.Write(install.EtcdManifest, manifest, 0o600)
 }
 
-func (m *membership) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+m.Settings.Name }
-
 // crashed gives up on an etcd that has failed again after two restarts.
 func (m *membership) crashed(ctx context.Context, since time.Time) error {
 	containers, _ := m.Runtime.Containers(ctx, names.Namespace)
-	containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return !m.runsEtcd(c) || !c.Exited || c.Created.Before(since) })
+	containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return !m.RunsEtcd(c) || !c.Exited || c.Created.Before(since) })
 	for _, c := range containers {
 		m.exits[c.ID] = true
 		if details, err := m.Runtime.Inspect(ctx, c.ID); err == nil && len(m.exits) > 2 {
@@ -164,11 +160,5 @@ func (m *membership) leave(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := atomicfile.Remove(install.EtcdManifest); err != nil {
-		return err
-	}
-	if err := m.StopContainers(ctx, m.runsEtcd); err != nil {
-		return err
-	}
-	return os.RemoveAll(etcdData)
+	return m.RemoveEtcd(ctx)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/depot"
-	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -30,7 +29,10 @@ func (r *run) install(ctx context.Context, step *progress.Step) error {
 	if r.ControlPlane {
 		images = render.Images(r.Cluster)
 	}
-	if _, err := revision.CheckpointFile().Read(); err == nil && r.record.Phase == install.Finished {
+	if r.keepsSettings {
+		if err := r.updateReleaseURLs(ctx); err != nil {
+			return err
+		}
 		// The node keeps its own kubelet, which may have been rolled forward since it joined.
 		return r.Pull(ctx, step, images)
 	}

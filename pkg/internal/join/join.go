@@ -6,10 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/pki"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -40,6 +44,7 @@ type Options struct {
 	Timeout time.Duration
 	DryRun  bool
 	Out     io.Writer
+	Verbose bool
 }
 
 // run is one attempt. Each step fills in what the later ones need.
@@ -51,6 +56,10 @@ type run struct {
 	// credential is the node's certificate and key. installed says that the host has just that one.
 	credential pki.Pair
 	installed  bool
+	// live is the Node of a host that is enrolled.
+	live *corev1.Node
+	// keepsSettings says that the host has finished a join before, and has its settings and kubelet from that.
+	keepsSettings bool
 	// keys are those of a control plane, unless the host has them already.
 	keys         map[string][]byte
 	podsReplaced bool
@@ -59,12 +68,19 @@ type run struct {
 // Run changes nothing on the host until the cluster has admitted it.
 func Run(ctx context.Context, options Options) (err error) {
 	r := &run{Options: options}
-	reporter := progress.New(r.Out)
+	reporter := progress.New(r.Out).Verbose(r.Verbose)
+	if !r.DryRun {
+		unlock, err := host.Lock(ctx, "/", host.ShortLockWait)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	if r.record, err = install.ReadRecord(); err != nil {
 		return err
 	}
 	if r.record.Phase != "" && r.record.Phase != install.Finished && !r.record.Joined {
-		return errors.New("this host has begun to start a cluster of its own\nfinish that with 'bootlet up', or run 'bootlet reset' first")
+		return errors.New("this host has begun to start a cluster of its own\nfinish that with 'bootlet up', or destroy that cluster with 'bootlet reset'")
 	}
 	if err := reporter.Run(ctx, progress.Do("Find the cluster", r.bounded(r.find)), progress.Do("Check the host", r.check)); err != nil {
 		return err
@@ -79,17 +95,18 @@ func Run(ctx context.Context, options Options) (err error) {
 	if r.DryRun {
 		return r.describe(steps)
 	}
-	unlock, err := install.Lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
 	}
 	r.record.Phase = install.Finished
 	if err := r.record.Write(); err != nil {
 		return err
+	}
+	// On a worker, only the agent may remove it: it shows which keys an unfinished join has left.
+	if !r.record.IsWorker() {
+		if err := os.RemoveAll(install.JoinDir); err != nil {
+			return err
+		}
 	}
 	_, err = fmt.Fprintf(r.Out, "\nNode %s has joined cluster %s.\n", r.Settings.Name, r.Cluster.Name)
 	return err

@@ -36,16 +36,33 @@ type crashes struct {
 	// apiUp is when the first wait ended. Until then, the API server's clients may exit for want of it.
 	apiUp     time.Time
 	seen      map[string]bool
-	byPod     map[string]int
+	byPod     map[string]failures
 	fallbacks int
 }
+
+// failures counts a pod's containers that have exited with an error, and those that could not be started.
+type failures struct{ exits, starts int }
+
+func (f failures) with(ended cri.Details) failures {
+	switch {
+	case ended.ExitCode == 0:
+	case ended.Started:
+		f.exits++
+	default:
+		f.starts++
+	}
+	return f
+}
+
+// hopeless excuses one failed start: a kubelet that gives up the seat cancels the starts that it has begun.
+func (f failures) hopeless() bool { return f.exits+max(f.starts-1, 0) >= hopelessAfter }
 
 // Watched gives a step its deadline, and ends it as soon as a component plainly cannot start.
 func (p *Pivot) Watched(timeout time.Duration, do func(context.Context, *progress.Step) error) func(context.Context, *progress.Step) error {
 	return func(ctx context.Context, step *progress.Step) error {
 		table := seattable.Open(p.Settings, p.Runtime)
 		if p.crashes.since.IsZero() {
-			p.crashes = crashes{since: time.Now(), seen: map[string]bool{}, byPod: map[string]int{}, fallbacks: table.Look().Fallbacks}
+			p.crashes = crashes{since: time.Now(), seen: map[string]bool{}, byPod: map[string]failures{}, fallbacks: table.Look().Fallbacks}
 		} else if p.crashes.apiUp.IsZero() {
 			p.crashes.apiUp = time.Now()
 		}
@@ -74,8 +91,8 @@ func (p *Pivot) Watched(timeout time.Duration, do func(context.Context, *progres
 }
 
 func (p *Pivot) findCrash(ctx context.Context, seat seattable.View) error {
-	if failures := seat.Fallbacks - p.crashes.fallbacks; failures >= hopelessAfter {
-		return crashed("the kubelet", "kubelet", failures, systemd.LastLines(ctx, node.KubeletUnit, logLines))
+	if times := seat.Fallbacks - p.crashes.fallbacks; times >= hopelessAfter {
+		return crashed("the kubelet", "kubelet", times, systemd.LastLines(ctx, node.KubeletUnit, logLines))
 	}
 	containers, _ := p.Runtime.Containers(ctx, names.Namespace) // the waits report a runtime that is away
 	for _, c := range containers {
@@ -92,12 +109,10 @@ func (p *Pivot) findCrash(ctx context.Context, seat seattable.View) error {
 			continue
 		}
 		p.crashes.seen[c.ID] = true
-		// A kubelet that gives up the seat cancels the starts that it has begun.
-		if details.ExitCode == 0 || strings.HasSuffix(details.Message, "context canceled") {
-			continue
-		}
-		if p.crashes.byPod[c.PodUID]++; p.crashes.byPod[c.PodUID] >= hopelessAfter {
-			return Unfit{c.Name, crashed(c.Name, field, p.crashes.byPod[c.PodUID], details.LastLines(logLines))}
+		pod := p.crashes.byPod[c.PodUID].with(details)
+		p.crashes.byPod[c.PodUID] = pod
+		if pod.hopeless() {
+			return Unfit{c.Name, crashed(c.Name, field, pod.exits+pod.starts, details.LastLines(logLines))}
 		}
 	}
 	return nil

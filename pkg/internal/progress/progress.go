@@ -19,6 +19,7 @@ const plainNoteEvery = 5 * time.Second
 type Reporter struct {
 	out      io.Writer
 	terminal *os.File
+	verbose  bool
 }
 
 // New reports to out.
@@ -30,14 +31,21 @@ func New(out io.Writer) *Reporter {
 	return r
 }
 
+// Verbose makes the reporter show notes as they come, or not, and returns it.
+func (r *Reporter) Verbose(verbose bool) *Reporter {
+	r.verbose = verbose
+	return r
+}
+
 // Step is a running step. Its methods may be called from any goroutine.
 type Step struct {
 	reporter *Reporter
 	name     string
 	began    time.Time
 
-	mu          sync.Mutex
-	note, shown string
+	mu sync.Mutex
+	// activity is what to show beside the name, and shown what was last printed of it. note is the last reason to wait.
+	activity, shown, note string
 }
 
 // Step runs one step and reports how it ended. The error is the caller's to print.
@@ -62,16 +70,40 @@ func (r *Reporter) Step(name string, run func(*Step) error) error {
 				mark = "✗"
 			}
 			step.line(fmt.Sprintf("%s %s (%.1fs)", mark, name, time.Since(step.began).Seconds()))
+			if err != nil {
+				step.printNote(err)
+			}
 			return err
 		}
 	}
 }
 
-// Note says what the step is doing or waiting for. It replaces the note before it.
+// Show says what the step is doing, or what a person must do for it. It replaces the text before it.
+func (s *Step) Show(activity string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.activity, _, _ = strings.Cut(activity, "\n")
+}
+
+// Note says why the step is waiting. Such reasons are errors that a good run meets too, so they are shown only by a
+// verbose reporter, and the last one when the step fails.
 func (s *Step) Note(note string) {
+	if s.reporter.verbose {
+		s.Show(note)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.note, _, _ = strings.Cut(note, "\n")
+}
+
+// printNote prints the last note, unless the step's error has it.
+func (s *Step) printNote(failure error) {
+	s.mu.Lock()
+	note := s.note
+	s.mu.Unlock()
+	if !strings.Contains(failure.Error(), note) {
+		s.line(fmt.Sprintf("  last reason to wait: %.300s", note))
+	}
 }
 
 // Warn prints a line that stays.
@@ -90,14 +122,14 @@ func (s *Step) draw(frame int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.reporter.terminal == nil {
-		if s.note != s.shown {
-			_, _ = fmt.Fprintf(s.reporter.out, "  %.160s\n", s.note)
-			s.shown = s.note
+		if s.activity != s.shown && s.activity != "" {
+			_, _ = fmt.Fprintf(s.reporter.out, "  %.160s\n", s.activity)
+			s.shown = s.activity
 		}
 		return
 	}
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	text := []rune(fmt.Sprintf("%c %s (%.0fs) %s", spinner[frame%len(spinner)], s.name, time.Since(s.began).Seconds(), s.note))
+	text := []rune(fmt.Sprintf("%c %s (%.0fs) %s", spinner[frame%len(spinner)], s.name, time.Since(s.began).Seconds(), s.activity))
 	// A wrapped line could not be drawn over.
 	if width, _, err := term.GetSize(int(s.reporter.terminal.Fd())); err == nil && width > 1 && len(text) >= width {
 		text = text[:width-1]

@@ -17,8 +17,8 @@ func TestPlainLines(t *testing.T) {
 		var out strings.Builder
 		reporter, failure := New(&out), errors.New("the caller prints this")
 		first := reporter.Step("Download", func(step *Step) error {
-			step.Note("10%")
-			step.Note("20%\nmore")
+			step.Show("10%")
+			step.Show("20%\nmore")
 			time.Sleep(12 * time.Second)
 			step.Warn("slow\nvery")
 			return nil
@@ -50,7 +50,7 @@ func TestSpinnerStaysOnOneLine(t *testing.T) {
 	reporter.out = &out
 	synctest.Test(t, func(t *testing.T) {
 		err := reporter.Step("Wait", func(step *Step) error {
-			step.Note("für einen Knoten")
+			step.Show("für einen Knoten")
 			time.Sleep(220 * time.Millisecond)
 			return nil
 		})
@@ -66,4 +66,42 @@ func TestDumbTerminalGetsPlainLines(t *testing.T) {
 	if New(newTerminal(t, 80)).terminal != nil {
 		t.Error("it would get escape codes")
 	}
+}
+
+func TestWhyAStepWaitsIsPrintedOnlyIfItFails(t *testing.T) {
+	const reason = "dial tcp 127.0.0.1:6443: connection refused"
+	for name, c := range map[string]struct {
+		err  error
+		want string
+	}{
+		"success":                {nil, "• Start\n✓ Start (12.0s)\n"},
+		"a failure":              {errors.New("interrupted"), "• Start\n✗ Start (12.0s)\n  last reason to wait: " + reason + "\n"},
+		"an error that tells it": {errors.New("timed out\n" + reason), "• Start\n✗ Start (12.0s)\n"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var out strings.Builder
+			_ = New(&out).Step("Start", func(step *Step) error {
+				step.Note(reason)
+				time.Sleep(12 * time.Second)
+				return c.err
+			})
+			if out.String() != c.want {
+				t.Errorf("%s: got\n%swant\n%s", name, &out, c.want)
+			}
+		})
+	}
+}
+
+func TestVerboseShowsWhyAStepWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		err := New(&out).Verbose(true).Step("Start", func(step *Step) error {
+			step.Note("connection refused")
+			time.Sleep(7 * time.Second)
+			return nil
+		})
+		if want := "• Start\n  connection refused\n✓ Start (7.0s)\n"; out.String() != want || err != nil {
+			t.Errorf("got %v and\n%swant\n%s", err, &out, want)
+		}
+	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/install"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -41,6 +41,7 @@ type Options struct {
 	// Confirm is asked once the plan is shown.
 	Confirm func() error
 	Out     io.Writer
+	Verbose bool
 }
 
 // run is one attempt. Each step fills in what the later ones need.
@@ -61,18 +62,21 @@ type run struct {
 // Run says what it has found and will do, and changes nothing until that is confirmed.
 func Run(ctx context.Context, options Options) error {
 	r := &run{Options: options}
-	reporter := progress.New(r.Out)
+	reporter := progress.New(r.Out).Verbose(r.Verbose)
 	if err := reporter.Run(ctx, progress.Do("Look at the host and the input", r.inspect)); err != nil {
 		return err
 	}
 	defer r.Runtime.Close()
+	if err := r.refuseUnusedFlags(); err != nil {
+		return err
+	}
 	if _, err := fmt.Fprintf(r.Out, "\n%s\nThe steps:\n%s\n", r.describe(), progress.List(r.steps())); err != nil || r.DryRun {
 		return err
 	}
 	if err := r.Confirm(); err != nil {
 		return err
 	}
-	unlock, err := install.Lock()
+	unlock, err := host.StopTrialAndLock(ctx)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ import (
 // inspectWorker finds an API server that accepts this node.
 func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, settings node.Settings) (err error) {
 	if settings.Name == "" {
-		return errors.New("this worker has lost its settings\nrun 'bootlet reset', and join it again")
+		return errors.New("this worker has lost its settings\nrun 'bootlet join' again, which writes them anew")
 	}
 	r.Cluster, r.before, r.Settings = cluster, settings, settings
 	r.Settings.Addresses = cluster.Node.Addresses

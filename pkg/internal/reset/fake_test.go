@@ -42,7 +42,7 @@ func newHost(t *testing.T) *fakeHost {
 	note := func(call string) { h.calls = append(h.calls, strings.Replace(call, root, "", 1)) }
 	nothing := func(context.Context) error { return nil }
 	h.machine = machine{
-		root: root, uninstall: nothing, removeNetwork: nothing, removeProxyRules: nothing,
+		root: root, stopTrial: nothing, uninstall: nothing, removeNetwork: nothing, removeProxyRules: nothing,
 		stopUnits: func(context.Context) error { note("stop units"); return nil },
 		mounts: func() (mounts []*mountinfo.Info, _ error) {
 			for _, point := range h.mounted {

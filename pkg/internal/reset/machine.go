@@ -18,7 +18,7 @@ import (
 type machine struct {
 	root string
 
-	stopUnits, uninstall            func(context.Context) error
+	stopTrial, stopUnits, uninstall func(context.Context) error
 	removeNetwork, removeProxyRules func(context.Context) error
 
 	mounts  func() ([]*mountinfo.Info, error)
@@ -31,6 +31,7 @@ type machine struct {
 func thisMachine() machine {
 	return machine{
 		root:             "/",
+		stopTrial:        withSystemd(host.StopTrial),
 		stopUnits:        withSystemd(host.StopUnits),
 		removeNetwork:    podnet.Teardown,
 		removeProxyRules: removeProxyRules,

@@ -3,6 +3,7 @@ package reset
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 )
@@ -21,26 +24,40 @@ import (
 // Plan is what a reset would remove from this host.
 type Plan struct {
 	machine
+	owner
+	sockets []string
+	pods    int
+}
+
+// owner says whose node a host is.
+type owner struct {
 	// installed says that bootlet set this host up, and ownEtcd that it also runs its etcd here.
 	installed, ownEtcd bool
 	// adopted says that the node, its etcd and its keys are kubeadm's, and only the kubelet is under bootlet.
 	adopted bool
-	sockets []string
-	pods    int
 }
 
 // Survey looks at this host, and changes nothing.
 func Survey(ctx context.Context) Plan { return thisMachine().survey(ctx) }
 
-func (m machine) survey(ctx context.Context) Plan {
+func (m machine) settingsFile() statefile.File[node.Settings] {
 	settings := node.SettingsFile()
 	settings.Dir = statefile.Dir{m.path(node.StateDir), m.path(node.SpareDir)}
+	return settings
+}
+
+func (m machine) findOwner() owner {
+	settings := m.settingsFile()
 	// Any one sign will do, since the others may be damaged, or gone with a reset that was killed.
 	signs := append(settings.Dir.Sub(settings.Name), m.path(node.Binary), m.path("/etc/systemd/system/"+node.AgentUnit))
-	p := Plan{machine: m, installed: slices.ContainsFunc(signs, disk.Exists), adopted: host.OriginOf(m.root) == host.Adopted}
-	p.ownEtcd = p.installed && !p.adopted && m.hasEtcdPod()
+	o := owner{installed: slices.ContainsFunc(signs, disk.Exists), adopted: host.OriginOf(m.root) == host.Adopted}
+	o.ownEtcd = o.installed && !o.adopted && m.hasEtcdPod()
+	return o
+}
 
-	if known, err := settings.Read(); err == nil && known.RuntimeSocket != "" {
+func (m machine) survey(ctx context.Context) Plan {
+	p := Plan{machine: m, owner: m.findOwner()}
+	if known, err := m.settingsFile().Read(); err == nil && known.RuntimeSocket != "" {
 		p.sockets = []string{known.RuntimeSocket}
 	} else {
 		p.sockets = slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !disk.Exists(m.path(socket)) })
@@ -119,8 +136,18 @@ func (p Plan) WriteText(out io.Writer) error {
 	if !p.ownEtcd && p.hasContent(node.EtcdDataDir) {
 		fmt.Fprintf(&text, "%s stays: nothing shows that it is the data of bootlet's etcd.\n", node.EtcdDataDir)
 	}
+	if dir := p.backupDir(); p.hasContent(dir) {
+		fmt.Fprintf(&text, "%s stays: its backups hold the cluster's keys and data, so delete them before the host leaves your hands.\n", dir)
+	}
 	_, err := text.WriteTo(out)
 	return err
+}
+
+func (m machine) backupDir() string {
+	file := install.RecordFile()
+	file.Dir = m.settingsFile().Dir
+	record, _ := file.Read() // without one, only the default directory is known
+	return cmp.Or(record.Cluster.Backups.Directory, config.DefaultBackupDirectory)
 }
 
 func (m machine) hasContent(dir string) bool {

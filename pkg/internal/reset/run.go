@@ -2,8 +2,10 @@ package reset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 )
@@ -19,6 +21,11 @@ func (p Plan) Run(ctx context.Context, reporter *progress.Reporter) error {
 	if err := p.checkLinks(); err != nil {
 		return err
 	}
+	unlock, err := p.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	steps := []struct {
 		name string
 		run  func(context.Context, warner) error
@@ -41,6 +48,21 @@ func (p Plan) Run(ctx context.Context, reporter *progress.Reporter) error {
 		}
 	}
 	return nil
+}
+
+// lock takes the host's lock, and fails if the plan that was shown no longer fits the host.
+func (p Plan) lock(ctx context.Context) (unlock func(), err error) {
+	if err := p.stopTrial(ctx); err != nil {
+		return nil, err
+	}
+	if unlock, err = host.Lock(ctx, p.root, host.ShortLockWait); err != nil {
+		return nil, err
+	}
+	if p.findOwner() != p.owner {
+		unlock()
+		return nil, errors.New("another bootlet has just changed this host: run the same command again")
+	}
+	return unlock, nil
 }
 
 func (p Plan) removeNetworking(ctx context.Context, warn warner) error {

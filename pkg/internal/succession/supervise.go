@@ -60,9 +60,7 @@ func supervise(ctx context.Context, r record, binary string, log *slog.Logger) e
 		return err
 	}
 	defer w.runtime.Close()
-	locking, cancel := context.WithTimeout(ctx, w.patience())
-	defer cancel()
-	unlock, err := host.Lock(locking)
+	unlock, err := host.LockForTrial(ctx, w.patience())
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func fixed() map[string]string {
 		onNodes   = "each node keeps the one that it was installed with"
 		inUse     = "pods and Services rely on it, so another takes a new cluster"
 		firstNode = "it describes the first node as it was installed"
-		rejoin    = firstNode + "; to change a node, reset it and join it again"
+		newNode   = firstNode + "; only a node that joins can have another"
 		addon     = "add or remove an add-on's objects with kubectl"
 	)
 	return map[string]string{
@@ -36,9 +36,9 @@ func fixed() map[string]string {
 		"network.podCIDRs":           inUse,
 		"network.serviceCIDRs":       "Services have addresses in it; to add a range, create a ServiceCIDR (Kubernetes 1.33 and later)",
 		"network.dnsDomain":          inUse,
-		"node.name":                  rejoin,
-		"node.addresses":             rejoin,
-		"node.runtimeSocket":         rejoin,
+		"node.name":                  newNode,
+		"node.addresses":             firstNode + "; to move a node, run 'bootlet recover' on it",
+		"node.runtimeSocket":         newNode,
 		"node.labels":                firstNode + "; use 'kubectl label node'",
 		"node.taints":                firstNode + "; use 'kubectl taint node'",
 		"etcd.external":              "the cluster's data is in the etcd that it started with",
