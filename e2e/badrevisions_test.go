@@ -53,7 +53,7 @@ func TestBadRevisions(t *testing.T) {
 		n := f.workers[0]
 		const static, policy = "cpuManagerPolicy: static\nreservedSystemCPUs: \"0\"\n", `grep -o '"policyName":"[a-z]*"' /var/lib/kubelet/cpu_manager_state`
 		f.sh(t, "echo '"+static+"' | bootlet kubelet config diff -f - --node "+n.Name+" | grep -i drain")
-		f.sh(t, "echo '"+static+"' | "+kubelet("config apply -f - --node "+n.Name))
+		f.sh(t, "echo '"+static+"' | "+kubelet("config apply -f - --delete-bare-pods --node "+n.Name))
 		n.expectOutput(t, policy, `"policyName":"static"`)
 		f.expectFailure(t, "kubectl get pod b", "not found")
 		f.sh(t, setConfig("kubelet-node-"+n.Name, "cpuManagerPolicy: none"))

@@ -48,11 +48,11 @@ func TestEnrolment(t *testing.T) {
 	cp.subtest(t, "a drain that a budget blocks removes nothing, and a dead node needs none", func(t *testing.T) {
 		cp.sh(t, "kubectl create pdb whole --selector run=b --min-available 1")
 		cp.await(t, "the budget", "kubectl get pdb whole -o jsonpath='{.status.currentHealthy}' | grep 1")
-		cp.expectFailure(t, "bootlet node remove --yes --timeout 5s "+worker.Name, "default/b", "whole")
+		cp.expectFailure(t, "bootlet node remove --yes --delete-bare-pods --timeout 5s "+worker.Name, "default/b", "whole")
 		cp.expectOutput(t, "kubectl get node "+worker.Name+" -o jsonpath='{.spec.unschedulable}'", "")
 		cp.expectFailure(t, "bootlet node remove --yes "+cp.Name, "last")
 		worker.cut(t)
-		cp.sh(t, "kubectl delete pdb whole; bootlet node remove --yes "+worker.Name)
+		cp.sh(t, "kubectl delete pdb whole; bootlet node remove --yes --delete-bare-pods "+worker.Name)
 		cp.awaitHealthy(t)
 	})
 }

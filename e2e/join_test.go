@@ -84,7 +84,7 @@ func TestCoreThreeNodes(t *testing.T) {
 	})
 
 	second.subtest(t, "a living node is removed, and does not come back by itself", func(t *testing.T) {
-		cp.sh(t, "bootlet node remove --yes "+second.Name)
+		cp.sh(t, "bootlet node remove --yes --delete-bare-pods "+second.Name)
 		second.sh(t, "systemctl restart kubelet")
 		second.await(t, "its kubelet to be turned away", "journalctl -u kubelet | grep 'Unable to register node'")
 		cp.expectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", namesOf(cp, first))

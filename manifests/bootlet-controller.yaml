@@ -4,6 +4,8 @@ kind: ServiceAccount
 metadata:
   name: bootlet-controller
   namespace: kube-system
+  annotations:
+    bootlet.io/objects-version: "2"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -24,7 +26,7 @@ rules:
     verbs: [list]
   - apiGroups: [bootlet.io]
     resources: [operations]
-    verbs: [list, watch]
+    verbs: [list, watch, delete]
   - apiGroups: [bootlet.io]
     resources: [operations/status]
     verbs: [update]

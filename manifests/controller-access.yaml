@@ -53,6 +53,10 @@ rules:
     resources: [signers]
     resourceNames: [kubernetes.io/kubelet-serving, kubernetes.io/kube-apiserver-client-kubelet]
     verbs: [approve]
+  # To move a Cluster file out of a stored Operation.
+  - apiGroups: [bootlet.io]
+    resources: [operations]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -173,6 +177,33 @@ kind: RoleBinding
 metadata:
   name: bootlet:controller
   namespace: kube-public
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
+subjects:
+  - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}
+---
+# Operations' Cluster files are Secrets of this namespace, so that the controller can read them and not those of kube-system.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: bootlet-operations
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bootlet:controller
+  namespace: bootlet-operations
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: bootlet:controller
+  namespace: bootlet-operations
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "bootlet:controller"}
 subjects:
   - {kind: ServiceAccount, name: bootlet-controller, namespace: kube-system}

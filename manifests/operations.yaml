@@ -46,12 +46,35 @@ spec:
                   description: Moves the cluster to another version, other settings, or both.
                   type: object
                   x-kubernetes-validations:
-                    - {rule: has(self.version) || has(self.config), message: give a version or a config}
-                    - {rule: self == oldSelf, message: *fixed}
+                    - {rule: has(self.version) || has(self.config) || has(self.configSecret), message: give a version or a configSecret}
+                    - rule: "!has(self.config) || oldSelf.hasValue() && has(oldSelf.value().config)"
+                      optionalOldSelf: true
+                      message: >-
+                        config would be stored unencrypted; put the Cluster file in a Secret of the namespace bootlet-operations,
+                        as cluster.yaml, and name that in configSecret
+                    # The one change is the controller's, which moves a stored config to a Secret.
+                    - rule: >-
+                        self == oldSelf ||
+                        has(oldSelf.config) && !has(self.config) && has(self.configSecret) &&
+                        self.?version == oldSelf.?version && self.?via == oldSelf.?via &&
+                        self.?kubelets == oldSelf.?kubelets && self.?bundles == oldSelf.?bundles &&
+                        !has(self.drain) && !has(self.deleteEmptyDirData) && !has(self.deleteBarePods)
+                      message: *fixed
                   properties:
                     version: {type: string, maxLength: 64, pattern: '^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$'}
                     via: {description: The releases of the minors on the way., type: array, maxItems: 16, items: {type: string, maxLength: 64}}
-                    config: {description: A Cluster file., type: object, x-kubernetes-preserve-unknown-fields: true}
+                    configSecret:
+                      description: A Secret of the namespace bootlet-operations, which has a Cluster file as cluster.yaml.
+                      type: string
+                      maxLength: 253
+                      pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
+                    config: {description: Refused in a new Operation. Use configSecret., type: object, x-kubernetes-preserve-unknown-fields: true}
+                    drain:
+                      description: When nodes are drained for their kubelets. By default, as ConfigMap bootlet-rollout says.
+                      type: string
+                      enum: [auto, always, never]
+                    deleteEmptyDirData: &emptyDir {description: Let a drain evict pods with emptyDir volumes., type: boolean}
+                    deleteBarePods: &barePods {description: Let a drain evict pods with no controller., type: boolean}
                     kubelets: {{ template "binaries" }}
                     bundles: {{ template "binaries" }}
                 renewCertificates: {description: Reissues every leaf certificate., type: object}
@@ -69,6 +92,8 @@ spec:
                     nodes: {description: "All, if none is named.", type: array, maxItems: 5000, items: {type: string, maxLength: 253}}
                     drainTimeout: {type: string, maxLength: 24, pattern: '^(\d{1,5}(\.\d{1,9})?(ms|s|m|h))+$'}
                     allowDowntime: {description: Reboot a control-plane node that the API cannot do without., type: boolean}
+                    deleteEmptyDirData: *emptyDir
+                    deleteBarePods: *barePods
                 bootlet:
                   description: Replaces bootlet on every node.
                   type: object
@@ -93,7 +118,7 @@ spec:
                 message: {type: string}
                 changes: {description: What changes in the cluster's settings., type: array, items: {type: string}}
                 steps:
-                  description: The plan, with the state of each step and of each node in it.
+                  description: The plan, with its drains and the state of each step and of each node in it.
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 conditions:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/kubelets"
 )
 
@@ -25,6 +26,7 @@ type kubeletFlags struct {
 	adminAPI
 	wait       kubelets.Wait
 	pool, node string
+	allow      drain.Allow
 }
 
 func (f *kubeletFlags) addWait(cmd *cobra.Command) {
@@ -70,7 +72,7 @@ func (f *kubeletFlags) admin(cmd *cobra.Command, problems ...error) (kubelets.Ad
 		return kubelets.Admin{}, err
 	}
 	client, err := f.connect()
-	return kubelets.Admin{Client: client, Out: cmd.OutOrStdout(), Log: cmd.ErrOrStderr()}, err
+	return kubelets.Admin{Client: client, Out: cmd.OutOrStdout(), Log: cmd.ErrOrStderr(), Allow: f.allow}, err
 }
 
 func newKubeletStatus() *cobra.Command {
@@ -136,5 +138,6 @@ func newKubeletRetry() *cobra.Command {
 	}
 	flags.addTo(cmd)
 	flags.addWait(cmd)
+	addAllowFlags(cmd, &flags.allow)
 	return cmd
 }

@@ -87,7 +87,11 @@ func (f *kubeletConfigFlags) apply(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return f.output.print(cmd.OutOrStdout(), diff)
+	// Only the dry run of an apply fails as that would. A diff has shown what is at stake.
+	if err = f.output.print(cmd.OutOrStdout(), diff); err == nil && diff.Refusal != "" && cmd.Flags().Changed("dry-run") {
+		err = errors.New(diff.Refusal)
+	}
+	return err
 }
 
 func newKubeletConfigDiff() *cobra.Command {
@@ -115,6 +119,7 @@ func newKubeletConfigApply() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "check everything and show the diff, but change nothing")
 	flags.addFile(cmd)
 	flags.addWait(cmd)
+	addAllowFlags(cmd, &flags.allow)
 	return cmd
 }
 
@@ -134,6 +139,7 @@ func newKubeletConfigDelete() *cobra.Command {
 	}
 	flags.addLayer(cmd)
 	flags.addWait(cmd)
+	addAllowFlags(cmd, &flags.allow)
 	return cmd
 }
 

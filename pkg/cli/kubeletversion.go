@@ -5,14 +5,12 @@ import (
 	"errors"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/kubelets"
 	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
 type kubeletUpgradeFlags struct {
@@ -24,10 +22,6 @@ type kubeletUpgradeFlags struct {
 	output    format
 }
 
-func drainModes() []string {
-	return []string{rollout.DrainAuto, rollout.DrainAlways, rollout.DrainNever}
-}
-
 func newKubeletUpgrade() *cobra.Command {
 	var flags kubeletUpgradeFlags
 	cmd := &cobra.Command{
@@ -36,13 +30,14 @@ func newKubeletUpgrade() *cobra.Command {
 		Long: "Roll out a kubelet version, node by node. A node on which it fails goes back by itself, and the rollout stops there.\n\n" +
 			"--pool gives a pool a version of its own, in the DaemonSet kubelet-pool-POOL. Delete that to return to the cluster's.\n" +
 			"--drain and --drain-timeout stay in force for later rollouts. With auto, nodes are drained for a change of minor.\n" +
+			"--delete-emptydir-data and --delete-bare-pods hold for this change alone.\n" +
 			"--bundle needs root on a control-plane node, which hands the bundle's kubelet to the other nodes.\n" +
 			"--dry-run -o yaml prints the DaemonSet for a GitOps repository.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
 	}
-	cmd.Flags().StringVar(&flags.upgrade.Drain, "drain", "", "when nodes are drained: auto, always or never (default: as before, at first auto)")
-	_ = cmd.RegisterFlagCompletionFunc("drain", cobra.FixedCompletions(drainModes(), cobra.ShellCompDirectiveNoFileComp))
+	addDrainFlag(cmd, &flags.upgrade.Drain, "as before, at first auto")
+	addAllowFlags(cmd, &flags.allow)
 	cmd.Flags().DurationVar(&flags.upgrade.DrainTimeout, "drain-timeout", 0, "how long one node's drain may take (default: as before, at first 10m)")
 	cmd.Flags().StringVar(&flags.upgrade.ReleaseURL, "release-url", "", "`URL` at which the checksums are looked up (default: $BOOTLET_RELEASE_URL, this node's, or the cluster's)")
 	cmd.Flags().StringSliceVar(&flags.checksums, "sha256", nil, "a kubelet's checksum as `ARCH=HEX`, instead of the published one; may be repeated")
@@ -78,6 +73,9 @@ func (f kubeletUpgradeFlags) run(cmd *cobra.Command, version string) error {
 	if err != nil {
 		return err
 	}
+	if f.output != "text" {
+		cmd.PrintErr(manifest.Drains())
+	}
 	return f.output.print(cmd.OutOrStdout(), manifest)
 }
 
@@ -88,9 +86,7 @@ func (f kubeletUpgradeFlags) parse(cmd *cobra.Command, version string) (kubelets
 	upgrade.Version, versionErr = kubelets.ParseVersion(version)
 	upgrade.Checksums, checksumErr = kubelets.ParseChecksums(f.checksums)
 	problems := []error{versionErr, ofFlag("sha256", checksumErr), needsDryRun(f.output, f.dryRun)}
-	if cmd.Flags().Changed("drain") && !slices.Contains(drainModes(), upgrade.Drain) {
-		problems = append(problems, errors.New("--drain: use auto, always or never"))
-	}
+	problems = append(problems, checkDrainFlag(cmd, upgrade.Drain))
 	if cmd.Flags().Changed("drain-timeout") && upgrade.DrainTimeout <= 0 {
 		problems = append(problems, errors.New("--drain-timeout must be more than 0s"))
 	}
@@ -129,6 +125,7 @@ func newKubeletRollback() *cobra.Command {
 	flags.addTo(cmd)
 	flags.addPool(cmd)
 	flags.addWait(cmd)
+	addAllowFlags(cmd, &flags.allow)
 	return cmd
 }
 

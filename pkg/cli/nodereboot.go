@@ -31,6 +31,7 @@ func newNodeReboot() *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "reboot every node")
 	cmd.Flags().DurationVar(&reboot.DrainTimeout.Duration, "drain-timeout", 10*time.Minute, "how long a node's drain may take")
 	cmd.Flags().BoolVar(&reboot.AllowDowntime, "allow-downtime", false, "reboot a control-plane node even if the API is down meanwhile")
+	addAllowFlags(cmd, &reboot.Allow)
 	flags.addTo(cmd)
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/remove"
 )
@@ -17,6 +18,7 @@ type nodeRemoveFlags struct {
 	remove.Options
 	kubeconfig  string
 	yes, dryRun bool
+	allow       drain.Allow
 }
 
 func newNodeRemove() *cobra.Command {
@@ -34,6 +36,7 @@ func newNodeRemove() *cobra.Command {
 	cmd.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)")
 	cmd.Flags().DurationVar(&flags.Timeout, "timeout", 5*time.Minute, "how long each step may wait for the cluster")
 	cmd.Flags().BoolVar(&flags.Force, "force", false, fmt.Sprintf("after at most %s of draining, delete the pods that are left despite their disruption budgets", remove.ForcedDrainTimeout))
+	addAllowFlags(cmd, &flags.allow)
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "check everything and list the steps, but change nothing")
 	return cmd
@@ -50,7 +53,7 @@ func (f nodeRemoveFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	plan, err := remove.Survey(cmd.Context(), config, name)
+	plan, err := remove.Survey(cmd.Context(), config, name, f.allow)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ func TestOperationsCheckTheirArgumentsFirst(t *testing.T) {
 		"upgrade 1.34":                        "all three numbers",
 		"upgrade 1.34.3 --bootlet-url http:x": "goes with one --bootlet",
 		"upgrade --bundle missing.bundle":     "--bundle needs the version",
+		"upgrade 1.34.3 --drain sometimes":    "auto, always or never",
+		"upgrade --bootlet new --drain never": "drains no node",
 		"node reboot":                         "name the nodes, or pass --all",
 		"node reboot w --all":                 "name the nodes, or pass --all",
 		"node reboot w --drain-timeout 0s":    "more than 0s",
@@ -32,7 +34,7 @@ func TestOperationsCheckTheirArgumentsFirst(t *testing.T) {
 			t.Errorf("%s: status %d, errors %q", line, status, errOut)
 		}
 	}
-	for _, line := range []string{"upgrade v1.34.3 --step", "node reboot a b", "node reboot --all", "certs renew", "certs rotate-ca --force", "operation skip", "operation status x --wait"} {
+	for _, line := range []string{"upgrade v1.34.3 --step --drain never", "node reboot a b --delete-bare-pods --delete-emptydir-data", "node reboot --all", "certs renew", "certs rotate-ca --force", "operation skip", "operation status x --wait"} {
 		if status, errOut := run(line); status != exitFailed || !strings.Contains(errOut, missing) {
 			t.Errorf("%s: status %d, errors %q", line, status, errOut)
 		}

@@ -90,7 +90,11 @@ func (f *startFlags) start(cmd *cobra.Command, prefix string, job operation.Job,
 		return fmt.Errorf("cannot list the cluster's Operations: %w\ncheck that the API is up, and that the kubeconfig is an administrator's", err)
 	}
 	if turn := operation.Turn(all); turn != nil && !f.dryRun {
-		if !turn.Spec.Same(job) {
+		running, _, err := client.WithConfig(cmd.Context(), turn.Spec.Job)
+		if err != nil && !errors.Is(err, operation.ErrConfigSecret) {
+			return err
+		}
+		if !running.Same(job) {
 			return fmt.Errorf("the Operation %s is %s, and one runs at a time\nsee it with 'bootlet operation status', or end it with 'bootlet operation abort'", turn.Name, cmp.Or(turn.Status.Phase, operation.Queued))
 		}
 		return f.follow(cmd, turn)
@@ -127,6 +131,14 @@ func (f *startFlags) showPlan(cmd *cobra.Command, client operation.Client, prefi
 	defer func() { _ = client.Delete(context.WithoutCancel(cmd.Context()), plan.Name) }() // one that stays does nothing
 	if plan, err = f.await(cmd, plan); err != nil {
 		return err
+	}
+	if err := plan.CheckController(); err != nil {
+		return err
+	}
+	if job.Upgrade != nil && len(job.Upgrade.Config) > 0 {
+		if plan.Status.Changes, err = client.Changes(cmd.Context(), *job.Upgrade); err != nil {
+			return fmt.Errorf("cannot compare the file with the cluster's settings: %w", err)
+		}
 	}
 	if f.dryRun {
 		return f.output.print(cmd.OutOrStdout(), plan)

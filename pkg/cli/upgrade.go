@@ -18,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/store"
 	"github.com/bootlet/bootlet/pkg/internal/supported"
 	"github.com/bootlet/bootlet/pkg/internal/upgrade"
@@ -27,6 +28,7 @@ type upgradeFlags struct {
 	startFlags
 	config, bootletURL   string
 	via, bundles, builds []string
+	drain                rollout.DrainRule
 }
 
 func newUpgrade() *cobra.Command {
@@ -35,13 +37,17 @@ func newUpgrade() *cobra.Command {
 		Use:   "upgrade [VERSION]",
 		Short: "Move the cluster to another Kubernetes version, other settings, or another bootlet",
 		Long: "Move the cluster to another Kubernetes version, other settings, or another bootlet.\n\n" +
-			"It makes an Operation, which the controller carries out, and follows it. Ending the command does not end that.",
+			"It makes an Operation, which the controller carries out, and follows it. Ending the command does not end that.\n" +
+			"--drain, --delete-emptydir-data and --delete-bare-pods hold for this upgrade alone.",
 		Example: `  bootlet upgrade 1.37.2 --dry-run
   bootlet upgrade --config cluster.yaml
   bootlet upgrade 1.37.2 --bundle 1.36.8.bundle --bundle 1.37.2.bundle
   bootlet upgrade --bootlet ./bootlet`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkDrainFlag(cmd, f.drain.When); err != nil {
+				return usageError{err}
+			}
 			switch kubernetes := len(args) > 0 || f.config != "" || len(f.bundles) > 0; {
 			case kubernetes == (len(f.builds) > 0):
 				return usageError{errors.New("give a version or --config; or else --bootlet alone")}
@@ -49,6 +55,8 @@ func newUpgrade() *cobra.Command {
 				return usageError{errors.New("--bootlet-url goes with one --bootlet")}
 			case kubernetes:
 				return f.upgradeCluster(cmd, args)
+			case f.drain != rollout.DrainRule{}:
+				return usageError{errors.New("--bootlet drains no node\nleave out --drain, --delete-emptydir-data and --delete-bare-pods")}
 			}
 			return f.upgradeBootlet(cmd)
 		},
@@ -59,12 +67,14 @@ func newUpgrade() *cobra.Command {
 	flags.StringArrayVar(&f.bundles, "bundle", nil, "bundle `file` of a version on the way, on a control-plane node; may be repeated")
 	flags.StringArrayVar(&f.builds, "bootlet", nil, "`file` of a new bootlet, on a control-plane node; one for each architecture")
 	flags.StringVar(&f.bootletURL, "bootlet-url", "", "`URL` at which the nodes fetch that same file, instead of from this node")
+	addDrainFlag(cmd, &f.drain.When, "as in ConfigMap bootlet-rollout")
+	addAllowFlags(cmd, &f.drain.Allow)
 	f.addTo(cmd)
 	return cmd
 }
 
 func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err error) {
-	u := operation.Upgrade{Via: f.via}
+	u := operation.Upgrade{Via: f.via, DrainRule: f.drain}
 	if len(args) > 0 {
 		if _, err := supported.ForVersion(args[0]); err != nil && strings.Count(args[0], ".") < 2 {
 			return usageError{err}

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/report"
@@ -46,6 +47,8 @@ func (a *agent) updateNode(ctx context.Context) error {
 	if !known || !complete(state) {
 		return nil
 	}
+	ready, _ := kube.NodeReady(own)
+	state.RuntimeDown = ready == corev1.ConditionFalse && a.runtime.Ping(ctx) != nil
 	status, statusErr := json.Marshal(state)
 	answer, answerErr := json.Marshal(progress)
 	// Adoption keeps whatever the host had, and this one field may hold a credential.

@@ -4,30 +4,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
-// draining is one node's drain, for one change.
+// draining is one node's drain, for one change and under one rule.
 type draining struct {
 	change string
+	rule   rollout.DrainRule
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
+	// waitsFor is what last held it up.
+	waitsFor atomic.Pointer[string]
 }
 
 // followDrain starts the drain that a step asks for, and moves its Order on once that has ended.
 func (r *rollouts) followDrain(ctx context.Context, step *rollout.Step, timeout time.Duration) {
+	step.Next.DrainWaitsFor = ""
 	d := r.drains[step.Name]
-	if step.State != rollout.StateDraining || d != nil && d.change != step.Next.Change {
+	if step.State != rollout.StateDraining || d != nil && (d.change != step.Next.Change || d.rule != step.Drain) {
 		r.endDrain(step.Name)
 		d = nil
 	}
@@ -35,26 +41,44 @@ func (r *rollouts) followDrain(ctx context.Context, step *rollout.Step, timeout 
 		return
 	}
 	if d == nil {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		d := &draining{change: step.Next.Change, cancel: cancel, done: make(chan struct{})}
-		r.drains[step.Name] = d
-		name := step.Name
-		r.running.Go(func() {
-			defer r.due.Raise()
-			defer close(d.done)
-			if d.err = drain.Cordon(ctx, r.client, name, rollout.Cordoner, nil); d.err == nil {
-				d.err = drain.Evict(ctx, r.client, name, nil)
-			}
-		})
+		r.drains[step.Name] = r.startDrain(ctx, *step, timeout)
 		return
 	}
 	select {
 	case <-d.done:
-		if step.Next.Stage = rollout.Permitted; d.err != nil {
-			step.Next.Stage, step.Next.Blocked = rollout.Proposed, d.err.Error()
+		step.Next.Stage = rollout.Permitted
+		if d.err != nil {
+			step.Next.Stage, step.Next.Blocked, step.Next.BlockedUnder = rollout.Proposed, d.err.Error(), d.rule
 		}
 	default:
+		step.Next.DrainWaitsFor = ptr.Deref(d.waitsFor.Load(), "")
 	}
+}
+
+func (r *rollouts) startDrain(ctx context.Context, step rollout.Step, timeout time.Duration) *draining {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	d := &draining{change: step.Next.Change, rule: step.Drain, cancel: cancel, done: make(chan struct{})}
+	r.running.Go(func() {
+		defer r.due.Raise()
+		defer close(d.done)
+		d.err = r.drainNode(ctx, step.Name, d.rule.Allow, func(text string) {
+			if ptr.Deref(d.waitsFor.Swap(&text), "") != text {
+				r.due.Raise()
+			}
+		})
+	})
+	return d
+}
+
+// drainNode refuses before it cordons, since a change that was made with kubectl has passed no command's check.
+func (r *rollouts) drainNode(ctx context.Context, name string, allow drain.Allow, note func(string)) error {
+	if err := drain.CheckNode(ctx, r.client, name, allow, note); err != nil {
+		return err
+	}
+	if err := drain.Cordon(ctx, r.client, name, drain.Rollout, note); err != nil {
+		return err
+	}
+	return drain.Evict(ctx, r.client, name, allow, note)
 }
 
 func (r *rollouts) endDrain(node string) {
@@ -76,8 +100,8 @@ func (r *rollouts) tendNodes(ctx context.Context, objects rollout.Objects, steps
 		step := byNode[node.Name]
 		if !step.Busy() {
 			r.endDrain(node.Name)
-			if node.Annotations[names.CordonAnnotation] == rollout.Cordoner {
-				problems = append(problems, drain.Uncordon(ctx, r.client, node.Name, rollout.Cordoner))
+			if drain.MarkOf(node) == drain.Rollout {
+				problems = append(problems, drain.Uncordon(ctx, r.client, node.Name, drain.Rollout))
 			}
 		}
 		own := names.PoolPrefix + node.Labels[names.PoolLabel]

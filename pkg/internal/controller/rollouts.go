@@ -99,7 +99,8 @@ func (r *rollouts) objects() rollout.Objects {
 }
 
 func (r *rollouts) writeOrder(ctx context.Context, step rollout.Step) error {
-	if step.Next.Change == step.Order.Change && step.Next.Stage == step.Order.Stage && step.Next.Blocked == step.Order.Blocked {
+	advanced := step.Next.Change != step.Order.Change || step.Next.Stage != step.Order.Stage
+	if !advanced && step.Next.Blocked == step.Order.Blocked && step.Next.DrainWaitsFor == step.Order.DrainWaitsFor {
 		return nil
 	}
 	order, err := json.Marshal(step.Next)
@@ -120,7 +121,7 @@ func (r *rollouts) writeOrder(ctx context.Context, step rollout.Step) error {
 		return fmt.Errorf("pod %s: %w", pod.Name, err)
 	}
 	r.written[pod.UID] = string(order)
-	if step.Next.Stage != rollout.Proposed {
+	if advanced && step.Next.Stage != rollout.Proposed {
 		r.Log.Info("a node has its turn", "node", step.Name, "stage", step.Next.Stage, "change", step.Next.Change, "version", step.Progress.Version)
 	}
 	return nil

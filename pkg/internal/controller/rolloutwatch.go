@@ -24,14 +24,19 @@ func (r *rollouts) watch(ctx context.Context) {
 		trimmed := &corev1.ConfigMap{ObjectMeta: identityOf(m.ObjectMeta)}
 		if m.Name == names.RolloutConfigMap || rollout.IsLayer(m.Name) {
 			trimmed.Data, trimmed.BinaryData = m.Data, m.BinaryData
+			trimmed.Annotations = only(m.Annotations, names.DrainOverridesAnnotation)
 		}
 		return trimmed
 	})
 	r.sets = watchTrimmed(ctx, r, r.client.AppsV1().RESTClient(), "daemonsets", names.Namespace, &appsv1.DaemonSet{}, func(set *appsv1.DaemonSet) *appsv1.DaemonSet {
-		return &appsv1.DaemonSet{
+		trimmed := &appsv1.DaemonSet{
 			ObjectMeta: identityOf(set.ObjectMeta), Spec: appsv1.DaemonSetSpec{UpdateStrategy: set.Spec.UpdateStrategy},
 			Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: set.Status.DesiredNumberScheduled},
 		}
+		if names.IsKubelet(set.Name) {
+			trimmed.Spec.Template.Spec.Containers = set.Spec.Template.Spec.Containers
+		}
+		return trimmed
 	})
 }
 
@@ -67,7 +72,7 @@ func trimNode(node *corev1.Node) *corev1.Node {
 		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
 	}
 	trimmed.Labels = only(node.Labels, names.ControlPlaneLabel, names.PoolLabel, names.PoolKubeletLabel)
-	trimmed.Annotations = only(node.Annotations, names.RolloutAnnotation, names.CordonAnnotation)
+	trimmed.Annotations = only(node.Annotations, names.RolloutAnnotation, names.CordonAnnotation, names.DrainAnnotation)
 	return trimmed
 }
 

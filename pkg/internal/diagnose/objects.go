@@ -21,7 +21,7 @@ const maxObjects = 1000
 func plainMeta(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	kept := []string{
 		names.StatusAnnotation, names.RolloutAnnotation, names.CordonAnnotation, names.CheckpointAnnotation, names.HealthAnnotation,
-		"kubernetes.io/config.source",
+		names.DrainAnnotation, "kubernetes.io/config.source",
 	}
 	annotations := map[string]string{}
 	for key, value := range meta.Annotations {

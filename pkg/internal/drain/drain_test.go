@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -29,7 +30,9 @@ type cluster struct {
 }
 
 func pod(name string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)}, Spec: corev1.PodSpec{NodeName: "w"}}
+	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)}, Spec: corev1.PodSpec{NodeName: "w"}}
+	p.OwnerReferences = []metav1.OwnerReference{{Kind: "StatefulSet", UID: types.UID("owner of " + name), Controller: new(true)}}
+	return p
 }
 
 func worker(ready corev1.ConditionStatus) *corev1.Node {
@@ -47,11 +50,17 @@ func newCluster(t *testing.T, objects ...runtime.Object) *cluster {
 		}
 		c.evicted = append(c.evicted, string(*eviction.DeleteOptions.Preconditions.UID))
 		ending := pod(eviction.Name)
-		ending.DeletionTimestamp = new(metav1.Now())
+		ending.UID, ending.DeletionTimestamp = *eviction.DeleteOptions.Preconditions.UID, new(metav1.Now())
 		c.replace("pods", ending, "shop")
 		return true, nil, nil
 	})
 	return c
+}
+
+func (c *cluster) add(object runtime.Object) {
+	if err := c.Tracker().Add(object); err != nil {
+		c.t.Error(err)
+	}
 }
 
 func (c *cluster) replace(resource string, object runtime.Object, namespace string) {
@@ -63,7 +72,14 @@ func (c *cluster) replace(resource string, object runtime.Object, namespace stri
 func (c *cluster) drain(note func(string)) error {
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
-	return Node(ctx, c, "w", "test", note)
+	err := Cordon(ctx, c, "w", "test", note)
+	if err == nil {
+		err = Evict(ctx, c, "w", Allow{}, note)
+	}
+	if err != nil {
+		return errors.Join(err, Uncordon(ctx, c, "w", "test"))
+	}
+	return nil
 }
 
 func (c *cluster) expect(cordoned, marked bool) {
@@ -74,30 +90,43 @@ func (c *cluster) expect(cordoned, marked bool) {
 	}
 }
 
-func TestADrainWaitsForTheVeryPodsThatItEvicts(t *testing.T) {
+func TestADrainEvictsALatePodButDoesNotChaseOneThatKeepsComingBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		daemon, mirror, namesake := pod("daemon"), pod("mirror"), pod("db-0")
+		daemon, mirror := pod("daemon"), pod("mirror")
 		daemon.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
 		mirror.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""}
-		namesake.UID = "successor"
 		c := newCluster(t, worker(corev1.ConditionTrue), daemon, mirror, pod("db-0"))
 		waits := 0
 		err := c.drain(func(string) {
-			if waits++; waits == 3 {
+			waits++
+			if waits%3 == 0 {
+				namesake := pod("db-0")
+				namesake.UID = types.UID(fmt.Sprint("successor-", waits/3))
 				c.replace("pods", namesake, "shop")
 			}
 		})
-		if err != nil || waits != 3 || !slices.Equal(c.evicted, []string{"db-0"}) {
+		if err != nil || waits != 6 || !slices.Equal(c.evicted, []string{"db-0", "successor-1"}) {
 			t.Errorf("waited %d times and evicted %v: %v", waits, c.evicted, err)
 		}
 		c.expect(true, true)
 	})
 }
 
+func TestAnUncordonEndsADrain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster(t, worker(corev1.ConditionTrue), pod("guarded"))
+		err := c.drain(func(string) { c.replace("nodes", worker(corev1.ConditionTrue), "") })
+		if err == nil || !strings.Contains(err.Error(), "someone has uncordoned node w") {
+			t.Error(err)
+		}
+	})
+}
+
 func TestANodeThatDiesIsNotWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newCluster(t, worker(corev1.ConditionTrue), pod("web"))
-		if err := c.drain(func(string) { c.replace("nodes", worker(corev1.ConditionUnknown), "") }); err != nil {
+		c, dead := newCluster(t, worker(corev1.ConditionTrue), pod("web")), worker(corev1.ConditionUnknown)
+		dead.Spec.Unschedulable = true
+		if err := c.drain(func(string) { c.replace("nodes", dead, "") }); err != nil {
 			t.Error(err)
 		}
 	})

@@ -21,6 +21,9 @@ func (a Admin) ApplyConfig(ctx context.Context, layer string, file ConfigFile, w
 	if err != nil {
 		return err
 	}
+	if err := a.prepareLayerDrains(ctx, s, layer, file); err != nil {
+		return err
+	}
 	configMaps := a.Client.CoreV1().ConfigMaps(names.Namespace)
 	err = persist(func() error {
 		configMap, err := configMaps.Get(ctx, layer, metav1.GetOptions{})
@@ -51,6 +54,9 @@ func (a Admin) ApplyConfig(ctx context.Context, layer string, file ConfigFile, w
 func (a Admin) DeleteConfig(ctx context.Context, layer string, wait Wait) error {
 	s, err := a.survey(ctx)
 	if err != nil {
+		return err
+	}
+	if err := a.prepareLayerDrains(ctx, s, layer, ConfigFile{}); err != nil {
 		return err
 	}
 	switch err := a.Client.CoreV1().ConfigMaps(names.Namespace).Delete(ctx, layer, metav1.DeleteOptions{}); {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/display"
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
@@ -21,6 +22,9 @@ type ConfigDiff struct {
 	// Nodes are those whose effective config would change.
 	Nodes   []NodeDiff `json:"nodes"`
 	Notices []string   `json:"notices,omitempty"`
+	// Drains say what would be evicted. Refusal is why ApplyConfig would refuse those.
+	Drains  []drain.Plan `json:"drains,omitempty"`
+	Refusal string       `json:"refusal,omitempty"`
 }
 
 // NodeDiff is the change on one node.
@@ -43,11 +47,15 @@ type FieldDiff struct {
 
 // DiffConfig says what ApplyConfig would change, and changes nothing.
 func (a Admin) DiffConfig(ctx context.Context, layer string, file ConfigFile) (ConfigDiff, error) {
-	diff := ConfigDiff{ConfigMap: layer, Nodes: []NodeDiff{}}
 	s, err := a.surveyLayer(ctx, layer)
 	if err != nil {
-		return diff, err
+		return ConfigDiff{}, err
 	}
+	return a.planLayer(ctx, s, layer, file)
+}
+
+func (s snapshot) diffLayer(layer string, file ConfigFile) (ConfigDiff, error) {
+	diff := ConfigDiff{ConfigMap: layer, Nodes: []NodeDiff{}}
 	var baseless []string
 	for _, n := range s.standings() {
 		before := s.cluster.LayersOf(n.node)
@@ -74,7 +82,7 @@ func (a Admin) DiffConfig(ctx context.Context, layer string, file ConfigFile) (C
 		if err := cmp.Or(errFrom, errTo); err != nil {
 			return diff, fmt.Errorf("the config of node %s: %w", n.node.Name, err)
 		}
-		if change := n.diff(from, to, s.cluster.Settings.Drain); len(change.Fields) > 0 {
+		if change := n.diff(from, to, s.cluster.Settings.DrainRule()); len(change.Fields) > 0 {
 			diff.Nodes = append(diff.Nodes, change)
 		}
 	}
@@ -93,7 +101,7 @@ func effective(base json.RawMessage, layers []rollout.Layer) (json.RawMessage, e
 }
 
 // diff compares spellings, as the node does: a new spelling is a new revision.
-func (n standing) diff(from, to json.RawMessage, drain string) NodeDiff {
+func (n standing) diff(from, to json.RawMessage, rule rollout.DrainRule) NodeDiff {
 	change := NodeDiff{Name: n.node.Name}
 	before, after := leavesOf(from), leavesOf(to)
 	for _, field := range fieldsOf(before, after) {
@@ -103,10 +111,10 @@ func (n standing) diff(from, to json.RawMessage, drain string) NodeDiff {
 	}
 	args := containerOf(&n.set.Spec.Template.Spec).Args
 	change.NeedsDrain = kubeletconf.Placement(args, from) != kubeletconf.Placement(args, to)
-	change.Drained = n.step.CanDrain && (drain == rollout.DrainAlways || drain == rollout.DrainAuto && change.NeedsDrain)
+	change.Drained = n.step.CanDrain && rule.Drains(change.NeedsDrain)
 	switch {
 	case !change.NeedsDrain || change.Drained:
-	case drain == rollout.DrainNever:
+	case rule.When == rollout.DrainNever:
 		change.Undrained = "the drain setting is never"
 	default:
 		change.Undrained = "no other node takes pods"
@@ -132,7 +140,7 @@ func (d ConfigDiff) WriteText(out io.Writer) error {
 			text += "  " + display.Line(f.Field+": "+spell(f.From)+" -> "+spell(f.To)) + "\n"
 		}
 	}
-	if _, err := io.WriteString(out, text); err != nil {
+	if _, err := io.WriteString(out, text+describeDrains("the rollout would:", d.Drains)); err != nil {
 		return err
 	}
 	return writeTable(out, nil, d.Notices)

@@ -67,9 +67,10 @@ func (a Admin) nameAway(away []string) {
 	}
 }
 
-// watch prints a line as each node changes state, until every living one is done or one has failed.
+// watch prints a line as each node changes state or its drain waits for something else,
+// until every living one is done or one has failed.
 func (a Admin) watch(ctx context.Context, before snapshot, wait Wait, g goal) (snapshot, error) {
-	states := map[string]rollout.State{}
+	states, lines := map[string]rollout.State{}, map[string]string{}
 	return a.until(ctx, before, wait, "the rollout", func(s snapshot) error {
 		if g.overtaken != nil {
 			if err := g.overtaken(s); err != nil {
@@ -80,8 +81,8 @@ func (a Admin) watch(ctx context.Context, before snapshot, wait Wait, g goal) (s
 		var left []string
 		for _, n := range nodes {
 			line := n.node.Name + ": " + n.describe()
-			if states[n.node.Name] != n.state {
-				states[n.node.Name] = n.state
+			if states[n.node.Name] != n.state || n.state == rollout.StateDraining && lines[n.node.Name] != line {
+				states[n.node.Name], lines[n.node.Name] = n.state, line
 				a.log("%s", line)
 			}
 			if n.state != rollout.StateDone && n.state != rollout.StateAway {

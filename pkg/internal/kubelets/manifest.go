@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
@@ -20,6 +21,7 @@ import (
 type Manifest struct {
 	set       *appsv1.DaemonSet
 	checksums map[string]string
+	drains    []drain.Plan
 }
 
 // PlanUpgrade checks all that Upgrade does, and changes nothing.
@@ -34,10 +36,10 @@ func (a Admin) PlanUpgrade(ctx context.Context, u Upgrade) (Manifest, error) {
 	for _, left := range dropSecrets(&set.Spec.Template.Spec) {
 		a.log("! the variable %s is left out of the manifest, since it may hold a secret", left)
 	}
-	if len(u.settings()) > 0 {
+	if len(u.settings()) > 0 || a.Allow != (drain.Allow{}) {
 		a.log("! the drain settings are not in the manifest: they belong in ConfigMap %s", names.RolloutConfigMap)
 	}
-	return Manifest{set: set, checksums: p.Checksums}, nil
+	return Manifest{set: set, checksums: p.Checksums, drains: p.drains}, nil
 }
 
 // dropSecrets removes, and names, the variables that someone has added with a credential or a release URL.
@@ -65,12 +67,15 @@ func (m Manifest) MarshalJSON() ([]byte, error) {
 	}{metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, m.set.ObjectMeta, m.set.Spec})
 }
 
+// Drains describes those that applying the manifest would cause. It is empty if there are none.
+func (m Manifest) Drains() string { return describeDrains("the rollout would:", m.drains) }
+
 // WriteText says what would be pinned.
 func (m Manifest) WriteText(out io.Writer) error {
 	text := fmt.Sprintf("DaemonSet %s would want kubelet %s\n", m.set.Name, VersionOf(m.set))
 	for _, arch := range slices.Sorted(maps.Keys(m.checksums)) {
 		text += fmt.Sprintf("  %s  %s\n", arch, m.checksums[arch])
 	}
-	_, err := io.WriteString(out, text+"nothing was changed; -o yaml prints the manifest\n")
+	_, err := io.WriteString(out, text+m.Drains()+"nothing was changed; -o yaml prints the manifest\n")
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
 // Rollback gives a DaemonSet the template that it had before, and follows the rollout.
@@ -32,6 +33,14 @@ func (a Admin) Rollback(ctx context.Context, pool string, wait Wait) error {
 		if err := s.allow(version); err != nil {
 			return fmt.Errorf("cannot go back to revision %d: %w", revision.Revision, err)
 		}
+	}
+	earlier.Name = set.Name
+	drains, err := a.planSetDrains(ctx, s, earlier, "")
+	if err != nil {
+		return err
+	}
+	if err := a.announceDrains(ctx, rollout.TemplateKey(earlier), drains); err != nil {
+		return err
 	}
 	err = a.editSet(ctx, set.Name, func(set *appsv1.DaemonSet) {
 		set.Spec.Template = earlier.Spec.Template

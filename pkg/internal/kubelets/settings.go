@@ -28,20 +28,32 @@ func persist(write func() error) error {
 
 // editSettings writes the keys that edit returns, and leaves the others.
 func (a Admin) editSettings(ctx context.Context, edit func(rollout.Settings) map[string]string) error {
+	return a.patchSettings(ctx, func(current rollout.Settings) (*corev1.ConfigMap, error) {
+		return &corev1.ConfigMap{Data: edit(current)}, nil
+	})
+}
+
+// patchSettings merges what edit returns into the ConfigMap. It writes nothing for nil.
+func (a Admin) patchSettings(ctx context.Context, edit func(rollout.Settings) (*corev1.ConfigMap, error)) error {
 	configMaps := a.Client.CoreV1().ConfigMaps(names.Namespace)
 	err := persist(func() error {
 		current, err := configMaps.Get(ctx, names.RolloutConfigMap, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			_, err = configMaps.Create(ctx, &corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Name: names.RolloutConfigMap}, Data: edit(rollout.ParseSettings(nil)),
-			}, metav1.CreateOptions{})
-			return err
+			current = nil
 		} else if err != nil {
 			return err
 		}
-		patch, err := json.Marshal(corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{ResourceVersion: current.ResourceVersion}, Data: edit(rollout.ParseSettings(current)),
-		})
+		change, err := edit(rollout.ParseSettings(current))
+		if err != nil || change == nil {
+			return err
+		}
+		if current == nil {
+			change.Name = names.RolloutConfigMap
+			_, err = configMaps.Create(ctx, change, metav1.CreateOptions{})
+			return err
+		}
+		change.ResourceVersion = current.ResourceVersion
+		patch, err := json.Marshal(change)
 		if err == nil {
 			_, err = configMaps.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		}
@@ -82,6 +94,9 @@ func (a Admin) Retry(ctx context.Context, wait Wait) error {
 	// The time is for people; the rest makes two retries in one second differ.
 	value := time.Now().UTC().Format(time.RFC3339) + " " + rand.Text()[:6]
 	if err := a.setSettings(ctx, map[string]string{rollout.RetryKey: value}); err != nil {
+		return err
+	}
+	if err := a.allowUnfinished(ctx, s); err != nil {
 		return err
 	}
 	for _, n := range s.standings() {

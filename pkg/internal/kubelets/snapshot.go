@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/display"
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
@@ -26,6 +27,8 @@ type Admin struct {
 	Client kubernetes.Interface
 	// Out takes what was done; Log, progress and warnings.
 	Out, Log io.Writer
+	// Allow adds to the cluster's settings, for the drains of the change that a command makes.
+	Allow drain.Allow
 
 	// Zero means the default.
 	poll time.Duration

@@ -2,6 +2,7 @@ package kubelets
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
@@ -57,6 +59,9 @@ type pinned struct {
 	// set is the DaemonSet as it is, or a new pool's.
 	set   *appsv1.DaemonSet
 	image string
+	// key names the template that it writes, and drains are what comes of that.
+	key    string
+	drains []drain.Plan
 }
 
 func (a Admin) prepare(ctx context.Context, u Upgrade) (p pinned, err error) {
@@ -74,7 +79,16 @@ func (a Admin) prepare(ctx context.Context, u Upgrade) (p pinned, err error) {
 		return p, err
 	}
 	a.warnOfEmptyPool(p.before, u.Pool)
-	p.Checksums, err = a.checksums(ctx, p.before, p.set, u)
+	if p.Checksums, err = a.checksums(ctx, p.before, p.set, u); err != nil {
+		return p, err
+	}
+	edited := p.set.DeepCopy()
+	p.edit(edited)
+	p.key = rollout.TemplateKey(edited)
+	p.drains, err = a.planSetDrains(ctx, p.before, edited, u.Drain)
+	if errors.Is(err, drain.ErrNotAllowed) {
+		err = fmt.Errorf("%w\nor keep the pods where they are, with --drain %s", err, rollout.DrainNever)
+	}
 	return p, err
 }
 
@@ -108,6 +122,9 @@ func (a Admin) Upgrade(ctx context.Context, u Upgrade, wait Wait) error {
 		if err := a.setSettings(ctx, keys); err != nil {
 			return err
 		}
+	}
+	if err := a.announceDrains(ctx, p.key, p.drains); err != nil {
+		return err
 	}
 	if p.before.set(p.set.Name) == nil {
 		p.edit(p.set)

@@ -32,6 +32,10 @@ const (
 	BaseConfigAnnotation = "bootlet.io/base-config"
 	// CordonAnnotation names the part of bootlet that has cordoned a Node, so that each undoes only its own.
 	CordonAnnotation = "bootlet.io/cordoned"
+	// DrainAnnotation takes its place on a Node that was cordoned already, and stays so.
+	DrainAnnotation = "bootlet.io/drained"
+	// DrainOverridesAnnotation, on RolloutConfigMap, holds the drain flags that commands were given for single changes.
+	DrainOverridesAnnotation = "bootlet.io/drain-overrides"
 )
 
 // KubeletConfigCondition is False on a Node whose ConfigMaps could not be applied.

@@ -3,6 +3,7 @@ package operation
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -80,10 +81,22 @@ func (c Client) Get(ctx context.Context, name string) (*Operation, error) {
 	return op, c.rest.Get().Resource(operations).Name(name).Do(ctx).Into(op)
 }
 
-// Create names the Operation after prefix.
+// Create names the Operation after prefix, and keeps an upgrade's Config in a Secret.
 func (c Client) Create(ctx context.Context, prefix string, spec Spec) (*Operation, error) {
 	op := &Operation{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix + "-"}, Spec: spec}
-	return op, c.rest.Post().Resource(operations).Body(op).Do(ctx).Into(op)
+	if spec.Upgrade != nil && len(spec.Upgrade.Config) > 0 {
+		return op, c.createWithConfig(ctx, op)
+	}
+	return op, c.create(ctx, op)
+}
+
+// create fails where an older definition of the resource would drop a field.
+func (c Client) create(ctx context.Context, op *Operation) error {
+	err := c.rest.Post().Resource(operations).Param("fieldValidation", metav1.FieldValidationStrict).Body(op).Do(ctx).Into(op)
+	if apierrors.IsBadRequest(err) {
+		return fmt.Errorf("%w\n%w", err, ErrOldController)
+	}
+	return err
 }
 
 // Delete ends an Operation where it stands.

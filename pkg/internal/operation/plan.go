@@ -2,13 +2,16 @@ package operation
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
 // Facts are all that a plan depends on.
@@ -20,17 +23,39 @@ type Facts struct {
 	Nodes      []Node
 	APIServers []string
 	DaemonSets []*appsv1.DaemonSet
+	// DrainRule is that of the rollouts' settings.
+	DrainRule rollout.DrainRule
+	// Drains are by node. Only those of a plan's DrainedNodes are read.
+	Drains map[string]drain.Plan
 }
 
 // Node is what a plan knows of one.
 type Node struct {
 	Name, Arch, Kubelet string
 	ControlPlane        bool
+	// RolloutCanDrain says that it is there, that it runs the cluster's kubelet and not a pool's, and that another node takes pods.
+	RolloutCanDrain bool
+	KubeletConfig   json.RawMessage
+}
+
+// planVersion is raised when a Job gains a field that an older controller must not ignore.
+const planVersion = 2
+
+// ErrOldController refuses a Job that the cluster's controller would carry out unsafely.
+var ErrOldController = errors.New("the cluster's bootlet is older than this command, and would not check its drains or encrypt its " + //nolint:gochecknoglobals // a sentinel
+	"settings\nfirst run 'bootlet upgrade --bootlet' with this binary")
+
+// CheckController fails if a dry run's plan shows that the controller does not know all of its Job.
+func (o *Operation) CheckController() error {
+	if (o.Spec.Upgrade != nil || o.Spec.Reboot != nil) && o.Status.PlanVersion < planVersion {
+		return ErrOldController
+	}
+	return nil
 }
 
 // Plan lists the steps of a Job, or says why it is refused.
 func Plan(job Job, facts Facts) (Status, error) {
-	p := &planner{Facts: facts}
+	p := &planner{Facts: facts, Status: Status{PlanVersion: planVersion}}
 	for _, n := range slices.SortedFunc(slices.Values(facts.Nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) }) {
 		if n.ControlPlane {
 			p.controlPlane = append(p.controlPlane, n.Name)
@@ -58,6 +83,9 @@ func Plan(job Job, facts Facts) (Status, error) {
 	default:
 		err = errors.New("this controller knows no such Operation\nupgrade bootlet first")
 	}
+	if err == nil {
+		err = p.describeDrains(job)
+	}
 	if err != nil {
 		return Status{Task: p.Task}, err
 	}
@@ -72,9 +100,11 @@ type planner struct {
 	Facts
 	Status
 	controlPlane, workers []string
+	// drainRule is the Job's. kubeletsAt is the version that the steps so far give the kubelets, if any.
+	drainRule  rollout.DrainRule
+	kubeletsAt string
 }
 
-// add leaves out a step for nodes, where there are none.
 func (p *planner) add(step Step, nodes ...string) {
 	for _, name := range nodes {
 		step.Nodes = append(step.Nodes, NodeProgress{Name: name, State: StatePending})
@@ -83,6 +113,7 @@ func (p *planner) add(step Step, nodes ...string) {
 	p.Steps = append(p.Steps, step)
 }
 
+// onWorkers leaves out the step where there are none.
 func (p *planner) onWorkers(step Step) {
 	if len(p.workers) > 0 {
 		p.add(step, p.workers...)
@@ -136,7 +167,7 @@ func (p *planner) rotateCA(rotation RotateCA) {
 }
 
 func (p *planner) reboot(reboot Reboot) error {
-	p.Task = "Reboot"
+	p.Task, p.drainRule.Allow = "Reboot", reboot.Allow
 	all := slices.Concat(p.workers, p.controlPlane)
 	var problems []error
 	for _, name := range reboot.Nodes {
@@ -146,7 +177,7 @@ func (p *planner) reboot(reboot Reboot) error {
 	}
 	for _, name := range all {
 		if len(reboot.Nodes) == 0 || slices.Contains(reboot.Nodes, name) {
-			p.add(Step{Name: "Drain and reboot " + name, Action: RebootNode}, name)
+			p.add(Step{Name: "Drain and reboot " + name, Action: RebootNode, Drains: []drain.Plan{{Node: name}}}, name)
 			// An adopted cluster may have more control-plane nodes than these, so its etcd is asked when the time comes.
 			if slices.Contains(p.controlPlane, name) && !p.Adopted && !reboot.AllowDowntime && len(p.controlPlane) < p.leastControlPlane() {
 				problems = append(problems, fmt.Errorf("the API would be down while %s reboots: that takes %d control-plane nodes\nleave it out, or pass --allow-downtime", name, p.leastControlPlane()))

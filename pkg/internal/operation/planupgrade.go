@@ -19,7 +19,7 @@ import (
 
 func (p *planner) upgrade(u Upgrade) error {
 	applied := p.Settings.Applied
-	p.Task = "Upgrade"
+	p.Task, p.drainRule = "Upgrade", p.DrainRule.With(u.DrainRule)
 	goal, err := u.Goal(applied)
 	if err != nil {
 		return err
@@ -36,7 +36,9 @@ func (p *planner) upgrade(u Upgrade) error {
 	if err := errors.Join(p.checkVersions(path, goal, moves), checkBundles(u.Bundles, path)); err != nil {
 		return err
 	}
-	if p.Changes = upgrade.Diff(applied, goal); len(p.Changes)+len(p.Settings.Unfinished) == 0 && !moves {
+	p.Changes = HideFlagValues(upgrade.Diff(applied, goal))
+	settled := len(p.Changes)+len(p.Settings.Unfinished) == 0
+	if settled && !moves {
 		return nil
 	}
 	p.check()
@@ -44,7 +46,10 @@ func (p *planner) upgrade(u Upgrade) error {
 		p.add(Step{Name: "Fetch images and kubelets on the control plane", Action: Fetch}, p.controlPlane...)
 		p.onWorkers(Step{Name: "Fetch images and kubelets on the workers", Action: Fetch})
 	}
-	p.backup()
+	// At most the kubelets catch up then, and a backup of that would only push out one from before a real change.
+	if !settled {
+		p.backup()
+	}
 	settings := p.Settings
 	for _, version := range path {
 		next, err := u.At(settings.Applied, version)
@@ -101,7 +106,8 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 		}
 	}
 	if kubelets {
-		p.add(Step{Name: "Roll the kubelets" + to, Action: RollKubelets, Version: version, Object: &kubelet})
+		drains := p.kubeletDrains(settings.Applied, next, moves)
+		p.add(Step{Name: "Roll the kubelets" + to, Action: RollKubelets, Version: version, Object: &kubelet, Drains: drains})
 	}
 	p.add(Step{Name: "Record the settings of " + version, Action: Record, Version: version}, p.controlPlane...)
 	return nil

@@ -96,3 +96,9 @@ func TestAFlagThatAVersionOnTheWayLacksIsRefused(t *testing.T) {
 		t.Errorf("with one minor, the settings take it out in time: %v", err)
 	}
 }
+
+func TestAnUpgradeThatChangesNothingSavesNoBackup(t *testing.T) {
+	for _, u := range []Upgrade{{Version: "1.34.3"}, {Version: "1.34.3", Config: fileWith("")}} {
+		wantPlan(t, Job{Upgrade: &u}, factsOf("1.34.3", "cp-1"), "Check cp-1", "Fetch cp-1", "RollKubelets 1.34.3 kubelet", "Record 1.34.3 cp-1")
+	}
+}

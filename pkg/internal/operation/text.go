@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 )
 
-// WriteText prints the changes, and each step with the nodes that have something to say.
+// WriteText prints the changes, and each step with its drains and the nodes that have something to say.
 func (o *Operation) WriteText(out io.Writer) error {
 	s := o.Status
 	text := fmt.Sprintf("Operation %s: %s\n", o.Name, strings.TrimPrefix(s.Task+": "+string(cmp.Or(s.Phase, Queued)), ": "))
@@ -22,6 +22,14 @@ func (o *Operation) WriteText(out io.Writer) error {
 	}
 	for i, step := range s.Steps {
 		text += fmt.Sprintf("  %2d  %-7s  %s\n", i+1, step.State, step.Name)
+		for _, plan := range step.Drains {
+			for _, line := range plan.Lines() {
+				text += fmt.Sprintf("%15s%s\n", "", line)
+			}
+		}
+		if step.State == StateRunning && len(step.Drains) > 0 && step.Message != "" {
+			text += fmt.Sprintf("%15snow: %s\n", "", strings.ReplaceAll(step.Message, "\n", fmt.Sprintf("\n%20s", "")))
+		}
 		for _, n := range step.Nodes {
 			if n.Message != "" {
 				text += fmt.Sprintf("%15s%s: %s\n", "", n.Name, firstLine(n.Message))

@@ -1,5 +1,5 @@
 // Package operation is the Operation resource: what it asks for, the steps that takes, and how they follow each other.
-// Only client.go and follow.go do I/O.
+// Only client.go, configsecret.go and follow.go do I/O.
 package operation
 
 import (
@@ -7,6 +7,9 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/drain"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
 // Operation is one change to the whole cluster. Users write and read it, so its fields only grow.
@@ -57,8 +60,12 @@ type Upgrade struct {
 	Version string `json:"version,omitempty"`
 	// Via names the releases of the minors on the way, where the built-in ones are not wanted.
 	Via []string `json:"via,omitempty"`
-	// Config is a Cluster file.
+	// ConfigSecret names the Secret of ConfigNamespace that holds a Cluster file.
+	ConfigSecret string `json:"configSecret,omitempty"`
+	// Config is that file, in memory. The API refuses it in a new Operation, and the controller moves it out of a stored one.
 	Config json.RawMessage `json:"config,omitempty"`
+	// DrainRule is laid over the rollouts' settings, for this upgrade's kubelets alone.
+	rollout.DrainRule
 	// Kubelets are not looked up at the release site.
 	Kubelets []Binary `json:"kubelets,omitempty"`
 	// Bundles are on offer on a control-plane node.
@@ -86,6 +93,7 @@ type Reboot struct {
 	DrainTimeout metav1.Duration `json:"drainTimeout,omitzero"`
 	// AllowDowntime is for a control plane that is too small to do without a node.
 	AllowDowntime bool `json:"allowDowntime,omitempty"`
+	drain.Allow
 }
 
 // Bootlet replaces bootlet itself, with one build for each architecture.
@@ -131,7 +139,11 @@ type Status struct {
 	Task     string `json:"task,omitempty"`
 	Progress string `json:"progress,omitempty"`
 	Message  string `json:"message,omitempty"`
-	// Changes are those to the cluster's settings.
+	// PlanVersion is that of the controller which has made the plan.
+	PlanVersion int `json:"planVersion,omitempty"`
+	// ConfigDigest is that of the ConfigSecret for which the plan was made.
+	ConfigDigest string `json:"configDigest,omitempty"`
+	// Changes are those to the cluster's settings, without the values of flags.
 	Changes    []string           `json:"changes,omitempty"`
 	Steps      []Step             `json:"steps,omitempty"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -158,6 +170,8 @@ type Step struct {
 	// Etcd says that a Configure step changes the node's member.
 	Etcd  bool           `json:"etcd,omitempty"`
 	Nodes []NodeProgress `json:"nodes,omitempty"`
+	// Drains are those of the step, with the pods that the nodes had when the plan was made.
+	Drains []drain.Plan `json:"drains,omitempty"`
 
 	State      State       `json:"state"`
 	Message    string      `json:"message,omitempty"`

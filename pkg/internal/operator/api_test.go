@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"testing"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,6 +32,10 @@ const (
 	operationsPath = "/apis/bootlet.io/v1alpha1/operations"
 	ordersPath     = "/apis/bootlet.io/v1alpha1/nodesteps"
 	nodesPath      = "/api/v1/nodes"
+	// podsPath holds the workloads' pods, whatever their namespace.
+	podsPath = "/api/v1/pods"
+	// adminAgent is the user agent of a client that may do anything.
+	adminAgent = "admin"
 )
 
 func must[T any](value T, err error) T {
@@ -82,7 +88,7 @@ func (a *api) authorize(r *http.Request) (verb, key string) {
 		needed = append(needed, "create")
 	}
 	for _, verb := range needed {
-		if !slices.ContainsFunc(slices.Concat(a.rules[""], a.rules[namespace]), func(rule rbacv1.PolicyRule) bool {
+		if r.UserAgent() != adminAgent && !slices.ContainsFunc(slices.Concat(a.rules[""], a.rules[namespace]), func(rule rbacv1.PolicyRule) bool {
 			return slices.Contains(rule.Verbs, verb) && slices.Contains(rule.APIGroups, group) && slices.Contains(rule.Resources, resource) &&
 				(rule.ResourceNames == nil || slices.Contains(rule.ResourceNames, name))
 		}) {
@@ -124,7 +130,7 @@ func (a *api) serve(r *http.Request) (status int, body any) {
 	case "list":
 		items := []json.RawMessage{}
 		for _, name := range slices.Sorted(maps.Keys(a.objects)) {
-			if path.Dir(name) == key {
+			if path.Dir(name) == key && onSelectedNode(r, a.objects[name]) {
 				items = append(items, a.objects[name])
 			}
 		}
@@ -135,8 +141,11 @@ func (a *api) serve(r *http.Request) (status int, body any) {
 	case "deletecollection":
 		maps.DeleteFunc(a.objects, func(name string, _ json.RawMessage) bool { return path.Dir(name) == key })
 		return http.StatusOK, object{}
+	case "delete":
+		delete(a.objects, key)
+		return http.StatusOK, object{}
 	case "create":
-		return http.StatusCreated, object{}
+		return a.create(r, key)
 	case "update", "patch":
 		written := must(io.ReadAll(r.Body))
 		if strings.HasSuffix(r.URL.Path, "/status") {
@@ -152,6 +161,27 @@ func (a *api) serve(r *http.Request) (status int, body any) {
 		return http.StatusNotFound, nil
 	}
 	return http.StatusOK, a.objects[key]
+}
+
+func onSelectedNode(r *http.Request, pod json.RawMessage) bool {
+	node, selects := strings.CutPrefix(r.URL.Query().Get("fieldSelector"), "spec.nodeName=")
+	return !selects || convert[corev1.Pod](pod).Spec.NodeName == node
+}
+
+func (a *api) create(r *http.Request, key string) (status int, body any) {
+	if path.Base(r.URL.Path) == "eviction" {
+		delete(a.objects, path.Join(podsPath, path.Base(key)))
+		return http.StatusCreated, object{}
+	}
+	created := unstructured.Unstructured{Object: convert[object](json.RawMessage(must(io.ReadAll(r.Body))))}
+	name := cmp.Or(created.GetName(), fmt.Sprint(created.GetGenerateName(), len(a.objects)))
+	if a.objects[key+"/"+name] != nil {
+		return http.StatusConflict, nil
+	}
+	created.SetName(name)
+	created.SetUID(types.UID(name))
+	a.store(key+"/"+name, must(json.Marshal(created.Object)))
+	return http.StatusCreated, created.Object
 }
 
 func (a *api) watch(ctx context.Context) io.Reader {

@@ -110,6 +110,10 @@ func (c *cluster) order(name string) operation.Order {
 	return read[operation.NodeStep](c.api, ordersPath+"/"+name).Spec
 }
 
+func (c *cluster) adminClient() operation.Client {
+	return must(operation.NewClient(&rest.Config{Host: "http://127.0.0.1", Transport: c.api, QPS: -1, UserAgent: adminAgent}))
+}
+
 func (c *cluster) start() {
 	config := &rest.Config{Host: "http://127.0.0.1", Transport: c.api, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 	o := &Operator{Client: must(kubernetes.NewForConfig(config)), Operations: must(operation.NewClient(config)), Adopted: c.adopted, Log: slog.New(slog.DiscardHandler)}

@@ -2,12 +2,14 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
@@ -16,6 +18,51 @@ import (
 
 // refusal is a fact that cannot be had, however often the API is asked.
 type refusal struct{ error }
+
+// plan fails with a refusal for a Job that has no plan.
+func (o *Operator) plan(ctx context.Context, job operation.Job) (status operation.Status, err error) {
+	facts, err := o.facts(ctx)
+	if err != nil {
+		return status, err
+	}
+	job, digest, err := o.withConfig(ctx, job)
+	if err != nil {
+		return status, err
+	}
+	// A first plan shows whose pods must be read, since listing all is costly.
+	status, err = operation.Plan(job, facts)
+	if nodes := status.DrainedNodes(); len(nodes) > 0 {
+		if facts.Drains, err = o.drains(ctx, nodes); err != nil {
+			return status, err
+		}
+		status, err = operation.Plan(job, facts)
+	}
+	if err != nil {
+		return status, refusal{err}
+	}
+	status.ConfigDigest = digest
+	return status, nil
+}
+
+func (o *Operator) withConfig(ctx context.Context, job operation.Job) (operation.Job, string, error) {
+	if o.Adopted { // it takes no upgrade, and its controller may read no Secret
+		return job, "", nil
+	}
+	job, digest, err := o.Operations.WithConfig(ctx, job)
+	if errors.Is(err, operation.ErrConfigSecret) {
+		err = refusal{err}
+	}
+	return job, digest, err
+}
+
+func (o *Operator) drains(ctx context.Context, nodes []string) (map[string]drain.Plan, error) {
+	plans, err := drain.Plans(ctx, o.Client, nodes)
+	byNode := map[string]drain.Plan{}
+	for _, plan := range plans {
+		byNode[plan.Node] = plan
+	}
+	return byNode, err
+}
 
 func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error) {
 	facts.Adopted = o.Adopted
@@ -45,7 +92,14 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 	if err != nil {
 		return facts, err
 	}
+	configMaps, err := o.Client.CoreV1().ConfigMaps(names.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return facts, err
+	}
 	objects := rollout.Objects{}
+	for i := range configMaps.Items {
+		objects.ConfigMaps = append(objects.ConfigMaps, &configMaps.Items[i])
+	}
 	for i := range pods.Items {
 		if kube.PodReady(&pods.Items[i]) {
 			objects.Pods = append(objects.Pods, &pods.Items[i])
@@ -57,9 +111,23 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 	if objects.ServerVersion, err = kube.ServerVersion(ctx, o.Client); err != nil {
 		return facts, err
 	}
-	facts.APIServers = rollout.Observe(objects).Bounds.APIServers
+	addRolloutFacts(&facts, objects)
 	_, facts.Settings, err = o.settings(ctx)
 	return facts, err
+}
+
+func addRolloutFacts(facts *operation.Facts, objects rollout.Objects) {
+	cluster, canDrain := rollout.Observe(objects), rollout.CanDrain(objects.Nodes)
+	facts.APIServers, facts.DrainRule = cluster.Bounds.APIServers, cluster.Settings.DrainRule()
+	byName := map[string]*corev1.Node{}
+	for _, object := range objects.Nodes {
+		byName[object.Name] = object
+	}
+	for i, n := range facts.Nodes {
+		object := byName[n.Name]
+		facts.Nodes[i].RolloutCanDrain = canDrain(object) && !rollout.IsAway(object) && !metav1.HasLabel(object.ObjectMeta, names.PoolKubeletLabel)
+		facts.Nodes[i].KubeletConfig = cluster.ConfigOf(object)
+	}
 }
 
 func (o *Operator) settings(ctx context.Context) (*corev1.Secret, operation.Settings, error) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
@@ -65,14 +66,12 @@ func (o *Operator) pass(term context.Context) error {
 	}
 	turn := operation.Turn(all)
 	for _, op := range all {
-		if op.Status.Phase.Ended() {
-			continue
-		}
 		before := op.Status
 		if op.Status, err = o.next(ctx, op, turn); err != nil {
 			return err
 		}
-		if op.Status.ObservedGeneration = op.Generation; !equality.Semantic.DeepEqual(before, op.Status) {
+		op.Status.ObservedGeneration, op.Status.Changes = op.Generation, operation.HideFlagValues(op.Status.Changes)
+		if !equality.Semantic.DeepEqual(before, op.Status) {
 			if err := o.Operations.UpdateStatus(ctx, op); err != nil {
 				return err
 			}
@@ -82,12 +81,14 @@ func (o *Operator) pass(term context.Context) error {
 	if turn != nil && turn.Status.Phase != operation.Running {
 		turn = nil
 	}
-	return o.attend(term, ctx, turn)
+	return errors.Join(o.attend(term, ctx, turn), o.cleanUp(ctx, all))
 }
 
 func (o *Operator) next(ctx context.Context, op, turn *operation.Operation) (operation.Status, error) {
 	status, now := op.Status, time.Now()
 	switch {
+	case status.Phase.Ended():
+		return status, nil
 	case len(status.Steps) > 0:
 		return operation.Advance(op.Spec.Controls, o.running.report(op), now), nil
 	case op.Spec.Abort:
@@ -95,13 +96,10 @@ func (o *Operator) next(ctx context.Context, op, turn *operation.Operation) (ope
 	case op != turn && !op.Spec.DryRun:
 		return status.In(operation.Queued, "waits for Operation "+turn.Name, now), nil
 	}
-	facts, err := o.facts(ctx)
-	if err != nil && !errors.As(err, new(refusal)) {
-		return status, err
-	} else if err == nil {
-		status, err = operation.Plan(op.Spec.Job, facts)
-	}
+	status, err := o.plan(ctx, op.Spec.Job)
 	switch {
+	case err != nil && !errors.As(err, new(refusal)):
+		return op.Status, err
 	case err != nil:
 		return status.In(operation.Refused, err.Error(), now), nil
 	case op.Spec.DryRun:
@@ -121,7 +119,7 @@ func (o *Operator) attend(term, ctx context.Context, op *operation.Operation) er
 		o.ordering = false
 	}
 	if o.attended = true; o.ordering {
-		if err := errors.Join(o.Operations.WithdrawAll(ctx), o.liftCordons(ctx)); err != nil {
+		if err := errors.Join(o.Operations.WithdrawAll(ctx), drain.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
 			return err
 		}
 		o.ordering = false

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
@@ -16,17 +15,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
-const (
-	cordoner            = "reboot"
-	defaultDrainTimeout = 10 * time.Minute
-)
+const defaultDrainTimeout = 10 * time.Minute
 
 // reboot may be begun again by the controller that the reboot itself has restarted.
 func (a *attempt) reboot(ctx context.Context, name string) (err error) {
 	defer func() {
 		// What ends an attempt from outside also sees to its cordon.
 		if ctx.Err() == nil {
-			err = errors.Join(err, drain.Uncordon(ctx, a.Client, name, cordoner))
+			err = errors.Join(err, drain.Uncordon(ctx, a.Client, name, drain.Reboot))
 		}
 	}()
 	spec, order := a.op.Spec.Reboot, a.order(operation.RebootNode)
@@ -44,7 +40,7 @@ func (a *attempt) reboot(ctx context.Context, name string) (err error) {
 		return err
 	}
 	if object != nil && given.ID != order.ID {
-		if err := a.makeWay(ctx, object, order.Spare, cmp.Or(spec.DrainTimeout.Duration, defaultDrainTimeout)); err != nil {
+		if err := a.makeWay(ctx, object, *spec); err != nil {
 			return err
 		}
 	}
@@ -54,35 +50,22 @@ func (a *attempt) reboot(ctx context.Context, name string) (err error) {
 	return a.awaitServing(ctx, stepPatience, name)
 }
 
-func (a *attempt) makeWay(ctx context.Context, object *corev1.Node, spare bool, drainTimeout time.Duration) error {
+func (a *attempt) makeWay(ctx context.Context, object *corev1.Node, spec operation.Reboot) error {
 	if rollout.IsAway(object) {
 		return fmt.Errorf("node %s has stopped reporting, and would not hear of its reboot", object.Name)
 	}
-	if spare && names.IsControlPlane(object.Labels) {
+	if !spec.AllowDowntime && names.IsControlPlane(object.Labels) {
 		check := a.order(operation.Check)
 		check.Spare = true
 		if err := a.ask(ctx, check, object.Name); err != nil {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	// The wait for a rollout or a removal to end is no part of the drain's time.
+	if err := drain.Cordon(ctx, a.Client, object.Name, drain.Reboot, a.note); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(spec.DrainTimeout.Duration, defaultDrainTimeout))
 	defer cancel()
-	if err := drain.Cordon(ctx, a.Client, object.Name, cordoner, a.note); err != nil {
-		return err
-	}
-	return drain.Evict(ctx, a.Client, object.Name, a.note)
-}
-
-// liftCordons undoes those of a reboot that was aborted, skipped or deleted.
-func (o *Operator) liftCordons(ctx context.Context) error {
-	cordoned, err := o.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
-	if err != nil {
-		return err
-	}
-	for _, n := range cordoned.Items {
-		if n.Annotations[names.CordonAnnotation] == cordoner {
-			err = errors.Join(err, drain.Uncordon(ctx, o.Client, n.Name, cordoner))
-		}
-	}
-	return err
+	return drain.Evict(ctx, a.Client, object.Name, spec.Allow, a.note)
 }

@@ -2,17 +2,11 @@ package operator
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/kubelets"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
@@ -21,12 +15,16 @@ import (
 
 // fetch has the nodes get all that the remaining steps need. The control plane looks the kubelets' checksums up for all.
 func (a *attempt) fetch(ctx context.Context, step operation.Step) error {
-	order, u := a.order(operation.Fetch), a.op.Spec.Upgrade
-	if u == nil {
+	order := a.order(operation.Fetch)
+	if a.op.Spec.Upgrade == nil {
 		return a.ask(ctx, order, nodesOf(step)...)
 	}
+	u, err := a.upgrade(ctx)
+	if err != nil {
+		return err
+	}
 	var facts operation.Facts
-	err := a.until(ctx, "the cluster's settings", stepPatience, func(ctx context.Context) (err error) {
+	err = a.until(ctx, "the cluster's settings", stepPatience, func(ctx context.Context) (err error) {
 		facts, err = a.facts(ctx)
 		return err
 	})
@@ -59,10 +57,28 @@ func (a *attempt) fetch(ctx context.Context, step operation.Step) error {
 	return a.ask(ctx, order, nodesOf(step)...)
 }
 
+// upgrade is the Operation's, with the Cluster file that its plan was made for.
+func (a *attempt) upgrade(ctx context.Context) (u operation.Upgrade, err error) {
+	err = a.until(ctx, "the Cluster file", stepPatience, func(ctx context.Context) error {
+		job, digest, err := a.withConfig(ctx, a.op.Spec.Job)
+		if planned := a.op.Status.ConfigDigest; err == nil && planned != "" && digest != planned {
+			return refusal{fmt.Errorf("the Secret %s/%s has changed since the plan was made\nabort this Operation, and make another",
+				operation.ConfigNamespace, a.op.Spec.Upgrade.ConfigSecret)}
+		}
+		u = *job.Upgrade
+		return err
+	})
+	return u, err
+}
+
 // declare writes down where the cluster is going before anything moves, and returns that with where it was.
 func (a *attempt) declare(ctx context.Context, version string) (settings operation.Settings, err error) {
+	u, err := a.upgrade(ctx)
+	if err != nil {
+		return settings, err
+	}
 	err = a.editSettings(ctx, func(current operation.Settings) (operation.Settings, error) {
-		next, err := a.op.Spec.Upgrade.At(current.Applied, version)
+		next, err := u.At(current.Applied, version)
 		settings = current.Begin(next)
 		return settings, err
 	})
@@ -107,13 +123,19 @@ func (a *attempt) roll(ctx context.Context, step operation.Step) error {
 	if err != nil {
 		return err
 	}
-	found, err := a.edit(ctx, *step.Object, func(live []byte) ([]byte, error) {
+	change := func(live []byte) ([]byte, error) {
 		merged, err := settings.Merge(*step.Object, live, settings.Next())
 		if err != nil || step.Action != operation.RollKubelets {
 			return merged, err
 		}
 		return a.pinKubelet(merged, settings.Next())
-	})
+	}
+	if step.Action == operation.RollKubelets {
+		if err := a.setDrainRule(ctx, *step.Object, change); err != nil {
+			return err
+		}
+	}
+	found, err := a.edit(ctx, *step.Object, change)
 	switch {
 	case err != nil || !found:
 		return err
@@ -121,46 +143,4 @@ func (a *attempt) roll(ctx context.Context, step operation.Step) error {
 		return a.awaitKubelets(ctx, step.Attempt > 0)
 	}
 	return a.awaitRollout(ctx, *step.Object, step.Attempt > 0)
-}
-
-// pinKubelet leaves the version alone in an Operation that changes only settings, and so fetches nothing.
-func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
-	checksums := map[string]string{}
-	for _, kubelet := range a.op.Status.Kubelets {
-		if kubelet.Version == next.KubernetesVersion {
-			checksums[kubelet.Arch] = kubelet.SHA256
-		}
-	}
-	if !slices.ContainsFunc(a.op.Status.Steps, func(s operation.Step) bool { return s.Action == operation.Fetch }) {
-		return live, nil
-	} else if len(checksums) == 0 {
-		return nil, fmt.Errorf("no checksum of kubelet %s is known, since its fetch was skipped\nskip this step too, and run 'bootlet kubelet upgrade %[1]s'", next.KubernetesVersion)
-	}
-	var set appsv1.DaemonSet
-	if err := json.Unmarshal(live, &set); err != nil {
-		return nil, err
-	}
-	kubelets.Pin(&set, render.PauseImage(next), next.KubernetesVersion, checksums)
-	return json.Marshal(set)
-}
-
-func (a *attempt) awaitKubelets(ctx context.Context, again bool) error {
-	if again {
-		admin := kubelets.Admin{Client: a.Client, Out: io.Discard, Log: io.Discard}
-		if err := a.until(ctx, "the retry", stepPatience, func(ctx context.Context) error { return admin.Retry(ctx, kubelets.Wait{Skip: true}) }); err != nil {
-			return err
-		}
-	}
-	// Each node's drain and trial has a deadline of its own, and a pause has none.
-	const patience = 365 * 24 * time.Hour
-	return a.until(ctx, "the kubelets", patience, func(ctx context.Context) error {
-		done, detail, failure, err := kubelets.Followed(ctx, a.Client)
-		switch {
-		case err != nil || done:
-			return err
-		case failure != nil:
-			return refusal{failure}
-		}
-		return errors.New(detail)
-	})
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
@@ -45,6 +46,9 @@ type world struct {
 	unhealthy, lag int
 	// blocked makes a budget refuse each eviction.
 	blocked bool
+	allow   drain.Allow
+	// noImpersonation answers every request that is made as the node.
+	noImpersonation error
 	// onNudge plays the DaemonSet controller.
 	onNudge func()
 }
@@ -75,6 +79,12 @@ func newPod(name, on string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: names.Namespace, Name: name, UID: types.UID(name)}, Spec: corev1.PodSpec{NodeName: on}}
 }
 
+func webPod(on string) *corev1.Pod {
+	pod := newPod("web-"+on, on)
+	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}}
+	return pod
+}
+
 func kubeletPod(on string) *corev1.Pod {
 	pod := newPod("kubelet-"+on, on)
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", UID: names.Kubelet, Controller: new(true)}}
@@ -90,7 +100,7 @@ func newWorld(t *testing.T) *world {
 	w.local = w.Clientset
 	for i, name := range []string{"a", "b", "c", "w"} {
 		address := "192.0.2." + "1234"[i:i+1]
-		w.add(newNode(name, address, name != "w"), kubeletPod(name), newPod("web-"+name, name),
+		w.add(newNode(name, address, name != "w"), kubeletPod(name), webPod(name),
 			&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: name}})
 		if name != "w" {
 			w.members = append(w.members, newMember(uint64(i+1), name, address))
@@ -139,6 +149,9 @@ func (w *world) barred() []string {
 
 func (w *world) survey(name string) (*Plan, error) {
 	asNode := &fake.Clientset{}
+	asNode.AddReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return w.noImpersonation != nil, nil, w.noImpersonation
+	})
 	asNode.AddReactor("create", "nodes", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		if len(action.(clienttesting.CreateActionImpl).CreateOptions.DryRun) == 0 {
 			w.t.Error("the registration is real")
@@ -146,12 +159,12 @@ func (w *world) survey(name string) (*Plan, error) {
 		_, unbound := w.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Get(w.t.Context(), policyName, metav1.GetOptions{})
 		if unbound == nil && slices.Contains(w.barred(), name) {
 			if w.lag--; w.lag < 0 {
-				return true, nil, apierrors.NewForbidden(corev1.Resource("nodes"), name, errors.New("ValidatingAdmissionPolicy '"+policyName+"' denied request"))
+				return true, nil, apierrors.NewForbidden(corev1.Resource("nodes"), name, errors.New("denied"))
 			}
 		}
 		return true, nil, apierrors.NewAlreadyExists(corev1.Resource("nodes"), name)
 	})
-	p := &Plan{facts: facts{name: name}, client: w, asNode: asNode, host: w}
+	p := &Plan{facts: facts{name: name}, allow: w.allow, client: w, asNode: asNode, host: w}
 	return p, p.survey(w.t.Context())
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -31,6 +31,7 @@ type Plan struct {
 	facts
 	// leaving is the etcd member that goes, if any.
 	leaving *etcd.Member
+	allow   drain.Allow
 
 	client kubernetes.Interface
 	// asNode impersonates the node.
@@ -40,14 +41,14 @@ type Plan struct {
 }
 
 // Survey checks that name can be removed, and changes nothing. The caller closes the plan.
-func Survey(ctx context.Context, config *rest.Config, name string) (*Plan, error) {
+func Survey(ctx context.Context, config *rest.Config, name string, allow drain.Allow) (*Plan, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{facts: facts{name: name, server: server.Hostname()}, host: thisHost{}}
+	p := &Plan{facts: facts{name: name, server: server.Hostname()}, allow: allow, host: thisHost{}}
 	if p.client, err = kubernetes.NewForConfig(config); err != nil {
 		return nil, err
 	}
@@ -92,10 +93,14 @@ func (p *Plan) survey(ctx context.Context) (err error) {
 	if p.leaving, err = p.decide(); err != nil || p.node(p.name) == nil {
 		return err
 	}
-	if err := p.register(ctx); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate") {
+	// Every user may ask who it is, so a refusal can only be that of the impersonation.
+	_, err = p.asNode.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if apierrors.IsForbidden(err) {
 		return fmt.Errorf("%w\n%s", err, useAdmin)
+	} else if err != nil {
+		return fmt.Errorf("the cluster cannot be read as node %s: %w", p.name, err)
 	}
-	return nil
+	return p.allow.Check(drain.PlanFor(p.name, p.pods))
 }
 
 const useAdmin = "use an administrator's kubeconfig, such as a control-plane node's admin.conf"
@@ -130,13 +135,7 @@ func (p *Plan) WriteText(out io.Writer) error {
 	lines := []string{"Removing " + p.name + " will:"}
 	target := p.node(p.name)
 	if target != nil {
-		evicted := slices.DeleteFunc(slices.Clone(p.pods), func(pod corev1.Pod) bool { return !drain.Evicts(pod) })
-		lines = append(lines, fmt.Sprintf("cordon it, and evict %d of its %d pods", len(evicted), len(p.pods)))
-		for _, pod := range evicted {
-			if metav1.GetControllerOf(&pod) == nil {
-				lines = append(lines, "  nothing will replace pod "+pod.Namespace+"/"+pod.Name)
-			}
-		}
+		lines = append(lines, drain.PlanFor(p.name, p.pods).Lines()...)
 	}
 	if p.leaving != nil {
 		lines = append(lines, fmt.Sprintf("remove its etcd member %x, which leaves %d of %d", p.leaving.ID, len(p.members)-1, len(p.members)))

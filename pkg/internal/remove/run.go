@@ -21,7 +21,7 @@ const ForcedDrainTimeout = 30 * time.Second
 type Options struct {
 	// Timeout bounds each step.
 	Timeout time.Duration
-	// Force goes on past a drain that is blocked, though never past etcd's quorum.
+	// Force goes on past a drain that is blocked, though never past etcd's quorum, or a pod that the plan may not delete.
 	Force bool
 }
 
@@ -33,8 +33,7 @@ func (p *Plan) Run(ctx context.Context, reporter *progress.Reporter, options Opt
 		needed bool
 		run    func(context.Context, *progress.Step) error
 	}{
-		{"Drain the node", registered && !options.Force, p.drain},
-		{"Drain the node", registered && options.Force, p.drainOrGoOn},
+		{"Drain the node", registered, func(ctx context.Context, step *progress.Step) error { return p.drain(ctx, step, options.Force) }},
 		{"Remove its etcd member", p.leaving != nil, p.removeMember},
 		{"Keep its kubelet from registering again", registered, p.bar},
 		{"Delete its Node, pods and Lease", registered || p.unfinished, p.sweep},
@@ -58,30 +57,33 @@ func (p *Plan) Run(ctx context.Context, reporter *progress.Reporter, options Opt
 	return nil
 }
 
-func (p *Plan) drain(ctx context.Context, step *progress.Step) error {
-	err := drain.Node(ctx, p.client, p.name, cordoner, step.Note)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("%w\nlet those pods go, allow a longer --timeout, or pass --force to delete them regardless", err)
+// drain undoes its cordon if it fails. A forced one that goes on keeps it, or the evicted pods' replacements would land on the node.
+func (p *Plan) drain(ctx context.Context, step *progress.Step, force bool) error {
+	err := drain.Cordon(ctx, p.client, p.name, drain.Removal, step.Note)
+	if err == nil {
+		err = p.evict(ctx, step, force)
 	}
-	return err
-}
-
-// drainOrGoOn keeps the cordon, or the evicted pods' replacements would land on the node.
-func (p *Plan) drainOrGoOn(ctx context.Context, step *progress.Step) error {
-	if err := drain.Cordon(ctx, p.client, p.name, cordoner, step.Note); err != nil {
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, cordoner))
-	}
-	ctx, cancel := context.WithTimeout(ctx, ForcedDrainTimeout)
-	defer cancel()
-	err := drain.Evict(ctx, p.client, p.name, step.Note)
-	switch {
-	case err == nil:
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		step.Warn(err.Error() + "\ngoing on because of --force")
-	default:
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, cordoner))
+	if err != nil {
+		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, drain.Removal))
 	}
 	return nil
+}
+
+func (p *Plan) evict(ctx context.Context, step *progress.Step, force bool) error {
+	if force {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, ForcedDrainTimeout)
+		defer cancel()
+	}
+	err := drain.Evict(ctx, p.client, p.name, p.allow, step.Note)
+	switch {
+	case err == nil || errors.Is(err, drain.ErrNotAllowed) || !errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return err
+	case force:
+		step.Warn(err.Error() + "\ngoing on because of --force")
+		return nil
+	}
+	return fmt.Errorf("%w\nlet those pods go, allow a longer --timeout, or pass --force to delete them regardless", err)
 }
 
 // removeMember checks the quorum before each attempt, since a drain takes long. It takes several
@@ -98,10 +100,7 @@ func (p *Plan) removeMember(ctx context.Context, step *progress.Step) error {
 		return p.etcd.Remove(ctx, p.leaving.ID)
 	})
 	if err != nil && p.node(p.name) != nil {
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, cordoner))
+		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, drain.Removal))
 	}
 	return err
 }
-
-// cordoner marks the cordon of a removal.
-const cordoner = "node-remove"

@@ -72,8 +72,8 @@ func TestARemovalOutlastsASlowCluster(t *testing.T) {
 func TestASurveyOnlyReads(t *testing.T) {
 	w := newWorld(t)
 	var text strings.Builder
-	if err := must(w.survey("b")).WriteText(&text); err != nil || !strings.Contains(text.String(), "evict 1 of its 2 pods\n"+
-		"    nothing will replace pod kube-system/web-b\n  remove its etcd member 2, which leaves 2 of 3\n") {
+	if err := must(w.survey("b")).WriteText(&text); err != nil || !strings.Contains(text.String(), "drain b, which evicts 1 pod\n"+
+		"  remove its etcd member 2, which leaves 2 of 3\n") {
 		t.Error(text.String(), err)
 	}
 	for _, action := range w.Actions() {

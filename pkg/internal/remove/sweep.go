@@ -30,6 +30,12 @@ const (
 // sweep repeats its deletions until nothing comes back: the DaemonSet controller
 // replaces the node's pods for as long as its cache has the Node.
 func (p *Plan) sweep(ctx context.Context, step *progress.Step) error {
+	// Deleting the Node deletes its pods, and one may have been bound to it since the drain.
+	if p.node(p.name) != nil {
+		if err := drain.CheckNode(ctx, p.client, p.name, p.allow, step.Note); err != nil {
+			return err
+		}
+	}
 	round := 0
 	return await.Until(ctx, "the cluster to forget "+p.name, poll, step.Note, func(ctx context.Context) error {
 		if err := p.deleteNode(ctx); err != nil {

@@ -22,6 +22,8 @@ type Node struct {
 	Certificates []Certificate `json:"certificates,omitempty"`
 	// Backups is set on a node that makes scheduled ones.
 	Backups *Backups `json:"backups,omitempty"`
+	// RuntimeDown says that the container runtime does not answer. It is asked only while the Node is not Ready.
+	RuntimeDown bool `json:"runtimeDown,omitempty"`
 }
 
 // Certificate is one that a node holds, or an authority that it trusts.

@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -11,8 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/report"
 )
 
 // Objects are what the API holds. Pods, DaemonSets and ConfigMaps are those of kube-system.
@@ -48,6 +52,10 @@ type Node struct {
 	ControlPlane bool
 	// CanDrain says that some other node takes pods.
 	CanDrain bool
+	// DrainBlocker says which reboot or removal must end before it is drained. It is empty once a rollout has the node out.
+	DrainBlocker string
+	// TemplateKey names the template of Set in Settings.Overrides.
+	TemplateKey string
 	// Wanted is the Order that it should have, and Order the one that it has.
 	Wanted, Order Order
 	Progress      Progress
@@ -69,10 +77,12 @@ func Observe(objects Objects) Cluster {
 	for _, pod := range objects.Pods {
 		pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], pod)
 	}
+	templateKeys := map[string]string{}
 	for _, set := range objects.DaemonSets {
-		surge[set.Name] = surgeOf(set)
+		surge[set.Name], templateKeys[set.Name] = surgeOf(set), TemplateKey(set)
 	}
-	hosts := slices.DeleteFunc(slices.Clone(objects.Nodes), func(node *corev1.Node) bool { return !takesPods(node) })
+	canDrain := CanDrain(objects.Nodes)
+	out := slices.DeleteFunc(slices.Clone(objects.Nodes), func(node *corev1.Node) bool { return drain.HolderOf(node) == "" })
 	for _, node := range objects.Nodes {
 		pod := Target(pods[node.Name])
 		if pod == nil {
@@ -81,8 +91,8 @@ func Observe(objects Objects) Cluster {
 		c.Nodes = append(c.Nodes, Node{
 			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
 			Away: IsAway(node), ControlPlane: names.IsControlPlane(node.Labels),
-			CanDrain: len(hosts) > 1 || len(hosts) == 1 && hosts[0] != node,
-			Wanted:   c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: LastingPodFailure(pod, objects.Now),
+			CanDrain: canDrain(node), DrainBlocker: drainBlocker(out, node), TemplateKey: templateKeys[SetOf(pod)],
+			Wanted: c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: LastingPodFailure(pod, objects.Now),
 		})
 	}
 	return c
@@ -91,8 +101,8 @@ func Observe(objects Objects) Cluster {
 // IsAway holds for a node that has stopped reporting, or whose runtime is down. One that is not Ready
 // for another reason may need a rollout to mend it.
 func IsAway(node *corev1.Node) bool {
-	ready, why := kube.NodeReady(node)
-	return ready == corev1.ConditionUnknown || ready == corev1.ConditionFalse && strings.Contains(why, "container runtime is down")
+	ready, _ := kube.NodeReady(node)
+	return ready == corev1.ConditionUnknown || ready == corev1.ConditionFalse && report.Of(node).RuntimeDown
 }
 
 // LayersOf lists a node's layers, absent ones too.
@@ -104,6 +114,13 @@ func (c Cluster) LayersOf(node *corev1.Node) []Layer {
 		layers = append(layers, layer)
 	}
 	return layers
+}
+
+// ConfigOf is the config that a node should run, as far as it can be read.
+func (c Cluster) ConfigOf(node *corev1.Node) json.RawMessage {
+	base := cmp.Or(node.Annotations[names.BaseConfigAnnotation], "{}")
+	config, _ := Merge(json.RawMessage(base), c.LayersOf(node)...)
+	return config
 }
 
 func (c Cluster) order(node *corev1.Node, pod *corev1.Pod) Order {
@@ -149,15 +166,3 @@ func surgeOf(set *appsv1.DaemonSet) int {
 	surge, _ := intstr.GetScaledValueFromIntOrPercent(update.MaxSurge, int(set.Status.DesiredNumberScheduled), true)
 	return surge
 }
-
-// takesPods counts a node that a rollout has cordoned, since it will again.
-func takesPods(node *corev1.Node) bool {
-	ready, _ := kube.NodeReady(node)
-	return ready == corev1.ConditionTrue && (!node.Spec.Unschedulable || node.Annotations[names.CordonAnnotation] == Cordoner) &&
-		!slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-			return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable
-		})
-}
-
-// Cordoner marks the cordons that rollouts make.
-const Cordoner = "kubelet-rollout"

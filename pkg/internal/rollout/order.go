@@ -42,6 +42,10 @@ type Order struct {
 	Stage   Stage           `json:"stage"`
 	// Blocked says why the node could not be drained.
 	Blocked string `json:"blocked,omitempty"`
+	// BlockedUnder is the rule of that drain. Under another rule, it is tried again.
+	BlockedUnder DrainRule `json:"blockedUnder,omitzero"`
+	// DrainWaitsFor says what holds up a drain that is running.
+	DrainWaitsFor string `json:"drainWaitsFor,omitempty"`
 }
 
 // OrderOf is empty for a pod that has none.
@@ -108,13 +112,13 @@ func Fresh(wanted, applied []string) []string {
 	fresh := slices.DeleteFunc(slices.Clone(wanted), func(part string) bool { return slices.Contains(applied, part) })
 	for _, name := range Sources(applied) {
 		if !slices.Contains(Sources(wanted), name) {
-			fresh = append(fresh, name+"@none")
+			fresh = append(fresh, name+absentPart)
 		}
 	}
 	return fresh
 }
 
-const templatePart = "template"
+const templatePart, absentPart = "template", "@none"
 
 func part(name string, content []byte) string { return name + "@" + digest(content) }
 

@@ -27,6 +27,8 @@ type Step struct {
 	State State
 	// Why is what it waits for, or how it failed.
 	Why string
+	// Drain is the rule for the change that it is to make.
+	Drain DrainRule
 }
 
 // Busy reports whether the node is being drained or on trial.
@@ -94,6 +96,10 @@ func (p *planner) assess(node Node) Step {
 	if s.Progress.Change != s.Next.Change {
 		s.Progress = Progress{FailedBefore: s.Progress.FailedBefore || s.Progress.Failure != ""}
 	}
+	s.Drain = p.Settings.DrainRule(s.OverrideKeys()...)
+	if under := s.Next.BlockedUnder; under != (DrainRule{}) && under != s.Drain {
+		s.Next.Blocked, s.Next.BlockedUnder = "", DrainRule{}
+	}
 	answered := s.Progress.Change != ""
 	s.Why = cmp.Or(s.Next.Invalid, s.Progress.Failure, s.Next.Blocked, s.PodFailure)
 	if s.Why == "" && answered && !s.Progress.Done {
@@ -113,7 +119,7 @@ func (p *planner) assess(node Node) Step {
 	case !answered:
 		s.State, s.Why = StateChecking, "its pod to fetch and check the kubelet"
 	case s.Next.Stage == Draining:
-		s.State = StateDraining
+		s.State, s.Why = StateDraining, s.Next.DrainWaitsFor
 	default:
 		s.State = StateWaiting
 	}
@@ -149,7 +155,7 @@ func (p *planner) holdBack(s *Step) {
 		p.alone = true
 	case s.State == StateAway, s.State == StateFailed:
 		s.Next.Stage = Proposed
-	case s.State == StateDraining && p.hindrance(s) != "":
+	case s.State == StateDraining && (p.hindrance(s) != "" || s.DrainBlocker != "" || !s.Drain.Drains(s.Progress.NeedsDrain)):
 		s.Next.Stage, s.State = Proposed, StateWaiting
 	// A node that has failed keeps the turn while it checks the next change.
 	case s.Busy(), s.State == StateChecking && s.Progress.FailedBefore:
@@ -193,13 +199,19 @@ func (p *planner) admit(s *Step) {
 	if s.Why = p.hindrance(s); s.Why != "" {
 		return
 	}
+	drains := s.Drain.Drains(s.Progress.NeedsDrain)
+	// This comes before CanDrain, since the node that is out may be the only other one that takes pods.
+	if drains && s.DrainBlocker != "" {
+		s.Why = s.DrainBlocker
+		return
+	}
 	if len(p.busy) >= turns {
 		s.Why = "its turn, after " + p.busy[0]
 		return
 	}
 	p.busy, p.alone = append(p.busy, s.Name), p.alone || !p.shares(s)
 	s.Next.Stage, s.State = Permitted, StateTrying
-	if s.CanDrain && (p.Settings.Drain == DrainAlways || p.Settings.Drain == DrainAuto && s.Progress.NeedsDrain) {
+	if drains && s.CanDrain {
 		s.Next.Stage, s.State = Draining, StateDraining
 	}
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/bootlet/bootlet/pkg/internal/drain"
+	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
 // The keys of the ConfigMap of Settings.
@@ -18,6 +22,8 @@ const (
 	PausedKey       = "paused"
 	DrainKey        = "drain"
 	DrainTimeoutKey = "drainTimeout"
+	EmptyDirKey     = "deleteEmptyDirData"
+	BarePodsKey     = "deleteBarePods"
 	PurgedKey       = "purged"
 	RetryKey        = "retry"
 )
@@ -34,6 +40,10 @@ type Settings struct {
 	Paused       bool
 	Drain        string
 	DrainTimeout time.Duration
+	// Allow holds for every rollout's drains.
+	Allow drain.Allow
+	// Overrides hold for single changes, by TemplateKey or LayerKey.
+	Overrides map[string]DrainRule
 	// Purged lists the versions that no node may run or keep.
 	Purged []string
 	// Retry is any text. Changing it makes every failed change a new one.
@@ -54,6 +64,11 @@ func ParseSettings(configMap *corev1.ConfigMap) Settings {
 			problems = append(problems, fmt.Sprintf("ConfigMap %s: %s: %s", configMap.Name, key, fix))
 		}
 	}
+	if text := configMap.Annotations[names.DrainOverridesAnnotation]; text != "" && json.Unmarshal([]byte(text), &s.Overrides) != nil {
+		s.Overrides = nil
+		problems = append(problems, fmt.Sprintf("ConfigMap %s: the annotation %s cannot be read; remove it",
+			configMap.Name, names.DrainOverridesAnnotation))
+	}
 	s.Problem = strings.Join(problems, "; ")
 	return s
 }
@@ -62,9 +77,11 @@ func (s *Settings) set(key, value string) (fix string) {
 	var err error
 	switch key {
 	case PausedKey:
-		if s.Paused, err = strconv.ParseBool(value); err != nil {
-			return "use true or false"
-		}
+		return setBool(&s.Paused, value)
+	case EmptyDirKey:
+		return setBool(&s.Allow.DeleteEmptyDirData, value)
+	case BarePodsKey:
+		return setBool(&s.Allow.DeleteBarePods, value)
 	case DrainKey:
 		if s.Drain = strings.ToLower(value); !slices.Contains([]string{DrainAuto, DrainAlways, DrainNever}, s.Drain) {
 			return "use auto, always or never"
@@ -83,7 +100,16 @@ func (s *Settings) set(key, value string) (fix string) {
 	case RetryKey:
 		s.Retry = value
 	default:
-		return "unknown key; use paused, drain, drainTimeout, purged or retry"
+		return "unknown key; use paused, drain, drainTimeout, deleteEmptyDirData, deleteBarePods, purged or retry"
 	}
 	return fix
+}
+
+func setBool(field *bool, value string) (fix string) {
+	parsed, err := strconv.ParseBool(value)
+	if err != nil {
+		return "use true or false"
+	}
+	*field = parsed
+	return ""
 }

@@ -1,0 +1,85 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/kube"
+	"github.com/bootlet/bootlet/pkg/internal/kubelets"
+	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/rollout"
+)
+
+// setDrainRule ties the Operation's rule to the template that change will give the DaemonSet, before any node can see that.
+func (a *attempt) setDrainRule(ctx context.Context, object operation.Object, change func([]byte) ([]byte, error)) error {
+	return a.until(ctx, "ConfigMap "+names.RolloutConfigMap, stepPatience, func(ctx context.Context) error {
+		live, err := a.Operations.Read(ctx, object)
+		if err != nil {
+			return kube.UnlessGone(err) // the edit that follows says what is missing
+		}
+		var set appsv1.DaemonSet
+		if live, err = change(live); err == nil {
+			err = json.Unmarshal(live, &set)
+		}
+		if err != nil {
+			return refusal{err}
+		}
+		return a.admin().SetDrainOverrides(ctx, map[string]rollout.DrainRule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.DrainRule})
+	})
+}
+
+func (a *attempt) admin() kubelets.Admin {
+	return kubelets.Admin{Client: a.Client, Out: io.Discard, Log: io.Discard}
+}
+
+// pinKubelet leaves the version alone in an Operation that changes only settings, and so fetches nothing.
+func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
+	checksums := map[string]string{}
+	for _, kubelet := range a.op.Status.Kubelets {
+		if kubelet.Version == next.KubernetesVersion {
+			checksums[kubelet.Arch] = kubelet.SHA256
+		}
+	}
+	if !slices.ContainsFunc(a.op.Status.Steps, func(s operation.Step) bool { return s.Action == operation.Fetch }) {
+		return live, nil
+	} else if len(checksums) == 0 {
+		return nil, fmt.Errorf("no checksum of kubelet %s is known, since its fetch was skipped\nskip this step too, and run 'bootlet kubelet upgrade %[1]s'", next.KubernetesVersion)
+	}
+	var set appsv1.DaemonSet
+	if err := json.Unmarshal(live, &set); err != nil {
+		return nil, err
+	}
+	kubelets.Pin(&set, render.PauseImage(next), next.KubernetesVersion, checksums)
+	return json.Marshal(set)
+}
+
+func (a *attempt) awaitKubelets(ctx context.Context, again bool) error {
+	if again {
+		admin := a.admin()
+		if err := a.until(ctx, "the retry", stepPatience, func(ctx context.Context) error { return admin.Retry(ctx, kubelets.Wait{Skip: true}) }); err != nil {
+			return err
+		}
+	}
+	// Each node's drain and trial has a deadline of its own, and a pause has none.
+	const patience = 365 * 24 * time.Hour
+	return a.until(ctx, "the kubelets", patience, func(ctx context.Context) error {
+		done, detail, failure, err := kubelets.Followed(ctx, a.Client)
+		switch {
+		case err != nil || done:
+			return err
+		case failure != nil:
+			return refusal{failure}
+		}
+		return errors.New(detail)
+	})
+}
