@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/install"
@@ -30,21 +29,26 @@ const (
 // keepBackups follows the schedule in the node's record, which may change at any time.
 func (a *agent) keepBackups(ctx context.Context) {
 	keeper := backupKeeper{
-		nodeName: a.settings.Name, caFile: node.CAFile, log: a.log, save: backup.Save,
+		nodeName: a.settings.Name, caFile: node.CAFile, log: a.log, save: backup.SaveScheduled,
 		publish: func(state *report.Backups) { a.update(func(n *report.Node) { n.Backups = state }) },
 	}
-	var schedule config.Backups
+	settings := config.Backups{Disabled: true}
 	wake.New().Loop(ctx, func(ctx context.Context) time.Duration {
 		// While the record cannot be read, the last schedule stands.
 		if record, err := install.ReadRecord(); err == nil {
-			schedule = config.Backups{}
-			if record.Phase == install.Finished && (!record.Joined || record.ControlPlane) {
-				schedule = record.Cluster.Backups.Defaulted()
-			}
+			settings = backupSettings(record)
 		}
-		keeper.step(ctx, schedule, time.Now())
+		keeper.step(ctx, settings, time.Now())
 		return backupsRecheck
 	})
+}
+
+// backupSettings are disabled on a worker, on an adopted node, which has no record, and until a host's set-up is finished.
+func backupSettings(record install.Record) config.Backups {
+	if record.Phase != install.Finished || record.Joined && !record.ControlPlane {
+		return config.Backups{Disabled: true}
+	}
+	return record.Cluster.Backups
 }
 
 type backupKeeper struct {
@@ -59,28 +63,28 @@ type backupKeeper struct {
 
 // backupRun is what is remembered until the schedule changes.
 type backupRun struct {
-	schedule config.Backups
-	began    time.Time
-	last     time.Time
+	// settings are as the user gave them, and schedule has the defaults too.
+	settings, schedule config.Backups
+	began              time.Time
+	last               time.Time
 	// failure is that of the last try, which is followed by the next at retryAt.
 	failure error
 	retry   time.Duration
 	retryAt time.Time
 }
 
-func (k *backupKeeper) step(ctx context.Context, schedule config.Backups, now time.Time) {
-	if !reflect.DeepEqual(schedule, k.run.schedule) {
-		k.run = backupRun{schedule: schedule, began: now.UTC().Truncate(time.Second)}
+func (k *backupKeeper) step(ctx context.Context, settings config.Backups, now time.Time) {
+	if !reflect.DeepEqual(settings, k.run.settings) || k.run.began.IsZero() {
+		k.run = backupRun{settings: settings, schedule: settings.Schedule(), began: now.UTC().Truncate(time.Second)}
 	}
-	every := schedule.Every.Duration
-	if every <= 0 {
+	if settings.Disabled {
 		k.show(nil)
 		return
 	}
 	series, files, err := k.look()
 	if err == nil {
 		k.run.last = series.Last(files, now)
-		if backup.Due(k.run.last, now, every) && !now.Before(k.run.retryAt) {
+		if backup.Due(k.run.last, now, k.run.schedule.Every.Duration) && !now.Before(k.run.retryAt) {
 			// A backup that hangs must still become overdue.
 			k.show(k.run.state(nil))
 			k.try(ctx, series, now)
@@ -107,7 +111,8 @@ func (k *backupKeeper) look() (backup.Series, []string, error) {
 func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.Time) {
 	run, schedule := &k.run, k.run.schedule
 	name := series.Name(now, len(schedule.Recipients) > 0)
-	summary, err := k.save(ctx, filepath.Join(schedule.Directory, name), schedule.Recipients)
+	path := filepath.Join(schedule.Directory, name)
+	summary, err := k.save(ctx, path, schedule.Recipients)
 	if err != nil {
 		run.failure, run.retry = err, min(max(2*run.retry, backupsRecheck), schedule.Every.Duration, longestBackupRetry)
 		run.retryAt = now.Add(run.retry)
@@ -115,15 +120,8 @@ func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.T
 		return
 	}
 	k.log.Info("made a backup", "path", summary.Path, "revision", summary.Revision, "warnings", summary.Warnings)
-	run.last, run.failure, run.retry = series.Last([]string{name}, now), nil, 0
-
-	files, err := regularFiles(schedule.Directory)
-	for _, old := range series.Surplus(files, name, schedule.Keep) {
-		err = cmp.Or(err, atomicfile.Remove(filepath.Join(schedule.Directory, old)))
-	}
-	if err != nil {
-		run.failure = fmt.Errorf("an old backup was not deleted: %w", err)
-	}
+	run.last, run.retry = series.Last([]string{name}, now), 0
+	run.failure = series.Prune(path, run.settings)
 }
 
 func (r backupRun) state(problem error) *report.Backups {

@@ -3,14 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
-
-	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/config"
@@ -18,25 +14,20 @@ import (
 )
 
 func TestBackupsFollowTheirScheduleThroughAnOutage(t *testing.T) {
-	ca, _, err := certutil.GenerateSelfSignedCertKey("ca", nil, nil)
-	must(t, err)
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	now := start
 	var outage error
 	var tries []time.Duration
 	var reports []*report.Backups
-	k := backupKeeper{
-		nodeName: "cp", caFile: filepath.Join(t.TempDir(), "ca.crt"), log: slog.New(slog.DiscardHandler),
-		publish: func(state *report.Backups) { reports = append(reports, state) },
-		save: func(_ context.Context, path string, _ []string) (backup.Summary, error) {
-			if tries = append(tries, now.Sub(start)/time.Second); outage != nil {
-				return backup.Summary{}, outage
-			}
-			return backup.Summary{}, os.WriteFile(path, nil, 0o600)
-		},
+	k := newBackupKeeper(t, new(""))
+	k.publish = func(state *report.Backups) { reports = append(reports, state) }
+	k.save = func(_ context.Context, path string, _ []string) (backup.Summary, error) {
+		if tries = append(tries, now.Sub(start)/time.Second); outage != nil {
+			return backup.Summary{}, outage
+		}
+		return backup.Summary{}, os.WriteFile(path, nil, 0o600)
 	}
-	must(t, os.WriteFile(k.caFile, ca, 0o600))
-	schedule := config.Backups{Keep: 2, Directory: t.TempDir()}
+	schedule := config.Backups{Disabled: true, Keep: 2, KeepOnlyNewest: true, Directory: t.TempDir()}
 	until := func(second time.Duration, wantFiles int, wantTries ...time.Duration) {
 		t.Helper()
 		for tries, reports = nil, nil; now.Sub(start) < second*time.Second; now = now.Add(backupsRecheck) {
@@ -48,9 +39,9 @@ func TestBackupsFollowTheirScheduleThroughAnOutage(t *testing.T) {
 	}
 
 	if until(100, 0); reports != nil {
-		t.Errorf("with no schedule it reported %v", reports)
+		t.Errorf("disabled, it reported %v", reports)
 	}
-	schedule.Every.Duration = 200 * time.Second
+	schedule.Disabled, schedule.Every.Duration = false, 200*time.Second
 	until(310, 2, 100, 300)
 	if until(500, 2); reports != nil {
 		t.Errorf("idle, it reported %v", reports)
@@ -66,7 +57,7 @@ func TestBackupsFollowTheirScheduleThroughAnOutage(t *testing.T) {
 	}
 	k.run = backupRun{} // as after a restart
 	until(1420, 2, 1410)
-	schedule.Every.Duration = 0
+	schedule.Disabled = true
 	if until(2000, 2); len(reports) != 1 || reports[0] != nil {
 		t.Errorf("switched off, it reported %v", reports)
 	}

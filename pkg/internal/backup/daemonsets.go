@@ -43,14 +43,27 @@ func (s source) addDaemonSets(ctx context.Context, c *Contents) {
 	}
 }
 
-func (s source) storedDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
+// isEmpty reports whether etcd has started without its data: it answers, and neither it nor the API has a DaemonSet.
+func (s source) isEmpty(ctx context.Context, c Contents) bool {
+	if len(c.DaemonSets) > 0 {
+		return false
+	}
+	values, err := s.etcd.Values(ctx, s.daemonSetPrefix())
+	return err == nil && len(values) == 0
+}
+
+func (s source) daemonSetPrefix() string {
 	root := "/registry"
 	for _, arg := range s.cluster.APIServer.ExtraArgs {
 		if config.FlagName(arg) == "etcd-prefix" {
 			_, root, _ = strings.Cut(arg, "=")
 		}
 	}
-	prefix := path.Join("/", root, "daemonsets", names.Namespace) + "/"
+	return path.Join("/", root, "daemonsets", names.Namespace) + "/"
+}
+
+func (s source) storedDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
+	prefix := s.daemonSetPrefix()
 	values, err := s.etcd.Values(ctx, prefix)
 	if err != nil {
 		return nil, err

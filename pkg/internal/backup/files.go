@@ -15,7 +15,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/display"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/token"
 )
@@ -25,11 +24,8 @@ const maxFiles, maxFilesSize = maxEntries / 2, maxHeld / 2
 
 // addState takes the kubelet's and the control plane's checkpoints. The data is worth saving without them.
 func (s source) addState(c *Contents) {
-	kubelet := revision.CheckpointFile()
-	kubelet.Dir = s.state
-	if proven, err := kubelet.Read(); err == nil && len(proven.Revisions) > 0 {
-		c.Kubelet = proven.Revisions[0]
-	} else {
+	c.Kubelet = s.provenKubelet()
+	if c.Kubelet.Version == "" {
 		c.warn("the node had no whole checkpoint of its kubelet")
 	}
 	c.Checkpoints = map[string][]byte{}

@@ -61,6 +61,8 @@ type fakeEtcd struct {
 	values   map[string][]byte
 	data     []byte
 	snapshot etcd.Snapshot
+	// onSnapshot, if set, runs as a snapshot begins.
+	onSnapshot func()
 }
 
 func (f *fakeEtcd) Values(_ context.Context, prefix string) (map[string][]byte, error) {
@@ -74,6 +76,9 @@ func (f *fakeEtcd) Values(_ context.Context, prefix string) (map[string][]byte, 
 }
 
 func (f *fakeEtcd) Snapshot(context.Context) (etcd.Snapshot, error) {
+	if f.onSnapshot != nil {
+		f.onSnapshot()
+	}
 	snapshot := f.snapshot
 	snapshot.ReadCloser = io.NopCloser(bytes.NewReader(f.data))
 	return snapshot, nil

@@ -11,6 +11,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/await"
 )
 
 const (
@@ -28,8 +30,11 @@ func (r refusal) Error() string { return string(r) }
 // Read verifies the whole backup at path, and copies etcd's snapshot, with etcd's own checksum, to snapshot.
 // Nothing that snapshot has been given may be used unless the error is nil.
 func Read(ctx context.Context, path string, keys Keys, snapshot io.Writer) (Contents, error) {
-	file, err := os.Open(path)
-	if err != nil {
+	// Opening a named pipe waits for a writer.
+	file, err := await.Call(ctx, func() (*os.File, error) { return os.Open(path) })
+	if err != nil && ctx.Err() != nil {
+		return Contents{}, fmt.Errorf("stopped reading %s: %w", path, context.Cause(ctx))
+	} else if err != nil {
 		return Contents{}, fmt.Errorf("cannot read the backup: %w", err)
 	}
 	defer func() { _ = file.Close() }()

@@ -34,11 +34,30 @@ type source struct {
 	state         statefile.Dir
 	etcd          store
 	api           func() (kubernetes.Interface, error)
+	dirs          nodeDirs
+	// scheduled says that nobody has asked for this backup.
+	scheduled bool
+}
+
+// thisNode has no cluster and no clients yet.
+func thisNode() source {
+	return source{kubernetesDir: node.KubernetesDir, state: node.State(), dirs: usualNodeDirs()}
 }
 
 // Save backs this control-plane node up to path, encrypted if there are recipients. It needs root and a running
 // etcd member, but no quorum and no API. After an error, path is as it was.
 func Save(ctx context.Context, path string, recipients []string) (Summary, error) {
+	return thisNode().connectAndSave(ctx, path, recipients)
+}
+
+// SaveScheduled is Save for the schedule. It also refuses an empty cluster, and a disk that is too full already.
+func SaveScheduled(ctx context.Context, path string, recipients []string) (Summary, error) {
+	s := thisNode()
+	s.scheduled = true
+	return s.connectAndSave(ctx, path, recipients)
+}
+
+func (s source) connectAndSave(ctx context.Context, path string, recipients []string) (Summary, error) {
 	if host.OriginOf("/") == host.Adopted {
 		return Summary{}, errors.New("this node was made by kubeadm, and bootlet has only adopted its kubelet\n" +
 			"back it up as any kubeadm cluster: 'etcdctl snapshot save', and a copy of /etc/kubernetes")
@@ -52,10 +71,9 @@ func Save(ctx context.Context, path string, recipients []string) (Summary, error
 		return Summary{}, err
 	}
 	defer client.Close()
-	return source{
-		cluster: cluster, kubernetesDir: node.KubernetesDir, state: node.State(), etcd: client,
-		api: func() (kubernetes.Interface, error) { return kube.Client(node.AdminKubeconfig) },
-	}.save(ctx, path, recipients)
+	s.cluster, s.etcd = cluster, client
+	s.api = func() (kubernetes.Interface, error) { return kube.Client(node.AdminKubeconfig) }
+	return s.save(ctx, path, recipients)
 }
 
 func dial(cluster config.Cluster) (*etcd.Client, error) {
@@ -79,6 +97,10 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 	if err != nil {
 		return Summary{}, err
 	}
+	// The newest backup is the one that a person, and 'bootlet diagnose', would recover from.
+	if s.scheduled && s.isEmpty(ctx, contents) {
+		return Summary{}, errors.New("etcd holds none of the cluster's DaemonSets, so it may have lost its data\nsee 'bootlet diagnose'")
+	}
 	snapshot, err := s.etcd.Snapshot(ctx)
 	if err != nil {
 		return Summary{}, fmt.Errorf("%w\n'bootlet diagnose' says what is wrong; or run this on another control-plane node", err)
@@ -87,9 +109,12 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 	contents.describe(snapshot)
 
 	contents.Encrypted = encrypted
-	err = replace(path, snapshot.Size, func(file io.Writer) (err error) {
-		contents.Digest, err = write(file, contents, snapshot, recipients)
-		return err
+	err = replace(path, func(dir string) error { return s.checkRoom(dir, snapshot.Size) }, func(file io.Writer) (err error) {
+		if contents.Digest, err = write(file, contents, snapshot, recipients); err != nil {
+			return err
+		}
+		// A save can take minutes, in which a file may have come.
+		return checkReplaceable(path, encrypted)
 	})
 	if err != nil {
 		return Summary{}, fmt.Errorf("%s was not written: %w", path, err)

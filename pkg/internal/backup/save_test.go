@@ -141,13 +141,13 @@ func TestOnlyABackupOrAnEmptyFileIsReplaced(t *testing.T) {
 	dir := t.TempDir()
 	plain := must(os.ReadFile(goldenPath))
 	key := must(age.GenerateX25519Identity()).Recipient()
-	for name, data := range map[string][]byte{"empty": nil, "plain": plain, "sealed": seal(plain, key), "notes": []byte("text"), "locked-key": seal([]byte("key"), key)} {
+	for name, data := range map[string][]byte{"empty": nil, "plain": plain, "sealed": seal(plain, marked{key}), "notes": []byte("text"), "locked-key": seal([]byte("key"), key)} {
 		check(os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	check(os.Symlink("plain", filepath.Join(dir, "link")))
 	check(syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	for name, want := range map[string]string{
-		"new": "", "empty": "", "plain": "", "sealed": "", "notes": "is not a backup", "locked-key": "is not a backup",
+		"new": "", "empty": "", "plain": "", "sealed": "", "notes": "is not a backup", "locked-key": "nothing marks it",
 		".": "is a directory", "new/": "is a directory", "link": "is a link", "pipe": "or a pipe",
 	} {
 		if err := checkReplaceable(dir+"/"+name, true); want != "" {
@@ -165,8 +165,21 @@ func TestOnlyADeadWritersFileIsSwept(t *testing.T) {
 	defer living.Close()
 	check(must(createPending(dir)).Close())
 	check(os.WriteFile(filepath.Join(dir, "other.partial"), nil, 0o600))
-	check(replace(filepath.Join(dir, "backup"), 0, func(io.Writer) error { return nil }))
+	check(replace(filepath.Join(dir, "backup"), anyRoom, func(io.Writer) error { return nil }))
 	if got := listing(dir); !slices.Equal(got, []string{filepath.Base(living.Name()), "backup", "other.partial"}) {
+		t.Error(got)
+	}
+}
+
+func TestTheScheduleDoesNotSaveAnEmptyCluster(t *testing.T) {
+	s, store := newSource(t)
+	s.scheduled = true
+	dir := t.TempDir()
+	must(s.save(t.Context(), filepath.Join(dir, "good"), nil))
+	store.values = nil
+	_, err := s.save(t.Context(), filepath.Join(dir, "empty"), nil)
+	expect(t, err, "may have lost its data")
+	if got := listing(dir); !slices.Equal(got, []string{"good"}) {
 		t.Error(got)
 	}
 }

@@ -3,9 +3,10 @@ package backup
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/config"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 	leastGrace = time.Minute
 )
 
-// Series is the scheduled backups of one node of one cluster. It decides by file names alone, and does no I/O.
+// Series is the scheduled backups of one node of one cluster. It knows them by their file names.
 type Series struct{ prefix string }
 
 // NewSeries tells clusters apart by their CA, so that one built anew never deletes the backups of the last.
@@ -79,23 +80,21 @@ func OverdueAfter(last time.Time, every time.Duration) time.Time {
 	return last.Add(every).Add(max(every/2, leastGrace))
 }
 
-// Surplus is what to delete of files once written, the new backup, is among them.
-//
-// Files dated after written are from before the clock was set back, so they count as the oldest. The last of
-// them is spared, in case it is the clock that is wrong.
-func (s Series) Surplus(files []string, written string, keep int) []string {
-	if !slices.Contains(files, written) {
-		return nil
+// Prune deletes the backups that the settings do not keep, now that the one at the path written is there.
+func (s Series) Prune(written string, settings config.Backups) error {
+	parse := func(name string) (savedFile, bool) {
+		made, ours := s.made(name)
+		return savedFile{name: name, made: made}, ours
 	}
-	var earlier, later []string
-	for _, name := range slices.Sorted(slices.Values(files)) {
-		switch _, ours := s.made(name); {
-		case ours && name < written:
-			earlier = append(earlier, name)
-		case ours && name > written:
-			later = append(later, name)
-		}
+	return thisNode().prune(written, parse, scheduledRetention(settings), scheduledShare)
+}
+
+// scheduledRetention holds to a number or a schedule that the user has given, whatever share of the disk that takes.
+func scheduledRetention(settings config.Backups) retention {
+	schedule := settings.Schedule()
+	keep := retention{required: settings.Defaulted().Keep, newest: schedule.Keep}
+	if !settings.KeepOnlyNewest {
+		keep.tiers = tiersAbove(schedule.Every.Duration)
 	}
-	oldestFirst := slices.Concat(later[:max(len(later)-1, 0)], earlier)
-	return oldestFirst[:max(len(oldestFirst)-max(keep-1, 0), 0)]
+	return keep
 }

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bufio"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -13,19 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
-	"github.com/bootlet/bootlet/pkg/internal/disk"
-	"github.com/bootlet/bootlet/pkg/internal/display"
-	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/kernel"
 )
 
 const (
 	pendingPrefix, pendingSuffix = ".bootlet-backup-", ".partial"
 	// syncEvery keeps etcd's own syncs, on the same disk, from queueing behind a gigabyte.
 	syncEvery = 32 << 20
-	// etcdReserve is two of etcd's log segments. It stops when it cannot make the next.
-	etcdReserve = 128 << 20
-	// smallestBackup is less than the keys alone. A smaller age file is something else, such as a locked key.
-	smallestBackup = 8 << 10
 )
 
 // checkReplaceable lets a backup take the place of an earlier one, or of an empty file.
@@ -47,34 +42,42 @@ func checkReplaceable(path string, encrypted bool) error {
 	}
 	defer func() { _ = file.Close() }()
 	head, err := io.ReadAll(io.LimitReader(file, blockSize))
-	switch sealed := begins(head, ageMagic) && info.Size() >= smallestBackup; {
+	switch sealed := beginsEncryptedBackup(head); {
 	case err != nil:
 		return err
 	case len(head) == 0, beginsBackup(head), sealed && encrypted:
 		return nil
 	case sealed:
 		return fmt.Errorf("%s is encrypted, and this backup would not be\npass --recipient, or name another file", path)
+	case begins(head, ageMagic):
+		return fmt.Errorf("%s is encrypted, and nothing marks it as a backup\n"+
+			"name another file; if it is a backup by an earlier bootlet, rename or remove it first", path)
 	}
 	return fmt.Errorf("%s exists and is not a backup\nname another file, or remove it first", path)
 }
 
-// replace puts what fill writes, about size bytes, at path. It is not atomicfile's, since a kill must not
-// leave keys behind for good: the pending file has a name that the next run knows, and a lock while its writer lives.
-func replace(path string, size int64, fill func(io.Writer) error) error {
+// replace puts what fill writes at path, if check allows that once the files of killed runs are gone.
+// A kill must not leave keys behind for good. So the pending file has no name while it is written, where the
+// file system allows that. Otherwise it has a name that the next run knows, and a lock while its writer lives.
+func replace(path string, check func(dir string) error, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	if err := atomicfile.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	sweep(dir)
-	if err := checkRoom(dir, size); err != nil {
+	if err := check(dir); err != nil {
 		return err
 	}
-	file, err := createPending(dir)
-	if err != nil {
-		return err
+	file, err := kernel.CreateUnnamed(dir)
+	unnamed, pending := err == nil, filepath.Join(dir, pendingPrefix+rand.Text()+pendingSuffix)
+	if !unnamed {
+		if file, err = createPending(dir); err != nil {
+			return err
+		}
+		pending = file.Name()
 	}
 	defer func() {
-		_ = os.Remove(file.Name())
+		_ = os.Remove(pending)
 		_ = file.Close()
 	}()
 	buffered := bufio.NewWriterSize(&syncingWriter{file: file}, 256<<10)
@@ -84,7 +87,13 @@ func replace(path string, size int64, fill func(io.Writer) error) error {
 	if err := errors.Join(buffered.Flush(), file.Sync()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
+	if unnamed {
+		lock(file)
+		if err := kernel.Link(file, pending); err != nil {
+			return fmt.Errorf("link %s: %w", pending, err)
+		}
+	}
+	if err := os.Rename(pending, path); err != nil {
 		return err
 	}
 	return atomicfile.SyncDir(dir)
@@ -96,7 +105,7 @@ func createPending(dir string) (*os.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		_ = unix.Flock(int(file.Fd()), unix.LOCK_EX) // where there are no locks, nothing is swept either
+		lock(file)
 		if _, err := os.Lstat(file.Name()); !errors.Is(err, fs.ErrNotExist) {
 			return file, nil
 		}
@@ -104,6 +113,9 @@ func createPending(dir string) (*os.File, error) {
 		_ = file.Close()
 	}
 }
+
+// lock keeps a sweep off the file. Where there are no locks, nothing is swept either.
+func lock(file *os.File) { _ = unix.Flock(int(file.Fd()), unix.LOCK_EX) }
 
 // sweep removes the pending files whose writers are dead. One that it cannot remove stops no backup.
 func sweep(dir string) {
@@ -121,21 +133,6 @@ func sweep(dir string) {
 		}
 		_ = file.Close()
 	}
-}
-
-// checkRoom keeps a backup from filling the disk under etcd. Some file systems tell no size.
-func checkRoom(dir string, size int64) error {
-	volume, err := disk.VolumeOf(dir)
-	if err != nil || volume.Size == 0 {
-		return nil
-	}
-	if etcd, err := disk.VolumeOf(node.EtcdDataDir); err == nil && disk.Exists(node.EtcdDataDir) && etcd.Device == volume.Device {
-		size += etcdReserve
-	}
-	if free := int64(volume.Free); free < size {
-		return fmt.Errorf("%s has %s free, and %s are needed\nmake room, or save to another disk", dir, display.Size(free), display.Size(size))
-	}
-	return nil
 }
 
 type syncingWriter struct {

@@ -18,7 +18,7 @@ func write(out io.Writer, c Contents, snapshot io.Reader, recipients []age.Recip
 	if len(recipients) == 0 {
 		return writeArchive(out, c, snapshot)
 	}
-	sealed, err := age.Encrypt(out, recipients...)
+	sealed, err := age.Encrypt(out, append([]age.Recipient{marked{recipients[0]}}, recipients[1:]...)...)
 	if err != nil {
 		return "", err
 	}

@@ -54,6 +54,9 @@ func read(path string, c *Cluster) (file, error) {
 		}
 		f.refused = append([]strictyaml.Problem{wrongType}, refused...)
 	}
+	if f.lines["backups.every"] > 0 && givesZeroBackupPeriod(data) {
+		c.Backups.Disabled = true
+	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return file{}, err

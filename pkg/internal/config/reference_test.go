@@ -36,8 +36,7 @@ func TestReference(t *testing.T) {
 	var c Cluster
 	c.Default(testHost())
 	c.Node = Node{Name: "<host name>", Addresses: []string{"<that of the default route>"}}
-	c.Backups = Backups{Every: metav1.Duration{Duration: 1}}.Defaulted()
-	c.Backups.Every = metav1.Duration{}
+	c.Backups = c.Backups.Schedule()
 	r.fields("", reflect.ValueOf(c))
 	golden.Expect(t, "../../../docs/config-reference.md", strings.ReplaceAll(referenceHead, "~", "`")+r.page.String())
 }

@@ -169,12 +169,16 @@ type Agent struct {
 	MetricsAddress string `json:"metricsAddress,omitempty"`
 }
 
-// Backups schedules them on every control-plane node. Without Every there are none.
+// Backups schedules them on every control-plane node.
 type Backups struct {
-	// Every is how often each control-plane node [saves one](backup.md#schedule), at least `10s`. Without it there is no schedule.
+	// Disabled turns the schedule off. Operations still save theirs.
+	Disabled bool `json:"disabled,omitempty"`
+	// Every is how often each control-plane node [saves one](backup.md#schedule), at least `10s`. `0s` means `disabled`.
 	Every metav1.Duration `json:"every,omitzero"`
-	// Keep is how many each node keeps.
+	// Keep is how many of the newest each node keeps, beside [older ones in tiers](backup.md#which-are-kept).
 	Keep int `json:"keep,omitempty"` // 7
+	// KeepOnlyNewest turns the tiers off.
+	KeepOnlyNewest bool `json:"keepOnlyNewest,omitempty"`
 	// Directory is an absolute path, outside `/run` and the directories that `bootlet reset` clears.
 	Directory string `json:"directory,omitempty"`
 	// Recipients are the age public keys to encrypt to. Without any, backups are not encrypted.

@@ -9,24 +9,47 @@ import (
 	"time"
 
 	"filippo.io/age"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
 )
 
 // DefaultBackupDirectory is outside all that a reset clears.
 const DefaultBackupDirectory = "/var/backups/bootlet"
 
 const (
+	defaultBackupPeriod  = time.Hour
 	defaultBackupsKept   = 7
 	shortestBackupPeriod = 10 * time.Second
 	maxRecipients        = 100
 )
 
-// Defaulted fills in a schedule. Where there is none, it leaves the fields unset.
+// Defaulted fills in a schedule that the user has given. The default schedule is not stored, so that the settings
+// of a cluster that an earlier release made still equal its Cluster file.
 func (b Backups) Defaulted() Backups {
 	if b.Every.Duration != 0 {
-		fill(&b.Keep, defaultBackupsKept)
-		fill(&b.Directory, DefaultBackupDirectory)
+		return b.Schedule()
 	}
 	return b
+}
+
+// Schedule is what a node goes by, with every default filled in.
+func (b Backups) Schedule() Backups {
+	fill(&b.Every.Duration, defaultBackupPeriod)
+	fill(&b.Keep, defaultBackupsKept)
+	fill(&b.Directory, DefaultBackupDirectory)
+	return b
+}
+
+// givesZeroBackupPeriod tells `every: 0s`, which turns the schedule off, from a file that gives no period.
+func givesZeroBackupPeriod(file []byte) bool {
+	var given struct {
+		Backups struct {
+			Every *metav1.Duration `json:"every"`
+		} `json:"backups"`
+	}
+	_, _ = strictyaml.Decode(file, &given) // the file's mistakes are reported with its other fields
+	return given.Backups.Every != nil && given.Backups.Every.Duration == 0
 }
 
 func (b Backups) check(p *problems) {

@@ -3,6 +3,7 @@ package config
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"filippo.io/age"
 )
@@ -39,6 +40,18 @@ func TestBackupSettings(t *testing.T) {
 		_, err := sources(fields).Resolve()
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), classic.String()) {
 			t.Errorf("got %v, want only %q", err, want)
+		}
+	}
+}
+
+func TestBackupsAreScheduledUnlessTheFileTurnsThemOff(t *testing.T) {
+	for fields, want := range map[string]time.Duration{
+		"": time.Hour, "every: null": time.Hour, "keep: 3": time.Hour, "every: 6h": 6 * time.Hour,
+		"disabled: true": 0, "every: 0s": 0, "every: 6h, disabled: true": 0,
+	} {
+		got := mustResolve(t, Sources{Host: testHost(), File: save(t, header+"backups: {"+fields+"}")}).Backups.Schedule()
+		if got.Disabled != (want == 0) || !got.Disabled && got.Every.Duration != want {
+			t.Errorf("%q: got %+v", fields, got)
 		}
 	}
 }

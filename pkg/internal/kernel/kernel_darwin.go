@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,9 +16,11 @@ const (
 
 // Only a node makes these calls, and no node runs macOS.
 
-func SyncFilesystem(int) error       { return errors.ErrUnsupported }
-func Uptime() (time.Duration, error) { return 0, errors.ErrUnsupported }
-func PeerPID(int) int32              { return 0 }
-func NewInotify() (int, error)       { return -1, errors.ErrUnsupported }
-func WatchDir(int, string) error     { return errors.ErrUnsupported }
-func Routes() ([]Route, error)       { return nil, errors.ErrUnsupported }
+func SyncFilesystem(int) error               { return errors.ErrUnsupported }
+func CreateUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+func Link(*os.File, string) error            { return errors.ErrUnsupported }
+func Uptime() (time.Duration, error)         { return 0, errors.ErrUnsupported }
+func PeerPID(int) int32                      { return 0 }
+func NewInotify() (int, error)               { return -1, errors.ErrUnsupported }
+func WatchDir(int, string) error             { return errors.ErrUnsupported }
+func Routes() ([]Route, error)               { return nil, errors.ErrUnsupported }

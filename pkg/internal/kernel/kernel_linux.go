@@ -2,8 +2,10 @@ package kernel
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -16,8 +18,24 @@ const (
 	NoExec   = unix.ST_NOEXEC
 )
 
+const ownDescriptors = "/proc/self/fd/"
+
 // SyncFilesystem writes out all of the filesystem on which fd is open.
 func SyncFilesystem(fd int) error { return unix.Syncfs(fd) }
+
+// CreateUnnamed makes a file on dir's filesystem that has no name until Link gives it one, and so ends with its process.
+// Not every filesystem can.
+func CreateUnnamed(dir string) (*os.File, error) {
+	if _, err := os.Stat(ownDescriptors); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
+}
+
+// Link names a file from CreateUnnamed. It fails if path exists.
+func Link(file *os.File, path string) error {
+	return unix.Linkat(unix.AT_FDCWD, fmt.Sprint(ownDescriptors, file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+}
 
 // Uptime counts time in suspend too, as the start times in /proc do.
 func Uptime() (time.Duration, error) {

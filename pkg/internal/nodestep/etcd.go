@@ -24,6 +24,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
@@ -81,7 +82,7 @@ func (r *Runner) moveEtcd(ctx context.Context, next config.Cluster) error {
 	if err := atomicfile.Write(lastGoodEtcd, present, 0o600); err != nil {
 		return err
 	}
-	if err := atomicfile.Write(install.EtcdManifest, wanted, 0o600); err != nil {
+	if err := staticpod.Write(install.EtcdManifest, wanted, r.warn); err != nil {
 		return err
 	}
 	return r.judgeEtcd(ctx)
@@ -100,7 +101,7 @@ func (r *Runner) judgeEtcd(ctx context.Context) error {
 		return ctx.Err()
 	}
 	if failure != nil {
-		if err := cmp.Or(atomicfile.Write(install.EtcdManifest, lastGood, 0o600), r.runEtcd(ctx)); err != nil {
+		if err := cmp.Or(staticpod.Write(install.EtcdManifest, lastGood, r.warn), r.runEtcd(ctx)); err != nil {
 			return fmt.Errorf("%w\nits last good manifest did not bring it back: %w", failure, err)
 		}
 		failure = fmt.Errorf("%w\nit is back on its last good manifest", failure)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/certs"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
@@ -118,6 +119,12 @@ func (r *Runner) finish(ctx context.Context) error {
 	return err
 }
 
+// warn tells the journal and the Operation of something that a step has done besides its work.
+func (r *Runner) warn(warning string) {
+	r.Log.Warn(warning)
+	r.record.Answer.Message = warning
+}
+
 func (r *Runner) perform(ctx context.Context, order operation.Order) (err error) {
 	switch order.Action {
 	case operation.Check:
@@ -143,7 +150,9 @@ func (r *Runner) perform(ctx context.Context, order operation.Order) (err error)
 	keys := certs.Node{Settings: r.Settings, Runtime: r.Runtime}
 	switch order.Action {
 	case operation.Backup:
-		return r.backup(ctx)
+		path, err := backup.SaveForOperation(ctx, r.record.Began)
+		r.record.Answer.Message = "saved " + path
+		return err
 	case operation.Configure:
 		return r.configure(ctx, keys, order.Etcd)
 	case operation.Record:

@@ -9,8 +9,10 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/await"
+	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
 
@@ -25,6 +27,12 @@ func (r *Runner) reboot(ctx context.Context, spare bool) error {
 	// The drain has taken time, in which another member may have gone.
 	if spare {
 		if err := checkEtcd(ctx, r.Settings.Name, true); err != nil {
+			return err
+		}
+	}
+	// The next boot must start the member that awaitReturn waits for.
+	if r.runsOwnEtcd() {
+		if err := staticpod.DisableCopies(install.EtcdManifest, r.warn); err != nil {
 			return err
 		}
 	}
@@ -48,8 +56,12 @@ func (r *Runner) awaitReturn(ctx context.Context) error {
 	if err := await.Until(ctx, "the kubelet", poll, nil, probe.Check); err != nil {
 		return err
 	}
-	if _, err := os.Stat(install.EtcdManifest); err != nil || r.Settings.Adoption != nil {
+	if !r.runsOwnEtcd() {
 		return nil
 	}
 	return r.awaitEtcd(ctx, 2)
+}
+
+func (r *Runner) runsOwnEtcd() bool {
+	return r.Settings.Adoption == nil && disk.Reachable(install.EtcdManifest)
 }

@@ -3,20 +3,12 @@ package nodestep
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/await"
-	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/certs"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/install"
@@ -84,32 +76,4 @@ func recordSettings(ctx context.Context) error {
 	}
 	kept.Cluster = next
 	return kept.Write()
-}
-
-// keptBackups bounds those that Operations leave.
-const keptBackups = 3
-
-func (r *Runner) backup(ctx context.Context) error {
-	cluster, err := install.Cluster()
-	if err != nil {
-		return err
-	}
-	dir := cmp.Or(cluster.Backups.Directory, config.DefaultBackupDirectory)
-	if err := atomicfile.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	const prefix, suffix = "operation-", ".backup"
-	own := prefix + r.Settings.Name + "-"
-	path := filepath.Join(dir, own+r.record.Began.UTC().Format("20060102T150405Z")+suffix)
-	if _, err := backup.Save(ctx, path, cluster.Backups.Recipients); err != nil {
-		return err
-	}
-	r.record.Answer.Message = "saved " + path
-	entries, err := os.ReadDir(dir)
-	pattern := regexp.MustCompile("^" + regexp.QuoteMeta(own) + `\d{8}T\d{6}Z` + regexp.QuoteMeta(suffix) + "$")
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !pattern.MatchString(e.Name()) || e.Name() == filepath.Base(path) })
-	for _, old := range entries[:max(0, len(entries)-keptBackups+1)] {
-		err = errors.Join(err, atomicfile.Remove(filepath.Join(dir, old.Name())))
-	}
-	return err
 }

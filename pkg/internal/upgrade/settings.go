@@ -12,7 +12,7 @@ func changeable() []string {
 		"etcd.extraArgs", "etcd.extraVolumes",
 		"kubelet.extraArgs", "kubeProxy.config",
 		"certificates.caLifetime", "certificates.leafLifetime",
-		"backups.every", "backups.keep", "backups.directory", "backups.recipients",
+		"backups.disabled", "backups.every", "backups.keep", "backups.keepOnlyNewest", "backups.directory", "backups.recipients",
 	}
 }
 

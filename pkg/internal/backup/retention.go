@@ -1,0 +1,113 @@
+package backup
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	day  = 24 * time.Hour
+	week = 7 * day
+	// versionsKept is how many earlier Kubernetes versions keep their last backup.
+	versionsKept = 3
+)
+
+// savedFile is one backup in a directory.
+type savedFile struct {
+	name string
+	made time.Time
+	size int64
+	// version is the cluster's Kubernetes version, if the name gives it.
+	version string
+}
+
+// tier keeps the first backup of each of the last count periods that have one. Periods with none are not counted,
+// so neither a long outage nor a clock that jumps forward ages any backup out.
+type tier struct {
+	period time.Duration
+	count  int
+}
+
+// tiersAbove lists the tiers whose period holds several backups, longest first.
+func tiersAbove(every time.Duration) []tier {
+	all := []tier{{week, 5}, {day, 7}, {6 * time.Hour, 4}, {time.Hour, 6}, {10 * time.Minute, 6}, {time.Minute, 10}}
+	return slices.DeleteFunc(all, func(t tier) bool { return t.period <= every })
+}
+
+// retention decides which backups of one series stay. It does no I/O.
+type retention struct {
+	// required is how many of the newest stay whatever their size, and newest how many stay if they fit.
+	required, newest int
+	tiers            []tier
+	// budget bounds the size of all that stay. The required ones and one older backup stay even beyond it.
+	budget int64
+}
+
+// surplus lists the names to delete, now that the backup named written is among files.
+func (r retention) surplus(files []savedFile, written string) []string {
+	files = slices.SortedFunc(slices.Values(files), func(a, b savedFile) int {
+		return cmp.Or(b.made.Compare(a.made), cmp.Compare(b.name, a.name))
+	})
+	at := slices.IndexFunc(files, func(f savedFile) bool { return f.name == written })
+	if at < 0 {
+		return nil
+	}
+	// Files dated after the new one are from before the clock was set back. Either time may be the wrong one,
+	// so these keep tiers of their own.
+	future, past := files[:at], files[at:]
+	required := first(past, max(r.required, 1))
+	wanted := interleave(slices.Concat(
+		[][]savedFile{first(future, 1), lastOfEarlierVersions(past)},
+		r.byTier(past), r.byTier(future),
+		[][]savedFile{first(past, r.newest)},
+	))
+
+	kept, total := map[string]bool{}, int64(0)
+	for _, f := range slices.Concat(required, wanted) {
+		if !kept[f.name] && (len(kept) <= len(required) || total+f.size <= r.budget) {
+			kept[f.name], total = true, total+f.size
+		}
+	}
+	var surplus []string
+	for _, f := range slices.Backward(files) {
+		if !kept[f.name] {
+			surplus = append(surplus, f.name)
+		}
+	}
+	return surplus
+}
+
+// byTier lists what each tier keeps. The files and each list are newest first.
+func (r retention) byTier(files []savedFile) (lists [][]savedFile) {
+	for _, t := range r.tiers {
+		var firsts []savedFile
+		for i, f := range files {
+			if i == len(files)-1 || !files[i+1].made.Truncate(t.period).Equal(f.made.Truncate(t.period)) {
+				firsts = append(firsts, f)
+			}
+		}
+		lists = append(lists, first(firsts, t.count))
+	}
+	return lists
+}
+
+// lastOfEarlierVersions lists the backups from just before each upgrade. The files and the list are newest first.
+func lastOfEarlierVersions(files []savedFile) []savedFile {
+	lasts := slices.CompactFunc(slices.Clone(files), func(a, b savedFile) bool { return a.version == b.version })
+	return first(lasts[1:], versionsKept)
+}
+
+// interleave takes the first of every list, then the second, and so on. A small budget then thins all tiers alike.
+func interleave(lists [][]savedFile) (all []savedFile) {
+	for depth := 0; slices.ContainsFunc(lists, func(list []savedFile) bool { return depth < len(list) }); depth++ {
+		for _, list := range lists {
+			if depth < len(list) {
+				all = append(all, list[depth])
+			}
+		}
+	}
+	return all
+}
+
+func first(files []savedFile, count int) []savedFile { return files[:min(count, len(files))] }
