@@ -22,6 +22,7 @@ type recoverFlags struct {
 	keys    backupKeys
 	bundle  bundleFlag
 	servers []string
+	gone    []string
 	yes     bool
 }
 
@@ -43,6 +44,7 @@ func newRecover() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.options.Backup, "backup", "", "go back to this backup `file`, on the same host or a blank one")
 	flags.BoolVar(&f.options.QuorumLost, "quorum-lost", false, "the other etcd members are gone for good: go on as a cluster of one")
+	flags.StringSliceVar(&f.gone, "assume-gone", nil, "`addresses` of former control-plane nodes at which other machines now answer")
 	flags.StringSliceVar(&f.servers, "server", nil, "on a worker, the control plane's new `addresses`")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "say what would be done, and change nothing")
@@ -97,6 +99,16 @@ func (f *recoverFlags) parse(cmd *cobra.Command) error {
 			problems = append(problems, fmt.Errorf("--server: %.60q is not the IP address of a control-plane node", text))
 		}
 		f.options.Servers = append(f.options.Servers, server.Addr().Unmap())
+	}
+	if len(f.gone) > 0 && f.options.Backup == "" && !f.options.QuorumLost {
+		problems = append(problems, errors.New("--assume-gone goes with --backup or --quorum-lost"))
+	}
+	for _, text := range f.gone {
+		address, err := netip.ParseAddr(text)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("--assume-gone: %.60q is not an IP address", text))
+		}
+		f.options.AssumeGone = append(f.options.AssumeGone, address.Unmap())
 	}
 	return errors.Join(problems...)
 }

@@ -18,6 +18,8 @@ func TestRecoverChecksItsArgumentsFirst(t *testing.T) {
 		"--server=":                           "is empty",
 		"--backup b --quorum-lost":            "none of the others",
 		"--quorum-lost --server 192.0.2.1":    "none of the others",
+		"--assume-gone 192.0.2.1":             "goes with --backup or --quorum-lost",
+		"--quorum-lost --assume-gone cp-1":    `"cp-1" is not an IP address`,
 		"--server api.example":                `"api.example" is not the IP address`,
 		"--server 192.0.2.1,192.0.2.2:443":    `"192.0.2.2:443" is not the IP address`,
 		"--server 192.0.2.1 --timeout 0s":     "more than 0s",

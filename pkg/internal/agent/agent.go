@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/checkpointer"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/nodestep"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
@@ -18,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/seat"
 	"github.com/bootlet/bootlet/pkg/internal/seattable"
+	"github.com/bootlet/bootlet/pkg/internal/standdown"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
 )
 
@@ -33,6 +35,8 @@ type agent struct {
 	runtime  *cri.Client
 	table    *seattable.Table
 	api      *api
+	// recoveries finds a recovered cluster that has replaced this node's.
+	recoveries *standdown.Watcher
 
 	// Each signal wakes the job of its name.
 	checkpoints, trial, local, conditions, network, servers, fallbacks wake.Signal
@@ -63,17 +67,28 @@ func Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer runtime.Close()
+	if record := node.ReadStandDown(); record != nil {
+		standdown.KeepStopped(ctx, install.Host{Settings: settings, Runtime: runtime}, *record, log)
+		return nil
+	}
 	a := &agent{
 		settings: settings, log: log, runtime: runtime, table: seattable.Open(settings, runtime),
 		checkpoints: wake.New(), trial: wake.New(), local: wake.New(), conditions: wake.New(), network: wake.New(), servers: wake.New(), fallbacks: wake.New(),
 	}
 	a.api = newAPI(settings.Name, log)
 	a.api.adopted = settings.Adoption != nil
+	a.recoveries = standdown.NewWatcher(settings.Addresses, log)
 	a.view = a.table.Look()
 	a.orders, a.canaryPath = loadOrders(), canaryManifest(settings)
 	a.progress = a.orders.record.Progress
 
+	// The jobs end when the node stands down, and the agent goes on.
+	agentCtx := ctx
+	ctx, stopJobs := context.WithCancel(ctx)
+	defer stopJobs()
 	var jobs sync.WaitGroup
+	jobs.Go(func() { a.standDownIfReplaced(agentCtx, stopJobs) })
+	jobs.Go(func() { wake.New().Loop(ctx, a.announceRecovery) })
 	reconcile := func(what string, due wake.Signal, period time.Duration, job func(context.Context) error) {
 		jobs.Go(func() { due.Reconcile(ctx, period, job, func(err error) { log.Warn("could not "+what, "error", err) }) })
 	}

@@ -45,7 +45,8 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 			open, cancel := context.WithCancel(ctx)
 			closeDepot = cancel
 			jobs.Go(func() {
-				wake.New().Reconcile(open, recheckEvery, func(ctx context.Context) error { return depot.Serve(ctx, a.log) },
+				serve := func(ctx context.Context) error { return depot.Serve(ctx, a.log, a.recoveries.Announced) }
+				wake.New().Reconcile(open, recheckEvery, serve,
 					func(err error) { a.log.Warn("could not serve kubelets to other nodes", "error", err) })
 			})
 		} else if !servers.Local && closeDepot != nil {

@@ -16,6 +16,9 @@ import (
 // A server in its shutdown delay still serves, and its successor shares its port.
 const readyPath = "/readyz?exclude=shutdown"
 
+// onceDialTimeout is what a dead host costs Probe.
+const onceDialTimeout = 2 * time.Second
+
 // cannotAskError is a fault of this host, which says nothing about the server.
 type cannotAskError struct{ error }
 
@@ -40,6 +43,15 @@ func newProber(backend string, loadTLS func() (*tls.Config, error), dialTimeout 
 			return dialer.DialContext(ctx, network, address)
 		},
 	}}
+}
+
+// Probe asks the API server at a host:port once. It returns its health and, unless that is Ready, the reason.
+func Probe(ctx context.Context, backend string, config *tls.Config) (Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	p := newProber(backend, func() (*tls.Config, error) { return config.Clone(), nil }, onceDialTimeout)
+	defer p.close()
+	return p.probe(ctx)
 }
 
 // probe returns the server's health and, unless that is Ready, the reason.

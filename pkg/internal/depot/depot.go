@@ -46,17 +46,18 @@ type Proven struct {
 }
 
 // Serve offers this node's kubelets on node.DepotPort, under its API server's certificate. It returns nil when ctx ends.
-func Serve(ctx context.Context, log *slog.Logger) error {
+// announced hears each address at which, as another control-plane node says, a recovered cluster runs.
+func Serve(ctx context.Context, log *slog.Logger, announced func(address string)) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(node.DepotPort))
 	if err != nil {
 		return fmt.Errorf("cannot offer kubelets to other nodes: %w\nstop whatever else listens on port %d", err, node.DepotPort)
 	}
-	return serve(ctx, listener, node.PKIDir, newShelf(log, store.New(node.State()), revision.CheckpointFile()))
+	return serve(ctx, listener, node.PKIDir, newShelf(log, store.New(node.State()), revision.CheckpointFile()), announced)
 }
 
-func serve(ctx context.Context, listener net.Listener, pkiDir string, s *shelf) error {
+func serve(ctx context.Context, listener net.Listener, pkiDir string, s *shelf, announced func(address string)) error {
 	server := &http.Server{
-		Handler:        byCaller(s.handler(), NextKeysFile(pkiDir)),
+		Handler:        byCaller(s.handler(), NextKeysFile(pkiDir), announced),
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   requestTimeout,
 		MaxHeaderBytes: 8 << 10,

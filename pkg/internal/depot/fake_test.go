@@ -82,18 +82,20 @@ func (c *cluster) writePKI(dir string) {
 
 type controlPlane struct {
 	*shelf
-	pkiDir string
+	pkiDir    string
+	announced chan string
 }
 
 func (c *cluster) addNode() controlPlane {
 	checkpoint := revision.CheckpointFile()
 	checkpoint.Dir = statefile.Dir{c.t.TempDir()}
-	n := controlPlane{newShelf(slog.New(slog.DiscardHandler), newStore(c.t), checkpoint), c.t.TempDir()}
+	n := controlPlane{newShelf(slog.New(slog.DiscardHandler), newStore(c.t), checkpoint), c.t.TempDir(), make(chan string, 8)}
 	n.queueTimeout, n.bundles = time.Millisecond, c.t.TempDir()
 	n.restocker.upstream = upstream{daemonSets: func(context.Context) ([]appsv1.DaemonSet, error) { return nil, nil }}
 	c.writePKI(n.pkiDir)
 	listener, stopped := c.listen(), make(chan error)
-	go func() { stopped <- serve(c.t.Context(), listener, n.pkiDir, n.shelf) }()
+	announced := func(address string) { n.announced <- address }
+	go func() { stopped <- serve(c.t.Context(), listener, n.pkiDir, n.shelf, announced) }()
 	c.t.Cleanup(func() { must(c.t, <-stopped) })
 	return n
 }

@@ -42,10 +42,11 @@ func isControlPlane(cert *x509.Certificate) bool {
 	return cert.Subject.CommonName == pki.KubeletAPIClientName
 }
 
-// byCaller shows nodes only the kubelets, and the control plane only the next keys.
-func byCaller(kubelets http.Handler, file statefile.File[NextKeys]) http.Handler {
-	keys := http.NewServeMux()
-	keys.HandleFunc("GET "+nextKeysPath+"{rotation...}", func(w http.ResponseWriter, r *http.Request) {
+// byCaller shows nodes only the kubelets, and the control plane only the next keys and the way to announce a recovery.
+func byCaller(kubelets http.Handler, file statefile.File[NextKeys], announced func(address string)) http.Handler {
+	controlPlane := http.NewServeMux()
+	controlPlane.Handle("POST "+recoveredPath+"{address}", recoveredHandler(announced))
+	controlPlane.HandleFunc("GET "+nextKeysPath+"{rotation...}", func(w http.ResponseWriter, r *http.Request) {
 		switch next, err := file.Read(); {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			http.Error(w, "the keys cannot be read", http.StatusInternalServerError)
@@ -57,14 +58,14 @@ func byCaller(kubelets http.Handler, file statefile.File[NextKeys]) http.Handler
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isControlPlane(r.TLS.PeerCertificates[0]) {
-			keys.ServeHTTP(w, r)
+			controlPlane.ServeHTTP(w, r)
 		} else {
 			kubelets.ServeHTTP(w, r)
 		}
 	})
 }
 
-// ControlPlaneClient returns a Client that may ask for NextKeys, and for nothing else.
+// ControlPlaneClient returns a Client that may ask for NextKeys and announce a recovery, and nothing else.
 func ControlPlaneClient(addresses []string, pkiDir string) (Client, error) {
 	roots, err := certutil.NewPool(filepath.Join(pkiDir, filepath.Base(node.CAFile)))
 	if err != nil {

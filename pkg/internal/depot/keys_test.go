@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"testing"
-	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/pki"
 )
@@ -13,12 +12,7 @@ func TestOnlyTheControlPlaneGetsTheNextKeys(t *testing.T) {
 	c := newCluster(t)
 	n := c.addNode()
 	n.prove(t)
-	own := c.issue(pki.Client(pki.KubeletAPIClientName), time.Now())
-	write(t, n.pkiDir, pki.KubeletAPIClient+".crt", own.Cert)
-	write(t, n.pkiDir, pki.KubeletAPIClient+".key", own.Key)
-	peer, err := ControlPlaneClient(c.addresses, n.pkiDir)
-	must(t, err)
-	peer.port, peer.connectTimeout = c.port, time.Minute
+	peer := c.controlPlaneClient(n)
 	accept := func(NextKeys) error { return nil }
 	refused := func(what string, client Client, rotation string, check func(NextKeys) error) {
 		t.Helper()

@@ -77,7 +77,10 @@ func (e *examination) checkSetup() {
 	h := e.Host
 	const orReset = ", or 'bootlet reset' to make the host blank"
 	unfinished := h.Phase != "" && h.Phase != install.Finished
-	switch {
+	switch local := e.Cluster.Local; {
+	case local != nil && local.StoodDown != nil:
+		e.found(partEverything, "stood-down", local.StoodDown.Problem(), node.StandDownFix,
+			"its kubelet, control plane and etcd are stopped, and its data is still in "+node.EtcdDataDir)
 	case h.Recovering:
 		e.found(partEverything, "recovery-unfinished", "'bootlet recover' has not finished on this host",
 			"unless it is still running, run the same 'bootlet recover' command again")

@@ -7,14 +7,12 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/status"
 )
 
 // A dead host costs connectTimeout, and a hung member attemptTimeout.
@@ -81,7 +79,7 @@ type refusal struct{ error }
 
 // anywhere tries the addresses in turn, those learned on the way too, until one carries out the request or refuses it.
 func (c *Client) anywhere(ctx context.Context, what string, run request) error {
-	var failures []string
+	var failures memberErrors
 	tried := map[string]bool{}
 	for address, ok := c.untried(tried); ok; address, ok = c.untried(tried) {
 		tried[address] = true
@@ -97,9 +95,9 @@ func (c *Client) anywhere(ctx context.Context, what string, run request) error {
 		if ctx.Err() != nil {
 			return fmt.Errorf("etcd did not %s: %w", what, ctx.Err())
 		}
-		failures = append(failures, fmt.Sprintf("%s: %s", address, status.Convert(err).Message()))
+		failures = append(failures, memberError{address, err})
 	}
-	return fmt.Errorf("etcd did not %s: %s", what, strings.Join(failures, "; "))
+	return fmt.Errorf("etcd did not %s: %w", what, failures)
 }
 
 // attempt keeps a connection only while it works, so that neither a broken one nor its backoff outlives an outage.

@@ -118,3 +118,15 @@ func TestDialRefusesBadInput(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureKeepsEachMembersError(t *testing.T) {
+	c := newFakeCluster(t)
+	c.servers[1].Stop()
+	c.locked(func() { c.leaderless[2] = true })
+	if _, err := c.dial(t, "127.0.0.1", "127.0.0.2").Members(t.Context()); !errors.Is(err, rpctypes.ErrNoLeader) {
+		t.Errorf("a member with no leader: %v", err)
+	}
+	if _, err := c.dial(t, "127.0.0.1").Members(t.Context()); err == nil || errors.Is(err, rpctypes.ErrNoLeader) {
+		t.Errorf("a member that is down: %v", err)
+	}
+}

@@ -33,3 +33,26 @@ func (c *Client) Values(ctx context.Context, prefix string) (map[string][]byte, 
 	})
 	return values, err
 }
+
+// Entry is the value of one key, with what the member that has read it says of itself.
+type Entry struct {
+	// Value is nil if there is no such key.
+	Value     []byte
+	ClusterID uint64
+	// Revision is the store's, and not the key's.
+	Revision int64
+}
+
+// Get reads one key as one member has it. It needs no quorum.
+func (c *Client) Get(ctx context.Context, key string) (Entry, error) {
+	var entry Entry
+	err := c.anywhere(ctx, "read "+key, func(ctx context.Context, conn *grpc.ClientConn) error {
+		answer, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(key), Serializable: true})
+		entry = Entry{ClusterID: answer.GetHeader().GetClusterId(), Revision: answer.GetHeader().GetRevision()}
+		for _, pair := range answer.GetKvs() {
+			entry.Value = pair.Value
+		}
+		return err
+	})
+	return entry, err
+}

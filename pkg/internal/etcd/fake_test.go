@@ -46,7 +46,9 @@ func newFakeCluster(t *testing.T) *fakeCluster {
 	c := &fakeCluster{keyDir: t.TempDir(), servers: map[uint64]*grpc.Server{}, leaderless: map[uint64]bool{}}
 	ca := must(pki.NewAuthority("etcd-ca", must(pki.NewKey()), time.Now(), time.Hour))
 	client := must(ca.Ensure(pki.Pair{}, pki.Client("test"), time.Now(), time.Hour))
-	for name, data := range map[string][]byte{"ca.crt": ca.Cert, "healthcheck-client.crt": client.Cert, "healthcheck-client.key": client.Key} {
+	for name, data := range map[string][]byte{
+		"ca.crt": ca.Cert, "ca.key": ca.Key, "healthcheck-client.crt": client.Cert, "healthcheck-client.key": client.Key,
+	} {
 		if err := os.WriteFile(filepath.Join(c.keyDir, name), data, 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -37,6 +37,9 @@ type Host struct {
 
 // Check runs the preflight checks, and changes nothing.
 func Check(ctx context.Context, step *progress.Step, cluster config.Cluster, role preflight.Role, ca []byte) (h Host, err error) {
+	if record := node.ReadStandDown(); record != nil && role != preflight.Returning {
+		return h, errors.New(record.Problem() + "\n" + node.StandDownFix)
+	}
 	report := preflight.Run(ctx, cluster, role, ca)
 	for _, warning := range report.Warnings() {
 		step.Warn(warning)

@@ -3,11 +3,13 @@ package recovery
 import (
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
 
-// quorum is what this node's etcd member says of its cluster.
+// quorum is what etcd's members say of their cluster.
 type quorum int
 
 const (
@@ -27,15 +29,44 @@ type findings struct {
 	Adopted, Worker, ControlPlane bool
 	// Unfinished is an earlier run's journal, if it has an ID.
 	Unfinished journal
+	// StoodDown is set if this node has stopped itself for a recovered cluster.
+	StoodDown *node.StandDown
 
 	HasKeys, HasData, ExternalEtcd bool
 	Quorum                         quorum
-	// Members counts etcd's, where it has a quorum.
+	// Members counts etcd's, where this host's member has a quorum.
 	Members int
+	// Others are the other control-plane nodes.
+	Others []server
 }
+
+// setServers takes in what this host's member and the others have said. This one may be the only that is down.
+func (f *findings) setServers(own etcd.ProbeResult, others []server) {
+	f.Quorum, f.Members, f.Others = unknownQuorum, own.Members, others
+	for _, s := range append([]server{{ProbeResult: own}}, others...) {
+		switch s.State {
+		case etcd.HasQuorum:
+			f.Quorum = hasQuorum
+			return
+		case etcd.NoQuorum:
+			f.Quorum = noQuorum
+		}
+	}
+}
+
+// replacesEtcd reports whether etcd's data is yet to be replaced.
+func (j journal) replacesEtcd() bool { return j.Etcd != keepEtcd && !j.EtcdReplaced }
 
 // decide returns the journal to go on with, which is a new one named id unless an unfinished one fits.
 func decide(f findings, id string) (journal, error) {
+	next, err := chooseJournal(f, id)
+	if err == nil && next.replacesEtcd() {
+		err = f.checkNoOtherQuorum()
+	}
+	return next, err
+}
+
+func chooseJournal(f findings, id string) (journal, error) {
 	if err := f.wrongHost(); err != nil || f.Worker {
 		return journal{}, err
 	}
@@ -48,10 +79,18 @@ func decide(f findings, id string) (journal, error) {
 		next.Etcd = fromSurvivor
 	}
 	if next.Etcd != keepEtcd && f.Quorum == hasQuorum && f.Members > 1 {
-		return journal{}, errors.New("etcd has a quorum, and going on alone would split the cluster in two\n" +
-			"take a dead node out with 'bootlet node remove'; to go back to a backup, reset the other control-plane nodes first")
+		return journal{}, wouldSplit("etcd has a quorum")
 	}
 	earlier := f.Unfinished
+	if f.StoodDown != nil {
+		if next.Etcd == keepEtcd {
+			return journal{}, fmt.Errorf("%s\n%s; if that cluster is lost too, give --quorum-lost or --backup", f.StoodDown.Problem(), node.StandDownFix)
+		}
+		// The recovery that has replaced this node is later than any that was restored here.
+		if earlier.EtcdReplaced {
+			earlier = journal{}
+		}
+	}
 	if earlier.ID != "" && earlier.Etcd == next.Etcd && earlier.Backup == next.Backup && (!earlier.Pivoted || next.Etcd != keepEtcd && f.Quorum != noQuorum) {
 		return earlier, nil
 	}
@@ -62,6 +101,34 @@ func decide(f findings, id string) (journal, error) {
 		return next, nil
 	}
 	return next, f.missing()
+}
+
+// checkNoOtherQuorum refuses to begin a cluster of one, unless each other control-plane node is out of reach or has no quorum.
+func (f findings) checkNoOtherQuorum() error {
+	var serving, unknown []string
+	var reasons []error
+	for _, s := range f.Others {
+		switch s.State {
+		case etcd.HasQuorum:
+			serving = append(serving, s.Address)
+		case etcd.Unknown:
+			unknown = append(unknown, s.Address)
+			reasons = append(reasons, fmt.Errorf("cannot tell whether the cluster still runs at %s: %w", s.Address, s.Err))
+		}
+	}
+	if len(serving) > 0 {
+		return wouldSplit("etcd has a quorum at " + strings.Join(serving, " and "))
+	}
+	if len(unknown) > 0 {
+		return fmt.Errorf("%w\nshut down or reset each, so that the cluster cannot split in two; "+
+			"if the address is another machine's by now, give --assume-gone %s", errors.Join(reasons...), strings.Join(unknown, ","))
+	}
+	return nil
+}
+
+func wouldSplit(finding string) error {
+	return errors.New(finding + ", and going on alone would split the cluster in two\n" +
+		"take a dead node out with 'bootlet node remove'; to go back to a backup, reset the other control-plane nodes first")
 }
 
 func (f findings) wrongHost() error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/disk"
+	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 )
@@ -41,7 +42,15 @@ func (r *run) describe() string {
 		say("etcd's data is here, and stays as it is.")
 	}
 	if r.journal.Etcd != keepEtcd {
-		say("Every other control-plane node leaves the cluster. Reset each before it runs again, or there will be two clusters.")
+		say("Every other control-plane node leaves the cluster, and stands down when it can reach this host.")
+	}
+	for _, s := range r.found.Others {
+		if s.State == etcd.Unreachable && r.journal.replacesEtcd() {
+			say("No etcd answers at %s. If that node is only cut off from this host, what it goes on writing is lost too.", s.Address)
+		}
+	}
+	for _, address := range r.AssumeGone {
+		say("%s is taken for gone, and was not asked.", address)
 	}
 	for _, name := range names.ControlPlane() {
 		say("%s comes from %s.", name, r.specs[name].origin)

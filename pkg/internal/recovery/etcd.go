@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	corev1 "k8s.io/api/core/v1"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 	"sigs.k8s.io/yaml"
@@ -26,6 +25,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/launch"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/standdown"
 )
 
 const (
@@ -38,7 +38,7 @@ const (
 )
 
 // bump takes a restored revision past any that a client has seen. It follows the clock, so that
-// restoring one backup twice, or an older after a newer, still moves forward.
+// restoring one backup twice, or an older after a newer, still moves forward. Package standdown orders recoveries by it.
 func bump(revision int64, now time.Time) int64 {
 	if byClock := now.UnixMilli()*revisionsPerMillisecond - revision; byClock > 0 {
 		return byClock
@@ -84,6 +84,9 @@ func (r *run) replaceEtcd(ctx context.Context, step *progress.Step) (err error) 
 	}
 	if err != nil {
 		return fmt.Errorf("etcdutl could not restore the snapshot: %w", err)
+	}
+	if err := standdown.Lift(ctx); err != nil {
+		return err
 	}
 	return r.swapData()
 }
@@ -187,7 +190,7 @@ func (r *run) awaitEtcd(ctx context.Context, step *progress.Step) error {
 	defer client.Close()
 	return await.Until(ctx, "etcd", poll, step.Note, func(ctx context.Context) error {
 		err := client.MovePeer(ctx, r.Settings.Name, r.Cluster.AdvertiseAddress())
-		if err != nil && strings.Contains(err.Error(), rpctypes.ErrNoLeader.Error()) {
+		if etcd.NoLeader(err) {
 			return errors.New(lostQuorum)
 		}
 		return err

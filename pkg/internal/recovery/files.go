@@ -14,7 +14,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/checkpointer"
-	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/install"
@@ -96,23 +95,9 @@ func (r *run) setAside(ctx context.Context, _ *progress.Step) error {
 	if !r.found.ExternalEtcd {
 		errs = append(errs, atomicfile.Remove(install.EtcdManifest))
 	}
-	errs = append(errs, nodestep.Forget(), r.Runtime.EndJobs(ctx), r.stopOwnContainers(ctx))
+	errs = append(errs, nodestep.Forget(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
 	r.stoppedAt = time.Now()
 	return errors.Join(errs...)
-}
-
-// stopOwnContainers gives only etcd the time to end in order. An API server would spend it on clients that have none other.
-func (r *run) stopOwnContainers(ctx context.Context) error {
-	own := append(names.ControlPlane(), names.Kubelet, names.Controller)
-	containers, err := r.Runtime.Containers(ctx, names.Namespace)
-	for _, c := range containers {
-		if c.Running && slices.Contains(own, c.Name) {
-			err = errors.Join(err, r.Runtime.Stop(ctx, c.ID, 0))
-		}
-	}
-	return errors.Join(err, r.StopContainers(ctx, func(c cri.Container) bool {
-		return !r.found.ExternalEtcd && c.Name == "etcd" && strings.HasPrefix(c.PodName, "etcd-")
-	}))
 }
 
 // keepCopies copies the host's files once, as they were before the first attempt.

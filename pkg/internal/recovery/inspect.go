@@ -5,21 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-
-	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/backup"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/disk"
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/preflight"
@@ -40,7 +36,8 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 	record, recordErr := install.ReadRecord()
 	settings, _ := node.SettingsFile().Read() // a blank host has none
 	f.Unfinished, _ = journalFile().Read()    // nor has one with no recovery under way
-	f.QuorumLost, f.Repoint, f.Adopted = r.QuorumLost, len(r.Servers) > 0, settings.Adoption != nil
+	f.QuorumLost, f.Repoint, f.Adopted = r.QuorumLost, len(r.Servers) > 0, host.OriginOf("/") == host.Adopted
+	f.StoodDown = node.ReadStandDown()
 	f.Worker = r.Backup == "" && f.Unfinished.ID == "" && record.Joined && !record.ControlPlane
 	f.ControlPlane = record.Phase == install.Finished && (!record.Joined || record.ControlPlane)
 	own := record.Cluster
@@ -48,9 +45,10 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 		own = f.Unfinished.Cluster
 	}
 	base := own
+	var inBackup etcd.MemberScanner
 	if r.Backup != "" {
 		step.Note("checking " + r.Backup)
-		if r.contents, err = backup.Read(ctx, r.Backup, r.Keys, io.Discard); err != nil {
+		if r.contents, err = backup.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
 			return err
 		}
 		base, f.Backup, f.Foreign = r.contents.Cluster, r.contents.Digest, r.isForeign(own)
@@ -59,7 +57,12 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 	}
 	f.HasKeys, f.HasData = disk.Reachable(node.PKIDir+"/ca.key") && disk.Reachable(node.PKIDir+"/sa.key"), disk.Reachable(etcdMember+"/wal")
 	if f.ExternalEtcd = base.Etcd.External != nil; !f.ExternalEtcd && !f.Worker {
-		f.Quorum, f.Members = askEtcd(ctx)
+		if r.otherServers, err = r.knownServers(append(inBackup.Addresses, r.contents.Address)); err != nil {
+			return err
+		}
+		if err := r.askServers(ctx, r.otherServers); err != nil {
+			return err
+		}
 	}
 	if r.journal, err = decide(*f, time.Now().UTC().Format("20060102T150405Z")); err != nil {
 		return err
@@ -133,7 +136,7 @@ func (r *run) checkRoom() error {
 		size = info.Size()
 	}
 	volume, err := disk.VolumeOf(node.EtcdDataDir)
-	if r.journal.Etcd == keepEtcd || r.journal.EtcdReplaced || err != nil {
+	if !r.journal.replacesEtcd() || err != nil {
 		return nil
 	}
 	if free := int64(volume.Free); free < 2*size {
@@ -152,28 +155,4 @@ func (r *run) checkVolumes() error {
 		}
 	}
 	return errors.Join(problems...)
-}
-
-// askEtcd asks the other members too, since this one may be the only that is down. It waits out an election.
-func askEtcd(ctx context.Context) (state quorum, members int) {
-	servers, _ := apiproxy.File().Read() // a member alone knows no others
-	client, err := etcd.Dial(append([]string{"127.0.0.1"}, servers.Addresses...))
-	if err != nil {
-		return unknownQuorum, 0
-	}
-	defer client.Close()
-	began := time.Now()
-	_ = await.Until(ctx, "etcd", poll, nil, func(ctx context.Context) error {
-		list, err := client.Members(ctx)
-		switch {
-		case err == nil:
-			state, members = hasQuorum, len(list)
-		case strings.Contains(err.Error(), rpctypes.ErrNoLeader.Error()):
-			if state = noQuorum; time.Since(began) < askPatience {
-				return err
-			}
-		}
-		return nil
-	})
-	return state, members
 }

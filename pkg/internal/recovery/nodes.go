@@ -30,6 +30,9 @@ func (r *run) forgetFormer(ctx context.Context, step *progress.Step) error {
 	if err != nil {
 		return err
 	}
+	if err := r.keepFormerOut(ctx, step, former.Items); err != nil {
+		return err
+	}
 	for _, n := range former.Items {
 		manifest, err := yaml.Marshal(n)
 		if err := errors.Join(err, atomicfile.Write(filepath.Join(r.journal.asideDir(), "nodes", n.Name+".yaml"), manifest, 0o600)); err != nil {

@@ -30,6 +30,8 @@ type Options struct {
 	Keys   backup.Keys
 	// QuorumLost says that etcd's other members are gone for good.
 	QuorumLost bool
+	// AssumeGone are the addresses of former control-plane nodes that are not to be asked.
+	AssumeGone []netip.Addr
 	// Servers are where a worker's API servers are now.
 	Servers []netip.Addr
 	// Sources describe this host. The backup, or the host's own record, supplies their Base.
@@ -51,6 +53,8 @@ type run struct {
 	found    findings
 	contents backup.Contents
 	journal  journal
+	// otherServers are the addresses of the other control-plane nodes.
+	otherServers []string
 	// specs are the control plane's, by DaemonSet.
 	specs map[string]spec
 	// before are the settings that the host had, if any.
@@ -81,6 +85,9 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer unlock()
+	if err := r.checkAgain(ctx); err != nil {
+		return err
+	}
 	for {
 		err := reporter.Run(ctx, r.steps()...)
 		unfit, isUnfit := errors.AsType[pivot.Unfit](err)
@@ -108,7 +115,7 @@ func (r *run) steps() []progress.Task {
 		progress.If(pivoting, "Fetch the kubelet and images", r.fetch),
 		progress.If(pivoting, "Stop this node's control plane, and set its files aside", r.setAside),
 		progress.If(pivoting, "Install keys, certificates and settings", r.installFiles),
-		progress.If(r.journal.Etcd != keepEtcd && !r.journal.EtcdReplaced, "Restore etcd as a cluster of one", r.replaceEtcd),
+		progress.If(r.journal.replacesEtcd(), "Restore etcd as a cluster of one", r.replaceEtcd),
 		progress.If(pivoting, "Start the temporary control plane", watched(r.startTemporary)),
 		progress.If(pivoting, "Mend the cluster's objects", watched(r.mendObjects)),
 		progress.If(pivoting, "Pivot to the self-hosted control plane", watched(r.awaitProof)),

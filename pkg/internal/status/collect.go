@@ -54,6 +54,8 @@ type Local struct {
 	HoldsCA, Adopted bool
 	// Addresses are the recorded ones. MovedTo is set if the host has others in their place.
 	Addresses, MovedTo []string
+	// StoodDown is set if the node has stopped itself for a recovered cluster.
+	StoodDown *node.StandDown
 }
 
 // Collector gathers Facts about one cluster.
@@ -147,7 +149,7 @@ func ReadLocal() *Local {
 	}
 	agent, _ := report.File().Read()
 	checkpoint, _ := revision.CheckpointFile().Read()
-	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node}
+	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node, StoodDown: node.ReadStandDown()}
 	if local.Adopted = settings.Adoption != nil; !local.Adopted {
 		local.CertificateExpiry = node.CertificateExpiry()
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/report"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
@@ -111,6 +112,9 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	}
 
 	if local := facts.Local; local != nil && local.Name == n.Name {
+		if local.StoodDown != nil {
+			return n, []string{local.StoodDown.Problem() + ": " + node.StandDownFix}
+		}
 		n.Node = local.Report
 		if local.MovedTo != nil {
 			problems = append(problems, Moved(*local)+": run 'bootlet recover'")

@@ -1,0 +1,36 @@
+package etcd
+
+import (
+	"errors"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/status"
+)
+
+// NoLeader reports whether a request failed, and at least one member answered that it has no leader.
+func NoLeader(err error) bool { return errors.Is(err, rpctypes.ErrNoLeader) }
+
+// memberError is why the member at an address did not carry out a request.
+type memberError struct {
+	address string
+	err     error
+}
+
+func (e memberError) Error() string { return e.address + ": " + status.Convert(e.err).Message() }
+
+// Unwrap gives etcd's own errors as the values of package rpctypes.
+func (e memberError) Unwrap() error { return rpctypes.Error(e.err) }
+
+// memberErrors is errors.Join on one line, since the later lines of bootlet's errors are advice.
+type memberErrors []error
+
+func (errs memberErrors) Error() string {
+	var texts []string
+	for _, err := range errs {
+		texts = append(texts, err.Error())
+	}
+	return strings.Join(texts, "; ")
+}
+
+func (errs memberErrors) Unwrap() []error { return errs }

@@ -1,0 +1,115 @@
+package standdown
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/statefile"
+)
+
+// restored is the revision of a restore in 2026, and minute what a minute of the clock adds to it.
+const restored, minute = 1.78e14, 6e6
+
+func original() identity  { return identity{"uid", 1, 5000} }
+func recovered() identity { return identity{"uid", 2, restored} }
+
+func TestOnlyALaterRecoveryOfTheSameClusterReplacesIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		own, other identity
+		want       bool
+	}{
+		"a recovery":                            {original(), recovered(), true},
+		"a second recovery":                     {recovered(), identity{"uid", 3, restored + minute}, true},
+		"the old cluster":                       {recovered(), original(), false},
+		"an earlier recovery":                   {identity{"uid", 3, restored + minute}, recovered(), false},
+		"a member of its own that is ahead":     {recovered(), identity{"uid", 2, restored + minute}, false},
+		"another cluster with the same CA":      {original(), identity{"other", 2, restored}, false},
+		"a copy that no recovery has made":      {original(), identity{"uid", 2, 1e9}, false},
+		"any cluster, while its own is unknown": {identity{}, identity{"", 2, restored}, false},
+	} {
+		if got := c.other.replaces(c.own); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestTwoClustersNeverBothStandDown(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	member := func(clusterID uint64) (stored, present identity) {
+		present = identity{"uid", clusterID, restored + random.Int64N(5*revisionMargin)}
+		stored = identity{"uid", clusterID, present.Revision - random.Int64N(3*revisionMargin)}
+		if present.outdates(stored) {
+			stored = present
+		}
+		return stored, present
+	}
+	decided := 0
+	for range 2000 {
+		storedA, a := member(1)
+		storedB, b := member(2)
+		if a.replaces(storedB) {
+			decided++
+			if b.replaces(storedA) || a.Revision <= b.Revision {
+				t.Fatalf("%v, stored as %v, replaces %v, stored as %v", a, storedA, b, storedB)
+			}
+		}
+	}
+	if decided < 200 {
+		t.Errorf("only %d stood down", decided)
+	}
+}
+
+// newWatcher has a data directory, and knows the servers "dead" and "known". A server that is not in answers hangs.
+func newWatcher(t *testing.T, answers map[string]identity) *Watcher {
+	w := NewWatcher(nil, slog.New(slog.DiscardHandler))
+	w.stored.Dir = statefile.Dir{t.TempDir()}
+	if err := os.Mkdir(filepath.Join(w.stored.Dir[0], "wal"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	w.servers = func() []string { return []string{"dead", "known"} }
+	w.ask = func(ctx context.Context, address string) (identity, error) {
+		if answer, found := answers[address]; found {
+			return answer, nil
+		}
+		<-ctx.Done()
+		return identity{}, errors.New("no answer")
+	}
+	return w
+}
+
+func TestWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		stored  identity
+		answers map[string]identity
+		want    string
+	}{
+		"its member is silent after a boot": {original(), map[string]identity{"known": recovered()}, "known"},
+		"its member answers":                {identity{}, map[string]identity{"127.0.0.1": original(), "known": recovered()}, "known"},
+		"a new address is announced":        {original(), map[string]identity{"known": original(), "announced": recovered()}, "announced"},
+		"the old cluster is announced":      {recovered(), map[string]identity{"known": original(), "announced": original()}, ""},
+		"its own identity is unknown":       {identity{}, map[string]identity{"known": recovered()}, ""},
+		"nothing answers":                   {original(), nil, ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWatcher(t, c.answers)
+			if c.stored != (identity{}) {
+				if err := w.stored.Write(c.stored); err != nil {
+					t.Fatal(err)
+				}
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+			defer cancel()
+			time.AfterFunc(2*time.Minute+quickPoll/2, func() { w.Announced("announced") })
+			if got, err := w.Wait(ctx); got != c.want || (err == nil) != (c.want != "") {
+				t.Errorf("%s: got %q, %v", name, got, err)
+			}
+		})
+	}
+}
