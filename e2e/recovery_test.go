@@ -114,8 +114,6 @@ func TestRecoveries(t *testing.T) {
 	unedited := e.status(t).checkpoint("kube-scheduler").Revision
 	e.sh(t, addFlag("kube-scheduler", "--v=1"))
 	e.awaitStatus(t, "the edit's checkpoint", func(s nodeStatus) bool { return s.checkpoint("kube-scheduler").Previous == unedited })
-	// Until it has led and worked, which health does not wait for, a backup brings back the revision before it.
-	e.await(t, "the edit to have worked", `grep -q '"current":{[^}]*"worked":true' /var/lib/bootlet/checkpoints/kube-scheduler.json`)
 	e.awaitHealthy(t)
 	e.save(t)
 	const editKept = system + "get ds kube-scheduler -o yaml | grep -c -e --v=1"

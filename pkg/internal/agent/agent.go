@@ -127,6 +127,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	reconcile("remove the keys of an unfinished join", wake.New(), mendEvery, a.tidyJoinKeys())
 	jobs.Go(func() { a.keepBackups(ctx) })
 	jobs.Go(func() { a.keepCertificates(ctx) })
+	jobs.Go(func() { a.keepExemptions(ctx) })
 	jobs.Go(func() {
 		(&nodestep.Runner{Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}).Run(ctx)
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,11 +28,11 @@ func (r *run) verify(ctx context.Context, step *progress.Step) error {
 	ownNetwork := r.Cluster.PodNetwork.Disabled
 	err = await.Until(ctx, "a healthy cluster", r.Settings.Seat.Stretch(2*poll), step.Note, func(ctx context.Context) error {
 		facts := collector.Collect(ctx)
-		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem string) bool {
-			return ownNetwork && strings.Contains(problem, status.NotReady)
+		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem status.Problem) bool {
+			return ownNetwork && problem.Kind == status.NodeNotReady
 		})
 		if len(problems) > 0 {
-			return pivot.Problems(problems)
+			return pivot.Problems(status.Messages(problems))
 		}
 		if _, err := os.Stat(node.KubeletServerCert); err != nil {
 			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
@@ -169,21 +168,4 @@ func (d *daemonSet) take(ctx context.Context, c podCopy) (snapshot.Snapshot, err
 		return taken, fmt.Errorf("pod %s cannot be checkpointed: %w", c.pod.Name, err)
 	}
 	return taken, nil
-}
-
-// LastGood reads a DaemonSet's checkpoint from a directory of them. Of a leader it prefers the revision that has
-// done work, but not across an upgrade: a node that has not led since still has the old version as that.
-func LastGood(dir statefile.Dir, name string) (revision string, good snapshot.Snapshot, found bool) {
-	kept, _ := storedFile(dir, name).Read() // a damaged one is none
-	entry := kept.Ledger.Current
-	if previous := kept.Ledger.Previous; !entry.Worked && previous.Worked && kept.sameImages(entry, previous) {
-		entry = previous
-	}
-	good, found = kept.Snapshots[entry.Revision]
-	return entry.Revision, good, found
-}
-
-func (s stored) sameImages(a, b checkpoint.Entry) bool {
-	first, second := s.Snapshots[a.Revision], s.Snapshots[b.Revision]
-	return first.Pod != nil && second.Pod != nil && slices.Equal(first.Images(), second.Images())
 }

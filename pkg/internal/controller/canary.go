@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	canaryNamespace = "bootlet-canary"
 	// The names are fixed, so that a probe that is cut short leaves nothing that the next will not find.
 	canaryDaemonSet = "controller-manager-canary"
 	canaryPod       = "scheduler-canary"
@@ -40,7 +39,7 @@ func (c *controller) editDaemonSet(ctx context.Context) (task, error) {
 	labels := map[string]string{names.AppLabel: canaryDaemonSet}
 	patch, err := json.Marshal(appsv1.DaemonSet{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: canaryNamespace, Name: canaryDaemonSet},
+		ObjectMeta: metav1.ObjectMeta{Namespace: names.CanaryNamespace, Name: canaryDaemonSet},
 		Spec: appsv1.DaemonSetSpec{
 			Selector:             &metav1.LabelSelector{MatchLabels: labels},
 			RevisionHistoryLimit: ptr.To[int32](0),
@@ -53,7 +52,7 @@ func (c *controller) editDaemonSet(ctx context.Context) (task, error) {
 	if err != nil {
 		return task{}, err
 	}
-	daemonSets := c.client.AppsV1().DaemonSets(canaryNamespace)
+	daemonSets := c.client.AppsV1().DaemonSets(names.CanaryNamespace)
 	edited, err := daemonSets.Patch(ctx, canaryDaemonSet, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: names.Controller, Force: ptr.To(true)})
 	if err != nil {
 		return task{}, err
@@ -66,7 +65,7 @@ func (c *controller) editDaemonSet(ctx context.Context) (task, error) {
 
 // createPod makes a pod for the scheduler to find unschedulable.
 func (c *controller) createPod(ctx context.Context) (task, error) {
-	pods := c.client.CoreV1().Pods(canaryNamespace)
+	pods := c.client.CoreV1().Pods(names.CanaryNamespace)
 	now := *metav1.NewDeleteOptions(0)
 	if err := pods.Delete(ctx, canaryPod, now); err != nil && !apierrors.IsNotFound(err) {
 		return task{}, err

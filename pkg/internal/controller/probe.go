@@ -2,6 +2,8 @@ package controller
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"time"
@@ -29,6 +31,9 @@ const (
 	afterUnknown = 3 * time.Second
 	afterIdle    = 10 * time.Second
 	afterWorking = 10 * time.Minute
+
+	// untestedAfter tasks in a row that could not be set, the leader is published as untested. Fewer may be an API server's restart.
+	untestedAfter = 3
 )
 
 // keepProbing probes now, after each change, and at a pace that suits the last result.
@@ -36,6 +41,7 @@ func (c *controller) keepProbing(ctx context.Context, component string, changed 
 	due := time.Now()
 	// settled is afterChange past the last change. Changes never put a probe off, and one always follows the last.
 	var settled time.Time
+	tasksNotSet := 0
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -44,8 +50,16 @@ func (c *controller) keepProbing(ctx context.Context, component string, changed 
 			due = earlier(due, settled)
 		case began := <-time.After(time.Until(due)):
 			working, err := probe(ctx)
+			if errors.Is(err, ErrTaskNotSet) {
+				tasksNotSet++
+			} else {
+				tasksNotSet = 0
+			}
 			switch {
 			case ctx.Err() != nil:
+			case tasksNotSet >= untestedAfter:
+				c.Log.Warn("the leader is untested", "component", component, "error", errors.Join(err, c.publishUntested(ctx, component, err)))
+				due = time.Now().Add(afterIdle)
 			case err != nil:
 				c.Log.Warn("could not probe the leader", "component", component, "error", err)
 				due = time.Now().Add(afterUnknown)
@@ -75,7 +89,7 @@ func (c *controller) probe(ctx context.Context, component string, set canary) (b
 	verdict := leaders.Verdict{Began: time.Now().UTC()}
 	t, err := bounded(ctx, set)
 	if err != nil {
-		return false, err
+		return false, fmt.Errorf("%w: %w", ErrTaskNotSet, err)
 	}
 	if t.remove != nil {
 		defer t.remove(ctx)

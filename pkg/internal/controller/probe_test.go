@@ -48,9 +48,9 @@ func TestVerdicts(t *testing.T) {
 				})
 				client.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 					if action.GetVerb() == "patch" {
-						return action.GetNamespace() == canaryNamespace, observed(1), nil
+						return action.GetNamespace() == names.CanaryNamespace, observed(1), nil
 					}
-					return action.GetVerb() == "get" && action.GetNamespace() == canaryNamespace, c.canary, c.err
+					return action.GetVerb() == "get" && action.GetNamespace() == names.CanaryNamespace, c.canary, c.err
 				})
 				prober, began := testController(client), time.Now()
 				set := map[string]canary{names.Scheduler: prober.createPod, names.ControllerManager: prober.editDaemonSet}[c.component]
@@ -63,7 +63,7 @@ func TestVerdicts(t *testing.T) {
 				if known && (verdict.Working != c.working || verdict.Host != "my_host" || !verdict.Began.Equal(began)) {
 					t.Errorf("published %+v", verdict)
 				}
-				if left, err := client.CoreV1().Pods(canaryNamespace).List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
+				if left, err := client.CoreV1().Pods(names.CanaryNamespace).List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
 					t.Errorf("the canary is left: %v, %v", left, err)
 				}
 			})

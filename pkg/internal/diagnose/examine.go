@@ -21,6 +21,7 @@ const (
 	partAPI
 	partLeaders
 	partController
+	partAdmission  // webhooks and policies admit what they should
 	partPods       // the DaemonSets' pods are ready
 	partEverything = partPods<<1 - 1
 )
@@ -50,8 +51,8 @@ func Examine(facts Facts) Report {
 		}
 	}
 	checks = append(checks,
-		e.checkAccess, e.checkDaemonSets, e.checkLeaders, e.checkNodes, e.checkController, e.checkKubelets, e.checkCheckpoints,
-		e.checkOperations, e.checkRequests, e.checkStatus, e.checkWarnings)
+		e.checkAccess, e.checkDaemonSets, e.checkLeaders, e.checkNodes, e.checkAdmission, e.checkController, e.checkKubelets,
+		e.checkCheckpoints, e.checkOperations, e.checkRequests, e.checkStatus, e.checkWarnings)
 	for _, check := range checks {
 		if e.broken != partEverything {
 			check()
@@ -90,12 +91,14 @@ func (e *examination) checkStatus() {
 	if len(e.findings) == 0 && !e.status.Healthy {
 		e.found(0, "unsettled", "the cluster has not settled",
 			"wait for it with 'bootlet status --wait'; if it stays so, see 'bootlet kubelet status' and 'kubectl -n kube-system get pods'",
-			e.status.Problems...)
+			status.Messages(e.status.Problems)...)
 	}
 }
 
 func (e *examination) checkWarnings() {
 	for _, w := range status.Warnings(e.status.Nodes, e.Cluster) {
-		e.found(0, w.Code, w.Problem, w.Fix, w.Detail)
+		if w.Code != status.UntestedLeaders || !e.explained(partAdmission) {
+			e.found(0, w.Code, w.Problem, w.Fix, w.Detail)
+		}
 	}
 }

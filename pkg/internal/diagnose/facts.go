@@ -5,6 +5,7 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/exemption"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/status"
 )
@@ -19,6 +20,9 @@ type Facts struct {
 	Blank      bool
 	Requests   []certificatesv1.CertificateSigningRequest
 	Operations []Operation
+	// DownWebhooks refuse all that they match. RefusedPods has the API's refusal for each of bootlet's DaemonSets that lacks a pod.
+	DownWebhooks []exemption.DownWebhook
+	RefusedPods  []string
 	// Host is nil off a node, and without root.
 	Host      *Host
 	Unchecked []string

@@ -112,6 +112,7 @@ func (d Doctor) askCluster(ctx context.Context) func(*Facts) {
 		_, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.JoinConfigMap, metav1.GetOptions{})
 		return apierrors.IsNotFound(err), nil
 	})
+	admission := d.askAdmission(ctx)
 	return func(f *Facts) {
 		var err error
 		if f.Cluster, err = cluster(); err != nil {
@@ -129,6 +130,7 @@ func (d Doctor) askCluster(ctx context.Context) func(*Facts) {
 			f.Operations, err = operations()
 			f.known("Operations", err)
 			f.Blank, _ = blank()
+			admission(f)
 		}
 	}
 }

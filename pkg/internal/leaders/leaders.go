@@ -16,6 +16,8 @@ type Verdict struct {
 	Host string `json:"host"`
 	// Began is when the probe began: it says nothing of a process started later.
 	Began time.Time `json:"began"`
+	// Untested says why the probes since then gave no result. Without Began, none ever has.
+	Untested string `json:"untested,omitempty"`
 }
 
 // Parse returns the verdicts by component name. One that cannot be read is unknown, and left out.
@@ -31,4 +33,19 @@ func Parse(configMap *corev1.ConfigMap) map[string]Verdict {
 		}
 	}
 	return verdicts
+}
+
+// Untested returns, by component name, why its leader cannot be tested at present.
+func Untested(configMap *corev1.ConfigMap) map[string]string {
+	reasons := map[string]string{}
+	if configMap == nil {
+		return reasons
+	}
+	for component, text := range configMap.Data {
+		var verdict Verdict
+		if json.Unmarshal([]byte(text), &verdict) == nil && verdict.Untested != "" {
+			reasons[component] = verdict.Untested
+		}
+	}
+	return reasons
 }

@@ -4,6 +4,9 @@ package names
 // Namespace holds everything that bootlet runs.
 const Namespace = "kube-system"
 
+// CanaryNamespace holds the tasks with which the controller tests the leaders.
+const CanaryNamespace = "bootlet-canary"
+
 // DaemonSets. Each one's pods carry AppLabel with its name, which its first container has too.
 const (
 	APIServer         = "kube-apiserver"

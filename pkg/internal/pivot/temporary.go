@@ -48,11 +48,14 @@ type Pivot struct {
 }
 
 // Connect uses this node's own API server: the user's balancer may not send anything here yet.
-func (p *Pivot) Connect() (err error) {
+func (p *Pivot) Connect() error { return p.ConnectAs(rest.ImpersonationConfig{}) }
+
+// ConnectAs is Connect for an administrator who impersonates a user.
+func (p *Pivot) ConnectAs(user rest.ImpersonationConfig) (err error) {
 	if p.Admin, err = kube.Config(node.AdminKubeconfig); err != nil {
 		return err
 	}
-	p.Admin.Host = "https://127.0.0.1:6443"
+	p.Admin.Host, p.Admin.Impersonate = "https://127.0.0.1:6443", user
 	short := *p.Admin
 	short.Timeout = requestTimeout
 	p.Client, err = kubernetes.NewForConfig(&short)

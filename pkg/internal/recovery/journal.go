@@ -32,7 +32,9 @@ type journal struct {
 	Forgotten bool `json:"forgotten,omitempty"`
 	// Pivoted is written before the temporary control plane goes.
 	Pivoted bool `json:"pivoted,omitempty"`
-	// Distrusted are the components whose kept specs have failed.
+	// Failed has the id of each spec that has failed while another kept one was left to try.
+	Failed []string `json:"failed,omitempty"`
+	// Distrusted are the components whose kept specs have all failed.
 	Distrusted []string `json:"distrusted,omitempty"`
 }
 

@@ -30,6 +30,7 @@ func (r *run) mendObjects(ctx context.Context, step *progress.Step) error {
 		what string
 		do   func(context.Context, *progress.Step) error
 	}{
+		{"admission to let the recovery through", r.beginExemptions},
 		{"the former control plane to go", r.forgetFormer},
 		{"this host's Node", r.correctNode},
 		{"the Operations to halt", r.haltOperations},
@@ -73,7 +74,7 @@ func (r *run) putBack(ctx context.Context, step *progress.Step, live *appsv1.Dae
 	wanted := live.DeepCopy()
 	wanted.Spec.Template = s.set.Spec.Template
 	// The API may still have the very template that the checkpoint was taken from.
-	if s.origin == ofCheckpoint {
+	if s.revision != "" {
 		var proven appsv1.DaemonSet
 		kept, err := r.Client.AppsV1().ControllerRevisions(names.Namespace).Get(ctx, live.Name+"-"+s.revision, metav1.GetOptions{})
 		if kube.UnlessGone(err) != nil {

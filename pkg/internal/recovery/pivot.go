@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootlet/bootlet/pkg/internal/await"
-	"github.com/bootlet/bootlet/pkg/internal/controller"
 	"github.com/bootlet/bootlet/pkg/internal/host"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/names"
@@ -26,7 +25,7 @@ import (
 
 // startTemporary leaves the proxy stopped, so that the kubelet starts none of the API's pods before they are mended.
 func (r *run) startTemporary(ctx context.Context, step *progress.Step) error {
-	if err := errors.Join(r.Connect(), r.PlaceStaticPods(ctx, filepath.Join(workDir, render.BootstrapDir))); err != nil {
+	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, filepath.Join(workDir, render.BootstrapDir))); err != nil {
 		return err
 	}
 	if err := systemd.Start(ctx, node.KubeletUnit); err != nil {
@@ -52,19 +51,39 @@ func (r *run) awaitProof(ctx context.Context, step *progress.Step) error {
 		return err
 	}
 	// Temporary leaders that do no work would make no pod to wait for.
-	waits, ctx := errgroup.WithContext(ctx)
-	waits.Go(func() error { return r.awaitWork(ctx, nil) })
-	waits.Go(func() error { return r.AwaitProof(ctx, step, status.ControlPlaneProblems) })
-	return waits.Wait()
+	waits, waiting := errgroup.WithContext(ctx)
+	waits.Go(func() error { return r.awaitWork(waiting, nil, func(string) {}) })
+	waits.Go(func() error { return r.AwaitProof(waiting, step, status.ControlPlaneProblems) })
+	err := waits.Wait()
+	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		local, _ := report.File().Read() // without a report, no pod is proven
+		return r.blameUnprovenEdit(err, local.Node)
+	}
+	return err
+}
+
+// blameUnprovenEdit makes a timeout the fault of an edit whose pod was never proven, so that the checkpoint is tried next.
+func (r *run) blameUnprovenEdit(timeout error, local report.Node) error {
+	for _, name := range names.ControlPlane() {
+		if r.specs[name].origin == ofEdit && local.Checkpoint(name).Revision == "" {
+			return pivot.Unfit{Component: name, Err: fmt.Errorf("%w\nsee 'kubectl -n %s describe ds/%s'", timeout, names.Namespace, name)}
+		}
+	}
+	return timeout
 }
 
 func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 	r.journal.Pivoted = true
-	if err := errors.Join(r.Connect(), r.journal.write()); err != nil {
+	if err := errors.Join(r.connect(), r.journal.write()); err != nil {
 		return err
 	}
 	record, _ := install.ReadRecord() // a damaged one is replaced
 	if err := (install.Record{Phase: install.Finished, Cluster: r.Cluster, Joined: record.Joined, ControlPlane: record.Joined}).Write(); err != nil {
+		return err
+	}
+	// A run that resumes here may follow one that had ended its exemptions.
+	exempt := func(ctx context.Context) error { return r.beginExemptions(ctx, step) }
+	if err := await.Until(ctx, "admission to let the recovery through", poll, step.Note, exempt); err != nil {
 		return err
 	}
 	return r.RemoveTemporary(ctx, step)
@@ -72,30 +91,16 @@ func (r *run) removeTemporary(ctx context.Context, step *progress.Step) error {
 
 // verify waits for nothing that another node or the pod network has to do.
 func (r *run) verify(ctx context.Context, step *progress.Step) error {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	checking, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	if err := r.awaitWork(ctx, step.Note); err != nil {
+	if err := r.awaitWork(checking, step.Note, step.Warn); err != nil {
 		return err
 	}
-	r.awaitKubelet(ctx, step)
-	return errors.Join(os.RemoveAll(workDir), journalFile().Remove())
-}
-
-// awaitWork sets each leader a task.
-func (r *run) awaitWork(ctx context.Context, note func(string)) error {
-	checks, ctx := errgroup.WithContext(ctx)
-	for _, component := range []string{names.ControllerManager, names.Scheduler} {
-		checks.Go(func() error {
-			return await.Until(ctx, component+" to do its work", poll, note, func(ctx context.Context) error {
-				working, err := controller.Probe(ctx, r.Client, r.Settings.PauseImage, component)
-				if err == nil && !working {
-					return await.Final(pivot.Unfit{Component: component, Err: fmt.Errorf("%s looks healthy, but does no work\nsee 'kubectl -n %s logs ds/%[1]s'", component, names.Namespace)})
-				}
-				return err
-			})
-		})
+	r.awaitKubelet(checking, step)
+	if err := r.endExemptions(ctx, step); err != nil {
+		return err
 	}
-	return checks.Wait()
+	return errors.Join(os.RemoveAll(workDir), journalFile().Remove())
 }
 
 // awaitKubelet only warns: a node serves on its system kubelet, and the rollout may have been stuck before.

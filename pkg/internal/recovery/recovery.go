@@ -93,10 +93,11 @@ func Run(ctx context.Context, options Options) error {
 		unfit, isUnfit := errors.AsType[pivot.Unfit](err)
 		if err == nil {
 			break
-		} else if !isUnfit || !r.journal.distrust(unfit.Component) {
+		} else if !isUnfit || !r.fallBack(unfit.Component) {
 			return err
 		}
-		_, _ = fmt.Fprintf(r.Out, "! %s\n  Beginning again, with %s as the cluster's settings describe it.\n", firstLines(err), unfit.Component)
+		next := r.specs[unfit.Component].fallback
+		_, _ = fmt.Fprintf(r.Out, "! %s\n  Beginning again, with %s from %s.\n", firstLines(err), unfit.Component, next)
 		r.Pivot = pivot.Pivot{Host: r.Host}
 	}
 	_, err = fmt.Fprint(r.Out, "\n"+r.summary())

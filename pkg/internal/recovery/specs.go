@@ -12,7 +12,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
@@ -30,7 +29,9 @@ import (
 type origin string
 
 const (
+	ofEdit       origin = "its DaemonSet, whose flags are newer than its checkpoint's"
 	ofCheckpoint origin = "its last good checkpoint"
+	ofPrevious   origin = "its checkpoint from before the last edit"
 	ofDaemonSet  origin = "its DaemonSet or, if that is gone, the cluster's settings"
 	ofSettings   origin = "the cluster's settings"
 )
@@ -43,11 +44,13 @@ type spec struct {
 	revision, rendered string
 	// unavailable says that the rendered image stands in for the spec's own.
 	unavailable bool
+	// fallback is where the spec comes from that is tried if this one fails.
+	fallback origin
 }
 
-// chooseSpecs prefers what was proven to what was last asked for, and that to the settings.
+// chooseSpecs takes for each component the first of its candidates that has not failed in this recovery.
 func (r *run) chooseSpecs(ctx context.Context) error {
-	objects, err := render.Objects(r.Cluster, nil)
+	rendered, err := render.DaemonSets(r.Cluster)
 	if err != nil {
 		return err
 	}
@@ -61,24 +64,9 @@ func (r *run) chooseSpecs(ctx context.Context) error {
 		held = liveDaemonSets(ctx)
 	}
 	r.specs = map[string]spec{}
-	for _, object := range objects {
-		name, rendered := object.GetName(), new(appsv1.DaemonSet)
-		if object.GetKind() != "DaemonSet" || !slices.Contains(names.ControlPlane(), name) {
-			continue
-		}
-		if err := k8sruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, rendered); err != nil {
-			return err
-		}
-		s := spec{origin: ofDaemonSet, set: rendered, rendered: rendered.Spec.Template.Spec.Containers[0].Image}
-		revision, good, checkpointed := checkpointer.LastGood(checkpoints, name)
-		switch i := slices.IndexFunc(held, func(set appsv1.DaemonSet) bool { return set.Name == name }); {
-		case slices.Contains(r.journal.Distrusted, name):
-			s.origin = ofSettings
-		case checkpointed && len(good.Volumes) == 0:
-			s.origin, s.revision, s.set = ofCheckpoint, revision, fromCheckpoint(rendered, good.Pod)
-		case i >= 0 && !needsAPI(held[i].Spec.Template.Spec):
-			s.set.Spec.Template = held[i].Spec.Template
-		}
+	for _, name := range names.ControlPlane() {
+		s := r.journal.nextSpec(candidateSpecs(rendered[name], held, checkpoints, r.Backup != ""))
+		s.rendered = rendered[name].Spec.Template.Spec.Containers[0].Image
 		r.specs[name] = s
 	}
 	return nil

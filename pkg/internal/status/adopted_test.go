@@ -31,8 +31,8 @@ func TestJudgeAnAdoptedCluster(t *testing.T) {
 		facts.DaemonSets, facts.Local.Report.Checkpoints = append(facts.DaemonSets[:0], set), nil
 		facts.Nodes = append(facts.Nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "other"}})
 		c.change(facts)
-		if got := Judge(*facts); got.Healthy != (c.problem == "") || !strings.HasPrefix(strings.Join(got.Problems, "\n"), c.problem) {
-			t.Errorf("want %q, got %q", c.problem, got.Problems)
+		if got := Judge(*facts); got.Healthy != (c.problem == "") || !strings.HasPrefix(strings.Join(Messages(got.Problems), "\n"), c.problem) {
+			t.Errorf("want %q, got %q", c.problem, Messages(got.Problems))
 		}
 	}
 }

@@ -37,6 +37,8 @@ type Facts struct {
 	DaemonSets []appsv1.DaemonSet
 	Leases     []coordinationv1.Lease
 	Verdicts   map[string]leaders.Verdict
+	// Untested says, by component, why it is unknown whether its leader works.
+	Untested map[string]string
 	// OwnNodeOnly says that a node has asked, which may see nothing else.
 	OwnNodeOnly bool
 	// Local is set on one of the cluster's nodes.
@@ -60,6 +62,7 @@ type Local struct {
 
 // Collector gathers Facts about one cluster.
 type Collector struct {
+	config         *rest.Config
 	client         kubernetes.Interface
 	onNode, asNode bool
 }
@@ -71,7 +74,7 @@ func NewCollector(config *rest.Config) (Collector, error) {
 		config.Proxy = kube.Direct
 	}
 	client, err := kubernetes.NewForConfig(config)
-	return Collector{client: client, onNode: onNode, asNode: onNode && config.CertFile == node.KubeletClientCert}, err
+	return Collector{config: config, client: client, onNode: onNode, asNode: onNode && config.CertFile == node.KubeletClientCert}, err
 }
 
 // SameCluster reports whether config and this host trust an authority in common, and whether both could be read.
@@ -87,6 +90,9 @@ func SameCluster(config *rest.Config) (same, known bool) {
 
 // Client is the one with which it asks.
 func (c Collector) Client() kubernetes.Interface { return c.client }
+
+// Config is that of its client.
+func (c Collector) Config() *rest.Config { return c.config }
 
 // Collect never fails: what cannot be learned is one of the facts.
 func (c Collector) Collect(ctx context.Context) Facts {
@@ -138,6 +144,7 @@ func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 		return err
 	}
 	facts.Nodes, facts.DaemonSets, facts.Leases, facts.Verdicts = nodes.Items, daemonSets.Items, leases.Items, leaders.Parse(verdicts)
+	facts.Untested = leaders.Untested(verdicts)
 	return nil
 }
 

@@ -22,10 +22,10 @@ import (
 
 // Judge calls a cluster healthy when nothing in it runs on a fallback, and no rollout is under way.
 func Judge(facts Facts) Cluster {
-	cluster := Cluster{Problems: []string{}, ControlPlane: components(facts), Nodes: []Node{}, Warnings: []string{}, now: facts.Now}
+	cluster := Cluster{Problems: []Problem{}, ControlPlane: components(facts), Nodes: []Node{}, Warnings: []string{}, now: facts.Now}
 	for _, component := range cluster.ControlPlane {
 		if !component.Healthy {
-			cluster.Problems = append(cluster.Problems, component.Name+": "+component.Message)
+			cluster.Problems = append(cluster.Problems, Problem{ComponentUnhealthy, component.Name + ": " + component.Message})
 		}
 	}
 	nodes, local := facts.Nodes, facts.Local
@@ -36,8 +36,11 @@ func Judge(facts Facts) Cluster {
 	for _, object := range nodes {
 		n, problems := judgeNode(object, facts)
 		cluster.Nodes = append(cluster.Nodes, n)
+		if ready, why := kube.NodeReady(&object); ready != corev1.ConditionTrue && facts.APIErr == nil && !facts.LeavesAlone(object) {
+			cluster.Problems = append(cluster.Problems, Problem{NodeNotReady, "node " + n.Name + ": " + NotReady + why})
+		}
 		for _, problem := range problems {
-			cluster.Problems = append(cluster.Problems, "node "+n.Name+": "+problem)
+			cluster.Problems = append(cluster.Problems, Problem{NodeUnhealthy, "node " + n.Name + ": " + problem})
 		}
 	}
 	for _, warning := range Warnings(cluster.Nodes, facts) {
@@ -65,6 +68,9 @@ func components(facts Facts) []Component {
 		}
 		if trouble := LeaderTrouble(name, facts); trouble != "" && component.Healthy {
 			component.Healthy, component.Message = false, trouble
+		}
+		if facts.Untested[name] != "" && component.Healthy {
+			component.Message += "; whether its leader works is unknown"
 		}
 		all = append(all, component)
 	}
@@ -100,17 +106,14 @@ func LeaderTrouble(name string, facts Facts) string {
 	return ""
 }
 
+// judgeNode returns a node's report, and what is wrong in it.
 func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
-	ready, why := kube.NodeReady(&object)
+	ready, _ := kube.NodeReady(&object)
 	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
 	if facts.LeavesAlone(object) {
 		return n, nil
 	}
-	if n.Ready != string(corev1.ConditionTrue) && facts.APIErr == nil {
-		problems = append(problems, NotReady+why)
-	}
-
 	if local := facts.Local; local != nil && local.Name == n.Name {
 		if local.StoodDown != nil {
 			return n, []string{local.StoodDown.Problem() + ": " + node.StandDownFix}

@@ -101,8 +101,8 @@ func TestJudge(t *testing.T) {
 		c.change(facts)
 		got := Judge(*facts)
 		if well := c.problem == ""; got.Healthy != well || (got.Err() == nil) != well || len(got.Nodes) != 1 ||
-			!well && (len(got.Problems) != 1 || !strings.HasPrefix(got.Problems[0], c.problem)) {
-			t.Errorf("want %q, got healthy %t, %d nodes and %q", c.problem, got.Healthy, len(got.Nodes), got.Problems)
+			!well && (len(got.Problems) != 1 || !strings.HasPrefix(got.Problems[0].Message, c.problem)) {
+			t.Errorf("want %q, got healthy %t, %d nodes and %q", c.problem, got.Healthy, len(got.Nodes), Messages(got.Problems))
 		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 
 // Cluster is what `bootlet status` prints. Scripts read it, so its fields only grow.
 type Cluster struct {
-	Healthy  bool     `json:"healthy"`
-	Problems []string `json:"problems"`
+	Healthy  bool      `json:"healthy"`
+	Problems []Problem `json:"problems"`
 	// Warnings are what will be a problem if left alone. They do not count against Healthy.
 	Warnings []string `json:"warnings"`
 	// ControlPlane begins with the API itself. Where that is down it holds nothing else.
@@ -42,5 +42,5 @@ func (c Cluster) Err() error {
 	if c.Healthy {
 		return nil
 	}
-	return errors.New(strings.Join(c.Problems, "\n"))
+	return errors.New(strings.Join(Messages(c.Problems), "\n"))
 }

@@ -17,7 +17,7 @@ type Warning struct {
 	Code, Problem, Detail, Fix string
 }
 
-// Warnings are four at most.
+// Warnings has at most one of each kind.
 func Warnings(nodes []Node, facts Facts) []Warning {
 	leaves := Warning{Code: "certificates-due", Problem: "certificates are due for renewal", Fix: "run 'bootlet certs renew'"}
 	authorities := Warning{Code: "authority-due", Problem: "a certificate authority nears its end", Fix: "run 'bootlet certs rotate-ca'"}
@@ -29,6 +29,7 @@ func Warnings(nodes []Node, facts Facts) []Warning {
 		lateCertificates(authorities, true, nodes, facts.Now),
 		lateCertificates(leaves, false, nodes, facts.Now),
 		backupWarnings(nodes, facts.Now),
+		untestedLeaders(facts),
 	)
 }
 

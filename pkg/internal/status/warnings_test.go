@@ -56,8 +56,8 @@ func TestCertificatesBackupsAndAddresses(t *testing.T) {
 			facts.Nodes[0].Labels[names.AdoptedLabel] = "true"
 		}
 		got := Judge(*facts)
-		if !onlyOne(got.Problems, c.problem) || !onlyOne(got.Warnings, c.warning) || got.Healthy != (c.problem == "") {
-			t.Errorf("%s: got healthy %t, problems %q and warnings %q", name, got.Healthy, got.Problems, got.Warnings)
+		if !onlyOne(Messages(got.Problems), c.problem) || !onlyOne(got.Warnings, c.warning) || got.Healthy != (c.problem == "") {
+			t.Errorf("%s: got healthy %t, problems %q and warnings %q", name, got.Healthy, Messages(got.Problems), got.Warnings)
 		}
 	}
 }

@@ -1,0 +1,118 @@
+package exemption
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// DownWebhook is a webhook that fails closed and cannot be called, so that every request which it matches is refused.
+type DownWebhook struct {
+	Hook
+	Cause string
+}
+
+// DownWebhooks finds those whose Service is missing or has no ready endpoint. Where there is none, a pod's dry run
+// finds one that fails for another reason.
+func (c Client) DownWebhooks(ctx context.Context) ([]DownWebhook, error) {
+	hooks, err := c.hooks(ctx)
+	hooks = slices.DeleteFunc(hooks, func(hook Hook) bool { return hook.Webhook == "" || hook.spec.FailurePolicy == admissionv1.Ignore })
+	if err != nil || len(hooks) == 0 {
+		return nil, err
+	}
+	var down []DownWebhook
+	for _, hook := range hooks {
+		cause, err := c.serviceTrouble(ctx, hook.spec.ClientConfig.Service)
+		if err != nil {
+			return nil, err
+		}
+		if cause != "" {
+			down = append(down, DownWebhook{hook, cause})
+		}
+	}
+	if len(down) > 0 {
+		return down, nil
+	}
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "bootlet-dry-run-"},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "pause", Image: "pause"}}},
+	}
+	_, err = c.core.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	// A webhook that denies the pod is up, and the API server does not call that an internal error.
+	if !apierrors.IsInternalError(err) {
+		return nil, unlessAnswered(err)
+	}
+	for _, hook := range hooks {
+		if hook.namedIn(err) {
+			down = append(down, DownWebhook{hook, err.Error()})
+		}
+	}
+	return down, nil
+}
+
+// serviceTrouble says why a webhook's Service leads nowhere, or nothing. A webhook with a URL has no Service.
+func (c Client) serviceTrouble(ctx context.Context, ref *admissionv1.ServiceReference) (string, error) {
+	if ref == nil {
+		return "", nil
+	}
+	service, err := c.core.CoreV1().Services(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return fmt.Sprintf("its Service %s/%s does not exist", ref.Namespace, ref.Name), nil
+	} else if err != nil || service.Spec.Type == corev1.ServiceTypeExternalName {
+		return "", err
+	}
+	ofService := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + ref.Name}
+	list, err := c.core.DiscoveryV1().EndpointSlices(ref.Namespace).List(ctx, ofService)
+	if err != nil {
+		return "", err
+	}
+	for _, slice := range list.Items {
+		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }) {
+			return "", nil
+		}
+	}
+	return fmt.Sprintf("its Service %s/%s has no ready endpoint", ref.Namespace, ref.Name), nil
+}
+
+// RefusedPods returns the API server's refusal for each of bootlet's DaemonSets that lacks a pod and cannot have it.
+func (c Client) RefusedPods(ctx context.Context) (refusals []string, err error) {
+	sets, err := c.daemonSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sets = slices.DeleteFunc(sets, hasAllPods)
+	for i, answer := range concurrently(sets, func(set appsv1.DaemonSet) error { return c.dryRun(ctx, set, "") }) {
+		if refused(answer) && !cannotImpersonate(answer) {
+			refusals = append(refusals, sets[i].Name+": "+answer.Error())
+		} else {
+			err = errors.Join(err, answer)
+		}
+	}
+	return refusals, err
+}
+
+// refused reports whether the API server has turned a request down, as admission does, and not failed to answer it.
+func refused(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsInternalError(err)
+}
+
+func cannotImpersonate(err error) bool {
+	refusal, isStatus := errors.AsType[*apierrors.StatusError](err)
+	return isStatus && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "serviceaccounts"
+}
+
+func unlessAnswered(err error) error {
+	if refused(err) {
+		return nil
+	}
+	return err
+}
