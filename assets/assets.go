@@ -1,9 +1,9 @@
-// Package assets holds the files that bootlet puts on hosts, and the table of supported versions.
+// Package assets holds the files that bootlet puts on hosts, and the tables of supported versions and of their flags.
 package assets
 
 import "embed"
 
-//go:embed versions.yaml kubelet.yaml systemd
+//go:embed versions.yaml flags.txt kubelet.yaml systemd
 var files embed.FS
 
 // Read returns a file by its path in this directory.

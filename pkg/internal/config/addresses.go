@@ -96,5 +96,5 @@ func pick[T any](f family, v4, v6 T) T {
 func APIAddress(text string) (address string, ok bool) {
 	address = withAPIPort(text)
 	host, ok := splitHostPort(address)
-	return address, ok && isHost(host)
+	return address, ok && isHost(host) && hostProblem(host) == ""
 }

@@ -19,7 +19,7 @@ const MaxSize = 1 << 20
 func Load(path string) (Cluster, error) {
 	var c Cluster
 	f, err := read(path, &c)
-	if err = errors.Join(err, f.mistakes()); err != nil {
+	if err = cmp.Or(err, JoinProblems(f.mistakes())); err != nil {
 		return Cluster{}, err
 	}
 	return c, nil
@@ -75,7 +75,7 @@ func (f file) at(problem strictyaml.Problem) error {
 	return fmt.Errorf("%s:%d: %w", f.path, problem.Line, problem)
 }
 
-func (f file) mistakes() error {
+func (f file) mistakes() []error {
 	var errs []error
 	for _, problem := range f.refused {
 		// Quotes alone would not mend 1.34, which YAML reads as a number.
@@ -84,5 +84,5 @@ func (f file) mistakes() error {
 		}
 		errs = append(errs, f.at(problem))
 	}
-	return errors.Join(errs...)
+	return errs
 }

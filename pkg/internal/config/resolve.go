@@ -1,12 +1,8 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"slices"
-
-	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
 )
 
 // Setting gives one field a value from outside the Cluster file.
@@ -25,6 +21,10 @@ type Sources struct {
 	// File is the path of a Cluster file, if there is one.
 	File  string
 	Flags []Setting
+
+	// Stored is the cluster that these sources describe anew, if it is not Base. Check is optional. Both are as for ValidateNew.
+	Stored *Cluster
+	Check  Check
 }
 
 // Resolve returns a defaulted and valid Cluster, or every problem, each with the place of its value.
@@ -53,11 +53,13 @@ func (s Sources) Resolve() (Cluster, error) {
 	set(s.Flags)
 	c.Default(s.Host)
 
+	stored := s.Base
+	if s.Stored != nil {
+		stored = *s.Stored
+	}
 	// A value that could not be read is left unset, and is not reported twice.
-	invalid := slices.DeleteFunc(c.problems(), func(p strictyaml.Problem) bool {
-		return slices.ContainsFunc(f.refused, func(r strictyaml.Problem) bool { return within(p.Path, r.Path) })
-	})
-	if err := errors.Join(f.mistakes(), invalid.join(from)); err != nil {
+	invalid := c.problemsAsNew(stored, s.Check).outside(f.refused)
+	if err := JoinProblems(append(f.mistakes(), invalid.located(from)...)); err != nil {
 		return Cluster{}, err
 	}
 	return c, nil

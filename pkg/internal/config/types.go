@@ -82,7 +82,7 @@ type Node struct {
 
 // Component adds to a control-plane pod.
 type Component struct {
-	// ExtraArgs are whole flags, such as `--v=2`. One that bootlet also sets replaces bootlet's.
+	// ExtraArgs are whole flags, such as `--v=2`. A list [adds to bootlet's](configuration.md#control-plane); another value replaces it.
 	ExtraArgs []string `json:"extraArgs,omitempty"`
 	// ExtraVolumes are paths of the host that it sees.
 	ExtraVolumes []Volume `json:"extraVolumes,omitempty"`

@@ -21,7 +21,8 @@ import (
 
 // Validate checks a defaulted Cluster without looking at any host or file.
 // Each line of the error is one problem, and begins with its field.
-func (c Cluster) Validate() error { return c.problems().join(nil) }
+// Stored settings must pass it in every later release, so a new rule belongs in newProblems.
+func (c Cluster) Validate() error { return JoinProblems(c.problems().located(nil)) }
 
 func (c Cluster) problems() problems {
 	var p problems
@@ -91,15 +92,18 @@ func (n Node) check(p *problems) {
 		checkLabel(p, "node.labels", key, n.Labels[key])
 	}
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	seen := map[corev1.Taint]bool{}
 	for i, taint := range n.Taints {
 		field := item("node.taints", i)
 		checkLabel(p, field, taint.Key, taint.Value)
 		if !slices.Contains(effects, taint.Effect) {
 			p.add(field, "%q is not an effect; use NoSchedule, PreferNoSchedule or NoExecute", taint.Effect)
 		}
-		if slices.ContainsFunc(n.Taints[:i], func(other corev1.Taint) bool { return other.MatchTaint(&taint) }) {
+		identity := corev1.Taint{Key: taint.Key, Effect: taint.Effect}
+		if seen[identity] {
 			p.add(field, "an earlier taint has the same key and effect; keep one of them")
 		}
+		seen[identity] = true
 	}
 }
 

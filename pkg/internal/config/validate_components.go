@@ -42,6 +42,7 @@ func (c Cluster) checkComponents(p *problems) {
 
 func (c Component) check(p *problems, component string, reservedFlags []string) {
 	checkFlags(p, component+".extraArgs", c.ExtraArgs, reservedFlags)
+	named, mounted := map[string]bool{}, map[string]bool{}
 	for i, volume := range c.ExtraVolumes {
 		field := item(component+".extraVolumes", i)
 		if len(validation.IsDNS1123Label(volume.Name)) > 0 {
@@ -51,9 +52,10 @@ func (c Component) check(p *problems, component string, reservedFlags []string) 
 		if volume.MountPath != "" {
 			checkVolumePath(p, field+".mountPath", volume.MountPath)
 		}
-		if slices.ContainsFunc(c.ExtraVolumes[:i], func(v Volume) bool { return v.Name == volume.Name || v.Target() == volume.Target() }) {
+		if named[volume.Name] || mounted[volume.Target()] {
 			p.add(field, "an earlier volume has the same name or mount path; give each its own")
 		}
+		named[volume.Name], mounted[volume.Target()] = true, true
 	}
 }
 

@@ -27,6 +27,9 @@ func (c Cluster) checkNetwork(p *problems) {
 	}
 	pods := parseRanges(p, podsField, c.Network.PodCIDRs)
 	services := parseRanges(p, servicesField, c.Network.ServiceCIDRs)
+	// A longer list is refused for its families, and comparing each pair of its items would take long.
+	const families = 2
+	pods, services = pods[:min(len(pods), families)], services[:min(len(services), families)]
 	for _, pod := range pods {
 		share := c.nodeShare(familyOf(pod.String()))
 		if pod.Bits() > share {

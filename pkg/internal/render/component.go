@@ -1,7 +1,6 @@
 package render
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/extraargs"
 	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
@@ -40,7 +40,7 @@ func checkExtraArgs(known supported.Flags, program, field string, args []string)
 			problems = append(problems, fmt.Errorf("%s.extraArgs[%d]: %w; take that out of the Cluster file", field, i, err))
 		}
 	}
-	return errors.Join(problems...)
+	return config.JoinProblems(problems)
 }
 
 func checkFlag(known supported.Flags, program, flag string) error {
@@ -51,8 +51,7 @@ func checkFlag(known supported.Flags, program, flag string) error {
 // complete gives a pod its flags and volumes: bootlet's, then those of the Cluster's field.
 func (c component) complete(pod *corev1.PodSpec, field string, extra config.Component) error {
 	container := &pod.Containers[0]
-	container.Command = append(container.Command, withoutGiven(c.Flags, extra.ExtraArgs)...)
-	container.Command = append(container.Command, escaped(extra.ExtraArgs)...)
+	container.Command = append(container.Command, extraargs.Merge(c.Flags, escaped(extra.ExtraArgs))...)
 
 	mountOwn := func(paths []string, kind corev1.HostPathType) {
 		for _, p := range paths {
@@ -64,8 +63,9 @@ func (c component) complete(pod *corev1.PodSpec, field string, extra config.Comp
 	mountOwn(c.Files, corev1.HostPathFile)
 
 	var problems []error
+	own := container.VolumeMounts
 	for i, volume := range extra.ExtraVolumes {
-		for _, taken := range container.VolumeMounts {
+		for _, taken := range own {
 			if taken.Name == volume.Name || taken.MountPath == volume.Target() {
 				problems = append(problems, fmt.Errorf("%s.extraVolumes[%d]: bootlet mounts its own volume %s at %s; choose another name and mount path",
 					field, i, taken.Name, taken.MountPath))
@@ -73,7 +73,7 @@ func (c component) complete(pod *corev1.PodSpec, field string, extra config.Comp
 		}
 		mount(pod, volume, nil)
 	}
-	return errors.Join(problems...)
+	return config.JoinProblems(problems)
 }
 
 func mount(pod *corev1.PodSpec, volume config.Volume, kind *corev1.HostPathType) {
@@ -83,17 +83,4 @@ func mount(pod *corev1.PodSpec, volume config.Volume, kind *corev1.HostPathType)
 	})
 	container := &pod.Containers[0]
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: volume.Target(), ReadOnly: volume.ReadOnly})
-}
-
-// withoutGiven drops each of bootlet's flags that the user gives too. The user may repeat one.
-func withoutGiven(own, extra []string) []string {
-	given := map[string]bool{}
-	for _, flag := range extra {
-		given[config.FlagName(flag)] = true
-	}
-	// An API server refuses to start with both.
-	if given["authorization-config"] {
-		given["authorization-mode"] = true
-	}
-	return slices.DeleteFunc(slices.Clone(own), func(flag string) bool { return given[config.FlagName(flag)] })
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/extraargs"
 	"github.com/bootlet/bootlet/pkg/internal/launch"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/staticpod"
@@ -22,6 +23,20 @@ const (
 	// temporaryGraceSeconds is short, since a temporary pod stops only once its replacement serves.
 	temporaryGraceSeconds int64 = 5
 )
+
+// part is a program of the control plane, and the Cluster's field that adds to it.
+type part struct {
+	name, field string
+	extra       config.Component
+}
+
+func selfHostedParts(cluster config.Cluster) []part {
+	return []part{
+		{names.APIServer, "apiServer", cluster.APIServer},
+		{names.ControllerManager, "controllerManager", cluster.ControllerManager},
+		{names.Scheduler, "scheduler", cluster.Scheduler},
+	}
+}
 
 // controlPlaneFiles returns etcd, the three DaemonSets and their temporary pods.
 func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
@@ -40,14 +55,7 @@ func controlPlaneFiles(cluster config.Cluster) ([]file, error) {
 		problems = append(problems, err)
 		files = append(files, manifest(BootstrapDir, "etcd.yaml", data))
 	}
-	for _, part := range []struct {
-		name, field string
-		extra       config.Component
-	}{
-		{names.APIServer, "apiServer", cluster.APIServer},
-		{names.ControllerManager, "controllerManager", cluster.ControllerManager},
-		{names.Scheduler, "scheduler", cluster.Scheduler},
-	} {
+	for _, part := range selfHostedParts(cluster) {
 		c := components[part.name].within(known, part.name)
 		problems = append(problems, checkExtraArgs(known, part.name, part.field, part.extra.ExtraArgs))
 		daemonSet, err := decode[appsv1.DaemonSet]("control-plane.yaml", struct {
@@ -98,7 +106,7 @@ func TemporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) ([]byte, 
 	}
 	pod := temporaryPod(daemonSet, cluster)
 	command := &pod.Spec.Containers[0].Command
-	*command = append(*command, withoutGiven(components[daemonSet.Name].TemporaryFlags, *command)...)
+	*command = append(*command, extraargs.WithoutGiven(components[daemonSet.Name].TemporaryFlags, *command)...)
 	return marshalStatic(pod, cluster)
 }
 

@@ -178,14 +178,6 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 }
 
-func TestUsersFlagsReplaceBootlets(t *testing.T) {
-	extra := []string{"--tls_cert_file=b", "--issuer=x", "--issuer=y", "--authorization-config=/c"}
-	got := withoutGiven([]string{"--tls-cert-file=a", "--v=$(V)", "--issuer=own", "--authorization-mode=RBAC"}, extra)
-	if !slices.Equal(got, []string{"--v=$(V)"}) {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestImagesAreThoseOfTheManifests(t *testing.T) {
 	for _, c := range []config.Cluster{
 		testCluster(t), testCluster(t, withoutAddons),

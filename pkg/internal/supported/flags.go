@@ -6,11 +6,13 @@ import (
 	"strings"
 )
 
-// Flags knows what one version's programs lack, of the flags and feature gates of the other supported minors.
+// Flags knows what one version's programs accept, and what they lack of the other supported minors' flags and feature gates.
 type Flags struct {
 	version string
 	// upTo ends in the version's own minor.
 	upTo, later []minor
+	// accepted holds the minor's rows of flags.txt: by program or kind of name, each name's type.
+	accepted map[string]map[string]string
 }
 
 // FlagsOf takes a version as ForVersion does.
@@ -21,7 +23,7 @@ func FlagsOf(version string) (Flags, error) {
 	}
 	rows := versions().Minors
 	end := 1 + slices.IndexFunc(rows, func(row minor) bool { return row.Minor == release.Minor })
-	return Flags{release.Kubernetes, rows[:end], rows[end:]}, nil
+	return Flags{release.Kubernetes, rows[:end], rows[end:], acceptedBy(rows[:end])}, nil
 }
 
 // Check says why program would not start with a flag, whose name has no leading dashes. It passes one that no minor has.
