@@ -151,7 +151,7 @@ func newKubeletConfigShow() *cobra.Command {
 		Use:   "show NODE",
 		Short: "Show the config that a node's kubelet is using, and each value's source",
 		Long: "Show the config that a node's kubelet is using, and each value's source.\n\n" +
-			"The source is a ConfigMap, 'base' for the node's own config, or 'default' for the kubelet's default or a flag.",
+			"The source is a ConfigMap, 'base' for the node's own config, 'flag' for one in the DaemonSet, or 'default' for anything else.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			admin, err := flags.admin(cmd, kubelets.CheckNode(args[0]))

@@ -115,7 +115,7 @@ func (a *agent) see(pod *corev1.Pod, view seattable.View, checkpoint revision.Ch
 		// The controller has checked it too, but what a kubelet may be told is the node's own affair.
 		if err := kubeletconf.CheckConfig(seen.Order.Config); err != nil {
 			seen.Order.Invalid = cmp.Or(seen.Order.Invalid, err.Error())
-		} else if wanted.Config, err = rollout.Effective(wanted.Config, seen.Order.Config); err != nil {
+		} else if wanted, err = a.orders.record.Wanted(wanted, seen.Order, a.hostKubelet()); err != nil {
 			return seen, err
 		}
 		seen.Wanted = &wanted
@@ -129,6 +129,14 @@ func (a *agent) see(pod *corev1.Pod, view seattable.View, checkpoint revision.Ch
 		}
 	}
 	return seen, nil
+}
+
+// hostKubelet is empty unless the node is adopted.
+func (a *agent) hostKubelet() kubeletconf.Settings {
+	if adoption := a.settings.Adoption; adoption != nil {
+		return kubeletconf.Settings{Flags: adoption.Flags, Config: adoption.Config}
+	}
+	return kubeletconf.Settings{}
 }
 
 // host asks afresh: the agent watches only the pods of kube-system.

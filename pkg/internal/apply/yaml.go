@@ -71,7 +71,7 @@ func (s section) parse() (document, []error) {
 	if err := decoder.Decode(new(yamltree.Node)); !errors.Is(err, io.EOF) {
 		return document{}, []error{s.mistake(1, "more text follows the object that begins here: indent its top-level keys alike, and put --- between objects")}
 	}
-	problems := s.checkKeys(&root)
+	problems := append(s.checkKeys(&root), s.checkAmbiguous(&root, "", false)...)
 	if expandedSize(&root, map[*yamltree.Node]int{}) > maxFileBytes {
 		problems = append(problems, s.mistake(1, fmt.Sprintf("its aliases expand past the limit of %d MiB: use fewer", maxFileBytes>>20)))
 	}

@@ -57,7 +57,8 @@ func Check(ctx context.Context, step *progress.Step, cluster config.Cluster, rol
 
 func nodeSettings(cluster config.Cluster, host preflight.Facts) (node.Settings, error) {
 	kubeletConfig, err := kubeletconf.Build(kubeletconf.Inputs{
-		User: cluster.Kubelet.Config, ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,
+		User: cluster.Kubelet.Config, Args: cluster.Kubelet.ExtraArgs,
+		ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,
 		RuntimeSocket: host.RuntimeSocket, CgroupDriver: host.CgroupDriver, ResolvConf: host.ResolvConf, CgroupV1: host.CgroupV1,
 	})
 	settings := node.Settings{

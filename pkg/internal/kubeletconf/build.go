@@ -14,7 +14,9 @@ import (
 // Inputs are what a node's config is made of. Empty ones leave the kubelet's default.
 type Inputs struct {
 	// User is a KubeletConfiguration, or part of one.
-	User          json.RawMessage
+	User json.RawMessage
+	// Args are the kubelet's extra flags.
+	Args          []string
 	ClusterDNS    []string
 	ClusterDomain string
 	// RuntimeSocket is a path.
@@ -33,9 +35,9 @@ type hostFacts struct {
 	FailCgroupV1    *bool    `json:"failCgroupV1,omitempty"`
 }
 
-// Build merges the host's facts, then the user's config, over the base config.
+// Build merges the host's facts, then the user's config, over the base config. It keeps the kubelet's defaults.
 func Build(in Inputs) (json.RawMessage, error) {
-	user, err := checked(in.User)
+	user, err := checked(in.User, refuseAmbiguous)
 	if err != nil {
 		return nil, err
 	}
@@ -65,5 +67,8 @@ func Build(in Inputs) (json.RawMessage, error) {
 	if merged, err = jsonpatch.MergePatch(merged, host); err != nil {
 		return nil, err
 	}
-	return jsonpatch.MergePatch(merged, user)
+	if merged, err = jsonpatch.MergePatch(merged, user); err != nil {
+		return nil, err
+	}
+	return Settings{in.Args, merged}.ConfigWithDefaults(Settings{})
 }

@@ -40,12 +40,20 @@ func CheckArgs(args []string) error {
 
 // CheckConfig refuses unknown and reserved fields in a user's KubeletConfiguration, each on a line of the error.
 func CheckConfig(config json.RawMessage) error {
-	_, err := checked(config)
+	_, err := checked(config, refuseAmbiguous)
 	return err
 }
 
+// ambiguity says what becomes of a value that YAML reads as something other than it looks.
+type ambiguity int
+
+const (
+	refuseAmbiguous ambiguity = iota
+	readAmbiguous
+)
+
 // checked returns config without its nulls, which in a merge would delete bootlet's own settings.
-func checked(config json.RawMessage) (json.RawMessage, error) {
+func checked(config json.RawMessage, ambiguous ambiguity) (json.RawMessage, error) {
 	if len(config) == 0 || string(config) == "null" {
 		return json.RawMessage("{}"), nil
 	}
@@ -55,7 +63,9 @@ func checked(config json.RawMessage) (json.RawMessage, error) {
 	}
 	var errs []error
 	for _, problem := range problems {
-		errs = append(errs, problem)
+		if !problem.Ambiguous || ambiguous == refuseAmbiguous {
+			errs = append(errs, problem)
+		}
 	}
 	var fields map[string]any
 	if _, err := strictyaml.Decode(config, &fields); err != nil {

@@ -38,6 +38,32 @@ func (f Flags) Get(name string) (value string, given bool) {
 	return "", false
 }
 
+// Has reports whether a flag is given.
+func (f Flags) Has(name string) bool {
+	_, given := f.Get(name)
+	return given
+}
+
+// List gives the comma-separated items of every use of a flag.
+func (f Flags) List(name string) (items []string) {
+	for _, flag := range f.parse() {
+		if flag.name == name {
+			items = append(items, strings.FieldsFunc(flag.value, func(r rune) bool { return r == ',' })...)
+		}
+	}
+	return items
+}
+
+// Pairs reads a flag's List as keys and values. Of two for one key, the later counts.
+func (f Flags) Pairs(name, separator string) map[string]string {
+	pairs := map[string]string{}
+	for _, item := range f.List(name) {
+		key, value, _ := strings.Cut(item, separator)
+		pairs[strings.TrimSpace(key)] = strings.TrimSpace(value)
+	}
+	return pairs
+}
+
 // WithoutConfig leaves out the flags that name config files.
 func (f Flags) WithoutConfig() Flags {
 	var rest Flags

@@ -110,3 +110,13 @@ func TestBuildRefusesReservedFields(t *testing.T) {
 	_, err := Build(Inputs{User: json.RawMessage(`{"readOnlyPort":10255}`)})
 	expect(t, "readOnlyPort", err, []string{"readOnlyPort: this would open"})
 }
+
+func TestBuildKeepsTheDefaultsBesideAUsersValues(t *testing.T) {
+	got := build(t, Inputs{User: json.RawMessage(`{"evictionHard":{"memory.available":"1Gi"},"enforceNodeAllocatable":["kube-reserved"]}`)})
+	if len(got.EvictionHard) != 5 || got.EvictionHard["memory.available"] != "1Gi" || got.EvictionHard["nodefs.available"] != "10%" {
+		t.Errorf("evictionHard is %v", got.EvictionHard)
+	}
+	if !slices.Equal(got.EnforceNodeAllocatable, []string{"pods", "kube-reserved"}) {
+		t.Errorf("enforceNodeAllocatable is %v", got.EnforceNodeAllocatable)
+	}
+}

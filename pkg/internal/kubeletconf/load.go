@@ -96,9 +96,3 @@ func anchorPaths(fields map[string]any, dir string) {
 		}
 	}
 }
-
-func defaultEvictionHard() map[string]any {
-	return map[string]any{
-		"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%", "imagefs.available": "15%", "imagefs.inodesFree": "5%",
-	}
-}

@@ -17,7 +17,7 @@ type Room struct {
 	Reserved corev1.ResourceList
 }
 
-// RoomOf reads the config, and --max-pods. A trial finds what this misses.
+// RoomOf reads the config, --max-pods and --eviction-hard. A trial finds what this misses.
 func RoomOf(args []string, config json.RawMessage) Room {
 	const defaultMaxPods = 110
 	var c kubeletv1beta1.KubeletConfiguration
@@ -25,9 +25,10 @@ func RoomOf(args []string, config json.RawMessage) Room {
 	flag, _ := Flags(args).Get("max-pods")
 	byFlag, _ := strconv.Atoi(flag)
 	room := Room{MaxPods: cmp.Or(byFlag, int(c.MaxPods), defaultMaxPods), Reserved: corev1.ResourceList{}}
+	thresholds := Settings{args, config}.evictionHard()
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		var sum resource.Quantity
-		for _, text := range []string{c.KubeReserved[string(name)], c.SystemReserved[string(name)], c.EvictionHard[string(name)+".available"]} {
+		for _, text := range []string{c.KubeReserved[string(name)], c.SystemReserved[string(name)], thresholds[string(name)+".available"]} {
 			if amount, err := resource.ParseQuantity(text); err == nil {
 				sum.Add(amount)
 			}

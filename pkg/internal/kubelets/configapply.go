@@ -2,7 +2,9 @@ package kubelets
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +19,7 @@ import (
 
 // ApplyConfig writes the ConfigMap named layer, with the user's comments and order, and follows the rollout.
 func (a Admin) ApplyConfig(ctx context.Context, layer string, file ConfigFile, wait Wait) error {
-	s, err := a.surveyLayer(ctx, layer)
+	s, err := a.surveyLayer(ctx, layer, file)
 	if err != nil {
 		return err
 	}
@@ -70,8 +72,8 @@ func (a Admin) DeleteConfig(ctx context.Context, layer string, wait Wait) error 
 	return a.follow(ctx, s, wait, s.layerGoal(layer, nil))
 }
 
-// surveyLayer refuses the ConfigMap of a node that does not exist.
-func (a Admin) surveyLayer(ctx context.Context, layer string) (snapshot, error) {
+// surveyLayer refuses the ConfigMap of a node that does not exist, and a file that one of its nodes' kubelets would not follow.
+func (a Admin) surveyLayer(ctx context.Context, layer string, file ConfigFile) (snapshot, error) {
 	s, err := a.survey(ctx)
 	if err != nil {
 		return s, err
@@ -88,7 +90,24 @@ func (a Admin) surveyLayer(ctx context.Context, layer string) (snapshot, error) 
 			a.log("! no kubelet DaemonSet selects node %s, so no config reaches it yet", name)
 		}
 	}
-	return s, nil
+	return s, s.checkVersions(rollout.Layer{Name: layer, Config: file.config})
+}
+
+// checkVersions names the first node of each version that lacks something.
+func (s snapshot) checkVersions(layer rollout.Layer) error {
+	var errs []error
+	checked := map[string]bool{}
+	for _, n := range s.standings() {
+		version := cmp.Or(n.wanted(), n.running())
+		if n.set == nil || checked[version] || !slices.Contains(rollout.LayerNames(n.node), layer.Name) {
+			continue
+		}
+		checked[version] = true
+		if err := s.cluster.CheckVersion(layer, version); err != nil {
+			errs = append(errs, fmt.Errorf("ConfigMap %s does not suit node %s\n%w", layer.Name, n.node.Name, err))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (s snapshot) node(name string) (*corev1.Node, error) {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/display"
@@ -43,11 +42,13 @@ type FieldDiff struct {
 	Field string `json:"field"`
 	From  any    `json:"from"`
 	To    any    `json:"to"`
+	// OverriddenBy is the kubelet's flag that counts instead of either value.
+	OverriddenBy string `json:"overriddenBy,omitempty"`
 }
 
 // DiffConfig says what ApplyConfig would change, and changes nothing.
 func (a Admin) DiffConfig(ctx context.Context, layer string, file ConfigFile) (ConfigDiff, error) {
-	s, err := a.surveyLayer(ctx, layer)
+	s, err := a.surveyLayer(ctx, layer, file)
 	if err != nil {
 		return ConfigDiff{}, err
 	}
@@ -102,13 +103,7 @@ func effective(base json.RawMessage, layers []rollout.Layer) (json.RawMessage, e
 
 // diff compares spellings, as the node does: a new spelling is a new revision.
 func (n standing) diff(from, to json.RawMessage, rule rollout.DrainRule) NodeDiff {
-	change := NodeDiff{Name: n.node.Name}
-	before, after := leavesOf(from), leavesOf(to)
-	for _, field := range fieldsOf(before, after) {
-		if !reflect.DeepEqual(before[field], after[field]) {
-			change.Fields = append(change.Fields, FieldDiff{Field: field, From: before[field], To: after[field]})
-		}
-	}
+	change := NodeDiff{Name: n.node.Name, Fields: n.fieldDiffs(from, to)}
 	args := containerOf(&n.set.Spec.Template.Spec).Args
 	change.NeedsDrain = kubeletconf.Placement(args, from) != kubeletconf.Placement(args, to)
 	change.Drained = n.step.CanDrain && rule.Drains(change.NeedsDrain)
@@ -137,7 +132,11 @@ func (d ConfigDiff) WriteText(out io.Writer) error {
 		}
 		text += n.Name + ": " + how + "\n"
 		for _, f := range n.Fields {
-			text += "  " + display.Line(f.Field+": "+spell(f.From)+" -> "+spell(f.To)) + "\n"
+			line := f.Field + ": " + spell(f.From) + " -> " + spell(f.To)
+			if f.OverriddenBy != "" {
+				line += " (no effect: " + f.OverriddenBy + " overrides it)"
+			}
+			text += "  " + display.Line(line) + "\n"
 		}
 	}
 	if _, err := io.WriteString(out, text+describeDrains("the rollout would:", d.Drains)); err != nil {

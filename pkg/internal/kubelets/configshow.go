@@ -8,6 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
@@ -16,6 +20,7 @@ import (
 const (
 	sourceBase    = "base"
 	sourceDefault = "default"
+	sourceFlag    = "flag"
 )
 
 // ConfigInUse is what a node's kubelet runs with.
@@ -30,7 +35,7 @@ type Value struct {
 	Field string `json:"field"`
 	// Value is nil where the kubelet shows none.
 	Value any `json:"value"`
-	// Source is a ConfigMap, sourceBase or sourceDefault.
+	// Source is a ConfigMap, sourceBase, sourceFlag or sourceDefault.
 	Source string `json:"source"`
 	// Pending is what a ConfigMap asks for instead.
 	Pending *Pending `json:"pending,omitempty"`
@@ -58,7 +63,12 @@ func (a Admin) ShowConfig(ctx context.Context, name string, withDefaults bool) (
 		return shown, err
 	}
 	base, layers := leavesOf([]byte(node.Annotations[names.BaseConfigAnnotation])), s.cluster.LayersOf(node)
-	shown.Values = slices.DeleteFunc(explain(inUse, base, layers), func(v Value) bool {
+	values := explain(inUse, base, layers)
+	if set := s.setFor(node); set != nil {
+		markFlags(values, containerOf(&set.Spec.Template.Spec).Args)
+		shown.Notices = missingDefaults(node, set, inUse)
+	}
+	shown.Values = slices.DeleteFunc(values, func(v Value) bool {
 		return !withDefaults && v.Source == sourceDefault && v.Pending == nil
 	})
 	if len(base) == 0 {
@@ -118,12 +128,35 @@ func explain(inUse, base leaves, layers []rollout.Layer) []Value {
 	return values
 }
 
+// markFlags corrects the source of the values that the kubelet takes from a flag.
+func markFlags(values []Value, flags kubeletconf.Flags) {
+	options := kubeletconf.KnownOptions()
+	for i, v := range values {
+		if options.OverridingFlag(flags, v.Field) != "" {
+			values[i].Source = sourceFlag
+		}
+	}
+}
+
+// missingDefaults tells of the defaults that a node lacks until its next change, since an earlier release made its revision.
+func missingDefaults(node *corev1.Node, set *appsv1.DaemonSet, inUse leaves) []string {
+	defaults := leavesOf(kubeletconf.ConfigSpelledOut([]byte("{}")))
+	missing := slices.DeleteFunc(fieldsOf(defaults), func(field string) bool { return inUse[field] != nil })
+	if len(missing) == 0 || rollout.ProgressOf(node).HasDefaults || node.Labels[names.AdoptedLabel] == "true" {
+		return nil
+	}
+	return []string{fmt.Sprintf("the kubelet runs without its default %s: 'kubectl -n %s rollout restart ds/%s' brings them back",
+		strings.Join(missing, ", "), names.Namespace, set.Name)}
+}
+
 // WriteText prints one line for each value.
 func (c ConfigInUse) WriteText(out io.Writer) error {
 	rows := [][]string{{"FIELD", "VALUE", "SOURCE"}}
 	for _, v := range c.Values {
 		source := v.Source
-		if v.Pending != nil {
+		if v.Pending != nil && v.Source == sourceFlag {
+			source += fmt.Sprintf(" (%s sets %s, which the flag overrides)", v.Pending.Source, spell(v.Pending.Value))
+		} else if v.Pending != nil {
 			source += fmt.Sprintf(" (%s sets %s, which is not yet in use)", v.Pending.Source, spell(v.Pending.Value))
 		}
 		rows = append(rows, []string{v.Field, spell(v.Value), source})

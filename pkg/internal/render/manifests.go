@@ -37,7 +37,7 @@ func manifestFiles(cluster config.Cluster, ca []byte) ([]file, error) {
 		problems = append(problems, err)
 		files = append(files, manifest(ManifestsDir, name, data))
 	}
-	return files, errors.Join(problems...)
+	return files, errors.Join(append(problems, checkSizes(cluster, files))...)
 }
 
 // manifest is private, since users' flags may hold secrets.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
 )
 
@@ -33,6 +34,19 @@ type Seen struct {
 	Probation time.Duration
 }
 
+// Wanted is a pod's revision with an Order's config and the kubelet's defaults. host is an adopted host's own settings.
+// A change that an earlier release has answered gets no defaults: a new eviction threshold must not come with a new bootlet, but in a rollout.
+func (r Record) Wanted(wish revision.Revision, order Order, host kubeletconf.Settings) (wanted revision.Revision, err error) {
+	wanted = wish
+	if wanted.Config, err = Effective(wish.Config, order.Config); err != nil {
+		return wanted, err
+	}
+	if r.Progress.HasDefaults || r.Progress.Change != order.Change {
+		wanted.Config, err = kubeletconf.Settings{Flags: wanted.Args, Config: wanted.Config}.ConfigWithDefaults(host)
+	}
+	return wanted, err
+}
+
 // Answer gives the node's next Record, and whether Wanted may be tried now.
 func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
 	order := seen.Order
@@ -42,7 +56,7 @@ func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
 		}
 		r = Record{Applied: r.Applied, Trial: fmt.Sprintf("%s.%x", order.Change, now.UnixNano()), Progress: Progress{
 			Change: order.Change, Fresh: Fresh(order.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: order.Invalid,
-			Memory: r.Progress.Memory,
+			Memory: r.Progress.Memory, HasDefaults: true,
 		}}
 	}
 	p := &r.Progress

@@ -38,6 +38,8 @@ type Cluster struct {
 	// Layers are by ConfigMap.
 	Layers map[string]Layer
 	Nodes  []Node
+
+	checks *layerChecks
 }
 
 // Node is one that has a kubelet pod.
@@ -83,6 +85,10 @@ func Observe(objects Objects) Cluster {
 	}
 	canDrain := CanDrain(objects.Nodes)
 	out := slices.DeleteFunc(slices.Clone(objects.Nodes), func(node *corev1.Node) bool { return drain.HolderOf(node) == "" })
+	c.checks = newLayerChecks(c, objects.Nodes, pods)
+	for name, layer := range c.Layers {
+		c.Layers[name] = c.checks.refuseAmbiguous(layer)
+	}
 	for _, node := range objects.Nodes {
 		pod := Target(pods[node.Name])
 		if pod == nil {
@@ -124,11 +130,20 @@ func (c Cluster) ConfigOf(node *corev1.Node) json.RawMessage {
 }
 
 func (c Cluster) order(node *corev1.Node, pod *corev1.Pod) Order {
-	order := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{part(templatePart, []byte(SetOf(pod)+pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]))}}
 	layers := c.LayersOf(node)
+	for i, layer := range layers {
+		if err := c.CheckVersion(layer, kubeletVersion(node, pod)); err != nil {
+			layers[i] = Layer{Name: layer.Name, Invalid: invalidLayer(layer.Name, err)}
+		}
+	}
+	return c.orderOf(pod, layers)
+}
+
+func (c Cluster) orderOf(pod *corev1.Pod, layers []Layer) Order {
+	order := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{part(templatePart, []byte(SetOf(pod)+pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]))}}
 	for _, layer := range layers {
 		if layer.Config != nil || layer.Invalid != "" {
-			order.Parts = append(order.Parts, part(layer.Name, append([]byte(layer.Invalid), layer.Config...)))
+			order.Parts = append(order.Parts, layer.part())
 		}
 	}
 	var err error

@@ -26,7 +26,11 @@ type Layer struct {
 	// Config is JSON in one spelling, and nil if the ConfigMap is absent or Invalid.
 	Config  json.RawMessage
 	Invalid string
+	// ambiguous is what makes it Invalid unless a node was given it already.
+	ambiguous string
 }
+
+func (l Layer) part() string { return part(l.Name, append([]byte(l.Invalid), l.Config...)) }
 
 // LayerNames lists a node's ConfigMaps, in the order of merging.
 func LayerNames(node *corev1.Node) []string {
@@ -48,21 +52,30 @@ func parseLayer(configMap *corev1.ConfigMap) Layer {
 	if text, ok := configMap.Data[ConfigKey]; ok {
 		data, found = []byte(text), true
 	}
-	var config json.RawMessage
-	var err error
-	if found {
-		config, err = ParseConfig(data)
-	} else if len(configMap.Data)+len(configMap.BinaryData) > 0 {
-		err = errors.New("there is no such key; rename the one that holds the config")
+	name := configMap.Name
+	if !found && len(configMap.Data)+len(configMap.BinaryData) > 0 {
+		return Layer{Name: name, Invalid: invalidLayer(name, errors.New("there is no such key; rename the one that holds the config"))}
 	}
-	if err != nil {
-		return Layer{Name: configMap.Name, Invalid: fmt.Sprintf("ConfigMap %s: %s: %.1000s", configMap.Name, ConfigKey, strings.ReplaceAll(err.Error(), "\n", "; "))}
+	config, err := ParseConfig(data)
+	if err == nil {
+		return Layer{Name: name, Config: config}
 	}
-	return Layer{Name: configMap.Name, Config: config}
+	if stored, storedErr := parseConfig(data, kubeletconf.StoredOverride); storedErr == nil {
+		return Layer{Name: name, Config: stored, ambiguous: invalidLayer(name, err)}
+	}
+	return Layer{Name: name, Invalid: invalidLayer(name, err)}
 }
 
 // ParseConfig reads a KubeletConfiguration, or part of one, as people write it. One that sets nothing gives nil.
 func ParseConfig(data []byte) (json.RawMessage, error) {
+	config, err := parseConfig(data, kubeletconf.Override)
+	if len(config) > maxConfigSize {
+		return nil, fmt.Errorf("it is larger than %d KiB once its aliases are expanded", maxConfigSize>>10)
+	}
+	return config, err
+}
+
+func parseConfig(data []byte, decode func([]byte) (json.RawMessage, error)) (json.RawMessage, error) {
 	if len(data) > maxConfigSize {
 		return nil, fmt.Errorf("it is larger than %d KiB", maxConfigSize>>10)
 	}
@@ -70,7 +83,7 @@ func ParseConfig(data []byte) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kubeletconf.Override(text)
+	return decode(text)
 }
 
 // Merge lays the layers over base, which may be nil.

@@ -71,6 +71,8 @@ type Progress struct {
 	Failure string `json:"failure,omitempty"`
 	// FailedBefore says that the Change before this one failed here.
 	FailedBefore bool `json:"failedBefore,omitempty"`
+	// HasDefaults says that the Change is answered with a config that keeps the kubelet's defaults. An earlier release's answer is not.
+	HasDefaults bool `json:"hasDefaults,omitempty"`
 	// Memory outlasts the Change, so that neither a deleted pod nor another edit lets a bad one walk on.
 	Memory Memory `json:"memory,omitzero"`
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
@@ -39,9 +40,10 @@ type kubelet struct {
 // flags puts the node's own last, where they win.
 func flags(settings node.Settings, runs revision.Revision) []string {
 	own := []string{"--config=" + configFile, "--lock-file=" + lockFile}
+	given := kubeletconf.Settings{Flags: runs.Args, Config: runs.Config}
 	if settings.Adoption != nil {
 		// Its identity is among the revision's flags. The label counts only if its Node is made anew.
-		return slices.Concat(runs.Args, own, []string{"--node-labels=" + names.AdoptedLabel + "=true"})
+		return slices.Concat(given.FlagsWithDefaults(settings.Adoption.Flags), own, []string{"--node-labels=" + names.AdoptedLabel + "=true"})
 	}
 	own = append(own,
 		"--kubeconfig="+node.KubeletKubeconfig,
@@ -55,7 +57,7 @@ func flags(settings node.Settings, runs revision.Revision) []string {
 	if len(taints) > 0 {
 		own = append(own, "--register-with-taints="+strings.Join(taints, ","))
 	}
-	return slices.Concat(runs.Args, own)
+	return slices.Concat(given.FlagsWithDefaults(nil), own)
 }
 
 func writeConfig(runs revision.Revision) error {

@@ -29,3 +29,16 @@ func TestTheNodesOwnFlagsComeLast(t *testing.T) {
 		}
 	}
 }
+
+func TestAFlagAddsToTheConfigsEvictionThresholds(t *testing.T) {
+	const flag = "--eviction-hard=memory.available<1Gi"
+	runs := revision.Revision{Args: []string{flag}, Config: []byte(`{"evictionHard":{"memory.available":"100Mi","nodefs.available":"10%"}}`)}
+	want := []string{"--eviction-hard=memory.available<100Mi,nodefs.available<10%", flag}
+	if got := flags(node.Settings{}, runs); !slices.Equal(got[:2], want) {
+		t.Errorf("got %q, want %q first", got, want)
+	}
+	adopted := node.Settings{Adoption: &node.Adoption{HostKubelet: node.HostKubelet{Flags: []string{flag}}}}
+	if got := flags(adopted, runs); got[0] != flag {
+		t.Errorf("the host's own flag is changed: %q", got)
+	}
+}

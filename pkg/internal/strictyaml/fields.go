@@ -14,7 +14,7 @@ const maxListedFields = 24
 
 func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 	if n.Kind != yaml.MappingNode {
-		return w.refuse(n, path, "expected a mapping, found %s; write \"name: value\" lines", describe(n))
+		return w.refuseType(n, path, "expected a mapping, found %s; write \"name: value\" lines", describe(n))
 	}
 	fields := fieldsOf(t)
 	object := map[string]any{}
@@ -30,7 +30,10 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 		if t.Kind() == reflect.Map {
 			field, known = t.Elem(), true
 		}
+		w.noteAmbiguous(key, child, TagProblem(key))
 		switch {
+		case key.Kind != yaml.ScalarNode:
+			w.refuse(key, child, "a key must be text; write it out, or fill in the {{ template }} first")
 		case key.ShortTag() == "!!merge":
 			w.refuse(key, child, "merge keys are not supported; write the fields out")
 		case firstLine[name] != 0:

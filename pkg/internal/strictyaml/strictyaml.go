@@ -18,6 +18,10 @@ type Problem struct {
 	// Path is a field's path, such as "node.taints[0].key". It is empty for the document itself.
 	Path    string
 	Message string
+	// WrongType says that the value is of another type than the field.
+	WrongType bool
+	// Ambiguous says that YAML reads the value as something other than it looks. The field is set to what YAML reads.
+	Ambiguous bool
 }
 
 // Error leaves out the line, which means something only to a caller that knows the file.
@@ -30,7 +34,7 @@ func (p Problem) Error() string {
 
 // Decode fills what into points to from the one document in data. Empty documents are skipped.
 // The error is for data that is no such document, and is a Problem where it has a line.
-// Fields with problems are left unset.
+// Fields with problems are left unset, unless those are Ambiguous.
 func Decode[T any](data []byte, into *T) ([]Problem, error) {
 	root, err := onlyDocument(data)
 	if err != nil {

@@ -36,6 +36,11 @@ func (w *walker) refuse(n *yaml.Node, path, format string, args ...any) any {
 	return nil
 }
 
+func (w *walker) refuseType(n *yaml.Node, path, format string, args ...any) any {
+	w.problems = append(w.problems, Problem{Line: n.Line, Path: path, Message: fmt.Sprintf(format, args...), WrongType: true})
+	return nil
+}
+
 // affords counts one key or value against the limits.
 func (w *walker) affords(bytes int) bool {
 	w.values, w.bytes = w.values+1, w.bytes+bytes
@@ -62,6 +67,7 @@ func (w *walker) value(n *yaml.Node, t reflect.Type, path string) any {
 	if custom, ok := reflect.New(t).Interface().(json.Unmarshaler); ok {
 		return w.custom(n, custom, path)
 	}
+	w.noteAmbiguous(n, path, TagProblem(n))
 	if t.Kind() == reflect.Interface {
 		t = naturalType(n)
 	}
@@ -111,7 +117,7 @@ func (w *walker) custom(n *yaml.Node, target json.Unmarshaler, path string) any 
 
 func (w *walker) list(n *yaml.Node, element reflect.Type, path string) any {
 	if n.Kind != yaml.SequenceNode {
-		return w.refuse(n, path, "expected a list, found %s; write [a, b], or begin each item's line with \"- \"", describe(n))
+		return w.refuseType(n, path, "expected a list, found %s; write [a, b], or begin each item's line with \"- \"", describe(n))
 	}
 	items := make([]any, len(n.Content))
 	for i, item := range n.Content {
@@ -127,7 +133,7 @@ func (w *walker) list(n *yaml.Node, element reflect.Type, path string) any {
 
 func (w *walker) text(n *yaml.Node, path string) any {
 	if naturalType(n).Kind() != reflect.String {
-		return w.refuse(n, path, "expected text, found %s; write one value, in quotes", describe(n))
+		return w.refuseType(n, path, "expected text, found %s; write one value, in quotes", describe(n))
 	}
 	return n.Value
 }
@@ -142,8 +148,9 @@ func (w *walker) scalar(n *yaml.Node, t reflect.Type, path string) any {
 		expected, fits = "a number", true
 	}
 	if !fits || n.Style != 0 || n.Decode(target.Interface()) != nil {
-		return w.refuse(n, path, "expected %s, without quotes, found %s", expected, describe(n))
+		return w.refuseType(n, path, "expected %s, without quotes, found %s", expected, describe(n))
 	}
+	w.noteAmbiguous(n, path, OctalProblem(n))
 	return target.Interface()
 }
 
