@@ -6,7 +6,7 @@ E2E := go test -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build dist docs fuzz lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
+.PHONY: help build dist docs flag-table fuzz lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -19,6 +19,9 @@ dist: ## Build a release's binaries, packages and checksums into dist/; takes TA
 
 docs: ## Write the generated references anew
 	BOOTLET_WRITE_DOCS=1 go test -count=1 ./pkg/cli ./pkg/internal/config -run Reference
+
+flag-table: ## Write the tables of Kubernetes' flags and kubelet fields anew, from its source
+	go run ./hack/cmd/flag-table
 
 lab: root build ## Build bin/lab and all that its nodes need (root)
 	@hack/parts/host.sh

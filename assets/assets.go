@@ -3,7 +3,7 @@ package assets
 
 import "embed"
 
-//go:embed versions.yaml flags.txt kubelet.yaml systemd
+//go:embed versions.yaml flags.txt kubelet-options.txt kubelet.yaml systemd
 var files embed.FS
 
 // Read returns a file by its path in this directory.

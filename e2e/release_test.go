@@ -68,6 +68,17 @@ func TestFromTheLastRelease(t *testing.T) {
 		e.expectWhole(t)
 	})
 
+	f.step(t, "the cluster gets backups and new rights, and the fix for its dropped plugin works", func(t *testing.T) {
+		f.await(t, "a scheduled backup", "bootlet backup verify /var/backups/bootlet/bootlet-*.tar")
+		f.sh(t, "kubectl get namespace bootlet-operations")
+		worker.sh(t, restrictedLabel+" --dry-run=server")
+		f.expectDiagnosis(t, "NodeRestriction")
+		f.sh(t, `eval "$(bootlet diagnose | grep -o 'kubectl -n kube-system patch.*' || true)"`)
+		worker.await(t, "the plugin", "{ "+restrictedLabel+" --dry-run=server 2>&1 || true; } | grep 'not allowed'")
+		f.awaitHealthy(t)
+		f.await(t, "a clean diagnosis", "bootlet diagnose")
+	})
+
 	f.step(t, "a kubelet rolls out", func(t *testing.T) {
 		worker.keepContainers(t, "canary")
 		f.sh(t, kubelet("upgrade 1.34.0"))

@@ -61,6 +61,7 @@ func TestVersionsUpgrade(t *testing.T) {
 			f.awaitWeb(t)
 			f.expectOutput(t, "kubectl get pods -o jsonpath='{..restartCount}'", "0 0")
 			f.expectFlagsAsInTheTable(t, version)
+			f.expectNoFlagMissing(t, version)
 		})
 	}
 

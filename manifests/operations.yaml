@@ -56,8 +56,10 @@ spec:
                     - rule: >-
                         self == oldSelf ||
                         has(oldSelf.config) && !has(self.config) && has(self.configSecret) &&
-                        self.?version == oldSelf.?version && self.?via == oldSelf.?via &&
-                        self.?kubelets == oldSelf.?kubelets && self.?bundles == oldSelf.?bundles &&
+                        has(self.version) == has(oldSelf.version) && (!has(self.version) || self.version == oldSelf.version) &&
+                        has(self.via) == has(oldSelf.via) && (!has(self.via) || self.via == oldSelf.via) &&
+                        has(self.kubelets) == has(oldSelf.kubelets) && (!has(self.kubelets) || self.kubelets == oldSelf.kubelets) &&
+                        has(self.bundles) == has(oldSelf.bundles) && (!has(self.bundles) || self.bundles == oldSelf.bundles) &&
                         !has(self.drain) && !has(self.deleteEmptyDirData) && !has(self.deleteBarePods)
                       message: *fixed
                   properties:

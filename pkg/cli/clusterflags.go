@@ -93,7 +93,9 @@ func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
 			Origin: f.assetDir, Field: "kubernetesVersion", Apply: func(c *config.Cluster) { c.KubernetesVersion = last.KubernetesVersion },
 		})
 	}
-	return config.Sources{Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given}.Resolve()
+	return config.Sources{
+		Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given, Stored: &last, Check: render.CheckExtraArgs,
+	}.Resolve()
 }
 
 // given lists the settings on the command line.

@@ -18,7 +18,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/operation"
+	"github.com/bootlet/bootlet/pkg/internal/render"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/status"
 	"github.com/bootlet/bootlet/pkg/internal/store"
 	"github.com/bootlet/bootlet/pkg/internal/supported"
 	"github.com/bootlet/bootlet/pkg/internal/upgrade"
@@ -90,6 +92,9 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 		if u.Config, err = upgrade.ReadFile(f.config); err != nil {
 			return err
 		}
+		if err := f.checkFiles(u); err != nil {
+			return err
+		}
 	}
 	var bundles []*bundle.Bundle
 	for _, path := range f.bundles {
@@ -115,6 +120,20 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 		}
 		return err
 	})
+}
+
+// checkFiles refuses new flags that name a missing file, if this host is one of that cluster's control-plane nodes.
+func (f *upgradeFlags) checkFiles(u operation.Upgrade) error {
+	own, notControlPlane := install.Cluster()
+	admin, noKubeconfig := f.api.restConfig()
+	goal, refused := u.Goal(own)
+	if cmp.Or(notControlPlane, noKubeconfig, refused) != nil {
+		return nil //nolint:nilerr // the plan reports those that matter
+	}
+	if same, _ := status.SameCluster(admin); !same {
+		return nil
+	}
+	return render.CheckFiles(goal, func(string) bool { return false })
 }
 
 func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {

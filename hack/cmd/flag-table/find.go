@@ -26,6 +26,10 @@ func (s *source) flagsFrom(function types.Object) map[string]string {
 			}
 			callee := calleeOf(call)
 			queue = append(queue, s.implementations(s.info.Uses[callee])...)
+			// globalflag.Register(flags, name) takes a flag over from Go's own set.
+			if types.ExprString(call.Fun) == "globalflag.Register" && s.text(call.Args[1]) != "" {
+				flags[s.text(call.Args[1])] = "other"
+			}
 			if callee == nil || len(call.Args) < 3 {
 				continue
 			}
@@ -33,16 +37,28 @@ func (s *source) flagsFrom(function types.Object) map[string]string {
 			if match == nil {
 				continue
 			}
-			name := s.text(call.Args[1])
+			nameArg := call.Args[1]
 			if match[2] != "" {
-				name = s.text(call.Args[0])
+				nameArg = call.Args[0]
 			}
-			if name != "" {
+			for _, name := range s.flagNames(nameArg) {
 				flags[name] = valueType(match[1] + match[2])
 			}
 		}
 	}
 	return flags
+}
+
+// flagNames returns the names that an expression stands for, as a program's help spells them.
+func (s *source) flagNames(expression ast.Expr) []string {
+	if name := s.text(expression); name != "" {
+		return []string{strings.ReplaceAll(name, "_", "-")}
+	}
+	// The API server defines some flags once for each audit backend, with Sprintf.
+	if call, ok := expression.(*ast.CallExpr); ok && len(call.Args) > 0 && strings.HasPrefix(s.text(call.Args[0]), "audit-%s") {
+		return []string{fmt.Sprintf(s.text(call.Args[0]), "log"), fmt.Sprintf(s.text(call.Args[0]), "webhook")}
+	}
+	return nil
 }
 
 func calleeOf(call *ast.CallExpr) *ast.Ident {

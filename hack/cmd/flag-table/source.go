@@ -37,7 +37,9 @@ type source struct {
 func download(ctx context.Context, r release) (*source, error) {
 	etcd, _, _ := strings.Cut(r.Etcd, "-")
 	modules := map[string]string{"k8s.io/kubernetes": "v" + r.Minor, "go.etcd.io/etcd/server/v3": "v" + etcd}
-	for _, staged := range []string{"apiextensions-apiserver", "apiserver", "client-go", "cloud-provider", "component-base", "controller-manager"} {
+	for _, staged := range []string{
+		"apiextensions-apiserver", "apiserver", "client-go", "cloud-provider", "component-base", "controller-manager", "kubelet",
+	} {
 		modules["k8s.io/"+staged] = "v0" + strings.TrimPrefix(r.Minor, "1")
 	}
 	for path, version := range modules {
@@ -66,7 +68,7 @@ func (s *source) Import(path string) (*types.Package, error) {
 	if read := s.packages[path]; read != nil {
 		return read, nil
 	}
-	dir := s.directoryOf(path)
+	dir := s.pathOf(path)
 	if dir == "" || !s.wanted.MatchString(strings.TrimPrefix(path, "go.etcd.io/etcd/server")) {
 		return nil, errors.New("not read")
 	}
@@ -93,7 +95,7 @@ func (s *source) Import(path string) (*types.Package, error) {
 	return s.packages[path], nil
 }
 
-func (s *source) directoryOf(path string) string {
+func (s *source) pathOf(path string) string {
 	for module, dir := range s.modules {
 		if below, found := strings.CutPrefix(path, module+"/"); found {
 			return filepath.Join(dir, below)

@@ -118,7 +118,8 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 			return err
 		}
 	}
-	return install.Host{Settings: a.settings, Runtime: a.runtime}.RemoveEtcd(context.WithoutCancel(ctx))
+	warn := func(warning string) { a.log.Warn(warning) }
+	return install.Host{Settings: a.settings, Runtime: a.runtime}.RemoveEtcd(context.WithoutCancel(ctx), warn)
 }
 
 // judgeJoinedEtcd fails if the node at address has a vote, and otherwise returns the ID of its learner, or 0.

@@ -45,6 +45,7 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 		_, err := render.Plan(r.AssetDir, r.Cluster, time.Now())
 		problems = append(problems, err)
 	}
+	problems = append(problems, render.CheckFiles(r.Cluster, render.InstalledFrom(r.AssetDir, r.Cluster)))
 	// Before the first render, the directory may hold the user's own manifests or nothing.
 	if _, err := os.Stat(r.asset("manifests")); err == nil || r.Render == nil {
 		r.objects, err = apply.Load(r.asset("manifests"))
@@ -53,7 +54,7 @@ func (r *run) check(ctx context.Context, step *progress.Step) (err error) {
 
 	ca := render.ReadCA(r.AssetDir) // with none yet, nothing on the host is this cluster's
 	r.Host, err = install.Check(ctx, step, r.Cluster, preflight.ControlPlane, ca)
-	return errors.Join(append(problems, err, r.UseBundle(ctx, step, r.FromBundle, render.Images(r.Cluster)))...)
+	return errors.Join(append(problems, err, r.UseBundle(ctx, r.FromBundle, render.Images(r.Cluster)))...)
 }
 
 // checkSameCluster refuses the keys of another cluster than the one that runs. This key outlasts a rotation of the CA.

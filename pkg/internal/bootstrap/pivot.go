@@ -20,7 +20,7 @@ func (r *run) startTemporary(ctx context.Context, step *progress.Step) error {
 	if err := r.Connect(); err != nil {
 		return err
 	}
-	if err := r.PlaceStaticPods(ctx, r.asset(render.BootstrapDir)); err != nil {
+	if err := r.PlaceStaticPods(ctx, step, r.asset(render.BootstrapDir)); err != nil {
 		return err
 	}
 	for _, unit := range []string{node.ProxyUnit, node.KubeletUnit} {

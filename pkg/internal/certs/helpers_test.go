@@ -63,7 +63,7 @@ func newHost(t *testing.T, name string, keys map[string][]byte) *host {
 	for path, content := range keys {
 		must(t, atomicfile.Write(filepath.Join(assets, render.TLSDir, path), content, private))
 	}
-	must(t, render.Render(assets, cluster, h.clock))
+	must(t, render.Rebuild(assets, cluster, h.clock))
 	_, err := render.Open(assets)
 	must(t, err)
 	must(t, os.CopyFS(h.at(node.PKIDir), os.DirFS(filepath.Join(assets, render.TLSDir))))

@@ -3,11 +3,13 @@ package checkpointer
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/imagepin"
+	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/snapshot"
 )
 
@@ -50,18 +52,28 @@ func (c *checkpointer) pin(ctx context.Context, kept []snapshot.Snapshot) {
 
 // imageByDigest names an image so that a moved tag cannot change a checkpoint. It is empty
 // where the runtime knows no such name, as for some imported images.
-func (c *checkpointer) imageByDigest(ctx context.Context, ref string) string {
-	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
-	defer cancel()
-	lookUp := func(name string) *runtimeapi.Image {
-		reply, _ := c.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
-		return reply.GetImage()
+// It prefers the repository as the pod spells it, since the kubelet pulls an image again for any other name.
+func (c *checkpointer) imageByDigest(ctx context.Context, ref, spelled string) string {
+	image, _ := c.lookUpImage(ctx, ref) // an image that is not known has no digests
+	known := slices.Sorted(slices.Values(image.GetRepoDigests()))
+	repository, _ := names.SplitImage(spelled)
+	var respelled []string
+	for _, name := range known {
+		_, digest, _ := strings.Cut(name, "@")
+		respelled = append(respelled, repository+"@"+digest)
 	}
-	image := lookUp(ref)
-	for _, name := range slices.Sorted(slices.Values(image.GetRepoDigests())) {
-		if lookUp(name).GetId() == image.GetId() {
+	for _, name := range append(respelled, known...) {
+		if found, err := c.lookUpImage(ctx, name); err == nil && found.GetId() == image.GetId() {
 			return name
 		}
 	}
 	return ""
+}
+
+// lookUpImage returns nil for an image that the runtime does not have.
+func (c *checkpointer) lookUpImage(ctx context.Context, name string) (*runtimeapi.Image, error) {
+	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
+	defer cancel()
+	reply, err := c.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
+	return reply.GetImage(), err
 }

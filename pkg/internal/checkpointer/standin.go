@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/snapshot"
@@ -107,7 +106,7 @@ func (d *daemonSet) activate(revision string) error {
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Write(d.manifestPath(), manifest, 0o600); err != nil {
+	if err := staticpod.Write(d.manifestPath(), manifest, d.warn); err != nil {
 		return fmt.Errorf("start the checkpoint: %w", err)
 	}
 	if tag != d.tag {
@@ -121,13 +120,15 @@ func (d *daemonSet) retire() error {
 	if d.tag == "" {
 		return nil
 	}
-	if err := atomicfile.Remove(d.manifestPath()); err != nil {
+	if err := staticpod.Remove(d.manifestPath(), d.warn); err != nil {
 		return err
 	}
 	d.Log.Info("retired a checkpoint's static pod", "name", d.name)
 	d.tag = ""
 	return nil
 }
+
+func (d *daemonSet) warn(warning string) { d.Log.Warn(warning) }
 
 // hasExited reports whether one of the lasting containers of the static pod in place has ended.
 func (d *daemonSet) hasExited(s snapshot.Snapshot) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/checkpoint"
@@ -95,7 +96,7 @@ func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep p
 	next := d.stored.under(actions.Ledger)
 	changed, stamp := next.Ledger != d.stored.Ledger, d.stamp
 	if keep.pod != nil {
-		stamp = snapshot.Stamp(keep.pod, node.KubeletRoot) + keep.Run
+		stamp = snapshot.Stamp(keep.pod, node.KubeletRoot) + keep.Run + kubeletStamp()
 	}
 	if _, have := next.Snapshots[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
 		fresh, err := d.take(ctx, keep)
@@ -148,7 +149,10 @@ func (d *daemonSet) forget() error {
 // take copies a running pod, and tells its owner if that can never work.
 func (d *daemonSet) take(ctx context.Context, c podCopy) (snapshot.Snapshot, error) {
 	source := snapshot.Source{KubeletRoot: node.KubeletRoot, Containers: map[string]snapshot.Container{}}
-	newest := map[string]time.Time{}
+	newest, spelled := map[string]time.Time{}, map[string]string{}
+	for _, container := range slices.Concat(c.pod.Spec.InitContainers, c.pod.Spec.Containers) {
+		spelled[container.Name] = container.Image
+	}
 	for _, container := range d.containers {
 		if container.PodUID != c.UID || container.Created.Before(newest[container.Name]) {
 			continue
@@ -158,9 +162,13 @@ func (d *daemonSet) take(ctx context.Context, c podCopy) (snapshot.Snapshot, err
 			return snapshot.Snapshot{}, err
 		}
 		newest[container.Name] = container.Created
-		source.Containers[container.Name] = snapshot.Container{Details: details, Image: d.imageByDigest(ctx, container.ImageRef)}
+		image := d.imageByDigest(ctx, container.ImageRef, spelled[container.Name])
+		source.Containers[container.Name] = snapshot.Container{Details: details, Image: image}
 	}
 	taken, err := snapshot.Take(c.pod, source)
+	if err == nil {
+		err = d.checkPullCredentials(ctx, taken.Images())
+	}
 	if snapshot.Unsupported(err) {
 		d.API.Warn(c.pod, "CannotCheckpoint", "This pod cannot be checkpointed: "+err.Error())
 	}

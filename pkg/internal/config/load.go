@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/strictyaml"
 	"github.com/bootlet/bootlet/pkg/internal/supported"
@@ -79,7 +78,7 @@ func (f file) mistakes() []error {
 	var errs []error
 	for _, problem := range f.refused {
 		// Quotes alone would not mend 1.34, which YAML reads as a number.
-		if problem.Path == "kubernetesVersion" && strings.HasPrefix(problem.Message, "expected text") {
+		if problem.Path == "kubernetesVersion" && problem.WrongType {
 			problem.Message = "expected a full version; give all three numbers, such as " + supported.DefaultVersion()
 		}
 		errs = append(errs, f.at(problem))

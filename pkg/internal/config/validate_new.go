@@ -23,6 +23,7 @@ func (c Cluster) newProblems(check Check) problems {
 	c.checkMetricsPort(&p)
 	c.Node.checkReserved(&p)
 	c.checkKubeletAgrees(&p)
+	c.checkKubeletVersion(&p)
 	c.checkKubeProxyAgrees(&p)
 	if check != nil {
 		p = append(p, check(c)...)

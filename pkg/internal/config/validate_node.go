@@ -10,6 +10,7 @@ import (
 	proxyv1alpha1 "k8s.io/kube-proxy/config/v1alpha1"
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
@@ -87,6 +88,16 @@ func (c Cluster) checkKubeletAgrees(p *problems) {
 		case name == "node-labels":
 			checkKubeletLabels(p, field, value)
 		}
+	}
+}
+
+// checkKubeletVersion refuses the flags, fields and feature gates that the cluster's version of the kubelet lacks.
+func (c Cluster) checkKubeletVersion(p *problems) {
+	for i, problem := range kubeletconf.FlagProblems(c.KubernetesVersion, c.Kubelet.ExtraArgs) {
+		p.add(item("kubelet.extraArgs", i), "%s", problem)
+	}
+	for _, problem := range kubeletconf.VersionProblems(c.KubernetesVersion, c.Kubelet.Config) {
+		p.add("kubelet.config."+problem.Path, "%s", problem.Message)
 	}
 }
 

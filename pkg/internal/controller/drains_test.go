@@ -16,8 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/version"
-	fakediscovery "k8s.io/client-go/discovery/fake"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
@@ -49,7 +47,6 @@ func withDrainCluster(t *testing.T, test func(*testing.T, *drainCluster)) {
 			controller: &controller{Options: Options{Log: slog.New(slog.DiscardHandler)}, client: c.api},
 			due:        wake.New(), running: &running, written: map[types.UID]string{}, drains: map[string]*draining{},
 		}
-		c.api.Discovery().(*fakediscovery.FakeDiscovery).FakedServerVersion = &version.Info{GitVersion: "v1.34.3"}
 		c.api.PrependReactor("create", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			if c.budget {
 				return true, nil, apierrors.NewTooManyRequests("a budget forbids it", 0)
@@ -130,6 +127,7 @@ func (c *drainCluster) work() {
 		pod, err := c.api.CoreV1().Pods(names.Namespace).Get(c.ctx, names.Kubelet, metav1.GetOptions{})
 		c.check(err)
 		c.nodes, c.pods = mirrorOf(trimNode(&nodes.Items[0]), trimNode(&nodes.Items[1])), mirrorOf(trimPod(pod))
+		c.version, c.versionAt = "v1.34.3", time.Now()
 		c.check(c.pass(c.ctx))
 		time.Sleep(time.Second)
 		synctest.Wait()

@@ -94,7 +94,7 @@ func (e *examination) checkSetup() {
 		e.found(partEverything, "adoption-unfinished", "this node is neither wholly adopted nor wholly ejected",
 			"run 'bootlet adopt' or 'bootlet eject' again", h.SettingsErr.Error())
 	case h.SettingsErr != nil:
-		fix := "run 'bootlet reset', and join the host again"
+		fix := "run the 'bootlet join' command again, with a new token; the node keeps its pods"
 		if h.ControlPlane {
 			fix = e.restore()
 		}

@@ -50,6 +50,10 @@ func Merge(own, extra []string) []string {
 		isList := func(flag string) bool { return config.FlagName(flag) == "enable-admission-plugins" }
 		own, merged = slices.DeleteFunc(slices.Clone(own), isList), slices.DeleteFunc(merged, isList)
 	}
+	if slices.Contains(itemsOf(extra, "enable-admission-plugins"), "-"+nodeRestriction) {
+		// This tells 'bootlet status' that the plugin is meant to be off.
+		merged = append(merged, "--disable-admission-plugins="+nodeRestriction)
+	}
 	done := map[string]bool{}
 	for _, flag := range extra {
 		name := config.FlagName(flag)

@@ -38,21 +38,13 @@ func Lock(ctx context.Context, root string, wait time.Duration) (unlock func(), 
 	})
 }
 
-// LockForTrial is Lock for the supervisor of a trial.
-func LockForTrial(ctx context.Context, wait time.Duration) (unlock func(), err error) {
-	return awaitLock(ctx, wait, func() (func(), error) { return tryLock("/") })
+// LockDespiteTrial is Lock for the supervisor of a trial, and for a repair that has stopped any: what a trial left must not keep that out.
+func LockDespiteTrial(ctx context.Context, root string, wait time.Duration) (unlock func(), err error) {
+	return awaitLock(ctx, wait, func() (func(), error) { return tryLock(root) })
 }
 
 // StopTrial ends the trial of another bootlet, if there is one, and returns once the node is back on its previous one.
 func StopTrial(ctx context.Context) error { return systemd.Stop(ctx, TrialUnit) }
-
-// StopTrialAndLock is Lock for a repair, which must not wait for a trial on a broken node.
-func StopTrialAndLock(ctx context.Context) (unlock func(), err error) {
-	if err := StopTrial(ctx); err != nil {
-		return nil, err
-	}
-	return Lock(ctx, "/", ShortLockWait)
-}
 
 func awaitLock(ctx context.Context, wait time.Duration, try func() (func(), error)) (unlock func(), err error) {
 	deadline := time.Now().Add(wait)

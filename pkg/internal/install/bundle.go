@@ -10,7 +10,7 @@ import (
 
 // UseBundle sets Bundle, and says whether that will do for this host, its cluster and those images.
 // It changes nothing on the host, and does nothing without a bundle.
-func (h *Host) UseBundle(ctx context.Context, _ *progress.Step, b *bundle.Bundle, images []string) error {
+func (h *Host) UseBundle(ctx context.Context, b *bundle.Bundle, images []string) error {
 	if h.Bundle = b; b == nil {
 		return nil
 	}

@@ -5,11 +5,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 )
 
 // EtcdManifest is where the kubelet finds this node's etcd member.
@@ -28,8 +28,8 @@ func ExistingEtcdPod(cluster config.Cluster) ([]byte, error) {
 func (h Host) RunsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+h.Settings.Name }
 
 // RemoveEtcd ends this node's etcd and deletes its data, which the caller has found to be only a copy.
-func (h Host) RemoveEtcd(ctx context.Context) error {
-	if err := atomicfile.Remove(EtcdManifest); err != nil {
+func (h Host) RemoveEtcd(ctx context.Context, warn func(string)) error {
+	if err := staticpod.Remove(EtcdManifest, warn); err != nil {
 		return err
 	}
 	if err := h.StopContainers(ctx, h.RunsEtcd); err != nil {

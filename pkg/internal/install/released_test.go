@@ -8,7 +8,7 @@ import (
 
 func TestReleasedRecord(t *testing.T) {
 	for node, joined := range map[string]bool{released.ControlPlane: false, released.Worker: true} {
-		if record := released.State(t, node, recordFile()); record.Joined != joined || record.ControlPlane {
+		if record := released.State(t, node, RecordFile()); record.Joined != joined || record.ControlPlane {
 			t.Errorf("%s: got %+v", node, record)
 		}
 	}

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	kubeletapis "k8s.io/kubelet/pkg/apis"
-
 	"github.com/bootlet/bootlet/pkg/internal/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/install"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/preflight"
@@ -32,7 +31,9 @@ func (r *run) check(ctx context.Context, step *progress.Step) error {
 	}
 	role := preflight.ControlPlane
 	var problems []error
-	if !r.ControlPlane {
+	if r.ControlPlane {
+		problems = append(problems, render.CheckFiles(cluster, func(path string) bool { return r.installs(cluster, path) }))
+	} else {
 		role = preflight.Worker
 		if known.Name == "" {
 			problems = refusedLabels(cluster.Node.Labels)
@@ -49,24 +50,28 @@ func (r *run) check(ctx context.Context, step *progress.Step) error {
 		problems = append(problems, fmt.Errorf("%s is for node %s, not %s\nleave --node-name out, or make credentials for that name", r.CredentialsFile, name, cluster.Node.Name))
 	}
 	r.Host, err = install.Check(ctx, step, cluster, role, r.api.ca)
-	return errors.Join(append(problems, err, r.checkBundle(ctx, step))...)
+	return errors.Join(append(problems, err, r.checkBundle(ctx))...)
+}
+
+// installs reports whether a join of the control plane puts a file at that path.
+func (r *run) installs(cluster config.Cluster, hostPath string) bool {
+	below, inPKI := strings.CutPrefix(hostPath, node.PKIDir+"/")
+	return inPKI && r.keys[below] != nil || render.IsGenerated(cluster, hostPath)
 }
 
 // checkBundle asks a worker's bundle for the add-ons too: with no registry, its kubelet cannot pull them later.
-func (r *run) checkBundle(ctx context.Context, step *progress.Step) error {
+func (r *run) checkBundle(ctx context.Context) error {
 	b, images := r.FromBundle, render.Images(r.Cluster)
 	if b != nil && !r.ControlPlane {
 		b, images = b.ForWorker(), slices.DeleteFunc(images, bundle.ControlPlaneImage)
 	}
-	return r.UseBundle(ctx, step, b, images)
+	return r.UseBundle(ctx, b, images)
 }
 
 // refusedLabels finds those that the API would not let a node give itself.
 func refusedLabels(labels map[string]string) (problems []error) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		domain, _, qualified := strings.Cut(key, "/")
-		reserved := strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io")
-		if qualified && reserved && !kubeletapis.IsKubeletLabel(key) {
+		if !config.KubeletMaySetLabel(key) {
 			problems = append(problems, fmt.Errorf("--node-label: a node may not give itself %s\nleave it out, and set it with 'kubectl label node' afterwards", key))
 		}
 	}

@@ -119,7 +119,7 @@ func (r *run) undo(ctx context.Context, step *progress.Step, admin kubernetes.In
 	defer cancel()
 	var err error
 	if member != nil {
-		err = await.Until(ctx, "the etcd member to go", retry, step.Note, member.leave)
+		err = await.Until(ctx, "the etcd member to go", retry, step.Note, func(ctx context.Context) error { return member.leave(ctx, step) })
 	}
 	if err == nil {
 		err = await.Until(ctx, "the node's role to go", retry, step.Note, func(ctx context.Context) error {

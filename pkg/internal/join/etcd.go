@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/etcd"
@@ -18,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 )
 
 const (
@@ -64,7 +64,7 @@ func (m *membership) join(ctx context.Context, step *progress.Step) error {
 		}
 		own := m.find(members)
 		if voting = own.ID != 0 && !own.Learner; !voting {
-			return m.leave(ctx)
+			return m.leave(ctx, step)
 		}
 		if !m.isOurs(own) {
 			return await.Final(fmt.Errorf("etcd already has the member %s at this address, and this host does not have its data\n"+
@@ -79,7 +79,7 @@ func (m *membership) join(ctx context.Context, step *progress.Step) error {
 	if err != nil {
 		return err
 	}
-	if err := m.placePod(members); err != nil {
+	if err := m.placePod(step, members); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -120,7 +120,7 @@ func (m *membership) addLearner(ctx context.Context, step *progress.Step) (membe
 	return members, err
 }
 
-func (m *membership) placePod(members []etcd.Member) error {
+func (m *membership) placePod(step *progress.Step, members []etcd.Member) error {
 	cluster := m.Cluster
 	cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{
 		"--initial-cluster=" + etcd.InitialCluster(members, m.Settings.Name, cluster.AdvertiseAddress()), "--initial-cluster-state=existing",
@@ -129,7 +129,7 @@ func (m *membership) placePod(members []etcd.Member) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(install.EtcdManifest, manifest, 0o600)
+	return staticpod.Write(install.EtcdManifest, manifest, step.Warn)
 }
 
 // crashed gives up on an etcd that has failed again after two restarts.
@@ -147,7 +147,7 @@ func (m *membership) crashed(ctx context.Context, since time.Time) error {
 
 // leave removes this node's member and then its data, which etcd has just shown to be only a copy.
 // A voter that is not this host's stays.
-func (m *membership) leave(ctx context.Context) error {
+func (m *membership) leave(ctx context.Context, step *progress.Step) error {
 	members, err := m.client.Members(ctx)
 	if err != nil {
 		return err
@@ -160,5 +160,5 @@ func (m *membership) leave(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.RemoveEtcd(ctx)
+	return m.RemoveEtcd(ctx, step.Warn)
 }

@@ -23,7 +23,7 @@ func DiskThresholds(args []string, config json.RawMessage, signal string, size i
 		}
 		return ""
 	}
-	byDefault, _ := defaultEvictionHard()[signal].(string)
+	byDefault := defaultEvictionHard()[signal]
 	hard, soft := cmp.Or(byFlag("eviction-hard"), c.EvictionHard[signal], byDefault), cmp.Or(byFlag("eviction-soft"), c.EvictionSoft[signal])
 	return []int64{thresholdBytes(hard, size), thresholdBytes(soft, size)}
 }

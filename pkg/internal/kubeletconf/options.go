@@ -1,15 +1,11 @@
 package kubeletconf
 
 import (
-	_ "embed"
 	"slices"
 	"strings"
-)
 
-// optionsTable is written by hack/cmd/kubelet-table.
-//
-//go:embed options.txt
-var optionsTable string
+	"github.com/bootlet/bootlet/assets"
+)
 
 // option is a config field by its dotted path, or a flag with its dashes.
 type option struct {
@@ -24,8 +20,12 @@ type Options map[string]option
 
 // KnownOptions reads the table.
 func KnownOptions() Options {
+	table, err := assets.Read("kubelet-options.txt")
+	if err != nil {
+		panic(err) // the table is part of the program
+	}
 	options := Options{}
-	for line := range strings.Lines(optionsTable) {
+	for line := range strings.Lines(string(table)) {
 		if words := strings.Fields(line); len(words) > 1 && words[0] != "#" {
 			options[words[0]] = option{minors: strings.Split(words[1], ","), field: strings.Join(words[2:], "")}
 		}

@@ -2,8 +2,8 @@ package kubeletconf
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,8 +15,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/supported"
 )
 
-// VersionProblems lists the fields and feature gates of a config that a kubelet version lacks.
-// That kubelet would ignore such a field. A version that is not supported has no problems, since nothing is known of it.
+// VersionProblems lists the fields and feature gates of a config that a kubelet version lacks. That kubelet would ignore
+// such a field, and exit for such a gate. A version that is not supported has no problems, since nothing is known of it.
 func VersionProblems(version string, config json.RawMessage) (problems []strictyaml.Problem) {
 	release, err := supported.ForVersion(version)
 	var fields map[string]any
@@ -32,37 +32,53 @@ func VersionProblems(version string, config json.RawMessage) (problems []stricty
 			problems = append(problems, strictyaml.Problem{Path: field, Message: message})
 		}
 	}
+	if gates, _ := fields["featureGates"].(map[string]any); len(gates) > 0 {
+		known, _ := supported.FlagsOf(version) // the version is supported
+		for _, gate := range slices.Sorted(maps.Keys(gates)) {
+			if err := known.CheckGate(gate); err != nil {
+				problems = append(problems, strictyaml.Problem{Path: "featureGates." + gate, Message: err.Error()})
+			}
+		}
+	}
 	return problems
 }
 
-// CheckConfigFor refuses VersionProblems, each on a line of the error.
-func CheckConfigFor(version string, config json.RawMessage) error {
-	var errs []error
-	for _, problem := range VersionProblems(version, config) {
-		errs = append(errs, problem)
-	}
-	return errors.Join(errs...)
-}
-
-// CheckArgsFor refuses the flags that a kubelet version lacks or would misread, each on a line of the error.
-func CheckArgsFor(version string, args []string) error {
-	release, err := supported.ForVersion(version)
-	if err != nil {
-		return nil
-	}
-	options := KnownOptions()
-	var errs []error
-	for _, flag := range Flags(args).parse() {
-		name := "--" + flag.name
-		decimal, notDecimal := strconv.ParseInt(flag.value, 10, 64)
-		read, _ := strconv.ParseInt(flag.value, 0, 64)
-		if known, found := options[name]; !found {
-			errs = append(errs, fmt.Errorf("%.80s: kubelet %s has no such flag; check its spelling", name, release.Kubernetes))
-		} else if lack := known.lack(release.Minor); lack != "" {
-			errs = append(errs, fmt.Errorf("%s: kubelet %s has no such flag, which %s; remove it", name, release.Kubernetes, lack))
-		} else if notDecimal == nil && read != decimal && flag.name != "provider-id" {
-			errs = append(errs, fmt.Errorf("%s: the kubelet reads a number with a leading zero as octal; remove the zero", name))
+// FlagProblems yields, by its index, each --name=value that a kubelet version lacks or would misread.
+func FlagProblems(version string, args []string) iter.Seq2[int, error] {
+	return func(yield func(int, error) bool) {
+		release, err := supported.ForVersion(version)
+		if err != nil || len(args) == 0 {
+			return
+		}
+		known, _ := supported.FlagsOf(version) // the version is supported
+		options := KnownOptions()
+		for i, arg := range args {
+			for _, flag := range (Flags{arg}).parse() {
+				if err := options.checkFlag(release, known, flag.name, flag.value); err != nil && !yield(i, err) {
+					return
+				}
+			}
 		}
 	}
-	return errors.Join(errs...)
+}
+
+func (o Options) checkFlag(release supported.Release, known supported.Flags, name, value string) error {
+	option, found := o["--"+name]
+	decimal, notDecimal := strconv.ParseInt(value, 10, 64)
+	read, _ := strconv.ParseInt(value, 0, 64)
+	switch {
+	case !found:
+		return fmt.Errorf("kubelet %s has no --%.80s; check its spelling", release.Kubernetes, name)
+	case option.lack(release.Minor) != "":
+		return fmt.Errorf("kubelet %s has no --%s, which %s; remove it", release.Kubernetes, name, option.lack(release.Minor))
+	case notDecimal == nil && read != decimal && name != "provider-id":
+		return fmt.Errorf("--%s: a number with a leading zero is read as octal; leave the zero out", name)
+	case name == "feature-gates":
+		for _, gate := range slices.Sorted(maps.Keys(Flags{"--" + name + "=" + value}.Pairs(name, "="))) {
+			if err := known.CheckGate(gate); err != nil {
+				return fmt.Errorf("--%s: %w", name, err)
+			}
+		}
+	}
+	return nil
 }

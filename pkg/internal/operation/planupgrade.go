@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/kubelets"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/render"
 	"github.com/bootlet/bootlet/pkg/internal/upgrade"
 )
 
@@ -22,6 +23,9 @@ func (p *planner) upgrade(u Upgrade) error {
 	p.Task, p.drainRule = "Upgrade", p.DrainRule.With(u.DrainRule)
 	goal, err := u.Goal(applied)
 	if err != nil {
+		return err
+	}
+	if err := goal.ValidateNew(applied, render.CheckExtraArgs); err != nil {
 		return err
 	}
 	// Settings alone leave the kubelets' version as it is.

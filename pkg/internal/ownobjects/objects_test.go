@@ -28,7 +28,7 @@ func mustLoad(t *testing.T, adopted bool) set {
 }
 
 func TestVersionRisesWithTheObjects(t *testing.T) {
-	const wantVersion, wantDigest = 2, "TBD"
+	const wantVersion, wantDigest = 2, "e704637caeba7703"
 	hash := sha256.New()
 	for _, adopted := range []bool{false, true} {
 		for _, object := range mustLoad(t, adopted).others {

@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
 	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/install"
@@ -25,6 +24,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/node"
 	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/textfile"
 )
@@ -68,7 +68,7 @@ func (p *Pivot) AwaitAPI(ctx context.Context, step *progress.Step) error {
 }
 
 // PlaceStaticPods hands the kubelet the manifests in dir.
-func (p *Pivot) PlaceStaticPods(ctx context.Context, dir string) error {
+func (p *Pivot) PlaceStaticPods(ctx context.Context, step *progress.Step, dir string) error {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (p *Pivot) PlaceStaticPods(ctx context.Context, dir string) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		uids[pod.Name+"-"+p.Settings.Name] = string(pod.UID)
-		if err := atomicfile.Write(filepath.Join(node.StaticPodDir, filepath.Base(path)), manifest, 0o600); err != nil {
+		if err := staticpod.Write(filepath.Join(node.StaticPodDir, filepath.Base(path)), manifest, step.Warn); err != nil {
 			return err
 		}
 	}
@@ -108,7 +108,7 @@ func (p *Pivot) temporary(c cri.Container) bool {
 // RemoveTemporary returns once the temporary control plane has ended, and its leases are free.
 func (p *Pivot) RemoveTemporary(ctx context.Context, step *progress.Step) error {
 	for _, name := range names.ControlPlane() {
-		if err := atomicfile.Remove(filepath.Join(node.StaticPodDir, names.TemporaryPrefix+name+".yaml")); err != nil {
+		if err := staticpod.Remove(filepath.Join(node.StaticPodDir, names.TemporaryPrefix+name+".yaml"), step.Warn); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/progress"
 	"github.com/bootlet/bootlet/pkg/internal/render"
 	"github.com/bootlet/bootlet/pkg/internal/revision"
+	"github.com/bootlet/bootlet/pkg/internal/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/store"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
 )
@@ -73,7 +74,7 @@ func (r *run) fetchKubelet(ctx context.Context, step *progress.Step) (err error)
 }
 
 // setAside leaves the workloads running, and nothing that would start the old control plane after a reboot.
-func (r *run) setAside(ctx context.Context, _ *progress.Step) error {
+func (r *run) setAside(ctx context.Context, step *progress.Step) error {
 	// From here on the host is this cluster's, for the checks of a later run.
 	if err := r.journal.write(); err != nil {
 		return err
@@ -88,12 +89,13 @@ func (r *run) setAside(ctx context.Context, _ *progress.Step) error {
 	}
 	var errs []error
 	for _, name := range names.ControlPlane() {
-		for _, path := range append(checkpointer.Dir().Sub(name+".json"), filepath.Join(node.StaticPodDir, name+"-checkpoint.yaml")) {
+		for _, path := range checkpointer.Dir().Sub(name + ".json") {
 			errs = append(errs, atomicfile.Remove(path))
 		}
+		errs = append(errs, staticpod.Remove(filepath.Join(node.StaticPodDir, name+"-checkpoint.yaml"), step.Warn))
 	}
 	if !r.found.ExternalEtcd {
-		errs = append(errs, atomicfile.Remove(install.EtcdManifest))
+		errs = append(errs, staticpod.Remove(install.EtcdManifest, step.Warn))
 	}
 	errs = append(errs, nodestep.Forget(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
 	r.stoppedAt = time.Now()

@@ -126,7 +126,7 @@ func (r *run) inspectControlPlane(ctx context.Context, step *progress.Step, sett
 		settings.Name, settings.Addresses = r.Settings.Name, r.Settings.Addresses
 		r.Settings = settings
 	}
-	return errors.Join(r.UseBundle(ctx, step, r.FromBundle, render.Images(r.Cluster)), r.checkRoom(), r.checkVolumes(), r.chooseSpecs(ctx))
+	return errors.Join(r.UseBundle(ctx, r.FromBundle, render.Images(r.Cluster)), r.checkRoom(), r.checkVolumes(), r.chooseSpecs(ctx))
 }
 
 // checkRoom counts the snapshot, and the data that is made of it.

@@ -25,7 +25,7 @@ import (
 
 // startTemporary leaves the proxy stopped, so that the kubelet starts none of the API's pods before they are mended.
 func (r *run) startTemporary(ctx context.Context, step *progress.Step) error {
-	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, filepath.Join(workDir, render.BootstrapDir))); err != nil {
+	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, step, filepath.Join(workDir, render.BootstrapDir))); err != nil {
 		return err
 	}
 	if err := systemd.Start(ctx, node.KubeletUnit); err != nil {

@@ -80,7 +80,10 @@ func Run(ctx context.Context, options Options) error {
 	if err := r.Confirm(); err != nil {
 		return err
 	}
-	unlock, err := host.StopTrialAndLock(ctx)
+	if err := host.StopTrial(ctx); err != nil {
+		return err
+	}
+	unlock, err := host.LockDespiteTrial(ctx, "/", host.ShortLockWait)
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,9 @@
 package render
 
 import (
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/disk"
@@ -33,33 +30,30 @@ func CheckExtraArgs(cluster config.Cluster) []strictyaml.Problem {
 	return problems
 }
 
-// CheckFiles refuses the flags that name a file which this host lacks. What the asset directory dir holds,
-// or will hold once it is rendered, counts as installed. dir is empty on a host that is installed already.
-func CheckFiles(dir string, cluster config.Cluster, now time.Time) error {
+// CheckFiles refuses the flags that name a file which this host lacks, and which toBeInstalled does not promise.
+func CheckFiles(cluster config.Cluster, toBeInstalled func(hostPath string) bool) error {
 	components, err := componentsOf(cluster)
-	if err != nil {
-		return err
-	}
-	planned := sync.OnceValues(func() (plan, error) { return newPlan(dir, cluster, now) })
-	toBeInstalled := func(hostPath string) bool {
-		asset := path.Join(AuthDir, path.Base(hostPath))
-		if below, found := strings.CutPrefix(hostPath, node.PKIDir+"/"); found {
-			asset = path.Join(TLSDir, below)
-		} else if path.Dir(hostPath) != node.KubernetesDir {
-			return false
-		}
-		if dir == "" {
-			return false
-		}
-		// Where there is no plan, the render itself says why.
-		p, err := planned()
-		return err != nil || p.after.Written[asset] != nil || strings.HasPrefix(asset, TLSDir) && disk.Reachable(filepath.Join(dir, asset))
-	}
-	var problems []error
+	problems := []error{err}
 	for _, c := range components {
 		problems = append(problems, c.MissingFiles(toBeInstalled)...)
 	}
 	return config.JoinProblems(problems)
+}
+
+// InstalledFrom reports the files that a start installs from the asset directory dir, which may be yet to render.
+func InstalledFrom(dir string, cluster config.Cluster) func(hostPath string) bool {
+	return func(hostPath string) bool {
+		below, inPKI := strings.CutPrefix(hostPath, node.PKIDir+"/")
+		return inPKI && disk.Reachable(filepath.Join(dir, TLSDir, below)) || IsGenerated(cluster, hostPath)
+	}
+}
+
+// IsGenerated reports whether bootlet makes that file for every control-plane node, as its own flags show.
+func IsGenerated(cluster config.Cluster, hostPath string) bool {
+	components, _ := componentsOf(cluster) // CheckFiles reports the error
+	return hostPath == node.AdminKubeconfig || slices.ContainsFunc(components, func(c extraargs.Component) bool {
+		return slices.ContainsFunc(c.OwnFlags, func(flag string) bool { return strings.HasSuffix(flag, "="+hostPath) })
+	})
 }
 
 func componentsOf(cluster config.Cluster) ([]extraargs.Component, error) {

@@ -31,10 +31,3 @@ func TestRenderWritesNothingThatIsTooLargeToRead(t *testing.T) {
 	objects(t, dir)
 	must(t, Render(dir, large, noon()))
 }
-
-func TestRenderReplacesItsOwnFileThatIsTooLargeToRead(t *testing.T) {
-	dir := rendered(t, testCluster(t))
-	write(t, dir, "manifests/kubelet.yaml", []byte(strings.Repeat("#", maxFileSize+1)))
-	must(t, Render(dir, testCluster(t), noon()))
-	objects(t, dir)
-}

@@ -55,7 +55,7 @@ func (p Plan) lock(ctx context.Context) (unlock func(), err error) {
 	if err := p.stopTrial(ctx); err != nil {
 		return nil, err
 	}
-	if unlock, err = host.Lock(ctx, p.root, host.ShortLockWait); err != nil {
+	if unlock, err = host.LockDespiteTrial(ctx, p.root, host.ShortLockWait); err != nil {
 		return nil, err
 	}
 	if p.findOwner() != p.owner {

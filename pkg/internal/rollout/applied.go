@@ -92,8 +92,7 @@ func kubeletVersion(node *corev1.Node, pod *corev1.Pod) string {
 		if container.Name != names.Kubelet {
 			continue
 		}
-		image, _, _ := strings.Cut(container.Image, "@")
-		if name, tag, _ := strings.Cut(path.Base(image), ":"); !strings.HasPrefix(name, "pause") {
+		if repository, tag := names.SplitImage(container.Image); !strings.HasPrefix(path.Base(repository), "pause") {
 			return tag
 		}
 		if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == revision.VersionEnv }); i >= 0 {

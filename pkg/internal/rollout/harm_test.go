@@ -27,8 +27,8 @@ func TestSettingsThatWouldKillPodsAreFoundBeforehand(t *testing.T) {
 		`{"maxPods":2}`:                     "",
 		`{"maxPods":1}`:                     "maxPods is 1",
 		`{"kubeReserved":{"memory":"3Gi"}}`: "",
-		`{"kubeReserved":{"memory":"3Gi"},"evictionHard":{"memory.available":"1Mi"}}`: "they request 2Gi",
-		`{"evictionHard":{"memory.available":"5%"}}`:                                  "",
+		`{"kubeReserved":{"memory":"3Gi"},"evictionHard":{"memory.available":"101Mi"}}`: "they request 2Gi",
+		`{"evictionHard":{"memory.available":"5%"}}`:                                    "",
 	} {
 		if err := hostWithTwoPods().Misfit(from, revision.Revision{Config: []byte(config)}); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", config, err, want)

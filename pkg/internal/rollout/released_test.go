@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/released"
 )
@@ -16,7 +17,7 @@ func TestReleasedAnnotations(t *testing.T) {
 	cordoned := 0
 	for _, node := range released.Objects[corev1.Node](t, "nodes-in-a-drain") {
 		released.ExpectWhole(t, node.Annotations[names.RolloutAnnotation], ProgressOf(node))
-		if node.Annotations[names.CordonAnnotation] == Cordoner {
+		if drain.HolderOf(node) == drain.Rollout {
 			cordoned++
 		}
 	}

@@ -118,7 +118,7 @@ func identityField(pod *corev1.Pod, path string) (string, bool) {
 
 func missingDetails(pod *corev1.Pod, name string) error {
 	if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name && c.RestartPolicy == nil }) {
-		return unsupported("the runtime no longer has init container %q, whose environment is needed: delete the pod to run it again", name)
+		return Unsupportedf("the runtime no longer has init container %q, whose environment is needed: delete the pod to run it again", name)
 	}
 	return fmt.Errorf("the runtime does not show the environment of container %q", name)
 }

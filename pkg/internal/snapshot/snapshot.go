@@ -59,7 +59,7 @@ func (s Snapshot) Check() error {
 func Take(pod *corev1.Pod, src Source) (Snapshot, error) {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil || owner.Kind != "DaemonSet" {
-		return Snapshot{}, unsupported("it does not belong to a DaemonSet")
+		return Snapshot{}, Unsupportedf("it does not belong to a DaemonSet")
 	}
 	if err := checkSupported(owner.Name, pod); err != nil {
 		return Snapshot{}, err
@@ -90,17 +90,17 @@ func Take(pod *corev1.Pod, src Source) (Snapshot, error) {
 func checkSupported(name string, pod *corev1.Pod) error {
 	var problems []error
 	if len(validation.IsValidLabelValue(name)) > 0 {
-		problems = append(problems, unsupported("the DaemonSet's name does not fit in a label: use at most 63 characters"))
+		problems = append(problems, Unsupportedf("the DaemonSet's name does not fit in a label: use at most 63 characters"))
 	}
 	if len(pod.Spec.ResourceClaims) > 0 {
-		problems = append(problems, unsupported("its resourceClaims cannot be prepared without the API"))
+		problems = append(problems, Unsupportedf("its resourceClaims cannot be prepared without the API"))
 	}
 	if class := pod.Spec.RuntimeClassName; class != nil && *class != "" {
-		problems = append(problems, unsupported("its RuntimeClass %q cannot be looked up without the API", *class))
+		problems = append(problems, Unsupportedf("its RuntimeClass %q cannot be looked up without the API", *class))
 	}
 	for _, volume := range usedVolumes(pod) {
 		if renderedBy(volume) == "" && volume.HostPath == nil && volume.EmptyDir == nil {
-			problems = append(problems, unsupported(
+			problems = append(problems, Unsupportedf(
 				"volume %q (%s) depends on more than this node: use hostPath, emptyDir, secret, configMap, projected or downwardAPI",
 				volume.Name, kindOf(volume)))
 		}
@@ -138,12 +138,13 @@ func healthOf(pod *corev1.Pod) string { return pod.Annotations[names.HealthAnnot
 
 type unsupportedError struct{ error }
 
-func unsupported(format string, args ...any) error {
+// Unsupportedf says why a pod, as it is, can never be checkpointed.
+func Unsupportedf(format string, args ...any) error {
 	return unsupportedError{fmt.Errorf(format, args...)}
 }
 
 func tooLarge() error {
-	return unsupported("its volumes and environment need more than the %d MiB that a checkpoint may take", maxSize>>20)
+	return Unsupportedf("its volumes and environment need more than the %d MiB that a checkpoint may take", maxSize>>20)
 }
 
 // Unsupported reports whether err says that the pod, as it is, can never be checkpointed.

@@ -79,7 +79,7 @@ func checkSubPaths(container *corev1.Container) error {
 	}
 	for _, mount := range container.VolumeMounts {
 		if strings.Contains(launch.Expand(mount.SubPathExpr, public), unknown) {
-			return unsupported("container %q mounts %s by a subPathExpr that depends on a Secret or ConfigMap: use subPath",
+			return Unsupportedf("container %q mounts %s by a subPathExpr that depends on a Secret or ConfigMap: use subPath",
 				container.Name, mount.MountPath)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
 const dockerHub = "docker.io"
@@ -42,11 +44,8 @@ func prefixesOf(entry string) ([]string, error) {
 }
 
 func untagged(image string) string {
-	image, _, _ = strings.Cut(image, "@")
-	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
-		return image[:colon]
-	}
-	return image
+	repository, _ := names.SplitImage(image)
+	return repository
 }
 
 func splitHost(name string) (host, path string) {

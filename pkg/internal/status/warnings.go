@@ -26,6 +26,7 @@ func Warnings(nodes []Node, facts Facts) []Warning {
 		authorities.Fix = "it is kubeadm's, and has to be replaced by hand; see 'kubeadm certs check-expiration'"
 	}
 	return slices.Concat(
+		missingNodeRestriction(facts),
 		lateCertificates(authorities, true, nodes, facts.Now),
 		lateCertificates(leaves, false, nodes, facts.Now),
 		backupWarnings(nodes, facts.Now),

@@ -60,7 +60,7 @@ func supervise(ctx context.Context, r record, binary string, log *slog.Logger) e
 		return err
 	}
 	defer w.runtime.Close()
-	unlock, err := host.LockForTrial(ctx, w.patience())
+	unlock, err := host.LockDespiteTrial(ctx, "/", w.patience())
 	if err != nil {
 		return err
 	}

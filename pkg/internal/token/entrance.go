@@ -50,7 +50,7 @@ func SharedSettings(ctx context.Context, client kubernetes.Interface) (config.Cl
 	return cluster, nil
 }
 
-const applyAgain = "restore it from manifests/joining.yaml in the first node's asset directory"
+const applyAgain = "restore it from manifests/joining.yaml in the first node's asset directory, with the present CA if that was rotated"
 
 // FindEntrance needs an administrator's rights.
 func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, error) {

@@ -1,8 +1,6 @@
 package upgrade
 
-import (
-	"strings"
-)
+import "github.com/bootlet/bootlet/pkg/internal/names"
 
 // mergeContainer treats the image and the flags by their own rules.
 func mergeContainer(before, after, live object) object {
@@ -22,9 +20,9 @@ func mergeContainer(before, after, live object) object {
 
 // mergeImage keeps a repository of the user's. Their digest goes with the old tag, or it would hold the old version.
 func mergeImage(before, after, live string) string {
-	oldRepository, oldTag := splitImage(before)
-	_, tag := splitImage(after)
-	repository, _ := splitImage(live)
+	oldRepository, oldTag := names.SplitImage(before)
+	_, tag := names.SplitImage(after)
+	repository, _ := names.SplitImage(live)
 	switch {
 	case before == after:
 		return live
@@ -34,12 +32,4 @@ func mergeImage(before, after, live string) string {
 		return live
 	}
 	return repository + ":" + tag
-}
-
-func splitImage(image string) (repository, tag string) {
-	image, _, _ = strings.Cut(image, "@")
-	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
-		return image[:colon], image[colon+1:]
-	}
-	return image, ""
 }
