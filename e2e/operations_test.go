@@ -136,12 +136,12 @@ func TestSteeringOperations(t *testing.T) {
 	})
 
 	f.step(t, "a step that fails leaves the last good one serving, and takes a retry, a skip or an abort", func(t *testing.T) {
-		f.expectFailure(t, reconfigure("etcd: {extraArgs: [--no-such-flag]}"), "no-such-flag", "last good manifest")
+		f.expectFailure(t, reconfigure("etcd: {extraArgs: [--tls-min-version=none]}"), "TLS version", "last good manifest")
 		f.sh(t, operate("operation abort"))
 
 		const needsFile = "extraSANs: [api.lab.test]\netcd: {extraArgs: [--snapshot-count=9000]}\nscheduler: {extraArgs: [--config=/etc/s/s.yaml], extraVolumes: [{name: s, hostPath: /etc/s, readOnly: true}]}"
-		f.sh(t, "mkdir /etc/s")
-		f.expectFailure(t, reconfigure(needsFile), "extraSANs: + api.lab.test", "kube-scheduler", "s.yaml", "bootlet operation retry")
+		f.sh(t, "mkdir /etc/s; echo 'kind: Unknown' >/etc/s/s.yaml")
+		f.expectFailure(t, reconfigure(needsFile), "extraSANs: + api.lab.test", "kube-scheduler", "Unknown", "bootlet operation retry")
 		f.awaitWork(t)
 		f.write(t, "/etc/s/s.yaml", "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nclientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}\n", 0o644)
 		f.sh(t, operate("operation retry"))

@@ -61,7 +61,8 @@ func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
 func TestBootstrapFailsFastAndIsMended(t *testing.T) {
 	n := newNode(t)
 	n.expectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
-	n.expectFailure(t, "bootlet up --kubelet-arg=--no-such-flag", "the kubelet cannot start", "unknown flag: --no-such-flag")
-	n.expectFailure(t, "bootlet up --apiserver-arg=--enable-foo", "kube-apiserver cannot start", "unknown flag: --enable-foo", "apiServer")
+	// Only the programs themselves know these values to be wrong.
+	n.expectFailure(t, "bootlet up --kubelet-arg=--tls-min-version=none", "the kubelet cannot start", `unknown tls version "none"`)
+	n.expectFailure(t, "bootlet up --apiserver-arg=--tls-min-version=none", "kube-apiserver cannot start", `unknown tls version "none"`, "apiServer")
 	n.sh(t, "bootlet up --apiserver-arg=--v=1; bootlet status")
 }

@@ -61,6 +61,17 @@ func TestNoSplitBrain(t *testing.T) {
 		spare.expectOutput(t, footprint, "")
 	})
 
+	spare.subtest(t, "a rehearsal that reaches the cluster later stops nothing", func(t *testing.T) {
+		apart := " OUTPUT -j REJECT -d " + a.IP().String() + "," + b.IP().String() + "," + c.IP().String()
+		spare.sh(t, "iptables -I"+apart+"; bootlet recover --yes --backup "+backupFile+"; iptables -D"+apart)
+		for _, n := range []*node{a, b, c} {
+			n.await(t, "its verdict", "journalctl -u bootlet | grep -c 'this node goes on' || test -e /var/lib/bootlet/stand-down.json")
+			n.sh(t, "test ! -e /var/lib/bootlet/stand-down.json")
+		}
+		spare.sh(t, "bootlet reset --yes")
+		a.awaitHealthy(t)
+	})
+
 	a.subtest(t, "two former nodes that boot stand down, and a worker that lists them finds the survivor", func(t *testing.T) {
 		for _, n := range []*node{a, b, worker} {
 			n.cut(t)
@@ -105,6 +116,8 @@ func TestNoSplitBrain(t *testing.T) {
 		spare.cut(t)
 		t.Log(b.sh(t, "bootlet recover --yes --quorum-lost"))
 		b.expectOutput(t, "systemctl is-enabled kubelet", "enabled")
+		spare.boot(t)
+		spare.awaitStandDown(t, b)
 	})
 
 	a.subtest(t, "a node that is reset joins again", func(t *testing.T) {

@@ -147,7 +147,7 @@ func (f *imageFlags) download(ctx context.Context, steps *progress.Reporter, ver
 	releaseURL := cmp.Or(f.releaseURL, os.Getenv("BOOTLET_RELEASE_URL"), supported.DefaultReleaseURL)
 	for _, arch := range arches {
 		if err := steps.Step("Download kubelet "+version+" for "+arch, func(step *progress.Step) error {
-			note := func(done, total int64) { step.Note(fmt.Sprintf("%d of %d MiB", done>>20, max(done, total)>>20)) }
+			note := func(done, total int64) { step.Show(fmt.Sprintf("%d of %d MiB", done>>20, max(done, total)>>20)) }
 			return kubelets.Download(ctx, release.Downloader{Progress: note}, releaseURL, version, arch)
 		}); err != nil {
 			return err

@@ -66,7 +66,7 @@ func (f nodeRemoveFlags) run(cmd *cobra.Command, name string) error {
 			return err
 		}
 	}
-	if err := plan.Run(cmd.Context(), progress.New(cmd.ErrOrStderr()), f.Options); err != nil {
+	if err := plan.Run(cmd.Context(), progress.New(cmd.ErrOrStderr()).Verbose(verbose(cmd)), f.Options); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is out of the cluster. Run 'bootlet reset' on that host, which still has its keys and data.\n", name)

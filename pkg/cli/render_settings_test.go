@@ -33,6 +33,9 @@ func TestAUsersListAddsToBootlets(t *testing.T) {
 			"--enable-admission-plugins=NodeRestriction,AlwaysPullImages,DenyServiceExternalIPs"},
 		{"apiServer", "--enable-admission-plugins=-NodeRestriction", "--disable-admission-plugins=NodeRestriction --enable-admission-plugins="},
 		{"apiServer", "--disable-admission-plugins=NodeRestriction", "--disable-admission-plugins=NodeRestriction"},
+		{"apiServer", "--enable-admission-plugins=-NodeRestriction,AlwaysPullImages --disable-admission-plugins=NodeRestriction",
+			"--disable-admission-plugins=NodeRestriction --enable-admission-plugins=AlwaysPullImages"},
+		{"apiServer", "--audit-log-mode=batch", "--audit-log-mode=batch"},
 		{"apiServer", "--authorization-mode=RBAC", "--authorization-mode=Node,RBAC"},
 		{"apiServer", "--authorization-mode=AlwaysDeny,RBAC,Node", "--authorization-mode=AlwaysDeny,RBAC,Node"},
 		{"apiServer", "--authorization-mode=-Node", "--authorization-mode=RBAC"},
@@ -117,6 +120,12 @@ func TestSettingsThatCannotWorkAreRefusedByName(t *testing.T) {
 		flag("scheduler", "--leader-elect-lease-duration=5s"):               "must exceed the renew deadline",
 		flag("scheduler", "--bind-address=192.0.2.10"):                      "checks its health at 127.0.0.1",
 		flag("etcd", "--quota_backend_bytes=1"):                             "has no --quota_backend_bytes",
+		flag("controllerManager", "--controllers=-*,deployment"):            "bootlet needs daemonset-controller",
+		flag("apiServer", "--runtime-config=api/all=false"):                 "bootlet needs the API v1",
+		flag("apiServer", "--service-account-signing-endpoint=@signer"):     "cannot stand beside",
+		"kubelet: {config: {serverTLSBootstrap: false}}":                    "logs and exec would fail",
+		"kubelet: {config: {clusterDNS: [10.0.0.300]}}":                     "is no IP address",
+		"kubelet: {config: {evictionHard: {memory.availble: 200Mi}}}":       "no such signal",
 		flag("etcd", "--force-new-cluster"):                                 "--quorum-lost",
 		flag("etcd", "--heartbeat-interval=500"):                            "5 heartbeat intervals",
 		"scheduler: {extraVolumes: [{name: a, hostPath: /usr/local/bin/}]}": "hides kube-scheduler itself",
@@ -125,6 +134,17 @@ func TestSettingsThatCannotWorkAreRefusedByName(t *testing.T) {
 		if _, statErr := os.Stat(dir); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "cluster.yaml:3") || statErr == nil {
 			t.Errorf("%s\ngot %v\nwant %q, its line, and no asset directory", lines, err, want)
 		}
+	}
+}
+
+func TestAFlagThatOnlyTheNewVersionLacksIsRefused(t *testing.T) {
+	const flag = otherNode + "--controller-manager-arg=--concurrent-service-syncs=5 --kubernetes-version "
+	dir := freshAssetDir(t)
+	if _, err := tryRender(t, dir, flag+"1.36.2"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := tryRender(t, dir, flag+"1.37.2"); err == nil || !strings.Contains(err.Error(), "concurrent-service-syncs") {
+		t.Errorf("got %v", err)
 	}
 }
 

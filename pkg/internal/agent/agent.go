@@ -77,7 +77,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	}
 	a.api = newAPI(settings.Name, log)
 	a.api.adopted = settings.Adoption != nil
-	a.recoveries = standdown.NewWatcher(settings.Addresses, log)
+	a.recoveries = standdown.NewWatcher(settings.Addresses, etcdPrefix, log)
 	a.view = a.table.Look()
 	a.orders, a.canaryPath = loadOrders(), canaryManifest(settings)
 	a.progress = a.orders.record.Progress

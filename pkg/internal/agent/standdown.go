@@ -36,3 +36,9 @@ func (a *agent) announceRecovery(ctx context.Context) time.Duration {
 	}
 	return standdown.AnnounceEvery
 }
+
+// etcdPrefix follows the node's record. A node without one has the default.
+func etcdPrefix() string {
+	record, _ := install.ReadRecord()
+	return record.Cluster.EtcdPrefix()
+}

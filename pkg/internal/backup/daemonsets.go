@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 )
 
@@ -53,13 +51,7 @@ func (s source) isEmpty(ctx context.Context, c Contents) bool {
 }
 
 func (s source) daemonSetPrefix() string {
-	root := "/registry"
-	for _, arg := range s.cluster.APIServer.ExtraArgs {
-		if config.FlagName(arg) == "etcd-prefix" {
-			_, root, _ = strings.Cut(arg, "=")
-		}
-	}
-	return path.Join("/", root, "daemonsets", names.Namespace) + "/"
+	return path.Join(s.cluster.EtcdPrefix(), "daemonsets", names.Namespace) + "/"
 }
 
 func (s source) storedDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {

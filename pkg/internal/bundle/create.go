@@ -89,7 +89,7 @@ func (m *maker) close() {
 
 func (m *maker) downloader(step *progress.Step, what string) release.Downloader {
 	return release.Downloader{Dir: m.scratch, Progress: func(done, total int64) {
-		step.Note(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
+		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
 	}}
 }
 
@@ -98,7 +98,7 @@ func (m *maker) findImages(ctx context.Context, step *progress.Step) error {
 		if slices.ContainsFunc(m.draft.Images, func(e imageEntry) bool { return e.Name == ref.String() }) {
 			continue
 		}
-		step.Note(ref.String())
+		step.Show(ref.String())
 		remote, err := image.Find(ctx, ref, m.Arch, m.Mirrors)
 		if err != nil {
 			return err

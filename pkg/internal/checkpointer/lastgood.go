@@ -26,12 +26,6 @@ func LastWorked(dir statefile.Dir, name string) (revision string, good snapshot.
 	return previous.Revision, kept.Snapshots[previous.Revision], true
 }
 
-// LastEditRejected reports whether a leader's newest revision did no work, so that its checkpoint went back to the one before.
-func LastEditRejected(dir statefile.Dir, name string) bool {
-	kept, _ := storedFile(dir, name).Read() // a damaged one is none
-	return kept.Ledger.Rejected != "" && kept.Ledger.Previous == checkpoint.Entry{}
-}
-
 func (s stored) sameImages(a, b checkpoint.Entry) bool {
 	first, second := s.Snapshots[a.Revision], s.Snapshots[b.Revision]
 	return first.Pod != nil && second.Pod != nil && slices.Equal(first.Images(), second.Images())

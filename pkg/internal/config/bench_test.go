@@ -10,10 +10,18 @@ import (
 
 // Each file has ten times the mistakes of the one before, and should take about ten times as long.
 func BenchmarkManyMistakes(b *testing.B) {
-	for _, count := range []int{3_200, 32_000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
+	var fields strings.Builder
+	for i := range 8_000 {
+		fmt.Fprintf(&fields, "x%d: 1, ", i)
+	}
+	for name, text := range map[string]string{
+		"3200 names":  "extraSANs: [" + strings.Repeat("1,", 3_200) + "]",
+		"32000 names": "extraSANs: [" + strings.Repeat("1,", 32_000) + "]",
+		"8000 fields": "kubelet: {config: {" + fields.String() + "}}",
+	} {
+		b.Run(name, func(b *testing.B) {
 			file := filepath.Join(b.TempDir(), "cluster.yaml")
-			if err := os.WriteFile(file, []byte(header+"extraSANs: ["+strings.Repeat("1,", count)+"]"), 0o600); err != nil {
+			if err := os.WriteFile(file, []byte(header+text), 0o600); err != nil {
 				b.Fatal(err)
 			}
 			for b.Loop() {

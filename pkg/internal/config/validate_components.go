@@ -22,6 +22,17 @@ func FlagName(arg string) string {
 	return strings.ReplaceAll(name, "_", "-")
 }
 
+// EtcdPrefix is the path below which the API server keeps its keys.
+func (c Cluster) EtcdPrefix() string {
+	prefix := "/registry"
+	for _, arg := range c.APIServer.ExtraArgs {
+		if FlagName(arg) == "etcd-prefix" {
+			_, prefix, _ = strings.Cut(arg, "=")
+		}
+	}
+	return path.Join("/", prefix)
+}
+
 // Target is where the component sees the volume.
 func (v Volume) Target() string { return path.Clean(cmp.Or(v.MountPath, v.HostPath)) }
 

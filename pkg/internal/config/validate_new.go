@@ -37,12 +37,18 @@ func (c Cluster) problemsAsNew(stored Cluster, check Check) problems {
 	if len(found) == 0 || stored.Kind == "" {
 		return append(invalid, found...)
 	}
-	// Messages name the version, and a change of version alone makes no setting new.
+	storedKey, ownKey := stored.problemKeys(), c.problemKeys()
+	// Messages name the version, so those of stored are made again at the new one. What only that version refuses is new.
+	faulty := map[[2]string]bool{}
+	for _, problem := range stored.newProblems(check) {
+		key := storedKey(problem)
+		faulty[[2]string{key.field, key.flag}] = true
+	}
 	stored.KubernetesVersion = c.KubernetesVersion
 	known := map[problemKey]bool{}
-	storedKey, ownKey := stored.problemKeys(), c.problemKeys()
 	for _, problem := range stored.newProblems(check) {
-		known[storedKey(problem)] = true
+		key := storedKey(problem)
+		known[key] = faulty[[2]string{key.field, key.flag}]
 	}
 	return append(invalid, slices.DeleteFunc(found, func(problem strictyaml.Problem) bool { return known[ownKey(problem)] })...)
 }

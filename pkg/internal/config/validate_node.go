@@ -63,6 +63,8 @@ func (c Cluster) checkKubeletAgrees(p *problems) {
 		ClusterDomain      *string
 		RegisterNode       *bool
 		RegisterWithTaints []corev1.Taint
+		ServerTLSBootstrap *bool
+		TLSCertFile        string
 	}
 	_ = json.Unmarshal(c.Kubelet.Config, &given) // Validate reports what cannot be read
 	if given.ClusterDomain != nil && strings.TrimSuffix(*given.ClusterDomain, ".") != c.Network.DNSDomain {
@@ -70,6 +72,9 @@ func (c Cluster) checkKubeletAgrees(p *problems) {
 	}
 	if given.RegisterNode != nil && !*given.RegisterNode {
 		p.add("kubelet.config.registerNode", noNode)
+	}
+	if given.ServerTLSBootstrap != nil && !*given.ServerTLSBootstrap && given.TLSCertFile == "" {
+		p.add("kubelet.config.serverTLSBootstrap", "the API server verifies each kubelet's certificate, so logs and exec would fail; remove it")
 	}
 	const otherTaints = "node.taints replaces it; give all taints there"
 	if len(given.RegisterWithTaints) > 0 && len(c.Node.Taints) > 0 {

@@ -104,6 +104,9 @@ func (r *rollouts) tendNodes(ctx context.Context, objects rollout.Objects, steps
 				problems = append(problems, drain.Uncordon(ctx, r.client, node.Name, drain.Rollout))
 			}
 		}
+		if drain.MarkOf(node) == drain.Removal && !node.Spec.Unschedulable {
+			problems = append(problems, drain.DropStaleMark(ctx, r.client, node.Name))
+		}
 		own := names.PoolPrefix + node.Labels[names.PoolLabel]
 		_, labelled := node.Labels[names.PoolKubeletLabel]
 		switch hasOwn := find[*appsv1.DaemonSet](r.sets, names.Namespace+"/"+own) != nil; {

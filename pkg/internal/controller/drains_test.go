@@ -20,6 +20,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/bootlet/bootlet/pkg/internal/drain"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/wake"
@@ -192,4 +193,45 @@ func TestARolloutWaitsWhileARebootOrARemovalHasANodeOut(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADrainFlagEndsWithItsRollout(t *testing.T) {
+	withDrainCluster(t, func(t *testing.T, c *drainCluster) {
+		settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+			Name: names.RolloutConfigMap, Namespace: names.Namespace,
+			Annotations: map[string]string{names.DrainOverridesAnnotation: `{"DaemonSet/kubelet@abc":{"deleteBarePods":true}}`},
+		}}
+		c.check(c.api.Tracker().Add(settings))
+		c.configMaps = mirrorOf(settings)
+		isKeptAfter := func(wait time.Duration) bool {
+			c.work()
+			time.Sleep(wait)
+			c.work()
+			live, err := c.api.CoreV1().ConfigMaps(names.Namespace).Get(c.ctx, settings.Name, metav1.GetOptions{})
+			c.check(err)
+			return len(rollout.ParseSettings(live).Overrides) == 1
+		}
+		if !isKeptAfter(time.Hour) {
+			t.Fatal("it has ended while a node has yet to change")
+		}
+		done, err := json.Marshal(rollout.Progress{Change: c.step().Order.Change, Version: "1.34.3", Done: true})
+		c.check(err)
+		c.editNode("w-1", func(n *corev1.Node) { n.Annotations[names.RolloutAnnotation] = string(done) })
+		if !isKeptAfter(overrideLife/2) || isKeptAfter(overrideLife/2) {
+			t.Errorf("it does not end %s after the rollout", overrideLife)
+		}
+	})
+}
+
+func TestAUsersCordonIsNotTakenForAnEarlierRemovals(t *testing.T) {
+	withDrainCluster(t, func(t *testing.T, c *drainCluster) {
+		c.cordon("w-2", string(drain.Removal))
+		for _, cordoned := range []bool{false, true} {
+			c.editNode("w-2", func(n *corev1.Node) { n.Spec.Unschedulable = cordoned })
+			c.work()
+		}
+		if holder := drain.HolderOf(find[*corev1.Node](c.nodes, "w-2")); holder != "" {
+			t.Errorf("w-2 counts as held by %s", holder)
+		}
+	})
 }

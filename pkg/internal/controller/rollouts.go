@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -35,6 +36,7 @@ type rollouts struct {
 	// written holds each pod's annotation as this controller last set it, which its watch may not show yet.
 	written map[types.UID]string
 	drains  map[string]*draining
+	idle    idleOverrides
 }
 
 // paceRollouts works until ctx ends.
@@ -78,7 +80,7 @@ func (r *rollouts) pass(ctx context.Context) error {
 			}
 		}
 	}
-	return r.tendNodes(ctx, objects, steps)
+	return errors.Join(r.tendNodes(ctx, objects, steps), r.expireOverrides(ctx, cluster.Settings.Overrides, steps))
 }
 
 func (r *rollouts) objects() rollout.Objects {

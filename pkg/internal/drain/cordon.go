@@ -85,6 +85,17 @@ func Uncordon(ctx context.Context, client kubernetes.Interface, name string, by 
 	return nil
 }
 
+// DropStaleMark takes the mark off a node that someone has uncordoned, or their next cordon would count as the holder's.
+func DropStaleMark(ctx context.Context, client kubernetes.Interface, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
+	defer cancel()
+	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || node.Spec.Unschedulable || MarkOf(node) == "" {
+		return err
+	}
+	return unmark(ctx, client, node)
+}
+
 // UncordonAll undoes Cordon on every node that by has out.
 func UncordonAll(ctx context.Context, client kubernetes.Interface, by Holder) error {
 	cordoned, err := cordonedNodes(ctx, client)

@@ -42,10 +42,10 @@ func (n *PodNames) add(pod corev1.Pod) {
 }
 
 func (n PodNames) String() string {
-	switch more := n.Count - len(n.Names); {
-	case more == 0:
+	switch more := n.Count - len(n.Names); more {
+	case 0:
 		return strings.Join(n.Names, ", ")
-	case more == n.Count:
+	case n.Count:
 		return countPods(more)
 	default:
 		return fmt.Sprintf("%s and %d more", strings.Join(n.Names, ", "), more)

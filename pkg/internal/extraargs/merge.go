@@ -49,8 +49,11 @@ func Merge(own, extra []string) []string {
 		// An API server refuses a plugin that is in both lists.
 		isList := func(flag string) bool { return config.FlagName(flag) == "enable-admission-plugins" }
 		own, merged = slices.DeleteFunc(slices.Clone(own), isList), slices.DeleteFunc(merged, isList)
-	}
-	if slices.Contains(itemsOf(extra, "enable-admission-plugins"), "-"+nodeRestriction) {
+		kept := mergeItems("enable-admission-plugins", nil, extra)
+		if extra = slices.DeleteFunc(slices.Clone(extra), isList); len(kept) > 0 {
+			extra = append(extra, "--enable-admission-plugins="+strings.Join(kept, ","))
+		}
+	} else if slices.Contains(itemsOf(extra, "enable-admission-plugins"), "-"+nodeRestriction) {
 		// This tells 'bootlet status' that the plugin is meant to be off.
 		merged = append(merged, "--disable-admission-plugins="+nodeRestriction)
 	}

@@ -44,6 +44,8 @@ func (k checker) whyReserved(name, value string) string {
 		return "the kubelet's and kube-proxy's pods are privileged; remove it, and limit other pods with Pod Security admission"
 	case name == "admission-control":
 		return "it cannot stand beside bootlet's --enable-admission-plugins; use that flag instead"
+	case name == "service-account-signing-endpoint":
+		return "it cannot stand beside bootlet's --service-account-signing-key-file; remove it"
 	case name == "use-service-account-credentials" && off:
 		return "the controller manager's own user lacks its controllers' rights; remove it"
 	case name == "leader-elect" && off:
@@ -97,15 +99,25 @@ func (k checker) whyNotControllers(items []string) string {
 			return "bootlet needs " + item[1:] + "; remove " + item
 		}
 	}
+	if slices.Contains(items, "-*") {
+		for _, name := range needed {
+			if !slices.ContainsFunc(items, func(item string) bool { return controllerName(item) == name }) {
+				return "bootlet needs " + name + "; name it too, or remove -*"
+			}
+		}
+	}
 	return ""
 }
 
 func whyNotRuntimeConfig(items []string) string {
+	allOff := slices.Contains(items, "api/all=false") && !slices.Contains(items, "api/ga=true") || slices.Contains(items, "api/ga=false")
+	isOn := func(api string) bool { return slices.Contains(items, api+"=true") || slices.Contains(items, api) }
 	for _, api := range []string{
 		"v1", "api/v1", "apps/v1", "apiextensions.k8s.io/v1", "authorization.k8s.io/v1", "certificates.k8s.io/v1", "coordination.k8s.io/v1",
 		"discovery.k8s.io/v1", "rbac.authorization.k8s.io/v1",
 	} {
-		if slices.Contains(items, api+"=false") {
+		core := api == "v1" || api == "api/v1"
+		if slices.Contains(items, api+"=false") || allOff && !isOn(api) && (!core || !isOn("v1") && !isOn("api/v1")) {
 			return "bootlet needs the API " + api + "; leave it on"
 		}
 	}

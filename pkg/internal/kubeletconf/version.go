@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,17 @@ import (
 )
 
 // VersionProblems lists the fields and feature gates of a config that a kubelet version lacks. That kubelet would ignore
-// such a field, and exit for such a gate. A version that is not supported has no problems, since nothing is known of it.
+// such a field, and exit for such a gate. It adds the values that no kubelet can use.
+// A version that is not supported has no problems, since nothing is known of it.
 func VersionProblems(version string, config json.RawMessage) (problems []strictyaml.Problem) {
 	release, err := supported.ForVersion(version)
 	var fields map[string]any
 	if err != nil || json.Unmarshal(config, &fields) != nil {
 		return nil
+	}
+	// bootlet reads this field itself, and merges no defaults, as a kubelet that lacks it does.
+	if fields["mergeDefaultEvictionSettings"] == false {
+		delete(fields, "mergeDefaultEvictionSettings")
 	}
 	options := KnownOptions()
 	for _, field := range slices.Sorted(maps.Keys(options)) {
@@ -37,6 +43,34 @@ func VersionProblems(version string, config json.RawMessage) (problems []stricty
 		for _, gate := range slices.Sorted(maps.Keys(gates)) {
 			if err := known.CheckGate(gate); err != nil {
 				problems = append(problems, strictyaml.Problem{Path: "featureGates." + gate, Message: err.Error()})
+			}
+		}
+	}
+	return append(problems, valueProblems(config)...)
+}
+
+// valueProblems lists the values of a config that have the right type, and that no kubelet can use.
+func valueProblems(config json.RawMessage) (problems []strictyaml.Problem) {
+	var given struct {
+		ClusterDNS                 []string
+		EvictionHard, EvictionSoft map[string]string
+	}
+	_ = json.Unmarshal(config, &given) // a wrong type is CheckConfig's to report
+	for _, server := range given.ClusterDNS {
+		if _, err := netip.ParseAddr(server); err != nil {
+			problems = append(problems, strictyaml.Problem{Path: "clusterDNS", Message: fmt.Sprintf("%.64q is no IP address; write one", server)})
+			break
+		}
+	}
+	signals := []string{
+		"allocatableMemory.available", "containerfs.available", "containerfs.inodesFree", "imagefs.available", "imagefs.inodesFree",
+		"memory.available", "nodefs.available", "nodefs.inodesFree", "pid.available",
+	}
+	for i, thresholds := range []map[string]string{given.EvictionHard, given.EvictionSoft} {
+		for _, signal := range slices.Sorted(maps.Keys(thresholds)) {
+			if !slices.Contains(signals, signal) {
+				path := []string{"evictionHard.", "evictionSoft."}[i] + signal
+				problems = append(problems, strictyaml.Problem{Path: path, Message: "no such signal; use one of " + strings.Join(signals[1:], ", ")})
 			}
 		}
 	}

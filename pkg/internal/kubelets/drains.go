@@ -21,8 +21,23 @@ import (
 
 // SetDrainOverrides gives single changes a rule of their own, by rollout.TemplateKey or LayerKey. It writes only if that changes anything.
 func (a Admin) SetDrainOverrides(ctx context.Context, changed map[string]rollout.DrainRule) error {
+	return a.editDrainOverrides(ctx, func(rollout.Settings) map[string]rollout.DrainRule { return changed })
+}
+
+// AddDrainOverrides lays rules over those that the same changes have already.
+func (a Admin) AddDrainOverrides(ctx context.Context, added map[string]rollout.DrainRule) error {
+	return a.editDrainOverrides(ctx, func(current rollout.Settings) map[string]rollout.DrainRule {
+		changed := map[string]rollout.DrainRule{}
+		for key, rule := range added {
+			changed[key] = current.Overrides[key].With(rule)
+		}
+		return changed
+	})
+}
+
+func (a Admin) editDrainOverrides(ctx context.Context, changed func(rollout.Settings) map[string]rollout.DrainRule) error {
 	return a.patchSettings(ctx, func(current rollout.Settings) (*corev1.ConfigMap, error) {
-		overrides := current.WithOverrides(changed)
+		overrides := current.WithOverrides(changed(current))
 		if maps.Equal(overrides, current.Overrides) {
 			return nil, nil
 		}
@@ -118,8 +133,8 @@ func (a Admin) allowUnfinished(ctx context.Context, s snapshot) error {
 			continue
 		}
 		for _, key := range n.step.OverrideKeys() {
-			changed[key] = s.cluster.Settings.Overrides[key].With(rollout.DrainRule{Allow: a.Allow})
+			changed[key] = rollout.DrainRule{Allow: a.Allow}
 		}
 	}
-	return a.SetDrainOverrides(ctx, changed)
+	return a.AddDrainOverrides(ctx, changed)
 }

@@ -33,6 +33,8 @@ type Facts struct {
 type Node struct {
 	Name, Arch, Kubelet string
 	ControlPlane        bool
+	// OwnKubelet says that its pool has a kubelet version of its own, which an upgrade leaves.
+	OwnKubelet bool
 	// RolloutCanDrain says that it is there, that it runs the cluster's kubelet and not a pool's, and that another node takes pods.
 	RolloutCanDrain bool
 	KubeletConfig   json.RawMessage

@@ -12,6 +12,7 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
+	"github.com/bootlet/bootlet/pkg/internal/kubeletconf"
 	"github.com/bootlet/bootlet/pkg/internal/kubelets"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/render"
@@ -25,7 +26,10 @@ func (p *planner) upgrade(u Upgrade) error {
 	if err != nil {
 		return err
 	}
-	if err := goal.ValidateNew(applied, render.CheckExtraArgs); err != nil {
+	// The settings hold only the kubelets' first config. checkKubeletConfigs looks at the present ones.
+	checked := goal
+	checked.Kubelet.Config = nil
+	if err := checked.ValidateNew(applied, render.CheckExtraArgs); err != nil {
 		return err
 	}
 	// Settings alone leave the kubelets' version as it is.
@@ -147,7 +151,24 @@ func (p *planner) checkVersions(path []string, goal config.Cluster, moves bool) 
 	for _, n := range p.Nodes {
 		running[n.Name] = n.Kubelet
 	}
-	return errors.Join(append(problems, upgrade.CheckSkew(path, pools, running))...)
+	return errors.Join(append(problems, upgrade.CheckSkew(path, pools, running), p.checkKubeletConfigs(goal.KubernetesVersion))...)
+}
+
+// checkKubeletConfigs refuses a feature gate that the new kubelet would exit for. It names the first node that has one.
+func (p *planner) checkKubeletConfigs(version string) error {
+	checked := map[string]bool{}
+	for _, n := range p.Nodes {
+		if n.OwnKubelet || checked[string(n.KubeletConfig)] {
+			continue
+		}
+		checked[string(n.KubeletConfig)] = true
+		for _, problem := range kubeletconf.VersionProblems(version, n.KubeletConfig) {
+			if strings.HasPrefix(problem.Path, "featureGates.") {
+				return fmt.Errorf("the kubelet config of node %s: %w\ntake that out first, with 'bootlet kubelet config apply'", n.Name, problem)
+			}
+		}
+	}
+	return nil
 }
 
 // checkFlags looks at the DaemonSet as it will be, since new settings may take a flag out.

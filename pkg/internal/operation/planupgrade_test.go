@@ -70,6 +70,9 @@ func TestAnUpgradeIsRefusedUpFront(t *testing.T) {
 		"an API server is at 1.34.3 already": func(_ *Upgrade, f *Facts) { f.APIServers = append(f.APIServers, "1.34.3") },
 		"node w: ":                           func(_ *Upgrade, f *Facts) { f.Nodes[1].Kubelet = "1.29.0" },
 		"no Node has the label":              func(_ *Upgrade, f *Facts) { f.Nodes = f.Nodes[1:] },
+		"the kubelet config of node w: featureGates.KubeletCredentialProviders": func(_ *Upgrade, f *Facts) {
+			f.Nodes[1].KubeletConfig = []byte(`{"featureGates": {"KubeletCredentialProviders": true}}`)
+		},
 		"cloud-config": func(_ *Upgrade, f *Facts) {
 			f.DaemonSets = append(f.DaemonSets, apiServerOf(f.Settings.Applied, "--cloud-config=/etc/cloud"))
 		},

@@ -125,7 +125,8 @@ func addRolloutFacts(facts *operation.Facts, objects rollout.Objects) {
 	}
 	for i, n := range facts.Nodes {
 		object := byName[n.Name]
-		facts.Nodes[i].RolloutCanDrain = canDrain(object) && !rollout.IsAway(object) && !metav1.HasLabel(object.ObjectMeta, names.PoolKubeletLabel)
+		facts.Nodes[i].OwnKubelet = metav1.HasLabel(object.ObjectMeta, names.PoolKubeletLabel)
+		facts.Nodes[i].RolloutCanDrain = canDrain(object) && !rollout.IsAway(object) && !facts.Nodes[i].OwnKubelet
 		facts.Nodes[i].KubeletConfig = cluster.ConfigOf(object)
 	}
 }

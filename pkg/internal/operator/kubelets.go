@@ -21,7 +21,8 @@ import (
 )
 
 // setDrainRule ties the Operation's rule to the template that change will give the DaemonSet, before any node can see that.
-func (a *attempt) setDrainRule(ctx context.Context, object operation.Object, change func([]byte) ([]byte, error)) error {
+// A retry keeps what 'kubelet retry' has allowed since.
+func (a *attempt) setDrainRule(ctx context.Context, object operation.Object, again bool, change func([]byte) ([]byte, error)) error {
 	return a.until(ctx, "ConfigMap "+names.RolloutConfigMap, stepPatience, func(ctx context.Context) error {
 		live, err := a.Operations.Read(ctx, object)
 		if err != nil {
@@ -34,7 +35,11 @@ func (a *attempt) setDrainRule(ctx context.Context, object operation.Object, cha
 		if err != nil {
 			return refusal{err}
 		}
-		return a.admin().SetDrainOverrides(ctx, map[string]rollout.DrainRule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.DrainRule})
+		rules := map[string]rollout.DrainRule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.DrainRule}
+		if again {
+			return a.admin().AddDrainOverrides(ctx, rules)
+		}
+		return a.admin().SetDrainOverrides(ctx, rules)
 	})
 }
 

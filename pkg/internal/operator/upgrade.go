@@ -131,7 +131,7 @@ func (a *attempt) roll(ctx context.Context, step operation.Step) error {
 		return a.pinKubelet(merged, settings.Next())
 	}
 	if step.Action == operation.RollKubelets {
-		if err := a.setDrainRule(ctx, *step.Object, change); err != nil {
+		if err := a.setDrainRule(ctx, *step.Object, step.Attempt > 0, change); err != nil {
 			return err
 		}
 	}

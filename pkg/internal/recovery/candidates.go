@@ -22,13 +22,12 @@ func candidateSpecs(rendered *appsv1.DaemonSet, held []appsv1.DaemonSet, checkpo
 
 	var specs []spec
 	if revision, good, found := checkpointer.LastGood(checkpoints, name); found && len(good.Volumes) == 0 {
-		proven := fromCheckpoint(rendered, good.Pod)
-		// A backup may be saved before an edit has reached its node. A leader's edit is tried, since the recovery tests its work.
+		// A backup may be saved before an edit has reached its node. A leader's DaemonSet is tried first, since the recovery tests its work.
 		// An API server's is not: the temporary one runs with no rehearsal, and might serve other data.
-		if ofBackup && usable && name != names.APIServer && !sameFlags(asked, proven) && !checkpointer.LastEditRejected(checkpoints, name) {
+		if ofBackup && usable && name != names.APIServer {
 			specs = append(specs, spec{origin: ofEdit, set: asked})
 		}
-		specs = append(specs, spec{origin: ofCheckpoint, revision: revision, set: proven})
+		specs = append(specs, spec{origin: ofCheckpoint, revision: revision, set: fromCheckpoint(rendered, good.Pod)})
 	} else {
 		specs = append(specs, spec{origin: ofDaemonSet, set: asked})
 	}
@@ -36,11 +35,6 @@ func candidateSpecs(rendered *appsv1.DaemonSet, held []appsv1.DaemonSet, checkpo
 		specs = append(specs, spec{origin: ofPrevious, revision: revision, set: fromCheckpoint(rendered, good.Pod)})
 	}
 	return append(specs, spec{origin: ofSettings, set: rendered})
-}
-
-func sameFlags(a, b *appsv1.DaemonSet) bool {
-	first, second := a.Spec.Template.Spec.Containers[0], b.Spec.Template.Spec.Containers[0]
-	return slices.Equal(first.Command, second.Command) && slices.Equal(first.Args, second.Args)
 }
 
 // fallBack records that a component's spec has failed, and reports whether another is left to try.

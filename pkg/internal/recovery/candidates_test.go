@@ -65,12 +65,12 @@ func TestTheNewestSpecIsTriedFirstAndTheSettingsLast(t *testing.T) {
 		ofBackup  bool
 		want      string
 	}{
-		"an edit that runs, and has yet to lead":      {names.Scheduler, ledger{Current: untested, Previous: old}, true, "new old settings"},
+		"an edit that runs, and has yet to lead":      {names.Scheduler, ledger{Current: untested, Previous: old}, true, "new new old settings"},
 		"the same with no backup":                     {names.ControllerManager, ledger{Current: untested, Previous: old}, false, "new old settings"},
-		"an edit that has worked":                     {names.Scheduler, ledger{Current: tested, Previous: old}, true, "new settings"},
+		"an edit that has worked":                     {names.Scheduler, ledger{Current: tested, Previous: old}, true, "new new settings"},
 		"an edit that has yet to reach the node":      {names.ControllerManager, ledger{Current: old}, true, "new old settings"},
 		"an edit that has stalled a live cluster":     {names.Scheduler, ledger{Current: old}, false, "old settings"},
-		"an edit that did no work":                    {names.Scheduler, ledger{Current: old, Rejected: "uid"}, true, "old settings"},
+		"an edit after one that did no work":          {names.Scheduler, ledger{Current: old, Rejected: "uid"}, true, "new old settings"},
 		"an API server's edit with no rehearsal":      {names.APIServer, ledger{Current: old}, true, "old settings"},
 		"a DaemonSet of which there is no checkpoint": {names.Scheduler, ledger{}, true, "new settings"},
 	} {
@@ -82,6 +82,17 @@ func TestTheNewestSpecIsTriedFirstAndTheSettingsLast(t *testing.T) {
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestAnEditThatChangesNoFlagIsRecoveredToo(t *testing.T) {
+	const name = names.Scheduler
+	edited := editedSet(t, name, "old")
+	edited.Spec.Template.Spec.Containers[0].Image = "example.test/scheduler:patched"
+	checkpoints := checkpointsWith(t, name, checkpoint.Ledger{Current: checkpoint.Entry{Revision: "old", Worked: true}})
+	first := candidateSpecs(renderedSet(t, name), []appsv1.DaemonSet{*edited}, checkpoints, true)[0]
+	if got := first.set.Spec.Template.Spec.Containers[0].Image; got != "example.test/scheduler:patched" {
+		t.Errorf("the first spec is %s, with the image %s", first.origin, got)
 	}
 }
 

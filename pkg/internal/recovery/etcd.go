@@ -33,14 +33,12 @@ const (
 	restoreDir = node.EtcdDataDir + "/restoring"
 	// leastBump is for a clock that has gone back. It is more writes than a cluster makes between two backups.
 	leastBump = 1_000_000_000
-	// revisionsPerMillisecond is more than etcd can write.
-	revisionsPerMillisecond = 100
 )
 
 // bump takes a restored revision past any that a client has seen. It follows the clock, so that
 // restoring one backup twice, or an older after a newer, still moves forward. Package standdown orders recoveries by it.
 func bump(revision int64, now time.Time) int64 {
-	if byClock := now.UnixMilli()*revisionsPerMillisecond - revision; byClock > 0 {
+	if byClock := now.UnixMilli()*standdown.RevisionsPerMillisecond - revision; byClock > 0 {
 		return byClock
 	}
 	return leastBump
@@ -60,7 +58,7 @@ func (r *run) replaceEtcd(ctx context.Context, step *progress.Step) (err error) 
 	}
 	snapshot, revision, checks := restoreDir+"/snapshot.db", r.contents.Revision, "--skip-hash-check=false"
 	if r.journal.Etcd == fromBackup {
-		step.Note("unpacking the snapshot")
+		step.Show("unpacking the snapshot")
 		err = r.unpackSnapshot(ctx, snapshot)
 	} else {
 		snapshot, checks = restoreDir+"/survivor/member/snap/db", "--skip-hash-check=true"
@@ -69,7 +67,7 @@ func (r *run) replaceEtcd(ctx context.Context, step *progress.Step) (err error) 
 	if err != nil {
 		return err
 	}
-	step.Note("restoring the snapshot")
+	step.Show("restoring the snapshot")
 	cluster := etcd.InitialCluster(nil, r.Settings.Name, r.Cluster.AdvertiseAddress())
 	_, peer, _ := strings.Cut(cluster, "=")
 	job.Command = []string{

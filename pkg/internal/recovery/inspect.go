@@ -47,7 +47,7 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 	base := own
 	var inBackup etcd.MemberScanner
 	if r.Backup != "" {
-		step.Note("checking " + r.Backup)
+		step.Show("checking " + r.Backup)
 		if r.contents, err = backup.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
 			return err
 		}
@@ -66,6 +66,9 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 	}
 	if r.journal, err = decide(*f, time.Now().UTC().Format("20060102T150405Z")); err != nil {
 		return err
+	}
+	if f.StoodDown != nil {
+		r.journal.LostRecovery = f.StoodDown.RecoveredServer
 	}
 	cluster, err := r.resolve(base, own.Node)
 	if err != nil {

@@ -29,7 +29,7 @@ import (
 type origin string
 
 const (
-	ofEdit       origin = "its DaemonSet, whose flags are newer than its checkpoint's"
+	ofEdit       origin = "its DaemonSet in the backup"
 	ofCheckpoint origin = "its last good checkpoint"
 	ofPrevious   origin = "its checkpoint from before the last edit"
 	ofDaemonSet  origin = "its DaemonSet or, if that is gone, the cluster's settings"

@@ -59,7 +59,7 @@ func (p *Plan) Run(ctx context.Context, reporter *progress.Reporter, options Opt
 
 // drain undoes its cordon if it fails. A forced one that goes on keeps it, or the evicted pods' replacements would land on the node.
 func (p *Plan) drain(ctx context.Context, step *progress.Step, force bool) error {
-	err := drain.Cordon(ctx, p.client, p.name, drain.Removal, step.Note)
+	err := drain.Cordon(ctx, p.client, p.name, drain.Removal, step.Show)
 	if err == nil {
 		err = p.evict(ctx, step, force)
 	}
@@ -75,7 +75,7 @@ func (p *Plan) evict(ctx context.Context, step *progress.Step, force bool) error
 		ctx, cancel = context.WithTimeout(ctx, ForcedDrainTimeout)
 		defer cancel()
 	}
-	err := drain.Evict(ctx, p.client, p.name, p.allow, step.Note)
+	err := drain.Evict(ctx, p.client, p.name, p.allow, step.Show)
 	switch {
 	case err == nil || errors.Is(err, drain.ErrNotAllowed) || !errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return err

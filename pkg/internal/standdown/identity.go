@@ -7,6 +7,8 @@ package standdown
 import (
 	"context"
 	"fmt"
+	"path"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,10 +23,13 @@ import (
 const (
 	// leastRestoredRevision is more than any etcd reaches by writing. A restore sets the revision from the clock, to above this.
 	leastRestoredRevision = 1e14
-	// revisionMargin is by how much a member's stored revision may lag. It is a second of the clock that restores follow.
-	revisionMargin = 100_000
+	// RevisionsPerMillisecond turns the time of a restore into its revision. It is more than etcd can write.
+	RevisionsPerMillisecond = 100
+	// revisionMargin is by how much a member's stored revision may lag.
+	revisionMargin = 1000 * RevisionsPerMillisecond
 
-	memberDir = node.EtcdDataDir + "/member"
+	memberDir   = node.EtcdDataDir + "/member"
+	localMember = "127.0.0.1"
 )
 
 // identity says which data an etcd member holds.
@@ -42,25 +47,41 @@ func (i identity) replaces(own identity) bool {
 		i.Revision >= leastRestoredRevision && i.Revision > own.Revision+revisionMargin
 }
 
-// outdates reports whether a member's present identity must be stored in place of the earlier one.
-func (i identity) outdates(stored identity) bool {
-	return i.NamespaceUID != stored.NamespaceUID || i.ClusterID != stored.ClusterID || i.Revision >= stored.Revision+revisionMargin
+// restoredAt is the time of a recovery, by the clock of the host that made it.
+func (i identity) restoredAt() time.Time { return time.UnixMilli(i.Revision / RevisionsPerMillisecond) }
+
+// member is what a node has seen of its own etcd.
+type member struct {
+	identity
+
+	Quorums history `json:"quorums,omitempty"`
 }
 
-// identityFile holds the identity of this node's member, which answers no client after a boot until it has a quorum.
+// memberFile is read in place of this node's member, which answers no client after a boot until it has a quorum.
 // It lies among the member's data so that whatever replaces those takes it away too.
-func identityFile() statefile.File[identity] {
-	return statefile.File[identity]{Dir: statefile.Dir{memberDir}, Name: "bootlet-identity.json", Version: 1}
+func memberFile() statefile.File[member] {
+	return statefile.File[member]{Dir: statefile.Dir{memberDir}, Name: "bootlet-identity.json", Version: 1}
 }
 
-// askIdentity asks the member at an IP address.
-func askIdentity(ctx context.Context, address string) (identity, error) {
+// hasQuorum asks this node's member.
+func hasQuorum(ctx context.Context) bool {
+	client, err := etcd.Dial([]string{localMember})
+	if err != nil {
+		return false
+	}
+	defer client.Close()
+	_, err = client.Revision(ctx)
+	return err == nil
+}
+
+// askIdentity asks the member at an IP address. prefix is where the API server keeps its keys.
+func askIdentity(ctx context.Context, address, prefix string) (identity, error) {
 	client, err := etcd.Dial([]string{address})
 	if err != nil {
 		return identity{}, err
 	}
 	defer client.Close()
-	got, err := client.Get(ctx, "/registry/namespaces/"+names.Namespace)
+	got, err := client.Get(ctx, path.Join(prefix, "namespaces", names.Namespace))
 	if err != nil {
 		return identity{}, err
 	}

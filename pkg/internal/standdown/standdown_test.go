@@ -42,18 +42,15 @@ func TestOnlyALaterRecoveryOfTheSameClusterReplacesIt(t *testing.T) {
 
 func TestTwoClustersNeverBothStandDown(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	member := func(clusterID uint64) (stored, present identity) {
+	newMember := func(clusterID uint64) (stored, present identity) {
 		present = identity{"uid", clusterID, restored + random.Int64N(5*revisionMargin)}
-		stored = identity{"uid", clusterID, present.Revision - random.Int64N(3*revisionMargin)}
-		if present.outdates(stored) {
-			stored = present
-		}
+		stored = identity{"uid", clusterID, present.Revision - random.Int64N(revisionMargin)}
 		return stored, present
 	}
 	decided := 0
 	for range 2000 {
-		storedA, a := member(1)
-		storedB, b := member(2)
+		storedA, a := newMember(1)
+		storedB, b := newMember(2)
 		if a.replaces(storedB) {
 			decided++
 			if b.replaces(storedA) || a.Revision <= b.Revision {
@@ -68,7 +65,8 @@ func TestTwoClustersNeverBothStandDown(t *testing.T) {
 
 // newWatcher has a data directory, and knows the servers "dead" and "known". A server that is not in answers hangs.
 func newWatcher(t *testing.T, answers map[string]identity) *Watcher {
-	w := NewWatcher(nil, slog.New(slog.DiscardHandler))
+	w := NewWatcher(nil, nil, slog.New(slog.DiscardHandler))
+	w.hasQuorum = func(context.Context) bool { return true }
 	w.stored.Dir = statefile.Dir{t.TempDir()}
 	if err := os.Mkdir(filepath.Join(w.stored.Dir[0], "wal"), 0o700); err != nil {
 		t.Fatal(err)
@@ -100,7 +98,7 @@ func TestWait(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWatcher(t, c.answers)
 			if c.stored != (identity{}) {
-				if err := w.stored.Write(c.stored); err != nil {
+				if err := w.stored.Write(member{identity: c.stored}); err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -111,5 +109,59 @@ func TestWait(t *testing.T) {
 				t.Errorf("%s: got %q, %v", name, got, err)
 			}
 		})
+	}
+}
+
+func TestAClusterThatRanDuringARecoveryElsewhereGoesOn(t *testing.T) {
+	const restore = 10 * time.Minute
+	for name, c := range map[string]struct {
+		address string
+		// The member has no quorum between these times.
+		lost, back time.Duration
+		standsDown bool
+	}{
+		"a rehearsal":                             {"announced", 0, 0, false},
+		"a rehearsal, and an outage after it":     {"announced", restore + time.Minute, restore + 2*time.Minute, false},
+		"a recovery during an outage":             {"announced", restore - time.Minute, restore + time.Minute, true},
+		"a recovery by a member that was cut off": {"known", 0, 0, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			// This clock begins in 2000, and a restore's revision counts as one only from 2002 on.
+			time.Sleep(25 * 365 * 24 * time.Hour)
+			began := time.Now()
+			w := newWatcher(t, nil)
+			w.hasQuorum = func(context.Context) bool { return time.Since(began) < c.lost || time.Since(began) >= c.back }
+			w.ask = func(_ context.Context, address string) (identity, error) {
+				switch {
+				case address == localMember:
+					return original(), nil
+				case address == c.address && time.Since(began) > 2*restore:
+					return identity{"uid", 2, began.Add(restore).UnixMilli() * RevisionsPerMillisecond}, nil
+				}
+				return identity{}, errors.New("no answer")
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 3*restore)
+			defer cancel()
+			time.AfterFunc(2*restore+time.Second, func() { w.Announced("announced") })
+			if _, err := w.Wait(ctx); (err == nil) != c.standsDown {
+				t.Errorf("%s: got %v", name, err)
+			}
+		})
+	}
+}
+
+func TestASpanEndsAtARestartOrAPause(t *testing.T) {
+	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
+	h := history{}.withQuorumAt(at(0), false).withQuorumAt(at(30), true).withQuorumAt(at(50), false).withQuorumAt(at(500), true)
+	for second, want := range map[int64]bool{-1: false, 15: true, 40: false, 100: false, 501: false} {
+		if got := h.hadQuorumAt(at(second)); got != want {
+			t.Errorf("at %d s: got %t", second, got)
+		}
+	}
+	for range 2 * spansKept {
+		h = h.withQuorumAt(at(600), false)
+	}
+	if len(h) != spansKept {
+		t.Errorf("%d spans are kept", len(h))
 	}
 }

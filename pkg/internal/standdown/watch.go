@@ -18,7 +18,7 @@ const (
 	quickPoll = time.Second
 	quickFor  = 30 * time.Second
 	slowPoll  = 30 * time.Second
-	// identityPoll is how soon the identity of a new member is stored.
+	// identityPoll is how soon the identity of a new member is stored, and how long the member has to answer.
 	identityPoll = 3 * time.Second
 )
 
@@ -27,15 +27,27 @@ type Watcher struct {
 	log       *slog.Logger
 	announced chan string
 
-	stored  statefile.File[identity]
-	ask     func(ctx context.Context, address string) (identity, error)
-	servers func() []string
+	stored    statefile.File[member]
+	ask       func(ctx context.Context, address string) (identity, error)
+	hasQuorum func(context.Context) bool
+	servers   func() []string
+
+	// lock holds a value while the stored file and what follows are in use. A mutex would stop the clock of synctest.
+	lock chan struct{}
+	// hadQuorum is what the last check found.
+	hadQuorum bool
+	// ignored holds the cluster IDs of the recoveries that were made while this cluster ran.
+	ignored map[uint64]bool
 }
 
-// NewWatcher returns a Watcher for the node that has these addresses.
-func NewWatcher(addresses []string, log *slog.Logger) *Watcher {
+// NewWatcher returns a Watcher for the node that has these addresses. etcdPrefix says where its API server keeps its keys.
+func NewWatcher(addresses []string, etcdPrefix func() string, log *slog.Logger) *Watcher {
 	return &Watcher{
-		log: log, announced: make(chan string), stored: identityFile(), ask: askIdentity,
+		log: log, announced: make(chan string), stored: memberFile(), hasQuorum: hasQuorum,
+		lock: make(chan struct{}, 1), ignored: map[uint64]bool{},
+		ask: func(ctx context.Context, address string) (identity, error) {
+			return askIdentity(ctx, address, etcdPrefix())
+		},
 		servers: func() []string { return otherServers(addresses) },
 	}
 }
@@ -60,7 +72,7 @@ func (w *Watcher) Wait(ctx context.Context) (string, error) {
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	running.Go(func() { wake.New().Loop(ctx, w.storeIdentity) })
+	running.Go(func() { wake.New().Loop(ctx, w.storeMember) })
 
 	found := make(chan string)
 	// Each server is asked by itself, so that a dead one delays no other.
@@ -102,22 +114,62 @@ func (w *Watcher) isReplacedBy(ctx context.Context, address string) bool {
 		return false
 	}
 	other, err := w.ask(ctx, address)
-	return err == nil && other.replaces(own)
+	if err != nil || !other.replaces(own.identity) {
+		return false
+	}
+	// Workers list a known server too, so they would be split between the two clusters.
+	return slices.Contains(w.servers(), address) || !w.isRehearsal(ctx, address, other)
 }
 
-// storeIdentity keeps the file of this node's member up to date, and returns when to look again.
-func (w *Watcher) storeIdentity(ctx context.Context) time.Duration {
-	if !disk.Exists(w.stored.Dir[0] + "/wal") {
-		return identityPoll
+// isRehearsal reports whether a recovery was made while this node's cluster had a quorum.
+func (w *Watcher) isRehearsal(ctx context.Context, address string, other identity) bool {
+	w.lock <- struct{}{}
+	defer func() { <-w.lock }()
+	if w.ignored[other.ClusterID] {
+		return true
 	}
-	present, err := w.ask(ctx, "127.0.0.1")
-	if err != nil {
-		return identityPoll
+	// Only a span that is still open can have grown past the recovery.
+	if w.hadQuorum {
+		w.checkMember(ctx)
 	}
-	if stored, _ := w.stored.Read(); present.outdates(stored) {
-		if err := w.stored.Write(present); err != nil {
-			w.log.Warn("could not store the identity of this node's etcd member", "error", err)
-		}
+	if own, _ := w.stored.Read(); !own.Quorums.hadQuorumAt(other.restoredAt()) {
+		return false
+	}
+	w.ignored[other.ClusterID] = true
+	w.log.Warn("a recovery of this cluster runs at another address; this node goes on, since it had a quorum when that was made", "address", address)
+	return true
+}
+
+// storeMember keeps the file of this node's member up to date, and returns when to look again.
+func (w *Watcher) storeMember(ctx context.Context) time.Duration {
+	w.lock <- struct{}{}
+	defer func() { <-w.lock }()
+	if !w.checkMember(ctx) {
+		return identityPoll
 	}
 	return slowPoll
+}
+
+// checkMember stores what this node's member says, and reports whether it has answered. The caller holds the lock.
+func (w *Watcher) checkMember(ctx context.Context) bool {
+	unbroken := w.hadQuorum
+	w.hadQuorum = false
+	if !disk.Exists(w.stored.Dir[0] + "/wal") {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, identityPoll)
+	defer cancel()
+	present, err := w.ask(ctx, localMember)
+	if err != nil {
+		return false
+	}
+	stored, _ := w.stored.Read() // a damaged file is written anew
+	stored.identity = present
+	if w.hadQuorum = w.hasQuorum(ctx); w.hadQuorum {
+		stored.Quorums = stored.Quorums.withQuorumAt(time.Now(), unbroken)
+	}
+	if err := w.stored.Write(stored); err != nil {
+		w.log.Warn("could not store the identity of this node's etcd member", "error", err)
+	}
+	return true
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -17,6 +18,7 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 		return w.refuseType(n, path, "expected a mapping, found %s; write \"name: value\" lines", describe(n))
 	}
 	fields := fieldsOf(t)
+	advice := sync.OnceValue(func() suggestions { return suggestionsFor(fields) })
 	object := map[string]any{}
 	firstLine := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
@@ -41,7 +43,7 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 		case !known && strings.Contains(name, noBreakSpace):
 			w.refuse(key, child, noBreakSpaceAdvice)
 		case !known:
-			w.refuse(key, child, "unknown field; %s", suggest(name, slices.Sorted(maps.Keys(fields))))
+			w.refuse(key, child, "unknown field; %s", advice().suggest(name))
 		default:
 			firstLine[name], w.lines[child] = key.Line, key.Line
 			// A field with no value is a field left out, but a label with no value is a label.
@@ -72,17 +74,33 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	return fields
 }
 
-func suggest(name string, known []string) string {
-	fold := func(s string) string {
-		return strings.TrimSuffix(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(s)), "s")
+// suggestions holds the advice for an unknown field of one struct.
+type suggestions struct {
+	// byFolded has each field under its folded name.
+	byFolded  map[string]string
+	otherwise string
+}
+
+func suggestionsFor(fields map[string]reflect.Type) suggestions {
+	s := suggestions{byFolded: map[string]string{}, otherwise: "check its spelling and indentation"}
+	known := slices.Sorted(maps.Keys(fields))
+	for _, name := range slices.Backward(known) {
+		s.byFolded[fold(name)] = name
 	}
-	for _, candidate := range known {
-		if fold(candidate) == fold(name) {
-			return "write " + candidate
-		}
+	if len(known) <= maxListedFields {
+		s.otherwise = "the fields here are " + strings.Join(known, ", ")
 	}
-	if len(known) > maxListedFields {
-		return "check its spelling and indentation"
+	return s
+}
+
+func (s suggestions) suggest(name string) string {
+	if field, found := s.byFolded[fold(name)]; found {
+		return "write " + field
 	}
-	return "the fields here are " + strings.Join(known, ", ")
+	return s.otherwise
+}
+
+// fold takes out of a name what people get wrong: its case, its separators and a plural.
+func fold(name string) string {
+	return strings.TrimSuffix(strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(name), "-", ""), "_", ""), "s")
 }
