@@ -62,7 +62,7 @@ func TestBootstrapFailsFastAndIsMended(t *testing.T) {
 	n := newNode(t)
 	n.expectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
 	// Only the programs themselves know these values to be wrong.
-	n.expectFailure(t, "bootlet up --kubelet-arg=--tls-min-version=none", "the kubelet cannot start", `unknown tls version "none"`)
-	n.expectFailure(t, "bootlet up --apiserver-arg=--tls-min-version=none", "kube-apiserver cannot start", `unknown tls version "none"`, "apiServer")
+	n.expectFailure(t, "bootlet up --kubelet-arg=--tls-min-version=none", "the kubelet cannot start", "unknown tls version")
+	n.expectFailure(t, "bootlet up --apiserver-arg=--tls-min-version=none", "kube-apiserver cannot start", "unknown tls version", "apiServer")
 	n.sh(t, "bootlet up --apiserver-arg=--v=1; bootlet status")
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
+	"github.com/bootlet/bootlet/pkg/internal/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/names"
 	"github.com/bootlet/bootlet/pkg/internal/sharedport"
 	"github.com/bootlet/bootlet/pkg/internal/systemd"
@@ -82,12 +83,7 @@ func lastWords(lines []string) string {
 			last = line
 		}
 	}
-	// etcd logs JSON, in which the reason comes after much else.
-	var entry struct{ Msg, Error string }
-	if json.Unmarshal([]byte(last), &entry) == nil && entry.Msg != "" {
-		last = strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
-	}
-	return "its log ends: " + last
+	return "its log ends: " + etcd.LogMessage(last)
 }
 
 // get ignores proxy settings.

@@ -190,5 +190,9 @@ func lastWords(details cri.Details) string {
 	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "flag ") || strings.HasPrefix(line, "invalid ") }); i >= 0 {
 		return lines[i]
 	}
-	return strings.Join(lines[max(0, len(lines)-2):], "\n")
+	lines = lines[max(0, len(lines)-2):]
+	for i, line := range lines {
+		lines[i] = etcd.LogMessage(line)
+	}
+	return strings.Join(lines, "\n")
 }

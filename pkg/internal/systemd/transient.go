@@ -29,6 +29,8 @@ func (t Transient) Start(ctx context.Context) (started bool, err error) {
 		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(t.Patience.Microseconds()))},
 		{Name: "RuntimeDirectory", Value: dbus.MakeVariant([]string{strings.TrimPrefix(t.RunDir, "/run/")})},
 		{Name: "SyslogIdentifier", Value: dbus.MakeVariant(strings.TrimSuffix(t.Unit, ".service"))},
+		// Only Command is told to stop. It would take the end of a child that was told first for a failure.
+		{Name: "KillMode", Value: dbus.MakeVariant("mixed")},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
 	}
 	err = runJob(ctx, "start", t.Unit, func(conn *sd.Conn, ctx context.Context, unit, mode string, result chan<- string) (int, error) {
