@@ -24,7 +24,7 @@ func (r *run) keepFormerOut(ctx context.Context, step *progress.Step, former []c
 		step.Warn("if this node's name was removed from the cluster, it cannot register: " + err.Error())
 	}
 	// The backup's node is not among the former ones if this host has taken its name.
-	addresses := []string{r.contents.Address, r.journal.LostRecovery}
+	addresses := []string{r.contents.Address}
 	for _, n := range former {
 		addresses = append(addresses, kube.InternalIP(&n))
 		if err := remove.Bar(ctx, r.Client, n.Name); err != nil {

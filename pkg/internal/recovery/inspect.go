@@ -67,9 +67,6 @@ func (r *run) inspect(ctx context.Context, step *progress.Step) (err error) {
 	if r.journal, err = decide(*f, time.Now().UTC().Format("20060102T150405Z")); err != nil {
 		return err
 	}
-	if f.StoodDown != nil {
-		r.journal.LostRecovery = f.StoodDown.RecoveredServer
-	}
 	cluster, err := r.resolve(base, own.Node)
 	if err != nil {
 		return err

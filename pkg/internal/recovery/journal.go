@@ -30,8 +30,6 @@ type journal struct {
 	EtcdReplaced bool   `json:"etcdReplaced,omitempty"`
 	// Forgotten says that the former control-plane Nodes are deleted, so that none which joins later is.
 	Forgotten bool `json:"forgotten,omitempty"`
-	// LostRecovery is the address of the recovered cluster for which this node had stood down. This node's data may not know it.
-	LostRecovery string `json:"lostRecovery,omitempty"`
 	// Pivoted is written before the temporary control plane goes.
 	Pivoted bool `json:"pivoted,omitempty"`
 	// Failed has the id of each spec that has failed while another kept one was left to try.

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,6 +68,7 @@ func TestTwoClustersNeverBothStandDown(t *testing.T) {
 func newWatcher(t *testing.T, answers map[string]identity) *Watcher {
 	w := NewWatcher(nil, nil, slog.New(slog.DiscardHandler))
 	w.hasQuorum = func(context.Context) bool { return true }
+	w.announceTo = func(context.Context, string) {}
 	w.stored.Dir = statefile.Dir{t.TempDir()}
 	if err := os.Mkdir(filepath.Join(w.stored.Dir[0], "wal"), 0o700); err != nil {
 		t.Fatal(err)
@@ -147,6 +149,18 @@ func TestAClusterThatRanDuringARecoveryElsewhereGoesOn(t *testing.T) {
 				t.Errorf("%s: got %v", name, err)
 			}
 		})
+	}
+}
+
+func TestOnlyTheLaterRecoveryAnswersAnAnnouncement(t *testing.T) {
+	w := newWatcher(t, map[string]identity{"earlier": recovered(), "later": {"uid", 4, restored + 2*minute}})
+	if err := w.stored.Write(member{identity: identity{"uid", 3, restored + minute}}); err != nil {
+		t.Fatal(err)
+	}
+	var told []string
+	w.announceTo = func(_ context.Context, address string) { told = append(told, address) }
+	if w.isReplacedBy(t.Context(), "earlier") || !w.isReplacedBy(t.Context(), "later") || !slices.Equal(told, []string{"earlier"}) {
+		t.Errorf("it stands down for the wrong one, or has told %q", told)
 	}
 }
 

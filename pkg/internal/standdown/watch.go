@@ -27,10 +27,11 @@ type Watcher struct {
 	log       *slog.Logger
 	announced chan string
 
-	stored    statefile.File[member]
-	ask       func(ctx context.Context, address string) (identity, error)
-	hasQuorum func(context.Context) bool
-	servers   func() []string
+	stored     statefile.File[member]
+	ask        func(ctx context.Context, address string) (identity, error)
+	hasQuorum  func(context.Context) bool
+	servers    func() []string
+	announceTo func(ctx context.Context, address string)
 
 	// lock holds a value while the stored file and what follows are in use. A mutex would stop the clock of synctest.
 	lock chan struct{}
@@ -48,7 +49,8 @@ func NewWatcher(addresses []string, etcdPrefix func() string, log *slog.Logger) 
 		ask: func(ctx context.Context, address string) (identity, error) {
 			return askIdentity(ctx, address, etcdPrefix())
 		},
-		servers: func() []string { return otherServers(addresses) },
+		announceTo: func(ctx context.Context, address string) { Announce(ctx, []string{address}, addresses[0]) },
+		servers:    func() []string { return otherServers(addresses) },
 	}
 }
 
@@ -108,12 +110,17 @@ func (w *Watcher) Wait(ctx context.Context) (string, error) {
 }
 
 // isReplacedBy is false while either identity is unknown, and so on a node with no etcd member.
+// If it is the other way round, it tells that server.
 func (w *Watcher) isReplacedBy(ctx context.Context, address string) bool {
 	own, err := w.stored.Read()
 	if err != nil {
 		return false
 	}
 	other, err := w.ask(ctx, address)
+	// An earlier recovery that was lost, and is back, announces itself. It may be at an address that this cluster never knew.
+	if err == nil && own.replaces(other) {
+		w.announceTo(ctx, address)
+	}
 	if err != nil || !other.replaces(own.identity) {
 		return false
 	}
