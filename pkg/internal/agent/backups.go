@@ -45,7 +45,7 @@ func (a *agent) keepBackups(ctx context.Context) {
 
 // backupSettings are disabled on a worker, on an adopted node, which has no record, and until a host's set-up is finished.
 func backupSettings(record install.Record) config.Backups {
-	if record.Phase != install.Finished || record.Joined && !record.ControlPlane {
+	if record.Phase != install.Finished || record.IsWorker() {
 		return config.Backups{Disabled: true}
 	}
 	return record.Cluster.Backups

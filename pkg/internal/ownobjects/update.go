@@ -69,7 +69,7 @@ func isInstalled() bool {
 func isControlPlane(ctx context.Context, settings node.Settings, own *rest.Config) (bool, error) {
 	if settings.Adoption == nil {
 		record, err := install.ReadRecord()
-		return !record.Joined || record.ControlPlane, err
+		return !record.IsWorker(), err
 	}
 	client, err := kubernetes.NewForConfig(own)
 	if err != nil {
