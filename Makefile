@@ -69,8 +69,7 @@ bench: lab ## Compare bootlet with kubeadm; takes ARGS="-runs 5 -sections up" (r
 fuzz: ## Fuzz each parser; takes FUZZTIME=30s
 	@hack/fuzz.sh $(FUZZTIME)
 
-lint: ## Run go vet and golangci-lint
-	go vet -tags e2e ./...
+lint: ## Run golangci-lint, which includes go vet
 	@hack/lint.sh
 
 root:

@@ -11,4 +11,6 @@ if [[ ! -x $prefix/bin/golangci-lint ]]; then
 		GOBIN=$prefix/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
 	fi
 fi
+# Its cache holds absolute paths, so results from another checkout would be matched against the wrong files.
+export GOLANGCI_LINT_CACHE=$PWD/bin/lint-cache
 exec "$prefix/bin/golangci-lint" run "$@"
