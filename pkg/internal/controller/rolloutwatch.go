@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/kube"
 	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/revision"
 	"github.com/bootlet/bootlet/pkg/internal/rollout"
 )
 
@@ -71,6 +73,7 @@ func trimNode(node *corev1.Node) *corev1.Node {
 		ObjectMeta: identityOf(node.ObjectMeta), Spec: corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
 		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
 	}
+	trimmed.Status.NodeInfo.KubeletVersion = node.Status.NodeInfo.KubeletVersion
 	trimmed.Labels = only(node.Labels, names.ControlPlaneLabel, names.PoolLabel, names.PoolKubeletLabel)
 	trimmed.Annotations = only(node.Annotations, names.RolloutAnnotation, names.CordonAnnotation, names.DrainAnnotation)
 	return trimmed
@@ -84,7 +87,9 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed.Labels, trimmed.OwnerReferences, trimmed.Annotations = pod.Labels, pod.OwnerReferences, only(pod.Annotations, names.PermitAnnotation)
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
 	first := pod.Spec.Containers[0]
-	trimmed.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{{Name: first.Name, Image: first.Image}}}
+	version := slices.DeleteFunc(slices.Clone(first.Env), func(v corev1.EnvVar) bool { return v.Name != revision.VersionEnv })
+	container := corev1.Container{Name: first.Name, Image: first.Image, Env: version}
+	trimmed.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{container}}
 	trimmed.Status.Phase = pod.Status.Phase
 	if rollout.PodFailure(pod) != "" {
 		trimmed.Status.ContainerStatuses, trimmed.Status.StartTime = pod.Status.ContainerStatuses, pod.Status.StartTime
