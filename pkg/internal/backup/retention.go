@@ -57,11 +57,14 @@ func (r retention) surplus(files []savedFile, written string) []string {
 	// so these keep tiers of their own.
 	future, past := files[:at], files[at:]
 	required := first(past, max(r.required, 1))
-	wanted := interleave(slices.Concat(
-		[][]savedFile{first(future, 1), lastOfEarlierVersions(past)},
-		r.byTier(past), r.byTier(future),
-		[][]savedFile{first(past, r.newest)},
-	))
+	// The longest tier's two newest come before the other tiers. The second is a whole period old, where the first
+	// of every tier may be from the last hour.
+	lists := [][]savedFile{first(future, 1), lastOfEarlierVersions(past)}
+	tiers := r.byTier(past)
+	if len(tiers) > 0 {
+		lists = append(lists, first(tiers[0], 1), first(tiers[0][1:], 1))
+	}
+	wanted := interleave(slices.Concat(lists, tiers, r.byTier(future), [][]savedFile{first(past, r.newest)}))
 
 	kept, total := map[string]bool{}, int64(0)
 	for _, f := range slices.Concat(required, wanted) {

@@ -48,7 +48,7 @@ func TestWhichBackupsStay(t *testing.T) {
 		"only the newest":                {config.Backups{Keep: 2, KeepOnlyNewest: true}, unbounded, hoursUpTo(50), []int{49, 50}},
 		"only the newest, and no room":   {config.Backups{Keep: 2, KeepOnlyNewest: true}, 0, hoursUpTo(50), []int{49, 50}},
 		"a daily schedule":               {config.Backups{Every: daily, Keep: 2}, unbounded, []int{0, 24, 48, 168, 192, 216, 240}, []int{0, 168, 216, 240}},
-		"a small budget thins all tiers": {config.Backups{}, 4, hoursUpTo(200), []int{168, 192, 198, 200}},
+		"a small budget thins all tiers": {config.Backups{}, 4, hoursUpTo(200), []int{0, 168, 192, 200}},
 		"no room leaves two":             {config.Backups{}, 0, hoursUpTo(100), []int{0, 100}},
 		"no room leaves a given number":  {config.Backups{Keep: 3}, 0, hoursUpTo(100), []int{0, 98, 99, 100}},
 		"the clock jumps forward":        {config.Backups{Keep: 1}, unbounded, []int{0, 24, 48, year, year + 1}, []int{0, 24, 48, year, year + 1}},
@@ -95,6 +95,21 @@ func TestABackupFromBeforeAnyLossStays(t *testing.T) {
 			loss := now.Add(-age)
 			if !slices.ContainsFunc(files, func(f savedFile) bool { return !f.made.After(loss) && loss.Sub(f.made) <= 10*age+every }) {
 				t.Fatalf("every %s: at %s, no backup from shortly before %s is among %v", every, now, loss, files)
+			}
+		}
+	}
+}
+
+func TestRoomForThreeBackupsKeepsOneThatIsAWeekOld(t *testing.T) {
+	for budget := int64(3); budget <= 8; budget++ {
+		keep := scheduledRetention(config.Backups{})
+		keep.budget = budget
+		var files []savedFile
+		for _, n := range hoursUpTo(600) {
+			now := monday().Add(time.Duration(n) * time.Hour)
+			files = keep.add(files, now, 1)
+			if age := now.Sub(files[0].made); age < min(week, now.Sub(monday())) {
+				t.Fatalf("with room for %d, the oldest at hour %d is %s old", budget, n, age)
 			}
 		}
 	}
