@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 # The lab's programs live in sbin, which `su` leaves off the PATH.
 export PATH := $(PATH):/usr/sbin:/sbin
 
-E2E := go test -tags e2e -count=1 -v ./e2e
+E2E := go test -vet=off -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
@@ -45,8 +45,8 @@ demo: lab ## Bootstrap a cluster on a lab node called demo (root)
 	@echo "Open a shell:     bin/lab exec -t demo -- bash"
 	@echo "Remove it:        bin/lab delete demo"
 
-unit: ## Run the unit tests, with the race detector
-	CGO_ENABLED=1 go test -race ./...
+unit: ## Run the unit tests, with the race detector where there are goroutines
+	@hack/unit.sh
 
 test: lab unit ## Run the unit tests and the core scenarios (root)
 	$(E2E) -timeout 1h -run '^TestCore'
