@@ -18,7 +18,7 @@ dist: ## Build a release's binaries, packages and checksums into dist/; takes TA
 	@hack/dist/build.sh dist $(TARGETS)
 
 docs: ## Write the generated references anew
-	BOOTLET_WRITE_DOCS=1 go test -count=1 ./pkg/cli ./pkg/internal/config -run Reference
+	BOOTLET_WRITE_DOCS=1 go test -count=1 ./pkg/cli ./pkg/internal/api/config -run Reference
 
 flag-table: ## Write the tables of Kubernetes' flags and kubelet fields anew, from its source
 	go run ./hack/cmd/flag-table

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/bootlet/bootlet/pkg/internal/adopt"
+	"github.com/bootlet/bootlet/pkg/internal/command/adopt"
 )
 
 // adoptFlags are those that adopt and eject share.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/backup"
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func newBackup() *cobra.Command {
@@ -68,7 +68,7 @@ func (f backupSaveFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	var summary backup.Summary
-	err := progress.New(cmd.ErrOrStderr()).Step("Save the backup", func(*progress.Step) (err error) {
+	err := ui.NewReporter(cmd.ErrOrStderr()).Step("Save the backup", func(*ui.Step) (err error) {
 		summary, err = backup.Save(cmd.Context(), path, recipients)
 		return err
 	})
@@ -92,7 +92,7 @@ func newBackupVerify() *cobra.Command {
 				return err
 			}
 			var contents backup.Contents
-			err = progress.New(cmd.ErrOrStderr()).Step("Verify the backup", func(*progress.Step) (err error) {
+			err = ui.NewReporter(cmd.ErrOrStderr()).Step("Verify the backup", func(*ui.Step) (err error) {
 				contents, err = backup.Read(cmd.Context(), args[0], loaded, io.Discard)
 				return err
 			})

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bootlet/bootlet/pkg/internal/backup"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 )
 
 func TestBackupVerify(t *testing.T) {
-	const golden = "../internal/backup/testdata/format1.tar"
+	const golden = "../internal/feature/backup/testdata/format1.tar"
 	_, asJSON, _ := runLine(t, "backup", "verify", golden, "-o", "json")
 	status, text, _ := runLine(t, "backup", "verify", golden)
 	var summary backup.Summary

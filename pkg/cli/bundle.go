@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/bundle"
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/image"
-	"github.com/bootlet/bootlet/pkg/internal/progress"
-	"github.com/bootlet/bootlet/pkg/internal/render"
-	"github.com/bootlet/bootlet/pkg/internal/supported"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func newBundle() *cobra.Command {
@@ -39,14 +39,14 @@ func newBundleCreate() *cobra.Command {
 		Long: "Write every binary and image of a version and an architecture to one file, of at most 64 GiB.\n\n" +
 			"It needs no root and no container engine. Registries are asked with Docker's credentials.\n" +
 			"A bundle of this machine's architecture also holds bootlet: 'tar -xf FILE bootlet' takes it out.",
-		Example: "  bootlet bundle create bundle.tar --kubernetes-version " + supported.DefaultVersion() + " --image busybox:1.37",
+		Example: "  bootlet bundle create bundle.tar --kubernetes-version " + versions.DefaultVersion() + " --image busybox:1.37",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			recipe, err := f.recipe(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			b, err := bundle.Create(cmd.Context(), progress.New(cmd.ErrOrStderr()), args[0], recipe)
+			b, err := bundle.Create(cmd.Context(), ui.NewReporter(cmd.ErrOrStderr()), args[0], recipe)
 			if err != nil {
 				return err
 			}
@@ -88,7 +88,7 @@ func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (r bundle.Re
 	if err != nil {
 		return r, err
 	}
-	own, err := parseImages(render.Images(cluster))
+	own, err := parseImages(assetdir.Images(cluster))
 	return bundle.Recipe{Cluster: cluster, Arch: f.arch, Images: append(own, extra...), Mirrors: mirrors, Self: "/proc/self/exe"}, err
 }
 

@@ -28,8 +28,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/bootlet/bootlet/pkg/internal/bundle"
-	"github.com/bootlet/bootlet/pkg/internal/release"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 )
 
 // bundleSources are a mirror with a password, whose every tag is one index, and the release sites.
@@ -48,7 +48,7 @@ func newBundleSources(t *testing.T) *bundleSources {
 	var plugins bytes.Buffer
 	zipped := gzip.NewWriter(&plugins)
 	archive := tar.NewWriter(zipped)
-	for _, plugin := range release.CNIPluginNames() {
+	for _, plugin := range download.CNIPluginNames() {
 		_ = archive.WriteHeader(&tar.Header{Name: "./" + plugin})
 	}
 	problems := []error{archive.Close(), zipped.Close()}

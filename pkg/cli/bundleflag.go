@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/bundle"
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/progress"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // bundleFlag is the value of --bundle.
@@ -35,7 +35,7 @@ func (f *bundleFlag) open(cmd *cobra.Command) (b *bundle.Bundle, err error) {
 	if *f == "" {
 		return nil, nil
 	}
-	err = progress.New(cmd.ErrOrStderr()).Step("Verify "+f.String(), func(*progress.Step) (err error) {
+	err = ui.NewReporter(cmd.ErrOrStderr()).Step("Verify "+f.String(), func(*ui.Step) (err error) {
 		b, err = bundle.Open(cmd.Context(), f.String())
 		return err
 	})

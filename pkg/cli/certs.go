@@ -14,15 +14,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/bootlet/bootlet/pkg/internal/certs"
-	"github.com/bootlet/bootlet/pkg/internal/cri"
-	"github.com/bootlet/bootlet/pkg/internal/host"
-	"github.com/bootlet/bootlet/pkg/internal/kube"
-	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/operation"
-	"github.com/bootlet/bootlet/pkg/internal/progress"
-	"github.com/bootlet/bootlet/pkg/internal/report"
-	"github.com/bootlet/bootlet/pkg/internal/status"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // reportsPatience is how long check waits for the API before it shows this node alone.
@@ -64,7 +64,7 @@ func newCertsCheck() *cobra.Command {
 // certificateReports may return this node's own beside an error. Its files count for more than its report.
 func certificateReports(ctx context.Context, kubeconfig string) (map[string][]report.Certificate, error) {
 	own := map[string][]report.Certificate{}
-	if settings, err := node.SettingsFile().Read(); err == nil {
+	if settings, err := nodestate.SettingsFile().Read(); err == nil {
 		own[settings.Name] = certs.List()
 	}
 	config, err := findKubeconfig(ctx, kubeconfig)
@@ -73,7 +73,7 @@ func certificateReports(ctx context.Context, kubeconfig string) (map[string][]re
 			return nil, err
 		}
 		// A worker has no credential that could show more.
-		if _, statErr := os.Stat(node.AdminKubeconfig); len(own) > 0 && errors.Is(statErr, fs.ErrNotExist) {
+		if _, statErr := os.Stat(nodestate.AdminKubeconfig); len(own) > 0 && errors.Is(statErr, fs.ErrNotExist) {
 			return own, nil
 		}
 		return own, err
@@ -131,7 +131,7 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 		return err
 	}
 	defer unlock()
-	settings, err := node.SettingsFile().Read()
+	settings, err := nodestate.SettingsFile().Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("this host is not a node of bootlet's\nrun this on one")
 	} else if err != nil {
@@ -144,8 +144,8 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 	defer runtime.Close()
 	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 	defer cancel()
-	reporter := progress.New(cmd.OutOrStdout()).Verbose(verbose(cmd))
-	return reporter.Step("Renew the certificates of "+settings.Name, func(step *progress.Step) error {
+	reporter := ui.NewReporter(cmd.OutOrStdout()).Verbose(verbose(cmd))
+	return reporter.Step("Renew the certificates of "+settings.Name, func(step *ui.Step) error {
 		return certs.Node{Settings: settings, Runtime: runtime, Note: step.Note}.Renew(ctx, time.Now())
 	})
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/render"
-	"github.com/bootlet/bootlet/pkg/internal/supported"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 )
 
 // clusterFlags describe a cluster, for the commands that make or check one.
@@ -35,15 +35,15 @@ type clusterFlags struct {
 func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	f.flags = cmd.Flags()
 	f.flags.StringVar(&f.file, "config", "", "Cluster `file`; flags override its fields")
-	f.flags.StringVar(&f.assetDir, "asset-dir", node.AssetDir, "`directory` of the cluster's keys and manifests")
+	f.flags.StringVar(&f.assetDir, "asset-dir", nodestate.AssetDir, "`directory` of the cluster's keys and manifests")
 	f.flags.StringSliceVar(&f.disabled, "disable", nil, "`add-ons` to leave out: "+strings.Join(addonNames(), ", "))
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
 	_ = cmd.MarkFlagDirname("asset-dir")
 	_ = cmd.RegisterFlagCompletionFunc("disable", cobra.FixedCompletions(addonNames(), cobra.ShellCompDirectiveNoFileComp))
 
 	type cluster = config.Cluster
-	f.textOrVariable("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", supported.DefaultVersion(), func(c *cluster, v string) { c.KubernetesVersion = v })
-	f.textOrVariable("image-repository", "imageRepository", "`repository` of Kubernetes' images", supported.DefaultImageRepository, func(c *cluster, v string) { c.ImageRepository = v })
+	f.textOrVariable("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", versions.DefaultVersion(), func(c *cluster, v string) { c.KubernetesVersion = v })
+	f.textOrVariable("image-repository", "imageRepository", "`repository` of Kubernetes' images", versions.DefaultImageRepository, func(c *cluster, v string) { c.ImageRepository = v })
 	f.text("cluster-name", "name", "the cluster's `name` (default bootlet)", func(c *cluster, v string) { c.Name = v })
 	f.text("endpoint", "endpoint", "`host:port` at which clients reach the API (default the node's address)", func(c *cluster, v string) { c.Endpoint = v })
 	f.text("admission", "admission", "`policy` for hosts that join: automatic, manual or pre-registered (default automatic)", func(c *cluster, v string) { c.Admission = config.Admission(v) })
@@ -63,7 +63,7 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 // addNodeFlags adds those that may differ from host to host.
 func (f *clusterFlags) addNodeFlags() {
 	type cluster = config.Cluster
-	f.textOrVariable("release-url", "releaseURL", "`URL` of Kubernetes' binaries", supported.DefaultReleaseURL, func(c *cluster, v string) { c.ReleaseURL = v })
+	f.textOrVariable("release-url", "releaseURL", "`URL` of Kubernetes' binaries", versions.DefaultReleaseURL, func(c *cluster, v string) { c.ReleaseURL = v })
 	f.textOrVariable("cni-release-url", "cniReleaseURL", "`URL` of the CNI plugins", "their own site", func(c *cluster, v string) { c.CNIReleaseURL = v })
 
 	f.text("node-name", "node.name", "the node's `name` (default this host's)", func(c *cluster, v string) { c.Node.Name = v })
@@ -84,7 +84,7 @@ func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
 	if f.assetDir, err = filepath.Abs(f.assetDir); err != nil {
 		return config.Cluster{}, err
 	}
-	last, err := render.LastCluster(f.assetDir)
+	last, err := assetdir.LastCluster(f.assetDir)
 	if f.file == "" && len(given) == 0 && !errors.Is(err, fs.ErrNotExist) {
 		return last, err
 	} else if err == nil {
@@ -94,7 +94,7 @@ func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
 		})
 	}
 	return config.Sources{
-		Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given, Stored: &last, Check: render.CheckExtraArgs,
+		Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given, Stored: &last, Check: assetdir.CheckExtraArgs,
 	}.Resolve()
 }
 

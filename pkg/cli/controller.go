@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/controller"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/controller"
 )
 
 func newController() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/diagnose"
+	"github.com/bootlet/bootlet/pkg/internal/command/diagnose"
 )
 
 type diagnoseFlags struct {

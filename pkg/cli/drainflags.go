@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/drain"
-	"github.com/bootlet/bootlet/pkg/internal/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 )
 
 // addAllowFlags is for every command that may drain a node.

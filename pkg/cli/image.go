@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/image"
-	"github.com/bootlet/bootlet/pkg/internal/names"
-	"github.com/bootlet/bootlet/pkg/internal/progress"
-	"github.com/bootlet/bootlet/pkg/internal/release"
-	"github.com/bootlet/bootlet/pkg/internal/supported"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func newImage() *cobra.Command {
@@ -41,10 +41,10 @@ func newImageBuild() *cobra.Command {
 		Long: "Build a kubelet image for 'kubectl set image', with no container engine and without root.\n\n" +
 			"The image holds only /usr/local/bin/kubelet, of at most 512 MiB. The same version and binaries always\n" +
 			"give the same digest. Several architectures give an index.",
-		Example: "  bootlet image build " + supported.DefaultVersion() + " --arch amd64,arm64 --push registry.example.com/kubelet",
+		Example: "  bootlet image build " + versions.DefaultVersion() + " --arch amd64,arm64 --push registry.example.com/kubelet",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			versions, err := supported.ForVersion(args[0])
+			versions, err := versions.ForVersion(args[0])
 			if err = errors.Join(err, f.check(cmd)); err != nil {
 				return usageError{err}
 			}
@@ -52,7 +52,7 @@ func newImageBuild() *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
-			built, err := f.build(cmd.Context(), progress.New(cmd.ErrOrStderr()), versions.Kubernetes, name)
+			built, err := f.build(cmd.Context(), ui.NewReporter(cmd.ErrOrStderr()), versions.Kubernetes, name)
 			if err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func newImageBuild() *cobra.Command {
 	flags.StringVar(&f.tag, "tag", "localhost/kubelet", "the image's name in the archive, as `REF`; the tag is vVERSION unless given")
 	flags.StringSliceVar(&f.arches, "arch", nil, "any of "+strings.Join(image.Architectures(), ", ")+" (default: that of --from, or this machine's)")
 	flags.StringArrayVar(&f.from, "from", nil, "use this `BINARY` and download nothing; give it once for each architecture")
-	flags.StringVar(&f.releaseURL, "release-url", "", "`URL` of Kubernetes' binaries (default: $BOOTLET_RELEASE_URL, or "+supported.DefaultReleaseURL+")")
+	flags.StringVar(&f.releaseURL, "release-url", "", "`URL` of Kubernetes' binaries (default: $BOOTLET_RELEASE_URL, or "+versions.DefaultReleaseURL+")")
 	flags.BoolVar(&f.insecure, "insecure", false, "allow plain HTTP to the registry")
 	cmd.MarkFlagsOneRequired("file", "push")
 	for _, pair := range [][]string{{"file", "push"}, {"tag", "push"}, {"file", "insecure"}, {"from", "release-url"}} {
@@ -97,7 +97,7 @@ func (f *imageFlags) check(cmd *cobra.Command) error {
 	return errors.Join(append(problems, image.CheckDestination(f.file, f.from))...)
 }
 
-func (f *imageFlags) build(ctx context.Context, steps *progress.Reporter, version string, name image.Name) (builtImage, error) {
+func (f *imageFlags) build(ctx context.Context, steps *ui.Reporter, version string, name image.Name) (builtImage, error) {
 	kubelets := image.Kubelets{}
 	defer kubelets.Close()
 	var err error
@@ -114,9 +114,9 @@ func (f *imageFlags) build(ctx context.Context, steps *progress.Reporter, versio
 		return builtImage{}, err
 	}
 	if f.push != "" {
-		err = steps.Step("Push "+name.String(), func(*progress.Step) error { return built.Push(ctx, name, f.insecure) })
+		err = steps.Step("Push "+name.String(), func(*ui.Step) error { return built.Push(ctx, name, f.insecure) })
 	} else {
-		err = steps.Step("Write "+f.file, func(*progress.Step) error { return built.WriteFile(f.file, name) })
+		err = steps.Step("Write "+f.file, func(*ui.Step) error { return built.WriteFile(f.file, name) })
 	}
 	return describeImage(name, built.Digest(), f.file, kubelets), err
 }
@@ -139,16 +139,16 @@ func (f *imageFlags) addFiles(kubelets image.Kubelets) error {
 	return nil
 }
 
-func (f *imageFlags) download(ctx context.Context, steps *progress.Reporter, version string, kubelets image.Kubelets) error {
+func (f *imageFlags) download(ctx context.Context, steps *ui.Reporter, version string, kubelets image.Kubelets) error {
 	arches := slices.Compact(slices.Sorted(slices.Values(f.arches)))
 	if len(arches) == 0 {
 		arches = []string{runtime.GOARCH}
 	}
-	releaseURL := cmp.Or(f.releaseURL, os.Getenv("BOOTLET_RELEASE_URL"), supported.DefaultReleaseURL)
+	releaseURL := cmp.Or(f.releaseURL, os.Getenv("BOOTLET_RELEASE_URL"), versions.DefaultReleaseURL)
 	for _, arch := range arches {
-		if err := steps.Step("Download kubelet "+version+" for "+arch, func(step *progress.Step) error {
+		if err := steps.Step("Download kubelet "+version+" for "+arch, func(step *ui.Step) error {
 			note := func(done, total int64) { step.Show(fmt.Sprintf("%d of %d MiB", done>>20, max(done, total)>>20)) }
-			return kubelets.Download(ctx, release.Downloader{Progress: note}, releaseURL, version, arch)
+			return kubelets.Download(ctx, download.Downloader{Progress: note}, releaseURL, version, arch)
 		}); err != nil {
 			return err
 		}

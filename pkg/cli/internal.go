@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/agent"
-	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/host"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/agent"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/runner"
 	"github.com/bootlet/bootlet/pkg/internal/lean"
-	"github.com/bootlet/bootlet/pkg/internal/runner"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
 )
 
 // newInternal holds the roles that units and pods start. Those outlive an upgrade, so their arguments only grow.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/join"
-	"github.com/bootlet/bootlet/pkg/internal/textfile"
-	"github.com/bootlet/bootlet/pkg/internal/token"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/command/join"
+	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // maxTokenFile leaves room for a token, a key and some space.
@@ -112,7 +112,7 @@ func (f *joinFlags) parse(cmd *cobra.Command, args []string) error {
 }
 
 func (f *joinFlags) readTokenFile() error {
-	data, err := textfile.Read(f.tokenFile, maxTokenFile)
+	data, err := fsutil.ReadText(f.tokenFile, maxTokenFile)
 	if err != nil {
 		return err
 	}

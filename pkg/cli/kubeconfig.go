@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/bootlet/bootlet/pkg/internal/await"
-	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const adminRequestTimeout = 30 * time.Second
@@ -69,22 +69,22 @@ func newListing[T printable](short string, list func(context.Context, kubernetes
 // findAnyKubeconfig also serves a worker, whose own credential shows the API and its own Node.
 func findAnyKubeconfig(ctx context.Context, path string) (*rest.Config, error) {
 	config, err := findKubeconfig(ctx, path)
-	if _, statErr := os.Stat(node.KubeletKubeconfig); err != nil && path == "" && statErr == nil {
-		return findKubeconfig(ctx, node.KubeletKubeconfig)
+	if _, statErr := os.Stat(nodestate.KubeletKubeconfig); err != nil && path == "" && statErr == nil {
+		return findKubeconfig(ctx, nodestate.KubeletKubeconfig)
 	}
 	return config, err
 }
 
 // findKubeconfig returns when ctx ends, even if the file is a pipe that nothing is written to.
 func findKubeconfig(ctx context.Context, path string) (*rest.Config, error) {
-	return await.Call(ctx, func() (*rest.Config, error) { return loadKubeconfig(path) })
+	return wait.Call(ctx, func() (*rest.Config, error) { return loadKubeconfig(path) })
 }
 
 func loadKubeconfig(path string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = path, nil
-	if _, err := os.ReadFile(node.AdminKubeconfig); err == nil && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
-		rules.Precedence = []string{node.AdminKubeconfig}
+	if _, err := os.ReadFile(nodestate.AdminKubeconfig); err == nil && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+		rules.Precedence = []string{nodestate.AdminKubeconfig}
 	}
 	loaded, err := rules.Load()
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/drain"
-	"github.com/bootlet/bootlet/pkg/internal/kubelets"
+	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 )
 
 func newKubelet() *cobra.Command {
@@ -24,7 +24,7 @@ func newKubelet() *cobra.Command {
 // kubeletFlags are what the kubelet commands share. Each command adds those that it takes.
 type kubeletFlags struct {
 	adminAPI
-	wait       kubelets.Wait
+	wait       kubeletadmin.Wait
 	pool, node string
 	allow      drain.Allow
 }
@@ -48,10 +48,10 @@ func (f *kubeletFlags) check(cmd *cobra.Command, problems ...error) error {
 		problems = append(problems, errors.New("--timeout must be more than 0s"))
 	}
 	if cmd.Flags().Changed("pool") {
-		problems = append(problems, ofFlag("pool", kubelets.CheckPool(f.pool)))
+		problems = append(problems, ofFlag("pool", kubeletadmin.CheckPool(f.pool)))
 	}
 	if cmd.Flags().Changed("node") {
-		problems = append(problems, ofFlag("node", kubelets.CheckNode(f.node)))
+		problems = append(problems, ofFlag("node", kubeletadmin.CheckNode(f.node)))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return usageError{err}
@@ -67,12 +67,12 @@ func ofFlag(flag string, err error) error {
 }
 
 // admin connects, unless the flags or the command's own problems show wrong usage.
-func (f *kubeletFlags) admin(cmd *cobra.Command, problems ...error) (kubelets.Admin, error) {
+func (f *kubeletFlags) admin(cmd *cobra.Command, problems ...error) (kubeletadmin.Admin, error) {
 	if err := f.check(cmd, problems...); err != nil {
-		return kubelets.Admin{}, err
+		return kubeletadmin.Admin{}, err
 	}
 	client, err := f.connect()
-	return kubelets.Admin{Client: client, Out: cmd.OutOrStdout(), Log: cmd.ErrOrStderr(), Allow: f.allow}, err
+	return kubeletadmin.Admin{Client: client, Out: cmd.OutOrStdout(), Log: cmd.ErrOrStderr(), Allow: f.allow}, err
 }
 
 func newKubeletStatus() *cobra.Command {

@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/kubelets"
-	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/store"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 )
 
 // useBundle pins the bundle's kubelet, and gives it to this node's depot once the upgrade has passed its checks.
-func (f kubeletUpgradeFlags) useBundle(cmd *cobra.Command, admin kubelets.Admin, upgrade *kubelets.Upgrade) error {
+func (f kubeletUpgradeFlags) useBundle(cmd *cobra.Command, admin kubeletadmin.Admin, upgrade *kubeletadmin.Upgrade) error {
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
@@ -39,5 +39,5 @@ func (f kubeletUpgradeFlags) useBundle(cmd *cobra.Command, admin kubelets.Admin,
 	if _, err := admin.PlanUpgrade(cmd.Context(), *upgrade); err != nil {
 		return err
 	}
-	return b.StoreKubelet(store.New(node.State()))
+	return b.StoreKubelet(store.New(nodestate.State()))
 }

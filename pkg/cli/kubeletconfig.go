@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/await"
-	"github.com/bootlet/bootlet/pkg/internal/kubelets"
-	"github.com/bootlet/bootlet/pkg/internal/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const configFileHelp = "FILE is a KubeletConfiguration or part of one, of at most 64 KiB, or a ConfigMap that holds one as config.yaml.\n" +
@@ -68,7 +68,7 @@ func (f *kubeletConfigFlags) apply(cmd *cobra.Command, _ []string) error {
 	if err := f.check(cmd, problems...); err != nil {
 		return err
 	}
-	file, err := await.Call(cmd.Context(), func() (kubelets.ConfigFile, error) { return kubelets.ReadConfigFile(f.file, cmd.InOrStdin()) })
+	file, err := wait.Call(cmd.Context(), func() (kubeletadmin.ConfigFile, error) { return kubeletadmin.ReadConfigFile(f.file, cmd.InOrStdin()) })
 	if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func newKubeletConfigShow() *cobra.Command {
 			"The source is a ConfigMap, 'base' for the node's own config, 'flag' for one in the DaemonSet, or 'default' for anything else.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			admin, err := flags.admin(cmd, kubelets.CheckNode(args[0]))
+			admin, err := flags.admin(cmd, kubeletadmin.CheckNode(args[0]))
 			if err != nil {
 				return err
 			}

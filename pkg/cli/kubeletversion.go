@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/kubelets"
-	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
 )
 
 type kubeletUpgradeFlags struct {
 	kubeletFlags
-	upgrade   kubelets.Upgrade
+	upgrade   kubeletadmin.Upgrade
 	checksums []string
 	bundle    bundleFlag
 	dryRun    bool
@@ -58,7 +58,7 @@ func (f kubeletUpgradeFlags) run(cmd *cobra.Command, version string) error {
 		return err
 	}
 	// Off a node, and for all but root, there are no settings to read.
-	if settings, err := node.SettingsFile().Read(); err == nil {
+	if settings, err := nodestate.SettingsFile().Read(); err == nil {
 		upgrade.ReleaseURL, upgrade.Proxy = cmp.Or(upgrade.ReleaseURL, settings.ReleaseURL), settings.Proxy
 	}
 	if f.bundle != "" {
@@ -79,12 +79,12 @@ func (f kubeletUpgradeFlags) run(cmd *cobra.Command, version string) error {
 	return f.output.print(cmd.OutOrStdout(), manifest)
 }
 
-func (f kubeletUpgradeFlags) parse(cmd *cobra.Command, version string) (kubelets.Upgrade, []error) {
+func (f kubeletUpgradeFlags) parse(cmd *cobra.Command, version string) (kubeletadmin.Upgrade, []error) {
 	upgrade := f.upgrade
 	var versionErr, checksumErr error
 	upgrade.Pool = f.pool
-	upgrade.Version, versionErr = kubelets.ParseVersion(version)
-	upgrade.Checksums, checksumErr = kubelets.ParseChecksums(f.checksums)
+	upgrade.Version, versionErr = kubeletadmin.ParseVersion(version)
+	upgrade.Checksums, checksumErr = kubeletadmin.ParseChecksums(f.checksums)
 	problems := []error{versionErr, ofFlag("sha256", checksumErr), needsDryRun(f.output, f.dryRun)}
 	problems = append(problems, checkDrainFlag(cmd, upgrade.Drain))
 	if cmd.Flags().Changed("drain-timeout") && upgrade.DrainTimeout <= 0 {
@@ -139,7 +139,7 @@ func newKubeletPurge() *cobra.Command {
 			"It is refused while a living node runs that version, or a DaemonSet wants it.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			version, err := kubelets.ParseVersion(args[0])
+			version, err := kubeletadmin.ParseVersion(args[0])
 			admin, err := flags.admin(cmd, err)
 			switch {
 			case err != nil:

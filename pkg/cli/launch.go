@@ -5,7 +5,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/launch"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
 )
 
 func newLaunch() *cobra.Command {
@@ -14,7 +14,7 @@ func newLaunch() *cobra.Command {
 		Short: "Start a control-plane component, after a rehearsal if its command is new to this node",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return launch.Run(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr(), logger(cmd))
+			return entrypoint.Run(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr(), logger(cmd))
 		},
 	}
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/admission"
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/display"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func newNode() *cobra.Command {
@@ -36,7 +36,7 @@ func newNodeAnswer(outcome admission.Outcome, verb, done, short string) *cobra.C
 				return err
 			}
 			return admission.Answer(cmd.Context(), client, outcome, args, func(a admission.Applicant) {
-				cmd.Printf("node %s %s (request %s)\n", cmp.Or(a.Name, "(malformed)"), done, display.Name(a.Request))
+				cmd.Printf("node %s %s (request %s)\n", cmp.Or(a.Name, "(malformed)"), done, ui.SafeName(a.Request))
 			})
 		},
 	}

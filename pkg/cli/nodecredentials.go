@@ -12,9 +12,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/admission"
-	"github.com/bootlet/bootlet/pkg/internal/atomicfile"
-	"github.com/bootlet/bootlet/pkg/internal/token"
+	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
+	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 func newNodeCredentials() *cobra.Command {
@@ -91,5 +91,5 @@ func writeNewSecretFile(path string, content func() ([]byte, error)) error {
 	} else if err != nil {
 		return fmt.Errorf("cannot write %s: %w\nname a file elsewhere, or use --file -", path, err)
 	}
-	return errors.Join(pending.Cleanup(), atomicfile.SyncDir(dir))
+	return errors.Join(pending.Cleanup(), fsutil.SyncDir(dir))
 }

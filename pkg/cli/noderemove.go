@@ -9,13 +9,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/bootlet/bootlet/pkg/internal/drain"
-	"github.com/bootlet/bootlet/pkg/internal/progress"
-	"github.com/bootlet/bootlet/pkg/internal/remove"
+	"github.com/bootlet/bootlet/pkg/internal/command/removenode"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 type nodeRemoveFlags struct {
-	remove.Options
+	removenode.Options
 	kubeconfig  string
 	yes, dryRun bool
 	allow       drain.Allow
@@ -35,7 +35,7 @@ func newNodeRemove() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)")
 	cmd.Flags().DurationVar(&flags.Timeout, "timeout", 5*time.Minute, "how long each step may wait for the cluster")
-	cmd.Flags().BoolVar(&flags.Force, "force", false, fmt.Sprintf("after at most %s of draining, delete the pods that are left despite their disruption budgets", remove.ForcedDrainTimeout))
+	cmd.Flags().BoolVar(&flags.Force, "force", false, fmt.Sprintf("after at most %s of draining, delete the pods that are left despite their disruption budgets", removenode.ForcedDrainTimeout))
 	addAllowFlags(cmd, &flags.allow)
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "check everything and list the steps, but change nothing")
@@ -53,7 +53,7 @@ func (f nodeRemoveFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	plan, err := remove.Survey(cmd.Context(), config, name, f.allow)
+	plan, err := removenode.Survey(cmd.Context(), config, name, f.allow)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (f nodeRemoveFlags) run(cmd *cobra.Command, name string) error {
 			return err
 		}
 	}
-	if err := plan.Run(cmd.Context(), progress.New(cmd.ErrOrStderr()).Verbose(verbose(cmd)), f.Options); err != nil {
+	if err := plan.Run(cmd.Context(), ui.NewReporter(cmd.ErrOrStderr()).Verbose(verbose(cmd)), f.Options); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is out of the cluster. Run 'bootlet reset' on that host, which still has its keys and data.\n", name)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/preflight"
-	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 )
 
 func newPreflight() *cobra.Command {
@@ -46,10 +46,10 @@ func newPreflight() *cobra.Command {
 
 // caToCheck is the CA of the cluster that bootlet runs on this host, else of the rendered one, else nil.
 func caToCheck(assetDir string) []byte {
-	if _, err := node.SettingsFile().Read(); err == nil {
-		if ca, err := os.ReadFile(node.CAFile); err == nil {
+	if _, err := nodestate.SettingsFile().Read(); err == nil {
+		if ca, err := os.ReadFile(nodestate.CAFile); err == nil {
 			return ca
 		}
 	}
-	return render.ReadCA(assetDir)
+	return assetdir.ReadCA(assetDir)
 }

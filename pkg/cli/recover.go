@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/join"
-	"github.com/bootlet/bootlet/pkg/internal/recovery"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/command/join"
+	"github.com/bootlet/bootlet/pkg/internal/command/recovery"
 )
 
 type recoverFlags struct {

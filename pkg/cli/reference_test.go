@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/golden"
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 func TestReference(t *testing.T) {
@@ -31,6 +31,6 @@ func TestReference(t *testing.T) {
 		help = slices.DeleteFunc(help, func(part string) bool { return part == "" })
 		fmt.Fprintf(&pages, "\n%s %s\n\n```\n%s\n```\n", strings.Repeat("#", 1+len(path)), cmd.CommandPath(), strings.Join(help, "\n\n"))
 	})
-	golden.Expect(t, "../../docs/cli.md", "# Commands\n\nGenerated from the code by `make docs`. Every command takes `-v` for details, and exits 0 when done, 1 when it\n"+
+	testutil.Golden(t, "../../docs/cli.md", "# Commands\n\nGenerated from the code by `make docs`. Every command takes `-v` for details, and exits 0 when done, 1 when it\n"+
 		"failed and 2 for wrong usage.\n\n| Command | Does |\n|---|---|\n"+index.String()+pages.String())
 }

@@ -4,18 +4,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bootlet/bootlet/pkg/internal/admission"
-	"github.com/bootlet/bootlet/pkg/internal/adopt"
-	"github.com/bootlet/bootlet/pkg/internal/backup"
-	"github.com/bootlet/bootlet/pkg/internal/bundle"
-	"github.com/bootlet/bootlet/pkg/internal/certs"
-	"github.com/bootlet/bootlet/pkg/internal/diagnose"
-	"github.com/bootlet/bootlet/pkg/internal/kubelets"
-	"github.com/bootlet/bootlet/pkg/internal/operation"
-	"github.com/bootlet/bootlet/pkg/internal/preflight"
-	"github.com/bootlet/bootlet/pkg/internal/released"
-	"github.com/bootlet/bootlet/pkg/internal/status"
-	"github.com/bootlet/bootlet/pkg/internal/token"
+	"github.com/bootlet/bootlet/pkg/internal/api/released"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/command/adopt"
+	"github.com/bootlet/bootlet/pkg/internal/command/diagnose"
+	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
+	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 )
 
 func keeps[T any](t *testing.T, printed []byte) { released.Decode[T](t, printed) }
@@ -32,9 +32,9 @@ func TestReleasedOutput(t *testing.T) {
 		"diagnose":            keeps[diagnose.Report],
 		"eject":               keeps[adopt.Result],
 		"image-build":         keeps[builtImage],
-		"kubelet-config-diff": keeps[kubelets.ConfigDiff],
-		"kubelet-config-show": keeps[kubelets.ConfigInUse],
-		"kubelet-status":      keeps[kubelets.Status],
+		"kubelet-config-diff": keeps[kubeletadmin.ConfigDiff],
+		"kubelet-config-show": keeps[kubeletadmin.ConfigInUse],
+		"kubelet-status":      keeps[kubeletadmin.Status],
 		"node-list":           keeps[admission.Listing],
 		"node-policy":         keeps[policyInForce],
 		"operation-list":      keeps[operation.Listing],

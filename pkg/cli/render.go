@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 )
 
 func newRender() *cobra.Command {
@@ -47,13 +47,13 @@ func runRender(cmd *cobra.Command, flags *clusterFlags, dryRun bool) error {
 	subject := fmt.Sprintf("cluster %s (Kubernetes %s) for node %s at %s",
 		cluster.Name, cluster.KubernetesVersion, cluster.Node.Name, strings.Join(cluster.Node.Addresses, " and "))
 	if !dryRun {
-		if err := render.Render(flags.assetDir, cluster, time.Now()); err != nil {
+		if err := assetdir.Render(flags.assetDir, cluster, time.Now()); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "✓ rendered %s in %s\n", subject, flags.assetDir)
 		return err
 	}
-	changes, err := render.Plan(flags.assetDir, cluster, time.Now())
+	changes, err := assetdir.Plan(flags.assetDir, cluster, time.Now())
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootlet/bootlet/pkg/internal/config"
-	"github.com/bootlet/bootlet/pkg/internal/render"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 )
 
 const otherNode = "--node-name cp-1 --node-address 192.0.2.10 "
@@ -43,7 +43,7 @@ func renderedCluster(t *testing.T, dir, args string) config.Cluster {
 	if _, err := tryRender(t, dir, args); err != nil {
 		t.Fatal(err)
 	}
-	assets, err := render.Open(dir)
+	assets, err := assetdir.Open(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +88,7 @@ func TestABareRenderKeepsTheClusterAndMendsItsFiles(t *testing.T) {
 	if out, err := tryRender(t, dir, "--dry-run"); err != nil || !strings.Contains(out, "no file would be written") {
 		t.Errorf("got %q, %v", out, err)
 	}
-	if err := os.Remove(filepath.Join(dir, render.AuthDir, "admin.conf")); err != nil {
+	if err := os.Remove(filepath.Join(dir, assetdir.AuthDir, "admin.conf")); err != nil {
 		t.Fatal(err)
 	}
 	if second := renderedCluster(t, dir, ""); !reflect.DeepEqual(first, second) {

@@ -5,8 +5,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/progress"
-	"github.com/bootlet/bootlet/pkg/internal/reset"
+	"github.com/bootlet/bootlet/pkg/internal/command/reset"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func newReset() *cobra.Command {
@@ -30,7 +30,7 @@ func newReset() *cobra.Command {
 					return err
 				}
 			}
-			return plan.Run(cmd.Context(), progress.New(cmd.ErrOrStderr()).Verbose(verbose(cmd)))
+			return plan.Run(cmd.Context(), ui.NewReporter(cmd.ErrOrStderr()).Verbose(verbose(cmd)))
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")

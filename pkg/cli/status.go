@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/await"
-	"github.com/bootlet/bootlet/pkg/internal/status"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const statusPoll = 500 * time.Millisecond
@@ -57,7 +57,7 @@ func (f statusFlags) run(cmd *cobra.Command) error {
 	if f.wait {
 		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 		defer cancel()
-		err = await.Until(ctx, "a healthy cluster", statusPoll, nil, look)
+		err = wait.Until(ctx, "a healthy cluster", statusPoll, nil, look)
 	} else if err = look(cmd.Context()); err != nil {
 		err = fmt.Errorf("the cluster is not healthy\n%w", err)
 	}

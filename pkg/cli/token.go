@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/install"
-	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/token"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 )
 
 func newToken() *cobra.Command {
@@ -75,9 +75,9 @@ func thisNodesKeys(cmd *cobra.Command) (token.Keys, error) {
 	if err != nil {
 		return token.Keys{}, err
 	}
-	keys, err := token.ReadKeys(os.DirFS(node.PKIDir), cluster)
+	keys, err := token.ReadKeys(os.DirFS(nodestate.PKIDir), cluster)
 	if err != nil {
-		return keys, fmt.Errorf("%s: %w", node.PKIDir, err)
+		return keys, fmt.Errorf("%s: %w", nodestate.PKIDir, err)
 	}
 	return keys, nil
 }

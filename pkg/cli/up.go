@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/bootstrap"
-	"github.com/bootlet/bootlet/pkg/internal/node"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/command/bootstrap"
 )
 
 func newUp() *cobra.Command {
@@ -65,7 +65,7 @@ func newStart() *cobra.Command {
 			return runBootstrap(cmd, options)
 		},
 	}
-	cmd.Flags().StringVar(&options.AssetDir, "asset-dir", node.AssetDir, "directory that render wrote")
+	cmd.Flags().StringVar(&options.AssetDir, "asset-dir", nodestate.AssetDir, "directory that render wrote")
 	_ = cmd.MarkFlagDirname("asset-dir")
 	from.addTo(cmd)
 	addBootstrapFlags(cmd, &options)

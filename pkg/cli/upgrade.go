@@ -14,16 +14,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/bundle"
-	"github.com/bootlet/bootlet/pkg/internal/install"
-	"github.com/bootlet/bootlet/pkg/internal/node"
-	"github.com/bootlet/bootlet/pkg/internal/operation"
-	"github.com/bootlet/bootlet/pkg/internal/render"
-	"github.com/bootlet/bootlet/pkg/internal/rollout"
-	"github.com/bootlet/bootlet/pkg/internal/status"
-	"github.com/bootlet/bootlet/pkg/internal/store"
-	"github.com/bootlet/bootlet/pkg/internal/supported"
-	"github.com/bootlet/bootlet/pkg/internal/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 )
 
 type upgradeFlags struct {
@@ -78,7 +78,7 @@ func newUpgrade() *cobra.Command {
 func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err error) {
 	u := operation.Upgrade{Via: f.via, DrainRule: f.drain}
 	if len(args) > 0 {
-		if _, err := supported.ForVersion(args[0]); err != nil && strings.Count(args[0], ".") < 2 {
+		if _, err := versions.ForVersion(args[0]); err != nil && strings.Count(args[0], ".") < 2 {
 			return usageError{err}
 		} else if err != nil {
 			return err
@@ -133,7 +133,7 @@ func (f *upgradeFlags) checkFiles(u operation.Upgrade) error {
 	if same, _ := status.SameCluster(admin); !same {
 		return nil
 	}
-	return render.CheckFiles(goal, func(string) bool { return false })
+	return assetdir.CheckFiles(goal, func(string) bool { return false })
 }
 
 func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {
@@ -157,7 +157,7 @@ func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {
 		err := requireControlPlane(cmd)
 		for sha, content := range contents {
 			if err == nil {
-				binaries := store.New(node.State())
+				binaries := store.New(nodestate.State())
 				_, err = binaries.Add(bytes.NewReader(content), sha)
 				err = cmp.Or(err, binaries.Hold(sha))
 			}

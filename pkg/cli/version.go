@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/supported"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 )
 
 type versionInfo struct {
@@ -29,7 +29,7 @@ func newVersion() *cobra.Command {
 		Short: "Show bootlet's version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			info := versionInfo{Version: "(devel)", Platform: runtime.GOOS + "/" + runtime.GOARCH, DefaultKubernetes: supported.DefaultVersion()}
+			info := versionInfo{Version: "(devel)", Platform: runtime.GOOS + "/" + runtime.GOARCH, DefaultKubernetes: versions.DefaultVersion()}
 			if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 				info.Version = build.Main.Version
 			}

@@ -5,7 +5,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/launch"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
 )
 
 func newWithEnv() *cobra.Command {
@@ -14,7 +14,7 @@ func newWithEnv() *cobra.Command {
 		Short: "Start a checkpoint's command with the variables that its manifest may not show",
 		Args:  cobra.MinimumNArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return launch.WithEnv(args[0], args[1:])
+			return entrypoint.WithEnv(args[0], args[1:])
 		},
 	}
 }

@@ -1,0 +1,74 @@
+// Package kubeletconfig builds a kubelet's config, and refuses the flags and settings that users may not change.
+package kubeletconfig
+
+import (
+	"encoding/json"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/assets"
+)
+
+// Inputs are what a node's config is made of. Empty ones leave the kubelet's default.
+type Inputs struct {
+	// User is a KubeletConfiguration, or part of one.
+	User json.RawMessage
+	// Args are the kubelet's extra flags.
+	Args          []string
+	ClusterDNS    []string
+	ClusterDomain string
+	// RuntimeSocket is a path.
+	RuntimeSocket string
+	CgroupDriver  string
+	ResolvConf    string
+	CgroupV1      bool
+}
+
+type hostFacts struct {
+	ClusterDNS      []string `json:"clusterDNS,omitempty"`
+	ClusterDomain   string   `json:"clusterDomain,omitempty"`
+	RuntimeEndpoint string   `json:"containerRuntimeEndpoint,omitempty"`
+	CgroupDriver    string   `json:"cgroupDriver,omitempty"`
+	ResolvConf      string   `json:"resolvConf,omitempty"`
+	FailCgroupV1    *bool    `json:"failCgroupV1,omitempty"`
+}
+
+// Build merges the host's facts, then the user's config, over the base config. It keeps the kubelet's defaults.
+func Build(in Inputs) (json.RawMessage, error) {
+	user, err := checked(in.User, refuseAmbiguous)
+	if err != nil {
+		return nil, err
+	}
+	facts := hostFacts{
+		ClusterDNS:    in.ClusterDNS,
+		ClusterDomain: in.ClusterDomain,
+		CgroupDriver:  in.CgroupDriver,
+		ResolvConf:    in.ResolvConf,
+	}
+	if in.RuntimeSocket != "" {
+		facts.RuntimeEndpoint = "unix://" + strings.TrimPrefix(in.RuntimeSocket, "unix://")
+	}
+	if in.CgroupV1 {
+		facts.FailCgroupV1 = new(false)
+	}
+	host, err := json.Marshal(facts)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := assets.Read("kubelet.yaml")
+	if err == nil {
+		merged, err = yaml.YAMLToJSON(merged)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if merged, err = jsonpatch.MergePatch(merged, host); err != nil {
+		return nil, err
+	}
+	if merged, err = jsonpatch.MergePatch(merged, user); err != nil {
+		return nil, err
+	}
+	return Settings{in.Args, merged}.ConfigWithDefaults(Settings{})
+}

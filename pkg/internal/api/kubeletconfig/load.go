@@ -1,0 +1,98 @@
+package kubeletconfig
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const maxConfigSize = 1 << 20
+
+// Load reads the files that --config and --config-dir name, and returns them as one config that
+// means the same wherever it is kept. It keeps fields that it does not know.
+func Load(flags Flags) (config json.RawMessage, files []string, err error) {
+	main, _ := flags.Get("config")
+	if main == "" {
+		return nil, nil, errors.New("the kubelet has no --config, and its defaults would change with one\nmove its settings to a config file, as kubeadm does")
+	}
+	files = []string{filepath.Join("/", main)}
+	if dir, _ := flags.Get("config-dir"); dir != "" {
+		err := filepath.WalkDir(filepath.Join("/", dir), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && filepath.Ext(path) == ".conf" {
+				files = append(files, path)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, files, fmt.Errorf("the kubelet's --config-dir: %w", err)
+		}
+	}
+
+	fields, err := readFields(files[0])
+	if err != nil {
+		return nil, files, err
+	}
+	anchorPaths(fields, filepath.Dir(files[0]))
+	for _, file := range files[1:] {
+		patch, err := readFields(file)
+		if err != nil {
+			return nil, files, err
+		}
+		// A kubelet fills in these defaults before it merges, so a drop-in changes only those that it names.
+		if fields["evictionHard"] == nil && patch["evictionHard"] != nil {
+			fields["evictionHard"] = defaultEvictionHard()
+		}
+		if fields, err = merge(fields, patch); err != nil {
+			return nil, files, fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	config, err = json.Marshal(fields)
+	return config, files, err
+}
+
+func readFields(path string) (map[string]any, error) {
+	text, err := fsutil.ReadText(path, maxConfigSize)
+	if err != nil {
+		return nil, err
+	}
+	var fields map[string]any
+	data, err := yaml.YAMLToJSON(text)
+	if err == nil {
+		err = kubejson.Unmarshal(data, &fields)
+	}
+	if err != nil || fields["kind"] != "KubeletConfiguration" {
+		return nil, errors.Join(fmt.Errorf("%s is no KubeletConfiguration: correct it", path), err)
+	}
+	return fields, nil
+}
+
+func merge(fields, patch map[string]any) (merged map[string]any, err error) {
+	base, _ := json.Marshal(fields) // both came from JSON
+	over, _ := json.Marshal(patch)
+	data, err := jsonpatch.MergePatch(base, over)
+	if err != nil {
+		return nil, err
+	}
+	err = kubejson.Unmarshal(data, &merged)
+	return merged, err
+}
+
+// anchorPaths resolves the paths that a kubelet takes to be relative to its config file.
+func anchorPaths(fields map[string]any, dir string) {
+	for _, field := range []string{"staticPodPath", "authentication.x509.clientCAFile", "tlsCertFile", "tlsPrivateKeyFile", "resolvConf", "podLogsDir"} {
+		keys := strings.Split(field, ".")
+		if path, _, _ := unstructured.NestedString(fields, keys...); path != "" && !filepath.IsAbs(path) {
+			_ = unstructured.SetNestedField(fields, filepath.Join(dir, path), keys...) // it was just read from there
+		}
+	}
+}

@@ -1,0 +1,65 @@
+// Package nodestate names what a kubelet is made of, and keeps the proven ones.
+package nodestate
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// The variables by which the kubelet DaemonSet names a binary. The checksum's ends in the
+// architecture, in upper case.
+const (
+	VersionEnv      = "KUBELET_VERSION"
+	SHA256EnvPrefix = "KUBELET_SHA256_"
+)
+
+// Revision is a kubelet binary, its extra flags and its effective config.
+type Revision struct {
+	Version string          `json:"version"`
+	SHA256  string          `json:"sha256"`
+	Args    []string        `json:"args,omitempty"`
+	Config  json.RawMessage `json:"config"`
+}
+
+// ID is the revision's hash.
+func (r Revision) ID() string {
+	// Marshalling gives the config one spelling, however it was indented.
+	data, _ := json.Marshal(r)
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+// SameProgram reports whether the two differ in their config at most.
+func (r Revision) SameProgram(other Revision) bool {
+	return r.SHA256 == other.SHA256 && slices.Equal(r.Args, other.Args)
+}
+
+// ProvenKubelets lists the last proven revision, then the one before it. The system kubelet runs them.
+type ProvenKubelets struct {
+	Revisions []Revision `json:"revisions"`
+}
+
+// Is reports whether id is the last proven revision.
+func (c ProvenKubelets) Is(id string) bool { return len(c.Revisions) > 0 && c.Revisions[0].ID() == id }
+
+// Has reports whether id is one of the proven revisions.
+func (c ProvenKubelets) Has(id string) bool {
+	return slices.ContainsFunc(c.Revisions, func(proven Revision) bool { return proven.ID() == id })
+}
+
+// With makes proven the last proven revision.
+func (c ProvenKubelets) With(proven Revision) ProvenKubelets {
+	if c.Is(proven.ID()) {
+		return c
+	}
+	return ProvenKubelets{Revisions: append([]Revision{proven}, c.Revisions[:min(1, len(c.Revisions))]...)}
+}
+
+// ProvenKubeletsFile holds this node's Checkpoint.
+func ProvenKubeletsFile() statefile.File[ProvenKubelets] {
+	return statefile.File[ProvenKubelets]{Dir: State(), Name: "kubelet.json", Version: 1}
+}

@@ -1,0 +1,56 @@
+package nodestate
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// Settings are what makes every kubelet on this host the same node.
+type Settings struct {
+	Name          string            `json:"name"`
+	Addresses     []string          `json:"addresses"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	Taints        []corev1.Taint    `json:"taints,omitempty"`
+	RuntimeSocket string            `json:"runtimeSocket"`
+	ReleaseURL    string            `json:"releaseURL"`
+	PauseImage    string            `json:"pauseImage"`
+	// KubeletConfig is the node's base KubeletConfiguration.
+	KubeletConfig json.RawMessage `json:"kubeletConfig"`
+	// PodCIDRs are the cluster's ranges. They are empty where users bring their own pod network.
+	PodCIDRs       []string    `json:"podCIDRs,omitempty"`
+	Seat           config.Seat `json:"seat"`
+	MetricsAddress string      `json:"metricsAddress"`
+	// Proxy holds the proxy variables, as NAME=value, that downloads on this host need.
+	Proxy []string `json:"proxy,omitempty"`
+	// Adoption is nil on the nodes that bootlet made itself.
+	Adoption *Adoption `json:"adoption,omitempty"`
+}
+
+// Adoption is what a node keeps of the kubelet that it had before bootlet.
+type Adoption struct {
+	HostKubelet
+	// Pending is what the kubelet pod tries in its place, until that is proven or given up.
+	Pending *HostKubelet `json:"pending,omitempty"`
+}
+
+// HostKubelet is a kubelet as the host's own unit runs it.
+type HostKubelet struct {
+	SHA256 string `json:"sha256"`
+	// Flags leave out --config and --config-dir, whose files are merged in Config.
+	Flags  []string        `json:"flags,omitempty"`
+	Config json.RawMessage `json:"config"`
+	// Env may hold a proxy's password.
+	Env []string `json:"env,omitempty"`
+}
+
+// State is where this host keeps its state files.
+func State() statefile.Dir { return statefile.Dir{StateDir, SpareDir} }
+
+// SettingsFile holds this node's Settings.
+func SettingsFile() statefile.File[Settings] {
+	return statefile.File[Settings]{Dir: State(), Name: "node.json", Version: 1}
+}

@@ -1,0 +1,90 @@
+// Package released gives tests the files that the last release stored and printed. Only tests use it.
+//
+// hack/record-release.sh wrote them on lab nodes, so their keys and tokens open nothing. They are never edited:
+// a test that cannot open one shows that users' own files would not open either.
+package released
+
+import (
+	"embed"
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// Commit is the release.
+const Commit = "c333c67"
+
+//go:embed all:testdata
+var testdata embed.FS
+
+// The nodes whose files are kept, each below a directory of this name.
+const (
+	ControlPlane = "control-plane"
+	Worker       = "worker"
+	Adopted      = "adopted"
+)
+
+func pathOf(name string) string { return path.Join("testdata", Commit, name) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// File returns a file's content.
+func File(t *testing.T, name string) []byte {
+	t.Helper()
+	content, err := testdata.ReadFile(pathOf(name))
+	must(t, err)
+	return content
+}
+
+// Names lists a directory.
+func Names(t *testing.T, dir string) (names []string) {
+	t.Helper()
+	entries, err := testdata.ReadDir(pathOf(dir))
+	must(t, err)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// Dir returns a copy of a directory. Git keeps no modes, so all of it is private, as bootlet wrote the keys.
+func Dir(t *testing.T, name string) string {
+	t.Helper()
+	source, err := fs.Sub(testdata, pathOf(name))
+	must(t, err)
+	top := filepath.Join(t.TempDir(), "copy")
+	must(t, os.CopyFS(top, source))
+	must(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() {
+			return os.Chmod(path, 0o700)
+		}
+		return os.Chmod(path, 0o600)
+	}))
+	return top
+}
+
+// State reads a state file from the place where a node had it, and fails the test unless all of it is read.
+func State[T any](t *testing.T, node string, file statefile.File[T]) T {
+	t.Helper()
+	dir := path.Join(node, file.Dir[0])
+	file.Dir = statefile.Dir{Dir(t, dir)}
+	value, err := file.Read()
+	must(t, err)
+	var stored struct{ Data json.RawMessage }
+	must(t, json.Unmarshal(File(t, path.Join(dir, file.Name)), &stored))
+	ExpectWhole(t, stored.Data, value)
+	return value
+}

@@ -1,0 +1,17 @@
+package report
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/released"
+)
+
+func TestReleasedVerdicts(t *testing.T) {
+	stored := released.Object[corev1.ConfigMap](t, "configmaps", names.LeadersConfigMap)
+	for _, component := range []string{names.ControllerManager, names.Scheduler} {
+		released.ExpectWhole(t, stored.Data[component], ParseLeaderResults(stored)[component])
+	}
+}

@@ -1,0 +1,96 @@
+package versions
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/assets"
+)
+
+// The kinds of name that flags.txt lists beside the programs' flags.
+const (
+	featureGates     = "feature-gate"
+	admissionPlugins = "admission-plugin"
+)
+
+// acceptedBy reads the rows of flags.txt that hold for the last of minors.
+func acceptedBy(minors []minor) map[string]map[string]string {
+	data, err := assets.Read("flags.txt")
+	if err != nil {
+		panic(err) // the table is part of the program
+	}
+	earlier := minors[:len(minors)-1]
+	among := func(rows []minor, name string) bool {
+		return slices.ContainsFunc(rows, func(row minor) bool { return row.Minor == name })
+	}
+	accepted := map[string]map[string]string{}
+	for line := range strings.Lines(string(data)) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		columns := strings.Fields(line)
+		group, name, valueType, first, last := columns[0], columns[1], columns[2], columns[3], columns[4]
+		if accepted[group] == nil {
+			accepted[group] = map[string]string{}
+		}
+		if among(minors, first) && !among(earlier, last) {
+			accepted[group][name] = valueType
+		}
+	}
+	return accepted
+}
+
+// TypeOf returns the type of a flag of the control plane or etcd, as flags.txt spells it. The error is for one that the program lacks.
+func (f Flags) TypeOf(program, name string) (string, error) {
+	if valueType, found := f.accepted[program][name]; found {
+		return valueType, nil
+	}
+	if err := f.Check(program, name, ""); err != nil {
+		return "", fmt.Errorf("%w; remove it", err)
+	}
+	return "", fmt.Errorf("%s of Kubernetes %s has no --%s; %s", program, f.version, name, f.suggest(program, "--", name))
+}
+
+// CheckGate refuses the name of a feature gate that the version lacks.
+func (f Flags) CheckGate(name string) error { return f.checkName(featureGates, "feature gate", name) }
+
+// CheckAdmissionPlugin refuses the name of an admission plugin that the version lacks.
+func (f Flags) CheckAdmissionPlugin(name string) error {
+	return f.checkName(admissionPlugins, "admission plugin", name)
+}
+
+func (f Flags) checkName(group, what, name string) error {
+	if _, found := f.accepted[group][name]; found {
+		return nil
+	}
+	return fmt.Errorf("version %s of Kubernetes has no %s %q; %s", f.version, what, name, f.suggest(group, "", name))
+}
+
+// suggest offers the name that is nearest, if a slip of the hand can explain the difference.
+func (f Flags) suggest(group, prefix, name string) string {
+	const maxSlip = 2
+	best, least := "", maxSlip+1
+	for candidate := range f.accepted[group] {
+		if d := difference(name, candidate); cmp.Or(cmp.Compare(d, least), cmp.Compare(candidate, best)) < 0 {
+			best, least = candidate, d
+		}
+	}
+	if best == "" {
+		return "check its spelling, or remove it"
+	}
+	return "write " + prefix + best
+}
+
+// difference is the length of what is left of the longer text without the start and the end that both share. Case plays no part.
+func difference(a, b string) int {
+	const lowerCase = 'a' - 'A'
+	for a != "" && b != "" && a[0]|lowerCase == b[0]|lowerCase {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1]|lowerCase == b[len(b)-1]|lowerCase {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return max(len(a), len(b))
+}

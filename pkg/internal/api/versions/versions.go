@@ -1,0 +1,97 @@
+// Package versions answers from the table of Kubernetes versions.
+package versions
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/assets"
+)
+
+// Where the Kubernetes project publishes.
+const (
+	DefaultImageRepository = "registry.k8s.io"
+	// DefaultReleaseURL holds v<version>/bin/linux/<arch>/kubelet.
+	DefaultReleaseURL = "https://dl.k8s.io/release"
+	// DefaultCNIReleaseURL holds <version>/cni-plugins-linux-<arch>-<version>.tgz.
+	DefaultCNIReleaseURL = "https://github.com/containernetworking/plugins/releases/download"
+)
+
+// Release is a Kubernetes version and the versions of what runs beside it.
+type Release struct {
+	// Kubernetes has no leading "v".
+	Kubernetes string `json:"-"`
+	Minor      string `json:"minor"`
+	// Patch is the release that an upgrade uses on its way through this minor.
+	Patch string `json:"patch"`
+
+	// These are tags, as their publishers spell them.
+	Etcd       string `json:"etcd"`
+	CoreDNS    string `json:"coreDNS"`
+	Pause      string `json:"pause"`
+	CNIPlugins string `json:"cniPlugins"`
+}
+
+// minor is a row of the table.
+type minor struct {
+	Release
+	// Flags is by program.
+	Flags map[string]struct {
+		Added   []string `json:"added"`
+		Removed []string `json:"removed"`
+	} `json:"flags"`
+	RemovedGates []string `json:"removedGates"`
+}
+
+type versionTable struct {
+	Default string  `json:"default"`
+	Minors  []minor `json:"minors"`
+}
+
+func versions() versionTable {
+	var table versionTable
+	data, err := assets.Read("versions.yaml")
+	if err == nil {
+		err = yaml.UnmarshalStrict(data, &table)
+	}
+	if err != nil {
+		panic(err) // the table is part of the program
+	}
+	return table
+}
+
+// DefaultVersion is the Kubernetes version of a cluster that names none.
+func DefaultVersion() string { return versions().Default }
+
+// Releases lists the supported minors, oldest first, each at its Patch.
+func Releases() []Release {
+	var releases []Release
+	for _, row := range versions().Minors {
+		row.Kubernetes = row.Patch
+		releases = append(releases, row.Release)
+	}
+	return releases
+}
+
+// ForVersion looks up a Kubernetes version, with or without its leading "v".
+func ForVersion(version string) (Release, error) {
+	table := versions()
+	bare := strings.TrimPrefix(version, "v")
+	parts := regexp.MustCompile(`^(\d+\.\d+)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?$`).FindStringSubmatch(bare)
+	if parts == nil {
+		return Release{}, fmt.Errorf("%q is not a full version; give all three numbers, such as %s", version, table.Default)
+	}
+	var minors []string
+	for _, release := range table.Minors {
+		if release.Minor == parts[1] {
+			release.Kubernetes = bare
+			return release.Release, nil
+		}
+		minors = append(minors, release.Minor)
+	}
+	return Release{}, fmt.Errorf("version %s is not supported; use a release of Kubernetes %s, such as %s",
+		bare, strings.Join(minors, ", "), table.Default)
+}

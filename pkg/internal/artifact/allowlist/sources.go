@@ -1,0 +1,127 @@
+// Package allowlist decides which kubelets a host may run: by where they come from, and by architecture.
+package allowlist
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
+)
+
+// File is where a host's administrator restricts kubelets. Nothing in the cluster writes it.
+const File = "/etc/bootlet/kubelet-sources.yaml"
+
+const maxFileSize = 64 << 10
+
+type document struct {
+	Images    []string `json:"images"`
+	Releases  bool     `json:"releases"`
+	Checksums []string `json:"checksums"`
+}
+
+// Rules is what a host allows. The zero value allows everything.
+type Rules struct {
+	// path is empty where there is no file.
+	path string
+	// unusable is why the file could not be read. It refuses everything.
+	unusable error
+
+	prefixes  []string
+	releases  bool
+	checksums []string
+}
+
+// Load reads the rules at path. A missing file allows everything.
+// With an error come Rules that refuse everything with that error.
+func Load(path string) (Rules, error) {
+	// A link to nothing is a restriction that cannot be read, not the lack of one.
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return Rules{}, nil
+	}
+	rules, err := read(path)
+	if err != nil {
+		err = fmt.Errorf("%w\nthis host refuses every kubelet until that file is mended or removed", err)
+		return Rules{path: path, unusable: err}, err
+	}
+	return rules, nil
+}
+
+func read(path string) (Rules, error) {
+	text, err := fsutil.ReadText(path, maxFileSize)
+	if err != nil {
+		return Rules{}, err
+	}
+	var d document
+	problems, err := strictyaml.Decode(text, &d)
+	if problem, ok := errors.AsType[strictyaml.Problem](err); ok {
+		problems = append(problems, problem)
+	} else if err != nil {
+		return Rules{}, fmt.Errorf("%s: %w", path, err)
+	}
+
+	lines := strictyaml.Lines(text)
+	refuse := func(field string, i int, message string) {
+		item := fmt.Sprintf("%s[%d]", field, i)
+		if !slices.ContainsFunc(problems, func(p strictyaml.Problem) bool { return p.Path == item }) {
+			problems = append(problems, strictyaml.Problem{Line: lines[item], Path: item, Message: message})
+		}
+	}
+	rules := Rules{path: path, releases: d.Releases}
+	for i, entry := range d.Images {
+		prefixes, err := prefixesOf(entry)
+		if err != nil {
+			refuse("images", i, err.Error())
+		}
+		rules.prefixes = append(rules.prefixes, prefixes...)
+	}
+	for i, entry := range d.Checksums {
+		sha := strings.ToLower(entry)
+		if !store.IsDigest(sha) {
+			refuse("checksums", i, "not a SHA-256; write the 64 hex digits that sha256sum prints for the binary")
+		}
+		rules.checksums = append(rules.checksums, sha)
+	}
+
+	var errs []error
+	for _, problem := range problems {
+		errs = append(errs, fmt.Errorf("%s:%d: %w", path, problem.Line, problem))
+	}
+	return rules, errors.Join(errs...)
+}
+
+// CheckImage says whether a kubelet may be taken from this image.
+func (r Rules) CheckImage(image string) error {
+	if r.path == "" || r.unusable != nil {
+		return r.unusable
+	}
+	repository, ok := repositoryOf(image)
+	if !ok {
+		return fmt.Errorf("%s does not allow %.200q, which is no image name\nuse an image from a repository under its field images", r.path, image)
+	}
+	if slices.ContainsFunc(r.prefixes, func(prefix string) bool { return strings.HasPrefix(repository+"/", prefix+"/") }) {
+		return nil
+	}
+	return fmt.Errorf("%s does not allow kubelets from the image %s\nadd %s to images in that file, or use an image that it lists", r.path, image, repository)
+}
+
+// CheckRelease says whether a kubelet may be fetched from the control plane or the release URL.
+func (r Rules) CheckRelease() error {
+	if r.path == "" || r.unusable != nil || r.releases {
+		return r.unusable
+	}
+	return fmt.Errorf("%s does not allow kubelets to be downloaded by version\nset releases: true in that file, or use an image that it lists", r.path)
+}
+
+// CheckBinary says whether the kubelet with this SHA-256 may run, wherever it came from.
+func (r Rules) CheckBinary(sha string) error {
+	if len(r.checksums) == 0 || slices.Contains(r.checksums, strings.ToLower(sha)) {
+		return r.unusable
+	}
+	return fmt.Errorf("%s does not allow the kubelet with SHA-256 %s\nadd it to checksums in that file, or use a kubelet that it lists", r.path, sha)
+}

@@ -1,0 +1,142 @@
+// Package bundle makes, checks and installs the one file that holds all that a node would download.
+//
+// The file is a plain tar archive: bundle.json, which lists the rest; SHA256SUMS; then the programs and
+// the images' blobs. Every header and all padding follow from bundle.json, so every byte can be checked.
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+)
+
+const (
+	kind          = "bootlet.io/bundle"
+	formatVersion = 1
+
+	catalogName = "bundle.json"
+	sumsName    = "SHA256SUMS"
+	selfName    = "bootlet"
+	kubeletName = "kubelet"
+	cniPrefix   = "cni/"
+	blobPrefix  = "blobs/sha256/"
+)
+
+const (
+	// MaxSize bounds a bundle.
+	MaxSize int64 = 64 << 30
+	// maxBlobSize is what a tar header can say without extensions.
+	maxBlobSize    int64 = 8<<30 - 1
+	maxCatalogSize       = 4 << 20
+	block                = 512
+)
+
+// catalog is bundle.json.
+type catalog struct {
+	Kind              string       `json:"kind"`
+	Format            int          `json:"format"`
+	KubernetesVersion string       `json:"kubernetesVersion"`
+	Arch              string       `json:"arch"`
+	ImageRepository   string       `json:"imageRepository"`
+	Images            []imageEntry `json:"images"`
+	Files             []member     `json:"files"`
+}
+
+type imageEntry struct {
+	Name      string          `json:"name"`
+	MediaType types.MediaType `json:"mediaType"`
+	Digest    v1.Hash         `json:"digest"`
+}
+
+// member is a file in the archive.
+type member struct {
+	Name   string `json:"name"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+	// offset is that of its content, which follows its header.
+	offset int64
+}
+
+func memberOf(name string, content []byte) member {
+	return member{Name: name, Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content))}
+}
+
+func (m member) isProgram() bool {
+	plugin, isPlugin := strings.CutPrefix(m.Name, cniPrefix)
+	return m.Name == selfName || m.Name == kubeletName || isPlugin && slices.Contains(download.CNIPluginNames(), plugin)
+}
+
+func (m member) header() ([]byte, error) {
+	header := tar.Header{Name: m.Name, Size: m.Size, Mode: 0o644, ModTime: time.Unix(0, 0), Format: tar.FormatUSTAR}
+	if m.isProgram() {
+		header.Mode = 0o755
+	}
+	var encoded bytes.Buffer
+	err := tar.NewWriter(&encoded).WriteHeader(&header)
+	return encoded.Bytes(), err
+}
+
+func (m member) padding() int64 { return (block - m.Size%block) % block }
+
+// layOut places every member, given the catalog and its text. The first two are that text and sums.
+func layOut(c catalog, text []byte) (members []member, sums []byte, size int64) {
+	own := memberOf(catalogName, text)
+	for _, m := range slices.Concat([]member{own}, c.Files) {
+		sums = fmt.Appendf(sums, "%s  %s\n", m.SHA256, m.Name)
+	}
+	members = slices.Concat([]member{own, memberOf(sumsName, sums)}, c.Files)
+	for i, m := range members {
+		members[i].offset = size + block
+		size += block + m.Size + m.padding()
+	}
+	return members, sums, size + 2*block
+}
+
+// validate allows only names that the format knows, so no path in a bundle decides where anything goes.
+func (c catalog) validate() error {
+	if !slices.Contains(image.Architectures(), c.Arch) {
+		return fmt.Errorf("its architecture %.40q is unknown", c.Arch)
+	}
+	seen, total := map[string]bool{}, int64(0)
+	for _, m := range c.Files {
+		limit := maxBlobSize
+		if m.isProgram() {
+			limit = store.MaxSize
+		}
+		switch {
+		case !store.IsDigest(m.SHA256):
+			return fmt.Errorf("%.100q has no SHA-256", m.Name)
+		case !m.isProgram() && m.Name != blobPrefix+m.SHA256:
+			return fmt.Errorf("the path %.100q is not allowed in a bundle", m.Name)
+		case seen[m.Name]:
+			return fmt.Errorf("it holds %s twice", m.Name)
+		case m.Size < 0 || m.Size > limit:
+			return fmt.Errorf("%s has %d bytes, and the limit is %d MiB", m.Name, m.Size, (limit+1)>>20)
+		}
+		seen[m.Name], total = true, total+m.Size+2*block
+	}
+	if total > MaxSize-4*maxCatalogSize {
+		return fmt.Errorf("it is larger than the limit of %d GiB", MaxSize>>30)
+	}
+	if !seen[kubeletName] {
+		return errors.New("it has no kubelet")
+	}
+	for _, plugin := range download.CNIPluginNames() {
+		if !seen[cniPrefix+plugin] {
+			return fmt.Errorf("it lacks the CNI plugin %s", plugin)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+)
+
+const copyAgain = "\ncopy it again, or make another with 'bootlet bundle create'"
+
+// Open checks every byte of a bundle, and that its images are complete. It may be for any architecture.
+func Open(ctx context.Context, path string) (*Bundle, error) {
+	// Opening a pipe would block, and what it gives could not be read again after the check.
+	if info, err := os.Stat(path); err != nil {
+		return nil, fmt.Errorf("%w\nname a file that 'bootlet bundle create' has written", err)
+	} else if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("bundle %s is not a regular file\nname a file that 'bootlet bundle create' has written", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	b, err := read(ctx, io.NewSectionReader(file, 0, info.Size()))
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
+		return nil, fmt.Errorf("bundle %s %w", path, err)
+	}
+	b.Path, err = filepath.Abs(path)
+	return b, err
+}
+
+// read gives errors that go on from the bundle's name.
+func read(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
+	c, text, err := readCatalog(archive)
+	if err != nil {
+		return nil, err
+	}
+	members, _, size := layOut(c, text)
+	if archive.Size() < size {
+		return nil, fmt.Errorf("is truncated: it has %d of %d bytes"+copyAgain, archive.Size(), size)
+	} else if archive.Size() > size {
+		return nil, fmt.Errorf("has been altered: it has %d bytes, not %d"+copyAgain, archive.Size(), size)
+	}
+	var digest string
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() (err error) {
+		if digest, _, err = hashOf(ctx, io.NewSectionReader(archive, 0, size)); err != nil {
+			return fmt.Errorf("cannot be read: %w", err)
+		}
+		return nil
+	})
+	tasks.Go(func() error { return checkMembers(ctx, archive, members) })
+	if err := tasks.Wait(); err != nil {
+		return nil, err
+	}
+	if _, err := versions.ForVersion(c.KubernetesVersion); err != nil {
+		return nil, fmt.Errorf("is for a Kubernetes that this bootlet cannot run\n%w", err)
+	}
+	b, err := describe(archive, c, members)
+	if err != nil {
+		return nil, fmt.Errorf("is malformed: %w"+copyAgain, err)
+	}
+	b.Digest, b.Size = digest, size
+	return b, nil
+}
+
+func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) {
+	const foreign = "is not a bootlet bundle\nname a file that 'bootlet bundle create' has written, and decompress it if it has since been compressed"
+	start := make([]byte, block)
+	n, err := archive.ReadAt(start, 0)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return c, nil, fmt.Errorf("cannot be read: %w", err)
+	case n == 0:
+		return c, nil, errors.New("is empty" + copyAgain)
+	case !bytes.HasPrefix(start, []byte(catalogName+"\x00")):
+		return c, nil, errors.New(foreign)
+	case n < block:
+		return c, nil, errors.New("is truncated, within its first header" + copyAgain)
+	}
+	header, err := tar.NewReader(bytes.NewReader(start)).Next()
+	if err != nil {
+		return c, nil, errors.New("has been altered, in its first header" + copyAgain)
+	} else if header.Size < 0 || header.Size > maxCatalogSize {
+		return c, nil, fmt.Errorf("is malformed: its %s is larger than the limit of %d MiB"+copyAgain, catalogName, maxCatalogSize>>20)
+	}
+	text = make([]byte, header.Size)
+	if n, _ := archive.ReadAt(text, block); n < len(text) {
+		return c, nil, errors.New("is truncated, within its " + catalogName + copyAgain)
+	}
+	// A later format may give the other fields other types.
+	err = json.Unmarshal(text, &c)
+	switch {
+	case c.Kind == kind && c.Format > formatVersion:
+		return c, nil, fmt.Errorf("is too new: it has format %d, and this bootlet reads format %d\nuse the bootlet that made it; if it is inside, 'tar -xf FILE bootlet' takes it out", c.Format, formatVersion)
+	case err != nil && bytes.Contains(text, []byte(kind)):
+		return c, nil, fmt.Errorf("has been altered: its %s cannot be read"+copyAgain, catalogName)
+	case c.Kind != kind || c.Format != formatVersion:
+		return c, nil, errors.New(foreign)
+	}
+	if err := c.validate(); err != nil {
+		return c, nil, fmt.Errorf("is malformed: %w"+copyAgain, err)
+	}
+	return c, text, nil
+}
+
+func checkMembers(ctx context.Context, archive *io.SectionReader, members []member) error {
+	for _, m := range members {
+		header, err := m.header()
+		if err != nil {
+			return fmt.Errorf("is malformed: %w"+copyAgain, err)
+		}
+		sha, _, err := hashOf(ctx, m.in(archive))
+		switch {
+		case err != nil:
+			return fmt.Errorf("cannot be read: %w", err)
+		case sha != m.SHA256 && m.Name == sumsName:
+			return fmt.Errorf("has been altered: its %s and %s disagree"+copyAgain, catalogName, sumsName)
+		case sha != m.SHA256:
+			return fmt.Errorf("has been altered: %s does not match its checksum"+copyAgain, m.Name)
+		case !holds(archive, m.offset-block, header) || !holds(archive, m.offset+m.Size, make([]byte, m.padding())):
+			return fmt.Errorf("has been altered, around %s"+copyAgain, m.Name)
+		}
+	}
+	if !holds(archive, archive.Size()-2*block, make([]byte, 2*block)) {
+		return errors.New("has been altered, at its end" + copyAgain)
+	}
+	return nil
+}
+
+func holds(archive io.ReaderAt, offset int64, want []byte) bool {
+	got := make([]byte, len(want))
+	n, _ := archive.ReadAt(got, offset)
+	return bytes.Equal(got[:n], want)
+}

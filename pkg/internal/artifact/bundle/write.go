@@ -1,0 +1,83 @@
+package bundle
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// supplier hands a member's content to use.
+type supplier func(use func(io.Reader) error) error
+
+func supply(r io.Reader) supplier {
+	return func(use func(io.Reader) error) error { return use(r) }
+}
+
+// draft is a bundle whose catalog is known, and whose content is yet to be read.
+type draft struct {
+	catalog
+	suppliers map[string]supplier
+}
+
+// add takes a layer that images share only once.
+func (d *draft) add(m member, from supplier) {
+	if d.suppliers[m.Name] == nil {
+		d.Files, d.suppliers[m.Name] = append(d.Files, m), from
+	}
+}
+
+func (d *draft) addProgram(ctx context.Context, name string, content *io.SectionReader) error {
+	sha, size, err := hashOf(ctx, content)
+	d.add(member{Name: name, Size: size, SHA256: sha}, supply(io.NewSectionReader(content, 0, size)))
+	return err
+}
+
+// writeFile replaces path only with a whole bundle.
+func (d *draft) writeFile(ctx context.Context, path string) error {
+	if err := d.validate(); err != nil {
+		return fmt.Errorf("the bundle cannot be made: %w\nleave out some of the extra images", err)
+	}
+	reader, writer := io.Pipe()
+	supplied := make(chan error, 1)
+	go func() {
+		err := d.write(ctx, writer)
+		supplied <- err
+		_ = writer.CloseWithError(err)
+	}()
+	err := fsutil.WriteFileFrom(path, reader, 0o644)
+	if err == nil || len(supplied) > 0 {
+		return cmp.Or(<-supplied, err)
+	}
+	_ = reader.Close()
+	<-supplied
+	return fmt.Errorf("%w\ncheck that %s can be written, and that its disk has room", err, path)
+}
+
+func (d *draft) write(ctx context.Context, out io.Writer) error {
+	text, err := json.MarshalIndent(d.catalog, "", " ")
+	if err != nil {
+		return err
+	}
+	members, sums, _ := layOut(d.catalog, text)
+	d.suppliers[catalogName], d.suppliers[sumsName] = supply(bytes.NewReader(text)), supply(bytes.NewReader(sums))
+	for _, m := range members {
+		header, err := m.header()
+		if err = cmp.Or(context.Cause(ctx), err); err != nil {
+			return err
+		}
+		err = d.suppliers[m.Name](func(content io.Reader) error {
+			_, err := io.Copy(out, io.MultiReader(bytes.NewReader(header), m.checked(content), bytes.NewReader(make([]byte, m.padding()))))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err = out.Write(make([]byte, 2*block))
+	return err
+}

@@ -1,0 +1,170 @@
+package download
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const (
+	partialSuffix = ".partial"
+	// resumeWithin is how long the partial file of a killed or failed download is kept.
+	resumeWithin = 24 * time.Hour
+)
+
+// download hands the partial file to finish once it is whole and checked. finish takes it away.
+func (d Downloader) download(ctx context.Context, source *url.URL, sha string, finish func(*os.File) error) error {
+	if !store.IsDigest(sha) {
+		return fmt.Errorf("%.80q is not a SHA-256: it takes 64 lower-case hex digits", sha)
+	}
+	if err := fsutil.MkdirAll(d.Dir, 0o700); err != nil {
+		return err
+	}
+	d.removeAbandoned(sha)
+	file, err := openLocked(ctx, filepath.Join(d.Dir, sha+partialSuffix))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+
+	var furthest int64
+	err = d.retry(ctx, source, func() error {
+		err := d.complete(ctx, source, sha, file)
+		if info, statErr := file.Stat(); err != nil && statErr == nil && info.Size() > furthest {
+			furthest = info.Size()
+			return advanced{err}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return finish(file)
+}
+
+// removeAbandoned removes the partial files of other downloads that nobody has come back for.
+func (d Downloader) removeAbandoned(wanted string) {
+	entries, _ := os.ReadDir(d.Dir) // the download itself reports a directory that cannot be used
+	for _, entry := range entries {
+		sha, isPartial := strings.CutSuffix(entry.Name(), partialSuffix)
+		if info, err := entry.Info(); err == nil && isPartial && sha != wanted && time.Since(info.ModTime()) > resumeWithin {
+			fsutil.RemoveUnlocked(filepath.Join(d.Dir, entry.Name()))
+		}
+	}
+}
+
+// complete fetches what file lacks. Content that does not match sha is thrown away.
+func (d Downloader) complete(ctx context.Context, source *url.URL, sha string, file *os.File) error {
+	resumed, err := d.fetchRest(ctx, source, file)
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, d.maxSize())); err != nil {
+		return permanent{err}
+	}
+	got := hex.EncodeToString(hash.Sum(nil))
+	if got == sha {
+		return nil
+	}
+	if err := file.Truncate(0); err != nil {
+		return permanent{err}
+	}
+	if resumed {
+		return d.complete(ctx, source, sha, file)
+	}
+	return permanent{fmt.Errorf("it has SHA-256 %s, not %s\ncheck that the release URL serves the file unchanged", got, sha)}
+}
+
+func (d Downloader) fetchRest(ctx context.Context, source *url.URL, file *os.File) (resumed bool, err error) {
+	offset, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return false, permanent{err}
+	}
+	response, err := d.get(ctx, source, offset)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	switch response.StatusCode {
+	case http.StatusRequestedRangeNotSatisfiable:
+		return true, nil
+	case http.StatusOK:
+		offset = 0
+		if err := file.Truncate(0); err != nil {
+			return false, permanent{err}
+		}
+	}
+	sink := &meter{file: file, done: offset, limit: d.maxSize(), report: d.Progress}
+	if response.ContentLength >= 0 {
+		sink.total = offset + response.ContentLength
+	}
+	_, err = io.Copy(sink, response.Body)
+	return offset > 0, err
+}
+
+// meter writes to a partial file, within the size limit, and reports progress.
+type meter struct {
+	file               *os.File
+	done, total, limit int64
+	report             func(done, total int64)
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	if max(m.total, m.done+int64(len(p))) > m.limit {
+		return 0, permanent{errors.Join(fmt.Errorf("it is larger than %d MiB", m.limit>>20), m.file.Truncate(0))}
+	}
+	n, err := m.file.Write(p)
+	if err != nil {
+		return n, permanent{err}
+	}
+	m.done += int64(n)
+	if m.report != nil {
+		m.report(m.done, m.total)
+	}
+	return n, nil
+}
+
+// openLocked waits until no other process works on the file at path.
+func openLocked(ctx context.Context, path string) (*os.File, error) {
+	for {
+		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		// The holder before us may have finished and taken the file away.
+		if err == nil && isAt(file, path) {
+			return file, nil
+		}
+		_ = file.Close()
+		if err != nil && !errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, fmt.Errorf("lock %s: %w", path, err)
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("wait for another download of %s: %w", path, ctx.Err())
+		}
+	}
+}
+
+func isAt(file *os.File, path string) bool {
+	open, openErr := file.Stat()
+	named, namedErr := os.Stat(path)
+	return openErr == nil && namedErr == nil && os.SameFile(open, named)
+}

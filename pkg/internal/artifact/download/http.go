@@ -1,0 +1,170 @@
+package download
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+)
+
+const (
+	attempts            = 4
+	defaultRetryDelay   = 500 * time.Millisecond
+	defaultStallTimeout = 30 * time.Second
+)
+
+// permanent is a failure that another attempt would only repeat.
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+// advanced is a failure that came after new bytes, and so uses up no attempt.
+type advanced struct{ error }
+
+func (a advanced) Unwrap() error { return a.error }
+
+// busy is an answer of 503.
+type busy struct{ error }
+
+// IsBusy reports whether a download ended because its server had no room for it.
+func IsBusy(err error) bool { return errors.As(err, new(busy)) }
+
+func (d Downloader) retry(ctx context.Context, source *url.URL, attempt func() error) error {
+	for failures := 0; ; {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if !errors.As(err, new(advanced)) {
+			failures++
+		}
+		if failures < attempts && !errors.As(err, new(permanent)) {
+			select {
+			case <-time.After(cmp.Or(d.retryDelay, defaultRetryDelay) << failures / 2):
+				continue
+			case <-ctx.Done():
+			}
+		}
+		return fmt.Errorf("download %s: %w", shown(source), err)
+	}
+}
+
+// get asks for source from offset on. The status is 200, or with an offset also 206 or 416.
+func (d Downloader) get(ctx context.Context, source *url.URL, offset int64) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timeout := cmp.Or(d.stallTimeout, defaultStallTimeout)
+	body := &watchedBody{timeout: timeout, cancel: cancel}
+	body.watchdog = time.AfterFunc(timeout, func() { cancel(fmt.Errorf("nothing arrived for %s", timeout)) })
+
+	response, err := d.send(ctx, source, offset)
+	if err != nil {
+		body.release()
+		return nil, err
+	}
+	body.ReadCloser, response.Body = response.Body, body
+	if err := statusError(response.StatusCode, offset > 0); err != nil {
+		_ = response.Body.Close()
+		return nil, err
+	}
+	return response, nil
+}
+
+func (d Downloader) send(ctx context.Context, source *url.URL, offset int64) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source.String(), nil)
+	if err != nil {
+		return nil, permanent{withoutURL(err)}
+	}
+	if offset > 0 {
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	client := http.Client{Transport: d.transport()}
+	response, err := client.Do(request)
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return nil, permanent{fmt.Errorf("%w\ncheck this host's clock and its CA certificates", withoutURL(err))}
+	}
+	return response, withoutURL(err)
+}
+
+func (d Downloader) transport() http.RoundTripper {
+	if d.Transport != nil {
+		return d.Transport
+	}
+	proxy := proxyConfig(httpproxy.FromEnvironment(), d.Proxy).ProxyFunc()
+	return &http.Transport{
+		Proxy: func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+		// Offsets and checksums are of the bytes as they are stored.
+		DisableCompression: true,
+		DisableKeepAlives:  true,
+	}
+}
+
+// withoutURL drops net/http's wrapping, which shows user names and signed queries.
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+func statusError(code int, ranged bool) error {
+	answer := fmt.Errorf("the server answers %d %s", code, http.StatusText(code))
+	switch {
+	case code == http.StatusOK, ranged && (code == http.StatusPartialContent || code == http.StatusRequestedRangeNotSatisfiable):
+		return nil
+	case code == http.StatusNotFound:
+		return permanent{fmt.Errorf("%w\ncheck that this version was released, and that the release URL carries it", answer)}
+	case code == http.StatusServiceUnavailable:
+		return busy{answer}
+	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
+		return answer
+	default:
+		return permanent{fmt.Errorf("%w\ncheck the release URL, its credentials and the proxy settings", answer)}
+	}
+}
+
+// proxyConfig fills the gaps in config from NAME=value pairs.
+func proxyConfig(config *httpproxy.Config, variables []string) *httpproxy.Config {
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		switch strings.ToUpper(name) {
+		case "HTTP_PROXY":
+			config.HTTPProxy = cmp.Or(config.HTTPProxy, value)
+		case "HTTPS_PROXY":
+			config.HTTPSProxy = cmp.Or(config.HTTPSProxy, value)
+		case "NO_PROXY":
+			config.NoProxy = cmp.Or(config.NoProxy, value)
+		}
+	}
+	return config
+}
+
+// watchedBody ends its request when no byte arrives within timeout.
+type watchedBody struct {
+	io.ReadCloser
+	timeout  time.Duration
+	watchdog *time.Timer
+	cancel   context.CancelCauseFunc
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	b.watchdog.Reset(b.timeout)
+	return b.ReadCloser.Read(p)
+}
+
+func (b *watchedBody) Close() error {
+	defer b.release()
+	return b.ReadCloser.Close()
+}
+
+func (b *watchedBody) release() {
+	b.watchdog.Stop()
+	b.cancel(nil)
+}

@@ -1,0 +1,140 @@
+// Package download fetches the kubelet and the CNI plugins from their release sites.
+package download
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// Downloader fetches files, checks them, and resumes where an earlier process was killed.
+type Downloader struct {
+	// Dir holds partial files.
+	Dir string
+	// Proxy holds proxy variables as NAME=value, for those that the environment lacks.
+	Proxy []string
+	// Progress, if set, is told of bytes as they arrive. The total is 0 while unknown.
+	Progress func(done, total int64)
+	// Transport, if set, makes the connections, and Proxy is not used. It must not decompress.
+	Transport http.RoundTripper
+	// MaxSize bounds a file, if store.MaxSize does not suit.
+	MaxSize int64
+
+	// Zero means the default.
+	stallTimeout, retryDelay time.Duration
+}
+
+// KubeletSHA256 returns the checksum that the release site publishes for a kubelet.
+func (d Downloader) KubeletSHA256(ctx context.Context, baseURL, version, arch string) (string, error) {
+	source, err := kubeletURL(baseURL, version, arch)
+	if err != nil {
+		return "", err
+	}
+	return d.checksum(ctx, source)
+}
+
+// Kubelet puts the kubelet with the given checksum into a store, unless it is there.
+func (d Downloader) Kubelet(ctx context.Context, baseURL, version, arch, sha string, into store.Store) error {
+	if _, err := into.Path(sha); err == nil {
+		return nil
+	}
+	source, err := kubeletURL(baseURL, version, arch)
+	if err != nil {
+		return err
+	}
+	return d.Fetch(ctx, source, sha, into)
+}
+
+// Fetch puts the file at source into a store, if it has the given checksum.
+func (d Downloader) Fetch(ctx context.Context, source *url.URL, sha string, into store.Store) error {
+	return d.Read(ctx, source, sha, func(r io.Reader) error {
+		_, err := into.Add(r, sha)
+		return err
+	})
+}
+
+// Read hands the content of source to use, if it has the given checksum.
+func (d Downloader) Read(ctx context.Context, source *url.URL, sha string, use func(io.Reader) error) error {
+	return d.download(ctx, source, sha, func(file *os.File) error {
+		if err := use(io.NewSectionReader(file, 0, d.maxSize())); err != nil {
+			return err
+		}
+		return os.Remove(file.Name())
+	})
+}
+
+// Save moves the file at source to path, if it has the given checksum. path must be on Dir's filesystem.
+func (d Downloader) Save(ctx context.Context, source *url.URL, sha, path string) error {
+	return d.download(ctx, source, sha, func(file *os.File) error {
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		if err := os.Rename(file.Name(), path); err != nil {
+			return err
+		}
+		return fsutil.SyncDir(filepath.Dir(path))
+	})
+}
+
+func (d Downloader) maxSize() int64 { return cmp.Or(d.MaxSize, store.MaxSize) }
+
+func kubeletURL(baseURL, version, arch string) (*url.URL, error) {
+	return join(baseURL, tag(version), "bin", "linux", arch, "kubelet")
+}
+
+// checksum reads the .sha256 file beside source: a bare digest, or a line of sha256sum.
+func (d Downloader) checksum(ctx context.Context, source *url.URL) (string, error) {
+	beside := *source
+	beside.Path, beside.RawPath = source.Path+".sha256", ""
+	var sha string
+	err := d.retry(ctx, &beside, func() error {
+		response, err := d.get(ctx, &beside, 0)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = response.Body.Close() }()
+		text, err := io.ReadAll(io.LimitReader(response.Body, 4096))
+		if err != nil {
+			return err
+		}
+		fields := strings.Fields(strings.ToLower(string(text)))
+		if len(fields) == 0 || !store.IsDigest(fields[0]) {
+			return permanent{errors.New("it holds no SHA-256\ncheck the release URL, and that no proxy answers in its place")}
+		}
+		sha = fields[0]
+		return nil
+	})
+	return sha, err
+}
+
+func tag(version string) string { return "v" + strings.TrimPrefix(version, "v") }
+
+func join(baseURL string, elements ...string) (*url.URL, error) {
+	base, err := url.Parse(baseURL)
+	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
+		// Neither the URL nor the parser's error is shown: they may hold a password.
+		return nil, errors.New("the release URL is not of the form https://host/path")
+	}
+	for _, element := range elements {
+		if element == "" || element == ".." || strings.ContainsAny(element, "/%") {
+			return nil, fmt.Errorf("%q is no version or architecture", element)
+		}
+	}
+	return base.JoinPath(elements...), nil
+}
+
+// shown is a URL without the parts that can hold credentials.
+func shown(source *url.URL) string {
+	return (&url.URL{Scheme: source.Scheme, Host: source.Host, Path: source.Path}).String()
+}

@@ -1,0 +1,114 @@
+package image
+
+import (
+	"archive/tar"
+	"fmt"
+	"io"
+	"os"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// dockerImage is an item of manifest.json, which Docker's classic image store reads in place of index.json.
+type dockerImage struct {
+	Config   string
+	RepoTags []string
+	Layers   []string
+}
+
+// CheckDestination refuses a path that holds one of the inputs, or anything but an archive of WriteFile's.
+func CheckDestination(path string, inputs []string) error {
+	if info, err := os.Lstat(path); err == nil {
+		for _, input := range inputs {
+			if other, err := os.Stat(input); err == nil && os.SameFile(info, other) {
+				return fmt.Errorf("%s is the kubelet itself, and would be overwritten\ngive the archive another name", path)
+			}
+		}
+	}
+	return fsutil.CheckReplaceable(path, "an archive from 'bootlet image build'", isOwnArchive)
+}
+
+// isOwnArchive tells WriteFile's archives from other OCI archives by their order, and by the kubelet in their first blob.
+func isOwnArchive(file io.Reader) bool {
+	archive := tar.NewReader(file)
+	if !continuesWith(archive, "oci-layout", "index.json", "manifest.json", "blobs/", "blobs/sha256/") {
+		return false
+	}
+	_, err := archive.Next()
+	return err == nil && continuesWith(tar.NewReader(archive), "usr/", "usr/local/", "usr/local/bin/", "usr/local/bin/kubelet")
+}
+
+func continuesWith(archive *tar.Reader, names ...string) bool {
+	for _, name := range names {
+		if header, err := archive.Next(); err != nil || header.Name != name {
+			return false
+		}
+	}
+	return true
+}
+
+// WriteFile replaces path with an OCI archive that is also a Docker archive.
+func (i Image) WriteFile(path string, as Name) error {
+	entries, err := i.catalogue(as)
+	if err != nil {
+		return err
+	}
+	entries = append(entries, directory("blobs/"), directory("blobs/sha256/"))
+	for _, v := range i.variants {
+		for _, b := range []blob{v.layer, v.config, v.manifest} {
+			entries = append(entries, b.entry(b.path()))
+		}
+	}
+	if i.root.MediaType.IsIndex() {
+		entries = append(entries, i.root.entry(i.root.path()))
+	}
+	open, err := tarOf(entries)
+	if err != nil {
+		return err
+	}
+	if err := fsutil.WriteFileFrom(path, open(), 0o644); err != nil {
+		return fmt.Errorf("%w\ncheck that %s can be written, and that its disk has room", err, path)
+	}
+	return nil
+}
+
+// catalogue is the files through which importers find the image and its name.
+func (i Image) catalogue(as Name) ([]entry, error) {
+	root := i.root.Descriptor
+	root.Annotations = map[string]string{
+		"io.containerd.image.name":          as.String(),
+		"org.opencontainers.image.ref.name": as.tag.TagStr(),
+	}
+	var docker []dockerImage
+	for _, v := range i.variants {
+		docker = append(docker, dockerImage{Config: v.config.path(), Layers: []string{v.layer.path()}})
+	}
+	// The classic store has one architecture under a name.
+	docker[0].RepoTags = []string{as.String()}
+
+	var entries []entry
+	for _, file := range []struct {
+		name    string
+		content any
+	}{
+		{"oci-layout", map[string]string{"imageLayoutVersion": "1.0.0"}},
+		{"index.json", v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{root}}},
+		{"manifest.json", docker},
+	} {
+		content, err := jsonBlob("", file.content)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, content.entry(file.name))
+	}
+	return entries, nil
+}
+
+func (b blob) path() string { return "blobs/sha256/" + b.Digest.Hex }
+
+func (b blob) entry(name string) entry {
+	return entry{tar.Header{Name: name, Mode: 0o644, Size: b.Size}, b.open}
+}

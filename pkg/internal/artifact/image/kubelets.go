@@ -1,0 +1,119 @@
+package image
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// Architectures are those for which Kubernetes releases a kubelet.
+func Architectures() []string { return []string{"amd64", "arm64", "ppc64le", "s390x"} }
+
+// Kubelet is a private copy of a binary. It has no name on disk, so it neither changes nor outlives the process.
+type Kubelet struct {
+	SHA256 string
+	file   *os.File
+	size   int64
+}
+
+// Content reads the binary from its start.
+func (k Kubelet) Content() *io.SectionReader { return io.NewSectionReader(k.file, 0, k.size) }
+
+func (k Kubelet) open() io.Reader { return k.Content() }
+
+// Kubelets holds one binary for each architecture.
+type Kubelets map[string]Kubelet
+
+// Close gives back the room that the copies take.
+func (k Kubelets) Close() {
+	for _, kubelet := range k {
+		_ = kubelet.file.Close()
+	}
+}
+
+// Download adds a released kubelet, checked against its published checksum. It sets the downloader's Dir.
+func (k Kubelets) Download(ctx context.Context, downloader download.Downloader, releaseURL, version, arch string) error {
+	sha, err := downloader.KubeletSHA256(ctx, releaseURL, version, arch)
+	if err != nil {
+		return err
+	}
+	kubelet, err := privateCopy(func(dir string, into store.Store) (string, error) {
+		downloader.Dir = dir
+		return sha, downloader.Kubelet(ctx, releaseURL, version, arch, sha, into)
+	})
+	if err != nil {
+		return err
+	}
+	return k.add("the release URL's kubelet", kubelet, []string{arch})
+}
+
+// AddFile adds the binary at path, which must be for one of the wanted architectures.
+func (k Kubelets) AddFile(path string, wanted []string) error {
+	if info, err := os.Stat(path); err != nil {
+		return fmt.Errorf("%w\nname a kubelet binary", err)
+	} else if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file\nname a kubelet binary", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	kubelet, err := privateCopy(func(_ string, into store.Store) (string, error) { return into.Add(file, "") })
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return k.add(path, kubelet, wanted)
+}
+
+func (k Kubelets) add(origin string, kubelet Kubelet, wanted []string) (err error) {
+	arch, isELF := allowlist.Arch(kubelet.file)
+	_, taken := k[arch]
+	switch {
+	case !isELF:
+		err = fmt.Errorf("%s is not a Linux program: it has no ELF header\nuse the kubelet binary itself, not an archive or a script", origin)
+	case !slices.Contains(wanted, arch):
+		err = fmt.Errorf("%s is built for %s\nuse a kubelet for %s", origin, arch, strings.Join(wanted, " or "))
+	case taken:
+		err = fmt.Errorf("%s is a second kubelet for %s\ngive one for each architecture", origin, arch)
+	default:
+		k[arch] = kubelet
+		return nil
+	}
+	_ = kubelet.file.Close()
+	return err
+}
+
+// privateCopy opens the binary that fill puts into a temporary store, and removes the store.
+func privateCopy(fill func(dir string, into store.Store) (sha string, err error)) (Kubelet, error) {
+	dir, remove, err := fsutil.MkdirTemp()
+	if err != nil {
+		return Kubelet{}, fmt.Errorf("%w\nset $TMPDIR to a directory with room for the kubelet", err)
+	}
+	defer remove()
+	sha, err := fill(dir, store.New(statefile.Dir{dir}))
+	if err != nil {
+		return Kubelet{}, err
+	}
+	// Store.Path wants a copy that can be run, and /tmp is often mounted noexec.
+	file, err := os.Open(filepath.Join(dir, "store", sha, "kubelet"))
+	if err != nil {
+		return Kubelet{}, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		_ = file.Close()
+		return Kubelet{}, err
+	}
+	return Kubelet{SHA256: sha, file: file, size: info.Size()}, nil
+}

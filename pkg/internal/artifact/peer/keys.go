@@ -1,0 +1,97 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path/filepath"
+
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// nextKeysPath is followed by the ID of a rotation.
+const nextKeysPath = "/v1/next-keys/"
+
+// NextKeys are the authorities that a rotation of the CA moves to.
+type NextKeys struct {
+	Rotation string `json:"rotation"`
+	// Authorities are by the file names of pki.Trees.
+	Authorities map[string]pki.Pair `json:"authorities"`
+	// Cross is the next pki.CrossFile.
+	Cross []byte `json:"cross"`
+}
+
+// NextKeysFile exists on a control-plane node while a rotation is under way.
+// It lies beside pkiDir, all of which the API server can read.
+func NextKeysFile(pkiDir string) statefile.File[NextKeys] {
+	return statefile.File[NextKeys]{Dir: statefile.Dir{filepath.Join(filepath.Dir(pkiDir), "next-ca")}, Name: "keys.json", Version: 1}
+}
+
+// isControlPlane knows the one certificate that only control-plane nodes have, and no kubelet can ask for.
+func isControlPlane(cert *x509.Certificate) bool {
+	return cert.Subject.CommonName == pki.KubeletAPIClientName
+}
+
+// byCaller shows nodes only the kubelets, and the control plane only the next keys and the way to announce a recovery.
+func byCaller(kubelets http.Handler, file statefile.File[NextKeys], announced func(address string)) http.Handler {
+	controlPlane := http.NewServeMux()
+	controlPlane.Handle("POST "+recoveredPath+"{address}", recoveredHandler(announced))
+	controlPlane.HandleFunc("GET "+nextKeysPath+"{rotation...}", func(w http.ResponseWriter, r *http.Request) {
+		switch next, err := file.Read(); {
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			http.Error(w, "the keys cannot be read", http.StatusInternalServerError)
+		case err != nil || next.Rotation != r.PathValue("rotation"):
+			http.NotFound(w, r)
+		default:
+			_ = json.NewEncoder(w).Encode(next) // the client sees an answer that is cut short
+		}
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isControlPlane(r.TLS.PeerCertificates[0]) {
+			controlPlane.ServeHTTP(w, r)
+		} else {
+			kubelets.ServeHTTP(w, r)
+		}
+	})
+}
+
+// ControlPlaneClient returns a Client that may ask for NextKeys and announce a recovery, and nothing else.
+func ControlPlaneClient(addresses []string, pkiDir string) (Client, error) {
+	roots, err := certutil.NewPool(filepath.Join(pkiDir, filepath.Base(nodestate.CAFile)))
+	if err != nil {
+		return Client{}, err
+	}
+	stem := filepath.Join(pkiDir, pki.KubeletAPIClient)
+	own, err := tls.LoadX509KeyPair(stem+".crt", stem+".key")
+	if err != nil {
+		return Client{}, fmt.Errorf("%s.crt and its key: %w\nrun 'bootlet certs renew --local'", stem, err)
+	}
+	return Client{Addresses: addresses, TLS: &tls.Config{RootCAs: roots, ServerName: "kubernetes", Certificates: []tls.Certificate{own}}}, nil
+}
+
+// NextKeys returns a rotation's keys from the first node whose answer passes check.
+func (c Client) NextKeys(ctx context.Context, rotation string, check func(NextKeys) error) (NextKeys, error) {
+	var next NextKeys
+	err := c.first(ctx, http.MethodGet, nextKeysPath+rotation, func(_ http.RoundTripper, _ *url.URL, body []byte) error {
+		next = NextKeys{}
+		// A decoder's error might quote a key.
+		if json.Unmarshal(body, &next) != nil {
+			return errors.New("its answer does not hold keys")
+		}
+		return check(next)
+	})
+	if err != nil {
+		return NextKeys{}, fmt.Errorf("ask the control-plane nodes for the next authorities: %w", err)
+	}
+	return next, nil
+}

@@ -1,0 +1,96 @@
+package adopt
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+)
+
+const thenRestart = ", then run 'systemctl daemon-reload; systemctl restart kubelet'"
+
+// setting is a kubelet's effective value of one thing: a flag beats the config.
+func setting(k nodestate.HostKubelet, flag, field, otherwise string) string {
+	var fields map[string]any
+	_ = json.Unmarshal(k.Config, &fields) // an unreadable config has been reported
+	if value, given := kubeletconfig.Flags(k.Flags).Get(flag); given {
+		return value
+	}
+	if value := fields[field]; value != nil {
+		return cmp.Or(fmt.Sprint(value), otherwise)
+	}
+	return otherwise
+}
+
+func runtimeSocket(k nodestate.HostKubelet) string {
+	return strings.TrimPrefix(setting(k, "container-runtime-endpoint", "containerRuntimeEndpoint", host.RuntimeSockets()[0]), "unix://")
+}
+
+// checkFixed refuses what differs from the few things that runners and the agent take for given.
+func checkFixed(k nodestate.HostKubelet) error {
+	var problems []error
+	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format+thenRestart, args...)) }
+
+	if port := setting(k, "healthz-port", "healthzPort", "10248"); port != "10248" {
+		refuse("the kubelet's healthzPort is %s, and bootlet watches it at %s\nset healthzPort or --healthz-port to 10248", port, nodestate.KubeletHealthz)
+	}
+	if address := setting(k, "healthz-bind-address", "healthzBindAddress", "127.0.0.1"); !slices.Contains([]string{"127.0.0.1", "0.0.0.0", "::"}, address) {
+		refuse("the kubelet's healthzBindAddress is %s, and bootlet watches it at %s\nset healthzBindAddress or --healthz-bind-address to 127.0.0.1", address, nodestate.KubeletHealthz)
+	}
+	if path := setting(k, "kubeconfig", "", "not given"); filepath.Clean(path) != nodestate.KubeletKubeconfig {
+		refuse("the kubelet's --kubeconfig is %s, and bootlet uses the node's credential in %s\nmove the file there, and name it in the flag", path, nodestate.KubeletKubeconfig)
+	}
+	for _, flag := range []string{"lock-file", "exit-on-lock-contention"} {
+		if _, given := kubeletconfig.Flags(k.Flags).Get(flag); given {
+			refuse("the kubelet has --%s, and bootlet keeps the lock itself\nremove the flag", flag)
+		}
+	}
+	if socket := runtimeSocket(k); !filepath.IsAbs(socket) {
+		refuse("the kubelet's containerRuntimeEndpoint is %s, and bootlet reaches a runtime only by its socket\nset it to unix:// and a path", socket)
+	}
+	return errors.Join(problems...)
+}
+
+// checkOrder refuses a drop-in whose command would win over bootlet's.
+func (u unit) checkOrder() error {
+	if name := filepath.Base(u.commandFile); filepath.Ext(name) == ".conf" && name > filepath.Base(keptDropIn) {
+		return fmt.Errorf("%s sets ExecStart, and would have the last word over bootlet's drop-ins\ngive it a name that sorts before %s%s", u.commandFile, filepath.Base(keptDropIn), thenRestart)
+	}
+	return nil
+}
+
+// checkProcess refuses a kubelet that a runner could not start the same way again.
+func checkProcess(service systemd.Service, u unit, k kubelet) error {
+	var problems []error
+	pid := service.MainPID
+	if program := programOf(pid); program != u.program && program != keptBinary {
+		problems = append(problems, fmt.Errorf("%s starts %s, but its process is %s\nlet ExecStart name the kubelet itself, with no wrapper%s", nodestate.KubeletUnit, u.program, program, thenRestart))
+	}
+	own, _ := os.Readlink(procPath(pid, "ns/mnt"))
+	if hosts, _ := os.Readlink(procPath(1, "ns/mnt")); own != hosts {
+		problems = append(problems, errors.New("the kubelet has a mount namespace of its own, and under bootlet it would have the host's\nremove options such as ProtectSystem or PrivateTmp from its unit"+thenRestart))
+	}
+	if dir, err := os.Readlink(procPath(pid, "cwd")); err == nil && dir != "/" {
+		problems = append(problems, fmt.Errorf("the kubelet's working directory is %s, and under bootlet it would be /\nmake its paths absolute, and remove WorkingDirectory from its unit%s", dir, thenRestart))
+	}
+	if info, err := os.Stat(procPath(pid, "")); err == nil && info.Sys().(*syscall.Stat_t).Uid != 0 {
+		problems = append(problems, errors.New("the kubelet does not run as root, and under bootlet it would\nremove User from its unit"+thenRestart))
+	}
+	// A config that has never started would leave nothing to go back to.
+	for _, file := range k.configFiles {
+		if info, err := os.Stat(file); err == nil && info.ModTime().After(service.Started) {
+			problems = append(problems, fmt.Errorf("%s has changed since the kubelet started, so the config in use is not known\nrun 'systemctl restart kubelet', and see that the node stays Ready", file))
+		}
+	}
+	return errors.Join(problems...)
+}

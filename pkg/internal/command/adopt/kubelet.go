@@ -1,0 +1,119 @@
+package adopt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+)
+
+// kubelet is one that runs on the host, or that the host's files would start.
+type kubelet struct {
+	nodestate.HostKubelet
+	// binary is a path from which it can be read.
+	binary, version string
+	configFiles     []string
+}
+
+// readKubelet fills in as much as it can, also when it fails.
+func readKubelet(binary string, flags kubeletconfig.Flags, env map[string]string) (kubelet, error) {
+	k := kubelet{binary: binary}
+	k.Flags, k.Env = flags.WithoutConfig(), kubeletEnvironment(env)
+	var binaryErr, configErr error
+	k.SHA256, binaryErr = store.Hash(binary)
+	k.Config, k.configFiles, configErr = kubeletconfig.Load(flags)
+	return k, errors.Join(binaryErr, configErr)
+}
+
+// kubelet is the one that the unit would start without bootlet.
+func (u unit) kubelet() (kubelet, error) { return readKubelet(u.binary(), u.flags, u.env) }
+
+// runningKubelet reads a process. Its binary may since have been replaced on disk.
+func runningKubelet(pid int) (kubelet, error) {
+	environ, err := os.ReadFile(procPath(pid, "environ"))
+	command := commandOf(pid)
+	if err != nil || len(command) == 0 {
+		return kubelet{}, errors.Join(errors.New("the kubelet has just ended: see 'journalctl -u kubelet'"), err)
+	}
+	env := map[string]string{}
+	assign(env, strings.Split(string(environ), "\x00"))
+	return readKubelet(procPath(pid, "exe"), command[1:], env)
+}
+
+func procPath(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
+
+// commandOf is empty for a process that is gone.
+func commandOf(pid int) []string {
+	line, _ := os.ReadFile(procPath(pid, "cmdline"))
+	if len(line) == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+}
+
+func programOf(pid int) string { return append(commandOf(pid), "")[0] }
+
+// kubeletEnvironment leaves out what systemd sets for one run of a unit, and what only carries flags.
+func kubeletEnvironment(env map[string]string) []string {
+	passing := []string{
+		"INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "MEMORY_PRESSURE_", "KUBELET_",
+	}
+	var kept []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if !slices.ContainsFunc(passing, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			kept = append(kept, name+"="+env[name])
+		}
+	}
+	return kept
+}
+
+// askVersion runs the binary by its descriptor, so that the process is not named like a second kubelet.
+func (k *kubelet) askVersion(ctx context.Context) error {
+	file, err := os.Open(k.binary)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/proc/self/fd/3", "--version")
+	cmd.ExtraFiles = []*os.File{file}
+	out, err := cmd.Output()
+	version, ok := strings.CutPrefix(strings.TrimSpace(string(out)), "Kubernetes v")
+	if err != nil || !ok {
+		return errors.Join(fmt.Errorf("%s is no kubelet: its --version prints %.80q", k.binary, out), err)
+	}
+	k.version = version
+	release, _, _ := strings.Cut(version, "+")
+	if _, err := versions.ForVersion(release); err != nil {
+		return fmt.Errorf("the kubelet's %w", err)
+	}
+	return nil
+}
+
+func (k kubelet) revision() nodestate.Revision {
+	return nodestate.Revision{Version: k.version, SHA256: k.SHA256, Args: k.Flags, Config: k.Config}
+}
+
+// store fails if the binary is no longer the one that was checked.
+func (k kubelet) store() error {
+	file, err := os.Open(k.binary)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	binaries := store.New(nodestate.State())
+	if _, err := binaries.Add(file, k.SHA256); err != nil {
+		return err
+	}
+	return binaries.Mirror(k.SHA256)
+}

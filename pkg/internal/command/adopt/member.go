@@ -1,0 +1,112 @@
+package adopt
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// member is this node in the API, with its own credential.
+type member struct {
+	name   string
+	client kubernetes.Interface
+}
+
+// connectNode takes the node's name from its certificate, which no flag or host name can contradict.
+func connectNode() (member, error) {
+	config, err := kube.Config(nodestate.KubeletKubeconfig)
+	if err != nil {
+		return member{}, fmt.Errorf("%w\nrun 'kubeadm init' or 'kubeadm join' on this host first", err)
+	}
+	loaded := rest.CopyConfig(config)
+	var certificates []*x509.Certificate
+	if err = rest.LoadTLSFiles(loaded); err == nil {
+		certificates, err = certutil.ParseCertsPEM(loaded.CertData)
+	}
+	if err != nil {
+		return member{}, fmt.Errorf("%s has no client certificate from which to tell the node's name: %w\ngive the kubelet one, as kubeadm does", nodestate.KubeletKubeconfig, err)
+	}
+	name, isNode := strings.CutPrefix(certificates[0].Subject.CommonName, names.NodeUserPrefix)
+	if !isNode {
+		return member{}, fmt.Errorf("%s is the credential of %q, which is no node\ngive the kubelet one of its own, as kubeadm does", nodestate.KubeletKubeconfig, name)
+	}
+	client, err := connect(config)
+	return member{name: name, client: client}, err
+}
+
+func connect(config *rest.Config) (kubernetes.Interface, error) {
+	if config.Timeout = apiTimeout; config.Proxy == nil {
+		config.Proxy = kube.Direct
+	}
+	return kubernetes.NewForConfig(config)
+}
+
+func (m member) patch(ctx context.Context, patch string, subresources ...string) error {
+	_, err := m.client.CoreV1().Nodes().Patch(ctx, m.name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+	return err
+}
+
+// label makes the DaemonSet select this node.
+func (m member) label(ctx context.Context) error {
+	if err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:"true"}}}`, names.AdoptedLabel)); err != nil {
+		return fmt.Errorf("label Node %s: %w\nrun the same command again", m.name, err)
+	}
+	return nil
+}
+
+// unmark takes the label, and all that the agent wrote, off the Node. The DaemonSet controller then removes the pod.
+func (m member) unmark(ctx context.Context) error {
+	err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:null},"annotations":{%q:null,%q:null,%q:null,%q:null}}}`,
+		names.AdoptedLabel, names.StatusAnnotation, names.RolloutAnnotation, names.BaseConfigAnnotation, names.StepAnnotation))
+	if err == nil {
+		err = m.patch(ctx, fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`,
+			names.SelfHostedKubeletCondition, names.KubeletConfigCondition), "status")
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// pods lists this node's kubelet pods.
+func (m member) pods(ctx context.Context) ([]corev1.Pod, error) {
+	list, err := m.client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: "spec.nodeName=" + m.name, LabelSelector: names.AppLabel + "=" + names.Kubelet,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&pod)
+		return owner == nil || owner.Kind != "DaemonSet" || owner.Name != names.Kubelet
+	}), nil
+}
+
+// replacePods has the DaemonSet make pods that read the node's settings afresh.
+func (m member) replacePods(ctx context.Context) error {
+	pods, err := m.pods(ctx)
+	for _, pod := range pods {
+		if failure := m.client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(failure) {
+			err = errors.Join(err, failure)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("replace the kubelet pod: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package adopt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	// finishUnit does the cluster's side of an eject once the API is back.
+	finishUnit  = "bootlet-eject.service"
+	finishEvery = 2 * time.Second
+	// runnerGrace is more than a runner with no kubelet needs to end.
+	runnerGrace = 5 * time.Second
+)
+
+func removeUnit(ctx context.Context, unit string) error {
+	if err := systemd.Stop(ctx, unit); err != nil {
+		return err
+	}
+	return host.RemoveUnit(ctx, unit)
+}
+
+// removeFromHost leaves only bootlet's binary and its mark, for leaveCluster.
+func (e *ejection) removeFromHost(ctx context.Context) error {
+	// The mark may be all that shows a later run what is left to do.
+	if err := mark(); err != nil {
+		return err
+	}
+	// Without the drop-in a pod's runner ends, and without the settings none starts.
+	if err := errors.Join(removeUnit(ctx, nodestate.AgentUnit), host.RemoveDropIn(ctx)); err != nil {
+		return err
+	}
+	if err := nodestate.SettingsFile().Remove(); err != nil {
+		return err
+	}
+	containers, _ := e.runtime.Containers(ctx, names.Namespace) // with the runtime away, they end by themselves
+	for _, c := range containers {
+		if c.Running && c.Name == names.Kubelet && strings.HasPrefix(c.PodName, names.Kubelet+"-") && e.runsBootlet(ctx, c.ID) {
+			_ = e.runtime.Stop(ctx, c.ID, runnerGrace)
+		}
+	}
+	for _, pattern := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/*/"} {
+		cgroups, _ := filepath.Glob(pattern + nodestate.KubeletCgroup) // the pattern is valid
+		for _, cgroup := range cgroups {
+			_ = unix.Rmdir(cgroup) // one that a mount helper still uses goes at the next boot
+		}
+	}
+	// Rendered assets are the user's, and may hold another cluster's only keys.
+	return errors.Join(removeAllBut(nodestate.StateDir, nodestate.AssetDir), os.RemoveAll(nodestate.RunDir), os.RemoveAll(nodestate.SpareDir))
+}
+
+func (e *ejection) runsBootlet(ctx context.Context, container string) bool {
+	details, err := e.runtime.Inspect(ctx, container)
+	return err == nil && len(details.Args) > 0 && details.Args[0] == nodestate.Binary
+}
+
+func mark() error {
+	return fsutil.WriteFile(host.AdoptedMark, []byte("kubeadm made this node. `bootlet eject` takes bootlet off it.\n"), 0o644)
+}
+
+// removeAllBut empties dir of all but one entry, and removes dir itself if that leaves it empty.
+func removeAllBut(dir, spared string) error {
+	entries, _ := os.ReadDir(dir) // what is missing has none
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); path != spared {
+			if err := os.RemoveAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	_ = unix.Rmdir(dir) // a mount point or a link stays too
+	return nil
+}
+
+// leaveCluster hands its work to finishUnit if the API is out of reach.
+func (e *ejection) leaveCluster(ctx context.Context) error {
+	if err := e.unmark(ctx); err != nil {
+		e.warn(fmt.Sprintf("the Node keeps its label for now: %v\n%s takes it off once the API is back, and then removes the rest of bootlet", err, finishUnit))
+		if err := errors.Join(host.InstallSelf(), host.InstallUnit(ctx, finishUnit)); err != nil {
+			return err
+		}
+		return systemd.Start(ctx, finishUnit)
+	}
+	if e.member.client != nil && e.runtime.Ping(ctx) == nil && probe(ctx) == nil {
+		err := e.await(ctx, "the kubelet pod to go", startPatience, func(ctx context.Context, _ func(error)) error {
+			if pods, err := e.member.pods(ctx); err != nil || len(pods) == 0 {
+				return err
+			}
+			return errors.New("the DaemonSet controller has not removed the kubelet pod yet")
+		})
+		if err != nil {
+			e.warn("the kubelet pod is still in the API: it can do nothing, and goes once the DaemonSet controller works")
+		}
+	}
+	if err := systemd.Stop(ctx, finishUnit); err != nil {
+		return err
+	}
+	return removeLast(ctx)
+}
+
+// unmark has nothing to do on a host that is no node any more.
+func (e *ejection) unmark(ctx context.Context) (err error) {
+	if !fsutil.Exists(nodestate.KubeletKubeconfig) {
+		return nil
+	}
+	if e.member, err = connectNode(); err != nil {
+		return err
+	}
+	return e.member.unmark(ctx)
+}
+
+func removeLast(ctx context.Context) error {
+	if err := errors.Join(host.RemoveUnit(ctx, finishUnit), removeAllBut(nodestate.InstallDir, host.AdoptedMark)); err != nil {
+		return err
+	}
+	// A power cut must not bring back a binary without the mark, which is how bootlet's own nodes look.
+	if err := errors.Join(fsutil.SyncDir(nodestate.InstallDir), fsutil.Remove(host.AdoptedMark)); err != nil {
+		return err
+	}
+	return removeAllBut(nodestate.InstallDir, "")
+}
+
+// FinishEject is finishUnit's command. It waits for the API for as long as that takes.
+func FinishEject(ctx context.Context, options Options) (Result, error) {
+	e := &ejection{run: newRun(options)}
+	err := e.perform(ctx, step{"Take the node out of the DaemonSet", host.HasUnit(finishUnit), func(ctx context.Context) error {
+		return wait.Until(ctx, "the API", finishEvery, e.current.Note, func(ctx context.Context) error {
+			unlock, err := e.lock(ctx)
+			if err != nil {
+				return err
+			}
+			defer unlock()
+			// An adopt or an eject that came in between has removed the unit.
+			if !host.HasUnit(finishUnit) || host.OriginOf("/") != host.Adopted {
+				return host.RemoveUnit(ctx, finishUnit)
+			}
+			if err := e.unmark(ctx); err != nil {
+				return err
+			}
+			return removeLast(ctx)
+		})
+	}})
+	return e.result, err
+}

@@ -1,0 +1,147 @@
+package adopt
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const maxUnitSize = 1 << 20
+
+// unit is what the host's own files say of kubelet.service. It is read from them because
+// systemd shows only the command that counts, and on an adopted node that is bootlet's.
+type unit struct {
+	// program is as ExecStart names it, and arguments is the rest of that line, with its variables.
+	program, arguments string
+	flags              kubeletconfig.Flags
+	env                map[string]string
+	// commandFile has the ExecStart that counts. files are all that were read.
+	commandFile string
+	files       []string
+}
+
+// unitFiles lists the unit and its drop-ins in systemd's order, without bootlet's, and with any since the last reload.
+func unitFiles(root string, service systemd.Service) []string {
+	byName := map[string]string{}
+	for _, path := range service.DropIns {
+		byName[filepath.Base(path)] = path
+	}
+	for _, dir := range []string{"/lib", "/usr/lib", "/usr/local/lib", "/run", "/etc"} {
+		paths, _ := filepath.Glob(filepath.Join(root, dir, "systemd/system", nodestate.KubeletUnit+".d/*.conf")) // the pattern is valid
+		for _, path := range paths {
+			byName[filepath.Base(path)] = path
+		}
+	}
+	files := []string{service.File}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		// A link to /dev/null masks a drop-in.
+		info, err := os.Stat(byName[name])
+		if err == nil && info.Mode().IsRegular() && name != filepath.Base(host.DropInPath) && name != filepath.Base(keptDropIn) {
+			files = append(files, byName[name])
+		}
+	}
+	return files
+}
+
+func readUnit(root string, service systemd.Service) (unit, error) {
+	if service.File == "" || service.FileState == "masked" {
+		return unit{}, errors.New("this host has no " + nodestate.KubeletUnit + ", or it is masked\ninstall the kubelet's package, or run 'systemctl unmask kubelet'")
+	}
+	hostname, _ := os.Hostname() // as systemd, go on without one
+	u := unit{files: unitFiles(root, service), env: map[string]string{}}
+	settings := map[string][]string{}
+	for _, file := range u.files {
+		text, err := fsutil.ReadText(file, maxUnitSize)
+		if err != nil {
+			return u, err
+		}
+		for _, setting := range serviceSettings(string(text)) {
+			key, value := setting[0], setting[1]
+			if settings[key] = append(settings[key], value); value == "" {
+				settings[key] = nil
+			}
+			if key == "ExecStart" {
+				u.commandFile = file
+			}
+		}
+	}
+	if len(settings["ExecStart"]) != 1 {
+		return u, fmt.Errorf("the host's own files give %s %d commands, not one\nsee 'systemctl cat kubelet', and reinstall the kubelet's package if it was removed", nodestate.KubeletUnit, len(settings["ExecStart"]))
+	}
+	assign(u.env, service.Inherited)
+	assign(u.env, splitWords(specify(strings.Join(settings["Environment"], " "), hostname)))
+	for _, setting := range settings["EnvironmentFile"] {
+		if err := u.readEnvironmentFiles(specify(setting, hostname)); err != nil {
+			return u, err
+		}
+	}
+	u.program, u.arguments = cutWord(strings.TrimLeft(settings["ExecStart"][0], "-+!"))
+	u.flags = expand(specify(u.arguments, hostname), u.env)
+	return u, nil
+}
+
+func (u *unit) readEnvironmentFiles(setting string) error {
+	pattern, optional := strings.CutPrefix(setting, "-")
+	paths, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+	if len(paths) == 0 && !optional {
+		return fmt.Errorf("%s needs %s: %w", nodestate.KubeletUnit, pattern, fs.ErrNotExist)
+	}
+	for _, path := range paths {
+		text, err := fsutil.ReadText(path, maxUnitSize)
+		if err != nil {
+			return err
+		}
+		readVariables(string(text), u.env)
+		u.files = append(u.files, path)
+	}
+	return nil
+}
+
+// serviceSettings lists the keys and values of a unit file's [Service] sections.
+func serviceSettings(text string) [][2]string {
+	var settings [][2]string
+	var section, joined string
+	for line := range strings.Lines(text + "\n\n") {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") || strings.HasPrefix(line, ";") {
+			continue
+		}
+		if start, continued := strings.CutSuffix(line, `\`); continued {
+			joined += start + " "
+			continue
+		}
+		line, joined = joined+line, ""
+		if strings.HasPrefix(line, "[") {
+			section = line
+		} else if key, value, ok := strings.Cut(line, "="); ok && section == "[Service]" {
+			settings = append(settings, [2]string{strings.TrimSpace(key), strings.TrimSpace(value)})
+		}
+	}
+	return settings
+}
+
+func assign(env map[string]string, assignments []string) {
+	for _, assignment := range assignments {
+		if name, value, ok := strings.Cut(assignment, "="); ok {
+			env[name] = value
+		}
+	}
+}
+
+// binary is the file that program names.
+func (u unit) binary() string {
+	if found, err := host.FindProgram(u.program); err == nil && !filepath.IsAbs(u.program) {
+		return found
+	}
+	return u.program
+}

@@ -1,0 +1,94 @@
+// Package bootstrap turns a blank host into a cluster's first node. It may be killed at any instant and run again.
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/apply"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// poll paces the waits on this host's own files, runtime and API server.
+const poll = 100 * time.Millisecond
+
+// Options say what to start.
+type Options struct {
+	AssetDir string
+	// Render, if set, is rendered into AssetDir first.
+	Render *config.Cluster
+	// NoSettings says that the command line describes no cluster, so a finished one is taken as it is now.
+	NoSettings bool
+	// FromBundle, if set, takes the place of registries and release sites.
+	FromBundle *bundle.Bundle
+	// Timeout bounds each step that waits for the cluster. Downloads go on for as long as they make progress.
+	Timeout time.Duration
+	DryRun  bool
+	Out     io.Writer
+	Verbose bool
+}
+
+// run is one attempt. Each step fills in what the later ones need.
+type run struct {
+	Options
+	pivot.Pivot
+	record  install.Record
+	objects []apply.Object
+	kubelet nodestate.Revision
+}
+
+// Run checks everything first, and changes nothing if that fails or the cluster is finished.
+func Run(ctx context.Context, options Options) error {
+	r := &run{Options: options}
+	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
+	if err := reporter.Step("Check the host and the input", func(s *ui.Step) error { return r.check(ctx, s) }); err != nil {
+		return err
+	}
+	defer r.Runtime.Close()
+
+	pivoting, finished := r.record.Phase == install.Started, r.record.Phase == install.Finished
+	steps := []ui.Task{
+		ui.If(pivoting && r.Render != nil, "Render "+r.AssetDir, r.render),
+		ui.If(pivoting, "Install the kubelet, images and units", r.install),
+		ui.If(pivoting, "Start the temporary control plane", r.watched(r.startTemporary)),
+		ui.If(pivoting, "Apply the manifests", r.watched(r.applyManifests)),
+		ui.If(pivoting, "Pivot to the self-hosted control plane and kubelet", r.watched(r.awaitProof)),
+		ui.If(!finished, "Remove the temporary control plane", r.watched(r.removeTemporary)),
+		ui.Do("Check the cluster", r.watched(r.verify)),
+	}
+	if r.DryRun {
+		return r.describe(steps)
+	}
+	unlock, err := host.Lock(ctx, "/", host.ShortLockWait)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if now, err := readRecord(r.Cluster); err != nil || now.Phase != r.record.Phase {
+		return errors.Join(errors.New("another bootlet has just changed this host: run the same command again"), err)
+	}
+	if err := reporter.Run(ctx, steps...); err != nil {
+		return err
+	}
+	if !pivoting {
+		_, _ = fmt.Fprintf(r.Out, "\nThe cluster was running already, so nothing was installed or applied. "+
+			"To apply a changed manifest, use 'kubectl apply'.\n")
+	}
+	_, err = fmt.Fprintf(r.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n", r.Cluster.Name, nodestate.AdminKubeconfig)
+	return err
+}
+
+func (r *run) describe(steps []ui.Task) error {
+	_, err := fmt.Fprintf(r.Out, "\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n%s",
+		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.KubernetesVersion, ui.List(steps))
+	return err
+}

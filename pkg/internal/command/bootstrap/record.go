@@ -1,0 +1,81 @@
+package bootstrap
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+)
+
+// readRecord gives a blank host a record of the cluster that it is about to start.
+func readRecord(cluster config.Cluster) (install.Record, error) {
+	kept, err := install.ReadRecord()
+	switch {
+	case err != nil:
+		return kept, err
+	case kept.Phase == "":
+		return install.Record{Phase: install.Started, Cluster: cluster}, nil
+	case kept.Joined:
+		return kept, fmt.Errorf("this host has joined cluster %s, and cannot start one\n"+
+			"to make it blank, take it out with 'bootlet node remove', then run 'bootlet reset'", kept.Cluster.Name)
+	}
+	return kept, admits(kept, cluster)
+}
+
+// admits lets a mistake be mended until the pivot, except in what etcd's data already depends on.
+func admits(r install.Record, cluster config.Cluster) error {
+	before, after := r.Cluster, cluster
+	// Either may have been stored by a release with fewer defaults.
+	before.Default(config.Host{})
+	after.Default(config.Host{})
+	if r.Phase == install.Started {
+		before, after = identity(before), identity(after)
+	}
+	changed := differences(before, after)
+	if len(changed) == 0 {
+		return nil
+	}
+	return fmt.Errorf("this host has already started cluster %s, with other settings for: %s\n%s",
+		r.Cluster.Name, strings.Join(changed, ", "), strings.Join(advice(r.Phase, before, after), "\n"))
+}
+
+// advice names a reset only for a cluster that has never served, or for what no running cluster can change.
+func advice(phase install.Phase, before, after config.Cluster) []string {
+	if phase == install.Started {
+		return []string{"give the same settings again, or run 'bootlet reset' to destroy that unfinished cluster"}
+	}
+	lines := upgrade.Advice(before, after)
+	if phase == install.Pivoted {
+		lines = slices.Insert(lines, 0, "first finish it, with the settings that it began with; then:")
+	}
+	if !slices.Equal(before.Network.PodCIDRs, after.Network.PodCIDRs) || before.Network.DNSDomain != after.Network.DNSDomain {
+		lines = append(lines, "to begin a new cluster, run 'bootlet reset', which destroys this one and its data")
+	}
+	return lines
+}
+
+func identity(c config.Cluster) config.Cluster {
+	return config.Cluster{Network: c.Network, Node: config.Node{Name: c.Node.Name, Addresses: c.Node.Addresses}}
+}
+
+// differences names the top-level fields that differ.
+func differences(a, b config.Cluster) []string {
+	fields := func(c config.Cluster) (byName map[string]json.RawMessage) {
+		data, _ := json.Marshal(c) // a validated Cluster always marshals
+		_ = json.Unmarshal(data, &byName)
+		return byName
+	}
+	before, after := fields(a), fields(b)
+	all := slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))))
+	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return string(before[name]) == string(after[name]) })
+}
+
+func (r *run) reach(reached install.Phase) error {
+	r.record = install.Record{Phase: reached, Cluster: r.Cluster}
+	return r.record.Write()
+}

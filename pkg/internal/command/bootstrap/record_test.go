@@ -1,0 +1,72 @@
+package bootstrap
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+)
+
+func testCluster(t *testing.T) config.Cluster {
+	t.Helper()
+	cluster := config.Cluster{Node: config.Node{Name: "cp-1", Addresses: []string{"192.0.2.10"}}}
+	cluster.Default(config.Host{})
+	if err := cluster.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	return cluster
+}
+
+func TestWhatASecondRunMayChange(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*config.Cluster)
+		// The fields that are refused before the pivot, and from then on.
+		before, after string
+	}{
+		"nothing":         {func(*config.Cluster) {}, "", ""},
+		"a mended flag":   {func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "", "apiServer"},
+		"a label":         {func(c *config.Cluster) { c.Node.Labels = map[string]string{"a": "b"} }, "", "node"},
+		"the node's name": {func(c *config.Cluster) { c.Node.Name = "cp-2" }, "node", "node"},
+		"a range and an address": {func(c *config.Cluster) {
+			c.Network.PodCIDRs, c.Node.Addresses = []string{"10.9.0.0/16"}, []string{"192.0.2.11"}
+		}, "network, node", "network, node"},
+	} {
+		for reached, refused := range map[install.Phase]string{install.Started: c.before, install.Pivoted: c.after, install.Finished: c.after} {
+			// A record has always been on disk.
+			var kept install.Record
+			if data, err := json.Marshal(install.Record{Phase: reached, Cluster: testCluster(t)}); err != nil || json.Unmarshal(data, &kept) != nil {
+				t.Fatalf("the record cannot be stored: %v", err)
+			}
+			cluster := testCluster(t)
+			c.change(&cluster)
+			if err := admits(kept, cluster); (err == nil) != (refused == "") || err != nil && !strings.Contains(err.Error(), "for: "+refused+"\n") {
+				t.Errorf("%s, when %s: got %v, want %q refused", name, reached, err, refused)
+			}
+		}
+	}
+}
+
+func TestResetIsAdvisedOnlyWhereNoOtherWayExists(t *testing.T) {
+	for name, c := range map[string]struct {
+		phase  install.Phase
+		change func(*config.Cluster)
+		want   string
+	}{
+		"a flag":           {install.Finished, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
+		"a flag, midway":   {install.Pivoted, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
+		"the version":      {install.Finished, func(c *config.Cluster) { c.KubernetesVersion = "1.34.0" }, "bootlet upgrade"},
+		"a label":          {install.Finished, func(c *config.Cluster) { c.Node.Labels = map[string]string{"a": "b"} }, "kubectl label"},
+		"an address":       {install.Finished, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }, "bootlet recover"},
+		"a kubelet config": {install.Finished, func(c *config.Cluster) { c.Kubelet.Config = []byte(`{"maxPods":9}`) }, "bootlet kubelet config"},
+		"a range, early":   {install.Started, func(c *config.Cluster) { c.Network.PodCIDRs = []string{"10.9.0.0/16"} }, "bootlet reset"},
+	} {
+		cluster := testCluster(t)
+		c.change(&cluster)
+		err := admits(install.Record{Phase: c.phase, Cluster: testCluster(t)}, cluster)
+		if err == nil || !strings.Contains(err.Error(), c.want) || c.want != "bootlet reset" && strings.Contains(err.Error(), "reset") {
+			t.Errorf("%s: got %v, want advice of %q", name, err, c.want)
+		}
+	}
+}

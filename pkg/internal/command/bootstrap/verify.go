@@ -1,0 +1,70 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// verify waits until `bootlet status` would pass and the add-ons serve.
+func (r *run) verify(ctx context.Context, step *ui.Step) error {
+	collector, err := status.NewCollector(r.Admin)
+	if err != nil {
+		return err
+	}
+	ownNetwork := r.Cluster.PodNetwork.Disabled
+	err = wait.Until(ctx, "a healthy cluster", r.Settings.Seat.Stretch(2*poll), step.Note, func(ctx context.Context) error {
+		facts := collector.Collect(ctx)
+		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem status.Problem) bool {
+			return ownNetwork && problem.Kind == status.NodeNotReady
+		})
+		if len(problems) > 0 {
+			return pivot.Problems(status.Messages(problems))
+		}
+		if _, err := os.Stat(nodestate.KubeletServerCert); err != nil {
+			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")
+		}
+		// A user who has since removed an add-on has not broken the cluster.
+		if r.record.Phase == install.Finished {
+			return nil
+		}
+		return r.addonsServe(ctx, facts.DaemonSets)
+	})
+	if err != nil {
+		return err
+	}
+	if ownNetwork {
+		step.Warn("podNetwork is disabled: the node is Ready only once your own pod network runs")
+	}
+	return r.reach(install.Finished)
+}
+
+func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) error {
+	for _, set := range daemonSets {
+		if done, message := status.RolledOut(set); set.Name == "kube-proxy" && !done {
+			return fmt.Errorf("kube-proxy: %s", message)
+		}
+	}
+	// CoreDNS needs a pod network, and the API's Service.
+	if r.Cluster.CoreDNS.Disabled || r.Cluster.PodNetwork.Disabled || r.Cluster.KubeProxy.Disabled {
+		return nil
+	}
+	dns, err := r.Client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})
+	if err == nil && dns.Status.ReadyReplicas == 0 {
+		return errors.New("coredns has no ready pod")
+	}
+	return err
+}

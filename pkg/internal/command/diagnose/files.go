@@ -1,0 +1,147 @@
+package diagnose
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// ledgerOnly is a checkpoint without its snapshots, which hold Secret values.
+type ledgerOnly struct {
+	Ledger checkpoint.Ledger `json:"ledger"`
+}
+
+func checkpointDir() statefile.Dir { return nodestate.State().Sub("checkpoints") }
+
+// keyFiles lists what a node cannot run without: keys that cannot be made again, and what those sign.
+func (p *plan) keyFiles() (keys, leaves []string) {
+	keys, leaves = []string{nodestate.CAFile}, []string{nodestate.KubeletKubeconfig, nodestate.KubeletClientCert}
+	if !p.ControlPlane {
+		return keys, leaves
+	}
+	keys = []string{nodestate.PKIDir + "/sa.key", nodestate.PKIDir + "/sa.pub", nodestate.PKIDir + "/encryption.yaml"}
+	for _, tree := range pki.Trees(p.cluster) {
+		if tree.File == pki.EtcdCA && !p.RunsEtcd {
+			continue
+		}
+		keys = append(keys, nodestate.PKIDir+"/"+tree.File+".crt", nodestate.PKIDir+"/"+tree.File+".key")
+		for _, leaf := range slices.Sorted(maps.Keys(tree.Leaves)) {
+			leaves = append(leaves, nodestate.PKIDir+"/"+leaf+".crt", nodestate.PKIDir+"/"+leaf+".key")
+		}
+	}
+	return keys, append(leaves, nodestate.AdminKubeconfig, nodestate.KubernetesDir+"/controller-manager.conf", nodestate.KubernetesDir+"/scheduler.conf")
+}
+
+func (m machine) readFiles(p *plan) Files {
+	var files Files
+	keys, leaves := p.keyFiles()
+	for _, path := range slices.Concat(keys, leaves) {
+		certificates, whole := m.readCertificates(path)
+		switch {
+		case len(certificates) > 0:
+			files.Certificates = append(files.Certificates, span(path, certificates))
+		case whole, p.Adopted: // kubeadm can do without several of these files
+		case slices.Contains(keys, path):
+			files.LostKeys = append(files.LostKeys, path)
+		default:
+			files.LostLeaves = append(files.LostLeaves, path)
+		}
+	}
+	if p.Adopted || !p.ControlPlane {
+		return files
+	}
+	for _, name := range names.ControlPlane() {
+		if _, err := read(m, stateFile[ledgerOnly](checkpointDir(), name+".json")); err != nil {
+			files.LostCheckpoints = append(files.LostCheckpoints, name)
+		}
+	}
+	elsewhere := slices.ContainsFunc(p.cluster.Etcd.ExtraArgs, func(flag string) bool {
+		return strings.HasPrefix(flag, "--data-dir") || strings.HasPrefix(flag, "--wal-dir")
+	})
+	files.EtcdDataLost = p.RunsEtcd && !elsewhere && m.lacks(nodestate.EtcdDataDir+"/member/wal")
+	files.EtcdManifestLost = p.RunsEtcd && m.lacks(install.EtcdManifest)
+	return files
+}
+
+// readCertificates returns those in a file, and whether the file is what its name says as far as can be told.
+func (m machine) readCertificates(path string) (certificates []*x509.Certificate, whole bool) {
+	content, err := os.ReadFile(m.path(path))
+	if err != nil || len(content) == 0 {
+		return nil, err != nil && !errors.Is(err, fs.ErrNotExist)
+	}
+	switch filepath.Ext(path) {
+	case ".crt", ".pem":
+		certificates, err = certutil.ParseCertsPEM(content)
+		return certificates, err == nil
+	case ".conf":
+		kubeconfig, err := clientcmd.Load(content)
+		if err != nil {
+			return nil, false
+		}
+		if context := kubeconfig.Contexts[kubeconfig.CurrentContext]; context != nil && kubeconfig.AuthInfos[context.AuthInfo] != nil {
+			certificates, _ = certutil.ParseCertsPEM(kubeconfig.AuthInfos[context.AuthInfo].ClientCertificateData) // it may name a file instead
+		}
+	}
+	return certificates, true
+}
+
+// span goes by a leaf and not its chain. A bundle of authorities is of use while any of them is.
+func span(path string, certificates []*x509.Certificate) Certificate {
+	first := certificates[0]
+	c := Certificate{Path: path, NotBefore: first.NotBefore, NotAfter: first.NotAfter, Authority: first.IsCA}
+	if c.Authority {
+		c.NotBefore = slices.MinFunc(certificates, func(a, b *x509.Certificate) int { return a.NotBefore.Compare(b.NotBefore) }).NotBefore
+		c.NotAfter = slices.MaxFunc(certificates, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	}
+	return c
+}
+
+func (m machine) newestBackup(p *plan) string {
+	dir := cmp.Or(p.cluster.Backups.Directory, config.DefaultBackupDirectory)
+	entries, _ := os.ReadDir(m.path(dir)) // most clusters have none
+	var files []string
+	for _, entry := range entries {
+		files = append(files, entry.Name())
+	}
+	if newest := backup.Newest(p.Name, files); newest != "" {
+		return filepath.Join(dir, newest)
+	}
+	return ""
+}
+
+func (m machine) readDisks(p *plan) []Disk {
+	paths := []string{nodestate.StateDir, nodestate.KubeletRoot, nodestate.KubernetesDir, "/var/lib/containerd", "/var/lib/containers", podLogDir}
+	if p.RunsEtcd {
+		paths = append(paths, nodestate.EtcdDataDir)
+	}
+	var disks []Disk
+	seen := map[uint64]bool{}
+	for _, path := range paths {
+		volume, err := fsutil.VolumeOf(m.path(path))
+		if err != nil || m.lacks(path) || seen[volume.Device] || volume.Size == 0 {
+			continue
+		}
+		seen[volume.Device] = true
+		disks = append(disks, Disk{Path: path, Free: volume.Free, NoInodes: volume.NoInodes, ReadOnly: volume.ReadOnly})
+	}
+	return disks
+}

@@ -1,0 +1,143 @@
+package join
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// undoTimeout bounds the undoing of a failed join, which goes on after an interrupt.
+const undoTimeout = time.Minute
+
+// joinControlPlane takes a node that works as a worker, and leaves it one, without the control plane's keys, if anything fails.
+func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) (err error) {
+	// If this fails before it can ask etcd, the agent removes the keys: an earlier run's member may need them.
+	if err := r.installKeys(); err != nil {
+		return err
+	}
+	admin, err := adminClient()
+	if err != nil {
+		return err
+	}
+	var member *membership
+	if r.Cluster.Etcd.External == nil {
+		if member, err = r.newMembership(); err != nil {
+			return err
+		}
+		defer member.client.Close()
+	}
+	defer func() {
+		// A node that has served before is not taken apart because this run could not see it serve.
+		if err != nil && (r.record.IsWorker() || member != nil && member.added) {
+			err = errors.Join(err, r.undo(context.WithoutCancel(ctx), step, admin, member))
+		}
+	}()
+	if member != nil {
+		if err := member.join(ctx, step); err != nil {
+			return err
+		}
+	}
+	err = wait.Until(ctx, "the node's role", retry, step.Note, func(ctx context.Context) error { return r.LabelControlPlane(ctx, admin) })
+	if err != nil {
+		return err
+	}
+	if err := wait.Until(ctx, "the control plane's pods to be proven and checkpointed", 4*poll, step.Note, r.controlPlaneProven); err != nil {
+		return err
+	}
+	r.record.Cluster, r.record.ControlPlane = r.Cluster, true
+	return nil
+}
+
+// installKeys renders an asset directory around the cluster's authorities, so this node's own keys are made here.
+func (r *run) installKeys() error {
+	if r.keys == nil {
+		return nil
+	}
+	keys := filepath.Join(install.JoinDir, assetdir.TLSDir)
+	if err := fsutil.MkdirAll(keys, 0o700); err != nil {
+		return err
+	}
+	for path, content := range r.keys {
+		if err := fsutil.WriteFile(filepath.Join(keys, path), content, 0o600); err != nil {
+			return err
+		}
+	}
+	if etcd := r.Cluster.Etcd.External; etcd != nil {
+		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(install.JoinDir)
+	}
+	if err := assetdir.Rebuild(install.JoinDir, r.Cluster, time.Now()); err != nil {
+		return err
+	}
+	return install.ControlPlaneKeys(install.JoinDir)
+}
+
+// adminClient goes through the proxy: the node's own API server is yet to start.
+func adminClient() (kubernetes.Interface, error) {
+	admin, err := kube.Config(nodestate.AdminKubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	admin.Host, admin.Timeout = "https://"+nodestate.ProxyAddress, requestTimeout
+	return kubernetes.NewForConfig(admin)
+}
+
+func (r *run) controlPlaneProven(context.Context) error {
+	local, err := report.File().Read()
+	if err != nil {
+		return err
+	}
+	if problems := status.ControlPlaneProblems(local.Node); len(problems) > 0 {
+		return errors.New(strings.Join(problems, "\n"))
+	}
+	if servers, err := apiproxy.File().Read(); err != nil || !servers.Local {
+		return errors.New("the controller has not yet listed this node among the API servers")
+	}
+	return nil
+}
+
+func (r *run) undo(ctx context.Context, step *ui.Step, admin kubernetes.Interface, member *membership) error {
+	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
+	defer cancel()
+	var err error
+	if member != nil {
+		err = wait.Until(ctx, "the etcd member to go", retry, step.Note, func(ctx context.Context) error { return member.leave(ctx, step) })
+	}
+	if err == nil {
+		err = wait.Until(ctx, "the node's role to go", retry, step.Note, func(ctx context.Context) error {
+			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, names.ControlPlaneLabel)
+			_, err := admin.CoreV1().Nodes().Patch(ctx, r.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("the join could not be undone, so this host still has the cluster's keys: %w\n"+
+			"run it again, or 'bootlet node remove %s' on a control-plane node", err, r.Settings.Name)
+	}
+	const again = "\nmend the cause, then run the same command again"
+	if !r.record.IsWorker() {
+		return errors.New("the node has no etcd member and no role, and keeps the cluster's keys, which it had before" + again)
+	}
+	if err := install.RevertToWorker(); err != nil {
+		return fmt.Errorf("the node stays a worker, but the cluster's keys could not be removed from it: %w"+again, err)
+	}
+	return errors.New("the node stays a worker, with no etcd member and none of the control plane's keys" + again)
+}

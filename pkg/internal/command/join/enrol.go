@@ -1,0 +1,171 @@
+package join
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// keyFile lets a run that was killed come back to the same request. It is gone after a boot, or a refusal.
+const keyFile = nodestate.RunDir + "/join.key"
+
+// enrol gets the node's certificate and its Node, and only then writes to the host.
+func (r *run) enrol(ctx context.Context, step *ui.Step) (err error) {
+	registered := false
+	defer func() {
+		// Once the Node is claimed, only this key leads back to it.
+		if err == nil || ctx.Err() == nil && !registered {
+			err = errors.Join(err, fsutil.Remove(keyFile))
+		}
+	}()
+	// An administrator made the file, or the token, for this very name.
+	entitled := true
+	if r.credential.Cert == nil {
+		if entitled, err = r.requestCertificate(ctx, step); err != nil {
+			return err
+		}
+	}
+	if err := r.register(ctx, step, entitled); err != nil {
+		return err
+	}
+	registered = true
+	if err := install.CA(r.api.ca); err != nil {
+		return err
+	}
+	if r.record.Phase == "" {
+		r.record = install.Record{Phase: install.Started, Cluster: r.Cluster, Joined: true}
+		if r.ControlPlane {
+			r.record.Cluster = install.WorkerPart(r.Cluster)
+		}
+		if err := r.record.Write(); err != nil {
+			return err
+		}
+	}
+	return r.installCredential()
+}
+
+func (r *run) requestCertificate(ctx context.Context, step *ui.Step) (entitled bool, err error) {
+	request, key, err := r.newRequest()
+	if err != nil {
+		return false, err
+	}
+	err = r.asToken(ctx, step, "the node's certificate", func(ctx context.Context, client kubernetes.Interface) error {
+		requests := client.CertificatesV1().CertificateSigningRequests()
+		current, err := requests.Get(ctx, request.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			current, err = requests.Create(ctx, request, metav1.CreateOptions{})
+		}
+		if err != nil {
+			return err
+		}
+		entitled = slices.Contains(current.Spec.Groups, token.NodeGroup(r.Settings.Name))
+		r.credential = pki.Pair{Cert: current.Status.Certificate, Key: key}
+		// This wait ends only when a person acts.
+		if len(current.Status.Conditions) == 0 {
+			step.Show("under the manual policy, run: bootlet node approve " + r.Settings.Name)
+		}
+		return outcome(current, r.Settings.Name)
+	})
+	return entitled, err
+}
+
+// newRequest reuses the key of an earlier run only for the same name and token.
+func (r *run) newRequest() (*certificatesv1.CertificateSigningRequest, []byte, error) {
+	heading := []byte(r.Settings.Name + " " + r.Token.ID + "\n")
+	kept, _ := os.ReadFile(keyFile)
+	key, same := bytes.CutPrefix(kept, heading)
+	if !same {
+		var err error
+		if key, err = pki.NewKey(); err != nil {
+			return nil, nil, err
+		}
+		if err := fsutil.WriteFile(keyFile, slices.Concat(heading, key), 0o600); err != nil {
+			return nil, nil, err
+		}
+	}
+	request, err := admission.NewRequest(r.Settings.Name, key)
+	return request, key, err
+}
+
+// outcome is nil once the request is signed.
+func outcome(request *certificatesv1.CertificateSigningRequest, name string) error {
+	approved := false
+	for _, condition := range request.Status.Conditions {
+		if condition.Type == certificatesv1.CertificateDenied || condition.Type == certificatesv1.CertificateFailed {
+			return wait.Final(fmt.Errorf("the cluster refused node %s: %s", name, cmp.Or(condition.Message, condition.Reason)))
+		}
+		approved = approved || condition.Type == certificatesv1.CertificateApproved
+	}
+	switch {
+	case len(request.Status.Certificate) > 0:
+		return nil
+	case approved:
+		return fmt.Errorf("request %s is approved, and waits for the controller manager to sign it", request.Name)
+	}
+	return fmt.Errorf("request %s waits for approval; under the manual policy, run: bootlet node approve %s", request.Name, name)
+}
+
+// register creates or claims the Node. Of two hosts that were admitted under one name at once, only one can.
+func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error {
+	identity, err := admission.Fingerprint(r.credential.Key)
+	if err != nil {
+		return err
+	}
+	return r.asNode(ctx, step, "the Node", func(ctx context.Context, client kubernetes.Interface) error {
+		nodes := client.CoreV1().Nodes()
+		own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
+		exists := err == nil
+		switch {
+		case apierrors.IsNotFound(err) && r.record.Phase != "" && !r.record.IsWorker() && !r.ControlPlane:
+			return wait.Final(errors.New("this host was a control-plane node, and has the cluster's keys, which a worker must not\n" +
+				"join with a token from 'bootlet token create --control-plane'; to make it a worker, run 'bootlet reset' first"))
+		case apierrors.IsNotFound(err):
+			own = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.Settings.Name}, Spec: corev1.NodeSpec{Taints: r.Settings.Taints}}
+		case err != nil:
+			return err
+		case admission.Claimed(own) && own.Annotations[names.IdentityAnnotation] != identity && !entitled:
+			return wait.Final(fmt.Errorf("the name %s is in use: another host has just joined under it\nchoose another with --node-name", own.Name))
+		}
+		metav1.SetMetaDataAnnotation(&own.ObjectMeta, names.IdentityAnnotation, identity)
+		// A control-plane node's may be reserved ones, and are set with its administrator's credential.
+		if !r.ControlPlane && (!exists || r.record.Phase != install.Finished) {
+			if err := errors.Join(refusedLabels(r.Settings.Labels)...); err != nil {
+				return wait.Final(err)
+			}
+			own.Labels = labels.Merge(own.Labels, r.Settings.Labels)
+		}
+		if err := r.refuseNodeChanges(r.Cluster.Node, own); err != nil {
+			return wait.Final(err)
+		}
+		if !exists {
+			_, err = nodes.Create(ctx, own, metav1.CreateOptions{})
+		} else if _, err = nodes.Update(ctx, own, metav1.UpdateOptions{}); err == nil && len(r.Settings.Taints) > 0 && r.record.Phase == "" {
+			step.Warn("the Node was there already, and a node may not change its own taints: set them with 'kubectl taint'")
+		}
+		if apierrors.IsInvalid(err) {
+			return wait.Final(err)
+		}
+		return err
+	})
+}

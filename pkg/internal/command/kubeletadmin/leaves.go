@@ -1,0 +1,103 @@
+package kubeletadmin
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// leaves are a config's values by their dotted paths. A list is one value, since a merge replaces it whole.
+type leaves map[string]any
+
+// leavesOf is empty for what is no JSON object.
+func leavesOf(config []byte) leaves {
+	var fields map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(config))
+	decoder.UseNumber()
+	all := leaves{}
+	if decoder.Decode(&fields) == nil {
+		delete(fields, "apiVersion")
+		delete(fields, "kind")
+		all.add("", fields)
+	}
+	return all
+}
+
+func (l leaves) add(prefix string, fields map[string]any) {
+	for name, value := range fields {
+		if inner, ok := value.(map[string]any); ok {
+			l.add(prefix+name+".", inner)
+		} else if value != nil {
+			l[prefix+name] = value
+		}
+	}
+}
+
+// fieldsOf lists the paths that any of the configs has.
+func fieldsOf(configs ...leaves) []string {
+	all := leaves{}
+	for _, config := range configs {
+		maps.Copy(all, config)
+	}
+	return slices.Sorted(maps.Keys(all))
+}
+
+// sameMeaning allows for how a kubelet prints its config: it respells durations and quantities, and leaves out zeroes.
+func sameMeaning(a, b any) bool {
+	if a == nil || b == nil {
+		return isZero(a) && isZero(b)
+	}
+	switch a := a.(type) {
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, sameMeaning)
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && !slices.ContainsFunc(fieldsOf(a, b), func(name string) bool { return !sameMeaning(a[name], b[name]) })
+	}
+	first, second := fmt.Sprint(a), fmt.Sprint(b)
+	return first == second || sameDuration(a, b) || sameQuantity(first, second)
+}
+
+func isZero(value any) bool {
+	if list, ok := value.([]any); ok {
+		return len(list) == 0
+	}
+	return slices.Contains([]string{"<nil>", "", "false", "0", "0s", "map[]"}, fmt.Sprint(value))
+}
+
+func sameDuration(a, b any) bool {
+	parse := func(value any) (time.Duration, error) {
+		// The logging settings also take nanoseconds.
+		if number, ok := value.(json.Number); ok {
+			value = number.String() + "ns"
+		}
+		return time.ParseDuration(fmt.Sprint(value))
+	}
+	first, errA := parse(a)
+	second, errB := parse(b)
+	return errA == nil && errB == nil && first == second
+}
+
+func sameQuantity(a, b string) bool {
+	first, errA := resource.ParseQuantity(a)
+	second, errB := resource.ParseQuantity(b)
+	return errA == nil && errB == nil && first.Cmp(second) == 0
+}
+
+// spell is a value as a table shows it.
+func spell(value any) string {
+	if value == nil {
+		return "(unset)"
+	}
+	if text, ok := value.(string); ok && text != "" {
+		return text
+	}
+	data, _ := json.Marshal(value) // it came from JSON
+	return string(data)
+}

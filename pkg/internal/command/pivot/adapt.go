@@ -1,0 +1,68 @@
+package pivot
+
+import (
+	"fmt"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	k8sruntime "k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/system/apply"
+)
+
+// Adapt adds to the manifests what render, which is offline and may run elsewhere, cannot know.
+func Adapt(objects []apply.Object, kubelet nodestate.Revision, host preflight.Facts) error {
+	for _, object := range objects {
+		var err error
+		switch id := object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName(); {
+		case id == "DaemonSet "+names.Namespace+"/"+names.Kubelet:
+			err = pinChecksum(object.Unstructured, kubelet)
+		case id == "ConfigMap "+names.Namespace+"/coredns" && host.NoUpstream:
+			err = dropForwarding(object.Unstructured)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", object, err)
+		}
+	}
+	return nil
+}
+
+// pinChecksum names the installed kubelet in its DaemonSet.
+func pinChecksum(object *unstructured.Unstructured, kubelet nodestate.Revision) error {
+	var set appsv1.DaemonSet
+	if err := k8sruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &set); err != nil {
+		return err
+	}
+	variable := nodestate.SHA256EnvPrefix + strings.ToUpper(runtime.GOARCH)
+	containers := set.Spec.Template.Spec.Containers
+	if len(containers) == 0 || !slices.Contains(containers[0].Env, corev1.EnvVar{Name: nodestate.VersionEnv, Value: kubelet.Version}) ||
+		slices.ContainsFunc(containers[0].Env, func(v corev1.EnvVar) bool { return v.Name == variable }) {
+		return nil
+	}
+	containers[0].Env = append(containers[0].Env, corev1.EnvVar{Name: variable, Value: kubelet.SHA256})
+	pinned, err := k8sruntime.DefaultUnstructuredConverter.ToUnstructured(&set)
+	if err != nil {
+		return err
+	}
+	delete(pinned, "status")
+	object.Object = pinned
+	return nil
+}
+
+// dropForwarding keeps CoreDNS alive on a host with no resolver to forward to: it would refuse to start, or find a loop.
+func dropForwarding(object *unstructured.Unstructured) error {
+	corefile, found, err := unstructured.NestedString(object.Object, "data", "Corefile")
+	if !found || err != nil {
+		return err
+	}
+	corefile = regexp.MustCompile(`(?m)^ *forward \. /etc/resolv\.conf\n`).ReplaceAllString(corefile, "")
+	return unstructured.SetNestedField(object.Object, corefile, "data", "Corefile")
+}

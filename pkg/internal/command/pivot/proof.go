@@ -1,0 +1,61 @@
+package pivot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// AwaitProof believes only this node's agent: the API may show pods that run elsewhere, or no longer run.
+func (p *Pivot) AwaitProof(ctx context.Context, step *ui.Step, problems func(report.Node) []string) error {
+	err := wait.Until(ctx, "the self-hosted pods to be proven and checkpointed", p.Settings.Seat.Stretch(poll), step.Note, func(context.Context) error {
+		local, err := report.File().Read()
+		if err != nil || !local.Agent.Alive() {
+			return errors.New("the agent has not reported: see journalctl -u bootlet")
+		}
+		return Problems(problems(local.Node))
+	})
+	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return errors.Join(err, p.waitingPods(context.WithoutCancel(ctx)))
+	}
+	return err
+}
+
+// waitingPods says why pods have not started, which no log shows.
+func (p *Pivot) waitingPods(ctx context.Context) error {
+	pods, err := p.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Running"})
+	if err != nil {
+		return err
+	}
+	var reasons []string
+	for _, pod := range pods.Items {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+				reasons = append(reasons, fmt.Sprintf("pod %s: %s", pod.Name, condition.Message))
+			}
+		}
+		for _, container := range pod.Status.ContainerStatuses {
+			if waiting := container.State.Waiting; waiting != nil {
+				reasons = append(reasons, fmt.Sprintf("pod %s: %s %s", pod.Name, waiting.Reason, waiting.Message))
+			}
+		}
+	}
+	return Problems(reasons)
+}
+
+// Problems is nil for none.
+func Problems(problems []string) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(problems, "\n"))
+}

@@ -1,0 +1,174 @@
+// Package pivot runs a temporary control plane on this host until the self-hosted one is proven here.
+package pivot
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	// poll paces the waits on this host's own files, runtime and API server.
+	poll           = 100 * time.Millisecond
+	maxManifest    = 1 << 20
+	requestTimeout = 5 * time.Second
+	// kubeletsTurn is how long the kubelet gets to stop a removed static pod by itself.
+	kubeletsTurn = 2 * time.Second
+)
+
+// Pivot is one attempt on one host.
+type Pivot struct {
+	install.Host
+	// Admin and Client are set by Connect.
+	Admin   *rest.Config
+	Client  kubernetes.Interface
+	crashes crashes
+}
+
+// Connect uses this node's own API server: the user's balancer may not send anything here yet.
+func (p *Pivot) Connect() error { return p.ConnectAs(rest.ImpersonationConfig{}) }
+
+// ConnectAs is Connect for an administrator who impersonates a user.
+func (p *Pivot) ConnectAs(user rest.ImpersonationConfig) (err error) {
+	if p.Admin, err = kube.Config(nodestate.AdminKubeconfig); err != nil {
+		return err
+	}
+	p.Admin.Host, p.Admin.Impersonate = "https://127.0.0.1:6443", user
+	short := *p.Admin
+	short.Timeout = requestTimeout
+	p.Client, err = kubernetes.NewForConfig(&short)
+	return err
+}
+
+// AwaitAPI waits for this node's API server.
+func (p *Pivot) AwaitAPI(ctx context.Context, step *ui.Step) error {
+	return wait.Until(ctx, "the API server", p.Settings.Seat.Stretch(poll), step.Note, func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
+}
+
+// PlaceStaticPods hands the kubelet the manifests in dir.
+func (p *Pivot) PlaceStaticPods(ctx context.Context, step *ui.Step, dir string) error {
+	paths, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
+	if err != nil {
+		return err
+	}
+	uids := map[string]string{}
+	for _, path := range paths {
+		manifest, err := fsutil.ReadText(path, maxManifest)
+		if err != nil {
+			return err
+		}
+		var pod corev1.Pod
+		if err := yaml.Unmarshal(manifest, &pod); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		uids[pod.Name+"-"+p.Settings.Name] = string(pod.UID)
+		if err := staticpod.Write(filepath.Join(nodestate.StaticPodDir, filepath.Base(path)), manifest, step.Warn); err != nil {
+			return err
+		}
+	}
+	// A kubelet that has never reached the API leaves an earlier attempt's pods running, and waits for them.
+	stale := func(c cri.Container) bool { return uids[c.PodName] != "" && uids[c.PodName] != c.PodUID }
+	containers, err := p.Runtime.Containers(ctx, names.Namespace)
+	if err != nil || !slices.ContainsFunc(containers, stale) {
+		return err
+	}
+	if err := systemd.Stop(ctx, nodestate.KubeletUnit); err != nil {
+		return err
+	}
+	return p.StopContainers(ctx, stale)
+}
+
+func (p *Pivot) temporary(c cri.Container) bool {
+	name, ok := strings.CutPrefix(c.PodName, names.TemporaryPrefix)
+	return ok && slices.Contains(names.ControlPlane(), strings.TrimSuffix(name, "-"+p.Settings.Name))
+}
+
+// RemoveTemporary returns once the temporary control plane has ended, and its leases are free.
+func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
+	for _, name := range names.ControlPlane() {
+		if err := staticpod.Remove(filepath.Join(nodestate.StaticPodDir, names.TemporaryPrefix+name+".yaml"), step.Warn); err != nil {
+			return err
+		}
+	}
+	removed := time.Now()
+	return wait.Until(ctx, "the temporary control plane to end", p.Settings.Seat.Stretch(poll), step.Note, func(ctx context.Context) error {
+		// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
+		if time.Since(removed) > kubeletsTurn {
+			if err := p.StopContainers(ctx, p.temporary); err != nil {
+				return err
+			}
+		}
+		containers, err := p.Runtime.Containers(ctx, names.Namespace)
+		if err != nil {
+			return err
+		}
+		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.Exited })
+		for _, name := range []string{names.ControllerManager, names.Scheduler} {
+			if err := p.releaseDeadLease(ctx, name, containers); err != nil {
+				return err
+			}
+		}
+		if i := slices.IndexFunc(containers, p.temporary); i >= 0 {
+			return fmt.Errorf("%s still runs", containers[i].PodName)
+		}
+		return p.deleteMirrorPods(ctx)
+	})
+}
+
+// releaseDeadLease spares a new leader the wait for a lease that its temporary one did not give up.
+// A lease that is older than every living container of its component belongs to none of them.
+func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living []cri.Container) error {
+	contenders := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != component })
+	if slices.ContainsFunc(contenders, p.temporary) {
+		return nil
+	}
+	leases := p.Client.CoordinationV1().Leases(names.Namespace)
+	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	holder, acquired := lease.Spec.HolderIdentity, lease.Spec.AcquireTime
+	if holder == nil || !strings.HasPrefix(*holder, host+"_") || acquired == nil ||
+		slices.ContainsFunc(contenders, func(c cri.Container) bool { return c.Created.Before(acquired.Time) }) {
+		return nil
+	}
+	lease.Spec.HolderIdentity = new("")
+	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}
+
+// deleteMirrorPods does now what the kubelet would do at its next housekeeping.
+func (p *Pivot) deleteMirrorPods(ctx context.Context) error {
+	for _, name := range names.ControlPlane() {
+		err := p.Client.CoreV1().Pods(names.Namespace).Delete(ctx, names.TemporaryPrefix+name+"-"+p.Settings.Name, *metav1.NewDeleteOptions(0))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package recovery
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+)
+
+// quorum is what etcd's members say of their cluster.
+type quorum int
+
+const (
+	unknownQuorum quorum = iota
+	noQuorum
+	hasQuorum
+)
+
+// findings are all that the choice of a recovery depends on.
+type findings struct {
+	// Backup is the digest of the one given, and Foreign says that this host is a node of another cluster than its.
+	Backup  string
+	Foreign bool
+	// QuorumLost and Repoint are what the user has asked for.
+	QuorumLost, Repoint bool
+
+	Adopted, Worker, ControlPlane bool
+	// Unfinished is an earlier run's journal, if it has an ID.
+	Unfinished journal
+	// StoodDown is set if this node has stopped itself for a recovered cluster.
+	StoodDown *nodestate.StandDown
+
+	HasKeys, HasData, ExternalEtcd bool
+	Quorum                         quorum
+	// Members counts etcd's, where this host's member has a quorum.
+	Members int
+	// Others are the other control-plane nodes.
+	Others []server
+}
+
+// setServers takes in what this host's member and the others have said. This one may be the only that is down.
+func (f *findings) setServers(own etcd.ProbeResult, others []server) {
+	f.Quorum, f.Members, f.Others = unknownQuorum, own.Members, others
+	for _, s := range append([]server{{ProbeResult: own}}, others...) {
+		switch s.State {
+		case etcd.HasQuorum:
+			f.Quorum = hasQuorum
+			return
+		case etcd.NoQuorum:
+			f.Quorum = noQuorum
+		}
+	}
+}
+
+// replacesEtcd reports whether etcd's data is yet to be replaced.
+func (j journal) replacesEtcd() bool { return j.Etcd != keepEtcd && !j.EtcdReplaced }
+
+// decide returns the journal to go on with, which is a new one named id unless an unfinished one fits.
+func decide(f findings, id string) (journal, error) {
+	next, err := chooseJournal(f, id)
+	if err == nil && next.replacesEtcd() {
+		err = f.checkNoOtherQuorum()
+	}
+	return next, err
+}
+
+func chooseJournal(f findings, id string) (journal, error) {
+	if err := f.wrongHost(); err != nil || f.Worker {
+		return journal{}, err
+	}
+	next := journal{ID: id, Backup: f.Backup}
+	switch {
+	case f.ExternalEtcd:
+	case f.Backup != "":
+		next.Etcd = fromBackup
+	case f.QuorumLost:
+		next.Etcd = fromSurvivor
+	}
+	if next.Etcd != keepEtcd && f.Quorum == hasQuorum && f.Members > 1 {
+		return journal{}, wouldSplit("etcd has a quorum")
+	}
+	earlier := f.Unfinished
+	if f.StoodDown != nil {
+		if next.Etcd == keepEtcd {
+			return journal{}, fmt.Errorf("%s\n%s; if that cluster is lost too, give --quorum-lost or --backup", f.StoodDown.Problem(), nodestate.StandDownFix)
+		}
+		// The recovery that has replaced this node is later than any that was restored here.
+		if earlier.EtcdReplaced {
+			earlier = journal{}
+		}
+	}
+	if earlier.ID != "" && earlier.Etcd == next.Etcd && earlier.Backup == next.Backup && (!earlier.Pivoted || next.Etcd != keepEtcd && f.Quorum != noQuorum) {
+		return earlier, nil
+	}
+	if next.Etcd == keepEtcd && earlier.Etcd != keepEtcd && !earlier.Forgotten {
+		return journal{}, fmt.Errorf("a recovery from the %s was interrupted\nrun that same command again", earlier.Etcd)
+	}
+	if f.Backup != "" {
+		return next, nil
+	}
+	return next, f.missing()
+}
+
+// checkNoOtherQuorum refuses to begin a cluster of one, unless each other control-plane node is out of reach or has no quorum.
+func (f findings) checkNoOtherQuorum() error {
+	var serving, unknown []string
+	var reasons []error
+	for _, s := range f.Others {
+		switch s.State {
+		case etcd.HasQuorum:
+			serving = append(serving, s.Address)
+		case etcd.Unknown:
+			unknown = append(unknown, s.Address)
+			reasons = append(reasons, fmt.Errorf("cannot tell whether the cluster still runs at %s: %w", s.Address, s.Err))
+		}
+	}
+	if len(serving) > 0 {
+		return wouldSplit("etcd has a quorum at " + strings.Join(serving, " and "))
+	}
+	if len(unknown) > 0 {
+		return fmt.Errorf("%w\nshut down or reset each, so that the cluster cannot split in two; "+
+			"if the address is another machine's by now, give --assume-gone %s", errors.Join(reasons...), strings.Join(unknown, ","))
+	}
+	return nil
+}
+
+func wouldSplit(finding string) error {
+	return errors.New(finding + ", and going on alone would split the cluster in two\n" +
+		"take a dead node out with 'bootlet node remove'; to go back to a backup, reset the other control-plane nodes first")
+}
+
+func (f findings) wrongHost() error {
+	switch {
+	case f.Adopted:
+		return errors.New("kubeadm made this cluster, and its control plane is kubeadm's\nrecover it with kubeadm and etcdutl")
+	case f.Foreign:
+		return errors.New("the backup is of another cluster than the one that this host belongs to\ncheck the file with 'bootlet backup verify', or run 'bootlet reset' to make the host blank")
+	case f.Worker && f.QuorumLost:
+		return errors.New("this node is a worker, and has no etcd member\nrun this on the control-plane node that has survived")
+	case f.Repoint && !f.Worker:
+		return errors.New("--server is for workers\nleave it out")
+	case !f.Worker && !f.ControlPlane && f.Backup == "" && f.Unfinished.ID == "":
+		return errors.New("this host is no node of a finished cluster, so there is nothing here to recover from\ngive a backup with --backup")
+	}
+	return nil
+}
+
+// missing refuses a recovery from a host that lacks what it would take.
+func (f findings) missing() error {
+	const otherwise = "\nif other control-plane nodes work, run 'bootlet node remove' there, then reset this host and join it again; if none does, give a backup with --backup"
+	switch {
+	case !f.HasKeys:
+		return errors.New("the cluster's keys are missing from " + nodestate.PKIDir + otherwise)
+	case f.ExternalEtcd && f.QuorumLost:
+		return errors.New("this cluster's etcd is external\nmend it with its own tools, then run 'bootlet recover'")
+	case f.ExternalEtcd:
+	case !f.HasData:
+		return errors.New("etcd's data is missing from " + nodestate.EtcdDataDir + otherwise)
+	case !f.QuorumLost && f.Quorum == noQuorum:
+		return errors.New(lostQuorum)
+	}
+	return nil
+}
+
+const lostQuorum = "etcd has no quorum\nbring its other members back or, if they are gone for good, run 'bootlet recover --quorum-lost'"

@@ -1,0 +1,154 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/checkpointer"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/nodestep"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// workDir is an asset directory that lives as long as the recovery.
+const workDir = nodestate.StateDir + "/recovery"
+
+// fetch gets all that takes a network, while whatever still runs carries on.
+func (r *run) fetch(ctx context.Context, step *ui.Step) error {
+	if err := r.chooseSpecs(ctx); err != nil {
+		return err
+	}
+	if err := r.Programs(ctx, step, assetdir.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) }); err != nil {
+		return err
+	}
+	for name, s := range r.specs {
+		r.specs[name] = r.settleImage(ctx, step, s)
+	}
+	return nil
+}
+
+// fetchKubelet takes the one that was proven or, where that was no release for this architecture, the release of its version.
+func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
+	r.kubelet = r.contents.Kubelet
+	if checkpoint, _ := nodestate.ProvenKubeletsFile().Read(); r.Backup == "" && len(checkpoint.Revisions) > 0 {
+		r.kubelet = checkpoint.Revisions[0]
+	} else {
+		r.kubelet.Version, r.kubelet.Config = cmp.Or(r.kubelet.Version, r.Cluster.KubernetesVersion), r.Settings.KubeletConfig
+	}
+	binaries, downloader := store.New(nodestate.State()), r.Downloader(step, "the kubelet")
+	download := func() error {
+		return downloader.Kubelet(ctx, r.Cluster.ReleaseURL, r.kubelet.Version, runtime.GOARCH, r.kubelet.SHA256, binaries)
+	}
+	if _, err := binaries.Path(r.kubelet.SHA256); err == nil {
+		return nil
+	}
+	if offline := r.Bundle; offline != nil {
+		r.kubelet.Version, r.kubelet.SHA256 = offline.KubernetesVersion, offline.KubeletSHA256
+		return nil
+	}
+	if r.kubelet.SHA256 != "" && download() == nil {
+		return nil
+	}
+	if r.kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Cluster.ReleaseURL, r.kubelet.Version, runtime.GOARCH); err != nil {
+		return err
+	}
+	return download()
+}
+
+// setAside leaves the workloads running, and nothing that would start the old control plane after a reboot.
+func (r *run) setAside(ctx context.Context, step *ui.Step) error {
+	// From here on the host is this cluster's, for the checks of a later run.
+	if err := r.journal.write(); err != nil {
+		return err
+	}
+	for _, unit := range host.Units() {
+		if err := systemd.Stop(ctx, unit); err != nil {
+			return err
+		}
+	}
+	if err := keepCopies(r.journal.asideDir()); err != nil {
+		return err
+	}
+	var errs []error
+	for _, name := range names.ControlPlane() {
+		for _, path := range checkpointer.Dir().Sub(name + ".json") {
+			errs = append(errs, fsutil.Remove(path))
+		}
+		errs = append(errs, staticpod.Remove(filepath.Join(nodestate.StaticPodDir, name+"-checkpoint.yaml"), step.Warn))
+	}
+	if !r.found.ExternalEtcd {
+		errs = append(errs, staticpod.Remove(install.EtcdManifest, step.Warn))
+	}
+	errs = append(errs, nodestep.Forget(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
+	r.stoppedAt = time.Now()
+	return errors.Join(errs...)
+}
+
+// keepCopies copies the host's files once, as they were before the first attempt.
+func keepCopies(dir string) error {
+	if fsutil.Exists(dir) {
+		return nil
+	}
+	pending := dir + ".partial"
+	if err := fsutil.MkdirAll(pending, 0o700); err != nil {
+		return err
+	}
+	var errs []error
+	for _, mirror := range slices.Backward(nodestate.State()) {
+		states, _ := filepath.Glob(filepath.Join(mirror, "*.json")) // the pattern is valid
+		for _, path := range append(states, filepath.Join(mirror, "checkpoints")) {
+			errs = append(errs, copyTree(path, filepath.Join(pending, filepath.Base(path))))
+		}
+	}
+	errs = append(errs, copyTree(nodestate.KubernetesDir, filepath.Join(pending, "kubernetes")), copyTree(nodestate.KubeletPKIDir, filepath.Join(pending, "kubelet-pki")))
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	return move(pending, dir)
+}
+
+// copyTree copies the plain files at or under from, if there are any.
+func copyTree(from, to string) error {
+	if resolved, err := filepath.EvalSymlinks(from); err == nil {
+		from = resolved
+	}
+	return filepath.WalkDir(from, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return nil
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(fsutil.WriteFileFrom(to+strings.TrimPrefix(path, from), file, 0o600), file.Close())
+	})
+}
+
+func move(from, to string) error {
+	if err := fsutil.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return errors.Join(fsutil.SyncDir(filepath.Dir(to)), fsutil.SyncDir(filepath.Dir(from)))
+}

@@ -1,0 +1,158 @@
+package recovery
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+const (
+	askPatience = 3 * time.Second
+	etcdMember  = nodestate.EtcdDataDir + "/member"
+	// serviceAccountPub outlasts a rotation of the CA, and so tells which cluster a host or a backup is of.
+	serviceAccountPub = "pki/sa.pub"
+)
+
+// inspect reads the input and the host, and changes nothing.
+func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
+	f := &r.found
+	record, recordErr := install.ReadRecord()
+	settings, _ := nodestate.SettingsFile().Read() // a blank host has none
+	f.Unfinished, _ = journalFile().Read()         // nor has one with no recovery under way
+	f.QuorumLost, f.Repoint, f.Adopted = r.QuorumLost, len(r.Servers) > 0, host.OriginOf("/") == host.Adopted
+	f.StoodDown = nodestate.ReadStandDown()
+	f.Worker = r.Backup == "" && f.Unfinished.ID == "" && record.Joined && !record.ControlPlane
+	f.ControlPlane = record.Phase == install.Finished && (!record.Joined || record.ControlPlane)
+	own := record.Cluster
+	if f.Unfinished.ID != "" && (!f.Unfinished.Pivoted || record.Phase != install.Finished) {
+		own = f.Unfinished.Cluster
+	}
+	base := own
+	var inBackup etcd.MemberScanner
+	if r.Backup != "" {
+		step.Show("checking " + r.Backup)
+		if r.contents, err = backup.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
+			return err
+		}
+		base, f.Backup, f.Foreign = r.contents.Cluster, r.contents.Digest, r.isForeign(own)
+	} else if recordErr != nil && f.Unfinished.ID == "" {
+		return errors.Join(recordErr, errors.New("or give a backup with --backup"))
+	}
+	f.HasKeys, f.HasData = fsutil.Reachable(nodestate.PKIDir+"/ca.key") && fsutil.Reachable(nodestate.PKIDir+"/sa.key"), fsutil.Reachable(etcdMember+"/wal")
+	if f.ExternalEtcd = base.Etcd.External != nil; !f.ExternalEtcd && !f.Worker {
+		if r.otherServers, err = r.knownServers(append(inBackup.Addresses, r.contents.Address)); err != nil {
+			return err
+		}
+		if err := r.askServers(ctx, r.otherServers); err != nil {
+			return err
+		}
+	}
+	if r.journal, err = decide(*f, time.Now().UTC().Format("20060102T150405Z")); err != nil {
+		return err
+	}
+	cluster, err := r.resolve(base, own.Node)
+	if err != nil {
+		return err
+	}
+	r.journal.Cluster = cluster
+	if f.Worker {
+		return r.inspectWorker(ctx, cluster, settings)
+	}
+	return r.inspectControlPlane(ctx, step, settings, own.Kind != "")
+}
+
+// isForeign goes by the keys, and by the cluster's name where the host has lost them.
+func (r *run) isForeign(own config.Cluster) bool {
+	known := false
+	for _, path := range []string{serviceAccountPub, "pki/ca.crt"} {
+		if content, err := os.ReadFile(filepath.Join(nodestate.KubernetesDir, path)); err == nil {
+			if known = true; bytes.Equal(content, r.contents.Files[path]) {
+				return false
+			}
+		}
+	}
+	return known || own.Kind != "" && own.Name != r.contents.Cluster.Name
+}
+
+// resolve keeps a node's name, and its addresses while the host still has them. A blank host brings its own.
+func (r *run) resolve(base config.Cluster, own config.Node) (config.Cluster, error) {
+	if own.Name != "" {
+		base.Node = own
+	} else {
+		base.Node.Name, base.Node.Addresses, base.Node.RuntimeSocket = "", nil, ""
+	}
+	if present, moved := (nodestate.Settings{Addresses: base.Node.Addresses}).Moved(); moved {
+		base.Node.Addresses = present
+	}
+	r.Sources.Base = base
+	cluster, err := r.Sources.Resolve()
+	if err == nil && r.journal.Etcd == keepEtcd && r.Backup == "" && cluster.Node.Name != own.Name {
+		err = fmt.Errorf("this host is node %s, and only a recovery from a backup or a lost quorum can rename it\nleave --node-name out", own.Name)
+	}
+	if etcd := cluster.Etcd.External; etcd != nil {
+		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(workDir)
+	}
+	return cluster, err
+}
+
+func (r *run) inspectControlPlane(ctx context.Context, step *ui.Step, settings nodestate.Settings, known bool) (err error) {
+	role := preflight.ControlPlane
+	if known {
+		role = preflight.Returning
+	}
+	r.before = settings
+	if r.Host, err = install.Check(ctx, step, r.journal.Cluster, role, r.contents.Files["pki/ca.crt"]); err != nil {
+		return err
+	}
+	if r.Backup == "" && settings.Name != "" {
+		// The kubelet's checkpoint was proven with these.
+		settings.Name, settings.Addresses = r.Settings.Name, r.Settings.Addresses
+		r.Settings = settings
+	}
+	return errors.Join(r.UseBundle(ctx, r.FromBundle, assetdir.Images(r.Cluster)), r.checkRoom(), r.checkVolumes(), r.chooseSpecs(ctx))
+}
+
+// checkRoom counts the snapshot, and the data that is made of it.
+func (r *run) checkRoom() error {
+	size := r.contents.SnapshotSize
+	if info, err := os.Stat(etcdMember + "/snap/db"); err == nil && r.journal.Etcd == fromSurvivor {
+		size = info.Size()
+	}
+	volume, err := fsutil.VolumeOf(nodestate.EtcdDataDir)
+	if !r.journal.replacesEtcd() || err != nil {
+		return nil
+	}
+	if free := int64(volume.Free); free < 2*size {
+		return fmt.Errorf("restoring etcd takes %d MiB in %s, and %d MiB are free\nmake room there", 2*size>>20, nodestate.EtcdDataDir, free>>20)
+	}
+	return nil
+}
+
+// checkVolumes finds the files that a component reads, and that neither the host nor the backup has.
+func (r *run) checkVolumes() error {
+	var problems []error
+	c := r.Cluster
+	for _, volume := range slices.Concat(c.APIServer.ExtraVolumes, c.ControllerManager.ExtraVolumes, c.Scheduler.ExtraVolumes, c.Etcd.ExtraVolumes) {
+		if r.Backup != "" && volume.ReadOnly && !fsutil.Reachable(volume.HostPath) && !strings.HasPrefix(volume.HostPath, nodestate.KubernetesDir+"/") {
+			problems = append(problems, fmt.Errorf("the control plane reads %s, which is in no backup and not on this host\nput it there first", volume.HostPath))
+		}
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,118 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// installFiles renders around the cluster's authorities, which mends each certificate that has expired or names another host.
+func (r *run) installFiles(ctx context.Context, _ *ui.Step) error {
+	if err := r.seedKeys(); err != nil {
+		return err
+	}
+	if err := assetdir.Rebuild(workDir, r.Cluster, time.Now()); err != nil {
+		return err
+	}
+	if err := r.restoreBackupFiles(); err != nil {
+		return err
+	}
+	if err := install.Credentials(workDir); err != nil {
+		return err
+	}
+	if r.Backup != "" || r.moved() || r.before.Name != r.Settings.Name {
+		if err := fsutil.Remove(nodestate.KubeletServerCert); err != nil {
+			return err
+		}
+	}
+	servers, _ := apiproxy.File().Read() // a blank host knows none
+	if r.journal.Etcd != keepEtcd {
+		servers.Addresses = nil
+	}
+	servers.Local, servers.Endpoint = true, r.Cluster.Endpoint
+	if err := errors.Join(apiproxy.File().Write(servers), r.writeStaticPods()); err != nil {
+		return err
+	}
+	if checkpoint, _ := nodestate.ProvenKubeletsFile().Read(); checkpoint.Is(r.kubelet.ID()) {
+		return nodestate.SettingsFile().Write(r.Settings)
+	}
+	return r.Seat(ctx, r.kubelet)
+}
+
+func (r *run) seedKeys() error {
+	keys := filepath.Join(workDir, assetdir.TLSDir)
+	if err := errors.Join(os.RemoveAll(workDir), fsutil.MkdirAll(workDir, 0o700)); err != nil {
+		return err
+	}
+	if r.Backup == "" {
+		return copyTree(nodestate.PKIDir, keys)
+	}
+	var errs []error
+	for path, content := range r.contents.Files {
+		if below, isKey := strings.CutPrefix(path, "pki/"); isKey {
+			errs = append(errs, fsutil.WriteFile(filepath.Join(keys, below), content, 0o600))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// restoreBackupFiles also drops the host's keys, which may be of a later CA. There is a copy of them.
+func (r *run) restoreBackupFiles() error {
+	if r.Backup == "" {
+		return nil
+	}
+	errs := []error{filepath.WalkDir(nodestate.PKIDir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry == nil || entry.IsDir() {
+			return nil
+		}
+		return fsutil.Remove(path)
+	})}
+	for path, content := range r.contents.Files {
+		if !strings.HasPrefix(path, "pki/") {
+			errs = append(errs, fsutil.WriteFile(filepath.Join(nodestate.KubernetesDir, path), content, 0o600))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// writeStaticPods replaces the rendered ones by those of the chosen specs.
+func (r *run) writeStaticPods() error {
+	write := func(name string, manifest []byte, err error) error {
+		if err != nil {
+			return err
+		}
+		return fsutil.WriteFile(filepath.Join(workDir, assetdir.BootstrapDir, name+".yaml"), manifest, 0o600)
+	}
+	// Pods of their own for each attempt spare them the back-off of the last.
+	attempt := r.stoppedAt.UTC().Format(time.RFC3339Nano)
+	var errs []error
+	if !r.found.ExternalEtcd {
+		// A member that has its data ignores this flag.
+		cluster := r.Cluster
+		cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{"--initial-cluster-token=" + attempt})
+		manifest, err := install.ExistingEtcdPod(cluster)
+		errs = append(errs, write("etcd", manifest, err))
+	}
+	for name, s := range r.specs {
+		set := s.set.DeepCopy()
+		metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, "bootlet.io/attempt", attempt)
+		manifest, err := assetdir.TemporaryPod(set, r.Cluster)
+		errs = append(errs, write(names.TemporaryPrefix+name, manifest, err))
+	}
+	return errors.Join(errs...)
+}

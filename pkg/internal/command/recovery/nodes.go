@@ -1,0 +1,117 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/controller"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// forgetFormer deletes the control-plane Nodes that are no longer etcd's members, whose pods the API still shows as Running.
+func (r *run) forgetFormer(ctx context.Context, step *ui.Step) error {
+	if r.journal.Etcd == keepEtcd || r.journal.Forgotten {
+		return nil
+	}
+	former, err := r.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel, FieldSelector: "metadata.name!=" + r.Settings.Name})
+	if err != nil {
+		return err
+	}
+	if err := r.keepFormerOut(ctx, step, former.Items); err != nil {
+		return err
+	}
+	for _, n := range former.Items {
+		manifest, err := yaml.Marshal(n)
+		if err := errors.Join(err, fsutil.WriteFile(filepath.Join(r.journal.asideDir(), "nodes", n.Name+".yaml"), manifest, 0o600)); err != nil {
+			return err
+		}
+		if err := kube.UnlessGone(r.Client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err != nil {
+			return err
+		}
+		step.Warn("the control-plane node " + n.Name + " has left the cluster")
+	}
+	gone, _ := os.ReadDir(filepath.Join(r.journal.asideDir(), "nodes")) // an interrupted run may have deleted some
+	for _, entry := range gone {
+		if err := r.deletePods(ctx, "", metav1.ListOptions{FieldSelector: "spec.nodeName=" + strings.TrimSuffix(entry.Name(), ".yaml")}, true); err != nil {
+			return err
+		}
+	}
+	r.journal.Forgotten = true
+	return r.journal.write()
+}
+
+// correctNode gives the Node its addresses before any pod can read them. It makes none: a kubelet
+// that finds its Node with no room on it turns every pod away, etcd too.
+func (r *run) correctNode(ctx context.Context, _ *ui.Step) error {
+	nodes := r.Client.CoreV1().Nodes()
+	own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
+	switch {
+	case err != nil:
+		return kube.UnlessGone(err)
+	case own.Status.Allocatable.Pods().IsZero():
+		return nodes.Delete(ctx, own.Name, metav1.DeleteOptions{})
+	case kube.InternalIP(own) == r.Cluster.AdvertiseAddress():
+		return nil
+	}
+	own.Status.Addresses = nil
+	for _, address := range r.Settings.Addresses {
+		own.Status.Addresses = append(own.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address})
+	}
+	_, err = nodes.UpdateStatus(ctx, own, metav1.UpdateOptions{})
+	return err
+}
+
+// publishAddresses does what the controller would, which cannot start while this node's proxy leads elsewhere.
+func (r *run) publishAddresses(ctx context.Context, step *ui.Step) error {
+	if err := controller.PublishServers(ctx, r.Client, r.Cluster.AdvertiseAddress()); err != nil {
+		return err
+	}
+	err := kube.EditClusterInfo(ctx, r.Client, func(cluster *clientcmdapi.Cluster) { cluster.Server = r.Cluster.APIServerURL() })
+	// Only hosts that join need it, so it does not hold up a recovery.
+	if errors.Is(err, kube.ErrBadClusterInfo) {
+		step.Warn(err.Error())
+		return nil
+	}
+	return err
+}
+
+// haltOperations keeps the cluster from doing again what may have broken it.
+func (r *run) haltOperations(ctx context.Context, step *ui.Step) error {
+	client, err := operation.NewClient(r.Admin)
+	if err != nil {
+		return err
+	}
+	all, err := client.List(ctx)
+	if err != nil {
+		return kube.UnlessGone(err)
+	}
+	for _, op := range all {
+		if op.Status.Phase.Ended() {
+			continue
+		}
+		if i := op.Status.Current(); i < len(op.Status.Steps) && op.Status.Steps[i].State == operation.StateRunning {
+			op.Status.Steps[i].State, op.Status.Steps[i].Message = operation.StateFailed, "a recovery has interrupted it"
+			err = client.UpdateStatus(ctx, op)
+		} else if op.Status.Phase != operation.Failed {
+			_, err = client.Steer(ctx, op.Name, operation.Controls{Paused: new(true)})
+		}
+		if err != nil {
+			return err
+		}
+		step.Warn(fmt.Sprintf("Operation %s is halted: see 'bootlet operation status %[1]s'", op.Name))
+	}
+	return client.WithdrawAll(ctx)
+}

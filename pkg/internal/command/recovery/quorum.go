@@ -1,0 +1,149 @@
+package recovery
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+)
+
+// server is what was found at the address of another control-plane node.
+type server struct {
+	Address string
+	etcd.ProbeResult
+}
+
+// knownServers lists the other control-plane nodes: those that this host knows, and the members in the backup.
+func (r *run) knownServers(inBackup []string) ([]string, error) {
+	listed, _ := apiproxy.File().Read() // a blank host has no list
+	known := slices.Concat(listed.Addresses, inBackup)
+	// The list may be damaged, or emptied by an interrupted recovery.
+	if len(listed.Addresses) == 0 && (r.QuorumLost || r.Backup != "") {
+		if database, err := os.Open(etcdMember + "/snap/db"); err == nil {
+			var members etcd.MemberScanner
+			_, _ = io.Copy(&members, database) // a damaged database is a reason to recover
+			_ = database.Close()
+			known = append(known, members.Addresses...)
+		}
+	}
+	if r.found.StoodDown != nil {
+		known = append(known, r.found.StoodDown.RecoveredServer)
+	}
+	interfaces, err := net.InterfaceAddrs()
+	if err != nil {
+		return nil, fmt.Errorf("list this host's addresses: %w", err)
+	}
+	skipped := slices.Clone(r.AssumeGone)
+	for _, address := range interfaces {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+			skipped = append(skipped, prefix.Addr())
+		}
+	}
+	return otherServers(known, skipped), nil
+}
+
+// otherServers sorts the known addresses, and leaves out the skipped ones and what is no address.
+func otherServers(known []string, skipped []netip.Addr) []string {
+	var others []string
+	for _, text := range known {
+		if address, err := netip.ParseAddr(text); err == nil && !slices.Contains(skipped, address) {
+			others = append(others, address.String())
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(others)))
+}
+
+// askServers asks this host's etcd member and each of the others by itself, since they may be of different clusters by now.
+func (r *run) askServers(ctx context.Context, addresses []string) error {
+	keys := []etcd.KeyFiles{
+		func(path string) []byte {
+			content, _ := os.ReadFile(filepath.Join(nodestate.PKIDir, path)) // the backup may have what the host has lost
+			return content
+		},
+		func(path string) []byte { return r.contents.Files["pki/"+path] },
+	}
+	var own etcd.ProbeResult
+	others := make([]server, len(addresses))
+	var asking sync.WaitGroup
+	asking.Go(func() { own = probePatiently(ctx, "127.0.0.1", keys) })
+	for i, address := range addresses {
+		asking.Go(func() { others[i] = server{address, probeServer(ctx, address, keys)} })
+	}
+	asking.Wait()
+	r.found.setServers(own, others)
+	return context.Cause(ctx)
+}
+
+// probeServer also asks the node's API server, which shows a quorum that a firewall hides.
+func probeServer(ctx context.Context, address string, keys []etcd.KeyFiles) etcd.ProbeResult {
+	roots := x509.NewCertPool()
+	for _, files := range keys {
+		roots.AppendCertsFromPEM(files("ca.crt"))
+	}
+	var health apiproxy.Health
+	var reason error
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		backend := net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
+		health, reason = apiproxy.Probe(ctx, backend, &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
+	})
+	result := probePatiently(ctx, address, keys)
+	asking.Wait()
+	return withAPIServer(result, health, reason)
+}
+
+// withAPIServer does not take an etcd that is out of reach for gone, if the API server beside it is ready or cannot be verified.
+func withAPIServer(result etcd.ProbeResult, health apiproxy.Health, reason error) etcd.ProbeResult {
+	switch {
+	case result.State != etcd.Unreachable:
+	case health == apiproxy.Ready:
+		return etcd.ProbeResult{Err: errors.New("its API server answers, and its etcd is out of this host's reach on port 2379")}
+	case errors.As(reason, new(*tls.CertificateVerificationError)):
+		return etcd.ProbeResult{Err: fmt.Errorf("an API server runs there: %w", reason)}
+	}
+	return result
+}
+
+// probePatiently waits out an election.
+func probePatiently(ctx context.Context, address string, keys []etcd.KeyFiles) etcd.ProbeResult {
+	for began := time.Now(); ; time.Sleep(poll) {
+		result := etcd.Probe(ctx, address, keys...)
+		if result.State == etcd.HasQuorum || result.State == etcd.Unreachable || ctx.Err() != nil || time.Since(began) >= askPatience {
+			return result
+		}
+	}
+}
+
+// checkAgain repeats the checks that keep a cluster from splitting, since the user may have taken long to confirm the plan.
+func (r *run) checkAgain(ctx context.Context) error {
+	if r.found.Worker {
+		return nil
+	}
+	r.found.Unfinished, _ = journalFile().Read() // there is none with no recovery under way
+	r.found.StoodDown = nodestate.ReadStandDown()
+	if r.journal.replacesEtcd() {
+		if err := r.askServers(ctx, r.otherServers); err != nil {
+			return err
+		}
+	}
+	again, err := decide(r.found, r.journal.ID)
+	if err == nil && (again.ID != r.journal.ID || again.EtcdReplaced != r.journal.EtcdReplaced || again.Pivoted != r.journal.Pivoted) {
+		err = errors.New("another recovery has run on this host since the plan was made\nrun the command again")
+	}
+	return err
+}

@@ -1,0 +1,11 @@
+package recovery
+
+import (
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/released"
+)
+
+func TestReleasedJournal(t *testing.T) {
+	released.State(t, released.ControlPlane, journalFile())
+}

@@ -1,0 +1,129 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// inspectWorker finds an API server that accepts this node.
+func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, settings nodestate.Settings) (err error) {
+	if settings.Name == "" {
+		return errors.New("this worker has lost its settings\nrun 'bootlet join' again, which writes them anew")
+	}
+	r.Cluster, r.before, r.Settings = cluster, settings, settings
+	r.Settings.Addresses = cluster.Node.Addresses
+	if r.Admin, err = kube.Config(nodestate.KubeletKubeconfig); err != nil {
+		return err
+	}
+	hosts, fix := []string{r.Admin.Host}, "if the control plane has moved, give its address with --server"
+	if len(r.Servers) > 0 && cluster.Endpoint != "" {
+		return fmt.Errorf("this node reaches the API through %s\nmake that lead to the new address, and leave --server out", cluster.Endpoint)
+	} else if len(r.Servers) > 0 {
+		hosts, fix = nil, "check the address, and that the control plane there is this node's own and has been recovered"
+	} else if err := systemd.Start(ctx, nodestate.ProxyUnit); err != nil && cluster.Endpoint == "" {
+		return err
+	}
+	for _, server := range r.Servers {
+		hosts = append(hosts, "https://"+netip.AddrPortFrom(server, config.APIServerPort).String())
+	}
+	var failures []error
+	for _, r.Admin.Host = range hosts {
+		r.Admin.Timeout = askPatience
+		if r.Client, err = kubernetes.NewForConfig(r.Admin); err == nil {
+			_, err = r.Client.CoreV1().Nodes().Get(ctx, settings.Name, metav1.GetOptions{})
+		}
+		// A node that joined after the backup registers again.
+		if err = kube.UnlessGone(err); err == nil {
+			r.Runtime, err = cri.Dial(settings.RuntimeSocket)
+			return err
+		}
+		failures = append(failures, err)
+	}
+	return fmt.Errorf("no API server accepts this node: %w\n%s", errors.Join(failures...), fix)
+}
+
+func (r *run) repointWorker(ctx context.Context, step *ui.Step) error {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	// The agent would write back the list that it last heard.
+	if err := systemd.Stop(ctx, nodestate.AgentUnit); err != nil {
+		return err
+	}
+	if err := r.rewriteWorker(ctx); err != nil {
+		return err
+	}
+	// kube-proxy would sit out its back-off, with Services that lead to pods which are gone.
+	if err := r.StopContainers(ctx, func(c cri.Container) bool { return c.Name == "kube-proxy" }); err != nil {
+		return err
+	}
+	began := time.Now()
+	for _, unit := range slices.Backward(host.Units()) {
+		if unit == nodestate.ProxyUnit && r.Cluster.Endpoint != "" {
+			continue
+		}
+		if err := systemd.Restart(ctx, unit); err != nil {
+			return err
+		}
+	}
+	return wait.Until(ctx, "the node to be Ready", poll, step.Note, func(ctx context.Context) error {
+		own, nodeErr := r.Client.CoreV1().Nodes().Get(ctx, r.Settings.Name, metav1.GetOptions{})
+		lease, leaseErr := r.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, r.Settings.Name, metav1.GetOptions{})
+		if err := errors.Join(nodeErr, leaseErr); err != nil {
+			return err
+		}
+		if lease.Spec.RenewTime == nil || lease.Spec.RenewTime.Time.Before(began) || kube.InternalIP(own) != r.Cluster.AdvertiseAddress() {
+			return errors.New("its kubelet has not reported yet")
+		}
+		if ready, why := kube.NodeReady(own); ready != corev1.ConditionTrue {
+			return errors.New(status.NotReady + why)
+		}
+		return nil
+	})
+}
+
+func (r *run) rewriteWorker(ctx context.Context) error {
+	if len(r.Servers) > 0 {
+		var servers apiproxy.Servers
+		for _, server := range r.Servers {
+			servers.Addresses = append(servers.Addresses, server.String())
+		}
+		if err := apiproxy.File().Write(servers); err != nil {
+			return err
+		}
+	}
+	record, err := install.ReadRecord()
+	if err != nil || slices.Equal(record.Cluster.Node.Addresses, r.Settings.Addresses) {
+		return err
+	}
+	if err := errors.Join(nodestate.SettingsFile().Write(r.Settings), fsutil.Remove(nodestate.KubeletServerCert)); err != nil {
+		return err
+	}
+	// The pod's runner has read the old address.
+	if err := r.StopContainers(ctx, func(c cri.Container) bool { return c.Name == names.Kubelet }); err != nil {
+		return err
+	}
+	record.Cluster.Node.Addresses = r.Settings.Addresses
+	return record.Write()
+}

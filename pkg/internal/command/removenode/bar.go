@@ -1,0 +1,137 @@
+package removenode
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	policyName = "bootlet-removed-nodes"
+	// listVariable holds the barred names, oldest first, as a list that is both CEL and JSON.
+	listVariable = "removed"
+	// The API server compiles no expression of more than 100,000 characters.
+	maxBarred, maxListBytes = 500, 64 << 10
+)
+
+var errBadList = errors.New("the variable " + listVariable + " of ValidatingAdmissionPolicy " + policyName +
+	" is not a list of names\nmend it, or delete the policy")
+
+// bar keeps the node's kubelet from registering again, as it would when the deletion of its pod restarts it.
+func (p *Plan) bar(ctx context.Context, step *ui.Step) error {
+	// Each attempt reads the list anew, which settles a conflict with another removal.
+	err := wait.Until(ctx, "the policy "+policyName+" to be written", poll, step.Note, func(ctx context.Context) error {
+		err := p.writePolicy(ctx)
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || errors.Is(err, errBadList) {
+			return wait.Final(err)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return wait.Until(ctx, "the policy "+policyName+" to be in force", poll, step.Note, func(ctx context.Context) error {
+		switch err := p.register(ctx); {
+		// The survey has shown that the impersonation works. Whichever check refuses this, it refuses the kubelet too.
+		case apierrors.IsForbidden(err):
+			return nil
+		case err == nil || apierrors.IsAlreadyExists(err):
+			return errors.New("the API server does not apply it yet")
+		default:
+			return err
+		}
+	})
+}
+
+// register rehearses what the node's kubelet does when it starts.
+func (p *Plan) register(ctx context.Context) error {
+	_, err := p.asNode.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.name}},
+		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
+// readPolicy returns nil if no node has been removed yet.
+func (p *Plan) readPolicy(ctx context.Context) (*admissionv1.ValidatingAdmissionPolicy, []string, error) {
+	policy, err := p.client.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(ctx, policyName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	var barred []string
+	for _, variable := range policy.Spec.Variables {
+		// YAML also reads a list that someone has edited with CEL's single quotes.
+		if variable.Name == listVariable && yaml.Unmarshal([]byte(variable.Expression), &barred) != nil {
+			return nil, nil, errBadList
+		}
+	}
+	return policy, barred, nil
+}
+
+func (p *Plan) writePolicy(ctx context.Context) error {
+	old, barred, err := p.readPolicy(ctx)
+	if err != nil {
+		return err
+	}
+	list := withName(barred, p.name)
+	policy, err := policyFor(list)
+	if err != nil {
+		return err
+	}
+	api := p.client.AdmissionregistrationV1()
+	if old == nil {
+		_, err = api.ValidatingAdmissionPolicies().Create(ctx, policy, metav1.CreateOptions{})
+	} else if !slices.Equal(list, barred) {
+		old.Spec = policy.Spec
+		_, err = api.ValidatingAdmissionPolicies().Update(ctx, old, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return err
+	}
+	_, err = api.ValidatingAdmissionPolicyBindings().Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: policyName},
+		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policyName, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+	}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// withName makes name the newest of the list, and drops the oldest that no longer fit.
+func withName(barred []string, name string) []string {
+	list := append(slices.DeleteFunc(slices.Clone(barred), func(other string) bool { return other == name }), name)
+	for len(list) > maxBarred || len(strings.Join(list, `","`)) > maxListBytes {
+		list = list[1:]
+	}
+	return list
+}
+
+func policyFor(barred []string) (*admissionv1.ValidatingAdmissionPolicy, error) {
+	list, err := json.Marshal(barred)
+	if err != nil {
+		return nil, err
+	}
+	data, err := manifest.Fill("removed-nodes.yaml", map[string]string{
+		"Policy": policyName, "Variable": listVariable, "List": string(list),
+		"UserPrefix": names.NodeUserPrefix, "Annotation": names.IdentityAnnotation,
+	})
+	if err != nil {
+		return nil, err
+	}
+	policy := &admissionv1.ValidatingAdmissionPolicy{}
+	return policy, yaml.UnmarshalStrict(data, policy)
+}

@@ -1,0 +1,110 @@
+package removenode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// membership is what a removal needs of etcd.
+type membership interface {
+	Members(context.Context) ([]etcd.Member, error)
+	Healthy(context.Context, etcd.Member) bool
+	Remove(ctx context.Context, id uint64) error
+	Close()
+}
+
+// host is the machine on which the command runs.
+type host interface {
+	// identify returns its node's name and its own way to the API, if it is a control-plane node.
+	identify() (string, kubernetes.Interface, error)
+	dialEtcd(addresses []string) (membership, error)
+}
+
+type thisHost struct{}
+
+func (thisHost) identify() (string, kubernetes.Interface, error) {
+	if os.Geteuid() != 0 {
+		return "", nil, errors.New("only root may use etcd's keys")
+	}
+	if _, err := os.Stat(nodestate.AdminKubeconfig); errors.Is(err, fs.ErrNotExist) {
+		return "", nil, errors.New("this host is not a control-plane node")
+	}
+	settings, err := nodestate.SettingsFile().Read()
+	if err != nil {
+		return "", nil, fmt.Errorf("this host's settings as a node: %w", err)
+	}
+	client, err := kube.Client(nodestate.AdminKubeconfig)
+	return settings.Name, client, err
+}
+
+func (thisHost) dialEtcd(addresses []string) (membership, error) {
+	client, err := etcd.Dial(addresses)
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// openEtcd reaches etcd only from a control-plane node of the very cluster that the kubeconfig names.
+func (p *Plan) openEtcd(ctx context.Context) error {
+	here, local, err := p.host.identify()
+	if err != nil {
+		return err
+	}
+	// Clusters may share names and even an authority, but not this UID.
+	own, err := local.CoreV1().Namespaces().Get(ctx, names.Namespace, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("this host's own cluster does not answer: %w", err)
+	}
+	named, err := p.client.CoreV1().Namespaces().Get(ctx, names.Namespace, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if own.UID != named.UID {
+		return errors.New("this host belongs to another cluster than the kubeconfig")
+	}
+	p.here = here
+	if n := p.node(here); n == nil || !names.IsControlPlane(n.Labels) {
+		return fmt.Errorf("this host, %s, is not among the control-plane nodes", here)
+	}
+	addresses := internalAddresses(*p.node(here))
+	for _, n := range p.controlPlaneNodes() {
+		addresses = append(addresses, internalAddresses(n)...)
+	}
+	if p.etcd, err = p.host.dialEtcd(addresses); err != nil {
+		return err
+	}
+	p.members, p.healthy, err = examine(ctx, p.etcd)
+	return err
+}
+
+// examine asks all members at once, so that the dead ones cost one wait between them.
+func examine(ctx context.Context, client membership) ([]etcd.Member, map[uint64]bool, error) {
+	members, err := client.Members(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	answers := make([]bool, len(members))
+	var asking sync.WaitGroup
+	for i, m := range members {
+		asking.Go(func() { answers[i] = client.Healthy(ctx, m) })
+	}
+	asking.Wait()
+	healthy := map[uint64]bool{}
+	for i, m := range members {
+		healthy[m.ID] = answers[i]
+	}
+	return members, healthy, ctx.Err()
+}

@@ -1,0 +1,154 @@
+package removenode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+)
+
+const (
+	// requestTimeout gets past an API server that hangs because its etcd member has just gone.
+	requestTimeout = 10 * time.Second
+	surveyTimeout  = time.Minute
+)
+
+// Plan is a removal that has passed its checks.
+type Plan struct {
+	facts
+	// leaving is the etcd member that goes, if any.
+	leaving *etcd.Member
+	allow   drain.Allow
+
+	client kubernetes.Interface
+	// asNode impersonates the node.
+	asNode kubernetes.Interface
+	host   host
+	etcd   membership
+}
+
+// Survey checks that name can be removed, and changes nothing. The caller closes the plan.
+func Survey(ctx context.Context, config *rest.Config, name string, allow drain.Allow) (*Plan, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = requestTimeout
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{facts: facts{name: name, server: server.Hostname()}, allow: allow, host: thisHost{}}
+	if p.client, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.Impersonate = rest.ImpersonationConfig{UserName: names.NodeUserPrefix + name, Groups: []string{names.NodesGroup}}
+	if p.asNode, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	if err := p.survey(ctx); err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Close ends the connections to etcd.
+func (p *Plan) Close() {
+	if p.etcd != nil {
+		p.etcd.Close()
+	}
+}
+
+func (p *Plan) survey(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	switch err := p.readCluster(ctx); {
+	case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+		return fmt.Errorf("%w\n%s", err, useAdmin)
+	case errors.Is(err, errBadList):
+		return err
+	case err != nil:
+		return fmt.Errorf("the cluster cannot be read: %w\n"+
+			"if control-plane nodes are down, etcd may have no quorum: bring them back first", err)
+	}
+	if p.ownEtcd() {
+		p.notHere = p.openEtcd(ctx)
+	}
+	// From a host that has a way to etcd, no answer does not mean no member.
+	if p.etcd != nil && p.notHere != nil {
+		return fmt.Errorf("%w\nbring back etcd's quorum, and run this again", p.notHere)
+	}
+	if p.leaving, err = p.decide(); err != nil || p.node(p.name) == nil {
+		return err
+	}
+	// Every user may ask who it is, so a refusal can only be that of the impersonation.
+	_, err = p.asNode.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w\n%s", err, useAdmin)
+	} else if err != nil {
+		return fmt.Errorf("the cluster cannot be read as node %s: %w", p.name, err)
+	}
+	return p.allow.Check(drain.PlanFor(p.name, p.pods))
+}
+
+const useAdmin = "use an administrator's kubeconfig, such as a control-plane node's admin.conf"
+
+func (p *Plan) readCluster(ctx context.Context) error {
+	nodes, err := p.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	p.nodes = nodes.Items
+	if p.pods, err = drain.Pods(ctx, p.client, p.name); err != nil {
+		return err
+	}
+	sets, err := p.client.AppsV1().DaemonSets(names.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	leftovers := len(p.pods) > 0
+	for _, set := range sets.Items {
+		if set.Name == names.APIServer {
+			p.apiServer = &set
+		}
+		leftovers = leftovers || overcounts(set, p.nodes)
+	}
+	_, barred, err := p.readPolicy(ctx)
+	p.unfinished = p.node(p.name) == nil && leftovers && slices.Contains(barred, p.name)
+	return err
+}
+
+// WriteText lists what will be done.
+func (p *Plan) WriteText(out io.Writer) error {
+	lines := []string{"Removing " + p.name + " will:"}
+	target := p.node(p.name)
+	if target != nil {
+		lines = append(lines, drain.PlanFor(p.name, p.pods).Lines()...)
+	}
+	if p.leaving != nil {
+		lines = append(lines, fmt.Sprintf("remove its etcd member %x, which leaves %d of %d", p.leaving.ID, len(p.members)-1, len(p.members)))
+	}
+	if target != nil {
+		lines = append(lines, "keep its kubelet from registering again", "delete its Node")
+	}
+	if target != nil || p.unfinished {
+		lines = append(lines, "delete its Lease, and the pods that are still bound to it")
+	}
+	if target != nil && !ready(*target) {
+		lines = append(lines, "not wait for its pods to end, since it is not Ready: make sure that the host is off")
+	}
+	_, err := fmt.Fprintln(out, strings.Join(lines, "\n  "))
+	return err
+}

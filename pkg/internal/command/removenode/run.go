@@ -1,0 +1,106 @@
+package removenode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const poll = 250 * time.Millisecond
+
+// ForcedDrainTimeout is the most that a forced removal waits for its drain.
+const ForcedDrainTimeout = 30 * time.Second
+
+// Options say how patient a removal is.
+type Options struct {
+	// Timeout bounds each step.
+	Timeout time.Duration
+	// Force goes on past a drain that is blocked, though never past etcd's quorum, or a pod that the plan may not delete.
+	Force bool
+}
+
+// Run carries the plan out. It can be killed at any instant, surveyed and run again.
+func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) error {
+	registered := p.node(p.name) != nil
+	steps := []struct {
+		name   string
+		needed bool
+		run    func(context.Context, *ui.Step) error
+	}{
+		{"Drain the node", registered, func(ctx context.Context, step *ui.Step) error { return p.drain(ctx, step, options.Force) }},
+		{"Remove its etcd member", p.leaving != nil, p.removeMember},
+		{"Keep its kubelet from registering again", registered, p.bar},
+		{"Delete its Node, pods and Lease", registered || p.unfinished, p.sweep},
+	}
+	for _, step := range steps {
+		if !step.needed {
+			continue
+		}
+		err := context.Cause(ctx)
+		if err == nil {
+			err = reporter.Step(step.name, func(s *ui.Step) error {
+				ctx, cancel := context.WithTimeout(ctx, options.Timeout)
+				defer cancel()
+				return step.run(ctx, s)
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("%w\nthe removal of %s is not finished: run it again", err, p.name)
+		}
+	}
+	return nil
+}
+
+// drain undoes its cordon if it fails. A forced one that goes on keeps it, or the evicted pods' replacements would land on the node.
+func (p *Plan) drain(ctx context.Context, step *ui.Step, force bool) error {
+	err := drain.Cordon(ctx, p.client, p.name, drain.Removal, step.Show)
+	if err == nil {
+		err = p.evict(ctx, step, force)
+	}
+	if err != nil {
+		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, drain.Removal))
+	}
+	return nil
+}
+
+func (p *Plan) evict(ctx context.Context, step *ui.Step, force bool) error {
+	if force {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, ForcedDrainTimeout)
+		defer cancel()
+	}
+	err := drain.Evict(ctx, p.client, p.name, p.allow, step.Show)
+	switch {
+	case err == nil || errors.Is(err, drain.ErrNotAllowed) || !errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return err
+	case force:
+		step.Warn(err.Error() + "\ngoing on because of --force")
+		return nil
+	}
+	return fmt.Errorf("%w\nlet those pods go, allow a longer --timeout, or pass --force to delete them regardless", err)
+}
+
+// removeMember checks the quorum before each attempt, since a drain takes long. It takes several
+// attempts: etcd calls itself unhealthy for some seconds after any member has reconnected.
+func (p *Plan) removeMember(ctx context.Context, step *ui.Step) error {
+	err := wait.Until(ctx, "etcd to remove "+p.leaving.String(), poll, step.Note, func(ctx context.Context) error {
+		members, healthy, err := examine(ctx, p.etcd)
+		if err != nil {
+			return err
+		}
+		if err := etcd.CheckRemoval(members, healthy, p.leaving.ID); err != nil {
+			return err
+		}
+		return p.etcd.Remove(ctx, p.leaving.ID)
+	})
+	if err != nil && p.node(p.name) != nil {
+		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, drain.Removal))
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+package reset
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const (
+	cgroupRoot  = "/sys/fs/cgroup"
+	killTimeout = 15 * time.Second
+)
+
+// killLeftovers ends the kubelet and whatever still runs in its pods, and removes the kubelet's cgroup.
+func (m machine) killLeftovers(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, killTimeout)
+	defer cancel()
+	for {
+		// Pods are first, since one of them may be a runner that would start another kubelet.
+		pids := processesIn(append(m.podCgroups(), m.cgroups(nodestate.KubeletCgroup)...))
+		if len(pids) == 0 {
+			break
+		}
+		for _, pid := range pids {
+			_ = m.kill(pid) // the next listing shows whether it worked
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return fmt.Errorf("processes %v of pods or the kubelet do not end: %w\nif they wait for a dead disk or server, reboot", pids, ctx.Err())
+		}
+	}
+	for _, dir := range m.cgroups(nodestate.KubeletCgroup) {
+		_ = unix.Rmdir(dir) // an empty cgroup that lingers does no harm
+	}
+	return nil
+}
+
+// cgroups finds a top-level cgroup in the one hierarchy of v2, or in each of v1.
+func (m machine) cgroups(name string) []string {
+	hierarchies := []string{m.path(cgroupRoot)}
+	if !fsutil.Exists(m.path(cgroupRoot + "/cgroup.controllers")) {
+		entries, _ := os.ReadDir(m.path(cgroupRoot)) // no cgroups, no processes
+		for _, entry := range entries {
+			if entry.IsDir() {
+				hierarchies = append(hierarchies, filepath.Join(m.path(cgroupRoot), entry.Name()))
+			}
+		}
+	}
+	var dirs []string
+	for _, hierarchy := range hierarchies {
+		if dir := filepath.Join(hierarchy, name); fsutil.Exists(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// podCgroups finds those of the pods in the kubelet's root. Another distribution's kubelet may share kubepods.
+func (m machine) podCgroups() []string {
+	pods, _ := os.ReadDir(m.path(nodestate.KubeletRoot + "/pods")) // on unknown, nothing is killed
+	var dirs []string
+	for _, top := range append(m.cgroups("kubepods"), m.cgroups("kubepods.slice")...) {
+		for _, dir := range subtree(top) {
+			// The systemd driver writes a UID's dashes as underscores.
+			name := strings.ReplaceAll(strings.TrimSuffix(filepath.Base(dir), ".slice"), "_", "-")
+			if slices.ContainsFunc(pods, func(pod os.DirEntry) bool { return strings.HasSuffix(name, "pod"+pod.Name()) }) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
+func processesIn(cgroups []string) []int {
+	var pids []int
+	for _, cgroup := range cgroups {
+		for _, dir := range subtree(cgroup) {
+			list, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // the cgroup may have just gone
+			for field := range strings.FieldsSeq(string(list)) {
+				// A process of another PID namespace shows as 0, which to kill(2) means this process's group.
+				if pid, _ := strconv.Atoi(field); pid > 1 && pid != os.Getpid() && !slices.Contains(pids, pid) {
+					pids = append(pids, pid)
+				}
+			}
+		}
+	}
+	return pids
+}
+
+func subtree(top string) []string {
+	var dirs []string
+	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			dirs = append(dirs, path)
+		}
+		return nil
+	})
+	return dirs
+}

@@ -1,0 +1,156 @@
+// Package reset returns a host to blank.
+package reset
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// Plan is what a reset would remove from this host.
+type Plan struct {
+	machine
+	owner
+	sockets []string
+	pods    int
+}
+
+// owner says whose node a host is.
+type owner struct {
+	// installed says that bootlet set this host up, and ownEtcd that it also runs its etcd here.
+	installed, ownEtcd bool
+	// adopted says that the node, its etcd and its keys are kubeadm's, and only the kubelet is under bootlet.
+	adopted bool
+}
+
+// Survey looks at this host, and changes nothing.
+func Survey(ctx context.Context) Plan { return thisMachine().survey(ctx) }
+
+func (m machine) settingsFile() statefile.File[nodestate.Settings] {
+	settings := nodestate.SettingsFile()
+	settings.Dir = statefile.Dir{m.path(nodestate.StateDir), m.path(nodestate.SpareDir)}
+	return settings
+}
+
+func (m machine) findOwner() owner {
+	settings := m.settingsFile()
+	// Any one sign will do, since the others may be damaged, or gone with a reset that was killed.
+	signs := append(settings.Dir.Sub(settings.Name), m.path(nodestate.Binary), m.path("/etc/systemd/system/"+nodestate.AgentUnit))
+	o := owner{installed: slices.ContainsFunc(signs, fsutil.Exists), adopted: host.OriginOf(m.root) == host.Adopted}
+	o.ownEtcd = o.installed && !o.adopted && m.hasEtcdPod()
+	return o
+}
+
+func (m machine) survey(ctx context.Context) Plan {
+	p := Plan{machine: m, owner: m.findOwner()}
+	if known, err := m.settingsFile().Read(); err == nil && known.RuntimeSocket != "" {
+		p.sockets = []string{known.RuntimeSocket}
+	} else {
+		p.sockets = slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !fsutil.Exists(m.path(socket)) })
+	}
+	for _, socket := range p.sockets {
+		p.pods += countPods(ctx, m.path(socket))
+	}
+	return p
+}
+
+// hasEtcdPod goes by name, since the manifest may be damaged.
+func (m machine) hasEtcdPod() bool {
+	entries, _ := os.ReadDir(m.path(nodestate.StaticPodDir)) // on unknown, the data stays
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		return strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name())) == "etcd"
+	})
+}
+
+// dataDirs go first, and etcd's data before all that shows it to be bootlet's.
+func (p Plan) dataDirs() []string {
+	dirs := []string{nodestate.StateDir, nodestate.SpareDir, nodestate.RunDir, nodestate.KubeletRoot, "/var/log/pods", "/var/log/containers", nodestate.StaticPodDir}
+	if p.ownEtcd {
+		return append([]string{nodestate.EtcdDataDir}, dirs...)
+	}
+	return dirs
+}
+
+// allDirs are the directories that a reset clears.
+func (p Plan) allDirs() []string {
+	return append(p.dataDirs(), nodestate.PKIDir, nodestate.KubernetesDir, nodestate.InstallDir)
+}
+
+// Blank reports whether there is nothing to remove.
+func (p Plan) Blank() bool {
+	return !p.installed && p.pods == 0 && !slices.ContainsFunc(p.allDirs(), p.hasContent)
+}
+
+// refusal keeps a reset off a node whose cluster is not bootlet's to destroy.
+func (p Plan) refusal() error {
+	if p.adopted {
+		return errors.New("this node was made by kubeadm, and bootlet has only adopted its kubelet\n" +
+			"run 'bootlet eject' to take bootlet off it; to destroy the node, run 'kubeadm reset' as well")
+	}
+	return nil
+}
+
+// WriteText says what would go, and what would stay. It fails where Run would refuse the host.
+func (p Plan) WriteText(out io.Writer) error {
+	if err := p.refusal(); err != nil {
+		return err
+	}
+	if p.Blank() {
+		_, err := fmt.Fprintln(out, "This host is blank: there is nothing to remove.")
+		return err
+	}
+	var text bytes.Buffer
+	if !p.installed {
+		text.WriteString("bootlet did not set up this host. Any Kubernetes node on it is another tool's, and is destroyed too.\n")
+	}
+	fmt.Fprintf(&text, "A reset stops and disables %s, and removes:\n", strings.Join(host.Units(), " and "))
+	fmt.Fprintf(&text, "  every Kubernetes pod on this host (%d seen)\n", p.pods)
+	text.WriteString("  bootlet's units, kernel settings files and pod network, and kube-proxy's rules\n")
+	notes := map[string]string{
+		nodestate.EtcdDataDir: " (all of the cluster's data)", nodestate.PKIDir: " (the cluster's keys)", nodestate.KubeletRoot: " (mounted volumes are only unmounted)",
+	}
+	for _, dir := range slices.Sorted(slices.Values(p.allDirs())) {
+		if !p.hasContent(dir) {
+			continue
+		}
+		shown := dir
+		if target, err := os.Readlink(p.path(dir)); err == nil {
+			shown = "all that is in " + target + ", where " + dir + " leads"
+		}
+		fmt.Fprintf(&text, "  %s%s\n", shown, notes[dir])
+	}
+	if !p.ownEtcd && p.hasContent(nodestate.EtcdDataDir) {
+		fmt.Fprintf(&text, "%s stays: nothing shows that it is the data of bootlet's etcd.\n", nodestate.EtcdDataDir)
+	}
+	if dir := p.backupDir(); p.hasContent(dir) {
+		fmt.Fprintf(&text, "%s stays: its backups hold the cluster's keys and data, so delete them before the host leaves your hands.\n", dir)
+	}
+	_, err := text.WriteTo(out)
+	return err
+}
+
+func (m machine) backupDir() string {
+	file := install.RecordFile()
+	file.Dir = m.settingsFile().Dir
+	record, _ := file.Read() // without one, only the default directory is known
+	return cmp.Or(record.Cluster.Backups.Directory, config.DefaultBackupDirectory)
+}
+
+func (m machine) hasContent(dir string) bool {
+	entries, _ := os.ReadDir(m.path(dir)) // what is missing has none
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != lostAndFound })
+}

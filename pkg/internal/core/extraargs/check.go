@@ -1,0 +1,205 @@
+package extraargs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
+)
+
+// Etcd is the one program that is not Kubernetes'.
+const Etcd = "etcd"
+
+// Component is a program of the control plane: what bootlet gives it, and what the user adds.
+type Component struct {
+	// Field is the user's part in the Cluster file.
+	Program, Field string
+	OwnFlags       []string
+	OwnVolumes     []config.Volume
+	config.Component
+}
+
+// checker looks at one Component's flags. No error repeats a flag's value, which may be a secret, but for names from a public list.
+type checker struct {
+	Component
+	cluster config.Cluster
+	known   versions.Flags
+	// last holds the value that counts for each of the user's flags.
+	last   map[string]string
+	mounts map[string]config.Volume
+	// disabled holds the admission plugins that the user turns off, and emptied the lists that have no item left.
+	disabled, emptied map[string]bool
+	octal             *regexp.Regexp
+}
+
+// Problems lists the user's flags and volumes that cannot work, or that contradict another setting. It looks at no file.
+func (c Component) Problems(cluster config.Cluster, known versions.Flags) []strictyaml.Problem {
+	k := checker{
+		Component: c, cluster: cluster, known: known, mounts: c.mountsByTarget(), octal: regexp.MustCompile(`^[+-]?0\d`),
+		last: map[string]string{}, disabled: map[string]bool{}, emptied: map[string]bool{},
+	}
+	for _, flag := range c.ExtraArgs {
+		k.last[config.FlagName(flag)] = valueOf(flag)
+	}
+	for _, plugin := range itemsOf(c.ExtraArgs, "disable-admission-plugins") {
+		k.disabled[plugin] = true
+	}
+	for _, flag := range c.OwnFlags {
+		name := config.FlagName(flag)
+		k.emptied[name] = len(mergeItems(name, c.OwnFlags, c.ExtraArgs)) == 0
+	}
+	var problems []strictyaml.Problem
+	for i, flag := range c.ExtraArgs {
+		if err := k.check(flag); err != nil {
+			problems = append(problems, strictyaml.Problem{Path: c.pathOf(i), Message: err.Error()})
+		}
+	}
+	return append(problems, c.volumeProblems()...)
+}
+
+func (c Component) pathOf(flag int) string { return fmt.Sprintf("%s.extraArgs[%d]", c.Field, flag) }
+
+// check returns a flag's first problem.
+func (k checker) check(flag string) error {
+	name := config.FlagName(flag)
+	written, value, hasValue := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
+	// Only Kubernetes reads "_" as "-".
+	if k.Program == Etcd {
+		name = written
+	}
+	if name == "help" || name == "version" || name == "write-config-to" {
+		return fmt.Errorf("--%s makes %s exit; remove it", name, k.Program)
+	}
+	valueType, err := k.known.TypeOf(k.Program, name)
+	switch {
+	case err != nil:
+		return err
+	case valueType == "bool" && !hasValue:
+		value = "true"
+	case !hasValue:
+		return fmt.Errorf("--%s needs a value; write --%[1]s=VALUE", name)
+	case valueType != "list" && valueType != "other" && value != cmp.Or(k.last[name], value):
+		return fmt.Errorf("--%s is given again with another value, which overrides this one; keep one of them", name)
+	}
+	err = cmp.Or(k.checkType(valueType, value), k.checkReserved(name, value), k.checkList(name, value), k.checkNames(name, value),
+		k.checkAgainstOthers(name, value), k.checkVisible(name, value))
+	if err != nil {
+		return fmt.Errorf("--%s: %w", name, err)
+	}
+	return nil
+}
+
+func (k checker) checkType(valueType, value string) error {
+	var err error
+	var wanted string
+	switch valueType {
+	case "bool":
+		wanted = "true or false"
+		_, err = strconv.ParseBool(value)
+	case "int":
+		wanted = "a whole number"
+		_, err = strconv.ParseInt(value, 0, 64)
+	case "uint":
+		wanted = "a whole number that is not negative"
+		_, err = strconv.ParseUint(value, 0, 64)
+	case "float":
+		wanted = "a number"
+		_, err = strconv.ParseFloat(value, 64)
+	case "duration":
+		wanted = "a duration with the units h, m or s, as in 1m30s"
+		_, err = time.ParseDuration(value)
+	case "ip":
+		wanted = "an IP address"
+		_, err = netip.ParseAddr(value)
+	}
+	switch {
+	case strings.HasSuffix(valueType, "int") && k.octal.MatchString(value):
+		return errors.New("a number with a leading zero is read as octal; leave the zero out")
+	case err != nil:
+		return errors.New("give " + wanted)
+	}
+	return nil
+}
+
+// checkList refuses what would do nothing to one of bootlet's lists, and what would leave the program without it.
+func (k checker) checkList(name, value string) error {
+	l, isList := listOf(name)
+	defaults, given := itemsOf(k.OwnFlags, name), splitItems(name, value)
+	if !isList || len(defaults) == 0 {
+		return nil
+	}
+	if l.urls {
+		return checkURLs(defaults, given)
+	}
+	removable := "-" + strings.Join(defaults, " or -")
+	switch {
+	case len(given) == 0:
+		return fmt.Errorf("a list adds to bootlet's, so an empty one does nothing; to take an item out, give %s", removable)
+	case slices.ContainsFunc(given, func(item string) bool { return isRemoval(name, item) && !slices.Contains(defaults, item[1:]) }):
+		return fmt.Errorf("a leading \"-\" takes out an item of bootlet's list; give only %s", removable)
+	case k.emptied[name] && !l.mayBeEmpty:
+		return errors.New("this leaves the list empty; add an item of your own")
+	}
+	return nil
+}
+
+func checkURLs(defaults, given []string) error {
+	if len(given) == 0 {
+		return errors.New("a list adds to bootlet's, so an empty one does nothing; remove it")
+	}
+	for _, item := range given {
+		scheme, _, _ := strings.Cut(item, "://")
+		if !slices.Contains([]string{"http", "https", "unix", "unixs"}, scheme) {
+			return errors.New("bootlet needs its own URLs, and yours add to them; write each like https://192.0.2.10:2379")
+		}
+		for _, own := range defaults {
+			if ownScheme, _, _ := strings.Cut(own, "://"); covers(item, own) && scheme != ownScheme {
+				return fmt.Errorf("bootlet needs %s on that port; use the same scheme, or another port", ownScheme)
+			}
+		}
+	}
+	return nil
+}
+
+// checkNames looks up the items of the flags that take names from a list of Kubernetes'.
+func (k checker) checkNames(name, value string) error {
+	modes := []string{"Node", "RBAC", "Webhook", "ABAC", "AlwaysAllow", "AlwaysDeny"}
+	for _, item := range splitItems(name, value) {
+		var err error
+		switch {
+		case name == "feature-gates" && k.Program != Etcd:
+			err = k.checkGate(item)
+		case name == "enable-admission-plugins" && k.disabled[item]:
+			err = fmt.Errorf("%s is in --disable-admission-plugins too; keep one of them", item)
+		case name == "enable-admission-plugins" && !isRemoval(name, item), name == "disable-admission-plugins":
+			err = k.known.CheckAdmissionPlugin(item)
+		case name == "authorization-mode" && !slices.Contains(modes, strings.TrimPrefix(item, "-")):
+			err = fmt.Errorf("%q is not a mode; use %s", item, strings.Join(modes, ", "))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k checker) checkGate(pair string) error {
+	gate, value, _ := strings.Cut(pair, "=")
+	gate = strings.TrimPrefix(strings.TrimSpace(gate), "kube:")
+	if err := k.known.CheckGate(gate); err != nil {
+		return err
+	}
+	if _, err := strconv.ParseBool(strings.TrimSpace(value)); err != nil {
+		return fmt.Errorf("write %s=true or %[1]s=false", gate)
+	}
+	return nil
+}

@@ -1,0 +1,216 @@
+package operation
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+)
+
+// Facts are all that a plan depends on.
+type Facts struct {
+	// Adopted says that the control plane is kubeadm's. There are no Settings then.
+	Adopted  bool
+	Settings Settings
+	// Nodes are those that bootlet runs on.
+	Nodes      []Node
+	APIServers []string
+	DaemonSets []*appsv1.DaemonSet
+	// DrainRule is that of the rollouts' settings.
+	DrainRule rollout.DrainRule
+	// Drains are by node. Only those of a plan's DrainedNodes are read.
+	Drains map[string]drain.Plan
+}
+
+// Node is what a plan knows of one.
+type Node struct {
+	Name, Arch, Kubelet string
+	ControlPlane        bool
+	// OwnKubelet says that its pool has a kubelet version of its own, which an upgrade leaves.
+	OwnKubelet bool
+	// RolloutCanDrain says that it is there, that it runs the cluster's kubelet and not a pool's, and that another node takes pods.
+	RolloutCanDrain bool
+	KubeletConfig   json.RawMessage
+}
+
+// planVersion is raised when a Job gains a field that an older controller must not ignore.
+const planVersion = 2
+
+// ErrOldController refuses a Job that the cluster's controller would carry out unsafely.
+var ErrOldController = errors.New("the cluster's bootlet is older than this command, and would not check its drains or encrypt its " + //nolint:gochecknoglobals // a sentinel
+	"settings\nfirst run 'bootlet upgrade --bootlet' with this binary")
+
+// CheckController fails if a dry run's plan shows that the controller does not know all of its Job.
+func (o *Operation) CheckController() error {
+	if (o.Spec.Upgrade != nil || o.Spec.Reboot != nil) && o.Status.PlanVersion < planVersion {
+		return ErrOldController
+	}
+	return nil
+}
+
+// Plan lists the steps of a Job, or says why it is refused.
+func Plan(job Job, facts Facts) (Status, error) {
+	p := &planner{Facts: facts, Status: Status{PlanVersion: planVersion}}
+	for _, n := range slices.SortedFunc(slices.Values(facts.Nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) }) {
+		if n.ControlPlane {
+			p.controlPlane = append(p.controlPlane, n.Name)
+		} else {
+			p.workers = append(p.workers, n.Name)
+		}
+	}
+	var err error
+	switch {
+	case job.Reboot != nil:
+		err = p.reboot(*job.Reboot)
+	case job.Bootlet != nil:
+		err = p.bootlet(*job.Bootlet)
+	case facts.Adopted:
+		err = ErrKubeadms
+	case len(p.controlPlane) == 0:
+		err = errors.New("no Node has the label " + names.ControlPlaneLabel + "\nrun 'bootlet recover' on a control-plane node")
+	case job.Upgrade != nil:
+		err = p.upgrade(*job.Upgrade)
+	case job.RenewCertificates != nil:
+		p.Task = "Renew certificates"
+		p.everywhere(Renew, "Renew the certificates of")
+	case job.RotateCA != nil:
+		p.rotateCA(*job.RotateCA)
+	default:
+		err = errors.New("this controller knows no such Operation\nupgrade bootlet first")
+	}
+	if err == nil {
+		err = p.describeDrains(job)
+	}
+	if err != nil {
+		return Status{Task: p.Task}, err
+	}
+	return p.Status, nil
+}
+
+// ErrKubeadms refuses what an adopted cluster leaves to kubeadm.
+var ErrKubeadms = errors.New("this cluster is adopted: its control plane and certificates are kubeadm's\n" + //nolint:gochecknoglobals // a sentinel
+	"use 'kubeadm upgrade' or 'kubeadm certs'; 'bootlet kubelet upgrade' moves its kubelets")
+
+type planner struct {
+	Facts
+	Status
+	controlPlane, workers []string
+	// drainRule is the Job's. kubeletsAt is the version that the steps so far give the kubelets, if any.
+	drainRule  rollout.DrainRule
+	kubeletsAt string
+}
+
+func (p *planner) add(step Step, nodes ...string) {
+	for _, name := range nodes {
+		step.Nodes = append(step.Nodes, NodeProgress{Name: name, State: StatePending})
+	}
+	step.State = StatePending
+	p.Steps = append(p.Steps, step)
+}
+
+// onWorkers leaves out the step where there are none.
+func (p *planner) onWorkers(step Step) {
+	if len(p.workers) > 0 {
+		p.add(step, p.workers...)
+	}
+}
+
+// everywhere takes the control-plane nodes one at a time, and then all workers.
+func (p *planner) everywhere(action Action, what string) {
+	for _, name := range p.controlPlane {
+		p.add(Step{Name: what + " " + name, Action: action}, name)
+	}
+	p.onWorkers(Step{Name: what + " the workers", Action: action})
+}
+
+func (p *planner) check() {
+	p.add(Step{Name: "Check the control plane's health", Action: Check}, p.controlPlane...)
+}
+
+func (p *planner) backup() {
+	p.add(Step{Name: "Save a backup on " + p.controlPlane[0], Action: Backup}, p.controlPlane[0])
+}
+
+func (p *planner) restart(kind, name string) {
+	p.add(Step{Name: "Restart " + name, Action: Restart, Object: &Object{kind, names.Namespace, name}})
+}
+
+func (p *planner) rotateCA(rotation RotateCA) {
+	p.Task = "Rotate the CA"
+	p.check()
+	p.backup()
+	p.add(Step{Name: "Make new authorities on " + p.controlPlane[0], Action: NewAuthorities}, p.controlPlane[0])
+	p.add(Step{Name: "Announce the new CA, and hold new joins", Action: AnnounceCA})
+	p.everywhere(Trust, "Trust both authorities on")
+	p.restart("DaemonSet", names.APIServer)
+	p.everywhere(Reissue, "Reissue the certificates of")
+	if !rotation.Force {
+		p.add(Step{Name: "Check that no node depends on the old CA", Action: CheckDependents})
+	}
+	p.everywhere(Drop, "Drop the old authorities on")
+	p.restart("DaemonSet", names.APIServer)
+	p.add(Step{Name: "Publish the new CA alone", Action: PublishCA})
+	// Pods read their CA once. The new one has reached their volumes by now.
+	if !p.Settings.Applied.KubeProxy.Disabled {
+		p.restart("DaemonSet", "kube-proxy")
+	}
+	if !p.Settings.Applied.CoreDNS.Disabled {
+		p.restart("Deployment", "coredns")
+	}
+	p.restart("DaemonSet", names.Controller)
+	p.backup()
+}
+
+func (p *planner) reboot(reboot Reboot) error {
+	p.Task, p.drainRule.Allow = "Reboot", reboot.Allow
+	all := slices.Concat(p.workers, p.controlPlane)
+	var problems []error
+	for _, name := range reboot.Nodes {
+		if !slices.Contains(all, name) {
+			problems = append(problems, fmt.Errorf("bootlet runs on no node %s\n'bootlet status' lists them", name))
+		}
+	}
+	for _, name := range all {
+		if len(reboot.Nodes) == 0 || slices.Contains(reboot.Nodes, name) {
+			p.add(Step{Name: "Drain and reboot " + name, Action: RebootNode, Drains: []drain.Plan{{Node: name}}}, name)
+			// An adopted cluster may have more control-plane nodes than these, so its etcd is asked when the time comes.
+			if slices.Contains(p.controlPlane, name) && !p.Adopted && !reboot.AllowDowntime && len(p.controlPlane) < p.leastControlPlane() {
+				problems = append(problems, fmt.Errorf("the API would be down while %s reboots: that takes %d control-plane nodes\nleave it out, or pass --allow-downtime", name, p.leastControlPlane()))
+			}
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (p *planner) leastControlPlane() int {
+	if p.Settings.Applied.Etcd.External != nil {
+		return 2
+	}
+	return 3
+}
+
+func (p *planner) bootlet(bootlet Bootlet) error {
+	p.Task = "Upgrade bootlet"
+	for _, n := range p.Nodes {
+		i := slices.IndexFunc(bootlet.Builds, func(build Binary) bool { return build.Arch == n.Arch })
+		if i < 0 {
+			return fmt.Errorf("node %s needs a build of bootlet for %s\ngive one for each architecture", n.Name, n.Arch)
+		} else if p.Adopted && bootlet.Builds[i].URL == "" {
+			return errors.New("the nodes of an adopted cluster hand each other no files\nsay where they can fetch it, with --bootlet-url")
+		}
+	}
+	all := slices.Concat(p.workers, p.controlPlane)
+	p.add(Step{Name: "Fetch bootlet on every node", Action: Fetch}, all...)
+	for _, name := range all {
+		p.add(Step{Name: "Try bootlet on " + name, Action: TryBootlet}, name)
+	}
+	p.restart("DaemonSet", names.Controller)
+	return nil
+}

@@ -1,0 +1,72 @@
+package operation
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+)
+
+// maxPodNames keeps the status of a large cluster's Operation within what etcd takes. Further pods are only counted.
+const maxPodNames = 1000
+
+// DrainedNodes lists the nodes that the steps drain, each once.
+func (s Status) DrainedNodes() (nodes []string) {
+	for _, step := range s.Steps {
+		for _, plan := range step.Drains {
+			nodes = append(nodes, plan.Node)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+// kubeletDrains lists the nodes that a rollout of the kubelet DaemonSet drains, from one set of settings to the next.
+func (p *planner) kubeletDrains(from, next config.Cluster, moves bool) (plans []drain.Plan) {
+	for _, n := range p.Nodes {
+		before := nodestate.Revision{Version: n.Kubelet, Args: from.Kubelet.ExtraArgs, Config: n.KubeletConfig}
+		if p.kubeletsAt != "" {
+			before.Version = p.kubeletsAt
+		}
+		after := nodestate.Revision{Version: before.Version, Args: next.Kubelet.ExtraArgs, Config: n.KubeletConfig}
+		if moves {
+			after.Version = next.KubernetesVersion
+		}
+		if n.RolloutCanDrain && p.drainRule.DrainsFor(before, after) {
+			plans = append(plans, drain.Plan{Node: n.Name})
+		}
+	}
+	if moves {
+		p.kubeletsAt = next.KubernetesVersion
+	}
+	return plans
+}
+
+// describeDrains refuses drains that would delete more than the Job allows, and adds to each what it would delete.
+func (p *planner) describeDrains(job Job) error {
+	var plans []drain.Plan
+	for _, name := range p.DrainedNodes() {
+		plans = append(plans, p.Drains[name])
+	}
+	if err := p.drainRule.Check(plans...); err != nil && job.Upgrade != nil {
+		return errors.Join(err, errors.New("or keep the pods where they are, with --drain "+rollout.DrainNever))
+	} else if err != nil {
+		return err
+	}
+	left := maxPodNames
+	for _, step := range p.Steps {
+		for i, planned := range step.Drains {
+			plan := p.Drains[planned.Node]
+			plan.Node = planned.Node
+			for _, pods := range []*drain.PodNames{&plan.EmptyDirPods, &plan.BarePods} {
+				pods.Names = pods.Names[:min(left, len(pods.Names))]
+				left -= len(pods.Names)
+			}
+			step.Drains[i] = plan
+		}
+	}
+	return nil
+}

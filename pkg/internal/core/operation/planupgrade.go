@@ -1,0 +1,203 @@
+package operation
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+)
+
+func (p *planner) upgrade(u Upgrade) error {
+	applied := p.Settings.Applied
+	p.Task, p.drainRule = "Upgrade", p.DrainRule.With(u.DrainRule)
+	goal, err := u.Goal(applied)
+	if err != nil {
+		return err
+	}
+	// The settings hold only the kubelets' first config. checkKubeletConfigs looks at the present ones.
+	checked := goal
+	checked.Kubelet.Config = nil
+	if err := checked.ValidateNew(applied, assetdir.CheckExtraArgs); err != nil {
+		return err
+	}
+	// Settings alone leave the kubelets' version as it is.
+	moves := u.Version != "" || goal.KubernetesVersion != applied.KubernetesVersion
+	if p.Task = "Reconfigure"; moves {
+		p.Task = "Upgrade to " + goal.KubernetesVersion
+	}
+	path, err := upgrade.Path(applied.KubernetesVersion, goal.KubernetesVersion, u.Via)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(p.checkVersions(path, goal, moves), checkBundles(u.Bundles, path)); err != nil {
+		return err
+	}
+	p.Changes = HideFlagValues(upgrade.Diff(applied, goal))
+	settled := len(p.Changes)+len(p.Settings.Unfinished) == 0
+	if settled && !moves {
+		return nil
+	}
+	p.check()
+	if moves {
+		p.add(Step{Name: "Fetch images and kubelets on the control plane", Action: Fetch}, p.controlPlane...)
+		p.onWorkers(Step{Name: "Fetch images and kubelets on the workers", Action: Fetch})
+	}
+	// At most the kubelets catch up then, and a backup of that would only push out one from before a real change.
+	if !settled {
+		p.backup()
+	}
+	settings := p.Settings
+	for _, version := range path {
+		next, err := u.At(settings.Applied, version)
+		if err != nil {
+			return err
+		}
+		if err := p.hop(settings, next, moves); err != nil {
+			return err
+		}
+		settings = Settings{Applied: next}
+	}
+	if len(u.Bundles) > 0 {
+		p.add(Step{Name: "Remove the bundles", Action: Tidy}, slices.Concat(p.controlPlane, p.workers)...)
+	}
+	return nil
+}
+
+// hop moves everything to one version, in the order that the skew policy asks for.
+func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error {
+	version, to := next.KubernetesVersion, ""
+	if moves {
+		to = " to " + version
+	}
+	var etcd, sans bool
+	for _, base := range settings.Bases() {
+		changes, err := upgrade.EtcdChanges(base, next)
+		if err != nil {
+			return err
+		}
+		etcd, sans = etcd || changes, sans || !slices.Equal(base.ExtraSANs, next.ExtraSANs) || base.Certificates != next.Certificates
+	}
+	for _, name := range p.controlPlane {
+		if etcd {
+			p.add(Step{Name: "Move etcd and the certificates on " + name, Action: Configure, Version: version, Etcd: true}, name)
+		} else if sans {
+			p.add(Step{Name: "Reissue the certificates on " + name, Action: Configure, Version: version}, name)
+		}
+	}
+	changes, err := settings.changes(next)
+	if err != nil {
+		return err
+	}
+	kubelet, kubelets := Object{"DaemonSet", names.Namespace, names.Kubelet}, moves
+	for _, object := range objectsOf(changes) {
+		switch {
+		case object == kubelet:
+			kubelets = true
+		case object.Kind == "ConfigMap":
+			p.add(Step{Name: "Update ConfigMap " + object.Name, Action: Roll, Version: version, Object: &object})
+		case object.Name == "coredns" || object.Name == names.Controller: // their versions are their own
+			p.add(Step{Name: "Roll " + object.Name, Action: Roll, Version: version, Object: &object})
+		default:
+			p.add(Step{Name: "Roll " + object.Name + to, Action: Roll, Version: version, Object: &object})
+		}
+	}
+	if kubelets {
+		drains := p.kubeletDrains(settings.Applied, next, moves)
+		p.add(Step{Name: "Roll the kubelets" + to, Action: RollKubelets, Version: version, Object: &kubelet, Drains: drains})
+	}
+	p.add(Step{Name: "Record the settings of " + version, Action: Record, Version: version}, p.controlPlane...)
+	return nil
+}
+
+// objectsOf lists each once. The applied settings' changes come last and are in order, so the last mention counts.
+func objectsOf(changes []upgrade.Change) (objects []Object) {
+	for _, change := range changes {
+		objects = append(slices.DeleteFunc(objects, func(o Object) bool { return o == objectOf(change) }), objectOf(change))
+	}
+	return objects
+}
+
+func (p *planner) checkVersions(path []string, goal config.Cluster, moves bool) error {
+	for _, server := range p.APIServers {
+		if at, first := parse(server), parse(path[0]); at.Major() == first.Major() && at.Minor() > first.Minor() {
+			return fmt.Errorf("an API server is at %s already, and cannot go back to %s\nfinish the upgrade to its version first", server, path[0])
+		}
+	}
+	if !moves {
+		return nil
+	}
+	pools, running := map[string]string{}, map[string]string{}
+	var problems []error
+	for _, set := range p.DaemonSets {
+		if pool, ok := strings.CutPrefix(set.Name, names.PoolPrefix); ok && kubeletadmin.VersionOf(set) != "" {
+			pools[pool] = kubeletadmin.VersionOf(set)
+		}
+		if set.Name == names.Kubelet || slices.Contains(names.ControlPlane(), set.Name) {
+			problems = append(problems, p.checkFlags(set, goal))
+		}
+	}
+	for _, n := range p.Nodes {
+		running[n.Name] = n.Kubelet
+	}
+	return errors.Join(append(problems, upgrade.CheckSkew(path, pools, running), p.checkKubeletConfigs(goal.KubernetesVersion))...)
+}
+
+// checkKubeletConfigs refuses a feature gate that the new kubelet would exit for. It names the first node that has one.
+func (p *planner) checkKubeletConfigs(version string) error {
+	checked := map[string]bool{}
+	for _, n := range p.Nodes {
+		if n.OwnKubelet || checked[string(n.KubeletConfig)] {
+			continue
+		}
+		checked[string(n.KubeletConfig)] = true
+		for _, problem := range kubeletconfig.VersionProblems(version, n.KubeletConfig) {
+			if strings.HasPrefix(problem.Path, "featureGates.") {
+				return fmt.Errorf("the kubelet config of node %s: %w\ntake that out first, with 'bootlet kubelet config apply'", n.Name, problem)
+			}
+		}
+	}
+	return nil
+}
+
+// checkFlags looks at the DaemonSet as it will be, since new settings may take a flag out.
+func (p *planner) checkFlags(set *appsv1.DaemonSet, goal config.Cluster) error {
+	live, err := json.Marshal(set)
+	if err == nil {
+		live, err = p.Settings.Merge(Object{"DaemonSet", set.Namespace, set.Name}, live, goal)
+	}
+	var merged appsv1.DaemonSet
+	if err == nil {
+		err = json.Unmarshal(live, &merged)
+	}
+	return cmp.Or(err, upgrade.CheckFlags(goal.KubernetesVersion, merged))
+}
+
+// parse takes what is no version for the oldest.
+func parse(version string) *utilversion.Version {
+	if parsed, err := utilversion.ParseGeneric(version); err == nil {
+		return parsed
+	}
+	return utilversion.MajorMinor(0, 0)
+}
+
+// checkBundles keeps an upgrade with no network from stopping halfway.
+func checkBundles(bundles []Binary, path []string) error {
+	for _, version := range path {
+		if len(bundles) > 0 && !slices.ContainsFunc(bundles, func(b Binary) bool { return b.Version == version }) {
+			return fmt.Errorf("the upgrade goes through %s, and no bundle holds that version\ngive one --bundle for each of %s", version, strings.Join(path, ", "))
+		}
+	}
+	return nil
+}

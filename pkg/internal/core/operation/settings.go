@@ -1,0 +1,117 @@
+package operation
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+)
+
+const (
+	appliedKey    = "cluster.json"
+	unfinishedKey = "unfinished.json"
+	maxUnfinished = 8
+)
+
+// Settings are the cluster's, as its Secret holds them.
+type Settings struct {
+	Applied config.Cluster
+	// Unfinished are those that Operations have begun to apply since, oldest first. Any object may be at any of them.
+	Unfinished []config.Cluster
+}
+
+// SettingsOf never quotes the Secret.
+func SettingsOf(secret *corev1.Secret) (s Settings, err error) {
+	unfinished := secret.Data[unfinishedKey]
+	if json.Unmarshal(secret.Data[appliedKey], &s.Applied) != nil || s.Applied.Kind == "" || len(unfinished) > 0 && json.Unmarshal(unfinished, &s.Unfinished) != nil {
+		return s, fmt.Errorf("the Secret %s/%s does not hold the cluster's settings\ndelete it, and run 'bootlet recover' on a control-plane node", secret.Namespace, secret.Name)
+	}
+	return s, nil
+}
+
+// WriteTo replaces the Secret's data.
+func (s Settings) WriteTo(secret *corev1.Secret) error {
+	applied, appliedErr := json.Marshal(s.Applied)
+	unfinished, unfinishedErr := json.Marshal(s.Unfinished)
+	secret.Data = map[string][]byte{appliedKey: applied, unfinishedKey: unfinished}
+	return errors.Join(appliedErr, unfinishedErr)
+}
+
+// Begin notes that objects may be at next from now on.
+func (s Settings) Begin(next config.Cluster) Settings {
+	others := slices.DeleteFunc(slices.Clone(s.Unfinished), func(c config.Cluster) bool { return sameJSON(c, next) })
+	return Settings{s.Applied, append(others[max(0, len(others)-maxUnfinished+1):], next)}
+}
+
+// Next is what the cluster is moving to, or else what it has.
+func (s Settings) Next() config.Cluster {
+	if len(s.Unfinished) == 0 {
+		return s.Applied
+	}
+	return s.Unfinished[len(s.Unfinished)-1]
+}
+
+// Bases are the settings that an object may be at.
+func (s Settings) Bases() []config.Cluster { return append(slices.Clone(s.Unfinished), s.Applied) }
+
+// Goal is the settings at the end of an upgrade.
+func (u Upgrade) Goal(applied config.Cluster) (goal config.Cluster, err error) {
+	if goal = applied; len(u.Config) > 0 {
+		if goal, err = upgrade.Reconfigure(applied, u.Config); err != nil {
+			return goal, err
+		}
+	}
+	goal.KubernetesVersion = cmp.Or(strings.TrimPrefix(u.Version, "v"), goal.KubernetesVersion)
+	return goal, nil
+}
+
+// At is the settings at one version on the way. New ones come with the last version, for which they were written.
+func (u Upgrade) At(applied config.Cluster, version string) (config.Cluster, error) {
+	goal, err := u.Goal(applied)
+	if goal.KubernetesVersion != version {
+		goal = applied
+		goal.KubernetesVersion = version
+	}
+	return goal, err
+}
+
+func sameJSON[T any](a, b T) bool {
+	first, _ := json.Marshal(a) // these came from JSON
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
+}
+
+// changes lead from each of the settings that an object may be at to next.
+func (s Settings) changes(next config.Cluster) (all []upgrade.Change, err error) {
+	for _, base := range s.Bases() {
+		changes, err := upgrade.Changes(base, next)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, changes...)
+	}
+	return all, nil
+}
+
+func objectOf(change upgrade.Change) Object {
+	return Object{change.Kind, change.Namespace, change.Name}
+}
+
+// Merge makes bootlet's changes to a live object, as JSON, and keeps the user's.
+func (s Settings) Merge(object Object, live []byte, next config.Cluster) ([]byte, error) {
+	changes, err := s.changes(next)
+	for _, change := range changes {
+		if err == nil && objectOf(change) == object {
+			live, err = change.Merge(live)
+		}
+	}
+	return live, err
+}

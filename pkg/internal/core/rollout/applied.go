@@ -1,0 +1,107 @@
+package rollout
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
+)
+
+// layerChecks refuses what a kubelet would misread or ignore in a ConfigMap. Earlier releases let that through,
+// so content that a node was given already stays valid, with the meaning that it had, until it is edited.
+type layerChecks struct {
+	// givenTo lists, by part, the kubelet versions that it was given to.
+	givenTo map[string][]string
+	// results are by part and version, since many nodes share both.
+	results map[[2]string]error
+}
+
+// newLayerChecks takes the pods by node. A pod's Order shows what was given; a Node's Progress outlasts the pod, as in a recovery.
+func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.Pod) *layerChecks {
+	checks := &layerChecks{givenTo: map[string][]string{}, results: map[[2]string]error{}}
+	note := func(order Order, version string) {
+		for _, part := range order.Parts {
+			if order.Invalid == "" && !slices.Contains(checks.givenTo[part], version) {
+				checks.givenTo[part] = append(checks.givenTo[part], version)
+			}
+		}
+	}
+	if len(c.Layers) == 0 {
+		return checks
+	}
+	for _, node := range nodes {
+		progress := ProgressOf(node)
+		for _, pod := range pods[node.Name] {
+			if SetOf(pod) == "" {
+				continue
+			}
+			note(OrderOf(pod), kubeletVersion(node, pod))
+			if unchecked := c.orderOf(pod, c.LayersOf(node)); unchecked.Change == progress.Change {
+				note(unchecked, progress.Version)
+			}
+		}
+	}
+	return checks
+}
+
+// refuseAmbiguous makes a layer invalid if it has an ambiguous value, and no node was given it.
+func (l *layerChecks) refuseAmbiguous(layer Layer) Layer {
+	if layer.ambiguous != "" && l.givenTo[layer.part()] == nil {
+		return Layer{Name: layer.Name, Invalid: layer.ambiguous}
+	}
+	return layer
+}
+
+// CheckVersion refuses the fields and feature gates of a layer that a kubelet version lacks, each on a line of the error.
+// It passes those that a kubelet which was given this very layer lacks too.
+func (c Cluster) CheckVersion(layer Layer, version string) error {
+	if layer.Config == nil {
+		return nil
+	}
+	key := [2]string{layer.part(), version}
+	if err, done := c.checks.results[key]; done {
+		return err
+	}
+	var tolerated []strictyaml.Problem
+	for _, other := range c.checks.givenTo[layer.part()] {
+		tolerated = append(tolerated, kubeletconfig.VersionProblems(other, layer.Config)...)
+	}
+	var errs []error
+	for _, problem := range kubeletconfig.VersionProblems(version, layer.Config) {
+		if !slices.ContainsFunc(tolerated, func(p strictyaml.Problem) bool { return p.Path == problem.Path }) {
+			errs = append(errs, problem)
+		}
+	}
+	c.checks.results[key] = errors.Join(errs...)
+	return c.checks.results[key]
+}
+
+// kubeletVersion is the one that a pod asks for: by its image's tag, by its variable, or else the one that the node runs.
+func kubeletVersion(node *corev1.Node, pod *corev1.Pod) string {
+	var asked string
+	for _, container := range pod.Spec.Containers {
+		if container.Name != names.Kubelet {
+			continue
+		}
+		if repository, tag := names.SplitImage(container.Image); !strings.HasPrefix(path.Base(repository), "pause") {
+			return tag
+		}
+		if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == nodestate.VersionEnv }); i >= 0 {
+			asked = container.Env[i].Value
+		}
+	}
+	return cmp.Or(asked, node.Status.NodeInfo.KubeletVersion)
+}
+
+func invalidLayer(name string, err error) string {
+	return fmt.Sprintf("ConfigMap %s: %s: %.1000s", name, ConfigKey, strings.ReplaceAll(err.Error(), "\n", "; "))
+}

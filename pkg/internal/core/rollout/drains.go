@@ -1,0 +1,120 @@
+package rollout
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// DrainRule says when a change drains a node, and what that may delete.
+type DrainRule struct {
+	// When is DrainAuto, DrainAlways or DrainNever. An override may leave it to the Settings.
+	When string `json:"drain,omitempty"`
+	drain.Allow
+}
+
+// Drains reports whether a node is drained for a change, given whether the change needs that.
+func (r DrainRule) Drains(needed bool) bool {
+	return r.When == DrainAlways || r.When == DrainAuto && needed
+}
+
+// DrainsFor is Drains for a plan, which has no word from the node yet.
+func (r DrainRule) DrainsFor(from, to nodestate.Revision) bool {
+	changes := from.Version != to.Version || !slices.Equal(from.Args, to.Args)
+	return changes && r.Drains(NeedsDrain(from, to))
+}
+
+// With lays an override over the rule.
+func (r DrainRule) With(override DrainRule) DrainRule {
+	return DrainRule{When: cmp.Or(override.When, r.When), Allow: r.Or(override.Allow)}
+}
+
+// DrainRule is the cluster's rule, under the overrides of those keys.
+func (s Settings) DrainRule(keys ...string) DrainRule {
+	rule := DrainRule{When: s.Drain, Allow: s.Allow}
+	for _, key := range keys {
+		rule = rule.With(s.Overrides[key])
+	}
+	return rule
+}
+
+// WithOverrides returns the Overrides with those changed. An object has at most one, and an empty rule is none.
+func (s Settings) WithOverrides(changed map[string]DrainRule) map[string]DrainRule {
+	overrides := map[string]DrainRule{}
+	maps.Copy(overrides, s.Overrides)
+	for key, rule := range changed {
+		object, _, _ := strings.Cut(key, "@")
+		maps.DeleteFunc(overrides, func(other string, _ DrainRule) bool { return strings.HasPrefix(other, object+"@") })
+		if rule != (DrainRule{}) {
+			overrides[key] = rule
+		}
+	}
+	return overrides
+}
+
+// TemplateKey names the kubelet that a DaemonSet asks for, so that an override does not outlast its change.
+// It reads only fields that the API server stores as they are written.
+func TemplateKey(set *appsv1.DaemonSet) string {
+	var words []string
+	for _, container := range set.Spec.Template.Spec.Containers {
+		words = slices.Concat(words, []string{container.Image}, container.Command, container.Args)
+		for _, variable := range container.Env {
+			words = append(words, variable.Name, variable.Value)
+		}
+	}
+	return part("DaemonSet/"+set.Name, []byte(strings.Join(words, "\x00")))
+}
+
+// LayerKey names one content of a ConfigMap of kubelet config, as Fresh does. A nil config is its absence.
+func LayerKey(name string, config json.RawMessage) string {
+	if config == nil {
+		return name + absentPart
+	}
+	return part(name, config)
+}
+
+// OverrideKeys names the parts of the change that the node is yet to apply.
+func (n Node) OverrideKeys() []string {
+	keys := slices.Clone(n.Progress.Fresh)
+	for i, key := range keys {
+		if strings.HasPrefix(key, templatePart+"@") {
+			keys[i] = n.TemplateKey
+		}
+	}
+	return keys
+}
+
+// CanDrain returns a test for whether another of nodes would take a node's pods.
+func CanDrain(nodes []*corev1.Node) func(*corev1.Node) bool {
+	hosts := slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool { return !takesPods(node) })
+	return func(node *corev1.Node) bool { return len(hosts) > 1 || len(hosts) == 1 && hosts[0] != node }
+}
+
+// takesPods counts a node that bootlet has cordoned for a while, since it will again.
+func takesPods(node *corev1.Node) bool {
+	ready, _ := kube.NodeReady(node)
+	cordoner := drain.Holder(node.Annotations[names.CordonAnnotation])
+	// These taints follow the cordon and the Ready condition, a moment later.
+	derived := []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
+	return ready == corev1.ConditionTrue && (!node.Spec.Unschedulable || cordoner == drain.Rollout || cordoner == drain.Reboot) &&
+		!slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(derived, taint.Key)
+		})
+}
+
+func drainBlocker(out []*corev1.Node, node *corev1.Node) string {
+	if blocker := drain.Blocker(out, node, drain.Rollout); blocker != nil && drain.HolderOf(node) != drain.Rollout {
+		return drain.Awaited(blocker)
+	}
+	return ""
+}

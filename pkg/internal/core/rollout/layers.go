@@ -1,0 +1,115 @@
+package rollout
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// ConfigKey holds the KubeletConfiguration in a kubelet ConfigMap. maxConfigSize bounds it, so that three fit on a pod.
+const (
+	ConfigKey     = "config.yaml"
+	maxConfigSize = 64 << 10
+)
+
+// Layer is one ConfigMap of kubelet config.
+type Layer struct {
+	Name string
+	// Config is JSON in one spelling, and nil if the ConfigMap is absent or Invalid.
+	Config  json.RawMessage
+	Invalid string
+	// ambiguous is what makes it Invalid unless a node was given it already.
+	ambiguous string
+}
+
+func (l Layer) part() string { return part(l.Name, append([]byte(l.Invalid), l.Config...)) }
+
+// LayerNames lists a node's ConfigMaps, in the order of merging.
+func LayerNames(node *corev1.Node) []string {
+	layers := []string{names.ClusterConfigMap}
+	if pool := node.Labels[names.PoolLabel]; pool != "" {
+		layers = append(layers, names.PoolPrefix+pool)
+	}
+	return append(layers, names.NodePrefix+node.Name)
+}
+
+// IsLayer reports whether a ConfigMap of that name holds kubelet config.
+func IsLayer(name string) bool {
+	return name == names.ClusterConfigMap || strings.HasPrefix(name, names.PoolPrefix) || strings.HasPrefix(name, names.NodePrefix)
+}
+
+// parseLayer reads a ConfigMap. kubectl puts a file that is not UTF-8 in binaryData.
+func parseLayer(configMap *corev1.ConfigMap) Layer {
+	data, found := configMap.BinaryData[ConfigKey]
+	if text, ok := configMap.Data[ConfigKey]; ok {
+		data, found = []byte(text), true
+	}
+	name := configMap.Name
+	if !found && len(configMap.Data)+len(configMap.BinaryData) > 0 {
+		return Layer{Name: name, Invalid: invalidLayer(name, errors.New("there is no such key; rename the one that holds the config"))}
+	}
+	config, err := ParseConfig(data)
+	if err == nil {
+		return Layer{Name: name, Config: config}
+	}
+	if stored, storedErr := parseConfig(data, kubeletconfig.StoredOverride); storedErr == nil {
+		return Layer{Name: name, Config: stored, ambiguous: invalidLayer(name, err)}
+	}
+	return Layer{Name: name, Invalid: invalidLayer(name, err)}
+}
+
+// ParseConfig reads a KubeletConfiguration, or part of one, as people write it. One that sets nothing gives nil.
+func ParseConfig(data []byte) (json.RawMessage, error) {
+	config, err := parseConfig(data, kubeletconfig.Override)
+	if len(config) > maxConfigSize {
+		return nil, fmt.Errorf("it is larger than %d KiB once its aliases are expanded", maxConfigSize>>10)
+	}
+	return config, err
+}
+
+func parseConfig(data []byte, decode func([]byte) (json.RawMessage, error)) (json.RawMessage, error) {
+	if len(data) > maxConfigSize {
+		return nil, fmt.Errorf("it is larger than %d KiB", maxConfigSize>>10)
+	}
+	text, err := fsutil.DecodeText(ConfigKey, data)
+	if err != nil {
+		return nil, err
+	}
+	return decode(text)
+}
+
+// Merge lays the layers over base, which may be nil.
+func Merge(base json.RawMessage, layers ...Layer) (json.RawMessage, error) {
+	for _, layer := range layers {
+		var err error
+		switch {
+		case layer.Invalid != "":
+			return nil, errors.New(layer.Invalid)
+		case layer.Config == nil:
+		case base == nil:
+			base = layer.Config
+		default:
+			if base, err = jsonpatch.MergePatch(base, layer.Config); err != nil {
+				return nil, fmt.Errorf("merge %s: %w", layer.Name, err)
+			}
+		}
+	}
+	return base, nil
+}
+
+// Effective is base under an Order's config. Where that changes nothing it is base, byte for byte, and so the same revision.
+func Effective(base, overrides json.RawMessage) (json.RawMessage, error) {
+	merged, err := Merge(base, Layer{Config: overrides})
+	if err == nil && jsonpatch.Equal(base, merged) {
+		return base, nil
+	}
+	return merged, err
+}

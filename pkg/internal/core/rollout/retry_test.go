@@ -1,0 +1,51 @@
+package rollout
+
+import (
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+)
+
+func TestARetryKeepsTheHarmOnOneNode(t *testing.T) {
+	for seed := range uint64(60) {
+		w := newWorld(seed)
+		_ = w.finish()
+		w.template = nodestate.Revision{Version: "1.33.1", SHA256: "bad"}
+		_ = w.stir(80)
+		_, _ = w.settle()
+		w.configMaps[names.RolloutConfigMap][RetryKey] = "1"
+		if err := w.stir(80); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}
+
+func TestALayerOfCommentsSetsNothing(t *testing.T) {
+	for _, text := range []string{"# maxPods: 5\n", "\n", "---\n"} {
+		if l := layerOf(text); l.Invalid != "" {
+			t.Errorf("%q: %s", text, l.Invalid)
+		}
+	}
+}
+
+func TestAFailureIsRememberedUntilARetry(t *testing.T) {
+	order := Order{Change: "c", Parts: []string{"template@bad", "kubelet-cluster@1"}, Stage: Proposed}
+	next := Node{Name: "b", Surge: 1, Wanted: order, Order: order, Progress: Progress{Change: "c", Version: "1.34.0", Fresh: order.Parts[:1]}}
+	for name, c := range map[string]struct {
+		parts []string
+		retry string
+		want  State
+	}{
+		"the same change":           {[]string{"template@bad"}, "", StateFailed},
+		"after a retry":             {[]string{"template@bad"}, "1", StateTrying},
+		"with its config mended":    {[]string{"template@bad", "kubelet-cluster@0"}, "", StateTrying},
+		"what this node has proven": {[]string{"kubelet-cluster@1"}, "", StateTrying},
+	} {
+		back := Order{Change: "old"}
+		movedOn := Node{Name: "a", Wanted: back, Order: back, Progress: Progress{Change: "old", Done: true, Memory: Memory{Parts: c.parts, Failure: "exited"}}}
+		if got := Plan(Cluster{Settings: Settings{Retry: c.retry}, Nodes: []Node{movedOn, next}})[1]; got.State != c.want {
+			t.Errorf("%s: %s (%s)", name, got.State, got.Why)
+		}
+	}
+}

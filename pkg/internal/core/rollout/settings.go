@@ -1,0 +1,115 @@
+package rollout
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+)
+
+// The keys of the ConfigMap of Settings.
+const (
+	PausedKey       = "paused"
+	DrainKey        = "drain"
+	DrainTimeoutKey = "drainTimeout"
+	EmptyDirKey     = "deleteEmptyDirData"
+	BarePodsKey     = "deleteBarePods"
+	PurgedKey       = "purged"
+	RetryKey        = "retry"
+)
+
+// When nodes are drained.
+const (
+	DrainAuto   = "auto"
+	DrainAlways = "always"
+	DrainNever  = "never"
+)
+
+// Settings are how the user wants rollouts to go.
+type Settings struct {
+	Paused       bool
+	Drain        string
+	DrainTimeout time.Duration
+	// Allow holds for every rollout's drains.
+	Allow drain.Allow
+	// Overrides hold for single changes, by TemplateKey or LayerKey.
+	Overrides map[string]DrainRule
+	// Purged lists the versions that no node may run or keep.
+	Purged []string
+	// Retry is any text. Changing it makes every failed change a new one.
+	Retry string
+	// Problem says what could not be read. Rollouts then wait.
+	Problem string
+}
+
+// ParseSettings gives the defaults for nil.
+func ParseSettings(configMap *corev1.ConfigMap) Settings {
+	s := Settings{Drain: DrainAuto, DrainTimeout: 10 * time.Minute}
+	if configMap == nil {
+		return s
+	}
+	var problems []string
+	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
+		if fix := s.set(key, strings.TrimSpace(configMap.Data[key])); fix != "" {
+			problems = append(problems, fmt.Sprintf("ConfigMap %s: %s: %s", configMap.Name, key, fix))
+		}
+	}
+	if text := configMap.Annotations[names.DrainOverridesAnnotation]; text != "" && json.Unmarshal([]byte(text), &s.Overrides) != nil {
+		s.Overrides = nil
+		problems = append(problems, fmt.Sprintf("ConfigMap %s: the annotation %s cannot be read; remove it",
+			configMap.Name, names.DrainOverridesAnnotation))
+	}
+	s.Problem = strings.Join(problems, "; ")
+	return s
+}
+
+func (s *Settings) set(key, value string) (fix string) {
+	var err error
+	switch key {
+	case PausedKey:
+		return setBool(&s.Paused, value)
+	case EmptyDirKey:
+		return setBool(&s.Allow.DeleteEmptyDirData, value)
+	case BarePodsKey:
+		return setBool(&s.Allow.DeleteBarePods, value)
+	case DrainKey:
+		if s.Drain = strings.ToLower(value); !slices.Contains([]string{DrainAuto, DrainAlways, DrainNever}, s.Drain) {
+			return "use auto, always or never"
+		}
+	case DrainTimeoutKey:
+		if s.DrainTimeout, err = time.ParseDuration(value); err != nil || s.DrainTimeout <= 0 {
+			return "use a duration, such as 10m"
+		}
+	case PurgedKey:
+		for _, version := range strings.FieldsFunc(value, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+			if _, err := utilversion.ParseSemantic(version); err != nil {
+				fix = "list full versions, such as 1.34.0"
+			}
+			s.Purged = append(s.Purged, strings.TrimPrefix(version, "v"))
+		}
+	case RetryKey:
+		s.Retry = value
+	default:
+		return "unknown key; use paused, drain, drainTimeout, deleteEmptyDirData, deleteBarePods, purged or retry"
+	}
+	return fix
+}
+
+func setBool(field *bool, value string) (fix string) {
+	parsed, err := strconv.ParseBool(value)
+	if err != nil {
+		return "use true or false"
+	}
+	*field = parsed
+	return ""
+}

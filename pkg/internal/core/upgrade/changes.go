@@ -1,0 +1,99 @@
+package upgrade
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+)
+
+// Change is an object that bootlet renders differently for two settings.
+type Change struct {
+	APIVersion, Kind, Namespace, Name string
+
+	before, after object
+}
+
+// String names the object, and shows nothing of its content.
+func (c Change) String() string {
+	return c.Kind + " " + strings.TrimPrefix(c.Namespace+"/"+c.Name, "/")
+}
+
+// Changes lists the objects that differ, Secrets aside, in the order in which an upgrade writes them.
+func Changes(before, after config.Cluster) ([]Change, error) {
+	old, err := rendered(before)
+	if err != nil {
+		return nil, fmt.Errorf("the present settings: %w", err)
+	}
+	now, err := rendered(after)
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	for _, name := range keysOf(old, now) {
+		change := now[name]
+		if change.before = old[name].after; change.before == nil || change.after == nil {
+			return nil, fmt.Errorf("only one of the two settings has %s\nadd or remove an add-on's objects with kubectl", name)
+		}
+		if !same(change.before, change.after) {
+			changes = append(changes, change)
+		}
+	}
+	// The sort by name has put each ConfigMap before the DaemonSet or Deployment that reads it.
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.turn(), b.turn()) })
+	return changes, nil
+}
+
+// rendered holds each object as the after of a Change, by its String.
+func rendered(cluster config.Cluster) (map[string]Change, error) {
+	// No setting changes the CA.
+	objects, err := assetdir.Objects(cluster, nil)
+	all := map[string]Change{}
+	for _, o := range objects {
+		if o.GetKind() != "Secret" {
+			change := Change{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(), after: o.Object}
+			all[change.String()] = change
+		}
+	}
+	return all, err
+}
+
+// turn keeps every component from being newer than the API servers.
+func (c Change) turn() int {
+	first := []string{names.APIServer, names.ControllerManager, names.Scheduler, "kube-proxy", "coredns", names.Controller}
+	if i := slices.Index(first, c.Name); i >= 0 {
+		return i
+	}
+	if c.isKubelet() {
+		return len(first) + 1
+	}
+	return len(first)
+}
+
+func (c Change) isKubelet() bool { return c.Kind == "DaemonSet" && c.Name == names.Kubelet }
+
+// EtcdChanges reports whether the members' static pods differ. An external etcd has none.
+func EtcdChanges(before, after config.Cluster) (bool, error) {
+	if before.Etcd.External != nil || after.Etcd.External != nil {
+		return false, nil
+	}
+	old, err := assetdir.EtcdPod(before)
+	if err != nil {
+		return false, fmt.Errorf("the present settings: %w", err)
+	}
+	now, err := assetdir.EtcdPod(after)
+	return err == nil && !bytes.Equal(old, now), err
+}
+
+// keysOf lists the keys that either map has, in order.
+func keysOf[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}

@@ -1,0 +1,115 @@
+package upgrade
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+)
+
+// Merge makes bootlet's change in the live object, both as JSON, and keeps all else that the object holds.
+// Where the user and bootlet changed the same value, bootlet's wins; but a flag or a list's item that the user removed stays removed.
+// The kubelet DaemonSet keeps its version, which is for kubelets.Pin to set.
+func (c Change) Merge(live []byte) (merged []byte, err error) {
+	var current object
+	// The decoder's error may quote a secret.
+	if utiljson.Unmarshal(live, &current) != nil || as[object](current["metadata"])["name"] != c.Name || current["kind"] != nil && current["kind"] != c.Kind {
+		return nil, fmt.Errorf("cannot change %s: the object given is not that one", c)
+	}
+	before, after := c.before, c.after
+	if c.isKubelet() {
+		before, after = withoutVersion(before, current), withoutVersion(after, current)
+	}
+	if err := c.checkContainers(current); err != nil {
+		return nil, err
+	}
+	result := mergeObject(before, after, current)
+	if c.Kind == "ConfigMap" {
+		if err := c.mergeDocuments(as[object](current["data"]), as[object](result["data"])); err != nil {
+			return nil, err
+		}
+	}
+	restoreMountedVolumes(podOf(result), podOf(after), podOf(current))
+	return json.Marshal(result)
+}
+
+// podOf is the spec in a workload's template, and nil for other objects.
+func podOf(workload object) object {
+	spec, _, _ := unstructured.NestedFieldNoCopy(workload, "spec", "template", "spec")
+	return as[object](spec)
+}
+
+func containersOf(workload object) []any { return as[[]any](podOf(workload)["containers"]) }
+
+// checkContainers keeps a renamed container from passing for a removed one, which would stay at its old version.
+func (c Change) checkContainers(live object) error {
+	for _, container := range containersOf(c.after) {
+		if counterpart("containers", container, containersOf(live)) == nil {
+			return fmt.Errorf("%s has no container named %s\ngive its container that name again, with 'kubectl -n %s edit %s %s'",
+				c, as[object](container)["name"], c.Namespace, strings.ToLower(c.Kind), c.Name)
+		}
+	}
+	return nil
+}
+
+// withoutVersion copies a kubelet DaemonSet, less what chooses its kubelet: the variable, and an image where the live one is not pause.
+func withoutVersion(set, live object) object {
+	set = runtime.DeepCopyJSON(set)
+	container := as[object](containersOf(set)[0])
+	container["env"] = slices.DeleteFunc(as[[]any](container["env"]), func(v any) bool { return as[object](v)["name"] == nodestate.VersionEnv })
+	image := as[string](as[object](counterpart("containers", container, containersOf(live)))["image"])
+	if !strings.HasPrefix(path.Base(image), "pause") {
+		delete(container, "image")
+	}
+	return set
+}
+
+// restoreMountedVolumes puts back each volume that is gone and yet mounted, as by a user's sidecar. The API refuses a pod without it.
+func restoreMountedVolumes(pod, after, live object) {
+	mounted := map[string]bool{}
+	for _, container := range slices.Concat(as[[]any](pod["containers"]), as[[]any](pod["initContainers"])) {
+		for _, mount := range as[[]any](as[object](container)["volumeMounts"]) {
+			mounted[as[string](as[object](mount)["name"])] = true
+		}
+	}
+	for _, volume := range slices.Concat(as[[]any](after["volumes"]), as[[]any](live["volumes"])) {
+		if volumes := as[[]any](pod["volumes"]); mounted[as[string](as[object](volume)["name"])] && counterpart("volumes", volume, volumes) == nil {
+			pod["volumes"] = append(slices.Clip(volumes), volume)
+		}
+	}
+}
+
+// mergeDocuments merges field by field the keys of a ConfigMap that hold a config. One that both sides changed loses its comments.
+func (c Change) mergeDocuments(live, merged object) error {
+	before, after := as[object](c.before["data"]), as[object](c.after["data"])
+	for key, encode := range map[string]func(any) ([]byte, error){"config.conf": yaml.Marshal, config.SharedKey: json.Marshal} {
+		if same(before[key], after[key]) || live[key] == nil || same(live[key], before[key]) {
+			continue
+		}
+		var documents [3]object
+		for i, data := range []object{before, after, live} {
+			text, err := yaml.YAMLToJSON([]byte(as[string](data[key])))
+			if err != nil || utiljson.Unmarshal(text, &documents[i]) != nil {
+				return fmt.Errorf("%s: its %s is not a YAML or JSON mapping\nmend it with 'kubectl -n %s edit configmap %s'", c, key, c.Namespace, c.Name)
+			}
+		}
+		document := mergeObject(documents[0], documents[1], documents[2])
+		text, err := encode(document)
+		if err != nil {
+			return err
+		}
+		if merged[key] = string(text); same(document, documents[2]) {
+			merged[key] = live[key]
+		}
+	}
+	return nil
+}

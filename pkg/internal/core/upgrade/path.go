@@ -1,0 +1,68 @@
+// Package upgrade decides what a change of version or of settings takes: the versions to go through,
+// the settings that may change, and what becomes of each live object. It never talks to a cluster.
+package upgrade
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+)
+
+// Path lists the versions to go through, one minor at a time. It ends in to, and none has a leading "v".
+// A version in via replaces the usual release of a minor on the way.
+func Path(from, to string, via []string) ([]string, error) {
+	path, err := hops(from, to, via)
+	if err != nil {
+		return nil, fmt.Errorf("cannot go from %.40s to %.40s: %w", from, to, err)
+	}
+	return path, nil
+}
+
+func hops(from, to string, via []string) ([]string, error) {
+	start, startErr := versions.ForVersion(from)
+	end, endErr := versions.ForVersion(to)
+	if err := errors.Join(startErr, endErr); err != nil {
+		return nil, err
+	}
+	releases := versions.Releases()
+	first, last := placeOf(start, releases), placeOf(end, releases)
+	if last < first {
+		return nil, fmt.Errorf("a cluster cannot go back to an earlier minor\nchoose %s or later, or recover from a backup that was taken on %s", start.Minor, end.Minor)
+	}
+	between := releases[min(first+1, last):last]
+	if err := choose(between, via); err != nil {
+		return nil, err
+	}
+	var path []string
+	for _, release := range between {
+		path = append(path, release.Kubernetes)
+	}
+	return append(path, end.Kubernetes), nil
+}
+
+// choose puts each version of via in the place of its minor.
+func choose(between []versions.Release, via []string) error {
+	var problems []error
+	chosen := map[string]string{}
+	for _, version := range via {
+		release, err := versions.ForVersion(version)
+		place, earlier := placeOf(release, between), chosen[release.Minor]
+		switch {
+		case err != nil:
+			problems = append(problems, err)
+		case place < 0:
+			problems = append(problems, fmt.Errorf("%s is not on the way\ngo only through releases of the minors in between", release.Kubernetes))
+		case earlier != "" && earlier != release.Kubernetes:
+			problems = append(problems, fmt.Errorf("%s and %s are of the same minor\ngo through one of them", earlier, release.Kubernetes))
+		default:
+			between[place], chosen[release.Minor] = release, release.Kubernetes
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func placeOf(release versions.Release, among []versions.Release) int {
+	return slices.IndexFunc(among, func(other versions.Release) bool { return other.Minor == release.Minor })
+}

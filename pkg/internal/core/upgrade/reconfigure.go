@@ -1,0 +1,107 @@
+package upgrade
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
+)
+
+// ReadFile reads a Cluster file as `up` does, and returns the fields that it gives, for Reconfigure.
+func ReadFile(path string) (json.RawMessage, error) {
+	cluster, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(cluster)
+}
+
+// Reconfigure returns the defaulted and valid settings that a Cluster file, as JSON, asks of a running cluster.
+// The error names every field that is wrong or cannot change.
+func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, error) {
+	wanted, mistakes, err := decode(file)
+	if err != nil {
+		return config.Cluster{}, err
+	}
+	// Defaulting writes into lists, and the result shares none with the caller's.
+	if current, err = copyOf(current); err != nil {
+		return config.Cluster{}, err
+	}
+	current.Default(config.Host{})
+	present, asked := fieldsOf(&current), fieldsOf(&wanted)
+	var absent []string
+	for i, f := range asked {
+		if f.plain() != nil {
+			continue
+		}
+		if absent = append(absent, f.path); keptWhenAbsent(f.path) {
+			f.value.Set(present[i].value)
+		}
+	}
+	wanted.Default(config.Host{})
+
+	var problems []error
+	for _, mistake := range mistakes {
+		problems = append(problems, mistake)
+	}
+	for i, f := range asked {
+		// A value that could not be read is not reported twice.
+		unread := slices.ContainsFunc(mistakes, func(p strictyaml.Problem) bool { return overlap(p.Path, f.path) })
+		if !unread && slices.Contains(changeable(), f.path) {
+			continue
+		}
+		if !unread && !same(f.plain(), present[i].plain()) {
+			problems = append(problems, refusal(present[i], slices.Contains(absent, f.path)))
+		}
+		f.value.Set(present[i].value)
+	}
+	if err := errors.Join(append(problems, wanted.Validate())...); err != nil {
+		return config.Cluster{}, err
+	}
+	return wanted, nil
+}
+
+func decode(file json.RawMessage) (cluster config.Cluster, mistakes []strictyaml.Problem, err error) {
+	if len(file) > config.MaxSize {
+		return cluster, nil, fmt.Errorf("the Cluster file is larger than the limit of %d MiB", config.MaxSize>>20)
+	}
+	if mistakes, err = strictyaml.Decode(file, &cluster); err != nil {
+		return cluster, nil, fmt.Errorf("the Cluster file: %w", err)
+	}
+	return cluster, mistakes, nil
+}
+
+func copyOf(cluster config.Cluster) (copied config.Cluster, err error) {
+	data, err := json.Marshal(cluster)
+	if err == nil {
+		err = json.Unmarshal(data, &copied)
+	}
+	return copied, err
+}
+
+// overlap holds where two paths are the same, or one is a part of the other. The empty path is the whole file.
+func overlap(a, b string) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return a == "" || a == b || strings.HasPrefix(b, a+".") || strings.HasPrefix(b, a+"[")
+}
+
+func refusal(present field, absent bool) error {
+	fix := "leave it out of the file"
+	// A config is too long to repeat.
+	if value := present.plain(); as[object](value) != nil && !keptWhenAbsent(present.path) {
+		fix = "give it in the file as it was when the cluster was made"
+	} else if value != nil && !keptWhenAbsent(present.path) {
+		fix = "set it to " + show(present.path, value) + " in the file"
+	}
+	what := "cannot change"
+	if absent {
+		what = "cannot go back to its default"
+	}
+	return fmt.Errorf("%s: %s: %s\n%s", present.path, what, fixed()[present.path], fix)
+}

@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
+)
+
+// newBackupKeeper saves files that hold what data points to.
+func newBackupKeeper(t *testing.T, data *string) *backupKeeper {
+	t.Helper()
+	ca, _, err := certutil.GenerateSelfSignedCertKey("ca", nil, nil)
+	testutil.NoError(t, err)
+	k := &backupKeeper{
+		nodeName: "cp", caFile: filepath.Join(t.TempDir(), "ca.crt"), log: slog.New(slog.DiscardHandler), publish: func(*report.Backups) {},
+		save: func(_ context.Context, path string, _ []string) (backup.Summary, error) {
+			return backup.Summary{}, os.WriteFile(path, []byte(*data), 0o600)
+		},
+	}
+	testutil.NoError(t, os.WriteFile(k.caFile, ca, 0o600))
+	return k
+}
+
+func contentsOf(t *testing.T, dir string) (contents []string) {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	testutil.NoError(t, err)
+	for _, entry := range entries {
+		data, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		testutil.NoError(t, err)
+		contents = append(contents, string(data))
+	}
+	return contents
+}
+
+func TestBackupsAreMadeWithNoScheduleGiven(t *testing.T) {
+	k, settings := newBackupKeeper(t, new("data")), config.Backups{Directory: t.TempDir()}
+	for minute := range 130 {
+		k.step(t.Context(), settings, time.Date(2030, 1, 1, 0, minute, 0, 0, time.UTC))
+	}
+	if got := contentsOf(t, settings.Directory); len(got) != 3 {
+		t.Errorf("after two hours there are %d backups", len(got))
+	}
+}
+
+func TestAGoodBackupOutlastsThoseOfAClusterThatHasLostItsData(t *testing.T) {
+	for _, every := range []time.Duration{10 * time.Second, time.Hour, 6 * time.Hour} {
+		data, now := "good", time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+		k, settings := newBackupKeeper(t, &data), config.Backups{Keep: 2, Directory: t.TempDir()}
+		settings.Every.Duration = every
+		for i := range 40 {
+			if i == 5 {
+				data = "empty"
+			}
+			k.step(t.Context(), settings, now.Add(time.Duration(i)*every))
+		}
+		if got := contentsOf(t, settings.Directory); !slices.Contains(got, "good") {
+			t.Errorf("every %s, only %q are left", every, got)
+		}
+	}
+}
+
+func TestOnlyAFinishedControlPlaneNodeMakesBackups(t *testing.T) {
+	for name, c := range map[string]struct {
+		record install.Record
+		makes  bool
+	}{
+		"the first node":       {install.Record{Phase: install.Finished}, true},
+		"a joined one":         {install.Record{Phase: install.Finished, Joined: true, ControlPlane: true}, true},
+		"one that is joining":  {install.Record{Phase: install.Started, Joined: true, ControlPlane: true}, false},
+		"one that is starting": {install.Record{Phase: install.Pivoted}, false},
+		"a worker":             {install.Record{Phase: install.Finished, Joined: true}, false},
+		"an adopted node":      {install.Record{}, false},
+	} {
+		if backupSettings(c.record).Disabled == c.makes {
+			t.Errorf("%s: want %t", name, c.makes)
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	// certificatesPoll is how soon a replaced certificate is reported.
+	certificatesPoll = 2 * time.Second
+	// catchUpPatience keeps a container that stays down from holding up the next renewal.
+	catchUpPatience = time.Minute
+)
+
+// keepCertificates reports the node's certificates and, where it holds the CA, renews them.
+func (a *agent) keepCertificates(ctx context.Context) {
+	var jobs sync.WaitGroup
+	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.reportCertificates()) })
+	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
+		renewed, err := certs.RenewDue(ctx, a.settings)
+		if len(renewed) > 0 {
+			a.log.Info("renewed certificates", "paths", renewed)
+		}
+		if err != nil {
+			a.log.Warn("could not renew certificates", "error", err)
+		}
+		patient, cancel := context.WithTimeout(ctx, catchUpPatience)
+		defer cancel()
+		if err := (certs.Node{Settings: a.settings, Runtime: a.runtime}).CatchUp(patient); err != nil && ctx.Err() == nil {
+			a.log.Warn("could not restart what runs with a replaced certificate", "error", err)
+		}
+		return recheckEvery
+	})
+	jobs.Wait()
+}
+
+// reportCertificates returns the job that reads the files again whenever they may have changed.
+func (a *agent) reportCertificates() func(context.Context) time.Duration {
+	var changed, read time.Time
+	return func(context.Context) time.Duration {
+		if last := certs.LastChange(); !last.Equal(changed) || time.Since(read) >= recheckEvery {
+			changed, read = last, time.Now()
+			if list := certs.List(); !reflect.DeepEqual(list, a.report().Certificates) {
+				a.update(func(n *report.Node) { n.Certificates = list })
+			}
+		}
+		return certificatesPoll
+	}
+}

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+)
+
+// gate is what a pod's readiness gate should say.
+type gate struct {
+	proven  bool
+	message string
+}
+
+// SetGate has the gate written as soon as the API allows.
+func (a *api) SetGate(uid string, proven bool, message string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	want := gate{proven: proven, message: message}
+	if old, set := a.gates[uid]; !set || old != want {
+		a.gates[uid] = want
+		a.gatesDue.Raise()
+	}
+}
+
+func (a *api) writeGates(ctx context.Context) error {
+	pods, _ := a.Pods()
+	a.mu.Lock()
+	wanted := map[*corev1.Pod]gate{}
+	for uid, want := range a.gates {
+		if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return string(pod.UID) == uid }); i < 0 {
+			delete(a.gates, uid)
+		} else if want.differsFrom(pods[i]) {
+			wanted[pods[i]] = want
+		}
+	}
+	a.mu.Unlock()
+	var errs []error
+	for pod, want := range wanted {
+		errs = append(errs, a.writeGate(ctx, pod, want))
+	}
+	return errors.Join(errs...)
+}
+
+// differsFrom takes a missing condition for False, as Kubernetes does.
+func (g gate) differsFrom(pod *corev1.Pod) bool {
+	gated := slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: names.ProvenGate})
+	return gated && g.proven != slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == names.ProvenGate && c.Status == corev1.ConditionTrue
+	})
+}
+
+func (a *api) writeGate(ctx context.Context, pod *corev1.Pod, want gate) error {
+	client, err := a.client()
+	if err != nil {
+		return err
+	}
+	condition := applycorev1.PodCondition().WithType(names.ProvenGate).WithLastTransitionTime(metav1.Now()).
+		WithStatus(corev1.ConditionFalse).WithReason("NotProven").WithMessage(cmp.Or(want.message, "It is not proven on this node."))
+	if want.proven {
+		condition.WithStatus(corev1.ConditionTrue).WithReason("Proven").WithMessage("It is proven on this node, and checkpointed.")
+	}
+	// The UID keeps the patch from another pod of the same name.
+	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithStatus(applycorev1.PodStatus().WithConditions(condition)))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

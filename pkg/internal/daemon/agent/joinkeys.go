@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// joinKeysTimeout bounds how long the agent keeps commands from the host's lock.
+const joinKeysTimeout = host.ShortLockWait - time.Second
+
+var errJoinUnfinished = errors.New("'bootlet join --control-plane' has not finished here, and the node has the role or a vote in etcd: " +
+	"run that again, or 'bootlet node remove' on a control-plane node")
+
+// tidyJoinKeys returns the job that calls removeJoinKeys. It says only once that a person must finish the join.
+func (a *agent) tidyJoinKeys() func(context.Context) error {
+	warned := false
+	return func(ctx context.Context) error {
+		err := a.removeJoinKeys(ctx)
+		if !errors.Is(err, errJoinUnfinished) {
+			return err
+		}
+		if !warned {
+			a.log.Warn("the control plane's keys stay on this node", "reason", err)
+		}
+		warned = true
+		return nil
+	}
+}
+
+// removeJoinKeys takes the control plane's keys off a worker whose join of the control plane was killed, or could not be undone.
+// They stay while the node has the role or a vote in etcd, which need them, and while either is unknown.
+func (a *agent) removeJoinKeys(ctx context.Context) error {
+	if !a.isWorkerWithJoinKeys() {
+		return nil
+	}
+	unlock, err := host.Lock(ctx, "/", 0)
+	if errors.Is(err, host.ErrLocked) {
+		return nil // the join may still be running
+	} else if err != nil {
+		return err
+	}
+	defer unlock()
+	if !a.isWorkerWithJoinKeys() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, joinKeysTimeout)
+	defer cancel()
+	client, err := a.api.client()
+	if err != nil {
+		return err
+	}
+	own, err := client.CoreV1().Nodes().Get(ctx, a.settings.Name, metav1.GetOptions{})
+	if err == nil && names.IsControlPlane(own.Labels) {
+		return errJoinUnfinished
+	} else if kube.UnlessGone(err) != nil {
+		return err
+	}
+	if err := a.removeEtcdLearner(ctx); err != nil {
+		return err
+	}
+	if err := install.RevertToWorker(); err != nil {
+		return err
+	}
+	a.log.Info("removed the keys that an unfinished join of the control plane had left")
+	return nil
+}
+
+func (a *agent) isWorkerWithJoinKeys() bool {
+	record, err := install.ReadRecord()
+	// An unfinished recovery installs the same keys, and makes the host a control-plane node.
+	recovering := slices.ContainsFunc(nodestate.State().Sub(nodestate.RecoveryJournal), fsutil.Exists)
+	return err == nil && record.IsWorker() && !recovering && install.HasJoinKeys("/", a.settings.Name)
+}
+
+// removeEtcdLearner removes the etcd that the join has started, and fails if that has a vote.
+func (a *agent) removeEtcdLearner(ctx context.Context) error {
+	manifest, err := os.ReadFile(install.EtcdManifest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	servers, err := apiproxy.File().Read()
+	if err != nil {
+		return err
+	}
+	client, err := etcd.Dial(servers.Addresses)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	members, err := client.Members(ctx)
+	if err != nil {
+		return err
+	}
+	learner, isCopy, err := judgeJoinedEtcd(members, a.settings.Addresses[0], manifest)
+	if err != nil || !isCopy {
+		return err
+	}
+	if learner != 0 {
+		if err := client.Remove(ctx, learner); err != nil {
+			return err
+		}
+	}
+	warn := func(warning string) { a.log.Warn(warning) }
+	return install.Host{Settings: a.settings, Runtime: a.runtime}.RemoveEtcd(context.WithoutCancel(ctx), warn)
+}
+
+// judgeJoinedEtcd fails if the node at address has a vote, and otherwise returns the ID of its learner, or 0.
+// isCopy says that the manifest names another of the members as a peer, so that its data is a copy of theirs.
+func judgeJoinedEtcd(members []etcd.Member, address string, manifest []byte) (learner uint64, isCopy bool, err error) {
+	if i := slices.IndexFunc(members, func(m etcd.Member) bool { return m.At(address) }); i >= 0 {
+		if !members[i].Learner {
+			return 0, false, errJoinUnfinished
+		}
+		learner = members[i].ID
+	}
+	return learner, slices.ContainsFunc(members, func(m etcd.Member) bool {
+		return !m.At(address) && m.Name != "" && bytes.Contains(manifest, []byte(m.Name+"=https://"))
+	}), nil
+}

@@ -1,0 +1,101 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// serveMetrics keeps trying for its port: the agent's other work does not depend on it.
+func (a *agent) serveMetrics(ctx context.Context) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		collect(out, a.report(), certificateExpiries(nodestate.KubernetesDir, nodestate.KubeletPKIDir))
+	}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: 2 * time.Minute}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	wait.NewTrigger().Reconcile(ctx, recheckEvery, func(ctx context.Context) error {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.settings.MetricsAddress)
+		if err != nil {
+			return err
+		}
+		return server.Serve(listener)
+	}, func(err error) { a.log.Warn("could not serve metrics", "error", err) })
+}
+
+func collect(out chan<- prometheus.Metric, state report.Node, expiries map[string]time.Time) {
+	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("bootlet_"+name, help, nil, labels), kind, value)
+	}
+	flag := func(name, help string, holds bool, labels prometheus.Labels) {
+		value := 0.0
+		if holds {
+			value = 1
+		}
+		emit(prometheus.GaugeValue, name, help, value, labels)
+	}
+
+	k := state.Kubelet
+	for _, holder := range []string{report.ByPod, report.BySystem, report.ByNobody} {
+		flag("kubelet_seat", "Who has the kubelet's seat.", k.Seat == holder, prometheus.Labels{"holder": holder})
+	}
+	flag("kubelet_fallback_ready", "Whether the system kubelet runs or stands by.", k.FallbackReady, nil)
+	emit(prometheus.CounterValue, "kubelet_fallbacks_total", "Kubelets that lost the seat by failing, since boot.", float64(k.Fallbacks), nil)
+	emit(prometheus.CounterValue, "kubelet_quarantines_total", "Kubelet pods quarantined since boot.", float64(k.Quarantines), nil)
+	emit(prometheus.GaugeValue, "kubelet_quarantined", "Kubelet pods that are quarantined now.", float64(len(k.Quarantined)), nil)
+	for _, c := range state.Checkpoints {
+		labels := prometheus.Labels{"daemonset": c.Name}
+		flag("checkpoint_stored", "Whether the DaemonSet has a checkpoint on disk.", c.Revision != "", labels)
+		flag("checkpoint_active", "Whether the checkpoint stands in for its pod.", c.Active, labels)
+		flag("checkpoint_served", "Whether a pod or the checkpoint is healthy.", c.ServedBy != report.ByNobody, labels)
+		flag("checkpoint_settled", "Whether a proven pod serves, alone, and is checkpointed.", c.Settled, labels)
+	}
+	if b := state.Backups; b != nil {
+		emit(prometheus.GaugeValue, "backup_last_success_timestamp_seconds", "When the newest scheduled backup was made, or 0.", float64(max(b.Last.Unix(), 0)), nil)
+		flag("backup_overdue", "Whether the next scheduled backup is late.", time.Now().After(b.OverdueAfter), nil)
+	}
+	for path, expiry := range expiries {
+		emit(prometheus.GaugeValue, "certificate_expiry_timestamp_seconds", "When the certificate in a file expires.",
+			float64(expiry.Unix()), prometheus.Labels{"path": strings.ToValidUTF8(path, "?")})
+	}
+}
+
+// certificateExpiries reads the certificates of the control plane, its kubeconfigs and the kubelet.
+func certificateExpiries(kubernetesDir, kubeletDir string) map[string]time.Time {
+	expiries := map[string]time.Time{}
+	for _, pattern := range []string{kubernetesDir + "/pki/*.crt", kubernetesDir + "/pki/etcd/*.crt", kubeletDir + "/*-current.pem"} {
+		paths, _ := filepath.Glob(pattern) // the patterns are well formed
+		for _, path := range paths {
+			if certs, err := certutil.CertsFromFile(path); err == nil {
+				expiries[path] = certs[0].NotAfter
+			}
+		}
+	}
+	kubeconfigs, _ := filepath.Glob(kubernetesDir + "/*.conf")
+	for _, path := range kubeconfigs {
+		config, err := clientcmd.LoadFromFile(path)
+		if err != nil {
+			continue
+		}
+		for _, user := range config.AuthInfos {
+			if certs, err := certutil.ParseCertsPEM(user.ClientCertificateData); err == nil {
+				expiries[path] = certs[0].NotAfter
+			}
+		}
+	}
+	return expiries
+}

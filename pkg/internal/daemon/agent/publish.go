@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+)
+
+// complete reports whether both the seat and the checkpoints have been looked at since the agent started.
+func complete(state report.Node) bool { return state.Kubelet.Seat != "" && state.Checkpoints != nil }
+
+func (a *agent) writeReport(context.Context) error {
+	return report.File().Write(report.Local{Node: a.report(), Agent: seatdir.FindProcess(os.Getpid())})
+}
+
+func (a *agent) setAnswer(answer operation.Answer) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.answer = answer
+	a.conditions.Raise()
+}
+
+// updateNode puts the reports and the conditions on the Node, where they differ.
+func (a *agent) updateNode(ctx context.Context) error {
+	a.mu.Lock()
+	state, progress, stepAnswer := a.state, a.progress, a.answer
+	a.mu.Unlock()
+	own, known := a.api.node()
+	if !known || !complete(state) {
+		return nil
+	}
+	ready, _ := kube.NodeReady(own)
+	state.RuntimeDown = ready == corev1.ConditionFalse && a.runtime.Ping(ctx) != nil
+	status, statusErr := json.Marshal(state)
+	answer, answerErr := json.Marshal(progress)
+	// Adoption keeps whatever the host had, and this one field may hold a credential.
+	base, baseErr := jsonpatch.MergePatch(a.settings.KubeletConfig, []byte(`{"staticPodURLHeader":null}`))
+	step, stepErr := json.Marshal(stepAnswer)
+	if err := errors.Join(statusErr, answerErr, baseErr, stepErr); err != nil {
+		return err
+	}
+	annotations := map[string]string{names.StatusAnnotation: string(status), names.RolloutAnnotation: string(answer), names.BaseConfigAnnotation: string(base)}
+	if stepAnswer.ID != "" {
+		annotations[names.StepAnnotation] = string(step)
+	}
+	maps.DeleteFunc(annotations, func(key, value string) bool { return own.Annotations[key] == value })
+	conditions := changed(own, seatCondition(state.Kubelet), configCondition(progress))
+	if len(annotations)+len(conditions) == 0 {
+		return nil
+	}
+	patch, err := json.Marshal(applycorev1.Node(own.Name).WithAnnotations(annotations).WithStatus(applycorev1.NodeStatus().WithConditions(conditions...)))
+	if err != nil {
+		return err
+	}
+	client, err := a.api.client()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = client.CoreV1().Nodes().PatchStatus(ctx, own.Name, patch)
+	return err
+}
+
+func seatCondition(kubelet report.Kubelet) corev1.NodeCondition {
+	condition := corev1.NodeCondition{
+		Type: names.SelfHostedKubeletCondition, Status: corev1.ConditionFalse, Reason: cmp.Or(kubelet.Reason, "NoKubelet"), Message: kubelet.Message,
+	}
+	if kubelet.Seat == report.ByPod {
+		condition.Status = corev1.ConditionTrue
+	}
+	return condition
+}
+
+func configCondition(progress rollout.Progress) corev1.NodeCondition {
+	condition := corev1.NodeCondition{
+		Type: names.KubeletConfigCondition, Status: corev1.ConditionTrue, Reason: "ConfigProven", Message: "The kubelet runs a config that is proven on this node.",
+	}
+	if sources := rollout.Sources(progress.Fresh); progress.Failure != "" && len(sources) > 0 {
+		condition.Status, condition.Reason = corev1.ConditionFalse, "ConfigRejected"
+		condition.Message = fmt.Sprintf("The change of %s failed: %s", strings.Join(sources, " and "), progress.Failure)
+	}
+	return condition
+}
+
+// changed leaves out the conditions that the Node has already.
+func changed(own *corev1.Node, wanted ...corev1.NodeCondition) (patches []*applycorev1.NodeConditionApplyConfiguration) {
+	for _, want := range wanted {
+		var old corev1.NodeCondition
+		if i := slices.IndexFunc(own.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == want.Type }); i >= 0 {
+			old = own.Status.Conditions[i]
+		}
+		patch := applycorev1.NodeCondition().WithType(want.Type).WithStatus(want.Status).WithReason(want.Reason).WithMessage(want.Message).WithLastHeartbeatTime(metav1.Now())
+		if old.Status != want.Status {
+			patch.WithLastTransitionTime(metav1.Now())
+		} else if old.Reason == want.Reason && old.Message == want.Message {
+			continue
+		}
+		patches = append(patches, patch)
+	}
+	return patches
+}

@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
+)
+
+// standDownIfReplaced waits until a recovered cluster has replaced this node's. Then it ends the agent's other jobs, and stands down.
+func (a *agent) standDownIfReplaced(ctx context.Context, stopJobs func()) {
+	if a.api.adopted {
+		return // its etcd is kubeadm's
+	}
+	server, err := a.recoveries.Wait(ctx)
+	if err != nil {
+		return
+	}
+	stopJobs()
+	standdown.KeepStopped(ctx, install.Host{Settings: a.settings, Runtime: a.runtime}, nodestate.StandDown{RecoveredServer: server}, a.log)
+}
+
+// announceRecovery tells the former control-plane nodes where this one is, and returns when to do so again.
+func (a *agent) announceRecovery(ctx context.Context) time.Duration {
+	if c := a.api.connection.Load(); c != nil {
+		list, _ := c.servers.One()
+		present, _ := apiproxy.Parse(list) // an unknown list does not name this node
+		if own := a.settings.Addresses; slices.ContainsFunc(present, func(address string) bool { return slices.Contains(own, address) }) {
+			former := slices.DeleteFunc(apiproxy.FormerServers(list), func(address string) bool { return slices.Contains(present, address) })
+			standdown.Announce(ctx, former, own[0])
+		}
+	}
+	return standdown.AnnounceEvery
+}
+
+// etcdPrefix follows the node's record. A node without one has the default.
+func etcdPrefix() string {
+	record, _ := install.ReadRecord()
+	return record.Cluster.EtcdPrefix()
+}

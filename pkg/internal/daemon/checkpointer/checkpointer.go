@@ -1,0 +1,164 @@
+// Package checkpointer keeps this node's checkpoints of DaemonSet pods, and runs them when they are needed.
+// It observes and acts; package checkpoint decides.
+package checkpointer
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	// The runtime is polled: quickly for a while after anything has changed, and slowly otherwise.
+	quickPoll = 200 * time.Millisecond
+	slowPoll  = 2 * time.Second
+	quickFor  = 20 * time.Second
+
+	// volumeRoot is on tmpfs, so that Secrets rest on disk only in the checkpoint's own file.
+	volumeRoot = nodestate.RunDir + "/checkpoints"
+)
+
+// API is the checkpointer's view of the cluster. Only ListPods and RoleLost may wait for the API server.
+type API interface {
+	// Pods are this node's, as last seen. They are known once the API has answered.
+	Pods() (pods []*corev1.Pod, known bool)
+	ListPods(ctx context.Context) ([]*corev1.Pod, error)
+	RoleLost(ctx context.Context) bool
+	Verdicts() map[string]report.LeaderResult
+	SetGate(uid string, proven bool, message string)
+	Warn(pod *corev1.Pod, reason, message string)
+}
+
+// Options wires a Checkpointer.
+type Options struct {
+	Settings nodestate.Settings
+	Runtime  *cri.Client
+	API      API
+	Log      *slog.Logger
+	// Changed is raised when the API shows something new.
+	Changed wait.Trigger
+	// Report hears of each change.
+	Report func([]report.Checkpoint)
+}
+
+type checkpointer struct {
+	Options
+	sets       map[string]*daemonSet
+	probes     *probes
+	pins       pins
+	reported   []report.Checkpoint
+	containers []cri.Container
+	changedAt  time.Time
+}
+
+// Run works until ctx ends. It leaves every pod as it is then.
+func Run(ctx context.Context, options Options) {
+	c := &checkpointer{Options: options, sets: map[string]*daemonSet{}, changedAt: time.Now()}
+	c.probes = newProbes(c.Runtime, c.Changed, c.Settings.Seat, func() (*tls.Certificate, error) {
+		cert, err := tls.LoadX509KeyPair(nodestate.KubeletClientCert, nodestate.KubeletClientCert)
+		return &cert, err
+	})
+	for _, file := range Dir().Names() {
+		if name, ok := strings.CutSuffix(file, ".json"); ok {
+			c.track(name)
+		}
+	}
+	c.Changed.Loop(ctx, func(ctx context.Context) time.Duration {
+		if busy := c.pass(ctx); busy && time.Since(c.changedAt) < quickFor {
+			return c.Settings.Seat.Stretch(quickPoll)
+		}
+		return slowPoll
+	})
+}
+
+// pass decides for every DaemonSet, and reports whether any is unsettled.
+func (c *checkpointer) pass(ctx context.Context) (busy bool) {
+	containers, err := c.Runtime.Containers(ctx, names.Namespace)
+	if err != nil {
+		// What runs is unknown, so nothing is started, stopped or deleted.
+		c.Log.Debug("the runtime lists no containers", "error", err)
+		c.changedAt = time.Now()
+		return true
+	}
+	slices.SortFunc(containers, func(a, b cri.Container) int { return strings.Compare(a.ID, b.ID) })
+	if !slices.Equal(containers, c.containers) {
+		c.containers, c.changedAt = containers, time.Now()
+	}
+	pods, known := c.API.Pods()
+	// A shutdown ends every pod, and nothing may be concluded from that. An idle node is spared the question.
+	if time.Since(c.changedAt) < quickFor && systemd.ShuttingDown(ctx) {
+		c.changedAt = time.Now()
+		return false
+	}
+	for _, pod := range pods {
+		if name := checkpointedAs(pod); name != "" && c.sets[name] == nil {
+			c.track(name)
+		}
+	}
+
+	reports := []report.Checkpoint{}
+	var kept []podcopy.Copy
+	for _, name := range slices.Sorted(maps.Keys(c.sets)) {
+		set := c.sets[name]
+		state, exists := set.step(ctx, podsOf(name, pods), known)
+		if !exists {
+			delete(c.sets, name)
+			continue
+		}
+		busy = busy || !state.Settled
+		reports = append(reports, state)
+		for _, s := range set.stored.all() {
+			kept = append(kept, s)
+		}
+	}
+	c.probes.sweep()
+	c.pin(ctx, kept)
+	if c.reported == nil || !slices.Equal(reports, c.reported) {
+		c.reported, c.changedAt = reports, time.Now()
+		c.Report(reports)
+		if err := podcopy.Clean(volumeRoot, kept); err != nil {
+			c.Log.Warn("could not remove the volumes of old checkpoints", "error", err)
+		}
+	}
+	return busy || len(reports) == 0
+}
+
+// checkpointedAs names the DaemonSet of a pod that is to be checkpointed, or nothing.
+func checkpointedAs(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOf(pod)
+	// The kubelet's checkpoint is the system kubelet, and needs no static pod.
+	if owner == nil || owner.Kind != "DaemonSet" || names.IsKubelet(owner.Name) {
+		return ""
+	}
+	if pod.Annotations[names.CheckpointAnnotation] != "true" && !slices.Contains(names.ControlPlane(), owner.Name) {
+		return ""
+	}
+	return owner.Name
+}
+
+// podsOf lists a DaemonSet's pods, oldest first.
+func podsOf(name string, pods []*corev1.Pod) []*corev1.Pod {
+	own := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return checkpointedAs(pod) != name })
+	slices.SortFunc(own, func(a, b *corev1.Pod) int {
+		if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
+			return order
+		}
+		return strings.Compare(a.Name, b.Name)
+	})
+	return own
+}

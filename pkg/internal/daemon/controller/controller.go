@@ -1,0 +1,167 @@
+// Package controller does, for the whole cluster, what needs more than a node's rights.
+package controller
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/operator"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
+	requestTimeout    = 10 * time.Second
+
+	// The lease is as long as the control plane's own: the kubernetes Service names a dead server until it has passed.
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	renewPeriod   = 3 * time.Second
+)
+
+// Options are the controller's settings.
+type Options struct {
+	// Server is the API's URL. The controller cannot count on Services working.
+	Server string
+	// PauseImage is named by the canaries, which never run.
+	PauseImage string
+	// Identity is the pod's name, so that a restarted container has its lease back at once.
+	Identity string
+	// ServiceHost is the API's Service address, which no node's certificate may hold.
+	ServiceHost string
+	// APIHosts are the API's other names and addresses, which only a control-plane node's certificate may hold.
+	APIHosts []string
+	// RolloutsOnly is for an adopted cluster, where all else is kubeadm's.
+	RolloutsOnly bool
+	Log          *slog.Logger
+}
+
+type controller struct {
+	Options
+	client     kubernetes.Interface
+	operations operation.Client
+}
+
+// Run campaigns, and works while it leads, until ctx ends.
+func Run(ctx context.Context, options Options) error {
+	config := &rest.Config{
+		// Each use of Endpoints, which clients still read, earns the same warning.
+		WarningHandler:  rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true}),
+		Host:            options.Server,
+		BearerTokenFile: serviceAccountDir + "/token",
+		TLSClientConfig: rest.TLSClientConfig{CAFile: serviceAccountDir + "/ca.crt"},
+		ContentConfig:   rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf},
+		UserAgent:       names.Controller,
+		QPS:             50,
+		Burst:           100,
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("connect as the pod's ServiceAccount: %w", err)
+	}
+	operations, err := operation.NewClient(config)
+	if err != nil {
+		return err
+	}
+	// Watches must outlive any timeout, but a campaign must not hang on one request.
+	config.Timeout = requestTimeout
+	leaseClient, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return fmt.Errorf("connect as the pod's ServiceAccount: %w", err)
+	}
+
+	c := &controller{options, client, operations}
+	// An elector does not wait for a lost term's work to end.
+	var term sync.Mutex
+	for ctx.Err() == nil {
+		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+			Lock: &resourcelock.LeaseLock{
+				LeaseMeta:  metav1.ObjectMeta{Namespace: names.Namespace, Name: names.Controller},
+				Client:     leaseClient.CoordinationV1(),
+				LockConfig: resourcelock.ResourceLockConfig{Identity: options.Identity},
+			},
+			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: renewPeriod,
+			ReleaseOnCancel: true,
+			Callbacks: leaderelection.LeaderCallbacks{
+				OnStartedLeading: func(ctx context.Context) {
+					term.Lock()
+					defer term.Unlock()
+					c.lead(ctx)
+				},
+				OnStoppedLeading: func() {},
+			},
+		})
+		if err != nil {
+			return err
+		}
+		elector.Run(ctx)
+	}
+	return nil
+}
+
+// lead runs every job until ctx ends. Each waits only for what it reads itself.
+func (c *controller) lead(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { c.paceRollouts(ctx) })
+	running.Go(func() {
+		(&operator.Operator{Client: c.client, Operations: c.operations, Adopted: c.RolloutsOnly, Log: c.Log}).Run(ctx)
+	})
+	if c.RolloutsOnly {
+		return
+	}
+
+	routesDue, approvalsDue, admissionsDue, serversDue := wait.NewTrigger(), wait.NewTrigger(), wait.NewTrigger(), wait.NewTrigger()
+	nodes := c.watchNodes(ctx, &running, func() { routesDue.Raise(); approvalsDue.Raise(); serversDue.Raise() })
+	requests := c.watchRequests(ctx, &running, certificatesv1.KubeletServingSignerName, approvalsDue.Raise)
+	joins := c.watchRequests(ctx, &running, certificatesv1.KubeAPIServerClientKubeletSignerName, admissionsDue.Raise)
+	policy := c.watchConfigMap(ctx, &running, names.AdmissionConfigMap, admissionsDue.Raise)
+
+	running.Go(func() {
+		if nodes.synced(ctx) && joins.synced(ctx) && policy.synced(ctx) {
+			c.reconcile(ctx, "admit nodes", admissionsDue, func(ctx context.Context) error { return c.admit(ctx, joins, nodes, policy) })
+		}
+	})
+	running.Go(func() {
+		if nodes.synced(ctx) {
+			c.reconcile(ctx, "publish the API servers", serversDue, c.followServers(nodes, serversDue.Raise))
+		}
+	})
+	running.Go(func() {
+		if nodes.synced(ctx) {
+			c.reconcile(ctx, "publish routes", routesDue, func(ctx context.Context) error {
+				return c.publishRoutes(ctx, contents[*corev1.Node](nodes))
+			})
+		}
+	})
+	running.Go(func() {
+		if nodes.synced(ctx) && requests.synced(ctx) {
+			a := approver{controller: c}
+			c.reconcile(ctx, "approve serving certificates", approvalsDue, func(ctx context.Context) error {
+				return a.approve(ctx, contents[*certificatesv1.CertificateSigningRequest](requests), contents[*corev1.Node](nodes))
+			})
+		}
+	})
+	for component, canary := range c.canaries() {
+		changed := wait.NewTrigger()
+		c.watchPods(ctx, &running, component, changed.Raise)
+		running.Go(func() {
+			c.keepProbing(ctx, component, changed, func(ctx context.Context) (bool, error) { return c.probe(ctx, component, canary) })
+		})
+	}
+}

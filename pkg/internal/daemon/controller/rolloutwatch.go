@@ -1,0 +1,98 @@
+package controller
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// watch mirrors only what a plan reads, so that an update which changes none of it causes no pass.
+func (r *rollouts) watch(ctx context.Context) {
+	core := r.client.CoreV1().RESTClient()
+	r.nodes = watchTrimmed(ctx, r, core, "nodes", "", &corev1.Node{}, trimNode)
+	r.pods = watchTrimmed(ctx, r, core, "pods", names.Namespace, &corev1.Pod{}, trimPod)
+	r.configMaps = watchTrimmed(ctx, r, core, "configmaps", names.Namespace, &corev1.ConfigMap{}, func(m *corev1.ConfigMap) *corev1.ConfigMap {
+		trimmed := &corev1.ConfigMap{ObjectMeta: identityOf(m.ObjectMeta)}
+		if m.Name == names.RolloutConfigMap || rollout.IsLayer(m.Name) {
+			trimmed.Data, trimmed.BinaryData = m.Data, m.BinaryData
+			trimmed.Annotations = only(m.Annotations, names.DrainOverridesAnnotation)
+		}
+		return trimmed
+	})
+	r.sets = watchTrimmed(ctx, r, r.client.AppsV1().RESTClient(), "daemonsets", names.Namespace, &appsv1.DaemonSet{}, func(set *appsv1.DaemonSet) *appsv1.DaemonSet {
+		trimmed := &appsv1.DaemonSet{
+			ObjectMeta: identityOf(set.ObjectMeta), Spec: appsv1.DaemonSetSpec{UpdateStrategy: set.Spec.UpdateStrategy},
+			Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: set.Status.DesiredNumberScheduled},
+		}
+		if names.IsKubelet(set.Name) {
+			trimmed.Spec.Template.Spec.Containers = set.Spec.Template.Spec.Containers
+		}
+		return trimmed
+	})
+}
+
+func watchTrimmed[T kube.Object](ctx context.Context, r *rollouts, client cache.Getter, resource, namespace string, example T, trim func(T) T) mirror {
+	unversioned := func(object T) runtime.Object {
+		copied := object.DeepCopyObject()
+		copied.(T).SetResourceVersion("")
+		return copied
+	}
+	return watched[T]{
+		source: cache.NewListWatchFromClient(client, resource, namespace, fields.Everything()), example: example, trim: trim,
+		same: func(old, current T) bool { return reflect.DeepEqual(unversioned(old), unversioned(current)) },
+	}.start(ctx, r.running, r.due.Raise)
+}
+
+func only(values map[string]string, keys ...string) map[string]string {
+	kept := map[string]string{}
+	for _, key := range keys {
+		if value, ok := values[key]; ok {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+func trimNode(node *corev1.Node) *corev1.Node {
+	ready, _ := kube.NodeReady(node)
+	if rollout.IsAway(node) {
+		ready = corev1.ConditionUnknown
+	}
+	trimmed := &corev1.Node{
+		ObjectMeta: identityOf(node.ObjectMeta), Spec: corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
+	}
+	trimmed.Status.NodeInfo.KubeletVersion = node.Status.NodeInfo.KubeletVersion
+	trimmed.Labels = only(node.Labels, names.ControlPlaneLabel, names.PoolLabel, names.PoolKubeletLabel)
+	trimmed.Annotations = only(node.Annotations, names.RolloutAnnotation, names.CordonAnnotation, names.DrainAnnotation)
+	return trimmed
+}
+
+func trimPod(pod *corev1.Pod) *corev1.Pod {
+	trimmed := &corev1.Pod{ObjectMeta: identityOf(pod.ObjectMeta)}
+	if rollout.SetOf(pod) == "" && (len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != names.APIServer) {
+		return trimmed
+	}
+	trimmed.Labels, trimmed.OwnerReferences, trimmed.Annotations = pod.Labels, pod.OwnerReferences, only(pod.Annotations, names.PermitAnnotation)
+	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
+	first := pod.Spec.Containers[0]
+	version := slices.DeleteFunc(slices.Clone(first.Env), func(v corev1.EnvVar) bool { return v.Name != nodestate.VersionEnv })
+	container := corev1.Container{Name: first.Name, Image: first.Image, Env: version}
+	trimmed.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{container}}
+	trimmed.Status.Phase = pod.Status.Phase
+	if rollout.PodFailure(pod) != "" {
+		trimmed.Status.ContainerStatuses, trimmed.Status.StartTime = pod.Status.ContainerStatuses, pod.Status.StartTime
+	}
+	return trimmed
+}

@@ -1,0 +1,62 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
+)
+
+func (c *controller) publishRoutes(ctx context.Context, nodes []*corev1.Node) error {
+	return c.publish(ctx, names.RoutesConfigMap, podnet.RoutesKey, routesOf(nodes))
+}
+
+// routesOf leads each pod range to its node's first internal address of the same family. A node that
+// registers may name its own range, so it gets no route for one that overlaps an older Node's.
+func routesOf(nodes []*corev1.Node) []podnet.Route {
+	routes := []podnet.Route{}
+	taken := ranges{}
+	for _, node := range slices.SortedStableFunc(slices.Values(nodes), func(a, b *corev1.Node) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	}) {
+		for _, cidr := range node.Spec.PodCIDRs {
+			pods, err := netip.ParsePrefix(cidr)
+			if err != nil || !taken.claim(pods) {
+				continue
+			}
+			for _, address := range node.Status.Addresses {
+				via, err := netip.ParseAddr(address.Address)
+				if err == nil && address.Type == corev1.NodeInternalIP && via.Is4() == pods.Addr().Is4() {
+					// A zone is free text, with which one node could fill the ConfigMap.
+					routes = append(routes, podnet.Route{Node: node.Name, CIDR: cidr, Via: via.WithZone("").String()})
+					break
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(routes, func(a, b podnet.Route) int { return cmp.Compare(a.Node, b.Node) })
+	return routes
+}
+
+// ranges is true for each that is claimed, and false for each wider one around it.
+type ranges map[netip.Prefix]bool
+
+func (r ranges) claim(wanted netip.Prefix) bool {
+	if _, overlaps := r[wanted.Masked()]; overlaps {
+		return false
+	}
+	for bits := range wanted.Bits() {
+		if r[netip.PrefixFrom(wanted.Addr(), bits).Masked()] {
+			return false
+		}
+	}
+	for bits := range wanted.Bits() + 1 {
+		r[netip.PrefixFrom(wanted.Addr(), bits).Masked()] = bits == wanted.Bits()
+	}
+	return true
+}

@@ -1,0 +1,125 @@
+package controller
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// followServers returns the job that tells nodes where the API servers are, and the kubernetes Service which of them are well.
+func (c *controller) followServers(nodes mirror, changed func()) func(context.Context) error {
+	var monitor *apiproxy.Monitor
+	return func(ctx context.Context) error {
+		addresses := serversOf(contents[*corev1.Node](nodes))
+		if len(addresses) == 0 {
+			return nil // something serves this very request, so the last list is the better guess
+		}
+		if err := c.publish(ctx, names.ServersConfigMap, apiproxy.ServersKey, addresses); err != nil {
+			return err
+		}
+		if monitor == nil {
+			trust, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: serviceAccountDir + "/ca.crt", ServerName: "kubernetes"}})
+			if err != nil {
+				return err
+			}
+			monitor = apiproxy.NewMonitor(trust, changed)
+		}
+		var backends []string
+		for _, address := range addresses {
+			backends = append(backends, backendOf(address))
+		}
+		monitor.Follow(ctx, backends)
+		return c.publishEndpoints(ctx, func(published []string) []string {
+			return serving(addresses, published, func(address string) apiproxy.Health { return monitor.Health(backendOf(address)) })
+		})
+	}
+}
+
+func backendOf(address string) string {
+	return net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
+}
+
+// serversOf lists the address that each control-plane node's API server advertises.
+func serversOf(nodes []*corev1.Node) []string {
+	var addresses []string
+	for _, node := range nodes {
+		if address, err := netip.ParseAddr(kube.InternalIP(node)); err == nil && names.IsControlPlane(node.Labels) {
+			addresses = append(addresses, address.WithZone("").String())
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// serving keeps a server of unknown health as it is published. With none left, any is worth a client's try.
+func serving(addresses, published []string, health func(string) apiproxy.Health) []string {
+	well := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool {
+		state := health(address)
+		return state != apiproxy.Ready && (state != apiproxy.Unknown || !slices.Contains(published, address))
+	})
+	if len(well) == 0 {
+		return addresses
+	}
+	return well
+}
+
+func (c *controller) publishEndpoints(ctx context.Context, choose func(published []string) []string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	const service, portName = "kubernetes", "https"
+	client := c.client.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault)
+	slice, err := client.Get(ctx, service, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	var published []string
+	for _, endpoint := range slice.Endpoints {
+		published = append(published, endpoint.Addresses...)
+	}
+	slice.Endpoints = nil
+	slice.Ports = []discoveryv1.EndpointPort{{Name: new(portName), Port: new(int32(config.APIServerPort)), Protocol: new(corev1.ProtocolTCP)}}
+	//nolint:staticcheck // Scrapers and network plugins still read the older Endpoints.
+	subset := corev1.EndpointSubset{Ports: []corev1.EndpointPort{{Name: portName, Port: config.APIServerPort, Protocol: corev1.ProtocolTCP}}}
+	for _, address := range choose(published) {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}})
+		subset.Addresses = append(subset.Addresses, corev1.EndpointAddress{IP: address})
+	}
+	// The API stores nothing for an update that changes nothing.
+	if _, err := client.Update(ctx, slice, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	older := c.client.CoreV1().Endpoints(metav1.NamespaceDefault)
+	endpoints, err := older.Get(ctx, service, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	endpoints.Subsets = append(endpoints.Subsets[:0], subset)
+	_, err = older.Update(ctx, endpoints, metav1.UpdateOptions{})
+	return err
+}
+
+// PublishServers tells the nodes where the API servers are, from outside the controller. The Node at own may be yet to come.
+func PublishServers(ctx context.Context, client kubernetes.Interface, own string) error {
+	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
+	if err != nil {
+		return err
+	}
+	var nodes []*corev1.Node
+	for i := range list.Items {
+		nodes = append(nodes, &list.Items[i])
+	}
+	return (&controller{client: client}).publish(ctx, names.ServersConfigMap, apiproxy.ServersKey, slices.Compact(slices.Sorted(slices.Values(append(serversOf(nodes), own)))))
+}

@@ -1,0 +1,50 @@
+package entrypoint
+
+import (
+	"crypto/sha256"
+	"debug/buildinfo"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// maxKeyedFile is the largest file whose content is part of a key.
+const maxKeyedFile = 1 << 20
+
+// key identifies what a rehearsal proves: the program, its arguments and the files that they name.
+func (c command) key() (string, error) {
+	program, err := os.Stat(c.path)
+	if err != nil {
+		return "", err
+	}
+	// Hashing a program of 100 MB would delay every start.
+	identity := fmt.Appendf(nil, "%s %d\n", c.component, program.Size())
+	if build, err := buildinfo.ReadFile(c.path); err == nil {
+		identity = fmt.Appendln(identity, build)
+	}
+	args := WithoutShutdownDelay(c.args)
+	identity = fmt.Appendf(identity, "%q\n", args)
+	for name, value := range flags(args).all() {
+		if name == "audit-log-path" { // an output, which grows
+			continue
+		}
+		for _, path := range strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ':' }) {
+			if content, ok := smallFile(path); ok {
+				identity = fmt.Appendf(identity, "%q %x\n", path, sha256.Sum256(content))
+			}
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(identity)), nil
+}
+
+func smallFile(path string) ([]byte, bool) {
+	if !filepath.IsAbs(path) {
+		return nil, false
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxKeyedFile {
+		return nil, false
+	}
+	content, err := os.ReadFile(path)
+	return content, err == nil
+}

@@ -1,0 +1,198 @@
+package nodestep
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	// lastGoodEtcd is there only while a new manifest is on trial.
+	lastGoodEtcd = nodestate.StateDir + "/etcd-last-good.yaml"
+	// etcdPatience is for a member to start, and settlePatience for one that has just done so elsewhere.
+	etcdPatience   = 4 * time.Minute
+	settlePatience = 30 * time.Second
+	// etcdGrace lets a leader hand over. After that etcd only waits for watches that never end.
+	etcdGrace = 2 * time.Second
+)
+
+// checkEtcd wants every member healthy or, with spare, enough of the others. A node with no member passes.
+func checkEtcd(ctx context.Context, name string, spare bool) error {
+	if _, err := os.Stat(install.EtcdManifest); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	client, err := etcd.Dial([]string{"127.0.0.1"})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	defer cancel()
+	return wait.Until(ctx, "etcd to be healthy", poll, nil, func(ctx context.Context) error {
+		members, err := client.Members(ctx)
+		if err != nil {
+			return err
+		}
+		healthy := map[uint64]bool{}
+		for _, m := range members {
+			healthy[m.ID] = client.Healthy(ctx, m)
+		}
+		if spare {
+			return etcd.CheckAbsence(members, healthy, name)
+		}
+		if i := slices.IndexFunc(members, func(m etcd.Member) bool { return !healthy[m.ID] }); i >= 0 {
+			return fmt.Errorf("its member %s is down", members[i])
+		}
+		return nil
+	})
+}
+
+// moveEtcd tries a new manifest, and puts the last good one back if that fails.
+func (r *Runner) moveEtcd(ctx context.Context, next config.Cluster) error {
+	wanted, wantedErr := install.ExistingEtcdPod(next)
+	present, presentErr := os.ReadFile(install.EtcdManifest)
+	if err := errors.Join(wantedErr, presentErr); err != nil || bytes.Equal(wanted, present) {
+		return err
+	}
+	if err := checkEtcd(ctx, r.Settings.Name, false); err != nil {
+		return err
+	}
+	if err := fsutil.WriteFile(lastGoodEtcd, present, 0o600); err != nil {
+		return err
+	}
+	if err := staticpod.Write(install.EtcdManifest, wanted, r.warn); err != nil {
+		return err
+	}
+	return r.judgeEtcd(ctx)
+}
+
+// judgeEtcd ends the trial that is under way, if there is one.
+func (r *Runner) judgeEtcd(ctx context.Context) error {
+	lastGood, err := os.ReadFile(lastGoodEtcd)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	failure := r.runEtcd(ctx)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	if failure != nil {
+		if err := cmp.Or(staticpod.Write(install.EtcdManifest, lastGood, r.warn), r.runEtcd(ctx)); err != nil {
+			return fmt.Errorf("%w\nits last good manifest did not bring it back: %w", failure, err)
+		}
+		failure = fmt.Errorf("%w\nit is back on its last good manifest", failure)
+	}
+	return errors.Join(failure, fsutil.Remove(lastGoodEtcd))
+}
+
+// runEtcd replaces the member's pod by the manifest's. Meanwhile it keeps the kubelet from the API: an API server
+// with no etcd holds each request for half a minute, and a kubelet starts no static pod before its mirror is answered.
+func (r *Runner) runEtcd(ctx context.Context) (err error) {
+	defer func() {
+		ctx := context.WithoutCancel(ctx)
+		err = errors.Join(err, systemd.Start(ctx, nodestate.ProxyUnit), systemd.Restart(ctx, nodestate.KubeletUnit))
+	}()
+	uid, err := etcdPodUID()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(systemd.Stop(ctx, nodestate.KubeletUnit), systemd.Stop(ctx, nodestate.ProxyUnit)); err != nil {
+		return err
+	}
+	containers, err := r.Runtime.Containers(ctx, names.Namespace)
+	for _, c := range containers {
+		// An ended one of this very pod would earn it the kubelet's back-off.
+		if r.runsEtcd(c) && (c.PodUID != uid || !c.Running) {
+			err = errors.Join(err, r.Runtime.Stop(ctx, c.ID, etcdGrace), r.Runtime.Remove(ctx, c.ID))
+		}
+	}
+	if err := errors.Join(err, systemd.Start(ctx, nodestate.KubeletUnit)); err != nil {
+		return err
+	}
+	return r.awaitEtcd(ctx, 0)
+}
+
+func etcdPodUID() (string, error) {
+	manifest, err := os.ReadFile(install.EtcdManifest)
+	var pod corev1.Pod
+	err = errors.Join(err, yaml.Unmarshal(manifest, &pod))
+	return string(pod.UID), err
+}
+
+func (r *Runner) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+r.Settings.Name }
+
+// awaitEtcd waits for the manifest's pod to serve, and gives up once it has ended more often than allowed.
+func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
+	uid, err := etcdPodUID()
+	if err != nil {
+		return err
+	}
+	client, err := etcd.Dial([]string{"127.0.0.1"})
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
+	defer cancel()
+	began, exits := time.Now().Add(-time.Second), map[string]bool{}
+	return wait.Until(ctx, "etcd", poll, nil, func(ctx context.Context) error {
+		containers, err := r.Runtime.Containers(ctx, names.Namespace)
+		if err != nil {
+			return err
+		}
+		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.PodUID != uid })
+		for _, c := range containers {
+			if c.Exited && c.Created.After(began) {
+				exits[c.ID] = true
+			}
+			if details, err := r.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > allowedExits && err == nil {
+				return wait.Final(errors.New("etcd cannot start: " + lastWords(details)))
+			}
+		}
+		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.Running }) {
+			return errors.New("its new container does not run")
+		}
+		members, err := client.Members(ctx)
+		if err == nil && !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Name == r.Settings.Name && client.Healthy(ctx, m) }) {
+			err = errors.New("this node's member does not answer")
+		}
+		return err
+	})
+}
+
+// lastWords looks past the usage text that follows a mistake in a flag.
+func lastWords(details cri.Details) string {
+	lines := details.LastLines(math.MaxInt)
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "flag ") || strings.HasPrefix(line, "invalid ") }); i >= 0 {
+		return lines[i]
+	}
+	lines = lines[max(0, len(lines)-2):]
+	for i, line := range lines {
+		lines[i] = etcd.LogMessage(line)
+	}
+	return strings.Join(lines, "\n")
+}

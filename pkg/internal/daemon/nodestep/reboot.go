@@ -1,0 +1,66 @@
+package nodestep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// bootMark is on tmpfs, and so is gone in the next boot.
+const bootMark = nodestate.RunDir + "/rebooting"
+
+// reboot is done in the next boot, once the node has a kubelet and its etcd member is back.
+func (r *Runner) reboot(ctx context.Context, spare bool) error {
+	if _, err := os.Stat(bootMark); err != nil && r.record.Rebooting {
+		return r.awaitReturn(ctx)
+	}
+	// The drain has taken time, in which another member may have gone.
+	if spare {
+		if err := checkEtcd(ctx, r.Settings.Name, true); err != nil {
+			return err
+		}
+	}
+	// The next boot must start the member that awaitReturn waits for.
+	if r.runsOwnEtcd() {
+		if err := staticpod.DisableCopies(install.EtcdManifest, r.warn); err != nil {
+			return err
+		}
+	}
+	r.record.Rebooting = true
+	if err := fsutil.WriteFile(bootMark, nil, 0o600); err != nil {
+		return err
+	}
+	if err := recordFile().Write(r.record); err != nil {
+		return err
+	}
+	if output, err := exec.CommandContext(ctx, "systemctl", "reboot").CombinedOutput(); err != nil && !systemd.ShuttingDown(ctx) {
+		return fmt.Errorf("systemctl reboot: %w: %s", err, output)
+	}
+	<-ctx.Done()
+	return errors.New("the host did not reboot")
+}
+
+func (r *Runner) awaitReturn(ctx context.Context) error {
+	probe := nodestate.NewKubeletProbe()
+	defer probe.Close()
+	if err := wait.Until(ctx, "the kubelet", poll, nil, probe.Check); err != nil {
+		return err
+	}
+	if !r.runsOwnEtcd() {
+		return nil
+	}
+	return r.awaitEtcd(ctx, 2)
+}
+
+func (r *Runner) runsOwnEtcd() bool {
+	return r.Settings.Adoption == nil && fsutil.Reachable(install.EtcdManifest)
+}

@@ -1,0 +1,13 @@
+package nodestep
+
+import (
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/released"
+)
+
+func TestReleasedRecord(t *testing.T) {
+	if record := released.State(t, released.ControlPlane, recordFile()); record.Answer.ID == "" {
+		t.Errorf("got %+v", record)
+	}
+}

@@ -1,0 +1,79 @@
+package nodestep
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// nextSettings are the cluster's, around what is this node's own. Only a control-plane node can read them.
+func nextSettings(ctx context.Context) (next config.Cluster, err error) {
+	own, err := install.Cluster()
+	if err != nil {
+		return next, err
+	}
+	admin, err := kube.Config(nodestate.AdminKubeconfig)
+	if err != nil {
+		return next, err
+	}
+	admin.Host, admin.Timeout = "https://"+nodestate.ProxyAddress, 10*time.Second
+	client, err := kubernetes.NewForConfig(admin)
+	if err != nil {
+		return next, err
+	}
+	err = wait.Until(ctx, "the cluster's settings", poll, nil, func(ctx context.Context) error {
+		secret, err := client.CoreV1().Secrets(names.Namespace).Get(ctx, names.SettingsSecret, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		settings, err := operation.SettingsOf(secret)
+		if err != nil {
+			return wait.Final(err)
+		}
+		next = settings.Next()
+		return nil
+	})
+	next.Node, next.ReleaseURL, next.CNIReleaseURL, next.Etcd.External = own.Node, own.ReleaseURL, own.CNIReleaseURL, own.Etcd.External
+	return next, cmp.Or(err, next.Validate())
+}
+
+func (r *Runner) configure(ctx context.Context, keys certs.Node, movesEtcd bool) error {
+	// With a trial of etcd under way, the API may be down until that has ended.
+	if err := r.judgeEtcd(ctx); err != nil {
+		return err
+	}
+	next, err := nextSettings(ctx)
+	if err != nil {
+		return err
+	}
+	if err := keys.Ensure(ctx, next); err != nil || !movesEtcd {
+		return err
+	}
+	return r.moveEtcd(ctx, next)
+}
+
+// recordSettings makes them those that backups, joins and recoveries go by.
+func recordSettings(ctx context.Context) error {
+	next, err := nextSettings(ctx)
+	if err != nil {
+		return err
+	}
+	kept, err := install.ReadRecord()
+	if err != nil {
+		return err
+	}
+	kept.Cluster = next
+	return kept.Write()
+}

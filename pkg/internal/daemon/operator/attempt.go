@@ -1,0 +1,138 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// stepPatience bounds each wait of a step. It is counted by this controller alone, so an outage fails nothing.
+const stepPatience = 15 * time.Minute
+
+// attempt is one run of one step.
+type attempt struct {
+	*Operator
+	id     string
+	op     *operation.Operation
+	number int
+	cancel context.CancelFunc
+	ended  chan struct{}
+
+	mu      sync.Mutex
+	step    operation.Step
+	learned operation.Learned
+}
+
+// attemptID is empty once every step is over.
+func attemptID(op *operation.Operation) string {
+	i := op.Status.Current()
+	if i == len(op.Status.Steps) {
+		return ""
+	}
+	return fmt.Sprintf("%s-%d-%d", op.UID, i+1, op.Status.Steps[i].Attempt)
+}
+
+func (o *Operator) begin(ctx context.Context, op *operation.Operation) *attempt {
+	i := op.Status.Current()
+	a := &attempt{Operator: o, id: attemptID(op), op: op, number: i + 1, ended: make(chan struct{}), step: op.Status.Steps[i], learned: op.Status.Learned}
+	a.step.Nodes = slices.Clone(a.step.Nodes)
+	ctx, a.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(a.ended)
+		err := a.perform(ctx, op.Status.Steps[i])
+		if ctx.Err() != nil {
+			return
+		}
+		a.update(func() {
+			if a.step.State, a.step.Message, a.step.FinishedAt = operation.StateDone, "", metav1.Now(); err != nil {
+				a.step.State, a.step.Message = operation.StateFailed, operation.Brief(err.Error())
+			}
+		})
+	}()
+	return a
+}
+
+func (a *attempt) perform(ctx context.Context, step operation.Step) error {
+	switch step.Action {
+	case operation.Check:
+		return a.check(ctx, step)
+	case operation.Fetch:
+		return a.fetch(ctx, step)
+	case operation.Configure, operation.Record:
+		return a.configure(ctx, step)
+	case operation.Roll, operation.RollKubelets:
+		return a.roll(ctx, step)
+	case operation.Restart:
+		return a.restart(ctx, step)
+	case operation.RebootNode:
+		return a.reboot(ctx, step.Nodes[0].Name)
+	case operation.AnnounceCA, operation.PublishCA:
+		return a.publishCA(ctx, step.Action == operation.PublishCA)
+	case operation.CheckDependents:
+		return a.checkDependents(ctx)
+	}
+	return a.ask(ctx, a.order(step.Action), nodesOf(step)...)
+}
+
+// report is op's status with what this attempt has done, if it is op's.
+func (a *attempt) report(op *operation.Operation) operation.Status {
+	status := op.Status
+	if a == nil || a.id != attemptID(op) {
+		return status
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	status.Steps, status.Learned = slices.Clone(status.Steps), a.learned
+	status.Steps[a.number-1] = a.step
+	status.Steps[a.number-1].Nodes = slices.Clone(a.step.Nodes)
+	return status
+}
+
+func (a *attempt) update(change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
+	a.due.Raise()
+}
+
+func (a *attempt) note(text string) {
+	if text = operation.Brief(text); text != a.step.Message { // only this attempt's goroutine writes it
+		a.update(func() { a.step.Message = text })
+	}
+}
+
+// until outlasts an API that is away. What the API refuses for good ends the wait.
+func (a *attempt) until(ctx context.Context, what string, patience time.Duration, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return wait.Until(ctx, what, poll, a.note, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
+		defer cancel()
+		began := time.Now()
+		err := check(ctx)
+		if apierrors.IsInvalid(err) || errors.As(err, new(refusal)) {
+			return wait.Final(err)
+		}
+		// A look at a large cluster is costly, and resting keeps that a fixed share of the time.
+		if err != nil {
+			time.Sleep(min(4*time.Since(began), time.Second))
+		}
+		return err
+	})
+}
+
+func nodesOf(step operation.Step) (nodes []string) {
+	for _, n := range step.Nodes {
+		nodes = append(nodes, n.Name)
+	}
+	return nodes
+}

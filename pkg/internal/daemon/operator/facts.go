@@ -1,0 +1,146 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// refusal is a fact that cannot be had, however often the API is asked.
+type refusal struct{ error }
+
+// plan fails with a refusal for a Job that has no plan.
+func (o *Operator) plan(ctx context.Context, job operation.Job) (status operation.Status, err error) {
+	facts, err := o.facts(ctx)
+	if err != nil {
+		return status, err
+	}
+	job, digest, err := o.withConfig(ctx, job)
+	if err != nil {
+		return status, err
+	}
+	// A first plan shows whose pods must be read, since listing all is costly.
+	status, err = operation.Plan(job, facts)
+	if nodes := status.DrainedNodes(); len(nodes) > 0 {
+		if facts.Drains, err = o.drains(ctx, nodes); err != nil {
+			return status, err
+		}
+		status, err = operation.Plan(job, facts)
+	}
+	if err != nil {
+		return status, refusal{err}
+	}
+	status.ConfigDigest = digest
+	return status, nil
+}
+
+func (o *Operator) withConfig(ctx context.Context, job operation.Job) (operation.Job, string, error) {
+	if o.Adopted { // it takes no upgrade, and its controller may read no Secret
+		return job, "", nil
+	}
+	job, digest, err := o.Operations.WithConfig(ctx, job)
+	if errors.Is(err, operation.ErrConfigSecret) {
+		err = refusal{err}
+	}
+	return job, digest, err
+}
+
+func (o *Operator) drains(ctx context.Context, nodes []string) (map[string]drain.Plan, error) {
+	plans, err := drain.Plans(ctx, o.Client, nodes)
+	byNode := map[string]drain.Plan{}
+	for _, plan := range plans {
+		byNode[plan.Node] = plan
+	}
+	return byNode, err
+}
+
+func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error) {
+	facts.Adopted = o.Adopted
+	nodes, err := o.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return facts, err
+	}
+	for _, n := range nodes.Items {
+		// A Node that is only pre-registered has no host yet.
+		if info := n.Status.NodeInfo; info.KubeletVersion != "" && (!o.Adopted || n.Labels[names.AdoptedLabel] == "true") {
+			facts.Nodes = append(facts.Nodes, operation.Node{
+				Name: n.Name, Arch: info.Architecture, Kubelet: strings.TrimPrefix(info.KubeletVersion, "v"), ControlPlane: names.IsControlPlane(n.Labels),
+			})
+		}
+	}
+	if o.Adopted {
+		return facts, nil
+	}
+	sets, err := o.Client.AppsV1().DaemonSets(names.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return facts, err
+	}
+	for i := range sets.Items {
+		facts.DaemonSets = append(facts.DaemonSets, &sets.Items[i])
+	}
+	pods, err := o.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + names.APIServer})
+	if err != nil {
+		return facts, err
+	}
+	configMaps, err := o.Client.CoreV1().ConfigMaps(names.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return facts, err
+	}
+	objects := rollout.Objects{}
+	for i := range configMaps.Items {
+		objects.ConfigMaps = append(objects.ConfigMaps, &configMaps.Items[i])
+	}
+	for i := range pods.Items {
+		if kube.PodReady(&pods.Items[i]) {
+			objects.Pods = append(objects.Pods, &pods.Items[i])
+		}
+	}
+	for i := range nodes.Items {
+		objects.Nodes = append(objects.Nodes, &nodes.Items[i])
+	}
+	if objects.ServerVersion, err = kube.ServerVersion(ctx, o.Client); err != nil {
+		return facts, err
+	}
+	addRolloutFacts(&facts, objects)
+	_, facts.Settings, err = o.settings(ctx)
+	return facts, err
+}
+
+func addRolloutFacts(facts *operation.Facts, objects rollout.Objects) {
+	cluster, canDrain := rollout.Observe(objects), rollout.CanDrain(objects.Nodes)
+	facts.APIServers, facts.DrainRule = cluster.Bounds.APIServers, cluster.Settings.DrainRule()
+	byName := map[string]*corev1.Node{}
+	for _, object := range objects.Nodes {
+		byName[object.Name] = object
+	}
+	for i, n := range facts.Nodes {
+		object := byName[n.Name]
+		facts.Nodes[i].OwnKubelet = metav1.HasLabel(object.ObjectMeta, names.PoolKubeletLabel)
+		facts.Nodes[i].RolloutCanDrain = canDrain(object) && !rollout.IsAway(object) && !facts.Nodes[i].OwnKubelet
+		facts.Nodes[i].KubeletConfig = cluster.ConfigOf(object)
+	}
+}
+
+func (o *Operator) settings(ctx context.Context) (*corev1.Secret, operation.Settings, error) {
+	secret, err := o.Client.CoreV1().Secrets(names.Namespace).Get(ctx, names.SettingsSecret, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: names.Namespace, Name: names.SettingsSecret}}
+	} else if err != nil {
+		return nil, operation.Settings{}, err
+	}
+	settings, err := operation.SettingsOf(secret)
+	if err != nil {
+		return nil, settings, refusal{err}
+	}
+	return secret, settings, nil
+}

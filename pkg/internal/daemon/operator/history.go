@@ -1,0 +1,47 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// keptOperations bounds the finished Operations that commands leave. Dry runs are counted apart, so they push out no real one.
+const keptOperations = 20
+
+// cleanUp deletes the expired Operations, and moves the Cluster file out of any other that holds one.
+func (o *Operator) cleanUp(ctx context.Context, all []*operation.Operation) (err error) {
+	expired := expiredAmong(all)
+	for _, op := range all {
+		var failure error
+		if slices.Contains(expired, op) {
+			failure = kube.UnlessGone(o.Operations.Delete(ctx, op.Name))
+		} else if !o.Adopted {
+			failure = o.Operations.MoveConfigToSecret(ctx, op)
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("clean up Operation %s: %w", op.Name, failure))
+		}
+	}
+	return err
+}
+
+// expiredAmong takes the Operations oldest first. One that its maker has named never expires:
+// a tool that keeps objects in place would make it again, and so repeat a reboot or a rotation.
+func expiredAmong(all []*operation.Operation) (expired []*operation.Operation) {
+	kept := map[bool]int{}
+	for _, op := range slices.Backward(all) {
+		if !op.Status.Phase.Ended() || op.GenerateName == "" {
+			continue
+		}
+		kept[op.Spec.DryRun]++
+		if kept[op.Spec.DryRun] > keptOperations {
+			expired = append(expired, op)
+		}
+	}
+	return expired
+}

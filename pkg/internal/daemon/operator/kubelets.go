@@ -1,0 +1,90 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// setDrainRule ties the Operation's rule to the template that change will give the DaemonSet, before any node can see that.
+// A retry keeps what 'kubelet retry' has allowed since.
+func (a *attempt) setDrainRule(ctx context.Context, object operation.Object, again bool, change func([]byte) ([]byte, error)) error {
+	return a.until(ctx, "ConfigMap "+names.RolloutConfigMap, stepPatience, func(ctx context.Context) error {
+		live, err := a.Operations.Read(ctx, object)
+		if err != nil {
+			return kube.UnlessGone(err) // the edit that follows says what is missing
+		}
+		var set appsv1.DaemonSet
+		if live, err = change(live); err == nil {
+			err = json.Unmarshal(live, &set)
+		}
+		if err != nil {
+			return refusal{err}
+		}
+		rules := map[string]rollout.DrainRule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.DrainRule}
+		if again {
+			return a.admin().AddDrainOverrides(ctx, rules)
+		}
+		return a.admin().SetDrainOverrides(ctx, rules)
+	})
+}
+
+func (a *attempt) admin() kubeletadmin.Admin {
+	return kubeletadmin.Admin{Client: a.Client, Out: io.Discard, Log: io.Discard}
+}
+
+// pinKubelet leaves the version alone in an Operation that changes only settings, and so fetches nothing.
+func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
+	checksums := map[string]string{}
+	for _, kubelet := range a.op.Status.Kubelets {
+		if kubelet.Version == next.KubernetesVersion {
+			checksums[kubelet.Arch] = kubelet.SHA256
+		}
+	}
+	if !slices.ContainsFunc(a.op.Status.Steps, func(s operation.Step) bool { return s.Action == operation.Fetch }) {
+		return live, nil
+	} else if len(checksums) == 0 {
+		return nil, fmt.Errorf("no checksum of kubelet %s is known, since its fetch was skipped\nskip this step too, and run 'bootlet kubelet upgrade %[1]s'", next.KubernetesVersion)
+	}
+	var set appsv1.DaemonSet
+	if err := json.Unmarshal(live, &set); err != nil {
+		return nil, err
+	}
+	kubeletadmin.Pin(&set, assetdir.PauseImage(next), next.KubernetesVersion, checksums)
+	return json.Marshal(set)
+}
+
+func (a *attempt) awaitKubelets(ctx context.Context, again bool) error {
+	if again {
+		admin := a.admin()
+		if err := a.until(ctx, "the retry", stepPatience, func(ctx context.Context) error { return admin.Retry(ctx, kubeletadmin.Wait{Skip: true}) }); err != nil {
+			return err
+		}
+	}
+	// Each node's drain and trial has a deadline of its own, and a pause has none.
+	const patience = 365 * 24 * time.Hour
+	return a.until(ctx, "the kubelets", patience, func(ctx context.Context) error {
+		done, detail, failure, err := kubeletadmin.Followed(ctx, a.Client)
+		switch {
+		case err != nil || done:
+			return err
+		case failure != nil:
+			return refusal{failure}
+		}
+		return errors.New(detail)
+	})
+}

@@ -1,0 +1,155 @@
+// Package operator is the controller's part in Operations. All that it must remember is in their status,
+// and every step can begin again, so a new controller carries on where the last one ended.
+package operator
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	recheckEvery   = 5 * time.Minute
+	poll           = 250 * time.Millisecond
+)
+
+// Operator carries out one Operation at a time.
+type Operator struct {
+	Client     kubernetes.Interface
+	Operations operation.Client
+	// Adopted says that the control plane is kubeadm's.
+	Adopted bool
+	Log     *slog.Logger
+
+	due     wait.Trigger
+	running *attempt
+	// ordering says that some node may still have a NodeStep, or a reboot's cordon.
+	ordering bool
+	attended bool
+}
+
+// Run works until ctx ends.
+func (o *Operator) Run(ctx context.Context) {
+	o.due, o.ordering = wait.NewTrigger(), true
+	o.Operations.Watch(ctx, o.due.Raise)
+	o.due.Reconcile(ctx, recheckEvery, func(context.Context) error { return o.pass(ctx) }, func(err error) {
+		if !apierrors.IsConflict(err) {
+			o.Log.Warn("could not carry an Operation on", "error", err)
+		}
+	})
+	if o.running != nil {
+		<-o.running.ended
+	}
+}
+
+// pass writes each Operation's status before it acts on it.
+func (o *Operator) pass(term context.Context) error {
+	ctx, cancel := context.WithTimeout(term, 3*requestTimeout)
+	defer cancel()
+	all, err := o.Operations.List(ctx)
+	if err != nil {
+		return err
+	}
+	turn := operation.Turn(all)
+	for _, op := range all {
+		before := op.Status
+		if op.Status, err = o.next(ctx, op, turn); err != nil {
+			return err
+		}
+		op.Status.ObservedGeneration, op.Status.Changes = op.Generation, operation.HideFlagValues(op.Status.Changes)
+		if !equality.Semantic.DeepEqual(before, op.Status) {
+			if err := o.Operations.UpdateStatus(ctx, op); err != nil {
+				return err
+			}
+			o.announce(ctx, op, before)
+		}
+	}
+	if turn != nil && turn.Status.Phase != operation.Running {
+		turn = nil
+	}
+	return errors.Join(o.attend(term, ctx, turn), o.cleanUp(ctx, all))
+}
+
+func (o *Operator) next(ctx context.Context, op, turn *operation.Operation) (operation.Status, error) {
+	status, now := op.Status, time.Now()
+	switch {
+	case status.Phase.Ended():
+		return status, nil
+	case len(status.Steps) > 0:
+		return operation.Advance(op.Spec.Controls, o.running.report(op), now), nil
+	case op.Spec.Abort:
+		return status.In(operation.Aborted, "aborted before it began", now), nil
+	case op != turn && !op.Spec.DryRun:
+		return status.In(operation.Queued, "waits for Operation "+turn.Name, now), nil
+	}
+	status, err := o.plan(ctx, op.Spec.Job)
+	switch {
+	case err != nil && !errors.As(err, new(refusal)):
+		return op.Status, err
+	case err != nil:
+		return status.In(operation.Refused, err.Error(), now), nil
+	case op.Spec.DryRun:
+		return status.In(operation.Planned, "nothing was changed", now), nil
+	}
+	return operation.Advance(op.Spec.Controls, status, now), nil
+}
+
+// attend makes the attempt that runs be that of op's current step, or none for nil.
+func (o *Operator) attend(term, ctx context.Context, op *operation.Operation) error {
+	if o.running != nil && (op == nil || o.running.id != attemptID(op)) {
+		o.running.cancel()
+		<-o.running.ended
+		o.running, o.ordering = nil, true
+	} else if op != nil && !o.attended {
+		// A new controller finds the orders of this very attempt.
+		o.ordering = false
+	}
+	if o.attended = true; o.ordering {
+		if err := errors.Join(o.Operations.WithdrawAll(ctx), drain.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
+			return err
+		}
+		o.ordering = false
+	}
+	if o.running == nil && op != nil {
+		o.running = o.begin(term, op)
+	}
+	return nil
+}
+
+// announce posts an Event for each step that has begun, and each phase but Running.
+func (o *Operator) announce(ctx context.Context, op *operation.Operation, before operation.Status) {
+	s := op.Status
+	if s.Phase == before.Phase && s.Progress == before.Progress {
+		return
+	}
+	kind, reason, now := corev1.EventTypeNormal, string(s.Phase), metav1.Now()
+	if op.Err() != nil {
+		kind = corev1.EventTypeWarning
+	} else if s.Phase == operation.Running {
+		reason = "StepStarted"
+	}
+	o.Log.Info("an Operation moves on", "name", op.Name, "phase", s.Phase, "progress", s.Progress, "message", s.Message)
+	_, err := o.Client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: "operation-"},
+		InvolvedObject: corev1.ObjectReference{APIVersion: config.APIVersion, Kind: "Operation", Name: op.Name, UID: op.UID},
+		Type:           kind, Reason: reason, Message: s.Message, Source: corev1.EventSource{Component: names.Controller},
+		Count: 1, FirstTimestamp: now, LastTimestamp: now,
+	}, metav1.CreateOptions{})
+	if err != nil {
+		o.Log.Warn("could not post an Event", "error", err)
+	}
+}

@@ -1,0 +1,71 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// publishCA gives hosts that join the new CA. No token is made while it stands beside the old one.
+func (a *attempt) publishCA(ctx context.Context, alone bool) error {
+	next := pki.Certificates([]byte(a.op.Status.CA))
+	if len(next) != 1 {
+		return errors.New("there is no new CA, since the step that makes it was skipped\nabort this Operation, and begin another")
+	}
+	return a.until(ctx, names.ClusterInfoConfigMap, stepPatience, func(ctx context.Context) error {
+		err := kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) {
+			if known := cluster.CertificateAuthorityData; alone {
+				cluster.CertificateAuthorityData = pki.Bundle(next...)
+			} else if !pki.Holds(known, next[0]) {
+				cluster.CertificateAuthorityData = pki.Bundle(append(pki.Certificates(known), next...)...)
+			}
+		})
+		if errors.Is(err, kube.ErrBadClusterInfo) {
+			return refusal{err}
+		}
+		return err
+	})
+}
+
+// checkDependents first catches up the nodes that have returned or joined since their steps.
+func (a *attempt) checkDependents(ctx context.Context) error {
+	var behind []string
+	look := func(ctx context.Context) error {
+		objects, err := a.nodes(ctx, nil)
+		behind = nil
+		for _, name := range slices.Sorted(maps.Keys(objects)) {
+			if object := objects[name]; object.Status.NodeInfo.KubeletVersion != "" && len(certs.DependsOnOld(report.Of(object).Certificates, a.op.Status.CA)) > 0 {
+				behind = append(behind, name)
+			}
+		}
+		return err
+	}
+	if err := a.until(ctx, "the nodes' reports", stepPatience, look); err != nil || len(behind) == 0 {
+		return err
+	}
+	for _, name := range behind {
+		for _, action := range []operation.Action{operation.Trust, operation.Reissue} {
+			if err := a.ask(ctx, a.order(action), name); err != nil {
+				return err
+			}
+		}
+	}
+	return a.until(ctx, "every node to leave the old CA", 2*requestTimeout, func(ctx context.Context) error {
+		if err := look(ctx); err != nil || len(behind) == 0 {
+			return err
+		}
+		return fmt.Errorf("these nodes still depend on it, and would be locked out: %s\nbring them back and retry, or skip this step and re-enrol them later with a token", strings.Join(behind, ", "))
+	})
+}

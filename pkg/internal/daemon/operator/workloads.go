@@ -1,0 +1,171 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+const (
+	restartAnnotation = "bootlet.io/restarted-by"
+	// hopelessAfter restarts a new pod is given up. Its predecessor still serves.
+	hopelessAfter = 2
+)
+
+// edit reports whether the object is there: users may have replaced an add-on with their own.
+func (a *attempt) edit(ctx context.Context, object operation.Object, change func([]byte) ([]byte, error)) (found bool, err error) {
+	err = a.until(ctx, object.Kind+" "+object.Name, stepPatience, func(ctx context.Context) error {
+		live, err := a.Operations.Read(ctx, object)
+		if found = err == nil; apierrors.IsNotFound(err) {
+			if object.Name == names.Kubelet || slices.Contains(names.ControlPlane(), object.Name) {
+				return refusal{fmt.Errorf("DaemonSet %s is missing\nrun 'bootlet recover' on a control-plane node", object.Name)}
+			}
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if live, err = change(live); err != nil {
+			return refusal{err}
+		}
+		return a.Operations.Write(ctx, object, live)
+	})
+	return found, err
+}
+
+func (a *attempt) restart(ctx context.Context, step operation.Step) error {
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:"%s-%d"}}}}}`, restartAnnotation, a.op.UID, a.number)
+	if found, err := a.edit(ctx, *step.Object, func(live []byte) ([]byte, error) { return jsonpatch.MergePatch(live, patch) }); err != nil || !found {
+		return err
+	}
+	return a.awaitRollout(ctx, *step.Object, step.Attempt > 0)
+}
+
+// awaitRollout returns once every node that is not away has only the new pod, and that is Ready.
+func (a *attempt) awaitRollout(ctx context.Context, object operation.Object, again bool) error {
+	if object.Kind == "ConfigMap" {
+		return nil
+	}
+	w := workload{attempt: a, object: object, again: again, restarts: map[types.UID]int32{}}
+	nodes := max(1, len(a.op.Status.Steps[0].Nodes))
+	return a.until(ctx, object.Name+" to roll out", stepPatience*time.Duration(nodes), w.look)
+}
+
+// workload follows one DaemonSet or Deployment.
+type workload struct {
+	*attempt
+	object operation.Object
+	// again says that pods which failed in an earlier attempt are yet to be replaced.
+	again bool
+	// restarts are each pod's when it was first seen, since a power cut adds to them.
+	restarts map[types.UID]int32
+}
+
+func (w *workload) look(ctx context.Context) error {
+	if w.object.Kind == "Deployment" {
+		d, err := w.Client.AppsV1().Deployments(w.object.Namespace).Get(ctx, w.object.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if s := d.Status; s.ObservedGeneration < d.Generation || s.UpdatedReplicas < s.Replicas || s.AvailableReplicas < ptr.Deref(d.Spec.Replicas, 1) {
+			return fmt.Errorf("%d of %d pods are new, and %d available", s.UpdatedReplicas, s.Replicas, s.AvailableReplicas)
+		}
+		return nil
+	}
+	set, err := w.Client.AppsV1().DaemonSets(w.object.Namespace).Get(ctx, w.object.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	done, message := status.RolledOut(*set)
+	if set.Status.ObservedGeneration < set.Generation {
+		return errors.New(message)
+	}
+	nodes, nodesErr := w.nodes(ctx, nil)
+	pods, podsErr := w.Client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
+	if err := errors.Join(nodesErr, podsErr); err != nil {
+		return err
+	}
+	if done {
+		return settled(set.Name, nodes)
+	}
+	return w.push(ctx, set, pods.Items, nodes, errors.New(message))
+}
+
+// settled asks the nodes themselves: the API may still show as Ready what a power cut has ended.
+func settled(component string, nodes map[string]*corev1.Node) error {
+	for name, object := range nodes {
+		if c := report.Of(object).Checkpoint(component); names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
+			return fmt.Errorf("it has not settled on node %s: %s", name, cmp.Or(c.Problem, "it is changing pods"))
+		}
+	}
+	return nil
+}
+
+// push looks for a new pod that cannot start, and goes round workers that are away, at which Kubernetes would stop.
+func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev1.Pod, nodes map[string]*corev1.Node, unfinished error) error {
+	away, updated := 0, 0
+	var old []corev1.Pod
+	for _, pod := range pods {
+		switch host := nodes[pod.Spec.NodeName]; {
+		case host != nil && rollout.IsAway(host) && !names.IsControlPlane(host.Labels):
+			away++
+		case pod.DeletionTimestamp != nil:
+		case !kube.OfPresentTemplate(&pod, set):
+			old = append(old, pod)
+		case kube.PodReady(&pod):
+			updated++
+		default:
+			if err := w.judge(ctx, &pod); err != nil {
+				return err
+			}
+		}
+	}
+	w.again = false
+	switch {
+	case away == 0 || away+updated+len(old) < max(len(pods), int(set.Status.DesiredNumberScheduled)):
+		return unfinished
+	case len(old) == 0:
+		return nil
+	}
+	return cmp.Or(w.Client.CoreV1().Pods(set.Namespace).Delete(ctx, old[0].Name, metav1.DeleteOptions{}), unfinished)
+}
+
+func (w *workload) judge(ctx context.Context, pod *corev1.Pod) error {
+	var restarts int32
+	for _, c := range pod.Status.ContainerStatuses {
+		restarts += c.RestartCount
+	}
+	if _, seen := w.restarts[pod.UID]; !seen {
+		w.restarts[pod.UID] = restarts
+	}
+	why := rollout.PodFailure(pod)
+	unpullable := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.State.Waiting != nil && (c.State.Waiting.Reason == "ImagePullBackOff" || c.State.Waiting.Reason == "InvalidImageName")
+	})
+	switch {
+	case w.again && (why != "" || restarts > 0):
+		return w.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
+	case rollout.LastingPodFailure(pod, time.Now()) != "" && (unpullable || restarts-w.restarts[pod.UID] >= hopelessAfter):
+		lines := strings.Split(why, "\n")
+		return refusal{fmt.Errorf("pod %s on node %s cannot start\n%s", pod.Name, pod.Spec.NodeName, strings.Join(lines[max(0, len(lines)-3):], "\n"))}
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package runner
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/seat"
+	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+func TestWhatAPodOffers(t *testing.T) {
+	old, wish := nodestate.Revision{SHA256: "old"}, nodestate.Revision{SHA256: "new"}
+	tuned := nodestate.Revision{SHA256: "new", Config: []byte(`{"maxPods":9}`)}
+	p := &podOffers{runner: &runner{}, uid: "u", pod: "p", wish: wish}
+	for _, step := range []struct {
+		what       string
+		checkpoint nodestate.Revision
+		permit     seatdir.Permit
+		want       []nodestate.Revision
+	}{
+		{"nothing without a permit", old, seatdir.Permit{}, nil},
+		{"nor with another pod's", old, seatdir.Permit{PodUID: "other", Runs: wish}, nil},
+		{"nor with one for another binary", old, seatdir.Permit{PodUID: "u", Runs: old}, nil},
+		{"what is permitted", old, seatdir.Permit{PodUID: "u", Runs: wish}, []nodestate.Revision{wish}},
+		{"the same once it is proven", wish, seatdir.Permit{PodUID: "u", Runs: wish}, []nodestate.Revision{wish}},
+		{"a new config beside the last good one", wish, seatdir.Permit{PodUID: "u", Runs: tuned}, []nodestate.Revision{wish, tuned}},
+		{"not one that has failed", wish, seatdir.Permit{PodUID: "u", Runs: tuned, Failure: "exited"}, []nodestate.Revision{wish}},
+		{"a standby after another pod is proven", old, seatdir.Permit{}, []nodestate.Revision{wish}},
+	} {
+		p.follow(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{step.checkpoint}}, step.permit)
+		candidates := slices.DeleteFunc(p.list(), func(offer seatdir.Offer) bool { return offer.Wish })
+		if !slices.EqualFunc(candidates, step.want, func(offer seatdir.Offer, want nodestate.Revision) bool { return offer.Revision == want.ID() }) {
+			t.Errorf("%s: got %+v", step.what, candidates)
+		}
+		if err := p.verdict(seat.State{}); err != nil {
+			t.Errorf("%s: the container ends: %v", step.what, err)
+		}
+	}
+}
+
+func TestManagersStateGoesOnlyWhenItsSettingsChange(t *testing.T) {
+	root := t.TempDir()
+	state := filepath.Join(root, "cpu_manager_state")
+	for _, step := range []struct {
+		config string
+		kept   bool
+	}{
+		{`{"cpuManagerPolicy":"static"}`, true},
+		{`{"cpuManagerPolicy":"static","maxPods":9}`, true},
+		{`{"cpuManagerPolicy":"static","reservedSystemCPUs":"0"}`, false},
+		{`{}`, false},
+		{`{"cpuManagerPolicy":"none","reservedSystemCPUs":"0"}`, true},
+	} {
+		if err := errors.Join(os.WriteFile(state, nil, 0o600), clearPlacement(filepath.Join(root, "record"), root, nodestate.Revision{Config: []byte(step.config)})); err != nil {
+			t.Fatal(err)
+		}
+		if fsutil.Exists(state) != step.kept {
+			t.Errorf("%s: the state should be kept: %v", step.config, step.kept)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package runner
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/journal"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+)
+
+const (
+	queueLength   = 1024
+	flushPatience = 500 * time.Millisecond
+	lastWordsSize = 600
+)
+
+// output copies a log to several places and never blocks: while the runtime is down nobody
+// drains a container's stdout, and a kubelet that cannot log hangs.
+type output struct {
+	queues  []chan []byte
+	pending atomic.Int64
+}
+
+func newOutput(destinations ...io.Writer) *output {
+	o := &output{}
+	for _, destination := range destinations {
+		queue := make(chan []byte, queueLength)
+		o.queues = append(o.queues, queue)
+		go func() {
+			for chunk := range queue {
+				_, _ = destination.Write(chunk) // a log has nowhere to report its own loss
+				o.pending.Add(-1)
+			}
+		}()
+	}
+	return o
+}
+
+func (o *output) Write(chunk []byte) (int, error) {
+	chunk = slices.Clone(chunk)
+	for _, queue := range o.queues {
+		o.pending.Add(1)
+		select {
+		case queue <- chunk:
+		default:
+			o.pending.Add(-1)
+		}
+	}
+	return len(chunk), nil
+}
+
+// flush gives the last lines a moment to get out.
+func (o *output) flush() {
+	for began := time.Now(); o.pending.Load() > 0 && time.Since(began) < flushPatience; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// unitJournal files lines under kubelet.service from outside that unit, which root may do.
+type unitJournal struct{ partial []byte }
+
+func (j *unitJournal) Write(chunk []byte) (int, error) {
+	fields := map[string]string{"OBJECT_SYSTEMD_UNIT": nodestate.KubeletUnit, "SYSLOG_IDENTIFIER": "kubelet"}
+	text := slices.Concat(j.partial, chunk)
+	j.partial = nil
+	for line := range bytes.Lines(text) {
+		if !bytes.HasSuffix(line, []byte("\n")) && len(line) < 1<<16 {
+			j.partial = line
+		} else if err := journal.Send(strings.TrimSuffix(string(line), "\n"), journal.PriInfo, fields); err != nil {
+			return 0, err
+		}
+	}
+	return len(chunk), nil
+}
+
+// lastWords passes a log on and keeps its end.
+type lastWords struct {
+	next io.Writer
+	tail []byte
+}
+
+func (w *lastWords) Write(chunk []byte) (int, error) {
+	w.tail = append(w.tail, chunk...)
+	w.tail = slices.Delete(w.tail, 0, max(0, len(w.tail)-lastWordsSize))
+	return w.next.Write(chunk)
+}
+
+// String is the last line.
+func (w *lastWords) String() string {
+	tail := bytes.TrimSpace(w.tail)
+	return strings.ToValidUTF8(string(tail[bytes.LastIndexByte(tail, '\n')+1:]), "")
+}

@@ -1,0 +1,165 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/imageload"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+)
+
+// podRevision fetches and checks what the pod asks for, while another kubelet carries on.
+func (r *runner) podRevision(ctx context.Context, uid string, args []string) (nodestate.Revision, error) {
+	runs := nodestate.Revision{Args: r.withHostFlags(args), Config: r.settings.KubeletConfig}
+	if err := kubeletconfig.CheckArgs(args); err != nil {
+		return runs, fmt.Errorf("the pod's args: %w", err)
+	}
+	checkpoint, _ := nodestate.ProvenKubeletsFile().Read() // without one, every revision is new
+	rules, err := allowlist.Load(allowlist.File)
+	if err != nil {
+		return runs, err
+	}
+	if image := inherited(imageFDEnv); image != nil {
+		if err = r.checkImage(ctx, rules, uid); err == nil {
+			runs.SHA256, err = r.storeImageKubelet(image)
+		}
+	} else {
+		runs.Version = strings.TrimPrefix(os.Getenv(nodestate.VersionEnv), "v")
+		runs.SHA256, err = r.fetchKubelet(ctx, rules, runs.Version, checkpoint)
+	}
+	if err != nil {
+		return runs, err
+	}
+	path, err := r.binaries.path(runs.SHA256)
+	if err != nil {
+		return runs, err
+	}
+	if !slices.ContainsFunc(checkpoint.Revisions[:min(1, len(checkpoint.Revisions))], runs.SameProgram) {
+		if err := errors.Join(rules.CheckBinary(runs.SHA256), allowlist.CheckArch(path, runtime.GOARCH)); err != nil {
+			return runs, err
+		}
+	}
+	asked := runs.Version
+	if i := slices.IndexFunc(checkpoint.Revisions, runs.SameProgram); i >= 0 {
+		runs.Version = checkpoint.Revisions[i].Version
+	} else if runs.Version, err = r.askVersion(ctx, path, flags(r.settings, runs)); err != nil {
+		return runs, err
+	}
+	if asked != "" && asked != runs.Version {
+		return runs, fmt.Errorf("%s is %s, but %s names kubelet %s: set both together", nodestate.VersionEnv, asked, shaEnv(), runs.Version)
+	}
+	return runs, nil
+}
+
+func shaEnv() string { return nodestate.SHA256EnvPrefix + strings.ToUpper(runtime.GOARCH) }
+
+// checkImage asks the runtime which image this is: the pod cannot be asked to say.
+func (r *runner) checkImage(ctx context.Context, rules allowlist.Rules, uid string) error {
+	containers, err := r.runtime.Containers(ctx, names.Namespace)
+	if err != nil {
+		return err
+	}
+	var container cri.Container
+	if i := slices.IndexFunc(containers, func(c cri.Container) bool { return c.PodUID == uid && c.Name == names.Kubelet && !c.Exited }); i >= 0 {
+		container = containers[i]
+	}
+	known := []string{container.Image}
+	// containerd 1.6 does not keep the name that the pod gave. Any other that it has is of the same content.
+	if container.Image == "" && container.ImageRef != "" {
+		image, _ := imageload.Status(ctx, r.runtime, container.ImageRef) // an image with no name is refused
+		known = slices.Concat(image.GetRepoTags(), image.GetRepoDigests(), known)
+	}
+	if slices.ContainsFunc(known, func(name string) bool { return rules.CheckImage(name) == nil }) {
+		return nil
+	}
+	return rules.CheckImage(known[0])
+}
+
+// storeImageKubelet hashes first, so that a kubelet which the store has needs no room on the disk.
+func (r *runner) storeImageKubelet(image *os.File) (string, error) {
+	defer func() { _ = image.Close() }()
+	hash := sha256.New()
+	size, err := io.Copy(hash, image)
+	if err != nil {
+		return "", fmt.Errorf("read the image's kubelet: %w", err)
+	}
+	sha := fmt.Sprintf("%x", hash.Sum(nil))
+	if _, err := r.binaries.path(sha); err == nil {
+		return sha, nil
+	}
+	return r.binaries.store.Add(io.NewSectionReader(image, 0, size), sha)
+}
+
+func (r *runner) fetchKubelet(ctx context.Context, rules allowlist.Rules, version string, checkpoint nodestate.ProvenKubelets) (string, error) {
+	sha := strings.ToLower(strings.TrimSpace(os.Getenv(shaEnv())))
+	// The kubelet that a node was adopted with is the one that undoing its first rollout returns to.
+	if adoption := r.settings.Adoption; sha == "" && version == "" && adoption != nil {
+		if _, err := r.binaries.path(adoption.SHA256); err == nil {
+			return adoption.SHA256, nil
+		}
+	}
+	if sha == "" {
+		for _, proven := range checkpoint.Revisions {
+			if version == "" || version == proven.Version {
+				return proven.SHA256, nil
+			}
+		}
+		return "", fmt.Errorf("this node has no kubelet %s, and downloads none unchecked: set %s to its SHA-256", version, shaEnv())
+	}
+	if _, err := r.binaries.path(sha); err == nil {
+		return sha, nil
+	}
+	if err := errors.Join(rules.CheckRelease(), rules.CheckBinary(sha)); err != nil {
+		return "", err
+	}
+	r.log.Info("downloading the kubelet", "version", version)
+	downloader := download.Downloader{Dir: nodestate.DownloadDir, Proxy: r.settings.Proxy}
+	servers, _ := apiproxy.File().Read() // without a list there is still the release URL
+	return sha, peer.NodeClient(servers.Addresses).KubeletOrRelease(ctx, downloader, r.settings.ReleaseURL, version, sha, r.binaries.store)
+}
+
+// askVersion runs the binary with --version. It parses its other flags first, so one that
+// it does not know is caught before it takes the seat.
+func (r *runner) askVersion(ctx context.Context, path string, flags []string) (string, error) {
+	dir, err := os.MkdirTemp(nodestate.RunDir, ".check")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	// Under another name, it is not taken for a second kubelet.
+	link := filepath.Join(dir, "version-check")
+	if err := os.Symlink(path, link); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.settings.Seat.TrialDeadline.Duration)
+	defer cancel()
+	var stdout bytes.Buffer
+	words := &lastWords{next: io.Discard}
+	cmd := exec.CommandContext(ctx, link, append(flags, "--version")...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{hostPath}, &stdout, words
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("the kubelet does not start (%w): %s", err, words)
+	}
+	version, ok := strings.CutPrefix(strings.TrimSpace(stdout.String()), "Kubernetes v")
+	if !ok {
+		return "", fmt.Errorf("the file is no kubelet: its --version prints %.80q", stdout.String())
+	}
+	return version, nil
+}

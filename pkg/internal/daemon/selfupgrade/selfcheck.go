@@ -1,0 +1,124 @@
+package selfupgrade
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// maxOutput is how much of what a candidate prints is kept.
+const maxOutput = 1024
+
+// SelfCheck reads what this bootlet would need to bring the node up, and prints the node's name. It changes nothing.
+func SelfCheck(ctx context.Context, out io.Writer) error {
+	w, err := newWitness("")
+	if err != nil {
+		return err
+	}
+	defer w.runtime.Close()
+	_, checkpointErr := nodestate.ProvenKubeletsFile().Read()
+	_, kubeconfigErr := kube.Client(nodestate.KubeletKubeconfig)
+	var serversErr error
+	if w.settings.Adoption == nil {
+		_, serversErr = apiproxy.File().Read()
+	}
+	if err := errors.Join(checkpointErr, kubeconfigErr, serversErr, w.runtime.Ping(ctx)); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(out, w.settings.Name)
+	return err
+}
+
+// examiner runs a candidate in ways that disturb nothing.
+type examiner struct {
+	candidate, previous string
+	// dir takes its scratch files.
+	dir     string
+	timeout time.Duration
+}
+
+// check also has the candidate start a program as it will for the control plane and for checkpoints, whose
+// containers no trial restarts. The previous bootlet's version command stands in for that program.
+func (x examiner) check(ctx context.Context, nodeName string) error {
+	if err := checkArch(x.candidate); err != nil {
+		return err
+	}
+	version, err := x.run(ctx, x.previous, "version")
+	if err != nil {
+		return fmt.Errorf("the previous bootlet does not tell its version: %w", err)
+	}
+	envFile, component := filepath.Join(x.dir, "env.json"), filepath.Join(x.dir, names.Scheduler)
+	env, err := json.Marshal(entrypoint.Env{{Name: "COMMAND", Value: "version"}})
+	if err = errors.Join(err, os.WriteFile(envFile, env, 0o600), os.Symlink(x.previous, component)); err != nil {
+		return err
+	}
+	for _, test := range []struct {
+		args []string
+		want string
+	}{
+		{[]string{"internal", SelfCheckRole}, nodeName},
+		{[]string{"internal", "with-env", envFile, "--", x.previous, "$(COMMAND)"}, version},
+		{[]string{"internal", "launch", "--", component, "version"}, version},
+	} {
+		got, err := x.run(ctx, x.candidate, test.args...)
+		if err == nil && got != test.want {
+			err = fmt.Errorf("it prints %.80q, not %q", got, test.want)
+		}
+		if err != nil {
+			return fmt.Errorf("its %s failed: %w", test.args[1], err)
+		}
+	}
+	return nil
+}
+
+// checkArch refuses what an emulator might run all the same. Running it judges any other file.
+func checkArch(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if arch, isELF := allowlist.Arch(file); isELF && arch != runtime.GOARCH {
+		return fmt.Errorf("it is built for %s\nuse a bootlet for linux/%s", arch, runtime.GOARCH)
+	}
+	return nil
+}
+
+func (x examiner) run(ctx context.Context, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, x.timeout)
+	defer cancel()
+	var stdout, stderr head
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	if err := cmd.Run(); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return "", fmt.Errorf("it did not end in %s", x.timeout)
+	} else if err != nil {
+		return "", fmt.Errorf("%w\n  %s", err, stderr.String())
+	}
+	return stdout.String(), nil
+}
+
+// head keeps the beginning of what is written to it.
+type head []byte
+
+func (h *head) Write(chunk []byte) (int, error) {
+	*h = append(*h, chunk[:min(len(chunk), maxOutput-len(*h))]...)
+	return len(chunk), nil
+}
+
+func (h *head) String() string { return strings.TrimSpace(strings.ToValidUTF8(string(*h), "")) }

@@ -1,0 +1,85 @@
+// Package selfupgrade replaces a node's bootlet with another, once that has passed a trial.
+// The previous bootlet supervises it, so nothing that the way back needs is on trial.
+package selfupgrade
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// The hidden commands by which one bootlet tries another.
+const (
+	SuperviseRole  = "supervise-trial"
+	ConcludeRole   = "conclude-trial"
+	SelfCheckRole  = "self-check"
+	WriteUnitsRole = "write-units"
+)
+
+const (
+	poll = 500 * time.Millisecond
+	// concludePatience is only a backstop: the way back has a deadline of its own.
+	concludePatience = 15 * time.Minute
+)
+
+// Try returns nil once binary is the node's bootlet and the node's roles run on it, or the reason why it
+// failed, with the node back on the previous one. Each attempt is made once: a caller that was ended by
+// the trial calls again with the same arguments, and gets its outcome. The end of ctx stops no trial.
+func Try(ctx context.Context, binary, attempt string) error {
+	binary, err := filepath.Abs(binary)
+	if err != nil {
+		return err
+	}
+	sha, err := store.Hash(binary)
+	if err != nil {
+		return err
+	}
+	started := false
+	return wait.Until(ctx, "the trial of the new bootlet", poll, nil, func(ctx context.Context) error {
+		// The unit is asked first: once it has ended, the record is final.
+		if state, err := systemd.ActiveState(ctx, host.TrialUnit); err != nil {
+			return err
+		} else if state != "inactive" && state != "failed" {
+			return fmt.Errorf("%s is %s", host.TrialUnit, state)
+		}
+		r, err := recordFor(sha, attempt)
+		switch {
+		case err != nil:
+			return wait.Final(err)
+		case r.Ended && r.Failure != "":
+			return wait.Final(errors.New(r.Failure))
+		case r.Ended:
+			return nil
+		case systemd.ShuttingDown(ctx):
+			started = false
+			return errors.New("the host is shutting down")
+		case started:
+			lines := systemd.LastLines(ctx, host.TrialUnit, 5)
+			return wait.Final(fmt.Errorf("%s ended without an outcome\n%s", host.TrialUnit, strings.Join(lines, "\n")))
+		}
+		if started, err = supervisorUnit(r, binary).Start(ctx); err != nil {
+			return wait.Final(err)
+		}
+		return errors.New("it has just begun")
+	})
+}
+
+func supervisorUnit(r record, binary string) systemd.Transient {
+	return systemd.Transient{
+		Unit: host.TrialUnit, Description: "Trial of a new bootlet", RunDir: host.TrialDir, Patience: concludePatience,
+		Command:    []string{r.Previous, "internal", SuperviseRole, "--", binary, r.Attempt},
+		Afterwards: []string{r.Previous, "internal", ConcludeRole},
+	}
+}
+
+// Installed is the SHA-256 of the node's bootlet, in hex.
+func Installed() (string, error) { return store.Hash(nodestate.Binary) }

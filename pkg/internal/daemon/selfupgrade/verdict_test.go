@@ -1,0 +1,136 @@
+package selfupgrade
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/core/seat"
+	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+)
+
+const (
+	testPeriod   = 3
+	testDeadline = 8
+	testOffline  = 4
+)
+
+func second(n int) seat.Instant { return seat.Instant(time.Duration(100+n) * time.Second) }
+
+// begun has just ended an agent that had ended twice before, on a node with one fallback behind it.
+func begun() trial {
+	return trial{offlineLimit: testOffline * time.Second, fallbacks: 1}.
+		enter(stage{testPeriod * time.Second, testDeadline * time.Second}, second(0), role{name: "agent", ends: 2})
+}
+
+// sight is one second's evidence, by a letter.
+func sight(letter rune) evidence {
+	agent := role{name: "agent", process: seatdir.Process{PID: 7, Start: "1"}, onCandidate: true, ends: 3}
+	e := evidence{fallbacks: 1}
+	switch letter {
+	case '-':
+		agent.process, agent.onCandidate = seatdir.Process{}, false
+	case 'w':
+		agent.onCandidate = false
+	case 'p':
+		agent.process.Start = "2"
+	case 'x':
+		agent.ends++
+	case 'l':
+		e.lack = "no seat"
+	case 'o':
+		e.offline = "refused"
+	case 'f':
+		e.fallbacks, e.fallback = 2, "it hung"
+	case '?':
+		return evidence{blind: true, fallbacks: 1}
+	case 'g':
+		return e
+	}
+	e.roles = []role{{name: "bystander", ends: 9}, agent}
+	return e
+}
+
+// play returns the first verdict, and how much of the story it took.
+func play(t trial, story string) (verdict, int) {
+	for i, letter := range story {
+		var v verdict
+		if t, v = t.judge(sight(letter), second(i+1)); v != (verdict{}) {
+			return v, i + 1
+		}
+	}
+	return verdict{}, len(story)
+}
+
+func TestVerdict(t *testing.T) {
+	for _, c := range []struct{ name, story, failure string }{
+		{"well for the period", "....", ""},
+		{"slow to start", "--wl....", ""},
+		{"a break begins the period again", "..l....", ""},
+		{"a failed query is no end", "..?....", ""},
+		{"a short outage", "ooo....", ""},
+		{"a period that began in time ends late", "llllll....", ""},
+		{"it ends unseen", "-x", "agent ended"},
+		{"it ends", "..-", "agent ended"},
+		{"another process takes its place", "..p", "agent ended"},
+		{"it changes during a failed query", ".?p", "agent ended"},
+		{"its pod goes", ".g", "agent ended"},
+		{"it never starts", "--------", "after 8s, agent does not run on it"},
+		{"it runs another program", "wwwwwwww", "does not run on it"},
+		{"the node never gets well", "llllllll", "after 8s, no seat"},
+		{"it flaps", "...l...l", "no seat"},
+		{"nothing is known", "????????", "could not be examined"},
+		{"the API stays away", ".oooo", "could not reach the API for 4s: refused"},
+		{"a kubelet fails", "..f", "it hung"},
+	} {
+		v, took := play(begun(), c.story)
+		if took != len(c.story) || v.passed != (c.failure == "") || !strings.Contains(v.failure, c.failure) {
+			t.Errorf("%s: %+v after %d of %q", c.name, v, took, c.story)
+		}
+	}
+}
+
+func TestALaterStageStillWatchesEarlierRoles(t *testing.T) {
+	first, _ := begun().judge(sight('.'), second(0))
+	if v, _ := play(first.enter(first.stage, second(0)), "p"); v.culprit != "agent" {
+		t.Errorf("a role that changed by itself: %+v", v)
+	}
+	if v, _ := play(first.enter(first.stage, second(0), sight('.').roles[1]), "-xxxx"); !v.passed {
+		t.Errorf("a role that was ended again: %+v", v)
+	}
+}
+
+func TestEveryTrialEndsAndOnlyASoundOnePasses(t *testing.T) {
+	const letters = "................-wpxlllooo?gf"
+	random := rand.New(rand.NewPCG(1, 2))
+	passes, shared := 0, begun() // judge must leave it as it is
+	for range 5000 {
+		var text strings.Builder
+		for range testDeadline + testPeriod {
+			text.WriteByte(letters[random.IntN(len(letters))])
+		}
+		v, took := play(shared, text.String())
+		story := text.String()[:took]
+		if v.passed == (v.failure != "") {
+			t.Fatalf("%q gives %+v", story, v)
+		}
+		sound := strings.Trim(story, ".") == ""
+		if sound && !v.passed {
+			t.Fatalf("%q fails: %s", story, v.failure)
+		}
+		if !v.passed {
+			continue
+		}
+		passes++
+		// From the first sight of a process on the candidate, there is no other.
+		since := story[strings.IndexAny(story, ".lop"):]
+		if took <= testPeriod || strings.Trim(story[took-testPeriod-1:], ".p") != "" || strings.ContainsAny(story, "xf") ||
+			strings.ContainsAny(since, "-g") || strings.Contains(since, "p") && strings.ContainsAny(since, ".low") {
+			t.Fatalf("%q passes", story)
+		}
+	}
+	if passes == 0 {
+		t.Error("no story passed")
+	}
+}

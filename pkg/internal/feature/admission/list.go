@@ -1,0 +1,130 @@
+package admission
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/client-go/kubernetes"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// Listing is the nodes, and the hosts that wait to be nodes.
+type Listing struct {
+	Nodes   []Member    `json:"nodes"`
+	Pending []Applicant `json:"pending"`
+	now     time.Time
+}
+
+// Member is a Node.
+type Member struct {
+	Name string `json:"name"`
+	// Role is control-plane or worker.
+	Role string `json:"role"`
+	// Status is Ready, NotReady or, until a host has joined as this Node, Registered.
+	Status  string    `json:"status"`
+	Created time.Time `json:"created"`
+}
+
+// Applicant is a join request.
+type Applicant struct {
+	// Name is empty if the request is malformed.
+	Name    string `json:"name"`
+	Request string `json:"request"`
+	// Fingerprint is of the request's key, whatever the request is called.
+	Fingerprint string    `json:"fingerprint"`
+	TokenID     string    `json:"tokenID"`
+	Created     time.Time `json:"created"`
+}
+
+func applicantOf(request *certificatesv1.CertificateSigningRequest) Applicant {
+	a := Applicant{
+		Request: request.Name, Created: request.CreationTimestamp.UTC(),
+		TokenID: strings.TrimPrefix(request.Spec.Username, bootstrapapi.BootstrapUserPrefix),
+	}
+	a.Name, _ = requestedName(request.Spec)
+	if parsed, err := ParseRequest(request.Spec.Request); err == nil {
+		a.Fingerprint = fingerprintOf(parsed.RawSubjectPublicKeyInfo)
+	}
+	return a
+}
+
+func memberOf(node *corev1.Node) Member {
+	m := Member{Name: node.Name, Role: "worker", Status: "Registered", Created: node.CreationTimestamp.UTC()}
+	if isControlPlane(node) {
+		m.Role = "control-plane"
+	}
+	if state, _ := kube.NodeReady(node); state == corev1.ConditionTrue {
+		m.Status = "Ready"
+	} else if Claimed(node) {
+		m.Status = "NotReady"
+	}
+	return m
+}
+
+// survey returns the join requests, decided or not, and the Nodes.
+func survey(ctx context.Context, client kubernetes.Interface) ([]*certificatesv1.CertificateSigningRequest, []corev1.Node, error) {
+	all, err := client.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{
+		FieldSelector: "spec.signerName=" + certificatesv1.KubeAPIServerClientKubeletSignerName,
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot list the join requests: %w", err)
+	}
+	var requests []*certificatesv1.CertificateSigningRequest
+	for _, request := range all.Items {
+		if IsJoinRequest(&request) {
+			requests = append(requests, &request)
+		}
+	}
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot list the nodes: %w", err)
+	}
+	return requests, nodes.Items, nil
+}
+
+// List reads the Nodes and the pending requests. Their ages are counted to now.
+func List(ctx context.Context, client kubernetes.Interface, now time.Time) (Listing, error) {
+	requests, nodes, err := survey(ctx, client)
+	if err != nil {
+		return Listing{}, err
+	}
+	listing := Listing{Nodes: []Member{}, Pending: []Applicant{}, now: now}
+	for _, node := range nodes {
+		listing.Nodes = append(listing.Nodes, memberOf(&node))
+	}
+	for _, request := range requests {
+		if !Decided(request) {
+			listing.Pending = append(listing.Pending, applicantOf(request))
+		}
+	}
+	return listing, nil
+}
+
+// WriteText prints a table of the nodes and, if there are any, one of the requests.
+func (l Listing) WriteText(out io.Writer) error {
+	age := func(created time.Time) string { return duration.HumanDuration(max(0, l.now.Sub(created))) }
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "NODE\tROLE\tSTATUS\tAGE")
+	for _, m := range l.Nodes {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", m.Name, m.Role, m.Status, age(m.Created))
+	}
+	if len(l.Pending) > 0 {
+		_, _ = fmt.Fprintln(table, "\nPENDING\tREQUEST\tFINGERPRINT\tTOKEN\tAGE")
+	}
+	for _, a := range l.Pending {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(a.Name, "(malformed)"), ui.SafeName(a.Request), cmp.Or(a.Fingerprint, "-"), a.TokenID, age(a.Created))
+	}
+	return table.Flush()
+}

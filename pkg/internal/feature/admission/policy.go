@@ -1,0 +1,72 @@
+package admission
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+)
+
+// policyKey holds the policy in its ConfigMap.
+const policyKey = "policy"
+
+// ParsePolicy reads a policy's name, in any case.
+func ParsePolicy(text string) (config.Admission, error) {
+	policy := config.Admission(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains(config.Admissions(), policy) {
+		return "", fmt.Errorf("%q is not an admission policy\nuse %s, %s or %s", text, config.AdmitAutomatic, config.AdmitManual, config.AdmitPreRegistered)
+	}
+	return policy, nil
+}
+
+// PolicyOf reads the ConfigMap, which may be nil. Without a policy that it knows, nobody joins unapproved.
+func PolicyOf(configMap *corev1.ConfigMap) config.Admission {
+	if configMap != nil {
+		if policy, err := ParsePolicy(configMap.Data[policyKey]); err == nil {
+			return policy
+		}
+	}
+	return config.AdmitManual
+}
+
+// ReadPolicy returns the policy that is in force.
+func ReadPolicy(ctx context.Context, client kubernetes.Interface) (config.Admission, error) {
+	if _, err := token.SharedSettings(ctx, client); err != nil {
+		return "", err
+	}
+	configMap, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.AdmissionConfigMap, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("cannot read the admission policy: %w", err)
+	}
+	return PolicyOf(configMap), nil
+}
+
+// SetPolicy refuses a cluster that bootlet did not make, where another approver would ignore the policy.
+func SetPolicy(ctx context.Context, client kubernetes.Interface, policy config.Admission) error {
+	if _, err := token.SharedSettings(ctx, client); err != nil {
+		return err
+	}
+	configMaps, data := client.CoreV1().ConfigMaps(names.Namespace), map[string]string{policyKey: string(policy)}
+	patch, err := json.Marshal(map[string]any{"data": data})
+	if err == nil {
+		_, err = configMaps.Patch(ctx, names.AdmissionConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	if apierrors.IsNotFound(err) {
+		_, err = configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.AdmissionConfigMap}, Data: data}, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot set the admission policy: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+// Package assetdir writes an asset directory: all that a cluster starts from, made offline.
+package assetdir
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// The parts of an asset directory.
+const (
+	TLSDir       = "tls"
+	AuthDir      = "auth"
+	BootstrapDir = "bootstrap-manifests"
+	ManifestsDir = "manifests"
+)
+
+// Render makes dir describe cluster, which is defaulted and valid. It keeps the keys, the
+// certificates that are still right and the user's own files, and may be killed at any instant.
+// It refuses to replace a link, or a file that is not bootlet's.
+func Render(dir string, cluster config.Cluster, now time.Time) error {
+	return render(dir, cluster, now, userOwned)
+}
+
+// Rebuild is Render for a directory that bootlet itself has filled with a cluster's keys. It replaces whatever is wrong.
+func Rebuild(dir string, cluster config.Cluster, now time.Time) error {
+	return render(dir, cluster, now, bootletOwned)
+}
+
+func render(dir string, cluster config.Cluster, now time.Time, owner ownership) error {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		// Bad input must not leave even the directory behind.
+		if _, err := newPlan(dir, cluster, now, owner); err != nil {
+			return err
+		}
+	}
+	if err := fsutil.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	// Two renders at once would mix two sets of keys.
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return fmt.Errorf("lock %s: %w", dir, err)
+	}
+	p, err := newPlan(dir, cluster, now, owner)
+	if err != nil {
+		return err
+	}
+	for _, step := range p.steps() {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Plan lists the files that Render would write, relative to dir. It changes nothing.
+func Plan(dir string, cluster config.Cluster, now time.Time) ([]string, error) {
+	p, err := newPlan(dir, cluster, now, userOwned)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, f := range p.write {
+		paths = append(paths, f.path)
+	}
+	if p.changes() {
+		paths = append(paths, recordName)
+	}
+	return paths, nil
+}

@@ -1,0 +1,193 @@
+package backup
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	blockSize = 512
+	// maxPadding leaves room for tools that fill a tar up to their own record size.
+	maxPadding = 1 << 20
+	tryAnother = "copy it again, or use another backup"
+)
+
+// refusal is a reason that is no damage. Its text follows the file's name.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// Read verifies the whole backup at path, and copies etcd's snapshot, with etcd's own checksum, to snapshot.
+// Nothing that snapshot has been given may be used unless the error is nil.
+func Read(ctx context.Context, path string, keys Keys, snapshot io.Writer) (Contents, error) {
+	// Opening a named pipe waits for a writer.
+	file, err := wait.Call(ctx, func() (*os.File, error) { return os.Open(path) })
+	if err != nil && ctx.Err() != nil {
+		return Contents{}, fmt.Errorf("stopped reading %s: %w", path, context.Cause(ctx))
+	} else if err != nil {
+		return Contents{}, fmt.Errorf("cannot read the backup: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	// This also ends a read that waits on a pipe.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return Contents{}, fmt.Errorf("%s is a directory\nname one backup in it", path)
+	}
+	contents, err := read(path, file, keys, snapshot)
+	if ctx.Err() != nil {
+		return Contents{}, fmt.Errorf("stopped reading %s: %w", path, context.Cause(ctx))
+	}
+	return contents, err
+}
+
+func read(name string, file io.Reader, keys Keys, snapshot io.Writer) (Contents, error) {
+	in, out := &watchedReader{Reader: file}, &watchedWriter{Writer: snapshot}
+	plain, encrypted, err := keys.open(bufio.NewReader(in))
+	var contents Contents
+	if err == nil {
+		contents, err = readArchive(plain, out)
+	}
+	switch {
+	case err == nil:
+		contents.Encrypted = encrypted
+		return contents, nil
+	case in.err != nil:
+		return Contents{}, fmt.Errorf("cannot read the backup: %w", in.err)
+	case out.err != nil:
+		return Contents{}, fmt.Errorf("cannot copy the snapshot out of %s: %w", name, out.err)
+	case errors.As(err, new(refusal)):
+		return Contents{}, fmt.Errorf("%s %w", name, err)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return Contents{}, fmt.Errorf("%s is truncated: it ends before the backup does\n%s", name, tryAnother)
+	case encrypted && in.ended:
+		// To age, a last chunk that is cut short and one that is changed look the same.
+		return Contents{}, fmt.Errorf("%s is truncated or altered: %w\n%s", name, err, tryAnother)
+	}
+	return Contents{}, fmt.Errorf("%s is damaged or altered: %w\n%s", name, err, tryAnother)
+}
+
+func readArchive(in *bufio.Reader, snapshot io.Writer) (Contents, error) {
+	head, err := in.Peek(blockSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Contents{}, err
+	}
+	if !beginsBackup(head) {
+		return Contents{}, notABackup(head)
+	}
+	var admitted tally
+	var sums strings.Builder
+	var snapshotSize int64
+	all := entries{}
+	for {
+		// A reader for each entry leaves the padding, which tar would pass over, to be checked.
+		entry := tar.NewReader(in)
+		header, err := entry.Next()
+		if err != nil {
+			return Contents{}, err
+		}
+		name := header.Name
+		if header.Typeflag != tar.TypeReg || len(header.PAXRecords) > 0 {
+			return Contents{}, fmt.Errorf("entry %.300q is a link or something else than a plain file", name)
+		}
+		if err := admitted.admit(name, header.Size); err != nil {
+			return Contents{}, err
+		}
+		var sum string
+		if name == snapshotEntry {
+			snapshotSize = header.Size
+			sum, err = copySnapshot(snapshot, entry, header.Size)
+		} else {
+			all[name] = make([]byte, header.Size)
+			_, err = io.ReadFull(entry, all[name])
+			sum = sumOf(all[name])
+		}
+		if err == nil {
+			err = skipZeros(in, -header.Size&(blockSize-1))
+		}
+		if err == nil && len(admitted.seen) == 1 {
+			err = all.checkFormat()
+		}
+		if err != nil {
+			return Contents{}, err
+		}
+		if name == sumsEntry {
+			break
+		}
+		sums.WriteString(sumLine(sum, name))
+	}
+	if err := readEnd(in); err != nil {
+		return Contents{}, err
+	}
+	if err := compareSums(string(all[sumsEntry]), sums.String()); err != nil {
+		return Contents{}, err
+	}
+	contents, err := all.decode()
+	if err == nil && (snapshotSize == 0 || snapshotSize != contents.SnapshotSize) {
+		err = fmt.Errorf("entry %q is missing, or not of the size that the manifest gives", snapshotEntry)
+	}
+	contents.Digest = sumOf(all[sumsEntry])
+	return contents, err
+}
+
+// checkFormat reads only the field that every format has.
+func (all entries) checkFormat() error {
+	var manifest struct{ Format int }
+	switch err := all.parse(manifestEntry, &manifest); {
+	case err != nil:
+		return err
+	case manifest.Format > Format:
+		return refusal(fmt.Sprintf("is too new: it has format %d, and this bootlet reads up to format %d\n"+
+			"use the bootlet that made it, or a later one", manifest.Format, Format))
+	case manifest.Format < 1:
+		return fmt.Errorf("entry %q names no format", manifestEntry)
+	}
+	return nil
+}
+
+func compareSums(listed, found string) error {
+	if listed == found {
+		return nil
+	}
+	lines := slices.Collect(strings.Lines(listed))
+	for line := range strings.Lines(found) {
+		if _, name, _ := strings.Cut(line, "  "); !slices.Contains(lines, line) {
+			return fmt.Errorf("entry %q does not match its checksum", strings.TrimSuffix(name, "\n"))
+		}
+	}
+	return fmt.Errorf("the entries are not those that %s lists", sumsEntry)
+}
+
+func skipZeros(in io.Reader, count int64) error {
+	padding := make([]byte, count)
+	if _, err := io.ReadFull(in, padding); err != nil {
+		return err
+	}
+	if !isZero(padding) {
+		return errors.New("there is data outside its entries")
+	}
+	return nil
+}
+
+// readEnd reads to the very end, since only there does age know that a file is whole.
+func readEnd(in io.Reader) error {
+	if err := skipZeros(in, 2*blockSize); err != nil {
+		return err
+	}
+	rest, err := io.ReadAll(io.LimitReader(in, maxPadding+1))
+	if err == nil && (len(rest) > maxPadding || !isZero(rest)) {
+		return errors.New("there is data after its end")
+	}
+	return err
+}
+
+func isZero(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }

@@ -1,0 +1,168 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// store is the part of etcd that a backup reads.
+type store interface {
+	Values(ctx context.Context, prefix string) (map[string][]byte, error)
+	Snapshot(ctx context.Context) (etcd.Snapshot, error)
+}
+
+// source is the node that is backed up.
+type source struct {
+	cluster       config.Cluster
+	kubernetesDir string
+	state         statefile.Dir
+	etcd          store
+	api           func() (kubernetes.Interface, error)
+	dirs          nodeDirs
+	// scheduled says that nobody has asked for this backup.
+	scheduled bool
+}
+
+// thisNode has no cluster and no clients yet.
+func thisNode() source {
+	return source{kubernetesDir: nodestate.KubernetesDir, state: nodestate.State(), dirs: usualNodeDirs()}
+}
+
+// Save backs this control-plane node up to path, encrypted if there are recipients. It needs root and a running
+// etcd member, but no quorum and no API. After an error, path is as it was.
+func Save(ctx context.Context, path string, recipients []string) (Summary, error) {
+	return thisNode().connectAndSave(ctx, path, recipients)
+}
+
+// SaveScheduled is Save for the schedule. It also refuses an empty cluster, and a disk that is too full already.
+func SaveScheduled(ctx context.Context, path string, recipients []string) (Summary, error) {
+	s := thisNode()
+	s.scheduled = true
+	return s.connectAndSave(ctx, path, recipients)
+}
+
+func (s source) connectAndSave(ctx context.Context, path string, recipients []string) (Summary, error) {
+	if host.OriginOf("/") == host.Adopted {
+		return Summary{}, errors.New("this node was made by kubeadm, and bootlet has only adopted its kubelet\n" +
+			"back it up as any kubeadm cluster: 'etcdctl snapshot save', and a copy of /etc/kubernetes")
+	}
+	cluster, err := install.Cluster()
+	if err != nil {
+		return Summary{}, err
+	}
+	client, err := dial(cluster)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer client.Close()
+	s.cluster, s.etcd = cluster, client
+	s.api = func() (kubernetes.Interface, error) { return kube.Client(nodestate.AdminKubeconfig) }
+	return s.save(ctx, path, recipients)
+}
+
+func dial(cluster config.Cluster) (*etcd.Client, error) {
+	if external := cluster.Etcd.External; external != nil {
+		return etcd.DialExternal(external.Endpoints)
+	}
+	// Loopback still works when the host has lost its address.
+	return etcd.Dial([]string{"127.0.0.1", cluster.Node.Addresses[0]})
+}
+
+func (s source) save(ctx context.Context, path string, recipientTexts []string) (Summary, error) {
+	recipients, err := config.ParseRecipients(recipientTexts)
+	if err != nil {
+		return Summary{}, err
+	}
+	encrypted := len(recipients) > 0
+	if err := checkReplaceable(path, encrypted); err != nil {
+		return Summary{}, err
+	}
+	contents, err := s.gather(ctx)
+	if err != nil {
+		return Summary{}, err
+	}
+	// The newest backup is the one that a person, and 'bootlet diagnose', would recover from.
+	if s.scheduled && s.isEmpty(ctx, contents) {
+		return Summary{}, errors.New("etcd holds none of the cluster's DaemonSets, so it may have lost its data\nsee 'bootlet diagnose'")
+	}
+	snapshot, err := s.etcd.Snapshot(ctx)
+	if err != nil {
+		return Summary{}, fmt.Errorf("%w\n'bootlet diagnose' says what is wrong; or run this on another control-plane node", err)
+	}
+	defer func() { _ = snapshot.Close() }()
+	contents.describe(snapshot)
+
+	contents.Encrypted = encrypted
+	err = replace(path, func(dir string) error { return s.checkRoom(dir, snapshot.Size) }, func(file io.Writer) (err error) {
+		if contents.Digest, err = write(file, contents, snapshot, recipients); err != nil {
+			return err
+		}
+		// A save can take minutes, in which a file may have come.
+		return checkReplaceable(path, encrypted)
+	})
+	if err != nil {
+		return Summary{}, fmt.Errorf("%s was not written: %w", path, err)
+	}
+
+	summary := contents.Summary(path)
+	if !encrypted {
+		summary.Warnings = append(summary.Warnings,
+			"the file is not encrypted, and holds the CA keys and every Secret: whoever reads it controls the cluster; encrypt it with --recipient")
+	}
+	if absolute, err := filepath.Abs(path); err == nil && config.ShortLived(absolute) {
+		summary.Warnings = append(summary.Warnings, "the file's directory is cleared by 'bootlet reset' or by a reboot: copy it elsewhere")
+	}
+	return summary, nil
+}
+
+// gather collects all but the snapshot. The keys come last, so that they are those of the snapshot's instant.
+func (s source) gather(ctx context.Context) (Contents, error) {
+	c := Contents{Cluster: s.cluster, Manifest: Manifest{
+		Format: Format, Bootlet: "(devel)", ClusterName: s.cluster.Name, Node: s.cluster.Node.Name, Address: s.cluster.Node.Addresses[0],
+		KubernetesVersion: s.cluster.KubernetesVersion, ExternalEtcd: s.cluster.Etcd.External != nil,
+	}}
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		c.Bootlet = build.Main.Version
+	}
+	s.addDaemonSets(ctx, &c)
+	s.addState(&c)
+	err := s.addFiles(&c)
+	return c, err
+}
+
+func (m *Manifest) describe(snapshot etcd.Snapshot) {
+	m.Created = time.Now().UTC().Truncate(time.Second)
+	m.Revision, m.SnapshotSize, m.Leaderless = snapshot.Revision, snapshot.Size, snapshot.Leaderless
+	if snapshot.Leaderless {
+		m.warn("the etcd member had no leader, so the snapshot may lack the last writes")
+	}
+	for _, alarm := range snapshot.Alarms {
+		m.warn("etcd reported %s", alarm)
+	}
+}
+
+func (m *Manifest) warn(format string, args ...any) {
+	const most = 50
+	switch {
+	case len(m.Warnings) < most:
+		m.Warnings = append(m.Warnings, ui.SafeLine(fmt.Sprintf(format, args...)))
+	case len(m.Warnings) == most:
+		m.Warnings = append(m.Warnings, "further warnings are left out")
+	}
+}

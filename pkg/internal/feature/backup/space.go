@@ -1,0 +1,115 @@
+package backup
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// margin stays free on a disk that the node needs. It is two of etcd's log segments: etcd stops when it cannot make the next.
+const margin = 128 << 20
+
+// nodeDirs are the directories whose disks a backup must not fill.
+type nodeDirs struct {
+	// data are etcd's and bootlet's own. The kubelet evicts pods by the disks of kubelet and images.
+	data, kubelet, images []string
+}
+
+func usualNodeDirs() nodeDirs {
+	return nodeDirs{
+		data:    []string{nodestate.EtcdDataDir, nodestate.StateDir},
+		kubelet: []string{nodestate.KubeletRoot},
+		images:  []string{"/var/lib/containerd", "/var/lib/containers"},
+	}
+}
+
+// space describes the disk of a directory of backups. Some file systems tell no size.
+type space struct {
+	size, free int64
+	// limits are the amounts of free space at which the node comes to harm: 0 for etcd, and each eviction threshold.
+	limits []int64
+}
+
+// checkRoom refuses a backup of that size if it would harm the node.
+func (s source) checkRoom(dir string, size int64) error {
+	if s.scheduled {
+		return s.spaceAt(dir).check(dir, size)
+	}
+	return s.spaceAt(dir).withoutCrossedLimits().check(dir, size)
+}
+
+func (s source) spaceAt(dir string) space {
+	volume, err := fsutil.VolumeOf(dir)
+	if err != nil {
+		return space{}
+	}
+	holds := func(dirs []string) bool {
+		return slices.ContainsFunc(dirs, func(dir string) bool {
+			other, err := fsutil.VolumeOf(dir)
+			return err == nil && fsutil.Exists(dir) && other.Device == volume.Device
+		})
+	}
+	found, kubelet := space{size: int64(volume.Size), free: int64(volume.Free)}, s.provenKubelet()
+	if holds(s.dirs.data) {
+		found.limits = append(found.limits, 0)
+	}
+	if holds(s.dirs.kubelet) {
+		found.limits = append(found.limits, kubeletconfig.DiskThresholds(kubelet.Args, kubelet.Config, "nodefs.available", found.size)...)
+	}
+	// Images in a place that is not known may be on the kubelet's disk.
+	if holds(s.dirs.images) || holds(s.dirs.kubelet) && !slices.ContainsFunc(s.dirs.images, fsutil.Exists) {
+		found.limits = append(found.limits, kubeletconfig.DiskThresholds(kubelet.Args, kubelet.Config, "imagefs.available", found.size)...)
+	}
+	return found
+}
+
+// provenKubelet is zero if the node has no whole checkpoint of its kubelet.
+func (s source) provenKubelet() nodestate.Revision {
+	file := nodestate.ProvenKubeletsFile()
+	file.Dir = s.state
+	if proven, err := file.Read(); err == nil && len(proven.Revisions) > 0 {
+		return proven.Revisions[0]
+	}
+	return nodestate.Revision{}
+}
+
+// reserve is what a backup must leave free.
+func (s space) reserve() int64 {
+	if len(s.limits) == 0 {
+		return 0
+	}
+	return slices.Max(s.limits) + margin
+}
+
+// withoutCrossedLimits is for a backup that someone has asked for: a node that evicts pods already is one to back up.
+func (s space) withoutCrossedLimits() space {
+	s.limits = slices.DeleteFunc(slices.Clone(s.limits), func(limit int64) bool { return limit > s.free })
+	return s
+}
+
+// check refuses a backup of that size in dir if it would take from the reserve.
+func (s space) check(dir string, size int64) error {
+	if s.size == 0 || size+s.reserve() <= s.free {
+		return nil
+	}
+	why := ""
+	if s.reserve() > 0 {
+		why = fmt.Sprintf(", of which %s must stay free so that etcd runs and no pod is evicted", ui.Size(s.reserve()))
+	}
+	return fmt.Errorf("%s has %s free, and %s are needed%s\nmake room, or save to another disk",
+		dir, ui.Size(s.free), ui.Size(size+s.reserve()), why)
+}
+
+// budget is how much a series of backups, which now takes used, may keep: share percent of the disk, and at most half
+// of the room above the reserve. The other half is for the next backup and for the node.
+func (s space) budget(share, used int64) int64 {
+	if s.size == 0 {
+		return math.MaxInt64
+	}
+	return max(min(s.size/100*share, (used+s.free-s.reserve())/2), 0)
+}

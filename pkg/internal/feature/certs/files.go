@@ -1,0 +1,120 @@
+package certs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	private fs.FileMode = 0o600
+	public  fs.FileMode = 0o644
+	// maxFileSize bounds each certificate, key and kubeconfig.
+	maxFileSize = 4 << 20
+	lockPoll    = 20 * time.Millisecond
+)
+
+// There are two locks, since a kubelet that is being restarted takes the first.
+const editsLock, restartsLock = "certificates.lock", "certificate-restarts.lock"
+
+// files are a node's certificates and keys. Every path that they take or give is the host's own.
+type files struct {
+	root string
+	now  func() time.Time
+	// change carries out one atomic change.
+	change func(do func() error) error
+}
+
+func hostFiles() files {
+	return files{root: "/", now: time.Now, change: func(do func() error) error { return do() }}
+}
+
+func (f files) at(path string) string { return filepath.Join(f.root, path) }
+
+func inPKI(name string) string { return filepath.Join(nodestate.PKIDir, name) }
+
+// read returns nil for a missing file.
+func (f files) read(path string) ([]byte, error) {
+	data, err := fsutil.ReadText(f.at(path), maxFileSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return data, err
+}
+
+// write leaves a file alone that is right already, since a newer one has its readers restarted.
+func (f files) write(path string, data []byte, mode fs.FileMode) error {
+	if old, err := f.read(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	return f.change(func() error { return fsutil.WriteFile(f.at(path), data, mode) })
+}
+
+func (f files) readPair(name string) (pki.Pair, error) {
+	cert, certErr := f.read(inPKI(name + ".crt"))
+	key, keyErr := f.read(inPKI(name + ".key"))
+	return pki.Pair{Cert: cert, Key: key}, errors.Join(certErr, keyErr)
+}
+
+// writePair may be cut short with a new key beside the old certificate, which the next renewal mends.
+func (f files) writePair(name string, pair pki.Pair) error {
+	if err := f.write(inPKI(name+".key"), pair.Key, private); err != nil {
+		return err
+	}
+	return f.write(inPKI(name+".crt"), pair.Cert, public)
+}
+
+// lock waits until no other process or goroutine holds the lock of that name.
+func (f files) lock(ctx context.Context, name string) (unlock func(), err error) {
+	if err := fsutil.MkdirAll(f.at(nodestate.RunDir), 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(f.at(filepath.Join(nodestate.RunDir, name)), os.O_CREATE|os.O_RDONLY, private)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = lock.Close() }
+	err = wait.Until(ctx, "another bootlet to let go of "+lock.Name(), lockPoll, nil, func(context.Context) error {
+		return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	})
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// edit runs do as the only writer of the node's certificates.
+func (f files) edit(ctx context.Context, do func() error) error {
+	unlock, err := f.lock(ctx, editsLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	f.sweep()
+	return do()
+}
+
+// sweep removes the temporary files of a killed edit, which may hold keys.
+func (f files) sweep() {
+	const random = "[0-9][0-9][0-9][0-9][0-9][0-9]*"
+	for _, pattern := range []string{
+		nodestate.KubernetesDir + "/.*.conf", nodestate.PKIDir + "/.*.[ck][re][ty]", nodestate.PKIDir + "/etcd/.*.[ck][re][ty]", nodestate.KubeletPKIDir + "/.*" + renewedSuffix,
+	} {
+		paths, _ := filepath.Glob(f.at(pattern + random)) // the patterns are well formed
+		for _, path := range paths {
+			_ = os.Remove(path) // the next edit tries again
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/hex"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// List reads this node's certificates, and the authorities that it trusts, in the order of their paths.
+// It gives the same for as long as the files are the same.
+func List() []report.Certificate {
+	record, _ := install.ReadRecord() // without one, all that is found is listed
+	return hostFiles().list(record.IsWorker())
+}
+
+// list passes over a worker's other files, which are the user's, unless a join of the control plane has left it the CA's key.
+func (f files) list(worker bool) []report.Certificate {
+	patterns := []string{nodestate.CAFile, nodestate.KubeletClientCert, nodestate.KubeletServerCert}
+	if !worker || fsutil.Exists(f.at(inPKI(pki.ClusterCA+".key"))) {
+		patterns = append(patterns[1:], nodestate.PKIDir+"/*.crt", nodestate.PKIDir+"/*etcd/*.crt", nodestate.KubernetesDir+"/*.conf")
+	}
+	var found []report.Certificate
+	for _, pattern := range patterns {
+		paths, _ := fs.Glob(os.DirFS(f.root), strings.TrimPrefix(pattern, "/")) // the patterns are well formed
+		for _, path := range paths {
+			for _, cert := range f.certificatesIn("/" + path) {
+				found = append(found, f.describe("/"+path, cert))
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b report.Certificate) int { return strings.Compare(a.Path, b.Path) })
+	return found
+}
+
+// certificatesIn gives a file's leaf without its chain, or all of its authorities.
+func (f files) certificatesIn(path string) []*x509.Certificate {
+	data, err := f.read(path)
+	if name := filepath.Base(path); err != nil || name == pki.SignerFile || name == pki.CrossFile {
+		return nil
+	}
+	if filepath.Ext(path) == ".conf" {
+		loaded, err := clientcmd.Load(data)
+		if err != nil || clientcmdapi.MinifyConfig(loaded) != nil {
+			return nil
+		}
+		data = nil
+		for _, user := range loaded.AuthInfos {
+			data = user.ClientCertificateData
+		}
+	}
+	certs := pki.Certificates(data)
+	if len(certs) > 0 && !certs[0].IsCA {
+		return certs[:1]
+	}
+	return certs
+}
+
+func (f files) describe(path string, cert *x509.Certificate) report.Certificate {
+	share := late
+	if filepath.Dir(path) == nodestate.KubeletPKIDir {
+		share = kubeletLate
+	}
+	return report.Certificate{
+		Path: strings.ToValidUTF8(path, "?"), NotAfter: cert.NotAfter, Authority: cert.IsCA, Issuer: issuerID(cert),
+		WarnAfter: partWay(f.issued(path, cert), cert.NotAfter, share),
+	}
+}
+
+// issuerID is its own for a self-signed authority.
+func issuerID(cert *x509.Certificate) string {
+	if len(cert.AuthorityKeyId) == 0 && bytes.Equal(cert.RawIssuer, cert.RawSubject) {
+		return hex.EncodeToString(cert.SubjectKeyId)
+	}
+	return hex.EncodeToString(cert.AuthorityKeyId)
+}
+
+// LastChange is cheap, and moves whenever bootlet or the kubelet replaces one of the files of List.
+func LastChange() (last time.Time) {
+	for _, dir := range []string{nodestate.KubernetesDir, nodestate.PKIDir, nodestate.PKIDir + "/etcd", nodestate.KubeletPKIDir} {
+		if info, err := os.Stat(dir); err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
+}

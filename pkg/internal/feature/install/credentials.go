@@ -1,0 +1,118 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// maxKeyFile bounds each file of an asset directory that is installed.
+const maxKeyFile = 1 << 20
+
+// CA marks all that follows as one cluster's, for the checks of a later run.
+func CA(ca []byte) error { return installCA(nodestate.CAFile, ca) }
+
+func installCA(path string, ca []byte) error {
+	own, _ := os.ReadFile(path) // a blank host has none
+	// A node that enrols again is told of one authority, and in a rotation it trusts two.
+	if given := pki.Certificates(ca); len(given) == 1 && pki.Holds(own, given[0]) {
+		return nil
+	}
+	if err := checkNotStale(path, ca); err != nil {
+		return err
+	}
+	return fsutil.WriteFile(path, ca, 0o644)
+}
+
+// checkNotStale keeps what dates from before a rotation from undoing it.
+func checkNotStale(path string, ca []byte) error {
+	if own, _ := os.ReadFile(path); pki.Supersedes(own, ca) {
+		return fmt.Errorf("the CA in %s has been rotated, and the keys to install are from before that\n"+
+			"use an asset directory or a token made since", path)
+	}
+	return nil
+}
+
+// ControlPlaneKeys copies an asset directory's keys and kubeconfigs, but for the kubelet's, and for the files of tls/ in except.
+func ControlPlaneKeys(assetDir string, except ...string) error {
+	keys := filepath.Join(assetDir, assetdir.TLSDir)
+	ca, err := os.ReadFile(filepath.Join(keys, filepath.Base(nodestate.CAFile)))
+	if err != nil {
+		return err
+	}
+	if err := checkNotStale(nodestate.CAFile, ca); err != nil {
+		return err
+	}
+	err = filepath.WalkDir(keys, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			return err
+		}
+		below, err := filepath.Rel(keys, path)
+		if err != nil || slices.Contains(except, below) {
+			return err
+		}
+		return copyFile(path, filepath.Join(nodestate.PKIDir, below))
+	})
+	if err != nil {
+		return err
+	}
+	for _, name := range controlPlaneKubeconfigs() {
+		if err := copyFile(filepath.Join(assetDir, assetdir.AuthDir, name), filepath.Join(nodestate.KubernetesDir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func controlPlaneKubeconfigs() []string {
+	return []string{"admin.conf", "controller-manager.conf", "scheduler.conf"}
+}
+
+// NodeCredential installs the kubelet's kubeconfig, and its certificate and key, which are one PEM.
+func NodeCredential(kubeconfig, credential []byte) error {
+	if err := fsutil.WriteFile(nodestate.KubeletKubeconfig, kubeconfig, 0o600); err != nil {
+		return err
+	}
+	// The kubelet moves this link when it renews its certificate, and refuses a plain file there.
+	first := filepath.Join(nodestate.KubeletPKIDir, "kubelet-client-first.pem")
+	if err := fsutil.WriteFile(first, credential, 0o600); err != nil {
+		return err
+	}
+	return fsutil.Symlink(first, nodestate.KubeletClientCert)
+}
+
+// copyFile sets the mode by the kind of file: an asset directory may have travelled by a way that loses modes.
+func copyFile(from, to string) error {
+	content, err := fsutil.ReadFile(from, maxKeyFile)
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o600)
+	if extension := filepath.Ext(to); (extension == ".crt" || extension == ".pub") && !pki.HoldsPrivateKey(content) {
+		mode = 0o644
+	}
+	return fsutil.WriteFile(to, content, mode)
+}
+
+// Credentials installs all of an asset directory's keys, the kubelet's too, but for the files of tls/ in except.
+func Credentials(assetDir string, except ...string) error {
+	ca, caErr := os.ReadFile(filepath.Join(assetDir, assetdir.TLSDir, "ca.crt"))
+	kubeconfig, kubeconfigErr := os.ReadFile(filepath.Join(assetDir, assetdir.AuthDir, "kubelet.conf"))
+	credential, credentialErr := os.ReadFile(filepath.Join(assetDir, assetdir.AuthDir, "kubelet-client.pem"))
+	if err := errors.Join(caErr, kubeconfigErr, credentialErr); err != nil {
+		return err
+	}
+	if err := CA(ca); err != nil {
+		return err
+	}
+	return errors.Join(ControlPlaneKeys(assetDir, except...), NodeCredential(kubeconfig, credential))
+}

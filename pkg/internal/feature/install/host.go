@@ -1,0 +1,97 @@
+// Package install puts on a host what every node needs, whether it starts a cluster or joins one.
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// Host is a host that has passed its checks.
+type Host struct {
+	Cluster  config.Cluster
+	Facts    preflight.Facts
+	Settings nodestate.Settings
+	// Runtime is the caller's to close.
+	Runtime *cri.Client
+	// Bundle, if set, takes the place of registries and release sites.
+	Bundle *bundle.Bundle
+}
+
+// Check runs the preflight checks, and changes nothing.
+func Check(ctx context.Context, step *ui.Step, cluster config.Cluster, role preflight.Role, ca []byte) (h Host, err error) {
+	if record := nodestate.ReadStandDown(); record != nil && role != preflight.Returning {
+		return h, errors.New(record.Problem() + "\n" + nodestate.StandDownFix)
+	}
+	report := preflight.Run(ctx, cluster, role, ca)
+	for _, warning := range report.Warnings() {
+		step.Warn(warning)
+	}
+	if err := report.Err(); err != nil {
+		return h, err
+	}
+	h = Host{Cluster: cluster, Facts: report.Facts}
+	if h.Settings, err = nodeSettings(cluster, report.Facts); err != nil {
+		return h, err
+	}
+	h.Runtime, err = cri.Dial(h.Settings.RuntimeSocket)
+	return h, err
+}
+
+func nodeSettings(cluster config.Cluster, host preflight.Facts) (nodestate.Settings, error) {
+	kubeletConfig, err := kubeletconfig.Build(kubeletconfig.Inputs{
+		User: cluster.Kubelet.Config, Args: cluster.Kubelet.ExtraArgs,
+		ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,
+		RuntimeSocket: host.RuntimeSocket, CgroupDriver: host.CgroupDriver, ResolvConf: host.ResolvConf, CgroupV1: host.CgroupV1,
+	})
+	settings := nodestate.Settings{
+		Name: cluster.Node.Name, Addresses: cluster.Node.Addresses, Labels: cluster.Node.Labels, Taints: cluster.Node.Taints,
+		RuntimeSocket: host.RuntimeSocket, ReleaseURL: cluster.ReleaseURL, PauseImage: assetdir.PauseImage(cluster),
+		KubeletConfig: kubeletConfig, Seat: cluster.Kubelet.Seat, MetricsAddress: cluster.Agent.MetricsAddress, Proxy: host.Proxy,
+	}
+	if !cluster.PodNetwork.Disabled {
+		settings.PodCIDRs = cluster.Network.PodCIDRs
+	}
+	return settings, err
+}
+
+// StopContainers ends the chosen ones of kube-system, which a kubelet does not always do.
+func (h Host) StopContainers(ctx context.Context, chosen func(cri.Container) bool) error {
+	const grace = 5 * time.Second
+	containers, err := h.Runtime.Containers(ctx, names.Namespace)
+	for _, c := range containers {
+		if c.Running && chosen(c) {
+			err = errors.Join(err, h.Runtime.Stop(ctx, c.ID, grace))
+		}
+	}
+	return err
+}
+
+// LabelControlPlane does as an administrator what a node may not do to itself.
+func (h Host) LabelControlPlane(ctx context.Context, admin kubernetes.Interface) error {
+	labels := map[string]string{names.ControlPlaneLabel: ""}
+	maps.Copy(labels, h.Settings.Labels)
+	patch, err := json.Marshal(applycorev1.Node(h.Settings.Name).WithLabels(labels))
+	if err != nil {
+		return err
+	}
+	_, err = admin.CoreV1().Nodes().Patch(ctx, h.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}

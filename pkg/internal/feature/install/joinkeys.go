@@ -1,0 +1,123 @@
+package install
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const (
+	// JoinDir is the asset directory from which a join installs the control plane's keys. It is made before the first key
+	// is written and removed after the last, so on a worker it shows that there are keys to remove.
+	JoinDir = nodestate.StateDir + "/joining"
+	// assetDirMark says that node.AssetDir is a join's too, also once the files that showed it are gone.
+	assetDirMark = JoinDir + "/asset-dir-too"
+)
+
+// HasJoinKeys reports whether the worker of that name, whose files are below root, has keys from a join of the control plane.
+func HasJoinKeys(root, name string) bool {
+	return fsutil.Exists(filepath.Join(root, JoinDir)) || joinUsedAssetDir(root, name)
+}
+
+// joinUsedAssetDir tells the directory of an earlier release's join from one that the user has rendered: a join's
+// describes this very node, and its keys are installed.
+func joinUsedAssetDir(root, name string) bool {
+	if fsutil.Exists(filepath.Join(root, assetDirMark)) {
+		return true
+	}
+	const key = "sa.key"
+	dir := filepath.Join(root, nodestate.AssetDir)
+	if !sameContent(filepath.Join(dir, assetdir.TLSDir, key), filepath.Join(root, nodestate.PKIDir, key)) {
+		return false
+	}
+	rendered, err := assetdir.LastCluster(dir)
+	return err == nil && rendered.Node.Name == name
+}
+
+// RemoveJoinKeys removes what a join of the control plane has put on a worker, and none of the user's files.
+// It may be killed and run again.
+func RemoveJoinKeys(root, name string) error {
+	dirs := []string{JoinDir}
+	if joinUsedAssetDir(root, name) {
+		if err := fsutil.WriteFile(filepath.Join(root, assetDirMark), nil, 0o600); err != nil {
+			return err
+		}
+		dirs = []string{nodestate.AssetDir, JoinDir}
+	}
+	for _, dir := range dirs {
+		dir = filepath.Join(root, dir)
+		if !fsutil.Exists(dir) {
+			continue
+		}
+		if err := removeInstalledFrom(root, dir); err != nil {
+			return err
+		}
+		if err := errors.Join(os.RemoveAll(dir), fsutil.SyncDir(filepath.Dir(dir))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeInstalledFrom undoes ControlPlaneKeys, but for the CA's certificate, which a worker needs.
+func removeInstalledFrom(root, assetDir string) error {
+	for _, name := range controlPlaneKubeconfigs() {
+		installed := filepath.Join(root, nodestate.KubernetesDir, name)
+		if err := removeTemporaryCopies(installed); err != nil {
+			return err
+		}
+		// People copy an admin.conf of their own to workers.
+		if !sameContent(filepath.Join(assetDir, assetdir.AuthDir, name), installed) {
+			continue
+		}
+		if err := fsutil.Remove(installed); err != nil {
+			return err
+		}
+	}
+	keys := filepath.Join(assetDir, assetdir.TLSDir)
+	return filepath.WalkDir(keys, func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil || entry.IsDir() {
+			return err
+		}
+		installed := filepath.Join(root, nodestate.PKIDir, path[len(keys):])
+		if installed == filepath.Join(root, nodestate.CAFile) {
+			return nil
+		}
+		return errors.Join(removeTemporaryCopies(installed), fsutil.Remove(installed))
+	})
+}
+
+// removeTemporaryCopies removes what a write of path leaves if it is killed.
+func removeTemporaryCopies(path string) error {
+	copies, err := filepath.Glob(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"[0-9][0-9][0-9][0-9][0-9][0-9]*"))
+	for _, temporary := range copies {
+		err = errors.Join(err, fsutil.Remove(temporary))
+	}
+	return err
+}
+
+func sameContent(a, b string) bool {
+	first, firstErr := fsutil.ReadFile(a, maxKeyFile)
+	second, secondErr := fsutil.ReadFile(b, maxKeyFile)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
+}
+
+// RevertToWorker removes the control plane's keys from a host whose join of the control plane is undone, and from its
+// record the settings that only a control-plane node may know. The caller holds the host's lock.
+func RevertToWorker() error {
+	record, err := ReadRecord()
+	if err != nil || !record.IsWorker() {
+		return err
+	}
+	record.Cluster = WorkerPart(record.Cluster)
+	// The keys go also where the disk is too full for the record.
+	return errors.Join(record.Write(), RemoveJoinKeys("/", record.Cluster.Node.Name))
+}

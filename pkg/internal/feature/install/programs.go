@@ -1,0 +1,95 @@
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// Programs installs bootlet, its units and kernel settings, the CNI plugins and the images. It starts nothing.
+// fetchKubelet runs beside all that, and after a bundle has been installed.
+func (h Host) Programs(ctx context.Context, step *ui.Step, images []string, fetchKubelet func(context.Context) error) error {
+	if err := h.installBundle(ctx, step); err != nil {
+		return err
+	}
+	ipv6 := slices.ContainsFunc(h.Cluster.Network.PodCIDRs, func(cidr string) bool { return strings.Contains(cidr, ":") })
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(host.InstallSelf)
+	tasks.Go(func() error { return host.SetKernel(ctx, ipv6) })
+	tasks.Go(func() error { return fetchKubelet(ctx) })
+	tasks.Go(func() error { return h.fetchCNIPlugins(ctx, step) })
+	tasks.Go(func() error { return host.InstallUnits(ctx) })
+	tasks.Go(func() error { return h.pullAll(ctx, step, images) })
+	return tasks.Wait()
+}
+
+// Pull fetches the images that the runtime lacks. With a bundle, it installs that and fetches nothing.
+func (h Host) Pull(ctx context.Context, step *ui.Step, images []string) error {
+	if err := h.installBundle(ctx, step); err != nil {
+		return err
+	}
+	return h.pullAll(ctx, step, images)
+}
+
+func (h Host) pullAll(ctx context.Context, step *ui.Step, images []string) error {
+	var tasks errgroup.Group
+	for _, image := range images {
+		tasks.Go(func() error { return h.pull(ctx, step, image) })
+	}
+	return tasks.Wait()
+}
+
+// Downloader shows its progress in step.
+func (h Host) Downloader(step *ui.Step, what string) download.Downloader {
+	return download.Downloader{Dir: nodestate.DownloadDir, Proxy: h.Settings.Proxy, Progress: func(done, total int64) {
+		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
+	}}
+}
+
+// fetchCNIPlugins runs for those who bring their own network too: most networks need loopback and portmap.
+func (h Host) fetchCNIPlugins(ctx context.Context, step *ui.Step) error {
+	versions, err := versions.ForVersion(h.Cluster.KubernetesVersion)
+	if err != nil {
+		return err
+	}
+	return h.Downloader(step, "the CNI plugins").CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
+}
+
+// Seat writes the node's settings, and makes kubelet its first checkpoint.
+func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
+	settings, _ := nodestate.SettingsFile().Read()
+	checkpoint, _ := nodestate.ProvenKubeletsFile().Read()
+	before, _ := json.Marshal(settings)
+	after, _ := json.Marshal(h.Settings)
+	if settings.Name != "" && (string(before) != string(after) || !checkpoint.Is(kubelet.ID())) {
+		// An earlier attempt's runners and agent would carry on with what they read when they started.
+		for _, unit := range host.Units() {
+			if err := systemd.Stop(ctx, unit); err != nil {
+				return err
+			}
+		}
+		if err := h.StopContainers(ctx, func(c cri.Container) bool { return c.Name == names.Kubelet }); err != nil {
+			return err
+		}
+	}
+	if err := nodestate.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{kubelet}}); err != nil {
+		return err
+	}
+	return errors.Join(fsutil.MkdirAll(nodestate.StaticPodDir, 0o755), nodestate.SettingsFile().Write(h.Settings))
+}

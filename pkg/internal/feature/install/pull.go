@@ -1,0 +1,62 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/imageload"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// pull leaves an image that outlasts a power cut. A runtime records an image before its files are on disk,
+// and would run what is left of them for ever. So a mark stands until they are, and a marked image is pulled again.
+func (h Host) pull(ctx context.Context, step *ui.Step, image string) error {
+	spec := &runtimeapi.ImageSpec{Image: image}
+	mark := filepath.Join(nodestate.DownloadDir, fmt.Sprintf("pulling-%.8x", sha256.Sum256([]byte(image))))
+	if _, err := os.Stat(mark); err == nil && h.Bundle == nil {
+		if _, err := h.Runtime.Images.RemoveImage(ctx, &runtimeapi.RemoveImageRequest{Image: spec}); err != nil {
+			return fmt.Errorf("cannot remove %s, whose pull was interrupted: %w", image, err)
+		}
+	} else if present, err := imageload.Status(ctx, h.Runtime, image); present != nil {
+		return nil
+	} else if h.Bundle != nil {
+		return cmp.Or(err, h.Bundle.Lacks(image, h.Cluster.ImageRepository))
+	}
+	step.Show("pulling " + image)
+	if err := errors.Join(fsutil.MkdirAll(nodestate.StateDir, 0o700), fsutil.WriteFile(mark, nil, 0o600)); err != nil {
+		return err
+	}
+	if _, err := h.Runtime.Images.PullImage(ctx, &runtimeapi.PullImageRequest{Image: spec}); err != nil {
+		// What the runtime has refused, it has not recorded. A user may yet import that image.
+		if ctx.Err() == nil {
+			err = errors.Join(err, fsutil.Remove(mark))
+		}
+		return fmt.Errorf("cannot pull %s: %w\ncheck imageRepository, kubernetesVersion and the runtime's proxy and mirrors, then run the same command again", image, err)
+	}
+	if err := h.syncImages(ctx); err != nil {
+		return fmt.Errorf("write %s to disk: %w", image, err)
+	}
+	return fsutil.Remove(mark)
+}
+
+func (h Host) syncImages(ctx context.Context) error {
+	info, err := h.Runtime.Images.ImageFsInfo(ctx, &runtimeapi.ImageFsInfoRequest{})
+	for _, disk := range info.GetImageFilesystems() {
+		// containerd names a directory that a snapshotter of another kind may not have.
+		path := disk.GetFsId().GetMountpoint()
+		if _, missing := os.Stat(path); missing != nil {
+			path = filepath.Dir(path)
+		}
+		err = errors.Join(err, fsutil.SyncFilesystem(path))
+	}
+	return err
+}

@@ -1,0 +1,124 @@
+package podcopy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+)
+
+// detachEnv gives a container the same environment without the API. Values from Secrets and
+// ConfigMaps stay out of the manifest, which its mirror pod shows to anyone who can read pods.
+func (s *Copy) detachEnv(container *corev1.Container, original *corev1.Pod, details cri.Details) error {
+	resolved := map[string]string{}
+	for _, entry := range details.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		resolved[name] = value
+	}
+	imported := importedEnv(container, resolved)
+	container.Env = slices.Concat(
+		apiAddress(container, resolved, imported),
+		slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == names.ProvenEnv }),
+		[]corev1.EnvVar{{Name: names.ProvenEnv, Value: "true"}})
+
+	if len(container.EnvFrom) > 0 || slices.ContainsFunc(container.Env, isPrivate) {
+		if len(resolved) == 0 {
+			return missingDetails(original, container.Name)
+		}
+		if err := s.wrap(container, replay(container.Env, resolved, imported), details); err != nil {
+			return err
+		}
+		container.EnvFrom, container.Env = nil, slices.DeleteFunc(container.Env, isPrivate)
+	}
+	for i, variable := range container.Env {
+		if from := variable.ValueFrom; from != nil && from.FieldRef != nil {
+			if value, ok := identityField(original, from.FieldRef.FieldPath); ok {
+				container.Env[i] = corev1.EnvVar{Name: variable.Name, Value: entrypoint.Escape(value)}
+			}
+		}
+	}
+	return nil
+}
+
+func isPrivate(variable corev1.EnvVar) bool {
+	from := variable.ValueFrom
+	return from != nil && (from.SecretKeyRef != nil || from.ConfigMapKeyRef != nil)
+}
+
+func declares(container *corev1.Container, name string) bool {
+	return slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name })
+}
+
+// importedEnv is whatever may have come from envFrom. The runtime does not tell
+// such variables from the image's, and setting those again does no harm.
+func importedEnv(container *corev1.Container, resolved map[string]string) map[string]string {
+	imported := maps.Clone(resolved)
+	maps.DeleteFunc(imported, func(name, _ string) bool {
+		return name == "HOSTNAME" || declares(container, name) ||
+			!slices.ContainsFunc(container.EnvFrom, func(from corev1.EnvFromSource) bool { return strings.HasPrefix(name, from.Prefix) })
+	})
+	return imported
+}
+
+// apiAddress keeps in-cluster clients working: a kubelet that has not reached the API sets no such variables.
+func apiAddress(container *corev1.Container, resolved, imported map[string]string) []corev1.EnvVar {
+	var env []corev1.EnvVar
+	for _, name := range []string{"KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"} {
+		if resolved[name] != "" && imported[name] == "" && !declares(container, name) {
+			env = append(env, corev1.EnvVar{Name: name, Value: entrypoint.Escape(resolved[name])})
+		}
+	}
+	return env
+}
+
+// replay lists the variables so that with-env resolves them as the kubelet did.
+func replay(declared []corev1.EnvVar, resolved, imported map[string]string) entrypoint.Env {
+	var env entrypoint.Env
+	for _, name := range slices.Sorted(maps.Keys(imported)) {
+		env = append(env, entrypoint.Variable{Name: name, Value: entrypoint.Escape(imported[name])})
+	}
+	for _, variable := range declared {
+		switch {
+		// A variable that extends itself hides the value that it began with.
+		case isPrivate(variable), strings.Contains(variable.Value, "$("+variable.Name+")"):
+			if value, set := resolved[variable.Name]; set {
+				env = append(env, entrypoint.Variable{Name: variable.Name, Value: entrypoint.Escape(value)})
+			}
+		default:
+			env = append(env, entrypoint.Variable{Name: variable.Name, Value: variable.Value, Inherited: variable.ValueFrom != nil})
+		}
+	}
+	return env
+}
+
+// identityField resolves the fields that differ in the static pod. The kubelet
+// knows the others, status.hostIP among them, without the API.
+func identityField(pod *corev1.Pod, path string) (string, bool) {
+	field, key, _ := strings.Cut(strings.TrimSuffix(path, "']"), "['")
+	switch field {
+	case "metadata.name":
+		return pod.Name, true
+	case "metadata.uid":
+		return string(pod.UID), true
+	case "metadata.labels":
+		return pod.Labels[key], true
+	case "metadata.annotations":
+		return pod.Annotations[key], true
+	case "spec.serviceAccountName":
+		return pod.Spec.ServiceAccountName, true
+	}
+	return "", false
+}
+
+func missingDetails(pod *corev1.Pod, name string) error {
+	if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name && c.RestartPolicy == nil }) {
+		return Unsupportedf("the runtime no longer has init container %q, whose environment is needed: delete the pod to run it again", name)
+	}
+	return fmt.Errorf("the runtime does not show the environment of container %q", name)
+}

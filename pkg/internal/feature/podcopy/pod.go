@@ -1,0 +1,104 @@
+package podcopy
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
+)
+
+const (
+	kubeletAnnotationPrefix = "kubernetes.io/config."
+	// tokenVolume, with a random suffix, names the default token mount.
+	tokenVolume = "kube-api-access"
+)
+
+// assemble builds all of a Snapshot but its digest. It changes none of its arguments.
+func assemble(name string, original *corev1.Pod, volumes []Volume, running map[string]Container) (Copy, error) {
+	s := Copy{Name: name, Health: healthOf(original), Pod: detach(name, original), Volumes: slices.Clone(volumes)}
+	for i, volume := range s.Volumes {
+		if strings.HasPrefix(volume.Name, tokenVolume+"-") {
+			s.Volumes[i].Name = s.freeVolumeName(tokenVolume)
+		}
+		for _, container := range containersOf(s.Pod) {
+			for j := range container.VolumeMounts {
+				if mount := &container.VolumeMounts[j]; mount.Name == volume.Name {
+					mount.Name, mount.ReadOnly = s.Volumes[i].Name, true
+				}
+			}
+		}
+	}
+	var problems []error
+	for _, container := range containersOf(s.Pod) {
+		container.Image = cmp.Or(running[container.Name].Image, container.Image)
+		container.ImagePullPolicy = corev1.PullIfNotPresent
+		problems = append(problems, s.detachEnv(container, original, running[container.Name].Details))
+		// Such a checkpoint is retired only once its successor is proven, so it has nothing to wait for.
+		if s.Health != "" {
+			container.Command = entrypoint.WithoutShutdownDelay(container.Command)
+			container.Args = entrypoint.WithoutShutdownDelay(container.Args)
+		}
+	}
+	return s, errors.Join(problems...)
+}
+
+// detach copies a pod without what ties it to the API, the scheduler or its DaemonSet.
+func detach(name string, original *corev1.Pod) *corev1.Pod {
+	pod := &corev1.Pod{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name + "-checkpoint", Namespace: original.Namespace,
+			// With the original's labels, its DaemonSet and Services would adopt the mirror pod.
+			Labels:      map[string]string{names.CheckpointOfLabel: name},
+			Annotations: maps.Clone(original.Annotations),
+		},
+		Spec: *original.Spec.DeepCopy(),
+	}
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return describesOriginal(key) })
+
+	spec := &pod.Spec
+	spec.EphemeralContainers = nil
+	spec.Volumes = slices.DeleteFunc(usedVolumes(pod), func(volume corev1.Volume) bool { return renderedBy(volume) != "" })
+	spec.NodeName, spec.NodeSelector, spec.Affinity = "", nil, nil
+	spec.SchedulerName, spec.SchedulingGates, spec.TopologySpreadConstraints = "", nil, nil
+	spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	spec.ServiceAccountName, spec.DeprecatedServiceAccount, spec.ImagePullSecrets = "", "", nil
+	spec.AutomountServiceAccountToken, spec.EnableServiceLinks = new(false), new(false)
+	spec.ReadinessGates, spec.Overhead = nil, nil
+	return pod
+}
+
+// describesOriginal picks the annotations of bootlet and the kubelet, and those
+// in which network plugins record one pod's address.
+func describesOriginal(annotation string) bool {
+	return slices.ContainsFunc([]string{
+		"bootlet.io/", kubeletAnnotationPrefix,
+		"cni.projectcalico.org/podIP", "cni.projectcalico.org/containerID", "k8s.v1.cni.cncf.io/network-status",
+	}, func(prefix string) bool { return strings.HasPrefix(annotation, prefix) })
+}
+
+func containersOf(pod *corev1.Pod) []*corev1.Container {
+	var all []*corev1.Container
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			all = append(all, &containers[i])
+		}
+	}
+	return all
+}
+
+// freeVolumeName returns name, made longer if a volume already has it.
+func (s Copy) freeVolumeName(name string) string {
+	for slices.ContainsFunc(s.Volumes, func(v Volume) bool { return v.Name == name }) ||
+		slices.ContainsFunc(s.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }) {
+		name += "0"
+	}
+	return name
+}

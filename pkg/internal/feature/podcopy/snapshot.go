@@ -1,0 +1,151 @@
+// Package podcopy turns a running DaemonSet pod into a static pod that needs no API,
+// by copying what the kubelet has already rendered for it.
+package podcopy
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+)
+
+// maxSize bounds a Snapshot as JSON.
+const maxSize = 16 << 20
+
+// Source is what this node knows of a running pod.
+type Source struct {
+	KubeletRoot string
+	// Containers are by name, with the init containers that the runtime still has.
+	Containers map[string]Container
+}
+
+// Container is one of the pod's containers, as it runs.
+type Container struct {
+	cri.Details
+	// Image, if not empty, is used instead of the spec's.
+	Image string
+}
+
+// Copy is all that a checkpoint needs. It holds Secret values.
+type Copy struct {
+	// Name is the DaemonSet's.
+	Name string `json:"name"`
+	// Digest changes with everything but tokens and the identity of the pod that was copied.
+	Digest string `json:"digest"`
+	// Health is the pod's names.HealthAnnotation, which Pod does not carry.
+	Health string `json:"health,omitempty"`
+	// Pod is the static pod, without the volumes that StaticPod adds for Volumes.
+	Pod     *corev1.Pod `json:"pod"`
+	Volumes []Volume    `json:"volumes,omitempty"`
+}
+
+// Check refuses one that Take cannot have made.
+func (s Copy) Check() error {
+	if _, err := hex.DecodeString(s.Digest); err != nil || len(s.Digest) < 16 || len(validation.IsDNS1123Subdomain(s.Name)) > 0 || s.Pod == nil {
+		return errors.New("lacks its name, digest or pod")
+	}
+	return nil
+}
+
+// Take copies a running pod. Unsupported tells which of its errors will not pass.
+func Take(pod *corev1.Pod, src Source) (Copy, error) {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil || owner.Kind != "DaemonSet" {
+		return Copy{}, Unsupportedf("it does not belong to a DaemonSet")
+	}
+	if err := checkSupported(owner.Name, pod); err != nil {
+		return Copy{}, err
+	}
+	volumes, err := copyVolumes(pod, src.KubeletRoot)
+	if err != nil {
+		return Copy{}, err
+	}
+	s, err := assemble(owner.Name, pod, volumes, src.Containers)
+	if err != nil {
+		return Copy{}, err
+	}
+	anonymous, err := assemble(owner.Name, withoutIdentity(pod), stableContent(pod, volumes), src.Containers)
+	if err != nil {
+		return Copy{}, err
+	}
+	if s.Digest, err = anonymous.hash(); err != nil {
+		return Copy{}, err
+	}
+	if encoded, err := json.Marshal(s); err != nil {
+		return Copy{}, err
+	} else if len(encoded) > maxSize {
+		return Copy{}, tooLarge()
+	}
+	return s, nil
+}
+
+func checkSupported(name string, pod *corev1.Pod) error {
+	var problems []error
+	if len(validation.IsValidLabelValue(name)) > 0 {
+		problems = append(problems, Unsupportedf("the DaemonSet's name does not fit in a label: use at most 63 characters"))
+	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		problems = append(problems, Unsupportedf("its resourceClaims cannot be prepared without the API"))
+	}
+	if class := pod.Spec.RuntimeClassName; class != nil && *class != "" {
+		problems = append(problems, Unsupportedf("its RuntimeClass %q cannot be looked up without the API", *class))
+	}
+	for _, volume := range usedVolumes(pod) {
+		if renderedBy(volume) == "" && volume.HostPath == nil && volume.EmptyDir == nil {
+			problems = append(problems, Unsupportedf(
+				"volume %q (%s) depends on more than this node: use hostPath, emptyDir, secret, configMap, projected or downwardAPI",
+				volume.Name, kindOf(volume)))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// Images lists the images that the static pod needs.
+func (s Copy) Images() []string {
+	var images []string
+	for _, container := range containersOf(s.Pod) {
+		images = append(images, container.Image)
+	}
+	slices.Sort(images)
+	return slices.Compact(images)
+}
+
+// Exclusive reports whether the static pod claims host ports, and so cannot run beside the
+// real pod. A pod with names.HealthAnnotation shares its port.
+func (s Copy) Exclusive() bool {
+	if s.Health != "" {
+		return false
+	}
+	for _, container := range containersOf(s.Pod) {
+		for _, port := range container.Ports {
+			if s.Pod.Spec.HostNetwork || port.HostPort != 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func healthOf(pod *corev1.Pod) string { return pod.Annotations[names.HealthAnnotation] }
+
+type unsupportedError struct{ error }
+
+// Unsupportedf says why a pod, as it is, can never be checkpointed.
+func Unsupportedf(format string, args ...any) error {
+	return unsupportedError{fmt.Errorf(format, args...)}
+}
+
+func tooLarge() error {
+	return Unsupportedf("its volumes and environment need more than the %d MiB that a checkpoint may take", maxSize>>20)
+}
+
+// Unsupported reports whether err says that the pod, as it is, can never be checkpointed.
+func Unsupported(err error) bool { return errors.As(err, new(unsupportedError)) }

@@ -1,0 +1,71 @@
+package preflight
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
+)
+
+// machine is all that the checks can see of a host.
+type machine struct {
+	root        string
+	getenv      func(name string) string
+	now         func() time.Time
+	findProgram func(name string) (string, error)
+	checkKernel func(context.Context) error
+	addresses   func() ([]netip.Addr, error)
+	routes      func() ([]linux.Route, error)
+	lookupHost  func(ctx context.Context, name string) ([]string, error)
+	volume      func(path string) (fsutil.Volume, error)
+}
+
+func thisMachine() machine {
+	return machine{
+		root: "/", getenv: os.Getenv, now: time.Now, findProgram: host.FindProgram, checkKernel: host.CheckKernel,
+		addresses: listAddresses, routes: linux.Routes, lookupHost: net.DefaultResolver.LookupHost, volume: fsutil.VolumeOf,
+	}
+}
+
+func (m machine) path(path string) string { return filepath.Join(m.root, path) }
+
+func (m machine) exists(path string) bool {
+	_, err := os.Stat(m.path(path))
+	return err == nil
+}
+
+func (m machine) read(path string) string {
+	content, _ := os.ReadFile(m.path(path)) // what cannot be read says nothing
+	return string(content)
+}
+
+func (m machine) list(dir string) []string {
+	entries, _ := os.ReadDir(m.path(dir)) // as in read
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+func listAddresses() ([]netip.Addr, error) {
+	held, err := net.InterfaceAddrs()
+	var addresses []netip.Addr
+	for _, address := range held {
+		if network, ok := address.(*net.IPNet); ok {
+			addresses = append(addresses, toAddr(network.IP))
+		}
+	}
+	return addresses, err
+}
+
+func toAddr(ip net.IP) netip.Addr {
+	address, _ := netip.AddrFromSlice(ip)
+	return address.Unmap()
+}

@@ -1,0 +1,93 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+)
+
+// tcpListen is the state of a listening socket in /proc/net/tcp.
+const tcpListen = 0x0A
+
+type port struct {
+	// address is nil where the port is needed on all of them.
+	address net.IP
+	number  uint64
+	user    string
+}
+
+func (in *inspection) neededPorts() []port {
+	loopback := net.IPv4(127, 0, 0, 1)
+	ports := []port{
+		{nil, 10250, "the kubelet"},
+		{loopback, 10248, "the kubelet"},
+		{loopback, uint64(netip.MustParseAddrPort(nodestate.ProxyAddress).Port()), "the API proxy"},
+	}
+	if in.role == ControlPlane {
+		ports = append(ports, port{nil, config.APIServerPort, "the API server"}, port{nil, nodestate.DepotPort, "the kubelets that joining nodes fetch"},
+			port{loopback, 10257, "the controller manager"}, port{loopback, 10259, "the scheduler"})
+	}
+	if in.runsEtcd() {
+		ports = append(ports, port{nil, 2379, "etcd"}, port{nil, 2380, "etcd"}, port{loopback, 2381, "etcd"})
+	}
+	if !in.cluster.KubeProxy.Disabled {
+		ports = append(ports, port{loopback, 10249, "kube-proxy"}, port{nil, 10256, "kube-proxy"})
+	}
+	address, text, _ := net.SplitHostPort(in.cluster.Agent.MetricsAddress) // checkConfig reports a bad one
+	if number, err := strconv.ParseUint(text, 10, 16); err == nil {
+		ports = append(ports, port{net.ParseIP(address), number, "agent.metricsAddress"})
+	}
+	return ports
+}
+
+func (p port) clashesWith(address net.IP, number uint64) bool {
+	return p.number == number && (p.address == nil || p.address.IsUnspecified() || address.IsUnspecified() || p.address.Equal(address))
+}
+
+// checkPorts reads the kernel's table. Trying to bind could take a port from a component that is just starting.
+func (in *inspection) checkPorts(_ context.Context, f *findings) {
+	if in.own {
+		f.otherwise("this cluster's own")
+		return
+	}
+	var sockets procfs.NetTCP
+	proc, err := procfs.NewFS(in.path("/proc"))
+	if err == nil {
+		sockets, err = proc.NetTCP() //nolint:staticcheck // slow only with very many sockets, and read once
+	}
+	if err != nil {
+		f.warn("listening sockets cannot be listed: "+err.Error(), "check that /proc is mounted")
+		return
+	}
+	sockets6, _ := proc.NetTCP6() //nolint:staticcheck // as above; a kernel without IPv6 has no such table
+	sockets = append(sockets, sockets6...)
+	for _, needed := range in.neededPorts() {
+		for _, socket := range sockets {
+			if socket.St == tcpListen && needed.clashesWith(socket.LocalAddr, socket.LocalPort) {
+				f.fail(fmt.Sprintf("port %d, for %s, is held by %s", needed.number, needed.user, holder(proc, socket.Inode)),
+					"stop that program; if it is an old cluster's, run bootlet reset")
+				break
+			}
+		}
+	}
+	f.otherwise("all free")
+}
+
+func holder(proc procfs.FS, inode uint64) string {
+	processes, _ := proc.AllProcs() // the name is only a help
+	for _, process := range processes {
+		if files, _ := process.FileDescriptorTargets(); slices.Contains(files, fmt.Sprintf("socket:[%d]", inode)) {
+			name, _ := process.Comm()
+			return fmt.Sprintf("%s (pid %d)", name, process.PID)
+		}
+	}
+	return "another program"
+}

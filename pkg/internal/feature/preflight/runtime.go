@@ -1,0 +1,121 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+const runtimeTimeout = 10 * time.Second
+
+// checkRuntime takes the first socket that serves CRI. On a Docker host, containerd's may well not.
+func (in *inspection) checkRuntime(ctx context.Context, f *findings) {
+	in.facts.CNIBinDir = nodestate.CNIBinDir
+	refused := findings{check: f.check}
+	for _, socket := range in.runtimeSockets() {
+		err := in.inspectRuntime(ctx, f, socket)
+		if err == nil {
+			return
+		}
+		refused.fail(explainRuntime(socket, err))
+	}
+	if f.list = refused.list; len(f.list) == 0 {
+		f.fail("no container runtime listens at "+strings.Join(host.RuntimeSockets(), ", "),
+			"install and start containerd, or name another runtime's socket in node.runtimeSocket")
+	}
+}
+
+func (in *inspection) runtimeSockets() []string {
+	if socket := in.cluster.Node.RuntimeSocket; socket != "" {
+		return []string{socket}
+	}
+	// A node stays with its runtime, whatever has been installed since.
+	file := nodestate.SettingsFile()
+	file.Dir = statefile.Dir{in.path(nodestate.StateDir), in.path(nodestate.SpareDir)}
+	if settings, err := file.Read(); err == nil && in.own && settings.RuntimeSocket != "" {
+		return []string{settings.RuntimeSocket}
+	}
+	return slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !in.exists(socket) })
+}
+
+func explainRuntime(socket string, err error) (problem, fix string) {
+	switch answer := status.Convert(err); {
+	case answer.Code() == codes.Unimplemented:
+		return socket + " answers, but does not serve CRI v1",
+			`remove "cri" from disabled_plugins in /etc/containerd/config.toml and restart containerd, which must be 1.6 or newer`
+	case strings.Contains(answer.Message(), "permission denied"):
+		return socket + " is not open to this user", "run the command again with sudo"
+	case answer.Code() == codes.Unavailable:
+		return "nothing answers at " + socket, "start the runtime, for example with systemctl start containerd, or correct node.runtimeSocket"
+	default:
+		return fmt.Sprintf("the runtime at %s fails: %s", socket, answer.Message()), "see the runtime's log, and restart it"
+	}
+}
+
+// inspectRuntime returns an error, and records nothing, if socket does not serve CRI.
+func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket string) error {
+	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
+	defer cancel()
+	client, err := cri.Dial(in.path(socket))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	version, err := client.Runtime.Version(ctx, &runtimeapi.VersionRequest{})
+	if err != nil {
+		return err
+	}
+	state, err := client.Runtime.Status(ctx, &runtimeapi.StatusRequest{Verbose: true})
+	if err != nil {
+		return err
+	}
+	name, settings := version.GetRuntimeName(), parseRuntimeSettings(state.GetInfo()["config"])
+	in.facts.RuntimeSocket, in.facts.CNIBinDir = socket, settings.cniBinDir()
+	if in.facts.CgroupDriver = cgroupDriver(ctx, client, settings); in.facts.CgroupDriver == "" {
+		in.facts.CgroupDriver = systemdDriver
+		f.warn(name+" does not say which cgroup driver it uses, so the kubelet will use systemd", "set the runtime's cgroup driver to systemd")
+	}
+	for _, condition := range state.GetStatus().GetConditions() {
+		if condition.GetType() == runtimeapi.RuntimeReady && !condition.GetStatus() {
+			f.fail(name+" is not ready: "+condition.GetMessage(), "see the runtime's log, and restart it")
+		}
+	}
+	if name == "containerd" && !pinsImages(version.GetRuntimeVersion()) {
+		f.warn("containerd "+version.GetRuntimeVersion()+" does not pin images: if the disk fills, the kubelet may delete those that checkpoints need",
+			"keep a registry in reach, or upgrade containerd")
+	}
+	in.checkCNIDirs(f, name, settings)
+	in.checkRuntimeProxy(ctx, f, name, socket)
+	in.checkPods(ctx, f, client)
+	f.otherwise(fmt.Sprintf("%s %s at %s, cgroup driver %s", name, version.GetRuntimeVersion(), socket, in.facts.CgroupDriver))
+	return nil
+}
+
+// pinsImages holds from the first releases after November 2023, when containerd came to heed the label.
+func pinsImages(containerd string) bool {
+	version, err := utilversion.ParseGeneric(containerd)
+	return err != nil || version.AtLeast(utilversion.MustParse("1.7.11")) || version.Minor() == 6 && version.Patch() >= 26
+}
+
+func (in *inspection) checkPods(ctx context.Context, f *findings, client *cri.Client) {
+	if in.own {
+		return
+	}
+	ready := &runtimeapi.PodSandboxStateValue{State: runtimeapi.PodSandboxState_SANDBOX_READY}
+	pods, _ := client.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{Filter: &runtimeapi.PodSandboxFilter{State: ready}})
+	if count := len(pods.GetItems()); count > 0 {
+		f.warn(fmt.Sprintf("the runtime already runs pods (%d), which a new kubelet stops", count), "if they are an old cluster's, run bootlet reset")
+	}
+}

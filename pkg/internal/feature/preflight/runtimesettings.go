@@ -1,0 +1,84 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+)
+
+const (
+	systemdDriver  = "systemd"
+	cgroupfsDriver = "cgroupfs"
+)
+
+// runtimeSettings is the part of containerd's config that its verbose status shows.
+type runtimeSettings struct {
+	Containerd struct {
+		DefaultRuntimeName string
+		Runtimes           map[string]struct{ Options struct{ SystemdCgroup bool } }
+	}
+	// SystemdCgroup is the setting of containerd's first shim.
+	SystemdCgroup bool
+	CNI           struct {
+		BinDir, ConfDir string
+		BinDirs         []string
+	}
+}
+
+func parseRuntimeSettings(text string) runtimeSettings {
+	var settings runtimeSettings
+	_ = json.Unmarshal([]byte(text), &settings) // other runtimes show none of it
+	return settings
+}
+
+// cgroupDriver is empty if the runtime does not tell. containerd has RuntimeConfig from 2.0 on.
+func cgroupDriver(ctx context.Context, client *cri.Client, settings runtimeSettings) string {
+	if reply, err := client.Runtime.RuntimeConfig(ctx, &runtimeapi.RuntimeConfigRequest{}); err == nil && reply.GetLinux() != nil {
+		if reply.GetLinux().GetCgroupDriver() == runtimeapi.CgroupDriver_SYSTEMD {
+			return systemdDriver
+		}
+		return cgroupfsDriver
+	}
+	switch runtime, known := settings.Containerd.Runtimes[settings.Containerd.DefaultRuntimeName]; {
+	case runtime.Options.SystemdCgroup || settings.SystemdCgroup:
+		return systemdDriver
+	case known:
+		return cgroupfsDriver
+	default:
+		return ""
+	}
+}
+
+// cniBinDir follows the runtime: Debian's containerd looks only in /usr/lib/cni.
+func (s runtimeSettings) cniBinDir() string {
+	if len(s.CNI.BinDirs) == 0 || slices.Contains(s.CNI.BinDirs, nodestate.CNIBinDir) {
+		return cmp.Or(s.CNI.BinDir, nodestate.CNIBinDir)
+	}
+	return s.CNI.BinDirs[0]
+}
+
+func (in *inspection) checkCNIDirs(f *findings, runtime string, settings runtimeSettings) {
+	if in.cluster.PodNetwork.Disabled {
+		return
+	}
+	if dir := settings.CNI.ConfDir; dir != "" && path.Clean(dir) != nodestate.CNIConfDir {
+		f.fail(fmt.Sprintf("%s reads pod networks from %s, and bootlet writes its own to %s", runtime, dir, nodestate.CNIConfDir),
+			"set the runtime's conf_dir to "+nodestate.CNIConfDir+", or set podNetwork.disabled")
+	}
+	dir := settings.cniBinDir()
+	installed := !slices.ContainsFunc([]string{"bridge", "host-local", "portmap", "loopback"}, func(plugin string) bool {
+		return !in.exists(path.Join(dir, plugin))
+	})
+	if v, err := in.volume(in.path(dir)); err == nil && (v.NoExec || (v.ReadOnly && !installed)) {
+		f.fail(fmt.Sprintf("%s runs CNI plugins from %s, which is read-only or noexec", runtime, dir),
+			"remount it with rw,exec, or give the runtime another bin_dir")
+	}
+}

@@ -1,0 +1,146 @@
+package preflight
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+const (
+	// comfortableMemory is what a 2 GB machine reports.
+	comfortableMemory = 1700 << 20
+	// earliestYear tells a clock that was never set from one that is merely wrong.
+	earliestYear = 2025
+)
+
+func (in *inspection) checkConfig(_ context.Context, f *findings) {
+	if err := in.cluster.Validate(); err != nil {
+		for problem := range strings.SplitSeq(err.Error(), "\n") {
+			f.fail(problem, "")
+		}
+	}
+	f.otherwise("Kubernetes " + in.cluster.KubernetesVersion)
+}
+
+func (in *inspection) checkSystem(ctx context.Context, f *findings) {
+	if !in.exists("/run/systemd/system") {
+		f.fail("systemd is not this host's init system", "use a host that boots with systemd")
+	}
+	if err := in.checkKernel(ctx); err != nil {
+		problem, fix, _ := strings.Cut(err.Error(), "\n")
+		f.fail(problem, fix)
+	}
+	for _, program := range []string{"mount", "umount"} {
+		if _, err := in.findProgram(program); err != nil {
+			f.fail(program+" is not installed, and the kubelet needs it for volumes", "install the mount or util-linux package")
+		}
+	}
+	for _, pods := range parsePrefixes(in.cluster.Network.PodCIDRs) {
+		program := "iptables"
+		if pods.Addr().Is6() {
+			program = "ip6tables"
+		}
+		if _, err := in.findProgram(program); err != nil && !in.cluster.PodNetwork.Disabled {
+			f.warn(program+" is not installed: pods cannot reach beyond the cluster, and host ports do not work", "install the iptables package")
+		}
+	}
+	f.otherwise("systemd, kernel modules and programs are there")
+}
+
+func (in *inspection) checkCgroups(_ context.Context, f *findings) {
+	const root = "/sys/fs/cgroup"
+	version, have := "cgroup v2", strings.Fields(in.read(root+"/cgroup.controllers"))
+	if in.facts.CgroupV1 = !in.exists(root + "/cgroup.controllers"); in.facts.CgroupV1 {
+		version, have = "cgroup v1", in.list(root)
+	}
+	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
+		if !slices.Contains(have, controller) {
+			f.fail(fmt.Sprintf("%s lacks the %s controller", version, controller),
+				fmt.Sprintf("add cgroup_enable=%s to the kernel's command line and reboot; in a container, have it delegated", controller))
+		}
+	}
+	if in.facts.CgroupV1 && in.kubelet.FailCgroupV1 {
+		f.fail("this host has cgroup v1, which kubelet.config.failCgroupV1 refuses",
+			"remove that setting, or boot with systemd.unified_cgroup_hierarchy=1")
+	}
+	f.otherwise(version)
+}
+
+func (in *inspection) checkMemory(_ context.Context, f *findings) {
+	var kib uint64
+	if _, err := fmt.Sscanf(in.read("/proc/meminfo"), "MemTotal: %d kB", &kib); err != nil {
+		f.warn("/proc/meminfo does not say how much memory there is", "check that /proc is mounted")
+	} else if in.role == ControlPlane && kib<<10 < comfortableMemory {
+		f.warn(ui.Size(kib<<10)+" leaves little beside the control plane", "give the host 2 GiB or more")
+	}
+	f.otherwise(ui.Size(kib << 10))
+}
+
+func (in *inspection) checkSwap(_ context.Context, f *findings) {
+	const fix = "remove that setting, or run swapoff -a and take swap out of /etc/fstab"
+	on := strings.Count(strings.TrimSpace(in.read("/proc/swaps")), "\n") > 0
+	atBoot := slices.ContainsFunc(strings.Split(in.read("/etc/fstab"), "\n"), func(line string) bool {
+		fields := strings.Fields(line)
+		return len(fields) > 2 && !strings.HasPrefix(fields[0], "#") && fields[2] == "swap" && !strings.Contains(line, "noauto")
+	})
+	switch {
+	case on && in.kubelet.FailSwapOn:
+		f.fail("swap is on, which kubelet.config.failSwapOn refuses", fix)
+	case atBoot && in.kubelet.FailSwapOn:
+		f.fail("/etc/fstab turns swap on at the next boot, and then kubelet.config.failSwapOn stops the kubelet", fix)
+	case on:
+		f.otherwise("on; the kubelet accepts that")
+	case atBoot:
+		f.otherwise("off until the next boot; the kubelet accepts both")
+	default:
+		f.otherwise("off")
+	}
+}
+
+func (in *inspection) checkName(_ context.Context, f *findings) {
+	name := in.cluster.Node.Name
+	if first, _, _ := strings.Cut(name, "."); first == "localhost" {
+		f.warn("the node would be called "+name+", as would any other host without a name", "set a host name, or pass --node-name")
+	}
+	f.otherwise("the node is called " + name)
+}
+
+func (in *inspection) checkClock(_ context.Context, f *findings) {
+	const fix = "set the clock, for example with timedatectl set-ntp true"
+	now := in.now()
+	reads := "this host's clock reads " + instant(now)
+	if block, _ := pem.Decode(in.ca); block != nil {
+		switch ca, err := x509.ParseCertificate(block.Bytes); {
+		case err != nil:
+			f.fail("the cluster's CA cannot be read: "+err.Error(), "render into an empty asset directory")
+		case now.Before(ca.NotBefore):
+			f.fail(reads+", but the cluster's CA is valid only from "+instant(ca.NotBefore), fix+", here or where the assets were rendered")
+		case now.After(ca.NotAfter):
+			f.fail(reads+", but the cluster's CA expired at "+instant(ca.NotAfter), fix+"; if it is right, render into an empty asset directory")
+		}
+	}
+	if now.Year() < earliestYear {
+		f.warn(reads+": downloads fail, and certificates made now expire once it is set", fix)
+	}
+	f.otherwise(instant(now))
+}
+
+func instant(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// parsePrefixes leaves out what checkConfig refuses.
+func parsePrefixes(texts []string) []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, text := range texts {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}

@@ -1,0 +1,50 @@
+package standdown
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// stopEvery is how soon a kubelet that someone starts by hand is stopped again.
+const stopEvery = 5 * time.Second
+
+// KeepStopped stops this node's kubelet, control plane and etcd, and keeps them stopped until ctx ends. It deletes nothing.
+func KeepStopped(ctx context.Context, h install.Host, record nodestate.StandDown, log *slog.Logger) {
+	log.Error(record.Problem() + "; no data is deleted; to join again, " + nodestate.StandDownFix)
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	if record.RecoveredServer != "" {
+		// A cluster that comes from a backup does not know the nodes that joined after it.
+		jobs.Go(func() {
+			wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
+				Announce(ctx, otherServers(append([]string{record.RecoveredServer}, h.Settings.Addresses...)), record.RecoveredServer)
+				return AnnounceEvery
+			})
+		})
+	}
+	wait.NewTrigger().Reconcile(ctx, stopEvery, func(ctx context.Context) error {
+		// Each part is tried whatever the others do: a full disk must not keep the old cluster running.
+		return errors.Join(nodestate.StandDownFile().Write(record),
+			systemd.Disable(ctx, nodestate.KubeletUnit), systemd.Stop(ctx, nodestate.KubeletUnit), h.StopControlPlane(ctx, true))
+	}, func(err error) { log.Warn("could not stand down", "error", err) })
+}
+
+// Lift lets the kubelet start again on a node that has stood down. The caller has stopped the agent, and taken etcd's pod away.
+func Lift(ctx context.Context) error {
+	if nodestate.ReadStandDown() == nil {
+		return nil
+	}
+	if err := host.InstallUnits(ctx); err != nil {
+		return err
+	}
+	return nodestate.StandDownFile().Remove()
+}

@@ -1,0 +1,52 @@
+package status
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+)
+
+func marked(labels map[string]string) bool { return labels[names.AdoptedLabel] == "true" }
+
+// DaemonSet finds one of kube-system by name.
+func (f Facts) DaemonSet(name string) (appsv1.DaemonSet, bool) {
+	if i := slices.IndexFunc(f.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
+		return f.DaemonSets[i], true
+	}
+	return appsv1.DaemonSet{}, false
+}
+
+// Adopted reports whether the control plane is kubeadm's. Nodes label themselves, so their
+// word counts only where neither a kubelet DaemonSet nor a self-hosted API server says.
+func (f Facts) Adopted() bool {
+	if f.Local != nil && f.Local.Adopted {
+		return true
+	}
+	if set, found := f.DaemonSet(names.Kubelet); found {
+		return marked(set.Labels)
+	}
+	_, selfHosted := f.DaemonSet(names.APIServer)
+	return !selfHosted && slices.ContainsFunc(f.Nodes, func(n corev1.Node) bool { return marked(n.Labels) })
+}
+
+// LeavesAlone reports whether a node of an adopted cluster has not opted in.
+func (f Facts) LeavesAlone(n corev1.Node) bool {
+	return f.Adopted() && !marked(n.Labels) && (f.Local == nil || f.Local.Name != n.Name)
+}
+
+// adoptedKubelets judges the one DaemonSet of an adopted cluster.
+func adoptedKubelets(f Facts) Component {
+	component := Component{Name: names.Kubelet}
+	switch set, found := f.DaemonSet(names.Kubelet); {
+	case !found:
+		component.Message = "its DaemonSet is missing; run bootlet adopt on a control-plane node"
+	case !slices.ContainsFunc(f.Nodes, func(n corev1.Node) bool { return marked(n.Labels) }):
+		component.Healthy, component.Message = true, "no node is adopted"
+	default:
+		component.Healthy, component.Message = RolledOut(set)
+	}
+	return component
+}

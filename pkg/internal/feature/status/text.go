@@ -1,0 +1,72 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+)
+
+// WriteText prints the tables. The problems are the command's error.
+func (c Cluster) WriteText(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) {
+		for i := range cells {
+			cells[i] = cmp.Or(cells[i], "-")
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) // Flush reports it
+	}
+	row("COMPONENT", "HEALTHY", "STATE")
+	for _, component := range c.ControlPlane {
+		row(component.Name, yesNo(component.Healthy), component.Message)
+	}
+	if len(c.Nodes) > 0 {
+		row()
+		row("NODE", "READY", "SEAT", "VERSION", "FALLBACK", "FALLBACKS")
+		for _, n := range c.Nodes {
+			k := n.Kubelet
+			row(n.Name, n.Ready, seatOf(k), k.Version, k.FallbackVersion, fmt.Sprint(k.Fallbacks))
+		}
+		row()
+		row("NODE", "CHECKPOINT", "REVISION", "PREVIOUS", "STATE")
+		for _, n := range c.Nodes {
+			for _, checkpoint := range n.Checkpoints {
+				row(n.Name, checkpoint.Name, checkpoint.Revision, checkpoint.Previous, describe(checkpoint))
+			}
+		}
+	}
+	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Backups != nil }) {
+		row()
+		row("NODE", "LAST BACKUP", "DIRECTORY")
+		for _, n := range c.Nodes {
+			if n.Backups != nil {
+				row(n.Name, lastBackup(*n.Backups, c.now), n.Backups.Directory)
+			}
+		}
+	}
+	if len(c.Warnings) > 0 {
+		row()
+	}
+	for _, warning := range c.Warnings {
+		row("warning: " + warning)
+	}
+	return table.Flush()
+}
+
+func seatOf(k report.Kubelet) string {
+	if k.Seat == report.ByPod {
+		return "pod/" + k.Pod
+	}
+	return k.Seat
+}
+
+func yesNo(holds bool) string {
+	if holds {
+		return "yes"
+	}
+	return "no"
+}

@@ -1,0 +1,180 @@
+package token
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+	bootstraputil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+)
+
+// Lifetimes. A control-plane token opens the whole cluster, so it is short-lived.
+const (
+	DefaultTTL             = 24 * time.Hour
+	DefaultControlPlaneTTL = time.Hour
+	maxControlPlaneTTL     = 2 * time.Hour
+)
+
+const (
+	maxDescription = 256
+	undoTimeout    = 10 * time.Second
+)
+
+// Options describe a token.
+type Options struct {
+	TTL         time.Duration
+	Description string
+	// Node, if set, is the only name under which the token joins, and may be one that is in use.
+	Node         string
+	ControlPlane bool
+	// Keys are sealed for a ControlPlane token.
+	Keys Keys
+}
+
+// Check reports every option that is wrong, by its flag.
+func (o Options) Check() error {
+	var problems []error
+	if o.TTL < time.Second {
+		problems = append(problems, fmt.Errorf("--ttl is %s, and every token expires\ngive 1s or more, like 30m", o.TTL))
+	} else if o.ControlPlane && o.TTL > maxControlPlaneTTL {
+		problems = append(problems, fmt.Errorf("--ttl is %s, and a control-plane token lasts at most 2h\nmake it when the host is ready to join", o.TTL))
+	}
+	if len(o.Description) > maxDescription || !utf8.ValidString(o.Description) || strings.ContainsFunc(o.Description, unicode.IsControl) {
+		problems = append(problems, fmt.Errorf("--description is too long, or is not plain text\ngive one line of at most %d bytes", maxDescription))
+	}
+	if err := CheckNodeName(o.Node); o.Node != "" && err != nil {
+		problems = append(problems, fmt.Errorf("--node: %w", err))
+	} else if len(o.Node) > maxBoundName {
+		problems = append(problems, fmt.Errorf("--node has %d characters, and a token has room for %d\nuse 'bootlet node credentials' for this node", len(o.Node), maxBoundName))
+	}
+	return errors.Join(problems...)
+}
+
+// Invitation is all that a host needs to join, secrets included.
+type Invitation struct {
+	Token   string    `json:"token"`
+	Key     string    `json:"key,omitempty"`
+	CAHash  string    `json:"caHash"`
+	Servers []string  `json:"servers"`
+	Expires time.Time `json:"expires"`
+	Command string    `json:"command"`
+}
+
+// WriteText prints the join command alone, so that it can be pasted or piped.
+func (i Invitation) WriteText(out io.Writer) error {
+	_, err := fmt.Fprintln(out, i.Command)
+	return err
+}
+
+// Create makes a token. now serves if the API server does not tell its own time.
+func Create(ctx context.Context, client kubernetes.Interface, o Options, now time.Time) (Invitation, error) {
+	if err := o.Check(); err != nil {
+		return Invitation{}, err
+	}
+	entrance, err := FindEntrance(ctx, client)
+	if err != nil {
+		return Invitation{}, err
+	}
+	// A token pins one authority, and its node would not trust the other.
+	if pki.Rotating(entrance.Bundle) || pki.Rotating(o.Keys.Files[pki.ClusterCA+".crt"]) {
+		return Invitation{}, errors.New("the cluster's CA is being rotated, and a node that joins by token would miss that\n" +
+			"let 'bootlet certs rotate-ca' finish, or enrol a worker with 'bootlet node credentials'")
+	}
+	bearer, err := bootstraputil.GenerateBootstrapToken()
+	if err != nil {
+		return Invitation{}, err
+	}
+	t, err := Parse(bearer)
+	if err != nil {
+		return Invitation{}, err
+	}
+	now = serverTime(ctx, client, now)
+	invitation := Invitation{Token: bearer, CAHash: Pin(entrance.CA), Servers: entrance.Servers, Expires: now.Add(o.TTL).UTC().Truncate(time.Second)}
+	var sealed []byte
+	if o.ControlPlane {
+		if err := o.Keys.belongTo(entrance.CA); err != nil {
+			return Invitation{}, err
+		}
+		key := newKey()
+		if sealed, err = key.seal(o.Keys, t.ID); err != nil {
+			return Invitation{}, err
+		}
+		invitation.Key = key.Hex()
+	}
+	invitation.Command = invitation.command(o.Node)
+
+	secret, err := client.CoreV1().Secrets(names.Namespace).Create(ctx, o.secret(t, invitation.Expires), metav1.CreateOptions{})
+	if err != nil {
+		return Invitation{}, fmt.Errorf("cannot create the token: %w", err)
+	}
+	if err = noteExpiry(ctx, client, t.ID, invitation.Expires, now); err == nil && o.ControlPlane {
+		if err = offerKeys(ctx, client, t.ID, secret, sealed); err != nil {
+			err = fmt.Errorf("cannot store the sealed keys: %w", err)
+		}
+	}
+	if err != nil {
+		// Should this fail too, what stays is a token that nobody has seen, until it expires.
+		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+		defer cancel()
+		_ = remove(undo, client, t.ID)
+		return Invitation{}, err
+	}
+	return invitation, nil
+}
+
+func (o Options) secret(t Token, expires time.Time) *corev1.Secret {
+	scope := Scope{ControlPlane: o.ControlPlane}
+	if o.Node != "" {
+		scope.Nodes = []string{o.Node}
+	}
+	data := map[string][]byte{}
+	for key, value := range map[string]string{
+		bootstrapapi.BootstrapTokenIDKey:               t.ID,
+		bootstrapapi.BootstrapTokenSecretKey:           t.Secret,
+		bootstrapapi.BootstrapTokenExpirationKey:       stamp(expires),
+		bootstrapapi.BootstrapTokenUsageAuthentication: "true",
+		bootstrapapi.BootstrapTokenUsageSigningKey:     "true",
+		bootstrapapi.BootstrapTokenDescriptionKey:      o.Description,
+		bootstrapapi.BootstrapTokenExtraGroupsKey:      strings.Join(scope.Groups(), ","),
+	} {
+		if value != "" {
+			data[key] = []byte(value)
+		}
+	}
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: bootstraputil.BootstrapTokenSecretName(t.ID)},
+		Type:       bootstrapapi.SecretTypeBootstrapToken,
+		Data:       data,
+	}
+}
+
+func (i Invitation) command(node string) string {
+	words := []string{"bootlet", "join", shellWord(strings.Join(i.Servers, ",")), "--token", i.Token, "--ca-hash", i.CAHash}
+	if node != "" {
+		words = append(words, "--node-name", node)
+	}
+	if i.Key != "" {
+		words = append(words, "--control-plane", "--key", i.Key)
+	}
+	return strings.Join(words, " ")
+}
+
+// shellWord quotes what a shell would read otherwise, such as the brackets of an IPv6 address.
+func shellWord(word string) string {
+	if strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789.,:-") == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,67 @@
+package token
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	bootstraputil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+)
+
+// Delete removes tokens with their sealed keys, and tells deleted of each.
+// An ID that the cluster does not know stops it before any, since the token that was meant would live on.
+func Delete(ctx context.Context, client kubernetes.Interface, ids []string, deleted func(id string)) error {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	ledger, err := readLedger(ctx, client)
+	if err != nil {
+		return err
+	}
+	var unknown []string
+	for _, id := range ids {
+		_, err := client.CoreV1().Secrets(names.Namespace).Get(ctx, bootstraputil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("cannot read token %s: %w", id, err)
+		}
+		if _, noted := ledger[id]; err != nil && !noted {
+			unknown = append(unknown, id)
+		}
+	}
+	if len(unknown) > 0 {
+		return fmt.Errorf("the cluster has no token %s, so nothing was deleted\n'bootlet token list' shows the IDs", strings.Join(unknown, " or "))
+	}
+	for _, id := range ids {
+		if err := remove(ctx, client, id); err != nil {
+			return fmt.Errorf("cannot delete token %s: %w\nrun the same command again", id, err)
+		}
+		deleted(id)
+	}
+	return nil
+}
+
+// remove leaves the ledger's entry for last, so that a second run still knows the token.
+func remove(ctx context.Context, client kubernetes.Interface, id string) error {
+	secrets, rbac := client.CoreV1().Secrets(names.Namespace), client.RbacV1()
+	for _, object := range []struct {
+		name   string
+		delete func(context.Context, string, metav1.DeleteOptions) error
+	}{
+		{bootstraputil.BootstrapTokenSecretName(id), secrets.Delete},
+		{keysName(id), secrets.Delete},
+		{keysName(id), rbac.RoleBindings(names.Namespace).Delete},
+		{keysName(id), rbac.Roles(names.Namespace).Delete},
+	} {
+		if err := object.delete(ctx, object.name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	if err := patchLedger(ctx, client, map[string]*string{id: nil}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// Entrance is where a new host finds a cluster, and how it knows it.
+type Entrance struct {
+	ClusterName string
+	// Servers are host:port, the likeliest first. There is at least one.
+	Servers []string
+	// Bundle is in PEM, and CA is its first certificate.
+	Bundle []byte
+	CA     *x509.Certificate
+}
+
+// SharedSettings reads what all nodes share. It refuses a cluster that bootlet did not make.
+func SharedSettings(ctx context.Context, client kubernetes.Interface) (config.Cluster, error) {
+	var cluster config.Cluster
+	const where = "ConfigMap " + names.Namespace + "/" + names.JoinConfigMap
+	shared, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.JoinConfigMap, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return cluster, errors.New("bootlet did not make this cluster: it has no " + where + "\nadd nodes with the tool that did, such as 'kubeadm token create --print-join-command'")
+	} else if err != nil {
+		return cluster, fmt.Errorf("cannot read the cluster's settings: %w", err)
+	}
+	if err := json.Unmarshal([]byte(shared.Data[config.SharedKey]), &cluster); err != nil {
+		return cluster, fmt.Errorf("%s of %s is damaged: %w\n%s", config.SharedKey, where, err, applyAgain)
+	}
+	return cluster, nil
+}
+
+const applyAgain = "restore it from manifests/joining.yaml in the first node's asset directory, with the present CA if that was rotated"
+
+// FindEntrance needs an administrator's rights.
+func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, error) {
+	cluster, err := SharedSettings(ctx, client)
+	if err != nil {
+		return Entrance{}, err
+	}
+	e := Entrance{ClusterName: cmp.Or(cluster.Name, "kubernetes"), Servers: []string{cluster.Endpoint}}
+	info, err := client.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return Entrance{}, fmt.Errorf("cannot read the cluster's CA: %w", err)
+	}
+	if e.Bundle, e.CA = authorityIn(info); e.CA == nil {
+		return Entrance{}, fmt.Errorf("ConfigMap %s/%s holds no CA\n%s", metav1.NamespacePublic, info.Name, applyAgain)
+	}
+	if cluster.Endpoint != "" {
+		return e, nil
+	}
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
+	if err != nil {
+		return Entrance{}, fmt.Errorf("cannot list the control-plane nodes: %w", err)
+	}
+	if e.Servers = serversOf(nodes.Items); len(e.Servers) == 0 {
+		return Entrance{}, errors.New("no control-plane node has an internal address\nsee 'bootlet status'")
+	}
+	return e, nil
+}
+
+func authorityIn(info *corev1.ConfigMap) ([]byte, *x509.Certificate) {
+	kubeconfig, err := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey]))
+	if err != nil {
+		return nil, nil
+	}
+	for _, cluster := range kubeconfig.Clusters {
+		if certs, err := certutil.ParseCertsPEM(cluster.CertificateAuthorityData); err == nil {
+			return cluster.CertificateAuthorityData, certs[0]
+		}
+	}
+	return nil, nil
+}
+
+func serversOf(nodes []corev1.Node) []string {
+	var ready, others []string
+	for _, node := range nodes {
+		i := slices.IndexFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP })
+		if i < 0 {
+			continue
+		}
+		server := net.JoinHostPort(node.Status.Addresses[i].Address, strconv.Itoa(config.APIServerPort))
+		if state, _ := kube.NodeReady(&node); state == corev1.ConditionTrue {
+			ready = append(ready, server)
+		} else {
+			others = append(others, server)
+		}
+	}
+	return append(ready, others...)
+}

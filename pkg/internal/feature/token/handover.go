@@ -1,0 +1,80 @@
+package token
+
+import (
+	"context"
+	"fmt"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+)
+
+const (
+	sealedField                = "sealed"
+	makeAnotherForControlPlane = "make a token with 'bootlet token create --control-plane' on a control-plane node"
+)
+
+// Refusal is an error that trying again will not mend.
+type Refusal struct{ error }
+
+func (r Refusal) Unwrap() error { return r.error }
+
+// keysName names the Secret of a token's sealed keys, and its Role and RoleBinding.
+func keysName(id string) string { return "bootlet-keys-" + id }
+
+// offerKeys lets one token read what is sealed, for as long as its Secret, the owner, lives.
+func offerKeys(ctx context.Context, client kubernetes.Interface, id string, owner *corev1.Secret, sealed []byte) error {
+	meta := metav1.ObjectMeta{
+		Name:            keysName(id),
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Secret", Name: owner.Name, UID: owner.UID}},
+	}
+	secret := &corev1.Secret{ObjectMeta: meta, Immutable: new(true), Data: map[string][]byte{sealedField: sealed}}
+	if _, err := client.CoreV1().Secrets(names.Namespace).Create(ctx, secret, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	role := &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{meta.Name}, Verbs: []string{"get"}},
+	}}
+	if _, err := client.RbacV1().Roles(names.Namespace).Create(ctx, role, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	_, err := client.RbacV1().RoleBindings(names.Namespace).Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: meta,
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
+		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: bootstrapapi.BootstrapUserPrefix + id}},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+// FetchKeys reads and opens the keys that were sealed for a token. Any error but a Refusal may pass.
+func FetchKeys(ctx context.Context, asToken kubernetes.Interface, t Token, key Key) (Keys, error) {
+	secret, err := asToken.CoreV1().Secrets(names.Namespace).Get(ctx, keysName(t.ID), metav1.GetOptions{})
+	switch {
+	case apierrors.IsForbidden(err):
+		return Keys{}, whyForbidden(ctx, asToken, t, err)
+	case apierrors.IsNotFound(err):
+		return Keys{}, Refusal{fmt.Errorf("the keys that were sealed for token %s have been deleted\n%s", t.ID, makeAnotherForControlPlane)}
+	case err != nil:
+		return Keys{}, fmt.Errorf("cannot fetch the control plane's keys: %w", err)
+	}
+	keys, err := key.open(secret.Data[sealedField], t.ID)
+	if err != nil {
+		return Keys{}, Refusal{err}
+	}
+	return keys, nil
+}
+
+// whyForbidden asks for the token's groups, since an API server may also just not have seen a fresh RoleBinding.
+func whyForbidden(ctx context.Context, asToken kubernetes.Interface, t Token, forbidden error) error {
+	self, err := asToken.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err == nil && !ScopeOf(self.Status.UserInfo.Groups).ControlPlane {
+		return Refusal{fmt.Errorf("token %s is not a control-plane token\n%s", t.ID, makeAnotherForControlPlane)}
+	}
+	return fmt.Errorf("token %s may not read the control plane's keys yet: %w", t.ID, forbidden)
+}

@@ -1,0 +1,136 @@
+package token
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+)
+
+// Keys is what a further control-plane node needs from an existing one.
+type Keys struct {
+	Cluster config.Cluster `json:"cluster"`
+	// Files are by their path below /etc/kubernetes/pki.
+	Files map[string][]byte `json:"files"`
+}
+
+// ReadKeys collects a control-plane node's keys from its PKI directory.
+func ReadKeys(dir fs.FS, cluster config.Cluster) (Keys, error) {
+	paths, err := fs.Glob(dir, "external-etcd/[^.]*")
+	problems := []error{err}
+	paths = append(paths, "sa.key", "encryption.yaml")
+	for _, tree := range pki.Trees(cluster) {
+		paths = append(paths, tree.File+".crt", tree.File+".key")
+	}
+	if _, err := fs.Stat(dir, pki.CrossFile); !errors.Is(err, fs.ErrNotExist) {
+		paths = append(paths, pki.CrossFile)
+	}
+	keys := Keys{Cluster: cluster, Files: map[string][]byte{}}
+	for _, path := range paths {
+		keys.Files[path], err = fs.ReadFile(dir, path)
+		problems = append(problems, err)
+	}
+	if err := errors.Join(problems...); err != nil {
+		return Keys{}, fmt.Errorf("this node's keys are not whole\n%w\nrestore them, or run this on another control-plane node", err)
+	}
+	return keys, nil
+}
+
+// belongTo keeps one cluster's keys from being put into another, which a kubeconfig may name.
+func (k Keys) belongTo(ca *x509.Certificate) error {
+	own, err := pki.Pair{Cert: k.Files[pki.ClusterCA+".crt"], Key: k.Files[pki.ClusterCA+".key"]}.Certificate()
+	if err != nil {
+		return fmt.Errorf("this node's CA: %w\nrestore it, or run this on another control-plane node", err)
+	}
+	if Pin(own) != Pin(ca) {
+		return errors.New("this node belongs to another cluster than the kubeconfig does\nrun this on a control-plane node of that cluster, or name this node's admin.conf with --kubeconfig")
+	}
+	return nil
+}
+
+// Key opens sealed Keys. It is kept nowhere but in the join command, and printing it shows nothing.
+type Key struct{ bytes [32]byte }
+
+func newKey() Key {
+	var key Key
+	_, _ = rand.Read(key.bytes[:])
+	return key
+}
+
+// ParseKey reads what Hex writes.
+func ParseKey(text string) (Key, error) {
+	var key Key
+	data, err := hex.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(data) != len(key.bytes) {
+		return Key{}, errors.New("the key is mistyped: a key is 64 hexadecimal digits\n" + copyAgain)
+	}
+	copy(key.bytes[:], data)
+	return key, nil
+}
+
+// Hex is the key itself.
+func (k Key) Hex() string { return hex.EncodeToString(k.bytes[:]) }
+
+func (Key) String() string { return "****" }
+
+// GoString keeps the key from %#v too.
+func (k Key) GoString() string { return k.String() }
+
+func (k Key) gcm() (cipher.AEAD, error) {
+	block, err := aes.NewCipher(k.bytes[:])
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// seal binds keys to one token's ID.
+func (k Key) seal(keys Keys, id string) ([]byte, error) {
+	plain, err := json.Marshal(keys)
+	if err != nil {
+		return nil, err
+	}
+	gcm, err := k.gcm()
+	if err != nil {
+		return nil, err
+	}
+	sealed := gcm.Seal(nil, nil, plain, []byte(id))
+	if len(sealed) > corev1.MaxSecretSize {
+		return nil, fmt.Errorf("the keys and settings take %d bytes, and a Secret holds at most 1 MiB\nremove what does not belong in pki/external-etcd", len(sealed))
+	}
+	return sealed, nil
+}
+
+func (k Key) open(sealed []byte, id string) (Keys, error) {
+	gcm, err := k.gcm()
+	if err != nil {
+		return Keys{}, err
+	}
+	plain, err := gcm.Open(nil, nil, sealed, []byte(id))
+	if err != nil {
+		return Keys{}, fmt.Errorf("the key is wrong: it does not open what was sealed for token %s\n%s", id, copyAgain)
+	}
+	var keys Keys
+	// A decoder's error might quote a key.
+	if json.Unmarshal(plain, &keys) != nil {
+		return Keys{}, errors.New("the sealed keys are in a form that this bootlet cannot read\njoin with the version of bootlet that made the token")
+	}
+	for path := range keys.Files {
+		if !filepath.IsLocal(path) || path != filepath.Clean(path) || path == "." {
+			return Keys{}, fmt.Errorf("the sealed keys name %q, which is not a file below the PKI directory\n%s", path, makeAnotherForControlPlane)
+		}
+	}
+	return keys, nil
+}

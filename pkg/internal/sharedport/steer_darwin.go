@@ -1,8 +1,0 @@
-package sharedport
-
-import (
-	"errors"
-	"net/netip"
-)
-
-func steer(netip.AddrPort) error { return errors.ErrUnsupported }

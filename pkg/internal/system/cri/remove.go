@@ -1,0 +1,50 @@
+package cri
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	removalPatience = 30 * time.Second
+	removalPoll     = 100 * time.Millisecond
+)
+
+// Remove deletes a container that has ended, or that a stopped kubelet was starting.
+func (c *Client) Remove(ctx context.Context, id string) error {
+	return awaitRemoval(ctx, fmt.Sprintf("container %.12s", id), func(ctx context.Context) error {
+		_, err := c.Runtime.RemoveContainer(ctx, &runtimeapi.RemoveContainerRequest{ContainerId: id})
+		return err
+	})
+}
+
+func (c *Client) removePod(ctx context.Context, id string) error {
+	return awaitRemoval(ctx, fmt.Sprintf("sandbox %.12s", id), func(ctx context.Context) error {
+		_, err := c.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: id})
+		if err == nil {
+			_, err = c.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
+		}
+		return err
+	})
+}
+
+// awaitRemoval asks again while the runtime refuses. A container's start outlives the process that
+// asked for it, and containerd removes neither the container nor its sandbox until that is over.
+func awaitRemoval(ctx context.Context, what string, remove func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, removalPatience)
+	defer cancel()
+	return wait.Until(ctx, "the runtime to remove "+what, removalPoll, nil, func(ctx context.Context) error {
+		err := remove(ctx)
+		if status.Code(err) == codes.Unavailable {
+			return wait.Final(err)
+		}
+		return err
+	})
+}

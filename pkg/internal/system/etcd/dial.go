@@ -1,0 +1,72 @@
+package etcd
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+)
+
+// Dial prepares to reach etcd at these IP addresses with this control-plane node's keys. It does not wait for etcd.
+func Dial(addresses []string) (*Client, error) {
+	return dial(addresses, clientPort, filepath.Join(nodestate.PKIDir, "etcd"))
+}
+
+func dial(addresses []string, port, keyDir string) (*Client, error) {
+	if len(addresses) == 0 {
+		return nil, errors.New("no address of an etcd member is known")
+	}
+	c := &Client{port: port, idle: map[string]*grpc.ClientConn{}}
+	for _, address := range addresses {
+		ip, err := netip.ParseAddr(address)
+		if err != nil {
+			return nil, fmt.Errorf("etcd address %q is not an IP address", address)
+		}
+		c.learn(ip.Unmap())
+	}
+	return c.withKeys(keyDir, "healthcheck-client")
+}
+
+// DialExternal is Dial for the URLs of etcd.external.
+func DialExternal(endpoints []string) (*Client, error) {
+	return dialExternal(endpoints, filepath.Join(nodestate.PKIDir, "external-etcd"))
+}
+
+func dialExternal(endpoints []string, keyDir string) (*Client, error) {
+	if len(endpoints) == 0 {
+		return nil, errors.New("no endpoint of the external etcd is known")
+	}
+	c := &Client{idle: map[string]*grpc.ClientConn{}}
+	for i, endpoint := range endpoints {
+		parsed, err := url.Parse(endpoint)
+		if err != nil || parsed.Hostname() == "" {
+			return nil, fmt.Errorf("etcd.external.endpoints[%d] is not a URL", i)
+		}
+		c.addresses = append(c.addresses, net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "443")))
+	}
+	return c.withKeys(keyDir, "client")
+}
+
+func (c *Client) withKeys(dir, client string) (*Client, error) {
+	roots, err := certutil.NewPool(filepath.Join(dir, "ca.crt"))
+	if err != nil {
+		return nil, fmt.Errorf("etcd's authority: %w", err)
+	}
+	stem := filepath.Join(dir, client)
+	pair, err := tls.LoadX509KeyPair(stem+".crt", stem+".key")
+	if err != nil {
+		return nil, fmt.Errorf("etcd's client certificate %s.crt and its key: %w", stem, err)
+	}
+	c.credentials = credentials.NewTLS(&tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}})
+	return c, nil
+}

@@ -1,0 +1,98 @@
+package etcd
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"slices"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+)
+
+// State is what a probe has found at one address.
+type State int
+
+const (
+	// Unknown means that a member may run there, and could not be asked.
+	Unknown State = iota
+	// Unreachable means that no connection to etcd's port is accepted.
+	Unreachable
+	// NoQuorum means that the member answers that it has no leader.
+	NoQuorum
+	// HasQuorum means that the member has served a linearizable read.
+	HasQuorum
+)
+
+// ProbeResult is the State at one address, with the number of members for HasQuorum, and the reason for Unknown.
+type ProbeResult struct {
+	State   State
+	Members int
+	Err     error
+}
+
+// KeyFiles returns the content of a file by its path below the PKI directory, or nil.
+type KeyFiles func(path string) []byte
+
+// Probe asks the member at one IP address whether it has a quorum, with each set of keys in turn.
+func Probe(ctx context.Context, address string, keys ...KeyFiles) ProbeResult {
+	return probe(ctx, net.JoinHostPort(address, clientPort), keys)
+}
+
+func probe(ctx context.Context, hostPort string, keys []KeyFiles) ProbeResult {
+	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", hostPort)
+	if err != nil {
+		if ctx.Err() == nil && isUnreachable(err) {
+			return ProbeResult{State: Unreachable}
+		}
+		return ProbeResult{Err: err}
+	}
+	_ = conn.Close()
+	failure := errors.New("there is no key of etcd's to ask it with")
+	for _, files := range keys {
+		config, usable := clientTLS(files, time.Now())
+		if !usable {
+			continue
+		}
+		client := &Client{credentials: credentials.NewTLS(config), addresses: []string{hostPort}, idle: map[string]*grpc.ClientConn{}}
+		members, err := client.Members(ctx)
+		client.Close()
+		switch {
+		case err == nil:
+			return ProbeResult{State: HasQuorum, Members: len(members)}
+		case NoLeader(err):
+			return ProbeResult{State: NoQuorum}
+		}
+		failure = err
+	}
+	return ProbeResult{Err: failure}
+}
+
+// isUnreachable tells a host that is off, or runs no etcd, from a fault of this host such as a lack of descriptors.
+func isUnreachable(err error) bool {
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return true
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.EHOSTDOWN, syscall.ENETUNREACH}, errno)
+}
+
+// clientTLS signs a client certificate in memory where the authority's key is at hand, so that a lost or expired one does not matter.
+func clientTLS(files KeyFiles, now time.Time) (config *tls.Config, usable bool) {
+	pair := func(name string) pki.Pair { return pki.Pair{Cert: files(name + ".crt"), Key: files(name + ".key")} }
+	authority, client := pair(pki.EtcdCA), pair("etcd/healthcheck-client")
+	if signer, err := pki.LoadAuthority(authority); err == nil {
+		if fresh, err := signer.Issue(nil, pki.Client("kube-etcd-healthcheck-client"), now, time.Hour); err == nil {
+			client = fresh
+		}
+	}
+	roots := x509.NewCertPool()
+	certificate, err := tls.X509KeyPair(client.Cert, client.Key)
+	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{certificate}}, err == nil && roots.AppendCertsFromPEM(authority.Cert)
+}

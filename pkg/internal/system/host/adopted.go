@@ -1,0 +1,140 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+const (
+	// AdoptedMark is the first file that an adoption writes, and the last that an eject removes.
+	AdoptedMark = nodestate.InstallDir + "/adopted"
+	// DropInPath is bootlet's drop-in for kubelet.service.
+	DropInPath = unitDir + "/" + kubeletDropIn
+)
+
+// Origin says how bootlet came to be on a host.
+type Origin int
+
+// The origins. An adoption or an eject that is half done counts as Adopted.
+const (
+	Untouched Origin = iota
+	Own
+	Adopted
+)
+
+// OriginOf looks at the host whose files are below root. It does not depend on any one file.
+func OriginOf(root string) Origin {
+	at := func(path string) string { return filepath.Join(root, path) }
+	file := nodestate.SettingsFile()
+	file.Dir = statefile.Dir{at(nodestate.StateDir), at(nodestate.SpareDir)}
+	settings, err := file.Read()
+	unit := at(filepath.Join(unitDir, nodestate.KubeletUnit))
+	switch {
+	case err == nil && settings.Adoption != nil:
+		return Adopted
+	case err == nil, fsutil.Exists(unit) && !foreign(unit):
+		return Own
+	case fsutil.Exists(at(AdoptedMark)), Adopting.isAt(at(DropInPath)), Ejecting.isAt(at(DropInPath)):
+		return Adopted
+	case !errors.Is(err, fs.ErrNotExist), fsutil.Exists(at(nodestate.Binary)):
+		return Own
+	}
+	return Untouched
+}
+
+// DropIn is one of the contents that bootlet's drop-in has on an adopted node.
+type DropIn string
+
+// Adopting makes kubelet.service the system kubelet. Ejecting keeps only its way of stopping a pod's.
+const (
+	Adopting DropIn = "adopted.conf"
+	Ejecting DropIn = "ejecting.conf"
+)
+
+// HasDropIn is false only when the drop-in is known to be gone.
+func HasDropIn() bool {
+	_, err := os.Stat(DropInPath)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// InPlace reports whether the drop-in has this content.
+func (d DropIn) InPlace() bool { return d.isAt(DropInPath) }
+
+func (d DropIn) isAt(path string) bool { return holdsUnit(path, string(d)) }
+
+// Install gives the drop-in this content. It restarts nothing.
+func (d DropIn) Install(ctx context.Context) error {
+	if err := writeUnit(DropInPath, string(d)); err != nil {
+		return err
+	}
+	return systemd.Reload(ctx)
+}
+
+// RemoveDropIn leaves kubelet.service to the host's own files. It restarts nothing.
+func RemoveDropIn(ctx context.Context) error {
+	if err := fsutil.Remove(DropInPath); err != nil {
+		return err
+	}
+	_ = os.Remove(filepath.Dir(DropInPath)) // stays if it holds others' drop-ins
+	return systemd.Reload(ctx)
+}
+
+// HasUnit reports whether one of bootlet's units is installed as this bootlet would, and enabled.
+func HasUnit(unit string) bool {
+	return holdsUnit(filepath.Join(unitDir, unit), unit) && fsutil.Exists(filepath.Join(wantsDir, unit))
+}
+
+// InstallUnit writes and enables one of bootlet's units. It starts nothing.
+func InstallUnit(ctx context.Context, unit string) error {
+	if err := writeUnit(filepath.Join(unitDir, unit), unit); err != nil {
+		return err
+	}
+	if err := systemd.Enable(ctx, unit); err != nil {
+		return err
+	}
+	return errors.Join(fsutil.SyncDir(wantsDir), systemd.Reload(ctx))
+}
+
+// RemoveUnit disables and removes one of bootlet's units, if it is there. It stops nothing.
+func RemoveUnit(ctx context.Context, unit string) error {
+	path := filepath.Join(unitDir, unit)
+	if !fsutil.Exists(path) {
+		return nil
+	}
+	if err := errors.Join(fsutil.Remove(filepath.Join(wantsDir, unit)), systemd.ResetFailed(ctx, unit)); err != nil {
+		return err
+	}
+	return errors.Join(fsutil.Remove(path), systemd.Reload(ctx))
+}
+
+// HasSelf reports whether the installed bootlet is the one that is running.
+func HasSelf() bool {
+	running, err := store.Hash("/proc/self/exe")
+	installed, _ := store.Hash(nodestate.Binary)
+	return err == nil && running == installed
+}
+
+func writeUnit(path, asset string) error {
+	content, err := assets.Read("systemd/" + asset)
+	if err != nil {
+		return err
+	}
+	return fsutil.WriteFile(path, content, 0o644)
+}
+
+func holdsUnit(path, asset string) bool {
+	want, err := assets.Read("systemd/" + asset)
+	content, _ := os.ReadFile(path)
+	return err == nil && bytes.Equal(content, want)
+}

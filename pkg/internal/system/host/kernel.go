@@ -1,0 +1,149 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const (
+	modulesFile = "/etc/modules-load.d/bootlet.conf"
+	// The name sorts after 99-sysctl.conf, where hardening guides turn forwarding off.
+	sysctlFile = "/etc/sysctl.d/zz-bootlet.conf"
+
+	bridgeFilter = "net/bridge/bridge-nf-call-iptables"
+)
+
+// SetKernel loads the modules and sets the sysctls that a node needs, now and at every boot.
+func SetKernel(ctx context.Context, ipv6 bool) error {
+	return kernel{root: "/", modprobe: modprobe()}.set(ctx, ipv6)
+}
+
+// CheckKernel reports, without loading anything, whether SetKernel would lack a module.
+func CheckKernel(ctx context.Context) error {
+	return kernel{root: "/", modprobe: modprobe("--dry-run")}.loadBridgeFilter(ctx)
+}
+
+// RemoveKernelFiles undoes SetKernel from the next boot on. Others may rely on the running values.
+func RemoveKernelFiles() error {
+	return errors.Join(fsutil.Remove(modulesFile), fsutil.Remove(sysctlFile))
+}
+
+type kernel struct {
+	root     string
+	modprobe func(ctx context.Context, module string) error
+}
+
+// sysctl keys use slashes, since interface names may hold dots.
+type sysctl struct{ key, value string }
+
+func (k kernel) set(ctx context.Context, ipv6 bool) error {
+	modules, err := k.loadModules(ctx)
+	if err != nil {
+		return err
+	}
+	var lines []string
+	for _, setting := range k.sysctls(ipv6) {
+		lines = append(lines, setting.key+" = "+setting.value)
+		if k.read("/proc/sys/"+setting.key) == setting.value {
+			continue
+		}
+		if err := os.WriteFile(filepath.Join(k.root, "/proc/sys", setting.key), []byte(setting.value), 0o644); err != nil {
+			return fmt.Errorf("set %s to %s: %w", setting.key, setting.value, err)
+		}
+	}
+	return errors.Join(k.persist(modulesFile, modules), k.persist(sysctlFile, lines))
+}
+
+// loadBridgeFilter judges by the feature, since the module may be built in and modprobe missing.
+func (k kernel) loadBridgeFilter(ctx context.Context) error {
+	if k.has(bridgeFilter) {
+		return nil
+	}
+	if err := k.modprobe(ctx, "br_netfilter"); err != nil && !k.has(bridgeFilter) {
+		return fmt.Errorf("the kernel lacks br_netfilter, which Services need: %w\n"+
+			"install the modules of the running kernel, or reboot if it was just upgraded", err)
+	}
+	return nil
+}
+
+func (k kernel) loadModules(ctx context.Context) ([]string, error) {
+	if err := k.loadBridgeFilter(ctx); err != nil {
+		return nil, err
+	}
+	modules := []string{"br_netfilter"}
+	// A runtime may well use another snapshotter.
+	if slices.Contains(strings.Fields(k.read("/proc/filesystems")), "overlay") || k.modprobe(ctx, "overlay") == nil {
+		modules = append(modules, "overlay")
+	}
+	return modules, nil
+}
+
+// sysctls lists the settings in the order in which they must be made.
+func (k kernel) sysctls(ipv6 bool) []sysctl {
+	settings := []sysctl{{"net/ipv4/ip_forward", "1"}, {bridgeFilter, "1"}}
+	// tcp_migrate_req saves the queued connections of an API server that leaves a shared port.
+	for _, key := range []string{"net/bridge/bridge-nf-call-ip6tables", "net/ipv4/tcp_migrate_req"} {
+		if k.has(key) {
+			settings = append(settings, sysctl{key, "1"})
+		}
+	}
+	if !ipv6 {
+		return settings
+	}
+	// Forwarding drops the routes learnt from router advertisements, unless accept_ra is 2.
+	for _, device := range k.advertisedDevices() {
+		settings = append(settings, sysctl{"net/ipv6/conf/" + device + "/accept_ra", "2"})
+	}
+	return append(settings, sysctl{"net/ipv6/conf/all/forwarding", "1"})
+}
+
+// advertisedDevices lists those on which the kernel itself has learnt a default route.
+func (k kernel) advertisedDevices() []string {
+	const learnt = 0x40000 | 0x10000 // RTF_ADDRCONF and RTF_DEFAULT
+	var devices []string
+	for line := range strings.Lines(k.read("/proc/net/ipv6_route")) {
+		fields := strings.Fields(line)
+		if len(fields) != 10 {
+			continue
+		}
+		if flags, err := strconv.ParseUint(fields[8], 16, 32); err == nil && flags&learnt == learnt {
+			devices = append(devices, fields[9])
+		}
+	}
+	slices.Sort(devices)
+	return slices.Compact(devices)
+}
+
+func (k kernel) has(key string) bool { return k.read("/proc/sys/"+key) != "" }
+
+func (k kernel) read(path string) string {
+	content, _ := os.ReadFile(filepath.Join(k.root, path)) // what cannot be read is not there
+	return strings.TrimSpace(string(content))
+}
+
+func (k kernel) persist(path string, lines []string) error {
+	content := signature + "\n" + strings.Join(lines, "\n") + "\n"
+	return fsutil.WriteFile(filepath.Join(k.root, path), []byte(content), 0o644)
+}
+
+func modprobe(flags ...string) func(ctx context.Context, module string) error {
+	return func(ctx context.Context, module string) error {
+		path, err := FindProgram("modprobe")
+		if err != nil {
+			return err
+		}
+		if out, err := exec.CommandContext(ctx, path, slices.Concat(flags, []string{module})...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s (%w)", strings.TrimSpace(string(out)), err)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,91 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	// ShortLockWait outlasts the agent's use of the lock, but no command's.
+	ShortLockWait = 5 * time.Second
+	lockPoll      = 250 * time.Millisecond
+)
+
+// ErrLocked says that another process is changing the host.
+var ErrLocked = errors.New("another bootlet is changing this host")
+
+// Lock takes the one lock for changes to the host at root, waiting for at most wait. The kernel frees it when this process dies.
+// The hidden commands that a trial runs must not take it: the trial's supervisor, of any release, holds it meanwhile.
+func Lock(ctx context.Context, root string, wait time.Duration) (unlock func(), err error) {
+	return awaitLock(ctx, wait, func() (func(), error) {
+		// A trial that has failed goes on changing the host after its supervisor has ended.
+		if fsutil.Exists(filepath.Join(root, TrialDir)) {
+			return nil, fmt.Errorf("%w: a new bootlet is on trial\nwait for %s to end, then run the same command again", ErrLocked, TrialUnit)
+		}
+		return tryLock(root)
+	})
+}
+
+// LockDespiteTrial is Lock for the supervisor of a trial, and for a repair that has stopped any: what a trial left must not keep that out.
+func LockDespiteTrial(ctx context.Context, root string, wait time.Duration) (unlock func(), err error) {
+	return awaitLock(ctx, wait, func() (func(), error) { return tryLock(root) })
+}
+
+// StopTrial ends the trial of another bootlet, if there is one, and returns once the node is back on its previous one.
+func StopTrial(ctx context.Context) error { return systemd.Stop(ctx, TrialUnit) }
+
+func awaitLock(ctx context.Context, timeout time.Duration, try func() (func(), error)) (unlock func(), err error) {
+	deadline := time.Now().Add(timeout)
+	err = wait.Until(ctx, "the host's lock", lockPoll, nil, func(context.Context) (err error) {
+		unlock, err = try()
+		if err != nil && (!errors.Is(err, ErrLocked) || !time.Now().Before(deadline)) {
+			return wait.Final(err)
+		}
+		return err
+	})
+	return unlock, err
+}
+
+// tryLock locks systemd's directory, which bootlet neither makes nor removes. It also locks node.RunDir, which is all that
+// an earlier release's up, join and recover lock: a host's own copy of bootlet stays as it is through an upgrade.
+func tryLock(root string) (func(), error) {
+	var dirs []*os.File
+	unlock := func() {
+		for _, dir := range dirs {
+			_ = dir.Close() // it was only read
+		}
+	}
+	for _, path := range []string{unitDir, nodestate.RunDir} {
+		dir, err := os.Open(filepath.Join(root, path))
+		// A blank host has no RunDir. On one without systemd, only a reset gets past its checks.
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			dirs = append(dirs, dir)
+			err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		}
+		if err == nil {
+			continue
+		}
+		unlock()
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, fmt.Errorf("%w: 'lslocks' shows which process holds %s\nlet it end, or interrupt it, then run the same command again",
+				ErrLocked, path)
+		}
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return unlock, nil
+}

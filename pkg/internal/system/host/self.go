@@ -1,0 +1,113 @@
+// Package host installs what bootlet needs on a host: its binary, its units and kernel settings.
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+// InstallSelf copies the running binary under node.BinDir and points node.Binary at it.
+// Earlier versions stay, since runners may still be using them.
+func InstallSelf() error {
+	if err := installBinary("/proc/self/exe", nodestate.Binary); err != nil {
+		return fmt.Errorf("install bootlet in %s: %w", nodestate.BinDir, err)
+	}
+	return nil
+}
+
+func installBinary(source, link string) error {
+	version, err := addVersion(source, filepath.Dir(link))
+	if err != nil {
+		return err
+	}
+	return useVersion(version, link)
+}
+
+// VersionPath is where the bootlet with this SHA-256, in hex, is kept.
+func VersionPath(sha string) string { return versionPath(nodestate.BinDir, sha) }
+
+func versionPath(binDir, sha string) string {
+	return filepath.Join(binDir, fmt.Sprintf("bootlet-%.12s", sha), "bootlet")
+}
+
+// AddVersion copies a bootlet beside the others, and returns its path. node.Binary stays as it is.
+func AddVersion(source string) (string, error) { return addVersion(source, nodestate.BinDir) }
+
+func addVersion(source, binDir string) (string, error) {
+	sha, err := store.Hash(source)
+	if err != nil {
+		return "", err
+	}
+	version := versionPath(binDir, sha)
+	if kept, _ := store.Hash(version); kept != sha {
+		file, err := os.Open(source)
+		if err != nil {
+			return "", err
+		}
+		if err := errors.Join(fsutil.WriteFileFrom(version, file, 0o755), file.Close()); err != nil {
+			return "", err
+		}
+	}
+	// Pods run the binary as users other than root.
+	for _, path := range []string{filepath.Dir(binDir), binDir, filepath.Dir(version), version} {
+		// A file that is right is left alone.
+		if info, err := os.Stat(path); err == nil && info.Mode().Perm() == 0o755 {
+			continue
+		}
+		if err := os.Chmod(path, 0o755); err != nil {
+			return "", err
+		}
+	}
+	return version, nil
+}
+
+// UseVersion points node.Binary at a version.
+func UseVersion(version string) error { return useVersion(version, nodestate.Binary) }
+
+func useVersion(version, link string) error {
+	// The link is relative so that it also holds where a pod mounts its directory.
+	return fsutil.Symlink(filepath.Join(nameOf(version), "bootlet"), link)
+}
+
+// nameOf is the same wherever a version's directory is mounted.
+func nameOf(version string) string { return filepath.Base(filepath.Dir(version)) }
+
+// Versions lists the bootlets that are kept, and those that were left half written.
+func Versions() []string { return versions(nodestate.BinDir) }
+
+func versions(binDir string) []string {
+	dirs, _ := filepath.Glob(filepath.Join(binDir, "bootlet-"+strings.Repeat("[0-9a-f]", 12))) // the pattern is valid
+	for i, dir := range dirs {
+		dirs[i] = filepath.Join(dir, "bootlet")
+	}
+	return dirs
+}
+
+// KeepVersions deletes all others, but for the installed one and those that a process runs, in a pod or not.
+func KeepVersions(keep ...string) error { return keepVersions(nodestate.Binary, "/proc", keep) }
+
+func keepVersions(link, proc string, keep []string) error {
+	links, _ := filepath.Glob(proc + "/[0-9]*/exe") // the pattern is valid
+	for _, path := range append(links, link) {
+		if program, err := os.Readlink(path); err == nil {
+			keep = append(slices.Clip(keep), program)
+		} else if path == link {
+			return err
+		}
+	}
+	var errs []error
+	for _, version := range versions(filepath.Dir(link)) {
+		if !slices.ContainsFunc(keep, func(kept string) bool { return nameOf(kept) == nameOf(version) }) {
+			errs = append(errs, os.RemoveAll(filepath.Dir(version)))
+		}
+	}
+	return errors.Join(errs...)
+}

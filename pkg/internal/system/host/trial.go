@@ -1,0 +1,61 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const (
+	// TrialUnit supervises the trial of another bootlet. It exists only while it runs.
+	TrialUnit = "bootlet-trial.service"
+	// TrialDir is on tmpfs, and systemd removes it with TrialUnit: nothing in it outlives the trial.
+	TrialDir  = nodestate.RunDir + "/trial"
+	trialLink = TrialDir + "/bootlet"
+	// trialEnv names the version that a process was handed to.
+	trialEnv = "BOOTLET_ON_TRIAL"
+)
+
+// BeginTrial has the roles that follow a trial run this version from their next start.
+func BeginTrial(version string) error { return fsutil.Symlink(version, trialLink) }
+
+// EndTrial has them run node.Binary from their next start.
+func EndTrial() error { return fsutil.Remove(trialLink) }
+
+// Program is the bootlet on trial or, with none, the installed one.
+func Program() string {
+	// The second is how the kubelet pod sees the link before it has entered the host.
+	for _, link := range []string{trialLink, "/proc/1/root" + trialLink} {
+		if version, err := os.Readlink(link); err == nil {
+			return version
+		}
+	}
+	return nodestate.Binary
+}
+
+// FollowTrial replaces this process with the bootlet on trial, if there is one and this is not it.
+// In a pod that happens inside the container, where a build that needs the host's libraries fails.
+func FollowTrial(ctx context.Context) error {
+	version := Program()
+	// The new program would never hear of a signal that this one has already taken.
+	if version == nodestate.Binary || version == os.Getenv(trialEnv) || ctx.Err() != nil {
+		return nil
+	}
+	if err := os.Setenv(trialEnv, version); err != nil {
+		return err
+	}
+	return fmt.Errorf("the bootlet on trial, %s, does not start here: %w\nit must be a statically linked program", version, unix.Exec(version, os.Args, os.Environ()))
+}
+
+// HandedTo reports whether FollowTrial has given a process to this version, whatever it runs by now.
+func HandedTo(pid int, version string) bool {
+	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // a process that is gone has none
+	return slices.Contains(strings.Split(string(environment), "\x00"), trialEnv+"="+version)
+}

@@ -1,0 +1,147 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+)
+
+const (
+	unitDir       = "/etc/systemd/system"
+	wantsDir      = unitDir + "/multi-user.target.wants"
+	kubeletDropIn = nodestate.KubeletUnit + ".d/zz-bootlet.conf"
+	// signature begins every file that bootlet writes among the host's own.
+	signature = "# Written by bootlet."
+	// asideSuffix marks a unit file that was there before, and that systemd now ignores.
+	asideSuffix = ".before-bootlet"
+)
+
+// Units lists bootlet's units, in the order in which they are stopped.
+func Units() []string {
+	return []string{nodestate.AgentUnit, nodestate.KubeletUnit, nodestate.ProxyUnit}
+}
+
+func unitFiles() []string { return append(Units(), kubeletDropIn) }
+
+// InstallUnits writes and enables the units. It starts nothing.
+func InstallUnits(ctx context.Context) error {
+	if err := writeUnits(unitDir); err != nil {
+		return err
+	}
+	for _, unit := range Units() {
+		if err := systemd.Enable(ctx, unit); err != nil {
+			return err
+		}
+	}
+	// systemd does not sync the links that it makes.
+	if err := fsutil.SyncDir(wantsDir); err != nil {
+		return err
+	}
+	// Asking systemd, not whether a file changed just now, also covers a run that was killed here.
+	for _, unit := range Units() {
+		loaded, err := systemd.Loaded(ctx, unit, filepath.Join(unitDir, unit))
+		if err != nil {
+			return err
+		}
+		if !loaded {
+			return systemd.Reload(ctx)
+		}
+	}
+	return nil
+}
+
+// RefreshUnits gives a node's units the content that this bootlet has for them. It restarts nothing.
+func RefreshUnits(ctx context.Context) error {
+	settings, err := nodestate.SettingsFile().Read()
+	if err != nil {
+		return err
+	}
+	if settings.Adoption == nil {
+		return InstallUnits(ctx)
+	}
+	return errors.Join(Adopting.Install(ctx), InstallUnit(ctx, nodestate.AgentUnit))
+}
+
+// UnitText is the content of a unit's file, and empty if that cannot be read.
+func UnitText(unit string) string {
+	content, _ := os.ReadFile(filepath.Join(unitDir, unit))
+	return string(content)
+}
+
+// StopUnits stops the units, and keeps them from starting at boot.
+func StopUnits(ctx context.Context) error {
+	// A trial that went on would write the units again.
+	if err := StopTrial(ctx); err != nil {
+		return err
+	}
+	for _, unit := range Units() {
+		if err := errors.Join(systemd.Disable(ctx, unit), systemd.Stop(ctx, unit)); err != nil {
+			return err
+		}
+		if err := systemd.ResetFailed(ctx, unit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RemoveUnits stops and disables the units, removes their files, and puts back any that they replaced.
+func RemoveUnits(ctx context.Context) error {
+	if err := StopUnits(ctx); err != nil {
+		return err
+	}
+	if err := removeUnits(unitDir); err != nil {
+		return err
+	}
+	return systemd.Reload(ctx)
+}
+
+func writeUnits(dir string) error {
+	for _, name := range unitFiles() {
+		content, err := assets.Read("systemd/" + filepath.Base(name))
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(dir, name)
+		if foreign(path) {
+			if err := os.Rename(path, path+asideSuffix); err != nil {
+				return err
+			}
+		}
+		if err := fsutil.WriteFile(path, content, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func removeUnits(dir string) error {
+	for _, name := range unitFiles() {
+		path := filepath.Join(dir, name)
+		if foreign(path) {
+			continue
+		}
+		if err := fsutil.Remove(path); err != nil {
+			return err
+		}
+		if err := os.Rename(path+asideSuffix, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	_ = os.Remove(filepath.Join(dir, filepath.Dir(kubeletDropIn))) // stays if it holds others' drop-ins
+	return nil
+}
+
+// foreign reports whether path is a unit file, or a mask, that bootlet did not write.
+func foreign(path string) bool {
+	content, err := os.ReadFile(path)
+	return err == nil && !bytes.HasPrefix(content, []byte(signature))
+}

@@ -1,0 +1,117 @@
+package reuseport
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// inode identifies a socket, as /proc prints it.
+type inode string
+
+// portSockets are the server-side sockets of one port.
+type portSockets struct {
+	listening []inode
+	// accepted holds the Prober's connections by their source port, once some process has accepted them.
+	accepted map[uint16]inode
+}
+
+func readPortSockets(port uint16) (portSockets, error) {
+	sockets := portSockets{accepted: map[uint16]inode{}}
+	err := sockets.read("/proc/net/tcp", port)
+	if err6 := sockets.read("/proc/net/tcp6", port); !errors.Is(err6, fs.ErrNotExist) {
+		err = errors.Join(err, err6)
+	}
+	return sockets, err
+}
+
+func (s *portSockets) read(table string, port uint16) error {
+	const (
+		localField, remoteField, stateField, inodeField = 1, 2, 3, 9
+		stateListen                                     = "0A"
+	)
+	file, err := os.Open(table)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	local := fmt.Sprintf(":%04X", port)
+	// An IPv4 client of a dual-stack listener has an IPv6 address that ends the same way.
+	source := fmt.Sprintf("%08X", binary.NativeEndian.Uint32(probeSource().AsSlice()))
+	lines := bufio.NewScanner(file)
+	for lines.Scan() {
+		if !bytes.Contains(lines.Bytes(), []byte(local)) {
+			continue
+		}
+		fields := strings.Fields(lines.Text())
+		if len(fields) <= inodeField || !strings.HasSuffix(fields[localField], local) || fields[inodeField] == "0" {
+			continue
+		}
+		remoteIP, remotePort, _ := strings.Cut(fields[remoteField], ":")
+		if fields[stateField] == stateListen {
+			s.listening = append(s.listening, inode(fields[inodeField]))
+		} else if from, err := strconv.ParseUint(remotePort, 16, 16); err == nil && strings.HasSuffix(remoteIP, source) {
+			s.accepted[uint16(from)] = inode(fields[inodeField])
+		}
+	}
+	return lines.Err()
+}
+
+// family is a process, followed by its descendants.
+type family []int
+
+func familyOf(pid int) family {
+	children := map[int][]int{}
+	entries, _ := os.ReadDir("/proc") // without it, family.sockets fails
+	for _, entry := range entries {
+		if child, err := strconv.Atoi(entry.Name()); err == nil {
+			parent := parentOf(child)
+			children[parent] = append(children[parent], child)
+		}
+	}
+	members := family{pid}
+	for i := 0; i < len(members); i++ {
+		members = append(members, children[members[i]]...)
+		delete(children, members[i])
+	}
+	return members
+}
+
+// parentOf is 0 for a process that is gone.
+func parentOf(pid int) int {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The state and the parent follow the name, which may hold anything.
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) < 2 {
+		return 0
+	}
+	parent, _ := strconv.Atoi(fields[1])
+	return parent
+}
+
+func (f family) sockets() (map[inode]bool, error) {
+	held := map[inode]bool{}
+	for i, pid := range f {
+		dir := fmt.Sprintf("/proc/%d/fd", pid)
+		entries, err := os.ReadDir(dir)
+		if i == 0 && errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("process %d is gone", pid)
+		} else if i == 0 && err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			target, _ := os.Readlink(filepath.Join(dir, entry.Name())) // it may have closed since
+			if number, ok := strings.CutPrefix(target, "socket:["); ok {
+				held[inode(strings.TrimSuffix(number, "]"))] = true
+			}
+		}
+	}
+	return held, nil
+}

@@ -1,0 +1,30 @@
+package seatdir
+
+import (
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// Permit is the agent's word to one pod's runner, on the revision that it waits to offer.
+type Permit struct {
+	PodUID string `json:"podUID"`
+	// Change is the controller's, and Trial names this coming of it.
+	Change string             `json:"change"`
+	Trial  string             `json:"trial"`
+	Runs   nodestate.Revision `json:"runs"`
+	// Failure is set where the revision has failed, and may not be tried again.
+	Failure string `json:"failure,omitempty"`
+}
+
+func (t *Table) permitFile() statefile.File[Permit] {
+	return statefile.File[Permit]{Dir: statefile.Dir{t.dir}, Name: "permit.json", Version: 1}
+}
+
+// Permit is empty if there is none.
+func (t *Table) Permit() Permit {
+	permit, _ := t.permitFile().Read()
+	return permit
+}
+
+// SetPermit replaces the permit, and wakes the runners if that changes it.
+func (t *Table) SetPermit(permit Permit) error { return t.permitFile().Write(permit) }

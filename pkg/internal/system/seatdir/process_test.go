@@ -1,0 +1,34 @@
+package seatdir
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
+)
+
+func TestReusedPIDIsLeftAlone(t *testing.T) {
+	process := FindProcess(sleeper(t).Process.Pid)
+	for _, other := range []Process{{}, {PID: process.PID, Start: "0"}} {
+		if testutil.NoError(t, other.End(t.Context())); other.Alive() || !process.Alive() {
+			t.Errorf("%+v was taken for %+v", other, process)
+		}
+	}
+}
+
+func TestStoppedProcessIsNotStarvedAndIsKilled(t *testing.T) {
+	cmd := sleeper(t)
+	process := FindProcess(cmd.Process.Pid)
+	testutil.NoError(t, cmd.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(process.PID, nil, syscall.WUNTRACED, nil)
+	testutil.NoError(t, err)
+	if process.Starved() || !FindProcess(os.Getpid()).Starved() {
+		t.Error("a stopped process wants no CPU, and a running one does")
+	}
+	testutil.NoError(t, process.End(t.Context()))
+	if err := cmd.Wait(); fmt.Sprint(err) != "signal: killed" {
+		t.Errorf("it ended with %v", err)
+	}
+}

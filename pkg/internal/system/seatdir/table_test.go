@@ -1,0 +1,207 @@
+package seatdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/core/seat"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
+)
+
+// testNode is a table on which the system kubelet stands by and a pod has the seat.
+type testNode struct {
+	*testing.T
+	*Table
+	pod *Presence
+}
+
+func newNode(t *testing.T) testNode {
+	root := t.TempDir()
+	n := testNode{T: t, Table: &Table{
+		dir:     filepath.Join(root, "run"),
+		durable: statefile.File[seat.State]{Dir: statefile.Dir{filepath.Join(root, "disk")}, Name: "seat.json", Version: 1},
+		policy:  seat.Policy{StartDeadline: time.Hour, HangTimeout: time.Hour, MaxFailures: 1, FailureWindow: time.Hour},
+		host:    func(context.Context) seat.Host { return seat.Host{} },
+	}}
+	n.arrive("system", "")
+	n.pod = n.arrive("pod", "pod")
+	n.expect(seat.Nothing, "pod")
+	return n
+}
+
+func (n testNode) arrive(runner, pod string) *Presence {
+	presence := n.Presence(runner)
+	testutil.NoError(n.T, presence.Offer([]Offer{{Candidate: seat.Candidate{ID: runner, Runner: runner, Pod: pod}}}))
+	n.Cleanup(presence.withdraw)
+	return presence
+}
+
+// expect takes a step with news of the present holder.
+func (n testNode) expect(event seat.Event, holder string) View {
+	n.Helper()
+	news := seat.News{Event: event, Silence: 2 * time.Hour}
+	if before := n.Look().Holder; before != nil {
+		news.Tenure = before.Tenure
+	}
+	view, err := n.Step(n.Context(), news)
+	testutil.NoError(n.T, err)
+	if view.Holder == nil || view.Holder.ID != holder {
+		n.Fatalf("the holder is %+v, want %s", view.Holder, holder)
+	}
+	return view
+}
+
+// sleeper starts a process that plays the kubelet.
+func sleeper(t *testing.T, inherit ...*os.File) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), "sleep", "600")
+	cmd.ExtraFiles = inherit
+	testutil.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return cmd
+}
+
+func (n testNode) launch(view View) (started *exec.Cmd) {
+	testutil.NoError(n.T, n.Launch(n.Context(), view, func() (int, error) {
+		if view.Kubelet.Alive() {
+			n.Error("two kubelets at once")
+		}
+		started = sleeper(n.T)
+		return started.Process.Pid, nil
+	}))
+	return started
+}
+
+func TestKilledRunnerLosesTheSeat(t *testing.T) {
+	n := newNode(t)
+	runner := sleeper(t, n.pod.file)
+	testutil.NoError(t, n.pod.file.Close())
+	n.expect(seat.Nothing, "pod")
+
+	testutil.NoError(t, runner.Process.Kill())
+	_ = runner.Wait()
+	if view := n.expect(seat.Nothing, "system"); view.Fallbacks != 1 || len(view.Offers) != 1 {
+		t.Errorf("got %+v", view)
+	}
+	if _, err := os.Stat(n.pod.path); err == nil {
+		t.Error("the dead runner's file is left")
+	}
+}
+
+func TestWatcherHearsOfADeadRunner(t *testing.T) {
+	n := newNode(t)
+	watcher := n.Watch(t.Context())
+	<-watcher.changed
+	changed := watcher.Next(View{})
+	watcher.timer.Stop()
+	testutil.NoError(t, n.pod.file.Close())
+	select {
+	case <-changed:
+	case <-time.After(time.Minute):
+		t.Fatal("it was not woken")
+	}
+}
+
+func TestLeavingIsNoFailure(t *testing.T) {
+	n := newNode(t)
+	testutil.NoError(t, n.Leave(t.Context(), n.pod))
+	if view := n.expect(seat.Nothing, "system"); view.Fallbacks != 0 || view.LastChange().Reason != seat.ReasonLeft {
+		t.Errorf("got %+v", view.State)
+	}
+}
+
+func TestHostTroubleIsNoFailure(t *testing.T) {
+	n := newNode(t)
+	n.host = func(context.Context) seat.Host { return seat.Host{RuntimeDown: true} }
+	n.expect(seat.Exited, "pod")
+}
+
+func TestIdleStepTouchesNothing(t *testing.T) {
+	n := newNode(t)
+	n.expect(seat.Answered, "pod")
+	n.host = func(context.Context) seat.Host {
+		t.Error("it asked the host, on its way to the lock")
+		return seat.Host{}
+	}
+	if n.expect(seat.Nothing, "pod").Recheck {
+		t.Error("it asks for another step")
+	}
+}
+
+func TestLostFilesAreMadeAgain(t *testing.T) {
+	n := newNode(t)
+	testutil.NoError(t, os.WriteFile(filepath.Join(n.dir, "state.json"), []byte("damage"), 0o600))
+	n.expect(seat.Nothing, "pod")
+
+	offers := n.Look().Offers[:1]
+	testutil.NoError(t, errors.Join(os.RemoveAll(n.dir), n.pod.Offer(offers)))
+	n.expect(seat.Nothing, "pod")
+}
+
+func TestQuarantineOutlivesAReboot(t *testing.T) {
+	n := newNode(t)
+	testutil.NoError(t, n.Persist(n.expect(seat.Exited, "system")))
+	testutil.NoError(t, os.RemoveAll(n.dir))
+	n.arrive("system", "")
+	n.arrive("pod", "pod")
+	if view := n.expect(seat.Nothing, "system"); !view.Records["pod"].Quarantined || view.Fallbacks != 0 {
+		t.Errorf("got %+v", view.State)
+	}
+}
+
+func TestLaunchKeepsOneKubelet(t *testing.T) {
+	n := newNode(t)
+	stale := n.Look()
+	n.arrive("newer", "newer")
+	granted := n.expect(seat.Nothing, "newer")
+	if n.launch(stale) != nil {
+		t.Error("a runner started a kubelet after losing the seat")
+	}
+	first := n.launch(granted)
+	if n.launch(granted) != nil {
+		t.Error("a runner started a kubelet beside one that it had not seen")
+	}
+	n.arrive("newest", "newest")
+	second := n.launch(n.expect(seat.Nothing, "newest"))
+	if err := first.Wait(); fmt.Sprint(err) != "signal: terminated" || n.Look().Kubelet.PID != second.Process.Pid {
+		t.Errorf("the first kubelet ended with %v, and the table names %+v", err, n.Look().Kubelet)
+	}
+}
+
+func TestHungKubeletIsKilled(t *testing.T) {
+	n := newNode(t)
+	kubelet := n.launch(n.Look())
+	n.expect(seat.Answered, "pod")
+	n.expect(seat.Silent, "system")
+	if err := kubelet.Wait(); fmt.Sprint(err) != "signal: killed" {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
+func TestConcurrentStepsAgreeOnTheNewest(t *testing.T) {
+	n := newNode(t)
+	var runners sync.WaitGroup
+	for i := range 4 {
+		name := fmt.Sprint("pod-", i)
+		presence := n.Presence(name)
+		t.Cleanup(presence.withdraw)
+		runners.Go(func() {
+			offerErr := presence.Offer([]Offer{{Candidate: seat.Candidate{ID: name, Runner: name, Pod: name}}})
+			if _, err := n.Step(t.Context(), seat.News{}); errors.Join(offerErr, err) != nil {
+				t.Error(offerErr, err)
+			}
+		})
+	}
+	runners.Wait()
+	view, err := n.Step(t.Context(), seat.News{})
+	if err != nil || view.Records[view.Holder.ID].Arrival != 6 || view.Fallbacks != 0 {
+		t.Errorf("got %+v, %v", view.State, err)
+	}
+}

@@ -1,0 +1,134 @@
+// Package fsutil changes files so that a power cut leaves the old content or the new.
+package fsutil
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
+)
+
+// WriteFile replaces path with data. A file that is already right is left alone.
+// Missing directories are made with mode 0755.
+func WriteFile(path string, data []byte, mode fs.FileMode) error {
+	if info, err := os.Lstat(path); err == nil && info.Mode() == mode && info.Size() == int64(len(data)) {
+		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+			return nil
+		}
+	}
+	dir := filepath.Dir(path)
+	if err := MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	// The temporary name starts with a dot, so a kubelet never reads it as a static pod.
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := pending.Write(data); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return SyncDir(dir)
+}
+
+// WriteFileFrom replaces path with what r holds. An error from r leaves path as it was.
+// It is for large files: what a killed call leaves is removed by the next one in that directory.
+func WriteFileFrom(path string, r io.Reader, mode fs.FileMode) error {
+	dir := filepath.Dir(path)
+	if err := MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	pending, err := CreateTemp(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Close() }()
+	if _, err = io.Copy(pending, r); err == nil {
+		err = errors.Join(pending.Chmod(mode), pending.Sync())
+	}
+	if err == nil {
+		err = os.Rename(pending.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(pending.Name())
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	// A program cannot be run while it is open for writing.
+	return errors.Join(pending.Close(), SyncDir(dir))
+}
+
+// Symlink points path at target.
+func Symlink(target, path string) error {
+	if old, err := os.Readlink(path); err == nil && old == target {
+		return nil
+	}
+	if err := MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := renameio.Symlink(target, path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// Remove deletes path for good. A missing file is no error.
+func Remove(path string) error {
+	if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// MkdirAll makes dir with mode, whatever the umask, and its missing parents with 0755.
+func MkdirAll(dir string, mode fs.FileMode) error {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := MkdirAll(parent, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(dir, mode); err != nil {
+		if info, statErr := os.Stat(dir); statErr == nil && info.IsDir() {
+			return nil
+		}
+		return err
+	}
+	if err := os.Chmod(dir, mode); err != nil {
+		return err
+	}
+	return SyncDir(parent)
+}
+
+// SyncDir makes the entries of dir durable.
+func SyncDir(dir string) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}
+
+// SyncFilesystem makes durable what other programs have written to the disk that holds path.
+func SyncFilesystem(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(linux.SyncFilesystem(int(dir.Fd())), dir.Close())
+}

@@ -1,0 +1,90 @@
+// Package fsutil makes temporary files and directories that a later run removes if their process is killed.
+//
+// Each is locked for as long as it is open. The kernel frees the lock of a process that dies.
+package fsutil
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+)
+
+// tempPattern starts with a dot, so a kubelet never reads such a file as a static pod.
+const tempPattern = ".bootlet-*.partial"
+
+// CreateTemp sweeps dir, and makes a file there with mode 0600. Close it only after it has been renamed or removed.
+func CreateTemp(dir string) (*os.File, error) {
+	return createLocked(dir, func() (*os.File, error) { return os.CreateTemp(dir, tempPattern) })
+}
+
+// MkdirTemp sweeps $TMPDIR, and makes a directory there with mode 0700.
+func MkdirTemp() (path string, remove func(), err error) {
+	dir, err := createLocked(os.TempDir(), func() (*os.File, error) {
+		for {
+			path, err := os.MkdirTemp("", tempPattern)
+			if err != nil {
+				return nil, err
+			}
+			if dir, err := os.Open(path); !errors.Is(err, fs.ErrNotExist) {
+				return dir, err
+			}
+		}
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	return dir.Name(), func() { _, _ = os.RemoveAll(dir.Name()), dir.Close() }, nil
+}
+
+// createLocked starts again if another run's sweep comes between the creation and the lock.
+func createLocked(dir string, create func() (*os.File, error)) (*os.File, error) {
+	SweepTemp(dir)
+	for {
+		file, err := create()
+		if err != nil {
+			return nil, err
+		}
+		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX) // where there are no locks, nothing is swept either
+		if _, err := os.Lstat(file.Name()); !errors.Is(err, fs.ErrNotExist) {
+			return file, nil
+		}
+		_ = file.Close()
+	}
+}
+
+// SweepTemp removes what killed runs have left in dir. What it cannot remove stops nothing.
+func SweepTemp(dir string) {
+	temporary := regexp.MustCompile(`^\.bootlet-\d+\.partial$`)
+	entries, _ := os.ReadDir(dir) // a missing directory holds none
+	for _, entry := range entries {
+		if temporary.MatchString(entry.Name()) {
+			RemoveUnlocked(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// RemoveUnlocked removes a file or directory of this user, unless a process holds a lock on it. It follows no link.
+func RemoveUnlocked(path string) {
+	const flags = syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+	// NFS locks only what is open for writing.
+	file, err := os.OpenFile(path, os.O_RDWR|flags, 0)
+	if errors.Is(err, syscall.EISDIR) {
+		file, err = os.OpenFile(path, os.O_RDONLY|flags, 0)
+	}
+	if err != nil {
+		return
+	}
+	defer func() { _ = file.Close() }()
+	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+		return
+	}
+	// The last holder may have renamed it, and another run may have taken the name since.
+	open, openErr := file.Stat()
+	named, namedErr := os.Lstat(path)
+	if openErr == nil && namedErr == nil && os.SameFile(open, named) && int(open.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+		_ = os.RemoveAll(path)
+	}
+}
