@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -88,7 +88,7 @@ func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (r bundle.Re
 	if err != nil {
 		return r, err
 	}
-	own, err := parseImages(assetdir.Images(cluster))
+	own, err := parseImages(manifest.Images(cluster))
 	return bundle.Recipe{Cluster: cluster, Arch: f.arch, Images: append(own, extra...), Mirrors: mirrors, Self: "/proc/self/exe"}, err
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
@@ -111,7 +111,7 @@ func newCertsRenew() *cobra.Command {
 			if local {
 				return renewHere(cmd, cmp.Or(flags.timeout, 5*time.Minute))
 			}
-			return flags.start(cmd, "renew", operation.Job{RenewCertificates: &struct{}{}}, nil)
+			return flags.start(cmd, "renew", v1alpha1.Job{RenewCertificates: &struct{}{}}, nil)
 		},
 	}
 	cmd.Flags().BoolVar(&local, "local", false, "renew only this node's, as root")

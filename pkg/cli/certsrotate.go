@@ -3,12 +3,12 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
 func newCertsRotate() *cobra.Command {
 	var flags startFlags
-	var rotation operation.RotateCA
+	var rotation v1alpha1.RotateCA
 	cmd := &cobra.Command{
 		Use:   "rotate-ca",
 		Short: "Replace the cluster's authorities while it serves",
@@ -16,7 +16,7 @@ func newCertsRotate() *cobra.Command {
 			"Afterwards every client certificate of the old CA is refused, also in copies of admin.conf.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.start(cmd, "rotate-ca", operation.Job{RotateCA: &rotation}, nil)
+			return flags.start(cmd, "rotate-ca", v1alpha1.Job{RotateCA: &rotation}, nil)
 		},
 	}
 	cmd.Flags().BoolVar(&rotation.Force, "force", false, "drop the old CA even while a node that is away depends on it")

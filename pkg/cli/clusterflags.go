@@ -17,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 )
 
@@ -94,7 +95,7 @@ func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
 		})
 	}
 	return config.Sources{
-		Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given, Stored: &last, Check: assetdir.CheckExtraArgs,
+		Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given, Stored: &last, Check: manifest.CheckExtraArgs,
 	}.Resolve()
 }
 

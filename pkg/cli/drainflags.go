@@ -6,8 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
-	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 )
 
 // addAllowFlags is for every command that may drain a node.
@@ -17,7 +16,7 @@ func addAllowFlags(cmd *cobra.Command, allow *drain.Allow) {
 }
 
 func drainModes() []string {
-	return []string{rollout.DrainAuto, rollout.DrainAlways, rollout.DrainNever}
+	return []string{drain.Auto, drain.Always, drain.Never}
 }
 
 func addDrainFlag(cmd *cobra.Command, when *string, byDefault string) {

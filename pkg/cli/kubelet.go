@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 )
 
 func newKubelet() *cobra.Command {

@@ -9,8 +9,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 )
 
 // useBundle pins the bundle's kubelet, and gives it to this node's depot once the upgrade has passed its checks.
@@ -18,7 +17,7 @@ func (f kubeletUpgradeFlags) useBundle(cmd *cobra.Command, admin kubeletadmin.Ad
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
-	if servers, err := apiproxy.File().Read(); err != nil || !servers.Local {
+	if servers, err := nodestate.ServersFile().Read(); err != nil || !servers.Local {
 		return errors.New("--bundle: this host hands no kubelets to other nodes\nrun the command on a control-plane node of a cluster that bootlet has made")
 	}
 	b, err := f.bundle.open(cmd)

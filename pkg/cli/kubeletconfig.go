@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 )
 
 type kubeletUpgradeFlags struct {

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
 func newNodeReboot() *cobra.Command {
 	var flags startFlags
-	var reboot operation.Reboot
+	var reboot v1alpha1.Reboot
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "reboot NODE... | --all",
@@ -25,7 +25,7 @@ func newNodeReboot() *cobra.Command {
 				return usageError{errors.New("--drain-timeout must be more than 0s")}
 			}
 			reboot.Nodes = args
-			return flags.start(cmd, "reboot", operation.Job{Reboot: &reboot}, nil)
+			return flags.start(cmd, "reboot", v1alpha1.Job{Reboot: &reboot}, nil)
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "reboot every node")

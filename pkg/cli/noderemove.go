@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/command/removenode"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 

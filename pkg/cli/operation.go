@@ -8,36 +8,38 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 )
 
 func newOperation() *cobra.Command {
 	cmd := &cobra.Command{Use: "operation", Short: "Follow and steer upgrades, rotations and reboots"}
 	unlimited, goOn := new(-1), new(false)
 	cmd.AddCommand(newOperationList(), newOperationStatus(),
-		newSteering("pause", "Let the running step end, and begin no other", "", func(*operation.Operation) operation.Controls {
-			return operation.Controls{Paused: new(true)}
+		newSteering("pause", "Let the running step end, and begin no other", "", func(*v1alpha1.Operation) v1alpha1.Controls {
+			return v1alpha1.Controls{Paused: new(true)}
 		}),
-		newSteering("resume", "Go on to the end", "", func(*operation.Operation) operation.Controls {
-			return operation.Controls{Paused: goOn, StopAfter: unlimited}
+		newSteering("resume", "Go on to the end", "", func(*v1alpha1.Operation) v1alpha1.Controls {
+			return v1alpha1.Controls{Paused: goOn, StopAfter: unlimited}
 		}),
-		newSteering("step", "Take one step, and pause again", "", func(op *operation.Operation) operation.Controls {
-			return operation.Controls{Paused: goOn, StopAfter: new(op.Status.Current() + 1)}
+		newSteering("step", "Take one step, and pause again", "", func(op *v1alpha1.Operation) v1alpha1.Controls {
+			return v1alpha1.Controls{Paused: goOn, StopAfter: new(op.Status.Current() + 1)}
 		}),
-		newSteering("retry", "Try the failed step again", operation.Failed, func(op *operation.Operation) operation.Controls {
-			return operation.Controls{Retry: op.Spec.Retry + 1}
+		newSteering("retry", "Try the failed step again", v1alpha1.Failed, func(op *v1alpha1.Operation) v1alpha1.Controls {
+			return v1alpha1.Controls{Retry: op.Spec.Retry + 1}
 		}),
-		newSteering("skip", "Leave the failed step undone, and go on", operation.Failed, func(op *operation.Operation) operation.Controls {
-			return operation.Controls{Skip: append(op.Spec.Skip, op.Status.Current()+1)}
+		newSteering("skip", "Leave the failed step undone, and go on", v1alpha1.Failed, func(op *v1alpha1.Operation) v1alpha1.Controls {
+			return v1alpha1.Controls{Skip: append(op.Spec.Skip, op.Status.Current()+1)}
 		}),
-		newSteering("abort", "End it where it stands; nothing is undone", "", func(*operation.Operation) operation.Controls {
-			return operation.Controls{Abort: true}
+		newSteering("abort", "End it where it stands; nothing is undone", "", func(*v1alpha1.Operation) v1alpha1.Controls {
+			return v1alpha1.Controls{Abort: true}
 		}))
 	return cmd
 }
 
 // newSteering makes a command that sets controls, on an Operation in the given phase or, with none, in any before its end.
-func newSteering(verb, short string, needs operation.Phase, controls func(*operation.Operation) operation.Controls) *cobra.Command {
+func newSteering(verb, short string, needs v1alpha1.Phase, controls func(*v1alpha1.Operation) v1alpha1.Controls) *cobra.Command {
 	var flags followFlags
 	cmd := &cobra.Command{
 		Use: verb + " [NAME]", Short: short, Args: cobra.MaximumNArgs(1),
@@ -66,7 +68,7 @@ func newSteering(verb, short string, needs operation.Phase, controls func(*opera
 }
 
 // findOperation takes the named one, or else the one whose turn it is, or else the last.
-func findOperation(cmd *cobra.Command, flags *followFlags, args []string) (client operation.Client, op *operation.Operation, err error) {
+func findOperation(cmd *cobra.Command, flags *followFlags, args []string) (client opclient.Client, op *v1alpha1.Operation, err error) {
 	if client, err = flags.connect(); err != nil {
 		return client, nil, err
 	}
@@ -75,7 +77,7 @@ func findOperation(cmd *cobra.Command, flags *followFlags, args []string) (clien
 		return client, op, err
 	}
 	all, err := client.List(cmd.Context())
-	all = slices.DeleteFunc(all, func(op *operation.Operation) bool { return op.Spec.DryRun })
+	all = slices.DeleteFunc(all, func(op *v1alpha1.Operation) bool { return op.Spec.DryRun })
 	if err != nil || len(all) == 0 {
 		return client, nil, cmp.Or(err, errors.New("this cluster has no Operation, dry runs aside\nto see one of those, give its name"))
 	}
@@ -118,7 +120,7 @@ func newOperationList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return flags.output.print(cmd.OutOrStdout(), operation.Listing{Items: append([]*operation.Operation{}, all...)})
+			return flags.output.print(cmd.OutOrStdout(), v1alpha1.Listing{Items: append([]*v1alpha1.Operation{}, all...)})
 		},
 	}
 	flags.api.addTo(cmd)

@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 )
 
 // followFlags say how a command follows an Operation.
@@ -30,23 +32,23 @@ func (f *followFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "how long to follow it (default until it stops)")
 }
 
-func (f *followFlags) connect() (operation.Client, error) {
+func (f *followFlags) connect() (opclient.Client, error) {
 	config, err := f.api.restConfig()
 	if err != nil {
-		return operation.Client{}, err
+		return opclient.Client{}, err
 	}
 	config.Timeout = adminRequestTimeout
-	return operation.NewClient(config)
+	return opclient.New(config)
 }
 
-func (f *followFlags) await(cmd *cobra.Command, op *operation.Operation) (*operation.Operation, error) {
+func (f *followFlags) await(cmd *cobra.Command, op *v1alpha1.Operation) (*v1alpha1.Operation, error) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), cmp.Or(max(f.timeout, 0), math.MaxInt64))
 	defer cancel()
-	return operation.Follower{Connect: f.connect, Log: cmd.ErrOrStderr()}.Follow(ctx, op)
+	return operationFollower{Connect: f.connect, Log: cmd.ErrOrStderr()}.Follow(ctx, op)
 }
 
 // follow shows the steps as they happen, and then how the Operation stands.
-func (f *followFlags) follow(cmd *cobra.Command, op *operation.Operation) (err error) {
+func (f *followFlags) follow(cmd *cobra.Command, op *v1alpha1.Operation) (err error) {
 	if !f.noWait {
 		op, err = f.await(cmd, op)
 	}
@@ -57,7 +59,7 @@ func (f *followFlags) follow(cmd *cobra.Command, op *operation.Operation) (err e
 		return err
 	case f.noWait:
 		cmd.Printf("Operation %s is the controller's now: 'bootlet operation status --wait' follows it\n", op.Name)
-	case op.Status.Phase == operation.Paused:
+	case op.Status.Phase == v1alpha1.Paused:
 		cmd.Printf("Operation %s is paused %s\ngo on with 'bootlet operation step' or 'resume'\n", op.Name, op.Status.Message)
 	default:
 		cmd.Printf("Operation %s: %s\n", op.Name, op.Status.Message)
@@ -80,7 +82,7 @@ func (f *startFlags) addTo(cmd *cobra.Command) {
 
 // start shows the plan and makes the Operation. Where that very job is under way already, it follows that.
 // prepare, if set, runs once the plan is accepted.
-func (f *startFlags) start(cmd *cobra.Command, prefix string, job operation.Job, prepare func() error) error {
+func (f *startFlags) start(cmd *cobra.Command, prefix string, job v1alpha1.Job, prepare func() error) error {
 	client, err := f.connect()
 	if err != nil {
 		return err
@@ -91,11 +93,11 @@ func (f *startFlags) start(cmd *cobra.Command, prefix string, job operation.Job,
 	}
 	if turn := operation.Turn(all); turn != nil && !f.dryRun {
 		running, _, err := client.WithConfig(cmd.Context(), turn.Spec.Job)
-		if err != nil && !errors.Is(err, operation.ErrConfigSecret) {
+		if err != nil && !errors.Is(err, opclient.ErrConfigSecret) {
 			return err
 		}
 		if !running.Same(job) {
-			return fmt.Errorf("the Operation %s is %s, and one runs at a time\nsee it with 'bootlet operation status', or end it with 'bootlet operation abort'", turn.Name, cmp.Or(turn.Status.Phase, operation.Queued))
+			return fmt.Errorf("the Operation %s is %s, and one runs at a time\nsee it with 'bootlet operation status', or end it with 'bootlet operation abort'", turn.Name, cmp.Or(turn.Status.Phase, v1alpha1.Queued))
 		}
 		return f.follow(cmd, turn)
 	}
@@ -112,7 +114,7 @@ func (f *startFlags) start(cmd *cobra.Command, prefix string, job operation.Job,
 			return err
 		}
 	}
-	spec := operation.Spec{Job: job}
+	spec := v1alpha1.Spec{Job: job}
 	if f.step {
 		spec.StopAfter = new(1)
 	}
@@ -123,8 +125,8 @@ func (f *startFlags) start(cmd *cobra.Command, prefix string, job operation.Job,
 	return f.follow(cmd, op)
 }
 
-func (f *startFlags) showPlan(cmd *cobra.Command, client operation.Client, prefix string, job operation.Job) error {
-	plan, err := client.Create(cmd.Context(), prefix+"-plan", operation.Spec{Job: job, DryRun: true})
+func (f *startFlags) showPlan(cmd *cobra.Command, client opclient.Client, prefix string, job v1alpha1.Job) error {
+	plan, err := client.Create(cmd.Context(), prefix+"-plan", v1alpha1.Spec{Job: job, DryRun: true})
 	if err != nil {
 		return err
 	}
@@ -132,7 +134,7 @@ func (f *startFlags) showPlan(cmd *cobra.Command, client operation.Client, prefi
 	if plan, err = f.await(cmd, plan); err != nil {
 		return err
 	}
-	if err := plan.CheckController(); err != nil {
+	if err := operation.CheckController(plan); err != nil {
 		return err
 	}
 	if job.Upgrade != nil && len(job.Upgrade.Config) > 0 {

@@ -5,14 +5,14 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/command/adopt"
 	"github.com/bootlet/bootlet/pkg/internal/command/diagnose"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
+	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
@@ -37,14 +37,14 @@ func TestReleasedOutput(t *testing.T) {
 		"kubelet-status":      keeps[kubeletadmin.Status],
 		"node-list":           keeps[admission.Listing],
 		"node-policy":         keeps[policyInForce],
-		"operation-list":      keeps[operation.Listing],
-		"operation-status":    keeps[operation.Operation],
+		"operation-list":      keeps[v1alpha1.Listing],
+		"operation-status":    keeps[v1alpha1.Operation],
 		"preflight":           keeps[preflight.Report],
 		"status":              keeps[status.Cluster],
 		"token-create":        keeps[token.Invitation],
 		"token-list":          keeps[token.Listing],
-		"upgrade":             keeps[operation.Operation],
-		"upgrade-plan":        keeps[operation.Operation],
+		"upgrade":             keeps[v1alpha1.Operation],
+		"upgrade-plan":        keeps[v1alpha1.Operation],
 		"version":             keeps[versionInfo],
 	}
 	for _, file := range released.Names(t, "output") {

@@ -14,12 +14,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
-	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
@@ -30,7 +31,7 @@ type upgradeFlags struct {
 	startFlags
 	config, bootletURL   string
 	via, bundles, builds []string
-	drain                rollout.DrainRule
+	drain                drain.Rule
 }
 
 func newUpgrade() *cobra.Command {
@@ -57,7 +58,7 @@ func newUpgrade() *cobra.Command {
 				return usageError{errors.New("--bootlet-url goes with one --bootlet")}
 			case kubernetes:
 				return f.upgradeCluster(cmd, args)
-			case f.drain != rollout.DrainRule{}:
+			case f.drain != drain.Rule{}:
 				return usageError{errors.New("--bootlet drains no node\nleave out --drain, --delete-emptydir-data and --delete-bare-pods")}
 			}
 			return f.upgradeBootlet(cmd)
@@ -76,7 +77,7 @@ func newUpgrade() *cobra.Command {
 }
 
 func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err error) {
-	u := operation.Upgrade{Via: f.via, DrainRule: f.drain}
+	u := v1alpha1.Upgrade{Via: f.via, Rule: f.drain}
 	if len(args) > 0 {
 		if _, err := versions.ForVersion(args[0]); err != nil && strings.Count(args[0], ".") < 2 {
 			return usageError{err}
@@ -106,15 +107,15 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 			return err
 		}
 		bundles = append(bundles, opened)
-		u.Bundles = append(u.Bundles, operation.Binary{Version: opened.KubernetesVersion, Arch: opened.Arch, SHA256: opened.Digest})
-		u.Kubelets = append(u.Kubelets, operation.Binary{Version: opened.KubernetesVersion, Arch: opened.Arch, SHA256: opened.KubeletSHA256})
+		u.Bundles = append(u.Bundles, v1alpha1.Binary{Version: opened.KubernetesVersion, Arch: opened.Arch, SHA256: opened.Digest})
+		u.Kubelets = append(u.Kubelets, v1alpha1.Binary{Version: opened.KubernetesVersion, Arch: opened.Arch, SHA256: opened.KubeletSHA256})
 	}
 	for _, b := range u.Bundles {
 		if b.Version != u.Version && !slices.Contains(u.Via, b.Version) {
 			u.Via = append(u.Via, b.Version)
 		}
 	}
-	return f.start(cmd, "upgrade", operation.Job{Upgrade: &u}, func() (err error) {
+	return f.start(cmd, "upgrade", v1alpha1.Job{Upgrade: &u}, func() (err error) {
 		for _, opened := range bundles {
 			err = errors.Join(err, opened.Offer())
 		}
@@ -123,10 +124,10 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 }
 
 // checkFiles refuses new flags that name a missing file, if this host is one of that cluster's control-plane nodes.
-func (f *upgradeFlags) checkFiles(u operation.Upgrade) error {
+func (f *upgradeFlags) checkFiles(u v1alpha1.Upgrade) error {
 	own, notControlPlane := install.Cluster()
 	admin, noKubeconfig := f.api.restConfig()
-	goal, refused := u.Goal(own)
+	goal, refused := operation.Goal(u, own)
 	if cmp.Or(notControlPlane, noKubeconfig, refused) != nil {
 		return nil //nolint:nilerr // the plan reports those that matter
 	}
@@ -137,7 +138,7 @@ func (f *upgradeFlags) checkFiles(u operation.Upgrade) error {
 }
 
 func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {
-	var job operation.Bootlet
+	var job v1alpha1.Bootlet
 	contents := map[string][]byte{}
 	for _, path := range f.builds {
 		if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > store.MaxSize) {
@@ -147,10 +148,10 @@ func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {
 		if err != nil {
 			return err
 		}
-		build := operation.Binary{Arch: archOf(content), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)), URL: f.bootletURL}
+		build := v1alpha1.Binary{Arch: archOf(content), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)), URL: f.bootletURL}
 		job.Builds, contents[build.SHA256] = append(job.Builds, build), content
 	}
-	return f.start(cmd, "bootlet", operation.Job{Bootlet: &job}, func() error {
+	return f.start(cmd, "bootlet", v1alpha1.Job{Bootlet: &job}, func() error {
 		if f.bootletURL != "" {
 			return nil
 		}

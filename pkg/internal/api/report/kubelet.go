@@ -1,13 +1,5 @@
 package report
 
-import (
-	"slices"
-
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/core/seat"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
-)
-
 // Kubelet is the state of a node's seat.
 type Kubelet struct {
 	// Seat is ByPod, BySystem or ByNobody.
@@ -32,28 +24,4 @@ type Kubelet struct {
 	Quarantines int `json:"quarantines"`
 	// Quarantined lists the pods that may not have the seat. Only the agent knows which still exist.
 	Quarantined []string `json:"quarantined,omitempty"`
-}
-
-// Seat describes the table.
-func Seat(view seatdir.View, checkpoint nodestate.ProvenKubelets) Kubelet {
-	change := view.LastChange()
-	k := Kubelet{
-		Seat: ByNobody, Reason: string(change.Reason), Message: change.Message,
-		Fallbacks: view.Fallbacks, Quarantines: view.Quarantines,
-		FallbackReady: slices.ContainsFunc(view.Offers, func(offer seatdir.Offer) bool { return !offer.SelfHosted() }),
-	}
-	if len(checkpoint.Revisions) > 0 {
-		k.FallbackVersion = checkpoint.Revisions[0].Version
-	}
-	if len(checkpoint.Revisions) > 1 {
-		k.PreviousVersion = checkpoint.Revisions[1].Version
-	}
-	if holder := view.Holder; holder != nil {
-		k.Seat, k.Pod, k.Version, k.Revision = BySystem, holder.Pod, holder.Version, holder.Revision
-		k.Serving = holder.Phase == seat.Serving && view.Kubelet.Alive()
-		if holder.SelfHosted() {
-			k.Seat, k.Proven = ByPod, view.Records[holder.ID].Proven && checkpoint.Is(holder.Revision)
-		}
-	}
-	return k
 }

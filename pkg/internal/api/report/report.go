@@ -10,7 +10,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -80,7 +80,7 @@ func (n Node) Checkpoint(name string) Checkpoint {
 // Local is the report as the agent leaves it on its host. It is current only while Agent lives.
 type Local struct {
 	Node
-	Agent seatdir.Process `json:"agent"`
+	Agent linux.Process `json:"agent"`
 }
 
 // File holds this node's Local report.

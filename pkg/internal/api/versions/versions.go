@@ -95,3 +95,5 @@ func ForVersion(version string) (Release, error) {
 	return Release{}, fmt.Errorf("version %s is not supported; use a release of Kubernetes %s, such as %s",
 		bare, strings.Join(minors, ", "), table.Default)
 }
+
+func TrimV(version string) string { return strings.TrimPrefix(version, "v") }

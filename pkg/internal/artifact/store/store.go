@@ -18,7 +18,7 @@ import (
 )
 
 // MaxSize bounds one binary.
-const MaxSize = 512 << 20
+const MaxSize = fsutil.MaxProgramSize
 
 const (
 	// binaryName becomes the name of the process.

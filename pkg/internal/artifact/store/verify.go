@@ -2,13 +2,12 @@ package store
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"syscall"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // IsDigest reports whether text is a SHA-256 as the store spells it.
@@ -23,24 +22,8 @@ func checkDigest(sha string) error {
 	return nil
 }
 
-// Hash gives the SHA-256 of a program of at most MaxSize, in hex.
-func Hash(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil {
-		return "", err
-	} else if !info.Mode().IsRegular() || info.Size() > MaxSize {
-		return "", fmt.Errorf("%s is not a regular file of at most %d MiB", path, MaxSize>>20)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	hash := sha256.New()
-	_, err = io.Copy(hash, io.LimitReader(file, MaxSize))
-	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
-}
-
 func verify(path, sha string) error {
-	got, err := Hash(path)
+	got, err := fsutil.SHA256(path)
 	if err == nil && got != sha {
 		return fmt.Errorf("%s is damaged: it does not match its checksum", path)
 	}

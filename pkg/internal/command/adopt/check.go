@@ -11,7 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -86,7 +86,7 @@ func (a *adoption) readPlain(ctx context.Context) (err error) {
 		return err
 	}
 	if a.settings.PauseImage = pauseImage(ctx, a.runtime); a.settings.PauseImage == "" {
-		a.settings.PauseImage = assetdir.PauseImage(defaults)
+		a.settings.PauseImage = manifest.PauseImage(defaults)
 		a.warn("the runtime does not say which pause image it uses, so a new DaemonSet gets " + a.settings.PauseImage +
 			"\nif nodes cannot pull that, name theirs: kubectl -n kube-system set image ds/kubelet kubelet=IMAGE")
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // kubelet is one that runs on the host, or that the host's files would start.
@@ -29,7 +30,7 @@ func readKubelet(binary string, flags kubeletconfig.Flags, env map[string]string
 	k := kubelet{binary: binary}
 	k.Flags, k.Env = flags.WithoutConfig(), kubeletEnvironment(env)
 	var binaryErr, configErr error
-	k.SHA256, binaryErr = store.Hash(binary)
+	k.SHA256, binaryErr = fsutil.SHA256(binary)
 	k.Config, k.configFiles, configErr = kubeletconfig.Load(flags)
 	return k, errors.Join(binaryErr, configErr)
 }

@@ -10,12 +10,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 )
@@ -38,7 +38,7 @@ func (s *seatOf) table() *seatdir.Table { return seatdir.Open(s.settings, s.runt
 
 func (s *seatOf) seat() report.Kubelet {
 	checkpoint, _ := nodestate.ProvenKubeletsFile().Read() // without one, nothing is proven
-	return report.Seat(s.table().Look(), checkpoint)
+	return seatdir.Report(s.table().Look(), checkpoint)
 }
 
 func probe(ctx context.Context) error {
@@ -116,7 +116,7 @@ func judgePods(pods []corev1.Pod, k report.Kubelet) (failed bool, missing error)
 		return false, errors.New("the DaemonSet has no pod on this node yet")
 	}
 	problems := status.KubeletProblems(k)
-	if len(problems) == 0 && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == k.Pod && kube.PodReady(&pod) }) {
+	if len(problems) == 0 && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == k.Pod && kubeobject.PodReady(&pod) }) {
 		return false, nil
 	}
 	for _, pod := range pods {

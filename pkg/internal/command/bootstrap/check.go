@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
@@ -54,7 +55,7 @@ func (r *run) check(ctx context.Context, step *ui.Step) (err error) {
 
 	ca := assetdir.ReadCA(r.AssetDir) // with none yet, nothing on the host is this cluster's
 	r.Host, err = install.Check(ctx, step, r.Cluster, preflight.ControlPlane, ca)
-	return errors.Join(append(problems, err, r.UseBundle(ctx, r.FromBundle, assetdir.Images(r.Cluster)))...)
+	return errors.Join(append(problems, err, r.UseBundle(ctx, r.FromBundle, manifest.Images(r.Cluster)))...)
 }
 
 // checkSameCluster refuses the keys of another cluster than the one that runs. This key outlasts a rotation of the CA.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -23,11 +23,11 @@ func (r *run) install(ctx context.Context, step *ui.Step) error {
 	if err := install.Credentials(r.AssetDir, unused...); err != nil {
 		return err
 	}
-	err = r.Programs(ctx, step, assetdir.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
+	err = r.Programs(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
 	if err != nil {
 		return err
 	}
-	if err := apiproxy.File().Write(apiproxy.Servers{Local: true, Endpoint: r.Cluster.Endpoint}); err != nil {
+	if err := nodestate.ServersFile().Write(nodestate.Servers{Local: true, Endpoint: r.Cluster.Endpoint}); err != nil {
 		return err
 	}
 	if err := r.Seat(ctx, r.kubelet); err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -20,7 +20,7 @@ func (r *run) startTemporary(ctx context.Context, step *ui.Step) error {
 	if err := r.Connect(); err != nil {
 		return err
 	}
-	if err := r.PlaceStaticPods(ctx, step, r.asset(assetdir.BootstrapDir)); err != nil {
+	if err := r.PlaceStaticPods(ctx, step, r.asset(manifest.BootstrapDir)); err != nil {
 		return err
 	}
 	for _, unit := range []string{nodestate.ProxyUnit, nodestate.KubeletUnit} {

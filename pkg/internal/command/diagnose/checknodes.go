@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // group gathers the nodes that share a finding.
@@ -65,7 +65,7 @@ func (e *examination) checkNodes() {
 	var expired, notReady, pressed group
 	for n, object := range e.nodes() {
 		ended := status.ExpiredCertificates(n.Certificates, e.Cluster.Now)
-		_, why := kube.NodeReady(object)
+		_, why := kubeobject.NodeReady(object)
 		pressure := slices.ContainsFunc(object.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue
 		})

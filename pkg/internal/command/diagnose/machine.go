@@ -11,7 +11,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -56,7 +55,7 @@ type plan struct {
 	Setup
 	// cluster is known on bootlet's own control-plane nodes, unless the record is lost.
 	cluster   config.Cluster
-	servers   apiproxy.Servers
+	servers   nodestate.Servers
 	addresses []string
 }
 
@@ -73,7 +72,7 @@ func (m machine) readPlan(context.Context) (*plan, error) {
 		Phase: record.Phase, Joined: record.Joined, Adopted: origin == host.Adopted,
 		Recovering: !m.lacks(filepath.Join(nodestate.StateDir, nodestate.RecoveryJournal)),
 	}}
-	p.servers, _ = read(m, apiproxy.File()) // an adopted node has none
+	p.servers, _ = read(m, nodestate.ServersFile()) // an adopted node has none
 	p.ControlPlane = p.servers.Local || record.ControlPlane || record.Phase != "" && !record.Joined
 	p.RunsEtcd = !m.lacks(install.EtcdManifest) || p.ControlPlane && record.Phase != "" && record.Cluster.Etcd.External == nil
 	if p.Adopted {

@@ -11,6 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
@@ -55,12 +56,12 @@ func (r *run) check(ctx context.Context, step *ui.Step) error {
 // installs reports whether a join of the control plane puts a file at that path.
 func (r *run) installs(cluster config.Cluster, hostPath string) bool {
 	below, inPKI := strings.CutPrefix(hostPath, nodestate.PKIDir+"/")
-	return inPKI && r.keys[below] != nil || assetdir.IsGenerated(cluster, hostPath)
+	return inPKI && r.keys[below] != nil || manifest.IsGenerated(cluster, hostPath)
 }
 
 // checkBundle asks a worker's bundle for the add-ons too: with no registry, its kubelet cannot pull them later.
 func (r *run) checkBundle(ctx context.Context) error {
-	b, images := r.FromBundle, assetdir.Images(r.Cluster)
+	b, images := r.FromBundle, manifest.Images(r.Cluster)
 	if b != nil && !r.ControlPlane {
 		b, images = b.ForWorker(), slices.DeleteFunc(images, bundle.ControlPlaneImage)
 	}

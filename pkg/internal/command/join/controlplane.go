@@ -15,7 +15,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
@@ -108,7 +107,7 @@ func (r *run) controlPlaneProven(context.Context) error {
 	if problems := status.ControlPlaneProblems(local.Node); len(problems) > 0 {
 		return errors.New(strings.Join(problems, "\n"))
 	}
-	if servers, err := apiproxy.File().Read(); err != nil || !servers.Local {
+	if servers, err := nodestate.ServersFile().Read(); err != nil || !servers.Local {
 		return errors.New("the controller has not yet listed this node among the API servers")
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
@@ -38,7 +38,7 @@ type membership struct {
 }
 
 func (r *run) newMembership() (*membership, error) {
-	servers, err := apiproxy.File().Read()
+	servers, err := nodestate.ServersFile().Read()
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (m *membership) placePod(step *ui.Step, members []etcd.Member) error {
 	cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{
 		"--initial-cluster=" + etcd.InitialCluster(members, m.Settings.Name, cluster.AdvertiseAddress()), "--initial-cluster-state=existing",
 	})
-	manifest, err := assetdir.EtcdPod(cluster)
+	manifest, err := manifest.EtcdPod(cluster)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -26,7 +25,7 @@ func (r *run) install(ctx context.Context, step *ui.Step) error {
 	}
 	images := []string{r.Settings.PauseImage}
 	if r.ControlPlane {
-		images = assetdir.Images(r.Cluster)
+		images = manifest.Images(r.Cluster)
 	}
 	if r.keepsSettings {
 		if err := r.updateReleaseURLs(ctx); err != nil {
@@ -50,14 +49,14 @@ func (r *run) rememberServers(ctx context.Context, step *ui.Step) (addresses []s
 	err = r.asNode(ctx, step, "the list of API servers", func(ctx context.Context, client kubernetes.Interface) error {
 		list, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.ServersConfigMap, metav1.GetOptions{})
 		if err == nil {
-			addresses, err = apiproxy.Parse(list)
+			addresses, err = nodestate.ParseServers(list)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return addresses, apiproxy.File().Write(apiproxy.Servers{
+	return addresses, nodestate.ServersFile().Write(nodestate.Servers{
 		Addresses: addresses, Endpoint: r.Cluster.Endpoint, Local: slices.Contains(addresses, r.Cluster.AdvertiseAddress()),
 	})
 }

@@ -12,13 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -48,7 +48,7 @@ func (r *run) start(ctx context.Context, step *ui.Step) error {
 		if err != nil {
 			return err
 		}
-		if ready, why := kube.NodeReady(own); ready != corev1.ConditionTrue && (!r.Cluster.PodNetwork.Disabled || ready != corev1.ConditionFalse) {
+		if ready, why := kubeobject.NodeReady(own); ready != corev1.ConditionTrue && (!r.Cluster.PodNetwork.Disabled || ready != corev1.ConditionFalse) {
 			return errors.New(status.NotReady + why)
 		}
 		if readySince.IsZero() {

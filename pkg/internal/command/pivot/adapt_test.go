@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
@@ -43,7 +44,7 @@ func TestAdaptingRenderedManifests(t *testing.T) {
 	if err := assetdir.Render(dir, cluster, time.Now()); err != nil {
 		t.Fatal(err)
 	}
-	objects, err := apply.Load(filepath.Join(dir, assetdir.ManifestsDir))
+	objects, err := apply.Load(filepath.Join(dir, manifest.ManifestsDir))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/checkpointer"
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -21,7 +21,7 @@ func candidateSpecs(rendered *appsv1.DaemonSet, held []appsv1.DaemonSet, checkpo
 	}
 
 	var specs []spec
-	if revision, good, found := checkpointer.LastGood(checkpoints, name); found && len(good.Volumes) == 0 {
+	if revision, good, found := podcopy.LastGood(checkpoints, name); found && len(good.Volumes) == 0 {
 		// A backup may be saved before an edit has reached its node. A leader's DaemonSet is tried first, since the recovery tests its work.
 		// An API server's is not: the temporary one runs with no rehearsal, and might serve other data.
 		if ofBackup && usable && name != names.APIServer {
@@ -31,7 +31,7 @@ func candidateSpecs(rendered *appsv1.DaemonSet, held []appsv1.DaemonSet, checkpo
 	} else {
 		specs = append(specs, spec{origin: ofDaemonSet, set: asked})
 	}
-	if revision, good, found := checkpointer.LastWorked(checkpoints, name); found && len(good.Volumes) == 0 {
+	if revision, good, found := podcopy.LastWorked(checkpoints, name); found && len(good.Volumes) == 0 {
 		specs = append(specs, spec{origin: ofPrevious, revision: revision, set: fromCheckpoint(rendered, good.Pod)})
 	}
 	return append(specs, spec{origin: ofSettings, set: rendered})

@@ -15,13 +15,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -119,7 +118,7 @@ func (r *run) etcdJob() (cri.Job, error) {
 	container := pod.Spec.Containers[0]
 	job := cri.Job{Image: container.Image, LogDir: restoreDir, SystemdCgroups: r.Facts.CgroupDriver == "systemd"}
 	for _, arg := range container.Command {
-		job.Command = append(job.Command, entrypoint.Expand(arg, nil))
+		job.Command = append(job.Command, cmdline.Expand(arg, nil))
 	}
 	for _, mount := range container.VolumeMounts {
 		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
@@ -178,7 +177,7 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 
 // awaitEtcd tells etcd's members where this one is, and returns once they have a quorum.
 func (r *run) awaitEtcd(ctx context.Context, step *ui.Step) error {
-	servers, _ := apiproxy.File().Read() // a member alone needs no others
+	servers, _ := nodestate.ServersFile().Read() // a member alone needs no others
 	others := slices.DeleteFunc(servers.Addresses, func(address string) bool { return slices.Contains(r.before.Addresses, address) })
 	client, err := etcd.Dial(append([]string{"127.0.0.1"}, others...))
 	if err != nil {

@@ -15,10 +15,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/checkpointer"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/nodestep"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -34,7 +33,7 @@ func (r *run) fetch(ctx context.Context, step *ui.Step) error {
 	if err := r.chooseSpecs(ctx); err != nil {
 		return err
 	}
-	if err := r.Programs(ctx, step, assetdir.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) }); err != nil {
+	if err := r.Programs(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) }); err != nil {
 		return err
 	}
 	for name, s := range r.specs {
@@ -87,7 +86,7 @@ func (r *run) setAside(ctx context.Context, step *ui.Step) error {
 	}
 	var errs []error
 	for _, name := range names.ControlPlane() {
-		for _, path := range checkpointer.Dir().Sub(name + ".json") {
+		for _, path := range podcopy.StoredDir().Sub(name + ".json") {
 			errs = append(errs, fsutil.Remove(path))
 		}
 		errs = append(errs, staticpod.Remove(filepath.Join(nodestate.StaticPodDir, name+"-checkpoint.yaml"), step.Warn))
@@ -95,7 +94,7 @@ func (r *run) setAside(ctx context.Context, step *ui.Step) error {
 	if !r.found.ExternalEtcd {
 		errs = append(errs, staticpod.Remove(install.EtcdManifest, step.Warn))
 	}
-	errs = append(errs, nodestep.Forget(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
+	errs = append(errs, nodestate.RemoveStepState(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
 	r.stoppedAt = time.Now()
 	return errors.Join(errs...)
 }

@@ -10,10 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/command/removenode"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -26,7 +26,7 @@ func (r *run) keepFormerOut(ctx context.Context, step *ui.Step, former []corev1.
 	// The backup's node is not among the former ones if this host has taken its name.
 	addresses := []string{r.contents.Address}
 	for _, n := range former {
-		addresses = append(addresses, kube.InternalIP(&n))
+		addresses = append(addresses, kubeobject.InternalIP(&n))
 		if err := removenode.Bar(ctx, r.Client, n.Name); err != nil {
 			step.Warn("node " + n.Name + " may register again when it boots: " + err.Error())
 		}
@@ -45,7 +45,7 @@ func publishFormerServers(ctx context.Context, client kubernetes.Interface, form
 	if err != nil {
 		return err
 	}
-	all := slices.DeleteFunc(slices.Concat(apiproxy.FormerServers(published), former), func(address string) bool {
+	all := slices.DeleteFunc(slices.Concat(nodestate.FormerServers(published), former), func(address string) bool {
 		return address == "" || slices.Contains(own, address)
 	})
 	text, err := json.Marshal(slices.Compact(slices.Sorted(slices.Values(all))))
@@ -55,9 +55,9 @@ func publishFormerServers(ctx context.Context, client kubernetes.Interface, form
 	if published.Data == nil {
 		published.Data = map[string]string{}
 	}
-	published.Data[apiproxy.FormerServersKey] = string(text)
+	published.Data[nodestate.FormerServersKey] = string(text)
 	if len(all) == 0 {
-		delete(published.Data, apiproxy.FormerServersKey)
+		delete(published.Data, nodestate.FormerServersKey)
 	}
 	_, err = configMaps.Update(ctx, published, metav1.UpdateOptions{})
 	return err

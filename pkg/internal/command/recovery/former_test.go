@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
 func TestFormerServersAddUpOverRecoveries(t *testing.T) {
@@ -22,7 +22,7 @@ func TestFormerServersAddUpOverRecoveries(t *testing.T) {
 			t.Fatal(err)
 		}
 		published, err := client.CoreV1().ConfigMaps(names.Namespace).Get(t.Context(), names.ServersConfigMap, metav1.GetOptions{})
-		if got := apiproxy.FormerServers(published); err != nil || !slices.Equal(got, c.want) {
+		if got := nodestate.FormerServers(published); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("after a recovery on %s: %q, %v", c.own, got, err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
@@ -126,7 +127,7 @@ func (r *run) inspectControlPlane(ctx context.Context, step *ui.Step, settings n
 		settings.Name, settings.Addresses = r.Settings.Name, r.Settings.Addresses
 		r.Settings = settings
 	}
-	return errors.Join(r.UseBundle(ctx, r.FromBundle, assetdir.Images(r.Cluster)), r.checkRoom(), r.checkVolumes(), r.chooseSpecs(ctx))
+	return errors.Join(r.UseBundle(ctx, r.FromBundle, manifest.Images(r.Cluster)), r.checkRoom(), r.checkVolumes(), r.chooseSpecs(ctx))
 }
 
 // checkRoom counts the snapshot, and the data that is made of it.

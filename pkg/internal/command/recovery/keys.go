@@ -14,7 +14,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -40,12 +40,12 @@ func (r *run) installFiles(ctx context.Context, _ *ui.Step) error {
 			return err
 		}
 	}
-	servers, _ := apiproxy.File().Read() // a blank host knows none
+	servers, _ := nodestate.ServersFile().Read() // a blank host knows none
 	if r.journal.Etcd != keepEtcd {
 		servers.Addresses = nil
 	}
 	servers.Local, servers.Endpoint = true, r.Cluster.Endpoint
-	if err := errors.Join(apiproxy.File().Write(servers), r.writeStaticPods()); err != nil {
+	if err := errors.Join(nodestate.ServersFile().Write(servers), r.writeStaticPods()); err != nil {
 		return err
 	}
 	if checkpoint, _ := nodestate.ProvenKubeletsFile().Read(); checkpoint.Is(r.kubelet.ID()) {
@@ -92,11 +92,11 @@ func (r *run) restoreBackupFiles() error {
 
 // writeStaticPods replaces the rendered ones by those of the chosen specs.
 func (r *run) writeStaticPods() error {
-	write := func(name string, manifest []byte, err error) error {
+	write := func(name string, etcdPod []byte, err error) error {
 		if err != nil {
 			return err
 		}
-		return fsutil.WriteFile(filepath.Join(workDir, assetdir.BootstrapDir, name+".yaml"), manifest, 0o600)
+		return fsutil.WriteFile(filepath.Join(workDir, manifest.BootstrapDir, name+".yaml"), etcdPod, 0o600)
 	}
 	// Pods of their own for each attempt spare them the back-off of the last.
 	attempt := r.stoppedAt.UTC().Format(time.RFC3339Nano)
@@ -111,7 +111,7 @@ func (r *run) writeStaticPods() error {
 	for name, s := range r.specs {
 		set := s.set.DeepCopy()
 		metav1.SetMetaDataAnnotation(&set.Spec.Template.ObjectMeta, "bootlet.io/attempt", attempt)
-		manifest, err := assetdir.TemporaryPod(set, r.Cluster)
+		manifest, err := manifest.TemporaryPod(set, r.Cluster)
 		errs = append(errs, write(names.TemporaryPrefix+name, manifest, err))
 	}
 	return errors.Join(errs...)

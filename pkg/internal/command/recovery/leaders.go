@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/controller"
+	"github.com/bootlet/bootlet/pkg/internal/feature/leaderprobe"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -28,21 +29,22 @@ func (r *run) awaitWork(ctx context.Context, note, warn func(string)) error {
 }
 
 func (r *run) awaitLeader(ctx context.Context, component string, note, warn func(string)) error {
+	prober := leaderprobe.Prober{Client: r.Client, PauseImage: r.Settings.PauseImage, Log: slog.New(slog.DiscardHandler)}
 	lastSet := time.Now()
 	return wait.Until(ctx, component+" to do its work", poll, note, func(ctx context.Context) error {
-		working, err := controller.Probe(ctx, r.Client, r.Settings.PauseImage, component)
+		working, err := prober.Probe(ctx, component)
 		switch {
 		case err == nil && !working:
 			err = fmt.Errorf("%s looks healthy, but does no work\nsee 'kubectl -n %s logs ds/%[1]s'", component, names.Namespace)
 			return wait.Final(pivot.Unfit{Component: component, Err: err})
-		case !errors.Is(err, controller.ErrTaskNotSet):
+		case !errors.Is(err, leaderprobe.ErrTaskNotSet):
 			lastSet = time.Now()
 			return err
 		case time.Since(lastSet) < refusedFor:
 			return err
 		}
 		// An API that takes this write is well, and has refused the task. One that does not is still to be waited for.
-		if controller.PublishUntested(ctx, r.Client, component, err) != nil {
+		if prober.PublishUntested(ctx, component, err) != nil {
 			lastSet = time.Now()
 			return err
 		}

@@ -13,10 +13,11 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/controller"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -63,7 +64,7 @@ func (r *run) correctNode(ctx context.Context, _ *ui.Step) error {
 		return kube.UnlessGone(err)
 	case own.Status.Allocatable.Pods().IsZero():
 		return nodes.Delete(ctx, own.Name, metav1.DeleteOptions{})
-	case kube.InternalIP(own) == r.Cluster.AdvertiseAddress():
+	case kubeobject.InternalIP(own) == r.Cluster.AdvertiseAddress():
 		return nil
 	}
 	own.Status.Addresses = nil
@@ -76,7 +77,7 @@ func (r *run) correctNode(ctx context.Context, _ *ui.Step) error {
 
 // publishAddresses does what the controller would, which cannot start while this node's proxy leads elsewhere.
 func (r *run) publishAddresses(ctx context.Context, step *ui.Step) error {
-	if err := controller.PublishServers(ctx, r.Client, r.Cluster.AdvertiseAddress()); err != nil {
+	if err := kube.PublishServers(ctx, r.Client, r.Cluster.AdvertiseAddress()); err != nil {
 		return err
 	}
 	err := kube.EditClusterInfo(ctx, r.Client, func(cluster *clientcmdapi.Cluster) { cluster.Server = r.Cluster.APIServerURL() })
@@ -90,7 +91,7 @@ func (r *run) publishAddresses(ctx context.Context, step *ui.Step) error {
 
 // haltOperations keeps the cluster from doing again what may have broken it.
 func (r *run) haltOperations(ctx context.Context, step *ui.Step) error {
-	client, err := operation.NewClient(r.Admin)
+	client, err := opclient.New(r.Admin)
 	if err != nil {
 		return err
 	}
@@ -102,11 +103,11 @@ func (r *run) haltOperations(ctx context.Context, step *ui.Step) error {
 		if op.Status.Phase.Ended() {
 			continue
 		}
-		if i := op.Status.Current(); i < len(op.Status.Steps) && op.Status.Steps[i].State == operation.StateRunning {
-			op.Status.Steps[i].State, op.Status.Steps[i].Message = operation.StateFailed, "a recovery has interrupted it"
+		if i := op.Status.Current(); i < len(op.Status.Steps) && op.Status.Steps[i].State == v1alpha1.StateRunning {
+			op.Status.Steps[i].State, op.Status.Steps[i].Message = v1alpha1.StateFailed, "a recovery has interrupted it"
 			err = client.UpdateStatus(ctx, op)
-		} else if op.Status.Phase != operation.Failed {
-			_, err = client.Steer(ctx, op.Name, operation.Controls{Paused: new(true)})
+		} else if op.Status.Phase != v1alpha1.Failed {
+			_, err = client.Steer(ctx, op.Name, v1alpha1.Controls{Paused: new(true)})
 		}
 		if err != nil {
 			return err

@@ -14,10 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -106,12 +107,14 @@ func (r *run) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) (bool,
 		return false, err
 	}
 	verdict, tested := report.ParseLeaderResults(verdicts)[live.Name]
-	return (verdict.Working || !tested) && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return kube.OfPresentTemplate(&pod, live) && kube.PodReady(&pod) }), nil
+	return (verdict.Working || !tested) && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+		return kubeobject.OfPresentTemplate(&pod, live) && kubeobject.PodReady(&pod)
+	}), nil
 }
 
 // createMissing leaves out an add-on whose ConfigMap is gone too: someone has replaced it.
 func (r *run) createMissing(ctx context.Context, step *ui.Step) error {
-	objects, err := apply.Load(filepath.Join(workDir, assetdir.ManifestsDir))
+	objects, err := apply.Load(filepath.Join(workDir, manifest.ManifestsDir))
 	if err != nil {
 		return wait.Final(err)
 	}

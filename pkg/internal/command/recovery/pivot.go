@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -25,7 +25,7 @@ import (
 
 // startTemporary leaves the proxy stopped, so that the kubelet starts none of the API's pods before they are mended.
 func (r *run) startTemporary(ctx context.Context, step *ui.Step) error {
-	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, step, filepath.Join(workDir, assetdir.BootstrapDir))); err != nil {
+	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, step, filepath.Join(workDir, manifest.BootstrapDir))); err != nil {
 		return err
 	}
 	if err := systemd.Start(ctx, nodestate.KubeletUnit); err != nil {

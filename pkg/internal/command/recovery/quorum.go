@@ -18,7 +18,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 )
 
@@ -30,7 +30,7 @@ type server struct {
 
 // knownServers lists the other control-plane nodes: those that this host knows, and the members in the backup.
 func (r *run) knownServers(inBackup []string) ([]string, error) {
-	listed, _ := apiproxy.File().Read() // a blank host has no list
+	listed, _ := nodestate.ServersFile().Read() // a blank host has no list
 	known := slices.Concat(listed.Addresses, inBackup)
 	// The list may be damaged, or emptied by an interrupted recovery.
 	if len(listed.Addresses) == 0 && (r.QuorumLost || r.Backup != "") {
@@ -95,12 +95,12 @@ func probeServer(ctx context.Context, address string, keys []etcd.KeyFiles) etcd
 	for _, files := range keys {
 		roots.AppendCertsFromPEM(files("ca.crt"))
 	}
-	var health apiproxy.Health
+	var health apihealth.Health
 	var reason error
 	var asking sync.WaitGroup
 	asking.Go(func() {
 		backend := net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
-		health, reason = apiproxy.Probe(ctx, backend, &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
+		health, reason = apihealth.Probe(ctx, backend, &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
 	})
 	result := probePatiently(ctx, address, keys)
 	asking.Wait()
@@ -108,10 +108,10 @@ func probeServer(ctx context.Context, address string, keys []etcd.KeyFiles) etcd
 }
 
 // withAPIServer does not take an etcd that is out of reach for gone, if the API server beside it is ready or cannot be verified.
-func withAPIServer(result etcd.ProbeResult, health apiproxy.Health, reason error) etcd.ProbeResult {
+func withAPIServer(result etcd.ProbeResult, health apihealth.Health, reason error) etcd.ProbeResult {
 	switch {
 	case result.State != etcd.Unreachable:
-	case health == apiproxy.Ready:
+	case health == apihealth.Ready:
 		return etcd.ProbeResult{Err: errors.New("its API server answers, and its etcd is out of this host's reach on port 2379")}
 	case errors.As(reason, new(*tls.CertificateVerificationError)):
 		return etcd.ProbeResult{Err: fmt.Errorf("an API server runs there: %w", reason)}

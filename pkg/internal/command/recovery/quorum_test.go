@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 )
 
@@ -75,14 +75,14 @@ func TestANodeThatHasStoodDownRunsAgainOnlyAsANewRecovery(t *testing.T) {
 
 func TestAnAPIServerShowsANodeWhoseEtcdIsOutOfReach(t *testing.T) {
 	for name, c := range map[string]struct {
-		health apiproxy.Health
+		health apihealth.Health
 		reason error
 		want   etcd.State
 	}{
-		"it is ready":         {apiproxy.Ready, nil, etcd.Unknown},
-		"it is of another CA": {apiproxy.NotReady, &tls.CertificateVerificationError{Err: errors.New("unknown")}, etcd.Unknown},
-		"it has no etcd":      {apiproxy.NotReady, errors.New("/readyz answers 500"), etcd.Unreachable},
-		"there is none":       {apiproxy.Unreachable, errors.New("refused"), etcd.Unreachable},
+		"it is ready":         {apihealth.Ready, nil, etcd.Unknown},
+		"it is of another CA": {apihealth.NotReady, &tls.CertificateVerificationError{Err: errors.New("unknown")}, etcd.Unknown},
+		"it has no etcd":      {apihealth.NotReady, errors.New("/readyz answers 500"), etcd.Unreachable},
+		"there is none":       {apihealth.Unreachable, errors.New("refused"), etcd.Unreachable},
 	} {
 		if got := withAPIServer(etcd.ProbeResult{State: etcd.Unreachable}, c.health, c.reason); got.State != c.want {
 			t.Errorf("%s: %+v", name, got)

@@ -17,10 +17,10 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/checkpointer"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -50,7 +50,7 @@ type spec struct {
 
 // chooseSpecs takes for each component the first of its candidates that has not failed in this recovery.
 func (r *run) chooseSpecs(ctx context.Context) error {
-	rendered, err := assetdir.DaemonSets(r.Cluster)
+	rendered, err := manifest.DaemonSets(r.Cluster)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (r *run) chooseSpecs(ctx context.Context) error {
 // checkpointDir holds the backup's checkpoints, or those that this host had before the recovery began.
 func (r *run) checkpointDir() (dir statefile.Dir, done func(), err error) {
 	if r.Backup == "" {
-		return slices.Concat(statefile.Dir{r.journal.asideDir()}.Sub("checkpoints"), checkpointer.Dir()), func() {}, nil
+		return slices.Concat(statefile.Dir{r.journal.asideDir()}.Sub("checkpoints"), podcopy.StoredDir()), func() {}, nil
 	}
 	temporary, err := os.MkdirTemp("/run", "bootlet-recover-")
 	if err != nil {
@@ -126,7 +126,7 @@ func fromCheckpoint(rendered *appsv1.DaemonSet, checkpoint *corev1.Pod) *appsv1.
 			return v.Name == names.ProvenEnv || strings.HasPrefix(v.Name, "KUBERNETES_SERVICE_")
 		})
 	}
-	plain := entrypoint.WithoutShutdownDelay(own)
+	plain := cmdline.WithoutShutdownDelay(own)
 	pod.Containers[0].Command = append(pod.Containers[0].Command, slices.DeleteFunc(slices.Clone(own), func(arg string) bool { return slices.Contains(plain, arg) })...)
 	return set
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 )
@@ -22,7 +22,7 @@ func renderedSets(t *testing.T) (sets []*appsv1.DaemonSet) {
 	t.Helper()
 	cluster := config.Cluster{Node: config.Node{Name: "node-1", Addresses: []string{"192.0.2.10"}}}
 	cluster.Default(config.Host{})
-	objects, err := assetdir.Objects(cluster, nil)
+	objects, err := manifest.Objects(cluster, nil)
 	for _, object := range objects {
 		if object.GetKind() == "DaemonSet" && slices.Contains(names.ControlPlane(), object.GetName()) {
 			sets = append(sets, new(appsv1.DaemonSet))

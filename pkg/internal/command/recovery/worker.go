@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
@@ -93,10 +93,10 @@ func (r *run) repointWorker(ctx context.Context, step *ui.Step) error {
 		if err := errors.Join(nodeErr, leaseErr); err != nil {
 			return err
 		}
-		if lease.Spec.RenewTime == nil || lease.Spec.RenewTime.Time.Before(began) || kube.InternalIP(own) != r.Cluster.AdvertiseAddress() {
+		if lease.Spec.RenewTime == nil || lease.Spec.RenewTime.Time.Before(began) || kubeobject.InternalIP(own) != r.Cluster.AdvertiseAddress() {
 			return errors.New("its kubelet has not reported yet")
 		}
-		if ready, why := kube.NodeReady(own); ready != corev1.ConditionTrue {
+		if ready, why := kubeobject.NodeReady(own); ready != corev1.ConditionTrue {
 			return errors.New(status.NotReady + why)
 		}
 		return nil
@@ -105,11 +105,11 @@ func (r *run) repointWorker(ctx context.Context, step *ui.Step) error {
 
 func (r *run) rewriteWorker(ctx context.Context) error {
 	if len(r.Servers) > 0 {
-		var servers apiproxy.Servers
+		var servers nodestate.Servers
 		for _, server := range r.Servers {
 			servers.Addresses = append(servers.Addresses, server.String())
 		}
-		if err := apiproxy.File().Write(servers); err != nil {
+		if err := nodestate.ServersFile().Write(servers); err != nil {
 			return err
 		}
 	}

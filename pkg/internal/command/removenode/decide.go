@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // facts is what is known before anything changes.
@@ -130,7 +130,7 @@ func (f facts) member() *etcd.Member {
 }
 
 func ready(n corev1.Node) bool {
-	condition, _ := kube.NodeReady(&n)
+	condition, _ := kubeobject.NodeReady(&n)
 	return condition == corev1.ConditionTrue
 }
 

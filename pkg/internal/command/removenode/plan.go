@@ -15,9 +15,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 const (
@@ -111,7 +112,7 @@ func (p *Plan) readCluster(ctx context.Context) error {
 		return err
 	}
 	p.nodes = nodes.Items
-	if p.pods, err = drain.Pods(ctx, p.client, p.name); err != nil {
+	if p.pods, err = kube.PodsOnNode(ctx, p.client, p.name); err != nil {
 		return err
 	}
 	sets, err := p.client.AppsV1().DaemonSets(names.Namespace).List(ctx, metav1.ListOptions{})

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -59,12 +60,12 @@ func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) 
 
 // drain undoes its cordon if it fails. A forced one that goes on keeps it, or the evicted pods' replacements would land on the node.
 func (p *Plan) drain(ctx context.Context, step *ui.Step, force bool) error {
-	err := drain.Cordon(ctx, p.client, p.name, drain.Removal, step.Show)
+	err := kube.Cordon(ctx, p.client, p.name, drain.Removal, step.Show)
 	if err == nil {
 		err = p.evict(ctx, step, force)
 	}
 	if err != nil {
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, drain.Removal))
+		return errors.Join(err, kube.Uncordon(ctx, p.client, p.name, drain.Removal))
 	}
 	return nil
 }
@@ -75,7 +76,7 @@ func (p *Plan) evict(ctx context.Context, step *ui.Step, force bool) error {
 		ctx, cancel = context.WithTimeout(ctx, ForcedDrainTimeout)
 		defer cancel()
 	}
-	err := drain.Evict(ctx, p.client, p.name, p.allow, step.Show)
+	err := kube.Drain(ctx, p.client, p.name, p.allow, step.Show)
 	switch {
 	case err == nil || errors.Is(err, drain.ErrNotAllowed) || !errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return err
@@ -100,7 +101,7 @@ func (p *Plan) removeMember(ctx context.Context, step *ui.Step) error {
 		return p.etcd.Remove(ctx, p.leaving.ID)
 	})
 	if err != nil && p.node(p.name) != nil {
-		return errors.Join(err, drain.Uncordon(ctx, p.client, p.name, drain.Removal))
+		return errors.Join(err, kube.Uncordon(ctx, p.client, p.name, drain.Removal))
 	}
 	return err
 }

@@ -15,8 +15,8 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -29,7 +29,7 @@ func (w *world) expectGone(name string, err error) {
 	ctx := w.t.Context()
 	_, nodeErr := w.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	_, leaseErr := w.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
-	pods := testutil.Must(drain.Pods(ctx, w, name))
+	pods := testutil.Must(kube.PodsOnNode(ctx, w, name))
 	counted := testutil.Must(w.AppsV1().DaemonSets(names.Namespace).Get(ctx, names.Kubelet, metav1.GetOptions{})).Status.DesiredNumberScheduled
 	if err != nil || nodeErr == nil || leaseErr == nil || len(pods) > 0 || counted > 3 || !slices.Contains(w.barred(), name) ||
 		slices.ContainsFunc(w.members, func(m etcd.Member) bool { return m.Name == name }) {
@@ -64,7 +64,7 @@ func TestARemovalOutlastsASlowCluster(t *testing.T) {
 			}
 		}
 		w.expectGone("b", w.run(testutil.Must(w.survey("b")), false))
-		if len(testutil.Must(drain.Pods(t.Context(), w, "c"))) != 2 {
+		if len(testutil.Must(kube.PodsOnNode(t.Context(), w, "c"))) != 2 {
 			t.Error("another node's pods were deleted")
 		}
 	})

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -32,7 +31,7 @@ const (
 func (p *Plan) sweep(ctx context.Context, step *ui.Step) error {
 	// Deleting the Node deletes its pods, and one may have been bound to it since the drain.
 	if p.node(p.name) != nil {
-		if err := drain.CheckNode(ctx, p.client, p.name, p.allow, step.Note); err != nil {
+		if err := kube.CheckDrain(ctx, p.client, p.name, p.allow, step.Note); err != nil {
 			return err
 		}
 	}
@@ -69,7 +68,7 @@ func (p *Plan) deleteNode(ctx context.Context) error {
 
 // deletePods is nil once there are none. It does not wait for a kubelet that can no longer confirm their end.
 func (p *Plan) deletePods(ctx context.Context) error {
-	pods, err := drain.Pods(ctx, p.client, p.name)
+	pods, err := kube.PodsOnNode(ctx, p.client, p.name)
 	if err != nil || len(pods) == 0 {
 		return err
 	}

@@ -3,13 +3,9 @@ package extraargs
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
@@ -88,10 +84,17 @@ func (c Component) volumeProblems() []strictyaml.Problem {
 	return problems
 }
 
-// MissingFiles lists the files that the user's flags name and this host lacks.
-// toBeInstalled reports the files that bootlet will put there itself. A file that cannot be looked at passes.
-func (c Component) MissingFiles(toBeInstalled func(hostPath string) bool) []error {
-	var problems []error
+// NamedFile is a file on the host that one of the user's flags tells the program to read.
+type NamedFile struct {
+	// Field is the flag's place in the Cluster file, and Flag its name.
+	Field, Flag string
+	// HostPath is the file, and VolumePath the host path of the volume that it is in.
+	HostPath, VolumePath string
+}
+
+// NamedFiles lists the files that the user's flags name and the program reads.
+func (c Component) NamedFiles() []NamedFile {
+	var files []NamedFile
 	mounts := c.mountsByTarget()
 	for i, flag := range c.ExtraArgs {
 		name := config.FlagName(flag)
@@ -102,27 +105,14 @@ func (c Component) MissingFiles(toBeInstalled func(hostPath string) bool) []erro
 				continue
 			}
 			hostPath := path.Join(volume.HostPath, strings.TrimPrefix(path.Clean(p), volume.Target()))
-			if err := checkFile(mounts, volume, hostPath); err != nil && !toBeInstalled(hostPath) {
-				problems = append(problems, fmt.Errorf("%s: --%s: %w", c.pathOf(i), name, err))
-			}
+			files = append(files, NamedFile{Field: c.pathOf(i), Flag: name, HostPath: hostPath, VolumePath: volume.HostPath})
 		}
 	}
-	return problems
+	return files
 }
 
-func checkFile(mounts map[string]config.Volume, volume config.Volume, hostPath string) error {
-	switch info, err := os.Stat(hostPath); {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return fmt.Errorf("%s does not exist on this host; put it there, on every control-plane node", hostPath)
-	case err == nil && info.IsDir():
-		return fmt.Errorf("%s is a directory; name a file", hostPath)
-	}
-	// The runtime follows a link that is the volume itself. One inside the volume is followed in the pod.
-	file, fileErr := filepath.EvalSymlinks(hostPath)
-	root, rootErr := filepath.EvalSymlinks(volume.HostPath)
-	_, mountedToo := volumeOf(mounts, file)
-	if errors.Join(fileErr, rootErr) == nil && !strings.HasPrefix(file+"/", strings.TrimSuffix(root, "/")+"/") && !mountedToo {
-		return fmt.Errorf("%s is a link to %s, which the pod cannot see; add that to extraVolumes, or copy the file", hostPath, file)
-	}
-	return nil
+// IsMounted reports whether a path in the pod lies in one of its volumes.
+func (c Component) IsMounted(podPath string) bool {
+	_, found := volumeOf(c.mountsByTarget(), podPath)
+	return found
 }

@@ -12,7 +12,8 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -32,7 +33,7 @@ func fileWith(fields string) json.RawMessage {
 // apiServerOf is the rendered DaemonSet, with a user's own flags.
 func apiServerOf(cluster config.Cluster, flags ...string) *appsv1.DaemonSet {
 	set := new(appsv1.DaemonSet)
-	for _, object := range testutil.Must(assetdir.Objects(cluster, nil)) {
+	for _, object := range testutil.Must(manifest.Objects(cluster, nil)) {
 		if object.GetKind() == "DaemonSet" && object.GetName() == names.APIServer {
 			testutil.Must(set, json.Unmarshal(testutil.Must(object.MarshalJSON()), set))
 		}
@@ -52,12 +53,12 @@ func factsOf(version string, nodes ...string) Facts {
 }
 
 // wantPlan spells each step as its action, version, object and nodes.
-func wantPlan(t *testing.T, job Job, facts Facts, want ...string) Status {
+func wantPlan(t *testing.T, job v1alpha1.Job, facts Facts, want ...string) v1alpha1.Status {
 	t.Helper()
 	plan, err := Plan(job, facts)
 	var got []string
 	for _, step := range plan.Steps {
-		words := []string{string(step.Action), step.Version, ptr.Deref(step.Object, Object{}).Name}
+		words := []string{string(step.Action), step.Version, ptr.Deref(step.Object, v1alpha1.Object{}).Name}
 		if step.Etcd {
 			words = append(words, "etcd")
 		}
@@ -72,7 +73,7 @@ func wantPlan(t *testing.T, job Job, facts Facts, want ...string) Status {
 	return plan
 }
 
-func wantRefusal(t *testing.T, job Job, facts Facts, want string) {
+func wantRefusal(t *testing.T, job v1alpha1.Job, facts Facts, want string) {
 	t.Helper()
 	if plan, err := Plan(job, facts); err == nil || !strings.Contains(err.Error(), want) || len(plan.Steps) > 0 {
 		t.Errorf("want %q, got %d steps and %v", want, len(plan.Steps), err)

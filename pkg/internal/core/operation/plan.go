@@ -9,9 +9,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
-	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
 // Facts are all that a plan depends on.
@@ -24,7 +24,7 @@ type Facts struct {
 	APIServers []string
 	DaemonSets []*appsv1.DaemonSet
 	// DrainRule is that of the rollouts' settings.
-	DrainRule rollout.DrainRule
+	DrainRule drain.Rule
 	// Drains are by node. Only those of a plan's DrainedNodes are read.
 	Drains map[string]drain.Plan
 }
@@ -48,7 +48,7 @@ var ErrOldController = errors.New("the cluster's bootlet is older than this comm
 	"settings\nfirst run 'bootlet upgrade --bootlet' with this binary")
 
 // CheckController fails if a dry run's plan shows that the controller does not know all of its Job.
-func (o *Operation) CheckController() error {
+func CheckController(o *v1alpha1.Operation) error {
 	if (o.Spec.Upgrade != nil || o.Spec.Reboot != nil) && o.Status.PlanVersion < planVersion {
 		return ErrOldController
 	}
@@ -56,8 +56,8 @@ func (o *Operation) CheckController() error {
 }
 
 // Plan lists the steps of a Job, or says why it is refused.
-func Plan(job Job, facts Facts) (Status, error) {
-	p := &planner{Facts: facts, Status: Status{PlanVersion: planVersion}}
+func Plan(job v1alpha1.Job, facts Facts) (v1alpha1.Status, error) {
+	p := &planner{Facts: facts, Status: v1alpha1.Status{PlanVersion: planVersion}}
 	for _, n := range slices.SortedFunc(slices.Values(facts.Nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) }) {
 		if n.ControlPlane {
 			p.controlPlane = append(p.controlPlane, n.Name)
@@ -79,7 +79,7 @@ func Plan(job Job, facts Facts) (Status, error) {
 		err = p.upgrade(*job.Upgrade)
 	case job.RenewCertificates != nil:
 		p.Task = "Renew certificates"
-		p.everywhere(Renew, "Renew the certificates of")
+		p.everywhere(v1alpha1.Renew, "Renew the certificates of")
 	case job.RotateCA != nil:
 		p.rotateCA(*job.RotateCA)
 	default:
@@ -89,7 +89,7 @@ func Plan(job Job, facts Facts) (Status, error) {
 		err = p.describeDrains(job)
 	}
 	if err != nil {
-		return Status{Task: p.Task}, err
+		return v1alpha1.Status{Task: p.Task}, err
 	}
 	return p.Status, nil
 }
@@ -100,63 +100,63 @@ var ErrKubeadms = errors.New("this cluster is adopted: its control plane and cer
 
 type planner struct {
 	Facts
-	Status
+	v1alpha1.Status
 	controlPlane, workers []string
 	// drainRule is the Job's. kubeletsAt is the version that the steps so far give the kubelets, if any.
-	drainRule  rollout.DrainRule
+	drainRule  drain.Rule
 	kubeletsAt string
 }
 
-func (p *planner) add(step Step, nodes ...string) {
+func (p *planner) add(step v1alpha1.Step, nodes ...string) {
 	for _, name := range nodes {
-		step.Nodes = append(step.Nodes, NodeProgress{Name: name, State: StatePending})
+		step.Nodes = append(step.Nodes, v1alpha1.NodeProgress{Name: name, State: v1alpha1.StatePending})
 	}
-	step.State = StatePending
+	step.State = v1alpha1.StatePending
 	p.Steps = append(p.Steps, step)
 }
 
 // onWorkers leaves out the step where there are none.
-func (p *planner) onWorkers(step Step) {
+func (p *planner) onWorkers(step v1alpha1.Step) {
 	if len(p.workers) > 0 {
 		p.add(step, p.workers...)
 	}
 }
 
 // everywhere takes the control-plane nodes one at a time, and then all workers.
-func (p *planner) everywhere(action Action, what string) {
+func (p *planner) everywhere(action v1alpha1.Action, what string) {
 	for _, name := range p.controlPlane {
-		p.add(Step{Name: what + " " + name, Action: action}, name)
+		p.add(v1alpha1.Step{Name: what + " " + name, Action: action}, name)
 	}
-	p.onWorkers(Step{Name: what + " the workers", Action: action})
+	p.onWorkers(v1alpha1.Step{Name: what + " the workers", Action: action})
 }
 
 func (p *planner) check() {
-	p.add(Step{Name: "Check the control plane's health", Action: Check}, p.controlPlane...)
+	p.add(v1alpha1.Step{Name: "Check the control plane's health", Action: v1alpha1.Check}, p.controlPlane...)
 }
 
 func (p *planner) backup() {
-	p.add(Step{Name: "Save a backup on " + p.controlPlane[0], Action: Backup}, p.controlPlane[0])
+	p.add(v1alpha1.Step{Name: "Save a backup on " + p.controlPlane[0], Action: v1alpha1.Backup}, p.controlPlane[0])
 }
 
 func (p *planner) restart(kind, name string) {
-	p.add(Step{Name: "Restart " + name, Action: Restart, Object: &Object{kind, names.Namespace, name}})
+	p.add(v1alpha1.Step{Name: "Restart " + name, Action: v1alpha1.Restart, Object: &v1alpha1.Object{kind, names.Namespace, name}})
 }
 
-func (p *planner) rotateCA(rotation RotateCA) {
+func (p *planner) rotateCA(rotation v1alpha1.RotateCA) {
 	p.Task = "Rotate the CA"
 	p.check()
 	p.backup()
-	p.add(Step{Name: "Make new authorities on " + p.controlPlane[0], Action: NewAuthorities}, p.controlPlane[0])
-	p.add(Step{Name: "Announce the new CA, and hold new joins", Action: AnnounceCA})
-	p.everywhere(Trust, "Trust both authorities on")
+	p.add(v1alpha1.Step{Name: "Make new authorities on " + p.controlPlane[0], Action: v1alpha1.NewAuthorities}, p.controlPlane[0])
+	p.add(v1alpha1.Step{Name: "Announce the new CA, and hold new joins", Action: v1alpha1.AnnounceCA})
+	p.everywhere(v1alpha1.Trust, "Trust both authorities on")
 	p.restart("DaemonSet", names.APIServer)
-	p.everywhere(Reissue, "Reissue the certificates of")
+	p.everywhere(v1alpha1.Reissue, "Reissue the certificates of")
 	if !rotation.Force {
-		p.add(Step{Name: "Check that no node depends on the old CA", Action: CheckDependents})
+		p.add(v1alpha1.Step{Name: "Check that no node depends on the old CA", Action: v1alpha1.CheckDependents})
 	}
-	p.everywhere(Drop, "Drop the old authorities on")
+	p.everywhere(v1alpha1.Drop, "Drop the old authorities on")
 	p.restart("DaemonSet", names.APIServer)
-	p.add(Step{Name: "Publish the new CA alone", Action: PublishCA})
+	p.add(v1alpha1.Step{Name: "Publish the new CA alone", Action: v1alpha1.PublishCA})
 	// Pods read their CA once. The new one has reached their volumes by now.
 	if !p.Settings.Applied.KubeProxy.Disabled {
 		p.restart("DaemonSet", "kube-proxy")
@@ -168,7 +168,7 @@ func (p *planner) rotateCA(rotation RotateCA) {
 	p.backup()
 }
 
-func (p *planner) reboot(reboot Reboot) error {
+func (p *planner) reboot(reboot v1alpha1.Reboot) error {
 	p.Task, p.drainRule.Allow = "Reboot", reboot.Allow
 	all := slices.Concat(p.workers, p.controlPlane)
 	var problems []error
@@ -179,7 +179,7 @@ func (p *planner) reboot(reboot Reboot) error {
 	}
 	for _, name := range all {
 		if len(reboot.Nodes) == 0 || slices.Contains(reboot.Nodes, name) {
-			p.add(Step{Name: "Drain and reboot " + name, Action: RebootNode, Drains: []drain.Plan{{Node: name}}}, name)
+			p.add(v1alpha1.Step{Name: "Drain and reboot " + name, Action: v1alpha1.RebootNode, Drains: []drain.Plan{{Node: name}}}, name)
 			// An adopted cluster may have more control-plane nodes than these, so its etcd is asked when the time comes.
 			if slices.Contains(p.controlPlane, name) && !p.Adopted && !reboot.AllowDowntime && len(p.controlPlane) < p.leastControlPlane() {
 				problems = append(problems, fmt.Errorf("the API would be down while %s reboots: that takes %d control-plane nodes\nleave it out, or pass --allow-downtime", name, p.leastControlPlane()))
@@ -196,10 +196,10 @@ func (p *planner) leastControlPlane() int {
 	return 3
 }
 
-func (p *planner) bootlet(bootlet Bootlet) error {
+func (p *planner) bootlet(bootlet v1alpha1.Bootlet) error {
 	p.Task = "Upgrade bootlet"
 	for _, n := range p.Nodes {
-		i := slices.IndexFunc(bootlet.Builds, func(build Binary) bool { return build.Arch == n.Arch })
+		i := slices.IndexFunc(bootlet.Builds, func(build v1alpha1.Binary) bool { return build.Arch == n.Arch })
 		if i < 0 {
 			return fmt.Errorf("node %s needs a build of bootlet for %s\ngive one for each architecture", n.Name, n.Arch)
 		} else if p.Adopted && bootlet.Builds[i].URL == "" {
@@ -207,9 +207,9 @@ func (p *planner) bootlet(bootlet Bootlet) error {
 		}
 	}
 	all := slices.Concat(p.workers, p.controlPlane)
-	p.add(Step{Name: "Fetch bootlet on every node", Action: Fetch}, all...)
+	p.add(v1alpha1.Step{Name: "Fetch bootlet on every node", Action: v1alpha1.Fetch}, all...)
 	for _, name := range all {
-		p.add(Step{Name: "Try bootlet on " + name, Action: TryBootlet}, name)
+		p.add(v1alpha1.Step{Name: "Try bootlet on " + name, Action: v1alpha1.TryBootlet}, name)
 	}
 	p.restart("DaemonSet", names.Controller)
 	return nil

@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
 func TestARenewalTakesTheControlPlaneOneNodeAtATime(t *testing.T) {
-	job := Job{RenewCertificates: &struct{}{}}
+	job := v1alpha1.Job{RenewCertificates: &struct{}{}}
 	wantPlan(t, job, factsOf("1.34.3", "w-2", "cp-2", "w-1", "cp-1"), "Renew cp-1", "Renew cp-2", "Renew w-1 w-2")
 	wantPlan(t, job, factsOf("1.34.3", "cp-1"), "Renew cp-1")
 }
@@ -23,28 +24,28 @@ func TestARotationEndsEachStageEverywhereBeforeTheNext(t *testing.T) {
 		"Drop cp-1", "Drop cp-2", "Drop w", "Restart kube-apiserver", "PublishCA",
 		"Restart kube-proxy", "Restart coredns", "Restart bootlet-controller", "Backup cp-1",
 	}
-	wantPlan(t, Job{RotateCA: &RotateCA{}}, facts, want...)
+	wantPlan(t, v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}, facts, want...)
 
 	facts.Settings.Applied.KubeProxy.Disabled, facts.Settings.Applied.CoreDNS.Disabled = true, true
-	wantPlan(t, Job{RotateCA: &RotateCA{Force: true}}, facts, slices.DeleteFunc(want, func(step string) bool {
+	wantPlan(t, v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{Force: true}}, facts, slices.DeleteFunc(want, func(step string) bool {
 		return step == "CheckDependents" || step == "Restart kube-proxy" || step == "Restart coredns"
 	})...)
 }
 
 func TestRebootsTakeTheWorkersFirst(t *testing.T) {
 	facts := factsOf("1.34.3", "cp-3", "w", "cp-2", "cp-1")
-	wantPlan(t, Job{Reboot: &Reboot{}}, facts, "Reboot w", "Reboot cp-1", "Reboot cp-2", "Reboot cp-3")
-	wantPlan(t, Job{Reboot: &Reboot{Nodes: []string{"cp-2", "w", "cp-2"}}}, facts, "Reboot w", "Reboot cp-2")
-	wantRefusal(t, Job{Reboot: &Reboot{Nodes: []string{"w", "gone"}}}, facts, "no node gone")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, facts, "Reboot w", "Reboot cp-1", "Reboot cp-2", "Reboot cp-3")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"cp-2", "w", "cp-2"}}}, facts, "Reboot w", "Reboot cp-2")
+	wantRefusal(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"w", "gone"}}}, facts, "no node gone")
 }
 
 func TestARebootCostsTheAPIOnlyIfAllowed(t *testing.T) {
-	first := Job{Reboot: &Reboot{Nodes: []string{"cp-1"}}}
+	first := v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"cp-1"}}}
 	one, two := factsOf("1.34.3", "cp-1", "w"), factsOf("1.34.3", "cp-1", "cp-2")
-	wantRefusal(t, Job{Reboot: &Reboot{}}, one, "while cp-1 reboots: that takes 3")
+	wantRefusal(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, one, "while cp-1 reboots: that takes 3")
 	wantRefusal(t, first, two, "--allow-downtime")
-	wantPlan(t, Job{Reboot: &Reboot{Nodes: []string{"w"}}}, one, "Reboot w")
-	wantPlan(t, Job{Reboot: &Reboot{AllowDowntime: true}}, one, "Reboot w", "Reboot cp-1")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"w"}}}, one, "Reboot w")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{AllowDowntime: true}}, one, "Reboot w", "Reboot cp-1")
 
 	one.Settings.Applied.Etcd.External = new(config.ExternalEtcd)
 	two.Settings = one.Settings
@@ -53,7 +54,7 @@ func TestARebootCostsTheAPIOnlyIfAllowed(t *testing.T) {
 }
 
 func TestANewBootletIsTriedOnOneNodeAtATime(t *testing.T) {
-	job, facts := Job{Bootlet: &Bootlet{Builds: []Binary{{Arch: "amd64"}}}}, factsOf("1.34.3", "cp-1", "w")
+	job, facts := v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{Arch: "amd64"}}}}, factsOf("1.34.3", "cp-1", "w")
 	wantPlan(t, job, facts, "Fetch w cp-1", "TryBootlet w", "TryBootlet cp-1", "Restart bootlet-controller")
 	facts.Nodes[1].Arch = "arm64"
 	wantRefusal(t, job, facts, "node w needs a build of bootlet for arm64")
@@ -61,24 +62,26 @@ func TestANewBootletIsTriedOnOneNodeAtATime(t *testing.T) {
 
 func TestAnAdoptedClusterLeavesKubeadmItsOwn(t *testing.T) {
 	facts := Facts{Adopted: true, Nodes: factsOf("1.33.4", "cp-1", "w").Nodes}
-	for _, job := range []Job{{Upgrade: &Upgrade{Version: "1.34.3"}}, {RenewCertificates: &struct{}{}}, {RotateCA: &RotateCA{}}} {
+	for _, job := range []v1alpha1.Job{{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {RenewCertificates: &struct{}{}}, {RotateCA: &v1alpha1.RotateCA{}}} {
 		wantRefusal(t, job, facts, "use 'kubeadm upgrade' or 'kubeadm certs'")
 	}
-	wantPlan(t, Job{Reboot: &Reboot{}}, facts, "Reboot w", "Reboot cp-1")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, facts, "Reboot w", "Reboot cp-1")
 
-	job := Job{Bootlet: &Bootlet{Builds: []Binary{{Arch: "amd64"}}}}
+	job := v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{Arch: "amd64"}}}}
 	wantRefusal(t, job, facts, "--bootlet-url")
 	job.Bootlet.Builds[0].URL = "https://example.com/bootlet"
 	wantPlan(t, job, facts, "Fetch w cp-1", "TryBootlet w", "TryBootlet cp-1", "Restart bootlet-controller")
 }
 
 func TestAJobOfANewerReleaseIsRefused(t *testing.T) {
-	wantRefusal(t, Job{}, factsOf("1.34.3", "cp-1"), "upgrade bootlet first")
+	wantRefusal(t, v1alpha1.Job{}, factsOf("1.34.3", "cp-1"), "upgrade bootlet first")
 }
 
 func TestAJobIsTheSameHoweverItsConfigIsSpelled(t *testing.T) {
-	job := func(config string) Job { return Job{Upgrade: &Upgrade{Config: json.RawMessage(config)}} }
-	if one := job(`{"a": 1, "b": [2]}`); !one.Same(job(`{"b":[2],"a":1}`)) || one.Same(job(`{"a":1,"b":[3]}`)) || one.Same(Job{RotateCA: &RotateCA{}}) {
+	job := func(config string) v1alpha1.Job {
+		return v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: json.RawMessage(config)}}
+	}
+	if one := job(`{"a": 1, "b": [2]}`); !one.Same(job(`{"b":[2],"a":1}`)) || one.Same(job(`{"a":1,"b":[3]}`)) || one.Same(v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}) {
 		t.Error("jobs are told apart by more, or less, than their content")
 	}
 }

@@ -2,27 +2,16 @@ package operation
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 )
 
 // maxPodNames keeps the status of a large cluster's Operation within what etcd takes. Further pods are only counted.
 const maxPodNames = 1000
-
-// DrainedNodes lists the nodes that the steps drain, each once.
-func (s Status) DrainedNodes() (nodes []string) {
-	for _, step := range s.Steps {
-		for _, plan := range step.Drains {
-			nodes = append(nodes, plan.Node)
-		}
-	}
-	slices.Sort(nodes)
-	return slices.Compact(nodes)
-}
 
 // kubeletDrains lists the nodes that a rollout of the kubelet DaemonSet drains, from one set of settings to the next.
 func (p *planner) kubeletDrains(from, next config.Cluster, moves bool) (plans []drain.Plan) {
@@ -35,7 +24,7 @@ func (p *planner) kubeletDrains(from, next config.Cluster, moves bool) (plans []
 		if moves {
 			after.Version = next.KubernetesVersion
 		}
-		if n.RolloutCanDrain && p.drainRule.DrainsFor(before, after) {
+		if n.RolloutCanDrain && rollout.DrainsFor(p.drainRule, before, after) {
 			plans = append(plans, drain.Plan{Node: n.Name})
 		}
 	}
@@ -46,13 +35,13 @@ func (p *planner) kubeletDrains(from, next config.Cluster, moves bool) (plans []
 }
 
 // describeDrains refuses drains that would delete more than the Job allows, and adds to each what it would delete.
-func (p *planner) describeDrains(job Job) error {
+func (p *planner) describeDrains(job v1alpha1.Job) error {
 	var plans []drain.Plan
 	for _, name := range p.DrainedNodes() {
 		plans = append(plans, p.Drains[name])
 	}
 	if err := p.drainRule.Check(plans...); err != nil && job.Upgrade != nil {
-		return errors.Join(err, errors.New("or keep the pods where they are, with --drain "+rollout.DrainNever))
+		return errors.Join(err, errors.New("or keep the pods where they are, with --drain "+drain.Never))
 	} else if err != nil {
 		return err
 	}

@@ -8,35 +8,35 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
-	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 func TestAnUpgradeListsTheDrainsOfEachRollout(t *testing.T) {
-	always := rollout.DrainRule{When: rollout.DrainAlways}
+	always := drain.Rule{When: drain.Always}
 	for name, c := range map[string]struct {
-		upgrade Upgrade
+		upgrade v1alpha1.Upgrade
 		// want has the drained nodes of each rollout. The kubelet of w-2 is a minor behind, and w-3 cannot be drained.
 		want []string
 	}{
-		"two minors":           {Upgrade{Version: "1.35.0"}, []string{"w-1 w-2", "w-1 w-2"}},
-		"a patch":              {Upgrade{Version: "1.33.5"}, []string{"w-2"}},
-		"a patch, always":      {Upgrade{Version: "1.33.5", DrainRule: always}, []string{"w-1 w-2"}},
-		"no change, always":    {Upgrade{Version: "1.33.4", DrainRule: always}, []string{"w-2"}},
-		"a flag":               {Upgrade{Config: fileWith("kubelet: {extraArgs: [--v=4]}")}, []string{""}},
-		"a flag, always":       {Upgrade{Config: fileWith("kubelet: {extraArgs: [--v=4]}"), DrainRule: always}, []string{"w-1 w-2"}},
-		"a static CPU manager": {Upgrade{Config: fileWith("kubelet: {extraArgs: [--reserved-cpus=1]}")}, []string{"w-1"}},
+		"two minors":           {v1alpha1.Upgrade{Version: "1.35.0"}, []string{"w-1 w-2", "w-1 w-2"}},
+		"a patch":              {v1alpha1.Upgrade{Version: "1.33.5"}, []string{"w-2"}},
+		"a patch, always":      {v1alpha1.Upgrade{Version: "1.33.5", Rule: always}, []string{"w-1 w-2"}},
+		"no change, always":    {v1alpha1.Upgrade{Version: "1.33.4", Rule: always}, []string{"w-2"}},
+		"a flag":               {v1alpha1.Upgrade{Config: fileWith("kubelet: {extraArgs: [--v=4]}")}, []string{""}},
+		"a flag, always":       {v1alpha1.Upgrade{Config: fileWith("kubelet: {extraArgs: [--v=4]}"), Rule: always}, []string{"w-1 w-2"}},
+		"a static CPU manager": {v1alpha1.Upgrade{Config: fileWith("kubelet: {extraArgs: [--reserved-cpus=1]}")}, []string{"w-1"}},
 	} {
 		facts := factsOf("1.33.4", "cp-1", "w-1", "w-2", "w-3")
-		facts.DrainRule.When = rollout.DrainAuto
+		facts.DrainRule.When = drain.Auto
 		facts.Nodes[1].RolloutCanDrain, facts.Nodes[1].KubeletConfig = true, json.RawMessage(`{"cpuManagerPolicy": "static"}`)
 		facts.Nodes[2].RolloutCanDrain, facts.Nodes[2].Kubelet = true, "1.32.3"
-		plan, err := Plan(Job{Upgrade: &c.upgrade}, facts)
+		plan, err := Plan(v1alpha1.Job{Upgrade: &c.upgrade}, facts)
 		var got []string
 		for _, step := range plan.Steps {
-			if step.Action == RollKubelets {
-				got = append(got, strings.Join(Status{Steps: []Step{step}}.DrainedNodes(), " "))
+			if step.Action == v1alpha1.RollKubelets {
+				got = append(got, strings.Join(v1alpha1.Status{Steps: []v1alpha1.Step{step}}.DrainedNodes(), " "))
 			}
 		}
 		if err != nil || !slices.Equal(got, c.want) {
@@ -49,7 +49,7 @@ func TestALargePlanCountsThePodsThatItDoesNotName(t *testing.T) {
 	facts := factsOf("1.34.3", "w-1", "w-2")
 	pods := drain.PodNames{Count: maxPodNames + 5, Names: slices.Repeat([]string{"shop/cache"}, maxPodNames+5)}
 	facts.Drains = map[string]drain.Plan{"w-1": {EmptyDirPods: pods}, "w-2": {EmptyDirPods: pods}}
-	op := Operation{Status: testutil.Must(Plan(Job{Reboot: &Reboot{Allow: drain.Allow{DeleteEmptyDirData: true}}}, facts))}
+	op := v1alpha1.Operation{Status: testutil.Must(Plan(v1alpha1.Job{Reboot: &v1alpha1.Reboot{Allow: drain.Allow{DeleteEmptyDirData: true}}}, facts))}
 	var out strings.Builder
 	text := testutil.Must(&out, op.WriteText(&out)).String()
 	if strings.Count(text, "shop/cache") != maxPodNames || !strings.Contains(text, " and 5 more\n") ||
@@ -59,17 +59,17 @@ func TestALargePlanCountsThePodsThatItDoesNotName(t *testing.T) {
 }
 
 func TestAControllerThatKnowsNoDrainRuleIsGivenNoDrain(t *testing.T) {
-	for _, job := range []Job{{Upgrade: &Upgrade{Version: "1.34.3"}}, {Reboot: &Reboot{AllowDowntime: true}}} {
-		op := Operation{Spec: Spec{Job: job}, Status: testutil.Must(Plan(job, factsOf("1.33.4", "cp-1")))}
-		if err := op.CheckController(); err != nil {
+	for _, job := range []v1alpha1.Job{{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {Reboot: &v1alpha1.Reboot{AllowDowntime: true}}} {
+		op := v1alpha1.Operation{Spec: v1alpha1.Spec{Job: job}, Status: testutil.Must(Plan(job, factsOf("1.33.4", "cp-1")))}
+		if err := CheckController(&op); err != nil {
 			t.Error(err)
 		}
 		op.Status.PlanVersion = 0
-		if err := op.CheckController(); !errors.Is(err, ErrOldController) {
+		if err := CheckController(&op); !errors.Is(err, ErrOldController) {
 			t.Error(err)
 		}
 	}
-	if err := (&Operation{Spec: Spec{Job: Job{Bootlet: &Bootlet{}}}}).CheckController(); err != nil {
+	if err := CheckController(&v1alpha1.Operation{Spec: v1alpha1.Spec{Job: v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{}}}}); err != nil {
 		t.Error(err)
 	}
 }

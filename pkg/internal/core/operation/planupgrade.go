@@ -14,22 +14,23 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 )
 
-func (p *planner) upgrade(u Upgrade) error {
+func (p *planner) upgrade(u v1alpha1.Upgrade) error {
 	applied := p.Settings.Applied
-	p.Task, p.drainRule = "Upgrade", p.DrainRule.With(u.DrainRule)
-	goal, err := u.Goal(applied)
+	p.Task, p.drainRule = "Upgrade", p.DrainRule.With(u.Rule)
+	goal, err := Goal(u, applied)
 	if err != nil {
 		return err
 	}
 	// The settings hold only the kubelets' first config. checkKubeletConfigs looks at the present ones.
 	checked := goal
 	checked.Kubelet.Config = nil
-	if err := checked.ValidateNew(applied, assetdir.CheckExtraArgs); err != nil {
+	if err := checked.ValidateNew(applied, manifest.CheckExtraArgs); err != nil {
 		return err
 	}
 	// Settings alone leave the kubelets' version as it is.
@@ -51,8 +52,8 @@ func (p *planner) upgrade(u Upgrade) error {
 	}
 	p.check()
 	if moves {
-		p.add(Step{Name: "Fetch images and kubelets on the control plane", Action: Fetch}, p.controlPlane...)
-		p.onWorkers(Step{Name: "Fetch images and kubelets on the workers", Action: Fetch})
+		p.add(v1alpha1.Step{Name: "Fetch images and kubelets on the control plane", Action: v1alpha1.Fetch}, p.controlPlane...)
+		p.onWorkers(v1alpha1.Step{Name: "Fetch images and kubelets on the workers", Action: v1alpha1.Fetch})
 	}
 	// At most the kubelets catch up then, and a backup of that would only push out one from before a real change.
 	if !settled {
@@ -60,7 +61,7 @@ func (p *planner) upgrade(u Upgrade) error {
 	}
 	settings := p.Settings
 	for _, version := range path {
-		next, err := u.At(settings.Applied, version)
+		next, err := SettingsAt(u, settings.Applied, version)
 		if err != nil {
 			return err
 		}
@@ -70,7 +71,7 @@ func (p *planner) upgrade(u Upgrade) error {
 		settings = Settings{Applied: next}
 	}
 	if len(u.Bundles) > 0 {
-		p.add(Step{Name: "Remove the bundles", Action: Tidy}, slices.Concat(p.controlPlane, p.workers)...)
+		p.add(v1alpha1.Step{Name: "Remove the bundles", Action: v1alpha1.Tidy}, slices.Concat(p.controlPlane, p.workers)...)
 	}
 	return nil
 }
@@ -91,40 +92,40 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 	}
 	for _, name := range p.controlPlane {
 		if etcd {
-			p.add(Step{Name: "Move etcd and the certificates on " + name, Action: Configure, Version: version, Etcd: true}, name)
+			p.add(v1alpha1.Step{Name: "Move etcd and the certificates on " + name, Action: v1alpha1.Configure, Version: version, Etcd: true}, name)
 		} else if sans {
-			p.add(Step{Name: "Reissue the certificates on " + name, Action: Configure, Version: version}, name)
+			p.add(v1alpha1.Step{Name: "Reissue the certificates on " + name, Action: v1alpha1.Configure, Version: version}, name)
 		}
 	}
 	changes, err := settings.changes(next)
 	if err != nil {
 		return err
 	}
-	kubelet, kubelets := Object{"DaemonSet", names.Namespace, names.Kubelet}, moves
+	kubelet, kubelets := v1alpha1.Object{"DaemonSet", names.Namespace, names.Kubelet}, moves
 	for _, object := range objectsOf(changes) {
 		switch {
 		case object == kubelet:
 			kubelets = true
 		case object.Kind == "ConfigMap":
-			p.add(Step{Name: "Update ConfigMap " + object.Name, Action: Roll, Version: version, Object: &object})
+			p.add(v1alpha1.Step{Name: "Update ConfigMap " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
 		case object.Name == "coredns" || object.Name == names.Controller: // their versions are their own
-			p.add(Step{Name: "Roll " + object.Name, Action: Roll, Version: version, Object: &object})
+			p.add(v1alpha1.Step{Name: "Roll " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
 		default:
-			p.add(Step{Name: "Roll " + object.Name + to, Action: Roll, Version: version, Object: &object})
+			p.add(v1alpha1.Step{Name: "Roll " + object.Name + to, Action: v1alpha1.Roll, Version: version, Object: &object})
 		}
 	}
 	if kubelets {
 		drains := p.kubeletDrains(settings.Applied, next, moves)
-		p.add(Step{Name: "Roll the kubelets" + to, Action: RollKubelets, Version: version, Object: &kubelet, Drains: drains})
+		p.add(v1alpha1.Step{Name: "Roll the kubelets" + to, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
 	}
-	p.add(Step{Name: "Record the settings of " + version, Action: Record, Version: version}, p.controlPlane...)
+	p.add(v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}, p.controlPlane...)
 	return nil
 }
 
 // objectsOf lists each once. The applied settings' changes come last and are in order, so the last mention counts.
-func objectsOf(changes []upgrade.Change) (objects []Object) {
+func objectsOf(changes []upgrade.Change) (objects []v1alpha1.Object) {
 	for _, change := range changes {
-		objects = append(slices.DeleteFunc(objects, func(o Object) bool { return o == objectOf(change) }), objectOf(change))
+		objects = append(slices.DeleteFunc(objects, func(o v1alpha1.Object) bool { return o == objectOf(change) }), objectOf(change))
 	}
 	return objects
 }
@@ -141,8 +142,8 @@ func (p *planner) checkVersions(path []string, goal config.Cluster, moves bool) 
 	pools, running := map[string]string{}, map[string]string{}
 	var problems []error
 	for _, set := range p.DaemonSets {
-		if pool, ok := strings.CutPrefix(set.Name, names.PoolPrefix); ok && kubeletadmin.VersionOf(set) != "" {
-			pools[pool] = kubeletadmin.VersionOf(set)
+		if pool, ok := strings.CutPrefix(set.Name, names.PoolPrefix); ok && rollout.VersionOf(set) != "" {
+			pools[pool] = rollout.VersionOf(set)
 		}
 		if set.Name == names.Kubelet || slices.Contains(names.ControlPlane(), set.Name) {
 			problems = append(problems, p.checkFlags(set, goal))
@@ -175,7 +176,7 @@ func (p *planner) checkKubeletConfigs(version string) error {
 func (p *planner) checkFlags(set *appsv1.DaemonSet, goal config.Cluster) error {
 	live, err := json.Marshal(set)
 	if err == nil {
-		live, err = p.Settings.Merge(Object{"DaemonSet", set.Namespace, set.Name}, live, goal)
+		live, err = p.Settings.Merge(v1alpha1.Object{"DaemonSet", set.Namespace, set.Name}, live, goal)
 	}
 	var merged appsv1.DaemonSet
 	if err == nil {
@@ -193,9 +194,9 @@ func parse(version string) *utilversion.Version {
 }
 
 // checkBundles keeps an upgrade with no network from stopping halfway.
-func checkBundles(bundles []Binary, path []string) error {
+func checkBundles(bundles []v1alpha1.Binary, path []string) error {
 	for _, version := range path {
-		if len(bundles) > 0 && !slices.ContainsFunc(bundles, func(b Binary) bool { return b.Version == version }) {
+		if len(bundles) > 0 && !slices.ContainsFunc(bundles, func(b v1alpha1.Binary) bool { return b.Version == version }) {
 			return fmt.Errorf("the upgrade goes through %s, and no bundle holds that version\ngive one --bundle for each of %s", version, strings.Join(path, ", "))
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -27,8 +28,8 @@ func TestAnUpgradeGoesOneMinorAtATimeWithTheKubeletsLast(t *testing.T) {
 		}
 		want = append(want, "RollKubelets "+version+" kubelet", "Record "+version+" cp-1 cp-2")
 	}
-	u := Upgrade{Version: "v1.34.3", Via: []string{"1.33.2"}, Config: fileWith("etcd: {extraArgs: [--snapshot-count=5000]}")}
-	if plan := wantPlan(t, Job{Upgrade: &u}, factsOf("1.32.3", "w", "cp-2", "cp-1"), want...); plan.Task != "Upgrade to 1.34.3" {
+	u := v1alpha1.Upgrade{Version: "v1.34.3", Via: []string{"1.33.2"}, Config: fileWith("etcd: {extraArgs: [--snapshot-count=5000]}")}
+	if plan := wantPlan(t, v1alpha1.Job{Upgrade: &u}, factsOf("1.32.3", "w", "cp-2", "cp-1"), want...); plan.Task != "Upgrade to 1.34.3" {
 		t.Error(plan.Task)
 	}
 }
@@ -41,52 +42,52 @@ func TestAReconfigureTouchesOnlyWhatChanges(t *testing.T) {
 		"backups: {keep: 30}":             nil,
 	} {
 		want := slices.Concat([]string{"Check cp-1", "Backup cp-1"}, steps, []string{"Record 1.33.4 cp-1"})
-		if plan := wantPlan(t, Job{Upgrade: &Upgrade{Config: fileWith(fields)}}, factsOf("1.33.4", "cp-1", "w"), want...); plan.Task != "Reconfigure" || len(plan.Changes) != 1 {
+		if plan := wantPlan(t, v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith(fields)}}, factsOf("1.33.4", "cp-1", "w"), want...); plan.Task != "Reconfigure" || len(plan.Changes) != 1 {
 			t.Errorf("%s: %s, %q", fields, plan.Task, plan.Changes)
 		}
 	}
 }
 
 func TestTheAppliedSettingsAreAChangeOnlyAfterAnAbortedOne(t *testing.T) {
-	same, facts := Job{Upgrade: &Upgrade{Config: fileWith("")}}, factsOf("1.33.4", "cp-1")
+	same, facts := v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith("")}}, factsOf("1.33.4", "cp-1")
 	wantPlan(t, same, facts)
 	facts.Settings = facts.Settings.Begin(clusterAt("1.33.4", "--v=4"))
 	wantPlan(t, same, facts, "Check cp-1", "Backup cp-1", "Roll 1.33.4 kube-apiserver", "Record 1.33.4 cp-1")
 }
 
 func TestAPlanShowsNoSecret(t *testing.T) {
-	u := Upgrade{Config: fileWith("etcd: {extraArgs: [--initial-cluster-token=hunter2]}")}
-	if text := string(testutil.Must(json.Marshal(testutil.Must(Plan(Job{Upgrade: &u}, factsOf("1.33.4", "cp-1")))))); strings.Contains(text, "hunter2") || !strings.Contains(text, "initial-cluster-token") {
+	u := v1alpha1.Upgrade{Config: fileWith("etcd: {extraArgs: [--initial-cluster-token=hunter2]}")}
+	if text := string(testutil.Must(json.Marshal(testutil.Must(Plan(v1alpha1.Job{Upgrade: &u}, factsOf("1.33.4", "cp-1")))))); strings.Contains(text, "hunter2") || !strings.Contains(text, "initial-cluster-token") {
 		t.Error(text)
 	}
 }
 
 func TestAnUpgradeIsRefusedUpFront(t *testing.T) {
-	for want, edit := range map[string]func(*Upgrade, *Facts){
-		"cannot go back to an earlier minor": func(u *Upgrade, f *Facts) { u.Version, *f = "1.33.4", factsOf("1.34.3", "cp-1") },
-		"1.99.0 is not supported":            func(u *Upgrade, _ *Facts) { u.Version = "1.99.0" },
-		"1.32.5 is not on the way":           func(u *Upgrade, _ *Facts) { u.Via = []string{"1.32.5"} },
-		"network.dnsDomain: cannot change":   func(u *Upgrade, _ *Facts) { u.Config = fileWith("network: {dnsDomain: other.local}") },
-		"goes through 1.33.4, and no bundle": func(u *Upgrade, _ *Facts) { u.Bundles = []Binary{{Version: "1.34.3"}} },
-		"an API server is at 1.34.3 already": func(_ *Upgrade, f *Facts) { f.APIServers = append(f.APIServers, "1.34.3") },
-		"node w: ":                           func(_ *Upgrade, f *Facts) { f.Nodes[1].Kubelet = "1.29.0" },
-		"no Node has the label":              func(_ *Upgrade, f *Facts) { f.Nodes = f.Nodes[1:] },
-		"the kubelet config of node w: featureGates.KubeletCredentialProviders": func(_ *Upgrade, f *Facts) {
+	for want, edit := range map[string]func(*v1alpha1.Upgrade, *Facts){
+		"cannot go back to an earlier minor": func(u *v1alpha1.Upgrade, f *Facts) { u.Version, *f = "1.33.4", factsOf("1.34.3", "cp-1") },
+		"1.99.0 is not supported":            func(u *v1alpha1.Upgrade, _ *Facts) { u.Version = "1.99.0" },
+		"1.32.5 is not on the way":           func(u *v1alpha1.Upgrade, _ *Facts) { u.Via = []string{"1.32.5"} },
+		"network.dnsDomain: cannot change":   func(u *v1alpha1.Upgrade, _ *Facts) { u.Config = fileWith("network: {dnsDomain: other.local}") },
+		"goes through 1.33.4, and no bundle": func(u *v1alpha1.Upgrade, _ *Facts) { u.Bundles = []v1alpha1.Binary{{Version: "1.34.3"}} },
+		"an API server is at 1.34.3 already": func(_ *v1alpha1.Upgrade, f *Facts) { f.APIServers = append(f.APIServers, "1.34.3") },
+		"node w: ":                           func(_ *v1alpha1.Upgrade, f *Facts) { f.Nodes[1].Kubelet = "1.29.0" },
+		"no Node has the label":              func(_ *v1alpha1.Upgrade, f *Facts) { f.Nodes = f.Nodes[1:] },
+		"the kubelet config of node w: featureGates.KubeletCredentialProviders": func(_ *v1alpha1.Upgrade, f *Facts) {
 			f.Nodes[1].KubeletConfig = []byte(`{"featureGates": {"KubeletCredentialProviders": true}}`)
 		},
-		"cloud-config": func(_ *Upgrade, f *Facts) {
+		"cloud-config": func(_ *v1alpha1.Upgrade, f *Facts) {
 			f.DaemonSets = append(f.DaemonSets, apiServerOf(f.Settings.Applied, "--cloud-config=/etc/cloud"))
 		},
-		"pool old: ": func(_ *Upgrade, f *Facts) {
+		"pool old: ": func(_ *v1alpha1.Upgrade, f *Facts) {
 			pool := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: names.PoolPrefix + "old"}}
 			pool.Spec.Template.Spec.Containers = []corev1.Container{{Name: names.Kubelet}}
-			kubeletadmin.Pin(pool, "pause", "1.30.0", nil)
+			rollout.Pin(pool, "pause", "1.30.0", nil)
 			f.DaemonSets = append(f.DaemonSets, pool)
 		},
 	} {
-		u, facts := Upgrade{Version: "1.34.3"}, factsOf("1.32.3", "cp-1", "w")
+		u, facts := v1alpha1.Upgrade{Version: "1.34.3"}, factsOf("1.32.3", "cp-1", "w")
 		edit(&u, &facts)
-		wantRefusal(t, Job{Upgrade: &u}, facts, want)
+		wantRefusal(t, v1alpha1.Job{Upgrade: &u}, facts, want)
 	}
 }
 
@@ -95,14 +96,14 @@ func TestAFlagThatAVersionOnTheWayLacksIsRefused(t *testing.T) {
 	facts := factsOf("1.32.3", "cp-1")
 	facts.Settings.Applied = clusterAt("1.32.3", "--cloud-config=/etc/cloud")
 	facts.DaemonSets = append(facts.DaemonSets, apiServerOf(facts.Settings.Applied))
-	wantRefusal(t, Job{Upgrade: &Upgrade{Version: "1.34.3", Config: fileWith("")}}, facts, "cloud-config")
-	if _, err := Plan(Job{Upgrade: &Upgrade{Version: "1.33.4", Config: fileWith("")}}, facts); err != nil {
+	wantRefusal(t, v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3", Config: fileWith("")}}, facts, "cloud-config")
+	if _, err := Plan(v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.33.4", Config: fileWith("")}}, facts); err != nil {
 		t.Errorf("with one minor, the settings take it out in time: %v", err)
 	}
 }
 
 func TestAnUpgradeThatChangesNothingSavesNoBackup(t *testing.T) {
-	for _, u := range []Upgrade{{Version: "1.34.3"}, {Version: "1.34.3", Config: fileWith("")}} {
-		wantPlan(t, Job{Upgrade: &u}, factsOf("1.34.3", "cp-1"), "Check cp-1", "Fetch cp-1", "RollKubelets 1.34.3 kubelet", "Record 1.34.3 cp-1")
+	for _, u := range []v1alpha1.Upgrade{{Version: "1.34.3"}, {Version: "1.34.3", Config: fileWith("")}} {
+		wantPlan(t, v1alpha1.Job{Upgrade: &u}, factsOf("1.34.3", "cp-1"), "Check cp-1", "Fetch cp-1", "RollKubelets 1.34.3 kubelet", "Record 1.34.3 cp-1")
 	}
 }

@@ -8,20 +8,21 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
 func TestReleasedResources(t *testing.T) {
 	for _, stored := range released.Objects[json.RawMessage](t, "operations") {
-		released.Decode[Operation](t, *stored)
+		released.Decode[v1alpha1.Operation](t, *stored)
 	}
 	for _, stored := range released.Objects[json.RawMessage](t, "nodesteps") {
-		released.Decode[NodeStep](t, *stored)
+		released.Decode[v1alpha1.NodeStep](t, *stored)
 	}
 }
 
 func TestReleasedAnswers(t *testing.T) {
 	for _, node := range released.Objects[corev1.Node](t, "nodes") {
-		released.ExpectWhole(t, node.Annotations[names.StepAnnotation], AnswerOf(node))
+		released.ExpectWhole(t, node.Annotations[names.StepAnnotation], v1alpha1.AnswerOf(node))
 	}
 }
 

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
 )
 
@@ -63,7 +65,7 @@ func (s Settings) Next() config.Cluster {
 func (s Settings) Bases() []config.Cluster { return append(slices.Clone(s.Unfinished), s.Applied) }
 
 // Goal is the settings at the end of an upgrade.
-func (u Upgrade) Goal(applied config.Cluster) (goal config.Cluster, err error) {
+func Goal(u v1alpha1.Upgrade, applied config.Cluster) (goal config.Cluster, err error) {
 	if goal = applied; len(u.Config) > 0 {
 		if goal, err = upgrade.Reconfigure(applied, u.Config); err != nil {
 			return goal, err
@@ -73,9 +75,9 @@ func (u Upgrade) Goal(applied config.Cluster) (goal config.Cluster, err error) {
 	return goal, nil
 }
 
-// At is the settings at one version on the way. New ones come with the last version, for which they were written.
-func (u Upgrade) At(applied config.Cluster, version string) (config.Cluster, error) {
-	goal, err := u.Goal(applied)
+// SettingsAt is the settings at one version on the way. New ones come with the last version, for which they were written.
+func SettingsAt(u v1alpha1.Upgrade, applied config.Cluster, version string) (config.Cluster, error) {
+	goal, err := Goal(u, applied)
 	if goal.KubernetesVersion != version {
 		goal = applied
 		goal.KubernetesVersion = version
@@ -101,12 +103,12 @@ func (s Settings) changes(next config.Cluster) (all []upgrade.Change, err error)
 	return all, nil
 }
 
-func objectOf(change upgrade.Change) Object {
-	return Object{change.Kind, change.Namespace, change.Name}
+func objectOf(change upgrade.Change) v1alpha1.Object {
+	return v1alpha1.Object{change.Kind, change.Namespace, change.Name}
 }
 
 // Merge makes bootlet's changes to a live object, as JSON, and keeps the user's.
-func (s Settings) Merge(object Object, live []byte, next config.Cluster) ([]byte, error) {
+func (s Settings) Merge(object v1alpha1.Object, live []byte, next config.Cluster) ([]byte, error) {
 	changes, err := s.changes(next)
 	for _, change := range changes {
 		if err == nil && objectOf(change) == object {
@@ -114,4 +116,14 @@ func (s Settings) Merge(object Object, live []byte, next config.Cluster) ([]byte
 		}
 	}
 	return live, err
+}
+
+// HideFlagValues makes the lines of upgrade.Diff fit for a status. A flag's name does not always show that its value is a secret.
+func HideFlagValues(changes []string) []string {
+	value := regexp.MustCompile(`^(\S+\.extraArgs: [+-] [^= ]*)[= ].*`)
+	hidden := slices.Clone(changes)
+	for i, line := range hidden {
+		hidden[i] = value.ReplaceAllString(line, "${1}=***")
+	}
+	return hidden
 }

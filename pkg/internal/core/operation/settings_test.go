@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -77,7 +78,7 @@ func TestAnObjectReachesTheNextSettingsFromWhereverAbortsLeftIt(t *testing.T) {
 			if s = s.Begin(next); aborts > 0 && random.IntN(3) == 0 {
 				continue // aborted before this object's turn
 			}
-			merged := testutil.Must(s.Merge(Object{"DaemonSet", names.Namespace, names.APIServer}, testutil.Must(json.Marshal(live)), next))
+			merged := testutil.Must(s.Merge(v1alpha1.Object{"DaemonSet", names.Namespace, names.APIServer}, testutil.Must(json.Marshal(live)), next))
 			live = new(appsv1.DaemonSet)
 			if got, want := describe(testutil.Must(live, json.Unmarshal(merged, live))), describe(apiServerOf(next, users)); got != want {
 				t.Fatalf("round %d: got\n%s\nwant\n%s", round, got, want)

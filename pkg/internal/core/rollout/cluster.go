@@ -13,10 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // Objects are what the API holds. Pods, DaemonSets and ConfigMaps are those of kube-system.
@@ -107,7 +107,7 @@ func Observe(objects Objects) Cluster {
 // IsAway holds for a node that has stopped reporting, or whose runtime is down. One that is not Ready
 // for another reason may need a rollout to mend it.
 func IsAway(node *corev1.Node) bool {
-	ready, _ := kube.NodeReady(node)
+	ready, _ := kubeobject.NodeReady(node)
 	return ready == corev1.ConditionUnknown || ready == corev1.ConditionFalse && report.Of(node).RuntimeDown
 }
 

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -10,38 +9,21 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// DrainRule says when a change drains a node, and what that may delete.
-type DrainRule struct {
-	// When is DrainAuto, DrainAlways or DrainNever. An override may leave it to the Settings.
-	When string `json:"drain,omitempty"`
-	drain.Allow
-}
-
-// Drains reports whether a node is drained for a change, given whether the change needs that.
-func (r DrainRule) Drains(needed bool) bool {
-	return r.When == DrainAlways || r.When == DrainAuto && needed
-}
-
 // DrainsFor is Drains for a plan, which has no word from the node yet.
-func (r DrainRule) DrainsFor(from, to nodestate.Revision) bool {
+func DrainsFor(r drain.Rule, from, to nodestate.Revision) bool {
 	changes := from.Version != to.Version || !slices.Equal(from.Args, to.Args)
 	return changes && r.Drains(NeedsDrain(from, to))
 }
 
-// With lays an override over the rule.
-func (r DrainRule) With(override DrainRule) DrainRule {
-	return DrainRule{When: cmp.Or(override.When, r.When), Allow: r.Or(override.Allow)}
-}
-
 // DrainRule is the cluster's rule, under the overrides of those keys.
-func (s Settings) DrainRule(keys ...string) DrainRule {
-	rule := DrainRule{When: s.Drain, Allow: s.Allow}
+func (s Settings) DrainRule(keys ...string) drain.Rule {
+	rule := drain.Rule{When: s.Drain, Allow: s.Allow}
 	for _, key := range keys {
 		rule = rule.With(s.Overrides[key])
 	}
@@ -49,13 +31,13 @@ func (s Settings) DrainRule(keys ...string) DrainRule {
 }
 
 // WithOverrides returns the Overrides with those changed. An object has at most one, and an empty rule is none.
-func (s Settings) WithOverrides(changed map[string]DrainRule) map[string]DrainRule {
-	overrides := map[string]DrainRule{}
+func (s Settings) WithOverrides(changed map[string]drain.Rule) map[string]drain.Rule {
+	overrides := map[string]drain.Rule{}
 	maps.Copy(overrides, s.Overrides)
 	for key, rule := range changed {
 		object, _, _ := strings.Cut(key, "@")
-		maps.DeleteFunc(overrides, func(other string, _ DrainRule) bool { return strings.HasPrefix(other, object+"@") })
-		if rule != (DrainRule{}) {
+		maps.DeleteFunc(overrides, func(other string, _ drain.Rule) bool { return strings.HasPrefix(other, object+"@") })
+		if rule != (drain.Rule{}) {
 			overrides[key] = rule
 		}
 	}
@@ -102,7 +84,7 @@ func CanDrain(nodes []*corev1.Node) func(*corev1.Node) bool {
 
 // takesPods counts a node that bootlet has cordoned for a while, since it will again.
 func takesPods(node *corev1.Node) bool {
-	ready, _ := kube.NodeReady(node)
+	ready, _ := kubeobject.NodeReady(node)
 	cordoner := drain.Holder(node.Annotations[names.CordonAnnotation])
 	// These taints follow the cordon and the Ready condition, a moment later.
 	derived := []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
@@ -43,7 +44,7 @@ type Order struct {
 	// Blocked says why the node could not be drained.
 	Blocked string `json:"blocked,omitempty"`
 	// BlockedUnder is the rule of that drain. Under another rule, it is tried again.
-	BlockedUnder DrainRule `json:"blockedUnder,omitzero"`
+	BlockedUnder drain.Rule `json:"blockedUnder,omitzero"`
 	// DrainWaitsFor says what holds up a drain that is running.
 	DrainWaitsFor string `json:"drainWaitsFor,omitempty"`
 }

@@ -3,6 +3,8 @@ package rollout
 import (
 	"cmp"
 	"slices"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 )
 
 // State is where a node stands.
@@ -28,7 +30,7 @@ type Step struct {
 	// Why is what it waits for, or how it failed.
 	Why string
 	// Drain is the rule for the change that it is to make.
-	Drain DrainRule
+	Drain drain.Rule
 }
 
 // Busy reports whether the node is being drained or on trial.
@@ -97,8 +99,8 @@ func (p *planner) assess(node Node) Step {
 		s.Progress = Progress{FailedBefore: s.Progress.FailedBefore || s.Progress.Failure != ""}
 	}
 	s.Drain = p.Settings.DrainRule(s.OverrideKeys()...)
-	if under := s.Next.BlockedUnder; under != (DrainRule{}) && under != s.Drain {
-		s.Next.Blocked, s.Next.BlockedUnder = "", DrainRule{}
+	if under := s.Next.BlockedUnder; under != (drain.Rule{}) && under != s.Drain {
+		s.Next.Blocked, s.Next.BlockedUnder = "", drain.Rule{}
 	}
 	answered := s.Progress.Change != ""
 	s.Why = cmp.Or(s.Next.Invalid, s.Progress.Failure, s.Next.Blocked, s.PodFailure)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 )
 
 const (
@@ -98,8 +100,8 @@ func TestPlan(t *testing.T) {
 		},
 		"a drain holds the turn": {nodes: []Node{planned("a", needsDrain), planned("b")}, want: "a Draining Draining, b Waiting Proposed"},
 		"nowhere to drain to":    {nodes: []Node{planned("a", needsDrain, func(n *Node) { n.CanDrain = false })}, want: "a Trying Permitted"},
-		"drain always":           {settings: func(s *Settings) { s.Drain = DrainAlways }, nodes: []Node{planned("a")}, want: "a Draining Draining"},
-		"drain never":            {settings: func(s *Settings) { s.Drain = DrainNever }, nodes: []Node{planned("a", needsDrain)}, want: "a Trying Permitted"},
+		"drain always":           {settings: func(s *Settings) { s.Drain = drain.Always }, nodes: []Node{planned("a")}, want: "a Draining Draining"},
+		"drain never":            {settings: func(s *Settings) { s.Drain = drain.Never }, nodes: []Node{planned("a", needsDrain)}, want: "a Trying Permitted"},
 	} {
 		cluster := Cluster{Settings: ParseSettings(nil), Bounds: Bounds{APIServers: []string{"v1.34.3"}}, Nodes: c.nodes}
 		if c.settings != nil {

@@ -5,9 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 )
 
 func TestReleasedAnnotations(t *testing.T) {
@@ -28,7 +28,7 @@ func TestReleasedAnnotations(t *testing.T) {
 
 func TestReleasedSettings(t *testing.T) {
 	settings := ParseSettings(released.Object[corev1.ConfigMap](t, "configmaps", names.RolloutConfigMap))
-	if settings.Problem != "" || settings.Drain != DrainAlways {
+	if settings.Problem != "" || settings.Drain != drain.Always {
 		t.Errorf("got %+v", settings)
 	}
 }

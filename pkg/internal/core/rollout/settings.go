@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 )
 
 // The keys of the ConfigMap of Settings.
@@ -28,13 +28,6 @@ const (
 	RetryKey        = "retry"
 )
 
-// When nodes are drained.
-const (
-	DrainAuto   = "auto"
-	DrainAlways = "always"
-	DrainNever  = "never"
-)
-
 // Settings are how the user wants rollouts to go.
 type Settings struct {
 	Paused       bool
@@ -43,7 +36,7 @@ type Settings struct {
 	// Allow holds for every rollout's drains.
 	Allow drain.Allow
 	// Overrides hold for single changes, by TemplateKey or LayerKey.
-	Overrides map[string]DrainRule
+	Overrides map[string]drain.Rule
 	// Purged lists the versions that no node may run or keep.
 	Purged []string
 	// Retry is any text. Changing it makes every failed change a new one.
@@ -54,7 +47,7 @@ type Settings struct {
 
 // ParseSettings gives the defaults for nil.
 func ParseSettings(configMap *corev1.ConfigMap) Settings {
-	s := Settings{Drain: DrainAuto, DrainTimeout: 10 * time.Minute}
+	s := Settings{Drain: drain.Auto, DrainTimeout: 10 * time.Minute}
 	if configMap == nil {
 		return s
 	}
@@ -83,7 +76,7 @@ func (s *Settings) set(key, value string) (fix string) {
 	case BarePodsKey:
 		return setBool(&s.Allow.DeleteBarePods, value)
 	case DrainKey:
-		if s.Drain = strings.ToLower(value); !slices.Contains([]string{DrainAuto, DrainAlways, DrainNever}, s.Drain) {
+		if s.Drain = strings.ToLower(value); !slices.Contains([]string{drain.Auto, drain.Always, drain.Never}, s.Drain) {
 			return "use auto, always or never"
 		}
 	case DrainTimeoutKey:

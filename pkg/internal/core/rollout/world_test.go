@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
@@ -47,7 +48,7 @@ func newWorld(seed uint64) *world {
 	random := rand.New(rand.NewPCG(seed, 0))
 	w := &world{
 		random: random, surge: 1 + random.IntN(3), template: nodestate.Revision{Version: "1.33.0", SHA256: "first", Config: []byte("{}")}, tried: map[string]bool{},
-		configMaps: map[string]map[string]string{names.RolloutConfigMap: {DrainKey: []string{DrainAuto, DrainAlways, DrainNever}[random.IntN(3)]}},
+		configMaps: map[string]map[string]string{names.RolloutConfigMap: {DrainKey: []string{drain.Auto, drain.Always, drain.Never}[random.IntN(3)]}},
 	}
 	for i := range 2 + random.IntN(5) {
 		n := &worldNode{name: fmt.Sprint("n", i), checkpoint: w.template}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 )
 
 // Change is an object that bootlet renders differently for two settings.
@@ -53,7 +53,7 @@ func Changes(before, after config.Cluster) ([]Change, error) {
 // rendered holds each object as the after of a Change, by its String.
 func rendered(cluster config.Cluster) (map[string]Change, error) {
 	// No setting changes the CA.
-	objects, err := assetdir.Objects(cluster, nil)
+	objects, err := manifest.Objects(cluster, nil)
 	all := map[string]Change{}
 	for _, o := range objects {
 		if o.GetKind() != "Secret" {
@@ -83,11 +83,11 @@ func EtcdChanges(before, after config.Cluster) (bool, error) {
 	if before.Etcd.External != nil || after.Etcd.External != nil {
 		return false, nil
 	}
-	old, err := assetdir.EtcdPod(before)
+	old, err := manifest.EtcdPod(before)
 	if err != nil {
 		return false, fmt.Errorf("the present settings: %w", err)
 	}
-	now, err := assetdir.EtcdPod(after)
+	now, err := manifest.EtcdPod(after)
 	return err == nil && !bytes.Equal(old, now), err
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/checkpointer"
@@ -53,7 +53,7 @@ type agent struct {
 	view     seatdir.View
 	state    report.Node
 	progress rollout.Progress
-	answer   operation.Answer
+	answer   v1alpha1.Answer
 }
 
 // Run works until ctx ends. Every job runs by itself, so that one which waits for the API or the disk holds up no other.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -96,7 +95,7 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	servers, err := apiproxy.File().Read()
+	servers, err := nodestate.ServersFile().Read()
 	if err != nil {
 		return err
 	}

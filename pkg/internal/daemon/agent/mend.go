@@ -11,7 +11,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -29,7 +28,7 @@ func (a *agent) mendState() func(context.Context) error {
 		},
 		download: func(ctx context.Context, proven nodestate.Revision) error {
 			downloader := download.Downloader{Dir: nodestate.DownloadDir, Proxy: settings.Proxy}
-			servers, _ := apiproxy.File().Read() // without a list there is still the release URL
+			servers, _ := nodestate.ServersFile().Read() // without a list there is still the release URL
 			return peer.NodeClient(servers.Addresses).KubeletOrRelease(ctx, downloader, settings.ReleaseURL, proven.Version, proven.SHA256, binaries)
 		},
 	}

@@ -16,22 +16,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 // complete reports whether both the seat and the checkpoints have been looked at since the agent started.
 func complete(state report.Node) bool { return state.Kubelet.Seat != "" && state.Checkpoints != nil }
 
 func (a *agent) writeReport(context.Context) error {
-	return report.File().Write(report.Local{Node: a.report(), Agent: seatdir.FindProcess(os.Getpid())})
+	return report.File().Write(report.Local{Node: a.report(), Agent: linux.FindProcess(os.Getpid())})
 }
 
-func (a *agent) setAnswer(answer operation.Answer) {
+func (a *agent) setAnswer(answer v1alpha1.Answer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.answer = answer
@@ -47,7 +47,7 @@ func (a *agent) updateNode(ctx context.Context) error {
 	if !known || !complete(state) {
 		return nil
 	}
-	ready, _ := kube.NodeReady(own)
+	ready, _ := kubeobject.NodeReady(own)
 	state.RuntimeDown = ready == corev1.ConditionFalse && a.runtime.Ping(ctx) != nil
 	status, statusErr := json.Marshal(state)
 	answer, answerErr := json.Marshal(progress)

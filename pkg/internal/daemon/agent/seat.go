@@ -39,7 +39,7 @@ func (a *agent) followSeat(ctx context.Context) time.Duration {
 }
 
 func (a *agent) reportSeat(view seatdir.View, checkpoint nodestate.ProvenKubelets) {
-	kubelet := report.Seat(view, checkpoint)
+	kubelet := seatdir.Report(view, checkpoint)
 	pods, _ := a.api.Pods()
 	for _, pod := range pods {
 		if !names.IsKubelet(pod.Labels[names.AppLabel]) {

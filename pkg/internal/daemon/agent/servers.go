@@ -18,7 +18,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -29,15 +28,15 @@ const rolePatience = 2 * time.Second
 
 // followServers returns the job that keeps the proxy's list, and the depot open while this node is on it.
 func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error {
-	var servers apiproxy.Servers
+	var servers nodestate.Servers
 	var closeDepot context.CancelFunc
 	return func(ctx context.Context) error {
-		if kept, err := apiproxy.File().Read(); err == nil {
+		if kept, err := nodestate.ServersFile().Read(); err == nil {
 			servers = kept
 		}
 		if c := a.api.connection.Load(); c != nil {
 			list, _ := c.servers.One()
-			if addresses, err := apiproxy.Parse(list); err == nil {
+			if addresses, err := nodestate.ParseServers(list); err == nil {
 				servers.Addresses, servers.Local = addresses, slices.Contains(addresses, a.settings.Addresses[0])
 			}
 		}
@@ -56,7 +55,7 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 		if len(servers.Addresses) == 0 {
 			return nil
 		}
-		return apiproxy.File().Write(servers)
+		return nodestate.ServersFile().Write(servers)
 	}
 }
 
@@ -66,7 +65,7 @@ func (a *api) RoleLost(ctx context.Context) bool {
 	if own, known := a.node(); known && names.IsControlPlane(own.Labels) {
 		return false
 	}
-	servers, err := apiproxy.File().Read()
+	servers, err := nodestate.ServersFile().Read()
 	if err != nil || servers.Local {
 		return false
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
 )
@@ -28,9 +27,9 @@ func (a *agent) standDownIfReplaced(ctx context.Context, stopJobs func()) {
 func (a *agent) announceRecovery(ctx context.Context) time.Duration {
 	if c := a.api.connection.Load(); c != nil {
 		list, _ := c.servers.One()
-		present, _ := apiproxy.Parse(list) // an unknown list does not name this node
+		present, _ := nodestate.ParseServers(list) // an unknown list does not name this node
 		if own := a.settings.Addresses; slices.ContainsFunc(present, func(address string) bool { return slices.Contains(own, address) }) {
-			former := slices.DeleteFunc(apiproxy.FormerServers(list), func(address string) bool { return slices.Contains(present, address) })
+			former := slices.DeleteFunc(nodestate.FormerServers(list), func(address string) bool { return slices.Contains(present, address) })
 			standdown.Announce(ctx, former, own[0])
 		}
 	}

@@ -6,24 +6,9 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 )
-
-// Health is what probes have shown of an API server.
-type Health int
-
-const (
-	// Unknown is a server that is not probed, or not yet.
-	Unknown Health = iota
-	Ready
-	// NotReady is a server that answers, but not that it is ready.
-	NotReady
-	// Unreachable is a server that refuses connections or stays silent.
-	Unreachable
-)
-
-func (h Health) String() string { return [...]string{"Unknown", "Ready", "NotReady", "Unreachable"}[h] }
-
-func (h Health) bad() bool { return h == NotReady || h == Unreachable }
 
 const (
 	// graceProbes is for how many probe intervals a server may fail beside a prompt sibling.
@@ -38,7 +23,7 @@ const (
 
 // record is the recent past of one backend.
 type record struct {
-	health Health
+	health apihealth.Health
 	// reason is why it is not Ready.
 	reason error
 	// answers are how long the last probes took to find it ready, the newest last.
@@ -50,9 +35,9 @@ type record struct {
 }
 
 // after adds a finished probe.
-func (r record) after(health Health, reason error, took, interval time.Duration) record {
+func (r record) after(health apihealth.Health, reason error, took, interval time.Duration) record {
 	next := record{health: health, reason: reason}
-	if health != Ready {
+	if health != apihealth.Ready {
 		next.failing, took = r.failing+max(r.silent, interval), never
 	}
 	next.answers = slices.Concat(r.answers[max(0, len(r.answers)-remembered+1):], []time.Duration{took})
@@ -61,7 +46,7 @@ func (r record) after(health Health, reason error, took, interval time.Duration)
 
 // slowness is how long the backend takes to answer, usually or just now. It is never for one that mostly fails.
 func (r record) slowness() time.Duration {
-	if r.health != Ready {
+	if r.health != apihealth.Ready {
 		return never
 	}
 	median := slices.Sorted(slices.Values(r.answers))[len(r.answers)/2]
@@ -86,16 +71,16 @@ func (rs records) outdone(backend string, interval time.Duration) bool {
 // abandons reports whether the connections to a backend are to be closed, so that their clients move.
 func (c choice) abandons(backend string, rs records, interval time.Duration) bool {
 	if !slices.Contains(c.backends, backend) {
-		return slices.ContainsFunc(c.backends, func(other string) bool { return rs[other].health == Ready })
+		return slices.ContainsFunc(c.backends, func(other string) bool { return rs[other].health == apihealth.Ready })
 	}
-	return rs[backend].health.bad() && rs.outdone(backend, interval)
+	return rs[backend].health.IsBad() && rs.outdone(backend, interval)
 }
 
 // ranked lists every backend, the best first. Each salt gives equals an order of its own,
 // in which two backends keep their places whichever others come and go.
 func (c choice) ranked(rs records, salt string) []string {
 	key := func(backend string) []byte {
-		health := slices.Index([]Health{Ready, Unknown, NotReady, Unreachable}, rs[backend].health)
+		health := slices.Index([]apihealth.Health{apihealth.Ready, apihealth.Unknown, apihealth.NotReady, apihealth.Unreachable}, rs[backend].health)
 		if backend == c.preferred {
 			return []byte{byte(health)}
 		}

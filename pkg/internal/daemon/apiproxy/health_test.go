@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 )
 
 // history plays probes: q is a quick ready answer, s a slow one, n not ready, u refused, and . a second of silence.
@@ -14,13 +16,13 @@ func history(probes string) (r record) {
 	for _, probe := range probes {
 		switch probe {
 		case 'q':
-			r = r.after(Ready, nil, 5*time.Millisecond, probeInterval)
+			r = r.after(apihealth.Ready, nil, 5*time.Millisecond, probeInterval)
 		case 's':
-			r = r.after(Ready, nil, 2*time.Second, probeInterval)
+			r = r.after(apihealth.Ready, nil, 2*time.Second, probeInterval)
 		case 'n':
-			r = r.after(NotReady, nil, 0, probeInterval)
+			r = r.after(apihealth.NotReady, nil, 0, probeInterval)
 		case 'u':
-			r = r.after(Unreachable, nil, 0, probeInterval)
+			r = r.after(apihealth.Unreachable, nil, 0, probeInterval)
 		case '.':
 			r.silent += time.Second
 		}
@@ -81,7 +83,7 @@ func simulate(random *rand.Rand, latency func(server string, now time.Duration) 
 			}
 			if r.silent += tick; r.silent >= takes[server] {
 				next[server] = now + tick - r.silent + probeInterval
-				r = r.after(Ready, nil, takes[server], probeInterval)
+				r = r.after(apihealth.Ready, nil, takes[server], probeInterval)
 			}
 			if rs[server] = r; rs.outdone(server, probeInterval) {
 				return now, server
@@ -120,10 +122,10 @@ func TestSlownessIsNotLoss(t *testing.T) {
 }
 
 func TestRanked(t *testing.T) {
-	rs := records{"ready": {health: Ready}, "busy": {health: NotReady}, "gone": {health: Unreachable}}
-	for local, want := range map[Health]string{
-		Ready: "local ready new busy gone", Unknown: "ready local new busy gone",
-		NotReady: "ready new local busy gone", Unreachable: "ready new busy local gone",
+	rs := records{"ready": {health: apihealth.Ready}, "busy": {health: apihealth.NotReady}, "gone": {health: apihealth.Unreachable}}
+	for local, want := range map[apihealth.Health]string{
+		apihealth.Ready: "local ready new busy gone", apihealth.Unknown: "ready local new busy gone",
+		apihealth.NotReady: "ready new local busy gone", apihealth.Unreachable: "ready new busy local gone",
 	} {
 		rs["local"] = record{health: local}
 		for salt := range 20 {

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 )
 
 const (
 	probeInterval = time.Second
-	// probeTimeout is long, since a new handshake costs a starved server more than a late answer does.
-	// Beside a prompt sibling, a silent server is Unreachable well before it.
-	probeTimeout = 10 * time.Second
 	// ticksPerProbe is how often in an interval a silent server is compared with its siblings.
 	ticksPerProbe = 4
 )
@@ -54,7 +53,7 @@ func NewMonitor(config *tls.Config, changed func()) *Monitor {
 }
 
 func newMonitor(loadTLS func() (*tls.Config, error), changed func()) *Monitor {
-	return &Monitor{loadTLS: loadTLS, changed: changed, interval: probeInterval, timeout: probeTimeout, watches: map[string]*watch{}}
+	return &Monitor{loadTLS: loadTLS, changed: changed, interval: probeInterval, timeout: apihealth.Timeout, watches: map[string]*watch{}}
 }
 
 // Follow makes backends, as host:port, the ones that are probed, and returns at once.
@@ -78,7 +77,7 @@ func (m *Monitor) Follow(ctx context.Context, backends []string) {
 }
 
 // Health is Unknown for a backend that is not followed.
-func (m *Monitor) Health(backend string) Health { return m.records()[backend].health }
+func (m *Monitor) Health(backend string) apihealth.Health { return m.records()[backend].health }
 
 func (m *Monitor) records() records {
 	m.mu.Lock()
@@ -97,8 +96,8 @@ func (m *Monitor) recordsLocked() records {
 }
 
 func (m *Monitor) follow(ctx context.Context, backend string, w *watch) {
-	p := newProber(backend, m.loadTLS, m.timeout)
-	defer p.close()
+	p := apihealth.NewProber(backend, m.loadTLS, m.timeout)
+	defer p.Close()
 	for ctx.Err() == nil {
 		next := time.After(m.interval)
 		m.probe(ctx, backend, w, p)
@@ -110,15 +109,15 @@ func (m *Monitor) follow(ctx context.Context, backend string, w *watch) {
 }
 
 // probe counts silence in ticks, not by the clock: time in which this process did not run is not the server's fault.
-func (m *Monitor) probe(ctx context.Context, backend string, w *watch, p *prober) {
+func (m *Monitor) probe(ctx context.Context, backend string, w *watch, p *apihealth.Prober) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var health Health
+	var health apihealth.Health
 	var reason error
 	began, done := time.Now(), make(chan struct{})
 	go func() {
 		defer close(done)
-		health, reason = p.probe(ctx)
+		health, reason = p.Probe(ctx)
 	}()
 	tick := m.interval / ticksPerProbe
 	for silent := tick; ; silent += tick {
@@ -133,8 +132,8 @@ func (m *Monitor) probe(ctx context.Context, backend string, w *watch, p *prober
 			cancel(silence)
 		}
 		m.update(backend, w, func() {
-			if w.silent = silent; !w.health.bad() && m.recordsLocked().outdone(backend, m.interval) {
-				w.health, w.reason = Unreachable, silence
+			if w.silent = silent; !w.health.IsBad() && m.recordsLocked().outdone(backend, m.interval) {
+				w.health, w.reason = apihealth.Unreachable, silence
 			}
 		})
 	}

@@ -8,35 +8,37 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 )
 
 func TestProbe(t *testing.T) {
 	ca := newAuthority(t)
 	server := newAPIServer(t, ca)
-	p := newProber(server.address, func() (*tls.Config, error) { return trust(ca), nil }, patience)
-	defer p.close()
+	p := apihealth.NewProber(server.address, func() (*tls.Config, error) { return trust(ca), nil }, patience)
+	defer p.Close()
 	for i, step := range []struct {
 		status, connections int32
-		want                Health
+		want                apihealth.Health
 	}{
-		{200, 1, Ready}, {500, 1, NotReady}, {403, 1, NotReady}, {hangUpOnce, 2, Ready},
+		{200, 1, apihealth.Ready}, {500, 1, apihealth.NotReady}, {403, 1, apihealth.NotReady}, {hangUpOnce, 2, apihealth.Ready},
 		// The first 401 is worth one new handshake, with a certificate read afresh.
-		{401, 2, Ready}, {401, 3, Ready}, {401, 3, Ready},
+		{401, 2, apihealth.Ready}, {401, 3, apihealth.Ready}, {401, 3, apihealth.Ready},
 	} {
 		server.status.Store(step.status)
-		got, reason := p.probe(t.Context())
-		if got != step.want || (reason == nil) != (got == Ready) || server.connections.Load() != step.connections {
+		got, reason := p.Probe(t.Context())
+		if got != step.want || (reason == nil) != (got == apihealth.Ready) || server.connections.Load() != step.connections {
 			t.Fatalf("step %d: %s (%v) after %d connections", i, got, reason, server.connections.Load())
 		}
 	}
-	for want, loadErr := range map[Health]error{NotReady: nil, Unknown: errors.New("no CA")} {
+	for want, loadErr := range map[apihealth.Health]error{apihealth.NotReady: nil, apihealth.Unknown: errors.New("no CA")} {
 		load := func() (*tls.Config, error) { return trust(newAuthority(t)), loadErr }
-		if got, reason := newProber(server.address, load, patience).probe(t.Context()); got != want {
+		if got, reason := apihealth.NewProber(server.address, load, patience).Probe(t.Context()); got != want {
 			t.Errorf("%s (%v), not %s", got, reason, want)
 		}
 	}
 	server.Close()
-	if got, _ := p.probe(t.Context()); got != Unreachable {
+	if got, _ := p.Probe(t.Context()); got != apihealth.Unreachable {
 		t.Errorf("a stopped server is %s", got)
 	}
 }
@@ -47,7 +49,7 @@ func TestMonitorFollows(t *testing.T) {
 	var changes atomic.Int32
 	m := NewMonitor(trust(ca), func() { changes.Add(1) })
 	m.interval, m.timeout = 10*time.Millisecond, time.Hour
-	becomes := func(s *apiServer, want Health) {
+	becomes := func(s *apiServer, want apihealth.Health) {
 		t.Helper()
 		eventually(t, want.String(), func() bool { return m.Health(s.address) == want })
 	}
@@ -55,21 +57,21 @@ func TestMonitorFollows(t *testing.T) {
 	term, end := context.WithCancel(t.Context())
 	defer end()
 	m.Follow(term, []string{a.address, b.address})
-	becomes(a, Ready)
+	becomes(a, apihealth.Ready)
 	eventually(t, "a notice", func() bool { return changes.Load() > 0 })
 	a.status.Store(http.StatusInternalServerError)
-	becomes(a, NotReady)
+	becomes(a, apihealth.NotReady)
 	a.status.Store(http.StatusOK)
-	becomes(a, Ready)
+	becomes(a, apihealth.Ready)
 	a.status.Store(staySilent)
-	becomes(a, Unreachable)
+	becomes(a, apihealth.Unreachable)
 
 	m.Follow(term, []string{b.address})
-	becomes(a, Unknown)
+	becomes(a, apihealth.Unknown)
 	end()
-	becomes(b, Unknown)
+	becomes(b, apihealth.Unknown)
 	m.Follow(t.Context(), []string{b.address})
-	becomes(b, Ready)
+	becomes(b, apihealth.Ready)
 }
 
 func TestALoneSilentServerTimesOut(t *testing.T) {
@@ -77,5 +79,5 @@ func TestALoneSilentServerTimesOut(t *testing.T) {
 	m.interval, m.timeout = 10*time.Millisecond, 50*time.Millisecond
 	silent := listen(t).Addr().String()
 	m.Follow(t.Context(), []string{silent})
-	eventually(t, "Unreachable", func() bool { return m.Health(silent) == Unreachable })
+	eventually(t, "Unreachable", func() bool { return m.Health(silent) == apihealth.Unreachable })
 }

@@ -26,7 +26,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("the API proxy cannot start: %w\nstop whatever else listens on %s", err, nodestate.ProxyAddress)
 	}
-	servers := source{file: File()}
+	servers := source{file: nodestate.ServersFile()}
 	newProxy(log, servers.read, func() (*tls.Config, error) {
 		return probeTLS(nodestate.CAFile, nodestate.KubeletClientCert, time.Now())
 	}).serve(ctx, listener)

@@ -19,7 +19,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
@@ -132,7 +134,7 @@ func TestAServerThatIsNotReadyBeatsNone(t *testing.T) {
 func TestTheFileIsFollowed(t *testing.T) {
 	ca := newAuthority(t)
 	a, b := newAPIServer(t, ca), newAPIServer(t, ca)
-	servers := source{file: File()}
+	servers := source{file: nodestate.ServersFile()}
 	servers.file.Dir = statefile.Dir{t.TempDir()}
 	file := servers.file
 	r := startProxy(t, ca, listen(t), servers.read)
@@ -140,10 +142,10 @@ func TestTheFileIsFollowed(t *testing.T) {
 		t.Fatalf("%s answers without a list", server)
 	}
 
-	testutil.NoError(t, file.Write(Servers{Endpoint: a.address}))
+	testutil.NoError(t, file.Write(nodestate.Servers{Endpoint: a.address}))
 	watch := r.watchOn(a)
 	for _, damage := range []func() error{
-		func() error { return file.Write(Servers{}) },
+		func() error { return file.Write(nodestate.Servers{}) },
 		func() error { return os.WriteFile(filepath.Join(file.Dir[0], file.Name), []byte("{"), 0o600) },
 		file.Remove,
 	} {
@@ -155,7 +157,7 @@ func TestTheFileIsFollowed(t *testing.T) {
 		t.Error("a lone server is probed")
 	}
 
-	testutil.NoError(t, file.Write(Servers{Endpoint: b.address}))
+	testutil.NoError(t, file.Write(nodestate.Servers{Endpoint: b.address}))
 	awaitCut(t, watch)
 	r.watchOn(b)
 	eventually(t, "probes to stop", func() bool { return len(r.monitor.records()) == 0 })
@@ -202,9 +204,9 @@ func TestOnlyChangesAreLogged(t *testing.T) {
 	j, c := journal{log: slog.New(slog.NewTextHandler(&out, nil))}, choice{backends: []string{"a"}}
 	for i, step := range []struct {
 		readErr error
-		health  Health
+		health  apihealth.Health
 		lines   int
-	}{{nil, Unknown, 1}, {nil, Ready, 1}, {nil, Ready, 0}, {fs.ErrNotExist, Ready, 1}, {fs.ErrNotExist, Ready, 0}, {nil, NotReady, 2}, {nil, NotReady, 0}} {
+	}{{nil, apihealth.Unknown, 1}, {nil, apihealth.Ready, 1}, {nil, apihealth.Ready, 0}, {fs.ErrNotExist, apihealth.Ready, 1}, {fs.ErrNotExist, apihealth.Ready, 0}, {nil, apihealth.NotReady, 2}, {nil, apihealth.NotReady, 0}} {
 		out.Reset()
 		j.note(c, step.readErr, records{"a": {health: step.health}}, nil)
 		if strings.Count(out.String(), "\n") != step.lines {

@@ -10,6 +10,7 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
@@ -19,7 +20,7 @@ const ownAddressesEvery = time.Minute
 
 // source reads the choice of servers from this host.
 type source struct {
-	file    statefile.File[Servers]
+	file    statefile.File[nodestate.Servers]
 	own     []netip.Addr
 	ownRead time.Time
 }
@@ -32,7 +33,7 @@ func (s *source) read() (choice, error) {
 	if servers.Local && time.Since(s.ownRead) > ownAddressesEvery {
 		s.readOwnAddresses()
 	}
-	c, err := servers.choice(s.own)
+	c, err := choiceOf(servers, s.own)
 	if err != nil {
 		return choice{}, fmt.Errorf("%s: %w", s.file.Name, err)
 	}

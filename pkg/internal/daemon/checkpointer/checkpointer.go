@@ -73,7 +73,7 @@ func Run(ctx context.Context, options Options) {
 		cert, err := tls.LoadX509KeyPair(nodestate.KubeletClientCert, nodestate.KubeletClientCert)
 		return &cert, err
 	})
-	for _, file := range Dir().Names() {
+	for _, file := range podcopy.StoredDir().Names() {
 		if name, ok := strings.CutSuffix(file, ".json"); ok {
 			c.track(name)
 		}
@@ -122,7 +122,7 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 		}
 		busy = busy || !state.Settled
 		reports = append(reports, state)
-		for _, s := range set.stored.all() {
+		for _, s := range set.stored.All() {
 			kept = append(kept, s)
 		}
 	}

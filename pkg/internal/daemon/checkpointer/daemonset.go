@@ -30,7 +30,7 @@ type daemonSet struct {
 	name  string
 	state checkpoint.State
 
-	stored stored
+	stored podcopy.Stored
 	// stamp tells whether the pod has changed since it was last copied.
 	stamp    string
 	mendedAt time.Time

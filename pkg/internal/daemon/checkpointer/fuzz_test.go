@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 )
 
 // FuzzCheckpoint starts whatever a file with a right checksum holds, as one from a backup may.
@@ -14,12 +16,12 @@ func FuzzCheckpoint(f *testing.F) {
 	f.Add([]byte(ledger + `{"name":"../a","digest":"../../x","pod":{},"volumes":[{"name":"v"}]}}}`))
 	f.Add([]byte(ledger + `{}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var kept stored
+		var kept podcopy.Stored
 		if json.Unmarshal(data, &kept) != nil || kept.Check() != nil {
 			return
 		}
 		outer := t.TempDir()
-		for _, s := range kept.all() {
+		for _, s := range kept.All() {
 			if _, _ = s.Images(), s.Exclusive(); !isOf(newTag(s), s) {
 				t.Fatal("its static pod would not be known again")
 			}

@@ -6,14 +6,15 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
 func TestReleasedCheckpoints(t *testing.T) {
-	dir := statefile.Dir{released.Dir(t, path.Join(released.ControlPlane, Dir()[0]))}
+	dir := statefile.Dir{released.Dir(t, path.Join(released.ControlPlane, podcopy.StoredDir()[0]))}
 	for _, name := range append(names.ControlPlane(), "keeper") {
-		kept := released.State(t, released.ControlPlane, storedFile(Dir(), name))
-		if revision, _, found := LastGood(dir, name); !found || !kept.Ledger.Has(revision) {
+		kept := released.State(t, released.ControlPlane, podcopy.StoredFile(podcopy.StoredDir(), name))
+		if revision, _, found := podcopy.LastGood(dir, name); !found || !kept.Ledger.Has(revision) {
 			t.Errorf("%s: the last good revision is %q, of %+v", name, revision, kept.Ledger)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
@@ -55,7 +56,7 @@ func (d *daemonSet) active() string {
 }
 
 func (d *daemonSet) revisionOf(tag string) string {
-	for revision, s := range d.stored.all() {
+	for revision, s := range d.stored.All() {
 		if isOf(tag, s) {
 			return revision
 		}
@@ -102,7 +103,7 @@ func (d *daemonSet) activate(revision string) error {
 		return err
 	}
 	pod.Name += "-" + tag
-	manifest, err := staticpod.Marshal(pod, d.Settings.Name)
+	manifest, err := manifest.MarshalStaticPod(pod, d.Settings.Name)
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,9 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/operator"
+	"github.com/bootlet/bootlet/pkg/internal/feature/leaderprobe"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -54,7 +55,7 @@ type Options struct {
 type controller struct {
 	Options
 	client     kubernetes.Interface
-	operations operation.Client
+	operations opclient.Client
 }
 
 // Run campaigns, and works while it leads, until ctx ends.
@@ -74,7 +75,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connect as the pod's ServiceAccount: %w", err)
 	}
-	operations, err := operation.NewClient(config)
+	operations, err := opclient.New(config)
 	if err != nil {
 		return err
 	}
@@ -157,11 +158,12 @@ func (c *controller) lead(ctx context.Context) {
 			})
 		}
 	})
-	for component, canary := range c.canaries() {
+	prober := leaderprobe.Prober{Client: c.client, PauseImage: c.PauseImage, Log: c.Log}
+	for _, component := range []string{names.ControllerManager, names.Scheduler} {
 		changed := wait.NewTrigger()
 		c.watchPods(ctx, &running, component, changed.Raise)
 		running.Go(func() {
-			c.keepProbing(ctx, component, changed, func(ctx context.Context) (bool, error) { return c.probe(ctx, component, canary) })
+			prober.Run(ctx, component, changed)
 		})
 	}
 }

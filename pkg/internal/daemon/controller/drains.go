@@ -13,15 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // draining is one node's drain, for one change and under one rule.
 type draining struct {
 	change string
-	rule   rollout.DrainRule
+	rule   drain.Rule
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -72,13 +73,13 @@ func (r *rollouts) startDrain(ctx context.Context, step rollout.Step, timeout ti
 
 // drainNode refuses before it cordons, since a change that was made with kubectl has passed no command's check.
 func (r *rollouts) drainNode(ctx context.Context, name string, allow drain.Allow, note func(string)) error {
-	if err := drain.CheckNode(ctx, r.client, name, allow, note); err != nil {
+	if err := kube.CheckDrain(ctx, r.client, name, allow, note); err != nil {
 		return err
 	}
-	if err := drain.Cordon(ctx, r.client, name, drain.Rollout, note); err != nil {
+	if err := kube.Cordon(ctx, r.client, name, drain.Rollout, note); err != nil {
 		return err
 	}
-	return drain.Evict(ctx, r.client, name, allow, note)
+	return kube.Drain(ctx, r.client, name, allow, note)
 }
 
 func (r *rollouts) endDrain(node string) {
@@ -101,11 +102,11 @@ func (r *rollouts) tendNodes(ctx context.Context, objects rollout.Objects, steps
 		if !step.Busy() {
 			r.endDrain(node.Name)
 			if drain.MarkOf(node) == drain.Rollout {
-				problems = append(problems, drain.Uncordon(ctx, r.client, node.Name, drain.Rollout))
+				problems = append(problems, kube.Uncordon(ctx, r.client, node.Name, drain.Rollout))
 			}
 		}
 		if drain.MarkOf(node) == drain.Removal && !node.Spec.Unschedulable {
-			problems = append(problems, drain.DropStaleMark(ctx, r.client, node.Name))
+			problems = append(problems, kube.DropStaleMark(ctx, r.client, node.Name))
 		}
 		own := names.PoolPrefix + node.Labels[names.PoolLabel]
 		_, labelled := node.Labels[names.PoolKubeletLabel]
@@ -121,7 +122,7 @@ func (r *rollouts) tendNodes(ctx context.Context, objects rollout.Objects, steps
 
 func (r *rollouts) labelPoolKubelet(ctx context.Context, node, jsonValue string) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, names.PoolKubeletLabel, jsonValue)
-	_, err := bounded(ctx, func(ctx context.Context) (*corev1.Node, error) {
+	_, err := kube.WithRequestTimeout(ctx, func(ctx context.Context) (*corev1.Node, error) {
 		return r.client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
 	})
 	return err

@@ -20,8 +20,8 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )

@@ -11,8 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // overrideLife is how long drain overrides outlast the rollout. A command writes one before its change,
@@ -21,12 +23,12 @@ const overrideLife = 2 * time.Minute
 
 // idleOverrides are drain overrides that no node has needed since a time.
 type idleOverrides struct {
-	rules map[string]rollout.DrainRule
+	rules map[string]drain.Rule
 	since time.Time
 }
 
 // expireOverrides deletes the drain overrides once the rollout is over, or they would also cover a node that joins a pool later.
-func (r *rollouts) expireOverrides(ctx context.Context, rules map[string]rollout.DrainRule, steps []rollout.Step) error {
+func (r *rollouts) expireOverrides(ctx context.Context, rules map[string]drain.Rule, steps []rollout.Step) error {
 	for _, step := range steps {
 		if step.State != rollout.StateDone && step.State != rollout.StateAway {
 			rules = nil
@@ -49,7 +51,7 @@ func (r *rollouts) expireOverrides(ctx context.Context, rules map[string]rollout
 		return err
 	}
 	r.idle = idleOverrides{}
-	_, err = bounded(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
+	_, err = kube.WithRequestTimeout(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
 		return r.client.CoreV1().ConfigMaps(names.Namespace).Patch(ctx, settings.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	})
 	return err

@@ -55,7 +55,7 @@ func (c *controller) paceRollouts(ctx context.Context) {
 
 func (r *rollouts) pass(ctx context.Context) error {
 	if time.Since(r.versionAt) > versionLife {
-		version, err := bounded(ctx, func(ctx context.Context) (string, error) { return kube.ServerVersion(ctx, r.client) })
+		version, err := kube.WithRequestTimeout(ctx, func(ctx context.Context) (string, error) { return kube.ServerVersion(ctx, r.client) })
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func (r *rollouts) writeOrder(ctx context.Context, step rollout.Step) error {
 	if err != nil {
 		return err
 	}
-	_, err = bounded(ctx, func(ctx context.Context) (*corev1.Pod, error) {
+	_, err = kube.WithRequestTimeout(ctx, func(ctx context.Context) (*corev1.Pod, error) {
 		return r.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	})
 	if apierrors.IsNotFound(err) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
@@ -65,7 +66,7 @@ func only(values map[string]string, keys ...string) map[string]string {
 }
 
 func trimNode(node *corev1.Node) *corev1.Node {
-	ready, _ := kube.NodeReady(node)
+	ready, _ := kubeobject.NodeReady(node)
 	if rollout.IsAway(node) {
 		ready = corev1.ConditionUnknown
 	}

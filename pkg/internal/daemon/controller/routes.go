@@ -9,11 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
 )
 
 func (c *controller) publishRoutes(ctx context.Context, nodes []*corev1.Node) error {
-	return c.publish(ctx, names.RoutesConfigMap, podnet.RoutesKey, routesOf(nodes))
+	return kube.Publish(ctx, c.client, names.RoutesConfigMap, podnet.RoutesKey, routesOf(nodes))
 }
 
 // routesOf leads each pod range to its node's first internal address of the same family. A node that

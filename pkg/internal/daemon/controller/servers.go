@@ -3,19 +3,19 @@ package controller
 import (
 	"context"
 	"net"
-	"net/netip"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
@@ -23,11 +23,11 @@ import (
 func (c *controller) followServers(nodes mirror, changed func()) func(context.Context) error {
 	var monitor *apiproxy.Monitor
 	return func(ctx context.Context) error {
-		addresses := serversOf(contents[*corev1.Node](nodes))
+		addresses := kube.ServersOf(contents[*corev1.Node](nodes))
 		if len(addresses) == 0 {
 			return nil // something serves this very request, so the last list is the better guess
 		}
-		if err := c.publish(ctx, names.ServersConfigMap, apiproxy.ServersKey, addresses); err != nil {
+		if err := kube.Publish(ctx, c.client, names.ServersConfigMap, nodestate.ServersKey, addresses); err != nil {
 			return err
 		}
 		if monitor == nil {
@@ -43,7 +43,7 @@ func (c *controller) followServers(nodes mirror, changed func()) func(context.Co
 		}
 		monitor.Follow(ctx, backends)
 		return c.publishEndpoints(ctx, func(published []string) []string {
-			return serving(addresses, published, func(address string) apiproxy.Health { return monitor.Health(backendOf(address)) })
+			return serving(addresses, published, func(address string) apihealth.Health { return monitor.Health(backendOf(address)) })
 		})
 	}
 }
@@ -52,23 +52,11 @@ func backendOf(address string) string {
 	return net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
 }
 
-// serversOf lists the address that each control-plane node's API server advertises.
-func serversOf(nodes []*corev1.Node) []string {
-	var addresses []string
-	for _, node := range nodes {
-		if address, err := netip.ParseAddr(kube.InternalIP(node)); err == nil && names.IsControlPlane(node.Labels) {
-			addresses = append(addresses, address.WithZone("").String())
-		}
-	}
-	slices.Sort(addresses)
-	return slices.Compact(addresses)
-}
-
 // serving keeps a server of unknown health as it is published. With none left, any is worth a client's try.
-func serving(addresses, published []string, health func(string) apiproxy.Health) []string {
+func serving(addresses, published []string, health func(string) apihealth.Health) []string {
 	well := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool {
 		state := health(address)
-		return state != apiproxy.Ready && (state != apiproxy.Unknown || !slices.Contains(published, address))
+		return state != apihealth.Ready && (state != apihealth.Unknown || !slices.Contains(published, address))
 	})
 	if len(well) == 0 {
 		return addresses
@@ -109,17 +97,4 @@ func (c *controller) publishEndpoints(ctx context.Context, choose func(published
 	endpoints.Subsets = append(endpoints.Subsets[:0], subset)
 	_, err = older.Update(ctx, endpoints, metav1.UpdateOptions{})
 	return err
-}
-
-// PublishServers tells the nodes where the API servers are, from outside the controller. The Node at own may be yet to come.
-func PublishServers(ctx context.Context, client kubernetes.Interface, own string) error {
-	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
-	if err != nil {
-		return err
-	}
-	var nodes []*corev1.Node
-	for i := range list.Items {
-		nodes = append(nodes, &list.Items[i])
-	}
-	return (&controller{client: client}).publish(ctx, names.ServersConfigMap, apiproxy.ServersKey, slices.Compact(slices.Sorted(slices.Values(append(serversOf(nodes), own)))))
 }

@@ -7,21 +7,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 func TestWhichServersTheServiceNames(t *testing.T) {
 	all := []string{"a", "b", "c"}
 	for name, c := range map[string]struct {
-		health          map[string]apiproxy.Health
+		health          map[string]apihealth.Health
 		published, want []string
 	}{
-		"those that are ready":             {map[string]apiproxy.Health{"a": apiproxy.Ready, "b": apiproxy.NotReady, "c": apiproxy.Unreachable}, all, []string{"a"}},
+		"those that are ready":             {map[string]apihealth.Health{"a": apihealth.Ready, "b": apihealth.NotReady, "c": apihealth.Unreachable}, all, []string{"a"}},
 		"the same while nothing is known":  {nil, []string{"b"}, []string{"b"}},
-		"all rather than none":             {map[string]apiproxy.Health{"a": apiproxy.NotReady}, []string{"a"}, all},
-		"never one that has lost its role": {map[string]apiproxy.Health{"a": apiproxy.Ready}, []string{"a", "gone"}, []string{"a"}},
+		"all rather than none":             {map[string]apihealth.Health{"a": apihealth.NotReady}, []string{"a"}, all},
+		"never one that has lost its role": {map[string]apihealth.Health{"a": apihealth.Ready}, []string{"a", "gone"}, []string{"a"}},
 	} {
-		if got := serving(all, c.published, func(address string) apiproxy.Health { return c.health[address] }); !slices.Equal(got, c.want) {
+		if got := serving(all, c.published, func(address string) apihealth.Health { return c.health[address] }); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
@@ -35,7 +36,7 @@ func TestOnlyControlPlaneNodesAreServers(t *testing.T) {
 			node.Status.Addresses[i].Type = corev1.NodeInternalIP
 		}
 	}
-	if got := serversOf([]*corev1.Node{worker, server}); !slices.Equal(got, []string{"192.0.2.1"}) {
+	if got := kube.ServersOf([]*corev1.Node{worker, server}); !slices.Equal(got, []string{"192.0.2.1"}) {
 		t.Errorf("got %v", got)
 	}
 }

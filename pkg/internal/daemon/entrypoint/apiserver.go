@@ -21,6 +21,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // rehearseAPIServer runs c where no client finds it, until it is ready and shows this cluster's data.
@@ -40,9 +41,9 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 
 	ctx, cancel := context.WithTimeout(ctx, l.readyLimit)
 	defer cancel()
-	child := exec.CommandContext(ctx, c.path, slices.Concat(c.args, flags{
+	child := exec.CommandContext(ctx, c.path, slices.Concat(c.args, cmdline.Flags{
 		"--bind-address=127.0.0.1", "--secure-port=" + port, "--permit-port-sharing=false",
-		shutdownDelayFlag + "=0s", "--endpoint-reconciler-type=none",
+		cmdline.ShutdownDelayFlag + "=0s", "--endpoint-reconciler-type=none",
 	})...)
 	var stderr tail
 	child.Stdout, child.Stderr, child.WaitDelay = l.out, io.MultiWriter(&stderr, l.errOut), time.Second

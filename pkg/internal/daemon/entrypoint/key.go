@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // maxKeyedFile is the largest file whose content is part of a key.
@@ -23,9 +25,9 @@ func (c command) key() (string, error) {
 	if build, err := buildinfo.ReadFile(c.path); err == nil {
 		identity = fmt.Appendln(identity, build)
 	}
-	args := WithoutShutdownDelay(c.args)
+	args := cmdline.WithoutShutdownDelay(c.args)
 	identity = fmt.Appendf(identity, "%q\n", args)
-	for name, value := range flags(args).all() {
+	for name, value := range cmdline.Flags(args).All() {
 		if name == "audit-log-path" { // an output, which grows
 			continue
 		}

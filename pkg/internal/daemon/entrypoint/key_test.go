@@ -3,9 +3,9 @@ package entrypoint
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -31,7 +31,7 @@ func TestKeyChangesWithWhatARehearsalProves(t *testing.T) {
 		for _, file := range []string{"program", "kubeconfig", "sni.key", "audit.log"} {
 			testutil.NoError(t, os.WriteFile(filepath.Join(dir, file), nil, 0o600))
 		}
-		c := command{path: dir + "/program", args: flags{
+		c := command{path: dir + "/program", args: cmdline.Flags{
 			"--kubeconfig", dir + "/kubeconfig", "--tls-sni-cert-key=sni.crt," + dir + "/sni.key:name", "--audit-log-path=" + dir + "/audit.log",
 		}}
 		before, err := c.key()
@@ -40,17 +40,5 @@ func TestKeyChangesWithWhatARehearsalProves(t *testing.T) {
 		if after, err := c.key(); err != nil || (after == before) != test.same {
 			t.Errorf("%s: same key is %t, %v", name, after == before, err)
 		}
-	}
-}
-
-func TestFlagsReadAsTheComponentsDo(t *testing.T) {
-	args := flags{"--secure-port=1", "--profiling", "--secure_port", "2", "--shutdown-delay-duration", "5s", "--labels=a=b"}
-	for name, want := range map[string]string{"secure-port": "2", "profiling": "", "labels": "a=b", "absent": ""} {
-		if got := args.value(name); got != want {
-			t.Errorf("--%s is %q, want %q", name, got, want)
-		}
-	}
-	if got := WithoutShutdownDelay(args); !slices.Equal(got, slices.Concat(args[:4], args[6:])) {
-		t.Errorf("without the delay: %q", got)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -58,7 +59,7 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 		return err
 	}
 	if c.component == names.APIServer {
-		address := net.JoinHostPort(c.args.value("bind-address"), cmp.Or(c.args.value("secure-port"), "6443"))
+		address := net.JoinHostPort(c.args.Value("bind-address"), cmp.Or(c.args.Value("secure-port"), "6443"))
 		if err := reuseport.TakeTurn(ctx, l.rehearsedDir, address); err != nil {
 			log.Warn("clients may reach this API server before it is ready", "error", err)
 		}
@@ -73,7 +74,7 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 // command is a control-plane component's command line.
 type command struct {
 	component, path string
-	args            flags
+	args            cmdline.Flags
 }
 
 func findCommand(argv []string) (command, error) {

@@ -22,6 +22,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -40,21 +41,21 @@ func TestMain(m *testing.M) {
 }
 
 // playAPIServer has the fault that --fault names.
-func playAPIServer(args flags) error {
-	fault := args.value("fault")
+func playAPIServer(args cmdline.Flags) error {
+	fault := args.Value("fault")
 	if fault == "flag" {
 		return errors.New("usage\nunknown flag: --fault")
 	}
-	if args.value("bind-address") != "127.0.0.1" || args.value("permit-port-sharing") != "false" || args.value("endpoint-reconciler-type") != "none" {
+	if args.Value("bind-address") != "127.0.0.1" || args.Value("permit-port-sharing") != "false" || args.Value("endpoint-reconciler-type") != "none" {
 		return fmt.Errorf("clients could find a server with %q", args)
 	}
-	cert, err := tls.LoadX509KeyPair(args.value("tls-cert-file"), args.value("tls-private-key-file"))
+	cert, err := tls.LoadX509KeyPair(args.Value("tls-cert-file"), args.Value("tls-private-key-file"))
 	if err != nil {
 		return err
 	}
 	var asked atomic.Int32
 	server := http.Server{
-		Addr:      net.JoinHostPort("127.0.0.1", args.value("secure-port")),
+		Addr:      net.JoinHostPort("127.0.0.1", args.Value("secure-port")),
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{cert}, ClientAuth: tls.RequireAnyClientCert},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {
@@ -113,7 +114,7 @@ func TestAPIServerRehearsal(t *testing.T) {
 			case "cert":
 				serving = filepath.Join(pki, "apiserver-kubelet-client")
 			}
-			expectAdmission(t, l, command{component: names.APIServer, path: os.Args[0], args: flags{
+			expectAdmission(t, l, command{component: names.APIServer, path: os.Args[0], args: cmdline.Flags{
 				"--fault=" + fault, "--tls-cert-file=" + serving + ".crt", "--tls-private-key-file=" + serving + ".key",
 				"--secure-port=6443", "--permit-port-sharing=true",
 			}}, refusal)
@@ -171,7 +172,7 @@ func TestLeaderRehearsal(t *testing.T) {
 			testutil.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
 				"users": [{"name": "u", "user": {"token": "t"}}],
 				"clusters": [{"name": "c", "cluster": {"server": %q, "certificate-authority": "ca.crt"}}]}`, server.URL), 0o600))
-			c := command{component: names.Scheduler, path: os.Args[0], args: flags{"--kubeconfig=" + kubeconfig}}
+			c := command{component: names.Scheduler, path: os.Args[0], args: cmdline.Flags{"--kubeconfig=" + kubeconfig}}
 			expectAdmission(t, l, c, test.refusal)
 
 			// A proven one waits for the same server, and starts whatever that says.

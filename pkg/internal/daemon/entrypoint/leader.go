@@ -22,7 +22,7 @@ import (
 // rehearseLeader checks that a controller manager or scheduler could take its Lease and do its work.
 // One that cannot still reports itself healthy, and would replace one that works.
 func (l launcher) rehearseLeader(ctx context.Context, c command) error {
-	kubeconfig := c.args.value("kubeconfig")
+	kubeconfig := c.args.Value("kubeconfig")
 	if kubeconfig == "" {
 		l.log.Info("there is no --kubeconfig to check", "component", c.component)
 		return nil
@@ -31,15 +31,15 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 	if err != nil {
 		return err
 	}
-	config.Host, config.Timeout = cmp.Or(c.args.value("master"), config.Host), 5*time.Second
+	config.Host, config.Timeout = cmp.Or(c.args.Value("master"), config.Host), 5*time.Second
 	client, err := authorization.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
 	}
 	lease := &authorizationv1.ResourceAttributes{
 		Verb: "update", Group: coordinationv1.GroupName, Resource: "leases",
-		Namespace: cmp.Or(c.args.value("leader-elect-resource-namespace"), names.Namespace),
-		Name:      cmp.Or(c.args.value("leader-elect-resource-name"), c.component),
+		Namespace: cmp.Or(c.args.Value("leader-elect-resource-namespace"), names.Namespace),
+		Name:      cmp.Or(c.args.Value("leader-elect-resource-name"), c.component),
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, l.reachLimit)

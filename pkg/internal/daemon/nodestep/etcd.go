@@ -29,8 +29,6 @@ import (
 )
 
 const (
-	// lastGoodEtcd is there only while a new manifest is on trial.
-	lastGoodEtcd = nodestate.StateDir + "/etcd-last-good.yaml"
 	// etcdPatience is for a member to start, and settlePatience for one that has just done so elsewhere.
 	etcdPatience   = 4 * time.Minute
 	settlePatience = 30 * time.Second
@@ -79,7 +77,7 @@ func (r *Runner) moveEtcd(ctx context.Context, next config.Cluster) error {
 	if err := checkEtcd(ctx, r.Settings.Name, false); err != nil {
 		return err
 	}
-	if err := fsutil.WriteFile(lastGoodEtcd, present, 0o600); err != nil {
+	if err := fsutil.WriteFile(nodestate.LastGoodEtcdManifest, present, 0o600); err != nil {
 		return err
 	}
 	if err := staticpod.Write(install.EtcdManifest, wanted, r.warn); err != nil {
@@ -90,7 +88,7 @@ func (r *Runner) moveEtcd(ctx context.Context, next config.Cluster) error {
 
 // judgeEtcd ends the trial that is under way, if there is one.
 func (r *Runner) judgeEtcd(ctx context.Context) error {
-	lastGood, err := os.ReadFile(lastGoodEtcd)
+	lastGood, err := os.ReadFile(nodestate.LastGoodEtcdManifest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -106,7 +104,7 @@ func (r *Runner) judgeEtcd(ctx context.Context) error {
 		}
 		failure = fmt.Errorf("%w\nit is back on its last good manifest", failure)
 	}
-	return errors.Join(failure, fsutil.Remove(lastGoodEtcd))
+	return errors.Join(failure, fsutil.Remove(nodestate.LastGoodEtcdManifest))
 }
 
 // runEtcd replaces the member's pod by the manifest's. Meanwhile it keeps the kubelet from the API: an API server

@@ -9,13 +9,12 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/selfupgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
@@ -23,8 +22,8 @@ import (
 )
 
 // fetch changes nothing that runs.
-func (r *Runner) fetch(ctx context.Context, order operation.Order) error {
-	servers, _ := apiproxy.File().Read() // without a list there is still the release URL
+func (r *Runner) fetch(ctx context.Context, order v1alpha1.NodeStepSpec) error {
+	servers, _ := nodestate.ServersFile().Read() // without a list there is still the release URL
 	controlPlane, binaries := peer.NodeClient(servers.Addresses), store.New(nodestate.State())
 	downloader := download.Downloader{Dir: nodestate.DownloadDir, Proxy: r.Settings.Proxy}
 	rules, err := allowlist.Load(allowlist.File)
@@ -73,8 +72,8 @@ func quietly(ctx context.Context, do func(context.Context, *ui.Step) error) erro
 	return ui.NewReporter(io.Discard).Run(ctx, ui.Do("", do))
 }
 
-func ownArch(all []operation.Binary) []operation.Binary {
-	return slices.DeleteFunc(slices.Clone(all), func(b operation.Binary) bool { return b.Arch != runtime.GOARCH })
+func ownArch(all []v1alpha1.Binary) []v1alpha1.Binary {
+	return slices.DeleteFunc(slices.Clone(all), func(b v1alpha1.Binary) bool { return b.Arch != runtime.GOARCH })
 }
 
 func (r *Runner) installBundle(ctx context.Context, controlPlane peer.Client, downloader download.Downloader, digest string) error {
@@ -93,7 +92,7 @@ func (r *Runner) installBundle(ctx context.Context, controlPlane peer.Client, do
 }
 
 // fetchBuild holds bootlet to the host's rules for kubelets, which it could otherwise undo.
-func (r *Runner) fetchBuild(ctx context.Context, build operation.Binary) (path string, err error) {
+func (r *Runner) fetchBuild(ctx context.Context, build v1alpha1.Binary) (path string, err error) {
 	rules, err := allowlist.Load(allowlist.File)
 	if err := errors.Join(err, rules.CheckRelease(), rules.CheckBinary(build.SHA256)); err != nil {
 		return "", err
@@ -105,7 +104,7 @@ func (r *Runner) fetchBuild(ctx context.Context, build operation.Binary) (path s
 	if source, parseErr := url.Parse(build.URL); build.URL != "" && parseErr == nil {
 		err = downloader.Fetch(ctx, source, build.SHA256, binaries)
 	} else {
-		servers, _ := apiproxy.File().Read() // the error then says that none is known
+		servers, _ := nodestate.ServersFile().Read() // the error then says that none is known
 		err = peer.NodeClient(servers.Addresses).Kubelet(ctx, downloader, build.SHA256, binaries)
 	}
 	if err != nil {
@@ -114,7 +113,7 @@ func (r *Runner) fetchBuild(ctx context.Context, build operation.Binary) (path s
 	return binaries.Path(build.SHA256)
 }
 
-func (r *Runner) tryBootlet(ctx context.Context, order operation.Order) error {
+func (r *Runner) tryBootlet(ctx context.Context, order v1alpha1.NodeStepSpec) error {
 	builds := ownArch(order.Builds)
 	if len(builds) == 0 {
 		return errors.New("the Operation has no build for " + runtime.GOARCH)

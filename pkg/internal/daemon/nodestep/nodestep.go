@@ -3,22 +3,21 @@ package nodestep
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
-	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -28,42 +27,26 @@ const (
 	patience = 14 * time.Minute
 )
 
-// record is the last order that this node took. An unfinished one goes on after a boot, with or without the API.
-type record struct {
-	Order  operation.Order  `json:"order"`
-	Answer operation.Answer `json:"answer"`
-	Began  time.Time        `json:"began"`
-	// Rebooting says that the node has been told to restart.
-	Rebooting bool `json:"rebooting,omitempty"`
-}
-
-func recordFile() statefile.File[record] {
-	return statefile.File[record]{Dir: nodestate.State(), Name: "step.json", Version: 1}
-}
-
-// Forget keeps the next agent from going on with the last order.
-func Forget() error { return errors.Join(recordFile().Remove(), fsutil.Remove(lastGoodEtcd)) }
-
 // Runner carries out one order at a time.
 type Runner struct {
 	Settings nodestate.Settings
 	Runtime  *cri.Client
 	Log      *slog.Logger
 	// Tell hears each answer.
-	Tell func(operation.Answer)
+	Tell func(v1alpha1.Answer)
 
-	record record
+	record nodestate.StepState
 }
 
 // Run works until ctx ends. It does not interrupt an action: each leaves the node well.
 func (r *Runner) Run(ctx context.Context) {
-	if r.record, _ = recordFile().Read(); r.record.Answer.ID != "" { // a lost record costs one repeat
+	if r.record, _ = nodestate.StepFile().Read(); r.record.Answer.ID != "" { // a lost record costs one repeat
 		r.Tell(r.record.Answer)
 	}
 	due := wait.NewTrigger()
-	var orders *kube.Mirror[*operation.NodeStep]
+	var orders *kube.Mirror[*v1alpha1.NodeStep]
 	due.Reconcile(ctx, time.Hour, func(context.Context) error {
-		if r.record.Answer.State == operation.StateRunning {
+		if r.record.Answer.State == v1alpha1.StateRunning {
 			if err := r.finish(ctx); err != nil {
 				return err
 			}
@@ -73,7 +56,7 @@ func (r *Runner) Run(ctx context.Context) {
 			if err != nil {
 				return err
 			}
-			client, err := operation.NewClient(config)
+			client, err := opclient.New(config)
 			if err != nil {
 				return err
 			}
@@ -83,9 +66,9 @@ func (r *Runner) Run(ctx context.Context) {
 		if !known || step.Spec.ID == r.record.Order.ID {
 			return nil
 		}
-		taken := record{Order: step.Spec, Answer: operation.Answer{ID: step.Spec.ID, State: operation.StateRunning}, Began: time.Now()}
-		if err := recordFile().Write(taken); err != nil {
-			r.Tell(operation.Answer{ID: step.Spec.ID, State: operation.StateFailed, Message: err.Error()})
+		taken := nodestate.StepState{Order: step.Spec, Answer: v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateRunning}, Began: time.Now()}
+		if err := nodestate.StepFile().Write(taken); err != nil {
+			r.Tell(v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateFailed, Message: err.Error()})
 			return err
 		}
 		r.record = taken
@@ -104,13 +87,13 @@ func (r *Runner) finish(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil // the next agent begins it again
 	}
-	if r.record.Answer.State = operation.StateDone; err != nil {
+	if r.record.Answer.State = v1alpha1.StateDone; err != nil {
 		r.Log.Warn("the step failed", "action", order.Action, "error", err)
-		r.record.Answer.State, r.record.Answer.Message = operation.StateFailed, operation.Brief(err.Error())
+		r.record.Answer.State, r.record.Answer.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
 	}
-	err = recordFile().Write(r.record)
+	err = nodestate.StepFile().Write(r.record)
 	// The agent holds the old certificates too. Its successor gives the answer.
-	if err == nil && slices.Contains([]operation.Action{operation.Renew, operation.Trust, operation.Reissue, operation.Drop}, order.Action) {
+	if err == nil && slices.Contains([]v1alpha1.Action{v1alpha1.Renew, v1alpha1.Trust, v1alpha1.Reissue, v1alpha1.Drop}, order.Action) {
 		if err = systemd.Restart(ctx, nodestate.AgentUnit); ctx.Err() != nil {
 			return nil
 		}
@@ -125,48 +108,48 @@ func (r *Runner) warn(warning string) {
 	r.record.Answer.Message = warning
 }
 
-func (r *Runner) perform(ctx context.Context, order operation.Order) (err error) {
+func (r *Runner) perform(ctx context.Context, order v1alpha1.NodeStepSpec) (err error) {
 	switch order.Action {
-	case operation.Check:
+	case v1alpha1.Check:
 		return checkEtcd(ctx, r.Settings.Name, order.Spare)
-	case operation.Fetch:
+	case v1alpha1.Fetch:
 		return r.fetch(ctx, order)
-	case operation.Tidy:
+	case v1alpha1.Tidy:
 		return bundle.Withdraw()
-	case operation.RebootNode:
+	case v1alpha1.RebootNode:
 		return r.reboot(ctx, order.Spare)
-	case operation.TryBootlet:
+	case v1alpha1.TryBootlet:
 		return r.tryBootlet(ctx, order)
 	}
 	if r.Settings.Adoption != nil {
 		return operation.ErrKubeadms
 	}
 	// These restart this node's etcd member, which the others must be there to cover.
-	if order.Action == operation.Trust || order.Action == operation.Drop {
+	if order.Action == v1alpha1.Trust || order.Action == v1alpha1.Drop {
 		if err := checkEtcd(ctx, r.Settings.Name, false); err != nil {
 			return err
 		}
 	}
 	keys := certs.Node{Settings: r.Settings, Runtime: r.Runtime}
 	switch order.Action {
-	case operation.Backup:
+	case v1alpha1.Backup:
 		path, err := backup.SaveForOperation(ctx, r.record.Began)
 		r.record.Answer.Message = "saved " + path
 		return err
-	case operation.Configure:
+	case v1alpha1.Configure:
 		return r.configure(ctx, keys, order.Etcd)
-	case operation.Record:
+	case v1alpha1.Record:
 		return recordSettings(ctx)
-	case operation.Renew:
+	case v1alpha1.Renew:
 		return keys.Renew(ctx, r.record.Began)
-	case operation.NewAuthorities:
+	case v1alpha1.NewAuthorities:
 		r.record.Answer.CA, err = keys.NewAuthorities(ctx, order.Operation)
 		return err
-	case operation.Trust:
+	case v1alpha1.Trust:
 		return keys.Trust(ctx, order.Operation, order.CA)
-	case operation.Reissue:
+	case v1alpha1.Reissue:
 		return keys.Reissue(ctx, order.Operation, order.CA)
-	case operation.Drop:
+	case v1alpha1.Drop:
 		return keys.Drop(ctx, order.Operation, order.CA)
 	}
 	return fmt.Errorf("this node's bootlet does not know the action %.40q\nupgrade bootlet first", order.Action)

@@ -39,7 +39,7 @@ func (r *Runner) reboot(ctx context.Context, spare bool) error {
 	if err := fsutil.WriteFile(bootMark, nil, 0o600); err != nil {
 		return err
 	}
-	if err := recordFile().Write(r.record); err != nil {
+	if err := nodestate.StepFile().Write(r.record); err != nil {
 		return err
 	}
 	if output, err := exec.CommandContext(ctx, "systemctl", "reboot").CombinedOutput(); err != nil && !systemd.ShuttingDown(ctx) {

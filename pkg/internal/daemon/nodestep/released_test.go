@@ -3,11 +3,12 @@ package nodestep
 import (
 	"testing"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
 )
 
 func TestReleasedRecord(t *testing.T) {
-	if record := released.State(t, released.ControlPlane, recordFile()); record.Answer.ID == "" {
+	if record := released.State(t, released.ControlPlane, nodestate.StepFile()); record.Answer.ID == "" {
 		t.Errorf("got %+v", record)
 	}
 }

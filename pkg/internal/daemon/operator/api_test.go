@@ -23,7 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -143,8 +143,8 @@ func (a *api) serve(r *http.Request) (status int, body any) {
 	case "update", "patch":
 		written := testutil.Must(io.ReadAll(r.Body))
 		if strings.HasSuffix(r.URL.Path, "/status") {
-			o := convert[operation.Operation](a.objects[key])
-			o.Status = convert[operation.Operation](json.RawMessage(written)).Status
+			o := convert[v1alpha1.Operation](a.objects[key])
+			o.Status = convert[v1alpha1.Operation](json.RawMessage(written)).Status
 			written = testutil.Must(json.Marshal(o))
 		} else if r.Header.Get("Content-Type") == string(types.MergePatchType) {
 			written = testutil.Must(jsonpatch.MergePatch(a.objects[key], written))

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -22,18 +22,18 @@ const stepPatience = 15 * time.Minute
 type attempt struct {
 	*Operator
 	id     string
-	op     *operation.Operation
+	op     *v1alpha1.Operation
 	number int
 	cancel context.CancelFunc
 	ended  chan struct{}
 
 	mu      sync.Mutex
-	step    operation.Step
-	learned operation.Learned
+	step    v1alpha1.Step
+	learned v1alpha1.Learned
 }
 
 // attemptID is empty once every step is over.
-func attemptID(op *operation.Operation) string {
+func attemptID(op *v1alpha1.Operation) string {
 	i := op.Status.Current()
 	if i == len(op.Status.Steps) {
 		return ""
@@ -41,7 +41,7 @@ func attemptID(op *operation.Operation) string {
 	return fmt.Sprintf("%s-%d-%d", op.UID, i+1, op.Status.Steps[i].Attempt)
 }
 
-func (o *Operator) begin(ctx context.Context, op *operation.Operation) *attempt {
+func (o *Operator) begin(ctx context.Context, op *v1alpha1.Operation) *attempt {
 	i := op.Status.Current()
 	a := &attempt{Operator: o, id: attemptID(op), op: op, number: i + 1, ended: make(chan struct{}), step: op.Status.Steps[i], learned: op.Status.Learned}
 	a.step.Nodes = slices.Clone(a.step.Nodes)
@@ -53,38 +53,38 @@ func (o *Operator) begin(ctx context.Context, op *operation.Operation) *attempt 
 			return
 		}
 		a.update(func() {
-			if a.step.State, a.step.Message, a.step.FinishedAt = operation.StateDone, "", metav1.Now(); err != nil {
-				a.step.State, a.step.Message = operation.StateFailed, operation.Brief(err.Error())
+			if a.step.State, a.step.Message, a.step.FinishedAt = v1alpha1.StateDone, "", metav1.Now(); err != nil {
+				a.step.State, a.step.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
 			}
 		})
 	}()
 	return a
 }
 
-func (a *attempt) perform(ctx context.Context, step operation.Step) error {
+func (a *attempt) perform(ctx context.Context, step v1alpha1.Step) error {
 	switch step.Action {
-	case operation.Check:
+	case v1alpha1.Check:
 		return a.check(ctx, step)
-	case operation.Fetch:
+	case v1alpha1.Fetch:
 		return a.fetch(ctx, step)
-	case operation.Configure, operation.Record:
+	case v1alpha1.Configure, v1alpha1.Record:
 		return a.configure(ctx, step)
-	case operation.Roll, operation.RollKubelets:
+	case v1alpha1.Roll, v1alpha1.RollKubelets:
 		return a.roll(ctx, step)
-	case operation.Restart:
+	case v1alpha1.Restart:
 		return a.restart(ctx, step)
-	case operation.RebootNode:
+	case v1alpha1.RebootNode:
 		return a.reboot(ctx, step.Nodes[0].Name)
-	case operation.AnnounceCA, operation.PublishCA:
-		return a.publishCA(ctx, step.Action == operation.PublishCA)
-	case operation.CheckDependents:
+	case v1alpha1.AnnounceCA, v1alpha1.PublishCA:
+		return a.publishCA(ctx, step.Action == v1alpha1.PublishCA)
+	case v1alpha1.CheckDependents:
 		return a.checkDependents(ctx)
 	}
 	return a.ask(ctx, a.order(step.Action), nodesOf(step)...)
 }
 
 // report is op's status with what this attempt has done, if it is op's.
-func (a *attempt) report(op *operation.Operation) operation.Status {
+func (a *attempt) report(op *v1alpha1.Operation) v1alpha1.Status {
 	status := op.Status
 	if a == nil || a.id != attemptID(op) {
 		return status
@@ -105,7 +105,7 @@ func (a *attempt) update(change func()) {
 }
 
 func (a *attempt) note(text string) {
-	if text = operation.Brief(text); text != a.step.Message { // only this attempt's goroutine writes it
+	if text = v1alpha1.Brief(text); text != a.step.Message { // only this attempt's goroutine writes it
 		a.update(func() { a.step.Message = text })
 	}
 }
@@ -130,7 +130,7 @@ func (a *attempt) until(ctx context.Context, what string, patience time.Duration
 	})
 }
 
-func nodesOf(step operation.Step) (nodes []string) {
+func nodesOf(step v1alpha1.Step) (nodes []string) {
 	for _, n := range step.Nodes {
 		nodes = append(nodes, n.Name)
 	}

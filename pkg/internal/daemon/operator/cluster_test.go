@@ -22,13 +22,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -39,10 +39,10 @@ type cluster struct {
 	*api
 	adopted bool
 	// answers are by a node's name and an action. Any other order is done.
-	answers map[string]operation.Answer
+	answers map[string]v1alpha1.Answer
 	// taken lists the orders as the nodes take them, and last is each node's last one.
 	taken []string
-	last  map[string]operation.Order
+	last  map[string]v1alpha1.NodeStepSpec
 	stop  func()
 }
 
@@ -54,7 +54,7 @@ func simulate(t *testing.T, adopted bool, test func(*testing.T, *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{
 			api:     &api{t: t, rules: map[string][]rbacv1.PolicyRule{}, objects: map[string]json.RawMessage{}},
-			adopted: adopted, answers: map[string]operation.Answer{}, last: map[string]operation.Order{},
+			adopted: adopted, answers: map[string]v1alpha1.Answer{}, last: map[string]v1alpha1.NodeStepSpec{},
 		}
 		c.install()
 		for _, name := range nodeNames() {
@@ -69,7 +69,7 @@ func simulate(t *testing.T, adopted bool, test func(*testing.T, *cluster)) {
 func (c *cluster) install() {
 	settings := config.Cluster{KubernetesVersion: version, Node: config.Node{Name: "cp", Addresses: []string{"192.0.2.10"}}}
 	settings.Default(config.Host{})
-	objects := testutil.Must(assetdir.Objects(settings, nil))
+	objects := testutil.Must(manifest.Objects(settings, nil))
 	if c.adopted {
 		objects = nil
 		text := testutil.Must(manifest.Fill("bootlet-controller.yaml", object{"Adopted": true, "Images": object{"Pause": "pause"}}))
@@ -107,42 +107,42 @@ func (c *cluster) node(name string) *corev1.Node {
 	return read[*corev1.Node](c.api, nodesPath+"/"+name)
 }
 
-func (c *cluster) order(name string) operation.Order {
-	return read[operation.NodeStep](c.api, ordersPath+"/"+name).Spec
+func (c *cluster) order(name string) v1alpha1.NodeStepSpec {
+	return read[v1alpha1.NodeStep](c.api, ordersPath+"/"+name).Spec
 }
 
-func (c *cluster) adminClient() operation.Client {
-	return testutil.Must(operation.NewClient(&rest.Config{Host: "http://127.0.0.1", Transport: c.api, QPS: -1, UserAgent: adminAgent}))
+func (c *cluster) adminClient() opclient.Client {
+	return testutil.Must(opclient.New(&rest.Config{Host: "http://127.0.0.1", Transport: c.api, QPS: -1, UserAgent: adminAgent}))
 }
 
 func (c *cluster) start() {
 	config := &rest.Config{Host: "http://127.0.0.1", Transport: c.api, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
-	o := &Operator{Client: testutil.Must(kubernetes.NewForConfig(config)), Operations: testutil.Must(operation.NewClient(config)), Adopted: c.adopted, Log: slog.New(slog.DiscardHandler)}
+	o := &Operator{Client: testutil.Must(kubernetes.NewForConfig(config)), Operations: testutil.Must(opclient.New(config)), Adopted: c.adopted, Log: slog.New(slog.DiscardHandler)}
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { o.Run(ctx) })
 	c.stop = func() { cancel(); running.Wait() }
 }
 
-func (c *cluster) create(name string, spec operation.Spec) {
-	c.patch(operationsPath+"/"+name, operation.Operation{
+func (c *cluster) create(name string, spec v1alpha1.Spec) {
+	c.patch(operationsPath+"/"+name, v1alpha1.Operation{
 		TypeMeta:   metav1.TypeMeta{APIVersion: config.APIVersion, Kind: "Operation"},
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: metav1.Now()}, Spec: spec,
 	})
 }
 
-func (c *cluster) steer(controls operation.Controls) {
+func (c *cluster) steer(controls v1alpha1.Controls) {
 	c.patch(operationsPath+"/op", object{"spec": controls})
 }
 
-func (c *cluster) status(name string) operation.Status {
-	return read[operation.Operation](c.api, operationsPath+"/"+name).Status
+func (c *cluster) status(name string) v1alpha1.Status {
+	return read[v1alpha1.Operation](c.api, operationsPath+"/"+name).Status
 }
 
 func (c *cluster) answerOrders() {
 	for _, name := range nodeNames() {
 		order := c.order(name)
-		if ready, _ := kube.NodeReady(c.node(name)); order.ID == "" || ready != corev1.ConditionTrue {
+		if ready, _ := kubeobject.NodeReady(c.node(name)); order.ID == "" || ready != corev1.ConditionTrue {
 			continue
 		}
 		what := name + " " + string(order.Action)
@@ -150,7 +150,7 @@ func (c *cluster) answerOrders() {
 			c.taken, c.last[name] = append(c.taken, order.Operation+": "+what), order
 		}
 		answer := c.answers[what]
-		answer.ID, answer.State = order.ID, cmp.Or(answer.State, operation.StateDone)
+		answer.ID, answer.State = order.ID, cmp.Or(answer.State, v1alpha1.StateDone)
 		c.patch(nodesPath+"/"+name, object{"metadata": object{"annotations": object{names.StepAnnotation: string(testutil.Must(json.Marshal(answer)))}}})
 	}
 }
@@ -168,7 +168,7 @@ func (c *cluster) until(what string, holds func() bool) {
 	}
 }
 
-func (c *cluster) untilPhase(name string, phase operation.Phase) {
+func (c *cluster) untilPhase(name string, phase v1alpha1.Phase) {
 	c.t.Helper()
 	c.until(name+" to be "+string(phase), func() bool { return c.status(name).Phase == phase })
 }

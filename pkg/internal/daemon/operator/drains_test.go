@@ -11,15 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 const rolloutPath = "/api/v1/namespaces/kube-system/configmaps/" + names.RolloutConfigMap
 
-func specOf(text string) operation.Spec { return convert[operation.Spec](json.RawMessage(text)) }
+func specOf(text string) v1alpha1.Spec { return convert[v1alpha1.Spec](json.RawMessage(text)) }
 
 // addPod makes a pod with no controller if it is named "bare", and one with an emptyDir if it is named "cache".
 func (c *cluster) addPod(name, node string) {
@@ -43,7 +44,7 @@ func (c *cluster) cordon(node string, by any) {
 
 func (c *cluster) text(name string) string {
 	var text strings.Builder
-	op := read[*operation.Operation](c.api, operationsPath+"/"+name)
+	op := read[*v1alpha1.Operation](c.api, operationsPath+"/"+name)
 	return testutil.Must(&text, op.WriteText(&text)).String()
 }
 
@@ -57,14 +58,14 @@ func TestARebootDeletesOnlyWhatItIsAllowedTo(t *testing.T) {
 		} {
 			c.create(name, specOf(want.spec))
 			c.until("its end", func() bool { return c.status(name).Phase.Ended() })
-			if s := c.status(name); s.Phase != operation.Refused || !strings.Contains(s.Message, want.pod) || !strings.Contains(s.Message, want.flag) {
+			if s := c.status(name); s.Phase != v1alpha1.Refused || !strings.Contains(s.Message, want.pod) || !strings.Contains(s.Message, want.flag) {
 				t.Fatalf("%s: %s: %s", want.spec, s.Phase, s.Message)
 			}
 		}
 		c.wantTaken()
 
 		c.create("c", specOf(`{"reboot": {"nodes": ["w-1", "w-2"], "deleteBarePods": true, "deleteEmptyDirData": true}}`))
-		c.untilPhase("c", operation.Succeeded)
+		c.untilPhase("c", v1alpha1.Succeeded)
 		record := c.text("c")
 		if c.hasPod("bare") || c.hasPod("cache") || !strings.Contains(record, "replace shop/bare") || !strings.Contains(record, "data of shop/cache") {
 			t.Error(record)
@@ -75,9 +76,9 @@ func TestARebootDeletesOnlyWhatItIsAllowedTo(t *testing.T) {
 func TestARebootWaitsForABarePodThatCameAfterItsPlan(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		c.create("op", specOf(`{"reboot": {"nodes": ["w-1"]}, "paused": true}`))
-		c.untilPhase("op", operation.Paused)
+		c.untilPhase("op", v1alpha1.Paused)
 		c.addPod("bare", "w-1")
-		c.steer(operation.Controls{Paused: new(false)})
+		c.steer(v1alpha1.Controls{Paused: new(false)})
 		c.until("the reason", func() bool {
 			return strings.Contains(c.status("op").Steps[0].Message, "shop/bare on w-1 has no controller")
 		})
@@ -85,7 +86,7 @@ func TestARebootWaitsForABarePodThatCameAfterItsPlan(t *testing.T) {
 			t.Fatal(text, c.taken)
 		}
 		c.patch(podsPath+"/bare", object{"status": object{"phase": corev1.PodSucceeded}})
-		c.untilPhase("op", operation.Succeeded)
+		c.untilPhase("op", v1alpha1.Succeeded)
 	})
 }
 
@@ -95,7 +96,7 @@ func TestARebootWaitsWhileARolloutOrARemovalHasANodeOut(t *testing.T) {
 			c.cordon(out.node, out.by)
 			c.create("op", rebootOf("w-1"))
 			time.Sleep(2 * defaultDrainTimeout)
-			if s := c.status("op"); c.order("w-1").ID != "" || s.Phase != operation.Running || !strings.Contains(s.Steps[0].Message, out.node) {
+			if s := c.status("op"); c.order("w-1").ID != "" || s.Phase != v1alpha1.Running || !strings.Contains(s.Steps[0].Message, out.node) {
 				t.Fatalf("with %v, w-1 is told %q: %s", out, c.order("w-1").Action, s.Steps[0].Message)
 			}
 			c.answers["w-1 Reboot"] = busy()
@@ -112,16 +113,16 @@ func TestAnUpgradeToANewMinorChecksAndShowsItsDrains(t *testing.T) {
 	for name, test := range map[string]struct {
 		fields   string
 		settings object
-		phase    operation.Phase
+		phase    v1alpha1.Phase
 		says     string
 		drains   int
 	}{
-		"by default":               {phase: operation.Refused, says: "pod shop/bare on w-1 has no controller"},
-		"allowed":                  {fields: `, "deleteBarePods": true`, phase: operation.Planned, says: "replace shop/bare", drains: 3},
-		"allowed by the ConfigMap": {settings: object{"deleteBarePods": "true"}, phase: operation.Planned, says: "replace shop/bare", drains: 3},
-		"with no drain":            {fields: `, "drain": "never"`, phase: operation.Planned},
-		"none in the ConfigMap":    {settings: object{"drain": "never"}, phase: operation.Planned},
-		"over the ConfigMap":       {fields: `, "drain": "auto"`, settings: object{"drain": "never"}, phase: operation.Refused},
+		"by default":               {phase: v1alpha1.Refused, says: "pod shop/bare on w-1 has no controller"},
+		"allowed":                  {fields: `, "deleteBarePods": true`, phase: v1alpha1.Planned, says: "replace shop/bare", drains: 3},
+		"allowed by the ConfigMap": {settings: object{"deleteBarePods": "true"}, phase: v1alpha1.Planned, says: "replace shop/bare", drains: 3},
+		"with no drain":            {fields: `, "drain": "never"`, phase: v1alpha1.Planned},
+		"none in the ConfigMap":    {settings: object{"drain": "never"}, phase: v1alpha1.Planned},
+		"over the ConfigMap":       {fields: `, "drain": "auto"`, settings: object{"drain": "never"}, phase: v1alpha1.Refused},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, false, func(t *testing.T, c *cluster) {
@@ -148,10 +149,10 @@ func TestAnUpgradesDrainRuleHoldsForItsOwnKubeletAlone(t *testing.T) {
 		before := key()
 		c.until("the kubelet to be pinned", func() bool { return key() != before })
 		settings := rollout.ParseSettings(read[*corev1.ConfigMap](c.api, rolloutPath))
-		if own := settings.DrainRule(key()); own.When != rollout.DrainAlways || !own.DeleteBarePods || own.DeleteEmptyDirData {
+		if own := settings.DrainRule(key()); own.When != drain.Always || !own.DeleteBarePods || own.DeleteEmptyDirData {
 			t.Errorf("its own rule is %+v", own)
 		}
-		if other := settings.DrainRule(before); other != (rollout.DrainRule{When: rollout.DrainAuto}) {
+		if other := settings.DrainRule(before); other != (drain.Rule{When: drain.Auto}) {
 			t.Errorf("another kubelet's rule is %+v", other)
 		}
 	})

@@ -9,18 +9,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 )
 
 // refusal is a fact that cannot be had, however often the API is asked.
 type refusal struct{ error }
 
 // plan fails with a refusal for a Job that has no plan.
-func (o *Operator) plan(ctx context.Context, job operation.Job) (status operation.Status, err error) {
+func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.Status, err error) {
 	facts, err := o.facts(ctx)
 	if err != nil {
 		return status, err
@@ -44,19 +47,19 @@ func (o *Operator) plan(ctx context.Context, job operation.Job) (status operatio
 	return status, nil
 }
 
-func (o *Operator) withConfig(ctx context.Context, job operation.Job) (operation.Job, string, error) {
+func (o *Operator) withConfig(ctx context.Context, job v1alpha1.Job) (v1alpha1.Job, string, error) {
 	if o.Adopted { // it takes no upgrade, and its controller may read no Secret
 		return job, "", nil
 	}
 	job, digest, err := o.Operations.WithConfig(ctx, job)
-	if errors.Is(err, operation.ErrConfigSecret) {
+	if errors.Is(err, opclient.ErrConfigSecret) {
 		err = refusal{err}
 	}
 	return job, digest, err
 }
 
 func (o *Operator) drains(ctx context.Context, nodes []string) (map[string]drain.Plan, error) {
-	plans, err := drain.Plans(ctx, o.Client, nodes)
+	plans, err := kube.DrainPlans(ctx, o.Client, nodes)
 	byNode := map[string]drain.Plan{}
 	for _, plan := range plans {
 		byNode[plan.Node] = plan
@@ -101,7 +104,7 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 		objects.ConfigMaps = append(objects.ConfigMaps, &configMaps.Items[i])
 	}
 	for i := range pods.Items {
-		if kube.PodReady(&pods.Items[i]) {
+		if kubeobject.PodReady(&pods.Items[i]) {
 			objects.Pods = append(objects.Pods, &pods.Items[i])
 		}
 	}

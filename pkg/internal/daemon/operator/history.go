@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
@@ -14,7 +14,7 @@ import (
 const keptOperations = 20
 
 // cleanUp deletes the expired Operations, and moves the Cluster file out of any other that holds one.
-func (o *Operator) cleanUp(ctx context.Context, all []*operation.Operation) (err error) {
+func (o *Operator) cleanUp(ctx context.Context, all []*v1alpha1.Operation) (err error) {
 	expired := expiredAmong(all)
 	for _, op := range all {
 		var failure error
@@ -32,7 +32,7 @@ func (o *Operator) cleanUp(ctx context.Context, all []*operation.Operation) (err
 
 // expiredAmong takes the Operations oldest first. One that its maker has named never expires:
 // a tool that keeps objects in place would make it again, and so repeat a reboot or a rotation.
-func expiredAmong(all []*operation.Operation) (expired []*operation.Operation) {
+func expiredAmong(all []*v1alpha1.Operation) (expired []*v1alpha1.Operation) {
 	kept := map[bool]int{}
 	for _, op := range slices.Backward(all) {
 		if !op.Status.Phase.Ended() || op.GenerateName == "" {

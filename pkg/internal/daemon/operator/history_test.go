@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -40,7 +40,7 @@ func TestACommandsClusterFileIsStoredOnlyInASecret(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		op := testutil.Must(c.adminClient().Create(t.Context(), "upgrade", specOf(`{"upgrade": {"config": `+fileWithSecret+`}}`)))
 		c.expectNoPlainText()
-		c.untilPhase(op.Name, operation.Succeeded)
+		c.untilPhase(op.Name, v1alpha1.Succeeded)
 		c.expectNoPlainText()
 		name := fmt.Sprint(convert[object](op.Spec.Upgrade)["configSecret"])
 		owners := read[corev1.Secret](c.api, secretsPath+"/"+name).OwnerReferences
@@ -53,7 +53,7 @@ func TestACommandsClusterFileIsStoredOnlyInASecret(t *testing.T) {
 func TestAStoredOperationLosesItsPlainTextAndGoesOn(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		c.stop()
-		for name, phase := range map[string]operation.Phase{"op": operation.Queued, "past": operation.Succeeded} {
+		for name, phase := range map[string]v1alpha1.Phase{"op": v1alpha1.Queued, "past": v1alpha1.Succeeded} {
 			c.create(name, specOf(`{"paused": true, "upgrade": {"config": `+fileWithSecret+`}}`))
 			c.patch(operationsPath+"/"+name, object{
 				"metadata": object{"annotations": object{corev1.LastAppliedConfigAnnotation: fileWithSecret}},
@@ -61,10 +61,10 @@ func TestAStoredOperationLosesItsPlainTextAndGoesOn(t *testing.T) {
 			})
 		}
 		c.start()
-		c.untilPhase("op", operation.Paused)
+		c.untilPhase("op", v1alpha1.Paused)
 		c.expectNoPlainText()
-		c.steer(operation.Controls{Paused: new(false)})
-		c.untilPhase("op", operation.Succeeded)
+		c.steer(v1alpha1.Controls{Paused: new(false)})
+		c.untilPhase("op", v1alpha1.Succeeded)
 		if !c.schedulerHasFlag() || !slices.Equal(c.status("past").Changes, []string{"scheduler.extraArgs: + --vmodule=***"}) {
 			t.Error(c.text("op"), c.text("past"))
 		}
@@ -76,7 +76,7 @@ func TestAUsersSecretMustBeThereAndStayAsItWasPlanned(t *testing.T) {
 		write := func(key, file string) {
 			c.patch(secretsPath+"/mine", corev1.Secret{Data: map[string][]byte{key: []byte(file)}})
 		}
-		expect := func(name string, phase operation.Phase, says string) {
+		expect := func(name string, phase v1alpha1.Phase, says string) {
 			t.Helper()
 			c.create(name, specOf(`{"paused": true, "upgrade": {"configSecret": "mine"}}`))
 			c.untilPhase(name, phase)
@@ -84,14 +84,14 @@ func TestAUsersSecretMustBeThereAndStayAsItWasPlanned(t *testing.T) {
 				t.Error(c.text(name), c.status(name).Message)
 			}
 		}
-		expect("a", operation.Refused, "there is no Secret bootlet-operations/mine")
+		expect("a", v1alpha1.Refused, "there is no Secret bootlet-operations/mine")
 		write("config.yaml", "{}")
-		expect("b", operation.Refused, "has no cluster.yaml")
+		expect("b", v1alpha1.Refused, "has no cluster.yaml")
 		write("cluster.yaml", "\ufeff# mine\r\nextraSANs:\r\n  - api.example\r\n")
-		expect("op", operation.Paused, "extraSANs: + api.example")
+		expect("op", v1alpha1.Paused, "extraSANs: + api.example")
 		write("cluster.yaml", fileWithSecret)
-		c.steer(operation.Controls{Paused: new(false)})
-		c.untilPhase("op", operation.Failed)
+		c.steer(v1alpha1.Controls{Paused: new(false)})
+		c.untilPhase("op", v1alpha1.Failed)
 		if message := c.status("op").Message; !strings.Contains(message, "has changed since the plan") {
 			t.Error(message)
 		}
@@ -102,18 +102,18 @@ func TestOnlyTheLastFinishedOperationsOfCommandsAreKept(t *testing.T) {
 	for _, adopted := range []bool{false, true} {
 		simulate(t, adopted, func(t *testing.T, c *cluster) {
 			c.stop()
-			add := func(name, generateName string, phase operation.Phase) {
+			add := func(name, generateName string, phase v1alpha1.Phase) {
 				time.Sleep(time.Second)
-				c.create(name, specOf(fmt.Sprintf(`{"reboot": {"nodes": ["w-1"]}, "paused": true, "dryRun": %t}`, phase == operation.Planned)))
+				c.create(name, specOf(fmt.Sprintf(`{"reboot": {"nodes": ["w-1"]}, "paused": true, "dryRun": %t}`, phase == v1alpha1.Planned)))
 				c.patch(operationsPath+"/"+name, object{"metadata": object{"generateName": generateName}, "status": object{"phase": phase}})
 			}
-			add("named", "", operation.Succeeded)
-			add("waiting", "w", operation.Paused)
+			add("named", "", v1alpha1.Succeeded)
+			add("waiting", "w", v1alpha1.Paused)
 			for i := range 22 {
-				add(fmt.Sprint("done-", i), "done-", operation.Succeeded)
+				add(fmt.Sprint("done-", i), "done-", v1alpha1.Succeeded)
 			}
 			for i := range 21 {
-				add(fmt.Sprint("plan-", i), "plan-", operation.Planned)
+				add(fmt.Sprint("plan-", i), "plan-", v1alpha1.Planned)
 			}
 			c.start()
 			time.Sleep(time.Second)

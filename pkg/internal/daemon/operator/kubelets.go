@@ -12,17 +12,18 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // setDrainRule ties the Operation's rule to the template that change will give the DaemonSet, before any node can see that.
 // A retry keeps what 'kubelet retry' has allowed since.
-func (a *attempt) setDrainRule(ctx context.Context, object operation.Object, again bool, change func([]byte) ([]byte, error)) error {
+func (a *attempt) setDrainRule(ctx context.Context, object v1alpha1.Object, again bool, change func([]byte) ([]byte, error)) error {
 	return a.until(ctx, "ConfigMap "+names.RolloutConfigMap, stepPatience, func(ctx context.Context) error {
 		live, err := a.Operations.Read(ctx, object)
 		if err != nil {
@@ -35,7 +36,7 @@ func (a *attempt) setDrainRule(ctx context.Context, object operation.Object, aga
 		if err != nil {
 			return refusal{err}
 		}
-		rules := map[string]rollout.DrainRule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.DrainRule}
+		rules := map[string]drain.Rule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.Rule}
 		if again {
 			return a.admin().AddDrainOverrides(ctx, rules)
 		}
@@ -55,7 +56,7 @@ func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
 			checksums[kubelet.Arch] = kubelet.SHA256
 		}
 	}
-	if !slices.ContainsFunc(a.op.Status.Steps, func(s operation.Step) bool { return s.Action == operation.Fetch }) {
+	if !slices.ContainsFunc(a.op.Status.Steps, func(s v1alpha1.Step) bool { return s.Action == v1alpha1.Fetch }) {
 		return live, nil
 	} else if len(checksums) == 0 {
 		return nil, fmt.Errorf("no checksum of kubelet %s is known, since its fetch was skipped\nskip this step too, and run 'bootlet kubelet upgrade %[1]s'", next.KubernetesVersion)
@@ -64,7 +65,7 @@ func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
 	if err := json.Unmarshal(live, &set); err != nil {
 		return nil, err
 	}
-	kubeletadmin.Pin(&set, assetdir.PauseImage(next), next.KubernetesVersion, checksums)
+	rollout.Pin(&set, manifest.PauseImage(next), next.KubernetesVersion, checksums)
 	return json.Marshal(set)
 }
 

@@ -12,9 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
@@ -23,8 +24,8 @@ import (
 const ordersAtOnce = 20
 
 // order is the plain Order of an action, with what the Operation has learned.
-func (a *attempt) order(action operation.Action) operation.Order {
-	order := operation.Order{ID: a.id + "-" + string(action), Action: action, Operation: string(a.op.UID), CA: a.op.Status.CA}
+func (a *attempt) order(action v1alpha1.Action) v1alpha1.NodeStepSpec {
+	order := v1alpha1.NodeStepSpec{ID: a.id + "-" + string(action), Action: action, Operation: string(a.op.UID), CA: a.op.Status.CA}
 	if bootlet := a.op.Spec.Bootlet; bootlet != nil {
 		order.Builds = bootlet.Builds
 	}
@@ -32,9 +33,9 @@ func (a *attempt) order(action operation.Action) operation.Order {
 }
 
 // ask has nodes carry out an order, and returns when each has, has failed, or is a worker that is away.
-func (a *attempt) ask(ctx context.Context, order operation.Order, nodes ...string) error {
+func (a *attempt) ask(ctx context.Context, order v1alpha1.NodeStepSpec, nodes ...string) error {
 	given := map[string]bool{}
-	over := map[string]operation.NodeProgress{}
+	over := map[string]v1alpha1.NodeProgress{}
 	patience := stepPatience * time.Duration(1+len(nodes)/ordersAtOnce)
 	err := a.until(ctx, "the nodes", patience, func(ctx context.Context) error {
 		objects, err := a.nodes(ctx, nodes)
@@ -47,7 +48,7 @@ func (a *attempt) ask(ctx context.Context, order operation.Order, nodes ...strin
 				continue
 			}
 			progress := a.hear(name, objects[name], order)
-			if progress.State != operation.StateRunning {
+			if progress.State != v1alpha1.StateRunning {
 				over[name] = progress
 			} else if busy = append(busy, name); len(busy) > ordersAtOnce {
 				continue
@@ -66,7 +67,7 @@ func (a *attempt) ask(ctx context.Context, order operation.Order, nodes ...strin
 	})
 	problems := []error{err}
 	for _, name := range nodes {
-		if over[name].State == operation.StateFailed {
+		if over[name].State == v1alpha1.StateFailed {
 			problems = append(problems, fmt.Errorf("node %s: %s", name, over[name].Message))
 		}
 	}
@@ -74,30 +75,30 @@ func (a *attempt) ask(ctx context.Context, order operation.Order, nodes ...strin
 }
 
 // hear reads a node's answer. Only a control-plane node's word counts for other nodes.
-func (a *attempt) hear(name string, object *corev1.Node, order operation.Order) operation.NodeProgress {
+func (a *attempt) hear(name string, object *corev1.Node, order v1alpha1.NodeStepSpec) v1alpha1.NodeProgress {
 	if object == nil {
-		return operation.NodeProgress{Name: name, State: operation.StateSkipped, Message: "it has left the cluster"}
+		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateSkipped, Message: "it has left the cluster"}
 	}
-	answer, controlPlane := operation.AnswerOf(object), names.IsControlPlane(object.Labels)
+	answer, controlPlane := v1alpha1.AnswerOf(object), names.IsControlPlane(object.Labels)
 	switch answered := answer.ID == order.ID; {
-	case answered && answer.State == operation.StateDone:
+	case answered && answer.State == v1alpha1.StateDone:
 		if controlPlane {
 			a.update(func() { a.learn(answer.Learned) })
 		}
-	case answered && answer.State == operation.StateFailed:
+	case answered && answer.State == v1alpha1.StateFailed:
 	// A worker that went silent over its order may have been harmed by it, and holds the others up.
-	case !answered && !controlPlane && rollout.IsAway(object) && order.Action != operation.RebootNode:
-		return operation.NodeProgress{Name: name, State: operation.StateSkipped, Message: "it is away"}
+	case !answered && !controlPlane && rollout.IsAway(object) && order.Action != v1alpha1.RebootNode:
+		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateSkipped, Message: "it is away"}
 	default:
-		return operation.NodeProgress{Name: name, State: operation.StateRunning}
+		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateRunning}
 	}
-	return operation.NodeProgress{Name: name, State: answer.State, Message: fmt.Sprintf("%.500s", operation.Brief(answer.Message))}
+	return v1alpha1.NodeProgress{Name: name, State: answer.State, Message: fmt.Sprintf("%.500s", v1alpha1.Brief(answer.Message))}
 }
 
-func (a *attempt) learn(news operation.Learned) {
+func (a *attempt) learn(news v1alpha1.Learned) {
 	a.learned.CA = cmp.Or(a.learned.CA, news.CA)
 	for _, kubelet := range news.Kubelets {
-		if !slices.ContainsFunc(a.learned.Kubelets, func(known operation.Binary) bool {
+		if !slices.ContainsFunc(a.learned.Kubelets, func(known v1alpha1.Binary) bool {
 			return known.Version == kubelet.Version && known.Arch == kubelet.Arch
 		}) {
 			a.learned.Kubelets = append(slices.Clone(a.learned.Kubelets), kubelet)
@@ -105,8 +106,8 @@ func (a *attempt) learn(news operation.Learned) {
 	}
 }
 
-func (a *attempt) setProgress(progress operation.NodeProgress) {
-	i := slices.IndexFunc(a.step.Nodes, func(n operation.NodeProgress) bool { return n.Name == progress.Name })
+func (a *attempt) setProgress(progress v1alpha1.NodeProgress) {
+	i := slices.IndexFunc(a.step.Nodes, func(n v1alpha1.NodeProgress) bool { return n.Name == progress.Name })
 	if i < 0 {
 		a.update(func() { a.step.Nodes = append(a.step.Nodes, progress) })
 	} else if a.step.Nodes[i] != progress {
@@ -135,11 +136,11 @@ func (a *attempt) nodes(ctx context.Context, wanted []string) (map[string]*corev
 const checkPatience = time.Minute
 
 // check asks only for what an Operation needs, so that one may mend a rollout that an earlier one left stuck.
-func (a *attempt) check(ctx context.Context, step operation.Step) error {
+func (a *attempt) check(ctx context.Context, step v1alpha1.Step) error {
 	if err := a.awaitServing(ctx, checkPatience, nodesOf(step)...); err != nil {
 		return err
 	}
-	return a.ask(ctx, a.order(operation.Check), nodesOf(step)...)
+	return a.ask(ctx, a.order(v1alpha1.Check), nodesOf(step)...)
 }
 
 // awaitServing waits until the nodes are Ready, and serve their part of the control plane.
@@ -152,7 +153,7 @@ func (a *attempt) awaitServing(ctx context.Context, patience time.Duration, node
 			if object == nil {
 				continue
 			}
-			if ready, why := kube.NodeReady(object); ready != corev1.ConditionTrue {
+			if ready, why := kubeobject.NodeReady(object); ready != corev1.ConditionTrue {
 				problems = append(problems, fmt.Errorf("node %s is not Ready: %s", name, why))
 			}
 			for _, component := range names.ControlPlane() {

@@ -15,9 +15,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/core/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -30,7 +33,7 @@ const (
 // Operator carries out one Operation at a time.
 type Operator struct {
 	Client     kubernetes.Interface
-	Operations operation.Client
+	Operations opclient.Client
 	// Adopted says that the control plane is kubeadm's.
 	Adopted bool
 	Log     *slog.Logger
@@ -78,13 +81,13 @@ func (o *Operator) pass(term context.Context) error {
 			o.announce(ctx, op, before)
 		}
 	}
-	if turn != nil && turn.Status.Phase != operation.Running {
+	if turn != nil && turn.Status.Phase != v1alpha1.Running {
 		turn = nil
 	}
 	return errors.Join(o.attend(term, ctx, turn), o.cleanUp(ctx, all))
 }
 
-func (o *Operator) next(ctx context.Context, op, turn *operation.Operation) (operation.Status, error) {
+func (o *Operator) next(ctx context.Context, op, turn *v1alpha1.Operation) (v1alpha1.Status, error) {
 	status, now := op.Status, time.Now()
 	switch {
 	case status.Phase.Ended():
@@ -92,24 +95,24 @@ func (o *Operator) next(ctx context.Context, op, turn *operation.Operation) (ope
 	case len(status.Steps) > 0:
 		return operation.Advance(op.Spec.Controls, o.running.report(op), now), nil
 	case op.Spec.Abort:
-		return status.In(operation.Aborted, "aborted before it began", now), nil
+		return status.In(v1alpha1.Aborted, "aborted before it began", now), nil
 	case op != turn && !op.Spec.DryRun:
-		return status.In(operation.Queued, "waits for Operation "+turn.Name, now), nil
+		return status.In(v1alpha1.Queued, "waits for Operation "+turn.Name, now), nil
 	}
 	status, err := o.plan(ctx, op.Spec.Job)
 	switch {
 	case err != nil && !errors.As(err, new(refusal)):
 		return op.Status, err
 	case err != nil:
-		return status.In(operation.Refused, err.Error(), now), nil
+		return status.In(v1alpha1.Refused, err.Error(), now), nil
 	case op.Spec.DryRun:
-		return status.In(operation.Planned, "nothing was changed", now), nil
+		return status.In(v1alpha1.Planned, "nothing was changed", now), nil
 	}
 	return operation.Advance(op.Spec.Controls, status, now), nil
 }
 
 // attend makes the attempt that runs be that of op's current step, or none for nil.
-func (o *Operator) attend(term, ctx context.Context, op *operation.Operation) error {
+func (o *Operator) attend(term, ctx context.Context, op *v1alpha1.Operation) error {
 	if o.running != nil && (op == nil || o.running.id != attemptID(op)) {
 		o.running.cancel()
 		<-o.running.ended
@@ -119,7 +122,7 @@ func (o *Operator) attend(term, ctx context.Context, op *operation.Operation) er
 		o.ordering = false
 	}
 	if o.attended = true; o.ordering {
-		if err := errors.Join(o.Operations.WithdrawAll(ctx), drain.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
+		if err := errors.Join(o.Operations.WithdrawAll(ctx), kube.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
 			return err
 		}
 		o.ordering = false
@@ -131,7 +134,7 @@ func (o *Operator) attend(term, ctx context.Context, op *operation.Operation) er
 }
 
 // announce posts an Event for each step that has begun, and each phase but Running.
-func (o *Operator) announce(ctx context.Context, op *operation.Operation, before operation.Status) {
+func (o *Operator) announce(ctx context.Context, op *v1alpha1.Operation, before v1alpha1.Status) {
 	s := op.Status
 	if s.Phase == before.Phase && s.Progress == before.Progress {
 		return
@@ -139,7 +142,7 @@ func (o *Operator) announce(ctx context.Context, op *operation.Operation, before
 	kind, reason, now := corev1.EventTypeNormal, string(s.Phase), metav1.Now()
 	if op.Err() != nil {
 		kind = corev1.EventTypeWarning
-	} else if s.Phase == operation.Running {
+	} else if s.Phase == v1alpha1.Running {
 		reason = "StepStarted"
 	}
 	o.Log.Info("an Operation moves on", "name", op.Name, "phase", s.Phase, "progress", s.Progress, "message", s.Message)

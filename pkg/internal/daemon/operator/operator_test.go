@@ -13,20 +13,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func renewal() operation.Spec {
-	return operation.Spec{Job: operation.Job{RenewCertificates: &struct{}{}}}
+func renewal() v1alpha1.Spec {
+	return v1alpha1.Spec{Job: v1alpha1.Job{RenewCertificates: &struct{}{}}}
 }
 
-func rebootOf(nodes ...string) operation.Spec {
-	return operation.Spec{Job: operation.Job{Reboot: &operation.Reboot{Nodes: nodes}}}
+func rebootOf(nodes ...string) v1alpha1.Spec {
+	return v1alpha1.Spec{Job: v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: nodes}}}
 }
 
-func busy() operation.Answer { return operation.Answer{State: operation.StateRunning} }
+func busy() v1alpha1.Answer { return v1alpha1.Answer{State: v1alpha1.StateRunning} }
 
 func TestOneOperationRunsAtATime(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
@@ -37,11 +38,11 @@ func TestOneOperationRunsAtATime(t *testing.T) {
 		plan := rebootOf("w-2")
 		plan.DryRun = true
 		c.create("dry", plan)
-		c.untilPhase("a", operation.Queued)
-		c.untilPhase("dry", operation.Planned)
+		c.untilPhase("a", v1alpha1.Queued)
+		c.untilPhase("dry", v1alpha1.Planned)
 
 		clear(c.answers)
-		c.untilPhase("a", operation.Succeeded)
+		c.untilPhase("a", v1alpha1.Succeeded)
 		c.wantTaken("b: cp Renew", "b: w-1 Renew", "b: w-2 Renew", "a: w-1 Reboot")
 		if left := c.order("w-1"); left.ID != "" {
 			t.Errorf("%s is left", left.ID)
@@ -51,21 +52,21 @@ func TestOneOperationRunsAtATime(t *testing.T) {
 
 func TestAFailureWaitsForARetryOrASkip(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
-		c.answers["cp Renew"] = operation.Answer{State: operation.StateFailed, Message: "disk\x1bfull" + strings.Repeat("!", 9000)}
+		c.answers["cp Renew"] = v1alpha1.Answer{State: v1alpha1.StateFailed, Message: "disk\x1bfull" + strings.Repeat("!", 9000)}
 		c.create("op", renewal())
-		c.untilPhase("op", operation.Failed)
+		c.untilPhase("op", v1alpha1.Failed)
 		if message := c.status("op").Message; !strings.Contains(message, "node cp: disk full") || len(message) > 1000 {
 			t.Errorf("%q", message)
 		}
-		c.steer(operation.Controls{Retry: 1})
-		c.until("a second failure", func() bool { s := c.status("op"); return s.Retry == 1 && s.Phase == operation.Failed })
-		c.steer(operation.Controls{Skip: []int{1}, Paused: new(true)})
-		c.untilPhase("op", operation.Paused)
+		c.steer(v1alpha1.Controls{Retry: 1})
+		c.until("a second failure", func() bool { s := c.status("op"); return s.Retry == 1 && s.Phase == v1alpha1.Failed })
+		c.steer(v1alpha1.Controls{Skip: []int{1}, Paused: new(true)})
+		c.untilPhase("op", v1alpha1.Paused)
 		c.wantTaken("op: cp Renew", "op: cp Renew")
 
 		c.setReady("w-1", corev1.ConditionUnknown)
-		c.steer(operation.Controls{Paused: new(false)})
-		c.untilPhase("op", operation.Succeeded)
+		c.steer(v1alpha1.Controls{Paused: new(false)})
+		c.untilPhase("op", v1alpha1.Succeeded)
 		if message := c.status("op").Message; message != "done; skipped steps: 1; away, and left out: w-1" {
 			t.Error(message)
 		}
@@ -86,7 +87,7 @@ func TestANewControllerCarriesARebootOn(t *testing.T) {
 		}
 		clear(c.answers)
 		c.setReady("w-1", corev1.ConditionTrue)
-		c.untilPhase("op", operation.Succeeded)
+		c.untilPhase("op", v1alpha1.Succeeded)
 		c.wantTaken("op: w-1 Reboot", "op: w-2 Reboot")
 		if c.node("w-1").Spec.Unschedulable || c.node("w-2").Spec.Unschedulable {
 			t.Error("a cordon is left")
@@ -104,7 +105,7 @@ func TestAnAbortedRebootLeavesNoCordon(t *testing.T) {
 				if restart {
 					c.stop()
 				}
-				if c.steer(operation.Controls{Abort: true}); restart {
+				if c.steer(v1alpha1.Controls{Abort: true}); restart {
 					c.start()
 				}
 				c.until("the cordon and the order to go", func() bool { return !c.node("w-1").Spec.Unschedulable && c.order("w-1").ID == "" })
@@ -121,7 +122,7 @@ func TestASkippedOrderIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T) {
 		c.mu.Lock()
 		c.down = "DELETE " + ordersPath
 		c.mu.Unlock()
-		c.steer(operation.Controls{Skip: []int{1}})
+		c.steer(v1alpha1.Controls{Skip: []int{1}})
 		if c.untilTaken("op: w-2 Reboot"); c.order("w-1").ID != "" {
 			t.Error("both nodes are told to reboot")
 		}
@@ -130,11 +131,11 @@ func TestASkippedOrderIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T) {
 
 func TestAWorkersChecksumIsNotBelieved(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
-		found := func(arch, sha string) operation.Answer {
-			return operation.Answer{Learned: operation.Learned{Kubelets: []operation.Binary{{Version: "1.34.3", Arch: arch, SHA256: sha}}}}
+		found := func(arch, sha string) v1alpha1.Answer {
+			return v1alpha1.Answer{Learned: v1alpha1.Learned{Kubelets: []v1alpha1.Binary{{Version: "1.34.3", Arch: arch, SHA256: sha}}}}
 		}
 		c.answers["cp Fetch"], c.answers["w-1 Fetch"], c.answers["w-2 Fetch"] = found("amd64", "genuine"), found("amd64", "forged"), found("arm64", "forged")
-		c.create("op", operation.Spec{Job: operation.Job{Upgrade: &operation.Upgrade{Version: "1.34.3"}}})
+		c.create("op", v1alpha1.Spec{Job: v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}})
 		c.untilTaken("op: w-2 Fetch")
 		if told := c.last["w-2"].Kubelets; len(told) != 1 || told[0].SHA256 != "genuine" {
 			t.Errorf("the workers are told %v", told)
@@ -159,12 +160,12 @@ func TestAReconfigureIsRecordedAtItsEnd(t *testing.T) {
 		}
 		file := `{"extraSANs": ["api.example"], "admission": "manual", "scheduler": {"extraArgs": ["--v=4"]}, "kubeProxy": {"config": {"oomScoreAdj": -900}}}`
 		c.answers["cp Record"] = busy()
-		c.create("op", operation.Spec{Job: operation.Job{Upgrade: &operation.Upgrade{Config: json.RawMessage(file)}}})
+		c.create("op", v1alpha1.Spec{Job: v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: json.RawMessage(file)}}})
 		if c.untilTaken("op: cp Record"); settings().Applied.ExtraSANs != nil || settings().Next().ExtraSANs == nil {
 			t.Errorf("before the end: %+v", settings())
 		}
 		clear(c.answers)
-		if c.untilPhase("op", operation.Succeeded); settings().Applied.ExtraSANs == nil || settings().Unfinished != nil {
+		if c.untilPhase("op", v1alpha1.Succeeded); settings().Applied.ExtraSANs == nil || settings().Unfinished != nil {
 			t.Errorf("at the end: %+v", settings())
 		}
 	})
@@ -173,16 +174,16 @@ func TestAReconfigureIsRecordedAtItsEnd(t *testing.T) {
 func TestARotationKeepsTheOldCAWhileANodeDependsOnIt(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		next := testutil.Must(pki.NewSuccessor("next", time.Now(), time.Hour)).Cert
-		c.answers["cp NewAuthorities"] = operation.Answer{Learned: operation.Learned{CA: string(next)}}
-		c.create("op", operation.Spec{Job: operation.Job{RotateCA: &operation.RotateCA{}}})
-		c.untilPhase("op", operation.Failed)
+		c.answers["cp NewAuthorities"] = v1alpha1.Answer{Learned: v1alpha1.Learned{CA: string(next)}}
+		c.create("op", v1alpha1.Spec{Job: v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}})
+		c.untilPhase("op", v1alpha1.Failed)
 		if s := c.status("op"); !strings.Contains(s.Message, "locked out: cp, w-1, w-2") || slices.Contains(c.taken, "op: cp Drop") {
 			t.Fatal(s.Message, c.taken)
 		}
-		c.steer(operation.Controls{Skip: []int{c.status("op").Current() + 1}})
-		c.untilPhase("op", operation.Succeeded)
+		c.steer(v1alpha1.Controls{Skip: []int{c.status("op").Current() + 1}})
+		c.untilPhase("op", v1alpha1.Succeeded)
 		info := read[corev1.ConfigMap](c.api, "/api/v1/namespaces/kube-public/configmaps/"+names.ClusterInfoConfigMap)
-		if last := c.last["w-1"]; last.Action != operation.Drop || last.CA != string(next) || !strings.Contains(info.Data["kubeconfig"], base64.StdEncoding.EncodeToString(next)) {
+		if last := c.last["w-1"]; last.Action != v1alpha1.Drop || last.CA != string(next) || !strings.Contains(info.Data["kubeconfig"], base64.StdEncoding.EncodeToString(next)) {
 			t.Error(last, info.Data)
 		}
 	})
@@ -193,9 +194,9 @@ func TestAnAdoptedClustersRightsSuffice(t *testing.T) {
 		c.patch(nodesPath+"/w-2", object{"metadata": object{"labels": object{names.AdoptedLabel: nil}}})
 		c.create("a", renewal())
 		c.create("b", rebootOf())
-		c.create("c", operation.Spec{Job: operation.Job{Bootlet: &operation.Bootlet{Builds: []operation.Binary{{Arch: "amd64", URL: "https://example.com"}}}}})
-		c.untilPhase("a", operation.Refused)
-		c.untilPhase("c", operation.Succeeded)
+		c.create("c", v1alpha1.Spec{Job: v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{Arch: "amd64", URL: "https://example.com"}}}}})
+		c.untilPhase("a", v1alpha1.Refused)
+		c.untilPhase("c", v1alpha1.Succeeded)
 		c.wantTaken("b: w-1 Reboot", "b: cp Check", "b: cp Reboot", "c: cp Fetch", "c: w-1 Fetch", "c: w-1 TryBootlet", "c: cp TryBootlet")
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
@@ -56,7 +56,7 @@ func (a *attempt) checkDependents(ctx context.Context) error {
 		return err
 	}
 	for _, name := range behind {
-		for _, action := range []operation.Action{operation.Trust, operation.Reissue} {
+		for _, action := range []v1alpha1.Action{v1alpha1.Trust, v1alpha1.Reissue} {
 			if err := a.ask(ctx, a.order(action), name); err != nil {
 				return err
 			}

@@ -8,14 +8,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/command/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 )
 
 // fetch has the nodes get all that the remaining steps need. The control plane looks the kubelets' checksums up for all.
-func (a *attempt) fetch(ctx context.Context, step operation.Step) error {
-	order := a.order(operation.Fetch)
+func (a *attempt) fetch(ctx context.Context, step v1alpha1.Step) error {
+	order := a.order(v1alpha1.Fetch)
 	if a.op.Spec.Upgrade == nil {
 		return a.ask(ctx, order, nodesOf(step)...)
 	}
@@ -31,25 +33,25 @@ func (a *attempt) fetch(ctx context.Context, step operation.Step) error {
 	if err != nil {
 		return err
 	}
-	a.update(func() { a.learn(operation.Learned{Kubelets: u.Kubelets}) })
+	a.update(func() { a.learn(v1alpha1.Learned{Kubelets: u.Kubelets}) })
 	controlPlane := slices.ContainsFunc(facts.Nodes, func(n operation.Node) bool { return n.ControlPlane && n.Name == step.Nodes[0].Name })
 	order.Bundles, order.Kubelets = u.Bundles, a.learned.Kubelets
 	for _, later := range a.op.Status.Steps {
-		if later.Action != operation.Record {
+		if later.Action != v1alpha1.Record {
 			continue
 		}
-		next, err := u.At(facts.Settings.Applied, later.Version)
+		next, err := operation.SettingsAt(u, facts.Settings.Applied, later.Version)
 		if err != nil {
 			return err
 		}
-		images := assetdir.WorkerImages(next)
+		images := manifest.WorkerImages(next)
 		if controlPlane {
-			images = assetdir.Images(next)
+			images = manifest.Images(next)
 		}
 		order.Images = append(order.Images, images...)
 		for _, n := range facts.Nodes {
-			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(order.Kubelets, func(k operation.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }) {
-				order.Kubelets = append(slices.Clone(order.Kubelets), operation.Binary{Version: later.Version, Arch: n.Arch})
+			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(order.Kubelets, func(k v1alpha1.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }) {
+				order.Kubelets = append(slices.Clone(order.Kubelets), v1alpha1.Binary{Version: later.Version, Arch: n.Arch})
 			}
 		}
 	}
@@ -58,12 +60,12 @@ func (a *attempt) fetch(ctx context.Context, step operation.Step) error {
 }
 
 // upgrade is the Operation's, with the Cluster file that its plan was made for.
-func (a *attempt) upgrade(ctx context.Context) (u operation.Upgrade, err error) {
+func (a *attempt) upgrade(ctx context.Context) (u v1alpha1.Upgrade, err error) {
 	err = a.until(ctx, "the Cluster file", stepPatience, func(ctx context.Context) error {
 		job, digest, err := a.withConfig(ctx, a.op.Spec.Job)
 		if planned := a.op.Status.ConfigDigest; err == nil && planned != "" && digest != planned {
 			return refusal{fmt.Errorf("the Secret %s/%s has changed since the plan was made\nabort this Operation, and make another",
-				operation.ConfigNamespace, a.op.Spec.Upgrade.ConfigSecret)}
+				opclient.ConfigNamespace, a.op.Spec.Upgrade.ConfigSecret)}
 		}
 		u = *job.Upgrade
 		return err
@@ -78,7 +80,7 @@ func (a *attempt) declare(ctx context.Context, version string) (settings operati
 		return settings, err
 	}
 	err = a.editSettings(ctx, func(current operation.Settings) (operation.Settings, error) {
-		next, err := u.At(current.Applied, version)
+		next, err := operation.SettingsAt(u, current.Applied, version)
 		settings = current.Begin(next)
 		return settings, err
 	})
@@ -103,13 +105,13 @@ func (a *attempt) editSettings(ctx context.Context, edit func(operation.Settings
 }
 
 // configure has control-plane nodes take up the next settings, which they read from the Secret themselves.
-func (a *attempt) configure(ctx context.Context, step operation.Step) error {
+func (a *attempt) configure(ctx context.Context, step v1alpha1.Step) error {
 	if _, err := a.declare(ctx, step.Version); err != nil {
 		return err
 	}
 	order := a.order(step.Action)
 	order.Etcd = step.Etcd
-	if err := a.ask(ctx, order, nodesOf(step)...); err != nil || step.Action != operation.Record {
+	if err := a.ask(ctx, order, nodesOf(step)...); err != nil || step.Action != v1alpha1.Record {
 		return err
 	}
 	return a.editSettings(ctx, func(s operation.Settings) (operation.Settings, error) {
@@ -118,19 +120,19 @@ func (a *attempt) configure(ctx context.Context, step operation.Step) error {
 }
 
 // roll makes bootlet's changes to one object, and keeps the user's.
-func (a *attempt) roll(ctx context.Context, step operation.Step) error {
+func (a *attempt) roll(ctx context.Context, step v1alpha1.Step) error {
 	settings, err := a.declare(ctx, step.Version)
 	if err != nil {
 		return err
 	}
 	change := func(live []byte) ([]byte, error) {
 		merged, err := settings.Merge(*step.Object, live, settings.Next())
-		if err != nil || step.Action != operation.RollKubelets {
+		if err != nil || step.Action != v1alpha1.RollKubelets {
 			return merged, err
 		}
 		return a.pinKubelet(merged, settings.Next())
 	}
-	if step.Action == operation.RollKubelets {
+	if step.Action == v1alpha1.RollKubelets {
 		if err := a.setDrainRule(ctx, *step.Object, step.Attempt > 0, change); err != nil {
 			return err
 		}
@@ -139,7 +141,7 @@ func (a *attempt) roll(ctx context.Context, step operation.Step) error {
 	switch {
 	case err != nil || !found:
 		return err
-	case step.Action == operation.RollKubelets:
+	case step.Action == v1alpha1.RollKubelets:
 		return a.awaitKubelets(ctx, step.Attempt > 0)
 	}
 	return a.awaitRollout(ctx, *step.Object, step.Attempt > 0)

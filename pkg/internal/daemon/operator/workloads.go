@@ -17,12 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 )
 
 // edit reports whether the object is there: users may have replaced an add-on with their own.
-func (a *attempt) edit(ctx context.Context, object operation.Object, change func([]byte) ([]byte, error)) (found bool, err error) {
+func (a *attempt) edit(ctx context.Context, object v1alpha1.Object, change func([]byte) ([]byte, error)) (found bool, err error) {
 	err = a.until(ctx, object.Kind+" "+object.Name, stepPatience, func(ctx context.Context) error {
 		live, err := a.Operations.Read(ctx, object)
 		if found = err == nil; apierrors.IsNotFound(err) {
@@ -51,7 +51,7 @@ func (a *attempt) edit(ctx context.Context, object operation.Object, change func
 	return found, err
 }
 
-func (a *attempt) restart(ctx context.Context, step operation.Step) error {
+func (a *attempt) restart(ctx context.Context, step v1alpha1.Step) error {
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:"%s-%d"}}}}}`, restartAnnotation, a.op.UID, a.number)
 	if found, err := a.edit(ctx, *step.Object, func(live []byte) ([]byte, error) { return jsonpatch.MergePatch(live, patch) }); err != nil || !found {
 		return err
@@ -60,7 +60,7 @@ func (a *attempt) restart(ctx context.Context, step operation.Step) error {
 }
 
 // awaitRollout returns once every node that is not away has only the new pod, and that is Ready.
-func (a *attempt) awaitRollout(ctx context.Context, object operation.Object, again bool) error {
+func (a *attempt) awaitRollout(ctx context.Context, object v1alpha1.Object, again bool) error {
 	if object.Kind == "ConfigMap" {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (a *attempt) awaitRollout(ctx context.Context, object operation.Object, aga
 // workload follows one DaemonSet or Deployment.
 type workload struct {
 	*attempt
-	object operation.Object
+	object v1alpha1.Object
 	// again says that pods which failed in an earlier attempt are yet to be replaced.
 	again bool
 	// restarts are each pod's when it was first seen, since a power cut adds to them.
@@ -128,9 +128,9 @@ func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev
 		case host != nil && rollout.IsAway(host) && !names.IsControlPlane(host.Labels):
 			away++
 		case pod.DeletionTimestamp != nil:
-		case !kube.OfPresentTemplate(&pod, set):
+		case !kubeobject.OfPresentTemplate(&pod, set):
 			old = append(old, pod)
-		case kube.PodReady(&pod):
+		case kubeobject.PodReady(&pod):
 			updated++
 		default:
 			if err := w.judge(ctx, &pod); err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 // kubelet is one run of a kubelet.
 type kubelet struct {
 	tenure  seat.Instant
-	process seatdir.Process
+	process linux.Process
 	// news carries at most Answered, then Exited.
 	news chan seat.News
 }
@@ -82,7 +82,7 @@ func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, e
 			started <- err
 			return
 		}
-		k.process = seatdir.FindProcess(cmd.Process.Pid)
+		k.process = linux.FindProcess(cmd.Process.Pid)
 		started <- nil
 		alive, exited := context.WithCancel(ctx)
 		go k.awaitHealth(alive)

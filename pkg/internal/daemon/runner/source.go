@@ -21,7 +21,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/imageload"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 )
 
@@ -131,7 +130,7 @@ func (r *runner) fetchKubelet(ctx context.Context, rules allowlist.Rules, versio
 	}
 	r.log.Info("downloading the kubelet", "version", version)
 	downloader := download.Downloader{Dir: nodestate.DownloadDir, Proxy: r.settings.Proxy}
-	servers, _ := apiproxy.File().Read() // without a list there is still the release URL
+	servers, _ := nodestate.ServersFile().Read() // without a list there is still the release URL
 	return sha, peer.NodeClient(servers.Addresses).KubeletOrRelease(ctx, downloader, r.settings.ReleaseURL, version, sha, r.binaries.store)
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 const (
@@ -72,7 +72,7 @@ func newestRunners(containers []cri.Container) (newest []cri.Container) {
 }
 
 func (w *witness) withProcess(r role, pid int) role {
-	if process := seatdir.FindProcess(pid); process.Alive() {
+	if process := linux.FindProcess(pid); process.Alive() {
 		running, _ := os.Stat(fmt.Sprintf("/proc/%d/exe", pid)) // SameFile is false of what is gone
 		candidate, _ := os.Stat(w.candidate)
 		r.process, r.onCandidate = process, os.SameFile(running, candidate)

@@ -16,9 +16,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // maxOutput is how much of what a candidate prints is kept.
@@ -35,7 +34,7 @@ func SelfCheck(ctx context.Context, out io.Writer) error {
 	_, kubeconfigErr := kube.Client(nodestate.KubeletKubeconfig)
 	var serversErr error
 	if w.settings.Adoption == nil {
-		_, serversErr = apiproxy.File().Read()
+		_, serversErr = nodestate.ServersFile().Read()
 	}
 	if err := errors.Join(checkpointErr, kubeconfigErr, serversErr, w.runtime.Ping(ctx)); err != nil {
 		return err
@@ -63,7 +62,7 @@ func (x examiner) check(ctx context.Context, nodeName string) error {
 		return fmt.Errorf("the previous bootlet does not tell its version: %w", err)
 	}
 	envFile, component := filepath.Join(x.dir, "env.json"), filepath.Join(x.dir, names.Scheduler)
-	env, err := json.Marshal(entrypoint.Env{{Name: "COMMAND", Value: "version"}})
+	env, err := json.Marshal(cmdline.Env{{Name: "COMMAND", Value: "version"}})
 	if err = errors.Join(err, os.WriteFile(envFile, env, 0o600), os.Symlink(x.previous, component)); err != nil {
 		return err
 	}

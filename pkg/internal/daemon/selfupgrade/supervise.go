@@ -10,10 +10,10 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -31,7 +31,7 @@ type supervisor struct {
 
 // Supervise is host.TrialUnit's command. It only goes forward: Conclude, which systemd runs however it ends, goes back.
 func Supervise(ctx context.Context, binary, attempt string, log *slog.Logger) error {
-	sha, err := store.Hash(binary)
+	sha, err := fsutil.SHA256(binary)
 	if err != nil {
 		return err
 	}

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -39,7 +39,7 @@ func Try(ctx context.Context, binary, attempt string) error {
 	if err != nil {
 		return err
 	}
-	sha, err := store.Hash(binary)
+	sha, err := fsutil.SHA256(binary)
 	if err != nil {
 		return err
 	}
@@ -82,4 +82,4 @@ func supervisorUnit(r record, binary string) systemd.Transient {
 }
 
 // Installed is the SHA-256 of the node's bootlet, in hex.
-func Installed() (string, error) { return store.Hash(nodestate.Binary) }
+func Installed() (string, error) { return fsutil.SHA256(nodestate.Binary) }

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 // role is one of bootlet's long-lived processes.
 type role struct {
 	name string
 	// process is zero while there is none.
-	process seatdir.Process
+	process linux.Process
 	// onCandidate says that the process is the bootlet on trial itself, and not a program that this has started.
 	onCandidate bool
 	// ends grows each time the role has ended, also where nobody saw its process.
@@ -83,7 +83,7 @@ func (t trial) judge(e evidence, now seat.Instant) (trial, verdict) {
 	for _, name := range slices.Sorted(maps.Keys(t.moved)) {
 		first := t.moved[name]
 		r, found := e.role(name)
-		seen := first.process != seatdir.Process{}
+		seen := first.process != linux.Process{}
 		switch {
 		case !found && e.blind:
 		case r.ends > first.ends, seen && r.process != first.process:

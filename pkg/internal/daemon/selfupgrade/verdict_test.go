@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 const (
@@ -26,11 +26,11 @@ func begun() trial {
 
 // sight is one second's evidence, by a letter.
 func sight(letter rune) evidence {
-	agent := role{name: "agent", process: seatdir.Process{PID: 7, Start: "1"}, onCandidate: true, ends: 3}
+	agent := role{name: "agent", process: linux.Process{PID: 7, Start: "1"}, onCandidate: true, ends: 3}
 	e := evidence{fallbacks: 1}
 	switch letter {
 	case '-':
-		agent.process, agent.onCandidate = seatdir.Process{}, false
+		agent.process, agent.onCandidate = linux.Process{}, false
 	case 'w':
 		agent.onCandidate = false
 	case 'p':

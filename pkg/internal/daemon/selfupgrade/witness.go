@@ -15,6 +15,7 @@ import (
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
@@ -145,7 +146,7 @@ func (w *witness) askAPI(ctx context.Context, view seatdir.View) (lack string, e
 	}
 	const silent = "the agent does not keep its report on the Node"
 	published := own.Annotations[names.StatusAnnotation]
-	switch ready, why := kube.NodeReady(own); {
+	switch ready, why := kubeobject.NodeReady(own); {
 	case published != "" && !w.nudged:
 		return silent, w.nudge(ctx, published)
 	case published == "" || strings.HasSuffix(published, " "):

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -65,7 +65,7 @@ func memberOf(node *corev1.Node) Member {
 	if isControlPlane(node) {
 		m.Role = "control-plane"
 	}
-	if state, _ := kube.NodeReady(node); state == corev1.ConditionTrue {
+	if state, _ := kubeobject.NodeReady(node); state == corev1.ConditionTrue {
 		m.Status = "Ready"
 	} else if Claimed(node) {
 		m.Status = "NotReady"

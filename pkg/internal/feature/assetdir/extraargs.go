@@ -1,76 +1,57 @@
 package assetdir
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/core/extraargs"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
-	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
-
-// CheckExtraArgs is the config.Check of the control plane's and etcd's flags. It looks at no file.
-func CheckExtraArgs(cluster config.Cluster) []strictyaml.Problem {
-	known, err := versions.FlagsOf(cluster.KubernetesVersion)
-	if err != nil {
-		return nil // Validate reports the version
-	}
-	components, err := componentsOf(cluster)
-	if err != nil {
-		return nil // Validate reports the value that the template cannot take
-	}
-	var problems []strictyaml.Problem
-	for _, c := range components {
-		problems = append(problems, c.Problems(cluster, known)...)
-	}
-	return problems
-}
 
 // CheckFiles refuses the flags that name a file which this host lacks, and which toBeInstalled does not promise.
 func CheckFiles(cluster config.Cluster, toBeInstalled func(hostPath string) bool) error {
-	components, err := componentsOf(cluster)
+	components, err := manifest.Components(cluster)
 	problems := []error{err}
 	for _, c := range components {
-		problems = append(problems, c.MissingFiles(toBeInstalled)...)
+		for _, named := range c.NamedFiles() {
+			if err := checkNamedFile(c, named); err != nil && !toBeInstalled(named.HostPath) {
+				problems = append(problems, fmt.Errorf("%s: --%s: %w", named.Field, named.Flag, err))
+			}
+		}
 	}
 	return config.JoinProblems(problems)
+}
+
+// checkNamedFile refuses a file that the pod could not read. A file that cannot be looked at passes.
+func checkNamedFile(c extraargs.Component, named extraargs.NamedFile) error {
+	hostPath := named.HostPath
+	switch info, err := os.Stat(hostPath); {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return fmt.Errorf("%s does not exist on this host; put it there, on every control-plane node", hostPath)
+	case err == nil && info.IsDir():
+		return fmt.Errorf("%s is a directory; name a file", hostPath)
+	}
+	// The runtime follows a link that is the volume itself. One inside the volume is followed in the pod.
+	file, fileErr := filepath.EvalSymlinks(hostPath)
+	root, rootErr := filepath.EvalSymlinks(named.VolumePath)
+	if errors.Join(fileErr, rootErr) == nil && !strings.HasPrefix(file+"/", strings.TrimSuffix(root, "/")+"/") && !c.IsMounted(file) {
+		return fmt.Errorf("%s is a link to %s, which the pod cannot see; add that to extraVolumes, or copy the file", hostPath, file)
+	}
+	return nil
 }
 
 // InstalledFrom reports the files that a start installs from the asset directory dir, which may be yet to render.
 func InstalledFrom(dir string, cluster config.Cluster) func(hostPath string) bool {
 	return func(hostPath string) bool {
 		below, inPKI := strings.CutPrefix(hostPath, nodestate.PKIDir+"/")
-		return inPKI && fsutil.Reachable(filepath.Join(dir, TLSDir, below)) || IsGenerated(cluster, hostPath)
+		return inPKI && fsutil.Reachable(filepath.Join(dir, TLSDir, below)) || manifest.IsGenerated(cluster, hostPath)
 	}
-}
-
-// IsGenerated reports whether bootlet makes that file for every control-plane node, as its own flags show.
-func IsGenerated(cluster config.Cluster, hostPath string) bool {
-	components, _ := componentsOf(cluster) // CheckFiles reports the error
-	return hostPath == nodestate.AdminKubeconfig || slices.ContainsFunc(components, func(c extraargs.Component) bool {
-		return slices.ContainsFunc(c.OwnFlags, func(flag string) bool { return strings.HasSuffix(flag, "="+hostPath) })
-	})
-}
-
-func componentsOf(cluster config.Cluster) ([]extraargs.Component, error) {
-	own, err := decode[map[string]component]("components.yaml", values{cluster})
-	if err != nil {
-		return nil, err
-	}
-	var components []extraargs.Component
-	for _, part := range append(selfHostedParts(cluster), part{extraargs.Etcd, "etcd", cluster.Etcd.Component}) {
-		c := extraargs.Component{Program: part.name, Field: part.field, OwnFlags: own[part.name].Flags, Component: part.extra}
-		for _, hostPath := range slices.Concat(own[part.name].Directories, own[part.name].Files) {
-			c.OwnVolumes = append(c.OwnVolumes, config.Volume{HostPath: hostPath, ReadOnly: true})
-		}
-		if part.name == extraargs.Etcd {
-			c.OwnVolumes = append(c.OwnVolumes, config.Volume{HostPath: nodestate.EtcdDataDir})
-		}
-		components = append(components, c)
-	}
-	return components, nil
 }

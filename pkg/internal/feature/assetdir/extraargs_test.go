@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -41,7 +42,7 @@ func TestSettingsThatAClusterHasAlreadyAreNotRefused(t *testing.T) {
 		return testCluster(t, func(c *config.Cluster) { c.Endpoint, c.APIServer.ExtraArgs = "192.0.2.300:6443", flags })
 	}
 	const old, other = "--service-cluster-ip-range=10.7.0.0/16", "--service-cluster-ip-range=10.8.0.0/16"
-	testutil.NoError(t, withFlags("--v=2", old).ValidateNew(withFlags(old), CheckExtraArgs))
-	wantError(t, withFlags(other).ValidateNew(withFlags(old), CheckExtraArgs), "network.serviceCIDRs")
-	wantError(t, withFlags(old).ValidateNew(config.Cluster{}, CheckExtraArgs), "network.serviceCIDRs", "endpoint")
+	testutil.NoError(t, withFlags("--v=2", old).ValidateNew(withFlags(old), manifest.CheckExtraArgs))
+	wantError(t, withFlags(other).ValidateNew(withFlags(old), manifest.CheckExtraArgs), "network.serviceCIDRs")
+	wantError(t, withFlags(old).ValidateNew(config.Cluster{}, manifest.CheckExtraArgs), "network.serviceCIDRs", "endpoint")
 }

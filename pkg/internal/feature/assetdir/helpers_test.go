@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
@@ -76,7 +77,7 @@ func contents(t *testing.T, dir string) map[string]string {
 // objects reads manifests/ as start does, which refuses unknown fields.
 func objects(t *testing.T, dir string) []apply.Object {
 	t.Helper()
-	loaded, err := apply.Load(filepath.Join(dir, ManifestsDir))
+	loaded, err := apply.Load(filepath.Join(dir, manifest.ManifestsDir))
 	testutil.NoError(t, err)
 	return loaded
 }
@@ -95,7 +96,7 @@ func find[T any](t *testing.T, all []apply.Object, kind, name string) (typed T) 
 
 func staticPod(t *testing.T, dir, name string) (pod corev1.Pod) {
 	t.Helper()
-	testutil.NoError(t, yaml.UnmarshalStrict(read(t, dir, BootstrapDir+"/"+name+".yaml"), &pod))
+	testutil.NoError(t, yaml.UnmarshalStrict(read(t, dir, manifest.BootstrapDir+"/"+name+".yaml"), &pod))
 	return pod
 }
 

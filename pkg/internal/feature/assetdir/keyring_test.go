@@ -17,6 +17,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -173,7 +174,7 @@ func TestExternalEtcd(t *testing.T) {
 	testutil.NoError(t, Render(dir, external, noon()))
 
 	files := contents(t, dir)
-	if files["bootstrap-manifests/etcd.yaml"] != "" || strings.Contains(strings.Join(Images(external), " "), "etcd") {
+	if files["bootstrap-manifests/etcd.yaml"] != "" || strings.Contains(strings.Join(manifest.Images(external), " "), "etcd") {
 		t.Error("a local etcd remains")
 	}
 	if files["tls/etcd/ca.key"] != localKey || strings.Contains(files["tls/external-etcd/client.crt"], "KEY") {

@@ -17,7 +17,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -30,7 +31,7 @@ func wantFlags(t *testing.T, pod corev1.PodSpec, flags ...string) {
 	}
 	var argv []string
 	for _, arg := range slices.Concat(container.Command, container.Args) {
-		argv = append(argv, entrypoint.Expand(arg, env))
+		argv = append(argv, cmdline.Expand(arg, env))
 	}
 	for _, flag := range flags {
 		if !slices.Contains(argv, flag) {
@@ -97,7 +98,7 @@ func TestTemporaryPodsRehearseTheDaemonSets(t *testing.T) {
 		}
 		for what, ok := range map[string]bool{
 			"identity":  pod.Name == names.TemporaryPrefix+name && pod.UID != "",
-			"command":   slices.Equal(container.Command, entrypoint.WithoutShutdownDelay(hosted.Containers[0].Command)),
+			"command":   slices.Equal(container.Command, cmdline.WithoutShutdownDelay(hosted.Containers[0].Command)),
 			"proof":     slices.Contains(container.Env, corev1.EnvVar{Name: names.ProvenEnv, Value: "true"}),
 			"markers":   mounts(container, nodestate.RehearsedDir, false),
 			"metadata":  pod.Labels[names.AppLabel] == "" && pod.Annotations[names.CheckpointAnnotation] == "",
@@ -193,8 +194,8 @@ func TestImagesAreThoseOfTheManifests(t *testing.T) {
 			}
 		}
 		slices.Sort(used)
-		listed := Images(c)
-		if listed[0] != PauseImage(c) || !slices.Equal(slices.Compact(used), slices.Sorted(slices.Values(listed))) {
+		listed := manifest.Images(c)
+		if listed[0] != manifest.PauseImage(c) || !slices.Equal(slices.Compact(used), slices.Sorted(slices.Values(listed))) {
 			t.Errorf("listed %v, used %v", listed, used)
 		}
 	}
@@ -202,7 +203,7 @@ func TestImagesAreThoseOfTheManifests(t *testing.T) {
 
 func TestLeastRights(t *testing.T) {
 	dir := rendered(t, testCluster(t))
-	for path, text := range contents(t, filepath.Join(dir, ManifestsDir)) {
+	for path, text := range contents(t, filepath.Join(dir, manifest.ManifestsDir)) {
 		for _, word := range []string{"cluster-admin", "system:masters", `"*"`, "PRIVATE KEY"} {
 			if strings.Contains(text, word) {
 				t.Errorf("%s holds %s", path, word)

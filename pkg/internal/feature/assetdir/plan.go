@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -57,11 +58,15 @@ func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership)
 	}
 	keys := keyring{dir: dir, cluster: cluster, before: before, now: now}
 	keys.build()
-	objects, err := manifestFiles(cluster, keys.ca)
+	objects, err := manifest.Files(cluster, keys.ca)
 	if err := errors.Join(append(keys.problems, err)...); err != nil {
 		return plan{}, err
 	}
-	files := slices.Concat(keys.files, objects)
+	files := slices.Clone(keys.files)
+	for _, object := range objects {
+		// Users' flags may hold secrets.
+		files = append(files, file{object.Path, object.Data, private})
+	}
 	if owner == userOwned {
 		var problems []error
 		for _, f := range files {

@@ -11,12 +11,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// The parts of an asset directory.
+// The directories of an asset directory that hold keys.
 const (
-	TLSDir       = "tls"
-	AuthDir      = "auth"
-	BootstrapDir = "bootstrap-manifests"
-	ManifestsDir = "manifests"
+	TLSDir  = "tls"
+	AuthDir = "auth"
 )
 
 // Render makes dir describe cluster, which is defaulted and valid. It keeps the keys, the

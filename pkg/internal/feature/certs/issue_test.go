@@ -20,7 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -168,7 +168,7 @@ func TestRestartsThatAreOwed(t *testing.T) {
 	if got := h.givenToKubelet(); !slices.Equal(got, []string{nodestate.KubeletServerCert, renewedFile(nodestate.KubeletServerCert)}) {
 		t.Errorf("the kubelet was given %v", got)
 	}
-	began, err := startOf(seatdir.FindProcess(os.Getpid()))
+	began, err := startOf(linux.FindProcess(os.Getpid()))
 	testutil.NoError(t, err)
 	for written, want := range map[time.Time]bool{began.Add(-time.Second): false, time.Now(): true, time.Now().Add(day): false} {
 		testutil.NoError(t, os.Chtimes(h.at(nodestate.CAFile), written, written))
@@ -176,6 +176,6 @@ func TestRestartsThatAreOwed(t *testing.T) {
 			t.Errorf("begun at %s, written at %s: want %t", began, written, want)
 		}
 	}
-	_, err = startOf(seatdir.FindProcess(0))
+	_, err = startOf(linux.FindProcess(0))
 	wantError(t, err, "has ended")
 }

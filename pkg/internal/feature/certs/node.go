@@ -13,7 +13,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -143,7 +142,7 @@ func (n Node) fetchNext(ctx context.Context, id string, ca *x509.Certificate) er
 		return nil
 	}
 	return wait.Until(ctx, "the next keys", time.Second, n.Note, func(ctx context.Context) error {
-		servers, err := apiproxy.File().Read()
+		servers, err := nodestate.ServersFile().Read()
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -84,7 +85,7 @@ func (n Node) copies(ctx context.Context, r reader) (stale []string, fresh []int
 		if err != nil {
 			return nil, nil, err
 		}
-		began, err := startOf(seatdir.FindProcess(details.PID))
+		began, err := startOf(linux.FindProcess(details.PID))
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", r.name, err)
 		}
@@ -128,7 +129,7 @@ func (n Node) refresh(ctx context.Context, readers ...reader) error {
 	return nil
 }
 
-func (n Node) kubelet() seatdir.Process {
+func (n Node) kubelet() linux.Process {
 	return seatdir.Open(n.Settings, n.Runtime).Look().Kubelet
 }
 

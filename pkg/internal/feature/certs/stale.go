@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
@@ -17,7 +16,7 @@ import (
 const tick = 10 * time.Millisecond
 
 // startOf is on today's clock, however that was set since. It is never later than the truth.
-func startOf(process seatdir.Process) (time.Time, error) {
+func startOf(process linux.Process) (time.Time, error) {
 	ticks, err := strconv.ParseInt(process.Start, 10, 64)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("process %d has ended", process.PID)

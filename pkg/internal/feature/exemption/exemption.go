@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 )
 
 // Client reads and changes a cluster's hooks.
@@ -47,7 +47,7 @@ func (c Client) Add(ctx context.Context, cluster config.Cluster) (added []Hook, 
 	if err != nil || len(hooks) == 0 {
 		return nil, err
 	}
-	rendered, err := assetdir.DaemonSets(cluster)
+	rendered, err := manifest.DaemonSets(cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (c Client) RemoveUnneeded(ctx context.Context, cluster config.Cluster) (rem
 		return nil, err
 	}
 	live, liveErr := c.daemonSets(ctx)
-	rendered, err := assetdir.DaemonSets(cluster)
+	rendered, err := manifest.DaemonSets(cluster)
 	if err := errors.Join(liveErr, err); err != nil {
 		return nil, err
 	}

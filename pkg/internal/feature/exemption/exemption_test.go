@@ -25,7 +25,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -78,7 +78,7 @@ func newTestCluster(t *testing.T, answers map[string]func(*corev1.Pod) error) *t
 	c := &testCluster{t: t, answers: answers, api: fake.NewClientset()}
 	c.settings.Node = config.Node{Name: "node-1", Addresses: []string{"192.0.2.10"}}
 	c.settings.Default(config.Host{})
-	rendered, err := assetdir.DaemonSets(c.settings)
+	rendered, err := manifest.DaemonSets(c.settings)
 	testutil.NoError(t, err)
 	for _, set := range rendered {
 		testutil.NoError(t, c.api.Tracker().Add(set))

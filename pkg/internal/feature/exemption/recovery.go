@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 )
 
 // BeginRecovery exempts bootlet's pods, RecoveryUser and the cluster's node from every hook that might match them.
@@ -16,7 +16,7 @@ func (c Client) BeginRecovery(ctx context.Context, cluster config.Cluster) error
 		return err
 	}
 	live, liveErr := c.daemonSets(ctx)
-	rendered, err := assetdir.DaemonSets(cluster)
+	rendered, err := manifest.DaemonSets(cluster)
 	if err := errors.Join(liveErr, err); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 )
@@ -21,7 +21,7 @@ const EtcdData = nodestate.EtcdDataDir + "/member"
 // ExistingEtcdPod is the static pod of a member that has its data. Without that it fails, rather than begin an empty cluster.
 func ExistingEtcdPod(cluster config.Cluster) ([]byte, error) {
 	cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{"--initial-cluster-state=existing"})
-	return assetdir.EtcdPod(cluster)
+	return manifest.EtcdPod(cluster)
 }
 
 // RunsEtcd reports whether a container is of this node's etcd member.

@@ -18,7 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
-	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -63,7 +63,7 @@ func nodeSettings(cluster config.Cluster, host preflight.Facts) (nodestate.Setti
 	})
 	settings := nodestate.Settings{
 		Name: cluster.Node.Name, Addresses: cluster.Node.Addresses, Labels: cluster.Node.Labels, Taints: cluster.Node.Taints,
-		RuntimeSocket: host.RuntimeSocket, ReleaseURL: cluster.ReleaseURL, PauseImage: assetdir.PauseImage(cluster),
+		RuntimeSocket: host.RuntimeSocket, ReleaseURL: cluster.ReleaseURL, PauseImage: manifest.PauseImage(cluster),
 		KubeletConfig: kubeletConfig, Seat: cluster.Kubelet.Seat, MetricsAddress: cluster.Agent.MetricsAddress, Proxy: host.Proxy,
 	}
 	if !cluster.PodNetwork.Disabled {

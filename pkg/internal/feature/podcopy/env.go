@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // detachEnv gives a container the same environment without the API. Values from Secrets and
@@ -39,7 +39,7 @@ func (s *Copy) detachEnv(container *corev1.Container, original *corev1.Pod, deta
 	for i, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil && from.FieldRef != nil {
 			if value, ok := identityField(original, from.FieldRef.FieldPath); ok {
-				container.Env[i] = corev1.EnvVar{Name: variable.Name, Value: entrypoint.Escape(value)}
+				container.Env[i] = corev1.EnvVar{Name: variable.Name, Value: cmdline.Escape(value)}
 			}
 		}
 	}
@@ -71,27 +71,27 @@ func apiAddress(container *corev1.Container, resolved, imported map[string]strin
 	var env []corev1.EnvVar
 	for _, name := range []string{"KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"} {
 		if resolved[name] != "" && imported[name] == "" && !declares(container, name) {
-			env = append(env, corev1.EnvVar{Name: name, Value: entrypoint.Escape(resolved[name])})
+			env = append(env, corev1.EnvVar{Name: name, Value: cmdline.Escape(resolved[name])})
 		}
 	}
 	return env
 }
 
 // replay lists the variables so that with-env resolves them as the kubelet did.
-func replay(declared []corev1.EnvVar, resolved, imported map[string]string) entrypoint.Env {
-	var env entrypoint.Env
+func replay(declared []corev1.EnvVar, resolved, imported map[string]string) cmdline.Env {
+	var env cmdline.Env
 	for _, name := range slices.Sorted(maps.Keys(imported)) {
-		env = append(env, entrypoint.Variable{Name: name, Value: entrypoint.Escape(imported[name])})
+		env = append(env, cmdline.Variable{Name: name, Value: cmdline.Escape(imported[name])})
 	}
 	for _, variable := range declared {
 		switch {
 		// A variable that extends itself hides the value that it began with.
 		case isPrivate(variable), strings.Contains(variable.Value, "$("+variable.Name+")"):
 			if value, set := resolved[variable.Name]; set {
-				env = append(env, entrypoint.Variable{Name: variable.Name, Value: entrypoint.Escape(value)})
+				env = append(env, cmdline.Variable{Name: variable.Name, Value: cmdline.Escape(value)})
 			}
 		default:
-			env = append(env, entrypoint.Variable{Name: variable.Name, Value: variable.Value, Inherited: variable.ValueFrom != nil})
+			env = append(env, cmdline.Variable{Name: variable.Name, Value: variable.Value, Inherited: variable.ValueFrom != nil})
 		}
 	}
 	return env

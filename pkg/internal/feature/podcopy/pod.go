@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 const (
@@ -42,8 +42,8 @@ func assemble(name string, original *corev1.Pod, volumes []Volume, running map[s
 		problems = append(problems, s.detachEnv(container, original, running[container.Name].Details))
 		// Such a checkpoint is retired only once its successor is proven, so it has nothing to wait for.
 		if s.Health != "" {
-			container.Command = entrypoint.WithoutShutdownDelay(container.Command)
-			container.Args = entrypoint.WithoutShutdownDelay(container.Args)
+			container.Command = cmdline.WithoutShutdownDelay(container.Command)
+			container.Args = cmdline.WithoutShutdownDelay(container.Args)
 		}
 	}
 	return s, errors.Join(problems...)

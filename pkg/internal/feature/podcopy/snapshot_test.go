@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
-	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -22,7 +22,7 @@ func TestStaticPodNeedsNoAPIAndShowsNoSecret(t *testing.T) {
 	before := r.pod.DeepCopy()
 	s := r.take()
 	pod := s.StaticPod("/run/checkpoints")
-	manifest, err := staticpod.Marshal(pod, "node-1")
+	manifest, err := manifest.MarshalStaticPod(pod, "node-1")
 	testutil.NoError(t, err)
 	for _, banned := range []string{
 		"s3cret", "fast", "serviceAccount", "secret", "Secret", "configMap", "projected", "downwardAPI", "envFrom", "persistentVolumeClaim",
@@ -60,18 +60,18 @@ func TestContainerGetsTheSameEnvironmentAndCommand(t *testing.T) {
 	// First the kubelet resolves the manifest, on a node whose address has changed. Then with-env runs.
 	given := map[string]string{}
 	for _, variable := range container.Env {
-		if given[variable.Name] = entrypoint.Expand(variable.Value, given); variable.ValueFrom != nil {
+		if given[variable.Name] = cmdline.Expand(variable.Value, given); variable.ValueFrom != nil {
 			given[variable.Name] = map[string]string{"status.hostIP": "192.0.2.2"}[variable.ValueFrom.FieldRef.FieldPath]
 		}
 	}
 	content, err := os.ReadFile(hostPath(t, pod, envMount, envFile))
 	testutil.NoError(t, err)
-	var env entrypoint.Env
+	var env cmdline.Env
 	testutil.NoError(t, json.Unmarshal(content, &env))
 	values := env.Resolve(func(name string) string { return given[name] })
 	run := func(command []string) (argv []string) {
 		for _, arg := range command[slices.Index(command, "--")+1:] {
-			argv = append(argv, entrypoint.Expand(entrypoint.Expand(arg, given), values))
+			argv = append(argv, cmdline.Expand(cmdline.Expand(arg, given), values))
 		}
 		return argv
 	}

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // Paths inside a container, where no image or pod has its own.
@@ -24,7 +24,7 @@ const (
 
 // wrap makes a container's commands run under `bootlet internal with-env`. They are escaped,
 // so that the kubelet passes them on as written and they are expanded only once.
-func (s *Copy) wrap(container *corev1.Container, env entrypoint.Env, details cri.Details) error {
+func (s *Copy) wrap(container *corev1.Container, env cmdline.Env, details cri.Details) error {
 	if err := checkSubPaths(container); err != nil {
 		return err
 	}
@@ -74,11 +74,11 @@ func checkSubPaths(container *corev1.Container) error {
 		if isPrivate(variable) {
 			public[variable.Name] = unknown
 		} else {
-			public[variable.Name] = entrypoint.Expand(variable.Value, public)
+			public[variable.Name] = cmdline.Expand(variable.Value, public)
 		}
 	}
 	for _, mount := range container.VolumeMounts {
-		if strings.Contains(entrypoint.Expand(mount.SubPathExpr, public), unknown) {
+		if strings.Contains(cmdline.Expand(mount.SubPathExpr, public), unknown) {
 			return Unsupportedf("container %q mounts %s by a subPathExpr that depends on a Secret or ConfigMap: use subPath",
 				container.Name, mount.MountPath)
 		}
@@ -106,7 +106,7 @@ func withEnv(command []string) []string {
 func escaped(args []string) []string {
 	var out []string
 	for _, arg := range args {
-		out = append(out, entrypoint.Escape(arg))
+		out = append(out, cmdline.Escape(arg))
 	}
 	return out
 }

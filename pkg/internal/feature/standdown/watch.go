@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -56,7 +56,7 @@ func NewWatcher(addresses []string, etcdPrefix func() string, log *slog.Logger) 
 
 // otherServers lists the control-plane nodes that this node knows, without itself.
 func otherServers(own []string) []string {
-	servers, _ := apiproxy.File().Read() // without a list, an announcement still arrives
+	servers, _ := nodestate.ServersFile().Read() // without a list, an announcement still arrives
 	return slices.DeleteFunc(servers.Addresses, func(address string) bool { return slices.Contains(own, address) })
 }
 

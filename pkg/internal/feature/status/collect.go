@@ -166,7 +166,7 @@ func ReadLocal() *Local {
 	if present, moved := settings.Moved(); moved {
 		local.MovedTo = present
 	}
-	local.Report.Kubelet = report.Seat(seatdir.Open(settings, nil).Look(), checkpoint)
+	local.Report.Kubelet = seatdir.Report(seatdir.Open(settings, nil).Look(), checkpoint)
 	local.Report.Kubelet.Quarantined = agent.Kubelet.Quarantined
 	return local
 }

@@ -13,11 +13,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // Judge calls a cluster healthy when nothing in it runs on a fallback, and no rollout is under way.
@@ -36,7 +36,7 @@ func Judge(facts Facts) Cluster {
 	for _, object := range nodes {
 		n, problems := judgeNode(object, facts)
 		cluster.Nodes = append(cluster.Nodes, n)
-		if ready, why := kube.NodeReady(&object); ready != corev1.ConditionTrue && facts.APIErr == nil && !facts.LeavesAlone(object) {
+		if ready, why := kubeobject.NodeReady(&object); ready != corev1.ConditionTrue && facts.APIErr == nil && !facts.LeavesAlone(object) {
 			cluster.Problems = append(cluster.Problems, Problem{NodeNotReady, "node " + n.Name + ": " + NotReady + why})
 		}
 		for _, problem := range problems {
@@ -108,7 +108,7 @@ func LeaderTrouble(name string, facts Facts) string {
 
 // judgeNode returns a node's report, and what is wrong in it.
 func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
-	ready, _ := kube.NodeReady(&object)
+	ready, _ := kubeobject.NodeReady(&object)
 	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
 	if facts.LeavesAlone(object) {

@@ -20,8 +20,8 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // Entrance is where a new host finds a cluster, and how it knows it.
@@ -100,7 +100,7 @@ func serversOf(nodes []corev1.Node) []string {
 			continue
 		}
 		server := net.JoinHostPort(node.Status.Addresses[i].Address, strconv.Itoa(config.APIServerPort))
-		if state, _ := kube.NodeReady(&node); state == corev1.ConditionTrue {
+		if state, _ := kubeobject.NodeReady(&node); state == corev1.ConditionTrue {
 			ready = append(ready, server)
 		} else {
 			others = append(others, server)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
@@ -120,8 +119,8 @@ func RemoveUnit(ctx context.Context, unit string) error {
 
 // HasSelf reports whether the installed bootlet is the one that is running.
 func HasSelf() bool {
-	running, err := store.Hash("/proc/self/exe")
-	installed, _ := store.Hash(nodestate.Binary)
+	running, err := fsutil.SHA256("/proc/self/exe")
+	installed, _ := fsutil.SHA256(nodestate.Binary)
 	return err == nil && running == installed
 }
 

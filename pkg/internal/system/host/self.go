@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -42,12 +41,12 @@ func versionPath(binDir, sha string) string {
 func AddVersion(source string) (string, error) { return addVersion(source, nodestate.BinDir) }
 
 func addVersion(source, binDir string) (string, error) {
-	sha, err := store.Hash(source)
+	sha, err := fsutil.SHA256(source)
 	if err != nil {
 		return "", err
 	}
 	version := versionPath(binDir, sha)
-	if kept, _ := store.Hash(version); kept != sha {
+	if kept, _ := fsutil.SHA256(version); kept != sha {
 		file, err := os.Open(source)
 		if err != nil {
 			return "", err

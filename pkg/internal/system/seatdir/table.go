@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -61,7 +62,7 @@ func Open(settings nodestate.Settings, runtime *cri.Client) *Table {
 type shared struct {
 	seat.State
 	// Kubelet is the last kubelet that was started. It may be gone.
-	Kubelet Process `json:"kubelet,omitzero"`
+	Kubelet linux.Process `json:"kubelet,omitzero"`
 }
 
 // View is the table at one instant.
@@ -122,7 +123,7 @@ func (t *Table) Step(ctx context.Context, news seat.News) (View, error) {
 	err := t.locked(func() error {
 		var kill bool
 		if view, kill = t.decide(t.Look(), host, news); kill {
-			view.Kubelet.signal(unix.SIGKILL)
+			view.Kubelet.Signal(unix.SIGKILL)
 		}
 		return t.file().Write(view.shared)
 	})
@@ -169,7 +170,7 @@ func (t *Table) Launch(ctx context.Context, view View, start func() (pid int, er
 		if err != nil {
 			return err
 		}
-		now.Kubelet = FindProcess(pid)
+		now.Kubelet = linux.FindProcess(pid)
 		return t.file().Write(now.shared)
 	})
 }

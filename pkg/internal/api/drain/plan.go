@@ -1,0 +1,134 @@
+package drain
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// Allow says which data a drain may delete, of the kinds that nothing makes again.
+type Allow struct {
+	DeleteEmptyDirData bool `json:"deleteEmptyDirData,omitempty"`
+	DeleteBarePods     bool `json:"deleteBarePods,omitempty"`
+}
+
+// Or allows what either allows.
+func (a Allow) Or(other Allow) Allow {
+	return Allow{a.DeleteEmptyDirData || other.DeleteEmptyDirData, a.DeleteBarePods || other.DeleteBarePods}
+}
+
+// Plan is what a drain of one node would do to the pods that it has now.
+type Plan struct {
+	Node string `json:"node"`
+	// Evictions counts the pods that would leave.
+	Evictions int `json:"evictions"`
+	// EmptyDirPods would lose their emptyDir data. BarePods have no controller that would replace them.
+	EmptyDirPods PodNames `json:"emptyDirPods,omitzero"`
+	BarePods     PodNames `json:"barePods,omitzero"`
+}
+
+// PodNames lists pods as namespace/name. A plan that has to be small names fewer than it counts.
+type PodNames struct {
+	Count int      `json:"count"`
+	Names []string `json:"names,omitempty"`
+}
+
+func (n *PodNames) add(pod corev1.Pod) {
+	n.Count, n.Names = n.Count+1, append(n.Names, pod.Namespace+"/"+pod.Name)
+}
+
+func (n PodNames) String() string {
+	switch more := n.Count - len(n.Names); more {
+	case 0:
+		return strings.Join(n.Names, ", ")
+	case n.Count:
+		return countPods(more)
+	default:
+		return fmt.Sprintf("%s and %d more", strings.Join(n.Names, ", "), more)
+	}
+}
+
+func countPods(count int) string {
+	if count == 1 {
+		return "1 pod"
+	}
+	return fmt.Sprintf("%d pods", count)
+}
+
+// Evicts reports whether a drain evicts the pod. DaemonSet and mirror pods would only come straight back.
+func Evicts(pod corev1.Pod) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return !metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) && (owner == nil || owner.Kind != "DaemonSet")
+}
+
+// PlanFor sorts a node's pods by the rules of `kubectl drain`.
+func PlanFor(node string, pods []corev1.Pod) Plan {
+	plan := Plan{Node: node}
+	for _, pod := range pods {
+		plan.Add(pod)
+	}
+	return plan
+}
+
+func (p *Plan) Add(pod corev1.Pod) {
+	if !Evicts(pod) {
+		return
+	}
+	p.Evictions++
+	// A pod that has finished, or that someone has deleted already, has nothing left to lose.
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.DeletionTimestamp != nil {
+		return
+	}
+	if slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.EmptyDir != nil }) {
+		p.EmptyDirPods.add(pod)
+	}
+	if metav1.GetControllerOf(&pod) == nil {
+		p.BarePods.add(pod)
+	}
+}
+
+// Lines describes the drain, and below that what it deletes for good.
+func (p Plan) Lines() []string {
+	lines := []string{fmt.Sprintf("drain %s, which evicts %s", p.Node, countPods(p.Evictions))}
+	if p.EmptyDirPods.Count > 0 {
+		lines = append(lines, "  deletes the emptyDir data of "+p.EmptyDirPods.String())
+	}
+	if p.BarePods.Count > 0 {
+		lines = append(lines, "  nothing will replace "+p.BarePods.String())
+	}
+	return lines
+}
+
+// ErrNotAllowed is wrapped by the errors of Check.
+var ErrNotAllowed = errors.New("a drain would delete what cannot be made again") //nolint:gochecknoglobals // a sentinel
+
+// Check refuses plans that delete more than is allowed. Its error names the pods and the flags.
+func (a Allow) Check(plans ...Plan) error {
+	var emptyDir, bare, flags, fields []string
+	for _, plan := range plans {
+		for _, pod := range plan.EmptyDirPods.Names {
+			emptyDir = append(emptyDir, "pod "+pod+" on "+plan.Node+" has emptyDir data")
+		}
+		for _, pod := range plan.BarePods.Names {
+			bare = append(bare, "pod "+pod+" on "+plan.Node+" has no controller")
+		}
+	}
+	var lines []string
+	if len(emptyDir) > 0 && !a.DeleteEmptyDirData {
+		lines, flags, fields = ui.FirstFew(emptyDir), []string{"--delete-emptydir-data"}, []string{"deleteEmptyDirData"}
+	}
+	if len(bare) > 0 && !a.DeleteBarePods {
+		lines, flags, fields = append(lines, ui.FirstFew(bare)...), append(flags, "--delete-bare-pods"), append(fields, "deleteBarePods")
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w\n%s\nmove or delete those pods, or allow it with %s (in YAML, %s)",
+		ErrNotAllowed, strings.Join(lines, "\n"), strings.Join(flags, " and "), strings.Join(fields, " and "))
+}

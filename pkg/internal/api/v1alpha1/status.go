@@ -1,0 +1,102 @@
+package v1alpha1
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// The conditions.
+const (
+	ConditionComplete    = "Complete"
+	ConditionProgressing = "Progressing"
+	ConditionFailed      = "Failed"
+)
+
+const MaxMessage = 2000
+
+// Current is the index of the first step that is not over, or the number of steps.
+func (s Status) Current() int {
+	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return step.State != StateDone && step.State != StateSkipped }); i >= 0 {
+		return i
+	}
+	return len(s.Steps)
+}
+
+// In is the status in that phase, with the conditions that follow from it.
+func (s Status) In(phase Phase, message string, now time.Time) Status {
+	s.Phase, s.Message, s.Conditions = phase, Brief(message), slices.Clone(s.Conditions)
+	s.Progress = fmt.Sprintf("%d/%d", s.Current(), len(s.Steps))
+	set := func(kind string, holds bool) {
+		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: string(phase), LastTransitionTime: metav1.NewTime(now)}
+		if holds {
+			condition.Status, condition.Message = metav1.ConditionTrue, s.Message
+		}
+		meta.SetStatusCondition(&s.Conditions, condition)
+	}
+	set(ConditionComplete, phase == Succeeded || phase == Planned)
+	set(ConditionProgressing, phase == Running)
+	set(ConditionFailed, phase == Failed || phase == Refused || phase == Aborted)
+	return s
+}
+
+// Brief bounds a message, which may be a node's, and keeps it from steering a terminal.
+func Brief(message string) string {
+	return ui.SafeLines(fmt.Sprintf("%.*s", MaxMessage, message))
+}
+
+// SuccessMessage is the last word on a success.
+func (s Status) SuccessMessage() string {
+	var steps, nodes []string
+	for i, step := range s.Steps {
+		if step.State == StateSkipped {
+			steps = append(steps, strconv.Itoa(i+1))
+		}
+		for _, n := range step.Nodes {
+			// A later step may have caught it up.
+			if nodes = slices.DeleteFunc(nodes, func(name string) bool { return name == n.Name }); n.State == StateSkipped {
+				nodes = append(nodes, n.Name)
+			}
+		}
+	}
+	message := "done"
+	if len(steps) > 0 {
+		message += "; skipped steps: " + strings.Join(steps, ", ")
+	}
+	if len(nodes) > 0 {
+		message += "; away, and left out: " + strings.Join(nodes, ", ")
+	}
+	return message
+}
+
+// Err is nil unless the Operation has gone wrong.
+func (o *Operation) Err() error {
+	switch o.Status.Phase {
+	case Failed:
+		return fmt.Errorf("the Operation %s has stopped at %s\ngo on with 'bootlet operation retry' or 'skip', or end it with 'bootlet operation abort'", o.Name, o.Status.Message)
+	case Refused:
+		return errors.New(o.Status.Message)
+	case Aborted:
+		return fmt.Errorf("the Operation %s was %s", o.Name, o.Status.Message)
+	}
+	return nil
+}
+
+// DrainedNodes lists the nodes that the steps drain, each once.
+func (s Status) DrainedNodes() (nodes []string) {
+	for _, step := range s.Steps {
+		for _, plan := range step.Drains {
+			nodes = append(nodes, plan.Node)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}

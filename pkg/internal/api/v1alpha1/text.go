@@ -1,0 +1,59 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// WriteText prints the changes, and each step with its drains and the nodes that have something to say.
+func (o *Operation) WriteText(out io.Writer) error {
+	s := o.Status
+	text := fmt.Sprintf("Operation %s: %s\n", o.Name, strings.TrimPrefix(s.Task+": "+string(cmp.Or(s.Phase, Queued)), ": "))
+	if len(s.Changes) > 0 {
+		text += "\nChanges:\n  " + strings.Join(s.Changes, "\n  ") + "\n"
+	}
+	if len(s.Steps) == 0 && s.Phase.Ended() && s.Phase != Refused {
+		text += "\nThere is nothing to do.\n"
+	} else if len(s.Steps) > 0 {
+		text += "\nSteps:\n"
+	}
+	for i, step := range s.Steps {
+		text += fmt.Sprintf("  %2d  %-7s  %s\n", i+1, step.State, step.Name)
+		for _, plan := range step.Drains {
+			for _, line := range plan.Lines() {
+				text += fmt.Sprintf("%15s%s\n", "", line)
+			}
+		}
+		if step.State == StateRunning && len(step.Drains) > 0 && step.Message != "" {
+			text += fmt.Sprintf("%15snow: %s\n", "", strings.ReplaceAll(step.Message, "\n", fmt.Sprintf("\n%20s", "")))
+		}
+		for _, n := range step.Nodes {
+			if n.Message != "" {
+				text += fmt.Sprintf("%15s%s: %s\n", "", n.Name, ui.FirstLine(n.Message))
+			}
+		}
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}
+
+// Listing is what `bootlet operation list` prints.
+type Listing struct {
+	Items []*Operation `json:"items"`
+}
+
+// WriteText prints one line for each.
+func (l Listing) WriteText(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "NAME\tTASK\tPHASE\tSTEPS\tMESSAGE") // Flush reports it
+	for _, op := range l.Items {
+		s := op.Status
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", op.Name, s.Task, cmp.Or(s.Phase, Queued), s.Progress, ui.FirstLine(s.Message))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,110 @@
+package checkpointer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// mendEvery is how often the files are compared with what the agent remembers.
+const mendEvery = 30 * time.Second
+
+func (d *daemonSet) file() statefile.File[podcopy.Stored] {
+	return podcopy.StoredFile(podcopy.StoredDir(), d.name)
+}
+
+// save makes the ledger durable, with a fresh copy of the pod to keep. After an error the old checkpoint stands.
+func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep podCopy) error {
+	if actions.Ledger == (checkpoint.Ledger{}) {
+		return d.forget()
+	}
+	next := d.stored.Under(actions.Ledger)
+	changed, stamp := next.Ledger != d.stored.Ledger, d.stamp
+	if keep.pod != nil {
+		stamp = podcopy.Stamp(keep.pod, nodestate.KubeletRoot) + keep.Run + kubeletStamp()
+	}
+	if _, have := next.Snapshots[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
+		fresh, err := d.take(ctx, keep)
+		if err != nil {
+			return err
+		}
+		changed = next.Refresh(fresh, keep.Run) || changed
+	}
+	if changed || time.Since(d.mendedAt) >= mendEvery {
+		if err := d.write(next); err != nil {
+			return err
+		}
+	}
+	if changed {
+		d.Log.Info("checkpointed", "name", d.name, "revision", next.Ledger.Current.Revision)
+		d.stored = next
+	}
+	d.stamp = stamp
+	return nil
+}
+
+func (d *daemonSet) write(next podcopy.Stored) error {
+	d.mendedAt = time.Now()
+	err := d.file().Write(next)
+	if err == nil {
+		return nil
+	}
+	// One mirror may have taken it, and that is the one a restarted agent would read.
+	if onDisk, readErr := d.file().Read(); readErr == nil && onDisk.Ledger == next.Ledger {
+		d.stored = onDisk
+	}
+	return fmt.Errorf("write the checkpoint: %w", err)
+}
+
+func (d *daemonSet) forget() error {
+	if d.stored.Ledger == (checkpoint.Ledger{}) {
+		return nil
+	}
+	if err := d.retire(); err != nil {
+		return err
+	}
+	if err := d.file().Remove(); err != nil {
+		return err
+	}
+	d.Log.Info("removed the checkpoint of a DaemonSet that has left this node", "name", d.name)
+	d.stored = podcopy.Stored{}
+	return nil
+}
+
+// take copies a running pod, and tells its owner if that can never work.
+func (d *daemonSet) take(ctx context.Context, c podCopy) (podcopy.Copy, error) {
+	source := podcopy.Source{KubeletRoot: nodestate.KubeletRoot, Containers: map[string]podcopy.Container{}}
+	newest, spelled := map[string]time.Time{}, map[string]string{}
+	for _, container := range slices.Concat(c.pod.Spec.InitContainers, c.pod.Spec.Containers) {
+		spelled[container.Name] = container.Image
+	}
+	for _, container := range d.containers {
+		if container.PodUID != c.UID || container.Created.Before(newest[container.Name]) {
+			continue
+		}
+		details, err := d.Runtime.Inspect(ctx, container.ID)
+		if err != nil && container.Running {
+			return podcopy.Copy{}, err
+		}
+		newest[container.Name] = container.Created
+		image := d.imageByDigest(ctx, container.ImageRef, spelled[container.Name])
+		source.Containers[container.Name] = podcopy.Container{Details: details, Image: image}
+	}
+	taken, err := podcopy.Take(c.pod, source)
+	if err == nil {
+		err = d.checkPullCredentials(ctx, taken.Images())
+	}
+	if podcopy.Unsupported(err) {
+		d.API.Warn(c.pod, "CannotCheckpoint", "This pod cannot be checkpointed: "+err.Error())
+	}
+	if err != nil {
+		return taken, fmt.Errorf("pod %s cannot be checkpointed: %w", c.pod.Name, err)
+	}
+	return taken, nil
+}

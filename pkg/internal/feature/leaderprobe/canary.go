@@ -1,0 +1,111 @@
+package leaderprobe
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+const (
+	// The names are fixed, so that a probe that is cut short leaves nothing that the next will not find.
+	canaryDaemonSet = "controller-manager-canary"
+	canaryPod       = "scheduler-canary"
+	// noNodeLabel is one that no node has, and that none may give itself.
+	noNodeLabel        = "node-restriction.kubernetes.io/bootlet-no-such-node"
+	probedAtAnnotation = "bootlet.io/probed-at"
+)
+
+// canary sets a task that only a working leader does.
+type canary func(context.Context) (task, error)
+
+type task struct {
+	done func(context.Context) (bool, error)
+	// remove, if set, clears the task away.
+	remove func(context.Context)
+}
+
+// editDaemonSet makes a generation for the controller manager to observe.
+func (p Prober) editDaemonSet(ctx context.Context) (task, error) {
+	labels := map[string]string{names.AppLabel: canaryDaemonSet}
+	patch, err := json.Marshal(appsv1.DaemonSet{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: names.CanaryNamespace, Name: canaryDaemonSet},
+		Spec: appsv1.DaemonSetSpec{
+			Selector:             &metav1.LabelSelector{MatchLabels: labels},
+			RevisionHistoryLimit: ptr.To[int32](0),
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{probedAtAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}},
+				Spec:       p.unplaceablePod(),
+			},
+		},
+	})
+	if err != nil {
+		return task{}, err
+	}
+	daemonSets := p.Client.AppsV1().DaemonSets(names.CanaryNamespace)
+	edited, err := daemonSets.Patch(ctx, canaryDaemonSet, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: names.Controller, Force: ptr.To(true)})
+	if err != nil {
+		return task{}, err
+	}
+	return task{done: func(ctx context.Context) (bool, error) {
+		current, err := daemonSets.Get(ctx, canaryDaemonSet, metav1.GetOptions{})
+		return err == nil && current.Status.ObservedGeneration >= edited.Generation, err
+	}}, nil
+}
+
+// createPod makes a pod for the scheduler to find unschedulable.
+func (p Prober) createPod(ctx context.Context) (task, error) {
+	pods := p.Client.CoreV1().Pods(names.CanaryNamespace)
+	now := *metav1.NewDeleteOptions(0)
+	if err := pods.Delete(ctx, canaryPod, now); err != nil && !apierrors.IsNotFound(err) {
+		return task{}, err
+	}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: canaryPod}, Spec: p.unplaceablePod()}
+	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
+		return task{}, err
+	}
+	return task{
+		done: func(ctx context.Context) (bool, error) {
+			current, err := pods.Get(ctx, canaryPod, metav1.GetOptions{})
+			return err == nil && slices.ContainsFunc(current.Status.Conditions, func(condition corev1.PodCondition) bool {
+				return condition.Type == corev1.PodScheduled
+			}), err
+		},
+		remove: func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+			defer cancel()
+			if err := pods.Delete(ctx, canaryPod, now); err != nil {
+				p.Log.Debug("the canary pod is left for the next probe", "error", err)
+			}
+		},
+	}, nil
+}
+
+// unplaceablePod fits no node, and meets the restricted Pod Security standard.
+func (p Prober) unplaceablePod() corev1.PodSpec {
+	return corev1.PodSpec{
+		NodeSelector:                 map[string]string{noNodeLabel: "true"},
+		AutomountServiceAccountToken: ptr.To(false),
+		Containers: []corev1.Container{{
+			Name:  "pause",
+			Image: p.PauseImage,
+			SecurityContext: &corev1.SecurityContext{
+				RunAsNonRoot:             ptr.To(true),
+				AllowPrivilegeEscalation: ptr.To(false),
+				Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+		}},
+	}
+}

@@ -1,0 +1,37 @@
+package podcopy
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+func TestTheRevisionThatLastWorkedIsNeverOfAnotherVersion(t *testing.T) {
+	of := func(image string) Copy {
+		return Copy{Name: "leader", Digest: strings.Repeat("0", 64), Pod: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}}
+	}
+	for name, c := range map[string]struct {
+		worked      bool
+		image, want string
+	}{
+		"an edit that has worked":         {true, "v1", ""},
+		"an edit that has not":            {false, "v1", "old"},
+		"an upgrade that has yet to lead": {false, "v2", ""},
+	} {
+		dir := statefile.Dir{t.TempDir()}
+		err := StoredFile(dir, "leader").Write(Stored{
+			Ledger:    checkpoint.Ledger{Current: checkpoint.Entry{Revision: "new", Worked: c.worked}, Previous: checkpoint.Entry{Revision: "old", Worked: true}},
+			Snapshots: map[string]Copy{"old": of("v1"), "new": of(c.image)},
+		})
+		if got, _, found := LastGood(dir, "leader"); err != nil || !found || got != "new" {
+			t.Errorf("%s: the last good revision is %q, not the current one (%v)", name, got, err)
+		}
+		if got, _, found := LastWorked(dir, "leader"); found != (c.want != "") || got != c.want {
+			t.Errorf("%s: the revision that last worked is %q, not %q", name, got, c.want)
+		}
+	}
+}

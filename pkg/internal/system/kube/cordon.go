@@ -1,0 +1,151 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const undoTimeout = 15 * time.Second
+
+// Cordon takes a node out of service for by, and waits while another holder has a node out.
+// A cordon that the user has made stays the user's. The mark on the Node also holds for a later run.
+func Cordon(ctx context.Context, client kubernetes.Interface, name string, by drain.Holder, note func(string)) error {
+	return wait.Until(ctx, "node "+name+" to be cordoned", drainPoll, note, func(ctx context.Context) error {
+		return finalIfHopeless(tryCordon(ctx, client, name, by))
+	})
+}
+
+// tryCordon succeeds only if it sees no blocker after its own mark is stored. Of two holders that mark at once,
+// at least one then sees the other.
+func tryCordon(ctx context.Context, client kubernetes.Interface, name string, by drain.Holder) error {
+	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	blocker, err := findBlocker(ctx, client, node, by)
+	if err == nil && blocker == nil && drain.HolderOf(node) != by {
+		if node, err = mark(ctx, client, node, by); err == nil {
+			blocker, err = findBlocker(ctx, client, node, by)
+		}
+	}
+	if err != nil || blocker == nil {
+		return err
+	}
+	// Where each sees the other, the order of their names decides which gives way.
+	if drain.HolderOf(node) == by && by < drain.HolderOf(blocker) {
+		if err := unmark(ctx, client, node); err != nil {
+			return err
+		}
+	}
+	return errors.New("waiting for " + drain.Awaited(blocker))
+}
+
+func findBlocker(ctx context.Context, client kubernetes.Interface, target *corev1.Node, by drain.Holder) (*corev1.Node, error) {
+	cordoned, err := cordonedNodes(ctx, client)
+	return drain.Blocker(cordoned, target, by), err
+}
+
+func cordonedNodes(ctx context.Context, client kubernetes.Interface) (nodes []*corev1.Node, err error) {
+	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		nodes = append(nodes, &list.Items[i])
+	}
+	return nodes, nil
+}
+
+// Uncordon undoes Cordon, and leaves anyone else's cordon. It outlasts ctx, whose end is often why it is called.
+func Uncordon(ctx context.Context, client kubernetes.Interface, name string, by drain.Holder) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	defer cancel()
+	err := wait.Until(ctx, "node "+name+" to be uncordoned", drainPoll, nil, func(ctx context.Context) error {
+		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err == nil && drain.MarkOf(node) == by {
+			err = unmark(ctx, client, node)
+		}
+		return finalIfHopeless(err)
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w\nit may still be cordoned: kubectl uncordon %s", err, name)
+	}
+	return nil
+}
+
+// DropStaleMark takes the mark off a node that someone has uncordoned, or their next cordon would count as the holder's.
+func DropStaleMark(ctx context.Context, client kubernetes.Interface, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
+	defer cancel()
+	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil || node.Spec.Unschedulable || drain.MarkOf(node) == "" {
+		return err
+	}
+	return unmark(ctx, client, node)
+}
+
+// UncordonAll undoes Cordon on every node that by has out.
+func UncordonAll(ctx context.Context, client kubernetes.Interface, by drain.Holder) error {
+	cordoned, err := cordonedNodes(ctx, client)
+	for _, node := range cordoned {
+		if drain.MarkOf(node) == by {
+			err = errors.Join(err, Uncordon(ctx, client, node.Name, by))
+		}
+	}
+	return err
+}
+
+func mark(ctx context.Context, client kubernetes.Interface, node *corev1.Node, by drain.Holder) (*corev1.Node, error) {
+	key := names.CordonAnnotation
+	if cordonedByUser(node) {
+		key = names.DrainAnnotation
+	}
+	marks := noMarks()
+	marks[key] = by
+	return patchNode(ctx, client, node, true, marks)
+}
+
+func unmark(ctx context.Context, client kubernetes.Interface, node *corev1.Node) error {
+	_, err := patchNode(ctx, client, node, cordonedByUser(node), noMarks())
+	return err
+}
+
+func cordonedByUser(node *corev1.Node) bool {
+	return node.Spec.Unschedulable && node.Annotations[names.CordonAnnotation] == ""
+}
+
+func noMarks() map[string]any {
+	return map[string]any{names.CordonAnnotation: nil, names.DrainAnnotation: nil}
+}
+
+// patchNode fails if the node has changed since it was read.
+func patchNode(ctx context.Context, client kubernetes.Interface, node *corev1.Node, cordoned bool, marks map[string]any) (*corev1.Node, error) {
+	data, err := json.Marshal(map[string]any{
+		"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": marks},
+		"spec":     map[string]any{"unschedulable": cordoned},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{})
+}
+
+func finalIfHopeless(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return wait.Final(err)
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package opclient
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+)
+
+// Client reads and writes Operations and NodeSteps.
+type Client struct{ rest *rest.RESTClient }
+
+// New does not wait for the API.
+func New(config *rest.Config) (Client, error) {
+	api, scheme := schema.GroupVersion{Group: v1alpha1.Group, Version: v1alpha1.Version}, runtime.NewScheme()
+	scheme.AddKnownTypes(api, &v1alpha1.Operation{}, &v1alpha1.NodeStep{})
+	scheme.AddKnownTypeWithName(api.WithKind("OperationList"), &v1alpha1.List[v1alpha1.Operation]{})
+	scheme.AddKnownTypeWithName(api.WithKind("NodeStepList"), &v1alpha1.List[v1alpha1.NodeStep]{})
+	metav1.AddToGroupVersion(scheme, api)
+	config = rest.CopyConfig(config)
+	config.APIPath = "/apis"
+	config.ContentConfig = rest.ContentConfig{GroupVersion: &api, ContentType: runtime.ContentTypeJSON, NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()}
+	client, err := rest.RESTClientFor(config)
+	return Client{client}, err
+}
+
+// List gives the Operations, oldest first.
+func (c Client) List(ctx context.Context) (all []*v1alpha1.Operation, err error) {
+	var found v1alpha1.List[v1alpha1.Operation]
+	err = c.rest.Get().Resource(v1alpha1.OperationsResource).Do(ctx).Into(&found)
+	for i := range found.Items {
+		all = append(all, &found.Items[i])
+	}
+	slices.SortStableFunc(all, func(a, b *v1alpha1.Operation) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return all, err
+}
+
+// Get reads one Operation.
+func (c Client) Get(ctx context.Context, name string) (*v1alpha1.Operation, error) {
+	op := new(v1alpha1.Operation)
+	return op, c.rest.Get().Resource(v1alpha1.OperationsResource).Name(name).Do(ctx).Into(op)
+}
+
+// Create names the Operation after prefix, and keeps an upgrade's Config in a Secret.
+func (c Client) Create(ctx context.Context, prefix string, spec v1alpha1.Spec) (*v1alpha1.Operation, error) {
+	op := &v1alpha1.Operation{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix + "-"}, Spec: spec}
+	if spec.Upgrade != nil && len(spec.Upgrade.Config) > 0 {
+		return op, c.createWithConfig(ctx, op)
+	}
+	return op, c.create(ctx, op)
+}
+
+// create fails where an older definition of the resource would drop a field.
+func (c Client) create(ctx context.Context, op *v1alpha1.Operation) error {
+	err := c.rest.Post().Resource(v1alpha1.OperationsResource).Param("fieldValidation", metav1.FieldValidationStrict).Body(op).Do(ctx).Into(op)
+	if apierrors.IsBadRequest(err) {
+		return fmt.Errorf("%w\n%w", err, operation.ErrOldController)
+	}
+	return err
+}
+
+// Delete ends an Operation where it stands.
+func (c Client) Delete(ctx context.Context, name string) error {
+	return c.rest.Delete().Resource(v1alpha1.OperationsResource).Name(name).Do(ctx).Error()
+}
+
+// Steer sets the controls that are given, and returns the Operation as it is then.
+func (c Client) Steer(ctx context.Context, name string, controls v1alpha1.Controls) (*v1alpha1.Operation, error) {
+	op := new(v1alpha1.Operation)
+	patch, err := json.Marshal(map[string]v1alpha1.Controls{"spec": controls})
+	if err != nil {
+		return op, err
+	}
+	return op, c.rest.Patch(types.MergePatchType).Resource(v1alpha1.OperationsResource).Name(name).Body(patch).Do(ctx).Into(op)
+}
+
+// UpdateStatus fails if the Operation has changed since it was read.
+func (c Client) UpdateStatus(ctx context.Context, op *v1alpha1.Operation) error {
+	return c.rest.Put().Resource(v1alpha1.OperationsResource).Name(op.Name).SubResource("status").Body(op).Do(ctx).Error()
+}
+
+// Give makes order the node's NodeStep.
+func (c Client) Give(ctx context.Context, node string, order v1alpha1.NodeStepSpec) error {
+	step, err := json.Marshal(v1alpha1.NodeStep{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.Group + "/" + v1alpha1.Version, Kind: "NodeStep"}, ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: order})
+	if err != nil {
+		return err
+	}
+	return c.rest.Patch(types.ApplyPatchType).Resource(v1alpha1.NodeStepsResource).Name(node).Param("fieldManager", names.Controller).Param("force", "true").Body(step).Do(ctx).Error()
+}
+
+// Given is empty for a node that has no NodeStep.
+func (c Client) Given(ctx context.Context, node string) (v1alpha1.NodeStepSpec, error) {
+	var step v1alpha1.NodeStep
+	if err := c.rest.Get().Resource(v1alpha1.NodeStepsResource).Name(node).Do(ctx).Into(&step); !apierrors.IsNotFound(err) {
+		return step.Spec, err
+	}
+	return v1alpha1.NodeStepSpec{}, nil
+}
+
+// WithdrawAll keeps a node that returns from doing what is no longer wanted.
+func (c Client) WithdrawAll(ctx context.Context) error {
+	return c.rest.Delete().Resource(v1alpha1.NodeStepsResource).Do(ctx).Error()
+}
+
+// Watch calls changed whenever an Operation does, until ctx ends.
+func (c Client) Watch(ctx context.Context, changed func()) {
+	kube.Watch(ctx, kube.Query{Client: c.rest, Resource: v1alpha1.OperationsResource, Fields: fields.Everything()}, &v1alpha1.Operation{}, changed)
+}
+
+// WatchNode mirrors one node's NodeStep.
+func (c Client) WatchNode(ctx context.Context, node string, changed func()) kube.Mirror[*v1alpha1.NodeStep] {
+	return kube.Watch(ctx, kube.Query{Client: c.rest, Resource: v1alpha1.NodeStepsResource, Fields: kube.Named(node)}, &v1alpha1.NodeStep{}, changed)
+}
+
+// Read gets an object as JSON, so that no field which this release does not know is lost.
+func (c Client) Read(ctx context.Context, object v1alpha1.Object) ([]byte, error) {
+	result := c.rest.Get().AbsPath(pathOf(object)).Do(ctx)
+	data, _ := result.Raw()
+	return data, result.Error()
+}
+
+// Write replaces an object with what Read gave, edited.
+func (c Client) Write(ctx context.Context, object v1alpha1.Object, data []byte) error {
+	return c.rest.Put().AbsPath(pathOf(object)).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(data).Do(ctx).Error()
+}
+
+func pathOf(o v1alpha1.Object) string {
+	api := "/apis/apps/v1"
+	if o.Kind == "ConfigMap" {
+		api = "/api/v1"
+	}
+	return path.Join(api, "namespaces", o.Namespace, strings.ToLower(o.Kind)+"s", o.Name)
+}

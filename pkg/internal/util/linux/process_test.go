@@ -1,0 +1,42 @@
+package linux
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
+)
+
+func TestReusedPIDIsLeftAlone(t *testing.T) {
+	process := FindProcess(startSleep(t).Process.Pid)
+	for _, other := range []Process{{}, {PID: process.PID, Start: "0"}} {
+		if testutil.NoError(t, other.End(t.Context())); other.Alive() || !process.Alive() {
+			t.Errorf("%+v was taken for %+v", other, process)
+		}
+	}
+}
+
+func TestStoppedProcessIsNotStarvedAndIsKilled(t *testing.T) {
+	cmd := startSleep(t)
+	process := FindProcess(cmd.Process.Pid)
+	testutil.NoError(t, cmd.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(process.PID, nil, syscall.WUNTRACED, nil)
+	testutil.NoError(t, err)
+	if process.Starved() || !FindProcess(os.Getpid()).Starved() {
+		t.Error("a stopped process wants no CPU, and a running one does")
+	}
+	testutil.NoError(t, process.End(t.Context()))
+	if err := cmd.Wait(); fmt.Sprint(err) != "signal: killed" {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
+func startSleep(t *testing.T) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), "sleep", "600")
+	testutil.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return cmd
+}
