@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 )
 
 // expectOthersRefused tries pods that resemble bootlet's own.
-func (n *node) expectOthersRefused(t *testing.T, texts ...string) {
+func expectOthersRefused(t *testing.T, n *framework.Node, texts ...string) {
 	t.Helper()
 	const controller = "system:serviceaccount:kube-system:daemon-set-controller"
 	for _, c := range []struct{ user, namespace, owner string }{
@@ -30,45 +32,45 @@ func (n *node) expectOthersRefused(t *testing.T, texts ...string) {
 	} {
 		pod := fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {generateName: %s-, labels: {k8s-app: %[1]s}},
   spec: {containers: [{name: pause, image: pause}]}}`, c.owner)
-		n.expectFailure(t, fmt.Sprintf("echo '%s' | kubectl -n %s create -f - --as=%s", pod, c.namespace, c.user), texts...)
+		n.ExpectFailure(t, fmt.Sprintf("echo '%s' | kubectl -n %s create -f - --as=%s", pod, c.namespace, c.user), texts...)
 	}
 }
 
 func TestAdmissionHooks(t *testing.T) {
-	n := newNode(t)
-	n.write(t, "/root/cluster.yaml", fixture(t, "quick-trials.yaml"), 0o644)
-	n.sh(t, "bootlet up --config /root/cluster.yaml")
-	n.apply(t, fixture(t, "refusing-hooks.yaml"))
+	n := framework.NewNode(t)
+	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
+	n.Sh(t, "bootlet up --config /root/cluster.yaml")
+	n.Apply(t, framework.Fixture(t, "refusing-hooks.yaml"))
 
-	n.subtest(t, "bootlet's pods are made, and no others", func(t *testing.T) {
-		n.expectDiagnosis(t, "webhook pods.example.com of MutatingWebhookConfiguration storage", "default/missing does not exist")
-		n.sh(t, system+"delete pod -l 'k8s-app in (kube-scheduler,bootlet-controller)'")
-		n.awaitOutput(t, "the policy's exemption", policyConditions, "bootlet.io/own-pods")
-		n.awaitHealthy(t)
-		n.await(t, "status to show the refused task", "bootlet status | grep 'warning: it is unknown whether.*pods.example.com'")
-		n.expectOthersRefused(t, "pods.example.com")
+	n.Subtest(t, "bootlet's pods are made, and no others", func(t *testing.T) {
+		n.WaitForDiagnosis(t, "webhook pods.example.com of MutatingWebhookConfiguration storage", "default/missing does not exist")
+		n.Sh(t, "kubectl -n kube-system delete pod -l 'k8s-app in (kube-scheduler,bootlet-controller)'")
+		n.WaitForOutput(t, "the policy's exemption", policyConditions, "bootlet.io/own-pods")
+		n.WaitHealthy(t)
+		n.WaitFor(t, "status to show the refused task", "bootlet status | grep 'warning: it is unknown whether.*pods.example.com'")
+		expectOthersRefused(t, n, "pods.example.com")
 	})
 
-	n.subtest(t, "a recovery finishes though every request is refused", func(t *testing.T) {
-		n.apply(t, everyRequest)
-		n.sh(t, "bootlet backup save "+backupFile)
-		out := n.sh(t, "bootlet recover --yes --backup "+backupFile)
+	n.Subtest(t, "a recovery finishes though every request is refused", func(t *testing.T) {
+		n.Apply(t, everyRequest)
+		n.Sh(t, "bootlet backup save "+framework.BackupFile)
+		out := n.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile)
 		t.Log(out)
 		if !strings.Contains(out, "webhook all.example.com of") || strings.Contains(out, "it is unknown whether") {
 			t.Error("the recovery does not name the webhook, or has not tested the leaders")
 		}
-		n.expectOutput(t, policyConditions, "bootlet.io/own-pods")
-		n.expectOthersRefused(t, "pods.example.com")
-		n.expectFailure(t, "kubectl create configmap other", "failed calling webhook", "all.example.com")
-		n.expectFailure(t, "kubectl create namespace other", "failed calling webhook", "all.example.com")
+		n.ExpectOutput(t, policyConditions, "bootlet.io/own-pods")
+		expectOthersRefused(t, n, "pods.example.com")
+		n.ExpectFailure(t, "kubectl create configmap other", "failed calling webhook", "all.example.com")
+		n.ExpectFailure(t, "kubectl create namespace other", "failed calling webhook", "all.example.com")
 	})
 
-	n.subtest(t, "a policy holds for others, and is as it was once it admits bootlet's pods", func(t *testing.T) {
-		n.sh(t, "kubectl delete validatingwebhookconfiguration/all mutatingwebhookconfiguration/storage")
-		n.await(t, "the webhooks to go", "kubectl run other --image pause --labels team=a --dry-run=server")
-		n.expectOthersRefused(t, "ValidatingAdmissionPolicy 'team'")
-		n.sh(t, "kubectl delete validatingadmissionpolicybinding team")
-		n.awaitOutput(t, "the exemption to go", policyConditions, "")
-		n.await(t, "a clean diagnosis", "bootlet diagnose")
+	n.Subtest(t, "a policy holds for others, and is as it was once it admits bootlet's pods", func(t *testing.T) {
+		n.Sh(t, "kubectl delete validatingwebhookconfiguration/all mutatingwebhookconfiguration/storage")
+		n.WaitFor(t, "the webhooks to go", "kubectl run other --image pause --labels team=a --dry-run=server")
+		expectOthersRefused(t, n, "ValidatingAdmissionPolicy 'team'")
+		n.Sh(t, "kubectl delete validatingadmissionpolicybinding team")
+		n.WaitForOutput(t, "the exemption to go", policyConditions, "")
+		n.WaitFor(t, "a clean diagnosis", "bootlet diagnose")
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
@@ -23,76 +24,76 @@ const indexed = "registry.lab.test/indexed"
 
 // TestAirGap makes a cluster of nodes with no image, while the registry and the file server are stopped.
 func TestAirGap(t *testing.T) {
-	cp, worker := newNode(t, blank), newNode(t, blank)
-	f := fleet{cp, []*node{worker}}
+	cp, worker := framework.NewNode(t, framework.WithoutImages), framework.NewNode(t, framework.WithoutImages)
+	f := framework.FleetOf(cp, worker)
 	digest := pushIndex(t, cp)
-	current, older := cp.makeBundle(t, lab.DefaultVersion(), "--image", indexed+":1"), cp.makeBundle(t, "1.34.0")
-	cp.copyTo(t, worker, current)
-	cp.stopServices(t, lab.Registry, lab.FileServer)
+	current, older := cp.MakeBundle(t, lab.DefaultVersion(), "--image", indexed+":1"), cp.MakeBundle(t, "1.34.0")
+	cp.CopyTo(t, worker, current)
+	cp.StopServices(t, lab.Registry, lab.FileServer)
 
-	worker.subtest(t, "a bundle gives up its bootlet to tar, and says what it holds", func(t *testing.T) {
-		worker.sh(t, "tar -xf "+current+" bootlet; cmp bootlet /usr/local/bin/bootlet")
-		worker.sh(t, "./bootlet bundle verify "+current+" -o yaml >/root/holds; grep -x \"sha256: $(sha256sum <"+current+" | cut -c-64)\" /root/holds")
+	worker.Subtest(t, "a bundle gives up its bootlet to tar, and says what it holds", func(t *testing.T) {
+		worker.Sh(t, "tar -xf "+current+" bootlet; cmp bootlet /usr/local/bin/bootlet")
+		worker.Sh(t, "./bootlet bundle verify "+current+" -o yaml >/root/holds; grep -x \"sha256: $(sha256sum <"+current+" | cut -c-64)\" /root/holds")
 	})
 
-	cp.subtest(t, "a bundle that will not do is refused, and the host stays blank", func(t *testing.T) {
-		cp.sh(t, "head -c 5M "+current+" >/root/short; tar -cf /root/other /etc/passwd")
-		cp.expectRefusal(t, "bootlet up --bundle /root/short", "truncated")
-		cp.expectRefusal(t, "bootlet up --bundle /root/other", "not a bootlet bundle")
+	cp.Subtest(t, "a bundle that will not do is refused, and the host stays blank", func(t *testing.T) {
+		cp.Sh(t, "head -c 5M "+current+" >/root/short; tar -cf /root/other /etc/passwd")
+		cp.ExpectRefusal(t, "bootlet up --bundle /root/short", "truncated")
+		cp.ExpectRefusal(t, "bootlet up --bundle /root/other", "not a bootlet bundle")
 		// This overwrites the kubelet's first byte.
 		flip := "block=$(tar -tRf " + current + " | awk '$3 == \"kubelet\" { print $2 + 1 }'); printf '%s' | dd of=" + current + " bs=512 seek=$block conv=notrunc"
-		cp.sh(t, strings.Replace(flip, "%s", "X", 1))
-		cp.expectRefusal(t, "bootlet up --bundle "+current, "altered", "kubelet")
-		cp.sh(t, strings.Replace(flip, "%s", `\177`, 1))
-		cp.expectRefusal(t, "bootlet up --bundle "+current+" --kubernetes-version 1.34.0", "is for Kubernetes "+lab.DefaultVersion())
-		cp.expectRefusal(t, "bootlet up --bundle "+current+" --image-repository registry.example.com", "does not hold registry.example.com/pause", "registry.k8s.io")
-		cp.expectOutput(t, "crictl images -q", "")
+		cp.Sh(t, strings.Replace(flip, "%s", "X", 1))
+		cp.ExpectRefusal(t, "bootlet up --bundle "+current, "altered", "kubelet")
+		cp.Sh(t, strings.Replace(flip, "%s", `\177`, 1))
+		cp.ExpectRefusal(t, "bootlet up --bundle "+current+" --kubernetes-version 1.34.0", "is for Kubernetes "+lab.DefaultVersion())
+		cp.ExpectRefusal(t, "bootlet up --bundle "+current+" --image-repository registry.example.com", "does not hold registry.example.com/pause", "registry.k8s.io")
+		cp.ExpectOutput(t, "crictl images -q", "")
 	})
 
-	cp.subtest(t, "up takes its version and all else from the bundle", func(t *testing.T) {
-		cp.write(t, "/root/cluster.yaml", fixture(t, "quick-trials.yaml"), 0o644)
-		t.Log(cp.sh(t, "BOOTLET_KUBERNETES_VERSION=1.33.4 bootlet up --config /root/cluster.yaml --bundle "+current))
+	cp.Subtest(t, "up takes its version and all else from the bundle", func(t *testing.T) {
+		cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
+		t.Log(cp.Sh(t, "BOOTLET_KUBERNETES_VERSION=1.33.4 bootlet up --config /root/cluster.yaml --bundle "+current))
 		// Nothing has run this image yet. The removal of a lease with --sync collects all that nothing refers to.
-		cp.sh(t, "ctr -n k8s.io leases create --id sweep; ctr -n k8s.io leases delete --sync sweep")
-		cp.sh(t, "ctr -n k8s.io images check name=="+indexed+":1 | tee /dev/stderr | grep -E ' complete .* true'")
+		cp.Sh(t, "ctr -n k8s.io leases create --id sweep; ctr -n k8s.io leases delete --sync sweep")
+		cp.Sh(t, "ctr -n k8s.io images check name=="+indexed+":1 | tee /dev/stderr | grep -E ' complete .* true'")
 	})
 
-	f.step(t, "a worker joins, and its pods find each other by name", func(t *testing.T) {
-		t.Log(worker.sh(t, cp.joinCommand(t)+" --bundle "+current))
-		worker.expectOutput(t, "crictl images | grep -oE 'coredns |etcd|kube-[a-z-]+' | xargs", "coredns kube-proxy")
-		cp.sh(t, on("a", cp)+"\n"+strings.Replace(on("b", worker), lab.BusyboxImage, indexed+"@"+digest, 1))
-		cp.awaitTraffic(t, "a", "b")
+	f.Step(t, "a worker joins, and its pods find each other by name", func(t *testing.T) {
+		t.Log(worker.Sh(t, cp.JoinCommand(t)+" --bundle "+current))
+		worker.ExpectOutput(t, "crictl images | grep -oE 'coredns |etcd|kube-[a-z-]+' | xargs", "coredns kube-proxy")
+		cp.Sh(t, framework.RunWebPod("a", cp)+"\n"+strings.Replace(framework.RunWebPod("b", worker), lab.BusyboxImage, indexed+"@"+digest, 1))
+		cp.WaitForPodTraffic(t, "a", "b")
 	})
 
-	f.step(t, "a kubelet from a bundle on one node reaches all", func(t *testing.T) {
-		f.expectFailure(t, kubelet("upgrade 1.33.4 --bundle "+older), "is for Kubernetes 1.34.0, not 1.33.4")
-		f.sh(t, kubelet("upgrade 1.34.0 --bundle "+older))
-		f.expectVersions(t, "1.34.0", "1.34.0")
+	f.Step(t, "a kubelet from a bundle on one node reaches all", func(t *testing.T) {
+		f.ExpectFailure(t, framework.KubeletCommand("upgrade 1.33.4 --bundle "+older), "is for Kubernetes 1.34.0, not 1.33.4")
+		f.Sh(t, framework.KubeletCommand("upgrade 1.34.0 --bundle "+older))
+		f.WaitForVersions(t, "1.34.0", "1.34.0")
 	})
 }
 
 // pushIndex gives the registry a busybox in the shape of the official images: a Docker manifest list,
 // with a compressed layer that no other image has. It returns the list's digest.
-func pushIndex(t *testing.T, n *node) string {
+func pushIndex(t *testing.T, n *framework.Node) string {
 	t.Helper()
 	repository, err := name.NewRepository(n.Gateway().String()+":5000/busybox", name.Insecure)
-	must(t, err)
-	inLab := remote.WithTransport(&http.Transport{DialContext: n.lab.DialContext, DisableKeepAlives: true})
+	framework.Must(t, err)
+	inLab := remote.WithTransport(&http.Transport{DialContext: n.Lab.DialContext, DisableKeepAlives: true})
 	busybox, err := remote.Image(repository.Tag("1"), inLab)
-	must(t, err)
+	framework.Must(t, err)
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return mutate.Extract(busybox), nil })
-	must(t, err)
+	framework.Must(t, err)
 	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
 	for _, arch := range []string{"arm64", "amd64"} {
 		config := &v1.ConfigFile{OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Env: []string{"PATH=/bin"}}}
 		image, err := mutate.ConfigFile(empty.Image, config)
-		must(t, err)
+		framework.Must(t, err)
 		image, err = mutate.AppendLayers(image, layer)
-		must(t, err)
+		framework.Must(t, err)
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
 	}
-	must(t, remote.WriteIndex(repository.Registry.Repo("indexed").Tag("1"), index, inLab))
+	framework.Must(t, remote.WriteIndex(repository.Registry.Repo("indexed").Tag("1"), index, inLab))
 	digest, err := index.Digest()
-	must(t, err)
+	framework.Must(t, err)
 	return digest.String()
 }

@@ -4,70 +4,72 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
 func TestBadRevisions(t *testing.T) {
-	f := newFleet(t)
-	f.sh(t, on("a", f.node)+"\n"+on("b", f.workers[0])+"\n"+on("c", f.workers[1]))
-	f.awaitTraffic(t, "a", "b", "c")
-	f.settle(t)
+	f := framework.NewFleet(t)
+	f.Sh(t, framework.RunWebPod("a", f.Node)+"\n"+framework.RunWebPod("b", f.Workers[0])+"\n"+framework.RunWebPod("c", f.Workers[1]))
+	f.WaitForPodTraffic(t, "a", "b", "c")
+	f.WaitForRollout(t)
 	version := lab.DefaultVersion()
 
 	for _, bad := range []struct{ name, script, fake, reason string }{
 		{name: "a file that is no kubelet", fake: "echo hello", reason: "no kubelet"},
-		{name: "an unknown flag", script: setKubeletArg("--no-such-flag"), reason: "unknown flag"},
-		{name: "a missing image", script: system + "set image ds/kubelet kubelet=registry.lab.test/none:1", reason: "registry.lab.test/none"},
-		{name: "a wrong checksum", script: system + "set env ds/kubelet KUBELET_VERSION=1.34.0 KUBELET_SHA256_AMD64=" + strings.Repeat("a", 64), reason: "SHA-256"},
+		{name: "an unknown flag", script: framework.SetKubeletArg("--no-such-flag"), reason: "unknown flag"},
+		{name: "a missing image", script: "kubectl -n kube-system set image ds/kubelet kubelet=registry.lab.test/none:1", reason: "registry.lab.test/none"},
+		{name: "a wrong checksum", script: "kubectl -n kube-system set env ds/kubelet KUBELET_VERSION=1.34.0 KUBELET_SHA256_AMD64=" + strings.Repeat("a", 64), reason: "SHA-256"},
 		{name: "one that exits after some seconds", fake: signalledAfter(3, "KILL"), reason: "exited"},
 		{name: "one that hangs", fake: signalledAfter(3, "STOP"), reason: "/healthz"},
-		{name: "one that cannot use the API", script: setKubeletArg("--kube-api-content-type=application/x-nothing"), reason: "Lease"},
-		{name: "one that cannot start pods", script: setKubeletArg("--pod-max-pids=1"), reason: "could not start a pod"},
-		{name: "one that would kill pods", script: setKubeletArg("--max-pods=1"), reason: "would kill pods"},
+		{name: "one that cannot use the API", script: framework.SetKubeletArg("--kube-api-content-type=application/x-nothing"), reason: "Lease"},
+		{name: "one that cannot start pods", script: framework.SetKubeletArg("--pod-max-pids=1"), reason: "could not start a pod"},
+		{name: "one that would kill pods", script: framework.SetKubeletArg("--max-pods=1"), reason: "would kill pods"},
 	} {
-		f.step(t, bad.name, func(t *testing.T) {
-			f.keepNodes(t)
+		f.Step(t, bad.name, func(t *testing.T) {
+			f.ForbidDisruption(t)
 			if bad.fake != "" {
-				bad.script = f.fakeKubelet(t, version, bad.fake)
+				bad.script = f.StoreFakeKubelet(t, version, bad.fake)
 			}
-			f.stall(t, bad.script, bad.reason)
-			f.sh(t, "kubectl logs a; kubectl logs b; kubectl logs c")
-			f.expectHandovers(t, undoKubelet, 0, 0, 0)
+			f.ExpectRolloutStalls(t, bad.script, bad.reason)
+			f.Sh(t, "kubectl logs a; kubectl logs b; kubectl logs c")
+			f.ExpectKubeletStarts(t, framework.UndoKubelet, 0, 0, 0)
 		})
 	}
 
-	f.step(t, "a second edit during a stall", func(t *testing.T) {
-		f.keepNodes(t)
-		f.stall(t, setKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
-		f.stall(t, setKubeletArg("--oom-score-adj=5000"), "oomScoreAdj")
-		f.expectHandovers(t, setKubeletArg("--v=1")+"; "+system+"rollout status ds/kubelet --timeout 4m", 1, 1, 1)
+	f.Step(t, "a second edit during a stall", func(t *testing.T) {
+		f.ForbidDisruption(t)
+		f.ExpectRolloutStalls(t, framework.SetKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
+		f.ExpectRolloutStalls(t, framework.SetKubeletArg("--oom-score-adj=5000"), "oomScoreAdj")
+		f.ExpectKubeletStarts(t, framework.SetKubeletArg("--v=1")+"; kubectl -n kube-system rollout status ds/kubelet --timeout 4m", 1, 1, 1)
 	})
 
-	f.step(t, "bad config costs no node, and says which source is wrong", func(t *testing.T) { survivesBadConfig(t, f) })
+	f.Step(t, "bad config costs no node, and says which source is wrong", func(t *testing.T) { survivesBadConfig(t, f) })
 
-	f.step(t, "the CPU manager's policy changes, and changes back in a fallback", func(t *testing.T) {
-		n := f.workers[0]
+	f.Step(t, "the CPU manager's policy changes, and changes back in a fallback", func(t *testing.T) {
+		n := f.Workers[0]
 		const static, policy = "cpuManagerPolicy: static\nreservedSystemCPUs: \"0\"\n", `grep -o '"policyName":"[a-z]*"' /var/lib/kubelet/cpu_manager_state`
-		f.sh(t, "echo '"+static+"' | bootlet kubelet config diff -f - --node "+n.Name+" | grep -i drain")
-		f.sh(t, "echo '"+static+"' | "+kubelet("config apply -f - --delete-bare-pods --node "+n.Name))
-		n.expectOutput(t, policy, `"policyName":"static"`)
-		f.expectFailure(t, "kubectl get pod b", "not found")
-		f.sh(t, setConfig("kubelet-node-"+n.Name, "cpuManagerPolicy: none"))
-		n.awaitOutput(t, "the trial", policy, `"policyName":"none"`)
-		n.sh(t, "kill -9 "+seated)
-		n.awaitOutput(t, "the fallback", kubeletAnswers+" >/dev/null && "+policy, `"policyName":"static"`)
-		f.sh(t, kubelet("config delete --node "+n.Name))
+		f.Sh(t, "echo '"+static+"' | bootlet kubelet config diff -f - --node "+n.Name+" | grep -i drain")
+		f.Sh(t, "echo '"+static+"' | "+framework.KubeletCommand("config apply -f - --delete-bare-pods --node "+n.Name))
+		n.ExpectOutput(t, policy, `"policyName":"static"`)
+		f.ExpectFailure(t, "kubectl get pod b", "not found")
+		f.Sh(t, setConfig("kubelet-node-"+n.Name, "cpuManagerPolicy: none"))
+		n.WaitForOutput(t, "the trial", policy, `"policyName":"none"`)
+		n.Sh(t, "kill -9 "+framework.KubeletPID)
+		n.WaitForOutput(t, "the fallback", framework.KubeletHealthz+" >/dev/null && "+policy, `"policyName":"static"`)
+		f.Sh(t, framework.KubeletCommand("config delete --node "+n.Name))
 	})
 
-	f.step(t, "a power cut, and the loss of the controller, in mid-trial", func(t *testing.T) {
-		onTrial := func() (trying *node) {
-			eventually(t, "a worker's trial", func() error {
-				for _, trying = range f.workers {
-					if k := trying.status(t).Kubelet; k.Seat == "pod" && !k.Proven {
+	f.Step(t, "a power cut, and the loss of the controller, in mid-trial", func(t *testing.T) {
+		onTrial := func() (trying *framework.Node) {
+			framework.Eventually(t, "a worker's trial", func() error {
+				for _, trying = range f.Workers {
+					if k := trying.Status(t).Kubelet; k.Seat == "pod" && !k.Proven {
 						return nil
 					}
 				}
@@ -75,71 +77,87 @@ func TestBadRevisions(t *testing.T) {
 			})
 			return trying
 		}
-		f.sh(t, setConfig("kubelet-cluster", "maxPods: 90"))
+		f.Sh(t, setConfig("kubelet-cluster", "maxPods: 90"))
 		n := onTrial()
-		n.cut(t)
-		n.boot(t)
+		n.CutPower(t)
+		n.Boot(t)
 		onTrial()
-		f.sh(t, system+"delete pod -l k8s-app=bootlet-controller --grace-period 0 --force")
-		for _, n := range f.all() {
-			f.awaitOutput(t, "the new config", maxPodsOf(n), "90")
+		f.Sh(t, "kubectl -n kube-system delete pod -l k8s-app=bootlet-controller --grace-period 0 --force")
+		for _, n := range f.All() {
+			f.WaitForOutput(t, "the new config", framework.GetMaxPods(n), "90")
 		}
-		f.settle(t)
+		f.WaitForRollout(t)
 	})
 
-	f.step(t, "one that fails only after its trial stops the rollout, and each node that it reached falls back", func(t *testing.T) {
-		since := f.countHandovers(t)
-		f.sh(t, f.fakeKubelet(t, version, signalledAfter(13, "KILL")))
-		f.await(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'soon after its trial' /root/status")
-		for i, n := range f.all() {
+	f.Step(t, "one that fails only after its trial stops the rollout, and each node that it reached falls back", func(t *testing.T) {
+		since := f.CountKubeletStarts(t)
+		f.Sh(t, f.StoreFakeKubelet(t, version, signalledAfter(13, "KILL")))
+		f.WaitFor(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'soon after its trial' /root/status")
+		for i, n := range f.All() {
 			if since()[i] > 0 {
-				n.await(t, "a kubelet that lasts", "[ $(ps -o etimes= -p "+seated+") -gt 20 ]")
+				n.WaitFor(t, "a kubelet that lasts", "[ $(ps -o etimes= -p "+framework.KubeletPID+") -gt 20 ]")
 			}
 		}
 		if counts := since(); !slices.Contains(counts, 0) {
 			t.Errorf("it reached every node: %v", counts)
 		}
-		f.sh(t, kubelet("rollback"))
-		f.settle(t)
+		f.Sh(t, framework.KubeletCommand("rollback"))
+		f.WaitForRollout(t)
 	})
 }
 
-func survivesBadConfig(t *testing.T, f fleet) {
-	f.keepNodes(t)
-	n := f.workers[1]
+func survivesBadConfig(t *testing.T, f framework.Fleet) {
+	f.ForbidDisruption(t)
+	n := f.Workers[1]
 	name := "kubelet-node-" + n.Name
-	f.sh(t, "echo 'allowedUnsafeSysctls: [net.core.somaxconn]' | "+kubelet("config apply -f - --node "+n.Name))
-	f.expectFailure(t, "echo 'maxPod: 5' | bootlet kubelet config apply -f -", "maxPod")
+	f.Sh(t, "echo 'allowedUnsafeSysctls: [net.core.somaxconn]' | "+framework.KubeletCommand("config apply -f - --node "+n.Name))
+	f.ExpectFailure(t, "echo 'maxPod: 5' | bootlet kubelet config apply -f -", "maxPod")
 	for config, reason := range map[string]string{
 		"maxPods: [":                       "config.yaml",
 		"maxPod: 5":                        "maxPod",
 		"staticPodURL: http://example.com": "staticPodURL",
 		"imageGCHighThresholdPercent: 200": "imageGCHighThresholdPercent",
 	} {
-		f.stall(t, setConfig("kubelet-cluster", config), reason)
-		f.await(t, "the condition", `kubectl get nodes -o jsonpath='{range .items[*].status.conditions[?(@.type=="KubeletConfigOK")]}{.status} {.message}{"\n"}{end}' | grep 'False.*kubelet-cluster.*`+reason+"'")
-		f.expectHandovers(t, system+"delete configmap kubelet-cluster", 0, 0, 0)
+		f.ExpectRolloutStalls(t, setConfig("kubelet-cluster", config), reason)
+		f.WaitFor(t, "the condition", `kubectl get nodes -o jsonpath='{range .items[*].status.conditions[?(@.type=="KubeletConfigOK")]}{.status} {.message}{"\n"}{end}' | grep 'False.*kubelet-cluster.*`+reason+"'")
+		f.ExpectKubeletStarts(t, "kubectl -n kube-system delete configmap kubelet-cluster", 0, 0, 0)
 	}
 
 	// Nothing shows beforehand that a pod needs this override. A kubelet without it kills that pod.
-	f.sh(t, strings.Replace(on("tuned", n), `"nodeName"`, `"securityContext":{"sysctls":[{"name":"net.core.somaxconn","value":"999"}]},"nodeName"`, 1))
-	f.sh(t, "kubectl wait --for condition=Ready pod/tuned --timeout 4m")
-	f.stall(t, system+"delete configmap "+name, "killed pod default/tuned")
-	f.await(t, "the condition", configCondition(n)+" | grep 'False.*"+name+"'")
-	f.sh(t, "kubectl delete pod tuned; "+kubelet("retry"))
-	f.await(t, "the condition", configCondition(n)+" | grep ^True")
+	f.Sh(t, strings.Replace(framework.RunWebPod("tuned", n), `"nodeName"`, `"securityContext":{"sysctls":[{"name":"net.core.somaxconn","value":"999"}]},"nodeName"`, 1))
+	f.Sh(t, "kubectl wait --for condition=Ready pod/tuned --timeout 4m")
+	f.ExpectRolloutStalls(t, "kubectl -n kube-system delete configmap "+name, "killed pod default/tuned")
+	f.WaitFor(t, "the condition", configCondition(n)+" | grep 'False.*"+name+"'")
+	f.Sh(t, "kubectl delete pod tuned; "+framework.KubeletCommand("retry"))
+	f.WaitFor(t, "the condition", configCondition(n)+" | grep ^True")
 }
 
 // TestGoodConfigOutlivesABadOneAndAReboot also shows that a single node is not left waiting for a drain.
 func TestGoodConfigOutlivesABadOneAndAReboot(t *testing.T) {
-	f := fleet{node: newQuickCluster(t)}
-	f.sh(t, system+`patch configmap bootlet-rollout -p '{"data":{"drain":"always"}}'`+"; echo 'maxPods: 80' | "+kubelet("config apply -f -"))
-	f.stall(t, setConfig("kubelet-cluster", "imageGCHighThresholdPercent: 200"), "imageGCHighThresholdPercent")
-	f.powerCut(t)
-	f.awaitStatus(t, "the pod", func(s nodeStatus) bool { return s.Kubelet.Seat == "pod" && s.Kubelet.Proven })
-	f.awaitOutput(t, "the last good config", maxPodsOf(f.node), "80")
-	f.await(t, "the condition", configCondition(f.node)+" | grep 'False.*kubelet-cluster'")
-	if k := f.status(t).Kubelet; k.Fallbacks > 0 {
+	f := framework.FleetOf(framework.NewQuickCluster(t))
+	f.Sh(t, `kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drain":"always"}}'`+"; echo 'maxPods: 80' | "+framework.KubeletCommand("config apply -f -"))
+	f.ExpectRolloutStalls(t, setConfig("kubelet-cluster", "imageGCHighThresholdPercent: 200"), "imageGCHighThresholdPercent")
+	f.PowerCycleOffline(t)
+	f.WaitForStatus(t, "the pod", func(s framework.NodeStatus) bool { return s.Kubelet.Seat == "pod" && s.Kubelet.Proven })
+	f.WaitForOutput(t, "the last good config", framework.GetMaxPods(f.Node), "80")
+	f.WaitFor(t, "the condition", configCondition(f.Node)+" | grep 'False.*kubelet-cluster'")
+	if k := f.Status(t).Kubelet; k.Fallbacks > 0 {
 		t.Errorf("the bad config was tried again: %+v", k)
 	}
+}
+
+// setConfig is a script that writes a ConfigMap of kubelet config, as kubectl users do.
+func setConfig(name, config string) string {
+	return fmt.Sprintf("kubectl -n kube-system create configmap %s --from-literal config.yaml='%s' --dry-run=client -o yaml | kubectl apply -f -", name, config)
+}
+
+func configCondition(n *framework.Node) string {
+	return "kubectl get node " + n.Name + ` -o jsonpath='{range .status.conditions[?(@.type=="KubeletConfigOK")]}{.status} {.message}{end}'`
+}
+
+// signalledAfter is the body of a fake that is the real kubelet, until a signal comes.
+func signalledAfter(seconds int, signal string) string {
+	return fmt.Sprintf(`case "$*" in *--version) echo Kubernetes v%s; exit; esac
+sh -c "sleep %d; kill -%s $$" >/dev/null 2>&1 &
+exec $real "$@"`, lab.DefaultVersion(), seconds, signal)
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
@@ -25,24 +26,24 @@ func TestChaos(t *testing.T) {
 	nodes := setting(t, "BOOTLET_CHAOS_NODES", 4)
 	t.Logf("make chaos SEED=%d FAULTS=%d NODES=%d", seed, count, nodes)
 	c := newChaos(t, seed, nodes)
-	c.startWeb(t)
-	c.apply(t, fixture(t, "keeper.yaml"))
+	c.StartWeb(t)
+	c.Apply(t, framework.Fixture(t, "keeper.yaml"))
 	for _, n := range c.all {
-		n.awaitStatus(t, "the checkpoint", func(s nodeStatus) bool { return s.checkpoint("keeper").Settled })
+		n.WaitForStatus(t, "the checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })
 	}
 	c.awaitRecovery(t)
-	c.stopServices(t, lab.Registry, lab.FileServer)
+	c.StopServices(t, lab.Registry, lab.FileServer)
 	writes := startWriter(t, c.servers)
 
 	recoveries := map[string][]time.Duration{}
 	for i, f := range c.plan(count) {
 		victim, passed := c.aim(f), false
-		c.fleet().step(t, fmt.Sprintf("%d %s", i+1, f.name), func(t *testing.T) {
+		c.fleet().Step(t, fmt.Sprintf("%d %s", i+1, f.name), func(t *testing.T) {
 			t.Cleanup(func() { passed = !t.Failed() })
 			t.Logf("the victim is %s", victim.Name)
 			for _, n := range c.all {
 				if !f.cutsPower || n != victim && f.reach != everyNode {
-					n.keepOutput(t, workloads)
+					n.ForbidChange(t, workloads)
 				}
 			}
 			c.justStruck = false
@@ -50,7 +51,7 @@ func TestChaos(t *testing.T) {
 			began := time.Now()
 			c.awaitRecovery(t)
 			recoveries[f.name] = append(recoveries[f.name], time.Since(began))
-			c.awaitWeb(t)
+			c.WaitForWeb(t)
 			writes.expectAllKept(t)
 		})
 		if !passed {
@@ -68,14 +69,14 @@ func TestChaos(t *testing.T) {
 // newChaos makes a cluster of up to three control-plane nodes. Any further nodes are workers.
 func newChaos(t *testing.T, seed, nodes int64) *chaos {
 	t.Helper()
-	first := newQuickCluster(t)
-	c := &chaos{node: first, all: []*node{first}, random: rand.New(rand.NewPCG(uint64(seed), 0)), blows: map[*node]int{}}
+	first := framework.NewQuickCluster(t)
+	c := &chaos{Node: first, all: []*framework.Node{first}, random: rand.New(rand.NewPCG(uint64(seed), 0)), blows: map[*framework.Node]int{}}
 	for range min(nodes, 3) - 1 {
-		c.all = append(c.all, first.add(t, "--control-plane"))
+		c.all = append(c.all, first.AddNode(t, "--control-plane"))
 	}
 	c.servers = slices.Clone(c.all)
 	for range nodes - 3 {
-		c.all = append(c.all, first.add(t))
+		c.all = append(c.all, first.AddNode(t))
 	}
 	return c
 }
@@ -83,7 +84,7 @@ func newChaos(t *testing.T, seed, nodes int64) *chaos {
 func setting(t *testing.T, variable string, otherwise int64) int64 {
 	t.Helper()
 	value, err := strconv.ParseInt(cmp.Or(os.Getenv(variable), fmt.Sprint(otherwise)), 10, 64)
-	must(t, err)
+	framework.Must(t, err)
 	return value
 }
 
@@ -94,25 +95,25 @@ const workloads = "crictl ps -q --name '^(web|client|keeper|coredns|kube-proxy|e
 // to cause: a quarantine, or a rollout that stops.
 func (c *chaos) awaitRecovery(t *testing.T) {
 	t.Helper()
-	eventually(t, "health", func() error {
+	framework.Eventually(t, "health", func() error {
 		for _, n := range c.all {
-			_, err := n.try(t, "bootlet status")
+			_, err := n.Try(t, "bootlet status")
 			if err == nil {
 				continue
 			}
-			if pods := n.status(t).Kubelet.Quarantined; len(pods) > 0 && c.blows[n] >= 3 {
-				if _, err := c.try(t, system+"delete pod --ignore-not-found "+strings.Join(pods, " ")); err != nil {
+			if pods := n.Status(t).Kubelet.Quarantined; len(pods) > 0 && c.blows[n] >= 3 {
+				if _, err := c.Try(t, "kubectl -n kube-system delete pod --ignore-not-found "+strings.Join(pods, " ")); err != nil {
 					return err
 				}
 				c.blows[n], c.quarantines = 0, c.quarantines+1
 			}
 			return err
 		}
-		rollout := c.run(t, "bootlet kubelet status")
-		if c.justStruck && strings.Contains(rollout.output(), "soon after its trial") {
-			c.sh(t, kubelet("retry --no-wait"))
+		rollout := c.Run(t, "bootlet kubelet status")
+		if c.justStruck && strings.Contains(rollout.Output(), "soon after its trial") {
+			c.Sh(t, framework.KubeletCommand("retry --no-wait"))
 			c.justStruck, c.retries = false, c.retries+1
 		}
-		return rollout.err
+		return rollout.Err
 	})
 }

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 // writePace is for all servers together.
@@ -20,23 +22,23 @@ const writePace = 200 * time.Millisecond
 
 // writer makes ConfigMaps through each API server for as long as the test runs, and remembers those that were acknowledged.
 type writer struct {
-	servers []*node
+	servers []*framework.Node
 	mu      sync.Mutex
-	names   map[*node][]string
+	names   map[*framework.Node][]string
 }
 
-func startWriter(t *testing.T, servers []*node) *writer {
+func startWriter(t *testing.T, servers []*framework.Node) *writer {
 	t.Helper()
-	w := &writer{servers: servers, names: map[*node][]string{}}
+	w := &writer{servers: servers, names: map[*framework.Node][]string{}}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	for _, n := range servers {
-		config := n.restConfig(t)
+		config := n.RESTConfig(t)
 		config.Timeout = 2 * time.Second
 		// Without HTTP/2, a connection to a node that lost power ends with the request that timed out on it.
 		config.NextProtos = []string{"http/1.1"}
 		client, err := kubernetes.NewForConfig(config)
-		must(t, err)
+		framework.Must(t, err)
 		running.Go(func() {
 			for i := 0; t.Context().Err() == nil; i++ {
 				object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(n.Name, "-", i)}}
@@ -52,7 +54,7 @@ func startWriter(t *testing.T, servers []*node) *writer {
 	return w
 }
 
-func (w *writer) acknowledged(by ...*node) (names []string) {
+func (w *writer) acknowledged(by ...*framework.Node) (names []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, n := range by {
@@ -66,15 +68,15 @@ func (w *writer) expectAllKept(t *testing.T) {
 	t.Helper()
 	for _, n := range w.servers {
 		before := len(w.acknowledged(n))
-		eventually(t, "a write", func() error {
+		framework.Eventually(t, "a write", func() error {
 			if len(w.acknowledged(n)) == before {
 				return fmt.Errorf("%s has acknowledged none since write %d", n.Name, before)
 			}
 			return nil
 		})
 		acknowledged := w.acknowledged(w.servers...)
-		list, err := n.client(t).CoreV1().ConfigMaps("default").List(t.Context(), metav1.ListOptions{})
-		must(t, err)
+		list, err := n.Client(t).CoreV1().ConfigMaps("default").List(t.Context(), metav1.ListOptions{})
+		framework.Must(t, err)
 		kept := map[string]bool{}
 		for _, object := range list.Items {
 			kept[object.Name] = true

@@ -5,6 +5,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
@@ -14,31 +15,31 @@ const fillDisk = `for size in 1G 64M 1M 4K; do
 	done; ! head -c 8192 /dev/zero >/root/fill.last`
 
 func TestFullDisk(t *testing.T) {
-	n := newCluster(t)
-	n.stopServices(t, lab.Registry, lab.FileServer)
+	n := framework.NewCluster(t)
+	n.StopServices(t, lab.Registry, lab.FileServer)
 
-	n.subtest(t, "collection spares pause and the images of checkpoints", func(t *testing.T) {
-		n.sh(t, "fallocate -l $(( $(df --output=avail / | tail -1) - 600000 ))K /root/fill.most")
-		n.await(t, "an unused image to be collected", "! crictl images | grep busybox")
-		for _, image := range append(controlPlane(), "pause", "etcd") {
-			n.expectOutput(t, "crictl inspecti -o go-template --template '{{.status.pinned}}' $(crictl images | awk '/\\/"+image+" / {print $3}')", "true")
+	n.Subtest(t, "collection spares pause and the images of checkpoints", func(t *testing.T) {
+		n.Sh(t, "fallocate -l $(( $(df --output=avail / | tail -1) - 600000 ))K /root/fill.most")
+		n.WaitFor(t, "an unused image to be collected", "! crictl images | grep busybox")
+		for _, image := range append(framework.ControlPlaneComponents(), "pause", "etcd") {
+			n.ExpectOutput(t, "crictl inspecti -o go-template --template '{{.status.pinned}}' $(crictl images | awk '/\\/"+image+" / {print $3}')", "true")
 		}
 	})
 
-	n.subtest(t, "a full disk keeps no kubelet from starting, and spoils no checkpoint", func(t *testing.T) {
+	n.Subtest(t, "a full disk keeps no kubelet from starting, and spoils no checkpoint", func(t *testing.T) {
 		const revisions = "bootlet status -o yaml 2>/dev/null | grep -E '^ +(revision|fallbackVersion):' | sort || true"
-		before := n.sh(t, revisions)
-		n.sh(t, addFlag("kube-scheduler", "--no-such-flag"))
-		n.sh(t, fillDisk)
+		before := n.Sh(t, revisions)
+		n.Sh(t, framework.AddFlag("kube-scheduler", "--no-such-flag"))
+		n.Sh(t, fillDisk)
 		for range 2 {
-			old := n.sh(t, "echo "+seated)
-			n.sh(t, "kill -9 "+old)
-			n.await(t, "the next kubelet", "[ "+seated+" != "+old+" ]; "+kubeletAnswers)
+			old := n.Sh(t, "echo "+framework.KubeletPID)
+			n.Sh(t, "kill -9 "+old)
+			n.WaitFor(t, "the next kubelet", "[ "+framework.KubeletPID+" != "+old+" ]; "+framework.KubeletHealthz)
 		}
-		n.sh(t, "rm /root/fill.*; sync")
-		n.powerCut(t)
-		n.await(t, "the API", system+"rollout undo ds/kube-scheduler")
-		n.awaitHealthy(t)
-		n.expectOutput(t, revisions, before)
+		n.Sh(t, "rm /root/fill.*; sync")
+		n.PowerCycleOffline(t)
+		n.WaitFor(t, "the API", "kubectl -n kube-system rollout undo ds/kube-scheduler")
+		n.WaitHealthy(t)
+		n.ExpectOutput(t, revisions, before)
 	})
 }

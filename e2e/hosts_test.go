@@ -6,67 +6,69 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 func TestIPv6Host(t *testing.T) {
-	n := newCluster(t, ipv6Only)
-	n.startWeb(t)
-	n.sh(t, "kubectl get pod web -o jsonpath='{.status.podIP}' | grep ^fd00:")
+	n := framework.NewCluster(t, framework.IPv6Only)
+	n.StartWeb(t)
+	n.Sh(t, "kubectl get pod web -o jsonpath='{.status.podIP}' | grep ^fd00:")
 }
 
 // TestHostAsPeopleHaveIt has a resolver stub, swap that returns at boot, and a runtime on cgroupfs.
 // It is rendered first and then started, dual stack, with a taint.
 func TestHostAsPeopleHaveIt(t *testing.T) {
-	n := newNode(t)
-	n.write(t, "/run/systemd/resolve/resolv.conf", "nameserver "+n.Gateway().String()+"\n", 0o644)
-	n.write(t, "/etc/systemd/system/habits.service", fmt.Sprintf(fixture(t, "habits.service"), n.Gateway()), 0o644)
-	n.write(t, "/root/cluster.yaml", strings.ReplaceAll(fixture(t, "odd-cluster.yaml"), "\n", "\r\n"), 0o644)
-	n.sh(t, `echo '/swapfile none swap sw,nofail 0 0' >>/etc/fstab
+	n := framework.NewNode(t)
+	n.Write(t, "/run/systemd/resolve/resolv.conf", "nameserver "+n.Gateway().String()+"\n", 0o644)
+	n.Write(t, "/etc/systemd/system/habits.service", fmt.Sprintf(framework.Fixture(t, "habits.service"), n.Gateway()), 0o644)
+	n.Write(t, "/root/cluster.yaml", strings.ReplaceAll(framework.Fixture(t, "odd-cluster.yaml"), "\n", "\r\n"), 0o644)
+	n.Sh(t, `echo '/swapfile none swap sw,nofail 0 0' >>/etc/fstab
 		echo 'nameserver 127.0.0.53' >/etc/resolv.conf
 		sed -i 's/SystemdCgroup = true/SystemdCgroup = false/' /etc/containerd/config.toml
 		systemctl restart containerd; systemctl enable habits; sync`)
-	n.await(t, "the runtime", "crictl info")
-	n.sh(t, fmt.Sprintf("bootlet render --config /root/cluster.yaml --asset-dir /root/assets --node-address %s,%s", n.IP(), n.IPv6()))
-	n.sh(t, "bootlet start --asset-dir /root/assets")
+	n.WaitFor(t, "the runtime", "crictl info")
+	n.Sh(t, fmt.Sprintf("bootlet render --config /root/cluster.yaml --asset-dir /root/assets --node-address %s,%s", n.IP(), n.IPv6()))
+	n.Sh(t, "bootlet start --asset-dir /root/assets")
 
-	n.expectOutput(t, `kubectl get node odd-one -o jsonpath='{.metadata.labels.node-role\.kubernetes\.io/edge} {.spec.taints[*].key} {.status.capacity.pods}'`, "yes special spare 77")
-	n.sh(t, "kubectl taint node odd-one special-")
-	n.startWeb(t)
-	n.sh(t, "grep -q :/kubepods/ /proc/$(pgrep -x httpd)/cgroup")
-	n.expectOutput(t, "kubectl exec client -- timeout 5 wget -qO- http://web.default.svc.odd.test", "hello")
-	n.awaitOutput(t, "the Service's IPv6 address", `kubectl exec client -- timeout 5 wget -qO- "http://[$(kubectl get service web -o jsonpath='{.spec.clusterIPs[1]}')]"`, "hello")
-	n.sh(t, "kubectl exec client -- nslookup -type=a registry.lab.test. | grep -F "+n.Gateway().String())
+	n.ExpectOutput(t, `kubectl get node odd-one -o jsonpath='{.metadata.labels.node-role\.kubernetes\.io/edge} {.spec.taints[*].key} {.status.capacity.pods}'`, "yes special spare 77")
+	n.Sh(t, "kubectl taint node odd-one special-")
+	n.StartWeb(t)
+	n.Sh(t, "grep -q :/kubepods/ /proc/$(pgrep -x httpd)/cgroup")
+	n.ExpectOutput(t, "kubectl exec client -- timeout 5 wget -qO- http://web.default.svc.odd.test", "hello")
+	n.WaitForOutput(t, "the Service's IPv6 address", `kubectl exec client -- timeout 5 wget -qO- "http://[$(kubectl get service web -o jsonpath='{.spec.clusterIPs[1]}')]"`, "hello")
+	n.Sh(t, "kubectl exec client -- nslookup -type=a registry.lab.test. | grep -F "+n.Gateway().String())
 
-	n.shutdown(t)
-	n.boot(t)
-	n.awaitHealthy(t)
-	n.sh(t, "grep -q /swapfile /proc/swaps")
+	n.Shutdown(t)
+	n.Boot(t)
+	n.WaitHealthy(t)
+	n.Sh(t, "grep -q /swapfile /proc/swaps")
 }
 
 func TestHostWithNoResolver(t *testing.T) {
-	n := newNode(t)
-	n.sh(t, fmt.Sprintf("echo '%s files.lab.test' >>/etc/hosts; echo 'nameserver 127.0.0.1' >/etc/resolv.conf", n.Gateway()))
-	n.sh(t, "HTTPS_PROXY=http://127.0.0.1:9 bootlet up")
-	n.startWeb(t)
+	n := framework.NewNode(t)
+	n.Sh(t, fmt.Sprintf("echo '%s files.lab.test' >>/etc/hosts; echo 'nameserver 127.0.0.1' >/etc/resolv.conf", n.Gateway()))
+	n.Sh(t, "HTTPS_PROXY=http://127.0.0.1:9 bootlet up")
+	n.StartWeb(t)
 }
 
 func TestWithoutAddons(t *testing.T) {
-	n := newNode(t)
-	n.sh(t, "bootlet up --disable kube-proxy,coredns,pod-network")
-	n.expectOutput(t, system+"get ds,deploy -o name | grep -E 'proxy|dns' || true; find /etc/cni -type f 2>/dev/null || true", "")
-	n.expectFailure(t, "bootlet status", "not Ready")
+	n := framework.NewNode(t)
+	n.Sh(t, "bootlet up --disable kube-proxy,coredns,pod-network")
+	n.ExpectOutput(t, "kubectl -n kube-system get ds,deploy -o name | grep -E 'proxy|dns' || true; find /etc/cni -type f 2>/dev/null || true", "")
+	n.ExpectFailure(t, "bootlet status", "not Ready")
 }
 
 func TestExternalEtcd(t *testing.T) {
-	n := newNode(t)
+	n := framework.NewNode(t)
 	// Another render supplies the keys, and the image the program, of an etcd that systemd runs.
-	n.sh(t, `bootlet render --asset-dir /root/other; mkdir /root/image; cd /root/other/tls/etcd
+	n.Sh(t, `bootlet render --asset-dir /root/other; mkdir /root/image; cd /root/other/tls/etcd
 		ctr -n k8s.io images mount $(ctr -n k8s.io images ls -q | grep -m1 /etcd:) /root/image
 		systemd-run --unit own-etcd /root/image/usr/local/bin/etcd --data-dir /root/etcd --client-cert-auth \
 			--listen-client-urls https://127.0.0.1:12379 --advertise-client-urls https://127.0.0.1:12379 \
 			--trusted-ca-file $PWD/ca.crt --cert-file $PWD/server.crt --key-file $PWD/server.key`)
-	n.write(t, "/root/cluster.yaml", fixture(t, "external-etcd.yaml"), 0o644)
-	n.sh(t, "bootlet up --config /root/cluster.yaml")
-	n.expectOutput(t, staticPods, "")
-	n.startWeb(t)
+	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "external-etcd.yaml"), 0o644)
+	n.Sh(t, "bootlet up --config /root/cluster.yaml")
+	n.ExpectOutput(t, framework.ListStaticPods, "")
+	n.StartWeb(t)
 }

@@ -9,13 +9,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 // TestInstall builds the last commit, in a clone, as a user or a release would.
 func TestInstall(t *testing.T) {
 	const version = "v0.99.0"
 	checkout, err := filepath.Abs("..")
-	must(t, err)
+	framework.Must(t, err)
 	dir := t.TempDir()
 	here := func(t *testing.T, script string) string {
 		t.Helper()
@@ -30,23 +32,23 @@ func TestInstall(t *testing.T) {
 	}
 	here(t, `git clone -q "$1" src; git -C src tag `+version)
 
-	bootstrapWith := func(t *testing.T, file, install string) *node {
-		n := newMember(t)
+	bootstrapWith := func(t *testing.T, file, install string) *framework.Node {
+		n := framework.NewWatchedNode(t)
 		content, err := os.Open(filepath.Join(dir, file))
-		must(t, err)
-		must(t, n.WriteFile(t.Context(), "/root/"+filepath.Base(file), content, 0o755))
-		must(t, content.Close())
-		n.sh(t, "rm /usr/local/bin/bootlet; "+install)
-		n.sh(t, "bootlet version | grep '^bootlet "+version+" linux/amd64'; bootlet up")
-		n.startWeb(t)
+		framework.Must(t, err)
+		framework.Must(t, n.WriteFile(t.Context(), "/root/"+filepath.Base(file), content, 0o755))
+		framework.Must(t, content.Close())
+		n.Sh(t, "rm /usr/local/bin/bootlet; "+install)
+		n.Sh(t, "bootlet version | grep '^bootlet "+version+" linux/amd64'; bootlet up")
+		n.StartWeb(t)
 		return n
 	}
 
 	t.Run("from a package, which the node then does not need", func(t *testing.T) {
 		t.Log(here(t, "make -C src dist TARGETS=linux/amd64; cd src/dist; sha256sum --check SHA256SUMS; test -s bootlet-0.99.0-1.x86_64.rpm"))
 		n := bootstrapWith(t, "src/dist/bootlet_0.99.0_amd64.deb", "dpkg --install bootlet_*.deb")
-		n.sh(t, "dpkg --purge bootlet; ! command -v bootlet; systemctl restart kubelet bootlet; ln -s /opt/bootlet/bin/bootlet /usr/local/bin/")
-		n.awaitHealthy(t)
+		n.Sh(t, "dpkg --purge bootlet; ! command -v bootlet; systemctl restart kubelet bootlet; ln -s /opt/bootlet/bin/bootlet /usr/local/bin/")
+		n.WaitHealthy(t)
 	})
 
 	t.Run("with go install", func(t *testing.T) {

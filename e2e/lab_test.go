@@ -10,95 +10,96 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
 // Every other scenario leans on these promises.
 func TestCoreLab(t *testing.T) {
-	a, b := newNode(t, blank), newNode(t, blank, ipv6Only)
+	a, b := framework.NewNode(t, framework.WithoutImages), framework.NewNode(t, framework.WithoutImages, framework.IPv6Only)
 
-	a.subtest(t, "a node boots with nothing failed", func(t *testing.T) {
-		a.sh(t, "systemctl is-system-running --wait; systemctl is-active dbus systemd-logind containerd")
+	a.Subtest(t, "a node boots with nothing failed", func(t *testing.T) {
+		a.Sh(t, "systemctl is-system-running --wait; systemctl is-active dbus systemd-logind containerd")
 	})
 
-	a.subtest(t, "streams and exit status pass through", func(t *testing.T) {
-		r := a.shell(t.Context(), "in", "cat; echo err >&2; exit 7")
-		if r.stdout != "in" || r.stderr != "err" || r.status != 7 {
+	a.Subtest(t, "streams and exit status pass through", func(t *testing.T) {
+		r := a.Exec(t.Context(), "in", "cat; echo err >&2; exit 7")
+		if r.Stdout != "in" || r.Stderr != "err" || r.ExitCode != 7 {
 			t.Fatal(r)
 		}
 	})
 
-	a.subtest(t, "the machine's kernel settings are read-only", func(t *testing.T) {
+	a.Subtest(t, "the machine's kernel settings are read-only", func(t *testing.T) {
 		for _, path := range []string{"/proc/sys/vm/swappiness", "/proc/sys/kernel/core_pattern", "/proc/irq", "/sys/kernel"} {
-			if options := a.sh(t, "findmnt -no OPTIONS -T "+path+" | tail -1"); !strings.HasPrefix(options, "ro,") {
+			if options := a.Sh(t, "findmnt -no OPTIONS -T "+path+" | tail -1"); !strings.HasPrefix(options, "ro,") {
 				t.Errorf("%s is mounted %s", path, options)
 			}
 		}
-		if kind := a.sh(t, "stat -fc %T /proc/sys/kernel/panic"); kind != "tmpfs" {
+		if kind := a.Sh(t, "stat -fc %T /proc/sys/kernel/panic"); kind != "tmpfs" {
 			t.Errorf("the kubelet's kernel.panic is on %s, not on a stand-in", kind)
 		}
 	})
 
-	a.subtest(t, "images come from the mirror while it is up", func(t *testing.T) {
-		a.sh(t, "crictl pull registry.k8s.io/pause:3.10.1")
-		a.stopServices(t, lab.Registry)
-		if r := a.run(t, "crictl pull "+lab.BusyboxImage); !strings.Contains(r.stderr, "connection refused") {
+	a.Subtest(t, "images come from the mirror while it is up", func(t *testing.T) {
+		a.Sh(t, "crictl pull registry.k8s.io/pause:3.10.1")
+		a.StopServices(t, lab.Registry)
+		if r := a.Run(t, "crictl pull "+lab.BusyboxImage); !strings.Contains(r.Stderr, "connection refused") {
 			t.Fatal(r)
 		}
-		a.startServices(t, lab.Registry)
-		b.sh(t, "crictl pull "+lab.BusyboxImage)
+		a.StartServices(t, lab.Registry)
+		b.Sh(t, "crictl pull "+lab.BusyboxImage)
 	})
 
-	a.subtest(t, "nodes reach each other unless partitioned", func(t *testing.T) {
+	a.Subtest(t, "nodes reach each other unless partitioned", func(t *testing.T) {
 		ping := fmt.Sprintf("busybox ping -c1 -W1 %s", b.IP())
 		download := `curl -fsS -m2 "$BOOTLET_RELEASE_URL/"`
-		a.await(t, "the other node to answer", ping)
-		a.sh(t, download)
-		a.partition(t)
+		a.WaitFor(t, "the other node to answer", ping)
+		a.Sh(t, download)
+		a.Partition(t)
 		for _, script := range []string{ping, download} {
-			if r := a.run(t, script); r.status == 0 {
+			if r := a.Run(t, script); r.ExitCode == 0 {
 				t.Errorf("got through the partition: %s", r)
 			}
 		}
-		a.heal(t)
-		a.await(t, "the network to heal", ping+"; "+download)
+		a.Heal(t)
+		a.WaitFor(t, "the network to heal", ping+"; "+download)
 	})
 
-	a.subtest(t, "a power cut loses only what is unsynced", func(t *testing.T) {
-		a.write(t, "/root/synced", "kept", 0o600)
-		a.sh(t, "echo lost >/root/unsynced")
-		a.cut(t)
-		a.boot(t)
-		if got := a.sh(t, "cat /root/*synced"); got != "kept" {
+	a.Subtest(t, "a power cut loses only what is unsynced", func(t *testing.T) {
+		a.Write(t, "/root/synced", "kept", 0o600)
+		a.Sh(t, "echo lost >/root/unsynced")
+		a.CutPower(t)
+		a.Boot(t)
+		if got := a.Sh(t, "cat /root/*synced"); got != "kept" {
 			t.Fatalf("the files hold %q", got)
 		}
 	})
 
-	a.subtest(t, "a node that reboots comes back", func(t *testing.T) {
-		before := a.sh(t, "echo kept >/root/rebooted; cat /proc/sys/kernel/random/boot_id")
-		a.sh(t, "systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
-		a.await(t, "the next boot", `[ "$(cat /proc/sys/kernel/random/boot_id)" != `+before+` ]; crictl version`)
-		a.sh(t, "grep -q kept /root/rebooted")
+	a.Subtest(t, "a node that reboots comes back", func(t *testing.T) {
+		before := a.Sh(t, "echo kept >/root/rebooted; cat /proc/sys/kernel/random/boot_id")
+		a.Sh(t, "systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl reboot")
+		a.WaitFor(t, "the next boot", `[ "$(cat /proc/sys/kernel/random/boot_id)" != `+before+` ]; crictl version`)
+		a.Sh(t, "grep -q kept /root/rebooted")
 	})
 
 	t.Run("delete leaves nothing", func(t *testing.T) {
-		namespace := a.sh(t, "readlink /proc/1/ns/pid")
+		namespace := a.Sh(t, "readlink /proc/1/ns/pid")
 		if found := traces(a, namespace); len(found) != 3 {
 			t.Fatalf("a running node shows only as %v", found)
 		}
-		must(t, a.lab.Delete(t.Context(), a.Name))
-		eventually(t, "all traces to go", func() error {
+		framework.Must(t, a.Lab.Delete(t.Context(), a.Name))
+		framework.Eventually(t, "all traces to go", func() error {
 			if found := traces(a, namespace); len(found) > 0 {
 				return fmt.Errorf("left: %v", found)
 			}
 			return nil
 		})
-		b.sh(t, `curl -fsS "$BOOTLET_RELEASE_URL/"`)
+		b.Sh(t, `curl -fsS "$BOOTLET_RELEASE_URL/"`)
 	})
 }
 
 // traces finds an example of each kind of thing that a node has on this machine.
-func traces(n *node, pidNamespace string) map[string]string {
+func traces(n *framework.Node, pidNamespace string) map[string]string {
 	found := map[string]string{}
 	links, _ := filepath.Glob("/proc/[0-9]*/ns/pid")
 	for _, link := range links {

@@ -9,39 +9,17 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"syscall"
 	"testing"
 
-	"github.com/bootlet/bootlet/hack/lab"
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-const binDir = "../bin"
-
 func TestMain(m *testing.M) {
-	if err := deleteOrphans(context.Background()); err != nil {
+	if err := framework.DeleteOrphanedNodes(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "e2e:", err)
 		os.Exit(1)
 	}
 	m.Run()
-}
-
-// deleteOrphans removes the nodes of test runs that were killed, or told to keep them.
-func deleteOrphans(ctx context.Context) error {
-	l, err := lab.Open(binDir)
-	if err != nil {
-		return err
-	}
-	names, err := l.Names()
-	if err != nil {
-		return err
-	}
-	return l.Delete(ctx, slices.DeleteFunc(names, func(name string) bool {
-		var owner, serial int
-		_, err := fmt.Sscanf(name, nodeNameFormat, &owner, &serial)
-		return err != nil || !errors.Is(syscall.Kill(owner, 0), syscall.ESRCH)
-	})...)
 }

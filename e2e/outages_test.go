@@ -5,89 +5,91 @@ package e2e
 import (
 	"testing"
 	"time"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 // starve leaves the kubelet, and only it, with next to no CPU for 20 s, and prints how long /healthz took.
-const starve = `for task in /proc/` + seated + `/task/*; do chrt --idle -p 0 ${task##*/} || true; done
+const starve = `for task in /proc/` + framework.KubeletPID + `/task/*; do chrt --idle -p 0 ${task##*/} || true; done
 	for i in $(seq 40); do
 		timeout 20 bash -c 'for procs in /sys/fs/cgroup/{,cpu/}bootlet-kubelet/cgroup.procs; do echo $$ 2>/dev/null >$procs; done; while :; do :; done' &
 	done
 	sleep 1; curl -so /dev/null -m 18 -w '%{time_total}' http://127.0.0.1:10248/healthz || true; wait
-	for task in /proc/` + seated + `/task/*; do chrt --other -p 0 ${task##*/} || true; done`
+	for task in /proc/` + framework.KubeletPID + `/task/*; do chrt --other -p 0 ${task##*/} || true; done`
 
 // TestOutages checks that trouble around the kubelet is never held against it.
 func TestOutages(t *testing.T) {
-	n := newCluster(t)
-	n.startWeb(t)
-	pod := n.status(t).Kubelet.Pod
+	n := framework.NewCluster(t)
+	n.StartWeb(t)
+	pod := n.Status(t).Kubelet.Pod
 
 	outage := func(name string, run func(t *testing.T)) {
-		n.subtest(t, name, func(t *testing.T) {
-			n.keepContainers(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-			n.keepOutput(t, "echo "+seated)
+		n.Subtest(t, name, func(t *testing.T) {
+			n.ForbidRestarts(t, "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+			n.ForbidChange(t, "echo "+framework.KubeletPID)
 			run(t)
-			n.awaitHealthy(t)
-			n.expectSameSeat(t, pod, 0)
+			n.WaitHealthy(t)
+			n.ExpectSeat(t, pod, 0)
 		})
 	}
 	outage("the runtime is away, and no checkpoint is started or deleted", func(t *testing.T) {
-		const checkpoints = staticPods + "; ls /var/lib/bootlet/checkpoints"
-		before := n.sh(t, checkpoints)
-		n.sh(t, "systemctl stop containerd")
-		throughout(t, "nothing should change", beyondHang, n.succeeds(t, `[ "$(`+checkpoints+`)" = '`+before+`' ]`))
-		n.sh(t, "systemctl start containerd")
+		const checkpoints = framework.ListStaticPods + "; ls /var/lib/bootlet/checkpoints"
+		before := n.Sh(t, checkpoints)
+		n.Sh(t, "systemctl stop containerd")
+		framework.Consistently(t, "nothing should change", framework.PastHangTimeout, n.Succeeds(t, `[ "$(`+checkpoints+`)" = '`+before+`' ]`))
+		n.Sh(t, "systemctl start containerd")
 	})
 	outage("the network is away", func(t *testing.T) {
-		n.partition(t)
-		throughout(t, "the kubelet should answer", beyondHang, n.succeeds(t, kubeletAnswers))
-		n.heal(t)
+		n.Partition(t)
+		framework.Consistently(t, "the kubelet should answer", framework.PastHangTimeout, n.Succeeds(t, framework.KubeletHealthz))
+		n.Heal(t)
 	})
 	outage("the API is away, and status still works", func(t *testing.T) {
-		n.sh(t, signalContainer("STOP", "etcd"))
-		throughout(t, "the kubelet should answer", beyondHang, n.succeeds(t, kubeletAnswers))
-		n.expectFailure(t, "bootlet status", "api", "pod/"+pod, "kube-scheduler")
-		n.sh(t, signalContainer("CONT", "etcd"))
+		n.Sh(t, framework.SignalContainer("STOP", "etcd"))
+		framework.Consistently(t, "the kubelet should answer", framework.PastHangTimeout, n.Succeeds(t, framework.KubeletHealthz))
+		n.ExpectFailure(t, "bootlet status", "api", "pod/"+pod, "kube-scheduler")
+		n.Sh(t, framework.SignalContainer("CONT", "etcd"))
 	})
 	outage("the node is under heavy load", func(t *testing.T) {
-		t.Logf("/healthz took %ss", n.sh(t, starve))
+		t.Logf("/healthz took %ss", n.Sh(t, starve))
 	})
 
-	n.subtest(t, "a clean shutdown changes no checkpoint and blames nobody", func(t *testing.T) {
+	n.Subtest(t, "a clean shutdown changes no checkpoint and blames nobody", func(t *testing.T) {
 		const revisions = "cat /var/lib/bootlet/kubelet.json; ls /var/lib/bootlet/checkpoints"
-		n.keepOutput(t, revisions)
-		n.shutdown(t)
-		n.boot(t)
-		n.awaitHealthy(t)
-		n.expectSameSeat(t, pod, 0)
-		n.sh(t, "journalctl -b -1 -u kubelet | grep -E 'KubeletStopped|KubeletLeft' >/dev/null; ! journalctl -b -1 -u kubelet | grep -E 'KubeletExited|RunnerLost'")
+		n.ForbidChange(t, revisions)
+		n.Shutdown(t)
+		n.Boot(t)
+		n.WaitHealthy(t)
+		n.ExpectSeat(t, pod, 0)
+		n.Sh(t, "journalctl -b -1 -u kubelet | grep -E 'KubeletStopped|KubeletLeft' >/dev/null; ! journalctl -b -1 -u kubelet | grep -E 'KubeletExited|RunnerLost'")
 	})
 }
 
 func TestQuarantineOutlivesAReboot(t *testing.T) {
-	n := newCluster(t)
-	pod := n.quarantine(t)
-	n.await(t, "the quarantine on disk", "grep -q quarantined /var/lib/bootlet/seat.json")
-	n.cut(t)
-	n.boot(t)
-	n.awaitStatus(t, "the quarantine", func(s nodeStatus) bool { return len(s.Kubelet.Quarantined) == 1 })
-	n.await(t, "the pod to give up in this boot too", "find /var/log/pods/*"+pod+"* -name '*.log' -newer /run/bootlet/kubelet.lock | xargs -r cat | grep -q 'is quarantined'")
-	throughout(t, "the system kubelet should keep the seat", 10*time.Second, n.succeeds(t, "[ $(ps -o ppid= -p "+seated+") = "+systemRunner+" ]"))
-	n.freshKubeletPod(t)
+	n := framework.NewCluster(t)
+	pod := n.QuarantineKubeletPod(t)
+	n.WaitFor(t, "the quarantine on disk", "grep -q quarantined /var/lib/bootlet/seat.json")
+	n.CutPower(t)
+	n.Boot(t)
+	n.WaitForStatus(t, "the quarantine", func(s framework.NodeStatus) bool { return len(s.Kubelet.Quarantined) == 1 })
+	n.WaitFor(t, "the pod to give up in this boot too", "find /var/log/pods/*"+pod+"* -name '*.log' -newer /run/bootlet/kubelet.lock | xargs -r cat | grep -q 'is quarantined'")
+	framework.Consistently(t, "the system kubelet should keep the seat", 10*time.Second, n.Succeeds(t, "[ $(ps -o ppid= -p "+framework.KubeletPID+") = "+framework.SystemRunnerPID+" ]"))
+	n.ReplaceKubeletPod(t)
 }
 
 // With this setting the kubelet holds the shutdown back, and ends every pod, its own among them.
 func TestGracefulNodeShutdown(t *testing.T) {
-	n := newNode(t)
-	n.forbidTwoKubelets(t)
-	n.write(t, "/root/cluster.yaml", fixture(t, "graceful-shutdown.yaml"), 0o644)
-	n.sh(t, "bootlet up --config /root/cluster.yaml")
-	n.await(t, "the kubelet's inhibitor", "systemd-inhibit --list | grep -q kubelet")
-	boot := n.sh(t, "cat /proc/sys/kernel/random/boot_id")
-	n.run(t, "systemctl reboot")
-	n.await(t, "the next boot", "grep -qv "+boot+" /proc/sys/kernel/random/boot_id")
-	n.awaitHealthy(t)
-	n.sh(t, "journalctl -b -1 -u kubelet | grep -i 'shutdown manager' >/dev/null; ! journalctl -b -1 -u kubelet | grep -E 'KubeletExited|RunnerLost'")
-	if k := n.status(t).Kubelet; k.Fallbacks > 0 {
+	n := framework.NewNode(t)
+	n.ForbidTwoKubelets(t)
+	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "graceful-shutdown.yaml"), 0o644)
+	n.Sh(t, "bootlet up --config /root/cluster.yaml")
+	n.WaitFor(t, "the kubelet's inhibitor", "systemd-inhibit --list | grep -q kubelet")
+	boot := n.Sh(t, "cat /proc/sys/kernel/random/boot_id")
+	n.Run(t, "systemctl reboot")
+	n.WaitFor(t, "the next boot", "grep -qv "+boot+" /proc/sys/kernel/random/boot_id")
+	n.WaitHealthy(t)
+	n.Sh(t, "journalctl -b -1 -u kubelet | grep -i 'shutdown manager' >/dev/null; ! journalctl -b -1 -u kubelet | grep -E 'KubeletExited|RunnerLost'")
+	if k := n.Status(t).Kubelet; k.Fallbacks > 0 {
 		t.Errorf("the shutdown was held against a kubelet: %+v", k)
 	}
 }

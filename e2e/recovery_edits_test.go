@@ -5,47 +5,49 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 func TestRecoveryKeepsEdits(t *testing.T) {
 	const manager, scheduler = "kube-controller-manager", "kube-scheduler"
-	n := newNode(t)
-	n.write(t, "/root/cluster.yaml", fixture(t, "quick-trials.yaml"), 0o644)
-	n.sh(t, "bootlet up --config /root/cluster.yaml")
+	n := framework.NewNode(t)
+	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
+	n.Sh(t, "bootlet up --config /root/cluster.yaml")
 	awaitWorked := func(t *testing.T, name string) {
-		n.await(t, name+" to have worked", `grep -q '"current":{[^}]*"worked":true' /var/lib/bootlet/checkpoints/`+name+".json")
+		n.WaitFor(t, name+" to have worked", `grep -q '"current":{[^}]*"worked":true' /var/lib/bootlet/checkpoints/`+name+".json")
 	}
 	// editUntested stops the agent once it has checkpointed the edit, so that it never learns whether that works.
 	editUntested := func(t *testing.T, name, flag string) {
 		awaitWorked(t, name)
-		n.sh(t, addFlag(name, flag))
-		n.sh(t, "timeout 120 sh -c 'until grep -qF -e "+flag+" /var/lib/bootlet/checkpoints/"+name+".json; do sleep 0.1; done'; systemctl stop bootlet")
+		n.Sh(t, framework.AddFlag(name, flag))
+		n.Sh(t, "timeout 120 sh -c 'until grep -qF -e "+flag+" /var/lib/bootlet/checkpoints/"+name+".json; do sleep 0.1; done'; systemctl stop bootlet")
 	}
 	saveAndRecover := func(t *testing.T, file string) string {
-		out := n.sh(t, "bootlet backup save "+file+"; bootlet recover --yes --backup "+file)
+		out := n.Sh(t, "bootlet backup save "+file+"; bootlet recover --yes --backup "+file)
 		t.Log(out)
-		n.awaitHealthy(t)
+		n.WaitHealthy(t)
 		return out
 	}
 	expectFlag := func(t *testing.T, name, flag, count string) {
-		n.expectOutput(t, system+"get ds "+name+" -o jsonpath='{.spec.template}' | grep -cF -e "+flag+" || true", count)
+		n.ExpectOutput(t, "kubectl -n kube-system get ds "+name+" -o jsonpath='{.spec.template}' | grep -cF -e "+flag+" || true", count)
 	}
 
-	n.subtest(t, "an edit that has yet to lead, and one that has yet to run", func(t *testing.T) {
+	n.Subtest(t, "an edit that has yet to lead, and one that has yet to run", func(t *testing.T) {
 		editUntested(t, scheduler, "--v=1")
-		n.sh(t, addFlag(manager, "--v=1"))
+		n.Sh(t, framework.AddFlag(manager, "--v=1"))
 		saveAndRecover(t, "/root/good.backup")
 		expectFlag(t, scheduler, "--v=1", "1")
 		expectFlag(t, manager, "--v=1", "1")
 	})
 
-	n.subtest(t, "a bad edit gives way to the revision before it", func(t *testing.T) {
+	n.Subtest(t, "a bad edit gives way to the revision before it", func(t *testing.T) {
 		editUntested(t, manager, "--controllers=-daemonset")
 		if out := saveAndRecover(t, "/root/bad.backup"); !strings.Contains(out, "from before the last edit") {
 			t.Error("the recovery does not say that it went back")
 		}
 		expectFlag(t, manager, "--controllers=-daemonset", "0")
 		expectFlag(t, manager, "--v=1", "1")
-		n.awaitWork(t)
+		n.RunJob(t)
 	})
 }

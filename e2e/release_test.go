@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 const (
@@ -20,8 +22,8 @@ const (
 // releasedBuild compiles the last release from the repository's history, once for a checkout.
 func releasedBuild(t *testing.T) string {
 	t.Helper()
-	path, err := filepath.Abs(filepath.Join(binDir, "bootlet-"+lastRelease))
-	must(t, err)
+	path, err := filepath.Abs(filepath.Join(framework.BinDir, "bootlet-"+lastRelease))
+	framework.Must(t, err)
 	if _, err := os.Stat(path); err != nil {
 		const script = `git archive "$1" | tar -x -C "$2"; cd "$2"; CGO_ENABLED=0 go build -ldflags "-s -w" -o "$3" ./cmd/bootlet`
 		build := exec.CommandContext(t.Context(), "bash", "-e", "-o", "pipefail", "-c", script, "build", lastRelease, t.TempDir(), path)
@@ -31,16 +33,16 @@ func releasedBuild(t *testing.T) string {
 		}
 	}
 	content, err := os.ReadFile(path)
-	must(t, err)
+	framework.Must(t, err)
 	return string(content)
 }
 
 // newMemberOfRelease is a blank node whose bootlet command is that build.
-func newMemberOfRelease(t *testing.T, build string) *node {
+func newMemberOfRelease(t *testing.T, build string) *framework.Node {
 	t.Helper()
-	n := newMember(t)
-	n.sh(t, "cp "+hostBootlet+" "+currentBuild+"; sync "+currentBuild)
-	n.write(t, hostBootlet, build, 0o755)
+	n := framework.NewWatchedNode(t)
+	n.Sh(t, "cp "+hostBootlet+" "+currentBuild+"; sync "+currentBuild)
+	n.Write(t, hostBootlet, build, 0o755)
 	return n
 }
 
@@ -49,55 +51,55 @@ func TestFromTheLastRelease(t *testing.T) {
 	cp, worker := newMemberOfRelease(t, build), newMemberOfRelease(t, build)
 	// This flag made the release drop NodeRestriction.
 	const flag = "apiServer: {extraArgs: [--enable-admission-plugins=LimitPodHardAntiAffinityTopology]}\n"
-	cp.write(t, "/root/cluster.yaml", fixture(t, "quick-trials.yaml")+flag, 0o644)
-	cp.sh(t, "bootlet up --config /root/cluster.yaml")
-	worker.sh(t, cp.joinCommand(t))
-	e, f := newEstateOf(t, cp, worker), fleet{cp, []*node{worker}}
-	e.awaitHealthy(t)
-	e.save(t)
+	cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml")+flag, 0o644)
+	cp.Sh(t, "bootlet up --config /root/cluster.yaml")
+	worker.Sh(t, cp.JoinCommand(t))
+	e, f := framework.BackupClusterOf(t, cp, worker), framework.FleetOf(cp, worker)
+	e.WaitHealthy(t)
+	e.SaveBackup(t)
 
-	f.step(t, "every node moves to this bootlet, and no workload restarts", func(t *testing.T) {
-		worker.keepContainers(t, "canary")
-		for _, n := range f.all() {
-			n.sh(t, "cmp "+installedBootlet+" "+hostBootlet+"; ! cmp -s "+installedBootlet+" "+currentBuild)
-			must(t, n.Push(t.Context()))
+	f.Step(t, "every node moves to this bootlet, and no workload restarts", func(t *testing.T) {
+		worker.ForbidRestarts(t, "canary")
+		for _, n := range f.All() {
+			n.Sh(t, "cmp "+framework.InstalledBootlet+" "+hostBootlet+"; ! cmp -s "+framework.InstalledBootlet+" "+currentBuild)
+			framework.Must(t, n.Push(t.Context()))
 		}
-		t.Log(f.sh(t, operate("upgrade --bootlet "+currentBuild)+" 2>&1"))
-		cp.expectBootlet(t, currentBuild)
-		worker.sh(t, "cmp "+installedBootlet+" "+currentBuild+"; "+runsBuild(agentProcess, currentBuild))
-		e.expectWhole(t)
+		t.Log(f.Sh(t, framework.OperationCommand("upgrade --bootlet "+currentBuild)+" 2>&1"))
+		cp.ExpectBootlet(t, currentBuild)
+		worker.Sh(t, "cmp "+framework.InstalledBootlet+" "+currentBuild+"; "+framework.RunsBuild(framework.AgentPID, currentBuild))
+		e.ExpectIntact(t)
 	})
 
-	f.step(t, "the cluster gets backups and new rights, and the fix for its dropped plugin works", func(t *testing.T) {
-		f.await(t, "a scheduled backup", "bootlet backup verify /var/backups/bootlet/bootlet-*.tar")
-		f.sh(t, "kubectl get namespace bootlet-operations")
-		worker.sh(t, restrictedLabel+" --dry-run=server")
-		f.expectDiagnosis(t, "NodeRestriction")
-		f.sh(t, `eval "$(bootlet diagnose | grep -o 'kubectl -n kube-system patch.*' || true)"`)
-		worker.await(t, "the plugin", "{ "+restrictedLabel+" --dry-run=server 2>&1 || true; } | grep 'not allowed'")
-		f.awaitHealthy(t)
-		f.await(t, "a clean diagnosis", "bootlet diagnose")
+	f.Step(t, "the cluster gets backups and new rights, and the fix for its dropped plugin works", func(t *testing.T) {
+		f.WaitFor(t, "a scheduled backup", "bootlet backup verify /var/backups/bootlet/bootlet-*.tar")
+		f.Sh(t, "kubectl get namespace bootlet-operations")
+		worker.Sh(t, framework.SetRestrictedLabel+" --dry-run=server")
+		f.WaitForDiagnosis(t, "NodeRestriction")
+		f.Sh(t, `eval "$(bootlet diagnose | grep -o 'kubectl -n kube-system patch.*' || true)"`)
+		worker.WaitFor(t, "the plugin", "{ "+framework.SetRestrictedLabel+" --dry-run=server 2>&1 || true; } | grep 'not allowed'")
+		f.WaitHealthy(t)
+		f.WaitFor(t, "a clean diagnosis", "bootlet diagnose")
 	})
 
-	f.step(t, "a kubelet rolls out", func(t *testing.T) {
-		worker.keepContainers(t, "canary")
-		f.sh(t, kubelet("upgrade 1.34.0"))
-		f.expectVersions(t, "1.34.0", "1.34.0")
-		e.expectWhole(t)
+	f.Step(t, "a kubelet rolls out", func(t *testing.T) {
+		worker.ForbidRestarts(t, "canary")
+		f.Sh(t, framework.KubeletCommand("upgrade 1.34.0"))
+		f.WaitForVersions(t, "1.34.0", "1.34.0")
+		e.ExpectIntact(t)
 	})
 
-	f.step(t, "both nodes return from a power cut", func(t *testing.T) {
-		worker.cut(t)
-		cp.sh(t, "kubectl create configmap acknowledged")
-		cp.powerCut(t)
-		worker.boot(t)
-		cp.await(t, "the API", "kubectl delete configmap acknowledged")
-		e.expectWhole(t)
+	f.Step(t, "both nodes return from a power cut", func(t *testing.T) {
+		worker.CutPower(t)
+		cp.Sh(t, "kubectl create configmap acknowledged")
+		cp.PowerCycleOffline(t)
+		worker.Boot(t)
+		cp.WaitFor(t, "the API", "kubectl delete configmap acknowledged")
+		e.ExpectIntact(t)
 	})
 
-	f.step(t, "the release's backup is recovered", func(t *testing.T) {
-		f.sh(t, "kubectl delete configmap kept-1")
-		t.Log(f.sh(t, fromBackup))
-		e.expectWhole(t)
+	f.Step(t, "the release's backup is recovered", func(t *testing.T) {
+		f.Sh(t, "kubectl delete configmap kept-1")
+		t.Log(f.Sh(t, framework.RecoverFromBackup))
+		e.ExpectIntact(t)
 	})
 }

@@ -5,9 +5,11 @@ package e2e
 import (
 	"fmt"
 	"testing"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-const pkiDigest = "cat " + assetDir + "/tls/{ca.crt,ca.key,sa.key,encryption.yaml,apiserver.crt,etcd/ca.key} | sha256sum"
+const pkiDigest = "cat " + framework.AssetDir + "/tls/{ca.crt,ca.key,sa.key,encryption.yaml,apiserver.crt,etcd/ca.key} | sha256sum"
 
 func bootstrapSteps() []string {
 	return []string{"Render", "Install", "Start the temporary", "Apply", "Pivot", "Remove the temporary", "Check the cluster"}
@@ -24,45 +26,45 @@ func killUp(step string) string {
 }
 
 func TestCoreKilledBootstrapResumes(t *testing.T) {
-	n := newNode(t)
-	n.forbidTwoKubelets(t)
+	n := framework.NewNode(t)
+	n.ForbidTwoKubelets(t)
 	var keys string
 	for i, step := range bootstrapSteps() {
-		n.sh(t, killUp(step))
+		n.Sh(t, killUp(step))
 		if i == 1 {
-			keys = n.sh(t, pkiDigest)
+			keys = n.Sh(t, pkiDigest)
 		}
 	}
-	n.sh(t, "bootlet up; bootlet status")
-	n.expectOutput(t, pkiDigest, keys)
-	n.expectOutput(t, staticPods, "etcd.yaml")
+	n.Sh(t, "bootlet up; bootlet status")
+	n.ExpectOutput(t, pkiDigest, keys)
+	n.ExpectOutput(t, framework.ListStaticPods, "etcd.yaml")
 }
 
 func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
-	n := newNode(t)
-	n.forbidTwoKubelets(t)
+	n := framework.NewNode(t)
+	n.ForbidTwoKubelets(t)
 	for _, step := range bootstrapSteps() {
-		n.sh(t, killUp(step))
-		n.cut(t)
-		n.boot(t)
+		n.Sh(t, killUp(step))
+		n.CutPower(t)
+		n.Boot(t)
 		if step == "Start the temporary" {
 			// This is what a cut leaves in the midst of a Service's creation, which is too brief to aim at.
-			n.sh(t, killUp("Apply"))
-			n.sh(t, system+"delete service kube-dns --ignore-not-found")
-			n.apply(t, fixture(t, "orphaned-address.yaml"))
+			n.Sh(t, killUp("Apply"))
+			n.Sh(t, "kubectl -n kube-system delete service kube-dns --ignore-not-found")
+			n.Apply(t, framework.Fixture(t, "orphaned-address.yaml"))
 		}
 	}
-	n.sh(t, "bootlet up; bootlet status")
-	n.expectOutput(t, staticPods, "etcd.yaml")
-	n.startWeb(t)
+	n.Sh(t, "bootlet up; bootlet status")
+	n.ExpectOutput(t, framework.ListStaticPods, "etcd.yaml")
+	n.StartWeb(t)
 }
 
 // Each failure must show the component's own words. A run that only timed out would not.
 func TestBootstrapFailsFastAndIsMended(t *testing.T) {
-	n := newNode(t)
-	n.expectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
+	n := framework.NewNode(t)
+	n.ExpectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
 	// Only the programs themselves know these values to be wrong.
-	n.expectFailure(t, "bootlet up --kubelet-arg=--tls-min-version=none", "the kubelet cannot start", "unknown tls version")
-	n.expectFailure(t, "bootlet up --apiserver-arg=--tls-min-version=none", "kube-apiserver cannot start", "unknown tls version", "apiServer")
-	n.sh(t, "bootlet up --apiserver-arg=--v=1; bootlet status")
+	n.ExpectFailure(t, "bootlet up --kubelet-arg=--tls-min-version=none", "the kubelet cannot start", "unknown tls version")
+	n.ExpectFailure(t, "bootlet up --apiserver-arg=--tls-min-version=none", "kube-apiserver cannot start", "unknown tls version", "apiServer")
+	n.Sh(t, "bootlet up --apiserver-arg=--v=1; bootlet status")
 }

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 const (
@@ -28,7 +30,7 @@ type deed struct{ name, verb, path, body string }
 
 func (d deed) try(t *testing.T, config *rest.Config) error {
 	client, err := kubernetes.NewForConfig(config)
-	must(t, err)
+	framework.Must(t, err)
 	request := client.CoreV1().RESTClient().Verb(d.verb).AbsPath(d.path).SetHeader("Content-Type", "application/yaml")
 	if d.verb == http.MethodPatch {
 		request.SetHeader("Content-Type", "application/strategic-merge-patch+json")
@@ -43,19 +45,19 @@ func (d deed) try(t *testing.T, config *rest.Config) error {
 }
 
 // expectLeastRights asks as a worker, a bootstrap token and a namespace's user for what is another's.
-func expectLeastRights(t *testing.T, cp, worker *node) {
+func expectLeastRights(t *testing.T, cp, worker *framework.Node) {
 	const operation = "apiVersion: bootlet.io/v1alpha1\nkind: Operation\nspec: {renewCertificates: {}, dryRun: true}\nmetadata: {name: %s}"
-	cp.sh(t, tenant)
-	cp.apply(t, fmt.Sprintf(operation, "plan"))
-	defer cp.sh(t, "kubectl delete operation plan")
+	cp.Sh(t, tenant)
+	cp.Apply(t, fmt.Sprintf(operation, "plan"))
+	defer cp.Sh(t, "kubectl delete operation plan")
 
-	admin := cp.restConfig(t)
+	admin := cp.RESTConfig(t)
 	credential, err := worker.ReadFile("/var/lib/kubelet/pki/kubelet-client-current.pem")
-	must(t, err)
-	words := strings.Fields(cp.joinCommand(t))
+	framework.Must(t, err)
+	words := strings.Fields(cp.JoinCommand(t))
 	asWorker, asToken, asUser := rest.AnonymousClientConfig(admin), rest.AnonymousClientConfig(admin), rest.AnonymousClientConfig(admin)
 	asWorker.CertData, asWorker.KeyData = credential, credential
-	asToken.BearerToken, asUser.BearerToken = words[slices.Index(words, "--token")+1], cp.sh(t, "kubectl -n tenant create token user")
+	asToken.BearerToken, asUser.BearerToken = words[slices.Index(words, "--token")+1], cp.Sh(t, "kubectl -n tenant create token user")
 
 	const (
 		get, post, patch, remove = http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete
@@ -64,7 +66,7 @@ func expectLeastRights(t *testing.T, cp, worker *node) {
 		checkpointed             = `annotations: {bootlet.io/checkpoint: "true"`
 	)
 	other, own := "/api/v1/nodes/"+cp.Name, "/api/v1/nodes/"+worker.Name
-	othersPod := inSystem + "pods/" + cp.sh(t, system+"get pods -l k8s-app=kubelet --field-selector spec.nodeName="+cp.Name+" -o jsonpath='{.items[0].metadata.name}'")
+	othersPod := inSystem + "pods/" + cp.Sh(t, "kubectl -n kube-system get pods -l k8s-app=kubelet --field-selector spec.nodeName="+cp.Name+" -o jsonpath='{.items[0].metadata.name}'")
 	daemonSet := func(name string) string {
 		return "apiVersion: apps/v1\nkind: DaemonSet\nmetadata: {name: " + name + "}\nspec: {selector: {matchLabels: {a: b}}, " +
 			"template: {metadata: {labels: {a: b}, " + checkpointed + "}}, spec: {" + container + "}}}"
@@ -76,8 +78,8 @@ func expectLeastRights(t *testing.T, cp, worker *node) {
 		{"renew another node's Lease", patch, "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/" + cp.Name, `{"spec":{"leaseDurationSeconds":1}}`},
 		{"reach another node's kubelet", get, other + "/proxy/healthz", ""},
 		{"take the control plane's role", patch, own, `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`},
-		{"enter a pool", patch, own, `{"metadata":{"labels":{"` + poolLabel + `":"edge"}}}`},
-		{"enter a pool by its status", patch, own + "/status", `{"metadata":{"labels":{"` + poolLabel + `":"edge"}}}`},
+		{"enter a pool", patch, own, `{"metadata":{"labels":{"` + framework.PoolLabel + `":"edge"}}}`},
+		{"enter a pool by its status", patch, own + "/status", `{"metadata":{"labels":{"` + framework.PoolLabel + `":"edge"}}}`},
 		{"give a pool a config", post, inSystem + "configmaps", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kubelet-pool-edge}"},
 		{"give a pool a kubelet", post, daemonSets, daemonSet("kubelet-pool-edge")},
 		{"change the kubelet", patch, daemonSets + "/kubelet", `{"spec":{"minReadySeconds":1}}`},
@@ -116,7 +118,7 @@ func expectLeastRights(t *testing.T, cp, worker *node) {
 		"a token":  {asToken, deed{"read what nodes share", get, inSystem + "configmaps/bootlet-join", ""}},
 		"a user":   {asUser, deed{"make a DaemonSet of its own", post, "/apis/apps/v1/namespaces/tenant/daemonsets", daemonSet("kubelet")}},
 	} {
-		eventually(t, who+" to "+as.may.name, func() error { return as.may.try(t, as.config) })
+		framework.Eventually(t, who+" to "+as.may.name, func() error { return as.may.try(t, as.config) })
 		for _, d := range forbidden {
 			if err := d.try(t, as.config); !apierrors.IsForbidden(err) {
 				t.Errorf("%s may %s: %v", who, d.name, err)
@@ -127,32 +129,32 @@ func expectLeastRights(t *testing.T, cp, worker *node) {
 
 // TestImpostors makes what a user and a node are allowed to, in the likeness of what they are not.
 func TestImpostors(t *testing.T) {
-	cp := newCluster(t)
-	worker := cp.add(t)
+	cp := framework.NewCluster(t)
+	worker := cp.AddNode(t)
 
-	cp.subtest(t, "a namespace's DaemonSets get no checkpoint and no permit, whatever they are called", func(t *testing.T) {
-		cp.sh(t, tenant)
+	cp.Subtest(t, "a namespace's DaemonSets get no checkpoint and no permit, whatever they are called", func(t *testing.T) {
+		cp.Sh(t, tenant)
 		for _, name := range []string{"kubelet", "kube-scheduler", "outsider"} {
-			manifest := strings.NewReplacer("namespace: kube-system", "namespace: tenant", "app: keeper", "k8s-app: "+name, "keeper", name).Replace(fixture(t, "keeper.yaml"))
-			cp.pipe(t, manifest, "kubectl --as system:serviceaccount:tenant:user apply -f -; kubectl -n tenant rollout status ds/"+name)
+			manifest := strings.NewReplacer("namespace: kube-system", "namespace: tenant", "app: keeper", "k8s-app: "+name, "keeper", name).Replace(framework.Fixture(t, "keeper.yaml"))
+			cp.Pipe(t, manifest, "kubectl --as system:serviceaccount:tenant:user apply -f -; kubectl -n tenant rollout status ds/"+name)
 		}
 		// By the time that a later pod is checkpointed, these would have been.
-		cp.apply(t, fixture(t, "keeper.yaml"))
-		worker.awaitStatus(t, "a real checkpoint", func(s nodeStatus) bool { return s.checkpoint("keeper").Settled })
-		worker.expectOutput(t, "ls /var/lib/bootlet/checkpoints", "keeper.json")
-		cp.sh(t, "! grep -l tenant /var/lib/bootlet/checkpoints/*")
-		cp.expectOutput(t, "kubectl -n tenant get pods -o yaml | grep -c bootlet.io/permit || true", "0")
+		cp.Apply(t, framework.Fixture(t, "keeper.yaml"))
+		worker.WaitForStatus(t, "a real checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })
+		worker.ExpectOutput(t, "ls /var/lib/bootlet/checkpoints", "keeper.json")
+		cp.Sh(t, "! grep -l tenant /var/lib/bootlet/checkpoints/*")
+		cp.ExpectOutput(t, "kubectl -n tenant get pods -o yaml | grep -c bootlet.io/permit || true", "0")
 	})
 
-	cp.subtest(t, "a node that registers with another's pod range gets none of its traffic", func(t *testing.T) {
-		const routes = system + "get configmap bootlet-routes -o jsonpath='{.data}'"
+	cp.Subtest(t, "a node that registers with another's pod range gets none of its traffic", func(t *testing.T) {
+		const routes = "kubectl -n kube-system get configmap bootlet-routes -o jsonpath='{.data}'"
 		register := func(name, pods string) {
-			cp.pipe(t, fmt.Sprintf("apiVersion: v1\nkind: Node\nmetadata: {name: %s}\nspec: {podCIDRs: [%s]}\nstatus: {addresses: [{type: InternalIP, address: 172.30.77.200}]}", name, pods),
+			cp.Pipe(t, fmt.Sprintf("apiVersion: v1\nkind: Node\nmetadata: {name: %s}\nspec: {podCIDRs: [%s]}\nstatus: {addresses: [{type: InternalIP, address: 172.30.77.200}]}", name, pods),
 				"kubectl --as system:node:"+name+" --as-group system:nodes create --validate=false -f -")
 		}
-		register("a-thief", strings.TrimSuffix(cp.sh(t, "kubectl get node "+worker.Name+" -o jsonpath='{.spec.podCIDR}'"), "/24")+"/25")
+		register("a-thief", strings.TrimSuffix(cp.Sh(t, "kubectl get node "+worker.Name+" -o jsonpath='{.spec.podCIDR}'"), "/24")+"/25")
 		register("honest", "10.244.200.0/24")
-		cp.await(t, "a later node's route", routes+" | grep honest")
-		cp.sh(t, routes+" | grep "+worker.Name+"; ! "+routes+" | grep a-thief")
+		cp.WaitFor(t, "a later node's route", routes+" | grep honest")
+		cp.Sh(t, routes+" | grep "+worker.Name+"; ! "+routes+" | grep a-thief")
 	})
 }

@@ -5,142 +5,138 @@ package e2e
 import (
 	"testing"
 
+	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-const (
-	undoKubelet = system + "rollout undo ds/kubelet"
-	poolLabel   = "node-restriction.kubernetes.io/bootlet-pool"
-)
-
 // rollKubelets is the main story of rollouts, on a cluster that another scenario has made.
-func rollKubelets(t *testing.T, f fleet) {
-	f.sh(t, system+"rollout status ds/kube-proxy --timeout 4m")
-	f.settle(t)
-	f.step(t, "a patch release rolls out and back, with one handover on each node and no restart", func(t *testing.T) {
-		f.keepNodes(t)
+func rollKubelets(t *testing.T, f framework.Fleet) {
+	f.Sh(t, "kubectl -n kube-system rollout status ds/kube-proxy --timeout 4m")
+	f.WaitForRollout(t)
+	f.Step(t, "a patch release rolls out and back, with one handover on each node and no restart", func(t *testing.T) {
+		f.ForbidDisruption(t)
 		// The worker with no release site goes first, so the control plane has to fetch a kubelet that it does not run.
-		offline := f.workers[0].Name
-		f.sh(t, "kubectl label node "+offline+" "+poolLabel+"=offline")
-		f.expectHandovers(t, kubelet("upgrade 1.34.0 --pool offline"), 0, 1, 0)
-		clustersPod := system + "get pods -l k8s-app=kubelet --field-selector spec.nodeName=" + offline +
+		offline := f.Workers[0].Name
+		f.Sh(t, "kubectl label node "+offline+" "+framework.PoolLabel+"=offline")
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("upgrade 1.34.0 --pool offline"), 0, 1, 0)
+		clustersPod := "kubectl -n kube-system get pods -l k8s-app=kubelet --field-selector spec.nodeName=" + offline +
 			` -o jsonpath='{.items[*].status.conditions[?(@.type=="Ready")].status}'`
-		f.awaitOutput(t, "the cluster's pod to leave the pool", clustersPod, "")
-		f.expectHandovers(t, kubelet("upgrade 1.34.0"), 1, 0, 1)
-		f.sh(t, "kubectl label node "+offline+" "+poolLabel+"-; "+system+"delete ds kubelet-pool-offline")
-		f.awaitOutput(t, "the cluster's pod to return", clustersPod, "True")
-		f.settle(t)
-		f.expectVersions(t, "1.34.0", "1.34.0", "1.34.0")
-		f.expectHandovers(t, kubelet("upgrade 1.34.3"), 1, 1, 1)
-		f.expectVersions(t, "1.34.3", "1.34.3", "1.34.3")
+		f.WaitForOutput(t, "the cluster's pod to leave the pool", clustersPod, "")
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("upgrade 1.34.0"), 1, 0, 1)
+		f.Sh(t, "kubectl label node "+offline+" "+framework.PoolLabel+"-; kubectl -n kube-system delete ds kubelet-pool-offline")
+		f.WaitForOutput(t, "the cluster's pod to return", clustersPod, "True")
+		f.WaitForRollout(t)
+		f.WaitForVersions(t, "1.34.0", "1.34.0", "1.34.0")
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("upgrade 1.34.3"), 1, 1, 1)
+		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
 	})
 
-	f.step(t, "a kubelet that exits at its start reaches one node, which goes back by itself", func(t *testing.T) {
-		f.keepNodes(t)
-		f.stall(t, setKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
-		f.expectFailure(t, kubelet("retry"), "imageGCHighThresholdPercent")
-		f.awaitKubelets(t)
-		f.expectHandovers(t, kubelet("rollback"), 0, 0, 0)
+	f.Step(t, "a kubelet that exits at its start reaches one node, which goes back by itself", func(t *testing.T) {
+		f.ForbidDisruption(t)
+		f.ExpectRolloutStalls(t, framework.SetKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
+		f.ExpectFailure(t, framework.KubeletCommand("retry"), "imageGCHighThresholdPercent")
+		f.WaitForKubelets(t)
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("rollback"), 0, 0, 0)
 	})
 
-	f.step(t, "config at each level reaches just the nodes that it changes", func(t *testing.T) {
-		f.keepNodes(t)
-		pooled, other := f.workers[0], f.workers[1]
-		f.sh(t, "kubectl label node "+pooled.Name+" "+poolLabel+"=edge")
-		f.write(t, "/root/pool.yaml", "\ufeffapiVersion: kubelet.config.k8s.io/v1beta1\r\nkind: KubeletConfiguration\r\nmaxPods: 70\r\n", 0o644)
-		f.sh(t, "bootlet kubelet config diff -f /root/pool.yaml --pool edge >/root/diff; grep "+pooled.Name+" /root/diff; grep maxPods /root/diff")
-		f.expectHandovers(t, kubelet("config apply -f /root/pool.yaml --pool edge"), 0, 1, 0)
-		f.expectHandovers(t, "echo 'maxPods: 80' | "+kubelet("config apply -f -"), 1, 0, 1)
-		f.expectHandovers(t, "echo 'maxPods: 60' | "+kubelet("config apply -f - --node "+other.Name), 0, 0, 1)
-		f.expectOutput(t, maxPodsOf(f.node)+"; "+maxPodsOf(pooled)+"; "+maxPodsOf(other), "80\n70\n60")
-		f.sh(t, "bootlet kubelet config show "+pooled.Name+" | tee /dev/stderr | grep -E 'maxPods +70 +kubelet-pool-edge'")
-		f.expectHandovers(t, kubelet("config delete --node "+other.Name), 0, 0, 1)
-		f.expectOutput(t, maxPodsOf(other), "80")
+	f.Step(t, "config at each level reaches just the nodes that it changes", func(t *testing.T) {
+		f.ForbidDisruption(t)
+		pooled, other := f.Workers[0], f.Workers[1]
+		f.Sh(t, "kubectl label node "+pooled.Name+" "+framework.PoolLabel+"=edge")
+		f.Write(t, "/root/pool.yaml", "\ufeffapiVersion: kubelet.config.k8s.io/v1beta1\r\nkind: KubeletConfiguration\r\nmaxPods: 70\r\n", 0o644)
+		f.Sh(t, "bootlet kubelet config diff -f /root/pool.yaml --pool edge >/root/diff; grep "+pooled.Name+" /root/diff; grep maxPods /root/diff")
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("config apply -f /root/pool.yaml --pool edge"), 0, 1, 0)
+		f.ExpectKubeletStarts(t, "echo 'maxPods: 80' | "+framework.KubeletCommand("config apply -f -"), 1, 0, 1)
+		f.ExpectKubeletStarts(t, "echo 'maxPods: 60' | "+framework.KubeletCommand("config apply -f - --node "+other.Name), 0, 0, 1)
+		f.ExpectOutput(t, framework.GetMaxPods(f.Node)+"; "+framework.GetMaxPods(pooled)+"; "+framework.GetMaxPods(other), "80\n70\n60")
+		f.Sh(t, "bootlet kubelet config show "+pooled.Name+" | tee /dev/stderr | grep -E 'maxPods +70 +kubelet-pool-edge'")
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("config delete --node "+other.Name), 0, 0, 1)
+		f.ExpectOutput(t, framework.GetMaxPods(other), "80")
 	})
 }
 
 func TestKubeletRollouts(t *testing.T) {
-	f := newFleet(t)
-	first, second := f.workers[0], f.workers[1]
-	f.settle(t)
+	f := framework.NewFleet(t)
+	first, second := f.Workers[0], f.Workers[1]
+	f.WaitForRollout(t)
 
-	f.step(t, "a dry run gives a manifest, and a kubelet out of skew is refused however it comes", func(t *testing.T) {
-		f.expectHandovers(t, "bootlet kubelet upgrade 1.34.0 --dry-run -o yaml | kubectl apply --dry-run=server -f -", 0, 0, 0)
-		f.expectFailure(t, "bootlet kubelet upgrade 1.35.0", "1.35.0", "1.34.3")
-		f.expectFailure(t, "bootlet kubelet upgrade 1.30.9", "1.30.9", "1.34.3")
-		f.keepOutput(t, "echo "+seated)
-		f.stall(t, f.fakeKubelet(t, "1.35.0", "echo Kubernetes v1.35.0"), "1.35.0 is newer than the API server 1.34.3")
-		f.expectHandovers(t, undoKubelet, 0, 0, 0)
+	f.Step(t, "a dry run gives a manifest, and a kubelet out of skew is refused however it comes", func(t *testing.T) {
+		f.ExpectKubeletStarts(t, "bootlet kubelet upgrade 1.34.0 --dry-run -o yaml | kubectl apply --dry-run=server -f -", 0, 0, 0)
+		f.ExpectFailure(t, "bootlet kubelet upgrade 1.35.0", "1.35.0", "1.34.3")
+		f.ExpectFailure(t, "bootlet kubelet upgrade 1.30.9", "1.30.9", "1.34.3")
+		f.ForbidChange(t, "echo "+framework.KubeletPID)
+		f.ExpectRolloutStalls(t, f.StoreFakeKubelet(t, "1.35.0", "echo Kubernetes v1.35.0"), "1.35.0 is newer than the API server 1.34.3")
+		f.ExpectKubeletStarts(t, framework.UndoKubelet, 0, 0, 0)
 	})
 
-	f.step(t, "images roll out with plain kubectl, also one that bootlet has built", func(t *testing.T) {
-		f.keepNodes(t)
-		const rolledOut = "; " + system + "rollout status ds/kubelet --timeout 4m"
-		for _, n := range f.all() {
-			n.sh(t, "bootlet image build 1.34.0 --file /root/kubelet.tar; ctr -n k8s.io images import /root/kubelet.tar")
-			n.expectOutput(t, "sha256sum /root/kubelet.tar", f.sh(t, "sha256sum /root/kubelet.tar"))
+	f.Step(t, "images roll out with plain kubectl, also one that bootlet has built", func(t *testing.T) {
+		f.ForbidDisruption(t)
+		const rolledOut = "; kubectl -n kube-system rollout status ds/kubelet --timeout 4m"
+		for _, n := range f.All() {
+			n.Sh(t, "bootlet image build 1.34.0 --file /root/kubelet.tar; ctr -n k8s.io images import /root/kubelet.tar")
+			n.ExpectOutput(t, "sha256sum /root/kubelet.tar", f.Sh(t, "sha256sum /root/kubelet.tar"))
 		}
-		f.sh(t, system+"set image ds/kubelet kubelet=localhost/kubelet:v1.34.0"+rolledOut)
-		f.expectVersions(t, "1.34.0", "1.34.0", "1.34.0")
-		f.sh(t, system+`patch ds kubelet -p '{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":2}}}}'`)
-		f.expectHandovers(t, system+"set image ds/kubelet kubelet="+lab.KubeletImage("1.34.3")+rolledOut, 1, 1, 1)
-		f.expectVersions(t, "1.34.3", "1.34.3", "1.34.3")
-		f.sh(t, system+`patch ds kubelet -p '{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":1}}}}'`)
-		f.expectHandovers(t, system+"rollout restart ds/kubelet"+rolledOut, 1, 1, 1)
+		f.Sh(t, "kubectl -n kube-system set image ds/kubelet kubelet=localhost/kubelet:v1.34.0"+rolledOut)
+		f.WaitForVersions(t, "1.34.0", "1.34.0", "1.34.0")
+		f.Sh(t, `kubectl -n kube-system patch ds kubelet -p '{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":2}}}}'`)
+		f.ExpectKubeletStarts(t, "kubectl -n kube-system set image ds/kubelet kubelet="+lab.KubeletImage("1.34.3")+rolledOut, 1, 1, 1)
+		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
+		f.Sh(t, `kubectl -n kube-system patch ds kubelet -p '{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":1}}}}'`)
+		f.ExpectKubeletStarts(t, "kubectl -n kube-system rollout restart ds/kubelet"+rolledOut, 1, 1, 1)
 	})
 
-	f.step(t, "a purged version leaves every store, and does not come back", func(t *testing.T) {
-		f.expectFailure(t, "bootlet kubelet purge 1.34.3", "1.34.3")
-		f.sh(t, "bootlet kubelet purge 1.34.0")
-		for _, n := range f.all() {
-			n.awaitOutput(t, "the binary to go", "ls /var/lib/bootlet/store /opt/bootlet/spare/store | grep -c '^[0-9a-f]\\{64\\}$'", "2")
+	f.Step(t, "a purged version leaves every store, and does not come back", func(t *testing.T) {
+		f.ExpectFailure(t, "bootlet kubelet purge 1.34.3", "1.34.3")
+		f.Sh(t, "bootlet kubelet purge 1.34.0")
+		for _, n := range f.All() {
+			n.WaitForOutput(t, "the binary to go", "ls /var/lib/bootlet/store /opt/bootlet/spare/store | grep -c '^[0-9a-f]\\{64\\}$'", "2")
 		}
-		f.expectFailure(t, "bootlet kubelet upgrade 1.34.0", "purged")
-		f.sh(t, "bootlet kubelet purge 1.34.0 --undo")
+		f.ExpectFailure(t, "bootlet kubelet upgrade 1.34.0", "purged")
+		f.Sh(t, "bootlet kubelet purge 1.34.0 --undo")
 	})
 
-	f.step(t, "a paused rollout waits, and a change of minor drains each node within its budgets", func(t *testing.T) {
-		f.sh(t, "bootlet kubelet pause; bootlet kubelet upgrade 1.33.4 --drain never --no-wait")
-		f.await(t, "a node to wait", "bootlet kubelet status | grep resumed")
-		f.expectVersions(t, "1.34.3", "1.34.3", "1.34.3")
-		f.sh(t, "bootlet kubelet resume")
-		f.expectVersions(t, "1.33.4", "1.33.4", "1.33.4")
-		f.settle(t)
+	f.Step(t, "a paused rollout waits, and a change of minor drains each node within its budgets", func(t *testing.T) {
+		f.Sh(t, "bootlet kubelet pause; bootlet kubelet upgrade 1.33.4 --drain never --no-wait")
+		f.WaitFor(t, "a node to wait", "bootlet kubelet status | grep resumed")
+		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
+		f.Sh(t, "bootlet kubelet resume")
+		f.WaitForVersions(t, "1.33.4", "1.33.4", "1.33.4")
+		f.WaitForRollout(t)
 
-		f.apply(t, fixture(t, "spread.yaml"))
-		f.sh(t, "kubectl rollout status deploy/spread --timeout 4m; kubectl cordon "+f.Name)
-		f.expectFailure(t, kubelet("upgrade 1.34.3 --drain auto --drain-timeout 8s"), "default/spread-", "unbroken")
+		f.Apply(t, framework.Fixture(t, "spread.yaml"))
+		f.Sh(t, "kubectl rollout status deploy/spread --timeout 4m; kubectl cordon "+f.Name)
+		f.ExpectFailure(t, framework.KubeletCommand("upgrade 1.34.3 --drain auto --drain-timeout 8s"), "default/spread-", "unbroken")
 		const cordoned = "kubectl get nodes --field-selector spec.unschedulable=true -o jsonpath='{.items[*].metadata.name}'"
-		f.awaitOutput(t, "only the user's cordon to stay", cordoned, f.Name)
+		f.WaitForOutput(t, "only the user's cordon to stay", cordoned, f.Name)
 
-		before := f.sh(t, "kubectl get pods -l app=spread -o name")
-		f.sh(t, `kubectl patch pdb unbroken -p '{"spec":{"maxUnavailable":1}}'; `+system+`patch configmap bootlet-rollout -p '{"data":{"drainTimeout":"3m"}}'`)
-		f.sh(t, kubelet("retry"))
-		f.expectVersions(t, "1.34.3", "1.34.3", "1.34.3")
-		f.sh(t, "! kubectl get pods -o name | grep -Fx '"+before+"'")
-		f.awaitOutput(t, "only the user's cordon to stay", cordoned, f.Name)
-		f.sh(t, "kubectl uncordon "+f.Name+"; kubectl delete deploy spread")
+		before := f.Sh(t, "kubectl get pods -l app=spread -o name")
+		f.Sh(t, `kubectl patch pdb unbroken -p '{"spec":{"maxUnavailable":1}}'; `+`kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drainTimeout":"3m"}}'`)
+		f.Sh(t, framework.KubeletCommand("retry"))
+		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
+		f.Sh(t, "! kubectl get pods -o name | grep -Fx '"+before+"'")
+		f.WaitForOutput(t, "only the user's cordon to stay", cordoned, f.Name)
+		f.Sh(t, "kubectl uncordon "+f.Name+"; kubectl delete deploy spread")
 	})
 
-	f.step(t, "a pool holds its own version, where its hosts allow the source", func(t *testing.T) {
-		f.sh(t, "kubectl label node "+first.Name+" "+poolLabel+"=edge")
-		first.write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.example.com/kubelet]\n", 0o644)
-		f.expectFailure(t, kubelet("upgrade 1.34.0 --pool edge"), "kubelet-sources.yaml")
-		first.sh(t, "rm /etc/bootlet/kubelet-sources.yaml")
-		f.sh(t, kubelet("retry"))
-		f.expectVersions(t, "1.34.3", "1.34.0", "1.34.3")
-		f.awaitOutput(t, "the cluster's pod to leave it", system+"get pods -l k8s-app=kubelet -o name --field-selector spec.nodeName="+first.Name, "")
-		f.sh(t, system+"delete ds kubelet-pool-edge")
-		f.expectVersions(t, "1.34.3", "1.34.3", "1.34.3")
-		f.settle(t)
+	f.Step(t, "a pool holds its own version, where its hosts allow the source", func(t *testing.T) {
+		f.Sh(t, "kubectl label node "+first.Name+" "+framework.PoolLabel+"=edge")
+		first.Write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.example.com/kubelet]\n", 0o644)
+		f.ExpectFailure(t, framework.KubeletCommand("upgrade 1.34.0 --pool edge"), "kubelet-sources.yaml")
+		first.Sh(t, "rm /etc/bootlet/kubelet-sources.yaml")
+		f.Sh(t, framework.KubeletCommand("retry"))
+		f.WaitForVersions(t, "1.34.3", "1.34.0", "1.34.3")
+		f.WaitForOutput(t, "the cluster's pod to leave it", "kubectl -n kube-system get pods -l k8s-app=kubelet -o name --field-selector spec.nodeName="+first.Name, "")
+		f.Sh(t, "kubectl -n kube-system delete ds kubelet-pool-edge")
+		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
+		f.WaitForRollout(t)
 	})
 
-	f.step(t, "a dead node holds nobody up, and catches up when it returns", func(t *testing.T) {
-		second.cut(t)
-		f.await(t, "the node to be missed", "kubectl get node "+second.Name+" | grep NotReady")
-		f.sh(t, kubelet("upgrade 1.34.0")+" | grep "+second.Name)
-		second.boot(t)
-		f.expectVersions(t, "1.34.0", "1.34.0", "1.34.0")
-		f.settle(t)
+	f.Step(t, "a dead node holds nobody up, and catches up when it returns", func(t *testing.T) {
+		second.CutPower(t)
+		f.WaitFor(t, "the node to be missed", "kubectl get node "+second.Name+" | grep NotReady")
+		f.Sh(t, framework.KubeletCommand("upgrade 1.34.0")+" | grep "+second.Name)
+		second.Boot(t)
+		f.WaitForVersions(t, "1.34.0", "1.34.0", "1.34.0")
+		f.WaitForRollout(t)
 	})
 }

@@ -6,123 +6,125 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bootlet/bootlet/e2e/framework"
 )
 
 const (
 	controlPlaneContainers = "crictl ps -q --name '^(etcd|kube-(apiserver|controller-manager|scheduler))$'"
-	planFromBackup         = "bootlet recover --dry-run --backup " + backupFile
+	planFromBackup         = "bootlet recover --dry-run --backup " + framework.BackupFile
 )
 
 // copyBackup saves a backup on this node, and puts it on another.
-func (n *node) copyBackup(t *testing.T, to *node) {
+func copyBackup(t *testing.T, n, to *framework.Node) {
 	t.Helper()
-	n.sh(t, "bootlet backup save "+backupFile)
-	content, err := n.ReadFile(backupFile)
-	must(t, err)
-	to.write(t, backupFile, string(content), 0o600)
+	n.Sh(t, "bootlet backup save "+framework.BackupFile)
+	content, err := n.ReadFile(framework.BackupFile)
+	framework.Must(t, err)
+	to.Write(t, framework.BackupFile, string(content), 0o600)
 }
 
 // awaitStandDown waits until the node has stopped itself for the cluster on recovered, and has kept its data.
-func (n *node) awaitStandDown(t *testing.T, recovered *node) {
+func awaitStandDown(t *testing.T, n, recovered *framework.Node) {
 	t.Helper()
-	n.await(t, "the node to stand down", "grep -qF '\""+recovered.IP().String()+"\"' /var/lib/bootlet/stand-down.json")
-	n.awaitOutput(t, "its kubelet to stop", "systemctl is-enabled kubelet || pgrep -x kubelet || true", "disabled")
-	n.awaitOutput(t, "its control plane to stop", controlPlaneContainers, "")
-	n.sh(t, "test -s /var/lib/etcd/member/snap/db; test -s /etc/kubernetes/pki/ca.key")
+	n.WaitFor(t, "the node to stand down", "grep -qF '\""+recovered.IP().String()+"\"' /var/lib/bootlet/stand-down.json")
+	n.WaitForOutput(t, "its kubelet to stop", "systemctl is-enabled kubelet || pgrep -x kubelet || true", "disabled")
+	n.WaitForOutput(t, "its control plane to stop", controlPlaneContainers, "")
+	n.Sh(t, "test -s /var/lib/etcd/member/snap/db; test -s /etc/kubernetes/pki/ca.key")
 }
 
 func TestNoSplitBrain(t *testing.T) {
-	a := newQuickCluster(t)
-	worker := a.add(t)
-	b := a.add(t, "--control-plane")
-	c := a.add(t, "--control-plane")
-	spare := newMember(t)
-	a.copyBackup(t, spare)
+	a := framework.NewQuickCluster(t)
+	worker := a.AddNode(t)
+	b := a.AddNode(t, "--control-plane")
+	c := a.AddNode(t, "--control-plane")
+	spare := framework.NewWatchedNode(t)
+	copyBackup(t, a, spare)
 
-	a.subtest(t, "a recovery is refused beside a cluster that runs, whatever keys its host has", func(t *testing.T) {
+	a.Subtest(t, "a recovery is refused beside a cluster that runs, whatever keys its host has", func(t *testing.T) {
 		const pki = "/etc/kubernetes/pki"
-		spare.expectFailure(t, planFromBackup, "has a quorum at", a.IP().String(), b.IP().String(), c.IP().String())
-		a.sh(t, "systemctl stop bootlet; mkdir /root/aside; mv "+pki+"/etcd/healthcheck-client.crt /root/aside")
-		a.expectFailure(t, "bootlet recover --dry-run --quorum-lost", "has a quorum")
-		a.sh(t, "mv "+pki+"/etcd/ca.key /root/aside")
-		a.expectFailure(t, planFromBackup, "has a quorum")
-		a.expectFailure(t, "bootlet recover --dry-run --quorum-lost", "cannot tell", b.IP().String())
-		a.sh(t, "mv /root/aside/* "+pki+"/etcd; systemctl start bootlet")
+		spare.ExpectFailure(t, planFromBackup, "has a quorum at", a.IP().String(), b.IP().String(), c.IP().String())
+		a.Sh(t, "systemctl stop bootlet; mkdir /root/aside; mv "+pki+"/etcd/healthcheck-client.crt /root/aside")
+		a.ExpectFailure(t, "bootlet recover --dry-run --quorum-lost", "has a quorum")
+		a.Sh(t, "mv "+pki+"/etcd/ca.key /root/aside")
+		a.ExpectFailure(t, planFromBackup, "has a quorum")
+		a.ExpectFailure(t, "bootlet recover --dry-run --quorum-lost", "cannot tell", b.IP().String())
+		a.Sh(t, "mv /root/aside/* "+pki+"/etcd; systemctl start bootlet")
 	})
 
-	spare.subtest(t, "it is refused if the cluster is back by the time of the answer", func(t *testing.T) {
+	spare.Subtest(t, "it is refused if the cluster is back by the time of the answer", func(t *testing.T) {
 		const block = " OUTPUT -p tcp -m multiport --dports "
-		spare.sh(t, "iptables -I"+block+"2379 -j REJECT")
-		spare.expectFailure(t, planFromBackup, "its API server answers")
-		spare.sh(t, "iptables -I"+block+"6443 -j REJECT")
+		spare.Sh(t, "iptables -I"+block+"2379 -j REJECT")
+		spare.ExpectFailure(t, planFromBackup, "its API server answers")
+		spare.Sh(t, "iptables -I"+block+"6443 -j REJECT")
 		answer := "until grep -qs 'The steps' /root/log; do sleep 0.1; done; iptables -D" + block + "2379 -j REJECT; " +
 			"iptables -D" + block + "6443 -j REJECT; echo y"
-		spare.expectFailure(t, "timeout 1m bash -c \""+answer+"\" | bootlet recover --backup "+backupFile+" >/root/log", "has a quorum at")
-		spare.expectOutput(t, footprint, "")
+		spare.ExpectFailure(t, "timeout 1m bash -c \""+answer+"\" | bootlet recover --backup "+framework.BackupFile+" >/root/log", "has a quorum at")
+		spare.ExpectOutput(t, framework.ListInstalledFiles, "")
 	})
 
-	spare.subtest(t, "a rehearsal that reaches the cluster later stops nothing", func(t *testing.T) {
+	spare.Subtest(t, "a rehearsal that reaches the cluster later stops nothing", func(t *testing.T) {
 		apart := " OUTPUT -j REJECT -d " + a.IP().String() + "," + b.IP().String() + "," + c.IP().String()
-		spare.sh(t, "iptables -I"+apart+"; bootlet recover --yes --backup "+backupFile+"; iptables -D"+apart)
-		for _, n := range []*node{a, b, c} {
-			n.await(t, "its verdict", "journalctl -u bootlet | grep -c 'this node goes on' || test -e /var/lib/bootlet/stand-down.json")
-			n.sh(t, "test ! -e /var/lib/bootlet/stand-down.json")
+		spare.Sh(t, "iptables -I"+apart+"; bootlet recover --yes --backup "+framework.BackupFile+"; iptables -D"+apart)
+		for _, n := range []*framework.Node{a, b, c} {
+			n.WaitFor(t, "its verdict", "journalctl -u bootlet | grep -c 'this node goes on' || test -e /var/lib/bootlet/stand-down.json")
+			n.Sh(t, "test ! -e /var/lib/bootlet/stand-down.json")
 		}
-		spare.sh(t, "bootlet reset --yes")
-		a.awaitHealthy(t)
+		spare.Sh(t, "bootlet reset --yes")
+		a.WaitHealthy(t)
 	})
 
-	a.subtest(t, "two former nodes that boot stand down, and a worker that lists them finds the survivor", func(t *testing.T) {
-		for _, n := range []*node{a, b, worker} {
-			n.cut(t)
+	a.Subtest(t, "two former nodes that boot stand down, and a worker that lists them finds the survivor", func(t *testing.T) {
+		for _, n := range []*framework.Node{a, b, worker} {
+			n.CutPower(t)
 		}
-		t.Log(c.sh(t, "bootlet recover --yes --quorum-lost"))
-		for _, n := range []*node{a, b, worker} {
-			n.boot(t)
+		t.Log(c.Sh(t, "bootlet recover --yes --quorum-lost"))
+		for _, n := range []*framework.Node{a, b, worker} {
+			n.Boot(t)
 		}
-		a.awaitStandDown(t, c)
-		b.awaitStandDown(t, c)
-		worker.await(t, "a write of the worker's", asNode+"annotate --overwrite node $(hostname) after=recovery")
-		c.sh(t, "kubectl get node "+worker.Name+" -o yaml | grep 'after: recovery'")
-		c.expectOutput(t, "kubectl get nodes -o name | cut -d/ -f2 | xargs", namesOf(c, worker))
+		awaitStandDown(t, a, c)
+		awaitStandDown(t, b, c)
+		worker.WaitFor(t, "a write of the worker's", framework.KubectlAsNode+"annotate --overwrite node $(hostname) after=recovery")
+		c.Sh(t, "kubectl get node "+worker.Name+" -o yaml | grep 'after: recovery'")
+		c.ExpectOutput(t, "kubectl get nodes -o name | cut -d/ -f2 | xargs", framework.NodeNames(c, worker))
 	})
 
-	a.subtest(t, "a node stays down over a boot, and says how to join again", func(t *testing.T) {
-		a.cut(t)
-		a.boot(t)
-		a.sh(t, "systemctl start kubelet || true")
-		a.awaitStandDown(t, c)
-		a.expectDiagnosis(t, "stood down", c.IP().String(), "bootlet reset")
-		a.expectFailure(t, "bootlet status", "stood down", "bootlet reset")
-		a.expectFailure(t, "bootlet recover --yes", "stood down")
-		a.expectFailure(t, "bootlet recover --yes --quorum-lost", "has a quorum at "+c.IP().String())
-		a.expectFailure(t, c.joinCommand(t, "--control-plane"), "stood down")
+	a.Subtest(t, "a node stays down over a boot, and says how to join again", func(t *testing.T) {
+		a.CutPower(t)
+		a.Boot(t)
+		a.Sh(t, "systemctl start kubelet || true")
+		awaitStandDown(t, a, c)
+		a.WaitForDiagnosis(t, "stood down", c.IP().String(), "bootlet reset")
+		a.ExpectFailure(t, "bootlet status", "stood down", "bootlet reset")
+		a.ExpectFailure(t, "bootlet recover --yes", "stood down")
+		a.ExpectFailure(t, "bootlet recover --yes --quorum-lost", "has a quorum at "+c.IP().String())
+		a.ExpectFailure(t, c.JoinCommand(t, "--control-plane"), "stood down")
 	})
 
-	c.subtest(t, "the first recovery stands down for a second one at a new address", func(t *testing.T) {
-		c.copyBackup(t, spare)
-		c.cut(t)
-		t.Log(spare.sh(t, "bootlet recover --yes --backup "+backupFile))
-		c.boot(t)
-		c.awaitStandDown(t, spare)
-		throughout(t, "the second recovery serves", 5*time.Second, spare.succeeds(t, "kubectl get --raw /readyz"))
-		former := spare.sh(t, system+`get configmap bootlet-api-servers -o jsonpath='{.data.former-servers\.json}'`)
+	c.Subtest(t, "the first recovery stands down for a second one at a new address", func(t *testing.T) {
+		copyBackup(t, c, spare)
+		c.CutPower(t)
+		t.Log(spare.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile))
+		c.Boot(t)
+		awaitStandDown(t, c, spare)
+		framework.Consistently(t, "the second recovery serves", 5*time.Second, spare.Succeeds(t, "kubectl get --raw /readyz"))
+		former := spare.Sh(t, `kubectl -n kube-system get configmap bootlet-api-servers -o jsonpath='{.data.former-servers\.json}'`)
 		if strings.Count(former, ",") != 2 {
 			t.Errorf("want three former servers, got %s", former)
 		}
 	})
 
-	b.subtest(t, "a node that has stood down goes on from its data once the recovered cluster is lost", func(t *testing.T) {
-		spare.cut(t)
-		t.Log(b.sh(t, "bootlet recover --yes --quorum-lost"))
-		b.expectOutput(t, "systemctl is-enabled kubelet", "enabled")
-		spare.boot(t)
-		spare.awaitStandDown(t, b)
+	b.Subtest(t, "a node that has stood down goes on from its data once the recovered cluster is lost", func(t *testing.T) {
+		spare.CutPower(t)
+		t.Log(b.Sh(t, "bootlet recover --yes --quorum-lost"))
+		b.ExpectOutput(t, "systemctl is-enabled kubelet", "enabled")
+		spare.Boot(t)
+		awaitStandDown(t, spare, b)
 	})
 
-	a.subtest(t, "a node that is reset joins again", func(t *testing.T) {
-		a.sh(t, "bootlet reset --yes")
-		a.sh(t, b.joinCommand(t, "--control-plane"))
-		b.awaitOutput(t, "etcd's members", etcdMembers, namesOf(a, b))
+	a.Subtest(t, "a node that is reset joins again", func(t *testing.T) {
+		a.Sh(t, "bootlet reset --yes")
+		a.Sh(t, b.JoinCommand(t, "--control-plane"))
+		b.WaitForOutput(t, "etcd's members", framework.ListEtcdMembers, framework.NodeNames(a, b))
 	})
 }

@@ -2,41 +2,45 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/bootlet/bootlet/e2e/framework"
+)
 
 // coreStory is what every kind of host and every version must do: a bootstrap, a fallback, a power cut and a kubelet
 // rollout. It begins on a blank node with the script up, and reports whether the cluster came up.
-func coreStory(t *testing.T, n *node, up, version, next string) bool {
+func coreStory(t *testing.T, n *framework.Node, up, version, next string) bool {
 	t.Helper()
-	f := fleet{node: n}
-	if !n.subtest(t, "bootstrap", func(t *testing.T) {
-		t.Log(n.sh(t, up))
-		n.expectOutput(t, staticPods, "etcd.yaml")
-		n.expectOutput(t, takeovers, "1")
-		f.expectVersions(t, version)
-		n.startWeb(t)
+	f := framework.FleetOf(n)
+	if !n.Subtest(t, "bootstrap", func(t *testing.T) {
+		t.Log(n.Sh(t, up))
+		n.ExpectOutput(t, framework.ListStaticPods, "etcd.yaml")
+		n.ExpectOutput(t, framework.CountSystemKubeletStarts, "1")
+		f.WaitForVersions(t, version)
+		n.StartWeb(t)
 	}) {
 		return false
 	}
 
-	n.subtest(t, "fallback", func(t *testing.T) {
-		n.keepContainers(t)
-		n.fallBack(t, seatFault{"is killed", "kill -9 " + seated, "KubeletExited"})
+	n.Subtest(t, "fallback", func(t *testing.T) {
+		n.ForbidRestarts(t)
+		n.RunFallbackSubtest(t, framework.SeatFault{Name: "is killed", Script: "kill -9 " + framework.KubeletPID, EventReason: "KubeletExited"})
 	})
 
-	n.subtest(t, "power cut", func(t *testing.T) {
-		n.survivePowerCut(t)
-		n.awaitWeb(t)
+	n.Subtest(t, "power cut", func(t *testing.T) {
+		n.ExpectSurvivesPowerCut(t)
+		n.WaitForWeb(t)
 	})
 
-	n.subtest(t, "a bad kubelet undoes itself, and a good one rolls out", func(t *testing.T) {
-		f.settle(t)
-		f.keepNodes(t)
-		f.stall(t, setKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
-		f.expectHandovers(t, kubelet("rollback"), 0)
-		f.expectHandovers(t, kubelet("upgrade --drain never "+next), 1)
-		f.expectVersions(t, next)
-		n.awaitWeb(t)
+	n.Subtest(t, "a bad kubelet undoes itself, and a good one rolls out", func(t *testing.T) {
+		f.WaitForRollout(t)
+		f.ForbidDisruption(t)
+		f.ExpectRolloutStalls(t, framework.SetKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("rollback"), 0)
+		f.ExpectKubeletStarts(t, framework.KubeletCommand("upgrade --drain never "+next), 1)
+		f.WaitForVersions(t, next)
+		n.WaitForWeb(t)
 	})
 	return true
 }

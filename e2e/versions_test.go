@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
@@ -18,64 +19,64 @@ import (
 const newest, beforeNewest = "1.37.2", "1.36.8"
 
 func TestVersionsNewest(t *testing.T) {
-	n := newNode(t, blank)
-	n.forbidTwoKubelets(t)
+	n := framework.NewNode(t, framework.WithoutImages)
+	n.ForbidTwoKubelets(t)
 	coreStory(t, n, "env -u BOOTLET_KUBERNETES_VERSION bootlet up", newest, beforeNewest)
 }
 
 func TestVersionsDebianContainerd(t *testing.T) {
-	n := newNode(t, func(o *lab.Options) { o.DebianContainerd = true })
-	n.forbidTwoKubelets(t)
-	n.expectOutput(t, "readlink /proc/$(systemctl show -P MainPID containerd)/exe", "/usr/bin/containerd")
-	t.Log(n.sh(t, "containerd --version"))
+	n := framework.NewNode(t, func(o *lab.Options) { o.DebianContainerd = true })
+	n.ForbidTwoKubelets(t)
+	n.ExpectOutput(t, "readlink /proc/$(systemctl show -P MainPID containerd)/exe", "/usr/bin/containerd")
+	t.Log(n.Sh(t, "containerd --version"))
 	if !coreStory(t, n, "bootlet up", lab.DefaultVersion(), "1.34.0") {
 		return
 	}
-	n.sh(t, "bootlet preflight | grep 'does not pin images'")
+	n.Sh(t, "bootlet preflight | grep 'does not pin images'")
 
 	// This containerd does not keep the name by which a pod asks for its image.
-	n.write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.example.com]\n", 0o644)
-	f := fleet{node: n}
-	f.stall(t, system+"set image ds/kubelet kubelet="+lab.KubeletImage(lab.DefaultVersion()), "add registry.lab.test/kubelet to images")
-	n.write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.lab.test/kubelet]\n", 0o644)
-	n.sh(t, kubelet("retry"))
-	f.expectVersions(t, lab.DefaultVersion())
+	n.Write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.example.com]\n", 0o644)
+	f := framework.FleetOf(n)
+	f.ExpectRolloutStalls(t, "kubectl -n kube-system set image ds/kubelet kubelet="+lab.KubeletImage(lab.DefaultVersion()), "add registry.lab.test/kubelet to images")
+	n.Write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.lab.test/kubelet]\n", 0o644)
+	n.Sh(t, framework.KubeletCommand("retry"))
+	f.WaitForVersions(t, lab.DefaultVersion())
 
-	n.sh(t, "bootlet reset --yes")
-	n.expectOutput(t, "crictl pods -q; "+footprint, "")
+	n.Sh(t, "bootlet reset --yes")
+	n.ExpectOutput(t, "crictl pods -q; "+framework.ListInstalledFiles, "")
 }
 
 // TestVersionsUpgrade takes a control-plane node and a worker through each of the compiled minors.
 func TestVersionsUpgrade(t *testing.T) {
-	f := fleet{node: newQuickCluster(t)}
-	f.workers = []*node{f.add(t)}
-	f.startWeb(t)
+	f := framework.FleetOf(framework.NewQuickCluster(t))
+	f.Workers = []*framework.Node{f.AddNode(t)}
+	f.StartWeb(t)
 	// The workload's pods have no owner that would replace them after a drain.
-	f.sh(t, system+`patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
-	f.expectFlagsAsInTheTable(t, lab.DefaultVersion())
+	f.Sh(t, `kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
+	expectFlagsMatchTable(t, f.Node, lab.DefaultVersion())
 
 	for _, version := range []string{"1.35.12", beforeNewest, newest} {
-		f.step(t, "to "+version, func(t *testing.T) {
-			t.Log(f.sh(t, operate("upgrade "+version)+" 2>&1"))
-			f.expectUpgradedTo(t, version)
-			f.awaitWeb(t)
-			f.expectOutput(t, "kubectl get pods -o jsonpath='{..restartCount}'", "0 0")
-			f.expectFlagsAsInTheTable(t, version)
-			f.expectNoFlagMissing(t, version)
+		f.Step(t, "to "+version, func(t *testing.T) {
+			t.Log(f.Sh(t, framework.OperationCommand("upgrade "+version)+" 2>&1"))
+			f.ExpectUpgradedTo(t, version)
+			f.WaitForWeb(t)
+			f.ExpectOutput(t, "kubectl get pods -o jsonpath='{..restartCount}'", "0 0")
+			expectFlagsMatchTable(t, f.Node, version)
+			f.ExpectNoFlagMissing(t, version)
 		})
 	}
 
-	f.step(t, "a node joins the newest", func(t *testing.T) {
-		worker := f.workers[0]
-		f.sh(t, "kubectl delete pod web client; bootlet node remove --yes "+worker.Name)
-		worker.sh(t, "bootlet reset --yes; "+f.joinCommand(t))
-		f.expectVersions(t, newest, newest)
-		f.awaitHealthy(t)
+	f.Step(t, "a node joins the newest", func(t *testing.T) {
+		worker := f.Workers[0]
+		f.Sh(t, "kubectl delete pod web client; bootlet node remove --yes "+worker.Name)
+		worker.Sh(t, "bootlet reset --yes; "+f.JoinCommand(t))
+		f.WaitForVersions(t, newest, newest)
+		f.WaitHealthy(t)
 	})
 }
 
-// expectFlagsAsInTheTable asks the running programs for each flag that the table of versions names.
-func (n *node) expectFlagsAsInTheTable(t *testing.T, version string) {
+// expectFlagsMatchTable asks the running programs for each flag that the table of versions names.
+func expectFlagsMatchTable(t *testing.T, n *framework.Node, version string) {
 	t.Helper()
 	var table struct {
 		Minors []struct {
@@ -84,17 +85,17 @@ func (n *node) expectFlagsAsInTheTable(t *testing.T, version string) {
 		}
 	}
 	text, err := assets.Read("versions.yaml")
-	must(t, err)
-	must(t, yaml.Unmarshal(text, &table))
+	framework.Must(t, err)
+	framework.Must(t, yaml.Unmarshal(text, &table))
 
 	reached := true
 	for _, row := range table.Minors {
 		for program, flags := range row.Flags {
 			for _, name := range slices.Concat(flags.Added, flags.Removed) {
 				// With --help it parses its flags, and starts nothing. Under this name it is no second kubelet.
-				r := n.run(t, fmt.Sprintf("/proc/$(pgrep -xo %.15s)/exe --%s=x --help", program, name))
-				has := !strings.Contains(r.output(), "unknown flag: --"+name)
-				if want := slices.Contains(flags.Added, name) == reached; has != want || r.status > 1 {
+				r := n.Run(t, fmt.Sprintf("/proc/$(pgrep -xo %.15s)/exe --%s=x --help", program, name))
+				has := !strings.Contains(r.Output(), "unknown flag: --"+name)
+				if want := slices.Contains(flags.Added, name) == reached; has != want || r.ExitCode > 1 {
 					t.Errorf("by the table, %s %s has --%s: %t; but %.300s", program, version, name, want, r)
 				}
 			}

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package e2e
+package framework
 
 import (
 	"context"
@@ -12,12 +12,12 @@ import (
 	"time"
 )
 
-// dump writes what a failure is usually explained by to a file in bin/e2e.
-func (n *node) dump(t *testing.T) {
+// saveDiagnostics writes the node's status, journals and pod logs to a file in bin/e2e.
+func (n *Node) saveDiagnostics(t *testing.T) {
 	t.Helper()
 	var report strings.Builder
 	if !n.On() {
-		fmt.Fprintf(&report, "The node was off, and is booted for its logs. Error: %v\n\n", n.Boot(context.WithoutCancel(t.Context())))
+		fmt.Fprintf(&report, "The node was off, and is booted for its logs. Error: %v\n\n", n.Node.Boot(context.WithoutCancel(t.Context())))
 	}
 	for _, script := range []string{
 		"bootlet status",
@@ -33,15 +33,15 @@ func (n *node) dump(t *testing.T) {
 		"tail -n 40 /var/log/pods/*/*/*.log",
 	} {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 20*time.Second)
-		r := n.shell(ctx, "", script)
+		r := n.Exec(ctx, "", script)
 		cancel()
-		if r.status < 0 {
-			r.stderr = r.err.Error()
+		if r.ExitCode < 0 {
+			r.Stderr = r.Err.Error()
 		}
 		fmt.Fprintf(&report, "===== %s\n\n", r)
 	}
 	name := strings.ReplaceAll(t.Name(), "/", ".") + "." + n.Name + ".log"
-	path, err := filepath.Abs(filepath.Join(binDir, "e2e", name))
+	path, err := filepath.Abs(filepath.Join(BinDir, "e2e", name))
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o755)
 	}

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package e2e
+package framework
 
 import (
 	"os"
@@ -13,28 +13,28 @@ import (
 	"time"
 )
 
-// kubeletScan is far less than the time that a kubelet needs to start.
-const kubeletScan = 25 * time.Millisecond
+// kubeletScanInterval is far shorter than the time that a kubelet needs to start.
+const kubeletScanInterval = 25 * time.Millisecond
 
-// forbidTwoKubelets fails the test if the node ever shows two kubelet processes, across reboots too.
-func (n *node) forbidTwoKubelets(t *testing.T) {
+// ForbidTwoKubelets fails the test if the node ever runs two kubelet processes at once. It keeps watching across reboots.
+func (n *Node) ForbidTwoKubelets(t *testing.T) {
 	t.Helper()
 	var scanning sync.WaitGroup
 	sawOne := false
 	var scans map[string]int
 	scanning.Go(func() {
-		for ; t.Context().Err() == nil; time.Sleep(kubeletScan) {
+		for ; t.Context().Err() == nil; time.Sleep(kubeletScanInterval) {
 			proc, err := n.ProcDir()
 			if err != nil {
 				continue
 			}
 			entries, _ := os.ReadDir(proc)
 			var pids []string
-			pids, scans = suspects(proc, entries, scans)
+			pids, scans = candidatePIDs(proc, entries, scans)
 			// A scan takes time, so it may meet one kubelet and then its successor. Both must still live afterwards.
-			kubelets := livingKubelets(proc, pids)
+			kubelets := runningKubelets(proc, pids)
 			sawOne = sawOne || len(kubelets) > 0
-			if kubelets = livingKubelets(proc, kubelets); len(kubelets) > 1 {
+			if kubelets = runningKubelets(proc, kubelets); len(kubelets) > 1 {
 				t.Errorf("%s ran two kubelets at once: pids %v", n.Name, kubelets)
 				return
 			}
@@ -47,9 +47,10 @@ func (n *node) forbidTwoKubelets(t *testing.T) {
 	})
 }
 
-// suspects leaves out the processes that have long been some other program: with several nodes, reading them all
-// at each scan would take a third of a core. scans counts how often each has been seen so.
-func suspects(proc string, entries []os.DirEntry, scans map[string]int) (pids []string, next map[string]int) {
+// candidatePIDs returns the processes that may be kubelets. It leaves out those that have been another program for many scans,
+// because reading every process of several nodes at each scan would take a third of a core. scans counts how often each process
+// has been seen as another program.
+func candidatePIDs(proc string, entries []os.DirEntry, scans map[string]int) (pids []string, next map[string]int) {
 	const settled = 40
 	next = map[string]int{}
 	for _, entry := range entries {
@@ -67,8 +68,9 @@ func suspects(proc string, entries []os.DirEntry, scans map[string]int) (pids []
 	return pids, next
 }
 
-// livingKubelets leaves out the children that a kubelet has forked and that have yet to become another program.
-func livingKubelets(proc string, pids []string) []string {
+// runningKubelets returns those of pids that are running kubelets. It leaves out zombies, and children that a kubelet has
+// forked and that have not yet called exec.
+func runningKubelets(proc string, pids []string) []string {
 	return slices.DeleteFunc(slices.Clone(pids), func(pid string) bool {
 		stat, _ := os.ReadFile(filepath.Join(proc, pid, "stat"))
 		_, rest, named := strings.Cut(string(stat), " (kubelet) ")
