@@ -18,7 +18,7 @@ const (
 	policyConditions = "kubectl get validatingadmissionpolicy team -o jsonpath='{.spec.matchConditions[*].name}'"
 )
 
-// expectOthersRefused tries pods that resemble bootlet's own.
+// expectOthersRefused checks that admission refuses pods that only resemble bootlet's own, with each of the texts.
 func expectOthersRefused(t *testing.T, n *framework.Node, texts ...string) {
 	t.Helper()
 	const controller = "system:serviceaccount:kube-system:daemon-set-controller"
@@ -42,7 +42,7 @@ func TestAdmissionHooks(t *testing.T) {
 	n.Sh(t, "bootlet up --config /root/cluster.yaml")
 	n.Apply(t, framework.Fixture(t, "refusing-hooks.yaml"))
 
-	n.Subtest(t, "bootlet's pods are made, and no others", func(t *testing.T) {
+	n.Subtest(t, "bootlet's pods are admitted, and no others", func(t *testing.T) {
 		n.WaitForDiagnosis(t, "webhook pods.example.com of MutatingWebhookConfiguration storage", "default/missing does not exist")
 		n.Sh(t, "kubectl -n kube-system delete pod -l 'k8s-app in (kube-scheduler,bootlet-controller)'")
 		n.WaitForOutput(t, "the policy's exemption", policyConditions, "bootlet.io/own-pods")
@@ -65,7 +65,7 @@ func TestAdmissionHooks(t *testing.T) {
 		n.ExpectFailure(t, "kubectl create namespace other", "failed calling webhook", "all.example.com")
 	})
 
-	n.Subtest(t, "a policy holds for others, and is as it was once it admits bootlet's pods", func(t *testing.T) {
+	n.Subtest(t, "a policy still applies to other pods, and loses its exemption when that is not needed", func(t *testing.T) {
 		n.Sh(t, "kubectl delete validatingwebhookconfiguration/all mutatingwebhookconfiguration/storage")
 		n.WaitFor(t, "the webhooks to go", "kubectl run other --image pause --labels team=a --dry-run=server")
 		expectOthersRefused(t, n, "ValidatingAdmissionPolicy 'team'")

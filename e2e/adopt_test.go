@@ -14,17 +14,18 @@ import (
 
 const (
 	kubeletDropIns = "/etc/systemd/system/kubelet.service.d/"
-	// labPreflight excuses a node with no kernel config to verify, and with the machine's swap.
+	// labPreflight makes kubeadm accept a lab node, which has no kernel config to verify and sees the machine's swap.
 	labPreflight = " --ignore-preflight-errors SystemVerification,Swap"
 	// plainKubelet succeeds while a healthy kubelet is the unit's main process.
 	plainKubelet = `[ ` + framework.KubeletPID + ` = ` + framework.SystemRunnerPID + ` ] && curl -fs 127.0.0.1:10248/healthz`
-	// bootletFiles lists all that an adoption may put on a host, and hostUnits what it must leave as it is.
-	bootletFiles = "find /opt /var/lib /run /etc/systemd /sys/fs/cgroup -maxdepth 4 -iname '*bootlet*' -not -path '/run/systemd/*' 2>/dev/null || true"
+	// bootletFiles lists every file that an adoption may put on a host. hostUnits prints what it must not change.
+	bootletFiles = "find /opt /var/lib /run /etc/systemd /sys/fs/cgroup -maxdepth 4 -iname '*bootlet*' " +
+		"-not -path '/run/systemd/*' 2>/dev/null || true"
 	hostUnits    = "systemctl cat kubelet; sha256sum /usr/local/bin/kubelet"
-	nodeMarks    = `kubectl get nodes -o json | grep -e '"bootlet.io/' -e '"SelfHostedKubelet"' -e '"KubeletConfigOK"' || true`
+	nodeMetadata = `kubectl get nodes -o json | grep -e '"bootlet.io/' -e '"SelfHostedKubelet"' -e '"KubeletConfigOK"' || true`
 	kubeletPods  = "kubectl -n kube-system get pods -l k8s-app=kubelet -o name"
 	liveConfig   = "kubectl get --raw /api/v1/nodes/$(hostname)/proxy/configz"
-	// liveVersion asks under another name, so that the question is not taken for a second kubelet.
+	// liveVersion prints the running kubelet's version. The process is named exe, so it is not counted as a second kubelet.
 	liveVersion = "/proc/" + framework.KubeletPID + "/exe --version"
 )
 
@@ -34,8 +35,8 @@ type adoptResult struct {
 	Steps, Warnings []string
 }
 
-// change runs adopt or eject, and checks whether it says that it has changed anything.
-func change(t *testing.T, n *framework.Node, command string, changed bool) adoptResult {
+// adoptOrEject runs one of those commands, and checks that it reports a change exactly if changed is set.
+func adoptOrEject(t *testing.T, n *framework.Node, command string, changed bool) adoptResult {
 	t.Helper()
 	r := n.Run(t, "bootlet "+command+" -o json")
 	framework.Must(t, r.Err)
@@ -58,7 +59,7 @@ func (r adoptResult) expectWarning(t *testing.T, text string) {
 func TestCoreAdopt(t *testing.T) {
 	n := framework.NewKubeadmHost(t, lab.DefaultVersion())
 	n.ExpectFailure(t, "bootlet adopt", "runs no kubelet")
-	// A host as people have them: a proxy, a flag and a config drop-in of their own.
+	// The host has a proxy, a flag and a config drop-in of its own, as real hosts do.
 	n.Write(t, kubeletDropIns+"20-site.conf", framework.Fixture(t, "adopt-site.conf"), 0o644)
 	n.Write(t, "/etc/kubernetes/kubelet.d/10-site.conf", framework.Fixture(t, "adopt-kubelet.yaml"), 0o644)
 	n.Sh(t, "systemctl daemon-reload; kubeadm init --config kubeadm.yaml --skip-phases addon/coredns")
@@ -69,26 +70,27 @@ func TestCoreAdopt(t *testing.T) {
 	n.ForbidRestarts(t, "bootlet-controller")
 	n.ForbidChange(t, hostUnits)
 	config := n.Sh(t, liveConfig)
-	const ownSettings = "grep -qz '^HTTPS_PROXY=http://127.0.0.1:9$' /proc/" + framework.KubeletPID + "/environ; grep -qz '^--max-pods=99$' /proc/" + framework.KubeletPID + "/cmdline"
+	const ownSettings = "grep -qz '^HTTPS_PROXY=http://127.0.0.1:9$' /proc/" + framework.KubeletPID + "/environ; " +
+		"grep -qz '^--max-pods=99$' /proc/" + framework.KubeletPID + "/cmdline"
 
 	n.Subtest(t, "a dry run and a refusal change nothing", func(t *testing.T) {
 		n.ForbidChange(t, "echo "+framework.KubeletPID)
-		change(t, n, "adopt --dry-run", true).expectWarning(t, "Ansible")
-		change(t, n, "eject", false)
+		adoptOrEject(t, n, "adopt --dry-run", true).expectWarning(t, "Ansible")
+		adoptOrEject(t, n, "eject", false)
 		n.Sh(t, "cp -p /var/lib/kubelet/config.yaml /tmp; echo 'healthzPort: 10300' >>/var/lib/kubelet/config.yaml")
 		n.ExpectFailure(t, "bootlet adopt", "healthzPort is 10300", "has changed since the kubelet started")
 		n.Sh(t, "cp -p /tmp/config.yaml /var/lib/kubelet")
 		n.ExpectOutput(t, bootletFiles+"; kubectl -n kube-system get ds,role -l bootlet.io/adopted -o name", "")
 	})
 
-	n.Subtest(t, "a kubelet that does not come up puts the host back", func(t *testing.T) {
+	n.Subtest(t, "adopt rolls back if the kubelet does not come up", func(t *testing.T) {
 		n.ExpectFailure(t, "mkdir -p /run/bootlet/kubelet.lock; bootlet adopt", "does not come up under bootlet", "the host was put back")
 		n.Sh(t, plainKubelet)
-		n.ExpectOutput(t, bootletFiles+"; "+nodeMarks, "")
+		n.ExpectOutput(t, bootletFiles+"; "+nodeMetadata, "")
 	})
 
 	if !n.Subtest(t, "the pod's kubelet is the one that the host had", func(t *testing.T) {
-		change(t, n, "adopt", true)
+		adoptOrEject(t, n, "adopt", true)
 		if k := n.Status(t).Kubelet; k.Seat != "pod" || !k.Proven || !k.FallbackReady {
 			t.Errorf("the seat is %+v", k)
 		}
@@ -104,14 +106,14 @@ func TestCoreAdopt(t *testing.T) {
 
 	n.Subtest(t, "doing it again changes nothing, and reset refuses", func(t *testing.T) {
 		n.ForbidChange(t, "echo "+framework.KubeletPID+"; systemctl show -P MainPID bootlet")
-		if again := change(t, n, "adopt --refresh", false); len(again.Warnings) != 1 {
+		if again := adoptOrEject(t, n, "adopt --refresh", false); len(again.Warnings) != 1 {
 			t.Errorf("want only the warning of Ansible, got %q", again.Warnings)
 		}
-		change(t, n, "eject --dry-run", true)
+		adoptOrEject(t, n, "eject --dry-run", true)
 		n.ExpectFailure(t, "bootlet reset --yes", "bootlet eject")
 	})
 
-	n.Subtest(t, "the system kubelet stands in for a killed one", func(t *testing.T) {
+	n.Subtest(t, "the system kubelet takes over from a killed one", func(t *testing.T) {
 		n.Sh(t, "kill -9 "+framework.KubeletPID)
 		n.WaitForStatus(t, "the fallback", func(s framework.NodeStatus) bool { return s.Kubelet.Fallbacks == 1 && s.Kubelet.Serving })
 		n.Sh(t, ownSettings)
@@ -119,12 +121,12 @@ func TestCoreAdopt(t *testing.T) {
 	})
 
 	n.Subtest(t, "eject leaves a plain kubelet and nothing else", func(t *testing.T) {
-		if result := change(t, n, "eject", true); len(result.Warnings) > 0 {
+		if result := adoptOrEject(t, n, "eject", true); len(result.Warnings) > 0 {
 			t.Errorf("warnings: %q", result.Warnings)
 		}
 		n.Sh(t, plainKubelet+"; "+ownSettings)
-		n.ExpectOutput(t, bootletFiles+"; "+nodeMarks+"; "+kubeletPods, "")
-		change(t, n, "eject", false)
+		n.ExpectOutput(t, bootletFiles+"; "+nodeMetadata+"; "+kubeletPods, "")
+		adoptOrEject(t, n, "eject", false)
 		n.Sh(t, "bootlet status")
 	})
 }

@@ -31,29 +31,32 @@ func TestAirGap(t *testing.T) {
 	cp.CopyTo(t, worker, current)
 	cp.StopServices(t, lab.Registry, lab.FileServer)
 
-	worker.Subtest(t, "a bundle gives up its bootlet to tar, and says what it holds", func(t *testing.T) {
+	worker.Subtest(t, "tar extracts bootlet from a bundle, and verify describes the bundle", func(t *testing.T) {
 		worker.Sh(t, "tar -xf "+current+" bootlet; cmp bootlet /usr/local/bin/bootlet")
-		worker.Sh(t, "./bootlet bundle verify "+current+" -o yaml >/root/holds; grep -x \"sha256: $(sha256sum <"+current+" | cut -c-64)\" /root/holds")
+		worker.Sh(t, "./bootlet bundle verify "+current+" -o yaml >/root/holds; "+
+			"grep -x \"sha256: $(sha256sum <"+current+" | cut -c-64)\" /root/holds")
 	})
 
-	cp.Subtest(t, "a bundle that will not do is refused, and the host stays blank", func(t *testing.T) {
+	cp.Subtest(t, "a damaged or mismatched bundle is refused, and the host stays blank", func(t *testing.T) {
 		cp.Sh(t, "head -c 5M "+current+" >/root/short; tar -cf /root/other /etc/passwd")
 		cp.ExpectRefusal(t, "bootlet up --bundle /root/short", "truncated")
 		cp.ExpectRefusal(t, "bootlet up --bundle /root/other", "not a bootlet bundle")
 		// This overwrites the kubelet's first byte.
-		flip := "block=$(tar -tRf " + current + " | awk '$3 == \"kubelet\" { print $2 + 1 }'); printf '%s' | dd of=" + current + " bs=512 seek=$block conv=notrunc"
+		flip := "block=$(tar -tRf " + current + " | awk '$3 == \"kubelet\" { print $2 + 1 }'); " +
+			"printf '%s' | dd of=" + current + " bs=512 seek=$block conv=notrunc"
 		cp.Sh(t, strings.Replace(flip, "%s", "X", 1))
 		cp.ExpectRefusal(t, "bootlet up --bundle "+current, "altered", "kubelet")
 		cp.Sh(t, strings.Replace(flip, "%s", `\177`, 1))
 		cp.ExpectRefusal(t, "bootlet up --bundle "+current+" --kubernetes-version 1.34.0", "is for Kubernetes "+lab.DefaultVersion())
-		cp.ExpectRefusal(t, "bootlet up --bundle "+current+" --image-repository registry.example.com", "does not hold registry.example.com/pause", "registry.k8s.io")
+		cp.ExpectRefusal(t, "bootlet up --bundle "+current+" --image-repository registry.example.com",
+			"does not hold registry.example.com/pause", "registry.k8s.io")
 		cp.ExpectOutput(t, "crictl images -q", "")
 	})
 
-	cp.Subtest(t, "up takes its version and all else from the bundle", func(t *testing.T) {
+	cp.Subtest(t, "up takes its version and everything else from the bundle", func(t *testing.T) {
 		cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
 		t.Log(cp.Sh(t, "BOOTLET_KUBERNETES_VERSION=1.33.4 bootlet up --config /root/cluster.yaml --bundle "+current))
-		// Nothing has run this image yet. The removal of a lease with --sync collects all that nothing refers to.
+		// Nothing has run this image yet. Deleting a lease with --sync garbage-collects all unreferenced content.
 		cp.Sh(t, "ctr -n k8s.io leases create --id sweep; ctr -n k8s.io leases delete --sync sweep")
 		cp.Sh(t, "ctr -n k8s.io images check name=="+indexed+":1 | tee /dev/stderr | grep -E ' complete .* true'")
 	})
@@ -85,7 +88,9 @@ func pushIndex(t *testing.T, n *framework.Node) string {
 	framework.Must(t, err)
 	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
 	for _, arch := range []string{"arm64", "amd64"} {
-		config := &v1.ConfigFile{OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Env: []string{"PATH=/bin"}}}
+		config := &v1.ConfigFile{
+			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Env: []string{"PATH=/bin"}},
+		}
 		image, err := mutate.ConfigFile(empty.Image, config)
 		framework.Must(t, err)
 		image, err = mutate.AppendLayers(image, layer)

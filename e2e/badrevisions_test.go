@@ -21,10 +21,12 @@ func TestBadRevisions(t *testing.T) {
 	version := lab.DefaultVersion()
 
 	for _, bad := range []struct{ name, script, fake, reason string }{
-		{name: "a file that is no kubelet", fake: "echo hello", reason: "no kubelet"},
+		{name: "a file that is not a kubelet", fake: "echo hello", reason: "no kubelet"},
 		{name: "an unknown flag", script: framework.SetKubeletArg("--no-such-flag"), reason: "unknown flag"},
-		{name: "a missing image", script: "kubectl -n kube-system set image ds/kubelet kubelet=registry.lab.test/none:1", reason: "registry.lab.test/none"},
-		{name: "a wrong checksum", script: "kubectl -n kube-system set env ds/kubelet KUBELET_VERSION=1.34.0 KUBELET_SHA256_AMD64=" + strings.Repeat("a", 64), reason: "SHA-256"},
+		{name: "a missing image", script: "kubectl -n kube-system set image ds/kubelet kubelet=registry.lab.test/none:1",
+			reason: "registry.lab.test/none"},
+		{name: "a wrong checksum", script: "kubectl -n kube-system set env ds/kubelet KUBELET_VERSION=1.34.0 KUBELET_SHA256_AMD64=" +
+			strings.Repeat("a", 64), reason: "SHA-256"},
 		{name: "one that exits after some seconds", fake: signalledAfter(3, "KILL"), reason: "exited"},
 		{name: "one that hangs", fake: signalledAfter(3, "STOP"), reason: "/healthz"},
 		{name: "one that cannot use the API", script: framework.SetKubeletArg("--kube-api-content-type=application/x-nothing"), reason: "Lease"},
@@ -49,11 +51,12 @@ func TestBadRevisions(t *testing.T) {
 		f.ExpectKubeletStarts(t, framework.SetKubeletArg("--v=1")+"; kubectl -n kube-system rollout status ds/kubelet --timeout 4m", 1, 1, 1)
 	})
 
-	f.Step(t, "bad config costs no node, and says which source is wrong", func(t *testing.T) { survivesBadConfig(t, f) })
+	f.Step(t, "bad config breaks no node, and the condition names its source", func(t *testing.T) { expectSurvivesBadConfig(t, f) })
 
 	f.Step(t, "the CPU manager's policy changes, and changes back in a fallback", func(t *testing.T) {
 		n := f.Workers[0]
-		const static, policy = "cpuManagerPolicy: static\nreservedSystemCPUs: \"0\"\n", `grep -o '"policyName":"[a-z]*"' /var/lib/kubelet/cpu_manager_state`
+		const static = "cpuManagerPolicy: static\nreservedSystemCPUs: \"0\"\n"
+		const policy = `grep -o '"policyName":"[a-z]*"' /var/lib/kubelet/cpu_manager_state`
 		f.Sh(t, "echo '"+static+"' | bootlet kubelet config diff -f - --node "+n.Name+" | grep -i drain")
 		f.Sh(t, "echo '"+static+"' | "+framework.KubeletCommand("config apply -f - --delete-bare-pods --node "+n.Name))
 		n.ExpectOutput(t, policy, `"policyName":"static"`)
@@ -95,7 +98,7 @@ func TestBadRevisions(t *testing.T) {
 		f.WaitFor(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'soon after its trial' /root/status")
 		for i, n := range f.All() {
 			if since()[i] > 0 {
-				n.WaitFor(t, "a kubelet that lasts", "[ $(ps -o etimes= -p "+framework.KubeletPID+") -gt 20 ]")
+				n.WaitFor(t, "a kubelet that keeps running", "[ $(ps -o etimes= -p "+framework.KubeletPID+") -gt 20 ]")
 			}
 		}
 		if counts := since(); !slices.Contains(counts, 0) {
@@ -106,7 +109,8 @@ func TestBadRevisions(t *testing.T) {
 	})
 }
 
-func survivesBadConfig(t *testing.T, f framework.Fleet) {
+// expectSurvivesBadConfig checks that bad kubelet config reaches one node at most, and that a condition names its source.
+func expectSurvivesBadConfig(t *testing.T, f framework.Fleet) {
 	f.ForbidDisruption(t)
 	n := f.Workers[1]
 	name := "kubelet-node-" + n.Name
@@ -119,12 +123,15 @@ func survivesBadConfig(t *testing.T, f framework.Fleet) {
 		"imageGCHighThresholdPercent: 200": "imageGCHighThresholdPercent",
 	} {
 		f.ExpectRolloutStalls(t, setConfig("kubelet-cluster", config), reason)
-		f.WaitFor(t, "the condition", `kubectl get nodes -o jsonpath='{range .items[*].status.conditions[?(@.type=="KubeletConfigOK")]}{.status} {.message}{"\n"}{end}' | grep 'False.*kubelet-cluster.*`+reason+"'")
+		f.WaitFor(t, "the condition", `kubectl get nodes `+
+			`-o jsonpath='{range .items[*].status.conditions[?(@.type=="KubeletConfigOK")]}{.status} {.message}{"\n"}{end}' | `+
+			`grep 'False.*kubelet-cluster.*`+reason+"'")
 		f.ExpectKubeletStarts(t, "kubectl -n kube-system delete configmap kubelet-cluster", 0, 0, 0)
 	}
 
-	// Nothing shows beforehand that a pod needs this override. A kubelet without it kills that pod.
-	f.Sh(t, strings.Replace(framework.RunWebPod("tuned", n), `"nodeName"`, `"securityContext":{"sysctls":[{"name":"net.core.somaxconn","value":"999"}]},"nodeName"`, 1))
+	// No check can tell beforehand that this pod needs the node's override. A kubelet without it kills the pod.
+	f.Sh(t, strings.Replace(framework.RunWebPod("tuned", n), `"nodeName"`,
+		`"securityContext":{"sysctls":[{"name":"net.core.somaxconn","value":"999"}]},"nodeName"`, 1))
 	f.Sh(t, "kubectl wait --for condition=Ready pod/tuned --timeout 4m")
 	f.ExpectRolloutStalls(t, "kubectl -n kube-system delete configmap "+name, "killed pod default/tuned")
 	f.WaitFor(t, "the condition", configCondition(n)+" | grep 'False.*"+name+"'")
@@ -132,10 +139,12 @@ func survivesBadConfig(t *testing.T, f framework.Fleet) {
 	f.WaitFor(t, "the condition", configCondition(n)+" | grep ^True")
 }
 
-// TestGoodConfigOutlivesABadOneAndAReboot also shows that a single node is not left waiting for a drain.
+// TestGoodConfigOutlivesABadOneAndAReboot checks that a node boots with its last good kubelet config. It also shows that a
+// single node does not wait for a drain.
 func TestGoodConfigOutlivesABadOneAndAReboot(t *testing.T) {
 	f := framework.FleetOf(framework.NewQuickCluster(t))
-	f.Sh(t, `kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drain":"always"}}'`+"; echo 'maxPods: 80' | "+framework.KubeletCommand("config apply -f -"))
+	f.Sh(t, `kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drain":"always"}}'`+
+		"; echo 'maxPods: 80' | "+framework.KubeletCommand("config apply -f -"))
 	f.ExpectRolloutStalls(t, setConfig("kubelet-cluster", "imageGCHighThresholdPercent: 200"), "imageGCHighThresholdPercent")
 	f.PowerCycleOffline(t)
 	f.WaitForStatus(t, "the pod", func(s framework.NodeStatus) bool { return s.Kubelet.Seat == "pod" && s.Kubelet.Proven })
@@ -146,16 +155,18 @@ func TestGoodConfigOutlivesABadOneAndAReboot(t *testing.T) {
 	}
 }
 
-// setConfig is a script that writes a ConfigMap of kubelet config, as kubectl users do.
+// setConfig returns a script that writes a ConfigMap of kubelet config with plain kubectl.
 func setConfig(name, config string) string {
-	return fmt.Sprintf("kubectl -n kube-system create configmap %s --from-literal config.yaml='%s' --dry-run=client -o yaml | kubectl apply -f -", name, config)
+	return fmt.Sprintf("kubectl -n kube-system create configmap %s --from-literal config.yaml='%s' --dry-run=client -o yaml | "+
+		"kubectl apply -f -", name, config)
 }
 
+// configCondition returns a script that prints the status and message of the Node's KubeletConfigOK condition.
 func configCondition(n *framework.Node) string {
 	return "kubectl get node " + n.Name + ` -o jsonpath='{range .status.conditions[?(@.type=="KubeletConfigOK")]}{.status} {.message}{end}'`
 }
 
-// signalledAfter is the body of a fake that is the real kubelet, until a signal comes.
+// signalledAfter returns the body of a fake kubelet that runs the real one, and signals it after so many seconds.
 func signalledAfter(seconds int, signal string) string {
 	return fmt.Sprintf(`case "$*" in *--version) echo Kubernetes v%s; exit; esac
 sh -c "sleep %d; kill -%s $$" >/dev/null 2>&1 &

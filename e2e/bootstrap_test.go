@@ -18,7 +18,7 @@ const (
 		! -path '/var/lib/etcd/member/*' ! -path '*/checkpoints/*' -printf '%p %C@\n' 2>/dev/null | sort || true`
 )
 
-// TestCoreBootstrap follows one host from blank, with no images, to a working cluster and back.
+// TestCoreBootstrap takes one blank host with no images to a working cluster, and resets it again.
 func TestCoreBootstrap(t *testing.T) {
 	n := framework.NewNode(t, framework.WithoutImages)
 	n.ForbidTwoKubelets(t)
@@ -36,7 +36,7 @@ func TestCoreBootstrap(t *testing.T) {
 	})
 
 	up := n.Subtest(t, "a client sees no failure during the pivot", func(t *testing.T) {
-		writeOwnManifests(t, n)
+		writeUserManifests(t, n)
 		done := make(chan framework.Result, 1)
 		go func() { done <- n.Run(t, "bootlet up") }()
 		n.WaitFor(t, "the temporary API server", "kubectl get --raw /readyz")
@@ -56,7 +56,8 @@ func TestCoreBootstrap(t *testing.T) {
 		n.ExpectOutput(t, framework.ListStaticPods, "etcd.yaml")
 		n.Sh(t, "! { crictl ps; kubectl get pods -A; } | grep bootstrap-")
 		n.ExpectOutput(t, "ps -o ppid= -p "+framework.KubeletPID, n.Sh(t, "echo "+framework.PodRunnerPID))
-		n.ExpectOutput(t, "crictl inspect -o go-template --template '{{.info.pid}}' $(crictl ps -q --name '^kubelet$')", n.Sh(t, "echo "+framework.PodRunnerPID))
+		n.ExpectOutput(t, "crictl inspect -o go-template --template '{{.info.pid}}' $(crictl ps -q --name '^kubelet$')",
+			n.Sh(t, "echo "+framework.PodRunnerPID))
 		n.Sh(t, "grep -q /bootlet-kubelet /proc/"+framework.KubeletPID+"/cgroup; ! grep kubepods /proc/"+framework.KubeletPID+"/cgroup")
 		n.Sh(t, "kubectl -n kube-system logs ds/kubelet | grep 'Started kubelet' >/dev/null")
 	})
@@ -70,7 +71,7 @@ func TestCoreBootstrap(t *testing.T) {
 		n.ExpectOutput(t, "kubectl logs web", "serving")
 		n.ExpectOutput(t, `kubectl port-forward web 8081:8080 >/dev/null & trap "kill $!" EXIT
 			curl -sS --retry 60 --retry-delay 1 --retry-connrefused http://127.0.0.1:8081 2>/dev/null`, "hello")
-		// The file server has no route to pods, so its answer shows masquerading.
+		// The file server has no route to pods, so it can answer only if their traffic is masqueraded.
 		n.Sh(t, "kubectl exec client -- wget -qO /dev/null "+n.FilesURL()+"/release/")
 	})
 	n.Subtest(t, "it is secure by default", func(t *testing.T) { expectSecureDefaults(t, n) })
@@ -81,7 +82,8 @@ func TestCoreBootstrap(t *testing.T) {
 	})
 	n.Subtest(t, "up again changes nothing", func(t *testing.T) {
 		n.ForbidRestarts(t)
-		n.ForbidChange(t, installed+"; echo "+framework.KubeletPID+"; kubectl -n kube-system get ds -o jsonpath='{.items[*].metadata.generation}'")
+		n.ForbidChange(t, installed+"; echo "+framework.KubeletPID+"; "+
+			"kubectl -n kube-system get ds -o jsonpath='{.items[*].metadata.generation}'")
 		n.Sh(t, "bootlet up; bootlet start")
 		n.ExpectFailure(t, "bootlet up --dns-domain other.test", "network", "bootlet reset")
 	})
@@ -92,16 +94,17 @@ func TestCoreBootstrap(t *testing.T) {
 		n.WaitForOutput(t, "the system kubelet", framework.CountSystemKubeletStarts, "2")
 		n.WaitHealthy(t)
 	})
-	n.Subtest(t, "a pod's Secret and token work on after a change of kubelets", func(t *testing.T) {
-		// Any change to the pod makes the kubelet look at its volumes now, and not within a minute.
+	n.Subtest(t, "a pod's Secret and token still work after a change of kubelets", func(t *testing.T) {
+		// Any change to the pod makes the kubelet refresh its volumes at once, instead of within a minute.
 		n.Sh(t, `kubectl patch secret greeting -p '{"stringData":{"text":"second"}}'`)
-		n.WaitForOutput(t, "the new Secret", "kubectl annotate --overwrite pod web at=$(date +%N) >/dev/null; kubectl exec web -- cat /greeting/text", "second")
+		n.WaitForOutput(t, "the new Secret",
+			"kubectl annotate --overwrite pod web at=$(date +%N) >/dev/null; kubectl exec web -- cat /greeting/text", "second")
 		n.ExpectOutput(t, "kubectl exec web -- cat /first-greeting", "first")
 		n.ExpectOutput(t, `kubectl --kubeconfig /dev/null -s https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt \
 			--token "$(kubectl exec web -- cat /var/run/secrets/kubernetes.io/serviceaccount/token)" \
 			auth whoami -o jsonpath='{.status.userInfo.username}'`, "system:serviceaccount:default:default")
 	})
-	n.Subtest(t, "reset asks, spares volumes, and leaves a host on which up works", func(t *testing.T) {
+	n.Subtest(t, "reset asks first, keeps volumes, and leaves a host on which up works", func(t *testing.T) {
 		ca := n.Sh(t, "cat /etc/kubernetes/pki/ca.crt")
 		n.ExpectFailure(t, "bootlet reset </dev/null", "--yes")
 		n.Sh(t, "bootlet reset --dry-run; bootlet status")
@@ -118,8 +121,8 @@ func TestCoreBootstrap(t *testing.T) {
 	})
 }
 
-// writeOwnManifests saves manifests as people's editors, shells and kubectl do.
-func writeOwnManifests(t *testing.T, n *framework.Node) {
+// writeUserManifests writes manifests in the encodings and layouts that editors, shells and kubectl produce.
+func writeUserManifests(t *testing.T, n *framework.Node) {
 	t.Helper()
 	configMap := func(name string) string {
 		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\n  labels: {own: \"\"}\ndata:\n  text: grüße\n", name)
@@ -141,6 +144,7 @@ func writeOwnManifests(t *testing.T, n *framework.Node) {
 	}
 }
 
+// expectSecureDefaults checks a new cluster's authentication, node rights, encryption of Secrets and file modes.
 func expectSecureDefaults(t *testing.T, n *framework.Node) {
 	const (
 		code    = "curl -s -o /dev/null -w '%{http_code}' --cacert /etc/kubernetes/pki/ca.crt "
@@ -152,10 +156,14 @@ func expectSecureDefaults(t *testing.T, n *framework.Node) {
 	n.ExpectFailure(t, framework.KubectlAsNode+"label node $(hostname) node-restriction.kubernetes.io/x=y", "not allowed")
 	n.ExpectFailure(t, framework.KubectlAsNode+"-n kube-system annotate configmap bootlet-routes x=y", "Forbidden")
 	n.Sh(t, "! curl -s --cacert /etc/kubernetes/pki/etcd/ca.crt https://127.0.0.1:2379/version")
-	n.Sh(t, etcdctl+"--cert /etc/kubernetes/pki/etcd/peer.crt --key /etc/kubernetes/pki/etcd/peer.key get /registry/secrets/default/greeting >/root/stored"+
+	n.Sh(t, etcdctl+"--cert /etc/kubernetes/pki/etcd/peer.crt --key /etc/kubernetes/pki/etcd/peer.key "+
+		"get /registry/secrets/default/greeting >/root/stored"+
 		"; grep -q k8s:enc: /root/stored; ! grep first /root/stored")
-	n.ExpectOutput(t, `kubectl get clusterrolebindings,rolebindings -A -o jsonpath='{.items[?(@.roleRef.name=="cluster-admin")].subjects[*].name}'`, "system:masters")
-	n.Sh(t, "kubectl -n kube-system get configmap extension-apiserver-authentication -o jsonpath='{.data.requestheader-client-ca-file}' | grep -q CERTIFICATE")
+	n.ExpectOutput(t, `kubectl get clusterrolebindings,rolebindings -A `+
+		`-o jsonpath='{.items[?(@.roleRef.name=="cluster-admin")].subjects[*].name}'`, "system:masters")
+	n.Sh(t, "kubectl -n kube-system get configmap extension-apiserver-authentication "+
+		"-o jsonpath='{.data.requestheader-client-ca-file}' | grep -q CERTIFICATE")
 	n.ExpectOutput(t, framework.KubectlAsNode+"auth can-i create certificatesigningrequests --subresource selfnodeclient 2>/dev/null", "yes")
-	n.ExpectOutput(t, "grep -rlE 'PRIVATE KEY|client-key-data|secret:' /etc/kubernetes "+framework.AssetDir+"/{tls,auth} /var/lib/kubelet/pki | xargs stat -c %a | sort -u", "600")
+	n.ExpectOutput(t, "grep -rlE 'PRIVATE KEY|client-key-data|secret:' /etc/kubernetes "+framework.AssetDir+"/{tls,auth} "+
+		"/var/lib/kubelet/pki | xargs stat -c %a | sort -u", "600")
 }

@@ -20,14 +20,15 @@ import (
 
 const (
 	pkiDir = "/etc/kubernetes/pki/"
-	// leafCount is how many leaves a control-plane node has.
+	// leafCount is the number of leaf certificates on a control-plane node.
 	leafCount = 12
-	// readsLogs goes from the API server to the kubelet, so it needs the certificates of both.
+	// readsLogs makes the API server call the kubelet, so it needs the certificates of both.
 	readsLogs = "kubectl -n kube-system logs --tail 1 etcd-$(hostname)"
 )
 
-// backdate signs a certificate of the node again, as if it were issued age ago for a year. Nodes share the machine's clock.
-func backdate(t *testing.T, n *framework.Node, authority string, certificate []byte, age time.Duration) (forged, rest []byte) {
+// backdate signs a certificate again, as if it had been issued age ago for one year. Nodes share the machine's clock, so a
+// test cannot move theirs.
+func backdate(t *testing.T, n *framework.Node, authority string, certificate []byte, age time.Duration) (backdated, rest []byte) {
 	t.Helper()
 	both := []byte(n.Sh(t, "cat "+pkiDir+authority+".{crt,key}"))
 	ca, err := tls.X509KeyPair(both, both)
@@ -44,8 +45,8 @@ func backdate(t *testing.T, n *framework.Node, authority string, certificate []b
 
 func backdateFile(t *testing.T, n *framework.Node, authority, path string, age time.Duration) {
 	t.Helper()
-	forged, rest := backdate(t, n, authority, []byte(n.Sh(t, "cat "+path)+"\n"), age)
-	n.Write(t, n.Sh(t, "realpath "+path), string(forged)+string(rest), 0o600)
+	backdated, rest := backdate(t, n, authority, []byte(n.Sh(t, "cat "+path)+"\n"), age)
+	n.Write(t, n.Sh(t, "realpath "+path), string(backdated)+string(rest), 0o600)
 }
 
 func backdateKubeconfig(t *testing.T, n *framework.Node, name string, age time.Duration) {
@@ -61,10 +62,10 @@ func backdateKubeconfig(t *testing.T, n *framework.Node, name string, age time.D
 	n.Write(t, path, string(content), 0o600)
 }
 
-// expiredWhileOff has every leaf of a control-plane node expire, and boots it.
-func expiredWhileOff(t *testing.T, n *framework.Node) {
+// expectExpiredLeavesRenewed expires every leaf certificate of a control-plane node, and checks that a boot renews them.
+func expectExpiredLeavesRenewed(t *testing.T, n *framework.Node) {
 	const age = 400 * 24 * time.Hour
-	// Neither may mend anything before the power goes.
+	// Neither service may renew anything before the power is cut.
 	n.Sh(t, "systemctl stop bootlet kubelet")
 	for authority, leaves := range map[string]string{
 		"ca": "apiserver apiserver-kubelet-client", "front-proxy-ca": "front-proxy-client",
@@ -94,20 +95,20 @@ func TestCertificatesOnANode(t *testing.T) {
 	n := framework.NewCluster(t)
 	n.Sh(t, "rm -r /var/lib/bootlet/assets")
 
-	n.Subtest(t, "leaves that expired while it was off are renewed at boot", func(t *testing.T) { expiredWhileOff(t, n) })
+	n.Subtest(t, "leaves that expired while it was off are renewed at boot", func(t *testing.T) { expectExpiredLeavesRenewed(t, n) })
 
-	n.Subtest(t, "its report lists what its files hold", func(t *testing.T) {
+	n.Subtest(t, "the node's report matches its files", func(t *testing.T) {
 		// A user who is not root cannot read the node's files, and sees only the report.
 		n.Sh(t, "install -m 644 /etc/kubernetes/admin.conf /tmp/admin.conf")
 		const check = "bootlet certs check -o json --kubeconfig /tmp/admin.conf"
 		own := n.Sh(t, check)
 		n.WaitForOutput(t, "the report", "setpriv --reuid 65534 --regid 65534 --clear-groups "+check, own)
 		if got := strings.Count(own, `"state": "ok"`); got != leafCount+3 {
-			t.Errorf("%d certificates are well:\n%s", got, own)
+			t.Errorf("%d certificates are ok:\n%s", got, own)
 		}
 	})
 
-	n.Subtest(t, "the agent renews an ageing leaf, and restarts only its holder", func(t *testing.T) {
+	n.Subtest(t, "the agent renews an ageing leaf, and restarts only the component that uses it", func(t *testing.T) {
 		const scheduler = "crictl ps -q --name '^kube-scheduler$'"
 		n.ForbidRestarts(t, "kube-scheduler")
 		n.ForbidChange(t, "echo "+framework.KubeletPID)
@@ -120,10 +121,10 @@ func TestCertificatesOnANode(t *testing.T) {
 		n.WaitHealthy(t)
 	})
 
-	n.Subtest(t, "it checks and renews its own with the API down", func(t *testing.T) {
+	n.Subtest(t, "a node checks and renews its certificates with the API down", func(t *testing.T) {
 		const (
 			expiries = "{ bootlet certs check || true; } | awk '$3 == \"leaf\" { print $2, $4 }'"
-			// served prints the certificate that a port shows, whether or not it then takes the client.
+			// served prints the certificate that a port presents, even if the server then rejects the client.
 			served = "{ curl -sk -m 5 -o /dev/null -w '%%{certs}' https://127.0.0.1:%d || true; } | sed -n '/BEGIN CERT/,/END CERT/p'"
 		)
 		n.ForbidChange(t, "crictl ps -q --name '^etcd$'")
@@ -138,8 +139,11 @@ func TestCertificatesOnANode(t *testing.T) {
 		if len(after) != leafCount || slices.ContainsFunc(after, func(line string) bool { return slices.Contains(before, line) }) {
 			t.Errorf("not every leaf is new:\nbefore %q\nafter  %q", before, after)
 		}
-		for port, path := range map[int]string{6443: pkiDir + "apiserver.crt", 2379: pkiDir + "etcd/server.crt", 10250: "/var/lib/kubelet/pki/kubelet-server-current.pem"} {
-			n.WaitForOutput(t, fmt.Sprint("the new certificate on port ", port), fmt.Sprintf(served, port), n.Sh(t, "sed -n '/BEGIN CERT/,/END CERT/p' "+path))
+		for port, path := range map[int]string{
+			6443: pkiDir + "apiserver.crt", 2379: pkiDir + "etcd/server.crt", 10250: "/var/lib/kubelet/pki/kubelet-server-current.pem",
+		} {
+			n.WaitForOutput(t, fmt.Sprint("the new certificate on port ", port), fmt.Sprintf(served, port),
+				n.Sh(t, "sed -n '/BEGIN CERT/,/END CERT/p' "+path))
 		}
 	})
 }

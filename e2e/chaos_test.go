@@ -18,12 +18,12 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// powerCutEvery is the share of power cuts among the faults: one in so many.
+// powerCutEvery makes one fault in so many a power cut.
 const powerCutEvery = 4
 
 func TestChaos(t *testing.T) {
-	seed, count := setting(t, "BOOTLET_CHAOS_SEED", time.Now().Unix()), int(setting(t, "BOOTLET_CHAOS_FAULTS", 100))
-	nodes := setting(t, "BOOTLET_CHAOS_NODES", 4)
+	seed, count := intFromEnv(t, "BOOTLET_CHAOS_SEED", time.Now().Unix()), int(intFromEnv(t, "BOOTLET_CHAOS_FAULTS", 100))
+	nodes := intFromEnv(t, "BOOTLET_CHAOS_NODES", 4)
 	t.Logf("make chaos SEED=%d FAULTS=%d NODES=%d", seed, count, nodes)
 	c := newChaos(t, seed, nodes)
 	c.StartWeb(t)
@@ -31,25 +31,25 @@ func TestChaos(t *testing.T) {
 	for _, n := range c.all {
 		n.WaitForStatus(t, "the checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })
 	}
-	c.awaitRecovery(t)
+	c.waitForRecovery(t)
 	c.StopServices(t, lab.Registry, lab.FileServer)
 	writes := startWriter(t, c.servers)
 
 	recoveries := map[string][]time.Duration{}
 	for i, f := range c.plan(count) {
-		victim, passed := c.aim(f), false
+		target, passed := c.pickTarget(f), false
 		c.fleet().Step(t, fmt.Sprintf("%d %s", i+1, f.name), func(t *testing.T) {
 			t.Cleanup(func() { passed = !t.Failed() })
-			t.Logf("the victim is %s", victim.Name)
+			t.Logf("the target is %s", target.Name)
 			for _, n := range c.all {
-				if !f.cutsPower || n != victim && f.reach != everyNode {
+				if !f.cutsPower || n != target && f.scope != everyNode {
 					n.ForbidChange(t, workloads)
 				}
 			}
-			c.justStruck = false
-			f.inject(t, victim)
+			c.kubeletJustFailed = false
+			f.inject(t, target)
 			began := time.Now()
-			c.awaitRecovery(t)
+			c.waitForRecovery(t)
 			recoveries[f.name] = append(recoveries[f.name], time.Since(began))
 			c.WaitForWeb(t)
 			writes.expectAllKept(t)
@@ -70,7 +70,9 @@ func TestChaos(t *testing.T) {
 func newChaos(t *testing.T, seed, nodes int64) *chaos {
 	t.Helper()
 	first := framework.NewQuickCluster(t)
-	c := &chaos{Node: first, all: []*framework.Node{first}, random: rand.New(rand.NewPCG(uint64(seed), 0)), blows: map[*framework.Node]int{}}
+	c := &chaos{
+		Node: first, all: []*framework.Node{first}, random: rand.New(rand.NewPCG(uint64(seed), 0)), kubeletFailures: map[*framework.Node]int{},
+	}
 	for range min(nodes, 3) - 1 {
 		c.all = append(c.all, first.AddNode(t, "--control-plane"))
 	}
@@ -81,7 +83,7 @@ func newChaos(t *testing.T, seed, nodes int64) *chaos {
 	return c
 }
 
-func setting(t *testing.T, variable string, otherwise int64) int64 {
+func intFromEnv(t *testing.T, variable string, otherwise int64) int64 {
 	t.Helper()
 	value, err := strconv.ParseInt(cmp.Or(os.Getenv(variable), fmt.Sprint(otherwise)), 10, 64)
 	framework.Must(t, err)
@@ -91,9 +93,9 @@ func setting(t *testing.T, variable string, otherwise int64) int64 {
 // workloads prints the containers that only a power cut may restart.
 const workloads = "crictl ps -q --name '^(web|client|keeper|coredns|kube-proxy|etcd)$' | sort"
 
-// awaitRecovery waits until every node sees full health. It undoes only what the run's own kills of a kubelet are meant
-// to cause: a quarantine, or a rollout that stops.
-func (c *chaos) awaitRecovery(t *testing.T) {
+// waitForRecovery waits until every node reports full health. It undoes only what the run's own kills of a kubelet are
+// meant to cause: a quarantine, or a stopped rollout.
+func (c *chaos) waitForRecovery(t *testing.T) {
 	t.Helper()
 	framework.Eventually(t, "health", func() error {
 		for _, n := range c.all {
@@ -101,18 +103,18 @@ func (c *chaos) awaitRecovery(t *testing.T) {
 			if err == nil {
 				continue
 			}
-			if pods := n.Status(t).Kubelet.Quarantined; len(pods) > 0 && c.blows[n] >= 3 {
+			if pods := n.Status(t).Kubelet.Quarantined; len(pods) > 0 && c.kubeletFailures[n] >= 3 {
 				if _, err := c.Try(t, "kubectl -n kube-system delete pod --ignore-not-found "+strings.Join(pods, " ")); err != nil {
 					return err
 				}
-				c.blows[n], c.quarantines = 0, c.quarantines+1
+				c.kubeletFailures[n], c.quarantines = 0, c.quarantines+1
 			}
 			return err
 		}
 		rollout := c.Run(t, "bootlet kubelet status")
-		if c.justStruck && strings.Contains(rollout.Output(), "soon after its trial") {
+		if c.kubeletJustFailed && strings.Contains(rollout.Output(), "soon after its trial") {
 			c.Sh(t, framework.KubeletCommand("retry --no-wait"))
-			c.justStruck, c.retries = false, c.retries+1
+			c.kubeletJustFailed, c.retries = false, c.retries+1
 		}
 		return rollout.Err
 	})

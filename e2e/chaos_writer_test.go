@@ -17,8 +17,8 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// writePace is for all servers together.
-const writePace = 200 * time.Millisecond
+// writeInterval is the time between writes, for all servers together.
+const writeInterval = 200 * time.Millisecond
 
 // writer makes ConfigMaps through each API server for as long as the test runs, and remembers those that were acknowledged.
 type writer struct {
@@ -42,12 +42,13 @@ func startWriter(t *testing.T, servers []*framework.Node) *writer {
 		running.Go(func() {
 			for i := 0; t.Context().Err() == nil; i++ {
 				object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(n.Name, "-", i)}}
-				if _, err := client.CoreV1().ConfigMaps("default").Create(context.WithoutCancel(t.Context()), object, metav1.CreateOptions{}); err == nil {
+				_, err := client.CoreV1().ConfigMaps("default").Create(context.WithoutCancel(t.Context()), object, metav1.CreateOptions{})
+				if err == nil {
 					w.mu.Lock()
 					w.names[n] = append(w.names[n], object.Name)
 					w.mu.Unlock()
 				}
-				time.Sleep(writePace * time.Duration(len(servers)))
+				time.Sleep(writeInterval * time.Duration(len(servers)))
 			}
 		})
 	}
@@ -63,7 +64,8 @@ func (w *writer) acknowledged(by ...*framework.Node) (names []string) {
 	return names
 }
 
-// expectAllKept asks each server. It first waits for one more write there, so that one which takes none cannot pass.
+// expectAllKept checks that each server has every acknowledged write. It first waits for one more write to that server, so
+// that a server that accepts no writes cannot pass.
 func (w *writer) expectAllKept(t *testing.T) {
 	t.Helper()
 	for _, n := range w.servers {

@@ -15,7 +15,7 @@ import (
 func TestCoreControlPlane(t *testing.T) {
 	n := framework.NewCluster(t)
 
-	n.Subtest(t, "it returns from a power cut with no registry, and hands back to its pods", func(t *testing.T) {
+	n.Subtest(t, "it returns from a power cut with no registry, and its pods replace the checkpoints", func(t *testing.T) {
 		n.ExpectSurvivesPowerCut(t)
 		n.ExpectOutput(t, "journalctl -b -u bootlet | grep -c 'a checkpoint stands in'", "3")
 	})
@@ -61,7 +61,8 @@ func TestControlPlaneDeletions(t *testing.T) {
 	n.Subtest(t, "deleted DaemonSets can be applied again", func(t *testing.T) {
 		n.ForbidAPIOutage(t)
 		n.Sh(t, "kubectl -n kube-system delete ds "+strings.Join(framework.ControlPlaneComponents(), " "))
-		n.WaitForOutput(t, "the pods to go", "kubectl -n kube-system get pods -o name -l 'k8s-app in ("+strings.Join(framework.ControlPlaneComponents(), ",")+")'", "")
+		n.WaitForOutput(t, "the pods to go",
+			"kubectl -n kube-system get pods -o name -l 'k8s-app in ("+strings.Join(framework.ControlPlaneComponents(), ",")+")'", "")
 		n.RunJob(t)
 		for _, name := range framework.ControlPlaneComponents() {
 			n.Sh(t, "kubectl apply -f "+framework.AssetDir+"/manifests/"+name+".yaml")
@@ -70,10 +71,10 @@ func TestControlPlaneDeletions(t *testing.T) {
 	})
 }
 
-// badEdit is a script that breaks a DaemonSet, and the words in which its new pod then fails.
+// badEdit is a script that breaks a DaemonSet, and a text that the status of its new pod must then contain.
 type badEdit struct{ script, failure string }
 
-// expectEditsStall makes the edits, checks that the last good revisions serve on, and undoes them.
+// expectEditsStall makes the edits, checks that the last good revisions keep serving, and undoes the edits.
 func expectEditsStall(t *testing.T, n *framework.Node, powerCut bool, edits map[string]badEdit) {
 	t.Helper()
 	before := n.Status(t)
@@ -93,7 +94,8 @@ func expectEditsStall(t *testing.T, n *framework.Node, powerCut bool, edits map[
 			n.Sh(t, edit.script)
 		}
 		for name, edit := range edits {
-			n.WaitFor(t, name+"'s new pod to fail", "kubectl -n kube-system get pods -l k8s-app="+name+" -o jsonpath='{.items[*].status.containerStatuses}' | grep -q '"+edit.failure+"'")
+			n.WaitFor(t, name+"'s new pod to fail", "kubectl -n kube-system get pods -l k8s-app="+name+
+				" -o jsonpath='{.items[*].status.containerStatuses}' | grep -q '"+edit.failure+"'")
 		}
 		expectLastGood(t)
 	})
@@ -111,9 +113,11 @@ func TestControlPlaneEdits(t *testing.T) {
 	n := framework.NewCluster(t)
 	n.Subtest(t, "a wrong etcd prefix, and other users' kubeconfigs", func(t *testing.T) {
 		expectEditsStall(t, n, true, map[string]badEdit{
-			"kube-apiserver":          {framework.AddFlag("kube-apiserver", "--etcd-prefix=/elsewhere"), "does not show this cluster"},
-			"kube-controller-manager": {replaceInDaemonSet("kube-controller-manager", `path": "/etc/kubernetes/controller-manager`, `path": "/etc/kubernetes/scheduler`), "its user may not"},
-			"kube-scheduler":          {replaceInDaemonSet("kube-scheduler", `path": "/etc/kubernetes/scheduler`, `path": "/etc/kubernetes/controller-manager`), "its user may not"},
+			"kube-apiserver": {framework.AddFlag("kube-apiserver", "--etcd-prefix=/elsewhere"), "does not show this cluster"},
+			"kube-controller-manager": {replaceInDaemonSet("kube-controller-manager",
+				`path": "/etc/kubernetes/controller-manager`, `path": "/etc/kubernetes/scheduler`), "its user may not"},
+			"kube-scheduler": {replaceInDaemonSet("kube-scheduler",
+				`path": "/etc/kubernetes/scheduler`, `path": "/etc/kubernetes/controller-manager`), "its user may not"},
 		})
 	})
 	n.Subtest(t, "a wrong etcd address, and unknown flags", func(t *testing.T) {
@@ -125,15 +129,17 @@ func TestControlPlaneEdits(t *testing.T) {
 	})
 	n.Subtest(t, "missing images", func(t *testing.T) {
 		expectEditsStall(t, n, false, map[string]badEdit{
-			"kube-apiserver":          {"kubectl -n kube-system set image ds/kube-apiserver kube-apiserver=registry.lab.test/none:1", "ImagePull"},
-			"kube-controller-manager": {"kubectl -n kube-system set image ds/kube-controller-manager kube-controller-manager=registry.lab.test/none:1", "ImagePull"},
+			"kube-apiserver": {"kubectl -n kube-system set image ds/kube-apiserver kube-apiserver=registry.lab.test/none:1", "ImagePull"},
+			"kube-controller-manager": {"kubectl -n kube-system set image ds/kube-controller-manager " +
+				"kube-controller-manager=registry.lab.test/none:1", "ImagePull"},
 		})
 	})
 
 	n.Subtest(t, "the API serves while its new pod is held up for minutes", func(t *testing.T) {
 		n.ForbidAPIOutage(t)
 		old := n.Status(t).Checkpoint("kube-apiserver").Revision
-		n.Sh(t, `kubectl -n kube-system patch ds kube-apiserver -p '{"spec":{"template":{"spec":{"initContainers":[{"name":"wait","image":"`+lab.BusyboxImage+
+		n.Sh(t, `kubectl -n kube-system patch ds kube-apiserver `+
+			`-p '{"spec":{"template":{"spec":{"initContainers":[{"name":"wait","image":"`+lab.BusyboxImage+
 			`","command":["sh","-c","until [ -e /gate/open ]; do sleep 1; done"],"volumeMounts":[{"name":"gate","mountPath":"/gate"}]}],`+
 			`"volumes":[{"name":"gate","hostPath":{"path":"/root/gate","type":"DirectoryOrCreate"}}]}}}}'`)
 		framework.Consistently(t, "the API should be ready", 2*time.Minute, n.Succeeds(t, "kubectl get --raw /readyz"))
@@ -146,7 +152,7 @@ func TestControlPlaneEdits(t *testing.T) {
 		{"does no work", "--controllers=-daemonset"},
 		{"ends whenever it leads", "--cluster-signing-key-file=/none"},
 	} {
-		n.Subtest(t, "a healthy leader that "+mistake.name+" gives way to the last one that worked", func(t *testing.T) {
+		n.Subtest(t, "a healthy leader that "+mistake.name+" is replaced by the last revision that worked", func(t *testing.T) {
 			good := n.Status(t).Checkpoint("kube-controller-manager").Revision
 			n.Sh(t, framework.AddFlag("kube-controller-manager", mistake.flag))
 			n.WaitForStatus(t, "the useless revision to be rejected", func(s framework.NodeStatus) bool {
@@ -178,18 +184,20 @@ func TestControlPlaneEdits(t *testing.T) {
 		n.WaitHealthy(t)
 	})
 
-	// The kubelet's main loop then waits 10 s on each try to delete the mirror pod, and starts hardly anything.
+	// With the API server hung, the kubelet's main loop waits 10 s on each try to delete the mirror pod, and starts almost nothing.
 	n.Subtest(t, "a hung API server is replaced while the kubelet waits on it", func(t *testing.T) {
 		const manifest = "/etc/kubernetes/manifests/passing.yaml"
 		n.Write(t, manifest, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"passing"},"spec":{"hostNetwork":true,`+
 			`"terminationGracePeriodSeconds":1,"containers":[{"name":"passing","image":"`+lab.BusyboxImage+`","command":["sleep","3600"]}]}}`, 0o600)
 		n.WaitFor(t, "its mirror pod", "kubectl wait --for=condition=Ready --timeout=1s pod/passing-$(hostname)")
-		// With the gate shut, a new pod of this revision never starts, so the outcome does not hang on timing.
+		// Without this file a new pod of this revision never starts, so the outcome does not depend on timing.
 		n.Sh(t, "rm -f /root/gate/open; "+framework.SignalContainer("STOP", "kube-apiserver")+"; rm "+manifest)
 		n.WaitHealthy(t)
 	})
 }
 
+// replaceInDaemonSet returns a script that replaces a text in a DaemonSet's JSON.
 func replaceInDaemonSet(name, old, replacement string) string {
-	return fmt.Sprintf("kubectl -n kube-system get ds %s -o json | sed '/resourceVersion/d; s#%s#%s#' | kubectl replace -f -", name, old, replacement)
+	return fmt.Sprintf("kubectl -n kube-system get ds %s -o json | sed '/resourceVersion/d; s#%s#%s#' | kubectl replace -f -",
+		name, old, replacement)
 }

@@ -27,15 +27,15 @@ func TestSafeDefaults(t *testing.T) {
 	})
 	n.Sh(t, "bootlet up --config /root/cluster.yaml")
 
-	n.Subtest(t, "a plugin of the user's adds to NodeRestriction", func(t *testing.T) {
+	n.Subtest(t, "a user's admission plugin does not turn off NodeRestriction", func(t *testing.T) {
 		n.ExpectFailure(t, framework.SetRestrictedLabel, "not allowed")
 	})
 
-	n.Subtest(t, "a backup is made unasked", func(t *testing.T) {
+	n.Subtest(t, "a backup is made by default", func(t *testing.T) {
 		n.WaitFor(t, "the first one", "bootlet backup verify /var/backups/bootlet/bootlet-*.tar")
 	})
 
-	n.Subtest(t, "one eviction signal leaves the others", func(t *testing.T) {
+	n.Subtest(t, "setting one eviction signal keeps the defaults of the others", func(t *testing.T) {
 		n.Sh(t, "echo 'evictionHard: {memory.available: 200Mi}' | "+framework.KubeletCommand("config apply -f -"))
 		const thresholds = `kubectl get --raw /api/v1/nodes/$(hostname)/proxy/configz | grep -o '"evictionHard":{[^}]*}'`
 		n.ExpectOutput(t, thresholds, `"evictionHard":{"imagefs.available":"15%","imagefs.inodesFree":"5%",`+
@@ -46,9 +46,12 @@ func TestSafeDefaults(t *testing.T) {
 
 	n.Subtest(t, "an image that needs a pull secret is not reported as checkpointed", func(t *testing.T) {
 		n.Sh(t, "crictl rmi registry.lab.test/busybox:1")
-		n.Sh(t, "kubectl -n kube-system create secret docker-registry pull --docker-server registry.lab.test --docker-username a --docker-password b")
-		n.Apply(t, strings.Replace(framework.Fixture(t, "keeper.yaml"), "      containers:", "      imagePullSecrets: [{name: pull}]\n      containers:", 1))
-		n.WaitFor(t, "a verdict", "kubectl -n kube-system get events --field-selector reason=CannotCheckpoint | grep 'pull secret' || test -e "+keeperCheckpoint)
+		n.Sh(t, "kubectl -n kube-system create secret docker-registry pull "+
+			"--docker-server registry.lab.test --docker-username a --docker-password b")
+		n.Apply(t, strings.Replace(framework.Fixture(t, "keeper.yaml"),
+			"      containers:", "      imagePullSecrets: [{name: pull}]\n      containers:", 1))
+		n.WaitFor(t, "the Event or the checkpoint",
+			"kubectl -n kube-system get events --field-selector reason=CannotCheckpoint | grep 'pull secret' || test -e "+keeperCheckpoint)
 		n.Sh(t, "test ! -e "+keeperCheckpoint)
 
 		n.Sh(t, `kubectl -n kube-system patch ds keeper --type json -p '[{"op": "remove", "path": "/spec/template/spec/imagePullSecrets"}]'`)

@@ -11,12 +11,14 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// expectSupportArchive needs a control-plane node of a cluster that is healthy, or about to be.
-// It plants secrets, looks for them and for the node's keys in an archive, and takes them away again.
+// expectSupportArchive checks that a support archive is complete, and holds neither the node's keys nor secrets that it
+// adds for the purpose and removes afterwards. n must be a control-plane node of a cluster that is healthy, or about to
+// be.
 func expectSupportArchive(t *testing.T, n *framework.Node) {
 	t.Helper()
 	// The fixture's Secret is mounted, in the environment, and checkpointed.
-	keeper := strings.Replace(framework.Fixture(t, "keeper.yaml"), "          env:\n", "          args: [s3cret-argument]\n          env:\n            - {name: PLAIN, value: s3cret-plain}\n", 1)
+	keeper := strings.Replace(framework.Fixture(t, "keeper.yaml"), "          env:\n",
+		"          args: [s3cret-argument]\n          env:\n            - {name: PLAIN, value: s3cret-plain}\n", 1)
 	n.Apply(t, keeper)
 	token := regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`).FindString(n.Sh(t, "bootlet token create"))
 	id, secret, found := strings.Cut(token, ".")
@@ -24,7 +26,8 @@ func expectSupportArchive(t *testing.T, n *framework.Node) {
 		t.Fatal("no token was made")
 	}
 	// A container's log is a plain file, to which anything can be added.
-	n.Sh(t, `{ echo "leaked `+token+` https://me:s3cret-url@host"; cat /etc/kubernetes/pki/sa.key; } | sed "s/^/$(date -u +%FT%T.%NZ) stdout F /" \
+	n.Sh(t, `{ echo "leaked `+token+` https://me:s3cret-url@host"; cat /etc/kubernetes/pki/sa.key; } |
+		sed "s/^/$(date -u +%FT%T.%NZ) stdout F /" \
 		>>$(ls -t /var/log/pods/kube-system_kube-scheduler-*/kube-scheduler/*.log | sed -n 1p)`)
 	n.WaitForStatus(t, "the checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })
 	n.WaitFor(t, "a diagnosis of health", "bootlet diagnose --archive /root/support.tar.gz | grep 'Found nothing wrong'")

@@ -14,7 +14,7 @@ const (
 	cordonedNodes = "kubectl get nodes --field-selector spec.unschedulable=true -o jsonpath='{.items[*].metadata.name}'"
 )
 
-// storedInEtcd is a script that prints the keys and raw values below a prefix.
+// storedInEtcd returns a script that prints the keys and raw values below a prefix.
 func storedInEtcd(prefix string) string {
 	return `kubectl -n kube-system exec etcd-$(hostname) -- etcdctl --cacert /etc/kubernetes/pki/etcd/ca.crt \
 		--cert /etc/kubernetes/pki/etcd/peer.crt --key /etc/kubernetes/pki/etcd/peer.key get --prefix ` + prefix
@@ -25,7 +25,8 @@ func TestDrainsAndOperationRecords(t *testing.T) {
 	worker := f.AddNode(t)
 	f.Workers = []*framework.Node{worker}
 	f.Apply(t, strings.Replace(framework.Fixture(t, "cache.yaml"), "hostname: NODE", "hostname: "+worker.Name, 1))
-	f.Sh(t, framework.RunWebPod("bare", worker)+"; kubectl wait --for condition=Ready pod/bare --timeout 4m; kubectl rollout status deploy/cache --timeout 4m")
+	f.Sh(t, framework.RunWebPod("bare", worker)+"; kubectl wait --for condition=Ready pod/bare --timeout 4m; "+
+		"kubectl rollout status deploy/cache --timeout 4m")
 	f.Sh(t, "kubectl exec deploy/cache -- touch /data/kept")
 	f.WaitForRollout(t)
 	const intact = "kubectl exec bare -- true; kubectl exec deploy/cache -- test -e /data/kept"
@@ -33,7 +34,9 @@ func TestDrainsAndOperationRecords(t *testing.T) {
 
 	f.Step(t, "every command refuses up front, and its plan says what the flags let it delete", func(t *testing.T) {
 		f.ForbidChange(t, "kubectl -n kube-system get ds -o jsonpath='{.items[*].metadata.generation}'")
-		for _, command := range []string{"upgrade 1.34.3", "kubelet upgrade 1.32.3", "node reboot " + worker.Name, "node remove --yes " + worker.Name} {
+		for _, command := range []string{
+			"upgrade 1.34.3", "kubelet upgrade 1.32.3", "node reboot " + worker.Name, "node remove --yes " + worker.Name,
+		} {
 			f.ExpectFailure(t, framework.OperationCommand(command), refusal...)
 			t.Log(f.Sh(t, framework.OperationCommand(command)+allowDeletion+" --dry-run | tee /root/plan"))
 			f.Sh(t, "grep 'nothing will replace default/bare' /root/plan; grep 'emptyDir data of default/cache-' /root/plan")
@@ -49,9 +52,9 @@ func TestDrainsAndOperationRecords(t *testing.T) {
 		f.Sh(t, intact)
 	})
 
-	f.Step(t, "a reboot waits for the rollout that has its node out", func(t *testing.T) {
+	f.Step(t, "a reboot waits for the rollout that is draining its node", func(t *testing.T) {
 		f.Sh(t, "bootlet kubelet retry --no-wait"+allowDeletion)
-		f.WaitFor(t, "the budget to hold the drain up", "bootlet kubelet status | grep 'Draining.*budget cache'")
+		f.WaitFor(t, "the budget to block the drain", "bootlet kubelet status | grep 'Draining.*budget cache'")
 		worker.Sh(t, "touch /run/same-boot")
 		f.Sh(t, "bootlet node reboot --no-wait "+worker.Name+allowDeletion)
 		f.WaitFor(t, "the reboot to wait", "bootlet operation status | grep 'waiting for the kubelet rollout'")
@@ -59,7 +62,7 @@ func TestDrainsAndOperationRecords(t *testing.T) {
 		f.Sh(t, "kubectl delete pdb cache")
 		framework.Eventually(t, "the reboot", func() error {
 			if cordoned := f.Sh(t, cordonedNodes); strings.Contains(cordoned, " ") {
-				t.Fatalf("two nodes are out: %s", cordoned)
+				t.Fatalf("two nodes are cordoned: %s", cordoned)
 			}
 			return f.Run(t, framework.GetOperationPhase+" | grep -x Succeeded").Err
 		})
@@ -70,7 +73,7 @@ func TestDrainsAndOperationRecords(t *testing.T) {
 		f.Sh(t, "bootlet operation status | grep 'emptyDir data of default/cache-'; kubectl rollout status deploy/cache --timeout 4m")
 	})
 
-	f.Step(t, "the flags held for that change alone, and an upgrade that changes no setting saves no backup", func(t *testing.T) {
+	f.Step(t, "the flags applied to that change only, and an upgrade that changes no setting saves no backup", func(t *testing.T) {
 		f.ExpectFailure(t, framework.OperationCommand("upgrade 1.33.4"), "default/cache-")
 		before := f.Sh(t, "kubectl get pods -l app=cache -o name")
 		f.Sh(t, framework.OperationCommand("upgrade 1.33.4 --drain never"))
@@ -79,7 +82,7 @@ func TestDrainsAndOperationRecords(t *testing.T) {
 		f.Sh(t, "! ls /var/backups/bootlet/operation-*")
 	})
 
-	f.Step(t, "a Cluster file is stored only in a Secret, which goes with its Operation", func(t *testing.T) {
+	f.Step(t, "a Cluster file is stored only in a Secret, which is deleted with its Operation", func(t *testing.T) {
 		const inline = "apiVersion: bootlet.io/v1alpha1\nkind: Operation\nmetadata: {name: x}\nspec: {upgrade: {config: {name: x}}}"
 		f.ExpectFailure(t, "echo '"+inline+"' | kubectl create -f -", "configSecret")
 		f.Sh(t, framework.Reconfigure("scheduler: {extraArgs: [--vmodule=hunter2=1]}")+" | grep -e '+ --vmodule=hunter2=1'")

@@ -14,13 +14,14 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// TestEnrolment is on IPv6, so that every address in a join is one.
+// TestEnrolment joins a node with credentials, renews its expired certificate and removes it. It runs on IPv6 only, so
+// that a join is also tested with such addresses.
 func TestEnrolment(t *testing.T) {
 	cp := framework.NewCluster(t, framework.IPv6Only)
 	worker := framework.NewNode(t, framework.IPv6Only)
 	worker.ForbidTwoKubelets(t)
 
-	worker.Subtest(t, "a host joins with credentials and no token, though it is killed on the way", func(t *testing.T) {
+	worker.Subtest(t, "a host joins with credentials and no token, though the join is killed several times", func(t *testing.T) {
 		cp.Sh(t, "bootlet node policy manual")
 		cp.ExpectFailure(t, "bootlet node credentials --file - "+cp.Name, "--replace")
 		worker.Write(t, "/root/node.conf", cp.Sh(t, "bootlet node credentials --file - "+worker.Name), 0o600)
@@ -59,7 +60,8 @@ func TestEnrolment(t *testing.T) {
 	})
 }
 
-// shortenCertificate replaces the node's certificate with one that ends soon. Nodes share the machine's clock.
+// shortenCertificate replaces the node's certificate with one that expires soon, and returns that time. Nodes share the
+// machine's clock, so a test cannot move theirs.
 func shortenCertificate(t *testing.T, n, cp *framework.Node, life time.Duration) time.Time {
 	t.Helper()
 	const path = "/var/lib/kubelet/pki/kubelet-client-first.pem"
@@ -76,14 +78,17 @@ func shortenCertificate(t *testing.T, n, cp *framework.Node, life time.Duration)
 	return own.Leaf.NotAfter
 }
 
-// TestEndpoint has a port of its own on the first node stand for the user's balancer.
+// TestEndpoint runs a cluster behind --endpoint. A redirected port on the first node plays the user's load balancer.
 func TestEndpoint(t *testing.T) {
 	cp := framework.NewWatchedNode(t)
-	cp.Sh(t, fmt.Sprintf(`for chain in PREROUTING OUTPUT; do iptables -t nat -A $chain -d %s -p tcp --dport 8443 -j REDIRECT --to-ports 6443; done
+	cp.Sh(t, fmt.Sprintf(`for chain in PREROUTING OUTPUT; do
+			iptables -t nat -A $chain -d %s -p tcp --dport 8443 -j REDIRECT --to-ports 6443
+		done
 		bootlet up --endpoint %[1]s:8443`, cp.IP()))
 	worker := cp.AddNode(t)
 	cp.Sh(t, framework.RunWebPod("a", cp)+"\n"+framework.RunWebPod("b", worker))
 	cp.WaitForPodTraffic(t, "a", "b")
-	worker.ExpectOutput(t, "ss -Htnp state established | grep -E ':(6443|6444|8443) ' | awk '{ print $4 }' | sort -u", cp.IP().String()+":8443")
+	worker.ExpectOutput(t, "ss -Htnp state established | grep -E ':(6443|6444|8443) ' | awk '{ print $4 }' | sort -u",
+		cp.IP().String()+":8443")
 	worker.ExpectOutput(t, "systemctl is-active bootlet-proxy || true", "inactive")
 }

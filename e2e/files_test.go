@@ -26,7 +26,7 @@ func TestUsersFilesAndImages(t *testing.T) {
 		n.ExpectFailure(t, up+" --timeout 30s", "cannot start a pod", sandbox, "set its sandbox image to")
 	})
 
-	n.Subtest(t, "up then goes on, and copies only the keys that the cluster needs", func(t *testing.T) {
+	n.Subtest(t, "up then resumes, and copies only the keys that the cluster needs", func(t *testing.T) {
 		n.Sh(t, `ctr -n k8s.io images tag "$(ctr -n k8s.io images ls -q | grep -m1 /pause:)" `+sandbox)
 		t.Log(n.Sh(t, up))
 		n.Sh(t, "test -L "+assets+"/tls/ca.key; test ! -e /etc/kubernetes/pki/root.key")
@@ -38,7 +38,7 @@ func TestUsersFilesAndImages(t *testing.T) {
 		n.Sh(t, "for run in 1 2; do bootlet diagnose --archive /root/support.tar.gz; done")
 	})
 
-	n.Subtest(t, "a rollout outlasts a failed pull", func(t *testing.T) {
+	n.Subtest(t, "a rollout continues after a failed pull", func(t *testing.T) {
 		const image = "registry.lab.test/late-pause:1"
 		n.Sh(t, "kubectl -n kube-system set image ds/kubelet kubelet="+image)
 		n.WaitFor(t, "the failed pull", "kubectl -n kube-system get pods -l k8s-app=kubelet | grep -E 'ErrImagePull|ImagePullBackOff'")

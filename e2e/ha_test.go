@@ -13,8 +13,9 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// lose takes one server away for longer than a Node's grace period, if long is set, and brings it back.
-func lose(t *testing.T, c *framework.HACluster, lost *framework.Node, long bool, fault, mend func(*framework.Node, *testing.T)) {
+// loseServer makes one server unreachable, checks that the cluster keeps working, and restores the server. If long is set,
+// the outage lasts longer than a Node's grace period.
+func loseServer(t *testing.T, c *framework.HACluster, lost *framework.Node, long bool, fault, restore func(*framework.Node, *testing.T)) {
 	t.Helper()
 	survivor := c.ServersExcept(lost)[0]
 	ofWorker := "kubectl get node " + c.Worker.Name + ` -o jsonpath='{.status.conditions[?(@.type=="Ready")].lastTransitionTime}'`
@@ -26,14 +27,15 @@ func lose(t *testing.T, c *framework.HACluster, lost *framework.Node, long bool,
 	survivor.WaitFor(t, "the worker's kubelet to renew its Lease", fmt.Sprintf(`now=$(%s); [ "$now" != '%s' ]`, lease, survivor.Sh(t, lease)))
 	survivor.WaitForEndpoints(t, c.ServersExcept(lost)...)
 	if long {
-		survivor.WaitFor(t, "the lost node to be missed", "kubectl get node "+lost.Name+" | grep NotReady")
+		survivor.WaitFor(t, "the lost node to become NotReady", "kubectl get node "+lost.Name+" | grep NotReady")
 		survivor.RunJob(t)
 	}
-	mend(lost, t)
+	restore(lost, t)
 	c.WaitHealthy(t)
 	survivor.ExpectOutput(t, ofWorker, readySince)
 }
 
+// loseAllPower cuts the power of every node, and checks that the cluster returns offline with its last write.
 func loseAllPower(t *testing.T, c *framework.HACluster) {
 	t.Helper()
 	all := append(slices.Clone(c.Servers), c.Worker)
@@ -42,7 +44,7 @@ func loseAllPower(t *testing.T, c *framework.HACluster) {
 	for _, n := range all {
 		n.CutPower(t)
 	}
-	// The worker must find the others from what it remembers: the server that it joined through is the last to boot.
+	// The worker must use its stored list of API servers, because the one that it joined through boots last.
 	for _, n := range slices.Backward(all[1:]) {
 		n.Boot(t)
 	}
@@ -59,7 +61,7 @@ func TestCoreHighAvailability(t *testing.T) {
 	c.AddServer(t)
 	c.WaitHealthy(t)
 	t.Run("the first node loses power", func(t *testing.T) {
-		lose(t, c, c.Servers[0], false, (*framework.Node).CutPower, (*framework.Node).Boot)
+		loseServer(t, c, c.Servers[0], false, (*framework.Node).CutPower, (*framework.Node).Boot)
 	})
 }
 
@@ -72,10 +74,14 @@ func TestControlPlaneNodes(t *testing.T) {
 	c.AddServer(t)
 	c.WaitHealthy(t)
 
-	t.Run("the first node is partitioned", func(t *testing.T) { lose(t, c, first, true, (*framework.Node).Partition, (*framework.Node).Heal) })
-	t.Run("the second node loses power", func(t *testing.T) { lose(t, c, second, false, (*framework.Node).CutPower, (*framework.Node).Boot) })
+	t.Run("the first node is partitioned", func(t *testing.T) {
+		loseServer(t, c, first, true, (*framework.Node).Partition, (*framework.Node).Heal)
+	})
+	t.Run("the second node loses power", func(t *testing.T) {
+		loseServer(t, c, second, false, (*framework.Node).CutPower, (*framework.Node).Boot)
+	})
 	t.Run("the third node is partitioned", func(t *testing.T) {
-		lose(t, c, c.Servers[2], false, (*framework.Node).Partition, (*framework.Node).Heal)
+		loseServer(t, c, c.Servers[2], false, (*framework.Node).Partition, (*framework.Node).Heal)
 	})
 	t.Run("all nodes lose power", func(t *testing.T) { loseAllPower(t, c) })
 
@@ -96,11 +102,12 @@ func TestControlPlaneNodes(t *testing.T) {
 		second.WaitFor(t, "the label to go", "kubectl label node "+third.Name+" node-role.kubernetes.io/control-plane-")
 		third.Boot(t)
 		third.WaitForOutput(t, "its checkpoints to go",
-			"find /var/lib/bootlet/checkpoints /opt/bootlet/spare/checkpoints /run/bootlet/checkpoints /etc/kubernetes/manifests -type f -printf '%f\n' 2>/dev/null || true", "etcd.yaml")
+			"find /var/lib/bootlet/checkpoints /opt/bootlet/spare/checkpoints /run/bootlet/checkpoints /etc/kubernetes/manifests "+
+				"-type f -printf '%f\n' 2>/dev/null || true", "etcd.yaml")
 		third.WaitForOutput(t, "its control plane to end", "crictl ps -q --name 'kube-(apiserver|controller-manager|scheduler)'", "")
 		second.WaitHealthy(t)
 	})
-	third.Subtest(t, "a living member is removed, and joins again", func(t *testing.T) {
+	third.Subtest(t, "a running member is removed, and joins again", func(t *testing.T) {
 		second.Sh(t, "bootlet node remove --yes "+third.Name)
 		second.WaitForOutput(t, "etcd's members", framework.ListEtcdMembers, framework.NodeNames(c.ServersExcept(third)...))
 		third.Sh(t, second.JoinCommand(t, "--control-plane"))
@@ -108,19 +115,21 @@ func TestControlPlaneNodes(t *testing.T) {
 	})
 }
 
+// failToJoin makes a control-plane join of second fail in three ways, checks what each leaves behind, and then joins it.
 func failToJoin(t *testing.T, first, second *framework.Node) {
 	const block = "iptables -%s %s -p tcp --dport %d -j DROP"
 	command := first.JoinCommand(t, "--control-plane")
-	first.Sh(t, "! "+`kubectl -n kube-system get secrets -o go-template='{{range .items}}{{range .data}}{{base64decode .}}{{end}}{{end}}' | grep -a -e 'PRIVATE KEY' -e LS0tLS1CRUdJTi`)
+	first.Sh(t, `! kubectl -n kube-system get secrets -o go-template='{{range .items}}{{range .data}}{{base64decode .}}{{end}}{{end}}' | `+
+		`grep -a -e 'PRIVATE KEY' -e LS0tLS1CRUdJTi`)
 	second.ExpectRefusal(t, regexp.MustCompile(`--key \w+`).ReplaceAllString(command, "--key "+strings.Repeat("0", 64)), "key")
 
-	// Before the promotion: its peers are out of reach.
+	// The join fails before the learner is promoted: its etcd peers are unreachable.
 	second.Sh(t, fmt.Sprintf(block, "I", "OUTPUT", 2380))
 	second.ExpectFailure(t, command+" --timeout 30s", "stays a worker")
 	first.ExpectOutput(t, framework.ListEtcdMembers, first.Name)
 	second.Sh(t, fmt.Sprintf(block, "D", "OUTPUT", 2380))
 
-	// After it: another program takes the API server's port.
+	// The join fails after the promotion: another program has the API server's port.
 	second.Sh(t, "systemd-run --unit squatter busybox httpd -f -p 6443")
 	second.ExpectFailure(t, command+" --timeout 45s", "kube-apiserver", "stays a worker")
 	first.WaitForOutput(t, "etcd's members", framework.ListEtcdMembers, first.Name)

@@ -16,8 +16,8 @@ func TestIPv6Host(t *testing.T) {
 	n.Sh(t, "kubectl get pod web -o jsonpath='{.status.podIP}' | grep ^fd00:")
 }
 
-// TestHostAsPeopleHaveIt has a resolver stub, swap that returns at boot, and a runtime on cgroupfs.
-// It is rendered first and then started, dual stack, with a taint.
+// TestHostAsPeopleHaveIt uses a host with a stub resolver, swap that returns at boot, and a runtime on cgroupfs. The
+// cluster is rendered first and then started, is dual stack, and has a taint.
 func TestHostAsPeopleHaveIt(t *testing.T) {
 	n := framework.NewNode(t)
 	n.Write(t, "/run/systemd/resolve/resolv.conf", "nameserver "+n.Gateway().String()+"\n", 0o644)
@@ -31,12 +31,15 @@ func TestHostAsPeopleHaveIt(t *testing.T) {
 	n.Sh(t, fmt.Sprintf("bootlet render --config /root/cluster.yaml --asset-dir /root/assets --node-address %s,%s", n.IP(), n.IPv6()))
 	n.Sh(t, "bootlet start --asset-dir /root/assets")
 
-	n.ExpectOutput(t, `kubectl get node odd-one -o jsonpath='{.metadata.labels.node-role\.kubernetes\.io/edge} {.spec.taints[*].key} {.status.capacity.pods}'`, "yes special spare 77")
+	n.ExpectOutput(t, `kubectl get node odd-one `+
+		`-o jsonpath='{.metadata.labels.node-role\.kubernetes\.io/edge} {.spec.taints[*].key} {.status.capacity.pods}'`,
+		"yes special spare 77")
 	n.Sh(t, "kubectl taint node odd-one special-")
 	n.StartWeb(t)
 	n.Sh(t, "grep -q :/kubepods/ /proc/$(pgrep -x httpd)/cgroup")
 	n.ExpectOutput(t, "kubectl exec client -- timeout 5 wget -qO- http://web.default.svc.odd.test", "hello")
-	n.WaitForOutput(t, "the Service's IPv6 address", `kubectl exec client -- timeout 5 wget -qO- "http://[$(kubectl get service web -o jsonpath='{.spec.clusterIPs[1]}')]"`, "hello")
+	n.WaitForOutput(t, "the Service's IPv6 address",
+		`kubectl exec client -- timeout 5 wget -qO- "http://[$(kubectl get service web -o jsonpath='{.spec.clusterIPs[1]}')]"`, "hello")
 	n.Sh(t, "kubectl exec client -- nslookup -type=a registry.lab.test. | grep -F "+n.Gateway().String())
 
 	n.Shutdown(t)
@@ -55,13 +58,14 @@ func TestHostWithNoResolver(t *testing.T) {
 func TestWithoutAddons(t *testing.T) {
 	n := framework.NewNode(t)
 	n.Sh(t, "bootlet up --disable kube-proxy,coredns,pod-network")
-	n.ExpectOutput(t, "kubectl -n kube-system get ds,deploy -o name | grep -E 'proxy|dns' || true; find /etc/cni -type f 2>/dev/null || true", "")
+	n.ExpectOutput(t, "kubectl -n kube-system get ds,deploy -o name | grep -E 'proxy|dns' || true; "+
+		"find /etc/cni -type f 2>/dev/null || true", "")
 	n.ExpectFailure(t, "bootlet status", "not Ready")
 }
 
 func TestExternalEtcd(t *testing.T) {
 	n := framework.NewNode(t)
-	// Another render supplies the keys, and the image the program, of an etcd that systemd runs.
+	// systemd runs this etcd. Its keys come from another render, and its binary from the etcd image.
 	n.Sh(t, `bootlet render --asset-dir /root/other; mkdir /root/image; cd /root/other/tls/etcd
 		ctr -n k8s.io images mount $(ctr -n k8s.io images ls -q | grep -m1 /etcd:) /root/image
 		systemd-run --unit own-etcd /root/image/usr/local/bin/etcd --data-dir /root/etcd --client-cert-auth \

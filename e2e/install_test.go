@@ -19,10 +19,10 @@ func TestInstall(t *testing.T) {
 	checkout, err := filepath.Abs("..")
 	framework.Must(t, err)
 	dir := t.TempDir()
-	here := func(t *testing.T, script string) string {
+	runLocally := func(t *testing.T, script string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), "bash", "-ec", script, "bash", "file://"+checkout)
-		// The Makefile has turned cgo off, which a user has not.
+		// The Makefile turns cgo off, but a user's environment does not.
 		cmd.Dir, cmd.Env = dir, slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CGO_ENABLED=") })
 		out, err := cmd.CombinedOutput()
 		if err != nil {
@@ -30,7 +30,7 @@ func TestInstall(t *testing.T) {
 		}
 		return strings.TrimSpace(string(out))
 	}
-	here(t, `git clone -q "$1" src; git -C src tag `+version)
+	runLocally(t, `git clone -q "$1" src; git -C src tag `+version)
 
 	bootstrapWith := func(t *testing.T, file, install string) *framework.Node {
 		n := framework.NewWatchedNode(t)
@@ -45,15 +45,16 @@ func TestInstall(t *testing.T) {
 	}
 
 	t.Run("from a package, which the node then does not need", func(t *testing.T) {
-		t.Log(here(t, "make -C src dist TARGETS=linux/amd64; cd src/dist; sha256sum --check SHA256SUMS; test -s bootlet-0.99.0-1.x86_64.rpm"))
+		t.Log(runLocally(t, "make -C src dist TARGETS=linux/amd64; cd src/dist; "+
+			"sha256sum --check SHA256SUMS; test -s bootlet-0.99.0-1.x86_64.rpm"))
 		n := bootstrapWith(t, "src/dist/bootlet_0.99.0_amd64.deb", "dpkg --install bootlet_*.deb")
 		n.Sh(t, "dpkg --purge bootlet; ! command -v bootlet; systemctl restart kubelet bootlet; ln -s /opt/bootlet/bin/bootlet /usr/local/bin/")
 		n.WaitHealthy(t)
 	})
 
 	t.Run("with go install", func(t *testing.T) {
-		// That is Go's default, which a machine's GOFLAGS may have changed.
-		here(t, "GOBIN=$PWD/bin go -C src install -buildvcs=auto ./cmd/bootlet")
+		// -buildvcs=auto is Go's default, which a machine's GOFLAGS may have changed.
+		runLocally(t, "GOBIN=$PWD/bin go -C src install -buildvcs=auto ./cmd/bootlet")
 		bootstrapWith(t, "bin/bootlet", "mv bootlet /usr/local/bin/")
 	})
 }

@@ -20,14 +20,14 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// TestCoreThreeNodes grows a cluster by every way in and past every refusal, and then rolls its kubelets.
+// TestCoreThreeNodes joins workers under each join policy, checks each reason to refuse a join, and then rolls out kubelets.
 func TestCoreThreeNodes(t *testing.T) {
 	cp := framework.NewQuickCluster(t)
 	first, second := framework.NewWatchedNode(t), framework.NewWatchedNode(t)
 
 	cp.Subtest(t, "each refusal has its own reason, and leaves the host blank", func(t *testing.T) { expectRefusals(t, cp, first) })
 
-	first.Subtest(t, "a join waits out an absent API, and needs no release site", func(t *testing.T) {
+	first.Subtest(t, "a join waits for an unreachable API, and needs no release site", func(t *testing.T) {
 		words := strings.Fields(cp.JoinCommand(t))
 		at := slices.Index(words, "--token")
 		first.Write(t, "/root/token", "\ufeff"+words[at+1]+"\r\n", 0o600)
@@ -44,7 +44,8 @@ func TestCoreThreeNodes(t *testing.T) {
 		if s := first.Status(t); s.Kubelet.Seat != "pod" || !s.Kubelet.Proven {
 			t.Errorf("the join returned with %+v", s.Kubelet)
 		}
-		cp.ExpectOutput(t, "kubectl get node "+first.Name+" -o jsonpath='{.metadata.labels.zone} {.spec.taints[?(@.key==\"spare\")].effect}'", "a PreferNoSchedule")
+		cp.ExpectOutput(t, "kubectl get node "+first.Name+
+			" -o jsonpath='{.metadata.labels.zone} {.spec.taints[?(@.key==\"spare\")].effect}'", "a PreferNoSchedule")
 		first.ForbidChange(t, "echo "+framework.KubeletPID)
 		first.Sh(t, command)
 		first.ExpectFailure(t, "bootlet up", "has joined")
@@ -73,7 +74,9 @@ func TestCoreThreeNodes(t *testing.T) {
 		cp.WaitHealthy(t)
 	})
 
-	cp.Subtest(t, "a worker, a token and a namespace's user may do no more than they should", func(t *testing.T) { expectLeastRights(t, cp, first) })
+	cp.Subtest(t, "a worker, a token and a namespace's user may do no more than they should", func(t *testing.T) {
+		expectLeastRights(t, cp, first)
+	})
 
 	cp.Subtest(t, "only members fetch kubelets, and a node gets no certificate for another", func(t *testing.T) {
 		fetch := fmt.Sprintf("curl -fsS --cacert /etc/kubernetes/pki/ca.crt https://%s:10271/v1/proven ", cp.IP())
@@ -81,14 +84,15 @@ func TestCoreThreeNodes(t *testing.T) {
 		first.Sh(t, "! "+fetch)
 		cp.Sh(t, "! "+fetch+"--cert /etc/kubernetes/pki/apiserver-kubelet-client.crt --key /etc/kubernetes/pki/apiserver-kubelet-client.key")
 		first.Pipe(t, servingRequest(t, first.Name, second.IP()), framework.KubectlAsNode+"create -f -")
-		cp.WaitFor(t, "the request to be left", "kubectl -n kube-system logs ds/bootlet-controller | grep 'belongs to node "+second.Name+"'")
+		cp.WaitFor(t, "the request to be left unapproved",
+			"kubectl -n kube-system logs ds/bootlet-controller | grep 'belongs to node "+second.Name+"'")
 		cp.ExpectOutput(t, "kubectl get csr foreign -o jsonpath='{.status.conditions}'", "")
 	})
 
-	second.Subtest(t, "a living node is removed, and does not come back by itself", func(t *testing.T) {
+	second.Subtest(t, "a running node is removed, and does not come back by itself", func(t *testing.T) {
 		cp.Sh(t, "bootlet node remove --yes --delete-bare-pods "+second.Name)
 		second.Sh(t, "systemctl restart kubelet")
-		second.WaitFor(t, "its kubelet to be turned away", "journalctl -u kubelet | grep 'Unable to register node'")
+		second.WaitFor(t, "its kubelet to be refused", "journalctl -u kubelet | grep 'Unable to register node'")
 		cp.ExpectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", framework.NodeNames(cp, first))
 		cp.WaitHealthy(t)
 		first.WaitForOutput(t, "its route to go", "ip route show | grep -cw 'via "+second.IP().String()+"' || true", "0")
@@ -99,7 +103,8 @@ func TestCoreThreeNodes(t *testing.T) {
 		cp.Sh(t, "bootlet node policy pre-registered")
 		command := cp.JoinCommand(t)
 		second.ExpectRefusal(t, command, "pre-registered")
-		cp.Sh(t, `kubectl -n kube-system patch ds kubelet --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["--no-such-flag"]}]'`)
+		cp.Sh(t, `kubectl -n kube-system patch ds kubelet --type json `+
+			`-p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["--no-such-flag"]}]'`)
 		cp.Apply(t, "apiVersion: v1\nkind: Node\nmetadata: {name: "+second.Name+"}")
 		if out := second.Sh(t, command); !strings.Contains(out, "runs on its system kubelet") {
 			t.Errorf("no warning of the failed rollout in:\n%s", out)
@@ -111,6 +116,7 @@ func TestCoreThreeNodes(t *testing.T) {
 	rollKubelets(t, framework.FleetOf(cp, first, second))
 }
 
+// expectRefusals checks that each kind of bad join command is refused with its own reason, and leaves the host blank.
 func expectRefusals(t *testing.T, cp, host *framework.Node) {
 	short := cp.JoinCommand(t, "--ttl 1s")
 	good := cp.JoinCommand(t)
@@ -132,13 +138,13 @@ func expectRefusals(t *testing.T, cp, host *framework.Node) {
 	host.ExpectRefusal(t, short, "expired")
 	cp.Sh(t, "bootlet token list >/root/tokens; grep "+id+" /root/tokens; ! grep -F "+token[len(id)+1:]+" /root/tokens")
 	cp.Sh(t, "bootlet token delete "+id)
-	// An API server remembers for ten seconds that a token was good.
+	// An API server caches a token's successful authentication for ten seconds.
 	host.WaitFor(t, "the token to be forgotten", "! "+good+" --dry-run")
 	host.ExpectRefusal(t, good, "deleted")
 	cp.ExpectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", cp.Name)
 }
 
-// servingRequest asks, as a node, for a serving certificate with an address in it.
+// servingRequest returns the manifest of a node's request for a serving certificate that contains the address.
 func servingRequest(t *testing.T, name string, address netip.Addr) string {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// Every other scenario leans on these promises.
+// TestCoreLab checks the behaviour of the lab that every other scenario relies on.
 func TestCoreLab(t *testing.T) {
 	a, b := framework.NewNode(t, framework.WithoutImages), framework.NewNode(t, framework.WithoutImages, framework.IPv6Only)
 
@@ -36,7 +36,7 @@ func TestCoreLab(t *testing.T) {
 			}
 		}
 		if kind := a.Sh(t, "stat -fc %T /proc/sys/kernel/panic"); kind != "tmpfs" {
-			t.Errorf("the kubelet's kernel.panic is on %s, not on a stand-in", kind)
+			t.Errorf("the kubelet's kernel.panic is on %s, not on tmpfs", kind)
 		}
 	})
 
@@ -84,12 +84,12 @@ func TestCoreLab(t *testing.T) {
 
 	t.Run("delete leaves nothing", func(t *testing.T) {
 		namespace := a.Sh(t, "readlink /proc/1/ns/pid")
-		if found := traces(a, namespace); len(found) != 3 {
+		if found := hostResources(a, namespace); len(found) != 3 {
 			t.Fatalf("a running node shows only as %v", found)
 		}
 		framework.Must(t, a.Lab.Delete(t.Context(), a.Name))
-		framework.Eventually(t, "all traces to go", func() error {
-			if found := traces(a, namespace); len(found) > 0 {
+		framework.Eventually(t, "the node's resources to go", func() error {
+			if found := hostResources(a, namespace); len(found) > 0 {
 				return fmt.Errorf("left: %v", found)
 			}
 			return nil
@@ -98,8 +98,8 @@ func TestCoreLab(t *testing.T) {
 	})
 }
 
-// traces finds an example of each kind of thing that a node has on this machine.
-func traces(n *framework.Node, pidNamespace string) map[string]string {
+// hostResources finds one example of each kind of resource that a node holds on this machine.
+func hostResources(n *framework.Node, pidNamespace string) map[string]string {
 	found := map[string]string{}
 	links, _ := filepath.Glob("/proc/[0-9]*/ns/pid")
 	for _, link := range links {

@@ -16,7 +16,7 @@ const (
 	caFingerprint      = "sha256sum </etc/kubernetes/pki/ca.crt"
 )
 
-// rotateCA checks that the old one's clients are refused, and that pods and joins work under the new one.
+// rotateCA rotates the CA, and checks that clients of the old CA are refused and that the nodes work with the new one.
 func rotateCA(t *testing.T, f framework.Fleet) {
 	before := f.Sh(t, caFingerprint)
 	f.Sh(t, "cp /etc/kubernetes/admin.conf /root/old.conf")
@@ -24,6 +24,7 @@ func rotateCA(t *testing.T, f framework.Fleet) {
 	expectRotated(t, f, before)
 }
 
+// expectRotated checks that every node has only the new CA, and that the old CA's kubeconfig is refused.
 func expectRotated(t *testing.T, f framework.Fleet, before string) {
 	t.Helper()
 	after := f.Sh(t, caFingerprint)
@@ -43,7 +44,8 @@ func expectRotated(t *testing.T, f framework.Fleet, before string) {
 func TestUpgradeOfOneNode(t *testing.T) {
 	n := framework.NewQuickClusterAt(t, "1.32.3")
 	n.Apply(t, framework.Fixture(t, "web.yaml"))
-	n.Sh(t, `kubectl -n kube-system patch ds kube-apiserver --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"--event-ttl=2h"}]'`)
+	n.Sh(t, `kubectl -n kube-system patch ds kube-apiserver --type json `+
+		`-p '[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"--event-ttl=2h"}]'`)
 	n.WaitHealthy(t)
 
 	n.Subtest(t, "a path that is not supported is refused, and a dry run changes nothing", func(t *testing.T) {
@@ -51,7 +53,8 @@ func TestUpgradeOfOneNode(t *testing.T) {
 		n.ExpectFailure(t, framework.OperationCommand("upgrade 1.99.0"), "not supported")
 		n.ExpectFailure(t, framework.Reconfigure("network: {dnsDomain: other.local}"), "network.dnsDomain")
 		n.ExpectFailure(t, framework.OperationCommand("node reboot --all"), "--allow-downtime")
-		n.Sh(t, framework.OperationCommand("upgrade 1.34.3 --dry-run")+" >/root/plan; grep 'kube-apiserver to 1.33.4' /root/plan; grep 'kubelets to 1.34.3' /root/plan")
+		n.Sh(t, framework.OperationCommand("upgrade 1.34.3 --dry-run")+" >/root/plan; "+
+			"grep 'kube-apiserver to 1.33.4' /root/plan; grep 'kubelets to 1.34.3' /root/plan")
 		n.ExpectOutput(t, "kubectl get operations -o name", "")
 	})
 
@@ -59,7 +62,8 @@ func TestUpgradeOfOneNode(t *testing.T) {
 		n.Sh(t, "bootlet upgrade 1.34.3 --no-wait")
 		for _, step := range []string{"Roll kube-apiserver to 1.33.4", "Roll the kubelets to 1.34.3"} {
 			n.WaitFor(t, step, "kubectl get operations | grep Running | grep '"+step+"'")
-			n.WaitFor(t, "its new pod", "kubectl -n kube-system get pods -l 'k8s-app in (kube-apiserver,kubelet)' --field-selector status.phase=Running -o name | wc -l | grep -x 3")
+			n.WaitFor(t, "its new pod", "kubectl -n kube-system get pods -l 'k8s-app in (kube-apiserver,kubelet)' "+
+				"--field-selector status.phase=Running -o name | wc -l | grep -x 3")
 			n.CutPower(t)
 			n.Boot(t)
 		}
@@ -78,7 +82,7 @@ func TestSteeringOperations(t *testing.T) {
 	f.Workers = []*framework.Node{f.AddNode(t)}
 	worker := f.Workers[0]
 
-	f.Step(t, "only valid Operations are taken", func(t *testing.T) {
+	f.Step(t, "only valid Operations are accepted", func(t *testing.T) {
 		const operation = "apiVersion: bootlet.io/v1alpha1\nkind: Operation\nmetadata: {name: x}\nspec: "
 		f.ExpectFailure(t, "echo '"+operation+"{}' | kubectl create -f -", "exactly one")
 		f.ExpectFailure(t, "echo '"+operation+"{reboot: {command: ls}}' | kubectl create -f -", "unknown field")
@@ -98,28 +102,33 @@ func TestSteeringOperations(t *testing.T) {
 		before = worker.Sh(t, kubeletCertificate)
 		renewCertificates(t, framework.FleetOf(f.Node), framework.OperationCommand("operation step")+" | grep 'paused before step 2'")
 		worker.ExpectOutput(t, kubeletCertificate, before)
-		if f.Sh(t, framework.OperationCommand("operation resume")); worker.Sh(t, kubeletCertificate) == before {
+		f.Sh(t, framework.OperationCommand("operation resume"))
+		if worker.Sh(t, kubeletCertificate) == before {
 			t.Error("the worker has the certificate that it had")
 		}
-		f.Sh(t, "kubectl wait --for condition=Complete operation/a; kubectl wait --for condition=Failed operation/b; kubectl get operation b | grep Refused")
+		f.Sh(t, "kubectl wait --for condition=Complete operation/a; kubectl wait --for condition=Failed operation/b; "+
+			"kubectl get operation b | grep Refused")
 		f.WaitFor(t, "the Events", "kubectl get events --field-selector involvedObject.name=a | grep Succeeded")
 		f.WaitHealthy(t)
 	})
 
-	f.Step(t, "a step that fails leaves the last good one serving, and takes a retry, a skip or an abort", func(t *testing.T) {
+	f.Step(t, "a step that fails leaves the last good one serving, and can be retried, skipped or aborted", func(t *testing.T) {
 		f.ExpectFailure(t, framework.Reconfigure("etcd: {extraArgs: [--tls-min-version=none]}"), "TLS version", "last good manifest")
 		f.Sh(t, framework.OperationCommand("operation abort"))
 
-		const needsFile = "extraSANs: [api.lab.test]\netcd: {extraArgs: [--snapshot-count=9000]}\nscheduler: {extraArgs: [--config=/etc/s/s.yaml], extraVolumes: [{name: s, hostPath: /etc/s, readOnly: true}]}"
+		const needsFile = "extraSANs: [api.lab.test]\netcd: {extraArgs: [--snapshot-count=9000]}\n" +
+			"scheduler: {extraArgs: [--config=/etc/s/s.yaml], extraVolumes: [{name: s, hostPath: /etc/s, readOnly: true}]}"
 		f.Sh(t, "mkdir /etc/s; echo 'kind: Unknown' >/etc/s/s.yaml")
 		f.ExpectFailure(t, framework.Reconfigure(needsFile), "extraSANs: + api.lab.test", "kube-scheduler", "Unknown", "bootlet operation retry")
 		f.RunJob(t)
-		f.Write(t, "/etc/s/s.yaml", "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nclientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}\n", 0o644)
+		f.Write(t, "/etc/s/s.yaml", "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"+
+			"clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}\n", 0o644)
 		f.Sh(t, framework.OperationCommand("operation retry"))
 		f.Sh(t, "kubectl --tls-server-name api.lab.test get --raw /readyz; pgrep -a etcd | grep -e --snapshot-count=9000")
 		f.WaitHealthy(t)
 
-		f.Apply(t, strings.ReplaceAll(framework.Fixture(t, "spread.yaml"), "    spec:\n", "    spec:\n      nodeSelector: {kubernetes.io/hostname: "+worker.Name+"}\n"))
+		f.Apply(t, strings.ReplaceAll(framework.Fixture(t, "spread.yaml"),
+			"    spec:\n", "    spec:\n      nodeSelector: {kubernetes.io/hostname: "+worker.Name+"}\n"))
 		f.Sh(t, "kubectl rollout status deploy/spread --timeout 4m")
 		f.ExpectFailure(t, framework.OperationCommand("node reboot --drain-timeout 5s "+worker.Name), "unbroken")
 		f.ExpectOutput(t, "kubectl get nodes --field-selector spec.unschedulable=true -o name", "")
@@ -139,7 +148,7 @@ func TestSteeringOperations(t *testing.T) {
 		f.WaitHealthy(t)
 	})
 
-	f.Step(t, "a broken bootlet reaches one node and costs nothing, and a good one reaches all", func(t *testing.T) {
+	f.Step(t, "a broken bootlet reaches one node and restarts nothing, and a good one reaches all", func(t *testing.T) {
 		worker.ForbidRestarts(t)
 		installed := f.Sh(t, "readlink /opt/bootlet/bin/bootlet")
 		f.ExpectFailure(t, framework.OperationCommand("upgrade --bootlet "+f.BuildThatExits(t)), worker.Name)
@@ -158,13 +167,13 @@ func TestSteeringOperations(t *testing.T) {
 }
 
 func TestRotationOfTheCA(t *testing.T) {
-	e := framework.NewBackupCluster(t, framework.NewQuickCluster(t))
-	away := e.AddNode(t)
-	f := framework.FleetOf(e.Node, e.Worker, away)
-	e.SaveBackup(t)
+	b := framework.NewBackupCluster(t, framework.NewQuickCluster(t))
+	away := b.AddNode(t)
+	f := framework.FleetOf(b.Node, b.Worker, away)
+	b.SaveBackup(t)
 
-	f.Step(t, "it waits for a node that is away, and restarts no workload", func(t *testing.T) {
-		e.Worker.ForbidRestarts(t, "kube-proxy", "coredns")
+	f.Step(t, "it waits for a node that is down, and restarts no workload", func(t *testing.T) {
+		b.Worker.ForbidRestarts(t, "kube-proxy", "coredns")
 		before := f.Sh(t, "cp /etc/kubernetes/admin.conf /root/old.conf; "+caFingerprint)
 		away.CutPower(t)
 		f.ExpectFailure(t, framework.OperationCommand("certs rotate-ca"), "still depend", away.Name)
@@ -173,7 +182,7 @@ func TestRotationOfTheCA(t *testing.T) {
 		f.WaitFor(t, "the node", "kubectl get node "+away.Name+" | grep -w Ready")
 		t.Log(f.Sh(t, framework.OperationCommand("operation retry")+" 2>&1"))
 		expectRotated(t, f, before)
-		e.WaitForOutput(t, "the Service to answer", "kubectl exec client -- timeout 3 wget -qO- http://web", "hello")
+		b.WaitForOutput(t, "the Service to answer", "kubectl exec client -- timeout 3 wget -qO- http://web", "hello")
 	})
 	f.Sh(t, "bootlet node remove --yes "+away.Name)
 	away.Sh(t, "bootlet reset --yes; "+f.JoinCommand(t, "--control-plane"))
@@ -204,7 +213,7 @@ func TestOperationsOnThreeControlPlaneNodes(t *testing.T) {
 		c.WaitHealthy(t)
 	})
 
-	f.Step(t, "a reboot never costs the quorum", func(t *testing.T) {
+	f.Step(t, "a reboot never breaks the quorum", func(t *testing.T) {
 		second, third := c.Servers[1], c.Servers[2]
 		third.CutPower(t)
 		second.Sh(t, "touch /run/same-boot")
@@ -220,31 +229,31 @@ func TestOperationsOnThreeControlPlaneNodes(t *testing.T) {
 	f.Step(t, "the CA is rotated", func(t *testing.T) { rotateCA(t, f) })
 }
 
-// TestCoreUpgradeAndRecovery upgrades a cluster that has Secrets, destroys its control plane, and gets it back with no network.
+// TestCoreUpgradeAndRecovery upgrades a cluster that has Secrets, destroys its control plane, and recovers it offline.
 func TestCoreUpgradeAndRecovery(t *testing.T) {
-	e := framework.NewBackupCluster(t, framework.NewQuickClusterAt(t, "1.33.4"))
-	f := framework.FleetOf(e.Node, e.Worker)
-	bundle := e.MakeBundle(t, "1.34.3")
+	b := framework.NewBackupCluster(t, framework.NewQuickClusterAt(t, "1.33.4"))
+	f := framework.FleetOf(b.Node, b.Worker)
+	bundle := b.MakeBundle(t, "1.34.3")
 	host := framework.NewNode(t, framework.WithoutImages)
-	e.CopyTo(t, host, bundle)
-	e.StopServices(t, lab.Registry, lab.FileServer)
+	b.CopyTo(t, host, bundle)
+	b.StopServices(t, lab.Registry, lab.FileServer)
 
-	e.Step(t, "an upgrade by one minor", func(t *testing.T) {
+	b.Step(t, "an upgrade by one minor", func(t *testing.T) {
 		// The workload's pods have no owner that would replace them after a drain.
-		e.Sh(t, `kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
-		t.Log(e.Sh(t, framework.OperationCommand("upgrade 1.34.3 --bundle "+bundle)+" 2>&1"))
+		b.Sh(t, `kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drain":"never"}}'`)
+		t.Log(b.Sh(t, framework.OperationCommand("upgrade 1.34.3 --bundle "+bundle)+" 2>&1"))
 		f.ExpectUpgradedTo(t, "1.34.3")
 	})
-	e.Step(t, "certificates are renewed", func(t *testing.T) { renewCertificates(t, f, framework.OperationCommand("certs renew")) })
+	b.Step(t, "certificates are renewed", func(t *testing.T) { renewCertificates(t, f, framework.OperationCommand("certs renew")) })
 
-	e.SaveBackup(t)
-	e.Step(t, "a blank machine takes over", func(t *testing.T) {
-		e.RecoverOnBlankHost(t, host, " --bundle "+bundle)
+	b.SaveBackup(t)
+	b.Step(t, "a blank machine takes over", func(t *testing.T) {
+		b.RecoverOnBlankHost(t, host, " --bundle "+bundle)
 		framework.FleetOf(host, f.Workers...).ExpectUpgradedTo(t, "1.34.3")
 	})
 }
 
-// renewCertificates checks that a script leaves each node with a new one, and well.
+// renewCertificates runs a script, and checks that each node then has a new kubelet certificate and is healthy.
 func renewCertificates(t *testing.T, f framework.Fleet, script string) {
 	t.Helper()
 	var before []string

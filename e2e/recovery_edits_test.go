@@ -14,14 +14,15 @@ func TestRecoveryKeepsEdits(t *testing.T) {
 	n := framework.NewNode(t)
 	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
 	n.Sh(t, "bootlet up --config /root/cluster.yaml")
-	awaitWorked := func(t *testing.T, name string) {
+	waitUntilWorked := func(t *testing.T, name string) {
 		n.WaitFor(t, name+" to have worked", `grep -q '"current":{[^}]*"worked":true' /var/lib/bootlet/checkpoints/`+name+".json")
 	}
-	// editUntested stops the agent once it has checkpointed the edit, so that it never learns whether that works.
+	// editUntested stops the agent once it has checkpointed the edit, so that it never learns whether the edit works.
 	editUntested := func(t *testing.T, name, flag string) {
-		awaitWorked(t, name)
+		waitUntilWorked(t, name)
 		n.Sh(t, framework.AddFlag(name, flag))
-		n.Sh(t, "timeout 120 sh -c 'until grep -qF -e "+flag+" /var/lib/bootlet/checkpoints/"+name+".json; do sleep 0.1; done'; systemctl stop bootlet")
+		n.Sh(t, "timeout 120 sh -c 'until grep -qF -e "+flag+" /var/lib/bootlet/checkpoints/"+name+".json; do sleep 0.1; done'; "+
+			"systemctl stop bootlet")
 	}
 	saveAndRecover := func(t *testing.T, file string) string {
 		out := n.Sh(t, "bootlet backup save "+file+"; bootlet recover --yes --backup "+file)
@@ -41,7 +42,7 @@ func TestRecoveryKeepsEdits(t *testing.T) {
 		expectFlag(t, manager, "--v=1", "1")
 	})
 
-	n.Subtest(t, "a bad edit gives way to the revision before it", func(t *testing.T) {
+	n.Subtest(t, "a bad edit is replaced by the revision before it", func(t *testing.T) {
 		editUntested(t, manager, "--controllers=-daemonset")
 		if out := saveAndRecover(t, "/root/bad.backup"); !strings.Contains(out, "from before the last edit") {
 			t.Error("the recovery does not say that it went back")

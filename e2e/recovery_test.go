@@ -13,111 +13,118 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// loseDaemonSets takes all that a control plane restarts from, and the pod network and Service rules too.
-func loseDaemonSets(t *testing.T, e *framework.BackupCluster) {
-	e.Sh(t, "systemctl stop bootlet; rm -r /var/lib/bootlet/checkpoints /opt/bootlet/spare/checkpoints /etc/cni/net.d/*; sync; kubectl -n kube-system delete ds --all --wait=false")
-	e.CutPower(t)
-	e.Boot(t)
-	e.WaitForDiagnosis(t, "bootlet recover")
-	t.Log(e.Sh(t, "bootlet recover --yes"))
-	e.ExpectIntact(t)
+// loseDaemonSets deletes everything that a control plane restarts from, and the pod network and Service rules too. It then
+// checks that a recovery needs only etcd.
+func loseDaemonSets(t *testing.T, b *framework.BackupCluster) {
+	b.Sh(t, "systemctl stop bootlet; rm -r /var/lib/bootlet/checkpoints /opt/bootlet/spare/checkpoints /etc/cni/net.d/*; sync; "+
+		"kubectl -n kube-system delete ds --all --wait=false")
+	b.CutPower(t)
+	b.Boot(t)
+	b.WaitForDiagnosis(t, "bootlet recover")
+	t.Log(b.Sh(t, "bootlet recover --yes"))
+	b.ExpectIntact(t)
 }
 
 func TestRecoveries(t *testing.T) {
 	cp := framework.NewWatchedNode(t)
 	cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml")+"backups: {every: 10s, keep: 2}\n", 0o644)
 	cp.Sh(t, "bootlet up --config /root/cluster.yaml")
-	e := framework.NewBackupCluster(t, cp)
-	unedited := e.Status(t).Checkpoint("kube-scheduler").Revision
-	e.Sh(t, framework.AddFlag("kube-scheduler", "--v=1"))
-	e.WaitForStatus(t, "the edit's checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("kube-scheduler").Previous == unedited })
-	e.WaitHealthy(t)
-	e.SaveBackup(t)
+	b := framework.NewBackupCluster(t, cp)
+	unedited := b.Status(t).Checkpoint("kube-scheduler").Revision
+	b.Sh(t, framework.AddFlag("kube-scheduler", "--v=1"))
+	b.WaitForStatus(t, "the edit's checkpoint", func(s framework.NodeStatus) bool {
+		return s.Checkpoint("kube-scheduler").Previous == unedited
+	})
+	b.WaitHealthy(t)
+	b.SaveBackup(t)
 	const editKept = "kubectl -n kube-system get ds kube-scheduler -o yaml | grep -c -e --v=1"
 
-	e.Step(t, "a backup that is damaged or has the wrong key, and a plan that is declined, touch nothing", func(t *testing.T) {
-		e.ForbidRestarts(t)
-		e.ForbidChange(t, "find /etc/kubernetes -type f -exec stat -c '%n %i' {} +; ls /var/lib/etcd")
-		stranger, err := age.GenerateX25519Identity()
+	b.Step(t, "a backup that is damaged or has the wrong key, and a plan that is declined, touch nothing", func(t *testing.T) {
+		b.ForbidRestarts(t)
+		b.ForbidChange(t, "find /etc/kubernetes -type f -exec stat -c '%n %i' {} +; ls /var/lib/etcd")
+		otherIdentity, err := age.GenerateX25519Identity()
 		framework.Must(t, err)
-		e.Write(t, "/root/wrong.key", stranger.String(), 0o600)
-		e.Sh(t, "bootlet backup save /root/plain; head -c -3000 /root/plain >/root/short; cp /root/plain /root/altered; printf flipped | dd of=/root/altered bs=1 seek=900000 conv=notrunc")
-		e.ExpectFailure(t, "bootlet recover --yes --backup /root/short", "truncated")
-		e.ExpectFailure(t, "bootlet recover --yes --backup /root/altered", "altered")
-		e.ExpectFailure(t, "bootlet recover --yes --backup "+framework.BackupFile+" --identity /root/wrong.key", "key")
-		e.ExpectFailure(t, "echo n | bootlet recover --backup /root/plain", "etcd goes back to the backup", "not confirmed")
-		e.Sh(t, "bootlet recover --dry-run | grep 'last good checkpoint'")
+		b.Write(t, "/root/wrong.key", otherIdentity.String(), 0o600)
+		b.Sh(t, "bootlet backup save /root/plain; head -c -3000 /root/plain >/root/short; "+
+			"cp /root/plain /root/altered; printf flipped | dd of=/root/altered bs=1 seek=900000 conv=notrunc")
+		b.ExpectFailure(t, "bootlet recover --yes --backup /root/short", "truncated")
+		b.ExpectFailure(t, "bootlet recover --yes --backup /root/altered", "altered")
+		b.ExpectFailure(t, "bootlet recover --yes --backup "+framework.BackupFile+" --identity /root/wrong.key", "key")
+		b.ExpectFailure(t, "echo n | bootlet recover --backup /root/plain", "etcd goes back to the backup", "not confirmed")
+		b.Sh(t, "bootlet recover --dry-run | grep 'last good checkpoint'")
 	})
 
-	e.Step(t, "scheduled backups are kept to their number, and show their age", func(t *testing.T) {
+	b.Step(t, "scheduled backups are pruned to their limit, and show their age", func(t *testing.T) {
 		const listed = "ls /var/backups/bootlet"
-		e.WaitForOutput(t, "two backups", listed+" | wc -l", "2")
-		oldest := e.Sh(t, listed+" | head -1")
-		e.WaitFor(t, "the oldest to go", "[ ! -e /var/backups/bootlet/"+oldest+" ] && [ $("+listed+" | wc -l) = 2 ]")
-		e.Sh(t, "bootlet backup verify /var/backups/bootlet/$("+listed+" | tail -1); bootlet status | grep -i backup; curl -fs 127.0.0.1:10270/metrics | grep '^bootlet_backup'")
+		b.WaitForOutput(t, "two backups", listed+" | wc -l", "2")
+		oldest := b.Sh(t, listed+" | head -1")
+		b.WaitFor(t, "the oldest to go", "[ ! -e /var/backups/bootlet/"+oldest+" ] && [ $("+listed+" | wc -l) = 2 ]")
+		b.Sh(t, "bootlet backup verify /var/backups/bootlet/$("+listed+" | tail -1); "+
+			"bootlet status | grep -i backup; curl -fs 127.0.0.1:10270/metrics | grep '^bootlet_backup'")
 	})
 
-	e.Step(t, "a backup goes onto its own machine, however often that is killed, and watchers list again", func(t *testing.T) {
-		e.Sh(t, framework.RunWebPod("later", e.Worker)+"; kubectl wait --for condition=Ready pod/later --timeout 4m")
-		seen := e.Sh(t, "kubectl create configmap later -o jsonpath='{.metadata.resourceVersion}'")
+	b.Step(t, "a backup is recovered in place, however often recover is killed, and watchers list again", func(t *testing.T) {
+		b.Sh(t, framework.RunWebPod("later", b.Worker)+"; kubectl wait --for condition=Ready pod/later --timeout 4m")
+		seen := b.Sh(t, "kubectl create configmap later -o jsonpath='{.metadata.resourceVersion}'")
 		for _, step := range []string{"Install keys", "Restore etcd", "Start the temporary", "Pivot to"} {
-			e.Sh(t, framework.RecoverFromBackup+" >/root/log & until grep -q '^• "+step+"' /root/log; do kill -0 $!; sleep 0.02; done; sleep 0.2; kill -9 $!")
+			b.Sh(t, framework.RecoverFromBackup+" >/root/log & until grep -q '^• "+step+"' /root/log; "+
+				"do kill -0 $!; sleep 0.02; done; sleep 0.2; kill -9 $!")
 		}
-		if out := e.Sh(t, framework.RecoverFromBackup); strings.Contains(out, "Restore etcd") {
+		if out := b.Sh(t, framework.RecoverFromBackup); strings.Contains(out, "Restore etcd") {
 			t.Errorf("etcd was restored again, after it had served:\n%s", out)
 		}
-		e.Sh(t, "kubectl get --raw '/api/v1/configmaps?watch=1&timeoutSeconds=5&resourceVersion="+seen+"' | grep '\"code\":410'")
-		e.Worker.WaitForOutput(t, "the worker to drop the pod that the backup lacks", "crictl ps -q --name later", "")
-		e.Sh(t, "test -s /var/lib/etcd/replaced-*/member/snap/db; test -s /var/lib/bootlet/replaced/*/kubernetes/pki/ca.key")
-		e.ExpectIntact(t)
+		b.Sh(t, "kubectl get --raw '/api/v1/configmaps?watch=1&timeoutSeconds=5&resourceVersion="+seen+"' | grep '\"code\":410'")
+		b.Worker.WaitForOutput(t, "the worker to drop the pod that the backup lacks", "crictl ps -q --name later", "")
+		b.Sh(t, "test -s /var/lib/etcd/replaced-*/member/snap/db; test -s /var/lib/bootlet/replaced/*/kubernetes/pki/ca.key")
+		b.ExpectIntact(t)
 	})
 
-	e.Step(t, "deleted DaemonSets come back from the checkpoints, with the user's edits", func(t *testing.T) {
-		e.Sh(t, "kubectl -n kube-system delete ds kube-apiserver kube-controller-manager kube-scheduler")
-		e.WaitForDiagnosis(t, "bootlet recover")
-		e.Sh(t, "bootlet recover --yes")
-		e.ExpectOutput(t, editKept, "1")
-		e.ExpectIntact(t)
+	b.Step(t, "deleted DaemonSets come back from the checkpoints, with the user's edits", func(t *testing.T) {
+		b.Sh(t, "kubectl -n kube-system delete ds kube-apiserver kube-controller-manager kube-scheduler")
+		b.WaitForDiagnosis(t, "bootlet recover")
+		b.Sh(t, "bootlet recover --yes")
+		b.ExpectOutput(t, editKept, "1")
+		b.ExpectIntact(t)
 	})
 
-	e.Step(t, "a host whose address has changed is mended by one command, and its worker by another", func(t *testing.T) {
-		old := e.IP()
+	b.Step(t, "a host whose address has changed is repaired by one command, and its worker by another", func(t *testing.T) {
+		old := b.IP()
 		moved := netip.AddrFrom4([4]byte{old.As4()[0], old.As4()[1], old.As4()[2], 222})
-		e.Sh(t, fmt.Sprintf("ip addr del %s/24 dev eth0; ip addr add %s/24 dev eth0; ip route replace default via %s", old, moved, e.Gateway()))
-		e.ExpectFailure(t, "bootlet status", old.String(), moved.String(), "bootlet recover")
-		e.Sh(t, "bootlet recover --yes")
-		e.Sh(t, strings.Split(framework.ListEtcdMembers, " |\n")[0]+" | grep "+moved.String()+":2380")
-		e.Worker.Sh(t, "bootlet recover --yes --server "+moved.String())
-		e.ExpectIntact(t)
+		b.Sh(t, fmt.Sprintf("ip addr del %s/24 dev eth0; ip addr add %s/24 dev eth0; ip route replace default via %s", old, moved, b.Gateway()))
+		b.ExpectFailure(t, "bootlet status", old.String(), moved.String(), "bootlet recover")
+		b.Sh(t, "bootlet recover --yes")
+		b.Sh(t, strings.Split(framework.ListEtcdMembers, " |\n")[0]+" | grep "+moved.String()+":2380")
+		b.Worker.Sh(t, "bootlet recover --yes --server "+moved.String())
+		b.ExpectIntact(t)
 
-		// The lab gives it the first address again at its next boot.
-		e.CutPower(t)
-		e.Boot(t)
-		e.WaitForDiagnosis(t, old.String(), moved.String(), "bootlet recover")
-		e.Sh(t, "bootlet recover --yes")
-		e.Worker.Sh(t, "bootlet recover --yes --server "+old.String())
-		e.ExpectIntact(t)
+		// The lab gives the node its first address again at the next boot.
+		b.CutPower(t)
+		b.Boot(t)
+		b.WaitForDiagnosis(t, old.String(), moved.String(), "bootlet recover")
+		b.Sh(t, "bootlet recover --yes")
+		b.Worker.Sh(t, "bootlet recover --yes --server "+old.String())
+		b.ExpectIntact(t)
 	})
 
-	e.Step(t, "a controller manager that does no work is replaced, even with no checkpoint of a good one", func(t *testing.T) {
-		e.Sh(t, "systemctl stop bootlet; rm -r /var/lib/bootlet/checkpoints /opt/bootlet/spare/checkpoints")
-		e.Sh(t, framework.AddFlag("kube-controller-manager", "--controllers=-daemonset"))
-		t.Log(e.Sh(t, "bootlet recover --yes"))
-		e.ExpectOutput(t, "kubectl -n kube-system get ds kube-controller-manager -o yaml | grep -c -e =-daemonset || true", "0")
-		e.ExpectOutput(t, editKept, "1")
-		e.ExpectIntact(t)
+	b.Step(t, "a controller manager that does no work is replaced, even with no checkpoint of a good one", func(t *testing.T) {
+		b.Sh(t, "systemctl stop bootlet; rm -r /var/lib/bootlet/checkpoints /opt/bootlet/spare/checkpoints")
+		b.Sh(t, framework.AddFlag("kube-controller-manager", "--controllers=-daemonset"))
+		t.Log(b.Sh(t, "bootlet recover --yes"))
+		b.ExpectOutput(t, "kubectl -n kube-system get ds kube-controller-manager -o yaml | grep -c -e =-daemonset || true", "0")
+		b.ExpectOutput(t, editKept, "1")
+		b.ExpectIntact(t)
 	})
 
-	e.Step(t, "with no DaemonSet, checkpoint, pod network or Service rule, etcd alone is enough", func(t *testing.T) { loseDaemonSets(t, e) })
+	b.Step(t, "with no DaemonSet, checkpoint, pod network or Service rule, etcd alone is enough", func(t *testing.T) { loseDaemonSets(t, b) })
 
 	host := framework.NewNode(t, framework.WithoutImages)
-	e.Step(t, "a blank machine takes over", func(t *testing.T) {
-		e.RecoverOnBlankHost(t, host, "")
-		e.ExpectOutput(t, editKept, "1")
+	b.Step(t, "a blank machine takes over", func(t *testing.T) {
+		b.RecoverOnBlankHost(t, host, "")
+		b.ExpectOutput(t, editKept, "1")
 	})
 }
 
-// loseQuorum leaves the last of three control-plane nodes alone for good.
+// loseQuorum cuts the power of two of three control-plane nodes for good, and recovers the cluster on the third.
 func loseQuorum(t *testing.T, c *framework.HACluster) {
 	survivor, lost := c.Servers[2], c.Servers[:2]
 	c.Worker.ForbidRestarts(t, "coredns")
@@ -141,7 +148,7 @@ func TestQuorumLost(t *testing.T) {
 	c.AddServer(t)
 	c.AddServer(t)
 	c.WaitHealthy(t)
-	t.Run("the survivor goes on alone", func(t *testing.T) { loseQuorum(t, c) })
+	t.Run("the survivor continues alone", func(t *testing.T) { loseQuorum(t, c) })
 	c.AddServer(t)
 	c.WaitHealthy(t)
 }

@@ -37,8 +37,8 @@ func releasedBuild(t *testing.T) string {
 	return string(content)
 }
 
-// newMemberOfRelease is a blank node whose bootlet command is that build.
-func newMemberOfRelease(t *testing.T, build string) *framework.Node {
+// newNodeOfRelease boots a blank node whose bootlet command is that build.
+func newNodeOfRelease(t *testing.T, build string) *framework.Node {
 	t.Helper()
 	n := framework.NewWatchedNode(t)
 	n.Sh(t, "cp "+hostBootlet+" "+currentBuild+"; sync "+currentBuild)
@@ -48,15 +48,15 @@ func newMemberOfRelease(t *testing.T, build string) *framework.Node {
 
 func TestFromTheLastRelease(t *testing.T) {
 	build := releasedBuild(t)
-	cp, worker := newMemberOfRelease(t, build), newMemberOfRelease(t, build)
+	cp, worker := newNodeOfRelease(t, build), newNodeOfRelease(t, build)
 	// This flag made the release drop NodeRestriction.
 	const flag = "apiServer: {extraArgs: [--enable-admission-plugins=LimitPodHardAntiAffinityTopology]}\n"
 	cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml")+flag, 0o644)
 	cp.Sh(t, "bootlet up --config /root/cluster.yaml")
 	worker.Sh(t, cp.JoinCommand(t))
-	e, f := framework.BackupClusterOf(t, cp, worker), framework.FleetOf(cp, worker)
-	e.WaitHealthy(t)
-	e.SaveBackup(t)
+	b, f := framework.BackupClusterOf(t, cp, worker), framework.FleetOf(cp, worker)
+	b.WaitHealthy(t)
+	b.SaveBackup(t)
 
 	f.Step(t, "every node moves to this bootlet, and no workload restarts", func(t *testing.T) {
 		worker.ForbidRestarts(t, "canary")
@@ -67,7 +67,7 @@ func TestFromTheLastRelease(t *testing.T) {
 		t.Log(f.Sh(t, framework.OperationCommand("upgrade --bootlet "+currentBuild)+" 2>&1"))
 		cp.ExpectBootlet(t, currentBuild)
 		worker.Sh(t, "cmp "+framework.InstalledBootlet+" "+currentBuild+"; "+framework.RunsBuild(framework.AgentPID, currentBuild))
-		e.ExpectIntact(t)
+		b.ExpectIntact(t)
 	})
 
 	f.Step(t, "the cluster gets backups and new rights, and the fix for its dropped plugin works", func(t *testing.T) {
@@ -85,7 +85,7 @@ func TestFromTheLastRelease(t *testing.T) {
 		worker.ForbidRestarts(t, "canary")
 		f.Sh(t, framework.KubeletCommand("upgrade 1.34.0"))
 		f.WaitForVersions(t, "1.34.0", "1.34.0")
-		e.ExpectIntact(t)
+		b.ExpectIntact(t)
 	})
 
 	f.Step(t, "both nodes return from a power cut", func(t *testing.T) {
@@ -94,12 +94,12 @@ func TestFromTheLastRelease(t *testing.T) {
 		cp.PowerCycleOffline(t)
 		worker.Boot(t)
 		cp.WaitFor(t, "the API", "kubectl delete configmap acknowledged")
-		e.ExpectIntact(t)
+		b.ExpectIntact(t)
 	})
 
 	f.Step(t, "the release's backup is recovered", func(t *testing.T) {
 		f.Sh(t, "kubectl delete configmap kept-1")
 		t.Log(f.Sh(t, framework.RecoverFromBackup))
-		e.ExpectIntact(t)
+		b.ExpectIntact(t)
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// expectOnlySteps fails on any line of a command's progress but a step, a warning, or what a step is doing.
+// expectOnlySteps checks that each line of a command's progress is a step, a warning, or what a step is doing.
 func expectOnlySteps(t *testing.T, output string) {
 	t.Helper()
 	progress, _, _ := strings.Cut(output, "\n\n")
@@ -28,7 +28,7 @@ func TestCommandsThatRunAgainOrAtOnce(t *testing.T) {
 	cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
 	const up = "bootlet up --config /root/cluster.yaml"
 
-	cp.Subtest(t, "reset leaves alone a host that up is changing, and up prints only its steps", func(t *testing.T) {
+	cp.Subtest(t, "reset refuses a host that up is changing, and up prints only its steps", func(t *testing.T) {
 		done := cp.Background(t, up+" 2>&1")
 		cp.WaitFor(t, "etcd's manifest", "test -e /etc/kubernetes/manifests/etcd.yaml")
 		cp.ExpectFailure(t, "bootlet reset --yes", "another bootlet is changing this host")
@@ -55,7 +55,7 @@ func TestCommandsThatRunAgainOrAtOnce(t *testing.T) {
 		worker.Sh(t, "grep -F 127.0.0.1:9 /var/lib/bootlet/node.json")
 	})
 
-	worker.Subtest(t, "a join writes lost settings anew", func(t *testing.T) {
+	worker.Subtest(t, "a join restores lost settings", func(t *testing.T) {
 		worker.Sh(t, "systemctl stop bootlet; rm /var/lib/bootlet/node.json /opt/bootlet/spare/node.json")
 		worker.Sh(t, join+"; test -e /var/lib/bootlet/node.json")
 	})
@@ -74,7 +74,7 @@ func TestCommandsThatRunAgainOrAtOnce(t *testing.T) {
 		cp.ExpectOutput(t, framework.ListEtcdMembers, cp.Name)
 	})
 
-	worker.Subtest(t, "a trial keeps other commands out, and recover ends it", func(t *testing.T) {
+	worker.Subtest(t, "a trial blocks other commands, and recover ends it", func(t *testing.T) {
 		slow := worker.BrokenBuild(t, "slow", "self-check", "touch /root/on-trial; exec sleep infinity")
 		worker.Sh(t, "systemd-run --quiet --collect "+framework.TryBootlet(slow, "slow"))
 		worker.WaitFor(t, "the trial", "test -e /root/on-trial")
@@ -83,7 +83,7 @@ func TestCommandsThatRunAgainOrAtOnce(t *testing.T) {
 		worker.Sh(t, "grep 'cut short' /var/lib/bootlet/succession.json")
 	})
 
-	worker.Subtest(t, "the same join succeeds once the cause is mended", func(t *testing.T) {
+	worker.Subtest(t, "the same join succeeds once the cause is fixed", func(t *testing.T) {
 		worker.Sh(t, "iptables -D OUTPUT -p tcp --dport 2380 -j DROP")
 		expectOnlySteps(t, worker.Sh(t, promote+" 2>&1"))
 		worker.Sh(t, "test -e /etc/kubernetes/pki/ca.key; test ! -e /var/lib/bootlet/joining")

@@ -15,7 +15,7 @@ func bootstrapSteps() []string {
 	return []string{"Render", "Install", "Start the temporary", "Apply", "Pivot", "Remove the temporary", "Check the cluster"}
 }
 
-// killUp is a script that kills `bootlet up` a moment into a step. It fails if that step never began.
+// killUp returns a script that kills `bootlet up` just after a step has begun. It fails if that step never begins.
 func killUp(step string) string {
 	return fmt.Sprintf(`exec 3< <(exec bootlet up 2>&1); up=$!
 		while read -r line <&3; do
@@ -48,7 +48,7 @@ func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
 		n.CutPower(t)
 		n.Boot(t)
 		if step == "Start the temporary" {
-			// This is what a cut leaves in the midst of a Service's creation, which is too brief to aim at.
+			// A power cut during a Service's creation leaves this state. That moment is too short to hit with a real one.
 			n.Sh(t, killUp("Apply"))
 			n.Sh(t, "kubectl -n kube-system delete service kube-dns --ignore-not-found")
 			n.Apply(t, framework.Fixture(t, "orphaned-address.yaml"))
@@ -59,11 +59,12 @@ func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
 	n.StartWeb(t)
 }
 
-// Each failure must show the component's own words. A run that only timed out would not.
+// TestBootstrapFailsFastAndIsMended checks that each failure shows the component's own error, which a run that only timed
+// out would not, and that `up` succeeds once the cause is fixed.
 func TestBootstrapFailsFastAndIsMended(t *testing.T) {
 	n := framework.NewNode(t)
 	n.ExpectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
-	// Only the programs themselves know these values to be wrong.
+	// Only the programs themselves can tell that these values are wrong.
 	n.ExpectFailure(t, "bootlet up --kubelet-arg=--tls-min-version=none", "the kubelet cannot start", "unknown tls version")
 	n.ExpectFailure(t, "bootlet up --apiserver-arg=--tls-min-version=none", "kube-apiserver cannot start", "unknown tls version", "apiServer")
 	n.Sh(t, "bootlet up --apiserver-arg=--v=1; bootlet status")

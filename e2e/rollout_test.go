@@ -9,13 +9,13 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// rollKubelets is the main story of rollouts, on a cluster that another scenario has made.
+// rollKubelets runs the main rollout subtests on a cluster that another scenario has made.
 func rollKubelets(t *testing.T, f framework.Fleet) {
 	f.Sh(t, "kubectl -n kube-system rollout status ds/kube-proxy --timeout 4m")
 	f.WaitForRollout(t)
-	f.Step(t, "a patch release rolls out and back, with one handover on each node and no restart", func(t *testing.T) {
+	f.Step(t, "a patch release rolls out and back, with one kubelet start on each node and no container restart", func(t *testing.T) {
 		f.ForbidDisruption(t)
-		// The worker with no release site goes first, so the control plane has to fetch a kubelet that it does not run.
+		// The worker that cannot reach the release site goes first, so the control plane has to fetch a kubelet that it does not run.
 		offline := f.Workers[0].Name
 		f.Sh(t, "kubectl label node "+offline+" "+framework.PoolLabel+"=offline")
 		f.ExpectKubeletStarts(t, framework.KubeletCommand("upgrade 1.34.0 --pool offline"), 0, 1, 0)
@@ -31,7 +31,7 @@ func rollKubelets(t *testing.T, f framework.Fleet) {
 		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
 	})
 
-	f.Step(t, "a kubelet that exits at its start reaches one node, which goes back by itself", func(t *testing.T) {
+	f.Step(t, "a kubelet that exits at its start reaches one node, which rolls back by itself", func(t *testing.T) {
 		f.ForbidDisruption(t)
 		f.ExpectRolloutStalls(t, framework.SetKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
 		f.ExpectFailure(t, framework.KubeletCommand("retry"), "imageGCHighThresholdPercent")
@@ -44,7 +44,8 @@ func rollKubelets(t *testing.T, f framework.Fleet) {
 		pooled, other := f.Workers[0], f.Workers[1]
 		f.Sh(t, "kubectl label node "+pooled.Name+" "+framework.PoolLabel+"=edge")
 		f.Write(t, "/root/pool.yaml", "\ufeffapiVersion: kubelet.config.k8s.io/v1beta1\r\nkind: KubeletConfiguration\r\nmaxPods: 70\r\n", 0o644)
-		f.Sh(t, "bootlet kubelet config diff -f /root/pool.yaml --pool edge >/root/diff; grep "+pooled.Name+" /root/diff; grep maxPods /root/diff")
+		f.Sh(t, "bootlet kubelet config diff -f /root/pool.yaml --pool edge >/root/diff; "+
+			"grep "+pooled.Name+" /root/diff; grep maxPods /root/diff")
 		f.ExpectKubeletStarts(t, framework.KubeletCommand("config apply -f /root/pool.yaml --pool edge"), 0, 1, 0)
 		f.ExpectKubeletStarts(t, "echo 'maxPods: 80' | "+framework.KubeletCommand("config apply -f -"), 1, 0, 1)
 		f.ExpectKubeletStarts(t, "echo 'maxPods: 60' | "+framework.KubeletCommand("config apply -f - --node "+other.Name), 0, 0, 1)
@@ -60,7 +61,7 @@ func TestKubeletRollouts(t *testing.T) {
 	first, second := f.Workers[0], f.Workers[1]
 	f.WaitForRollout(t)
 
-	f.Step(t, "a dry run gives a manifest, and a kubelet out of skew is refused however it comes", func(t *testing.T) {
+	f.Step(t, "a dry run gives a manifest, and a kubelet out of skew is refused from the CLI and from kubectl", func(t *testing.T) {
 		f.ExpectKubeletStarts(t, "bootlet kubelet upgrade 1.34.0 --dry-run -o yaml | kubectl apply --dry-run=server -f -", 0, 0, 0)
 		f.ExpectFailure(t, "bootlet kubelet upgrade 1.35.0", "1.35.0", "1.34.3")
 		f.ExpectFailure(t, "bootlet kubelet upgrade 1.30.9", "1.30.9", "1.34.3")
@@ -110,7 +111,8 @@ func TestKubeletRollouts(t *testing.T) {
 		f.WaitForOutput(t, "only the user's cordon to stay", cordoned, f.Name)
 
 		before := f.Sh(t, "kubectl get pods -l app=spread -o name")
-		f.Sh(t, `kubectl patch pdb unbroken -p '{"spec":{"maxUnavailable":1}}'; `+`kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drainTimeout":"3m"}}'`)
+		f.Sh(t, `kubectl patch pdb unbroken -p '{"spec":{"maxUnavailable":1}}'; `+
+			`kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drainTimeout":"3m"}}'`)
 		f.Sh(t, framework.KubeletCommand("retry"))
 		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
 		f.Sh(t, "! kubectl get pods -o name | grep -Fx '"+before+"'")
@@ -125,15 +127,16 @@ func TestKubeletRollouts(t *testing.T) {
 		first.Sh(t, "rm /etc/bootlet/kubelet-sources.yaml")
 		f.Sh(t, framework.KubeletCommand("retry"))
 		f.WaitForVersions(t, "1.34.3", "1.34.0", "1.34.3")
-		f.WaitForOutput(t, "the cluster's pod to leave it", "kubectl -n kube-system get pods -l k8s-app=kubelet -o name --field-selector spec.nodeName="+first.Name, "")
+		f.WaitForOutput(t, "the cluster's pod to leave it",
+			"kubectl -n kube-system get pods -l k8s-app=kubelet -o name --field-selector spec.nodeName="+first.Name, "")
 		f.Sh(t, "kubectl -n kube-system delete ds kubelet-pool-edge")
 		f.WaitForVersions(t, "1.34.3", "1.34.3", "1.34.3")
 		f.WaitForRollout(t)
 	})
 
-	f.Step(t, "a dead node holds nobody up, and catches up when it returns", func(t *testing.T) {
+	f.Step(t, "a dead node does not block a rollout, and catches up when it returns", func(t *testing.T) {
 		second.CutPower(t)
-		f.WaitFor(t, "the node to be missed", "kubectl get node "+second.Name+" | grep NotReady")
+		f.WaitFor(t, "the node to become NotReady", "kubectl get node "+second.Name+" | grep NotReady")
 		f.Sh(t, framework.KubeletCommand("upgrade 1.34.0")+" | grep "+second.Name)
 		second.Boot(t)
 		f.WaitForVersions(t, "1.34.0", "1.34.0", "1.34.0")

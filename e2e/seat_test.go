@@ -15,11 +15,11 @@ import (
 const (
 	metrics    = "curl -fsS http://127.0.0.1:10270/metrics"
 	selfHosted = `kubectl get nodes -o jsonpath='{.items[0].status.conditions[?(@.type=="SelfHostedKubelet")].status}'`
-	// checkpointFiles prints something else whenever a checkpoint is written.
+	// checkpointFiles is a script whose output changes whenever a checkpoint is written.
 	checkpointFiles = "stat -c '%n %i %y' /var/lib/bootlet/checkpoints/*.json /var/lib/bootlet/kubelet.json"
 )
 
-// TestCoreSeat breaks the kubelet, under a workload that must not notice.
+// TestCoreSeat breaks the kubelet in several ways, and checks that no workload restarts.
 func TestCoreSeat(t *testing.T) {
 	n := framework.NewCluster(t)
 	n.StartWeb(t)
@@ -33,11 +33,14 @@ func TestCoreSeat(t *testing.T) {
 		n.ExpectFailure(t, "bootlet status", pod+" is quarantined")
 		n.WaitForOutput(t, "the condition", selfHosted, "False")
 		n.WaitFor(t, "the Event", "kubectl get events --field-selector reason=KubeletQuarantined -o name | grep -q .")
-		n.WaitForOutput(t, "the pod not to look healthy", "kubectl -n kube-system get pod "+pod+` -o jsonpath='{.status.conditions[?(@.type=="Ready")].status}'`, "False")
-		n.WaitFor(t, "the reason", "kubectl -n kube-system get pod "+pod+" -o jsonpath='{.status.containerStatuses[0]..terminated.message}' | grep -q quarantined")
+		n.WaitForOutput(t, "the pod not to look healthy",
+			"kubectl -n kube-system get pod "+pod+` -o jsonpath='{.status.conditions[?(@.type=="Ready")].status}'`, "False")
+		n.WaitFor(t, "the reason",
+			"kubectl -n kube-system get pod "+pod+" -o jsonpath='{.status.containerStatuses[0]..terminated.message}' | grep -q quarantined")
 		expectMetrics(t, n, `bootlet_kubelet_seat{holder="system"} 1`, "bootlet_kubelet_quarantined 1", "bootlet_kubelet_quarantines_total 1",
 			fmt.Sprintf("bootlet_kubelet_fallbacks_total %d", n.Status(t).Kubelet.Fallbacks),
-			`bootlet_checkpoint_stored{daemonset="kube-apiserver"} 1`, `bootlet_certificate_expiry_timestamp_seconds{path="/etc/kubernetes/pki/apiserver.crt"} `)
+			`bootlet_checkpoint_stored{daemonset="kube-apiserver"} 1`,
+			`bootlet_certificate_expiry_timestamp_seconds{path="/etc/kubernetes/pki/apiserver.crt"} `)
 		n.ReplaceKubeletPod(t)
 		n.WaitForOutput(t, "the condition", selfHosted, "True")
 	})
@@ -45,7 +48,8 @@ func TestCoreSeat(t *testing.T) {
 	n.Subtest(t, "a bad flag stalls its rollout, and undo ends it", func(t *testing.T) {
 		n.ForbidChange(t, "echo "+framework.KubeletPID)
 		n.Sh(t, framework.SetKubeletArg("--no-such-flag"))
-		n.WaitFor(t, "the reason", "kubectl -n kube-system get pods -l k8s-app=kubelet -o jsonpath='{..terminated.message}' | grep -q 'unknown flag'")
+		n.WaitFor(t, "the reason",
+			"kubectl -n kube-system get pods -l k8s-app=kubelet -o jsonpath='{..terminated.message}' | grep -q 'unknown flag'")
 		n.Sh(t, "kubectl logs web; kubectl -n kube-system rollout undo ds/kubelet")
 		n.WaitHealthy(t)
 	})
@@ -56,7 +60,9 @@ func TestSeatHabits(t *testing.T) {
 	n.StartWeb(t)
 	n.ForbidRestarts(t)
 
-	n.RunFallbackSubtest(t, framework.SeatFault{Name: "loses its runner", Script: "kill -9 " + framework.PodRunnerPID, EventReason: "RunnerLost"})
+	n.RunFallbackSubtest(t, framework.SeatFault{
+		Name: "loses its runner", Script: "kill -9 " + framework.PodRunnerPID, EventReason: "RunnerLost",
+	})
 	n.RunFallbackSubtest(t, framework.SeatFault{Name: "loses its container", Script: "crictl rm -f $(crictl ps -q --name '^kubelet$')"})
 
 	n.Subtest(t, "killing the agent or the standby runner disturbs nothing", func(t *testing.T) {

@@ -15,7 +15,7 @@ const (
 	planFromBackup         = "bootlet recover --dry-run --backup " + framework.BackupFile
 )
 
-// copyBackup saves a backup on this node, and puts it on another.
+// copyBackup saves a backup on one node, and copies it to another.
 func copyBackup(t *testing.T, n, to *framework.Node) {
 	t.Helper()
 	n.Sh(t, "bootlet backup save "+framework.BackupFile)
@@ -24,8 +24,9 @@ func copyBackup(t *testing.T, n, to *framework.Node) {
 	to.Write(t, framework.BackupFile, string(content), 0o600)
 }
 
-// awaitStandDown waits until the node has stopped itself for the cluster on recovered, and has kept its data.
-func awaitStandDown(t *testing.T, n, recovered *framework.Node) {
+// waitForStandDown waits until n has stopped its kubelet and control plane because the cluster was recovered on another
+// node. It checks that n has kept its data.
+func waitForStandDown(t *testing.T, n, recovered *framework.Node) {
 	t.Helper()
 	n.WaitFor(t, "the node to stand down", "grep -qF '\""+recovered.IP().String()+"\"' /var/lib/bootlet/stand-down.json")
 	n.WaitForOutput(t, "its kubelet to stop", "systemctl is-enabled kubelet || pgrep -x kubelet || true", "disabled")
@@ -59,15 +60,16 @@ func TestNoSplitBrain(t *testing.T) {
 		spare.Sh(t, "iptables -I"+block+"6443 -j REJECT")
 		answer := "until grep -qs 'The steps' /root/log; do sleep 0.1; done; iptables -D" + block + "2379 -j REJECT; " +
 			"iptables -D" + block + "6443 -j REJECT; echo y"
-		spare.ExpectFailure(t, "timeout 1m bash -c \""+answer+"\" | bootlet recover --backup "+framework.BackupFile+" >/root/log", "has a quorum at")
+		spare.ExpectFailure(t, "timeout 1m bash -c \""+answer+"\" | bootlet recover --backup "+framework.BackupFile+" >/root/log",
+			"has a quorum at")
 		spare.ExpectOutput(t, framework.ListInstalledFiles, "")
 	})
 
-	spare.Subtest(t, "a rehearsal that reaches the cluster later stops nothing", func(t *testing.T) {
+	spare.Subtest(t, "a test recovery that reaches the cluster later stops nothing", func(t *testing.T) {
 		apart := " OUTPUT -j REJECT -d " + a.IP().String() + "," + b.IP().String() + "," + c.IP().String()
 		spare.Sh(t, "iptables -I"+apart+"; bootlet recover --yes --backup "+framework.BackupFile+"; iptables -D"+apart)
 		for _, n := range []*framework.Node{a, b, c} {
-			n.WaitFor(t, "its verdict", "journalctl -u bootlet | grep -c 'this node goes on' || test -e /var/lib/bootlet/stand-down.json")
+			n.WaitFor(t, "its decision", "journalctl -u bootlet | grep -c 'this node goes on' || test -e /var/lib/bootlet/stand-down.json")
 			n.Sh(t, "test ! -e /var/lib/bootlet/stand-down.json")
 		}
 		spare.Sh(t, "bootlet reset --yes")
@@ -82,18 +84,18 @@ func TestNoSplitBrain(t *testing.T) {
 		for _, n := range []*framework.Node{a, b, worker} {
 			n.Boot(t)
 		}
-		awaitStandDown(t, a, c)
-		awaitStandDown(t, b, c)
+		waitForStandDown(t, a, c)
+		waitForStandDown(t, b, c)
 		worker.WaitFor(t, "a write of the worker's", framework.KubectlAsNode+"annotate --overwrite node $(hostname) after=recovery")
 		c.Sh(t, "kubectl get node "+worker.Name+" -o yaml | grep 'after: recovery'")
 		c.ExpectOutput(t, "kubectl get nodes -o name | cut -d/ -f2 | xargs", framework.NodeNames(c, worker))
 	})
 
-	a.Subtest(t, "a node stays down over a boot, and says how to join again", func(t *testing.T) {
+	a.Subtest(t, "a node stays down after a boot, and says how to join again", func(t *testing.T) {
 		a.CutPower(t)
 		a.Boot(t)
 		a.Sh(t, "systemctl start kubelet || true")
-		awaitStandDown(t, a, c)
+		waitForStandDown(t, a, c)
 		a.WaitForDiagnosis(t, "stood down", c.IP().String(), "bootlet reset")
 		a.ExpectFailure(t, "bootlet status", "stood down", "bootlet reset")
 		a.ExpectFailure(t, "bootlet recover --yes", "stood down")
@@ -106,7 +108,7 @@ func TestNoSplitBrain(t *testing.T) {
 		c.CutPower(t)
 		t.Log(spare.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile))
 		c.Boot(t)
-		awaitStandDown(t, c, spare)
+		waitForStandDown(t, c, spare)
 		framework.Consistently(t, "the second recovery serves", 5*time.Second, spare.Succeeds(t, "kubectl get --raw /readyz"))
 		former := spare.Sh(t, `kubectl -n kube-system get configmap bootlet-api-servers -o jsonpath='{.data.former-servers\.json}'`)
 		if strings.Count(former, ",") != 2 {
@@ -114,12 +116,12 @@ func TestNoSplitBrain(t *testing.T) {
 		}
 	})
 
-	b.Subtest(t, "a node that has stood down goes on from its data once the recovered cluster is lost", func(t *testing.T) {
+	b.Subtest(t, "a node that has stood down is recovered from its own data once the recovered cluster is lost", func(t *testing.T) {
 		spare.CutPower(t)
 		t.Log(b.Sh(t, "bootlet recover --yes --quorum-lost"))
 		b.ExpectOutput(t, "systemctl is-enabled kubelet", "enabled")
 		spare.Boot(t)
-		awaitStandDown(t, spare, b)
+		waitForStandDown(t, spare, b)
 	})
 
 	a.Subtest(t, "a node that is reset joins again", func(t *testing.T) {

@@ -15,13 +15,13 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// newest is the version of a cluster that names none, and beforeNewest is of the minor before it.
+// newest is the default version of a cluster, and beforeNewest is a release of the minor before it.
 const newest, beforeNewest = "1.37.2", "1.36.8"
 
 func TestVersionsNewest(t *testing.T) {
 	n := framework.NewNode(t, framework.WithoutImages)
 	n.ForbidTwoKubelets(t)
-	coreStory(t, n, "env -u BOOTLET_KUBERNETES_VERSION bootlet up", newest, beforeNewest)
+	runSmokeTest(t, n, "env -u BOOTLET_KUBERNETES_VERSION bootlet up", newest, beforeNewest)
 }
 
 func TestVersionsDebianContainerd(t *testing.T) {
@@ -29,7 +29,7 @@ func TestVersionsDebianContainerd(t *testing.T) {
 	n.ForbidTwoKubelets(t)
 	n.ExpectOutput(t, "readlink /proc/$(systemctl show -P MainPID containerd)/exe", "/usr/bin/containerd")
 	t.Log(n.Sh(t, "containerd --version"))
-	if !coreStory(t, n, "bootlet up", lab.DefaultVersion(), "1.34.0") {
+	if !runSmokeTest(t, n, "bootlet up", lab.DefaultVersion(), "1.34.0") {
 		return
 	}
 	n.Sh(t, "bootlet preflight | grep 'does not pin images'")
@@ -37,7 +37,8 @@ func TestVersionsDebianContainerd(t *testing.T) {
 	// This containerd does not keep the name by which a pod asks for its image.
 	n.Write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.example.com]\n", 0o644)
 	f := framework.FleetOf(n)
-	f.ExpectRolloutStalls(t, "kubectl -n kube-system set image ds/kubelet kubelet="+lab.KubeletImage(lab.DefaultVersion()), "add registry.lab.test/kubelet to images")
+	f.ExpectRolloutStalls(t, "kubectl -n kube-system set image ds/kubelet kubelet="+lab.KubeletImage(lab.DefaultVersion()),
+		"add registry.lab.test/kubelet to images")
 	n.Write(t, "/etc/bootlet/kubelet-sources.yaml", "images: [registry.lab.test/kubelet]\n", 0o644)
 	n.Sh(t, framework.KubeletCommand("retry"))
 	f.WaitForVersions(t, lab.DefaultVersion())
@@ -75,7 +76,7 @@ func TestVersionsUpgrade(t *testing.T) {
 	})
 }
 
-// expectFlagsMatchTable asks the running programs for each flag that the table of versions names.
+// expectFlagsMatchTable checks that the running programs have or lack each flag, as the table of versions says.
 func expectFlagsMatchTable(t *testing.T, n *framework.Node, version string) {
 	t.Helper()
 	var table struct {
@@ -92,7 +93,7 @@ func expectFlagsMatchTable(t *testing.T, n *framework.Node, version string) {
 	for _, row := range table.Minors {
 		for program, flags := range row.Flags {
 			for _, name := range slices.Concat(flags.Added, flags.Removed) {
-				// With --help it parses its flags, and starts nothing. Under this name it is no second kubelet.
+				// With --help the program parses its flags and starts nothing. The process is named exe, so it is not counted as a second kubelet.
 				r := n.Run(t, fmt.Sprintf("/proc/$(pgrep -xo %.15s)/exe --%s=x --help", program, name))
 				has := !strings.Contains(r.Output(), "unknown flag: --"+name)
 				if want := slices.Contains(flags.Added, name) == reached; has != want || r.ExitCode > 1 {

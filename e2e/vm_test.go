@@ -9,14 +9,16 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// TestVM has a kernel of its own, so nothing shields it as a node is shielded. Nor can the test see into it to watch for a second kubelet.
+// TestVM runs on a node with its own kernel, and so without the protections that other lab nodes have. The test cannot see
+// its processes, so it does not watch for a second kubelet.
 func TestVM(t *testing.T) {
 	t.Setenv(framework.SlownessEnv, "5")
 	n := framework.NewNode(t, func(o *lab.Options) { o.VM = true })
 	n.ExpectOutput(t, "stat -f -c %T /sys/fs/cgroup", "cgroup2fs")
 	t.Log(n.Sh(t, "uname -r"))
 	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "slow-machine.yaml"), 0o644)
-	if !coreStory(t, n, "bootlet up --config /root/cluster.yaml --timeout "+framework.WaitTimeout().String(), lab.DefaultVersion(), "1.34.0") {
+	up := "bootlet up --config /root/cluster.yaml --timeout " + framework.WaitTimeout().String()
+	if !runSmokeTest(t, n, up, lab.DefaultVersion(), "1.34.0") {
 		return
 	}
 
@@ -26,15 +28,16 @@ func TestVM(t *testing.T) {
 			`grep -oP '"name":"kubelet","startTime"((?!"name").)*"workingSetBytes":[1-9]'`)
 	})
 
-	goesDown := func(name string, down func(t *testing.T)) {
-		n.Subtest(t, name+" counts against no kubelet, and waits for no timeout", func(t *testing.T) {
+	runShutdownSubtest := func(name string, down func(t *testing.T)) {
+		n.Subtest(t, name+" is not a failure of the kubelet, and waits for no timeout", func(t *testing.T) {
 			n.WaitFor(t, "the kubelet's inhibitor", "systemd-inhibit --list | grep kubelet")
 			boot := n.Sh(t, "cat /proc/sys/kernel/random/boot_id")
 			down(t)
 			n.WaitFor(t, "the next boot", "grep -qv "+boot+" /proc/sys/kernel/random/boot_id")
 			n.WaitHealthy(t)
 			n.Sh(t, "journalctl -b -1 -u kubelet | grep -i 'shutdown manager' >/dev/null; journalctl -b -1 | grep 'Reached target.*Shutdown'")
-			n.ExpectOutput(t, `journalctl -b -1 | sed -n '/System is \(rebooting\|powering down\)/,$p' | grep -E "KubeletExited|RunnerLost|State '.*' timed out" || true`, "")
+			n.ExpectOutput(t, `journalctl -b -1 | sed -n '/System is \(rebooting\|powering down\)/,$p' | `+
+				`grep -E "KubeletExited|RunnerLost|State '.*' timed out" || true`, "")
 			if k := n.Status(t).Kubelet; k.Seat != "pod" || k.Fallbacks > 0 || len(k.Quarantined) > 0 {
 				t.Errorf("want the pod in the seat, and no fallback: %+v", k)
 			}
@@ -43,6 +46,6 @@ func TestVM(t *testing.T) {
 			n.StartWeb(t)
 		})
 	}
-	goesDown("a reboot", func(t *testing.T) { n.Run(t, "systemctl reboot") })
-	goesDown("a clean shutdown", func(t *testing.T) { n.Shutdown(t); n.Boot(t) })
+	runShutdownSubtest("a reboot", func(t *testing.T) { n.Run(t, "systemctl reboot") })
+	runShutdownSubtest("a clean shutdown", func(t *testing.T) { n.Shutdown(t); n.Boot(t) })
 }

@@ -50,42 +50,42 @@ type ClientStats struct {
 }
 
 // String summarizes the requests, and shows the first failures.
-func (tr ClientStats) String() string {
+func (s ClientStats) String() string {
 	return fmt.Sprintf("%d of %d requests failed, the slowest took %.2fs %v",
-		len(tr.failures), tr.requests, tr.slowest.Seconds(), tr.failures[:min(3, len(tr.failures))])
+		len(s.failures), s.requests, s.slowest.Seconds(), s.failures[:min(3, len(s.failures))])
 }
 
 // SawNoOutage reports whether the API kept serving the client. A client that retries must see no failure at all. An API server
 // refuses new requests a moment before it tells its clients to leave, so a client that does not retry may see one unbroken run
 // of just those refusals.
-func (tr ClientStats) SawNoOutage() bool {
-	if tr.requests == 0 || tr.Options.Retries {
-		return tr.requests > 0 && len(tr.failures) == 0
+func (s ClientStats) SawNoOutage() bool {
+	if s.requests == 0 || s.Options.Retries {
+		return s.requests > 0 && len(s.failures) == 0
 	}
-	return tr.span == len(tr.failures) && !slices.ContainsFunc(tr.failures, func(err error) bool {
-		turnedAway := apierrors.IsServiceUnavailable(err) && strings.Contains(err.Error(), "apiserver is shutting down")
-		hungUp := tr.Options.NewConnections && (utilnet.IsProbableEOF(errors.Unwrap(err)) || errors.Is(err, syscall.ECONNRESET))
-		return !turnedAway && !hungUp
+	return s.span == len(s.failures) && !slices.ContainsFunc(s.failures, func(err error) bool {
+		refused := apierrors.IsServiceUnavailable(err) && strings.Contains(err.Error(), "apiserver is shutting down")
+		disconnected := s.Options.NewConnections && (utilnet.IsProbableEOF(errors.Unwrap(err)) || errors.Is(err, syscall.ECONNRESET))
+		return !refused && !disconnected
 	})
 }
 
 // StartClient sends requests to the API at a steady rate until stop is called or the test ends.
-func (n *Node) StartClient(t *testing.T, kind ClientOptions) (stop func() ClientStats) {
+func (n *Node) StartClient(t *testing.T, options ClientOptions) (stop func() ClientStats) {
 	t.Helper()
 	config := n.RESTConfig(t)
 	config.Timeout = requestTimeout
-	if kind.NewConnections {
+	if options.NewConnections {
 		config.NextProtos = []string{"http/1.1"}
 	}
 	client, err := kubernetes.NewForConfig(config)
 	Must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	seen, firstFailed := ClientStats{Options: kind}, 0
+	seen, firstFailed := ClientStats{Options: options}, 0
 	var running sync.WaitGroup
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(requestInterval) {
 			began := time.Now()
-			if err := sendRequest(context.WithoutCancel(ctx), client.CoreV1().RESTClient(), kind); err != nil {
+			if err := sendRequest(context.WithoutCancel(ctx), client.CoreV1().RESTClient(), options); err != nil {
 				if len(seen.failures) == 0 {
 					firstFailed = seen.requests
 				}
@@ -99,24 +99,24 @@ func (n *Node) StartClient(t *testing.T, kind ClientOptions) (stop func() Client
 	return func() ClientStats {
 		cancel()
 		running.Wait()
-		t.Logf("%s: %s", kind.Name, seen)
+		t.Logf("%s: %s", options.Name, seen)
 		return seen
 	}
 }
 
 // sendRequest sends one read or write. It reads as a user who is not an administrator, because a starting API server refuses
 // such users until it has read the RBAC objects.
-func sendRequest(ctx context.Context, client rest.Interface, kind ClientOptions) error {
+func sendRequest(ctx context.Context, client rest.Interface, options ClientOptions) error {
 	request := client.Get().Resource("namespaces").Name(metav1.NamespaceSystem).
 		SetHeader("Impersonate-User", "system:kube-controller-manager")
-	if kind.Writes {
+	if options.Writes {
 		request = client.Patch(types.MergePatchType).Resource("namespaces").Name(metav1.NamespaceDefault).
 			Body(fmt.Appendf(nil, `{"metadata":{"annotations":{"written":"%d"}}}`, time.Now().UnixNano()))
 	}
-	if !kind.Retries {
+	if !options.Retries {
 		request.MaxRetries(0)
 	}
-	if kind.NewConnections {
+	if options.NewConnections {
 		request.SetHeader("Connection", "close")
 	}
 	return request.Do(ctx).Error()

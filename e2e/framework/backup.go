@@ -18,7 +18,8 @@ const (
 	RecoverFromBackup = "bootlet recover --yes --backup " + BackupFile + " --identity /root/age.key"
 	// listBackedUpObjects is a script that prints the objects that a recovery must bring back. It leaves out the pods' status,
 	// which keeps changing.
-	listBackedUpObjects = `kubectl get configmaps,secrets,services,widgets -o yaml; kubectl get pods -o jsonpath='{range .items[*]}{.metadata.uid} {.spec}{"\n"}{end}'`
+	listBackedUpObjects = `kubectl get configmaps,secrets,services,widgets -o yaml; ` +
+		`kubectl get pods -o jsonpath='{range .items[*]}{.metadata.uid} {.spec}{"\n"}{end}'`
 )
 
 // BackupCluster is a cluster with a worker, a workload and API objects, for scenarios that back it up and recover it. Commands
@@ -40,64 +41,67 @@ func NewBackupCluster(t *testing.T, cp *Node) *BackupCluster {
 // BackupClusterOf creates the API objects, and starts a workload on the worker that reads a Secret.
 func BackupClusterOf(t *testing.T, cp, worker *Node) *BackupCluster {
 	t.Helper()
-	e := &BackupCluster{Node: cp, Worker: worker}
-	e.Apply(t, Fixture(t, "widgets-crd.yaml"))
-	e.Apply(t, strings.ReplaceAll(Fixture(t, "web.yaml"), "  terminationGracePeriodSeconds: 0", "  terminationGracePeriodSeconds: 0\n  nodeName: "+e.Worker.Name))
-	e.Sh(t, "for i in 1 2 3; do kubectl create configmap kept-$i --from-literal n=$RANDOM; done; kubectl wait --for condition=Ready pod/web pod/client --timeout 4m")
-	e.Apply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: kept}}")
-	return e
+	b := &BackupCluster{Node: cp, Worker: worker}
+	b.Apply(t, Fixture(t, "widgets-crd.yaml"))
+	b.Apply(t, strings.ReplaceAll(Fixture(t, "web.yaml"),
+		"  terminationGracePeriodSeconds: 0", "  terminationGracePeriodSeconds: 0\n  nodeName: "+b.Worker.Name))
+	b.Sh(t, "for i in 1 2 3; do kubectl create configmap kept-$i --from-literal n=$RANDOM; done; "+
+		"kubectl wait --for condition=Ready pod/web pod/client --timeout 4m")
+	b.Apply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: kept}}")
+	return b
 }
 
 // SaveBackup saves and verifies an encrypted backup, and records the objects for ExpectIntact.
-func (e *BackupCluster) SaveBackup(t *testing.T) {
+func (b *BackupCluster) SaveBackup(t *testing.T) {
 	t.Helper()
 	identity, err := age.GenerateX25519Identity()
 	Must(t, err)
-	e.objects, e.key = e.Sh(t, listBackedUpObjects), identity.String()+"\n"
-	e.Write(t, "/root/age.key", e.key, 0o600)
-	e.Sh(t, "bootlet backup save "+BackupFile+" --recipient "+identity.Recipient().String())
-	e.Sh(t, "bootlet backup verify "+BackupFile+" --identity /root/age.key | grep "+e.Name)
-	content, err := e.ReadFile(BackupFile)
+	b.objects, b.key = b.Sh(t, listBackedUpObjects), identity.String()+"\n"
+	b.Write(t, "/root/age.key", b.key, 0o600)
+	b.Sh(t, "bootlet backup save "+BackupFile+" --recipient "+identity.Recipient().String())
+	b.Sh(t, "bootlet backup verify "+BackupFile+" --identity /root/age.key | grep "+b.Name)
+	content, err := b.ReadFile(BackupFile)
 	Must(t, err)
-	e.backup = string(content)
+	b.backup = string(content)
 }
 
 // ExpectIntact checks that the objects are as they were at SaveBackup, and that the cluster and its workload are healthy.
-func (e *BackupCluster) ExpectIntact(t *testing.T) {
+func (b *BackupCluster) ExpectIntact(t *testing.T) {
 	t.Helper()
-	e.ExpectOutput(t, listBackedUpObjects, e.objects)
-	e.ExpectOutput(t, "kubectl get secret greeting -o go-template='{{base64decode .data.text}}'", "first")
-	e.WaitHealthy(t)
-	e.WaitForOutput(t, "the Service to answer", "kubectl exec client -- timeout 3 wget -qO- http://web", "hello")
+	b.ExpectOutput(t, listBackedUpObjects, b.objects)
+	b.ExpectOutput(t, "kubectl get secret greeting -o go-template='{{base64decode .data.text}}'", "first")
+	b.WaitHealthy(t)
+	b.WaitForOutput(t, "the Service to answer", "kubectl exec client -- timeout 3 wget -qO- http://web", "hello")
 }
 
 // Step is Fleet.Step, and also fails if the workload on the worker restarts.
-func (e *BackupCluster) Step(t *testing.T, name string, do func(t *testing.T)) {
+func (b *BackupCluster) Step(t *testing.T, name string, do func(t *testing.T)) {
 	t.Helper()
-	FleetOf(e.Node, e.Worker).Step(t, name, func(t *testing.T) {
-		e.Worker.ForbidRestarts(t, "kube-proxy", "coredns", "canary")
+	FleetOf(b.Node, b.Worker).Step(t, name, func(t *testing.T) {
+		b.Worker.ForbidRestarts(t, "kube-proxy", "coredns", "canary")
 		do(t)
 	})
 }
 
 // RecoverOnBlankHost cuts the power of the only control-plane node, and recovers the backup on host, which has another name and
 // address. The caller creates host, because a node that a subtest creates is deleted when that subtest ends.
-func (e *BackupCluster) RecoverOnBlankHost(t *testing.T, host *Node, flags string) {
+func (b *BackupCluster) RecoverOnBlankHost(t *testing.T, host *Node, flags string) {
 	t.Helper()
-	lost := e.Node
+	lost := b.Node
 	lost.CutPower(t)
-	host.Write(t, BackupFile, e.backup, 0o600)
-	host.Write(t, "/root/age.key", e.key, 0o600)
-	e.Node = host
+	host.Write(t, BackupFile, b.backup, 0o600)
+	host.Write(t, "/root/age.key", b.key, 0o600)
+	b.Node = host
 	host.Subtest(t, "recover", func(t *testing.T) {
 		out := host.Sh(t, RecoverFromBackup+flags)
 		t.Log(out)
-		if s := host.Status(t); slices.ContainsFunc(ControlPlaneComponents(), func(name string) bool { return s.Checkpoint(name).Revision == "" }) {
+		s := host.Status(t)
+		if slices.ContainsFunc(ControlPlaneComponents(), func(name string) bool { return s.Checkpoint(name).Revision == "" }) {
 			t.Errorf("the recovery returned before its pods were proven here: %+v", s)
 		}
-		e.ExpectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", NodeNames(host, e.Worker))
-		e.Worker.ExpectFailure(t, "bootlet recover --yes", "--server")
-		e.Worker.Sh(t, regexp.MustCompile(`bootlet recover --server \S+`).FindString(out)+" --yes")
-		e.ExpectIntact(t)
+		b.ExpectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", NodeNames(host, b.Worker))
+		b.Worker.ExpectFailure(t, "bootlet recover --yes", "--server")
+		b.Worker.Sh(t, regexp.MustCompile(`bootlet recover --server \S+`).FindString(out)+" --yes")
+		b.ExpectIntact(t)
 	})
 }

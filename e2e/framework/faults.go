@@ -82,5 +82,6 @@ func (n *Node) ExpectSurvivesPowerCut(t *testing.T) {
 
 // SignalContainer returns a script that signals the process of each running container of that name.
 func SignalContainer(signal, name string) string {
-	return fmt.Sprintf(`kill -%s $(crictl ps -q --name '^%s$' | xargs -n1 crictl inspect -o go-template --template '{{.info.pid}}')`, signal, name)
+	return fmt.Sprintf(`kill -%s $(crictl ps -q --name '^%s$' | xargs -n1 crictl inspect -o go-template --template '{{.info.pid}}')`,
+		signal, name)
 }

@@ -29,7 +29,7 @@ func (n *Node) ExpectNoFlagMissing(t *testing.T, version string) {
 		}
 	}
 	for _, program := range append(ControlPlaneComponents(), "etcd", "kubelet") {
-		// Under this name it is no second kubelet.
+		// The process is named exe, so it is not counted as a second kubelet.
 		help := n.Run(t, "/proc/$(pgrep -xo "+program[:min(len(program), 15)]+")/exe --help").Output()
 		flags := regexp.MustCompile(`(?m)^ {2,6}(?:-\w, )?(--[a-z][\w-]*)`).FindAllStringSubmatch(help, -1)
 		for _, flag := range flags {

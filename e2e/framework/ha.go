@@ -45,5 +45,6 @@ func (n *Node) WaitForEndpoints(t *testing.T, nodes ...*Node) {
 		addresses = append(addresses, server.IP().String())
 	}
 	slices.Sort(addresses)
-	n.WaitForOutput(t, "the API's endpoints", "kubectl get endpointslice kubernetes -o jsonpath='{.endpoints[*].addresses[*]}'", strings.Join(addresses, " "))
+	n.WaitForOutput(t, "the API's endpoints", "kubectl get endpointslice kubernetes -o jsonpath='{.endpoints[*].addresses[*]}'",
+		strings.Join(addresses, " "))
 }

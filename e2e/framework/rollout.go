@@ -27,7 +27,8 @@ func KubeletCommand(command string) string {
 
 // SetKubeletArg returns a script that gives the kubelet DaemonSet one extra flag, in place of any others.
 func SetKubeletArg(flag string) string {
-	return `kubectl -n kube-system patch ds kubelet --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["` + flag + `"]}]'`
+	return `kubectl -n kube-system patch ds kubelet --type json ` +
+		`-p '[{"op":"add","path":"/spec/template/spec/containers/0/args","value":["` + flag + `"]}]'`
 }
 
 // GetMaxPods returns a script that prints the maxPods setting of the node's running kubelet.
@@ -38,7 +39,8 @@ func GetMaxPods(n *Node) string {
 // WaitForRollout waits until the kubelet rollout has finished, and its old pods and canary pods are gone.
 func (f Fleet) WaitForRollout(t *testing.T) {
 	t.Helper()
-	f.WaitFor(t, "the rollout to be over", "bootlet status && bootlet kubelet status && ! kubectl -n kube-system get pods | grep -E '^kubelet.*Terminating|bootlet-canary'")
+	f.WaitFor(t, "the rollout to be over", "bootlet status && bootlet kubelet status && "+
+		"! kubectl -n kube-system get pods | grep -E '^kubelet.*Terminating|bootlet-canary'")
 }
 
 // CountKubeletStarts returns a function that reports how many kubelets each node has started since this call, in the order of

@@ -13,7 +13,8 @@ const (
 	// ListStaticPods is a script that lists the static pod manifests. A checkpoint has one while it runs.
 	ListStaticPods = "ls /etc/kubernetes/manifests"
 	// ListInstalledFiles is a script that lists the files of bootlet and Kubernetes. It prints nothing on a blank host.
-	ListInstalledFiles = `find /etc/kubernetes /var/lib/{bootlet,kubelet,etcd} /opt/bootlet /run/bootlet /etc/systemd/system/{bootlet*,kubelet*} -type f 2>/dev/null || true`
+	ListInstalledFiles = `find /etc/kubernetes /var/lib/{bootlet,kubelet,etcd} /opt/bootlet /run/bootlet ` +
+		`/etc/systemd/system/{bootlet*,kubelet*} -type f 2>/dev/null || true`
 	// ListControlPlaneKeys is a script that lists the files that hold a private key other than the kubelet's own.
 	ListControlPlaneKeys = `grep -rlE 'BEGIN .*PRIVATE KEY|client-key-data|secret:' /etc/kubernetes /{var/lib,run}/bootlet /opt/bootlet/spare \
 	--binary-files=without-match -s || true`
@@ -30,10 +31,13 @@ const (
 		for kubelet in store/*/kubelet; do head -c 1000000 $kubelet >cut; chmod +x cut; mv cut $kubelet; done; sync`
 	// CompareStateCopies is a script that succeeds if each state file equals its spare copy. It leaves the shell in the spare
 	// directory.
-	CompareStateCopies = "cd /opt/bootlet/spare; for file in node.json api-servers.json kubelet.json seat.json checkpoints/kube-*.json store/*/kubelet; do cmp $file /var/lib/bootlet/$file; done"
+	CompareStateCopies = "cd /opt/bootlet/spare; " +
+		"for file in node.json api-servers.json kubelet.json seat.json checkpoints/kube-*.json store/*/kubelet; " +
+		"do cmp $file /var/lib/bootlet/$file; done"
 )
 
 // AddFlag returns a script that appends a flag to the command of a control-plane DaemonSet.
 func AddFlag(name, flag string) string {
-	return "kubectl -n kube-system patch ds " + name + ` --type json -p '[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"` + flag + `"}]'`
+	return "kubectl -n kube-system patch ds " + name + ` --type json ` +
+		`-p '[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"` + flag + `"}]'`
 }

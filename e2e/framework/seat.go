@@ -31,7 +31,7 @@ type SeatFault struct {
 // then gets it back.
 func (n *Node) RunFallbackSubtest(t *testing.T, fault SeatFault) {
 	t.Helper()
-	n.Subtest(t, "the system kubelet stands in when the pod's "+fault.Name, func(t *testing.T) {
+	n.Subtest(t, "the system kubelet takes over when the pod's kubelet "+fault.Name, func(t *testing.T) {
 		before := n.Status(t).Kubelet
 		starts := n.Sh(t, CountSystemKubeletStarts)
 		n.Sh(t, fault.Script)
@@ -54,7 +54,7 @@ func (n *Node) QuarantineKubeletPod(t *testing.T) string {
 	before := n.Status(t).Kubelet
 	pod := before.Pod
 	for kills := range 3 {
-		// A killed kubelet has the seat until it has died. Without the count, the next kill could hit its stand-in.
+		// A killed kubelet has the seat until it has died. Without the count, the next kill could hit the system kubelet.
 		n.WaitForStatus(t, "the pod to have the seat", func(s NodeStatus) bool {
 			return s.Kubelet.Pod == pod && s.Kubelet.Serving && s.Kubelet.Fallbacks == before.Fallbacks+kills
 		})

@@ -31,7 +31,7 @@ func (n *Node) ForbidTwoKubelets(t *testing.T) {
 			entries, _ := os.ReadDir(proc)
 			var pids []string
 			pids, scans = candidatePIDs(proc, entries, scans)
-			// A scan takes time, so it may meet one kubelet and then its successor. Both must still live afterwards.
+			// A scan takes time, so it may see one kubelet and then its replacement. Both must still run afterwards.
 			kubelets := runningKubelets(proc, pids)
 			sawOne = sawOne || len(kubelets) > 0
 			if kubelets = runningKubelets(proc, kubelets); len(kubelets) > 1 {
@@ -41,8 +41,9 @@ func (n *Node) ForbidTwoKubelets(t *testing.T) {
 		}
 	})
 	t.Cleanup(func() {
-		if scanning.Wait(); !sawOne && !t.Failed() {
-			t.Error("the watch for a second kubelet never saw a first")
+		scanning.Wait()
+		if !sawOne && !t.Failed() {
+			t.Error("the watch for a second kubelet never saw any kubelet")
 		}
 	})
 }
@@ -58,7 +59,8 @@ func candidatePIDs(proc string, entries []os.DirEntry, scans map[string]int) (pi
 			continue
 		}
 		path := filepath.Join(proc, entry.Name(), "comm")
-		if next[path] = scans[path]; next[path] < settled {
+		next[path] = scans[path]
+		if next[path] < settled {
 			pids = append(pids, entry.Name())
 			if name, _ := os.ReadFile(path); !strings.Contains(string(name), "kubelet") && !strings.Contains(string(name), "bootlet") {
 				next[path]++

@@ -11,7 +11,9 @@ import (
 
 // RunWebPod returns a script that starts a web server pod on the given node. The pod serves its own name.
 func RunWebPod(name string, where *Node) string {
-	return fmt.Sprintf(`kubectl run %s --image %s --overrides '{"spec":{"nodeName":"%s","terminationGracePeriodSeconds":1}}' -- sh -c 'hostname >/tmp/index.html; exec httpd -f -h /tmp'`,
+	return fmt.Sprintf(`kubectl run %s --image %s `+
+		`--overrides '{"spec":{"nodeName":"%s","terminationGracePeriodSeconds":1}}' `+
+		`-- sh -c 'hostname >/tmp/index.html; exec httpd -f -h /tmp'`,
 		name, lab.BusyboxImage, where.Name)
 }
 
@@ -43,6 +45,7 @@ func (n *Node) WaitForWeb(t *testing.T) {
 // RunJob creates a Job and waits for it to succeed, which shows that the controller manager and the scheduler work.
 func (n *Node) RunJob(t *testing.T) {
 	t.Helper()
-	n.WaitFor(t, "a Job to be made", "kubectl delete job work --ignore-not-found; kubectl create job work --image "+lab.BusyboxImage+" -- true")
+	n.WaitFor(t, "a Job to be made",
+		"kubectl delete job work --ignore-not-found; kubectl create job work --image "+lab.BusyboxImage+" -- true")
 	n.WaitForOutput(t, "the Job to run", "kubectl get job work -o jsonpath='{.status.succeeded}'", "1")
 }

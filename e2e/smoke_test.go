@@ -8,9 +8,9 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// coreStory is what every kind of host and every version must do: a bootstrap, a fallback, a power cut and a kubelet
-// rollout. It begins on a blank node with the script up, and reports whether the cluster came up.
-func coreStory(t *testing.T, n *framework.Node, up, version, next string) bool {
+// runSmokeTest checks what must work on every kind of host and every version: a bootstrap, a fallback, a power cut and a
+// kubelet rollout. It begins on a blank node with the script up, and reports whether the cluster came up.
+func runSmokeTest(t *testing.T, n *framework.Node, up, version, next string) bool {
 	t.Helper()
 	f := framework.FleetOf(n)
 	if !n.Subtest(t, "bootstrap", func(t *testing.T) {
@@ -33,7 +33,7 @@ func coreStory(t *testing.T, n *framework.Node, up, version, next string) bool {
 		n.WaitForWeb(t)
 	})
 
-	n.Subtest(t, "a bad kubelet undoes itself, and a good one rolls out", func(t *testing.T) {
+	n.Subtest(t, "a bad kubelet is rolled back, and a good one rolls out", func(t *testing.T) {
 		f.WaitForRollout(t)
 		f.ForbidDisruption(t)
 		f.ExpectRolloutStalls(t, framework.SetKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
