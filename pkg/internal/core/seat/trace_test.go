@@ -1,0 +1,219 @@
+package seat
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
+)
+
+// TestTraces replays testdata/traces against Decide and Trial.Verdict, with the default settings.
+func TestTraces(t *testing.T) {
+	testutil.RunTraces(t, func(trace *testutil.Trace) {
+		n := &traceNode{Trace: trace, now: Instant(time.Second), labels: map[string]string{}}
+		n.onCandidates()
+		n.onKubelet()
+		n.onTrial()
+		n.onHost()
+	})
+}
+
+// traceNode plays a node's runners and its agent.
+type traceNode struct {
+	*testutil.Trace
+	state State
+	seen  Observation
+	now   Instant
+	// labels names each candidate that has been offered, by ID.
+	labels map[string]string
+	// previous is the holder before the present one.
+	previous *Holder
+
+	evidence                 Trial
+	apiDown                  bool
+	leaseRenewed, lastOutage Instant
+}
+
+func (n *traceNode) onCandidates() {
+	const version = `(\d+\.\d+\.\d+)`
+	n.On(`the system kubelet offers `+version+`(?:, and as its previous revision `+version+`)?`, func(args []string) {
+		for _, v := range args {
+			if v != "" {
+				n.offer(Candidate{ID: "system/" + v, Runner: "system", Revision: v, Version: v})
+			}
+		}
+		n.decide(News{Event: UnitStarted})
+	})
+	n.On(`pod (\S+) offers `+version+`(?: for trial (\d+))?`, func(args []string) {
+		pod, v := args[0], args[1]
+		n.offer(Candidate{ID: PodID(pod, v), Runner: pod, Pod: pod, Revision: v, Version: v, Trial: args[2]})
+		n.decide(News{})
+	})
+	n.On(`pod (\S+) is deleted`, func(args []string) {
+		var news News
+		if holder := n.state.Holder; holder != nil && holder.Pod == args[0] {
+			news = News{Event: Left, Tenure: holder.Tenure}
+		}
+		n.withdraw(args[0])
+		n.decide(news)
+	})
+	n.On(`the runner of pod (\S+) is killed`, func(args []string) {
+		n.withdraw(args[0])
+		n.decide(News{})
+	})
+	n.On(`systemctl stop kubelet`, func([]string) { n.decide(News{Event: UnitStopped}) })
+	n.On(`systemctl start kubelet`, func([]string) { n.decide(News{Event: UnitStarted}) })
+}
+
+func (n *traceNode) onKubelet() {
+	n.On(`the kubelet starts( and answers /healthz)?`, func(args []string) {
+		n.Require(n.holder().Phase == Granted, "it has started already")
+		n.report(News{Event: Started})
+		if args[0] != "" {
+			n.report(News{Event: Answered})
+		}
+	})
+	n.On(`the kubelet exits`, func([]string) { n.report(News{Event: Exited, Detail: "exited"}) })
+	n.On(`the kubelet has not answered for (\d+s)(, all of it waiting for a CPU)?`, func(args []string) {
+		news := News{Event: Silent, Silence: testutil.Must(time.ParseDuration(args[0]))}
+		if args[1] != "" {
+			news.Starved = news.Silence
+		}
+		n.report(news)
+	})
+	n.On(`the exit of the previous kubelet is reported`, func([]string) {
+		n.Require(n.previous != nil, "the seat has not changed hands")
+		n.decide(News{Event: Exited, Tenure: n.previous.Tenure, Detail: "exited"})
+	})
+}
+
+func (n *traceNode) onTrial() {
+	on := func(pattern string, note func(args []string)) {
+		n.On(pattern, func(args []string) {
+			n.Require(n.inTrial(), "no kubelet is on trial")
+			note(args)
+			n.judgeTrial()
+		})
+	}
+	on(`the kubelet renews the Lease`, func([]string) { n.leaseRenewed = n.now })
+	on(`the kubelet runs the canary pod`, func([]string) { n.evidence.NoCanary = false })
+	on(`the kubelet kills pod (\S+)`, func(args []string) { n.evidence.Harm = "killed pod " + args[0] })
+}
+
+func (n *traceNode) onHost() {
+	n.OnTime(func(d time.Duration) {
+		n.now += Instant(d)
+		if n.apiDown || n.seen.Host.RuntimeDown {
+			n.lastOutage = n.now
+		}
+		n.decide(News{})
+		n.judgeTrial()
+	})
+	n.On(`the API is (unreachable|back)`, func(args []string) {
+		n.apiDown = args[0] == "unreachable"
+		n.judgeTrial()
+	})
+	n.On(`the runtime is (down|back)`, func(args []string) {
+		n.seen.Host.RuntimeDown = args[0] == "down"
+		n.decide(News{})
+	})
+	n.On(`the host begins to shut down`, func([]string) {
+		n.seen.Host.ShuttingDown = true
+		n.decide(News{})
+	})
+	n.On(`the power is cut, and the node boots`, func([]string) {
+		n.state, n.seen, n.now = n.state.AfterReboot(), Observation{}, Instant(time.Second)
+		n.previous, n.leaseRenewed, n.lastOutage = nil, 0, 0
+		n.Printf("the seat is empty")
+		n.decide(News{})
+	})
+}
+
+func (n *traceNode) offer(c Candidate) {
+	n.seen.Candidates = append(slices.DeleteFunc(n.seen.Candidates, func(old Candidate) bool { return old.ID == c.ID }), c)
+	n.labels[c.ID] = fmt.Sprintf("%s (%s)", c, c.Version)
+}
+
+func (n *traceNode) withdraw(pod string) {
+	before := len(n.seen.Candidates)
+	n.seen.Candidates = slices.DeleteFunc(n.seen.Candidates, func(c Candidate) bool { return c.Pod == pod })
+	n.Require(len(n.seen.Candidates) < before, "there is no such pod")
+}
+
+func (n *traceNode) holder() *Holder {
+	n.Require(n.state.Holder != nil, "the seat is empty")
+	return n.state.Holder
+}
+
+// report passes on news of the kubelet that has the seat.
+func (n *traceNode) report(news News) {
+	news.Tenure = n.holder().Tenure
+	n.decide(news)
+}
+
+func (n *traceNode) inTrial() bool {
+	holder := n.state.Holder
+	return holder != nil && holder.Phase == Serving && holder.Trial != "" && !n.state.Records[holder.ID].Proven
+}
+
+// judgeTrial gives the evidence to Trial.Verdict, and a pass or a failure to Decide, as the agent does every second.
+func (n *traceNode) judgeTrial() {
+	if !n.inTrial() {
+		return
+	}
+	holder, evidence := n.holder(), n.evidence
+	evidence.Up, evidence.APIInReach = n.now.Since(holder.Since), n.now.Since(max(holder.Since, n.lastOutage))
+	evidence.LeaseAge = n.now.Since(n.leaseRenewed)
+	name := fmt.Sprintf("trial %s of %s", holder.Trial, holder)
+	switch verdict, why := evidence.Verdict(15*time.Second, 30*time.Second); verdict {
+	case TrialPassed:
+		n.State(name, "passed")
+		n.report(News{Event: Proven})
+		// A runner offers a proven revision without its trial.
+		proven := holder.Candidate
+		proven.Trial = ""
+		n.offer(proven)
+	case TrialFailed:
+		n.State(name, "failed")
+		n.report(News{Event: FailedTrial, Detail: why})
+	case TrialYields:
+		n.State(name, why)
+	}
+}
+
+func (n *traceNode) decide(news News) {
+	policy := Policy{StartDeadline: 30 * time.Second, HangTimeout: 10 * time.Second, MaxFailures: 3, FailureWindow: 10 * time.Minute}
+	before := n.state
+	n.seen.News = news
+	state, actions := Decide(policy, before, n.seen, n.now)
+	n.state = state
+
+	if actions.Kill {
+		n.Printf("kill the kubelet")
+	}
+	if change := state.LastChange(); change != before.LastChange() {
+		n.Printf("%s: %s", change.Reason, change.Message)
+		n.previous, n.evidence = cmp.Or(before.Holder, n.previous), Trial{Answers: true, NoCanary: true}
+	}
+	for _, id := range slices.Sorted(maps.Keys(state.Records)) {
+		failures, record := "none", state.Records[id]
+		if len(record.Failures) > 0 {
+			failures = fmt.Sprint(len(record.Failures))
+		}
+		n.State("failures of "+n.labels[id], failures)
+		if record.Quarantined || before.Records[id].Quarantined {
+			n.State(n.labels[id], map[bool]string{true: "quarantined", false: "not quarantined"}[record.Quarantined])
+		}
+	}
+	switch holder := state.Holder; {
+	case holder == nil && before.Holder != nil:
+		n.Printf("the seat is empty")
+	case news.Event == Answered:
+		n.Printf("%s is %s", n.labels[holder.ID], strings.ToLower(string(holder.Phase)))
+	}
+}
