@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/command/adopt"
 )
 
@@ -29,7 +30,7 @@ func (f *adoptFlags) addTo(cmd *cobra.Command) {
 	f.output.addTo(cmd)
 }
 
-func (f *adoptFlags) run(cmd *cobra.Command, do func(context.Context, adopt.Options) (adopt.Result, error)) error {
+func (f *adoptFlags) run(cmd *cobra.Command, do func(context.Context, nodestate.Node, adopt.Options) (adopt.Result, error)) error {
 	if f.Timeout <= 0 {
 		return usageError{errors.New("--timeout must be more than 0s")}
 	}
@@ -38,7 +39,7 @@ func (f *adoptFlags) run(cmd *cobra.Command, do func(context.Context, adopt.Opti
 	}
 	// The unit that finishes an eject logs why it waits.
 	f.Progress, f.Verbose = cmd.ErrOrStderr(), verbose(cmd) || cmd.Flags().Changed("when-api-returns")
-	result, err := do(cmd.Context(), f.Options)
+	result, err := do(cmd.Context(), thisNode(), f.Options)
 	if err != nil && f.output == "text" {
 		return err
 	}

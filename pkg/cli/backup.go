@@ -69,7 +69,7 @@ func (f backupSaveFlags) run(cmd *cobra.Command, path string) error {
 	}
 	var summary backup.Summary
 	err := ui.NewReporter(cmd.ErrOrStderr()).Step("Save the backup", func(*ui.Step) (err error) {
-		summary, err = backup.Save(cmd.Context(), path, recipients)
+		summary, err = backup.Save(cmd.Context(), thisNode(), path, recipients)
 		return err
 	})
 	if err != nil {

@@ -64,8 +64,8 @@ func newCertsCheck() *cobra.Command {
 // certificateReports may return this node's own beside an error. Its files count for more than its report.
 func certificateReports(ctx context.Context, kubeconfig string) (map[string][]report.Certificate, error) {
 	own := map[string][]report.Certificate{}
-	if settings, err := nodestate.SettingsFile().Read(); err == nil {
-		own[settings.Name] = certs.List()
+	if settings, err := thisNode().Settings(); err == nil {
+		own[settings.Name] = certs.List(thisNode())
 	}
 	config, err := findKubeconfig(ctx, kubeconfig)
 	if err != nil {
@@ -78,7 +78,7 @@ func certificateReports(ctx context.Context, kubeconfig string) (map[string][]re
 		}
 		return own, err
 	}
-	if same, _ := status.SameCluster(config); same && len(own) > 0 {
+	if same, _ := status.SameCluster(thisNode(), config); same && len(own) > 0 {
 		config.Proxy = kube.Direct
 	} else {
 		clear(own)
@@ -126,12 +126,12 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
-	unlock, err := host.Lock(cmd.Context(), "/", host.ShortLockWait)
+	unlock, err := host.Lock(cmd.Context(), thisNode(), host.ShortLockWait)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	settings, err := nodestate.SettingsFile().Read()
+	settings, err := thisNode().Settings()
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("this host is not a node of bootlet's\nrun this on one")
 	} else if err != nil {
@@ -146,6 +146,6 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 	defer cancel()
 	reporter := ui.NewReporter(cmd.OutOrStdout()).Verbose(verbose(cmd))
 	return reporter.Step("Renew the certificates of "+settings.Name, func(step *ui.Step) error {
-		return certs.Node{Settings: settings, Runtime: runtime, Note: step.Note}.Renew(ctx, time.Now())
+		return certs.Manager{Node: thisNode(), Settings: settings, Runtime: runtime, Note: step.Note}.Renew(ctx, time.Now())
 	})
 }

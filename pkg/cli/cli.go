@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
 // Exit statuses.
@@ -49,6 +51,9 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	}
 	return exitFailed
 }
+
+// thisNode returns the handle that every command and daemon gets: the host's own files.
+func thisNode() nodestate.Node { return nodestate.Node{} }
 
 // usageError is a mistake in the command line that only the command itself can see.
 type usageError struct{ error }

@@ -45,7 +45,7 @@ func (f diagnoseFlags) run(cmd *cobra.Command) error {
 	if err != nil && f.kubeconfig != "" {
 		return fmt.Errorf("--kubeconfig %s: %w", f.kubeconfig, err)
 	}
-	doctor := diagnose.New(config, err)
+	doctor := diagnose.New(thisNode(), config, err)
 	facts := doctor.Gather(cmd.Context())
 	if err := cmd.Context().Err(); err != nil {
 		return err

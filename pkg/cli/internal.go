@@ -20,24 +20,30 @@ func newInternal() *cobra.Command {
 	cmd.AddCommand(newController(), newLaunch(), newWithEnv(),
 		&cobra.Command{
 			Use: "agent", Short: "Keep checkpoints, watch the kubelet and report on this node", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return agent.Run(cmd.Context(), logger(cmd)) },
+			RunE: func(cmd *cobra.Command, _ []string) error { return agent.Run(cmd.Context(), thisNode(), logger(cmd)) },
 		},
 		&cobra.Command{
 			Use: "api-proxy", Short: "Pass this node's connections to an API server that is well", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return apiproxy.Run(cmd.Context(), logger(cmd)) },
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return apiproxy.Run(cmd.Context(), thisNode(), logger(cmd))
+			},
 		},
 		&cobra.Command{
 			Use: "system-kubelet", Short: "Run the checkpointed kubelet whenever no pod's has the seat", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return runner.System(cmd.Context(), cmd.ErrOrStderr()) },
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return runner.System(cmd.Context(), thisNode(), cmd.ErrOrStderr())
+			},
 		},
 		&cobra.Command{
 			Use: "stop-kubelet", Short: "End whichever kubelet has the seat", Args: cobra.NoArgs,
-			RunE: func(cmd *cobra.Command, _ []string) error { return runner.Stop(cmd.Context(), cmd.ErrOrStderr()) },
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return runner.Stop(cmd.Context(), thisNode(), cmd.ErrOrStderr())
+			},
 		},
 		&cobra.Command{
 			Use: "pod-kubelet -- [KUBELET FLAG...]", Short: "Run this pod's kubelet whenever it has the seat",
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return runner.Pod(cmd.Context(), args, cmd.ErrOrStderr())
+				return runner.Pod(cmd.Context(), thisNode(), args, cmd.ErrOrStderr())
 			},
 		})
 	cmd.AddCommand(successionRoles()...)

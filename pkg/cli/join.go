@@ -48,7 +48,7 @@ func newJoin() *cobra.Command {
 			if f.options.FromBundle, err = f.bundle.open(cmd); err != nil {
 				return err
 			}
-			return join.Run(cmd.Context(), f.options)
+			return join.Run(cmd.Context(), thisNode(), f.options)
 		},
 	}
 	flags := cmd.Flags()

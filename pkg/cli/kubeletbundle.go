@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 )
@@ -17,7 +16,7 @@ func (f kubeletUpgradeFlags) useBundle(cmd *cobra.Command, admin kubeletadmin.Ad
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
-	if servers, err := nodestate.ServersFile().Read(); err != nil || !servers.Local {
+	if !thisNode().Servers().Local {
 		return errors.New("--bundle: this host hands no kubelets to other nodes\nrun the command on a control-plane node of a cluster that bootlet has made")
 	}
 	b, err := f.bundle.open(cmd)
@@ -38,5 +37,5 @@ func (f kubeletUpgradeFlags) useBundle(cmd *cobra.Command, admin kubeletadmin.Ad
 	if _, err := admin.PlanUpgrade(cmd.Context(), *upgrade); err != nil {
 		return err
 	}
-	return b.StoreKubelet(store.New(nodestate.State()))
+	return b.StoreKubelet(store.New(thisNode().StateDirs()))
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 )
 
@@ -58,7 +57,7 @@ func (f kubeletUpgradeFlags) run(cmd *cobra.Command, version string) error {
 		return err
 	}
 	// Off a node, and for all but root, there are no settings to read.
-	if settings, err := nodestate.SettingsFile().Read(); err == nil {
+	if settings, err := thisNode().Settings(); err == nil {
 		upgrade.ReleaseURL, upgrade.Proxy = cmp.Or(upgrade.ReleaseURL, settings.ReleaseURL), settings.Proxy
 	}
 	if f.bundle != "" {

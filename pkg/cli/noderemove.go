@@ -53,7 +53,7 @@ func (f nodeRemoveFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	plan, err := removenode.Survey(cmd.Context(), config, name, f.allow)
+	plan, err := removenode.Survey(cmd.Context(), thisNode(), config, name, f.allow)
 	if err != nil {
 		return err
 	}

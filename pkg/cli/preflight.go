@@ -29,7 +29,7 @@ func newPreflight() *cobra.Command {
 			if err := requireRoot(cmd); err != nil {
 				return err
 			}
-			report := preflight.Run(cmd.Context(), cluster, preflight.ControlPlane, caToCheck(flags.assetDir))
+			report := preflight.Run(cmd.Context(), thisNode(), cluster, preflight.ControlPlane, caToCheck(flags.assetDir))
 			if err := output.print(cmd.OutOrStdout(), report); err != nil {
 				return err
 			}
@@ -46,7 +46,7 @@ func newPreflight() *cobra.Command {
 
 // caToCheck is the CA of the cluster that bootlet runs on this host, else of the rendered one, else nil.
 func caToCheck(assetDir string) []byte {
-	if _, err := nodestate.SettingsFile().Read(); err == nil {
+	if _, err := thisNode().Settings(); err == nil {
 		if ca, err := os.ReadFile(nodestate.CAFile); err == nil {
 			return ca
 		}

@@ -78,7 +78,7 @@ func (f *recoverFlags) run(cmd *cobra.Command) (err error) {
 		}
 		return ask(cmd, "Go on?", "the recovery")
 	}
-	return recovery.Run(cmd.Context(), o)
+	return recovery.Run(cmd.Context(), thisNode(), o)
 }
 
 func (f *recoverFlags) parse(cmd *cobra.Command) error {

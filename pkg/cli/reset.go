@@ -21,7 +21,7 @@ func newReset() *cobra.Command {
 			if err := requireRoot(cmd); err != nil {
 				return err
 			}
-			plan := reset.Survey(cmd.Context())
+			plan := reset.Survey(cmd.Context(), thisNode())
 			if err := plan.WriteText(cmd.OutOrStdout()); err != nil || dryRun || plan.Blank() {
 				return err
 			}

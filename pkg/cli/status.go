@@ -45,7 +45,7 @@ func (f statusFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	collector, err := status.NewCollector(config)
+	collector, err := status.NewCollector(thisNode(), config)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 )
 
@@ -71,7 +70,7 @@ func thisNodesKeys(cmd *cobra.Command) (token.Keys, error) {
 	if err := requireRoot(cmd); err != nil {
 		return token.Keys{}, err
 	}
-	cluster, err := install.Cluster()
+	cluster, err := thisNode().Cluster()
 	if err != nil {
 		return token.Keys{}, err
 	}

@@ -82,5 +82,5 @@ func runBootstrap(cmd *cobra.Command, options bootstrap.Options) error {
 		return usageError{errors.New("--timeout must be more than 0s")}
 	}
 	options.Out, options.Verbose = cmd.OutOrStdout(), verbose(cmd)
-	return bootstrap.Run(cmd.Context(), options)
+	return bootstrap.Run(cmd.Context(), thisNode(), options)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
@@ -23,7 +22,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 )
 
@@ -117,7 +115,7 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 	}
 	return f.start(cmd, "upgrade", v1alpha1.Job{Upgrade: &u}, func() (err error) {
 		for _, opened := range bundles {
-			err = errors.Join(err, opened.Offer())
+			err = errors.Join(err, opened.Offer(thisNode()))
 		}
 		return err
 	})
@@ -125,13 +123,13 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 
 // checkFiles refuses new flags that name a missing file, if this host is one of that cluster's control-plane nodes.
 func (f *upgradeFlags) checkFiles(u v1alpha1.Upgrade) error {
-	own, notControlPlane := install.Cluster()
+	own, notControlPlane := thisNode().Cluster()
 	admin, noKubeconfig := f.api.restConfig()
 	goal, refused := operation.Goal(u, own)
 	if cmp.Or(notControlPlane, noKubeconfig, refused) != nil {
 		return nil //nolint:nilerr // the plan reports those that matter
 	}
-	if same, _ := status.SameCluster(admin); !same {
+	if same, _ := status.SameCluster(thisNode(), admin); !same {
 		return nil
 	}
 	return assetdir.CheckFiles(goal, func(string) bool { return false })
@@ -158,7 +156,7 @@ func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {
 		err := requireControlPlane(cmd)
 		for sha, content := range contents {
 			if err == nil {
-				binaries := store.New(nodestate.State())
+				binaries := store.New(thisNode().StateDirs())
 				_, err = binaries.Add(bytes.NewReader(content), sha)
 				err = cmp.Or(err, binaries.Hold(sha))
 			}
@@ -184,6 +182,6 @@ func requireControlPlane(cmd *cobra.Command) error {
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
-	_, err := install.Cluster()
+	_, err := thisNode().Cluster()
 	return err
 }

@@ -26,7 +26,7 @@ func (s Settings) Moved() (present []string, moved bool) {
 }
 
 func (s Settings) movedTo(host config.Host, held []netip.Addr) (present []string, moved bool) {
-	if s.Adoption != nil {
+	if s.Adopted() {
 		return s.Addresses, false
 	}
 	present = slices.Clone(s.Addresses)

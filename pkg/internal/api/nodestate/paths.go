@@ -41,7 +41,9 @@ const (
 	KubeletPKIDir     = KubeletRoot + "/pki"
 	KubeletClientCert = KubeletPKIDir + "/kubelet-client-current.pem"
 	KubeletServerCert = KubeletPKIDir + "/kubelet-server-current.pem"
+	EtcdManifest      = StaticPodDir + "/etcd.yaml"
 	EtcdDataDir       = "/var/lib/etcd"
+	EtcdMemberDir     = EtcdDataDir + "/member"
 )
 
 // Units.

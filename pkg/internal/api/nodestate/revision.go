@@ -1,4 +1,3 @@
-// Package nodestate names what a kubelet is made of, and keeps the proven ones.
 package nodestate
 
 import (
@@ -43,6 +42,14 @@ type ProvenKubelets struct {
 	Revisions []Revision `json:"revisions"`
 }
 
+// Last returns the last proven revision, if there is one.
+func (c ProvenKubelets) Last() (last Revision, found bool) {
+	if len(c.Revisions) == 0 {
+		return last, false
+	}
+	return c.Revisions[0], true
+}
+
 // Is reports whether id is the last proven revision.
 func (c ProvenKubelets) Is(id string) bool { return len(c.Revisions) > 0 && c.Revisions[0].ID() == id }
 
@@ -59,7 +66,13 @@ func (c ProvenKubelets) With(proven Revision) ProvenKubelets {
 	return ProvenKubelets{Revisions: append([]Revision{proven}, c.Revisions[:min(1, len(c.Revisions))]...)}
 }
 
-// ProvenKubeletsFile holds this node's Checkpoint.
-func ProvenKubeletsFile() statefile.File[ProvenKubelets] {
-	return statefile.File[ProvenKubelets]{Dir: State(), Name: "kubelet.json", Version: 1}
+// ProvenKubeletsFile holds the node's ProvenKubelets.
+func (n Node) ProvenKubeletsFile() statefile.File[ProvenKubelets] {
+	return statefile.File[ProvenKubelets]{Dir: n.StateDirs(), Name: "kubelet.json", Version: 1}
+}
+
+// ProvenKubelets reads ProvenKubeletsFile. If that is missing or damaged, nothing counts as proven.
+func (n Node) ProvenKubelets() ProvenKubelets {
+	proven, _ := n.ProvenKubeletsFile().Read()
+	return proven
 }

@@ -25,9 +25,15 @@ type Servers struct {
 	Local bool `json:"local,omitempty"`
 }
 
-// ServersFile holds this node's Servers.
-func ServersFile() statefile.File[Servers] {
-	return statefile.File[Servers]{Dir: State(), Name: "api-servers.json", Version: 1}
+// ServersFile holds the node's Servers.
+func (n Node) ServersFile() statefile.File[Servers] {
+	return statefile.File[Servers]{Dir: n.StateDirs(), Name: "api-servers.json", Version: 1}
+}
+
+// Servers reads ServersFile. If that is missing or damaged, no server is known.
+func (n Node) Servers() Servers {
+	servers, _ := n.ServersFile().Read()
+	return servers
 }
 
 // ParseServers returns the IPs that a ConfigMap lists, each once. An error means that they are unknown.

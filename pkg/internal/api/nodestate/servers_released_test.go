@@ -16,7 +16,7 @@ func TestReleasedServers(t *testing.T) {
 		t.Fatal(err)
 	}
 	for node, local := range map[string]bool{released.ControlPlane: true, released.Worker: false} {
-		if servers := released.State(t, node, ServersFile()); !slices.Equal(servers.Addresses, published) || servers.Local != local {
+		if servers := released.State(t, node, (Node{}).ServersFile()); !slices.Equal(servers.Addresses, published) || servers.Local != local {
 			t.Errorf("%s: got %+v, and the ConfigMap lists %v", node, servers, published)
 		}
 	}

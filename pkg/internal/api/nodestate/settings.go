@@ -30,6 +30,9 @@ type Settings struct {
 	Adoption *Adoption `json:"adoption,omitempty"`
 }
 
+// Adopted reports whether kubeadm made the node, so that only its kubelet is under bootlet.
+func (s Settings) Adopted() bool { return s.Adoption != nil }
+
 // Adoption is what a node keeps of the kubelet that it had before bootlet.
 type Adoption struct {
 	HostKubelet
@@ -47,10 +50,10 @@ type HostKubelet struct {
 	Env []string `json:"env,omitempty"`
 }
 
-// State is where this host keeps its state files.
-func State() statefile.Dir { return statefile.Dir{StateDir, SpareDir} }
-
-// SettingsFile holds this node's Settings.
-func SettingsFile() statefile.File[Settings] {
-	return statefile.File[Settings]{Dir: State(), Name: "node.json", Version: 1}
+// SettingsFile holds the node's Settings.
+func (n Node) SettingsFile() statefile.File[Settings] {
+	return statefile.File[Settings]{Dir: n.StateDirs(), Name: "node.json", Version: 1}
 }
+
+// Settings reads SettingsFile.
+func (n Node) Settings() (Settings, error) { return n.SettingsFile().Read() }

@@ -17,13 +17,13 @@ type StandDown struct {
 const StandDownFix = "run 'bootlet reset' here, then what 'bootlet token create --control-plane' prints on the recovered cluster"
 
 // StandDownFile exists only on a node that has stood down.
-func StandDownFile() statefile.File[StandDown] {
-	return statefile.File[StandDown]{Dir: State(), Name: "stand-down.json", Version: 1}
+func (n Node) StandDownFile() statefile.File[StandDown] {
+	return statefile.File[StandDown]{Dir: n.StateDirs(), Name: "stand-down.json", Version: 1}
 }
 
-// ReadStandDown returns nil unless this node has stood down. A damaged record counts too.
-func ReadStandDown() *StandDown {
-	record, err := StandDownFile().Read()
+// StandDown returns nil unless the node has stood down. A damaged record counts too.
+func (n Node) StandDown() *StandDown {
+	record, err := n.StandDownFile().Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -18,14 +18,15 @@ type StepState struct {
 	Rebooting bool `json:"rebooting,omitempty"`
 }
 
-func StepFile() statefile.File[StepState] {
-	return statefile.File[StepState]{Dir: State(), Name: "step.json", Version: 1}
+// StepFile holds the node's StepState.
+func (n Node) StepFile() statefile.File[StepState] {
+	return statefile.File[StepState]{Dir: n.StateDirs(), Name: "step.json", Version: 1}
 }
 
 // LastGoodEtcdManifest is there only while a new manifest is on trial.
 const LastGoodEtcdManifest = StateDir + "/etcd-last-good.yaml"
 
 // RemoveStepState keeps the next agent from going on with the last order.
-func RemoveStepState() error {
-	return errors.Join(StepFile().Remove(), fsutil.Remove(LastGoodEtcdManifest))
+func (n Node) RemoveStepState() error {
+	return errors.Join(n.StepFile().Remove(), fsutil.Remove(n.Path(LastGoodEtcdManifest)))
 }

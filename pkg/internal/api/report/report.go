@@ -84,8 +84,8 @@ type Local struct {
 }
 
 // File holds this node's Local report.
-func File() statefile.File[Local] {
-	return statefile.File[Local]{Dir: statefile.Dir{nodestate.RunDir}, Name: "report.json", Version: 1}
+func File(node nodestate.Node) statefile.File[Local] {
+	return statefile.File[Local]{Dir: statefile.Dir{node.Path(nodestate.RunDir)}, Name: "report.json", Version: 1}
 }
 
 // Of reads what a Node says of itself. It is zero if that is nothing, or cannot be read.

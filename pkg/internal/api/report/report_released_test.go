@@ -6,11 +6,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
 )
 
 func TestReleasedReports(t *testing.T) {
-	released.State(t, released.ControlPlane, File())
+	released.State(t, released.ControlPlane, File(nodestate.Node{}))
 	for _, node := range released.Objects[corev1.Node](t, "nodes") {
 		released.ExpectWhole(t, node.Annotations[names.StatusAnnotation], Of(node))
 	}

@@ -20,7 +20,7 @@ import (
 
 // Install puts the kubelet into this node's store, the images into its runtime, and the CNI plugins
 // that it lacks into cniBinDir, unless that is empty. What is there already is left alone.
-func (b *Bundle) Install(ctx context.Context, runtimeSocket, cniBinDir string) error {
+func (b *Bundle) Install(ctx context.Context, node nodestate.Node, runtimeSocket, cniBinDir string) error {
 	if err := b.CheckArch(); err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (b *Bundle) Install(ctx context.Context, runtimeSocket, cniBinDir string) e
 	}
 	defer runtime.Close()
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return b.StoreKubelet(store.New(nodestate.State())) })
+	tasks.Go(func() error { return b.StoreKubelet(store.New(node.StateDirs())) })
 	tasks.Go(func() error { return b.installPlugins(cniBinDir) })
 	tasks.Go(func() error { return b.loadImages(ctx, runtime) })
 	return tasks.Wait()

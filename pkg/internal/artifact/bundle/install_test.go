@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
@@ -74,7 +75,7 @@ func TestAnotherVersionOrArchitectureIsRefused(t *testing.T) {
 	b := &Bundle{KubernetesVersion: "1.34.3", Arch: "s390x"}
 	testutil.NoError(t, b.CheckVersion("v1.34.3"))
 	wantError(t, b.CheckVersion("1.34.0"), "is for Kubernetes 1.34.3, not 1.34.0")
-	wantError(t, b.Install(t.Context(), "", ""), "is for s390x")
+	wantError(t, b.Install(t.Context(), nodestate.Node{Root: t.TempDir()}, "", ""), "is for s390x")
 }
 
 // fakeRuntime has images by their names, and answers nothing else but who it is.

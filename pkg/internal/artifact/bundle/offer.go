@@ -14,8 +14,8 @@ import (
 const Dir = nodestate.StateDir + "/bundles"
 
 // Offer keeps the bundle where a control-plane node's depot serves it, until Withdraw.
-func (b *Bundle) Offer() error {
-	if err := b.keepIn(Dir); err != nil {
+func (b *Bundle) Offer(node nodestate.Node) error {
+	if err := b.keepIn(node.Path(Dir)); err != nil {
 		return fmt.Errorf("keep bundle %s for the other nodes: %w\ncheck that the disk of %s has room for %d MiB", b.Path, err, Dir, b.Size>>20+1)
 	}
 	return nil
@@ -53,4 +53,4 @@ func (b *Bundle) keepIn(dir string) error {
 }
 
 // Withdraw removes every bundle that this node offers or has fetched.
-func Withdraw() error { return os.RemoveAll(Dir) }
+func Withdraw(node nodestate.Node) error { return os.RemoveAll(node.Path(Dir)) }

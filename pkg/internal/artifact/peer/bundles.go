@@ -37,10 +37,7 @@ func (c Client) Bundle(ctx context.Context, d download.Downloader, digest string
 	if !store.IsDigest(digest) {
 		return "", fmt.Errorf("%.80q is not a bundle's SHA-256: it takes 64 lower-case hex digits", digest)
 	}
-	d.Dir, d.MaxSize = bundle.Dir, bundle.MaxSize
-	if c.bundles != "" {
-		d.Dir = c.bundles
-	}
+	d.Dir, d.MaxSize = c.node.Path(bundle.Dir), bundle.MaxSize
 	path = filepath.Join(d.Dir, digest)
 	if found, err := bundle.DigestOf(ctx, path); err == nil && found == digest {
 		return path, nil

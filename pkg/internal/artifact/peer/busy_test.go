@@ -28,7 +28,7 @@ func TestABundleWaitsForABusyNode(t *testing.T) {
 	t.Parallel()
 	c, _ := newBusyCluster(t)
 	client := c.client()
-	client.bundles = t.TempDir()
+	client.node.Root = t.TempDir()
 	_, err := client.Bundle(t.Context(), download.Downloader{}, kubeletSum())
 	testutil.NoError(t, err)
 }

@@ -31,14 +31,16 @@ type Client struct {
 	// TLS, if nil, is made of this node's own files at each use.
 	TLS *tls.Config
 
+	node nodestate.Node
 	// Zero means the default.
 	port           uint16
 	connectTimeout time.Duration
-	bundles        string
 }
 
-// NodeClient returns a Client that shows this node's certificate.
-func NodeClient(addresses []string) Client { return Client{Addresses: addresses} }
+// NodeClient returns a Client that asks the servers which the node knows, with the node's certificate.
+func NodeClient(node nodestate.Node) Client {
+	return Client{Addresses: node.Servers().Addresses, node: node}
+}
 
 // Proven returns the last proven kubelet of the first node that names one.
 func (c Client) Proven(ctx context.Context) (Proven, error) {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
@@ -45,7 +46,7 @@ func TestTheNodeThatHasItIsFound(t *testing.T) {
 	if _, err := into.Path(sha); err != nil || !slices.Contains(totals, int64(len(kubelet))) {
 		t.Errorf("%v, with progress towards %v", err, totals)
 	}
-	testutil.NoError(t, NodeClient(nil).Kubelet(t.Context(), d, sha, into))
+	testutil.NoError(t, NodeClient(nodestate.Node{Root: t.TempDir()}).Kubelet(t.Context(), d, sha, into))
 }
 
 func TestAFailedDownloadMovesToTheNextNode(t *testing.T) {
@@ -76,7 +77,7 @@ func TestEachNodesFailureIsNamed(t *testing.T) {
 	_, err := c.client().Proven(t.Context())
 	wantError(t, err, "127.0.0.2: it does not have it", "127.0.0.3: its answer does not describe", "127.0.0.4: its answer is larger than 1 MiB", "cp-1: it is not an IP")
 
-	_, err = NodeClient(nil).Proven(t.Context())
+	_, err = NodeClient(nodestate.Node{Root: t.TempDir()}).Proven(t.Context())
 	wantError(t, err, "none is known")
 	wantError(t, c.client().Kubelet(t.Context(), download.Downloader{}, "short", newStore(t)), "is not a SHA-256")
 }

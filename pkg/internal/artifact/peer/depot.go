@@ -21,7 +21,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 )
 
 // Nodes of different versions talk to each other, so these paths keep their meaning.
@@ -46,12 +45,12 @@ type Proven struct {
 
 // Serve offers this node's kubelets on node.DepotPort, under its API server's certificate. It returns nil when ctx ends.
 // announced hears each address at which, as another control-plane node says, a recovered cluster runs.
-func Serve(ctx context.Context, log *slog.Logger, announced func(address string)) error {
+func Serve(ctx context.Context, node nodestate.Node, log *slog.Logger, announced func(address string)) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(nodestate.DepotPort))
 	if err != nil {
 		return fmt.Errorf("cannot offer kubelets to other nodes: %w\nstop whatever else listens on port %d", err, nodestate.DepotPort)
 	}
-	return serve(ctx, listener, nodestate.PKIDir, newShelf(log, store.New(nodestate.State()), nodestate.ProvenKubeletsFile()), announced)
+	return serve(ctx, listener, node.Path(nodestate.PKIDir), newShelf(log, node), announced)
 }
 
 func serve(ctx context.Context, listener net.Listener, pkiDir string, s *shelf, announced func(address string)) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -29,7 +30,7 @@ const kubelet = "the bytes of a kubelet, in some number"
 
 func write(t *testing.T, dir, name string, content []byte) string {
 	t.Helper()
-	testutil.NoError(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	testutil.NoError(t, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), content, 0o600)))
 	return filepath.Join(dir, name)
 }
 
@@ -81,9 +82,8 @@ type controlPlane struct {
 }
 
 func (c *cluster) addNode() controlPlane {
-	checkpoint := nodestate.ProvenKubeletsFile()
-	checkpoint.Dir = statefile.Dir{c.t.TempDir()}
-	n := controlPlane{newShelf(slog.New(slog.DiscardHandler), newStore(c.t), checkpoint), c.t.TempDir(), make(chan string, 8)}
+	n := controlPlane{newShelf(slog.New(slog.DiscardHandler), nodestate.Node{Root: c.t.TempDir()}), c.t.TempDir(), make(chan string, 8)}
+	n.store, n.checkpoint.Dir = newStore(c.t), statefile.Dir{c.t.TempDir()}
 	n.queueTimeout, n.bundles = time.Millisecond, c.t.TempDir()
 	n.restocker.upstream = upstream{daemonSets: func(context.Context) ([]appsv1.DaemonSet, error) { return nil, nil }}
 	c.writePKI(n.pkiDir)

@@ -18,6 +18,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
@@ -160,7 +161,7 @@ func TestABundleComesFromTheNodeThatOffersIt(t *testing.T) {
 	c.addNode()
 	offering := c.addNode()
 	client := c.client()
-	client.bundles = t.TempDir()
+	client.node.Root = t.TempDir()
 	fetch := func() error {
 		path, err := client.Bundle(t.Context(), download.Downloader{}, digest)
 		if content, _ := os.ReadFile(path); err == nil && string(content) != kubelet {
@@ -172,7 +173,7 @@ func TestABundleComesFromTheNodeThatOffersIt(t *testing.T) {
 	write(t, offering.bundles, digest, []byte("damaged"))
 	wantError(t, fetch(), "it has SHA-256")
 	write(t, offering.bundles, digest, []byte(kubelet))
-	write(t, client.bundles, digest, []byte("a damaged copy"))
+	write(t, client.node.Path(bundle.Dir), digest, []byte("a damaged copy"))
 	testutil.NoError(t, fetch())
 	client.Addresses = nil
 	testutil.NoError(t, fetch())

@@ -50,11 +50,11 @@ type shelf struct {
 
 type verifiedCopy struct{ path, stamp string }
 
-func newShelf(log *slog.Logger, kubelets store.Store, checkpoint statefile.File[nodestate.ProvenKubelets]) *shelf {
+func newShelf(log *slog.Logger, node nodestate.Node) *shelf {
 	return &shelf{
-		log: log, store: kubelets, checkpoint: checkpoint,
+		log: log, store: store.New(node.StateDirs()), checkpoint: node.ProvenKubeletsFile(), bundles: node.Path(bundle.Dir),
 		transfers: make(chan struct{}, maxTransfers), queueTimeout: queueTimeout, verified: map[string]verifiedCopy{},
-		restocker: &restocker{upstream: hostUpstream(), remember: rememberFailure, attempts: map[string]attempt{}}, bundles: bundle.Dir,
+		restocker: &restocker{upstream: hostUpstream(node), remember: rememberFailure, attempts: map[string]attempt{}},
 	}
 }
 

@@ -33,7 +33,7 @@ func (c Client) transport() (*http.Transport, error) {
 	config := c.TLS.Clone()
 	if config == nil {
 		var err error
-		if config, err = memberTLS(nodestate.CAFile, nodestate.KubeletClientCert, time.Now()); err != nil {
+		if config, err = memberTLS(c.node.Path(nodestate.CAFile), c.node.Path(nodestate.KubeletClientCert), time.Now()); err != nil {
 			return nil, err
 		}
 	}

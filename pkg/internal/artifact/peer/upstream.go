@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -31,26 +30,25 @@ type upstream struct {
 	site       func() (downloader download.Downloader, releaseURL string, err error)
 }
 
-func hostUpstream() upstream {
-	return upstream{daemonSets: localDaemonSets, rulesFile: allowlist.File, site: func() (download.Downloader, string, error) {
-		settings, err := nodestate.SettingsFile().Read()
-		return download.Downloader{Dir: nodestate.DownloadDir, Proxy: settings.Proxy}, settings.ReleaseURL, err
-	}}
+func hostUpstream(node nodestate.Node) upstream {
+	return upstream{
+		daemonSets: func(ctx context.Context) ([]appsv1.DaemonSet, error) { return localDaemonSets(ctx, node) },
+		rulesFile:  node.Path(allowlist.File),
+		site: func() (download.Downloader, string, error) {
+			settings, err := node.Settings()
+			return download.Downloader{Dir: node.Path(nodestate.DownloadDir), Proxy: settings.Proxy}, settings.ReleaseURL, err
+		},
+	}
 }
 
 // localDaemonSets asks as the administrator, since a node may not read DaemonSets.
-func localDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
-	admin, err := kube.Config(nodestate.AdminKubeconfig)
+func localDaemonSets(ctx context.Context, node nodestate.Node) ([]appsv1.DaemonSet, error) {
+	admin, err := kube.AdminClient(node, kube.LocalServer, lookupTimeout)
 	if err != nil {
 		return nil, err
 	}
-	admin.Host, admin.Timeout = "https://127.0.0.1:6443", lookupTimeout
-	client, err := appsv1client.NewForConfig(admin)
-	if err != nil {
-		return nil, err
-	}
-	defer utilnet.CloseIdleConnectionsFor(client.RESTClient().(*rest.RESTClient).Client.Transport)
-	list, err := client.DaemonSets(names.Namespace).List(ctx, metav1.ListOptions{})
+	defer utilnet.CloseIdleConnectionsFor(admin.AppsV1().RESTClient().(*rest.RESTClient).Client.Transport)
+	list, err := admin.AppsV1().DaemonSets(names.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}

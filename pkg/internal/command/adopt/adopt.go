@@ -33,20 +33,21 @@ type adoption struct {
 
 // seatOf is what it takes to look at this node's seat.
 type seatOf struct {
+	node     nodestate.Node
 	settings nodestate.Settings
 	runtime  *cri.Client
 }
 
 // Adopt returns once a proven kubelet pod has the seat. It changes nothing if a check fails.
-func Adopt(ctx context.Context, options Options) (Result, error) {
-	a := &adoption{run: newRun(options)}
+func Adopt(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
+	a := &adoption{run: newRun(options), seatOf: seatOf{node: node}}
 	defer a.close()
 	err := a.adopt(ctx)
 	return a.result, err
 }
 
 func (a *adoption) adopt(ctx context.Context) error {
-	unlock, err := a.lock(ctx)
+	unlock, err := host.Lock(ctx, a.node, a.Timeout)
 	if err != nil {
 		return err
 	}
@@ -101,13 +102,13 @@ func (a *adoption) prepare(ctx context.Context) error {
 	if err := mark(); err != nil {
 		return err
 	}
-	if err := errors.Join(removeUnit(ctx, finishUnit), systemd.Stop(ctx, nodestate.AgentUnit), host.InstallSelf(), a.running.store()); err != nil {
+	if err := errors.Join(removeUnit(ctx, finishUnit), systemd.Stop(ctx, nodestate.AgentUnit), host.InstallSelf(), a.running.store(a.node)); err != nil {
 		return err
 	}
-	if err := nodestate.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{a.inUse}}); err != nil {
+	if err := a.node.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{a.inUse}}); err != nil {
 		return err
 	}
-	return nodestate.SettingsFile().Write(a.settings)
+	return a.node.SettingsFile().Write(a.settings)
 }
 
 func (a *adoption) putBack(ctx context.Context, cause error, restarted bool) error {
@@ -143,7 +144,7 @@ func (a *adoption) writeSettings(ctx context.Context, settings nodestate.Setting
 		return err
 	}
 	a.settings = settings
-	return errors.Join(nodestate.SettingsFile().Write(settings), a.startAgent(context.WithoutCancel(ctx)))
+	return errors.Join(a.node.SettingsFile().Write(settings), a.startAgent(context.WithoutCancel(ctx)))
 }
 
 func (a *adoption) startAgent(ctx context.Context) error {

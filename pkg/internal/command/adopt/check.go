@@ -19,7 +19,7 @@ import (
 
 // check reads the host and the cluster, and reports all their problems at once.
 func (a *adoption) check(ctx context.Context) (err error) {
-	if host.OriginOf("/") == host.Own {
+	if host.OriginOf(a.node) == host.Own {
 		return errors.New("bootlet made this node itself, so its kubelet is under bootlet already\nadopt is for nodes that kubeadm made; see 'bootlet status'")
 	}
 	if a.service, err = systemd.Describe(ctx, nodestate.KubeletUnit); err != nil {
@@ -29,7 +29,7 @@ func (a *adoption) check(ctx context.Context) (err error) {
 		return fmt.Errorf("%s runs no kubelet, and adopt takes over only one that works\n"+
 			"start it, or see 'journalctl -u kubelet'; on a blank host, run 'kubeadm init' or 'kubeadm join' first", nodestate.KubeletUnit)
 	}
-	if a.unit, err = readUnit("/", a.service); err != nil {
+	if a.unit, err = readUnit(a.node, a.service); err != nil {
 		return err
 	}
 	problems := []error{a.unit.checkOrder()}
@@ -38,7 +38,7 @@ func (a *adoption) check(ctx context.Context) (err error) {
 	} else {
 		problems = append(problems, a.readAdopted(ctx))
 	}
-	if a.member, err = connectNode(); err == nil {
+	if a.member, err = connectNode(a.node); err == nil {
 		a.settings.Name, a.result.Node = a.member.name, a.member.name
 		a.cluster, err = inspectCluster(ctx, a.member, a.connectAdmin)
 	}
@@ -95,8 +95,8 @@ func (a *adoption) readPlain(ctx context.Context) (err error) {
 }
 
 func (a *adoption) readAdopted(ctx context.Context) error {
-	settings, settingsErr := nodestate.SettingsFile().Read()
-	checkpoint, checkpointErr := nodestate.ProvenKubeletsFile().Read()
+	settings, settingsErr := a.node.Settings()
+	checkpoint, checkpointErr := a.node.ProvenKubeletsFile().Read()
 	if err := errors.Join(settingsErr, checkpointErr); err != nil || len(checkpoint.Revisions) == 0 {
 		return errors.Join(err, errors.New("this node's state is lost: run 'bootlet eject', then adopt it again"))
 	}
@@ -128,7 +128,7 @@ func withKubelet(settings nodestate.Settings, k nodestate.HostKubelet) nodestate
 func (a *adoption) warnOfRivals(ctx context.Context) {
 	a.files, a.filesErr = a.unit.kubelet()
 	a.warn(managedFiles(slices.Concat(a.unit.files, a.files.configFiles))...)
-	a.warn(looseKubeletPackage("/", hasKubeletRPM(ctx))...)
+	a.warn(looseKubeletPackage(a.node, hasKubeletRPM(ctx))...)
 	if a.service.FileState == "disabled" {
 		a.warn(nodestate.KubeletUnit + " is not enabled, so this node has no kubelet after a reboot\nrun 'systemctl enable kubelet'")
 	}

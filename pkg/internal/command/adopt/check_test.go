@@ -72,7 +72,7 @@ func TestLooseKubeletPackage(t *testing.T) {
 		{map[string]string{"/etc/yum.repos.d/k.repo": "[k]\nexclude=kubeadm kubelet\n"}, true, false},
 		{map[string]string{"/etc/dnf/plugins/versionlock.list": "kubelet-0:1.34.3-1.*\n"}, true, false},
 	} {
-		if got := looseKubeletPackage(tree(t, c.files), c.rpm); (len(got) > 0) != c.loose {
+		if got := looseKubeletPackage(nodestate.Node{Root: tree(t, c.files)}, c.rpm); (len(got) > 0) != c.loose {
 			t.Errorf("case %d: %q", i, got)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // ejection is one run of eject, or the way back from a failed adoption.
@@ -32,20 +31,20 @@ type ejection struct {
 }
 
 // Eject needs neither the API nor the runtime. On a host without bootlet it changes nothing.
-func Eject(ctx context.Context, options Options) (Result, error) {
-	e := &ejection{run: newRun(options)}
+func Eject(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
+	e := &ejection{run: newRun(options), seatOf: seatOf{node: node}}
 	defer e.close()
 	err := e.eject(ctx)
 	return e.result, err
 }
 
 func (e *ejection) eject(ctx context.Context) error {
-	unlock, err := e.lock(ctx)
+	unlock, err := host.Lock(ctx, e.node, e.Timeout)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	switch host.OriginOf("/") {
+	switch host.OriginOf(e.node) {
 	case host.Own:
 		return errors.New("bootlet made this node itself, so it has no plain kubelet to return to\neject is for adopted nodes; 'bootlet reset' destroys this one")
 	case host.Untouched:
@@ -56,7 +55,7 @@ func (e *ejection) eject(ctx context.Context) error {
 		return err
 	}
 	// With only the cluster's side left, and that still out of reach, nothing changes.
-	waiting := !host.HasDropIn() && !fsutil.Exists(nodestate.SpareDir) && host.HasUnit(finishUnit)
+	waiting := !host.HasDropIn() && !e.node.Has(nodestate.SpareDir) && host.HasUnit(finishUnit)
 	err = e.perform(ctx,
 		step{"Return to the plain kubelet", !e.plain && !waiting, e.handBack},
 		step{"Remove bootlet from the host", !waiting, e.removeFromHost},
@@ -77,30 +76,29 @@ func (e *ejection) check(ctx context.Context) error {
 		return err
 	}
 	// Lost state must not trap a node under bootlet: it then gets what the host's files say.
-	e.settings, _ = nodestate.SettingsFile().Read()
+	e.settings, _ = e.node.Settings()
 	if e.runtime, err = cri.Dial(cmp.Or(e.settings.RuntimeSocket, host.RuntimeSockets()[0])); err != nil {
 		return err
 	}
-	e.member, _ = connectNode() // leaveCluster tries again, and says why not
+	e.member, _ = connectNode(e.node) // leaveCluster tries again, and says why not
 	e.result.Node = cmp.Or(e.settings.Name, e.member.name)
 
 	answers := probe(ctx) == nil
 	k := e.seat()
 	e.plain = service.MainPID != 0 && programOf(service.MainPID) != nodestate.Binary && answers && !k.Serving
-	if e.plain || !host.HasDropIn() && e.settings.Adoption == nil {
+	if e.plain || !host.HasDropIn() && !e.settings.Adopted() {
 		running := kubelet{binary: procPath(service.MainPID, "exe")}
 		_ = running.askVersion(ctx) // it is only shown
 		e.plain, e.result.Version = true, running.version
 		return nil
 	}
-	if e.unit, err = readUnit("/", service); err != nil {
+	if e.unit, err = readUnit(e.node, service); err != nil {
 		return err
 	}
 	e.stopped = service.ActiveState == "inactive"
-	e.mustServe = k.Serving || host.Ejecting.InPlace() && e.settings.Adoption != nil
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read()
+	e.mustServe = k.Serving || host.Ejecting.InPlace() && e.settings.Adopted()
 	// After `kubeadm reset` there is no node whose kubelet could be kept.
-	if runs, known := lastRunning(e.table().Look(), checkpoint); known && fsutil.Exists(nodestate.KubeletKubeconfig) {
+	if runs, known := lastRunning(e.table().Look(), e.node.ProvenKubelets()); known && e.node.Has(nodestate.KubeletKubeconfig) {
 		e.result.Version = runs.Version
 		e.planKept(runs)
 	} else {
@@ -144,7 +142,7 @@ func (e *ejection) handBack(ctx context.Context) error {
 
 func (e *ejection) restartPlain(ctx context.Context) error {
 	// systemd runs ExecStop only for a runner that lives, and that needs the node's settings.
-	if _, err := nodestate.SettingsFile().Read(); err != nil || !e.seat().FallbackReady {
+	if _, err := e.node.Settings(); err != nil || !e.seat().FallbackReady {
 		view, err := e.table().Step(ctx, seat.News{Event: seat.UnitStopped})
 		if err = errors.Join(err, view.Kubelet.End(ctx)); err != nil {
 			return err

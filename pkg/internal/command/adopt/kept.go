@@ -68,7 +68,7 @@ func (e *ejection) keep() error {
 		return errors.Join(fsutil.Remove(keptDropIn), os.RemoveAll(keptDir))
 	}
 	if e.kept.binary {
-		path, err := store.New(nodestate.State()).Path(e.runs.SHA256)
+		path, err := store.New(e.node.StateDirs()).Path(e.runs.SHA256)
 		if err != nil {
 			return err
 		}

@@ -106,13 +106,13 @@ func (k kubelet) revision() nodestate.Revision {
 }
 
 // store fails if the binary is no longer the one that was checked.
-func (k kubelet) store() error {
+func (k kubelet) store(node nodestate.Node) error {
 	file, err := os.Open(k.binary)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	binaries := store.New(nodestate.State())
+	binaries := store.New(node.StateDirs())
 	if _, err := binaries.Add(file, k.SHA256); err != nil {
 		return err
 	}

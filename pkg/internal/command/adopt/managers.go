@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
@@ -37,10 +38,10 @@ func managedFiles(files []string) []string {
 }
 
 // looseKubeletPackage warns of a package that an ordinary system update would replace.
-func looseKubeletPackage(root string, rpmInstalled bool) []string {
+func looseKubeletPackage(node nodestate.Node, rpmInstalled bool) []string {
 	const problem = "the kubelet package is not held: an update restarts the kubelet, and puts a version on disk that is not in use\n"
 	read := func(pattern string) (text []byte) {
-		paths, _ := filepath.Glob(filepath.Join(root, pattern)) // the patterns are valid
+		paths, _ := filepath.Glob(node.Path(pattern)) // the patterns are valid
 		for _, path := range paths {
 			content, _ := os.ReadFile(path) // what cannot be read holds nothing
 			text = append(append(text, content...), '\n')

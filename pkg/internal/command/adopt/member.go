@@ -28,8 +28,8 @@ type member struct {
 }
 
 // connectNode takes the node's name from its certificate, which no flag or host name can contradict.
-func connectNode() (member, error) {
-	config, err := kube.Config(nodestate.KubeletKubeconfig)
+func connectNode(node nodestate.Node) (member, error) {
+	config, err := kube.Config(node.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
 		return member{}, fmt.Errorf("%w\nrun 'kubeadm init' or 'kubeadm join' on this host first", err)
 	}

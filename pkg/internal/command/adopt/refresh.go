@@ -92,7 +92,7 @@ func (a *adoption) planRefresh(changed drift) error {
 func (a *adoption) refresh(ctx context.Context) error {
 	before := withKubelet(a.settings, a.settings.Adoption.HostKubelet)
 	if a.pending.SHA256 != before.Adoption.SHA256 && a.pending.SHA256 == a.files.SHA256 {
-		if err := a.files.store(); err != nil {
+		if err := a.files.store(a.node); err != nil {
 			return err
 		}
 	}

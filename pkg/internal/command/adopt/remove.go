@@ -44,7 +44,7 @@ func (e *ejection) removeFromHost(ctx context.Context) error {
 	if err := errors.Join(removeUnit(ctx, nodestate.AgentUnit), host.RemoveDropIn(ctx)); err != nil {
 		return err
 	}
-	if err := nodestate.SettingsFile().Remove(); err != nil {
+	if err := e.node.SettingsFile().Remove(); err != nil {
 		return err
 	}
 	containers, _ := e.runtime.Containers(ctx, names.Namespace) // with the runtime away, they end by themselves
@@ -60,7 +60,8 @@ func (e *ejection) removeFromHost(ctx context.Context) error {
 		}
 	}
 	// Rendered assets are the user's, and may hold another cluster's only keys.
-	return errors.Join(removeAllBut(nodestate.StateDir, nodestate.AssetDir), os.RemoveAll(nodestate.RunDir), os.RemoveAll(nodestate.SpareDir))
+	return errors.Join(removeAllBut(e.node.Path(nodestate.StateDir), e.node.Path(nodestate.AssetDir)),
+		os.RemoveAll(e.node.Path(nodestate.RunDir)), os.RemoveAll(e.node.Path(nodestate.SpareDir)))
 }
 
 func (e *ejection) runsBootlet(ctx context.Context, container string) bool {
@@ -114,10 +115,10 @@ func (e *ejection) leaveCluster(ctx context.Context) error {
 
 // unmark has nothing to do on a host that is no node any more.
 func (e *ejection) unmark(ctx context.Context) (err error) {
-	if !fsutil.Exists(nodestate.KubeletKubeconfig) {
+	if !e.node.Has(nodestate.KubeletKubeconfig) {
 		return nil
 	}
-	if e.member, err = connectNode(); err != nil {
+	if e.member, err = connectNode(e.node); err != nil {
 		return err
 	}
 	return e.member.unmark(ctx)
@@ -135,17 +136,17 @@ func removeLast(ctx context.Context) error {
 }
 
 // FinishEject is finishUnit's command. It waits for the API for as long as that takes.
-func FinishEject(ctx context.Context, options Options) (Result, error) {
-	e := &ejection{run: newRun(options)}
+func FinishEject(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
+	e := &ejection{run: newRun(options), seatOf: seatOf{node: node}}
 	err := e.perform(ctx, step{"Take the node out of the DaemonSet", host.HasUnit(finishUnit), func(ctx context.Context) error {
 		return wait.Until(ctx, "the API", finishEvery, e.current.Note, func(ctx context.Context) error {
-			unlock, err := e.lock(ctx)
+			unlock, err := host.Lock(ctx, e.node, e.Timeout)
 			if err != nil {
 				return err
 			}
 			defer unlock()
 			// An adopt or an eject that came in between has removed the unit.
-			if !host.HasUnit(finishUnit) || host.OriginOf("/") != host.Adopted {
+			if !host.HasUnit(finishUnit) || host.OriginOf(e.node) != host.Adopted {
 				return host.RemoveUnit(ctx, finishUnit)
 			}
 			if err := e.unmark(ctx); err != nil {

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -115,9 +114,4 @@ func (r *run) await(ctx context.Context, what string, limit time.Duration, check
 	ctx, cancel := context.WithTimeout(ctx, min(limit, r.Timeout))
 	defer cancel()
 	return wait.Until(ctx, what, poll, r.current.Note, func(ctx context.Context) error { return check(ctx, giveUp) })
-}
-
-// lock waits for any other command that changes the host.
-func (r *run) lock(ctx context.Context) (unlock func(), err error) {
-	return host.Lock(ctx, "/", r.Timeout)
 }

@@ -34,11 +34,10 @@ func (s *seatOf) close() {
 	}
 }
 
-func (s *seatOf) table() *seatdir.Table { return seatdir.Open(s.settings, s.runtime) }
+func (s *seatOf) table() *seatdir.Table { return seatdir.Open(s.node, s.settings, s.runtime) }
 
 func (s *seatOf) seat() report.Kubelet {
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read() // without one, nothing is proven
-	return seatdir.Report(s.table().Look(), checkpoint)
+	return seatdir.Report(s.table().Look(), s.node.ProvenKubelets())
 }
 
 func probe(ctx context.Context) error {

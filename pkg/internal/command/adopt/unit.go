@@ -32,13 +32,13 @@ type unit struct {
 }
 
 // unitFiles lists the unit and its drop-ins in systemd's order, without bootlet's, and with any since the last reload.
-func unitFiles(root string, service systemd.Service) []string {
+func unitFiles(node nodestate.Node, service systemd.Service) []string {
 	byName := map[string]string{}
 	for _, path := range service.DropIns {
 		byName[filepath.Base(path)] = path
 	}
 	for _, dir := range []string{"/lib", "/usr/lib", "/usr/local/lib", "/run", "/etc"} {
-		paths, _ := filepath.Glob(filepath.Join(root, dir, "systemd/system", nodestate.KubeletUnit+".d/*.conf")) // the pattern is valid
+		paths, _ := filepath.Glob(node.Path(dir, "systemd/system", nodestate.KubeletUnit+".d/*.conf")) // the pattern is valid
 		for _, path := range paths {
 			byName[filepath.Base(path)] = path
 		}
@@ -54,12 +54,12 @@ func unitFiles(root string, service systemd.Service) []string {
 	return files
 }
 
-func readUnit(root string, service systemd.Service) (unit, error) {
+func readUnit(node nodestate.Node, service systemd.Service) (unit, error) {
 	if service.File == "" || service.FileState == "masked" {
 		return unit{}, errors.New("this host has no " + nodestate.KubeletUnit + ", or it is masked\ninstall the kubelet's package, or run 'systemctl unmask kubelet'")
 	}
 	hostname, _ := os.Hostname() // as systemd, go on without one
-	u := unit{files: unitFiles(root, service), env: map[string]string{}}
+	u := unit{files: unitFiles(node, service), env: map[string]string{}}
 	settings := map[string][]string{}
 	for _, file := range u.files {
 		text, err := fsutil.ReadText(file, maxUnitSize)

@@ -41,7 +41,7 @@ func TestReadUnit(t *testing.T) {
 		siteDropIns + "zz-bootlet.conf":     "[Service]\nExecStart=\nExecStart=/bootlet",
 		"/env":                              "# EXTRA=--commented\nEXTRA=\"--v=2 \\\n--labels='a b'\"\nSPACED = x y \n",
 	})
-	u, err := readUnit(root, systemd.Service{File: root + packageUnit, Inherited: []string{"LANG=C"}})
+	u, err := readUnit(nodestate.Node{Root: root}, systemd.Service{File: root + packageUnit, Inherited: []string{"LANG=C"}})
 	testutil.NoError(t, err)
 	hostname, _ := os.Hostname()
 	if want := []string{"--config=/c", "--kubeconfig=/k", "--v=2", "--labels=a b", "--one=x y", "--name=" + hostname}; u.program != "/usr/bin/kubelet" || !slices.Equal(u.flags, want) {
@@ -61,7 +61,7 @@ func TestUnitsThatCannotBeUsed(t *testing.T) {
 		"zzz.conf sets ExecStar": {packageUnit: "", siteDropIns + "zzz.conf": command},
 	} {
 		root := tree(t, files)
-		u, err := readUnit(root, systemd.Service{File: root + packageUnit})
+		u, err := readUnit(nodestate.Node{Root: root}, systemd.Service{File: root + packageUnit})
 		if err == nil {
 			err = u.checkOrder()
 		}

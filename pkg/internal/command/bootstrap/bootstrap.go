@@ -12,7 +12,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -41,21 +40,22 @@ type Options struct {
 type run struct {
 	Options
 	pivot.Pivot
-	record  install.Record
+	setup   nodestate.SetupState
 	objects []apply.Object
 	kubelet nodestate.Revision
 }
 
 // Run checks everything first, and changes nothing if that fails or the cluster is finished.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	r := &run{Options: options}
+	r.Node = node
 	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
 	if err := reporter.Step("Check the host and the input", func(s *ui.Step) error { return r.check(ctx, s) }); err != nil {
 		return err
 	}
 	defer r.Runtime.Close()
 
-	pivoting, finished := r.record.Phase == install.Started, r.record.Phase == install.Finished
+	pivoting, finished := r.setup.Phase == nodestate.Started, r.setup.Phase == nodestate.Finished
 	steps := []ui.Task{
 		ui.If(pivoting && r.Render != nil, "Render "+r.AssetDir, r.render),
 		ui.If(pivoting, "Install the kubelet, images and units", r.install),
@@ -68,12 +68,12 @@ func Run(ctx context.Context, options Options) error {
 	if r.DryRun {
 		return r.describe(steps)
 	}
-	unlock, err := host.Lock(ctx, "/", host.ShortLockWait)
+	unlock, err := host.Lock(ctx, r.Node, host.ShortLockWait)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if now, err := readRecord(r.Cluster); err != nil || now.Phase != r.record.Phase {
+	if now, err := r.readSetup(); err != nil || now.Phase != r.setup.Phase {
 		return errors.Join(errors.New("another bootlet has just changed this host: run the same command again"), err)
 	}
 	if err := reporter.Run(ctx, steps...); err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
@@ -30,14 +29,14 @@ func (r *run) check(ctx context.Context, step *ui.Step) (err error) {
 		return err
 	}
 	// An upgrade leaves the asset directory as it was.
-	if kept, err := install.Cluster(); err == nil && r.NoSettings {
+	if kept, err := r.Node.Cluster(); err == nil && r.NoSettings {
 		r.Cluster = kept
 	}
-	if r.record, err = readRecord(r.Cluster); err != nil {
+	if r.setup, err = r.readSetup(); err != nil {
 		return err
 	}
-	if r.record.Phase != install.Started {
-		if err := checkSameCluster(r.asset(assetdir.TLSDir), nodestate.PKIDir); err != nil {
+	if r.setup.Phase != nodestate.Started {
+		if err := checkSameCluster(r.asset(assetdir.TLSDir), r.Node.Path(nodestate.PKIDir)); err != nil {
 			return err
 		}
 		return r.resume()
@@ -54,7 +53,7 @@ func (r *run) check(ctx context.Context, step *ui.Step) (err error) {
 	}
 
 	ca := assetdir.ReadCA(r.AssetDir) // with none yet, nothing on the host is this cluster's
-	r.Host, err = install.Check(ctx, step, r.Cluster, preflight.ControlPlane, ca)
+	err = r.Preflight(ctx, step, r.Cluster, preflight.ControlPlane, ca)
 	return errors.Join(append(problems, err, r.UseBundle(ctx, r.FromBundle, manifest.Images(r.Cluster)))...)
 }
 
@@ -72,7 +71,7 @@ func checkSameCluster(givenDir, installedDir string) error {
 
 // resume takes up a host that has pivoted. It needs nothing more from the asset directory.
 func (r *run) resume() (err error) {
-	if r.Settings, err = nodestate.SettingsFile().Read(); err != nil {
+	if r.Settings, err = r.Node.Settings(); err != nil {
 		return err
 	}
 	if err := r.Connect(); err != nil {

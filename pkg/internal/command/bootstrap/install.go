@@ -20,20 +20,20 @@ func (r *run) install(ctx context.Context, step *ui.Step) error {
 	for _, name := range unused {
 		step.Warn(r.asset(assetdir.TLSDir, name) + " is a private key that no setting names, so it is not copied to " + nodestate.PKIDir)
 	}
-	if err := install.Credentials(r.AssetDir, unused...); err != nil {
+	if err := install.Credentials(r.Node, r.AssetDir, unused...); err != nil {
 		return err
 	}
 	err = r.Programs(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
 	if err != nil {
 		return err
 	}
-	if err := nodestate.ServersFile().Write(nodestate.Servers{Local: true, Endpoint: r.Cluster.Endpoint}); err != nil {
+	if err := r.Node.ServersFile().Write(nodestate.Servers{Local: true, Endpoint: r.Cluster.Endpoint}); err != nil {
 		return err
 	}
 	if err := r.Seat(ctx, r.kubelet); err != nil {
 		return err
 	}
-	return r.reach(install.Started)
+	return r.reach(nodestate.Started)
 }
 
 func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
@@ -41,10 +41,10 @@ func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 	r.kubelet = nodestate.Revision{Version: version, Args: r.Cluster.Kubelet.ExtraArgs, Config: r.Settings.KubeletConfig}
 	if r.Bundle != nil {
 		r.kubelet.SHA256 = r.Bundle.KubeletSHA256
-	} else if earlier, err := nodestate.ProvenKubeletsFile().Read(); err == nil && len(earlier.Revisions) > 0 && earlier.Revisions[0].Version == version {
-		r.kubelet.SHA256 = earlier.Revisions[0].SHA256
+	} else if earlier, found := r.Node.ProvenKubelets().Last(); found && earlier.Version == version {
+		r.kubelet.SHA256 = earlier.SHA256
 	} else if r.kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Cluster.ReleaseURL, version, runtime.GOARCH); err != nil {
 		return err
 	}
-	return downloader.Kubelet(ctx, r.Cluster.ReleaseURL, version, runtime.GOARCH, r.kubelet.SHA256, store.New(nodestate.State()))
+	return downloader.Kubelet(ctx, r.Cluster.ReleaseURL, version, runtime.GOARCH, r.kubelet.SHA256, store.New(r.Node.StateDirs()))
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -41,7 +40,7 @@ func (r *run) awaitProof(ctx context.Context, step *ui.Step) error {
 }
 
 func (r *run) removeTemporary(ctx context.Context, step *ui.Step) error {
-	if err := r.reach(install.Pivoted); err != nil {
+	if err := r.reach(nodestate.Pivoted); err != nil {
 		return err
 	}
 	return r.RemoveTemporary(ctx, step)

@@ -8,32 +8,32 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 )
 
-// readRecord gives a blank host a record of the cluster that it is about to start.
-func readRecord(cluster config.Cluster) (install.Record, error) {
-	kept, err := install.ReadRecord()
+// readSetup reads the host's SetupState. A blank host gets one for the cluster that it is about to start.
+func (r *run) readSetup() (nodestate.SetupState, error) {
+	kept, err := r.Node.Setup()
 	switch {
 	case err != nil:
 		return kept, err
-	case kept.Phase == "":
-		return install.Record{Phase: install.Started, Cluster: cluster}, nil
+	case kept.Role() == nodestate.Blank:
+		return nodestate.SetupState{Phase: nodestate.Started, Cluster: r.Cluster}, nil
 	case kept.Joined:
 		return kept, fmt.Errorf("this host has joined cluster %s, and cannot start one\n"+
 			"to make it blank, take it out with 'bootlet node remove', then run 'bootlet reset'", kept.Cluster.Name)
 	}
-	return kept, admits(kept, cluster)
+	return kept, admits(kept, r.Cluster)
 }
 
 // admits lets a mistake be mended until the pivot, except in what etcd's data already depends on.
-func admits(r install.Record, cluster config.Cluster) error {
+func admits(r nodestate.SetupState, cluster config.Cluster) error {
 	before, after := r.Cluster, cluster
 	// Either may have been stored by a release with fewer defaults.
 	before.Default(config.Host{})
 	after.Default(config.Host{})
-	if r.Phase == install.Started {
+	if r.Phase == nodestate.Started {
 		before, after = identity(before), identity(after)
 	}
 	changed := differences(before, after)
@@ -45,12 +45,12 @@ func admits(r install.Record, cluster config.Cluster) error {
 }
 
 // advice names a reset only for a cluster that has never served, or for what no running cluster can change.
-func advice(phase install.Phase, before, after config.Cluster) []string {
-	if phase == install.Started {
+func advice(phase nodestate.Phase, before, after config.Cluster) []string {
+	if phase == nodestate.Started {
 		return []string{"give the same settings again, or run 'bootlet reset' to destroy that unfinished cluster"}
 	}
 	lines := upgrade.Advice(before, after)
-	if phase == install.Pivoted {
+	if phase == nodestate.Pivoted {
 		lines = slices.Insert(lines, 0, "first finish it, with the settings that it began with; then:")
 	}
 	if !slices.Equal(before.Network.PodCIDRs, after.Network.PodCIDRs) || before.Network.DNSDomain != after.Network.DNSDomain {
@@ -75,7 +75,7 @@ func differences(a, b config.Cluster) []string {
 	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return string(before[name]) == string(after[name]) })
 }
 
-func (r *run) reach(reached install.Phase) error {
-	r.record = install.Record{Phase: reached, Cluster: r.Cluster}
-	return r.record.Write()
+func (r *run) reach(reached nodestate.Phase) error {
+	r.setup = nodestate.SetupState{Phase: reached, Cluster: r.Cluster}
+	return r.Node.SetupFile().Write(r.setup)
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
 func testCluster(t *testing.T) config.Cluster {
@@ -33,10 +33,10 @@ func TestWhatASecondRunMayChange(t *testing.T) {
 			c.Network.PodCIDRs, c.Node.Addresses = []string{"10.9.0.0/16"}, []string{"192.0.2.11"}
 		}, "network, node", "network, node"},
 	} {
-		for reached, refused := range map[install.Phase]string{install.Started: c.before, install.Pivoted: c.after, install.Finished: c.after} {
+		for reached, refused := range map[nodestate.Phase]string{nodestate.Started: c.before, nodestate.Pivoted: c.after, nodestate.Finished: c.after} {
 			// A record has always been on disk.
-			var kept install.Record
-			if data, err := json.Marshal(install.Record{Phase: reached, Cluster: testCluster(t)}); err != nil || json.Unmarshal(data, &kept) != nil {
+			var kept nodestate.SetupState
+			if data, err := json.Marshal(nodestate.SetupState{Phase: reached, Cluster: testCluster(t)}); err != nil || json.Unmarshal(data, &kept) != nil {
 				t.Fatalf("the record cannot be stored: %v", err)
 			}
 			cluster := testCluster(t)
@@ -50,21 +50,21 @@ func TestWhatASecondRunMayChange(t *testing.T) {
 
 func TestResetIsAdvisedOnlyWhereNoOtherWayExists(t *testing.T) {
 	for name, c := range map[string]struct {
-		phase  install.Phase
+		phase  nodestate.Phase
 		change func(*config.Cluster)
 		want   string
 	}{
-		"a flag":           {install.Finished, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
-		"a flag, midway":   {install.Pivoted, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
-		"the version":      {install.Finished, func(c *config.Cluster) { c.KubernetesVersion = "1.34.0" }, "bootlet upgrade"},
-		"a label":          {install.Finished, func(c *config.Cluster) { c.Node.Labels = map[string]string{"a": "b"} }, "kubectl label"},
-		"an address":       {install.Finished, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }, "bootlet recover"},
-		"a kubelet config": {install.Finished, func(c *config.Cluster) { c.Kubelet.Config = []byte(`{"maxPods":9}`) }, "bootlet kubelet config"},
-		"a range, early":   {install.Started, func(c *config.Cluster) { c.Network.PodCIDRs = []string{"10.9.0.0/16"} }, "bootlet reset"},
+		"a flag":           {nodestate.Finished, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
+		"a flag, midway":   {nodestate.Pivoted, func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2"} }, "bootlet upgrade --config"},
+		"the version":      {nodestate.Finished, func(c *config.Cluster) { c.KubernetesVersion = "1.34.0" }, "bootlet upgrade"},
+		"a label":          {nodestate.Finished, func(c *config.Cluster) { c.Node.Labels = map[string]string{"a": "b"} }, "kubectl label"},
+		"an address":       {nodestate.Finished, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }, "bootlet recover"},
+		"a kubelet config": {nodestate.Finished, func(c *config.Cluster) { c.Kubelet.Config = []byte(`{"maxPods":9}`) }, "bootlet kubelet config"},
+		"a range, early":   {nodestate.Started, func(c *config.Cluster) { c.Network.PodCIDRs = []string{"10.9.0.0/16"} }, "bootlet reset"},
 	} {
 		cluster := testCluster(t)
 		c.change(&cluster)
-		err := admits(install.Record{Phase: c.phase, Cluster: testCluster(t)}, cluster)
+		err := admits(nodestate.SetupState{Phase: c.phase, Cluster: testCluster(t)}, cluster)
 		if err == nil || !strings.Contains(err.Error(), c.want) || c.want != "bootlet reset" && strings.Contains(err.Error(), "reset") {
 			t.Errorf("%s: got %v, want advice of %q", name, err, c.want)
 		}

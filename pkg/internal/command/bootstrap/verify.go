@@ -13,7 +13,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -21,7 +20,7 @@ import (
 
 // verify waits until `bootlet status` would pass and the add-ons serve.
 func (r *run) verify(ctx context.Context, step *ui.Step) error {
-	collector, err := status.NewCollector(r.Admin)
+	collector, err := status.NewCollector(r.Node, r.Admin)
 	if err != nil {
 		return err
 	}
@@ -34,11 +33,11 @@ func (r *run) verify(ctx context.Context, step *ui.Step) error {
 		if len(problems) > 0 {
 			return pivot.Problems(status.Messages(problems))
 		}
-		if _, err := os.Stat(nodestate.KubeletServerCert); err != nil {
+		if _, err := os.Stat(r.Node.Path(nodestate.KubeletServerCert)); err != nil {
 			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")
 		}
 		// A user who has since removed an add-on has not broken the cluster.
-		if r.record.Phase == install.Finished {
+		if r.setup.Phase == nodestate.Finished {
 			return nil
 		}
 		return r.addonsServe(ctx, facts.DaemonSets)
@@ -49,7 +48,7 @@ func (r *run) verify(ctx context.Context, step *ui.Step) error {
 	if ownNetwork {
 		step.Warn("podNetwork is disabled: the node is Ready only once your own pod network runs")
 	}
-	return r.reach(install.Finished)
+	return r.reach(nodestate.Finished)
 }
 
 func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) error {

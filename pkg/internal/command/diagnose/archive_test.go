@@ -67,25 +67,25 @@ func plantedAPI(t *testing.T) status.Collector {
 		_, _ = io.WriteString(w, answer)
 	}))
 	t.Cleanup(server.Close)
-	collector, err := status.NewCollector(&rest.Config{Host: server.URL, QPS: -1})
+	collector, err := status.NewCollector(nodestate.Node{Root: t.TempDir()}, &rest.Config{Host: server.URL, QPS: -1})
 	testutil.NoError(t, err)
 	return collector
 }
 
 func plantedMachine(t *testing.T) machine {
 	t.Helper()
-	m := machine{root: t.TempDir(), journal: func(_ context.Context, unit string) ([]byte, error) {
+	m := machine{Node: nodestate.Node{Root: t.TempDir()}, journal: func(_ context.Context, unit string) ([]byte, error) {
 		if unit == nodestate.ProxyUnit {
 			return nil, errors.New("no journal")
 		}
 		return []byte(plantedLog()), nil
 	}}
-	m.keep(t, nodestate.State(), "node.json", `{"name":"cp","releaseURL":"https://u:planted15@mirror/k8s","proxy":["HTTPS_PROXY=u:planted-proxy@proxy:3128"],
+	m.keep(t, m.StateDirs(), "node.json", `{"name":"cp","releaseURL":"https://u:planted15@mirror/k8s","proxy":["HTTPS_PROXY=u:planted-proxy@proxy:3128"],
 		"kubeletConfig":{"staticPodURLHeader":{"X-Any":["planted16"]}},"adoption":{"flags":["--any=planted17"],"env":["ANY=planted18"]}}`)
-	m.keep(t, nodestate.State(), "bootstrap.json", `{"phase":"Finished","cluster":{"apiServer":{"extraArgs":["--oidc-client-secret=planted-flag","--audit-log-path=/audit"]}}}`)
-	m.keep(t, nodestate.State(), "kubelet.json", `{"revisions":[{"version":"1.34.3","args":["--any=planted19"]}]}`)
-	m.keep(t, checkpointDir(), "keeper.json", `{"ledger":{"current":{"revision":"abc123"}},"snapshots":{"abc123":{"volumes":["planted20"]}}}`)
-	m.keep(t, nodestate.State(), "unknown.json", `"planted21"`)
+	m.keep(t, m.StateDirs(), "bootstrap.json", `{"phase":"Finished","cluster":{"apiServer":{"extraArgs":["--oidc-client-secret=planted-flag","--audit-log-path=/audit"]}}}`)
+	m.keep(t, m.StateDirs(), "kubelet.json", `{"revisions":[{"version":"1.34.3","args":["--any=planted19"]}]}`)
+	m.keep(t, m.CheckpointDirs(), "keeper.json", `{"ledger":{"current":{"revision":"abc123"}},"snapshots":{"abc123":{"volumes":["planted20"]}}}`)
+	m.keep(t, m.StateDirs(), "unknown.json", `"planted21"`)
 	m.put(t, nodestate.AssetDir+"/tls/ca.key", "planted22")
 	m.put(t, podLogDir+"/kube-system_etcd-cp_1/etcd/0.log", plantedLog())
 	m.put(t, podLogDir+"/kube-system_keeper-x_2/keeper/0.log", "planted23")
@@ -154,9 +154,9 @@ func TestAnArchiveHasLogsAndStateAndNoSecret(t *testing.T) {
 }
 
 func TestALongLogIsCutBetweenLines(t *testing.T) {
-	m := machine{root: t.TempDir()}
+	m := machine{Node: nodestate.Node{Root: t.TempDir()}}
 	m.put(t, "log", strings.Repeat("x", maxLog)+" planted\nthe end\n")
-	if got, err := readEnd(m.path("log")); err != nil || string(got) != "the end\n" {
+	if got, err := readEnd(m.Path("log")); err != nil || string(got) != "the end\n" {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
 // examineAPI looks at an API server that has these answers, by the last part of the path. A Status is sent with its code.
@@ -34,7 +36,7 @@ func examineAPI(t *testing.T, given map[string]string) Report {
 		_, _ = io.WriteString(w, answers[path.Base(r.URL.Path)])
 	}))
 	defer server.Close()
-	doctor := New(&rest.Config{Host: server.URL, QPS: -1}, nil)
+	doctor := New(nodestate.Node{Root: t.TempDir()}, &rest.Config{Host: server.URL, QPS: -1}, nil)
 	doctor.noHost = "this is a test"
 	return Examine(doctor.Gather(t.Context()))
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 )
 
 const (
@@ -46,7 +45,7 @@ func (e *examination) checkEtcdFiles() {
 	case e.Host.EtcdDataLost:
 		e.found(partEtcd|partAPI, "etcd-data-lost", "etcd's data is missing", e.restore(), nodestate.EtcdDataDir+" holds no write-ahead log")
 	case e.Host.EtcdManifestLost:
-		e.found(partEtcd|partAPI, "etcd-manifest-lost", "etcd's static pod is missing", "put the file back, or "+e.rebuild(), install.EtcdManifest+" does not exist")
+		e.found(partEtcd|partAPI, "etcd-manifest-lost", "etcd's static pod is missing", "put the file back, or "+e.rebuild(), nodestate.EtcdManifest+" does not exist")
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 )
 
@@ -76,7 +75,7 @@ func (e *examination) checkClock() {
 func (e *examination) checkSetup() {
 	h := e.Host
 	const orReset = ", or 'bootlet reset' to make the host blank"
-	unfinished := h.Phase != "" && h.Phase != install.Finished
+	unfinished := h.Phase != "" && h.Phase != nodestate.Finished
 	switch local := e.Cluster.Local; {
 	case local != nil && local.StoodDown != nil:
 		e.found(partEverything, "stood-down", local.StoodDown.Problem(), nodestate.StandDownFix,

@@ -18,7 +18,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 )
 
@@ -50,7 +49,7 @@ func healthy() Facts {
 			Local: &status.Local{Name: "cp", AgentRuns: true, HoldsCA: true, Report: own, Addresses: []string{"10.0.0.1"}},
 		},
 		Host: &Host{
-			Setup: Setup{Name: "cp", RuntimeSocket: "/run/crio/crio.sock", Phase: install.Finished, ControlPlane: true, RunsEtcd: true},
+			Setup: Setup{Name: "cp", RuntimeSocket: "/run/crio/crio.sock", Phase: nodestate.Finished, ControlPlane: true, RunsEtcd: true},
 			Files: Files{Certificates: []Certificate{{"/ca.crt", hour(-1), hour(9), true}, {"/leaf.crt", hour(-1), hour(1), false}}},
 			Disks: []Disk{{Path: "/var", Free: 1 << 30}}, Containers: map[string]Container{}, Servers: []Server{{Address: "127.0.0.1:6443", Own: true}},
 			Units: map[string]string{nodestate.AgentUnit: "active", nodestate.KubeletUnit: "active", nodestate.ProxyUnit: "active"},
@@ -176,9 +175,9 @@ func stories() []story {
 		{"a blank host", "no-cluster", "bootlet up", both(offNode, noAPI, func(f *Facts) { f.NoKubeconfig = true })},
 		{"no API, from afar", "api-unreachable", "on a control-plane node", both(offNode, noAPI)},
 		{"a bad kubeconfig", "api-unreachable", "--kubeconfig", noAPI},
-		{"up was killed", "up-unfinished", "same 'bootlet up'", both(etcdExits(1), onHost(func(h *Host) { h.Phase = install.Pivoted }))},
+		{"up was killed", "up-unfinished", "same 'bootlet up'", both(etcdExits(1), onHost(func(h *Host) { h.Phase = nodestate.Pivoted }))},
 		{"recover was killed", "recovery-unfinished", "same 'bootlet recover'", both(apiDown, onHost(func(h *Host) { h.Recovering = true }))},
-		{"join was killed", "join-unfinished", "same 'bootlet join'", both(worker, apiDown, onHost(func(h *Host) { h.Phase, h.Joined = install.Started, true }))},
+		{"join was killed", "join-unfinished", "same 'bootlet join'", both(worker, apiDown, onHost(func(h *Host) { h.Phase, h.Joined = nodestate.Started, true }))},
 		{"no settings", "settings-lost", "recover --backup FILE", both(etcdExits(1), onHost(func(h *Host) { h.SettingsErr = errors.New("damaged") }))},
 		{"no agent", "units-stopped", "systemctl start bootlet.service", both(
 			onHost(func(h *Host) { h.Units[nodestate.AgentUnit] = "inactive" }), onLocal(func(l *status.Local) { l.AgentRuns = false }))},

@@ -5,8 +5,8 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/exemption"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 )
 
@@ -58,7 +58,7 @@ type Host struct {
 type Setup struct {
 	Name, RuntimeSocket string
 	// Phase is empty on an adopted node, and where the record is lost.
-	Phase                  install.Phase
+	Phase                  nodestate.Phase
 	Joined, Adopted        bool
 	ControlPlane, RunsEtcd bool
 	// Recovering says that a recovery has not ended.

@@ -20,17 +20,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
-	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
 // ledgerOnly is a checkpoint without its snapshots, which hold Secret values.
 type ledgerOnly struct {
 	Ledger checkpoint.Ledger `json:"ledger"`
 }
-
-func checkpointDir() statefile.Dir { return nodestate.State().Sub("checkpoints") }
 
 // keyFiles lists what a node cannot run without: keys that cannot be made again, and what those sign.
 func (p *plan) keyFiles() (keys, leaves []string) {
@@ -70,7 +66,7 @@ func (m machine) readFiles(p *plan) Files {
 		return files
 	}
 	for _, name := range names.ControlPlane() {
-		if _, err := read(m, stateFile[ledgerOnly](checkpointDir(), name+".json")); err != nil {
+		if _, err := stateFile[ledgerOnly](m.CheckpointDirs(), name+".json").Read(); err != nil {
 			files.LostCheckpoints = append(files.LostCheckpoints, name)
 		}
 	}
@@ -78,13 +74,13 @@ func (m machine) readFiles(p *plan) Files {
 		return strings.HasPrefix(flag, "--data-dir") || strings.HasPrefix(flag, "--wal-dir")
 	})
 	files.EtcdDataLost = p.RunsEtcd && !elsewhere && m.lacks(nodestate.EtcdDataDir+"/member/wal")
-	files.EtcdManifestLost = p.RunsEtcd && m.lacks(install.EtcdManifest)
+	files.EtcdManifestLost = p.RunsEtcd && m.lacks(nodestate.EtcdManifest)
 	return files
 }
 
 // readCertificates returns those in a file, and whether the file is what its name says as far as can be told.
 func (m machine) readCertificates(path string) (certificates []*x509.Certificate, whole bool) {
-	content, err := os.ReadFile(m.path(path))
+	content, err := os.ReadFile(m.Path(path))
 	if err != nil || len(content) == 0 {
 		return nil, err != nil && !errors.Is(err, fs.ErrNotExist)
 	}
@@ -117,7 +113,7 @@ func span(path string, certificates []*x509.Certificate) Certificate {
 
 func (m machine) newestBackup(p *plan) string {
 	dir := cmp.Or(p.cluster.Backups.Directory, config.DefaultBackupDirectory)
-	entries, _ := os.ReadDir(m.path(dir)) // most clusters have none
+	entries, _ := os.ReadDir(m.Path(dir)) // most clusters have none
 	var files []string
 	for _, entry := range entries {
 		files = append(files, entry.Name())
@@ -136,7 +132,7 @@ func (m machine) readDisks(p *plan) []Disk {
 	var disks []Disk
 	seen := map[uint64]bool{}
 	for _, path := range paths {
-		volume, err := fsutil.VolumeOf(m.path(path))
+		volume, err := fsutil.VolumeOf(m.Path(path))
 		if err != nil || m.lacks(path) || seen[volume.Device] || volume.Size == 0 {
 			continue
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 )
 
@@ -32,13 +33,13 @@ type Doctor struct {
 }
 
 // New takes the way to the API, or the reason why there is none.
-func New(api *rest.Config, noAPI error) Doctor {
-	d := Doctor{noAPI: noAPI, machine: thisMachine()}
+func New(node nodestate.Node, api *rest.Config, noAPI error) Doctor {
+	d := Doctor{noAPI: noAPI, machine: machine{Node: node, journal: readJournal}}
 	if noAPI == nil {
-		if same, known := status.SameCluster(api); known && !same {
+		if same, known := status.SameCluster(node, api); known && !same {
 			d.noHost = "the kubeconfig is of another cluster"
 		}
-		d.collector, d.noAPI = status.NewCollector(api)
+		d.collector, d.noAPI = status.NewCollector(node, api)
 	}
 	if os.Geteuid() != 0 {
 		d.noHost = "that needs root"

@@ -30,17 +30,17 @@ const (
 func (m machine) stateSources() []source {
 	var sources []source
 	add := func(dir statefile.Dir, name, as string) {
-		sources = append(sources, source{"state/" + as, func(context.Context) (any, error) { return ifThere(read(m, stateFile[any](dir, name))) }})
+		sources = append(sources, source{"state/" + as, func(context.Context) (any, error) { return ifThere(stateFile[any](dir, name).Read()) }})
 	}
 	for _, name := range []string{"node.json", "bootstrap.json", "api-servers.json", "kubelet.json", "seat.json", "rollout.json"} {
-		add(nodestate.State(), name, name)
+		add(m.StateDirs(), name, name)
 	}
-	add(statefile.Dir{nodestate.RunDir}, "report.json", "report.json")
-	add(statefile.Dir{nodestate.RunDir}.Sub("seat"), "state.json", "seat-now.json")
+	add(statefile.Dir{m.Path(nodestate.RunDir)}, "report.json", "report.json")
+	add(statefile.Dir{m.Path(nodestate.RunDir)}.Sub("seat"), "state.json", "seat-now.json")
 	return append(sources, source{"state/checkpoints.json", func(context.Context) (any, error) {
 		ledgers := map[string]any{}
-		for _, name := range m.dir(checkpointDir()).Names() {
-			stored, err := read(m, stateFile[ledgerOnly](checkpointDir(), name))
+		for _, name := range m.CheckpointDirs().Names() {
+			stored, err := stateFile[ledgerOnly](m.CheckpointDirs(), name).Read()
 			if ledgers[name] = stored; err != nil {
 				ledgers[name] = err.Error()
 			}
@@ -75,7 +75,7 @@ func (m machine) logSources(setup Setup) []source {
 func (m machine) containerLogs(container string) (any, error) {
 	var paths []string
 	for _, prefix := range []string{"", names.TemporaryPrefix} {
-		found, _ := filepath.Glob(m.path(podLogDir + "/" + names.Namespace + "_" + prefix + container + "-*/" + container + "/*.log")) // the pattern is valid
+		found, _ := filepath.Glob(m.Path(podLogDir + "/" + names.Namespace + "_" + prefix + container + "-*/" + container + "/*.log")) // the pattern is valid
 		paths = append(paths, found...)
 	}
 	if len(paths) == 0 {

@@ -11,39 +11,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// machine is a host whose files are below root.
+// machine is the host that is diagnosed.
 type machine struct {
-	root    string
+	nodestate.Node
 	journal func(ctx context.Context, unit string) ([]byte, error)
 }
 
-func thisMachine() machine { return machine{root: "/", journal: readJournal} }
-
-func (m machine) path(path string) string { return filepath.Join(m.root, path) }
-
 // lacks is false when that is unknown.
 func (m machine) lacks(path string) bool {
-	_, err := os.Stat(m.path(path))
+	_, err := os.Stat(m.Path(path))
 	return errors.Is(err, fs.ErrNotExist)
-}
-
-func (m machine) dir(mirrors statefile.Dir) statefile.Dir {
-	var below statefile.Dir
-	for _, dir := range mirrors {
-		below = append(below, m.path(dir))
-	}
-	return below
-}
-
-func read[T any](m machine, file statefile.File[T]) (T, error) {
-	file.Dir = m.dir(file.Dir)
-	return file.Read()
 }
 
 func stateFile[T any](dir statefile.Dir, name string) statefile.File[T] {
@@ -61,20 +43,20 @@ type plan struct {
 
 // readPlan returns nil for a host that is not a node.
 func (m machine) readPlan(context.Context) (*plan, error) {
-	origin := host.OriginOf(m.root)
-	record, _ := read(m, stateFile[install.Record](nodestate.State(), "bootstrap.json")) // a node runs without it
-	if origin == host.Untouched && record.Phase == "" {
+	origin := host.OriginOf(m.Node)
+	setup, _ := m.Setup() // a node runs without it
+	if origin == host.Untouched && setup.Role() == nodestate.Blank {
 		return nil, nil
 	}
-	settings, err := read(m, nodestate.SettingsFile())
-	p := &plan{cluster: record.Cluster, addresses: settings.Addresses, Setup: Setup{
+	settings, err := m.Settings()
+	p := &plan{cluster: setup.Cluster, addresses: settings.Addresses, Setup: Setup{
 		Name: settings.Name, RuntimeSocket: settings.RuntimeSocket, SettingsErr: err,
-		Phase: record.Phase, Joined: record.Joined, Adopted: origin == host.Adopted,
+		Phase: setup.Phase, Joined: setup.Joined, Adopted: origin == host.Adopted,
 		Recovering: !m.lacks(filepath.Join(nodestate.StateDir, nodestate.RecoveryJournal)),
 	}}
-	p.servers, _ = read(m, nodestate.ServersFile()) // an adopted node has none
-	p.ControlPlane = p.servers.Local || record.ControlPlane || record.Phase != "" && !record.Joined
-	p.RunsEtcd = !m.lacks(install.EtcdManifest) || p.ControlPlane && record.Phase != "" && record.Cluster.Etcd.External == nil
+	p.servers = m.Servers() // an adopted node has none
+	p.ControlPlane = p.servers.Local || setup.Role() == nodestate.ControlPlane
+	p.RunsEtcd = !m.lacks(nodestate.EtcdManifest) || p.ControlPlane && setup.Role() != nodestate.Blank && setup.Cluster.Etcd.External == nil
 	if p.Adopted {
 		p.ControlPlane = !m.lacks(nodestate.StaticPodDir + "/" + names.APIServer + ".yaml")
 	}
@@ -90,7 +72,7 @@ func (m machine) look(ctx context.Context, facts *Facts) *status.Local {
 		facts.Unchecked = append(facts.Unchecked, "this host, only the cluster: it is not a node")
 		return nil
 	}
-	local := ask(ctx, func(context.Context) (*status.Local, error) { return status.ReadLocal(), nil })
+	local := ask(ctx, func(context.Context) (*status.Local, error) { return status.ReadLocal(m.Node), nil })
 	files := ask(ctx, func(context.Context) (Files, error) { return m.readFiles(p), nil })
 	backup := ask(ctx, func(context.Context) (string, error) { return m.newestBackup(p), nil })
 	disks := ask(ctx, func(context.Context) ([]Disk, error) { return m.readDisks(p), nil })
@@ -103,7 +85,7 @@ func (m machine) look(ctx context.Context, facts *Facts) *status.Local {
 		return askEtcd(ctx, etcdHealthURL)
 	})
 	servers := ask(ctx, func(ctx context.Context) ([]Server, error) {
-		return askServers(ctx, m.path(nodestate.CAFile), p.targets())
+		return askServers(ctx, m.Path(nodestate.CAFile), p.targets())
 	})
 
 	h := &Host{Setup: p.Setup}

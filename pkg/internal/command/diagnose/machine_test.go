@@ -15,20 +15,19 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 func (m machine) put(t *testing.T, path, content string) {
 	t.Helper()
-	testutil.NoError(t, os.MkdirAll(filepath.Dir(m.path(path)), 0o700))
-	testutil.NoError(t, os.WriteFile(m.path(path), []byte(content), 0o600))
+	testutil.NoError(t, os.MkdirAll(filepath.Dir(m.Path(path)), 0o700))
+	testutil.NoError(t, os.WriteFile(m.Path(path), []byte(content), 0o600))
 }
 
 func (m machine) keep(t *testing.T, dir statefile.Dir, name, content string) {
 	t.Helper()
-	testutil.NoError(t, stateFile[json.RawMessage](m.dir(dir), name).Write(json.RawMessage(content)))
+	testutil.NoError(t, stateFile[json.RawMessage](dir, name).Write(json.RawMessage(content)))
 }
 
 func authority(t *testing.T, issued time.Time) pki.Authority {
@@ -41,16 +40,16 @@ func authority(t *testing.T, issued time.Time) pki.Authority {
 }
 
 func TestAHostsFiles(t *testing.T) {
-	m := machine{root: t.TempDir()}
+	m := machine{Node: nodestate.Node{Root: t.TempDir()}}
 	if p, err := m.readPlan(t.Context()); p != nil || err != nil {
 		t.Fatalf("a blank host is %+v, %v", p, err)
 	}
-	m.keep(t, nodestate.State(), "node.json", `{"name":"cp","addresses":["10.0.0.1"]}`)
-	m.keep(t, nodestate.State(), "bootstrap.json", `{"phase":"Finished","cluster":{"backups":{"directory":"/b"}}}`)
-	m.keep(t, nodestate.State(), "api-servers.json", `{"addresses":["10.0.0.1","fd00::2"],"local":true}`)
-	m.keep(t, checkpointDir(), "kube-apiserver.json", `{}`)
+	m.keep(t, m.StateDirs(), "node.json", `{"name":"cp","addresses":["10.0.0.1"]}`)
+	m.keep(t, m.StateDirs(), "bootstrap.json", `{"phase":"Finished","cluster":{"backups":{"directory":"/b"}}}`)
+	m.keep(t, m.StateDirs(), "api-servers.json", `{"addresses":["10.0.0.1","fd00::2"],"local":true}`)
+	m.keep(t, m.CheckpointDirs(), "kube-apiserver.json", `{}`)
 	p, err := m.readPlan(t.Context())
-	if err != nil || p.Setup != (Setup{Name: "cp", Phase: install.Finished, ControlPlane: true, RunsEtcd: true}) {
+	if err != nil || p.Setup != (Setup{Name: "cp", Phase: nodestate.Finished, ControlPlane: true, RunsEtcd: true}) {
 		t.Fatalf("got %+v, %v", p, err)
 	}
 	if got := p.targets(); !slices.Equal(got, []Server{{Address: "127.0.0.1:6443", Own: true}, {Address: "[fd00::2]:6443"}}) {
@@ -66,8 +65,8 @@ func TestAHostsFiles(t *testing.T) {
 	}
 	m.put(t, nodestate.PKIDir+"/sa.key", "")
 	m.put(t, nodestate.PKIDir+"/apiserver.crt", "damaged")
-	testutil.NoError(t, os.Remove(m.path(nodestate.AdminKubeconfig)))
-	m.put(t, install.EtcdManifest, "kind: Pod")
+	testutil.NoError(t, os.Remove(m.Path(nodestate.AdminKubeconfig)))
+	m.put(t, nodestate.EtcdManifest, "kind: Pod")
 	got := m.readFiles(p)
 	if !slices.Equal(got.LostKeys, []string{nodestate.PKIDir + "/sa.key"}) || !slices.Equal(got.LostLeaves, []string{nodestate.PKIDir + "/apiserver.crt", nodestate.AdminKubeconfig}) ||
 		len(got.LostCheckpoints) != 2 || !got.EtcdDataLost || got.EtcdManifestLost {

@@ -13,14 +13,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // check settles who this node is, and whether the host can be that.
 func (r *run) check(ctx context.Context, step *ui.Step) error {
-	known := r.record.Cluster.Node
+	known := r.setup.Cluster.Node
 	r.Sources.Base.Node = known
 	if name := nodeOf(r.credential); name != "" && known.Name == "" {
 		r.Sources.Base.Node.Name = name
@@ -39,9 +38,9 @@ func (r *run) check(ctx context.Context, step *ui.Step) error {
 			problems = refusedLabels(cluster.Node.Labels)
 		}
 	}
-	present, settingsErr := nodestate.SettingsFile().Read()
-	_, checkpointErr := nodestate.ProvenKubeletsFile().Read()
-	r.keepsSettings = r.record.Phase == install.Finished && settingsErr == nil && checkpointErr == nil
+	present, settingsErr := r.Node.Settings()
+	_, checkpointErr := r.Node.ProvenKubeletsFile().Read()
+	r.keepsSettings = r.setup.Phase == nodestate.Finished && settingsErr == nil && checkpointErr == nil
 	problems = append(problems, r.refuseOtherIdentity(cluster.Node, present))
 	if r.installed {
 		problems = append(problems, r.refuseNodeChanges(cluster.Node, r.live))
@@ -49,7 +48,7 @@ func (r *run) check(ctx context.Context, step *ui.Step) error {
 	if name := nodeOf(r.credential); r.CredentialsFile != "" && name != cluster.Node.Name {
 		problems = append(problems, fmt.Errorf("%s is for node %s, not %s\nleave --node-name out, or make credentials for that name", r.CredentialsFile, name, cluster.Node.Name))
 	}
-	r.Host, err = install.Check(ctx, step, cluster, role, r.api.ca)
+	err = r.Preflight(ctx, step, cluster, role, r.api.ca)
 	return errors.Join(append(problems, err, r.checkBundle(ctx))...)
 }
 

@@ -33,7 +33,7 @@ func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) (err error) {
 	if err := r.installKeys(); err != nil {
 		return err
 	}
-	admin, err := adminClient()
+	admin, err := kube.AdminClient(r.Node, kube.ViaProxy, requestTimeout)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) (err error) {
 	}
 	defer func() {
 		// A node that has served before is not taken apart because this run could not see it serve.
-		if err != nil && (r.record.IsWorker() || member != nil && member.added) {
+		if err != nil && (r.setup.Role() == nodestate.Worker || member != nil && member.added) {
 			err = errors.Join(err, r.undo(context.WithoutCancel(ctx), step, admin, member))
 		}
 	}()
@@ -62,7 +62,7 @@ func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) (err error) {
 	if err := wait.Until(ctx, "the control plane's pods to be proven and checkpointed", 4*poll, step.Note, r.controlPlaneProven); err != nil {
 		return err
 	}
-	r.record.Cluster, r.record.ControlPlane = r.Cluster, true
+	r.setup.Cluster, r.setup.ControlPlane = r.Cluster, true
 	return nil
 }
 
@@ -71,7 +71,8 @@ func (r *run) installKeys() error {
 	if r.keys == nil {
 		return nil
 	}
-	keys := filepath.Join(install.JoinDir, assetdir.TLSDir)
+	dir := r.Node.Path(install.JoinDir)
+	keys := filepath.Join(dir, assetdir.TLSDir)
 	if err := fsutil.MkdirAll(keys, 0o700); err != nil {
 		return err
 	}
@@ -81,33 +82,23 @@ func (r *run) installKeys() error {
 		}
 	}
 	if etcd := r.Cluster.Etcd.External; etcd != nil {
-		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(install.JoinDir)
+		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(dir)
 	}
-	if err := assetdir.Rebuild(install.JoinDir, r.Cluster, time.Now()); err != nil {
+	if err := assetdir.Rebuild(dir, r.Cluster, time.Now()); err != nil {
 		return err
 	}
-	return install.ControlPlaneKeys(install.JoinDir)
-}
-
-// adminClient goes through the proxy: the node's own API server is yet to start.
-func adminClient() (kubernetes.Interface, error) {
-	admin, err := kube.Config(nodestate.AdminKubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	admin.Host, admin.Timeout = "https://"+nodestate.ProxyAddress, requestTimeout
-	return kubernetes.NewForConfig(admin)
+	return install.ControlPlaneKeys(r.Node, dir)
 }
 
 func (r *run) controlPlaneProven(context.Context) error {
-	local, err := report.File().Read()
+	local, err := report.File(r.Node).Read()
 	if err != nil {
 		return err
 	}
 	if problems := status.ControlPlaneProblems(local.Node); len(problems) > 0 {
 		return errors.New(strings.Join(problems, "\n"))
 	}
-	if servers, err := nodestate.ServersFile().Read(); err != nil || !servers.Local {
+	if !r.Node.Servers().Local {
 		return errors.New("the controller has not yet listed this node among the API servers")
 	}
 	return nil
@@ -132,10 +123,10 @@ func (r *run) undo(ctx context.Context, step *ui.Step, admin kubernetes.Interfac
 			"run it again, or 'bootlet node remove %s' on a control-plane node", err, r.Settings.Name)
 	}
 	const again = "\nmend the cause, then run the same command again"
-	if !r.record.IsWorker() {
+	if r.setup.Role() != nodestate.Worker {
 		return errors.New("the node has no etcd member and no role, and keeps the cluster's keys, which it had before" + again)
 	}
-	if err := install.RevertToWorker(); err != nil {
+	if err := install.RevertToWorker(r.Node); err != nil {
 		return fmt.Errorf("the node stays a worker, but the cluster's keys could not be removed from it: %w"+again, err)
 	}
 	return errors.New("the node stays a worker, with no etcd member and none of the control plane's keys" + again)

@@ -74,11 +74,11 @@ func nodeOf(credential pki.Pair) string {
 // findInstalled lets a host that is enrolled already go on with its own credential, so that it needs no token.
 // One whose certificate has expired, or whose Node is gone, has to be admitted again.
 func (r *run) findInstalled(ctx context.Context, step *ui.Step) error {
-	ca, _ := os.ReadFile(nodestate.CAFile)
-	data, _ := os.ReadFile(nodestate.KubeletClientCert)
+	ca, _ := os.ReadFile(r.Node.Path(nodestate.CAFile))
+	data, _ := os.ReadFile(r.Node.Path(nodestate.KubeletClientCert))
 	own, given := pki.Split(data), r.credential
 	certificate, err := own.Certificate()
-	if r.record.Phase == "" || !pki.SameCertificate(ca, r.api.ca) || err != nil || pki.CheckTime(certificate, time.Now()) != nil ||
+	if r.setup.Role() == nodestate.Blank || !pki.SameCertificate(ca, r.api.ca) || err != nil || pki.CheckTime(certificate, time.Now()) != nil ||
 		given.Cert != nil && nodeOf(given) != nodeOf(own) {
 		return nil
 	}
@@ -103,10 +103,10 @@ func (r *run) installCredential() error {
 	if err != nil {
 		return err
 	}
-	return install.NodeCredential(kubeconfig, slices.Concat(r.credential.Cert, r.credential.Key))
+	return install.NodeCredential(r.Node, kubeconfig, slices.Concat(r.credential.Cert, r.credential.Key))
 }
 
 // proxied is false where the user's balancer does the proxy's work. A control-plane node prefers its own server even then.
 func (r *run) proxied() bool {
-	return r.Cluster.Endpoint == "" || r.ControlPlane || r.record.ControlPlane || r.record.Phase != "" && !r.record.Joined
+	return r.Cluster.Endpoint == "" || r.ControlPlane || r.setup.Role() == nodestate.ControlPlane
 }

@@ -36,7 +36,7 @@ func (r *run) enrol(ctx context.Context, step *ui.Step) (err error) {
 	defer func() {
 		// Once the Node is claimed, only this key leads back to it.
 		if err == nil || ctx.Err() == nil && !registered {
-			err = errors.Join(err, fsutil.Remove(keyFile))
+			err = errors.Join(err, fsutil.Remove(r.Node.Path(keyFile)))
 		}
 	}()
 	// An administrator made the file, or the token, for this very name.
@@ -50,15 +50,15 @@ func (r *run) enrol(ctx context.Context, step *ui.Step) (err error) {
 		return err
 	}
 	registered = true
-	if err := install.CA(r.api.ca); err != nil {
+	if err := install.CA(r.Node, r.api.ca); err != nil {
 		return err
 	}
-	if r.record.Phase == "" {
-		r.record = install.Record{Phase: install.Started, Cluster: r.Cluster, Joined: true}
+	if r.setup.Role() == nodestate.Blank {
+		r.setup = nodestate.SetupState{Phase: nodestate.Started, Cluster: r.Cluster, Joined: true}
 		if r.ControlPlane {
-			r.record.Cluster = install.WorkerPart(r.Cluster)
+			r.setup.Cluster = nodestate.WorkerPart(r.Cluster)
 		}
-		if err := r.record.Write(); err != nil {
+		if err := r.Node.SetupFile().Write(r.setup); err != nil {
 			return err
 		}
 	}
@@ -93,14 +93,14 @@ func (r *run) requestCertificate(ctx context.Context, step *ui.Step) (entitled b
 // newRequest reuses the key of an earlier run only for the same name and token.
 func (r *run) newRequest() (*certificatesv1.CertificateSigningRequest, []byte, error) {
 	heading := []byte(r.Settings.Name + " " + r.Token.ID + "\n")
-	kept, _ := os.ReadFile(keyFile)
+	kept, _ := os.ReadFile(r.Node.Path(keyFile))
 	key, same := bytes.CutPrefix(kept, heading)
 	if !same {
 		var err error
 		if key, err = pki.NewKey(); err != nil {
 			return nil, nil, err
 		}
-		if err := fsutil.WriteFile(keyFile, slices.Concat(heading, key), 0o600); err != nil {
+		if err := fsutil.WriteFile(r.Node.Path(keyFile), slices.Concat(heading, key), 0o600); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -137,7 +137,7 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 		own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
 		exists := err == nil
 		switch {
-		case apierrors.IsNotFound(err) && r.record.Phase != "" && !r.record.IsWorker() && !r.ControlPlane:
+		case apierrors.IsNotFound(err) && r.setup.Role() == nodestate.ControlPlane && !r.ControlPlane:
 			return wait.Final(errors.New("this host was a control-plane node, and has the cluster's keys, which a worker must not\n" +
 				"join with a token from 'bootlet token create --control-plane'; to make it a worker, run 'bootlet reset' first"))
 		case apierrors.IsNotFound(err):
@@ -149,7 +149,7 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 		}
 		metav1.SetMetaDataAnnotation(&own.ObjectMeta, names.IdentityAnnotation, identity)
 		// A control-plane node's may be reserved ones, and are set with its administrator's credential.
-		if !r.ControlPlane && (!exists || r.record.Phase != install.Finished) {
+		if !r.ControlPlane && (!exists || r.setup.Phase != nodestate.Finished) {
 			if err := errors.Join(refusedLabels(r.Settings.Labels)...); err != nil {
 				return wait.Final(err)
 			}
@@ -160,7 +160,7 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 		}
 		if !exists {
 			_, err = nodes.Create(ctx, own, metav1.CreateOptions{})
-		} else if _, err = nodes.Update(ctx, own, metav1.UpdateOptions{}); err == nil && len(r.Settings.Taints) > 0 && r.record.Phase == "" {
+		} else if _, err = nodes.Update(ctx, own, metav1.UpdateOptions{}); err == nil && len(r.Settings.Taints) > 0 && r.setup.Role() == nodestate.Blank {
 			step.Warn("the Node was there already, and a node may not change its own taints: set them with 'kubectl taint'")
 		}
 		if apierrors.IsInvalid(err) {

@@ -38,11 +38,11 @@ type membership struct {
 }
 
 func (r *run) newMembership() (*membership, error) {
-	servers, err := nodestate.ServersFile().Read()
+	servers, err := r.Node.ServersFile().Read()
 	if err != nil {
 		return nil, err
 	}
-	client, err := etcd.Dial(servers.Addresses)
+	client, err := etcd.Dial(r.Node, servers.Addresses...)
 	return &membership{Host: r.Host, client: client, exits: map[string]bool{}}, err
 }
 
@@ -95,7 +95,7 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 }
 
 func (m *membership) isOurs(voter etcd.Member) bool {
-	_, err := os.Stat(install.EtcdData)
+	_, err := os.Stat(m.Node.Path(nodestate.EtcdMemberDir))
 	return err == nil && voter.Name == m.Settings.Name
 }
 
@@ -129,7 +129,7 @@ func (m *membership) placePod(step *ui.Step, members []etcd.Member) error {
 	if err != nil {
 		return err
 	}
-	return staticpod.Write(install.EtcdManifest, manifest, step.Warn)
+	return staticpod.Write(m.Node.Path(nodestate.EtcdManifest), manifest, step.Warn)
 }
 
 // crashed gives up on an etcd that has failed again after two restarts.

@@ -17,7 +17,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -63,7 +62,7 @@ func (r *run) find(ctx context.Context, step *ui.Step) (err error) {
 	if !r.ControlPlane {
 		return nil
 	}
-	if whole, err := install.Cluster(); err == nil && r.installed {
+	if whole, err := r.Node.Cluster(); err == nil && r.installed {
 		r.Sources.Base = whole
 		return nil
 	}

@@ -19,8 +19,7 @@ import (
 )
 
 func (r *run) install(ctx context.Context, step *ui.Step) error {
-	servers, err := r.rememberServers(ctx, step)
-	if err != nil {
+	if err := r.rememberServers(ctx, step); err != nil {
 		return err
 	}
 	images := []string{r.Settings.PauseImage}
@@ -35,7 +34,7 @@ func (r *run) install(ctx context.Context, step *ui.Step) error {
 		return r.Pull(ctx, step, images)
 	}
 	kubelet := nodestate.Revision{Config: r.Settings.KubeletConfig}
-	err = r.Programs(ctx, step, images, func(ctx context.Context) error { return r.fetchKubelet(ctx, step, peer.NodeClient(servers), &kubelet) })
+	err := r.Programs(ctx, step, images, func(ctx context.Context) error { return r.fetchKubelet(ctx, step, &kubelet) })
 	if err != nil {
 		return err
 	}
@@ -43,10 +42,11 @@ func (r *run) install(ctx context.Context, step *ui.Step) error {
 }
 
 // rememberServers gives the proxy its first list. The agent keeps it up from then on.
-func (r *run) rememberServers(ctx context.Context, step *ui.Step) (addresses []string, err error) {
+func (r *run) rememberServers(ctx context.Context, step *ui.Step) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	err = r.asNode(ctx, step, "the list of API servers", func(ctx context.Context, client kubernetes.Interface) error {
+	var addresses []string
+	err := r.asNode(ctx, step, "the list of API servers", func(ctx context.Context, client kubernetes.Interface) error {
 		list, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.ServersConfigMap, metav1.GetOptions{})
 		if err == nil {
 			addresses, err = nodestate.ParseServers(list)
@@ -54,17 +54,18 @@ func (r *run) rememberServers(ctx context.Context, step *ui.Step) (addresses []s
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return addresses, nodestate.ServersFile().Write(nodestate.Servers{
+	return r.Node.ServersFile().Write(nodestate.Servers{
 		Addresses: addresses, Endpoint: r.Cluster.Endpoint, Local: slices.Contains(addresses, r.Cluster.AdvertiseAddress()),
 	})
 }
 
 // fetchKubelet takes what a control-plane node has last proven, and not what a rollout may be trying.
-func (r *run) fetchKubelet(ctx context.Context, step *ui.Step, controlPlane peer.Client, kubelet *nodestate.Revision) error {
+func (r *run) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodestate.Revision) error {
 	asking, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
+	controlPlane := peer.NodeClient(r.Node)
 	var proven peer.Proven
 	err := wait.Until(asking, fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.DepotPort), retry, step.Note, func(ctx context.Context) (err error) {
 		proven, err = controlPlane.Proven(ctx)
@@ -74,7 +75,7 @@ func (r *run) fetchKubelet(ctx context.Context, step *ui.Step, controlPlane peer
 		return err
 	}
 	kubelet.Version, kubelet.SHA256, kubelet.Args = proven.Version, proven.SHA256, proven.Args
-	downloader, binaries := r.Downloader(step, "the kubelet"), store.New(nodestate.State())
+	downloader, binaries := r.Downloader(step, "the kubelet"), store.New(r.Node.StateDirs())
 	switch {
 	case proven.Arch == runtime.GOARCH:
 	case r.Bundle != nil:

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
@@ -51,8 +52,8 @@ type Options struct {
 type run struct {
 	Options
 	install.Host
-	record install.Record
-	api    api
+	setup nodestate.SetupState
+	api   api
 	// credential is the node's certificate and key. installed says that the host has just that one.
 	credential pki.Pair
 	installed  bool
@@ -66,20 +67,21 @@ type run struct {
 }
 
 // Run changes nothing on the host until the cluster has admitted it.
-func Run(ctx context.Context, options Options) (err error) {
+func Run(ctx context.Context, node nodestate.Node, options Options) (err error) {
 	r := &run{Options: options}
+	r.Node = node
 	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
 	if !r.DryRun {
-		unlock, err := host.Lock(ctx, "/", host.ShortLockWait)
+		unlock, err := host.Lock(ctx, r.Node, host.ShortLockWait)
 		if err != nil {
 			return err
 		}
 		defer unlock()
 	}
-	if r.record, err = install.ReadRecord(); err != nil {
+	if r.setup, err = r.Node.Setup(); err != nil {
 		return err
 	}
-	if r.record.Phase != "" && r.record.Phase != install.Finished && !r.record.Joined {
+	if r.setup.Role() == nodestate.ControlPlane && r.setup.Phase != nodestate.Finished {
 		return errors.New("this host has begun to start a cluster of its own\nfinish that with 'bootlet up', or destroy that cluster with 'bootlet reset'")
 	}
 	if err := reporter.Run(ctx, ui.Do("Find the cluster", r.bounded(r.find)), ui.Do("Check the host", r.check)); err != nil {
@@ -98,13 +100,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
 	}
-	r.record.Phase = install.Finished
-	if err := r.record.Write(); err != nil {
+	r.setup.Phase = nodestate.Finished
+	if err := r.Node.SetupFile().Write(r.setup); err != nil {
 		return err
 	}
 	// On a worker, only the agent may remove it: it shows which keys an unfinished join has left.
-	if !r.record.IsWorker() {
-		if err := os.RemoveAll(install.JoinDir); err != nil {
+	if r.setup.Role() != nodestate.Worker {
+		if err := os.RemoveAll(r.Node.Path(install.JoinDir)); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 )
 
@@ -24,7 +23,7 @@ func (r *run) given(field string) bool {
 // refuseOtherIdentity refuses to make a host that is a node already into another. present are its settings, if it has any.
 func (r *run) refuseOtherIdentity(wanted config.Node, present nodestate.Settings) error {
 	const rejoin = "take it out with 'bootlet node remove', run 'bootlet reset', and join again"
-	known := r.record.Cluster.Node
+	known := r.setup.Cluster.Node
 	var problems []error
 	if known.Name != "" && known.Name != wanted.Name {
 		problems = append(problems, fmt.Errorf("this host is already node %s\nleave --node-name out; to rename it, %s", known.Name, rejoin))
@@ -43,12 +42,12 @@ func (r *run) refuseOtherIdentity(wanted config.Node, present nodestate.Settings
 // refuseNodeChanges refuses the labels and taints that a second run would not put on the existing Node.
 // Those that an earlier run has set pass, so that the same command still works after an administrator has changed them.
 func (r *run) refuseNodeChanges(wanted config.Node, live *corev1.Node) error {
-	if r.record.Phase == "" {
+	if r.setup.Role() == nodestate.Blank {
 		return nil
 	}
-	earlier := r.record.Cluster.Node
+	earlier := r.setup.Cluster.Node
 	// A join of the control plane sets its labels last.
-	if r.record.Phase != install.Finished {
+	if r.setup.Phase != nodestate.Finished {
 		earlier.Labels = nil
 	}
 	var problems []error
@@ -82,13 +81,13 @@ func hasTaint(taints []corev1.Taint, wanted corev1.Taint) bool {
 // updateReleaseURLs gives a node that keeps its settings the URLs on the command line, for its later downloads.
 func (r *run) updateReleaseURLs(ctx context.Context) error {
 	if r.given("cniReleaseURL") {
-		r.record.Cluster.CNIReleaseURL = r.Cluster.CNIReleaseURL
+		r.setup.Cluster.CNIReleaseURL = r.Cluster.CNIReleaseURL
 	}
 	if !r.given("releaseURL") {
 		return nil
 	}
-	r.record.Cluster.ReleaseURL = r.Cluster.ReleaseURL
-	settings, err := nodestate.SettingsFile().Read()
+	r.setup.Cluster.ReleaseURL = r.Cluster.ReleaseURL
+	settings, err := r.Node.Settings()
 	if err != nil || settings.ReleaseURL == r.Cluster.ReleaseURL {
 		return err
 	}
@@ -97,5 +96,5 @@ func (r *run) updateReleaseURLs(ctx context.Context) error {
 		return err
 	}
 	settings.ReleaseURL = r.Cluster.ReleaseURL
-	return errors.Join(nodestate.SettingsFile().Write(settings), systemd.Start(context.WithoutCancel(ctx), nodestate.AgentUnit))
+	return errors.Join(r.Node.SettingsFile().Write(settings), systemd.Start(context.WithoutCancel(ctx), nodestate.AgentUnit))
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 )
 
 func TestASecondJoinIgnoresNoFlag(t *testing.T) {
@@ -43,9 +42,9 @@ func TestASecondJoinIgnoresNoFlag(t *testing.T) {
 		"another name":             {change: func(n *config.Node) { n.Name = "w-2" }, advice: "bootlet node remove"},
 		"another runtime's socket": {change: func(n *config.Node) { n.RuntimeSocket = "/run/other.sock" }, advice: "--runtime-socket"},
 	} {
-		r := &run{record: install.Record{Phase: install.Finished, Joined: true, Cluster: config.Cluster{Node: first}}, keepsSettings: true}
+		r := &run{setup: nodestate.SetupState{Phase: nodestate.Finished, Joined: true, Cluster: config.Cluster{Node: first}}, keepsSettings: true}
 		if c.unfinished {
-			r.record.Phase = install.Started
+			r.setup.Phase = nodestate.Started
 		}
 		r.ControlPlane, r.Sources.Flags = c.controlPlane, []config.Setting{{Field: "node.labels"}, {Field: "node.runtimeSocket"}}
 		wanted := first

@@ -17,7 +17,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -37,7 +36,7 @@ func (r *run) start(ctx context.Context, step *ui.Step) error {
 	}
 	var readySince time.Time
 	return r.asNode(ctx, step, "the self-hosted kubelet", func(ctx context.Context, client kubernetes.Interface) error {
-		local, err := report.File().Read()
+		local, err := report.File(r.Node).Read()
 		if err != nil || !local.Agent.Alive() {
 			return errors.New("the agent has not reported: see journalctl -u bootlet")
 		}
@@ -99,7 +98,7 @@ func (r *run) podTrouble(ctx context.Context, client kubernetes.Interface, kubel
 	}
 	pod := rollout.Target(own)
 	// What a pod from before the enrolment has suffered was the old credential's fault.
-	if pod != nil && r.record.Phase == install.Finished && !r.installed && !r.podsReplaced {
+	if pod != nil && r.setup.Phase == nodestate.Finished && !r.installed && !r.podsReplaced {
 		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
 		r.podsReplaced = err == nil
 		return "", err

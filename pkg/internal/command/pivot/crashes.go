@@ -60,7 +60,7 @@ func (f failures) hopeless() bool { return f.exits+max(f.starts-1, 0) >= hopeles
 // Watched gives a step its deadline, and ends it as soon as a component plainly cannot start.
 func (p *Pivot) Watched(timeout time.Duration, do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
 	return func(ctx context.Context, step *ui.Step) error {
-		table := seatdir.Open(p.Settings, p.Runtime)
+		table := seatdir.Open(p.Node, p.Settings, p.Runtime)
 		if p.crashes.since.IsZero() {
 			p.crashes = crashes{since: time.Now(), seen: map[string]bool{}, byPod: map[string]failures{}, fallbacks: table.Look().Fallbacks}
 		} else if p.crashes.apiUp.IsZero() {

@@ -18,7 +18,7 @@ import (
 // AwaitProof believes only this node's agent: the API may show pods that run elsewhere, or no longer run.
 func (p *Pivot) AwaitProof(ctx context.Context, step *ui.Step, problems func(report.Node) []string) error {
 	err := wait.Until(ctx, "the self-hosted pods to be proven and checkpointed", p.Settings.Seat.Stretch(poll), step.Note, func(context.Context) error {
-		local, err := report.File().Read()
+		local, err := report.File(p.Node).Read()
 		if err != nil || !local.Agent.Alive() {
 			return errors.New("the agent has not reported: see journalctl -u bootlet")
 		}

@@ -52,10 +52,10 @@ func (p *Pivot) Connect() error { return p.ConnectAs(rest.ImpersonationConfig{})
 
 // ConnectAs is Connect for an administrator who impersonates a user.
 func (p *Pivot) ConnectAs(user rest.ImpersonationConfig) (err error) {
-	if p.Admin, err = kube.Config(nodestate.AdminKubeconfig); err != nil {
+	if p.Admin, err = kube.AdminConfig(p.Node, kube.LocalServer); err != nil {
 		return err
 	}
-	p.Admin.Host, p.Admin.Impersonate = "https://127.0.0.1:6443", user
+	p.Admin.Impersonate = user
 	short := *p.Admin
 	short.Timeout = requestTimeout
 	p.Client, err = kubernetes.NewForConfig(&short)
@@ -84,7 +84,7 @@ func (p *Pivot) PlaceStaticPods(ctx context.Context, step *ui.Step, dir string) 
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		uids[pod.Name+"-"+p.Settings.Name] = string(pod.UID)
-		if err := staticpod.Write(filepath.Join(nodestate.StaticPodDir, filepath.Base(path)), manifest, step.Warn); err != nil {
+		if err := staticpod.Write(p.Node.Path(nodestate.StaticPodDir, filepath.Base(path)), manifest, step.Warn); err != nil {
 			return err
 		}
 	}
@@ -108,7 +108,7 @@ func (p *Pivot) temporary(c cri.Container) bool {
 // RemoveTemporary returns once the temporary control plane has ended, and its leases are free.
 func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
 	for _, name := range names.ControlPlane() {
-		if err := staticpod.Remove(filepath.Join(nodestate.StaticPodDir, names.TemporaryPrefix+name+".yaml"), step.Warn); err != nil {
+		if err := staticpod.Remove(p.Node.Path(nodestate.StaticPodDir, names.TemporaryPrefix+name+".yaml"), step.Warn); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // describe says what was found, and what follows from it.
@@ -64,7 +63,7 @@ func (r *run) moved() bool {
 }
 
 func (r *run) keptIn() string {
-	if r.journal.Etcd != keepEtcd && (r.found.HasData || fsutil.Exists(r.journal.etcdAsideDir())) {
+	if r.journal.Etcd != keepEtcd && (r.found.HasData || r.Node.Has(r.journal.etcdAsideDir())) {
 		return r.journal.asideDir() + " and " + r.journal.etcdAsideDir()
 	}
 	return r.journal.asideDir()

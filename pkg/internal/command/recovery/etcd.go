@@ -44,10 +44,11 @@ func bump(revision int64, now time.Time) int64 {
 
 // replaceEtcd makes a snapshot a cluster of one, with the tools in etcd's own image.
 func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
+	dir := r.Node.Path(restoreDir)
 	defer func() {
-		err = errors.Join(err, r.Runtime.EndJobs(context.WithoutCancel(ctx)), os.RemoveAll(restoreDir))
+		err = errors.Join(err, r.Runtime.EndJobs(context.WithoutCancel(ctx)), os.RemoveAll(dir))
 	}()
-	if err := errors.Join(os.RemoveAll(restoreDir), fsutil.MkdirAll(nodestate.EtcdDataDir, 0o700), fsutil.MkdirAll(restoreDir, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), fsutil.MkdirAll(r.Node.Path(nodestate.EtcdDataDir), 0o700), fsutil.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	job, err := r.etcdJob()
@@ -57,7 +58,7 @@ func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	snapshot, revision, checks := restoreDir+"/snapshot.db", r.contents.Revision, "--skip-hash-check=false"
 	if r.journal.Etcd == fromBackup {
 		step.Show("unpacking the snapshot")
-		err = r.unpackSnapshot(ctx, snapshot)
+		err = r.unpackSnapshot(ctx, r.Node.Path(snapshot))
 	} else {
 		snapshot, checks = restoreDir+"/survivor/member/snap/db", "--skip-hash-check=true"
 		revision, err = r.replaySurvivor(ctx, step, job)
@@ -81,7 +82,7 @@ func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	if err != nil {
 		return fmt.Errorf("etcdutl could not restore the snapshot: %w", err)
 	}
-	if err := standdown.Lift(ctx); err != nil {
+	if err := standdown.Lift(ctx, r.Node); err != nil {
 		return err
 	}
 	return r.swapData()
@@ -89,23 +90,23 @@ func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 
 func (r *run) swapData() error {
 	// etcdutl does not sync all that it writes.
-	if err := fsutil.SyncFilesystem(restoreDir); err != nil {
+	if err := fsutil.SyncFilesystem(r.Node.Path(restoreDir)); err != nil {
 		return err
 	}
-	if fsutil.Exists(etcdMember) {
+	if r.Node.Has(nodestate.EtcdMemberDir) {
 		aside := filepath.Join(r.journal.etcdAsideDir(), "member")
-		if fsutil.Exists(aside) { // an interrupted run has put the present one there
+		if r.Node.Has(aside) { // an interrupted run has put the present one there
 			aside += time.Now().UTC().Format("-20060102T150405.000Z")
 		}
-		if err := move(etcdMember, aside); err != nil {
+		if err := r.move(nodestate.EtcdMemberDir, aside); err != nil {
 			return err
 		}
 	}
-	if err := move(restoreDir+"/data/member", etcdMember); err != nil {
+	if err := r.move(restoreDir+"/data/member", nodestate.EtcdMemberDir); err != nil {
 		return err
 	}
 	r.journal.EtcdReplaced = true
-	return r.journal.write()
+	return r.writeJournal()
 }
 
 // etcdJob is the member's own container.
@@ -142,10 +143,10 @@ func (r *run) unpackSnapshot(ctx context.Context, path string) error {
 // replaySurvivor runs etcd alone on a copy of the member's data: after a power cut, its last writes are only in its log.
 func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (revision int64, err error) {
 	source := filepath.Join(r.journal.etcdAsideDir(), "member")
-	if !fsutil.Exists(source) {
-		source = etcdMember
+	if !r.Node.Has(source) {
+		source = nodestate.EtcdMemberDir
 	}
-	if err := copyTree(source, restoreDir+"/survivor/member"); err != nil {
+	if err := copyTree(r.Node.Path(source), r.Node.Path(restoreDir, "survivor/member")); err != nil {
 		return 0, err
 	}
 	job.Command = append(job.Command, "--force-new-cluster", "--data-dir="+restoreDir+"/survivor",
@@ -154,7 +155,7 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 	if err != nil {
 		return 0, err
 	}
-	client, err := etcd.Dial([]string{"127.0.0.1"})
+	client, err := etcd.Dial(r.Node, "127.0.0.1")
 	if err != nil {
 		return 0, err
 	}
@@ -177,9 +178,8 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 
 // awaitEtcd tells etcd's members where this one is, and returns once they have a quorum.
 func (r *run) awaitEtcd(ctx context.Context, step *ui.Step) error {
-	servers, _ := nodestate.ServersFile().Read() // a member alone needs no others
-	others := slices.DeleteFunc(servers.Addresses, func(address string) bool { return slices.Contains(r.before.Addresses, address) })
-	client, err := etcd.Dial(append([]string{"127.0.0.1"}, others...))
+	others := slices.DeleteFunc(r.Node.Servers().Addresses, func(address string) bool { return slices.Contains(r.before.Addresses, address) })
+	client, err := etcd.Dial(r.Node, append([]string{"127.0.0.1"}, others...)...)
 	if err != nil {
 		return err
 	}

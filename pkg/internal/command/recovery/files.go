@@ -16,8 +16,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
-	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -45,12 +43,12 @@ func (r *run) fetch(ctx context.Context, step *ui.Step) error {
 // fetchKubelet takes the one that was proven or, where that was no release for this architecture, the release of its version.
 func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 	r.kubelet = r.contents.Kubelet
-	if checkpoint, _ := nodestate.ProvenKubeletsFile().Read(); r.Backup == "" && len(checkpoint.Revisions) > 0 {
-		r.kubelet = checkpoint.Revisions[0]
+	if proven, found := r.Node.ProvenKubelets().Last(); r.Backup == "" && found {
+		r.kubelet = proven
 	} else {
 		r.kubelet.Version, r.kubelet.Config = cmp.Or(r.kubelet.Version, r.Cluster.KubernetesVersion), r.Settings.KubeletConfig
 	}
-	binaries, downloader := store.New(nodestate.State()), r.Downloader(step, "the kubelet")
+	binaries, downloader := store.New(r.Node.StateDirs()), r.Downloader(step, "the kubelet")
 	download := func() error {
 		return downloader.Kubelet(ctx, r.Cluster.ReleaseURL, r.kubelet.Version, runtime.GOARCH, r.kubelet.SHA256, binaries)
 	}
@@ -73,7 +71,7 @@ func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 // setAside leaves the workloads running, and nothing that would start the old control plane after a reboot.
 func (r *run) setAside(ctx context.Context, step *ui.Step) error {
 	// From here on the host is this cluster's, for the checks of a later run.
-	if err := r.journal.write(); err != nil {
+	if err := r.writeJournal(); err != nil {
 		return err
 	}
 	for _, unit := range host.Units() {
@@ -81,48 +79,50 @@ func (r *run) setAside(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 	}
-	if err := keepCopies(r.journal.asideDir()); err != nil {
+	if err := r.keepCopies(); err != nil {
 		return err
 	}
 	var errs []error
 	for _, name := range names.ControlPlane() {
-		for _, path := range podcopy.StoredDir().Sub(name + ".json") {
+		for _, path := range r.Node.CheckpointDirs().Sub(name + ".json") {
 			errs = append(errs, fsutil.Remove(path))
 		}
-		errs = append(errs, staticpod.Remove(filepath.Join(nodestate.StaticPodDir, name+"-checkpoint.yaml"), step.Warn))
+		errs = append(errs, staticpod.Remove(r.Node.Path(nodestate.StaticPodDir, name+"-checkpoint.yaml"), step.Warn))
 	}
 	if !r.found.ExternalEtcd {
-		errs = append(errs, staticpod.Remove(install.EtcdManifest, step.Warn))
+		errs = append(errs, staticpod.Remove(r.Node.Path(nodestate.EtcdManifest), step.Warn))
 	}
-	errs = append(errs, nodestate.RemoveStepState(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
+	errs = append(errs, r.Node.RemoveStepState(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
 	r.stoppedAt = time.Now()
 	return errors.Join(errs...)
 }
 
 // keepCopies copies the host's files once, as they were before the first attempt.
-func keepCopies(dir string) error {
-	if fsutil.Exists(dir) {
+func (r *run) keepCopies() error {
+	dir := r.journal.asideDir()
+	if r.Node.Has(dir) {
 		return nil
 	}
-	pending := dir + ".partial"
+	pending := r.Node.Path(dir + ".partial")
 	if err := fsutil.MkdirAll(pending, 0o700); err != nil {
 		return err
 	}
 	var errs []error
-	for _, mirror := range slices.Backward(nodestate.State()) {
+	for _, mirror := range slices.Backward(r.Node.StateDirs()) {
 		states, _ := filepath.Glob(filepath.Join(mirror, "*.json")) // the pattern is valid
 		for _, path := range append(states, filepath.Join(mirror, "checkpoints")) {
 			errs = append(errs, copyTree(path, filepath.Join(pending, filepath.Base(path))))
 		}
 	}
-	errs = append(errs, copyTree(nodestate.KubernetesDir, filepath.Join(pending, "kubernetes")), copyTree(nodestate.KubeletPKIDir, filepath.Join(pending, "kubelet-pki")))
+	errs = append(errs, copyTree(r.Node.Path(nodestate.KubernetesDir), filepath.Join(pending, "kubernetes")),
+		copyTree(r.Node.Path(nodestate.KubeletPKIDir), filepath.Join(pending, "kubelet-pki")))
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	return move(pending, dir)
+	return r.move(dir+".partial", dir)
 }
 
-// copyTree copies the plain files at or under from, if there are any.
+// copyTree copies the plain files at or under from, if there are any. Both paths are opened as they are.
 func copyTree(from, to string) error {
 	if resolved, err := filepath.EvalSymlinks(from); err == nil {
 		from = resolved
@@ -142,7 +142,9 @@ func copyTree(from, to string) error {
 	})
 }
 
-func move(from, to string) error {
+// move renames one of the host's paths for good.
+func (r *run) move(from, to string) error {
+	from, to = r.Node.Path(from), r.Node.Path(to)
 	if err := fsutil.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err
 	}

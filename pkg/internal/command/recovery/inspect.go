@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -26,7 +24,6 @@ import (
 
 const (
 	askPatience = 3 * time.Second
-	etcdMember  = nodestate.EtcdDataDir + "/member"
 	// serviceAccountPub outlasts a rotation of the CA, and so tells which cluster a host or a backup is of.
 	serviceAccountPub = "pki/sa.pub"
 )
@@ -34,15 +31,15 @@ const (
 // inspect reads the input and the host, and changes nothing.
 func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
 	f := &r.found
-	record, recordErr := install.ReadRecord()
-	settings, _ := nodestate.SettingsFile().Read() // a blank host has none
-	f.Unfinished, _ = journalFile().Read()         // nor has one with no recovery under way
-	f.QuorumLost, f.Repoint, f.Adopted = r.QuorumLost, len(r.Servers) > 0, host.OriginOf("/") == host.Adopted
-	f.StoodDown = nodestate.ReadStandDown()
-	f.Worker = r.Backup == "" && f.Unfinished.ID == "" && record.Joined && !record.ControlPlane
-	f.ControlPlane = record.Phase == install.Finished && (!record.Joined || record.ControlPlane)
-	own := record.Cluster
-	if f.Unfinished.ID != "" && (!f.Unfinished.Pivoted || record.Phase != install.Finished) {
+	setup, setupErr := r.Node.Setup()
+	settings, _ := r.Node.Settings()             // a blank host has none
+	f.Unfinished, _ = journalFile(r.Node).Read() // nor has one with no recovery under way
+	f.QuorumLost, f.Repoint, f.Adopted = r.QuorumLost, len(r.Servers) > 0, host.OriginOf(r.Node) == host.Adopted
+	f.StoodDown = r.Node.StandDown()
+	f.Worker = r.Backup == "" && f.Unfinished.ID == "" && setup.Role() == nodestate.Worker
+	f.ControlPlane = setup.IsFinishedControlPlane()
+	own := setup.Cluster
+	if f.Unfinished.ID != "" && (!f.Unfinished.Pivoted || setup.Phase != nodestate.Finished) {
 		own = f.Unfinished.Cluster
 	}
 	base := own
@@ -53,10 +50,11 @@ func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
 			return err
 		}
 		base, f.Backup, f.Foreign = r.contents.Cluster, r.contents.Digest, r.isForeign(own)
-	} else if recordErr != nil && f.Unfinished.ID == "" {
-		return errors.Join(recordErr, errors.New("or give a backup with --backup"))
+	} else if setupErr != nil && f.Unfinished.ID == "" {
+		return errors.Join(setupErr, errors.New("or give a backup with --backup"))
 	}
-	f.HasKeys, f.HasData = fsutil.Reachable(nodestate.PKIDir+"/ca.key") && fsutil.Reachable(nodestate.PKIDir+"/sa.key"), fsutil.Reachable(etcdMember+"/wal")
+	f.HasKeys = fsutil.Reachable(r.Node.Path(nodestate.PKIDir, "ca.key")) && fsutil.Reachable(r.Node.Path(nodestate.PKIDir, "sa.key"))
+	f.HasData = fsutil.Reachable(r.Node.Path(nodestate.EtcdMemberDir + "/wal"))
 	if f.ExternalEtcd = base.Etcd.External != nil; !f.ExternalEtcd && !f.Worker {
 		if r.otherServers, err = r.knownServers(append(inBackup.Addresses, r.contents.Address)); err != nil {
 			return err
@@ -83,7 +81,7 @@ func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
 func (r *run) isForeign(own config.Cluster) bool {
 	known := false
 	for _, path := range []string{serviceAccountPub, "pki/ca.crt"} {
-		if content, err := os.ReadFile(filepath.Join(nodestate.KubernetesDir, path)); err == nil {
+		if content, err := os.ReadFile(r.Node.Path(nodestate.KubernetesDir, path)); err == nil {
 			if known = true; bytes.Equal(content, r.contents.Files[path]) {
 				return false
 			}
@@ -108,18 +106,18 @@ func (r *run) resolve(base config.Cluster, own config.Node) (config.Cluster, err
 		err = fmt.Errorf("this host is node %s, and only a recovery from a backup or a lost quorum can rename it\nleave --node-name out", own.Name)
 	}
 	if etcd := cluster.Etcd.External; etcd != nil {
-		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(workDir)
+		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(r.Node.Path(workDir))
 	}
 	return cluster, err
 }
 
-func (r *run) inspectControlPlane(ctx context.Context, step *ui.Step, settings nodestate.Settings, known bool) (err error) {
+func (r *run) inspectControlPlane(ctx context.Context, step *ui.Step, settings nodestate.Settings, known bool) error {
 	role := preflight.ControlPlane
 	if known {
 		role = preflight.Returning
 	}
 	r.before = settings
-	if r.Host, err = install.Check(ctx, step, r.journal.Cluster, role, r.contents.Files["pki/ca.crt"]); err != nil {
+	if err := r.Preflight(ctx, step, r.journal.Cluster, role, r.contents.Files["pki/ca.crt"]); err != nil {
 		return err
 	}
 	if r.Backup == "" && settings.Name != "" {
@@ -133,10 +131,10 @@ func (r *run) inspectControlPlane(ctx context.Context, step *ui.Step, settings n
 // checkRoom counts the snapshot, and the data that is made of it.
 func (r *run) checkRoom() error {
 	size := r.contents.SnapshotSize
-	if info, err := os.Stat(etcdMember + "/snap/db"); err == nil && r.journal.Etcd == fromSurvivor {
+	if info, err := os.Stat(r.Node.Path(nodestate.EtcdMemberDir + "/snap/db")); err == nil && r.journal.Etcd == fromSurvivor {
 		size = info.Size()
 	}
-	volume, err := fsutil.VolumeOf(nodestate.EtcdDataDir)
+	volume, err := fsutil.VolumeOf(r.Node.Path(nodestate.EtcdDataDir))
 	if !r.journal.replacesEtcd() || err != nil {
 		return nil
 	}

@@ -38,11 +38,11 @@ type journal struct {
 	Distrusted []string `json:"distrusted,omitempty"`
 }
 
-func journalFile() statefile.File[journal] {
-	return statefile.File[journal]{Dir: nodestate.State(), Name: nodestate.RecoveryJournal, Version: 1}
+func journalFile(node nodestate.Node) statefile.File[journal] {
+	return statefile.File[journal]{Dir: node.StateDirs(), Name: nodestate.RecoveryJournal, Version: 1}
 }
 
-func (j journal) write() error { return journalFile().Write(j) }
+func (r *run) writeJournal() error { return journalFile(r.Node).Write(r.journal) }
 
 // distrust reports whether another spec is left to try for the component.
 func (j *journal) distrust(component string) bool {

@@ -26,41 +26,41 @@ func (r *run) installFiles(ctx context.Context, _ *ui.Step) error {
 	if err := r.seedKeys(); err != nil {
 		return err
 	}
-	if err := assetdir.Rebuild(workDir, r.Cluster, time.Now()); err != nil {
+	if err := assetdir.Rebuild(r.Node.Path(workDir), r.Cluster, time.Now()); err != nil {
 		return err
 	}
 	if err := r.restoreBackupFiles(); err != nil {
 		return err
 	}
-	if err := install.Credentials(workDir); err != nil {
+	if err := install.Credentials(r.Node, r.Node.Path(workDir)); err != nil {
 		return err
 	}
 	if r.Backup != "" || r.moved() || r.before.Name != r.Settings.Name {
-		if err := fsutil.Remove(nodestate.KubeletServerCert); err != nil {
+		if err := fsutil.Remove(r.Node.Path(nodestate.KubeletServerCert)); err != nil {
 			return err
 		}
 	}
-	servers, _ := nodestate.ServersFile().Read() // a blank host knows none
+	servers := r.Node.Servers()
 	if r.journal.Etcd != keepEtcd {
 		servers.Addresses = nil
 	}
 	servers.Local, servers.Endpoint = true, r.Cluster.Endpoint
-	if err := errors.Join(nodestate.ServersFile().Write(servers), r.writeStaticPods()); err != nil {
+	if err := errors.Join(r.Node.ServersFile().Write(servers), r.writeStaticPods()); err != nil {
 		return err
 	}
-	if checkpoint, _ := nodestate.ProvenKubeletsFile().Read(); checkpoint.Is(r.kubelet.ID()) {
-		return nodestate.SettingsFile().Write(r.Settings)
+	if r.Node.ProvenKubelets().Is(r.kubelet.ID()) {
+		return r.Node.SettingsFile().Write(r.Settings)
 	}
 	return r.Seat(ctx, r.kubelet)
 }
 
 func (r *run) seedKeys() error {
-	keys := filepath.Join(workDir, assetdir.TLSDir)
-	if err := errors.Join(os.RemoveAll(workDir), fsutil.MkdirAll(workDir, 0o700)); err != nil {
+	keys := r.Node.Path(workDir, assetdir.TLSDir)
+	if err := errors.Join(os.RemoveAll(r.Node.Path(workDir)), fsutil.MkdirAll(r.Node.Path(workDir), 0o700)); err != nil {
 		return err
 	}
 	if r.Backup == "" {
-		return copyTree(nodestate.PKIDir, keys)
+		return copyTree(r.Node.Path(nodestate.PKIDir), keys)
 	}
 	var errs []error
 	for path, content := range r.contents.Files {
@@ -76,7 +76,7 @@ func (r *run) restoreBackupFiles() error {
 	if r.Backup == "" {
 		return nil
 	}
-	errs := []error{filepath.WalkDir(nodestate.PKIDir, func(path string, entry fs.DirEntry, _ error) error {
+	errs := []error{filepath.WalkDir(r.Node.Path(nodestate.PKIDir), func(path string, entry fs.DirEntry, _ error) error {
 		if entry == nil || entry.IsDir() {
 			return nil
 		}
@@ -84,7 +84,7 @@ func (r *run) restoreBackupFiles() error {
 	})}
 	for path, content := range r.contents.Files {
 		if !strings.HasPrefix(path, "pki/") {
-			errs = append(errs, fsutil.WriteFile(filepath.Join(nodestate.KubernetesDir, path), content, 0o600))
+			errs = append(errs, fsutil.WriteFile(r.Node.Path(nodestate.KubernetesDir, path), content, 0o600))
 		}
 	}
 	return errors.Join(errs...)
@@ -96,7 +96,7 @@ func (r *run) writeStaticPods() error {
 		if err != nil {
 			return err
 		}
-		return fsutil.WriteFile(filepath.Join(workDir, manifest.BootstrapDir, name+".yaml"), etcdPod, 0o600)
+		return fsutil.WriteFile(r.Node.Path(workDir, manifest.BootstrapDir, name+".yaml"), etcdPod, 0o600)
 	}
 	// Pods of their own for each attempt spare them the back-off of the last.
 	attempt := r.stoppedAt.UTC().Format(time.RFC3339Nano)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -114,7 +113,7 @@ func (r *run) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) (bool,
 
 // createMissing leaves out an add-on whose ConfigMap is gone too: someone has replaced it.
 func (r *run) createMissing(ctx context.Context, step *ui.Step) error {
-	objects, err := apply.Load(filepath.Join(workDir, manifest.ManifestsDir))
+	objects, err := apply.Load(r.Node.Path(workDir, manifest.ManifestsDir))
 	if err != nil {
 		return wait.Final(err)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -15,7 +14,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -25,7 +23,7 @@ import (
 
 // startTemporary leaves the proxy stopped, so that the kubelet starts none of the API's pods before they are mended.
 func (r *run) startTemporary(ctx context.Context, step *ui.Step) error {
-	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, step, filepath.Join(workDir, manifest.BootstrapDir))); err != nil {
+	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, step, r.Node.Path(workDir, manifest.BootstrapDir))); err != nil {
 		return err
 	}
 	if err := systemd.Start(ctx, nodestate.KubeletUnit); err != nil {
@@ -56,7 +54,7 @@ func (r *run) awaitProof(ctx context.Context, step *ui.Step) error {
 	waits.Go(func() error { return r.AwaitProof(waiting, step, status.ControlPlaneProblems) })
 	err := waits.Wait()
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		local, _ := report.File().Read() // without a report, no pod is proven
+		local, _ := report.File(r.Node).Read() // without a report, no pod is proven
 		return r.blameUnprovenEdit(err, local.Node)
 	}
 	return err
@@ -74,11 +72,12 @@ func (r *run) blameUnprovenEdit(timeout error, local report.Node) error {
 
 func (r *run) removeTemporary(ctx context.Context, step *ui.Step) error {
 	r.journal.Pivoted = true
-	if err := errors.Join(r.connect(), r.journal.write()); err != nil {
+	if err := errors.Join(r.connect(), r.writeJournal()); err != nil {
 		return err
 	}
-	record, _ := install.ReadRecord() // a damaged one is replaced
-	if err := (install.Record{Phase: install.Finished, Cluster: r.Cluster, Joined: record.Joined, ControlPlane: record.Joined}).Write(); err != nil {
+	setup, _ := r.Node.Setup() // a damaged one is replaced
+	finished := nodestate.SetupState{Phase: nodestate.Finished, Cluster: r.Cluster, Joined: setup.Joined, ControlPlane: setup.Joined}
+	if err := r.Node.SetupFile().Write(finished); err != nil {
 		return err
 	}
 	// A run that resumes here may follow one that had ended its exemptions.
@@ -100,7 +99,7 @@ func (r *run) verify(ctx context.Context, step *ui.Step) error {
 	if err := r.endExemptions(ctx, step); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(workDir), journalFile().Remove())
+	return errors.Join(os.RemoveAll(r.Node.Path(workDir)), journalFile(r.Node).Remove())
 }
 
 // awaitKubelet only warns: a node serves on its system kubelet, and the rollout may have been stuck before.
@@ -108,7 +107,7 @@ func (r *run) awaitKubelet(ctx context.Context, step *ui.Step) {
 	ctx, cancel := context.WithTimeout(ctx, 2*r.Settings.Seat.TrialDeadline.Duration)
 	defer cancel()
 	err := wait.Until(ctx, "the self-hosted kubelet", poll, step.Note, func(context.Context) error {
-		local, err := report.File().Read()
+		local, err := report.File(r.Node).Read()
 		return errors.Join(err, pivot.Problems(status.KubeletProblems(local.Kubelet)))
 	})
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
@@ -30,11 +29,11 @@ type server struct {
 
 // knownServers lists the other control-plane nodes: those that this host knows, and the members in the backup.
 func (r *run) knownServers(inBackup []string) ([]string, error) {
-	listed, _ := nodestate.ServersFile().Read() // a blank host has no list
+	listed := r.Node.Servers()
 	known := slices.Concat(listed.Addresses, inBackup)
 	// The list may be damaged, or emptied by an interrupted recovery.
 	if len(listed.Addresses) == 0 && (r.QuorumLost || r.Backup != "") {
-		if database, err := os.Open(etcdMember + "/snap/db"); err == nil {
+		if database, err := os.Open(r.Node.Path(nodestate.EtcdMemberDir + "/snap/db")); err == nil {
 			var members etcd.MemberScanner
 			_, _ = io.Copy(&members, database) // a damaged database is a reason to recover
 			_ = database.Close()
@@ -72,7 +71,7 @@ func otherServers(known []string, skipped []netip.Addr) []string {
 func (r *run) askServers(ctx context.Context, addresses []string) error {
 	keys := []etcd.KeyFiles{
 		func(path string) []byte {
-			content, _ := os.ReadFile(filepath.Join(nodestate.PKIDir, path)) // the backup may have what the host has lost
+			content, _ := os.ReadFile(r.Node.Path(nodestate.PKIDir, path)) // the backup may have what the host has lost
 			return content
 		},
 		func(path string) []byte { return r.contents.Files["pki/"+path] },
@@ -134,8 +133,8 @@ func (r *run) checkAgain(ctx context.Context) error {
 	if r.found.Worker {
 		return nil
 	}
-	r.found.Unfinished, _ = journalFile().Read() // there is none with no recovery under way
-	r.found.StoodDown = nodestate.ReadStandDown()
+	r.found.Unfinished, _ = journalFile(r.Node).Read() // there is none with no recovery under way
+	r.found.StoodDown = r.Node.StandDown()
 	if r.journal.replacesEtcd() {
 		if err := r.askServers(ctx, r.otherServers); err != nil {
 			return err

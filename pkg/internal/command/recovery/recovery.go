@@ -63,8 +63,9 @@ type run struct {
 }
 
 // Run says what it has found and will do, and changes nothing until that is confirmed.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	r := &run{Options: options}
+	r.Node = node
 	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
 	if err := reporter.Run(ctx, ui.Do("Look at the host and the input", r.inspect)); err != nil {
 		return err
@@ -82,7 +83,7 @@ func Run(ctx context.Context, options Options) error {
 	if err := host.StopTrial(ctx); err != nil {
 		return err
 	}
-	unlock, err := host.LockDespiteTrial(ctx, "/", host.ShortLockWait)
+	unlock, err := host.LockDespiteTrial(ctx, r.Node, host.ShortLockWait)
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
-	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
@@ -61,7 +58,7 @@ func (r *run) chooseSpecs(ctx context.Context) error {
 	defer done()
 	held := r.contents.DaemonSets
 	if r.Backup == "" {
-		held = liveDaemonSets(ctx)
+		held = r.liveDaemonSets(ctx)
 	}
 	r.specs = map[string]spec{}
 	for _, name := range names.ControlPlane() {
@@ -75,9 +72,9 @@ func (r *run) chooseSpecs(ctx context.Context) error {
 // checkpointDir holds the backup's checkpoints, or those that this host had before the recovery began.
 func (r *run) checkpointDir() (dir statefile.Dir, done func(), err error) {
 	if r.Backup == "" {
-		return slices.Concat(statefile.Dir{r.journal.asideDir()}.Sub("checkpoints"), podcopy.StoredDir()), func() {}, nil
+		return slices.Concat(statefile.Dir{r.Node.Path(r.journal.asideDir(), "checkpoints")}, r.Node.CheckpointDirs()), func() {}, nil
 	}
-	temporary, err := os.MkdirTemp("/run", "bootlet-recover-")
+	temporary, err := os.MkdirTemp(r.Node.Path("/run"), "bootlet-recover-")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -88,13 +85,8 @@ func (r *run) checkpointDir() (dir statefile.Dir, done func(), err error) {
 }
 
 // liveDaemonSets is empty where no API server answers.
-func liveDaemonSets(ctx context.Context) []appsv1.DaemonSet {
-	admin, err := kube.Config(nodestate.AdminKubeconfig)
-	if err != nil {
-		return nil
-	}
-	admin.Host, admin.Timeout = "https://"+nodestate.ProxyAddress, askPatience
-	client, err := kubernetes.NewForConfig(admin)
+func (r *run) liveDaemonSets(ctx context.Context) []appsv1.DaemonSet {
+	client, err := kube.AdminClient(r.Node, kube.ViaProxy, askPatience)
 	if err != nil {
 		return nil
 	}

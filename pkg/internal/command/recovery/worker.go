@@ -16,7 +16,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -34,7 +33,7 @@ func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, setting
 	}
 	r.Cluster, r.before, r.Settings = cluster, settings, settings
 	r.Settings.Addresses = cluster.Node.Addresses
-	if r.Admin, err = kube.Config(nodestate.KubeletKubeconfig); err != nil {
+	if r.Admin, err = kube.Config(r.Node.Path(nodestate.KubeletKubeconfig)); err != nil {
 		return err
 	}
 	hosts, fix := []string{r.Admin.Host}, "if the control plane has moved, give its address with --server"
@@ -109,21 +108,21 @@ func (r *run) rewriteWorker(ctx context.Context) error {
 		for _, server := range r.Servers {
 			servers.Addresses = append(servers.Addresses, server.String())
 		}
-		if err := nodestate.ServersFile().Write(servers); err != nil {
+		if err := r.Node.ServersFile().Write(servers); err != nil {
 			return err
 		}
 	}
-	record, err := install.ReadRecord()
-	if err != nil || slices.Equal(record.Cluster.Node.Addresses, r.Settings.Addresses) {
+	setup, err := r.Node.Setup()
+	if err != nil || slices.Equal(setup.Cluster.Node.Addresses, r.Settings.Addresses) {
 		return err
 	}
-	if err := errors.Join(nodestate.SettingsFile().Write(r.Settings), fsutil.Remove(nodestate.KubeletServerCert)); err != nil {
+	if err := errors.Join(r.Node.SettingsFile().Write(r.Settings), fsutil.Remove(r.Node.Path(nodestate.KubeletServerCert))); err != nil {
 		return err
 	}
 	// The pod's runner has read the old address.
 	if err := r.StopContainers(ctx, func(c cri.Container) bool { return c.Name == names.Kubelet }); err != nil {
 		return err
 	}
-	record.Cluster.Node.Addresses = r.Settings.Addresses
-	return record.Write()
+	setup.Cluster.Node.Addresses = r.Settings.Addresses
+	return r.Node.SetupFile().Write(setup)
 }

@@ -32,25 +32,25 @@ type host interface {
 	dialEtcd(addresses []string) (membership, error)
 }
 
-type thisHost struct{}
+type thisHost struct{ node nodestate.Node }
 
-func (thisHost) identify() (string, kubernetes.Interface, error) {
+func (h thisHost) identify() (string, kubernetes.Interface, error) {
 	if os.Geteuid() != 0 {
 		return "", nil, errors.New("only root may use etcd's keys")
 	}
-	if _, err := os.Stat(nodestate.AdminKubeconfig); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(h.node.Path(nodestate.AdminKubeconfig)); errors.Is(err, fs.ErrNotExist) {
 		return "", nil, errors.New("this host is not a control-plane node")
 	}
-	settings, err := nodestate.SettingsFile().Read()
+	settings, err := h.node.Settings()
 	if err != nil {
 		return "", nil, fmt.Errorf("this host's settings as a node: %w", err)
 	}
-	client, err := kube.Client(nodestate.AdminKubeconfig)
+	client, err := kube.Client(h.node.Path(nodestate.AdminKubeconfig))
 	return settings.Name, client, err
 }
 
-func (thisHost) dialEtcd(addresses []string) (membership, error) {
-	client, err := etcd.Dial(addresses)
+func (h thisHost) dialEtcd(addresses []string) (membership, error) {
+	client, err := etcd.Dial(h.node, addresses...)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
@@ -42,14 +43,14 @@ type Plan struct {
 }
 
 // Survey checks that name can be removed, and changes nothing. The caller closes the plan.
-func Survey(ctx context.Context, config *rest.Config, name string, allow drain.Allow) (*Plan, error) {
+func Survey(ctx context.Context, node nodestate.Node, config *rest.Config, name string, allow drain.Allow) (*Plan, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{facts: facts{name: name, server: server.Hostname()}, allow: allow, host: thisHost{}}
+	p := &Plan{facts: facts{name: name, server: server.Hostname()}, allow: allow, host: thisHost{node}}
 	if p.client, err = kubernetes.NewForConfig(config); err != nil {
 		return nil, err
 	}

@@ -14,8 +14,8 @@ import (
 
 func TestAnAdoptedNodeIsRefused(t *testing.T) {
 	bySettings, byMark := newNode(t), newNode(t)
-	settings := nodestate.SettingsFile()
-	settings.Dir = statefile.Dir{bySettings.path(nodestate.StateDir)}
+	settings := bySettings.SettingsFile()
+	settings.Dir = statefile.Dir{bySettings.Path(nodestate.StateDir)}
 	bySettings.must(settings.Write(nodestate.Settings{Adoption: &nodestate.Adoption{}}))
 	byMark.write(host.AdoptedMark)
 	for _, h := range []*fakeHost{bySettings, byMark} {

@@ -49,12 +49,12 @@ func (m machine) killLeftovers(ctx context.Context) error {
 
 // cgroups finds a top-level cgroup in the one hierarchy of v2, or in each of v1.
 func (m machine) cgroups(name string) []string {
-	hierarchies := []string{m.path(cgroupRoot)}
-	if !fsutil.Exists(m.path(cgroupRoot + "/cgroup.controllers")) {
-		entries, _ := os.ReadDir(m.path(cgroupRoot)) // no cgroups, no processes
+	hierarchies := []string{m.Path(cgroupRoot)}
+	if !fsutil.Exists(m.Path(cgroupRoot + "/cgroup.controllers")) {
+		entries, _ := os.ReadDir(m.Path(cgroupRoot)) // no cgroups, no processes
 		for _, entry := range entries {
 			if entry.IsDir() {
-				hierarchies = append(hierarchies, filepath.Join(m.path(cgroupRoot), entry.Name()))
+				hierarchies = append(hierarchies, filepath.Join(m.Path(cgroupRoot), entry.Name()))
 			}
 		}
 	}
@@ -69,7 +69,7 @@ func (m machine) cgroups(name string) []string {
 
 // podCgroups finds those of the pods in the kubelet's root. Another distribution's kubelet may share kubepods.
 func (m machine) podCgroups() []string {
-	pods, _ := os.ReadDir(m.path(nodestate.KubeletRoot + "/pods")) // on unknown, nothing is killed
+	pods, _ := os.ReadDir(m.Path(nodestate.KubeletRoot + "/pods")) // on unknown, nothing is killed
 	var dirs []string
 	for _, top := range append(m.cgroups("kubepods"), m.cgroups("kubepods.slice")...) {
 		for _, dir := range subtree(top) {

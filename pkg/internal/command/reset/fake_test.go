@@ -42,7 +42,7 @@ func newHost(t *testing.T) *fakeHost {
 	note := func(call string) { h.calls = append(h.calls, strings.Replace(call, root, "", 1)) }
 	nothing := func(context.Context) error { return nil }
 	h.machine = machine{
-		root: root, stopTrial: nothing, uninstall: nothing, removeNetwork: nothing, removeProxyRules: nothing,
+		Node: nodestate.Node{Root: root}, stopTrial: nothing, uninstall: nothing, removeNetwork: nothing, removeProxyRules: nothing,
 		stopUnits: func(context.Context) error { note("stop units"); return nil },
 		mounts: func() (mounts []*mountinfo.Info, _ error) {
 			for _, point := range h.mounted {
@@ -54,8 +54,8 @@ func newHost(t *testing.T) *fakeHost {
 		// What was in the mount moves to /unmounted.
 		unmount: func(point string) error {
 			h.mounted = slices.DeleteFunc(h.mounted, func(other string) bool { return other == point || below(other, point) })
-			h.must(os.MkdirAll(h.path("/unmounted"), 0o755))
-			h.must(os.Rename(point, h.path("/unmounted/"+filepath.Base(point))))
+			h.must(os.MkdirAll(h.Path("/unmounted"), 0o755))
+			h.must(os.Rename(point, h.Path("/unmounted/"+filepath.Base(point))))
 			note("unmount " + point)
 			return nil
 		},
@@ -88,21 +88,21 @@ func (h *fakeHost) must(err error) {
 
 func (h *fakeHost) write(paths ...string) {
 	for _, path := range paths {
-		h.must(os.MkdirAll(filepath.Dir(h.path(path)), 0o755))
-		h.must(os.WriteFile(h.path(path), []byte("content"), 0o644))
+		h.must(os.MkdirAll(filepath.Dir(h.Path(path)), 0o755))
+		h.must(os.WriteFile(h.Path(path), []byte("content"), 0o644))
 	}
 }
 
 // mount pretends a mount that holds one file, data.
 func (h *fakeHost) mount(point string) {
 	h.write(point + "/data")
-	h.mounted = append(h.mounted, h.path(point))
+	h.mounted = append(h.mounted, h.Path(point))
 }
 
 // moveBehindLink moves dir to target, and leaves a link in its place.
 func (h *fakeHost) moveBehindLink(dir, target string) {
-	h.must(os.Rename(h.path(dir), h.path(target)))
-	h.must(os.Symlink(h.path(target), h.path(dir)))
+	h.must(os.Rename(h.Path(dir), h.Path(target)))
+	h.must(os.Symlink(h.Path(target), h.Path(dir)))
 }
 
 func (h *fakeHost) reset(ctx context.Context) (shown string, err error) {
@@ -125,9 +125,9 @@ func (h *fakeHost) resetLeaves(want ...string) (shown string) {
 }
 
 func (h *fakeHost) files() (files []string) {
-	h.must(filepath.WalkDir(h.root, func(path string, entry fs.DirEntry, err error) error {
+	h.must(filepath.WalkDir(h.Root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			files = append(files, strings.TrimPrefix(path, h.root))
+			files = append(files, strings.TrimPrefix(path, h.Root))
 		}
 		return err
 	}))
@@ -136,8 +136,8 @@ func (h *fakeHost) files() (files []string) {
 }
 
 func (h *fakeHost) serve(socket string, runtime runtimeapi.RuntimeServiceServer) {
-	h.must(os.MkdirAll(filepath.Dir(h.path(socket)), 0o755))
-	listener, err := new(net.ListenConfig).Listen(h.t.Context(), "unix", h.path(socket))
+	h.must(os.MkdirAll(filepath.Dir(h.Path(socket)), 0o755))
+	listener, err := new(net.ListenConfig).Listen(h.t.Context(), "unix", h.Path(socket))
 	h.must(err)
 	server := grpc.NewServer()
 	runtimeapi.RegisterRuntimeServiceServer(server, runtime)

@@ -18,8 +18,8 @@ func TestResetLeavesAHostThatAnotherCommandIsChanging(t *testing.T) {
 	for _, locked := range []string{"/etc/systemd/system", nodestate.RunDir} {
 		synctest.Test(t, func(t *testing.T) {
 			h := newNode(t)
-			h.must(os.MkdirAll(h.path("/etc/systemd/system"), 0o755))
-			other, err := os.Open(h.path(locked))
+			h.must(os.MkdirAll(h.Path("/etc/systemd/system"), 0o755))
+			other, err := os.Open(h.Path(locked))
 			h.must(err)
 			h.must(unix.Flock(int(other.Fd()), unix.LOCK_EX))
 			before := h.files()

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -16,7 +16,7 @@ import (
 
 // machine is all that a reset can do to a host.
 type machine struct {
-	root string
+	nodestate.Node
 
 	stopTrial, stopUnits, uninstall func(context.Context) error
 	removeNetwork, removeProxyRules func(context.Context) error
@@ -28,9 +28,9 @@ type machine struct {
 	kill    func(pid int) error
 }
 
-func thisMachine() machine {
+func newMachine(node nodestate.Node) machine {
 	return machine{
-		root:             "/",
+		Node:             node,
 		stopTrial:        withSystemd(host.StopTrial),
 		stopUnits:        withSystemd(host.StopUnits),
 		removeNetwork:    podnet.Teardown,
@@ -56,5 +56,3 @@ func withSystemd(do func(context.Context) error) func(context.Context) error {
 		return do(ctx)
 	}
 }
-
-func (m machine) path(path string) string { return filepath.Join(m.root, path) }

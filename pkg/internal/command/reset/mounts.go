@@ -48,7 +48,7 @@ func (m machine) mountPointsBelow(dirs []string) ([]string, error) {
 	}
 	var points []string
 	for _, dir := range dirs {
-		dir, err := filepath.EvalSymlinks(m.path(dir))
+		dir, err := filepath.EvalSymlinks(m.Path(dir))
 		for _, mount := range mounts {
 			if err == nil && below(mount.Mountpoint, dir) {
 				points = append(points, mount.Mountpoint)

@@ -15,10 +15,8 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
-	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
 // Plan is what a reset would remove from this host.
@@ -38,39 +36,33 @@ type owner struct {
 }
 
 // Survey looks at this host, and changes nothing.
-func Survey(ctx context.Context) Plan { return thisMachine().survey(ctx) }
-
-func (m machine) settingsFile() statefile.File[nodestate.Settings] {
-	settings := nodestate.SettingsFile()
-	settings.Dir = statefile.Dir{m.path(nodestate.StateDir), m.path(nodestate.SpareDir)}
-	return settings
-}
+func Survey(ctx context.Context, node nodestate.Node) Plan { return newMachine(node).survey(ctx) }
 
 func (m machine) findOwner() owner {
-	settings := m.settingsFile()
+	settings := m.SettingsFile()
 	// Any one sign will do, since the others may be damaged, or gone with a reset that was killed.
-	signs := append(settings.Dir.Sub(settings.Name), m.path(nodestate.Binary), m.path("/etc/systemd/system/"+nodestate.AgentUnit))
-	o := owner{installed: slices.ContainsFunc(signs, fsutil.Exists), adopted: host.OriginOf(m.root) == host.Adopted}
+	signs := append(settings.Dir.Sub(settings.Name), m.Path(nodestate.Binary), m.Path("/etc/systemd/system/"+nodestate.AgentUnit))
+	o := owner{installed: slices.ContainsFunc(signs, fsutil.Exists), adopted: host.OriginOf(m.Node) == host.Adopted}
 	o.ownEtcd = o.installed && !o.adopted && m.hasEtcdPod()
 	return o
 }
 
 func (m machine) survey(ctx context.Context) Plan {
 	p := Plan{machine: m, owner: m.findOwner()}
-	if known, err := m.settingsFile().Read(); err == nil && known.RuntimeSocket != "" {
+	if known, err := m.Settings(); err == nil && known.RuntimeSocket != "" {
 		p.sockets = []string{known.RuntimeSocket}
 	} else {
-		p.sockets = slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !fsutil.Exists(m.path(socket)) })
+		p.sockets = slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !fsutil.Exists(m.Path(socket)) })
 	}
 	for _, socket := range p.sockets {
-		p.pods += countPods(ctx, m.path(socket))
+		p.pods += countPods(ctx, m.Path(socket))
 	}
 	return p
 }
 
 // hasEtcdPod goes by name, since the manifest may be damaged.
 func (m machine) hasEtcdPod() bool {
-	entries, _ := os.ReadDir(m.path(nodestate.StaticPodDir)) // on unknown, the data stays
+	entries, _ := os.ReadDir(m.Path(nodestate.StaticPodDir)) // on unknown, the data stays
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		return strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name())) == "etcd"
 	})
@@ -128,7 +120,7 @@ func (p Plan) WriteText(out io.Writer) error {
 			continue
 		}
 		shown := dir
-		if target, err := os.Readlink(p.path(dir)); err == nil {
+		if target, err := os.Readlink(p.Path(dir)); err == nil {
 			shown = "all that is in " + target + ", where " + dir + " leads"
 		}
 		fmt.Fprintf(&text, "  %s%s\n", shown, notes[dir])
@@ -144,13 +136,11 @@ func (p Plan) WriteText(out io.Writer) error {
 }
 
 func (m machine) backupDir() string {
-	file := install.RecordFile()
-	file.Dir = m.settingsFile().Dir
-	record, _ := file.Read() // without one, only the default directory is known
-	return cmp.Or(record.Cluster.Backups.Directory, config.DefaultBackupDirectory)
+	setup, _ := m.Setup() // without one, only the default directory is known
+	return cmp.Or(setup.Cluster.Backups.Directory, config.DefaultBackupDirectory)
 }
 
 func (m machine) hasContent(dir string) bool {
-	entries, _ := os.ReadDir(m.path(dir)) // what is missing has none
+	entries, _ := os.ReadDir(m.Path(dir)) // what is missing has none
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != lostAndFound })
 }

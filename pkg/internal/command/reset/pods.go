@@ -28,7 +28,7 @@ const (
 func (p Plan) removePods(ctx context.Context, warn warner) error {
 	for _, socket := range p.sockets {
 		// Docker's containerd serves no CRI, and so has no pods.
-		if err := emptyRuntime(ctx, p.path(socket), warn); err != nil && status.Code(err) != codes.Unimplemented {
+		if err := emptyRuntime(ctx, p.Path(socket), warn); err != nil && status.Code(err) != codes.Unimplemented {
 			warn(fmt.Sprintf("the runtime at %s did not remove its pods: %v\n"+
 				"their processes are killed; a new kubelet, or another reset, removes their records", socket, err))
 		}

@@ -31,8 +31,8 @@ func (p Plan) remover(warn warner) remover {
 	r := remover{machine: p.machine, warn: warn, spared: map[string]bool{}}
 	// Each directory has a turn of its own, or none: one may lie, or lead, inside another.
 	for _, dir := range append(p.allDirs(), nodestate.EtcdDataDir) {
-		r.spare(p.path(dir))
-		if target, err := filepath.EvalSymlinks(p.path(dir)); err == nil {
+		r.spare(p.Path(dir))
+		if target, err := filepath.EvalSymlinks(p.Path(dir)); err == nil {
 			r.spare(target)
 		}
 	}
@@ -49,9 +49,9 @@ func (r remover) spare(path string) {
 func (p Plan) checkLinks() error {
 	var errs []error
 	for _, dir := range p.allDirs() {
-		target, err := filepath.EvalSymlinks(p.path(dir))
+		target, err := filepath.EvalSymlinks(p.Path(dir))
 		shared := func(system string) bool {
-			system, err := filepath.EvalSymlinks(p.path(system))
+			system, err := filepath.EvalSymlinks(p.Path(system))
 			return err == nil && (system == target || below(system, target))
 		}
 		if err == nil && slices.ContainsFunc([]string{"/etc", "/home", "/opt", "/root", "/run", "/usr/lib", "/usr/local", "/var/lib", "/var/log"}, shared) {
@@ -64,7 +64,7 @@ func (p Plan) checkLinks() error {
 // clear removes directories in order. One that is itself a mount point or a link is emptied and kept.
 func (r remover) clear(ctx context.Context, dirs ...string) error {
 	for _, dir := range dirs {
-		if err := r.clearOne(ctx, r.path(dir)); err != nil {
+		if err := r.clearOne(ctx, r.Path(dir)); err != nil {
 			return fmt.Errorf("remove %s: %w", dir, err)
 		}
 	}

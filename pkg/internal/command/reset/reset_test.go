@@ -27,10 +27,10 @@ func wantIn(t *testing.T, text string, wanted ...string) {
 func TestANodeBecomesBlank(t *testing.T) {
 	h := newNode(t)
 	h.write("/var/log/syslog", "/home/user/data")
-	h.must(os.Symlink(h.path("/home/user"), h.path(nodestate.KubeletRoot+"/link")))
+	h.must(os.Symlink(h.Path("/home/user"), h.Path(nodestate.KubeletRoot+"/link")))
 	wantIn(t, h.resetLeaves("/var/log/syslog", "/home/user/data"), nodestate.EtcdDataDir+" (all of the cluster's data)")
 	for _, dir := range []string{nodestate.EtcdDataDir, nodestate.KubernetesDir, nodestate.KubeletRoot, nodestate.InstallDir, nodestate.StateDir} {
-		if fsutil.Exists(h.path(dir)) {
+		if fsutil.Exists(h.Path(dir)) {
 			t.Errorf("%s is left", dir)
 		}
 	}
@@ -67,7 +67,7 @@ func TestAKilledResetKeepsTheCAAndIsFinishedByTheNext(t *testing.T) {
 func TestEtcdDataStaysUnlessItIsBootlets(t *testing.T) {
 	const data = nodestate.EtcdDataDir + "/member/snap/db"
 	external := newNode(t)
-	external.must(os.Remove(external.path(nodestate.StaticPodDir + "/etcd.yaml")))
+	external.must(os.Remove(external.Path(nodestate.StaticPodDir + "/etcd.yaml")))
 	external.moveBehindLink(nodestate.EtcdDataDir, nodestate.StateDir+"/etcd")
 	wantIn(t, external.resetLeaves(nodestate.EtcdDataDir, nodestate.StateDir+"/etcd/member/snap/db"), nodestate.EtcdDataDir+" stays")
 
@@ -111,7 +111,7 @@ func TestALinkedDirectoryIsEmptiedAndKept(t *testing.T) {
 
 func TestALinkToASystemDirectoryIsRefused(t *testing.T) {
 	h := newNode(t)
-	h.must(os.Symlink("..", h.path("/var/log/containers")))
+	h.must(os.Symlink("..", h.Path("/var/log/containers")))
 	if _, err := h.reset(t.Context()); err == nil || !strings.Contains(err.Error(), "remove that link") || len(h.calls) > 0 {
 		t.Errorf("got %v after %q", err, h.calls)
 	}
@@ -119,8 +119,8 @@ func TestALinkToASystemDirectoryIsRefused(t *testing.T) {
 
 func TestPodsGoFromTheNodesOwnRuntime(t *testing.T) {
 	h := newNode(t)
-	settings := nodestate.SettingsFile()
-	settings.Dir = statefile.Dir{h.path(nodestate.SpareDir)}
+	settings := h.SettingsFile()
+	settings.Dir = statefile.Dir{h.Path(nodestate.SpareDir)}
 	h.must(settings.Write(nodestate.Settings{RuntimeSocket: "/run/own.sock"}))
 	own := &fakeRuntime{running: map[string]bool{"web": true, "kubelet": true, "stuck": true, "foreign": true}}
 	other := &fakeRuntime{running: map[string]bool{"web": true}}
@@ -147,9 +147,9 @@ func TestWithTheRuntimeDownPodsAreKilled(t *testing.T) {
 	procs := func(pid int) string { return cgroupRoot + cgroups[pid] + "/cgroup.procs" }
 	for pid := range cgroups {
 		h.write(procs(pid))
-		h.must(os.WriteFile(h.path(procs(pid)), []byte(strconv.Itoa(pid)+"\n"), 0))
+		h.must(os.WriteFile(h.Path(procs(pid)), []byte(strconv.Itoa(pid)+"\n"), 0))
 	}
-	h.kill = func(pid int) error { return os.Remove(h.path(procs(pid))) }
+	h.kill = func(pid int) error { return os.Remove(h.Path(procs(pid))) }
 	wantIn(t, h.resetLeaves(containerdSocket, procs(base+4), procs(0)), "did not remove its pods")
 }
 

@@ -55,7 +55,7 @@ func (p Plan) lock(ctx context.Context) (unlock func(), err error) {
 	if err := p.stopTrial(ctx); err != nil {
 		return nil, err
 	}
-	if unlock, err = host.LockDespiteTrial(ctx, p.root, host.ShortLockWait); err != nil {
+	if unlock, err = host.LockDespiteTrial(ctx, p.Node, host.ShortLockWait); err != nil {
 		return nil, err
 	}
 	if p.findOwner() != p.owner {
@@ -76,7 +76,7 @@ func (p Plan) removeNetworking(ctx context.Context, warn warner) error {
 // Only the binary outlasts it, so that a killed reset can be run again.
 func (p Plan) removeIdentity(ctx context.Context, warn warner) error {
 	allButCA := p.remover(func(string) {}) // the second pass meets the same mounts
-	allButCA.spare(p.path(nodestate.CAFile))
+	allButCA.spare(p.Path(nodestate.CAFile))
 	if err := allButCA.clear(ctx, nodestate.PKIDir, nodestate.KubernetesDir); err != nil {
 		return err
 	}

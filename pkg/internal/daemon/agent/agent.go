@@ -30,6 +30,7 @@ const (
 )
 
 type agent struct {
+	node     nodestate.Node
 	settings nodestate.Settings
 	log      *slog.Logger
 	runtime  *cri.Client
@@ -57,8 +58,8 @@ type agent struct {
 }
 
 // Run works until ctx ends. Every job runs by itself, so that one which waits for the API or the disk holds up no other.
-func Run(ctx context.Context, log *slog.Logger) error {
-	settings, err := nodestate.SettingsFile().Read()
+func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
+	settings, err := node.Settings()
 	if err != nil {
 		return err
 	}
@@ -67,19 +68,19 @@ func Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer runtime.Close()
-	if record := nodestate.ReadStandDown(); record != nil {
-		standdown.KeepStopped(ctx, install.Host{Settings: settings, Runtime: runtime}, *record, log)
+	if record := node.StandDown(); record != nil {
+		standdown.KeepStopped(ctx, install.Host{Node: node, Settings: settings, Runtime: runtime}, *record, log)
 		return nil
 	}
 	a := &agent{
-		settings: settings, log: log, runtime: runtime, table: seatdir.Open(settings, runtime),
+		node: node, settings: settings, log: log, runtime: runtime, table: seatdir.Open(node, settings, runtime),
 		checkpoints: wait.NewTrigger(), trial: wait.NewTrigger(), local: wait.NewTrigger(), conditions: wait.NewTrigger(), network: wait.NewTrigger(), servers: wait.NewTrigger(), fallbacks: wait.NewTrigger(),
 	}
-	a.api = newAPI(settings.Name, log)
-	a.api.adopted = settings.Adoption != nil
-	a.recoveries = standdown.NewWatcher(settings.Addresses, etcdPrefix, log)
+	a.api = newAPI(node, settings.Name, log)
+	a.api.adopted = settings.Adopted()
+	a.recoveries = standdown.NewWatcher(node, settings.Addresses, log)
 	a.view = a.table.Look()
-	a.orders, a.canaryPath = loadOrders(), canaryManifest(settings)
+	a.orders, a.canaryPath = loadOrders(node), canaryManifest(settings)
 	a.progress = a.orders.record.Progress
 
 	// The jobs end when the node stands down, and the agent goes on.
@@ -102,7 +103,7 @@ func Run(ctx context.Context, log *slog.Logger) error {
 			return
 		}
 		checkpointer.Run(ctx, checkpointer.Options{
-			Settings: settings, Runtime: runtime, API: a.api, Log: log, Changed: a.checkpoints,
+			Node: node, Settings: settings, Runtime: runtime, API: a.api, Log: log, Changed: a.checkpoints,
 			Report: func(checkpoints []report.Checkpoint) { a.update(func(n *report.Node) { n.Checkpoints = checkpoints }) },
 		})
 	})
@@ -129,12 +130,19 @@ func Run(ctx context.Context, log *slog.Logger) error {
 	jobs.Go(func() { a.keepCertificates(ctx) })
 	jobs.Go(func() { a.keepExemptions(ctx) })
 	jobs.Go(func() {
-		(&nodestep.Runner{Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}).Run(ctx)
+		(&nodestep.Runner{Node: node, Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}).Run(ctx)
 	})
-	reconcile("update bootlet's objects", wait.NewTrigger(), time.Hour, func(ctx context.Context) error { return ownobjects.Update(ctx, settings) })
+	reconcile("update bootlet's objects", wait.NewTrigger(), time.Hour, func(ctx context.Context) error {
+		return ownobjects.Update(ctx, node, settings)
+	})
 	reconcile("mend the node's state", wait.NewTrigger(), mendEvery, a.mendState())
 	jobs.Wait()
 	return nil
+}
+
+// installed returns the host, for the changes that package install makes.
+func (a *agent) installed() install.Host {
+	return install.Host{Node: a.node, Settings: a.settings, Runtime: a.runtime}
 }
 
 func (a *agent) seat() seatdir.View {

@@ -21,6 +21,7 @@ import (
 
 // api is the cluster as this node's own credential shows it. The agent works on without it.
 type api struct {
+	host       nodestate.Node
 	nodeName   string
 	log        *slog.Logger
 	connection atomic.Pointer[connection]
@@ -44,8 +45,10 @@ type connection struct {
 // watchers are the signals to raise when each kind of object changes.
 type watchers struct{ pods, node, routes, leaders, servers, rollouts []wait.Trigger }
 
-func newAPI(nodeName string, log *slog.Logger) *api {
-	return &api{nodeName: nodeName, log: log, gatesDue: wait.NewTrigger(), eventsDue: wait.NewTrigger(), gates: map[string]gate{}}
+func newAPI(host nodestate.Node, nodeName string, log *slog.Logger) *api {
+	return &api{
+		host: host, nodeName: nodeName, log: log, gatesDue: wait.NewTrigger(), eventsDue: wait.NewTrigger(), gates: map[string]gate{},
+	}
 }
 
 // connect starts the watches, unless they run. It fails only while the node's kubeconfig cannot be read.
@@ -53,7 +56,7 @@ func (a *api) connect(ctx context.Context, wakes watchers) error {
 	if a.connection.Load() != nil {
 		return nil
 	}
-	client, err := kube.Client(nodestate.KubeletKubeconfig)
+	client, err := kube.Client(a.host.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
 		return err
 	}

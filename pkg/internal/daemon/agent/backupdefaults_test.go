@@ -12,9 +12,10 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -24,12 +25,12 @@ func newBackupKeeper(t *testing.T, data *string) *backupKeeper {
 	ca, _, err := certutil.GenerateSelfSignedCertKey("ca", nil, nil)
 	testutil.NoError(t, err)
 	k := &backupKeeper{
-		nodeName: "cp", caFile: filepath.Join(t.TempDir(), "ca.crt"), log: slog.New(slog.DiscardHandler), publish: func(*report.Backups) {},
-		save: func(_ context.Context, path string, _ []string) (backup.Summary, error) {
+		nodeName: "cp", node: nodestate.Node{Root: t.TempDir()}, log: slog.New(slog.DiscardHandler), publish: func(*report.Backups) {},
+		save: func(_ context.Context, _ nodestate.Node, path string, _ []string) (backup.Summary, error) {
 			return backup.Summary{}, os.WriteFile(path, []byte(*data), 0o600)
 		},
 	}
-	testutil.NoError(t, os.WriteFile(k.caFile, ca, 0o600))
+	testutil.NoError(t, fsutil.WriteFile(k.node.Path(nodestate.CAFile), ca, 0o600))
 	return k
 }
 
@@ -74,15 +75,15 @@ func TestAGoodBackupOutlastsThoseOfAClusterThatHasLostItsData(t *testing.T) {
 
 func TestOnlyAFinishedControlPlaneNodeMakesBackups(t *testing.T) {
 	for name, c := range map[string]struct {
-		record install.Record
+		record nodestate.SetupState
 		makes  bool
 	}{
-		"the first node":       {install.Record{Phase: install.Finished}, true},
-		"a joined one":         {install.Record{Phase: install.Finished, Joined: true, ControlPlane: true}, true},
-		"one that is joining":  {install.Record{Phase: install.Started, Joined: true, ControlPlane: true}, false},
-		"one that is starting": {install.Record{Phase: install.Pivoted}, false},
-		"a worker":             {install.Record{Phase: install.Finished, Joined: true}, false},
-		"an adopted node":      {install.Record{}, false},
+		"the first node":       {nodestate.SetupState{Phase: nodestate.Finished}, true},
+		"a joined one":         {nodestate.SetupState{Phase: nodestate.Finished, Joined: true, ControlPlane: true}, true},
+		"one that is joining":  {nodestate.SetupState{Phase: nodestate.Started, Joined: true, ControlPlane: true}, false},
+		"one that is starting": {nodestate.SetupState{Phase: nodestate.Pivoted}, false},
+		"a worker":             {nodestate.SetupState{Phase: nodestate.Finished, Joined: true}, false},
+		"an adopted node":      {nodestate.SetupState{}, false},
 	} {
 		if backupSettings(c.record).Disabled == c.makes {
 			t.Errorf("%s: want %t", name, c.makes)

@@ -17,7 +17,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -29,14 +28,14 @@ const (
 // keepBackups follows the schedule in the node's record, which may change at any time.
 func (a *agent) keepBackups(ctx context.Context) {
 	keeper := backupKeeper{
-		nodeName: a.settings.Name, caFile: nodestate.CAFile, log: a.log, save: backup.SaveScheduled,
+		node: a.node, nodeName: a.settings.Name, log: a.log, save: backup.SaveScheduled,
 		publish: func(state *report.Backups) { a.update(func(n *report.Node) { n.Backups = state }) },
 	}
 	settings := config.Backups{Disabled: true}
 	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
 		// While the record cannot be read, the last schedule stands.
-		if record, err := install.ReadRecord(); err == nil {
-			settings = backupSettings(record)
+		if setup, err := a.node.Setup(); err == nil {
+			settings = backupSettings(setup)
 		}
 		keeper.step(ctx, settings, time.Now())
 		return backupsRecheck
@@ -44,18 +43,19 @@ func (a *agent) keepBackups(ctx context.Context) {
 }
 
 // backupSettings are disabled on a worker, on an adopted node, which has no record, and until a host's set-up is finished.
-func backupSettings(record install.Record) config.Backups {
-	if record.Phase != install.Finished || record.IsWorker() {
+func backupSettings(setup nodestate.SetupState) config.Backups {
+	if !setup.IsFinishedControlPlane() {
 		return config.Backups{Disabled: true}
 	}
-	return record.Cluster.Backups
+	return setup.Cluster.Backups
 }
 
 type backupKeeper struct {
-	nodeName, caFile string
-	log              *slog.Logger
-	save             func(ctx context.Context, path string, recipients []string) (backup.Summary, error)
-	publish          func(*report.Backups)
+	node     nodestate.Node
+	nodeName string
+	log      *slog.Logger
+	save     func(ctx context.Context, node nodestate.Node, path string, recipients []string) (backup.Summary, error)
+	publish  func(*report.Backups)
 
 	published *report.Backups
 	run       backupRun
@@ -96,13 +96,13 @@ func (k *backupKeeper) step(ctx context.Context, settings config.Backups, now ti
 }
 
 func (k *backupKeeper) look() (backup.Series, []string, error) {
-	ca, err := os.ReadFile(k.caFile)
+	ca, err := os.ReadFile(k.node.Path(nodestate.CAFile))
 	if err != nil {
 		return backup.Series{}, nil, err
 	}
 	series, err := backup.NewSeries(k.nodeName, ca)
 	if err != nil {
-		return backup.Series{}, nil, fmt.Errorf("%s: %w", k.caFile, err)
+		return backup.Series{}, nil, fmt.Errorf("%s: %w", nodestate.CAFile, err)
 	}
 	files, err := regularFiles(k.run.schedule.Directory)
 	return series, files, err
@@ -112,7 +112,7 @@ func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.T
 	run, schedule := &k.run, k.run.schedule
 	name := series.Name(now, len(schedule.Recipients) > 0)
 	path := filepath.Join(schedule.Directory, name)
-	summary, err := k.save(ctx, path, schedule.Recipients)
+	summary, err := k.save(ctx, k.node, path, schedule.Recipients)
 	if err != nil {
 		run.failure, run.retry = err, min(max(2*run.retry, backupsRecheck), schedule.Every.Duration, longestBackupRetry)
 		run.retryAt = now.Add(run.retry)
@@ -121,7 +121,7 @@ func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.T
 	}
 	k.log.Info("made a backup", "path", summary.Path, "revision", summary.Revision, "warnings", summary.Warnings)
 	run.last, run.retry = series.Last([]string{name}, now), 0
-	run.failure = series.Prune(path, run.settings)
+	run.failure = series.Prune(k.node, path, run.settings)
 }
 
 func (r backupRun) state(problem error) *report.Backups {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 )
@@ -21,7 +22,7 @@ func TestBackupsFollowTheirScheduleThroughAnOutage(t *testing.T) {
 	var reports []*report.Backups
 	k := newBackupKeeper(t, new(""))
 	k.publish = func(state *report.Backups) { reports = append(reports, state) }
-	k.save = func(_ context.Context, path string, _ []string) (backup.Summary, error) {
+	k.save = func(_ context.Context, _ nodestate.Node, path string, _ []string) (backup.Summary, error) {
 		if tries = append(tries, now.Sub(start)/time.Second); outage != nil {
 			return backup.Summary{}, outage
 		}

@@ -28,7 +28,7 @@ func canaryManifest(settings nodestate.Settings) string {
 	var config struct{ StaticPodPath string }
 	_ = json.Unmarshal(settings.KubeletConfig, &config) // what cannot be read is not set
 	dir := config.StaticPodPath
-	if settings.Adoption != nil {
+	if settings.Adopted() {
 		flag, _ := kubeletconfig.Flags(settings.Adoption.Flags).Get("pod-manifest-path")
 		dir = cmp.Or(flag, dir)
 	}

@@ -20,10 +20,11 @@ const (
 
 // keepCertificates reports the node's certificates and, where it holds the CA, renews them.
 func (a *agent) keepCertificates(ctx context.Context) {
+	manager := certs.Manager{Node: a.node, Settings: a.settings, Runtime: a.runtime}
 	var jobs sync.WaitGroup
 	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.reportCertificates()) })
 	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
-		renewed, err := certs.RenewDue(ctx, a.settings)
+		renewed, err := manager.RenewDue(ctx)
 		if len(renewed) > 0 {
 			a.log.Info("renewed certificates", "paths", renewed)
 		}
@@ -32,7 +33,7 @@ func (a *agent) keepCertificates(ctx context.Context) {
 		}
 		patient, cancel := context.WithTimeout(ctx, catchUpPatience)
 		defer cancel()
-		if err := (certs.Node{Settings: a.settings, Runtime: a.runtime}).CatchUp(patient); err != nil && ctx.Err() == nil {
+		if err := manager.CatchUp(patient); err != nil && ctx.Err() == nil {
 			a.log.Warn("could not restart what runs with a replaced certificate", "error", err)
 		}
 		return recheckEvery
@@ -44,9 +45,9 @@ func (a *agent) keepCertificates(ctx context.Context) {
 func (a *agent) reportCertificates() func(context.Context) time.Duration {
 	var changed, read time.Time
 	return func(context.Context) time.Duration {
-		if last := certs.LastChange(); !last.Equal(changed) || time.Since(read) >= recheckEvery {
+		if last := certs.LastChange(a.node); !last.Equal(changed) || time.Since(read) >= recheckEvery {
 			changed, read = last, time.Now()
-			if list := certs.List(); !reflect.DeepEqual(list, a.report().Certificates) {
+			if list := certs.List(a.node); !reflect.DeepEqual(list, a.report().Certificates) {
 				a.update(func(n *report.Node) { n.Certificates = list })
 			}
 		}

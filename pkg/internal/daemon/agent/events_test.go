@@ -15,13 +15,14 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 func connected(client *fake.Clientset) *api {
-	a := newAPI("cp", slog.New(slog.DiscardHandler))
+	a := newAPI(nodestate.Node{}, "cp", slog.New(slog.DiscardHandler))
 	a.connection.Store(&connection{client: client})
 	return a
 }

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/exemption"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -25,7 +23,7 @@ type exemptionChange func(exemption.Client, context.Context, config.Cluster) ([]
 // keepExemptions keeps the user's admission webhooks and policies from stopping bootlet's own pods.
 // It is the job of a control-plane node's agent, because the controller's pod may be the one that is refused.
 func (a *agent) keepExemptions(ctx context.Context) {
-	if a.settings.Adoption != nil {
+	if a.settings.Adopted() {
 		return
 	}
 	var jobs sync.WaitGroup
@@ -39,14 +37,14 @@ func (a *agent) keepExemptions(ctx context.Context) {
 // changeExemptions makes a change at each period until ctx ends, and logs message for each hook that it has changed.
 func (a *agent) changeExemptions(ctx context.Context, period time.Duration, change exemptionChange, message string) {
 	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
-		cluster, err := install.Cluster()
+		cluster, err := a.node.Cluster()
 		if err != nil {
 			return period // this is no control-plane node, or not yet
 		}
 		attempt, cancel := context.WithTimeout(ctx, exemptionsTimeout)
 		defer cancel()
 		var changed []exemption.Hook
-		client, err := newExemptionClient()
+		client, err := a.newExemptionClient()
 		if err == nil {
 			changed, err = change(client, attempt, cluster)
 		}
@@ -61,11 +59,10 @@ func (a *agent) changeExemptions(ctx context.Context, period time.Duration, chan
 }
 
 // newExemptionClient reads the credential anew, since it is renewed.
-func newExemptionClient() (exemption.Client, error) {
-	admin, err := kube.Config(nodestate.AdminKubeconfig)
+func (a *agent) newExemptionClient() (exemption.Client, error) {
+	admin, err := kube.AdminConfig(a.node, kube.ViaProxy)
 	if err != nil {
 		return exemption.Client{}, err
 	}
-	admin.Host = "https://" + nodestate.ProxyAddress
 	return exemption.NewClient(admin)
 }

@@ -18,7 +18,7 @@ func (a *agent) tidyFallbacks() func(context.Context) error {
 		bounds := a.api.bounds(ctx)
 		a.checkpointing.Lock()
 		defer a.checkpointing.Unlock()
-		checkpoint, err := nodestate.ProvenKubeletsFile().Read()
+		checkpoint, err := a.node.ProvenKubeletsFile().Read()
 		if err != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func (a *agent) tidyFallbacks() func(context.Context) error {
 		if holder := view.Holder; len(kept) < len(checkpoint.Revisions) && holder != nil && checkpoint.Is(holder.Revision) {
 			a.log.Info("dropped a fallback", "reason", bounds.Check(checkpoint.Revisions[1].Version))
 			checkpoint.Revisions = kept
-			if err := nodestate.ProvenKubeletsFile().Write(checkpoint); err != nil {
+			if err := a.node.ProvenKubeletsFile().Write(checkpoint); err != nil {
 				return err
 			}
 			a.trial.Raise()
@@ -50,7 +50,7 @@ func (a *agent) tidyFallbacks() func(context.Context) error {
 		if adoption := a.settings.Adoption; adoption != nil {
 			needed = append(needed, adoption.SHA256)
 		}
-		if err := store.New(nodestate.State()).Prune(needed); err != nil {
+		if err := store.New(a.node.StateDirs()).Prune(needed); err != nil {
 			return err
 		}
 		tidied = checkpoint.Revisions

@@ -48,7 +48,7 @@ func (a *agent) removeJoinKeys(ctx context.Context) error {
 	if !a.isWorkerWithJoinKeys() {
 		return nil
 	}
-	unlock, err := host.Lock(ctx, "/", 0)
+	unlock, err := host.Lock(ctx, a.node, 0)
 	if errors.Is(err, host.ErrLocked) {
 		return nil // the join may still be running
 	} else if err != nil {
@@ -73,7 +73,7 @@ func (a *agent) removeJoinKeys(ctx context.Context) error {
 	if err := a.removeEtcdLearner(ctx); err != nil {
 		return err
 	}
-	if err := install.RevertToWorker(); err != nil {
+	if err := install.RevertToWorker(a.node); err != nil {
 		return err
 	}
 	a.log.Info("removed the keys that an unfinished join of the control plane had left")
@@ -81,25 +81,25 @@ func (a *agent) removeJoinKeys(ctx context.Context) error {
 }
 
 func (a *agent) isWorkerWithJoinKeys() bool {
-	record, err := install.ReadRecord()
+	setup, err := a.node.Setup()
 	// An unfinished recovery installs the same keys, and makes the host a control-plane node.
-	recovering := slices.ContainsFunc(nodestate.State().Sub(nodestate.RecoveryJournal), fsutil.Exists)
-	return err == nil && record.IsWorker() && !recovering && install.HasJoinKeys("/", a.settings.Name)
+	recovering := slices.ContainsFunc(a.node.StateDirs().Sub(nodestate.RecoveryJournal), fsutil.Exists)
+	return err == nil && setup.Role() == nodestate.Worker && !recovering && install.HasJoinKeys(a.node, a.settings.Name)
 }
 
 // removeEtcdLearner removes the etcd that the join has started, and fails if that has a vote.
 func (a *agent) removeEtcdLearner(ctx context.Context) error {
-	manifest, err := os.ReadFile(install.EtcdManifest)
+	manifest, err := os.ReadFile(a.node.Path(nodestate.EtcdManifest))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	servers, err := nodestate.ServersFile().Read()
+	servers, err := a.node.ServersFile().Read()
 	if err != nil {
 		return err
 	}
-	client, err := etcd.Dial(servers.Addresses)
+	client, err := etcd.Dial(a.node, servers.Addresses...)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 		}
 	}
 	warn := func(warning string) { a.log.Warn(warning) }
-	return install.Host{Settings: a.settings, Runtime: a.runtime}.RemoveEtcd(context.WithoutCancel(ctx), warn)
+	return a.installed().RemoveEtcd(context.WithoutCancel(ctx), warn)
 }
 
 // judgeJoinedEtcd fails if the node at address has a vote, and otherwise returns the ID of its learner, or 0.

@@ -19,23 +19,22 @@ const mendEvery = 30 * time.Second
 // mendState returns the job that puts back what a kubelet needs to start. It writes only where there is damage.
 func (a *agent) mendState() func(context.Context) error {
 	settings := a.settings
-	binaries := store.New(nodestate.State())
+	binaries := store.New(a.node.StateDirs())
 	kubelets := kubeletRepair{
-		file: nodestate.ProvenKubeletsFile(), fileLock: &a.checkpointing, binaries: binaries, checked: map[string]string{},
+		file: a.node.ProvenKubeletsFile(), fileLock: &a.checkpointing, binaries: binaries, checked: map[string]string{},
 		serving: func() bool {
 			holder := a.seat().Holder
 			return holder != nil && holder.Phase == seat.Serving
 		},
 		download: func(ctx context.Context, proven nodestate.Revision) error {
-			downloader := download.Downloader{Dir: nodestate.DownloadDir, Proxy: settings.Proxy}
-			servers, _ := nodestate.ServersFile().Read() // without a list there is still the release URL
-			return peer.NodeClient(servers.Addresses).KubeletOrRelease(ctx, downloader, settings.ReleaseURL, proven.Version, proven.SHA256, binaries)
+			downloader := download.Downloader{Dir: a.node.Path(nodestate.DownloadDir), Proxy: settings.Proxy}
+			return peer.NodeClient(a.node).KubeletOrRelease(ctx, downloader, settings.ReleaseURL, proven.Version, proven.SHA256, binaries)
 		},
 	}
 	return func(ctx context.Context) error {
 		// That job has the list's last value. Without the file, a node finds no API server after a boot.
 		a.servers.Raise()
-		return errors.Join(mend(nodestate.SettingsFile(), &settings, true), kubelets.run(ctx))
+		return errors.Join(mend(a.node.SettingsFile(), &settings, true), kubelets.run(ctx))
 	}
 }
 

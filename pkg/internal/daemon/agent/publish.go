@@ -28,7 +28,7 @@ import (
 func complete(state report.Node) bool { return state.Kubelet.Seat != "" && state.Checkpoints != nil }
 
 func (a *agent) writeReport(context.Context) error {
-	return report.File().Write(report.Local{Node: a.report(), Agent: linux.FindProcess(os.Getpid())})
+	return report.File(a.node).Write(report.Local{Node: a.report(), Agent: linux.FindProcess(os.Getpid())})
 }
 
 func (a *agent) setAnswer(answer v1alpha1.Answer) {

@@ -34,14 +34,14 @@ type attempt struct {
 	Yielded bool          `json:"yielded"`
 }
 
-func attemptFile() statefile.File[attempt] {
-	return statefile.File[attempt]{Dir: statefile.Dir{nodestate.RunDir}, Name: "attempt.json", Version: 1}
+func attemptFile(node nodestate.Node) statefile.File[attempt] {
+	return statefile.File[attempt]{Dir: statefile.Dir{node.Path(nodestate.RunDir)}, Name: "attempt.json", Version: 1}
 }
 
 // loadOrders goes on from where the last agent ended. Without its files, the present order is answered afresh.
-func loadOrders() (o orders) {
-	o.record, _ = rolloutFile().Read()
-	if o.attempt, _ = attemptFile().Read(); o.attempt.Trial == o.record.Trial && !o.record.Progress.Done {
+func loadOrders(node nodestate.Node) (o orders) {
+	o.record, _ = rolloutFile(node).Read()
+	if o.attempt, _ = attemptFile(node).Read(); o.attempt.Trial == o.record.Trial && !o.record.Progress.Done {
 		o.record.TriedIn = o.attempt.PodUID
 	}
 	return o
@@ -51,11 +51,11 @@ func loadOrders() (o orders) {
 func (a *agent) yield(why string) error {
 	a.log.Warn("the kubelet on trial steps back", "reason", why)
 	a.orders.record.TriedIn, a.orders.attempt = "", attempt{Trial: a.orders.record.Trial, Yielded: true}
-	return errors.Join(a.table.SetPermit(seatdir.Permit{}), attemptFile().Write(a.orders.attempt))
+	return errors.Join(a.table.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.orders.attempt))
 }
 
-func rolloutFile() statefile.File[rollout.Record] {
-	return statefile.File[rollout.Record]{Dir: nodestate.State(), Name: "rollout.json", Version: 1}
+func rolloutFile(node nodestate.Node) statefile.File[rollout.Record] {
+	return statefile.File[rollout.Record]{Dir: node.StateDirs(), Name: "rollout.json", Version: 1}
 }
 
 // followOrder answers the controller's order, and passes its permit on to the pod's runner.
@@ -83,7 +83,7 @@ func (a *agent) followOrder(ctx context.Context, view seatdir.View, checkpoint n
 		} else {
 			yielded := a.orders.attempt.Yielded && a.orders.attempt.Trial == record.Trial
 			record.TriedIn, a.orders.attempt = seen.PodUID, attempt{record.Trial, seen.PodUID, &before, yielded}
-			if err := attemptFile().Write(a.orders.attempt); err != nil {
+			if err := attemptFile(a.node).Write(a.orders.attempt); err != nil {
 				return err
 			}
 			a.table.AwaitLull(ctx)
@@ -99,7 +99,7 @@ func (a *agent) followOrder(ctx context.Context, view seatdir.View, checkpoint n
 			permit.Failure = record.Progress.Failure
 		}
 	}
-	return errors.Join(a.table.SetPermit(permit), rolloutFile().Write(record))
+	return errors.Join(a.table.SetPermit(permit), rolloutFile(a.node).Write(record))
 }
 
 func (a *agent) see(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seen rollout.Seen, err error) {

@@ -20,7 +20,7 @@ const trialPoll = time.Second
 // followSeat does what follows from the seat's state: the holder's trial, the kubelet pods' gates, and the reports.
 func (a *agent) followSeat(ctx context.Context) time.Duration {
 	view := a.seat()
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read() // without one, every revision is new
+	checkpoint := a.node.ProvenKubelets()
 	a.api.announce(view)
 	a.reportSeat(view, checkpoint)
 

@@ -31,7 +31,7 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 	var servers nodestate.Servers
 	var closeDepot context.CancelFunc
 	return func(ctx context.Context) error {
-		if kept, err := nodestate.ServersFile().Read(); err == nil {
+		if kept, err := a.node.ServersFile().Read(); err == nil {
 			servers = kept
 		}
 		if c := a.api.connection.Load(); c != nil {
@@ -44,7 +44,7 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 			open, cancel := context.WithCancel(ctx)
 			closeDepot = cancel
 			jobs.Go(func() {
-				serve := func(ctx context.Context) error { return peer.Serve(ctx, a.log, a.recoveries.Announced) }
+				serve := func(ctx context.Context) error { return peer.Serve(ctx, a.node, a.log, a.recoveries.Announced) }
 				wait.NewTrigger().Reconcile(open, recheckEvery, serve,
 					func(err error) { a.log.Warn("could not serve kubelets to other nodes", "error", err) })
 			})
@@ -55,7 +55,7 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 		if len(servers.Addresses) == 0 {
 			return nil
 		}
-		return nodestate.ServersFile().Write(servers)
+		return a.node.ServersFile().Write(servers)
 	}
 }
 
@@ -65,7 +65,7 @@ func (a *api) RoleLost(ctx context.Context) bool {
 	if own, known := a.node(); known && names.IsControlPlane(own.Labels) {
 		return false
 	}
-	servers, err := nodestate.ServersFile().Read()
+	servers, err := a.host.ServersFile().Read()
 	if err != nil || servers.Local {
 		return false
 	}
@@ -84,7 +84,7 @@ func (a *api) RoleLost(ctx context.Context) bool {
 }
 
 func (a *api) deniesRole(ctx context.Context, address string) bool {
-	other, err := kube.Config(nodestate.KubeletKubeconfig)
+	other, err := kube.Config(a.host.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
 		return false
 	}
@@ -100,7 +100,7 @@ func (a *api) deniesRole(ctx context.Context, address string) bool {
 
 // checkCredential puts the reason in the journal of a node that can tell the API nothing.
 func (a *agent) checkCredential(context.Context) error {
-	if expiry := nodestate.CertificateExpiry(); a.settings.Adoption == nil && !expiry.IsZero() && time.Now().After(expiry) {
+	if expiry := a.node.CertificateExpiry(); !a.settings.Adopted() && !expiry.IsZero() && time.Now().After(expiry) {
 		a.log.Error("this node cannot use the API: " + status.Expired(a.settings.Name, expiry))
 	}
 	return nil

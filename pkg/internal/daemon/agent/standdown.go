@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
 )
 
@@ -20,7 +19,7 @@ func (a *agent) standDownIfReplaced(ctx context.Context, stopJobs func()) {
 		return
 	}
 	stopJobs()
-	standdown.KeepStopped(ctx, install.Host{Settings: a.settings, Runtime: a.runtime}, nodestate.StandDown{RecoveredServer: server}, a.log)
+	standdown.KeepStopped(ctx, a.installed(), nodestate.StandDown{RecoveredServer: server}, a.log)
 }
 
 // announceRecovery tells the former control-plane nodes where this one is, and returns when to do so again.
@@ -30,14 +29,8 @@ func (a *agent) announceRecovery(ctx context.Context) time.Duration {
 		present, _ := nodestate.ParseServers(list) // an unknown list does not name this node
 		if own := a.settings.Addresses; slices.ContainsFunc(present, func(address string) bool { return slices.Contains(own, address) }) {
 			former := slices.DeleteFunc(nodestate.FormerServers(list), func(address string) bool { return slices.Contains(present, address) })
-			standdown.Announce(ctx, former, own[0])
+			standdown.Announce(ctx, a.node, former, own[0])
 		}
 	}
 	return standdown.AnnounceEvery
-}
-
-// etcdPrefix follows the node's record. A node without one has the default.
-func etcdPrefix() string {
-	record, _ := install.ReadRecord()
-	return record.Cluster.EtcdPrefix()
 }

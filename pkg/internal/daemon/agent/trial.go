@@ -98,9 +98,8 @@ func (a *agent) leaseRenewal(ctx context.Context) (at time.Time, interval time.D
 func (a *agent) keep(proven nodestate.Revision) error {
 	a.checkpointing.Lock()
 	defer a.checkpointing.Unlock()
-	if err := store.New(nodestate.State()).Mirror(proven.SHA256); err != nil {
+	if err := store.New(a.node.StateDirs()).Mirror(proven.SHA256); err != nil {
 		return err
 	}
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read() // without one, this is the first
-	return nodestate.ProvenKubeletsFile().Write(checkpoint.With(proven))
+	return a.node.ProvenKubeletsFile().Write(a.node.ProvenKubelets().With(proven))
 }

@@ -21,14 +21,14 @@ import (
 const acceptRetry = 100 * time.Millisecond
 
 // Run serves node.ProxyAddress until ctx ends. It fails only if it cannot listen there.
-func Run(ctx context.Context, log *slog.Logger) error {
+func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", nodestate.ProxyAddress)
 	if err != nil {
 		return fmt.Errorf("the API proxy cannot start: %w\nstop whatever else listens on %s", err, nodestate.ProxyAddress)
 	}
-	servers := source{file: nodestate.ServersFile()}
+	servers := source{file: node.ServersFile()}
 	newProxy(log, servers.read, func() (*tls.Config, error) {
-		return probeTLS(nodestate.CAFile, nodestate.KubeletClientCert, time.Now())
+		return probeTLS(node.Path(nodestate.CAFile), node.Path(nodestate.KubeletClientCert), time.Now())
 	}).serve(ctx, listener)
 	return nil
 }

@@ -134,7 +134,7 @@ func TestAServerThatIsNotReadyBeatsNone(t *testing.T) {
 func TestTheFileIsFollowed(t *testing.T) {
 	ca := newAuthority(t)
 	a, b := newAPIServer(t, ca), newAPIServer(t, ca)
-	servers := source{file: nodestate.ServersFile()}
+	servers := source{file: nodestate.Node{}.ServersFile()}
 	servers.file.Dir = statefile.Dir{t.TempDir()}
 	file := servers.file
 	r := startProxy(t, ca, listen(t), servers.read)

@@ -46,6 +46,7 @@ type API interface {
 
 // Options wires a Checkpointer.
 type Options struct {
+	Node     nodestate.Node
 	Settings nodestate.Settings
 	Runtime  *cri.Client
 	API      API
@@ -70,10 +71,10 @@ type checkpointer struct {
 func Run(ctx context.Context, options Options) {
 	c := &checkpointer{Options: options, sets: map[string]*daemonSet{}, changedAt: time.Now()}
 	c.probes = newProbes(c.Runtime, c.Changed, c.Settings.Seat, func() (*tls.Certificate, error) {
-		cert, err := tls.LoadX509KeyPair(nodestate.KubeletClientCert, nodestate.KubeletClientCert)
+		cert, err := tls.LoadX509KeyPair(c.Node.Path(nodestate.KubeletClientCert), c.Node.Path(nodestate.KubeletClientCert))
 		return &cert, err
 	})
-	for _, file := range podcopy.StoredDir().Names() {
+	for _, file := range c.Node.CheckpointDirs().Names() {
 		if name, ok := strings.CutSuffix(file, ".json"); ok {
 			c.track(name)
 		}

@@ -21,16 +21,16 @@ import (
 // checkPullCredentials refuses images that the kubelet would pull again before it starts a static pod, which can name no pull secret.
 // It goes by the kubelet that runs after a boot.
 func (c *checkpointer) checkPullCredentials(ctx context.Context, images []string) error {
-	proven, _ := nodestate.ProvenKubeletsFile().Read() // the agent's repair reports a lost one
-	if len(proven.Revisions) == 0 {
-		return nil
+	proven, found := c.Node.ProvenKubelets().Last()
+	if !found {
+		return nil // the agent's repair reports a lost one
 	}
 	for _, image := range images {
 		present, err := c.lookUpImage(ctx, image)
 		if err != nil {
 			return err
 		}
-		if err := checkPullRecord(nodestate.KubeletRoot, proven.Revisions[0], image, present.GetId()); err != nil {
+		if err := checkPullRecord(nodestate.KubeletRoot, proven, image, present.GetId()); err != nil {
 			return err
 		}
 	}
@@ -56,8 +56,8 @@ func checkPullRecord(kubeletRoot string, kubelet nodestate.Revision, image, imag
 }
 
 // kubeletStamp changes when another kubelet is proven, which may have another policy for pulled images.
-func kubeletStamp() string {
-	file := nodestate.ProvenKubeletsFile()
+func (c *checkpointer) kubeletStamp() string {
+	file := c.Node.ProvenKubeletsFile()
 	info, err := os.Stat(filepath.Join(file.Dir[0], file.Name))
 	if err != nil {
 		return ""

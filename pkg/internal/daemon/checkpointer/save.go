@@ -16,7 +16,7 @@ import (
 const mendEvery = 30 * time.Second
 
 func (d *daemonSet) file() statefile.File[podcopy.Stored] {
-	return podcopy.StoredFile(podcopy.StoredDir(), d.name)
+	return podcopy.StoredFile(d.Node.CheckpointDirs(), d.name)
 }
 
 // save makes the ledger durable, with a fresh copy of the pod to keep. After an error the old checkpoint stands.
@@ -27,7 +27,7 @@ func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep p
 	next := d.stored.Under(actions.Ledger)
 	changed, stamp := next.Ledger != d.stored.Ledger, d.stamp
 	if keep.pod != nil {
-		stamp = podcopy.Stamp(keep.pod, nodestate.KubeletRoot) + keep.Run + kubeletStamp()
+		stamp = podcopy.Stamp(keep.pod, nodestate.KubeletRoot) + keep.Run + d.kubeletStamp()
 	}
 	if _, have := next.Snapshots[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
 		fresh, err := d.take(ctx, keep)

@@ -37,11 +37,11 @@ const (
 )
 
 // checkEtcd wants every member healthy or, with spare, enough of the others. A node with no member passes.
-func checkEtcd(ctx context.Context, name string, spare bool) error {
-	if _, err := os.Stat(install.EtcdManifest); errors.Is(err, fs.ErrNotExist) {
+func (r *Runner) checkEtcd(ctx context.Context, spare bool) error {
+	if _, err := os.Stat(r.Node.Path(nodestate.EtcdManifest)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	client, err := etcd.Dial([]string{"127.0.0.1"})
+	client, err := etcd.Dial(r.Node, "127.0.0.1")
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func checkEtcd(ctx context.Context, name string, spare bool) error {
 			healthy[m.ID] = client.Healthy(ctx, m)
 		}
 		if spare {
-			return etcd.CheckAbsence(members, healthy, name)
+			return etcd.CheckAbsence(members, healthy, r.Settings.Name)
 		}
 		if i := slices.IndexFunc(members, func(m etcd.Member) bool { return !healthy[m.ID] }); i >= 0 {
 			return fmt.Errorf("its member %s is down", members[i])
@@ -70,41 +70,41 @@ func checkEtcd(ctx context.Context, name string, spare bool) error {
 // moveEtcd tries a new manifest, and puts the last good one back if that fails.
 func (r *Runner) moveEtcd(ctx context.Context, next config.Cluster) error {
 	wanted, wantedErr := install.ExistingEtcdPod(next)
-	present, presentErr := os.ReadFile(install.EtcdManifest)
+	present, presentErr := os.ReadFile(r.Node.Path(nodestate.EtcdManifest))
 	if err := errors.Join(wantedErr, presentErr); err != nil || bytes.Equal(wanted, present) {
 		return err
 	}
-	if err := checkEtcd(ctx, r.Settings.Name, false); err != nil {
+	if err := r.checkEtcd(ctx, false); err != nil {
 		return err
 	}
-	if err := fsutil.WriteFile(nodestate.LastGoodEtcdManifest, present, 0o600); err != nil {
+	if err := fsutil.WriteFile(r.Node.Path(nodestate.LastGoodEtcdManifest), present, 0o600); err != nil {
 		return err
 	}
-	if err := staticpod.Write(install.EtcdManifest, wanted, r.warn); err != nil {
+	if err := staticpod.Write(r.Node.Path(nodestate.EtcdManifest), wanted, r.warn); err != nil {
 		return err
 	}
-	return r.judgeEtcd(ctx)
+	return r.judgeEtcd(ctx, r.runEtcd)
 }
 
-// judgeEtcd ends the trial that is under way, if there is one.
-func (r *Runner) judgeEtcd(ctx context.Context) error {
-	lastGood, err := os.ReadFile(nodestate.LastGoodEtcdManifest)
+// judgeEtcd ends the trial that is under way, if there is one. run starts etcd from its manifest, and waits until it serves.
+func (r *Runner) judgeEtcd(ctx context.Context, run func(context.Context) error) error {
+	lastGood, err := os.ReadFile(r.Node.Path(nodestate.LastGoodEtcdManifest))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	failure := r.runEtcd(ctx)
+	failure := run(ctx)
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
 	if failure != nil {
-		if err := cmp.Or(staticpod.Write(install.EtcdManifest, lastGood, r.warn), r.runEtcd(ctx)); err != nil {
+		if err := cmp.Or(staticpod.Write(r.Node.Path(nodestate.EtcdManifest), lastGood, r.warn), run(ctx)); err != nil {
 			return fmt.Errorf("%w\nits last good manifest did not bring it back: %w", failure, err)
 		}
 		failure = fmt.Errorf("%w\nit is back on its last good manifest", failure)
 	}
-	return errors.Join(failure, fsutil.Remove(nodestate.LastGoodEtcdManifest))
+	return errors.Join(failure, fsutil.Remove(r.Node.Path(nodestate.LastGoodEtcdManifest)))
 }
 
 // runEtcd replaces the member's pod by the manifest's. Meanwhile it keeps the kubelet from the API: an API server
@@ -114,7 +114,7 @@ func (r *Runner) runEtcd(ctx context.Context) (err error) {
 		ctx := context.WithoutCancel(ctx)
 		err = errors.Join(err, systemd.Start(ctx, nodestate.ProxyUnit), systemd.Restart(ctx, nodestate.KubeletUnit))
 	}()
-	uid, err := etcdPodUID()
+	uid, err := r.etcdPodUID()
 	if err != nil {
 		return err
 	}
@@ -134,8 +134,8 @@ func (r *Runner) runEtcd(ctx context.Context) (err error) {
 	return r.awaitEtcd(ctx, 0)
 }
 
-func etcdPodUID() (string, error) {
-	manifest, err := os.ReadFile(install.EtcdManifest)
+func (r *Runner) etcdPodUID() (string, error) {
+	manifest, err := os.ReadFile(r.Node.Path(nodestate.EtcdManifest))
 	var pod corev1.Pod
 	err = errors.Join(err, yaml.Unmarshal(manifest, &pod))
 	return string(pod.UID), err
@@ -145,11 +145,11 @@ func (r *Runner) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+r.
 
 // awaitEtcd waits for the manifest's pod to serve, and gives up once it has ended more often than allowed.
 func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
-	uid, err := etcdPodUID()
+	uid, err := r.etcdPodUID()
 	if err != nil {
 		return err
 	}
-	client, err := etcd.Dial([]string{"127.0.0.1"})
+	client, err := etcd.Dial(r.Node, "127.0.0.1")
 	if err != nil {
 		return err
 	}

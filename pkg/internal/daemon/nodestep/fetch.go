@@ -23,10 +23,9 @@ import (
 
 // fetch changes nothing that runs.
 func (r *Runner) fetch(ctx context.Context, order v1alpha1.NodeStepSpec) error {
-	servers, _ := nodestate.ServersFile().Read() // without a list there is still the release URL
-	controlPlane, binaries := peer.NodeClient(servers.Addresses), store.New(nodestate.State())
-	downloader := download.Downloader{Dir: nodestate.DownloadDir, Proxy: r.Settings.Proxy}
-	rules, err := allowlist.Load(allowlist.File)
+	controlPlane, binaries := peer.NodeClient(r.Node), store.New(r.Node.StateDirs())
+	downloader := download.Downloader{Dir: r.Node.Path(nodestate.DownloadDir), Proxy: r.Settings.Proxy}
+	rules, err := allowlist.Load(r.Node.Path(allowlist.File))
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func (r *Runner) fetch(ctx context.Context, order v1alpha1.NodeStepSpec) error {
 		}
 	}
 	return quietly(ctx, func(ctx context.Context, step *ui.Step) error {
-		return install.Host{Runtime: r.Runtime}.Pull(ctx, step, order.Images)
+		return install.Host{Node: r.Node, Runtime: r.Runtime}.Pull(ctx, step, order.Images)
 	})
 }
 
@@ -85,27 +84,26 @@ func (r *Runner) installBundle(ctx context.Context, controlPlane peer.Client, do
 	if err != nil {
 		return err
 	}
-	if _, err := install.Cluster(); err != nil {
+	if _, err := r.Node.Cluster(); err != nil {
 		opened = opened.ForWorker()
 	}
-	return opened.Install(ctx, r.Settings.RuntimeSocket, "")
+	return opened.Install(ctx, r.Node, r.Settings.RuntimeSocket, "")
 }
 
 // fetchBuild holds bootlet to the host's rules for kubelets, which it could otherwise undo.
 func (r *Runner) fetchBuild(ctx context.Context, build v1alpha1.Binary) (path string, err error) {
-	rules, err := allowlist.Load(allowlist.File)
+	rules, err := allowlist.Load(r.Node.Path(allowlist.File))
 	if err := errors.Join(err, rules.CheckRelease(), rules.CheckBinary(build.SHA256)); err != nil {
 		return "", err
 	}
-	binaries, downloader := store.New(nodestate.State()), download.Downloader{Dir: nodestate.DownloadDir, Proxy: r.Settings.Proxy}
+	binaries, downloader := store.New(r.Node.StateDirs()), download.Downloader{Dir: r.Node.Path(nodestate.DownloadDir), Proxy: r.Settings.Proxy}
 	if path, err = binaries.Path(build.SHA256); err == nil {
 		return path, nil
 	}
 	if source, parseErr := url.Parse(build.URL); build.URL != "" && parseErr == nil {
 		err = downloader.Fetch(ctx, source, build.SHA256, binaries)
 	} else {
-		servers, _ := nodestate.ServersFile().Read() // the error then says that none is known
-		err = peer.NodeClient(servers.Addresses).Kubelet(ctx, downloader, build.SHA256, binaries)
+		err = peer.NodeClient(r.Node).Kubelet(ctx, downloader, build.SHA256, binaries)
 	}
 	if err != nil {
 		return "", err
@@ -122,9 +120,9 @@ func (r *Runner) tryBootlet(ctx context.Context, order v1alpha1.NodeStepSpec) er
 	if err != nil {
 		return err
 	}
-	if err := selfupgrade.Try(ctx, path, order.ID); err != nil {
+	if err := selfupgrade.Try(ctx, r.Node, path, order.ID); err != nil {
 		return err
 	}
 	// The next Operation may need this release's resource definitions and rights.
-	return ownobjects.Update(ctx, r.Settings)
+	return ownobjects.Update(ctx, r.Node, r.Settings)
 }

@@ -29,6 +29,7 @@ const (
 
 // Runner carries out one order at a time.
 type Runner struct {
+	Node     nodestate.Node
 	Settings nodestate.Settings
 	Runtime  *cri.Client
 	Log      *slog.Logger
@@ -40,7 +41,7 @@ type Runner struct {
 
 // Run works until ctx ends. It does not interrupt an action: each leaves the node well.
 func (r *Runner) Run(ctx context.Context) {
-	if r.record, _ = nodestate.StepFile().Read(); r.record.Answer.ID != "" { // a lost record costs one repeat
+	if r.record, _ = r.Node.StepFile().Read(); r.record.Answer.ID != "" { // a lost record costs one repeat
 		r.Tell(r.record.Answer)
 	}
 	due := wait.NewTrigger()
@@ -52,7 +53,7 @@ func (r *Runner) Run(ctx context.Context) {
 			}
 		}
 		if orders == nil {
-			config, err := kube.Config(nodestate.KubeletKubeconfig)
+			config, err := kube.Config(r.Node.Path(nodestate.KubeletKubeconfig))
 			if err != nil {
 				return err
 			}
@@ -67,7 +68,7 @@ func (r *Runner) Run(ctx context.Context) {
 			return nil
 		}
 		taken := nodestate.StepState{Order: step.Spec, Answer: v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateRunning}, Began: time.Now()}
-		if err := nodestate.StepFile().Write(taken); err != nil {
+		if err := r.Node.StepFile().Write(taken); err != nil {
 			r.Tell(v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateFailed, Message: err.Error()})
 			return err
 		}
@@ -91,7 +92,7 @@ func (r *Runner) finish(ctx context.Context) error {
 		r.Log.Warn("the step failed", "action", order.Action, "error", err)
 		r.record.Answer.State, r.record.Answer.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
 	}
-	err = nodestate.StepFile().Write(r.record)
+	err = r.Node.StepFile().Write(r.record)
 	// The agent holds the old certificates too. Its successor gives the answer.
 	if err == nil && slices.Contains([]v1alpha1.Action{v1alpha1.Renew, v1alpha1.Trust, v1alpha1.Reissue, v1alpha1.Drop}, order.Action) {
 		if err = systemd.Restart(ctx, nodestate.AgentUnit); ctx.Err() != nil {
@@ -111,35 +112,35 @@ func (r *Runner) warn(warning string) {
 func (r *Runner) perform(ctx context.Context, order v1alpha1.NodeStepSpec) (err error) {
 	switch order.Action {
 	case v1alpha1.Check:
-		return checkEtcd(ctx, r.Settings.Name, order.Spare)
+		return r.checkEtcd(ctx, order.Spare)
 	case v1alpha1.Fetch:
 		return r.fetch(ctx, order)
 	case v1alpha1.Tidy:
-		return bundle.Withdraw()
+		return bundle.Withdraw(r.Node)
 	case v1alpha1.RebootNode:
 		return r.reboot(ctx, order.Spare)
 	case v1alpha1.TryBootlet:
 		return r.tryBootlet(ctx, order)
 	}
-	if r.Settings.Adoption != nil {
+	if r.Settings.Adopted() {
 		return operation.ErrKubeadms
 	}
 	// These restart this node's etcd member, which the others must be there to cover.
 	if order.Action == v1alpha1.Trust || order.Action == v1alpha1.Drop {
-		if err := checkEtcd(ctx, r.Settings.Name, false); err != nil {
+		if err := r.checkEtcd(ctx, false); err != nil {
 			return err
 		}
 	}
-	keys := certs.Node{Settings: r.Settings, Runtime: r.Runtime}
+	keys := certs.Manager{Node: r.Node, Settings: r.Settings, Runtime: r.Runtime}
 	switch order.Action {
 	case v1alpha1.Backup:
-		path, err := backup.SaveForOperation(ctx, r.record.Began)
+		path, err := backup.SaveForOperation(ctx, r.Node, r.record.Began)
 		r.record.Answer.Message = "saved " + path
 		return err
 	case v1alpha1.Configure:
 		return r.configure(ctx, keys, order.Etcd)
 	case v1alpha1.Record:
-		return recordSettings(ctx)
+		return r.recordSettings(ctx)
 	case v1alpha1.Renew:
 		return keys.Renew(ctx, r.record.Began)
 	case v1alpha1.NewAuthorities:

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -20,26 +19,26 @@ const bootMark = nodestate.RunDir + "/rebooting"
 
 // reboot is done in the next boot, once the node has a kubelet and its etcd member is back.
 func (r *Runner) reboot(ctx context.Context, spare bool) error {
-	if _, err := os.Stat(bootMark); err != nil && r.record.Rebooting {
+	if _, err := os.Stat(r.Node.Path(bootMark)); err != nil && r.record.Rebooting {
 		return r.awaitReturn(ctx)
 	}
 	// The drain has taken time, in which another member may have gone.
 	if spare {
-		if err := checkEtcd(ctx, r.Settings.Name, true); err != nil {
+		if err := r.checkEtcd(ctx, true); err != nil {
 			return err
 		}
 	}
 	// The next boot must start the member that awaitReturn waits for.
 	if r.runsOwnEtcd() {
-		if err := staticpod.DisableCopies(install.EtcdManifest, r.warn); err != nil {
+		if err := staticpod.DisableCopies(r.Node.Path(nodestate.EtcdManifest), r.warn); err != nil {
 			return err
 		}
 	}
 	r.record.Rebooting = true
-	if err := fsutil.WriteFile(bootMark, nil, 0o600); err != nil {
+	if err := fsutil.WriteFile(r.Node.Path(bootMark), nil, 0o600); err != nil {
 		return err
 	}
-	if err := nodestate.StepFile().Write(r.record); err != nil {
+	if err := r.Node.StepFile().Write(r.record); err != nil {
 		return err
 	}
 	if output, err := exec.CommandContext(ctx, "systemctl", "reboot").CombinedOutput(); err != nil && !systemd.ShuttingDown(ctx) {
@@ -62,5 +61,5 @@ func (r *Runner) awaitReturn(ctx context.Context) error {
 }
 
 func (r *Runner) runsOwnEtcd() bool {
-	return r.Settings.Adoption == nil && fsutil.Reachable(install.EtcdManifest)
+	return !r.Settings.Adopted() && fsutil.Reachable(r.Node.Path(nodestate.EtcdManifest))
 }

@@ -3,33 +3,24 @@ package nodestep
 import (
 	"cmp"
 	"context"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // nextSettings are the cluster's, around what is this node's own. Only a control-plane node can read them.
-func nextSettings(ctx context.Context) (next config.Cluster, err error) {
-	own, err := install.Cluster()
+func (r *Runner) nextSettings(ctx context.Context) (next config.Cluster, err error) {
+	own, err := r.Node.Cluster()
 	if err != nil {
 		return next, err
 	}
-	admin, err := kube.Config(nodestate.AdminKubeconfig)
-	if err != nil {
-		return next, err
-	}
-	admin.Host, admin.Timeout = "https://"+nodestate.ProxyAddress, 10*time.Second
-	client, err := kubernetes.NewForConfig(admin)
+	client, err := kube.AdminClient(r.Node, kube.ViaProxy, kube.RequestTimeout)
 	if err != nil {
 		return next, err
 	}
@@ -49,12 +40,12 @@ func nextSettings(ctx context.Context) (next config.Cluster, err error) {
 	return next, cmp.Or(err, next.Validate())
 }
 
-func (r *Runner) configure(ctx context.Context, keys certs.Node, movesEtcd bool) error {
+func (r *Runner) configure(ctx context.Context, keys certs.Manager, movesEtcd bool) error {
 	// With a trial of etcd under way, the API may be down until that has ended.
-	if err := r.judgeEtcd(ctx); err != nil {
+	if err := r.judgeEtcd(ctx, r.runEtcd); err != nil {
 		return err
 	}
-	next, err := nextSettings(ctx)
+	next, err := r.nextSettings(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,15 +56,15 @@ func (r *Runner) configure(ctx context.Context, keys certs.Node, movesEtcd bool)
 }
 
 // recordSettings makes them those that backups, joins and recoveries go by.
-func recordSettings(ctx context.Context) error {
-	next, err := nextSettings(ctx)
+func (r *Runner) recordSettings(ctx context.Context) error {
+	next, err := r.nextSettings(ctx)
 	if err != nil {
 		return err
 	}
-	kept, err := install.ReadRecord()
+	kept, err := r.Node.Setup()
 	if err != nil {
 		return err
 	}
 	kept.Cluster = next
-	return kept.Write()
+	return r.Node.SetupFile().Write(kept)
 }

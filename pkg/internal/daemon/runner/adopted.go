@@ -16,7 +16,7 @@ const adoptionPoll = 250 * time.Millisecond
 
 // withHostFlags puts an adopted node's own flags first, so that a pod's extra ones win.
 func (r *runner) withHostFlags(args []string) []string {
-	if r.settings.Adoption == nil {
+	if !r.settings.Adopted() {
 		return args
 	}
 	return slices.Concat(r.settings.Adoption.Flags, args)
@@ -24,7 +24,7 @@ func (r *runner) withHostFlags(args []string) []string {
 
 // environment is the kubelet's. Of two values of one variable, the later counts.
 func (r *runner) environment() []string {
-	if r.settings.Adoption == nil {
+	if !r.settings.Adopted() {
 		return []string{hostPath}
 	}
 	return append([]string{hostPath}, r.settings.Adoption.Env...)
@@ -32,10 +32,10 @@ func (r *runner) environment() []string {
 
 // followAdoption gives the system kubelet an environment that a pod has since proven.
 func (r *runner) followAdoption() {
-	if r.settings.Adoption == nil {
+	if !r.settings.Adopted() {
 		return
 	}
-	if latest, err := nodestate.SettingsFile().Read(); err == nil && latest.Adoption != nil {
+	if latest, err := r.node.Settings(); err == nil && latest.Adopted() {
 		r.settings.Adoption = latest.Adoption
 	}
 }
@@ -64,7 +64,7 @@ func (r *runner) enterAdoption(ctx context.Context) error {
 
 // checkAdopted ends a pod's runner once kubelet.service would start a plain kubelet beside it.
 func (r *runner) checkAdopted() error {
-	if r.settings.Adoption != nil && !host.HasDropIn() {
+	if r.settings.Adopted() && !host.HasDropIn() {
 		return errors.New(nodestate.KubeletUnit + " has lost bootlet's drop-in: run 'bootlet adopt' or 'bootlet eject' on this node")
 	}
 	return nil

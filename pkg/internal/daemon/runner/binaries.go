@@ -22,8 +22,8 @@ type lookup struct {
 	open *os.File
 }
 
-func newBinaries() *binaries {
-	return &binaries{store: store.New(nodestate.State()), found: map[string]lookup{}}
+func newBinaries(node nodestate.Node) *binaries {
+	return &binaries{store: store.New(node.StateDirs()), found: map[string]lookup{}}
 }
 
 func (b *binaries) path(sha string) (string, error) {

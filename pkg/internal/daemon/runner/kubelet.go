@@ -40,7 +40,7 @@ type kubelet struct {
 func flags(settings nodestate.Settings, runs nodestate.Revision) []string {
 	own := []string{"--config=" + configFile, "--lock-file=" + lockFile}
 	given := kubeletconfig.Settings{Flags: runs.Args, Config: runs.Config}
-	if settings.Adoption != nil {
+	if settings.Adopted() {
 		// Its identity is among the revision's flags. The label counts only if its Node is made anew.
 		return slices.Concat(given.FlagsWithDefaults(settings.Adoption.Flags), own, []string{"--node-labels=" + names.AdoptedLabel + "=true"})
 	}

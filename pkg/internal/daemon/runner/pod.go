@@ -14,7 +14,7 @@ import (
 )
 
 // Pod is the kubelet pod's command: it offers the revision that the pod describes.
-func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
+func Pod(ctx context.Context, node nodestate.Node, args []string, log io.Writer) (err error) {
 	if os.Getenv(enteredEnv) == "" {
 		return enterHost()
 	}
@@ -32,7 +32,7 @@ func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
 	if name == "" || uid == "" {
 		return errors.New("POD_NAME and POD_UID must be set from the pod's metadata")
 	}
-	r, err := newRunner(output)
+	r, err := newRunner(node, output)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
 		return err
 	}
 	pod := &podOffers{runner: r, pod: name, uid: uid, wish: wish}
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read() // without one, nothing can be lost by a trial
+	checkpoint := node.ProvenKubelets()
 	if pod.follow(checkpoint, r.table.Permit()); pod.proven != nil {
 		r.table.AwaitLull(ctx)
 	} else {
@@ -52,7 +52,7 @@ func Pod(ctx context.Context, args []string, log io.Writer) (err error) {
 	}
 	return r.run(ctx, role{
 		offers: func() []seatdir.Offer {
-			if latest, err := nodestate.ProvenKubeletsFile().Read(); err == nil {
+			if latest, err := node.ProvenKubeletsFile().Read(); err == nil {
 				checkpoint = latest
 			}
 			pod.follow(checkpoint, r.table.Permit())

@@ -22,6 +22,7 @@ const runtimePoll = 50 * time.Millisecond
 
 type runner struct {
 	name     string
+	node     nodestate.Node
 	settings nodestate.Settings
 	runtime  *cri.Client
 	table    *seatdir.Table
@@ -33,8 +34,8 @@ type runner struct {
 	hostAsks bool
 }
 
-func newRunner(output *output) (*runner, error) {
-	settings, err := nodestate.SettingsFile().Read()
+func newRunner(node nodestate.Node, output *output) (*runner, error) {
+	settings, err := node.Settings()
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +44,8 @@ func newRunner(output *output) (*runner, error) {
 		return nil, err
 	}
 	return &runner{
-		name: rand.Text(), settings: settings, runtime: runtime, table: seatdir.Open(settings, runtime),
-		binaries: newBinaries(), output: output, log: slog.New(slog.NewTextHandler(output, nil)),
+		name: rand.Text(), node: node, settings: settings, runtime: runtime, table: seatdir.Open(node, settings, runtime),
+		binaries: newBinaries(node), output: output, log: slog.New(slog.NewTextHandler(output, nil)),
 	}, nil
 }
 

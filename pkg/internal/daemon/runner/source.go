@@ -30,7 +30,7 @@ func (r *runner) podRevision(ctx context.Context, uid string, args []string) (no
 	if err := kubeletconfig.CheckArgs(args); err != nil {
 		return runs, fmt.Errorf("the pod's args: %w", err)
 	}
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read() // without one, every revision is new
+	checkpoint := r.node.ProvenKubelets()
 	rules, err := allowlist.Load(allowlist.File)
 	if err != nil {
 		return runs, err
@@ -129,9 +129,8 @@ func (r *runner) fetchKubelet(ctx context.Context, rules allowlist.Rules, versio
 		return "", err
 	}
 	r.log.Info("downloading the kubelet", "version", version)
-	downloader := download.Downloader{Dir: nodestate.DownloadDir, Proxy: r.settings.Proxy}
-	servers, _ := nodestate.ServersFile().Read() // without a list there is still the release URL
-	return sha, peer.NodeClient(servers.Addresses).KubeletOrRelease(ctx, downloader, r.settings.ReleaseURL, version, sha, r.binaries.store)
+	downloader := download.Downloader{Dir: r.node.Path(nodestate.DownloadDir), Proxy: r.settings.Proxy}
+	return sha, peer.NodeClient(r.node).KubeletOrRelease(ctx, downloader, r.settings.ReleaseURL, version, sha, r.binaries.store)
 }
 
 // askVersion runs the binary with --version. It parses its other flags first, so one that

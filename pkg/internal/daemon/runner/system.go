@@ -15,14 +15,14 @@ import (
 )
 
 // System is kubelet.service: it offers the checkpointed revision, then the one before it.
-func System(ctx context.Context, log io.Writer) error {
+func System(ctx context.Context, node nodestate.Node, log io.Writer) error {
 	output := newOutput(log)
 	defer output.flush()
-	r, err := newRunner(output)
+	r, err := newRunner(node, output)
 	if err != nil {
 		return err
 	}
-	checkpoint, err := nodestate.ProvenKubeletsFile().Read()
+	checkpoint, err := node.ProvenKubeletsFile().Read()
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func System(ctx context.Context, log io.Writer) error {
 		arrival: seat.News{Event: seat.UnitStarted},
 		verdict: func(seatdir.View) error { return nil },
 		offers: func() []seatdir.Offer {
-			if latest, err := nodestate.ProvenKubeletsFile().Read(); err == nil {
+			if latest, err := node.ProvenKubeletsFile().Read(); err == nil {
 				checkpoint = latest
 			}
 			r.followAdoption()
@@ -52,10 +52,10 @@ const renewalPatience = 5 * time.Second
 func (r *runner) renewCertificates(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
 	defer cancel()
-	settings, done := r.settings, make(chan struct{})
+	manager, done := certs.Manager{Node: r.node, Settings: r.settings}, make(chan struct{})
 	go func() {
 		defer close(done)
-		renewed, err := certs.RenewDue(ctx, settings)
+		renewed, err := manager.RenewDue(ctx)
 		if len(renewed) > 0 {
 			r.log.Info("renewed certificates", "paths", renewed)
 		}
@@ -91,12 +91,12 @@ func (r *runner) systemOffers(checkpoint nodestate.ProvenKubelets) []seatdir.Off
 }
 
 // Stop is kubelet.service's ExecStop: it ends whichever kubelet has the seat, and keeps the seat empty.
-func Stop(ctx context.Context, log io.Writer) error {
+func Stop(ctx context.Context, node nodestate.Node, log io.Writer) error {
 	// systemd also runs ExecStop after the runner has died by itself, and then leaves MAINPID unset.
 	if os.Getenv("MAINPID") == "" {
 		return nil
 	}
-	r, err := newRunner(newOutput(log))
+	r, err := newRunner(node, newOutput(log))
 	if err != nil {
 		return err
 	}

@@ -18,21 +18,21 @@ import (
 )
 
 // seatBeforeFile is the seat as the trial found it. It is there once a role may have run on the candidate.
-func seatBeforeFile() statefile.File[seat.State] {
-	return statefile.File[seat.State]{Dir: statefile.Dir{host.TrialDir}, Name: "seat.json", Version: 1}
+func seatBeforeFile(node nodestate.Node) statefile.File[seat.State] {
+	return statefile.File[seat.State]{Dir: statefile.Dir{node.Path(host.TrialDir)}, Name: "seat.json", Version: 1}
 }
 
 // Conclude runs on the previous bootlet once the supervisor has ended, in whatever way.
 // Unless the trial has passed, it puts the node back and records why.
-func Conclude(ctx context.Context, log *slog.Logger) error {
+func Conclude(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	linkErr := host.EndTrial()
-	r, err := recordFile().Read()
+	r, err := recordFile(node).Read()
 	if errors.Is(err, fs.ErrNotExist) || err == nil && r.Ended {
 		return linkErr
 	} else if err != nil {
 		return errors.Join(linkErr, err)
 	}
-	err = errors.Join(linkErr, putBack(ctx, r, log))
+	err = errors.Join(linkErr, putBack(ctx, node, r, log))
 	// A reboot counts against nothing, and ends every role.
 	if systemd.ShuttingDown(ctx) {
 		return nil
@@ -46,23 +46,23 @@ func Conclude(ctx context.Context, log *slog.Logger) error {
 	if err := host.KeepVersions(append(r.Kept, r.Previous)...); err != nil {
 		log.Warn("the failed bootlet stays on the disk", "error", err)
 	}
-	return errors.Join(err, recordFile().Write(r))
+	return errors.Join(err, recordFile(node).Write(r))
 }
 
 // putBack goes on after an error: each part that is back is a gain.
-func putBack(ctx context.Context, r record, log *slog.Logger) error {
+func putBack(ctx context.Context, node nodestate.Node, r record, log *slog.Logger) error {
 	var errs []error
 	installed, err := Installed()
 	moved := err != nil || installed == r.SHA256
 	if moved {
-		errs = append(errs, host.RefreshUnits(ctx), host.UseVersion(r.Previous))
+		errs = append(errs, host.RefreshUnits(ctx, node), host.UseVersion(r.Previous))
 	}
-	w, err := newWitness(r.candidate())
+	w, err := newWitness(node, r.candidate())
 	if err != nil {
 		return errors.Join(append(errs, err)...)
 	}
 	defer w.runtime.Close()
-	before, err := seatBeforeFile().Read()
+	before, err := seatBeforeFile(node).Read()
 	pardon := err == nil
 	if !moved && !pardon && len(w.onTrial(w.look(ctx))) == 0 {
 		return nil

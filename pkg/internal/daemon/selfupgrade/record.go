@@ -24,14 +24,15 @@ type record struct {
 }
 
 // recordFile has its first copy on tmpfs, so that a full disk cannot have a failed attempt made over and over.
-func recordFile() statefile.File[record] {
-	return statefile.File[record]{Dir: statefile.Dir{nodestate.RunDir, nodestate.StateDir}, Name: "succession.json", Version: 1}
+func recordFile(node nodestate.Node) statefile.File[record] {
+	dirs := statefile.Dir{node.Path(nodestate.RunDir), node.Path(nodestate.StateDir)}
+	return statefile.File[record]{Dir: dirs, Name: "succession.json", Version: 1}
 }
 
 func (r record) candidate() string { return host.VersionPath(r.SHA256) }
 
 // recordFor is where an attempt stands on this host, while no trial runs.
-func recordFor(sha, attempt string) (record, error) {
+func recordFor(node nodestate.Node, sha, attempt string) (record, error) {
 	installed, err := Installed()
 	if err != nil {
 		return record{}, fmt.Errorf("this host has no bootlet to replace: %w\nrun 'bootlet up', 'join' or 'adopt' first", err)
@@ -43,7 +44,7 @@ func recordFor(sha, attempt string) (record, error) {
 			return record{}, err
 		}
 	}
-	last, _ := recordFile().Read() // without one, the attempt is new
+	last, _ := recordFile(node).Read() // without one, the attempt is new
 	fresh := record{Attempt: attempt, SHA256: sha, Previous: host.VersionPath(installed), Kept: host.Versions()}
 	return fresh.after(last, installed == sha), nil
 }

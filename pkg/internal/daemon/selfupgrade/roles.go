@@ -23,7 +23,7 @@ const (
 
 // units come in the order in which a node needs them back. The runners of pods follow.
 func (w *witness) units() []string {
-	if w.settings.Adoption != nil {
+	if w.settings.Adopted() {
 		return []string{nodestate.KubeletUnit, nodestate.AgentUnit}
 	}
 	return []string{nodestate.ProxyUnit, nodestate.KubeletUnit, nodestate.AgentUnit}

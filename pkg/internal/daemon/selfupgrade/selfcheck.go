@@ -24,17 +24,17 @@ import (
 const maxOutput = 1024
 
 // SelfCheck reads what this bootlet would need to bring the node up, and prints the node's name. It changes nothing.
-func SelfCheck(ctx context.Context, out io.Writer) error {
-	w, err := newWitness("")
+func SelfCheck(ctx context.Context, node nodestate.Node, out io.Writer) error {
+	w, err := newWitness(node, "")
 	if err != nil {
 		return err
 	}
 	defer w.runtime.Close()
-	_, checkpointErr := nodestate.ProvenKubeletsFile().Read()
-	_, kubeconfigErr := kube.Client(nodestate.KubeletKubeconfig)
+	_, checkpointErr := w.node.ProvenKubeletsFile().Read()
+	_, kubeconfigErr := kube.Client(w.node.Path(nodestate.KubeletKubeconfig))
 	var serversErr error
-	if w.settings.Adoption == nil {
-		_, serversErr = nodestate.ServersFile().Read()
+	if !w.settings.Adopted() {
+		_, serversErr = w.node.ServersFile().Read()
 	}
 	if err := errors.Join(checkpointErr, kubeconfigErr, serversErr, w.runtime.Ping(ctx)); err != nil {
 		return err

@@ -30,17 +30,17 @@ type supervisor struct {
 }
 
 // Supervise is host.TrialUnit's command. It only goes forward: Conclude, which systemd runs however it ends, goes back.
-func Supervise(ctx context.Context, binary, attempt string, log *slog.Logger) error {
+func Supervise(ctx context.Context, node nodestate.Node, binary, attempt string, log *slog.Logger) error {
 	sha, err := fsutil.SHA256(binary)
 	if err != nil {
 		return err
 	}
-	r, err := recordFor(sha, attempt)
+	r, err := recordFor(node, sha, attempt)
 	if err != nil || r.Ended || r.Failure != "" {
 		return err
 	}
-	if err = recordFile().Write(r); err == nil {
-		err = supervise(ctx, r, binary, log)
+	if err = recordFile(node).Write(r); err == nil {
+		err = supervise(ctx, node, r, binary, log)
 	}
 	switch {
 	case err == nil:
@@ -51,16 +51,16 @@ func Supervise(ctx context.Context, binary, attempt string, log *slog.Logger) er
 	default:
 		r.Failure = err.Error()
 	}
-	return errors.Join(err, recordFile().Write(r))
+	return errors.Join(err, recordFile(node).Write(r))
 }
 
-func supervise(ctx context.Context, r record, binary string, log *slog.Logger) error {
-	w, err := newWitness(r.candidate())
+func supervise(ctx context.Context, node nodestate.Node, r record, binary string, log *slog.Logger) error {
+	w, err := newWitness(node, r.candidate())
 	if err != nil {
 		return err
 	}
 	defer w.runtime.Close()
-	unlock, err := host.LockDespiteTrial(ctx, "/", w.patience())
+	unlock, err := host.LockDespiteTrial(ctx, node, w.patience())
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (s *supervisor) checkCandidate(ctx context.Context) error {
 
 // tryServices comes first: a build that fails here has cost no change of kubelets.
 func (s *supervisor) tryServices(ctx context.Context) error {
-	local, err := report.File().Read()
+	local, err := report.File(s.node).Read()
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *supervisor) tryServices(ctx context.Context) error {
 			s.served = append(s.served, c.Name)
 		}
 	}
-	if err := seatBeforeFile().Write(s.table.Look().State); err != nil {
+	if err := seatBeforeFile(s.node).Write(s.table.Look().State); err != nil {
 		return err
 	}
 	if err := host.BeginTrial(s.candidate); err != nil {

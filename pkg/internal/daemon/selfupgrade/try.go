@@ -34,7 +34,7 @@ const (
 // Try returns nil once binary is the node's bootlet and the node's roles run on it, or the reason why it
 // failed, with the node back on the previous one. Each attempt is made once: a caller that was ended by
 // the trial calls again with the same arguments, and gets its outcome. The end of ctx stops no trial.
-func Try(ctx context.Context, binary, attempt string) error {
+func Try(ctx context.Context, node nodestate.Node, binary, attempt string) error {
 	binary, err := filepath.Abs(binary)
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func Try(ctx context.Context, binary, attempt string) error {
 		} else if state != "inactive" && state != "failed" {
 			return fmt.Errorf("%s is %s", host.TrialUnit, state)
 		}
-		r, err := recordFor(sha, attempt)
+		r, err := recordFor(node, sha, attempt)
 		switch {
 		case err != nil:
 			return wait.Final(err)

@@ -33,6 +33,7 @@ const (
 
 // witness gathers evidence on this node.
 type witness struct {
+	node      nodestate.Node
 	settings  nodestate.Settings
 	runtime   *cri.Client
 	table     *seatdir.Table
@@ -44,8 +45,8 @@ type witness struct {
 	nudged bool
 }
 
-func newWitness(candidate string) (*witness, error) {
-	settings, err := nodestate.SettingsFile().Read()
+func newWitness(node nodestate.Node, candidate string) (*witness, error) {
+	settings, err := node.Settings()
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func newWitness(candidate string) (*witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &witness{settings: settings, runtime: runtime, table: seatdir.Open(settings, runtime), candidate: candidate}, nil
+	return &witness{node: node, settings: settings, runtime: runtime, table: seatdir.Open(node, settings, runtime), candidate: candidate}, nil
 }
 
 // patience is how long the node may take to give the seat to a pod's new runner: two kubelets start, with a lull between.
@@ -71,7 +72,7 @@ func (w *witness) look(ctx context.Context) (e evidence) {
 			e.fallback = change.Message
 		}
 	}
-	local, _ := report.File().Read() // without one, no agent has reported
+	local, _ := report.File(w.node).Read() // without one, no agent has reported
 	e.lack = cmp.Or(e.lack, lackOnHost(e, view, local, w.served), probeKubelet(ctx))
 	lack, err := w.askAPI(ctx, view)
 	if e.lack = cmp.Or(e.lack, lack); err != nil {
@@ -130,7 +131,7 @@ func (w *witness) askAPI(ctx context.Context, view seatdir.View) (lack string, e
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if w.client == nil {
-		client, err := kube.Client(nodestate.KubeletKubeconfig)
+		client, err := kube.Client(w.node.Path(nodestate.KubeletKubeconfig))
 		if err != nil {
 			return "", err
 		}

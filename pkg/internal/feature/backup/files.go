@@ -24,13 +24,13 @@ const maxFiles, maxFilesSize = maxEntries / 2, maxHeld / 2
 
 // addState takes the kubelet's and the control plane's checkpoints. The data is worth saving without them.
 func (s source) addState(c *Contents) {
-	c.Kubelet = s.provenKubelet()
+	c.Kubelet, _ = s.node.ProvenKubelets().Last()
 	if c.Kubelet.Version == "" {
 		c.warn("the node had no whole checkpoint of its kubelet")
 	}
 	c.Checkpoints = map[string][]byte{}
 	for _, name := range names.ControlPlane() {
-		if raw, found := wholeCopy(s.state.Sub("checkpoints"), name+".json"); found {
+		if raw, found := wholeCopy(s.node.CheckpointDirs(), name+".json"); found {
 			c.Checkpoints[name+".json"] = raw
 		} else {
 			c.warn("the node had no whole checkpoint of %s", name)
@@ -53,7 +53,7 @@ func wholeCopy(mirrors statefile.Dir, name string) ([]byte, bool) {
 
 // addFiles fails without the keys that a recovery cannot make anew, and warns of any other file that it leaves out.
 func (s source) addFiles(c *Contents) error {
-	keys, err := token.ReadKeys(os.DirFS(filepath.Join(s.kubernetesDir, "pki")), s.cluster)
+	keys, err := token.ReadKeys(os.DirFS(s.node.Path(nodestate.PKIDir)), s.cluster)
 	if err != nil {
 		return err
 	}
@@ -61,14 +61,14 @@ func (s source) addFiles(c *Contents) error {
 	// Those come first, so that no limit pushes them out.
 	for name, data := range keys.Files {
 		if len(data) == 0 {
-			return fmt.Errorf("%s is empty\nrestore it, or run this on another control-plane node", filepath.Join(s.kubernetesDir, "pki", name))
+			return fmt.Errorf("%s is empty\nrestore it, or run this on another control-plane node", s.node.Path(nodestate.PKIDir, name))
 		}
 		c.Files["pki/"+name] = data
 	}
 	if c.CAHash, err = caHash(c.Files[caFile]); err != nil {
-		return fmt.Errorf("%s: %w\nrestore it, or run this on another control-plane node", filepath.Join(s.kubernetesDir, caFile), err)
+		return fmt.Errorf("%s: %w\nrestore it, or run this on another control-plane node", s.node.Path(nodestate.KubernetesDir, caFile), err)
 	}
-	w := walk{root: s.kubernetesDir, contents: c, temporary: regexp.MustCompile(`^\..*(\d{8}|\` + pendingSuffix + `)$`)}
+	w := walk{root: s.node.Path(nodestate.KubernetesDir), contents: c, temporary: regexp.MustCompile(`^\..*(\d{8}|\` + pendingSuffix + `)$`)}
 	w.addDir("pki")
 	w.addDir(".")
 

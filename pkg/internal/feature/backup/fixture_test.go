@@ -99,23 +99,21 @@ func newSource(t *testing.T) (source, *fakeEtcd) {
 		store.values["/registry/daemonsets/kube-system/"+name] = testutil.Must(runtime.Encode(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), daemonSet(name)))
 	}
 	s := source{
-		cluster: like.Cluster, kubernetesDir: t.TempDir(), state: statefile.Dir{t.TempDir(), t.TempDir()}, etcd: store,
+		cluster: like.Cluster, node: nodestate.Node{Root: t.TempDir()}, etcd: store,
 		api: func() (kubernetes.Interface, error) { return nil, errors.New("it is down") },
 	}
 	for name, data := range like.Files {
 		s.put(name, data)
 	}
-	kubelet := nodestate.ProvenKubeletsFile()
-	kubelet.Dir = s.state
-	check(kubelet.Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{like.Kubelet, {Version: "older"}}}))
+	check(s.node.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{like.Kubelet, {Version: "older"}}}))
 	for _, name := range append(names.ControlPlane(), "other") {
-		check(statefile.File[string]{Dir: s.state.Sub("checkpoints"), Name: name + ".json", Version: 1}.Write(name))
+		check(statefile.File[string]{Dir: s.node.CheckpointDirs(), Name: name + ".json", Version: 1}.Write(name))
 	}
 	return s, store
 }
 
 func (s source) put(name string, data []byte) {
-	path := filepath.Join(s.kubernetesDir, name)
+	path := s.node.Path(nodestate.KubernetesDir, name)
 	check(fsutil.MkdirAll(filepath.Dir(path), 0o700))
 	check(os.WriteFile(path, data, 0o600))
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
 // operationBackupsKept is how many of the newest always stay.
@@ -15,17 +15,17 @@ const operationBackupsKept = 3
 
 // SaveForOperation saves the backup of an Operation's step, which began at began, and prunes those of earlier Operations.
 // It uses the schedule's directory and recipients, also where the schedule is disabled.
-func SaveForOperation(ctx context.Context, began time.Time) (path string, err error) {
-	cluster, err := install.Cluster()
+func SaveForOperation(ctx context.Context, node nodestate.Node, began time.Time) (path string, err error) {
+	cluster, err := node.Cluster()
 	if err != nil {
 		return "", err
 	}
 	settings := cluster.Backups.Schedule()
 	path = filepath.Join(settings.Directory, operationName(cluster.Node.Name, began, cluster.KubernetesVersion))
-	if _, err := Save(ctx, path, settings.Recipients); err != nil {
+	if _, err := Save(ctx, node, path, settings.Recipients); err != nil {
 		return "", err
 	}
-	return path, thisNode().pruneOperations(path, cluster.Node.Name, cluster.Backups)
+	return path, sourceOf(node).pruneOperations(path, cluster.Node.Name, cluster.Backups)
 }
 
 func operationName(nodeName string, made time.Time, version string) string {

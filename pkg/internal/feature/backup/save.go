@@ -13,11 +13,9 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
-	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -29,59 +27,56 @@ type store interface {
 
 // source is the node that is backed up.
 type source struct {
-	cluster       config.Cluster
-	kubernetesDir string
-	state         statefile.Dir
-	etcd          store
-	api           func() (kubernetes.Interface, error)
-	dirs          nodeDirs
+	cluster config.Cluster
+	node    nodestate.Node
+	etcd    store
+	api     func() (kubernetes.Interface, error)
+	dirs    nodeDirs
 	// scheduled says that nobody has asked for this backup.
 	scheduled bool
 }
 
-// thisNode has no cluster and no clients yet.
-func thisNode() source {
-	return source{kubernetesDir: nodestate.KubernetesDir, state: nodestate.State(), dirs: usualNodeDirs()}
-}
+// sourceOf returns a source that has no cluster and no clients yet.
+func sourceOf(node nodestate.Node) source { return source{node: node, dirs: usualNodeDirs(node)} }
 
 // Save backs this control-plane node up to path, encrypted if there are recipients. It needs root and a running
 // etcd member, but no quorum and no API. After an error, path is as it was.
-func Save(ctx context.Context, path string, recipients []string) (Summary, error) {
-	return thisNode().connectAndSave(ctx, path, recipients)
+func Save(ctx context.Context, node nodestate.Node, path string, recipients []string) (Summary, error) {
+	return sourceOf(node).connectAndSave(ctx, path, recipients)
 }
 
 // SaveScheduled is Save for the schedule. It also refuses an empty cluster, and a disk that is too full already.
-func SaveScheduled(ctx context.Context, path string, recipients []string) (Summary, error) {
-	s := thisNode()
+func SaveScheduled(ctx context.Context, node nodestate.Node, path string, recipients []string) (Summary, error) {
+	s := sourceOf(node)
 	s.scheduled = true
 	return s.connectAndSave(ctx, path, recipients)
 }
 
 func (s source) connectAndSave(ctx context.Context, path string, recipients []string) (Summary, error) {
-	if host.OriginOf("/") == host.Adopted {
+	if host.OriginOf(s.node) == host.Adopted {
 		return Summary{}, errors.New("this node was made by kubeadm, and bootlet has only adopted its kubelet\n" +
 			"back it up as any kubeadm cluster: 'etcdctl snapshot save', and a copy of /etc/kubernetes")
 	}
-	cluster, err := install.Cluster()
+	cluster, err := s.node.Cluster()
 	if err != nil {
 		return Summary{}, err
 	}
-	client, err := dial(cluster)
+	client, err := s.dial(cluster)
 	if err != nil {
 		return Summary{}, err
 	}
 	defer client.Close()
 	s.cluster, s.etcd = cluster, client
-	s.api = func() (kubernetes.Interface, error) { return kube.Client(nodestate.AdminKubeconfig) }
+	s.api = func() (kubernetes.Interface, error) { return kube.Client(s.node.Path(nodestate.AdminKubeconfig)) }
 	return s.save(ctx, path, recipients)
 }
 
-func dial(cluster config.Cluster) (*etcd.Client, error) {
+func (s source) dial(cluster config.Cluster) (*etcd.Client, error) {
 	if external := cluster.Etcd.External; external != nil {
-		return etcd.DialExternal(external.Endpoints)
+		return etcd.DialExternal(s.node, external.Endpoints)
 	}
 	// Loopback still works when the host has lost its address.
-	return etcd.Dial([]string{"127.0.0.1", cluster.Node.Addresses[0]})
+	return etcd.Dial(s.node, "127.0.0.1", cluster.Node.Addresses[0])
 }
 
 func (s source) save(ctx context.Context, path string, recipientTexts []string) (Summary, error) {

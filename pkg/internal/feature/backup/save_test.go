@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -31,8 +32,8 @@ func TestWhatIsSavedIsReadBack(t *testing.T) {
 	for _, name := range []string{"manifests/etcd.yaml", "admin.conf", "kubelet.conf", "pki/.ca.key8234523452345"} {
 		s.put(name, []byte("left out"))
 	}
-	whole := testutil.Must(os.ReadFile(filepath.Join(s.state[1], "checkpoints/kube-apiserver.json")))
-	check(os.WriteFile(filepath.Join(s.state[0], "checkpoints/kube-apiserver.json"), whole[:20], 0o600))
+	whole := testutil.Must(os.ReadFile(s.node.Path(nodestate.SpareDir, "checkpoints/kube-apiserver.json")))
+	check(os.WriteFile(s.node.Path(nodestate.StateDir, "checkpoints/kube-apiserver.json"), whole[:20], 0o600))
 
 	for _, recipients := range [][]string{nil, {classic.Recipient().String()}, {hybrid.Recipient().String()}} {
 		path := filepath.Join(t.TempDir(), "new", "backup")
@@ -71,12 +72,11 @@ func TestWhatIsLeftOutIsWarnedOf(t *testing.T) {
 		"no DaemonSet kubelet":    func(_ *source, e *fakeEtcd) { delete(e.values, "/registry/daemonsets/kube-system/kubelet") },
 		"under /other/daemonsets": func(s *source, _ *fakeEtcd) { s.cluster.APIServer.ExtraArgs = []string{"--etcd-prefix=other"} },
 		"checkpoint of its kubelet": func(s *source, _ *fakeEtcd) {
-			s.state = s.state[:1]
-			check(os.Remove(filepath.Join(s.state[0], "kubelet.json")))
+			check(s.node.ProvenKubeletsFile().Remove())
 		},
 		"larger than 2 MiB":   func(s *source, _ *fakeEtcd) { s.put("audit.log", make([]byte, maxFile+1)) },
 		"control character":   func(s *source, _ *fakeEtcd) { s.put("a\nb", nil) },
-		"link to a directory": func(s *source, _ *fakeEtcd) { check(os.Symlink(".", filepath.Join(s.kubernetesDir, "loop"))) },
+		"link to a directory": func(s *source, _ *fakeEtcd) { check(os.Symlink(".", s.node.Path(nodestate.KubernetesDir, "loop"))) },
 		"/etc/kubernetes-too": func(s *source, _ *fakeEtcd) {
 			s.cluster.Scheduler.ExtraVolumes = []config.Volume{{Name: "a", HostPath: "/etc/kubernetes/a"}, {Name: "b", HostPath: "/etc/kubernetes-too"}}
 		},
@@ -108,7 +108,7 @@ func TestLinkedKeysAreSavedAsFiles(t *testing.T) {
 	s, _ := newSource(t)
 	s.put("pki/etcd/peer.key", []byte("peer"))
 	for _, name := range []string{"pki/etcd/peer.key", "pki/etcd", "pki"} {
-		from, to := filepath.Join(s.kubernetesDir, name), filepath.Join(t.TempDir(), "moved")
+		from, to := s.node.Path(nodestate.KubernetesDir, name), filepath.Join(t.TempDir(), "moved")
 		check(os.Rename(from, to))
 		check(os.Symlink(to, from))
 	}
@@ -123,7 +123,9 @@ func TestAFailedSaveLeavesTheEarlierBackup(t *testing.T) {
 		"its own checksum":       func(_ source, e *fakeEtcd) { e.data[5]++ },
 		"are needed":             func(_ source, e *fakeEtcd) { e.snapshot.Size = 1 << 60 },
 		"ca.key is empty":        func(s source, _ *fakeEtcd) { s.put("pki/ca.key", nil) },
-		"keys are not whole":     func(s source, _ *fakeEtcd) { check(os.Remove(filepath.Join(s.kubernetesDir, "pki/encryption.yaml"))) },
+		"keys are not whole": func(s source, _ *fakeEtcd) {
+			check(os.Remove(s.node.Path(nodestate.KubernetesDir, "pki/encryption.yaml")))
+		},
 	} {
 		s, store := newSource(t)
 		spoil(s, store)

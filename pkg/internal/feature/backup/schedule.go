@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
 const (
@@ -81,12 +82,12 @@ func OverdueAfter(last time.Time, every time.Duration) time.Time {
 }
 
 // Prune deletes the backups that the settings do not keep, now that the one at the path written is there.
-func (s Series) Prune(written string, settings config.Backups) error {
+func (s Series) Prune(node nodestate.Node, written string, settings config.Backups) error {
 	parse := func(name string) (savedFile, bool) {
 		made, ours := s.made(name)
 		return savedFile{name: name, made: made}, ours
 	}
-	return thisNode().prune(written, parse, scheduledRetention(settings), scheduledShare)
+	return sourceOf(node).prune(written, parse, scheduledRetention(settings), scheduledShare)
 }
 
 // scheduledRetention holds to a number or a schedule that the user has given, whatever share of the disk that takes.

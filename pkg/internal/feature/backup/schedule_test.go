@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -55,7 +56,7 @@ func TestPruneDeletesOnlyFilesOfItsSeries(t *testing.T) {
 		check(os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 	}
 	check(os.Symlink(others[0], filepath.Join(dir, s.at(0)[0])))
-	check(s.Prune(filepath.Join(dir, s.at(4)[0]), config.Backups{Keep: 2, KeepOnlyNewest: true}))
+	check(s.Prune(nodestate.Node{Root: t.TempDir()}, filepath.Join(dir, s.at(4)[0]), config.Backups{Keep: 2, KeepOnlyNewest: true}))
 	if got, want := listing(dir), slices.Sorted(slices.Values(append(s.at(0, 3, 4), others...))); !slices.Equal(got, want) {
 		t.Errorf("it left %q, want %q", got, want)
 	}

@@ -20,11 +20,11 @@ type nodeDirs struct {
 	data, kubelet, images []string
 }
 
-func usualNodeDirs() nodeDirs {
+func usualNodeDirs(node nodestate.Node) nodeDirs {
 	return nodeDirs{
-		data:    []string{nodestate.EtcdDataDir, nodestate.StateDir},
-		kubelet: []string{nodestate.KubeletRoot},
-		images:  []string{"/var/lib/containerd", "/var/lib/containers"},
+		data:    []string{node.Path(nodestate.EtcdDataDir), node.Path(nodestate.StateDir)},
+		kubelet: []string{node.Path(nodestate.KubeletRoot)},
+		images:  []string{node.Path("/var/lib/containerd"), node.Path("/var/lib/containers")},
 	}
 }
 
@@ -54,7 +54,8 @@ func (s source) spaceAt(dir string) space {
 			return err == nil && fsutil.Exists(dir) && other.Device == volume.Device
 		})
 	}
-	found, kubelet := space{size: int64(volume.Size), free: int64(volume.Free)}, s.provenKubelet()
+	found := space{size: int64(volume.Size), free: int64(volume.Free)}
+	kubelet, _ := s.node.ProvenKubelets().Last() // without one, the default thresholds count
 	if holds(s.dirs.data) {
 		found.limits = append(found.limits, 0)
 	}
@@ -66,16 +67,6 @@ func (s source) spaceAt(dir string) space {
 		found.limits = append(found.limits, kubeletconfig.DiskThresholds(kubelet.Args, kubelet.Config, "imagefs.available", found.size)...)
 	}
 	return found
-}
-
-// provenKubelet is zero if the node has no whole checkpoint of its kubelet.
-func (s source) provenKubelet() nodestate.Revision {
-	file := nodestate.ProvenKubeletsFile()
-	file.Dir = s.state
-	if proven, err := file.Read(); err == nil && len(proven.Revisions) > 0 {
-		return proven.Revisions[0]
-	}
-	return nodestate.Revision{}
 }
 
 // reserve is what a backup must leave free.

@@ -41,8 +41,7 @@ func TestASaveDoesNotCrossTheKubeletsEvictionThreshold(t *testing.T) {
 	s, store := newSource(t)
 	dir := t.TempDir()
 	free := int64(testutil.Must(fsutil.VolumeOf(dir)).Free)
-	checkpoint := nodestate.ProvenKubeletsFile()
-	checkpoint.Dir = s.state
+	checkpoint := s.node.ProvenKubeletsFile()
 	config := fmt.Appendf(nil, `{"evictionHard":{"nodefs.available":"%d"}}`, free/2)
 	check(checkpoint.Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{{Version: "1.34.3", Config: config}}}))
 	s.dirs.kubelet, store.snapshot.Size = []string{dir}, free/4*3
@@ -58,7 +57,7 @@ func TestBackupsAreKeptWithinTheirShareOfTheDisk(t *testing.T) {
 		check(os.WriteFile(path, nil, 0o600))
 		check(os.Truncate(path, size/25)) // a sparse file takes no room
 	}
-	check(series.Prune(filepath.Join(dir, series.at(4)[0]), golden().Cluster.Backups))
+	check(series.Prune(nodestate.Node{Root: t.TempDir()}, filepath.Join(dir, series.at(4)[0]), golden().Cluster.Backups))
 	if got := listing(dir); len(got) != 2 {
 		t.Errorf("of five that take 4%% each, these stay: %q", got)
 	}

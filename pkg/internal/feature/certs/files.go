@@ -30,23 +30,21 @@ const editsLock, restartsLock = "certificates.lock", "certificate-restarts.lock"
 
 // files are a node's certificates and keys. Every path that they take or give is the host's own.
 type files struct {
-	root string
-	now  func() time.Time
+	nodestate.Node
+	now func() time.Time
 	// change carries out one atomic change.
 	change func(do func() error) error
 }
 
-func hostFiles() files {
-	return files{root: "/", now: time.Now, change: func(do func() error) error { return do() }}
+func filesOf(node nodestate.Node) files {
+	return files{Node: node, now: time.Now, change: func(do func() error) error { return do() }}
 }
-
-func (f files) at(path string) string { return filepath.Join(f.root, path) }
 
 func inPKI(name string) string { return filepath.Join(nodestate.PKIDir, name) }
 
 // read returns nil for a missing file.
 func (f files) read(path string) ([]byte, error) {
-	data, err := fsutil.ReadText(f.at(path), maxFileSize)
+	data, err := fsutil.ReadText(f.Path(path), maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -58,7 +56,7 @@ func (f files) write(path string, data []byte, mode fs.FileMode) error {
 	if old, err := f.read(path); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	return f.change(func() error { return fsutil.WriteFile(f.at(path), data, mode) })
+	return f.change(func() error { return fsutil.WriteFile(f.Path(path), data, mode) })
 }
 
 func (f files) readPair(name string) (pki.Pair, error) {
@@ -77,10 +75,10 @@ func (f files) writePair(name string, pair pki.Pair) error {
 
 // lock waits until no other process or goroutine holds the lock of that name.
 func (f files) lock(ctx context.Context, name string) (unlock func(), err error) {
-	if err := fsutil.MkdirAll(f.at(nodestate.RunDir), 0o700); err != nil {
+	if err := fsutil.MkdirAll(f.Path(nodestate.RunDir), 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(f.at(filepath.Join(nodestate.RunDir, name)), os.O_CREATE|os.O_RDONLY, private)
+	lock, err := os.OpenFile(f.Path(nodestate.RunDir, name), os.O_CREATE|os.O_RDONLY, private)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +110,7 @@ func (f files) sweep() {
 	for _, pattern := range []string{
 		nodestate.KubernetesDir + "/.*.conf", nodestate.PKIDir + "/.*.[ck][re][ty]", nodestate.PKIDir + "/etcd/.*.[ck][re][ty]", nodestate.KubeletPKIDir + "/.*" + renewedSuffix,
 	} {
-		paths, _ := filepath.Glob(f.at(pattern + random)) // the patterns are well formed
+		paths, _ := filepath.Glob(f.Path(pattern + random)) // the patterns are well formed
 		for _, path := range paths {
 			_ = os.Remove(path) // the next edit tries again
 		}

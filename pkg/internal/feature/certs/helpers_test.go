@@ -44,8 +44,8 @@ type host struct {
 }
 
 func emptyHost(t *testing.T, cluster config.Cluster, clock time.Time) *host {
-	h := &host{files: hostFiles(), t: t, cluster: cluster, clock: clock}
-	h.root, h.now = t.TempDir(), func() time.Time { return h.clock }
+	h := &host{files: filesOf(nodestate.Node{Root: t.TempDir()}), t: t, cluster: cluster, clock: clock}
+	h.now = func() time.Time { return h.clock }
 	return h
 }
 
@@ -60,38 +60,38 @@ func newHost(t *testing.T, name string, keys map[string][]byte) *host {
 	testutil.NoError(t, assetdir.Rebuild(assets, cluster, h.clock))
 	_, err := assetdir.Open(assets)
 	testutil.NoError(t, err)
-	testutil.NoError(t, os.CopyFS(h.at(nodestate.PKIDir), os.DirFS(filepath.Join(assets, assetdir.TLSDir))))
-	testutil.NoError(t, os.CopyFS(h.at(nodestate.KubernetesDir), os.DirFS(filepath.Join(assets, assetdir.AuthDir))))
-	testutil.NoError(t, os.MkdirAll(h.at(nodestate.KubeletPKIDir), 0o700))
-	testutil.NoError(t, os.Rename(h.at(nodestate.KubernetesDir+"/kubelet-client.pem"), h.at(nodestate.KubeletPKIDir+"/first.pem")))
-	testutil.NoError(t, os.Symlink("first.pem", h.at(nodestate.KubeletClientCert)))
+	testutil.NoError(t, os.CopyFS(h.Path(nodestate.PKIDir), os.DirFS(filepath.Join(assets, assetdir.TLSDir))))
+	testutil.NoError(t, os.CopyFS(h.Path(nodestate.KubernetesDir), os.DirFS(filepath.Join(assets, assetdir.AuthDir))))
+	testutil.NoError(t, os.MkdirAll(h.Path(nodestate.KubeletPKIDir), 0o700))
+	testutil.NoError(t, os.Rename(h.Path(nodestate.KubernetesDir+"/kubelet-client.pem"), h.Path(nodestate.KubeletPKIDir+"/first.pem")))
+	testutil.NoError(t, os.Symlink("first.pem", h.Path(nodestate.KubeletClientCert)))
 	// Only the serving certificate is still to be made.
-	testutil.NoError(t, os.Symlink("none.pem", h.at(nodestate.KubeletServerCert)))
+	testutil.NoError(t, os.Symlink("none.pem", h.Path(nodestate.KubeletServerCert)))
 	testutil.NoError(t, h.renewBefore(cluster, time.Time{}))
 	return h
 }
 
 func (h *host) clone() *host {
 	twin := emptyHost(h.t, h.cluster, h.clock)
-	testutil.NoError(h.t, os.CopyFS(twin.root, os.DirFS(h.root)))
+	testutil.NoError(h.t, os.CopyFS(twin.Root, os.DirFS(h.Root)))
 	return twin
 }
 
 func (h *host) file(path string) []byte {
 	h.t.Helper()
-	data, err := os.ReadFile(h.at(path))
+	data, err := os.ReadFile(h.Path(path))
 	testutil.NoError(h.t, err)
 	return data
 }
 
 func (h *host) put(path string, data []byte) {
-	testutil.NoError(h.t, os.WriteFile(h.at(path), data, private))
+	testutil.NoError(h.t, os.WriteFile(h.Path(path), data, private))
 }
 
 // below maps each file's path below dir to its content.
 func (h *host) below(dir string) map[string][]byte {
 	found := map[string][]byte{}
-	testutil.NoError(h.t, fs.WalkDir(os.DirFS(h.at(dir)), ".", func(path string, entry fs.DirEntry, err error) error {
+	testutil.NoError(h.t, fs.WalkDir(os.DirFS(h.Path(dir)), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			found[path] = h.file(filepath.Join(dir, path))
 		}
@@ -205,7 +205,7 @@ func (h *host) reaches(server *host) error {
 // worker keeps only what a worker has.
 func (h *host) worker() *host {
 	w := h.clone()
-	testutil.NoError(h.t, os.RemoveAll(w.at(nodestate.KubernetesDir)))
+	testutil.NoError(h.t, os.RemoveAll(w.Path(nodestate.KubernetesDir)))
 	testutil.NoError(h.t, w.write(nodestate.CAFile, h.file(nodestate.CAFile), public))
 	return w
 }

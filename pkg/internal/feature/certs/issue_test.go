@@ -38,7 +38,7 @@ func TestExpiredWhileOff(t *testing.T) {
 	h.unchangedBy("a second boot", func() { h.boot() })
 	testutil.NoError(t, Judge(map[string][]report.Certificate{"a": h.list(false)}, h.clock).Err())
 	for path, want := range map[string]fs.FileMode{nodestate.AdminKubeconfig: private, nodestate.KubeletClientCert: private, inPKI("apiserver.crt"): public} {
-		if info, err := os.Stat(h.at(path)); err != nil || info.Mode() != want {
+		if info, err := os.Stat(h.Path(path)); err != nil || info.Mode() != want {
 			t.Errorf("%s: %v, %v", path, info.Mode(), err)
 		}
 	}
@@ -80,7 +80,7 @@ func TestWhatIsRenewedWhen(t *testing.T) {
 // A node that looks each minute is never late, and renews a bounded number of times, whatever the lifetimes.
 func TestTheScheduleKeepsAheadAndEnds(t *testing.T) {
 	random, start := rand.New(rand.NewPCG(1, 2)), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	f, profile := files{root: t.TempDir()}, pki.Client("user")
+	f, profile := files{Node: nodestate.Node{Root: t.TempDir()}}, pki.Client("user")
 	for range 20 {
 		name, lifetime := fmt.Sprint("node-", random.Int()), time.Duration(10+random.IntN(20))*time.Minute
 		key, err := pki.NewKey()
@@ -109,8 +109,8 @@ func TestRenewalOnDemand(t *testing.T) {
 	h := newHost(t, "a", nil)
 	before := h.clone()
 	h.clock = h.clock.Add(day)
-	testutil.NoError(t, os.Remove(h.at(inPKI("etcd/peer.key"))))
-	testutil.NoError(t, os.Remove(h.at(inPKI("apiserver.crt"))))
+	testutil.NoError(t, os.Remove(h.Path(inPKI("etcd/peer.key"))))
+	testutil.NoError(t, os.Remove(h.Path(inPKI("apiserver.crt"))))
 	h.put(nodestate.KubernetesDir+"/scheduler.conf", []byte("{"))
 	h.put(nodestate.PKIDir+"/.apiserver.key1234567", nil)
 	testutil.NoError(t, h.edit(t.Context(), func() error { return h.renewBefore(h.cluster, h.clock) }))
@@ -120,7 +120,7 @@ func TestRenewalOnDemand(t *testing.T) {
 			t.Errorf("%s was not renewed", l.path)
 		}
 	}
-	if _, err := os.Stat(h.at(nodestate.PKIDir + "/.apiserver.key1234567")); err == nil {
+	if _, err := os.Stat(h.Path(nodestate.PKIDir + "/.apiserver.key1234567")); err == nil {
 		t.Error("a temporary file stays")
 	}
 	h.unchangedBy("the same renewal again", func() { testutil.NoError(t, h.renewBefore(h.cluster, h.clock)) })
@@ -171,7 +171,7 @@ func TestRestartsThatAreOwed(t *testing.T) {
 	began, err := startOf(linux.FindProcess(os.Getpid()))
 	testutil.NoError(t, err)
 	for written, want := range map[time.Time]bool{began.Add(-time.Second): false, time.Now(): true, time.Now().Add(day): false} {
-		testutil.NoError(t, os.Chtimes(h.at(nodestate.CAFile), written, written))
+		testutil.NoError(t, os.Chtimes(h.Path(nodestate.CAFile), written, written))
 		if h.changedSince(began, []string{"/missing", nodestate.CAFile}) != want {
 			t.Errorf("begun at %s, written at %s: want %t", began, written, want)
 		}

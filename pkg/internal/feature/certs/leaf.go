@@ -73,7 +73,7 @@ func (f files) pairLeaf(tree pki.Tree, name string) leaf {
 func (f files) kubeletLeaves(name string, addresses []string) []leaf {
 	client := pki.Client(names.NodeUserPrefix+name, names.NodesGroup)
 	all := []leaf{f.kubeletLeaf(nodestate.KubeletClientCert, client)}
-	if _, err := os.Lstat(f.at(nodestate.KubeletServerCert)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(f.Path(nodestate.KubeletServerCert)); !errors.Is(err, fs.ErrNotExist) {
 		serving := client
 		serving.Hosts, serving.Usages = append([]string{name}, addresses...), []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 		all = append(all, f.kubeletLeaf(nodestate.KubeletServerCert, serving))
@@ -97,7 +97,7 @@ func (f files) saveForKubelet(path string, pair pki.Pair) error {
 	if err := f.write(renewedFile(path), slices.Concat(pair.Cert, pair.Key), private); err != nil {
 		return err
 	}
-	return f.change(func() error { return fsutil.Symlink(filepath.Base(renewedFile(path)), f.at(path)) })
+	return f.change(func() error { return fsutil.Symlink(filepath.Base(renewedFile(path)), f.Path(path)) })
 }
 
 func renewedFile(link string) string { return strings.TrimSuffix(link, "-current.pem") + renewedSuffix }
@@ -128,7 +128,7 @@ func (h held) signedBy(ca *x509.Certificate) bool {
 // issued takes the file's word where it is the earlier, since other signers backdate less than bootlet.
 func (f files) issued(path string, cert *x509.Certificate) time.Time {
 	issued := cert.NotBefore.Add(pki.Backdating)
-	if info, err := os.Stat(f.at(path)); err == nil && info.ModTime().Before(issued) && info.ModTime().After(cert.NotBefore) {
+	if info, err := os.Stat(f.Path(path)); err == nil && info.ModTime().Before(issued) && info.ModTime().After(cert.NotBefore) {
 		issued = info.ModTime().Truncate(time.Second)
 	}
 	if !issued.Before(cert.NotAfter) {

@@ -17,26 +17,24 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // List reads this node's certificates, and the authorities that it trusts, in the order of their paths.
 // It gives the same for as long as the files are the same.
-func List() []report.Certificate {
-	record, _ := install.ReadRecord() // without one, all that is found is listed
-	return hostFiles().list(record.IsWorker())
+func List(node nodestate.Node) []report.Certificate {
+	setup, _ := node.Setup() // without one, all that is found is listed
+	return filesOf(node).list(setup.Role() == nodestate.Worker)
 }
 
 // list passes over a worker's other files, which are the user's, unless a join of the control plane has left it the CA's key.
 func (f files) list(worker bool) []report.Certificate {
 	patterns := []string{nodestate.CAFile, nodestate.KubeletClientCert, nodestate.KubeletServerCert}
-	if !worker || fsutil.Exists(f.at(inPKI(pki.ClusterCA+".key"))) {
+	if !worker || f.Has(inPKI(pki.ClusterCA+".key")) {
 		patterns = append(patterns[1:], nodestate.PKIDir+"/*.crt", nodestate.PKIDir+"/*etcd/*.crt", nodestate.KubernetesDir+"/*.conf")
 	}
 	var found []report.Certificate
 	for _, pattern := range patterns {
-		paths, _ := fs.Glob(os.DirFS(f.root), strings.TrimPrefix(pattern, "/")) // the patterns are well formed
+		paths, _ := fs.Glob(os.DirFS(f.Path()), strings.TrimPrefix(pattern, "/")) // the patterns are well formed
 		for _, path := range paths {
 			for _, cert := range f.certificatesIn("/" + path) {
 				found = append(found, f.describe("/"+path, cert))
@@ -90,9 +88,9 @@ func issuerID(cert *x509.Certificate) string {
 }
 
 // LastChange is cheap, and moves whenever bootlet or the kubelet replaces one of the files of List.
-func LastChange() (last time.Time) {
+func LastChange(node nodestate.Node) (last time.Time) {
 	for _, dir := range []string{nodestate.KubernetesDir, nodestate.PKIDir, nodestate.PKIDir + "/etcd", nodestate.KubeletPKIDir} {
-		if info, err := os.Stat(dir); err == nil && info.ModTime().After(last) {
+		if info, err := os.Stat(node.Path(dir)); err == nil && info.ModTime().After(last) {
 			last = info.ModTime()
 		}
 	}

@@ -13,13 +13,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// Node is this host. Each of its methods may be killed and run again, and returns when the node is well again or ctx ends.
-type Node struct {
+// Manager changes the certificates of one node.
+// Each of its methods may be killed and run again, and returns when the node is well again or ctx ends.
+type Manager struct {
+	Node     nodestate.Node
 	Settings nodestate.Settings
 	Runtime  *cri.Client
 	// Note, if set, hears what a wait is still missing.
@@ -27,24 +28,24 @@ type Node struct {
 }
 
 // controlPlane returns the cluster's settings if the node holds the CA, and nil on a worker.
-func controlPlane(settings nodestate.Settings) (*config.Cluster, error) {
-	if settings.Adoption != nil {
+func (m Manager) controlPlane() (*config.Cluster, error) {
+	if m.Settings.Adopted() {
 		return nil, errors.New("this node is adopted, and its certificates are kubeadm's\nuse 'kubeadm certs renew'")
 	}
-	record, err := install.ReadRecord()
+	setup, err := m.Node.Setup()
 	switch {
-	case err != nil || record.Joined && !record.ControlPlane:
+	case err != nil || setup.Role() == nodestate.Worker:
 		return nil, err
-	case !holdsCA(record):
+	case !holdsCA(setup):
 		return nil, errors.New("this node has not finished starting its cluster\nrun 'bootlet up' again")
 	}
-	return &record.Cluster, nil
+	return &setup.Cluster, nil
 }
 
 // step changes the files as the node's role asks, and restarts what has missed that. A nil onWorker refuses workers.
-func (n Node) step(ctx context.Context, onControlPlane func(files, config.Cluster) error, onWorker func(files) error, withEtcd bool) error {
-	f := hostFiles()
-	cluster, err := controlPlane(n.Settings)
+func (m Manager) step(ctx context.Context, onControlPlane func(files, config.Cluster) error, onWorker func(files) error, withEtcd bool) error {
+	f := filesOf(m.Node)
+	cluster, err := m.controlPlane()
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (n Node) step(ctx context.Context, onControlPlane func(files, config.Cluste
 	switch {
 	case cluster != nil:
 		if readers = leaders(); withEtcd && cluster.Etcd.External == nil {
-			readers = slices.Insert(readers, 0, n.etcdMember())
+			readers = slices.Insert(readers, 0, m.etcdMember())
 		}
 		err = f.edit(ctx, func() error { return onControlPlane(f, *cluster) })
 	case onWorker == nil:
@@ -68,10 +69,10 @@ func (n Node) step(ctx context.Context, onControlPlane func(files, config.Cluste
 	if err != nil {
 		return err
 	}
-	if err := n.refresh(ctx, readers...); err != nil {
+	if err := m.refresh(ctx, readers...); err != nil {
 		return err
 	}
-	return n.refreshKubelet(ctx)
+	return m.refreshKubelet(ctx)
 }
 
 func notControlPlane() error {
@@ -79,37 +80,37 @@ func notControlPlane() error {
 }
 
 // Ensure makes a control-plane node's leaves match cluster, whose Node is taken to be this one.
-func (n Node) Ensure(ctx context.Context, cluster config.Cluster) error {
-	return n.step(ctx, func(f files, recorded config.Cluster) error {
+func (m Manager) Ensure(ctx context.Context, cluster config.Cluster) error {
+	return m.step(ctx, func(f files, recorded config.Cluster) error {
 		cluster.Node = recorded.Node
 		return f.ensure(cluster)
 	}, nil, false)
 }
 
 // Renew replaces every leaf that was issued before since. A worker needs the API for that.
-func (n Node) Renew(ctx context.Context, since time.Time) error {
-	return n.step(ctx,
+func (m Manager) Renew(ctx context.Context, since time.Time) error {
+	return m.step(ctx,
 		func(f files, cluster config.Cluster) error { return f.renewBefore(cluster, since) },
-		func(f files) error { return n.request(ctx, f, since, nil) }, false)
+		func(f files) error { return m.request(ctx, f, since, nil) }, false)
 }
 
-func (n Node) request(ctx context.Context, f files, since time.Time, ca *x509.Certificate) error {
-	client, err := nodeClient()
+func (m Manager) request(ctx context.Context, f files, since time.Time, ca *x509.Certificate) error {
+	client, err := nodeClient(m.Node)
 	if err != nil {
 		return err
 	}
-	return f.request(ctx, client, n.Settings, since, ca)
+	return f.request(ctx, client, m.Settings, since, ca)
 }
 
 // NewAuthorities makes the authorities of rotation id on this control-plane node, and returns the next cluster CA in PEM.
-func (n Node) NewAuthorities(ctx context.Context, id string) (public string, err error) {
-	cluster, err := controlPlane(n.Settings)
+func (m Manager) NewAuthorities(ctx context.Context, id string) (public string, err error) {
+	cluster, err := m.controlPlane()
 	if err != nil {
 		return "", err
 	} else if cluster == nil {
 		return "", notControlPlane()
 	}
-	f := hostFiles()
+	f := filesOf(m.Node)
 	err = f.edit(ctx, func() error {
 		public, err = f.newAuthorities(*cluster, id)
 		return err
@@ -118,35 +119,35 @@ func (n Node) NewAuthorities(ctx context.Context, id string) (public string, err
 }
 
 // Trust makes the node trust the next authorities beside the present ones.
-func (n Node) Trust(ctx context.Context, id, public string) error {
+func (m Manager) Trust(ctx context.Context, id, public string) error {
 	ca, err := parsePublic(public)
 	if err != nil {
 		return err
 	}
-	if err := n.fetchNext(ctx, id, ca); err != nil {
+	if err := m.fetchNext(ctx, id, ca); err != nil {
 		return err
 	}
-	return n.step(ctx,
+	return m.step(ctx,
 		func(f files, cluster config.Cluster) error { return f.trustAll(cluster, id, ca) },
 		func(f files) error { return f.edit(ctx, func() error { return f.trust(pki.ClusterCA, ca) }) }, true)
 }
 
 // fetchNext gets a control-plane node the next keys, from any other that has them.
-func (n Node) fetchNext(ctx context.Context, id string, ca *x509.Certificate) error {
-	f := hostFiles()
-	cluster, err := controlPlane(n.Settings)
+func (m Manager) fetchNext(ctx context.Context, id string, ca *x509.Certificate) error {
+	f := filesOf(m.Node)
+	cluster, err := m.controlPlane()
 	if cluster == nil || f.signsWith(ca) {
 		return err
 	}
 	if _, err := f.readNext(*cluster, id, ca); err == nil {
 		return nil
 	}
-	return wait.Until(ctx, "the next keys", time.Second, n.Note, func(ctx context.Context) error {
-		servers, err := nodestate.ServersFile().Read()
+	return wait.Until(ctx, "the next keys", time.Second, m.Note, func(ctx context.Context) error {
+		servers, err := m.Node.ServersFile().Read()
 		if err != nil {
 			return err
 		}
-		client, err := peer.ControlPlaneClient(servers.Addresses, nodestate.PKIDir)
+		client, err := peer.ControlPlaneClient(servers.Addresses, f.Path(nodestate.PKIDir))
 		if err != nil {
 			return err
 		}
@@ -159,13 +160,13 @@ func (n Node) fetchNext(ctx context.Context, id string, ca *x509.Certificate) er
 }
 
 // Reissue replaces every leaf of the old authorities. On a control-plane node the next ones sign from now on.
-func (n Node) Reissue(ctx context.Context, id, public string) error {
+func (m Manager) Reissue(ctx context.Context, id, public string) error {
 	ca, err := parsePublic(public)
 	if err != nil {
 		return err
 	}
 	// etcd needs no restart, since only the order of its bundle changes.
-	return n.step(ctx,
+	return m.step(ctx,
 		func(f files, cluster config.Cluster) error { return f.reissue(cluster, id, ca) },
 		func(f files) error {
 			err := f.edit(ctx, func() error {
@@ -174,21 +175,21 @@ func (n Node) Reissue(ctx context.Context, id, public string) error {
 			if err != nil {
 				return err
 			}
-			return n.request(ctx, f, time.Time{}, ca)
+			return m.request(ctx, f, time.Time{}, ca)
 		}, false)
 }
 
 // Drop makes the node trust only the new authorities. It refuses while the node has a leaf of the old.
-func (n Node) Drop(ctx context.Context, _, public string) error {
+func (m Manager) Drop(ctx context.Context, _, public string) error {
 	ca, err := parsePublic(public)
 	if err != nil {
 		return err
 	}
-	return n.step(ctx,
+	return m.step(ctx,
 		func(f files, cluster config.Cluster) error { return f.dropAll(cluster, ca) },
 		func(f files) error {
 			return f.edit(ctx, func() error {
-				return f.drop(map[string]*x509.Certificate{pki.ClusterCA: ca}, f.kubeletLeaves(n.Settings.Name, n.Settings.Addresses))
+				return f.drop(map[string]*x509.Certificate{pki.ClusterCA: ca}, f.kubeletLeaves(m.Settings.Name, m.Settings.Addresses))
 			})
 		}, true)
 }

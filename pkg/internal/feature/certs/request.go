@@ -139,8 +139,8 @@ func servingSpec(ctx context.Context, client kubernetes.Interface, nodeName stri
 	return spec, err
 }
 
-func nodeClient() (kubernetes.Interface, error) {
-	own, err := kube.Config(nodestate.KubeletKubeconfig)
+func nodeClient(node nodestate.Node) (kubernetes.Interface, error) {
+	own, err := kube.Config(node.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
 		return nil, err
 	}

@@ -53,9 +53,9 @@ func answers(url string) func(context.Context, int) error {
 	}
 }
 
-func (n Node) etcdMember() reader {
+func (m Manager) etcdMember() reader {
 	return reader{"etcd", []string{inPKI(pki.EtcdCA + ".crt")}, func(ctx context.Context, _ int) error {
-		client, err := etcd.Dial(n.Settings.Addresses[:1])
+		client, err := etcd.Dial(m.Node, m.Settings.Addresses[:1]...)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (n Node) etcdMember() reader {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.At(n.Settings.Addresses[0]) && client.Healthy(ctx, m) }) {
+		if !slices.ContainsFunc(members, func(own etcd.Member) bool { return own.At(m.Settings.Addresses[0]) && client.Healthy(ctx, own) }) {
 			return errors.New("this node's member does not serve")
 		}
 		return nil
@@ -72,16 +72,16 @@ func (n Node) etcdMember() reader {
 }
 
 // copies sorts a reader's running containers: the IDs of those that have missed a change, and the processes of the others.
-func (n Node) copies(ctx context.Context, r reader) (stale []string, fresh []int, err error) {
-	containers, err := n.Runtime.Containers(ctx, names.Namespace)
+func (m Manager) copies(ctx context.Context, r reader) (stale []string, fresh []int, err error) {
+	containers, err := m.Runtime.Containers(ctx, names.Namespace)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, c := range containers {
-		if !c.Running || c.Name != r.name || r.name == "etcd" && c.PodName != "etcd-"+n.Settings.Name {
+		if !c.Running || c.Name != r.name || r.name == "etcd" && c.PodName != "etcd-"+m.Settings.Name {
 			continue
 		}
-		details, err := n.Runtime.Inspect(ctx, c.ID)
+		details, err := m.Runtime.Inspect(ctx, c.ID)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -89,7 +89,7 @@ func (n Node) copies(ctx context.Context, r reader) (stale []string, fresh []int
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", r.name, err)
 		}
-		if hostFiles().changedSince(began, r.files) {
+		if filesOf(m.Node).changedSince(began, r.files) {
 			stale = append(stale, c.ID)
 		} else {
 			fresh = append(fresh, details.PID)
@@ -99,18 +99,18 @@ func (n Node) copies(ctx context.Context, r reader) (stale []string, fresh []int
 }
 
 // refresh stops each reader's stale containers, which the kubelet or a checkpoint then replaces, and waits for a healthy one.
-func (n Node) refresh(ctx context.Context, readers ...reader) error {
+func (m Manager) refresh(ctx context.Context, readers ...reader) error {
 	for _, r := range readers {
-		err := wait.Until(ctx, r.name+" to run with its new files", poll, n.Note, func(ctx context.Context) error {
-			stale, fresh, err := n.copies(ctx, r)
+		err := wait.Until(ctx, r.name+" to run with its new files", poll, m.Note, func(ctx context.Context) error {
+			stale, fresh, err := m.copies(ctx, r)
 			if err != nil {
 				return err
 			}
-			if len(stale) > 0 && !n.kubelet().Alive() {
+			if len(stale) > 0 && !m.kubelet().Alive() {
 				return errors.New("no kubelet runs that would start it again: run 'systemctl start kubelet'")
 			}
 			for _, id := range stale {
-				if err := n.Runtime.Stop(ctx, id, stopGrace); err != nil {
+				if err := m.Runtime.Stop(ctx, id, stopGrace); err != nil {
 					return err
 				}
 			}
@@ -129,14 +129,14 @@ func (n Node) refresh(ctx context.Context, readers ...reader) error {
 	return nil
 }
 
-func (n Node) kubelet() linux.Process {
-	return seatdir.Open(n.Settings, n.Runtime).Look().Kubelet
+func (m Manager) kubelet() linux.Process {
+	return seatdir.Open(m.Node, m.Settings, m.Runtime).Look().Kubelet
 }
 
 // restartKubelet restarts one that has missed a change to its certificates or to more. It starts none that is stopped.
-func (n Node) restartKubelet(ctx context.Context, more ...string) error {
-	f := hostFiles()
-	kubelet := n.kubelet()
+func (m Manager) restartKubelet(ctx context.Context, more ...string) error {
+	f := filesOf(m.Node)
+	kubelet := m.kubelet()
 	if !kubelet.Alive() {
 		return nil
 	}
@@ -148,13 +148,13 @@ func (n Node) restartKubelet(ctx context.Context, more ...string) error {
 }
 
 // refreshKubelet comes after the containers: a kubelet that starts while the API is down does not know their pods.
-func (n Node) refreshKubelet(ctx context.Context) error {
-	if err := n.restartKubelet(ctx, nodestate.CAFile); err != nil {
+func (m Manager) refreshKubelet(ctx context.Context) error {
+	if err := m.restartKubelet(ctx, nodestate.CAFile); err != nil {
 		return err
 	}
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
-	return wait.Until(ctx, "the kubelet", poll, n.Note, func(ctx context.Context) error {
+	return wait.Until(ctx, "the kubelet", poll, m.Note, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		return probe.Check(ctx)

@@ -18,7 +18,7 @@ import (
 const rotateAgain = "run 'bootlet certs rotate-ca' again"
 
 func (f files) nextKeys() statefile.File[peer.NextKeys] {
-	return peer.NextKeysFile(f.at(nodestate.PKIDir))
+	return peer.NextKeysFile(f.Path(nodestate.PKIDir))
 }
 
 func parsePublic(text string) (*x509.Certificate, error) {

@@ -48,7 +48,7 @@ func rotate(h *host, id string) {
 }
 
 func (h *host) join(name string) *host {
-	keys, err := token.ReadKeys(os.DirFS(h.at(nodestate.PKIDir)), h.cluster)
+	keys, err := token.ReadKeys(os.DirFS(h.Path(nodestate.PKIDir)), h.cluster)
 	testutil.NoError(h.t, err)
 	return newHost(h.t, name, keys.Files)
 }

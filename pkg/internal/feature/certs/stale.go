@@ -34,7 +34,7 @@ func startOf(process linux.Process) (time.Time, error) {
 // owed needs no record, and outlives a kill. A file from the future is passed over: no restart would catch up with it.
 func (f files) changedSince(began time.Time, paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
-		info, err := os.Lstat(f.at(path))
+		info, err := os.Lstat(f.Path(path))
 		return err == nil && info.ModTime().After(began) && !info.ModTime().After(time.Now())
 	})
 }
@@ -42,7 +42,7 @@ func (f files) changedSince(began time.Time, paths []string) bool {
 // givenToKubelet lists the kubelet's certificates that it did not fetch itself, and so knows nothing of.
 func (f files) givenToKubelet() (paths []string) {
 	for _, link := range []string{nodestate.KubeletClientCert, nodestate.KubeletServerCert} {
-		if target, _ := os.Readlink(f.at(link)); strings.HasSuffix(target, renewedSuffix) {
+		if target, _ := os.Readlink(f.Path(link)); strings.HasSuffix(target, renewedSuffix) {
 			paths = append(paths, link, renewedFile(link))
 		}
 	}

@@ -29,7 +29,7 @@ func (h Host) installBundle(ctx context.Context, step *ui.Step) error {
 		return nil
 	}
 	step.Show("installing from " + h.Bundle.Path)
-	if err := h.Bundle.Install(ctx, h.Settings.RuntimeSocket, h.Facts.CNIBinDir); err != nil {
+	if err := h.Bundle.Install(ctx, h.Node, h.Settings.RuntimeSocket, h.Facts.CNIBinDir); err != nil {
 		return err
 	}
 	step.Show("starting a test pod")

@@ -19,9 +19,8 @@ import (
 const maxKeyFile = 1 << 20
 
 // CA marks all that follows as one cluster's, for the checks of a later run.
-func CA(ca []byte) error { return installCA(nodestate.CAFile, ca) }
-
-func installCA(path string, ca []byte) error {
+func CA(node nodestate.Node, ca []byte) error {
+	path := node.Path(nodestate.CAFile)
 	own, _ := os.ReadFile(path) // a blank host has none
 	// A node that enrols again is told of one authority, and in a rotation it trusts two.
 	if given := pki.Certificates(ca); len(given) == 1 && pki.Holds(own, given[0]) {
@@ -43,13 +42,13 @@ func checkNotStale(path string, ca []byte) error {
 }
 
 // ControlPlaneKeys copies an asset directory's keys and kubeconfigs, but for the kubelet's, and for the files of tls/ in except.
-func ControlPlaneKeys(assetDir string, except ...string) error {
+func ControlPlaneKeys(node nodestate.Node, assetDir string, except ...string) error {
 	keys := filepath.Join(assetDir, assetdir.TLSDir)
 	ca, err := os.ReadFile(filepath.Join(keys, filepath.Base(nodestate.CAFile)))
 	if err != nil {
 		return err
 	}
-	if err := checkNotStale(nodestate.CAFile, ca); err != nil {
+	if err := checkNotStale(node.Path(nodestate.CAFile), ca); err != nil {
 		return err
 	}
 	err = filepath.WalkDir(keys, func(path string, entry fs.DirEntry, err error) error {
@@ -60,13 +59,13 @@ func ControlPlaneKeys(assetDir string, except ...string) error {
 		if err != nil || slices.Contains(except, below) {
 			return err
 		}
-		return copyFile(path, filepath.Join(nodestate.PKIDir, below))
+		return copyFile(path, node.Path(nodestate.PKIDir, below))
 	})
 	if err != nil {
 		return err
 	}
 	for _, name := range controlPlaneKubeconfigs() {
-		if err := copyFile(filepath.Join(assetDir, assetdir.AuthDir, name), filepath.Join(nodestate.KubernetesDir, name)); err != nil {
+		if err := copyFile(filepath.Join(assetDir, assetdir.AuthDir, name), node.Path(nodestate.KubernetesDir, name)); err != nil {
 			return err
 		}
 	}
@@ -78,16 +77,16 @@ func controlPlaneKubeconfigs() []string {
 }
 
 // NodeCredential installs the kubelet's kubeconfig, and its certificate and key, which are one PEM.
-func NodeCredential(kubeconfig, credential []byte) error {
-	if err := fsutil.WriteFile(nodestate.KubeletKubeconfig, kubeconfig, 0o600); err != nil {
+func NodeCredential(node nodestate.Node, kubeconfig, credential []byte) error {
+	if err := fsutil.WriteFile(node.Path(nodestate.KubeletKubeconfig), kubeconfig, 0o600); err != nil {
 		return err
 	}
 	// The kubelet moves this link when it renews its certificate, and refuses a plain file there.
-	first := filepath.Join(nodestate.KubeletPKIDir, "kubelet-client-first.pem")
+	first := node.Path(nodestate.KubeletPKIDir, "kubelet-client-first.pem")
 	if err := fsutil.WriteFile(first, credential, 0o600); err != nil {
 		return err
 	}
-	return fsutil.Symlink(first, nodestate.KubeletClientCert)
+	return fsutil.Symlink(first, node.Path(nodestate.KubeletClientCert))
 }
 
 // copyFile sets the mode by the kind of file: an asset directory may have travelled by a way that loses modes.
@@ -104,15 +103,15 @@ func copyFile(from, to string) error {
 }
 
 // Credentials installs all of an asset directory's keys, the kubelet's too, but for the files of tls/ in except.
-func Credentials(assetDir string, except ...string) error {
+func Credentials(node nodestate.Node, assetDir string, except ...string) error {
 	ca, caErr := os.ReadFile(filepath.Join(assetDir, assetdir.TLSDir, "ca.crt"))
 	kubeconfig, kubeconfigErr := os.ReadFile(filepath.Join(assetDir, assetdir.AuthDir, "kubelet.conf"))
 	credential, credentialErr := os.ReadFile(filepath.Join(assetDir, assetdir.AuthDir, "kubelet-client.pem"))
 	if err := errors.Join(caErr, kubeconfigErr, credentialErr); err != nil {
 		return err
 	}
-	if err := CA(ca); err != nil {
+	if err := CA(node, ca); err != nil {
 		return err
 	}
-	return errors.Join(ControlPlaneKeys(assetDir, except...), NodeCredential(kubeconfig, credential))
+	return errors.Join(ControlPlaneKeys(node, assetDir, except...), NodeCredential(node, kubeconfig, credential))
 }

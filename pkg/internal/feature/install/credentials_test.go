@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 func TestNothingFromBeforeARotationReplacesTheCA(t *testing.T) {
@@ -29,11 +30,12 @@ func TestNothingFromBeforeARotationReplacesTheCA(t *testing.T) {
 		"one of a bundle":        {both, old.Cert, both, false},
 		"the old one, when gone": {next.Cert, old.Cert, next.Cert, true},
 	} {
-		path := filepath.Join(t.TempDir(), "ca.crt")
-		if err := os.WriteFile(path, test.own, 0o644); err != nil {
+		node := nodestate.Node{Root: t.TempDir()}
+		path := node.Path(nodestate.CAFile)
+		if err := fsutil.WriteFile(path, test.own, 0o644); err != nil {
 			t.Fatal(err)
 		}
-		err := installCA(path, test.given)
+		err := CA(node, test.given)
 		if got, _ := os.ReadFile(path); (err != nil) != test.refused || !bytes.Equal(got, test.want) {
 			t.Errorf("%s: %d authorities, %v", name, len(pki.Certificates(got)), err)
 		}

@@ -12,12 +12,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 )
 
-// EtcdManifest is where the kubelet finds this node's etcd member.
-const EtcdManifest = nodestate.StaticPodDir + "/etcd.yaml"
-
-// EtcdData holds that member's data.
-const EtcdData = nodestate.EtcdDataDir + "/member"
-
 // ExistingEtcdPod is the static pod of a member that has its data. Without that it fails, rather than begin an empty cluster.
 func ExistingEtcdPod(cluster config.Cluster) ([]byte, error) {
 	cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{"--initial-cluster-state=existing"})
@@ -29,11 +23,11 @@ func (h Host) RunsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+h.Set
 
 // RemoveEtcd ends this node's etcd and deletes its data, which the caller has found to be only a copy.
 func (h Host) RemoveEtcd(ctx context.Context, warn func(string)) error {
-	if err := staticpod.Remove(EtcdManifest, warn); err != nil {
+	if err := staticpod.Remove(h.Node.Path(nodestate.EtcdManifest), warn); err != nil {
 		return err
 	}
 	if err := h.StopContainers(ctx, h.RunsEtcd); err != nil {
 		return err
 	}
-	return os.RemoveAll(EtcdData)
+	return os.RemoveAll(h.Node.Path(nodestate.EtcdMemberDir))
 }

@@ -26,6 +26,7 @@ import (
 
 // Host is a host that has passed its checks.
 type Host struct {
+	Node     nodestate.Node
 	Cluster  config.Cluster
 	Facts    preflight.Facts
 	Settings nodestate.Settings
@@ -35,24 +36,24 @@ type Host struct {
 	Bundle *bundle.Bundle
 }
 
-// Check runs the preflight checks, and changes nothing.
-func Check(ctx context.Context, step *ui.Step, cluster config.Cluster, role preflight.Role, ca []byte) (h Host, err error) {
-	if record := nodestate.ReadStandDown(); record != nil && role != preflight.Returning {
-		return h, errors.New(record.Problem() + "\n" + nodestate.StandDownFix)
+// Preflight runs the preflight checks on h.Node, and fills in the other fields if they pass. It changes nothing on the host.
+func (h *Host) Preflight(ctx context.Context, step *ui.Step, cluster config.Cluster, role preflight.Role, ca []byte) (err error) {
+	if record := h.Node.StandDown(); record != nil && role != preflight.Returning {
+		return errors.New(record.Problem() + "\n" + nodestate.StandDownFix)
 	}
-	report := preflight.Run(ctx, cluster, role, ca)
+	report := preflight.Run(ctx, h.Node, cluster, role, ca)
 	for _, warning := range report.Warnings() {
 		step.Warn(warning)
 	}
 	if err := report.Err(); err != nil {
-		return h, err
+		return err
 	}
-	h = Host{Cluster: cluster, Facts: report.Facts}
+	h.Cluster, h.Facts = cluster, report.Facts
 	if h.Settings, err = nodeSettings(cluster, report.Facts); err != nil {
-		return h, err
+		return err
 	}
 	h.Runtime, err = cri.Dial(h.Settings.RuntimeSocket)
-	return h, err
+	return err
 }
 
 func nodeSettings(cluster config.Cluster, host preflight.Facts) (nodestate.Settings, error) {

@@ -20,20 +20,20 @@ const (
 	assetDirMark = JoinDir + "/asset-dir-too"
 )
 
-// HasJoinKeys reports whether the worker of that name, whose files are below root, has keys from a join of the control plane.
-func HasJoinKeys(root, name string) bool {
-	return fsutil.Exists(filepath.Join(root, JoinDir)) || joinUsedAssetDir(root, name)
+// HasJoinKeys reports whether the worker of that name has keys from a join of the control plane.
+func HasJoinKeys(node nodestate.Node, name string) bool {
+	return node.Has(JoinDir) || joinUsedAssetDir(node, name)
 }
 
 // joinUsedAssetDir tells the directory of an earlier release's join from one that the user has rendered: a join's
 // describes this very node, and its keys are installed.
-func joinUsedAssetDir(root, name string) bool {
-	if fsutil.Exists(filepath.Join(root, assetDirMark)) {
+func joinUsedAssetDir(node nodestate.Node, name string) bool {
+	if node.Has(assetDirMark) {
 		return true
 	}
 	const key = "sa.key"
-	dir := filepath.Join(root, nodestate.AssetDir)
-	if !sameContent(filepath.Join(dir, assetdir.TLSDir, key), filepath.Join(root, nodestate.PKIDir, key)) {
+	dir := node.Path(nodestate.AssetDir)
+	if !sameContent(filepath.Join(dir, assetdir.TLSDir, key), node.Path(nodestate.PKIDir, key)) {
 		return false
 	}
 	rendered, err := assetdir.LastCluster(dir)
@@ -42,20 +42,20 @@ func joinUsedAssetDir(root, name string) bool {
 
 // RemoveJoinKeys removes what a join of the control plane has put on a worker, and none of the user's files.
 // It may be killed and run again.
-func RemoveJoinKeys(root, name string) error {
+func RemoveJoinKeys(node nodestate.Node, name string) error {
 	dirs := []string{JoinDir}
-	if joinUsedAssetDir(root, name) {
-		if err := fsutil.WriteFile(filepath.Join(root, assetDirMark), nil, 0o600); err != nil {
+	if joinUsedAssetDir(node, name) {
+		if err := fsutil.WriteFile(node.Path(assetDirMark), nil, 0o600); err != nil {
 			return err
 		}
 		dirs = []string{nodestate.AssetDir, JoinDir}
 	}
 	for _, dir := range dirs {
-		dir = filepath.Join(root, dir)
+		dir = node.Path(dir)
 		if !fsutil.Exists(dir) {
 			continue
 		}
-		if err := removeInstalledFrom(root, dir); err != nil {
+		if err := removeInstalledFrom(node, dir); err != nil {
 			return err
 		}
 		if err := errors.Join(os.RemoveAll(dir), fsutil.SyncDir(filepath.Dir(dir))); err != nil {
@@ -66,9 +66,9 @@ func RemoveJoinKeys(root, name string) error {
 }
 
 // removeInstalledFrom undoes ControlPlaneKeys, but for the CA's certificate, which a worker needs.
-func removeInstalledFrom(root, assetDir string) error {
+func removeInstalledFrom(node nodestate.Node, assetDir string) error {
 	for _, name := range controlPlaneKubeconfigs() {
-		installed := filepath.Join(root, nodestate.KubernetesDir, name)
+		installed := node.Path(nodestate.KubernetesDir, name)
 		if err := removeTemporaryCopies(installed); err != nil {
 			return err
 		}
@@ -87,8 +87,8 @@ func removeInstalledFrom(root, assetDir string) error {
 		} else if err != nil || entry.IsDir() {
 			return err
 		}
-		installed := filepath.Join(root, nodestate.PKIDir, path[len(keys):])
-		if installed == filepath.Join(root, nodestate.CAFile) {
+		installed := node.Path(nodestate.PKIDir, path[len(keys):])
+		if installed == node.Path(nodestate.CAFile) {
 			return nil
 		}
 		return errors.Join(removeTemporaryCopies(installed), fsutil.Remove(installed))
@@ -112,12 +112,12 @@ func sameContent(a, b string) bool {
 
 // RevertToWorker removes the control plane's keys from a host whose join of the control plane is undone, and from its
 // record the settings that only a control-plane node may know. The caller holds the host's lock.
-func RevertToWorker() error {
-	record, err := ReadRecord()
-	if err != nil || !record.IsWorker() {
+func RevertToWorker(node nodestate.Node) error {
+	setup, err := node.Setup()
+	if err != nil || setup.Role() != nodestate.Worker {
 		return err
 	}
-	record.Cluster = WorkerPart(record.Cluster)
+	setup.Cluster = nodestate.WorkerPart(setup.Cluster)
 	// The keys go also where the disk is too full for the record.
-	return errors.Join(record.Write(), RemoveJoinKeys("/", record.Cluster.Node.Name))
+	return errors.Join(node.SetupFile().Write(setup), RemoveJoinKeys(node, setup.Cluster.Node.Name))
 }

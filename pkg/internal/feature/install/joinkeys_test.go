@@ -96,10 +96,11 @@ func TestOnlyAJoinsKeysAreRemoved(t *testing.T) {
 		},
 	} {
 		root := writeHost(t, append(c.gone, worker, c.kept)...)
-		if HasJoinKeys(root, "w-1") != (c.gone != nil) {
+		node := nodestate.Node{Root: root}
+		if HasJoinKeys(node, "w-1") != (c.gone != nil) {
 			t.Errorf("%s: HasJoinKeys is %t", name, c.gone == nil)
 		}
-		if err := RemoveJoinKeys(root, "w-1"); err != nil || HasJoinKeys(root, "w-1") {
+		if err := RemoveJoinKeys(node, "w-1"); err != nil || HasJoinKeys(node, "w-1") {
 			t.Errorf("%s: the removal is not finished: %v", name, err)
 		}
 		want := slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(worker)), maps.Keys(c.kept))))

@@ -57,7 +57,7 @@ func (h Host) pullAll(ctx context.Context, step *ui.Step, images []string) error
 
 // Downloader shows its progress in step.
 func (h Host) Downloader(step *ui.Step, what string) download.Downloader {
-	return download.Downloader{Dir: nodestate.DownloadDir, Proxy: h.Settings.Proxy, Progress: func(done, total int64) {
+	return download.Downloader{Dir: h.Node.Path(nodestate.DownloadDir), Proxy: h.Settings.Proxy, Progress: func(done, total int64) {
 		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
 	}}
 }
@@ -73,11 +73,10 @@ func (h Host) fetchCNIPlugins(ctx context.Context, step *ui.Step) error {
 
 // Seat writes the node's settings, and makes kubelet its first checkpoint.
 func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
-	settings, _ := nodestate.SettingsFile().Read()
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read()
+	settings, _ := h.Node.Settings()
 	before, _ := json.Marshal(settings)
 	after, _ := json.Marshal(h.Settings)
-	if settings.Name != "" && (string(before) != string(after) || !checkpoint.Is(kubelet.ID())) {
+	if settings.Name != "" && (string(before) != string(after) || !h.Node.ProvenKubelets().Is(kubelet.ID())) {
 		// An earlier attempt's runners and agent would carry on with what they read when they started.
 		for _, unit := range host.Units() {
 			if err := systemd.Stop(ctx, unit); err != nil {
@@ -88,8 +87,8 @@ func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
 			return err
 		}
 	}
-	if err := nodestate.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{kubelet}}); err != nil {
+	if err := h.Node.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{kubelet}}); err != nil {
 		return err
 	}
-	return errors.Join(fsutil.MkdirAll(nodestate.StaticPodDir, 0o755), nodestate.SettingsFile().Write(h.Settings))
+	return errors.Join(fsutil.MkdirAll(h.Node.Path(nodestate.StaticPodDir), 0o755), h.Node.SettingsFile().Write(h.Settings))
 }

@@ -21,7 +21,7 @@ import (
 // and would run what is left of them for ever. So a mark stands until they are, and a marked image is pulled again.
 func (h Host) pull(ctx context.Context, step *ui.Step, image string) error {
 	spec := &runtimeapi.ImageSpec{Image: image}
-	mark := filepath.Join(nodestate.DownloadDir, fmt.Sprintf("pulling-%.8x", sha256.Sum256([]byte(image))))
+	mark := h.Node.Path(nodestate.DownloadDir, fmt.Sprintf("pulling-%.8x", sha256.Sum256([]byte(image))))
 	if _, err := os.Stat(mark); err == nil && h.Bundle == nil {
 		if _, err := h.Runtime.Images.RemoveImage(ctx, &runtimeapi.RemoveImageRequest{Image: spec}); err != nil {
 			return fmt.Errorf("cannot remove %s, whose pull was interrupted: %w", image, err)
@@ -32,7 +32,7 @@ func (h Host) pull(ctx context.Context, step *ui.Step, image string) error {
 		return cmp.Or(err, h.Bundle.Lacks(image, h.Cluster.ImageRepository))
 	}
 	step.Show("pulling " + image)
-	if err := errors.Join(fsutil.MkdirAll(nodestate.StateDir, 0o700), fsutil.WriteFile(mark, nil, 0o600)); err != nil {
+	if err := errors.Join(fsutil.MkdirAll(h.Node.Path(nodestate.StateDir), 0o700), fsutil.WriteFile(mark, nil, 0o600)); err != nil {
 		return err
 	}
 	if _, err := h.Runtime.Images.PullImage(ctx, &runtimeapi.PullImageRequest{Image: spec}); err != nil {

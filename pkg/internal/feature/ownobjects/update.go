@@ -13,7 +13,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -26,11 +25,11 @@ const (
 )
 
 // Update applies this release's objects, unless the cluster has them or later ones. It does nothing on a worker.
-func Update(ctx context.Context, settings nodestate.Settings) error {
-	if _, err := os.Stat(nodestate.AdminKubeconfig); errors.Is(err, fs.ErrNotExist) {
+func Update(ctx context.Context, node nodestate.Node, settings nodestate.Settings) error {
+	if _, err := os.Stat(node.Path(nodestate.AdminKubeconfig)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	objects, err := load(settings.Adoption != nil)
+	objects, err := load(settings.Adopted())
 	if err != nil {
 		return err
 	}
@@ -42,18 +41,17 @@ func Update(ctx context.Context, settings nodestate.Settings) error {
 		if !isInstalled() {
 			return errors.New("this bootlet has not passed its trial")
 		}
-		own, err := kube.Config(nodestate.KubeletKubeconfig)
+		own, err := kube.Config(node.Path(nodestate.KubeletKubeconfig))
 		if err != nil {
 			return err
 		}
-		if controlPlane, err := isControlPlane(ctx, settings, own); err != nil || !controlPlane {
+		if controlPlane, err := isControlPlane(ctx, node, settings, own); err != nil || !controlPlane {
 			return err
 		}
-		admin, err := kube.Config(nodestate.AdminKubeconfig)
+		admin, err := kube.AdminConfig(node, own.Host)
 		if err != nil {
 			return err
 		}
-		admin.Host = own.Host
 		return objects.applyIfNewer(ctx, admin)
 	})
 }
@@ -66,10 +64,10 @@ func isInstalled() bool {
 }
 
 // isControlPlane keeps a worker from using an admin.conf that someone has copied there.
-func isControlPlane(ctx context.Context, settings nodestate.Settings, own *rest.Config) (bool, error) {
-	if settings.Adoption == nil {
-		record, err := install.ReadRecord()
-		return !record.IsWorker(), err
+func isControlPlane(ctx context.Context, node nodestate.Node, settings nodestate.Settings, own *rest.Config) (bool, error) {
+	if !settings.Adopted() {
+		setup, err := node.Setup()
+		return setup.Role() != nodestate.Worker, err
 	}
 	client, err := kubernetes.NewForConfig(own)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"maps"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
@@ -71,9 +70,6 @@ func (s *Stored) Refresh(fresh Copy, run string) (changed bool) {
 	s.Snapshots[s.Ledger.Current.Revision] = fresh
 	return true
 }
-
-// StoredDir holds this node's checkpoints.
-func StoredDir() statefile.Dir { return nodestate.State().Sub("checkpoints") }
 
 func StoredFile(dir statefile.Dir, name string) statefile.File[Stored] {
 	return statefile.File[Stored]{Dir: dir, Name: name + ".json", Version: 1}

@@ -32,7 +32,7 @@ func (in *inspection) checkDisk(_ context.Context, f *findings) {
 	}
 	volumes := map[string]fsutil.Volume{}
 	for _, n := range needs {
-		v, err := in.volume(in.path(n.dir))
+		v, err := in.volume(in.Path(n.dir))
 		volumes[n.dir] = v
 		switch {
 		case err != nil:

@@ -17,6 +17,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
@@ -54,7 +55,7 @@ func newHost(t *testing.T) *fakeHost {
 	h.must(err)
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	h.machine = machine{
-		root:        root,
+		Node:        nodestate.Node{Root: root},
 		getenv:      func(name string) string { return h.env[name] },
 		now:         func() time.Time { return time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC) },
 		findProgram: func(name string) (string, error) { return name, nil },
@@ -87,11 +88,11 @@ func (h *fakeHost) must(err error) {
 }
 
 func (h *fakeHost) write(path, content string) {
-	h.must(os.MkdirAll(filepath.Dir(h.path(path)), 0o755))
-	h.must(os.WriteFile(h.path(path), []byte(content), 0o644))
+	h.must(os.MkdirAll(filepath.Dir(h.Path(path)), 0o755))
+	h.must(os.WriteFile(h.Path(path), []byte(content), 0o644))
 }
 
-func (h *fakeHost) delete(path string) { h.must(os.RemoveAll(h.path(path))) }
+func (h *fakeHost) delete(path string) { h.must(os.RemoveAll(h.Path(path))) }
 
 func (h *fakeHost) route(to, device string) {
 	h.table = append(h.table, linux.Route{To: netip.MustParsePrefix(to), Device: device})
@@ -114,8 +115,8 @@ func (h *fakeHost) newCA(after time.Duration) []byte {
 
 func (h *fakeHost) report() Report {
 	for socket, runtime := range h.runtimes {
-		h.must(os.MkdirAll(filepath.Dir(h.path(socket)), 0o755))
-		listener, err := new(net.ListenConfig).Listen(h.t.Context(), "unix", h.path(socket))
+		h.must(os.MkdirAll(filepath.Dir(h.Path(socket)), 0o755))
+		listener, err := new(net.ListenConfig).Listen(h.t.Context(), "unix", h.Path(socket))
 		h.must(err)
 		server := grpc.NewServer()
 		if runtime != nil {

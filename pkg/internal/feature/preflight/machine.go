@@ -5,9 +5,9 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
@@ -15,7 +15,7 @@ import (
 
 // machine is all that the checks can see of a host.
 type machine struct {
-	root        string
+	nodestate.Node
 	getenv      func(name string) string
 	now         func() time.Time
 	findProgram func(name string) (string, error)
@@ -26,27 +26,25 @@ type machine struct {
 	volume      func(path string) (fsutil.Volume, error)
 }
 
-func thisMachine() machine {
+func newMachine(node nodestate.Node) machine {
 	return machine{
-		root: "/", getenv: os.Getenv, now: time.Now, findProgram: host.FindProgram, checkKernel: host.CheckKernel,
+		Node: node, getenv: os.Getenv, now: time.Now, findProgram: host.FindProgram, checkKernel: host.CheckKernel,
 		addresses: listAddresses, routes: linux.Routes, lookupHost: net.DefaultResolver.LookupHost, volume: fsutil.VolumeOf,
 	}
 }
 
-func (m machine) path(path string) string { return filepath.Join(m.root, path) }
-
 func (m machine) exists(path string) bool {
-	_, err := os.Stat(m.path(path))
+	_, err := os.Stat(m.Path(path))
 	return err == nil
 }
 
 func (m machine) read(path string) string {
-	content, _ := os.ReadFile(m.path(path)) // what cannot be read says nothing
+	content, _ := os.ReadFile(m.Path(path)) // what cannot be read says nothing
 	return string(content)
 }
 
 func (m machine) list(dir string) []string {
-	entries, _ := os.ReadDir(m.path(dir)) // as in read
+	entries, _ := os.ReadDir(m.Path(dir)) // as in read
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()

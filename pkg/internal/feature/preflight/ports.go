@@ -59,7 +59,7 @@ func (in *inspection) checkPorts(_ context.Context, f *findings) {
 		return
 	}
 	var sockets procfs.NetTCP
-	proc, err := procfs.NewFS(in.path("/proc"))
+	proc, err := procfs.NewFS(in.Path("/proc"))
 	if err == nil {
 		sockets, err = proc.NetTCP() //nolint:staticcheck // slow only with very many sockets, and read once
 	}

@@ -25,8 +25,8 @@ const (
 
 // Run checks this host for a defaulted cluster. ca is the PEM of the cluster's CA, or nil.
 // A host that already has that CA holds this cluster's own work, which is no leftover.
-func Run(ctx context.Context, cluster config.Cluster, role Role, ca []byte) Report {
-	return thisMachine().run(ctx, cluster, role, ca)
+func Run(ctx context.Context, node nodestate.Node, cluster config.Cluster, role Role, ca []byte) Report {
+	return newMachine(node).run(ctx, cluster, role, ca)
 }
 
 // inspection is one run. Checks run side by side, and each fact has one check that sets it.

@@ -128,7 +128,7 @@ func TestFindings(t *testing.T) {
 				h.listen("0100007F:280A")
 				h.write("/proc/42/comm", "k3s\n")
 				h.write("/proc/42/fd/0", "")
-				h.must(os.Symlink("socket:[77]", h.path("/proc/42/fd/3")))
+				h.must(os.Symlink("socket:[77]", h.Path("/proc/42/fd/3")))
 			},
 			"12:00:00Z, but the cluster's CA is valid only from 2026-06-01T15:00:00Z": func(h *fakeHost) { h.ca = h.newCA(3 * time.Hour) },
 			"CA expired":             func(h *fakeHost) { h.ca = h.newCA(-2 * 365 * 24 * time.Hour) },

@@ -49,7 +49,7 @@ func (in *inspection) checkRuntimeProxy(ctx context.Context, f *findings, runtim
 		return
 	}
 	// The peer of a socket that systemd opened is systemd, which says nothing of the runtime.
-	pid := peerPID(ctx, in.path(socket))
+	pid := peerPID(ctx, in.Path(socket))
 	environment := "\x00" + strings.ToUpper(in.read(fmt.Sprintf("/proc/%d/environ", pid)))
 	if pid > 1 && len(environment) > 1 && !strings.Contains(environment, "\x00HTTPS_PROXY=") {
 		f.warn("this shell has a proxy, but "+runtime+" pulls images without one",

@@ -15,7 +15,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
-	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
 const runtimeTimeout = 10 * time.Second
@@ -42,9 +41,7 @@ func (in *inspection) runtimeSockets() []string {
 		return []string{socket}
 	}
 	// A node stays with its runtime, whatever has been installed since.
-	file := nodestate.SettingsFile()
-	file.Dir = statefile.Dir{in.path(nodestate.StateDir), in.path(nodestate.SpareDir)}
-	if settings, err := file.Read(); err == nil && in.own && settings.RuntimeSocket != "" {
+	if settings, err := in.Settings(); err == nil && in.own && settings.RuntimeSocket != "" {
 		return []string{settings.RuntimeSocket}
 	}
 	return slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !in.exists(socket) })
@@ -68,7 +65,7 @@ func explainRuntime(socket string, err error) (problem, fix string) {
 func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket string) error {
 	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
 	defer cancel()
-	client, err := cri.Dial(in.path(socket))
+	client, err := cri.Dial(in.Path(socket))
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (in *inspection) checkCNIDirs(f *findings, runtime string, settings runtime
 	installed := !slices.ContainsFunc([]string{"bridge", "host-local", "portmap", "loopback"}, func(plugin string) bool {
 		return !in.exists(path.Join(dir, plugin))
 	})
-	if v, err := in.volume(in.path(dir)); err == nil && (v.NoExec || (v.ReadOnly && !installed)) {
+	if v, err := in.volume(in.Path(dir)); err == nil && (v.NoExec || (v.ReadOnly && !installed)) {
 		f.fail(fmt.Sprintf("%s runs CNI plugins from %s, which is read-only or noexec", runtime, dir),
 			"remount it with rw,exec, or give the runtime another bin_dir")
 	}

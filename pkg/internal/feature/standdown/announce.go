@@ -13,11 +13,11 @@ import (
 const AnnounceEvery = 2 * time.Second
 
 // Announce tells each former control-plane node that answers where the recovered cluster runs.
-func Announce(ctx context.Context, former []string, recoveredServer string) {
+func Announce(ctx context.Context, node nodestate.Node, former []string, recoveredServer string) {
 	var calls sync.WaitGroup
 	for _, address := range former {
 		calls.Go(func() {
-			if client, err := peer.ControlPlaneClient([]string{address}, nodestate.PKIDir); err == nil {
+			if client, err := peer.ControlPlaneClient([]string{address}, node.Path(nodestate.PKIDir)); err == nil {
 				_ = client.AnnounceRecovery(ctx, recoveredServer) // most former nodes are gone for good
 			}
 		})

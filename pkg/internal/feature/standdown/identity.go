@@ -28,7 +28,6 @@ const (
 	// revisionMargin is by how much a member's stored revision may lag.
 	revisionMargin = 1000 * RevisionsPerMillisecond
 
-	memberDir   = nodestate.EtcdDataDir + "/member"
 	localMember = "127.0.0.1"
 )
 
@@ -59,13 +58,13 @@ type member struct {
 
 // memberFile is read in place of this node's member, which answers no client after a boot until it has a quorum.
 // It lies among the member's data so that whatever replaces those takes it away too.
-func memberFile() statefile.File[member] {
-	return statefile.File[member]{Dir: statefile.Dir{memberDir}, Name: "bootlet-identity.json", Version: 1}
+func memberFile(node nodestate.Node) statefile.File[member] {
+	return statefile.File[member]{Dir: statefile.Dir{node.Path(nodestate.EtcdMemberDir)}, Name: "bootlet-identity.json", Version: 1}
 }
 
 // hasQuorum asks this node's member.
-func hasQuorum(ctx context.Context) bool {
-	client, err := etcd.Dial([]string{localMember})
+func hasQuorum(ctx context.Context, node nodestate.Node) bool {
+	client, err := etcd.Dial(node, localMember)
 	if err != nil {
 		return false
 	}
@@ -75,8 +74,8 @@ func hasQuorum(ctx context.Context) bool {
 }
 
 // askIdentity asks the member at an IP address. prefix is where the API server keeps its keys.
-func askIdentity(ctx context.Context, address, prefix string) (identity, error) {
-	client, err := etcd.Dial([]string{address})
+func askIdentity(ctx context.Context, node nodestate.Node, address, prefix string) (identity, error) {
+	client, err := etcd.Dial(node, address)
 	if err != nil {
 		return identity{}, err
 	}

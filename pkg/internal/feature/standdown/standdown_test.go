@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -66,7 +67,7 @@ func TestTwoClustersNeverBothStandDown(t *testing.T) {
 
 // newWatcher has a data directory, and knows the servers "dead" and "known". A server that is not in answers hangs.
 func newWatcher(t *testing.T, answers map[string]identity) *Watcher {
-	w := NewWatcher(nil, nil, slog.New(slog.DiscardHandler))
+	w := NewWatcher(nodestate.Node{Root: t.TempDir()}, nil, slog.New(slog.DiscardHandler))
 	w.hasQuorum = func(context.Context) bool { return true }
 	w.announceTo = func(context.Context, string) {}
 	w.stored.Dir = statefile.Dir{t.TempDir()}

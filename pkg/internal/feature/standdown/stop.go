@@ -26,25 +26,25 @@ func KeepStopped(ctx context.Context, h install.Host, record nodestate.StandDown
 		// A cluster that comes from a backup does not know the nodes that joined after it.
 		jobs.Go(func() {
 			wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
-				Announce(ctx, otherServers(append([]string{record.RecoveredServer}, h.Settings.Addresses...)), record.RecoveredServer)
+				Announce(ctx, h.Node, otherServers(h.Node, append([]string{record.RecoveredServer}, h.Settings.Addresses...)), record.RecoveredServer)
 				return AnnounceEvery
 			})
 		})
 	}
 	wait.NewTrigger().Reconcile(ctx, stopEvery, func(ctx context.Context) error {
 		// Each part is tried whatever the others do: a full disk must not keep the old cluster running.
-		return errors.Join(nodestate.StandDownFile().Write(record),
+		return errors.Join(h.Node.StandDownFile().Write(record),
 			systemd.Disable(ctx, nodestate.KubeletUnit), systemd.Stop(ctx, nodestate.KubeletUnit), h.StopControlPlane(ctx, true))
 	}, func(err error) { log.Warn("could not stand down", "error", err) })
 }
 
 // Lift lets the kubelet start again on a node that has stood down. The caller has stopped the agent, and taken etcd's pod away.
-func Lift(ctx context.Context) error {
-	if nodestate.ReadStandDown() == nil {
+func Lift(ctx context.Context, node nodestate.Node) error {
+	if node.StandDown() == nil {
 		return nil
 	}
 	if err := host.InstallUnits(ctx); err != nil {
 		return err
 	}
-	return nodestate.StandDownFile().Remove()
+	return node.StandDownFile().Remove()
 }

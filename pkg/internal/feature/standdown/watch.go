@@ -41,23 +41,24 @@ type Watcher struct {
 	ignored map[uint64]bool
 }
 
-// NewWatcher returns a Watcher for the node that has these addresses. etcdPrefix says where its API server keeps its keys.
-func NewWatcher(addresses []string, etcdPrefix func() string, log *slog.Logger) *Watcher {
+// NewWatcher returns a Watcher for the node that has these addresses.
+func NewWatcher(node nodestate.Node, addresses []string, log *slog.Logger) *Watcher {
 	return &Watcher{
-		log: log, announced: make(chan string), stored: memberFile(), hasQuorum: hasQuorum,
+		log: log, announced: make(chan string), stored: memberFile(node),
 		lock: make(chan struct{}, 1), ignored: map[uint64]bool{},
 		ask: func(ctx context.Context, address string) (identity, error) {
-			return askIdentity(ctx, address, etcdPrefix())
+			setup, _ := node.Setup() // a node without one has the default prefix
+			return askIdentity(ctx, node, address, setup.Cluster.EtcdPrefix())
 		},
-		announceTo: func(ctx context.Context, address string) { Announce(ctx, []string{address}, addresses[0]) },
-		servers:    func() []string { return otherServers(addresses) },
+		hasQuorum:  func(ctx context.Context) bool { return hasQuorum(ctx, node) },
+		announceTo: func(ctx context.Context, address string) { Announce(ctx, node, []string{address}, addresses[0]) },
+		servers:    func() []string { return otherServers(node, addresses) },
 	}
 }
 
 // otherServers lists the control-plane nodes that this node knows, without itself.
-func otherServers(own []string) []string {
-	servers, _ := nodestate.ServersFile().Read() // without a list, an announcement still arrives
-	return slices.DeleteFunc(servers.Addresses, func(address string) bool { return slices.Contains(own, address) })
+func otherServers(node nodestate.Node, own []string) []string {
+	return slices.DeleteFunc(node.Servers().Addresses, func(address string) bool { return slices.Contains(own, address) })
 }
 
 // Announced has Wait ask the server at an address. It never blocks: announcements are repeated.

@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"crypto/x509"
-	"os"
 	"slices"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // apiPatience keeps a hung API from hiding what this node knows.
@@ -60,28 +60,30 @@ type Local struct {
 
 // Collector gathers Facts about one cluster.
 type Collector struct {
+	node           nodestate.Node
 	config         *rest.Config
 	client         kubernetes.Interface
 	onNode, asNode bool
 }
 
 // NewCollector looks at this host too, if it is a node of the cluster that config names.
-func NewCollector(config *rest.Config) (Collector, error) {
-	onNode, _ := SameCluster(config)
+func NewCollector(node nodestate.Node, config *rest.Config) (Collector, error) {
+	onNode, _ := SameCluster(node, config)
 	if config = rest.CopyConfig(config); onNode {
 		config.Proxy = kube.Direct
 	}
 	client, err := kubernetes.NewForConfig(config)
-	return Collector{config: config, client: client, onNode: onNode, asNode: onNode && config.CertFile == nodestate.KubeletClientCert}, err
+	asNode := onNode && config.CertFile == nodestate.KubeletClientCert
+	return Collector{node: node, config: config, client: client, onNode: onNode, asNode: asNode}, err
 }
 
 // SameCluster reports whether config and this host trust an authority in common, and whether both could be read.
-func SameCluster(config *rest.Config) (same, known bool) {
+func SameCluster(node nodestate.Node, config *rest.Config) (same, known bool) {
 	trusted, err := certutil.ParseCertsPEM(config.CAData)
 	if err != nil {
 		trusted, _ = certutil.CertsFromFile(config.CAFile)
 	}
-	own, _ := certutil.CertsFromFile(nodestate.CAFile)
+	own, _ := certutil.CertsFromFile(node.Path(nodestate.CAFile))
 	same = slices.ContainsFunc(own, func(ca *x509.Certificate) bool { return slices.ContainsFunc(trusted, ca.Equal) })
 	return same, len(own) > 0 && len(trusted) > 0
 }
@@ -96,7 +98,7 @@ func (c Collector) Config() *rest.Config { return c.config }
 func (c Collector) Collect(ctx context.Context) Facts {
 	var facts Facts
 	if c.onNode {
-		facts.Local = ReadLocal()
+		facts.Local = ReadLocal(c.node)
 	}
 	facts.APIErr = c.askAPI(ctx, &facts)
 	if c.onNode {
@@ -147,26 +149,24 @@ func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 }
 
 // ReadLocal reads the seat itself, which stays true when the agent is gone. Without root it finds nothing.
-func ReadLocal() *Local {
-	settings, err := nodestate.SettingsFile().Read()
+func ReadLocal(node nodestate.Node) *Local {
+	settings, err := node.Settings()
 	if err != nil {
 		return nil
 	}
-	agent, _ := report.File().Read()
-	checkpoint, _ := nodestate.ProvenKubeletsFile().Read()
-	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node, StoodDown: nodestate.ReadStandDown()}
-	if local.Adopted = settings.Adoption != nil; !local.Adopted {
-		local.CertificateExpiry = nodestate.CertificateExpiry()
+	agent, _ := report.File(node).Read()
+	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node, StoodDown: node.StandDown()}
+	if local.Adopted = settings.Adopted(); !local.Adopted {
+		local.CertificateExpiry = node.CertificateExpiry()
 	}
 	if !local.AgentRuns {
 		local.Report.Certificates = nil // they may have been renewed since
 	}
-	_, err = os.Stat(nodestate.PKIDir + "/ca.key")
-	local.HoldsCA, local.Addresses = err == nil, settings.Addresses
+	local.HoldsCA, local.Addresses = fsutil.Reachable(node.Path(nodestate.PKIDir, "ca.key")), settings.Addresses
 	if present, moved := settings.Moved(); moved {
 		local.MovedTo = present
 	}
-	local.Report.Kubelet = seatdir.Report(seatdir.Open(settings, nil).Look(), checkpoint)
+	local.Report.Kubelet = seatdir.Report(seatdir.Open(node, settings, nil).Look(), node.ProvenKubelets())
 	local.Report.Kubelet.Quarantined = agent.Kubelet.Quarantined
 	return local
 }

@@ -18,8 +18,8 @@ import (
 )
 
 // Dial prepares to reach etcd at these IP addresses with this control-plane node's keys. It does not wait for etcd.
-func Dial(addresses []string) (*Client, error) {
-	return dial(addresses, clientPort, filepath.Join(nodestate.PKIDir, "etcd"))
+func Dial(node nodestate.Node, addresses ...string) (*Client, error) {
+	return dial(addresses, clientPort, node.Path(nodestate.PKIDir, "etcd"))
 }
 
 func dial(addresses []string, port, keyDir string) (*Client, error) {
@@ -38,8 +38,8 @@ func dial(addresses []string, port, keyDir string) (*Client, error) {
 }
 
 // DialExternal is Dial for the URLs of etcd.external.
-func DialExternal(endpoints []string) (*Client, error) {
-	return dialExternal(endpoints, filepath.Join(nodestate.PKIDir, "external-etcd"))
+func DialExternal(node nodestate.Node, endpoints []string) (*Client, error) {
+	return dialExternal(endpoints, node.Path(nodestate.PKIDir, "external-etcd"))
 }
 
 func dialExternal(endpoints []string, keyDir string) (*Client, error) {

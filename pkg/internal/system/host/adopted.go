@@ -12,7 +12,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
-	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
 const (
@@ -32,21 +31,18 @@ const (
 	Adopted
 )
 
-// OriginOf looks at the host whose files are below root. It does not depend on any one file.
-func OriginOf(root string) Origin {
-	at := func(path string) string { return filepath.Join(root, path) }
-	file := nodestate.SettingsFile()
-	file.Dir = statefile.Dir{at(nodestate.StateDir), at(nodestate.SpareDir)}
-	settings, err := file.Read()
-	unit := at(filepath.Join(unitDir, nodestate.KubeletUnit))
+// OriginOf returns the host's origin. It does not depend on any one file.
+func OriginOf(node nodestate.Node) Origin {
+	settings, err := node.Settings()
+	unit, dropIn := node.Path(unitDir, nodestate.KubeletUnit), node.Path(DropInPath)
 	switch {
-	case err == nil && settings.Adoption != nil:
+	case err == nil && settings.Adopted():
 		return Adopted
 	case err == nil, fsutil.Exists(unit) && !foreign(unit):
 		return Own
-	case fsutil.Exists(at(AdoptedMark)), Adopting.isAt(at(DropInPath)), Ejecting.isAt(at(DropInPath)):
+	case node.Has(AdoptedMark), Adopting.isAt(dropIn), Ejecting.isAt(dropIn):
 		return Adopted
-	case !errors.Is(err, fs.ErrNotExist), fsutil.Exists(at(nodestate.Binary)):
+	case !errors.Is(err, fs.ErrNotExist), node.Has(nodestate.Binary):
 		return Own
 	}
 	return Untouched

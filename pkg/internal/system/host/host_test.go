@@ -61,7 +61,7 @@ func TestSetKernel(t *testing.T) {
 		write(t, sys+key, "0\n")
 	}
 	write(t, root+"/proc/net/ipv6_route", "0 00 0 00 fe80 00000400 00000001 00000000 00450003 eth0.5\n0 40 0 00 0 00000100 00000001 00000000 00000001 eth1\n")
-	k := kernel{root: root, modprobe: func(context.Context, string) error { return errors.New("not found") }}
+	k := kernel{Node: nodestate.Node{Root: root}, modprobe: func(context.Context, string) error { return errors.New("not found") }}
 	if err := k.set(t.Context(), true); err == nil || !strings.Contains(err.Error(), "br_netfilter") {
 		t.Fatalf("without the module: %v", err)
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -24,12 +24,12 @@ const (
 
 // SetKernel loads the modules and sets the sysctls that a node needs, now and at every boot.
 func SetKernel(ctx context.Context, ipv6 bool) error {
-	return kernel{root: "/", modprobe: modprobe()}.set(ctx, ipv6)
+	return kernel{modprobe: modprobe()}.set(ctx, ipv6)
 }
 
 // CheckKernel reports, without loading anything, whether SetKernel would lack a module.
 func CheckKernel(ctx context.Context) error {
-	return kernel{root: "/", modprobe: modprobe("--dry-run")}.loadBridgeFilter(ctx)
+	return kernel{modprobe: modprobe("--dry-run")}.loadBridgeFilter(ctx)
 }
 
 // RemoveKernelFiles undoes SetKernel from the next boot on. Others may rely on the running values.
@@ -38,7 +38,7 @@ func RemoveKernelFiles() error {
 }
 
 type kernel struct {
-	root     string
+	nodestate.Node
 	modprobe func(ctx context.Context, module string) error
 }
 
@@ -56,7 +56,7 @@ func (k kernel) set(ctx context.Context, ipv6 bool) error {
 		if k.read("/proc/sys/"+setting.key) == setting.value {
 			continue
 		}
-		if err := os.WriteFile(filepath.Join(k.root, "/proc/sys", setting.key), []byte(setting.value), 0o644); err != nil {
+		if err := os.WriteFile(k.Path("/proc/sys", setting.key), []byte(setting.value), 0o644); err != nil {
 			return fmt.Errorf("set %s to %s: %w", setting.key, setting.value, err)
 		}
 	}
@@ -126,13 +126,13 @@ func (k kernel) advertisedDevices() []string {
 func (k kernel) has(key string) bool { return k.read("/proc/sys/"+key) != "" }
 
 func (k kernel) read(path string) string {
-	content, _ := os.ReadFile(filepath.Join(k.root, path)) // what cannot be read is not there
+	content, _ := os.ReadFile(k.Path(path)) // what cannot be read is not there
 	return strings.TrimSpace(string(content))
 }
 
 func (k kernel) persist(path string, lines []string) error {
 	content := signature + "\n" + strings.Join(lines, "\n") + "\n"
-	return fsutil.WriteFile(filepath.Join(k.root, path), []byte(content), 0o644)
+	return fsutil.WriteFile(k.Path(path), []byte(content), 0o644)
 }
 
 func modprobe(flags ...string) func(ctx context.Context, module string) error {

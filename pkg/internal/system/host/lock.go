@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -26,21 +24,21 @@ const (
 // ErrLocked says that another process is changing the host.
 var ErrLocked = errors.New("another bootlet is changing this host")
 
-// Lock takes the one lock for changes to the host at root, waiting for at most wait. The kernel frees it when this process dies.
+// Lock takes the one lock for changes to the host, waiting for at most wait. The kernel frees it when this process dies.
 // The hidden commands that a trial runs must not take it: the trial's supervisor, of any release, holds it meanwhile.
-func Lock(ctx context.Context, root string, wait time.Duration) (unlock func(), err error) {
+func Lock(ctx context.Context, node nodestate.Node, wait time.Duration) (unlock func(), err error) {
 	return awaitLock(ctx, wait, func() (func(), error) {
 		// A trial that has failed goes on changing the host after its supervisor has ended.
-		if fsutil.Exists(filepath.Join(root, TrialDir)) {
+		if node.Has(TrialDir) {
 			return nil, fmt.Errorf("%w: a new bootlet is on trial\nwait for %s to end, then run the same command again", ErrLocked, TrialUnit)
 		}
-		return tryLock(root)
+		return tryLock(node)
 	})
 }
 
 // LockDespiteTrial is Lock for the supervisor of a trial, and for a repair that has stopped any: what a trial left must not keep that out.
-func LockDespiteTrial(ctx context.Context, root string, wait time.Duration) (unlock func(), err error) {
-	return awaitLock(ctx, wait, func() (func(), error) { return tryLock(root) })
+func LockDespiteTrial(ctx context.Context, node nodestate.Node, wait time.Duration) (unlock func(), err error) {
+	return awaitLock(ctx, wait, func() (func(), error) { return tryLock(node) })
 }
 
 // StopTrial ends the trial of another bootlet, if there is one, and returns once the node is back on its previous one.
@@ -60,7 +58,7 @@ func awaitLock(ctx context.Context, timeout time.Duration, try func() (func(), e
 
 // tryLock locks systemd's directory, which bootlet neither makes nor removes. It also locks node.RunDir, which is all that
 // an earlier release's up, join and recover lock: a host's own copy of bootlet stays as it is through an upgrade.
-func tryLock(root string) (func(), error) {
+func tryLock(node nodestate.Node) (func(), error) {
 	var dirs []*os.File
 	unlock := func() {
 		for _, dir := range dirs {
@@ -68,7 +66,7 @@ func tryLock(root string) (func(), error) {
 		}
 	}
 	for _, path := range []string{unitDir, nodestate.RunDir} {
-		dir, err := os.Open(filepath.Join(root, path))
+		dir, err := os.Open(node.Path(path))
 		// A blank host has no RunDir. On one without systemd, only a reset gets past its checks.
 		if errors.Is(err, fs.ErrNotExist) {
 			continue

@@ -59,12 +59,12 @@ func InstallUnits(ctx context.Context) error {
 }
 
 // RefreshUnits gives a node's units the content that this bootlet has for them. It restarts nothing.
-func RefreshUnits(ctx context.Context) error {
-	settings, err := nodestate.SettingsFile().Read()
+func RefreshUnits(ctx context.Context, node nodestate.Node) error {
+	settings, err := node.Settings()
 	if err != nil {
 		return err
 	}
-	if settings.Adoption == nil {
+	if !settings.Adopted() {
 		return InstallUnits(ctx)
 	}
 	return errors.Join(Adopting.Install(ctx), InstallUnit(ctx, nodestate.AgentUnit))

@@ -5,7 +5,6 @@ package seatdir
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"reflect"
 	"time"
 
@@ -38,10 +37,10 @@ type Table struct {
 }
 
 // Open returns this node's table.
-func Open(settings nodestate.Settings, runtime *cri.Client) *Table {
+func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client) *Table {
 	return &Table{
-		dir:     filepath.Join(nodestate.RunDir, "seat"),
-		durable: statefile.File[seat.State]{Dir: nodestate.State(), Name: "seat.json", Version: 1},
+		dir:     node.Path(nodestate.RunDir, "seat"),
+		durable: statefile.File[seat.State]{Dir: node.StateDirs(), Name: "seat.json", Version: 1},
 		runtime: runtime,
 		policy: seat.Policy{
 			StartDeadline: settings.Seat.TrialDeadline.Duration,

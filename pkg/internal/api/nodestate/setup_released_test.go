@@ -1,4 +1,4 @@
-package install
+package nodestate
 
 import (
 	"testing"
@@ -6,9 +6,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
 )
 
-func TestReleasedRecord(t *testing.T) {
+func TestReleasedSetupState(t *testing.T) {
 	for node, joined := range map[string]bool{released.ControlPlane: false, released.Worker: true} {
-		if record := released.State(t, node, RecordFile()); record.Joined != joined || record.ControlPlane {
+		if record := released.State(t, node, (Node{}).SetupFile()); record.Joined != joined || record.ControlPlane {
 			t.Errorf("%s: got %+v", node, record)
 		}
 	}

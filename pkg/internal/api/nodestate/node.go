@@ -1,0 +1,41 @@
+package nodestate
+
+import (
+	"cmp"
+	"path/filepath"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+)
+
+// Node is the handle for a node's files. The zero value is this host.
+type Node struct {
+	// Root, if set, is a directory that stands for "/". It does not redirect systemd, other programs or the network.
+	Root string
+}
+
+// Path returns where to open one of the host's paths. Manifests, units and flags hold the host's path itself.
+func (n Node) Path(elem ...string) string {
+	return filepath.Join(cmp.Or(n.Root, "/"), filepath.Join(elem...))
+}
+
+// Has reports whether one of the host's paths exists, even as a link that leads nowhere.
+func (n Node) Has(elem ...string) bool { return fsutil.Exists(n.Path(elem...)) }
+
+// StateDirs returns the mirrored directories of the state files.
+func (n Node) StateDirs() statefile.Dir { return statefile.Dir{n.Path(StateDir), n.Path(SpareDir)} }
+
+// CheckpointDirs returns the mirrored directories of the DaemonSets' checkpoints.
+func (n Node) CheckpointDirs() statefile.Dir { return n.StateDirs().Sub("checkpoints") }
+
+// CertificateExpiry returns when the node's credential ends, and zero if that cannot be read.
+func (n Node) CertificateExpiry() time.Time {
+	certificates, err := certutil.CertsFromFile(n.Path(KubeletClientCert))
+	if err != nil {
+		return time.Time{}
+	}
+	return certificates[0].NotAfter
+}
