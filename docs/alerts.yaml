@@ -12,7 +12,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: No kubelet has the seat on {{ $labels.instance }}.
+          summary: No kubelet is running on {{ $labels.instance }}.
           description: Run "bootlet status" and "journalctl -u kubelet" on the node. If kubelet.service was stopped, start it.
 
       - alert: BootletKubeletOnFallback
@@ -22,7 +22,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} has run on its system kubelet for 10 minutes."
-          description: The node works, but its kubelet pod is missing or failing. The Node's SelfHostedKubelet condition says why.
+          description: The node works, but its kubelet pod is missing or failing. See the Node's SelfHostedKubelet condition for the cause.
 
       - alert: BootletFallbackNotStandingBy
         expr: bootlet_kubelet_fallback_ready == 0
@@ -30,8 +30,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The system kubelet does not stand by on {{ $labels.instance }}.
-          description: Nothing takes over if the self-hosted kubelet fails. Run "systemctl status kubelet" on the node.
+          summary: The system kubelet is not on standby on {{ $labels.instance }}.
+          description: The node has no fallback if its self-hosted kubelet fails. Run "systemctl status kubelet" on the node.
 
       - alert: BootletRepeatedFallbacks
         expr: increase(bootlet_kubelet_fallbacks_total[1h]) > 2.5
@@ -39,7 +39,7 @@ groups:
           severity: warning
         annotations:
           summary: Kubelets on {{ $labels.instance }} failed three times or more in an hour.
-          description: The Node's Events give the reason for each failure.
+          description: Run "kubectl describe node" for this node. Its Events give the reason for each failure.
 
       - alert: BootletKubeletQuarantined
         expr: bootlet_kubelet_quarantined > 0
@@ -48,7 +48,8 @@ groups:
         annotations:
           summary: A kubelet pod is quarantined on {{ $labels.instance }}.
           description: >-
-            "bootlet status" names the pod. Undo the rollout of the kubelet DaemonSet, or delete the pod to try again.
+            The pod failed too many times. Run "bootlet status" to find its name.
+            Undo the rollout of the kubelet DaemonSet, or delete the pod to try again.
 
   - name: bootlet-checkpoints
     rules:
@@ -59,7 +60,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.daemonset }} is down on {{ $labels.instance }}."
-          description: Neither its pod nor its checkpoint is healthy. Run "bootlet status" on the node, which works without the API.
+          description: Neither its pod nor its checkpoint is healthy. Run "bootlet status" as root on the node. It needs no API.
 
       - alert: BootletCheckpointMissing
         expr: bootlet_checkpoint_stored == 0
@@ -68,7 +69,9 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.daemonset }} has no checkpoint on {{ $labels.instance }}."
-          description: It does not come back after a reboot without the API. See the pod's Events, and the node's free disk space.
+          description: >-
+            If the node reboots while the API is down, this pod will not start.
+            Check the pod's Events and the node's free disk space.
 
       - alert: BootletCheckpointStandingIn
         expr: bootlet_checkpoint_active == 1
@@ -77,7 +80,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.daemonset }} has run from its checkpoint on {{ $labels.instance }} for 10 minutes."
-          description: Its pod is missing or unhealthy. Undo the DaemonSet's last edit, or apply it again if it was deleted.
+          description: Its pod is missing or unhealthy. Undo the DaemonSet's last edit. If the DaemonSet was deleted, create it again.
 
       - alert: BootletCheckpointUnsettled
         expr: >-
@@ -90,7 +93,7 @@ groups:
           severity: warning
         annotations:
           summary: A change of {{ $labels.daemonset }} has stalled on {{ $labels.instance }}.
-          description: A pod serves, but the newest is not proven or cannot be checkpointed. "bootlet status" says why.
+          description: A pod is serving, but the newest pod is not proven or cannot be checkpointed. Run "bootlet status" to see why.
 
   - name: bootlet-node
     rules:
@@ -102,7 +105,9 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.path }} on {{ $labels.instance }} expires within 30 days."
-          description: Renew it. For one of the kubelet's, look for a pending request with "kubectl get csr".
+          description: >-
+            Run "bootlet certs check", which prints the command that renews it.
+            For a kubelet's certificate, look for a pending request with "kubectl get csr".
 
       - alert: BootletCertificateAboutToExpire
         expr: bootlet_certificate_expiry_timestamp_seconds - time() < 3 * 86400
@@ -110,7 +115,9 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.path }} on {{ $labels.instance }} expires within 3 days, or has expired."
-          description: Whatever uses it stops working when it expires.
+          description: >-
+            The programs that use this certificate stop working when it expires.
+            Run "bootlet certs check" as root on the node, which prints the command that renews it.
 
       - alert: BootletBackupOverdue
         expr: bootlet_backup_overdue == 1
@@ -119,7 +126,7 @@ groups:
           severity: warning
         annotations:
           summary: The scheduled backup of {{ $labels.instance }} is overdue.
-          description: A recovery would lose all that was written since the last one. "bootlet status" says why it fails.
+          description: A recovery would lose everything written since the last backup. Run "bootlet status" to see why backups fail.
 
       - alert: BootletAgentDown
         expr: up{job="bootlet"} == 0
@@ -127,5 +134,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: The agent on {{ $labels.instance }} does not answer.
-          description: Without it no checkpoint stands in and no hung kubelet is replaced. Run "systemctl status bootlet" on the node.
+          summary: The agent on {{ $labels.instance }} does not respond.
+          description: >-
+            Without the agent, the node does not start checkpoints and does not replace a hung kubelet.
+            Run "systemctl status bootlet" on the node.
