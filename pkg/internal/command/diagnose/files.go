@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
@@ -20,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -89,15 +89,10 @@ func (m machine) readCertificates(path string) (certificates []*x509.Certificate
 		certificates, err = certutil.ParseCertsPEM(content)
 		return certificates, err == nil
 	case ".conf":
-		kubeconfig, err := clientcmd.Load(content)
-		if err != nil {
-			return nil, false
-		}
-		if context := kubeconfig.Contexts[kubeconfig.CurrentContext]; context != nil && kubeconfig.AuthInfos[context.AuthInfo] != nil {
-			certificates, _ = certutil.ParseCertsPEM(kubeconfig.AuthInfos[context.AuthInfo].ClientCertificateData) // it may name a file instead
-		}
+		_, credential, ok := kube.ParseKubeconfig(content)
+		return pki.Certificates(credential.Cert), ok // it may name a file instead
 	}
-	return certificates, true
+	return nil, true
 }
 
 // span goes by a leaf and not its chain. A bundle of authorities is of use while any of them is.

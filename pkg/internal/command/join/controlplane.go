@@ -28,7 +28,7 @@ import (
 const undoTimeout = time.Minute
 
 // joinControlPlane takes a node that works as a worker, and leaves it one, without the control plane's keys, if anything fails.
-func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) (err error) {
+func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) error {
 	// If this fails before it can ask etcd, the agent removes the keys: an earlier run's member may need them.
 	if err := r.installKeys(); err != nil {
 		return err
@@ -37,13 +37,19 @@ func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) (err error) {
 	if err != nil {
 		return err
 	}
-	var member *membership
-	if r.Cluster.Etcd.External == nil {
-		if member, err = r.newMembership(); err != nil {
-			return err
-		}
-		defer member.client.Close()
+	if r.Cluster.Etcd.External != nil {
+		return r.takeRole(ctx, step, admin, nil)
 	}
+	client, err := r.DialEtcd()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return r.takeRole(ctx, step, admin, &membership{Host: r.Host, client: client, exits: map[string]bool{}})
+}
+
+// takeRole adds the node's etcd member, unless that is nil, and its label. It undoes both if the control plane does not come up.
+func (r *run) takeRole(ctx context.Context, step *ui.Step, admin kubernetes.Interface, member *membership) (err error) {
 	defer func() {
 		// A node that has served before is not taken apart because this run could not see it serve.
 		if err != nil && (r.setup.Role() == nodestate.Worker || member != nil && member.added) {

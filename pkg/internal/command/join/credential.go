@@ -11,14 +11,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -31,26 +30,16 @@ func (r *run) readCredentials() error {
 	if err != nil {
 		return err
 	}
-	// A parser's error might quote the key.
 	unusable := fmt.Errorf("%s is not a kubeconfig with a CA and a node's certificate and key in it\nmake one with 'bootlet node credentials NAME'", r.CredentialsFile)
-	kubeconfig, err := clientcmd.Load(data)
-	if err != nil || clientcmdapi.MinifyConfig(kubeconfig) != nil {
-		return unusable
-	}
-	current := kubeconfig.Contexts[kubeconfig.CurrentContext]
-	cluster, user := kubeconfig.Clusters[current.Cluster], kubeconfig.AuthInfos[current.AuthInfo]
-	if cluster == nil || user == nil || len(cluster.CertificateAuthorityData) == 0 {
-		return unusable
-	}
-	r.credential = pki.Pair{Cert: user.ClientCertificateData, Key: user.ClientKeyData}
-	certificate, err := r.credential.Certificate()
-	if err != nil || nodeOf(r.credential) == "" {
+	cluster, credential, _ := kube.ParseKubeconfig(data) // a damaged one has neither
+	certificate, err := credential.Certificate()
+	if err != nil || nodeOf(credential) == "" || len(cluster.CertificateAuthorityData) == 0 {
 		return unusable
 	}
 	if err := pki.CheckTime(certificate, time.Now()); err != nil {
 		return fmt.Errorf("the certificate in %s %w\nset the clock, or make another with 'bootlet node credentials'", r.CredentialsFile, err)
 	}
-	r.api.ca, r.api.servers = cluster.CertificateAuthorityData, r.Servers
+	r.credential, r.api.ca, r.api.servers = credential, cluster.CertificateAuthorityData, r.Servers
 	if len(r.Servers) == 0 {
 		if r.api.servers, err = ParseServers(cluster.Server); err != nil {
 			return fmt.Errorf("%s: %w", r.CredentialsFile, err)
@@ -78,8 +67,8 @@ func (r *run) findInstalled(ctx context.Context, step *ui.Step) error {
 	data, _ := os.ReadFile(r.Node.Path(nodestate.KubeletClientCert))
 	own, given := pki.Split(data), r.credential
 	certificate, err := own.Certificate()
-	if r.setup.Role() == nodestate.Blank || !pki.SameCertificate(ca, r.api.ca) || err != nil || pki.CheckTime(certificate, time.Now()) != nil ||
-		given.Cert != nil && nodeOf(given) != nodeOf(own) {
+	if r.setup.Role() == nodestate.Blank || !pki.SameCertificate(ca, r.api.ca) ||
+		err != nil || pki.CheckTime(certificate, time.Now()) != nil || given.Cert != nil && nodeOf(given) != nodeOf(own) {
 		return nil
 	}
 	r.credential = own

@@ -2,7 +2,6 @@ package join
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,10 +81,12 @@ func (r *run) requestCertificate(ctx context.Context, step *ui.Step) (entitled b
 		entitled = slices.Contains(current.Spec.Groups, token.NodeGroup(r.Settings.Name))
 		r.credential = pki.Pair{Cert: current.Status.Certificate, Key: key}
 		// This wait ends only when a person acts.
-		if len(current.Status.Conditions) == 0 {
-			step.Show("under the manual policy, run: bootlet node approve " + r.Settings.Name)
+		if !admission.Decided(current) && len(current.Status.Certificate) == 0 {
+			approve := "under the manual policy, run: bootlet node approve " + r.Settings.Name
+			step.Show(approve)
+			return fmt.Errorf("request %s waits for approval; %s", current.Name, approve)
 		}
-		return outcome(current, r.Settings.Name)
+		return admission.CheckSigned(current)
 	})
 	return entitled, err
 }
@@ -106,24 +107,6 @@ func (r *run) newRequest() (*certificatesv1.CertificateSigningRequest, []byte, e
 	}
 	request, err := admission.NewRequest(r.Settings.Name, key)
 	return request, key, err
-}
-
-// outcome is nil once the request is signed.
-func outcome(request *certificatesv1.CertificateSigningRequest, name string) error {
-	approved := false
-	for _, condition := range request.Status.Conditions {
-		if condition.Type == certificatesv1.CertificateDenied || condition.Type == certificatesv1.CertificateFailed {
-			return wait.Final(fmt.Errorf("the cluster refused node %s: %s", name, cmp.Or(condition.Message, condition.Reason)))
-		}
-		approved = approved || condition.Type == certificatesv1.CertificateApproved
-	}
-	switch {
-	case len(request.Status.Certificate) > 0:
-		return nil
-	case approved:
-		return fmt.Errorf("request %s is approved, and waits for the controller manager to sign it", request.Name)
-	}
-	return fmt.Errorf("request %s waits for approval; under the manual policy, run: bootlet node approve %s", request.Name, name)
 }
 
 // register creates or claims the Node. Of two hosts that were admitted under one name at once, only one can.
@@ -160,7 +143,8 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 		}
 		if !exists {
 			_, err = nodes.Create(ctx, own, metav1.CreateOptions{})
-		} else if _, err = nodes.Update(ctx, own, metav1.UpdateOptions{}); err == nil && len(r.Settings.Taints) > 0 && r.setup.Role() == nodestate.Blank {
+		} else if _, err = nodes.Update(ctx, own, metav1.UpdateOptions{}); err == nil && len(r.Settings.Taints) > 0 &&
+			r.setup.Role() == nodestate.Blank {
 			step.Warn("the Node was there already, and a node may not change its own taints: set them with 'kubectl taint'")
 		}
 		if apierrors.IsInvalid(err) {

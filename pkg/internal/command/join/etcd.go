@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -30,28 +30,11 @@ const (
 // membership is this node's place in etcd.
 type membership struct {
 	install.Host
-	client *etcd.Client
+	client install.EtcdMembers
 	// added says that this run has asked for a member.
 	added bool
 	// exits holds the containers of its etcd that have ended. The runtime keeps only the last.
 	exits map[string]bool
-}
-
-func (r *run) newMembership() (*membership, error) {
-	servers, err := r.Node.ServersFile().Read()
-	if err != nil {
-		return nil, err
-	}
-	client, err := etcd.Dial(r.Node, servers.Addresses...)
-	return &membership{Host: r.Host, client: client, exits: map[string]bool{}}, err
-}
-
-// find returns the member at this node's address. With none, its ID is 0.
-func (m *membership) find(members []etcd.Member) etcd.Member {
-	if i := slices.IndexFunc(members, func(other etcd.Member) bool { return other.At(m.Cluster.AdvertiseAddress()) }); i >= 0 {
-		return members[i]
-	}
-	return etcd.Member{}
 }
 
 // join grows etcd by a learner, which costs no quorum until it has caught up and is promoted.
@@ -62,7 +45,7 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 		if err != nil {
 			return err
 		}
-		own := m.find(members)
+		own := etcd.MemberAt(members, m.Cluster.AdvertiseAddress())
 		if voting = own.ID != 0 && !own.Learner; !voting {
 			return m.leave(ctx, step)
 		}
@@ -87,7 +70,7 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 		if err := m.crashed(ctx, began); err != nil {
 			return wait.Final(err)
 		}
-		if err := m.client.Promote(ctx, m.find(members).ID); err != nil {
+		if err := m.client.Promote(ctx, etcd.MemberAt(members, m.Cluster.AdvertiseAddress()).ID); err != nil {
 			return fmt.Errorf("%w\nthe control-plane nodes must reach each other on ports 2379 and 2380", err)
 		}
 		return nil
@@ -95,8 +78,7 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 }
 
 func (m *membership) isOurs(voter etcd.Member) bool {
-	_, err := os.Stat(m.Node.Path(nodestate.EtcdMemberDir))
-	return err == nil && voter.Name == m.Settings.Name
+	return fsutil.Reachable(m.Node.Path(nodestate.EtcdMemberDir)) && voter.Name == m.Settings.Name
 }
 
 // addLearner waits for another join's learner, since etcd takes one at a time, but not for ever.
@@ -152,13 +134,9 @@ func (m *membership) leave(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	if own := m.find(members); own.ID != 0 {
-		if !own.Learner && !m.isOurs(own) {
-			return nil
-		}
-		if err := m.client.Remove(ctx, own.ID); err != nil {
-			return err
-		}
+	own := etcd.MemberAt(members, m.Cluster.AdvertiseAddress())
+	if own.ID != 0 && !own.Learner && !m.isOurs(own) {
+		return nil
 	}
-	return m.RemoveEtcd(ctx, step.Warn)
+	return m.LeaveEtcd(ctx, m.client, own.ID, step.Warn)
 }

@@ -8,15 +8,14 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
-	certutil "k8s.io/client-go/util/cert"
-	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -85,7 +84,7 @@ func (r *run) discoverCA(ctx context.Context, step *ui.Step) error {
 		} else if err != nil {
 			return err
 		}
-		if r.api.ca, err = pinnedCA([]byte(info.Data[bootstrapapi.KubeConfigKey]), r.Pin); err != nil {
+		if r.api.ca, err = pinnedCA(info, r.Pin); err != nil {
 			return wait.Final(fmt.Errorf("%s: %w", r.api.servers[0], err))
 		}
 		return nil
@@ -93,17 +92,14 @@ func (r *run) discoverCA(ctx context.Context, step *ui.Step) error {
 }
 
 // pinnedCA returns only the certificate that matches: any other beside it could be anyone's.
-func pinnedCA(clusterInfo []byte, pin string) ([]byte, error) {
-	kubeconfig, err := clientcmd.Load(clusterInfo)
-	if err != nil {
-		return nil, errors.New("its cluster-info holds no kubeconfig")
+func pinnedCA(clusterInfo *corev1.ConfigMap, pin string) ([]byte, error) {
+	authorities := kube.ClusterInfoCAs(clusterInfo)
+	if len(authorities) == 0 {
+		return nil, errors.New("its cluster-info holds no CA")
 	}
-	for _, cluster := range kubeconfig.Clusters {
-		authorities, _ := certutil.ParseCertsPEM(cluster.CertificateAuthorityData)
-		for _, ca := range authorities {
-			if token.Pin(ca) == pin {
-				return certutil.EncodeCertificates(ca)
-			}
+	for _, ca := range authorities {
+		if token.Pin(ca) == pin {
+			return pki.Bundle(ca), nil
 		}
 	}
 	// The hash that it does have is not shown, since pasting that would defeat the check.

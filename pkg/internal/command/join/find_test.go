@@ -9,10 +9,16 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 )
+
+func clusterInfo(kubeconfig []byte) *corev1.ConfigMap {
+	return &corev1.ConfigMap{Data: map[string]string{"kubeconfig": string(kubeconfig)}}
+}
 
 func TestOnlyThePinnedCAIsTrusted(t *testing.T) {
 	authority := func() (pemText []byte, pin string) {
@@ -29,11 +35,11 @@ func TestOnlyThePinnedCAIsTrusted(t *testing.T) {
 	info := func(cas ...[]byte) []byte {
 		return fmt.Appendf(nil, "clusters: [{name: '', cluster: {certificate-authority-data: %s}}]", base64.StdEncoding.EncodeToString(slices.Concat(cas...)))
 	}
-	if got, err := pinnedCA(info(foreign, own), pin); err != nil || !bytes.Equal(got, own) {
+	if got, err := pinnedCA(clusterInfo(info(foreign, own)), pin); err != nil || !bytes.Equal(got, own) {
 		t.Errorf("beside a foreign CA: %v\n%s", err, got)
 	}
 	for _, bad := range [][]byte{info(foreign), info(), []byte("{")} {
-		if _, err := pinnedCA(bad, pin); err == nil {
+		if _, err := pinnedCA(clusterInfo(bad), pin); err == nil {
 			t.Errorf("%s is trusted", bad)
 		}
 	}

@@ -48,7 +48,7 @@ func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	defer func() {
 		err = errors.Join(err, r.Runtime.EndJobs(context.WithoutCancel(ctx)), os.RemoveAll(dir))
 	}()
-	if err := errors.Join(os.RemoveAll(dir), fsutil.MkdirAll(r.Node.Path(nodestate.EtcdDataDir), 0o700), fsutil.MkdirAll(dir, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), fsutil.MkdirAll(filepath.Dir(dir), 0o700), fsutil.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	job, err := r.etcdJob()
@@ -178,7 +178,8 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 
 // awaitEtcd tells etcd's members where this one is, and returns once they have a quorum.
 func (r *run) awaitEtcd(ctx context.Context, step *ui.Step) error {
-	others := slices.DeleteFunc(r.Node.Servers().Addresses, func(address string) bool { return slices.Contains(r.before.Addresses, address) })
+	known := r.Node.Servers().Addresses
+	others := slices.DeleteFunc(known, func(address string) bool { return slices.Contains(r.before.Addresses, address) })
 	client, err := etcd.Dial(r.Node, append([]string{"127.0.0.1"}, others...)...)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,9 +34,10 @@ func (r *run) forgetFormer(ctx context.Context, step *ui.Step) error {
 	if err := r.keepFormerOut(ctx, step, former.Items); err != nil {
 		return err
 	}
+	kept := r.Node.Path(r.journal.asideDir(), "nodes")
 	for _, n := range former.Items {
 		manifest, err := yaml.Marshal(n)
-		if err := errors.Join(err, fsutil.WriteFile(r.Node.Path(r.journal.asideDir(), "nodes", n.Name+".yaml"), manifest, 0o600)); err != nil {
+		if err := errors.Join(err, fsutil.WriteFile(filepath.Join(kept, n.Name+".yaml"), manifest, 0o600)); err != nil {
 			return err
 		}
 		if err := kube.UnlessGone(r.Client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err != nil {
@@ -43,7 +45,7 @@ func (r *run) forgetFormer(ctx context.Context, step *ui.Step) error {
 		}
 		step.Warn("the control-plane node " + n.Name + " has left the cluster")
 	}
-	gone, _ := os.ReadDir(r.Node.Path(r.journal.asideDir(), "nodes")) // an interrupted run may have deleted some
+	gone, _ := os.ReadDir(kept) // an interrupted run may have deleted some
 	for _, entry := range gone {
 		if err := r.deletePods(ctx, "", metav1.ListOptions{FieldSelector: "spec.nodeName=" + strings.TrimSuffix(entry.Name(), ".yaml")}, true); err != nil {
 			return err

@@ -95,11 +95,7 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	servers, err := a.node.ServersFile().Read()
-	if err != nil {
-		return err
-	}
-	client, err := etcd.Dial(a.node, servers.Addresses...)
+	client, err := a.installed().DialEtcd()
 	if err != nil {
 		return err
 	}
@@ -112,25 +108,17 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 	if err != nil || !isCopy {
 		return err
 	}
-	if learner != 0 {
-		if err := client.Remove(ctx, learner); err != nil {
-			return err
-		}
-	}
-	warn := func(warning string) { a.log.Warn(warning) }
-	return a.installed().RemoveEtcd(context.WithoutCancel(ctx), warn)
+	return a.installed().LeaveEtcd(ctx, client, learner, func(warning string) { a.log.Warn(warning) })
 }
 
 // judgeJoinedEtcd fails if the node at address has a vote, and otherwise returns the ID of its learner, or 0.
 // isCopy says that the manifest names another of the members as a peer, so that its data is a copy of theirs.
 func judgeJoinedEtcd(members []etcd.Member, address string, manifest []byte) (learner uint64, isCopy bool, err error) {
-	if i := slices.IndexFunc(members, func(m etcd.Member) bool { return m.At(address) }); i >= 0 {
-		if !members[i].Learner {
-			return 0, false, errJoinUnfinished
-		}
-		learner = members[i].ID
+	own := etcd.MemberAt(members, address)
+	if own.ID != 0 && !own.Learner {
+		return 0, false, errJoinUnfinished
 	}
-	return learner, slices.ContainsFunc(members, func(m etcd.Member) bool {
+	return own.ID, slices.ContainsFunc(members, func(m etcd.Member) bool {
 		return !m.At(address) && m.Name != "" && bytes.Contains(manifest, []byte(m.Name+"=https://"))
 	}), nil
 }

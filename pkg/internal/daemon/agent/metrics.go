@@ -4,16 +4,12 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"k8s.io/client-go/tools/clientcmd"
-	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -21,9 +17,7 @@ import (
 // serveMetrics keeps trying for its port: the agent's other work does not depend on it.
 func (a *agent) serveMetrics(ctx context.Context) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		collect(out, a.report(), certificateExpiries(nodestate.KubernetesDir, nodestate.KubeletPKIDir))
-	}))
+	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collect(out, a.report()) }))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: 2 * time.Minute}
@@ -37,7 +31,7 @@ func (a *agent) serveMetrics(ctx context.Context) {
 	}, func(err error) { a.log.Warn("could not serve metrics", "error", err) })
 }
 
-func collect(out chan<- prometheus.Metric, state report.Node, expiries map[string]time.Time) {
+func collect(out chan<- prometheus.Metric, state report.Node) {
 	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("bootlet_"+name, help, nil, labels), kind, value)
 	}
@@ -68,34 +62,10 @@ func collect(out chan<- prometheus.Metric, state report.Node, expiries map[strin
 		emit(prometheus.GaugeValue, "backup_last_success_timestamp_seconds", "When the newest scheduled backup was made, or 0.", float64(max(b.Last.Unix(), 0)), nil)
 		flag("backup_overdue", "Whether the next scheduled backup is late.", time.Now().After(b.OverdueAfter), nil)
 	}
-	for path, expiry := range expiries {
+	// A file of authorities goes by its first, which is the one that signs.
+	samePath := func(a, b report.Certificate) bool { return a.Path == b.Path }
+	for _, c := range slices.CompactFunc(slices.Clone(state.Certificates), samePath) {
 		emit(prometheus.GaugeValue, "certificate_expiry_timestamp_seconds", "When the certificate in a file expires.",
-			float64(expiry.Unix()), prometheus.Labels{"path": strings.ToValidUTF8(path, "?")})
+			float64(c.NotAfter.Unix()), prometheus.Labels{"path": c.Path})
 	}
-}
-
-// certificateExpiries reads the certificates of the control plane, its kubeconfigs and the kubelet.
-func certificateExpiries(kubernetesDir, kubeletDir string) map[string]time.Time {
-	expiries := map[string]time.Time{}
-	for _, pattern := range []string{kubernetesDir + "/pki/*.crt", kubernetesDir + "/pki/etcd/*.crt", kubeletDir + "/*-current.pem"} {
-		paths, _ := filepath.Glob(pattern) // the patterns are well formed
-		for _, path := range paths {
-			if certs, err := certutil.CertsFromFile(path); err == nil {
-				expiries[path] = certs[0].NotAfter
-			}
-		}
-	}
-	kubeconfigs, _ := filepath.Glob(kubernetesDir + "/*.conf")
-	for _, path := range kubeconfigs {
-		config, err := clientcmd.LoadFromFile(path)
-		if err != nil {
-			continue
-		}
-		for _, user := range config.AuthInfos {
-			if certs, err := certutil.ParseCertsPEM(user.ClientCertificateData); err == nil {
-				expiries[path] = certs[0].NotAfter
-			}
-		}
-	}
-	return expiries
 }

@@ -3,7 +3,6 @@ package agent
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,13 +10,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -32,10 +27,13 @@ func scrape(t *testing.T) map[string]float64 {
 			{Name: "new", ServedBy: report.ByNobody},
 		},
 		Backups: &report.Backups{Last: time.Unix(500, 0), OverdueAfter: time.Unix(600, 0)},
+		Certificates: []report.Certificate{
+			{Path: "/pki/ca.crt", NotAfter: time.Unix(1000, 0)}, {Path: "/pki/ca.crt", NotAfter: time.Unix(900, 0)},
+		},
 	}
 	registry := prometheus.NewPedanticRegistry()
 	testutil.NoError(t, registry.Register(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		collect(out, state, map[string]time.Time{"/pki/\xff.crt": time.Unix(1000, 0)})
+		collect(out, state)
 	})))
 	families, err := registry.Gather()
 	testutil.NoError(t, err)
@@ -62,7 +60,7 @@ func TestMetrics(t *testing.T) {
 		`checkpoint_served{daemonset="api"}`: 1, `checkpoint_served{daemonset="new"}`: 0,
 		`checkpoint_settled{daemonset="api"}`: 0, `checkpoint_settled{daemonset="dns"}`: 1,
 		`backup_last_success_timestamp_seconds{}`: 500, `backup_overdue{}`: 1,
-		`certificate_expiry_timestamp_seconds{path="/pki/?.crt"}`: 1000,
+		`certificate_expiry_timestamp_seconds{path="/pki/ca.crt"}`: 1000,
 	} {
 		if got, exists := series["bootlet_"+name]; !exists || got != want {
 			t.Errorf("%s: got %v (exists: %t), want %v", name, got, exists, want)
@@ -117,38 +115,6 @@ func TestAlertRulesNameOnlyWhatIsServed(t *testing.T) {
 					t.Errorf("%s needs %s{%s}, which is not served", rule.Alert, selector[1], label)
 				}
 			}
-		}
-	}
-}
-
-func TestCertificatesAreFoundAmongOtherFiles(t *testing.T) {
-	cert, key, err := certutil.GenerateSelfSignedCertKey("cp", nil, nil)
-	testutil.NoError(t, err)
-	parsed, err := certutil.ParseCertsPEM(cert)
-	testutil.NoError(t, err)
-	kubeconfig := func(user clientcmdapi.AuthInfo) []byte {
-		data, err := clientcmd.Write(clientcmdapi.Config{AuthInfos: map[string]*clientcmdapi.AuthInfo{"user": &user}})
-		testutil.NoError(t, err)
-		return data
-	}
-	dir := t.TempDir()
-	wanted := map[string][]byte{
-		"pki/ca.crt": cert, "pki/etcd/peer.crt": cert, "kubelet/kubelet-client-current.pem": slices.Concat(key, cert),
-		"admin.conf": kubeconfig(clientcmdapi.AuthInfo{ClientCertificateData: cert}),
-	}
-	others := map[string][]byte{
-		"pki/empty.crt": nil, "pki/ca.key": key, "kubelet/kubelet-client-first.pem": cert,
-		"damaged.conf": []byte("{"), "kubelet.conf": kubeconfig(clientcmdapi.AuthInfo{ClientCertificate: "elsewhere.pem"}),
-	}
-	for _, files := range []map[string][]byte{wanted, others} {
-		for name, content := range files {
-			testutil.NoError(t, fsutil.WriteFile(filepath.Join(dir, name), content, 0o600))
-		}
-	}
-	got := certificateExpiries(dir, filepath.Join(dir, "kubelet"))
-	for name := range wanted {
-		if len(got) != len(wanted) || !got[filepath.Join(dir, name)].Equal(parsed[0].NotAfter) {
-			t.Fatalf("want %s among %d, got %v", name, len(wanted), got)
 		}
 	}
 }

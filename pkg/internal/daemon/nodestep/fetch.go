@@ -96,7 +96,8 @@ func (r *Runner) fetchBuild(ctx context.Context, build v1alpha1.Binary) (path st
 	if err := errors.Join(err, rules.CheckRelease(), rules.CheckBinary(build.SHA256)); err != nil {
 		return "", err
 	}
-	binaries, downloader := store.New(r.Node.StateDirs()), download.Downloader{Dir: r.Node.Path(nodestate.DownloadDir), Proxy: r.Settings.Proxy}
+	binaries := store.New(r.Node.StateDirs())
+	downloader := download.Downloader{Dir: r.Node.Path(nodestate.DownloadDir), Proxy: r.Settings.Proxy}
 	if path, err = binaries.Path(build.SHA256); err == nil {
 		return path, nil
 	}

@@ -54,7 +54,8 @@ func newWitness(node nodestate.Node, candidate string) (*witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &witness{node: node, settings: settings, runtime: runtime, table: seatdir.Open(node, settings, runtime), candidate: candidate}, nil
+	table := seatdir.Open(node, settings, runtime)
+	return &witness{node: node, settings: settings, runtime: runtime, table: table, candidate: candidate}, nil
 }
 
 // patience is how long the node may take to give the seat to a pod's new runner: two kubelets start, with a lull between.

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 const (
@@ -28,7 +28,7 @@ func (u User) path() string { return AuthDir + "/" + u.File }
 
 // Kubeconfig is the user's file.
 func (u User) Kubeconfig(cluster config.Cluster, ca []byte, credential pki.Pair) ([]byte, error) {
-	return kubeconfig(cluster, u.Profile.Name,
+	return kube.Kubeconfig(cluster.Name, u.Profile.Name,
 		&clientcmdapi.Cluster{Server: u.Server, CertificateAuthorityData: ca},
 		&clientcmdapi.AuthInfo{ClientCertificateData: credential.Cert, ClientKeyData: credential.Key})
 }
@@ -47,7 +47,8 @@ func localAPIServer() string { return fmt.Sprintf("https://127.0.0.1:%d", config
 
 func (k *keyring) kubeconfigs(ca pki.Authority) {
 	for _, u := range Users(k.cluster) {
-		data, err := u.Kubeconfig(k.cluster, ca.Cert, k.issue(ca, k.readEmbedded(u.path()), u.Profile))
+		_, old, _ := kube.ParseKubeconfig(k.read(u.path())) // a damaged file gets a new credential
+		data, err := u.Kubeconfig(k.cluster, ca.Cert, k.issue(ca, old, u.Profile))
 		k.problems = append(k.problems, err)
 		k.add(u.path(), data, private)
 	}
@@ -61,29 +62,7 @@ func (k *keyring) kubeconfigs(ca pki.Authority) {
 
 // NodeKubeconfig only names the file of the node's certificate, which the kubelet rotates.
 func NodeKubeconfig(cluster config.Cluster, server string) ([]byte, error) {
-	return kubeconfig(cluster, names.NodeUserPrefix+cluster.Node.Name,
+	return kube.Kubeconfig(cluster.Name, names.NodeUserPrefix+cluster.Node.Name,
 		&clientcmdapi.Cluster{Server: "https://" + server, CertificateAuthority: nodestate.CAFile},
 		&clientcmdapi.AuthInfo{ClientCertificate: nodestate.KubeletClientCert, ClientKey: nodestate.KubeletClientCert})
-}
-
-func kubeconfig(cluster config.Cluster, userName string, server *clientcmdapi.Cluster, credential *clientcmdapi.AuthInfo) ([]byte, error) {
-	name := userName + "@" + cluster.Name
-	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{cluster.Name: server},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: credential},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: cluster.Name, AuthInfo: name}},
-		CurrentContext: name,
-	})
-}
-
-// readEmbedded returns a kubeconfig's current credential, or an empty pair.
-func (k *keyring) readEmbedded(path string) pki.Pair {
-	kubeconfig, err := clientcmd.Load(k.read(path))
-	if err != nil || clientcmdapi.MinifyConfig(kubeconfig) != nil {
-		return pki.Pair{}
-	}
-	for _, credential := range kubeconfig.AuthInfos {
-		return pki.Pair{Cert: credential.ClientCertificateData, Key: credential.ClientKeyData}
-	}
-	return pki.Pair{}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 const renderAdvice = "run bootlet render again, which mends it"
@@ -88,7 +89,8 @@ func (a Assets) inspect() ([]certificate, error) {
 				k.refuse(signerCert, errors.New("it is missing, or does not belong to ca.key"), renderAdvice)
 			}
 			for _, u := range Users(a.Cluster) {
-				verify(u.path(), u.path(), k.readEmbedded(u.path()))
+				_, credential, _ := kube.ParseKubeconfig(k.read(u.path())) // verify refuses an empty one
+				verify(u.path(), u.path(), credential)
 			}
 			verify(kubeletClient, kubeletClient, pki.Split(k.read(kubeletClient)))
 		}

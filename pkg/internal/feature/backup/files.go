@@ -66,9 +66,10 @@ func (s source) addFiles(c *Contents) error {
 		c.Files["pki/"+name] = data
 	}
 	if c.CAHash, err = caHash(c.Files[caFile]); err != nil {
-		return fmt.Errorf("%s: %w\nrestore it, or run this on another control-plane node", s.node.Path(nodestate.KubernetesDir, caFile), err)
+		return fmt.Errorf("%s: %w\nrestore it, or run this on another control-plane node", nodestate.CAFile, err)
 	}
-	w := walk{root: s.node.Path(nodestate.KubernetesDir), contents: c, temporary: regexp.MustCompile(`^\..*(\d{8}|\` + pendingSuffix + `)$`)}
+	temporary := regexp.MustCompile(`^\..*(\d{8}|\` + pendingSuffix + `)$`)
+	w := walk{root: s.node.Path(nodestate.KubernetesDir), contents: c, temporary: temporary}
 	w.addDir("pki")
 	w.addDir(".")
 

@@ -11,12 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // List reads this node's certificates, and the authorities that it trusts, in the order of their paths.
@@ -52,14 +50,8 @@ func (f files) certificatesIn(path string) []*x509.Certificate {
 		return nil
 	}
 	if filepath.Ext(path) == ".conf" {
-		loaded, err := clientcmd.Load(data)
-		if err != nil || clientcmdapi.MinifyConfig(loaded) != nil {
-			return nil
-		}
-		data = nil
-		for _, user := range loaded.AuthInfos {
-			data = user.ClientCertificateData
-		}
+		_, credential, _ := kube.ParseKubeconfig(data) // a damaged one has none
+		data = credential.Cert
 	}
 	certs := pki.Certificates(data)
 	if len(certs) > 0 && !certs[0].IsCA {

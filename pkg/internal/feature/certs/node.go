@@ -43,7 +43,8 @@ func (m Manager) controlPlane() (*config.Cluster, error) {
 }
 
 // step changes the files as the node's role asks, and restarts what has missed that. A nil onWorker refuses workers.
-func (m Manager) step(ctx context.Context, onControlPlane func(files, config.Cluster) error, onWorker func(files) error, withEtcd bool) error {
+func (m Manager) step(ctx context.Context, onControlPlane func(files, config.Cluster) error, onWorker func(files) error,
+	withEtcd bool) error {
 	f := filesOf(m.Node)
 	cluster, err := m.controlPlane()
 	if err != nil {

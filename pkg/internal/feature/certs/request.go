@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	certutil "k8s.io/client-go/util/cert"
@@ -22,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -80,38 +79,12 @@ func obtain(ctx context.Context, client kubernetes.Interface, nodeName string, s
 	if err != nil {
 		return pki.Pair{}, err
 	}
-	requests := client.CertificatesV1().CertificateSigningRequests()
-	if _, err := requests.Create(ctx, request, metav1.CreateOptions{}); err != nil {
-		return pki.Pair{}, err
+	cert, err := admission.Obtain(ctx, client, request, admission.Verdict{Outcome: admission.Queue}, poll)
+	// A further request would be refused too.
+	if errors.Is(err, admission.ErrRefused) {
+		err = wait.Final(hint.Wrap(err).Fix("see 'kubectl describe csr %s'", request.Name))
 	}
-	pair := pki.Pair{Key: key}
-	err = wait.Until(ctx, "request "+request.Name, poll, nil, func(ctx context.Context) error {
-		current, err := requests.Get(ctx, request.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			return wait.Final(err)
-		} else if err != nil {
-			return err
-		}
-		pair.Cert = current.Status.Certificate
-		return progressOf(current)
-	})
-	return pair, err
-}
-
-// progressOf is nil once the request is signed. A refusal ends this wait, and the one for further requests around it.
-func progressOf(request *certificatesv1.CertificateSigningRequest) error {
-	for _, c := range request.Status.Conditions {
-		if c.Type == certificatesv1.CertificateDenied || c.Type == certificatesv1.CertificateFailed {
-			return wait.Final(wait.Final(fmt.Errorf("the cluster refused request %s: %s\nsee 'kubectl describe csr %[1]s'", request.Name, cmp.Or(c.Message, c.Reason))))
-		}
-	}
-	switch {
-	case len(request.Status.Certificate) > 0:
-		return nil
-	case admission.Decided(request):
-		return errors.New("it is approved, and the controller manager has not signed it")
-	}
-	return errors.New("it has not been approved")
+	return pki.Pair{Cert: cert, Key: key}, err
 }
 
 // servingSpec asks for the Node's own names and addresses, which is what the controller approves.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -64,7 +63,7 @@ func (m Manager) etcdMember() reader {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(members, func(own etcd.Member) bool { return own.At(m.Settings.Addresses[0]) && client.Healthy(ctx, own) }) {
+		if !client.Healthy(ctx, etcd.MemberAt(members, m.Settings.Addresses[0])) {
 			return errors.New("this node's member does not serve")
 		}
 		return nil

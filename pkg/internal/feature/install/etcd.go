@@ -9,6 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 )
 
@@ -21,12 +22,36 @@ func ExistingEtcdPod(cluster config.Cluster) ([]byte, error) {
 // RunsEtcd reports whether a container is of this node's etcd member.
 func (h Host) RunsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+h.Settings.Name }
 
-// RemoveEtcd ends this node's etcd and deletes its data, which the caller has found to be only a copy.
-func (h Host) RemoveEtcd(ctx context.Context, warn func(string)) error {
+// EtcdMembers is the part of etcd.Client with which a node joins and leaves.
+type EtcdMembers interface {
+	Members(ctx context.Context) ([]etcd.Member, error)
+	Healthy(ctx context.Context, member etcd.Member) bool
+	AddLearner(ctx context.Context, address string) ([]etcd.Member, error)
+	Promote(ctx context.Context, id uint64) error
+	Remove(ctx context.Context, id uint64) error
+}
+
+// DialEtcd prepares to reach etcd on the control-plane nodes that this node knows.
+func (h Host) DialEtcd() (*etcd.Client, error) {
+	servers, err := h.Node.ServersFile().Read()
+	if err != nil {
+		return nil, err
+	}
+	return etcd.Dial(h.Node, servers.Addresses...)
+}
+
+// LeaveEtcd removes this node's member, unless its id is 0. Then, even if ctx ends, it ends the node's etcd and deletes its data.
+// The caller has found that data to be only a copy.
+func (h Host) LeaveEtcd(ctx context.Context, client EtcdMembers, id uint64, warn func(string)) error {
+	if id != 0 {
+		if err := client.Remove(ctx, id); err != nil {
+			return err
+		}
+	}
 	if err := staticpod.Remove(h.Node.Path(nodestate.EtcdManifest), warn); err != nil {
 		return err
 	}
-	if err := h.StopContainers(ctx, h.RunsEtcd); err != nil {
+	if err := h.StopContainers(context.WithoutCancel(ctx), h.RunsEtcd); err != nil {
 		return err
 	}
 	return os.RemoveAll(h.Node.Path(nodestate.EtcdMemberDir))

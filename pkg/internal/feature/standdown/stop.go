@@ -26,7 +26,8 @@ func KeepStopped(ctx context.Context, h install.Host, record nodestate.StandDown
 		// A cluster that comes from a backup does not know the nodes that joined after it.
 		jobs.Go(func() {
 			wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
-				Announce(ctx, h.Node, otherServers(h.Node, append([]string{record.RecoveredServer}, h.Settings.Addresses...)), record.RecoveredServer)
+				others := otherServers(h.Node, append([]string{record.RecoveredServer}, h.Settings.Addresses...))
+				Announce(ctx, h.Node, others, record.RecoveredServer)
 				return AnnounceEvery
 			})
 		})

@@ -15,13 +15,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
-	certutil "k8s.io/client-go/util/cert"
-	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // Entrance is where a new host finds a cluster, and how it knows it.
@@ -63,9 +62,11 @@ func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, e
 	if err != nil {
 		return Entrance{}, fmt.Errorf("cannot read the cluster's CA: %w", err)
 	}
-	if e.Bundle, e.CA = authorityIn(info); e.CA == nil {
+	authorities := kube.ClusterInfoCAs(info)
+	if len(authorities) == 0 {
 		return Entrance{}, fmt.Errorf("ConfigMap %s/%s holds no CA\n%s", metav1.NamespacePublic, info.Name, applyAgain)
 	}
+	e.Bundle, e.CA = pki.Bundle(authorities...), authorities[0]
 	if cluster.Endpoint != "" {
 		return e, nil
 	}
@@ -77,19 +78,6 @@ func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, e
 		return Entrance{}, errors.New("no control-plane node has an internal address\nsee 'bootlet status'")
 	}
 	return e, nil
-}
-
-func authorityIn(info *corev1.ConfigMap) ([]byte, *x509.Certificate) {
-	kubeconfig, err := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey]))
-	if err != nil {
-		return nil, nil
-	}
-	for _, cluster := range kubeconfig.Clusters {
-		if certs, err := certutil.ParseCertsPEM(cluster.CertificateAuthorityData); err == nil {
-			return cluster.CertificateAuthorityData, certs[0]
-		}
-	}
-	return nil, nil
 }
 
 func serversOf(nodes []corev1.Node) []string {

@@ -26,6 +26,14 @@ func (m Member) At(address string) bool {
 	return err == nil && slices.Contains(m.addresses(), ip.Unmap())
 }
 
+// MemberAt returns the member at an IP address. With none, its ID is 0.
+func MemberAt(members []Member, address string) Member {
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.At(address) }); i >= 0 {
+		return members[i]
+	}
+	return Member{}
+}
+
 // String names the member for people.
 func (m Member) String() string {
 	if m.Name != "" {

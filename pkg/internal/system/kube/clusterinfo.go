@@ -1,9 +1,12 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -11,11 +14,26 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 )
 
 // ErrBadClusterInfo says that no host can join, until a person has mended the ConfigMap.
 var ErrBadClusterInfo = errors.New("ConfigMap kube-public/cluster-info holds no readable kubeconfig, so no host can join\n" +
 	"under its key kubeconfig, put one that has only the cluster's server and certificate-authority-data")
+
+// ClusterInfoCAs returns the authorities that the ConfigMap cluster-info names. A damaged one has none.
+func ClusterInfoCAs(info *corev1.ConfigMap) (authorities []*x509.Certificate) {
+	for _, cluster := range parseClusterInfo(info).Clusters {
+		authorities = append(authorities, pki.Certificates(cluster.CertificateAuthorityData)...)
+	}
+	return authorities
+}
+
+// parseClusterInfo returns an empty kubeconfig for a damaged one.
+func parseClusterInfo(info *corev1.ConfigMap) *clientcmdapi.Config {
+	kubeconfig, _ := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey]))
+	return cmp.Or(kubeconfig, clientcmdapi.NewConfig())
+}
 
 // EditClusterInfo changes what hosts that join are told of the cluster.
 func EditClusterInfo(ctx context.Context, client kubernetes.Interface, edit func(*clientcmdapi.Cluster)) error {
@@ -24,8 +42,8 @@ func EditClusterInfo(ctx context.Context, client kubernetes.Interface, edit func
 	if err != nil {
 		return err
 	}
-	kubeconfig, err := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey]))
-	if err != nil || len(kubeconfig.Clusters) == 0 {
+	kubeconfig := parseClusterInfo(info)
+	if len(kubeconfig.Clusters) == 0 {
 		return ErrBadClusterInfo
 	}
 	for _, cluster := range kubeconfig.Clusters {
