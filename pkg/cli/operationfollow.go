@@ -46,9 +46,9 @@ func (f operationFollower) Follow(ctx context.Context, op *v1alpha1.Operation) (
 		latest, err := client.Get(ctx, op.Name)
 		switch {
 		case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
-			return wait.Final(fmt.Errorf("someone has deleted Operation %s", op.Name))
+			return wait.Permanent(fmt.Errorf("someone has deleted Operation %s", op.Name))
 		case apierrors.IsUnauthorized(err) && time.Since(lastHeard) > refusedAfter:
-			return wait.Final(fmt.Errorf("the API no longer accepts this kubeconfig, and Operation %s goes on\nfetch admin.conf from a control-plane node again", op.Name))
+			return wait.Permanent(fmt.Errorf("the API no longer accepts this kubeconfig, and Operation %s goes on\nfetch admin.conf from a control-plane node again", op.Name))
 		case err != nil:
 			if again, err := f.Connect(); err == nil {
 				client = again

@@ -5,7 +5,6 @@ import (
 	"runtime"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
@@ -37,14 +36,14 @@ func (r *run) install(ctx context.Context, step *ui.Step) error {
 }
 
 func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
-	version, downloader := r.Cluster.KubernetesVersion, r.Downloader(step, "the kubelet")
+	version, fetcher := r.Cluster.KubernetesVersion, r.Fetcher(step, "the kubelet")
 	r.kubelet = nodestate.Revision{Version: version, Args: r.Cluster.Kubelet.ExtraArgs, Config: r.Settings.KubeletConfig}
 	if r.Bundle != nil {
 		r.kubelet.SHA256 = r.Bundle.KubeletSHA256
 	} else if earlier, found := r.Node.ProvenKubelets().Last(); found && earlier.Version == version {
 		r.kubelet.SHA256 = earlier.SHA256
-	} else if r.kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Cluster.ReleaseURL, version, runtime.GOARCH); err != nil {
+	} else if r.kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, version, runtime.GOARCH); err != nil {
 		return err
 	}
-	return downloader.Kubelet(ctx, r.Cluster.ReleaseURL, version, runtime.GOARCH, r.kubelet.SHA256, store.New(r.Node.StateDirs()))
+	return fetcher.Kubelet(ctx, version, r.kubelet.SHA256)
 }

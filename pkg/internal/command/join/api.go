@@ -54,7 +54,7 @@ func (a *api) ask(ctx context.Context, step *ui.Step, what string, as caller, re
 		}
 		client, err := a.client(as)
 		if err != nil {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		err = request(ctx, client)
 		if errors.As(err, new(*url.Error)) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err) || apierrors.IsServiceUnavailable(err) {

@@ -121,25 +121,25 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 		exists := err == nil
 		switch {
 		case apierrors.IsNotFound(err) && r.setup.Role() == nodestate.ControlPlane && !r.ControlPlane:
-			return wait.Final(errors.New("this host was a control-plane node, and has the cluster's keys, which a worker must not\n" +
+			return wait.Permanent(errors.New("this host was a control-plane node, and has the cluster's keys, which a worker must not\n" +
 				"join with a token from 'bootlet token create --control-plane'; to make it a worker, run 'bootlet reset' first"))
 		case apierrors.IsNotFound(err):
 			own = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.Settings.Name}, Spec: corev1.NodeSpec{Taints: r.Settings.Taints}}
 		case err != nil:
 			return err
 		case admission.Claimed(own) && own.Annotations[names.IdentityAnnotation] != identity && !entitled:
-			return wait.Final(fmt.Errorf("the name %s is in use: another host has just joined under it\nchoose another with --node-name", own.Name))
+			return wait.Permanent(fmt.Errorf("the name %s is in use: another host has just joined under it\nchoose another with --node-name", own.Name))
 		}
 		metav1.SetMetaDataAnnotation(&own.ObjectMeta, names.IdentityAnnotation, identity)
 		// A control-plane node's may be reserved ones, and are set with its administrator's credential.
 		if !r.ControlPlane && (!exists || r.setup.Phase != nodestate.Finished) {
 			if err := errors.Join(refusedLabels(r.Settings.Labels)...); err != nil {
-				return wait.Final(err)
+				return wait.Permanent(err)
 			}
 			own.Labels = labels.Merge(own.Labels, r.Settings.Labels)
 		}
 		if err := r.refuseNodeChanges(r.Cluster.Node, own); err != nil {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		if !exists {
 			_, err = nodes.Create(ctx, own, metav1.CreateOptions{})
@@ -148,7 +148,7 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 			step.Warn("the Node was there already, and a node may not change its own taints: set them with 'kubectl taint'")
 		}
 		if apierrors.IsInvalid(err) {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		return err
 	})

@@ -50,7 +50,7 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 			return m.leave(ctx, step)
 		}
 		if !m.isOurs(own) {
-			return wait.Final(fmt.Errorf("etcd already has the member %s at this address, and this host does not have its data\n"+
+			return wait.Permanent(fmt.Errorf("etcd already has the member %s at this address, and this host does not have its data\n"+
 				"run 'bootlet node remove %s' on a control-plane node first", own.Name, own.Name))
 		}
 		return nil
@@ -68,7 +68,7 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 	began := time.Now()
 	return wait.Until(ctx, "this node's etcd to catch up", etcdPoll, step.Note, func(ctx context.Context) error {
 		if err := m.crashed(ctx, began); err != nil {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		if err := m.client.Promote(ctx, etcd.MemberAt(members, m.Cluster.AdvertiseAddress()).ID); err != nil {
 			return fmt.Errorf("%w\nthe control-plane nodes must reach each other on ports 2379 and 2380", err)

@@ -68,7 +68,7 @@ func (r *run) find(ctx context.Context, step *ui.Step) (err error) {
 	return r.asToken(ctx, step, "the control plane's keys", func(ctx context.Context, client kubernetes.Interface) error {
 		keys, err := token.FetchKeys(ctx, client, r.Token, r.Key)
 		if errors.As(err, new(token.Refusal)) {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		r.Sources.Base, r.keys = keys.Cluster, keys.Files
 		return err
@@ -80,12 +80,12 @@ func (r *run) discoverCA(ctx context.Context, step *ui.Step) error {
 	return r.api.ask(ctx, step, "the cluster's CA", caller{}, func(ctx context.Context, client kubernetes.Interface) error {
 		info, err := client.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
 		if apierrors.IsUnauthorized(err) {
-			return wait.Final(errors.New("the API server answers no anonymous request, so its CA cannot be fetched\nuse 'bootlet node credentials' and --credentials"))
+			return wait.Permanent(errors.New("the API server answers no anonymous request, so its CA cannot be fetched\nuse 'bootlet node credentials' and --credentials"))
 		} else if err != nil {
 			return err
 		}
 		if r.api.ca, err = pinnedCA(info, r.Pin); err != nil {
-			return wait.Final(fmt.Errorf("%s: %w", r.api.servers[0], err))
+			return wait.Permanent(fmt.Errorf("%s: %w", r.api.servers[0], err))
 		}
 		return nil
 	})
@@ -128,7 +128,7 @@ func (r *run) asToken(ctx context.Context, step *ui.Step, what string, request f
 		}
 		final, why := token.Explain(ctx, anonymous, r.Token, time.Now())
 		if final || time.Since(refusedAt) > tokenPatience {
-			return wait.Final(why)
+			return wait.Permanent(why)
 		}
 		return why
 	})
@@ -138,7 +138,7 @@ func (r *run) asNode(ctx context.Context, step *ui.Step, what string, request fu
 	return r.api.ask(ctx, step, what, caller{certificate: r.credential}, func(ctx context.Context, client kubernetes.Interface) error {
 		err := request(ctx, client)
 		if apierrors.IsUnauthorized(err) {
-			return wait.Final(errors.New("the cluster does not accept the node's certificate\ncheck both clocks, or get a new one with 'bootlet token create --node NAME'"))
+			return wait.Permanent(errors.New("the cluster does not accept the node's certificate\ncheck both clocks, or get a new one with 'bootlet token create --node NAME'"))
 		}
 		return r.untrusted(err)
 	})
@@ -147,7 +147,7 @@ func (r *run) asNode(ctx context.Context, step *ui.Step, what string, request fu
 // untrusted makes a certificate that cannot be verified final.
 func (r *run) untrusted(err error) error {
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return wait.Final(fmt.Errorf("%s cannot prove that it is the cluster's API server: %s\n"+
+		return wait.Permanent(fmt.Errorf("%s cannot prove that it is the cluster's API server: %s\n"+
 			"check this host's clock, and use an address that 'bootlet token create' prints", r.api.servers[0], failure.Err.Error()))
 	}
 	return err

@@ -12,7 +12,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -65,26 +64,25 @@ func (r *run) rememberServers(ctx context.Context, step *ui.Step) error {
 func (r *run) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodestate.Revision) error {
 	asking, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	controlPlane := peer.NodeClient(r.Node)
+	fetcher := r.Fetcher(step, "the kubelet")
 	var proven peer.Proven
 	err := wait.Until(asking, fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.DepotPort), retry, step.Note, func(ctx context.Context) (err error) {
-		proven, err = controlPlane.Proven(ctx)
+		proven, err = fetcher.Peers.Proven(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	kubelet.Version, kubelet.SHA256, kubelet.Args = proven.Version, proven.SHA256, proven.Args
-	downloader, binaries := r.Downloader(step, "the kubelet"), store.New(r.Node.StateDirs())
 	switch {
 	case proven.Arch == runtime.GOARCH:
 	case r.Bundle != nil:
 		// The control plane's kubelet is of no use here. A rollout can still bring this node another.
 		kubelet.Version, kubelet.SHA256 = r.Bundle.KubernetesVersion, r.Bundle.KubeletSHA256
 	default:
-		if kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Settings.ReleaseURL, proven.Version, runtime.GOARCH); err != nil {
+		if kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, proven.Version, runtime.GOARCH); err != nil {
 			return err
 		}
 	}
-	return controlPlane.KubeletOrRelease(ctx, downloader, r.Settings.ReleaseURL, kubelet.Version, kubelet.SHA256, binaries)
+	return fetcher.Kubelet(ctx, kubelet.Version, kubelet.SHA256)
 }

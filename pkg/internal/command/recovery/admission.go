@@ -24,7 +24,7 @@ func (r *run) connect() error {
 func (r *run) beginExemptions(ctx context.Context, _ *ui.Step) error {
 	client, err := exemption.NewClient(r.Admin)
 	if err != nil {
-		return wait.Final(err)
+		return wait.Permanent(err)
 	}
 	return client.BeginRecovery(ctx, r.Cluster)
 }

@@ -164,7 +164,7 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 	defer cancel()
 	err = wait.Until(waiting, "etcd to replay its log", poll, step.Note, func(ctx context.Context) (err error) {
 		if ended, err := r.Runtime.JobEnded(ctx, id); ended {
-			return wait.Final(errors.Join(errors.New("etcd cannot read this member's data"), err, errors.New("try another survivor, or give a backup with --backup")))
+			return wait.Permanent(errors.Join(errors.New("etcd cannot read this member's data"), err, errors.New("try another survivor, or give a backup with --backup")))
 		}
 		revision, err = client.Revision(ctx)
 		return err

@@ -14,7 +14,6 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
@@ -48,24 +47,23 @@ func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 	} else {
 		r.kubelet.Version, r.kubelet.Config = cmp.Or(r.kubelet.Version, r.Cluster.KubernetesVersion), r.Settings.KubeletConfig
 	}
-	binaries, downloader := store.New(r.Node.StateDirs()), r.Downloader(step, "the kubelet")
-	download := func() error {
-		return downloader.Kubelet(ctx, r.Cluster.ReleaseURL, r.kubelet.Version, runtime.GOARCH, r.kubelet.SHA256, binaries)
-	}
-	if _, err := binaries.Path(r.kubelet.SHA256); err == nil {
+	fetcher := r.Fetcher(step, "the kubelet")
+	// The other control-plane nodes may be gone, and a recovery must not wait for them.
+	fetcher.Peers.Addresses = nil
+	if _, err := fetcher.Store.Path(r.kubelet.SHA256); err == nil {
 		return nil
 	}
 	if offline := r.Bundle; offline != nil {
 		r.kubelet.Version, r.kubelet.SHA256 = offline.KubernetesVersion, offline.KubeletSHA256
 		return nil
 	}
-	if r.kubelet.SHA256 != "" && download() == nil {
+	if r.kubelet.SHA256 != "" && fetcher.Kubelet(ctx, r.kubelet.Version, r.kubelet.SHA256) == nil {
 		return nil
 	}
-	if r.kubelet.SHA256, err = downloader.KubeletSHA256(ctx, r.Cluster.ReleaseURL, r.kubelet.Version, runtime.GOARCH); err != nil {
+	if r.kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, r.kubelet.Version, runtime.GOARCH); err != nil {
 		return err
 	}
-	return download()
+	return fetcher.Kubelet(ctx, r.kubelet.Version, r.kubelet.SHA256)
 }
 
 // setAside leaves the workloads running, and nothing that would start the old control plane after a reboot.

@@ -36,7 +36,7 @@ func (r *run) awaitLeader(ctx context.Context, component string, note, warn func
 		switch {
 		case err == nil && !working:
 			err = fmt.Errorf("%s looks healthy, but does no work\nsee 'kubectl -n %s logs ds/%[1]s'", component, names.Namespace)
-			return wait.Final(pivot.Unfit{Component: component, Err: err})
+			return wait.Permanent(pivot.Unfit{Component: component, Err: err})
 		case !errors.Is(err, leaderprobe.ErrTaskNotSet):
 			lastSet = time.Now()
 			return err

@@ -115,7 +115,7 @@ func (r *run) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) (bool,
 func (r *run) createMissing(ctx context.Context, step *ui.Step) error {
 	objects, err := apply.Load(r.Node.Path(workDir, manifest.ManifestsDir))
 	if err != nil {
-		return wait.Final(err)
+		return wait.Permanent(err)
 	}
 	for _, addon := range []string{"kube-proxy", "coredns"} {
 		if _, err := r.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, addon, metav1.GetOptions{}); apierrors.IsNotFound(err) {
@@ -128,7 +128,7 @@ func (r *run) createMissing(ctx context.Context, step *ui.Step) error {
 		return err
 	}
 	if err := pivot.Adapt(objects, r.kubelet, r.Facts); err != nil {
-		return wait.Final(err)
+		return wait.Permanent(err)
 	}
 	return apply.Apply(ctx, r.Admin, objects, step.Note)
 }

@@ -36,7 +36,7 @@ func (p *Plan) bar(ctx context.Context, step *ui.Step) error {
 	err := wait.Until(ctx, "the policy "+policyName+" to be written", poll, step.Note, func(ctx context.Context) error {
 		err := p.writePolicy(ctx)
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || errors.Is(err, errBadList) {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		return err
 	})

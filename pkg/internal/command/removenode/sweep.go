@@ -58,7 +58,7 @@ func (p *Plan) deleteNode(ctx context.Context) error {
 	// A kubelet may have slipped past an API server that was slower to apply the policy.
 	byKubelet := current.Status.NodeInfo.KubeletVersion != "" && !metav1.HasAnnotation(current.ObjectMeta, names.IdentityAnnotation)
 	if (surveyed == nil || surveyed.UID != current.UID) && !byKubelet {
-		return wait.Final(fmt.Errorf("a new Node named %s has been made meanwhile, and it stays", p.name))
+		return wait.Permanent(fmt.Errorf("a new Node named %s has been made meanwhile, and it stays", p.name))
 	}
 	if err := nodes.Delete(ctx, p.name, *metav1.NewPreconditionDeleteOptions(string(current.UID))); err != nil {
 		return kube.UnlessGone(err)

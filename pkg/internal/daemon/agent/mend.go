@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
@@ -27,8 +26,7 @@ func (a *agent) mendState() func(context.Context) error {
 			return holder != nil && holder.Phase == seat.Serving
 		},
 		download: func(ctx context.Context, proven nodestate.Revision) error {
-			downloader := download.Downloader{Dir: a.node.Path(nodestate.DownloadDir), Proxy: settings.Proxy}
-			return peer.NodeClient(a.node).KubeletOrRelease(ctx, downloader, settings.ReleaseURL, proven.Version, proven.SHA256, binaries)
+			return fetch.New(a.node, a.settings).Kubelet(ctx, proven.Version, proven.SHA256)
 		},
 	}
 	return func(ctx context.Context) error {

@@ -168,7 +168,7 @@ func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
 				exits[c.ID] = true
 			}
 			if details, err := r.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > allowedExits && err == nil {
-				return wait.Final(errors.New("etcd cannot start: " + lastWords(details)))
+				return wait.Permanent(errors.New("etcd cannot start: " + lastWords(details)))
 			}
 		}
 		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.Running }) {

@@ -31,7 +31,7 @@ func (r *Runner) nextSettings(ctx context.Context) (next config.Cluster, err err
 		}
 		settings, err := operation.SettingsOf(secret)
 		if err != nil {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		next = settings.Next()
 		return nil

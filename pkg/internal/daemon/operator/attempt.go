@@ -120,7 +120,7 @@ func (a *attempt) until(ctx context.Context, what string, patience time.Duration
 		began := time.Now()
 		err := check(ctx)
 		if apierrors.IsInvalid(err) || errors.As(err, new(refusal)) {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		// A look at a large cluster is costly, and resting keeps that a fixed share of the time.
 		if err != nil {

@@ -18,9 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/imageload"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 )
 
@@ -41,7 +40,7 @@ func (r *runner) podRevision(ctx context.Context, uid string, args []string) (no
 		}
 	} else {
 		runs.Version = strings.TrimPrefix(os.Getenv(nodestate.VersionEnv), "v")
-		runs.SHA256, err = r.fetchKubelet(ctx, rules, runs.Version, checkpoint)
+		runs.SHA256, err = r.fetchKubelet(ctx, runs.Version, checkpoint)
 	}
 	if err != nil {
 		return runs, err
@@ -106,7 +105,7 @@ func (r *runner) storeImageKubelet(image *os.File) (string, error) {
 	return r.binaries.store.Add(io.NewSectionReader(image, 0, size), sha)
 }
 
-func (r *runner) fetchKubelet(ctx context.Context, rules allowlist.Rules, version string, checkpoint nodestate.ProvenKubelets) (string, error) {
+func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint nodestate.ProvenKubelets) (string, error) {
 	sha := strings.ToLower(strings.TrimSpace(os.Getenv(shaEnv())))
 	// The kubelet that a node was adopted with is the one that undoing its first rollout returns to.
 	if adoption := r.settings.Adoption; sha == "" && version == "" && adoption != nil {
@@ -125,12 +124,12 @@ func (r *runner) fetchKubelet(ctx context.Context, rules allowlist.Rules, versio
 	if _, err := r.binaries.path(sha); err == nil {
 		return sha, nil
 	}
-	if err := errors.Join(rules.CheckRelease(), rules.CheckBinary(sha)); err != nil {
+	fetcher := fetch.New(r.node, r.settings)
+	if err := fetcher.CheckAllowed(sha); err != nil {
 		return "", err
 	}
 	r.log.Info("downloading the kubelet", "version", version)
-	downloader := download.Downloader{Dir: r.node.Path(nodestate.DownloadDir), Proxy: r.settings.Proxy}
-	return sha, peer.NodeClient(r.node).KubeletOrRelease(ctx, downloader, r.settings.ReleaseURL, version, sha, r.binaries.store)
+	return sha, fetcher.Kubelet(ctx, version, sha)
 }
 
 // askVersion runs the binary with --version. It parses its other flags first, so one that

@@ -164,7 +164,7 @@ func (s *supervisor) move(ctx context.Context, next stage, chosen func(role) boo
 		switch s.trial, v = s.trial.judge(s.last, seatdir.Now()); {
 		case v.failure != "":
 			culprit, _ := s.last.role(v.culprit)
-			return wait.Final(errors.New(v.failure + s.lastWords(ctx, culprit)))
+			return wait.Permanent(errors.New(v.failure + s.lastWords(ctx, culprit)))
 		case !v.passed:
 			return errors.New("the trial goes on")
 		}

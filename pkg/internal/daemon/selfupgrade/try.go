@@ -54,9 +54,9 @@ func Try(ctx context.Context, node nodestate.Node, binary, attempt string) error
 		r, err := recordFor(node, sha, attempt)
 		switch {
 		case err != nil:
-			return wait.Final(err)
+			return wait.Permanent(err)
 		case r.Ended && r.Failure != "":
-			return wait.Final(errors.New(r.Failure))
+			return wait.Permanent(errors.New(r.Failure))
 		case r.Ended:
 			return nil
 		case systemd.ShuttingDown(ctx):
@@ -64,10 +64,10 @@ func Try(ctx context.Context, node nodestate.Node, binary, attempt string) error
 			return errors.New("the host is shutting down")
 		case started:
 			lines := systemd.LastLines(ctx, host.TrialUnit, 5)
-			return wait.Final(fmt.Errorf("%s ended without an outcome\n%s", host.TrialUnit, strings.Join(lines, "\n")))
+			return wait.Permanent(fmt.Errorf("%s ended without an outcome\n%s", host.TrialUnit, strings.Join(lines, "\n")))
 		}
 		if started, err = supervisorUnit(r, binary).Start(ctx); err != nil {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		return errors.New("it has just begun")
 	})

@@ -32,7 +32,7 @@ func Obtain(ctx context.Context, client kubernetes.Interface, request *certifica
 			err = Record(ctx, client, current, verdict)
 		}
 		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		} else if err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func Obtain(ctx context.Context, client kubernetes.Interface, request *certifica
 func CheckSigned(request *certificatesv1.CertificateSigningRequest) error {
 	for _, c := range request.Status.Conditions {
 		if c.Type == certificatesv1.CertificateDenied || c.Type == certificatesv1.CertificateFailed {
-			return wait.Final(fmt.Errorf("%w %s: %s", ErrRefused, request.Name, cmp.Or(c.Message, c.Reason)))
+			return wait.Permanent(fmt.Errorf("%w %s: %s", ErrRefused, request.Name, cmp.Or(c.Message, c.Reason)))
 		}
 	}
 	switch {

@@ -68,7 +68,7 @@ func (s source) addFiles(c *Contents) error {
 	if c.CAHash, err = caHash(c.Files[caFile]); err != nil {
 		return fmt.Errorf("%s: %w\nrestore it, or run this on another control-plane node", nodestate.CAFile, err)
 	}
-	temporary := regexp.MustCompile(`^\..*(\d{8}|\` + pendingSuffix + `)$`)
+	temporary := regexp.MustCompile(`^\..*(\d{8}|\.partial)$`)
 	w := walk{root: s.node.Path(nodestate.KubernetesDir), contents: c, temporary: temporary}
 	w.addDir("pki")
 	w.addDir(".")

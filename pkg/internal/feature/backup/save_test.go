@@ -18,6 +18,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -164,9 +165,9 @@ func TestOnlyABackupOrAnEmptyFileIsReplaced(t *testing.T) {
 
 func TestOnlyADeadWritersFileIsSwept(t *testing.T) {
 	dir := t.TempDir()
-	living := testutil.Must(createPending(dir))
+	living := testutil.Must(fsutil.CreateTemp(dir))
 	defer living.Close()
-	check(testutil.Must(createPending(dir)).Close())
+	check(testutil.Must(fsutil.CreateTemp(dir)).Close())
 	check(os.WriteFile(filepath.Join(dir, "other.partial"), nil, 0o600))
 	check(replace(filepath.Join(dir, "backup"), anyRoom, func(io.Writer) error { return nil }))
 	if got := listing(dir); !slices.Equal(got, []string{filepath.Base(living.Name()), "backup", "other.partial"}) {

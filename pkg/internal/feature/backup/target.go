@@ -2,7 +2,6 @@ package backup
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -11,17 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
-	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
-const (
-	pendingPrefix, pendingSuffix = ".bootlet-backup-", ".partial"
-	// syncEvery keeps etcd's own syncs, on the same disk, from queueing behind a gigabyte.
-	syncEvery = 32 << 20
-)
+// syncEvery keeps etcd's own syncs, on the same disk, from queueing behind a gigabyte.
+const syncEvery = 32 << 20
 
 // checkReplaceable lets a backup take the place of an earlier one, or of an empty file.
 func checkReplaceable(path string, encrypted bool) error {
@@ -57,82 +50,28 @@ func checkReplaceable(path string, encrypted bool) error {
 }
 
 // replace puts what fill writes at path, if check allows that once the files of killed runs are gone.
-// A kill must not leave keys behind for good. So the pending file has no name while it is written, where the
-// file system allows that. Otherwise it has a name that the next run knows, and a lock while its writer lives.
 func replace(path string, check func(dir string) error, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	if err := fsutil.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	sweep(dir)
+	fsutil.SweepTemp(dir)
 	if err := check(dir); err != nil {
 		return err
 	}
-	file, err := linux.CreateUnnamed(dir)
-	unnamed, pending := err == nil, filepath.Join(dir, pendingPrefix+rand.Text()+pendingSuffix)
-	if !unnamed {
-		if file, err = createPending(dir); err != nil {
-			return err
-		}
-		pending = file.Name()
+	pending, err := fsutil.NewSecretPendingFile(dir)
+	if err != nil {
+		return err
 	}
-	defer func() {
-		_ = os.Remove(pending)
-		_ = file.Close()
-	}()
-	buffered := bufio.NewWriterSize(&syncingWriter{file: file}, 256<<10)
+	defer pending.Discard()
+	buffered := bufio.NewWriterSize(&syncingWriter{file: pending.File}, 256<<10)
 	if err := fill(buffered); err != nil {
 		return err
 	}
-	if err := errors.Join(buffered.Flush(), file.Sync()); err != nil {
+	if err := buffered.Flush(); err != nil {
 		return err
 	}
-	if unnamed {
-		lock(file)
-		if err := linux.Link(file, pending); err != nil {
-			return fmt.Errorf("link %s: %w", pending, err)
-		}
-	}
-	if err := os.Rename(pending, path); err != nil {
-		return err
-	}
-	return fsutil.SyncDir(dir)
-}
-
-func createPending(dir string) (*os.File, error) {
-	for {
-		file, err := os.CreateTemp(dir, pendingPrefix+"*"+pendingSuffix)
-		if err != nil {
-			return nil, err
-		}
-		lock(file)
-		if _, err := os.Lstat(file.Name()); !errors.Is(err, fs.ErrNotExist) {
-			return file, nil
-		}
-		// Another run swept it before it was locked.
-		_ = file.Close()
-	}
-}
-
-// lock keeps a sweep off the file. Where there are no locks, nothing is swept either.
-func lock(file *os.File) { _ = unix.Flock(int(file.Fd()), unix.LOCK_EX) }
-
-// sweep removes the pending files whose writers are dead. One that it cannot remove stops no backup.
-func sweep(dir string) {
-	found, _ := os.ReadDir(dir)
-	for _, entry := range found {
-		if !entry.Type().IsRegular() || !strings.HasPrefix(entry.Name(), pendingPrefix) || !strings.HasSuffix(entry.Name(), pendingSuffix) {
-			continue
-		}
-		file, err := os.OpenFile(filepath.Join(dir, entry.Name()), os.O_RDWR|unix.O_NOFOLLOW, 0)
-		if err != nil {
-			continue
-		}
-		if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
-			_ = os.Remove(file.Name())
-		}
-		_ = file.Close()
-	}
+	return pending.Replace(path, 0o600)
 }
 
 type syncingWriter struct {

@@ -82,7 +82,7 @@ func obtain(ctx context.Context, client kubernetes.Interface, nodeName string, s
 	cert, err := admission.Obtain(ctx, client, request, admission.Verdict{Outcome: admission.Queue}, poll)
 	// A further request would be refused too.
 	if errors.Is(err, admission.ErrRefused) {
-		err = wait.Final(hint.Wrap(err).Fix("see 'kubectl describe csr %s'", request.Name))
+		err = wait.Permanent(hint.Wrap(err).Fix("see 'kubectl describe csr %s'", request.Name))
 	}
 	return pki.Pair{Cert: cert, Key: key}, err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -55,11 +55,13 @@ func (h Host) pullAll(ctx context.Context, step *ui.Step, images []string) error
 	return tasks.Wait()
 }
 
-// Downloader shows its progress in step.
-func (h Host) Downloader(step *ui.Step, what string) download.Downloader {
-	return download.Downloader{Dir: h.Node.Path(nodestate.DownloadDir), Proxy: h.Settings.Proxy, Progress: func(done, total int64) {
+// Fetcher returns the node's Fetcher, which shows the progress of downloading what in step.
+func (h Host) Fetcher(step *ui.Step, what string) fetch.Fetcher {
+	fetcher := fetch.New(h.Node, h.Settings)
+	fetcher.Downloader.Progress = func(done, total int64) {
 		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
-	}}
+	}
+	return fetcher
 }
 
 // fetchCNIPlugins runs for those who bring their own network too: most networks need loopback and portmap.
@@ -68,7 +70,7 @@ func (h Host) fetchCNIPlugins(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	return h.Downloader(step, "the CNI plugins").CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
+	return h.Fetcher(step, "the CNI plugins").Downloader.CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
 }
 
 // Seat writes the node's settings, and makes kubelet its first checkpoint.

@@ -74,7 +74,7 @@ func (a Admin) watch(ctx context.Context, before snapshot, how Wait, g goal) (sn
 	return a.until(ctx, before, how, "the rollout", func(s snapshot) error {
 		if g.overtaken != nil {
 			if err := g.overtaken(s); err != nil {
-				return wait.Final(fmt.Errorf("%w\n'bootlet kubelet status --wait' follows that change", err))
+				return wait.Permanent(fmt.Errorf("%w\n'bootlet kubelet status --wait' follows that change", err))
 			}
 		}
 		nodes := g.nodes(s)
@@ -90,7 +90,7 @@ func (a Admin) watch(ctx context.Context, before snapshot, how Wait, g goal) (sn
 			}
 		}
 		if err := failure(nodes, g.revert); err != nil {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		if len(left) > 0 {
 			return errors.New(some(left, "\n") + "\nthe change stands: 'bootlet kubelet status --wait' follows it further")

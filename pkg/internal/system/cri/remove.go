@@ -43,7 +43,7 @@ func awaitRemoval(ctx context.Context, what string, remove func(context.Context)
 	return wait.Until(ctx, "the runtime to remove "+what, removalPoll, nil, func(ctx context.Context) error {
 		err := remove(ctx)
 		if status.Code(err) == codes.Unavailable {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		return err
 	})

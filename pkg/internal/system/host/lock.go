@@ -49,7 +49,7 @@ func awaitLock(ctx context.Context, timeout time.Duration, try func() (func(), e
 	err = wait.Until(ctx, "the host's lock", lockPoll, nil, func(context.Context) (err error) {
 		unlock, err = try()
 		if err != nil && (!errors.Is(err, ErrLocked) || !time.Now().Before(deadline)) {
-			return wait.Final(err)
+			return wait.Permanent(err)
 		}
 		return err
 	})

@@ -145,7 +145,7 @@ func patchNode(ctx context.Context, client kubernetes.Interface, node *corev1.No
 
 func finalIfHopeless(err error) error {
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		return wait.Final(err)
+		return wait.Permanent(err)
 	}
 	return err
 }

@@ -37,7 +37,7 @@ func Drain(ctx context.Context, client kubernetes.Interface, name string, allow 
 			return finalIfHopeless(err)
 		}
 		if !node.Spec.Unschedulable {
-			return wait.Final(fmt.Errorf("someone has uncordoned node %s during its drain", name))
+			return wait.Permanent(fmt.Errorf("someone has uncordoned node %s during its drain", name))
 		}
 		pods, err := PodsOnNode(ctx, client, name)
 		if err != nil {

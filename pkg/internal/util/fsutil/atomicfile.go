@@ -49,23 +49,18 @@ func WriteFileFrom(path string, r io.Reader, mode fs.FileMode) error {
 	if err := MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	pending, err := CreateTemp(dir)
+	pending, err := NewPendingFile(dir)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = pending.Close() }()
+	defer pending.Discard()
 	if _, err = io.Copy(pending, r); err == nil {
-		err = errors.Join(pending.Chmod(mode), pending.Sync())
-	}
-	if err == nil {
-		err = os.Rename(pending.Name(), path)
+		err = pending.Replace(path, mode)
 	}
 	if err != nil {
-		_ = os.Remove(pending.Name())
 		return fmt.Errorf("write %s: %w", path, err)
 	}
-	// A program cannot be run while it is open for writing.
-	return errors.Join(pending.Close(), SyncDir(dir))
+	return nil
 }
 
 // Symlink points path at target.

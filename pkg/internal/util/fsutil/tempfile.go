@@ -47,7 +47,7 @@ func createLocked(dir string, create func() (*os.File, error)) (*os.File, error)
 		if err != nil {
 			return nil, err
 		}
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX) // where there are no locks, nothing is swept either
+		_ = LockNew(file) // where there are no locks, nothing is swept either
 		if _, err := os.Lstat(file.Name()); !errors.Is(err, fs.ErrNotExist) {
 			return file, nil
 		}
@@ -57,7 +57,7 @@ func createLocked(dir string, create func() (*os.File, error)) (*os.File, error)
 
 // SweepTemp removes what killed runs have left in dir. What it cannot remove stops nothing.
 func SweepTemp(dir string) {
-	temporary := regexp.MustCompile(`^\.bootlet-\d+\.partial$`)
+	temporary := regexp.MustCompile(`^\.bootlet-(\d+|backup-\w+)\.partial$`)
 	entries, _ := os.ReadDir(dir) // a missing directory holds none
 	for _, entry := range entries {
 		if temporary.MatchString(entry.Name()) {
@@ -78,13 +78,8 @@ func RemoveUnlocked(path string) {
 		return
 	}
 	defer func() { _ = file.Close() }()
-	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
-		return
-	}
-	// The last holder may have renamed it, and another run may have taken the name since.
-	open, openErr := file.Stat()
-	named, namedErr := os.Lstat(path)
-	if openErr == nil && namedErr == nil && os.SameFile(open, named) && int(open.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+	info, err := file.Stat()
+	if err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() && TryLock(file) == nil && IsAt(file, path) {
 		_ = os.RemoveAll(path)
 	}
 }

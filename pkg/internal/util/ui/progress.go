@@ -136,3 +136,6 @@ func (s *Step) draw(frame int) {
 	}
 	_, _ = fmt.Fprint(s.reporter.out, "\r\x1b[K"+string(text))
 }
+
+// SilentStep returns a Step that prints nothing, for a daemon that calls code which it shares with a command.
+func SilentStep() *Step { return &Step{reporter: NewReporter(io.Discard)} }

@@ -3,6 +3,8 @@ package wait
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -49,5 +51,38 @@ func TestACauseIsGivenAlone(t *testing.T) {
 	})
 	if !errors.Is(err, cause) || err.Error() != cause.Error() {
 		t.Errorf("got %q", err)
+	}
+}
+
+func TestOptionsPaceAndEndAWait(t *testing.T) {
+	const s = time.Second
+	failure := errors.New("refused")
+	for name, c := range map[string]struct {
+		options Options
+		checks  []time.Duration
+		want    string
+	}{
+		"attempts": {Options{Interval: s, Attempts: 3}, []time.Duration{0, s, 2 * s}, "refused"},
+		"backoff":  {Options{Interval: s, MaxInterval: 3 * s, Attempts: 5}, []time.Duration{0, s, 3 * s, 6 * s, 9 * s}, "refused"},
+		"timeout":  {Options{Interval: 2 * s, Timeout: 3 * s}, []time.Duration{0, 2 * s}, "timed out after 3s waiting for etcd\nrefused"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			var checks []time.Duration
+			err := c.options.Until(t.Context(), "etcd", func(context.Context) error {
+				checks = append(checks, time.Since(began))
+				return failure
+			})
+			if !errors.Is(err, failure) || err.Error() != c.want || !slices.Equal(checks, c.checks) {
+				t.Errorf("%s: checked at %v, and got %q", name, checks, err)
+			}
+		})
+	}
+}
+
+func TestAPermanentErrorKeepsItsCause(t *testing.T) {
+	marked := fmt.Errorf("read: %w", Permanent(fs.ErrNotExist))
+	if !IsPermanent(marked) || !errors.Is(marked, fs.ErrNotExist) || IsPermanent(fs.ErrNotExist) {
+		t.Error("the mark or the cause is lost")
 	}
 }

@@ -1,4 +1,3 @@
-// Package wait runs jobs that compare what is with what should be, whenever either may have changed.
 package wait
 
 import (

@@ -1,0 +1,80 @@
+// Package wait is the one way to poll, retry and reconcile. A wait that times out says what it waited for, and why.
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Until calls check at each interval until it returns nil. It is Options.Until for the common case.
+func Until(ctx context.Context, what string, interval time.Duration, note func(string), check func(context.Context) error) error {
+	return Options{Interval: interval, Note: note}.Until(ctx, what, check)
+}
+
+// Options set the pace and the limits of a wait.
+type Options struct {
+	// Interval is the pause after a failed check. If MaxInterval is set, the pause doubles each time, up to that.
+	Interval, MaxInterval time.Duration
+	// Timeout, if set, ends the wait and the check that is under way.
+	Timeout time.Duration
+	// Attempts, if set, is the number of failed checks after which the last error is returned as it is.
+	Attempts int
+	// Note, if set, receives the error of each failed check.
+	Note func(string)
+}
+
+// Until calls check until it returns nil or a Permanent error, or ctx ends. On a timeout, the error names what was
+// awaited and wraps the last error of check. If ctx was cancelled, the error is the cause of that alone.
+func (o Options) Until(ctx context.Context, what string, check func(context.Context) error) error {
+	if o.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, o.Timeout)
+		defer cancel()
+	}
+	began, pause := time.Now(), o.Interval
+	var last error
+	for attempt := 1; ; attempt++ {
+		err := check(ctx)
+		if permanent, ok := errors.AsType[permanentError](err); ok {
+			return permanent.error
+		}
+		if err == nil || attempt == o.Attempts {
+			return err
+		}
+		// An error that the end of ctx has caused says less than the one before it.
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		if o.Note != nil {
+			o.Note(last.Error())
+		}
+		if cause := Sleep(ctx, pause); errors.Is(cause, context.DeadlineExceeded) {
+			return fmt.Errorf("timed out after %s waiting for %s\n%w", time.Since(began).Round(time.Second), what, last)
+		} else if cause != nil {
+			return cause
+		}
+		pause = max(o.Interval, min(2*pause, o.MaxInterval))
+	}
+}
+
+// Sleep pauses for that long. If ctx ends first, it returns the cause.
+func Sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Permanent marks an error that a retry cannot fix. Until returns such an error at once, without the mark.
+func Permanent(err error) error { return permanentError{err} }
+
+// IsPermanent reports whether err, or an error that it wraps, was marked by Permanent.
+func IsPermanent(err error) bool { return errors.As(err, new(permanentError)) }
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
