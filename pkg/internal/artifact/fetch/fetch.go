@@ -22,8 +22,9 @@ type Fetcher struct {
 	// Peers are the control-plane nodes. With no addresses, kubelets come from the release site alone.
 	Peers      peer.Client
 	Downloader download.Downloader
+	ReleaseURL string
 
-	releaseURL, allowlistFile string
+	allowlistFile string
 }
 
 // New returns the Fetcher for a node with these settings.
@@ -32,7 +33,7 @@ func New(node nodestate.Node, settings nodestate.Settings) Fetcher {
 		Store:         store.New(node.StateDirs()),
 		Peers:         peer.NodeClient(node),
 		Downloader:    download.Downloader{Dir: node.Path(nodestate.DownloadDir), Proxy: settings.Proxy},
-		releaseURL:    settings.ReleaseURL,
+		ReleaseURL:    settings.ReleaseURL,
 		allowlistFile: node.Path(allowlist.File),
 	}
 }
@@ -49,12 +50,12 @@ func (f Fetcher) CheckAllowed(sha string) error {
 
 // KubeletSHA256 returns the checksum that the release site publishes for a kubelet.
 func (f Fetcher) KubeletSHA256(ctx context.Context, version, arch string) (string, error) {
-	return f.Downloader.KubeletSHA256(ctx, f.releaseURL, version, arch)
+	return f.Downloader.KubeletSHA256(ctx, f.ReleaseURL, version, arch)
 }
 
 // Kubelet puts the kubelet with that checksum into the store, unless it is there.
 func (f Fetcher) Kubelet(ctx context.Context, version, sha string) error {
-	return f.Peers.KubeletOrRelease(ctx, f.Downloader, f.releaseURL, version, sha, f.Store)
+	return f.Peers.KubeletOrRelease(ctx, f.Downloader, f.ReleaseURL, version, sha, f.Store)
 }
 
 // Bootlet returns the path of a bootlet build in the store. It fetches a missing one from its URL, or else from a peer.

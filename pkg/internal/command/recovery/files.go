@@ -50,6 +50,8 @@ func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 	fetcher := r.Fetcher(step, "the kubelet")
 	// The other control-plane nodes may be gone, and a recovery must not wait for them.
 	fetcher.Peers.Addresses = nil
+	// The node keeps its settings, which may name the site that a flag has replaced.
+	fetcher.ReleaseURL = r.Cluster.ReleaseURL
 	if _, err := fetcher.Store.Path(r.kubelet.SHA256); err == nil {
 		return nil
 	}
