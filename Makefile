@@ -17,8 +17,8 @@ build: ## Build bin/bootlet
 dist: ## Build a release's binaries, packages and checksums into dist/; takes TARGETS=linux/arm64
 	@hack/dist/build.sh dist $(TARGETS)
 
-docs: ## Write the generated references anew
-	BOOTLET_WRITE_DOCS=1 go test -count=1 ./pkg/cli ./pkg/internal/api/config -run Reference
+docs: ## Regenerate the references in docs/ and the golden traces
+	BOOTLET_WRITE_DOCS=1 go test -vet=off -count=1 ./pkg/cli ./pkg/internal/api/config ./pkg/internal/core/... -run 'Reference|Traces'
 
 flag-table: ## Write the tables of Kubernetes' flags and kubelet fields anew, from its source
 	go run ./hack/cmd/flag-table

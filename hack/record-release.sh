@@ -40,7 +40,7 @@ copy() {
 bin/lab create --preloaded cp-1 worker-1
 watch_state cp-1
 {
-	cat e2e/testdata/quick-trials.yaml
+	cat e2e/framework/testdata/quick-trials.yaml
 	echo 'name: released'
 	echo 'extraSANs: [api.example.com]'
 	echo 'node: {labels: {example.com/rack: r1}}'
@@ -54,7 +54,7 @@ output cp-1 token-create 'token create --description workers'
 on cp-1 'bootlet token create --control-plane' >"$out/control-plane-join.txt"
 on worker-1 "$(on cp-1 'bootlet token create')"
 copy worker-1 / worker var/lib/bootlet/{node,bootstrap,api-servers}.json
-on cp-1 'kubectl apply -f -' <e2e/testdata/keeper.yaml
+on cp-1 'kubectl apply -f -' <e2e/framework/testdata/keeper.yaml
 
 on cp-1 'echo "maxPods: 90" >/root/kubelet.yaml'
 output cp-1 kubelet-config-diff 'kubelet config diff -f /root/kubelet.yaml'

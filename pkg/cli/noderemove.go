@@ -57,7 +57,6 @@ func (f nodeRemoveFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	defer plan.Close()
 	if err := plan.WriteText(cmd.OutOrStdout()); err != nil || f.dryRun {
 		return err
 	}

@@ -44,7 +44,6 @@ func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
 	return r.takeRole(ctx, step, admin, &membership{Host: r.Host, client: client, exits: map[string]bool{}})
 }
 

@@ -159,7 +159,6 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 	if err != nil {
 		return 0, err
 	}
-	defer client.Close()
 	waiting, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	err = wait.Until(waiting, "etcd to replay its log", poll, step.Note, func(ctx context.Context) (err error) {
@@ -172,7 +171,6 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 	if err != nil {
 		return 0, err
 	}
-	client.Close()
 	return revision, r.Runtime.StopJob(ctx, id)
 }
 
@@ -184,7 +182,6 @@ func (r *run) awaitEtcd(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
 	return wait.Until(ctx, "etcd", poll, step.Note, func(ctx context.Context) error {
 		err := client.MovePeer(ctx, r.Settings.Name, r.Cluster.AdvertiseAddress())
 		if etcd.NoLeader(err) {

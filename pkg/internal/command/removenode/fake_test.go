@@ -176,7 +176,6 @@ func (w *world) identify() (string, kubernetes.Interface, error) {
 func (w *world) dialEtcd([]string) (membership, error)          { return w, nil }
 func (w *world) Members(context.Context) ([]etcd.Member, error) { return slices.Clone(w.members), nil }
 func (w *world) Healthy(_ context.Context, m etcd.Member) bool  { return !w.down[m.Name] }
-func (w *world) Close()                                         {}
 
 func (w *world) Remove(_ context.Context, id uint64) error {
 	if w.unhealthy--; w.unhealthy >= 0 {

@@ -22,7 +22,6 @@ type membership interface {
 	Members(context.Context) ([]etcd.Member, error)
 	Healthy(context.Context, etcd.Member) bool
 	Remove(ctx context.Context, id uint64) error
-	Close()
 }
 
 // host is the machine on which the command runs.

@@ -42,7 +42,7 @@ type Plan struct {
 	etcd   membership
 }
 
-// Survey checks that name can be removed, and changes nothing. The caller closes the plan.
+// Survey checks that name can be removed, and changes nothing.
 func Survey(ctx context.Context, node nodestate.Node, config *rest.Config, name string, allow drain.Allow) (*Plan, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
@@ -60,17 +60,9 @@ func Survey(ctx context.Context, node nodestate.Node, config *rest.Config, name 
 		return nil, err
 	}
 	if err := p.survey(ctx); err != nil {
-		p.Close()
 		return nil, err
 	}
 	return p, nil
-}
-
-// Close ends the connections to etcd.
-func (p *Plan) Close() {
-	if p.etcd != nil {
-		p.etcd.Close()
-	}
 }
 
 func (p *Plan) survey(ctx context.Context) (err error) {

@@ -99,7 +99,6 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
 	members, err := client.Members(ctx)
 	if err != nil {
 		return err

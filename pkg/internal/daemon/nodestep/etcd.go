@@ -45,7 +45,6 @@ func (r *Runner) checkEtcd(ctx context.Context, spare bool) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, settlePatience)
 	defer cancel()
 	return wait.Until(ctx, "etcd to be healthy", poll, nil, func(ctx context.Context) error {
@@ -153,7 +152,6 @@ func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
 	if err != nil {
 		return err
 	}
-	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
 	defer cancel()
 	began, exits := time.Now().Add(-time.Second), map[string]bool{}

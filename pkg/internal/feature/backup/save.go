@@ -65,7 +65,6 @@ func (s source) connectAndSave(ctx context.Context, path string, recipients []st
 	if err != nil {
 		return Summary{}, err
 	}
-	defer client.Close()
 	s.cluster, s.etcd = cluster, client
 	s.api = func() (kubernetes.Interface, error) { return kube.Client(s.node.Path(nodestate.AdminKubeconfig)) }
 	return s.save(ctx, path, recipients)

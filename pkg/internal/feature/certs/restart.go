@@ -58,7 +58,6 @@ func (m Manager) etcdMember() reader {
 		if err != nil {
 			return err
 		}
-		defer client.Close()
 		members, err := client.Members(ctx)
 		if err != nil {
 			return err

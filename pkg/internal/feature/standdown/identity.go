@@ -68,7 +68,6 @@ func hasQuorum(ctx context.Context, node nodestate.Node) bool {
 	if err != nil {
 		return false
 	}
-	defer client.Close()
 	_, err = client.Revision(ctx)
 	return err == nil
 }
@@ -79,7 +78,6 @@ func askIdentity(ctx context.Context, node nodestate.Node, address, prefix strin
 	if err != nil {
 		return identity{}, err
 	}
-	defer client.Close()
 	got, err := client.Get(ctx, path.Join(prefix, "namespaces", names.Namespace))
 	if err != nil {
 		return identity{}, err

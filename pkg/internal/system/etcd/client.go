@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -10,58 +11,56 @@ import (
 	"sync"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // A dead host costs connectTimeout, and a hung member attemptTimeout.
 const connectTimeout, attemptTimeout = 2 * time.Second, 5 * time.Second
 
-const targetPrefix = "passthrough:///"
+// maxResponse bounds what one read may return.
+const maxResponse = 32 << 20
 
-// Client asks whichever member answers. Each call makes one bounded attempt per address; callers retry.
-// It may be used from several goroutines.
+// Client sends each request to one member after another, until one answers. Callers retry.
+// It holds no connection between calls, and may be used from several goroutines.
+//
+// etcd's own balancer is not used, because bootlet must know which member said what: that one has no leader,
+// that another is down, or that the one which answers is the one to be removed.
 type Client struct {
-	credentials credentials.TransportCredentials
+	tls *tls.Config
 	// port is where members serve clients. It is empty for an external etcd, of which only the named endpoints are used.
 	port string
 
 	mu sync.Mutex
 	// addresses are each a host and port, and begin with the one that answered last.
 	addresses []string
-	idle      map[string]*grpc.ClientConn
 }
 
-// Close ends the connections. No call may be under way.
-func (c *Client) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, conn := range c.idle {
-		_ = conn.Close()
-	}
-	clear(c.idle)
-}
-
-func (c *Client) learn(addresses ...netip.Addr) {
+// addAddresses adds members to try, after those that are known.
+func (c *Client) addAddresses(addresses ...netip.Addr) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, ip := range addresses {
-		if address := c.at(ip); c.port != "" && !slices.Contains(c.addresses, address) {
+		if address := c.hostPort(ip); c.port != "" && !slices.Contains(c.addresses, address) {
 			c.addresses = append(c.addresses, address)
 		}
 	}
 }
 
-func (c *Client) at(ip netip.Addr) string { return net.JoinHostPort(ip.String(), c.port) }
+func (c *Client) hostPort(ip netip.Addr) string { return net.JoinHostPort(ip.String(), c.port) }
 
+// prefer makes address the first to be tried.
 func (c *Client) prefer(address string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.addresses = slices.Insert(slices.DeleteFunc(c.addresses, func(a string) bool { return a == address }), 0, address)
 }
 
-func (c *Client) untried(tried map[string]bool) (string, bool) {
+func (c *Client) nextAddress(tried map[string]bool) (string, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, address := range c.addresses {
@@ -72,63 +71,63 @@ func (c *Client) untried(tried map[string]bool) (string, bool) {
 	return "", false
 }
 
-type request func(context.Context, *grpc.ClientConn) error
+// request is run with a client of one member. It marks an error that every member would give with wait.Permanent.
+type request func(context.Context, *clientv3.Client) error
 
-// refusal is an answer that every member would give.
-type refusal struct{ error }
-
-// anywhere tries the addresses in turn, those learned on the way too, until one carries out the request or refuses it.
-func (c *Client) anywhere(ctx context.Context, what string, run request) error {
+// onAnyMember tries the addresses in turn, those learned on the way too, until one carries out the request or refuses it.
+func (c *Client) onAnyMember(ctx context.Context, what string, run request) error {
 	var failures memberErrors
 	tried := map[string]bool{}
-	for address, ok := c.untried(tried); ok; address, ok = c.untried(tried) {
+	for address, ok := c.nextAddress(tried); ok; address, ok = c.nextAddress(tried) {
 		tried[address] = true
-		err := c.attempt(ctx, address, run)
-		if err == nil {
+		switch err := c.onMember(ctx, address, run); {
+		case err == nil:
 			c.prefer(address)
 			return nil
-		}
-		if refused, ok := errors.AsType[refusal](err); ok {
+		case wait.IsPermanent(err):
 			c.prefer(address)
-			return fmt.Errorf("etcd did not %s: %w", what, refused.error)
-		}
-		if ctx.Err() != nil {
+			// The mark is dropped: the caller may still want to try again later.
+			return fmt.Errorf("etcd did not %s: %w", what, errors.Unwrap(err))
+		case ctx.Err() != nil:
 			return fmt.Errorf("etcd did not %s: %w", what, ctx.Err())
+		default:
+			failures = append(failures, memberError{address, err})
 		}
-		failures = append(failures, memberError{address, err})
 	}
 	return fmt.Errorf("etcd did not %s: %w", what, failures)
 }
 
-// attempt keeps a connection only while it works, so that neither a broken one nor its backoff outlives an outage.
-func (c *Client) attempt(ctx context.Context, address string, run request) error {
-	conn, err := c.take(address)
+// onMember runs a request once, on a new connection to the member at address.
+func (c *Client) onMember(ctx context.Context, address string, run request) error {
+	member, err := c.connect(address)
 	if err != nil {
 		return err
 	}
+	defer func() { _ = member.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	err = run(ctx, conn)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err == nil && c.idle[address] == nil {
-		c.idle[address] = conn
-	} else {
-		_ = conn.Close()
-	}
-	return err
+	return run(ctx, member)
 }
 
-func (c *Client) take(address string) (*grpc.ClientConn, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if conn := c.idle[address]; conn != nil {
-		delete(c.idle, address)
-		return conn, nil
-	}
-	return grpc.NewClient(targetPrefix+address,
-		grpc.WithTransportCredentials(c.credentials),
-		grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}))
+// connect returns a client of one member that neither retries nor uses an HTTP proxy.
+func (c *Client) connect(address string) (*clientv3.Client, error) {
+	return clientv3.New(clientv3.Config{
+		Endpoints:          []string{"https://" + address},
+		TLS:                c.tls,
+		MaxUnaryRetries:    1,
+		MaxCallRecvMsgSize: maxResponse,
+		Logger:             zap.NewNop(),
+		DialOptions: []grpc.DialOption{
+			grpc.WithNoProxy(),
+			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}),
+			grpc.WithChainUnaryInterceptor(failFast),
+		},
+	})
+}
+
+// failFast returns a refused connection or a bad certificate as the error. etcd's client would wait for its deadline instead.
+func failFast(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	return invoke(ctx, method, request, reply, conn, append(options, grpc.WaitForReady(false))...)
 }

@@ -3,38 +3,32 @@ package etcd
 import (
 	"context"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"google.golang.org/grpc"
+	"go.etcd.io/etcd/client/v3"
 )
 
-const maxAnswer = 32 << 20
-
-// Revision is the store's revision as a quorum knows it.
+// Revision returns the store's revision as a quorum knows it.
 func (c *Client) Revision(ctx context.Context) (int64, error) {
-	var revision int64
-	err := c.anywhere(needingLeader(ctx), "tell its revision", func(ctx context.Context, conn *grpc.ClientConn) error {
-		answer, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte("/registry/health"), CountOnly: true})
-		revision = answer.GetHeader().GetRevision()
-		return err
-	})
-	return revision, err
+	response, err := c.get(clientv3.WithRequireLeader(ctx), "tell its revision", "/registry/health", clientv3.WithCountOnly())
+	if err != nil {
+		return 0, err
+	}
+	return response.Header.GetRevision(), nil
 }
 
-// Values are those of the keys that begin with prefix, which is ASCII, as one member has them. It needs no quorum.
+// Values returns the values of the keys that begin with prefix, as one member has them. It needs no quorum.
 func (c *Client) Values(ctx context.Context, prefix string) (map[string][]byte, error) {
+	response, err := c.get(ctx, "read "+prefix, prefix, clientv3.WithPrefix(), clientv3.WithSerializable())
+	if err != nil {
+		return nil, err
+	}
 	values := map[string][]byte{}
-	query := &pb.RangeRequest{Key: []byte(prefix), RangeEnd: []byte(prefix + "\xff"), Serializable: true}
-	err := c.anywhere(ctx, "read "+prefix, func(ctx context.Context, conn *grpc.ClientConn) error {
-		answer, err := pb.NewKVClient(conn).Range(ctx, query, grpc.MaxCallRecvMsgSize(maxAnswer))
-		for _, pair := range answer.GetKvs() {
-			values[string(pair.Key)] = pair.Value
-		}
-		return err
-	})
-	return values, err
+	for _, pair := range response.Kvs {
+		values[string(pair.Key)] = pair.Value
+	}
+	return values, nil
 }
 
-// Entry is the value of one key, with what the member that has read it says of itself.
+// Entry is the value of one key, with the cluster ID and revision of the member that has read it.
 type Entry struct {
 	// Value is nil if there is no such key.
 	Value     []byte
@@ -45,14 +39,21 @@ type Entry struct {
 
 // Get reads one key as one member has it. It needs no quorum.
 func (c *Client) Get(ctx context.Context, key string) (Entry, error) {
-	var entry Entry
-	err := c.anywhere(ctx, "read "+key, func(ctx context.Context, conn *grpc.ClientConn) error {
-		answer, err := pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte(key), Serializable: true})
-		entry = Entry{ClusterID: answer.GetHeader().GetClusterId(), Revision: answer.GetHeader().GetRevision()}
-		for _, pair := range answer.GetKvs() {
-			entry.Value = pair.Value
-		}
+	response, err := c.get(ctx, "read "+key, key, clientv3.WithSerializable())
+	if err != nil {
+		return Entry{}, err
+	}
+	entry := Entry{ClusterID: response.Header.GetClusterId(), Revision: response.Header.GetRevision()}
+	for _, pair := range response.Kvs {
+		entry.Value = pair.Value
+	}
+	return entry, nil
+}
+
+func (c *Client) get(ctx context.Context, what, key string, options ...clientv3.OpOption) (response *clientv3.GetResponse, err error) {
+	err = c.onAnyMember(ctx, what, func(ctx context.Context, member *clientv3.Client) (err error) {
+		response, err = member.Get(ctx, key, options...)
 		return err
 	})
-	return entry, err
+	return response, err
 }

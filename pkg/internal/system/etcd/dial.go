@@ -10,8 +10,6 @@ import (
 	"net/url"
 	"path/filepath"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
@@ -26,13 +24,13 @@ func dial(addresses []string, port, keyDir string) (*Client, error) {
 	if len(addresses) == 0 {
 		return nil, errors.New("no address of an etcd member is known")
 	}
-	c := &Client{port: port, idle: map[string]*grpc.ClientConn{}}
+	c := &Client{port: port}
 	for _, address := range addresses {
 		ip, err := netip.ParseAddr(address)
 		if err != nil {
 			return nil, fmt.Errorf("etcd address %q is not an IP address", address)
 		}
-		c.learn(ip.Unmap())
+		c.addAddresses(ip.Unmap())
 	}
 	return c.withKeys(keyDir, "healthcheck-client")
 }
@@ -46,7 +44,7 @@ func dialExternal(endpoints []string, keyDir string) (*Client, error) {
 	if len(endpoints) == 0 {
 		return nil, errors.New("no endpoint of the external etcd is known")
 	}
-	c := &Client{idle: map[string]*grpc.ClientConn{}}
+	c := &Client{}
 	for i, endpoint := range endpoints {
 		parsed, err := url.Parse(endpoint)
 		if err != nil || parsed.Hostname() == "" {
@@ -67,6 +65,6 @@ func (c *Client) withKeys(dir, client string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("etcd's client certificate %s.crt and its key: %w", stem, err)
 	}
-	c.credentials = credentials.NewTLS(&tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}})
+	c.tls = &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}
 	return c, nil
 }

@@ -19,8 +19,7 @@ type memberError struct {
 
 func (e memberError) Error() string { return e.address + ": " + status.Convert(e.err).Message() }
 
-// Unwrap gives etcd's own errors as the values of package rpctypes.
-func (e memberError) Unwrap() error { return rpctypes.Error(e.err) }
+func (e memberError) Unwrap() error { return e.err }
 
 // memberErrors is errors.Join on one line, since the later lines of bootlet's errors are advice.
 type memberErrors []error

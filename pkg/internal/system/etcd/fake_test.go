@@ -88,8 +88,8 @@ func (c *fakeCluster) listen(t *testing.T, addresses []string) (listeners []net.
 }
 
 func (c *fakeCluster) dial(t *testing.T, addresses ...string) *Client {
-	client := testutil.Must(dial(addresses, c.port, c.keyDir))
-	t.Cleanup(client.Close)
+	client, err := dial(addresses, c.port, c.keyDir)
+	testutil.NoError(t, err)
 	return client
 }
 

@@ -9,8 +9,9 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
+	"go.etcd.io/etcd/client/v3"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // Members lists the members as a quorum knows them.
@@ -34,15 +35,17 @@ func (c *Client) AddLearner(ctx context.Context, address string) ([]Member, erro
 			members = v.members
 			return nil
 		}
-		added, err := v.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{peerURL(address)}, IsLearner: true})
+		added, err := v.MemberAddAsLearner(ctx, []string{peerURL(address)})
 		// An earlier attempt that timed out has landed since the list was read.
-		if errors.Is(err, rpctypes.ErrGRPCPeerURLExist) {
-			v, err = c.look(ctx, v.ClusterClient)
+		if errors.Is(err, rpctypes.ErrPeerURLExist) {
+			v, err = c.listMembers(ctx, v.Cluster)
 			members = v.members
 			return err
 		}
-		members = c.convert(added.GetMembers())
-		return asRefusal(err, rpctypes.ErrGRPCTooManyLearners)
+		if err == nil {
+			members = c.convert(added.Members)
+		}
+		return markPermanent(err, rpctypes.ErrTooManyLearners)
 	})
 	return members, err
 }
@@ -56,11 +59,11 @@ func (c *Client) Promote(ctx context.Context, id uint64) error {
 		if m, found := find(v.members, id); found && !m.Learner {
 			return nil
 		}
-		_, err := v.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: id})
-		if errors.Is(err, rpctypes.ErrGRPCMemberNotLearner) {
+		_, err := v.MemberPromote(ctx, id)
+		if errors.Is(err, rpctypes.ErrMemberNotLearner) {
 			return nil
 		}
-		return asRefusal(err, rpctypes.ErrGRPCLearnerNotReady, rpctypes.ErrGRPCMemberNotFound)
+		return markPermanent(err, rpctypes.ErrMemberLearnerNotReady, rpctypes.ErrMemberNotFound)
 	})
 }
 
@@ -74,8 +77,8 @@ func (c *Client) Remove(ctx context.Context, id uint64) error {
 		if v.answerer == id && len(voters(v.members)) > 1 {
 			return errors.New("it is the member that leaves")
 		}
-		_, err := v.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: id})
-		if errors.Is(err, rpctypes.ErrGRPCMemberNotFound) {
+		_, err := v.MemberRemove(ctx, id)
+		if errors.Is(err, rpctypes.ErrMemberNotFound) {
 			return nil
 		}
 		return err
@@ -90,39 +93,40 @@ func (c *Client) MovePeer(ctx context.Context, memberName, address string) error
 	return c.withView(ctx, fmt.Sprintf("move member %s to %s", memberName, address), func(ctx context.Context, v view) error {
 		i := slices.IndexFunc(v.members, func(m Member) bool { return m.Name == memberName })
 		if i < 0 || memberName == "" {
-			return refusal{fmt.Errorf("it has no member of that name, only %v", v.members)}
+			return wait.Permanent(fmt.Errorf("it has no member of that name, only %v", v.members))
 		}
 		if m := v.members[i]; len(m.PeerURLs) == 1 && m.At(address) {
 			return nil
 		}
-		_, err := v.MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: v.members[i].ID, PeerURLs: []string{peerURL(address)}})
-		return asRefusal(err, rpctypes.ErrGRPCPeerURLExist, rpctypes.ErrGRPCMemberNotFound)
+		_, err := v.MemberUpdate(ctx, v.members[i].ID, []string{peerURL(address)})
+		return markPermanent(err, rpctypes.ErrPeerURLExist, rpctypes.ErrMemberNotFound)
 	})
 }
 
 // Healthy reports whether that very member answers and has a leader.
 func (c *Client) Healthy(ctx context.Context, m Member) bool {
 	return slices.ContainsFunc(m.addresses(), func(address netip.Addr) bool {
-		var answer *pb.StatusResponse
-		err := c.attempt(ctx, c.at(address), func(ctx context.Context, conn *grpc.ClientConn) (err error) {
-			answer, err = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+		var status *clientv3.StatusResponse
+		err := c.onMember(ctx, c.hostPort(address), func(ctx context.Context, member *clientv3.Client) (err error) {
+			status, err = member.Status(ctx, member.Endpoints()[0])
 			return err
 		})
-		return err == nil && answer.GetHeader().GetMemberId() == m.ID && answer.GetLeader() != 0
+		return err == nil && status.Header.GetMemberId() == m.ID && status.Leader != 0
 	})
 }
 
 // view is a voting member that has just listed the members.
 type view struct {
-	pb.ClusterClient
+	clientv3.Cluster
 	answerer uint64
 	members  []Member
 }
 
 // withView reads before every change, which makes the change safe to repeat at the next address.
 func (c *Client) withView(ctx context.Context, what string, run func(context.Context, view) error) error {
-	return c.anywhere(needingLeader(ctx), what, func(ctx context.Context, conn *grpc.ClientConn) error {
-		v, err := c.look(ctx, pb.NewClusterClient(conn))
+	// A member that has no leader is to say so at once, and not to wait for one.
+	return c.onAnyMember(clientv3.WithRequireLeader(ctx), what, func(ctx context.Context, member *clientv3.Client) error {
+		v, err := c.listMembers(ctx, member)
 		if err != nil {
 			return err
 		}
@@ -130,14 +134,12 @@ func (c *Client) withView(ctx context.Context, what string, run func(context.Con
 	})
 }
 
-// needingLeader makes a member that has no leader say so at once instead of waiting for one.
-func needingLeader(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
-}
-
-func (c *Client) look(ctx context.Context, cluster pb.ClusterClient) (view, error) {
-	list, err := cluster.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
-	return view{cluster, list.GetHeader().GetMemberId(), c.convert(list.GetMembers())}, err
+func (c *Client) listMembers(ctx context.Context, cluster clientv3.Cluster) (view, error) {
+	list, err := cluster.MemberList(ctx)
+	if err != nil {
+		return view{}, err
+	}
+	return view{cluster, list.Header.GetMemberId(), c.convert(list.Members)}, nil
 }
 
 // convert also learns the members' addresses.
@@ -145,16 +147,16 @@ func (c *Client) convert(listed []*pb.Member) []Member {
 	var members []Member
 	for _, m := range listed {
 		member := Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Learner: m.IsLearner}
-		c.learn(member.addresses()...)
+		c.addAddresses(member.addresses()...)
 		members = append(members, member)
 	}
 	return members
 }
 
-// asRefusal marks the answers that it is no use to ask another member about.
-func asRefusal(err error, final ...error) error {
+// markPermanent marks the answers that it is no use to ask another member about.
+func markPermanent(err error, final ...error) error {
 	if slices.ContainsFunc(final, func(target error) bool { return errors.Is(err, target) }) {
-		return refusal{rpctypes.Error(err)}
+		return wait.Permanent(err)
 	}
 	return err
 }

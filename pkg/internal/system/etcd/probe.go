@@ -10,9 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 )
 
@@ -60,9 +57,8 @@ func probe(ctx context.Context, hostPort string, keys []KeyFiles) ProbeResult {
 		if !usable {
 			continue
 		}
-		client := &Client{credentials: credentials.NewTLS(config), addresses: []string{hostPort}, idle: map[string]*grpc.ClientConn{}}
+		client := &Client{tls: config, addresses: []string{hostPort}}
 		members, err := client.Members(ctx)
-		client.Close()
 		switch {
 		case err == nil:
 			return ProbeResult{State: HasQuorum, Members: len(members)}

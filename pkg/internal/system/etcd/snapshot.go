@@ -12,7 +12,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"google.golang.org/grpc"
+	"go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/status"
 )
 
@@ -35,43 +35,44 @@ type Snapshot struct {
 // Snapshot needs no quorum, but prefers a member that has a leader. The caller closes it.
 func (c *Client) Snapshot(ctx context.Context) (Snapshot, error) {
 	var address string
-	var state *pb.StatusResponse
-	err := c.anywhere(ctx, "give a snapshot", func(ctx context.Context, conn *grpc.ClientConn) error {
-		answer, err := pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{})
+	var state *clientv3.StatusResponse
+	err := c.onAnyMember(ctx, "give a snapshot", func(ctx context.Context, member *clientv3.Client) error {
+		answer, err := member.Status(ctx, member.Endpoints()[0])
 		if err != nil {
 			return err
 		}
 		if answer.IsLearner {
 			return rpctypes.ErrGRPCNotSupportedForLearner
 		}
-		if state == nil || answer.Leader != 0 || answer.GetHeader().GetRevision() > state.GetHeader().GetRevision() {
-			address, state = strings.TrimPrefix(conn.Target(), targetPrefix), answer
+		if state == nil || answer.Leader != 0 || answer.Header.GetRevision() > state.Header.GetRevision() {
+			address, state = strings.TrimPrefix(member.Endpoints()[0], "https://"), answer
 		}
 		if answer.Leader == 0 {
-			return rpctypes.ErrGRPCNoLeader
+			return rpctypes.ErrNoLeader
 		}
 		return nil
 	})
 	if state == nil {
 		return Snapshot{}, err
 	}
-	conn, err := c.take(address)
+	member, err := c.connect(address)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	r := &snapshotReader{conn: conn}
+	r := &snapshotReader{member: member}
 	size, err := r.begin(ctx)
 	if err != nil {
 		return Snapshot{}, errors.Join(err, r.Close())
 	}
 	return Snapshot{
-		ReadCloser: r, Size: size, Revision: state.GetHeader().GetRevision(), Leaderless: state.Leader == 0,
+		ReadCloser: r, Size: size, Revision: state.Header.GetRevision(), Leaderless: state.Leader == 0,
 		Alarms: slices.DeleteFunc(state.Errors, func(text string) bool { return text == rpctypes.ErrNoLeader.Error() }),
 	}, nil
 }
 
+// snapshotReader reads the gRPC stream itself, because the reader of etcd's client does not tell the size in advance.
 type snapshotReader struct {
-	conn    *grpc.ClientConn
+	member  *clientv3.Client
 	cancel  context.CancelFunc
 	stream  pb.Maintenance_SnapshotClient
 	pending []byte
@@ -80,7 +81,7 @@ type snapshotReader struct {
 // begin waits for the first piece, which tells the size.
 func (r *snapshotReader) begin(ctx context.Context) (size int64, err error) {
 	ctx, r.cancel = context.WithCancel(ctx)
-	if r.stream, err = pb.NewMaintenanceClient(r.conn).Snapshot(ctx, &pb.SnapshotRequest{}); err != nil {
+	if r.stream, err = pb.NewMaintenanceClient(r.member.ActiveConnection()).Snapshot(ctx, &pb.SnapshotRequest{}); err != nil {
 		return 0, fmt.Errorf("etcd did not give a snapshot: %s", status.Convert(err).Message())
 	}
 	remaining, err := r.receive()
@@ -118,5 +119,5 @@ func (r *snapshotReader) Read(p []byte) (int, error) {
 
 func (r *snapshotReader) Close() error {
 	r.cancel()
-	return r.conn.Close()
+	return r.member.Close()
 }
