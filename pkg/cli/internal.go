@@ -10,7 +10,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/daemon/agent"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/apiproxy"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/runner"
-	"github.com/bootlet/bootlet/pkg/internal/lean"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 )
 
@@ -50,7 +49,6 @@ func newInternal() *cobra.Command {
 	// The roles that replace themselves with another program are gone before this does anything.
 	for _, role := range cmd.Commands() {
 		role.PreRunE = func(cmd *cobra.Command, _ []string) error {
-			go lean.Keep(cmd.Context())
 			// The system kubelet is not among them: it is what a failed trial falls back on.
 			if slices.Contains([]string{"agent", "api-proxy", "pod-kubelet"}, cmd.Name()) {
 				return host.FollowTrial(cmd.Context())
