@@ -50,6 +50,15 @@ func (c *Client) Ping(ctx context.Context) error {
 	return err
 }
 
+// ImageStatus returns the runtime's record of an image, or nil if it does not have the image. The caller sets the timeout.
+func (c *Client) ImageStatus(ctx context.Context, name string) (*runtimeapi.Image, error) {
+	reply, err := c.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
+	if err != nil {
+		return nil, fmt.Errorf("look up image %s: %w", name, err)
+	}
+	return reply.GetImage(), nil
+}
+
 // Container is one container, running or not.
 type Container struct {
 	ID, Name, SandboxID string

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 	"k8s.io/apimachinery/pkg/util/sets"
-	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
 const (
@@ -73,10 +72,9 @@ func recordNames(ctx context.Context, client *Client, images []string) (sets.Set
 	names := sets.New[string]()
 	var problems []error
 	for _, reference := range images {
-		reply, err := client.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: reference}})
-		if err != nil {
-			problems = append(problems, fmt.Errorf("look up image %s: %w", reference, err))
-		} else if image := reply.GetImage(); image != nil {
+		if image, err := client.ImageStatus(ctx, reference); err != nil {
+			problems = append(problems, err)
+		} else if image != nil {
 			names.Insert(image.GetId()).Insert(slices.Concat(image.GetRepoTags(), image.GetRepoDigests())...)
 		}
 	}

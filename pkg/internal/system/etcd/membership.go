@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -113,6 +114,21 @@ func (c *Client) Healthy(ctx context.Context, m Member) bool {
 		})
 		return err == nil && status.Header.GetMemberId() == m.ID && status.Leader != 0
 	})
+}
+
+// HealthOf reports for each member, by its ID, whether it is Healthy. It asks all of them at once.
+func (c *Client) HealthOf(ctx context.Context, members []Member) map[uint64]bool {
+	results := make([]bool, len(members))
+	var checks sync.WaitGroup
+	for i, m := range members {
+		checks.Go(func() { results[i] = c.Healthy(ctx, m) })
+	}
+	checks.Wait()
+	healthy := map[uint64]bool{}
+	for i, m := range members {
+		healthy[m.ID] = results[i]
+	}
+	return healthy
 }
 
 // view is a voting member that has just listed the members.

@@ -2,10 +2,23 @@ package systemd
 
 import (
 	"context"
+	"fmt"
+	"os/exec"
 	"time"
 
 	"github.com/godbus/dbus/v5"
 )
+
+// Reboot asks for a clean reboot of the host, and returns once the request is accepted.
+// It runs systemctl, which knows how its version of logind treats inhibitors, and what to do where there is no logind.
+func Reboot(ctx context.Context) error {
+	output, err := exec.CommandContext(ctx, "systemctl", "reboot").CombinedOutput()
+	// The shutdown may kill systemctl before it exits.
+	if err != nil && !ShuttingDown(ctx) {
+		return fmt.Errorf("systemctl reboot: %w: %s", err, output)
+	}
+	return nil
+}
 
 // shutdownTimeout is short because a change of kubelets waits for the answer.
 const shutdownTimeout = 200 * time.Millisecond
