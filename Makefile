@@ -51,8 +51,8 @@ unit: ## Run the unit tests, with the race detector where there are goroutines
 test: lab unit ## Run the unit tests and the core scenarios (root)
 	$(E2E) -timeout 1h -run '^TestCore'
 
-test-all: lab unit ## Run the unit tests and every scenario that has no target of its own (root)
-	$(E2E) -timeout 4h -skip '^Test(Chaos|Versions|VM)'
+test-all: lab unit ## Run the unit tests and every scenario that has no target of its own, unless it has passed for this build (root)
+	@hack/scenarios.sh '^Test' '^Test(Chaos|Versions|VM)'
 
 test-versions: lab-versions ## Run the core story on the newest Kubernetes, and on Debian's containerd (root)
 	$(E2E) -timeout 2h -run '^TestVersions'

@@ -22,8 +22,8 @@ import (
 
 const indexed = "registry.lab.test/indexed"
 
-// TestAirGap makes a cluster of nodes with no image, while the registry and the file server are stopped.
-func TestAirGap(t *testing.T) {
+// TestCoreAirGap makes a cluster of nodes with no image, while the registry and the file server are stopped.
+func TestCoreAirGap(t *testing.T) {
 	cp, worker := framework.NewNode(t, framework.WithoutImages), framework.NewNode(t, framework.WithoutImages)
 	f := framework.FleetOf(cp, worker)
 	digest := pushIndex(t, cp)

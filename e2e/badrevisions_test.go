@@ -139,9 +139,9 @@ func expectSurvivesBadConfig(t *testing.T, f framework.Fleet) {
 	f.WaitFor(t, "the condition", configCondition(n)+" | grep ^True")
 }
 
-// TestGoodConfigOutlivesABadOneAndAReboot checks that a node boots with its last good kubelet config. It also shows that a
+// TestGoodConfigSurvivesABadOneAndAReboot checks that a node boots with its last good kubelet config. It also shows that a
 // single node does not wait for a drain.
-func TestGoodConfigOutlivesABadOneAndAReboot(t *testing.T) {
+func TestGoodConfigSurvivesABadOneAndAReboot(t *testing.T) {
 	f := framework.FleetOf(framework.NewQuickCluster(t))
 	f.Sh(t, `kubectl -n kube-system patch configmap bootlet-rollout -p '{"data":{"drain":"always"}}'`+
 		"; echo 'maxPods: 80' | "+framework.KubeletCommand("config apply -f -"))

@@ -12,9 +12,8 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-func TestCoreControlPlane(t *testing.T) {
-	n := framework.NewCluster(t)
-
+// changeControlPlane cuts the power, and makes good and bad edits to the control plane.
+func changeControlPlane(t *testing.T, n *framework.Node) {
 	n.Subtest(t, "it returns from a power cut with no registry, and its pods replace the checkpoints", func(t *testing.T) {
 		n.ExpectSurvivesPowerCut(t)
 		n.ExpectOutput(t, "journalctl -b -u bootlet | grep -c 'a checkpoint stands in'", "3")

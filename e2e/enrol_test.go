@@ -14,9 +14,9 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// TestEnrolment joins a node with credentials, renews its expired certificate and removes it. It runs on IPv6 only, so
+// TestJoinWithCredentials joins a node with credentials, renews its expired certificate and removes it. It runs on IPv6 only, so
 // that a join is also tested with such addresses.
-func TestEnrolment(t *testing.T) {
+func TestJoinWithCredentials(t *testing.T) {
 	cp := framework.NewCluster(t, framework.IPv6Only)
 	worker := framework.NewNode(t, framework.IPv6Only)
 	worker.ForbidTwoKubelets(t)

@@ -63,6 +63,10 @@ func TestCoreHighAvailability(t *testing.T) {
 	t.Run("the first node loses power", func(t *testing.T) {
 		loseServer(t, c, c.Servers[0], false, (*framework.Node).CutPower, (*framework.Node).Boot)
 	})
+	c.WaitHealthy(t)
+	t.Run("two nodes are lost, and the survivor continues alone", func(t *testing.T) { loseQuorum(t, c) })
+	c.AddServer(t)
+	c.WaitHealthy(t)
 }
 
 func TestControlPlaneNodes(t *testing.T) {

@@ -16,9 +16,9 @@ func TestIPv6Host(t *testing.T) {
 	n.Sh(t, "kubectl get pod web -o jsonpath='{.status.podIP}' | grep ^fd00:")
 }
 
-// TestHostAsPeopleHaveIt uses a host with a stub resolver, swap that returns at boot, and a runtime on cgroupfs. The
+// TestCustomizedHost uses a host with a stub resolver, swap that returns at boot, and a runtime on cgroupfs. The
 // cluster is rendered first and then started, is dual stack, and has a taint.
-func TestHostAsPeopleHaveIt(t *testing.T) {
+func TestCustomizedHost(t *testing.T) {
 	n := framework.NewNode(t)
 	n.Write(t, "/run/systemd/resolve/resolv.conf", "nameserver "+n.Gateway().String()+"\n", 0o644)
 	n.Write(t, "/etc/systemd/system/habits.service", fmt.Sprintf(framework.Fixture(t, "habits.service"), n.Gateway()), 0o644)

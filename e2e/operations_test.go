@@ -77,7 +77,7 @@ func TestUpgradeOfOneNode(t *testing.T) {
 	})
 }
 
-func TestSteeringOperations(t *testing.T) {
+func TestOperationControls(t *testing.T) {
 	f := framework.FleetOf(framework.NewQuickCluster(t))
 	f.Workers = []*framework.Node{f.AddNode(t)}
 	worker := f.Workers[0]
@@ -166,7 +166,7 @@ func TestSteeringOperations(t *testing.T) {
 	})
 }
 
-func TestRotationOfTheCA(t *testing.T) {
+func TestCARotation(t *testing.T) {
 	b := framework.NewBackupCluster(t, framework.NewQuickCluster(t))
 	away := b.AddNode(t)
 	f := framework.FleetOf(b.Node, b.Worker, away)
@@ -245,6 +245,12 @@ func TestCoreUpgradeAndRecovery(t *testing.T) {
 		f.ExpectUpgradedTo(t, "1.34.3")
 	})
 	b.Step(t, "certificates are renewed", func(t *testing.T) { renewCertificates(t, f, framework.OperationCommand("certs renew")) })
+	b.Step(t, "the CA is rotated, and no workload restarts", func(t *testing.T) {
+		b.Worker.ForbidRestarts(t, "kube-proxy", "coredns")
+		before := f.Sh(t, "cp /etc/kubernetes/admin.conf /root/old.conf; "+caFingerprint)
+		t.Log(f.Sh(t, framework.OperationCommand("certs rotate-ca")+" 2>&1"))
+		expectRotated(t, f, before)
+	})
 
 	b.SaveBackup(t)
 	b.Step(t, "a blank machine takes over", func(t *testing.T) {

@@ -67,7 +67,7 @@ func TestOutages(t *testing.T) {
 	})
 }
 
-func TestQuarantineOutlivesAReboot(t *testing.T) {
+func TestQuarantineSurvivesAReboot(t *testing.T) {
 	n := framework.NewCluster(t)
 	pod := n.QuarantineKubeletPod(t)
 	n.WaitFor(t, "the quarantine on disk", "grep -q quarantined /var/lib/bootlet/seat.json")

@@ -54,11 +54,17 @@ func TestRecoveries(t *testing.T) {
 		b.Sh(t, "bootlet recover --dry-run | grep 'last good checkpoint'")
 	})
 
-	b.Step(t, "scheduled backups are pruned to their limit, and show their age", func(t *testing.T) {
+	b.Step(t, "scheduled backups are pruned to their number and their tiers, and show their age", func(t *testing.T) {
 		const listed = "ls /var/backups/bootlet"
-		b.WaitForOutput(t, "two backups", listed+" | wc -l", "2")
+		// The first of each minute stays, so any other that is older than the newest two must go.
+		const sameMinute = " | sed 's/..Z[.]tar$//' | uniq -d | wc -l"
+		b.WaitForOutput(t, "two backups of one minute", listed+" | tail -2"+sameMinute, "1")
 		oldest := b.Sh(t, listed+" | head -1")
-		b.WaitFor(t, "the oldest to go", "[ ! -e /var/backups/bootlet/"+oldest+" ] && [ $("+listed+" | wc -l) = 2 ]")
+		const lastRepeated = " | awk '{minute = substr($0, 1, length($0) - 7)} minute == last {found = $0} {last = minute} END {print found}'"
+		second := b.Sh(t, listed+lastRepeated)
+		b.WaitFor(t, "the later of the two to go",
+			"[ ! -e /var/backups/bootlet/"+second+" ] && [ $("+listed+" | head -n -2"+sameMinute+") = 0 ]")
+		b.ExpectOutput(t, listed+" | head -1", oldest)
 		b.Sh(t, "bootlet backup verify /var/backups/bootlet/$("+listed+" | tail -1); "+
 			"bootlet status | grep -i backup; curl -fs 127.0.0.1:10270/metrics | grep '^bootlet_backup'")
 	})
@@ -140,15 +146,4 @@ func loseQuorum(t *testing.T, c *framework.HACluster) {
 	c.Servers = []*framework.Node{survivor}
 	c.WaitHealthy(t)
 	survivor.RunJob(t)
-}
-
-func TestQuorumLost(t *testing.T) {
-	c := &framework.HACluster{Servers: []*framework.Node{framework.NewCluster(t)}}
-	c.Worker = c.Servers[0].AddNode(t)
-	c.AddServer(t)
-	c.AddServer(t)
-	c.WaitHealthy(t)
-	t.Run("the survivor continues alone", func(t *testing.T) { loseQuorum(t, c) })
-	c.AddServer(t)
-	c.WaitHealthy(t)
 }

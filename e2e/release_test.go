@@ -46,7 +46,7 @@ func newNodeOfRelease(t *testing.T, build string) *framework.Node {
 	return n
 }
 
-func TestFromTheLastRelease(t *testing.T) {
+func TestCoreFromTheLastRelease(t *testing.T) {
 	build := releasedBuild(t)
 	cp, worker := newNodeOfRelease(t, build), newNodeOfRelease(t, build)
 	// This flag made the release drop NodeRestriction.

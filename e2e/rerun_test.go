@@ -23,7 +23,7 @@ func expectOnlySteps(t *testing.T, output string) {
 	}
 }
 
-func TestCommandsThatRunAgainOrAtOnce(t *testing.T) {
+func TestRepeatedAndConcurrentCommands(t *testing.T) {
 	cp, worker := framework.NewWatchedNode(t), framework.NewWatchedNode(t)
 	cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
 	const up = "bootlet up --config /root/cluster.yaml"

@@ -59,9 +59,9 @@ func TestBootstrapResumesAfterPowerCuts(t *testing.T) {
 	n.StartWeb(t)
 }
 
-// TestBootstrapFailsFastAndIsMended checks that each failure shows the component's own error, which a run that only timed
+// TestBootstrapFailsFastAndResumes checks that each failure shows the component's own error, which a run that only timed
 // out would not, and that `up` succeeds once the cause is fixed.
-func TestBootstrapFailsFastAndIsMended(t *testing.T) {
+func TestBootstrapFailsFastAndResumes(t *testing.T) {
 	n := framework.NewNode(t)
 	n.ExpectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
 	// Only the programs themselves can tell that these values are wrong.

@@ -133,8 +133,8 @@ func expectLeastRights(t *testing.T, cp, worker *framework.Node) {
 	}
 }
 
-// TestImpostors checks that objects which a user or a node may create gain nothing by resembling privileged ones.
-func TestImpostors(t *testing.T) {
+// TestLookalikeObjects checks that objects which a user or a node may create gain nothing by resembling privileged ones.
+func TestLookalikeObjects(t *testing.T) {
 	cp := framework.NewCluster(t)
 	worker := cp.AddNode(t)
 

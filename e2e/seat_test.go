@@ -19,9 +19,8 @@ const (
 	checkpointFiles = "stat -c '%n %i %y' /var/lib/bootlet/checkpoints/*.json /var/lib/bootlet/kubelet.json"
 )
 
-// TestCoreSeat breaks the kubelet in several ways, and checks that no workload restarts.
-func TestCoreSeat(t *testing.T) {
-	n := framework.NewCluster(t)
+// breakKubelet breaks the kubelet in several ways, and checks that no workload restarts.
+func breakKubelet(t *testing.T, n *framework.Node) {
 	n.StartWeb(t)
 	n.ForbidRestarts(t)
 
@@ -55,7 +54,7 @@ func TestCoreSeat(t *testing.T) {
 	})
 }
 
-func TestSeatHabits(t *testing.T) {
+func TestSeatRunnersAndSystemctl(t *testing.T) {
 	n := framework.NewCluster(t)
 	n.StartWeb(t)
 	n.ForbidRestarts(t)

@@ -9,7 +9,7 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-func TestKubeletByVersionAndTheOneBeforeIt(t *testing.T) {
+func TestFallbackToPreviousKubelet(t *testing.T) {
 	n := framework.NewCluster(t)
 	sha := n.Sh(t, "curl -fsS $BOOTLET_RELEASE_URL/v1.34.0/bin/linux/amd64/kubelet.sha256")
 	n.Sh(t, "kubectl -n kube-system set env ds/kubelet KUBELET_VERSION=1.34.0 KUBELET_SHA256_AMD64="+sha)
