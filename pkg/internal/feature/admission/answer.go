@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -32,7 +33,7 @@ func Answer(ctx context.Context, client kubernetes.Interface, outcome Outcome, t
 			chosen = append(chosen, request)
 		}
 	}
-	verdict := Verdict{Deny, "DeniedByAdministrator", "an administrator denied this host's request to join\nask them why before you join again"}
+	verdict := deny("DeniedByAdministrator", "an administrator denied this host's request to join\nask them why before you join again")
 	if outcome == Approve {
 		verdict = Verdict{Approve, "ApprovedByAdministrator", "an administrator approved this host's request to join"}
 		problems = append(problems, checkApprovals(chosen, nodes))
@@ -43,7 +44,7 @@ func Answer(ctx context.Context, client kubernetes.Interface, outcome Outcome, t
 	for _, request := range chosen {
 		if !Decided(request) {
 			if err := Record(ctx, client, request, verdict); err != nil {
-				return fmt.Errorf("%w\nsee what is still pending with 'bootlet node list'", err)
+				return hint.Wrap(err).Fix("see what is still pending with 'bootlet node list'")
 			}
 		}
 		answered(applicantOf(request))
@@ -65,16 +66,17 @@ func pick(requests []*certificatesv1.CertificateSigningRequest, target string, o
 	}
 	switch len(matches) {
 	case 0:
-		return nil, fmt.Errorf("no join request is pending for %q\n'bootlet node list' shows those that are", target)
+		return nil, hint.Errorf("no join request is pending for %q", target).Fix("'bootlet node list' shows those that are")
 	case 1:
 		return matches[0], nil
 	}
 	var lines strings.Builder
 	for _, request := range matches {
 		a := applicantOf(request)
-		fmt.Fprintf(&lines, "  %s: fingerprint %s, token %s\n", ui.SafeName(a.Request), a.Fingerprint, a.TokenID)
+		fmt.Fprintf(&lines, "\n  %s: fingerprint %s, token %s", ui.SafeName(a.Request), a.Fingerprint, a.TokenID)
 	}
-	return nil, fmt.Errorf("%d join requests are pending for %q\n%sname the request whose fingerprint 'bootlet join' shows on the host", len(matches), target, &lines)
+	return nil, hint.Errorf("%d join requests are pending for %q%s", len(matches), target, &lines).
+		Fix("name the request whose fingerprint 'bootlet join' shows on the host")
 }
 
 // checkApprovals looks again, since a name may have been taken while its request was queued.
@@ -92,7 +94,7 @@ func checkApprovals(requests []*certificatesv1.CertificateSigningRequest, nodes 
 		if verdict := Decide(config.AdmitAutomatic, request.Spec, find); verdict.Outcome == Deny && !Decided(request) {
 			problems = append(problems, fmt.Errorf("request %s cannot be approved: %s", ui.SafeName(request.Name), verdict.Message))
 		} else if asked[name] {
-			problems = append(problems, fmt.Errorf("two of these requests are for node %s\napprove one, and deny the other", name))
+			problems = append(problems, hint.Errorf("two of these requests are for node %s", name).Fix("approve one, and deny the other"))
 		}
 		asked[name] = true
 	}

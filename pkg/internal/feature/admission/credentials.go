@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const signingPoll = 100 * time.Millisecond
@@ -38,7 +39,8 @@ func Credentials(ctx context.Context, admin kubernetes.Interface, name string, r
 		return nil, fmt.Errorf("cannot tell whether node %s exists: %w", name, err)
 	}
 	if err == nil && Claimed(node) && !replace {
-		return nil, fmt.Errorf("name in use: the cluster already has a node %s\nchoose another name, or add --replace if these credentials are for that node", name)
+		return nil, hint.Errorf("name in use: the cluster already has a node %s", name).
+			Fix("choose another name, or add --replace if these credentials are for that node")
 	}
 	approval := Verdict{Approve, "IssuedByAdministrator", "an administrator ran 'bootlet node credentials'"}
 	cert, err := Obtain(ctx, admin, request, approval, signingPoll)

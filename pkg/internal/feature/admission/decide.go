@@ -11,6 +11,7 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
@@ -47,7 +48,8 @@ func Decide(policy config.Admission, spec certificatesv1.CertificateSigningReque
 	switch {
 	case len(scope.Nodes) > 0 && !madeForIt:
 		return deny("TokenForAnotherNode", "the token was made for another node, %s, and this host asks to be %s\n"+
-			"join with --node-name %s, or make a token with 'bootlet token create --node %[2]s'", strings.Join(scope.Nodes, " or "), name, scope.Nodes[0])
+			"join with --node-name %s, or make a token with 'bootlet token create --node %[2]s'",
+			strings.Join(scope.Nodes, " or "), name, scope.Nodes[0])
 	case node == nil && policy == config.AdmitPreRegistered:
 		return deny("NotRegistered", "node %s is not registered, and this cluster admits only pre-registered nodes\n"+
 			"have an administrator create a Node named %[1]s, or give a registered name with --node-name", name)
@@ -56,7 +58,7 @@ func Decide(policy config.Admission, spec certificatesv1.CertificateSigningReque
 		return deny("NameInUse", "name in use: the cluster already has a node %s\n"+
 			"choose another name with --node-name, or remove that node with 'bootlet node remove %[1]s';\n"+
 			"if this host is that node, make it a token with 'bootlet token create --node %[1]s'", name)
-	case isControlPlane(node) && !scope.ControlPlane:
+	case names.IsControlPlane(node.Labels) && !scope.ControlPlane:
 		return deny("ControlPlaneNode", "node %s is registered for the control plane, and the token is a worker's\n"+
 			"make one with 'bootlet token create --control-plane' or 'bootlet token create --node %[1]s'", name)
 	}
@@ -72,16 +74,7 @@ func deny(reason, format string, args ...any) Verdict {
 
 // Claimed reports whether a host has been this Node, as opposed to its having only been registered.
 func Claimed(node *corev1.Node) bool {
-	if node == nil {
-		return false
-	}
-	_, joined := node.Annotations[names.IdentityAnnotation]
-	return joined || node.Status.NodeInfo.KubeletVersion != ""
-}
-
-func isControlPlane(node *corev1.Node) bool {
-	_, labelled := node.Labels[names.ControlPlaneLabel]
-	return labelled
+	return node != nil && (metav1.HasAnnotation(node.ObjectMeta, names.IdentityAnnotation) || node.Status.NodeInfo.KubeletVersion != "")
 }
 
 // requestedName returns the node that a token asks to be, if it asks for nothing else.

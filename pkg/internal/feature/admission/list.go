@@ -17,6 +17,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -62,10 +63,10 @@ func applicantOf(request *certificatesv1.CertificateSigningRequest) Applicant {
 
 func memberOf(node *corev1.Node) Member {
 	m := Member{Name: node.Name, Role: "worker", Status: "Registered", Created: node.CreationTimestamp.UTC()}
-	if isControlPlane(node) {
+	if names.IsControlPlane(node.Labels) {
 		m.Role = "control-plane"
 	}
-	if state, _ := kubeobject.NodeReady(node); state == corev1.ConditionTrue {
+	if kubeobject.IsNodeReady(node) {
 		m.Status = "Ready"
 	} else if Claimed(node) {
 		m.Status = "NotReady"
@@ -124,7 +125,8 @@ func (l Listing) WriteText(out io.Writer) error {
 		_, _ = fmt.Fprintln(table, "\nPENDING\tREQUEST\tFINGERPRINT\tTOKEN\tAGE")
 	}
 	for _, a := range l.Pending {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cmp.Or(a.Name, "(malformed)"), ui.SafeName(a.Request), cmp.Or(a.Fingerprint, "-"), a.TokenID, age(a.Created))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			cmp.Or(a.Name, "(malformed)"), ui.SafeName(a.Request), cmp.Or(a.Fingerprint, "-"), a.TokenID, age(a.Created))
 	}
 	return table.Flush()
 }

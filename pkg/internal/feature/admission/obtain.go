@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -53,7 +54,8 @@ func CheckSigned(request *certificatesv1.CertificateSigningRequest) error {
 	case len(request.Status.Certificate) > 0:
 		return nil
 	case Decided(request):
-		return fmt.Errorf("request %s is approved, and kube-controller-manager has not signed it\nsee 'bootlet status'", request.Name)
+		return hint.Errorf("request %s is approved, and kube-controller-manager has not signed it", request.Name).
+			Fix("see 'bootlet status'")
 	}
 	return fmt.Errorf("request %s waits for approval", request.Name)
 }

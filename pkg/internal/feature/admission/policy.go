@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // policyKey holds the policy in its ConfigMap.
@@ -25,7 +26,8 @@ const policyKey = "policy"
 func ParsePolicy(text string) (config.Admission, error) {
 	policy := config.Admission(strings.ToLower(strings.TrimSpace(text)))
 	if !slices.Contains(config.Admissions(), policy) {
-		return "", fmt.Errorf("%q is not an admission policy\nuse %s, %s or %s", text, config.AdmitAutomatic, config.AdmitManual, config.AdmitPreRegistered)
+		return "", hint.Errorf("%q is not an admission policy", text).
+			Fix("use %s, %s or %s", config.AdmitAutomatic, config.AdmitManual, config.AdmitPreRegistered)
 	}
 	return policy, nil
 }
@@ -57,13 +59,15 @@ func SetPolicy(ctx context.Context, client kubernetes.Interface, policy config.A
 	if _, err := token.SharedSettings(ctx, client); err != nil {
 		return err
 	}
-	configMaps, data := client.CoreV1().ConfigMaps(names.Namespace), map[string]string{policyKey: string(policy)}
+	configMaps := client.CoreV1().ConfigMaps(names.Namespace)
+	data := map[string]string{policyKey: string(policy)}
 	patch, err := json.Marshal(map[string]any{"data": data})
 	if err == nil {
 		_, err = configMaps.Patch(ctx, names.AdmissionConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	if apierrors.IsNotFound(err) {
-		_, err = configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.AdmissionConfigMap}, Data: data}, metav1.CreateOptions{})
+		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.AdmissionConfigMap}, Data: data}
+		_, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("cannot set the admission policy: %w", err)

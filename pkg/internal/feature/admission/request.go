@@ -36,7 +36,7 @@ func NewRequest(nodeName string, keyPEM []byte) (*certificatesv1.CertificateSign
 	if err != nil {
 		return nil, err
 	}
-	request, err := certutil.MakeCSR(key, &pkix.Name{CommonName: names.NodeUserPrefix + nodeName, Organization: []string{names.NodesGroup}}, nil, nil)
+	request, err := certutil.MakeCSR(key, NodeSubject(nodeName), nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +46,11 @@ func NewRequest(nodeName string, keyPEM []byte) (*certificatesv1.CertificateSign
 			Request: request, SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName, Usages: clientUsages(),
 		},
 	}, nil
+}
+
+// NodeSubject returns the subject of a node's certificates.
+func NodeSubject(nodeName string) *pkix.Name {
+	return &pkix.Name{CommonName: names.NodeUserPrefix + nodeName, Organization: []string{names.NodesGroup}}
 }
 
 func clientUsages() []certificatesv1.KeyUsage {
@@ -96,7 +101,8 @@ func IsJoinRequest(request *certificatesv1.CertificateSigningRequest) bool {
 }
 
 func isJoin(spec certificatesv1.CertificateSigningRequestSpec) bool {
-	return spec.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName && strings.HasPrefix(spec.Username, bootstrapapi.BootstrapUserPrefix)
+	return spec.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName &&
+		strings.HasPrefix(spec.Username, bootstrapapi.BootstrapUserPrefix)
 }
 
 // Decided reports whether a request was approved or denied, or has failed.
@@ -127,7 +133,8 @@ func Record(ctx context.Context, client kubernetes.Interface, request *certifica
 	request.Status.Conditions = append(request.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
 		Type: v.Outcome.condition(), Status: corev1.ConditionTrue, LastUpdateTime: metav1.Now(), Reason: v.Reason, Message: v.Message,
 	})
-	if _, err := client.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{}); err != nil {
+	requests := client.CertificatesV1().CertificateSigningRequests()
+	if _, err := requests.UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{}); err != nil {
 		return fmt.Errorf("request %s: %w", request.Name, err)
 	}
 	return nil

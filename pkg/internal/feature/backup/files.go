@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -61,22 +62,25 @@ func (s source) addFiles(c *Contents) error {
 	// Those come first, so that no limit pushes them out.
 	for name, data := range keys.Files {
 		if len(data) == 0 {
-			return fmt.Errorf("%s is empty\nrestore it, or run this on another control-plane node", s.node.Path(nodestate.PKIDir, name))
+			return hint.Errorf("%s is empty", s.node.Path(nodestate.PKIDir, name)).
+				Fix("restore it, or run this on another control-plane node")
 		}
 		c.Files["pki/"+name] = data
 	}
 	if c.CAHash, err = caHash(c.Files[caFile]); err != nil {
-		return fmt.Errorf("%s: %w\nrestore it, or run this on another control-plane node", nodestate.CAFile, err)
+		return hint.Errorf("%s: %w", nodestate.CAFile, err).Fix("restore it, or run this on another control-plane node")
 	}
 	temporary := regexp.MustCompile(`^\..*(\d{8}|\.partial)$`)
 	w := walk{root: s.node.Path(nodestate.KubernetesDir), contents: c, temporary: temporary}
 	w.addDir("pki")
 	w.addDir(".")
 
-	cluster := s.cluster
-	for _, volume := range slices.Concat(cluster.APIServer.ExtraVolumes, cluster.ControllerManager.ExtraVolumes, cluster.Scheduler.ExtraVolumes, cluster.Etcd.ExtraVolumes) {
+	volumes := slices.Concat(s.cluster.APIServer.ExtraVolumes, s.cluster.ControllerManager.ExtraVolumes,
+		s.cluster.Scheduler.ExtraVolumes, s.cluster.Etcd.ExtraVolumes)
+	for _, volume := range volumes {
 		if !strings.HasPrefix(path.Clean(volume.HostPath)+"/", nodestate.KubernetesDir+"/") {
-			c.warn("%s, of extra volume %s, is not in the backup: keep a copy of what the control plane reads there", volume.HostPath, volume.Name)
+			c.warn("%s, of extra volume %s, is not in the backup: keep a copy of what the control plane reads there",
+				volume.HostPath, volume.Name)
 		}
 	}
 	return nil
@@ -129,7 +133,8 @@ func (w *walk) add(name string, isLink bool) error {
 	}
 	data, err := os.ReadFile(filepath.Join(w.root, name))
 	if err == nil {
-		w.contents.Files[name], w.size = data, w.size+int64(len(data))
+		w.contents.Files[name] = data
+		w.size += int64(len(data))
 	}
 	return err
 }

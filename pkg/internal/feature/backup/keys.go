@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const maxKeyFile = 1 << 20
@@ -32,9 +33,9 @@ func LoadKeys(paths ...string) (Keys, error) {
 			case err == nil:
 				return nil
 			case strings.HasPrefix(line, "age1"):
-				return errors.New("that is a public key, which opens nothing\nname the file that age-keygen wrote")
+				return hint.Errorf("that is a public key, which opens nothing").Fix("name the file that age-keygen wrote")
 			}
-			return errors.New("not an age secret key\nname a file from age-keygen, whose key begins with AGE-SECRET-KEY-")
+			return hint.Errorf("not an age secret key").Fix("name a file from age-keygen, whose key begins with AGE-SECRET-KEY-")
 		}))
 	}
 	return keys, errors.Join(problems...)
@@ -54,7 +55,7 @@ func LoadRecipients(path string) ([]string, error) {
 // eachKey passes over blank lines and comments. Its errors name a line, but never repeat one.
 func eachKey(path string, use func(line string) error) error {
 	if strings.HasPrefix(path, "AGE-SECRET-KEY-") {
-		return errors.New("a secret key was given in place of a file's name\nsave it in a file, and name that")
+		return hint.Errorf("a secret key was given in place of a file's name").Fix("save it in a file, and name that")
 	}
 	text, err := fsutil.ReadText(path, maxKeyFile)
 	if err != nil {
@@ -71,7 +72,7 @@ func eachKey(path string, use func(line string) error) error {
 		found = true
 	}
 	if !found {
-		return fmt.Errorf("%s holds no key\nput one on each line, as age-keygen prints it", path)
+		return hint.Errorf("%s holds no key", path).Fix("put one on each line, as age-keygen prints it")
 	}
 	return nil
 }

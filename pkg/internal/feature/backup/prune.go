@@ -29,7 +29,8 @@ func (s source) prune(written string, parse func(name string) (savedFile, bool),
 		// A file that has just been moved away needs no decision.
 		if info, err := entry.Info(); err == nil {
 			file.size = info.Size()
-			files, used = append(files, file), used+file.size
+			files = append(files, file)
+			used += file.size
 		}
 	}
 	keep.budget = s.spaceAt(dir).budget(share, used)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -41,7 +42,7 @@ func Read(ctx context.Context, path string, keys Keys, snapshot io.Writer) (Cont
 	// This also ends a read that waits on a pipe.
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return Contents{}, fmt.Errorf("%s is a directory\nname one backup in it", path)
+		return Contents{}, hint.Errorf("%s is a directory", path).Fix("name one backup in it")
 	}
 	contents, err := read(path, file, keys, snapshot)
 	if ctx.Err() != nil {
@@ -68,12 +69,12 @@ func read(name string, file io.Reader, keys Keys, snapshot io.Writer) (Contents,
 	case errors.As(err, new(refusal)):
 		return Contents{}, fmt.Errorf("%s %w", name, err)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return Contents{}, fmt.Errorf("%s is truncated: it ends before the backup does\n%s", name, tryAnother)
+		return Contents{}, hint.Errorf("%s is truncated: it ends before the backup does", name).Fix(tryAnother)
 	case encrypted && in.ended:
 		// To age, a last chunk that is cut short and one that is changed look the same.
-		return Contents{}, fmt.Errorf("%s is truncated or altered: %w\n%s", name, err, tryAnother)
+		return Contents{}, hint.Errorf("%s is truncated or altered: %w", name, err).Fix(tryAnother)
 	}
-	return Contents{}, fmt.Errorf("%s is damaged or altered: %w\n%s", name, err, tryAnother)
+	return Contents{}, hint.Errorf("%s is damaged or altered: %w", name, err).Fix(tryAnother)
 }
 
 func readArchive(in *bufio.Reader, snapshot io.Writer) (Contents, error) {

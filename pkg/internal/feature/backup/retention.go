@@ -69,7 +69,8 @@ func (r retention) surplus(files []savedFile, written string) []string {
 	kept, total := map[string]bool{}, int64(0)
 	for _, f := range slices.Concat(required, wanted) {
 		if !kept[f.name] && (len(kept) <= len(required) || total+f.size <= r.budget) {
-			kept[f.name], total = true, total+f.size
+			kept[f.name] = true
+			total += f.size
 		}
 	}
 	var surplus []string

@@ -2,7 +2,6 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -54,28 +54,25 @@ func SaveScheduled(ctx context.Context, node nodestate.Node, path string, recipi
 
 func (s source) connectAndSave(ctx context.Context, path string, recipients []string) (Summary, error) {
 	if host.OriginOf(s.node) == host.Adopted {
-		return Summary{}, errors.New("this node was made by kubeadm, and bootlet has only adopted its kubelet\n" +
-			"back it up as any kubeadm cluster: 'etcdctl snapshot save', and a copy of /etc/kubernetes")
+		return Summary{}, hint.Errorf("this node was made by kubeadm, and bootlet has only adopted its kubelet").
+			Fix("back it up as any kubeadm cluster: 'etcdctl snapshot save', and a copy of /etc/kubernetes")
 	}
 	cluster, err := s.node.Cluster()
 	if err != nil {
 		return Summary{}, err
 	}
-	client, err := s.dial(cluster)
+	s.cluster = cluster
+	if external := cluster.Etcd.External; external != nil {
+		s.etcd, err = etcd.DialExternal(s.node, external.Endpoints)
+	} else {
+		// Loopback still works when the host has lost its address.
+		s.etcd, err = etcd.Dial(s.node, "127.0.0.1", cluster.Node.Addresses[0])
+	}
 	if err != nil {
 		return Summary{}, err
 	}
-	s.cluster, s.etcd = cluster, client
 	s.api = func() (kubernetes.Interface, error) { return kube.Client(s.node.Path(nodestate.AdminKubeconfig)) }
 	return s.save(ctx, path, recipients)
-}
-
-func (s source) dial(cluster config.Cluster) (*etcd.Client, error) {
-	if external := cluster.Etcd.External; external != nil {
-		return etcd.DialExternal(s.node, external.Endpoints)
-	}
-	// Loopback still works when the host has lost its address.
-	return etcd.Dial(s.node, "127.0.0.1", cluster.Node.Addresses[0])
 }
 
 func (s source) save(ctx context.Context, path string, recipientTexts []string) (Summary, error) {
@@ -93,11 +90,12 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 	}
 	// The newest backup is the one that a person, and 'bootlet diagnose', would recover from.
 	if s.scheduled && s.isEmpty(ctx, contents) {
-		return Summary{}, errors.New("etcd holds none of the cluster's DaemonSets, so it may have lost its data\nsee 'bootlet diagnose'")
+		return Summary{}, hint.Errorf("etcd holds none of the cluster's DaemonSets, so it may have lost its data").
+			Fix("see 'bootlet diagnose'")
 	}
 	snapshot, err := s.etcd.Snapshot(ctx)
 	if err != nil {
-		return Summary{}, fmt.Errorf("%w\n'bootlet diagnose' says what is wrong; or run this on another control-plane node", err)
+		return Summary{}, hint.Wrap(err).Fix("'bootlet diagnose' says what is wrong; or run this on another control-plane node")
 	}
 	defer func() { _ = snapshot.Close() }()
 	contents.describe(snapshot)
@@ -116,8 +114,8 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 
 	summary := contents.Summary(path)
 	if !encrypted {
-		summary.Warnings = append(summary.Warnings,
-			"the file is not encrypted, and holds the CA keys and every Secret: whoever reads it controls the cluster; encrypt it with --recipient")
+		summary.Warnings = append(summary.Warnings, "the file is not encrypted, and holds the CA keys and every Secret: "+
+			"whoever reads it controls the cluster; encrypt it with --recipient")
 	}
 	if absolute, err := filepath.Abs(path); err == nil && config.ShortLived(absolute) {
 		summary.Warnings = append(summary.Warnings, "the file's directory is cleared by 'bootlet reset' or by a reboot: copy it elsewhere")

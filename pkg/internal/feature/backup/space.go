@@ -8,6 +8,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -56,15 +57,18 @@ func (s source) spaceAt(dir string) space {
 	}
 	found := space{size: int64(volume.Size), free: int64(volume.Free)}
 	kubelet, _ := s.node.ProvenKubelets().Last() // without one, the default thresholds count
+	addThresholds := func(signal string) {
+		found.limits = append(found.limits, kubeletconfig.DiskThresholds(kubelet.Args, kubelet.Config, signal, found.size)...)
+	}
 	if holds(s.dirs.data) {
 		found.limits = append(found.limits, 0)
 	}
 	if holds(s.dirs.kubelet) {
-		found.limits = append(found.limits, kubeletconfig.DiskThresholds(kubelet.Args, kubelet.Config, "nodefs.available", found.size)...)
+		addThresholds("nodefs.available")
 	}
 	// Images in a place that is not known may be on the kubelet's disk.
 	if holds(s.dirs.images) || holds(s.dirs.kubelet) && !slices.ContainsFunc(s.dirs.images, fsutil.Exists) {
-		found.limits = append(found.limits, kubeletconfig.DiskThresholds(kubelet.Args, kubelet.Config, "imagefs.available", found.size)...)
+		addThresholds("imagefs.available")
 	}
 	return found
 }
@@ -92,8 +96,8 @@ func (s space) check(dir string, size int64) error {
 	if s.reserve() > 0 {
 		why = fmt.Sprintf(", of which %s must stay free so that etcd runs and no pod is evicted", ui.Size(s.reserve()))
 	}
-	return fmt.Errorf("%s has %s free, and %s are needed%s\nmake room, or save to another disk",
-		dir, ui.Size(s.free), ui.Size(size+s.reserve()), why)
+	return hint.Errorf("%s has %s free, and %s are needed%s", dir, ui.Size(s.free), ui.Size(size+s.reserve()), why).
+		Fix("make room, or save to another disk")
 }
 
 // budget is how much a series of backups, which now takes used, may keep: share percent of the disk, and at most half

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -44,12 +45,7 @@ func (s Summary) WriteText(out io.Writer) error {
 	row := func(label, format string, args ...any) {
 		fmt.Fprintf(&text, "%-12s %s\n", label, ui.SafeLine(fmt.Sprintf(format, args...)))
 	}
-	list := func(names ...string) string {
-		if joined := strings.Join(names, ", "); joined != "" {
-			return joined
-		}
-		return "none"
-	}
+	list := func(names ...string) string { return cmp.Or(strings.Join(names, ", "), "none") }
 	encryption := "not encrypted"
 	if s.Encrypted {
 		encryption = "encrypted"

@@ -3,7 +3,6 @@ package backup
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // syncEvery keeps etcd's own syncs, on the same disk, from queueing behind a gigabyte.
@@ -21,13 +21,13 @@ func checkReplaceable(path string, encrypted bool) error {
 	info, err := os.Lstat(path)
 	switch {
 	case strings.HasSuffix(path, "/"), err == nil && info.IsDir():
-		return fmt.Errorf("%s is a directory\nname a file in it, such as %s", path, filepath.Join(path, "backup.tar"))
+		return hint.Errorf("%s is a directory", path).Fix("name a file in it, such as %s", filepath.Join(path, "backup.tar"))
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
 		return err
 	case !info.Mode().IsRegular():
-		return fmt.Errorf("%s is a link, a device or a pipe\nname a regular file", path)
+		return hint.Errorf("%s is a link, a device or a pipe", path).Fix("name a regular file")
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -41,12 +41,12 @@ func checkReplaceable(path string, encrypted bool) error {
 	case len(head) == 0, beginsBackup(head), sealed && encrypted:
 		return nil
 	case sealed:
-		return fmt.Errorf("%s is encrypted, and this backup would not be\npass --recipient, or name another file", path)
+		return hint.Errorf("%s is encrypted, and this backup would not be", path).Fix("pass --recipient, or name another file")
 	case begins(head, ageMagic):
-		return fmt.Errorf("%s is encrypted, and nothing marks it as a backup\n"+
-			"name another file; if it is a backup by an earlier bootlet, rename or remove it first", path)
+		return hint.Errorf("%s is encrypted, and nothing marks it as a backup", path).
+			Fix("name another file; if it is a backup by an earlier bootlet, rename or remove it first")
 	}
-	return fmt.Errorf("%s exists and is not a backup\nname another file, or remove it first", path)
+	return hint.Errorf("%s exists and is not a backup", path).Fix("name another file, or remove it first")
 }
 
 // replace puts what fill writes at path, if check allows that once the files of killed runs are gone.
@@ -81,8 +81,10 @@ type syncingWriter struct {
 
 func (w *syncingWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
-	if w.unsynced += n; err == nil && w.unsynced >= syncEvery {
-		w.unsynced, err = 0, w.file.Sync()
+	w.unsynced += n
+	if err == nil && w.unsynced >= syncEvery {
+		w.unsynced = 0
+		return n, w.file.Sync()
 	}
 	return n, err
 }

@@ -41,7 +41,8 @@ func writeArchive(out io.Writer, c Contents, snapshot io.Reader) (string, error)
 		if err := admitted.admit(name, size); err != nil {
 			return err
 		}
-		return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o600, ModTime: c.Created, Format: tar.FormatGNU})
+		header := tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o600, ModTime: c.Created, Format: tar.FormatGNU}
+		return archive.WriteHeader(&header)
 	}
 	add := func(name string, data []byte) error {
 		if err := begin(name, int64(len(data))); err != nil {

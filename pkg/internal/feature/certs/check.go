@@ -57,7 +57,8 @@ func Judge(reports map[string][]report.Certificate, now time.Time) Survey {
 	s := Survey{Nodes: []NodeSurvey{}, now: now}
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
 		entry := NodeSurvey{Name: name, Certificates: []Judged{}}
-		counts, authority := map[string]int{}, false
+		counts := map[string]int{}
+		advice := "run 'bootlet certs renew --local' there"
 		for _, c := range reports[name] {
 			state := stateOK
 			if now.After(c.NotAfter) {
@@ -66,17 +67,16 @@ func Judge(reports map[string][]report.Certificate, now time.Time) Survey {
 				state = stateLate
 			}
 			counts[state]++
-			authority = authority || c.Authority && state != stateOK
+			if c.Authority && state != stateOK {
+				advice = "an authority is among them, which 'bootlet certs rotate-ca' replaces"
+			}
 			entry.Certificates = append(entry.Certificates, Judged{c, state})
-		}
-		advice := "run 'bootlet certs renew --local' there"
-		if authority {
-			advice = "an authority is among them, which 'bootlet certs rotate-ca' replaces"
 		}
 		if len(reports[name]) == 0 {
 			s.Problems = append(s.Problems, fmt.Sprintf("node %s has reported no certificates: see 'journalctl -u bootlet' there", name))
 		} else if counts[stateOK] < len(reports[name]) {
-			s.Problems = append(s.Problems, fmt.Sprintf("node %s has %d expired and %d late: %s", name, counts[stateExpired], counts[stateLate], advice))
+			problem := fmt.Sprintf("node %s has %d expired and %d late: %s", name, counts[stateExpired], counts[stateLate], advice)
+			s.Problems = append(s.Problems, problem)
 		}
 		s.Nodes = append(s.Nodes, entry)
 	}
@@ -104,8 +104,8 @@ func (s Survey) WriteText(out io.Writer) error {
 			if c.State != stateExpired {
 				left = duration.HumanDuration(c.NotAfter.Sub(s.now))
 			}
-			// A node chooses what it reports.
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, ui.SafeName(c.Path), kind, c.NotAfter.UTC().Format(time.RFC3339), left, c.State)
+			path := ui.SafeName(c.Path) // a node can report any text
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, path, kind, c.NotAfter.UTC().Format(time.RFC3339), left, c.State)
 		}
 	}
 	return table.Flush()

@@ -3,7 +3,6 @@ package certs
 import (
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // dropAll leaves a control-plane node with its signers alone.
@@ -29,7 +29,7 @@ func (f files) dropAll(cluster config.Cluster, ca *x509.Certificate) error {
 		signers[tree.File] = authority.Signer()
 	}
 	if !signers[pki.ClusterCA].Equal(ca) {
-		return errors.New("this node still signs with the old CA, so that stays\n" + rotateAgain)
+		return hint.Errorf("this node still signs with the old CA, so that stays").Fix(rotateAgain)
 	}
 	if err := f.drop(signers, f.leaves(cluster)); err != nil {
 		return err
@@ -54,8 +54,8 @@ func (f files) drop(signers map[string]*x509.Certificate, leaves []leaf) error {
 		}
 	}
 	if len(old) > 0 {
-		return fmt.Errorf("the old CA stays, since this node still has certificates of it: %s\n"+
-			"run 'bootlet certs renew --local' here, then retry", strings.Join(old, ", "))
+		return hint.Errorf("the old CA stays, since this node still has certificates of it: %s", strings.Join(old, ", ")).
+			Fix("run 'bootlet certs renew --local' here, then retry")
 	}
 	for _, name := range slices.Sorted(maps.Keys(signers)) {
 		if err := f.write(inPKI(name+".crt"), pki.Bundle(signers[name]), public); err != nil {
@@ -72,7 +72,9 @@ func DependsOnOld(certificates []report.Certificate, public string) []string {
 	if ca, err := parsePublic(public); err == nil {
 		id = issuerID(ca)
 	}
-	ofCluster := []string{inPKI(pki.APIServer + ".crt"), inPKI(pki.KubeletAPIClient + ".crt"), nodestate.KubeletClientCert, nodestate.KubeletServerCert}
+	ofCluster := []string{
+		inPKI(pki.APIServer + ".crt"), inPKI(pki.KubeletAPIClient + ".crt"), nodestate.KubeletClientCert, nodestate.KubeletServerCert,
+	}
 	for _, user := range assetdir.Users(config.Cluster{Endpoint: nodestate.ProxyAddress}) { // only the files' names count
 		ofCluster = append(ofCluster, kubeconfigPath(user))
 	}

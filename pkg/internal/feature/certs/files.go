@@ -9,12 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
-	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -44,7 +41,11 @@ func inPKI(name string) string { return filepath.Join(nodestate.PKIDir, name) }
 
 // read returns nil for a missing file.
 func (f files) read(path string) ([]byte, error) {
-	data, err := fsutil.ReadText(f.Path(path), maxFileSize)
+	readFile := fsutil.ReadFile
+	if filepath.Ext(path) == ".conf" { // people edit kubeconfigs
+		readFile = fsutil.ReadText
+	}
+	data, err := readFile(f.Path(path), maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -78,19 +79,11 @@ func (f files) lock(ctx context.Context, name string) (unlock func(), err error)
 	if err := fsutil.MkdirAll(f.Path(nodestate.RunDir), 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := os.OpenFile(f.Path(nodestate.RunDir, name), os.O_CREATE|os.O_RDONLY, private)
-	if err != nil {
+	path := f.Path(nodestate.RunDir, name)
+	if err := os.WriteFile(path, nil, private); err != nil {
 		return nil, err
 	}
-	unlock = func() { _ = lock.Close() }
-	err = wait.Until(ctx, "another bootlet to let go of "+lock.Name(), lockPoll, nil, func(context.Context) error {
-		return unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	})
-	if err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
+	return fsutil.Lock(ctx, path, lockPoll)
 }
 
 // edit runs do as the only writer of the node's certificates.
@@ -108,7 +101,8 @@ func (f files) edit(ctx context.Context, do func() error) error {
 func (f files) sweep() {
 	const random = "[0-9][0-9][0-9][0-9][0-9][0-9]*"
 	for _, pattern := range []string{
-		nodestate.KubernetesDir + "/.*.conf", nodestate.PKIDir + "/.*.[ck][re][ty]", nodestate.PKIDir + "/etcd/.*.[ck][re][ty]", nodestate.KubeletPKIDir + "/.*" + renewedSuffix,
+		nodestate.KubernetesDir + "/.*.conf", nodestate.KubeletPKIDir + "/.*" + renewedSuffix,
+		nodestate.PKIDir + "/.*.[ck][re][ty]", nodestate.PKIDir + "/etcd/.*.[ck][re][ty]", // .crt and .key
 	} {
 		paths, _ := filepath.Glob(f.Path(pattern + random)) // the patterns are well formed
 		for _, path := range paths {

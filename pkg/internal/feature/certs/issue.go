@@ -11,6 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // authority reads one that can sign now.
@@ -21,10 +22,12 @@ func (f files) authority(name string) (pki.Authority, error) {
 	}
 	ca, err := pki.LoadAuthority(pair)
 	if err != nil {
-		return ca, fmt.Errorf("%s.crt and its key: %w\nrestore both from a backup, or from another control-plane node", inPKI(name), err)
+		return ca, hint.Errorf("%s.crt and its key: %w", inPKI(name), err).
+			Fix("restore both from a backup, or from another control-plane node")
 	}
 	if err := ca.CheckTime(f.now()); err != nil {
-		return ca, fmt.Errorf("%s.crt %w\nset this machine's clock: nothing is issued outside the life of its authority", inPKI(name), err)
+		return ca, hint.Errorf("%s.crt %w", inPKI(name), err).
+			Fix("set this machine's clock: nothing is issued outside the life of its authority")
 	}
 	return ca, nil
 }
@@ -122,5 +125,6 @@ func (f files) ensure(cluster config.Cluster) error {
 		right, err := ca.Ensure(h.pair, l.profile, f.now(), cluster.Certificates.LeafLifetime.Duration)
 		return l.profile, !l.ofKubelet && (err != nil || !bytes.Equal(right.Cert, h.pair.Cert))
 	})
-	return errors.Join(err, f.editKubeconfigs(cluster, func(user assetdir.User, entry *clientcmdapi.Cluster) { entry.Server = user.Server }))
+	setServer := func(user assetdir.User, entry *clientcmdapi.Cluster) { entry.Server = user.Server }
+	return errors.Join(err, f.editKubeconfigs(cluster, setServer))
 }

@@ -33,7 +33,7 @@ func (f files) readKubeconfig(user assetdir.User) (kubeconfig, error) {
 		return kubeconfig{}, err
 	}
 	var k kubeconfig
-	if k.Config, _ = clientcmd.Load(data); k.Config == nil { // a damaged one has no user
+	if k.Config, _ = clientcmd.Load(data); k.Config == nil { // a damaged file counts as having no user
 		return k, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(k.Contexts)) {
@@ -41,9 +41,10 @@ func (f files) readKubeconfig(user assetdir.User) (kubeconfig, error) {
 		if entry == nil || cluster == nil {
 			continue
 		}
-		// Every cluster's administrator has the same name, so the current context decides between two.
 		certs := pki.Certificates(entry.ClientCertificateData)
-		if len(certs) > 0 && certs[0].Subject.CommonName == user.Profile.Name && f.trusts(certs[0]) && (k.user == nil || name == k.CurrentContext) {
+		isOwn := len(certs) > 0 && certs[0].Subject.CommonName == user.Profile.Name && f.trusts(certs[0])
+		// Every cluster's administrator has the same name, so the current context decides between two matches.
+		if isOwn && (k.user == nil || name == k.CurrentContext) {
 			k.user, k.cluster = entry, cluster
 		}
 	}

@@ -5,15 +5,18 @@ package certs
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"slices"
 	"time"
+
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -30,14 +33,14 @@ type Manager struct {
 // controlPlane returns the cluster's settings if the node holds the CA, and nil on a worker.
 func (m Manager) controlPlane() (*config.Cluster, error) {
 	if m.Settings.Adopted() {
-		return nil, errors.New("this node is adopted, and its certificates are kubeadm's\nuse 'kubeadm certs renew'")
+		return nil, hint.Errorf("this node is adopted, and its certificates are kubeadm's").Fix("use 'kubeadm certs renew'")
 	}
 	setup, err := m.Node.Setup()
 	switch {
 	case err != nil || setup.Role() == nodestate.Worker:
 		return nil, err
 	case !holdsCA(setup):
-		return nil, errors.New("this node has not finished starting its cluster\nrun 'bootlet up' again")
+		return nil, hint.Errorf("this node has not finished starting its cluster").Fix("run 'bootlet up' again")
 	}
 	return &setup.Cluster, nil
 }
@@ -58,7 +61,8 @@ func (m Manager) step(ctx context.Context, onControlPlane func(files, config.Clu
 	var readers []reader
 	switch {
 	case cluster != nil:
-		if readers = leaders(); withEtcd && cluster.Etcd.External == nil {
+		readers = leaders()
+		if withEtcd && cluster.Etcd.External == nil {
 			readers = slices.Insert(readers, 0, m.etcdMember())
 		}
 		err = f.edit(ctx, func() error { return onControlPlane(f, *cluster) })
@@ -77,7 +81,7 @@ func (m Manager) step(ctx context.Context, onControlPlane func(files, config.Clu
 }
 
 func notControlPlane() error {
-	return errors.New("this node does not hold the CA\nchoose a control-plane node")
+	return hint.Errorf("this node does not hold the CA").Fix("choose a control-plane node")
 }
 
 // Ensure makes a control-plane node's leaves match cluster, whose Node is taken to be this one.
@@ -96,7 +100,12 @@ func (m Manager) Renew(ctx context.Context, since time.Time) error {
 }
 
 func (m Manager) request(ctx context.Context, f files, since time.Time, ca *x509.Certificate) error {
-	client, err := nodeClient(m.Node)
+	kubeletConfig, err := kube.Config(m.Node.Path(nodestate.KubeletKubeconfig))
+	if err != nil {
+		return err
+	}
+	kubeletConfig.Timeout = requestTimeout
+	client, err := kubernetes.NewForConfig(kubeletConfig)
 	if err != nil {
 		return err
 	}
@@ -170,10 +179,8 @@ func (m Manager) Reissue(ctx context.Context, id, public string) error {
 	return m.step(ctx,
 		func(f files, cluster config.Cluster) error { return f.reissue(cluster, id, ca) },
 		func(f files) error {
-			err := f.edit(ctx, func() error {
-				return f.editBundle(pki.ClusterCA, func(bundle []byte) []byte { return pki.Leading(ca, bundle) })
-			})
-			if err != nil {
+			moveToFront := func(bundle []byte) []byte { return pki.Leading(ca, bundle) }
+			if err := f.edit(ctx, func() error { return f.editBundle(pki.ClusterCA, moveToFront) }); err != nil {
 				return err
 			}
 			return m.request(ctx, f, time.Time{}, ca)

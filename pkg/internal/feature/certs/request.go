@@ -3,9 +3,7 @@ package certs
 import (
 	"context"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
@@ -15,11 +13,9 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
-	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -31,16 +27,16 @@ const (
 )
 
 // request has the cluster sign the kubelet's certificates that are outdated, or not of ca if that is given.
-func (f files) request(ctx context.Context, client kubernetes.Interface, settings nodestate.Settings, since time.Time, ca *x509.Certificate) error {
-	leaves := f.kubeletLeaves(settings.Name, settings.Addresses)
-	for _, l := range leaves {
+func (f files) request(ctx context.Context, client kubernetes.Interface, settings nodestate.Settings, since time.Time,
+	ca *x509.Certificate) error {
+	for _, l := range f.kubeletLeaves(settings.Name, settings.Addresses) {
 		h, err := f.inspect(l)
 		if err != nil {
 			return err
 		}
 		if l.path == nodestate.KubeletClientCert && f.outdated(h, time.Time{}) {
-			return fmt.Errorf("%s has expired or is damaged, so this node cannot ask for another\n"+
-				"run 'bootlet token create --node %s' on a control-plane node, and its command here", l.path, settings.Name)
+			return hint.Errorf("%s has expired or is damaged, so this node cannot ask for another", l.path).
+				Fix("run 'bootlet token create --node %s' on a control-plane node, and its command here", settings.Name)
 		}
 		if !f.outdated(h, since) && (ca == nil || h.signedBy(ca)) {
 			continue
@@ -74,7 +70,7 @@ func obtain(ctx context.Context, client kubernetes.Interface, nodeName string, s
 	}
 	request, err := admission.NewRequest(nodeName, key)
 	if err == nil && serving {
-		request.Spec, err = servingSpec(ctx, client, nodeName, key)
+		err = makeServingRequest(ctx, client, &request.Spec, nodeName, key)
 	}
 	if err != nil {
 		return pki.Pair{}, err
@@ -87,11 +83,13 @@ func obtain(ctx context.Context, client kubernetes.Interface, nodeName string, s
 	return pki.Pair{Cert: cert, Key: key}, err
 }
 
-// servingSpec asks for the Node's own names and addresses, which is what the controller approves.
-func servingSpec(ctx context.Context, client kubernetes.Interface, nodeName string, keyPEM []byte) (spec certificatesv1.CertificateSigningRequestSpec, err error) {
+// makeServingRequest changes spec to request a serving certificate. It lists the names and addresses in the Node's status,
+// because the controller approves only those.
+func makeServingRequest(ctx context.Context, client kubernetes.Interface, spec *certificatesv1.CertificateSigningRequestSpec,
+	nodeName string, keyPEM []byte) error {
 	own, err := client.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
 	if err != nil {
-		return spec, err
+		return err
 	}
 	var hosts []string
 	var addresses []net.IP
@@ -104,19 +102,10 @@ func servingSpec(ctx context.Context, client kubernetes.Interface, nodeName stri
 	}
 	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
 	if err != nil {
-		return spec, err
+		return err
 	}
 	spec.SignerName = certificatesv1.KubeletServingSignerName
 	spec.Usages = []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageServerAuth}
-	spec.Request, err = certutil.MakeCSR(key, &pkix.Name{CommonName: names.NodeUserPrefix + nodeName, Organization: []string{names.NodesGroup}}, hosts, addresses)
-	return spec, err
-}
-
-func nodeClient(node nodestate.Node) (kubernetes.Interface, error) {
-	own, err := kube.Config(node.Path(nodestate.KubeletKubeconfig))
-	if err != nil {
-		return nil, err
-	}
-	own.Timeout = requestTimeout
-	return kubernetes.NewForConfig(own)
+	spec.Request, err = certutil.MakeCSR(key, admission.NodeSubject(nodeName), hosts, addresses)
+	return err
 }

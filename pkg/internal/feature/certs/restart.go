@@ -32,11 +32,13 @@ type reader struct {
 }
 
 func leaders() []reader {
+	schedulerFiles := []string{nodestate.KubernetesDir + "/scheduler.conf", nodestate.CAFile}
+	managerFiles := []string{
+		nodestate.KubernetesDir + "/controller-manager.conf", nodestate.CAFile, inPKI(pki.SignerFile), inPKI(pki.ClusterCA + ".key"),
+	}
 	return []reader{
-		{names.ControllerManager, []string{
-			nodestate.KubernetesDir + "/controller-manager.conf", nodestate.CAFile, inPKI(pki.SignerFile), inPKI(pki.ClusterCA + ".key"),
-		}, answers("https://127.0.0.1:10257/healthz")},
-		{names.Scheduler, []string{nodestate.KubernetesDir + "/scheduler.conf", nodestate.CAFile}, answers("https://127.0.0.1:10259/healthz")},
+		{names.ControllerManager, managerFiles, answers("https://127.0.0.1:10257/healthz")},
+		{names.Scheduler, schedulerFiles, answers("https://127.0.0.1:10259/healthz")},
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -24,7 +25,7 @@ func (f files) nextKeys() statefile.File[peer.NextKeys] {
 func parsePublic(text string) (*x509.Certificate, error) {
 	certs := pki.Certificates([]byte(text))
 	if len(certs) != 1 || !certs[0].IsCA {
-		return nil, errors.New("the rotation's next CA is not one authority's certificate in PEM\n" + rotateAgain)
+		return nil, hint.Errorf("the rotation's next CA is not one authority's certificate in PEM").Fix(rotateAgain)
 	}
 	return certs[0], nil
 }
@@ -33,7 +34,7 @@ func parsePublic(text string) (*x509.Certificate, error) {
 func (f files) newAuthorities(cluster config.Cluster, id string) (string, error) {
 	next, err := f.nextKeys().Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%w\nremove that file, and %s", err, rotateAgain)
+		return "", hint.Wrap(err).Fix("remove that file, and %s", rotateAgain)
 	}
 	if err == nil && next.Rotation == id {
 		return string(next.Authorities[pki.ClusterCA].Cert), nil
@@ -61,8 +62,8 @@ func (f files) newAuthorities(cluster config.Cluster, id string) (string, error)
 func (f files) crossSign(present, successor pki.Authority) ([]byte, error) {
 	cross, err := present.CrossSign(successor)
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be rotated without cutting every running pod off from the API: %w\n"+
-			"have its issuer renew it for the same key, or allow it a longer path", nodestate.CAFile, err)
+		return nil, hint.Errorf("%s cannot be rotated without cutting every running pod off from the API: %w", nodestate.CAFile, err).
+			Fix("have its issuer renew it for the same key, or allow it a longer path")
 	}
 	earlier, err := f.read(inPKI(pki.CrossFile))
 	return append(cross, present.Chain(earlier, f.now())...), err
@@ -93,7 +94,7 @@ func (f files) readNext(cluster config.Cluster, id string, ca *x509.Certificate)
 		err = checkNext(next, cluster, id, ca)
 	}
 	if err != nil {
-		return peer.NextKeys{}, fmt.Errorf("this node was not prepared for the rotation: %w\n%s", err, rotateAgain)
+		return peer.NextKeys{}, hint.Errorf("this node was not prepared for the rotation: %w", err).Fix(rotateAgain)
 	}
 	return next, nil
 }
@@ -112,7 +113,7 @@ func (f files) editBundle(name string, change func([]byte) []byte) error {
 		return err
 	}
 	if len(pki.Certificates(bundle)) == 0 {
-		return fmt.Errorf("%s is missing or damaged\nrestore it from another node", path)
+		return hint.Errorf("%s is missing or damaged", path).Fix("restore it from another node")
 	}
 	return f.write(path, change(bundle), public)
 }
@@ -168,10 +169,10 @@ func (f files) swap(cluster config.Cluster, id string, ca *x509.Certificate) err
 			return err
 		}
 		if successors[name], err = pki.LoadAuthority(pki.Pair{Cert: bundle, Key: pair.Key}); err != nil {
-			return fmt.Errorf("%s.crt lacks the next authority\n%s", inPKI(name), rotateAgain)
+			return hint.Errorf("%s.crt lacks the next authority", inPKI(name)).Fix(rotateAgain)
 		}
 		if err := successors[name].CheckTime(f.now()); err != nil {
-			return fmt.Errorf("the next authority %w\nset this machine's clock", err)
+			return hint.Errorf("the next authority %w", err).Fix("set this machine's clock")
 		}
 	}
 	if err := f.write(inPKI(pki.CrossFile), next.Cross, public); err != nil {

@@ -83,7 +83,8 @@ func (c Client) RemoveUnneeded(ctx context.Context, cluster config.Cluster) (rem
 	var mu sync.Mutex
 	// Each hook is done as soon as it has answered, so that a silent one uses up no other's time.
 	errs := concurrently(hooks, func(hook Hook) error {
-		if slices.ContainsFunc(own, func(set appsv1.DaemonSet) bool { return c.refusalOf(ctx, set, rendered, hook.id()).mayBeBy(hook) }) {
+		mayRefuse := func(set appsv1.DaemonSet) bool { return c.refusalOf(ctx, set, rendered, hook.id()).mayBeBy(hook) }
+		if slices.ContainsFunc(own, mayRefuse) {
 			return nil
 		}
 		mu.Lock()

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // Hook is one admission webhook or admission policy.
@@ -133,7 +135,7 @@ func (c Client) editConditions(ctx context.Context, hook Hook, remove string, ad
 		_, err = c.objects.Resource(hook.resource).Update(ctx, object, metav1.UpdateOptions{})
 		return err
 	})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if kube.UnlessGone(err) != nil {
 		return fmt.Errorf("change the match conditions of %s: %w", hook, err)
 	}
 	return nil

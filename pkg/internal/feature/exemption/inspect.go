@@ -47,9 +47,11 @@ func (c Client) DownWebhooks(ctx context.Context) ([]DownWebhook, error) {
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "pause", Image: "pause"}}},
 	}
 	_, err = c.core.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	// A webhook that denies the pod is up, and the API server does not call that an internal error.
-	if !apierrors.IsInternalError(err) {
-		return nil, unlessAnswered(err)
+	// Only a failed call of a webhook is an internal error. A webhook that denies the pod is up.
+	if !refused(err) {
+		return nil, err
+	} else if !apierrors.IsInternalError(err) {
+		return nil, nil
 	}
 	for _, hook := range hooks {
 		if hook.namedIn(err) {
@@ -108,11 +110,4 @@ func refused(err error) bool {
 func cannotImpersonate(err error) bool {
 	refusal, isStatus := errors.AsType[*apierrors.StatusError](err)
 	return isStatus && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "serviceaccounts"
-}
-
-func unlessAnswered(err error) error {
-	if refused(err) {
-		return nil
-	}
-	return err
 }

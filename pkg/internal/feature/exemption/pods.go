@@ -32,7 +32,8 @@ func (c Client) daemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
 func ownSets(live []appsv1.DaemonSet, rendered renderedSets) []appsv1.DaemonSet {
 	kubelet := slices.IndexFunc(live, func(set appsv1.DaemonSet) bool { return set.Name == names.Kubelet })
 	return slices.DeleteFunc(slices.Clone(live), func(set appsv1.DaemonSet) bool {
-		isPool := kubelet >= 0 && names.IsKubelet(set.Name) && equality.Semantic.DeepEqual(sharedByPools(set), sharedByPools(live[kubelet]))
+		isPool := kubelet >= 0 && names.IsKubelet(set.Name) &&
+			equality.Semantic.DeepEqual(sharedByPools(set), sharedByPools(live[kubelet]))
 		return rendered[set.Name] == nil && !isPool
 	})
 }

@@ -26,18 +26,18 @@ const (
 	probedAtAnnotation = "bootlet.io/probed-at"
 )
 
-// canary sets a task that only a working leader does.
-type canary func(context.Context) (task, error)
-
+// task is a test object in the API, which only a working leader processes.
 type task struct {
+	// done reports whether the leader has processed the object.
 	done func(context.Context) (bool, error)
-	// remove, if set, clears the task away.
+	// remove, if set, deletes the object.
 	remove func(context.Context)
 }
 
 // editDaemonSet makes a generation for the controller manager to observe.
 func (p Prober) editDaemonSet(ctx context.Context) (task, error) {
 	labels := map[string]string{names.AppLabel: canaryDaemonSet}
+	annotations := map[string]string{probedAtAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}
 	patch, err := json.Marshal(appsv1.DaemonSet{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: names.CanaryNamespace, Name: canaryDaemonSet},
@@ -45,7 +45,7 @@ func (p Prober) editDaemonSet(ctx context.Context) (task, error) {
 			Selector:             &metav1.LabelSelector{MatchLabels: labels},
 			RevisionHistoryLimit: ptr.To[int32](0),
 			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{probedAtAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}},
+				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
 				Spec:       p.unplaceablePod(),
 			},
 		},
@@ -54,7 +54,8 @@ func (p Prober) editDaemonSet(ctx context.Context) (task, error) {
 		return task{}, err
 	}
 	daemonSets := p.Client.AppsV1().DaemonSets(names.CanaryNamespace)
-	edited, err := daemonSets.Patch(ctx, canaryDaemonSet, types.ApplyPatchType, patch, metav1.PatchOptions{FieldManager: names.Controller, Force: ptr.To(true)})
+	options := metav1.PatchOptions{FieldManager: names.Controller, Force: ptr.To(true)}
+	edited, err := daemonSets.Patch(ctx, canaryDaemonSet, types.ApplyPatchType, patch, options)
 	if err != nil {
 		return task{}, err
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
@@ -60,7 +59,7 @@ func (p Prober) Run(ctx context.Context, component string, changed wait.Trigger)
 }
 
 // keepProbing probes now, after each change, and at a pace that suits the last result.
-func (p Prober) keepProbing(ctx context.Context, component string, changed wait.Trigger, probe func(context.Context) (working bool, err error)) {
+func (p Prober) keepProbing(ctx context.Context, component string, changed wait.Trigger, probe func(context.Context) (bool, error)) {
 	due := time.Now()
 	// settled is afterChange past the last change. Changes never put a probe off, and one always follows the last.
 	var settled time.Time
@@ -81,7 +80,8 @@ func (p Prober) keepProbing(ctx context.Context, component string, changed wait.
 			switch {
 			case ctx.Err() != nil:
 			case tasksNotSet >= untestedAfter:
-				p.Log.Warn("the leader is untested", "component", component, "error", errors.Join(err, p.PublishUntested(ctx, component, err)))
+				publishErr := p.PublishUntested(ctx, component, err)
+				p.Log.Warn("the leader is untested", "component", component, "error", errors.Join(err, publishErr))
 				due = time.Now().Add(afterIdle)
 			case err != nil:
 				p.Log.Warn("could not probe the leader", "component", component, "error", err)
@@ -108,9 +108,9 @@ func earlier(a, b time.Time) time.Time {
 
 // probe sets a component a task and publishes whether it was done. After an
 // error it publishes nothing: the component may have had the same trouble.
-func (p Prober) probe(ctx context.Context, component string, set canary) (bool, error) {
+func (p Prober) probe(ctx context.Context, component string, create func(context.Context) (task, error)) (bool, error) {
 	verdict := report.LeaderResult{Began: time.Now().UTC()}
-	t, err := kube.WithRequestTimeout(ctx, set)
+	t, err := kube.WithRequestTimeout(ctx, create)
 	if err != nil {
 		return false, fmt.Errorf("%w: %w", ErrTaskNotSet, err)
 	}
@@ -133,10 +133,8 @@ func (p Prober) await(ctx context.Context, component string, t task) (done bool,
 	}
 	began := time.Now()
 	for heldSince := began; !done && time.Since(heldSince) < leaderDeadline && time.Since(began) < probeDeadline; {
-		select {
-		case <-ctx.Done():
-			return false, "", ctx.Err()
-		case <-time.After(probePoll):
+		if err := wait.Sleep(ctx, probePoll); err != nil {
+			return false, "", err
 		}
 		if done, err = kube.WithRequestTimeout(ctx, t.done); err != nil {
 			return false, "", err
@@ -154,10 +152,8 @@ func (p Prober) await(ctx context.Context, component string, t task) (done bool,
 
 func (p Prober) leaseHolder(ctx context.Context, component string) (string, error) {
 	lease, err := p.Client.CoordinationV1().Leases(names.Namespace).Get(ctx, component, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return "", nil
-	} else if err != nil {
-		return "", err
+	if err != nil {
+		return "", kube.UnlessGone(err)
 	}
 	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
 }

@@ -56,7 +56,7 @@ func TestVerdicts(t *testing.T) {
 					return action.GetVerb() == "get" && action.GetNamespace() == names.CanaryNamespace, c.canary, c.err
 				})
 				prober, began := testProber(client), time.Now()
-				set := map[string]canary{names.Scheduler: prober.createPod, names.ControllerManager: prober.editDaemonSet}[c.component]
+				set := map[string]func(context.Context) (task, error){names.Scheduler: prober.createPod, names.ControllerManager: prober.editDaemonSet}[c.component]
 
 				working, err := prober.probe(t.Context(), c.component, set)
 				verdict, known := report.ParseLeaderResults(publishedResults(t, client))[c.component]

@@ -3,6 +3,7 @@ package leaderprobe
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -26,7 +27,7 @@ func (p Prober) PublishUntested(ctx context.Context, component string, reason er
 	if err != nil {
 		return err
 	}
-	verdict, text := report.ParseLeaderResults(published)[component], []rune(ui.SafeLine(reason.Error()))
-	verdict.Untested = string(text[:min(len(text), maxReason)])
+	verdict := report.ParseLeaderResults(published)[component]
+	verdict.Untested = fmt.Sprintf("%.*s", maxReason, ui.SafeLine(reason.Error()))
 	return kube.Publish(ctx, p.Client, names.LeadersConfigMap, component, verdict)
 }

@@ -33,9 +33,8 @@ func Update(ctx context.Context, node nodestate.Node, settings nodestate.Setting
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, updateTimeout)
-	defer cancel()
-	return wait.Until(ctx, "bootlet's resource definitions and rights to be updated", retryEvery, nil, func(ctx context.Context) error {
+	retry := wait.Options{Interval: retryEvery, Timeout: updateTimeout}
+	return retry.Until(ctx, "bootlet's resource definitions and rights to be updated", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
 		if !isInstalled() {

@@ -144,7 +144,8 @@ func (w *Watcher) isRehearsal(ctx context.Context, address string, other identit
 		return false
 	}
 	w.ignored[other.ClusterID] = true
-	w.log.Warn("a recovery of this cluster runs at another address; this node goes on, since it had a quorum when that was made", "address", address)
+	w.log.Warn("a recovery of this cluster runs at another address; this node goes on, since it had a quorum when that was made",
+		"address", address)
 	return true
 }
 
@@ -173,7 +174,8 @@ func (w *Watcher) checkMember(ctx context.Context) bool {
 	}
 	stored, _ := w.stored.Read() // a damaged file is written anew
 	stored.identity = present
-	if w.hadQuorum = w.hasQuorum(ctx); w.hadQuorum {
+	w.hadQuorum = w.hasQuorum(ctx)
+	if w.hadQuorum {
 		stored.Quorums = stored.Quorums.withQuorumAt(time.Now(), unbroken)
 	}
 	if err := w.stored.Write(stored); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
-func marked(labels map[string]string) bool { return labels[names.AdoptedLabel] == "true" }
+func isAdoptedNode(node corev1.Node) bool { return node.Labels[names.AdoptedLabel] == "true" }
 
 // DaemonSet finds one of kube-system by name.
 func (f Facts) DaemonSet(name string) (appsv1.DaemonSet, bool) {
@@ -26,15 +26,15 @@ func (f Facts) Adopted() bool {
 		return true
 	}
 	if set, found := f.DaemonSet(names.Kubelet); found {
-		return marked(set.Labels)
+		return set.Labels[names.AdoptedLabel] == "true"
 	}
 	_, selfHosted := f.DaemonSet(names.APIServer)
-	return !selfHosted && slices.ContainsFunc(f.Nodes, func(n corev1.Node) bool { return marked(n.Labels) })
+	return !selfHosted && slices.ContainsFunc(f.Nodes, isAdoptedNode)
 }
 
 // LeavesAlone reports whether a node of an adopted cluster has not opted in.
 func (f Facts) LeavesAlone(n corev1.Node) bool {
-	return f.Adopted() && !marked(n.Labels) && (f.Local == nil || f.Local.Name != n.Name)
+	return f.Adopted() && !isAdoptedNode(n) && (f.Local == nil || f.Local.Name != n.Name)
 }
 
 // adoptedKubelets judges the one DaemonSet of an adopted cluster.
@@ -43,7 +43,7 @@ func adoptedKubelets(f Facts) Component {
 	switch set, found := f.DaemonSet(names.Kubelet); {
 	case !found:
 		component.Message = "its DaemonSet is missing; run bootlet adopt on a control-plane node"
-	case !slices.ContainsFunc(f.Nodes, func(n corev1.Node) bool { return marked(n.Labels) }):
+	case !slices.ContainsFunc(f.Nodes, isAdoptedNode):
 		component.Healthy, component.Message = true, "no node is adopted"
 	default:
 		component.Healthy, component.Message = RolledOut(set)

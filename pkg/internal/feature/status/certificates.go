@@ -14,8 +14,8 @@ import (
 
 // Expired is the problem of a node that has been away for longer than its certificate lives.
 func Expired(name string, expiry time.Time) string {
-	return fmt.Sprintf("its client certificate expired at %s: run 'bootlet token create --node %s' on a control-plane node, and what that prints here",
-		stamp(expiry), name)
+	return fmt.Sprintf("its client certificate expired at %s: "+
+		"run 'bootlet token create --node %s' on a control-plane node, and what that prints here", stamp(expiry), name)
 }
 
 // Renewal is what to do on a node whose certificates have expired.
@@ -49,7 +49,8 @@ func superseded(c report.Certificate, all []report.Certificate) bool {
 
 // expiredProblem is one line, however many of the node's certificates have ended.
 func expiredProblem(n Node, object corev1.Node, facts Facts) string {
-	certificates, holdsCA := n.Certificates, names.IsControlPlane(object.Labels)
+	certificates := n.Certificates
+	holdsCA := names.IsControlPlane(object.Labels)
 	if local := facts.Local; local != nil && local.Name == n.Name {
 		holdsCA = local.HoldsCA
 		if expiry := local.CertificateExpiry; !expiry.IsZero() {
@@ -57,7 +58,8 @@ func expiredProblem(n Node, object corev1.Node, facts Facts) string {
 				return Expired(n.Name, expiry)
 			}
 			// The file is newer than the agent's report of it.
-			certificates = slices.DeleteFunc(slices.Clone(certificates), func(c report.Certificate) bool { return c.Path == nodestate.KubeletClientCert })
+			isClient := func(c report.Certificate) bool { return c.Path == nodestate.KubeletClientCert }
+			certificates = slices.DeleteFunc(slices.Clone(certificates), isClient)
 			certificates = append(certificates, report.Certificate{Path: nodestate.KubeletClientCert, NotAfter: expiry})
 		}
 	}

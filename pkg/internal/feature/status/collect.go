@@ -69,7 +69,8 @@ type Collector struct {
 // NewCollector looks at this host too, if it is a node of the cluster that config names.
 func NewCollector(node nodestate.Node, config *rest.Config) (Collector, error) {
 	onNode, _ := SameCluster(node, config)
-	if config = rest.CopyConfig(config); onNode {
+	config = rest.CopyConfig(config)
+	if onNode {
 		config.Proxy = kube.Direct
 	}
 	client, err := kubernetes.NewForConfig(config)
@@ -120,7 +121,8 @@ func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 	if err := kube.Ready(ctx, c.client); err != nil {
 		return err
 	}
-	if facts.OwnNodeOnly = c.asNode && facts.Local != nil; facts.OwnNodeOnly {
+	facts.OwnNodeOnly = c.asNode && facts.Local != nil
+	if facts.OwnNodeOnly {
 		own, err := c.client.CoreV1().Nodes().Get(ctx, facts.Local.Name, metav1.GetOptions{})
 		if err == nil {
 			facts.Nodes = []corev1.Node{*own}
@@ -143,7 +145,8 @@ func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	facts.Nodes, facts.DaemonSets, facts.Leases, facts.Verdicts = nodes.Items, daemonSets.Items, leases.Items, report.ParseLeaderResults(verdicts)
+	facts.Nodes, facts.DaemonSets, facts.Leases = nodes.Items, daemonSets.Items, leases.Items
+	facts.Verdicts = report.ParseLeaderResults(verdicts)
 	facts.Untested = report.UntestedLeaders(verdicts)
 	return nil
 }
@@ -155,14 +158,17 @@ func ReadLocal(node nodestate.Node) *Local {
 		return nil
 	}
 	agent, _ := report.File(node).Read()
-	local := &Local{Name: settings.Name, AgentRuns: agent.Agent.Alive(), Report: agent.Node, StoodDown: node.StandDown()}
-	if local.Adopted = settings.Adopted(); !local.Adopted {
+	local := &Local{
+		Name: settings.Name, Addresses: settings.Addresses, Adopted: settings.Adopted(),
+		AgentRuns: agent.Agent.Alive(), Report: agent.Node, StoodDown: node.StandDown(),
+		HoldsCA: fsutil.Reachable(node.Path(nodestate.PKIDir, "ca.key")),
+	}
+	if !local.Adopted {
 		local.CertificateExpiry = node.CertificateExpiry()
 	}
 	if !local.AgentRuns {
 		local.Report.Certificates = nil // they may have been renewed since
 	}
-	local.HoldsCA, local.Addresses = fsutil.Reachable(node.Path(nodestate.PKIDir, "ca.key")), settings.Addresses
 	if present, moved := settings.Moved(); moved {
 		local.MovedTo = present
 	}

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
@@ -25,22 +26,21 @@ func Judge(facts Facts) Cluster {
 	cluster := Cluster{Problems: []Problem{}, ControlPlane: components(facts), Nodes: []Node{}, Warnings: []string{}, now: facts.Now}
 	for _, component := range cluster.ControlPlane {
 		if !component.Healthy {
-			cluster.Problems = append(cluster.Problems, Problem{ComponentUnhealthy, component.Name + ": " + component.Message})
+			cluster.Problems = append(cluster.Problems, Problem{Kind: ComponentUnhealthy, Message: component.Name + ": " + component.Message})
 		}
 	}
 	nodes, local := facts.Nodes, facts.Local
 	if local != nil && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == local.Name }) {
-		nodes = append(slices.Clone(nodes), corev1.Node{})
-		nodes[len(nodes)-1].Name = local.Name
+		nodes = append(slices.Clone(nodes), corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: local.Name}})
 	}
 	for _, object := range nodes {
 		n, problems := judgeNode(object, facts)
 		cluster.Nodes = append(cluster.Nodes, n)
 		if ready, why := kubeobject.NodeReady(&object); ready != corev1.ConditionTrue && facts.APIErr == nil && !facts.LeavesAlone(object) {
-			cluster.Problems = append(cluster.Problems, Problem{NodeNotReady, "node " + n.Name + ": " + NotReady + why})
+			cluster.Problems = append(cluster.Problems, Problem{NodeNotReady, n.Name, "node " + n.Name + ": " + NotReady + why})
 		}
 		for _, problem := range problems {
-			cluster.Problems = append(cluster.Problems, Problem{NodeUnhealthy, "node " + n.Name + ": " + problem})
+			cluster.Problems = append(cluster.Problems, Problem{NodeUnhealthy, n.Name, "node " + n.Name + ": " + problem})
 		}
 	}
 	for _, warning := range Warnings(cluster.Nodes, facts) {
@@ -63,8 +63,8 @@ func components(facts Facts) []Component {
 	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
 		component := Component{Name: name, Message: "its DaemonSet is missing; run bootlet recover on a control-plane node"}
-		if i := slices.IndexFunc(facts.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
-			component.Healthy, component.Message = RolledOut(facts.DaemonSets[i])
+		if set, found := facts.DaemonSet(name); found {
+			component.Healthy, component.Message = RolledOut(set)
 		}
 		if trouble := LeaderTrouble(name, facts); trouble != "" && component.Healthy {
 			component.Healthy, component.Message = false, trouble
@@ -135,13 +135,13 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	if progress := rollout.ProgressOf(&object); !progress.Done && progress.Change != "" {
 		problems = append(problems, "a change of its kubelet is not applied: "+cmp.Or(progress.Failure, "see bootlet kubelet status"))
 	}
-	_, controlPlane := object.Labels[names.ControlPlaneLabel]
-	return n, append(problems, CheckpointProblems(n.Node, controlPlane && !facts.Adopted())...)
+	return n, append(problems, CheckpointProblems(n.Node, names.IsControlPlane(object.Labels) && !facts.Adopted())...)
 }
 
 // Moved says from which addresses to which a node has moved.
 func Moved(local Local) string {
-	return fmt.Sprintf("this node's address has changed from %s to %s", strings.Join(local.Addresses, " and "), strings.Join(local.MovedTo, " and "))
+	from, to := strings.Join(local.Addresses, " and "), strings.Join(local.MovedTo, " and ")
+	return fmt.Sprintf("this node's address has changed from %s to %s", from, to)
 }
 
 // NotReady begins the problem of a node that is not Ready.
@@ -193,7 +193,8 @@ func CheckpointProblems(n report.Node, controlPlane bool) []string {
 
 // ControlPlaneProblems leaves out the user's own checkpoints, which hold up no pivot and no join.
 func ControlPlaneProblems(n report.Node) []string {
-	n.Checkpoints = slices.DeleteFunc(slices.Clone(n.Checkpoints), func(c report.Checkpoint) bool { return !slices.Contains(names.ControlPlane(), c.Name) })
+	isUsers := func(c report.Checkpoint) bool { return !slices.Contains(names.ControlPlane(), c.Name) }
+	n.Checkpoints = slices.DeleteFunc(slices.Clone(n.Checkpoints), isUsers)
 	return CheckpointProblems(n, true)
 }
 

@@ -12,20 +12,19 @@ const addNodeRestriction = `run: kubectl -n kube-system patch ds kube-apiserver 
 
 // missingNodeRestriction finds an API server whose flags neither enable that plugin nor disable it by name.
 func missingNodeRestriction(facts Facts) []Warning {
-	for _, set := range facts.DaemonSets {
-		containers := set.Spec.Template.Spec.Containers
-		if set.Name != names.APIServer || len(containers) == 0 {
-			continue
-		}
-		flags := kubeletconfig.Flags(slices.Concat(containers[0].Command, containers[0].Args))
-		if !slices.Contains(append(flags.List("enable-admission-plugins"), flags.List("disable-admission-plugins")...), "NodeRestriction") {
-			return []Warning{{
-				Code:    "node-restriction-off",
-				Problem: "the API server runs without the admission plugin NodeRestriction",
-				Detail:  "any worker can change other nodes and their pods, and give itself the control plane's role",
-				Fix:     addNodeRestriction,
-			}}
-		}
+	set, _ := facts.DaemonSet(names.APIServer)
+	containers := set.Spec.Template.Spec.Containers
+	if len(containers) == 0 {
+		return nil
 	}
-	return nil
+	flags := kubeletconfig.Flags(slices.Concat(containers[0].Command, containers[0].Args))
+	if slices.Contains(append(flags.List("enable-admission-plugins"), flags.List("disable-admission-plugins")...), "NodeRestriction") {
+		return nil
+	}
+	return []Warning{{
+		Code:    "node-restriction-off",
+		Problem: "the API server runs without the admission plugin NodeRestriction",
+		Detail:  "any worker can change other nodes and their pods, and give itself the control plane's role",
+		Fix:     addNodeRestriction,
+	}}
 }

@@ -15,7 +15,9 @@ const (
 
 // Problem is one reason why a cluster is not healthy. In JSON it is its message alone.
 type Problem struct {
-	Kind    ProblemKind
+	Kind ProblemKind
+	// Node is the name of the affected node. It is empty for ComponentUnhealthy.
+	Node    string
 	Message string
 }
 

@@ -19,6 +19,9 @@ func TestAProblemsKindDoesNotDependOnItsText(t *testing.T) {
 	var kinds []ProblemKind
 	for _, problem := range Judge(*facts).Problems {
 		kinds = append(kinds, problem.Kind)
+		if (problem.Node == facts.Local.Name) == (problem.Kind == ComponentUnhealthy) {
+			t.Errorf("%q is about node %q", problem.Message, problem.Node)
+		}
 	}
 	if want := []ProblemKind{ComponentUnhealthy, NodeNotReady, NodeUnhealthy}; !slices.Equal(kinds, want) {
 		t.Errorf("got kinds %v, want %v", kinds, want)
@@ -26,7 +29,7 @@ func TestAProblemsKindDoesNotDependOnItsText(t *testing.T) {
 }
 
 func TestProblemsAreStringsInJSON(t *testing.T) {
-	text, err := json.Marshal([]Problem{{NodeNotReady, "node a: down"}})
+	text, err := json.Marshal([]Problem{{NodeNotReady, "a", "node a: down"}})
 	if err != nil || string(text) != `["node a: down"]` {
 		t.Fatalf("got %s, %v", text, err)
 	}

@@ -40,10 +40,12 @@ func lateCertificates(w Warning, authority bool, nodes []Node, now time.Time) []
 	var first time.Time
 	for _, n := range nodes {
 		for _, c := range n.Certificates {
-			if c.Authority != authority || c.WarnAfter.IsZero() || !now.After(c.WarnAfter) || now.After(c.NotAfter) || superseded(c, n.Certificates) {
+			isLate := !c.WarnAfter.IsZero() && now.After(c.WarnAfter) && !now.After(c.NotAfter)
+			if c.Authority != authority || !isLate || superseded(c, n.Certificates) {
 				continue
 			}
-			if where = append(where, n.Name); first.IsZero() || c.NotAfter.Before(first) {
+			where = append(where, n.Name)
+			if first.IsZero() || c.NotAfter.Before(first) {
 				first = c.NotAfter
 				w.Detail = fmt.Sprintf("%s on %s expires at %s, in %s", c.Path, n.Name, stamp(first), duration.HumanDuration(first.Sub(now)))
 			}
@@ -53,20 +55,24 @@ func lateCertificates(w Warning, authority bool, nodes []Node, now time.Time) []
 }
 
 func backupWarnings(nodes []Node, now time.Time) []Warning {
-	failing := Warning{Code: "backups-failing", Problem: "scheduled backups fail", Fix: "mend the cause, and make one now with 'bootlet backup save FILE'"}
-	overdue := Warning{Code: "backups-overdue", Problem: "a scheduled backup is overdue", Fix: "see 'journalctl -u bootlet' there, and make one now with 'bootlet backup save FILE'"}
+	const saveNow = ", and make one now with 'bootlet backup save FILE'"
+	failing := Warning{Code: "backups-failing", Problem: "scheduled backups fail", Fix: "mend the cause" + saveNow}
+	overdue := Warning{Code: "backups-overdue", Problem: "a scheduled backup is overdue", Fix: "see 'journalctl -u bootlet' there" + saveNow}
 	var fail, late []string
 	var oldest time.Time
 	for _, n := range nodes {
 		switch b := n.Backups; {
 		case b == nil:
 		case b.Problem != "":
-			if fail = append(fail, n.Name); len(fail) == 1 {
+			fail = append(fail, n.Name)
+			if len(fail) == 1 {
 				failing.Detail = n.Name + " says: " + strings.Join(strings.Fields(b.Problem), " ")
 			}
 		case !b.OverdueAfter.IsZero() && now.After(b.OverdueAfter):
-			if late = append(late, n.Name); len(late) == 1 || b.Last.Before(oldest) {
-				oldest, overdue.Detail = b.Last, fmt.Sprintf("the last on %s: %s", n.Name, lastBackup(*b, now))
+			late = append(late, n.Name)
+			if len(late) == 1 || b.Last.Before(oldest) {
+				oldest = b.Last
+				overdue.Detail = fmt.Sprintf("the last on %s: %s", n.Name, lastBackup(*b, now))
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Lifetimes. A control-plane token opens the whole cluster, so it is short-lived.
@@ -47,17 +48,20 @@ type Options struct {
 func (o Options) Check() error {
 	var problems []error
 	if o.TTL < time.Second {
-		problems = append(problems, fmt.Errorf("--ttl is %s, and every token expires\ngive 1s or more, like 30m", o.TTL))
+		problems = append(problems, hint.Errorf("--ttl is %s, and every token expires", o.TTL).Fix("give 1s or more, like 30m"))
 	} else if o.ControlPlane && o.TTL > maxControlPlaneTTL {
-		problems = append(problems, fmt.Errorf("--ttl is %s, and a control-plane token lasts at most 2h\nmake it when the host is ready to join", o.TTL))
+		problems = append(problems, hint.Errorf("--ttl is %s, and a control-plane token lasts at most 2h", o.TTL).
+			Fix("make it when the host is ready to join"))
 	}
 	if len(o.Description) > maxDescription || !utf8.ValidString(o.Description) || strings.ContainsFunc(o.Description, unicode.IsControl) {
-		problems = append(problems, fmt.Errorf("--description is too long, or is not plain text\ngive one line of at most %d bytes", maxDescription))
+		problems = append(problems, hint.Errorf("--description is too long, or is not plain text").
+			Fix("give one line of at most %d bytes", maxDescription))
 	}
 	if err := CheckNodeName(o.Node); o.Node != "" && err != nil {
 		problems = append(problems, fmt.Errorf("--node: %w", err))
 	} else if len(o.Node) > maxBoundName {
-		problems = append(problems, fmt.Errorf("--node has %d characters, and a token has room for %d\nuse 'bootlet node credentials' for this node", len(o.Node), maxBoundName))
+		problems = append(problems, hint.Errorf("--node has %d characters, and a token has room for %d", len(o.Node), maxBoundName).
+			Fix("use 'bootlet node credentials' for this node"))
 	}
 	return errors.Join(problems...)
 }
@@ -89,8 +93,8 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 	}
 	// A token pins one authority, and its node would not trust the other.
 	if pki.Rotating(entrance.Bundle) || pki.Rotating(o.Keys.Files[pki.ClusterCA+".crt"]) {
-		return Invitation{}, errors.New("the cluster's CA is being rotated, and a node that joins by token would miss that\n" +
-			"let 'bootlet certs rotate-ca' finish, or enrol a worker with 'bootlet node credentials'")
+		return Invitation{}, hint.Errorf("the cluster's CA is being rotated, and a node that joins by token would miss that").
+			Fix("let 'bootlet certs rotate-ca' finish, or enrol a worker with 'bootlet node credentials'")
 	}
 	bearer, err := bootstraputil.GenerateBootstrapToken()
 	if err != nil {
@@ -101,7 +105,8 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 		return Invitation{}, err
 	}
 	now = serverTime(ctx, client, now)
-	invitation := Invitation{Token: bearer, CAHash: Pin(entrance.CA), Servers: entrance.Servers, Expires: now.Add(o.TTL).UTC().Truncate(time.Second)}
+	expires := now.Add(o.TTL).UTC().Truncate(time.Second)
+	invitation := Invitation{Token: bearer, CAHash: Pin(entrance.CA), Servers: entrance.Servers, Expires: expires}
 	var sealed []byte
 	if o.ControlPlane {
 		if err := o.Keys.belongTo(entrance.CA); err != nil {
@@ -115,11 +120,12 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 	}
 	invitation.Command = invitation.command(o.Node)
 
-	secret, err := client.CoreV1().Secrets(names.Namespace).Create(ctx, o.secret(t, invitation.Expires), metav1.CreateOptions{})
+	secret, err := client.CoreV1().Secrets(names.Namespace).Create(ctx, o.secret(t, expires), metav1.CreateOptions{})
 	if err != nil {
 		return Invitation{}, fmt.Errorf("cannot create the token: %w", err)
 	}
-	if err = noteExpiry(ctx, client, t.ID, invitation.Expires, now); err == nil && o.ControlPlane {
+	err = noteExpiry(ctx, client, t.ID, expires, now)
+	if err == nil && o.ControlPlane {
 		if err = offerKeys(ctx, client, t.ID, secret, sealed); err != nil {
 			err = fmt.Errorf("cannot store the sealed keys: %w", err)
 		}

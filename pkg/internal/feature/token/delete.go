@@ -12,6 +12,8 @@ import (
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Delete removes tokens with their sealed keys, and tells deleted of each.
@@ -33,11 +35,12 @@ func Delete(ctx context.Context, client kubernetes.Interface, ids []string, dele
 		}
 	}
 	if len(unknown) > 0 {
-		return fmt.Errorf("the cluster has no token %s, so nothing was deleted\n'bootlet token list' shows the IDs", strings.Join(unknown, " or "))
+		return hint.Errorf("the cluster has no token %s, so nothing was deleted", strings.Join(unknown, " or ")).
+			Fix("'bootlet token list' shows the IDs")
 	}
 	for _, id := range ids {
 		if err := remove(ctx, client, id); err != nil {
-			return fmt.Errorf("cannot delete token %s: %w\nrun the same command again", id, err)
+			return hint.Errorf("cannot delete token %s: %w", id, err).Fix("run the same command again")
 		}
 		deleted(id)
 	}
@@ -56,12 +59,9 @@ func remove(ctx context.Context, client kubernetes.Interface, id string) error {
 		{keysName(id), rbac.RoleBindings(names.Namespace).Delete},
 		{keysName(id), rbac.Roles(names.Namespace).Delete},
 	} {
-		if err := object.delete(ctx, object.name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		if err := kube.UnlessGone(object.delete(ctx, object.name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 	}
-	if err := patchLedger(ctx, client, map[string]*string{id: nil}); !apierrors.IsNotFound(err) {
-		return err
-	}
-	return nil
+	return kube.UnlessGone(patchLedger(ctx, client, map[string]*string{id: nil}))
 }

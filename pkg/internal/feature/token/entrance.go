@@ -5,10 +5,8 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Entrance is where a new host finds a cluster, and how it knows it.
@@ -39,12 +38,13 @@ func SharedSettings(ctx context.Context, client kubernetes.Interface) (config.Cl
 	const where = "ConfigMap " + names.Namespace + "/" + names.JoinConfigMap
 	shared, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.JoinConfigMap, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return cluster, errors.New("bootlet did not make this cluster: it has no " + where + "\nadd nodes with the tool that did, such as 'kubeadm token create --print-join-command'")
+		return cluster, hint.Errorf("bootlet did not make this cluster: it has no %s", where).
+			Fix("add nodes with the tool that did, such as 'kubeadm token create --print-join-command'")
 	} else if err != nil {
 		return cluster, fmt.Errorf("cannot read the cluster's settings: %w", err)
 	}
 	if err := json.Unmarshal([]byte(shared.Data[config.SharedKey]), &cluster); err != nil {
-		return cluster, fmt.Errorf("%s of %s is damaged: %w\n%s", config.SharedKey, where, err, applyAgain)
+		return cluster, hint.Errorf("%s of %s is damaged: %w", config.SharedKey, where, err).Fix(applyAgain)
 	}
 	return cluster, nil
 }
@@ -64,7 +64,7 @@ func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, e
 	}
 	authorities := kube.ClusterInfoCAs(info)
 	if len(authorities) == 0 {
-		return Entrance{}, fmt.Errorf("ConfigMap %s/%s holds no CA\n%s", metav1.NamespacePublic, info.Name, applyAgain)
+		return Entrance{}, hint.Errorf("ConfigMap %s/%s holds no CA", metav1.NamespacePublic, info.Name).Fix(applyAgain)
 	}
 	e.Bundle, e.CA = pki.Bundle(authorities...), authorities[0]
 	if cluster.Endpoint != "" {
@@ -75,7 +75,7 @@ func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, e
 		return Entrance{}, fmt.Errorf("cannot list the control-plane nodes: %w", err)
 	}
 	if e.Servers = serversOf(nodes.Items); len(e.Servers) == 0 {
-		return Entrance{}, errors.New("no control-plane node has an internal address\nsee 'bootlet status'")
+		return Entrance{}, hint.Errorf("no control-plane node has an internal address").Fix("see 'bootlet status'")
 	}
 	return e, nil
 }
@@ -83,12 +83,12 @@ func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, e
 func serversOf(nodes []corev1.Node) []string {
 	var ready, others []string
 	for _, node := range nodes {
-		i := slices.IndexFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP })
-		if i < 0 {
+		address := kubeobject.InternalIP(&node)
+		if address == "" {
 			continue
 		}
-		server := net.JoinHostPort(node.Status.Addresses[i].Address, strconv.Itoa(config.APIServerPort))
-		if state, _ := kubeobject.NodeReady(&node); state == corev1.ConditionTrue {
+		server := net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
+		if kubeobject.IsNodeReady(&node) {
 			ready = append(ready, server)
 		} else {
 			others = append(others, server)

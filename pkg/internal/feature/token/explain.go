@@ -2,7 +2,6 @@ package token
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +9,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const makeAnother = "make a new one with 'bootlet token create' on a control-plane node"
@@ -18,7 +18,7 @@ const makeAnother = "make a new one with 'bootlet token create' on a control-pla
 // now serves if the API server does not tell its own time.
 func Explain(ctx context.Context, anonymous kubernetes.Interface, t Token, now time.Time) (final bool, why error) {
 	unknown := func(err error) error {
-		return fmt.Errorf("token %s is refused, and the cluster does not say why: %w\n%s", t.ID, err, makeAnother)
+		return hint.Errorf("token %s is refused, and the cluster does not say why: %w", t.ID, err).Fix(makeAnother)
 	}
 	ledger, err := readLedger(ctx, anonymous)
 	if err != nil {
@@ -27,17 +27,19 @@ func Explain(ctx context.Context, anonymous kubernetes.Interface, t Token, now t
 	expires, err := time.Parse(time.RFC3339, ledger[t.ID])
 	noted := err == nil
 	if noted && !serverTime(ctx, anonymous, now).Before(expires) {
-		return true, fmt.Errorf("token %s expired at %s\n%s", t.ID, stamp(expires), makeAnother)
+		return true, hint.Errorf("token %s expired at %s", t.ID, stamp(expires)).Fix(makeAnother)
 	}
 	// Kubernetes signs cluster-info with each living token, which covers those that other tools make or delete.
 	info, err := anonymous.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
 	switch {
 	case err == nil && info.Data[bootstrapapi.JWSSignatureKeyPrefix+t.ID] != "":
-		return false, fmt.Errorf("token %s is refused: its secret half is wrong\n%s", t.ID, copyAgain)
+		return false, hint.Errorf("token %s is refused: its secret half is wrong", t.ID).Fix(copyAgain)
 	case noted:
-		return false, fmt.Errorf("token %s is refused: its secret half is wrong, or another tool removed it\n%s, or make a new one", t.ID, copyAgain)
+		return false, hint.Errorf("token %s is refused: its secret half is wrong, or another tool removed it", t.ID).
+			Fix("%s, or make a new one", copyAgain)
 	case err != nil:
 		return false, unknown(err)
 	}
-	return false, fmt.Errorf("token %s is refused: the cluster does not know it, or it was deleted\nlook for it in 'bootlet token list', or %s", t.ID, makeAnother)
+	return false, hint.Errorf("token %s is refused: the cluster does not know it, or it was deleted", t.ID).
+		Fix("look for it in 'bootlet token list', or %s", makeAnother)
 }

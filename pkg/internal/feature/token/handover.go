@@ -13,6 +13,8 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -20,10 +22,8 @@ const (
 	makeAnotherForControlPlane = "make a token with 'bootlet token create --control-plane' on a control-plane node"
 )
 
-// Refusal is an error that trying again will not mend.
+// Refusal is not returned by any function. FetchKeys marks errors with wait.Permanent.
 type Refusal struct{ error }
-
-func (r Refusal) Unwrap() error { return r.error }
 
 // keysName names the Secret of a token's sealed keys, and its Role and RoleBinding.
 func keysName(id string) string { return "bootlet-keys-" + id }
@@ -59,13 +59,14 @@ func FetchKeys(ctx context.Context, asToken kubernetes.Interface, t Token, key K
 	case apierrors.IsForbidden(err):
 		return Keys{}, whyForbidden(ctx, asToken, t, err)
 	case apierrors.IsNotFound(err):
-		return Keys{}, Refusal{fmt.Errorf("the keys that were sealed for token %s have been deleted\n%s", t.ID, makeAnotherForControlPlane)}
+		return Keys{}, wait.Permanent(hint.Errorf("the keys that were sealed for token %s have been deleted", t.ID).
+			Fix(makeAnotherForControlPlane))
 	case err != nil:
 		return Keys{}, fmt.Errorf("cannot fetch the control plane's keys: %w", err)
 	}
 	keys, err := key.open(secret.Data[sealedField], t.ID)
 	if err != nil {
-		return Keys{}, Refusal{err}
+		return Keys{}, wait.Permanent(err)
 	}
 	return keys, nil
 }
@@ -74,7 +75,7 @@ func FetchKeys(ctx context.Context, asToken kubernetes.Interface, t Token, key K
 func whyForbidden(ctx context.Context, asToken kubernetes.Interface, t Token, forbidden error) error {
 	self, err := asToken.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err == nil && !ScopeOf(self.Status.UserInfo.Groups).ControlPlane {
-		return Refusal{fmt.Errorf("token %s is not a control-plane token\n%s", t.ID, makeAnotherForControlPlane)}
+		return wait.Permanent(hint.Errorf("token %s is not a control-plane token", t.ID).Fix(makeAnotherForControlPlane))
 	}
 	return fmt.Errorf("token %s may not read the control plane's keys yet: %w", t.ID, forbidden)
 }

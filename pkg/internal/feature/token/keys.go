@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Keys is what a further control-plane node needs from an existing one.
@@ -43,7 +43,7 @@ func ReadKeys(dir fs.FS, cluster config.Cluster) (Keys, error) {
 		problems = append(problems, err)
 	}
 	if err := errors.Join(problems...); err != nil {
-		return Keys{}, fmt.Errorf("this node's keys are not whole\n%w\nrestore them, or run this on another control-plane node", err)
+		return Keys{}, hint.Errorf("this node's keys are not whole\n%w", err).Fix("restore them, or run this on another control-plane node")
 	}
 	return keys, nil
 }
@@ -52,10 +52,11 @@ func ReadKeys(dir fs.FS, cluster config.Cluster) (Keys, error) {
 func (k Keys) belongTo(ca *x509.Certificate) error {
 	own, err := pki.Pair{Cert: k.Files[pki.ClusterCA+".crt"], Key: k.Files[pki.ClusterCA+".key"]}.Certificate()
 	if err != nil {
-		return fmt.Errorf("this node's CA: %w\nrestore it, or run this on another control-plane node", err)
+		return hint.Errorf("this node's CA: %w", err).Fix("restore it, or run this on another control-plane node")
 	}
 	if Pin(own) != Pin(ca) {
-		return errors.New("this node belongs to another cluster than the kubeconfig does\nrun this on a control-plane node of that cluster, or name this node's admin.conf with --kubeconfig")
+		return hint.Errorf("this node belongs to another cluster than the kubeconfig does").
+			Fix("run this on a control-plane node of that cluster, or name this node's admin.conf with --kubeconfig")
 	}
 	return nil
 }
@@ -74,7 +75,7 @@ func ParseKey(text string) (Key, error) {
 	var key Key
 	data, err := hex.DecodeString(strings.TrimSpace(text))
 	if err != nil || len(data) != len(key.bytes) {
-		return Key{}, errors.New("the key is mistyped: a key is 64 hexadecimal digits\n" + copyAgain)
+		return Key{}, hint.Errorf("the key is mistyped: a key is 64 hexadecimal digits").Fix(copyAgain)
 	}
 	copy(key.bytes[:], data)
 	return key, nil
@@ -108,7 +109,8 @@ func (k Key) seal(keys Keys, id string) ([]byte, error) {
 	}
 	sealed := gcm.Seal(nil, nil, plain, []byte(id))
 	if len(sealed) > corev1.MaxSecretSize {
-		return nil, fmt.Errorf("the keys and settings take %d bytes, and a Secret holds at most 1 MiB\nremove what does not belong in pki/external-etcd", len(sealed))
+		return nil, hint.Errorf("the keys and settings take %d bytes, and a Secret holds at most 1 MiB", len(sealed)).
+			Fix("remove what does not belong in pki/external-etcd")
 	}
 	return sealed, nil
 }
@@ -120,16 +122,18 @@ func (k Key) open(sealed []byte, id string) (Keys, error) {
 	}
 	plain, err := gcm.Open(nil, nil, sealed, []byte(id))
 	if err != nil {
-		return Keys{}, fmt.Errorf("the key is wrong: it does not open what was sealed for token %s\n%s", id, copyAgain)
+		return Keys{}, hint.Errorf("the key is wrong: it does not open what was sealed for token %s", id).Fix(copyAgain)
 	}
 	var keys Keys
 	// A decoder's error might quote a key.
 	if json.Unmarshal(plain, &keys) != nil {
-		return Keys{}, errors.New("the sealed keys are in a form that this bootlet cannot read\njoin with the version of bootlet that made the token")
+		return Keys{}, hint.Errorf("the sealed keys are in a form that this bootlet cannot read").
+			Fix("join with the version of bootlet that made the token")
 	}
 	for path := range keys.Files {
 		if !filepath.IsLocal(path) || path != filepath.Clean(path) || path == "." {
-			return Keys{}, fmt.Errorf("the sealed keys name %q, which is not a file below the PKI directory\n%s", path, makeAnotherForControlPlane)
+			return Keys{}, hint.Errorf("the sealed keys name %q, which is not a file below the PKI directory", path).
+				Fix(makeAnotherForControlPlane)
 		}
 	}
 	return keys, nil

@@ -22,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 func keysOf(ca pki.Pair) Keys {
@@ -45,8 +46,8 @@ func TestReadKeysTakesAuthoritiesAndNoLeaves(t *testing.T) {
 func wantRefusal(t *testing.T, err error, part string, refusal bool) {
 	t.Helper()
 	wantError(t, err, part)
-	if errors.As(err, new(Refusal)) != refusal {
-		t.Errorf("%v: being a Refusal should be %t", err, refusal)
+	if wait.IsPermanent(err) != refusal {
+		t.Errorf("%v: being permanent should be %t", err, refusal)
 	}
 }
 

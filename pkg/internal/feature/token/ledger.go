@@ -46,7 +46,8 @@ func noteExpiry(ctx context.Context, client kubernetes.Interface, id string, exp
 	err = patchLedger(ctx, client, changes)
 	if apierrors.IsNotFound(err) {
 		empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.TokensConfigMap}}
-		if _, err = client.CoreV1().ConfigMaps(metav1.NamespacePublic).Create(ctx, empty, metav1.CreateOptions{}); err == nil || apierrors.IsAlreadyExists(err) {
+		_, err = client.CoreV1().ConfigMaps(metav1.NamespacePublic).Create(ctx, empty, metav1.CreateOptions{})
+		if err == nil || apierrors.IsAlreadyExists(err) {
 			err = patchLedger(ctx, client, changes)
 		}
 	}
@@ -60,7 +61,8 @@ func noteExpiry(ctx context.Context, client kubernetes.Interface, id string, exp
 func patchLedger(ctx context.Context, client kubernetes.Interface, changes map[string]*string) error {
 	patch, err := json.Marshal(map[string]any{"data": changes})
 	if err == nil {
-		_, err = client.CoreV1().ConfigMaps(metav1.NamespacePublic).Patch(ctx, names.TokensConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
+		configMaps := client.CoreV1().ConfigMaps(metav1.NamespacePublic)
+		_, err = configMaps.Patch(ctx, names.TokensConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	return err
 }

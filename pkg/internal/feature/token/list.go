@@ -35,7 +35,8 @@ type Listing struct {
 
 // List reads the tokens. now serves if the API server does not tell its own time.
 func List(ctx context.Context, client kubernetes.Interface, now time.Time) (Listing, error) {
-	found, err := client.CoreV1().Secrets(names.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(bootstrapapi.SecretTypeBootstrapToken)})
+	onlyTokens := metav1.ListOptions{FieldSelector: "type=" + string(bootstrapapi.SecretTypeBootstrapToken)}
+	found, err := client.CoreV1().Secrets(names.Namespace).List(ctx, onlyTokens)
 	if err != nil {
 		return Listing{}, fmt.Errorf("cannot list the tokens: %w", err)
 	}
@@ -70,7 +71,8 @@ func (l Listing) WriteText(out io.Writer) error {
 		if t.ControlPlane {
 			role = "control-plane"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, expires, role, ui.SafeName(cmp.Or(strings.Join(t.Nodes, ","), "any")), ui.SafeName(cmp.Or(t.Description, "-")))
+		nodes := ui.SafeName(cmp.Or(strings.Join(t.Nodes, ","), "any"))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, expires, role, nodes, ui.SafeName(cmp.Or(t.Description, "-")))
 	}
 	return table.Flush()
 }

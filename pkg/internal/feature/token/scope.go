@@ -1,12 +1,13 @@
 package token
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // A token's scope is in its groups, which the API server copies into each request that it makes.
@@ -53,7 +54,8 @@ func NodeGroup(name string) string { return nodeGroupPrefix + strings.ReplaceAll
 // CheckNodeName refuses what no Node can be called.
 func CheckNodeName(name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return fmt.Errorf("%.260q is not a node's name\nuse at most 253 lower-case letters, digits, hyphens and dots, like worker-1", name)
+		return hint.Errorf("%.260q is not a node's name", name).
+			Fix("use at most 253 lower-case letters, digits, hyphens and dots, like worker-1")
 	}
 	return nil
 }

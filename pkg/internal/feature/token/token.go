@@ -5,13 +5,14 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const (
@@ -38,7 +39,8 @@ func Parse(text string) (Token, error) {
 	case before != bootstrapapi.BootstrapTokenIDBytes || after != bootstrapapi.BootstrapTokenSecretBytes:
 		shape = fmt.Sprintf("has %d before the dot and %d after it", before, after)
 	}
-	return Token{}, fmt.Errorf("the token is mistyped: a token is 6 lower-case letters or digits, a dot and 16 more, and this one %s\n%s", shape, copyAgain)
+	const rule = "a token is 6 lower-case letters or digits, a dot and 16 more"
+	return Token{}, hint.Errorf("the token is mistyped: %s, and this one %s", rule, shape).Fix(copyAgain)
 }
 
 // ParseID reads an ID, or takes it from a whole token.
@@ -48,7 +50,8 @@ func ParseID(text string) (string, error) {
 	}
 	t, err := Parse(text)
 	if err != nil {
-		return "", errors.New("it is neither a token nor a token's ID, which is 6 lower-case letters or digits\n'bootlet token list' shows the IDs")
+		return "", hint.Errorf("it is neither a token nor a token's ID, which is 6 lower-case letters or digits").
+			Fix("'bootlet token list' shows the IDs")
 	}
 	return t.ID, nil
 }
@@ -72,7 +75,7 @@ func ParsePin(text string) (string, error) {
 	pin := strings.ToLower(strings.TrimSpace(text))
 	digits, prefixed := strings.CutPrefix(pin, pinPrefix)
 	if sum, err := hex.DecodeString(digits); !prefixed || err != nil || len(sum) != sha256.Size {
-		return "", errors.New("the CA hash is mistyped: a hash is sha256: and 64 hexadecimal digits\n" + copyAgain)
+		return "", hint.Errorf("the CA hash is mistyped: a hash is sha256: and 64 hexadecimal digits").Fix(copyAgain)
 	}
 	return pin, nil
 }
