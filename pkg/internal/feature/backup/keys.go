@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -81,20 +82,21 @@ func eachKey(path string, use func(line string) error) error {
 func (k Keys) open(in *bufio.Reader) (plain *bufio.Reader, encrypted bool, err error) {
 	head, _ := in.Peek(blockSize) // a failure comes again at the next read
 	var sealed io.Reader = in
-	if beginsArmor(head) {
+	if begins(bytes.TrimSpace(head), armor.Header) {
 		sealed = armor.NewReader(in)
 	} else if !begins(head, ageMagic) {
 		return in, false, nil
 	}
 	if len(k.Identities) == 0 {
-		return nil, true, refusal("is encrypted, and no key was given\nname the file with its age secret key: --identity FILE")
+		return nil, true, cannotOpen("is encrypted, and no key was given", "name the file with its age secret key: --identity FILE")
 	}
 	opened, err := age.Decrypt(sealed, k.Identities...)
 	if mismatch, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {
 		if slices.Contains(mismatch.StanzaTypes, "scrypt") {
-			return nil, true, refusal("is encrypted with a passphrase, which bootlet does not take\ndecrypt it first, with 'age -d'")
+			return nil, true, cannotOpen("is encrypted with a passphrase, which bootlet does not take", "decrypt it first, with 'age -d'")
 		}
-		return nil, true, refusal("is encrypted to another key: the wrong key was given\nname with --identity the secret key of one of its recipients")
+		return nil, true, cannotOpen("is encrypted to another key: the wrong key was given",
+			"name with --identity the secret key of one of its recipients")
 	} else if err != nil {
 		return nil, true, err
 	}

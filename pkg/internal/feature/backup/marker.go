@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"slices"
 
 	"filippo.io/age"
@@ -9,6 +10,14 @@ import (
 // markerType names the first stanza in an encrypted backup's header. It tells a backup from any other age file
 // without a key. age passes over a stanza whose type it does not know.
 const markerType = "bootlet-backup"
+
+// ageMagic begins every file that age encrypts without armor.
+const ageMagic = "age-encryption.org/"
+
+func begins(head []byte, magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+
+// beginsBackup reports whether head is the start of a plain backup. A tar begins with the name of its first entry.
+func beginsBackup(head []byte) bool { return begins(head, manifestEntry+"\x00") }
 
 func beginsEncryptedBackup(head []byte) bool { return begins(head, ageMagic+"v1\n-> "+markerType+"\n") }
 

@@ -23,10 +23,10 @@ const (
 	tryAnother = "copy it again, or use another backup"
 )
 
-// refusal is a reason that is no damage. Its text follows the file's name.
-type refusal string
+// openError says that a file cannot be opened for another reason than damage. Its text is printed after the file's name.
+type openError struct{ error }
 
-func (r refusal) Error() string { return string(r) }
+func cannotOpen(cause, fix string) error { return openError{hint.Errorf("%s", cause).Fix("%s", fix)} }
 
 // Read verifies the whole backup at path, and copies etcd's snapshot, with etcd's own checksum, to snapshot.
 // Nothing that snapshot has been given may be used unless the error is nil.
@@ -58,6 +58,7 @@ func read(name string, file io.Reader, keys Keys, snapshot io.Writer) (Contents,
 	if err == nil {
 		contents, err = readArchive(plain, out)
 	}
+	reason, isOpenError := errors.AsType[openError](err)
 	switch {
 	case err == nil:
 		contents.Encrypted = encrypted
@@ -66,8 +67,8 @@ func read(name string, file io.Reader, keys Keys, snapshot io.Writer) (Contents,
 		return Contents{}, fmt.Errorf("cannot read the backup: %w", in.err)
 	case out.err != nil:
 		return Contents{}, fmt.Errorf("cannot copy the snapshot out of %s: %w", name, out.err)
-	case errors.As(err, new(refusal)):
-		return Contents{}, fmt.Errorf("%s %w", name, err)
+	case isOpenError:
+		return Contents{}, fmt.Errorf("%s %w", name, reason.error)
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return Contents{}, hint.Errorf("%s is truncated: it ends before the backup does", name).Fix(tryAnother)
 	case encrypted && in.ended:
@@ -83,14 +84,14 @@ func readArchive(in *bufio.Reader, snapshot io.Writer) (Contents, error) {
 		return Contents{}, err
 	}
 	if !beginsBackup(head) {
-		return Contents{}, notABackup(head)
+		return Contents{}, cannotOpen("is not a backup", "name a file that 'bootlet backup save' wrote")
 	}
 	var admitted tally
 	var sums strings.Builder
 	var snapshotSize int64
 	all := entries{}
 	for {
-		// A reader for each entry leaves the padding, which tar would pass over, to be checked.
+		// One tar.Reader would skip the padding between entries, which no checksum covers. With one for each entry, it can be checked.
 		entry := tar.NewReader(in)
 		header, err := entry.Next()
 		if err != nil {
@@ -147,8 +148,8 @@ func (all entries) checkFormat() error {
 	case err != nil:
 		return err
 	case manifest.Format > Format:
-		return refusal(fmt.Sprintf("is too new: it has format %d, and this bootlet reads up to format %d\n"+
-			"use the bootlet that made it, or a later one", manifest.Format, Format))
+		return cannotOpen(fmt.Sprintf("is too new: it has format %d, and this bootlet reads up to format %d", manifest.Format, Format),
+			"use the bootlet that made it, or a later one")
 	case manifest.Format < 1:
 		return fmt.Errorf("entry %q names no format", manifestEntry)
 	}

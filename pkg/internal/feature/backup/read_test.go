@@ -39,11 +39,7 @@ func refusals() map[string][]byte {
 		many[i] = file(fmt.Sprint("kubernetes/", i), "")
 	}
 	return map[string][]byte{
-		"is empty":                nil,
 		"is not a backup\n":       []byte("apiVersion: v1\n"),
-		"bare etcd snapshot":      append(make([]byte, boltMagicAt), boltMagic...),
-		"but a bundle":            forge(func([]part) []part { return []part{file("bundle.json", "{}")} }),
-		"is compressed":           []byte(gzipMagic),
 		"is too new":              forge(func([]part) []part { return []part{file(manifestEntry, `{"format":2,"node":{}}`), file("new", "")} }),
 		"names no format":         edited(manifestEntry, `"format":1`, `"format":0`),
 		`"../x" is not a plain`:   with(file("../x", "")),
@@ -74,6 +70,16 @@ func TestBadBackupsAreRefusedWithTheReason(t *testing.T) {
 	for want, data := range refusals() {
 		_, err := open(data, Keys{})
 		expect(t, err, want)
+	}
+}
+
+func TestOtherFormatsAreNotBackups(t *testing.T) {
+	etcdSnapshot := append(make([]byte, 16), "\xed\xda\x0c\xed"...)
+	bundle := forge(func([]part) []part { return []part{file("bundle.json", "{}")} })
+	gzipped := []byte("\x1f\x8b")
+	for _, data := range [][]byte{nil, etcdSnapshot, bundle, gzipped} {
+		_, err := open(data, Keys{})
+		expect(t, err, "FILE is not a backup\nname a file that 'bootlet backup save' wrote")
 	}
 }
 
