@@ -6,18 +6,16 @@ import (
 	"fmt"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // adoption is one run of adopt. Its checks fill it in.
 type adoption struct {
 	*run
-	seatOf
 	service systemd.Service
-	unit    unit
 	// plain says that kubelet.service runs the host's own kubelet, which is then running.
 	plain   bool
 	running kubelet
@@ -27,20 +25,12 @@ type adoption struct {
 	filesErr error
 	// pending is what a refresh is to try.
 	pending *nodestate.HostKubelet
-	member  member
 	cluster cluster
-}
-
-// seatOf is what it takes to look at this node's seat.
-type seatOf struct {
-	node     nodestate.Node
-	settings nodestate.Settings
-	runtime  *cri.Client
 }
 
 // Adopt returns once a proven kubelet pod has the seat. It changes nothing if a check fails.
 func Adopt(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
-	a := &adoption{run: newRun(options), seatOf: seatOf{node: node}}
+	a := &adoption{run: newRun(node, options)}
 	defer a.close()
 	err := a.adopt(ctx)
 	return a.result, err
@@ -52,27 +42,26 @@ func (a *adoption) adopt(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if err := a.show(ctx, "Check the node and the cluster", a.check); err != nil {
+	if err := a.reporter.Run(ctx, a.task(true, "Check the node and the cluster", a.check)); err != nil {
 		return err
 	}
 	agent, err := systemd.ActiveState(ctx, nodestate.AgentUnit)
 	if err != nil {
 		return err
 	}
-	whole := agent == "active" && host.HasUnit(nodestate.AgentUnit) && host.Adopting.InPlace() && !fsutil.Exists(keptDir) && host.HasSelf()
+	intact := agent == "active" && host.HasUnit(nodestate.AgentUnit) && host.Adopting.InPlace() && !fsutil.Exists(keptDir) && host.HasSelf()
 	if a.ReleaseURL != "" && a.ReleaseURL != a.settings.ReleaseURL {
-		a.settings.ReleaseURL, whole = a.ReleaseURL, false
+		a.settings.ReleaseURL = a.ReleaseURL
+		intact = false
 	}
-	err = a.perform(ctx,
-		step{"Install the kubelet DaemonSet", a.cluster.admin != nil, a.installInCluster},
-		step{"Put the kubelet under bootlet", a.plain, a.takeOver},
-		step{"Install bootlet and its units again", !a.plain && !whole, a.reinstall},
-		step{"Label the node", !a.cluster.labelled, a.member.label},
-		step{"Try the host's kubelet, flags and config", a.pending != nil, a.refresh},
+	err = a.reporter.Run(ctx,
+		a.changingTask(a.cluster.admin != nil, "Install the kubelet DaemonSet", a.installInCluster),
+		a.changingTask(a.plain, "Put the kubelet under bootlet", a.takeOver),
+		a.changingTask(!a.plain && !intact, "Install bootlet and its units again", a.reinstall),
+		a.changingTask(!a.cluster.labelled, "Label the node", a.member.label),
+		a.changingTask(a.pending != nil, "Try the host's kubelet, flags and config", a.refresh),
+		a.task(!a.DryRun, "Wait for the self-hosted kubelet", a.awaitPod),
 	)
-	if err == nil && !a.DryRun {
-		err = a.show(ctx, "Wait for the self-hosted kubelet", a.awaitPod)
-	}
 	if err == nil {
 		a.result.Message = fmt.Sprintf("Node %s is adopted, and runs kubelet %s.", a.result.Node, a.result.Version)
 	}
@@ -81,14 +70,11 @@ func (a *adoption) adopt(ctx context.Context) error {
 
 // takeOver leaves the host as it found it if the kubelet does not come up.
 func (a *adoption) takeOver(ctx context.Context) error {
-	restarted := false
-	err := a.prepare(ctx)
-	if err == nil {
-		restarted = true
-		err = a.restartUnderBootlet(ctx, a.run)
+	if err := a.prepare(ctx); err != nil {
+		return a.putBack(ctx, err, false)
 	}
-	if err != nil {
-		return a.putBack(context.WithoutCancel(ctx), err, restarted)
+	if err := a.restartUnderBootlet(ctx); err != nil {
+		return a.putBack(ctx, err, true)
 	}
 	if err := errors.Join(a.startAgent(ctx), removeKept(ctx)); err != nil {
 		return err
@@ -102,7 +88,8 @@ func (a *adoption) prepare(ctx context.Context) error {
 	if err := mark(); err != nil {
 		return err
 	}
-	if err := errors.Join(removeUnit(ctx, finishUnit), systemd.Stop(ctx, nodestate.AgentUnit), host.InstallSelf(), a.running.store(a.node)); err != nil {
+	err := errors.Join(removeUnit(ctx, finishUnit), systemd.Stop(ctx, nodestate.AgentUnit), host.InstallSelf(), a.running.store(a.node))
+	if err != nil {
 		return err
 	}
 	if err := a.node.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{a.inUse}}); err != nil {
@@ -113,9 +100,10 @@ func (a *adoption) prepare(ctx context.Context) error {
 
 func (a *adoption) putBack(ctx context.Context, cause error, restarted bool) error {
 	a.current.Show("putting the host back")
-	// The way back is not cut short by a timeout that was too short for the way there.
+	// Neither an interrupt nor the timeout that has failed the adoption may cut the rollback short.
+	ctx = context.WithoutCancel(ctx)
 	a.Timeout = max(a.Timeout, startPatience)
-	e := &ejection{run: a.run, seatOf: a.seatOf, unit: a.unit, member: a.member, mustServe: true}
+	e := &ejection{run: a.run, mustServe: true}
 	var err error
 	if restarted {
 		e.planKept(a.inUse)
@@ -125,7 +113,7 @@ func (a *adoption) putBack(ctx context.Context, cause error, restarted bool) err
 		err = errors.Join(e.removeFromHost(ctx), e.leaveCluster(ctx))
 	}
 	if err != nil {
-		return fmt.Errorf("%w\nthe host could not be put back either: %w\nrun 'bootlet eject'", cause, err)
+		return hint.Errorf("%w\nthe host could not be put back either: %w", cause, err).Fix("run 'bootlet eject'")
 	}
 	return fmt.Errorf("%w\nthe host was put back, and runs its plain kubelet", cause)
 }

@@ -2,12 +2,15 @@ package adopt
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"k8s.io/client-go/kubernetes"
+	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
@@ -15,25 +18,28 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // check reads the host and the cluster, and reports all their problems at once.
 func (a *adoption) check(ctx context.Context) (err error) {
 	if host.OriginOf(a.node) == host.Own {
-		return errors.New("bootlet made this node itself, so its kubelet is under bootlet already\nadopt is for nodes that kubeadm made; see 'bootlet status'")
+		return hint.Errorf("bootlet made this node itself, so its kubelet is under bootlet already").
+			Fix("adopt is for nodes that kubeadm made; see 'bootlet status'")
 	}
 	if a.service, err = systemd.Describe(ctx, nodestate.KubeletUnit); err != nil {
 		return err
 	}
 	if a.service.MainPID == 0 {
-		return fmt.Errorf("%s runs no kubelet, and adopt takes over only one that works\n"+
-			"start it, or see 'journalctl -u kubelet'; on a blank host, run 'kubeadm init' or 'kubeadm join' first", nodestate.KubeletUnit)
+		return hint.Errorf("%s runs no kubelet, and adopt takes over only one that works", nodestate.KubeletUnit).
+			Fix("start it, or see 'journalctl -u kubelet'; on a blank host, run 'kubeadm init' or 'kubeadm join' first")
 	}
 	if a.unit, err = readUnit(a.node, a.service); err != nil {
 		return err
 	}
 	problems := []error{a.unit.checkOrder()}
-	if a.plain = programOf(a.service.MainPID) != nodestate.Binary; a.plain {
+	a.plain = programOf(a.service.MainPID) != nodestate.Binary
+	if a.plain {
 		problems = append(problems, a.readPlain(ctx))
 	} else {
 		problems = append(problems, a.readAdopted(ctx))
@@ -51,7 +57,8 @@ func (a *adoption) check(ctx context.Context) (err error) {
 		}
 	}
 	a.result.Version = a.inUse.Version
-	a.warnOfRivals(ctx)
+	a.files, a.filesErr = a.unit.kubelet()
+	a.warnOfRivals()
 	return a.checkDrift(ctx)
 }
 
@@ -80,7 +87,7 @@ func (a *adoption) readPlain(ctx context.Context) (err error) {
 	a.settings = withKubelet(a.settings, a.running.HostKubelet)
 	problems := []error{a.running.askVersion(ctx), a.dialRuntime(ctx)}
 	if err := probe(ctx); err != nil {
-		problems = append(problems, fmt.Errorf("the kubelet is not healthy: %w\nsee 'journalctl -u kubelet'", err))
+		problems = append(problems, hint.Errorf("the kubelet is not healthy: %w", err).Fix("see 'journalctl -u kubelet'"))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return err
@@ -109,26 +116,32 @@ func (a *adoption) dialRuntime(ctx context.Context) (err error) {
 		err = a.runtime.Ping(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("the runtime at %s does not answer: %w\nstart it, or see its log", a.settings.RuntimeSocket, err)
+		return hint.Errorf("the runtime at %s does not answer: %w", a.settings.RuntimeSocket, err).Fix("start it, or see its log")
 	}
 	return nil
 }
 
 // withKubelet makes k the node's own kubelet, with nothing pending.
 func withKubelet(settings nodestate.Settings, k nodestate.HostKubelet) nodestate.Settings {
-	settings.Adoption, settings.KubeletConfig, settings.Proxy = &nodestate.Adoption{HostKubelet: k}, k.Config, nil
+	settings.Adoption = &nodestate.Adoption{HostKubelet: k}
+	settings.KubeletConfig = k.Config
+	settings.Proxy = nil
 	for _, variable := range k.Env {
-		if name, value, _ := strings.Cut(variable, "="); slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}, strings.ToUpper(name)) {
-			settings.Proxy = append(settings.Proxy, strings.ToUpper(name)+"="+value)
+		name, value, _ := strings.Cut(variable, "=")
+		switch name := strings.ToUpper(name); name {
+		case "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY":
+			settings.Proxy = append(settings.Proxy, name+"="+value)
 		}
 	}
 	return settings
 }
 
-func (a *adoption) warnOfRivals(ctx context.Context) {
-	a.files, a.filesErr = a.unit.kubelet()
-	a.warn(managedFiles(slices.Concat(a.unit.files, a.files.configFiles))...)
-	a.warn(looseKubeletPackage(a.node, hasKubeletRPM(ctx))...)
+func (a *adoption) warnOfRivals() {
+	if a.plain {
+		a.warn("changes to the kubelet's package, unit and config files do not reach an adopted kubelet by a restart\n" +
+			"hold the kubelet package; if a tool such as Ansible manages those files, " +
+			"have it run 'bootlet adopt --refresh' after a change, and leave " + host.DropInPath + " in place")
+	}
 	if a.service.FileState == "disabled" {
 		a.warn(nodestate.KubeletUnit + " is not enabled, so this node has no kubelet after a reboot\nrun 'systemctl enable kubelet'")
 	}
@@ -136,3 +149,39 @@ func (a *adoption) warnOfRivals(ctx context.Context) {
 		a.warn(fmt.Sprintf("the DaemonSet names kubelet %s, so this node moves to that from %s, by the usual trial", named, a.inUse.Version))
 	}
 }
+
+// pauseImage is the image of the runtime's sandboxes, or empty if it does not tell.
+// No one answer has it in every runtime and version, so each failed question leads to the next.
+func pauseImage(ctx context.Context, runtime *cri.Client) string {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	var shown struct{ SandboxImage, Image string }
+	status, _ := runtime.Runtime.Status(ctx, &runtimeapi.StatusRequest{Verbose: true})
+	if json.Unmarshal([]byte(status.GetInfo()["config"]), &shown) == nil && shown.SandboxImage != "" {
+		return shown.SandboxImage
+	}
+
+	sandboxes, _ := runtime.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})
+	var newest *runtimeapi.PodSandbox
+	for _, sandbox := range sandboxes.GetItems() {
+		if sandbox.GetCreatedAt() >= newest.GetCreatedAt() {
+			newest = sandbox
+		}
+	}
+	sandbox, _ := runtime.Runtime.PodSandboxStatus(ctx, &runtimeapi.PodSandboxStatusRequest{PodSandboxId: newest.GetId(), Verbose: true})
+	if json.Unmarshal([]byte(sandbox.GetInfo()["info"]), &shown) == nil && shown.Image != "" {
+		return shown.Image
+	}
+
+	images, _ := runtime.Images.ListImages(ctx, &runtimeapi.ListImagesRequest{})
+	found := ""
+	for _, image := range images.GetImages() {
+		// A runtime pins its own.
+		if i := slices.IndexFunc(image.GetRepoTags(), isPause); i >= 0 && (found == "" || image.GetPinned()) {
+			found = image.GetRepoTags()[i]
+		}
+	}
+	return found
+}
+
+func isPause(image string) bool { return strings.Contains(path.Base(image), "pause") }

@@ -49,35 +49,6 @@ func TestDriftNamesWhatDiffersAndShowsNoValue(t *testing.T) {
 	}
 }
 
-func TestManagedFiles(t *testing.T) {
-	root := tree(t, map[string]string{
-		"a": "# Ansible managed\n", "b": "x\n  ; ANSIBLE\n", "c": "# This file is managed by Puppet.", "d": "--node-labels=role=chef\n# asphalt, basalt",
-	})
-	got := managedFiles([]string{root + "/a", root + "/b", root + "/c", root + "/d", root + "/missing"})
-	if len(got) != 2 || !strings.HasPrefix(got[0], "Ansible seems to manage "+root+"/a, "+root+"/b:") || !strings.HasPrefix(got[1], "Puppet") {
-		t.Errorf("got %q", got)
-	}
-}
-
-func TestLooseKubeletPackage(t *testing.T) {
-	const dpkg, other = "/var/lib/dpkg/status", "Package: kubectl\nStatus: install ok installed\n\n"
-	for i, c := range []struct {
-		files      map[string]string
-		rpm, loose bool
-	}{
-		{map[string]string{dpkg: other}, false, false},
-		{map[string]string{dpkg: other + "Package: kubelet\nStatus: install ok installed\n"}, false, true},
-		{map[string]string{dpkg: "Package: kubelet\nStatus: hold ok installed\n\n" + other}, false, false},
-		{map[string]string{"/etc/yum.repos.d/k.repo": "[k]\n#exclude=kubelet\n"}, true, true},
-		{map[string]string{"/etc/yum.repos.d/k.repo": "[k]\nexclude=kubeadm kubelet\n"}, true, false},
-		{map[string]string{"/etc/dnf/plugins/versionlock.list": "kubelet-0:1.34.3-1.*\n"}, true, false},
-	} {
-		if got := looseKubeletPackage(nodestate.Node{Root: tree(t, c.files)}, c.rpm); (len(got) > 0) != c.loose {
-			t.Errorf("case %d: %q", i, got)
-		}
-	}
-}
-
 func TestJudgePods(t *testing.T) {
 	crashed := []corev1.ContainerStatus{{LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "bad flag"}}}}
 	for _, c := range []struct {

@@ -23,6 +23,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // cluster is how far the cluster's side of an adoption has come.
@@ -38,7 +39,8 @@ type cluster struct {
 func inspectCluster(ctx context.Context, own member, connectAdmin func() (kubernetes.Interface, error)) (c cluster, err error) {
 	object, err := own.client.CoreV1().Nodes().Get(ctx, own.name, metav1.GetOptions{})
 	if err != nil {
-		return c, fmt.Errorf("cannot read Node %s with its own credential: %w\nadopt needs the API, and a node that has registered", own.name, err)
+		return c, hint.Errorf("cannot read Node %s with its own credential: %w", own.name, err).
+			Fix("adopt needs the API, and a node that has registered")
 	}
 	c.labelled = object.Labels[names.AdoptedLabel] == "true"
 	set, err := own.client.AppsV1().DaemonSets(names.Namespace).Get(ctx, names.Kubelet, metav1.GetOptions{})
@@ -58,8 +60,8 @@ func inspectCluster(ctx context.Context, own member, connectAdmin func() (kubern
 		return c, fmt.Errorf("cannot read the kubelet DaemonSet: %w", err)
 	}
 	if set.Labels[names.AdoptedLabel] != "true" {
-		return c, fmt.Errorf("%s already has a DaemonSet named kubelet, without the label %s=true, and bootlet overwrites none\n"+
-			"if bootlet made this cluster, add nodes with 'bootlet join'; otherwise rename that DaemonSet", names.Namespace, names.AdoptedLabel)
+		return c, hint.Errorf("%s already has a DaemonSet named kubelet, without the label %s=true, and bootlet overwrites none", names.Namespace, names.AdoptedLabel).
+			Fix("if bootlet made this cluster, add nodes with 'bootlet join'; otherwise rename that DaemonSet")
 	}
 	c.daemonSet = set
 	return c, nil
@@ -100,14 +102,15 @@ func (c cluster) install(ctx context.Context, pause string, dryRun bool) error {
 	// With no version and no flags, each pod runs just what its node already has.
 	values := map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "", "Adopted": true}
 	objects, listErr := decodeAll(values, "bootlet-controller.yaml", "adopted-access.yaml")
-	set, setErr := decode[appsv1.DaemonSet](values, "kubelet.yaml", "adopted-kubelet.yaml")
+	set, setErr := renderDaemonSet(values)
 	if err := errors.Join(listErr, setErr); err != nil {
 		return err
 	}
 	// The kubelet DaemonSet is last, since a later run takes it for the sign that all is there.
 	for _, object := range append(objects, set) {
 		if err := create(ctx, c.admin, object, options); err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("the cluster does not take bootlet's DaemonSets and their rights: %w\nuse an administrator's kubeconfig, and see that no admission policy forbids them", err)
+			return hint.Errorf("the cluster does not take bootlet's DaemonSets and their rights: %w", err).
+				Fix("use an administrator's kubeconfig, and see that no admission policy forbids them")
 		}
 	}
 	return nil
@@ -139,8 +142,8 @@ func create(ctx context.Context, admin kubernetes.Interface, object runtime.Obje
 	return err
 }
 
-func decodeAll(values any, wanted ...string) (objects []runtime.Object, err error) {
-	for _, name := range wanted {
+func decodeAll(values any, templates ...string) (objects []runtime.Object, err error) {
+	for _, name := range templates {
 		data, err := manifest.Fill(name, values)
 		if err != nil {
 			return nil, err
@@ -154,25 +157,6 @@ func decodeAll(values any, wanted ...string) (objects []runtime.Object, err erro
 		}
 	}
 	return objects, nil
-}
-
-// decode merges each template over those before it.
-func decode[T any](values any, wanted ...string) (*T, error) {
-	merged := []byte("{}")
-	for _, name := range wanted {
-		data, err := manifest.Fill(name, values)
-		if err == nil {
-			data, err = yaml.YAMLToJSON(data)
-		}
-		if err == nil {
-			merged, err = jsonpatch.MergePatch(merged, data)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("template %s: %w", name, err)
-		}
-	}
-	object := new(T)
-	return object, json.Unmarshal(merged, object)
 }
 
 // installInCluster begins with the Operation resource, which the controller and the agents watch.
@@ -193,4 +177,23 @@ func (a *adoption) installInCluster(ctx context.Context) error {
 		return err
 	}
 	return a.cluster.install(ctx, a.settings.PauseImage, false)
+}
+
+// renderDaemonSet renders the kubelet DaemonSet, with the changes for adopted nodes merged over it.
+func renderDaemonSet(values any) (*appsv1.DaemonSet, error) {
+	merged := []byte("{}")
+	for _, name := range []string{"kubelet.yaml", "adopted-kubelet.yaml"} {
+		data, err := manifest.Fill(name, values)
+		if err == nil {
+			data, err = yaml.YAMLToJSON(data)
+		}
+		if err == nil {
+			merged, err = jsonpatch.MergePatch(merged, data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("template %s: %w", name, err)
+		}
+	}
+	set := &appsv1.DaemonSet{}
+	return set, json.Unmarshal(merged, set)
 }

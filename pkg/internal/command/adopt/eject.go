@@ -13,26 +13,24 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // ejection is one run of eject, or the way back from a failed adoption.
 type ejection struct {
 	*run
-	seatOf
-	unit unit
 	// plain says that the host's own kubelet already serves, and stopped that someone has stopped the unit.
 	plain, stopped bool
 	// mustServe says that a plain kubelet which does not come up is a step back.
 	mustServe bool
 	// runs is the revision to stay on, and kept the parts of it that the host's files lack.
-	runs   nodestate.Revision
-	kept   drift
-	member member
+	runs nodestate.Revision
+	kept drift
 }
 
 // Eject needs neither the API nor the runtime. On a host without bootlet it changes nothing.
 func Eject(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
-	e := &ejection{run: newRun(options), seatOf: seatOf{node: node}}
+	e := &ejection{run: newRun(node, options)}
 	defer e.close()
 	err := e.eject(ctx)
 	return e.result, err
@@ -46,20 +44,21 @@ func (e *ejection) eject(ctx context.Context) error {
 	defer unlock()
 	switch host.OriginOf(e.node) {
 	case host.Own:
-		return errors.New("bootlet made this node itself, so it has no plain kubelet to return to\neject is for adopted nodes; 'bootlet reset' destroys this one")
+		return hint.Errorf("bootlet made this node itself, so it has no plain kubelet to return to").
+			Fix("eject is for adopted nodes; 'bootlet reset' destroys this one")
 	case host.Untouched:
 		e.result.Message = "This host is not adopted: there is nothing to do."
 		return nil
 	}
-	if err := e.show(ctx, "Check the node", e.check); err != nil {
+	if err := e.reporter.Run(ctx, e.task(true, "Check the node", e.check)); err != nil {
 		return err
 	}
 	// With only the cluster's side left, and that still out of reach, nothing changes.
 	waiting := !host.HasDropIn() && !e.node.Has(nodestate.SpareDir) && host.HasUnit(finishUnit)
-	err = e.perform(ctx,
-		step{"Return to the plain kubelet", !e.plain && !waiting, e.handBack},
-		step{"Remove bootlet from the host", !waiting, e.removeFromHost},
-		step{"Take the node out of the DaemonSet", true, e.leaveCluster},
+	err = e.reporter.Run(ctx,
+		e.changingTask(!e.plain && !waiting, "Return to the plain kubelet", e.handBack),
+		e.changingTask(!waiting, "Remove bootlet from the host", e.removeFromHost),
+		e.changingTask(true, "Take the node out of the DaemonSet", e.leaveCluster),
 	)
 	if waiting && !e.DryRun && host.HasUnit(finishUnit) {
 		e.result.Changed, e.result.Steps = false, []string{}
@@ -133,11 +132,12 @@ func (e *ejection) handBack(ctx context.Context) error {
 	if err == nil || !e.mustServe {
 		return ctx.Err()
 	}
-	ctx, e.Timeout = context.WithoutCancel(ctx), max(e.Timeout, startPatience)
-	if undoErr := errors.Join(e.restartUnderBootlet(ctx, e.run), removeKept(ctx)); undoErr != nil {
+	ctx = context.WithoutCancel(ctx)
+	e.Timeout = max(e.Timeout, startPatience)
+	if undoErr := errors.Join(e.restartUnderBootlet(ctx), removeKept(ctx)); undoErr != nil {
 		return fmt.Errorf("%w\nnor did it come back under bootlet: %w", err, undoErr)
 	}
-	return fmt.Errorf("%w\nthe node stays adopted: mend the host's %s, then run the same command again", err, nodestate.KubeletUnit)
+	return hint.Wrap(err).Fix("the node stays adopted: mend the host's %s, then run the same command again", nodestate.KubeletUnit)
 }
 
 func (e *ejection) restartPlain(ctx context.Context) error {
@@ -148,10 +148,10 @@ func (e *ejection) restartPlain(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := e.restart(ctx, e.run, host.Ejecting); err != nil || !e.mustServe {
+	if err := e.restart(ctx, host.Ejecting); err != nil || !e.mustServe {
 		return err
 	}
-	return e.await(ctx, "the plain kubelet to come up", startPatience, func(ctx context.Context, _ func(error)) error {
+	return e.await(ctx, "the plain kubelet to come up", startPatience, func(ctx context.Context) error {
 		if err := probe(ctx); err != nil {
 			return fmt.Errorf("%w; see 'journalctl -u kubelet'", err)
 		}

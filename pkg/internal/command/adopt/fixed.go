@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const thenRestart = ", then run 'systemctl daemon-reload; systemctl restart kubelet'"
@@ -39,24 +40,28 @@ func runtimeSocket(k nodestate.HostKubelet) string {
 // checkFixed refuses what differs from the few things that runners and the agent take for given.
 func checkFixed(k nodestate.HostKubelet) error {
 	var problems []error
-	refuse := func(format string, args ...any) { problems = append(problems, fmt.Errorf(format+thenRestart, args...)) }
-
 	if port := setting(k, "healthz-port", "healthzPort", "10248"); port != "10248" {
-		refuse("the kubelet's healthzPort is %s, and bootlet watches it at %s\nset healthzPort or --healthz-port to 10248", port, nodestate.KubeletHealthz)
+		problems = append(problems, hint.Errorf("the kubelet's healthzPort is %s, and bootlet watches it at %s", port, nodestate.KubeletHealthz).
+			Fix("set healthzPort or --healthz-port to 10248"+thenRestart))
 	}
-	if address := setting(k, "healthz-bind-address", "healthzBindAddress", "127.0.0.1"); !slices.Contains([]string{"127.0.0.1", "0.0.0.0", "::"}, address) {
-		refuse("the kubelet's healthzBindAddress is %s, and bootlet watches it at %s\nset healthzBindAddress or --healthz-bind-address to 127.0.0.1", address, nodestate.KubeletHealthz)
+	address := setting(k, "healthz-bind-address", "healthzBindAddress", "127.0.0.1")
+	if !slices.Contains([]string{"127.0.0.1", "0.0.0.0", "::"}, address) {
+		problem := hint.Errorf("the kubelet's healthzBindAddress is %s, and bootlet watches it at %s", address, nodestate.KubeletHealthz)
+		problems = append(problems, problem.Fix("set healthzBindAddress or --healthz-bind-address to 127.0.0.1"+thenRestart))
 	}
 	if path := setting(k, "kubeconfig", "", "not given"); filepath.Clean(path) != nodestate.KubeletKubeconfig {
-		refuse("the kubelet's --kubeconfig is %s, and bootlet uses the node's credential in %s\nmove the file there, and name it in the flag", path, nodestate.KubeletKubeconfig)
+		problem := hint.Errorf("the kubelet's --kubeconfig is %s, and bootlet uses the node's credential in %s", path, nodestate.KubeletKubeconfig)
+		problems = append(problems, problem.Fix("move the file there, and name it in the flag"+thenRestart))
 	}
 	for _, flag := range []string{"lock-file", "exit-on-lock-contention"} {
 		if _, given := kubeletconfig.Flags(k.Flags).Get(flag); given {
-			refuse("the kubelet has --%s, and bootlet keeps the lock itself\nremove the flag", flag)
+			problems = append(problems, hint.Errorf("the kubelet has --%s, and bootlet keeps the lock itself", flag).
+				Fix("remove the flag"+thenRestart))
 		}
 	}
 	if socket := runtimeSocket(k); !filepath.IsAbs(socket) {
-		refuse("the kubelet's containerRuntimeEndpoint is %s, and bootlet reaches a runtime only by its socket\nset it to unix:// and a path", socket)
+		problem := hint.Errorf("the kubelet's containerRuntimeEndpoint is %s, and bootlet reaches a runtime only by its socket", socket)
+		problems = append(problems, problem.Fix("set it to unix:// and a path"+thenRestart))
 	}
 	return errors.Join(problems...)
 }
@@ -64,7 +69,8 @@ func checkFixed(k nodestate.HostKubelet) error {
 // checkOrder refuses a drop-in whose command would win over bootlet's.
 func (u unit) checkOrder() error {
 	if name := filepath.Base(u.commandFile); filepath.Ext(name) == ".conf" && name > filepath.Base(keptDropIn) {
-		return fmt.Errorf("%s sets ExecStart, and would have the last word over bootlet's drop-ins\ngive it a name that sorts before %s%s", u.commandFile, filepath.Base(keptDropIn), thenRestart)
+		return hint.Errorf("%s sets ExecStart, and would override bootlet's drop-ins", u.commandFile).
+			Fix("give it a name that sorts before %s"+thenRestart, filepath.Base(keptDropIn))
 	}
 	return nil
 }
@@ -74,22 +80,28 @@ func checkProcess(service systemd.Service, u unit, k kubelet) error {
 	var problems []error
 	pid := service.MainPID
 	if program := programOf(pid); program != u.program && program != keptBinary {
-		problems = append(problems, fmt.Errorf("%s starts %s, but its process is %s\nlet ExecStart name the kubelet itself, with no wrapper%s", nodestate.KubeletUnit, u.program, program, thenRestart))
+		problems = append(problems, hint.Errorf("%s starts %s, but its process is %s", nodestate.KubeletUnit, u.program, program).
+			Fix("let ExecStart name the kubelet itself, with no wrapper"+thenRestart))
 	}
-	own, _ := os.Readlink(procPath(pid, "ns/mnt"))
-	if hosts, _ := os.Readlink(procPath(1, "ns/mnt")); own != hosts {
-		problems = append(problems, errors.New("the kubelet has a mount namespace of its own, and under bootlet it would have the host's\nremove options such as ProtectSystem or PrivateTmp from its unit"+thenRestart))
+	kubeletMounts, _ := os.Readlink(procPath(pid, "ns/mnt"))
+	hostMounts, _ := os.Readlink(procPath(1, "ns/mnt"))
+	if kubeletMounts != hostMounts {
+		problems = append(problems, hint.Errorf("the kubelet has a mount namespace of its own, and under bootlet it would have the host's").
+			Fix("remove options such as ProtectSystem or PrivateTmp from its unit"+thenRestart))
 	}
 	if dir, err := os.Readlink(procPath(pid, "cwd")); err == nil && dir != "/" {
-		problems = append(problems, fmt.Errorf("the kubelet's working directory is %s, and under bootlet it would be /\nmake its paths absolute, and remove WorkingDirectory from its unit%s", dir, thenRestart))
+		problems = append(problems, hint.Errorf("the kubelet's working directory is %s, and under bootlet it would be /", dir).
+			Fix("make its paths absolute, and remove WorkingDirectory from its unit"+thenRestart))
 	}
 	if info, err := os.Stat(procPath(pid, "")); err == nil && info.Sys().(*syscall.Stat_t).Uid != 0 {
-		problems = append(problems, errors.New("the kubelet does not run as root, and under bootlet it would\nremove User from its unit"+thenRestart))
+		problems = append(problems, hint.Errorf("the kubelet does not run as root, and under bootlet it would").
+			Fix("remove User from its unit"+thenRestart))
 	}
-	// A config that has never started would leave nothing to go back to.
+	// No kubelet has started with a config that changed since, so that config cannot be the fallback.
 	for _, file := range k.configFiles {
 		if info, err := os.Stat(file); err == nil && info.ModTime().After(service.Started) {
-			problems = append(problems, fmt.Errorf("%s has changed since the kubelet started, so the config in use is not known\nrun 'systemctl restart kubelet', and see that the node stays Ready", file))
+			problems = append(problems, hint.Errorf("%s has changed since the kubelet started, so the config in use is not known", file).
+				Fix("run 'systemctl restart kubelet', and see that the node stays Ready"))
 		}
 	}
 	return errors.Join(problems...)

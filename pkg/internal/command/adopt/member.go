@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -19,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // member is this node in the API, with its own credential.
@@ -31,7 +31,7 @@ type member struct {
 func connectNode(node nodestate.Node) (member, error) {
 	config, err := kube.Config(node.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
-		return member{}, fmt.Errorf("%w\nrun 'kubeadm init' or 'kubeadm join' on this host first", err)
+		return member{}, hint.Wrap(err).Fix("run 'kubeadm init' or 'kubeadm join' on this host first")
 	}
 	loaded := rest.CopyConfig(config)
 	var certificates []*x509.Certificate
@@ -39,18 +39,21 @@ func connectNode(node nodestate.Node) (member, error) {
 		certificates, err = certutil.ParseCertsPEM(loaded.CertData)
 	}
 	if err != nil {
-		return member{}, fmt.Errorf("%s has no client certificate from which to tell the node's name: %w\ngive the kubelet one, as kubeadm does", nodestate.KubeletKubeconfig, err)
+		return member{}, hint.Errorf("%s has no client certificate from which to tell the node's name: %w", nodestate.KubeletKubeconfig, err).
+			Fix("give the kubelet one, as kubeadm does")
 	}
 	name, isNode := strings.CutPrefix(certificates[0].Subject.CommonName, names.NodeUserPrefix)
 	if !isNode {
-		return member{}, fmt.Errorf("%s is the credential of %q, which is no node\ngive the kubelet one of its own, as kubeadm does", nodestate.KubeletKubeconfig, name)
+		return member{}, hint.Errorf("%s is the credential of %q, which is no node", nodestate.KubeletKubeconfig, name).
+			Fix("give the kubelet one of its own, as kubeadm does")
 	}
 	client, err := connect(config)
 	return member{name: name, client: client}, err
 }
 
 func connect(config *rest.Config) (kubernetes.Interface, error) {
-	if config.Timeout = apiTimeout; config.Proxy == nil {
+	config.Timeout = apiTimeout
+	if config.Proxy == nil {
 		config.Proxy = kube.Direct
 	}
 	return kubernetes.NewForConfig(config)
@@ -64,7 +67,7 @@ func (m member) patch(ctx context.Context, patch string, subresources ...string)
 // label makes the DaemonSet select this node.
 func (m member) label(ctx context.Context) error {
 	if err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:"true"}}}`, names.AdoptedLabel)); err != nil {
-		return fmt.Errorf("label Node %s: %w\nrun the same command again", m.name, err)
+		return hint.Errorf("label Node %s: %w", m.name, err).Fix("run the same command again")
 	}
 	return nil
 }
@@ -77,10 +80,7 @@ func (m member) unmark(ctx context.Context) error {
 		err = m.patch(ctx, fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`,
 			names.SelfHostedKubeletCondition, names.KubeletConfigCondition), "status")
 	}
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return kube.UnlessGone(err)
 }
 
 // pods lists this node's kubelet pods.
@@ -101,9 +101,7 @@ func (m member) pods(ctx context.Context) ([]corev1.Pod, error) {
 func (m member) replacePods(ctx context.Context) error {
 	pods, err := m.pods(ctx)
 	for _, pod := range pods {
-		if failure := m.client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(failure) {
-			err = errors.Join(err, failure)
-		}
+		err = errors.Join(err, kube.UnlessGone(m.client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})))
 	}
 	if err != nil {
 		return fmt.Errorf("replace the kubelet pod: %w", err)

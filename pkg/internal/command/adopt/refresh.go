@@ -1,15 +1,19 @@
 package adopt
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // checkDrift finds what has changed in the host's files, and with --refresh decides what to try.
@@ -72,11 +76,13 @@ func (a *adoption) planRefresh(changed drift) error {
 		next.SHA256 = adopted.SHA256
 	}
 	if runtimeSocket(next) != a.settings.RuntimeSocket {
-		problems = append(problems, errors.New("the host's files name another container runtime\nrun 'bootlet eject', move the node to it, and adopt the node again"))
+		problems = append(problems, hint.Errorf("the host's files name another container runtime").
+			Fix("run 'bootlet eject', move the node to it, and adopt the node again"))
 	}
 	for _, flag := range []string{"--hostname-override", "--root-dir"} {
 		if slices.Contains(changed.flags, flag) {
-			problems = append(problems, fmt.Errorf("the host's files change %s, which may make this another node\nrun 'bootlet eject', make the change, and adopt the node again", flag))
+			problems = append(problems, hint.Errorf("the host's files change %s, which may make this another node", flag).
+				Fix("run 'bootlet eject', make the change, and adopt the node again"))
 		}
 	}
 	for _, variable := range adopted.Env {
@@ -111,7 +117,50 @@ func (a *adoption) refresh(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	a.result.Version = a.inUse.Version
 	if undoErr := errors.Join(a.writeSettings(ctx, before), a.member.replacePods(ctx)); undoErr != nil {
-		return fmt.Errorf("%w\nthe trial could not be called off either: %w\nrun 'bootlet adopt' again", err, undoErr)
+		return hint.Errorf("%w\nthe trial could not be called off either: %w", err, undoErr).Fix("run 'bootlet adopt' again")
 	}
-	return fmt.Errorf("%w\nthe node keeps its last proven kubelet: correct the host's files, then run the same command again", err)
+	return hint.Wrap(err).Fix("the node keeps its last proven kubelet: correct the host's files, then run the same command again")
+}
+
+// drift is how the host's files differ from a kubelet that is in use. It holds names, and no values.
+type drift struct {
+	binary, config bool
+	flags, env     []string
+}
+
+func compare(inUse, files nodestate.HostKubelet) drift {
+	before, after := map[string]string{}, map[string]string{}
+	assign(before, inUse.Env)
+	assign(after, files.Env)
+	variables := sets.List(sets.KeySet(before).Union(sets.KeySet(after)))
+	return drift{
+		binary: inUse.SHA256 != files.SHA256,
+		config: !bytes.Equal(inUse.Config, files.Config),
+		flags:  kubeletconfig.Flags(inUse.Flags).Differences(files.Flags),
+		env:    slices.DeleteFunc(variables, func(name string) bool { return before[name] == after[name] || describesUser(name) }),
+	}
+}
+
+// describesUser knows the variables that systemd sets by itself, and that no file of the unit shows.
+func describesUser(name string) bool {
+	return slices.Contains([]string{"HOME", "LOGNAME", "SHELL", "USER"}, name)
+}
+
+func (d drift) any() bool { return d.String() != "" }
+
+func (d drift) String() string {
+	var parts []string
+	if d.binary {
+		parts = append(parts, "binary")
+	}
+	if len(d.flags) > 0 {
+		parts = append(parts, "flags ("+strings.Join(d.flags, " ")+")")
+	}
+	if d.config {
+		parts = append(parts, "config")
+	}
+	if len(d.env) > 0 {
+		parts = append(parts, "environment ("+strings.Join(d.env, " ")+")")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -97,7 +97,7 @@ func (e *ejection) leaveCluster(ctx context.Context) error {
 		return systemd.Start(ctx, finishUnit)
 	}
 	if e.member.client != nil && e.runtime.Ping(ctx) == nil && probe(ctx) == nil {
-		err := e.await(ctx, "the kubelet pod to go", startPatience, func(ctx context.Context, _ func(error)) error {
+		err := e.await(ctx, "the kubelet pod to go", startPatience, func(ctx context.Context) error {
 			if pods, err := e.member.pods(ctx); err != nil || len(pods) == 0 {
 				return err
 			}
@@ -137,23 +137,26 @@ func removeLast(ctx context.Context) error {
 
 // FinishEject is finishUnit's command. It waits for the API for as long as that takes.
 func FinishEject(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
-	e := &ejection{run: newRun(options), seatOf: seatOf{node: node}}
-	err := e.perform(ctx, step{"Take the node out of the DaemonSet", host.HasUnit(finishUnit), func(ctx context.Context) error {
-		return wait.Until(ctx, "the API", finishEvery, e.current.Note, func(ctx context.Context) error {
-			unlock, err := host.Lock(ctx, e.node, e.Timeout)
-			if err != nil {
-				return err
-			}
-			defer unlock()
-			// An adopt or an eject that came in between has removed the unit.
-			if !host.HasUnit(finishUnit) || host.OriginOf(e.node) != host.Adopted {
-				return host.RemoveUnit(ctx, finishUnit)
-			}
-			if err := e.unmark(ctx); err != nil {
-				return err
-			}
-			return removeLast(ctx)
-		})
-	}})
+	e := &ejection{run: newRun(node, options)}
+	err := e.reporter.Run(ctx, e.changingTask(host.HasUnit(finishUnit), "Take the node out of the DaemonSet", func(ctx context.Context) error {
+		return wait.Until(ctx, "the API", finishEvery, e.current.Note, e.tryFinish)
+	}))
 	return e.result, err
+}
+
+// tryFinish makes one attempt to clean up the Node object, and then removes the rest of bootlet.
+func (e *ejection) tryFinish(ctx context.Context) error {
+	unlock, err := host.Lock(ctx, e.node, e.Timeout)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// An adopt or an eject that ran in between has removed the unit.
+	if !host.HasUnit(finishUnit) || host.OriginOf(e.node) != host.Adopted {
+		return host.RemoveUnit(ctx, finishUnit)
+	}
+	if err := e.unmark(ctx); err != nil {
+		return err
+	}
+	return removeLast(ctx)
 }

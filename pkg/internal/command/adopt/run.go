@@ -11,6 +11,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -62,56 +64,53 @@ type run struct {
 	Options
 	result   Result
 	reporter *ui.Reporter
-	current  *ui.Step
+	// current is the step that is running.
+	current *ui.Step
+
+	node     nodestate.Node
+	settings nodestate.Settings
+	runtime  *cri.Client
+	unit     unit
+	member   member
 }
 
-func newRun(options Options) *run {
-	reporter := ui.NewReporter(options.Progress).Verbose(options.Verbose)
-	return &run{Options: options, reporter: reporter, result: Result{DryRun: options.DryRun, Steps: []string{}, Warnings: []string{}}}
+func newRun(node nodestate.Node, options Options) *run {
+	return &run{
+		Options: options, node: node, reporter: ui.NewReporter(options.Progress).Verbose(options.Verbose),
+		result: Result{DryRun: options.DryRun, Steps: []string{}, Warnings: []string{}},
+	}
 }
 
-// step changes the node or the cluster.
-type step struct {
-	name   string
-	needed bool
-	do     func(context.Context) error
+func (r *run) warn(warning string) {
+	r.result.Warnings = append(r.result.Warnings, warning)
+	r.current.Warn(warning)
 }
 
-func (r *run) show(ctx context.Context, name string, do func(context.Context) error) error {
-	return r.reporter.Step(name, func(shown *ui.Step) error {
-		r.current = shown
+// await polls check for at most limit, or for the user's timeout if that is shorter.
+func (r *run) await(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
+	return wait.Options{Interval: poll, Timeout: min(limit, r.Timeout), Note: r.current.Note}.Until(ctx, what, check)
+}
+
+// task returns a ui.Task that makes its step the current one while it runs.
+func (r *run) task(needed bool, name string, do func(context.Context) error) ui.Task {
+	return ui.If(needed, name, func(ctx context.Context, step *ui.Step) error {
+		r.current = step
 		return do(ctx)
 	})
 }
 
-func (r *run) perform(ctx context.Context, steps ...step) error {
-	for _, s := range steps {
-		if !s.needed {
-			continue
-		}
-		r.result.Changed, r.result.Steps = true, append(r.result.Steps, s.name)
-		if r.DryRun {
-			continue
-		}
-		if err := r.show(ctx, s.name, s.do); err != nil {
-			return err
-		}
+// changingTask returns a task that changes the node or the cluster, and adds its name to the result when it starts.
+// In a dry run, the name is added at once and the task never runs.
+func (r *run) changingTask(needed bool, name string, do func(context.Context) error) ui.Task {
+	addToResult := func() {
+		r.result.Changed = true
+		r.result.Steps = append(r.result.Steps, name)
 	}
-	return nil
-}
-
-func (r *run) warn(warnings ...string) {
-	for _, warning := range warnings {
-		r.result.Warnings = append(r.result.Warnings, warning)
-		r.current.Warn(warning)
+	if needed && r.DryRun {
+		addToResult()
 	}
-}
-
-// await waits for at most limit, or for less if the user's timeout says so. check may end the wait with giveUp.
-func (r *run) await(ctx context.Context, what string, limit time.Duration, check func(ctx context.Context, giveUp func(error)) error) error {
-	ctx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	ctx, cancel := context.WithTimeout(ctx, min(limit, r.Timeout))
-	defer cancel()
-	return wait.Until(ctx, what, poll, r.current.Note, func(ctx context.Context) error { return check(ctx, giveUp) })
+	return r.task(needed && !r.DryRun, name, func(ctx context.Context) error {
+		addToResult()
+		return do(ctx)
+	})
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -28,17 +30,15 @@ const (
 	lullPatience = 15 * time.Second
 )
 
-func (s *seatOf) close() {
-	if s.runtime != nil {
-		s.runtime.Close()
+func (r *run) close() {
+	if r.runtime != nil {
+		r.runtime.Close()
 	}
 }
 
-func (s *seatOf) table() *seatdir.Table { return seatdir.Open(s.node, s.settings, s.runtime) }
+func (r *run) table() *seatdir.Table { return seatdir.Open(r.node, r.settings, r.runtime) }
 
-func (s *seatOf) seat() report.Kubelet {
-	return seatdir.Report(s.table().Look(), s.node.ProvenKubelets())
-}
+func (r *run) seat() report.Kubelet { return seatdir.Report(r.table().Look(), r.node.ProvenKubelets()) }
 
 func probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
@@ -50,9 +50,9 @@ func probe(ctx context.Context) error {
 
 // restart changes kubelets by one job of systemd's, which ends also if this process does not.
 // It first lets the kubelet finish the containers that it is starting, which would be started twice.
-func (s *seatOf) restart(ctx context.Context, r *run, dropIn host.DropIn) error {
-	_ = r.await(ctx, "a lull", lullPatience, func(ctx context.Context, _ func(error)) error {
-		if busy, _ := s.runtime.Starting(ctx, time.Now().Add(-lull)); busy {
+func (r *run) restart(ctx context.Context, dropIn host.DropIn) error {
+	_ = r.await(ctx, "the runtime to start no containers", lullPatience, func(ctx context.Context) error {
+		if busy, _ := r.runtime.Starting(ctx, time.Now().Add(-lull)); busy {
 			return errors.New("the runtime is starting containers")
 		}
 		return nil
@@ -63,18 +63,18 @@ func (s *seatOf) restart(ctx context.Context, r *run, dropIn host.DropIn) error 
 	return systemd.Restart(ctx, nodestate.KubeletUnit)
 }
 
-func (s *seatOf) restartUnderBootlet(ctx context.Context, r *run) error {
-	failures := s.seat().Fallbacks
-	if err := s.restart(ctx, r, host.Adopting); err != nil {
+func (r *run) restartUnderBootlet(ctx context.Context) error {
+	failures := r.seat().Fallbacks
+	if err := r.restart(ctx, host.Adopting); err != nil {
 		return err
 	}
-	return r.await(ctx, "the kubelet to come up under bootlet", startPatience, func(ctx context.Context, giveUp func(error)) error {
-		k := s.seat()
+	return r.await(ctx, "the kubelet to come up under bootlet", startPatience, func(context.Context) error {
+		k := r.seat()
 		switch {
 		case k.Serving:
 			return nil
-		case k.Fallbacks-failures >= s.settings.Seat.MaxFailures:
-			giveUp(errors.New("the kubelet does not come up under bootlet: " + k.Message))
+		case k.Fallbacks-failures >= r.settings.Seat.MaxFailures:
+			return wait.Permanent(errors.New("the kubelet does not come up under bootlet: " + k.Message))
 		case k.Message == "" || !k.FallbackReady:
 			return errors.New("the system kubelet has not started: see 'journalctl -u kubelet'")
 		}
@@ -84,23 +84,23 @@ func (s *seatOf) restartUnderBootlet(ctx context.Context, r *run) error {
 
 func (a *adoption) awaitPod(ctx context.Context) error {
 	if err := a.awaitProof(ctx, false); err != nil {
-		return fmt.Errorf("%w\nthe node is under bootlet, with its system kubelet to fall back on\n"+
-			"see 'kubectl -n kube-system describe ds/kubelet', then run adopt again, or 'bootlet eject'", err)
+		return hint.Errorf("%w\nthe node is under bootlet, with its system kubelet to fall back on", err).
+			Fix("see 'kubectl -n kube-system describe ds/kubelet', then run adopt again, or 'bootlet eject'")
 	}
 	return nil
 }
 
 // awaitProof waits until a pod that is here to stay has the seat and is Ready. If strict, a pod's first failure ends the wait.
-func (a *adoption) awaitProof(ctx context.Context, strict bool) error {
-	return a.await(ctx, "a proven kubelet pod", a.Timeout, func(ctx context.Context, giveUp func(error)) error {
+func (a *adoption) awaitProof(ctx context.Context, failFast bool) error {
+	return a.await(ctx, "a proven kubelet pod", a.Timeout, func(ctx context.Context) error {
 		pods, err := a.member.pods(ctx)
 		if err != nil {
 			return err
 		}
 		k := a.seat()
 		failed, err := judgePods(pods, k)
-		if failed && strict {
-			giveUp(err)
+		if failed && failFast {
+			return wait.Permanent(err)
 		} else if err == nil {
 			a.result.Version = k.Version
 		}

@@ -1,7 +1,6 @@
 package adopt
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const maxUnitSize = 1 << 20
@@ -26,9 +26,8 @@ type unit struct {
 	program, arguments string
 	flags              kubeletconfig.Flags
 	env                map[string]string
-	// commandFile has the ExecStart that counts. files are all that were read.
+	// commandFile has the ExecStart that counts.
 	commandFile string
-	files       []string
 }
 
 // unitFiles lists the unit and its drop-ins in systemd's order, without bootlet's, and with any since the last reload.
@@ -56,19 +55,21 @@ func unitFiles(node nodestate.Node, service systemd.Service) []string {
 
 func readUnit(node nodestate.Node, service systemd.Service) (unit, error) {
 	if service.File == "" || service.FileState == "masked" {
-		return unit{}, errors.New("this host has no " + nodestate.KubeletUnit + ", or it is masked\ninstall the kubelet's package, or run 'systemctl unmask kubelet'")
+		return unit{}, hint.Errorf("this host has no %s, or it is masked", nodestate.KubeletUnit).
+			Fix("install the kubelet's package, or run 'systemctl unmask kubelet'")
 	}
 	hostname, _ := os.Hostname() // as systemd, go on without one
-	u := unit{files: unitFiles(node, service), env: map[string]string{}}
+	u := unit{env: map[string]string{}}
 	settings := map[string][]string{}
-	for _, file := range u.files {
+	for _, file := range unitFiles(node, service) {
 		text, err := fsutil.ReadText(file, maxUnitSize)
 		if err != nil {
 			return u, err
 		}
 		for _, setting := range serviceSettings(string(text)) {
 			key, value := setting[0], setting[1]
-			if settings[key] = append(settings[key], value); value == "" {
+			settings[key] = append(settings[key], value)
+			if value == "" {
 				settings[key] = nil
 			}
 			if key == "ExecStart" {
@@ -77,7 +78,8 @@ func readUnit(node nodestate.Node, service systemd.Service) (unit, error) {
 		}
 	}
 	if len(settings["ExecStart"]) != 1 {
-		return u, fmt.Errorf("the host's own files give %s %d commands, not one\nsee 'systemctl cat kubelet', and reinstall the kubelet's package if it was removed", nodestate.KubeletUnit, len(settings["ExecStart"]))
+		return u, hint.Errorf("the host's own files give %s %d commands, not one", nodestate.KubeletUnit, len(settings["ExecStart"])).
+			Fix("see 'systemctl cat kubelet', and reinstall the kubelet's package if it was removed")
 	}
 	assign(u.env, service.Inherited)
 	assign(u.env, splitWords(specify(strings.Join(settings["Environment"], " "), hostname)))
@@ -103,7 +105,6 @@ func (u *unit) readEnvironmentFiles(setting string) error {
 			return err
 		}
 		readVariables(string(text), u.env)
-		u.files = append(u.files, path)
 	}
 	return nil
 }

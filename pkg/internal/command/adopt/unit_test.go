@@ -47,8 +47,8 @@ func TestReadUnit(t *testing.T) {
 	if want := []string{"--config=/c", "--kubeconfig=/k", "--v=2", "--labels=a b", "--one=x y", "--name=" + hostname}; u.program != "/usr/bin/kubelet" || !slices.Equal(u.flags, want) {
 		t.Errorf("the command is %s %q", u.program, u.flags)
 	}
-	if u.env["HTTPS_PROXY"] != "http://a%40b@proxy" || u.env["LANG"] != "C" || u.env["WRONG"] != "" || !slices.Contains(u.files, root+"/env") {
-		t.Errorf("the environment is %q, from %q", u.env, u.files)
+	if u.env["HTTPS_PROXY"] != "http://a%40b@proxy" || u.env["LANG"] != "C" || u.env["WRONG"] != "" {
+		t.Errorf("the environment is %q", u.env)
 	}
 	testutil.NoError(t, u.checkOrder())
 }

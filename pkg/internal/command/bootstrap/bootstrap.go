@@ -10,10 +10,14 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -49,8 +53,9 @@ type run struct {
 func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	r := &run{Options: options}
 	r.Node = node
+	r.StepTimeout = r.Timeout
 	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
-	if err := reporter.Step("Check the host and the input", func(s *ui.Step) error { return r.check(ctx, s) }); err != nil {
+	if err := reporter.Run(ctx, ui.Do("Check the host and the input", r.check)); err != nil {
 		return err
 	}
 	defer r.Runtime.Close()
@@ -59,14 +64,16 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	steps := []ui.Task{
 		ui.If(pivoting && r.Render != nil, "Render "+r.AssetDir, r.render),
 		ui.If(pivoting, "Install the kubelet, images and units", r.install),
-		ui.If(pivoting, "Start the temporary control plane", r.watched(r.startTemporary)),
-		ui.If(pivoting, "Apply the manifests", r.watched(r.applyManifests)),
-		ui.If(pivoting, "Pivot to the self-hosted control plane and kubelet", r.watched(r.awaitProof)),
-		ui.If(!finished, "Remove the temporary control plane", r.watched(r.removeTemporary)),
-		ui.Do("Check the cluster", r.watched(r.verify)),
+		ui.If(pivoting, "Start the temporary control plane", r.Watched(r.startTemporary)),
+		ui.If(pivoting, "Apply the manifests", r.Watched(r.applyManifests)),
+		ui.If(pivoting, "Pivot to the self-hosted control plane and kubelet", r.Watched(r.awaitProof)),
+		ui.If(!finished, "Remove the temporary control plane", r.Watched(r.removeTemporary)),
+		ui.Do("Check the cluster", r.Watched(r.verify)),
 	}
 	if r.DryRun {
-		return r.describe(steps)
+		_, err := fmt.Fprintf(r.Out, "\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n%s",
+			r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.KubernetesVersion, ui.List(steps))
+		return err
 	}
 	unlock, err := host.Lock(ctx, r.Node, host.ShortLockWait)
 	if err != nil {
@@ -87,8 +94,33 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	return err
 }
 
-func (r *run) describe(steps []ui.Task) error {
-	_, err := fmt.Fprintf(r.Out, "\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n%s",
-		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.KubernetesVersion, ui.List(steps))
-	return err
+func (r *run) startTemporary(ctx context.Context, step *ui.Step) error {
+	if err := r.Connect(); err != nil {
+		return err
+	}
+	if err := r.PlaceStaticPods(ctx, step, r.asset(manifest.BootstrapDir)); err != nil {
+		return err
+	}
+	for _, unit := range []string{nodestate.ProxyUnit, nodestate.KubeletUnit} {
+		if err := systemd.Start(ctx, unit); err != nil {
+			return err
+		}
+	}
+	if err := r.AwaitAPI(ctx, step); err != nil {
+		return err
+	}
+	return systemd.Start(ctx, nodestate.AgentUnit)
+}
+
+func (r *run) awaitProof(ctx context.Context, step *ui.Step) error {
+	return r.AwaitProof(ctx, step, func(n report.Node) []string {
+		return append(status.ControlPlaneProblems(n), status.KubeletProblems(n.Kubelet)...)
+	})
+}
+
+func (r *run) removeTemporary(ctx context.Context, step *ui.Step) error {
+	if err := r.reach(nodestate.Pivoted); err != nil {
+		return err
+	}
+	return r.RemoveTemporary(ctx, step)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -63,8 +63,8 @@ func checkSameCluster(givenDir, installedDir string) error {
 	given, givenErr := os.ReadFile(filepath.Join(givenDir, key))
 	installed, installedErr := os.ReadFile(filepath.Join(installedDir, key))
 	if givenErr == nil && installedErr == nil && !bytes.Equal(given, installed) {
-		return fmt.Errorf("%s holds the keys of another cluster than the one that runs on this host\n"+
-			"give this cluster's --asset-dir, or start that one on another host", givenDir)
+		return hint.Errorf("%s holds the keys of another cluster than the one that runs on this host", givenDir).
+			Fix("give this cluster's --asset-dir, or start that one on another host")
 	}
 	return nil
 }
@@ -88,7 +88,8 @@ func (r *run) asset(path ...string) string {
 func (r *run) openAssets() (config.Cluster, error) {
 	assets, err := assetdir.Open(r.AssetDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return assets.Cluster, fmt.Errorf("%s holds no rendered cluster\nrun 'bootlet render' first, or 'bootlet up' to do both", r.AssetDir)
+		return assets.Cluster, hint.Errorf("%s holds no rendered cluster", r.AssetDir).
+			Fix("run 'bootlet render' first, or 'bootlet up' to do both")
 	} else if err != nil {
 		return assets.Cluster, err
 	}

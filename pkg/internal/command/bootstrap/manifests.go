@@ -3,14 +3,20 @@ package bootstrap
 import (
 	"cmp"
 	"context"
+	"net"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -40,10 +46,8 @@ func (r *run) applyManifests(ctx context.Context, step *ui.Step) error {
 func (r *run) freeOrphanedAddresses(ctx context.Context) error {
 	addresses := r.Client.NetworkingV1().IPAddresses()
 	list, err := addresses.List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil // before 1.33 there are no such objects
-	} else if err != nil {
-		return err
+	if err != nil {
+		return kube.UnlessGone(err) // before 1.33 there are no such objects
 	}
 	for _, address := range list.Items {
 		parent := address.Spec.ParentRef
@@ -61,4 +65,74 @@ func (r *run) freeOrphanedAddresses(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// servicesHeadStart is the most that the other manifests wait for Services.
+const servicesHeadStart = 10 * time.Second
+
+// applyServicesFirst holds the other objects back until the API's Service answers. A pod that calls
+// the API before that, as CoreDNS would, backs off for many seconds.
+func (r *run) applyServicesFirst(ctx context.Context, note func(string)) error {
+	address := net.JoinHostPort(r.Cluster.APIServiceAddresses()[0], "443")
+	// A UDP socket sends nothing, and shows whether the host has a route to see the Service by.
+	if r.Cluster.KubeProxy.Disabled || dial(ctx, "udp", address) != nil {
+		return apply.Apply(ctx, r.Admin, r.objects, note)
+	}
+	first := slices.DeleteFunc(slices.Clone(r.objects), func(o apply.Object) bool { return !servicesNeed(o) })
+	others := slices.DeleteFunc(slices.Clone(r.objects), servicesNeed)
+
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return apply.Apply(ctx, r.Admin, first, note) })
+	headStart := wait.Options{Interval: poll / 2, Timeout: servicesHeadStart}
+	_ = headStart.Until(ctx, "Services", func(ctx context.Context) error { return dial(ctx, "tcp", address) }) // the others go regardless
+	tasks.Go(func() error { return apply.Apply(ctx, r.Admin, others, note) })
+	return tasks.Wait()
+}
+
+func servicesNeed(object apply.Object) bool {
+	switch name := object.GetName(); object.GetKind() {
+	case "DaemonSet":
+		return object.GetNamespace() == names.Namespace && (name == "kube-proxy" || name == names.Controller)
+	case "Endpoints", "EndpointSlice":
+		return name == "kubernetes"
+	default:
+		return object.Prepares()
+	}
+}
+
+// dial gives up early: a connection that began before kube-proxy's rules never sees them.
+func dial(ctx context.Context, network, address string) error {
+	conn, err := (&net.Dialer{Timeout: poll}).DialContext(ctx, network, address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// addTaints gives the Node the taints that a second run has added or changed. A kubelet sets them only when it makes the Node.
+func addTaints(ctx context.Context, admin kubernetes.Interface, name string, wanted []corev1.Taint) error {
+	own, err := admin.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	taints, changed := withTaints(own.Spec.Taints, wanted)
+	if !changed {
+		return nil
+	}
+	own.Spec.Taints = taints
+	_, err = admin.CoreV1().Nodes().Update(ctx, own, metav1.UpdateOptions{})
+	return err
+}
+
+func withTaints(present, wanted []corev1.Taint) (taints []corev1.Taint, changed bool) {
+	taints = slices.Clone(present)
+	for _, taint := range wanted {
+		switch i := slices.IndexFunc(taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) }); {
+		case i < 0:
+			taints, changed = append(taints, taint), true
+		case taints[i].Value != taint.Value:
+			taints[i], changed = taint, true
+		}
+	}
+	return taints, changed
 }

@@ -1,15 +1,17 @@
 package bootstrap
 
 import (
+	"bytes"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // readSetup reads the host's SetupState. A blank host gets one for the cluster that it is about to start.
@@ -21,8 +23,8 @@ func (r *run) readSetup() (nodestate.SetupState, error) {
 	case kept.Role() == nodestate.Blank:
 		return nodestate.SetupState{Phase: nodestate.Started, Cluster: r.Cluster}, nil
 	case kept.Joined:
-		return kept, fmt.Errorf("this host has joined cluster %s, and cannot start one\n"+
-			"to make it blank, take it out with 'bootlet node remove', then run 'bootlet reset'", kept.Cluster.Name)
+		return kept, hint.Errorf("this host has joined cluster %s, and cannot start one", kept.Cluster.Name).
+			Fix("to make it blank, take it out with 'bootlet node remove', then run 'bootlet reset'")
 	}
 	return kept, admits(kept, r.Cluster)
 }
@@ -40,8 +42,8 @@ func admits(r nodestate.SetupState, cluster config.Cluster) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	return fmt.Errorf("this host has already started cluster %s, with other settings for: %s\n%s",
-		r.Cluster.Name, strings.Join(changed, ", "), strings.Join(advice(r.Phase, before, after), "\n"))
+	return hint.Errorf("this host has already started cluster %s, with other settings for: %s", r.Cluster.Name, strings.Join(changed, ", ")).
+		Fix("%s", strings.Join(advice(r.Phase, before, after), "\n"))
 }
 
 // advice names a reset only for a cluster that has never served, or for what no running cluster can change.
@@ -71,8 +73,8 @@ func differences(a, b config.Cluster) []string {
 		return byName
 	}
 	before, after := fields(a), fields(b)
-	all := slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))))
-	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return string(before[name]) == string(after[name]) })
+	all := sets.List(sets.KeySet(before).Union(sets.KeySet(after)))
+	return slices.DeleteFunc(all, func(name string) bool { return bytes.Equal(before[name], after[name]) })
 }
 
 func (r *run) reach(reached nodestate.Phase) error {

@@ -49,8 +49,9 @@ func (a *api) ask(ctx context.Context, step *ui.Step, what string, as caller, re
 	began := time.Now()
 	defer step.Show("")
 	return wait.Until(ctx, what, poll, step.Note, func(ctx context.Context) error {
-		if time.Since(began) > requestTimeout {
-			time.Sleep(retry)
+		// Most waits are short, and must not be delayed by a backoff. Only a long one slows down.
+		if time.Since(began) > requestTimeout && wait.Sleep(ctx, retry) != nil {
+			return context.Cause(ctx)
 		}
 		client, err := a.client(as)
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,11 +14,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -44,7 +45,7 @@ func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	return r.takeRole(ctx, step, admin, &membership{Host: r.Host, client: client, exits: map[string]bool{}})
+	return r.takeRole(ctx, step, admin, &membership{Host: r.Host, client: client, exits: pivot.Exits{}})
 }
 
 // takeRole adds the node's etcd member, unless that is nil, and its label. It undoes both if the control plane does not come up.
@@ -101,7 +102,7 @@ func (r *run) controlPlaneProven(context.Context) error {
 		return err
 	}
 	if problems := status.ControlPlaneProblems(local.Node); len(problems) > 0 {
-		return errors.New(strings.Join(problems, "\n"))
+		return pivot.Problems(problems)
 	}
 	if !r.Node.Servers().Local {
 		return errors.New("the controller has not yet listed this node among the API servers")
@@ -124,15 +125,15 @@ func (r *run) undo(ctx context.Context, step *ui.Step, admin kubernetes.Interfac
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("the join could not be undone, so this host still has the cluster's keys: %w\n"+
-			"run it again, or 'bootlet node remove %s' on a control-plane node", err, r.Settings.Name)
+		return hint.Errorf("the join could not be undone, so this host still has the cluster's keys: %w", err).
+			Fix("run it again, or 'bootlet node remove %s' on a control-plane node", r.Settings.Name)
 	}
-	const again = "\nmend the cause, then run the same command again"
+	const again = "fix the cause, then run the same command again"
 	if r.setup.Role() != nodestate.Worker {
-		return errors.New("the node has no etcd member and no role, and keeps the cluster's keys, which it had before" + again)
+		return hint.Errorf("the node has no etcd member and no role, and keeps the cluster's keys, which it had before").Fix(again)
 	}
 	if err := install.RevertToWorker(r.Node); err != nil {
-		return fmt.Errorf("the node stays a worker, but the cluster's keys could not be removed from it: %w"+again, err)
+		return hint.Errorf("the node stays a worker, but the cluster's keys could not be removed from it: %w", err).Fix(again)
 	}
-	return errors.New("the node stays a worker, with no etcd member and none of the control plane's keys" + again)
+	return hint.Errorf("the node stays a worker, with no etcd member and none of the control plane's keys").Fix(again)
 }

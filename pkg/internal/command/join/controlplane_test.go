@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
@@ -57,7 +58,7 @@ func newJoiner(t *testing.T) joiner {
 
 func (j joiner) join(ctx context.Context) error {
 	return inStep(ctx, func(ctx context.Context, step *ui.Step) error {
-		return j.takeRole(ctx, step, j.admin, &membership{Host: j.Host, client: j.etcd, exits: map[string]bool{}})
+		return j.takeRole(ctx, step, j.admin, &membership{Host: j.Host, client: j.etcd, exits: pivot.Exits{}})
 	})
 }
 

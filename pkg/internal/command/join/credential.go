@@ -19,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -30,14 +31,16 @@ func (r *run) readCredentials() error {
 	if err != nil {
 		return err
 	}
-	unusable := fmt.Errorf("%s is not a kubeconfig with a CA and a node's certificate and key in it\nmake one with 'bootlet node credentials NAME'", r.CredentialsFile)
+	unusable := hint.Errorf("%s is not a kubeconfig with a CA and a node's certificate and key in it", r.CredentialsFile).
+		Fix("make one with 'bootlet node credentials NAME'")
 	cluster, credential, _ := kube.ParseKubeconfig(data) // a damaged one has neither
 	certificate, err := credential.Certificate()
 	if err != nil || nodeOf(credential) == "" || len(cluster.CertificateAuthorityData) == 0 {
 		return unusable
 	}
 	if err := pki.CheckTime(certificate, time.Now()); err != nil {
-		return fmt.Errorf("the certificate in %s %w\nset the clock, or make another with 'bootlet node credentials'", r.CredentialsFile, err)
+		return hint.Errorf("the certificate in %s %w", r.CredentialsFile, err).
+			Fix("set the clock, or make another with 'bootlet node credentials'")
 	}
 	r.credential, r.api.ca, r.api.servers = credential, cluster.CertificateAuthorityData, r.Servers
 	if len(r.Servers) == 0 {

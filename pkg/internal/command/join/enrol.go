@@ -22,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -121,14 +122,15 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 		exists := err == nil
 		switch {
 		case apierrors.IsNotFound(err) && r.setup.Role() == nodestate.ControlPlane && !r.ControlPlane:
-			return wait.Permanent(errors.New("this host was a control-plane node, and has the cluster's keys, which a worker must not\n" +
-				"join with a token from 'bootlet token create --control-plane'; to make it a worker, run 'bootlet reset' first"))
+			return wait.Permanent(hint.Errorf("this host was a control-plane node, and has the cluster's keys, which a worker must not").
+				Fix("join with a token from 'bootlet token create --control-plane'; to make it a worker, run 'bootlet reset' first"))
 		case apierrors.IsNotFound(err):
 			own = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.Settings.Name}, Spec: corev1.NodeSpec{Taints: r.Settings.Taints}}
 		case err != nil:
 			return err
 		case admission.Claimed(own) && own.Annotations[names.IdentityAnnotation] != identity && !entitled:
-			return wait.Permanent(fmt.Errorf("the name %s is in use: another host has just joined under it\nchoose another with --node-name", own.Name))
+			return wait.Permanent(hint.Errorf("the name %s is in use: another host has just joined under it", own.Name).
+				Fix("choose another with --node-name"))
 		}
 		metav1.SetMetaDataAnnotation(&own.ObjectMeta, names.IdentityAnnotation, identity)
 		// A control-plane node's may be reserved ones, and are set with its administrator's credential.

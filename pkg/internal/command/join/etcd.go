@@ -8,14 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -33,8 +34,7 @@ type membership struct {
 	client install.EtcdMembers
 	// added says that this run has asked for a member.
 	added bool
-	// exits holds the containers of its etcd that have ended. The runtime keeps only the last.
-	exits map[string]bool
+	exits pivot.Exits
 }
 
 // join grows etcd by a learner, which costs no quorum until it has caught up and is promoted.
@@ -46,12 +46,13 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 		own := etcd.MemberAt(members, m.Cluster.AdvertiseAddress())
-		if voting = own.ID != 0 && !own.Learner; !voting {
+		voting = own.ID != 0 && !own.Learner
+		if !voting {
 			return m.leave(ctx, step)
 		}
 		if !m.isOurs(own) {
-			return wait.Permanent(fmt.Errorf("etcd already has the member %s at this address, and this host does not have its data\n"+
-				"run 'bootlet node remove %s' on a control-plane node first", own.Name, own.Name))
+			return wait.Permanent(hint.Errorf("etcd already has the member %s at this address, and this host does not have its data", own.Name).
+				Fix("run 'bootlet node remove %s' on a control-plane node first", own.Name))
 		}
 		return nil
 	})
@@ -71,7 +72,7 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 			return wait.Permanent(err)
 		}
 		if err := m.client.Promote(ctx, etcd.MemberAt(members, m.Cluster.AdvertiseAddress()).ID); err != nil {
-			return fmt.Errorf("%w\nthe control-plane nodes must reach each other on ports 2379 and 2380", err)
+			return hint.Wrap(err).Fix("the control-plane nodes must reach each other on ports 2379 and 2380")
 		}
 		return nil
 	})
@@ -116,11 +117,9 @@ func (m *membership) placePod(step *ui.Step, members []etcd.Member) error {
 
 // crashed gives up on an etcd that has failed again after two restarts.
 func (m *membership) crashed(ctx context.Context, since time.Time) error {
-	containers, _ := m.Runtime.Containers(ctx, names.Namespace)
-	containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return !m.RunsEtcd(c) || !c.Exited || c.Created.Before(since) })
-	for _, c := range containers {
-		m.exits[c.ID] = true
-		if details, err := m.Runtime.Inspect(ctx, c.ID); err == nil && len(m.exits) > 2 {
+	isOwnEtcd := func(c cri.Container) bool { return m.RunsEtcd(c) && !c.Created.Before(since) }
+	for _, details := range m.exits.Collect(ctx, m.Runtime, isOwnEtcd) {
+		if len(m.exits) > 2 {
 			return fmt.Errorf("etcd cannot start; last lines:\n  %s", strings.Join(details.LastLines(3), "\n  "))
 		}
 	}

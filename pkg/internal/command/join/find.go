@@ -18,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -47,16 +48,16 @@ func (r *run) find(ctx context.Context, step *ui.Step) (err error) {
 		}
 		return err
 	}
+	request := r.asToken
 	if r.credential.Cert != nil {
-		err = r.asNode(ctx, step, "the cluster's settings", readShared)
-	} else {
-		err = r.asToken(ctx, step, "the cluster's settings", readShared)
+		request = r.asNode
 	}
-	if err != nil {
+	if err := request(ctx, step, "the cluster's settings", readShared); err != nil {
 		return err
 	}
 	if err := json.Unmarshal([]byte(text), &r.Sources.Base); err != nil {
-		return fmt.Errorf("ConfigMap %s/%s: %s: %w\napply manifests/joining.yaml again", names.Namespace, names.JoinConfigMap, config.SharedKey, err)
+		return hint.Errorf("ConfigMap %s/%s: %s: %w", names.Namespace, names.JoinConfigMap, config.SharedKey, err).
+			Fix("apply manifests/joining.yaml again")
 	}
 	if !r.ControlPlane {
 		return nil
@@ -80,7 +81,8 @@ func (r *run) discoverCA(ctx context.Context, step *ui.Step) error {
 	return r.api.ask(ctx, step, "the cluster's CA", caller{}, func(ctx context.Context, client kubernetes.Interface) error {
 		info, err := client.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
 		if apierrors.IsUnauthorized(err) {
-			return wait.Permanent(errors.New("the API server answers no anonymous request, so its CA cannot be fetched\nuse 'bootlet node credentials' and --credentials"))
+			return wait.Permanent(hint.Errorf("the API server answers no anonymous request, so its CA cannot be fetched").
+				Fix("use 'bootlet node credentials' and --credentials"))
 		} else if err != nil {
 			return err
 		}
@@ -103,8 +105,8 @@ func pinnedCA(clusterInfo *corev1.ConfigMap, pin string) ([]byte, error) {
 		}
 	}
 	// The hash that it does have is not shown, since pasting that would defeat the check.
-	return nil, errors.New("its CA does not match --ca-hash: the hash is wrong, or this is not your cluster\n" +
-		"copy the whole command again from 'bootlet token create'")
+	return nil, hint.Errorf("its CA does not match --ca-hash: the hash is wrong, or this is not your cluster").
+		Fix("copy the whole command again from 'bootlet token create'")
 }
 
 func (r *run) asToken(ctx context.Context, step *ui.Step, what string, request func(context.Context, kubernetes.Interface) error) error {
@@ -138,7 +140,8 @@ func (r *run) asNode(ctx context.Context, step *ui.Step, what string, request fu
 	return r.api.ask(ctx, step, what, caller{certificate: r.credential}, func(ctx context.Context, client kubernetes.Interface) error {
 		err := request(ctx, client)
 		if apierrors.IsUnauthorized(err) {
-			return wait.Permanent(errors.New("the cluster does not accept the node's certificate\ncheck both clocks, or get a new one with 'bootlet token create --node NAME'"))
+			return wait.Permanent(hint.Errorf("the cluster does not accept the node's certificate").
+				Fix("check both clocks, or get a new one with 'bootlet token create --node NAME'"))
 		}
 		return r.untrusted(err)
 	})
@@ -147,8 +150,8 @@ func (r *run) asNode(ctx context.Context, step *ui.Step, what string, request fu
 // untrusted makes a certificate that cannot be verified final.
 func (r *run) untrusted(err error) error {
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return wait.Permanent(fmt.Errorf("%s cannot prove that it is the cluster's API server: %s\n"+
-			"check this host's clock, and use an address that 'bootlet token create' prints", r.api.servers[0], failure.Err.Error()))
+		return wait.Permanent(hint.Errorf("%s cannot prove that it is the cluster's API server: %s", r.api.servers[0], failure.Err.Error()).
+			Fix("check this host's clock, and use an address that 'bootlet token create' prints"))
 	}
 	return err
 }

@@ -62,11 +62,10 @@ func (r *run) rememberServers(ctx context.Context, step *ui.Step) error {
 
 // fetchKubelet takes what a control-plane node has last proven, and not what a rollout may be trying.
 func (r *run) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodestate.Revision) error {
-	asking, cancel := context.WithTimeout(ctx, r.Timeout)
-	defer cancel()
 	fetcher := r.Fetcher(step, "the kubelet")
 	var proven peer.Proven
-	err := wait.Until(asking, fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.DepotPort), retry, step.Note, func(ctx context.Context) (err error) {
+	what := fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.DepotPort)
+	err := wait.Options{Interval: retry, Timeout: r.Timeout, Note: step.Note}.Until(ctx, what, func(ctx context.Context) (err error) {
 		proven, err = fetcher.Peers.Proven(ctx)
 		return err
 	})

@@ -3,7 +3,6 @@ package join
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -82,7 +82,8 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 		return err
 	}
 	if r.setup.Role() == nodestate.ControlPlane && r.setup.Phase != nodestate.Finished {
-		return errors.New("this host has begun to start a cluster of its own\nfinish that with 'bootlet up', or destroy that cluster with 'bootlet reset'")
+		return hint.Errorf("this host has begun to start a cluster of its own").
+			Fix("finish that with 'bootlet up', or destroy that cluster with 'bootlet reset'")
 	}
 	if err := reporter.Run(ctx, ui.Do("Find the cluster", r.bounded(r.find)), ui.Do("Check the host", r.check)); err != nil {
 		return err
@@ -95,7 +96,10 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 		ui.If(r.ControlPlane, "Join the control plane", r.bounded(r.joinControlPlane)),
 	}
 	if r.DryRun {
-		return r.describe(steps)
+		_, err := fmt.Fprintf(r.Out,
+			"\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n%s",
+			r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.Name, ui.List(steps))
+		return err
 	}
 	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
@@ -120,10 +124,4 @@ func (r *run) bounded(do func(context.Context, *ui.Step) error) func(context.Con
 		defer cancel()
 		return do(ctx, step)
 	}
-}
-
-func (r *run) describe(steps []ui.Task) error {
-	_, err := fmt.Fprintf(r.Out, "\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n%s",
-		r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.Name, ui.List(steps))
-	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -36,9 +37,9 @@ func (r *run) start(ctx context.Context, step *ui.Step) error {
 	}
 	var readySince time.Time
 	return r.asNode(ctx, step, "the self-hosted kubelet", func(ctx context.Context, client kubernetes.Interface) error {
-		local, err := report.File(r.Node).Read()
-		if err != nil || !local.Agent.Alive() {
-			return errors.New("the agent has not reported: see journalctl -u bootlet")
+		local, err := pivot.ReadAgentReport(r.Node)
+		if err != nil {
+			return err
 		}
 		if !local.Kubelet.Serving {
 			return fmt.Errorf("the kubelet is not serving: %s", local.Kubelet.Message)

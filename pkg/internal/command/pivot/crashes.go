@@ -3,8 +3,10 @@ package pivot
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -12,7 +14,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -35,7 +39,7 @@ type crashes struct {
 	since time.Time
 	// apiUp is when the first wait ended. Until then, the API server's clients may exit for want of it.
 	apiUp     time.Time
-	seen      map[string]bool
+	exits     Exits
 	byPod     map[string]failures
 	fallbacks int
 }
@@ -57,35 +61,29 @@ func (f failures) with(ended cri.Details) failures {
 // hopeless excuses one failed start: a kubelet that gives up the seat cancels the starts that it has begun.
 func (f failures) hopeless() bool { return f.exits+max(f.starts-1, 0) >= hopelessAfter }
 
-// Watched gives a step its deadline, and ends it as soon as a component plainly cannot start.
-func (p *Pivot) Watched(timeout time.Duration, do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
+// Watched wraps a step so that it ends after StepTimeout, or as soon as a component keeps crashing.
+func (p *Pivot) Watched(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
 	return func(ctx context.Context, step *ui.Step) error {
 		table := seatdir.Open(p.Node, p.Settings, p.Runtime)
 		if p.crashes.since.IsZero() {
-			p.crashes = crashes{since: time.Now(), seen: map[string]bool{}, byPod: map[string]failures{}, fallbacks: table.Look().Fallbacks}
+			p.crashes = crashes{since: time.Now(), exits: Exits{}, byPod: map[string]failures{}, fallbacks: table.Look().Fallbacks}
 		} else if p.crashes.apiUp.IsZero() {
 			p.crashes.apiUp = time.Now()
 		}
-		ctx, expire := context.WithTimeout(ctx, timeout)
-		defer expire()
+		ctx, cancel := context.WithTimeout(ctx, p.StepTimeout)
+		defer cancel()
 		ctx, fail := context.WithCancelCause(ctx)
-		watching := make(chan struct{})
-		go func() {
-			defer close(watching)
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(p.Settings.Seat.Stretch(crashPoll)):
-				}
+		var watching sync.WaitGroup
+		watching.Go(func() {
+			for wait.Sleep(ctx, p.Settings.Seat.Stretch(crashPoll)) == nil {
 				if err := p.findCrash(ctx, table.Look()); err != nil {
 					fail(err)
 				}
 			}
-		}()
+		})
 		err := do(ctx, step)
 		fail(nil)
-		<-watching
+		watching.Wait()
 		return err
 	}
 }
@@ -94,44 +92,65 @@ func (p *Pivot) findCrash(ctx context.Context, seat seatdir.View) error {
 	if times := seat.Fallbacks - p.crashes.fallbacks; times >= hopelessAfter {
 		return crashed("the kubelet", "kubelet", times, systemd.LastLines(ctx, nodestate.KubeletUnit, logLines))
 	}
-	containers, _ := p.Runtime.Containers(ctx, names.Namespace) // the waits report a runtime that is away
-	for _, c := range containers {
-		field, ours := p.settingOf(c)
-		since := p.crashes.since
-		if c.Name != "etcd" && c.Name != names.APIServer {
-			since = p.crashes.apiUp
-		}
-		if !ours || !c.Exited || p.crashes.seen[c.ID] || since.IsZero() || c.Created.Before(since) {
-			continue
-		}
-		details, err := p.Runtime.Inspect(ctx, c.ID)
-		if err != nil {
-			continue
-		}
-		p.crashes.seen[c.ID] = true
+	for c, details := range p.crashes.exits.Collect(ctx, p.Runtime, p.crashes.watches) {
 		pod := p.crashes.byPod[c.PodUID].with(details)
 		p.crashes.byPod[c.PodUID] = pod
 		if pod.hopeless() {
+			field, _ := configField(c.Name)
 			return Unfit{c.Name, crashed(c.Name, field, pod.exits+pod.starts, details.LastLines(logLines))}
 		}
 	}
 	return nil
 }
 
-// settingOf names the part of the Cluster file that shapes one of bootlet's own containers.
-func (p *Pivot) settingOf(c cri.Container) (field string, ours bool) {
-	field, ours = map[string]string{
-		"etcd": "etcd", names.APIServer: "apiServer", names.ControllerManager: "controllerManager", names.Scheduler: "scheduler",
-		names.Kubelet: "kubelet", names.Controller: "", "kube-proxy": "kubeProxy", "coredns": "",
-	}[c.Name]
-	return field, ours && strings.HasPrefix(strings.TrimPrefix(c.PodName, names.TemporaryPrefix), c.Name+"-")
+// watches reports whether a container is of one of bootlet's own components, and was created since its failures count.
+func (w crashes) watches(c cri.Container) bool {
+	since := w.apiUp
+	if c.Name == "etcd" || c.Name == names.APIServer {
+		since = w.since
+	}
+	_, known := configField(c.Name)
+	ours := known && strings.HasPrefix(strings.TrimPrefix(c.PodName, names.TemporaryPrefix), c.Name+"-")
+	return ours && !since.IsZero() && !c.Created.Before(since)
 }
 
-func crashed(component, field string, times int, lines []string) error {
-	fix := "mend the cause, then run the same command again"
-	if field != "" {
-		fix = fmt.Sprintf("check %s in the Cluster file, then run the same command again", field)
+// configField returns the field of the Cluster file, if any, that configures a container. known is false unless it is one of bootlet's.
+func configField(container string) (field string, known bool) {
+	field, known = map[string]string{
+		"etcd": "etcd", names.APIServer: "apiServer", names.ControllerManager: "controllerManager", names.Scheduler: "scheduler",
+		names.Kubelet: "kubelet", names.Controller: "", "kube-proxy": "kubeProxy", "coredns": "",
+	}[container]
+	return field, known
+}
+
+// crashed builds the error for a component that keeps crashing. field is its part of the Cluster file, if it has one.
+func crashed(component, field string, times int, logTail []string) error {
+	lines := slices.Insert(logTail, 0, fmt.Sprintf("it failed %d times; last lines:", times))
+	problem := hint.Errorf("%s cannot start\n%s", component, strings.Join(lines, "\n  "))
+	if field == "" {
+		return problem.Fix("fix the cause, then run the same command again")
 	}
-	lines = slices.Insert(lines, 0, fmt.Sprintf("it failed %d times; last lines:", times))
-	return fmt.Errorf("%s cannot start\n%s\n%s", component, strings.Join(lines, "\n  "), fix)
+	return problem.Fix("check %s in the Cluster file, then run the same command again", field)
+}
+
+// Exits is a set of IDs of exited containers. It lets a caller count crashes, of which the runtime keeps only the last.
+type Exits map[string]bool
+
+// Collect adds the exited containers of kube-system that match and are new to e, and yields each with its details.
+// It ignores the runtime's errors: the caller's own wait reports a runtime that is down.
+func (e Exits) Collect(ctx context.Context, runtime *cri.Client, match func(cri.Container) bool) iter.Seq2[cri.Container, cri.Details] {
+	return func(yield func(cri.Container, cri.Details) bool) {
+		containers, _ := runtime.Containers(ctx, names.Namespace)
+		for _, c := range containers {
+			if !c.Exited || e[c.ID] || !match(c) {
+				continue
+			}
+			if details, err := runtime.Inspect(ctx, c.ID); err == nil {
+				e[c.ID] = true
+				if !yield(c, details) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -10,19 +10,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
-	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // AwaitProof believes only this node's agent: the API may show pods that run elsewhere, or no longer run.
 func (p *Pivot) AwaitProof(ctx context.Context, step *ui.Step, problems func(report.Node) []string) error {
-	err := wait.Until(ctx, "the self-hosted pods to be proven and checkpointed", p.Settings.Seat.Stretch(poll), step.Note, func(context.Context) error {
-		local, err := report.File(p.Node).Read()
-		if err != nil || !local.Agent.Alive() {
-			return errors.New("the agent has not reported: see journalctl -u bootlet")
+	err := p.waitFor(ctx, step, "the self-hosted pods to be proven and checkpointed", func(context.Context) error {
+		node, err := ReadAgentReport(p.Node)
+		if err != nil {
+			return err
 		}
-		return Problems(problems(local.Node))
+		return Problems(problems(node))
 	})
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return errors.Join(err, p.waitingPods(context.WithoutCancel(ctx)))
@@ -58,4 +58,13 @@ func Problems(problems []string) error {
 		return nil
 	}
 	return errors.New(strings.Join(problems, "\n"))
+}
+
+// ReadAgentReport returns what the node's agent last reported. It fails if that agent is not running.
+func ReadAgentReport(node nodestate.Node) (report.Node, error) {
+	local, err := report.File(node).Read()
+	if err != nil || !local.Agent.Alive() {
+		return report.Node{}, errors.New("the agent has not reported: see journalctl -u bootlet")
+	}
+	return local.Node, nil
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -41,6 +40,8 @@ const (
 // Pivot is one attempt on one host.
 type Pivot struct {
 	install.Host
+	// StepTimeout bounds each step that Watched wraps.
+	StepTimeout time.Duration
 	// Admin and Client are set by Connect.
 	Admin   *rest.Config
 	Client  kubernetes.Interface
@@ -64,7 +65,7 @@ func (p *Pivot) ConnectAs(user rest.ImpersonationConfig) (err error) {
 
 // AwaitAPI waits for this node's API server.
 func (p *Pivot) AwaitAPI(ctx context.Context, step *ui.Step) error {
-	return wait.Until(ctx, "the API server", p.Settings.Seat.Stretch(poll), step.Note, func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
+	return p.waitFor(ctx, step, "the API server", func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
 }
 
 // PlaceStaticPods hands the kubelet the manifests in dir.
@@ -113,7 +114,7 @@ func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
 		}
 	}
 	removed := time.Now()
-	return wait.Until(ctx, "the temporary control plane to end", p.Settings.Seat.Stretch(poll), step.Note, func(ctx context.Context) error {
+	return p.waitFor(ctx, step, "the temporary control plane to end", func(ctx context.Context) error {
 		// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
 		if time.Since(removed) > kubeletsTurn {
 			if err := p.StopContainers(ctx, p.temporary); err != nil {
@@ -146,10 +147,8 @@ func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living [
 	}
 	leases := p.Client.CoordinationV1().Leases(names.Namespace)
 	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return kube.UnlessGone(err)
 	}
 	host, _ := os.Hostname()
 	holder, acquired := lease.Spec.HolderIdentity, lease.Spec.AcquireTime
@@ -165,10 +164,15 @@ func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living [
 // deleteMirrorPods does now what the kubelet would do at its next housekeeping.
 func (p *Pivot) deleteMirrorPods(ctx context.Context) error {
 	for _, name := range names.ControlPlane() {
-		err := p.Client.CoreV1().Pods(names.Namespace).Delete(ctx, names.TemporaryPrefix+name+"-"+p.Settings.Name, *metav1.NewDeleteOptions(0))
-		if err != nil && !apierrors.IsNotFound(err) {
+		pod := names.TemporaryPrefix + name + "-" + p.Settings.Name
+		if err := kube.UnlessGone(p.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod, *metav1.NewDeleteOptions(0))); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// waitFor polls check until it succeeds, less often on a node whose seat settings say that it is slow.
+func (p *Pivot) waitFor(ctx context.Context, step *ui.Step, what string, check func(context.Context) error) error {
+	return wait.Until(ctx, what, p.Settings.Seat.Stretch(poll), step.Note, check)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // quorum is what etcd's members say of their cluster.
@@ -84,7 +85,8 @@ func chooseJournal(f findings, id string) (journal, error) {
 	earlier := f.Unfinished
 	if f.StoodDown != nil {
 		if next.Etcd == keepEtcd {
-			return journal{}, fmt.Errorf("%s\n%s; if that cluster is lost too, give --quorum-lost or --backup", f.StoodDown.Problem(), nodestate.StandDownFix)
+			return journal{}, hint.Errorf("%s", f.StoodDown.Problem()).
+				Fix("%s; if that cluster is lost too, give --quorum-lost or --backup", nodestate.StandDownFix)
 		}
 		// The recovery that has replaced this node is later than any that was restored here.
 		if earlier.EtcdReplaced {
@@ -95,7 +97,7 @@ func chooseJournal(f findings, id string) (journal, error) {
 		return earlier, nil
 	}
 	if next.Etcd == keepEtcd && earlier.Etcd != keepEtcd && !earlier.Forgotten {
-		return journal{}, fmt.Errorf("a recovery from the %s was interrupted\nrun that same command again", earlier.Etcd)
+		return journal{}, hint.Errorf("a recovery from the %s was interrupted", earlier.Etcd).Fix("run that same command again")
 	}
 	if f.Backup != "" {
 		return next, nil
@@ -120,48 +122,52 @@ func (f findings) checkNoOtherQuorum() error {
 		return wouldSplit("etcd has a quorum at " + strings.Join(serving, " and "))
 	}
 	if len(unknown) > 0 {
-		return fmt.Errorf("%w\nshut down or reset each, so that the cluster cannot split in two; "+
-			"if the address is another machine's by now, give --assume-gone %s", errors.Join(reasons...), strings.Join(unknown, ","))
+		return hint.Wrap(errors.Join(reasons...)).
+			Fix("shut down or reset each, so that the cluster cannot split in two; if the address is another machine's by now, give --assume-gone %s", strings.Join(unknown, ","))
 	}
 	return nil
 }
 
 func wouldSplit(finding string) error {
-	return errors.New(finding + ", and going on alone would split the cluster in two\n" +
-		"take a dead node out with 'bootlet node remove'; to go back to a backup, reset the other control-plane nodes first")
+	return hint.Errorf("%s, and going on alone would split the cluster in two", finding).
+		Fix("take a dead node out with 'bootlet node remove'; to go back to a backup, reset the other control-plane nodes first")
 }
 
 func (f findings) wrongHost() error {
 	switch {
 	case f.Adopted:
-		return errors.New("kubeadm made this cluster, and its control plane is kubeadm's\nrecover it with kubeadm and etcdutl")
+		return hint.Errorf("kubeadm made this cluster, and its control plane is kubeadm's").Fix("recover it with kubeadm and etcdutl")
 	case f.Foreign:
-		return errors.New("the backup is of another cluster than the one that this host belongs to\ncheck the file with 'bootlet backup verify', or run 'bootlet reset' to make the host blank")
+		return hint.Errorf("the backup is of another cluster than the one that this host belongs to").
+			Fix("check the file with 'bootlet backup verify', or run 'bootlet reset' to make the host blank")
 	case f.Worker && f.QuorumLost:
-		return errors.New("this node is a worker, and has no etcd member\nrun this on the control-plane node that has survived")
+		return hint.Errorf("this node is a worker, and has no etcd member").Fix("run this on the control-plane node that has survived")
 	case f.Repoint && !f.Worker:
-		return errors.New("--server is for workers\nleave it out")
+		return hint.Errorf("--server is for workers").Fix("leave it out")
 	case !f.Worker && !f.ControlPlane && f.Backup == "" && f.Unfinished.ID == "":
-		return errors.New("this host is no node of a finished cluster, so there is nothing here to recover from\ngive a backup with --backup")
+		return hint.Errorf("this host is no node of a finished cluster, so there is nothing here to recover from").
+			Fix("give a backup with --backup")
 	}
 	return nil
 }
 
 // missing refuses a recovery from a host that lacks what it would take.
 func (f findings) missing() error {
-	const otherwise = "\nif other control-plane nodes work, run 'bootlet node remove' there, then reset this host and join it again; if none does, give a backup with --backup"
+	const rejoinOrRestore = "if other control-plane nodes work, run 'bootlet node remove' there, then reset this host and join it again; " +
+		"if none does, give a backup with --backup"
 	switch {
 	case !f.HasKeys:
-		return errors.New("the cluster's keys are missing from " + nodestate.PKIDir + otherwise)
+		return hint.Errorf("the cluster's keys are missing from %s", nodestate.PKIDir).Fix(rejoinOrRestore)
 	case f.ExternalEtcd && f.QuorumLost:
-		return errors.New("this cluster's etcd is external\nmend it with its own tools, then run 'bootlet recover'")
+		return hint.Errorf("this cluster's etcd is external").Fix("repair it with its own tools, then run 'bootlet recover'")
 	case f.ExternalEtcd:
 	case !f.HasData:
-		return errors.New("etcd's data is missing from " + nodestate.EtcdDataDir + otherwise)
+		return hint.Errorf("etcd's data is missing from %s", nodestate.EtcdDataDir).Fix(rejoinOrRestore)
 	case !f.QuorumLost && f.Quorum == noQuorum:
-		return errors.New(lostQuorum)
+		return errNoQuorum
 	}
 	return nil
 }
 
-const lostQuorum = "etcd has no quorum\nbring its other members back or, if they are gone for good, run 'bootlet recover --quorum-lost'"
+var errNoQuorum = hint.Errorf("etcd has no quorum").
+	Fix("bring its other members back or, if they are gone for good, run 'bootlet recover --quorum-lost'")

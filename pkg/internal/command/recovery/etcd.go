@@ -22,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -135,7 +136,7 @@ func (r *run) unpackSnapshot(ctx context.Context, path string) error {
 	}
 	contents, err := backup.Read(ctx, r.Backup, r.Keys, file)
 	if err == nil && contents.Digest != r.contents.Digest {
-		err = fmt.Errorf("%s has been replaced since it was checked\nrun the command again", r.Backup)
+		err = hint.Errorf("%s has been replaced since it was checked", r.Backup).Fix("run the command again")
 	}
 	return errors.Join(err, file.Close())
 }
@@ -159,11 +160,11 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 	if err != nil {
 		return 0, err
 	}
-	waiting, cancel := context.WithTimeout(ctx, r.Timeout)
-	defer cancel()
-	err = wait.Until(waiting, "etcd to replay its log", poll, step.Note, func(ctx context.Context) (err error) {
+	replay := wait.Options{Interval: poll, Timeout: r.Timeout, Note: step.Note}
+	err = replay.Until(ctx, "etcd to replay its log", func(ctx context.Context) (err error) {
 		if ended, err := r.Runtime.JobEnded(ctx, id); ended {
-			return wait.Permanent(errors.Join(errors.New("etcd cannot read this member's data"), err, errors.New("try another survivor, or give a backup with --backup")))
+			cause := errors.Join(errors.New("etcd cannot read this member's data"), err)
+			return wait.Permanent(hint.Wrap(cause).Fix("try another survivor, or give a backup with --backup"))
 		}
 		revision, err = client.Revision(ctx)
 		return err
@@ -185,7 +186,7 @@ func (r *run) awaitEtcd(ctx context.Context, step *ui.Step) error {
 	return wait.Until(ctx, "etcd", poll, step.Note, func(ctx context.Context) error {
 		err := client.MovePeer(ctx, r.Settings.Name, r.Cluster.AdvertiseAddress())
 		if etcd.NoLeader(err) {
-			return errors.New(lostQuorum)
+			return errNoQuorum
 		}
 		return err
 	})

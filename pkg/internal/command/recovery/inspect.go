@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -51,11 +53,12 @@ func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
 		}
 		base, f.Backup, f.Foreign = r.contents.Cluster, r.contents.Digest, r.isForeign(own)
 	} else if setupErr != nil && f.Unfinished.ID == "" {
-		return errors.Join(setupErr, errors.New("or give a backup with --backup"))
+		return hint.Wrap(setupErr).Fix("or give a backup with --backup")
 	}
 	f.HasKeys = fsutil.Reachable(r.Node.Path(nodestate.PKIDir, "ca.key")) && fsutil.Reachable(r.Node.Path(nodestate.PKIDir, "sa.key"))
 	f.HasData = fsutil.Reachable(r.Node.Path(nodestate.EtcdMemberDir + "/wal"))
-	if f.ExternalEtcd = base.Etcd.External != nil; !f.ExternalEtcd && !f.Worker {
+	f.ExternalEtcd = base.Etcd.External != nil
+	if !f.ExternalEtcd && !f.Worker {
 		if r.otherServers, err = r.knownServers(append(inBackup.Addresses, r.contents.Address)); err != nil {
 			return err
 		}
@@ -82,7 +85,8 @@ func (r *run) isForeign(own config.Cluster) bool {
 	known := false
 	for _, path := range []string{serviceAccountPub, "pki/ca.crt"} {
 		if content, err := os.ReadFile(r.Node.Path(nodestate.KubernetesDir, path)); err == nil {
-			if known = true; bytes.Equal(content, r.contents.Files[path]) {
+			known = true
+			if bytes.Equal(content, r.contents.Files[path]) {
 				return false
 			}
 		}
@@ -103,7 +107,8 @@ func (r *run) resolve(base config.Cluster, own config.Node) (config.Cluster, err
 	r.Sources.Base = base
 	cluster, err := r.Sources.Resolve()
 	if err == nil && r.journal.Etcd == keepEtcd && r.Backup == "" && cluster.Node.Name != own.Name {
-		err = fmt.Errorf("this host is node %s, and only a recovery from a backup or a lost quorum can rename it\nleave --node-name out", own.Name)
+		err = hint.Errorf("this host is node %s, and only a recovery from a backup or a lost quorum can rename it", own.Name).
+			Fix("leave --node-name out")
 	}
 	if etcd := cluster.Etcd.External; etcd != nil {
 		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(r.Node.Path(workDir))
@@ -139,7 +144,8 @@ func (r *run) checkRoom() error {
 		return nil
 	}
 	if free := int64(volume.Free); free < 2*size {
-		return fmt.Errorf("restoring etcd takes %d MiB in %s, and %d MiB are free\nmake room there", 2*size>>20, nodestate.EtcdDataDir, free>>20)
+		return hint.Errorf("restoring etcd takes %d MiB in %s, and %d MiB are free", 2*size>>20, nodestate.EtcdDataDir, free>>20).
+			Fix("make room there")
 	}
 	return nil
 }
@@ -150,7 +156,33 @@ func (r *run) checkVolumes() error {
 	c := r.Cluster
 	for _, volume := range slices.Concat(c.APIServer.ExtraVolumes, c.ControllerManager.ExtraVolumes, c.Scheduler.ExtraVolumes, c.Etcd.ExtraVolumes) {
 		if r.Backup != "" && volume.ReadOnly && !fsutil.Reachable(volume.HostPath) && !strings.HasPrefix(volume.HostPath, nodestate.KubernetesDir+"/") {
-			problems = append(problems, fmt.Errorf("the control plane reads %s, which is in no backup and not on this host\nput it there first", volume.HostPath))
+			problems = append(problems, hint.Errorf("the control plane reads %s, which is in no backup and not on this host", volume.HostPath).
+				Fix("put it there first"))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// refuseUnusedFlags refuses the node's settings on the command line that this kind of recovery would not apply.
+func (r *run) refuseUnusedFlags() error {
+	base, wanted := r.Sources.Base, r.Cluster
+	// The node's settings are written anew only from a backup, and a Node gets taints only when it is made.
+	keepsSettings := r.Backup == "" && r.before.Name != ""
+	keepsNode := wanted.Node.Name == base.Node.Name || wanted.Node.Name == r.contents.Cluster.Node.Name
+	var problems []error
+	for _, flag := range r.Sources.Flags {
+		refuse := func(why, fix string) {
+			problems = append(problems, hint.Errorf("%s: %s", flag.Origin, why).Fix("%s", fix))
+		}
+		switch {
+		case flag.Field == "node.labels" && keepsSettings && !maps.Equal(wanted.Node.Labels, r.before.Labels):
+			refuse("this recovery keeps the node's labels", "leave it out, and use 'kubectl label node' afterwards")
+		case flag.Field == "node.taints" && (keepsSettings || keepsNode) && !reflect.DeepEqual(wanted.Node.Taints, base.Node.Taints):
+			refuse("this recovery keeps the node's taints", "leave it out, and use 'kubectl taint node' afterwards")
+		case flag.Field == "node.runtimeSocket" && keepsSettings && wanted.Node.RuntimeSocket != r.before.RuntimeSocket:
+			refuse("this recovery keeps the node on the runtime at "+r.before.RuntimeSocket, "leave it out")
+		case flag.Field == "releaseURL" && r.found.Worker && wanted.ReleaseURL != r.before.ReleaseURL:
+			refuse("the recovery of a worker downloads nothing", "leave it out; to change the URL, run 'bootlet join' again with it")
 		}
 	}
 	return errors.Join(problems...)

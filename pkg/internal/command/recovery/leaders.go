@@ -12,6 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/leaderprobe"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -35,7 +36,7 @@ func (r *run) awaitLeader(ctx context.Context, component string, note, warn func
 		working, err := prober.Probe(ctx, component)
 		switch {
 		case err == nil && !working:
-			err = fmt.Errorf("%s looks healthy, but does no work\nsee 'kubectl -n %s logs ds/%[1]s'", component, names.Namespace)
+			err = hint.Errorf("%s looks healthy, but does no work", component).Fix("see 'kubectl -n %s logs ds/%s'", names.Namespace, component)
 			return wait.Permanent(pivot.Unfit{Component: component, Err: err})
 		case !errors.Is(err, leaderprobe.ErrTaskNotSet):
 			lastSet = time.Now()

@@ -25,26 +25,22 @@ import (
 )
 
 // mendObjects makes the API tell the truth about the control plane, and hold all that it needs.
-func (r *run) mendObjects(ctx context.Context, step *ui.Step) error {
-	for _, job := range []struct {
-		what string
-		do   func(context.Context, *ui.Step) error
-	}{
-		{"admission to let the recovery through", r.beginExemptions},
-		{"the former control plane to go", r.forgetFormer},
-		{"this host's Node", r.correctNode},
-		{"the Operations to halt", r.haltOperations},
-		{"the DaemonSets", r.putBackDaemonSets},
-		{"bootlet's own objects", r.createMissing},
-		{"this node's former pods to go", r.deleteOwnPods},
-		{"the leaders' leases", r.releaseLeases},
-		{"the API's addresses", r.publishAddresses},
-	} {
-		if err := wait.Until(ctx, job.what, poll, step.Note, func(ctx context.Context) error { return job.do(ctx, step) }); err != nil {
-			return err
+func (r *run) mendObjects(ctx context.Context, step *ui.Step) (err error) {
+	retry := func(what string, repair func(context.Context, *ui.Step) error) {
+		if err == nil {
+			err = wait.Until(ctx, what, poll, step.Note, func(ctx context.Context) error { return repair(ctx, step) })
 		}
 	}
-	return nil
+	retry("admission to let the recovery through", r.beginExemptions)
+	retry("the former control plane to go", r.forgetFormer)
+	retry("this host's Node", r.correctNode)
+	retry("the Operations to halt", r.haltOperations)
+	retry("the DaemonSets", r.putBackDaemonSets)
+	retry("bootlet's own objects", r.createMissing)
+	retry("this node's former pods to go", r.deleteOwnPods)
+	retry("the leaders' leases", r.releaseLeases)
+	retry("the API's addresses", r.publishAddresses)
+	return err
 }
 
 // putBackDaemonSets leaves a DaemonSet as it is only where nothing better is known.

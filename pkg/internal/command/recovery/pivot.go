@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -64,7 +64,7 @@ func (r *run) awaitProof(ctx context.Context, step *ui.Step) error {
 func (r *run) blameUnprovenEdit(timeout error, local report.Node) error {
 	for _, name := range names.ControlPlane() {
 		if r.specs[name].origin == ofEdit && local.Checkpoint(name).Revision == "" {
-			return pivot.Unfit{Component: name, Err: fmt.Errorf("%w\nsee 'kubectl -n %s describe ds/%s'", timeout, names.Namespace, name)}
+			return pivot.Unfit{Component: name, Err: hint.Wrap(timeout).Fix("see 'kubectl -n %s describe ds/%s'", names.Namespace, name)}
 		}
 	}
 	return timeout
@@ -104,9 +104,8 @@ func (r *run) verify(ctx context.Context, step *ui.Step) error {
 
 // awaitKubelet only warns: a node serves on its system kubelet, and the rollout may have been stuck before.
 func (r *run) awaitKubelet(ctx context.Context, step *ui.Step) {
-	ctx, cancel := context.WithTimeout(ctx, 2*r.Settings.Seat.TrialDeadline.Duration)
-	defer cancel()
-	err := wait.Until(ctx, "the self-hosted kubelet", poll, step.Note, func(context.Context) error {
+	trial := wait.Options{Interval: poll, Timeout: 2 * r.Settings.Seat.TrialDeadline.Duration, Note: step.Note}
+	err := trial.Until(ctx, "the self-hosted kubelet", func(context.Context) error {
 		local, err := report.File(r.Node).Read()
 		return errors.Join(err, pivot.Problems(status.KubeletProblems(local.Kubelet)))
 	})

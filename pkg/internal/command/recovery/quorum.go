@@ -19,6 +19,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // server is what was found at the address of another control-plane node.
@@ -120,9 +122,12 @@ func withAPIServer(result etcd.ProbeResult, health apihealth.Health, reason erro
 
 // probePatiently waits out an election.
 func probePatiently(ctx context.Context, address string, keys []etcd.KeyFiles) etcd.ProbeResult {
-	for began := time.Now(); ; time.Sleep(poll) {
+	// The time limit is not the context's, since a probe that is cut short would give a wrong state.
+	began := time.Now()
+	for {
 		result := etcd.Probe(ctx, address, keys...)
-		if result.State == etcd.HasQuorum || result.State == etcd.Unreachable || ctx.Err() != nil || time.Since(began) >= askPatience {
+		certain := result.State == etcd.HasQuorum || result.State == etcd.Unreachable
+		if certain || time.Since(began) >= askPatience || wait.Sleep(ctx, poll) != nil {
 			return result
 		}
 	}
@@ -142,7 +147,7 @@ func (r *run) checkAgain(ctx context.Context) error {
 	}
 	again, err := decide(r.found, r.journal.ID)
 	if err == nil && (again.ID != r.journal.ID || again.EtcdReplaced != r.journal.EtcdReplaced || again.Pivoted != r.journal.Pivoted) {
-		err = errors.New("another recovery has run on this host since the plan was made\nrun the command again")
+		err = hint.Errorf("another recovery has run on this host since the plan was made").Fix("run the command again")
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -66,6 +67,7 @@ type run struct {
 func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	r := &run{Options: options}
 	r.Node = node
+	r.StepTimeout = r.Timeout
 	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
 	if err := reporter.Run(ctx, ui.Do("Look at the host and the input", r.inspect)); err != nil {
 		return err
@@ -100,8 +102,9 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 			return err
 		}
 		next := r.specs[unfit.Component].fallback
-		_, _ = fmt.Fprintf(r.Out, "! %s\n  Beginning again, with %s from %s.\n", firstLines(err), unfit.Component, next)
-		r.Pivot = pivot.Pivot{Host: r.Host}
+		cause, _ := hint.Split(unfit.Err)
+		_, _ = fmt.Fprintf(r.Out, "! %s\n  Beginning again, with %s from %s.\n", strings.ReplaceAll(cause, "\n", "\n  "), unfit.Component, next)
+		r.Pivot = pivot.Pivot{Host: r.Host, StepTimeout: r.Timeout}
 	}
 	_, err = fmt.Fprint(r.Out, "\n"+r.summary())
 	return err
@@ -111,25 +114,16 @@ func (r *run) steps() []ui.Task {
 	if r.found.Worker {
 		return []ui.Task{ui.Do("Point the node at its API servers", r.repointWorker)}
 	}
-	watched := func(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
-		return r.Watched(r.Timeout, do)
-	}
 	pivoting := !r.journal.Pivoted
 	return []ui.Task{
 		ui.If(pivoting, "Fetch the kubelet and images", r.fetch),
 		ui.If(pivoting, "Stop this node's control plane, and set its files aside", r.setAside),
 		ui.If(pivoting, "Install keys, certificates and settings", r.installFiles),
 		ui.If(r.journal.replacesEtcd(), "Restore etcd as a cluster of one", r.replaceEtcd),
-		ui.If(pivoting, "Start the temporary control plane", watched(r.startTemporary)),
-		ui.If(pivoting, "Mend the cluster's objects", watched(r.mendObjects)),
-		ui.If(pivoting, "Pivot to the self-hosted control plane", watched(r.awaitProof)),
-		ui.Do("Remove the temporary control plane", watched(r.removeTemporary)),
+		ui.If(pivoting, "Start the temporary control plane", r.Watched(r.startTemporary)),
+		ui.If(pivoting, "Mend the cluster's objects", r.Watched(r.mendObjects)),
+		ui.If(pivoting, "Pivot to the self-hosted control plane", r.Watched(r.awaitProof)),
+		ui.Do("Remove the temporary control plane", r.Watched(r.removeTemporary)),
 		ui.Do("Check that it does its work", r.verify),
 	}
-}
-
-// firstLines leaves out an error's last line, which advises a person.
-func firstLines(err error) string {
-	lines := strings.Split(err.Error(), "\n")
-	return strings.Join(lines[:max(1, len(lines)-1)], "\n  ")
 }

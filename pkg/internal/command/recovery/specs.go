@@ -12,10 +12,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
@@ -127,15 +127,70 @@ func fromCheckpoint(rendered *appsv1.DaemonSet, checkpoint *corev1.Pod) *appsv1.
 // A checkpoint knows its image by digest alone.
 func (r *run) settleImage(ctx context.Context, step *ui.Step, s spec) spec {
 	container := &s.set.Spec.Template.Spec.Containers[0]
-	id := func(image string) string {
-		reply, _ := r.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: image}})
-		return reply.GetImage().GetId()
+	id := func(name string) string {
+		image, _ := r.Runtime.ImageStatus(ctx, name)
+		return image.GetId()
 	}
 	if id(container.Image) == "" && r.Pull(ctx, step, []string{container.Image}) != nil {
-		step.Warn(fmt.Sprintf("%s is not to be had, so %s stands in for it", container.Image, s.rendered))
-		container.Image, s.unavailable = s.rendered, true
+		step.Warn(fmt.Sprintf("%s is not available, so %s is used instead", container.Image, s.rendered))
+		container.Image = s.rendered
+		s.unavailable = true
 	} else if id(container.Image) == id(s.rendered) {
 		container.Image = s.rendered
 	}
 	return s
+}
+
+// candidateSpecs lists the specs of one component in the order in which to try them: the newest first, and the settings last.
+// held are the DaemonSets that the cluster or the backup has.
+func candidateSpecs(rendered *appsv1.DaemonSet, held []appsv1.DaemonSet, checkpoints statefile.Dir, ofBackup bool) []spec {
+	name, asked := rendered.Name, rendered.DeepCopy()
+	i := slices.IndexFunc(held, func(set appsv1.DaemonSet) bool { return set.Name == name })
+	usable := i >= 0 && len(held[i].Spec.Template.Spec.Containers) > 0 && !needsAPI(held[i].Spec.Template.Spec)
+	if usable {
+		asked.Spec.Template = *held[i].Spec.Template.DeepCopy()
+	}
+
+	var specs []spec
+	if revision, good, found := podcopy.LastGood(checkpoints, name); found && len(good.Volumes) == 0 {
+		// A backup may be saved before an edit has reached its node. A leader's DaemonSet is tried first, since the recovery tests its work.
+		// An API server's is not: the temporary one runs with no rehearsal, and might serve other data.
+		if ofBackup && usable && name != names.APIServer {
+			specs = append(specs, spec{origin: ofEdit, set: asked})
+		}
+		specs = append(specs, spec{origin: ofCheckpoint, revision: revision, set: fromCheckpoint(rendered, good.Pod)})
+	} else {
+		specs = append(specs, spec{origin: ofDaemonSet, set: asked})
+	}
+	if revision, good, found := podcopy.LastWorked(checkpoints, name); found && len(good.Volumes) == 0 {
+		specs = append(specs, spec{origin: ofPrevious, revision: revision, set: fromCheckpoint(rendered, good.Pod)})
+	}
+	return append(specs, spec{origin: ofSettings, set: rendered})
+}
+
+// fallBack records that a component's spec has failed, and reports whether another is left to try.
+func (r *run) fallBack(component string) bool {
+	switch s := r.specs[component]; s.fallback {
+	case "":
+		return false
+	case ofSettings:
+		return r.journal.distrust(component)
+	default:
+		r.journal.Failed, r.journal.Pivoted = append(r.journal.Failed, s.id()), false
+		return true
+	}
+}
+
+// id is the component's name and its checkpoint's revision, which a spec from the DaemonSet lacks.
+func (s spec) id() string { return s.set.Name + "/" + s.revision }
+
+// nextSpec returns the first candidate that has not failed, or else the settings.
+func (j journal) nextSpec(candidates []spec) spec {
+	left := slices.DeleteFunc(slices.Clone(candidates), func(s spec) bool {
+		return s.origin != ofSettings && (slices.Contains(j.Distrusted, s.set.Name) || slices.Contains(j.Failed, s.id()))
+	})
+	if len(left) > 1 {
+		left[0].fallback = left[1].origin
+	}
+	return left[0]
 }

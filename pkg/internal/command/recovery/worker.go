@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -22,6 +21,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -29,7 +29,7 @@ import (
 // inspectWorker finds an API server that accepts this node.
 func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, settings nodestate.Settings) (err error) {
 	if settings.Name == "" {
-		return errors.New("this worker has lost its settings\nrun 'bootlet join' again, which writes them anew")
+		return hint.Errorf("this worker has lost its settings").Fix("run 'bootlet join' again, which writes them anew")
 	}
 	r.Cluster, r.before, r.Settings = cluster, settings, settings
 	r.Settings.Addresses = cluster.Node.Addresses
@@ -38,7 +38,8 @@ func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, setting
 	}
 	hosts, fix := []string{r.Admin.Host}, "if the control plane has moved, give its address with --server"
 	if len(r.Servers) > 0 && cluster.Endpoint != "" {
-		return fmt.Errorf("this node reaches the API through %s\nmake that lead to the new address, and leave --server out", cluster.Endpoint)
+		return hint.Errorf("this node reaches the API through %s", cluster.Endpoint).
+			Fix("make that lead to the new address, and leave --server out")
 	} else if len(r.Servers) > 0 {
 		hosts, fix = nil, "check the address, and that the control plane there is this node's own and has been recovered"
 	} else if err := systemd.Start(ctx, nodestate.ProxyUnit); err != nil && cluster.Endpoint == "" {
@@ -60,7 +61,7 @@ func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, setting
 		}
 		failures = append(failures, err)
 	}
-	return fmt.Errorf("no API server accepts this node: %w\n%s", errors.Join(failures...), fix)
+	return hint.Errorf("no API server accepts this node: %w", errors.Join(failures...)).Fix("%s", fix)
 }
 
 func (r *run) repointWorker(ctx context.Context, step *ui.Step) error {

@@ -11,10 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -27,14 +30,14 @@ const (
 	maxBarred, maxListBytes = 500, 64 << 10
 )
 
-var errBadList = errors.New("the variable " + listVariable + " of ValidatingAdmissionPolicy " + policyName +
-	" is not a list of names\nmend it, or delete the policy")
+var errBadList = hint.Errorf("the variable %s of ValidatingAdmissionPolicy %s is not a list of names", listVariable, policyName).
+	Fix("repair it, or delete the policy")
 
 // bar keeps the node's kubelet from registering again, as it would when the deletion of its pod restarts it.
 func (p *Plan) bar(ctx context.Context, step *ui.Step) error {
 	// Each attempt reads the list anew, which settles a conflict with another removal.
 	err := wait.Until(ctx, "the policy "+policyName+" to be written", poll, step.Note, func(ctx context.Context) error {
-		err := p.writePolicy(ctx)
+		err := Bar(ctx, p.client, p.name)
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || errors.Is(err, errBadList) {
 			return wait.Permanent(err)
 		}
@@ -64,12 +67,10 @@ func (p *Plan) register(ctx context.Context) error {
 }
 
 // readPolicy returns nil if no node has been removed yet.
-func (p *Plan) readPolicy(ctx context.Context) (*admissionv1.ValidatingAdmissionPolicy, []string, error) {
-	policy, err := p.client.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(ctx, policyName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil, nil
-	} else if err != nil {
-		return nil, nil, err
+func readPolicy(ctx context.Context, client kubernetes.Interface) (*admissionv1.ValidatingAdmissionPolicy, []string, error) {
+	policy, err := client.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(ctx, policyName, metav1.GetOptions{})
+	if err != nil {
+		return nil, nil, kube.UnlessGone(err)
 	}
 	var barred []string
 	for _, variable := range policy.Spec.Variables {
@@ -81,17 +82,17 @@ func (p *Plan) readPolicy(ctx context.Context) (*admissionv1.ValidatingAdmission
 	return policy, barred, nil
 }
 
-func (p *Plan) writePolicy(ctx context.Context) error {
-	old, barred, err := p.readPolicy(ctx)
+func Bar(ctx context.Context, client kubernetes.Interface, name string) error {
+	old, barred, err := readPolicy(ctx, client)
 	if err != nil {
 		return err
 	}
-	list := withName(barred, p.name)
+	list := withName(barred, name)
 	policy, err := policyFor(list)
 	if err != nil {
 		return err
 	}
-	api := p.client.AdmissionregistrationV1()
+	api := client.AdmissionregistrationV1()
 	if old == nil {
 		_, err = api.ValidatingAdmissionPolicies().Create(ctx, policy, metav1.CreateOptions{})
 	} else if !slices.Equal(list, barred) {
@@ -103,7 +104,9 @@ func (p *Plan) writePolicy(ctx context.Context) error {
 	}
 	_, err = api.ValidatingAdmissionPolicyBindings().Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: policyName},
-		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policyName, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: policyName, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		},
 	}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
@@ -134,4 +137,19 @@ func policyFor(barred []string) (*admissionv1.ValidatingAdmissionPolicy, error) 
 	}
 	policy := &admissionv1.ValidatingAdmissionPolicy{}
 	return policy, yaml.UnmarshalStrict(data, policy)
+}
+
+// Unbar lets the kubelet of the named node register.
+func Unbar(ctx context.Context, client kubernetes.Interface, name string) error {
+	policy, barred, err := readPolicy(ctx, client)
+	if err != nil || !slices.Contains(barred, name) {
+		return err
+	}
+	wanted, err := policyFor(slices.DeleteFunc(barred, func(other string) bool { return other == name }))
+	if err != nil {
+		return err
+	}
+	policy.Spec = wanted.Spec
+	_, err = client.AdmissionregistrationV1().ValidatingAdmissionPolicies().Update(ctx, policy, metav1.UpdateOptions{})
+	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // facts is what is known before anything changes.
@@ -43,13 +44,13 @@ func (f facts) decide() (*etcd.Member, error) {
 		return nil, f.unknown()
 	}
 	if f.controlPlane() && f.apiServer == nil {
-		return nil, fmt.Errorf("%s is a control-plane node, and bootlet does not run this cluster's control plane\n"+
-			"remove it with the tool that made the cluster", f.name)
+		return nil, hint.Errorf("%s is a control-plane node, and bootlet does not run this cluster's control plane", f.name).
+			Fix("remove it with the tool that made the cluster")
 	}
 	others := slices.DeleteFunc(f.controlPlaneNodes(), func(n corev1.Node) bool { return n.Name == f.name })
 	if f.controlPlane() && len(others) == 0 {
-		return nil, fmt.Errorf("%s is the last control-plane node\n"+
-			"join another first; to end the cluster, run 'bootlet reset' on each host", f.name)
+		return nil, hint.Errorf("%s is the last control-plane node", f.name).
+			Fix("join another first; to end the cluster, run 'bootlet reset' on each host")
 	}
 	if f.controlPlane() && f.ownEtcd() || member != nil {
 		why := f.notHere
@@ -57,8 +58,8 @@ func (f facts) decide() (*etcd.Member, error) {
 			why = fmt.Errorf("this host is %s itself", f.name)
 		}
 		if why != nil {
-			return nil, fmt.Errorf("%s has an etcd member, which cannot be removed from here: %w\n"+
-				"run this as root on another control-plane node: %s", f.name, why, nameList(others))
+			return nil, hint.Errorf("%s has an etcd member, which cannot be removed from here: %w", f.name, why).
+				Fix("run this as root on another control-plane node: %s", nameList(others))
 		}
 	}
 	if member != nil {
@@ -69,22 +70,23 @@ func (f facts) decide() (*etcd.Member, error) {
 	if !f.controlPlane() {
 		return member, nil
 	}
-	if ready(*target) && !slices.ContainsFunc(others, ready) {
-		return nil, fmt.Errorf("%s is the last control-plane node that is Ready\nfirst bring back one of: %s", f.name, nameList(others))
+	if kubeobject.IsNodeReady(target) && !slices.ContainsFunc(others, func(n corev1.Node) bool { return kubeobject.IsNodeReady(&n) }) {
+		return nil, hint.Errorf("%s is the last control-plane node that is Ready", f.name).
+			Fix("first bring back one of: %s", nameList(others))
 	}
 	if f.server == f.name || slices.ContainsFunc(target.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == f.server }) {
-		return nil, fmt.Errorf("the kubeconfig reaches the API at %s, which would go away with %s\n"+
-			"use the admin.conf of another control-plane node: %s", f.server, f.name, nameList(others))
+		return nil, hint.Errorf("the kubeconfig reaches the API at %s, which would go away with %s", f.server, f.name).
+			Fix("use the admin.conf of another control-plane node: %s", nameList(others))
 	}
 	return member, nil
 }
 
 func (f facts) unknown() error {
-	const list = "'kubectl get nodes' lists the names"
+	fix := "'kubectl get nodes' lists the names"
 	if f.ownEtcd() && f.notHere != nil {
-		return fmt.Errorf("there is no node named %s\n%s; a leftover etcd member shows only to root on a control-plane node", f.name, list)
+		fix += "; a leftover etcd member shows only to root on a control-plane node"
 	}
-	return fmt.Errorf("there is no node named %s\n%s", f.name, list)
+	return hint.Errorf("there is no node named %s", f.name).Fix("%s", fix)
 }
 
 func (f facts) node(name string) *corev1.Node {
@@ -127,11 +129,6 @@ func (f facts) member() *etcd.Member {
 		return nil
 	}
 	return &f.members[i]
-}
-
-func ready(n corev1.Node) bool {
-	condition, _ := kubeobject.NodeReady(&n)
-	return condition == corev1.ConditionTrue
 }
 
 func internalAddresses(n corev1.Node) []string {

@@ -137,7 +137,7 @@ func (w *world) count(kubelets int32) {
 }
 
 func (w *world) barred() []string {
-	_, barred, err := (&Plan{client: w}).readPolicy(w.t.Context())
+	_, barred, err := readPolicy(w.t.Context(), w)
 	return testutil.Must(barred, err)
 }
 
@@ -175,7 +175,6 @@ func (w *world) identify() (string, kubernetes.Interface, error) {
 
 func (w *world) dialEtcd([]string) (membership, error)          { return w, nil }
 func (w *world) Members(context.Context) ([]etcd.Member, error) { return slices.Clone(w.members), nil }
-func (w *world) Healthy(_ context.Context, m etcd.Member) bool  { return !w.down[m.Name] }
 
 func (w *world) Remove(_ context.Context, id uint64) error {
 	if w.unhealthy--; w.unhealthy >= 0 {
@@ -183,4 +182,12 @@ func (w *world) Remove(_ context.Context, id uint64) error {
 	}
 	w.members = slices.DeleteFunc(w.members, func(m etcd.Member) bool { return m.ID == id })
 	return nil
+}
+
+func (w *world) HealthOf(_ context.Context, members []etcd.Member) map[uint64]bool {
+	healthy := map[uint64]bool{}
+	for _, m := range members {
+		healthy[m.ID] = !w.down[m.Name]
+	}
+	return healthy
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -20,7 +19,7 @@ import (
 // membership is what a removal needs of etcd.
 type membership interface {
 	Members(context.Context) ([]etcd.Member, error)
-	Healthy(context.Context, etcd.Member) bool
+	HealthOf(context.Context, []etcd.Member) map[uint64]bool
 	Remove(ctx context.Context, id uint64) error
 }
 
@@ -95,15 +94,6 @@ func examine(ctx context.Context, client membership) ([]etcd.Member, map[uint64]
 	if err != nil {
 		return nil, nil, err
 	}
-	answers := make([]bool, len(members))
-	var asking sync.WaitGroup
-	for i, m := range members {
-		asking.Go(func() { answers[i] = client.Healthy(ctx, m) })
-	}
-	asking.Wait()
-	healthy := map[uint64]bool{}
-	for i, m := range members {
-		healthy[m.ID] = answers[i]
-	}
+	healthy := client.HealthOf(ctx, members)
 	return members, healthy, ctx.Err()
 }

@@ -16,10 +16,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const (
@@ -70,19 +72,19 @@ func (p *Plan) survey(ctx context.Context) (err error) {
 	defer cancel()
 	switch err := p.readCluster(ctx); {
 	case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
-		return fmt.Errorf("%w\n%s", err, useAdmin)
+		return hint.Wrap(err).Fix(useAdmin)
 	case errors.Is(err, errBadList):
 		return err
 	case err != nil:
-		return fmt.Errorf("the cluster cannot be read: %w\n"+
-			"if control-plane nodes are down, etcd may have no quorum: bring them back first", err)
+		return hint.Errorf("the cluster cannot be read: %w", err).
+			Fix("if control-plane nodes are down, etcd may have no quorum: bring them back first")
 	}
 	if p.ownEtcd() {
 		p.notHere = p.openEtcd(ctx)
 	}
 	// From a host that has a way to etcd, no answer does not mean no member.
 	if p.etcd != nil && p.notHere != nil {
-		return fmt.Errorf("%w\nbring back etcd's quorum, and run this again", p.notHere)
+		return hint.Wrap(p.notHere).Fix("bring back etcd's quorum, and run this again")
 	}
 	if p.leaving, err = p.decide(); err != nil || p.node(p.name) == nil {
 		return err
@@ -90,7 +92,7 @@ func (p *Plan) survey(ctx context.Context) (err error) {
 	// Every user may ask who it is, so a refusal can only be that of the impersonation.
 	_, err = p.asNode.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w\n%s", err, useAdmin)
+		return hint.Wrap(err).Fix(useAdmin)
 	} else if err != nil {
 		return fmt.Errorf("the cluster cannot be read as node %s: %w", p.name, err)
 	}
@@ -119,7 +121,7 @@ func (p *Plan) readCluster(ctx context.Context) error {
 		}
 		leftovers = leftovers || overcounts(set, p.nodes)
 	}
-	_, barred, err := p.readPolicy(ctx)
+	_, barred, err := readPolicy(ctx, p.client)
 	p.unfinished = p.node(p.name) == nil && leftovers && slices.Contains(barred, p.name)
 	return err
 }
@@ -140,7 +142,7 @@ func (p *Plan) WriteText(out io.Writer) error {
 	if target != nil || p.unfinished {
 		lines = append(lines, "delete its Lease, and the pods that are still bound to it")
 	}
-	if target != nil && !ready(*target) {
+	if target != nil && !kubeobject.IsNodeReady(target) {
 		lines = append(lines, "not wait for its pods to end, since it is not Ready: make sure that the host is off")
 	}
 	_, err := fmt.Fprintln(out, strings.Join(lines, "\n  "))

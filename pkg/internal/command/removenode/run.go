@@ -3,12 +3,12 @@ package removenode
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -28,32 +28,25 @@ type Options struct {
 
 // Run carries the plan out. It can be killed at any instant, surveyed and run again.
 func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) error {
-	registered := p.node(p.name) != nil
-	steps := []struct {
-		name   string
-		needed bool
-		run    func(context.Context, *ui.Step) error
-	}{
-		{"Drain the node", registered, func(ctx context.Context, step *ui.Step) error { return p.drain(ctx, step, options.Force) }},
-		{"Remove its etcd member", p.leaving != nil, p.removeMember},
-		{"Keep its kubelet from registering again", registered, p.bar},
-		{"Delete its Node, pods and Lease", registered || p.unfinished, p.sweep},
+	task := func(needed bool, name string, do func(context.Context, *ui.Step) error) ui.Task {
+		return ui.If(needed, name, func(ctx context.Context, step *ui.Step) error {
+			if err := context.Cause(ctx); err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(ctx, options.Timeout)
+			defer cancel()
+			return do(ctx, step)
+		})
 	}
-	for _, step := range steps {
-		if !step.needed {
-			continue
-		}
-		err := context.Cause(ctx)
-		if err == nil {
-			err = reporter.Step(step.name, func(s *ui.Step) error {
-				ctx, cancel := context.WithTimeout(ctx, options.Timeout)
-				defer cancel()
-				return step.run(ctx, s)
-			})
-		}
-		if err != nil {
-			return fmt.Errorf("%w\nthe removal of %s is not finished: run it again", err, p.name)
-		}
+	registered := p.node(p.name) != nil
+	err := reporter.Run(ctx,
+		task(registered, "Drain the node", func(ctx context.Context, step *ui.Step) error { return p.drain(ctx, step, options.Force) }),
+		task(p.leaving != nil, "Remove its etcd member", p.removeMember),
+		task(registered, "Keep its kubelet from registering again", p.bar),
+		task(registered || p.unfinished, "Delete its Node, pods and Lease", p.sweep),
+	)
+	if err != nil {
+		return hint.Wrap(err).Fix("the removal of %s is not finished: run it again", p.name)
 	}
 	return nil
 }
@@ -84,7 +77,7 @@ func (p *Plan) evict(ctx context.Context, step *ui.Step, force bool) error {
 		step.Warn(err.Error() + "\ngoing on because of --force")
 		return nil
 	}
-	return fmt.Errorf("%w\nlet those pods go, allow a longer --timeout, or pass --force to delete them regardless", err)
+	return hint.Wrap(err).Fix("let those pods go, allow a longer --timeout, or pass --force to delete them regardless")
 }
 
 // removeMember checks the quorum before each attempt, since a drain takes long. It takes several

@@ -2,7 +2,6 @@ package reset
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -24,22 +25,19 @@ const (
 
 // killLeftovers ends the kubelet and whatever still runs in its pods, and removes the kubelet's cgroup.
 func (m machine) killLeftovers(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, killTimeout)
-	defer cancel()
-	for {
+	err := wait.Options{Interval: 20 * time.Millisecond, Timeout: killTimeout}.Until(ctx, "the pods' processes", func(context.Context) error {
 		// Pods are first, since one of them may be a runner that would start another kubelet.
 		pids := processesIn(append(m.podCgroups(), m.cgroups(nodestate.KubeletCgroup)...))
 		if len(pids) == 0 {
-			break
+			return nil
 		}
 		for _, pid := range pids {
 			_ = m.kill(pid) // the next listing shows whether it worked
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return fmt.Errorf("processes %v of pods or the kubelet do not end: %w\nif they wait for a dead disk or server, reboot", pids, ctx.Err())
-		}
+		return hint.Errorf("processes %v of pods or the kubelet do not end", pids).Fix("if they wait for a dead disk or server, reboot")
+	})
+	if err != nil {
+		return err
 	}
 	for _, dir := range m.cgroups(nodestate.KubeletCgroup) {
 		_ = unix.Rmdir(dir) // an empty cgroup that lingers does no harm

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Plan is what a reset would remove from this host.
@@ -90,8 +90,8 @@ func (p Plan) Blank() bool {
 // refusal keeps a reset off a node whose cluster is not bootlet's to destroy.
 func (p Plan) refusal() error {
 	if p.adopted {
-		return errors.New("this node was made by kubeadm, and bootlet has only adopted its kubelet\n" +
-			"run 'bootlet eject' to take bootlet off it; to destroy the node, run 'kubeadm reset' as well")
+		return hint.Errorf("this node was made by kubeadm, and bootlet has only adopted its kubelet").
+			Fix("run 'bootlet eject' to take bootlet off it; to destroy the node, run 'kubeadm reset' as well")
 	}
 	return nil
 }

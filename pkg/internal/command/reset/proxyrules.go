@@ -3,7 +3,6 @@ package reset
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 const rulesTimeout = 30 * time.Second
@@ -67,12 +67,7 @@ func runTool(ctx context.Context, input, name string, args ...string) (string, e
 	if err != nil {
 		return "", err
 	}
-	var complaint strings.Builder
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &complaint
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %s (%w)", name, strings.TrimSpace(complaint.String()), err)
-	}
-	return string(out), nil
+	cmd.Stdin = strings.NewReader(input)
+	return linux.Run(cmd)
 }

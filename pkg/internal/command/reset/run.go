@@ -4,9 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -26,26 +33,26 @@ func (p Plan) Run(ctx context.Context, reporter *ui.Reporter) error {
 		return err
 	}
 	defer unlock()
-	steps := []struct {
-		name string
-		run  func(context.Context, warner) error
-	}{
-		{"Stop the agent and the kubelet", func(ctx context.Context, _ warner) error { return p.stopUnits(ctx) }},
-		{"Remove pods", p.removePods},
-		{"Remove the pod network", p.removeNetworking},
-		{"Unmount volumes", func(context.Context, warner) error { return p.unmountBelow(nodestate.KubeletRoot, nodestate.RunDir) }},
-		{"Remove data", func(ctx context.Context, warn warner) error { return p.remover(warn).clear(ctx, p.dataDirs()...) }},
-		{"Remove units and kernel settings", func(ctx context.Context, _ warner) error { return p.uninstall(ctx) }},
-		{"Remove keys and bootlet", p.removeIdentity},
+	// No step starts after an interrupt. Some of them would not notice it.
+	task := func(name string, do func(context.Context, warner) error) ui.Task {
+		return ui.Do(name, func(ctx context.Context, step *ui.Step) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(ctx, step.Warn)
+		})
 	}
-	for _, step := range steps {
-		err := ctx.Err()
-		if err == nil {
-			err = reporter.Step(step.name, func(s *ui.Step) error { return step.run(ctx, s.Warn) })
-		}
-		if err != nil {
-			return fmt.Errorf("%w\nthe reset is not finished: run it again", err)
-		}
+	err = reporter.Run(ctx,
+		task("Stop the agent and the kubelet", func(ctx context.Context, _ warner) error { return p.stopUnits(ctx) }),
+		task("Remove pods", p.removePods),
+		task("Remove the pod network", p.removeNetworking),
+		task("Unmount volumes", func(context.Context, warner) error { return p.unmountBelow(nodestate.KubeletRoot, nodestate.RunDir) }),
+		task("Remove data", func(ctx context.Context, warn warner) error { return p.remover(warn).clear(ctx, p.dataDirs()...) }),
+		task("Remove units and kernel settings", func(ctx context.Context, _ warner) error { return p.uninstall(ctx) }),
+		task("Remove keys and bootlet", p.removeIdentity),
+	)
+	if err != nil {
+		return hint.Wrap(err).Fix("the reset is not finished: run it again")
 	}
 	return nil
 }
@@ -81,4 +88,47 @@ func (p Plan) removeIdentity(ctx context.Context, warn warner) error {
 		return err
 	}
 	return p.remover(warn).clear(ctx, nodestate.PKIDir, nodestate.KubernetesDir, nodestate.InstallDir)
+}
+
+// machine is all that a reset can do to a host.
+type machine struct {
+	nodestate.Node
+
+	stopTrial, stopUnits, uninstall func(context.Context) error
+	removeNetwork, removeProxyRules func(context.Context) error
+
+	mounts  func() ([]*mountinfo.Info, error)
+	isolate func(mountPoint string) error
+	unmount func(mountPoint string) error
+	remove  func(dir *os.Root, name string) error
+	kill    func(pid int) error
+}
+
+func newMachine(node nodestate.Node) machine {
+	return machine{
+		Node:             node,
+		stopTrial:        withSystemd(host.StopTrial),
+		stopUnits:        withSystemd(host.StopUnits),
+		removeNetwork:    podnet.Teardown,
+		removeProxyRules: removeProxyRules,
+		uninstall: func(ctx context.Context) error {
+			return errors.Join(withSystemd(host.RemoveUnits)(ctx), host.RemoveKernelFiles())
+		},
+		mounts:  func() ([]*mountinfo.Info, error) { return mountinfo.GetMounts(nil) },
+		isolate: func(point string) error { return unix.Mount("", point, "", unix.MS_PRIVATE|unix.MS_REC, "") },
+		// Detaching does not wait for a file server that is gone.
+		unmount: func(point string) error { return unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) },
+		remove:  (*os.Root).Remove,
+		kill:    func(pid int) error { return unix.Kill(pid, unix.SIGKILL) },
+	}
+}
+
+// withSystemd skips what a host without systemd cannot have.
+func withSystemd(do func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if !fsutil.Exists("/run/systemd/system") {
+			return nil
+		}
+		return do(ctx)
+	}
 }
