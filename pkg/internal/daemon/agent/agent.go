@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/checkpointer"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/nodestep"
+	"github.com/bootlet/bootlet/pkg/internal/feature/exemption"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
@@ -74,13 +75,14 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	}
 	a := &agent{
 		node: node, settings: settings, log: log, runtime: runtime, table: seatdir.Open(node, settings, runtime),
-		checkpoints: wait.NewTrigger(), trial: wait.NewTrigger(), local: wait.NewTrigger(), conditions: wait.NewTrigger(), network: wait.NewTrigger(), servers: wait.NewTrigger(), fallbacks: wait.NewTrigger(),
+		checkpoints: wait.NewTrigger(), trial: wait.NewTrigger(), local: wait.NewTrigger(), conditions: wait.NewTrigger(),
+		network: wait.NewTrigger(), servers: wait.NewTrigger(), fallbacks: wait.NewTrigger(),
 	}
-	a.api = newAPI(node, settings.Name, log)
-	a.api.adopted = settings.Adopted()
+	a.api = newAPI(node, settings.Name)
 	a.recoveries = standdown.NewWatcher(node, settings.Addresses, log)
 	a.view = a.table.Look()
-	a.orders, a.canaryPath = loadOrders(node), canaryManifest(settings)
+	a.canaryPath = canaryManifest(settings)
+	a.orders = loadOrders(node)
 	a.progress = a.orders.record.Progress
 
 	// The jobs end when the node stands down, and the agent goes on.
@@ -98,7 +100,7 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	jobs.Go(func() { a.serveMetrics(ctx) })
 	jobs.Go(func() {
 		// An adopted node's pods, and its static pods above all, are not bootlet's to keep.
-		if a.api.adopted {
+		if settings.Adopted() {
 			a.update(func(n *report.Node) { n.Checkpoints = []report.Checkpoint{} })
 			return
 		}
@@ -107,16 +109,7 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 			Report: func(checkpoints []report.Checkpoint) { a.update(func(n *report.Node) { n.Checkpoints = checkpoints }) },
 		})
 	})
-	reconcile("connect to the API", wait.NewTrigger(), recheckEvery, func(ctx context.Context) error {
-		return a.api.connect(ctx, watchers{
-			pods:     []wait.Trigger{a.checkpoints, a.trial},
-			node:     []wait.Trigger{a.conditions, a.network},
-			routes:   []wait.Trigger{a.network},
-			leaders:  []wait.Trigger{a.checkpoints},
-			rollouts: []wait.Trigger{a.fallbacks},
-			servers:  []wait.Trigger{a.servers},
-		})
-	})
+	reconcile("connect to the API", wait.NewTrigger(), recheckEvery, a.connect)
 	reconcile("set a readiness gate", a.api.gatesDue, recheckEvery, a.api.writeGates)
 	reconcile("post an Event", a.api.eventsDue, recheckEvery, a.api.postEvents)
 	reconcile("write the node's report", a.local, recheckEvery, a.writeReport)
@@ -128,10 +121,19 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	reconcile("remove the keys of an unfinished join", wait.NewTrigger(), mendEvery, a.tidyJoinKeys())
 	jobs.Go(func() { a.keepBackups(ctx) })
 	jobs.Go(func() { a.keepCertificates(ctx) })
-	jobs.Go(func() { a.keepExemptions(ctx) })
-	jobs.Go(func() {
-		(&nodestep.Runner{Node: node, Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}).Run(ctx)
-	})
+	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.reportCertificates()) })
+	// Control-plane agents exempt bootlet's pods from the user's admission webhooks and policies.
+	// The controller cannot, since its own pod may be the one that is refused.
+	if !settings.Adopted() {
+		jobs.Go(func() {
+			a.changeExemptions(ctx, addExemptionsEvery, exemption.Client.Add, "exempted bootlet's pods from what refuses them")
+		})
+		jobs.Go(func() {
+			a.changeExemptions(ctx, recheckEvery, exemption.Client.RemoveUnneeded, "removed an exemption that bootlet's pods do not need")
+		})
+	}
+	steps := nodestep.Runner{Node: node, Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}
+	jobs.Go(func() { steps.Run(ctx) })
 	reconcile("update bootlet's objects", wait.NewTrigger(), time.Hour, func(ctx context.Context) error {
 		return ownobjects.Update(ctx, node, settings)
 	})

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -23,10 +22,7 @@ import (
 type api struct {
 	host       nodestate.Node
 	nodeName   string
-	log        *slog.Logger
 	connection atomic.Pointer[connection]
-	// adopted says that the cluster has only the ConfigMap of rollouts.
-	adopted bool
 
 	gatesDue, eventsDue wait.Trigger
 
@@ -42,25 +38,22 @@ type connection struct {
 	routes, leaders, servers, rollouts kube.Mirror[*corev1.ConfigMap]
 }
 
-// watchers are the signals to raise when each kind of object changes.
-type watchers struct{ pods, node, routes, leaders, servers, rollouts []wait.Trigger }
-
-func newAPI(host nodestate.Node, nodeName string, log *slog.Logger) *api {
-	return &api{
-		host: host, nodeName: nodeName, log: log, gatesDue: wait.NewTrigger(), eventsDue: wait.NewTrigger(), gates: map[string]gate{},
-	}
+func newAPI(host nodestate.Node, nodeName string) *api {
+	a := &api{host: host, nodeName: nodeName, gatesDue: wait.NewTrigger(), eventsDue: wait.NewTrigger(), gates: map[string]gate{}}
+	a.connection.Store(&connection{})
+	return a
 }
 
-// connect starts the watches, unless they run. It fails only while the node's kubeconfig cannot be read.
-func (a *api) connect(ctx context.Context, wakes watchers) error {
-	if a.connection.Load() != nil {
+// connect starts the watches that trigger the jobs, unless they are running. It fails only while the node's kubeconfig cannot be read.
+func (a *agent) connect(ctx context.Context) error {
+	if a.api.connection.Load().client != nil {
 		return nil
 	}
-	client, err := kube.Client(a.host.Path(nodestate.KubeletKubeconfig))
+	client, err := kube.Client(a.node.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
 		return err
 	}
-	// A change is told only once its reader can find the connection.
+	// No job is triggered before the connection is stored, or it would find the caches empty.
 	stored := make(chan struct{})
 	defer close(stored)
 	raise := func(signals ...wait.Trigger) func() {
@@ -74,20 +67,22 @@ func (a *api) connect(ctx context.Context, wakes watchers) error {
 	query := func(resource, namespace string, selector fields.Selector) kube.Query {
 		return kube.Query{Client: client.CoreV1().RESTClient(), Resource: resource, Namespace: namespace, Fields: selector}
 	}
-	configMap := func(name string, signals []wait.Trigger) kube.Mirror[*corev1.ConfigMap] {
-		if a.adopted && name != names.RolloutConfigMap {
+	configMap := func(name string, job wait.Trigger) kube.Mirror[*corev1.ConfigMap] {
+		// An adopted cluster has only the ConfigMap of rollouts.
+		if a.settings.Adopted() && name != names.RolloutConfigMap {
 			return kube.Mirror[*corev1.ConfigMap]{}
 		}
-		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.Named(name)), &corev1.ConfigMap{}, raise(signals...))
+		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.Named(name)), &corev1.ConfigMap{}, raise(job))
 	}
-	a.connection.Store(&connection{
+	ownPods, ownNode := query("pods", names.Namespace, a.api.onThisNode()), query("nodes", "", kube.Named(a.settings.Name))
+	a.api.connection.Store(&connection{
 		client:   client,
-		pods:     kube.Watch(ctx, query("pods", names.Namespace, a.onThisNode()), &corev1.Pod{}, raise(append(wakes.pods, a.gatesDue)...)),
-		node:     kube.Watch(ctx, query("nodes", "", kube.Named(a.nodeName)), &corev1.Node{}, raise(append(wakes.node, a.eventsDue)...)),
-		routes:   configMap(names.RoutesConfigMap, wakes.routes),
-		leaders:  configMap(names.LeadersConfigMap, wakes.leaders),
-		servers:  configMap(names.ServersConfigMap, wakes.servers),
-		rollouts: configMap(names.RolloutConfigMap, wakes.rollouts),
+		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpoints, a.trial, a.api.gatesDue)),
+		node:     kube.Watch(ctx, ownNode, &corev1.Node{}, raise(a.conditions, a.network, a.api.eventsDue)),
+		routes:   configMap(names.RoutesConfigMap, a.network),
+		leaders:  configMap(names.LeadersConfigMap, a.checkpoints),
+		servers:  configMap(names.ServersConfigMap, a.servers),
+		rollouts: configMap(names.RolloutConfigMap, a.fallbacks),
 	})
 	return nil
 }
@@ -97,15 +92,15 @@ func (a *api) onThisNode() fields.Selector {
 }
 
 func (a *api) client() (kubernetes.Interface, error) {
-	if c := a.connection.Load(); c != nil {
-		return c.client, nil
+	if client := a.connection.Load().client; client != nil {
+		return client, nil
 	}
 	return nil, errors.New("the node has no usable kubeconfig")
 }
 
 func (a *api) Pods() (pods []*corev1.Pod, known bool) {
-	if c := a.connection.Load(); c != nil && c.pods.Known() {
-		return c.pods.List(), true
+	if cache := a.connection.Load().pods; cache.Known() {
+		return cache.List(), true
 	}
 	return nil, false
 }
@@ -127,23 +122,8 @@ func (a *api) ListPods(ctx context.Context) ([]*corev1.Pod, error) {
 }
 
 func (a *api) Verdicts() map[string]report.LeaderResult {
-	var verdicts *corev1.ConfigMap
-	if c := a.connection.Load(); c != nil {
-		verdicts, _ = c.leaders.One()
-	}
-	return report.ParseLeaderResults(verdicts)
+	results, _ := a.connection.Load().leaders.One()
+	return report.ParseLeaderResults(results)
 }
 
-func (a *api) node() (own *corev1.Node, known bool) {
-	if c := a.connection.Load(); c != nil {
-		return c.node.One()
-	}
-	return nil, false
-}
-
-func (a *api) routes() (routes *corev1.ConfigMap, known bool) {
-	if c := a.connection.Load(); c != nil {
-		return c.routes.One()
-	}
-	return nil, false
-}
+func (a *api) node() (own *corev1.Node, known bool) { return a.connection.Load().node.One() }

@@ -114,7 +114,8 @@ func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.T
 	path := filepath.Join(schedule.Directory, name)
 	summary, err := k.save(ctx, k.node, path, schedule.Recipients)
 	if err != nil {
-		run.failure, run.retry = err, min(max(2*run.retry, backupsRecheck), schedule.Every.Duration, longestBackupRetry)
+		run.failure = err
+		run.retry = min(max(2*run.retry, backupsRecheck), schedule.Every.Duration, longestBackupRetry)
 		run.retryAt = now.Add(run.retry)
 		k.log.Warn("could not make a backup", "error", err)
 		return
@@ -126,7 +127,8 @@ func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.T
 
 func (r backupRun) state(problem error) *report.Backups {
 	state := &report.Backups{
-		Directory: r.schedule.Directory, Last: r.last, OverdueAfter: backup.OverdueAfter(cmp.Or(r.last, r.began), r.schedule.Every.Duration),
+		Directory: r.schedule.Directory, Last: r.last,
+		OverdueAfter: backup.OverdueAfter(cmp.Or(r.last, r.began), r.schedule.Every.Duration),
 	}
 	if problem = cmp.Or(problem, r.failure); problem != nil {
 		state.Problem = strings.ReplaceAll(problem.Error(), "\n", "; ")

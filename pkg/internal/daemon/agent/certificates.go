@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
@@ -21,8 +20,6 @@ const (
 // keepCertificates reports the node's certificates and, where it holds the CA, renews them.
 func (a *agent) keepCertificates(ctx context.Context) {
 	manager := certs.Manager{Node: a.node, Settings: a.settings, Runtime: a.runtime}
-	var jobs sync.WaitGroup
-	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.reportCertificates()) })
 	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
 		renewed, err := manager.RenewDue(ctx)
 		if len(renewed) > 0 {
@@ -38,7 +35,6 @@ func (a *agent) keepCertificates(ctx context.Context) {
 		}
 		return recheckEvery
 	})
-	jobs.Wait()
 }
 
 // reportCertificates returns the job that reads the files again whenever they may have changed.

@@ -3,7 +3,6 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"testing"
 	"time"
@@ -22,7 +21,7 @@ import (
 )
 
 func connected(client *fake.Clientset) *api {
-	a := newAPI(nodestate.Node{}, "cp", slog.New(slog.DiscardHandler))
+	a := newAPI(nodestate.Node{}, "cp")
 	a.connection.Store(&connection{client: client})
 	return a
 }

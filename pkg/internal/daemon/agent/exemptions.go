@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
@@ -19,20 +18,6 @@ const (
 )
 
 type exemptionChange func(exemption.Client, context.Context, config.Cluster) ([]exemption.Hook, error)
-
-// keepExemptions keeps the user's admission webhooks and policies from stopping bootlet's own pods.
-// It is the job of a control-plane node's agent, because the controller's pod may be the one that is refused.
-func (a *agent) keepExemptions(ctx context.Context) {
-	if a.settings.Adopted() {
-		return
-	}
-	var jobs sync.WaitGroup
-	jobs.Go(func() {
-		a.changeExemptions(ctx, addExemptionsEvery, exemption.Client.Add, "exempted bootlet's pods from what refuses them")
-	})
-	a.changeExemptions(ctx, recheckEvery, exemption.Client.RemoveUnneeded, "removed an exemption that bootlet's pods do not need")
-	jobs.Wait()
-}
 
 // changeExemptions makes a change at each period until ctx ends, and logs message for each hook that it has changed.
 func (a *agent) changeExemptions(ctx context.Context, period time.Duration, change exemptionChange, message string) {

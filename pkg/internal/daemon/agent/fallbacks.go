@@ -61,7 +61,7 @@ func (a *agent) tidyFallbacks() func(context.Context) error {
 // bounds leaves out what the API does not answer, so that nothing is dropped on unknown.
 func (a *api) bounds(ctx context.Context) (bounds rollout.Bounds) {
 	c := a.connection.Load()
-	if c == nil {
+	if c.client == nil {
 		return bounds
 	}
 	settings, _ := c.rollouts.One()

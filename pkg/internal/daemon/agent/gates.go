@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // gate is what a pod's readiness gate should say.
@@ -71,15 +71,13 @@ func (a *api) writeGate(ctx context.Context, pod *corev1.Pod, want gate) error {
 		condition.WithStatus(corev1.ConditionTrue).WithReason("Proven").WithMessage("It is proven on this node, and checkpointed.")
 	}
 	// The UID keeps the patch from another pod of the same name.
-	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithStatus(applycorev1.PodStatus().WithConditions(condition)))
+	status := applycorev1.PodStatus().WithConditions(condition)
+	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithStatus(status))
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return kube.UnlessGone(err)
 }

@@ -59,7 +59,8 @@ func collect(out chan<- prometheus.Metric, state report.Node) {
 		flag("checkpoint_settled", "Whether a proven pod serves, alone, and is checkpointed.", c.Settled, labels)
 	}
 	if b := state.Backups; b != nil {
-		emit(prometheus.GaugeValue, "backup_last_success_timestamp_seconds", "When the newest scheduled backup was made, or 0.", float64(max(b.Last.Unix(), 0)), nil)
+		emit(prometheus.GaugeValue, "backup_last_success_timestamp_seconds", "When the newest scheduled backup was made, or 0.",
+			float64(max(b.Last.Unix(), 0)), nil)
 		flag("backup_overdue", "Whether the next scheduled backup is late.", time.Now().After(b.OverdueAfter), nil)
 	}
 	// A file of authorities goes by its first, which is the one that signs.

@@ -17,7 +17,7 @@ func (a *agent) syncNetwork() func(context.Context) error {
 		if own, known := a.api.node(); known {
 			config.NodeCIDRs = own.Spec.PodCIDRs
 		}
-		if configMap, known := a.api.routes(); known {
+		if configMap, known := a.api.connection.Load().routes.One(); known {
 			routes, err := podnet.ParseRoutes(configMap)
 			config.Routes, config.RoutesKnown = routes, err == nil
 		}

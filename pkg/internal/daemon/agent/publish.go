@@ -57,7 +57,9 @@ func (a *agent) updateNode(ctx context.Context) error {
 	if err := errors.Join(statusErr, answerErr, baseErr, stepErr); err != nil {
 		return err
 	}
-	annotations := map[string]string{names.StatusAnnotation: string(status), names.RolloutAnnotation: string(answer), names.BaseConfigAnnotation: string(base)}
+	annotations := map[string]string{
+		names.StatusAnnotation: string(status), names.RolloutAnnotation: string(answer), names.BaseConfigAnnotation: string(base),
+	}
 	if stepAnswer.ID != "" {
 		annotations[names.StepAnnotation] = string(step)
 	}
@@ -66,7 +68,8 @@ func (a *agent) updateNode(ctx context.Context) error {
 	if len(annotations)+len(conditions) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(applycorev1.Node(own.Name).WithAnnotations(annotations).WithStatus(applycorev1.NodeStatus().WithConditions(conditions...)))
+	nodeStatus := applycorev1.NodeStatus().WithConditions(conditions...)
+	patch, err := json.Marshal(applycorev1.Node(own.Name).WithAnnotations(annotations).WithStatus(nodeStatus))
 	if err != nil {
 		return err
 	}
@@ -82,7 +85,8 @@ func (a *agent) updateNode(ctx context.Context) error {
 
 func seatCondition(kubelet report.Kubelet) corev1.NodeCondition {
 	condition := corev1.NodeCondition{
-		Type: names.SelfHostedKubeletCondition, Status: corev1.ConditionFalse, Reason: cmp.Or(kubelet.Reason, "NoKubelet"), Message: kubelet.Message,
+		Type: names.SelfHostedKubeletCondition, Status: corev1.ConditionFalse,
+		Reason: cmp.Or(kubelet.Reason, "NoKubelet"), Message: kubelet.Message,
 	}
 	if kubelet.Seat == report.ByPod {
 		condition.Status = corev1.ConditionTrue
@@ -92,7 +96,8 @@ func seatCondition(kubelet report.Kubelet) corev1.NodeCondition {
 
 func configCondition(progress rollout.Progress) corev1.NodeCondition {
 	condition := corev1.NodeCondition{
-		Type: names.KubeletConfigCondition, Status: corev1.ConditionTrue, Reason: "ConfigProven", Message: "The kubelet runs a config that is proven on this node.",
+		Type: names.KubeletConfigCondition, Status: corev1.ConditionTrue,
+		Reason: "ConfigProven", Message: "The kubelet runs a config that is proven on this node.",
 	}
 	if sources := rollout.Sources(progress.Fresh); progress.Failure != "" && len(sources) > 0 {
 		condition.Status, condition.Reason = corev1.ConditionFalse, "ConfigRejected"
@@ -108,7 +113,8 @@ func changed(own *corev1.Node, wanted ...corev1.NodeCondition) (patches []*apply
 		if i := slices.IndexFunc(own.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == want.Type }); i >= 0 {
 			old = own.Status.Conditions[i]
 		}
-		patch := applycorev1.NodeCondition().WithType(want.Type).WithStatus(want.Status).WithReason(want.Reason).WithMessage(want.Message).WithLastHeartbeatTime(metav1.Now())
+		patch := applycorev1.NodeCondition().WithType(want.Type).WithStatus(want.Status).
+			WithReason(want.Reason).WithMessage(want.Message).WithLastHeartbeatTime(metav1.Now())
 		if old.Status != want.Status {
 			patch.WithLastTransitionTime(metav1.Now())
 		} else if old.Reason == want.Reason && old.Message == want.Message {

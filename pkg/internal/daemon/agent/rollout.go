@@ -41,7 +41,8 @@ func attemptFile(node nodestate.Node) statefile.File[attempt] {
 // loadOrders goes on from where the last agent ended. Without its files, the present order is answered afresh.
 func loadOrders(node nodestate.Node) (o orders) {
 	o.record, _ = rolloutFile(node).Read()
-	if o.attempt, _ = attemptFile(node).Read(); o.attempt.Trial == o.record.Trial && !o.record.Progress.Done {
+	o.attempt, _ = attemptFile(node).Read()
+	if o.attempt.Trial == o.record.Trial && !o.record.Progress.Done {
 		o.record.TriedIn = o.attempt.PodUID
 	}
 	return o
@@ -50,7 +51,8 @@ func loadOrders(node nodestate.Node) (o orders) {
 // yield gives the seat back with no blame. The trial begins again once the API answers.
 func (a *agent) yield(why string) error {
 	a.log.Warn("the kubelet on trial steps back", "reason", why)
-	a.orders.record.TriedIn, a.orders.attempt = "", attempt{Trial: a.orders.record.Trial, Yielded: true}
+	a.orders.record.TriedIn = ""
+	a.orders.attempt = attempt{Trial: a.orders.record.Trial, Yielded: true}
 	return errors.Join(a.table.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.orders.attempt))
 }
 
@@ -82,7 +84,8 @@ func (a *agent) followOrder(ctx context.Context, view seatdir.View, checkpoint n
 			record.Progress.Failure, try = misfit.Error(), false
 		} else {
 			yielded := a.orders.attempt.Yielded && a.orders.attempt.Trial == record.Trial
-			record.TriedIn, a.orders.attempt = seen.PodUID, attempt{record.Trial, seen.PodUID, &before, yielded}
+			record.TriedIn = seen.PodUID
+			a.orders.attempt = attempt{Trial: record.Trial, PodUID: seen.PodUID, Before: &before, Yielded: yielded}
 			if err := attemptFile(a.node).Write(a.orders.attempt); err != nil {
 				return err
 			}
@@ -104,7 +107,8 @@ func (a *agent) followOrder(ctx context.Context, view seatdir.View, checkpoint n
 
 func (a *agent) see(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seen rollout.Seen, err error) {
 	seen = rollout.Seen{
-		Order: rollout.OrderOf(pod), PodUID: string(pod.UID), Checkpoint: checkpoint.Revisions[0], Probation: a.settings.Seat.FailureWindow.Duration,
+		Order: rollout.OrderOf(pod), PodUID: string(pod.UID), Checkpoint: checkpoint.Revisions[0],
+		Probation: a.settings.Seat.FailureWindow.Duration,
 	}
 	i := slices.IndexFunc(view.Wishes, func(wish seatdir.Offer) bool { return wish.Of(seen.PodUID) })
 	if permit := a.table.Permit(); i < 0 && permit.PodUID == seen.PodUID && permit.Change == seen.Order.Change {

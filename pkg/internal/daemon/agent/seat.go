@@ -70,6 +70,8 @@ func standing(view seatdir.View, checkpoint nodestate.ProvenKubelets, uid string
 			newest = record
 		}
 	}
-	usable := slices.ContainsFunc(view.Offers, func(offer seatdir.Offer) bool { return offer.Of(uid) && !view.Records[offer.ID].Quarantined })
+	usable := slices.ContainsFunc(view.Offers, func(offer seatdir.Offer) bool {
+		return offer.Of(uid) && !view.Records[offer.ID].Quarantined
+	})
 	return false, newest.Quarantined && !usable, newest.Failure
 }

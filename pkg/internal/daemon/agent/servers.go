@@ -34,11 +34,9 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 		if kept, err := a.node.ServersFile().Read(); err == nil {
 			servers = kept
 		}
-		if c := a.api.connection.Load(); c != nil {
-			list, _ := c.servers.One()
-			if addresses, err := nodestate.ParseServers(list); err == nil {
-				servers.Addresses, servers.Local = addresses, slices.Contains(addresses, a.settings.Addresses[0])
-			}
+		list, _ := a.api.connection.Load().servers.One()
+		if addresses, err := nodestate.ParseServers(list); err == nil {
+			servers.Addresses, servers.Local = addresses, slices.Contains(addresses, a.settings.Addresses[0])
 		}
 		if servers.Local && closeDepot == nil {
 			open, cancel := context.WithCancel(ctx)

@@ -11,7 +11,7 @@ import (
 
 // standDownIfReplaced waits until a recovered cluster has replaced this node's. Then it ends the agent's other jobs, and stands down.
 func (a *agent) standDownIfReplaced(ctx context.Context, stopJobs func()) {
-	if a.api.adopted {
+	if a.settings.Adopted() {
 		return // its etcd is kubeadm's
 	}
 	server, err := a.recoveries.Wait(ctx)
@@ -24,13 +24,11 @@ func (a *agent) standDownIfReplaced(ctx context.Context, stopJobs func()) {
 
 // announceRecovery tells the former control-plane nodes where this one is, and returns when to do so again.
 func (a *agent) announceRecovery(ctx context.Context) time.Duration {
-	if c := a.api.connection.Load(); c != nil {
-		list, _ := c.servers.One()
-		present, _ := nodestate.ParseServers(list) // an unknown list does not name this node
-		if own := a.settings.Addresses; slices.ContainsFunc(present, func(address string) bool { return slices.Contains(own, address) }) {
-			former := slices.DeleteFunc(nodestate.FormerServers(list), func(address string) bool { return slices.Contains(present, address) })
-			standdown.Announce(ctx, a.node, former, own[0])
-		}
+	list, _ := a.api.connection.Load().servers.One()
+	present, _ := nodestate.ParseServers(list) // an unknown list does not name this node
+	if own := a.settings.Addresses; slices.ContainsFunc(present, func(address string) bool { return slices.Contains(own, address) }) {
+		former := slices.DeleteFunc(nodestate.FormerServers(list), func(address string) bool { return slices.Contains(present, address) })
+		standdown.Announce(ctx, a.node, former, own[0])
 	}
 	return standdown.AnnounceEvery
 }

@@ -67,8 +67,8 @@ func (a *agent) examine(ctx context.Context, holder *seat.Holder) (seat.TrialVer
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
 	evidence := seat.Trial{
-		Up: now.Since(holder.Since), APIInReach: now.Since(a.apiInReachSince), LeaseAge: time.Since(renewed), Answers: probe.Check(ctx) == nil,
-		NoCanary: !canaryRan,
+		Up: now.Since(holder.Since), APIInReach: now.Since(a.apiInReachSince), LeaseAge: time.Since(renewed),
+		Answers: probe.Check(ctx) == nil, NoCanary: !canaryRan,
 	}
 	if before := a.orders.attempt.Before; before != nil && hostErr == nil && holder.Trial != "" {
 		evidence.Harm, evidence.Unready = host.HarmSince(*before), host.LessReadyThan(*before)

@@ -8,6 +8,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -29,7 +30,8 @@ func (a *agent) watchSeat(ctx context.Context) {
 			view = a.table.Look()
 		}
 		a.mu.Lock()
-		if !reflect.DeepEqual(view.State, a.view.State) || !reflect.DeepEqual(view.Offers, a.view.Offers) || !reflect.DeepEqual(view.Wishes, a.view.Wishes) {
+		sameCandidates := reflect.DeepEqual(view.Offers, a.view.Offers) && reflect.DeepEqual(view.Wishes, a.view.Wishes)
+		if !sameCandidates || !reflect.DeepEqual(view.State, a.view.State) {
 			a.trial.Raise()
 		}
 		a.view = view
@@ -51,10 +53,7 @@ func (a *agent) listenToKubelet(ctx context.Context, silences chan<- seat.News) 
 		if view := a.seat(); view.Holder != nil && view.Holder.Phase == seat.Serving {
 			a.awaitAnswer(ctx, probe, view, silences)
 		}
-		select {
-		case <-time.After(probeEvery):
-		case <-ctx.Done():
-		}
+		_ = wait.Sleep(ctx, probeEvery) // the loop checks ctx
 	}
 }
 
@@ -70,12 +69,7 @@ func (a *agent) awaitAnswer(ctx context.Context, probe nodestate.KubeletProbe, v
 		}
 	}()
 	news := seat.News{Event: seat.Silent, Tenure: view.Holder.Tenure}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(silenceTick):
-		}
+	for wait.Sleep(ctx, silenceTick) == nil {
 		if holder := a.seat().Holder; holder == nil || holder.Tenure != news.Tenure {
 			return
 		}
@@ -84,7 +78,8 @@ func (a *agent) awaitAnswer(ctx context.Context, probe nodestate.KubeletProbe, v
 			news.Silence, news.Starved = 0, 0
 			continue
 		}
-		if news.Silence += silenceTick; view.Kubelet.Starved() {
+		news.Silence += silenceTick
+		if view.Kubelet.Starved() {
 			news.Starved += silenceTick
 		}
 		select {

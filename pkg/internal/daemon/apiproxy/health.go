@@ -79,8 +79,9 @@ func (c choice) abandons(backend string, rs records, interval time.Duration) boo
 // ranked lists every backend, the best first. Each salt gives equals an order of its own,
 // in which two backends keep their places whichever others come and go.
 func (c choice) ranked(rs records, salt string) []string {
+	bestFirst := []apihealth.Health{apihealth.Ready, apihealth.Unknown, apihealth.NotReady, apihealth.Unreachable}
 	key := func(backend string) []byte {
-		health := slices.Index([]apihealth.Health{apihealth.Ready, apihealth.Unknown, apihealth.NotReady, apihealth.Unreachable}, rs[backend].health)
+		health := slices.Index(bestFirst, rs[backend].health)
 		if backend == c.preferred {
 			return []byte{byte(health)}
 		}

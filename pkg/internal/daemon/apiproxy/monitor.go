@@ -46,9 +46,6 @@ func (w *watch) running() bool {
 // NewMonitor returns a Monitor that follows nothing yet. It calls changed, from any goroutine,
 // whenever a Health may have changed. changed must not block.
 func NewMonitor(config *tls.Config, changed func()) *Monitor {
-	if config == nil {
-		config = new(tls.Config)
-	}
 	return newMonitor(func() (*tls.Config, error) { return config.Clone(), nil }, changed)
 }
 
@@ -132,7 +129,8 @@ func (m *Monitor) probe(ctx context.Context, backend string, w *watch, p *apihea
 			cancel(silence)
 		}
 		m.update(backend, w, func() {
-			if w.silent = silent; !w.health.IsBad() && m.recordsLocked().outdone(backend, m.interval) {
+			w.silent = silent
+			if !w.health.IsBad() && m.recordsLocked().outdone(backend, m.interval) {
 				w.health, w.reason = apihealth.Unreachable, silence
 			}
 		})

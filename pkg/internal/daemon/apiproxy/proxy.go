@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -24,7 +24,7 @@ const acceptRetry = 100 * time.Millisecond
 func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", nodestate.ProxyAddress)
 	if err != nil {
-		return fmt.Errorf("the API proxy cannot start: %w\nstop whatever else listens on %s", err, nodestate.ProxyAddress)
+		return hint.Errorf("the API proxy cannot start: %w", err).Fix("stop whatever else listens on %s", nodestate.ProxyAddress)
 	}
 	servers := source{file: node.ServersFile()}
 	newProxy(log, servers.read, func() (*tls.Config, error) {

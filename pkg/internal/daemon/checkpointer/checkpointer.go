@@ -3,8 +3,8 @@
 package checkpointer
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"log/slog"
 	"maps"
 	"slices"
@@ -70,10 +70,7 @@ type checkpointer struct {
 // Run works until ctx ends. It leaves every pod as it is then.
 func Run(ctx context.Context, options Options) {
 	c := &checkpointer{Options: options, sets: map[string]*daemonSet{}, changedAt: time.Now()}
-	c.probes = newProbes(c.Runtime, c.Changed, c.Settings.Seat, func() (*tls.Certificate, error) {
-		cert, err := tls.LoadX509KeyPair(c.Node.Path(nodestate.KubeletClientCert), c.Node.Path(nodestate.KubeletClientCert))
-		return &cert, err
-	})
+	c.probes = &probes{Options: options, byContainer: map[string]*probe{}}
 	for _, file := range c.Node.CheckpointDirs().Names() {
 		if name, ok := strings.CutSuffix(file, ".json"); ok {
 			c.track(name)
@@ -156,10 +153,7 @@ func checkpointedAs(pod *corev1.Pod) string {
 func podsOf(name string, pods []*corev1.Pod) []*corev1.Pod {
 	own := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return checkpointedAs(pod) != name })
 	slices.SortFunc(own, func(a, b *corev1.Pod) int {
-		if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Name, b.Name)
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return own
 }

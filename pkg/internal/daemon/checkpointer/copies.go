@@ -3,6 +3,7 @@ package checkpointer
 import (
 	"context"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -100,9 +101,7 @@ func (d *daemonSet) examine(ctx context.Context, c *podCopy, containers []corev1
 		}
 		ids = append(ids, c.running[i].ID)
 	}
-	for _, id := range ids {
-		c.Run += id
-	}
+	c.Run = strings.Join(ids, "")
 	c.Health = checkpoint.Healthy
 	if health != "" {
 		got := d.probes.ask(ctx, ids[0], health)
@@ -111,13 +110,7 @@ func (d *daemonSet) examine(ctx context.Context, c *podCopy, containers []corev1
 }
 
 func (c *checkpointer) runningIn(podUID string) []cri.Container {
-	var running []cri.Container
-	for _, container := range c.containers {
-		if container.Running && container.PodUID == podUID {
-			running = append(running, container)
-		}
-	}
-	return running
+	return slices.DeleteFunc(slices.Clone(c.containers), func(other cri.Container) bool { return !other.Running || other.PodUID != podUID })
 }
 
 // passesProbes trusts the API only for what the runtime cannot show.

@@ -141,7 +141,8 @@ func (d *daemonSet) describe(copies []podCopy, actions checkpoint.Actions, failu
 		}
 	}
 	if failure != nil {
-		if state.Problem = failure.Error(); state.Problem != d.logged {
+		state.Problem = failure.Error()
+		if state.Problem != d.logged {
 			d.Log.Warn("could not keep a checkpoint", "name", d.name, "error", failure)
 		}
 	}

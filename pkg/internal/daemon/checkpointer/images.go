@@ -38,7 +38,8 @@ func (c *checkpointer) pin(ctx context.Context, kept []podcopy.Copy) {
 		}
 	}
 	slices.Sort(images)
-	if images = slices.Compact(images); slices.Equal(images, c.pins.images) && time.Now().Before(c.pins.due) {
+	images = slices.Compact(images)
+	if slices.Equal(images, c.pins.images) && time.Now().Before(c.pins.due) {
 		return
 	}
 	c.pins = pins{images: images, due: time.Now().Add(repinEvery)}
@@ -74,6 +75,5 @@ func (c *checkpointer) imageByDigest(ctx context.Context, ref, spelled string) s
 func (c *checkpointer) lookUpImage(ctx context.Context, name string) (*runtimeapi.Image, error) {
 	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
 	defer cancel()
-	reply, err := c.Runtime.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
-	return reply.GetImage(), err
+	return c.Runtime.ImageStatus(ctx, name)
 }

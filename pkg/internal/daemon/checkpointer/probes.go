@@ -6,11 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
-	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
-	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // healthyFor is how long a good answer counts. A container that ends is noticed sooner, in the runtime.
@@ -18,10 +16,7 @@ const healthyFor = 3 * time.Second
 
 // probes asks containers for their health in the background, so that a hung one holds up no decision.
 type probes struct {
-	runtime     *cri.Client
-	changed     wait.Trigger
-	seat        config.Seat
-	cert        func() (*tls.Certificate, error)
+	Options
 	byContainer map[string]*probe
 }
 
@@ -43,8 +38,11 @@ type answer struct {
 	trouble string
 }
 
-func newProbes(runtime *cri.Client, changed wait.Trigger, seat config.Seat, cert func() (*tls.Certificate, error)) *probes {
-	return &probes{runtime: runtime, changed: changed, seat: seat, cert: cert, byContainer: map[string]*probe{}}
+// loadClientCert reads the kubelet's client certificate, which the probes present. The file also holds the key.
+func (ps *probes) loadClientCert() (*tls.Certificate, error) {
+	path := ps.Node.Path(nodestate.KubeletClientCert)
+	cert, err := tls.LoadX509KeyPair(path, path)
+	return &cert, err
 }
 
 // ask returns the container's last answer, and starts the next check if one is due.
@@ -60,7 +58,7 @@ func (ps *probes) ask(ctx context.Context, container, url string) answer {
 	rest := healthyFor
 	if p.last.health != checkpoint.Healthy {
 		// None at the usual speed. On a slow machine, checks without a break starve the server that is starting.
-		rest = ps.seat.Stretch(time.Second) - time.Second
+		rest = ps.Settings.Seat.Stretch(time.Second) - time.Second
 	}
 	if !p.checking && time.Since(p.at) >= rest {
 		p.checking = true
@@ -69,7 +67,7 @@ func (ps *probes) ask(ctx context.Context, container, url string) answer {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			if got.health != p.last.health {
-				ps.changed.Raise()
+				ps.Changed.Raise()
 			}
 			p.checking, p.at, p.last = false, time.Now(), got
 		}()
@@ -79,14 +77,14 @@ func (ps *probes) ask(ctx context.Context, container, url string) answer {
 
 func (ps *probes) check(ctx context.Context, p *probe, container, url string) answer {
 	if p.prober == nil {
-		details, err := ps.runtime.Inspect(ctx, container)
+		details, err := ps.Runtime.Inspect(ctx, container)
 		if err != nil {
 			return answer{health: checkpoint.Unknown, trouble: err.Error()}
 		}
-		if p.prober, err = reuseport.NewProber(url, details.PID, ps.cert); err != nil {
+		if p.prober, err = reuseport.NewProber(url, details.PID, ps.loadClientCert); err != nil {
 			return answer{health: checkpoint.Unhealthy, trouble: err.Error()}
 		}
-		p.prober.Patience = ps.seat.Stretch(reuseport.AnswerTimeout)
+		p.prober.Patience = ps.Settings.Seat.Stretch(reuseport.AnswerTimeout)
 	}
 	if err := p.prober.Check(ctx); err != nil {
 		return answer{health: checkpoint.Unhealthy, deaf: reuseport.IsDeaf(err), trouble: err.Error()}

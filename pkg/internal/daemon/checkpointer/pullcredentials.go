@@ -48,7 +48,8 @@ func checkPullRecord(kubeletRoot string, kubelet nodestate.Revision, image, imag
 	var record kubeletv1beta1.ImagePulledRecord
 	_ = json.Unmarshal(text, &record) // for a record that it cannot read, the kubelet pulls again too
 	settings := kubeletconfig.Settings{Flags: kubelet.Args, Config: kubelet.Config}
-	if !settings.VerifiesPullCredentials(kubelet.Version, repository, err == nil) || record.CredentialMapping[repository].NodePodsAccessible {
+	verifies := settings.VerifiesPullCredentials(kubelet.Version, repository, err == nil)
+	if !verifies || record.CredentialMapping[repository].NodePodsAccessible {
 		return nil
 	}
 	return podcopy.Unsupportedf("the kubelet would pull %s again for a pod that has no pull secret: give the node its own credentials "+

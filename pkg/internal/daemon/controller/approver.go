@@ -9,9 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
+
+type csr = certificatesv1.CertificateSigningRequest
 
 // approver never denies: a request may become right when its Node changes, or a person may approve it.
 type approver struct {
@@ -20,7 +23,7 @@ type approver struct {
 	reasons map[string]string
 }
 
-func (a *approver) approve(ctx context.Context, requests []*certificatesv1.CertificateSigningRequest, nodes []*corev1.Node) error {
+func (a *approver) approve(ctx context.Context, requests []*csr, nodes []*corev1.Node) error {
 	reasons := map[string]string{}
 	var problems []error
 	for _, request := range requests {
@@ -44,14 +47,13 @@ func (a *approver) approve(ctx context.Context, requests []*certificatesv1.Certi
 }
 
 // admit decides the requests of hosts that come with a token.
-func (c *controller) admit(ctx context.Context, requests, nodes, policies mirror) error {
-	policy := admission.PolicyOf(find[*corev1.ConfigMap](policies, names.Namespace+"/"+names.AdmissionConfigMap))
+func (c *controller) admit(ctx context.Context, requests []*csr, nodes watchCache[*corev1.Node], policy config.Admission) error {
 	var problems []error
-	for _, request := range contents[*certificatesv1.CertificateSigningRequest](requests) {
+	for _, request := range requests {
 		if !admission.IsJoinRequest(request) || admission.Decided(request) {
 			continue
 		}
-		verdict := admission.Decide(policy, request.Spec, func(name string) *corev1.Node { return find[*corev1.Node](nodes, name) })
+		verdict := admission.Decide(policy, request.Spec, nodes.get)
 		if verdict.Outcome != admission.Queue {
 			problems = append(problems, c.record(ctx, request, verdict))
 		}
@@ -59,12 +61,13 @@ func (c *controller) admit(ctx context.Context, requests, nodes, policies mirror
 	return errors.Join(problems...)
 }
 
-func (c *controller) record(ctx context.Context, request *certificatesv1.CertificateSigningRequest, verdict admission.Verdict) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func (c *controller) record(ctx context.Context, request *csr, verdict admission.Verdict) error {
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	switch err := admission.Record(ctx, c.client, request.DeepCopy(), verdict); {
 	case err == nil:
-		c.Log.Info("decided a certificate request", "request", request.Name, "requester", request.Spec.Username, "outcome", verdict.Outcome, "reason", verdict.Reason)
+		c.Log.Info("decided a certificate request",
+			"request", request.Name, "requester", request.Spec.Username, "outcome", verdict.Outcome, "reason", verdict.Reason)
 	// After a conflict the watch brings the newer request.
 	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
 		return fmt.Errorf("request %s: %w", request.Name, err)

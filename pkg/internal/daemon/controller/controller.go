@@ -10,24 +10,27 @@ import (
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/operator"
+	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
 	"github.com/bootlet/bootlet/pkg/internal/feature/leaderprobe"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
 	serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
-	requestTimeout    = 10 * time.Second
+	// recheckPeriod is how often a job runs with no trigger, to undo changes to objects that the controller may not watch.
+	recheckPeriod = 5 * time.Minute
 
 	// The lease is as long as the control plane's own: the kubernetes Service names a dead server until it has passed.
 	leaseDuration = 15 * time.Second
@@ -80,7 +83,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	// Watches must outlive any timeout, but a campaign must not hang on one request.
-	config.Timeout = requestTimeout
+	config.Timeout = kube.RequestTimeout
 	leaseClient, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("connect as the pod's ServiceAccount: %w", err)
@@ -120,9 +123,8 @@ func (c *controller) lead(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { c.paceRollouts(ctx) })
-	running.Go(func() {
-		(&operator.Operator{Client: c.client, Operations: c.operations, Adopted: c.RolloutsOnly, Log: c.Log}).Run(ctx)
-	})
+	operations := operator.Operator{Client: c.client, Operations: c.operations, Adopted: c.RolloutsOnly, Log: c.Log}
+	running.Go(func() { operations.Run(ctx) })
 	if c.RolloutsOnly {
 		return
 	}
@@ -133,37 +135,35 @@ func (c *controller) lead(ctx context.Context) {
 	joins := c.watchRequests(ctx, &running, certificatesv1.KubeAPIServerClientKubeletSignerName, admissionsDue.Raise)
 	policy := c.watchConfigMap(ctx, &running, names.AdmissionConfigMap, admissionsDue.Raise)
 
+	serving := approver{controller: c}
+	approve := func(ctx context.Context) error { return serving.approve(ctx, requests.list(), nodes.list()) }
+	admit := func(ctx context.Context) error {
+		return c.admit(ctx, joins.list(), nodes, admission.PolicyOf(policy.get(names.Namespace+"/"+names.AdmissionConfigMap)))
+	}
+	publishRoutes := func(ctx context.Context) error { return c.publishRoutes(ctx, nodes.list()) }
+	publishServers := c.followServers(nodes, serversDue.Raise)
 	running.Go(func() {
-		if nodes.synced(ctx) && joins.synced(ctx) && policy.synced(ctx) {
-			c.reconcile(ctx, "admit nodes", admissionsDue, func(ctx context.Context) error { return c.admit(ctx, joins, nodes, policy) })
-		}
+		c.reconcile(ctx, "admit nodes", admissionsDue, admit, nodes.hasSynced, joins.hasSynced, policy.hasSynced)
 	})
 	running.Go(func() {
-		if nodes.synced(ctx) {
-			c.reconcile(ctx, "publish the API servers", serversDue, c.followServers(nodes, serversDue.Raise))
-		}
+		c.reconcile(ctx, "approve serving certificates", approvalsDue, approve, nodes.hasSynced, requests.hasSynced)
 	})
-	running.Go(func() {
-		if nodes.synced(ctx) {
-			c.reconcile(ctx, "publish routes", routesDue, func(ctx context.Context) error {
-				return c.publishRoutes(ctx, contents[*corev1.Node](nodes))
-			})
-		}
-	})
-	running.Go(func() {
-		if nodes.synced(ctx) && requests.synced(ctx) {
-			a := approver{controller: c}
-			c.reconcile(ctx, "approve serving certificates", approvalsDue, func(ctx context.Context) error {
-				return a.approve(ctx, contents[*certificatesv1.CertificateSigningRequest](requests), contents[*corev1.Node](nodes))
-			})
-		}
-	})
+	running.Go(func() { c.reconcile(ctx, "publish the API servers", serversDue, publishServers, nodes.hasSynced) })
+	running.Go(func() { c.reconcile(ctx, "publish routes", routesDue, publishRoutes, nodes.hasSynced) })
+
 	prober := leaderprobe.Prober{Client: c.client, PauseImage: c.PauseImage, Log: c.Log}
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
 		changed := wait.NewTrigger()
 		c.watchPods(ctx, &running, component, changed.Raise)
-		running.Go(func() {
-			prober.Run(ctx, component, changed)
-		})
+		running.Go(func() { prober.Run(ctx, component, changed) })
+	}
+}
+
+// reconcile waits until the caches that job reads are filled. Then it runs job whenever due is raised, until ctx ends.
+func (c *controller) reconcile(ctx context.Context, what string, due wait.Trigger,
+	job func(context.Context) error, caches ...cache.InformerSynced,
+) {
+	if cache.WaitForCacheSync(ctx.Done(), caches...) {
+		due.Reconcile(ctx, recheckPeriod, job, func(err error) { c.Log.Warn("could not "+what, "error", err) })
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -49,7 +48,8 @@ func (r *rollouts) followDrain(ctx context.Context, step *rollout.Step, timeout 
 	case <-d.done:
 		step.Next.Stage = rollout.Permitted
 		if d.err != nil {
-			step.Next.Stage, step.Next.Blocked, step.Next.BlockedUnder = rollout.Proposed, d.err.Error(), d.rule
+			step.Next.Stage = rollout.Proposed
+			step.Next.Blocked, step.Next.BlockedUnder = d.err.Error(), d.rule
 		}
 	default:
 		step.Next.DrainWaitsFor = ptr.Deref(d.waitsFor.Load(), "")
@@ -110,7 +110,7 @@ func (r *rollouts) tendNodes(ctx context.Context, objects rollout.Objects, steps
 		}
 		own := names.PoolPrefix + node.Labels[names.PoolLabel]
 		_, labelled := node.Labels[names.PoolKubeletLabel]
-		switch hasOwn := find[*appsv1.DaemonSet](r.sets, names.Namespace+"/"+own) != nil; {
+		switch hasOwn := r.sets.get(names.Namespace+"/"+own) != nil; {
 		case labelled && !hasOwn:
 			problems = append(problems, r.labelPoolKubelet(ctx, node.Name, "null"))
 		case !labelled && hasOwn && step.Set == own && step.State == rollout.StateDone:

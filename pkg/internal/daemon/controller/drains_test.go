@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -105,10 +107,10 @@ func (c *drainCluster) cordon(name, by string) {
 	})
 }
 
-func (c *drainCluster) cordoned() bool { return find[*corev1.Node](c.nodes, "w-1").Spec.Unschedulable }
+func (c *drainCluster) cordoned() bool { return c.nodes.get("w-1").Spec.Unschedulable }
 
-func mirrorOf[T runtime.Object](objects ...T) mirror {
-	m := mirror{store: cache.NewStore(cache.MetaNamespaceKeyFunc)}
+func cacheOf[T kube.Object](objects ...T) watchCache[T] {
+	m := watchCache[T]{store: cache.NewStore(cache.MetaNamespaceKeyFunc)}
 	for _, object := range objects {
 		_ = m.store.Add(object) // each has a name
 	}
@@ -116,8 +118,8 @@ func mirrorOf[T runtime.Object](objects ...T) mirror {
 }
 
 func (c *drainCluster) configure(data map[string]string) {
-	c.sets = mirrorOf[runtime.Object]()
-	c.configMaps = mirrorOf(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.RolloutConfigMap}, Data: data})
+	c.sets = cacheOf[*appsv1.DaemonSet]()
+	c.configMaps = cacheOf(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.RolloutConfigMap}, Data: data})
 }
 
 // work lets the controller run for some seconds, on mirrors that are trimmed as its watches trim them.
@@ -127,7 +129,7 @@ func (c *drainCluster) work() {
 		c.check(err)
 		pod, err := c.api.CoreV1().Pods(names.Namespace).Get(c.ctx, names.Kubelet, metav1.GetOptions{})
 		c.check(err)
-		c.nodes, c.pods = mirrorOf(trimNode(&nodes.Items[0]), trimNode(&nodes.Items[1])), mirrorOf(trimPod(pod))
+		c.nodes, c.pods = cacheOf(trimNode(&nodes.Items[0]), trimNode(&nodes.Items[1])), cacheOf(trimPod(pod))
 		c.version, c.versionAt = "v1.34.3", time.Now()
 		c.check(c.pass(c.ctx))
 		time.Sleep(time.Second)
@@ -202,7 +204,7 @@ func TestADrainFlagEndsWithItsRollout(t *testing.T) {
 			Annotations: map[string]string{names.DrainOverridesAnnotation: `{"DaemonSet/kubelet@abc":{"deleteBarePods":true}}`},
 		}}
 		c.check(c.api.Tracker().Add(settings))
-		c.configMaps = mirrorOf(settings)
+		c.configMaps = cacheOf(settings)
 		isKeptAfter := func(wait time.Duration) bool {
 			c.work()
 			time.Sleep(wait)
@@ -230,7 +232,7 @@ func TestAUsersCordonIsNotTakenForAnEarlierRemovals(t *testing.T) {
 			c.editNode("w-2", func(n *corev1.Node) { n.Spec.Unschedulable = cordoned })
 			c.work()
 		}
-		if holder := drain.HolderOf(find[*corev1.Node](c.nodes, "w-2")); holder != "" {
+		if holder := drain.HolderOf(c.nodes.get("w-2")); holder != "" {
 			t.Errorf("w-2 counts as held by %s", holder)
 		}
 	})

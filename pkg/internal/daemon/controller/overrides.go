@@ -38,7 +38,7 @@ func (r *rollouts) expireOverrides(ctx context.Context, rules map[string]drain.R
 		r.idle = idleOverrides{rules: rules, since: time.Now()}
 		time.AfterFunc(overrideLife, r.due.Raise)
 	}
-	settings := find[*corev1.ConfigMap](r.configMaps, names.Namespace+"/"+names.RolloutConfigMap)
+	settings := r.configMaps.get(names.Namespace + "/" + names.RolloutConfigMap)
 	if len(rules) == 0 || time.Since(r.idle.since) < overrideLife || settings == nil {
 		return nil
 	}

@@ -27,9 +27,12 @@ const versionLife = 10 * time.Second
 // rollouts carries out rollout.Plan. All that it must remember is on the pods and Nodes.
 type rollouts struct {
 	*controller
-	due                           wait.Trigger
-	nodes, pods, sets, configMaps mirror
-	running                       *sync.WaitGroup
+	due        wait.Trigger
+	running    *sync.WaitGroup
+	nodes      watchCache[*corev1.Node]
+	pods       watchCache[*corev1.Pod]
+	sets       watchCache[*appsv1.DaemonSet]
+	configMaps watchCache[*corev1.ConfigMap]
 
 	version   string
 	versionAt time.Time
@@ -45,12 +48,8 @@ func (c *controller) paceRollouts(ctx context.Context) {
 	defer running.Wait()
 	r := &rollouts{controller: c, due: wait.NewTrigger(), running: &running, written: map[types.UID]string{}, drains: map[string]*draining{}}
 	r.watch(ctx)
-	for _, m := range []mirror{r.nodes, r.pods, r.sets, r.configMaps} {
-		if !m.synced(ctx) {
-			return
-		}
-	}
-	c.reconcile(ctx, "pace the kubelet's rollout", r.due, r.pass)
+	c.reconcile(ctx, "pace the kubelet's rollout", r.due, r.pass,
+		r.nodes.hasSynced, r.pods.hasSynced, r.sets.hasSynced, r.configMaps.hasSynced)
 }
 
 func (r *rollouts) pass(ctx context.Context) error {
@@ -85,8 +84,8 @@ func (r *rollouts) pass(ctx context.Context) error {
 
 func (r *rollouts) objects() rollout.Objects {
 	objects := rollout.Objects{
-		Nodes: contents[*corev1.Node](r.nodes), Pods: contents[*corev1.Pod](r.pods), ServerVersion: r.version, Now: time.Now(),
-		DaemonSets: contents[*appsv1.DaemonSet](r.sets), ConfigMaps: contents[*corev1.ConfigMap](r.configMaps),
+		Nodes: r.nodes.list(), Pods: r.pods.list(), ServerVersion: r.version, Now: time.Now(),
+		DaemonSets: r.sets.list(), ConfigMaps: r.configMaps.list(),
 	}
 	unseen := map[types.UID]string{}
 	for i, pod := range objects.Pods {
@@ -110,7 +109,8 @@ func (r *rollouts) writeOrder(ctx context.Context, step rollout.Step) error {
 		return err
 	}
 	pod := step.Pod
-	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithAnnotations(map[string]string{names.PermitAnnotation: string(order)}))
+	annotations := map[string]string{names.PermitAnnotation: string(order)}
+	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithAnnotations(annotations))
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,8 @@ func (r *rollouts) writeOrder(ctx context.Context, step rollout.Step) error {
 	}
 	r.written[pod.UID] = string(order)
 	if advanced && step.Next.Stage != rollout.Proposed {
-		r.Log.Info("a node has its turn", "node", step.Name, "stage", step.Next.Stage, "change", step.Next.Change, "version", step.Progress.Version)
+		r.Log.Info("the rollout reached a node",
+			"node", step.Name, "stage", step.Next.Stage, "change", step.Next.Change, "version", step.Progress.Version)
 	}
 	return nil
 }

@@ -23,27 +23,33 @@ func (r *rollouts) watch(ctx context.Context) {
 	core := r.client.CoreV1().RESTClient()
 	r.nodes = watchTrimmed(ctx, r, core, "nodes", "", &corev1.Node{}, trimNode)
 	r.pods = watchTrimmed(ctx, r, core, "pods", names.Namespace, &corev1.Pod{}, trimPod)
-	r.configMaps = watchTrimmed(ctx, r, core, "configmaps", names.Namespace, &corev1.ConfigMap{}, func(m *corev1.ConfigMap) *corev1.ConfigMap {
-		trimmed := &corev1.ConfigMap{ObjectMeta: identityOf(m.ObjectMeta)}
-		if m.Name == names.RolloutConfigMap || rollout.IsLayer(m.Name) {
-			trimmed.Data, trimmed.BinaryData = m.Data, m.BinaryData
-			trimmed.Annotations = only(m.Annotations, names.DrainOverridesAnnotation)
-		}
-		return trimmed
-	})
-	r.sets = watchTrimmed(ctx, r, r.client.AppsV1().RESTClient(), "daemonsets", names.Namespace, &appsv1.DaemonSet{}, func(set *appsv1.DaemonSet) *appsv1.DaemonSet {
-		trimmed := &appsv1.DaemonSet{
-			ObjectMeta: identityOf(set.ObjectMeta), Spec: appsv1.DaemonSetSpec{UpdateStrategy: set.Spec.UpdateStrategy},
-			Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: set.Status.DesiredNumberScheduled},
-		}
-		if names.IsKubelet(set.Name) {
-			trimmed.Spec.Template.Spec.Containers = set.Spec.Template.Spec.Containers
-		}
-		return trimmed
-	})
+	r.configMaps = watchTrimmed(ctx, r, core, "configmaps", names.Namespace, &corev1.ConfigMap{}, trimConfigMap)
+	r.sets = watchTrimmed(ctx, r, r.client.AppsV1().RESTClient(), "daemonsets", names.Namespace, &appsv1.DaemonSet{}, trimDaemonSet)
 }
 
-func watchTrimmed[T kube.Object](ctx context.Context, r *rollouts, client cache.Getter, resource, namespace string, example T, trim func(T) T) mirror {
+func trimConfigMap(m *corev1.ConfigMap) *corev1.ConfigMap {
+	trimmed := &corev1.ConfigMap{ObjectMeta: identityOf(m.ObjectMeta)}
+	if m.Name == names.RolloutConfigMap || rollout.IsLayer(m.Name) {
+		trimmed.Data, trimmed.BinaryData = m.Data, m.BinaryData
+		trimmed.Annotations = only(m.Annotations, names.DrainOverridesAnnotation)
+	}
+	return trimmed
+}
+
+func trimDaemonSet(set *appsv1.DaemonSet) *appsv1.DaemonSet {
+	trimmed := &appsv1.DaemonSet{ObjectMeta: identityOf(set.ObjectMeta)}
+	trimmed.Spec.UpdateStrategy = set.Spec.UpdateStrategy
+	trimmed.Status.DesiredNumberScheduled = set.Status.DesiredNumberScheduled
+	if names.IsKubelet(set.Name) {
+		trimmed.Spec.Template.Spec.Containers = set.Spec.Template.Spec.Containers
+	}
+	return trimmed
+}
+
+// watchTrimmed caches trimmed objects, and triggers a sync when one changes in more than its resource version.
+func watchTrimmed[T kube.Object](ctx context.Context, r *rollouts,
+	client cache.Getter, resource, namespace string, example T, trim func(T) T,
+) watchCache[T] {
 	unversioned := func(object T) runtime.Object {
 		copied := object.DeepCopyObject()
 		copied.(T).SetResourceVersion("")
@@ -85,7 +91,8 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	if rollout.SetOf(pod) == "" && (len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != names.APIServer) {
 		return trimmed
 	}
-	trimmed.Labels, trimmed.OwnerReferences, trimmed.Annotations = pod.Labels, pod.OwnerReferences, only(pod.Annotations, names.PermitAnnotation)
+	trimmed.Labels, trimmed.Annotations = pod.Labels, only(pod.Annotations, names.PermitAnnotation)
+	trimmed.OwnerReferences = pod.OwnerReferences
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
 	first := pod.Spec.Containers[0]
 	version := slices.DeleteFunc(slices.Clone(first.Env), func(v corev1.EnvVar) bool { return v.Name != nodestate.VersionEnv })

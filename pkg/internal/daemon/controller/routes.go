@@ -13,12 +13,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
 )
 
+// publishRoutes writes the routes to all pod CIDRs into the ConfigMap from which the agents install them.
 func (c *controller) publishRoutes(ctx context.Context, nodes []*corev1.Node) error {
 	return kube.Publish(ctx, c.client, names.RoutesConfigMap, podnet.RoutesKey, routesOf(nodes))
 }
 
-// routesOf leads each pod range to its node's first internal address of the same family. A node that
-// registers may name its own range, so it gets no route for one that overlaps an older Node's.
+// routesOf routes each pod CIDR to its node's first internal address of the same family. A node that
+// registers may name its own CIDR, so it gets no route for one that overlaps an older Node's.
 func routesOf(nodes []*corev1.Node) []podnet.Route {
 	routes := []podnet.Route{}
 	taken := ranges{}

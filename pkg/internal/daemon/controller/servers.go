@@ -20,10 +20,10 @@ import (
 )
 
 // followServers returns the job that tells nodes where the API servers are, and the kubernetes Service which of them are well.
-func (c *controller) followServers(nodes mirror, changed func()) func(context.Context) error {
+func (c *controller) followServers(nodes watchCache[*corev1.Node], changed func()) func(context.Context) error {
 	var monitor *apiproxy.Monitor
 	return func(ctx context.Context) error {
-		addresses := kube.ServersOf(contents[*corev1.Node](nodes))
+		addresses := kube.ServersOf(nodes.list())
 		if len(addresses) == 0 {
 			return nil // something serves this very request, so the last list is the better guess
 		}
@@ -31,7 +31,8 @@ func (c *controller) followServers(nodes mirror, changed func()) func(context.Co
 			return err
 		}
 		if monitor == nil {
-			trust, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: serviceAccountDir + "/ca.crt", ServerName: "kubernetes"}})
+			serverCA := rest.TLSClientConfig{CAFile: serviceAccountDir + "/ca.crt", ServerName: "kubernetes"}
+			trust, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: serverCA})
 			if err != nil {
 				return err
 			}
@@ -65,7 +66,7 @@ func serving(addresses, published []string, health func(string) apihealth.Health
 }
 
 func (c *controller) publishEndpoints(ctx context.Context, choose func(published []string) []string) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	const service, portName = "kubernetes", "https"
 	client := c.client.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault)
@@ -82,7 +83,8 @@ func (c *controller) publishEndpoints(ctx context.Context, choose func(published
 	//nolint:staticcheck // Scrapers and network plugins still read the older Endpoints.
 	subset := corev1.EndpointSubset{Ports: []corev1.EndpointPort{{Name: portName, Port: config.APIServerPort, Protocol: corev1.ProtocolTCP}}}
 	for _, address := range choose(published) {
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}})
+		ready := discoveryv1.EndpointConditions{Ready: new(true)}
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{address}, Conditions: ready})
 		subset.Addresses = append(subset.Addresses, corev1.EndpointAddress{IP: address})
 	}
 	// The API stores nothing for an update that changes nothing.

@@ -6,51 +6,45 @@ import (
 	"slices"
 	"sync"
 
-	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// mirror is a live copy of some of the API's objects.
-type mirror struct {
-	store    cache.Store
-	informer cache.Controller
+// watchCache is a live copy of some of the API's objects. Unlike kube.Watch, it stores only the fields that the controller
+// reads, and reconnects with client-go's slow backoff, since a list of a whole cluster's objects is costly.
+type watchCache[T kube.Object] struct {
+	store     cache.Store
+	hasSynced cache.InformerSynced
 }
 
-func (m mirror) synced(ctx context.Context) bool {
-	return cache.WaitForCacheSync(ctx.Done(), m.informer.HasSynced)
-}
-
-func contents[T runtime.Object](m mirror) []T {
-	var objects []T
-	for _, item := range m.store.List() {
+func (c watchCache[T]) list() (objects []T) {
+	for _, item := range c.store.List() {
 		objects = append(objects, item.(T))
 	}
 	return objects
 }
 
-// find returns nil for a key that the mirror lacks.
-func find[T runtime.Object](m mirror, key string) T {
-	item, _, _ := m.store.GetByKey(key)
+// get returns the object with that key, which is "name" or "namespace/name", or nil.
+func (c watchCache[T]) get(key string) T {
+	item, _, _ := c.store.GetByKey(key)
 	object, _ := item.(T)
 	return object
 }
 
 // watched says which objects to mirror, what to keep of each, and which updates count as a change.
-type watched[T runtime.Object] struct {
+type watched[T kube.Object] struct {
 	source  cache.ListerWatcher
 	example T
 	trim    func(T) T
 	same    func(old, current T) bool
 }
 
-func (w watched[T]) start(ctx context.Context, running *sync.WaitGroup, changed func()) mirror {
+func (w watched[T]) start(ctx context.Context, running *sync.WaitGroup, changed func()) watchCache[T] {
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: w.source,
 		ObjectType:    w.example,
@@ -71,31 +65,25 @@ func (w watched[T]) start(ctx context.Context, running *sync.WaitGroup, changed 
 		},
 	})
 	running.Go(func() { informer.RunWithContext(ctx) })
-	return mirror{store, informer}
+	return watchCache[T]{store, informer.HasSynced}
 }
 
 func identityOf(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion}
 }
 
-func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, changed func()) mirror {
+func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, changed func()) watchCache[*corev1.Node] {
 	return watched[*corev1.Node]{
 		source:  cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "nodes", "", fields.Everything()),
 		example: &corev1.Node{},
 		trim: func(node *corev1.Node) *corev1.Node {
 			meta := identityOf(node.ObjectMeta)
 			meta.CreationTimestamp = node.CreationTimestamp
-			if names.IsControlPlane(node.Labels) {
-				meta.Labels = map[string]string{names.ControlPlaneLabel: ""}
-			}
-			if identity, joined := node.Annotations[names.IdentityAnnotation]; joined {
-				meta.Annotations = map[string]string{names.IdentityAnnotation: identity}
-			}
-			return &corev1.Node{
-				ObjectMeta: meta,
-				Spec:       corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs},
-				Status:     corev1.NodeStatus{Addresses: node.Status.Addresses, NodeInfo: corev1.NodeSystemInfo{KubeletVersion: node.Status.NodeInfo.KubeletVersion}},
-			}
+			meta.Labels, meta.Annotations = only(node.Labels, names.ControlPlaneLabel), only(node.Annotations, names.IdentityAnnotation)
+			trimmed := &corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs}}
+			trimmed.Status.Addresses = node.Status.Addresses
+			trimmed.Status.NodeInfo.KubeletVersion = node.Status.NodeInfo.KubeletVersion
+			return trimmed
 		},
 		same: func(old, current *corev1.Node) bool {
 			return maps.Equal(old.Labels, current.Labels) &&
@@ -104,21 +92,21 @@ func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, ch
 	}.start(ctx, running, changed)
 }
 
-func (c *controller) watchRequests(ctx context.Context, running *sync.WaitGroup, signer string, changed func()) mirror {
-	type request = certificatesv1.CertificateSigningRequest
-	return watched[*request]{
+func (c *controller) watchRequests(ctx context.Context, running *sync.WaitGroup, signer string, changed func()) watchCache[*csr] {
+	return watched[*csr]{
 		source: cache.NewListWatchFromClient(c.client.CertificatesV1().RESTClient(), "certificatesigningrequests", "",
 			fields.OneTermEqualSelector("spec.signerName", signer)),
-		example: &request{},
-		trim: func(r *request) *request {
+		example: &csr{},
+		trim: func(r *csr) *csr {
 			r.ManagedFields = nil
 			return r
 		},
-		same: func(old, current *request) bool { return old.ResourceVersion == current.ResourceVersion },
+		same: func(old, current *csr) bool { return old.ResourceVersion == current.ResourceVersion },
 	}.start(ctx, running, changed)
 }
 
-func (c *controller) watchConfigMap(ctx context.Context, running *sync.WaitGroup, name string, changed func()) mirror {
+func (c *controller) watchConfigMap(ctx context.Context, running *sync.WaitGroup, name string, changed func(),
+) watchCache[*corev1.ConfigMap] {
 	return watched[*corev1.ConfigMap]{
 		source:  cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "configmaps", names.Namespace, kube.Named(name)),
 		example: &corev1.ConfigMap{},

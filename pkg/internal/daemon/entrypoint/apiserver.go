@@ -1,7 +1,7 @@
 package entrypoint
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -22,6 +22,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
+	"github.com/bootlet/bootlet/pkg/internal/util/probe"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // rehearseAPIServer runs c where no client finds it, until it is ready and shows this cluster's data.
@@ -37,7 +40,7 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 	if err != nil {
 		return err
 	}
-	defer api.client.CloseIdleConnections()
+	defer api.transport.CloseIdleConnections()
 
 	ctx, cancel := context.WithTimeout(ctx, l.readyLimit)
 	defer cancel()
@@ -45,8 +48,9 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 		"--bind-address=127.0.0.1", "--secure-port=" + port, "--permit-port-sharing=false",
 		cmdline.ShutdownDelayFlag + "=0s", "--endpoint-reconciler-type=none",
 	})...)
-	var stderr tail
-	child.Stdout, child.Stderr, child.WaitDelay = l.out, io.MultiWriter(&stderr, l.errOut), time.Second
+	var stderr linux.Tail
+	child.Stdout, child.Stderr = l.out, io.MultiWriter(&stderr, l.errOut)
+	child.WaitDelay = time.Second
 	if err := child.Start(); err != nil {
 		return err
 	}
@@ -59,22 +63,24 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 	}()
 
 	var wrongSince time.Time
-	final, err := retry(ctx, func() (bool, error) {
+	var lastFailure string
+	err = wait.Until(ctx, "the test server", retryInterval, func(text string) { lastFailure = text }, func(ctx context.Context) error {
 		err := api.check(ctx, l.nodeName)
-		if !errors.As(err, new(wrongClusterError)) {
-			return err == nil, err
+		if errors.As(err, new(wrongClusterError)) {
+			wrongSince = cmp.Or(wrongSince, time.Now())
+			if time.Since(wrongSince) >= l.wrongLimit {
+				return wait.Permanent(err)
+			}
 		}
-		if wrongSince.IsZero() {
-			wrongSince = time.Now()
-		}
-		return time.Since(wrongSince) >= l.wrongLimit, err
+		return err
 	})
+	timedOut := err != nil && ctx.Err() != nil
 	cancel()
 	if <-exited {
-		return fmt.Errorf("it ended with %s: %s", child.ProcessState, stderr.lastLine())
+		return fmt.Errorf("it ended with %s: %.1024s", child.ProcessState, stderr.LastLine())
 	}
-	if !final {
-		return fmt.Errorf("it was not ready in %s: %w", l.readyLimit, err)
+	if timedOut {
+		return fmt.Errorf("it was not ready in %s: %s", l.readyLimit, lastFailure)
 	}
 	return err
 }
@@ -92,8 +98,8 @@ type wrongClusterError struct{ error }
 
 // understudy is a client of the API server under rehearsal.
 type understudy struct {
-	client *http.Client
-	base   string
+	transport *http.Transport
+	base      string
 }
 
 // newUnderstudy uses the API server's kubelet credential. Only this cluster's own
@@ -108,8 +114,7 @@ func (l launcher) newUnderstudy(port string) (understudy, error) {
 	if err != nil {
 		return understudy{}, fmt.Errorf("read the credential to question it with: %w", err)
 	}
-	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: config}}
-	return understudy{client: client, base: "https://127.0.0.1:" + port}, nil
+	return understudy{transport: &http.Transport{TLSClientConfig: config}, base: "https://127.0.0.1:" + port}, nil
 }
 
 func (u understudy) check(ctx context.Context, nodeName string) error {
@@ -130,33 +135,13 @@ func (u understudy) check(ctx context.Context, nodeName string) error {
 	if err != nil || code == http.StatusOK {
 		return err
 	}
-	return wrongClusterError{fmt.Errorf("it is ready but does not show this cluster's data (node %s: %d %s); check --etcd-servers, --etcd-prefix and --authorization-mode",
-		nodeName, code, http.StatusText(code))}
+	return wrongClusterError{fmt.Errorf("it is ready but does not show this cluster's data (node %s: %d %s); "+
+		"check --etcd-servers, --etcd-prefix and --authorization-mode", nodeName, code, http.StatusText(code))}
 }
 
 func (u understudy) get(ctx context.Context, path string) (code int, body string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.base+path, nil)
-	if err != nil {
-		return 0, "", err
-	}
-	response, err := u.client.Do(request)
-	if err != nil {
-		return 0, "", err
-	}
-	content, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	return response.StatusCode, string(content), errors.Join(err, response.Body.Close())
-}
-
-// tail keeps the end of what is written to it.
-type tail struct{ end []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.end = append(t.end, p...)
-	t.end = t.end[max(0, len(t.end)-1024):]
-	return len(p), nil
-}
-
-func (t *tail) lastLine() []byte {
-	text := bytes.TrimSpace(t.end)
-	return text[bytes.LastIndexByte(text, '\n')+1:]
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	code, content, err := probe.Get(ctx, u.transport, u.base+path)
+	return code, string(content), err
 }

@@ -24,8 +24,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// nodeNameEnv names the node in the API server's container.
-const nodeNameEnv = "NODE_NAME"
+const (
+	// nodeNameEnv names the node in the API server's container.
+	nodeNameEnv = "NODE_NAME"
+
+	retryInterval  = 100 * time.Millisecond
+	requestTimeout = 5 * time.Second
+)
 
 type launcher struct {
 	log         *slog.Logger
@@ -104,7 +109,8 @@ func (l launcher) admit(ctx context.Context, c command) error {
 		if c.component == names.APIServer {
 			rehearse = l.rehearseAPIServer
 		}
-		if err := rehearse(ctx, c); ctx.Err() != nil {
+		err := rehearse(ctx, c)
+		if ctx.Err() != nil {
 			return fmt.Errorf("stopped during the rehearsal of %s", c.component)
 		} else if err != nil {
 			return fmt.Errorf("%s failed its rehearsal: %w", c.component, err)
@@ -117,23 +123,4 @@ func (l launcher) admit(ctx context.Context, c command) error {
 		l.log.Warn("this command will be rehearsed at its next start", "error", err)
 	}
 	return nil
-}
-
-// retry calls attempt until it says that its result is final, or ctx ends.
-// It then returns the last result that the end of ctx did not cause.
-func retry(ctx context.Context, attempt func() (final bool, err error)) (final bool, err error) {
-	for {
-		done, result := attempt()
-		if done {
-			return true, result
-		}
-		if err == nil || ctx.Err() == nil {
-			err = result
-		}
-		select {
-		case <-ctx.Done():
-			return false, err
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
 }

@@ -1,7 +1,6 @@
 package entrypoint
 
 import (
-	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
@@ -182,21 +181,6 @@ func TestLeaderRehearsal(t *testing.T) {
 				t.Errorf("it started after %d reviews, before the server was ready", reviews.Load())
 			}
 		})
-	}
-}
-
-func TestRetryReportsTheLastRealError(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	attempts := 0
-	final, err := retry(ctx, func() (bool, error) {
-		if attempts++; attempts == 3 {
-			cancel()
-		}
-		return false, fmt.Errorf("attempt %d", attempts)
-	})
-	if final || err.Error() != "attempt 2" {
-		t.Errorf("got %t, %v", final, err)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // rehearseLeader checks that a controller manager or scheduler could take its Lease and do its work.
@@ -31,7 +31,8 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 	if err != nil {
 		return err
 	}
-	config.Host, config.Timeout = cmp.Or(c.args.Value("master"), config.Host), 5*time.Second
+	config.Host = cmp.Or(c.args.Value("master"), config.Host)
+	config.Timeout = requestTimeout
 	client, err := authorization.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
@@ -49,15 +50,17 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 	if c.component == names.ControllerManager {
 		work = &authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets"}
 	}
-	final, err := retry(ctx, func() (bool, error) {
-		denied := fmt.Errorf("its user may not update the Lease %s/%s, so it could never lead", lease.Namespace, lease.Name)
-		if final, err := may(ctx, client, lease, denied); err != nil {
-			return final, err
+	noLease := fmt.Errorf("its user may not update the Lease %s/%s, so it could never lead", lease.Namespace, lease.Name)
+	noWork := fmt.Errorf("its user may not %s %s, so it could not do its work", work.Verb, path.Join(work.Resource, work.Subresource))
+	var lastFailure string
+	err = wait.Until(ctx, "an API server", retryInterval, func(text string) { lastFailure = text }, func(ctx context.Context) error {
+		if err := checkAccess(ctx, client, lease, noLease); err != nil {
+			return err
 		}
-		return may(ctx, client, work, fmt.Errorf("its user may not %s %s, so it could not do its work", work.Verb, path.Join(work.Resource, work.Subresource)))
+		return checkAccess(ctx, client, work, noWork)
 	})
-	if !final {
-		return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %w", kubeconfig, config.Host, l.reachLimit, err)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %s", kubeconfig, config.Host, l.reachLimit, lastFailure)
 	} else if err != nil {
 		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
 	}
@@ -74,21 +77,24 @@ func (l launcher) letAPIServerGoFirst(ctx context.Context, c command) {
 	}
 }
 
-func may(ctx context.Context, client authorization.AuthorizationV1Interface, deed *authorizationv1.ResourceAttributes, denied error) (final bool, err error) {
+// checkAccess returns denied if the client's user lacks a permission. An error that a retry cannot fix is wait.Permanent.
+func checkAccess(ctx context.Context, client authorization.AuthorizationV1Interface,
+	permission *authorizationv1.ResourceAttributes, denied error,
+) error {
 	// A starting API server refuses everyone until it has read the RBAC objects.
 	ready := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() == nil
 	review, err := client.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: deed},
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: permission},
 	}, metav1.CreateOptions{})
 	switch {
 	case apierrors.IsUnauthorized(err):
-		return true, fmt.Errorf("the API server does not accept its credential: %w", err)
-	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return true, err
-	case err != nil:
-		return ready && apierrors.IsForbidden(err), err
-	case !review.Status.Allowed:
-		return ready, denied
+		return wait.Permanent(fmt.Errorf("the API server does not accept its credential: %w", err))
+	case errors.As(err, new(*tls.CertificateVerificationError)), ready && apierrors.IsForbidden(err):
+		return wait.Permanent(err)
+	case err != nil || review.Status.Allowed:
+		return err
+	case ready:
+		return wait.Permanent(denied)
 	}
-	return true, nil
+	return denied
 }

@@ -45,17 +45,12 @@ func (r *Runner) checkEtcd(ctx context.Context, spare bool) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, settlePatience)
-	defer cancel()
-	return wait.Until(ctx, "etcd to be healthy", poll, nil, func(ctx context.Context) error {
+	return wait.Options{Interval: poll, Timeout: settlePatience}.Until(ctx, "etcd to be healthy", func(ctx context.Context) error {
 		members, err := client.Members(ctx)
 		if err != nil {
 			return err
 		}
-		healthy := map[uint64]bool{}
-		for _, m := range members {
-			healthy[m.ID] = client.Healthy(ctx, m)
-		}
+		healthy := client.HealthOf(ctx, members)
 		if spare {
 			return etcd.CheckAbsence(members, healthy, r.Settings.Name)
 		}
@@ -152,10 +147,9 @@ func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
-	defer cancel()
-	began, exits := time.Now().Add(-time.Second), map[string]bool{}
-	return wait.Until(ctx, "etcd", poll, nil, func(ctx context.Context) error {
+	began := time.Now().Add(-time.Second)
+	exits := map[string]bool{}
+	return wait.Options{Interval: poll, Timeout: etcdPatience}.Until(ctx, "etcd", func(ctx context.Context) error {
 		containers, err := r.Runtime.Containers(ctx, names.Namespace)
 		if err != nil {
 			return err
@@ -173,7 +167,8 @@ func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
 			return errors.New("its new container does not run")
 		}
 		members, err := client.Members(ctx)
-		if err == nil && !slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Name == r.Settings.Name && client.Healthy(ctx, m) }) {
+		isOwnAndHealthy := func(m etcd.Member) bool { return m.Name == r.Settings.Name && client.Healthy(ctx, m) }
+		if err == nil && !slices.ContainsFunc(members, isOwnAndHealthy) {
 			err = errors.New("this node's member does not answer")
 		}
 		return err
@@ -183,8 +178,10 @@ func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
 // lastWords looks past the usage text that follows a mistake in a flag.
 func lastWords(details cri.Details) string {
 	lines := details.LastLines(math.MaxInt)
-	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "flag ") || strings.HasPrefix(line, "invalid ") }); i >= 0 {
-		return lines[i]
+	for _, line := range lines {
+		if strings.HasPrefix(line, "flag ") || strings.HasPrefix(line, "invalid ") {
+			return line
+		}
 	}
 	lines = lines[max(0, len(lines)-2):]
 	for i, line := range lines {

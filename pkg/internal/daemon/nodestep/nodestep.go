@@ -3,7 +3,6 @@ package nodestep
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -41,7 +41,8 @@ type Runner struct {
 
 // Run works until ctx ends. It does not interrupt an action: each leaves the node well.
 func (r *Runner) Run(ctx context.Context) {
-	if r.record, _ = r.Node.StepFile().Read(); r.record.Answer.ID != "" { // a lost record costs one repeat
+	r.record, _ = r.Node.StepFile().Read() // without the file, the step is repeated
+	if r.record.Answer.ID != "" {
 		r.Tell(r.record.Answer)
 	}
 	due := wait.NewTrigger()
@@ -67,7 +68,8 @@ func (r *Runner) Run(ctx context.Context) {
 		if !known || step.Spec.ID == r.record.Order.ID {
 			return nil
 		}
-		taken := nodestate.StepState{Order: step.Spec, Answer: v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateRunning}, Began: time.Now()}
+		running := v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateRunning}
+		taken := nodestate.StepState{Order: step.Spec, Answer: running, Began: time.Now()}
 		if err := r.Node.StepFile().Write(taken); err != nil {
 			r.Tell(v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateFailed, Message: err.Error()})
 			return err
@@ -88,14 +90,16 @@ func (r *Runner) finish(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil // the next agent begins it again
 	}
-	if r.record.Answer.State = v1alpha1.StateDone; err != nil {
+	r.record.Answer.State = v1alpha1.StateDone
+	if err != nil {
 		r.Log.Warn("the step failed", "action", order.Action, "error", err)
 		r.record.Answer.State, r.record.Answer.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
 	}
 	err = r.Node.StepFile().Write(r.record)
 	// The agent holds the old certificates too. Its successor gives the answer.
 	if err == nil && slices.Contains([]v1alpha1.Action{v1alpha1.Renew, v1alpha1.Trust, v1alpha1.Reissue, v1alpha1.Drop}, order.Action) {
-		if err = systemd.Restart(ctx, nodestate.AgentUnit); ctx.Err() != nil {
+		err = systemd.Restart(ctx, nodestate.AgentUnit)
+		if ctx.Err() != nil {
 			return nil
 		}
 	}
@@ -153,5 +157,5 @@ func (r *Runner) perform(ctx context.Context, order v1alpha1.NodeStepSpec) (err 
 	case v1alpha1.Drop:
 		return keys.Drop(ctx, order.Operation, order.CA)
 	}
-	return fmt.Errorf("this node's bootlet does not know the action %.40q\nupgrade bootlet first", order.Action)
+	return hint.Errorf("this node's bootlet does not know the action %.40q", order.Action).Fix("upgrade bootlet first")
 }

@@ -3,9 +3,7 @@ package nodestep
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
@@ -41,8 +39,8 @@ func (r *Runner) reboot(ctx context.Context, spare bool) error {
 	if err := r.Node.StepFile().Write(r.record); err != nil {
 		return err
 	}
-	if output, err := exec.CommandContext(ctx, "systemctl", "reboot").CombinedOutput(); err != nil && !systemd.ShuttingDown(ctx) {
-		return fmt.Errorf("systemctl reboot: %w: %s", err, output)
+	if err := systemd.Reboot(ctx); err != nil {
+		return err
 	}
 	<-ctx.Done()
 	return errors.New("the host did not reboot")

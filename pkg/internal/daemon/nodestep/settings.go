@@ -36,7 +36,9 @@ func (r *Runner) nextSettings(ctx context.Context) (next config.Cluster, err err
 		next = settings.Next()
 		return nil
 	})
-	next.Node, next.ReleaseURL, next.CNIReleaseURL, next.Etcd.External = own.Node, own.ReleaseURL, own.CNIReleaseURL, own.Etcd.External
+	next.Node = own.Node
+	next.ReleaseURL, next.CNIReleaseURL = own.ReleaseURL, own.CNIReleaseURL
+	next.Etcd.External = own.Etcd.External
 	return next, cmp.Or(err, next.Validate())
 }
 

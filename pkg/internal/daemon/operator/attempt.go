@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -43,7 +42,10 @@ func attemptID(op *v1alpha1.Operation) string {
 
 func (o *Operator) begin(ctx context.Context, op *v1alpha1.Operation) *attempt {
 	i := op.Status.Current()
-	a := &attempt{Operator: o, id: attemptID(op), op: op, number: i + 1, ended: make(chan struct{}), step: op.Status.Steps[i], learned: op.Status.Learned}
+	a := &attempt{
+		Operator: o, id: attemptID(op), op: op, number: i + 1, ended: make(chan struct{}),
+		step: op.Status.Steps[i], learned: op.Status.Learned,
+	}
 	a.step.Nodes = slices.Clone(a.step.Nodes)
 	ctx, a.cancel = context.WithCancel(ctx)
 	go func() {
@@ -53,7 +55,9 @@ func (o *Operator) begin(ctx context.Context, op *v1alpha1.Operation) *attempt {
 			return
 		}
 		a.update(func() {
-			if a.step.State, a.step.Message, a.step.FinishedAt = v1alpha1.StateDone, "", metav1.Now(); err != nil {
+			a.step.FinishedAt = metav1.Now()
+			a.step.State, a.step.Message = v1alpha1.StateDone, ""
+			if err != nil {
 				a.step.State, a.step.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
 			}
 		})
@@ -110,20 +114,19 @@ func (a *attempt) note(text string) {
 	}
 }
 
-// until outlasts an API that is away. What the API refuses for good ends the wait.
-func (a *attempt) until(ctx context.Context, what string, patience time.Duration, check func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return wait.Until(ctx, what, poll, a.note, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, 3*requestTimeout)
+// until calls check until it succeeds, and shows each failure as the step's message. It retries through an outage of the API,
+// and returns at once if the error is wait.Permanent or the API rejects an object as invalid.
+func (a *attempt) until(ctx context.Context, what string, timeout time.Duration, check func(context.Context) error) error {
+	return wait.Options{Interval: poll, Timeout: timeout, Note: a.note}.Until(ctx, what, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		began := time.Now()
 		err := check(ctx)
-		if apierrors.IsInvalid(err) || errors.As(err, new(refusal)) {
+		if apierrors.IsInvalid(err) && !wait.IsPermanent(err) {
 			return wait.Permanent(err)
 		}
-		// A look at a large cluster is costly, and resting keeps that a fixed share of the time.
-		if err != nil {
+		// A check of a large cluster is costly. A pause in proportion to its duration limits the load, and keeps small clusters fast.
+		if err != nil && !wait.IsPermanent(err) {
 			time.Sleep(min(4*time.Since(began), time.Second))
 		}
 		return err

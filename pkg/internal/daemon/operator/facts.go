@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,10 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
-
-// refusal is a fact that cannot be had, however often the API is asked.
-type refusal struct{ error }
 
 // plan fails with a refusal for a Job that has no plan.
 func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.Status, err error) {
@@ -41,7 +40,7 @@ func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.
 		status, err = operation.Plan(job, facts)
 	}
 	if err != nil {
-		return status, refusal{err}
+		return status, wait.Permanent(err)
 	}
 	status.ConfigDigest = digest
 	return status, nil
@@ -53,7 +52,7 @@ func (o *Operator) withConfig(ctx context.Context, job v1alpha1.Job) (v1alpha1.J
 	}
 	job, digest, err := o.Operations.WithConfig(ctx, job)
 	if errors.Is(err, opclient.ErrConfigSecret) {
-		err = refusal{err}
+		err = wait.Permanent(err)
 	}
 	return job, digest, err
 }
@@ -77,7 +76,8 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 		// A Node that is only pre-registered has no host yet.
 		if info := n.Status.NodeInfo; info.KubeletVersion != "" && (!o.Adopted || n.Labels[names.AdoptedLabel] == "true") {
 			facts.Nodes = append(facts.Nodes, operation.Node{
-				Name: n.Name, Arch: info.Architecture, Kubelet: strings.TrimPrefix(info.KubeletVersion, "v"), ControlPlane: names.IsControlPlane(n.Labels),
+				Name: n.Name, Arch: info.Architecture, ControlPlane: names.IsControlPlane(n.Labels),
+				Kubelet: strings.TrimPrefix(info.KubeletVersion, "v"),
 			})
 		}
 	}
@@ -88,9 +88,7 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 	if err != nil {
 		return facts, err
 	}
-	for i := range sets.Items {
-		facts.DaemonSets = append(facts.DaemonSets, &sets.Items[i])
-	}
+	facts.DaemonSets = pointersTo(sets.Items)
 	pods, err := o.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + names.APIServer})
 	if err != nil {
 		return facts, err
@@ -99,17 +97,9 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 	if err != nil {
 		return facts, err
 	}
-	objects := rollout.Objects{}
-	for i := range configMaps.Items {
-		objects.ConfigMaps = append(objects.ConfigMaps, &configMaps.Items[i])
-	}
-	for i := range pods.Items {
-		if kubeobject.PodReady(&pods.Items[i]) {
-			objects.Pods = append(objects.Pods, &pods.Items[i])
-		}
-	}
-	for i := range nodes.Items {
-		objects.Nodes = append(objects.Nodes, &nodes.Items[i])
+	objects := rollout.Objects{
+		Nodes: pointersTo(nodes.Items), ConfigMaps: pointersTo(configMaps.Items),
+		Pods: slices.DeleteFunc(pointersTo(pods.Items), func(pod *corev1.Pod) bool { return !kubeobject.PodReady(pod) }),
 	}
 	if objects.ServerVersion, err = kube.ServerVersion(ctx, o.Client); err != nil {
 		return facts, err
@@ -117,6 +107,13 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 	addRolloutFacts(&facts, objects)
 	_, facts.Settings, err = o.settings(ctx)
 	return facts, err
+}
+
+func pointersTo[T any](items []T) (pointers []*T) {
+	for i := range items {
+		pointers = append(pointers, &items[i])
+	}
+	return pointers
 }
 
 func addRolloutFacts(facts *operation.Facts, objects rollout.Objects) {
@@ -143,7 +140,7 @@ func (o *Operator) settings(ctx context.Context) (*corev1.Secret, operation.Sett
 	}
 	settings, err := operation.SettingsOf(secret)
 	if err != nil {
-		return nil, settings, refusal{err}
+		return nil, settings, wait.Permanent(err)
 	}
 	return secret, settings, nil
 }

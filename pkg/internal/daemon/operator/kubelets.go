@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -19,6 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // setDrainRule ties the Operation's rule to the template that change will give the DaemonSet, before any node can see that.
@@ -34,7 +35,7 @@ func (a *attempt) setDrainRule(ctx context.Context, object v1alpha1.Object, agai
 			err = json.Unmarshal(live, &set)
 		}
 		if err != nil {
-			return refusal{err}
+			return wait.Permanent(err)
 		}
 		rules := map[string]drain.Rule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.Rule}
 		if again {
@@ -59,7 +60,8 @@ func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
 	if !slices.ContainsFunc(a.op.Status.Steps, func(s v1alpha1.Step) bool { return s.Action == v1alpha1.Fetch }) {
 		return live, nil
 	} else if len(checksums) == 0 {
-		return nil, fmt.Errorf("no checksum of kubelet %s is known, since its fetch was skipped\nskip this step too, and run 'bootlet kubelet upgrade %[1]s'", next.KubernetesVersion)
+		return nil, hint.Errorf("no checksum of kubelet %s is known, since its fetch was skipped", next.KubernetesVersion).
+			Fix("skip this step too, and run 'bootlet kubelet upgrade %s'", next.KubernetesVersion)
 	}
 	var set appsv1.DaemonSet
 	if err := json.Unmarshal(live, &set); err != nil {
@@ -71,8 +73,8 @@ func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
 
 func (a *attempt) awaitKubelets(ctx context.Context, again bool) error {
 	if again {
-		admin := a.admin()
-		if err := a.until(ctx, "the retry", stepPatience, func(ctx context.Context) error { return admin.Retry(ctx, kubeletadmin.Wait{Skip: true}) }); err != nil {
+		retry := func(ctx context.Context) error { return a.admin().Retry(ctx, kubeletadmin.Wait{Skip: true}) }
+		if err := a.until(ctx, "the retry", stepPatience, retry); err != nil {
 			return err
 		}
 	}
@@ -84,7 +86,7 @@ func (a *attempt) awaitKubelets(ctx context.Context, again bool) error {
 		case err != nil || done:
 			return err
 		case failure != nil:
-			return refusal{failure}
+			return wait.Permanent(failure)
 		}
 		return errors.New(detail)
 	})

@@ -50,9 +50,14 @@ func (a *attempt) ask(ctx context.Context, order v1alpha1.NodeStepSpec, nodes ..
 			progress := a.hear(name, objects[name], order)
 			if progress.State != v1alpha1.StateRunning {
 				over[name] = progress
-			} else if busy = append(busy, name); len(busy) > ordersAtOnce {
+				a.setProgress(progress)
 				continue
-			} else if !given[name] {
+			}
+			busy = append(busy, name)
+			if len(busy) > ordersAtOnce {
+				continue
+			}
+			if !given[name] {
 				if err := a.Operations.Give(ctx, name, order); err != nil {
 					return err
 				}
@@ -156,8 +161,11 @@ func (a *attempt) awaitServing(ctx context.Context, patience time.Duration, node
 			if ready, why := kubeobject.NodeReady(object); ready != corev1.ConditionTrue {
 				problems = append(problems, fmt.Errorf("node %s is not Ready: %s", name, why))
 			}
+			if a.Adopted || !names.IsControlPlane(object.Labels) {
+				continue
+			}
 			for _, component := range names.ControlPlane() {
-				if !a.Adopted && names.IsControlPlane(object.Labels) && report.Of(object).Checkpoint(component).ServedBy == report.ByNobody {
+				if report.Of(object).Checkpoint(component).ServedBy == report.ByNobody {
 					problems = append(problems, fmt.Errorf("%s is down on node %s", component, name))
 				}
 			}

@@ -25,9 +25,10 @@ import (
 )
 
 const (
-	requestTimeout = 10 * time.Second
-	recheckEvery   = 5 * time.Minute
-	poll           = 250 * time.Millisecond
+	// checkTimeout bounds one round of API requests.
+	checkTimeout = 3 * kube.RequestTimeout
+	recheckEvery = 5 * time.Minute
+	poll         = 250 * time.Millisecond
 )
 
 // Operator carries out one Operation at a time.
@@ -61,7 +62,7 @@ func (o *Operator) Run(ctx context.Context) {
 
 // pass writes each Operation's status before it acts on it.
 func (o *Operator) pass(term context.Context) error {
-	ctx, cancel := context.WithTimeout(term, 3*requestTimeout)
+	ctx, cancel := context.WithTimeout(term, checkTimeout)
 	defer cancel()
 	all, err := o.Operations.List(ctx)
 	if err != nil {
@@ -73,7 +74,8 @@ func (o *Operator) pass(term context.Context) error {
 		if op.Status, err = o.next(ctx, op, turn); err != nil {
 			return err
 		}
-		op.Status.ObservedGeneration, op.Status.Changes = op.Generation, operation.HideFlagValues(op.Status.Changes)
+		op.Status.ObservedGeneration = op.Generation
+		op.Status.Changes = operation.HideFlagValues(op.Status.Changes)
 		if !equality.Semantic.DeepEqual(before, op.Status) {
 			if err := o.Operations.UpdateStatus(ctx, op); err != nil {
 				return err
@@ -101,7 +103,7 @@ func (o *Operator) next(ctx context.Context, op, turn *v1alpha1.Operation) (v1al
 	}
 	status, err := o.plan(ctx, op.Spec.Job)
 	switch {
-	case err != nil && !errors.As(err, new(refusal)):
+	case err != nil && !wait.IsPermanent(err):
 		return op.Status, err
 	case err != nil:
 		return status.In(v1alpha1.Refused, err.Error(), now), nil
@@ -121,7 +123,8 @@ func (o *Operator) attend(term, ctx context.Context, op *v1alpha1.Operation) err
 		// A new controller finds the orders of this very attempt.
 		o.ordering = false
 	}
-	if o.attended = true; o.ordering {
+	o.attended = true
+	if o.ordering {
 		if err := errors.Join(o.Operations.WithdrawAll(ctx), kube.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
 			return err
 		}
@@ -139,13 +142,14 @@ func (o *Operator) announce(ctx context.Context, op *v1alpha1.Operation, before 
 	if s.Phase == before.Phase && s.Progress == before.Progress {
 		return
 	}
-	kind, reason, now := corev1.EventTypeNormal, string(s.Phase), metav1.Now()
+	kind, reason := corev1.EventTypeNormal, string(s.Phase)
 	if op.Err() != nil {
 		kind = corev1.EventTypeWarning
 	} else if s.Phase == v1alpha1.Running {
 		reason = "StepStarted"
 	}
-	o.Log.Info("an Operation moves on", "name", op.Name, "phase", s.Phase, "progress", s.Progress, "message", s.Message)
+	o.Log.Info("an Operation's status changed", "name", op.Name, "phase", s.Phase, "progress", s.Progress, "message", s.Message)
+	now := metav1.Now()
 	_, err := o.Client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: "operation-"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: config.APIVersion, Kind: "Operation", Name: op.Name, UID: op.UID},

@@ -32,7 +32,8 @@ func (a *attempt) reboot(ctx context.Context, name string) (err error) {
 	var object *corev1.Node
 	err = a.until(ctx, "the API", stepPatience, func(ctx context.Context) error {
 		objects, err := a.nodes(ctx, []string{name})
-		if object = objects[name]; err == nil {
+		object = objects[name]
+		if err == nil {
 			given, err = a.Operations.Given(ctx, name)
 		}
 		return err

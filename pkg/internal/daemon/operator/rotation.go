@@ -3,7 +3,6 @@ package operator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,24 +15,27 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // publishCA gives hosts that join the new CA. No token is made while it stands beside the old one.
 func (a *attempt) publishCA(ctx context.Context, alone bool) error {
 	next := pki.Certificates([]byte(a.op.Status.CA))
 	if len(next) != 1 {
-		return errors.New("there is no new CA, since the step that makes it was skipped\nabort this Operation, and begin another")
+		return hint.Errorf("there is no new CA, since the step that makes it was skipped").Fix("abort this Operation, and begin another")
 	}
 	return a.until(ctx, names.ClusterInfoConfigMap, stepPatience, func(ctx context.Context) error {
 		err := kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) {
-			if known := cluster.CertificateAuthorityData; alone {
+			known := cluster.CertificateAuthorityData
+			if alone {
 				cluster.CertificateAuthorityData = pki.Bundle(next...)
 			} else if !pki.Holds(known, next[0]) {
 				cluster.CertificateAuthorityData = pki.Bundle(append(pki.Certificates(known), next...)...)
 			}
 		})
 		if errors.Is(err, kube.ErrBadClusterInfo) {
-			return refusal{err}
+			return wait.Permanent(err)
 		}
 		return err
 	})
@@ -46,7 +48,8 @@ func (a *attempt) checkDependents(ctx context.Context) error {
 		objects, err := a.nodes(ctx, nil)
 		behind = nil
 		for _, name := range slices.Sorted(maps.Keys(objects)) {
-			if object := objects[name]; object.Status.NodeInfo.KubeletVersion != "" && len(certs.DependsOnOld(report.Of(object).Certificates, a.op.Status.CA)) > 0 {
+			object := objects[name]
+			if object.Status.NodeInfo.KubeletVersion != "" && len(certs.DependsOnOld(report.Of(object).Certificates, a.op.Status.CA)) > 0 {
 				behind = append(behind, name)
 			}
 		}
@@ -62,10 +65,11 @@ func (a *attempt) checkDependents(ctx context.Context) error {
 			}
 		}
 	}
-	return a.until(ctx, "every node to leave the old CA", 2*requestTimeout, func(ctx context.Context) error {
+	return a.until(ctx, "every node to leave the old CA", 2*kube.RequestTimeout, func(ctx context.Context) error {
 		if err := look(ctx); err != nil || len(behind) == 0 {
 			return err
 		}
-		return fmt.Errorf("these nodes still depend on it, and would be locked out: %s\nbring them back and retry, or skip this step and re-enrol them later with a token", strings.Join(behind, ", "))
+		return hint.Errorf("these nodes still depend on it, and would be locked out: %s", strings.Join(behind, ", ")).
+			Fix("bring them back and retry, or skip this step and re-enrol them later with a token")
 	})
 }

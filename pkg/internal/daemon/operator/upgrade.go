@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +12,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
 	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // fetch has the nodes get all that the remaining steps need. The control plane looks the kubelets' checksums up for all.
@@ -50,7 +51,8 @@ func (a *attempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 		}
 		order.Images = append(order.Images, images...)
 		for _, n := range facts.Nodes {
-			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(order.Kubelets, func(k v1alpha1.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }) {
+			isWanted := func(k v1alpha1.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }
+			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(order.Kubelets, isWanted) {
 				order.Kubelets = append(slices.Clone(order.Kubelets), v1alpha1.Binary{Version: later.Version, Arch: n.Arch})
 			}
 		}
@@ -64,8 +66,9 @@ func (a *attempt) upgrade(ctx context.Context) (u v1alpha1.Upgrade, err error) {
 	err = a.until(ctx, "the Cluster file", stepPatience, func(ctx context.Context) error {
 		job, digest, err := a.withConfig(ctx, a.op.Spec.Job)
 		if planned := a.op.Status.ConfigDigest; err == nil && planned != "" && digest != planned {
-			return refusal{fmt.Errorf("the Secret %s/%s has changed since the plan was made\nabort this Operation, and make another",
-				opclient.ConfigNamespace, a.op.Spec.Upgrade.ConfigSecret)}
+			secret := opclient.ConfigNamespace + "/" + a.op.Spec.Upgrade.ConfigSecret
+			return wait.Permanent(hint.Errorf("the Secret %s has changed since the plan was made", secret).
+				Fix("abort this Operation, and make another"))
 		}
 		u = *job.Upgrade
 		return err
@@ -94,7 +97,7 @@ func (a *attempt) editSettings(ctx context.Context, edit func(operation.Settings
 			return err
 		}
 		if settings, err = edit(settings); err != nil {
-			return refusal{err}
+			return wait.Permanent(err)
 		}
 		if err := settings.WriteTo(secret); err != nil {
 			return err

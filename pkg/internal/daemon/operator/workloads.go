@@ -23,6 +23,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -35,16 +37,17 @@ const (
 func (a *attempt) edit(ctx context.Context, object v1alpha1.Object, change func([]byte) ([]byte, error)) (found bool, err error) {
 	err = a.until(ctx, object.Kind+" "+object.Name, stepPatience, func(ctx context.Context) error {
 		live, err := a.Operations.Read(ctx, object)
-		if found = err == nil; apierrors.IsNotFound(err) {
+		found = err == nil
+		if apierrors.IsNotFound(err) {
 			if object.Name == names.Kubelet || slices.Contains(names.ControlPlane(), object.Name) {
-				return refusal{fmt.Errorf("DaemonSet %s is missing\nrun 'bootlet recover' on a control-plane node", object.Name)}
+				return wait.Permanent(hint.Errorf("DaemonSet %s is missing", object.Name).Fix("run 'bootlet recover' on a control-plane node"))
 			}
 			return nil
 		} else if err != nil {
 			return err
 		}
 		if live, err = change(live); err != nil {
-			return refusal{err}
+			return wait.Permanent(err)
 		}
 		return a.Operations.Write(ctx, object, live)
 	})
@@ -53,7 +56,8 @@ func (a *attempt) edit(ctx context.Context, object v1alpha1.Object, change func(
 
 func (a *attempt) restart(ctx context.Context, step v1alpha1.Step) error {
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:"%s-%d"}}}}}`, restartAnnotation, a.op.UID, a.number)
-	if found, err := a.edit(ctx, *step.Object, func(live []byte) ([]byte, error) { return jsonpatch.MergePatch(live, patch) }); err != nil || !found {
+	found, err := a.edit(ctx, *step.Object, func(live []byte) ([]byte, error) { return jsonpatch.MergePatch(live, patch) })
+	if err != nil || !found {
 		return err
 	}
 	return a.awaitRollout(ctx, *step.Object, step.Attempt > 0)
@@ -85,7 +89,8 @@ func (w *workload) look(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if s := d.Status; s.ObservedGeneration < d.Generation || s.UpdatedReplicas < s.Replicas || s.AvailableReplicas < ptr.Deref(d.Spec.Replicas, 1) {
+		s := d.Status
+		if s.ObservedGeneration < d.Generation || s.UpdatedReplicas < s.Replicas || s.AvailableReplicas < ptr.Deref(d.Spec.Replicas, 1) {
 			return fmt.Errorf("%d of %d pods are new, and %d available", s.UpdatedReplicas, s.Replicas, s.AvailableReplicas)
 		}
 		return nil
@@ -99,7 +104,8 @@ func (w *workload) look(ctx context.Context) error {
 		return errors.New(message)
 	}
 	nodes, nodesErr := w.nodes(ctx, nil)
-	pods, podsErr := w.Client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
+	selector := metav1.FormatLabelSelector(set.Spec.Selector)
+	pods, podsErr := w.Client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err := errors.Join(nodesErr, podsErr); err != nil {
 		return err
 	}
@@ -112,7 +118,8 @@ func (w *workload) look(ctx context.Context) error {
 // settled asks the nodes themselves: the API may still show as Ready what a power cut has ended.
 func settled(component string, nodes map[string]*corev1.Node) error {
 	for name, object := range nodes {
-		if c := report.Of(object).Checkpoint(component); names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
+		c := report.Of(object).Checkpoint(component)
+		if names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
 			return fmt.Errorf("it has not settled on node %s: %s", name, cmp.Or(c.Problem, "it is changing pods"))
 		}
 	}
@@ -120,7 +127,7 @@ func settled(component string, nodes map[string]*corev1.Node) error {
 }
 
 // push looks for a new pod that cannot start, and goes round workers that are away, at which Kubernetes would stop.
-func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev1.Pod, nodes map[string]*corev1.Node, unfinished error) error {
+func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev1.Pod, nodes map[string]*corev1.Node, pending error) error {
 	away, updated := 0, 0
 	var old []corev1.Pod
 	for _, pod := range pods {
@@ -141,11 +148,11 @@ func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev
 	w.again = false
 	switch {
 	case away == 0 || away+updated+len(old) < max(len(pods), int(set.Status.DesiredNumberScheduled)):
-		return unfinished
+		return pending
 	case len(old) == 0:
 		return nil
 	}
-	return cmp.Or(w.Client.CoreV1().Pods(set.Namespace).Delete(ctx, old[0].Name, metav1.DeleteOptions{}), unfinished)
+	return cmp.Or(w.Client.CoreV1().Pods(set.Namespace).Delete(ctx, old[0].Name, metav1.DeleteOptions{}), pending)
 }
 
 func (w *workload) judge(ctx context.Context, pod *corev1.Pod) error {
@@ -165,7 +172,8 @@ func (w *workload) judge(ctx context.Context, pod *corev1.Pod) error {
 		return w.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
 	case rollout.LastingPodFailure(pod, time.Now()) != "" && (unpullable || restarts-w.restarts[pod.UID] >= hopelessAfter):
 		lines := strings.Split(why, "\n")
-		return refusal{fmt.Errorf("pod %s on node %s cannot start\n%s", pod.Name, pod.Spec.NodeName, strings.Join(lines[max(0, len(lines)-3):], "\n"))}
+		logTail := strings.Join(lines[max(0, len(lines)-3):], "\n")
+		return wait.Permanent(fmt.Errorf("pod %s on node %s cannot start\n%s", pod.Name, pod.Spec.NodeName, logTail))
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ func (b *binaries) path(sha string) (string, error) {
 		return known.path, known.err
 	}
 	known.stamp = stamp
-	if known.path, known.err = b.store.Path(sha); known.err != nil && known.open != nil {
+	known.path, known.err = b.store.Path(sha)
+	if known.err != nil && known.open != nil {
 		if _, err := b.store.Add(io.NewSectionReader(known.open, 0, store.MaxSize), sha); err == nil {
 			known.stamp = b.store.Stamp(sha)
 			known.path, known.err = b.store.Path(sha)

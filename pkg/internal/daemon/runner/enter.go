@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // These carry open files of the container over to the host's mount namespace.
@@ -41,7 +42,7 @@ func enterHost() error {
 		err = errors.Join(unix.Unshare(unix.CLONE_FS), unix.Setns(namespace, unix.CLONE_NEWNS))
 	}
 	if err != nil {
-		return fmt.Errorf("cannot enter the host's mount namespace: %w\nthe pod must be privileged, run as root and have hostPID", err)
+		return hint.Errorf("cannot enter the host's mount namespace: %w", err).Fix("the pod must be privileged, run as root and have hostPID")
 	}
 	return unix.Exec(host.Program(), os.Args, env)
 }

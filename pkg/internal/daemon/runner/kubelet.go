@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -15,7 +16,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
@@ -59,16 +59,13 @@ func flags(settings nodestate.Settings, runs nodestate.Revision) []string {
 	return slices.Concat(given.FlagsWithDefaults(nil), own)
 }
 
-func writeConfig(runs nodestate.Revision) error {
-	return fsutil.WriteFile(configFile, runs.Config, 0o600)
-}
-
 func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, env []string, output *output) (*kubelet, error) {
 	// The seat, not a context, decides when a kubelet ends.
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), path, args...)
-	words := &lastWords{next: output}
 	cmd.Dir, cmd.Env = string(filepath.Separator), env
-	cmd.Stdout, cmd.Stderr = words, words
+	var tail linux.Tail
+	cmd.Stdout = io.MultiWriter(&tail, output)
+	cmd.Stderr = cmd.Stdout
 	// A mount helper that outlives the kubelet keeps its pipe open.
 	cmd.WaitDelay = 50 * time.Millisecond
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
@@ -90,7 +87,7 @@ func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, e
 		exited()
 		detail := fmt.Sprintf("exited (%s)", cmd.ProcessState)
 		if cmd.ProcessState.Exited() {
-			detail += ": " + words.String()
+			detail += ": " + lastLogLine(&tail)
 		}
 		k.news <- seat.News{Event: seat.Exited, Tenure: tenure, Detail: detail}
 	}()

@@ -26,7 +26,8 @@ func (p *podOffers) offer(runs nodestate.Revision) seatdir.Offer {
 }
 
 func (p *podOffers) follow(checkpoint nodestate.ProvenKubelets, permit seatdir.Permit) {
-	if p.permit = permit; permit.PodUID != p.uid || !permit.Runs.SameProgram(p.wish) {
+	p.permit = permit
+	if permit.PodUID != p.uid || !permit.Runs.SameProgram(p.wish) {
 		p.permit = seatdir.Permit{}
 	}
 	p.hostAsks = p.hostAsks && !checkpoint.Is(p.wish.ID()) && !checkpoint.Is(p.permit.Runs.ID())

@@ -11,12 +11,13 @@ import (
 	"github.com/coreos/go-systemd/v22/journal"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 const (
 	queueLength   = 1024
 	flushPatience = 500 * time.Millisecond
-	lastWordsSize = 600
+	maxLineSize   = 600
 )
 
 // output copies a log to several places and never blocks: while the runtime is down nobody
@@ -78,20 +79,8 @@ func (j *unitJournal) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-// lastWords passes a log on and keeps its end.
-type lastWords struct {
-	next io.Writer
-	tail []byte
-}
-
-func (w *lastWords) Write(chunk []byte) (int, error) {
-	w.tail = append(w.tail, chunk...)
-	w.tail = slices.Delete(w.tail, 0, max(0, len(w.tail)-lastWordsSize))
-	return w.next.Write(chunk)
-}
-
-// String is the last line.
-func (w *lastWords) String() string {
-	tail := bytes.TrimSpace(w.tail)
-	return strings.ToValidUTF8(string(tail[bytes.LastIndexByte(tail, '\n')+1:]), "")
+// lastLogLine returns the end of a kubelet's last log line. It is short, since it goes into the seat's state and into Events.
+func lastLogLine(log *linux.Tail) string {
+	line := log.LastLine()
+	return strings.ToValidUTF8(line[max(0, len(line)-maxLineSize):], "")
 }

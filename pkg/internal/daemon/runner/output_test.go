@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 func TestAnUndrainedLogHoldsUpNeitherTheKubeletNorTheOtherLog(t *testing.T) {
@@ -38,21 +40,20 @@ func TestAnUndrainedLogHoldsUpNeitherTheKubeletNorTheOtherLog(t *testing.T) {
 	})
 }
 
-func TestLastWords(t *testing.T) {
+func TestLastLogLine(t *testing.T) {
 	for want, chunks := range map[string][]string{
-		"":                                     nil,
-		"unknown flag: --x":                    {"starting\nunknown fl", "ag: --x\n", "\n"},
-		strings.Repeat("é", lastWordsSize/2-1): {strings.Repeat("é", lastWordsSize), "\n"},
+		"":                  nil,
+		"unknown flag: --x": {"starting\nunknown fl", "ag: --x\n", "\n"},
+		strings.Repeat("é", maxLineSize/2-1) + ".": {strings.Repeat("é", maxLineSize), ".\n"},
 	} {
-		var passed strings.Builder
-		words := &lastWords{next: &passed}
+		var log linux.Tail
 		for _, chunk := range chunks {
-			if _, err := io.WriteString(words, chunk); err != nil {
+			if _, err := io.WriteString(&log, chunk); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if words.String() != want || passed.String() != strings.Join(chunks, "") {
-			t.Errorf("kept %q and passed on %q, want %q", words, &passed, want)
+		if got := lastLogLine(&log); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

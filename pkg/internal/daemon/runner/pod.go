@@ -20,7 +20,8 @@ func Pod(ctx context.Context, node nodestate.Node, args []string, log io.Writer)
 	}
 	// Go ends a program that writes to a closed stdout, unless the signal is wanted.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	termination, output := inherited(terminationEnv), newOutput(log, &unitJournal{})
+	termination := inherited(terminationEnv)
+	output := newOutput(log, &unitJournal{})
 	defer func() {
 		output.flush()
 		if err != nil && termination != nil {
@@ -45,7 +46,8 @@ func Pod(ctx context.Context, node nodestate.Node, args []string, log io.Writer)
 	}
 	pod := &podOffers{runner: r, pod: name, uid: uid, wish: wish}
 	checkpoint := node.ProvenKubelets()
-	if pod.follow(checkpoint, r.table.Permit()); pod.proven != nil {
+	pod.follow(checkpoint, r.table.Permit())
+	if pod.proven != nil {
 		r.table.AwaitLull(ctx)
 	} else {
 		r.log.Info("waiting for a permit: see bootlet kubelet status", "version", wish.Version)

@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 // runtimePoll is how often a holder looks for a runtime that is away. No kubelet starts without one.
@@ -137,14 +138,15 @@ func (r *runner) launch(ctx context.Context, view seatdir.View) error {
 		return err
 	}
 	return r.table.Launch(ctx, view, func() (int, error) {
-		if err := writeConfig(runs); err != nil {
+		if err := fsutil.WriteFile(configFile, runs.Config, 0o600); err != nil {
 			return 0, err
 		}
 		root, _ := kubeletconfig.Flags(runs.Args).Get("root-dir")
 		if err := clearPlacement(placementFile, cmp.Or(root, nodestate.KubeletRoot), runs); err != nil {
 			r.log.Warn("the CPU and memory managers may find state of other settings", "error", err)
 		}
-		if r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, flags(r.settings, runs), r.environment(), r.output); err != nil {
+		r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, flags(r.settings, runs), r.environment(), r.output)
+		if err != nil {
 			return 0, err
 		}
 		go func(pid int) {

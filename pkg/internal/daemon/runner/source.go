@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -13,15 +12,19 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/imageload"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
+
+// imageTimeout bounds a question to the runtime about an image.
+const imageTimeout = 30 * time.Second
 
 // podRevision fetches and checks what the pod asks for, while another kubelet carries on.
 func (r *runner) podRevision(ctx context.Context, uid string, args []string) (nodestate.Revision, error) {
@@ -75,13 +78,16 @@ func (r *runner) checkImage(ctx context.Context, rules allowlist.Rules, uid stri
 		return err
 	}
 	var container cri.Container
-	if i := slices.IndexFunc(containers, func(c cri.Container) bool { return c.PodUID == uid && c.Name == names.Kubelet && !c.Exited }); i >= 0 {
+	isOwn := func(c cri.Container) bool { return c.PodUID == uid && c.Name == names.Kubelet && !c.Exited }
+	if i := slices.IndexFunc(containers, isOwn); i >= 0 {
 		container = containers[i]
 	}
 	known := []string{container.Image}
 	// containerd 1.6 does not keep the name that the pod gave. Any other that it has is of the same content.
 	if container.Image == "" && container.ImageRef != "" {
-		image, _ := imageload.Status(ctx, r.runtime, container.ImageRef) // an image with no name is refused
+		ctx, cancel := context.WithTimeout(ctx, imageTimeout)
+		defer cancel()
+		image, _ := r.runtime.ImageStatus(ctx, container.ImageRef) // an image with no name is refused
 		known = slices.Concat(image.GetRepoTags(), image.GetRepoDigests(), known)
 	}
 	if slices.ContainsFunc(known, func(name string) bool { return rules.CheckImage(name) == nil }) {
@@ -147,16 +153,17 @@ func (r *runner) askVersion(ctx context.Context, path string, flags []string) (s
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.settings.Seat.TrialDeadline.Duration)
 	defer cancel()
-	var stdout bytes.Buffer
-	words := &lastWords{next: io.Discard}
+	var stderr linux.Tail
 	cmd := exec.CommandContext(ctx, link, append(flags, "--version")...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{hostPath}, &stdout, words
-	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("the kubelet does not start (%w): %s", err, words)
+	cmd.Env = []string{hostPath}
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("the kubelet does not start (%w): %s", err, lastLogLine(&stderr))
 	}
-	version, ok := strings.CutPrefix(strings.TrimSpace(stdout.String()), "Kubernetes v")
+	version, ok := strings.CutPrefix(strings.TrimSpace(string(stdout)), "Kubernetes v")
 	if !ok {
-		return "", fmt.Errorf("the file is no kubelet: its --version prints %.80q", stdout.String())
+		return "", fmt.Errorf("the file is no kubelet: its --version prints %.80q", stdout)
 	}
 	return version, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // System is kubelet.service: it offers the checkpointed revision, then the one before it.
@@ -52,20 +53,13 @@ const renewalPatience = 5 * time.Second
 func (r *runner) renewCertificates(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
 	defer cancel()
-	manager, done := certs.Manager{Node: r.node, Settings: r.settings}, make(chan struct{})
-	go func() {
-		defer close(done)
-		renewed, err := manager.RenewDue(ctx)
-		if len(renewed) > 0 {
-			r.log.Info("renewed certificates", "paths", renewed)
-		}
-		if err != nil {
-			r.log.Warn("could not renew certificates", "error", err)
-		}
-	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
+	manager := certs.Manager{Node: r.node, Settings: r.settings}
+	renewed, err := wait.Call(ctx, func() ([]string, error) { return manager.RenewDue(ctx) })
+	if len(renewed) > 0 {
+		r.log.Info("renewed certificates", "paths", renewed)
+	}
+	if err != nil {
+		r.log.Warn("could not renew certificates", "error", err)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"slices"
@@ -37,9 +36,11 @@ func Conclude(ctx context.Context, node nodestate.Node, log *slog.Logger) error 
 	if systemd.ShuttingDown(ctx) {
 		return nil
 	}
-	r.Ended, r.Failure = true, cmp.Or(r.Failure, "the trial of the new bootlet was cut short: "+host.TrialUnit+" was stopped or killed")
+	r.Ended = true
+	r.Failure = cmp.Or(r.Failure, "the trial of the new bootlet was cut short: "+host.TrialUnit+" was stopped or killed")
 	if err != nil {
-		r.Failure += fmt.Sprintf("\nnor is the node well on its previous bootlet: %v\nsee 'bootlet status' and 'journalctl -u %s'", err, host.TrialUnit)
+		r.Failure += "\nthe node is still unhealthy after the rollback to its previous bootlet: " + err.Error()
+		r.Failure += "\nsee 'bootlet status' and 'journalctl -u " + host.TrialUnit + "'"
 	} else {
 		r.Failure += "\nthe node runs its previous bootlet; see 'journalctl -u " + host.TrialUnit + "' there"
 	}
@@ -67,9 +68,7 @@ func putBack(ctx context.Context, node nodestate.Node, r record, log *slog.Logge
 	if !moved && !pardon && len(w.onTrial(w.look(ctx))) == 0 {
 		return nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, w.patience())
-	defer cancel()
-	err = wait.Until(waiting, "its roles", poll, nil, func(ctx context.Context) error {
+	err = wait.Options{Interval: poll, Timeout: w.patience()}.Until(ctx, "bootlet's processes", func(ctx context.Context) error {
 		if systemd.ShuttingDown(ctx) {
 			return nil
 		}

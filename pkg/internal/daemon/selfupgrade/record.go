@@ -1,12 +1,12 @@
 package selfupgrade
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -35,7 +35,7 @@ func (r record) candidate() string { return host.VersionPath(r.SHA256) }
 func recordFor(node nodestate.Node, sha, attempt string) (record, error) {
 	installed, err := Installed()
 	if err != nil {
-		return record{}, fmt.Errorf("this host has no bootlet to replace: %w\nrun 'bootlet up', 'join' or 'adopt' first", err)
+		return record{}, hint.Errorf("this host has no bootlet to replace: %w", err).Fix("run 'bootlet up', 'join' or 'adopt' first")
 	}
 	target, err := os.Readlink(nodestate.Binary)
 	if err != nil || filepath.Join(nodestate.BinDir, target) != host.VersionPath(installed) {
@@ -57,7 +57,8 @@ func (r record) after(last record, installed bool) record {
 		return last
 	case same && !last.Ended:
 		// It was cut short. A link that had already moved proves nothing, and the way back stays what it was.
-		if r.Kept = last.Kept; installed {
+		r.Kept = last.Kept
+		if installed {
 			r.Previous = last.Previous
 		}
 	default:

@@ -18,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // maxOutput is how much of what a candidate prints is kept.
@@ -85,17 +86,13 @@ func (x examiner) check(ctx context.Context, nodeName string) error {
 	return nil
 }
 
-// checkArch refuses what an emulator might run all the same. Running it judges any other file.
+// checkArch refuses a build for another architecture, with a fix that names bootlet and not the kubelet.
 func checkArch(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
+	err := allowlist.CheckArch(path, runtime.GOARCH)
+	if mismatch, ok := errors.AsType[*hint.Error](err); ok {
+		return hint.Wrap(mismatch.Cause).Fix("use a bootlet for linux/%s", runtime.GOARCH)
 	}
-	defer func() { _ = file.Close() }()
-	if arch, isELF := allowlist.Arch(file); isELF && arch != runtime.GOARCH {
-		return fmt.Errorf("it is built for %s\nuse a bootlet for linux/%s", arch, runtime.GOARCH)
-	}
-	return nil
+	return err
 }
 
 func (x examiner) run(ctx context.Context, program string, args ...string) (string, error) {
@@ -103,7 +100,8 @@ func (x examiner) run(ctx context.Context, program string, args ...string) (stri
 	defer cancel()
 	var stdout, stderr head
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return "", fmt.Errorf("it did not end in %s", x.timeout)
 	} else if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -73,7 +74,7 @@ func supervise(ctx context.Context, node nodestate.Node, r record, binary string
 	deadline := w.settings.Seat.TrialDeadline.Duration
 	s := &supervisor{witness: w, log: log, examiner: examiner{r.candidate(), r.Previous, host.TrialDir, deadline}}
 	if err := s.awaitWell(ctx); err != nil {
-		return fmt.Errorf("the new bootlet was not tried: %w\nmend what 'bootlet status' shows, then try again", err)
+		return hint.Errorf("the new bootlet was not tried: %w", err).Fix("fix what 'bootlet status' shows, then try again")
 	}
 	s.trial = trial{offlineLimit: deadline / 2, fallbacks: s.last.fallbacks}
 	for _, step := range []func(context.Context) error{s.checkCandidate, s.tryServices, s.tryRunner, s.install} {
@@ -89,9 +90,7 @@ func supervise(ctx context.Context, node nodestate.Node, r record, binary string
 
 // awaitWell keeps what is wrong already from being laid at the candidate's door. The node may have just booted.
 func (s *supervisor) awaitWell(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*s.patience())
-	defer cancel()
-	return wait.Until(ctx, "the node to be well", poll, nil, func(ctx context.Context) error {
+	return wait.Options{Interval: poll, Timeout: 2 * s.patience()}.Until(ctx, "the node to be healthy", func(ctx context.Context) error {
 		s.last = s.look(ctx)
 		return s.last.well()
 	})
@@ -161,7 +160,8 @@ func (s *supervisor) move(ctx context.Context, next stage, chosen func(role) boo
 	return wait.Until(ctx, "a verdict", poll, nil, func(ctx context.Context) error {
 		var v verdict
 		s.last = s.look(ctx)
-		switch s.trial, v = s.trial.judge(s.last, seatdir.Now()); {
+		s.trial, v = s.trial.judge(s.last, seatdir.Now())
+		switch {
 		case v.failure != "":
 			culprit, _ := s.last.role(v.culprit)
 			return wait.Permanent(errors.New(v.failure + s.lastWords(ctx, culprit)))

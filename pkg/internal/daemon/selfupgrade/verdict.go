@@ -72,8 +72,7 @@ func (t trial) enter(s stage, now seat.Instant, ended ...role) trial {
 	for _, r := range ended {
 		moved[r.name] = role{name: r.name, ends: r.ends + 1}
 	}
-	t.stage, t.moved, t.began, t.onlineAt, t.well = s, moved, now, now, false
-	return t
+	return trial{stage: s, offlineLimit: t.offlineLimit, fallbacks: t.fallbacks, moved: moved, began: now, onlineAt: now}
 }
 
 // judge fails a trial at the first role or kubelet that ends. Anything else gets until the deadline to mend.

@@ -76,7 +76,8 @@ func (w *witness) look(ctx context.Context) (e evidence) {
 	local, _ := report.File(w.node).Read() // without one, no agent has reported
 	e.lack = cmp.Or(e.lack, lackOnHost(e, view, local, w.served), probeKubelet(ctx))
 	lack, err := w.askAPI(ctx, view)
-	if e.lack = cmp.Or(e.lack, lack); err != nil {
+	e.lack = cmp.Or(e.lack, lack)
+	if err != nil {
 		e.offline = err.Error()
 	}
 	return e
@@ -155,7 +156,8 @@ func (w *witness) askAPI(ctx context.Context, view seatdir.View) (lack string, e
 		return silent, nil
 	case ready != corev1.ConditionTrue:
 		return "the Node is not Ready: " + why, nil
-	case view.Holder == nil || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > seatdir.Now().Since(view.Holder.Tenure):
+	case view.Holder == nil || lease.Spec.RenewTime == nil,
+		time.Since(lease.Spec.RenewTime.Time) > seatdir.Now().Since(view.Holder.Tenure):
 		return "the kubelet has not renewed the node's Lease", nil
 	}
 	return "", nil
@@ -164,7 +166,8 @@ func (w *witness) askAPI(ctx context.Context, view seatdir.View) (lack string, e
 // nudge adds a space to the report on the Node, which changes nothing for its readers. An agent that takes
 // it off again can watch and write the API, and so can be told to go back to another bootlet.
 func (w *witness) nudge(ctx context.Context, published string) error {
-	patch, err := json.Marshal(applycorev1.Node(w.settings.Name).WithAnnotations(map[string]string{names.StatusAnnotation: published + " "}))
+	annotations := map[string]string{names.StatusAnnotation: published + " "}
+	patch, err := json.Marshal(applycorev1.Node(w.settings.Name).WithAnnotations(annotations))
 	if err == nil {
 		_, err = w.client.CoreV1().Nodes().PatchStatus(ctx, w.settings.Name, patch)
 	}
