@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // The machine's two bytes are at the same place in 32-bit and 64-bit headers.
@@ -66,7 +68,7 @@ func CheckArch(path, goarch string) error {
 		return err
 	}
 	if found, isELF := Arch(bytes.NewReader(header[:n])); isELF && found != goarch {
-		return fmt.Errorf("%s is built for %s, not %s\nuse a kubelet for linux/%s", path, found, goarch, goarch)
+		return hint.Errorf("%s is built for %s, not %s", path, found, goarch).Fix("use a kubelet for linux/%s", goarch)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
@@ -46,7 +47,7 @@ func Load(path string) (Rules, error) {
 	}
 	rules, err := read(path)
 	if err != nil {
-		err = fmt.Errorf("%w\nthis host refuses every kubelet until that file is mended or removed", err)
+		err = hint.Wrap(err).Fix("this host refuses every kubelet until that file is mended or removed")
 		return Rules{path: path, unusable: err}, err
 	}
 	return rules, nil
@@ -102,12 +103,14 @@ func (r Rules) CheckImage(image string) error {
 	}
 	repository, ok := repositoryOf(image)
 	if !ok {
-		return fmt.Errorf("%s does not allow %.200q, which is no image name\nuse an image from a repository under its field images", r.path, image)
+		return hint.Errorf("%s does not allow %.200q, which is no image name", r.path, image).
+			Fix("use an image from a repository under its field images")
 	}
 	if slices.ContainsFunc(r.prefixes, func(prefix string) bool { return strings.HasPrefix(repository+"/", prefix+"/") }) {
 		return nil
 	}
-	return fmt.Errorf("%s does not allow kubelets from the image %s\nadd %s to images in that file, or use an image that it lists", r.path, image, repository)
+	return hint.Errorf("%s does not allow kubelets from the image %s", r.path, image).
+		Fix("add %s to images in that file, or use an image that it lists", repository)
 }
 
 // CheckRelease says whether a kubelet may be fetched from the control plane or the release URL.
@@ -115,7 +118,8 @@ func (r Rules) CheckRelease() error {
 	if r.path == "" || r.unusable != nil || r.releases {
 		return r.unusable
 	}
-	return fmt.Errorf("%s does not allow kubelets to be downloaded by version\nset releases: true in that file, or use an image that it lists", r.path)
+	return hint.Errorf("%s does not allow kubelets to be downloaded by version", r.path).
+		Fix("set releases: true in that file, or use an image that it lists")
 }
 
 // CheckBinary says whether the kubelet with this SHA-256 may run, wherever it came from.
@@ -123,5 +127,15 @@ func (r Rules) CheckBinary(sha string) error {
 	if len(r.checksums) == 0 || slices.Contains(r.checksums, strings.ToLower(sha)) {
 		return r.unusable
 	}
-	return fmt.Errorf("%s does not allow the kubelet with SHA-256 %s\nadd it to checksums in that file, or use a kubelet that it lists", r.path, sha)
+	return hint.Errorf("%s does not allow the kubelet with SHA-256 %s", r.path, sha).
+		Fix("add it to checksums in that file, or use a kubelet that it lists")
+}
+
+// CheckDownload returns an error unless the allowlist at path allows downloading the binary with this SHA-256.
+func CheckDownload(path, sha string) error {
+	rules, err := Load(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(rules.CheckRelease(), rules.CheckBinary(sha))
 }

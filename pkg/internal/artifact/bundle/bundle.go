@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Bundle is a file that has been verified. It is not kept open, and each part is checked again as it is used.
@@ -113,8 +114,10 @@ func ControlPlaneImage(name string) bool {
 
 // CheckVersion refuses a bundle of another Kubernetes version.
 func (b *Bundle) CheckVersion(version string) error {
-	if version = strings.TrimPrefix(version, "v"); version != b.KubernetesVersion {
-		return fmt.Errorf("bundle %s is for Kubernetes %s, not %s\nmake one with 'bootlet bundle create --kubernetes-version %[3]s'", b.Path, b.KubernetesVersion, version)
+	version = strings.TrimPrefix(version, "v")
+	if version != b.KubernetesVersion {
+		return hint.Errorf("bundle %s is for Kubernetes %s, not %s", b.Path, b.KubernetesVersion, version).
+			Fix("make one with 'bootlet bundle create --kubernetes-version %s'", version)
 	}
 	return nil
 }
@@ -122,15 +125,17 @@ func (b *Bundle) CheckVersion(version string) error {
 // CheckArch refuses a bundle that this host cannot run.
 func (b *Bundle) CheckArch() error {
 	if b.Arch != runtime.GOARCH {
-		return fmt.Errorf("bundle %s is for %s, and this host is %s\nmake one with 'bootlet bundle create --arch %[3]s'", b.Path, b.Arch, runtime.GOARCH)
+		return hint.Errorf("bundle %s is for %s, and this host is %s", b.Path, b.Arch, runtime.GOARCH).
+			Fix("make one with 'bootlet bundle create --arch %s'", runtime.GOARCH)
 	}
 	return nil
 }
 
 // Lacks is the error for an image that neither the bundle nor the runtime has.
 func (b *Bundle) Lacks(name, repository string) error {
-	return fmt.Errorf("bundle %s does not hold %s: it was made for the image repository %s, and the cluster's is %s\n"+
-		"make one with the cluster's --config or --image-repository, or add --image %[2]s", b.Path, name, b.ImageRepository, repository)
+	return hint.Errorf("bundle %s does not hold %s: it was made for the image repository %s, and the cluster's is %s",
+		b.Path, name, b.ImageRepository, repository).
+		Fix("make one with the cluster's --config or --image-repository, or add --image %s", name)
 }
 
 // WriteText says what the bundle holds.

@@ -3,7 +3,6 @@ package bundle
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/artifact/imageload"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // CheckRuntime changes nothing. It says whether Install would leave the runtime able to run the
@@ -46,8 +46,8 @@ func (b *Bundle) CheckRuntime(ctx context.Context, runtime *cri.Client, needed [
 	if lacking, err := lacks(about.SandboxImage); err != nil || !lacking {
 		return err
 	}
-	return fmt.Errorf("containerd starts each pod with %s, which neither it nor bundle %s has\n%s",
-		about.SandboxImage, b.Path, b.sandboxAdvice(about.SandboxImage))
+	return hint.Errorf("containerd starts each pod with %s, which neither it nor bundle %s has", about.SandboxImage, b.Path).
+		Fix("%s", b.sandboxAdvice(about.SandboxImage))
 }
 
 // CheckSandbox says, after Install, whether the runtime can start a pod. CheckRuntime cannot always know:
@@ -57,8 +57,8 @@ func (b *Bundle) CheckSandbox(ctx context.Context, runtime *cri.Client, systemdC
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	return fmt.Errorf("the container runtime cannot start a pod with the images of bundle %s\n%s\nif it lacks its sandbox image, %s",
-		b.Path, status.Convert(err).Message(), b.sandboxAdvice("and that image's name"))
+	return hint.Errorf("the container runtime cannot start a pod with the images of bundle %s\n%s", b.Path, status.Convert(err).Message()).
+		Fix("if it lacks its sandbox image, %s", b.sandboxAdvice("and that image's name"))
 }
 
 func (b *Bundle) sandboxAdvice(missing string) string {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -55,7 +55,7 @@ func Create(ctx context.Context, steps *ui.Reporter, path string, recipe Recipe)
 		Kind: kind, Format: formatVersion, KubernetesVersion: recipe.Cluster.KubernetesVersion, Arch: recipe.Arch, ImageRepository: recipe.Cluster.ImageRepository,
 	}}}
 	if m.scratch, m.removeScratch, err = fsutil.MkdirTemp(); err != nil {
-		return nil, fmt.Errorf("%w\nset $TMPDIR to a directory with room for the kubelet and the largest layer", err)
+		return nil, hint.Wrap(err).Fix("set $TMPDIR to a directory with room for the kubelet and the largest layer")
 	}
 	defer m.close()
 	err = steps.Run(ctx,
@@ -87,9 +87,7 @@ func (m *maker) close() {
 }
 
 func (m *maker) downloader(step *ui.Step, what string) download.Downloader {
-	return download.Downloader{Dir: m.scratch, Progress: func(done, total int64) {
-		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
-	}}
+	return download.Downloader{Dir: m.scratch, Progress: download.ShowProgress(step, what)}
 }
 
 func (m *maker) findImages(ctx context.Context, step *ui.Step) error {
@@ -108,7 +106,8 @@ func (m *maker) findImages(ctx context.Context, step *ui.Step) error {
 				if err := remote.Read(ctx, m.downloader(m.writing, "a layer of "+ref.String()), blob, use); err != nil {
 					// A downloader's further lines are advice about release sites.
 					cause, _, _ := strings.Cut(err.Error(), "\n")
-					return fmt.Errorf("image %s: %s\ncheck the registry and the room in $TMPDIR, then run the same command again", ref, cause)
+					return hint.Errorf("image %s: %s", ref, cause).
+						Fix("check the registry and the room in $TMPDIR, then run the same command again")
 				}
 				return nil
 			})

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const copyAgain = "\ncopy it again, or make another with 'bootlet bundle create'"
@@ -22,9 +23,9 @@ const copyAgain = "\ncopy it again, or make another with 'bootlet bundle create'
 func Open(ctx context.Context, path string) (*Bundle, error) {
 	// Opening a pipe would block, and what it gives could not be read again after the check.
 	if info, err := os.Stat(path); err != nil {
-		return nil, fmt.Errorf("%w\nname a file that 'bootlet bundle create' has written", err)
+		return nil, hint.Wrap(err).Fix("name a file that 'bootlet bundle create' has written")
 	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("bundle %s is not a regular file\nname a file that 'bootlet bundle create' has written", path)
+		return nil, hint.Errorf("bundle %s is not a regular file", path).Fix("name a file that 'bootlet bundle create' has written")
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -108,7 +109,8 @@ func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) 
 	err = json.Unmarshal(text, &c)
 	switch {
 	case c.Kind == kind && c.Format > formatVersion:
-		return c, nil, fmt.Errorf("is too new: it has format %d, and this bootlet reads format %d\nuse the bootlet that made it; if it is inside, 'tar -xf FILE bootlet' takes it out", c.Format, formatVersion)
+		return c, nil, hint.Errorf("is too new: it has format %d, and this bootlet reads format %d", c.Format, formatVersion).
+			Fix("use the bootlet that made it; if it is inside, 'tar -xf FILE bootlet' takes it out")
 	case err != nil && bytes.Contains(text, []byte(kind)):
 		return c, nil, fmt.Errorf("has been altered: its %s cannot be read"+copyAgain, catalogName)
 	case c.Kind != kind || c.Format != formatVersion:

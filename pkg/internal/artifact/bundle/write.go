@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // supplier hands a member's content to use.
@@ -40,7 +40,7 @@ func (d *draft) addProgram(ctx context.Context, name string, content *io.Section
 // writeFile replaces path only with a whole bundle.
 func (d *draft) writeFile(ctx context.Context, path string) error {
 	if err := d.validate(); err != nil {
-		return fmt.Errorf("the bundle cannot be made: %w\nleave out some of the extra images", err)
+		return hint.Errorf("the bundle cannot be made: %w", err).Fix("leave out some of the extra images")
 	}
 	reader, writer := io.Pipe()
 	supplied := make(chan error, 1)
@@ -55,7 +55,7 @@ func (d *draft) writeFile(ctx context.Context, path string) error {
 	}
 	_ = reader.Close()
 	<-supplied
-	return fmt.Errorf("%w\ncheck that %s can be written, and that its disk has room", err, path)
+	return hint.Wrap(err).Fix("check that %s can be written, and that its disk has room", path)
 }
 
 func (d *draft) write(ctx context.Context, out io.Writer) error {

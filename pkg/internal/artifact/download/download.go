@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -28,8 +28,8 @@ const (
 
 // download hands the partial file to finish once it is whole and checked. finish takes it away.
 func (d Downloader) download(ctx context.Context, source *url.URL, sha string, finish func(*os.File) error) error {
-	if !store.IsDigest(sha) {
-		return fmt.Errorf("%.80q is not a SHA-256: it takes 64 lower-case hex digits", sha)
+	if err := store.CheckDigest(sha); err != nil {
+		return err
 	}
 	if err := fsutil.MkdirAll(d.Dir, 0o700); err != nil {
 		return err
@@ -42,13 +42,13 @@ func (d Downloader) download(ctx context.Context, source *url.URL, sha string, f
 	defer func() { _ = file.Close() }()
 
 	var furthest int64
-	err = d.retry(ctx, source, func() error {
+	err = d.retry(ctx, source, func() (progressed bool, _ error) {
 		err := d.complete(ctx, source, sha, file)
-		if info, statErr := file.Stat(); err != nil && statErr == nil && info.Size() > furthest {
+		if info, statErr := file.Stat(); statErr == nil && info.Size() > furthest {
 			furthest = info.Size()
-			return advanced{err}
+			return true, err
 		}
-		return err
+		return false, err
 	})
 	if err != nil {
 		return err
@@ -75,25 +75,25 @@ func (d Downloader) complete(ctx context.Context, source *url.URL, sha string, f
 	}
 	hash := sha256.New()
 	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, d.maxSize())); err != nil {
-		return permanent{err}
+		return wait.Permanent(err)
 	}
 	got := hex.EncodeToString(hash.Sum(nil))
 	if got == sha {
 		return nil
 	}
 	if err := file.Truncate(0); err != nil {
-		return permanent{err}
+		return wait.Permanent(err)
 	}
 	if resumed {
 		return d.complete(ctx, source, sha, file)
 	}
-	return permanent{fmt.Errorf("it has SHA-256 %s, not %s\ncheck that the release URL serves the file unchanged", got, sha)}
+	return wait.Permanent(hint.Errorf("it has SHA-256 %s, not %s", got, sha).Fix("check that the release URL serves the file unchanged"))
 }
 
 func (d Downloader) fetchRest(ctx context.Context, source *url.URL, file *os.File) (resumed bool, err error) {
 	offset, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
-		return false, permanent{err}
+		return false, wait.Permanent(err)
 	}
 	response, err := d.get(ctx, source, offset)
 	if err != nil {
@@ -106,7 +106,7 @@ func (d Downloader) fetchRest(ctx context.Context, source *url.URL, file *os.Fil
 	case http.StatusOK:
 		offset = 0
 		if err := file.Truncate(0); err != nil {
-			return false, permanent{err}
+			return false, wait.Permanent(err)
 		}
 	}
 	sink := &meter{file: file, done: offset, limit: d.maxSize(), report: d.Progress}
@@ -126,11 +126,11 @@ type meter struct {
 
 func (m *meter) Write(p []byte) (int, error) {
 	if max(m.total, m.done+int64(len(p))) > m.limit {
-		return 0, permanent{errors.Join(fmt.Errorf("it is larger than %d MiB", m.limit>>20), m.file.Truncate(0))}
+		return 0, wait.Permanent(errors.Join(fmt.Errorf("it is larger than %d MiB", m.limit>>20), m.file.Truncate(0)))
 	}
 	n, err := m.file.Write(p)
 	if err != nil {
-		return n, permanent{err}
+		return n, wait.Permanent(err)
 	}
 	m.done += int64(n)
 	if m.report != nil {
@@ -139,32 +139,22 @@ func (m *meter) Write(p []byte) (int, error) {
 	return n, nil
 }
 
-// openLocked waits until no other process works on the file at path.
-func openLocked(ctx context.Context, path string) (*os.File, error) {
-	for {
-		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-		if err != nil {
-			return nil, err
+// openLocked opens or creates the file at path, and waits until it has the file's lock.
+func openLocked(ctx context.Context, path string) (file *os.File, err error) {
+	err = wait.Until(ctx, "another download of "+path, 100*time.Millisecond, nil, func(context.Context) (err error) {
+		if file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+			return wait.Permanent(err)
 		}
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		// The holder before us may have finished and taken the file away.
-		if err == nil && isAt(file, path) {
-			return file, nil
+		err = fsutil.TryLock(file)
+		// The previous holder of the lock may have finished, and renamed or removed the file.
+		if err == nil && fsutil.IsAt(file, path) {
+			return nil
 		}
 		_ = file.Close()
-		if err != nil && !errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, fmt.Errorf("lock %s: %w", path, err)
+		if err != nil && !errors.Is(err, fsutil.ErrLocked) {
+			return wait.Permanent(err)
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, fmt.Errorf("wait for another download of %s: %w", path, ctx.Err())
-		}
-	}
-}
-
-func isAt(file *os.File, path string) bool {
-	open, openErr := file.Stat()
-	named, namedErr := os.Stat(path)
-	return openErr == nil && namedErr == nil && os.SameFile(open, named)
+		return fsutil.ErrLocked
+	})
+	return file, err
 }

@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -21,40 +24,32 @@ const (
 	defaultStallTimeout = 30 * time.Second
 )
 
-// permanent is a failure that another attempt would only repeat.
-type permanent struct{ error }
-
-func (p permanent) Unwrap() error { return p.error }
-
-// advanced is a failure that came after new bytes, and so uses up no attempt.
-type advanced struct{ error }
-
-func (a advanced) Unwrap() error { return a.error }
-
 // busy is an answer of 503.
 type busy struct{ error }
 
 // IsBusy reports whether a download ended because its server had no room for it.
 func IsBusy(err error) bool { return errors.As(err, new(busy)) }
 
-func (d Downloader) retry(ctx context.Context, source *url.URL, attempt func() error) error {
-	for failures := 0; ; {
-		err := attempt()
-		if err == nil {
-			return nil
+// retry calls attempt until it succeeds or fails permanently, or has failed too often.
+// A failure that came after new bytes is not counted, so a download finishes over a connection that keeps breaking.
+func (d Downloader) retry(ctx context.Context, source *url.URL, attempt func() (progressed bool, err error)) error {
+	delay := cmp.Or(d.retryDelay, defaultRetryDelay)
+	failures := 0
+	err := wait.Options{Interval: delay, MaxInterval: 4 * delay}.Until(ctx, "the file", func(context.Context) error {
+		progressed, err := attempt()
+		if err == nil || progressed || wait.IsPermanent(err) {
+			return err
 		}
-		if !errors.As(err, new(advanced)) {
-			failures++
+		failures++
+		if failures == attempts {
+			return wait.Permanent(err)
 		}
-		if failures < attempts && !errors.As(err, new(permanent)) {
-			select {
-			case <-time.After(cmp.Or(d.retryDelay, defaultRetryDelay) << failures / 2):
-				continue
-			case <-ctx.Done():
-			}
-		}
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("download %s: %w", shown(source), err)
 	}
+	return nil
 }
 
 // get asks for source from offset on. The status is 200, or with an offset also 206 or 416.
@@ -80,7 +75,7 @@ func (d Downloader) get(ctx context.Context, source *url.URL, offset int64) (*ht
 func (d Downloader) send(ctx context.Context, source *url.URL, offset int64) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source.String(), nil)
 	if err != nil {
-		return nil, permanent{withoutURL(err)}
+		return nil, wait.Permanent(withoutURL(err))
 	}
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
@@ -88,7 +83,7 @@ func (d Downloader) send(ctx context.Context, source *url.URL, offset int64) (*h
 	client := http.Client{Transport: d.transport()}
 	response, err := client.Do(request)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return nil, permanent{fmt.Errorf("%w\ncheck this host's clock and its CA certificates", withoutURL(err))}
+		return nil, wait.Permanent(hint.Wrap(withoutURL(err)).Fix("check this host's clock and its CA certificates"))
 	}
 	return response, withoutURL(err)
 }
@@ -120,13 +115,13 @@ func statusError(code int, ranged bool) error {
 	case code == http.StatusOK, ranged && (code == http.StatusPartialContent || code == http.StatusRequestedRangeNotSatisfiable):
 		return nil
 	case code == http.StatusNotFound:
-		return permanent{fmt.Errorf("%w\ncheck that this version was released, and that the release URL carries it", answer)}
+		return wait.Permanent(hint.Wrap(answer).Fix("check that this version was released, and that the release URL carries it"))
 	case code == http.StatusServiceUnavailable:
 		return busy{answer}
 	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
 		return answer
 	default:
-		return permanent{fmt.Errorf("%w\ncheck the release URL, its credentials and the proxy settings", answer)}
+		return wait.Permanent(hint.Wrap(answer).Fix("check the release URL, its credentials and the proxy settings"))
 	}
 }
 

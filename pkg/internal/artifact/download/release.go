@@ -16,6 +16,9 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // Downloader fetches files, checks them, and resumes where an earlier process was killed.
@@ -33,6 +36,13 @@ type Downloader struct {
 
 	// Zero means the default.
 	stallTimeout, retryDelay time.Duration
+}
+
+// ShowProgress returns a Downloader.Progress that shows in step how much of what has arrived.
+func ShowProgress(step *ui.Step, what string) func(done, total int64) {
+	return func(done, total int64) {
+		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
+	}
 }
 
 // KubeletSHA256 returns the checksum that the release site publishes for a kubelet.
@@ -94,26 +104,25 @@ func kubeletURL(baseURL, version, arch string) (*url.URL, error) {
 }
 
 // checksum reads the .sha256 file beside source: a bare digest, or a line of sha256sum.
-func (d Downloader) checksum(ctx context.Context, source *url.URL) (string, error) {
-	beside := *source
-	beside.Path, beside.RawPath = source.Path+".sha256", ""
-	var sha string
-	err := d.retry(ctx, &beside, func() error {
-		response, err := d.get(ctx, &beside, 0)
+func (d Downloader) checksum(ctx context.Context, source *url.URL) (sha string, err error) {
+	checksumURL := *source
+	checksumURL.Path, checksumURL.RawPath = source.Path+".sha256", ""
+	err = d.retry(ctx, &checksumURL, func() (progressed bool, err error) {
+		response, err := d.get(ctx, &checksumURL, 0)
 		if err != nil {
-			return err
+			return false, err
 		}
 		defer func() { _ = response.Body.Close() }()
 		text, err := io.ReadAll(io.LimitReader(response.Body, 4096))
 		if err != nil {
-			return err
+			return false, err
 		}
 		fields := strings.Fields(strings.ToLower(string(text)))
 		if len(fields) == 0 || !store.IsDigest(fields[0]) {
-			return permanent{errors.New("it holds no SHA-256\ncheck the release URL, and that no proxy answers in its place")}
+			return false, wait.Permanent(hint.Errorf("it holds no SHA-256").Fix("check the release URL, and that no proxy answers in its place"))
 		}
 		sha = fields[0]
-		return nil
+		return true, nil
 	})
 	return sha, err
 }

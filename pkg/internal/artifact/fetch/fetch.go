@@ -3,7 +3,6 @@ package fetch
 
 import (
 	"context"
-	"errors"
 	"net/url"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
@@ -40,13 +39,7 @@ func New(node nodestate.Node, settings nodestate.Settings) Fetcher {
 
 // CheckAllowed refuses a download that the host's allowlist forbids. Callers ask it for binaries that the cluster names,
 // and not for those of the host's own administrator, or for a kubelet that was proven here.
-func (f Fetcher) CheckAllowed(sha string) error {
-	rules, err := allowlist.Load(f.allowlistFile)
-	if err != nil {
-		return err
-	}
-	return errors.Join(rules.CheckRelease(), rules.CheckBinary(sha))
-}
+func (f Fetcher) CheckAllowed(sha string) error { return allowlist.CheckDownload(f.allowlistFile, sha) }
 
 // KubeletSHA256 returns the checksum that the release site publishes for a kubelet.
 func (f Fetcher) KubeletSHA256(ctx context.Context, version, arch string) (string, error) {

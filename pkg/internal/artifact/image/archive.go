@@ -2,7 +2,6 @@ package image
 
 import (
 	"archive/tar"
-	"fmt"
 	"io"
 	"os"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // dockerImage is an item of manifest.json, which Docker's classic image store reads in place of index.json.
@@ -24,7 +24,7 @@ func CheckDestination(path string, inputs []string) error {
 	if info, err := os.Lstat(path); err == nil {
 		for _, input := range inputs {
 			if other, err := os.Stat(input); err == nil && os.SameFile(info, other) {
-				return fmt.Errorf("%s is the kubelet itself, and would be overwritten\ngive the archive another name", path)
+				return hint.Errorf("%s is the kubelet itself, and would be overwritten", path).Fix("give the archive another name")
 			}
 		}
 	}
@@ -70,7 +70,7 @@ func (i Image) WriteFile(path string, as Name) error {
 		return err
 	}
 	if err := fsutil.WriteFileFrom(path, open(), 0o644); err != nil {
-		return fmt.Errorf("%w\ncheck that %s can be written, and that its disk has room", err, path)
+		return hint.Wrap(err).Fix("check that %s can be written, and that its disk has room", path)
 	}
 	return nil
 }

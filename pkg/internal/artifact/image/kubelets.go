@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -60,9 +61,9 @@ func (k Kubelets) Download(ctx context.Context, downloader download.Downloader, 
 // AddFile adds the binary at path, which must be for one of the wanted architectures.
 func (k Kubelets) AddFile(path string, wanted []string) error {
 	if info, err := os.Stat(path); err != nil {
-		return fmt.Errorf("%w\nname a kubelet binary", err)
+		return hint.Wrap(err).Fix("name a kubelet binary")
 	} else if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file\nname a kubelet binary", path)
+		return hint.Errorf("%s is not a regular file", path).Fix("name a kubelet binary")
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -81,11 +82,12 @@ func (k Kubelets) add(origin string, kubelet Kubelet, wanted []string) (err erro
 	_, taken := k[arch]
 	switch {
 	case !isELF:
-		err = fmt.Errorf("%s is not a Linux program: it has no ELF header\nuse the kubelet binary itself, not an archive or a script", origin)
+		err = hint.Errorf("%s is not a Linux program: it has no ELF header", origin).
+			Fix("use the kubelet binary itself, not an archive or a script")
 	case !slices.Contains(wanted, arch):
-		err = fmt.Errorf("%s is built for %s\nuse a kubelet for %s", origin, arch, strings.Join(wanted, " or "))
+		err = hint.Errorf("%s is built for %s", origin, arch).Fix("use a kubelet for %s", strings.Join(wanted, " or "))
 	case taken:
-		err = fmt.Errorf("%s is a second kubelet for %s\ngive one for each architecture", origin, arch)
+		err = hint.Errorf("%s is a second kubelet for %s", origin, arch).Fix("give one for each architecture")
 	default:
 		k[arch] = kubelet
 		return nil
@@ -98,7 +100,7 @@ func (k Kubelets) add(origin string, kubelet Kubelet, wanted []string) (err erro
 func privateCopy(fill func(dir string, into store.Store) (sha string, err error)) (Kubelet, error) {
 	dir, remove, err := fsutil.MkdirTemp()
 	if err != nil {
-		return Kubelet{}, fmt.Errorf("%w\nset $TMPDIR to a directory with room for the kubelet", err)
+		return Kubelet{}, hint.Wrap(err).Fix("set $TMPDIR to a directory with room for the kubelet")
 	}
 	defer remove()
 	sha, err := fill(dir, store.New(statefile.Dir{dir}))

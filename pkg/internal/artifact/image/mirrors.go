@@ -1,13 +1,13 @@
 package image
 
 import (
-	"errors"
-	"fmt"
 	"net/url"
 	"path"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Mirrors say where images are fetched instead of at their own registry. The key "" stands for every registry.
@@ -25,13 +25,14 @@ func ParseMirrors(entries []string) (Mirrors, error) {
 		registry, registryErr := name.NewRegistry(strings.TrimSpace(from), name.StrictValidation)
 		if err != nil || mirror.Host == "" || mirror.User != nil || mirror.RawQuery != "" || mirror.Scheme != "http" && mirror.Scheme != "https" || named && registryErr != nil {
 			// The entry is not shown: it may hold a password.
-			return nil, errors.New("a mirror is [REGISTRY=]URL, and its credentials come from 'docker login'\nwrite it like registry.k8s.io=https://mirror.example.com")
+			return nil, hint.Errorf("a mirror is [REGISTRY=]URL, and its credentials come from 'docker login'").
+				Fix("write it like registry.k8s.io=https://mirror.example.com")
 		}
 		if named {
 			from = registry.RegistryStr()
 		}
 		if mirrors[from] != nil {
-			return nil, fmt.Errorf("%s and %s are mirrors of the same registry\ngive one", mirrors[from], mirror)
+			return nil, hint.Errorf("%s and %s are mirrors of the same registry", mirrors[from], mirror).Fix("give one")
 		}
 		mirrors[from] = mirror
 	}

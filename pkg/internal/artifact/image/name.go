@@ -1,12 +1,12 @@
 package image
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Name is a repository and a tag.
@@ -16,11 +16,12 @@ type Name struct{ tag name.Tag }
 func ParseName(text, version string) (Name, error) {
 	if strings.Contains(text, "@") {
 		// What stands before the @ may be a password, so it is not shown.
-		return Name{}, errors.New("the image's name has a digest or credentials in it\ngive only a repository and a tag")
+		return Name{}, hint.Errorf("the image's name has a digest or credentials in it").Fix("give only a repository and a tag")
 	}
 	tag, err := name.NewTag(text, name.WithDefaultTag("v"+version))
 	if err != nil || !wellFormed(tag.Repository, tag.TagStr()) {
-		return Name{}, fmt.Errorf("%.200q is not an image's name\nwrite it like registry.example.com/kubelet:v%s, in lower case and with no scheme", text, version)
+		return Name{}, hint.Errorf("%.200q is not an image's name", text).
+			Fix("write it like registry.example.com/kubelet:v%s, in lower case and with no scheme", version)
 	}
 	return Name{tag}, nil
 }
@@ -52,7 +53,8 @@ func ParseReference(text string) (Reference, error) {
 		if at := strings.LastIndex(text, "@"); at >= 0 {
 			text = "..." + text[at:]
 		}
-		return Reference{}, fmt.Errorf("%.200q is not an image's name\nwrite it like registry.example.com/app:v1, in lower case and with no scheme", text)
+		return Reference{}, hint.Errorf("%.200q is not an image's name", text).
+			Fix("write it like registry.example.com/app:v1, in lower case and with no scheme")
 	}
 	return Reference{ref}, nil
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const (
@@ -50,7 +52,7 @@ func retry(ctx context.Context, do func() error, diagnose func(error) (fix strin
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return fmt.Errorf("%w\n%s", err, fix)
+		return hint.Wrap(err).Fix("%s", fix)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -34,7 +35,8 @@ func dockerCredentials(ctx context.Context, of name.Repository) (authn.Authentic
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
-		return nil, fmt.Errorf("read the credentials for %s: %w\nmend Docker's config.json, or set $DOCKER_CONFIG to another directory", of.RegistryStr(), err)
+		return nil, hint.Errorf("read the credentials for %s: %w", of.RegistryStr(), err).
+			Fix("mend Docker's config.json, or set $DOCKER_CONFIG to another directory")
 	}
 	return credentials, nil
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -46,12 +47,11 @@ func Load(ctx context.Context, client *cri.Client, name string, contents image.C
 	}
 	names := slices.Compact([]string{ref.Repository() + "@" + contents.Root.Digest.String(), name})
 	if err := leased(ctx, client, func(ctx context.Context) error { return load(ctx, client, names, contents, from) }); err != nil {
-		return fmt.Errorf("%w\ncheck the room on containerd's disk and its log, then run the same command again", err)
+		return hint.Wrap(err).Fix("check the room on containerd's disk and its log, then run the same command again")
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	// CRI hears of new names through events, in order.
-	return wait.Until(ctx, "containerd to list the image", 10*time.Millisecond, nil, func(ctx context.Context) error {
+	// containerd's CRI learns of new names through events, in order, so it is enough to wait for the last name.
+	poll := wait.Options{Interval: 10 * time.Millisecond, Timeout: queryTimeout}
+	return poll.Until(ctx, "containerd to list the image", func(ctx context.Context) error {
 		if loaded, err := Loaded(ctx, client, name, contents); loaded || err != nil {
 			return err
 		}

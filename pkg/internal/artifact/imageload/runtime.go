@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const queryTimeout = 30 * time.Second
@@ -47,19 +48,15 @@ func Describe(ctx context.Context, client *cri.Client) (Runtime, error) {
 
 // Unsupported is the error for a runtime into which no image can be loaded.
 func (r Runtime) Unsupported() error {
-	return fmt.Errorf("images can be imported only into containerd, and this host's runtime is %s\n"+
-		"give it the images that 'bootlet bundle verify' lists with its own tools, then run the same command again", r.Name)
+	return hint.Errorf("images can be imported only into containerd, and this host's runtime is %s", r.Name).
+		Fix("give it the images that 'bootlet bundle verify' lists with its own tools, then run the same command again")
 }
 
 // Status is nil for an image that the kubelet would have to pull.
 func Status(ctx context.Context, client *cri.Client, name string) (*runtimeapi.Image, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	reply, err := client.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})
-	if err != nil {
-		return nil, fmt.Errorf("look up image %s: %w", name, err)
-	}
-	return reply.GetImage(), nil
+	return client.ImageStatus(ctx, name)
 }
 
 // Loaded reports whether the runtime has just that image under that name.

@@ -2,11 +2,12 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
@@ -14,22 +15,6 @@ import (
 )
 
 const bundlesPath = "/v1/bundles/"
-
-// bundle leaves the checking to the client, which has to do it anyway.
-func (s *shelf) bundle(w http.ResponseWriter, r *http.Request) {
-	digest := r.PathValue("digest")
-	if !store.IsDigest(digest) {
-		http.Error(w, "a bundle is named by its SHA-256, in 64 lower-case hex digits", http.StatusBadRequest)
-		return
-	}
-	file, err := os.Open(filepath.Join(s.bundles, digest))
-	if err != nil {
-		s.fail(w, err)
-		return
-	}
-	defer func() { _ = file.Close() }()
-	s.send(w, r, file)
-}
 
 // Bundle returns the path of a whole copy of the bundle with that digest: this node's, or else one
 // from a control-plane node that offers it. bundle.Withdraw removes it. The downloader's Dir is not used.
@@ -42,7 +27,7 @@ func (c Client) Bundle(ctx context.Context, d download.Downloader, digest string
 	if found, err := bundle.DigestOf(ctx, path); err == nil && found == digest {
 		return path, nil
 	}
-	err = retryWhileBusy(func() error {
+	err = retryWhileBusy(ctx, func() error {
 		return c.first(ctx, http.MethodHead, bundlesPath+digest, func(transport http.RoundTripper, source *url.URL, _ []byte) error {
 			d.Transport = transport
 			return d.Save(ctx, source, digest, path)
@@ -52,4 +37,25 @@ func (c Client) Bundle(ctx context.Context, d download.Downloader, digest string
 		return "", fmt.Errorf("fetch bundle %.12s from the control-plane nodes: %w", digest, err)
 	}
 	return path, nil
+}
+
+// KubeletOrRelease is Kubelet, with the release site for what no control-plane node hands over.
+// It waits for a busy node only if the release site fails too.
+func (c Client) KubeletOrRelease(ctx context.Context, d download.Downloader, releaseURL, version, sha string, into store.Store) error {
+	var fromNodes error
+	if len(c.Addresses) > 0 && store.IsDigest(sha) {
+		if fromNodes = c.kubeletOnce(ctx, d, sha, into); fromNodes == nil || ctx.Err() != nil {
+			return fromNodes
+		}
+	}
+	fromSite := d.Kubelet(ctx, releaseURL, version, runtime.GOARCH, sha, into)
+	if fromSite != nil && errors.Is(fromNodes, errBusy) {
+		if fromNodes = c.Kubelet(ctx, d, sha, into); fromNodes == nil {
+			return nil
+		}
+	}
+	if fromSite != nil {
+		return errors.Join(fromSite, fromNodes)
+	}
+	return nil
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // maxProvenSize bounds a node's description of its kubelet.
@@ -63,7 +65,7 @@ func (c Client) Proven(ctx context.Context) (Proven, error) {
 // It waits for the nodes that are fetching it, or are busy with other transfers.
 // If the download from one node fails, the next that has it carries on from there.
 func (c Client) Kubelet(ctx context.Context, d download.Downloader, sha string, into store.Store) error {
-	return retryWhileBusy(func() error { return c.kubeletOnce(ctx, d, sha, into) })
+	return retryWhileBusy(ctx, func() error { return c.kubeletOnce(ctx, d, sha, into) })
 }
 
 // kubeletOnce tries each node once.
@@ -109,13 +111,17 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 		go func() {
 			a := answer{address: address}
 			if a.source, a.err = c.url(address, path); a.err == nil {
-				a.body, a.err = askPatiently(asking, transport, method, a.source)
+				a.err = retryOn(asking, errFetching, askAgain, func() (err error) {
+					a.body, err = ask(asking, transport, method, a.source)
+					return err
+				})
 			}
 			answers <- a
 		}()
 	}
 	var failures []string
-	advice, busy := "", false
+	var unreachablePort string
+	var busy bool
 	for range c.Addresses {
 		a := <-answers
 		if a.err == nil {
@@ -128,18 +134,22 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 			return context.Cause(ctx)
 		}
 		busy = busy || download.IsBusy(a.err)
-		// A downloader's further lines are advice about release sites.
-		cause, _, _ := strings.Cut(a.err.Error(), "\n")
+		// A downloader's fix is about release sites, so it is dropped.
+		cause, _ := hint.Split(a.err)
 		failures = append(failures, a.address+": "+cause)
 		if a.source != nil && !errors.Is(a.err, errNotThere) {
-			advice = fmt.Sprintf("\ncheck that port %s is open to this node, and the log of %s there", a.source.Port(), nodestate.AgentUnit)
+			unreachablePort = a.source.Port()
 		}
 	}
 	if busy {
 		return errBusy
 	}
 	slices.Sort(failures)
-	return errors.New(strings.Join(failures, "; ") + advice)
+	err = errors.New(strings.Join(failures, "; "))
+	if unreachablePort != "" {
+		return hint.Wrap(err).Fix("check that port %s is open to this node, and the log of %s there", unreachablePort, nodestate.AgentUnit)
+	}
+	return err
 }
 
 var (
@@ -147,28 +157,21 @@ var (
 	errBusy     = errors.New("a node has it, and is busy with other transfers")
 )
 
-// retryWhileBusy waits for a turn. A node ends each transfer that stalls or drags on, so its queue always moves.
-// The downloader paces the tries, and an ended context gives another error.
-func retryWhileBusy(try func() error) error {
-	for {
-		if err := try(); !errors.Is(err, errBusy) {
-			return err
-		}
-	}
+// retryWhileBusy repeats a download until a node has room for the transfer. A node ends each transfer that stalls or
+// takes too long, so its queue always moves. The downloader's own retries set the pace.
+func retryWhileBusy(ctx context.Context, try func() error) error {
+	return retryOn(ctx, errBusy, 0, try)
 }
 
-func askPatiently(ctx context.Context, transport http.RoundTripper, method string, source *url.URL) ([]byte, error) {
-	for {
-		body, err := ask(ctx, transport, method, source)
-		if !errors.Is(err, errFetching) {
-			return body, err
+// retryOn calls try again, at that interval, for as long as it fails with target.
+func retryOn(ctx context.Context, target error, interval time.Duration, try func() error) error {
+	return wait.Until(ctx, "a control-plane node", interval, nil, func(context.Context) error {
+		err := try()
+		if err != nil && !errors.Is(err, target) {
+			return wait.Permanent(err)
 		}
-		select {
-		case <-time.After(askAgain):
-		case <-ctx.Done():
-			return nil, err
-		}
-	}
+		return err
+	})
 }
 
 func ask(ctx context.Context, transport http.RoundTripper, method string, source *url.URL) ([]byte, error) {

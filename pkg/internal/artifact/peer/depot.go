@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Nodes of different versions talk to each other, so these paths keep their meaning.
@@ -48,7 +48,8 @@ type Proven struct {
 func Serve(ctx context.Context, node nodestate.Node, log *slog.Logger, announced func(address string)) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(nodestate.DepotPort))
 	if err != nil {
-		return fmt.Errorf("cannot offer kubelets to other nodes: %w\nstop whatever else listens on port %d", err, nodestate.DepotPort)
+		return hint.Errorf("cannot offer kubelets to other nodes: %w", err).
+			Fix("stop whatever else listens on port %d", nodestate.DepotPort)
 	}
 	return serve(ctx, listener, node.Path(nodestate.PKIDir), newShelf(log, node), announced)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"path/filepath"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -74,7 +76,7 @@ func ControlPlaneClient(addresses []string, pkiDir string) (Client, error) {
 	stem := filepath.Join(pkiDir, pki.KubeletAPIClient)
 	own, err := tls.LoadX509KeyPair(stem+".crt", stem+".key")
 	if err != nil {
-		return Client{}, fmt.Errorf("%s.crt and its key: %w\nrun 'bootlet certs renew --local'", stem, err)
+		return Client{}, hint.Errorf("%s.crt and its key: %w", stem, err).Fix("run 'bootlet certs renew --local'")
 	}
 	return Client{Addresses: addresses, TLS: &tls.Config{RootCAs: roots, ServerName: "kubernetes", Certificates: []tls.Certificate{own}}}, nil
 }
@@ -94,4 +96,24 @@ func (c Client) NextKeys(ctx context.Context, rotation string, check func(NextKe
 		return NextKeys{}, fmt.Errorf("ask the control-plane nodes for the next authorities: %w", err)
 	}
 	return next, nil
+}
+
+// recoveredPath is followed by the IP address of a control-plane node of a recovered cluster.
+const recoveredPath = "/v1/recovered/"
+
+// recoveredHandler passes on the address that another control-plane node announces.
+func recoveredHandler(announced func(address string)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		address, err := netip.ParseAddr(r.PathValue("address"))
+		if err != nil {
+			http.Error(w, "a server is named by its IP address", http.StatusBadRequest)
+			return
+		}
+		announced(address.String())
+	}
+}
+
+// AnnounceRecovery tells the first node that answers where the recovered cluster runs. It needs a ControlPlaneClient.
+func (c Client) AnnounceRecovery(ctx context.Context, server string) error {
+	return c.first(ctx, http.MethodPost, recoveredPath+server, func(http.RoundTripper, *url.URL, []byte) error { return nil })
 }

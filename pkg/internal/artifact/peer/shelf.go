@@ -9,8 +9,8 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 const (
@@ -106,8 +107,7 @@ func (s *shelf) miss(w http.ResponseWriter, r *http.Request, sha string) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	reason, _, _ := strings.Cut(err.Error(), "\n")
-	w.Header().Set(reasonHeader, reason)
+	w.Header().Set(reasonHeader, ui.FirstLine(err.Error()))
 	s.fail(w, fs.ErrNotExist)
 }
 
@@ -176,4 +176,20 @@ type paced struct {
 func (p paced) Read(b []byte) (int, error) {
 	_ = p.control.SetWriteDeadline(time.Now().Add(min(stallTimeout, transferTimeout-time.Since(p.began))))
 	return p.ReadSeeker.Read(b)
+}
+
+// bundle leaves the checking to the client, which has to do it anyway.
+func (s *shelf) bundle(w http.ResponseWriter, r *http.Request) {
+	digest := r.PathValue("digest")
+	if !store.IsDigest(digest) {
+		http.Error(w, "a bundle is named by its SHA-256, in 64 lower-case hex digits", http.StatusBadRequest)
+		return
+	}
+	file, err := os.Open(filepath.Join(s.bundles, digest))
+	if err != nil {
+		s.fail(w, err)
+		return
+	}
+	defer func() { _ = file.Close() }()
+	s.send(w, r, file)
 }

@@ -14,7 +14,7 @@ const holdFor = 7 * 24 * time.Hour
 // Hold keeps Prune away from a binary that is here for other nodes, or for later.
 // The hold ends after a week, or once Prune is told to keep that binary.
 func (s Store) Hold(sha string) error {
-	if err := checkDigest(sha); err != nil {
+	if err := CheckDigest(sha); err != nil {
 		return err
 	}
 	if err := makeDir(s.mirrors[0], filepath.Dir(s.holdPath(sha))); err != nil {

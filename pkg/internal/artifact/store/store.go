@@ -89,7 +89,7 @@ func (s Store) Prune(keep []string) error {
 }
 
 func (s Store) first(sha string, accept func(path string) error) (string, error) {
-	if err := checkDigest(sha); err != nil {
+	if err := CheckDigest(sha); err != nil {
 		return "", err
 	}
 	var damage []error
@@ -106,7 +106,7 @@ func (s Store) first(sha string, accept func(path string) error) (string, error)
 	if len(damage) > 0 {
 		return "", errors.Join(damage...)
 	}
-	return "", fmt.Errorf("kubelet %.12s is not in this node's store: %w", sha, fs.ErrNotExist)
+	return "", fmt.Errorf("binary %.12s is not in this node's store: %w", sha, fs.ErrNotExist)
 }
 
 func binaryPath(mirror, sha string) string { return filepath.Join(mirror, sha, binaryName) }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -15,7 +17,7 @@ func IsDigest(text string) bool {
 	return len(text) == 2*sha256.Size && strings.Trim(text, "0123456789abcdef") == ""
 }
 
-func checkDigest(sha string) error {
+func CheckDigest(sha string) error {
 	if !IsDigest(sha) {
 		return fmt.Errorf("%.80q is not a SHA-256: it takes 64 lower-case hex digits", sha)
 	}
@@ -54,4 +56,16 @@ func makeExecutable(path string) error {
 		return err
 	}
 	return os.Chmod(path, binaryMode)
+}
+
+// Stamp changes whenever a copy of the binary appears, goes, is written to or changes mode.
+// It reads no content, so callers can tell cheaply when Path needs asking again.
+func (s Store) Stamp(sha string) string {
+	var stamp strings.Builder
+	for _, mirror := range s.mirrors {
+		var stat unix.Stat_t
+		_ = unix.Stat(binaryPath(mirror, sha), &stat) // a missing copy is all zeros
+		fmt.Fprintf(&stamp, "%d/%d/%o/%d/%d;", stat.Ino, stat.Size, stat.Mode, stat.Mtim.Nano(), stat.Ctim.Nano())
+	}
+	return stamp.String()
 }

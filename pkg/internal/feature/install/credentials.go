@@ -2,7 +2,6 @@ package install
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // maxKeyFile bounds each file of an asset directory that is installed.
@@ -35,8 +35,8 @@ func CA(node nodestate.Node, ca []byte) error {
 // checkNotStale keeps what dates from before a rotation from undoing it.
 func checkNotStale(path string, ca []byte) error {
 	if own, _ := os.ReadFile(path); pki.Supersedes(own, ca) {
-		return fmt.Errorf("the CA in %s has been rotated, and the keys to install are from before that\n"+
-			"use an asset directory or a token made since", path)
+		return hint.Errorf("the CA in %s has been rotated, and the keys to install are from before that", path).
+			Fix("use an asset directory or a token made since")
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +23,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -39,7 +42,7 @@ type Host struct {
 // Preflight runs the preflight checks on h.Node, and fills in the other fields if they pass. It changes nothing on the host.
 func (h *Host) Preflight(ctx context.Context, step *ui.Step, cluster config.Cluster, role preflight.Role, ca []byte) (err error) {
 	if record := h.Node.StandDown(); record != nil && role != preflight.Returning {
-		return errors.New(record.Problem() + "\n" + nodestate.StandDownFix)
+		return hint.Errorf("%s", record.Problem()).Fix("%s", nodestate.StandDownFix)
 	}
 	report := preflight.Run(ctx, h.Node, cluster, role, ca)
 	for _, warning := range report.Warnings() {
@@ -73,9 +76,12 @@ func nodeSettings(cluster config.Cluster, host preflight.Facts) (nodestate.Setti
 	return settings, err
 }
 
-// StopContainers ends the chosen ones of kube-system, which a kubelet does not always do.
+// StopContainers stops the chosen containers of kube-system through the runtime, since a kubelet does not always stop them.
 func (h Host) StopContainers(ctx context.Context, chosen func(cri.Container) bool) error {
-	const grace = 5 * time.Second
+	return h.stopWithin(ctx, 5*time.Second, chosen)
+}
+
+func (h Host) stopWithin(ctx context.Context, grace time.Duration, chosen func(cri.Container) bool) error {
 	containers, err := h.Runtime.Containers(ctx, names.Namespace)
 	for _, c := range containers {
 		if c.Running && chosen(c) {
@@ -95,4 +101,14 @@ func (h Host) LabelControlPlane(ctx context.Context, admin kubernetes.Interface)
 	}
 	_, err = admin.CoreV1().Nodes().Patch(ctx, h.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
+}
+
+// StopControlPlane stops the containers of the control plane, the controller and the kubelet pod, and with withEtcd those of etcd.
+// Only etcd gets a grace period. An API server would spend it waiting for clients that have no other server to move to.
+func (h Host) StopControlPlane(ctx context.Context, withEtcd bool) error {
+	components := append(names.ControlPlane(), names.Kubelet, names.Controller)
+	err := h.stopWithin(ctx, 0, func(c cri.Container) bool { return slices.Contains(components, c.Name) })
+	return errors.Join(err, h.StopContainers(ctx, func(c cri.Container) bool {
+		return withEtcd && c.Name == "etcd" && strings.HasPrefix(c.PodName, "etcd-")
+	}))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,6 +13,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -58,9 +59,7 @@ func (h Host) pullAll(ctx context.Context, step *ui.Step, images []string) error
 // Fetcher returns the node's Fetcher, which shows the progress of downloading what in step.
 func (h Host) Fetcher(step *ui.Step, what string) fetch.Fetcher {
 	fetcher := fetch.New(h.Node, h.Settings)
-	fetcher.Downloader.Progress = func(done, total int64) {
-		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
-	}
+	fetcher.Downloader.Progress = download.ShowProgress(step, what)
 	return fetcher
 }
 
@@ -93,4 +92,33 @@ func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
 		return err
 	}
 	return errors.Join(fsutil.MkdirAll(h.Node.Path(nodestate.StaticPodDir), 0o755), h.Node.SettingsFile().Write(h.Settings))
+}
+
+// UseBundle sets Bundle, and says whether that will do for this host, its cluster and those images.
+// It changes nothing on the host, and does nothing without a bundle.
+func (h *Host) UseBundle(ctx context.Context, b *bundle.Bundle, images []string) error {
+	h.Bundle = b
+	if b == nil {
+		return nil
+	}
+	var err error
+	// A host that has failed its checks has no Cluster or Runtime.
+	if h.Runtime != nil {
+		if err = b.CheckVersion(h.Cluster.KubernetesVersion); err == nil {
+			err = b.CheckRuntime(ctx, h.Runtime, images, h.Cluster.ImageRepository)
+		}
+	}
+	return errors.Join(b.CheckArch(), err)
+}
+
+func (h Host) installBundle(ctx context.Context, step *ui.Step) error {
+	if h.Bundle == nil {
+		return nil
+	}
+	step.Show("installing from " + h.Bundle.Path)
+	if err := h.Bundle.Install(ctx, h.Node, h.Settings.RuntimeSocket, h.Facts.CNIBinDir); err != nil {
+		return err
+	}
+	step.Show("starting a test pod")
+	return h.Bundle.CheckSandbox(ctx, h.Runtime, h.Facts.CgroupDriver == "systemd")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/imageload"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -40,7 +41,8 @@ func (h Host) pull(ctx context.Context, step *ui.Step, image string) error {
 		if ctx.Err() == nil {
 			err = errors.Join(err, fsutil.Remove(mark))
 		}
-		return fmt.Errorf("cannot pull %s: %w\ncheck imageRepository, kubernetesVersion and the runtime's proxy and mirrors, then run the same command again", image, err)
+		return hint.Errorf("cannot pull %s: %w", image, err).
+			Fix("check imageRepository, kubernetesVersion and the runtime's proxy and mirrors, then run the same command again")
 	}
 	if err := h.syncImages(ctx); err != nil {
 		return fmt.Errorf("write %s to disk: %w", image, err)

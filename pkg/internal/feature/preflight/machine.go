@@ -33,10 +33,7 @@ func newMachine(node nodestate.Node) machine {
 	}
 }
 
-func (m machine) exists(path string) bool {
-	_, err := os.Stat(m.Path(path))
-	return err == nil
-}
+func (m machine) exists(path string) bool { return fsutil.Reachable(m.Path(path)) }
 
 func (m machine) read(path string) string {
 	content, _ := os.ReadFile(m.Path(path)) // what cannot be read says nothing
@@ -57,13 +54,9 @@ func listAddresses() ([]netip.Addr, error) {
 	var addresses []netip.Addr
 	for _, address := range held {
 		if network, ok := address.(*net.IPNet); ok {
-			addresses = append(addresses, toAddr(network.IP))
+			ip, _ := netip.AddrFromSlice(network.IP)
+			addresses = append(addresses, ip.Unmap())
 		}
 	}
 	return addresses, err
-}
-
-func toAddr(ip net.IP) netip.Addr {
-	address, _ := netip.AddrFromSlice(ip)
-	return address.Unmap()
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
@@ -44,28 +45,29 @@ func (in *inspection) checkProxy(_ context.Context, f *findings) {
 	f.otherwise("used for downloads only")
 }
 
-func (in *inspection) checkRuntimeProxy(ctx context.Context, f *findings, runtime, socket string) {
-	if in.proxySetting("HTTPS_PROXY") == "" {
+// checkRuntimeProxy warns if this shell has an HTTPS proxy, and the runtime's process has none.
+func (in *inspection) checkRuntimeProxy(f *findings, runtime string, pid int) {
+	// With socket activation the socket's peer is systemd, whose environment says nothing of the runtime.
+	if in.proxySetting("HTTPS_PROXY") == "" || pid <= 1 {
 		return
 	}
-	// The peer of a socket that systemd opened is systemd, which says nothing of the runtime.
-	pid := peerPID(ctx, in.Path(socket))
-	environment := "\x00" + strings.ToUpper(in.read(fmt.Sprintf("/proc/%d/environ", pid)))
-	if pid > 1 && len(environment) > 1 && !strings.Contains(environment, "\x00HTTPS_PROXY=") {
+	environment := strings.FieldsFunc(in.read(fmt.Sprintf("/proc/%d/environ", pid)), func(r rune) bool { return r == 0 })
+	isProxy := func(variable string) bool { return strings.HasPrefix(strings.ToUpper(variable), "HTTPS_PROXY=") }
+	if len(environment) > 0 && !slices.ContainsFunc(environment, isProxy) {
 		f.warn("this shell has a proxy, but "+runtime+" pulls images without one",
 			"if pulls need it, set HTTPS_PROXY and NO_PROXY in a drop-in for the runtime's unit, and restart it")
 	}
 }
 
-// peerPID is the process that listens at socket, or 0.
-func peerPID(ctx context.Context, socket string) (pid int32) {
+// peerPID connects to socket and returns the ID of the process that listens there, or 0 if that is unknown.
+func peerPID(ctx context.Context, socket string) (pid int, err error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
-		return 0
+		return 0, err
 	}
 	defer func() { _ = conn.Close() }()
 	if raw, err := conn.(*net.UnixConn).SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { pid = linux.PeerPID(int(fd)) })
+		_ = raw.Control(func(fd uintptr) { pid = int(linux.PeerPID(int(fd))) })
 	}
-	return pid
+	return pid, nil
 }

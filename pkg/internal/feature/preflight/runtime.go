@@ -2,7 +2,10 @@ package preflight
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +55,7 @@ func explainRuntime(socket string, err error) (problem, fix string) {
 	case answer.Code() == codes.Unimplemented:
 		return socket + " answers, but does not serve CRI v1",
 			`remove "cri" from disabled_plugins in /etc/containerd/config.toml and restart containerd, which must be 1.6 or newer`
-	case strings.Contains(answer.Message(), "permission denied"):
+	case errors.Is(err, fs.ErrPermission):
 		return socket + " is not open to this user", "run the command again with sudo"
 	case answer.Code() == codes.Unavailable:
 		return "nothing answers at " + socket, "start the runtime, for example with systemctl start containerd, or correct node.runtimeSocket"
@@ -65,6 +68,11 @@ func explainRuntime(socket string, err error) (problem, fix string) {
 func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket string) error {
 	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
 	defer cancel()
+	// gRPC reports a failed connection only as text, so a lack of permission is found with a plain connection.
+	pid, err := peerPID(ctx, in.Path(socket))
+	if errors.Is(err, fs.ErrPermission) {
+		return err
+	}
 	client, err := cri.Dial(in.Path(socket))
 	if err != nil {
 		return err
@@ -78,9 +86,13 @@ func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket st
 	if err != nil {
 		return err
 	}
-	name, settings := version.GetRuntimeName(), parseRuntimeSettings(state.GetInfo()["config"])
-	in.facts.RuntimeSocket, in.facts.CNIBinDir = socket, settings.cniBinDir()
-	if in.facts.CgroupDriver = cgroupDriver(ctx, client, settings); in.facts.CgroupDriver == "" {
+	name := version.GetRuntimeName()
+	var settings runtimeSettings
+	_ = json.Unmarshal([]byte(state.GetInfo()["config"]), &settings) // only containerd reports its config
+	in.facts.RuntimeSocket = socket
+	in.facts.CNIBinDir = settings.cniBinDir()
+	in.facts.CgroupDriver = cgroupDriver(ctx, client, settings)
+	if in.facts.CgroupDriver == "" {
 		in.facts.CgroupDriver = systemdDriver
 		f.warn(name+" does not say which cgroup driver it uses, so the kubelet will use systemd", "set the runtime's cgroup driver to systemd")
 	}
@@ -94,7 +106,7 @@ func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket st
 			"keep a registry in reach, or upgrade containerd")
 	}
 	in.checkCNIDirs(f, name, settings)
-	in.checkRuntimeProxy(ctx, f, name, socket)
+	in.checkRuntimeProxy(f, name, pid)
 	in.checkPods(ctx, f, client)
 	f.otherwise(fmt.Sprintf("%s %s at %s, cgroup driver %s", name, version.GetRuntimeVersion(), socket, in.facts.CgroupDriver))
 	return nil

@@ -3,7 +3,6 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 )
 
@@ -31,12 +31,6 @@ type runtimeSettings struct {
 		BinDir, ConfDir string
 		BinDirs         []string
 	}
-}
-
-func parseRuntimeSettings(text string) runtimeSettings {
-	var settings runtimeSettings
-	_ = json.Unmarshal([]byte(text), &settings) // other runtimes show none of it
-	return settings
 }
 
 // cgroupDriver is empty if the runtime does not tell. containerd has RuntimeConfig from 2.0 on.
@@ -74,9 +68,7 @@ func (in *inspection) checkCNIDirs(f *findings, runtime string, settings runtime
 			"set the runtime's conf_dir to "+nodestate.CNIConfDir+", or set podNetwork.disabled")
 	}
 	dir := settings.cniBinDir()
-	installed := !slices.ContainsFunc([]string{"bridge", "host-local", "portmap", "loopback"}, func(plugin string) bool {
-		return !in.exists(path.Join(dir, plugin))
-	})
+	installed := !slices.ContainsFunc(download.CNIPluginNames(), func(plugin string) bool { return !in.exists(path.Join(dir, plugin)) })
 	if v, err := in.volume(in.Path(dir)); err == nil && (v.NoExec || (v.ReadOnly && !installed)) {
 		f.fail(fmt.Sprintf("%s runs CNI plugins from %s, which is read-only or noexec", runtime, dir),
 			"remount it with rw,exec, or give the runtime another bin_dir")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -34,8 +35,7 @@ func (in *inspection) checkSystem(ctx context.Context, f *findings) {
 		f.fail("systemd is not this host's init system", "use a host that boots with systemd")
 	}
 	if err := in.checkKernel(ctx); err != nil {
-		problem, fix, _ := strings.Cut(err.Error(), "\n")
-		f.fail(problem, fix)
+		f.fail(hint.Split(err))
 	}
 	for _, program := range []string{"mount", "umount"} {
 		if _, err := in.findProgram(program); err != nil {
