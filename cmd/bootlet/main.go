@@ -1,4 +1,4 @@
-// Command bootlet bootstraps and looks after a self-hosted Kubernetes cluster.
+// Command bootlet bootstraps and manages a self-hosted Kubernetes cluster.
 package main
 
 import (

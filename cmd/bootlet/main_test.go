@@ -51,7 +51,8 @@ func TestASecondSignalEndsACommandThatIsStuck(t *testing.T) {
 					time.Sleep(100 * time.Millisecond)
 				}
 			}()
-			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != want {
+			err = cmd.Wait()
+			if cmd.ProcessState.ExitCode() != want {
 				t.Errorf("it ended with %v, want status %d", err, want)
 			}
 		})

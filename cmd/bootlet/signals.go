@@ -13,7 +13,7 @@ import (
 const duplicateWindow = 50 * time.Millisecond
 
 // handleSignals returns a context that the first SIGINT or SIGTERM cancels. The second ends the process.
-// It does not restore the default action for that, which is to ignore the signal in a container or a background job.
+// It calls os.Exit for that, because the signal's default action in a container or a background job is to ignore it.
 func handleSignals() (context.Context, context.CancelFunc) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

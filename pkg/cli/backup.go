@@ -8,31 +8,20 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
-	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func newBackup() *cobra.Command {
-	cmd := &cobra.Command{Use: "backup", Short: "Save the cluster's data and keys in one file, or check such a file"}
-	cmd.AddCommand(newBackupSave(), newBackupVerify())
-	return cmd
+	return newParent("backup", "Save the cluster's data and keys in one file, or check such a file", newBackupSave(), newBackupVerify())
 }
 
-// backupKeys are the flags of every command that opens a backup.
-type backupKeys struct{ identities []string }
-
-func (k *backupKeys) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&k.identities, "identity", nil, "`file` with the age secret key of an encrypted backup; may be repeated")
-}
-
-func (k *backupKeys) load() (backup.Keys, error) { return backup.LoadKeys(k.identities...) }
-
-type backupSaveFlags struct {
-	recipients, recipientFiles []string
-	output                     format
+// addIdentityFlag adds --identity to a command that opens a backup.
+func addIdentityFlag(cmd *cobra.Command, files *[]string) {
+	cmd.Flags().StringArrayVar(files, "identity", nil, "`file` with the age secret key of an encrypted backup; may be repeated")
 }
 
 func newBackupSave() *cobra.Command {
-	var flags backupSaveFlags
+	var recipients, recipientFiles []string
+	var output outputFlag
 	cmd := &cobra.Command{
 		Use:   "save FILE",
 		Short: "Write all that a blank machine needs to become this control plane",
@@ -41,68 +30,58 @@ func newBackupSave() *cobra.Command {
 			"It replaces an earlier backup or an empty file, and nothing else.",
 		Example: "  bootlet backup save /mnt/backups/prod.tar.age --recipients-file admins.txt",
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path := args[0]
+			if path == "" || path == "-" {
+				return usageError{errors.New("a backup is written to a file, not to standard output: name one")}
+			}
+			if _, err := config.ParseRecipients(recipients); err != nil {
+				return usageError{err}
+			}
+			for _, file := range recipientFiles {
+				listed, err := backup.LoadRecipients(file)
+				if err != nil {
+					return err
+				}
+				recipients = append(recipients, listed...)
+			}
+			if err := requireRoot(cmd); err != nil {
+				return err
+			}
+			save := func() (backup.Summary, error) { return backup.Save(cmd.Context(), thisNode(), path, recipients) }
+			return output.printResult(runStep(cmd, "Save the backup", save))
+		},
 	}
-	cmd.Flags().StringArrayVar(&flags.recipients, "recipient", nil, "encrypt to this age public `key`; may be repeated")
-	cmd.Flags().StringArrayVar(&flags.recipientFiles, "recipients-file", nil, "encrypt to the age public keys in this `file`, one a line; may be repeated")
-	flags.output.addTo(cmd)
+	cmd.Flags().StringArrayVar(&recipients, "recipient", nil, "encrypt to this age public `key`; may be repeated")
+	cmd.Flags().StringArrayVar(&recipientFiles, "recipients-file", nil,
+		"encrypt to the age public keys in this `file`, one a line; may be repeated")
+	output.addTo(cmd)
 	return cmd
 }
 
-func (f backupSaveFlags) run(cmd *cobra.Command, path string) error {
-	if path == "" || path == "-" {
-		return usageError{errors.New("a backup is written to a file, not to standard output: name one")}
-	}
-	if _, err := config.ParseRecipients(f.recipients); err != nil {
-		return usageError{err}
-	}
-	recipients := f.recipients
-	for _, file := range f.recipientFiles {
-		listed, err := backup.LoadRecipients(file)
-		if err != nil {
-			return err
-		}
-		recipients = append(recipients, listed...)
-	}
-	if err := requireRoot(cmd); err != nil {
-		return err
-	}
-	var summary backup.Summary
-	err := ui.NewReporter(cmd.ErrOrStderr()).Step("Save the backup", func(*ui.Step) (err error) {
-		summary, err = backup.Save(cmd.Context(), thisNode(), path, recipients)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return f.output.print(cmd.OutOrStdout(), summary)
-}
-
 func newBackupVerify() *cobra.Command {
-	var keys backupKeys
-	var output format
+	var identityFiles []string
+	var output outputFlag
 	cmd := &cobra.Command{
-		Use:   "verify FILE",
-		Short: "Check a backup, and say what it holds",
-		Long:  "Verify reads the whole of FILE, checks it, and says what it holds. It needs no root and no cluster, and writes nothing.",
-		Args:  cobra.ExactArgs(1),
+		Use:     "verify FILE",
+		Short:   "Check a backup, and say what it holds",
+		Long:    "Verify reads the whole of FILE, checks it, and says what it holds. It needs no root and no cluster, and writes nothing.",
+		Example: "  bootlet backup verify /mnt/backups/prod.tar.age --identity age.key",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			loaded, err := keys.load()
+			keys, err := backup.LoadKeys(identityFiles...)
 			if err != nil {
 				return err
 			}
-			var contents backup.Contents
-			err = ui.NewReporter(cmd.ErrOrStderr()).Step("Verify the backup", func(*ui.Step) (err error) {
-				contents, err = backup.Read(cmd.Context(), args[0], loaded, io.Discard)
-				return err
-			})
+			read := func() (backup.Contents, error) { return backup.Read(cmd.Context(), args[0], keys, io.Discard) }
+			contents, err := runStep(cmd, "Verify the backup", read)
 			if err != nil {
 				return err
 			}
-			return output.print(cmd.OutOrStdout(), contents.Summary(args[0]))
+			return output.print(contents.Summary(args[0]))
 		},
 	}
-	keys.addTo(cmd)
+	addIdentityFlag(cmd, &identityFiles)
 	output.addTo(cmd)
 	return cmd
 }

@@ -17,7 +17,8 @@ func TestBackupVerify(t *testing.T) {
 		!strings.Contains(text, summary.Digest) || strings.Contains(text+asJSON, "not a key") {
 		t.Errorf("status %d\n%s%s", status, text, asJSON)
 	}
-	if status, out, errOut := runLine(t, "backup", "verify", "backup.go"); status != exitFailed || out != "" || !strings.Contains(errOut, "backup.go is not a backup") {
+	status, out, errOut := runLine(t, "backup", "verify", "backup.go")
+	if status != exitFailed || out != "" || !strings.Contains(errOut, "backup.go is not a backup") {
 		t.Errorf("status %d, output %q, errors %q", status, out, errOut)
 	}
 }

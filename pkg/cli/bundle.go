@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -15,20 +14,18 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
-	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 func newBundle() *cobra.Command {
-	cmd := &cobra.Command{Use: "bundle", Short: "Make and check the one file that hosts with no outside network need"}
-	cmd.AddCommand(newBundleCreate(), newBundleVerify())
-	return cmd
+	return newParent("bundle", "Create and check the file that air-gapped hosts install from", newBundleCreate(), newBundleVerify())
 }
 
 type bundleCreateFlags struct {
 	cluster         clusterFlags
 	arch            string
 	images, mirrors []string
-	output          format
+	output          outputFlag
 }
 
 func newBundleCreate() *cobra.Command {
@@ -37,8 +34,8 @@ func newBundleCreate() *cobra.Command {
 		Use:   "create FILE",
 		Short: "Write every binary and image of a version and an architecture to one file",
 		Long: "Write every binary and image of a version and an architecture to one file, of at most 64 GiB.\n\n" +
-			"It needs no root and no container engine. Registries are asked with Docker's credentials.\n" +
-			"A bundle of this machine's architecture also holds bootlet: 'tar -xf FILE bootlet' takes it out.",
+			"It needs no root and no container engine. It logs in to registries with Docker's credentials.\n" +
+			"A bundle of this machine's architecture also holds bootlet: 'tar -xf FILE bootlet' extracts it.",
 		Example: "  bootlet bundle create bundle.tar --kubernetes-version " + versions.DefaultVersion() + " --image busybox:1.37",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,72 +43,69 @@ func newBundleCreate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			b, err := bundle.Create(cmd.Context(), ui.NewReporter(cmd.ErrOrStderr()), args[0], recipe)
-			if err != nil {
-				return err
-			}
-			return f.output.print(cmd.OutOrStdout(), b)
+			return f.output.printResult(bundle.Create(cmd.Context(), newReporter(cmd), args[0], recipe))
 		},
 	}
 	flags := cmd.Flags()
-	// Of the flags that describe a cluster, only these bear on what it downloads.
+	// Of the flags that describe a cluster, only these affect what it downloads.
 	all := &cobra.Command{}
 	f.cluster.addTo(all)
 	for _, name := range []string{"config", "disable", "kubernetes-version", "image-repository", "release-url", "cni-release-url"} {
 		flags.AddFlag(all.Flag(name))
 	}
 	flags.StringVar(&f.arch, "arch", runtime.GOARCH, "one of "+strings.Join(image.Architectures(), ", "))
-	_ = cmd.RegisterFlagCompletionFunc("arch", cobra.FixedCompletions(image.Architectures(), cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "arch", image.Architectures())
 	flags.StringSliceVar(&f.images, "image", nil, "one more `image`, by tag or digest; may be repeated")
-	flags.StringArrayVar(&f.mirrors, "mirror", nil, "fetch images from `[REGISTRY=]URL`, and keep their names; http:// allows plain HTTP; may be repeated")
+	flags.StringArrayVar(&f.mirrors, "mirror", nil,
+		"fetch images from `[REGISTRY=]URL`, and keep their names; http:// allows plain HTTP; may be repeated")
 	f.output.addTo(cmd)
 	return cmd
 }
 
-func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (r bundle.Recipe, err error) {
-	given, givenErr := f.cluster.given(cmd)
+// recipe checks the command line, and returns what the bundle is to hold.
+func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (bundle.Recipe, error) {
+	sources, clusterErr := f.cluster.sources(cmd)
 	mirrors, mirrorErr := image.ParseMirrors(f.mirrors)
-	extra, imageErr := parseImages(f.images)
-	usage := []error{givenErr, ofFlag("mirror", mirrorErr), ofFlag("image", imageErr)}
+	extraImages, imageErr := parseImages(f.images)
+	problems := []error{clusterErr, flagError("mirror", mirrorErr), flagError("image", imageErr)}
 	if path == "" || path == "-" {
-		usage = append(usage, errors.New("a bundle is written to a file\nname one, such as bundle.tar"))
+		problems = append(problems, hint.Errorf("a bundle is written to a file").Fix("name one, such as bundle.tar"))
 	}
-	if !slices.Contains(image.Architectures(), f.arch) {
-		usage = append(usage, fmt.Errorf("--arch: %.40q is unknown\nuse one of %s", f.arch, strings.Join(image.Architectures(), ", ")))
+	if known := image.Architectures(); !slices.Contains(known, f.arch) {
+		problems = append(problems, hint.Errorf("--arch: %.40q is unknown", f.arch).Fix("use one of %s", strings.Join(known, ", ")))
 	}
-	if err := errors.Join(usage...); err != nil {
-		return r, usageError{err}
+	if err := asUsageError(problems...); err != nil {
+		return bundle.Recipe{}, err
 	}
-	// This machine need not be fit for a node.
-	anyHost := config.Host{Name: "node", IPv4: netip.MustParseAddr("192.0.2.1"), IPv6: netip.MustParseAddr("2001:db8::1")}
-	cluster, err := config.Sources{Host: anyHost, Environment: f.cluster.environment, File: f.cluster.file, Flags: given}.Resolve()
+	// This machine's own name and addresses need not be valid for a node.
+	sources.Host = config.Host{Name: "node", IPv4: netip.MustParseAddr("192.0.2.1"), IPv6: netip.MustParseAddr("2001:db8::1")}
+	cluster, err := sources.Resolve()
 	if err != nil {
-		return r, err
+		return bundle.Recipe{}, err
 	}
-	own, err := parseImages(manifest.Images(cluster))
-	return bundle.Recipe{Cluster: cluster, Arch: f.arch, Images: append(own, extra...), Mirrors: mirrors, Self: "/proc/self/exe"}, err
+	images, err := parseImages(manifest.Images(cluster))
+	return bundle.Recipe{Cluster: cluster, Arch: f.arch, Images: append(images, extraImages...), Mirrors: mirrors, Self: "/proc/self/exe"}, err
 }
 
+// parseImages parses image references. Its error lists every invalid one.
 func parseImages(names []string) (images []image.Reference, err error) {
 	for _, name := range names {
 		ref, problem := image.ParseReference(strings.TrimSpace(name))
-		images, err = append(images, ref), errors.Join(err, problem)
+		images = append(images, ref)
+		err = errors.Join(err, problem)
 	}
 	return images, err
 }
 
 func newBundleVerify() *cobra.Command {
-	var output format
+	var output outputFlag
 	cmd := &cobra.Command{
-		Use:   "verify FILE",
-		Short: "Check every byte of a bundle, and say what it holds",
-		Args:  cobra.ExactArgs(1),
+		Use:     "verify FILE",
+		Short:   "Check every byte of a bundle, and say what it holds",
+		Example: "  bootlet bundle verify bundle.tar",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			b, err := bundle.Open(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			return output.print(cmd.OutOrStdout(), b)
+			return output.printResult(bundle.Open(cmd.Context(), args[0]))
 		},
 	}
 	output.addTo(cmd)

@@ -43,7 +43,7 @@ type bundleSources struct {
 }
 
 func newBundleSources(t *testing.T) *bundleSources {
-	imageWorkshop(t)
+	setUpImageBuild(t)
 	s := &bundleSources{arch: map[bool]string{true: "amd64", false: "arm64"}[runtime.GOARCH == "arm64"]}
 	var plugins bytes.Buffer
 	zipped := gzip.NewWriter(&plugins)
@@ -83,7 +83,8 @@ func newBundleSources(t *testing.T) *bundleSources {
 	for _, arch := range []string{"amd64", "arm64"} {
 		img, configErr := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: arch})
 		img, layerErr := mutate.AppendLayers(img, static.NewLayer([]byte(arch+" layer"), types.OCIUncompressedLayer))
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+		platform := &v1.Platform{OS: "linux", Architecture: arch}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: platform}})
 		problems = append(problems, configErr, layerErr)
 	}
 	host := server.Listener.Addr().String()
@@ -91,7 +92,8 @@ func newBundleSources(t *testing.T) *bundleSources {
 	digest, digestErr := index.Digest()
 	open.Store(true)
 	problems = append(problems, tagErr, digestErr, remote.WriteIndex(tag, index),
-		os.WriteFile(os.Getenv("DOCKER_CONFIG")+"/config.json", fmt.Appendf(nil, `{"auths":{%q:{"username":"me","password":"right"}}}`, host), 0o600))
+		os.WriteFile(os.Getenv("DOCKER_CONFIG")+"/config.json",
+			fmt.Appendf(nil, `{"auths":{%q:{"username":"me","password":"right"}}}`, host), 0o600))
 	open.Store(false)
 	if err := errors.Join(problems...); err != nil {
 		t.Fatal(err)
@@ -107,20 +109,24 @@ func (s *bundleSources) create(t *testing.T, line string) (status int, out, errO
 
 func TestABundleKeepsItsImagesNamesAndDigests(t *testing.T) {
 	s := newBundleSources(t)
-	if err := os.WriteFile("cluster.yaml", []byte("\ufeffapiVersion: bootlet.io/v1alpha1\r\nkind: Cluster\r\nkubernetesVersion: 1.33.4\r\n"), 0o600); err != nil {
+	const clusterFile = "\ufeffapiVersion: bootlet.io/v1alpha1\r\nkind: Cluster\r\nkubernetesVersion: 1.33.4\r\n"
+	if err := os.WriteFile("cluster.yaml", []byte(clusterFile), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	line := "b.tar -o json --config cluster.yaml --disable coredns --image busybox --image docker.io/library/busybox:latest --image example.com/app:1@" + s.digest
+	line := "b.tar -o json --config cluster.yaml --disable coredns " +
+		"--image busybox --image docker.io/library/busybox:latest --image example.com/app:1@" + s.digest
 	status, created, errOut := s.create(t, line)
 	var b bundle.Bundle
 	if err := json.Unmarshal([]byte(created), &b); status != exitDone || err != nil {
 		t.Fatalf("status %d, %v\n%s", status, err, errOut)
 	}
-	if want := []string{"registry.k8s.io/kube-proxy:v1.33.4", "docker.io/library/busybox:latest", "example.com/app@" + s.digest}; !slices.Equal(b.Images[5:], want) {
+	want := []string{"registry.k8s.io/kube-proxy:v1.33.4", "docker.io/library/busybox:latest", "example.com/app@" + s.digest}
+	if !slices.Equal(b.Images[5:], want) {
 		t.Errorf("images %v", b.Images)
 	}
 	data, _ := os.ReadFile("b.tar")
-	if b.Arch != s.arch || b.BootletSHA256 != "" || bytes.Count(data, []byte("64 layer")) != 1 || !bytes.Contains(data, []byte(s.arch+" layer")) {
+	if b.Arch != s.arch || b.BootletSHA256 != "" ||
+		bytes.Count(data, []byte("64 layer")) != 1 || !bytes.Contains(data, []byte(s.arch+" layer")) {
 		t.Errorf("%+v should hold one layer, of its own architecture", b)
 	}
 	if _, verified, _ := runLine(t, "bundle", "verify", "b.tar", "-o", "json"); verified != created {
@@ -143,7 +149,8 @@ func TestABundleThatCannotBeMadeLeavesNoFile(t *testing.T) {
 	refused := func(line string, wantStatus int, want string) {
 		t.Helper()
 		status, _, errOut := s.create(t, line)
-		if after, _ := os.ReadDir("."); status != wantStatus || !strings.Contains(errOut, want) || strings.Contains(errOut, "hunter2") || len(after) != len(before) {
+		after, _ := os.ReadDir(".")
+		if status != wantStatus || !strings.Contains(errOut, want) || strings.Contains(errOut, "hunter2") || len(after) != len(before) {
 			t.Errorf("%s: status %d, and %v\n%s", line, status, after, errOut)
 		}
 	}

@@ -22,107 +22,110 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// reportsPatience is how long check waits for the API before it shows this node alone.
-const reportsPatience = 5 * time.Second
+// listNodesTimeout is how long 'certs check' waits for the API before it shows this node alone.
+const listNodesTimeout = 5 * time.Second
 
 func newCerts() *cobra.Command {
-	cmd := &cobra.Command{Use: "certs", Short: "Check and renew the cluster's certificates"}
-	cmd.AddCommand(newCertsCheck(), newCertsRenew(), newCertsRotate())
-	return cmd
+	return newParent("certs", "Check and renew the cluster's certificates", newCertsCheck(), newCertsRenew(), newCertsRotateCA())
 }
 
 func newCertsCheck() *cobra.Command {
-	var api adminAPI
-	var output format
+	var kubeconfig kubeconfigFlag
+	var output outputFlag
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Show when each certificate of each node expires",
 		Long: "Show when each certificate of each node expires.\n\n" +
-			"It exits 1 if one has expired or is late for its renewal, or if a node's are unknown.\n" +
-			"On a node, as root, it shows that node's own also while the API is down.",
-		Args: cobra.NoArgs,
+			"It exits 1 if a certificate has expired or is late for its renewal, or if a node's certificates are unknown.\n" +
+			"On a node, as root, it shows that node's certificates even while the API is down.",
+		Example: "  bootlet certs check",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			reports, err := certificateReports(cmd.Context(), api.kubeconfig)
-			if len(reports) == 0 && err != nil {
+			byNode, err := certificatesByNode(cmd.Context(), kubeconfig)
+			if len(byNode) == 0 && err != nil {
 				return err
 			}
-			survey := certs.Judge(reports, time.Now())
+			survey := certs.Judge(byNode, time.Now())
 			if err != nil {
 				survey.Problems = append(survey.Problems, "the other nodes' are unknown: "+err.Error())
 			}
-			return errors.Join(output.print(cmd.OutOrStdout(), survey), survey.Err())
+			return errors.Join(output.print(survey), survey.Err())
 		},
 	}
-	api.addTo(cmd)
+	kubeconfig.addTo(cmd)
 	output.addTo(cmd)
 	return cmd
 }
 
-// certificateReports may return this node's own beside an error. Its files count for more than its report.
-func certificateReports(ctx context.Context, kubeconfig string) (map[string][]report.Certificate, error) {
-	own := map[string][]report.Certificate{}
+// certificatesByNode returns the certificates that each Node reports. This node's are read from its files instead,
+// so they may be returned together with an error about the API.
+func certificatesByNode(ctx context.Context, kubeconfig kubeconfigFlag) (map[string][]report.Certificate, error) {
+	local := map[string][]report.Certificate{}
 	if settings, err := thisNode().Settings(); err == nil {
-		own[settings.Name] = certs.List(thisNode())
+		local[settings.Name] = certs.List(thisNode())
 	}
-	config, err := findKubeconfig(ctx, kubeconfig)
+	config, err := kubeconfig.restConfig()
 	if err != nil {
-		if kubeconfig != "" {
+		if kubeconfig.path != "" {
 			return nil, err
 		}
 		// A worker has no credential that could show more.
-		if _, statErr := os.Stat(nodestate.AdminKubeconfig); len(own) > 0 && errors.Is(statErr, fs.ErrNotExist) {
-			return own, nil
+		if _, statErr := os.Stat(nodestate.AdminKubeconfig); len(local) > 0 && errors.Is(statErr, fs.ErrNotExist) {
+			return local, nil
 		}
-		return own, err
+		return local, err
 	}
-	if same, _ := status.SameCluster(thisNode(), config); same && len(own) > 0 {
+	if same, _ := status.SameCluster(thisNode(), config); same && len(local) > 0 {
 		config.Proxy = kube.Direct
 	} else {
-		clear(own)
+		clear(local)
 	}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
-		return own, err
+		return local, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, reportsPatience)
+	ctx, cancel := context.WithTimeout(ctx, listNodesTimeout)
 	defer cancel()
 	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return own, fmt.Errorf("cannot list the nodes: %w", err)
+		return local, fmt.Errorf("cannot list the nodes: %w", err)
 	}
-	reports := certs.Reports(nodes.Items)
-	maps.Copy(reports, own)
-	return reports, nil
+	byNode := certs.Reports(nodes.Items)
+	maps.Copy(byNode, local)
+	return byNode, nil
 }
 
 func newCertsRenew() *cobra.Command {
+	var f startFlags
 	var local bool
-	var flags startFlags
 	cmd := &cobra.Command{
 		Use:   "renew",
 		Short: "Renew every leaf certificate now",
-		Long: "Renew every leaf certificate now, and restart what does not reload its own.\n\n" +
-			"With --local it renews this node's alone. On a control-plane node that needs no API.",
-		Args: cobra.NoArgs,
+		Long: "Renew every leaf certificate now, and restart the components that do not reload theirs.\n\n" +
+			"With --local it renews only this node's certificates. On a control-plane node that needs no API.",
+		Example: "  bootlet certs renew\n  bootlet certs renew --local",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if local {
-				return renewHere(cmd, cmp.Or(flags.timeout, 5*time.Minute))
+				return renewLocalCertificates(cmd, cmp.Or(f.timeout, 5*time.Minute))
 			}
-			return flags.start(cmd, "renew", v1alpha1.Job{RenewCertificates: &struct{}{}}, nil)
+			return f.startOperation(cmd, "renew", v1alpha1.Job{RenewCertificates: &struct{}{}}, nil)
 		},
 	}
-	cmd.Flags().BoolVar(&local, "local", false, "renew only this node's, as root")
-	flags.addTo(cmd)
+	cmd.Flags().BoolVar(&local, "local", false, "renew only this node's certificates, as root")
+	f.addTo(cmd)
 	for _, flag := range []string{"dry-run", "step", "no-wait", "kubeconfig", "output"} {
 		cmd.MarkFlagsMutuallyExclusive("local", flag)
 	}
 	return cmd
 }
 
-func renewHere(cmd *cobra.Command, timeout time.Duration) error {
+// renewLocalCertificates renews this node's certificates without an Operation, while it holds the host's lock.
+func renewLocalCertificates(cmd *cobra.Command, timeout time.Duration) error {
 	if err := requireRoot(cmd); err != nil {
 		return err
 	}
@@ -133,7 +136,7 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 	defer unlock()
 	settings, err := thisNode().Settings()
 	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("this host is not a node of bootlet's\nrun this on one")
+		return hint.Errorf("this host is not a node of bootlet's").Fix("run this on one")
 	} else if err != nil {
 		return err
 	}
@@ -148,4 +151,23 @@ func renewHere(cmd *cobra.Command, timeout time.Duration) error {
 	return reporter.Step("Renew the certificates of "+settings.Name, func(step *ui.Step) error {
 		return certs.Manager{Node: thisNode(), Settings: settings, Runtime: runtime, Note: step.Note}.Renew(ctx, time.Now())
 	})
+}
+
+func newCertsRotateCA() *cobra.Command {
+	var f startFlags
+	var rotation v1alpha1.RotateCA
+	cmd := &cobra.Command{
+		Use:   "rotate-ca",
+		Short: "Replace the cluster's certificate authorities while it runs",
+		Long: "Replace the cluster's certificate authorities while it runs: trust both, reissue everything, drop the old ones.\n\n" +
+			"Afterwards every client certificate of the old CA is refused, also in copies of admin.conf.",
+		Example: "  bootlet certs rotate-ca --dry-run\n  bootlet certs rotate-ca",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return f.startOperation(cmd, "rotate-ca", v1alpha1.Job{RotateCA: &rotation}, nil)
+		},
+	}
+	cmd.Flags().BoolVar(&rotation.Force, "force", false, "drop the old CA even while a node that is away depends on it")
+	f.addTo(cmd)
+	return cmd
 }

@@ -1,4 +1,4 @@
-// Package cli is bootlet's command line.
+// Package cli is bootlet's command line. Each command checks its flags, calls a package below pkg/internal, and prints the result.
 package cli
 
 import (
@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
@@ -22,18 +25,18 @@ const (
 	exitUsage  = 2
 )
 
-// Run carries out one command line, without the program's name, and returns its exit status.
+// Run runs one command line, without the program's name, and returns its exit status. It is the one place that prints errors.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	root := newRoot(out)
 	root.SetArgs(args)
 	root.SetIn(in)
 	root.SetErr(errOut)
-	began := false
+	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 			return err
 		}
-		began = true
+		parsed = true
 		// Libraries log through klog or, as net/http does, through the standard logger.
 		klog.SetSlogLogger(logger(cmd))
 		slog.SetDefault(logger(cmd))
@@ -45,19 +48,25 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		return exitDone
 	}
 	_, _ = fmt.Fprintf(errOut, "✗ %s\n", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n  "))
-	if !began || errors.As(err, new(usageError)) {
+	if !parsed || errors.As(err, new(usageError)) {
 		_, _ = fmt.Fprintf(errOut, "  see '%s --help'\n", cmd.CommandPath())
 		return exitUsage
 	}
 	return exitFailed
 }
 
-// thisNode returns the handle that every command and daemon gets: the host's own files.
-func thisNode() nodestate.Node { return nodestate.Node{} }
-
-// usageError is a mistake in the command line that only the command itself can see.
+// usageError is a mistake in the command line that cobra cannot detect. Run exits with exitUsage for it.
 type usageError struct{ error }
 
+// asUsageError joins problems into one usageError. It returns nil if all of them are nil.
+func asUsageError(problems ...error) error {
+	if err := errors.Join(problems...); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// newRoot returns the whole command tree. A new top-level command goes here or in hostCommands, and in addHelpGroups.
 func newRoot(out io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "bootlet",
@@ -67,13 +76,63 @@ func newRoot(out io.Writer) *cobra.Command {
 	}
 	root.SetOut(out)
 	root.PersistentFlags().BoolP("verbose", "v", false, "show why each step waits, and log details to standard error")
-	root.AddCommand(commands()...)
+	root.AddCommand(hostCommands()...)
+	root.AddCommand(newRender(), newToken(), newNode(), newKubelet(), newStatus(), newBackup(), newBundle(), newDiagnose(),
+		newCerts(), newUpgrade(), newOperation(), newImage(), newVersion())
 	root.InitDefaultCompletionCmd()
-	// By itself, cobra answers an unknown subcommand of a group with its help and success.
-	for _, group := range root.Commands() {
-		if !group.Runnable() {
-			group.Args, group.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
+	completion.RunE = showHelp
+	for _, shell := range completion.Commands() {
+		shell.Example = fmt.Sprintf("  bootlet completion %s > bootlet.%[1]s", shell.Name())
+	}
+	addHelpGroups(root)
+	return root
+}
+
+// addHelpGroups groups the top-level commands by task in 'bootlet --help'.
+func addHelpGroups(root *cobra.Command) {
+	addGroup := func(title string, commands ...string) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range root.Commands() {
+			if slices.Contains(commands, cmd.Name()) {
+				cmd.GroupID = title
+			}
 		}
 	}
-	return root
+	addGroup("Create a cluster", "up", "preflight", "render", "start")
+	addGroup("Add and remove nodes", "token", "join", "node", "reset")
+	addGroup("Upgrade and maintain", "kubelet", "upgrade", "certs", "operation")
+	addGroup("Inspect and repair", "status", "diagnose", "backup", "recover")
+	addGroup("Use with kubeadm", "adopt", "eject")
+	addGroup("Build bundles and images", "bundle", "image")
+	addGroup("Other commands", "version", "completion")
+	root.SetHelpCommandGroupID("Other commands")
+}
+
+// newParent returns a command that only holds subcommands.
+// It is runnable because cobra would otherwise accept an unknown subcommand, print the help and exit 0.
+func newParent(name, short string, subcommands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: showHelp}
+	cmd.AddCommand(subcommands...)
+	return cmd
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+// thisNode returns the handle to this host's files, which every command and daemon uses.
+func thisNode() nodestate.Node { return nodestate.Node{} }
+
+func requireRoot(cmd *cobra.Command) error {
+	if os.Geteuid() != 0 {
+		return errors.New(cmd.CommandPath() + " needs root: run it again with sudo")
+	}
+	return nil
+}
+
+// controlPlaneCluster returns the Cluster that this host stores. It fails unless root runs it on a control-plane node.
+func controlPlaneCluster(cmd *cobra.Command) (config.Cluster, error) {
+	if err := requireRoot(cmd); err != nil {
+		return config.Cluster{}, err
+	}
+	return thisNode().Cluster()
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"path/filepath"
 	"slices"
@@ -29,8 +30,43 @@ func walk(cmd *cobra.Command, path []string, visit func(cmd *cobra.Command, path
 	}
 }
 
+// checkExamples requires an example, and parses each one as a command line of cmd. It runs none of them.
+func checkExamples(t *testing.T, cmd *cobra.Command) {
+	t.Helper()
+	if cmd.Example == "" {
+		t.Errorf("%s has no example", cmd.CommandPath())
+	}
+	for line := range strings.Lines(cmd.Example) {
+		line, _, _ = strings.Cut(line, " > ")
+		args, indented := strings.CutPrefix(line, "  bootlet ")
+		found, rest, err := newRoot(io.Discard).Find(strings.Fields(args))
+		if !indented || err != nil || found.CommandPath() != cmd.CommandPath() {
+			t.Errorf("%q is not an indented example of %s: %v", line, cmd.CommandPath(), err)
+			continue
+		}
+		parseErr := found.ParseFlags(rest)
+		err = errors.Join(parseErr, found.ValidateArgs(found.Flags().Args()), found.ValidateRequiredFlags(), found.ValidateFlagGroups())
+		if err != nil {
+			t.Errorf("the example %q: %v", line, err)
+		}
+	}
+}
+
+func TestHelpIsGroupedByTask(t *testing.T) {
+	_, out, _ := runLine(t, "--help")
+	if !strings.Contains(out, "Create a cluster:\n") || strings.Contains(out, "Additional Commands") {
+		t.Error(out)
+	}
+}
+
 func TestEveryCommandExplainsItself(t *testing.T) {
 	walk(newRoot(io.Discard), nil, func(cmd *cobra.Command, path []string) {
+		if len(path) == 1 && !cmd.Hidden && !cmd.Root().ContainsGroup(cmd.GroupID) {
+			t.Errorf("%s is in no group of the help: add it in addHelpGroups", path)
+		}
+		if !cmd.HasSubCommands() && !cmd.DisableFlagParsing && !slices.Contains(path, "internal") {
+			checkExamples(t, cmd)
+		}
 		if cmd.Short == "" || !unicode.IsUpper(rune(cmd.Short[0])) || strings.HasSuffix(cmd.Short, ".") {
 			t.Errorf("%s: %q should begin with a capital, and end without a full stop", path, cmd.Short)
 		}
@@ -46,9 +82,11 @@ func TestEveryCommandExplainsItself(t *testing.T) {
 }
 
 func TestWrongUsageExitsTwo(t *testing.T) {
-	wrong := [][]string{{"upp"}, {"version", "-o", "xml"}, {"version", "extra"}, {"status", "--timeout", "soon"}, {"render", "--asset-dir", ""}}
+	wrong := [][]string{
+		{"upp"}, {"version", "-o", "xml"}, {"version", "extra"}, {"status", "--timeout", "soon"}, {"render", "--asset-dir", ""},
+	}
 	walk(newRoot(io.Discard), nil, func(cmd *cobra.Command, path []string) {
-		// The roles pass their arguments on, and would run.
+		// The hidden commands pass their arguments on, and would run.
 		if slices.Contains(path, "internal") || cmd.DisableFlagParsing {
 			return
 		}
@@ -66,7 +104,8 @@ func TestWrongUsageExitsTwo(t *testing.T) {
 
 func TestAFailureExitsOne(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing.conf")
-	if status, _, errOut := runLine(t, "status", "--kubeconfig", missing); status != exitFailed || !strings.Contains(errOut, missing) || strings.Contains(errOut, "--help") {
+	status, _, errOut := runLine(t, "status", "--kubeconfig", missing)
+	if status != exitFailed || !strings.Contains(errOut, missing) || strings.Contains(errOut, "--help") {
 		t.Errorf("status %d, errors %q", status, errOut)
 	}
 }
@@ -77,7 +116,8 @@ func TestCompletion(t *testing.T) {
 			t.Errorf("%s: status %d", shell, status)
 		}
 	}
-	for line, want := range map[string]string{"sta": "start\nstatus\n", "int": "", "status -o ": "text\njson\nyaml\n", "up --dry": "--dry-run\n"} {
+	completions := map[string]string{"sta": "start\nstatus\n", "int": "", "status -o ": "text\njson\nyaml\n", "up --dry": "--dry-run\n"}
+	for line, want := range completions {
 		_, out, _ := runLine(t, append([]string{cobra.ShellCompNoDescRequestCmd}, strings.Split(line, " ")...)...)
 		if got, _, _ := strings.Cut(out, ":"); got != want {
 			t.Errorf("%q completes to %q, want %q", line, got, want)

@@ -17,11 +17,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 )
 
-// clusterFlags describe a cluster, for the commands that make or check one.
+// clusterFlags are the flags that describe a Cluster, for the commands that create or check one.
 type clusterFlags struct {
 	// assetDir is absolute after resolve.
 	assetDir string
@@ -34,51 +35,63 @@ type clusterFlags struct {
 }
 
 func (f *clusterFlags) addTo(cmd *cobra.Command) {
-	f.flags = cmd.Flags()
+	f.addNodeFlags(cmd)
 	f.flags.StringVar(&f.file, "config", "", "Cluster `file`; flags override its fields")
 	f.flags.StringVar(&f.assetDir, "asset-dir", nodestate.AssetDir, "`directory` of the cluster's keys and manifests")
 	f.flags.StringSliceVar(&f.disabled, "disable", nil, "`add-ons` to leave out: "+strings.Join(addonNames(), ", "))
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
 	_ = cmd.MarkFlagDirname("asset-dir")
-	_ = cmd.RegisterFlagCompletionFunc("disable", cobra.FixedCompletions(addonNames(), cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "disable", addonNames())
 
 	type cluster = config.Cluster
-	f.textOrVariable("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", versions.DefaultVersion(), func(c *cluster, v string) { c.KubernetesVersion = v })
-	f.textOrVariable("image-repository", "imageRepository", "`repository` of Kubernetes' images", versions.DefaultImageRepository, func(c *cluster, v string) { c.ImageRepository = v })
-	f.text("cluster-name", "name", "the cluster's `name` (default bootlet)", func(c *cluster, v string) { c.Name = v })
-	f.text("endpoint", "endpoint", "`host:port` at which clients reach the API (default the node's address)", func(c *cluster, v string) { c.Endpoint = v })
-	f.text("admission", "admission", "`policy` for hosts that join: automatic, manual or pre-registered (default automatic)", func(c *cluster, v string) { c.Admission = config.Admission(v) })
-	f.list("extra-san", "extraSANs", "more `names` and addresses for the API server's certificate", func(c *cluster, v []string) { c.ExtraSANs = v })
-	f.list("pod-cidr", "network.podCIDRs", "pod `ranges`, one for each address family", func(c *cluster, v []string) { c.Network.PodCIDRs = v })
-	f.list("service-cidr", "network.serviceCIDRs", "Service `ranges`, one for each address family", func(c *cluster, v []string) { c.Network.ServiceCIDRs = v })
-	f.text("dns-domain", "network.dnsDomain", "the cluster's DNS `domain` (default cluster.local)", func(c *cluster, v string) { c.Network.DNSDomain = v })
+	f.addStringWithEnv("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", versions.DefaultVersion(),
+		func(c *cluster, v string) { c.KubernetesVersion = v })
+	f.addStringWithEnv("image-repository", "imageRepository", "`repository` of Kubernetes' images", versions.DefaultImageRepository,
+		func(c *cluster, v string) { c.ImageRepository = v })
+	f.addString("cluster-name", "name", "the cluster's `name` (default bootlet)", func(c *cluster, v string) { c.Name = v })
+	f.addString("endpoint", "endpoint", "`host:port` at which clients reach the API (default the node's address)",
+		func(c *cluster, v string) { c.Endpoint = v })
+	f.addString("admission", "admission", "`policy` for hosts that join: automatic, manual or pre-registered (default automatic)",
+		func(c *cluster, v string) { c.Admission = config.Admission(v) })
+	f.addList("extra-san", "extraSANs", "more `names` and addresses for the API server's certificate",
+		func(c *cluster, v []string) { c.ExtraSANs = v })
+	f.addList("pod-cidr", "network.podCIDRs", "pod `ranges`, one for each address family",
+		func(c *cluster, v []string) { c.Network.PodCIDRs = v })
+	f.addList("service-cidr", "network.serviceCIDRs", "Service `ranges`, one for each address family",
+		func(c *cluster, v []string) { c.Network.ServiceCIDRs = v })
+	f.addString("dns-domain", "network.dnsDomain", "the cluster's DNS `domain` (default cluster.local)",
+		func(c *cluster, v string) { c.Network.DNSDomain = v })
 
-	f.addNodeFlags()
-	f.extraArgs("apiserver-arg", "apiServer", func(c *cluster, v []string) { c.APIServer.ExtraArgs = v })
-	f.extraArgs("controller-manager-arg", "controllerManager", func(c *cluster, v []string) { c.ControllerManager.ExtraArgs = v })
-	f.extraArgs("scheduler-arg", "scheduler", func(c *cluster, v []string) { c.Scheduler.ExtraArgs = v })
-	f.extraArgs("etcd-arg", "etcd", func(c *cluster, v []string) { c.Etcd.ExtraArgs = v })
-	f.extraArgs("kubelet-arg", "kubelet", func(c *cluster, v []string) { c.Kubelet.ExtraArgs = v })
+	f.addExtraArgs("apiserver-arg", "apiServer", func(c *cluster, v []string) { c.APIServer.ExtraArgs = v })
+	f.addExtraArgs("controller-manager-arg", "controllerManager", func(c *cluster, v []string) { c.ControllerManager.ExtraArgs = v })
+	f.addExtraArgs("scheduler-arg", "scheduler", func(c *cluster, v []string) { c.Scheduler.ExtraArgs = v })
+	f.addExtraArgs("etcd-arg", "etcd", func(c *cluster, v []string) { c.Etcd.ExtraArgs = v })
+	f.addExtraArgs("kubelet-arg", "kubelet", func(c *cluster, v []string) { c.Kubelet.ExtraArgs = v })
 }
 
-// addNodeFlags adds those that may differ from host to host.
-func (f *clusterFlags) addNodeFlags() {
+// addNodeFlags adds only the flags that may differ from host to host.
+func (f *clusterFlags) addNodeFlags(cmd *cobra.Command) {
+	f.flags = cmd.Flags()
 	type cluster = config.Cluster
-	f.textOrVariable("release-url", "releaseURL", "`URL` of Kubernetes' binaries", versions.DefaultReleaseURL, func(c *cluster, v string) { c.ReleaseURL = v })
-	f.textOrVariable("cni-release-url", "cniReleaseURL", "`URL` of the CNI plugins", "their own site", func(c *cluster, v string) { c.CNIReleaseURL = v })
-
-	f.text("node-name", "node.name", "the node's `name` (default this host's)", func(c *cluster, v string) { c.Node.Name = v })
-	f.list("node-address", "node.addresses", "the node's `addresses` (default this host's)", func(c *cluster, v []string) { c.Node.Addresses = v })
-	f.text("runtime-socket", "node.runtimeSocket", "`path` of the container runtime's socket (default the one found)", func(c *cluster, v string) { c.Node.RuntimeSocket = v })
-	f.list("node-label", "node.labels", "the node's labels, as `key=value`", func(c *cluster, v []string) { c.Node.Labels = labelsOf(v) })
-	f.list("node-taint", "node.taints", "the node's taints, as `key[=value]:Effect`", func(c *cluster, v []string) { c.Node.Taints = taintsOf(v) })
-
+	f.addStringWithEnv("release-url", "releaseURL", "`URL` of Kubernetes' binaries", versions.DefaultReleaseURL,
+		func(c *cluster, v string) { c.ReleaseURL = v })
+	f.addStringWithEnv("cni-release-url", "cniReleaseURL", "`URL` of the CNI plugins", "their own site",
+		func(c *cluster, v string) { c.CNIReleaseURL = v })
+	f.addString("node-name", "node.name", "the node's `name` (default this host's)", func(c *cluster, v string) { c.Node.Name = v })
+	f.addList("node-address", "node.addresses", "the node's `addresses` (default this host's)",
+		func(c *cluster, v []string) { c.Node.Addresses = v })
+	f.addString("runtime-socket", "node.runtimeSocket", "`path` of the container runtime's socket (default the one found)",
+		func(c *cluster, v string) { c.Node.RuntimeSocket = v })
+	f.addList("node-label", "node.labels", "the node's labels, as `key=value`",
+		func(c *cluster, v []string) { c.Node.Labels = parseLabels(v) })
+	f.addList("node-taint", "node.taints", "the node's taints, as `key[=value]:Effect`",
+		func(c *cluster, v []string) { c.Node.Taints = parseTaints(v) })
 }
 
-// resolve returns the defaulted and valid cluster that the command line describes.
-// A command line that describes none means the cluster in the asset directory, if there is one.
+// resolve returns the defaulted and valid Cluster that the command line describes.
+// A command line with no settings means the Cluster in the asset directory, if there is one.
 func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
-	given, err := f.given(cmd)
+	sources, err := f.sources(cmd)
 	if err != nil {
 		return config.Cluster{}, usageError{err}
 	}
@@ -86,23 +99,21 @@ func (f *clusterFlags) resolve(cmd *cobra.Command) (config.Cluster, error) {
 		return config.Cluster{}, err
 	}
 	last, err := assetdir.LastCluster(f.assetDir)
-	if f.file == "" && len(given) == 0 && !errors.Is(err, fs.ErrNotExist) {
+	if f.file == "" && len(sources.Flags) == 0 && !errors.Is(err, fs.ErrNotExist) {
 		return last, err
 	} else if err == nil {
-		// A bootlet with a newer default must not take the same command line for another cluster.
-		f.environment = slices.Insert(f.environment, 0, config.Setting{
-			Origin: f.assetDir, Field: "kubernetesVersion", Apply: func(c *config.Cluster) { c.KubernetesVersion = last.KubernetesVersion },
-		})
+		// Default to the rendered version, so that the same command line means the same cluster to a newer bootlet.
+		sources.Environment = slices.Insert(sources.Environment, 0, versionSetting(f.assetDir, last.KubernetesVersion))
 	}
-	return config.Sources{
-		Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given, Stored: &last, Check: manifest.CheckExtraArgs,
-	}.Resolve()
+	sources.Stored = &last
+	sources.Check = manifest.CheckExtraArgs
+	return sources.Resolve()
 }
 
-// given lists the settings on the command line.
-func (f *clusterFlags) given(cmd *cobra.Command) ([]config.Setting, error) {
+// sources collects the settings of this host, the environment, --config and the flags that are given. Its error is wrong usage.
+func (f *clusterFlags) sources(cmd *cobra.Command) (config.Sources, error) {
 	var errs []error
-	// An unset shell variable must not stand for the default cluster, or for the working directory.
+	// An unset shell variable must not select the default cluster, or the working directory.
 	for _, name := range []string{"config", "asset-dir"} {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			errs = append(errs, fmt.Errorf("--%s is empty: give a path", name))
@@ -112,36 +123,50 @@ func (f *clusterFlags) given(cmd *cobra.Command) ([]config.Setting, error) {
 		return !cmd.Flags().Changed(strings.TrimPrefix(s.Origin, "--"))
 	})
 	for _, name := range f.disabled {
-		if setting, known := addonSwitches()[strings.TrimSpace(name)]; known {
+		if setting, known := disableSettings()[strings.TrimSpace(name)]; known {
 			given = append(given, setting)
 		} else {
 			errs = append(errs, fmt.Errorf("--disable: %q is not an add-on: use %s", name, strings.Join(addonNames(), ", ")))
 		}
 	}
-	return given, errors.Join(errs...)
+	return config.Sources{Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given}, errors.Join(errs...)
 }
 
-func (f *clusterFlags) add(flag, field string, apply func(*config.Cluster)) {
+// defaultToBundle makes a bundle's version and image repository override the environment, but not the file or the flags.
+func (f *clusterFlags) defaultToBundle(b *bundle.Bundle) {
+	setRepository := func(c *config.Cluster) { c.ImageRepository = b.ImageRepository }
+	f.environment = append(f.environment,
+		versionSetting("--bundle", b.KubernetesVersion), config.Setting{Origin: "--bundle", Field: "imageRepository", Apply: setRepository})
+}
+
+func versionSetting(origin, version string) config.Setting {
+	return config.Setting{Origin: origin, Field: "kubernetesVersion", Apply: func(c *config.Cluster) { c.KubernetesVersion = version }}
+}
+
+func (f *clusterFlags) addSetting(flag, field string, apply func(*config.Cluster)) {
 	f.settings = append(f.settings, config.Setting{Origin: "--" + flag, Field: field, Apply: apply})
 }
 
-func (f *clusterFlags) text(flag, field, usage string, set func(*config.Cluster, string)) {
+// addString adds a string flag that sets a field of the Cluster.
+func (f *clusterFlags) addString(flag, field, usage string, set func(*config.Cluster, string)) {
 	value := f.flags.String(flag, "", usage)
-	f.add(flag, field, func(c *config.Cluster) { set(c, *value) })
+	f.addSetting(flag, field, func(c *config.Cluster) { set(c, *value) })
 }
 
-// textOrVariable also takes a default from the variable that is named after the flag.
-func (f *clusterFlags) textOrVariable(flag, field, usage, builtIn string, set func(*config.Cluster, string)) {
+// addStringWithEnv is addString for a flag whose default is the variable named after it, such as $BOOTLET_RELEASE_URL.
+func (f *clusterFlags) addStringWithEnv(flag, field, usage, builtIn string, set func(*config.Cluster, string)) {
 	variable := "BOOTLET_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-	f.text(flag, field, fmt.Sprintf("%s (default $%s, else %s)", usage, variable, builtIn), set)
+	f.addString(flag, field, fmt.Sprintf("%s (default $%s, else %s)", usage, variable, builtIn), set)
 	if value := strings.TrimSpace(os.Getenv(variable)); value != "" {
-		f.environment = append(f.environment, config.Setting{Origin: "$" + variable, Field: field, Apply: func(c *config.Cluster) { set(c, value) }})
+		apply := func(c *config.Cluster) { set(c, value) }
+		f.environment = append(f.environment, config.Setting{Origin: "$" + variable, Field: field, Apply: apply})
 	}
 }
 
-func (f *clusterFlags) list(flag, field, usage string, set func(*config.Cluster, []string)) {
+// addList adds a flag with comma-separated values that sets a field of the Cluster.
+func (f *clusterFlags) addList(flag, field, usage string, set func(*config.Cluster, []string)) {
 	values := f.flags.StringSlice(flag, nil, usage)
-	f.add(flag, field, func(c *config.Cluster) {
+	f.addSetting(flag, field, func(c *config.Cluster) {
 		var items []string
 		for _, value := range *values {
 			items = append(items, strings.TrimSpace(value))
@@ -150,13 +175,14 @@ func (f *clusterFlags) list(flag, field, usage string, set func(*config.Cluster,
 	})
 }
 
-// extraArgs is not split at commas, which a component's flags may hold.
-func (f *clusterFlags) extraArgs(flag, component string, set func(*config.Cluster, []string)) {
+// addExtraArgs adds a repeatable flag that sets a component's extraArgs. It is not split at commas, which those may hold.
+func (f *clusterFlags) addExtraArgs(flag, component string, set func(*config.Cluster, []string)) {
 	values := f.flags.StringArray(flag, nil, "an extra `--name=value` for the "+strings.TrimSuffix(flag, "-arg")+"; may be repeated")
-	f.add(flag, component+".extraArgs", func(c *config.Cluster) { set(c, *values) })
+	f.addSetting(flag, component+".extraArgs", func(c *config.Cluster) { set(c, *values) })
 }
 
-func addonSwitches() map[string]config.Setting {
+// disableSettings maps each value of --disable to the setting that disables that add-on.
+func disableSettings() map[string]config.Setting {
 	return map[string]config.Setting{
 		"kube-proxy":  {Origin: "--disable", Field: "kubeProxy.disabled", Apply: func(c *config.Cluster) { c.KubeProxy.Disabled = true }},
 		"coredns":     {Origin: "--disable", Field: "coreDNS.disabled", Apply: func(c *config.Cluster) { c.CoreDNS.Disabled = true }},
@@ -164,9 +190,10 @@ func addonSwitches() map[string]config.Setting {
 	}
 }
 
-func addonNames() []string { return slices.Sorted(maps.Keys(addonSwitches())) }
+func addonNames() []string { return slices.Sorted(maps.Keys(disableSettings())) }
 
-func labelsOf(texts []string) map[string]string {
+// parseLabels splits each key=value. The labels are validated later, with the Cluster.
+func parseLabels(texts []string) map[string]string {
 	labels := map[string]string{}
 	for _, text := range texts {
 		key, value, _ := strings.Cut(text, "=")
@@ -175,8 +202,8 @@ func labelsOf(texts []string) map[string]string {
 	return labels
 }
 
-func taintsOf(texts []string) []corev1.Taint {
-	var taints []corev1.Taint
+// parseTaints splits each key[=value]:Effect. The taints are validated later, with the Cluster.
+func parseTaints(texts []string) (taints []corev1.Taint) {
 	for _, text := range texts {
 		label, effect, _ := strings.Cut(text, ":")
 		key, value, _ := strings.Cut(label, "=")

@@ -1,8 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+)
 
-// hostCommands act on the machine that they run on.
+// hostCommands returns the commands that act on the local machine, and so need Linux.
 func hostCommands() []*cobra.Command {
 	return []*cobra.Command{newUp(), newPreflight(), newStart(), newJoin(), newRecover(), newReset(), newAdopt(), newEject(), newInternal()}
 }

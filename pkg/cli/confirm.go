@@ -2,45 +2,43 @@ package cli
 
 import (
 	"bufio"
-	"errors"
-	"fmt"
+	"context"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // pipedAnswerTimeout keeps a script that forgot --yes from waiting forever on an open pipe.
 const pipedAnswerTimeout = 3 * time.Second
 
-// confirm asks before an act that cannot be undone, and fails unless the answer is yes.
-func confirm(cmd *cobra.Command, question, act string) error {
-	return ask(cmd, "This cannot be undone. "+question, act)
-}
-
-// ask fails unless the answer is yes.
-func ask(cmd *cobra.Command, question, act string) error {
-	_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", question)
-	var timeout <-chan time.Time
-	if file, ok := cmd.InOrStdin().(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		timeout = time.After(pipedAnswerTimeout)
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr())
+// confirm asks the user a question, and returns an error that names the action unless the answer is yes.
+func confirm(cmd *cobra.Command, question, action string) error {
+	cmd.PrintErrf("%s [y/N] ", question)
+	ctx := cmd.Context()
+	if !stdinIsTerminal(cmd) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, pipedAnswerTimeout)
+		defer cancel()
+		cmd.PrintErrln()
 	}
-	answers := make(chan string, 1)
-	go func() {
+	answer, _ := wait.Call(ctx, func() (string, error) { // a timeout or a signal counts as no
 		lines := bufio.NewScanner(cmd.InOrStdin())
 		lines.Scan()
-		answers <- strings.ToLower(strings.TrimSpace(lines.Text()))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-timeout:
-	case <-cmd.Context().Done():
+		return strings.ToLower(strings.TrimSpace(lines.Text())), nil
+	})
+	if answer != "y" && answer != "yes" {
+		return hint.Errorf("%s was not confirmed, and nothing was changed", action).Fix("answer y, or pass --yes")
 	}
-	return errors.New(act + " was not confirmed, and nothing was changed\nanswer y, or pass --yes")
+	return nil
+}
+
+func stdinIsTerminal(cmd *cobra.Command) bool {
+	file, ok := cmd.InOrStdin().(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

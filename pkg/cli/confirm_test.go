@@ -7,7 +7,8 @@ import (
 )
 
 func TestOnlyAYesConfirms(t *testing.T) {
-	for answer, confirmed := range map[string]bool{"y\n": true, " YES\r\n": true, "": false, "\n": false, "n\ny\n": false, "yesterday\n": false} {
+	answers := map[string]bool{"y\n": true, " YES\r\n": true, "": false, "\n": false, "n\ny\n": false, "yesterday\n": false}
+	for answer, confirmed := range answers {
 		cmd := newReset()
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(answer))

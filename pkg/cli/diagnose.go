@@ -10,28 +10,30 @@ import (
 )
 
 type diagnoseFlags struct {
-	kubeconfig, archive string
-	output              format
+	kubeconfig kubeconfigFlag
+	archive    string
+	output     outputFlag
 }
 
 func newDiagnose() *cobra.Command {
-	var flags diagnoseFlags
+	var f diagnoseFlags
 	cmd := &cobra.Command{
 		Use:   "diagnose",
-		Short: "Explain what is wrong on this node or in the cluster, and how to mend it",
-		Long: "Explain what is wrong on this node or in the cluster, and how to mend it.\n\n" +
+		Short: "Explain what is wrong on this node or in the cluster, and how to fix it",
+		Long: "Explain what is wrong on this node or in the cluster, and how to fix it.\n\n" +
 			"It changes nothing, and exits 1 if it finds something wrong. As root on a node it works with the API,\n" +
-			"etcd, the container runtime or systemd down. Elsewhere it looks at the cluster only.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+			"etcd, the container runtime or systemd down. Elsewhere it checks only the cluster.",
+		Example: "  bootlet diagnose\n  bootlet diagnose --archive support.tar.gz",
+		Args:    cobra.NoArgs,
+		RunE:    f.run,
 	}
-	cmd.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)")
-	cmd.Flags().StringVar(&flags.archive, "archive", "", "also write logs and state, with no keys, tokens or Secret values, to this tar.gz `file`")
-	flags.output.addTo(cmd)
+	cmd.Flags().StringVar(&f.archive, "archive", "", "also write logs and state, with no keys, tokens or Secret values, to this tar.gz `file`")
+	f.kubeconfig.addTo(cmd)
+	f.output.addTo(cmd)
 	return cmd
 }
 
-func (f diagnoseFlags) run(cmd *cobra.Command) error {
+func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
 	if cmd.Flags().Changed("archive") {
 		if f.archive == "" || f.archive == "-" {
 			return usageError{errors.New("--archive needs the name of a file, such as support.tar.gz")}
@@ -40,25 +42,25 @@ func (f diagnoseFlags) run(cmd *cobra.Command) error {
 			return err
 		}
 	}
-	// A node's own kubeconfig may be what is broken. One that was asked for by name is input.
-	config, err := findAnyKubeconfig(cmd.Context(), f.kubeconfig)
-	if err != nil && f.kubeconfig != "" {
-		return fmt.Errorf("--kubeconfig %s: %w", f.kubeconfig, err)
+	// A default kubeconfig that does not load is a finding. One that the user has named is an error.
+	config, err := f.kubeconfig.restConfigOrKubelets()
+	if err != nil && f.kubeconfig.path != "" {
+		return fmt.Errorf("--kubeconfig %s: %w", f.kubeconfig.path, err)
 	}
 	doctor := diagnose.New(thisNode(), config, err)
-	facts := doctor.Gather(cmd.Context())
+	observed := doctor.Gather(cmd.Context())
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	report := diagnose.Examine(facts)
-	if err := f.output.print(cmd.OutOrStdout(), report); err != nil {
+	report := diagnose.Examine(observed)
+	if err := f.output.print(report); err != nil {
 		return err
 	}
 	if f.archive != "" {
-		if err := doctor.WriteArchive(cmd.Context(), f.archive, facts); err != nil {
+		if err := doctor.WriteArchive(cmd.Context(), f.archive, observed); err != nil {
 			return err
 		}
-		_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s. It names hosts, addresses and pods: read it before you pass it on.\n", f.archive)
+		cmd.PrintErrf("Wrote %s. It names hosts, addresses and pods: read it before you pass it on.\n", f.archive)
 	}
 	return report.Err()
 }

@@ -23,9 +23,9 @@ const (
 	arm64Program = "\x7fELF\x02\x01............\xb7\x00"
 )
 
-// imageWorkshop moves to a directory with a few binaries, and serves releases: 1.34.1 is damaged,
+// setUpImageBuild moves to a directory with a few binaries, and serves releases: 1.34.1 is damaged,
 // and 1.34.2 has one binary for every architecture. At the end no temporary file may be left.
-func imageWorkshop(t *testing.T) {
+func setUpImageBuild(t *testing.T) {
 	t.Helper()
 	programs := map[string]string{"amd64": amd64Program, "arm64": arm64Program, "script": "#!/bin/sh\n"}
 	releases := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -75,9 +75,10 @@ func imageBuild(t *testing.T, line string) (built builtImage, err error) {
 }
 
 func TestImageBuildIsReproducible(t *testing.T) {
-	imageWorkshop(t)
+	setUpImageBuild(t)
 	first, err := imageBuild(t, "1.34.3 --arch amd64,arm64 --file first.tar")
-	if err != nil || !strings.HasSuffix(first.SetImage, " kubelet=localhost/kubelet:v1.34.3") || first.Kubelets["arm64"] != fmt.Sprintf("%x", sha256.Sum256([]byte(arm64Program))) {
+	if err != nil || !strings.HasSuffix(first.SetImage, " kubelet=localhost/kubelet:v1.34.3") ||
+		first.Kubelets["arm64"] != fmt.Sprintf("%x", sha256.Sum256([]byte(arm64Program))) {
 		t.Fatalf("%+v, %v", first, err)
 	}
 	want, _ := os.ReadFile("first.tar")
@@ -99,7 +100,7 @@ func TestImageBuildIsReproducible(t *testing.T) {
 }
 
 func TestImageBuildRefuses(t *testing.T) {
-	imageWorkshop(t)
+	setUpImageBuild(t)
 	for _, c := range []struct {
 		line, want string
 		usage      bool

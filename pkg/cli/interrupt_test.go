@@ -39,7 +39,7 @@ func TestASignalEndsAReadOfStandardInput(t *testing.T) {
 }
 
 func TestASignalEndsAReadOfANamedPipe(t *testing.T) {
-	imageWorkshop(t)
+	setUpImageBuild(t)
 	for _, line := range []string{
 		"status --kubeconfig PIPE",
 		"token list --kubeconfig PIPE",

@@ -11,20 +11,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/command/join"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// maxTokenFile leaves room for a token, a key and some space.
-const maxTokenFile = 4 << 10
+// maxTokenFileSize leaves room for a token, a key and some white space.
+const maxTokenFileSize = 4 << 10
 
 type joinFlags struct {
-	options                    join.Options
-	host                       clusterFlags
-	bundle                     bundleFlag
-	token, tokenFile, key, pin string
+	options                       join.Options
+	node                          clusterFlags
+	bundle                        bundleFlag
+	token, tokenFile, key, caHash string
 }
 
 func newJoin() *cobra.Command {
@@ -37,15 +36,11 @@ func newJoin() *cobra.Command {
 		Example: `  bootlet join 192.0.2.10:6443 --token-file /root/token --ca-hash sha256:...
   bootlet join --credentials /root/worker-1.conf`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if err := f.parse(cmd, args); err != nil {
 				return err
 			}
-			if err := requireRoot(cmd); err != nil {
-				return err
-			}
-			var err error
-			if f.options.FromBundle, err = f.bundle.open(cmd); err != nil {
+			if f.options.FromBundle, err = f.bundle.openAsRoot(cmd); err != nil {
 				return err
 			}
 			return join.Run(cmd.Context(), thisNode(), f.options)
@@ -54,15 +49,14 @@ func newJoin() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.token, "token", "", "bootstrap `token`")
 	flags.StringVar(&f.tokenFile, "token-file", "", "`file` that holds the token and, for a control-plane node, the key after it")
-	flags.StringVar(&f.pin, "ca-hash", "", "`hash` of the cluster's CA")
+	flags.StringVar(&f.caHash, "ca-hash", "", "`hash` of the cluster's CA")
 	flags.StringVar(&f.options.CredentialsFile, "credentials", "", "`file` from 'bootlet node credentials', in place of a token")
 	flags.BoolVar(&f.options.ControlPlane, "control-plane", false, "also run the control plane and an etcd member")
-	flags.StringVar(&f.key, "key", "", "`key` that opens the control plane's keys")
+	flags.StringVar(&f.key, "key", "", "`key` that decrypts the control plane's keys")
 	flags.DurationVar(&f.options.Timeout, "timeout", 15*time.Minute, "how long each step may wait for the cluster")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "check the cluster, the token and the host, but change nothing")
 	f.bundle.addTo(cmd)
-	f.host.flags = flags
-	f.host.addNodeFlags()
+	f.node.addNodeFlags(cmd)
 	cmd.MarkFlagsOneRequired("token", "token-file", "credentials")
 	cmd.MarkFlagsMutuallyExclusive("token", "token-file", "credentials")
 	cmd.MarkFlagsMutuallyExclusive("credentials", "control-plane")
@@ -70,23 +64,20 @@ func newJoin() *cobra.Command {
 	return cmd
 }
 
-// parse tells what is missing from the command line, which is wrong usage, from what is there and malformed.
+// parse fills in f.options. A missing flag is a usage error, but a malformed token, hash or key is an ordinary failure.
 func (f *joinFlags) parse(cmd *cobra.Command, args []string) error {
 	o := &f.options
-	given, err := f.host.given(cmd)
-	o.Out, o.Sources = cmd.OutOrStdout(), config.Sources{Host: config.DetectHost(), Environment: f.host.environment, Flags: given}
+	o.Out = cmd.OutOrStdout()
 	o.Verbose = verbose(cmd)
-	usage := []error{err}
+	var nodeErr, serversErr error
+	o.Sources, nodeErr = f.node.sources(cmd)
 	if len(args) > 0 {
-		o.Servers, err = join.ParseServers(args[0])
-		usage = append(usage, err)
+		o.Servers, serversErr = join.ParseServers(args[0])
 	}
-	if o.Timeout <= 0 {
-		usage = append(usage, errors.New("--timeout must be more than 0s"))
-	}
+	problems := []error{nodeErr, serversErr, checkPositiveDuration(cmd, "timeout")}
 	withToken := o.CredentialsFile == ""
-	if withToken && (len(args) == 0 || f.pin == "") {
-		usage = append(usage, errors.New("a token needs the server and --ca-hash: 'bootlet token create' prints the whole command"))
+	if withToken && (len(args) == 0 || f.caHash == "") {
+		problems = append(problems, errors.New("a token needs the server and --ca-hash: 'bootlet token create' prints the whole command"))
 	}
 	if f.tokenFile != "" {
 		if err := f.readTokenFile(); err != nil {
@@ -94,25 +85,23 @@ func (f *joinFlags) parse(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if o.ControlPlane != (f.key != "") {
-		usage = append(usage, errors.New("--control-plane and a key go together: 'bootlet token create --control-plane' prints both"))
+		problems = append(problems, errors.New("--control-plane and a key go together: 'bootlet token create --control-plane' prints both"))
 	}
-	if err := errors.Join(usage...); err != nil {
-		return usageError{err}
+	if err := asUsageError(problems...); err != nil || !withToken {
+		return err
 	}
-	if !withToken {
-		return nil
-	}
-	var tokenErr, pinErr, keyErr error
+	var tokenErr, hashErr, keyErr error
 	o.Token, tokenErr = token.Parse(f.token)
-	o.Pin, pinErr = token.ParsePin(f.pin)
+	o.Pin, hashErr = token.ParsePin(f.caHash)
 	if o.ControlPlane {
 		o.Key, keyErr = token.ParseKey(f.key)
 	}
-	return errors.Join(tokenErr, pinErr, keyErr)
+	return errors.Join(tokenErr, hashErr, keyErr)
 }
 
+// readTokenFile sets the token from --token-file, and also the key if the file has one and --key is not given.
 func (f *joinFlags) readTokenFile() error {
-	data, err := fsutil.ReadText(f.tokenFile, maxTokenFile)
+	data, err := fsutil.ReadText(f.tokenFile, maxTokenFileSize)
 	if err != nil {
 		return err
 	}

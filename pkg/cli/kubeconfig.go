@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 	"time"
 
@@ -12,28 +11,44 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-const adminRequestTimeout = 30 * time.Second
+const (
+	adminRequestTimeout   = 30 * time.Second
+	kubeconfigDefaultHelp = "(default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)"
+)
 
-// adminAPI is how commands reach the cluster.
-type adminAPI struct {
-	kubeconfig string
-	cmd        *cobra.Command
+// kubeconfigFlag is the value of --kubeconfig. It connects a command to the cluster.
+type kubeconfigFlag struct {
+	path string
+	cmd  *cobra.Command
 }
 
-func (a *adminAPI) addTo(cmd *cobra.Command) {
-	a.cmd = cmd
-	cmd.Flags().StringVar(&a.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)")
+func (f *kubeconfigFlag) addTo(cmd *cobra.Command) {
+	f.cmd = cmd
+	cmd.Flags().StringVar(&f.path, "kubeconfig", "", "kubeconfig file "+kubeconfigDefaultHelp)
 }
 
-func (a *adminAPI) restConfig() (*rest.Config, error) {
-	return findKubeconfig(a.cmd.Context(), a.kubeconfig)
+// restConfig loads the given kubeconfig, or the default one. It returns on a signal, even if the file is a pipe with no writer.
+func (f *kubeconfigFlag) restConfig() (*rest.Config, error) {
+	return wait.Call(f.cmd.Context(), func() (*rest.Config, error) { return loadKubeconfig(f.path) })
 }
 
-func (a *adminAPI) connect() (kubernetes.Interface, error) {
-	config, err := a.restConfig()
+// restConfigOrKubelets is restConfig, but falls back to the kubelet's kubeconfig. That lets a worker read its own Node.
+func (f *kubeconfigFlag) restConfigOrKubelets() (*rest.Config, error) {
+	config, err := f.restConfig()
+	if _, statErr := os.Stat(nodestate.KubeletKubeconfig); err != nil && f.path == "" && statErr == nil {
+		kubelets := kubeconfigFlag{path: nodestate.KubeletKubeconfig, cmd: f.cmd}
+		return kubelets.restConfig()
+	}
+	return config, err
+}
+
+// connect returns a client whose requests time out after adminRequestTimeout.
+func (f *kubeconfigFlag) connect() (kubernetes.Interface, error) {
+	config, err := f.restConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -41,48 +56,11 @@ func (a *adminAPI) connect() (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
-// newListing makes a command that prints what list finds.
-func newListing[T printable](short string, list func(context.Context, kubernetes.Interface, time.Time) (T, error)) *cobra.Command {
-	var api adminAPI
-	var output format
-	cmd := &cobra.Command{
-		Use:   "list",
-		Short: short,
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := api.connect()
-			if err != nil {
-				return err
-			}
-			listing, err := list(cmd.Context(), client, time.Now())
-			if err != nil {
-				return err
-			}
-			return output.print(cmd.OutOrStdout(), listing)
-		},
-	}
-	api.addTo(cmd)
-	output.addTo(cmd)
-	return cmd
-}
-
-// findAnyKubeconfig also serves a worker, whose own credential shows the API and its own Node.
-func findAnyKubeconfig(ctx context.Context, path string) (*rest.Config, error) {
-	config, err := findKubeconfig(ctx, path)
-	if _, statErr := os.Stat(nodestate.KubeletKubeconfig); err != nil && path == "" && statErr == nil {
-		return findKubeconfig(ctx, nodestate.KubeletKubeconfig)
-	}
-	return config, err
-}
-
-// findKubeconfig returns when ctx ends, even if the file is a pipe that nothing is written to.
-func findKubeconfig(ctx context.Context, path string) (*rest.Config, error) {
-	return wait.Call(ctx, func() (*rest.Config, error) { return loadKubeconfig(path) })
-}
-
+// loadKubeconfig reads path. Without one it reads $KUBECONFIG, else this node's admin.conf, else ~/.kube/config.
 func loadKubeconfig(path string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = path, nil
+	rules.ExplicitPath = path
+	rules.MigrationRules = nil
 	if _, err := os.ReadFile(nodestate.AdminKubeconfig); err == nil && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
 		rules.Precedence = []string{nodestate.AdminKubeconfig}
 	}
@@ -92,10 +70,32 @@ func loadKubeconfig(path string) (*rest.Config, error) {
 	}
 	config, err := clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster was found\nrun this as root on a node, or name a file with --kubeconfig")
+		return nil, hint.Errorf("no cluster was found").Fix("run this as root on a node, or name a file with --kubeconfig")
 	} else if err != nil {
 		return nil, err
 	}
 	config.QPS = -1
 	return config, nil
+}
+
+// newList returns the command 'bootlet PARENT list', which prints what list returns.
+func newList[T printable](parent, short string, list func(context.Context, kubernetes.Interface, time.Time) (T, error)) *cobra.Command {
+	var kubeconfig kubeconfigFlag
+	var output outputFlag
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   short,
+		Example: "  bootlet " + parent + " list -o json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := kubeconfig.connect()
+			if err != nil {
+				return err
+			}
+			return output.printResult(list(cmd.Context(), client, time.Now()))
+		},
+	}
+	kubeconfig.addTo(cmd)
+	output.addTo(cmd)
+	return cmd
 }

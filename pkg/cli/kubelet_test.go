@@ -55,7 +55,8 @@ func TestKubeletCommandsCheckTheirInputFirst(t *testing.T) {
 		if c.line != "config aply" {
 			args = append(args, "--kubeconfig", filepath.Join(t.TempDir(), "missing.conf"))
 		}
-		if status, out, errOut := runLine(t, args...); status != c.status || out != "" || !strings.Contains(errOut, c.says) || strings.Contains(errOut, "hunter2") {
+		status, out, errOut := runLine(t, args...)
+		if status != c.status || out != "" || !strings.Contains(errOut, c.says) || strings.Contains(errOut, "hunter2") {
 			t.Errorf("%s: status %d, output %q, errors %q", c.line, status, out, errOut)
 		}
 	}

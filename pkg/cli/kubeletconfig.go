@@ -2,29 +2,25 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/feature/kubeletadmin"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const configFileHelp = "FILE is a KubeletConfiguration or part of one, of at most 64 KiB, or a ConfigMap that holds one as config.yaml.\n" +
-	"It takes the place of all that the ConfigMap held."
+	"It replaces all that the ConfigMap held."
 
 func newKubeletConfig() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "config",
-		Short: "Show and change the kubelets' config",
-		Long: "Show and change the kubelets' config.\n\n" +
-			"The ConfigMaps kubelet-cluster, kubelet-pool-POOL and kubelet-node-NODE are merged in that order over each node's base config.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newKubeletConfigShow(), newKubeletConfigDiff(), newKubeletConfigApply(), newKubeletConfigDelete())
+	cmd := newParent("config", "Show and change the kubelets' config",
+		newKubeletConfigShow(), newKubeletConfigDiff(), newKubeletConfigApply(), newKubeletConfigDelete())
+	cmd.Long = "Show and change the kubelets' config.\n\n" +
+		"The ConfigMaps kubelet-cluster, kubelet-pool-POOL and kubelet-node-NODE are merged in that order over each node's base config."
 	return cmd
 }
 
@@ -32,24 +28,25 @@ type kubeletConfigFlags struct {
 	kubeletFlags
 	file   string
 	dryRun bool
-	output format
+	output outputFlag
 }
 
-func (f *kubeletConfigFlags) addLayer(cmd *cobra.Command) {
-	f.addTo(cmd)
-	f.addPool(cmd)
+// addLayerFlags adds --pool and --node, which choose the ConfigMap.
+func (f *kubeletConfigFlags) addLayerFlags(cmd *cobra.Command) {
+	f.addPoolFlag(cmd)
 	cmd.Flags().StringVar(&f.node, "node", "", "only for this node")
 	cmd.MarkFlagsMutuallyExclusive("pool", "node")
 }
 
-func (f *kubeletConfigFlags) addFile(cmd *cobra.Command) {
-	f.addLayer(cmd)
+// addFileFlags adds the flags of a command that reads a config file.
+func (f *kubeletConfigFlags) addFileFlags(cmd *cobra.Command) {
+	f.addLayerFlags(cmd)
 	f.output.addTo(cmd)
 	cmd.Flags().StringVarP(&f.file, "filename", "f", "", "the config `FILE`, or - for standard input")
 	_ = cmd.MarkFlagRequired("filename")
 }
 
-// layer is the ConfigMap that the flags name, if they name one.
+// layer returns the name of the ConfigMap that --pool or --node chooses, or "" if neither is given.
 func (f *kubeletConfigFlags) layer() string {
 	switch {
 	case f.pool != "":
@@ -60,23 +57,26 @@ func (f *kubeletConfigFlags) layer() string {
 	return ""
 }
 
-func (f *kubeletConfigFlags) apply(cmd *cobra.Command, _ []string) error {
-	problems := []error{needsDryRun(f.output, f.dryRun)}
+// applyOrDiff reads the config file and rolls it out. In a dry run it prints the diff instead.
+func (f *kubeletConfigFlags) applyOrDiff(cmd *cobra.Command, _ []string) error {
+	problems := []error{checkOutputHasDryRun(f.output, f.dryRun)}
 	if f.file == "" {
-		problems = append(problems, errors.New("-f is empty\nname a file, or - for standard input"))
+		problems = append(problems, hint.Errorf("-f is empty").Fix("name a file, or - for standard input"))
 	}
 	if err := f.check(cmd, problems...); err != nil {
 		return err
 	}
-	file, err := wait.Call(cmd.Context(), func() (kubeletadmin.ConfigFile, error) { return kubeletadmin.ReadConfigFile(f.file, cmd.InOrStdin()) })
+	read := func() (kubeletadmin.ConfigFile, error) { return kubeletadmin.ReadConfigFile(f.file, cmd.InOrStdin()) }
+	file, err := wait.Call(cmd.Context(), read)
 	if err != nil {
 		return err
 	}
 	layer := cmp.Or(f.layer(), file.Layer, names.ClusterConfigMap)
 	if file.Layer != "" && file.Layer != layer {
-		return usageError{fmt.Errorf("the file is ConfigMap %s, but the flags name %s\nleave out --pool and --node, or rename it", file.Layer, layer)}
+		return usageError{hint.Errorf("the file is ConfigMap %s, but the flags name %s", file.Layer, layer).
+			Fix("leave out --pool and --node, or rename it")}
 	}
-	admin, err := f.admin(cmd)
+	admin, err := f.connect(cmd)
 	if err != nil {
 		return err
 	}
@@ -84,89 +84,80 @@ func (f *kubeletConfigFlags) apply(cmd *cobra.Command, _ []string) error {
 		return admin.ApplyConfig(cmd.Context(), layer, file, f.wait)
 	}
 	diff, err := admin.DiffConfig(cmd.Context(), layer, file)
-	if err != nil {
-		return err
-	}
-	// Only the dry run of an apply fails as that would. A diff has shown what is at stake.
-	if err = f.output.print(cmd.OutOrStdout(), diff); err == nil && diff.Refusal != "" && cmd.Flags().Changed("dry-run") {
-		err = errors.New(diff.Refusal)
+	// 'apply --dry-run' fails if the apply would be refused. 'diff' only shows the drains.
+	if err = f.output.printResult(diff, err); err == nil && diff.Refusal != "" && cmd.Flags().Changed("dry-run") {
+		return errors.New(diff.Refusal)
 	}
 	return err
 }
 
 func newKubeletConfigDiff() *cobra.Command {
-	flags := kubeletConfigFlags{dryRun: true}
+	f := kubeletConfigFlags{dryRun: true}
 	cmd := &cobra.Command{
-		Use:   "diff -f FILE",
-		Short: "Say which nodes a config would change, and whether they need a drain",
-		Long:  "Say which nodes a config would change, and whether they need a drain. It changes nothing.\n\n" + configFileHelp,
-		Args:  cobra.NoArgs,
-		RunE:  flags.apply,
+		Use:     "diff -f FILE",
+		Short:   "Say which nodes a config would change, and whether they need a drain",
+		Long:    "Say which nodes a config would change, and whether they need a drain. It changes nothing.\n\n" + configFileHelp,
+		Example: "  bootlet kubelet config diff -f edge.yaml --pool edge",
+		Args:    cobra.NoArgs,
+		RunE:    f.applyOrDiff,
 	}
-	flags.addFile(cmd)
+	f.kubeconfig.addTo(cmd)
+	f.addFileFlags(cmd)
 	return cmd
 }
 
 func newKubeletConfigApply() *cobra.Command {
-	var flags kubeletConfigFlags
+	var f kubeletConfigFlags
 	cmd := &cobra.Command{
-		Use:   "apply -f FILE",
-		Short: "Check a config, and roll it out one node at a time",
-		Long:  "Check a config, and roll it out one node at a time. A node on which it fails keeps its last good one.\n\n" + configFileHelp,
-		Args:  cobra.NoArgs,
-		RunE:  flags.apply,
+		Use:     "apply -f FILE",
+		Short:   "Check a config, and roll it out one node at a time",
+		Long:    "Check a config, and roll it out one node at a time. A node on which it fails keeps its last good one.\n\n" + configFileHelp,
+		Example: "  bootlet kubelet config apply -f kubelet.yaml\n  bootlet kubelet config apply -f edge.yaml --pool edge",
+		Args:    cobra.NoArgs,
+		RunE:    f.applyOrDiff,
 	}
-	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "check everything and show the diff, but change nothing")
-	flags.addFile(cmd)
-	flags.addWait(cmd)
-	addAllowFlags(cmd, &flags.allow)
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check everything and show the diff, but change nothing")
+	f.addFileFlags(cmd)
+	f.addRolloutFlags(cmd)
 	return cmd
 }
 
 func newKubeletConfigDelete() *cobra.Command {
-	var flags kubeletConfigFlags
+	var f kubeletConfigFlags
 	cmd := &cobra.Command{
-		Use:   "delete",
-		Short: "Remove the cluster's, a pool's or a node's config, and revert its values",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			admin, err := flags.admin(cmd)
-			if err != nil {
-				return err
-			}
-			return admin.DeleteConfig(cmd.Context(), cmp.Or(flags.layer(), names.ClusterConfigMap), flags.wait)
-		},
+		Use:     "delete",
+		Short:   "Remove the cluster's, a pool's or a node's config, and revert its values",
+		Example: "  bootlet kubelet config delete --pool edge",
+		Args:    cobra.NoArgs,
+		RunE: f.withAdmin(func(ctx context.Context, admin kubeletadmin.Admin) error {
+			return admin.DeleteConfig(ctx, cmp.Or(f.layer(), names.ClusterConfigMap), f.wait)
+		}),
 	}
-	flags.addLayer(cmd)
-	flags.addWait(cmd)
-	addAllowFlags(cmd, &flags.allow)
+	f.addLayerFlags(cmd)
+	f.addRolloutFlags(cmd)
 	return cmd
 }
 
 func newKubeletConfigShow() *cobra.Command {
-	var flags kubeletFlags
-	var output format
+	var f kubeletConfigFlags
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "show NODE",
 		Short: "Show the config that a node's kubelet is using, and each value's source",
 		Long: "Show the config that a node's kubelet is using, and each value's source.\n\n" +
 			"The source is a ConfigMap, 'base' for the node's own config, 'flag' for one in the DaemonSet, or 'default' for anything else.",
-		Args: cobra.ExactArgs(1),
+		Example: "  bootlet kubelet config show worker-1 --all=false",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			admin, err := flags.admin(cmd, kubeletadmin.CheckNode(args[0]))
+			admin, err := f.connect(cmd, kubeletadmin.CheckNode(args[0]))
 			if err != nil {
 				return err
 			}
-			config, err := admin.ShowConfig(cmd.Context(), args[0], all)
-			if err != nil {
-				return err
-			}
-			return output.print(cmd.OutOrStdout(), config)
+			return f.output.printResult(admin.ShowConfig(cmd.Context(), args[0], all))
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", true, "show the kubelet's defaults too; --all=false leaves them out")
-	flags.addTo(cmd)
-	output.addTo(cmd)
+	f.kubeconfig.addTo(cmd)
+	f.output.addTo(cmd)
 	return cmd
 }

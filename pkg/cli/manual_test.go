@@ -31,7 +31,8 @@ func manual(t *testing.T) map[string]string {
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	link, heading, dropped := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.+)$`), regexp.MustCompile(`[^a-z0-9 -]`)
+	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	heading, dropped := regexp.MustCompile(`(?m)^#+ (.+)$`), regexp.MustCompile(`[^a-z0-9 -]`)
 	pages := manual(t)
 	for path, text := range pages {
 		if name := strings.TrimPrefix(path, "../../"); name != "README.md" && !strings.Contains(pages["../../README.md"], "]("+name) {

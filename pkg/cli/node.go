@@ -2,60 +2,63 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func newNode() *cobra.Command {
-	cmd := &cobra.Command{Use: "node", Short: "List, admit and remove nodes"}
-	cmd.AddCommand(
-		newListing("Show the nodes, and the hosts that are waiting to join", admission.List),
-		newNodeAnswer(admission.Approve, "approve", "approved", "Let hosts that are waiting join"),
-		newNodeAnswer(admission.Deny, "deny", "denied", "Refuse hosts that are waiting to join"),
-		newNodePolicy(), newNodeCredentials(), newNodeRemove(), newNodeReboot(),
-	)
-	return cmd
+	return newParent("node", "List, approve, reboot and remove nodes",
+		newList("node", "Show the nodes, and the hosts that are waiting to join", admission.List),
+		newNodeDecision(admission.Approve, "approve", "approved", "Let hosts that are waiting join"),
+		newNodeDecision(admission.Deny, "deny", "denied", "Refuse hosts that are waiting to join"),
+		newNodePolicy(), newNodeCredentials(), newNodeRemove(), newNodeReboot())
 }
 
-func newNodeAnswer(outcome admission.Outcome, verb, done, short string) *cobra.Command {
-	var api adminAPI
+// newNodeDecision returns 'node approve' or 'node deny'.
+func newNodeDecision(outcome admission.Outcome, verb, pastTense, short string) *cobra.Command {
+	var kubeconfig kubeconfigFlag
 	cmd := &cobra.Command{
-		Use:   verb + " NAME|REQUEST...",
-		Short: short,
-		Long:  short + ".\n\nName each by its node or, where two ask for one name, by its request in 'bootlet node list'.",
-		Args:  cobra.MinimumNArgs(1),
+		Use:     verb + " NAME|REQUEST...",
+		Short:   short,
+		Long:    short + ".\n\nGive each host's node name. If two hosts ask for one name, give the request from 'bootlet node list'.",
+		Example: "  bootlet node " + verb + " worker-1 worker-2",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := api.connect()
+			client, err := kubeconfig.connect()
 			if err != nil {
 				return err
 			}
 			return admission.Answer(cmd.Context(), client, outcome, args, func(a admission.Applicant) {
-				cmd.Printf("node %s %s (request %s)\n", cmp.Or(a.Name, "(malformed)"), done, ui.SafeName(a.Request))
+				cmd.Printf("node %s %s (request %s)\n", cmp.Or(a.Name, "(malformed)"), pastTense, ui.SafeName(a.Request))
 			})
 		},
 	}
-	api.addTo(cmd)
+	kubeconfig.addTo(cmd)
 	return cmd
 }
 
-type policyInForce struct {
+// currentPolicy is what 'bootlet node policy' prints.
+type currentPolicy struct {
 	Policy config.Admission `json:"policy"`
 }
 
-func (p policyInForce) WriteText(out io.Writer) error {
+func (p currentPolicy) WriteText(out io.Writer) error {
 	_, err := fmt.Fprintln(out, p.Policy)
 	return err
 }
 
 func newNodePolicy() *cobra.Command {
-	var api adminAPI
-	var output format
+	var kubeconfig kubeconfigFlag
+	var output outputFlag
 	cmd := &cobra.Command{
 		Use:   "policy [POLICY]",
 		Short: "Show or set what a host needs, beside a token, to join",
@@ -63,7 +66,8 @@ func newNodePolicy() *cobra.Command {
 			"  automatic       nothing more\n" +
 			"  manual          an administrator's 'bootlet node approve'\n" +
 			"  pre-registered  a Node of its name that someone has created",
-		Args: cobra.MaximumNArgs(1),
+		Example: "  bootlet node policy manual",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var policy config.Admission
 			if len(args) > 0 {
@@ -71,7 +75,7 @@ func newNodePolicy() *cobra.Command {
 					return usageError{err}
 				}
 			}
-			client, err := api.connect()
+			client, err := kubeconfig.connect()
 			if err != nil {
 				return err
 			}
@@ -80,16 +84,41 @@ func newNodePolicy() *cobra.Command {
 			} else {
 				err = admission.SetPolicy(cmd.Context(), client, policy)
 			}
-			if err != nil {
-				return err
-			}
-			return output.print(cmd.OutOrStdout(), policyInForce{policy})
+			return output.printResult(currentPolicy{policy}, err)
 		},
 	}
 	for _, policy := range config.Admissions() {
 		cmd.ValidArgs = append(cmd.ValidArgs, string(policy))
 	}
-	api.addTo(cmd)
+	kubeconfig.addTo(cmd)
 	output.addTo(cmd)
+	return cmd
+}
+
+func newNodeReboot() *cobra.Command {
+	var f startFlags
+	var reboot v1alpha1.Reboot
+	var all bool
+	cmd := &cobra.Command{
+		Use:     "reboot NODE... | --all",
+		Short:   "Drain, reboot and uncordon nodes, one at a time",
+		Long:    "Drain, reboot and uncordon nodes, one at a time: workers first, and a control-plane node only if etcd keeps its quorum.",
+		Example: "  bootlet node reboot worker-1 worker-2\n  bootlet node reboot --all",
+		Args:    cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if all == (len(args) > 0) {
+				return usageError{errors.New("name the nodes, or pass --all")}
+			} else if err := checkPositiveDuration(cmd, "drain-timeout"); err != nil {
+				return usageError{err}
+			}
+			reboot.Nodes = args
+			return f.startOperation(cmd, "reboot", v1alpha1.Job{Reboot: &reboot}, nil)
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "reboot every node")
+	cmd.Flags().DurationVar(&reboot.DrainTimeout.Duration, "drain-timeout", 10*time.Minute, "how long a node's drain may take")
+	cmd.Flags().BoolVar(&reboot.AllowDowntime, "allow-downtime", false, "reboot a control-plane node even if the API is down meanwhile")
+	addDrainAllowFlags(cmd, &reboot.Allow)
+	f.addTo(cmd)
 	return cmd
 }

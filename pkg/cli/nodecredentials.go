@@ -3,22 +3,21 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 func newNodeCredentials() *cobra.Command {
-	var api adminAPI
+	var kubeconfig kubeconfigFlag
 	var file string
 	var replace bool
 	var timeout time.Duration
@@ -26,20 +25,18 @@ func newNodeCredentials() *cobra.Command {
 		Use:   "credentials NAME --file FILE",
 		Short: "Write a node's kubeconfig, for a host that is set up with no token",
 		Long: "Write a node's kubeconfig, for a host that is set up with no token, whatever the admission policy.\n\n" +
-			"It serves 'bootlet join --credentials FILE', or any kubelet. It holds a private key, and cannot be revoked.",
-		Args: cobra.ExactArgs(1),
+			"Use it with 'bootlet join --credentials FILE', or with any kubelet. It holds a private key, and cannot be revoked.",
+		Example: "  bootlet node credentials worker-1 --file worker-1.conf",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := token.CheckNodeName(args[0])
+			var fileErr error
 			if file == "" {
-				err = errors.Join(err, errors.New("--file is missing\nname a new file, or - for standard output"))
+				fileErr = hint.Errorf("--file is missing").Fix("name a new file, or - for standard output")
 			}
-			if timeout <= 0 {
-				err = errors.Join(err, fmt.Errorf("--timeout is %s\ngive some time, like 1m", timeout))
+			if err := asUsageError(token.CheckNodeName(args[0]), fileErr, checkPositiveDuration(cmd, "timeout")); err != nil {
+				return err
 			}
-			if err != nil {
-				return usageError{err}
-			}
-			client, err := api.connect()
+			client, err := kubeconfig.connect()
 			if err != nil {
 				return err
 			}
@@ -59,22 +56,22 @@ func newNodeCredentials() *cobra.Command {
 	cmd.Flags().StringVar(&file, "file", "", "the new file, or - for standard output")
 	cmd.Flags().BoolVar(&replace, "replace", false, "allow a name that a host already has; that host's own certificate stays valid")
 	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait for the certificate")
-	api.addTo(cmd)
+	kubeconfig.addTo(cmd)
 	return cmd
 }
 
-// writeNewSecretFile asks for the content only once it has a place for it, and never replaces a file.
+// writeNewSecretFile creates path with mode 0600, and never replaces a file.
+// It calls content only once it can write in the directory, because an issued credential cannot be revoked.
 func writeNewSecretFile(path string, content func() ([]byte, error)) error {
-	exists := fmt.Errorf("%s exists already\nremove it, or name another file with --file", path)
+	errExists := hint.Errorf("%s exists already", path).Fix("remove it, or name another file with --file")
 	if _, err := os.Lstat(path); err == nil {
-		return exists
+		return errExists
 	}
-	dir := filepath.Dir(path)
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
+	pending, err := fsutil.NewPendingFile(filepath.Dir(path))
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w\nname a file in a directory that you can write to", path, err)
+		return hint.Errorf("cannot write %s: %w", path, err).Fix("name a file in a directory that you can write to")
 	}
-	defer func() { _ = pending.Cleanup() }()
+	defer pending.Discard()
 	data, err := content()
 	if err != nil {
 		return err
@@ -83,13 +80,13 @@ func writeNewSecretFile(path string, content func() ([]byte, error)) error {
 		err = pending.Sync()
 	}
 	if err == nil {
-		// Unlike a rename, a link fails if the name has been taken meanwhile.
+		// Unlike a rename, a link fails if the file has been created meanwhile.
 		err = os.Link(pending.Name(), path)
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return exists
+		return errExists
 	} else if err != nil {
-		return fmt.Errorf("cannot write %s: %w\nname a file elsewhere, or use --file -", path, err)
+		return hint.Errorf("cannot write %s: %w", path, err).Fix("name a file elsewhere, or use --file -")
 	}
-	return errors.Join(pending.Cleanup(), fsutil.SyncDir(dir))
+	return errors.Join(os.Remove(pending.Name()), fsutil.SyncDir(filepath.Dir(path)))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,120 +11,126 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
-	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 func newOperation() *cobra.Command {
-	cmd := &cobra.Command{Use: "operation", Short: "Follow and steer upgrades, rotations and reboots"}
-	unlimited, goOn := new(-1), new(false)
-	cmd.AddCommand(newOperationList(), newOperationStatus(),
-		newSteering("pause", "Let the running step end, and begin no other", "", func(*v1alpha1.Operation) v1alpha1.Controls {
-			return v1alpha1.Controls{Paused: new(true)}
+	const anyPhase, noStepLimit = "", -1
+	type controls = v1alpha1.Controls
+	return newParent("operation", "Show and control upgrades, rotations and reboots", newOperationList(), newOperationStatus(),
+		newOperationControl("pause", "Pause after the running step", anyPhase, func(*v1alpha1.Operation) controls {
+			return controls{Paused: new(true)}
 		}),
-		newSteering("resume", "Go on to the end", "", func(*v1alpha1.Operation) v1alpha1.Controls {
-			return v1alpha1.Controls{Paused: goOn, StopAfter: unlimited}
+		newOperationControl("resume", "Run all the remaining steps", anyPhase, func(*v1alpha1.Operation) controls {
+			return controls{Paused: new(false), StopAfter: new(noStepLimit)}
 		}),
-		newSteering("step", "Take one step, and pause again", "", func(op *v1alpha1.Operation) v1alpha1.Controls {
-			return v1alpha1.Controls{Paused: goOn, StopAfter: new(op.Status.Current() + 1)}
+		newOperationControl("step", "Run one step, and pause again", anyPhase, func(op *v1alpha1.Operation) controls {
+			return controls{Paused: new(false), StopAfter: new(op.Status.Current() + 1)}
 		}),
-		newSteering("retry", "Try the failed step again", v1alpha1.Failed, func(op *v1alpha1.Operation) v1alpha1.Controls {
-			return v1alpha1.Controls{Retry: op.Spec.Retry + 1}
+		newOperationControl("retry", "Try the failed step again", v1alpha1.Failed, func(op *v1alpha1.Operation) controls {
+			return controls{Retry: op.Spec.Retry + 1}
 		}),
-		newSteering("skip", "Leave the failed step undone, and go on", v1alpha1.Failed, func(op *v1alpha1.Operation) v1alpha1.Controls {
-			return v1alpha1.Controls{Skip: append(op.Spec.Skip, op.Status.Current()+1)}
+		newOperationControl("skip", "Skip the failed step, and continue", v1alpha1.Failed, func(op *v1alpha1.Operation) controls {
+			return controls{Skip: append(op.Spec.Skip, op.Status.Current()+1)}
 		}),
-		newSteering("abort", "End it where it stands; nothing is undone", "", func(*v1alpha1.Operation) v1alpha1.Controls {
-			return v1alpha1.Controls{Abort: true}
+		newOperationControl("abort", "Stop the Operation for good; nothing is undone", anyPhase, func(*v1alpha1.Operation) controls {
+			return controls{Abort: true}
 		}))
-	return cmd
 }
 
-// newSteering makes a command that sets controls, on an Operation in the given phase or, with none, in any before its end.
-func newSteering(verb, short string, needs v1alpha1.Phase, controls func(*v1alpha1.Operation) v1alpha1.Controls) *cobra.Command {
-	var flags followFlags
+// newOperationControl returns a command that sets an Operation's controls, and then waits for it.
+// The Operation must not have ended, and must be in the required phase unless that is empty.
+func newOperationControl(verb, short string, required v1alpha1.Phase, controls func(*v1alpha1.Operation) v1alpha1.Controls) *cobra.Command {
+	var f operationFlags
 	cmd := &cobra.Command{
-		Use: verb + " [NAME]", Short: short, Args: cobra.MaximumNArgs(1),
+		Use:     verb + " [NAME]",
+		Short:   short,
+		Example: "  bootlet operation " + verb,
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, op, err := findOperation(cmd, &flags, args)
+			op, err := f.findOperation(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			if phase := op.Status.Phase; phase.Ended() || needs != "" && phase != needs {
+			if phase := op.Status.Phase; phase.Ended() || required != "" && phase != required {
 				return fmt.Errorf("the Operation %s is %s, so there is nothing to %s", op.Name, phase, verb)
 			}
-			if op, err = client.Steer(cmd.Context(), op.Name, controls(op)); err != nil {
+			if op, err = f.client.Steer(cmd.Context(), op.Name, controls(op)); err != nil {
 				return err
 			}
-			if op.Spec.Abort && !flags.noWait {
-				if op, err = flags.await(cmd, op); !op.Status.Phase.Ended() {
-					return err
-				}
-				return flags.output.print(cmd.OutOrStdout(), op)
+			if !op.Spec.Abort || f.noWait {
+				return f.waitAndPrint(cmd, op)
 			}
-			return flags.follow(cmd, op)
+			// An aborted Operation has an error, but the abort itself has succeeded.
+			if op, err = f.waitForOperation(cmd, op); !op.Status.Phase.Ended() {
+				return err
+			}
+			return f.output.print(op)
 		},
 	}
-	flags.addTo(cmd)
+	f.addTo(cmd)
 	return cmd
 }
 
-// findOperation takes the named one, or else the one whose turn it is, or else the last.
-func findOperation(cmd *cobra.Command, flags *followFlags, args []string) (client opclient.Client, op *v1alpha1.Operation, err error) {
-	if client, err = flags.connect(); err != nil {
-		return client, nil, err
+// findOperation connects, and returns the Operation that args names. With no name it returns the active one, or else the newest.
+func (f *operationFlags) findOperation(ctx context.Context, args []string) (*v1alpha1.Operation, error) {
+	if err := f.connect(); err != nil {
+		return nil, err
 	}
 	if len(args) > 0 {
-		op, err = client.Get(cmd.Context(), args[0])
-		return client, op, err
+		return f.client.Get(ctx, args[0])
 	}
-	all, err := client.List(cmd.Context())
+	all, err := f.client.List(ctx)
 	all = slices.DeleteFunc(all, func(op *v1alpha1.Operation) bool { return op.Spec.DryRun })
 	if err != nil || len(all) == 0 {
-		return client, nil, cmp.Or(err, errors.New("this cluster has no Operation, dry runs aside\nto see one of those, give its name"))
+		return nil, cmp.Or(err, hint.Errorf("this cluster has no Operation, dry runs aside").Fix("to see one of those, give its name"))
 	}
-	return client, cmp.Or(operation.Turn(all), all[len(all)-1]), nil
+	return cmp.Or(operation.Turn(all), all[len(all)-1]), nil
 }
 
 func newOperationStatus() *cobra.Command {
-	var flags followFlags
+	var f operationFlags
 	var wait bool
 	cmd := &cobra.Command{
-		Use: "status [NAME]", Short: "Show an Operation's steps; without a name, those of the present or the last one", Args: cobra.MaximumNArgs(1),
+		Use:     "status [NAME]",
+		Short:   "Show an Operation's steps; without a name, those of the active or the newest one",
+		Example: "  bootlet operation status --wait",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, op, err := findOperation(cmd, &flags, args)
+			op, err := f.findOperation(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			if err = op.Err(); wait {
-				op, err = flags.await(cmd, op)
+			err = op.Err()
+			if wait {
+				op, err = f.waitForOperation(cmd, op)
 			}
-			return errors.Join(flags.output.print(cmd.OutOrStdout(), op), err)
+			return errors.Join(f.output.print(op), err)
 		},
 	}
-	flags.api.addTo(cmd)
-	flags.output.addTo(cmd)
-	cmd.Flags().BoolVar(&wait, "wait", false, "follow it until it ends, fails or pauses")
-	cmd.Flags().DurationVar(&flags.timeout, "timeout", 0, "how long --wait waits (default with no limit)")
+	f.kubeconfig.addTo(cmd)
+	f.output.addTo(cmd)
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until it ends, fails or pauses")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "how long --wait waits (default with no limit)")
 	return cmd
 }
 
 func newOperationList() *cobra.Command {
-	var flags followFlags
+	var f operationFlags
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the cluster's Operations", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the cluster's Operations",
+		Example: "  bootlet operation list",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := flags.connect()
-			if err != nil {
+			if err := f.connect(); err != nil {
 				return err
 			}
-			all, err := client.List(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return flags.output.print(cmd.OutOrStdout(), v1alpha1.Listing{Items: append([]*v1alpha1.Operation{}, all...)})
+			all, err := f.client.List(cmd.Context())
+			return f.output.printResult(v1alpha1.Listing{Items: append([]*v1alpha1.Operation{}, all...)}, err)
 		},
 	}
-	flags.api.addTo(cmd)
-	flags.output.addTo(cmd)
+	f.kubeconfig.addTo(cmd)
+	f.output.addTo(cmd)
 	return cmd
 }

@@ -34,7 +34,10 @@ func TestOperationsCheckTheirArgumentsFirst(t *testing.T) {
 			t.Errorf("%s: status %d, errors %q", line, status, errOut)
 		}
 	}
-	for _, line := range []string{"upgrade v1.34.3 --step --drain never", "node reboot a b --delete-bare-pods --delete-emptydir-data", "node reboot --all", "certs renew", "certs rotate-ca --force", "operation skip", "operation status x --wait"} {
+	for _, line := range []string{
+		"upgrade v1.34.3 --step --drain never", "node reboot a b --delete-bare-pods --delete-emptydir-data", "node reboot --all",
+		"certs renew", "certs rotate-ca --force", "operation skip", "operation status x --wait",
+	} {
 		if status, errOut := run(line); status != exitFailed || !strings.Contains(errOut, missing) {
 			t.Errorf("%s: status %d, errors %q", line, status, errOut)
 		}

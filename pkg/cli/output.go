@@ -5,40 +5,47 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// format is the value of -o.
-type format string
+// outputFlag is the value of -o. It prints a command's result in the chosen format.
+type outputFlag struct {
+	format string
+	cmd    *cobra.Command
+}
 
-func formats() []string { return []string{"text", "json", "yaml"} }
+func outputFormats() []string { return []string{"text", "json", "yaml"} }
 
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
+func (f *outputFlag) String() string { return f.format }
+func (f *outputFlag) Type() string   { return "format" }
+func (f *outputFlag) isText() bool   { return f.format == "text" }
 
-func (f *format) Set(value string) error {
-	if !slices.Contains(formats(), value) {
+func (f *outputFlag) Set(format string) error {
+	if !slices.Contains(outputFormats(), format) {
 		return errors.New("use text, json or yaml")
 	}
-	*f = format(value)
+	f.format = format
 	return nil
 }
 
-func (f *format) addTo(cmd *cobra.Command) {
-	*f = "text"
+func (f *outputFlag) addTo(cmd *cobra.Command) {
+	*f = outputFlag{format: "text", cmd: cmd}
 	cmd.Flags().VarP(f, "output", "o", "text, json or yaml")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats(), cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "output", outputFormats())
 }
 
-// printable has a form for people beside its JSON one.
+// printable is a command's result. It marshals as JSON, and has a text form for people.
 type printable interface{ WriteText(io.Writer) error }
 
-func (f *format) print(out io.Writer, value printable) error {
-	switch *f {
+// print writes value to standard output.
+func (f *outputFlag) print(value printable) error {
+	out := f.cmd.OutOrStdout()
+	switch f.format {
 	case "json":
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
@@ -50,9 +57,16 @@ func (f *format) print(out io.Writer, value printable) error {
 		}
 		_, err = out.Write(data)
 		return err
-	default:
-		return value.WriteText(out)
 	}
+	return value.WriteText(out)
+}
+
+// printResult takes the results of a call. It returns the error if there is one, and otherwise prints the value.
+func (f *outputFlag) printResult(value printable, err error) error {
+	if err != nil {
+		return err
+	}
+	return f.print(value)
 }
 
 // verbose reports whether -v is given.
@@ -61,21 +75,28 @@ func verbose(cmd *cobra.Command) bool {
 	return given
 }
 
-// logger is quiet for people's commands unless -v asks. The hidden roles are daemons, and log.
+// logger returns a logger to standard error. Without -v it discards everything, except for the hidden commands, which are daemons.
 func logger(cmd *cobra.Command) *slog.Logger {
 	level := slog.LevelInfo
 	if verbose(cmd) {
 		level = slog.LevelDebug
 	} else if !cmd.HasParent() || !cmd.Parent().Hidden {
-		// klog hands its errors over whatever the level.
+		// A higher level would not do: klog passes on its errors at every level.
 		return slog.New(slog.DiscardHandler)
 	}
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 }
 
-func requireRoot(cmd *cobra.Command) error {
-	if os.Geteuid() != 0 {
-		return errors.New(cmd.CommandPath() + " needs root: run it again with sudo")
-	}
-	return nil
+// newReporter returns a Reporter that shows a command's steps on standard error.
+func newReporter(cmd *cobra.Command) *ui.Reporter {
+	return ui.NewReporter(cmd.ErrOrStderr()).Verbose(verbose(cmd))
+}
+
+// runStep calls do, shows it as a step with that name, and returns its results.
+func runStep[T any](cmd *cobra.Command, name string, do func() (T, error)) (result T, err error) {
+	err = newReporter(cmd).Step(name, func(*ui.Step) (err error) {
+		result, err = do()
+		return err
+	})
+	return result, err
 }

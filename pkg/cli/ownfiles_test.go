@@ -57,7 +57,7 @@ func TestNoCommandReplacesAnotherProgramsFile(t *testing.T) {
 }
 
 func TestImageBuildReplacesAnEmptyFileAndItsOwnArchive(t *testing.T) {
-	imageWorkshop(t)
+	setUpImageBuild(t)
 	if err := os.WriteFile("out.tar", nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +68,7 @@ func TestImageBuildReplacesAnEmptyFileAndItsOwnArchive(t *testing.T) {
 	}
 }
 
-func TestBundleCreateRemovesWhatAKilledRunLeftAndSparesALiveOne(t *testing.T) {
+func TestBundleCreateRemovesWhatAKilledRunLeftAndKeepsARunningOnesFiles(t *testing.T) {
 	sources := newBundleSources(t)
 	temporary := func() []string {
 		beside, _ := filepath.Glob(".*")

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
@@ -15,22 +16,20 @@ import (
 
 func newPreflight() *cobra.Command {
 	var flags clusterFlags
-	var output format
+	var output outputFlag
 	cmd := &cobra.Command{
-		Use:   "preflight",
-		Short: "Check whether this host can run the cluster",
-		Long:  "Preflight runs the checks that up begins with, and changes nothing. It exits 1 if any of them fails.",
-		Args:  cobra.NoArgs,
+		Use:     "preflight",
+		Short:   "Check whether this host can run the cluster",
+		Long:    "Preflight runs the checks that up begins with, and changes nothing. It exits 1 if any of them fails.",
+		Example: "  bootlet preflight --config cluster.yaml",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cluster, err := flags.resolve(cmd)
-			if err != nil {
-				return err
-			}
-			if err := requireRoot(cmd); err != nil {
+			if err := cmp.Or(err, requireRoot(cmd)); err != nil {
 				return err
 			}
 			report := preflight.Run(cmd.Context(), thisNode(), cluster, preflight.ControlPlane, caToCheck(flags.assetDir))
-			if err := output.print(cmd.OutOrStdout(), report); err != nil {
+			if err := output.print(report); err != nil {
 				return err
 			}
 			if report.Err() != nil {
@@ -44,7 +43,7 @@ func newPreflight() *cobra.Command {
 	return cmd
 }
 
-// caToCheck is the CA of the cluster that bootlet runs on this host, else of the rendered one, else nil.
+// caToCheck returns the CA of the cluster that bootlet runs on this host, else that of the rendered cluster, else nil.
 func caToCheck(assetDir string) []byte {
 	if _, err := thisNode().Settings(); err == nil {
 		if ca, err := os.ReadFile(nodestate.CAFile); err == nil {

@@ -3,97 +3,90 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/command/join"
 	"github.com/bootlet/bootlet/pkg/internal/command/recovery"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 )
 
 type recoverFlags struct {
-	options recovery.Options
-	host    clusterFlags
-	keys    backupKeys
-	bundle  bundleFlag
-	servers []string
-	gone    []string
-	yes     bool
+	options                      recovery.Options
+	node                         clusterFlags
+	bundle                       bundleFlag
+	identityFiles, servers, gone []string
+	yes                          bool
 }
 
 func newRecover() *cobra.Command {
 	var f recoverFlags
 	cmd := &cobra.Command{
 		Use:   "recover",
-		Short: "Bring the control plane back on this host, or a worker back to it",
-		Long: "Bring the control plane back on this host, or a worker back to it.\n\n" +
-			"With no flags it keeps etcd's data, rebuilds the control plane around it, and follows a change of the host's address.\n" +
+		Short: "Restore the control plane on this host, or reconnect a worker to it",
+		Long: "Restore the control plane on this host, or reconnect a worker to it.\n\n" +
+			"With no flags it keeps etcd's data, rebuilds the control plane around it, and adapts to a new address of the host.\n" +
 			"It says what it has found and asks first. What it replaces is kept. If it is interrupted, run it again.",
 		Example: `  bootlet recover
   bootlet recover --backup /root/cluster.backup --identity /root/age.key
   bootlet recover --quorum-lost
   bootlet recover --server 192.0.2.20`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.options.Backup, "backup", "", "go back to this backup `file`, on the same host or a blank one")
-	flags.BoolVar(&f.options.QuorumLost, "quorum-lost", false, "the other etcd members are gone for good: go on as a cluster of one")
+	flags.StringVar(&f.options.Backup, "backup", "", "restore this backup `file`, on the same host or a blank one")
+	flags.BoolVar(&f.options.QuorumLost, "quorum-lost", false, "the other etcd members are gone for good: continue as a cluster of one")
 	flags.StringSliceVar(&f.gone, "assume-gone", nil, "`addresses` of former control-plane nodes at which other machines now answer")
 	flags.StringSliceVar(&f.servers, "server", nil, "on a worker, the control plane's new `addresses`")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
-	flags.BoolVar(&f.options.DryRun, "dry-run", false, "say what would be done, and change nothing")
-	flags.DurationVar(&f.options.Timeout, "timeout", 5*time.Minute, "how long each step may wait for the cluster")
-	f.keys.addTo(cmd)
+	addStepFlags(cmd, &f.options.Timeout, &f.options.DryRun)
+	addIdentityFlag(cmd, &f.identityFiles)
 	f.bundle.addTo(cmd)
-	f.host.flags = flags
-	f.host.addNodeFlags()
+	f.node.addNodeFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("backup", "quorum-lost", "server")
 	return cmd
 }
 
-func (f *recoverFlags) run(cmd *cobra.Command) (err error) {
-	if err := f.parse(cmd); err != nil {
-		return usageError{err}
-	}
-	if err := requireRoot(cmd); err != nil {
+func (f *recoverFlags) run(cmd *cobra.Command, _ []string) (err error) {
+	if err := cmp.Or(f.parse(cmd), requireRoot(cmd)); err != nil {
 		return err
 	}
 	o := f.options
-	o.Verbose = verbose(cmd)
-	if o.Keys, err = f.keys.load(); err != nil {
+	if o.Keys, err = backup.LoadKeys(f.identityFiles...); err != nil {
 		return err
 	}
 	if o.FromBundle, err = f.bundle.open(cmd); err != nil {
 		return err
 	}
-	o.Out, o.Confirm = cmd.OutOrStdout(), func() error {
+	o.Out = cmd.OutOrStdout()
+	o.Verbose = verbose(cmd)
+	o.Confirm = func() error {
 		if f.yes {
 			return nil
 		}
-		return ask(cmd, "Go on?", "the recovery")
+		return confirm(cmd, "Continue?", "the recovery")
 	}
 	return recovery.Run(cmd.Context(), thisNode(), o)
 }
 
-func (f *recoverFlags) parse(cmd *cobra.Command) error {
-	given, err := f.host.given(cmd)
-	f.options.Sources = config.Sources{Host: config.DetectHost(), Environment: f.host.environment, Flags: given}
+// parse fills in f.options from the flags, and returns all their mistakes as one usageError.
+func (f *recoverFlags) parse(cmd *cobra.Command) (err error) {
+	f.options.Sources, err = f.node.sources(cmd)
 	problems := []error{err}
 	// An unset shell variable must not choose another kind of recovery.
 	if cmd.Flags().Changed("backup") && f.options.Backup == "" || cmd.Flags().Changed("server") && len(f.servers) == 0 {
 		problems = append(problems, errors.New("--backup or --server is empty: give it a value"))
 	}
-	if f.options.Timeout <= 0 {
-		problems = append(problems, errors.New("--timeout must be more than 0s"))
-	}
+	problems = append(problems, checkPositiveDuration(cmd, "timeout"))
 	for _, text := range f.servers {
-		servers, _ := join.ParseServers(text)
+		servers, _ := join.ParseServers(text) // after an error there are none, which the next line refuses
 		server, err := netip.ParseAddrPort(strings.Join(servers, ""))
 		if err != nil || server.Port() != config.APIServerPort {
 			problems = append(problems, fmt.Errorf("--server: %.60q is not the IP address of a control-plane node", text))
@@ -110,5 +103,5 @@ func (f *recoverFlags) parse(cmd *cobra.Command) error {
 		}
 		f.options.AssumeGone = append(f.options.AssumeGone, address.Unmap())
 	}
-	return errors.Join(problems...)
+	return asUsageError(problems...)
 }

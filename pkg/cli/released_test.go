@@ -18,39 +18,39 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 )
 
-func keeps[T any](t *testing.T, printed []byte) { released.Decode[T](t, printed) }
+func decodesAs[T any](t *testing.T, printed []byte) { released.Decode[T](t, printed) }
 
 // Scripts read these fields, so each must still be printed under its name and with its type.
 func TestReleasedOutput(t *testing.T) {
 	types := map[string]func(*testing.T, []byte){
-		"adopt":               keeps[adopt.Result],
-		"backup-save":         keeps[backup.Summary],
-		"backup-verify":       keeps[backup.Summary],
-		"bundle-create":       keeps[bundle.Bundle],
-		"bundle-verify":       keeps[bundle.Bundle],
-		"certs-check":         keeps[certs.Survey],
-		"diagnose":            keeps[diagnose.Report],
-		"eject":               keeps[adopt.Result],
-		"image-build":         keeps[builtImage],
-		"kubelet-config-diff": keeps[kubeletadmin.ConfigDiff],
-		"kubelet-config-show": keeps[kubeletadmin.ConfigInUse],
-		"kubelet-status":      keeps[kubeletadmin.Status],
-		"node-list":           keeps[admission.Listing],
-		"node-policy":         keeps[policyInForce],
-		"operation-list":      keeps[v1alpha1.Listing],
-		"operation-status":    keeps[v1alpha1.Operation],
-		"preflight":           keeps[preflight.Report],
-		"status":              keeps[status.Cluster],
-		"token-create":        keeps[token.Invitation],
-		"token-list":          keeps[token.Listing],
-		"upgrade":             keeps[v1alpha1.Operation],
-		"upgrade-plan":        keeps[v1alpha1.Operation],
-		"version":             keeps[versionInfo],
+		"adopt":               decodesAs[adopt.Result],
+		"backup-save":         decodesAs[backup.Summary],
+		"backup-verify":       decodesAs[backup.Summary],
+		"bundle-create":       decodesAs[bundle.Bundle],
+		"bundle-verify":       decodesAs[bundle.Bundle],
+		"certs-check":         decodesAs[certs.Survey],
+		"diagnose":            decodesAs[diagnose.Report],
+		"eject":               decodesAs[adopt.Result],
+		"image-build":         decodesAs[builtImage],
+		"kubelet-config-diff": decodesAs[kubeletadmin.ConfigDiff],
+		"kubelet-config-show": decodesAs[kubeletadmin.ConfigInUse],
+		"kubelet-status":      decodesAs[kubeletadmin.Status],
+		"node-list":           decodesAs[admission.Listing],
+		"node-policy":         decodesAs[currentPolicy],
+		"operation-list":      decodesAs[v1alpha1.Listing],
+		"operation-status":    decodesAs[v1alpha1.Operation],
+		"preflight":           decodesAs[preflight.Report],
+		"status":              decodesAs[status.Cluster],
+		"token-create":        decodesAs[token.Invitation],
+		"token-list":          decodesAs[token.Listing],
+		"upgrade":             decodesAs[v1alpha1.Operation],
+		"upgrade-plan":        decodesAs[v1alpha1.Operation],
+		"version":             decodesAs[versionInfo],
 	}
 	for _, file := range released.Names(t, "output") {
 		command := strings.TrimSuffix(file, ".json")
 		if command == "kubelet-upgrade" {
-			continue // only package kubelets can make a Manifest
+			continue // only package kubeletadmin can make a Manifest
 		}
 		t.Run(command, func(t *testing.T) {
 			check, known := types[command]

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 func newRender() *cobra.Command {
@@ -29,7 +30,7 @@ the Cluster file give another's name and address.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := runRender(cmd, &flags, dryRun)
 			if errors.Is(err, fs.ErrPermission) && !cmd.Flags().Changed("asset-dir") {
-				return fmt.Errorf("%w\nthe default asset directory is root's: pass --asset-dir with one of your own", err)
+				return hint.Wrap(err).Fix("the default asset directory is root's: pass --asset-dir with one of your own")
 			}
 			return err
 		},
@@ -39,6 +40,7 @@ the Cluster file give another's name and address.`,
 	return cmd
 }
 
+// runRender writes the asset directory. In a dry run it lists the files that would change.
 func runRender(cmd *cobra.Command, flags *clusterFlags, dryRun bool) error {
 	cluster, err := flags.resolve(cmd)
 	if err != nil {

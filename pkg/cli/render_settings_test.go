@@ -40,7 +40,10 @@ func TestAUsersListAddsToBootlets(t *testing.T) {
 		{"apiServer", "--authorization-mode=AlwaysDeny,RBAC,Node", "--authorization-mode=AlwaysDeny,RBAC,Node"},
 		{"apiServer", "--authorization-mode=-Node", "--authorization-mode=RBAC"},
 		{"apiServer", "--authorization-config=/etc/kubernetes/pki/authz.yaml", "--authorization-config=/etc/kubernetes/pki/authz.yaml"},
-		{"apiServer", "--feature-gates=WatchList=true --feature-gates=AllBeta=true", "--feature-gates=WatchList=true --feature-gates=AllBeta=true"},
+		{
+			"apiServer", "--feature-gates=WatchList=true --feature-gates=AllBeta=true",
+			"--feature-gates=WatchList=true --feature-gates=AllBeta=true",
+		},
 		{"apiServer", "--service-account-issuer=https://id.example",
 			"--service-account-issuer=https://id.example --service-account-issuer=https://kubernetes.default.svc.cluster.local"},
 		{"apiServer", "--kubelet-preferred-address-types=Hostname", "--kubelet-preferred-address-types=Hostname,InternalIP,ExternalIP"},
@@ -98,7 +101,8 @@ func TestSettingsThatCannotWorkAreRefusedByName(t *testing.T) {
 		flag("kubelet", "--feature-gates=NoSuchGate=true"):             `no feature gate "NoSuchGate"`,
 		flag("kubelet", "--node-labels=node-role.kubernetes.io/edge="): "a kubelet may not set",
 
-		flag("apiServer", "--v=2 --audit-log-maxag=3"):                      "apiServer.extraArgs[1]: kube-apiserver of Kubernetes 1.34.3 has no --audit-log-maxag; write --audit-log-maxage",
+		flag("apiServer", "--v=2 --audit-log-maxag=3"): "apiServer.extraArgs[1]: " +
+			"kube-apiserver of Kubernetes 1.34.3 has no --audit-log-maxag; write --audit-log-maxage",
 		flag("apiServer", "--event-ttl=2"):                                  "--event-ttl: give a duration",
 		flag("apiServer", "--event-ttl"):                                    "needs a value",
 		flag("apiServer", "--event-ttl=1h --event-ttl=2h"):                  "given again",
@@ -131,7 +135,8 @@ func TestSettingsThatCannotWorkAreRefusedByName(t *testing.T) {
 		"scheduler: {extraVolumes: [{name: a, hostPath: /usr/local/bin/}]}": "hides kube-scheduler itself",
 	} {
 		dir, err := renderFile(t, lines)
-		if _, statErr := os.Stat(dir); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "cluster.yaml:3") || statErr == nil {
+		_, statErr := os.Stat(dir)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "cluster.yaml:3") || statErr == nil {
 			t.Errorf("%s\ngot %v\nwant %q, its line, and no asset directory", lines, err, want)
 		}
 	}

@@ -70,7 +70,8 @@ func TestFlagsOverrideTheFileWhichOverridesVariables(t *testing.T) {
 
 func TestFlagsThatHoldSeveralValues(t *testing.T) {
 	c := renderedCluster(t, freshAssetDir(t), otherNode+
-		"--node-label a=b,c --node-taint k=v:NoSchedule --node-taint j:NoExecute --disable coredns,kube-proxy --apiserver-arg --runtime-config=a=true,b=false")
+		"--node-label a=b,c --node-taint k=v:NoSchedule --node-taint j:NoExecute --disable coredns,kube-proxy "+
+		"--apiserver-arg --runtime-config=a=true,b=false")
 	want := config.Node{
 		Name: "cp-1", Addresses: []string{"192.0.2.10"}, Labels: map[string]string{"a": "b", "c": ""},
 		Taints: []corev1.Taint{{Key: "k", Value: "v", Effect: "NoSchedule"}, {Key: "j", Effect: "NoExecute"}},
@@ -81,7 +82,7 @@ func TestFlagsThatHoldSeveralValues(t *testing.T) {
 	}
 }
 
-func TestABareRenderKeepsTheClusterAndMendsItsFiles(t *testing.T) {
+func TestABareRenderKeepsTheClusterAndRepairsItsFiles(t *testing.T) {
 	dir := freshAssetDir(t)
 	first := renderedCluster(t, dir, otherNode+"--cluster-name prod")
 	t.Setenv("BOOTLET_KUBERNETES_VERSION", "1.32.3")

@@ -12,36 +12,37 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-const statusPoll = 500 * time.Millisecond
+const statusPollInterval = 500 * time.Millisecond
 
 type statusFlags struct {
-	kubeconfig string
+	kubeconfig kubeconfigFlag
 	wait       bool
 	timeout    time.Duration
-	output     format
+	output     outputFlag
 }
 
 func newStatus() *cobra.Command {
-	var flags statusFlags
+	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the control plane, and each node's kubelet and checkpoints",
 		Long: "Show the control plane, and each node's kubelet and checkpoints.\n\n" +
 			"It exits 1 while anything is down, runs on its fallback or is rolling out.\n" +
-			"It warns of certificates that near their end, and of backups that are late or fail.\n" +
+			"It warns of certificates that expire soon, and of backups that are late or fail.\n" +
 			"On a node, as root, it also works while the API is down.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+		Example: "  bootlet status\n  bootlet status --wait --timeout 10m",
+		Args:    cobra.NoArgs,
+		RunE:    f.run,
 	}
-	cmd.Flags().StringVar(&flags.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, this node's admin.conf, or ~/.kube/config)")
-	cmd.Flags().BoolVar(&flags.wait, "wait", false, "wait until the cluster is healthy")
-	cmd.Flags().DurationVar(&flags.timeout, "timeout", 5*time.Minute, "how long --wait waits")
-	flags.output.addTo(cmd)
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "wait until the cluster is healthy")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long --wait waits")
+	f.kubeconfig.addTo(cmd)
+	f.output.addTo(cmd)
 	return cmd
 }
 
-func (f statusFlags) run(cmd *cobra.Command) error {
-	config, err := findAnyKubeconfig(cmd.Context(), f.kubeconfig)
+func (f *statusFlags) run(cmd *cobra.Command, _ []string) error {
+	config, err := f.kubeconfig.restConfigOrKubelets()
 	if err != nil {
 		return err
 	}
@@ -50,16 +51,16 @@ func (f statusFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	var cluster status.Cluster
-	look := func(context.Context) error {
+	// It ignores the wait's context, so that the timeout does not cut short the status that is printed.
+	checkHealth := func(context.Context) error {
 		cluster = status.Judge(collector.Collect(cmd.Context()))
 		return cluster.Err()
 	}
 	if f.wait {
-		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
-		defer cancel()
-		err = wait.Until(ctx, "a healthy cluster", statusPoll, nil, look)
-	} else if err = look(cmd.Context()); err != nil {
+		poll := wait.Options{Interval: statusPollInterval, Timeout: max(f.timeout, time.Nanosecond)} // --timeout 0s checks once
+		err = poll.Until(cmd.Context(), "a healthy cluster", checkHealth)
+	} else if err = checkHealth(cmd.Context()); err != nil {
 		err = fmt.Errorf("the cluster is not healthy\n%w", err)
 	}
-	return errors.Join(f.output.print(cmd.OutOrStdout(), cluster), err)
+	return errors.Join(f.output.print(cluster), err)
 }

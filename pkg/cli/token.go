@@ -10,25 +10,26 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 func newToken() *cobra.Command {
-	cmd := &cobra.Command{Use: "token", Short: "Manage the tokens with which hosts join"}
-	cmd.AddCommand(newTokenCreate(), newListing("Show the cluster's bootstrap tokens, without their secrets", token.List), newTokenDelete())
-	return cmd
+	return newParent("token", "Manage the tokens with which hosts join",
+		newTokenCreate(), newList("token", "Show the cluster's bootstrap tokens, without their secrets", token.List), newTokenDelete())
 }
 
 func newTokenCreate() *cobra.Command {
-	var api adminAPI
-	var output format
+	var kubeconfig kubeconfigFlag
+	var output outputFlag
 	var options token.Options
 	cmd := &cobra.Command{
 		Use:   "create",
-		Short: "Make a token, and print the command that joins with it",
-		Long: "Make a token, and print the command that joins with it. Any number of hosts can use it until it expires.\n\n" +
+		Short: "Create a token, and print the command that joins with it",
+		Long: "Create a token, and print the command that joins with it. Any number of hosts can use it until it expires.\n\n" +
 			"With --control-plane, run it as root on a control-plane node. The cluster's keys are then stored, encrypted,\n" +
-			"for as long as the token lives, and the printed command holds the only copy of the key that opens them.",
-		Args: cobra.NoArgs,
+			"until the token expires, and the printed command holds the only copy of the key that decrypts them.",
+		Example: "  bootlet token create --ttl 2h\n  bootlet token create --control-plane",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.ControlPlane && !cmd.Flags().Changed("ttl") {
 				options.TTL = token.DefaultControlPlaneTTL
@@ -36,58 +37,45 @@ func newTokenCreate() *cobra.Command {
 			err := options.Check()
 			// An unset variable in a script must not widen a token to every name.
 			if cmd.Flags().Changed("node") && options.Node == "" {
-				err = errors.Join(err, errors.New("--node is empty\ngive a node's name, or leave the flag out"))
+				err = errors.Join(err, hint.Errorf("--node is empty").Fix("give a node's name, or leave the flag out"))
 			}
 			if err != nil {
 				return usageError{err}
 			}
 			if options.ControlPlane {
-				if options.Keys, err = thisNodesKeys(cmd); err != nil {
+				cluster, err := controlPlaneCluster(cmd)
+				if err != nil {
 					return err
 				}
+				if options.Keys, err = token.ReadKeys(os.DirFS(nodestate.PKIDir), cluster); err != nil {
+					return fmt.Errorf("%s: %w", nodestate.PKIDir, err)
+				}
 			}
-			client, err := api.connect()
+			client, err := kubeconfig.connect()
 			if err != nil {
 				return err
 			}
-			invitation, err := token.Create(cmd.Context(), client, options, time.Now())
-			if err != nil {
-				return err
-			}
-			return output.print(cmd.OutOrStdout(), invitation)
+			return output.printResult(token.Create(cmd.Context(), client, options, time.Now()))
 		},
 	}
-	cmd.Flags().DurationVar(&options.TTL, "ttl", token.DefaultTTL, "how long the token works; with --control-plane 1h unless given, and at most 2h")
-	cmd.Flags().StringVar(&options.Description, "description", "", "a note for 'token list', of at most 256 bytes")
-	cmd.Flags().StringVar(&options.Node, "node", "", "join only as this node, even if it exists already")
-	cmd.Flags().BoolVar(&options.ControlPlane, "control-plane", false, "join the control plane")
-	api.addTo(cmd)
+	flags := cmd.Flags()
+	flags.DurationVar(&options.TTL, "ttl", token.DefaultTTL, "how long the token works; with --control-plane 1h unless given, and at most 2h")
+	flags.StringVar(&options.Description, "description", "", "a note for 'token list', of at most 256 bytes")
+	flags.StringVar(&options.Node, "node", "", "join only as this node, even if it exists already")
+	flags.BoolVar(&options.ControlPlane, "control-plane", false, "join the control plane")
+	kubeconfig.addTo(cmd)
 	output.addTo(cmd)
 	return cmd
 }
 
-func thisNodesKeys(cmd *cobra.Command) (token.Keys, error) {
-	if err := requireRoot(cmd); err != nil {
-		return token.Keys{}, err
-	}
-	cluster, err := thisNode().Cluster()
-	if err != nil {
-		return token.Keys{}, err
-	}
-	keys, err := token.ReadKeys(os.DirFS(nodestate.PKIDir), cluster)
-	if err != nil {
-		return keys, fmt.Errorf("%s: %w", nodestate.PKIDir, err)
-	}
-	return keys, nil
-}
-
 func newTokenDelete() *cobra.Command {
-	var api adminAPI
+	var kubeconfig kubeconfigFlag
 	cmd := &cobra.Command{
-		Use:   "delete ID|TOKEN...",
-		Short: "Revoke tokens, and remove the keys that were sealed for them",
-		Long:  "Revoke tokens, and remove the keys that were sealed for them. Nodes that have joined with them stay.",
-		Args:  cobra.MinimumNArgs(1),
+		Use:     "delete ID|TOKEN...",
+		Short:   "Revoke tokens, and remove the encrypted keys that were stored for them",
+		Long:    "Revoke tokens, and remove the encrypted keys that were stored for them. Nodes that have joined with them stay.",
+		Example: "  bootlet token delete abc123",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var ids []string
 			var problems []error
@@ -98,16 +86,16 @@ func newTokenDelete() *cobra.Command {
 				}
 				ids = append(ids, id)
 			}
-			if err := errors.Join(problems...); err != nil {
-				return usageError{err}
+			if err := asUsageError(problems...); err != nil {
+				return err
 			}
-			client, err := api.connect()
+			client, err := kubeconfig.connect()
 			if err != nil {
 				return err
 			}
 			return token.Delete(cmd.Context(), client, ids, func(id string) { cmd.Printf("token %s deleted\n", id) })
 		},
 	}
-	api.addTo(cmd)
+	kubeconfig.addTo(cmd)
 	return cmd
 }

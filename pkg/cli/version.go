@@ -11,6 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 )
 
+// versionInfo is what 'bootlet version' prints.
 type versionInfo struct {
 	Version           string `json:"version"`
 	Platform          string `json:"platform"`
@@ -23,17 +24,18 @@ func (v versionInfo) WriteText(out io.Writer) error {
 }
 
 func newVersion() *cobra.Command {
-	var output format
+	var output outputFlag
 	cmd := &cobra.Command{
-		Use:   "version",
-		Short: "Show bootlet's version",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Use:     "version",
+		Short:   "Show bootlet's version",
+		Example: "  bootlet version -o json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
 			info := versionInfo{Version: "(devel)", Platform: runtime.GOOS + "/" + runtime.GOARCH, DefaultKubernetes: versions.DefaultVersion()}
 			if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 				info.Version = build.Main.Version
 			}
-			return output.print(cmd.OutOrStdout(), info)
+			return output.print(info)
 		},
 	}
 	output.addTo(cmd)
