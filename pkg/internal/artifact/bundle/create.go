@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
@@ -96,18 +96,15 @@ func (m *maker) findImages(ctx context.Context, step *ui.Step) error {
 			continue
 		}
 		step.Show(ref.String())
-		remote, err := image.Find(ctx, ref, m.Arch, m.Mirrors)
+		remote, err := image.Find(ctx, ref, m.Arch, m.Mirrors, download.Downloader{Dir: m.scratch})
 		if err != nil {
 			return err
 		}
 		m.draft.Images = append(m.draft.Images, imageEntry{ref.String(), remote.Root.MediaType, remote.Root.Digest})
 		for _, blob := range remote.Blobs() {
 			m.add(member{Name: blobPrefix + blob.Digest.Hex, Size: blob.Size, SHA256: blob.Digest.Hex}, func(use func(io.Reader) error) error {
-				if err := remote.Read(ctx, m.downloader(m.writing, "a layer of "+ref.String()), blob, use); err != nil {
-					// A downloader's further lines are advice about release sites.
-					cause, _, _ := strings.Cut(err.Error(), "\n")
-					return hint.Errorf("image %s: %s", ref, cause).
-						Fix("check the registry and the room in $TMPDIR, then run the same command again")
+				if err := remote.ReadBlob(ctx, m.downloader(m.writing, "a layer of "+ref.String()), blob, use); err != nil {
+					return fmt.Errorf("image %s: %w", ref, err)
 				}
 				return nil
 			})

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"archive/tar"
 	"bytes"
 	"encoding/json"
 	"io"
@@ -76,4 +77,12 @@ func opened(t *testing.T, data []byte) (*Bundle, error) {
 	path := filepath.Join(t.TempDir(), "bundle.tar")
 	testutil.NoError(t, os.WriteFile(path, data, 0o600))
 	return Open(t.Context(), path)
+}
+
+// tarHeader returns the first block of an archive that starts with a file of that name and size.
+func tarHeader(t *testing.T, name string, size int) []byte {
+	t.Helper()
+	var encoded bytes.Buffer
+	testutil.NoError(t, tar.NewWriter(&encoded).WriteHeader(&tar.Header{Name: name, Size: int64(size), Format: tar.FormatUSTAR}))
+	return encoded.Bytes()
 }

@@ -6,10 +6,11 @@ package bundle
 
 import (
 	"archive/tar"
-	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -78,17 +79,20 @@ func (m member) isProgram() bool {
 	return m.Name == selfName || m.Name == kubeletName || isPlugin && slices.Contains(download.CNIPluginNames(), plugin)
 }
 
-func (m member) header() ([]byte, error) {
+// writeTo adds the member to an archive. It fails if content does not match the member's size and checksum.
+func (m member) writeTo(ctx context.Context, archive *tar.Writer, content io.Reader) error {
 	header := tar.Header{Name: m.Name, Size: m.Size, Mode: 0o644, ModTime: time.Unix(0, 0), Format: tar.FormatUSTAR}
 	if m.isProgram() {
 		header.Mode = 0o755
 	}
-	var encoded bytes.Buffer
-	err := tar.NewWriter(&encoded).WriteHeader(&header)
-	return encoded.Bytes(), err
+	if err := archive.WriteHeader(&header); err != nil {
+		return err
+	}
+	if _, err := io.Copy(archive, m.checked(contextReader{ctx, content})); err != nil {
+		return err
+	}
+	return archive.Flush()
 }
-
-func (m member) padding() int64 { return (block - m.Size%block) % block }
 
 // layOut places every member, given the catalog and its text. The first two are that text and sums.
 func layOut(c catalog, text []byte) (members []member, sums []byte, size int64) {
@@ -99,7 +103,7 @@ func layOut(c catalog, text []byte) (members []member, sums []byte, size int64) 
 	members = slices.Concat([]member{own, memberOf(sumsName, sums)}, c.Files)
 	for i, m := range members {
 		members[i].offset = size + block
-		size += block + m.Size + m.padding()
+		size += block + (m.Size+block-1)/block*block
 	}
 	return members, sums, size + 2*block
 }

@@ -9,6 +9,8 @@ import (
 	"hash"
 	"io"
 	"os"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // DigestOf is the SHA-256 of a file, as Bundle.Digest has it.
@@ -23,19 +25,24 @@ func DigestOf(ctx context.Context, path string) (string, error) {
 }
 
 func hashOf(ctx context.Context, r io.Reader) (sha string, size int64, err error) {
-	sum := sha256.New()
-	for err == nil {
-		var n int64
-		n, err = io.CopyN(sum, r, 16<<20)
-		if size += n; ctx.Err() != nil {
-			return "", 0, context.Cause(ctx)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return "", 0, err
-	}
-	return hex.EncodeToString(sum.Sum(nil)), size, nil
+	digest, size, err := v1.SHA256(contextReader{ctx, r})
+	return digest.Hex, size, err
 }
+
+// contextReader fails once its context has ended, so that reading a large file can be interrupted.
+type contextReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c contextReader) Read(p []byte) (int, error) {
+	if err := context.Cause(c.ctx); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
+}
+
+var errChecksum = errors.New("does not match its size and checksum")
 
 func (m member) in(archive io.ReaderAt) *io.SectionReader {
 	return io.NewSectionReader(archive, m.offset, m.Size)
@@ -56,8 +63,9 @@ type checkedReader struct {
 func (c *checkedReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	c.sum.Write(p[:n])
-	if c.size += int64(n); errors.Is(err, io.EOF) && (c.size != c.want.Size || hex.EncodeToString(c.sum.Sum(nil)) != c.want.SHA256) {
-		err = fmt.Errorf("%s does not match its size and checksum", c.want.Name)
+	c.size += int64(n)
+	if errors.Is(err, io.EOF) && (c.size != c.want.Size || hex.EncodeToString(c.sum.Sum(nil)) != c.want.SHA256) {
+		err = fmt.Errorf("%s %w", c.want.Name, errChecksum)
 	}
 	return n, err
 }

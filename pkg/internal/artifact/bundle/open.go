@@ -17,7 +17,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-const copyAgain = "\ncopy it again, or make another with 'bootlet bundle create'"
+// damagedf returns the error for a bundle that is incomplete or altered.
+func damagedf(format string, args ...any) error {
+	return hint.Errorf(format, args...).Fix("copy it again, or make another with 'bootlet bundle create'")
+}
 
 // Open checks every byte of a bundle, and that its images are complete. It may be for any architecture.
 func Open(ctx context.Context, path string) (*Bundle, error) {
@@ -54,9 +57,9 @@ func read(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
 	}
 	members, _, size := layOut(c, text)
 	if archive.Size() < size {
-		return nil, fmt.Errorf("is truncated: it has %d of %d bytes"+copyAgain, archive.Size(), size)
+		return nil, damagedf("is truncated: it has %d of %d bytes", archive.Size(), size)
 	} else if archive.Size() > size {
-		return nil, fmt.Errorf("has been altered: it has %d bytes, not %d"+copyAgain, archive.Size(), size)
+		return nil, damagedf("has been altered: it has %d bytes, not %d", archive.Size(), size)
 	}
 	var digest string
 	tasks, ctx := errgroup.WithContext(ctx)
@@ -75,35 +78,36 @@ func read(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
 	}
 	b, err := describe(archive, c, members)
 	if err != nil {
-		return nil, fmt.Errorf("is malformed: %w"+copyAgain, err)
+		return nil, damagedf("is malformed: %w", err)
 	}
 	b.Digest, b.Size = digest, size
 	return b, nil
 }
 
 func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) {
-	const foreign = "is not a bootlet bundle\nname a file that 'bootlet bundle create' has written, and decompress it if it has since been compressed"
+	notABundle := hint.Errorf("is not a bootlet bundle").
+		Fix("name a file that 'bootlet bundle create' has written, and decompress it if it has since been compressed")
 	start := make([]byte, block)
 	n, err := archive.ReadAt(start, 0)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return c, nil, fmt.Errorf("cannot be read: %w", err)
 	case n == 0:
-		return c, nil, errors.New("is empty" + copyAgain)
+		return c, nil, damagedf("is empty")
 	case !bytes.HasPrefix(start, []byte(catalogName+"\x00")):
-		return c, nil, errors.New(foreign)
+		return c, nil, notABundle
 	case n < block:
-		return c, nil, errors.New("is truncated, within its first header" + copyAgain)
+		return c, nil, damagedf("is truncated, within its first header")
 	}
 	header, err := tar.NewReader(bytes.NewReader(start)).Next()
 	if err != nil {
-		return c, nil, errors.New("has been altered, in its first header" + copyAgain)
+		return c, nil, damagedf("has been altered, in its first header")
 	} else if header.Size < 0 || header.Size > maxCatalogSize {
-		return c, nil, fmt.Errorf("is malformed: its %s is larger than the limit of %d MiB"+copyAgain, catalogName, maxCatalogSize>>20)
+		return c, nil, damagedf("is malformed: its %s is larger than the limit of %d MiB", catalogName, maxCatalogSize>>20)
 	}
 	text = make([]byte, header.Size)
 	if n, _ := archive.ReadAt(text, block); n < len(text) {
-		return c, nil, errors.New("is truncated, within its " + catalogName + copyAgain)
+		return c, nil, damagedf("is truncated, within its %s", catalogName)
 	}
 	// A later format may give the other fields other types.
 	err = json.Unmarshal(text, &c)
@@ -112,42 +116,48 @@ func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) 
 		return c, nil, hint.Errorf("is too new: it has format %d, and this bootlet reads format %d", c.Format, formatVersion).
 			Fix("use the bootlet that made it; if it is inside, 'tar -xf FILE bootlet' takes it out")
 	case err != nil && bytes.Contains(text, []byte(kind)):
-		return c, nil, fmt.Errorf("has been altered: its %s cannot be read"+copyAgain, catalogName)
+		return c, nil, damagedf("has been altered: its %s cannot be read", catalogName)
 	case c.Kind != kind || c.Format != formatVersion:
-		return c, nil, errors.New(foreign)
+		return c, nil, notABundle
 	}
 	if err := c.validate(); err != nil {
-		return c, nil, fmt.Errorf("is malformed: %w"+copyAgain, err)
+		return c, nil, damagedf("is malformed: %w", err)
 	}
 	return c, text, nil
 }
 
+// checkMembers verifies each member's checksum, and every header and all padding:
+// it encodes the members again with archive/tar, and compares the result with the file.
 func checkMembers(ctx context.Context, archive *io.SectionReader, members []member) error {
+	encoded := tar.NewWriter(comparingWriter{io.NewSectionReader(archive, 0, archive.Size())})
 	for _, m := range members {
-		header, err := m.header()
-		if err != nil {
-			return fmt.Errorf("is malformed: %w"+copyAgain, err)
-		}
-		sha, _, err := hashOf(ctx, m.in(archive))
-		switch {
+		switch err := m.writeTo(ctx, encoded, m.in(archive)); {
+		case errors.Is(err, errChecksum) && m.Name == sumsName:
+			return damagedf("has been altered: its %s and %s disagree", catalogName, sumsName)
+		case errors.Is(err, errChecksum):
+			return damagedf("has been altered: %s does not match its checksum", m.Name)
+		case errors.Is(err, errDiffers):
+			return damagedf("has been altered, around %s", m.Name)
 		case err != nil:
 			return fmt.Errorf("cannot be read: %w", err)
-		case sha != m.SHA256 && m.Name == sumsName:
-			return fmt.Errorf("has been altered: its %s and %s disagree"+copyAgain, catalogName, sumsName)
-		case sha != m.SHA256:
-			return fmt.Errorf("has been altered: %s does not match its checksum"+copyAgain, m.Name)
-		case !holds(archive, m.offset-block, header) || !holds(archive, m.offset+m.Size, make([]byte, m.padding())):
-			return fmt.Errorf("has been altered, around %s"+copyAgain, m.Name)
 		}
 	}
-	if !holds(archive, archive.Size()-2*block, make([]byte, 2*block)) {
-		return errors.New("has been altered, at its end" + copyAgain)
+	if encoded.Close() != nil {
+		return damagedf("has been altered, at its end")
 	}
 	return nil
 }
 
-func holds(archive io.ReaderAt, offset int64, want []byte) bool {
-	got := make([]byte, len(want))
-	n, _ := archive.ReadAt(got, offset)
-	return bytes.Equal(got[:n], want)
+var errDiffers = errors.New("the bytes differ")
+
+// comparingWriter returns errDiffers for a write that is not the next bytes of want.
+type comparingWriter struct{ want io.Reader }
+
+func (c comparingWriter) Write(p []byte) (int, error) {
+	want := make([]byte, len(p))
+	n, err := io.ReadFull(c.want, want)
+	if err == nil && !bytes.Equal(p, want) {
+		return 0, errDiffers
+	}
+	return n, err
 }

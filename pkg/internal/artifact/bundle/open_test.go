@@ -55,7 +55,7 @@ func TestEachRefusalHasItsReason(t *testing.T) {
 	whole := small(t)
 	replaced := func(old, new string) []byte { return bytes.Replace(whole, []byte(old), []byte(new), 1) }
 	with := func(edit func(*draft)) []byte { return small(t, edit) }
-	huge, _ := member{Name: catalogName, Size: maxCatalogSize + 1}.header()
+	huge := tarHeader(t, catalogName, maxCatalogSize+1)
 	for want, data := range map[string][]byte{
 		"is empty":                          nil,
 		"is not a bootlet bundle":           []byte("\x1f\x8b\x08 compressed"),

@@ -11,11 +11,7 @@ import (
 // The bundle itself is too large to keep. Its index decides the place of every other byte.
 func TestReleasedIndex(t *testing.T) {
 	index := released.File(t, "bundle/"+catalogName)
-	header, err := memberOf(catalogName, index).header()
-	if err != nil {
-		t.Fatal(err)
-	}
-	start := append(header, index...)
+	start := append(tarHeader(t, catalogName, len(index)), index...)
 	c, text, err := readCatalog(io.NewSectionReader(bytes.NewReader(start), 0, int64(len(start))))
 	if err != nil {
 		t.Fatal(err)

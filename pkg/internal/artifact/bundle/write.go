@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"archive/tar"
 	"bytes"
 	"cmp"
 	"context"
@@ -64,20 +65,13 @@ func (d *draft) write(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	members, sums, _ := layOut(d.catalog, text)
-	d.suppliers[catalogName], d.suppliers[sumsName] = supply(bytes.NewReader(text)), supply(bytes.NewReader(sums))
+	d.suppliers[catalogName] = supply(bytes.NewReader(text))
+	d.suppliers[sumsName] = supply(bytes.NewReader(sums))
+	archive := tar.NewWriter(out)
 	for _, m := range members {
-		header, err := m.header()
-		if err = cmp.Or(context.Cause(ctx), err); err != nil {
-			return err
-		}
-		err = d.suppliers[m.Name](func(content io.Reader) error {
-			_, err := io.Copy(out, io.MultiReader(bytes.NewReader(header), m.checked(content), bytes.NewReader(make([]byte, m.padding()))))
-			return err
-		})
-		if err != nil {
-			return err
+		if err := d.suppliers[m.Name](func(content io.Reader) error { return m.writeTo(ctx, archive, content) }); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
 		}
 	}
-	_, err = out.Write(make([]byte, 2*block))
-	return err
+	return archive.Close()
 }

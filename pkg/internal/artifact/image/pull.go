@@ -3,126 +3,113 @@ package image
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"mime"
-	"net"
-	"net/http"
+	"net/url"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Remote is an image in a registry, of which all but the layers has been fetched.
+// Remote is an image in a registry. Its index, manifest and config have been fetched, and its layers have not.
 type Remote struct {
 	Contents
-	from      repository
+	client *registryClient
+	// documents are the index, the manifest and the config, by digest.
 	documents map[v1.Hash][]byte
 }
 
-// Find looks an image up with Docker's credentials.
-func Find(ctx context.Context, ref Reference, arch string, mirrors Mirrors) (*Remote, error) {
-	at, insecure, err := mirrors.locate(ref.ref.Context())
-	if err != nil {
-		return nil, err
-	}
-	credentials, err := dockerCredentials(ctx, at)
+// Find looks up an image for linux/arch at its registry or that registry's mirror, with Docker's credentials.
+func Find(ctx context.Context, ref Reference, arch string, mirrors Mirrors, downloader download.Downloader) (*Remote, error) {
+	repository, insecure, err := mirrors.locate(ref.ref.Context())
 	if err != nil {
 		return nil, err
 	}
 	r := &Remote{documents: map[v1.Hash][]byte{}}
-	err = retry(ctx, func() (err error) {
-		if r.from, err = connect(ctx, at, transport.PullScope, credentials, insecure); err != nil {
-			return err
-		}
-		return r.walk(ctx, ref.ref.Identifier(), arch)
-	}, func(err error) (string, bool) { return diagnosePull(err, at.RegistryStr()) })
-	if err != nil {
-		return nil, fmt.Errorf("look up %s at %s: %w", ref, at.RegistryStr(), err)
+	r.client = &registryClient{repository: repository, fixes: registryFixes{
+		denied:    "check the image's name, or run 'docker login " + repository.RegistryStr() + "'",
+		rejected:  "check the image's name and tag, and that this registry carries it",
+		plainHTTP: "give its http:// URL in --mirror",
+		network:   "check the registry's address and the proxy settings, or name another with --mirror",
+	}}
+	if err = r.client.connect(ctx, transport.PullScope, insecure); err == nil {
+		err = r.fetchDocuments(ctx, downloader, ref.ref.Identifier(), arch)
 	}
-	return r, nil
+	if err == nil {
+		return r, nil
+	}
+	// Every failed request has a fix, so an error without one is about the image's content.
+	if _, fix := hint.Split(err); fix == "" && ctx.Err() == nil {
+		err = hint.Wrap(err).Fix("check the image's name and --arch")
+	}
+	return nil, fmt.Errorf("look up %s at %s: %w", ref, repository.RegistryStr(), err)
 }
 
-func (r *Remote) walk(ctx context.Context, identifier, arch string) error {
-	root, err := r.get(ctx, "manifests", identifier)
+// fetchDocuments fetches the index, manifest and config of the image with that tag or digest, and sets Contents.
+func (r *Remote) fetchDocuments(ctx context.Context, downloader download.Downloader, identifier, arch string) error {
+	root, err := r.fetchManifest(ctx, identifier)
 	if err != nil {
 		return err
 	}
 	r.Contents, err = Walk(root, arch, func(d v1.Descriptor) (_ []byte, err error) {
-		switch {
-		case r.documents[d.Digest] != nil:
-		case d.MediaType.IsImage():
-			_, err = r.get(ctx, "manifests", d.Digest.String())
-		default:
-			_, err = r.get(ctx, "blobs", d.Digest.String())
+		if d.MediaType.IsImage() && r.documents[d.Digest] == nil {
+			_, err = r.fetchManifest(ctx, d.Digest.String())
+			return r.documents[d.Digest], err
 		}
+		err = r.ReadBlob(ctx, downloader, d, func(content io.Reader) (err error) {
+			r.documents[d.Digest], err = io.ReadAll(content)
+			return err
+		})
 		return r.documents[d.Digest], err
 	})
 	return err
 }
 
-// get fetches one document, and checks it if it is asked for by digest.
-func (r *Remote) get(ctx context.Context, kind, identifier string) (d v1.Descriptor, err error) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.from.base.JoinPath(kind, identifier).String(), nil)
+// fetchManifest adds the manifest or index with that tag or digest to the documents. The library verifies a digest.
+func (r *Remote) fetchManifest(ctx context.Context, identifier string) (v1.Descriptor, error) {
+	var ref name.Reference = r.client.repository.Tag(identifier)
+	if strings.Contains(identifier, ":") {
+		ref = r.client.repository.Digest(identifier)
+	}
+	var fetched *remote.Descriptor
+	err := r.client.retry(ctx, func(ctx context.Context) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, responseTimeout)
+		defer cancel()
+		fetched, err = remote.Get(ref, r.client.options(ctx)...)
+		return err
+	})
 	if err != nil {
-		return d, err
+		return v1.Descriptor{}, err
+	} else if fetched.Size > maxDocumentSize {
+		return v1.Descriptor{}, fmt.Errorf("%s is larger than %d MiB", identifier, maxDocumentSize>>20)
 	}
-	request.Header.Set("Accept", string(types.OCIImageIndex+","+types.DockerManifestList+","+types.OCIManifestSchema1+","+types.DockerManifestSchema2+",*/*"))
-	response, err := r.from.do(request)
-	if err != nil {
-		return d, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if err := transport.CheckError(response, http.StatusOK); err != nil {
-		return d, err
-	}
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxDocumentSize+1))
-	if err != nil {
-		return d, err
-	} else if len(data) > maxDocumentSize {
-		return d, fmt.Errorf("%s is larger than %d MiB", identifier, maxDocumentSize>>20)
-	}
-	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	d.MediaType = types.MediaType(mediaType)
-	d.Digest, d.Size, _ = v1.SHA256(bytes.NewReader(data))
-	if strings.Contains(identifier, ":") && identifier != d.Digest.String() {
-		return d, fmt.Errorf("the registry answers with %s when asked for %s", d.Digest, identifier)
-	}
-	r.documents[d.Digest] = data
-	return d, nil
+	r.documents[fetched.Digest] = fetched.Manifest
+	mediaType, _, _ := mime.ParseMediaType(string(fetched.MediaType))
+	return v1.Descriptor{MediaType: types.MediaType(mediaType), Digest: fetched.Digest, Size: fetched.Size}, nil
 }
 
-// Read hands one of the image's blobs to use, once it is whole and checked. A layer passes through the downloader's Dir.
-func (r *Remote) Read(ctx context.Context, downloader download.Downloader, blob v1.Descriptor, use func(io.Reader) error) error {
+// ReadBlob passes one of the image's blobs to use, once it is complete and verified.
+// It downloads with the downloader and not with the library, which cannot resume a download.
+func (r *Remote) ReadBlob(ctx context.Context, downloader download.Downloader, blob v1.Descriptor, use func(io.Reader) error) error {
 	if data, ok := r.documents[blob.Digest]; ok {
 		return use(bytes.NewReader(data))
 	}
-	downloader.Transport, downloader.MaxSize = r.from.client.Transport, max(blob.Size, 1)
-	return downloader.Read(ctx, r.from.base.JoinPath("blobs", blob.Digest.String()), blob.Digest.Hex, use)
-}
-
-func diagnosePull(err error, registry string) (fix string, mayPass bool) {
-	answer, answered := errors.AsType[*transport.Error](err)
-	switch {
-	case answered && (answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden):
-		return "check the image's name, or run 'docker login " + registry + "'", false
-	case answered:
-		return "check the image's name and tag, and that this registry carries it", answer.Temporary() || answer.StatusCode >= http.StatusInternalServerError
-	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return trustTheCA, false
-	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
-		return "if this registry is meant to speak plain HTTP, give its http:// URL in --mirror", false
-	case errors.As(err, new(net.Error)), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "check the registry's address and the proxy settings, or name another with --mirror", true
-	default:
-		return "check the image's name and --arch", false
+	repository := r.client.repository
+	source := &url.URL{Scheme: "https", Host: repository.RegistryStr(), Path: "/v2/" + repository.RepositoryStr()}
+	downloader.Transport = r.client.transport
+	downloader.MaxSize = max(blob.Size, 1)
+	if err := downloader.Read(ctx, source.JoinPath("blobs", blob.Digest.String()), blob.Digest.Hex, use); err != nil {
+		// A downloader's fix is about release sites, so it is replaced.
+		cause, _ := hint.Split(err)
+		return hint.Errorf("%s", cause).Fix("check the registry and the room in $TMPDIR, then run the same command again")
 	}
+	return nil
 }

@@ -2,16 +2,17 @@ package image
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -20,47 +21,90 @@ import (
 
 const (
 	connectTimeout = 15 * time.Second
-	// answerTimeout leaves a registry time to move a layer into its storage.
-	answerTimeout = 2 * time.Minute
+	// responseTimeout leaves a registry time to move a layer into its storage.
+	responseTimeout = 2 * time.Minute
 )
 
-// repository makes the few requests of a push or a pull. The library's own client would link zstd and more into every daemon.
-type repository struct {
-	client *http.Client
-	base   *url.URL
+// registryFixes are the advice for failures that a push and a pull resolve in different ways.
+type registryFixes struct{ denied, rejected, plainHTTP, network string }
+
+// registryClient calls the library for one repository, with retries and with errors that carry a fix.
+type registryClient struct {
+	repository name.Repository
+	fixes      registryFixes
+	// transport adds the credentials, and switches to the scheme on which the registry answered.
+	transport http.RoundTripper
 }
 
-func dockerCredentials(ctx context.Context, of name.Repository) (authn.Authenticator, error) {
-	credentials, err := wait.Call(ctx, func() (authn.Authenticator, error) { return authn.Resolve(ctx, authn.DefaultKeychain, of) })
+// connect logs in to the registry with Docker's credentials. Plain HTTP needs insecure.
+func (c *registryClient) connect(ctx context.Context, scope string, insecure bool) error {
+	credentials, err := wait.Call(ctx, func() (authn.Authenticator, error) { return authn.Resolve(ctx, authn.DefaultKeychain, c.repository) })
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
 	} else if err != nil {
-		return nil, hint.Errorf("read the credentials for %s: %w", of.RegistryStr(), err).
-			Fix("mend Docker's config.json, or set $DOCKER_CONFIG to another directory")
+		return hint.Errorf("read the credentials for %s: %w", c.repository.RegistryStr(), err).
+			Fix("fix Docker's config.json, or set $DOCKER_CONFIG to another directory")
 	}
-	return credentials, nil
-}
-
-func connect(ctx context.Context, to name.Repository, scope string, credentials authn.Authenticator, insecure bool) (repository, error) {
-	var wire http.RoundTripper = &http.Transport{
+	var base http.RoundTripper = &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout:   connectTimeout,
-		ResponseHeaderTimeout: answerTimeout,
+		ResponseHeaderTimeout: responseTimeout,
 		DisableKeepAlives:     true,
 		DisableCompression:    true,
 	}
-	registry := to.Registry
-	var err error
+	registry := c.repository.Registry
 	if !insecure {
-		wire = httpsOnly{wire}
+		base = httpsOnly{base}
 	} else if registry, err = name.NewRegistry(registry.Name(), name.Insecure); err != nil {
-		return repository{}, err
+		return err
 	}
-	authorized, err := transport.NewWithContext(ctx, registry, credentials, wire, []string{to.Scope(scope)})
-	// The transport changes the scheme to the one on which the registry answered.
-	base := &url.URL{Scheme: "https", Host: registry.Name(), Path: "/v2/" + to.RepositoryStr()}
-	return repository{&http.Client{Transport: authorized}, base}, err
+	return c.retry(ctx, func(ctx context.Context) (err error) {
+		c.transport, err = transport.NewWithContext(ctx, registry, credentials, base, []string{c.repository.Scope(scope)})
+		return err
+	})
+}
+
+// options make the library use the client's transport. The library's own retries are off, since their pauses ignore ctx.
+func (c *registryClient) options(ctx context.Context) []remote.Option {
+	return []remote.Option{remote.WithContext(ctx), remote.WithTransport(c.transport), remote.WithRetryBackoff(remote.Backoff{Steps: 1})}
+}
+
+// retry calls request up to three times, and adds a fix to its last error.
+func (c *registryClient) retry(ctx context.Context, request func(context.Context) error) error {
+	backoff := wait.Options{Interval: 500 * time.Millisecond, MaxInterval: time.Second, Attempts: 3}
+	return backoff.Until(ctx, "the registry", func(ctx context.Context) error {
+		err := request(ctx)
+		if err == nil {
+			return nil
+		}
+		// The query of an upload's URL, or of a redirect, may hold a signature.
+		if failure, ok := errors.AsType[*url.Error](err); ok {
+			failure.URL, _, _ = strings.Cut(failure.URL, "?")
+		}
+		fix, temporary := c.fixFor(err)
+		if !temporary {
+			return wait.Permanent(hint.Wrap(err).Fix("%s", fix))
+		}
+		return hint.Wrap(err).Fix("%s", fix)
+	})
+}
+
+// fixFor returns the advice for a failed request, and whether another attempt could succeed.
+func (c *registryClient) fixFor(err error) (fix string, temporary bool) {
+	response, responded := errors.AsType[*transport.Error](err)
+	switch {
+	case responded && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden):
+		return c.fixes.denied, false
+	case responded:
+		return c.fixes.rejected, response.Temporary() || response.StatusCode >= http.StatusInternalServerError
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "trust the registry's CA on this machine, or name its certificate in $SSL_CERT_FILE", false
+	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
+		return "if this registry is meant to speak plain HTTP, " + c.fixes.plainHTTP, false
+	default:
+		return c.fixes.network, true
+	}
 }
 
 // httpsOnly stops the library from falling back to plain HTTP, as it does for every private address.
@@ -71,57 +115,4 @@ func (h httpsOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, errors.New("plain HTTP is refused unless it is asked for")
 	}
 	return h.RoundTripper.RoundTrip(request)
-}
-
-func (r repository) putBlob(ctx context.Context, b blob) error {
-	// Whatever keeps the registry from saying that it has the blob, the upload tells of it better.
-	if _, err := r.send(ctx, http.MethodHead, r.base.JoinPath("blobs", b.Digest.String()), blob{}, http.StatusOK); err == nil {
-		return nil
-	}
-	upload, err := r.send(ctx, http.MethodPost, r.base.JoinPath("blobs", "uploads/"), blob{}, http.StatusAccepted)
-	if err != nil {
-		return err
-	} else if upload == nil {
-		return errors.New("the registry names no place for the upload")
-	}
-	query := upload.Query()
-	query.Set("digest", b.Digest.String())
-	upload.RawQuery = query.Encode()
-	b.MediaType = "application/octet-stream"
-	_, err = r.send(ctx, http.MethodPut, upload, b, http.StatusCreated)
-	return err
-}
-
-func (r repository) putManifest(ctx context.Context, reference string, manifest blob) error {
-	_, err := r.send(ctx, http.MethodPut, r.base.JoinPath("manifests", reference), manifest, http.StatusCreated, http.StatusOK, http.StatusAccepted)
-	return err
-}
-
-// send makes one request, and returns the answer's Location if it has one.
-func (r repository) send(ctx context.Context, method string, target *url.URL, body blob, good ...int) (*url.URL, error) {
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	if body.open != nil {
-		request.Header.Set("Content-Type", string(body.MediaType))
-		request.Body, request.ContentLength = io.NopCloser(body.open()), body.Size
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(body.open()), nil }
-	}
-	response, err := r.do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	location, _ := response.Location()
-	return location, transport.CheckError(response, good...)
-}
-
-func (r repository) do(request *http.Request) (*http.Response, error) {
-	response, err := r.client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		// The query of an upload's URL, or of a redirect, may be signed, so it is not shown.
-		return nil, fmt.Errorf("%s %s: %w", request.Method, request.URL.Path, failure.Err)
-	}
-	return response, err
 }

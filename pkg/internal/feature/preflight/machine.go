@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -47,6 +49,15 @@ func (m machine) list(dir string) []string {
 		names[i] = entry.Name()
 	}
 	return names
+}
+
+// readProc calls read on the machine's /proc.
+func readProc[T any](m machine, read func(procfs.FS) (T, error)) (none T, err error) {
+	proc, err := procfs.NewFS(m.Path("/proc"))
+	if err != nil {
+		return none, err
+	}
+	return read(proc)
 }
 
 func listAddresses() ([]netip.Addr, error) {

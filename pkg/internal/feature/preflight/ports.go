@@ -58,21 +58,17 @@ func (in *inspection) checkPorts(_ context.Context, f *findings) {
 		f.otherwise("this cluster's own")
 		return
 	}
-	var sockets procfs.NetTCP
-	proc, err := procfs.NewFS(in.Path("/proc"))
-	if err == nil {
-		sockets, err = proc.NetTCP() //nolint:staticcheck // slow only with very many sockets, and read once
-	}
+	sockets, err := readProc(in.machine, procfs.FS.NetTCP) //nolint:staticcheck // slow only with very many sockets, and read once
 	if err != nil {
 		f.warn("listening sockets cannot be listed: "+err.Error(), "check that /proc is mounted")
 		return
 	}
-	sockets6, _ := proc.NetTCP6() //nolint:staticcheck // as above; a kernel without IPv6 has no such table
+	sockets6, _ := readProc(in.machine, procfs.FS.NetTCP6) //nolint:staticcheck // as above; a kernel without IPv6 has no such table
 	sockets = append(sockets, sockets6...)
 	for _, needed := range in.neededPorts() {
 		for _, socket := range sockets {
 			if socket.St == tcpListen && needed.clashesWith(socket.LocalAddr, socket.LocalPort) {
-				f.fail(fmt.Sprintf("port %d, for %s, is held by %s", needed.number, needed.user, holder(proc, socket.Inode)),
+				f.fail(fmt.Sprintf("port %d, for %s, is held by %s", needed.number, needed.user, in.socketOwner(socket.Inode)),
 					"stop that program; if it is an old cluster's, run bootlet reset")
 				break
 			}
@@ -81,8 +77,9 @@ func (in *inspection) checkPorts(_ context.Context, f *findings) {
 	f.otherwise("all free")
 }
 
-func holder(proc procfs.FS, inode uint64) string {
-	processes, _ := proc.AllProcs() // the name is only a help
+// socketOwner names the process that has the socket with that inode open.
+func (m machine) socketOwner(inode uint64) string {
+	processes, _ := readProc(m, procfs.FS.AllProcs) // the message also works without the name
 	for _, process := range processes {
 		if files, _ := process.FileDescriptorTargets(); slices.Contains(files, fmt.Sprintf("socket:[%d]", inode)) {
 			name, _ := process.Comm()

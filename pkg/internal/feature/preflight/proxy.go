@@ -3,12 +3,12 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
@@ -51,7 +51,11 @@ func (in *inspection) checkRuntimeProxy(f *findings, runtime string, pid int) {
 	if in.proxySetting("HTTPS_PROXY") == "" || pid <= 1 {
 		return
 	}
-	environment := strings.FieldsFunc(in.read(fmt.Sprintf("/proc/%d/environ", pid)), func(r rune) bool { return r == 0 })
+	process, err := readProc(in.machine, func(proc procfs.FS) (procfs.Proc, error) { return proc.Proc(pid) })
+	if err != nil {
+		return
+	}
+	environment, _ := process.Environ() // without it, there is no warning
 	isProxy := func(variable string) bool { return strings.HasPrefix(strings.ToUpper(variable), "HTTPS_PROXY=") }
 	if len(environment) > 0 && !slices.ContainsFunc(environment, isProxy) {
 		f.warn("this shell has a proxy, but "+runtime+" pulls images without one",

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -74,18 +76,22 @@ func (in *inspection) checkCgroups(_ context.Context, f *findings) {
 }
 
 func (in *inspection) checkMemory(_ context.Context, f *findings) {
-	var kib uint64
-	if _, err := fmt.Sscanf(in.read("/proc/meminfo"), "MemTotal: %d kB", &kib); err != nil {
+	memory, _ := readProc(in.machine, procfs.FS.Meminfo)
+	if memory.MemTotalBytes == nil {
 		f.warn("/proc/meminfo does not say how much memory there is", "check that /proc is mounted")
-	} else if in.role == ControlPlane && kib<<10 < comfortableMemory {
-		f.warn(ui.Size(kib<<10)+" leaves little beside the control plane", "give the host 2 GiB or more")
+		return
 	}
-	f.otherwise(ui.Size(kib << 10))
+	total := *memory.MemTotalBytes
+	if in.role == ControlPlane && total < comfortableMemory {
+		f.warn(ui.Size(total)+" leaves little beside the control plane", "give the host 2 GiB or more")
+	}
+	f.otherwise(ui.Size(total))
 }
 
 func (in *inspection) checkSwap(_ context.Context, f *findings) {
 	const fix = "remove that setting, or run swapoff -a and take swap out of /etc/fstab"
-	on := strings.Count(strings.TrimSpace(in.read("/proc/swaps")), "\n") > 0
+	swaps, _ := readProc(in.machine, procfs.FS.Swaps) // a kernel without swap has no such file
+	on := len(swaps) > 0
 	atBoot := slices.ContainsFunc(strings.Split(in.read("/etc/fstab"), "\n"), func(line string) bool {
 		fields := strings.Fields(line)
 		return len(fields) > 2 && !strings.HasPrefix(fields[0], "#") && fields[2] == "swap" && !strings.Contains(line, "noauto")
