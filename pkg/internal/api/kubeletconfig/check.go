@@ -83,3 +83,28 @@ func checked(config json.RawMessage, ambiguous ambiguity) (json.RawMessage, erro
 	}
 	return json.Marshal(fields)
 }
+
+// Override checks a user's KubeletConfiguration in YAML, and returns what it sets as JSON in one spelling, or nil.
+func Override(text []byte) (json.RawMessage, error) { return override(text, refuseAmbiguous) }
+
+// StoredOverride is Override for a config that nodes may run already. It reads an ambiguous value, such as 0110, as YAML does.
+func StoredOverride(text []byte) (json.RawMessage, error) { return override(text, readAmbiguous) }
+
+func override(text []byte, ambiguous ambiguity) (json.RawMessage, error) {
+	config, err := checked(text, ambiguous)
+	if errors.Is(err, strictyaml.EmptyError{}) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(config, &fields); err != nil {
+		return nil, err
+	}
+	delete(fields, "apiVersion")
+	delete(fields, "kind")
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	return json.Marshal(fields)
+}

@@ -72,3 +72,15 @@ func ParseNodeIP(text string) (netip.Addr, error) {
 	}
 	return ip, nil
 }
+
+// FormerServersKey is the ConfigMap key that holds the IPs of the control-plane nodes which recoveries have left out, as a JSON list.
+const FormerServersKey = "former-servers.json"
+
+// FormerServers returns the IPs under FormerServersKey. A list that is absent or damaged has none.
+func FormerServers(published *corev1.ConfigMap) []string {
+	if published == nil {
+		return nil
+	}
+	addresses, _ := parseServerList(published.Data[FormerServersKey])
+	return addresses
+}

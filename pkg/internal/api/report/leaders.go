@@ -1,5 +1,3 @@
-// Package report holds the controller's verdicts on whether the leading
-// controller manager and scheduler do real work.
 package report
 
 import (

@@ -8,6 +8,22 @@ import (
 	"testing"
 )
 
+// NoError ends the test if err is not nil.
+func NoError(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Must returns value, and panics if err is not nil. It takes a call's two results directly, so it cannot take t.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 // Files returns the content of each regular file below dir, by its path from there with a leading slash.
 func Files(t testing.TB, dir string) map[string]string {
 	t.Helper()
@@ -26,5 +42,18 @@ func ErrorContains(t testing.TB, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Fatalf("got the error %v, want one with %q", err, want)
+	}
+}
+
+// Golden fails unless the file holds want. Under `make docs` it writes that.
+func Golden(t *testing.T, path, want string) {
+	t.Helper()
+	if os.Getenv("BOOTLET_WRITE_DOCS") != "" {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := os.ReadFile(path); err != nil || string(got) != want {
+		t.Errorf("%s is out of date (%v): run make docs", path, err)
 	}
 }

@@ -1,17 +1,15 @@
-// Package fsutil answers questions about the host's filesystems.
 package fsutil
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/bootlet/bootlet/pkg/internal/util/linux"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -25,31 +23,6 @@ func Exists(path string) bool {
 func Reachable(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// Volume is one filesystem. Some tell no Size.
-type Volume struct {
-	Device                     uint64
-	Free, Size                 uint64
-	ReadOnly, NoExec, NoInodes bool
-}
-
-// VolumeOf finds the one on which path is, or would be made.
-func VolumeOf(path string) (Volume, error) {
-	var file unix.Stat_t
-	var stat unix.Statfs_t
-	err := unix.Stat(path, &file)
-	if err == nil {
-		err = unix.Statfs(path, &stat)
-	} else if errors.Is(err, unix.ENOENT) && filepath.Dir(path) != path {
-		return VolumeOf(filepath.Dir(path))
-	}
-	block := uint64(stat.Bsize)
-	return Volume{
-		Device: uint64(file.Dev), //nolint:unconvert // it is narrower on macOS
-		Free:   stat.Bavail * block, Size: stat.Blocks * block, NoInodes: stat.Files > 0 && stat.Ffree == 0,
-		ReadOnly: stat.Flags&linux.ReadOnly != 0, NoExec: stat.Flags&linux.NoExec != 0,
-	}, err
 }
 
 // ReadFile refuses all but a regular file of at most limit bytes. Errors name the path.
@@ -77,4 +50,35 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than the limit of %s: check that it is the right file", path, ui.Size(limit))
 	}
 	return raw, nil
+}
+
+// ReadText is ReadFile for a text file that people write. It returns UTF-8 with LF line ends: see strictyaml.DecodeText.
+func ReadText(path string, limit int64) ([]byte, error) {
+	raw, err := ReadFile(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return strictyaml.DecodeText(path, raw)
+}
+
+// DecodeText calls strictyaml.DecodeText.
+func DecodeText(path string, raw []byte) ([]byte, error) { return strictyaml.DecodeText(path, raw) }
+
+// MaxProgramSize bounds a binary that bootlet hashes, stores or downloads.
+const MaxProgramSize = 512 << 20
+
+// SHA256 gives the SHA-256 of a program of at most MaxProgramSize, in hex.
+func SHA256(path string) (string, error) {
+	if info, err := os.Stat(path); err != nil {
+		return "", err
+	} else if !info.Mode().IsRegular() || info.Size() > MaxProgramSize {
+		return "", fmt.Errorf("%s is not a regular file of at most %d MiB", path, MaxProgramSize>>20)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, io.LimitReader(file, MaxProgramSize))
+	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
 }

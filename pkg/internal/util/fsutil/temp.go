@@ -1,6 +1,3 @@
-// Package fsutil makes temporary files and directories that a later run removes if their process is killed.
-//
-// Each is locked for as long as it is open. The kernel frees the lock of a process that dies.
 package fsutil
 
 import (

@@ -1,4 +1,3 @@
-// Package ui shows named steps with their timings: a spinner on a terminal, plain lines elsewhere.
 package ui
 
 import (
