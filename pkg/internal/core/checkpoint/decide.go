@@ -98,7 +98,8 @@ func (d *decision) anyCopy(test func(Copy) bool) bool {
 func (d *decision) remember() {
 	for _, c := range slices.Backward(d.seen.Copies) {
 		if c.Listed && d.proven(c) {
-			d.actions.Keep, d.actions.Ledger = c.UID, d.actions.Ledger.with(c, d.seen.Elected)
+			d.actions.Keep = c.UID
+			d.actions.Ledger = d.actions.Ledger.with(c, d.seen.Elected)
 			return
 		}
 		// While the checkpointed pod runs, an older one does not take its place.
@@ -113,15 +114,16 @@ func (d *decision) remember() {
 func (d *decision) weighVerdict() {
 	ledger, verdict := &d.actions.Ledger, d.seen.Verdict
 	current := ledger.Current
-	now := lineup{current: current.Revision, rivals: d.rivals(current.Revision)}
-	now.hasRun = d.lineup.hasRun && d.lineup.current == now.current || d.anyCopy(func(c Copy) bool { return c.Run != "" && c.Revision == now.current })
-	if d.lineup != now {
-		d.lineup, d.lineupSince = now, d.now
+	running := lineup{current: current.Revision, rivals: d.rivals(current.Revision)}
+	runsNow := d.anyCopy(func(c Copy) bool { return c.Run != "" && c.Revision == running.current })
+	running.hasRun = runsNow || d.lineup.hasRun && d.lineup.current == running.current
+	if d.lineup != running {
+		d.lineup, d.lineupSince = running, d.now
 	}
-	if !d.seen.Elected || current == (Entry{}) || !now.hasRun || verdict.Began.Before(d.lineupSince) {
+	if !d.seen.Elected || current == (Entry{}) || !running.hasRun || verdict.Began.Before(d.lineupSince) {
 		return
 	}
-	alone := now.rivals == ""
+	alone := running.rivals == ""
 	// A verdict does not say which of several led. But a useless controller manager never deletes its
 	// predecessor, so it would never be alone: the doubt goes against it, for a revision that has worked.
 	suspect := alone && ledger.Previous != (Entry{}) ||

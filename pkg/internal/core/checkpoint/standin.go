@@ -29,7 +29,8 @@ func (d *decision) standIn() {
 		d.activeSince = d.now
 		d.restarts++
 		d.stop(func(c Copy) bool { return c.StandIn })
-		if d.actions.Active = ledger.Current.Revision; active == d.actions.Active && ledger.Previous != (Entry{}) {
+		d.actions.Active = ledger.Current.Revision
+		if active == ledger.Current.Revision && ledger.Previous != (Entry{}) {
 			d.actions.Active = ledger.Previous.Revision
 		}
 	}
@@ -65,10 +66,11 @@ func (d *decision) stopUseless() {
 	d.stop(func(c Copy) bool { return c.UID == d.actions.Ledger.Rejected })
 
 	// The control plane has no liveness probes, and a hung server keeps its share of the port.
-	relieved := d.anyCopy(func(c Copy) bool { return !c.Leaving && d.has(c, Healthy, settle) })
+	replaced := d.anyCopy(func(c Copy) bool { return !c.Leaving && d.has(c, Healthy, settle) })
 	d.stop(func(c Copy) bool {
-		hung := d.runs[c.UID].proven && d.has(c, Unhealthy, d.stretch(grace)) || d.actions.Ledger.Has(c.Revision) && d.has(c, Unhealthy, d.stretch(turn))
-		return d.seen.ControlPlane && relieved && hung && !c.Leaving
+		hung := d.runs[c.UID].proven && d.has(c, Unhealthy, d.stretch(grace))
+		neverStarted := d.actions.Ledger.Has(c.Revision) && d.has(c, Unhealthy, d.stretch(turn))
+		return d.seen.ControlPlane && replaced && (hung || neverStarted) && !c.Leaving
 	})
 
 	// A server that has gone deaf cannot wait for relief: the kubelet, which must start that, waits on it.

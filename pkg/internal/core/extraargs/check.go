@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -11,8 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
@@ -37,21 +41,19 @@ type checker struct {
 	last   map[string]string
 	mounts map[string]config.Volume
 	// disabled holds the admission plugins that the user turns off, and emptied the lists that have no item left.
-	disabled, emptied map[string]bool
-	octal             *regexp.Regexp
+	disabled sets.Set[string]
+	// emptied says, for each of bootlet's list flags, whether the merged list has no item left.
+	emptied map[string]bool
+	octal   *regexp.Regexp
 }
 
 // Problems lists the user's flags and volumes that cannot work, or that contradict another setting. It looks at no file.
 func (c Component) Problems(cluster config.Cluster, known versions.Flags) []strictyaml.Problem {
 	k := checker{
 		Component: c, cluster: cluster, known: known, mounts: c.mountsByTarget(), octal: regexp.MustCompile(`^[+-]?0\d`),
-		last: map[string]string{}, disabled: map[string]bool{}, emptied: map[string]bool{},
-	}
-	for _, flag := range c.ExtraArgs {
-		k.last[config.FlagName(flag)] = valueOf(flag)
-	}
-	for _, plugin := range itemsOf(c.ExtraArgs, "disable-admission-plugins") {
-		k.disabled[plugin] = true
+		last:     maps.Collect(cmdline.Flags(c.ExtraArgs).All()),
+		disabled: sets.New(itemsOf(c.ExtraArgs, "disable-admission-plugins")...),
+		emptied:  map[string]bool{},
 	}
 	for _, flag := range c.OwnFlags {
 		name := config.FlagName(flag)
@@ -178,7 +180,7 @@ func (k checker) checkNames(name, value string) error {
 		switch {
 		case name == "feature-gates" && k.Program != Etcd:
 			err = k.checkGate(item)
-		case name == "enable-admission-plugins" && k.disabled[item]:
+		case name == "enable-admission-plugins" && k.disabled.Has(item):
 			err = fmt.Errorf("%s is in --disable-admission-plugins too; keep one of them", item)
 		case name == "enable-admission-plugins" && !isRemoval(name, item), name == "disable-admission-plugins":
 			err = k.known.CheckAdmissionPlugin(item)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // list describes a flag that bootlet sets, and whose items a user's add to.
@@ -50,7 +51,8 @@ func Merge(own, extra []string) []string {
 		isList := func(flag string) bool { return config.FlagName(flag) == "enable-admission-plugins" }
 		own, merged = slices.DeleteFunc(slices.Clone(own), isList), slices.DeleteFunc(merged, isList)
 		kept := mergeItems("enable-admission-plugins", nil, extra)
-		if extra = slices.DeleteFunc(slices.Clone(extra), isList); len(kept) > 0 {
+		extra = slices.DeleteFunc(slices.Clone(extra), isList)
+		if len(kept) > 0 {
 			extra = append(extra, "--enable-admission-plugins="+strings.Join(kept, ","))
 		}
 	} else if slices.Contains(itemsOf(extra, "enable-admission-plugins"), "-"+nodeRestriction) {
@@ -143,11 +145,11 @@ func covers(given, own string) bool {
 }
 
 // itemsOf gathers the items of each occurrence of a flag that takes a list.
-func itemsOf(flags []string, name string) []string {
+func itemsOf(flags cmdline.Flags, name string) []string {
 	var items []string
-	for _, flag := range flags {
-		if config.FlagName(flag) == name {
-			items = append(items, splitItems(name, valueOf(flag))...)
+	for flag, value := range flags.All() {
+		if flag == name {
+			items = append(items, splitItems(name, value)...)
 		}
 	}
 	return items

@@ -82,5 +82,6 @@ func mount(pod *corev1.PodSpec, volume config.Volume, kind *corev1.HostPathType)
 		VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: volume.HostPath, Type: kind}},
 	})
 	container := &pod.Containers[0]
-	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: volume.Target(), ReadOnly: volume.ReadOnly})
+	mount := corev1.VolumeMount{Name: volume.Name, MountPath: volume.Target(), ReadOnly: volume.ReadOnly}
+	container.VolumeMounts = append(container.VolumeMounts, mount)
 }

@@ -103,14 +103,6 @@ func TemporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	pod := temporaryPod(daemonSet, cluster)
-	command := &pod.Spec.Containers[0].Command
-	*command = append(*command, extraargs.WithoutGiven(components[daemonSet.Name].TemporaryFlags, *command)...)
-	return marshalStatic(pod, cluster)
-}
-
-// temporaryPod runs the DaemonSet's own command, so that it counts as that command's rehearsal.
-func temporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) corev1.Pod {
 	template := daemonSet.Spec.Template.DeepCopy()
 	delete(template.Annotations, names.CheckpointAnnotation)
 	spec := template.Spec
@@ -119,7 +111,8 @@ func temporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) corev1.Po
 	spec.TerminationGracePeriodSeconds = new(temporaryGraceSeconds)
 
 	container := &spec.Containers[0]
-	container.Command = cmdline.WithoutShutdownDelay(container.Command)
+	command := cmdline.WithoutShutdownDelay(container.Command)
+	container.Command = append(command, extraargs.WithoutGiven(components[daemonSet.Name].TemporaryFlags, command)...)
 	for i, variable := range container.Env {
 		// Nor is there a Node yet to take the address from.
 		if variable.Name == "HOST_IP" {
@@ -127,10 +120,8 @@ func temporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) corev1.Po
 		}
 	}
 	container.Env = append(container.Env, corev1.EnvVar{Name: names.ProvenEnv, Value: "true"})
-	return corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: names.TemporaryPrefix + daemonSet.Name, Namespace: names.Namespace, Annotations: template.Annotations},
-		Spec:       spec,
-	}
+	meta := metav1.ObjectMeta{Name: names.TemporaryPrefix + daemonSet.Name, Namespace: names.Namespace, Annotations: template.Annotations}
+	return marshalStatic(corev1.Pod{ObjectMeta: meta, Spec: spec}, cluster)
 }
 
 func marshalWithoutStatus(daemonSet *appsv1.DaemonSet) ([]byte, error) {

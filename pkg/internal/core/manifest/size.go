@@ -2,12 +2,12 @@ package manifest
 
 import (
 	"encoding/json"
-	"fmt"
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const (
@@ -26,7 +26,7 @@ func checkSizes(cluster config.Cluster, files []File) error {
 		return err
 	}
 	if len(settings) > corev1.MaxSecretSize {
-		return fmt.Errorf("the cluster's settings would be larger than a Secret's limit of %d MiB\n%s", corev1.MaxSecretSize>>20, advice)
+		return hint.Errorf("the cluster's settings would be larger than a Secret's limit of %d MiB", corev1.MaxSecretSize>>20).Fix(advice)
 	}
 	for _, f := range files {
 		limit := maxManifestSize
@@ -34,7 +34,7 @@ func checkSizes(cluster config.Cluster, files []File) error {
 			limit = maxStaticPodSize
 		}
 		if len(f.Data) > limit {
-			return fmt.Errorf("%s would be larger than the limit of %d MiB\n%s", f.Path, limit>>20, advice)
+			return hint.Errorf("%s would be larger than the limit of %d MiB", f.Path, limit>>20).Fix(advice)
 		}
 	}
 	return nil

@@ -1,4 +1,3 @@
-// Package manifest writes pods as a kubelet's static-pod directory needs them.
 package manifest
 
 import (

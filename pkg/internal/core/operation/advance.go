@@ -18,10 +18,11 @@ func Turn(all []*v1alpha1.Operation) *v1alpha1.Operation {
 	if len(waiting) == 0 {
 		return nil
 	}
-	return slices.MinFunc(waiting, func(a, b *v1alpha1.Operation) int {
-		return cmp.Or(cmp.Compare(min(1, len(b.Status.Steps)), min(1, len(a.Status.Steps))),
-			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	slices.SortStableFunc(waiting, func(a, b *v1alpha1.Operation) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
+	started := slices.IndexFunc(waiting, func(op *v1alpha1.Operation) bool { return len(op.Status.Steps) > 0 })
+	return waiting[max(0, started)]
 }
 
 // Advance moves a planned Operation on as its controls allow. While its phase is Running, its current step is to run.
@@ -41,7 +42,8 @@ func Advance(controls v1alpha1.Controls, s v1alpha1.Status, now time.Time) v1alp
 	}
 	step := &s.Steps[i]
 	if step.State == v1alpha1.StateFailed && retry {
-		step.State, step.Message, step.Attempt, step.FinishedAt = v1alpha1.StatePending, "", step.Attempt+1, metav1.Time{}
+		step.State, step.Message, step.FinishedAt = v1alpha1.StatePending, "", metav1.Time{}
+		step.Attempt++
 	}
 	title := fmt.Sprintf("step %d, %s", i+1, step.Name)
 	switch limit := ptr.Deref(controls.StopAfter, -1); {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,6 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Facts are all that a plan depends on.
@@ -44,8 +44,8 @@ type Node struct {
 const planVersion = 2
 
 // ErrOldController refuses a Job that the cluster's controller would carry out unsafely.
-var ErrOldController = errors.New("the cluster's bootlet is older than this command, and would not check its drains or encrypt its " + //nolint:gochecknoglobals // a sentinel
-	"settings\nfirst run 'bootlet upgrade --bootlet' with this binary")
+var ErrOldController = hint.Errorf("the cluster's bootlet is older than this command, and would not check its drains or encrypt its settings").
+	Fix("first run 'bootlet upgrade --bootlet' with this binary")
 
 // CheckController fails if a dry run's plan shows that the controller does not know all of its Job.
 func CheckController(o *v1alpha1.Operation) error {
@@ -74,7 +74,7 @@ func Plan(job v1alpha1.Job, facts Facts) (v1alpha1.Status, error) {
 	case facts.Adopted:
 		err = ErrKubeadms
 	case len(p.controlPlane) == 0:
-		err = errors.New("no Node has the label " + names.ControlPlaneLabel + "\nrun 'bootlet recover' on a control-plane node")
+		err = hint.Errorf("no Node has the label %s", names.ControlPlaneLabel).Fix("run 'bootlet recover' on a control-plane node")
 	case job.Upgrade != nil:
 		err = p.upgrade(*job.Upgrade)
 	case job.RenewCertificates != nil:
@@ -83,7 +83,7 @@ func Plan(job v1alpha1.Job, facts Facts) (v1alpha1.Status, error) {
 	case job.RotateCA != nil:
 		p.rotateCA(*job.RotateCA)
 	default:
-		err = errors.New("this controller knows no such Operation\nupgrade bootlet first")
+		err = hint.Errorf("this controller knows no such Operation").Fix("upgrade bootlet first")
 	}
 	if err == nil {
 		err = p.describeDrains(job)
@@ -95,8 +95,8 @@ func Plan(job v1alpha1.Job, facts Facts) (v1alpha1.Status, error) {
 }
 
 // ErrKubeadms refuses what an adopted cluster leaves to kubeadm.
-var ErrKubeadms = errors.New("this cluster is adopted: its control plane and certificates are kubeadm's\n" + //nolint:gochecknoglobals // a sentinel
-	"use 'kubeadm upgrade' or 'kubeadm certs'; 'bootlet kubelet upgrade' moves its kubelets")
+var ErrKubeadms = hint.Errorf("this cluster is adopted: its control plane and certificates are kubeadm's").
+	Fix("use 'kubeadm upgrade' or 'kubeadm certs'; 'bootlet kubelet upgrade' moves its kubelets")
 
 type planner struct {
 	Facts
@@ -139,7 +139,8 @@ func (p *planner) backup() {
 }
 
 func (p *planner) restart(kind, name string) {
-	p.add(v1alpha1.Step{Name: "Restart " + name, Action: v1alpha1.Restart, Object: &v1alpha1.Object{kind, names.Namespace, name}})
+	object := v1alpha1.Object{Kind: kind, Namespace: names.Namespace, Name: name}
+	p.add(v1alpha1.Step{Name: "Restart " + name, Action: v1alpha1.Restart, Object: &object})
 }
 
 func (p *planner) rotateCA(rotation v1alpha1.RotateCA) {
@@ -169,31 +170,31 @@ func (p *planner) rotateCA(rotation v1alpha1.RotateCA) {
 }
 
 func (p *planner) reboot(reboot v1alpha1.Reboot) error {
-	p.Task, p.drainRule.Allow = "Reboot", reboot.Allow
+	p.Task = "Reboot"
+	p.drainRule.Allow = reboot.Allow
 	all := slices.Concat(p.workers, p.controlPlane)
 	var problems []error
 	for _, name := range reboot.Nodes {
 		if !slices.Contains(all, name) {
-			problems = append(problems, fmt.Errorf("bootlet runs on no node %s\n'bootlet status' lists them", name))
+			problems = append(problems, hint.Errorf("bootlet runs on no node %s", name).Fix("'bootlet status' lists them"))
 		}
 	}
+	needed := 3 // control-plane nodes, for etcd's quorum
+	if p.Settings.Applied.Etcd.External != nil {
+		needed = 2
+	}
 	for _, name := range all {
-		if len(reboot.Nodes) == 0 || slices.Contains(reboot.Nodes, name) {
-			p.add(v1alpha1.Step{Name: "Drain and reboot " + name, Action: v1alpha1.RebootNode, Drains: []drain.Plan{{Node: name}}}, name)
-			// An adopted cluster may have more control-plane nodes than these, so its etcd is asked when the time comes.
-			if slices.Contains(p.controlPlane, name) && !p.Adopted && !reboot.AllowDowntime && len(p.controlPlane) < p.leastControlPlane() {
-				problems = append(problems, fmt.Errorf("the API would be down while %s reboots: that takes %d control-plane nodes\nleave it out, or pass --allow-downtime", name, p.leastControlPlane()))
-			}
+		if len(reboot.Nodes) > 0 && !slices.Contains(reboot.Nodes, name) {
+			continue
+		}
+		p.add(v1alpha1.Step{Name: "Drain and reboot " + name, Action: v1alpha1.RebootNode, Drains: []drain.Plan{{Node: name}}}, name)
+		// An adopted cluster may have more control-plane nodes than these, so its etcd is queried just before the reboot instead.
+		if slices.Contains(p.controlPlane, name) && !p.Adopted && !reboot.AllowDowntime && len(p.controlPlane) < needed {
+			problems = append(problems, hint.Errorf("the API would be down while %s reboots: that takes %d control-plane nodes", name, needed).
+				Fix("leave it out, or pass --allow-downtime"))
 		}
 	}
 	return errors.Join(problems...)
-}
-
-func (p *planner) leastControlPlane() int {
-	if p.Settings.Applied.Etcd.External != nil {
-		return 2
-	}
-	return 3
 }
 
 func (p *planner) bootlet(bootlet v1alpha1.Bootlet) error {
@@ -201,9 +202,9 @@ func (p *planner) bootlet(bootlet v1alpha1.Bootlet) error {
 	for _, n := range p.Nodes {
 		i := slices.IndexFunc(bootlet.Builds, func(build v1alpha1.Binary) bool { return build.Arch == n.Arch })
 		if i < 0 {
-			return fmt.Errorf("node %s needs a build of bootlet for %s\ngive one for each architecture", n.Name, n.Arch)
+			return hint.Errorf("node %s needs a build of bootlet for %s", n.Name, n.Arch).Fix("give one for each architecture")
 		} else if p.Adopted && bootlet.Builds[i].URL == "" {
-			return errors.New("the nodes of an adopted cluster hand each other no files\nsay where they can fetch it, with --bootlet-url")
+			return hint.Errorf("the nodes of an adopted cluster hand each other no files").Fix("say where they can fetch it, with --bootlet-url")
 		}
 	}
 	all := slices.Concat(p.workers, p.controlPlane)

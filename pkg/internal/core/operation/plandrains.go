@@ -1,13 +1,12 @@
 package operation
 
 import (
-	"errors"
-
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // maxPodNames keeps the status of a large cluster's Operation within what etcd takes. Further pods are only counted.
@@ -41,7 +40,7 @@ func (p *planner) describeDrains(job v1alpha1.Job) error {
 		plans = append(plans, p.Drains[name])
 	}
 	if err := p.drainRule.Check(plans...); err != nil && job.Upgrade != nil {
-		return errors.Join(err, errors.New("or keep the pods where they are, with --drain "+drain.Never))
+		return hint.Wrap(err).Fix("or keep the pods where they are, with --drain %s", drain.Never)
 	} else if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -18,11 +17,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 func (p *planner) upgrade(u v1alpha1.Upgrade) error {
 	applied := p.Settings.Applied
-	p.Task, p.drainRule = "Upgrade", p.DrainRule.With(u.Rule)
+	p.Task = "Upgrade"
+	p.drainRule = p.DrainRule.With(u.Rule)
 	goal, err := Goal(u, applied)
 	if err != nil {
 		return err
@@ -35,7 +36,8 @@ func (p *planner) upgrade(u v1alpha1.Upgrade) error {
 	}
 	// Settings alone leave the kubelets' version as it is.
 	moves := u.Version != "" || goal.KubernetesVersion != applied.KubernetesVersion
-	if p.Task = "Reconfigure"; moves {
+	p.Task = "Reconfigure"
+	if moves {
 		p.Task = "Upgrade to " + goal.KubernetesVersion
 	}
 	path, err := upgrade.Path(applied.KubernetesVersion, goal.KubernetesVersion, u.Via)
@@ -82,18 +84,19 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 	if moves {
 		to = " to " + version
 	}
-	var etcd, sans bool
+	var etcdChanges, certsChange bool
 	for _, base := range settings.Bases() {
 		changes, err := upgrade.EtcdChanges(base, next)
 		if err != nil {
 			return err
 		}
-		etcd, sans = etcd || changes, sans || !slices.Equal(base.ExtraSANs, next.ExtraSANs) || base.Certificates != next.Certificates
+		etcdChanges = etcdChanges || changes
+		certsChange = certsChange || !slices.Equal(base.ExtraSANs, next.ExtraSANs) || base.Certificates != next.Certificates
 	}
 	for _, name := range p.controlPlane {
-		if etcd {
+		if etcdChanges {
 			p.add(v1alpha1.Step{Name: "Move etcd and the certificates on " + name, Action: v1alpha1.Configure, Version: version, Etcd: true}, name)
-		} else if sans {
+		} else if certsChange {
 			p.add(v1alpha1.Step{Name: "Reissue the certificates on " + name, Action: v1alpha1.Configure, Version: version}, name)
 		}
 	}
@@ -101,11 +104,11 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 	if err != nil {
 		return err
 	}
-	kubelet, kubelets := v1alpha1.Object{"DaemonSet", names.Namespace, names.Kubelet}, moves
-	for _, object := range objectsOf(changes) {
+	kubelet := v1alpha1.Object{Kind: "DaemonSet", Namespace: names.Namespace, Name: names.Kubelet}
+	objects := objectsOf(changes)
+	for _, object := range objects {
 		switch {
-		case object == kubelet:
-			kubelets = true
+		case object == kubelet: // it has its own step, below
 		case object.Kind == "ConfigMap":
 			p.add(v1alpha1.Step{Name: "Update ConfigMap " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
 		case object.Name == "coredns" || object.Name == names.Controller: // their versions are their own
@@ -114,7 +117,7 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 			p.add(v1alpha1.Step{Name: "Roll " + object.Name + to, Action: v1alpha1.Roll, Version: version, Object: &object})
 		}
 	}
-	if kubelets {
+	if moves || slices.Contains(objects, kubelet) {
 		drains := p.kubeletDrains(settings.Applied, next, moves)
 		p.add(v1alpha1.Step{Name: "Roll the kubelets" + to, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
 	}
@@ -133,7 +136,8 @@ func objectsOf(changes []upgrade.Change) (objects []v1alpha1.Object) {
 func (p *planner) checkVersions(path []string, goal config.Cluster, moves bool) error {
 	for _, server := range p.APIServers {
 		if at, first := parse(server), parse(path[0]); at.Major() == first.Major() && at.Minor() > first.Minor() {
-			return fmt.Errorf("an API server is at %s already, and cannot go back to %s\nfinish the upgrade to its version first", server, path[0])
+			return hint.Errorf("an API server is at %s already, and cannot go back to %s", server, path[0]).
+				Fix("finish the upgrade to its version first")
 		}
 	}
 	if !moves {
@@ -165,7 +169,7 @@ func (p *planner) checkKubeletConfigs(version string) error {
 		checked[string(n.KubeletConfig)] = true
 		for _, problem := range kubeletconfig.VersionProblems(version, n.KubeletConfig) {
 			if strings.HasPrefix(problem.Path, "featureGates.") {
-				return fmt.Errorf("the kubelet config of node %s: %w\ntake that out first, with 'bootlet kubelet config apply'", n.Name, problem)
+				return hint.Errorf("the kubelet config of node %s: %w", n.Name, problem).Fix("take that out first, with 'bootlet kubelet config apply'")
 			}
 		}
 	}
@@ -176,7 +180,7 @@ func (p *planner) checkKubeletConfigs(version string) error {
 func (p *planner) checkFlags(set *appsv1.DaemonSet, goal config.Cluster) error {
 	live, err := json.Marshal(set)
 	if err == nil {
-		live, err = p.Settings.Merge(v1alpha1.Object{"DaemonSet", set.Namespace, set.Name}, live, goal)
+		live, err = p.Settings.Merge(v1alpha1.Object{Kind: "DaemonSet", Namespace: set.Namespace, Name: set.Name}, live, goal)
 	}
 	var merged appsv1.DaemonSet
 	if err == nil {
@@ -197,7 +201,8 @@ func parse(version string) *utilversion.Version {
 func checkBundles(bundles []v1alpha1.Binary, path []string) error {
 	for _, version := range path {
 		if len(bundles) > 0 && !slices.ContainsFunc(bundles, func(b v1alpha1.Binary) bool { return b.Version == version }) {
-			return fmt.Errorf("the upgrade goes through %s, and no bundle holds that version\ngive one --bundle for each of %s", version, strings.Join(path, ", "))
+			return hint.Errorf("the upgrade goes through %s, and no bundle holds that version", version).
+				Fix("give one --bundle for each of %s", strings.Join(path, ", "))
 		}
 	}
 	return nil

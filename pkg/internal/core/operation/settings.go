@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const (
@@ -33,8 +33,10 @@ type Settings struct {
 // SettingsOf never quotes the Secret.
 func SettingsOf(secret *corev1.Secret) (s Settings, err error) {
 	unfinished := secret.Data[unfinishedKey]
-	if json.Unmarshal(secret.Data[appliedKey], &s.Applied) != nil || s.Applied.Kind == "" || len(unfinished) > 0 && json.Unmarshal(unfinished, &s.Unfinished) != nil {
-		return s, fmt.Errorf("the Secret %s/%s does not hold the cluster's settings\ndelete it, and run 'bootlet recover' on a control-plane node", secret.Namespace, secret.Name)
+	hasApplied := json.Unmarshal(secret.Data[appliedKey], &s.Applied) == nil && s.Applied.Kind != ""
+	if !hasApplied || len(unfinished) > 0 && json.Unmarshal(unfinished, &s.Unfinished) != nil {
+		return s, hint.Errorf("the Secret %s/%s does not hold the cluster's settings", secret.Namespace, secret.Name).
+			Fix("delete it, and run 'bootlet recover' on a control-plane node")
 	}
 	return s, nil
 }
@@ -66,7 +68,8 @@ func (s Settings) Bases() []config.Cluster { return append(slices.Clone(s.Unfini
 
 // Goal is the settings at the end of an upgrade.
 func Goal(u v1alpha1.Upgrade, applied config.Cluster) (goal config.Cluster, err error) {
-	if goal = applied; len(u.Config) > 0 {
+	goal = applied
+	if len(u.Config) > 0 {
 		if goal, err = upgrade.Reconfigure(applied, u.Config); err != nil {
 			return goal, err
 		}
@@ -104,7 +107,7 @@ func (s Settings) changes(next config.Cluster) (all []upgrade.Change, err error)
 }
 
 func objectOf(change upgrade.Change) v1alpha1.Object {
-	return v1alpha1.Object{change.Kind, change.Namespace, change.Name}
+	return v1alpha1.Object{Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}
 }
 
 // Merge makes bootlet's changes to a live object, as JSON, and keeps the user's.

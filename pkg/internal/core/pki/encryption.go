@@ -42,9 +42,7 @@ type namedKey struct {
 // NewEncryptionConfig returns an EncryptionConfiguration that seals Secrets with a new key.
 func NewEncryptionConfig() ([]byte, error) {
 	secret := make([]byte, secretboxKeySize)
-	if _, err := rand.Read(secret); err != nil {
-		return nil, err
-	}
+	_, _ = rand.Read(secret) // it never returns an error
 	return yaml.Marshal(encryptionConfig{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apiserver.config.k8s.io/v1", Kind: encryptionKind},
 		Resources: []encryptedResources{{

@@ -36,9 +36,9 @@ type Seen struct {
 
 // Wanted is a pod's revision with an Order's config and the kubelet's defaults. host is an adopted host's own settings.
 // A change that an earlier release has answered gets no defaults: a new eviction threshold must not come with a new bootlet, but in a rollout.
-func (r Record) Wanted(wish nodestate.Revision, order Order, host kubeletconfig.Settings) (wanted nodestate.Revision, err error) {
-	wanted = wish
-	if wanted.Config, err = Effective(wish.Config, order.Config); err != nil {
+func (r Record) Wanted(desired nodestate.Revision, order Order, host kubeletconfig.Settings) (wanted nodestate.Revision, err error) {
+	wanted = desired
+	if wanted.Config, err = Effective(desired.Config, order.Config); err != nil {
 		return wanted, err
 	}
 	if r.Progress.HasDefaults || r.Progress.Change != order.Change {
@@ -67,12 +67,14 @@ func (r Record) Answer(seen Seen, now time.Time) (next Record, try bool) {
 		return r, false
 	}
 	wasDone := p.Done
-	p.Version, p.Done = seen.Wanted.Version, seen.Wanted.ID() == seen.Checkpoint.ID()
+	p.Version = seen.Wanted.Version
+	p.Done = seen.Wanted.ID() == seen.Checkpoint.ID()
 	p.NeedsDrain = NeedsDrain(seen.Checkpoint, *seen.Wanted)
 	switch {
 	case p.Done && !wasDone:
 		r.Applied, p.Failure = order.Parts, ""
-		if p.Tried = r.TriedIn != ""; p.Tried {
+		p.Tried = r.TriedIn != ""
+		if p.Tried {
 			r.PassedAt = now
 		}
 		if p.Memory.bars(order.Parts, p.Fresh) && p.Tried {

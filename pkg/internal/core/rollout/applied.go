@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -28,7 +27,7 @@ type layerChecks struct {
 // newLayerChecks takes the pods by node. A pod's Order shows what was given; a Node's Progress outlasts the pod, as in a recovery.
 func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.Pod) *layerChecks {
 	checks := &layerChecks{givenTo: map[string][]string{}, results: map[[2]string]error{}}
-	note := func(order Order, version string) {
+	addGiven := func(order Order, version string) {
 		for _, part := range order.Parts {
 			if order.Invalid == "" && !slices.Contains(checks.givenTo[part], version) {
 				checks.givenTo[part] = append(checks.givenTo[part], version)
@@ -44,9 +43,9 @@ func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.P
 			if SetOf(pod) == "" {
 				continue
 			}
-			note(OrderOf(pod), kubeletVersion(node, pod))
+			addGiven(OrderOf(pod), kubeletVersion(node, pod))
 			if unchecked := c.orderOf(pod, c.LayersOf(node)); unchecked.Change == progress.Change {
-				note(unchecked, progress.Version)
+				addGiven(unchecked, progress.Version)
 			}
 		}
 	}
@@ -92,12 +91,11 @@ func kubeletVersion(node *corev1.Node, pod *corev1.Pod) string {
 		if container.Name != names.Kubelet {
 			continue
 		}
-		if repository, tag := names.SplitImage(container.Image); !strings.HasPrefix(path.Base(repository), "pause") {
+		if !IsPauseImage(container.Image) {
+			_, tag := names.SplitImage(container.Image)
 			return tag
 		}
-		if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == nodestate.VersionEnv }); i >= 0 {
-			asked = container.Env[i].Value
-		}
+		asked = EnvValue(&container, nodestate.VersionEnv)
 	}
 	return cmp.Or(asked, node.Status.NodeInfo.KubeletVersion)
 }

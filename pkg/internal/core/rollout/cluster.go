@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -75,16 +73,16 @@ func Observe(objects Objects) Cluster {
 		}
 	}
 	c.Bounds = Bounds{APIServers: serverVersions(objects), Purged: c.Settings.Purged}
-	pods, surge := map[string][]*corev1.Pod{}, map[string]int{}
+	pods := map[string][]*corev1.Pod{}
 	for _, pod := range objects.Pods {
 		pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], pod)
 	}
-	templateKeys := map[string]string{}
+	surge, templateKeys := map[string]int{}, map[string]string{}
 	for _, set := range objects.DaemonSets {
 		surge[set.Name], templateKeys[set.Name] = surgeOf(set), TemplateKey(set)
 	}
 	canDrain := CanDrain(objects.Nodes)
-	out := slices.DeleteFunc(slices.Clone(objects.Nodes), func(node *corev1.Node) bool { return drain.HolderOf(node) == "" })
+	outOfService := slices.DeleteFunc(slices.Clone(objects.Nodes), func(node *corev1.Node) bool { return drain.HolderOf(node) == "" })
 	c.checks = newLayerChecks(c, objects.Nodes, pods)
 	for name, layer := range c.Layers {
 		c.Layers[name] = c.checks.refuseAmbiguous(layer)
@@ -97,7 +95,7 @@ func Observe(objects Objects) Cluster {
 		c.Nodes = append(c.Nodes, Node{
 			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
 			Away: IsAway(node), ControlPlane: names.IsControlPlane(node.Labels),
-			CanDrain: canDrain(node), DrainBlocker: drainBlocker(out, node), TemplateKey: templateKeys[SetOf(pod)],
+			CanDrain: canDrain(node), DrainBlocker: drainBlocker(outOfService, node), TemplateKey: templateKeys[SetOf(pod)],
 			Wanted: c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: LastingPodFailure(pod, objects.Now),
 		})
 	}
@@ -140,7 +138,8 @@ func (c Cluster) order(node *corev1.Node, pod *corev1.Pod) Order {
 }
 
 func (c Cluster) orderOf(pod *corev1.Pod, layers []Layer) Order {
-	order := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{part(templatePart, []byte(SetOf(pod)+pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]))}}
+	template := SetOf(pod) + pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
+	order := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{part(templatePart, []byte(template))}}
 	for _, layer := range layers {
 		if layer.Config != nil || layer.Invalid != "" {
 			order.Parts = append(order.Parts, layer.part())
@@ -163,9 +162,8 @@ func serverVersions(objects Objects) []string {
 	}
 	for _, pod := range objects.Pods {
 		for _, container := range pod.Spec.Containers {
-			name, _, _ := strings.Cut(container.Image, "@")
-			if _, tag, tagged := strings.Cut(path.Base(name), ":"); tagged && container.Name == names.APIServer &&
-				pod.Status.Phase == corev1.PodRunning && controlPlane[pod.Spec.NodeName] {
+			_, tag := names.SplitImage(container.Image)
+			if tag != "" && container.Name == names.APIServer && pod.Status.Phase == corev1.PodRunning && controlPlane[pod.Spec.NodeName] {
 				versions = append(versions, tag)
 			}
 		}

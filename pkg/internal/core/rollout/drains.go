@@ -84,18 +84,17 @@ func CanDrain(nodes []*corev1.Node) func(*corev1.Node) bool {
 
 // takesPods counts a node that bootlet has cordoned for a while, since it will again.
 func takesPods(node *corev1.Node) bool {
-	ready, _ := kubeobject.NodeReady(node)
 	cordoner := drain.Holder(node.Annotations[names.CordonAnnotation])
 	// These taints follow the cordon and the Ready condition, a moment later.
 	derived := []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
-	return ready == corev1.ConditionTrue && (!node.Spec.Unschedulable || cordoner == drain.Rollout || cordoner == drain.Reboot) &&
+	return kubeobject.IsNodeReady(node) && (!node.Spec.Unschedulable || cordoner == drain.Rollout || cordoner == drain.Reboot) &&
 		!slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 			return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(derived, taint.Key)
 		})
 }
 
-func drainBlocker(out []*corev1.Node, node *corev1.Node) string {
-	if blocker := drain.Blocker(out, node, drain.Rollout); blocker != nil && drain.HolderOf(node) != drain.Rollout {
+func drainBlocker(outOfService []*corev1.Node, node *corev1.Node) string {
+	if blocker := drain.Blocker(outOfService, node, drain.Rollout); blocker != nil && drain.HolderOf(node) != drain.Rollout {
 		return drain.Awaited(blocker)
 	}
 	return ""

@@ -66,5 +66,6 @@ func LastFailure(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 
 func failedAgain(c corev1.ContainerStatus) bool {
 	waiting := c.State.Waiting
-	return c.RestartCount > 0 && (c.State.Terminated != nil || waiting != nil && (waiting.Reason == "CrashLoopBackOff" || waiting.Reason == "RunContainerError"))
+	backingOff := waiting != nil && (waiting.Reason == "CrashLoopBackOff" || waiting.Reason == "RunContainerError")
+	return c.RestartCount > 0 && (c.State.Terminated != nil || backingOff)
 }

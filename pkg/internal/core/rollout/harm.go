@@ -14,17 +14,13 @@ import (
 
 // Host is a node with the pods that are bound to it.
 type Host struct {
-	Node *corev1.Node
-	Pods []corev1.Pod
+	Node *corev1.Node `json:"Node"`
+	Pods []corev1.Pod `json:"Pods"`
 	// Sandboxes are the IDs of those that the runtime runs, by their pods' UIDs.
-	Sandboxes map[string]string
+	Sandboxes map[string]string `json:"Sandboxes"`
 }
 
-func (h Host) living() []corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(h.Pods), func(pod corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	})
-}
+func (h Host) living() []corev1.Pod { return slices.DeleteFunc(slices.Clone(h.Pods), hasTerminated) }
 
 // Full reports whether one more pod would take another's place.
 func (h Host) Full() bool { return int64(len(h.living())) >= h.Node.Status.Allocatable.Pods().Value() }
@@ -56,13 +52,16 @@ func (h Host) Misfit(from, to nodestate.Revision) error {
 // HarmSince says how the node is worse off than it was, other than by not being Ready.
 func (h Host) HarmSince(before Host) string {
 	for _, pod := range h.Pods {
-		// A pod that fails by itself has no reason; these others are the user's or the host's doing.
-		killed := pod.Status.Phase == corev1.PodFailed && !slices.Contains([]string{"", "DeadlineExceeded", "Terminated", "NodeShutdown"}, pod.Status.Reason)
-		// The runtime shows it at once, and the API only when the kubelet has told it. A pod that always restarts never ends by itself.
-		was := before.Sandboxes[string(pod.UID)]
-		killed = killed || was != "" && was != h.Sandboxes[string(pod.UID)] &&
-			pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.Spec.ActiveDeadlineSeconds == nil && pod.DeletionTimestamp == nil
-		if killed && slices.ContainsFunc(before.Pods, func(old corev1.Pod) bool { return old.UID == pod.UID && old.Status.Phase == corev1.PodRunning }) {
+		// A pod that fails by itself has an empty reason. The other three are caused by the user or the host.
+		otherReasons := []string{"", "DeadlineExceeded", "Terminated", "NodeShutdown"}
+		failedByKubelet := pod.Status.Phase == corev1.PodFailed && !slices.Contains(otherReasons, pod.Status.Reason)
+		// The runtime shows a kill at once, and the API only after the kubelet has reported it.
+		sandbox := before.Sandboxes[string(pod.UID)]
+		lostSandbox := sandbox != "" && sandbox != h.Sandboxes[string(pod.UID)]
+		runsForever := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.Spec.ActiveDeadlineSeconds == nil
+		killed := failedByKubelet || lostSandbox && runsForever && pod.DeletionTimestamp == nil
+		wasRunning := func(old corev1.Pod) bool { return old.UID == pod.UID && old.Status.Phase == corev1.PodRunning }
+		if killed && slices.ContainsFunc(before.Pods, wasRunning) {
 			return fmt.Sprintf("killed pod %s/%s: %s", pod.Namespace, pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason, "see its Events"))
 		}
 	}
@@ -80,5 +79,7 @@ func (h Host) LessReadyThan(before Host) bool {
 }
 
 func (h Host) has(condition corev1.NodeConditionType) bool {
-	return slices.ContainsFunc(h.Node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == condition && c.Status == corev1.ConditionTrue })
+	return slices.ContainsFunc(h.Node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == condition && c.Status == corev1.ConditionTrue
+	})
 }

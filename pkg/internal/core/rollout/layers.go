@@ -11,7 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
 // ConfigKey holds the KubeletConfiguration in a kubelet ConfigMap. maxConfigSize bounds it, so that three fit on a pod.
@@ -79,7 +79,7 @@ func parseConfig(data []byte, decode func([]byte) (json.RawMessage, error)) (jso
 	if len(data) > maxConfigSize {
 		return nil, fmt.Errorf("it is larger than %d KiB", maxConfigSize>>10)
 	}
-	text, err := fsutil.DecodeText(ConfigKey, data)
+	text, err := strictyaml.DecodeText(ConfigKey, data)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -50,11 +51,16 @@ type Order struct {
 }
 
 // OrderOf is empty for a pod that has none.
-func OrderOf(pod *corev1.Pod) (order Order) {
-	if json.Unmarshal([]byte(pod.Annotations[names.PermitAnnotation]), &order) != nil {
-		return Order{}
+func OrderOf(pod *corev1.Pod) Order {
+	return decodeOrZero[Order](pod.Annotations[names.PermitAnnotation])
+}
+
+func decodeOrZero[T any](annotation string) T {
+	var value, zero T
+	if json.Unmarshal([]byte(annotation), &value) != nil {
+		return zero
 	}
-	return order
+	return value
 }
 
 // Progress is a node's answer to its Order, and evidence about that node only.
@@ -87,16 +93,12 @@ type Memory struct {
 
 // bars reports whether a node that has these parts, and is yet to apply the fresh ones, would make the same change.
 func (m Memory) bars(parts, fresh []string) bool {
-	return slices.ContainsFunc(m.Parts, func(part string) bool { return slices.Contains(fresh, part) }) &&
-		!slices.ContainsFunc(m.Parts, func(part string) bool { return !slices.Contains(parts, part) && !slices.Contains(fresh, part) })
+	return sets.New(fresh...).HasAny(m.Parts...) && sets.New(parts...).Insert(fresh...).HasAll(m.Parts...)
 }
 
 // ProgressOf is empty for a Node that has reported none.
-func ProgressOf(node *corev1.Node) (progress Progress) {
-	if json.Unmarshal([]byte(node.Annotations[names.RolloutAnnotation]), &progress) != nil {
-		return Progress{}
-	}
-	return progress
+func ProgressOf(node *corev1.Node) Progress {
+	return decodeOrZero[Progress](node.Annotations[names.RolloutAnnotation])
 }
 
 // Sources names the ConfigMaps among parts.
@@ -129,17 +131,21 @@ func digest(content []byte) string { return fmt.Sprintf("%.5x", sha256.Sum256(co
 
 // Target is the one of a node's pods that its Order is for: its pool's before the cluster's, then the newest.
 func Target(pods []*corev1.Pod) *corev1.Pod {
-	living := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-		return SetOf(pod) == "" || pod.DeletionTimestamp != nil || ended
+	active := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		return SetOf(pod) == "" || pod.DeletionTimestamp != nil || hasTerminated(*pod)
 	})
-	if len(living) == 0 {
+	if len(active) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(living, func(a, b *corev1.Pod) int {
-		return cmp.Or(cmp.Compare(min(len(SetOf(a)), len(names.PoolPrefix)), min(len(SetOf(b)), len(names.PoolPrefix))),
-			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(generation(a), generation(b)), cmp.Compare(a.Name, b.Name))
+	ofPool := func(pod *corev1.Pod) bool { return strings.HasPrefix(SetOf(pod), names.PoolPrefix) }
+	return slices.MaxFunc(active, func(a, b *corev1.Pod) int {
+		return cmp.Or(falseFirst(ofPool(a), ofPool(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+			cmp.Compare(generation(a), generation(b)), cmp.Compare(a.Name, b.Name))
 	})
+}
+
+func hasTerminated(pod corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
 // generation orders the pods of one second.

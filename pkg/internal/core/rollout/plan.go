@@ -50,7 +50,8 @@ func Plan(c Cluster) []Step {
 	}
 	// Workers go first, and before them a node that has failed: one that is tried again keeps the harm to itself.
 	slices.SortFunc(steps, func(a, b Step) int {
-		return cmp.Or(falseFirst(!a.Progress.FailedBefore, !b.Progress.FailedBefore), falseFirst(a.ControlPlane, b.ControlPlane), cmp.Compare(a.Name, b.Name))
+		failedFirst := falseFirst(!a.Progress.FailedBefore, !b.Progress.FailedBefore)
+		return cmp.Or(failedFirst, falseFirst(a.ControlPlane, b.ControlPlane), cmp.Compare(a.Name, b.Name))
 	})
 	for i := range steps {
 		p.note(&steps[i])
@@ -102,9 +103,9 @@ func (p *planner) assess(node Node) Step {
 	if under := s.Next.BlockedUnder; under != (drain.Rule{}) && under != s.Drain {
 		s.Next.Blocked, s.Next.BlockedUnder = "", drain.Rule{}
 	}
-	answered := s.Progress.Change != ""
+	checked := s.Progress.Change != ""
 	s.Why = cmp.Or(s.Next.Invalid, s.Progress.Failure, s.Next.Blocked, s.PodFailure)
-	if s.Why == "" && answered && !s.Progress.Done {
+	if s.Why == "" && checked && !s.Progress.Done {
 		if err := p.Bounds.Check(s.Progress.Version); err != nil {
 			s.Why = err.Error()
 		}
@@ -118,7 +119,7 @@ func (p *planner) assess(node Node) Step {
 		s.State, s.Why = StateAway, "its kubelet has stopped reporting, or its runtime is down"
 	case s.Next.Stage == Permitted:
 		s.State = StateTrying
-	case !answered:
+	case !checked:
 		s.State, s.Why = StateChecking, "its pod to fetch and check the kubelet"
 	case s.Next.Stage == Draining:
 		s.State, s.Why = StateDraining, s.Next.DrainWaitsFor
@@ -131,12 +132,12 @@ func (p *planner) assess(node Node) Step {
 // note learns what the node has shown of each part.
 func (p *planner) note(s *Step) {
 	switch {
+	case s.State == StateFailed && s.Next.Invalid != "":
+		// An invalid ConfigMap need not block other nodes: each node that uses it fails by itself.
 	case s.State == StateFailed:
 		suspects := s.Progress.Fresh
-		if s.Next.Invalid != "" {
-			return // each node that reads that ConfigMap finds so by itself
-		} else if s.Progress.Failure == "" && s.PodFailure != "" {
-			suspects = s.Next.Parts[:1]
+		if s.Progress.Failure == "" && s.PodFailure != "" {
+			suspects = s.Next.Parts[:1] // the pod template
 		}
 		for _, part := range suspects {
 			p.failed[part] = cmp.Or(p.failed[part], s.Name)
@@ -161,8 +162,13 @@ func (p *planner) holdBack(s *Step) {
 		s.Next.Stage, s.State = Proposed, StateWaiting
 	// A node that has failed keeps the turn while it checks the next change.
 	case s.Busy(), s.State == StateChecking && s.Progress.FailedBefore:
-		p.busy, p.alone = append(p.busy, s.Name), p.alone || !p.shares(s)
+		p.markBusy(s)
 	}
+}
+
+func (p *planner) markBusy(s *Step) {
+	p.busy = append(p.busy, s.Name)
+	p.alone = p.alone || !p.shares(s)
 }
 
 func (p *planner) shares(s *Step) bool { return p.isProven(s) && len(Sources(s.Progress.Fresh)) == 0 }
@@ -194,9 +200,9 @@ func (p *planner) admit(s *Step) {
 			return
 		}
 	}
-	turns := 1
+	maxBusy := 1
 	if p.shares(s) && !p.alone {
-		turns = s.Surge
+		maxBusy = s.Surge
 	}
 	if s.Why = p.hindrance(s); s.Why != "" {
 		return
@@ -207,11 +213,11 @@ func (p *planner) admit(s *Step) {
 		s.Why = s.DrainBlocker
 		return
 	}
-	if len(p.busy) >= turns {
+	if len(p.busy) >= maxBusy {
 		s.Why = "its turn, after " + p.busy[0]
 		return
 	}
-	p.busy, p.alone = append(p.busy, s.Name), p.alone || !p.shares(s)
+	p.markBusy(s)
 	s.Next.Stage, s.State = Permitted, StateTrying
 	if drains && s.CanDrain {
 		s.Next.Stage, s.State = Draining, StateDraining

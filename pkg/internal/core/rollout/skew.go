@@ -58,10 +58,12 @@ func (b Bounds) Fallbacks(revisions []nodestate.Revision) []nodestate.Revision {
 	if len(revisions) == 0 {
 		return nil
 	}
-	return append(revisions[:1:1], slices.DeleteFunc(slices.Clone(revisions[1:]), func(r nodestate.Revision) bool { return b.Check(r.Version) != nil })...)
+	refused := func(r nodestate.Revision) bool { return b.Check(r.Version) != nil }
+	return append(revisions[:1:1], slices.DeleteFunc(slices.Clone(revisions[1:]), refused)...)
 }
 
 // NeedsDrain holds for a change of minor, and for one after which running containers would be on the wrong CPUs or memory.
 func NeedsDrain(from, to nodestate.Revision) bool {
-	return !sameMinor(from.Version, to.Version) || kubeletconfig.Placement(from.Args, from.Config) != kubeletconfig.Placement(to.Args, to.Config)
+	placementChanges := kubeletconfig.Placement(from.Args, from.Config) != kubeletconfig.Placement(to.Args, to.Config)
+	return placementChanges || !sameMinor(from.Version, to.Version)
 }

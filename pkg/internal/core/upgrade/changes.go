@@ -11,6 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Change is an object that bootlet renders differently for two settings.
@@ -38,8 +39,9 @@ func Changes(before, after config.Cluster) ([]Change, error) {
 	var changes []Change
 	for _, name := range keysOf(old, now) {
 		change := now[name]
-		if change.before = old[name].after; change.before == nil || change.after == nil {
-			return nil, fmt.Errorf("only one of the two settings has %s\nadd or remove an add-on's objects with kubectl", name)
+		change.before = old[name].after
+		if change.before == nil || change.after == nil {
+			return nil, hint.Errorf("only one of the two settings has %s", name).Fix("add or remove an add-on's objects with kubectl")
 		}
 		if !same(change.before, change.after) {
 			changes = append(changes, change)

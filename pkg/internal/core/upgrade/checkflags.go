@@ -2,7 +2,6 @@ package upgrade
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +9,8 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // CheckFlags refuses the flags and feature gates with which a DaemonSet's program would not start at that version.
@@ -29,12 +30,13 @@ func CheckFlags(version string, live appsv1.DaemonSet) error {
 		if container.Name != program {
 			continue
 		}
-		for _, arg := range parseArguments("", slices.Concat(container.Command, container.Args)) {
-			problems = append(problems, known.Check(program, arg.name, strings.TrimPrefix(arg.value, "=")))
+		for name, value := range cmdline.Flags(slices.Concat(container.Command, container.Args)).All() {
+			problems = append(problems, known.Check(program, name, value))
 		}
 	}
 	if err := errors.Join(problems...); err != nil {
-		return fmt.Errorf("%w\ntake that out first: of the Cluster file's extraArgs if it is there, or else with 'kubectl -n %s edit ds %s'", err, names.Namespace, live.Name)
+		return hint.Wrap(err).Fix("take that out first: of the Cluster file's extraArgs if it is there, or else with 'kubectl -n %s edit ds %s'",
+			names.Namespace, live.Name)
 	}
 	return nil
 }

@@ -42,7 +42,8 @@ func parseArguments(field string, words []string) []argument {
 				arg.value = "=" + value
 			} else if i+1 < len(words) && !isFlag(words[i+1]) && words[i+1] != "--" {
 				i++
-				arg.value, arg.words = "="+words[i], append(arg.words, words[i])
+				arg.value = "=" + words[i]
+				arg.words = append(arg.words, words[i])
 			}
 		}
 		all = append(all, arg)

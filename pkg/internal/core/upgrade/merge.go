@@ -3,7 +3,6 @@ package upgrade
 import (
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -14,6 +13,8 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Merge makes bootlet's change in the live object, both as JSON, and keeps all else that the object holds.
@@ -22,7 +23,8 @@ import (
 func (c Change) Merge(live []byte) (merged []byte, err error) {
 	var current object
 	// The decoder's error may quote a secret.
-	if utiljson.Unmarshal(live, &current) != nil || as[object](current["metadata"])["name"] != c.Name || current["kind"] != nil && current["kind"] != c.Kind {
+	decoded := utiljson.Unmarshal(live, &current) == nil
+	if !decoded || as[object](current["metadata"])["name"] != c.Name || current["kind"] != nil && current["kind"] != c.Kind {
 		return nil, fmt.Errorf("cannot change %s: the object given is not that one", c)
 	}
 	before, after := c.before, c.after
@@ -54,8 +56,8 @@ func containersOf(workload object) []any { return as[[]any](podOf(workload)["con
 func (c Change) checkContainers(live object) error {
 	for _, container := range containersOf(c.after) {
 		if counterpart("containers", container, containersOf(live)) == nil {
-			return fmt.Errorf("%s has no container named %s\ngive its container that name again, with 'kubectl -n %s edit %s %s'",
-				c, as[object](container)["name"], c.Namespace, strings.ToLower(c.Kind), c.Name)
+			return hint.Errorf("%s has no container named %s", c, as[object](container)["name"]).
+				Fix("give its container that name again, with 'kubectl -n %s edit %s %s'", c.Namespace, strings.ToLower(c.Kind), c.Name)
 		}
 	}
 	return nil
@@ -67,7 +69,7 @@ func withoutVersion(set, live object) object {
 	container := as[object](containersOf(set)[0])
 	container["env"] = slices.DeleteFunc(as[[]any](container["env"]), func(v any) bool { return as[object](v)["name"] == nodestate.VersionEnv })
 	image := as[string](as[object](counterpart("containers", container, containersOf(live)))["image"])
-	if !strings.HasPrefix(path.Base(image), "pause") {
+	if !rollout.IsPauseImage(image) {
 		delete(container, "image")
 	}
 	return set
@@ -82,7 +84,8 @@ func restoreMountedVolumes(pod, after, live object) {
 		}
 	}
 	for _, volume := range slices.Concat(as[[]any](after["volumes"]), as[[]any](live["volumes"])) {
-		if volumes := as[[]any](pod["volumes"]); mounted[as[string](as[object](volume)["name"])] && counterpart("volumes", volume, volumes) == nil {
+		volumes := as[[]any](pod["volumes"])
+		if mounted[as[string](as[object](volume)["name"])] && counterpart("volumes", volume, volumes) == nil {
 			pod["volumes"] = append(slices.Clip(volumes), volume)
 		}
 	}
@@ -99,7 +102,8 @@ func (c Change) mergeDocuments(live, merged object) error {
 		for i, data := range []object{before, after, live} {
 			text, err := yaml.YAMLToJSON([]byte(as[string](data[key])))
 			if err != nil || utiljson.Unmarshal(text, &documents[i]) != nil {
-				return fmt.Errorf("%s: its %s is not a YAML or JSON mapping\nmend it with 'kubectl -n %s edit configmap %s'", c, key, c.Namespace, c.Name)
+				return hint.Errorf("%s: its %s is not a YAML or JSON mapping", c, key).
+					Fix("fix it with 'kubectl -n %s edit configmap %s'", c.Namespace, c.Name)
 			}
 		}
 		document := mergeObject(documents[0], documents[1], documents[2])
@@ -107,7 +111,8 @@ func (c Change) mergeDocuments(live, merged object) error {
 		if err != nil {
 			return err
 		}
-		if merged[key] = string(text); same(document, documents[2]) {
+		merged[key] = string(text)
+		if same(document, documents[2]) {
 			merged[key] = live[key]
 		}
 	}

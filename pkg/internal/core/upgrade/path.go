@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Path lists the versions to go through, one minor at a time. It ends in to, and none has a leading "v".
@@ -29,7 +30,8 @@ func hops(from, to string, via []string) ([]string, error) {
 	releases := versions.Releases()
 	first, last := placeOf(start, releases), placeOf(end, releases)
 	if last < first {
-		return nil, fmt.Errorf("a cluster cannot go back to an earlier minor\nchoose %s or later, or recover from a backup that was taken on %s", start.Minor, end.Minor)
+		return nil, hint.Errorf("a cluster cannot go back to an earlier minor").
+			Fix("choose %s or later, or recover from a backup that was taken on %s", start.Minor, end.Minor)
 	}
 	between := releases[min(first+1, last):last]
 	if err := choose(between, via); err != nil {
@@ -53,9 +55,10 @@ func choose(between []versions.Release, via []string) error {
 		case err != nil:
 			problems = append(problems, err)
 		case place < 0:
-			problems = append(problems, fmt.Errorf("%s is not on the way\ngo only through releases of the minors in between", release.Kubernetes))
+			problems = append(problems, hint.Errorf("%s is not on the way", release.Kubernetes).
+				Fix("go only through releases of the minors in between"))
 		case earlier != "" && earlier != release.Kubernetes:
-			problems = append(problems, fmt.Errorf("%s and %s are of the same minor\ngo through one of them", earlier, release.Kubernetes))
+			problems = append(problems, hint.Errorf("%s and %s are of the same minor", earlier, release.Kubernetes).Fix("go through one of them"))
 		default:
 			between[place], chosen[release.Minor] = release, release.Kubernetes
 		}

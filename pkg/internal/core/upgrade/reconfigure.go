@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
@@ -23,9 +24,13 @@ func ReadFile(path string) (json.RawMessage, error) {
 // Reconfigure returns the defaulted and valid settings that a Cluster file, as JSON, asks of a running cluster.
 // The error names every field that is wrong or cannot change.
 func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, error) {
-	wanted, mistakes, err := decode(file)
+	if len(file) > config.MaxSize {
+		return config.Cluster{}, fmt.Errorf("the Cluster file is larger than the limit of %d MiB", config.MaxSize>>20)
+	}
+	var wanted config.Cluster
+	mistakes, err := strictyaml.Decode(file, &wanted)
 	if err != nil {
-		return config.Cluster{}, err
+		return config.Cluster{}, fmt.Errorf("the Cluster file: %w", err)
 	}
 	// Defaulting writes into lists, and the result shares none with the caller's.
 	if current, err = copyOf(current); err != nil {
@@ -38,7 +43,8 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 		if f.plain() != nil {
 			continue
 		}
-		if absent = append(absent, f.path); keptWhenAbsent(f.path) {
+		absent = append(absent, f.path)
+		if keptWhenAbsent(f.path) {
 			f.value.Set(present[i].value)
 		}
 	}
@@ -63,16 +69,6 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 		return config.Cluster{}, err
 	}
 	return wanted, nil
-}
-
-func decode(file json.RawMessage) (cluster config.Cluster, mistakes []strictyaml.Problem, err error) {
-	if len(file) > config.MaxSize {
-		return cluster, nil, fmt.Errorf("the Cluster file is larger than the limit of %d MiB", config.MaxSize>>20)
-	}
-	if mistakes, err = strictyaml.Decode(file, &cluster); err != nil {
-		return cluster, nil, fmt.Errorf("the Cluster file: %w", err)
-	}
-	return cluster, mistakes, nil
 }
 
 func copyOf(cluster config.Cluster) (copied config.Cluster, err error) {
@@ -103,5 +99,5 @@ func refusal(present field, absent bool) error {
 	if absent {
 		what = "cannot go back to its default"
 	}
-	return fmt.Errorf("%s: %s: %s\n%s", present.path, what, fixed()[present.path], fix)
+	return hint.Errorf("%s: %s: %s", present.path, what, fixed()[present.path]).Fix("%s", fix)
 }

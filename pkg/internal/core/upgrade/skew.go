@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // CheckSkew refuses a path on which a kubelet would fall out of the version skew.
@@ -18,7 +19,8 @@ func CheckSkew(path []string, pools, kubelets map[string]string) error {
 	var problems []error
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		if err := bears(pools[pool], path); err != nil {
-			problems = append(problems, fmt.Errorf("pool %s: %w\nmove it first, with 'bootlet kubelet upgrade VERSION --pool %[1]s'", pool, err))
+			problems = append(problems, hint.Errorf("pool %s: %w", pool, err).
+				Fix("move it first, with 'bootlet kubelet upgrade VERSION --pool %s'", pool))
 		}
 	}
 	nodes := map[string][]string{}
@@ -33,7 +35,8 @@ func CheckSkew(path []string, pools, kubelets map[string]string) error {
 			if others := len(nodes[version]) - 1; others > 0 {
 				who += fmt.Sprintf(" and %d more", others)
 			}
-			problems = append(problems, fmt.Errorf("%s: %w\nbring the kubelets to the cluster's version first, with 'bootlet kubelet upgrade VERSION'", who, err))
+			problems = append(problems, hint.Errorf("%s: %w", who, err).
+				Fix("bring the kubelets to the cluster's version first, with 'bootlet kubelet upgrade VERSION'"))
 		}
 	}
 	return errors.Join(problems...)

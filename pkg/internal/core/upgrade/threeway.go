@@ -48,7 +48,8 @@ func mergeObject(before, after, live object) object {
 
 // put takes the key out for an absent value.
 func put(into object, key string, value any) {
-	if into[key] = value; value == nil {
+	into[key] = value
+	if value == nil {
 		delete(into, key)
 	}
 }

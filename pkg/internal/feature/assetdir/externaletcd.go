@@ -54,7 +54,8 @@ func (k *keyring) externalEtcd(etcd config.ExternalEtcd) {
 		k.problems = append(k.problems, fmt.Errorf("etcd.external.caFile: %s holds no certificate; give etcd's authority, in PEM", etcd.CAFile))
 	}
 	if _, err := client.Certificate(); haveCert && haveKey && err != nil {
-		k.problems = append(k.problems, fmt.Errorf("etcd.external.certFile and keyFile: %w; give a client certificate and its unencrypted key, in PEM", err))
+		const advice = "give a client certificate and its unencrypted key, in PEM"
+		k.problems = append(k.problems, fmt.Errorf("etcd.external.certFile and keyFile: %w; %s", err, advice))
 	}
 	k.add(externalEtcdCA, ca.Cert, public)
 	k.addPair(externalEtcdClient, client)

@@ -35,15 +35,14 @@ func (u User) Kubeconfig(cluster config.Cluster, ca []byte, credential pki.Pair)
 
 // Users lists those of a control-plane node.
 func Users(cluster config.Cluster) []User {
+	local := fmt.Sprintf("https://127.0.0.1:%d", config.APIServerPort)
 	return []User{
 		// The first manifests are applied before any binding exists.
 		{"admin.conf", cluster.APIServerURL(), pki.Client("kubernetes-admin", "system:masters")},
-		{"controller-manager.conf", localAPIServer(), pki.Client("system:kube-controller-manager")},
-		{"scheduler.conf", localAPIServer(), pki.Client("system:kube-scheduler")},
+		{"controller-manager.conf", local, pki.Client("system:kube-controller-manager")},
+		{"scheduler.conf", local, pki.Client("system:kube-scheduler")},
 	}
 }
-
-func localAPIServer() string { return fmt.Sprintf("https://127.0.0.1:%d", config.APIServerPort) }
 
 func (k *keyring) kubeconfigs(ca pki.Authority) {
 	for _, u := range Users(k.cluster) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
 // checkReplaceable refuses to write f over a link, or over a file that is not bootlet's.
@@ -23,7 +23,7 @@ func (k *keyring) checkReplaceable(f file) error {
 	if err != nil {
 		return err
 	}
-	old, err := fsutil.DecodeText(path, raw)
+	old, err := strictyaml.DecodeText(path, raw)
 	if err != nil {
 		old = raw
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -33,7 +34,7 @@ func recordFile(dir string) statefile.File[record] {
 func readRecord(dir string) (record, error) {
 	r, err := recordFile(dir).Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return record{}, fmt.Errorf("%w\nrestore it, or remove it and render again: the keys are kept", err)
+		return record{}, hint.Wrap(err).Fix("restore it, or remove it and render again: the keys are kept")
 	}
 	return r, nil
 }

@@ -2,9 +2,8 @@
 package assetdir
 
 import (
-	"fmt"
+	"context"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
@@ -40,14 +39,11 @@ func render(dir string, cluster config.Cluster, now time.Time, owner ownership) 
 		return err
 	}
 	// Two renders at once would mix two sets of keys.
-	lock, err := os.Open(dir)
+	unlock, err := fsutil.Lock(context.Background(), dir, 20*time.Millisecond)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = lock.Close() }()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return fmt.Errorf("lock %s: %w", dir, err)
-	}
+	defer unlock()
 	p, err := newPlan(dir, cluster, now, owner)
 	if err != nil {
 		return err
