@@ -79,7 +79,8 @@ func (b Backups) check(p *problems) {
 // ShortLived reports whether a reset or a reboot deletes what is at that absolute path.
 func ShortLived(name string) bool {
 	cleared := []string{
-		"/etc/kubernetes", "/opt/bootlet", "/run", "/var/run", "/var/lib/bootlet", "/var/lib/etcd", "/var/lib/kubelet", "/var/log/containers", "/var/log/pods",
+		"/etc/kubernetes", "/opt/bootlet", "/run", "/var/run",
+		"/var/lib/bootlet", "/var/lib/etcd", "/var/lib/kubelet", "/var/log/containers", "/var/log/pods",
 	}
 	return slices.ContainsFunc(cleared, func(dir string) bool { return strings.HasPrefix(path.Clean(name)+"/", dir+"/") })
 }

@@ -21,7 +21,8 @@ func TestBackupSettings(t *testing.T) {
 	sources := func(fields string) Sources {
 		return Sources{Host: testHost(), File: save(t, header+"backups: {"+fields+"}")}
 	}
-	if got := mustResolve(t, sources("every: 6h, recipients: ["+public+"]")).Backups; got.Keep != 7 || got.Directory != DefaultBackupDirectory {
+	scheduled := sources("every: 6h, recipients: [" + public + "]")
+	if got := mustResolve(t, scheduled).Backups; got.Keep != 7 || got.Directory != DefaultBackupDirectory {
 		t.Errorf("got %+v", got)
 	}
 	for fields, want := range map[string]string{
@@ -38,7 +39,8 @@ func TestBackupSettings(t *testing.T) {
 		"recipients: [" + public + ", " + hybrid.Recipient().String() + "]": "backups.recipients: age cannot mix",
 	} {
 		_, err := sources(fields).Resolve()
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), classic.String()) {
+		if err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), classic.String()) {
 			t.Errorf("got %v, want only %q", err, want)
 		}
 	}

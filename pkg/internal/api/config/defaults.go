@@ -19,7 +19,7 @@ func (c *Cluster) Default(host Host) {
 	fill(&c.Kind, Kind)
 	fill(&c.Name, "bootlet")
 	fill(&c.Admission, AdmitAutomatic)
-	c.KubernetesVersion = cmp.Or(strings.TrimPrefix(c.KubernetesVersion, "v"), versions.DefaultVersion())
+	c.KubernetesVersion = cmp.Or(versions.TrimV(c.KubernetesVersion), versions.DefaultVersion())
 	c.Endpoint = withAPIPort(c.Endpoint)
 	c.ImageRepository = cmp.Or(strings.TrimRight(c.ImageRepository, "/"), versions.DefaultImageRepository)
 	c.ReleaseURL = cmp.Or(strings.TrimRight(c.ReleaseURL, "/"), versions.DefaultReleaseURL)

@@ -18,9 +18,7 @@ type Host struct {
 // DetectHost looks at this machine. What it cannot find stays empty, for Validate to ask for.
 func DetectHost() Host {
 	var host Host
-	if name, err := os.Hostname(); err == nil {
-		host.Name = name
-	}
+	host.Name, _ = os.Hostname()
 	for _, unspecified := range []net.IP{net.IPv4zero, net.IPv6unspecified} {
 		if ip, err := utilnet.ResolveBindAddress(unspecified); err == nil {
 			host.offer(ip)

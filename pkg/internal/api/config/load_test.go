@@ -105,7 +105,8 @@ func TestFilesAsPeopleSaveThemGiveTheSameCluster(t *testing.T) {
 		"label of no value": strings.Replace(clean, ` ""`, "", 1),
 		"empty sections":    clean + "network:\netcd:\n  external:\n",
 		"at the limit":      clean + strings.Repeat("#", MaxSize-len(clean)),
-		"JSON":              "{\n\t\"apiVersion\": \"bootlet.io/v1alpha1\", \"kind\": \"Cluster\",\n\t\"name\": \"prod\", \"node\": {\"labels\": {\"role\": \"\"}}\n}",
+		"JSON": "{\n\t\"apiVersion\": \"bootlet.io/v1alpha1\", \"kind\": \"Cluster\",\n" +
+			"\t\"name\": \"prod\", \"node\": {\"labels\": {\"role\": \"\"}}\n}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := mustResolve(t, Sources{Host: testHost(), File: save(t, text)}); !reflect.DeepEqual(got, want) {

@@ -93,7 +93,8 @@ func describe(value reflect.Value) (kind, byDefault string) {
 	case json.RawMessage:
 		kind = "mapping"
 	default:
-		kind = cmp.Or(map[reflect.Kind]string{reflect.String: "text", reflect.Bool: "boolean", reflect.Int: "number", reflect.Slice: "list"}[value.Kind()], "mapping")
+		kinds := map[reflect.Kind]string{reflect.String: "text", reflect.Bool: "boolean", reflect.Int: "number", reflect.Slice: "list"}
+		kind = cmp.Or(kinds[value.Kind()], "mapping")
 	}
 	if value.IsZero() {
 		return kind, ""

@@ -125,7 +125,8 @@ func (c Cluster) checkTimes(p *problems) {
 	}
 	seat, certs := c.Kubelet.Seat, c.Certificates
 	atLeast("kubelet.seat.trialPeriod", seat.TrialPeriod.Duration, time.Second, "")
-	atLeast("kubelet.seat.trialDeadline", seat.TrialDeadline.Duration, seat.TrialPeriod.Duration+time.Second, ", which is longer than trialPeriod")
+	shortestDeadline := seat.TrialPeriod.Duration + time.Second
+	atLeast("kubelet.seat.trialDeadline", seat.TrialDeadline.Duration, shortestDeadline, ", which is longer than trialPeriod")
 	atLeast("kubelet.seat.hangTimeout", seat.HangTimeout.Duration, time.Second, "")
 	atLeast("kubelet.seat.failureWindow", seat.FailureWindow.Duration, time.Second, "")
 	if seat.MaxFailures < 1 {

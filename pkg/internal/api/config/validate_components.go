@@ -13,6 +13,7 @@ import (
 	proxyv1alpha1 "k8s.io/kube-proxy/config/v1alpha1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
@@ -24,13 +25,10 @@ func FlagName(arg string) string {
 
 // EtcdPrefix is the path below which the API server keeps its keys.
 func (c Cluster) EtcdPrefix() string {
-	prefix := "/registry"
-	for _, arg := range c.APIServer.ExtraArgs {
-		if FlagName(arg) == "etcd-prefix" {
-			_, prefix, _ = strings.Cut(arg, "=")
-		}
+	if prefix, given := cmdline.Flags(c.APIServer.ExtraArgs).Get("etcd-prefix"); given {
+		return path.Join("/", prefix)
 	}
-	return path.Join("/", prefix)
+	return "/registry"
 }
 
 // Target is where the component sees the volume.

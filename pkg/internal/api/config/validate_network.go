@@ -1,11 +1,11 @@
 package config
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 const (
@@ -116,17 +116,16 @@ func (c Cluster) checkFamilies(p *problems) {
 	} else if len(addresses) == 0 {
 		p.add(addressesField, "found no %s address on this host; set one, or pass --node-address", services[0])
 	} else if len(addresses) < len(services) || addresses[0] != services[0] {
-		p.add(addressesField, "the node's addresses are %v and the cluster's ranges %v; give an address for each range, in the same order", addresses, services)
+		p.add(addressesField, "the node's addresses are %v and the cluster's ranges %v; give an address for each range, in the same order",
+			addresses, services)
 	}
 }
 
 // nodeShare is the prefix length of the range that the controller manager gives each node.
 func (c Cluster) nodeShare(f family) int {
 	share := pick(f, 24, 64)
-	for _, arg := range c.ControllerManager.ExtraArgs {
-		name := FlagName(arg)
-		if name == "node-cidr-mask-size" || name == fmt.Sprintf("node-cidr-mask-size-%s", pick(f, "ipv4", "ipv6")) {
-			_, value, _ := strings.Cut(arg, "=")
+	for name, value := range cmdline.Flags(c.ControllerManager.ExtraArgs).All() {
+		if name == "node-cidr-mask-size" || name == "node-cidr-mask-size-"+pick(f, "ipv4", "ipv6") {
 			if bits, err := strconv.Atoi(value); err == nil {
 				share = bits
 			}

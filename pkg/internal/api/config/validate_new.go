@@ -39,16 +39,16 @@ func (c Cluster) problemsAsNew(stored Cluster, check Check) problems {
 	}
 	storedKey, ownKey := stored.problemKeys(), c.problemKeys()
 	// Messages name the version, so those of stored are made again at the new one. What only that version refuses is new.
-	faulty := map[[2]string]bool{}
+	faulty := map[problemKey]bool{}
 	for _, problem := range stored.newProblems(check) {
 		key := storedKey(problem)
-		faulty[[2]string{key.field, key.flag}] = true
+		faulty[problemKey{field: key.field, flag: key.flag}] = true
 	}
 	stored.KubernetesVersion = c.KubernetesVersion
 	known := map[problemKey]bool{}
 	for _, problem := range stored.newProblems(check) {
 		key := storedKey(problem)
-		known[key] = faulty[[2]string{key.field, key.flag}]
+		known[key] = faulty[problemKey{field: key.field, flag: key.flag}]
 	}
 	return append(invalid, slices.DeleteFunc(found, func(problem strictyaml.Problem) bool { return known[ownKey(problem)] })...)
 }

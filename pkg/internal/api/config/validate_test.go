@@ -73,7 +73,8 @@ scheduler: {extraArgs: --token=hunter2}`)}.Resolve()
 }
 
 func TestAHostWithNothingToOfferIsAskedForIt(t *testing.T) {
-	expectProblems(t, Sources{}, "node.addresses: found no IPv4 address on this host; set one, or pass --node-address", "node.name: this host has no name")
+	expectProblems(t, Sources{},
+		"node.addresses: found no IPv4 address on this host; set one, or pass --node-address", "node.name: this host has no name")
 }
 
 func TestAddresses(t *testing.T) {
@@ -86,11 +87,16 @@ func TestAddresses(t *testing.T) {
 	}{
 		"IPv4 where both are": {both, "", "https://192.0.2.10:6443", "10.96.0.10", []string{"10.96.0.1"}},
 		"an IPv6 host":        {v6, "", "https://[2001:db8::10]:6443", "fd00:10:96::a", []string{"fd00:10:96::1"}},
-		"a long IPv6 address": {testHost(), "node: {addresses: ['2001:DB8:0::0020']}", "https://[2001:db8::20]:6443", "fd00:10:96::a", []string{"fd00:10:96::1"}},
-		"IPv6 first":          {both, "network: {podCIDRs: ['fd01::/56', 10.0.0.0/16]}", "https://[2001:db8::10]:6443", "fd00:10:96::a", []string{"fd00:10:96::1", "10.96.0.1"}},
-		"bare IPv6 endpoint":  {v6, "endpoint: 2001:db8::1", "https://[2001:db8::1]:6443", "fd00:10:96::a", []string{"fd00:10:96::1"}},
-		"bracketed endpoint":  {v6, "endpoint: '[2001:db8::1]:443'", "https://[2001:db8::1]:443", "fd00:10:96::a", []string{"fd00:10:96::1"}},
-		"named endpoint":      {both, "endpoint: api.example.com", "https://api.example.com:6443", "10.96.0.10", []string{"10.96.0.1"}},
+		"a long IPv6 address": {
+			testHost(), "node: {addresses: ['2001:DB8:0::0020']}", "https://[2001:db8::20]:6443", "fd00:10:96::a", []string{"fd00:10:96::1"},
+		},
+		"IPv6 first": {
+			both, "network: {podCIDRs: ['fd01::/56', 10.0.0.0/16]}",
+			"https://[2001:db8::10]:6443", "fd00:10:96::a", []string{"fd00:10:96::1", "10.96.0.1"},
+		},
+		"bare IPv6 endpoint": {v6, "endpoint: 2001:db8::1", "https://[2001:db8::1]:6443", "fd00:10:96::a", []string{"fd00:10:96::1"}},
+		"bracketed endpoint": {v6, "endpoint: '[2001:db8::1]:443'", "https://[2001:db8::1]:443", "fd00:10:96::a", []string{"fd00:10:96::1"}},
+		"named endpoint":     {both, "endpoint: api.example.com", "https://api.example.com:6443", "10.96.0.10", []string{"10.96.0.1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := mustResolve(t, Sources{Host: c.host, File: save(t, header+c.text)})
@@ -102,7 +108,8 @@ func TestAddresses(t *testing.T) {
 }
 
 func TestADefaultedClusterIsTheSameOnAnyHost(t *testing.T) {
-	first := mustResolve(t, Sources{Host: testHost(), File: save(t, header+"kubernetesVersion: v1.33.4\nendpoint: api\nreleaseURL: https://a/b/")})
+	path := save(t, header+"kubernetesVersion: v1.33.4\nendpoint: api\nreleaseURL: https://a/b/")
+	first := mustResolve(t, Sources{Host: testHost(), File: path})
 	if first.Node.Name != "node-1" || first.KubernetesVersion != "1.33.4" || first.ReleaseURL != "https://a/b" {
 		t.Errorf("values are not in their one spelling: %+v", first)
 	}

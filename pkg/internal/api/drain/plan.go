@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -40,7 +41,8 @@ type PodNames struct {
 }
 
 func (n *PodNames) add(pod corev1.Pod) {
-	n.Count, n.Names = n.Count+1, append(n.Names, pod.Namespace+"/"+pod.Name)
+	n.Count++
+	n.Names = append(n.Names, pod.Namespace+"/"+pod.Name)
 }
 
 func (n PodNames) String() string {
@@ -110,7 +112,7 @@ var ErrNotAllowed = errors.New("a drain would delete what cannot be made again")
 
 // Check refuses plans that delete more than is allowed. Its error names the pods and the flags.
 func (a Allow) Check(plans ...Plan) error {
-	var emptyDir, bare, flags, fields []string
+	var emptyDir, bare []string
 	for _, plan := range plans {
 		for _, pod := range plan.EmptyDirPods.Names {
 			emptyDir = append(emptyDir, "pod "+pod+" on "+plan.Node+" has emptyDir data")
@@ -119,16 +121,18 @@ func (a Allow) Check(plans ...Plan) error {
 			bare = append(bare, "pod "+pod+" on "+plan.Node+" has no controller")
 		}
 	}
-	var lines []string
+	var lines, flags, fields []string
 	if len(emptyDir) > 0 && !a.DeleteEmptyDirData {
-		lines, flags, fields = ui.FirstFew(emptyDir), []string{"--delete-emptydir-data"}, []string{"deleteEmptyDirData"}
+		lines = ui.FirstFew(emptyDir)
+		flags, fields = append(flags, "--delete-emptydir-data"), append(fields, "deleteEmptyDirData")
 	}
 	if len(bare) > 0 && !a.DeleteBarePods {
-		lines, flags, fields = append(lines, ui.FirstFew(bare)...), append(flags, "--delete-bare-pods"), append(fields, "deleteBarePods")
+		lines = append(lines, ui.FirstFew(bare)...)
+		flags, fields = append(flags, "--delete-bare-pods"), append(fields, "deleteBarePods")
 	}
 	if len(lines) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w\n%s\nmove or delete those pods, or allow it with %s (in YAML, %s)",
-		ErrNotAllowed, strings.Join(lines, "\n"), strings.Join(flags, " and "), strings.Join(fields, " and "))
+	return hint.Errorf("%w\n%s", ErrNotAllowed, strings.Join(lines, "\n")).
+		Fix("move or delete those pods, or allow it with %s (in YAML, %s)", strings.Join(flags, " and "), strings.Join(fields, " and "))
 }

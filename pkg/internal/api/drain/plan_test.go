@@ -33,7 +33,9 @@ func TestPodsCountAsTheyDoForKubectl(t *testing.T) {
 		"failed":        {[]edit{bare, emptyDir, in(corev1.PodFailed)}, 1, Allow{}},
 		"deleted":       {[]edit{bare, emptyDir, func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.Now()) }}, 1, Allow{}},
 		"DaemonSet":     {[]edit{emptyDir, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "DaemonSet" }}, 0, Allow{}},
-		"mirror":        {[]edit{bare, emptyDir, func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""} }}, 0, Allow{}},
+		"mirror": {
+			[]edit{bare, emptyDir, func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""} }}, 0, Allow{},
+		},
 	} {
 		p := ownedPod("p")
 		for _, edit := range c.edits {

@@ -53,22 +53,24 @@ func Build(in Inputs) (json.RawMessage, error) {
 	if in.CgroupV1 {
 		facts.FailCgroupV1 = new(false)
 	}
-	host, err := json.Marshal(facts)
+	merged, err := yaml.YAMLToJSON(assets.MustRead("kubelet.yaml"))
 	if err != nil {
 		return nil, err
 	}
-	merged, err := assets.Read("kubelet.yaml")
-	if err == nil {
-		merged, err = yaml.YAMLToJSON(merged)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if merged, err = jsonpatch.MergePatch(merged, host); err != nil {
+	if merged, err = applyPatch(merged, facts); err != nil {
 		return nil, err
 	}
 	if merged, err = jsonpatch.MergePatch(merged, user); err != nil {
 		return nil, err
 	}
 	return Settings{in.Args, merged}.ConfigWithDefaults(Settings{})
+}
+
+// applyPatch encodes patch as JSON, and applies it to config as a merge patch.
+func applyPatch[T any](config json.RawMessage, patch T) (json.RawMessage, error) {
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	return jsonpatch.MergePatch(config, data)
 }

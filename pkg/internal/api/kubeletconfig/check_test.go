@@ -32,9 +32,11 @@ func TestCheckArgs(t *testing.T) {
 		"--exit-on-lock-contention":                 {"--exit-on-lock-contention:"},
 		"--anonymous-auth":                          {"--anonymous-auth: this would open"},
 		"--anonymous-auth false":                    {"--anonymous-auth:"},
-		"--authorization-mode=AlwaysAllow":          {"--authorization-mode: this would open the kubelet to others; remove it, or set it to Webhook"},
-		"--manifest-url=http://example.com":         {"--manifest-url:"},
-		"-- --v=2":                                  {"--: the kubelet would ignore"},
+		"--authorization-mode=AlwaysAllow": {
+			"--authorization-mode: this would open the kubelet to others; remove it, or set it to Webhook",
+		},
+		"--manifest-url=http://example.com": {"--manifest-url:"},
+		"-- --v=2":                          {"--: the kubelet would ignore"},
 	} {
 		expect(t, args, CheckArgs(strings.Fields(args)), want)
 	}
@@ -46,16 +48,19 @@ func TestCheckConfig(t *testing.T) {
 		`null`: nil,
 		`{"kind":"KubeletConfiguration","healthzPort":10248,"authentication":{"anonymous":{"enabled":false}}}`:                 nil,
 		`{"evictionHard":{"memory.available":"5%"},"logging":{"flushFrequency":"5s","verbosity":2},"featureGates":{"X":true}}`: nil,
-		`{"maxPod":5,"staticPodURL":"http://example.com"}`:                                                                     {"maxPod: unknown field; write maxPods", "staticPodURL: this would open"},
-		`{"StaticPodURL":"http://example.com"}`:                                                                                {"StaticPodURL: unknown field"},
-		`{"authentication":{"anonymous":{"enabled":true}}}`:                                                                    {"authentication.anonymous.enabled: this would open"},
-		`{"authorization":{"mode":"AlwaysAllow"}}`:                                                                             {"authorization.mode:"},
-		`{"authorization":"AlwaysAllow"}`:                                                                                      {"authorization: expected a mapping"},
-		`{"staticPodPath":"","healthzPort":0}`:                                                                                 {"staticPodPath: bootlet sets", "healthzPort: bootlet sets"},
-		`{"cgroupDriver":"systemd"}`:                                                                                           {"cgroupDriver: bootlet sets this to the container runtime's"},
-		`{"kind":"KubeProxyConfiguration"}`:                                                                                    {"kind:"},
-		`{"maxPods":"5"}`:                                                                                                      {"maxPods: expected a whole number"},
-		`[]`:                                                                                                                   {"expected a mapping"},
+
+		`{"maxPod":5,"staticPodURL":"http://example.com"}`: {
+			"maxPod: unknown field; write maxPods", "staticPodURL: this would open",
+		},
+		`{"StaticPodURL":"http://example.com"}`:             {"StaticPodURL: unknown field"},
+		`{"authentication":{"anonymous":{"enabled":true}}}`: {"authentication.anonymous.enabled: this would open"},
+		`{"authorization":{"mode":"AlwaysAllow"}}`:          {"authorization.mode:"},
+		`{"authorization":"AlwaysAllow"}`:                   {"authorization: expected a mapping"},
+		`{"staticPodPath":"","healthzPort":0}`:              {"staticPodPath: bootlet sets", "healthzPort: bootlet sets"},
+		`{"cgroupDriver":"systemd"}`:                        {"cgroupDriver: bootlet sets this to the container runtime's"},
+		`{"kind":"KubeProxyConfiguration"}`:                 {"kind:"},
+		`{"maxPods":"5"}`:                                   {"maxPods: expected a whole number"},
+		`[]`:                                                {"expected a mapping"},
 	} {
 		expect(t, config, CheckConfig(json.RawMessage(config)), want)
 	}

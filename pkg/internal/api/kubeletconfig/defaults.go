@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/utils/ptr"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // A kubelet drops its default for one of these as soon as it is given any value. No other map or list has a default.
@@ -27,7 +28,7 @@ func defaultEvictionHard() map[string]string {
 
 // Settings are a kubelet's flags and config.
 type Settings struct {
-	Flags  Flags
+	Flags  cmdline.Flags
 	Config json.RawMessage
 }
 
@@ -59,18 +60,14 @@ func (s Settings) ConfigWithDefaults(host Settings) (json.RawMessage, error) {
 	if len(patch.EvictionHard)+len(patch.Enforce) == 0 {
 		return s.Config, nil
 	}
-	data, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	return jsonpatch.MergePatch(s.Config, data)
+	return applyPatch(s.Config, patch)
 }
 
 // FlagsWithDefaults makes the two flags add to what ConfigWithDefaults has kept. A kubelet replaces the config's value
 // with a flag's first use and adds each later use, so the config's value goes first. An adopted host's own flags stay as they are.
-func (s Settings) FlagsWithDefaults(host Flags) Flags {
+func (s Settings) FlagsWithDefaults(host cmdline.Flags) cmdline.Flags {
 	own := s.defaulted()
-	var first Flags
+	var first cmdline.Flags
 	if s.Flags.Has(evictionHardFlag) && !host.Has(evictionHardFlag) && len(own.EvictionHard) > 0 {
 		var thresholds []string
 		for _, signal := range slices.Sorted(maps.Keys(own.EvictionHard)) {
@@ -94,8 +91,7 @@ func ConfigSpelledOut(config json.RawMessage) json.RawMessage {
 	if own.Enforce == nil {
 		patch.Enforce = []string{enforcePods}
 	}
-	data, _ := json.Marshal(patch) // it holds only text
-	if merged, err := jsonpatch.MergePatch(config, data); err == nil {
+	if merged, err := applyPatch(config, patch); err == nil {
 		return merged
 	}
 	return config
@@ -110,12 +106,9 @@ func (s Settings) evictionHard() map[string]string {
 	if !s.setsEvictionHard() {
 		return defaultEvictionHard()
 	}
-	thresholds := s.Flags.Pairs(evictionHardFlag, "<")
-	for signal, threshold := range s.defaulted().EvictionHard {
-		if _, byFlag := thresholds[signal]; !byFlag {
-			thresholds[signal] = threshold
-		}
-	}
+	thresholds := map[string]string{}
+	maps.Copy(thresholds, s.defaulted().EvictionHard)
+	maps.Copy(thresholds, s.Flags.Pairs(evictionHardFlag, "<"))
 	return thresholds
 }
 

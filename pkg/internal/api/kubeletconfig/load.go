@@ -8,25 +8,27 @@ import (
 	"path/filepath"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const maxConfigSize = 1 << 20
 
 // Load reads the files that --config and --config-dir name, and returns them as one config that
 // means the same wherever it is kept. It keeps fields that it does not know.
-func Load(flags Flags) (config json.RawMessage, files []string, err error) {
-	main, _ := flags.Get("config")
+func Load(flags cmdline.Flags) (config json.RawMessage, files []string, err error) {
+	main := flags.Value("config")
 	if main == "" {
-		return nil, nil, errors.New("the kubelet has no --config, and its defaults would change with one\nmove its settings to a config file, as kubeadm does")
+		return nil, nil, hint.Errorf("the kubelet has no --config, and its defaults would change with one").
+			Fix("move its settings to a config file, as kubeadm does")
 	}
 	files = []string{filepath.Join("/", main)}
-	if dir, _ := flags.Get("config-dir"); dir != "" {
+	if dir := flags.Value("config-dir"); dir != "" {
 		err := filepath.WalkDir(filepath.Join("/", dir), func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() && filepath.Ext(path) == ".conf" {
 				files = append(files, path)
@@ -77,9 +79,8 @@ func readFields(path string) (map[string]any, error) {
 }
 
 func merge(fields, patch map[string]any) (merged map[string]any, err error) {
-	base, _ := json.Marshal(fields) // both came from JSON
-	over, _ := json.Marshal(patch)
-	data, err := jsonpatch.MergePatch(base, over)
+	base, _ := json.Marshal(fields) // it came from JSON
+	data, err := applyPatch(base, patch)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +90,8 @@ func merge(fields, patch map[string]any) (merged map[string]any, err error) {
 
 // anchorPaths resolves the paths that a kubelet takes to be relative to its config file.
 func anchorPaths(fields map[string]any, dir string) {
-	for _, field := range []string{"staticPodPath", "authentication.x509.clientCAFile", "tlsCertFile", "tlsPrivateKeyFile", "resolvConf", "podLogsDir"} {
+	pathFields := []string{"staticPodPath", "authentication.x509.clientCAFile", "tlsCertFile", "tlsPrivateKeyFile", "resolvConf", "podLogsDir"}
+	for _, field := range pathFields {
 		keys := strings.Split(field, ".")
 		if path, _, _ := unstructured.NestedString(fields, keys...); path != "" && !filepath.IsAbs(path) {
 			_ = unstructured.SetNestedField(fields, filepath.Join(dir, path), keys...) // it was just read from there

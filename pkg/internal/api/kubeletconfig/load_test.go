@@ -2,28 +2,12 @@ package kubeletconfig
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
-
-func TestFlagsInEverySpelling(t *testing.T) {
-	flags := Flags{"--config", "/a", "--fail-swap-on", "-v", "2", "--config_dir=/d", "--node-labels=a=b", "--config=/b"}
-	for name, want := range map[string]string{"config": "/b", "config-dir": "/d", "v": "2", "node-labels": "a=b", "fail-swap-on": ""} {
-		if got, given := flags.Get(name); got != want || !given {
-			t.Errorf("--%s is %q, given: %t", name, got, given)
-		}
-	}
-	rest := flags.WithoutConfig()
-	if want := (Flags{"--fail-swap-on", "-v", "2", "--node-labels=a=b"}); !slices.Equal(rest, want) {
-		t.Errorf("without config: %q", rest)
-	}
-	if got := rest.Differences(Flags{"--node-labels", "a=c", "--v=2", "--max-pods=1"}); !slices.Equal(got, []string{"--fail-swap-on", "--max-pods", "--node-labels"}) {
-		t.Errorf("differences: %q", got)
-	}
-}
 
 func TestLoad(t *testing.T) {
 	const kind = "kind: KubeletConfiguration\n"
@@ -32,13 +16,18 @@ func TestLoad(t *testing.T) {
 		// Each is part of the config, or of the error.
 		want []string
 	}{
-		"as Windows saves it": {map[string]string{"main": "\ufeffkind: KubeletConfiguration\r\nfuture: 9007199254740993\r\n"}, []string{`"future":9007199254740993`}},
+		"as Windows saves it": {
+			map[string]string{"main": "\ufeffkind: KubeletConfiguration\r\nfuture: 9007199254740993\r\n"},
+			[]string{`"future":9007199254740993`},
+		},
 		"relative paths": {
 			map[string]string{"main": kind + "staticPodPath: pods\nresolvConf: ''\nauthentication: {x509: {clientCAFile: ca.crt}}"},
 			[]string{`"staticPodPath":"DIR/pods"`, `"clientCAFile":"DIR/ca.crt"`, `"resolvConf":""`},
 		},
 		"drop-ins in order": {
-			map[string]string{"main": kind + "maxPods: 1\nport: 1", "d/1.conf": kind + "maxPods: 2", "d/2/a.conf": kind + "maxPods: 3", "d/3.conf~": "junk"},
+			map[string]string{
+				"main": kind + "maxPods: 1\nport: 1", "d/1.conf": kind + "maxPods: 2", "d/2/a.conf": kind + "maxPods: 3", "d/3.conf~": "junk",
+			},
 			[]string{`"maxPods":3`, `"port":1`},
 		},
 		"default thresholds stay": {
@@ -62,7 +51,7 @@ func TestLoad(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		config, _, err := Load(Flags{"--config=" + dir + "/main", "--config-dir", dir + "/d"})
+		config, _, err := Load(cmdline.Flags{"--config=" + dir + "/main", "--config-dir", dir + "/d"})
 		got := string(config)
 		if err != nil {
 			got = err.Error()
@@ -73,7 +62,7 @@ func TestLoad(t *testing.T) {
 			}
 		}
 	}
-	if _, _, err := Load(Flags{"--v=2"}); err == nil || !strings.Contains(err.Error(), "--config") {
+	if _, _, err := Load(cmdline.Flags{"--v=2"}); err == nil || !strings.Contains(err.Error(), "--config") {
 		t.Errorf("with no config: %v", err)
 	}
 }

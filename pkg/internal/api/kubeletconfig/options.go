@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/assets"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // option is a config field by its dotted path, or a flag with its dashes.
@@ -20,30 +21,24 @@ type Options map[string]option
 
 // KnownOptions reads the table.
 func KnownOptions() Options {
-	table, err := assets.Read("kubelet-options.txt")
-	if err != nil {
-		panic(err) // the table is part of the program
-	}
 	options := Options{}
-	for line := range strings.Lines(string(table)) {
-		if words := strings.Fields(line); len(words) > 1 && words[0] != "#" {
-			options[words[0]] = option{minors: strings.Split(words[1], ","), field: strings.Join(words[2:], "")}
-		}
+	for _, columns := range assets.Rows("kubelet-options.txt") {
+		options[columns[0]] = option{minors: strings.Split(columns[1], ","), field: strings.Join(columns[2:], "")}
 	}
 	return options
 }
 
 // OverridingFlag names the flag that a kubelet takes a config's value from instead, or nothing.
 // field is a dotted path, which may end in a map's key.
-func (o Options) OverridingFlag(flags Flags, field string) string {
-	for _, flag := range flags.parse() {
-		overridden := o["--"+flag.name].field
+func (o Options) OverridingFlag(flags cmdline.Flags, field string) string {
+	for name := range flags.All() {
+		overridden := o["--"+name].field
 		key, below := strings.CutPrefix(field, overridden+".")
 		// These two add to their map. Any other flag replaces its whole field.
-		separator, adds := map[string]string{evictionHardFlag: "<", "feature-gates": "="}[flag.name]
-		_, named := flags.Pairs(flag.name, separator)[key]
+		separator, adds := map[string]string{evictionHardFlag: "<", "feature-gates": "="}[name]
+		_, named := flags.Pairs(name, separator)[key]
 		if overridden != "" && (field == overridden || below && (named || !adds)) {
-			return "--" + flag.name
+			return "--" + name
 		}
 	}
 	return ""

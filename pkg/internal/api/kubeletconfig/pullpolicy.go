@@ -22,7 +22,8 @@ func (s Settings) VerifiesPullCredentials(version, repository string, pulled boo
 	on, set := config.FeatureGates[pullCredentialsGate]
 	if byFlag, err := strconv.ParseBool(s.Flags.Pairs("feature-gates", "=")[pullCredentialsGate]); err == nil {
 		on = byFlag
-	} else if parsed, err := utilversion.ParseGeneric(version); !set {
+	} else if !set {
+		parsed, err := utilversion.ParseGeneric(version)
 		on = err != nil || parsed.AtLeast(utilversion.MajorMinor(1, 35))
 	}
 	if !on {

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // Room is what a kubelet's settings leave for pods.
@@ -24,8 +26,7 @@ func RoomOf(args []string, config json.RawMessage) Room {
 	const defaultMaxPods = 110
 	var c kubeletv1beta1.KubeletConfiguration
 	_ = json.Unmarshal(config, &c) // what cannot be read is not set
-	flag, _ := Flags(args).Get("max-pods")
-	byFlag, _ := strconv.Atoi(flag)
+	byFlag, _ := strconv.Atoi(cmdline.Flags(args).Value("max-pods"))
 	room := Room{MaxPods: cmp.Or(byFlag, int(c.MaxPods), defaultMaxPods), Reserved: corev1.ResourceList{}}
 	thresholds := Settings{args, config}.evictionHard()
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
@@ -43,19 +44,10 @@ func RoomOf(args []string, config json.RawMessage) Room {
 // DiskThresholds lists the free bytes, of a disk of that size, below which a kubelet evicts pods for a signal such as
 // nodefs.available. A hard threshold that is not given is taken to be the default one.
 func DiskThresholds(args []string, config json.RawMessage, signal string, size int64) []int64 {
-	var c struct{ EvictionHard, EvictionSoft map[string]string }
+	var c struct{ EvictionSoft map[string]string }
 	_ = json.Unmarshal(config, &c) // what cannot be read is not set
-	byFlag := func(name string) string {
-		list, _ := Flags(args).Get(name)
-		for item := range strings.SplitSeq(list, ",") {
-			if key, value, _ := strings.Cut(item, "<"); strings.TrimSpace(key) == signal {
-				return strings.TrimSpace(value)
-			}
-		}
-		return ""
-	}
-	byDefault := defaultEvictionHard()[signal]
-	hard, soft := cmp.Or(byFlag("eviction-hard"), c.EvictionHard[signal], byDefault), cmp.Or(byFlag("eviction-soft"), c.EvictionSoft[signal])
+	hard := cmp.Or(Settings{args, config}.evictionHard()[signal], defaultEvictionHard()[signal])
+	soft := cmp.Or(cmdline.Flags(args).Pairs("eviction-soft", "<")[signal], c.EvictionSoft[signal])
 	return []int64{thresholdBytes(hard, size), thresholdBytes(soft, size)}
 }
 
@@ -73,17 +65,13 @@ func thresholdBytes(text string, size int64) int64 {
 func Placement(args []string, config json.RawMessage) string {
 	var c kubeletv1beta1.KubeletConfiguration
 	_ = json.Unmarshal(config, &c) // what cannot be read is not set
-	flag := func(name string) string {
-		value, _ := Flags(args).Get(name)
-		return value
-	}
-	cpu, memory := cmp.Or(flag("cpu-manager-policy"), c.CPUManagerPolicy), cmp.Or(flag("memory-manager-policy"), c.MemoryManagerPolicy)
+	flag := cmdline.Flags(args).Value
 	var placement string
-	if strings.EqualFold(cpu, "static") {
+	if strings.EqualFold(cmp.Or(flag("cpu-manager-policy"), c.CPUManagerPolicy), "static") {
 		placement += fmt.Sprintln("cpu", c.CPUManagerPolicyOptions, c.ReservedSystemCPUs, c.KubeReserved["cpu"], c.SystemReserved["cpu"],
 			flag("cpu-manager-policy-options"), flag("reserved-cpus"), flag("kube-reserved"), flag("system-reserved"))
 	}
-	if strings.EqualFold(memory, "static") {
+	if strings.EqualFold(cmp.Or(flag("memory-manager-policy"), c.MemoryManagerPolicy), "static") {
 		reserved, _ := json.Marshal(c.ReservedMemory)
 		placement += fmt.Sprintln("memory", string(reserved), flag("reserved-memory"))
 	}

@@ -2,6 +2,7 @@ package kubeletconfig
 
 import (
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -17,9 +18,10 @@ func TestDiskThresholds(t *testing.T) {
 		"switched off":      {"", `{"evictionHard":{"nodefs.available":"100%"}}`, 0, 0},
 		"a soft one":        {"", `{"evictionSoft":{"nodefs.available":"30%"}}`, 1000, 3000},
 		"a flag overrides":  {"--eviction-hard=memory.available<1Gi,nodefs.available<20%", `{"evictionHard":{"nodefs.available":"1%"}}`, 2000, 0},
+		"a repeated flag":   {"--eviction-hard=nodefs.available<20% --eviction-hard=memory.available<1Gi", "", 2000, 0},
 		"a soft one's flag": {"--eviction-soft=nodefs.available<5k", "", 1000, 5000},
 	} {
-		got := DiskThresholds([]string{"--v=2", c.flag}, []byte(c.config), "nodefs.available", 10_000)
+		got := DiskThresholds(strings.Fields("--v=2 "+c.flag), []byte(c.config), "nodefs.available", 10_000)
 		if !slices.Equal(got, []int64{c.hard, c.soft}) {
 			t.Errorf("%s: got %d", name, got)
 		}

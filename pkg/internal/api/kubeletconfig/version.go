@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
@@ -20,9 +21,12 @@ import (
 // such a field, and exit for such a gate. It adds the values that no kubelet can use.
 // A version that is not supported has no problems, since nothing is known of it.
 func VersionProblems(version string, config json.RawMessage) (problems []strictyaml.Problem) {
-	release, err := versions.ForVersion(version)
 	var fields map[string]any
-	if err != nil || json.Unmarshal(config, &fields) != nil {
+	if json.Unmarshal(config, &fields) != nil {
+		return nil
+	}
+	known, err := versions.FlagsOf(version)
+	if err != nil {
 		return nil
 	}
 	// bootlet reads this field itself, and merges no defaults, as a kubelet that lacks it does.
@@ -33,17 +37,15 @@ func VersionProblems(version string, config json.RawMessage) (problems []stricty
 	for _, field := range slices.Sorted(maps.Keys(options)) {
 		value, _, _ := unstructured.NestedFieldNoCopy(fields, strings.Split(field, ".")...) // a wrong type is CheckConfig's to report
 		parentRefused := len(problems) > 0 && strings.HasPrefix(field, problems[len(problems)-1].Path+".")
-		if lack := options[field].lack(release.Minor); value != nil && lack != "" && !parentRefused {
-			message := fmt.Sprintf("kubelet %s has no such field, which %s; remove it", release.Kubernetes, lack)
+		if lack := options[field].lack(known.Release.Minor); value != nil && lack != "" && !parentRefused {
+			message := fmt.Sprintf("kubelet %s has no such field, which %s; remove it", known.Release.Kubernetes, lack)
 			problems = append(problems, strictyaml.Problem{Path: field, Message: message})
 		}
 	}
-	if gates, _ := fields["featureGates"].(map[string]any); len(gates) > 0 {
-		known, _ := versions.FlagsOf(version) // the version is supported
-		for _, gate := range slices.Sorted(maps.Keys(gates)) {
-			if err := known.CheckGate(gate); err != nil {
-				problems = append(problems, strictyaml.Problem{Path: "featureGates." + gate, Message: err.Error()})
-			}
+	gates, _ := fields["featureGates"].(map[string]any)
+	for _, gate := range slices.Sorted(maps.Keys(gates)) {
+		if err := known.CheckGate(gate); err != nil {
+			problems = append(problems, strictyaml.Problem{Path: "featureGates." + gate, Message: err.Error()})
 		}
 	}
 	return append(problems, valueProblems(config)...)
@@ -77,18 +79,20 @@ func valueProblems(config json.RawMessage) (problems []strictyaml.Problem) {
 	return problems
 }
 
-// FlagProblems yields, by its index, each --name=value that a kubelet version lacks or would misread.
+// FlagProblems yields the index and the problem of each --name=value that a kubelet version lacks or would misread.
 func FlagProblems(version string, args []string) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
-		release, err := versions.ForVersion(version)
-		if err != nil || len(args) == 0 {
+		if len(args) == 0 {
 			return
 		}
-		known, _ := versions.FlagsOf(version) // the version is supported
+		known, err := versions.FlagsOf(version)
+		if err != nil {
+			return
+		}
 		options := KnownOptions()
 		for i, arg := range args {
-			for _, flag := range (Flags{arg}).parse() {
-				if err := options.checkFlag(release, known, flag.name, flag.value); err != nil && !yield(i, err) {
+			for name, value := range (cmdline.Flags{arg}).All() {
+				if err := options.checkFlag(known, name, value); err != nil && !yield(i, err) {
 					return
 				}
 			}
@@ -96,11 +100,12 @@ func FlagProblems(version string, args []string) iter.Seq2[int, error] {
 	}
 }
 
-func (o Options) checkFlag(release versions.Release, known versions.Flags, name, value string) error {
+// checkFlag refuses an unknown flag or feature gate, and a number that the kubelet would read as octal.
+func (o Options) checkFlag(known versions.Flags, name, value string) error {
 	option, found := o["--"+name]
 	decimal, notDecimal := strconv.ParseInt(value, 10, 64)
 	read, _ := strconv.ParseInt(value, 0, 64)
-	switch {
+	switch release := known.Release; {
 	case !found:
 		return fmt.Errorf("kubelet %s has no --%.80s; check its spelling", release.Kubernetes, name)
 	case option.lack(release.Minor) != "":
@@ -108,7 +113,7 @@ func (o Options) checkFlag(release versions.Release, known versions.Flags, name,
 	case notDecimal == nil && read != decimal && name != "provider-id":
 		return fmt.Errorf("--%s: a number with a leading zero is read as octal; leave the zero out", name)
 	case name == "feature-gates":
-		for _, gate := range slices.Sorted(maps.Keys(Flags{"--" + name + "=" + value}.Pairs(name, "="))) {
+		for _, gate := range slices.Sorted(maps.Keys(cmdline.Flags{"--" + name + "=" + value}.Pairs(name, "="))) {
 			if err := known.CheckGate(gate); err != nil {
 				return fmt.Errorf("--%s: %w", name, err)
 			}

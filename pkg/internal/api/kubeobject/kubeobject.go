@@ -19,8 +19,10 @@ func NodeReady(object *corev1.Node) (ready corev1.ConditionStatus, why string) {
 
 // InternalIP is a Node's first such address, or empty.
 func InternalIP(object *corev1.Node) string {
-	if i := slices.IndexFunc(object.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }); i >= 0 {
-		return object.Status.Addresses[i].Address
+	for _, address := range object.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			return address.Address
+		}
 	}
 	return ""
 }
@@ -32,7 +34,9 @@ func IsNodeReady(node *corev1.Node) bool {
 
 // PodReady reads a pod's Ready condition.
 func PodReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // OfPresentTemplate reports whether the pod was made since the DaemonSet's last change.

@@ -3,8 +3,9 @@ package nodestate
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/probe"
 )
 
 // KubeletProbe asks whichever kubelet has the seat for its health, over a kept connection.
@@ -13,22 +14,16 @@ type KubeletProbe struct{ transport *http.Transport }
 // NewKubeletProbe returns a probe that ignores proxy settings.
 func NewKubeletProbe() KubeletProbe { return KubeletProbe{&http.Transport{DisableCompression: true}} }
 
-// Check waits for an answer for as long as ctx lets it.
+// Check requests /healthz once, and returns an error unless the status is 200. Only ctx limits the wait.
 func (p KubeletProbe) Check(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, KubeletHealthz, nil)
-	if err != nil {
+	code, _, err := probe.Get(ctx, p.transport, KubeletHealthz)
+	switch code {
+	case 0:
 		return err
+	case http.StatusOK:
+		return nil // even if the body was cut short
 	}
-	response, err := p.transport.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	_, _ = io.CopyN(io.Discard, response.Body, 1<<16) // frees the connection for the next check
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answers %s", KubeletHealthz, response.Status)
-	}
-	return nil
+	return fmt.Errorf("%s answers %d %s", KubeletHealthz, code, http.StatusText(code))
 }
 
 // Close drops the connection.

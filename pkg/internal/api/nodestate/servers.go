@@ -67,7 +67,8 @@ func parseServerList(text string) ([]string, error) {
 
 func ParseNodeIP(text string) (netip.Addr, error) {
 	ip, err := netip.ParseAddr(text)
-	if ip = ip.Unmap(); err != nil || ip.Zone() != "" || ip.IsUnspecified() || ip.IsMulticast() {
+	ip = ip.Unmap()
+	if err != nil || ip.Zone() != "" || ip.IsUnspecified() || ip.IsMulticast() {
 		return ip, fmt.Errorf("%.60q is not the IP address of a node", text)
 	}
 	return ip, nil

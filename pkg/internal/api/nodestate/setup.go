@@ -2,10 +2,10 @@ package nodestate
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -75,8 +75,8 @@ func (n Node) SetupFile() statefile.File[SetupState] {
 func (n Node) Setup() (SetupState, error) {
 	setup, err := n.SetupFile().Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return setup, fmt.Errorf("cannot tell how far this host has come: %w\n"+
-			"run 'bootlet diagnose'; on a control-plane node, 'bootlet recover --backup' writes a lost record again", err)
+		return setup, hint.Errorf("cannot tell how far this host is set up: %w", err).
+			Fix("run 'bootlet diagnose'; on a control-plane node, 'bootlet recover --backup' writes a lost record again")
 	}
 	return setup, nil
 }
@@ -85,7 +85,7 @@ func (n Node) Setup() (SetupState, error) {
 func (n Node) Cluster() (config.Cluster, error) {
 	setup, err := n.Setup()
 	if err == nil && !setup.IsFinishedControlPlane() {
-		err = errors.New("this host is not a control-plane node\nrun this as root on one")
+		err = hint.Errorf("this host is not a control-plane node").Fix("run this as root on one")
 	}
 	return setup.Cluster, err
 }

@@ -6,16 +6,18 @@ import (
 	"maps"
 	"slices"
 	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 // ExpectWhole fails the test unless value, written as JSON, has all that stored has. It may have more.
 func ExpectWhole[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value T) {
 	t.Helper()
 	written, err := json.Marshal(value)
-	must(t, err)
+	testutil.NoError(t, err)
 	var before, after any
-	must(t, json.Unmarshal([]byte(stored), &before))
-	must(t, json.Unmarshal(written, &after))
+	testutil.NoError(t, json.Unmarshal([]byte(stored), &before))
+	testutil.NoError(t, json.Unmarshal(written, &after))
 	for _, loss := range lost("", before, after) {
 		t.Errorf("%T does not keep what %s wrote: %s", value, Commit, loss)
 	}
@@ -24,7 +26,7 @@ func ExpectWhole[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value
 // Decode reads JSON as a T, and fails the test unless all of it is read.
 func Decode[T any](t *testing.T, stored []byte) (value T) {
 	t.Helper()
-	must(t, json.Unmarshal(stored, &value))
+	testutil.NoError(t, json.Unmarshal(stored, &value))
 	ExpectWhole(t, stored, value)
 	return value
 }

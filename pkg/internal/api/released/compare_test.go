@@ -3,6 +3,8 @@ package released
 import (
 	"encoding/json"
 	"testing"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 func TestLost(t *testing.T) {
@@ -19,8 +21,8 @@ func TestLost(t *testing.T) {
 		`null`: 1,
 	} {
 		var before, after any
-		must(t, json.Unmarshal([]byte(stored), &before))
-		must(t, json.Unmarshal([]byte(written), &after))
+		testutil.NoError(t, json.Unmarshal([]byte(stored), &before))
+		testutil.NoError(t, json.Unmarshal([]byte(written), &after))
 		if got := lost("", before, after); len(got) != want {
 			t.Errorf("%s: got %q, want %d losses", written, got, want)
 		}

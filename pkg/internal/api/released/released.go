@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 // Commit is the release.
@@ -33,18 +34,11 @@ const (
 
 func pathOf(name string) string { return path.Join("testdata", Commit, name) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // File returns a file's content.
 func File(t *testing.T, name string) []byte {
 	t.Helper()
 	content, err := testdata.ReadFile(pathOf(name))
-	must(t, err)
+	testutil.NoError(t, err)
 	return content
 }
 
@@ -52,7 +46,7 @@ func File(t *testing.T, name string) []byte {
 func Names(t *testing.T, dir string) (names []string) {
 	t.Helper()
 	entries, err := testdata.ReadDir(pathOf(dir))
-	must(t, err)
+	testutil.NoError(t, err)
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
@@ -63,10 +57,10 @@ func Names(t *testing.T, dir string) (names []string) {
 func Dir(t *testing.T, name string) string {
 	t.Helper()
 	source, err := fs.Sub(testdata, pathOf(name))
-	must(t, err)
+	testutil.NoError(t, err)
 	top := filepath.Join(t.TempDir(), "copy")
-	must(t, os.CopyFS(top, source))
-	must(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+	testutil.NoError(t, os.CopyFS(top, source))
+	testutil.NoError(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -84,9 +78,9 @@ func State[T any](t *testing.T, node string, file statefile.File[T]) T {
 	dir := path.Join(node, file.Dir[0])
 	file.Dir = statefile.Dir{Dir(t, dir)}
 	value, err := file.Read()
-	must(t, err)
+	testutil.NoError(t, err)
 	var stored struct{ Data json.RawMessage }
-	must(t, json.Unmarshal(File(t, path.Join(dir, file.Name)), &stored))
+	testutil.NoError(t, json.Unmarshal(File(t, path.Join(dir, file.Name)), &stored))
 	ExpectWhole(t, stored.Data, value)
 	return value
 }
@@ -95,7 +89,7 @@ func State[T any](t *testing.T, node string, file statefile.File[T]) T {
 func Objects[T any](t *testing.T, list string) []*T {
 	t.Helper()
 	var printed struct{ Items []*T }
-	must(t, json.Unmarshal(File(t, "objects/"+list+".json"), &printed))
+	testutil.NoError(t, json.Unmarshal(File(t, "objects/"+list+".json"), &printed))
 	if len(printed.Items) == 0 {
 		t.Fatalf("the list %s is empty", list)
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,32 +19,34 @@ type LeaderResult struct {
 	Untested string `json:"untested,omitempty"`
 }
 
-// ParseLeaderResults returns the verdicts by component name. One that cannot be read is unknown, and left out.
+// ParseLeaderResults returns the results of finished probes, by component name. An entry that cannot be read is left out.
 func ParseLeaderResults(configMap *corev1.ConfigMap) map[string]LeaderResult {
-	verdicts := map[string]LeaderResult{}
-	if configMap == nil {
-		return verdicts
-	}
-	for component, text := range configMap.Data {
-		var verdict LeaderResult
-		if json.Unmarshal([]byte(text), &verdict) == nil && !verdict.Began.IsZero() {
-			verdicts[component] = verdict
-		}
-	}
-	return verdicts
+	results := decodeLeaderResults(configMap)
+	maps.DeleteFunc(results, func(_ string, result LeaderResult) bool { return result.Began.IsZero() })
+	return results
 }
 
 // UntestedLeaders returns, by component name, why its leader cannot be tested at present.
 func UntestedLeaders(configMap *corev1.ConfigMap) map[string]string {
 	reasons := map[string]string{}
-	if configMap == nil {
-		return reasons
-	}
-	for component, text := range configMap.Data {
-		var verdict LeaderResult
-		if json.Unmarshal([]byte(text), &verdict) == nil && verdict.Untested != "" {
-			reasons[component] = verdict.Untested
+	for component, result := range decodeLeaderResults(configMap) {
+		if result.Untested != "" {
+			reasons[component] = result.Untested
 		}
 	}
 	return reasons
+}
+
+func decodeLeaderResults(configMap *corev1.ConfigMap) map[string]LeaderResult {
+	results := map[string]LeaderResult{}
+	if configMap == nil {
+		return results
+	}
+	for component, text := range configMap.Data {
+		var result LeaderResult
+		if json.Unmarshal([]byte(text), &result) == nil {
+			results[component] = result
+		}
+	}
+	return results
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -33,7 +34,8 @@ func (s Status) Current() int {
 
 // In is the status in that phase, with the conditions that follow from it.
 func (s Status) In(phase Phase, message string, now time.Time) Status {
-	s.Phase, s.Message, s.Conditions = phase, Brief(message), slices.Clone(s.Conditions)
+	s.Phase, s.Message = phase, Brief(message)
+	s.Conditions = slices.Clone(s.Conditions)
 	s.Progress = fmt.Sprintf("%d/%d", s.Current(), len(s.Steps))
 	set := func(kind string, holds bool) {
 		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: string(phase), LastTransitionTime: metav1.NewTime(now)}
@@ -61,8 +63,9 @@ func (s Status) SuccessMessage() string {
 			steps = append(steps, strconv.Itoa(i+1))
 		}
 		for _, n := range step.Nodes {
-			// A later step may have caught it up.
-			if nodes = slices.DeleteFunc(nodes, func(name string) bool { return name == n.Name }); n.State == StateSkipped {
+			// Only a node's last step counts: it may have caught up after an earlier one was skipped.
+			nodes = slices.DeleteFunc(nodes, func(name string) bool { return name == n.Name })
+			if n.State == StateSkipped {
 				nodes = append(nodes, n.Name)
 			}
 		}
@@ -81,7 +84,8 @@ func (s Status) SuccessMessage() string {
 func (o *Operation) Err() error {
 	switch o.Status.Phase {
 	case Failed:
-		return fmt.Errorf("the Operation %s has stopped at %s\ngo on with 'bootlet operation retry' or 'skip', or end it with 'bootlet operation abort'", o.Name, o.Status.Message)
+		return hint.Errorf("the Operation %s has stopped at %s", o.Name, o.Status.Message).
+			Fix("continue with 'bootlet operation retry' or 'skip', or end it with 'bootlet operation abort'")
 	case Refused:
 		return errors.New(o.Status.Message)
 	case Aborted:

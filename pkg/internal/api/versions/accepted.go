@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bootlet/bootlet/assets"
 )
@@ -17,25 +16,17 @@ const (
 
 // acceptedBy reads the rows of flags.txt that hold for the last of minors.
 func acceptedBy(minors []minor) map[string]map[string]string {
-	data, err := assets.Read("flags.txt")
-	if err != nil {
-		panic(err) // the table is part of the program
-	}
-	earlier := minors[:len(minors)-1]
-	among := func(rows []minor, name string) bool {
+	includes := func(rows []minor, name string) bool {
 		return slices.ContainsFunc(rows, func(row minor) bool { return row.Minor == name })
 	}
+	earlier := minors[:len(minors)-1]
 	accepted := map[string]map[string]string{}
-	for line := range strings.Lines(string(data)) {
-		if strings.HasPrefix(line, "#") {
-			continue
-		}
-		columns := strings.Fields(line)
+	for _, columns := range assets.Rows("flags.txt") {
 		group, name, valueType, first, last := columns[0], columns[1], columns[2], columns[3], columns[4]
 		if accepted[group] == nil {
 			accepted[group] = map[string]string{}
 		}
-		if among(minors, first) && !among(earlier, last) {
+		if includes(minors, first) && !includes(earlier, last) {
 			accepted[group][name] = valueType
 		}
 	}
@@ -50,7 +41,7 @@ func (f Flags) TypeOf(program, name string) (string, error) {
 	if err := f.Check(program, name, ""); err != nil {
 		return "", fmt.Errorf("%w; remove it", err)
 	}
-	return "", fmt.Errorf("%s of Kubernetes %s has no --%s; %s", program, f.version, name, f.suggest(program, "--", name))
+	return "", fmt.Errorf("%s of Kubernetes %s has no --%s; %s", program, f.Release.Kubernetes, name, f.suggest(program, "--", name))
 }
 
 // CheckGate refuses the name of a feature gate that the version lacks.
@@ -65,7 +56,7 @@ func (f Flags) checkName(group, what, name string) error {
 	if _, found := f.accepted[group][name]; found {
 		return nil
 	}
-	return fmt.Errorf("version %s of Kubernetes has no %s %q; %s", f.version, what, name, f.suggest(group, "", name))
+	return fmt.Errorf("version %s of Kubernetes has no %s %q; %s", f.Release.Kubernetes, what, name, f.suggest(group, "", name))
 }
 
 // suggest offers the name that is nearest, if a slip of the hand can explain the difference.

@@ -53,11 +53,7 @@ type versionTable struct {
 
 func versions() versionTable {
 	var table versionTable
-	data, err := assets.Read("versions.yaml")
-	if err == nil {
-		err = yaml.UnmarshalStrict(data, &table)
-	}
-	if err != nil {
+	if err := yaml.UnmarshalStrict(assets.MustRead("versions.yaml"), &table); err != nil {
 		panic(err) // the table is part of the program
 	}
 	return table
@@ -77,9 +73,10 @@ func Releases() []Release {
 }
 
 // ForVersion looks up a Kubernetes version, with or without its leading "v".
-func ForVersion(version string) (Release, error) {
-	table := versions()
-	bare := strings.TrimPrefix(version, "v")
+func ForVersion(version string) (Release, error) { return versions().lookUp(version) }
+
+func (table versionTable) lookUp(version string) (Release, error) {
+	bare := TrimV(version)
 	parts := regexp.MustCompile(`^(\d+\.\d+)\.(0|[1-9]\d*)(-[0-9A-Za-z.-]+)?$`).FindStringSubmatch(bare)
 	if parts == nil {
 		return Release{}, fmt.Errorf("%q is not a full version; give all three numbers, such as %s", version, table.Default)

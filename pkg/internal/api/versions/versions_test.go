@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,8 @@ func TestEveryMinorIsComplete(t *testing.T) {
 	}
 	for _, version := range wanted {
 		r, err := ForVersion(version)
-		if err != nil || r.Kubernetes != strings.TrimPrefix(version, "v") || r.Etcd == "" || r.CoreDNS == "" || r.Pause == "" || r.CNIPlugins == "" {
+		tags := []string{r.Etcd, r.CoreDNS, r.Pause, r.CNIPlugins}
+		if err != nil || r.Kubernetes != strings.TrimPrefix(version, "v") || slices.Contains(tags, "") {
 			t.Errorf("%s gives %+v, %v", version, r, err)
 		}
 	}
@@ -55,7 +57,10 @@ func TestFlagsThatAVersionLacks(t *testing.T) {
 		{"1.34.0", "kube-apiserver", "coordinated-leadership-retry-period", "", ""},
 		{"1.32.3", "kubelet", "feature-gates", "CPUManager=true", ""},
 		{"1.33.4", "kubelet", "feature-gates", "CPUManagerPolicyOptions=true,ElasticIndexedJob=true", ""},
-		{"1.34.3", "kube-scheduler", "feature-gates", "A=true, AppArmor=true,kube:ElasticIndexedJob=true", "AppArmor (removed in 1.33) or ElasticIndexedJob (removed in 1.34)"},
+		{
+			"1.34.3", "kube-scheduler", "feature-gates", "A=true, AppArmor=true,kube:ElasticIndexedJob=true",
+			"AppArmor (removed in 1.33) or ElasticIndexedJob (removed in 1.34)",
+		},
 		{"1.34.3", "kubelet", "node-labels", "AppArmor=true", ""},
 	} {
 		flags, err := FlagsOf(test.version)

@@ -21,7 +21,9 @@ func TestExpandFollowsTheKubelet(t *testing.T) {
 }
 
 func TestResolveGoesInOrder(t *testing.T) {
-	env := Env{{Name: "EARLY", Value: "$(IP)"}, {Name: "IP", Inherited: true}, {Name: "URL", Value: "//$(IP)"}, {Name: "URL", Value: "$(URL)/x"}}
+	env := Env{
+		{Name: "EARLY", Value: "$(IP)"}, {Name: "IP", Inherited: true}, {Name: "URL", Value: "//$(IP)"}, {Name: "URL", Value: "$(URL)/x"},
+	}
 	got := env.Resolve(func(name string) string { return "<" + name + ">" })
 	if want := map[string]string{"EARLY": "$(IP)", "IP": "<IP>", "URL": "//<IP>/x"}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -22,7 +22,8 @@ func TestSweepRemovesOnlyWhatKilledRunsLeft(t *testing.T) {
 	killed, err := CreateTemp(dir)
 	testutil.NoError(t, err)
 	killedDir, link, users := dir+"/.bootlet-1.partial", dir+"/.bootlet-2.partial", dir+"/.bootlet-notes.partial"
-	testutil.NoError(t, errors.Join(killed.Close(), os.MkdirAll(killedDir+"/store", 0o700), os.Symlink(elsewhere, link), os.Mkdir(users, 0o700)))
+	testutil.NoError(t, errors.Join(killed.Close(), os.MkdirAll(killedDir+"/store", 0o700)))
+	testutil.NoError(t, errors.Join(os.Symlink(elsewhere, link), os.Mkdir(users, 0o700)))
 
 	SweepTemp(dir)
 	for path, want := range map[string]bool{

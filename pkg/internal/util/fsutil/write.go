@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
@@ -138,17 +139,17 @@ func CheckReplaceable(path, what string, isOwn func(io.Reader) bool) error {
 	case err != nil:
 		return nil // there is nothing to harm, or writing will say what is wrong
 	case !info.Mode().IsRegular():
-		return fmt.Errorf("%s exists and is not a regular file\n%s", path, advice)
+		return hint.Errorf("%s exists and is not a regular file", path).Fix(advice)
 	case info.Size() == 0:
 		return nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return fmt.Errorf("%s exists and cannot be read: %w\n%s", path, err, advice)
+		return hint.Errorf("%s exists and cannot be read: %w", path, err).Fix(advice)
 	}
 	defer func() { _ = file.Close() }()
 	if !isOwn(file) {
-		return fmt.Errorf("%s exists and is not %s\n%s", path, what, advice)
+		return hint.Errorf("%s exists and is not %s", path, what).Fix(advice)
 	}
 	return nil
 }

@@ -1,14 +1,13 @@
 package linux
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
+	"slices"
+	"strconv"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -21,41 +20,40 @@ type Process struct {
 	Start string `json:"start"`
 }
 
-// FindProcess names the process that has this pid now.
+// FindProcess returns the process that has this pid at present. Start is empty if there is none.
 func FindProcess(pid int) Process {
-	_, start := readStat(fmt.Sprintf("/proc/%d/stat", pid))
-	return Process{PID: pid, Start: start}
-}
-
-// readStat gives the state and the start time, or nothing for a process that is gone.
-func readStat(path string) (state, start string) {
-	stat, _ := os.ReadFile(path)
-	// The command's name comes before, in parentheses, and may hold anything.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) < 20 {
-		return "", ""
+	stat, err := readProcStat(pid)
+	if err != nil {
+		return Process{PID: pid}
 	}
-	return fields[0], fields[19]
+	return Process{PID: pid, Start: strconv.FormatUint(stat.Starttime, 10)}
 }
 
-// Alive reports whether the process still runs.
+func readProcStat(pid int) (procfs.ProcStat, error) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, err
+	}
+	return proc.Stat()
+}
+
+// Alive reports whether the process still runs. A zombie does not.
 func (p Process) Alive() bool {
-	state, start := readStat(fmt.Sprintf("/proc/%d/stat", p.PID))
-	return state != "" && state != "Z" && state != "X" && start == p.Start
+	stat, err := readProcStat(p.PID)
+	return err == nil && stat.State != "Z" && stat.State != "X" && strconv.FormatUint(stat.Starttime, 10) == p.Start
 }
 
-// Starved reports whether one of its threads wants a CPU or waits for a disk.
-// A deadlocked or stopped process has none.
+// Starved reports whether one of the process's threads is runnable or waits for a disk. That distinguishes
+// a slow process from a deadlocked or stopped one, which has no such thread.
 func (p Process) Starved() bool {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.PID))
-	for _, thread := range threads {
-		if state, _ := readStat(thread); state == "R" || state == "D" {
-			return true
-		}
-	}
-	return false
+	threads, _ := procfs.AllThreads(p.PID) // a process that is gone has none
+	return slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
+		stat, err := thread.Stat()
+		return err == nil && (stat.State == "R" || stat.State == "D")
+	})
 }
 
+// Signal sends a signal to the process, unless it has exited.
 func (p Process) Signal(signal unix.Signal) {
 	if p.Alive() {
 		_ = unix.Kill(p.PID, signal) // it may have ended meanwhile

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -13,7 +14,8 @@ import (
 func TestReusedPIDIsLeftAlone(t *testing.T) {
 	process := FindProcess(startSleep(t).Process.Pid)
 	for _, other := range []Process{{}, {PID: process.PID, Start: "0"}} {
-		if testutil.NoError(t, other.End(t.Context())); other.Alive() || !process.Alive() {
+		testutil.NoError(t, other.End(t.Context()))
+		if other.Alive() || !process.Alive() {
 			t.Errorf("%+v was taken for %+v", other, process)
 		}
 	}
@@ -31,6 +33,15 @@ func TestStoppedProcessIsNotStarvedAndIsKilled(t *testing.T) {
 	testutil.NoError(t, process.End(t.Context()))
 	if err := cmd.Wait(); fmt.Sprint(err) != "signal: killed" {
 		t.Errorf("it ended with %v", err)
+	}
+}
+
+// Start is stored, and compared between builds.
+func TestStartIsTheKernelsDecimalText(t *testing.T) {
+	pid := startSleep(t).Process.Pid
+	stat := testutil.Must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))
+	if got, want := FindProcess(pid).Start, strings.Fields(string(stat))[21]; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

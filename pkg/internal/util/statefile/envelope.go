@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // maxSize bounds one state file.
@@ -40,8 +42,8 @@ func readEnvelope(path string, newest int) (e envelope, err error) {
 		return e, errors.New("damaged: it does not match its checksum")
 	}
 	if e.Version > newest {
-		return e, fmt.Errorf("%s %w: it has format version %d, and this bootlet reads version %d\nuse that bootlet, or a later one",
-			path, ErrNewer, e.Version, newest)
+		return e, hint.Errorf("%s %w: it has format version %d, and this bootlet reads version %d", path, ErrNewer, e.Version, newest).
+			Fix("use that bootlet, or a later one")
 	}
 	return e, nil
 }

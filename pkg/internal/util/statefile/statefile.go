@@ -133,15 +133,6 @@ func (f File[T]) refuseNewer() error {
 	return nil
 }
 
-// Mend rewrites damaged and missing copies from a whole one.
-func (f File[T]) Mend() error {
-	value, err := f.Read()
-	if err != nil {
-		return err
-	}
-	return f.Write(value)
-}
-
 // Remove deletes every copy, unless one is of a newer version.
 func (f File[T]) Remove() error {
 	if err := f.refuseNewer(); err != nil {

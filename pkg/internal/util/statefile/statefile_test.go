@@ -59,7 +59,7 @@ func TestDamageIsSurvivedOnceAndReportedTwice(t *testing.T) {
 			file, main, spare := written(t)
 			testutil.NoError(t, damage(main))
 			expectValue(t, file, secret)
-			testutil.NoError(t, errors.Join(file.Mend(), os.Remove(spare)))
+			testutil.NoError(t, errors.Join(readAndWrite(file), os.Remove(spare)))
 			expectValue(t, file, secret)
 
 			testutil.NoError(t, damage(main))
@@ -67,8 +67,8 @@ func TestDamageIsSurvivedOnceAndReportedTwice(t *testing.T) {
 			if got != "" || err == nil || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), main+": damaged") {
 				t.Fatalf("read %q, %v; want damage, which is not absence", got, err)
 			}
-			if strings.Contains(err.Error(), "s3cret") || file.Mend() == nil {
-				t.Errorf("%q quotes the content, or Mend made one up", err)
+			if strings.Contains(err.Error(), "s3cret") || readAndWrite(file) == nil {
+				t.Errorf("%q quotes the content, or a repair made one up", err)
 			}
 		})
 	}
@@ -106,4 +106,13 @@ func TestNamesAndRemoveSpanMirrors(t *testing.T) {
 	if _, err := file.Read(); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("after Remove: %v", err)
 	}
+}
+
+// readAndWrite repairs damaged and missing copies from an intact one.
+func readAndWrite[T any](file File[T]) error {
+	value, err := file.Read()
+	if err != nil {
+		return err
+	}
+	return file.Write(value)
 }

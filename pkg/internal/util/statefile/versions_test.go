@@ -33,7 +33,7 @@ func TestMigrationsRunInOrderAndOnlyInMemory(t *testing.T) {
 	if after, _ := os.ReadFile(main); !bytes.Equal(before, after) {
 		t.Error("a read changed the file")
 	}
-	testutil.NoError(t, third.Mend())
+	testutil.NoError(t, readAndWrite(third))
 	expectList()
 
 	broken := errors.New("broken")
@@ -50,7 +50,7 @@ func TestNewerFileIsNeverChanged(t *testing.T) {
 			older, _, _ := written(t)
 			newer := File[string]{Dir: older.Dir[mirrors[0]:mirrors[1]], Name: older.Name, Version: 2}
 			testutil.NoError(t, newer.Write("newer"))
-			for action, err := range map[string]error{"Write": older.Write("older"), "Mend": older.Mend(), "Remove": older.Remove()} {
+			for action, err := range map[string]error{"Write": older.Write("older"), "repair": readAndWrite(older), "Remove": older.Remove()} {
 				if !errors.Is(err, ErrNewer) {
 					t.Errorf("%s: %v", action, err)
 				}
@@ -68,6 +68,6 @@ func TestDamagedVersionIsRepaired(t *testing.T) {
 	raw, err := os.ReadFile(main)
 	testutil.NoError(t, err)
 	testutil.NoError(t, os.WriteFile(main, bytes.Replace(raw, []byte(`"version":1`), []byte(`"version":3`), 1), 0o600))
-	testutil.NoError(t, errors.Join(file.Mend(), os.Remove(spare)))
+	testutil.NoError(t, errors.Join(readAndWrite(file), os.Remove(spare)))
 	expectValue(t, file, secret)
 }

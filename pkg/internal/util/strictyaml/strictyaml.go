@@ -43,7 +43,8 @@ func Decode[T any](data []byte, into *T) ([]Problem, error) {
 	w := walker{lines: map[string]int{}}
 	value := w.value(root, reflect.TypeFor[T](), "")
 	if w.exhausted {
-		return nil, fmt.Errorf("it has more than %d keys and values, %d levels or %d MiB once its aliases are expanded", maxValues, maxDepth, maxBytes>>20)
+		return nil, fmt.Errorf("it has more than %d keys and values, %d levels or %d MiB once its aliases are expanded",
+			maxValues, maxDepth, maxBytes>>20)
 	}
 	checked, err := json.Marshal(value)
 	if err != nil {

@@ -43,7 +43,8 @@ func (w *walker) refuseType(n *yaml.Node, path, format string, args ...any) any 
 
 // affords counts one key or value against the limits.
 func (w *walker) affords(bytes int) bool {
-	w.values, w.bytes = w.values+1, w.bytes+bytes
+	w.values++
+	w.bytes += bytes
 	w.exhausted = w.exhausted || w.values > maxValues || w.depth > maxDepth || w.bytes > maxBytes
 	return !w.exhausted
 }
@@ -55,10 +56,7 @@ func (w *walker) value(n *yaml.Node, t reflect.Type, path string) any {
 		n = n.Alias
 	}
 	// A long key is in the path of all that lies below it.
-	if !w.affords(len(path) + len(n.Value)) {
-		return nil
-	}
-	if n.ShortTag() == nullTag {
+	if !w.affords(len(path)+len(n.Value)) || n.ShortTag() == nullTag {
 		return nil
 	}
 	if t.Kind() == reflect.Pointer {

@@ -49,9 +49,7 @@ func ErrorContains(t testing.TB, err error, want string) {
 func Golden(t *testing.T, path, want string) {
 	t.Helper()
 	if os.Getenv("BOOTLET_WRITE_DOCS") != "" {
-		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		NoError(t, os.WriteFile(path, []byte(want), 0o644))
 	}
 	if got, err := os.ReadFile(path); err != nil || string(got) != want {
 		t.Errorf("%s is out of date (%v): run make docs", path, err)

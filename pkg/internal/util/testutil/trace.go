@@ -43,7 +43,8 @@ func (tr *Trace) replay(path string) {
 		case line == "" || strings.HasPrefix(line, "#"):
 			tr.lines = append(tr.lines, line)
 		case !strings.HasPrefix(line, "  "):
-			tr.position, tr.lines = fmt.Sprintf("%s:%d: %s", path, i+1, line), append(tr.lines, line)
+			tr.position = fmt.Sprintf("%s:%d: %s", path, i+1, line)
+			tr.lines = append(tr.lines, line)
 			tr.handle(line)
 		}
 	}

@@ -81,7 +81,7 @@ func (r *Reporter) Step(name string, run func(*Step) error) error {
 func (s *Step) Show(activity string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.activity, _, _ = strings.Cut(activity, "\n")
+	s.activity = FirstLine(activity)
 }
 
 // Note says why the step is waiting. Such reasons are errors that a good run meets too, so they are shown only by a
@@ -92,7 +92,7 @@ func (s *Step) Note(note string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.note, _, _ = strings.Cut(note, "\n")
+	s.note = FirstLine(note)
 }
 
 // printNote prints the last note, unless the step's error has it.

@@ -33,7 +33,9 @@ func TestLoopRunsNowWhenRaisedAndAfterItsWait(t *testing.T) {
 func TestReconcileBacksOffUntilTheJobSucceeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const ms = time.Millisecond
-		want := []time.Duration{0, 100 * ms, 200 * ms, 400 * ms, 800 * ms, 1600 * ms, 3200 * ms, 6400 * ms, 10000 * ms, 10000 * ms, time.Hour, 100 * ms}
+		want := []time.Duration{
+			0, 100 * ms, 200 * ms, 400 * ms, 800 * ms, 1600 * ms, 3200 * ms, 6400 * ms, 10000 * ms, 10000 * ms, time.Hour, 100 * ms,
+		}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		var waits []time.Duration
