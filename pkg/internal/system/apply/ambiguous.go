@@ -15,19 +15,19 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// checkAmbiguous refuses the keys and values that kubectl's parser reads as something other than they look.
+// checkNode refuses duplicate keys, and the keys and values that kubectl's parser reads as something other than they look.
 // field is the key that node is under. typed says that the object is of a built-in kind, whose types are checked later.
-func (s section) checkAmbiguous(node *yamltree.Node, field string, typed bool) (problems []error) {
+func (s yamlSource) checkNode(node *yamltree.Node, field string, typed bool) (problems []error) {
 	// The content of an anchor is checked where it is defined, but a scalar's meaning depends on the field that uses it.
 	if node.Alias != nil && node.Alias.Kind == yamltree.ScalarNode {
 		node = node.Alias
 	}
 	if problem := valueProblem(node, field, typed); problem != "" {
-		problems = append(problems, s.mistake(node.Line, problem))
+		problems = append(problems, s.errorAt(node.Line, problem))
 	}
 	if node.Kind != yamltree.MappingNode {
 		for _, child := range node.Content {
-			problems = append(problems, s.checkAmbiguous(child, field, typed)...)
+			problems = append(problems, s.checkNode(child, field, typed)...)
 		}
 		return problems
 	}
@@ -37,11 +37,18 @@ func (s section) checkAmbiguous(node *yamltree.Node, field string, typed bool) (
 			typed = kind.Kind == "List" || scheme.Scheme.Recognizes(kind)
 		}
 	}
+	firstLine := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		if problem := keyProblem(pair[0]); problem != "" {
-			problems = append(problems, s.mistake(pair[0].Line, problem))
+		key, value := pair[0], pair[1]
+		if problem := keyProblem(key); problem != "" {
+			problems = append(problems, s.errorAt(key.Line, problem))
+		} else if first, seen := firstLine[key.Value]; seen && key.Tag != "!!merge" {
+			problem = fmt.Sprintf("key %q is already set at line %d: keep one, or put --- between two objects", key.Value, first)
+			problems = append(problems, s.errorAt(key.Line, problem))
+		} else {
+			firstLine[key.Value] = s.linesBefore + key.Line
 		}
-		problems = append(problems, s.checkAmbiguous(pair[1], pair[0].Value, typed)...)
+		problems = append(problems, s.checkNode(value, key.Value, typed)...)
 	}
 	return problems
 }
@@ -56,6 +63,9 @@ func textOf(mapping *yamltree.Node, key string) string {
 }
 
 func keyProblem(key *yamltree.Node) string {
+	if key.Kind == yamltree.MappingNode || key.Kind == yamltree.SequenceNode || key.Tag == "!!null" {
+		return "a key must be text: quote it, or fill in the {{ template }} first"
+	}
 	if read := respelled(key); read != "" {
 		return fmt.Sprintf("YAML reads the key %s as %s; put it in quotes", key.Value, read)
 	}

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -90,37 +93,34 @@ func (a *applier) start(ctx context.Context, stage []*task) {
 
 func (a *applier) persist(ctx context.Context, t *task, slots chan struct{}) {
 	var failingSince time.Time
-	for wait := firstWait; ctx.Err() == nil; wait = min(wait*3/2, longestWait) {
+	err := wait.Options{Interval: firstWait, MaxInterval: longestWait}.Until(ctx, t.object.String(), func(ctx context.Context) error {
 		err := a.attempt(ctx, t.object, slots)
-		isNew := err != nil && (t.lastErr == nil || t.lastErr.Error() != err.Error())
+		// Once ctx has ended, the previous error says more than this one.
+		if err == nil || ctx.Err() != nil && !isPermanent(err, 0) {
+			return err
+		}
+		isNew := t.lastErr == nil || t.lastErr.Error() != err.Error()
 		if isNew {
 			failingSince = time.Now()
 		}
-		switch {
-		case err == nil:
-			t.applied = true
-			return
-		case isPermanent(err, time.Since(failingSince)):
-			t.refused, t.lastErr = true, err
+		t.lastErr = err
+		if isPermanent(err, time.Since(failingSince)) {
+			t.refused = true
 			a.abort()
-			return
-		case ctx.Err() != nil:
-			// The error before this one says more than that time ran out.
-			return
-		case isNew:
+		} else if isNew {
 			a.note(fmt.Sprintf("waiting to apply %s %s: %v", t.object.GetKind(), t.object.GetName(), err))
 		}
-		t.lastErr = err
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
-	}
+		return err
+	})
+	t.applied = err == nil
 }
 
 func (a *applier) attempt(ctx context.Context, object Object, slots chan struct{}) error {
 	slots <- struct{}{}
 	defer func() { <-slots }()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	return a.client.apply(ctx, object)
@@ -137,9 +137,10 @@ func outcome(ctx context.Context, tasks []task) error {
 	}
 	switch {
 	case len(refused) > 0:
-		return fmt.Errorf("the API server refused a manifest\n%w\nfix it, then run the same command again", errors.Join(refused...))
+		return hint.Errorf("the API server refused a manifest\n%w", errors.Join(refused...)).Fix("fix it, then run the same command again")
 	case len(unfinished) > 0:
-		return fmt.Errorf("%d of %d objects were not applied: %w\n%w", len(unfinished), len(tasks), context.Cause(ctx), errors.Join(unfinished...))
+		return fmt.Errorf("%d of %d objects were not applied: %w\n%w",
+			len(unfinished), len(tasks), context.Cause(ctx), errors.Join(unfinished...))
 	default:
 		return nil
 	}

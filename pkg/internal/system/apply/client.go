@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
@@ -10,10 +9,10 @@ import (
 	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
 
@@ -22,58 +21,61 @@ const fieldManager = "bootlet"
 // client applies objects of any kind. It discovers only the API versions that
 // they use, so a broken aggregated API affects only its own objects.
 type client struct {
-	rest        *rest.RESTClient
+	dynamic     dynamic.Interface
+	discovery   *discovery.DiscoveryClient
 	discoveries singleflight.Group
-
-	mu        sync.Mutex
-	resources map[schema.GroupVersionKind]metav1.APIResource
+	// resources maps each schema.GroupVersionKind that was discovered to its metav1.APIResource.
+	resources sync.Map
 }
 
+// getOnce and patchOnce ignore a server's Retry-After, because Apply retries sooner and reports what it waits for.
+type (
+	getOnce   struct{ rest.Interface }
+	patchOnce struct{ rest.Interface }
+)
+
+func (c getOnce) Get() *rest.Request { return c.Interface.Get().MaxRetries(0) }
+
+func (c patchOnce) Patch(t types.PatchType) *rest.Request { return c.Interface.Patch(t).MaxRetries(0) }
+
 func newClient(config *rest.Config) (*client, error) {
-	config = rest.CopyConfig(config)
-	config.ContentConfig = rest.ContentConfig{ContentType: runtime.ContentTypeJSON, NegotiatedSerializer: scheme.Codecs.WithoutConversion()}
+	config = dynamic.ConfigFor(config)
 	// Requests are limited by how many run at once, not by rate.
 	config.QPS, config.RateLimiter = -1, nil
-	restClient, err := rest.UnversionedRESTClientFor(config)
+	api, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	return &client{rest: restClient, resources: map[schema.GroupVersionKind]metav1.APIResource{}}, nil
+	return &client{dynamic: dynamic.New(patchOnce{api}), discovery: discovery.NewDiscoveryClient(getOnce{api})}, nil
 }
 
+// apply sends one forced server-side apply. It calls Patch, because the options of Apply lack field validation.
 func (c *client) apply(ctx context.Context, object Object) error {
-	kind := object.GroupVersionKind()
-	resource, err := c.resource(ctx, kind)
+	resource, namespace, err := c.resourceOf(ctx, object)
 	if err != nil {
 		return err
 	}
 	body := object.DeepCopy()
-	body.SetNamespace("")
-	if resource.Namespaced {
-		body.SetNamespace(namespaceOf(object))
-	}
+	body.SetNamespace(namespace)
 	data, err := body.MarshalJSON()
 	if err != nil {
 		return err
 	}
-	return c.rest.Patch(types.ApplyPatchType).AbsPath(apiPath(kind.GroupVersion())).
-		NamespaceIfScoped(body.GetNamespace(), resource.Namespaced).Resource(resource.Name).Name(object.GetName()).
-		Param("fieldManager", fieldManager).Param("force", "true").Param("fieldValidation", metav1.FieldValidationStrict).
-		MaxRetries(0).Body(data).Do(ctx).Error()
+	options := metav1.PatchOptions{FieldManager: fieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
+	_, err = c.dynamic.Resource(resource).Namespace(namespace).Patch(ctx, object.GetName(), types.ApplyPatchType, data, options)
+	return err
 }
 
-// Missing leaves out the objects that the cluster has.
+// Missing returns those of objects that do not exist in the cluster.
 func Missing(ctx context.Context, config *rest.Config, objects []Object) (missing []Object, err error) {
 	c, err := newClient(config)
 	if err != nil {
 		return nil, err
 	}
 	for _, object := range objects {
-		kind := object.GroupVersionKind()
-		resource, err := c.resource(ctx, kind)
+		resource, namespace, err := c.resourceOf(ctx, object)
 		if err == nil {
-			err = c.rest.Get().AbsPath(apiPath(kind.GroupVersion())).
-				NamespaceIfScoped(namespaceOf(object), resource.Namespaced).Resource(resource.Name).Name(object.GetName()).Do(ctx).Error()
+			_, err = c.dynamic.Resource(resource).Namespace(namespace).Get(ctx, object.GetName(), metav1.GetOptions{})
 		}
 		if apierrors.IsNotFound(err) {
 			missing = append(missing, object)
@@ -84,52 +86,36 @@ func Missing(ctx context.Context, config *rest.Config, objects []Object) (missin
 	return missing, nil
 }
 
-func (c *client) resource(ctx context.Context, kind schema.GroupVersionKind) (metav1.APIResource, error) {
-	if resource, ok := c.known(kind); ok {
-		return resource, nil
-	}
+// resourceOf returns the resource that serves an object's kind, and its namespace, which is empty for a cluster-scoped kind.
+func (c *client) resourceOf(ctx context.Context, object Object) (_ schema.GroupVersionResource, namespace string, err error) {
+	kind := object.GroupVersionKind()
 	version := kind.GroupVersion()
-	_, err, _ := c.discoveries.Do(version.String(), func() (any, error) { return nil, c.discover(ctx, version) })
-	if resource, ok := c.known(kind); ok {
-		return resource, nil
+	if _, known := c.resources.Load(kind); !known {
+		_, err, _ = c.discoveries.Do(version.String(), func() (any, error) { return nil, c.discover(ctx, version) })
+	}
+	cached, _ := c.resources.Load(kind)
+	if resource, known := cached.(metav1.APIResource); known {
+		if resource.Namespaced {
+			namespace = namespaceOf(object)
+		}
+		return version.WithResource(resource.Name), namespace, nil
 	}
 	if err == nil || apierrors.IsNotFound(err) {
 		err = fmt.Errorf("the cluster has no kind %s in %s: check both names, or add its CustomResourceDefinition", kind.Kind, version)
 	}
-	return metav1.APIResource{}, err
+	return schema.GroupVersionResource{}, "", err
 }
 
-func (c *client) known(kind schema.GroupVersionKind) (metav1.APIResource, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	resource, ok := c.resources[kind]
-	return resource, ok
-}
-
+// discover caches the resources of one API version.
 func (c *client) discover(ctx context.Context, version schema.GroupVersion) error {
-	result := c.rest.Get().AbsPath(apiPath(version)).MaxRetries(0).Do(ctx)
-	data, err := result.Raw()
+	list, err := c.discovery.ServerResourcesForGroupVersionWithContext(ctx, version.String())
 	if err != nil {
-		// Unlike Raw's error, this one holds the server's own message.
-		return result.Error()
+		return err
 	}
-	var list metav1.APIResourceList
-	if err := json.Unmarshal(data, &list); err != nil {
-		return fmt.Errorf("read the kinds of %s: %w", version, err)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for _, resource := range list.APIResources {
 		if subresource := strings.Contains(resource.Name, "/"); !subresource {
-			c.resources[version.WithKind(resource.Kind)] = resource
+			c.resources.Store(version.WithKind(resource.Kind), resource)
 		}
 	}
 	return nil
-}
-
-func apiPath(version schema.GroupVersion) string {
-	if version.Group == "" {
-		return "/api/" + version.Version
-	}
-	return "/apis/" + version.String()
 }

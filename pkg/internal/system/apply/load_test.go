@@ -113,6 +113,7 @@ func TestAMistakeIsRefusedWithItsFileAndPlace(t *testing.T) {
 	for i := range 30 {
 		bomb += fmt.Sprintf("x%d: &x%[1]d [*x%d, *x%[2]d]\n", i+1, i)
 	}
+	wideBomb := configMap("a") + "x: &x " + strings.Repeat("x", 1<<20) + "\nz: [" + strings.Repeat("*x, ", 10_000) + "]"
 	// Each text begins at line 6 of its file.
 	for name, c := range map[string]struct{ text, want string }{
 		"unknown field":     {configMap("a") + "date: {}", `6: ConfigMap a: unknown field "date"`},
@@ -136,6 +137,9 @@ func TestAMistakeIsRefusedWithItsFileAndPlace(t *testing.T) {
 		"a List's item":     {"kind: List\nitems: [{kind: Secret, apiVersion: v1}]", "6 (item 1): Secret: metadata.name is missing"},
 		"a List of nothing": {"kind: List\nitem: []", "6: List: put its objects in a list named items"},
 		"a duplicate":       {configMap("first") + "  namespace: default", "6: ConfigMap default/first: it is also defined at m.yaml:1"},
+		"text after ---":    {configMap("a") + "--- hunter2", "6: text follows --- or ..."},
+		"a long line":       {configMap("a") + "x: " + strings.Repeat("y", 4096-len("x: ")), `6: ConfigMap a: unknown field "x"`},
+		"wide aliases":      {wideBomb, "6: its aliases expand past the limit"},
 		"endless aliases":   {bomb, "6: its aliases expand past the limit"},
 		"a large object":    {configMap("a") + "data: {key: " + strings.Repeat("x", maxObjectBytes) + "}", "6: ConfigMap a: it is larger than the API's limit of 3 MiB"},
 	} {
@@ -166,6 +170,13 @@ func TestAllMistakesAreReportedAtOnce(t *testing.T) {
 func TestNamesakesAreNotDuplicates(t *testing.T) {
 	f := files{"a.yaml": configMap("a"), "b.yaml": configMap("a") + "  namespace: b", "c.yaml": manifest("example.com/v1", "AllowList", "a")}
 	if got := f.load(t); len(got) != len(f) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAKeyMayOverrideAMergedOne(t *testing.T) {
+	objects := files{"m.yaml": configMap("a") + "  labels: &labels {a: b, c: d}\n  annotations: {<<: *labels, c: e}"}.load(t)
+	if got := objects[0].GetAnnotations(); got["a"] != "b" || got["c"] != "e" {
 		t.Errorf("got %v", got)
 	}
 }

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"cmp"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -20,6 +21,9 @@ func missingOf(t *testing.T, f files, statuses map[string]int) (names []string, 
 		}
 		if discovery.kinds(r.URL.Path) != nil {
 			discovery.ServeHTTP(w, r)
+		} else if statuses[r.URL.Path] == http.StatusOK {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"apiVersion": "v1", "kind": "ConfigMap"}`)
 		} else {
 			w.WriteHeader(cmp.Or(statuses[r.URL.Path], http.StatusNotFound))
 		}

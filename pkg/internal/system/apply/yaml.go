@@ -1,124 +1,96 @@
 package apply
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	yamltree "go.yaml.in/yaml/v3"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// section is the text of one YAML document.
-type section struct {
+// yamlSource is where in a file one YAML document begins.
+type yamlSource struct {
 	path string
-	// skipped is the number of the file's lines that come before text.
-	skipped int
-	text    []byte
+	// linesBefore is the number of the file's lines that come before the document.
+	linesBefore int
 }
 
-// parseYAML reads each document by itself, so that one's mistake does not hide the next one's.
+// errorAt returns an error that begins with the file's name and line. line is counted from the start of the document.
+func (s yamlSource) errorAt(line int, text string) error {
+	return fmt.Errorf("%s:%d: %s", s.path, s.linesBefore+line, text)
+}
+
+// parseYAML parses each document of a file separately, so that a mistake in one does not hide those in the next.
 func parseYAML(path string, text []byte) (documents []document, problems []error) {
-	for _, s := range split(path, text) {
-		d, mistakes := s.parse()
-		documents, problems = append(documents, d), append(problems, mistakes...)
-	}
-	return documents, problems
-}
-
-// split cuts at --- and ..., which end a document wherever they begin a line.
-func split(path string, text []byte) []section {
-	var sections []section
-	current, number, blank := section{path: path}, 0, true
-	for line := range bytes.Lines(text) {
-		if isMarker(line, "---") || isMarker(line, "...") {
-			if !blank {
-				sections = append(sections, current)
-			}
-			current, blank = section{path: path, skipped: number}, true
-			line = append([]byte("   "), bytes.TrimLeft(line[3:], " \t")...)
+	// YAMLReader knows only a line of --- as a separator. A version directive, an end marker and JSON after --- are valid YAML too.
+	separators := strings.NewReplacer("\n%YAML 1.", "\n#YAML 1.", "\n...", "\n---", "\n--- {", "\n---\n{")
+	stream := separators.Replace("\n" + string(text))[1:]
+	// The buffer holds the whole file, because YAMLReader drops a last line that exactly fills its buffer and has no line end.
+	reader := utilyaml.NewYAMLReader(bufio.NewReaderSize(strings.NewReader(stream), len(stream)+1))
+	for source := (yamlSource{path: path}); ; {
+		part, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, problems
+		} else if err != nil {
+			// The reader's error quotes the line, which may hold a secret.
+			return documents, append(problems, source.errorAt(1, "text follows --- or ... in or after this document: move it to the next line"))
 		}
-		number++
-		content := bytes.TrimSpace(line)
-		if blank && (len(content) == 0 || content[0] == '#' || bytes.HasPrefix(line, []byte("%YAML"))) {
-			current.skipped = number
-			continue
-		}
-		current.text, blank = append(current.text, line...), false
+		parsed, mistakes := source.parse(part)
+		documents = append(documents, parsed)
+		problems = append(problems, mistakes...)
+		source.linesBefore += bytes.Count(part, []byte("\n")) + 1
 	}
-	if !blank {
-		sections = append(sections, current)
-	}
-	return sections
 }
 
-func isMarker(line []byte, marker string) bool {
-	rest, ok := bytes.CutPrefix(line, []byte(marker))
-	return ok && (len(rest) == 0 || bytes.ContainsAny(rest[:1], " \t\n"))
-}
-
-func (s section) parse() (document, []error) {
-	var root yamltree.Node
-	decoder := yamltree.NewDecoder(bytes.NewReader(s.text))
-	if err := decoder.Decode(&root); err != nil {
-		return document{}, []error{s.syntaxError(err)}
+// parse checks one document's syntax tree, and then decodes the document as kubectl does.
+func (s yamlSource) parse(text []byte) (document, []error) {
+	var tree yamltree.Node
+	decoder := yamltree.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&tree); errors.Is(err, io.EOF) {
+		return document{}, nil
+	} else if err != nil {
+		return document{}, s.syntaxError(text, err)
 	}
-	// The parser stops without a word at a line that is indented less than the first.
+	root := tree.Content[0]
+	// The parser silently stops at a line that is indented less than the first.
 	if err := decoder.Decode(new(yamltree.Node)); !errors.Is(err, io.EOF) {
-		return document{}, []error{s.mistake(1, "more text follows the object that begins here: indent its top-level keys alike, and put --- between objects")}
+		const problem = "more text follows the object that begins here: indent its top-level keys alike, and put --- between objects"
+		return document{}, []error{s.errorAt(root.Line, problem)}
 	}
-	problems := append(s.checkKeys(&root), s.checkAmbiguous(&root, "", false)...)
-	if expandedSize(&root, map[*yamltree.Node]int{}) > maxFileBytes {
-		problems = append(problems, s.mistake(1, fmt.Sprintf("its aliases expand past the limit of %d MiB: use fewer", maxFileBytes>>20)))
+	if expandedSize(root, map[*yamltree.Node]int{}) > maxFileBytes {
+		problem := fmt.Sprintf("its aliases expand past the limit of %d MiB: use fewer", maxFileBytes>>20)
+		return document{}, []error{s.errorAt(root.Line, problem)}
 	}
-	if len(problems) > 0 {
+	if problems := s.checkNode(root, "", false); len(problems) > 0 {
 		return document{}, problems
 	}
-	// The values come from kubectl's own parser, so that yes and 0644 mean here what they mean there.
-	data, err := yaml.YAMLToJSON(s.text)
-	d := document{line: s.skipped + 1}
+	// checkNode has refused duplicate keys. YAMLToJSONStrict would also refuse a key that overrides a merged one.
+	data, err := yaml.YAMLToJSON(text)
+	parsed := document{line: s.linesBefore + root.Line}
 	if err == nil {
-		err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &d.value)
+		err = strictjson.UnmarshalCaseSensitivePreserveInts(data, &parsed.value)
 	}
 	if err != nil {
-		return document{}, []error{s.syntaxError(err)}
+		return document{}, s.syntaxError(text, err)
 	}
-	return d, nil
+	return parsed, nil
 }
 
-func (s section) mistake(line int, text string) error {
-	return fmt.Errorf("%s:%d: %s", s.path, s.skipped+line, text)
-}
-
-// syntaxError moves the parser's line number from the document to the file.
-func (s section) syntaxError(err error) error {
-	problem := strictyaml.SyntaxProblem(s.text, err)
-	return s.mistake(problem.Line, problem.Message)
-}
-
-func (s section) checkKeys(node *yamltree.Node) []error {
-	var problems []error
-	lines := map[string]int{}
-	for i, child := range node.Content {
-		if node.Kind != yamltree.MappingNode || i%2 == 1 {
-			problems = append(problems, s.checkKeys(child)...)
-		} else if child.Kind == yamltree.MappingNode || child.Kind == yamltree.SequenceNode || child.Tag == "!!null" {
-			problems = append(problems, s.mistake(child.Line, "a key must be text: quote it, or fill in the {{ template }} first"))
-		} else if first, seen := lines[child.Value]; seen && child.Tag != "!!merge" {
-			problems = append(problems, s.mistake(child.Line,
-				fmt.Sprintf("key %q is already set at line %d: keep one, or put --- between two objects", child.Value, s.skipped+first)))
-		} else {
-			lines[child.Value] = child.Line
-		}
-	}
-	return problems
+func (s yamlSource) syntaxError(text []byte, err error) []error {
+	problem := strictyaml.SyntaxProblem(text, err)
+	return []error{s.errorAt(problem.Line, problem.Message)}
 }
 
 // expandedSize estimates a node's bytes with its aliases written out, up to just past the limit.
+// The YAML library limits only the number of nodes, so many aliases of one long string would exhaust the memory.
 func expandedSize(node *yamltree.Node, anchors map[*yamltree.Node]int) int {
 	if node.Alias != nil {
 		return anchors[node.Alias]
