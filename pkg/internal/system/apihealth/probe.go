@@ -5,13 +5,31 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/probe"
 )
+
+// Health is what probes have shown of an API server.
+type Health int
+
+const (
+	// Unknown is a server that is not probed, or not yet.
+	Unknown Health = iota
+	Ready
+	// NotReady is a server that answers, but not that it is ready.
+	NotReady
+	// Unreachable is a server that refuses connections or stays silent.
+	Unreachable
+)
+
+func (h Health) String() string { return [...]string{"Unknown", "Ready", "NotReady", "Unreachable"}[h] }
+
+func (h Health) IsBad() bool { return h == NotReady || h == Unreachable }
 
 // A server in its shutdown delay still serves, and its successor shares its port.
 const readyPath = "/readyz?exclude=shutdown"
@@ -61,9 +79,9 @@ func Probe(ctx context.Context, backend string, config *tls.Config) (Health, err
 func (p *Prober) Probe(ctx context.Context) (Health, error) {
 	var kept atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { kept.Store(info.Reused) }}
-	status, err := p.ask(httptrace.WithClientTrace(ctx, trace))
+	status, err := p.getStatus(httptrace.WithClientTrace(ctx, trace))
 	if err != nil && kept.Load() && ctx.Err() == nil {
-		status, err = p.ask(ctx)
+		status, err = p.getStatus(ctx)
 	}
 	// The certificate that the connection was made with may have expired since.
 	if status == http.StatusUnauthorized && !p.unauthorized {
@@ -84,18 +102,13 @@ func (p *Prober) Probe(ctx context.Context) (Health, error) {
 	}
 }
 
-func (p *Prober) ask(ctx context.Context) (status int, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url, nil)
-	if err != nil {
-		return 0, err
+// getStatus requests /readyz once. The status code decides alone, so a body that breaks off is no error.
+func (p *Prober) getStatus(ctx context.Context) (int, error) {
+	status, _, err := probe.Get(ctx, p.transport, p.url)
+	if status != 0 {
+		return status, nil
 	}
-	response, err := p.transport.RoundTrip(request)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	_, _ = io.CopyN(io.Discard, response.Body, 1<<16) // frees the connection for the next probe
-	return response.StatusCode, nil
+	return 0, err
 }
 
 func (p *Prober) Close() { p.transport.CloseIdleConnections() }

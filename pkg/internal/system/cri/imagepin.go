@@ -26,14 +26,10 @@ const (
 	pinTimeout = 15 * time.Second
 )
 
-type unsupportedError struct{}
-
-func (unsupportedError) Error() string {
-	return "only containerd can be asked to pin images: pin them in this runtime's own configuration"
-}
+var errPinUnsupported = errors.New("only containerd can be asked to pin images: pin them in this runtime's own configuration")
 
 // IsPinUnsupported reports whether err says that the runtime has no way to pin images.
-func IsPinUnsupported(err error) bool { return errors.Is(err, unsupportedError{}) }
+func IsPinUnsupported(err error) bool { return errors.Is(err, errPinUnsupported) }
 
 // SyncPins pins those of images that are present, and unpins the others that it once pinned.
 func SyncPins(ctx context.Context, client *Client, images []string) error {
@@ -46,7 +42,7 @@ func SyncPins(ctx context.Context, client *Client, images []string) error {
 	case status.Code(err) == codes.Unimplemented && len(images) == 0:
 		return nil
 	case status.Code(err) == codes.Unimplemented:
-		return unsupportedError{}
+		return errPinUnsupported
 	case err != nil:
 		return fmt.Errorf("list images: %w", err)
 	}
@@ -83,9 +79,10 @@ func recordNames(ctx context.Context, client *Client, images []string) (sets.Set
 
 // labelImage sets both labels in one write. An empty value removes them.
 func labelImage(ctx context.Context, store imagesapi.ImagesClient, record *imagesapi.Image, value string) error {
+	labels := map[string]string{pinLabel: value, ownLabel: value}
 	_, err := store.Update(ctx, &imagesapi.UpdateImageRequest{
 		// containerd reads the target even where the mask leaves it out.
-		Image:      &imagesapi.Image{Name: record.GetName(), Target: record.GetTarget(), Labels: map[string]string{pinLabel: value, ownLabel: value}},
+		Image:      &imagesapi.Image{Name: record.GetName(), Target: record.GetTarget(), Labels: labels},
 		UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"labels." + pinLabel, "labels." + ownLabel}},
 	})
 	if err != nil && status.Code(err) != codes.NotFound {

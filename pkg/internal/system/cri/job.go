@@ -9,6 +9,8 @@ import (
 	"time"
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -49,7 +51,8 @@ func (job Job) podConfig() *runtimeapi.PodSandboxConfig {
 
 // StartJob returns the container's ID. EndJobs clears it away.
 func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
-	pod, namespaces := job.podConfig(), jobNamespaces()
+	pod := job.podConfig()
+	security := &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: jobNamespaces()}
 	sandbox, err := c.Runtime.RunPodSandbox(ctx, &runtimeapi.RunPodSandboxRequest{Config: pod})
 	if err != nil {
 		return "", err
@@ -59,7 +62,7 @@ func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
 		Config: &runtimeapi.ContainerConfig{
 			Metadata: &runtimeapi.ContainerMetadata{Name: "job"}, Image: &runtimeapi.ImageSpec{Image: job.Image},
 			Command: job.Command, Mounts: job.Mounts, LogPath: pod.GetMetadata().GetUid() + ".log",
-			Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: namespaces}},
+			Linux: &runtimeapi.LinuxContainerConfig{SecurityContext: security},
 		},
 	})
 	if err != nil {
@@ -85,11 +88,15 @@ func (c *Client) JobEnded(ctx context.Context, id string) (ended bool, err error
 
 // AwaitJob returns once the job has ended.
 func (c *Client) AwaitJob(ctx context.Context, id string) error {
-	for ; ; time.Sleep(jobPoll) {
-		if ended, err := c.JobEnded(ctx, id); ended || err != nil {
-			return err
+	return wait.Until(ctx, "the container to exit", jobPoll, nil, func(ctx context.Context) error {
+		ended, err := c.JobEnded(ctx, id)
+		if err != nil {
+			return wait.Permanent(err)
+		} else if !ended {
+			return errors.New("it is still running")
 		}
-	}
+		return nil
+	})
 }
 
 // StopJob asks the job to end, and gives it the time to write out what it holds.

@@ -38,9 +38,8 @@ func (c *Client) removePod(ctx context.Context, id string) error {
 // awaitRemoval asks again while the runtime refuses. A container's start outlives the process that
 // asked for it, and containerd removes neither the container nor its sandbox until that is over.
 func awaitRemoval(ctx context.Context, what string, remove func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, removalPatience)
-	defer cancel()
-	return wait.Until(ctx, "the runtime to remove "+what, removalPoll, nil, func(ctx context.Context) error {
+	retry := wait.Options{Interval: removalPoll, Timeout: removalPatience}
+	return retry.Until(ctx, "the runtime to remove "+what, func(ctx context.Context) error {
 		err := remove(ctx)
 		if status.Code(err) == codes.Unavailable {
 			return wait.Permanent(err)

@@ -3,7 +3,7 @@ package etcd
 import (
 	"context"
 
-	"go.etcd.io/etcd/client/v3"
+	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 // Revision returns the store's revision as a quorum knows it.

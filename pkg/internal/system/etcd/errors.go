@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 
@@ -33,3 +34,13 @@ func (errs memberErrors) Error() string {
 }
 
 func (errs memberErrors) Unwrap() []error { return errs }
+
+// LogMessage returns the message and the error of a line that etcd has logged as JSON, and any other line as it is.
+// The other fields are long, and may repeat etcd's flags.
+func LogMessage(line string) string {
+	var entry struct{ Msg, Error string }
+	if json.Unmarshal([]byte(line), &entry) != nil || entry.Msg == "" {
+		return line
+	}
+	return strings.TrimSuffix(entry.Msg+": "+entry.Error, ": ")
+}

@@ -10,7 +10,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"go.etcd.io/etcd/client/v3"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -107,13 +107,18 @@ func (c *Client) MovePeer(ctx context.Context, memberName, address string) error
 // Healthy reports whether that very member answers and has a leader.
 func (c *Client) Healthy(ctx context.Context, m Member) bool {
 	return slices.ContainsFunc(m.addresses(), func(address netip.Addr) bool {
-		var status *clientv3.StatusResponse
+		var status *pb.StatusResponse
 		err := c.onMember(ctx, c.hostPort(address), func(ctx context.Context, member *clientv3.Client) (err error) {
-			status, err = member.Status(ctx, member.Endpoints()[0])
+			status, err = memberStatus(ctx, member)
 			return err
 		})
 		return err == nil && status.Header.GetMemberId() == m.ID && status.Leader != 0
 	})
+}
+
+// memberStatus asks for a member's status on the open connection. The Status method of etcd's client would open a second one.
+func memberStatus(ctx context.Context, member *clientv3.Client) (*pb.StatusResponse, error) {
+	return pb.NewMaintenanceClient(member.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
 }
 
 // HealthOf reports for each member, by its ID, whether it is Healthy. It asks all of them at once.

@@ -1,12 +1,14 @@
 package etcd
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// CheckRemoval refuses to remove a member that etcd cannot do without. A learner, or a member that is gone, passes.
+// CheckRemoval returns an error if removing a member would break etcd's quorum, or etcd has no quorum to remove it with.
+// A learner, or a member that is gone, may always be removed.
 func CheckRemoval(members []Member, healthy map[uint64]bool, id uint64) error {
 	leaving, found := find(members, id)
 	if !found || leaving.Learner {
@@ -20,17 +22,34 @@ func CheckRemoval(members []Member, healthy map[uint64]bool, id uint64) error {
 		}
 	}
 	slices.Sort(down)
-	up, who := len(voters)-len(down), strings.Join(down, ", ")
+	downNames := strings.Join(down, ", ")
+	up := len(voters) - len(down)
 	switch {
 	case len(voters) == 1:
-		return fmt.Errorf("%s is etcd's only voting member, and the cluster's data would go with it\n"+
-			"join another control-plane node first", leaving)
+		return hint.Errorf("%s is etcd's only voting member, and the cluster's data would go with it", leaving).
+			Fix("join another control-plane node first")
 	case up < majority(len(voters)):
-		return fmt.Errorf("etcd has no quorum, so it cannot remove %s: %d of %d voting members are healthy (down: %s)\n"+
-			"bring back at least %d of those that are down", leaving, up, len(voters), who, majority(len(voters))-up)
+		return hint.Errorf("etcd has no quorum, so it cannot remove %s: %d of %d voting members are healthy (down: %s)",
+			leaving, up, len(voters), downNames).Fix("bring back at least %d of those that are down", majority(len(voters))-up)
 	case healthy[id] && up-1 < majority(len(voters)-1):
-		return fmt.Errorf("removing %s would break etcd's quorum: %d of the remaining %d voting members would be healthy (down: %s)\n"+
-			"first bring back, or remove, a node that is down", leaving, up-1, len(voters)-1, who)
+		return hint.Errorf("removing %s would break etcd's quorum: %d of the remaining %d voting members would be healthy (down: %s)",
+			leaving, up-1, len(voters)-1, downNames).Fix("first bring back, or remove, a node that is down")
+	}
+	return nil
+}
+
+// CheckAbsence returns an error if etcd would have no quorum while the named member is down, as it is for a reboot.
+func CheckAbsence(members []Member, healthy map[uint64]bool, name string) error {
+	voters := voters(members)
+	up := 0
+	for _, m := range voters {
+		if m.Name != name && healthy[m.ID] {
+			up++
+		}
+	}
+	if up < majority(len(voters)) {
+		return hint.Errorf("etcd would lose its quorum without %s: %d of its %d voting members would be healthy", name, up, len(voters)).
+			Fix("bring the others back first")
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"go.etcd.io/etcd/client/v3"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/status"
 )
 
@@ -35,9 +35,9 @@ type Snapshot struct {
 // Snapshot needs no quorum, but prefers a member that has a leader. The caller closes it.
 func (c *Client) Snapshot(ctx context.Context) (Snapshot, error) {
 	var address string
-	var state *clientv3.StatusResponse
+	var state *pb.StatusResponse
 	err := c.onAnyMember(ctx, "give a snapshot", func(ctx context.Context, member *clientv3.Client) error {
-		answer, err := member.Status(ctx, member.Endpoints()[0])
+		answer, err := memberStatus(ctx, member)
 		if err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ func TestInstallBinaryKeepsEarlierVersions(t *testing.T) {
 	source, binDir := t.TempDir()+"/exe", t.TempDir()+"/bootlet/bin"
 	for _, version := range []string{"one", "two", "two"} {
 		write(t, source, version)
-		testutil.NoError(t, installBinary(source, binDir+"/bootlet"))
+		testutil.NoError(t, useVersion(testutil.Must(addVersion(source, binDir)), binDir+"/bootlet"))
 		if target, _ := os.Readlink(binDir + "/bootlet"); read(binDir+"/bootlet") != version || filepath.IsAbs(target) {
 			t.Errorf("the link leads to %q, not relatively to version %s", target, version)
 		}

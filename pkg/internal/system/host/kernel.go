@@ -12,6 +12,8 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 const (
@@ -69,8 +71,8 @@ func (k kernel) loadBridgeFilter(ctx context.Context) error {
 		return nil
 	}
 	if err := k.modprobe(ctx, "br_netfilter"); err != nil && !k.has(bridgeFilter) {
-		return fmt.Errorf("the kernel lacks br_netfilter, which Services need: %w\n"+
-			"install the modules of the running kernel, or reboot if it was just upgraded", err)
+		return hint.Errorf("the kernel lacks br_netfilter, which Services need: %w", err).
+			Fix("install the modules of the running kernel, or reboot if it was just upgraded")
 	}
 	return nil
 }
@@ -141,9 +143,7 @@ func modprobe(flags ...string) func(ctx context.Context, module string) error {
 		if err != nil {
 			return err
 		}
-		if out, err := exec.CommandContext(ctx, path, slices.Concat(flags, []string{module})...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%s (%w)", strings.TrimSpace(string(out)), err)
-		}
-		return nil
+		_, err = linux.Run(exec.CommandContext(ctx, path, slices.Concat(flags, []string{module})...))
+		return err
 	}
 }

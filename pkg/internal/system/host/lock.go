@@ -3,15 +3,14 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -26,19 +25,20 @@ var ErrLocked = errors.New("another bootlet is changing this host")
 
 // Lock takes the one lock for changes to the host, waiting for at most wait. The kernel frees it when this process dies.
 // The hidden commands that a trial runs must not take it: the trial's supervisor, of any release, holds it meanwhile.
-func Lock(ctx context.Context, node nodestate.Node, wait time.Duration) (unlock func(), err error) {
-	return awaitLock(ctx, wait, func() (func(), error) {
+func Lock(ctx context.Context, node nodestate.Node, timeout time.Duration) (unlock func(), err error) {
+	return awaitLock(ctx, timeout, func() (func(), error) {
 		// A trial that has failed goes on changing the host after its supervisor has ended.
 		if node.Has(TrialDir) {
-			return nil, fmt.Errorf("%w: a new bootlet is on trial\nwait for %s to end, then run the same command again", ErrLocked, TrialUnit)
+			return nil, hint.Errorf("%w: a new bootlet is on trial", ErrLocked).
+				Fix("wait for %s to end, then run the same command again", TrialUnit)
 		}
 		return tryLock(node)
 	})
 }
 
 // LockDespiteTrial is Lock for the supervisor of a trial, and for a repair that has stopped any: what a trial left must not keep that out.
-func LockDespiteTrial(ctx context.Context, node nodestate.Node, wait time.Duration) (unlock func(), err error) {
-	return awaitLock(ctx, wait, func() (func(), error) { return tryLock(node) })
+func LockDespiteTrial(ctx context.Context, node nodestate.Node, timeout time.Duration) (unlock func(), err error) {
+	return awaitLock(ctx, timeout, func() (func(), error) { return tryLock(node) })
 }
 
 // StopTrial ends the trial of another bootlet, if there is one, and returns once the node is back on its previous one.
@@ -73,17 +73,16 @@ func tryLock(node nodestate.Node) (func(), error) {
 		}
 		if err == nil {
 			dirs = append(dirs, dir)
-			err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+			err = fsutil.TryLock(dir)
 		}
-		if err == nil {
-			continue
+		if errors.Is(err, fsutil.ErrLocked) {
+			err = hint.Errorf("%w: 'lslocks' shows which process holds %s", ErrLocked, path).
+				Fix("let it end, or interrupt it, then run the same command again")
 		}
-		unlock()
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, fmt.Errorf("%w: 'lslocks' shows which process holds %s\nlet it end, or interrupt it, then run the same command again",
-				ErrLocked, path)
+		if err != nil {
+			unlock()
+			return nil, err
 		}
-		return nil, fmt.Errorf("lock %s: %w", path, err)
 	}
 	return unlock, nil
 }

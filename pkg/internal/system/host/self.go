@@ -1,4 +1,3 @@
-// Package host installs what bootlet needs on a host: its binary, its units and kernel settings.
 package host
 
 import (
@@ -16,18 +15,14 @@ import (
 // InstallSelf copies the running binary under node.BinDir and points node.Binary at it.
 // Earlier versions stay, since runners may still be using them.
 func InstallSelf() error {
-	if err := installBinary("/proc/self/exe", nodestate.Binary); err != nil {
+	version, err := AddVersion("/proc/self/exe")
+	if err == nil {
+		err = UseVersion(version)
+	}
+	if err != nil {
 		return fmt.Errorf("install bootlet in %s: %w", nodestate.BinDir, err)
 	}
 	return nil
-}
-
-func installBinary(source, link string) error {
-	version, err := addVersion(source, filepath.Dir(link))
-	if err != nil {
-		return err
-	}
-	return useVersion(version, link)
 }
 
 // VersionPath is where the bootlet with this SHA-256, in hex, is kept.

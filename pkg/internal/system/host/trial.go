@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const (
@@ -51,7 +52,8 @@ func FollowTrial(ctx context.Context) error {
 	if err := os.Setenv(trialEnv, version); err != nil {
 		return err
 	}
-	return fmt.Errorf("the bootlet on trial, %s, does not start here: %w\nit must be a statically linked program", version, unix.Exec(version, os.Args, os.Environ()))
+	err := unix.Exec(version, os.Args, os.Environ())
+	return hint.Errorf("the bootlet on trial, %s, does not start here: %w", version, err).Fix("it must be a statically linked program")
 }
 
 // HandedTo reports whether FollowTrial has given a process to this version, whatever it runs by now.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/bootlet/bootlet/assets"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -106,17 +105,13 @@ func RemoveUnits(ctx context.Context) error {
 
 func writeUnits(dir string) error {
 	for _, name := range unitFiles() {
-		content, err := assets.Read("systemd/" + filepath.Base(name))
-		if err != nil {
-			return err
-		}
 		path := filepath.Join(dir, name)
 		if foreign(path) {
 			if err := os.Rename(path, path+asideSuffix); err != nil {
 				return err
 			}
 		}
-		if err := fsutil.WriteFile(path, content, 0o644); err != nil {
+		if err := writeUnit(path, filepath.Base(name)); err != nil {
 			return err
 		}
 	}

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
 )
 
@@ -66,4 +68,42 @@ func UnlessGone(err error) error {
 		return nil
 	}
 	return err
+}
+
+// RequestTimeout bounds each request to the API.
+const RequestTimeout = 10 * time.Second
+
+// WithRequestTimeout makes a stalled API an error, so that it is not taken for an idle leader.
+func WithRequestTimeout[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	return request(ctx)
+}
+
+// The ways from a node to the API.
+const (
+	// ViaProxy reaches whichever API server is healthy, also before the node's own has started.
+	ViaProxy = "https://" + nodestate.ProxyAddress
+	// LocalServer is the node's own API server, to which the user's balancer may not send anything yet.
+	LocalServer = "https://127.0.0.1:6443"
+)
+
+// AdminConfig reads a control-plane node's admin.conf, and points it at the URL server.
+func AdminConfig(node nodestate.Node, server string) (*rest.Config, error) {
+	config, err := Config(node.Path(nodestate.AdminKubeconfig))
+	if err != nil {
+		return nil, err
+	}
+	config.Host = server
+	return config, nil
+}
+
+// AdminClient connects with AdminConfig. timeout bounds each request.
+func AdminClient(node nodestate.Node, server string, timeout time.Duration) (kubernetes.Interface, error) {
+	config, err := AdminConfig(node, server)
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = timeout
+	return kubernetes.NewForConfig(config)
 }

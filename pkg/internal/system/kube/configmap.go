@@ -3,13 +3,17 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"time"
+	"net/netip"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
 // Publish sets one key of a ConfigMap in bootlet's namespace to value's JSON, unless it already holds that.
@@ -33,12 +37,25 @@ func Publish[T any](ctx context.Context, client kubernetes.Interface, name, key 
 	return err
 }
 
-// RequestTimeout bounds each request to the API.
-const RequestTimeout = 10 * time.Second
+// ServersOf lists the address that each control-plane node's API server advertises.
+func ServersOf(nodes []*corev1.Node) []string {
+	var addresses []string
+	for _, node := range nodes {
+		if address, err := netip.ParseAddr(kubeobject.InternalIP(node)); err == nil && names.IsControlPlane(node.Labels) {
+			addresses = append(addresses, address.WithZone("").String())
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
 
-// WithRequestTimeout makes a stalled API an error, so that it is not taken for an idle leader.
-func WithRequestTimeout[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	return request(ctx)
+// PublishServers tells the nodes where the API servers are, from outside the controller. The Node at own may be yet to come.
+func PublishServers(ctx context.Context, client kubernetes.Interface, own string) error {
+	nodes, err := listNodes(ctx, client, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
+	if err != nil {
+		return err
+	}
+	addresses := append(ServersOf(nodes), own)
+	slices.Sort(addresses)
+	return Publish(ctx, client, names.ServersConfigMap, nodestate.ServersKey, slices.Compact(addresses))
 }

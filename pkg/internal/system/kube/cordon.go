@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -58,8 +58,12 @@ func findBlocker(ctx context.Context, client kubernetes.Interface, target *corev
 	return drain.Blocker(cordoned, target, by), err
 }
 
-func cordonedNodes(ctx context.Context, client kubernetes.Interface) (nodes []*corev1.Node, err error) {
-	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+func cordonedNodes(ctx context.Context, client kubernetes.Interface) ([]*corev1.Node, error) {
+	return listNodes(ctx, client, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+}
+
+func listNodes(ctx context.Context, client kubernetes.Interface, options metav1.ListOptions) (nodes []*corev1.Node, err error) {
+	list, err := client.CoreV1().Nodes().List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +75,8 @@ func cordonedNodes(ctx context.Context, client kubernetes.Interface) (nodes []*c
 
 // Uncordon undoes Cordon, and leaves anyone else's cordon. It outlasts ctx, whose end is often why it is called.
 func Uncordon(ctx context.Context, client kubernetes.Interface, name string, by drain.Holder) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
-	defer cancel()
-	err := wait.Until(ctx, "node "+name+" to be uncordoned", drainPoll, nil, func(ctx context.Context) error {
+	retry := wait.Options{Interval: drainPoll, Timeout: undoTimeout}
+	err := retry.Until(context.WithoutCancel(ctx), "node "+name+" to be uncordoned", func(ctx context.Context) error {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err == nil && drain.MarkOf(node) == by {
 			err = unmark(ctx, client, node)
@@ -81,7 +84,7 @@ func Uncordon(ctx context.Context, client kubernetes.Interface, name string, by 
 		return finalIfHopeless(err)
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("%w\nit may still be cordoned: kubectl uncordon %s", err, name)
+		return hint.Wrap(err).Fix("it may still be cordoned: kubectl uncordon %s", name)
 	}
 	return nil
 }
@@ -132,7 +135,9 @@ func noMarks() map[string]any {
 }
 
 // patchNode fails if the node has changed since it was read.
-func patchNode(ctx context.Context, client kubernetes.Interface, node *corev1.Node, cordoned bool, marks map[string]any) (*corev1.Node, error) {
+func patchNode(
+	ctx context.Context, client kubernetes.Interface, node *corev1.Node, cordoned bool, marks map[string]any,
+) (*corev1.Node, error) {
 	data, err := json.Marshal(map[string]any{
 		"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": marks},
 		"spec":     map[string]any{"unschedulable": cordoned},

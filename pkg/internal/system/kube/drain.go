@@ -1,5 +1,3 @@
-// Package kube takes nodes out of service, for one part of bootlet at a time,
-// and moves their pods away within their disruption budgets.
 package kube
 
 import (

@@ -1,11 +1,21 @@
 package kube
 
 import (
+	"cmp"
+	"context"
+	"crypto/x509"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	"k8s.io/utils/ptr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Kubeconfig returns a kubeconfig file with one cluster, one user and one context.
@@ -29,4 +39,45 @@ func ParseKubeconfig(data []byte) (server clientcmdapi.Cluster, credential pki.P
 	current := ptr.Deref(kubeconfig.Contexts[kubeconfig.CurrentContext], clientcmdapi.Context{})
 	user := ptr.Deref(kubeconfig.AuthInfos[current.AuthInfo], clientcmdapi.AuthInfo{})
 	return ptr.Deref(kubeconfig.Clusters[current.Cluster], server), pki.Pair{Cert: user.ClientCertificateData, Key: user.ClientKeyData}, true
+}
+
+// ErrBadClusterInfo says that no host can join, until a person has mended the ConfigMap.
+var ErrBadClusterInfo = hint.Errorf("ConfigMap kube-public/cluster-info holds no readable kubeconfig, so no host can join").
+	Fix("under its key kubeconfig, put one that has only the cluster's server and certificate-authority-data")
+
+// ClusterInfoCAs returns the authorities that the ConfigMap cluster-info names. A damaged one has none.
+func ClusterInfoCAs(info *corev1.ConfigMap) (authorities []*x509.Certificate) {
+	for _, cluster := range parseClusterInfo(info).Clusters {
+		authorities = append(authorities, pki.Certificates(cluster.CertificateAuthorityData)...)
+	}
+	return authorities
+}
+
+// parseClusterInfo returns an empty kubeconfig for a damaged one.
+func parseClusterInfo(info *corev1.ConfigMap) *clientcmdapi.Config {
+	kubeconfig, _ := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey]))
+	return cmp.Or(kubeconfig, clientcmdapi.NewConfig())
+}
+
+// EditClusterInfo changes what hosts that join are told of the cluster.
+func EditClusterInfo(ctx context.Context, client kubernetes.Interface, edit func(*clientcmdapi.Cluster)) error {
+	configMaps := client.CoreV1().ConfigMaps(metav1.NamespacePublic)
+	info, err := configMaps.Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	kubeconfig := parseClusterInfo(info)
+	if len(kubeconfig.Clusters) == 0 {
+		return ErrBadClusterInfo
+	}
+	for _, cluster := range kubeconfig.Clusters {
+		edit(cluster)
+	}
+	text, err := clientcmd.Write(*kubeconfig)
+	if err != nil {
+		return err
+	}
+	info.Data[bootstrapapi.KubeConfigKey] = string(text)
+	_, err = configMaps.Update(ctx, info, metav1.UpdateOptions{})
+	return err
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -23,21 +24,35 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
+const apiVersion = v1alpha1.Group + "/" + v1alpha1.Version
+
 // Client reads and writes Operations and NodeSteps.
-type Client struct{ rest *rest.RESTClient }
+type Client struct {
+	rest *rest.RESTClient
+	core corev1client.CoreV1Interface
+}
 
 // New does not wait for the API.
 func New(config *rest.Config) (Client, error) {
-	api, scheme := schema.GroupVersion{Group: v1alpha1.Group, Version: v1alpha1.Version}, runtime.NewScheme()
+	api := schema.GroupVersion{Group: v1alpha1.Group, Version: v1alpha1.Version}
+	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(api, &v1alpha1.Operation{}, &v1alpha1.NodeStep{})
 	scheme.AddKnownTypeWithName(api.WithKind("OperationList"), &v1alpha1.List[v1alpha1.Operation]{})
 	scheme.AddKnownTypeWithName(api.WithKind("NodeStepList"), &v1alpha1.List[v1alpha1.NodeStep]{})
 	metav1.AddToGroupVersion(scheme, api)
 	config = rest.CopyConfig(config)
 	config.APIPath = "/apis"
-	config.ContentConfig = rest.ContentConfig{GroupVersion: &api, ContentType: runtime.ContentTypeJSON, NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()}
+	config.ContentConfig = rest.ContentConfig{
+		GroupVersion:         &api,
+		ContentType:          runtime.ContentTypeJSON,
+		NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
+	}
 	client, err := rest.RESTClientFor(config)
-	return Client{client}, err
+	if err != nil {
+		return Client{}, err
+	}
+	core, err := corev1client.NewForConfig(config)
+	return Client{rest: client, core: core}, err
 }
 
 // List gives the Operations, oldest first.
@@ -68,7 +83,8 @@ func (c Client) Create(ctx context.Context, prefix string, spec v1alpha1.Spec) (
 
 // create fails where an older definition of the resource would drop a field.
 func (c Client) create(ctx context.Context, op *v1alpha1.Operation) error {
-	err := c.rest.Post().Resource(v1alpha1.OperationsResource).Param("fieldValidation", metav1.FieldValidationStrict).Body(op).Do(ctx).Into(op)
+	err := c.rest.Post().Resource(v1alpha1.OperationsResource).
+		Param("fieldValidation", metav1.FieldValidationStrict).Body(op).Do(ctx).Into(op)
 	if apierrors.IsBadRequest(err) {
 		return fmt.Errorf("%w\n%w", err, operation.ErrOldController)
 	}
@@ -96,12 +112,17 @@ func (c Client) UpdateStatus(ctx context.Context, op *v1alpha1.Operation) error 
 }
 
 // Give makes order the node's NodeStep.
-func (c Client) Give(ctx context.Context, node string, order v1alpha1.NodeStepSpec) error {
-	step, err := json.Marshal(v1alpha1.NodeStep{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.Group + "/" + v1alpha1.Version, Kind: "NodeStep"}, ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: order})
+func (c Client) Give(ctx context.Context, node string, spec v1alpha1.NodeStepSpec) error {
+	step, err := json.Marshal(v1alpha1.NodeStep{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: "NodeStep"},
+		ObjectMeta: metav1.ObjectMeta{Name: node},
+		Spec:       spec,
+	})
 	if err != nil {
 		return err
 	}
-	return c.rest.Patch(types.ApplyPatchType).Resource(v1alpha1.NodeStepsResource).Name(node).Param("fieldManager", names.Controller).Param("force", "true").Body(step).Do(ctx).Error()
+	return c.rest.Patch(types.ApplyPatchType).Resource(v1alpha1.NodeStepsResource).Name(node).
+		Param("fieldManager", names.Controller).Param("force", "true").Body(step).Do(ctx).Error()
 }
 
 // Given is empty for a node that has no NodeStep.
@@ -120,12 +141,14 @@ func (c Client) WithdrawAll(ctx context.Context) error {
 
 // Watch calls changed whenever an Operation does, until ctx ends.
 func (c Client) Watch(ctx context.Context, changed func()) {
-	kube.Watch(ctx, kube.Query{Client: c.rest, Resource: v1alpha1.OperationsResource, Fields: fields.Everything()}, &v1alpha1.Operation{}, changed)
+	query := kube.Query{Client: c.rest, Resource: v1alpha1.OperationsResource, Fields: fields.Everything()}
+	kube.Watch(ctx, query, &v1alpha1.Operation{}, changed)
 }
 
 // WatchNode mirrors one node's NodeStep.
 func (c Client) WatchNode(ctx context.Context, node string, changed func()) kube.Mirror[*v1alpha1.NodeStep] {
-	return kube.Watch(ctx, kube.Query{Client: c.rest, Resource: v1alpha1.NodeStepsResource, Fields: kube.Named(node)}, &v1alpha1.NodeStep{}, changed)
+	query := kube.Query{Client: c.rest, Resource: v1alpha1.NodeStepsResource, Fields: kube.Named(node)}
+	return kube.Watch(ctx, query, &v1alpha1.NodeStep{}, changed)
 }
 
 // Read gets an object as JSON, so that no field which this release does not know is lost.

@@ -14,15 +14,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
-	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
 // A Cluster file's flags may hold secrets, and etcd holds only Secrets encrypted. So an Operation names a Secret of
@@ -43,23 +42,25 @@ func (c Client) WithConfig(ctx context.Context, job v1alpha1.Job) (resolved v1al
 	}
 	u := *job.Upgrade
 	which := "Secret " + ConfigNamespace + "/" + u.ConfigSecret
-	secret, err := readSecret(ctx, c.secrets("GET").Name(u.ConfigSecret))
+	secret, err := c.core.Secrets(ConfigNamespace).Get(ctx, u.ConfigSecret, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return job, "", fmt.Errorf("%w: there is no %s\ncreate it before the Operation, with the Cluster file as %s", ErrConfigSecret, which, ConfigKey)
+		return job, "", hint.Errorf("%w: there is no %s", ErrConfigSecret, which).
+			Fix("create it before the Operation, with the Cluster file as %s", ConfigKey)
 	} else if err != nil {
 		return job, "", err
 	}
 	file := secret.Data[ConfigKey]
 	if len(file) == 0 {
-		return job, "", fmt.Errorf("%w: %s has no %s\nput the Cluster file under that key", ErrConfigSecret, which, ConfigKey)
+		return job, "", hint.Errorf("%w: %s has no %s", ErrConfigSecret, which, ConfigKey).Fix("put the Cluster file under that key")
 	}
-	if u.Config, err = fsutil.DecodeText(ConfigKey, file); err != nil {
+	if u.Config, err = strictyaml.DecodeText(ConfigKey, file); err != nil {
 		return job, "", fmt.Errorf("%w: %s: %w", ErrConfigSecret, which, err)
 	}
 	// The key is known only to the Secret's readers, so nobody else can test guesses against the digest.
 	mac := hmac.New(sha256.New, []byte(secret.UID))
 	mac.Write(file)
-	u.ConfigSecret, job.Upgrade = "", &u
+	u.ConfigSecret = ""
+	job.Upgrade = &u
 	return job, hex.EncodeToString(mac.Sum(nil)), nil
 }
 
@@ -72,19 +73,20 @@ func (c Client) createWithConfig(ctx context.Context, op *v1alpha1.Operation) er
 	} else if err != nil {
 		return err
 	}
-	u.Config, u.ConfigSecret, op.Spec.Upgrade = nil, name, &u
+	u.Config, u.ConfigSecret = nil, name
+	op.Spec.Upgrade = &u
 	// What follows outlasts an interrupt, which would leave the Secret with no owner.
 	cleanup := context.WithoutCancel(ctx)
 	if err := c.create(ctx, op); err != nil {
-		return errors.Join(err, c.secrets("DELETE").Name(name).Do(cleanup).Error())
+		return errors.Join(err, c.core.Secrets(ConfigNamespace).Delete(cleanup, name, metav1.DeleteOptions{}))
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"ownerReferences": asOwner(op)}})
 	if err == nil {
-		err = c.secrets("PATCH").SetHeader("Content-Type", string(types.MergePatchType)).Name(name).Body(patch).Do(cleanup).Error()
+		_, err = c.core.Secrets(ConfigNamespace).Patch(cleanup, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	if err != nil {
-		return fmt.Errorf("the Operation %s is made, but does not own its Secret %s/%s: %w\ndelete that Secret once the Operation is over",
-			op.Name, ConfigNamespace, name, err)
+		return hint.Errorf("the Operation %s is made, but does not own its Secret %s/%s: %w", op.Name, ConfigNamespace, name, err).
+			Fix("delete that Secret once the Operation is over")
 	}
 	return nil
 }
@@ -111,7 +113,7 @@ func (c Client) MoveConfigToSecret(ctx context.Context, op *v1alpha1.Operation) 
 
 // Changes lists what an Upgrade with its Config changes in the cluster's settings, with the flags' values that a status leaves out.
 func (c Client) Changes(ctx context.Context, u v1alpha1.Upgrade) ([]string, error) {
-	secret, err := readSecret(ctx, c.rest.Get().AbsPath("/api/v1/namespaces", names.Namespace, "secrets", names.SettingsSecret))
+	secret, err := c.core.Secrets(names.Namespace).Get(ctx, names.SettingsSecret, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -127,28 +129,11 @@ func (c Client) Changes(ctx context.Context, u v1alpha1.Upgrade) ([]string, erro
 }
 
 func asOwner(o *v1alpha1.Operation) []metav1.OwnerReference {
-	return []metav1.OwnerReference{{APIVersion: v1alpha1.Group + "/" + v1alpha1.Version, Kind: "Operation", Name: o.Name, UID: o.UID}}
-}
-
-func (c Client) secrets(method string) *rest.Request {
-	return c.rest.Verb(method).AbsPath("/api/v1").Namespace(ConfigNamespace).Resource("secrets")
+	return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: "Operation", Name: o.Name, UID: o.UID}}
 }
 
 func (c Client) createSecret(ctx context.Context, meta metav1.ObjectMeta, file []byte) error {
-	body, err := json.Marshal(corev1.Secret{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: meta, Immutable: new(true), Data: map[string][]byte{ConfigKey: file},
-	})
-	if err != nil {
-		return err
-	}
-	return c.secrets("POST").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx).Error()
-}
-
-func readSecret(ctx context.Context, request *rest.Request) (*corev1.Secret, error) {
-	result, secret := request.Do(ctx), new(corev1.Secret)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	data, _ := result.Raw()
-	return secret, json.Unmarshal(data, secret)
+	secret := &corev1.Secret{ObjectMeta: meta, Immutable: new(true), Data: map[string][]byte{ConfigKey: file}}
+	_, err := c.core.Secrets(ConfigNamespace).Create(ctx, secret, metav1.CreateOptions{})
+	return err
 }

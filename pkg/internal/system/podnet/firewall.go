@@ -119,9 +119,7 @@ func removeFirewall(ctx context.Context) error {
 }
 
 func removeChain(tool *iptables.IPTables, c chain) error {
-	const lockBusy = 4
-	_, err := tool.List(c.table, c.name)
-	if failure, ok := errors.AsType[*iptables.Error](err); ok && failure.ExitStatus() == lockBusy && strings.Contains(err.Error(), "lock") {
+	if _, err := tool.List(c.table, c.name); isLockBusy(err) {
 		return err
 	} else if err != nil {
 		return nil
@@ -130,4 +128,11 @@ func removeChain(tool *iptables.IPTables, c chain) error {
 		return err
 	}
 	return tool.ClearAndDeleteChain(c.table, c.name)
+}
+
+// isLockBusy reports whether iptables gave up waiting for its lock. Other faults have the same exit status, so only the text tells.
+func isLockBusy(err error) bool {
+	const resourceProblem = 4
+	failure, ok := errors.AsType[*iptables.Error](err)
+	return ok && failure.ExitStatus() == resourceProblem && strings.Contains(err.Error(), "lock")
 }

@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/prometheus/procfs"
 )
 
 // inode identifies a socket, as /proc prints it.
@@ -69,11 +70,10 @@ type family []int
 
 func familyOf(pid int) family {
 	children := map[int][]int{}
-	entries, _ := os.ReadDir("/proc") // without it, family.sockets fails
-	for _, entry := range entries {
-		if child, err := strconv.Atoi(entry.Name()); err == nil {
-			parent := parentOf(child)
-			children[parent] = append(children[parent], child)
+	processes, _ := procfs.AllProcs() // without /proc, the sockets method fails
+	for _, process := range processes {
+		if stat, err := process.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], process.PID)
 		}
 	}
 	members := family{pid}
@@ -84,30 +84,21 @@ func familyOf(pid int) family {
 	return members
 }
 
-// parentOf is 0 for a process that is gone.
-func parentOf(pid int) int {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The state and the parent follow the name, which may hold anything.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) < 2 {
-		return 0
-	}
-	parent, _ := strconv.Atoi(fields[1])
-	return parent
-}
-
+// sockets returns the sockets that the processes have open. It ignores descendants that are gone.
 func (f family) sockets() (map[inode]bool, error) {
 	held := map[inode]bool{}
 	for i, pid := range f {
-		dir := fmt.Sprintf("/proc/%d/fd", pid)
-		entries, err := os.ReadDir(dir)
+		var targets []string
+		process, err := procfs.NewProc(pid)
+		if err == nil {
+			targets, err = process.FileDescriptorTargets()
+		}
 		if i == 0 && errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("process %d is gone", pid)
 		} else if i == 0 && err != nil {
 			return nil, err
 		}
-		for _, entry := range entries {
-			target, _ := os.Readlink(filepath.Join(dir, entry.Name())) // it may have closed since
+		for _, target := range targets {
 			if number, ok := strings.CutPrefix(target, "socket:["); ok {
 				held[inode(strings.TrimSuffix(number, "]"))] = true
 			}

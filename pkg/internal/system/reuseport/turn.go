@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -38,11 +41,10 @@ func TakeTurn(ctx context.Context, dir, address string) error {
 	}
 	defer func() { _ = queue.Close() }()
 	path := filepath.Join(dir, "turn")
-	for began := time.Now(); unix.Flock(int(queue.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(turnPoll) {
-		if ctx.Err() != nil || time.Since(began) > 2*longestTurn {
-			break
-		}
-	}
+	// After the timeout the server starts without the lock, which is better than no server.
+	_ = wait.Options{Interval: turnPoll, Timeout: 2 * longestTurn}.Until(ctx, "the lock on "+dir, func(context.Context) error {
+		return fsutil.TryLock(queue)
+	})
 	awaitTurn(ctx, path, at)
 	return errors.Join(announce(path, at), Steer(address))
 }
@@ -58,6 +60,7 @@ func announce(path string, at netip.AddrPort) error {
 		return err
 	}
 	_ = os.Remove(path) // its writer may still hold it locked
+	// The lock must survive the exec. An os.File would be closed by that, or earlier by the garbage collector.
 	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -82,7 +85,7 @@ func awaitTurn(ctx context.Context, path string, at netip.AddrPort) {
 	ctx, cancel := context.WithTimeout(ctx, longestTurn-age)
 	defer cancel()
 	for fresh := age < justStarted; ctx.Err() == nil; fresh = true {
-		if ended := unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil; ended {
+		if fsutil.IsAbandoned(file) {
 			return
 		}
 		sockets, _ := readPortSockets(at.Port())

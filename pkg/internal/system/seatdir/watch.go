@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -19,14 +20,14 @@ const (
 type Watcher struct {
 	dir     string
 	fd      int
-	changed chan struct{}
+	changed wait.Trigger
 	timer   *time.Timer
 }
 
 // Watch follows the table until ctx ends. Without inotify it falls back on polling.
 func (t *Table) Watch(ctx context.Context) *Watcher {
-	w := &Watcher{dir: t.dir, fd: -1, changed: make(chan struct{}, 1)}
-	w.timer = time.AfterFunc(0, w.wake)
+	w := &Watcher{dir: t.dir, fd: -1, changed: wait.NewTrigger()}
+	w.timer = time.AfterFunc(0, w.changed.Raise)
 	fd, err := linux.NewInotify()
 	if err != nil {
 		return w
@@ -40,8 +41,8 @@ func (t *Table) Watch(ctx context.Context) *Watcher {
 			if _, err := events.Read(buffer); err != nil {
 				return
 			}
-			w.wake()
-			time.AfterFunc(afterEvent, w.wake)
+			w.changed.Raise()
+			time.AfterFunc(afterEvent, w.changed.Raise)
 		}
 	}()
 	return w
@@ -57,11 +58,4 @@ func (w *Watcher) Next(last View) <-chan struct{} {
 		w.timer.Reset(idle)
 	}
 	return w.changed
-}
-
-func (w *Watcher) wake() {
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
 }

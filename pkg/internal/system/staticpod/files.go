@@ -14,6 +14,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // maxManifest is the largest file that a kubelet reads as a static pod.
@@ -98,7 +99,7 @@ func DisableCopies(path string, warn func(string)) error {
 		}
 		disabled := disabledName(c.Path)
 		if err := errors.Join(os.Rename(c.Path, disabled), fsutil.SyncDir(filepath.Dir(path))); err != nil {
-			return fmt.Errorf("%s defines the same pod as %s: %w\nmove it out of that directory", c.Path, path, err)
+			return hint.Errorf("%s defines the same pod as %s: %w", c.Path, path, err).Fix("move it out of that directory")
 		}
 		warn(fmt.Sprintf("renamed %s to %s, since the kubelet could run it in place of %s", c.Path, filepath.Base(disabled), filepath.Base(path)))
 	}

@@ -2,9 +2,11 @@ package seatdir
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
@@ -17,14 +19,15 @@ const (
 // AwaitLull lets a working kubelet finish the pods that it is starting. One that is ended halfway
 // leaves containers that count as restarted, and that hold its successor up for seconds.
 func (t *Table) AwaitLull(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxLullWait)
-	defer cancel()
-	for ; ctx.Err() == nil; time.Sleep(lullPoll) {
+	retry := wait.Options{Interval: lullPoll, Timeout: maxLullWait}
+	// After the timeout the caller continues all the same.
+	_ = retry.Until(ctx, "pods to finish starting", func(ctx context.Context) error {
 		if holder := t.Look().Holder; holder == nil || holder.Phase != seat.Serving {
-			return
+			return nil
 		}
 		if busy, err := t.runtime.Starting(ctx, time.Now().Add(-lull)); err != nil || !busy {
-			return
+			return nil
 		}
-	}
+		return errors.New("a pod is starting")
+	})
 }

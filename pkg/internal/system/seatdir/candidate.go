@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -57,7 +55,7 @@ func (p *Presence) Offer(offers []Offer) error {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, unix.Flock(int(file.Fd()), unix.LOCK_EX)); err == nil {
+	if err = errors.Join(err, fsutil.LockNew(file)); err == nil {
 		err = os.Rename(file.Name(), p.path)
 	}
 	if err != nil {
@@ -83,7 +81,7 @@ func (t *Table) offers() []Offer {
 	entries, _ := os.ReadDir(t.dir) // no directory, no runners
 	var all []Offer
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), offerPrefix) {
+		if strings.HasPrefix(entry.Name(), offerPrefix) && entry.Type().IsRegular() {
 			all = append(all, readOffers(filepath.Join(t.dir, entry.Name()))...)
 		}
 	}
@@ -96,10 +94,9 @@ func readOffers(path string) []Offer {
 		return nil
 	}
 	defer func() { _ = file.Close() }()
-	if unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil {
+	if fsutil.IsAbandoned(file) {
 		// An unlocked file is a dead runner's, unless a living one has just replaced it.
-		opened, _ := file.Stat()
-		if current, err := os.Stat(path); err == nil && !os.SameFile(opened, current) {
+		if !fsutil.IsAt(file, path) {
 			return readOffers(path)
 		}
 		_ = os.Remove(path)

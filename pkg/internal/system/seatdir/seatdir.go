@@ -135,11 +135,22 @@ func (t *Table) Leave(ctx context.Context, presence *Presence) error {
 	host := t.host(ctx)
 	return t.locked(func() error {
 		presence.withdraw()
-		view, news := t.Look(), seat.News{}
+		view := t.Look()
+		var news seat.News
 		if view.Holder != nil && view.Holder.Runner == presence.runner {
 			news = seat.News{Event: seat.Left, Tenure: view.Holder.Tenure}
 		}
 		view, _ = t.decide(view, host, news)
+		return t.file().Write(view.shared)
+	})
+}
+
+// Pardon takes back the failures since before, also that of a runner whose loss nobody has noticed yet.
+func (t *Table) Pardon(ctx context.Context, before seat.State) error {
+	host := t.host(ctx)
+	return t.locked(func() error {
+		view, _ := t.decide(t.Look(), host, seat.News{})
+		view.State = view.Pardoned(before)
 		return t.file().Write(view.shared)
 	})
 }
@@ -187,7 +198,7 @@ func (t *Table) locked(do func() error) error {
 	}
 	defer func() { _ = dir.Close() }()
 	for began := time.Now(); time.Since(began) < lockPatience; time.Sleep(time.Millisecond) {
-		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+		if fsutil.TryLock(dir) == nil {
 			break
 		}
 	}

@@ -14,3 +14,8 @@ func FindProgram(name string) (string, error) {
 	}
 	return "", fmt.Errorf("%s is not installed", name)
 }
+
+// RuntimeSockets lists where containerd, CRI-O and cri-dockerd listen by default, the preferred one first.
+func RuntimeSockets() []string {
+	return []string{"/run/containerd/containerd.sock", "/run/crio/crio.sock", "/run/cri-dockerd.sock"}
+}

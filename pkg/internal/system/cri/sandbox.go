@@ -23,12 +23,13 @@ func (c *Client) Starting(ctx context.Context, since time.Time) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(pods.GetItems(), func(pod *runtimeapi.PodSandbox) bool {
-		return pod.GetCreatedAt() > since.UnixNano()
-	}) || slices.ContainsFunc(containers.GetContainers(), func(container *runtimeapi.Container) bool {
+	isNew := func(pod *runtimeapi.PodSandbox) bool { return pod.GetCreatedAt() > since.UnixNano() }
+	isStarting := func(container *runtimeapi.Container) bool {
 		created := time.Unix(0, container.GetCreatedAt())
-		return created.After(since) || container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED && time.Since(created) < abandonedAfter
-	}), nil
+		waiting := container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED
+		return created.After(since) || waiting && time.Since(created) < abandonedAfter
+	}
+	return slices.ContainsFunc(pods.GetItems(), isNew) || slices.ContainsFunc(containers.GetContainers(), isStarting), nil
 }
 
 // Sandboxes gives the ID of each running sandbox, by its pod's UID.
@@ -42,4 +43,23 @@ func (c *Client) Sandboxes(ctx context.Context) (map[string]string, error) {
 		ids[sandbox.GetMetadata().GetUid()] = sandbox.GetId()
 	}
 	return ids, err
+}
+
+// sandboxTimeout outlasts a pull from a registry whose packets are dropped, so that the runtime's error names the image.
+const sandboxTimeout = 2 * time.Minute
+
+// CheckSandbox starts an empty pod and removes it. That is the one way to learn whether every runtime has its sandbox image.
+// A runtime that has pods has shown that already, and its kubelet would end this one.
+func (c *Client) CheckSandbox(ctx context.Context, systemdCgroups bool) error {
+	ctx, cancel := context.WithTimeout(ctx, sandboxTimeout)
+	defer cancel()
+	pods, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})
+	if err != nil || len(pods.GetItems()) > 0 {
+		return err
+	}
+	sandbox, err := c.Runtime.RunPodSandbox(ctx, &runtimeapi.RunPodSandboxRequest{Config: Job{SystemdCgroups: systemdCgroups}.podConfig()})
+	if err != nil {
+		return err
+	}
+	return c.removePod(ctx, sandbox.GetPodSandboxId())
 }
