@@ -7,45 +7,46 @@ import (
 )
 
 const (
-	// settle is how long an ordinary pod must be Ready: a starting kubelet calls it so for a moment.
-	settle = 5 * time.Second
-	// grace is how long a running pod may be unhealthy before anything is done about it.
-	grace = 10 * time.Second
-	// turn is how long a starting copy gets to become healthy.
-	turn = time.Minute
-	// deafFor is well within a turn, so that a stand-in which was held up still has time to start.
-	deafFor = 20 * time.Second
-	// forgetAfter outlasts the gap between a pod's deletion and its replacement.
-	forgetAfter = 30 * time.Second
-	// giveWayEvery is how often an exclusive stand-in lets a pod that failed before try again.
-	giveWayEvery = 5 * time.Minute
+	// minReadyTime is how long an ordinary pod must be Ready to be proven. A starting kubelet reports pods Ready before it probes them.
+	minReadyTime = 5 * time.Second
+	// unhealthyGrace is how long a running pod may be unhealthy before anything is done about it.
+	unhealthyGrace = 10 * time.Second
+	// startTimeout is how long a starting copy gets to become healthy.
+	startTimeout = time.Minute
+	// acceptTimeout is how long a server may accept no connections. It is short, so that a blocked static pod still starts in time.
+	acceptTimeout = 20 * time.Second
+	// absentTimeout is how long a DaemonSet must be absent to lose its checkpoint. It covers the replacement of a deleted pod.
+	absentTimeout = 30 * time.Second
+	// releasePortsEvery is how often a static pod that holds host ports is stopped, so that a pod which failed can try again.
+	releasePortsEvery = 5 * time.Minute
 )
 
-// Decide gives the next state, and what to do.
-func Decide(state State, seen Observation, now time.Time) (State, Actions) {
-	d := decision{State: state, seen: seen, now: now, actions: Actions{Ledger: seen.Ledger, Active: seen.Active}}
-	if !seen.RuntimeKnown {
+// Decide returns the next state, and what the agent must do. It changes nothing while the runtime cannot be queried.
+func Decide(state State, observed Observation, now time.Time) (State, Actions) {
+	d := decision{State: state, observed: observed, now: now, actions: Actions{Ledger: observed.Ledger, Active: observed.Active}}
+	if !observed.RuntimeKnown {
 		return state, d.actions
 	}
-	d.track()
-	d.remember()
-	d.weighVerdict()
-	d.forget()
-	d.standIn()
-	d.stopUseless()
-	d.gate()
+	d.trackHealth()
+	d.checkpointProvenPod()
+	d.applyLeaderProbe()
+	d.dropIfAbsent()
+	d.chooseActive()
+	d.stopUnwanted()
+	d.setReadinessGates()
 	return d.State, d.actions
 }
 
+// decision holds the inputs and the growing result of one call of Decide.
 type decision struct {
 	State
-	seen    Observation
-	now     time.Time
-	actions Actions
+	observed Observation
+	now      time.Time
+	actions  Actions
 }
 
-// held keeps since at the time when a condition began, and returns for how long it has held.
-func (d *decision) held(since *time.Time, condition bool) time.Duration {
+// trueFor returns how long a condition has been true. It stores the start time in since, and clears it when the condition is false.
+func (d *decision) trueFor(since *time.Time, condition bool) time.Duration {
 	if !condition {
 		*since = time.Time{}
 		return 0
@@ -56,91 +57,95 @@ func (d *decision) held(since *time.Time, condition bool) time.Duration {
 	return d.now.Sub(*since)
 }
 
-func (d *decision) track() {
-	runs := map[string]run{}
-	for _, c := range d.seen.Copies {
+// trackHealth records since when each running copy has had its health, and marks those that have been healthy long enough as proven.
+func (d *decision) trackHealth() {
+	runs := map[string]runHealth{}
+	for _, c := range d.observed.Copies {
 		if c.Run == "" {
 			continue
 		}
 		r := d.runs[c.UID]
 		if r.id != c.Run {
-			r = run{id: c.Run, since: d.now}
+			r = runHealth{id: c.Run, since: d.now}
 		}
 		if r.health != c.Health {
 			r.health, r.since = c.Health, d.now
 		}
-		r.proven = r.proven || r.health == Healthy && (d.seen.ControlPlane || d.now.Sub(r.since) >= settle)
+		r.proven = r.proven || r.health == Healthy && (d.observed.ControlPlane || d.now.Sub(r.since) >= minReadyTime)
 		runs[c.UID] = r
 	}
 	d.runs = runs
 }
 
-// has reports whether the copy runs, and has had this health for at least so long.
-func (d *decision) has(c Copy, health Health, atLeast time.Duration) bool {
+// hasHealth reports whether the copy runs, and has had this health for at least that long.
+func (d *decision) hasHealth(c Copy, health Health, atLeast time.Duration) bool {
 	r, running := d.runs[c.UID]
 	return running && r.health == health && d.now.Sub(r.since) >= atLeast
 }
 
-// wanted reports whether the copy is a real pod that is meant to serve.
-func (d *decision) wanted(c Copy) bool {
+// isWanted reports whether the copy is a pod of the DaemonSet that is neither terminating nor rejected.
+func (d *decision) isWanted(c Copy) bool {
 	return !c.StandIn && !c.Leaving && c.UID != d.actions.Ledger.Rejected
 }
 
-func (d *decision) proven(c Copy) bool {
-	return d.wanted(c) && d.runs[c.UID].proven && c.Health == Healthy
+// isProven reports whether the copy is a wanted pod that has been proven and is still healthy.
+func (d *decision) isProven(c Copy) bool {
+	return d.isWanted(c) && d.runs[c.UID].proven && c.Health == Healthy
 }
 
 func (d *decision) anyCopy(test func(Copy) bool) bool {
-	return slices.ContainsFunc(d.seen.Copies, test)
+	return slices.ContainsFunc(d.observed.Copies, test)
 }
 
-// remember checkpoints the newest proven pod.
-func (d *decision) remember() {
-	for _, c := range slices.Backward(d.seen.Copies) {
-		if c.Listed && d.proven(c) {
+// checkpointProvenPod makes the newest proven pod's revision the current checkpoint.
+func (d *decision) checkpointProvenPod() {
+	for _, c := range slices.Backward(d.observed.Copies) {
+		if c.Listed && d.isProven(c) {
 			d.actions.Keep = c.UID
-			d.actions.Ledger = d.actions.Ledger.with(c, d.seen.Elected)
+			d.actions.Ledger = d.actions.Ledger.withCurrent(c, d.observed.Elected)
 			return
 		}
 		// While the checkpointed pod runs, an older one does not take its place.
-		if d.wanted(c) && c.UID == d.seen.Ledger.Current.Pod && c.Run != "" && !d.has(c, Unhealthy, d.stretch(grace)) {
+		if d.isWanted(c) && c.UID == d.observed.Ledger.Current.Pod && c.Run != "" && !d.hasHealth(c, Unhealthy, d.scaled(unhealthyGrace)) {
 			return
 		}
 	}
 }
 
-// weighVerdict credits or rejects the current revision, if the same others ran beside it throughout the test.
-// It need not have run throughout itself: many mistakes end a leader only once it leads.
-func (d *decision) weighVerdict() {
-	ledger, verdict := &d.actions.Ledger, d.seen.Verdict
-	current := ledger.Current
-	running := lineup{current: current.Revision, rivals: d.rivals(current.Revision)}
+// applyLeaderProbe applies the controller's leader probe to the current revision: it marks the revision as working, or rejects it
+// and restores the previous one. The probe counts only if the other running revisions stayed the same while it ran. The current
+// revision need not have run all that time, since many mistakes make a component exit only once it leads.
+func (d *decision) applyLeaderProbe() {
+	history, probe := &d.actions.Ledger, d.observed.Verdict
+	current := history.Current
+	running := runningRevisions{current: current.Revision, others: d.otherRevisions(current.Revision)}
 	runsNow := d.anyCopy(func(c Copy) bool { return c.Run != "" && c.Revision == running.current })
-	running.hasRun = runsNow || d.lineup.hasRun && d.lineup.current == running.current
-	if d.lineup != running {
-		d.lineup, d.lineupSince = running, d.now
+	running.hasRun = runsNow || d.running.hasRun && d.running.current == running.current
+	if d.running != running {
+		d.running, d.runningSince = running, d.now
 	}
-	if !d.seen.Elected || current == (Entry{}) || !running.hasRun || verdict.Began.Before(d.lineupSince) {
+	if !d.observed.Elected || current == (Entry{}) || !running.hasRun || probe.Began.Before(d.runningSince) {
 		return
 	}
-	alone := running.rivals == ""
-	// A verdict does not say which of several led. But a useless controller manager never deletes its
-	// predecessor, so it would never be alone: the doubt goes against it, for a revision that has worked.
-	suspect := alone && ledger.Previous != (Entry{}) ||
-		ledger.Previous.Worked && !d.anyCopy(func(c Copy) bool { return c.Leaving && c.Run != "" })
+	alone := running.others == ""
+	// The probe does not say which pod held the lease. A broken controller manager never deletes the old pod, so both keep
+	// running. If the old revision is known to work, blame the new one.
+	suspect := alone && history.Previous != (Entry{}) ||
+		history.Previous.Worked && !d.anyCopy(func(c Copy) bool { return c.Leaving && c.Run != "" })
 	switch {
-	case verdict.Working && alone:
-		ledger.Current.Worked = true
-	case !verdict.Working && !current.Worked && suspect:
-		*ledger = Ledger{Current: ledger.Previous, Rejected: current.Pod}
+	case probe.Working && alone:
+		history.Current.Worked = true
+	case !probe.Working && !current.Worked && suspect:
+		*history = Ledger{Current: history.Previous, Rejected: current.Pod}
 		d.actions.Keep = ""
 	}
 }
 
-// rivals names the other revisions that run. A stand-in of none is on its way out.
-func (d *decision) rivals(revision string) string {
+// otherRevisions returns the other running revisions, sorted and joined by spaces. It skips static pods with no revision, which are
+// being removed.
+func (d *decision) otherRevisions(revision string) string {
 	var others []string
-	for _, c := range d.seen.Copies {
+	for _, c := range d.observed.Copies {
 		if c.Run != "" && c.Revision != revision && c.Revision != "" {
 			others = append(others, c.Revision)
 		}
@@ -149,30 +154,31 @@ func (d *decision) rivals(revision string) string {
 	return strings.Join(slices.Compact(others), " ")
 }
 
-// forget drops the checkpoint of a DaemonSet that has left this node.
-func (d *decision) forget() {
-	if d.held(&d.absentSince, d.seen.left()) >= forgetAfter {
+// dropIfAbsent drops the checkpoint of a DaemonSet that has left this node.
+func (d *decision) dropIfAbsent() {
+	if d.trueFor(&d.absentSince, d.observed.hasLeftNode()) >= absentTimeout {
 		d.actions.Ledger, d.actions.Keep = Ledger{}, ""
 	}
 }
 
-// gate passes a pod only once its checkpoint is on disk, since the gate lets its predecessor go.
-func (d *decision) gate() {
-	saved := d.seen.Ledger
-	for _, c := range d.seen.Copies {
-		undecided := d.has(c, Unknown, 0) || d.has(c, Healthy, 0) && !d.runs[c.UID].proven
-		if !c.Listed || c.Leaving || undecided && d.wanted(c) {
+// setReadinessGates decides each pod's readiness gate, and whether the DaemonSet is settled. A gate becomes true only once the pod's
+// checkpoint is on disk, because the DaemonSet controller then deletes the old pod.
+func (d *decision) setReadinessGates() {
+	saved := d.observed.Ledger
+	for _, c := range d.observed.Copies {
+		undecided := d.hasHealth(c, Unknown, 0) || d.hasHealth(c, Healthy, 0) && !d.runs[c.UID].proven
+		if !c.Listed || c.Leaving || undecided && d.isWanted(c) {
 			continue
 		}
-		passes := d.wanted(c) && saved.Has(c.Revision) && d.runs[c.UID].proven && !d.has(c, Unhealthy, d.stretch(grace))
+		passes := d.isWanted(c) && saved.Has(c.Revision) && d.runs[c.UID].proven && !d.hasHealth(c, Unhealthy, d.scaled(unhealthyGrace))
 		d.actions.Gates = append(d.actions.Gates, Gate{UID: c.UID, Proven: passes})
 	}
-	// A leader earns its credit just after a pivot or a rollout ends, which must not make the node look unhealthy again.
+	// Worked is set just after a pivot or a rollout ends. That unsaved change must not make the node look unhealthy again.
 	saved.Current.Worked = d.actions.Ledger.Current.Worked
-	d.actions.Settled = d.actions.Keep != "" && d.actions.Ledger == saved && d.seen.Active == "" && len(d.seen.Copies) == 1
+	d.actions.Settled = d.actions.Keep != "" && d.actions.Ledger == saved && d.observed.Active == "" && len(d.observed.Copies) == 1
 }
 
-// stretch keeps a slow machine from stopping each start before it can end.
-func (d *decision) stretch(usual time.Duration) time.Duration {
-	return usual * time.Duration(max(d.seen.Slowness, 1))
+// scaled multiplies a timeout by the machine's Slowness, so that a slow machine does not stop each start before it completes.
+func (d *decision) scaled(usual time.Duration) time.Duration {
+	return usual * time.Duration(max(d.observed.Slowness, 1))
 }

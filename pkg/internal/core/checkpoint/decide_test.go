@@ -12,7 +12,7 @@ import (
 type story struct {
 	*testing.T
 	state    State
-	seen     Observation
+	observed Observation
 	now      time.Time
 	actions  Actions
 	diskFull bool
@@ -20,18 +20,18 @@ type story struct {
 
 func (s *story) after(d time.Duration) *story {
 	s.now = s.now.Add(d)
-	s.state, s.actions = Decide(s.state, s.seen, s.now)
-	if s.seen.Active = s.actions.Active; !s.diskFull {
-		s.seen.Ledger = s.actions.Ledger
+	s.state, s.actions = Decide(s.state, s.observed, s.now)
+	if s.observed.Active = s.actions.Active; !s.diskFull {
+		s.observed.Ledger = s.actions.Ledger
 	}
 	return s
 }
 
 func (s *story) put(c Copy) *story {
-	if i := slices.IndexFunc(s.seen.Copies, func(old Copy) bool { return old.UID == c.UID }); i >= 0 {
-		s.seen.Copies[i] = c
+	if i := slices.IndexFunc(s.observed.Copies, func(old Copy) bool { return old.UID == c.UID }); i >= 0 {
+		s.observed.Copies[i] = c
 	} else {
-		s.seen.Copies = append(s.seen.Copies, c)
+		s.observed.Copies = append(s.observed.Copies, c)
 	}
 	return s.after(0)
 }
@@ -53,17 +53,17 @@ func (s *story) static(revision string, health Health) *story {
 }
 
 func (s *story) gone(uid string) *story {
-	s.seen.Copies = slices.DeleteFunc(s.seen.Copies, func(c Copy) bool { return c.UID == uid })
+	s.observed.Copies = slices.DeleteFunc(s.observed.Copies, func(c Copy) bool { return c.UID == uid })
 	return s.after(0)
 }
 
 func (s *story) absent(absent bool) *story {
-	s.seen.Absent = absent
+	s.observed.Absent = absent
 	return s.after(0)
 }
 
-func (s *story) verdict(working bool) *story {
-	s.seen.Verdict = Verdict{Working: working, Began: s.now.Add(time.Second)}
+func (s *story) probe(working bool) *story {
+	s.observed.Verdict = Verdict{Working: working, Began: s.now.Add(time.Second)}
 	return s.after(2 * time.Second)
 }
 
@@ -80,8 +80,8 @@ func (s *story) expect(what string, got, want any) *story {
 	return s
 }
 
-// remembers takes the current revision and then the previous, as in "ba".
-func (s *story) remembers(revisions string) *story {
+// hasCheckpoints takes the current revision and then the previous, as in "ba".
+func (s *story) hasCheckpoints(revisions string) *story {
 	s.Helper()
 	return s.expect("ledger", s.actions.Ledger.Current.Revision+s.actions.Ledger.Previous.Revision, revisions)
 }
@@ -109,8 +109,8 @@ func (s *story) gates(want string) *story {
 func tellAll(t *testing.T, traits Traits, stories map[string]func(*story)) {
 	for name, tell := range stories {
 		t.Run(name, func(t *testing.T) {
-			s := &story{T: t, now: time.Unix(1e9, 0), seen: Observation{Traits: traits, RuntimeKnown: true}}
-			tell(s.pod("a1", Healthy).after(settle).after(0).remembers("a").gates("a1=true").standsIn(""))
+			s := &story{T: t, now: time.Unix(1e9, 0), observed: Observation{Traits: traits, RuntimeKnown: true}}
+			tell(s.pod("a1", Healthy).after(minReadyTime).after(0).hasCheckpoints("a").gates("a1=true").standsIn(""))
 		})
 	}
 }
@@ -119,16 +119,16 @@ func TestAPIServer(t *testing.T) {
 	tellAll(t, Traits{ControlPlane: true}, map[string]func(*story){
 		"a good edit is remembered first, and gated afterwards": func(s *story) {
 			s.expect("settled", s.actions.Settled, true)
-			s.pod("b1", Healthy).remembers("ba").gates("a1=true b1=false").expect("keep", s.actions.Keep, "b1")
+			s.pod("b1", Healthy).hasCheckpoints("ba").gates("a1=true b1=false").expect("keep", s.actions.Keep, "b1")
 			s.after(0).gates("a1=true b1=true").expect("settled", s.actions.Settled, false)
-			s.gone("a1").standsIn("").pod("c1", Healthy).remembers("cb")
+			s.gone("a1").standsIn("").pod("c1", Healthy).hasCheckpoints("cb")
 		},
 		"a new pod of the same revision keeps the previous one": func(s *story) {
-			s.pod("b1", Healthy).gone("a1").pod("b2", Healthy).remembers("ba")
+			s.pod("b1", Healthy).gone("a1").pod("b2", Healthy).hasCheckpoints("ba")
 		},
 		"a bad edit stalls, and the last good one serves after a reboot": func(s *story) {
-			s.pod("b1", Unhealthy).after(time.Hour).remembers("a").gates("a1=true b1=false").stops("")
-			s.seen.Copies = nil
+			s.pod("b1", Unhealthy).after(time.Hour).hasCheckpoints("a").gates("a1=true b1=false").stops("")
+			s.observed.Copies = nil
 			s.agentRestarts().standsIn("a")
 		},
 		"a full disk stalls a rollout": func(s *story) {
@@ -136,64 +136,64 @@ func TestAPIServer(t *testing.T) {
 			s.pod("b1", Healthy).after(time.Hour).gates("a1=true b1=false")
 		},
 		"a pod that the API has not shown is not remembered": func(s *story) {
-			s.put(Copy{UID: "b1", Revision: "b", Run: "first", Health: Healthy}).remembers("a")
+			s.put(Copy{UID: "b1", Revision: "b", Run: "first", Health: Healthy}).hasCheckpoints("a")
 		},
 		"each container is proven afresh": func(s *story) {
 			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Run: "second", Health: Unhealthy}).gates("a1=false")
 		},
 		"a hiccup changes nothing": func(s *story) {
-			s.pod("b1", Healthy).pod("b1", Unhealthy).after(grace - 1).remembers("ba").gates("a1=true b1=true").stops("")
+			s.pod("b1", Healthy).pod("b1", Unhealthy).after(unhealthyGrace - 1).hasCheckpoints("ba").gates("a1=true b1=true").stops("")
 		},
 		"a new pod that goes bad hands back to the old": func(s *story) {
-			s.pod("b1", Healthy).crashed("b1").remembers("ab").gates("a1=true b1=false")
+			s.pod("b1", Healthy).crashed("b1").hasCheckpoints("ab").gates("a1=true b1=false")
 		},
 		"a crash brings the stand-in at once": func(s *story) { s.crashed("a1").standsIn("a").gates("a1=false") },
 		"the stand-in starts while the only pod is still being deleted": func(s *story) {
 			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy}).standsIn("a")
 		},
 		"a deleted DaemonSet keeps its checkpoint": func(s *story) {
-			s.gone("a1").absent(true).static("a", Healthy).after(time.Hour).remembers("a").standsIn("a").stops("")
+			s.gone("a1").absent(true).static("a", Healthy).after(time.Hour).hasCheckpoints("a").standsIn("a").stops("")
 		},
 		"the stand-in retires only for a proven pod": func(s *story) {
 			s.gone("a1").static("a", Healthy).pod("b1", Unknown).after(time.Hour).standsIn("a")
 			s.pod("b1", Unhealthy).after(time.Hour).standsIn("a").pod("b1", Healthy).standsIn("")
 		},
 		"a retired stand-in that the kubelet leaves running is stopped": func(s *story) {
-			s.gone("a1").static("a", Healthy).pod("a2", Healthy).after(0).stops("").after(grace).stops("static-a")
+			s.gone("a1").static("a", Healthy).pod("a2", Healthy).after(0).stops("").after(unhealthyGrace).stops("static-a")
 		},
 		"a hung server is stopped, but only once another serves": func(s *story) {
-			s.pod("a1", Unhealthy).standsIn("").after(grace).standsIn("a").stops("")
-			s.static("a", Healthy).after(settle).stops("a1")
+			s.pod("a1", Unhealthy).standsIn("").after(unhealthyGrace).standsIn("a").stops("")
+			s.static("a", Healthy).after(minReadyTime).stops("a1")
 		},
 		"a server that only answers badly is never stopped for nothing": func(s *story) {
 			s.pod("a1", Unhealthy).after(time.Hour).stops("")
 		},
 		"a server that has gone deaf is stopped with no relief": func(s *story) {
-			s.deaf("a1").after(deafFor - 1).standsIn("a").stops("").after(1).stops("a1")
+			s.deaf("a1").after(acceptTimeout - 1).standsIn("a").stops("").after(1).stops("a1")
 		},
 		"a server that accepts again starts afresh": func(s *story) {
-			s.deaf("a1").after(deafFor-1).pod("a1", Unhealthy).deaf("a1").after(deafFor - 1).stops("")
+			s.deaf("a1").after(acceptTimeout-1).pod("a1", Unhealthy).deaf("a1").after(acceptTimeout - 1).stops("")
 		},
 		"a starting server may be deaf": func(s *story) { s.gone("a1").deaf("a2").after(time.Hour).stops("") },
 		"a deaf server with no checkpoint is left": func(s *story) {
-			s.seen.Ledger = Ledger{}
+			s.observed.Ledger = Ledger{}
 			s.deaf("a1").after(time.Hour).stops("")
 		},
 		"a slow machine's server may be deaf for longer": func(s *story) {
-			s.seen.Slowness = 6
-			s.deaf("a1").after(6*deafFor - 1).stops("").after(1).stops("a1")
+			s.observed.Slowness = 6
+			s.deaf("a1").after(6*acceptTimeout - 1).stops("").after(1).stops("a1")
 		},
 		"a slow machine's pod gets longer to start beside its stand-in": func(s *story) {
-			s.seen.Slowness = 6
-			s.gone("a1").static("a", Healthy).pod("a2", Unhealthy).after(6*turn - 1).stops("").after(1).stops("a2")
+			s.observed.Slowness = 6
+			s.gone("a1").static("a", Healthy).pod("a2", Unhealthy).after(6*startTimeout - 1).stops("").after(1).stops("a2")
 		},
 		"stand-ins that do not come up take turns, each longer for a slow machine": func(s *story) {
-			s.pod("b1", Healthy).gone("a1").gone("b1").static("b", Unhealthy).after(turn).standsIn("a").stops("static-b")
-			s.gone("static-b").after(turn).standsIn("a").after(turn).standsIn("b").remembers("ba")
+			s.pod("b1", Healthy).gone("a1").gone("b1").static("b", Unhealthy).after(startTimeout).standsIn("a").stops("static-b")
+			s.gone("static-b").after(startTimeout).standsIn("a").after(startTimeout).standsIn("b").hasCheckpoints("ba")
 		},
 		"a runtime that does not answer changes nothing": func(s *story) {
-			s.seen.RuntimeKnown = false
-			s.gone("a1").after(time.Hour).remembers("a").standsIn("").gates("").stops("")
+			s.observed.RuntimeKnown = false
+			s.gone("a1").after(time.Hour).hasCheckpoints("a").standsIn("").gates("").stops("")
 		},
 		"a pod of unknown health is left alone": func(s *story) {
 			s.pod("a1", Unknown).after(time.Hour).standsIn("").gates("").stops("")
@@ -203,12 +203,12 @@ func TestAPIServer(t *testing.T) {
 		},
 		"a lost ledger does not end the stand-in": func(s *story) {
 			s.gone("a1").static("a", Healthy)
-			s.seen.Ledger = Ledger{}
-			s.after(0).after(time.Hour).standsIn("a").stops("").pod("a2", Healthy).remembers("a").standsIn("")
+			s.observed.Ledger = Ledger{}
+			s.after(0).after(time.Hour).standsIn("a").stops("").pod("a2", Healthy).hasCheckpoints("a").standsIn("")
 		},
 		"a stand-in that nothing is known of serves until there is a checkpoint": func(s *story) {
-			s.seen.Ledger, s.seen.Copies = Ledger{}, nil
-			s.static("", Healthy).after(time.Hour).stops("").pod("a2", Healthy).after(grace).stops("static-")
+			s.observed.Ledger, s.observed.Copies = Ledger{}, nil
+			s.static("", Healthy).after(time.Hour).stops("").pod("a2", Healthy).after(unhealthyGrace).stops("static-")
 		},
 	})
 }
@@ -217,63 +217,63 @@ func TestElectedComponent(t *testing.T) {
 	tellAll(t, Traits{ControlPlane: true, Elected: true}, map[string]func(*story){
 		"a leader stays settled while it earns its credit": func(s *story) {
 			s.expect("settled", s.actions.Settled, true)
-			s.verdict(true).expect("worked", s.actions.Ledger.Current.Worked, true).expect("settled", s.actions.Settled, true)
+			s.probe(true).expect("worked", s.actions.Ledger.Current.Worked, true).expect("settled", s.actions.Settled, true)
 		},
 		"a leader is not settled before its pod is on disk": func(s *story) {
-			s.verdict(true).diskFull = true
-			s.pod("b1", Healthy).gone("a1").verdict(true).expect("settled", s.actions.Settled, false)
+			s.probe(true).diskFull = true
+			s.pod("b1", Healthy).gone("a1").probe(true).expect("settled", s.actions.Settled, false)
 		},
 		"a useless leader is stopped, and the one that worked goes back in": func(s *story) {
-			s.verdict(true).pod("b1", Healthy).gone("a1").verdict(false)
-			s.remembers("a").standsIn("a").stops("b1").gates("b1=false")
-			s.static("a", Healthy).after(time.Hour).remembers("a").standsIn("a").pod("a2", Healthy).standsIn("")
+			s.probe(true).pod("b1", Healthy).gone("a1").probe(false)
+			s.hasCheckpoints("a").standsIn("a").stops("b1").gates("b1=false")
+			s.static("a", Healthy).after(time.Hour).hasCheckpoints("a").standsIn("a").pod("a2", Healthy).standsIn("")
 		},
 		"a revision that ends whenever it leads is rejected too": func(s *story) {
-			s.verdict(true).pod("b1", Healthy).gone("a1")
+			s.probe(true).pod("b1", Healthy).gone("a1")
 			began := s.now.Add(time.Second)
 			s.after(10*time.Second).crashed("b1").after(10*time.Second).pod("b1", Healthy).after(10 * time.Second).crashed("b1")
-			s.seen.Verdict = Verdict{Began: began}
-			s.after(0).remembers("a").standsIn("a")
+			s.observed.Verdict = Verdict{Began: began}
+			s.after(0).hasCheckpoints("a").standsIn("a")
 		},
 		"the revision that worked outlasts edits that never led": func(s *story) {
-			s.verdict(true).pod("b1", Healthy).pod("c1", Healthy).remembers("ca")
-			s.gone("a1").gone("b1").verdict(true).pod("d1", Healthy).remembers("dc")
+			s.probe(true).pod("b1", Healthy).pod("c1", Healthy).hasCheckpoints("ca")
+			s.gone("a1").gone("b1").probe(true).pod("d1", Healthy).hasCheckpoints("dc")
 		},
 		"a useless leader is stopped while its predecessor still runs": func(s *story) {
-			s.verdict(true).pod("b1", Healthy).verdict(false).remembers("a").stops("b1").gates("a1=true b1=false").standsIn("")
-			s.crashed("b1").verdict(false).remembers("a").pod("b1", Healthy).remembers("a").stops("b1")
+			s.probe(true).pod("b1", Healthy).probe(false).hasCheckpoints("a").stops("b1").gates("a1=true b1=false").standsIn("")
+			s.crashed("b1").probe(false).hasCheckpoints("a").pod("b1", Healthy).hasCheckpoints("a").stops("b1")
 		},
 		"a useless leader is stopped beside its predecessor's stand-in": func(s *story) {
-			s.verdict(true).gone("a1").static("a", Healthy).pod("b1", Healthy).verdict(false).remembers("a").stops("b1").standsIn("a")
+			s.probe(true).gone("a1").static("a", Healthy).pod("b1", Healthy).probe(false).hasCheckpoints("a").stops("b1").standsIn("a")
 		},
 		"of two untried revisions, the innocent one gets its turn back": func(s *story) {
-			s.verdict(true).pod("b1", Healthy).pod("c1", Healthy).gone("a1").verdict(false).stops("c1")
-			s.crashed("c1").remembers("ba").verdict(false).remembers("a").stops("b1")
-			s.crashed("b1").pod("c1", Healthy).remembers("ca").verdict(true).expect("worked", s.actions.Ledger.Current.Worked, true)
+			s.probe(true).pod("b1", Healthy).pod("c1", Healthy).gone("a1").probe(false).stops("c1")
+			s.crashed("c1").hasCheckpoints("ba").probe(false).hasCheckpoints("a").stops("b1")
+			s.crashed("b1").pod("c1", Healthy).hasCheckpoints("ca").probe(true).expect("worked", s.actions.Ledger.Current.Worked, true)
 		},
 		"a verdict from before a new pod ran is not held against it": func(s *story) {
-			s.verdict(true).verdict(false).pod("b1", Healthy).after(time.Hour).remembers("ba").stops("")
+			s.probe(true).probe(false).pod("b1", Healthy).after(time.Hour).hasCheckpoints("ba").stops("")
 		},
 		"a new pod is not blamed while another is on its way out": func(s *story) {
-			s.verdict(true).pod("b1", Healthy).put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy})
-			s.verdict(false).remembers("ba").gone("a1").after(time.Hour).remembers("ba")
+			s.probe(true).pod("b1", Healthy).put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy})
+			s.probe(false).hasCheckpoints("ba").gone("a1").after(time.Hour).hasCheckpoints("ba")
 		},
 		"work done beside a predecessor earns no credit": func(s *story) {
-			s.verdict(true).pod("b1", Healthy).verdict(true).expect("worked", s.actions.Ledger.Current.Worked, false)
+			s.probe(true).pod("b1", Healthy).probe(true).expect("worked", s.actions.Ledger.Current.Worked, false)
 		},
 		"a verdict says nothing while two revisions run, neither known to work": func(s *story) {
-			s.pod("b1", Healthy).verdict(false).remembers("ba").verdict(true).expect("worked", s.actions.Ledger.Current.Worked, false)
+			s.pod("b1", Healthy).probe(false).hasCheckpoints("ba").probe(true).expect("worked", s.actions.Ledger.Current.Worked, false)
 		},
 		"a verdict from before the revision ran alone says nothing": func(s *story) {
-			s.pod("b1", Healthy).verdict(false).gone("a1").after(time.Hour).remembers("ba")
+			s.pod("b1", Healthy).probe(false).gone("a1").after(time.Hour).hasCheckpoints("ba")
 		},
 		"a revision that has worked is not blamed": func(s *story) {
-			s.pod("b1", Healthy).gone("a1").verdict(true).verdict(false).remembers("ba").stops("")
+			s.pod("b1", Healthy).gone("a1").probe(true).probe(false).hasCheckpoints("ba").stops("")
 		},
-		"the only revision is not blamed": func(s *story) { s.verdict(false).remembers("a").stops("") },
+		"the only revision is not blamed": func(s *story) { s.probe(false).hasCheckpoints("a").stops("") },
 		"an empty ledger earns no credit": func(s *story) {
-			s.seen.Ledger, s.seen.Copies = Ledger{}, nil
-			s.static("", Healthy).verdict(true).expect("ledger", s.actions.Ledger, Ledger{})
+			s.observed.Ledger, s.observed.Copies = Ledger{}, nil
+			s.static("", Healthy).probe(true).expect("ledger", s.actions.Ledger, Ledger{})
 		},
 	})
 }
@@ -281,24 +281,24 @@ func TestElectedComponent(t *testing.T) {
 func TestOrdinaryPod(t *testing.T) {
 	tellAll(t, Traits{}, map[string]func(*story){
 		"a moment of readiness proves nothing": func(s *story) {
-			s.pod("b1", Healthy).after(settle-1).pod("b1", Unhealthy).after(time.Hour).remembers("a")
+			s.pod("b1", Healthy).after(minReadyTime-1).pod("b1", Unhealthy).after(time.Hour).hasCheckpoints("a")
 		},
 		"the kubelet gets time to restart it": func(s *story) {
-			s.crashed("a1").after(grace - 1).standsIn("").after(1).standsIn("a")
+			s.crashed("a1").after(unhealthyGrace - 1).standsIn("").after(1).standsIn("a")
 		},
 		"after a reboot without the API it stands in at once": func(s *story) {
-			s.seen.Copies = nil
-			s.agentRestarts().standsIn("a").static("a", Unknown).after(time.Hour).remembers("a").stops("")
+			s.observed.Copies = nil
+			s.agentRestarts().standsIn("a").static("a", Unknown).after(time.Hour).hasCheckpoints("a").stops("")
 		},
 		"a restart of the agent disturbs nothing": func(s *story) {
-			s.agentRestarts().gates("").standsIn("").after(settle).gates("a1=true").standsIn("")
+			s.agentRestarts().gates("").standsIn("").after(minReadyTime).gates("a1=true").standsIn("")
 		},
 		"an outage of the API starts no second copy": func(s *story) {
 			s.pod("a1", Unknown).agentRestarts().after(time.Hour).standsIn("").pod("a1", Healthy).standsIn("")
 		},
 		"it is forgotten once the API has long had no such pod": func(s *story) {
-			s.gone("a1").absent(true).standsIn("").after(forgetAfter - 1).remembers("a")
-			s.absent(false).absent(true).after(forgetAfter - 1).remembers("a").after(1).remembers("")
+			s.gone("a1").absent(true).standsIn("").after(absentTimeout - 1).hasCheckpoints("a")
+			s.absent(false).absent(true).after(absentTimeout - 1).hasCheckpoints("a").after(1).hasCheckpoints("")
 		},
 	})
 }
@@ -306,11 +306,11 @@ func TestOrdinaryPod(t *testing.T) {
 func TestExclusivePod(t *testing.T) {
 	tellAll(t, Traits{Exclusive: true}, map[string]func(*story){
 		"each new pod gets a turn with the port": func(s *story) {
-			s.gone("a1").static("a", Healthy).standsIn("a").crashed("b1").standsIn("").after(turn).standsIn("a")
+			s.gone("a1").static("a", Healthy).standsIn("a").crashed("b1").standsIn("").after(startTimeout).standsIn("a")
 			s.crashed("c1").standsIn("")
 		},
 		"a pod that failed gets another turn later": func(s *story) {
-			s.crashed("a1").after(turn).static("a", Healthy).standsIn("a").after(giveWayEvery - turn).standsIn("")
+			s.crashed("a1").after(startTimeout).static("a", Healthy).standsIn("a").after(releasePortsEvery - startTimeout).standsIn("")
 		},
 	})
 }

@@ -5,51 +5,54 @@ import "time"
 // Health is what the agent knows of a copy's health.
 type Health int
 
-// Unknown is never a reason to act.
+// The values of Health. Unknown is never a reason to act.
 const (
 	Unknown Health = iota
 	Healthy
 	Unhealthy
 )
 
-// Copy is one of the DaemonSet's pods on this node, or a static pod that stands in for them.
+// Copy is one of the DaemonSet's pods on this node, or a static pod that runs its checkpoint.
 type Copy struct {
 	UID, Revision string
-	StandIn       bool
-	// Listed means that the API has shown this pod; Leaving, that it is being deleted.
-	Listed, Leaving bool
-	// Run identifies its running containers, and is empty unless they all run. Proof holds for one Run.
+	// StandIn says that the copy is a static pod.
+	StandIn bool
+	// Listed says that the API has shown this pod.
+	Listed bool
+	// Leaving says that the pod is being deleted.
+	Leaving bool
+	// Run identifies its running containers, and is empty unless they all run. After a restart the copy must be proven again.
 	Run    string
 	Health Health
-	// Deaf means that it is Unhealthy, and holds a port on which nobody accepts connections.
+	// Deaf says that the copy is Unhealthy, and accepts no connections on a port that it holds.
 	Deaf bool
 }
 
-// Traits are what differs between DaemonSets.
+// Traits are the properties of a DaemonSet that affect its checkpoint.
 type Traits struct {
-	// ControlPlane checkpoints outlive their pods: the API that reports a pod absent may be the checkpoint.
+	// ControlPlane keeps the checkpoint when the pod is gone: the API server that reports this may itself be the checkpoint.
 	ControlPlane bool
-	// Elected components do their work only while they hold a lease.
+	// Elected says that the component works only while it holds a leader lease.
 	Elected bool
-	// Exclusive pods hold a host port, and cannot run beside their stand-in.
+	// Exclusive says that the pod holds a host port, and so cannot run beside its static pod.
 	Exclusive bool
 	// Slowness multiplies the times that a copy gets to become healthy. Zero counts as one.
 	Slowness int
 }
 
-// Verdict is the controller's finding on whether a leader on this node works.
+// Verdict is the result of the controller's test of whether a leader on this node does its work, and when that test began.
 type Verdict struct {
 	Working bool
 	Began   time.Time
 }
 
-// Observation is what the agent sees.
+// Observation is what the agent knows about one DaemonSet on its node.
 type Observation struct {
 	Traits
 	Ledger Ledger
-	// RuntimeKnown is false when the runtime could not be asked.
+	// RuntimeKnown is false when the query of the container runtime failed.
 	RuntimeKnown bool
-	// Copies lists the DaemonSet's pods oldest first, and any stand-ins.
+	// Copies lists the DaemonSet's pods oldest first, and any static pods.
 	Copies []Copy
 	// Absent means that the API has just answered, and has no such pod for this node.
 	Absent bool
@@ -60,8 +63,8 @@ type Observation struct {
 	Verdict Verdict
 }
 
-// left reports whether the DaemonSet has left this node.
-func (o Observation) left() bool {
+// hasLeftNode reports whether the DaemonSet has left this node.
+func (o Observation) hasLeftNode() bool {
 	if o.ControlPlane {
 		return o.RoleLost
 	}
@@ -74,49 +77,49 @@ type Gate struct {
 	Proven bool
 }
 
-// Actions is what should be true next. The caller makes the ledger durable first.
+// Actions is what the agent must bring about. It saves the history to disk before it does the rest.
 type Actions struct {
 	Ledger Ledger
-	// Keep is the pod from which Ledger.Current is taken, and refreshed.
+	// Keep is the UID of the pod from which the current checkpoint is saved and refreshed.
 	Keep string
 	// Active is the revision that should run as a static pod, if any.
 	Active string
-	// Stop lists copies whose containers must end.
+	// Stop lists the UIDs of the copies whose containers must be stopped.
 	Stop  []string
 	Gates []Gate
-	// Settled means that a proven pod serves, alone, and is remembered.
+	// Settled means that the only copy is a proven pod, and that its checkpoint is saved.
 	Settled bool
 }
 
-// State is the agent's memory between decisions. Losing it only starts its clocks again.
+// State is what Decide keeps in memory between calls. Losing it only restarts its timers.
 type State struct {
-	runs map[string]run
-	// Each of these is zero while its condition does not hold.
+	runs map[string]runHealth
+	// Each of these is zero while its condition is false.
 	unservedSince, absentSince, activeSince time.Time
-	// A verdict counts only if its test began after the lineup last changed.
-	lineup      lineup
-	lineupSince time.Time
-	// restarts counts how often the stand-in has failed to come up.
+	// A leader probe counts only if it began after the running revisions last changed.
+	running      runningRevisions
+	runningSince time.Time
+	// restarts counts how often the static pod has failed to become healthy.
 	restarts int
-	// gaveWayTo is the pod for which an exclusive stand-in last stepped aside.
-	gaveWayTo string
-	gaveWayAt time.Time
+	// portsReleasedFor is the UID of the pod for which the static pod last released its host ports.
+	portsReleasedFor string
+	portsReleasedAt  time.Time
 }
 
-// lineup is the current revision, whether it has been seen to run, and the others that run.
-type lineup struct {
-	current, rivals string
+// runningRevisions holds the current revision, whether it has run at any time, and the other revisions that run.
+type runningRevisions struct {
+	current, others string
 	hasRun          bool
 }
 
-// run is the history of one copy's containers.
-type run struct {
+// runHealth is the health history of one copy since its containers last started.
+type runHealth struct {
 	id     string
 	health Health
 	since  time.Time
 	proven bool
-	// deafSince is zero unless the copy is Deaf.
-	deafSince time.Time
-	// strayed is when it was first seen as a stand-in that nobody wants.
-	strayed time.Time
+	// notAcceptingSince is zero while the copy accepts connections.
+	notAcceptingSince time.Time
+	// orphanedSince is since when the copy has been a static pod with no manifest.
+	orphanedSince time.Time
 }

@@ -15,11 +15,11 @@ import (
 // leaders. A revision's name tells its nature: good, broken, or healthy but useless.
 type world struct {
 	*testing.T
-	random *rand.Rand
-	state  State
-	seen   Observation
-	now    time.Time
-	serial int
+	random   *rand.Rand
+	state    State
+	observed Observation
+	now      time.Time
+	serial   int
 	// What is wrong with the node at present.
 	diskFull, blind, apiDown bool
 	// wasHealthy holds the revisions that a real pod has shown healthy.
@@ -34,7 +34,7 @@ func TestRulesHoldUnderRandomFaults(t *testing.T) {
 			t.Run(fmt.Sprintf("%+v seed %d", traits, seed), func(t *testing.T) {
 				w := &world{
 					T: t, random: rand.New(rand.NewPCG(seed, 1)), now: time.Unix(1e9, 0),
-					seen: Observation{Traits: traits}, wasHealthy: map[string]bool{},
+					observed: Observation{Traits: traits}, wasHealthy: map[string]bool{},
 				}
 				w.converge("good-0")
 				for range 250 {
@@ -55,22 +55,26 @@ func TestRulesHoldUnderRandomFaults(t *testing.T) {
 func (w *world) require(holds bool, rule string) {
 	if !holds {
 		w.Helper()
-		w.Fatalf("broken rule: %s\n%+v", rule, w.seen)
+		w.Fatalf("broken rule: %s\n%+v", rule, w.observed)
 	}
 }
 
-func (w *world) anyCopy(test func(Copy) bool) bool { return slices.ContainsFunc(w.seen.Copies, test) }
+func (w *world) anyCopy(test func(Copy) bool) bool {
+	return slices.ContainsFunc(w.observed.Copies, test)
+}
 
-func (w *world) remove(test func(Copy) bool) { w.seen.Copies = slices.DeleteFunc(w.seen.Copies, test) }
+func (w *world) remove(test func(Copy) bool) {
+	w.observed.Copies = slices.DeleteFunc(w.observed.Copies, test)
+}
 
 func (w *world) create(revision string) {
 	w.serial++
-	w.seen.Copies = append(w.seen.Copies, Copy{UID: fmt.Sprint("pod-", w.serial), Revision: revision, Listed: true})
+	w.observed.Copies = append(w.observed.Copies, Copy{UID: fmt.Sprint("pod-", w.serial), Revision: revision, Listed: true})
 }
 
 func (w *world) fault() {
 	victim := &Copy{}
-	if copies := w.seen.Copies; len(copies) > 0 {
+	if copies := w.observed.Copies; len(copies) > 0 {
 		victim = &copies[w.random.IntN(len(copies))]
 	}
 	switch w.random.IntN(12) {
@@ -87,7 +91,7 @@ func (w *world) fault() {
 	case 7:
 		w.state = State{}
 	case 8: // a power cut
-		w.state, w.seen.Copies, w.apiDown = State{}, nil, true
+		w.state, w.observed.Copies, w.apiDown = State{}, nil, true
 	default:
 		w.diskFull, w.blind, w.apiDown = w.random.IntN(6) == 0, w.random.IntN(6) == 0, w.random.IntN(4) == 0
 	}
@@ -95,15 +99,15 @@ func (w *world) fault() {
 
 // kubelet starts and ends containers. Without the API it leaves a withdrawn static pod running.
 func (w *world) kubelet() {
-	active := w.seen.Active
+	active := w.observed.Active
 	w.remove(func(c Copy) bool {
 		return (c.Leaving || c.StandIn && c.Revision != active) && (c.Run == "" || !w.apiDown && w.random.IntN(2) == 0)
 	})
 	if active != "" && !w.anyCopy(func(c Copy) bool { return c.StandIn }) {
-		w.seen.Copies = append(w.seen.Copies, Copy{UID: "static-" + active, Revision: active, StandIn: true})
+		w.observed.Copies = append(w.observed.Copies, Copy{UID: "static-" + active, Revision: active, StandIn: true})
 	}
-	for i := range w.seen.Copies {
-		switch c := &w.seen.Copies[i]; {
+	for i := range w.observed.Copies {
+		switch c := &w.observed.Copies[i]; {
 		case c.Run == "":
 			w.serial++
 			c.Run, c.Health, c.Deaf = fmt.Sprint(w.serial), Unknown, false
@@ -117,19 +121,19 @@ func (w *world) kubelet() {
 
 func (w *world) tick(d time.Duration) Actions {
 	w.kubelet()
-	w.seen.Verdict = Verdict{}
-	if len(w.seen.Copies) > 0 && !w.apiDown && w.random.IntN(4) == 0 {
-		leader := w.seen.Copies[0]
-		w.seen.Verdict = Verdict{Working: strings.HasPrefix(leader.Revision, "good"), Began: w.now}
+	w.observed.Verdict = Verdict{}
+	if len(w.observed.Copies) > 0 && !w.apiDown && w.random.IntN(4) == 0 {
+		leader := w.observed.Copies[0]
+		w.observed.Verdict = Verdict{Working: strings.HasPrefix(leader.Revision, "good"), Began: w.now}
 	}
 	w.now = w.now.Add(d)
-	w.seen.RuntimeKnown, w.seen.Absent = !w.blind, !w.apiDown && !w.anyCopy(func(c Copy) bool { return !c.StandIn })
+	w.observed.RuntimeKnown, w.observed.Absent = !w.blind, !w.apiDown && !w.anyCopy(func(c Copy) bool { return !c.StandIn })
 
-	before, copies, runs := w.state, slices.Clone(w.seen.Copies), maps.Clone(w.state.runs)
-	state, actions := Decide(before, w.seen, w.now)
-	w.require(slices.Equal(copies, w.seen.Copies) && maps.Equal(runs, before.runs), "the input is not changed")
+	before, copies, runs := w.state, slices.Clone(w.observed.Copies), maps.Clone(w.state.runs)
+	state, actions := Decide(before, w.observed, w.now)
+	w.require(slices.Equal(copies, w.observed.Copies) && maps.Equal(runs, before.runs), "the input is not changed")
 	if w.state = state; w.blind {
-		w.require(reflect.DeepEqual(actions, Actions{Ledger: w.seen.Ledger, Active: w.seen.Active}), "nothing changes on unknown")
+		w.require(reflect.DeepEqual(actions, Actions{Ledger: w.observed.Ledger, Active: w.observed.Active}), "nothing changes on unknown")
 		return actions
 	}
 	w.checkLedger(actions)
@@ -139,28 +143,28 @@ func (w *world) tick(d time.Duration) Actions {
 }
 
 func (w *world) perform(actions Actions) {
-	if w.diskFull && actions.Ledger != w.seen.Ledger {
+	if w.diskFull && actions.Ledger != w.observed.Ledger {
 		w.unservedSince = time.Time{}
 		return
 	}
-	w.seen.Ledger, w.seen.Active = actions.Ledger, actions.Active
-	for i := range w.seen.Copies {
-		c := &w.seen.Copies[i]
+	w.observed.Ledger, w.observed.Active = actions.Ledger, actions.Active
+	for i := range w.observed.Copies {
+		c := &w.observed.Copies[i]
 		if slices.Contains(actions.Stop, c.UID) {
 			c.Run = ""
 		}
 		// A gated pod lets its predecessors go.
 		if !w.apiDown && slices.Contains(actions.Gates, Gate{UID: c.UID, Proven: true}) {
 			for j := range i {
-				w.seen.Copies[j].Leaving = !w.seen.Copies[j].StandIn
+				w.observed.Copies[j].Leaving = !w.observed.Copies[j].StandIn
 			}
 		}
 	}
 }
 
 func (w *world) checkLedger(actions Actions) {
-	saved, next := w.seen.Ledger, actions.Ledger
-	for _, c := range w.seen.Copies {
+	saved, next := w.observed.Ledger, actions.Ledger
+	for _, c := range w.observed.Copies {
 		w.wasHealthy[c.Revision] = w.wasHealthy[c.Revision] || !c.StandIn && c.Run != "" && c.Health == Healthy
 		if slices.Contains(actions.Gates, Gate{UID: c.UID, Proven: true}) {
 			w.require(saved.Has(c.Revision) && c.Run != "" && !c.StandIn, "a gate is set only after the ledger is saved")
@@ -170,12 +174,12 @@ func (w *world) checkLedger(actions Actions) {
 		}
 	}
 	if next.Current == (Entry{}) {
-		w.require(saved.Current == Entry{} || w.seen.Absent && !w.seen.ControlPlane, "only an ordinary pod is forgotten, when it is absent")
+		w.require(saved.Current == Entry{} || w.observed.Absent && !w.observed.ControlPlane, "only an ordinary pod is forgotten, when it is absent")
 		return
 	}
 	w.require(w.wasHealthy[next.Current.Revision], "only what was proven is remembered")
 	w.require(next.Current.Revision != next.Previous.Revision, "the previous revision is another")
-	if w.seen.Elected {
+	if w.observed.Elected {
 		w.require(next.Current.Worked || next.Previous.Worked || !saved.Current.Worked && !saved.Previous.Worked, "a revision that worked is kept")
 		w.require(!next.Current.Worked || strings.HasPrefix(next.Current.Revision, "good"), "only work earns credit")
 	} else if saved.Current != (Entry{}) {
@@ -186,10 +190,10 @@ func (w *world) checkLedger(actions Actions) {
 func (w *world) checkStandIn(actions Actions) {
 	isPod := func(c Copy) bool { return !c.StandIn && !c.Leaving && c.UID != actions.Ledger.Rejected }
 	healthy := w.anyCopy(func(c Copy) bool { return isPod(c) && c.Run != "" && c.Health == Healthy })
-	unwanted := w.seen.Absent && !w.seen.ControlPlane
-	makesRoom := w.seen.Exclusive && w.anyCopy(isPod)
+	unwanted := w.observed.Absent && !w.observed.ControlPlane
+	makesRoom := w.observed.Exclusive && w.anyCopy(isPod)
 	w.require(actions.Active == "" || actions.Ledger.Has(actions.Active), "only a remembered revision stands in")
-	if w.seen.Active != "" && actions.Active == "" {
+	if w.observed.Active != "" && actions.Active == "" {
 		w.require(healthy || unwanted || makesRoom, "a stand-in retires only for a proven pod")
 	}
 	unsure := w.anyCopy(func(c Copy) bool { return !c.StandIn && c.Run != "" && c.Health == Unknown })
@@ -200,7 +204,7 @@ func (w *world) checkStandIn(actions Actions) {
 	case w.unservedSince.IsZero():
 		w.unservedSince = w.now
 	default:
-		w.require(w.now.Sub(w.unservedSince) < grace, "a component that nothing serves gets a stand-in")
+		w.require(w.now.Sub(w.unservedSince) < unhealthyGrace, "a component that nothing serves gets a stand-in")
 	}
 }
 
@@ -216,7 +220,7 @@ func (w *world) rollOut(revision string) (last Actions) {
 
 func (w *world) outlastUselessLeader() {
 	w.rollOut("useless-last")
-	w.require(w.seen.Ledger.Current.Worked, "a useless leader is forgotten")
+	w.require(w.observed.Ledger.Current.Worked, "a useless leader is forgotten")
 	w.require(w.anyCopy(func(c Copy) bool { return c.StandIn && strings.HasPrefix(c.Revision, "good") }), "a useless leader is replaced")
 }
 

@@ -13,7 +13,7 @@ import (
 // TestTraces replays testdata/traces against Decide.
 func TestTraces(t *testing.T) {
 	testutil.RunTraces(t, func(trace *testutil.Trace) {
-		n := &traceNode{Trace: trace, now: time.Unix(1e9, 0), seen: Observation{RuntimeKnown: true}}
+		n := &traceNode{Trace: trace, now: time.Unix(1e9, 0), observed: Observation{RuntimeKnown: true}}
 		n.onDaemonSet()
 		n.onPods()
 		n.onHost()
@@ -23,9 +23,9 @@ func TestTraces(t *testing.T) {
 // traceNode plays the agent for one DaemonSet. A copy's UID is its name in the trace: "pod a", or "static pod r1".
 type traceNode struct {
 	*testutil.Trace
-	state State
-	seen  Observation
-	now   time.Time
+	state    State
+	observed Observation
+	now      time.Time
 	// copies are all that exist, whether or not the agent can see them.
 	copies []Copy
 	starts int
@@ -44,13 +44,13 @@ func (n *traceNode) on(pattern string, handler func(args []string)) {
 
 func (n *traceNode) onDaemonSet() {
 	n.on(`the DaemonSet is (kube-apiserver|kube-controller-manager|kube-scheduler)`, func(args []string) {
-		n.seen.ControlPlane, n.seen.Elected = true, args[0] != "kube-apiserver"
+		n.observed.ControlPlane, n.observed.Elected = true, args[0] != "kube-apiserver"
 	})
 	n.on(`the DaemonSet is a user's(, with a host port)?`, func(args []string) { n.hostPort = args[0] != "" })
 	n.on(`the controller sets the leader a task`, func([]string) { n.taskBegan = n.now })
 	n.on(`the task is (done|not done)`, func(args []string) {
 		n.Require(!n.taskBegan.IsZero(), "no task has been set")
-		n.seen.Verdict = Verdict{Working: args[0] == "done", Began: n.taskBegan}
+		n.observed.Verdict = Verdict{Working: args[0] == "done", Began: n.taskBegan}
 	})
 	n.on(`another node's API server confirms that this node has lost the control-plane role`, func([]string) { n.roleLost = true })
 }
@@ -63,7 +63,7 @@ func (n *traceNode) onPods() {
 	})
 	n.on(`(pod \S+) starts and is (healthy|unhealthy)`, func(args []string) { n.start(n.find(args[0]), args[1]) })
 	n.on(`(static pod (r\d+)) starts and is (healthy|unhealthy)`, func(args []string) {
-		n.Require(args[1] == n.seen.Active, "its manifest is not in place")
+		n.Require(args[1] == n.observed.Active, "its manifest is not in place")
 		n.copies = append(n.copies, Copy{UID: args[0], Revision: args[1], StandIn: true})
 		n.start(n.find(args[0]), args[2])
 	})
@@ -88,7 +88,7 @@ func (n *traceNode) onHost() {
 		n.decide()
 	})
 	n.on(`the API is (unreachable|back)`, func(args []string) { n.apiDown = args[0] == "unreachable" })
-	n.on(`the runtime is (down|back)`, func(args []string) { n.seen.RuntimeKnown = args[0] == "back" })
+	n.on(`the runtime is (down|back)`, func(args []string) { n.observed.RuntimeKnown = args[0] == "back" })
 	n.on(`the disk (is full|has room)`, func(args []string) { n.diskFull = args[0] == "is full" })
 	n.on(`the power is cut, and the node boots with no API`, func([]string) {
 		for _, c := range slices.Clone(n.copies) {
@@ -119,34 +119,34 @@ func (n *traceNode) end(uid string) {
 
 // observe gives what the agent sees. Without the API, that is only the static pods and the checkpointed pods that run.
 func (n *traceNode) observe() Observation {
-	seen := n.seen
+	observed := n.observed
 	for _, c := range n.copies {
 		c.Listed = c.Listed && !n.apiDown
-		checkpointed := c.UID == seen.Ledger.Current.Pod || c.UID == seen.Ledger.Previous.Pod
+		checkpointed := c.UID == observed.Ledger.Current.Pod || c.UID == observed.Ledger.Previous.Pod
 		if c.Listed || c.StandIn || checkpointed && c.Run != "" {
-			seen.Copies = append(seen.Copies, c)
+			observed.Copies = append(observed.Copies, c)
 		}
 	}
-	seen.Absent = !n.apiDown && !slices.ContainsFunc(n.copies, func(c Copy) bool { return c.Listed })
-	seen.RoleLost = seen.Absent && n.roleLost
-	seen.Exclusive = n.hostPort && seen.Ledger.Current != Entry{}
-	return seen
+	observed.Absent = !n.apiDown && !slices.ContainsFunc(n.copies, func(c Copy) bool { return c.Listed })
+	observed.RoleLost = observed.Absent && n.roleLost
+	observed.Exclusive = n.hostPort && observed.Ledger.Current != Entry{}
+	return observed
 }
 
 // decide carries out one decision, and another if that has saved a checkpoint.
 func (n *traceNode) decide() {
 	var actions Actions
 	n.state, actions = Decide(n.state, n.observe(), n.now)
-	changed := actions.Ledger != n.seen.Ledger
+	changed := actions.Ledger != n.observed.Ledger
 	if changed && n.diskFull {
 		n.State("checkpoint", describeCheckpoint(actions.Ledger)+", but it cannot be saved")
 	} else {
 		n.State("checkpoint", describeCheckpoint(actions.Ledger))
-		n.seen.Ledger = actions.Ledger
+		n.observed.Ledger = actions.Ledger
 	}
 	n.State("rejected", cmp.Or(actions.Ledger.Rejected, "none"))
 	n.State("run as a static pod", cmp.Or(actions.Active, "none"))
-	n.seen.Active = actions.Active
+	n.observed.Active = actions.Active
 	for _, uid := range actions.Stop {
 		n.Printf("stop %s", uid)
 		n.end(uid)
@@ -159,15 +159,15 @@ func (n *traceNode) decide() {
 	}
 }
 
-func describeCheckpoint(ledger Ledger) string {
+func describeCheckpoint(history Ledger) string {
 	describe := func(entry Entry) string {
 		if entry.Worked {
 			return entry.Revision + " (has done a task)"
 		}
 		return cmp.Or(entry.Revision, "none")
 	}
-	if ledger.Previous == (Entry{}) {
-		return describe(ledger.Current)
+	if history.Previous == (Entry{}) {
+		return describe(history.Current)
 	}
-	return describe(ledger.Current) + ", previous " + describe(ledger.Previous)
+	return describe(history.Current) + ", previous " + describe(history.Previous)
 }

@@ -20,34 +20,34 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// Etcd is the one program that is not Kubernetes'.
+// Etcd is etcd's Component.Program. Its flags follow other rules than those of Kubernetes' programs.
 const Etcd = "etcd"
 
-// Component is a program of the control plane: what bootlet gives it, and what the user adds.
+// Component is a control-plane program, with bootlet's own flags and volumes and those that the user adds.
 type Component struct {
-	// Field is the user's part in the Cluster file.
+	// Field is the key of the user's settings in the Cluster file, such as "apiServer".
 	Program, Field string
 	OwnFlags       []string
 	OwnVolumes     []config.Volume
 	config.Component
 }
 
-// checker looks at one Component's flags. No error repeats a flag's value, which may be a secret, but for names from a public list.
+// checker validates the user's flags of one Component. A value may be a secret, so errors repeat only names from public lists.
 type checker struct {
 	Component
 	cluster config.Cluster
 	known   versions.Flags
-	// last holds the value that counts for each of the user's flags.
+	// last holds the last value of each of the user's flags, which is the one that the program uses.
 	last   map[string]string
 	mounts map[string]config.Volume
-	// disabled holds the admission plugins that the user turns off, and emptied the lists that have no item left.
+	// disabled holds the admission plugins that the user turns off.
 	disabled sets.Set[string]
 	// emptied says, for each of bootlet's list flags, whether the merged list has no item left.
 	emptied map[string]bool
 	octal   *regexp.Regexp
 }
 
-// Problems lists the user's flags and volumes that cannot work, or that contradict another setting. It looks at no file.
+// Problems lists the user's flags and volumes that cannot work, or that contradict another setting. It reads no file.
 func (c Component) Problems(cluster config.Cluster, known versions.Flags) []strictyaml.Problem {
 	k := checker{
 		Component: c, cluster: cluster, known: known, mounts: c.mountsByTarget(), octal: regexp.MustCompile(`^[+-]?0\d`),
@@ -61,17 +61,18 @@ func (c Component) Problems(cluster config.Cluster, known versions.Flags) []stri
 	}
 	var problems []strictyaml.Problem
 	for i, flag := range c.ExtraArgs {
-		if err := k.check(flag); err != nil {
-			problems = append(problems, strictyaml.Problem{Path: c.pathOf(i), Message: err.Error()})
+		if err := k.checkFlag(flag); err != nil {
+			problems = append(problems, strictyaml.Problem{Path: c.fieldPath(i), Message: err.Error()})
 		}
 	}
 	return append(problems, c.volumeProblems()...)
 }
 
-func (c Component) pathOf(flag int) string { return fmt.Sprintf("%s.extraArgs[%d]", c.Field, flag) }
+// fieldPath returns the path in the Cluster file of the user's flag at that index.
+func (c Component) fieldPath(flag int) string { return fmt.Sprintf("%s.extraArgs[%d]", c.Field, flag) }
 
-// check returns a flag's first problem.
-func (k checker) check(flag string) error {
+// checkFlag returns the first problem with one of the user's flags, or nil.
+func (k checker) checkFlag(flag string) error {
 	name := config.FlagName(flag)
 	written, value, hasValue := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
 	// Only Kubernetes reads "_" as "-".
@@ -93,13 +94,14 @@ func (k checker) check(flag string) error {
 		return fmt.Errorf("--%s is given again with another value, which overrides this one; keep one of them", name)
 	}
 	err = cmp.Or(k.checkType(valueType, value), k.checkReserved(name, value), k.checkList(name, value), k.checkNames(name, value),
-		k.checkAgainstOthers(name, value), k.checkVisible(name, value))
+		k.checkConflicts(name, value), k.checkPathsMounted(name, value))
 	if err != nil {
 		return fmt.Errorf("--%s: %w", name, err)
 	}
 	return nil
 }
 
+// checkType refuses a value that the program could not parse as that type, or would read as octal.
 func (k checker) checkType(valueType, value string) error {
 	var err error
 	var wanted string
@@ -132,9 +134,9 @@ func (k checker) checkType(valueType, value string) error {
 	return nil
 }
 
-// checkList refuses what would do nothing to one of bootlet's lists, and what would leave the program without it.
+// checkList refuses a value for one of bootlet's list flags that has no effect, or that empties a list which the program needs.
 func (k checker) checkList(name, value string) error {
-	l, isList := listOf(name)
+	l, isList := listFlagOf(name)
 	defaults, given := itemsOf(k.OwnFlags, name), splitItems(name, value)
 	if !isList || len(defaults) == 0 {
 		return nil
@@ -154,6 +156,7 @@ func (k checker) checkList(name, value string) error {
 	return nil
 }
 
+// checkURLs refuses etcd URLs that are malformed, or that take over one of bootlet's addresses with another scheme.
 func checkURLs(defaults, given []string) error {
 	if len(given) == 0 {
 		return errors.New("a list adds to bootlet's, so an empty one does nothing; remove it")
@@ -164,7 +167,7 @@ func checkURLs(defaults, given []string) error {
 			return errors.New("bootlet needs its own URLs, and yours add to them; write each like https://192.0.2.10:2379")
 		}
 		for _, own := range defaults {
-			if ownScheme, _, _ := strings.Cut(own, "://"); covers(item, own) && scheme != ownScheme {
+			if ownScheme, _, _ := strings.Cut(own, "://"); coversAddress(item, own) && scheme != ownScheme {
 				return fmt.Errorf("bootlet needs %s on that port; use the same scheme, or another port", ownScheme)
 			}
 		}
@@ -172,7 +175,7 @@ func checkURLs(defaults, given []string) error {
 	return nil
 }
 
-// checkNames looks up the items of the flags that take names from a list of Kubernetes'.
+// checkNames refuses unknown feature gates, admission plugins and authorization modes, and a plugin that is both on and off.
 func (k checker) checkNames(name, value string) error {
 	modes := []string{"Node", "RBAC", "Webhook", "ABAC", "AlwaysAllow", "AlwaysDeny"}
 	for _, item := range splitItems(name, value) {
@@ -194,6 +197,7 @@ func (k checker) checkNames(name, value string) error {
 	return nil
 }
 
+// checkGate validates one "Name=bool" item of --feature-gates.
 func (k checker) checkGate(pair string) error {
 	gate, value, _ := strings.Cut(pair, "=")
 	gate = strings.TrimPrefix(strings.TrimSpace(gate), "kube:")

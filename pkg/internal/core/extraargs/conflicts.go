@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// checkAgainstOthers refuses a flag with which the program would not start, given its other flags and the cluster's ranges.
-func (k checker) checkAgainstOthers(name, value string) error {
+// checkConflicts refuses a flag with which the program would not start, given its other flags and the cluster's ranges.
+func (k checker) checkConflicts(name, value string) error {
 	switch {
 	case (name == "authorization-mode" || strings.HasPrefix(name, "authorization-webhook-")) && k.last["authorization-config"] != "":
 		return errors.New("it cannot stand beside --authorization-config; put it in that file")
@@ -33,6 +33,7 @@ func (k checker) checkAgainstOthers(name, value string) error {
 	return nil
 }
 
+// checkAuthorizers refuses the Webhook and ABAC modes without the flags that name their files.
 func (k checker) checkAuthorizers(modes []string) error {
 	for _, needs := range [][2]string{{"Webhook", "authorization-webhook-config-file"}, {"ABAC", "authorization-policy-file"}} {
 		if slices.Contains(modes, needs[0]) && k.last[needs[1]] == "" {
@@ -42,6 +43,7 @@ func (k checker) checkAuthorizers(modes []string) error {
 	return nil
 }
 
+// checkMaskSize refuses a --node-cidr-mask-size flag that does not suit the IP families of the pod ranges, or another such flag.
 func (k checker) checkMaskSize(name string) error {
 	ranges := k.cluster.Network.PodCIDRs
 	ipv6 := name == "node-cidr-mask-size-ipv6"
@@ -56,7 +58,7 @@ func (k checker) checkMaskSize(name string) error {
 	return nil
 }
 
-// checkLeaderElection follows client-go, which lets a retry come up to a fifth later than its period.
+// checkLeaderElection refuses the leader election timings that client-go would refuse. It allows for a jitter of 20% on each retry.
 func (k checker) checkLeaderElection() error {
 	lease, leaseErr := time.ParseDuration(cmp.Or(k.last["leader-elect-lease-duration"], "15s"))
 	renew, renewErr := time.ParseDuration(cmp.Or(k.last["leader-elect-renew-deadline"], "10s"))
@@ -70,6 +72,7 @@ func (k checker) checkLeaderElection() error {
 	return nil
 }
 
+// checkEtcdElection refuses an election timeout and a heartbeat interval with which etcd would not start.
 func (k checker) checkEtcdElection() error {
 	const longest = 50_000
 	timeout, timeoutErr := strconv.Atoi(cmp.Or(k.last["election-timeout"], "1000"))

@@ -13,7 +13,7 @@ import (
 
 // pathsOf returns the paths in a flag's value that must come from the host, and whether the program writes there.
 func pathsOf(name, value string) (paths []string, writes bool) {
-	_, isList := listOf(name)
+	_, isList := listFlagOf(name)
 	switch {
 	case name == "audit-log-path" && value != "-", name == "wal-dir":
 		paths, writes = []string{value}, true
@@ -32,6 +32,7 @@ func pathsOf(name, value string) (paths []string, writes bool) {
 	return paths, writes
 }
 
+// mountsByTarget returns bootlet's and the user's volumes by their mount paths.
 func (c Component) mountsByTarget() map[string]config.Volume {
 	mounts := map[string]config.Volume{}
 	for _, volume := range slices.Concat(c.OwnVolumes, c.ExtraVolumes) {
@@ -48,8 +49,8 @@ func volumeOf(mounts map[string]config.Volume, name string) (volume config.Volum
 	return volume, found
 }
 
-// checkVisible refuses a path that leads to no volume.
-func (k checker) checkVisible(name, value string) error {
+// checkPathsMounted refuses a path in a flag's value that is in no volume of the pod, or is written to in a read-only one.
+func (k checker) checkPathsMounted(name, value string) error {
 	paths, writes := pathsOf(name, value)
 	for _, p := range paths {
 		if !path.IsAbs(p) || len(p) > maxPathLength {
@@ -67,10 +68,10 @@ func (k checker) checkVisible(name, value string) error {
 	return nil
 }
 
-// maxPathLength is Linux's.
+// maxPathLength is Linux's PATH_MAX.
 const maxPathLength = 4096
 
-// volumeProblems refuses a mount over the program, which the images have in /usr/local/bin.
+// volumeProblems refuses a volume that would hide the program, which the images have in /usr/local/bin.
 func (c Component) volumeProblems() []strictyaml.Problem {
 	var problems []strictyaml.Problem
 	for i, volume := range c.ExtraVolumes {
@@ -105,7 +106,7 @@ func (c Component) NamedFiles() []NamedFile {
 				continue
 			}
 			hostPath := path.Join(volume.HostPath, strings.TrimPrefix(path.Clean(p), volume.Target()))
-			files = append(files, NamedFile{Field: c.pathOf(i), Flag: name, HostPath: hostPath, VolumePath: volume.HostPath})
+			files = append(files, NamedFile{Field: c.fieldPath(i), Flag: name, HostPath: hostPath, VolumePath: volume.HostPath})
 		}
 	}
 	return files

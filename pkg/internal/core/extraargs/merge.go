@@ -1,4 +1,4 @@
-// Package extraargs joins a user's flags for a control-plane program with bootlet's own, and checks them.
+// Package extraargs merges a user's flags for a control-plane program with bootlet's own, and validates them.
 package extraargs
 
 import (
@@ -11,41 +11,42 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
-// list describes a flag that bootlet sets, and whose items a user's add to.
-type list struct {
+// listFlag describes a list flag that bootlet sets. The user's items are added to bootlet's, and do not replace them.
+type listFlag struct {
 	// usersFirst is for a list whose first item is preferred.
 	usersFirst bool
 	// repeated is for a flag that takes one item each time, and no commas.
 	repeated bool
-	// mayBeEmpty is for a list without which the program still works, and still checks who calls it.
+	// mayBeEmpty is for a list without which the program still works, and still authenticates its clients.
 	mayBeEmpty bool
 	// urls is for etcd's addresses, all of which bootlet needs.
 	urls bool
 }
 
-func listOf(name string) (l list, found bool) {
+// listFlagOf returns how a flag's items are merged, and false if it is not one of bootlet's list flags.
+func listFlagOf(name string) (l listFlag, found bool) {
 	switch name {
 	case "authorization-mode", "controllers",
 		"requestheader-username-headers", "requestheader-group-headers", "requestheader-extra-headers-prefix":
-		return list{}, true
+		return listFlag{}, true
 	case "enable-admission-plugins", "requestheader-allowed-names":
-		return list{mayBeEmpty: true}, true
+		return listFlag{mayBeEmpty: true}, true
 	case "kubelet-preferred-address-types":
-		return list{usersFirst: true}, true
+		return listFlag{usersFirst: true}, true
 	case "service-account-issuer":
-		return list{usersFirst: true, repeated: true}, true
+		return listFlag{usersFirst: true, repeated: true}, true
 	case "service-account-key-file":
-		return list{repeated: true}, true
+		return listFlag{repeated: true}, true
 	case "listen-client-urls", "listen-peer-urls", "listen-metrics-urls", "advertise-client-urls":
-		return list{urls: true}, true
+		return listFlag{urls: true}, true
 	}
-	return list{}, false
+	return listFlag{}, false
 }
 
-// Merge returns a program's flags. A user's list adds to bootlet's, less the items that it names with a leading "-".
-// Any other flag of the user's replaces bootlet's.
+// Merge combines bootlet's own flags for a program with the user's extra ones. The user's items of a list flag are added to
+// bootlet's, and an item with a leading "-" removes one. Any other flag of the user's replaces bootlet's.
 func Merge(own, extra []string) []string {
-	merged := WithoutGiven(own, extra)
+	merged := WithoutOverridden(own, extra)
 	if slices.Contains(itemsOf(extra, "disable-admission-plugins"), nodeRestriction) {
 		// An API server refuses a plugin that is in both lists.
 		isList := func(flag string) bool { return config.FlagName(flag) == "enable-admission-plugins" }
@@ -62,7 +63,7 @@ func Merge(own, extra []string) []string {
 	done := map[string]bool{}
 	for _, flag := range extra {
 		name := config.FlagName(flag)
-		l, isList := listOf(name)
+		l, isList := listFlagOf(name)
 		switch {
 		case done[name]:
 		case !isList || len(itemsOf(own, name)) == 0:
@@ -82,8 +83,8 @@ func Merge(own, extra []string) []string {
 
 const nodeRestriction = "NodeRestriction"
 
-// WithoutGiven drops each of bootlet's flags that the user gives too.
-func WithoutGiven(own, extra []string) []string {
+// WithoutOverridden returns bootlet's own flags without those that the user's extra flags replace.
+func WithoutOverridden(own, extra []string) []string {
 	given := map[string]bool{}
 	for _, flag := range extra {
 		given[config.FlagName(flag)] = true
@@ -95,13 +96,13 @@ func WithoutGiven(own, extra []string) []string {
 	return slices.DeleteFunc(slices.Clone(own), func(flag string) bool { return given[config.FlagName(flag)] })
 }
 
-// mergeItems keeps the order of the user's items, among which may be some of bootlet's.
+// mergeItems returns the merged items of one list flag. An item that both sides give takes its position among the user's.
 func mergeItems(name string, own, extra []string) []string {
-	l, _ := listOf(name)
+	l, _ := listFlagOf(name)
 	given := itemsOf(extra, name)
 	defaults := slices.DeleteFunc(itemsOf(own, name), func(item string) bool {
 		return slices.ContainsFunc(given, func(other string) bool {
-			return controllerName(strings.TrimPrefix(other, "-")) == item || l.urls && covers(other, item)
+			return controllerName(strings.TrimPrefix(other, "-")) == item || l.urls && coversAddress(other, item)
 		})
 	})
 	given = slices.DeleteFunc(given, func(item string) bool { return isRemoval(name, item) })
@@ -111,12 +112,12 @@ func mergeItems(name string, own, extra []string) []string {
 	return append(defaults, given...)
 }
 
-// isRemoval holds for an item that only takes one of bootlet's out. The controller manager reads "-name" itself.
+// isRemoval reports whether an item only removes one of bootlet's. In --controllers, "-name" is passed on: the program reads it.
 func isRemoval(flag, item string) bool {
 	return strings.HasPrefix(item, "-") && (flag != "controllers" || item == "-*")
 }
 
-// controllerName gives the present name for the older one of a controller that bootlet names or needs. It returns any other text as it is.
+// controllerName translates the old name of a controller that bootlet uses to its present name. Any other name is unchanged.
 func controllerName(name string) string {
 	switch name {
 	case "bootstrapsigner":
@@ -133,8 +134,8 @@ func controllerName(name string) string {
 	return name
 }
 
-// covers reports whether a listener at the given URL takes the address of bootlet's. etcd could not bind both.
-func covers(given, own string) bool {
+// coversAddress reports whether a listener at the given URL would also take the address of bootlet's own URL. etcd cannot bind both.
+func coversAddress(given, own string) bool {
 	a, errA := url.Parse(given)
 	b, errB := url.Parse(own)
 	if errA != nil || errB != nil || a.Port() != b.Port() {
@@ -144,7 +145,7 @@ func covers(given, own string) bool {
 	return address.IsUnspecified() || address.String() == b.Hostname()
 }
 
-// itemsOf gathers the items of each occurrence of a flag that takes a list.
+// itemsOf returns the items of all occurrences of a list flag.
 func itemsOf(flags cmdline.Flags, name string) []string {
 	var items []string
 	for flag, value := range flags.All() {
@@ -155,8 +156,9 @@ func itemsOf(flags cmdline.Flags, name string) []string {
 	return items
 }
 
+// splitItems splits a list flag's value at its commas, unless the flag takes one item at a time.
 func splitItems(name, value string) []string {
-	l, _ := listOf(name)
+	l, _ := listFlagOf(name)
 	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' && !l.repeated })
 }
 

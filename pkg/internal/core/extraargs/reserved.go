@@ -19,7 +19,7 @@ func (k checker) checkReserved(name, value string) error {
 	return nil
 }
 
-// whyReserved gives the reason and the fix, and nothing for a value that may stand.
+// whyReserved returns why the user may not give a flag this value, and what to do instead. It returns "" for an allowed value.
 func (k checker) whyReserved(name, value string) string {
 	on, notBool := strconv.ParseBool(value)
 	off := notBool == nil && !on
@@ -60,6 +60,7 @@ func (k checker) whyReserved(name, value string) string {
 	return ""
 }
 
+// whyReservedInEtcd is whyReserved for etcd's flags. off says that the value is false.
 func whyReservedInEtcd(name string, off bool) string {
 	switch name {
 	case "name", "initial-advertise-peer-urls":
@@ -76,6 +77,7 @@ func whyReservedInEtcd(name string, off bool) string {
 	return ""
 }
 
+// whyNotBindAddress returns why a --bind-address is refused, or "" if it means all addresses.
 func (k checker) whyNotBindAddress(value string) string {
 	address, _ := netip.ParseAddr(value) // checkType reports a bad one
 	switch {
@@ -87,6 +89,7 @@ func (k checker) whyNotBindAddress(value string) string {
 	return "bootlet checks its health at 127.0.0.1; use 0.0.0.0, or remove it"
 }
 
+// whyNotControllers returns why a --controllers list is refused: it turns off a controller that bootlet needs. Otherwise it returns "".
 func (k checker) whyNotControllers(items []string) string {
 	needed := []string{
 		"daemonset-controller", "certificatesigningrequest-signing-controller", "serviceaccount-controller", "serviceaccount-token-controller",
@@ -109,6 +112,7 @@ func (k checker) whyNotControllers(items []string) string {
 	return ""
 }
 
+// whyNotRuntimeConfig returns why a --runtime-config is refused: it turns off an API that bootlet needs. Otherwise it returns "".
 func whyNotRuntimeConfig(items []string) string {
 	allOff := slices.Contains(items, "api/all=false") && !slices.Contains(items, "api/ga=true") || slices.Contains(items, "api/ga=false")
 	isOn := func(api string) bool { return slices.Contains(items, api+"=true") || slices.Contains(items, api) }

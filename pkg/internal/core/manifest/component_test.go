@@ -15,7 +15,7 @@ func TestOwnFlagsAreRenderedForTheVersionsThatHaveThem(t *testing.T) {
 	for version, want := range map[string][]string{"1.32.3": {old, common}, "1.34.3": {common, recent}} {
 		known, err := versions.FlagsOf(version)
 		testutil.NoError(t, err)
-		if got := all.within(known, names.APIServer); !slices.Equal(got.Flags, want) || !slices.Equal(got.TemporaryFlags, want) {
+		if got := all.withoutUnsupportedFlags(known, names.APIServer); !slices.Equal(got.Flags, want) || !slices.Equal(got.TemporaryFlags, want) {
 			t.Errorf("%s gets %+v", version, got)
 		}
 	}

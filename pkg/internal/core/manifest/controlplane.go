@@ -23,23 +23,23 @@ const (
 	temporaryGraceSeconds int64 = 5
 )
 
-// part is a program of the control plane, and the Cluster's field that adds to it.
-type part struct {
+// program is a control-plane program, with the name and the content of its field in the Cluster file.
+type program struct {
 	name, field string
 	extra       config.Component
 }
 
-func selfHostedParts(cluster config.Cluster) []part {
-	return []part{
+func selfHostedPrograms(cluster config.Cluster) []program {
+	return []program{
 		{names.APIServer, "apiServer", cluster.APIServer},
 		{names.ControllerManager, "controllerManager", cluster.ControllerManager},
 		{names.Scheduler, "scheduler", cluster.Scheduler},
 	}
 }
 
-// controlPlaneFiles returns etcd, the three DaemonSets and their temporary pods.
+// controlPlaneFiles renders etcd's static pod, the three control-plane DaemonSets and their temporary pods.
 func controlPlaneFiles(cluster config.Cluster) ([]File, error) {
-	components, err := decode[map[string]component]("components.yaml", values{cluster})
+	components, err := decodeTemplate[map[string]component]("components.yaml", templateData{cluster})
 	if err != nil {
 		return nil, err
 	}
@@ -54,17 +54,17 @@ func controlPlaneFiles(cluster config.Cluster) ([]File, error) {
 		problems = append(problems, err)
 		files = append(files, manifestFile(BootstrapDir, "etcd.yaml", data))
 	}
-	for _, part := range selfHostedParts(cluster) {
-		c := components[part.name].within(known, part.name)
-		problems = append(problems, checkExtraArgs(known, part.name, part.field, part.extra.ExtraArgs))
-		daemonSet, err := decode[appsv1.DaemonSet]("control-plane.yaml", struct {
+	for _, part := range selfHostedPrograms(cluster) {
+		c := components[part.name].withoutUnsupportedFlags(known, part.name)
+		problems = append(problems, checkFlagsSupported(known, part.name, part.field, part.extra.ExtraArgs))
+		daemonSet, err := decodeTemplate[appsv1.DaemonSet]("control-plane.yaml", struct {
 			component
 			Name, Image string
 		}{c, part.name, kubernetesImage(cluster, part.name)})
 		if err != nil {
 			return nil, err
 		}
-		problems = append(problems, c.complete(&daemonSet.Spec.Template.Spec, part.field, part.extra))
+		problems = append(problems, c.addFlagsAndVolumes(&daemonSet.Spec.Template.Spec, part.field, part.extra))
 		data, err := marshalWithoutStatus(&daemonSet)
 		problems = append(problems, err)
 		files = append(files, manifestFile(ManifestsDir, part.name+".yaml", data))
@@ -72,34 +72,36 @@ func controlPlaneFiles(cluster config.Cluster) ([]File, error) {
 		problems = append(problems, err)
 		files = append(files, manifestFile(BootstrapDir, names.TemporaryPrefix+part.name+".yaml", data))
 	}
-	problems = append(problems, checkExtraArgs(known, names.Kubelet, "kubelet", cluster.Kubelet.ExtraArgs))
+	problems = append(problems, checkFlagsSupported(known, names.Kubelet, "kubelet", cluster.Kubelet.ExtraArgs))
 	return files, errors.Join(problems...)
 }
 
-// EtcdPod is the static pod of the node's etcd member.
+// EtcdPod renders the static pod of the node's etcd member.
 func EtcdPod(cluster config.Cluster) ([]byte, error) {
-	components, err := decode[map[string]component]("components.yaml", values{cluster})
+	components, err := decodeTemplate[map[string]component]("components.yaml", templateData{cluster})
 	if err != nil {
 		return nil, err
 	}
-	etcd, err := decode[corev1.Pod]("etcd.yaml", values{cluster})
+	etcd, err := decodeTemplate[corev1.Pod]("etcd.yaml", templateData{cluster})
 	if err != nil {
 		return nil, err
 	}
-	if err := components["etcd"].complete(&etcd.Spec, "etcd", cluster.Etcd.Component); err != nil {
+	if err := components["etcd"].addFlagsAndVolumes(&etcd.Spec, "etcd", cluster.Etcd.Component); err != nil {
 		return nil, err
 	}
 	return marshalStatic(etcd, cluster)
 }
 
+// marshalStatic returns a static pod's manifest, with the priority of system-node-critical.
 func marshalStatic(pod corev1.Pod, cluster config.Cluster) ([]byte, error) {
 	pod.Spec.Priority = new(nodeCriticalPriority)
 	return MarshalStaticPod(&pod, cluster.Node.Name)
 }
 
-// TemporaryPod is the static pod that stands in for one of the control plane's DaemonSets until the pivot.
+// TemporaryPod renders the static pod that runs in place of a control-plane DaemonSet until the pivot. It runs the DaemonSet's
+// own command, so that its start counts as the test start of that command.
 func TemporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) ([]byte, error) {
-	components, err := decode[map[string]component]("components.yaml", values{cluster})
+	components, err := decodeTemplate[map[string]component]("components.yaml", templateData{cluster})
 	if err != nil {
 		return nil, err
 	}
@@ -112,9 +114,9 @@ func TemporaryPod(daemonSet *appsv1.DaemonSet, cluster config.Cluster) ([]byte, 
 
 	container := &spec.Containers[0]
 	command := cmdline.WithoutShutdownDelay(container.Command)
-	container.Command = append(command, extraargs.WithoutGiven(components[daemonSet.Name].TemporaryFlags, command)...)
+	container.Command = append(command, extraargs.WithoutOverridden(components[daemonSet.Name].TemporaryFlags, command)...)
 	for i, variable := range container.Env {
-		// Nor is there a Node yet to take the address from.
+		// There is no Node yet from which the downward API could take the address.
 		if variable.Name == "HOST_IP" {
 			container.Env[i] = corev1.EnvVar{Name: variable.Name, Value: cluster.AdvertiseAddress()}
 		}

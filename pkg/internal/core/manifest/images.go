@@ -6,7 +6,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 )
 
-// images are those whose names or tags differ from the control plane's.
+// images holds the images that the templates name, other than those of the three control-plane DaemonSets.
 type images struct{ Pause, Etcd, KubeProxy, CoreDNS string }
 
 func imagesOf(cluster config.Cluster) images {
@@ -29,7 +29,7 @@ func kubernetesImage(cluster config.Cluster, name string) string {
 	return cluster.ImageRepository + "/" + name + ":v" + cluster.KubernetesVersion
 }
 
-// PauseImage is the image of the pods that run the host's bootlet.
+// PauseImage returns the image of the pods that run the host's bootlet.
 func PauseImage(cluster config.Cluster) string { return imagesOf(cluster).Pause }
 
 // Images lists every image that the cluster needs, in the order in which it needs them.
@@ -45,7 +45,7 @@ func Images(cluster config.Cluster) []string {
 	return append(list, WorkerImages(cluster)[1:]...)
 }
 
-// WorkerImages are those that every node may need, pause first.
+// WorkerImages lists the images that any node may need, with pause first.
 func WorkerImages(cluster config.Cluster) []string {
 	all := imagesOf(cluster)
 	list := []string{all.Pause}

@@ -7,13 +7,15 @@ import (
 	"io"
 	"path"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 )
 
-// Objects returns all that manifests/ would hold for a defaulted and valid cluster, whose CA certificate is ca.
+// Objects renders all objects of manifests/ for a defaulted and valid cluster, whose CA certificate is ca.
 func Objects(cluster config.Cluster, ca []byte) ([]*unstructured.Unstructured, error) {
 	files, err := Files(cluster, ca)
 	if err != nil {
@@ -38,4 +40,24 @@ func Objects(cluster config.Cluster, ca []byte) ([]*unstructured.Unstructured, e
 		}
 	}
 	return all, nil
+}
+
+// DaemonSets renders the DaemonSets of a defaulted and valid cluster, and returns them by name.
+func DaemonSets(cluster config.Cluster) (map[string]*appsv1.DaemonSet, error) {
+	objects, err := Objects(cluster, nil)
+	if err != nil {
+		return nil, err
+	}
+	sets := map[string]*appsv1.DaemonSet{}
+	for _, object := range objects {
+		if object.GetKind() != "DaemonSet" {
+			continue
+		}
+		set := new(appsv1.DaemonSet)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, set); err != nil {
+			return nil, err
+		}
+		sets[set.Name] = set
+	}
+	return sets, nil
 }

@@ -20,8 +20,8 @@ func StaticPodUID(pod *corev1.Pod, nodeName string) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// MarshalStaticPod returns pod as YAML with an explicit uid. The one that a kubelet would
-// derive differs by minor, so a change of kubelet would restart the pod.
+// MarshalStaticPod returns pod as YAML with an explicit UID. The UID that a kubelet derives by itself differs between minors,
+// so a change of kubelet would restart the pod.
 func MarshalStaticPod(pod *corev1.Pod, nodeName string) ([]byte, error) {
 	static := *pod
 	static.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}

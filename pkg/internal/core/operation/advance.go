@@ -12,7 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
-// Turn picks the one Operation that may run: the one that has begun, or else the oldest.
+// Turn returns the one Operation that may run, or nil: the one that has started, or else the oldest unfinished one.
 func Turn(all []*v1alpha1.Operation) *v1alpha1.Operation {
 	waiting := slices.DeleteFunc(slices.Clone(all), func(op *v1alpha1.Operation) bool { return op.Spec.DryRun || op.Status.Phase.Ended() })
 	if len(waiting) == 0 {
@@ -25,7 +25,8 @@ func Turn(all []*v1alpha1.Operation) *v1alpha1.Operation {
 	return waiting[max(0, started)]
 }
 
-// Advance moves a planned Operation on as its controls allow. While its phase is Running, its current step is to run.
+// Advance returns a planned Operation's next status. It applies the user's controls (skip, retry, abort, pause), and starts the
+// next step if they allow that. If the resulting phase is Running, the caller runs the current step.
 func Advance(controls v1alpha1.Controls, s v1alpha1.Status, now time.Time) v1alpha1.Status {
 	if s.Phase.Ended() {
 		return s

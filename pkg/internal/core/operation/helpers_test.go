@@ -43,8 +43,8 @@ func apiServerOf(cluster config.Cluster, flags ...string) *appsv1.DaemonSet {
 	return set
 }
 
-// factsOf takes the nodes named cp-* for the control plane.
-func factsOf(version string, nodes ...string) Facts {
+// clusterOf takes the nodes named cp-* for the control plane.
+func clusterOf(version string, nodes ...string) Facts {
 	facts := Facts{Settings: Settings{Applied: clusterAt(version)}, APIServers: []string{version}}
 	for _, name := range nodes {
 		facts.Nodes = append(facts.Nodes, Node{Name: name, Arch: "amd64", Kubelet: version, ControlPlane: strings.HasPrefix(name, "cp-")})

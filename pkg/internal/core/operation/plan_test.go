@@ -11,12 +11,12 @@ import (
 
 func TestARenewalTakesTheControlPlaneOneNodeAtATime(t *testing.T) {
 	job := v1alpha1.Job{RenewCertificates: &struct{}{}}
-	wantPlan(t, job, factsOf("1.34.3", "w-2", "cp-2", "w-1", "cp-1"), "Renew cp-1", "Renew cp-2", "Renew w-1 w-2")
-	wantPlan(t, job, factsOf("1.34.3", "cp-1"), "Renew cp-1")
+	wantPlan(t, job, clusterOf("1.34.3", "w-2", "cp-2", "w-1", "cp-1"), "Renew cp-1", "Renew cp-2", "Renew w-1 w-2")
+	wantPlan(t, job, clusterOf("1.34.3", "cp-1"), "Renew cp-1")
 }
 
 func TestARotationEndsEachStageEverywhereBeforeTheNext(t *testing.T) {
-	facts := factsOf("1.34.3", "w", "cp-2", "cp-1")
+	cluster := clusterOf("1.34.3", "w", "cp-2", "cp-1")
 	want := []string{
 		"Check cp-1 cp-2", "Backup cp-1", "NewAuthorities cp-1", "AnnounceCA",
 		"Trust cp-1", "Trust cp-2", "Trust w", "Restart kube-apiserver",
@@ -24,24 +24,24 @@ func TestARotationEndsEachStageEverywhereBeforeTheNext(t *testing.T) {
 		"Drop cp-1", "Drop cp-2", "Drop w", "Restart kube-apiserver", "PublishCA",
 		"Restart kube-proxy", "Restart coredns", "Restart bootlet-controller", "Backup cp-1",
 	}
-	wantPlan(t, v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}, facts, want...)
+	wantPlan(t, v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}, cluster, want...)
 
-	facts.Settings.Applied.KubeProxy.Disabled, facts.Settings.Applied.CoreDNS.Disabled = true, true
-	wantPlan(t, v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{Force: true}}, facts, slices.DeleteFunc(want, func(step string) bool {
+	cluster.Settings.Applied.KubeProxy.Disabled, cluster.Settings.Applied.CoreDNS.Disabled = true, true
+	wantPlan(t, v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{Force: true}}, cluster, slices.DeleteFunc(want, func(step string) bool {
 		return step == "CheckDependents" || step == "Restart kube-proxy" || step == "Restart coredns"
 	})...)
 }
 
 func TestRebootsTakeTheWorkersFirst(t *testing.T) {
-	facts := factsOf("1.34.3", "cp-3", "w", "cp-2", "cp-1")
-	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, facts, "Reboot w", "Reboot cp-1", "Reboot cp-2", "Reboot cp-3")
-	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"cp-2", "w", "cp-2"}}}, facts, "Reboot w", "Reboot cp-2")
-	wantRefusal(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"w", "gone"}}}, facts, "no node gone")
+	cluster := clusterOf("1.34.3", "cp-3", "w", "cp-2", "cp-1")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, cluster, "Reboot w", "Reboot cp-1", "Reboot cp-2", "Reboot cp-3")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"cp-2", "w", "cp-2"}}}, cluster, "Reboot w", "Reboot cp-2")
+	wantRefusal(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"w", "gone"}}}, cluster, "no node gone")
 }
 
 func TestARebootCostsTheAPIOnlyIfAllowed(t *testing.T) {
 	first := v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"cp-1"}}}
-	one, two := factsOf("1.34.3", "cp-1", "w"), factsOf("1.34.3", "cp-1", "cp-2")
+	one, two := clusterOf("1.34.3", "cp-1", "w"), clusterOf("1.34.3", "cp-1", "cp-2")
 	wantRefusal(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, one, "while cp-1 reboots: that takes 3")
 	wantRefusal(t, first, two, "--allow-downtime")
 	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: []string{"w"}}}, one, "Reboot w")
@@ -54,27 +54,27 @@ func TestARebootCostsTheAPIOnlyIfAllowed(t *testing.T) {
 }
 
 func TestANewBootletIsTriedOnOneNodeAtATime(t *testing.T) {
-	job, facts := v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{Arch: "amd64"}}}}, factsOf("1.34.3", "cp-1", "w")
-	wantPlan(t, job, facts, "Fetch w cp-1", "TryBootlet w", "TryBootlet cp-1", "Restart bootlet-controller")
-	facts.Nodes[1].Arch = "arm64"
-	wantRefusal(t, job, facts, "node w needs a build of bootlet for arm64")
+	job, cluster := v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{Arch: "amd64"}}}}, clusterOf("1.34.3", "cp-1", "w")
+	wantPlan(t, job, cluster, "Fetch w cp-1", "TryBootlet w", "TryBootlet cp-1", "Restart bootlet-controller")
+	cluster.Nodes[1].Arch = "arm64"
+	wantRefusal(t, job, cluster, "node w needs a build of bootlet for arm64")
 }
 
 func TestAnAdoptedClusterLeavesKubeadmItsOwn(t *testing.T) {
-	facts := Facts{Adopted: true, Nodes: factsOf("1.33.4", "cp-1", "w").Nodes}
+	cluster := Facts{Adopted: true, Nodes: clusterOf("1.33.4", "cp-1", "w").Nodes}
 	for _, job := range []v1alpha1.Job{{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {RenewCertificates: &struct{}{}}, {RotateCA: &v1alpha1.RotateCA{}}} {
-		wantRefusal(t, job, facts, "use 'kubeadm upgrade' or 'kubeadm certs'")
+		wantRefusal(t, job, cluster, "use 'kubeadm upgrade' or 'kubeadm certs'")
 	}
-	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, facts, "Reboot w", "Reboot cp-1")
+	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, cluster, "Reboot w", "Reboot cp-1")
 
 	job := v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{Arch: "amd64"}}}}
-	wantRefusal(t, job, facts, "--bootlet-url")
+	wantRefusal(t, job, cluster, "--bootlet-url")
 	job.Bootlet.Builds[0].URL = "https://example.com/bootlet"
-	wantPlan(t, job, facts, "Fetch w cp-1", "TryBootlet w", "TryBootlet cp-1", "Restart bootlet-controller")
+	wantPlan(t, job, cluster, "Fetch w cp-1", "TryBootlet w", "TryBootlet cp-1", "Restart bootlet-controller")
 }
 
 func TestAJobOfANewerReleaseIsRefused(t *testing.T) {
-	wantRefusal(t, v1alpha1.Job{}, factsOf("1.34.3", "cp-1"), "upgrade bootlet first")
+	wantRefusal(t, v1alpha1.Job{}, clusterOf("1.34.3", "cp-1"), "upgrade bootlet first")
 }
 
 func TestAJobIsTheSameHoweverItsConfigIsSpelled(t *testing.T) {

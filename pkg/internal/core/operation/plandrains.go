@@ -12,28 +12,29 @@ import (
 // maxPodNames keeps the status of a large cluster's Operation within what etcd takes. Further pods are only counted.
 const maxPodNames = 1000
 
-// kubeletDrains lists the nodes that a rollout of the kubelet DaemonSet drains, from one set of settings to the next.
-func (p *planner) kubeletDrains(from, next config.Cluster, moves bool) (plans []drain.Plan) {
+// kubeletDrains lists the nodes that a rollout of the kubelet DaemonSet would drain, from one set of settings to the next. It
+// also records the kubelets' new version for the next call.
+func (p *planner) kubeletDrains(from, next config.Cluster, versionChanges bool) (plans []drain.Plan) {
 	for _, n := range p.Nodes {
 		before := nodestate.Revision{Version: n.Kubelet, Args: from.Kubelet.ExtraArgs, Config: n.KubeletConfig}
-		if p.kubeletsAt != "" {
-			before.Version = p.kubeletsAt
+		if p.kubeletVersion != "" {
+			before.Version = p.kubeletVersion
 		}
 		after := nodestate.Revision{Version: before.Version, Args: next.Kubelet.ExtraArgs, Config: n.KubeletConfig}
-		if moves {
+		if versionChanges {
 			after.Version = next.KubernetesVersion
 		}
 		if n.RolloutCanDrain && rollout.DrainsFor(p.drainRule, before, after) {
 			plans = append(plans, drain.Plan{Node: n.Name})
 		}
 	}
-	if moves {
-		p.kubeletsAt = next.KubernetesVersion
+	if versionChanges {
+		p.kubeletVersion = next.KubernetesVersion
 	}
 	return plans
 }
 
-// describeDrains refuses drains that would delete more than the Job allows, and adds to each what it would delete.
+// describeDrains adds to each planned drain the pods that it would delete. It refuses drains that delete more than the Job allows.
 func (p *planner) describeDrains(job v1alpha1.Job) error {
 	var plans []drain.Plan
 	for _, name := range p.DrainedNodes() {

@@ -28,11 +28,11 @@ func TestAnUpgradeListsTheDrainsOfEachRollout(t *testing.T) {
 		"a flag, always":       {v1alpha1.Upgrade{Config: fileWith("kubelet: {extraArgs: [--v=4]}"), Rule: always}, []string{"w-1 w-2"}},
 		"a static CPU manager": {v1alpha1.Upgrade{Config: fileWith("kubelet: {extraArgs: [--reserved-cpus=1]}")}, []string{"w-1"}},
 	} {
-		facts := factsOf("1.33.4", "cp-1", "w-1", "w-2", "w-3")
-		facts.DrainRule.When = drain.Auto
-		facts.Nodes[1].RolloutCanDrain, facts.Nodes[1].KubeletConfig = true, json.RawMessage(`{"cpuManagerPolicy": "static"}`)
-		facts.Nodes[2].RolloutCanDrain, facts.Nodes[2].Kubelet = true, "1.32.3"
-		plan, err := Plan(v1alpha1.Job{Upgrade: &c.upgrade}, facts)
+		cluster := clusterOf("1.33.4", "cp-1", "w-1", "w-2", "w-3")
+		cluster.DrainRule.When = drain.Auto
+		cluster.Nodes[1].RolloutCanDrain, cluster.Nodes[1].KubeletConfig = true, json.RawMessage(`{"cpuManagerPolicy": "static"}`)
+		cluster.Nodes[2].RolloutCanDrain, cluster.Nodes[2].Kubelet = true, "1.32.3"
+		plan, err := Plan(v1alpha1.Job{Upgrade: &c.upgrade}, cluster)
 		var got []string
 		for _, step := range plan.Steps {
 			if step.Action == v1alpha1.RollKubelets {
@@ -46,10 +46,10 @@ func TestAnUpgradeListsTheDrainsOfEachRollout(t *testing.T) {
 }
 
 func TestALargePlanCountsThePodsThatItDoesNotName(t *testing.T) {
-	facts := factsOf("1.34.3", "w-1", "w-2")
+	cluster := clusterOf("1.34.3", "w-1", "w-2")
 	pods := drain.PodNames{Count: maxPodNames + 5, Names: slices.Repeat([]string{"shop/cache"}, maxPodNames+5)}
-	facts.Drains = map[string]drain.Plan{"w-1": {EmptyDirPods: pods}, "w-2": {EmptyDirPods: pods}}
-	op := v1alpha1.Operation{Status: testutil.Must(Plan(v1alpha1.Job{Reboot: &v1alpha1.Reboot{Allow: drain.Allow{DeleteEmptyDirData: true}}}, facts))}
+	cluster.Drains = map[string]drain.Plan{"w-1": {EmptyDirPods: pods}, "w-2": {EmptyDirPods: pods}}
+	op := v1alpha1.Operation{Status: testutil.Must(Plan(v1alpha1.Job{Reboot: &v1alpha1.Reboot{Allow: drain.Allow{DeleteEmptyDirData: true}}}, cluster))}
 	var out strings.Builder
 	text := testutil.Must(&out, op.WriteText(&out)).String()
 	if strings.Count(text, "shop/cache") != maxPodNames || !strings.Contains(text, " and 5 more\n") ||
@@ -60,7 +60,7 @@ func TestALargePlanCountsThePodsThatItDoesNotName(t *testing.T) {
 
 func TestAControllerThatKnowsNoDrainRuleIsGivenNoDrain(t *testing.T) {
 	for _, job := range []v1alpha1.Job{{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {Reboot: &v1alpha1.Reboot{AllowDowntime: true}}} {
-		op := v1alpha1.Operation{Spec: v1alpha1.Spec{Job: job}, Status: testutil.Must(Plan(job, factsOf("1.33.4", "cp-1")))}
+		op := v1alpha1.Operation{Spec: v1alpha1.Spec{Job: job}, Status: testutil.Must(Plan(job, clusterOf("1.33.4", "cp-1")))}
 		if err := CheckController(&op); err != nil {
 			t.Error(err)
 		}

@@ -20,7 +20,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-func (p *planner) upgrade(u v1alpha1.Upgrade) error {
+// planUpgrade plans a change of the Kubernetes version, of the settings, or of both. It goes through one minor at a time.
+func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	applied := p.Settings.Applied
 	p.Task = "Upgrade"
 	p.drainRule = p.DrainRule.With(u.Rule)
@@ -28,38 +29,38 @@ func (p *planner) upgrade(u v1alpha1.Upgrade) error {
 	if err != nil {
 		return err
 	}
-	// The settings hold only the kubelets' first config. checkKubeletConfigs looks at the present ones.
+	// The settings hold only the config that the kubelets were installed with. checkKubeletConfigs checks the present ones.
 	checked := goal
 	checked.Kubelet.Config = nil
 	if err := checked.ValidateNew(applied, manifest.CheckExtraArgs); err != nil {
 		return err
 	}
-	// Settings alone leave the kubelets' version as it is.
-	moves := u.Version != "" || goal.KubernetesVersion != applied.KubernetesVersion
+	// A change of settings alone leaves the kubelets' version as it is.
+	versionChanges := u.Version != "" || goal.KubernetesVersion != applied.KubernetesVersion
 	p.Task = "Reconfigure"
-	if moves {
+	if versionChanges {
 		p.Task = "Upgrade to " + goal.KubernetesVersion
 	}
 	path, err := upgrade.Path(applied.KubernetesVersion, goal.KubernetesVersion, u.Via)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(p.checkVersions(path, goal, moves), checkBundles(u.Bundles, path)); err != nil {
+	if err := errors.Join(p.checkVersions(path, goal, versionChanges), checkBundles(u.Bundles, path)); err != nil {
 		return err
 	}
 	p.Changes = HideFlagValues(upgrade.Diff(applied, goal))
-	settled := len(p.Changes)+len(p.Settings.Unfinished) == 0
-	if settled && !moves {
+	unchanged := len(p.Changes)+len(p.Settings.Unfinished) == 0
+	if unchanged && !versionChanges {
 		return nil
 	}
-	p.check()
-	if moves {
-		p.add(v1alpha1.Step{Name: "Fetch images and kubelets on the control plane", Action: v1alpha1.Fetch}, p.controlPlane...)
-		p.onWorkers(v1alpha1.Step{Name: "Fetch images and kubelets on the workers", Action: v1alpha1.Fetch})
+	p.addHealthCheck()
+	if versionChanges {
+		p.addStep(v1alpha1.Step{Name: "Fetch images and kubelets on the control plane", Action: v1alpha1.Fetch}, p.controlPlane...)
+		p.addWorkersStep(v1alpha1.Step{Name: "Fetch images and kubelets on the workers", Action: v1alpha1.Fetch})
 	}
-	// At most the kubelets catch up then, and a backup of that would only push out one from before a real change.
-	if !settled {
-		p.backup()
+	// With unchanged settings at most the kubelets change, and a backup would only displace one from before a real change.
+	if !unchanged {
+		p.addBackup()
 	}
 	settings := p.Settings
 	for _, version := range path {
@@ -67,21 +68,21 @@ func (p *planner) upgrade(u v1alpha1.Upgrade) error {
 		if err != nil {
 			return err
 		}
-		if err := p.hop(settings, next, moves); err != nil {
+		if err := p.addVersionSteps(settings, next, versionChanges); err != nil {
 			return err
 		}
 		settings = Settings{Applied: next}
 	}
 	if len(u.Bundles) > 0 {
-		p.add(v1alpha1.Step{Name: "Remove the bundles", Action: v1alpha1.Tidy}, slices.Concat(p.controlPlane, p.workers)...)
+		p.addStep(v1alpha1.Step{Name: "Remove the bundles", Action: v1alpha1.Tidy}, slices.Concat(p.controlPlane, p.workers)...)
 	}
 	return nil
 }
 
-// hop moves everything to one version, in the order that the skew policy asks for.
-func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error {
+// addVersionSteps appends the steps that bring all components to the next settings and version, in the order that the skew policy requires.
+func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versionChanges bool) error {
 	version, to := next.KubernetesVersion, ""
-	if moves {
+	if versionChanges {
 		to = " to " + version
 	}
 	var etcdChanges, certsChange bool
@@ -95,12 +96,12 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 	}
 	for _, name := range p.controlPlane {
 		if etcdChanges {
-			p.add(v1alpha1.Step{Name: "Move etcd and the certificates on " + name, Action: v1alpha1.Configure, Version: version, Etcd: true}, name)
+			p.addStep(v1alpha1.Step{Name: "Move etcd and the certificates on " + name, Action: v1alpha1.Configure, Version: version, Etcd: true}, name)
 		} else if certsChange {
-			p.add(v1alpha1.Step{Name: "Reissue the certificates on " + name, Action: v1alpha1.Configure, Version: version}, name)
+			p.addStep(v1alpha1.Step{Name: "Reissue the certificates on " + name, Action: v1alpha1.Configure, Version: version}, name)
 		}
 	}
-	changes, err := settings.changes(next)
+	changes, err := settings.objectChanges(next)
 	if err != nil {
 		return err
 	}
@@ -110,22 +111,22 @@ func (p *planner) hop(settings Settings, next config.Cluster, moves bool) error 
 		switch {
 		case object == kubelet: // it has its own step, below
 		case object.Kind == "ConfigMap":
-			p.add(v1alpha1.Step{Name: "Update ConfigMap " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
+			p.addStep(v1alpha1.Step{Name: "Update ConfigMap " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
 		case object.Name == "coredns" || object.Name == names.Controller: // their versions are their own
-			p.add(v1alpha1.Step{Name: "Roll " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
+			p.addStep(v1alpha1.Step{Name: "Roll " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
 		default:
-			p.add(v1alpha1.Step{Name: "Roll " + object.Name + to, Action: v1alpha1.Roll, Version: version, Object: &object})
+			p.addStep(v1alpha1.Step{Name: "Roll " + object.Name + to, Action: v1alpha1.Roll, Version: version, Object: &object})
 		}
 	}
-	if moves || slices.Contains(objects, kubelet) {
-		drains := p.kubeletDrains(settings.Applied, next, moves)
-		p.add(v1alpha1.Step{Name: "Roll the kubelets" + to, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
+	if versionChanges || slices.Contains(objects, kubelet) {
+		drains := p.kubeletDrains(settings.Applied, next, versionChanges)
+		p.addStep(v1alpha1.Step{Name: "Roll the kubelets" + to, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
 	}
-	p.add(v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}, p.controlPlane...)
+	p.addStep(v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}, p.controlPlane...)
 	return nil
 }
 
-// objectsOf lists each once. The applied settings' changes come last and are in order, so the last mention counts.
+// objectsOf lists each changed object once, at its last position: the changes from the applied settings come last, in the right order.
 func objectsOf(changes []upgrade.Change) (objects []v1alpha1.Object) {
 	for _, change := range changes {
 		objects = append(slices.DeleteFunc(objects, func(o v1alpha1.Object) bool { return o == objectOf(change) }), objectOf(change))
@@ -133,14 +134,15 @@ func objectsOf(changes []upgrade.Change) (objects []v1alpha1.Object) {
 	return objects
 }
 
-func (p *planner) checkVersions(path []string, goal config.Cluster, moves bool) error {
+// checkVersions refuses a path that would downgrade an API server or break the kubelets' skew, and flags that the goal's version lacks.
+func (p *planner) checkVersions(path []string, goal config.Cluster, versionChanges bool) error {
 	for _, server := range p.APIServers {
-		if at, first := parse(server), parse(path[0]); at.Major() == first.Major() && at.Minor() > first.Minor() {
+		if at, first := parseVersion(server), parseVersion(path[0]); at.Major() == first.Major() && at.Minor() > first.Minor() {
 			return hint.Errorf("an API server is at %s already, and cannot go back to %s", server, path[0]).
 				Fix("finish the upgrade to its version first")
 		}
 	}
-	if !moves {
+	if !versionChanges {
 		return nil
 	}
 	pools, running := map[string]string{}, map[string]string{}
@@ -159,7 +161,8 @@ func (p *planner) checkVersions(path []string, goal config.Cluster, moves bool) 
 	return errors.Join(append(problems, upgrade.CheckSkew(path, pools, running), p.checkKubeletConfigs(goal.KubernetesVersion))...)
 }
 
-// checkKubeletConfigs refuses a feature gate that the new kubelet would exit for. It names the first node that has one.
+// checkKubeletConfigs refuses a feature gate with which a kubelet of that version would not start. It names the first node that
+// has one.
 func (p *planner) checkKubeletConfigs(version string) error {
 	checked := map[string]bool{}
 	for _, n := range p.Nodes {
@@ -176,7 +179,7 @@ func (p *planner) checkKubeletConfigs(version string) error {
 	return nil
 }
 
-// checkFlags looks at the DaemonSet as it will be, since new settings may take a flag out.
+// checkFlags refuses a DaemonSet's flags that the goal's version lacks. It merges the new settings first, since they may remove a flag.
 func (p *planner) checkFlags(set *appsv1.DaemonSet, goal config.Cluster) error {
 	live, err := json.Marshal(set)
 	if err == nil {
@@ -189,15 +192,15 @@ func (p *planner) checkFlags(set *appsv1.DaemonSet, goal config.Cluster) error {
 	return cmp.Or(err, upgrade.CheckFlags(goal.KubernetesVersion, merged))
 }
 
-// parse takes what is no version for the oldest.
-func parse(version string) *utilversion.Version {
+// parseVersion parses a version, and returns 0.0 if it cannot.
+func parseVersion(version string) *utilversion.Version {
 	if parsed, err := utilversion.ParseGeneric(version); err == nil {
 		return parsed
 	}
 	return utilversion.MajorMinor(0, 0)
 }
 
-// checkBundles keeps an upgrade with no network from stopping halfway.
+// checkBundles refuses bundles that miss a version on the path, since an upgrade with no network would stop halfway.
 func checkBundles(bundles []v1alpha1.Binary, path []string) error {
 	for _, version := range path {
 		if len(bundles) > 0 && !slices.ContainsFunc(bundles, func(b v1alpha1.Binary) bool { return b.Version == version }) {

@@ -29,7 +29,7 @@ func TestAnUpgradeGoesOneMinorAtATimeWithTheKubeletsLast(t *testing.T) {
 		want = append(want, "RollKubelets "+version+" kubelet", "Record "+version+" cp-1 cp-2")
 	}
 	u := v1alpha1.Upgrade{Version: "v1.34.3", Via: []string{"1.33.2"}, Config: fileWith("etcd: {extraArgs: [--snapshot-count=5000]}")}
-	if plan := wantPlan(t, v1alpha1.Job{Upgrade: &u}, factsOf("1.32.3", "w", "cp-2", "cp-1"), want...); plan.Task != "Upgrade to 1.34.3" {
+	if plan := wantPlan(t, v1alpha1.Job{Upgrade: &u}, clusterOf("1.32.3", "w", "cp-2", "cp-1"), want...); plan.Task != "Upgrade to 1.34.3" {
 		t.Error(plan.Task)
 	}
 }
@@ -42,29 +42,29 @@ func TestAReconfigureTouchesOnlyWhatChanges(t *testing.T) {
 		"backups: {keep: 30}":             nil,
 	} {
 		want := slices.Concat([]string{"Check cp-1", "Backup cp-1"}, steps, []string{"Record 1.33.4 cp-1"})
-		if plan := wantPlan(t, v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith(fields)}}, factsOf("1.33.4", "cp-1", "w"), want...); plan.Task != "Reconfigure" || len(plan.Changes) != 1 {
+		if plan := wantPlan(t, v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith(fields)}}, clusterOf("1.33.4", "cp-1", "w"), want...); plan.Task != "Reconfigure" || len(plan.Changes) != 1 {
 			t.Errorf("%s: %s, %q", fields, plan.Task, plan.Changes)
 		}
 	}
 }
 
 func TestTheAppliedSettingsAreAChangeOnlyAfterAnAbortedOne(t *testing.T) {
-	same, facts := v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith("")}}, factsOf("1.33.4", "cp-1")
-	wantPlan(t, same, facts)
-	facts.Settings = facts.Settings.Begin(clusterAt("1.33.4", "--v=4"))
-	wantPlan(t, same, facts, "Check cp-1", "Backup cp-1", "Roll 1.33.4 kube-apiserver", "Record 1.33.4 cp-1")
+	same, cluster := v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith("")}}, clusterOf("1.33.4", "cp-1")
+	wantPlan(t, same, cluster)
+	cluster.Settings = cluster.Settings.Begin(clusterAt("1.33.4", "--v=4"))
+	wantPlan(t, same, cluster, "Check cp-1", "Backup cp-1", "Roll 1.33.4 kube-apiserver", "Record 1.33.4 cp-1")
 }
 
 func TestAPlanShowsNoSecret(t *testing.T) {
 	u := v1alpha1.Upgrade{Config: fileWith("etcd: {extraArgs: [--initial-cluster-token=hunter2]}")}
-	if text := string(testutil.Must(json.Marshal(testutil.Must(Plan(v1alpha1.Job{Upgrade: &u}, factsOf("1.33.4", "cp-1")))))); strings.Contains(text, "hunter2") || !strings.Contains(text, "initial-cluster-token") {
+	if text := string(testutil.Must(json.Marshal(testutil.Must(Plan(v1alpha1.Job{Upgrade: &u}, clusterOf("1.33.4", "cp-1")))))); strings.Contains(text, "hunter2") || !strings.Contains(text, "initial-cluster-token") {
 		t.Error(text)
 	}
 }
 
 func TestAnUpgradeIsRefusedUpFront(t *testing.T) {
 	for want, edit := range map[string]func(*v1alpha1.Upgrade, *Facts){
-		"cannot go back to an earlier minor": func(u *v1alpha1.Upgrade, f *Facts) { u.Version, *f = "1.33.4", factsOf("1.34.3", "cp-1") },
+		"cannot go back to an earlier minor": func(u *v1alpha1.Upgrade, f *Facts) { u.Version, *f = "1.33.4", clusterOf("1.34.3", "cp-1") },
 		"1.99.0 is not supported":            func(u *v1alpha1.Upgrade, _ *Facts) { u.Version = "1.99.0" },
 		"1.32.5 is not on the way":           func(u *v1alpha1.Upgrade, _ *Facts) { u.Via = []string{"1.32.5"} },
 		"network.dnsDomain: cannot change":   func(u *v1alpha1.Upgrade, _ *Facts) { u.Config = fileWith("network: {dnsDomain: other.local}") },
@@ -85,25 +85,25 @@ func TestAnUpgradeIsRefusedUpFront(t *testing.T) {
 			f.DaemonSets = append(f.DaemonSets, pool)
 		},
 	} {
-		u, facts := v1alpha1.Upgrade{Version: "1.34.3"}, factsOf("1.32.3", "cp-1", "w")
-		edit(&u, &facts)
-		wantRefusal(t, v1alpha1.Job{Upgrade: &u}, facts, want)
+		u, cluster := v1alpha1.Upgrade{Version: "1.34.3"}, clusterOf("1.32.3", "cp-1", "w")
+		edit(&u, &cluster)
+		wantRefusal(t, v1alpha1.Job{Upgrade: &u}, cluster, want)
 	}
 }
 
 // New settings come only with the last version, so the flag would still be there at the first.
 func TestAFlagThatAVersionOnTheWayLacksIsRefused(t *testing.T) {
-	facts := factsOf("1.32.3", "cp-1")
-	facts.Settings.Applied = clusterAt("1.32.3", "--cloud-config=/etc/cloud")
-	facts.DaemonSets = append(facts.DaemonSets, apiServerOf(facts.Settings.Applied))
-	wantRefusal(t, v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3", Config: fileWith("")}}, facts, "cloud-config")
-	if _, err := Plan(v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.33.4", Config: fileWith("")}}, facts); err != nil {
+	cluster := clusterOf("1.32.3", "cp-1")
+	cluster.Settings.Applied = clusterAt("1.32.3", "--cloud-config=/etc/cloud")
+	cluster.DaemonSets = append(cluster.DaemonSets, apiServerOf(cluster.Settings.Applied))
+	wantRefusal(t, v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3", Config: fileWith("")}}, cluster, "cloud-config")
+	if _, err := Plan(v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.33.4", Config: fileWith("")}}, cluster); err != nil {
 		t.Errorf("with one minor, the settings take it out in time: %v", err)
 	}
 }
 
 func TestAnUpgradeThatChangesNothingSavesNoBackup(t *testing.T) {
 	for _, u := range []v1alpha1.Upgrade{{Version: "1.34.3"}, {Version: "1.34.3", Config: fileWith("")}} {
-		wantPlan(t, v1alpha1.Job{Upgrade: &u}, factsOf("1.34.3", "cp-1"), "Check cp-1", "Fetch cp-1", "RollKubelets 1.34.3 kubelet", "Record 1.34.3 cp-1")
+		wantPlan(t, v1alpha1.Job{Upgrade: &u}, clusterOf("1.34.3", "cp-1"), "Check cp-1", "Fetch cp-1", "RollKubelets 1.34.3 kubelet", "Record 1.34.3 cp-1")
 	}
 }

@@ -33,7 +33,7 @@ func TestReleasedSettings(t *testing.T) {
 		t.Fatal(err)
 	}
 	released.ExpectWhole(t, secret.Data[appliedKey], settings.Applied)
-	if _, err := settings.changes(settings.Applied); err != nil {
+	if _, err := settings.objectChanges(settings.Applied); err != nil {
 		t.Errorf("no upgrade can begin from these settings: %v", err)
 	}
 }

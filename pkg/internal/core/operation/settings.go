@@ -23,14 +23,14 @@ const (
 	maxUnfinished = 8
 )
 
-// Settings are the cluster's, as its Secret holds them.
+// Settings is the content of the cluster's settings Secret.
 type Settings struct {
 	Applied config.Cluster
-	// Unfinished are those that Operations have begun to apply since, oldest first. Any object may be at any of them.
+	// Unfinished are the settings that Operations have begun to apply since, oldest first. Each object may match any of them.
 	Unfinished []config.Cluster
 }
 
-// SettingsOf never quotes the Secret.
+// SettingsOf decodes the settings Secret. Its error never quotes the content.
 func SettingsOf(secret *corev1.Secret) (s Settings, err error) {
 	unfinished := secret.Data[unfinishedKey]
 	hasApplied := json.Unmarshal(secret.Data[appliedKey], &s.Applied) == nil && s.Applied.Kind != ""
@@ -41,7 +41,7 @@ func SettingsOf(secret *corev1.Secret) (s Settings, err error) {
 	return s, nil
 }
 
-// WriteTo replaces the Secret's data.
+// WriteTo replaces the Secret's data with the settings.
 func (s Settings) WriteTo(secret *corev1.Secret) error {
 	applied, appliedErr := json.Marshal(s.Applied)
 	unfinished, unfinishedErr := json.Marshal(s.Unfinished)
@@ -49,13 +49,13 @@ func (s Settings) WriteTo(secret *corev1.Secret) error {
 	return errors.Join(appliedErr, unfinishedErr)
 }
 
-// Begin notes that objects may be at next from now on.
+// Begin returns the settings with next as the newest unfinished entry. It drops the oldest entries beyond maxUnfinished.
 func (s Settings) Begin(next config.Cluster) Settings {
 	others := slices.DeleteFunc(slices.Clone(s.Unfinished), func(c config.Cluster) bool { return sameJSON(c, next) })
 	return Settings{s.Applied, append(others[max(0, len(others)-maxUnfinished+1):], next)}
 }
 
-// Next is what the cluster is moving to, or else what it has.
+// Next returns the newest unfinished settings, or else the applied ones.
 func (s Settings) Next() config.Cluster {
 	if len(s.Unfinished) == 0 {
 		return s.Applied
@@ -63,10 +63,10 @@ func (s Settings) Next() config.Cluster {
 	return s.Unfinished[len(s.Unfinished)-1]
 }
 
-// Bases are the settings that an object may be at.
+// Bases returns all settings that an object may have been rendered from: the unfinished ones, and then the applied ones.
 func (s Settings) Bases() []config.Cluster { return append(slices.Clone(s.Unfinished), s.Applied) }
 
-// Goal is the settings at the end of an upgrade.
+// Goal returns the settings that the cluster has at the end of an upgrade.
 func Goal(u v1alpha1.Upgrade, applied config.Cluster) (goal config.Cluster, err error) {
 	goal = applied
 	if len(u.Config) > 0 {
@@ -78,7 +78,8 @@ func Goal(u v1alpha1.Upgrade, applied config.Cluster) (goal config.Cluster, err 
 	return goal, nil
 }
 
-// SettingsAt is the settings at one version on the way. New ones come with the last version, for which they were written.
+// SettingsAt returns the settings at one version of an upgrade's path. New settings apply only at the last, which they were
+// written for.
 func SettingsAt(u v1alpha1.Upgrade, applied config.Cluster, version string) (config.Cluster, error) {
 	goal, err := Goal(u, applied)
 	if goal.KubernetesVersion != version {
@@ -94,8 +95,8 @@ func sameJSON[T any](a, b T) bool {
 	return bytes.Equal(first, second)
 }
 
-// changes lead from each of the settings that an object may be at to next.
-func (s Settings) changes(next config.Cluster) (all []upgrade.Change, err error) {
+// objectChanges lists the changes of objects from each of the Bases to next.
+func (s Settings) objectChanges(next config.Cluster) (all []upgrade.Change, err error) {
 	for _, base := range s.Bases() {
 		changes, err := upgrade.Changes(base, next)
 		if err != nil {
@@ -110,9 +111,9 @@ func objectOf(change upgrade.Change) v1alpha1.Object {
 	return v1alpha1.Object{Kind: change.Kind, Namespace: change.Namespace, Name: change.Name}
 }
 
-// Merge makes bootlet's changes to a live object, as JSON, and keeps the user's.
+// Merge applies to a live object, as JSON, the changes that the next settings bring. It keeps the user's own edits.
 func (s Settings) Merge(object v1alpha1.Object, live []byte, next config.Cluster) ([]byte, error) {
-	changes, err := s.changes(next)
+	changes, err := s.objectChanges(next)
 	for _, change := range changes {
 		if err == nil && objectOf(change) == object {
 			live, err = change.Merge(live)
@@ -121,7 +122,8 @@ func (s Settings) Merge(object v1alpha1.Object, live []byte, next config.Cluster
 	return live, err
 }
 
-// HideFlagValues makes the lines of upgrade.Diff fit for a status. A flag's name does not always show that its value is a secret.
+// HideFlagValues masks the values of all flags in the lines of upgrade.Diff. A flag's name does not always show that its value
+// is a secret.
 func HideFlagValues(changes []string) []string {
 	value := regexp.MustCompile(`^(\S+\.extraArgs: [+-] [^= ]*)[= ].*`)
 	hidden := slices.Clone(changes)

@@ -21,8 +21,8 @@ type Authority struct {
 	key  crypto.Signer
 }
 
-// LoadAuthority reads an authority, which may be of the user's own making. In a bundle the key's own
-// certificate moves to first place: a rotation changes the key first, and may be cut short there.
+// LoadAuthority parses a CA's certificate and key, which may be the user's own. In a bundle, it moves the key's certificate to
+// the front, because a rotation changes the key first and may be interrupted there.
 func LoadAuthority(pair Pair) (Authority, error) {
 	for i, cert := range Certificates(pair.Cert) {
 		if _, err := (Pair{Bundle(cert), pair.Key}).Certificate(); err == nil {
@@ -42,7 +42,7 @@ func LoadAuthority(pair Pair) (Authority, error) {
 	return Authority{pair, cert, key}, nil
 }
 
-// NewAuthority makes a self-signed certificate for a key.
+// NewAuthority creates a CA with a self-signed certificate for that key.
 func NewAuthority(name string, keyPEM []byte, now time.Time, lifetime time.Duration) (Authority, error) {
 	return selfSigned(pkix.Name{CommonName: name}, keyPEM, now, lifetime)
 }
@@ -62,16 +62,16 @@ func selfSigned(subject pkix.Name, keyPEM []byte, now time.Time, lifetime time.D
 	if err != nil {
 		return Authority{}, err
 	}
-	return LoadAuthority(Pair{Cert: encode(certutil.CertificateBlockType, der), Key: keyPEM})
+	return LoadAuthority(Pair{Cert: encodePEM(certutil.CertificateBlockType, der), Key: keyPEM})
 }
 
-// Signer is the authority's own certificate, where Cert may be a bundle.
+// Signer returns the one certificate that belongs to the authority's key. Cert may be a bundle of several.
 func (a Authority) Signer() *x509.Certificate { return a.cert }
 
-// CheckTime reports an authority that is not valid at now.
+// CheckTime returns an error if the authority's certificate is not valid at now.
 func (a Authority) CheckTime(now time.Time) error { return CheckTime(a.cert, now) }
 
-// Verify returns the certificate of a pair that is whole and that the authority signed.
+// Verify returns a pair's certificate if its key matches and the authority has signed it. It does not check the dates.
 func (a Authority) Verify(pair Pair) (*x509.Certificate, error) {
 	cert, err := pair.Certificate()
 	if err != nil {
@@ -83,11 +83,11 @@ func (a Authority) Verify(pair Pair) (*x509.Certificate, error) {
 	return cert, nil
 }
 
-// Ensure returns old if it is still what profile asks for, and else a new
-// certificate. A key that can be read is kept.
+// Ensure returns old if it is valid and matches the profile and lifetime. Otherwise it issues a certificate, for the old key if
+// readable.
 func (a Authority) Ensure(old Pair, profile Profile, now time.Time, lifetime time.Duration) (Pair, error) {
 	if cert, err := a.Verify(old); err == nil && CheckTime(cert, now) == nil &&
-		sameTerms(cert, a.template(profile, cert.NotBefore.Add(Backdating), lifetime)) {
+		sameContent(cert, a.template(profile, cert.NotBefore.Add(Backdating), lifetime)) {
 		return old, nil
 	}
 	return a.Issue(old.Key, profile, now, lifetime)
@@ -104,9 +104,10 @@ func (a Authority) Issue(keyPEM []byte, profile Profile, now time.Time, lifetime
 		return a.Issue(fresh, profile, now, lifetime)
 	}
 	der, err := x509.CreateCertificate(rand.Reader, a.template(profile, now, lifetime), a.cert, key.Public(), a.key)
-	return Pair{Cert: encode(certutil.CertificateBlockType, der), Key: keyPEM}, err
+	return Pair{Cert: encodePEM(certutil.CertificateBlockType, der), Key: keyPEM}, err
 }
 
+// template returns the unsigned certificate for a profile. It expires no later than the authority.
 func (a Authority) template(profile Profile, issued time.Time, lifetime time.Duration) *x509.Certificate {
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: profile.Name, Organization: profile.Groups},
@@ -120,12 +121,13 @@ func (a Authority) template(profile Profile, issued time.Time, lifetime time.Dur
 	return template
 }
 
-func sameTerms(a, b *x509.Certificate) bool {
+// sameContent reports whether two certificates have the same subject, expiry, usages and alternative names.
+func sameContent(a, b *x509.Certificate) bool {
 	return a.Subject.String() == b.Subject.String() && a.NotAfter.Equal(b.NotAfter) &&
 		slices.Equal(a.ExtKeyUsage, b.ExtKeyUsage) && slices.Equal(a.DNSNames, b.DNSNames) &&
 		slices.EqualFunc(a.IPAddresses, b.IPAddresses, net.IP.Equal)
 }
 
-func encode(kind string, der []byte) []byte {
+func encodePEM(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
 }

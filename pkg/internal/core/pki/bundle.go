@@ -7,16 +7,16 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 )
 
-// Certificates reads the certificates in a PEM file. A damaged one has none.
+// Certificates parses the certificates in a PEM file, up to the first damaged one.
 func Certificates(data []byte) []*x509.Certificate {
 	certs, _ := certutil.ParseCertsPEM(data)
 	return certs
 }
 
-// Bundle writes certificates as one PEM file.
+// Bundle encodes certificates as one PEM file.
 func Bundle(certs ...*x509.Certificate) (data []byte) {
 	for _, cert := range certs {
-		data = append(data, encode(certutil.CertificateBlockType, cert.Raw)...)
+		data = append(data, encodePEM(certutil.CertificateBlockType, cert.Raw)...)
 	}
 	return data
 }
@@ -26,18 +26,7 @@ func Holds(bundle []byte, cert *x509.Certificate) bool {
 	return slices.ContainsFunc(Certificates(bundle), cert.Equal)
 }
 
-// Leading is bundle with cert in first place, which is the signer's.
+// Leading returns bundle with cert added or moved to the front, where the signing certificate belongs.
 func Leading(cert *x509.Certificate, bundle []byte) []byte {
 	return append(Bundle(cert), Bundle(slices.DeleteFunc(Certificates(bundle), cert.Equal)...)...)
-}
-
-// Rotating reports whether a bundle of authorities is that of a rotation which has not finished.
-func Rotating(bundle []byte) bool {
-	certs := Certificates(bundle)
-	return len(certs) > 1 && slices.ContainsFunc(certs, isSuccessor)
-}
-
-// Supersedes reports whether a rotation has given bundle an authority that other lacks.
-func Supersedes(bundle, other []byte) bool {
-	return slices.ContainsFunc(Certificates(bundle), func(cert *x509.Certificate) bool { return isSuccessor(cert) && !Holds(other, cert) })
 }

@@ -14,7 +14,7 @@ const (
 	secretboxKeySize = 32
 )
 
-// encryptionConfig is the part of the API server's type that bootlet writes. Its module is large.
+// encryptionConfig is the part of the API server's EncryptionConfiguration that bootlet writes. Importing it would add a large module.
 type encryptionConfig struct {
 	metav1.TypeMeta
 	Resources []encryptedResources `json:"resources"`
@@ -39,7 +39,7 @@ type namedKey struct {
 	Secret []byte `json:"secret"`
 }
 
-// NewEncryptionConfig returns an EncryptionConfiguration that seals Secrets with a new key.
+// NewEncryptionConfig returns an EncryptionConfiguration that encrypts Secrets with a new secretbox key.
 func NewEncryptionConfig() ([]byte, error) {
 	secret := make([]byte, secretboxKeySize)
 	_, _ = rand.Read(secret) // it never returns an error
@@ -56,7 +56,7 @@ func NewEncryptionConfig() ([]byte, error) {
 	})
 }
 
-// CheckEncryptionConfig accepts bootlet's file and a user's own, with any provider.
+// CheckEncryptionConfig refuses a file that is not a complete EncryptionConfiguration. It accepts a user's own, with any provider.
 func CheckEncryptionConfig(data []byte) error {
 	damaged := errors.New("it is missing, damaged or not an " + encryptionKind) // a decoder's error might quote the key
 	var config encryptionConfig

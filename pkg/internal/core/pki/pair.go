@@ -20,7 +20,7 @@ const Backdating = time.Hour
 // Pair is a certificate and its private key, in PEM. Either may be missing.
 type Pair struct{ Cert, Key []byte }
 
-// parse never passes on a decoder's error, which might quote the key.
+// parse decodes the first certificate and the key, and checks that they match. It hides a decoder's error, which might quote the key.
 func (p Pair) parse() (*x509.Certificate, crypto.Signer, error) {
 	certs, err := certutil.ParseCertsPEM(p.Cert)
 	if err != nil {
@@ -37,7 +37,7 @@ func (p Pair) parse() (*x509.Certificate, crypto.Signer, error) {
 	return certs[0], key, nil
 }
 
-// Certificate returns the certificate, if the pair is whole.
+// Certificate returns the pair's first certificate, or an error if either part is unreadable or they do not match.
 func (p Pair) Certificate() (*x509.Certificate, error) {
 	cert, _, err := p.parse()
 	return cert, err
@@ -61,10 +61,10 @@ func PublicKey(private []byte) ([]byte, error) {
 		return nil, err
 	}
 	der, err := x509.MarshalPKIXPublicKey(key.Public())
-	return encode(keyutil.PublicKeyBlockType, der), err
+	return encodePEM(keyutil.PublicKeyBlockType, der), err
 }
 
-// CheckTime reports a certificate that is not valid at now, with both times.
+// CheckTime returns an error if a certificate is not valid at now. The error shows the clock's time too, which may be wrong.
 func CheckTime(cert *x509.Certificate, now time.Time) error {
 	format := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 	switch {
@@ -76,7 +76,7 @@ func CheckTime(cert *x509.Certificate, now time.Time) error {
 	return nil
 }
 
-// Split parts a file that holds both a certificate and its key.
+// Split separates the certificates in a PEM file from its other blocks, which it takes for the key.
 func Split(data []byte) Pair {
 	var pair Pair
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
@@ -89,7 +89,7 @@ func Split(data []byte) Pair {
 	return pair
 }
 
-// HoldsPrivateKey reports whether a file has one in PEM, of any kind.
+// HoldsPrivateKey reports whether data contains a private key in PEM, of any kind.
 func HoldsPrivateKey(data []byte) bool { return bytes.Contains(data, []byte("PRIVATE KEY-----")) }
 
 // SameCertificate reports whether two PEM files begin with the same certificate.

@@ -9,7 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 )
 
-// Profile is what a certificate says of its holder.
+// Profile is the subject, the alternative names and the usages of a certificate.
 type Profile struct {
 	Name   string
 	Groups []string
@@ -18,12 +18,12 @@ type Profile struct {
 	Usages []x509.ExtKeyUsage
 }
 
-// Client is the profile of a user.
+// Client returns the profile of a client certificate for that user and those groups.
 func Client(name string, groups ...string) Profile {
 	return Profile{Name: name, Groups: groups, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 }
 
-// ProfileOf is what a certificate says now.
+// ProfileOf returns the profile of an existing certificate.
 func ProfileOf(cert *x509.Certificate) Profile {
 	hosts := slices.Clone(cert.DNSNames)
 	for _, address := range cert.IPAddresses {
@@ -32,7 +32,7 @@ func ProfileOf(cert *x509.Certificate) Profile {
 	return Profile{Name: cert.Subject.CommonName, Groups: cert.Subject.Organization, Hosts: hosts, Usages: cert.ExtKeyUsage}
 }
 
-// altNames gives the hosts one spelling and one order, so that equal lists compare equal.
+// altNames splits Hosts into DNS names and IP addresses. Both are normalized and sorted, so that equal sets compare equal.
 func (p Profile) altNames() (names []string, addresses []net.IP) {
 	var hosts []string
 	for _, host := range p.Hosts {
@@ -59,20 +59,20 @@ const (
 	EtcdCA       = "etcd/ca"
 )
 
-// The API server's two certificates of the cluster's authority. KubeletAPIClientName is who the second says it is.
+// The file names of the API server's two certificates from the cluster's CA, and the common name in the second.
 const (
 	APIServer            = "apiserver"
 	KubeletAPIClient     = "apiserver-kubelet-client"
 	KubeletAPIClientName = "kube-" + KubeletAPIClient
 )
 
-// Tree is an authority and what it signs, by kubeadm's file names without .crt and .key.
+// Tree is a CA and the certificates that it signs. File and the keys of Leaves are kubeadm's file names, without .crt and .key.
 type Tree struct {
 	File, Name string
 	Leaves     map[string]Profile
 }
 
-// Trees lists the certificates of a control-plane node.
+// Trees lists the CAs and certificates of a control-plane node.
 func Trees(c config.Cluster) []Tree {
 	local := append([]string{c.Node.Name, "localhost", "127.0.0.1", "::1"}, c.Node.Addresses...)
 	api := slices.Concat(local, c.APIServiceAddresses(), c.ExtraSANs, []string{
@@ -91,7 +91,7 @@ func Trees(c config.Cluster) []Tree {
 	if c.Etcd.External != nil {
 		return trees
 	}
-	// A member also dials itself and its peers.
+	// An etcd member is also a client of itself and of its peers.
 	member := Profile{Name: c.Node.Name, Hosts: local, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}}
 	return append(trees, Tree{EtcdCA, "etcd-ca", map[string]Profile{
 		"etcd/server":             member,

@@ -17,7 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-// Objects are what the API holds. Pods, DaemonSets and ConfigMaps are those of kube-system.
+// Objects are the API objects that a rollout depends on. Pods, DaemonSets and ConfigMaps are those of kube-system.
 type Objects struct {
 	Nodes      []*corev1.Node
 	Pods       []*corev1.Pod
@@ -33,36 +33,37 @@ type Objects struct {
 type Cluster struct {
 	Settings Settings
 	Bounds   Bounds
-	// Layers are by ConfigMap.
+	// Layers holds the kubelet ConfigMaps by name.
 	Layers map[string]Layer
 	Nodes  []Node
 
 	checks *layerChecks
 }
 
-// Node is one that has a kubelet pod.
+// Node is the rollout's view of a node that has a kubelet pod.
 type Node struct {
 	Name string
-	// Pod is its Target, of the DaemonSet Set, which lets Surge nodes change at once.
-	Pod   *corev1.Pod
+	// Pod is the kubelet pod that carries the node's permit.
+	Pod *corev1.Pod
+	// Set names the pod's DaemonSet. Surge is how many of its nodes may change at once.
 	Set   string
 	Surge int
-	// Away says that it cannot change kubelets now.
+	// Away says that the node cannot change kubelets now. See IsAway.
 	Away         bool
 	ControlPlane bool
-	// CanDrain says that some other node takes pods.
+	// CanDrain says that another node would take this node's pods.
 	CanDrain bool
-	// DrainBlocker says which reboot or removal must end before it is drained. It is empty once a rollout has the node out.
+	// DrainBlocker names the reboot or removal that must end before the node is drained. It is empty once a rollout has cordoned it.
 	DrainBlocker string
-	// TemplateKey names the template of Set in Settings.Overrides.
+	// TemplateKey is the key of the DaemonSet's pod template in Settings.Overrides.
 	TemplateKey string
-	// Wanted is the Order that it should have, and Order the one that it has.
-	Wanted, Order Order
+	// Order is the permit that the pod carries, and Wanted the one that it should carry.
+	Order, Wanted Order
 	Progress      Progress
 	PodFailure    string
 }
 
-// Observe reads the objects.
+// Observe builds the input of Plan from the API's objects. It leaves out the nodes that have no kubelet pod.
 func Observe(objects Objects) Cluster {
 	c := Cluster{Settings: ParseSettings(nil), Layers: map[string]Layer{}}
 	for _, configMap := range objects.ConfigMaps {
@@ -96,20 +97,20 @@ func Observe(objects Objects) Cluster {
 			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
 			Away: IsAway(node), ControlPlane: names.IsControlPlane(node.Labels),
 			CanDrain: canDrain(node), DrainBlocker: drainBlocker(outOfService, node), TemplateKey: templateKeys[SetOf(pod)],
-			Wanted: c.order(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: LastingPodFailure(pod, objects.Now),
+			Wanted: c.wantedPermit(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: LastingPodFailure(pod, objects.Now),
 		})
 	}
 	return c
 }
 
-// IsAway holds for a node that has stopped reporting, or whose runtime is down. One that is not Ready
-// for another reason may need a rollout to mend it.
+// IsAway reports whether a node has stopped reporting, or its runtime is down. A node that is not Ready for another reason does
+// not count, since a rollout may be what repairs it.
 func IsAway(node *corev1.Node) bool {
 	ready, _ := kubeobject.NodeReady(node)
 	return ready == corev1.ConditionUnknown || ready == corev1.ConditionFalse && report.Of(node).RuntimeDown
 }
 
-// LayersOf lists a node's layers, absent ones too.
+// LayersOf returns a node's config layers in the order of merging, with an empty layer for each absent ConfigMap.
 func (c Cluster) LayersOf(node *corev1.Node) []Layer {
 	var layers []Layer
 	for _, name := range LayerNames(node) {
@@ -120,40 +121,43 @@ func (c Cluster) LayersOf(node *corev1.Node) []Layer {
 	return layers
 }
 
-// ConfigOf is the config that a node should run, as far as it can be read.
+// ConfigOf returns the kubelet config that a node should run: its base config merged with its layers. It is nil if one is invalid.
 func (c Cluster) ConfigOf(node *corev1.Node) json.RawMessage {
 	base := cmp.Or(node.Annotations[names.BaseConfigAnnotation], "{}")
 	config, _ := Merge(json.RawMessage(base), c.LayersOf(node)...)
 	return config
 }
 
-func (c Cluster) order(node *corev1.Node, pod *corev1.Pod) Order {
+// wantedPermit returns the permit that a node's pod should carry. A layer that does not suit the pod's kubelet version makes it invalid.
+func (c Cluster) wantedPermit(node *corev1.Node, pod *corev1.Pod) Order {
 	layers := c.LayersOf(node)
 	for i, layer := range layers {
 		if err := c.CheckVersion(layer, kubeletVersion(node, pod)); err != nil {
 			layers[i] = Layer{Name: layer.Name, Invalid: invalidLayer(layer.Name, err)}
 		}
 	}
-	return c.orderOf(pod, layers)
+	return c.newPermit(pod, layers)
 }
 
-func (c Cluster) orderOf(pod *corev1.Pod, layers []Layer) Order {
+// newPermit builds a Proposed permit from a pod's template and those layers, without checking them against the kubelet's version.
+func (c Cluster) newPermit(pod *corev1.Pod, layers []Layer) Order {
 	template := SetOf(pod) + pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
-	order := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{part(templatePart, []byte(template))}}
+	permit := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{partID(templatePart, []byte(template))}}
 	for _, layer := range layers {
 		if layer.Config != nil || layer.Invalid != "" {
-			order.Parts = append(order.Parts, layer.part())
+			permit.Parts = append(permit.Parts, layer.partID())
 		}
 	}
 	var err error
-	if order.Config, err = Merge(nil, layers...); err != nil {
-		order.Invalid = err.Error()
+	if permit.Config, err = Merge(nil, layers...); err != nil {
+		permit.Invalid = err.Error()
 	}
-	order.Change = digest(fmt.Append(nil, order.Parts, c.Settings.Retry))
-	return order
+	permit.Change = digest(fmt.Append(nil, permit.Parts, c.Settings.Retry))
+	return permit
 }
 
-// serverVersions also reads the image of each API server that has run, since one that is down will come back as it is.
+// serverVersions lists the versions of the API servers: that of the one which was asked, and the image tag of each running pod.
+// A server that is down now will come back with the same image.
 func serverVersions(objects Objects) []string {
 	versions := []string{objects.ServerVersion}
 	controlPlane := map[string]bool{}
@@ -171,6 +175,7 @@ func serverVersions(objects Objects) []string {
 	return versions
 }
 
+// surgeOf returns a DaemonSet's maxSurge as a number of nodes.
 func surgeOf(set *appsv1.DaemonSet) int {
 	update := set.Spec.UpdateStrategy.RollingUpdate
 	if update == nil {

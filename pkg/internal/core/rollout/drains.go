@@ -15,13 +15,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// DrainsFor is Drains for a plan, which has no word from the node yet.
+// DrainsFor predicts whether a rollout from one revision to another drains a node under that rule, before the node has reported.
 func DrainsFor(r drain.Rule, from, to nodestate.Revision) bool {
 	changes := from.Version != to.Version || !slices.Equal(from.Args, to.Args)
 	return changes && r.Drains(NeedsDrain(from, to))
 }
 
-// DrainRule is the cluster's rule, under the overrides of those keys.
+// DrainRule returns the cluster's drain rule, with the overrides for those keys applied.
 func (s Settings) DrainRule(keys ...string) drain.Rule {
 	rule := drain.Rule{When: s.Drain, Allow: s.Allow}
 	for _, key := range keys {
@@ -30,7 +30,8 @@ func (s Settings) DrainRule(keys ...string) drain.Rule {
 	return rule
 }
 
-// WithOverrides returns the Overrides with those changed. An object has at most one, and an empty rule is none.
+// WithOverrides returns a copy of Overrides in which each changed rule replaces its object's earlier one. An empty rule only
+// removes that.
 func (s Settings) WithOverrides(changed map[string]drain.Rule) map[string]drain.Rule {
 	overrides := map[string]drain.Rule{}
 	maps.Copy(overrides, s.Overrides)
@@ -44,8 +45,8 @@ func (s Settings) WithOverrides(changed map[string]drain.Rule) map[string]drain.
 	return overrides
 }
 
-// TemplateKey names the kubelet that a DaemonSet asks for, so that an override does not outlast its change.
-// It reads only fields that the API server stores as they are written.
+// TemplateKey returns the key in Settings.Overrides for a DaemonSet's present kubelet, so that an override ends with its
+// change. It hashes only fields that the API server stores as they are written.
 func TemplateKey(set *appsv1.DaemonSet) string {
 	var words []string
 	for _, container := range set.Spec.Template.Spec.Containers {
@@ -54,18 +55,18 @@ func TemplateKey(set *appsv1.DaemonSet) string {
 			words = append(words, variable.Name, variable.Value)
 		}
 	}
-	return part("DaemonSet/"+set.Name, []byte(strings.Join(words, "\x00")))
+	return partID("DaemonSet/"+set.Name, []byte(strings.Join(words, "\x00")))
 }
 
-// LayerKey names one content of a ConfigMap of kubelet config, as Fresh does. A nil config is its absence.
+// LayerKey returns the key in Settings.Overrides for one content of a kubelet ConfigMap. A nil config means that it is absent.
 func LayerKey(name string, config json.RawMessage) string {
 	if config == nil {
 		return name + absentPart
 	}
-	return part(name, config)
+	return partID(name, config)
 }
 
-// OverrideKeys names the parts of the change that the node is yet to apply.
+// OverrideKeys returns the keys in Settings.Overrides for the parts that the node has yet to apply.
 func (n Node) OverrideKeys() []string {
 	keys := slices.Clone(n.Progress.Fresh)
 	for i, key := range keys {
@@ -82,7 +83,7 @@ func CanDrain(nodes []*corev1.Node) func(*corev1.Node) bool {
 	return func(node *corev1.Node) bool { return len(hosts) > 1 || len(hosts) == 1 && hosts[0] != node }
 }
 
-// takesPods counts a node that bootlet has cordoned for a while, since it will again.
+// takesPods reports whether a node accepts ordinary pods. A cordon for a rollout or a reboot does not count, since it ends soon.
 func takesPods(node *corev1.Node) bool {
 	cordoner := drain.Holder(node.Annotations[names.CordonAnnotation])
 	// These taints follow the cordon and the Ready condition, a moment later.
@@ -93,6 +94,7 @@ func takesPods(node *corev1.Node) bool {
 		})
 }
 
+// drainBlocker describes the reboot or removal that must end before a rollout may drain the node, or returns "".
 func drainBlocker(outOfService []*corev1.Node, node *corev1.Node) string {
 	if blocker := drain.Blocker(outOfService, node, drain.Rollout); blocker != nil && drain.HolderOf(node) != drain.Rollout {
 		return drain.Awaited(blocker)

@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// ConfigKey holds the KubeletConfiguration in a kubelet ConfigMap. maxConfigSize bounds it, so that three fit on a pod.
+// ConfigKey holds the KubeletConfiguration in a kubelet ConfigMap. maxConfigSize limits it, so that three fit in a pod's annotations.
 const (
 	ConfigKey     = "config.yaml"
 	maxConfigSize = 64 << 10
@@ -23,16 +23,16 @@ const (
 // Layer is one ConfigMap of kubelet config.
 type Layer struct {
 	Name string
-	// Config is JSON in one spelling, and nil if the ConfigMap is absent or Invalid.
+	// Config is canonical JSON. It is nil if the ConfigMap is absent or Invalid.
 	Config  json.RawMessage
 	Invalid string
-	// ambiguous is what makes it Invalid unless a node was given it already.
+	// ambiguous describes a value that a kubelet may misread. It makes the layer Invalid, unless a node was already given this content.
 	ambiguous string
 }
 
-func (l Layer) part() string { return part(l.Name, append([]byte(l.Invalid), l.Config...)) }
+func (l Layer) partID() string { return partID(l.Name, append([]byte(l.Invalid), l.Config...)) }
 
-// LayerNames lists a node's ConfigMaps, in the order of merging.
+// LayerNames returns the names of a node's kubelet ConfigMaps in the order of merging: the cluster's, its pool's, its own.
 func LayerNames(node *corev1.Node) []string {
 	layers := []string{names.ClusterConfigMap}
 	if pool := node.Labels[names.PoolLabel]; pool != "" {
@@ -46,7 +46,7 @@ func IsLayer(name string) bool {
 	return name == names.ClusterConfigMap || strings.HasPrefix(name, names.PoolPrefix) || strings.HasPrefix(name, names.NodePrefix)
 }
 
-// parseLayer reads a ConfigMap. kubectl puts a file that is not UTF-8 in binaryData.
+// parseLayer reads a kubelet ConfigMap. It also looks in binaryData, where kubectl puts a file that is not UTF-8.
 func parseLayer(configMap *corev1.ConfigMap) Layer {
 	data, found := configMap.BinaryData[ConfigKey]
 	if text, ok := configMap.Data[ConfigKey]; ok {
@@ -66,7 +66,7 @@ func parseLayer(configMap *corev1.ConfigMap) Layer {
 	return Layer{Name: name, Invalid: invalidLayer(name, err)}
 }
 
-// ParseConfig reads a KubeletConfiguration, or part of one, as people write it. One that sets nothing gives nil.
+// ParseConfig converts a hand-written KubeletConfiguration, or part of one, to canonical JSON. It returns nil if that sets nothing.
 func ParseConfig(data []byte) (json.RawMessage, error) {
 	config, err := parseConfig(data, kubeletconfig.Override)
 	if len(config) > maxConfigSize {
@@ -86,7 +86,7 @@ func parseConfig(data []byte, decode func([]byte) (json.RawMessage, error)) (jso
 	return decode(text)
 }
 
-// Merge lays the layers over base, which may be nil.
+// Merge applies the layers to base, which may be nil, as JSON merge patches. An invalid layer is an error.
 func Merge(base json.RawMessage, layers ...Layer) (json.RawMessage, error) {
 	for _, layer := range layers {
 		var err error
@@ -105,7 +105,7 @@ func Merge(base json.RawMessage, layers ...Layer) (json.RawMessage, error) {
 	return base, nil
 }
 
-// Effective is base under an Order's config. Where that changes nothing it is base, byte for byte, and so the same revision.
+// Effective merges overrides into base. If that changes nothing it returns base byte for byte, so the revision stays the same.
 func Effective(base, overrides json.RawMessage) (json.RawMessage, error) {
 	merged, err := Merge(base, Layer{Config: overrides})
 	if err == nil && jsonpatch.Equal(base, merged) {

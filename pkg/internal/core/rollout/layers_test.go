@@ -28,8 +28,8 @@ func TestALayerReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"a field with no value": layerOf(plain + "kubeReserved:\n"),
 		"JSON":                  layerOf("{\n\t\"maxPods\": 50,\n\t\"evictionHard\": {\"memory.available\": \"200Mi\"}\n}"),
 	}
-	for name, order := range map[string]unicode.Endianness{"UTF-16LE": unicode.LittleEndian, "UTF-16BE": unicode.BigEndian} {
-		data, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes([]byte(windows))
+	for name, permit := range map[string]unicode.Endianness{"UTF-16LE": unicode.LittleEndian, "UTF-16BE": unicode.BigEndian} {
+		data, err := unicode.UTF16(permit, unicode.UseBOM).NewEncoder().Bytes([]byte(windows))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 )
 
-// State is where a node stands.
+// State is a node's state in a rollout. The package comment describes each one.
 type State string
 
 // The states. Scripts read them in `bootlet kubelet status`.
@@ -21,52 +21,53 @@ const (
 	StateAway     State = "Away"
 )
 
-// Step is a node's place in the Plan.
+// Step is the result of Plan for one node.
 type Step struct {
 	Node
-	// Next is the Order that its pod should carry now.
+	// Next is the permit that the node's pod should carry now.
 	Next  Order
 	State State
-	// Why is what it waits for, or how it failed.
+	// Why says what the node waits for, or how it failed.
 	Why string
-	// Drain is the rule for the change that it is to make.
+	// Drain is the drain rule for the node's pending change.
 	Drain drain.Rule
 }
 
 // Busy reports whether the node is being drained or on trial.
 func (s Step) Busy() bool { return s.State == StateDraining || s.State == StateTrying }
 
-// Plan gives each node's next Order, in the order in which nodes have their turn.
-// It keeps nothing between calls, so a new controller carries on where the last one ended.
+// Plan returns each node's state and next permit, in the order in which the nodes are changed. It keeps nothing between calls,
+// so a new controller continues where the last one ended.
 func Plan(c Cluster) []Step {
-	p := planner{Cluster: c, failed: map[string]string{}, proven: map[string]bool{}}
+	p := planner{Cluster: c, failedOn: map[string]string{}, proven: map[string]bool{}}
 	steps := make([]Step, len(c.Nodes))
 	for i, node := range c.Nodes {
-		steps[i] = p.assess(node)
-		// While the failure itself stands, it holds the others back.
-		if memory := node.Progress.Memory; memory.Parts != nil && memory.Retry == c.Settings.Retry && steps[i].Progress.Failure == "" {
-			p.remembering = append(p.remembering, node)
+		steps[i] = p.initialStep(node)
+		// A current failure blocks the other nodes through failedOn instead.
+		if last := node.Progress.LastFailure; last.Parts != nil && last.Retry == c.Settings.Retry && steps[i].Progress.Failure == "" {
+			p.failedEarlier = append(p.failedEarlier, node)
 		}
 	}
-	// Workers go first, and before them a node that has failed: one that is tried again keeps the harm to itself.
+	// Nodes that have failed go first, so that a retry harms no further node. Then workers go before the control plane.
 	slices.SortFunc(steps, func(a, b Step) int {
 		failedFirst := falseFirst(!a.Progress.FailedBefore, !b.Progress.FailedBefore)
 		return cmp.Or(failedFirst, falseFirst(a.ControlPlane, b.ControlPlane), cmp.Compare(a.Name, b.Name))
 	})
 	for i := range steps {
-		p.note(&steps[i])
+		p.recordResult(&steps[i])
 	}
 	for i := range steps {
-		p.holdBack(&steps[i])
+		p.countOrRevoke(&steps[i])
 	}
 	for i := range steps {
 		if steps[i].State == StateWaiting {
-			p.admit(&steps[i])
+			p.startIfAllowed(&steps[i])
 		}
 	}
 	return steps
 }
 
+// falseFirst compares two booleans as cmp.Compare would, with false before true.
 func falseFirst(a, b bool) int {
 	switch {
 	case a == b:
@@ -77,21 +78,23 @@ func falseFirst(a, b bool) int {
 	return 1
 }
 
+// planner holds what one call of Plan has learned about all nodes.
 type planner struct {
 	Cluster
-	// failed names, for each part, a node on which it has failed. proven holds those that have passed a trial.
-	failed map[string]string
+	// failedOn names, for each part, a node on which it has failed.
+	failedOn map[string]string
+	// proven holds the parts that have passed a trial on some node.
 	proven map[string]bool
-	// remembering are the nodes that have moved on from a failure, which has not been retried.
-	remembering []Node
-	// busy are the nodes that hold a turn.
+	// failedEarlier are the nodes that now have another change, but whose last failure has not been retried.
+	failedEarlier []Node
+	// busy are the nodes that count against the limit on concurrent changes.
 	busy []string
-	// alone says that one of them shares with no other.
+	// alone says that one of the busy nodes must be the only one.
 	alone bool
 }
 
-// assess looks at one node by itself.
-func (p *planner) assess(node Node) Step {
+// initialStep returns a node's step as it follows from that node alone. Plan then adjusts it for the other nodes.
+func (p *planner) initialStep(node Node) Step {
 	s := Step{Node: node, Next: node.Order}
 	if node.Order.Change != node.Wanted.Change {
 		s.Next = node.Wanted
@@ -129,8 +132,8 @@ func (p *planner) assess(node Node) Step {
 	return s
 }
 
-// note learns what the node has shown of each part.
-func (p *planner) note(s *Step) {
+// recordResult records the parts that have failed on the node, or have passed its trial.
+func (p *planner) recordResult(s *Step) {
 	switch {
 	case s.State == StateFailed && s.Next.Invalid != "":
 		// An invalid ConfigMap need not block other nodes: each node that uses it fails by itself.
@@ -140,7 +143,7 @@ func (p *planner) note(s *Step) {
 			suspects = s.Next.Parts[:1] // the pod template
 		}
 		for _, part := range suspects {
-			p.failed[part] = cmp.Or(p.failed[part], s.Name)
+			p.failedOn[part] = cmp.Or(p.failedOn[part], s.Name)
 		}
 	case s.Progress.Tried:
 		for _, part := range s.Progress.Fresh {
@@ -149,18 +152,18 @@ func (p *planner) note(s *Step) {
 	}
 }
 
-// holdBack counts the turns that are taken, and takes back those that may no longer be used.
-func (p *planner) holdBack(s *Step) {
+// countOrRevoke counts the node as busy if it is, and sets its permit back to Proposed if it may not continue.
+func (p *planner) countOrRevoke(s *Step) {
 	switch {
-	// A change that nothing has proven may be what silenced the node, so that node keeps the turn.
+	// An unproven change may be why the node stopped reporting, so the node stays busy and blocks the others.
 	case s.State == StateAway && s.Next.Stage == Permitted && !p.isProven(s):
-		p.busy = append(p.busy, s.Name+", which went silent in the change's first trial")
+		p.busy = append(p.busy, s.Name+", which stopped reporting in the change's first trial")
 		p.alone = true
 	case s.State == StateAway, s.State == StateFailed:
 		s.Next.Stage = Proposed
-	case s.State == StateDraining && (p.hindrance(s) != "" || s.DrainBlocker != "" || !s.Drain.Drains(s.Progress.NeedsDrain)):
+	case s.State == StateDraining && (p.blockedBy(s) != "" || s.DrainBlocker != "" || !s.Drain.Drains(s.Progress.NeedsDrain)):
 		s.Next.Stage, s.State = Proposed, StateWaiting
-	// A node that has failed keeps the turn while it checks the next change.
+	// A node that has failed stays busy while it checks the next change, so that it is the first to try that.
 	case s.Busy(), s.State == StateChecking && s.Progress.FailedBefore:
 		p.markBusy(s)
 	}
@@ -168,43 +171,49 @@ func (p *planner) holdBack(s *Step) {
 
 func (p *planner) markBusy(s *Step) {
 	p.busy = append(p.busy, s.Name)
-	p.alone = p.alone || !p.shares(s)
+	p.alone = p.alone || !p.mayRunConcurrently(s)
 }
 
-func (p *planner) shares(s *Step) bool { return p.isProven(s) && len(Sources(s.Progress.Fresh)) == 0 }
+// mayRunConcurrently reports whether the node may change at the same time as others: its change is proven, and changes no ConfigMap.
+func (p *planner) mayRunConcurrently(s *Step) bool {
+	return p.isProven(s) && len(Sources(s.Progress.Fresh)) == 0
+}
 
+// isProven reports whether each part that the node has yet to apply has passed a trial on some node.
 func (p *planner) isProven(s *Step) bool {
 	return len(s.Progress.Fresh) > 0 && !slices.ContainsFunc(s.Progress.Fresh, func(part string) bool { return !p.proven[part] })
 }
 
-func (p *planner) hindrance(s *Step) string {
+// blockedBy returns what the node must wait for, if anything: valid settings, the end of a pause, or a fix for a failed change.
+func (p *planner) blockedBy(s *Step) string {
 	switch {
 	case p.Settings.Problem != "":
-		return "a mistake to be mended: " + p.Settings.Problem
+		return "a mistake to be fixed: " + p.Settings.Problem
 	case p.Settings.Paused:
 		return "the rollout to be resumed"
 	}
 	for _, part := range s.Progress.Fresh {
-		if node, failed := p.failed[part]; failed {
-			return "the change to be mended or retried: it has failed on " + node
+		if node, failed := p.failedOn[part]; failed {
+			return "the change to be fixed or retried: it has failed on " + node
 		}
 	}
 	return ""
 }
 
-// admit gives a waiting node its turn, if it may have one. Config changes, and a change's first trial, run alone.
-func (p *planner) admit(s *Step) {
-	for _, other := range p.remembering {
-		if memory := other.Progress.Memory; other.Name != s.Name && memory.bars(s.Next.Parts, s.Progress.Fresh) {
-			s.State, s.Why = StateFailed, "this change has failed on "+other.Name+" before: "+memory.Failure
+// startIfAllowed moves a waiting node to Draining or Trying, or else sets the reason why not. A config change, and the first trial of
+// any change, run on one node at a time.
+func (p *planner) startIfAllowed(s *Step) {
+	for _, other := range p.failedEarlier {
+		if last := other.Progress.LastFailure; other.Name != s.Name && last.blocks(s.Next.Parts, s.Progress.Fresh) {
+			s.State, s.Why = StateFailed, "this change has failed on "+other.Name+" before: "+last.Failure
 			return
 		}
 	}
 	maxBusy := 1
-	if p.shares(s) && !p.alone {
+	if p.mayRunConcurrently(s) && !p.alone {
 		maxBusy = s.Surge
 	}
-	if s.Why = p.hindrance(s); s.Why != "" {
+	if s.Why = p.blockedBy(s); s.Why != "" {
 		return
 	}
 	drains := s.Drain.Drains(s.Progress.NeedsDrain)

@@ -15,9 +15,9 @@ const (
 
 // planned is a node that has checked a new template and waits, unless the edits say otherwise.
 func planned(name string, edits ...func(*Node)) Node {
-	order := Order{Change: "c", Parts: []string{newTemplate}, Stage: Proposed}
+	permit := Order{Change: "c", Parts: []string{newTemplate}, Stage: Proposed}
 	n := Node{
-		Name: name, Surge: 2, CanDrain: true, Wanted: order, Order: order,
+		Name: name, Surge: 2, CanDrain: true, Wanted: permit, Order: permit,
 		Progress: Progress{Change: "c", Fresh: []string{newTemplate}, Version: "1.34.3"},
 	}
 	for _, edit := range edits {
@@ -92,7 +92,7 @@ func TestPlan(t *testing.T) {
 		"settings with a mistake":    {settings: func(s *Settings) { s.Problem = "a typo" }, nodes: []Node{planned("a")}, want: "a Waiting Proposed", why: "a typo"},
 		"a dead node is passed over": {nodes: []Node{planned("a", away), planned("b")}, want: "a Away Proposed, b Trying Permitted"},
 		"silence in a first trial stops the rest": {
-			nodes: []Node{planned("a", permitted, away), planned("b")}, want: "a Away Permitted, b Waiting Proposed", why: "went silent",
+			nodes: []Node{planned("a", permitted, away), planned("b")}, want: "a Away Permitted, b Waiting Proposed", why: "stopped reporting in",
 		},
 		"silence in a later one does not": {
 			nodes: []Node{planned("a", config, passed), planned("b", config, permitted, away), planned("c", config)},

@@ -11,8 +11,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// checkTurns holds one pass of the controller to the rules.
-func (w *world) checkTurns(steps []Step) error {
+// checkPermits holds one pass of the controller to the rules.
+func (w *world) checkPermits(steps []Step) error {
 	busy := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Away || s.Progress.Done || s.Next.Stage == Proposed })
 	if len(busy) > w.surge {
 		return fmt.Errorf("%d nodes are busy, with a surge of %d", len(busy), w.surge)
@@ -36,8 +36,8 @@ func (w *world) checkTurns(steps []Step) error {
 	return nil
 }
 
-// stir takes random steps, with pauses among them.
-func (w *world) stir(count int) error {
+// runRandomSteps takes random steps, with pauses among them.
+func (w *world) runRandomSteps(count int) error {
 	for range count {
 		switch n, choice := w.nodes[w.random.IntN(len(w.nodes))], w.random.IntN(20); {
 		case choice == 0:
@@ -45,7 +45,7 @@ func (w *world) stir(count int) error {
 		case choice < 5:
 			w.deliver(n)
 		case choice < 10:
-			if err := w.checkTurns(w.control()); err != nil {
+			if err := w.checkPermits(w.control()); err != nil {
 				return err
 			}
 		default:
@@ -64,7 +64,7 @@ func (w *world) settle() (steps []Step, err error) {
 			w.act(n)
 		}
 		steps = w.control()
-		if err := w.checkTurns(steps); err != nil {
+		if err := w.checkPermits(steps); err != nil {
 			return nil, err
 		}
 		if calm++; slices.ContainsFunc(steps, func(s Step) bool { return s.Busy() || s.State == StateChecking }) {
@@ -106,7 +106,7 @@ func (w *world) roll(number int) error {
 	case 5:
 		w.template = nodestate.Revision{Version: []string{"1.30.0", "1.35.0"}[w.random.IntN(2)], SHA256: fmt.Sprint("skewed", number)}
 	}
-	if err := w.stir(80); err != nil {
+	if err := w.runRandomSteps(80); err != nil {
 		return err
 	}
 	if kind >= 3 {

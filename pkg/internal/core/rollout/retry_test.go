@@ -12,10 +12,10 @@ func TestARetryKeepsTheHarmOnOneNode(t *testing.T) {
 		w := newWorld(seed)
 		_ = w.finish()
 		w.template = nodestate.Revision{Version: "1.33.1", SHA256: "bad"}
-		_ = w.stir(80)
+		_ = w.runRandomSteps(80)
 		_, _ = w.settle()
 		w.configMaps[names.RolloutConfigMap][RetryKey] = "1"
-		if err := w.stir(80); err != nil {
+		if err := w.runRandomSteps(80); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}
 	}
@@ -30,8 +30,8 @@ func TestALayerOfCommentsSetsNothing(t *testing.T) {
 }
 
 func TestAFailureIsRememberedUntilARetry(t *testing.T) {
-	order := Order{Change: "c", Parts: []string{"template@bad", "kubelet-cluster@1"}, Stage: Proposed}
-	next := Node{Name: "b", Surge: 1, Wanted: order, Order: order, Progress: Progress{Change: "c", Version: "1.34.0", Fresh: order.Parts[:1]}}
+	permit := Order{Change: "c", Parts: []string{"template@bad", "kubelet-cluster@1"}, Stage: Proposed}
+	next := Node{Name: "b", Surge: 1, Wanted: permit, Order: permit, Progress: Progress{Change: "c", Version: "1.34.0", Fresh: permit.Parts[:1]}}
 	for name, c := range map[string]struct {
 		parts []string
 		retry string
@@ -39,11 +39,11 @@ func TestAFailureIsRememberedUntilARetry(t *testing.T) {
 	}{
 		"the same change":           {[]string{"template@bad"}, "", StateFailed},
 		"after a retry":             {[]string{"template@bad"}, "1", StateTrying},
-		"with its config mended":    {[]string{"template@bad", "kubelet-cluster@0"}, "", StateTrying},
+		"with its config fixed":     {[]string{"template@bad", "kubelet-cluster@0"}, "", StateTrying},
 		"what this node has proven": {[]string{"kubelet-cluster@1"}, "", StateTrying},
 	} {
 		back := Order{Change: "old"}
-		movedOn := Node{Name: "a", Wanted: back, Order: back, Progress: Progress{Change: "old", Done: true, Memory: Memory{Parts: c.parts, Failure: "exited"}}}
+		movedOn := Node{Name: "a", Wanted: back, Order: back, Progress: Progress{Change: "old", Done: true, LastFailure: FailedChange{Parts: c.parts, Failure: "exited"}}}
 		if got := Plan(Cluster{Settings: Settings{Retry: c.retry}, Nodes: []Node{movedOn, next}})[1]; got.State != c.want {
 			t.Errorf("%s: %s (%s)", name, got.State, got.Why)
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
-// The keys of the ConfigMap of Settings.
+// The keys of the ConfigMap that holds the Settings.
 const (
 	PausedKey       = "paused"
 	DrainKey        = "drain"
@@ -28,14 +28,14 @@ const (
 	RetryKey        = "retry"
 )
 
-// Settings are how the user wants rollouts to go.
+// Settings are the user's settings for all rollouts.
 type Settings struct {
 	Paused       bool
 	Drain        string
 	DrainTimeout time.Duration
-	// Allow holds for every rollout's drains.
+	// Allow says what the drains of every rollout may delete.
 	Allow drain.Allow
-	// Overrides hold for single changes, by TemplateKey or LayerKey.
+	// Overrides are drain rules for single changes, by TemplateKey or LayerKey.
 	Overrides map[string]drain.Rule
 	// Purged lists the versions that no node may run or keep.
 	Purged []string
@@ -45,7 +45,7 @@ type Settings struct {
 	Problem string
 }
 
-// ParseSettings gives the defaults for nil.
+// ParseSettings reads the rollout ConfigMap, and returns the defaults for nil. Mistakes are reported in Settings.Problem.
 func ParseSettings(configMap *corev1.ConfigMap) Settings {
 	s := Settings{Drain: drain.Auto, DrainTimeout: 10 * time.Minute}
 	if configMap == nil {
@@ -53,7 +53,7 @@ func ParseSettings(configMap *corev1.ConfigMap) Settings {
 	}
 	var problems []string
 	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
-		if fix := s.set(key, strings.TrimSpace(configMap.Data[key])); fix != "" {
+		if fix := s.parseKey(key, strings.TrimSpace(configMap.Data[key])); fix != "" {
 			problems = append(problems, fmt.Sprintf("ConfigMap %s: %s: %s", configMap.Name, key, fix))
 		}
 	}
@@ -66,7 +66,8 @@ func ParseSettings(configMap *corev1.ConfigMap) Settings {
 	return s
 }
 
-func (s *Settings) set(key, value string) (fix string) {
+// parseKey parses the value of one key into s. For a bad key or value, it returns how to fix that.
+func (s *Settings) parseKey(key, value string) (fix string) {
 	var err error
 	switch key {
 	case PausedKey:

@@ -11,17 +11,17 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// maxMinorsBehind is Kubernetes' own limit.
+// maxMinorsBehind is the limit in Kubernetes' version skew policy.
 const maxMinorsBehind = 3
 
-// Bounds are what a kubelet's version must keep to.
+// Bounds limit the kubelet versions that may run.
 type Bounds struct {
-	// APIServers are their versions. Those that cannot be read bound nothing.
+	// APIServers are the versions of the API servers. One that cannot be parsed is ignored.
 	APIServers []string
 	Purged     []string
 }
 
-// Check says why a kubelet may not run. As in Kubernetes, patch releases do not count towards the skew.
+// Check refuses a kubelet version that is purged or outside the version skew. As in Kubernetes, patch releases do not count.
 func (b Bounds) Check(kubelet string) error {
 	kubelet = strings.TrimPrefix(kubelet, "v")
 	own, err := utilversion.ParseGeneric(kubelet)
@@ -36,7 +36,7 @@ func (b Bounds) Check(kubelet string) error {
 		if err != nil {
 			continue
 		}
-		if behind := minor(api) - minor(own); behind < 0 {
+		if behind := minorNumber(api) - minorNumber(own); behind < 0 {
 			return fmt.Errorf("kubelet %s is newer than the API server %s: upgrade the control plane first", kubelet, api)
 		} else if behind > maxMinorsBehind {
 			return fmt.Errorf("kubelet %s is more than %d minors behind the API server %s", kubelet, maxMinorsBehind, api)
@@ -45,15 +45,18 @@ func (b Bounds) Check(kubelet string) error {
 	return nil
 }
 
-func minor(version *utilversion.Version) int { return int(version.Major())*1000 + int(version.Minor()) }
+// minorNumber returns a number that grows by one with each minor release.
+func minorNumber(version *utilversion.Version) int {
+	return int(version.Major())*1000 + int(version.Minor())
+}
 
 func sameMinor(a, b string) bool {
 	first, errA := utilversion.ParseGeneric(a)
 	second, errB := utilversion.ParseGeneric(b)
-	return errA == nil && errB == nil && minor(first) == minor(second)
+	return errA == nil && errB == nil && minorNumber(first) == minorNumber(second)
 }
 
-// Fallbacks leaves out the revisions that are out of bounds. The first stays until another is proven: it is the node's kubelet.
+// Fallbacks returns the revisions whose versions pass Check. The first always stays: it is the node's kubelet until another is proven.
 func (b Bounds) Fallbacks(revisions []nodestate.Revision) []nodestate.Revision {
 	if len(revisions) == 0 {
 		return nil
@@ -62,7 +65,7 @@ func (b Bounds) Fallbacks(revisions []nodestate.Revision) []nodestate.Revision {
 	return append(revisions[:1:1], slices.DeleteFunc(slices.Clone(revisions[1:]), refused)...)
 }
 
-// NeedsDrain holds for a change of minor, and for one after which running containers would be on the wrong CPUs or memory.
+// NeedsDrain reports whether a change of kubelet needs a drain: it changes the minor, or how containers get their CPUs or memory.
 func NeedsDrain(from, to nodestate.Revision) bool {
 	placementChanges := kubeletconfig.Placement(from.Args, from.Config) != kubeletconfig.Placement(to.Args, to.Config)
 	return placementChanges || !sameMinor(from.Version, to.Version)

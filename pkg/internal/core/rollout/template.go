@@ -15,8 +15,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 )
 
-// Pin makes a kubelet DaemonSet ask for a version, with those checksums by architecture and no others.
-// An image that brings its own kubelet gives way to pauseImage. A pause image stays, wherever it is from.
+// Pin sets the kubelet version of a DaemonSet, and replaces its checksums, which are by architecture. An image that contains
+// its own kubelet is replaced by pauseImage. A pause image stays, whatever its registry.
 func Pin(set *appsv1.DaemonSet, pauseImage, version string, checksums map[string]string) {
 	container := KubeletContainer(&set.Spec.Template.Spec)
 	if !IsPauseImage(container.Image) {
@@ -26,16 +26,18 @@ func Pin(set *appsv1.DaemonSet, pauseImage, version string, checksums map[string
 	metav1.SetMetaDataAnnotation(&set.ObjectMeta, ChangeCause, "bootlet upgrade "+versions.TrimV(version))
 }
 
-// ChangeCause is what `kubectl rollout history` shows.
+// ChangeCause is the annotation that `kubectl rollout history` shows.
 const ChangeCause = "kubernetes.io/change-cause"
 
-// KubeletContainer is the one named kubelet, or else the first.
+// KubeletContainer returns the container named kubelet, or else the first.
 func KubeletContainer(spec *corev1.PodSpec) *corev1.Container {
 	return &spec.Containers[max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == names.Kubelet }))]
 }
 
+// IsPauseImage reports whether an image is a pause image by its name. Any other image is expected to contain a kubelet.
 func IsPauseImage(image string) bool { return strings.HasPrefix(path.Base(image), "pause") }
 
+// EnvValue returns the literal value of a container's environment variable, or "".
 func EnvValue(container *corev1.Container, name string) string {
 	if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
 		return container.Env[i].Value
@@ -43,7 +45,7 @@ func EnvValue(container *corev1.Container, name string) string {
 	return ""
 }
 
-// VersionOf is empty where the kubelet is the image's, or the node's own.
+// VersionOf returns the kubelet version that a DaemonSet pins. It is empty if the kubelet is the image's, or the node's own.
 func VersionOf(set *appsv1.DaemonSet) string {
 	container := KubeletContainer(&set.Spec.Template.Spec)
 	if !IsPauseImage(container.Image) {
@@ -52,9 +54,10 @@ func VersionOf(set *appsv1.DaemonSet) string {
 	return strings.TrimPrefix(EnvValue(container, nodestate.VersionEnv), "v")
 }
 
+// ChecksumVariable returns the name of the environment variable that holds the kubelet's SHA-256 for an architecture.
 func ChecksumVariable(arch string) string { return nodestate.SHA256EnvPrefix + strings.ToUpper(arch) }
 
-// PinContainer makes a container ask for that version, with those checksums by architecture and no others.
+// PinContainer sets the kubelet version in a container's environment, and replaces the checksums there, which are by architecture.
 func PinContainer(container *corev1.Container, version string, checksums map[string]string) {
 	pins := []corev1.EnvVar{{Name: nodestate.VersionEnv, Value: version}}
 	for _, arch := range slices.Sorted(maps.Keys(checksums)) {
@@ -63,7 +66,7 @@ func PinContainer(container *corev1.Container, version string, checksums map[str
 	isPin := func(v corev1.EnvVar) bool {
 		return v.Name == nodestate.VersionEnv || strings.HasPrefix(v.Name, nodestate.SHA256EnvPrefix)
 	}
-	// They keep their place, so that asking for the same again changes no template.
+	// The variables keep their position, so that pinning the same version again does not change the template.
 	place := slices.IndexFunc(container.Env, isPin)
 	if place < 0 {
 		place = len(container.Env)

@@ -54,7 +54,7 @@ type traceNode struct {
 	version string
 	record  Record
 	// seen.Wanted is nil until the node has checked the change that its pod carries.
-	seen Seen
+	observed Seen
 }
 
 // on handles an event, and then lets the controller and the nodes react.
@@ -113,28 +113,28 @@ func (c *traceCluster) onPods() {
 func (c *traceCluster) onTrials() {
 	c.onNodes(traceNodeList+` pass(?:es)? the trial`, func(n *traceNode, _ []string) {
 		c.Require(c.answer(n), "%s has no permit", n.Name)
-		n.seen.Checkpoint, n.seen.Failure, n.seen.FailedIn = *n.seen.Wanted, "", ""
+		n.observed.Checkpoint, n.observed.Failure, n.observed.FailedIn = *n.observed.Wanted, "", ""
 	})
 	c.onNodes(traceNodeList+` fails the trial`, func(n *traceNode, _ []string) {
 		c.Require(c.answer(n), "%s has no permit", n.Name)
-		n.seen.Failure, n.seen.FailedIn = "the kubelet exited", n.record.Trial
+		n.observed.Failure, n.observed.FailedIn = "the kubelet exited", n.record.Trial
 	})
 	c.onNodes(`the proven kubelet of `+traceNodeList+` exits`, func(n *traceNode, _ []string) {
 		c.Require(n.record.Progress.Done, "%s has not proven its kubelet", n.Name)
-		n.seen.Failure = "the kubelet exited"
+		n.observed.Failure = "the kubelet exited"
 	})
 }
 
 func (c *traceCluster) onDrains() {
 	c.onNodes(`the drain of `+traceNodeList+` (ends|times out)`, func(n *traceNode, args []string) {
-		order := OrderOf(n.pod)
-		c.Require(order.Stage == Draining, "%s is not being drained", n.Name)
+		permit := OrderOf(n.pod)
+		c.Require(permit.Stage == Draining, "%s is not being drained", n.Name)
 		if args[0] == "ends" {
-			order.Stage = Permitted
+			permit.Stage = Permitted
 		} else {
-			order.Stage, order.Blocked = Proposed, "the drain timed out"
+			permit.Stage, permit.Blocked = Proposed, "the drain timed out"
 		}
-		annotateJSON(&n.pod.ObjectMeta, names.PermitAnnotation, order)
+		annotateJSON(&n.pod.ObjectMeta, names.PermitAnnotation, permit)
 	})
 	c.onNodes(traceNodeList+` is cordoned for a reboot`, func(n *traceNode, _ []string) {
 		n.Spec.Unschedulable, n.Annotations[names.CordonAnnotation] = true, string(drain.Reboot)
@@ -164,7 +164,7 @@ func (c *traceCluster) addNode(name string, controlPlane bool, version string) {
 	c.createPod(n, version)
 	c.plan()
 	c.check(n)
-	n.seen.Checkpoint = *n.seen.Wanted
+	n.observed.Checkpoint = *n.observed.Wanted
 	c.answer(n)
 }
 
@@ -176,29 +176,29 @@ func (c *traceCluster) createPod(n *traceNode, version string) {
 		Labels:          map[string]string{appsv1.DefaultDaemonSetUniqueLabelKey: version},
 		OwnerReferences: []metav1.OwnerReference{{Kind: "DaemonSet", Name: names.Kubelet, Controller: new(true)}},
 	}
-	n.Status.NodeInfo.KubeletVersion = "v" + cmp.Or(n.seen.Checkpoint.Version, version)
-	n.seen = Seen{PodUID: n.pod.Name, Checkpoint: n.seen.Checkpoint, Probation: 10 * time.Minute}
+	n.Status.NodeInfo.KubeletVersion = "v" + cmp.Or(n.observed.Checkpoint.Version, version)
+	n.observed = Seen{PodUID: n.pod.Name, Checkpoint: n.observed.Checkpoint, Probation: 10 * time.Minute}
 }
 
 // check has the node work out the revision that its pod and its ConfigMaps ask for.
 func (c *traceCluster) check(n *traceNode) {
 	c.Require(!IsAway(n.Node), "%s is not reporting", n.Name)
-	n.seen.Order = OrderOf(n.pod)
-	config := testutil.Must(Effective([]byte("{}"), n.seen.Order.Config))
-	n.seen.Wanted = &nodestate.Revision{Version: n.version, SHA256: n.version, Config: config}
-	n.seen.Failure, n.seen.FailedIn = "", ""
+	n.observed.Order = OrderOf(n.pod)
+	config := testutil.Must(Effective([]byte("{}"), n.observed.Order.Config))
+	n.observed.Wanted = &nodestate.Revision{Version: n.version, SHA256: n.version, Config: config}
+	n.observed.Failure, n.observed.FailedIn = "", ""
 }
 
 // answer has a node report on the change that it has checked, and returns whether it is on trial.
 func (c *traceCluster) answer(n *traceNode) (onTrial bool) {
-	order := OrderOf(n.pod)
-	if IsAway(n.Node) || order.Change != n.seen.Order.Change {
+	permit := OrderOf(n.pod)
+	if IsAway(n.Node) || permit.Change != n.observed.Order.Change {
 		return false
 	}
-	n.seen.Order = order
-	n.record, onTrial = n.record.Answer(n.seen, c.now)
+	n.observed.Order = permit
+	n.record, onTrial = n.record.Answer(n.observed, c.now)
 	if onTrial {
-		n.record.TriedIn = n.seen.PodUID
+		n.record.TriedIn = n.observed.PodUID
 	}
 	annotateJSON(&n.ObjectMeta, names.RolloutAnnotation, n.record.Progress)
 	return onTrial
@@ -244,7 +244,7 @@ func describeStep(step Step) string {
 	}
 	switch step.State {
 	case StateWaiting:
-		text += " for " + strings.ReplaceAll(step.Why, "mended", "fixed")
+		text += " for " + step.Why
 	case StateFailed:
 		text += ": " + step.Why
 	}

@@ -104,22 +104,22 @@ func (w *world) control() []Step {
 
 // act lets a node answer its order, and begin or end a trial.
 func (w *world) act(n *worldNode) {
-	order := OrderOf(n.pod)
-	if n.dead || order.Change == "" {
+	permit := OrderOf(n.pod)
+	if n.dead || permit.Change == "" {
 		return
 	}
 	wanted := n.runs
-	wanted.Config, _ = Effective([]byte("{}"), order.Config)
+	wanted.Config, _ = Effective([]byte("{}"), permit.Config)
 	var try bool
 	n.record, try = n.record.Answer(Seen{
-		Order: order, PodUID: n.pod.Name, Wanted: &wanted, Checkpoint: n.checkpoint, Failure: n.failure, FailedIn: n.failedIn,
+		Order: permit, PodUID: n.pod.Name, Wanted: &wanted, Checkpoint: n.checkpoint, Failure: n.failure, FailedIn: n.failedIn,
 	}, time.Unix(w.clock, 0))
 	bad := strings.HasPrefix(wanted.SHA256, "bad") || string(wanted.Config) == badConfig
 	switch {
 	case !try:
 		n.trial = ""
-	case n.trial != order.Change:
-		n.trial, n.record.TriedIn = order.Change, n.pod.Name
+	case n.trial != permit.Change:
+		n.trial, n.record.TriedIn = permit.Change, n.pod.Name
 		if bad {
 			w.tried[n.name] = true
 		}

@@ -8,73 +8,74 @@ import (
 const (
 	maxChanges = 32
 	maxRecords = 64
-	// starvedPatience is how many hang timeouts a kubelet gets while it waits for a CPU or a disk.
-	starvedPatience = 3
+	// cpuWaitTimeouts is how many hang timeouts a kubelet gets while it waits for a CPU or a disk.
+	cpuWaitTimeouts = 3
 )
 
-// Decide gives the next state. Any participant may call it at any time, under the seat's lock.
-func Decide(policy Policy, state State, seen Observation, now Instant) (State, Actions) {
-	d := decision{policy: policy, state: state.clone(), seen: seen, now: now}
-	d.admit()
-	d.follow()
-	d.judge()
-	d.grant()
-	d.actions.Recheck = !d.settled()
+// Decide returns the seat's next state, and what the caller must do. Any runner or the agent may call it, under the seat's lock.
+func Decide(policy Policy, state State, observed Observation, now Instant) (State, Actions) {
+	d := decision{policy: policy, state: state.clone(), observed: observed, now: now}
+	d.registerCandidates()
+	d.applyEvent()
+	d.checkHolder()
+	d.assignSeat()
+	d.actions.Recheck = !d.isSettled()
 	return d.state, d.actions
 }
 
+// decision holds the inputs and the growing result of one call of Decide.
 type decision struct {
-	policy  Policy
-	state   State
-	seen    Observation
-	now     Instant
-	actions Actions
-	// vacated is why the seat fell empty in this decision.
+	policy   Policy
+	state    State
+	observed Observation
+	now      Instant
+	actions  Actions
+	// vacated says why this decision has emptied the seat, if it has.
 	vacated *Change
 }
 
-// admit gives newcomers their place in the order of arrival, and forgets the long gone.
-func (d *decision) admit() {
+// registerCandidates gives each new candidate a record with the next arrival number, and deletes the oldest records of absent ones.
+func (d *decision) registerCandidates() {
 	last := 0
 	for _, record := range d.state.Records {
 		last = max(last, record.Arrival)
 	}
-	for _, candidate := range d.seen.Candidates {
-		// A new trial of an old candidate is a fresh start.
+	for _, candidate := range d.observed.Candidates {
+		// A candidate that returns for a new trial gets an empty record.
 		if record, known := d.state.Records[candidate.ID]; !known || candidate.Trial != "" && candidate.Trial != record.Trial {
 			last++
-			d.remember(candidate.ID, Record{Arrival: last, Trial: candidate.Trial})
+			d.setRecord(candidate.ID, Record{Arrival: last, Trial: candidate.Trial})
 		}
 	}
 	for id, record := range d.state.Records {
-		living := slices.ContainsFunc(d.seen.Candidates, func(c Candidate) bool { return c.ID == id })
-		if !living && record.Arrival <= last-maxRecords {
+		alive := slices.ContainsFunc(d.observed.Candidates, func(c Candidate) bool { return c.ID == id })
+		if !alive && record.Arrival <= last-maxRecords {
 			delete(d.state.Records, id)
 		}
 	}
 }
 
-func (d *decision) remember(id string, record Record) {
+func (d *decision) setRecord(id string, record Record) {
 	if d.state.Records == nil {
 		d.state.Records = map[string]Record{}
 	}
 	d.state.Records[id] = record
 }
 
-// follow takes in the news.
-func (d *decision) follow() {
-	news, holder := d.seen.News, d.state.Holder
-	if news.Event == UnitStarted || news.Event == UnitStopped {
-		d.state.Stopped = news.Event == UnitStopped
+// applyEvent updates the state with the event that the caller reports. An event of an earlier term is ignored.
+func (d *decision) applyEvent() {
+	event, holder := d.observed.News, d.state.Holder
+	if event.Event == UnitStarted || event.Event == UnitStopped {
+		d.state.Stopped = event.Event == UnitStopped
 		if d.state.Stopped && holder != nil {
 			d.vacate(ReasonStopped, "kubelet.service was stopped")
 		}
 		return
 	}
-	if holder == nil || holder.Tenure != news.Tenure {
+	if holder == nil || holder.Tenure != event.Tenure {
 		return
 	}
-	switch news.Event {
+	switch event.Event {
 	case Started:
 		holder.Phase, holder.Since = Starting, d.now
 	case Answered:
@@ -82,25 +83,25 @@ func (d *decision) follow() {
 	case Proven:
 		record := d.state.Records[holder.ID]
 		record.Proven = true
-		d.remember(holder.ID, record)
+		d.setRecord(holder.ID, record)
 	case Left:
 		d.vacate(ReasonLeft, fmt.Sprintf("%s left the seat", holder))
 	case Exited:
-		d.fail(ReasonExited, news.Detail)
+		d.failHolder(ReasonExited, event.Detail)
 	case FailedTrial:
-		d.fail(ReasonFailedTrial, news.Detail)
+		d.failHolder(ReasonFailedTrial, event.Detail)
 	case Silent:
-		hung := news.Silence-news.Starved >= d.policy.HangTimeout || news.Silence >= starvedPatience*d.policy.HangTimeout
-		// No other kubelet could start without the runtime, so ending this one gains nothing.
-		if hung && holder.Phase == Serving && !d.excused() {
+		hung := event.Silence-event.Starved >= d.policy.HangTimeout || event.Silence >= cpuWaitTimeouts*d.policy.HangTimeout
+		// While the runtime is down no other kubelet could start, so killing this one would gain nothing.
+		if hung && holder.Phase == Serving && !d.hostAtFault() {
 			d.actions.Kill = true
-			d.fail(ReasonHung, fmt.Sprintf("did not answer /healthz for %.0fs", news.Silence.Seconds()))
+			d.failHolder(ReasonHung, fmt.Sprintf("did not answer /healthz for %.0fs", event.Silence.Seconds()))
 		}
 	}
 }
 
-// judge finds what nobody is left to report.
-func (d *decision) judge() {
+// checkHolder fails a holder whose runner has died or whose kubelet is late in starting. No event reports either.
+func (d *decision) checkHolder() {
 	holder := d.state.Holder
 	if holder == nil {
 		return
@@ -109,48 +110,52 @@ func (d *decision) judge() {
 	overdue := holder.Phase == Granted && waited >= d.policy.HangTimeout ||
 		holder.Phase == Starting && waited >= d.policy.StartDeadline
 	switch {
-	case !d.runnerLives(holder.Runner):
-		d.fail(ReasonRunnerLost, "lost its runner")
-	case overdue && d.excused():
+	case !d.runnerIsAlive(holder.Runner):
+		d.failHolder(ReasonRunnerLost, "lost its runner")
+	case overdue && d.hostAtFault():
 		holder.Since = d.now
 	case overdue:
 		d.actions.Kill = true
-		d.fail(ReasonHung, fmt.Sprintf("did not become healthy in %.0fs", waited.Seconds()))
+		d.failHolder(ReasonHung, fmt.Sprintf("did not become healthy in %.0fs", waited.Seconds()))
 	}
 }
 
-func (d *decision) runnerLives(runner string) bool {
-	return slices.ContainsFunc(d.seen.Candidates, func(c Candidate) bool { return c.Runner == runner })
+func (d *decision) runnerIsAlive(runner string) bool {
+	return slices.ContainsFunc(d.observed.Candidates, func(c Candidate) bool { return c.Runner == runner })
 }
 
-func (d *decision) excused() bool { return d.seen.Host.RuntimeDown || d.seen.Host.ShuttingDown }
+// hostAtFault reports whether the runtime is down or the host is shutting down. A failure is then not the kubelet's fault.
+func (d *decision) hostAtFault() bool {
+	return d.observed.Host.RuntimeDown || d.observed.Host.ShuttingDown
+}
 
-// fail empties the seat, and counts that against its holder unless the host is to blame.
-func (d *decision) fail(reason Reason, detail string) {
+// failHolder empties the seat and records a failure of its holder, unless the host is at fault. It quarantines a holder that was on
+// trial, or a pod that has failed too often, provided that another candidate can run.
+func (d *decision) failHolder(reason Reason, detail string) {
 	holder := d.state.Holder.Candidate
 	message := fmt.Sprintf("%s %s", holder, detail)
-	if d.excused() {
-		d.vacate(ReasonLeft, message+", while the runtime was away or the host was shutting down")
+	if d.hostAtFault() {
+		d.vacate(ReasonLeft, message+", while the runtime was down or the host was shutting down")
 		return
 	}
 	record := d.state.Records[holder.ID]
 	onTrial := holder.Trial != "" && !record.Proven
 	record.Failures = append(d.recentFailures(holder), d.now)
 	record.Failure, record.FailedRunner, record.Proven = message, holder.Runner, false
-	// When every other candidate keeps failing too, this one may be the node's only way back.
-	hasSuccessor := slices.ContainsFunc(d.seen.Candidates, func(c Candidate) bool {
+	// If all other candidates keep failing too, this one may be the node's only chance of a kubelet.
+	hasAlternative := slices.ContainsFunc(d.observed.Candidates, func(c Candidate) bool {
 		return c.ID != holder.ID && !d.state.Records[c.ID].Quarantined && !d.keepsFailing(c)
 	})
-	if onTrial && hasSuccessor {
-		// Nothing speaks for it yet, and each further try would cost the node its kubelet again.
+	if onTrial && hasAlternative {
+		// The revision has never worked here, and each further try would leave the node without a kubelet again.
 		record.Quarantined = true
-	} else if holder.SelfHosted() && hasSuccessor && len(record.Failures) >= d.policy.MaxFailures {
+	} else if holder.SelfHosted() && hasAlternative && len(record.Failures) >= d.policy.MaxFailures {
 		reason = ReasonQuarantined
 		message = fmt.Sprintf("%s; it is quarantined after %d failures, until it is deleted", message, len(record.Failures))
 		record.Quarantined, record.Failure = true, message
 		d.state.Quarantines++
 	}
-	d.remember(holder.ID, record)
+	d.setRecord(holder.ID, record)
 	d.state.Fallbacks++
 	d.vacate(reason, message)
 }
@@ -160,9 +165,9 @@ func (d *decision) vacate(reason Reason, message string) {
 	d.vacated = &Change{Reason: reason, Message: message}
 }
 
-// grant fills the seat, or gives it to a better candidate, and writes the history.
-func (d *decision) grant() {
-	next, found := d.successor()
+// assignSeat gives the seat to the next holder, if there is one, and adds any change of holder to the history.
+func (d *decision) assignSeat() {
+	next, found := d.nextHolder()
 	if found {
 		d.state.Holder = &Holder{Candidate: next, Tenure: d.unusedInstant(), Phase: Granted, Since: d.now}
 	}
@@ -180,14 +185,15 @@ func (d *decision) grant() {
 	d.state.Changes = d.state.Changes[max(0, len(d.state.Changes)-maxChanges):]
 }
 
-// unusedInstant is now, unless a coarse clock has given the last change that reading.
+// unusedInstant returns the present time, but later than the last change, so that terms differ even on a coarse clock.
 func (d *decision) unusedInstant() Instant { return max(d.now, d.state.LastChange().At+1) }
 
-func (d *decision) settled() bool {
+// isSettled reports whether the state stays as it is until the next event: the best candidate serves, or the unit is stopped.
+func (d *decision) isSettled() bool {
 	holder := d.state.Holder
 	if holder == nil {
 		return d.state.Stopped
 	}
-	pods := d.pods()
+	pods := d.eligiblePods()
 	return holder.Phase == Serving && (len(pods) == 0 || pods[0].ID == holder.ID)
 }

@@ -23,15 +23,15 @@ func candidate(name string) Candidate {
 // story is a node on which each verb ends in one decision.
 type story struct {
 	*testing.T
-	state   State
-	seen    Observation
-	now     Instant
-	actions Actions
+	state    State
+	observed Observation
+	now      Instant
+	actions  Actions
 }
 
 func (s *story) hear(news News) *story {
-	s.seen.News = news
-	s.state, s.actions = Decide(testPolicy(), s.state, s.seen, s.now)
+	s.observed.News = news
+	s.state, s.actions = Decide(testPolicy(), s.state, s.observed, s.now)
 	return s
 }
 
@@ -44,8 +44,8 @@ func (s *story) kubelet(events ...Event) *story {
 
 func (s *story) serves() *story { return s.kubelet(Started, Answered) }
 
-func (s *story) silent(silence, starved time.Duration) *story {
-	return s.hear(News{Event: Silent, Tenure: s.state.Holder.Tenure, Silence: silence, Starved: starved})
+func (s *story) silent(silence, waitingForCPU time.Duration) *story {
+	return s.hear(News{Event: Silent, Tenure: s.state.Holder.Tenure, Silence: silence, Starved: waitingForCPU})
 }
 
 func (s *story) after(d time.Duration) *story {
@@ -55,23 +55,23 @@ func (s *story) after(d time.Duration) *story {
 
 func (s *story) arrive(names ...string) *story {
 	for _, name := range names {
-		s.seen.Candidates = append(s.seen.Candidates, candidate(name))
+		s.observed.Candidates = append(s.observed.Candidates, candidate(name))
 	}
 	return s.after(0)
 }
 
 func (s *story) dies(name string) *story {
-	s.seen.Candidates = slices.DeleteFunc(s.seen.Candidates, func(c Candidate) bool { return c.ID == name })
+	s.observed.Candidates = slices.DeleteFunc(s.observed.Candidates, func(c Candidate) bool { return c.ID == name })
 	return s.after(0)
 }
 
 func (s *story) host(host Host) *story {
-	s.seen.Host = host
+	s.observed.Host = host
 	return s.after(0)
 }
 
 func (s *story) reboot() *story {
-	s.state, s.seen, s.now = s.state.AfterReboot(), Observation{}, Instant(time.Second)
+	s.state, s.observed, s.now = s.state.AfterReboot(), Observation{}, Instant(time.Second)
 	return s
 }
 
@@ -136,7 +136,7 @@ func TestSeat(t *testing.T) {
 			s.dies("old").seated("system").because(ReasonRunnerLost).failures("old", 1)
 		},
 		"a pod that is deleted has not failed": func(s *story) {
-			s.seen.Candidates = s.seen.Candidates[:1]
+			s.observed.Candidates = s.observed.Candidates[:1]
 			s.kubelet(Left).seated("system").because(ReasonLeft).failures("old", 0)
 		},
 		"a failed pod comes back after a backoff that doubles": func(s *story) {

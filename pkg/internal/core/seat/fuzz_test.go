@@ -16,11 +16,11 @@ func FuzzState(f *testing.F) {
 		if json.Unmarshal(data, &state) != nil {
 			return
 		}
-		seen := Observation{News: News{Event: Event(event), Tenure: 1}}
+		observed := Observation{News: News{Event: Event(event), Tenure: 1}}
 		if standsBy {
-			seen.Candidates = []Candidate{{ID: "system/r", Runner: "system"}}
+			observed.Candidates = []Candidate{{ID: "system/r", Runner: "system"}}
 		}
-		next, _ := Decide(policy, state, seen, Instant(time.Hour))
+		next, _ := Decide(policy, state, observed, Instant(time.Hour))
 		if holder := next.Holder; holder != nil && (!standsBy || holder.Runner != "system") {
 			t.Fatalf("the seat stays with a runner that is gone: %+v", holder)
 		}

@@ -8,8 +8,8 @@ import (
 
 // tries lets the pod "old" offer a second revision, under a change.
 func (s *story) tries(change string) *story {
-	s.seen.Candidates = slices.DeleteFunc(s.seen.Candidates, func(c Candidate) bool { return c.ID == "new" })
-	s.seen.Candidates = append(s.seen.Candidates, Candidate{ID: "new", Runner: "old", Pod: "old", Trial: change})
+	s.observed.Candidates = slices.DeleteFunc(s.observed.Candidates, func(c Candidate) bool { return c.ID == "new" })
+	s.observed.Candidates = append(s.observed.Candidates, Candidate{ID: "new", Runner: "old", Pod: "old", Trial: change})
 	return s.after(0)
 }
 

@@ -18,7 +18,7 @@ type world struct {
 	host   Host
 	now    Instant
 	// living are in the order in which they first arrived; broken ones exit as soon as they start.
-	living  []Candidate
+	alive   []Candidate
 	broken  map[string]bool
 	serial  int
 	tenures []Instant
@@ -30,7 +30,7 @@ func TestRulesHoldUnderRandomFaults(t *testing.T) {
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &world{T: t, random: rand.New(rand.NewPCG(seed, 1)), broken: map[string]bool{}}
-			w.living = []Candidate{candidate("system"), candidate("system-previous")}
+			w.alive = []Candidate{candidate("system"), candidate("system-previous")}
 			for range 200 {
 				if w.random.IntN(3) == 0 {
 					w.fault()
@@ -49,11 +49,11 @@ func (w *world) require(holds bool, rule string) {
 	}
 }
 
-func (w *world) remove(gone func(Candidate) bool) { w.living = slices.DeleteFunc(w.living, gone) }
+func (w *world) remove(gone func(Candidate) bool) { w.alive = slices.DeleteFunc(w.alive, gone) }
 
 func (w *world) restoreSystem() {
 	w.remove(func(c Candidate) bool { return !c.SelfHosted() })
-	w.living = append(w.living, candidate("system"), candidate("system-previous"))
+	w.alive = append(w.alive, candidate("system"), candidate("system-previous"))
 }
 
 func (w *world) fault() {
@@ -65,14 +65,14 @@ func (w *world) fault() {
 	switch w.random.IntN(14) {
 	case 0, 1:
 		pod := candidate(fmt.Sprint("pod-", w.serial))
-		w.living, w.broken[pod.ID] = append(w.living, pod), w.random.IntN(2) == 0
+		w.alive, w.broken[pod.ID] = append(w.alive, pod), w.random.IntN(2) == 0
 		w.decide(News{})
 	case 2:
 		w.remove(func(c Candidate) bool { return c.SelfHosted() && c.ID == holder.ID })
 		w.decide(News{Event: Left, Tenure: holder.Tenure})
 	case 3: // the holder's container restarts
-		if i := slices.Index(w.living, holder.Candidate); i >= 0 && holder.SelfHosted() {
-			w.living[i].Runner = fmt.Sprint("runner-", w.serial)
+		if i := slices.Index(w.alive, holder.Candidate); i >= 0 && holder.SelfHosted() {
+			w.alive[i].Runner = fmt.Sprint("runner-", w.serial)
 		}
 	case 4:
 		w.remove(func(c Candidate) bool { return !c.SelfHosted() })
@@ -98,11 +98,11 @@ func (w *world) fault() {
 }
 
 func (w *world) lateNews(current Instant) {
-	for _, tenure := range w.tenures[max(0, len(w.tenures)-3):] {
-		if tenure != current {
-			news := News{Event: Started + Event(w.random.IntN(int(Proven))), Tenure: tenure, Silence: time.Hour}
-			heard, acted := Decide(testPolicy(), w.state, Observation{w.living, w.host, news}, w.now)
-			unheard, unacted := Decide(testPolicy(), w.state, Observation{w.living, w.host, News{}}, w.now)
+	for _, term := range w.tenures[max(0, len(w.tenures)-3):] {
+		if term != current {
+			event := News{Event: Started + Event(w.random.IntN(int(Proven))), Tenure: term, Silence: time.Hour}
+			heard, acted := Decide(testPolicy(), w.state, Observation{w.alive, w.host, event}, w.now)
+			unheard, unacted := Decide(testPolicy(), w.state, Observation{w.alive, w.host, News{}}, w.now)
 			w.require(reflect.DeepEqual(heard, unheard) && acted == unacted, "late news changes nothing")
 		}
 	}
@@ -122,25 +122,25 @@ func (w *world) powerCut() {
 // tick lets time pass, and the holder's runner do its next thing.
 func (w *world) tick(d time.Duration) {
 	w.now += Instant(d)
-	var news News
+	var event News
 	switch holder := w.state.Holder; {
 	case holder == nil || w.host.RuntimeDown:
 	case holder.Phase == Granted:
-		news = News{Event: Started, Tenure: holder.Tenure}
+		event = News{Event: Started, Tenure: holder.Tenure}
 	case w.broken[holder.ID] && holder.Phase == Starting:
-		news = News{Event: Exited, Tenure: holder.Tenure}
+		event = News{Event: Exited, Tenure: holder.Tenure}
 	case holder.Phase == Starting:
-		news = News{Event: Answered, Tenure: holder.Tenure}
+		event = News{Event: Answered, Tenure: holder.Tenure}
 	}
-	w.decide(news)
+	w.decide(event)
 }
 
-func (w *world) decide(news News) {
-	before, living := w.state, slices.Clone(w.living)
+func (w *world) decide(event News) {
+	before, alive := w.state, slices.Clone(w.alive)
 	saved := deepCopy(before)
 	var actions Actions
-	w.state, actions = Decide(testPolicy(), before, Observation{w.living, w.host, news}, w.now)
-	w.require(reflect.DeepEqual(before, saved) && slices.Equal(living, w.living), "the input is not changed")
+	w.state, actions = Decide(testPolicy(), before, Observation{w.alive, w.host, event}, w.now)
+	w.require(reflect.DeepEqual(before, saved) && slices.Equal(alive, w.alive), "the input is not changed")
 	w.checkHolder(before, actions)
 	w.checkBlame(before, actions)
 }
@@ -161,7 +161,7 @@ func (w *world) eligible(c Candidate) bool { return !w.state.Records[c.ID].Quara
 
 func (w *world) checkHolder(before State, actions Actions) {
 	old, holder := before.Holder, w.state.Holder
-	if holder != nil || w.state.Stopped || w.host.ShuttingDown || !slices.ContainsFunc(w.living, w.eligible) {
+	if holder != nil || w.state.Stopped || w.host.ShuttingDown || !slices.ContainsFunc(w.alive, w.eligible) {
 		w.fillable = w.now
 	}
 	w.require(w.now.Since(w.fillable) <= 10*time.Second, "the seat is never empty for long while a candidate lives")
@@ -169,7 +169,7 @@ func (w *world) checkHolder(before State, actions Actions) {
 		w.require(w.state.Stopped || actions.Recheck, "an empty seat is looked at again")
 		return
 	}
-	w.require(slices.Contains(w.living, holder.Candidate) && w.eligible(holder.Candidate), "the holder lives and is not quarantined")
+	w.require(slices.Contains(w.alive, holder.Candidate) && w.eligible(holder.Candidate), "the holder lives and is not quarantined")
 	w.require(!w.state.Stopped, "a stopped unit has no kubelet")
 	if old != nil && old.Tenure == holder.Tenure {
 		w.require(old.Candidate == holder.Candidate && !actions.Kill, "a tenure has one holder, who is not killed")
@@ -179,7 +179,7 @@ func (w *world) checkHolder(before State, actions Actions) {
 	w.require(!w.host.ShuttingDown, "nobody is seated during a shutdown")
 	w.tenures = append(w.tenures, holder.Tenure)
 	if old != nil && w.state.LastChange().Reason == ReasonSeated {
-		newer := !old.SelfHosted() || slices.Index(w.living, holder.Candidate) > slices.Index(w.living, old.Candidate)
+		newer := !old.SelfHosted() || slices.Index(w.alive, holder.Candidate) > slices.Index(w.alive, old.Candidate)
 		w.require(holder.SelfHosted() && newer, "only a newer pod unseats a kubelet")
 		for _, failure := range w.state.Records[holder.ID].Failures {
 			w.require(w.now.Since(failure) >= 5*time.Second, "a pod that has just failed unseats nobody")
@@ -199,7 +199,7 @@ func (w *world) checkBlame(before State, actions Actions) {
 		w.require(!was.Quarantined, "a quarantine lasts")
 		if record.Quarantined {
 			w.require(before.Holder.SelfHosted() && len(record.Failures) >= 3, "only a pod that keeps failing is quarantined")
-			w.require(slices.ContainsFunc(w.living, w.eligible), "the last candidate is never quarantined")
+			w.require(slices.ContainsFunc(w.alive, w.eligible), "the last candidate is never quarantined")
 		}
 	}
 }
@@ -214,7 +214,7 @@ func (w *world) converge() {
 	}
 	holder := w.state.Holder
 	w.require(holder != nil && holder.Phase == Serving, "the node ends with a kubelet")
-	for _, c := range slices.Backward(w.living) {
+	for _, c := range slices.Backward(w.alive) {
 		if c.SelfHosted() && w.eligible(c) && (!w.broken[c.ID] || c == holder.Candidate) {
 			w.require(c == holder.Candidate, "the newest healthy pod ends with the seat")
 			break

@@ -1,4 +1,16 @@
-// Package seat decides which candidate may be this node's kubelet. It does no I/O.
+// Package seat decides which candidate may run this node's kubelet. It does no I/O.
+//
+// Decide moves the seat through these phases:
+//
+//	empty --> Granted --Started--> Starting --BecameHealthy--> Serving
+//
+//	From        When                                                              To
+//	empty       a pod can run, or else the system kubelet                         Granted
+//	any phase   a newer pod can run, or any pod while the system kubelet runs     Granted, for that pod
+//	any phase   the kubelet exits, hangs or fails its trial, or its runner dies   empty, with a failure
+//	any phase   its runner is asked to stop, or kubelet.service is stopped        empty
+//
+// A pod that fails its trial, or fails too often, is quarantined. The files in testdata/traces show each rule.
 package seat
 
 import (
@@ -8,27 +20,27 @@ import (
 	"time"
 )
 
-// Instant is a reading of the host's monotonic clock, which all processes share and no time step moves.
+// Instant is a reading of the host's monotonic clock. All processes share that clock, and setting the time does not move it.
 type Instant time.Duration
 
-// Since is the time from earlier to i.
+// Since returns the time from earlier to i.
 func (i Instant) Since(earlier Instant) time.Duration { return time.Duration(i - earlier) }
 
-// Candidate is one kubelet that a living runner offers to run.
+// Candidate is a kubelet that could get the seat. Its runner is waiting to start it.
 type Candidate struct {
-	// ID is what failures count against: one revision in one pod, or in the system kubelet.
+	// ID identifies one revision in one pod, or in the system kubelet. Failures are counted by ID.
 	ID string `json:"id"`
-	// Runner names the offering process, and is never used again.
+	// Runner identifies the runner's process. No later process has the same value.
 	Runner string `json:"runner"`
 	// Pod is empty for the system kubelet.
 	Pod      string `json:"pod,omitempty"`
 	Revision string `json:"revision"`
 	Version  string `json:"version"`
-	// Trial names the try that a revision which is new to the node is permitted.
+	// Trial identifies the permitted trial of a revision that is new to the node. It is empty for a proven one.
 	Trial string `json:"trial,omitempty"`
 }
 
-// SelfHosted reports whether a pod offers the candidate.
+// SelfHosted reports whether the candidate belongs to a pod, and not to the system kubelet.
 func (c Candidate) SelfHosted() bool { return c.Pod != "" }
 
 func (c Candidate) String() string {
@@ -38,7 +50,7 @@ func (c Candidate) String() string {
 	return "the system kubelet"
 }
 
-// Phase is how far the holder has come.
+// Phase is how far the holder's kubelet has started.
 type Phase string
 
 // The phases, in order.
@@ -51,28 +63,29 @@ const (
 // Holder is the candidate that has the seat.
 type Holder struct {
 	Candidate
-	// Tenure tells this turn in the seat from every other, so that late news harms no successor.
+	// Tenure identifies this holder's time in the seat, so that a late event is not applied to the next holder.
 	Tenure Instant `json:"tenure"`
 	Phase  Phase   `json:"phase"`
-	Since  Instant `json:"since"`
+	// Since is when the phase began. A problem of the host resets it.
+	Since Instant `json:"since"`
 }
 
-// Record is what is known of one candidate.
+// Record is the history of one candidate: its arrival, its failures and whether it is proven.
 type Record struct {
-	// Arrival orders pods. It outlives a reboot, as Quarantined and Failure do.
+	// Arrival numbers the candidates in the order in which they appeared. It survives a reboot, and so does a quarantine.
 	Arrival     int       `json:"arrival"`
 	Quarantined bool      `json:"quarantined,omitempty"`
 	Failure     string    `json:"failure,omitempty"`
 	Failures    []Instant `json:"failures,omitempty"`
 	// FailedRunner is the runner under which the last failure happened.
 	FailedRunner string `json:"failedRunner,omitempty"`
-	// Trial is the one under which the candidate last arrived.
+	// Trial is the Candidate.Trial that this record was created for.
 	Trial string `json:"trial,omitempty"`
-	// Proven holds from the candidate's checkpoint until its next failure.
+	// Proven is true from the candidate's checkpoint until its next failure.
 	Proven bool `json:"proven,omitempty"`
 }
 
-// Reason says why the seat changed hands.
+// Reason says why the seat's holder changed.
 type Reason string
 
 // The reasons. They show in the Node's conditions and in Events.
@@ -97,19 +110,19 @@ type Change struct {
 	Message string  `json:"message"`
 }
 
-// State is shared by every runner and the agent. Runners of other releases read it, so it only grows.
+// State is the seat's state, which all runners and the agent share. Other releases read it, so fields may only be added.
 type State struct {
 	Holder *Holder `json:"holder,omitempty"`
-	// Stopped holds from "systemctl stop kubelet" until it is started again.
+	// Stopped is true from "systemctl stop kubelet" until the unit is started again.
 	Stopped bool              `json:"stopped,omitempty"`
 	Records map[string]Record `json:"records,omitempty"`
 	Changes []Change          `json:"changes,omitempty"`
-	// The counts run from boot.
+	// Fallbacks and Quarantines count since the host booted.
 	Fallbacks   int `json:"fallbacks,omitempty"`
 	Quarantines int `json:"quarantines,omitempty"`
 }
 
-// AfterReboot is the part of the state that is kept on disk. A power cut counts against nothing.
+// AfterReboot returns the part of the state that survives a reboot: arrivals and quarantines. A power cut counts as no failure.
 func (s State) AfterReboot() State {
 	kept := State{Records: map[string]Record{}}
 	for id, record := range s.Records {
@@ -122,7 +135,7 @@ func (s State) AfterReboot() State {
 	return kept
 }
 
-// LastChange is the newest entry of the history, if there is one.
+// LastChange returns the newest entry of the history, or the zero Change.
 func (s State) LastChange() Change {
 	if len(s.Changes) == 0 {
 		return Change{}
@@ -139,8 +152,24 @@ func (s State) clone() State {
 	return s
 }
 
-// PodID is the candidate ID of a revision in the pod with this UID.
+// PodID returns the candidate ID of a revision in the pod with this UID.
 func PodID(uid, revision string) string { return "pod/" + uid + "/" + revision }
 
-// Of reports whether the pod with this UID offers the candidate.
+// Of reports whether the candidate belongs to the pod with this UID.
 func (c Candidate) Of(uid string) bool { return strings.HasPrefix(c.ID, PodID(uid, "")) }
+
+// Pardoned returns the state with each candidate's failures and quarantine set back to those in before. It undoes failures that
+// a broken build of the runner or agent has caused.
+func (s State) Pardoned(before State) State {
+	s = s.clone()
+	for id, record := range s.Records {
+		// A record of another trial says nothing about this one.
+		old := before.Records[id]
+		if old.Arrival != record.Arrival {
+			old = Record{}
+		}
+		old.Arrival, old.Trial, old.Proven = record.Arrival, record.Trial, record.Proven
+		s.Records[id] = old
+	}
+	return s
+}

@@ -26,15 +26,15 @@ func TestTraces(t *testing.T) {
 // traceNode plays a node's runners and its agent.
 type traceNode struct {
 	*testutil.Trace
-	state State
-	seen  Observation
-	now   Instant
+	state    State
+	observed Observation
+	now      Instant
 	// labels names each candidate that has been offered, by ID.
 	labels map[string]string
 	// previous is the holder before the present one.
 	previous *Holder
 
-	evidence                 Trial
+	trial                    Trial
 	apiDown                  bool
 	leaseRenewed, lastOutage Instant
 }
@@ -55,12 +55,12 @@ func (n *traceNode) onCandidates() {
 		n.decide(News{})
 	})
 	n.On(`pod (\S+) is deleted`, func(args []string) {
-		var news News
+		var event News
 		if holder := n.state.Holder; holder != nil && holder.Pod == args[0] {
-			news = News{Event: Left, Tenure: holder.Tenure}
+			event = News{Event: Left, Tenure: holder.Tenure}
 		}
 		n.withdraw(args[0])
-		n.decide(news)
+		n.decide(event)
 	})
 	n.On(`the runner of pod (\S+) is killed`, func(args []string) {
 		n.withdraw(args[0])
@@ -80,11 +80,11 @@ func (n *traceNode) onKubelet() {
 	})
 	n.On(`the kubelet exits`, func([]string) { n.report(News{Event: Exited, Detail: "exited"}) })
 	n.On(`the kubelet has not answered for (\d+s)(, all of it waiting for a CPU)?`, func(args []string) {
-		news := News{Event: Silent, Silence: testutil.Must(time.ParseDuration(args[0]))}
+		event := News{Event: Silent, Silence: testutil.Must(time.ParseDuration(args[0]))}
 		if args[1] != "" {
-			news.Starved = news.Silence
+			event.Starved = event.Silence
 		}
-		n.report(news)
+		n.report(event)
 	})
 	n.On(`the exit of the previous kubelet is reported`, func([]string) {
 		n.Require(n.previous != nil, "the seat has not changed hands")
@@ -97,37 +97,37 @@ func (n *traceNode) onTrial() {
 		n.On(pattern, func(args []string) {
 			n.Require(n.inTrial(), "no kubelet is on trial")
 			note(args)
-			n.judgeTrial()
+			n.evaluateTrial()
 		})
 	}
 	on(`the kubelet renews the Lease`, func([]string) { n.leaseRenewed = n.now })
-	on(`the kubelet runs the canary pod`, func([]string) { n.evidence.NoCanary = false })
-	on(`the kubelet kills pod (\S+)`, func(args []string) { n.evidence.Harm = "killed pod " + args[0] })
+	on(`the kubelet runs the canary pod`, func([]string) { n.trial.NoCanary = false })
+	on(`the kubelet kills pod (\S+)`, func(args []string) { n.trial.Harm = "killed pod " + args[0] })
 }
 
 func (n *traceNode) onHost() {
 	n.OnTime(func(d time.Duration) {
 		n.now += Instant(d)
-		if n.apiDown || n.seen.Host.RuntimeDown {
+		if n.apiDown || n.observed.Host.RuntimeDown {
 			n.lastOutage = n.now
 		}
 		n.decide(News{})
-		n.judgeTrial()
+		n.evaluateTrial()
 	})
 	n.On(`the API is (unreachable|back)`, func(args []string) {
 		n.apiDown = args[0] == "unreachable"
-		n.judgeTrial()
+		n.evaluateTrial()
 	})
 	n.On(`the runtime is (down|back)`, func(args []string) {
-		n.seen.Host.RuntimeDown = args[0] == "down"
+		n.observed.Host.RuntimeDown = args[0] == "down"
 		n.decide(News{})
 	})
 	n.On(`the host begins to shut down`, func([]string) {
-		n.seen.Host.ShuttingDown = true
+		n.observed.Host.ShuttingDown = true
 		n.decide(News{})
 	})
 	n.On(`the power is cut, and the node boots`, func([]string) {
-		n.state, n.seen, n.now = n.state.AfterReboot(), Observation{}, Instant(time.Second)
+		n.state, n.observed, n.now = n.state.AfterReboot(), Observation{}, Instant(time.Second)
 		n.previous, n.leaseRenewed, n.lastOutage = nil, 0, 0
 		n.Printf("the seat is empty")
 		n.decide(News{})
@@ -135,14 +135,14 @@ func (n *traceNode) onHost() {
 }
 
 func (n *traceNode) offer(c Candidate) {
-	n.seen.Candidates = append(slices.DeleteFunc(n.seen.Candidates, func(old Candidate) bool { return old.ID == c.ID }), c)
+	n.observed.Candidates = append(slices.DeleteFunc(n.observed.Candidates, func(old Candidate) bool { return old.ID == c.ID }), c)
 	n.labels[c.ID] = fmt.Sprintf("%s (%s)", c, c.Version)
 }
 
 func (n *traceNode) withdraw(pod string) {
-	before := len(n.seen.Candidates)
-	n.seen.Candidates = slices.DeleteFunc(n.seen.Candidates, func(c Candidate) bool { return c.Pod == pod })
-	n.Require(len(n.seen.Candidates) < before, "there is no such pod")
+	before := len(n.observed.Candidates)
+	n.observed.Candidates = slices.DeleteFunc(n.observed.Candidates, func(c Candidate) bool { return c.Pod == pod })
+	n.Require(len(n.observed.Candidates) < before, "there is no such pod")
 }
 
 func (n *traceNode) holder() *Holder {
@@ -151,9 +151,9 @@ func (n *traceNode) holder() *Holder {
 }
 
 // report passes on news of the kubelet that has the seat.
-func (n *traceNode) report(news News) {
-	news.Tenure = n.holder().Tenure
-	n.decide(news)
+func (n *traceNode) report(event News) {
+	event.Tenure = n.holder().Tenure
+	n.decide(event)
 }
 
 func (n *traceNode) inTrial() bool {
@@ -161,16 +161,16 @@ func (n *traceNode) inTrial() bool {
 	return holder != nil && holder.Phase == Serving && holder.Trial != "" && !n.state.Records[holder.ID].Proven
 }
 
-// judgeTrial gives the evidence to Trial.Verdict, and a pass or a failure to Decide, as the agent does every second.
-func (n *traceNode) judgeTrial() {
+// evaluateTrial gives the evidence to Trial.Verdict, and a pass or a failure to Decide, as the agent does every second.
+func (n *traceNode) evaluateTrial() {
 	if !n.inTrial() {
 		return
 	}
-	holder, evidence := n.holder(), n.evidence
-	evidence.Up, evidence.APIInReach = n.now.Since(holder.Since), n.now.Since(max(holder.Since, n.lastOutage))
-	evidence.LeaseAge = n.now.Since(n.leaseRenewed)
+	holder, trial := n.holder(), n.trial
+	trial.Up, trial.APIInReach = n.now.Since(holder.Since), n.now.Since(max(holder.Since, n.lastOutage))
+	trial.LeaseAge = n.now.Since(n.leaseRenewed)
 	name := fmt.Sprintf("trial %s of %s", holder.Trial, holder)
-	switch verdict, why := evidence.Verdict(15*time.Second, 30*time.Second); verdict {
+	switch result, why := trial.Verdict(15*time.Second, 30*time.Second); result {
 	case TrialPassed:
 		n.State(name, "passed")
 		n.report(News{Event: Proven})
@@ -186,11 +186,11 @@ func (n *traceNode) judgeTrial() {
 	}
 }
 
-func (n *traceNode) decide(news News) {
+func (n *traceNode) decide(event News) {
 	policy := Policy{StartDeadline: 30 * time.Second, HangTimeout: 10 * time.Second, MaxFailures: 3, FailureWindow: 10 * time.Minute}
 	before := n.state
-	n.seen.News = news
-	state, actions := Decide(policy, before, n.seen, n.now)
+	n.observed.News = event
+	state, actions := Decide(policy, before, n.observed, n.now)
 	n.state = state
 
 	if actions.Kill {
@@ -198,7 +198,7 @@ func (n *traceNode) decide(news News) {
 	}
 	if change := state.LastChange(); change != before.LastChange() {
 		n.Printf("%s: %s", change.Reason, change.Message)
-		n.previous, n.evidence = cmp.Or(before.Holder, n.previous), Trial{Answers: true, NoCanary: true}
+		n.previous, n.trial = cmp.Or(before.Holder, n.previous), Trial{Answers: true, NoCanary: true}
 	}
 	for _, id := range slices.Sorted(maps.Keys(state.Records)) {
 		failures, record := "none", state.Records[id]
@@ -213,7 +213,7 @@ func (n *traceNode) decide(news News) {
 	switch holder := state.Holder; {
 	case holder == nil && before.Holder != nil:
 		n.Printf("the seat is empty")
-	case news.Event == Answered:
+	case event.Event == Answered:
 		n.Printf("%s is %s", n.labels[holder.ID], strings.ToLower(string(holder.Phase)))
 	}
 }

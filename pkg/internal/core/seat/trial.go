@@ -2,41 +2,47 @@ package seat
 
 import "time"
 
-// Trial is the evidence on a kubelet whose revision is new to this node.
+// Trial is what the agent has observed of a kubelet on trial.
 type Trial struct {
-	// Up runs from its first answer. APIInReach is for how much of that, up to now, the node's own credential and its runtime have worked.
-	Up, APIInReach time.Duration
+	// Up is the time since the kubelet first answered /healthz.
+	Up time.Duration
+	// APIInReach is the most recent part of Up in which the API, with the node's own credential, and the runtime were reachable.
+	APIInReach time.Duration
 	// LeaseAge is the time since the node's Lease was last renewed.
 	LeaseAge time.Duration
-	Answers  bool
-	// NoCanary says that it has yet to start a pod; Unready, that the node was Ready and is not.
-	NoCanary, Unready bool
-	// Harm says how else it has left the node worse off.
+	// Answers says that the kubelet answers /healthz now.
+	Answers bool
+	// NoCanary says that the kubelet has not started the canary pod yet.
+	NoCanary bool
+	// Unready says that the node was Ready before the trial, and is not now.
+	Unready bool
+	// Harm describes any other damage that the kubelet has done to the node, such as a killed pod.
 	Harm string
 }
 
-// TrialVerdict is where a trial stands.
+// TrialVerdict is the outcome of a trial so far.
 type TrialVerdict int
 
-// The verdicts.
+// The results of a trial.
 const (
 	TrialGoesOn TrialVerdict = iota
 	TrialPassed
 	TrialFailed
-	// TrialYields is for one that cannot be judged. It may itself be what keeps the API away.
+	// TrialYields means that the API or the runtime was unreachable for too long to tell. The kubelet may itself be the cause.
 	TrialYields
 )
 
-// Verdict passes a kubelet that has stayed up for the period, has started a pod, and has renewed the Lease after
-// the first half of it. Only time in which the API and the runtime were in reach counts towards the deadline.
-func (t Trial) Verdict(period, deadline time.Duration) (verdict TrialVerdict, why string) {
+// Verdict returns the trial's result, and the reason unless it passes or continues. A kubelet passes once it has been up for
+// period, has started the canary pod, and has renewed the Lease after the first half of period. Only time in which the API and
+// the runtime were reachable counts towards the deadline.
+func (t Trial) Verdict(period, deadline time.Duration) (result TrialVerdict, why string) {
 	switch {
 	case t.Harm != "":
 		return TrialFailed, t.Harm
 	case t.LeaseAge > t.Up-period/2:
-		why = "did not renew the node's Lease, although the API was in reach"
+		why = "did not renew the node's Lease, although the API was reachable"
 	case t.NoCanary:
-		why = "could not start a pod, although the runtime was in reach"
+		why = "could not start a pod, although the runtime was reachable"
 	case t.Unready:
 		why = "left the node not Ready"
 	case t.Up >= period && t.Answers && t.APIInReach > 0:
@@ -46,7 +52,7 @@ func (t Trial) Verdict(period, deadline time.Duration) (verdict TrialVerdict, wh
 		return TrialFailed, why
 	}
 	if t.Up-t.APIInReach >= 2*deadline {
-		return TrialYields, "could not be judged: the API or the runtime was out of reach, or the disk is full"
+		return TrialYields, "could not be evaluated: the API or the runtime was unreachable, or the disk is full"
 	}
 	return TrialGoesOn, ""
 }

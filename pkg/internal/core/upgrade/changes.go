@@ -26,13 +26,13 @@ func (c Change) String() string {
 	return c.Kind + " " + strings.TrimPrefix(c.Namespace+"/"+c.Name, "/")
 }
 
-// Changes lists the objects that differ, Secrets aside, in the order in which an upgrade writes them.
+// Changes lists the objects, except Secrets, that render differently for two settings, in the order in which an upgrade writes them.
 func Changes(before, after config.Cluster) ([]Change, error) {
-	old, err := rendered(before)
+	old, err := renderObjects(before)
 	if err != nil {
 		return nil, fmt.Errorf("the present settings: %w", err)
 	}
-	now, err := rendered(after)
+	now, err := renderObjects(after)
 	if err != nil {
 		return nil, err
 	}
@@ -48,12 +48,12 @@ func Changes(before, after config.Cluster) ([]Change, error) {
 		}
 	}
 	// The sort by name has put each ConfigMap before the DaemonSet or Deployment that reads it.
-	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.turn(), b.turn()) })
+	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.position(), b.position()) })
 	return changes, nil
 }
 
-// rendered holds each object as the after of a Change, by its String.
-func rendered(cluster config.Cluster) (map[string]Change, error) {
+// renderObjects renders a cluster's objects, except Secrets. Each is a Change with only after set, keyed by its String.
+func renderObjects(cluster config.Cluster) (map[string]Change, error) {
 	// No setting changes the CA.
 	objects, err := manifest.Objects(cluster, nil)
 	all := map[string]Change{}
@@ -66,8 +66,8 @@ func rendered(cluster config.Cluster) (map[string]Change, error) {
 	return all, err
 }
 
-// turn keeps every component from being newer than the API servers.
-func (c Change) turn() int {
+// position returns the object's position in an upgrade. API servers go first and kubelets last, so no component is newer than the API.
+func (c Change) position() int {
 	first := []string{names.APIServer, names.ControllerManager, names.Scheduler, "kube-proxy", "coredns", names.Controller}
 	if i := slices.Index(first, c.Name); i >= 0 {
 		return i
@@ -80,7 +80,7 @@ func (c Change) turn() int {
 
 func (c Change) isKubelet() bool { return c.Kind == "DaemonSet" && c.Name == names.Kubelet }
 
-// EtcdChanges reports whether the members' static pods differ. An external etcd has none.
+// EtcdChanges reports whether etcd's static pod differs between two settings. An external etcd has no such pod.
 func EtcdChanges(before, after config.Cluster) (bool, error) {
 	if before.Etcd.External != nil || after.Etcd.External != nil {
 		return false, nil

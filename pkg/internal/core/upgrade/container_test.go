@@ -62,7 +62,7 @@ func TestMergedFlagsKeepBothSidesEdits(t *testing.T) {
 		return strings.Join(words, " ")
 	}
 	of := func(line, name string) []argument {
-		return named(parseArguments("", strings.Fields(strings.ReplaceAll(line, "|", ""))), name)
+		return withName(parseArguments("", strings.Fields(strings.ReplaceAll(line, "|", ""))), name)
 	}
 	for range 1000 {
 		before, after := draw("--%s=%d"), draw("--%s=%d")

@@ -11,19 +11,19 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// A diff goes into an object's status, which is small, and which more people may read than the settings.
+// A diff is stored in an Operation's status, which must stay small, and which more people can read than the settings.
 const (
 	maxDiffLines = 200
 	maxShown     = 120
 	hidden       = "***"
 )
 
-// Diff gives one short line for each change, with secrets hidden. After 200 lines it counts the rest.
+// Diff returns one short line for each changed setting, with secrets hidden. After 200 lines it only counts the rest.
 func Diff(before, after config.Cluster) []string {
 	var lines []string
 	old := fieldsOf(&before)
 	for i, f := range fieldsOf(&after) {
-		lines = append(lines, diff(f.path, old[i].plain(), f.plain())...)
+		lines = append(lines, diffValue(f.path, old[i].jsonValue(), f.jsonValue())...)
 	}
 	if rest := len(lines) - maxDiffLines; rest > 0 {
 		return append(lines[:maxDiffLines], fmt.Sprintf("and %d more", rest))
@@ -31,7 +31,8 @@ func Diff(before, after config.Cluster) []string {
 	return lines
 }
 
-func diff(path string, before, after any) []string {
+// diffValue returns Diff's lines for one decoded JSON value: by key for an object, and by item for a list.
+func diffValue(path string, before, after any) []string {
 	var lines []string
 	switch {
 	case same(before, after):
@@ -39,27 +40,27 @@ func diff(path string, before, after any) []string {
 	case as[object](before) != nil || as[object](after) != nil:
 		old, now := as[object](before), as[object](after)
 		for _, key := range keysOf(old, now) {
-			lines = append(lines, diff(path+"."+key, old[key], now[key])...)
+			lines = append(lines, diffValue(path+"."+key, old[key], now[key])...)
 		}
 	case as[[]any](before) != nil || as[[]any](after) != nil:
 		old, now := as[[]any](before), as[[]any](after)
 		for _, item := range without(old, now) {
-			lines = append(lines, short(path)+": - "+show(path, item))
+			lines = append(lines, truncate(path)+": - "+formatValue(path, item))
 		}
 		for _, item := range without(now, old) {
-			lines = append(lines, short(path)+": + "+show(path, item))
+			lines = append(lines, truncate(path)+": + "+formatValue(path, item))
 		}
 		if lines == nil && len(old) > 0 {
-			lines = append(lines, short(path)+": reordered")
+			lines = append(lines, truncate(path)+": reordered")
 		}
 	}
 	if lines == nil {
-		return []string{short(path) + ": " + show(path, before) + " -> " + show(path, after)}
+		return []string{truncate(path) + ": " + formatValue(path, before) + " -> " + formatValue(path, after)}
 	}
 	return lines
 }
 
-// without takes each of others out of items, once.
+// without returns items with one occurrence of each of others removed.
 func without(items, others []any) []any {
 	left := slices.Clone(items)
 	for _, other := range others {
@@ -70,8 +71,8 @@ func without(items, others []any) []any {
 	return left
 }
 
-// show gives the value of the field at path, or an item of it, with no secret.
-func show(path string, value any) string {
+// formatValue formats the value of the setting at path, or an item of it, and masks what may be a secret.
+func formatValue(path string, value any) string {
 	text, isText := value.(string)
 	if value == nil {
 		return "unset"
@@ -85,15 +86,15 @@ func show(path string, value any) string {
 		text = hidden
 	}
 	// A token may stand in a URL's user name, and a password may hold any character.
-	return short(regexp.MustCompile(`(?s)://.*@`).ReplaceAllLiteralString(text, "://"+hidden+"@"))
+	return truncate(regexp.MustCompile(`(?s)://.*@`).ReplaceAllLiteralString(text, "://"+hidden+"@"))
 }
 
 func suggestsSecret(name string) bool {
 	return regexp.MustCompile(`(?i)pass(w|phrase|\b)|pwd|secret|token|key|credential|bearer`).MatchString(name)
 }
 
-// short keeps text to a part of one line.
-func short(text string) string {
+// truncate makes text one printable line of at most maxShown characters, and marks a cut with "...".
+func truncate(text string) string {
 	runes := []rune(ui.SafeLine(text))
 	if len(runes) > maxShown {
 		return string(runes[:maxShown]) + "..."

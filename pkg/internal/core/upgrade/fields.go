@@ -15,9 +15,10 @@ type field struct {
 	value reflect.Value
 }
 
-// fieldsOf lists a Cluster's settings, always in the same order. Setting one changes the Cluster.
+// fieldsOf lists a Cluster's settings, always in the same order. Setting a field's value changes the Cluster.
 func fieldsOf(cluster *config.Cluster) []field { return fieldsIn("", reflect.ValueOf(cluster).Elem()) }
 
+// fieldsIn lists the settings in value, which is at that path. It descends only into the structs of package config.
 func fieldsIn(path string, value reflect.Value) []field {
 	if value.Kind() != reflect.Struct || value.Type().PkgPath() != reflect.TypeFor[config.Cluster]().PkgPath() {
 		return []field{{path, value}}
@@ -30,8 +31,8 @@ func fieldsIn(path string, value reflect.Value) []field {
 	return fields
 }
 
-// plain is the value as decoded JSON, in which spacing and the order of keys play no part. All that is empty is nil.
-func (f field) plain() any {
+// jsonValue returns the value as decoded JSON, so that spacing and key order do not affect comparisons. An empty value gives nil.
+func (f field) jsonValue() any {
 	if f.value.IsZero() {
 		return nil
 	}
@@ -45,7 +46,7 @@ func (f field) plain() any {
 	return value
 }
 
-// isEmpty holds for a JSON list or object with nothing in it.
+// isEmpty reports whether value is a JSON list or object with nothing in it.
 func isEmpty(value any) bool {
 	switch value := value.(type) {
 	case []any:
@@ -61,7 +62,7 @@ type object = map[string]any
 
 func same(a, b any) bool { return reflect.DeepEqual(a, b) }
 
-// as is the zero T for a value that is absent, or of another type.
+// as returns value as a T, or the zero T if it is absent or of another type.
 func as[T any](value any) T {
 	typed, _ := value.(T)
 	return typed

@@ -17,9 +17,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Merge makes bootlet's change in the live object, both as JSON, and keeps all else that the object holds.
-// Where the user and bootlet changed the same value, bootlet's wins; but a flag or a list's item that the user removed stays removed.
-// The kubelet DaemonSet keeps its version, which is for kubelets.Pin to set.
+// Merge applies the change to the live object, both as JSON, and keeps all else in it. Where the user and bootlet changed the
+// same value, bootlet's wins, but a flag or list item that the user removed stays removed. The kubelet DaemonSet keeps its
+// version, which is set separately.
 func (c Change) Merge(live []byte) (merged []byte, err error) {
 	var current object
 	// The decoder's error may quote a secret.
@@ -44,7 +44,7 @@ func (c Change) Merge(live []byte) (merged []byte, err error) {
 	return json.Marshal(result)
 }
 
-// podOf is the spec in a workload's template, and nil for other objects.
+// podOf returns the pod spec in a workload's template, and nil for other objects.
 func podOf(workload object) object {
 	spec, _, _ := unstructured.NestedFieldNoCopy(workload, "spec", "template", "spec")
 	return as[object](spec)
@@ -52,10 +52,10 @@ func podOf(workload object) object {
 
 func containersOf(workload object) []any { return as[[]any](podOf(workload)["containers"]) }
 
-// checkContainers keeps a renamed container from passing for a removed one, which would stay at its old version.
+// checkContainers refuses a live object that lacks one of bootlet's containers. A renamed one would otherwise keep its old version.
 func (c Change) checkContainers(live object) error {
 	for _, container := range containersOf(c.after) {
-		if counterpart("containers", container, containersOf(live)) == nil {
+		if findItem("containers", container, containersOf(live)) == nil {
 			return hint.Errorf("%s has no container named %s", c, as[object](container)["name"]).
 				Fix("give its container that name again, with 'kubectl -n %s edit %s %s'", c.Namespace, strings.ToLower(c.Kind), c.Name)
 		}
@@ -63,19 +63,20 @@ func (c Change) checkContainers(live object) error {
 	return nil
 }
 
-// withoutVersion copies a kubelet DaemonSet, less what chooses its kubelet: the variable, and an image where the live one is not pause.
+// withoutVersion copies a kubelet DaemonSet without what selects the kubelet: the version variable, and the image unless live's
+// is pause.
 func withoutVersion(set, live object) object {
 	set = runtime.DeepCopyJSON(set)
 	container := as[object](containersOf(set)[0])
 	container["env"] = slices.DeleteFunc(as[[]any](container["env"]), func(v any) bool { return as[object](v)["name"] == nodestate.VersionEnv })
-	image := as[string](as[object](counterpart("containers", container, containersOf(live)))["image"])
+	image := as[string](as[object](findItem("containers", container, containersOf(live)))["image"])
 	if !rollout.IsPauseImage(image) {
 		delete(container, "image")
 	}
 	return set
 }
 
-// restoreMountedVolumes puts back each volume that is gone and yet mounted, as by a user's sidecar. The API refuses a pod without it.
+// restoreMountedVolumes adds back each removed volume that a container, such as a user's sidecar, still mounts. The API requires that.
 func restoreMountedVolumes(pod, after, live object) {
 	mounted := map[string]bool{}
 	for _, container := range slices.Concat(as[[]any](pod["containers"]), as[[]any](pod["initContainers"])) {
@@ -85,13 +86,13 @@ func restoreMountedVolumes(pod, after, live object) {
 	}
 	for _, volume := range slices.Concat(as[[]any](after["volumes"]), as[[]any](live["volumes"])) {
 		volumes := as[[]any](pod["volumes"])
-		if mounted[as[string](as[object](volume)["name"])] && counterpart("volumes", volume, volumes) == nil {
+		if mounted[as[string](as[object](volume)["name"])] && findItem("volumes", volume, volumes) == nil {
 			pod["volumes"] = append(slices.Clip(volumes), volume)
 		}
 	}
 }
 
-// mergeDocuments merges field by field the keys of a ConfigMap that hold a config. One that both sides changed loses its comments.
+// mergeDocuments merges, field by field, the config files inside a ConfigMap. A file that both sides changed loses its comments.
 func (c Change) mergeDocuments(live, merged object) error {
 	before, after := as[object](c.before["data"]), as[object](c.after["data"])
 	for key, encode := range map[string]func(any) ([]byte, error){"config.conf": yaml.Marshal, config.SharedKey: json.Marshal} {

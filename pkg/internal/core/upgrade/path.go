@@ -14,27 +14,28 @@ import (
 // Path lists the versions to go through, one minor at a time. It ends in to, and none has a leading "v".
 // A version in via replaces the usual release of a minor on the way.
 func Path(from, to string, via []string) ([]string, error) {
-	path, err := hops(from, to, via)
+	path, err := versionsOnPath(from, to, via)
 	if err != nil {
 		return nil, fmt.Errorf("cannot go from %.40s to %.40s: %w", from, to, err)
 	}
 	return path, nil
 }
 
-func hops(from, to string, via []string) ([]string, error) {
+// versionsOnPath is Path, without the two versions in its error.
+func versionsOnPath(from, to string, via []string) ([]string, error) {
 	start, startErr := versions.ForVersion(from)
 	end, endErr := versions.ForVersion(to)
 	if err := errors.Join(startErr, endErr); err != nil {
 		return nil, err
 	}
 	releases := versions.Releases()
-	first, last := placeOf(start, releases), placeOf(end, releases)
+	first, last := indexOfMinor(start, releases), indexOfMinor(end, releases)
 	if last < first {
 		return nil, hint.Errorf("a cluster cannot go back to an earlier minor").
 			Fix("choose %s or later, or recover from a backup that was taken on %s", start.Minor, end.Minor)
 	}
 	between := releases[min(first+1, last):last]
-	if err := choose(between, via); err != nil {
+	if err := applyVia(between, via); err != nil {
 		return nil, err
 	}
 	var path []string
@@ -44,13 +45,13 @@ func hops(from, to string, via []string) ([]string, error) {
 	return append(path, end.Kubernetes), nil
 }
 
-// choose puts each version of via in the place of its minor.
-func choose(between []versions.Release, via []string) error {
+// applyVia replaces releases in between with the versions in via that have the same minor.
+func applyVia(between []versions.Release, via []string) error {
 	var problems []error
 	chosen := map[string]string{}
 	for _, version := range via {
 		release, err := versions.ForVersion(version)
-		place, earlier := placeOf(release, between), chosen[release.Minor]
+		place, earlier := indexOfMinor(release, between), chosen[release.Minor]
 		switch {
 		case err != nil:
 			problems = append(problems, err)
@@ -66,6 +67,7 @@ func choose(between []versions.Release, via []string) error {
 	return errors.Join(problems...)
 }
 
-func placeOf(release versions.Release, among []versions.Release) int {
+// indexOfMinor returns the index of the release that has the same minor, or -1.
+func indexOfMinor(release versions.Release, among []versions.Release) int {
 	return slices.IndexFunc(among, func(other versions.Release) bool { return other.Minor == release.Minor })
 }

@@ -40,7 +40,7 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 	present, asked := fieldsOf(&current), fieldsOf(&wanted)
 	var absent []string
 	for i, f := range asked {
-		if f.plain() != nil {
+		if f.jsonValue() != nil {
 			continue
 		}
 		absent = append(absent, f.path)
@@ -56,12 +56,12 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 	}
 	for i, f := range asked {
 		// A value that could not be read is not reported twice.
-		unread := slices.ContainsFunc(mistakes, func(p strictyaml.Problem) bool { return overlap(p.Path, f.path) })
-		if !unread && slices.Contains(changeable(), f.path) {
+		unread := slices.ContainsFunc(mistakes, func(p strictyaml.Problem) bool { return pathsOverlap(p.Path, f.path) })
+		if !unread && slices.Contains(changeableSettings(), f.path) {
 			continue
 		}
-		if !unread && !same(f.plain(), present[i].plain()) {
-			problems = append(problems, refusal(present[i], slices.Contains(absent, f.path)))
+		if !unread && !same(f.jsonValue(), present[i].jsonValue()) {
+			problems = append(problems, fixedSettingError(present[i], slices.Contains(absent, f.path)))
 		}
 		f.value.Set(present[i].value)
 	}
@@ -71,6 +71,7 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 	return wanted, nil
 }
 
+// copyOf returns a deep copy of the settings.
 func copyOf(cluster config.Cluster) (copied config.Cluster, err error) {
 	data, err := json.Marshal(cluster)
 	if err == nil {
@@ -79,25 +80,26 @@ func copyOf(cluster config.Cluster) (copied config.Cluster, err error) {
 	return copied, err
 }
 
-// overlap holds where two paths are the same, or one is a part of the other. The empty path is the whole file.
-func overlap(a, b string) bool {
+// pathsOverlap reports whether two field paths are equal, or one contains the other. The empty path is the whole file.
+func pathsOverlap(a, b string) bool {
 	if len(a) > len(b) {
 		a, b = b, a
 	}
 	return a == "" || a == b || strings.HasPrefix(b, a+".") || strings.HasPrefix(b, a+"[")
 }
 
-func refusal(present field, absent bool) error {
+// fixedSettingError returns the error for a change to a setting that cannot change. absent says that the Cluster file omits the setting.
+func fixedSettingError(present field, absent bool) error {
 	fix := "leave it out of the file"
 	// A config is too long to repeat.
-	if value := present.plain(); as[object](value) != nil && !keptWhenAbsent(present.path) {
+	if value := present.jsonValue(); as[object](value) != nil && !keptWhenAbsent(present.path) {
 		fix = "give it in the file as it was when the cluster was made"
 	} else if value != nil && !keptWhenAbsent(present.path) {
-		fix = "set it to " + show(present.path, value) + " in the file"
+		fix = "set it to " + formatValue(present.path, value) + " in the file"
 	}
 	what := "cannot change"
 	if absent {
 		what = "cannot go back to its default"
 	}
-	return hint.Errorf("%s: %s: %s", present.path, what, fixed()[present.path]).Fix("%s", fix)
+	return hint.Errorf("%s: %s: %s", present.path, what, fixedSettings()[present.path]).Fix("%s", fix)
 }

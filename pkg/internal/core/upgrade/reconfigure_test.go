@@ -15,7 +15,7 @@ import (
 )
 
 func TestEverySettingIsChangeableOrFixed(t *testing.T) {
-	listed := slices.AppendSeq(changeable(), maps.Keys(fixed()))
+	listed := slices.AppendSeq(changeableSettings(), maps.Keys(fixedSettings()))
 	for _, f := range fieldsOf(&config.Cluster{}) {
 		if i := slices.Index(listed, f.path); i >= 0 {
 			listed = slices.Delete(listed, i, i+1)

@@ -1,9 +1,14 @@
 package upgrade
 
-import "strings"
+import (
+	"slices"
+	"strings"
 
-// changeable lists the settings that a running cluster can take anew. Every other is in fixed.
-func changeable() []string {
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+)
+
+// changeableSettings lists the settings that a running cluster can change. All others are in fixedSettings.
+func changeableSettings() []string {
 	return []string{
 		"kubernetesVersion", "extraSANs", "admission",
 		"apiServer.extraArgs", "apiServer.extraVolumes",
@@ -16,8 +21,8 @@ func changeable() []string {
 	}
 }
 
-// fixed gives, for each setting that cannot change, the reason or another way to the same end.
-func fixed() map[string]string {
+// fixedSettings returns, for each setting that cannot change, the reason or an alternative.
+func fixedSettings() map[string]string {
 	const (
 		onNodes   = "each node keeps the one that it was installed with"
 		inUse     = "pods and Services rely on it, so another takes a new cluster"
@@ -55,11 +60,30 @@ func fixed() map[string]string {
 	}
 }
 
-// keptWhenAbsent holds for the settings that often come from a flag, the environment or the host, and so are in no file.
+// keptWhenAbsent reports whether a setting keeps its value when the Cluster file omits it. These often come from a flag or from
+// the host.
 func keptWhenAbsent(path string) bool {
 	switch top, _, _ := strings.Cut(path, "."); top {
 	case "name", "kubernetesVersion", "endpoint", "imageRepository", "releaseURL", "cniReleaseURL", "network", "node", "admission":
 		return true
 	}
 	return path == "etcd.external"
+}
+
+// Advice returns a line for each setting that differs, which says how to change it in a running cluster or why that is
+// impossible. The lines show no value but the version, since values may be secrets.
+func Advice(current, wanted config.Cluster) (lines []string) {
+	present := fieldsOf(&current)
+	for i, f := range fieldsOf(&wanted) {
+		switch {
+		case same(f.jsonValue(), present[i].jsonValue()):
+		case f.path == "kubernetesVersion":
+			lines = append(lines, f.path+": the cluster is at "+current.KubernetesVersion+"; to upgrade it, use 'bootlet upgrade VERSION'")
+		case slices.Contains(changeableSettings(), f.path):
+			lines = append(lines, f.path+": change it with 'bootlet upgrade --config FILE'")
+		default:
+			lines = append(lines, f.path+": "+fixedSettings()[f.path])
+		}
+	}
+	return lines
 }

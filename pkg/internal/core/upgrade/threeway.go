@@ -5,9 +5,10 @@ import (
 	"slices"
 )
 
-// mergeValue makes in live the change from before to after. nil is a value that is absent, and no argument is written to.
-// What bootlet does not change is never looked at, so neither a user's edit nor an API server's default has to be recognised.
-// field is the name under which the value stands.
+// mergeValue returns live with the change from before to after applied. nil means absent, field is the value's key, and no
+// argument is modified. It ignores all that bootlet does not change, so it need not recognize a user's edits or the API
+// server's defaults. A strategic merge patch would replace a command line as a whole, and bring back list items that the user
+// removed.
 func mergeValue(field string, before, after, live any) any {
 	switch {
 	case same(before, after):
@@ -20,7 +21,7 @@ func mergeValue(field string, before, after, live any) any {
 	return after
 }
 
-// allAre passes over absent values.
+// allAre reports whether each value is a T or nil.
 func allAre[T any](values ...any) bool {
 	return !slices.ContainsFunc(values, func(value any) bool {
 		_, ok := value.(T)
@@ -28,6 +29,7 @@ func allAre[T any](values ...any) bool {
 	})
 }
 
+// absentIfEmpty returns nil for an empty list or object, unless after is an empty one too.
 func absentIfEmpty(merged, after any) any {
 	if isEmpty(merged) && !isEmpty(after) {
 		return nil
@@ -35,30 +37,31 @@ func absentIfEmpty(merged, after any) any {
 	return merged
 }
 
+// mergeObject is mergeValue for JSON objects.
 func mergeObject(before, after, live object) object {
 	merged := object{}
 	maps.Copy(merged, live)
 	for _, key := range keysOf(before, after) {
 		if !same(before[key], after[key]) {
-			put(merged, key, mergeValue(key, before[key], after[key], live[key]))
+			setOrDelete(merged, key, mergeValue(key, before[key], after[key], live[key]))
 		}
 	}
 	return merged
 }
 
-// put takes the key out for an absent value.
-func put(into object, key string, value any) {
+// setOrDelete sets a key, or deletes it if value is nil.
+func setOrDelete(into object, key string, value any) {
 	into[key] = value
 	if value == nil {
 		delete(into, key)
 	}
 }
 
-// mergeList keeps live's order, with new items at the end. An item that the user took out stays out.
+// mergeList is mergeValue for lists. It keeps live's order, and adds new items at the end. An item that the user removed stays removed.
 func mergeList(field string, before, after, live []any) []any {
 	merged := []any{}
 	for _, item := range live {
-		old, now := counterpart(field, item, before), counterpart(field, item, after)
+		old, now := findItem(field, item, before), findItem(field, item, after)
 		switch {
 		case same(old, now):
 			merged = append(merged, item)
@@ -67,15 +70,16 @@ func mergeList(field string, before, after, live []any) []any {
 		}
 	}
 	for _, item := range after {
-		if counterpart(field, item, before) == nil && counterpart(field, item, merged) == nil {
+		if findItem(field, item, before) == nil && findItem(field, item, merged) == nil {
 			merged = append(merged, item)
 		}
 	}
 	return merged
 }
 
-// counterpart finds the same item in another list: by what Kubernetes tells them apart by, or else by its whole value.
-func counterpart(field string, item any, list []any) any {
+// findItem returns the item of list that has the same merge key as item, or nil. In other lists than these, the key is the
+// whole item.
+func findItem(field string, item any, list []any) any {
 	identity := func(item any) any {
 		switch field {
 		case "volumeMounts":
@@ -91,6 +95,7 @@ func counterpart(field string, item any, list []any) any {
 	return nil
 }
 
+// mergeItem is mergeValue for one item of the list named field.
 func mergeItem(field string, before object, after any, live object) any {
 	now := as[object](after)
 	if before == nil {
@@ -99,7 +104,7 @@ func mergeItem(field string, before object, after any, live object) any {
 	if field == "containers" || field == "initContainers" {
 		return mergeContainer(before, now, live)
 	}
-	// A volume or a variable has one source, so bootlet's cannot stand beside another that the user chose.
+	// A volume or a variable has only one source. If the user chose another kind than bootlet, bootlet's item replaces it.
 	for _, source := range []string{"hostPath", "configMap", "value", "valueFrom"} {
 		if now[source] != nil && live[source] == nil {
 			return after

@@ -19,13 +19,14 @@ const (
 	externalEtcdClient = "external-etcd/client"
 )
 
-// ExternalEtcdFiles are an asset directory's copies of the files that etcd.external names.
+// ExternalEtcdFiles returns the paths of an asset directory's copies of the files that etcd.external names.
 func ExternalEtcdFiles(dir string) (ca, cert, key string) {
 	cert, key = pairPaths(externalEtcdClient)
 	return filepath.Join(dir, externalEtcdCA), filepath.Join(dir, cert), filepath.Join(dir, key)
 }
 
-func (k *keyring) externalEtcd(etcd config.ExternalEtcd) {
+// addExternalEtcd checks the CA, certificate and key that etcd.external names, and adds copies of them.
+func (k *credentials) addExternalEtcd(etcd config.ExternalEtcd) {
 	var earlier config.ExternalEtcd
 	if k.before.Cluster.Etcd.External != nil {
 		earlier = *k.before.Cluster.Etcd.External
@@ -57,10 +58,11 @@ func (k *keyring) externalEtcd(etcd config.ExternalEtcd) {
 		const advice = "give a client certificate and its unencrypted key, in PEM"
 		k.problems = append(k.problems, fmt.Errorf("etcd.external.certFile and keyFile: %w; %s", err, advice))
 	}
-	k.add(externalEtcdCA, ca.Cert, public)
+	k.addFile(externalEtcdCA, ca.Cert, public)
 	k.addPair(externalEtcdClient, client)
 }
 
+// checkBundle refuses a PEM file that has no certificate, or a damaged one.
 func checkBundle(data []byte) error {
 	if _, err := certutil.ParseCertsPEM(data); err != nil {
 		return errors.New("the certificate is missing or damaged")

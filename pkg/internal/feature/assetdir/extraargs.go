@@ -16,7 +16,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// CheckFiles refuses the flags that name a file which this host lacks, and which toBeInstalled does not promise.
+// CheckFiles refuses the user's flags that name a file which the pod could not read on this host, unless toBeInstalled accepts
+// its path.
 func CheckFiles(cluster config.Cluster, toBeInstalled func(hostPath string) bool) error {
 	components, err := manifest.Components(cluster)
 	problems := []error{err}
@@ -30,7 +31,7 @@ func CheckFiles(cluster config.Cluster, toBeInstalled func(hostPath string) bool
 	return config.JoinProblems(problems)
 }
 
-// checkNamedFile refuses a file that the pod could not read. A file that cannot be looked at passes.
+// checkNamedFile refuses a file that is missing, is a directory, or links outside the pod's volumes. Other errors of stat are ignored.
 func checkNamedFile(c extraargs.Component, named extraargs.NamedFile) error {
 	hostPath := named.HostPath
 	switch info, err := os.Stat(hostPath); {
@@ -48,7 +49,7 @@ func checkNamedFile(c extraargs.Component, named extraargs.NamedFile) error {
 	return nil
 }
 
-// InstalledFrom reports the files that a start installs from the asset directory dir, which may be yet to render.
+// InstalledFrom returns a test for whether a start installs a host path from the asset directory dir, which need not be rendered yet.
 func InstalledFrom(dir string, cluster config.Cluster) func(hostPath string) bool {
 	return func(hostPath string) bool {
 		below, inPKI := strings.CutPrefix(hostPath, nodestate.PKIDir+"/")

@@ -18,7 +18,7 @@ const (
 	kubeletClient     = AuthDir + "/kubelet-client.pem"
 )
 
-// User is a kubeconfig that holds its own credential.
+// User describes a kubeconfig that embeds its client certificate and key.
 type User struct {
 	File, Server string
 	Profile      pki.Profile
@@ -26,40 +26,41 @@ type User struct {
 
 func (u User) path() string { return AuthDir + "/" + u.File }
 
-// Kubeconfig is the user's file.
+// Kubeconfig returns the content of the user's kubeconfig.
 func (u User) Kubeconfig(cluster config.Cluster, ca []byte, credential pki.Pair) ([]byte, error) {
 	return kube.Kubeconfig(cluster.Name, u.Profile.Name,
 		&clientcmdapi.Cluster{Server: u.Server, CertificateAuthorityData: ca},
 		&clientcmdapi.AuthInfo{ClientCertificateData: credential.Cert, ClientKeyData: credential.Key})
 }
 
-// Users lists those of a control-plane node.
+// Users lists the kubeconfigs of a control-plane node that embed their credentials.
 func Users(cluster config.Cluster) []User {
 	local := fmt.Sprintf("https://127.0.0.1:%d", config.APIServerPort)
 	return []User{
-		// The first manifests are applied before any binding exists.
+		// It is in system:masters because the first manifests are applied before any role binding exists.
 		{"admin.conf", cluster.APIServerURL(), pki.Client("kubernetes-admin", "system:masters")},
 		{"controller-manager.conf", local, pki.Client("system:kube-controller-manager")},
 		{"scheduler.conf", local, pki.Client("system:kube-scheduler")},
 	}
 }
 
-func (k *keyring) kubeconfigs(ca pki.Authority) {
+// addKubeconfigs adds the files of auth/: the control plane's kubeconfigs, and the kubelet's with its client certificate.
+func (k *credentials) addKubeconfigs(ca pki.Authority) {
 	for _, u := range Users(k.cluster) {
 		_, old, _ := kube.ParseKubeconfig(k.read(u.path())) // a damaged file gets a new credential
-		data, err := u.Kubeconfig(k.cluster, ca.Cert, k.issue(ca, old, u.Profile))
+		data, err := u.Kubeconfig(k.cluster, ca.Cert, k.ensureCertificate(ca, old, u.Profile))
 		k.problems = append(k.problems, err)
-		k.add(u.path(), data, private)
+		k.addFile(u.path(), data, private)
 	}
 
-	pair := k.issue(ca, pki.Split(k.read(kubeletClient)), pki.Client(names.NodeUserPrefix+k.cluster.Node.Name, names.NodesGroup))
-	k.add(kubeletClient, slices.Concat(pair.Cert, pair.Key), private)
+	pair := k.ensureCertificate(ca, pki.Split(k.read(kubeletClient)), pki.Client(names.NodeUserPrefix+k.cluster.Node.Name, names.NodesGroup))
+	k.addFile(kubeletClient, slices.Concat(pair.Cert, pair.Key), private)
 	data, err := NodeKubeconfig(k.cluster, nodestate.ProxyAddress)
 	k.problems = append(k.problems, err)
-	k.add(kubeletKubeconfig, data, private)
+	k.addFile(kubeletKubeconfig, data, private)
 }
 
-// NodeKubeconfig only names the file of the node's certificate, which the kubelet rotates.
+// NodeKubeconfig returns the kubelet's kubeconfig. It refers to the node's certificate by path, since the kubelet rotates that file.
 func NodeKubeconfig(cluster config.Cluster, server string) ([]byte, error) {
 	return kube.Kubeconfig(cluster.Name, names.NodeUserPrefix+cluster.Node.Name,
 		&clientcmdapi.Cluster{Server: "https://" + server, CertificateAuthority: nodestate.CAFile},

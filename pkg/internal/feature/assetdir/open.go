@@ -18,7 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-const renderAdvice = "run bootlet render again, which mends it"
+const renderAdvice = "run bootlet render again, which repairs it"
 
 // Assets is an asset directory that was rendered completely.
 type Assets struct {
@@ -29,7 +29,7 @@ type Assets struct {
 // Open reads an asset directory and checks its keys and certificates. The error
 // is fs.ErrNotExist only when no render has finished there.
 func Open(dir string) (Assets, error) {
-	r, err := readRecord(dir)
+	r, err := readState(dir)
 	if err != nil {
 		return Assets{}, err
 	}
@@ -37,15 +37,15 @@ func Open(dir string) (Assets, error) {
 		return Assets{}, fmt.Errorf("%s holds no finished render (%w): run bootlet render", dir, fs.ErrNotExist)
 	}
 	a := Assets{Dir: dir, Cluster: r.Cluster}
-	if _, err := a.inspect(); err != nil {
+	if _, err := a.checkCredentials(); err != nil {
 		return Assets{}, err
 	}
 	return a, nil
 }
 
-// CheckClock reports the first certificate that is not valid at now. A wrong clock fails them all alike.
+// CheckClock returns an error for the first certificate that is not valid at now. One is enough, since a wrong clock affects them all.
 func (a Assets) CheckClock(now time.Time) error {
-	certificates, err := a.inspect()
+	certificates, err := a.checkCredentials()
 	if err != nil {
 		return err
 	}
@@ -57,27 +57,28 @@ func (a Assets) CheckClock(now time.Time) error {
 	return nil
 }
 
-// certificate carries what to do when it is out of date.
+// certificate is a certificate with its path, and the advice for when it is not valid at the present time.
 type certificate struct {
 	*x509.Certificate
 	path, advice string
 }
 
-// inspect returns every certificate, an authority before what it signed.
-func (a Assets) inspect() ([]certificate, error) {
-	k := keyring{dir: a.Dir}
+// checkCredentials checks the directory's keys and certificates, but not their dates. It returns the certificates, each CA before those
+// it signed.
+func (a Assets) checkCredentials() ([]certificate, error) {
+	k := credentials{dir: a.Dir}
 	var found []certificate
 	for _, tree := range pki.Trees(a.Cluster) {
 		ca, err := pki.LoadAuthority(k.readPair(tree.File))
 		if err != nil {
-			k.refuse(pairName(tree.File), err, restoreAdvice)
+			k.addProblem(pairName(tree.File), err, restoreAdvice)
 			continue
 		}
 		caPath, _ := pairPaths(tree.File)
 		found = append(found, certificate{ca.Signer(), caPath, clockAdvice})
 		verify := func(path, name string, pair pki.Pair) {
 			cert, err := ca.Verify(pair)
-			k.refuse(name, err, renderAdvice)
+			k.addProblem(name, err, renderAdvice)
 			found = append(found, certificate{cert, path, "set this machine's clock; if it is right, " + renderAdvice})
 		}
 		for _, name := range slices.Sorted(maps.Keys(tree.Leaves)) {
@@ -86,7 +87,7 @@ func (a Assets) inspect() ([]certificate, error) {
 		}
 		if tree.File == pki.ClusterCA {
 			if signer := pki.Certificates(k.read(signerCert)); len(signer) != 1 || !signer[0].Equal(ca.Signer()) {
-				k.refuse(signerCert, errors.New("it is missing, or does not belong to ca.key"), renderAdvice)
+				k.addProblem(signerCert, errors.New("it is missing, or does not belong to ca.key"), renderAdvice)
 			}
 			for _, u := range Users(a.Cluster) {
 				_, credential, _ := kube.ParseKubeconfig(k.read(u.path())) // verify refuses an empty one
@@ -96,26 +97,26 @@ func (a Assets) inspect() ([]certificate, error) {
 		}
 	}
 	if a.Cluster.Etcd.External != nil {
-		k.refuse(externalEtcdCA, checkBundle(k.read(externalEtcdCA)), renderAdvice)
+		k.addProblem(externalEtcdCA, checkBundle(k.read(externalEtcdCA)), renderAdvice)
 		cert, err := k.readPair(externalEtcdClient).Certificate()
-		k.refuse(pairName(externalEtcdClient), err, renderAdvice)
+		k.addProblem(pairName(externalEtcdClient), err, renderAdvice)
 		path, _ := pairPaths(externalEtcdClient)
 		found = append(found, certificate{cert, path, "set this machine's clock; if it is right, renew etcd.external.certFile and render again"})
 	}
-	k.inspectRest()
+	k.checkOtherFiles()
 	return found, errors.Join(k.problems...)
 }
 
-// inspectRest checks the files that hold no certificate.
-func (k *keyring) inspectRest() {
+// checkOtherFiles checks the service account's keys, the encryption config and the kubelet's kubeconfig.
+func (k *credentials) checkOtherFiles() {
 	pub, err := pki.PublicKey(k.read(serviceAccountKey))
-	k.refuse(serviceAccountKey, err, restoreAdvice)
+	k.addProblem(serviceAccountKey, err, restoreAdvice)
 	if err == nil && !bytes.Contains(k.read(serviceAccountPub), bytes.TrimSpace(pub)) {
-		k.refuse(serviceAccountPub, errors.New("it is missing, or does not belong to sa.key"), renderAdvice)
+		k.addProblem(serviceAccountPub, errors.New("it is missing, or does not belong to sa.key"), renderAdvice)
 	}
-	k.refuse(encryptionConfig, pki.CheckEncryptionConfig(k.read(encryptionConfig)), restoreAdvice)
+	k.addProblem(encryptionConfig, pki.CheckEncryptionConfig(k.read(encryptionConfig)), restoreAdvice)
 	if kubeconfig, err := clientcmd.Load(k.read(kubeletKubeconfig)); err != nil || len(kubeconfig.AuthInfos) == 0 {
-		k.refuse(kubeletKubeconfig, errors.New("it is missing or damaged"), renderAdvice)
+		k.addProblem(kubeletKubeconfig, errors.New("it is missing or damaged"), renderAdvice)
 	}
 }
 

@@ -3,6 +3,8 @@ package assetdir
 import (
 	"bytes"
 	"crypto/x509"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,7 +19,7 @@ import (
 )
 
 // checkReplaceable refuses to write f over a link, or over a file that is not bootlet's.
-func (k *keyring) checkReplaceable(f file) error {
+func (k *credentials) checkReplaceable(f file) error {
 	path := filepath.Join(k.dir, f.path)
 	raw, err := readFile(path)
 	if err != nil {
@@ -34,8 +36,8 @@ func (k *keyring) checkReplaceable(f file) error {
 		return checkLink(path, target, raw, f.data)
 	}
 	switch {
-	// A root is input: it is written again only to mend its mode, line ends or order.
-	case raw == nil, bytes.Equal(old, f.data), slices.Contains(k.roots, f.path), k.before.wrote(f.path, old):
+	// An irreplaceable file is an input. It is rewritten only to fix its mode, its line ends or the order of its certificates.
+	case raw == nil, bytes.Equal(old, f.data), slices.Contains(k.irreplaceable, f.path), k.before.wrote(f.path, old):
 		return nil
 	case k.before.Written[f.path] != nil && k.isEditedOrDamaged(f, old):
 		return nil
@@ -43,7 +45,7 @@ func (k *keyring) checkReplaceable(f file) error {
 	return fmt.Errorf("%s is not bootlet's, and bootlet needs that name: rename or remove it", path)
 }
 
-// checkLink accepts a symbolic link only if it needs no write, which would put a copy of its target in its place.
+// checkLink refuses a symbolic link whose target is missing or would have to change. A write would replace the link with a file.
 func checkLink(path, target string, content, want []byte) error {
 	switch {
 	case content == nil:
@@ -54,8 +56,9 @@ func checkLink(path, target string, content, want []byte) error {
 	return nil
 }
 
-// isEditedOrDamaged tells a changed file of bootlet's from another that has been put in its place.
-func (k *keyring) isEditedOrDamaged(f file, old []byte) bool {
+// isEditedOrDamaged reports whether old is bootlet's own file after an edit or damage, and not another file that the user put
+// in its place.
+func (k *credentials) isEditedOrDamaged(f file, old []byte) bool {
 	// Each manifest begins with the same comment, and each kubeconfig with the same keys.
 	const commonStart = 64
 	startsAlike := bytes.HasPrefix(f.data, old[:min(len(old), commonStart)])
@@ -80,7 +83,7 @@ func (k *keyring) isEditedOrDamaged(f file, old []byte) bool {
 }
 
 // issuedAll reports whether the cluster's authorities have signed every certificate in a PEM file.
-func (k *keyring) issuedAll(data []byte) bool {
+func (k *credentials) issuedAll(data []byte) bool {
 	for _, cert := range pki.Certificates(data) {
 		if !slices.ContainsFunc(k.signers, func(ca *x509.Certificate) bool { return cert.Equal(ca) || cert.CheckSignatureFrom(ca) == nil }) {
 			return false
@@ -92,4 +95,29 @@ func (k *keyring) issuedAll(data []byte) bool {
 func isLink(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode()&fs.ModeSymlink != 0
+}
+
+// UnusedKeys lists the user's own private keys in tls/ that the cluster has no use for, such as that of an offline
+// root authority. A key is used if the cluster's settings or another of the user's files in tls/ names it.
+// The paths are relative to tls/.
+func UnusedKeys(dir string) ([]string, error) {
+	r, err := readState(dir)
+	if err != nil {
+		return nil, err
+	}
+	references, err := json.Marshal(r.Cluster)
+	var keys []string
+	walkErr := fs.WalkDir(os.DirFS(filepath.Join(dir, TLSDir)), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || r.Written[TLSDir+"/"+name] != nil {
+			return err
+		}
+		content, err := readFile(filepath.Join(dir, TLSDir, name))
+		if pki.HoldsPrivateKey(content) {
+			keys = append(keys, name)
+		} else {
+			references = append(references, content...)
+		}
+		return err
+	})
+	return slices.DeleteFunc(keys, func(name string) bool { return bytes.Contains(references, []byte(name)) }), errors.Join(err, walkErr)
 }

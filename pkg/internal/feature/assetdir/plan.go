@@ -32,15 +32,15 @@ type file struct {
 	mode fs.FileMode
 }
 
-// plan leads from what a directory holds to what it should.
+// plan lists the files that a render must write and remove.
 type plan struct {
 	dir           string
-	before, after record
+	before, after renderState
 	write         []file
 	remove        []string
 }
 
-// ownership says whose files a directory may hold.
+// ownership says whether a directory may hold the user's files, which must not be replaced, or only bootlet's.
 type ownership int
 
 const (
@@ -48,16 +48,17 @@ const (
 	bootletOwned
 )
 
+// newPlan renders all files in memory, and compares them with those in dir. It changes nothing.
 func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership) (plan, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return plan{}, fmt.Errorf("%s is not a directory: choose another asset directory", dir)
 	}
-	before, err := readRecord(dir)
+	before, err := readState(dir)
 	if err != nil {
 		return plan{}, err
 	}
-	keys := keyring{dir: dir, cluster: cluster, before: before, now: now}
-	keys.build()
+	keys := credentials{dir: dir, cluster: cluster, before: before, now: now}
+	keys.addAll()
 	objects, err := manifest.Files(cluster, keys.ca)
 	if err := errors.Join(append(keys.problems, err)...); err != nil {
 		return plan{}, err
@@ -77,12 +78,12 @@ func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership)
 		}
 	}
 
-	roots := slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.Roots, keys.roots))))
-	p := plan{dir: dir, before: before, after: record{Complete: true, Cluster: cluster, Written: map[string][]string{}, Roots: roots}}
+	roots := slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.Irreplaceable, keys.irreplaceable))))
+	p := plan{dir: dir, before: before, after: renderState{Complete: true, Cluster: cluster, Written: map[string][]string{}, Irreplaceable: roots}}
 	for _, f := range files {
 		p.after.Written[f.path] = []string{digest(f.data)}
 		usersLink := owner == userOwned && isLink(filepath.Join(dir, f.path))
-		if !usersLink && !p.holds(f) {
+		if !usersLink && !p.isUpToDate(f) {
 			p.write = append(p.write, f)
 		}
 	}
@@ -90,7 +91,7 @@ func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership)
 		if p.after.Written[path] != nil || slices.Contains(roots, path) || !filepath.IsLocal(path) || isLink(filepath.Join(dir, path)) {
 			continue
 		}
-		// A file that the user has changed is theirs now.
+		// An obsolete file that the user has edited stays.
 		if old, err := readFile(filepath.Join(dir, path)); err == nil && before.wrote(path, old) {
 			p.remove = append(p.remove, path)
 		}
@@ -98,8 +99,8 @@ func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership)
 	return p, nil
 }
 
-// holds accepts a stricter mode, so that a key which its owner has made read-only is not written again.
-func (p plan) holds(f file) bool {
+// isUpToDate reports whether the directory already has the file. A stricter mode is accepted, so a read-only key is not written again.
+func (p plan) isUpToDate(f file) bool {
 	path := filepath.Join(p.dir, f.path)
 	info, err := os.Stat(path)
 	if err != nil || info.Mode()&^f.mode != 0 {
@@ -109,18 +110,19 @@ func (p plan) holds(f file) bool {
 	return err == nil && bytes.Equal(old, f.data)
 }
 
-func (p plan) changes() bool {
+// hasChanges reports whether the plan would change any file, rendered.json included.
+func (p plan) hasChanges() bool {
 	before, _ := json.Marshal(p.before) // it was read as JSON
 	after, err := json.Marshal(p.after)
 	return len(p.write)+len(p.remove) > 0 || err != nil || !bytes.Equal(before, after)
 }
 
-// steps are each atomic, and any render can continue after any of them.
+// steps returns the plan's actions in order. Each is atomic, and a later render can continue after any of them.
 func (p plan) steps() []func() error {
-	if !p.changes() {
+	if !p.hasChanges() {
 		return nil
 	}
-	// The record claims each file before it exists, so that none is taken for the user's.
+	// rendered.json lists each file before it is written, so that a render after a crash does not take it for the user's.
 	during := p.before
 	during.Complete, during.Written = false, map[string][]string{}
 	maps.Copy(during.Written, p.before.Written)
@@ -128,8 +130,10 @@ func (p plan) steps() []func() error {
 		during.Written[f.path] = slices.Concat(during.Written[f.path], p.after.Written[f.path])
 	}
 	steps := []func() error{
-		func() error { return recordFile(p.dir).Write(during) },
-		func() error { return p.sweep(append(slices.Collect(maps.Keys(during.Written)), recordName)) },
+		func() error { return stateFile(p.dir).Write(during) },
+		func() error {
+			return p.removeTempFiles(append(slices.Collect(maps.Keys(during.Written)), stateFileName))
+		},
 	}
 	for _, name := range []string{TLSDir, AuthDir} {
 		steps = append(steps, func() error { return fsutil.MkdirAll(filepath.Join(p.dir, name), 0o700) })
@@ -140,11 +144,11 @@ func (p plan) steps() []func() error {
 	for _, path := range p.remove {
 		steps = append(steps, func() error { return fsutil.Remove(filepath.Join(p.dir, path)) })
 	}
-	return append(steps, func() error { return recordFile(p.dir).Write(p.after) })
+	return append(steps, func() error { return stateFile(p.dir).Write(p.after) })
 }
 
-// sweep removes the temporary files of a killed render, which may hold keys.
-func (p plan) sweep(paths []string) error {
+// removeTempFiles removes the temporary files that a killed render has left for those paths. They may hold keys.
+func (p plan) removeTempFiles(paths []string) error {
 	var errs []error
 	for _, path := range paths {
 		if !filepath.IsLocal(path) {
@@ -162,7 +166,7 @@ func (p plan) sweep(paths []string) error {
 	return errors.Join(errs...)
 }
 
-// readFile returns nil for a missing file.
+// readFile reads a file of at most maxFileSize bytes. A missing file gives nil and no error.
 func readFile(path string) ([]byte, error) {
 	data, err := fsutil.ReadFile(path, maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {

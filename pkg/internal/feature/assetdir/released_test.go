@@ -22,7 +22,7 @@ func TestReleasedAssetDirectory(t *testing.T) {
 	var stored struct {
 		Data struct{ Cluster json.RawMessage }
 	}
-	if err := json.Unmarshal(released.File(t, "assets/"+recordName), &stored); err != nil {
+	if err := json.Unmarshal(released.File(t, "assets/"+stateFileName), &stored); err != nil {
 		t.Fatal(err)
 	}
 	released.ExpectWhole(t, stored.Data.Cluster, assets.Cluster)

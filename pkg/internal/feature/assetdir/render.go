@@ -1,4 +1,4 @@
-// Package assetdir writes an asset directory: all that a cluster starts from, made offline.
+// Package assetdir writes and checks an asset directory: the keys, kubeconfigs and manifests that a cluster starts from.
 package assetdir
 
 import (
@@ -16,18 +16,18 @@ const (
 	AuthDir = "auth"
 )
 
-// Render makes dir describe cluster, which is defaulted and valid. It keeps the keys, the
-// certificates that are still right and the user's own files, and may be killed at any instant.
-// It refuses to replace a link, or a file that is not bootlet's.
+// Render writes the asset directory of a defaulted and valid cluster. It keeps the keys, the certificates that are still right
+// and the user's own files, and refuses to replace a link or a file that is not bootlet's. It is safe to kill at any time.
 func Render(dir string, cluster config.Cluster, now time.Time) error {
 	return render(dir, cluster, now, userOwned)
 }
 
-// Rebuild is Render for a directory that bootlet itself has filled with a cluster's keys. It replaces whatever is wrong.
+// Rebuild is Render for a directory that bootlet itself has filled with a cluster's keys. It replaces any file that is wrong.
 func Rebuild(dir string, cluster config.Cluster, now time.Time) error {
 	return render(dir, cluster, now, bootletOwned)
 }
 
+// render locks dir, plans the changes to it, and makes them.
 func render(dir string, cluster config.Cluster, now time.Time, owner ownership) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		// Bad input must not leave even the directory behind.
@@ -66,8 +66,8 @@ func Plan(dir string, cluster config.Cluster, now time.Time) ([]string, error) {
 	for _, f := range p.write {
 		paths = append(paths, f.path)
 	}
-	if p.changes() {
-		paths = append(paths, recordName)
+	if p.hasChanges() {
+		paths = append(paths, stateFileName)
 	}
 	return paths, nil
 }

@@ -66,7 +66,7 @@ func TestANewSANChangesOneCertificate(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
 	testutil.NoError(t, Render(dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} }), noon()))
-	if got := changed(before, contents(t, dir)); !slices.Equal(got, []string{"manifests/bootlet-controller.yaml", "manifests/settings.yaml", recordName, "tls/apiserver.crt"}) {
+	if got := changed(before, contents(t, dir)); !slices.Equal(got, []string{"manifests/bootlet-controller.yaml", "manifests/settings.yaml", stateFileName, "tls/apiserver.crt"}) {
 		t.Errorf("changed %v", got)
 	}
 }
@@ -163,7 +163,7 @@ func TestWindowsLineEndsKeepTheKeys(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
 	for path, text := range before {
-		if path != recordName {
+		if path != stateFileName {
 			write(t, dir, path, append([]byte("\ufeff"), bytes.ReplaceAll([]byte(text), []byte("\n"), []byte("\r\n"))...))
 		}
 	}

@@ -12,23 +12,27 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// Host is a node with the pods that are bound to it.
+// Host is a node with the pods that are bound to it. The agent stores it before a trial, to compare the node with it later.
 type Host struct {
 	Node *corev1.Node `json:"Node"`
 	Pods []corev1.Pod `json:"Pods"`
-	// Sandboxes are the IDs of those that the runtime runs, by their pods' UIDs.
+	// Sandboxes maps a pod's UID to the ID of its running sandbox.
 	Sandboxes map[string]string `json:"Sandboxes"`
 }
 
-func (h Host) living() []corev1.Pod { return slices.DeleteFunc(slices.Clone(h.Pods), hasTerminated) }
+func (h Host) activePods() []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(h.Pods), hasTerminated)
+}
 
-// Full reports whether one more pod would take another's place.
-func (h Host) Full() bool { return int64(len(h.living())) >= h.Node.Status.Allocatable.Pods().Value() }
+// Full reports whether the node has its maximum number of pods, so that one more would displace another.
+func (h Host) Full() bool {
+	return int64(len(h.activePods())) >= h.Node.Status.Allocatable.Pods().Value()
+}
 
-// Misfit says why the node's pods would no longer fit after a change. A kubelet that starts kills those that do not.
+// Misfit returns an error if the node's pods would not fit after a change of kubelet. A starting kubelet kills those that do not.
 func (h Host) Misfit(from, to nodestate.Revision) error {
 	before, after := kubeletconfig.RoomOf(from.Args, from.Config), kubeletconfig.RoomOf(to.Args, to.Config)
-	pods := h.living()
+	pods := h.activePods()
 	if after.MaxPods < before.MaxPods && after.MaxPods < len(pods) {
 		return fmt.Errorf("it would kill pods: maxPods is %d, and the node has %d", after.MaxPods, len(pods))
 	}
@@ -49,7 +53,7 @@ func (h Host) Misfit(from, to nodestate.Revision) error {
 	return nil
 }
 
-// HarmSince says how the node is worse off than it was, other than by not being Ready.
+// HarmSince describes the first pod that was killed since before, or a new pressure condition. It returns "" if there is none.
 func (h Host) HarmSince(before Host) string {
 	for _, pod := range h.Pods {
 		// A pod that fails by itself has an empty reason. The other three are caused by the user or the host.
@@ -66,19 +70,19 @@ func (h Host) HarmSince(before Host) string {
 		}
 	}
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
-		if h.has(pressure) && !before.has(pressure) {
+		if h.hasCondition(pressure) && !before.hasCondition(pressure) {
 			return "put the node under " + string(pressure)
 		}
 	}
 	return ""
 }
 
-// LessReadyThan reports whether the node was Ready, and is not.
+// LessReadyThan reports whether the node was Ready before, and is not now.
 func (h Host) LessReadyThan(before Host) bool {
-	return before.has(corev1.NodeReady) && !h.has(corev1.NodeReady)
+	return before.hasCondition(corev1.NodeReady) && !h.hasCondition(corev1.NodeReady)
 }
 
-func (h Host) has(condition corev1.NodeConditionType) bool {
+func (h Host) hasCondition(condition corev1.NodeConditionType) bool {
 	return slices.ContainsFunc(h.Node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == condition && c.Status == corev1.ConditionTrue
 	})

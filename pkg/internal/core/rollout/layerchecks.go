@@ -18,18 +18,19 @@ import (
 // layerChecks refuses what a kubelet would misread or ignore in a ConfigMap. Earlier releases let that through,
 // so content that a node was given already stays valid, with the meaning that it had, until it is edited.
 type layerChecks struct {
-	// givenTo lists, by part, the kubelet versions that it was given to.
+	// givenTo lists, for each part, the versions of the kubelets that were given it.
 	givenTo map[string][]string
-	// results are by part and version, since many nodes share both.
+	// results caches CheckVersion by part and version, since many nodes share both.
 	results map[[2]string]error
 }
 
-// newLayerChecks takes the pods by node. A pod's Order shows what was given; a Node's Progress outlasts the pod, as in a recovery.
+// newLayerChecks finds which layers the nodes were already given. pods is by node. It reads each pod's permit, and also each
+// Node's Progress, which survives the loss of the pod, as in a recovery.
 func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.Pod) *layerChecks {
 	checks := &layerChecks{givenTo: map[string][]string{}, results: map[[2]string]error{}}
-	addGiven := func(order Order, version string) {
-		for _, part := range order.Parts {
-			if order.Invalid == "" && !slices.Contains(checks.givenTo[part], version) {
+	addGiven := func(permit Order, version string) {
+		for _, part := range permit.Parts {
+			if permit.Invalid == "" && !slices.Contains(checks.givenTo[part], version) {
 				checks.givenTo[part] = append(checks.givenTo[part], version)
 			}
 		}
@@ -44,7 +45,7 @@ func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.P
 				continue
 			}
 			addGiven(OrderOf(pod), kubeletVersion(node, pod))
-			if unchecked := c.orderOf(pod, c.LayersOf(node)); unchecked.Change == progress.Change {
+			if unchecked := c.newPermit(pod, c.LayersOf(node)); unchecked.Change == progress.Change {
 				addGiven(unchecked, progress.Version)
 			}
 		}
@@ -54,24 +55,24 @@ func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.P
 
 // refuseAmbiguous makes a layer invalid if it has an ambiguous value, and no node was given it.
 func (l *layerChecks) refuseAmbiguous(layer Layer) Layer {
-	if layer.ambiguous != "" && l.givenTo[layer.part()] == nil {
+	if layer.ambiguous != "" && l.givenTo[layer.partID()] == nil {
 		return Layer{Name: layer.Name, Invalid: layer.ambiguous}
 	}
 	return layer
 }
 
-// CheckVersion refuses the fields and feature gates of a layer that a kubelet version lacks, each on a line of the error.
-// It passes those that a kubelet which was given this very layer lacks too.
+// CheckVersion refuses the fields and feature gates of a layer that a kubelet version lacks, each on a line of the error. It
+// tolerates one that is also unknown to a kubelet which was already given this same layer.
 func (c Cluster) CheckVersion(layer Layer, version string) error {
 	if layer.Config == nil {
 		return nil
 	}
-	key := [2]string{layer.part(), version}
+	key := [2]string{layer.partID(), version}
 	if err, done := c.checks.results[key]; done {
 		return err
 	}
 	var tolerated []strictyaml.Problem
-	for _, other := range c.checks.givenTo[layer.part()] {
+	for _, other := range c.checks.givenTo[layer.partID()] {
 		tolerated = append(tolerated, kubeletconfig.VersionProblems(other, layer.Config)...)
 	}
 	var errs []error
@@ -84,7 +85,7 @@ func (c Cluster) CheckVersion(layer Layer, version string) error {
 	return c.checks.results[key]
 }
 
-// kubeletVersion is the one that a pod asks for: by its image's tag, by its variable, or else the one that the node runs.
+// kubeletVersion returns the version that a pod asks for, by its image's tag or its environment, or else the one that the node runs.
 func kubeletVersion(node *corev1.Node, pod *corev1.Pod) string {
 	var asked string
 	for _, container := range pod.Spec.Containers {
@@ -100,6 +101,7 @@ func kubeletVersion(node *corev1.Node, pod *corev1.Pod) string {
 	return cmp.Or(asked, node.Status.NodeInfo.KubeletVersion)
 }
 
+// invalidLayer formats a layer's error as one line of limited length, for Layer.Invalid.
 func invalidLayer(name string, err error) string {
 	return fmt.Sprintf("ConfigMap %s: %s: %.1000s", name, ConfigKey, strings.ReplaceAll(err.Error(), "\n", "; "))
 }

@@ -29,13 +29,13 @@ func withClusterConfig(text string, versions ...string) Objects {
 	return objects
 }
 
-// uncheckedOrder is what a controller gives that takes config as it is.
-func uncheckedOrder(config string) Order {
-	order := Order{Config: json.RawMessage(config), Parts: []string{
-		part(templatePart, []byte(names.Kubelet)), part(names.ClusterConfigMap, []byte(config)),
+// uncheckedPermit is what a controller gives that takes config as it is.
+func uncheckedPermit(config string) Order {
+	permit := Order{Config: json.RawMessage(config), Parts: []string{
+		partID(templatePart, []byte(names.Kubelet)), partID(names.ClusterConfigMap, []byte(config)),
 	}}
-	order.Change = digest([]byte("[" + strings.Join(order.Parts, " ") + "]"))
-	return order
+	permit.Change = digest([]byte("[" + strings.Join(permit.Parts, " ") + "]"))
+	return permit
 }
 
 func annotate(t *testing.T, object *metav1.ObjectMeta, key string, value any) {
@@ -68,18 +68,18 @@ func TestAConfigMapThatANodeHasAppliedKeepsItsMeaning(t *testing.T) {
 		"maxPods: 0110":                      `{"maxPods":72}`,
 		"mergeDefaultEvictionSettings: true": `{"mergeDefaultEvictionSettings":true}`,
 	} {
-		order := uncheckedOrder(config)
+		permit := uncheckedPermit(config)
 		for evidence, add := range map[string]func(Objects){
-			"a pod's order": func(o Objects) { annotate(t, &o.Pods[0].ObjectMeta, names.PermitAnnotation, order) },
+			"a pod's order": func(o Objects) { annotate(t, &o.Pods[0].ObjectMeta, names.PermitAnnotation, permit) },
 			"a node's progress": func(o Objects) {
-				annotate(t, &o.Nodes[0].ObjectMeta, names.RolloutAnnotation, Progress{Change: order.Change, Version: "1.32.3", Done: true})
+				annotate(t, &o.Nodes[0].ObjectMeta, names.RolloutAnnotation, Progress{Change: permit.Change, Version: "1.32.3", Done: true})
 			},
 		} {
 			objects := withClusterConfig(text, "1.32.3", "1.32.4")
 			add(objects)
 			for _, node := range Observe(objects).Nodes {
-				if got := node.Wanted; got.Change != order.Change || string(got.Config) != config {
-					t.Errorf("%q with %s: %s gets %+v, want %+v", text, evidence, node.Name, got, order)
+				if got := node.Wanted; got.Change != permit.Change || string(got.Config) != config {
+					t.Errorf("%q with %s: %s gets %+v, want %+v", text, evidence, node.Name, got, permit)
 				}
 			}
 		}

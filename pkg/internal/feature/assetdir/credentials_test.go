@@ -125,10 +125,10 @@ func TestDamage(t *testing.T) {
 func TestADamagedRecordCostsNoKey(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
-	write(t, dir, recordName, []byte("{"))
+	write(t, dir, stateFileName, []byte("{"))
 	_, err := Open(dir)
-	wantError(t, err, recordName, "remove it and render again")
-	testutil.NoError(t, os.Remove(filepath.Join(dir, recordName)))
+	wantError(t, err, stateFileName, "remove it and render again")
+	testutil.NoError(t, os.Remove(filepath.Join(dir, stateFileName)))
 	testutil.NoError(t, Render(dir, testCluster(t), noon()))
 	if got := changed(before, contents(t, dir)); len(got) > 0 {
 		t.Errorf("changed %v", got)

@@ -27,29 +27,30 @@ const (
 	clockAdvice   = "set this machine's clock; if it is right, render a new cluster into an empty directory"
 )
 
-// keyring works out tls/ and auth/ from what they already hold.
-type keyring struct {
+// credentials computes the files of tls/ and auth/, reusing what they already hold. It collects problems, and writes nothing.
+type credentials struct {
 	dir     string
 	cluster config.Cluster
-	before  record
+	before  renderState
 	now     time.Time
 
 	// files are in the order of writing: a key before its certificate, an authority before what it signs.
-	files    []file
-	ca       []byte
-	roots    []string
-	signers  []*x509.Certificate
-	problems []error
+	files         []file
+	ca            []byte
+	irreplaceable []string
+	signers       []*x509.Certificate
+	problems      []error
 }
 
-func (k *keyring) build() {
+// addAll adds every key, certificate and kubeconfig that the cluster needs to files.
+func (k *credentials) addAll() {
 	for _, tree := range pki.Trees(k.cluster) {
-		ca, ok := k.authority(tree)
+		ca, ok := k.addAuthority(tree)
 		if !ok {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(tree.Leaves)) {
-			pair := k.issue(ca, k.readPair(name), tree.Leaves[name])
+			pair := k.ensureCertificate(ca, k.readPair(name), tree.Leaves[name])
 			if name == pki.APIServer {
 				pair = ca.WithChain(pair, k.read(crossCerts), k.now)
 			}
@@ -57,63 +58,65 @@ func (k *keyring) build() {
 		}
 		if tree.File == pki.ClusterCA {
 			k.ca = ca.Cert
-			k.add(signerCert, pki.Bundle(ca.Signer()), public)
-			k.kubeconfigs(ca)
+			k.addFile(signerCert, pki.Bundle(ca.Signer()), public)
+			k.addKubeconfigs(ca)
 		}
 	}
-	key := k.root(serviceAccountKey, pki.NewKey)
+	key := k.readOrCreate(serviceAccountKey, pki.NewKey)
 	pub, err := pki.PublicKey(key)
-	k.refuse(serviceAccountKey, err, restoreAdvice)
-	k.add(serviceAccountKey, key, private)
-	k.add(serviceAccountPub, pub, public)
+	k.addProblem(serviceAccountKey, err, restoreAdvice)
+	k.addFile(serviceAccountKey, key, private)
+	k.addFile(serviceAccountPub, pub, public)
 
-	encryption := k.root(encryptionConfig, pki.NewEncryptionConfig)
-	k.refuse(encryptionConfig, pki.CheckEncryptionConfig(encryption), restoreAdvice)
-	k.add(encryptionConfig, encryption, private)
+	encryption := k.readOrCreate(encryptionConfig, pki.NewEncryptionConfig)
+	k.addProblem(encryptionConfig, pki.CheckEncryptionConfig(encryption), restoreAdvice)
+	k.addFile(encryptionConfig, encryption, private)
 
 	if k.cluster.Etcd.External != nil {
-		k.externalEtcd(*k.cluster.Etcd.External)
+		k.addExternalEtcd(*k.cluster.Etcd.External)
 	}
 }
 
-// root returns a file that a cluster cannot do without. It is made only if there never was one.
-func (k *keyring) root(path string, create func() ([]byte, error)) []byte {
-	k.roots = append(k.roots, path)
+// readOrCreate reads a file that cannot be replaced, such as a CA key. It calls create only if the directory has never had that file.
+func (k *credentials) readOrCreate(path string, create func() ([]byte, error)) []byte {
+	k.irreplaceable = append(k.irreplaceable, path)
 	data := k.read(path)
-	if data != nil || slices.Contains(k.before.Roots, path) {
+	if data != nil || slices.Contains(k.before.Irreplaceable, path) {
 		return data
 	}
 	data, err := create()
-	k.refuse(path, err, restoreAdvice)
+	k.addProblem(path, err, restoreAdvice)
 	return data
 }
 
-func (k *keyring) authority(tree pki.Tree) (pki.Authority, bool) {
+// addAuthority loads or creates the CA of a tree, and adds its files. It returns false if the CA cannot be loaded.
+func (k *credentials) addAuthority(tree pki.Tree) (pki.Authority, bool) {
 	certPath, keyPath := pairPaths(tree.File)
 	var pair pki.Pair
-	pair.Key = k.root(keyPath, func() ([]byte, error) {
+	pair.Key = k.readOrCreate(keyPath, func() ([]byte, error) {
 		if k.read(certPath) != nil { // a new key would not fit it
 			return nil, nil
 		}
 		return pki.NewKey()
 	})
-	pair.Cert = k.root(certPath, func() ([]byte, error) {
+	pair.Cert = k.readOrCreate(certPath, func() ([]byte, error) {
 		ca, _ := pki.NewAuthority(tree.Name, pair.Key, k.now, k.cluster.Certificates.CALifetime.Duration) // a bad key is reported below
 		return ca.Cert, nil
 	})
 	pair.Cert = withoutPrivateKeys(pair.Cert)
 	ca, err := pki.LoadAuthority(pair)
 	if err != nil {
-		k.refuse(pairName(tree.File), err, restoreAdvice)
+		k.addProblem(pairName(tree.File), err, restoreAdvice)
 		return ca, false
 	}
-	k.refuse(certPath, ca.CheckTime(k.now), clockAdvice)
+	k.addProblem(certPath, ca.CheckTime(k.now), clockAdvice)
 	k.addPair(tree.File, ca.Pair)
 	k.signers = append(k.signers, ca.Signer())
 	return ca, true
 }
 
-func (k *keyring) issue(ca pki.Authority, old pki.Pair, profile pki.Profile) pki.Pair {
+// ensureCertificate returns old if it is still right for the profile, and otherwise a new certificate.
+func (k *credentials) ensureCertificate(ca pki.Authority, old pki.Pair, profile pki.Profile) pki.Pair {
 	pair, err := ca.Ensure(old, profile, k.now, k.cluster.Certificates.LeafLifetime.Duration)
 	if err != nil {
 		k.problems = append(k.problems, fmt.Errorf("issue a certificate for %s: %w", profile.Name, err))
@@ -121,8 +124,8 @@ func (k *keyring) issue(ca pki.Authority, old pki.Pair, profile pki.Profile) pki
 	return pair
 }
 
-// read undoes what an editor or another system does to a text file. It returns nil for a missing one.
-func (k *keyring) read(path string) []byte {
+// read returns a file of the directory, or nil if it is missing. It repairs the encoding and line ends, since users edit these files.
+func (k *credentials) read(path string) []byte {
 	data, err := fsutil.ReadText(filepath.Join(k.dir, path), maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -132,22 +135,22 @@ func (k *keyring) read(path string) []byte {
 	return append([]byte{}, data...)
 }
 
-func (k *keyring) readPair(name string) pki.Pair {
+func (k *credentials) readPair(name string) pki.Pair {
 	cert, key := pairPaths(name)
 	return pki.Pair{Cert: k.read(cert), Key: k.read(key)}
 }
 
-func (k *keyring) add(path string, data []byte, mode fs.FileMode) {
+func (k *credentials) addFile(path string, data []byte, mode fs.FileMode) {
 	k.files = append(k.files, file{path, data, mode})
 }
 
-func (k *keyring) addPair(name string, pair pki.Pair) {
+func (k *credentials) addPair(name string, pair pki.Pair) {
 	cert, key := pairPaths(name)
-	k.add(key, pair.Key, private)
-	k.add(cert, withoutPrivateKeys(pair.Cert), public)
+	k.addFile(key, pair.Key, private)
+	k.addFile(cert, withoutPrivateKeys(pair.Cert), public)
 }
 
-// withoutPrivateKeys keeps a key that shares a file with its certificate out of kubeconfigs and cluster-info.
+// withoutPrivateKeys removes any key from a certificate file, so that it does not reach kubeconfigs or cluster-info.
 func withoutPrivateKeys(certificates []byte) []byte {
 	if pki.HoldsPrivateKey(certificates) {
 		return pki.Split(certificates).Cert
@@ -155,8 +158,8 @@ func withoutPrivateKeys(certificates []byte) []byte {
 	return certificates
 }
 
-// refuse notes err, if there is one.
-func (k *keyring) refuse(path string, err error, advice string) {
+// addProblem adds err to the problems, with the file's path and the advice. It does nothing if err is nil.
+func (k *credentials) addProblem(path string, err error, advice string) {
 	if err != nil {
 		k.problems = append(k.problems, fmt.Errorf("%s: %w; %s", filepath.Join(k.dir, path), err, advice))
 	}
@@ -166,7 +169,7 @@ func pairPaths(name string) (cert, key string) {
 	return path.Join(TLSDir, name+".crt"), path.Join(TLSDir, name+".key")
 }
 
-// pairName names both files in a message.
+// pairName names a certificate and its key for a message.
 func pairName(name string) string {
 	cert, key := pairPaths(name)
 	return cert + " and " + path.Base(key)

@@ -1,0 +1,93 @@
+package rollout
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+)
+
+// Record is the rollout state that a node's agent stores across reboots.
+type Record struct {
+	Progress Progress `json:"progress"`
+	// Applied are the parts of the last permit that was Done.
+	Applied []string `json:"applied,omitempty"`
+	// Trial identifies this attempt at the change, so that a change which is reverted and made again gets a new trial.
+	Trial string `json:"trial,omitempty"`
+	// PassedAt is when the trial of the present change passed.
+	PassedAt time.Time `json:"passedAt,omitzero"`
+	// TriedIn is the UID of the pod that was permitted to try the change.
+	TriedIn string `json:"-"`
+}
+
+// Seen is what a node's agent knows about its permit and its kubelets.
+type Seen struct {
+	Order  Order
+	PodUID string
+	// Wanted is the pod's binary and flags with the permit's config. It is nil until the pod's runner has checked them.
+	Wanted     *nodestate.Revision
+	Checkpoint nodestate.Revision
+	// Failure is the last failure of Wanted in that pod. FailedIn is the trial in which that happened, if any.
+	Failure, FailedIn string
+	// Probation is for how long after its trial a failure still counts against a change.
+	Probation time.Duration
+}
+
+// Wanted returns a pod's desired revision with the permit's config and the kubelet's defaults merged in. host holds an adopted
+// host's own settings. A change that an earlier release has already reported on gets no defaults: a new eviction threshold must
+// arrive in a rollout, and not with a new bootlet.
+func (r Record) Wanted(desired nodestate.Revision, permit Order, host kubeletconfig.Settings) (wanted nodestate.Revision, err error) {
+	wanted = desired
+	if wanted.Config, err = Effective(desired.Config, permit.Config); err != nil {
+		return wanted, err
+	}
+	if r.Progress.HasDefaults || r.Progress.Change != permit.Change {
+		wanted.Config, err = kubeletconfig.Settings{Flags: wanted.Args, Config: wanted.Config}.ConfigWithDefaults(host)
+	}
+	return wanted, err
+}
+
+// Answer returns the node's next state, with the Progress to report, and whether the wanted revision may be tried now.
+func (r Record) Answer(observed Seen, now time.Time) (next Record, try bool) {
+	permit := observed.Order
+	if r.Progress.Change != permit.Change {
+		if observed.Wanted == nil && permit.Invalid == "" {
+			return r, false
+		}
+		r = Record{Applied: r.Applied, Trial: fmt.Sprintf("%s.%x", permit.Change, now.UnixNano()), Progress: Progress{
+			Change: permit.Change, Fresh: Fresh(permit.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: permit.Invalid,
+			LastFailure: r.Progress.LastFailure, HasDefaults: true,
+		}}
+	}
+	p := &r.Progress
+	if p.Failure == "" && !p.Done && r.TriedIn != "" && r.TriedIn != observed.PodUID {
+		p.Failure = "its pod ended during the trial"
+	}
+	if observed.Wanted == nil || permit.Invalid != "" {
+		return r, false
+	}
+	wasDone := p.Done
+	p.Version = observed.Wanted.Version
+	p.Done = observed.Wanted.ID() == observed.Checkpoint.ID()
+	p.NeedsDrain = NeedsDrain(observed.Checkpoint, *observed.Wanted)
+	switch {
+	case p.Done && !wasDone:
+		r.Applied, p.Failure = permit.Parts, ""
+		p.Tried = r.TriedIn != ""
+		if p.Tried {
+			r.PassedAt = now
+		}
+		if p.LastFailure.blocks(permit.Parts, p.Fresh) && p.Tried {
+			p.LastFailure = FailedChange{}
+		}
+		r.TriedIn = ""
+	case p.Done && p.Failure == "" && observed.Failure != "" && now.Sub(r.PassedAt) < observed.Probation:
+		p.Failure = "soon after its trial, " + observed.Failure
+		p.LastFailure = FailedChange{p.Fresh, p.Failure, permit.Retry}
+	case !p.Done && p.Failure == "" && observed.FailedIn == r.Trial:
+		p.Failure = observed.Failure
+		p.LastFailure = FailedChange{p.Fresh, p.Failure, permit.Retry}
+	}
+	return r, !p.Done && p.Failure == "" && permit.Stage == Permitted
+}
