@@ -24,7 +24,7 @@ func TestAnOfflineUpgradeLooksNothingUp(t *testing.T) {
 	if writes := c.writes(func() { expectNoError(t, offline("arm64")) }); writes != 0 || c.asked != 0 {
 		t.Errorf("the second architecture's bundle makes %d writes, after %d lookups", writes, c.asked)
 	}
-	if got := rollout.EnvValue(kubeletOf(c.now().set(names.Kubelet)), "KUBELET_SHA256_AMD64"); got != sumOf("own amd64") {
+	if got := rollout.EnvValue(kubeletOf(c.now().daemonSet(names.Kubelet)), "KUBELET_SHA256_AMD64"); got != sumOf("own amd64") {
 		t.Errorf("amd64 is pinned to %q", got)
 	}
 }

@@ -44,7 +44,7 @@ type cluster struct {
 	script []func()
 }
 
-func patiently() Wait { return Wait{Timeout: 2 * time.Minute} }
+func longWait() Wait { return Wait{Timeout: 2 * time.Minute} }
 
 func sumOf(arch string) string { return fmt.Sprintf("%064x", arch) }
 
@@ -52,7 +52,7 @@ func sumOf(arch string) string { return fmt.Sprintf("%064x", arch) }
 func newCluster(t *testing.T, nodes ...string) *cluster {
 	c := &cluster{t: t, api: fake.NewSimpleClientset()}
 	c.api.Discovery().(*fakediscovery.FakeDiscovery).FakedServerVersion = &version.Info{GitVersion: "v1.34.3"}
-	c.Admin = Admin{Client: scripted{c.api, c}, Out: &c.out, Log: &c.log, poll: time.Millisecond}
+	c.Admin = Admin{Client: scripted{c.api, c}, Out: &c.out, Log: &c.log, pollInterval: time.Millisecond}
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c.asked++
 		parts := strings.Split(r.URL.Path, "/")
@@ -66,7 +66,9 @@ func newCluster(t *testing.T, nodes ...string) *cluster {
 	c.site = site.URL
 
 	set := new(appsv1.DaemonSet)
-	text := testutil.Must(manifest.Fill("kubelet.yaml", map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "1.34.0", "KubeletArgs": nil}))
+	text := testutil.Must(manifest.Fill("kubelet.yaml", map[string]any{
+		"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "1.34.0", "KubeletArgs": nil,
+	}))
 	if err := yaml.Unmarshal(text, set); err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +79,8 @@ func newCluster(t *testing.T, nodes ...string) *cluster {
 	c.add(set, controller, pod)
 	for _, name := range nodes {
 		c.add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
-			NodeInfo: corev1.NodeSystemInfo{Architecture: "amd64"}, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			NodeInfo:   corev1.NodeSystemInfo{Architecture: "amd64"},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		}})
 	}
 	c.roll(nodes...)
@@ -90,7 +93,8 @@ func meta(name string) metav1.ObjectMeta {
 
 func runningPod(name, node string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: meta(name), Spec: corev1.PodSpec{NodeName: node}, Status: corev1.PodStatus{
-		Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
+		Phase:             corev1.PodRunning,
+		ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
 	}}
 }
 
@@ -102,27 +106,29 @@ func (c *cluster) add(objects ...runtime.Object) {
 	}
 }
 
-func (c *cluster) now() snapshot { return testutil.Must(Admin{Client: c.api}.read(c.t.Context())) }
+func (c *cluster) now() clusterView {
+	return testutil.Must(Admin{Client: c.api}.readCluster(c.t.Context()))
+}
 
-func (c *cluster) standing(node string) standing {
-	all := c.now().standings()
-	return all[slices.IndexFunc(all, func(n standing) bool { return n.node.Name == node })]
+func (c *cluster) nodeRollout(node string) nodeRollout {
+	all := c.now().nodeRollouts()
+	return all[slices.IndexFunc(all, func(n nodeRollout) bool { return n.node.Name == node })]
 }
 
 func (c *cluster) editNode(name string, edit func(*corev1.Node)) {
-	node := named(c.now().objects.Nodes, name)
+	node := findByName(c.now().objects.Nodes, name)
 	edit(node)
 	testutil.Must(c.api.CoreV1().Nodes().Update(c.t.Context(), node, metav1.UpdateOptions{}))
 }
 
 func (c *cluster) editPod(node string, edit func(*corev1.Pod)) {
-	pod := c.standing(node).step.Pod
+	pod := c.nodeRollout(node).step.Pod
 	edit(pod)
 	testutil.Must(c.api.CoreV1().Pods(names.Namespace).Update(c.t.Context(), pod, metav1.UpdateOptions{}))
 }
 
 func (c *cluster) editSet(edit func(*appsv1.DaemonSet)) {
-	set := c.now().set(names.Kubelet)
+	set := c.now().daemonSet(names.Kubelet)
 	edit(set)
 	testutil.Must(c.api.AppsV1().DaemonSets(names.Namespace).Update(c.t.Context(), set, metav1.UpdateOptions{}))
 }
@@ -156,8 +162,9 @@ func (c *cluster) observe() {
 		}
 		set.Status.ObservedGeneration = set.Generation
 		testutil.Must(c.api.AppsV1().DaemonSets(names.Namespace).Update(c.t.Context(), set, metav1.UpdateOptions{}))
-		history, last := s.history(set), new(appsv1.DaemonSet)
-		if len(history) > 0 && json.Unmarshal(history[0].Data.Raw, last) == nil && equality.Semantic.DeepEqual(last.Spec.Template, set.Spec.Template) {
+		history, last := s.revisionsOf(set), new(appsv1.DaemonSet)
+		if len(history) > 0 && json.Unmarshal(history[0].Data.Raw, last) == nil &&
+			equality.Semantic.DeepEqual(last.Spec.Template, set.Spec.Template) {
 			continue
 		}
 		revision := &appsv1.ControllerRevision{ObjectMeta: meta(fmt.Sprint(set.Name, "-", len(history)+1)), Revision: int64(len(history) + 1)}
@@ -171,26 +178,27 @@ func (c *cluster) observe() {
 // deliver gives a node a pod of its present template, beside any that it has.
 func (c *cluster) deliver(node string) {
 	c.observe()
-	if c.standing(node).current {
+	if c.nodeRollout(node).podIsCurrent {
 		return
 	}
-	s, set := c.now(), c.standing(node).set
-	revision := s.history(set)[0]
+	s, set := c.now(), c.nodeRollout(node).set
+	revision := s.revisionsOf(set)[0]
 	pod := runningPod(revision.Name+"-"+node, node)
 	pod.Labels, pod.OwnerReferences, pod.CreationTimestamp = revision.Labels, revision.OwnerReferences, metav1.Unix(revision.Revision, 0)
 	c.add(pod)
 }
 
-// answer is a node's Progress on what is wanted of it.
-func (c *cluster) answer(node string, progress rollout.Progress) {
-	n := c.standing(node)
+// reportProgress writes a node's Progress for its current change.
+func (c *cluster) reportProgress(node string, progress rollout.Progress) {
+	n := c.nodeRollout(node)
 	progress.Change, progress.Version = n.step.Wanted.Change, rollout.VersionOf(n.set)
 	c.annotate(node, names.RolloutAnnotation, progress)
 }
 
 func (c *cluster) pass(node string) {
-	c.answer(node, rollout.Progress{Done: true})
-	c.annotate(node, names.StatusAnnotation, report.Node{Kubelet: report.Kubelet{Seat: report.ByPod, Version: c.standing(node).wanted()}})
+	c.reportProgress(node, rollout.Progress{Done: true})
+	c.annotate(node, names.StatusAnnotation,
+		report.Node{Kubelet: report.Kubelet{Seat: report.ByPod, Version: c.nodeRollout(node).wantedVersion()}})
 }
 
 func (c *cluster) makeReady(node string) {
@@ -200,7 +208,7 @@ func (c *cluster) makeReady(node string) {
 }
 
 func (c *cluster) retireOld(node string) {
-	target := c.standing(node).step.Pod
+	target := c.nodeRollout(node).step.Pod
 	for _, pod := range c.now().objects.Pods {
 		if pod.Spec.NodeName == node && rollout.SetOf(pod) != "" && pod.Name != target.Name {
 			c.deletePod(pod.Name)

@@ -24,19 +24,19 @@ func TestApplyAndDeleteFollowTheNodesThatReadTheConfigMap(t *testing.T) {
 	c.fail("a", "another change's failure")
 	const layer, text = "kubelet-node-b", "# ours\nmaxPods: 50\n"
 	apply := func(text string) func() error {
-		return func() error { return c.ApplyConfig(t.Context(), layer, configFile(text), patiently()) }
+		return func() error { return c.ApplyConfig(t.Context(), layer, configFile(text), longWait()) }
 	}
 	reject := func() {
-		c.answer("b", rollout.Progress{Fresh: []string{layer + "@1"}, Failure: "invalid configuration"})
+		c.reportProgress("b", rollout.Progress{Fresh: []string{layer + "@1"}, Failure: "invalid configuration"})
 	}
 	expectText(t, c.play(apply("maxPods: 1"), reject), "failed on b\ninvalid configuration", "'bootlet kubelet config delete --node b'")
 	expectNoError(t, c.play(apply(text), func() {}, func() { c.pass("b") }))
-	if got := named(c.now().objects.ConfigMaps, layer).Data[rollout.ConfigKey]; got != text {
+	if got := findByName(c.now().objects.ConfigMaps, layer).Data[rollout.ConfigKey]; got != text {
 		t.Errorf("got %q", got)
 	}
 	expectText(t, c.play(apply("maxPods: 1"), reject), `printf %s '{"maxPods":50}' | bootlet kubelet config apply -f - --node b`)
 
-	remove := func() error { return c.DeleteConfig(t.Context(), layer, patiently()) }
+	remove := func() error { return c.DeleteConfig(t.Context(), layer, longWait()) }
 	expectNoError(t, c.play(remove, func() {}, func() { c.pass("b") }))
 	expectNoError(t, remove())
 	expectText(t, &c.out, "is deleted", "there is no ConfigMap")
@@ -45,7 +45,7 @@ func TestApplyAndDeleteFollowTheNodesThatReadTheConfigMap(t *testing.T) {
 func TestConfigForAnUnknownNodeIsRefused(t *testing.T) {
 	c := newCluster(t, "a")
 	if writes := c.writes(func() {
-		expectText(t, c.ApplyConfig(t.Context(), "kubelet-node-b", configFile("maxPods: 5"), patiently()), "there is no node b")
+		expectText(t, c.ApplyConfig(t.Context(), "kubelet-node-b", configFile("maxPods: 5"), longWait()), "there is no node b")
 	}); writes > 0 {
 		t.Errorf("%d writes", writes)
 	}
@@ -56,10 +56,12 @@ func TestDiff(t *testing.T) {
 	for name, test := range map[string]struct{ layer, text, drain, cordon, want string }{
 		"an override hides it": {"kubelet-cluster", "maxPods: 50", "auto", "", "1 node\na: in place, with no drain\n  maxPods: 110 -> 50\n"},
 		"the base has it":      {"kubelet-cluster", "maxPods: 110", "auto", "", "0 nodes\n"},
-		"it replaces the old":  {"kubelet-pool-edge", static, "auto", "", "1 node\nb: needs a drain\n  cpuManagerPolicy: (unset) -> static\n  maxPods: 70 -> 110\n"},
-		"never drained":        {"kubelet-node-a", static, "never", "", "a: needs a drain, but gets none: the drain setting is never\n"},
-		"nowhere to drain to":  {"kubelet-node-a", static, "auto", "b", "a: needs a drain, but gets none: no other node takes pods\n"},
-		"always drained":       {"kubelet-node-a", "maxPods: 9", "always", "", "a: drained, since the drain setting is always\n"},
+		"it replaces the old": {
+			"kubelet-pool-edge", static, "auto", "", "1 node\nb: needs a drain\n  cpuManagerPolicy: (unset) -> static\n  maxPods: 70 -> 110\n",
+		},
+		"never drained":       {"kubelet-node-a", static, "never", "", "a: needs a drain, but gets none: the drain setting is never\n"},
+		"nowhere to drain to": {"kubelet-node-a", static, "auto", "b", "a: needs a drain, but gets none: no other node takes pods\n"},
+		"always drained":      {"kubelet-node-a", "maxPods: 9", "always", "", "a: drained, since the drain setting is always\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, "a", "b")
@@ -87,19 +89,22 @@ func TestEachValueHasItsSource(t *testing.T) {
 			http.Error(w, "no route", http.StatusBadGateway)
 			return
 		}
-		_, _ = fmt.Fprint(w, `{"kubeletconfig": {"maxPods": 70, "podPidsLimit": 100, "syncFrequency": "1m0s", "port": 10250, "clusterDNS": ["10.0.0.10"],
+		_, _ = fmt.Fprint(w, `{"kubeletconfig": {"maxPods": 70, "podPidsLimit": 100, "syncFrequency": "1m0s", "port": 10250,
+			"clusterDNS": ["10.0.0.10"],
 			"fileCheckFrequency": "20s", "kubeReserved": {"memory": "1Gi"}, "logging": {"flushFrequency": 5000000000},
 			"reservedMemory": [{"numaNode": 0, "limits": {"memory": "1Gi"}}], "staticPodURLHeader": {"Authorization": ["hunter2"]}}}`)
 	}))
 	defer api.Close()
 	admin := Admin{Client: testutil.Must(kubernetes.NewForConfig(&rest.Config{Host: api.URL}))}
-	_, err := admin.configz(t.Context(), "b")
+	_, err := admin.readConfigz(t.Context(), "b")
 	expectText(t, err, "the kubelet of b does not show its config")
 
-	base := leavesOf([]byte(`{"kind": "KubeletConfiguration", "maxPods": 70, "clusterDNS": ["10.0.0.10"], "fileCheckFrequency": "0s"}`))
-	shown := ConfigInUse{Values: explain(testutil.Must(admin.configz(t.Context(), "a")), base, []rollout.Layer{
-		{Name: "cluster", Config: configFile("{maxPods: 50, podPidsLimit: 100, syncFrequency: 60s, logging: {flushFrequency: 5s}, protectKernelDefaults: false}").config},
-		{Name: "pool", Config: configFile("{maxPods: 70, kubeReserved: {memory: 1024Mi, cpu: 100m}, reservedMemory: [{limits: {memory: 1024Mi}}]}").config},
+	base := flattenConfig([]byte(`{"kind": "KubeletConfiguration", "maxPods": 70, "clusterDNS": ["10.0.0.10"], "fileCheckFrequency": "0s"}`))
+	shown := ConfigInUse{Values: valuesWithSources(testutil.Must(admin.readConfigz(t.Context(), "a")), base, []rollout.Layer{
+		{Name: "cluster", Config: configFile("{maxPods: 50, podPidsLimit: 100, syncFrequency: 60s, " +
+			"logging: {flushFrequency: 5s}, protectKernelDefaults: false}").config},
+		{Name: "pool", Config: configFile("{maxPods: 70, kubeReserved: {memory: 1024Mi, cpu: 100m}, " +
+			"reservedMemory: [{limits: {memory: 1024Mi}}]}").config},
 		{Name: "node", Config: configFile("podPidsLimit: 200").config},
 	})}
 	var text strings.Builder
@@ -135,7 +140,8 @@ func TestAKubeletThatRunsTheMergeHasNothingPending(t *testing.T) {
 			}
 			layers = append(layers, rollout.Layer{Name: name, Config: testutil.Must(json.Marshal(map[string]any{"kubeReserved": reserved}))})
 		}
-		values := explain(leavesOf(testutil.Must(effective(layers[0].Config, layers[1:]))), leavesOf(layers[0].Config), layers[1:])
+		values := valuesWithSources(flattenConfig(testutil.Must(effectiveConfig(layers[0].Config, layers[1:]))),
+			flattenConfig(layers[0].Config), layers[1:])
 		for _, v := range values {
 			if v.Pending != nil || v.Source != topmost[v.Field] || len(values) != len(topmost) {
 				t.Fatalf("%s gives %+v", layers, values)

@@ -15,19 +15,20 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// ApplyConfig writes the ConfigMap named layer, with the user's comments and order, and follows the rollout.
+// ApplyConfig writes the file's text, with its comments, to the ConfigMap named layer, and waits for the rollout.
 func (a Admin) ApplyConfig(ctx context.Context, layer string, file ConfigFile, wait Wait) error {
-	s, err := a.surveyLayer(ctx, layer, file)
+	view, err := a.readAndCheckLayer(ctx, layer, file)
 	if err != nil {
 		return err
 	}
-	if err := a.prepareLayerDrains(ctx, s, layer, file); err != nil {
+	if err := a.prepareLayerDrains(ctx, view, layer, file); err != nil {
 		return err
 	}
 	configMaps := a.Client.CoreV1().ConfigMaps(names.Namespace)
-	err = persist(func() error {
+	err = retryOnConflict(func() error {
 		configMap, err := configMaps.Get(ctx, layer, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			_, err = configMaps.Create(ctx, &corev1.ConfigMap{
@@ -48,80 +49,81 @@ func (a Admin) ApplyConfig(ctx context.Context, layer string, file ConfigFile, w
 	if err != nil {
 		return fmt.Errorf("cannot write ConfigMap %s: %w", layer, err)
 	}
-	a.say("ConfigMap %s is written", layer)
-	return a.follow(ctx, s, wait, s.layerGoal(layer, file.config))
+	a.printf("ConfigMap %s is written", layer)
+	return a.followRollout(ctx, view, wait, view.layerGoal(layer, file.config))
 }
 
-// DeleteConfig removes the ConfigMap named layer, even that of a node which is gone, and follows the rollout.
+// DeleteConfig deletes the ConfigMap named layer, even if its node is gone, and waits for the rollout.
 func (a Admin) DeleteConfig(ctx context.Context, layer string, wait Wait) error {
-	s, err := a.survey(ctx)
+	view, err := a.readManagedCluster(ctx)
 	if err != nil {
 		return err
 	}
-	if err := a.prepareLayerDrains(ctx, s, layer, ConfigFile{}); err != nil {
+	if err := a.prepareLayerDrains(ctx, view, layer, ConfigFile{}); err != nil {
 		return err
 	}
 	switch err := a.Client.CoreV1().ConfigMaps(names.Namespace).Delete(ctx, layer, metav1.DeleteOptions{}); {
 	case apierrors.IsNotFound(err):
-		a.say("there is no ConfigMap %s", layer)
+		a.printf("there is no ConfigMap %s", layer)
 	case err != nil:
 		return fmt.Errorf("cannot delete ConfigMap %s: %w", layer, err)
 	default:
-		a.say("ConfigMap %s is deleted", layer)
+		a.printf("ConfigMap %s is deleted", layer)
 	}
-	return a.follow(ctx, s, wait, s.layerGoal(layer, nil))
+	return a.followRollout(ctx, view, wait, view.layerGoal(layer, nil))
 }
 
-// surveyLayer refuses the ConfigMap of a node that does not exist, and a file that one of its nodes' kubelets would not follow.
-func (a Admin) surveyLayer(ctx context.Context, layer string, file ConfigFile) (snapshot, error) {
-	s, err := a.survey(ctx)
+// readAndCheckLayer reads the cluster, and checks that file can become the ConfigMap named layer.
+// It refuses the ConfigMap of a node that does not exist, and a config that one of the nodes' kubelet versions does not support.
+func (a Admin) readAndCheckLayer(ctx context.Context, layer string, file ConfigFile) (clusterView, error) {
+	view, err := a.readManagedCluster(ctx)
 	if err != nil {
-		return s, err
+		return view, err
 	}
 	if pool, ok := strings.CutPrefix(layer, names.PoolPrefix); ok {
-		a.warnOfEmptyPool(s, pool)
+		a.warnOfEmptyPool(view, pool)
 	}
 	if name, ok := strings.CutPrefix(layer, names.NodePrefix); ok {
-		node, err := s.node(name)
+		node, err := view.node(name)
 		if err != nil {
-			return s, err
+			return view, err
 		}
-		if s.setFor(node) == nil {
-			a.log("! no kubelet DaemonSet selects node %s, so no config reaches it yet", name)
+		if view.daemonSetFor(node) == nil {
+			a.logf("! no kubelet DaemonSet selects node %s, so no config reaches it yet", name)
 		}
 	}
-	return s, s.checkVersions(rollout.Layer{Name: layer, Config: file.config})
+	return view, view.checkLayerVersions(rollout.Layer{Name: layer, Config: file.config})
 }
 
-// checkVersions names the first node of each version that lacks something.
-func (s snapshot) checkVersions(layer rollout.Layer) error {
+// checkLayerVersions checks a config against each kubelet version that would read it. Each error names one node of that version.
+func (view clusterView) checkLayerVersions(layer rollout.Layer) error {
 	var errs []error
 	checked := map[string]bool{}
-	for _, n := range s.standings() {
-		version := cmp.Or(n.wanted(), n.running())
+	for _, n := range view.nodeRollouts() {
+		version := cmp.Or(n.wantedVersion(), n.runningVersion())
 		if n.set == nil || checked[version] || !slices.Contains(rollout.LayerNames(n.node), layer.Name) {
 			continue
 		}
 		checked[version] = true
-		if err := s.cluster.CheckVersion(layer, version); err != nil {
+		if err := view.cluster.CheckVersion(layer, version); err != nil {
 			errs = append(errs, fmt.Errorf("ConfigMap %s does not suit node %s\n%w", layer.Name, n.node.Name, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s snapshot) node(name string) (*corev1.Node, error) {
-	if node := named(s.objects.Nodes, name); node != nil {
+func (view clusterView) node(name string) (*corev1.Node, error) {
+	if node := findByName(view.objects.Nodes, name); node != nil {
 		return node, nil
 	}
-	return nil, fmt.Errorf("there is no node %s\n'kubectl get nodes' lists the names", name)
+	return nil, hint.Errorf("there is no node %s", name).Fix("'kubectl get nodes' lists the names")
 }
 
-// layerGoal is that the nodes which read a ConfigMap run it with that config. s is the cluster before the change.
-func (s snapshot) layerGoal(layer string, config []byte) goal {
-	g := goal{
-		covers: func(n standing) bool { return slices.Contains(rollout.LayerNames(n.node), layer) },
-		overtaken: func(now snapshot) error {
+// layerGoal returns the goal that every node which reads a ConfigMap runs with config. view is the cluster before the change.
+func (view clusterView) layerGoal(layer string, config []byte) rolloutGoal {
+	g := rolloutGoal{
+		includes: func(n nodeRollout) bool { return slices.Contains(rollout.LayerNames(n.node), layer) },
+		superseded: func(now clusterView) error {
 			if !bytes.Equal(now.cluster.Layers[layer].Config, config) {
 				return fmt.Errorf("someone has since changed ConfigMap %s", layer)
 			}
@@ -132,12 +134,13 @@ func (s snapshot) layerGoal(layer string, config []byte) goal {
 	if node, ok := strings.CutPrefix(layer, names.NodePrefix); ok {
 		flag = " --node " + node
 	}
-	switch before := s.cluster.Layers[layer].Config; {
-	case bytes.Equal(before, config): // what came before that is not known
+	switch before := view.cluster.Layers[layer].Config; {
+	case bytes.Equal(before, config): // the config before this one is not known
 	case before == nil:
 		g.revert = "revert with 'bootlet kubelet config delete" + flag + "'"
 	default:
-		g.revert = fmt.Sprintf("revert with: printf %%s '%s' | bootlet kubelet config apply -f -%s", strings.ReplaceAll(string(before), "'", `'\''`), flag)
+		quoted := strings.ReplaceAll(string(before), "'", `'\''`)
+		g.revert = fmt.Sprintf("revert with: printf %%s '%s' | bootlet kubelet config apply -f -%s", quoted, flag)
 	}
 	return g
 }

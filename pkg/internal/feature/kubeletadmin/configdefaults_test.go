@@ -35,11 +35,14 @@ func TestDiffShowsWhatTheKubeletWouldUse(t *testing.T) {
 			text: "{maxPods: 9, evictionHard: {memory.available: 1Gi, nodefs.available: 1%, nodefs.inodesFree: 1%, imagefs.available: 1%}}",
 			want: "  evictionHard.imagefs.inodesFree: (unset) -> 5%\n  maxPods: 110 -> 9\n",
 		},
-		"a list":           {text: "enforceNodeAllocatable: [kube-reserved]", want: `  enforceNodeAllocatable: ["pods"] -> ["pods","kube-reserved"]` + "\n"},
+		"a list": {
+			text: "enforceNodeAllocatable: [kube-reserved]", want: `  enforceNodeAllocatable: ["pods"] -> ["pods","kube-reserved"]` + "\n",
+		},
 		"a flag that wins": {text: "maxPods: 9", arg: "--max-pods=50", want: "  maxPods: 110 -> 9 (no effect: --max-pods overrides it)\n"},
 		"a flag for one signal": {
 			text: "evictionHard: {memory.available: 1Gi, nodefs.available: 1%}", arg: "--eviction-hard=memory.available<2Gi",
-			want: "  evictionHard.memory.available: 100Mi -> 1Gi (no effect: --eviction-hard overrides it)\n  evictionHard.nodefs.available: 10% -> 1%\n",
+			want: "  evictionHard.memory.available: 100Mi -> 1Gi (no effect: --eviction-hard overrides it)\n" +
+				"  evictionHard.nodefs.available: 10% -> 1%\n",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -62,7 +65,7 @@ func TestDiffShowsWhatTheKubeletWouldUse(t *testing.T) {
 func TestAFieldThatANodesKubeletLacksIsRefused(t *testing.T) {
 	c := newCluster(t, "a")
 	c.editSet(func(set *appsv1.DaemonSet) {
-		rollout.PinContainer(&set.Spec.Template.Spec.Containers[0], "1.32.3", nil)
+		rollout.Pin(set, pause, "1.32.3", nil)
 	})
 	c.roll("a")
 	file := configFile("mergeDefaultEvictionSettings: true")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
@@ -15,13 +16,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// ConfigDiff is what a new content of one ConfigMap would do.
+// ConfigDiff describes what a new content of one ConfigMap would change.
 type ConfigDiff struct {
 	ConfigMap string `json:"configMap"`
 	// Nodes are those whose effective config would change.
 	Nodes   []NodeDiff `json:"nodes"`
 	Notices []string   `json:"notices,omitempty"`
-	// Drains say what would be evicted. Refusal is why ApplyConfig would refuse those.
+	// Drains list the pods that would be evicted. Refusal, if set, is why ApplyConfig would refuse those drains.
 	Drains  []drain.Plan `json:"drains,omitempty"`
 	Refusal string       `json:"refusal,omitempty"`
 }
@@ -37,63 +38,65 @@ type NodeDiff struct {
 	Undrained string `json:"undrained,omitempty"`
 }
 
-// FieldDiff has nil for a value that is left to the kubelet's default.
+// FieldDiff is the change of one field. From or To is nil where the kubelet's default applies.
 type FieldDiff struct {
 	Field string `json:"field"`
 	From  any    `json:"from"`
 	To    any    `json:"to"`
-	// OverriddenBy is the kubelet's flag that counts instead of either value.
+	// OverriddenBy is the kubelet's flag that overrides both values, if there is one.
 	OverriddenBy string `json:"overriddenBy,omitempty"`
 }
 
-// DiffConfig says what ApplyConfig would change, and changes nothing.
+// DiffConfig returns what ApplyConfig would change, and changes nothing.
 func (a Admin) DiffConfig(ctx context.Context, layer string, file ConfigFile) (ConfigDiff, error) {
-	s, err := a.surveyLayer(ctx, layer, file)
+	view, err := a.readAndCheckLayer(ctx, layer, file)
 	if err != nil {
 		return ConfigDiff{}, err
 	}
-	return a.planLayer(ctx, s, layer, file)
+	return a.planLayer(ctx, view, layer, file)
 }
 
-func (s snapshot) diffLayer(layer string, file ConfigFile) (ConfigDiff, error) {
+// diffLayer compares each node's merged config before and after file replaces the ConfigMap named layer.
+func (view clusterView) diffLayer(layer string, file ConfigFile) (ConfigDiff, error) {
 	diff := ConfigDiff{ConfigMap: layer, Nodes: []NodeDiff{}}
-	var baseless []string
-	for _, n := range s.standings() {
-		before := s.cluster.LayersOf(n.node)
+	var withoutBase []string
+	for _, n := range view.nodeRollouts() {
+		before := view.cluster.LayersOf(n.node)
 		place := slices.IndexFunc(before, func(l rollout.Layer) bool { return l.Name == layer })
 		if n.set == nil || place < 0 {
 			continue
 		}
 		for i := range before {
-			if invalid := before[i].Invalid; invalid != "" {
-				before[i].Invalid = ""
-				if notice := "taken as empty here, though its nodes take no config until it is mended: " + invalid; !slices.Contains(diff.Notices, notice) {
-					diff.Notices = append(diff.Notices, notice)
-				}
+			notice := "treated as empty here, though its nodes get no config until it is fixed: " + before[i].Invalid
+			if before[i].Invalid != "" && !slices.Contains(diff.Notices, notice) {
+				diff.Notices = append(diff.Notices, notice)
 			}
+			before[i].Invalid = ""
 		}
 		after := slices.Clone(before)
 		after[place].Config = file.config
 		base := json.RawMessage(n.node.Annotations[names.BaseConfigAnnotation])
-		if len(leavesOf(base)) == 0 {
-			base, baseless = json.RawMessage("{}"), append(baseless, n.node.Name)
+		if len(flattenConfig(base)) == 0 {
+			base = json.RawMessage("{}")
+			withoutBase = append(withoutBase, n.node.Name)
 		}
-		from, errFrom := effective(base, before)
-		to, errTo := effective(base, after)
+		from, errFrom := effectiveConfig(base, before)
+		to, errTo := effectiveConfig(base, after)
 		if err := cmp.Or(errFrom, errTo); err != nil {
 			return diff, fmt.Errorf("the config of node %s: %w", n.node.Name, err)
 		}
-		if change := n.diff(from, to, s.cluster.Settings.DrainRule()); len(change.Fields) > 0 {
+		if change := n.diffConfigs(from, to, view.cluster.Settings.DrainRule()); len(change.Fields) > 0 {
 			diff.Nodes = append(diff.Nodes, change)
 		}
 	}
-	if len(baseless) > 0 {
-		diff.Notices = append(diff.Notices, "compared without their base config, which they have not reported: "+some(baseless, ", "))
+	if len(withoutBase) > 0 {
+		diff.Notices = append(diff.Notices, "compared without their base config, which they have not reported: "+joinFirstFew(withoutBase, ", "))
 	}
 	return diff, nil
 }
 
-func effective(base json.RawMessage, layers []rollout.Layer) (json.RawMessage, error) {
+// effectiveConfig merges the layers, in order, over a node's base config.
+func effectiveConfig(base json.RawMessage, layers []rollout.Layer) (json.RawMessage, error) {
 	overrides, err := rollout.Merge(nil, layers...)
 	if err != nil {
 		return nil, err
@@ -101,10 +104,11 @@ func effective(base json.RawMessage, layers []rollout.Layer) (json.RawMessage, e
 	return rollout.Effective(base, overrides)
 }
 
-// diff compares spellings, as the node does: a new spelling is a new revision.
-func (n standing) diff(from, to json.RawMessage, rule drain.Rule) NodeDiff {
+// diffConfigs returns the fields that differ between two of a node's configs, and whether the change drains the node.
+// It compares the values as written, as the node does: "60s" instead of "1m" is a new revision.
+func (n nodeRollout) diffConfigs(from, to json.RawMessage, rule drain.Rule) NodeDiff {
 	change := NodeDiff{Name: n.node.Name, Fields: n.fieldDiffs(from, to)}
-	args := rollout.KubeletContainer(&n.set.Spec.Template.Spec).Args
+	args := kubeletOf(n.set).Args
 	change.NeedsDrain = kubeletconfig.Placement(args, from) != kubeletconfig.Placement(args, to)
 	change.Drained = n.step.CanDrain && rule.Drains(change.NeedsDrain)
 	switch {
@@ -132,7 +136,7 @@ func (d ConfigDiff) WriteText(out io.Writer) error {
 		}
 		text += n.Name + ": " + how + "\n"
 		for _, f := range n.Fields {
-			line := f.Field + ": " + spell(f.From) + " -> " + spell(f.To)
+			line := f.Field + ": " + formatValue(f.From) + " -> " + formatValue(f.To)
 			if f.OverriddenBy != "" {
 				line += " (no effect: " + f.OverriddenBy + " overrides it)"
 			}
@@ -143,4 +147,44 @@ func (d ConfigDiff) WriteText(out io.Writer) error {
 		return err
 	}
 	return writeTable(out, nil, d.Notices)
+}
+
+// fieldDiffs compares two merged configs with their defaults filled in, and marks the fields that the kubelet's flags override.
+func (n nodeRollout) fieldDiffs(from, to json.RawMessage) []FieldDiff {
+	flags := kubeletconfig.Flags(kubeletOf(n.set).Args)
+	var host kubeletconfig.Settings
+	if n.node.Labels[names.AdoptedLabel] == "true" {
+		host.Config = json.RawMessage(n.node.Annotations[names.BaseConfigAnnotation])
+	}
+	withDefaults := func(config json.RawMessage) json.RawMessage {
+		complete, _ := kubeletconfig.Settings{Flags: flags, Config: config}.ConfigWithDefaults(host) // a merged config always parses
+		return complete
+	}
+	// A node that lacks the defaults gets them with any change, and only then.
+	if rollout.ProgressOf(n.node).HasDefaults || len(changedFields(from, to)) == 0 {
+		from = withDefaults(from)
+	}
+	to = withDefaults(to)
+	fields := changedFields(kubeletconfig.ConfigSpelledOut(from), kubeletconfig.ConfigSpelledOut(to))
+	if len(fields) == 0 {
+		// Writing out a default is a new revision too.
+		fields = changedFields(from, to)
+	}
+	if len(flags) > 0 && len(fields) > 0 { // KnownOptions parses a large table
+		options := kubeletconfig.KnownOptions()
+		for i, f := range fields {
+			fields[i].OverriddenBy = options.OverridingFlag(flags, f.Field)
+		}
+	}
+	return fields
+}
+
+func changedFields(from, to json.RawMessage) (fields []FieldDiff) {
+	before, after := flattenConfig(from), flattenConfig(to)
+	for _, field := range sortedFields(before, after) {
+		if !reflect.DeepEqual(before[field], after[field]) {
+			fields = append(fields, FieldDiff{Field: field, From: before[field], To: after[field]})
+		}
+	}
+	return fields
 }

@@ -15,13 +15,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// maxFileSize leaves room for a manifest around a config of the largest size.
+// maxFileSize leaves room for a ConfigMap around a config of the largest size.
 const maxFileSize = 1 << 20
 
-// ConfigFile is a user's kubelet config, checked.
+// ConfigFile is a user's kubelet config that has been parsed and checked.
 type ConfigFile struct {
 	// Layer is the ConfigMap that the file names, if it is a manifest.
 	Layer  string
@@ -29,32 +30,33 @@ type ConfigFile struct {
 	config json.RawMessage
 }
 
-// CheckNode refuses what cannot be a node's name.
+// CheckNode returns an error if name is not a valid name for a Node.
 func CheckNode(name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return fmt.Errorf("%.80q is not a node's name\n'kubectl get nodes' lists the names", name)
+		return hint.Errorf("%.80q is not a node's name", name).Fix("'kubectl get nodes' lists the names")
 	}
 	return nil
 }
 
 // ReadConfigFile reads a KubeletConfiguration, part of one, or a ConfigMap that holds one. The path "-" is stdin.
 func ReadConfigFile(path string, stdin io.Reader) (ConfigFile, error) {
-	text, path, err := readText(path, stdin)
+	text, path, err := readFileOrStdin(path, stdin)
 	if err != nil {
 		return ConfigFile{}, err
 	}
 	// A pipe whose first command has failed must not wipe the config.
 	if strings.TrimSpace(string(text)) == "" {
-		return ConfigFile{}, fmt.Errorf("%s is empty\nto remove a config, use 'bootlet kubelet config delete'", path)
+		return ConfigFile{}, hint.Errorf("%s is empty", path).Fix("to remove a config, use 'bootlet kubelet config delete'")
 	}
 	var kind metav1.TypeMeta
 	if _, err := strictyaml.Decode(text, &kind); err == nil && kind.Kind == "ConfigMap" {
-		return readManifest(path, text)
+		return parseConfigMap(path, text)
 	}
 	return parseConfig(path, string(text), func(line int) int { return line })
 }
 
-func readText(path string, stdin io.Reader) (text []byte, name string, err error) {
+// readFileOrStdin returns the decoded text of a file, or of stdin for the path "-", and the name to use for it in errors.
+func readFileOrStdin(path string, stdin io.Reader) (text []byte, name string, err error) {
 	if path != "-" {
 		text, err = fsutil.ReadText(path, maxFileSize)
 		return text, path, err
@@ -65,21 +67,21 @@ func readText(path string, stdin io.Reader) (text []byte, name string, err error
 	} else if len(text) > maxFileSize {
 		return nil, name, fmt.Errorf("%s is larger than the limit of %d MiB: check that it is the right file", name, maxFileSize>>20)
 	}
-	text, err = fsutil.DecodeText(name, text)
+	text, err = strictyaml.DecodeText(name, text)
 	return text, name, err
 }
 
-// parseConfig takes a way from the lines of text to those of the file.
+// parseConfig parses and checks a kubelet config. fileLine maps a line number of text to one of the file, for errors.
 func parseConfig(path, text string, fileLine func(int) int) (ConfigFile, error) {
 	config, err := rollout.ParseConfig([]byte(text))
 	if err == nil {
 		return ConfigFile{text: text, config: config}, nil
 	}
-	return ConfigFile{}, locate(path, text, err, fileLine)
+	return ConfigFile{}, addFileAndLine(path, text, err, fileLine)
 }
 
-// locate puts the file and the line before each problem in err.
-func locate(path, text string, err error, fileLine func(int) int) error {
+// addFileAndLine puts "file:line: " before each problem in err.
+func addFileAndLine(path, text string, err error, fileLine func(int) int) error {
 	problems := []error{err}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		problems = joined.Unwrap()
@@ -98,7 +100,8 @@ func locate(path, text string, err error, fileLine func(int) int) error {
 	return errors.Join(located...)
 }
 
-func readManifest(path string, text []byte) (ConfigFile, error) {
+// parseConfigMap checks a ConfigMap's manifest, and parses the kubelet config in it.
+func parseConfigMap(path string, text []byte) (ConfigFile, error) {
 	var manifest struct {
 		metav1.TypeMeta
 		Metadata metav1.ObjectMeta `json:"metadata"`
@@ -124,9 +127,9 @@ func readManifest(path string, text []byte) (ConfigFile, error) {
 		errs = append(errs, problem)
 	}
 	if err := errors.Join(errs...); err != nil {
-		return ConfigFile{}, locate(path, string(text), err, func(line int) int { return line })
+		return ConfigFile{}, addFileAndLine(path, string(text), err, func(line int) int { return line })
 	}
-	// Only a literal block keeps its lines. Any other string has the line of its key.
+	// Only the lines of a literal block match those of the file. For any other string, errors name the line of its key.
 	key := strictyaml.Lines(text)["data."+rollout.ConfigKey]
 	block := key > 0 && regexp.MustCompile(`:\s+\|`).MatchString(strings.Split(string(text)+strings.Repeat("\n", key), "\n")[key-1])
 	file, err := parseConfig(path, config, func(line int) int {

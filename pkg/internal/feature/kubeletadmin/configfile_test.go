@@ -39,7 +39,7 @@ func TestAConfigFileReadsTheSameHoweverItComes(t *testing.T) {
 	}
 }
 
-func TestAMistakeInAConfigFileHasItsPlace(t *testing.T) {
+func TestAMistakeInAConfigFileHasItsLine(t *testing.T) {
 	for text, want := range map[string][]string{
 		"maxPods: 5\nmaxPod: 5\nauthorization:\n  mode: AlwaysAllow\n": {"input:2: maxPod: unknown field", "input:4: authorization.mode: "},
 		"maxPods: 5\nkubeReserved:\n\tcpu: 1\n":                        {"input:3: not valid YAML"},
@@ -49,7 +49,9 @@ func TestAMistakeInAConfigFileHasItsPlace(t *testing.T) {
 		strings.Repeat("#", maxFileSize+1):                             {"limit of 1 MiB"},
 		configMapOf("{name: kubelet-cluster}", "config.yaml: |\n    maxPods: 5\n    maxPod: 5\n"): {"input:7: maxPod: "},
 		configMapOf("{name: kubelet-cluster}", `config.yaml: "\n\nmaxPod: 5"`):                    {"input:5: maxPod: "},
-		configMapOf("{name: coredns, namespace: default}", "Corefile: x"):                         {"input:3: metadata.name: ", "input:3: metadata.namespace: ", "input:4: data: "},
+		configMapOf("{name: coredns, namespace: default}", "Corefile: x"): {
+			"input:3: metadata.name: ", "input:3: metadata.namespace: ", "input:4: data: ",
+		},
 	} {
 		_, err := ReadConfigFile("-", strings.NewReader(text))
 		expectText(t, err, want...)

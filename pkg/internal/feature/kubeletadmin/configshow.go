@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // The sources of a value that no ConfigMap has given.
@@ -23,14 +24,14 @@ const (
 	sourceFlag    = "flag"
 )
 
-// ConfigInUse is what a node's kubelet runs with.
+// ConfigInUse is the config that a node's kubelet runs with, as 'bootlet kubelet config show' prints it.
 type ConfigInUse struct {
 	Node    string   `json:"node"`
 	Values  []Value  `json:"values"`
 	Notices []string `json:"notices,omitempty"`
 }
 
-// Value is one leaf of a config.
+// Value is one field of a config, with its source.
 type Value struct {
 	Field string `json:"field"`
 	// Value is nil where the kubelet shows none.
@@ -50,23 +51,24 @@ type Pending struct {
 // ShowConfig asks a node's kubelet for its config, and finds where each value comes from.
 func (a Admin) ShowConfig(ctx context.Context, name string, withDefaults bool) (ConfigInUse, error) {
 	shown := ConfigInUse{Node: name}
-	s, err := a.survey(ctx)
+	view, err := a.readManagedCluster(ctx)
 	if err != nil {
 		return shown, err
 	}
-	node, err := s.node(name)
+	node, err := view.node(name)
 	if err != nil {
 		return shown, err
 	}
-	inUse, err := a.configz(ctx, name)
+	inUse, err := a.readConfigz(ctx, name)
 	if err != nil {
 		return shown, err
 	}
-	base, layers := leavesOf([]byte(node.Annotations[names.BaseConfigAnnotation])), s.cluster.LayersOf(node)
-	values := explain(inUse, base, layers)
-	if set := s.setFor(node); set != nil {
-		markFlags(values, rollout.KubeletContainer(&set.Spec.Template.Spec).Args)
-		shown.Notices = missingDefaults(node, set, inUse)
+	base := flattenConfig([]byte(node.Annotations[names.BaseConfigAnnotation]))
+	layers := view.cluster.LayersOf(node)
+	values := valuesWithSources(inUse, base, layers)
+	if set := view.daemonSetFor(node); set != nil {
+		markFlagSources(values, kubeletOf(set).Args)
+		shown.Notices = missingDefaultsNotices(node, set, inUse)
 	}
 	shown.Values = slices.DeleteFunc(values, func(v Value) bool {
 		return !withDefaults && v.Source == sourceDefault && v.Pending == nil
@@ -82,30 +84,34 @@ func (a Admin) ShowConfig(ctx context.Context, name string, withDefaults bool) (
 	return shown, nil
 }
 
-func (a Admin) configz(ctx context.Context, node string) (leaves, error) {
+// readConfigz fetches the config that a node's kubelet is using from its /configz, through the API server.
+func (a Admin) readConfigz(ctx context.Context, node string) (flatConfig, error) {
 	data, err := a.Client.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("configz").Do(ctx).Raw()
 	if err != nil {
-		return nil, fmt.Errorf("the kubelet of %s does not show its config: %w\nsee that it runs, and that the API server can reach its port", node, err)
+		return nil, hint.Errorf("the kubelet of %s does not show its config: %w", node, err).
+			Fix("see that it runs, and that the API server can reach its port")
 	}
 	var answer struct {
 		Config json.RawMessage `json:"kubeletconfig"`
 	}
 	if json.Unmarshal(data, &answer) == nil {
-		if inUse := leavesOf(answer.Config); len(inUse) > 0 {
+		if inUse := flattenConfig(answer.Config); len(inUse) > 0 {
 			return inUse, nil
 		}
 	}
-	return nil, fmt.Errorf("the kubelet of %s answers /configz with no config\nsee 'kubectl get --raw /api/v1/nodes/%[1]s/proxy/configz'", node)
+	return nil, hint.Errorf("the kubelet of %s answers /configz with no config", node).
+		Fix("see 'kubectl get --raw /api/v1/nodes/%s/proxy/configz'", node)
 }
 
-// explain takes the layers in the order of merging.
-func explain(inUse, base leaves, layers []rollout.Layer) []Value {
-	asked := make([]leaves, len(layers))
+// valuesWithSources lists each field in use or in a layer, with the last source that sets its current value.
+// layers are in the order in which they are merged.
+func valuesWithSources(inUse, base flatConfig, layers []rollout.Layer) []Value {
+	asked := make([]flatConfig, len(layers))
 	for i, layer := range layers {
-		asked[i] = leavesOf(layer.Config)
+		asked[i] = flattenConfig(layer.Config)
 	}
 	values := []Value{}
-	for _, field := range fieldsOf(append(asked, inUse)...) {
+	for _, field := range sortedFields(append(asked, inUse)...) {
 		v := Value{Field: field, Value: inUse[field], Source: sourceDefault}
 		if set, ok := base[field]; ok && sameMeaning(set, v.Value) {
 			v.Source = sourceBase
@@ -128,8 +134,8 @@ func explain(inUse, base leaves, layers []rollout.Layer) []Value {
 	return values
 }
 
-// markFlags corrects the source of the values that the kubelet takes from a flag.
-func markFlags(values []Value, flags kubeletconfig.Flags) {
+// markFlagSources corrects the source of the values that the kubelet takes from a flag.
+func markFlagSources(values []Value, flags kubeletconfig.Flags) {
 	options := kubeletconfig.KnownOptions()
 	for i, v := range values {
 		if options.OverridingFlag(flags, v.Field) != "" {
@@ -138,10 +144,11 @@ func markFlags(values []Value, flags kubeletconfig.Flags) {
 	}
 }
 
-// missingDefaults tells of the defaults that a node lacks until its next change, since an earlier release made its revision.
-func missingDefaults(node *corev1.Node, set *appsv1.DaemonSet, inUse leaves) []string {
-	defaults := leavesOf(kubeletconfig.ConfigSpelledOut([]byte("{}")))
-	missing := slices.DeleteFunc(fieldsOf(defaults), func(field string) bool { return inUse[field] != nil })
+// missingDefaultsNotices returns a notice if the kubelet runs without some of its defaults.
+// That happens if an earlier release made the node's revision, and lasts until its next change.
+func missingDefaultsNotices(node *corev1.Node, set *appsv1.DaemonSet, inUse flatConfig) []string {
+	defaults := flattenConfig(kubeletconfig.ConfigSpelledOut([]byte("{}")))
+	missing := slices.DeleteFunc(sortedFields(defaults), func(field string) bool { return inUse[field] != nil })
 	if len(missing) == 0 || rollout.ProgressOf(node).HasDefaults || node.Labels[names.AdoptedLabel] == "true" {
 		return nil
 	}
@@ -155,11 +162,11 @@ func (c ConfigInUse) WriteText(out io.Writer) error {
 	for _, v := range c.Values {
 		source := v.Source
 		if v.Pending != nil && v.Source == sourceFlag {
-			source += fmt.Sprintf(" (%s sets %s, which the flag overrides)", v.Pending.Source, spell(v.Pending.Value))
+			source += fmt.Sprintf(" (%s sets %s, which the flag overrides)", v.Pending.Source, formatValue(v.Pending.Value))
 		} else if v.Pending != nil {
-			source += fmt.Sprintf(" (%s sets %s, which is not yet in use)", v.Pending.Source, spell(v.Pending.Value))
+			source += fmt.Sprintf(" (%s sets %s, which is not yet in use)", v.Pending.Source, formatValue(v.Pending.Value))
 		}
-		rows = append(rows, []string{v.Field, spell(v.Value), source})
+		rows = append(rows, []string{v.Field, formatValue(v.Value), source})
 	}
 	return writeTable(out, rows, c.Notices)
 }

@@ -20,12 +20,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// SetDrainOverrides gives single changes a rule of their own, by rollout.TemplateKey or LayerKey. It writes only if that changes anything.
+// SetDrainOverrides replaces the drain rules of single changes, whose keys come from rollout.TemplateKey or rollout.LayerKey.
+// It writes the ConfigMap only if a rule differs.
 func (a Admin) SetDrainOverrides(ctx context.Context, changed map[string]drain.Rule) error {
 	return a.editDrainOverrides(ctx, func(rollout.Settings) map[string]drain.Rule { return changed })
 }
 
-// AddDrainOverrides lays rules over those that the same changes have already.
+// AddDrainOverrides is SetDrainOverrides, but merges each rule with the one that its change already has.
 func (a Admin) AddDrainOverrides(ctx context.Context, added map[string]drain.Rule) error {
 	return a.editDrainOverrides(ctx, func(current rollout.Settings) map[string]drain.Rule {
 		changed := map[string]drain.Rule{}
@@ -43,17 +44,19 @@ func (a Admin) editDrainOverrides(ctx context.Context, changed func(rollout.Sett
 			return nil, nil
 		}
 		text, err := json.Marshal(overrides)
-		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{names.DrainOverridesAnnotation: string(text)}}}, err
+		annotations := map[string]string{names.DrainOverridesAnnotation: string(text)}
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}}, err
 	})
 }
 
-// announceDrains lists a change's drains, and passes the command's flags on to the controller for that change alone.
-// It must precede the change.
+// announceDrains prints the drains of the change with that key, and stores a.Allow as that change's drain rule.
+// Call it before making the change, so that the controller has the rule for the first drain.
 func (a Admin) announceDrains(ctx context.Context, key string, plans []drain.Plan) error {
 	_, _ = fmt.Fprint(a.Out, describeDrains("the rollout will:", plans))
 	return a.SetDrainOverrides(ctx, map[string]drain.Rule{key: {Allow: a.Allow}})
 }
 
+// describeDrains formats the plans under a heading. It returns "" if there are none.
 func describeDrains(heading string, plans []drain.Plan) string {
 	if len(plans) == 0 {
 		return ""
@@ -65,59 +68,61 @@ func describeDrains(heading string, plans []drain.Plan) string {
 	return strings.Join(lines, "\n  ") + "\n"
 }
 
-// checkDrains refuses what neither the command's flags nor the cluster's settings allow.
-func (a Admin) checkDrains(s snapshot, plans []drain.Plan) error {
-	return a.Allow.Or(s.cluster.Settings.Allow).Check(plans...)
+// checkDrains returns an error if a drain would evict pods that neither a.Allow nor the cluster's settings allow.
+func (a Admin) checkDrains(view clusterView, plans []drain.Plan) error {
+	return a.Allow.Or(view.cluster.Settings.Allow).Check(plans...)
 }
 
-// planSetDrains reads and checks the drains that come of giving a DaemonSet that template. when may override the drain setting.
-func (a Admin) planSetDrains(ctx context.Context, s snapshot, set *appsv1.DaemonSet, when string) ([]drain.Plan, error) {
-	rule := s.cluster.Settings.DrainRule().With(drain.Rule{When: when})
-	args := rollout.KubeletContainer(&set.Spec.Template.Spec).Args
+// planTemplateDrains returns the drains that set's template would cause, and checks that they are allowed.
+// when, if set, overrides the cluster's drain setting.
+func (a Admin) planTemplateDrains(ctx context.Context, view clusterView, set *appsv1.DaemonSet, when string) ([]drain.Plan, error) {
+	rule := view.cluster.Settings.DrainRule().With(drain.Rule{When: when})
+	args := kubeletOf(set).Args
 	var nodes []string
-	for _, n := range s.standings() {
-		joinsPool := setName(n.node.Labels[names.PoolLabel]) == set.Name && set.Name != names.Kubelet
+	for _, n := range view.nodeRollouts() {
+		joinsPool := daemonSetName(n.node.Labels[names.PoolLabel]) == set.Name && set.Name != names.Kubelet
 		if n.set == nil || n.set.Name != set.Name && !joinsPool || n.step.Away || !n.step.CanDrain {
 			continue
 		}
-		// What only the node can know is taken as unchanged. The controller checks each drain again.
-		config := s.cluster.ConfigOf(n.node)
-		before := nodestate.Revision{Version: n.running(), Args: args, Config: config}
+		// What only the node can know is assumed to be unchanged. The controller checks each drain again.
+		config := view.cluster.ConfigOf(n.node)
+		before := nodestate.Revision{Version: n.runningVersion(), Args: args, Config: config}
 		if n.state == rollout.StateDone {
-			before.Args = rollout.KubeletContainer(&n.set.Spec.Template.Spec).Args
+			before.Args = kubeletOf(n.set).Args
 		}
-		if rollout.DrainsFor(rule, before, nodestate.Revision{Version: cmp.Or(rollout.VersionOf(set), before.Version), Args: args, Config: config}) {
+		after := nodestate.Revision{Version: cmp.Or(rollout.VersionOf(set), before.Version), Args: args, Config: config}
+		if rollout.DrainsFor(rule, before, after) {
 			nodes = append(nodes, n.node.Name)
 		}
 	}
 	plans, err := kube.DrainPlans(ctx, a.Client, nodes)
-	return plans, cmp.Or(err, a.checkDrains(s, plans))
+	return plans, cmp.Or(err, a.checkDrains(view, plans))
 }
 
-// planLayer is the diff of a ConfigMap's new content, with its drains.
-func (a Admin) planLayer(ctx context.Context, s snapshot, layer string, file ConfigFile) (ConfigDiff, error) {
-	diff, err := s.diffLayer(layer, file)
+// planLayer returns the diff for a ConfigMap's new content, together with the drains that it would cause.
+func (a Admin) planLayer(ctx context.Context, view clusterView, layer string, file ConfigFile) (ConfigDiff, error) {
+	diff, err := view.diffLayer(layer, file)
 	if err != nil {
 		return diff, err
 	}
 	var nodes []string
 	for _, n := range diff.Nodes {
-		if n.Drained && !rollout.IsAway(named(s.objects.Nodes, n.Name)) {
+		if n.Drained && !rollout.IsAway(findByName(view.objects.Nodes, n.Name)) {
 			nodes = append(nodes, n.Name)
 		}
 	}
 	if diff.Drains, err = kube.DrainPlans(ctx, a.Client, nodes); err != nil {
 		return diff, err
 	}
-	if refusal := a.checkDrains(s, diff.Drains); refusal != nil {
+	if refusal := a.checkDrains(view, diff.Drains); refusal != nil {
 		diff.Refusal = refusal.Error()
 	}
 	return diff, nil
 }
 
-// prepareLayerDrains checks and announces the drains of a ConfigMap's new content. An empty file is its deletion.
-func (a Admin) prepareLayerDrains(ctx context.Context, s snapshot, layer string, file ConfigFile) error {
-	diff, err := a.planLayer(ctx, s, layer, file)
+// prepareLayerDrains checks and announces the drains that a ConfigMap's new content causes. An empty file means its deletion.
+func (a Admin) prepareLayerDrains(ctx context.Context, view clusterView, layer string, file ConfigFile) error {
+	diff, err := a.planLayer(ctx, view, layer, file)
 	if err != nil {
 		return err
 	} else if diff.Refusal != "" {
@@ -126,10 +131,10 @@ func (a Admin) prepareLayerDrains(ctx context.Context, s snapshot, layer string,
 	return a.announceDrains(ctx, rollout.LayerKey(layer, file.config), diff.Drains)
 }
 
-// allowUnfinished extends the command's flags to the changes that nodes have yet to make.
-func (a Admin) allowUnfinished(ctx context.Context, s snapshot) error {
+// allowUnfinishedDrains adds a.Allow to the drain rule of every change that some node has not finished.
+func (a Admin) allowUnfinishedDrains(ctx context.Context, view clusterView) error {
 	changed := map[string]drain.Rule{}
-	for _, n := range s.standings() {
+	for _, n := range view.nodeRollouts() {
 		if n.step.Progress.Done {
 			continue
 		}

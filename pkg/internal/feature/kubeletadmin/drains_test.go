@@ -29,16 +29,17 @@ func (c *cluster) upgradeTo(u Upgrade) error {
 func (c *cluster) expectBarePodRefusal(run func() error) {
 	c.t.Helper()
 	var err error
-	if writes := c.writes(func() { err = run() }); writes > 0 || err == nil || !strings.Contains(err.Error(), "pod shop/bare on b has no controller") {
+	writes := c.writes(func() { err = run() })
+	if writes > 0 || err == nil || !strings.Contains(err.Error(), "pod shop/bare on b has no controller") {
 		c.t.Fatalf("%d writes: %v", writes, err)
 	}
 }
 
-// ruleOfB is what the controller goes by, once node b has checked its present change.
+// ruleOfB is the drain rule that the controller uses, once node b has checked its present change.
 func (c *cluster) ruleOfB(applied []string) drain.Rule {
 	c.deliver("b")
-	c.answer("b", rollout.Progress{Fresh: rollout.Fresh(c.standing("b").step.Wanted.Parts, applied)})
-	return c.standing("b").step.Drain
+	c.reportProgress("b", rollout.Progress{Fresh: rollout.Fresh(c.nodeRollout("b").step.Wanted.Parts, applied)})
+	return c.nodeRollout("b").step.Drain
 }
 
 func TestAChangeOfMinorIsRefusedBeforeAnythingIsWritten(t *testing.T) {
@@ -80,7 +81,7 @@ func TestAFlagAllowsItsOwnChangeAndNoLaterOne(t *testing.T) {
 func TestAConfigThatDrainsIsCheckedToo(t *testing.T) {
 	c := withBarePod(t)
 	file := testutil.Must(ReadConfigFile("-", strings.NewReader("cpuManagerPolicy: static\nreservedSystemCPUs: \"0\"\n")))
-	applied := c.standing("b").step.Wanted.Parts
+	applied := c.nodeRollout("b").step.Wanted.Parts
 	c.expectBarePodRefusal(func() error { return c.ApplyConfig(t.Context(), names.ClusterConfigMap, file, Wait{Skip: true}) })
 	var text strings.Builder
 	if err := testutil.Must(c.DiffConfig(t.Context(), names.ClusterConfigMap, file)).WriteText(&text); err != nil ||
@@ -94,7 +95,7 @@ func TestAConfigThatDrainsIsCheckedToo(t *testing.T) {
 		t.Error("the controller does not hear of the flag of an apply")
 	}
 
-	applied, c.Allow.DeleteBarePods = c.standing("b").step.Wanted.Parts, false
+	applied, c.Allow.DeleteBarePods = c.nodeRollout("b").step.Wanted.Parts, false
 	c.expectBarePodRefusal(func() error { return c.DeleteConfig(t.Context(), names.ClusterConfigMap, Wait{Skip: true}) })
 	c.Allow.DeleteBarePods = true
 	testutil.Must(c, c.DeleteConfig(t.Context(), names.ClusterConfigMap, Wait{Skip: true}))

@@ -3,128 +3,160 @@ package kubeletadmin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// Wait says whether, and how long, a command follows its change.
+// Wait says whether a command waits for its rollout, and for how long. A Timeout of zero is no limit.
 type Wait struct {
 	Skip    bool
 	Timeout time.Duration
 }
 
-// goal is the end of one rollout.
-type goal struct {
-	// covers picks the nodes that count. Nil picks all.
-	covers func(standing) bool
-	// overtaken, if set, says that someone has since asked for something else.
-	overtaken func(snapshot) error
+// rolloutGoal says which nodes a rollout must reach, and when to stop waiting for it.
+type rolloutGoal struct {
+	// includes selects the nodes that the rollout must reach. Nil selects all.
+	includes func(nodeRollout) bool
+	// superseded, if set, returns an error once someone else has changed the same object.
+	superseded func(clusterView) error
 	// revert says how to undo a change of config.
 	revert string
 }
 
-func (g goal) nodes(s snapshot) []standing {
-	return slices.DeleteFunc(s.standings(), func(n standing) bool { return n.set == nil || g.covers != nil && !g.covers(n) })
+// nodes returns the managed nodes that the goal includes.
+func (g rolloutGoal) nodes(view clusterView) []nodeRollout {
+	return slices.DeleteFunc(view.nodeRollouts(), func(n nodeRollout) bool { return n.set == nil || g.includes != nil && !g.includes(n) })
 }
 
-// follow waits for the goal and sums up. before is the cluster as it was before the change.
-func (a Admin) follow(ctx context.Context, before snapshot, wait Wait, g goal) error {
+// followRollout waits for the goal, unless wait.Skip is set, and prints a summary. before is the cluster before the change.
+func (a Admin) followRollout(ctx context.Context, before clusterView, wait Wait, g rolloutGoal) error {
 	if wait.Skip {
 		for _, notice := range before.notices() {
-			a.log("! %s", notice)
+			a.logf("! %s", notice)
 		}
 		return nil
 	}
-	s, err := a.watch(ctx, before, wait, g)
+	view, err := a.waitForRollout(ctx, before, wait, g)
 	if err != nil {
 		return err
 	}
-	nodes := g.nodes(s)
-	away := awayAmong(nodes)
-	a.say("the rollout is done on %s", countNodes(len(nodes)-len(away)))
-	a.nameAway(away)
+	nodes := g.nodes(view)
+	away := namesInState(nodes, rollout.StateAway)
+	a.printf("the rollout is done on %s", countNodes(len(nodes)-len(away)))
+	a.printAwayNodes(away)
 	return nil
 }
 
-func awayAmong(standings []standing) (away []string) {
-	for _, n := range standings {
-		if n.state == rollout.StateAway {
-			away = append(away, n.node.Name)
+func namesInState(nodes []nodeRollout, state rollout.State) (matching []string) {
+	for _, n := range nodes {
+		if n.state == state {
+			matching = append(matching, n.node.Name)
 		}
 	}
-	return away
+	return matching
 }
 
-func (a Admin) nameAway(away []string) {
+// describeUnfinished returns one line for each node that is neither done nor away.
+func describeUnfinished(nodes []nodeRollout) (lines []string) {
+	for _, n := range nodes {
+		if n.state != rollout.StateDone && n.state != rollout.StateAway {
+			lines = append(lines, n.describe())
+		}
+	}
+	return lines
+}
+
+func (a Admin) printAwayNodes(away []string) {
 	if len(away) > 0 {
-		a.say("away, and left to catch up on their return: %s", some(away, ", "))
+		a.printf("away, and left to catch up on their return: %s", joinFirstFew(away, ", "))
 	}
 }
 
-// watch prints a line as each node changes state or its drain waits for something else,
-// until every living one is done or one has failed.
-func (a Admin) watch(ctx context.Context, before snapshot, how Wait, g goal) (snapshot, error) {
+// waitForRollout waits until each of the goal's nodes is done or away, or one has failed.
+// It logs a line when a node's state changes, or its drain waits for something else.
+func (a Admin) waitForRollout(ctx context.Context, before clusterView, w Wait, g rolloutGoal) (clusterView, error) {
 	states, lines := map[string]rollout.State{}, map[string]string{}
-	return a.until(ctx, before, how, "the rollout", func(s snapshot) error {
-		if g.overtaken != nil {
-			if err := g.overtaken(s); err != nil {
-				return wait.Permanent(fmt.Errorf("%w\n'bootlet kubelet status --wait' follows that change", err))
+	return a.pollCluster(ctx, before, w, "the rollout", func(view clusterView) error {
+		if g.superseded != nil {
+			if err := g.superseded(view); err != nil {
+				return wait.Permanent(hint.Wrap(err).Fix("'bootlet kubelet status --wait' follows that change"))
 			}
 		}
-		nodes := g.nodes(s)
-		var left []string
+		nodes := g.nodes(view)
 		for _, n := range nodes {
-			line := n.node.Name + ": " + n.describe()
+			line := n.describe()
 			if states[n.node.Name] != n.state || n.state == rollout.StateDraining && lines[n.node.Name] != line {
 				states[n.node.Name], lines[n.node.Name] = n.state, line
-				a.log("%s", line)
-			}
-			if n.state != rollout.StateDone && n.state != rollout.StateAway {
-				left = append(left, line)
+				a.logf("%s", line)
 			}
 		}
-		if err := failure(nodes, g.revert); err != nil {
+		if err := rolloutFailure(nodes, g.revert); err != nil {
 			return wait.Permanent(err)
 		}
-		if len(left) > 0 {
-			return errors.New(some(left, "\n") + "\nthe change stands: 'bootlet kubelet status --wait' follows it further")
+		if left := describeUnfinished(nodes); len(left) > 0 {
+			return hint.Errorf("%s", joinFirstFew(left, "\n")).Fix("the change stands: 'bootlet kubelet status --wait' follows it further")
 		}
 		return nil
 	})
 }
 
-// until reads the cluster until check is content, and returns the last reading. It outlasts an API that is down.
-func (a Admin) until(ctx context.Context, last snapshot, how Wait, what string, check func(snapshot) error) (snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, how.Timeout)
-	defer cancel()
-	// A reading costs the API in proportion to the cluster's size.
-	interval := cmp.Or(a.poll, 500*time.Millisecond) * time.Duration(1+len(last.objects.Nodes)/50)
-	var told []string
+// pollCluster reads the cluster until check returns nil, and returns the last view.
+// It retries while the API is down, and logs each new notice once.
+func (a Admin) pollCluster(ctx context.Context, last clusterView, w Wait, what string, check func(clusterView) error) (clusterView, error) {
+	// A larger cluster is polled less often, because each read costs the API server more.
+	interval := cmp.Or(a.pollInterval, 500*time.Millisecond) * time.Duration(1+len(last.objects.Nodes)/50)
+	var logged []string
 	down := false
-	err := wait.Until(ctx, what, interval, nil, func(ctx context.Context) error {
-		s, err := a.read(ctx)
+	err := wait.Options{Interval: interval, Timeout: w.Timeout}.Until(ctx, what, func(ctx context.Context) error {
+		view, err := a.readCluster(ctx)
 		if err != nil {
 			if !down && ctx.Err() == nil {
-				a.log("! %s; trying again", ui.SafeLine(err.Error()))
+				a.logf("! %s; trying again", ui.SafeLine(err.Error()))
 			}
 			down = true
 			return err
 		}
-		last, down = s, false
-		notices := s.notices()
+		last, down = view, false
+		notices := view.notices()
 		for _, notice := range notices {
-			if !slices.Contains(told, notice) {
-				a.log("! %s", notice)
+			if !slices.Contains(logged, notice) {
+				a.logf("! %s", notice)
 			}
 		}
-		told = notices
-		return check(s)
+		logged = notices
+		return check(view)
 	})
 	return last, err
+}
+
+// Followed reads the cluster once, and reports on the rollout of the main kubelet DaemonSet. It is done once each node is done or away.
+// detail is one line of progress. failed is set if the rollout has failed, and err if the cluster could not be read.
+func Followed(ctx context.Context, client kubernetes.Interface) (done bool, detail string, failed, err error) {
+	view, err := Admin{Client: client}.readCluster(ctx)
+	if err != nil {
+		return false, "", nil, err
+	}
+	if set := view.daemonSet(names.Kubelet); set == nil || set.DeletionTimestamp != nil {
+		return false, "", hint.Errorf("DaemonSet %s/%s has been deleted", names.Namespace, names.Kubelet).
+			Fix("apply it again, from manifests/kubelet.yaml in the asset directory"), nil
+	}
+	nodes := rolloutGoal{includes: func(n nodeRollout) bool { return n.set.Name == names.Kubelet }}.nodes(view)
+	left, away := describeUnfinished(nodes), namesInState(nodes, rollout.StateAway)
+	detail = fmt.Sprintf("done on %d of %s", len(nodes)-len(left)-len(away), countNodes(len(nodes)))
+	if len(left) > 0 {
+		detail += "; " + joinFirstFew(append(view.notices(), left...), "; ")
+	}
+	if len(away) > 0 {
+		detail += "; away: " + joinFirstFew(away, ", ")
+	}
+	return len(left) == 0, detail, rolloutFailure(nodes, ""), nil
 }

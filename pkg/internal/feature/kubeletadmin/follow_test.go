@@ -20,12 +20,12 @@ func (c *cluster) followUpgrade(steps ...func()) error {
 	c.t.Helper()
 	// The fake API counts no generations.
 	edited := func() { c.editSet(func(set *appsv1.DaemonSet) { set.Generation++ }) }
-	return c.play(func() error { return c.upgrade(Upgrade{Version: "1.34.3"}, patiently()) }, append([]func(){edited}, steps...)...)
+	return c.play(func() error { return c.upgrade(Upgrade{Version: "1.34.3"}, longWait()) }, append([]func(){edited}, steps...)...)
 }
 
 func (c *cluster) fail(node, words string) {
 	c.deliver(node)
-	c.answer(node, rollout.Progress{Fresh: c.standing(node).step.Wanted.Parts, Failure: words})
+	c.reportProgress(node, rollout.Progress{Fresh: c.nodeRollout(node).step.Wanted.Parts, Failure: words})
 }
 
 func TestFollowingEndsOnlyWithTheNewPodReadyAndAlone(t *testing.T) {
@@ -37,7 +37,7 @@ func TestFollowingEndsOnlyWithTheNewPodReadyAndAlone(t *testing.T) {
 	})
 	expectNoError(t, c.followUpgrade(
 		c.observe, func() { c.roll("a") }, func() { down = true }, func() {}, func() { down = false; c.deliver("b") },
-		func() { c.answer("b", rollout.Progress{}) }, func() { c.pass("b") }, func() { c.makeReady("b") }, func() { c.retireOld("b") },
+		func() { c.reportProgress("b", rollout.Progress{}) }, func() { c.pass("b") }, func() { c.makeReady("b") }, func() { c.retireOld("b") },
 	))
 	want := `a: Waiting for its new pod
 b: Waiting for its new pod
@@ -55,7 +55,7 @@ b: Done
 	expectText(t, &c.out, "done on 2 nodes", "return: dead")
 }
 
-func TestAFailureGivesTheLastWordsAndTheWayOut(t *testing.T) {
+func TestAFailureGivesTheLogTailAndTheFix(t *testing.T) {
 	c := newCluster(t, "a", "b")
 	err := c.followUpgrade(func() { c.fail("b", "it exited:\n\x1b[2Junknown flag") })
 	expectText(t, err, "failed on b\nit exited:\n [2Junknown flag\n", "'bootlet kubelet rollback'", "'bootlet kubelet retry'")
@@ -68,12 +68,13 @@ func TestTheFailureOfAnEarlierTemplateIsNotThisOnes(t *testing.T) {
 	expectNoError(t, c.followUpgrade(c.observe, func() { c.roll("a") }))
 }
 
-func TestAnUpgradeThatIsOvertakenFails(t *testing.T) {
+func TestAnUpgradeThatIsSupersededFails(t *testing.T) {
 	c := newCluster(t, "a")
-	expectText(t, c.followUpgrade(func() { c.editSet(func(set *appsv1.DaemonSet) { rollout.PinContainer(kubeletOf(set), "1.34.0", nil) }) }), "someone has since")
+	pinAnother := func() { c.editSet(func(set *appsv1.DaemonSet) { rollout.Pin(set, pause, "1.34.0", nil) }) }
+	expectText(t, c.followUpgrade(pinAnother), "someone has since")
 }
 
-func TestFollowingSaysWhatHoldsEverythingUp(t *testing.T) {
+func TestFollowingSaysWhatBlocksEveryNode(t *testing.T) {
 	c := newCluster(t, "a")
 	expectNoError(t, c.SetPaused(t.Context(), true))
 	c.deletePod(names.Controller)
@@ -96,9 +97,11 @@ func TestStatus(t *testing.T) {
 	expectNoError(t, c.upgrade(Upgrade{Version: "1.34.3"}, Wait{Skip: true}))
 	expectNoError(t, c.SetPaused(t.Context(), true))
 	c.roll("a")
-	c.annotate("a", names.StatusAnnotation, report.Node{Kubelet: report.Kubelet{Seat: report.ByPod, Version: "1.34.3", FallbackVersion: "1.34.3", PreviousVersion: "1.34.0"}})
+	c.annotate("a", names.StatusAnnotation, report.Node{Kubelet: report.Kubelet{
+		Seat: report.ByPod, Version: "1.34.3", FallbackVersion: "1.34.3", PreviousVersion: "1.34.0",
+	}})
 	c.fail("b", "it exited:\nno cgroups")
-	c.deletePod(c.standing("c").step.Pod.Name)
+	c.deletePod(c.nodeRollout("c").step.Pod.Name)
 
 	status, err := c.Status(t.Context(), Wait{Skip: true})
 	expectText(t, err, "failed on b")
@@ -109,7 +112,7 @@ a     kubelet    1.34.3   1.34.3  1.34.3    1.34.0    Done
 b     kubelet    1.34.0   1.34.3  -         -         Failed: it exited: no cgroups
 c     kubelet    1.34.0   1.34.3  -         -         Waiting for a pod of DaemonSet kubelet
 d     -          1.34.0   -       -         -         Unmanaged: no kubelet DaemonSet selects it
-! rollouts are paused: 'bootlet kubelet resume' lets them go on
+! rollouts are paused: 'bootlet kubelet resume' lets them continue
 `
 	if text.String() != want || !status.Paused {
 		t.Errorf("got\n%s", &text)
@@ -120,14 +123,17 @@ func TestRetryReplacesOnlyThePodsThatAreStuck(t *testing.T) {
 	c := newCluster(t, "crashed", "fine", "quarantined", "running")
 	expectNoError(t, c.SetPaused(t.Context(), false))
 	c.editPod("crashed", func(p *corev1.Pod) {
-		p.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "no kubelet"}}
+		p.Status.ContainerStatuses[0].State = corev1.ContainerState{
+			Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "no kubelet"},
+		}
 	})
 	c.fail("running", "it hung")
 	c.fail("quarantined", "it hung")
-	c.annotate("quarantined", names.StatusAnnotation, report.Node{Kubelet: report.Kubelet{Quarantined: []string{c.standing("quarantined").step.Pod.Name}}})
-	expectNoError(t, c.play(func() error { return c.Retry(t.Context(), patiently()) }, func() {
+	c.annotate("quarantined", names.StatusAnnotation,
+		report.Node{Kubelet: report.Kubelet{Quarantined: []string{c.nodeRollout("quarantined").step.Pod.Name}}})
+	expectNoError(t, c.play(func() error { return c.Retry(t.Context(), longWait()) }, func() {
 		for node, kept := range map[string]bool{"crashed": false, "fine": true, "quarantined": false, "running": true} {
-			if has := c.standing(node).step.Pod != nil; has != kept {
+			if has := c.nodeRollout(node).step.Pod != nil; has != kept {
 				t.Errorf("%s has its pod: %t", node, has)
 			}
 		}
@@ -136,14 +142,15 @@ func TestRetryReplacesOnlyThePodsThatAreStuck(t *testing.T) {
 
 	first := c.now().cluster.Settings.Retry
 	expectNoError(t, c.Retry(t.Context(), Wait{Skip: true}))
-	if data := named(c.now().objects.ConfigMaps, names.RolloutConfigMap).Data; data[rollout.RetryKey] == first || data[rollout.PausedKey] != "false" {
+	data := findByName(c.now().objects.ConfigMaps, names.RolloutConfigMap).Data
+	if data[rollout.RetryKey] == first || data[rollout.PausedKey] != "false" {
 		t.Errorf("after %q: got %v", first, data)
 	}
 }
 
 func TestPurge(t *testing.T) {
 	c := newCluster(t, "a", "dead")
-	purge := func() error { return c.Purge(t.Context(), "1.34.0", patiently()) }
+	purge := func() error { return c.Purge(t.Context(), "1.34.0", longWait()) }
 	if writes := c.writes(func() { expectText(t, purge(), "DaemonSet kubelet wants it", "node a runs it") }); writes > 0 {
 		t.Errorf("%d writes", writes)
 	}
@@ -151,9 +158,11 @@ func TestPurge(t *testing.T) {
 	expectText(t, purge(), "node a runs it")
 	c.roll("a")
 	c.kill("dead")
-	c.annotate("dead", names.StatusAnnotation, report.Node{Kubelet: report.Kubelet{Seat: report.ByPod, Version: "1.34.0", FallbackVersion: "1.34.0"}})
-	c.annotate("a", names.StatusAnnotation, report.Node{Kubelet: report.Kubelet{Seat: report.ByPod, Version: "1.34.3", PreviousVersion: "1.34.0"}})
-	expectNoError(t, c.Purge(t.Context(), "1.33.1", patiently()))
+	c.annotate("dead", names.StatusAnnotation,
+		report.Node{Kubelet: report.Kubelet{Seat: report.ByPod, Version: "1.34.0", FallbackVersion: "1.34.0"}})
+	c.annotate("a", names.StatusAnnotation,
+		report.Node{Kubelet: report.Kubelet{Seat: report.ByPod, Version: "1.34.3", PreviousVersion: "1.34.0"}})
+	expectNoError(t, c.Purge(t.Context(), "1.33.1", longWait()))
 	expectNoError(t, c.play(purge, func() {}, func() { c.pass("a") }))
 	expectNoError(t, purge())
 	expectText(t, &c.out, "return: dead")

@@ -12,7 +12,8 @@ import (
 // FuzzKubeletConfig holds the command, the controller and the node to one reading.
 func FuzzKubeletConfig(f *testing.F) {
 	f.Add("maxPods: 5\nevictionHard: {memory.available: 5%}\nfeatureGates: {A: true}\nsyncFrequency: 1m\n")
-	f.Add("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kubelet-cluster}\ndata:\n  config.yaml: |\n    authentication: {anonymous: {enabled: true}}\n")
+	f.Add("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kubelet-cluster}\ndata:\n" +
+		"  config.yaml: |\n    authentication: {anonymous: {enabled: true}}\n")
 	f.Add(`{"logging":{"flushFrequency":5,"options":{"text":{"infoBufferSize":"1e3"}}},"reservedMemory":[{"limits":{"memory":"1Gi"}}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		file, err := ReadConfigFile("-", strings.NewReader(text))

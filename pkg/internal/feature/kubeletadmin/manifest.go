@@ -18,32 +18,33 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 )
 
-// Manifest is the DaemonSet that an Upgrade would write, fit for a repository.
+// Manifest is the DaemonSet that an Upgrade would write, in a form that can be committed to a repository.
 type Manifest struct {
 	set       *appsv1.DaemonSet
 	checksums map[string]string
 	drains    []drain.Plan
 }
 
-// PlanUpgrade checks all that Upgrade does, and changes nothing.
+// PlanUpgrade runs all of Upgrade's checks, and returns the DaemonSet that Upgrade would write. It changes nothing.
 func (a Admin) PlanUpgrade(ctx context.Context, u Upgrade) (Manifest, error) {
-	p, err := a.prepare(ctx, u)
+	p, err := a.checkUpgrade(ctx, u)
 	if err != nil {
 		return Manifest{}, err
 	}
-	// The live annotations stay behind: kubectl keeps a whole copy of the object among them.
-	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: p.set.Name, Namespace: names.Namespace, Labels: p.set.Labels}, Spec: p.set.Spec}
-	p.edit(set)
+	// The annotations are left out, because kubectl stores a whole copy of the object in one.
+	meta := metav1.ObjectMeta{Name: p.set.Name, Namespace: names.Namespace, Labels: p.set.Labels}
+	set := &appsv1.DaemonSet{ObjectMeta: meta, Spec: p.set.Spec}
+	p.applyTo(set)
 	for _, left := range dropSecrets(&set.Spec.Template.Spec) {
-		a.log("! the variable %s is left out of the manifest, since it may hold a secret", left)
+		a.logf("! the variable %s is left out of the manifest, since it may hold a secret", left)
 	}
 	if len(u.settings()) > 0 || a.Allow != (drain.Allow{}) {
-		a.log("! the drain settings are not in the manifest: they belong in ConfigMap %s", names.RolloutConfigMap)
+		a.logf("! the drain settings are not in the manifest: they belong in ConfigMap %s", names.RolloutConfigMap)
 	}
 	return Manifest{set: set, checksums: p.Checksums, drains: p.drains}, nil
 }
 
-// dropSecrets removes, and names, the variables that someone has added with a credential or a release URL.
+// dropSecrets removes the environment variables that may hold a credential or a release URL, and returns their names.
 func dropSecrets(spec *corev1.PodSpec) (dropped []string) {
 	secretName := regexp.MustCompile(`(?i)RELEASE_URL|TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY$`)
 	secretValue := regexp.MustCompile(`://\S*[@?]|:\S*@`)
@@ -59,7 +60,7 @@ func dropSecrets(spec *corev1.PodSpec) (dropped []string) {
 	return dropped
 }
 
-// MarshalJSON leaves out the status, which a DaemonSet always has.
+// MarshalJSON writes the DaemonSet without its status.
 func (m Manifest) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		metav1.TypeMeta
@@ -68,10 +69,10 @@ func (m Manifest) MarshalJSON() ([]byte, error) {
 	}{metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, m.set.ObjectMeta, m.set.Spec})
 }
 
-// Drains describes those that applying the manifest would cause. It is empty if there are none.
+// Drains describes the drains that applying the manifest would cause. It returns "" if there are none.
 func (m Manifest) Drains() string { return describeDrains("the rollout would:", m.drains) }
 
-// WriteText says what would be pinned.
+// WriteText prints the version and checksums that would be pinned, and the drains.
 func (m Manifest) WriteText(out io.Writer) error {
 	text := fmt.Sprintf("DaemonSet %s would want kubelet %s\n", m.set.Name, rollout.VersionOf(m.set))
 	for _, arch := range slices.Sorted(maps.Keys(m.checksums)) {

@@ -17,21 +17,22 @@ import (
 func TestPinReplacesAKubeletsImageButNoPause(t *testing.T) {
 	const mirrored = "mirror.test/pause:3.10"
 	for image, want := range map[string]string{mirrored: mirrored, "own.test/kubelet:v1.33.0": pause} {
-		set := newCluster(t, "a").now().set(names.Kubelet)
+		set := newCluster(t, "a").now().daemonSet(names.Kubelet)
 		container := rollout.KubeletContainer(&set.Spec.Template.Spec)
 		container.Image = image
 		rollout.Pin(set, pause, "1.34.1", map[string]string{"arm64": sumOf("arm64")})
 		rollout.Pin(set, pause, "v1.34.3", map[string]string{"amd64": sumOf("amd64")})
 		if container.Image != want || rollout.VersionOf(set) != "1.34.3" ||
-			rollout.EnvValue(container, rollout.ChecksumVariable("amd64")) != sumOf("amd64") || rollout.EnvValue(container, rollout.ChecksumVariable("arm64")) != "" {
+			rollout.EnvValue(container, rollout.ChecksumVariable("amd64")) != sumOf("amd64") ||
+			rollout.EnvValue(container, rollout.ChecksumVariable("arm64")) != "" {
 			t.Errorf("%s becomes %+v", image, container)
 		}
 	}
 }
 
-func TestFollowed(t *testing.T) {
+func TestRolloutProgress(t *testing.T) {
 	c := newCluster(t, "a", "b", "c", "pooled")
-	c.add(poolSet(c.now().set(names.Kubelet), "gpu"))
+	c.add(newPoolDaemonSet(c.now().daemonSet(names.Kubelet), "gpu"))
 	c.joinPool("pooled", "gpu")
 	expect := func(wantDone bool, wantDetail, wantFailure string) {
 		t.Helper()
@@ -49,7 +50,7 @@ func TestFollowed(t *testing.T) {
 	c.roll("a")
 	c.kill("c")
 	c.deliver("b")
-	c.answer("b", rollout.Progress{Failure: "it crashed"})
+	c.reportProgress("b", rollout.Progress{Failure: "it crashed"})
 	expect(false, "done on 1 of 3 nodes", "the rollout failed on b")
 
 	c.roll("b")

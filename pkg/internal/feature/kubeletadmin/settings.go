@@ -17,26 +17,22 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// persist repeats a write that another writer has got ahead of.
-func persist(write func() error) error {
+// retryOnConflict repeats write while it fails because another writer has changed or created the object first.
+func retryOnConflict(write func() error) error {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 20
 	return retry.OnError(backoff, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, write)
 }
 
-// editSettings writes the keys that edit returns, and leaves the others.
-func (a Admin) editSettings(ctx context.Context, edit func(rollout.Settings) map[string]string) error {
-	return a.patchSettings(ctx, func(current rollout.Settings) (*corev1.ConfigMap, error) {
-		return &corev1.ConfigMap{Data: edit(current)}, nil
-	})
-}
-
-// patchSettings merges what edit returns into the ConfigMap. It writes nothing for nil.
+// patchSettings merges what edit returns into the ConfigMap of rollout settings, and creates that if needed.
+// It writes nothing if edit returns nil.
 func (a Admin) patchSettings(ctx context.Context, edit func(rollout.Settings) (*corev1.ConfigMap, error)) error {
 	configMaps := a.Client.CoreV1().ConfigMaps(names.Namespace)
-	err := persist(func() error {
+	err := retryOnConflict(func() error {
 		current, err := configMaps.Get(ctx, names.RolloutConfigMap, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			current = nil
@@ -65,29 +61,30 @@ func (a Admin) patchSettings(ctx context.Context, edit func(rollout.Settings) (*
 	return nil
 }
 
+// setSettings writes these keys of the rollout settings, and leaves the others.
 func (a Admin) setSettings(ctx context.Context, keys map[string]string) error {
-	return a.editSettings(ctx, func(rollout.Settings) map[string]string { return keys })
+	return a.patchSettings(ctx, func(rollout.Settings) (*corev1.ConfigMap, error) { return &corev1.ConfigMap{Data: keys}, nil })
 }
 
-// SetPaused stops new nodes from having their turn, or lets them again.
+// SetPaused pauses or resumes rollouts. While they are paused, no further node gets a permit.
 func (a Admin) SetPaused(ctx context.Context, paused bool) error {
-	if _, err := a.survey(ctx); err != nil {
+	if _, err := a.readManagedCluster(ctx); err != nil {
 		return err
 	}
 	if err := a.setSettings(ctx, map[string]string{rollout.PausedKey: strconv.FormatBool(paused)}); err != nil {
 		return err
 	}
 	if paused {
-		a.say("rollouts are paused; a trial that has begun runs to its end")
+		a.printf("rollouts are paused; a trial that has begun runs to its end")
 	} else {
-		a.say("rollouts go on; 'bootlet kubelet status --wait' follows them")
+		a.printf("rollouts continue; 'bootlet kubelet status --wait' follows them")
 	}
 	return nil
 }
 
-// Retry makes every failed change a new one, and replaces the pods that would not try again by themselves.
+// Retry makes the nodes try every failed change again. It deletes the kubelet pods that would not retry by themselves.
 func (a Admin) Retry(ctx context.Context, wait Wait) error {
-	s, err := a.survey(ctx)
+	view, err := a.readManagedCluster(ctx)
 	if err != nil {
 		return err
 	}
@@ -96,22 +93,23 @@ func (a Admin) Retry(ctx context.Context, wait Wait) error {
 	if err := a.setSettings(ctx, map[string]string{rollout.RetryKey: value}); err != nil {
 		return err
 	}
-	if err := a.allowUnfinished(ctx, s); err != nil {
+	if err := a.allowUnfinishedDrains(ctx, view); err != nil {
 		return err
 	}
-	for _, n := range s.standings() {
+	for _, n := range view.nodeRollouts() {
 		pod := n.step.Pod
 		if pod == nil {
 			continue
 		}
-		if stuck := n.step.State == rollout.StateFailed && !runs(pod) || slices.Contains(n.report.Quarantined, pod.Name); !stuck {
+		stuck := n.step.State == rollout.StateFailed && !hasRunningContainer(pod) || slices.Contains(n.report.Quarantined, pod.Name)
+		if !stuck {
 			continue
 		}
-		if err := a.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("cannot delete pod %s of node %s: %w\nrun this again", pod.Name, n.node.Name, err)
+		if err := kube.UnlessGone(a.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
+			return hint.Errorf("cannot delete pod %s of node %s: %w", pod.Name, n.node.Name, err).Fix("run this again")
 		}
-		a.say("pod %s on %s is being replaced", pod.Name, n.node.Name)
+		a.printf("pod %s on %s is being replaced", pod.Name, n.node.Name)
 	}
-	a.say("failed changes will be tried again")
-	return a.follow(ctx, s, wait, goal{})
+	a.printf("failed changes will be tried again")
+	return a.followRollout(ctx, view, wait, rolloutGoal{})
 }

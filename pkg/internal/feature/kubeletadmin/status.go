@@ -3,11 +3,12 @@ package kubeletadmin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
+	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -17,7 +18,7 @@ type Status struct {
 	ControllerRunning bool         `json:"controllerRunning"`
 	Purged            []string     `json:"purged,omitempty"`
 	Nodes             []NodeStatus `json:"nodes"`
-	// Notices say what holds up every node.
+	// Notices are the reasons why no node can make progress.
 	Notices []string `json:"notices,omitempty"`
 }
 
@@ -37,25 +38,29 @@ type NodeStatus struct {
 	Why string `json:"why,omitempty"`
 }
 
-// Status follows the rollout first, unless wait says not to. It has a Status beside its error if the cluster could be read.
+// Status returns each node's rollout state, after waiting for the rollout unless wait.Skip is set.
+// If the cluster could be read, it returns a Status even together with an error.
 func (a Admin) Status(ctx context.Context, wait Wait) (*Status, error) {
-	s, err := a.survey(ctx)
+	view, err := a.readManagedCluster(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if wait.Skip {
-		return s.status(), failure(s.standings(), "")
+		return view.status(), rolloutFailure(view.nodeRollouts(), "")
 	}
-	s, err = a.watch(ctx, s, wait, goal{})
-	return s.status(), err
+	view, err = a.waitForRollout(ctx, view, wait, rolloutGoal{})
+	return view.status(), err
 }
 
-func (s snapshot) status() *Status {
-	settings := s.cluster.Settings
-	status := &Status{Paused: settings.Paused, ControllerRunning: s.controllerRuns(), Purged: settings.Purged, Nodes: []NodeStatus{}, Notices: s.notices()}
-	for _, n := range s.standings() {
+func (view clusterView) status() *Status {
+	settings := view.cluster.Settings
+	status := &Status{
+		Paused: settings.Paused, ControllerRunning: view.controllerRuns(), Purged: settings.Purged,
+		Nodes: []NodeStatus{}, Notices: view.notices(),
+	}
+	for _, n := range view.nodeRollouts() {
 		node := NodeStatus{
-			Name: n.node.Name, Running: n.running(), Wanted: n.wanted(),
+			Name: n.node.Name, Running: n.runningVersion(), Wanted: n.wantedVersion(),
 			Fallback: n.report.FallbackVersion, Previous: n.report.PreviousVersion, State: n.state, Why: n.why,
 		}
 		if n.step.Pod != nil {
@@ -63,7 +68,7 @@ func (s snapshot) status() *Status {
 		}
 		if n.set != nil {
 			node.DaemonSet = n.set.Name
-			if image := rollout.KubeletContainer(&n.set.Spec.Template.Spec).Image; !rollout.IsPauseImage(image) {
+			if image := kubeletOf(n.set).Image; !rollout.IsPauseImage(image) {
 				node.Image = image
 			}
 		}
@@ -76,40 +81,36 @@ func (s snapshot) status() *Status {
 func (s Status) WriteText(out io.Writer) error {
 	rows := [][]string{{"NODE", "DAEMONSET", "RUNNING", "WANTED", "FALLBACK", "PREVIOUS", "STATE"}}
 	for _, n := range s.Nodes {
-		rows = append(rows, []string{n.Name, n.DaemonSet, n.Running, cmp.Or(n.Wanted, n.Image), n.Fallback, n.Previous, describe(n.State, n.Why)})
+		state := describeState(n.State, n.Why)
+		rows = append(rows, []string{n.Name, n.DaemonSet, n.Running, cmp.Or(n.Wanted, n.Image), n.Fallback, n.Previous, state})
 	}
 	return writeTable(out, rows, s.Notices)
 }
 
-// failure tells of the first node that has failed, names the others, and ends with the way out. revert, if set, undoes the user's change of config.
-func failure(standings []standing, revert string) error {
-	var first standing
-	var failed []string
-	for _, n := range standings {
-		if n.state == rollout.StateFailed {
-			if failed = append(failed, n.node.Name); len(failed) == 1 {
-				first = n
-			}
-		}
-	}
+// rolloutFailure returns nil if no node has failed. Otherwise its error gives the first failure and the fix, and names the other nodes.
+// revert, if set, says how to undo the user's change of config.
+func rolloutFailure(nodes []nodeRollout, revert string) error {
+	failed := namesInState(nodes, rollout.StateFailed)
 	if len(failed) == 0 {
 		return nil
 	}
-	text := "the rollout failed on " + failed[0] + "\n" + ui.SafeLines(first.why) + "\n"
+	first := nodes[slices.IndexFunc(nodes, func(n nodeRollout) bool { return n.state == rollout.StateFailed })]
+	cause := "the rollout failed on " + failed[0] + "\n" + ui.SafeLines(first.why)
 	if len(failed) > 1 {
-		text += "it has also failed on " + some(failed[1:], ", ") + "\n"
+		cause += "\nit has also failed on " + joinFirstFew(failed[1:], ", ")
 	}
-	return errors.New(text + first.wayOut(revert))
+	return hint.Errorf("%s", cause).Fix("%s", first.failureFix(revert))
 }
 
-func (n standing) wayOut(revert string) string {
+// failureFix says how to recover from the node's failure. That depends on whether the kubelet, its config or both were new.
+func (n nodeRollout) failureFix(revert string) string {
 	const retry = "once the cause is gone, try again with 'bootlet kubelet retry'"
 	step := n.step
 	rollback := "go back with 'bootlet kubelet rollback" + poolFlag(n.set.Name) + "'"
 	if n.set.Name != names.Kubelet && n.set.Generation == 1 {
 		rollback = "go back to the cluster's version with 'kubectl -n " + names.Namespace + " delete ds " + n.set.Name + "'"
 	}
-	revert = cmp.Or(revert, "mend or revert the config with 'bootlet kubelet config apply' or 'config delete'")
+	revert = cmp.Or(revert, "fix or revert the config with 'bootlet kubelet config apply' or 'config delete'")
 	sources := len(rollout.Sources(step.Progress.Fresh))
 	switch {
 	case step.Next.Invalid != "":

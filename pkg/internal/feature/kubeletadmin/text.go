@@ -10,13 +10,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// some names the first few.
-func some(items []string, separator string) string {
-	const most = 10
-	if len(items) > most {
-		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
-	}
-	return strings.Join(items, separator)
+// joinFirstFew joins the first few items, and says how many more there are.
+func joinFirstFew(items []string, separator string) string {
+	return strings.Join(ui.FirstFew(items), separator)
 }
 
 func countNodes(count int) string {

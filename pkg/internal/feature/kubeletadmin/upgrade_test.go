@@ -24,28 +24,27 @@ func (c *cluster) upgrade(u Upgrade, wait Wait) error {
 	return c.Upgrade(c.t.Context(), u, wait)
 }
 
-func kubeletOf(set *appsv1.DaemonSet) *corev1.Container {
-	return rollout.KubeletContainer(&set.Spec.Template.Spec)
-}
-
 func TestUpgradePinsTheVersionAndItsChecksums(t *testing.T) {
 	c := newCluster(t, "a", "b")
 	c.editNode("b", func(n *corev1.Node) { n.Status.NodeInfo.Architecture = "s390x" })
 	c.editSet(func(set *appsv1.DaemonSet) {
 		kubelet := kubeletOf(set)
 		kubelet.Image = "registry.test/kubelet:v1.34.1"
-		kubelet.Env = append(kubelet.Env, corev1.EnvVar{Name: "KUBELET_SHA256_PPC64LE", Value: "stale"}, corev1.EnvVar{Name: "OWN", Value: "kept"})
+		kubelet.Env = append(kubelet.Env,
+			corev1.EnvVar{Name: "KUBELET_SHA256_PPC64LE", Value: "stale"}, corev1.EnvVar{Name: "OWN", Value: "kept"})
 	})
 	u := Upgrade{Version: "1.34.3", Drain: drain.Never, DrainTimeout: time.Minute, Checksums: map[string]string{"arm64": sumOf("given")}}
 	expectNoError(t, c.upgrade(u, Wait{Skip: true}))
 
 	s := c.now()
-	set := s.set(names.Kubelet)
+	set := s.daemonSet(names.Kubelet)
 	want := []corev1.EnvVar{
 		{Name: "KUBELET_VERSION", Value: "1.34.3"}, {Name: "KUBELET_SHA256_AMD64", Value: sumOf("amd64")},
-		{Name: "KUBELET_SHA256_ARM64", Value: sumOf("given")}, {Name: "KUBELET_SHA256_S390X", Value: sumOf("s390x")}, {Name: "OWN", Value: "kept"},
+		{Name: "KUBELET_SHA256_ARM64", Value: sumOf("given")}, {Name: "KUBELET_SHA256_S390X", Value: sumOf("s390x")},
+		{Name: "OWN", Value: "kept"},
 	}
-	if kubelet := kubeletOf(set); !reflect.DeepEqual(kubelet.Env[2:], want) || kubelet.Image != pause || set.Annotations[rollout.ChangeCause] != "bootlet kubelet upgrade 1.34.3" {
+	if kubelet := kubeletOf(set); !reflect.DeepEqual(kubelet.Env[2:], want) || kubelet.Image != pause ||
+		set.Annotations[rollout.ChangeCause] != "bootlet kubelet upgrade 1.34.3" {
 		t.Errorf("got %s, %v, %v", kubelet.Image, kubelet.Env, set.Annotations)
 	}
 	if settings := s.cluster.Settings; settings.Drain != drain.Never || settings.DrainTimeout != time.Minute {
@@ -58,7 +57,9 @@ func TestUpgradePinsTheVersionAndItsChecksums(t *testing.T) {
 }
 
 func TestARefusedUpgradeChangesNothing(t *testing.T) {
-	for version, want := range map[string]string{"1.35.0": "newer than", "1.30.0": "behind", "1.33.1": "purge 1.33.1 --undo", "1.33.9": "--sha256 arm64=HEX"} {
+	for version, want := range map[string]string{
+		"1.35.0": "newer than", "1.30.0": "behind", "1.33.1": "purge 1.33.1 --undo", "1.33.9": "--sha256 arm64=HEX",
+	} {
 		c := newCluster(t, "a")
 		c.editNode("a", func(n *corev1.Node) { n.Status.NodeInfo.Architecture = "arm64" })
 		expectNoError(t, c.Purge(t.Context(), "1.33.1", Wait{Skip: true}))
@@ -75,7 +76,7 @@ func TestAnArchitectureThatNoNodeHasIsOptional(t *testing.T) {
 	c := newCluster(t, "a")
 	arm64 := func(u Upgrade) string {
 		expectNoError(t, c.upgrade(u, Wait{Skip: true}))
-		return rollout.EnvValue(kubeletOf(c.now().set(names.Kubelet)), "KUBELET_SHA256_ARM64")
+		return rollout.EnvValue(kubeletOf(c.now().daemonSet(names.Kubelet)), "KUBELET_SHA256_ARM64")
 	}
 	if got := arm64(Upgrade{Version: "1.34.3"}); got != sumOf("arm64") {
 		t.Errorf("a published checksum: got %q", got)
@@ -84,7 +85,8 @@ func TestAnArchitectureThatNoNodeHasIsOptional(t *testing.T) {
 		t.Errorf("another version's checksum stays: %q", got)
 	}
 	expectText(t, &c.log, "no checksum is pinned for arm64")
-	if given := arm64(Upgrade{Version: "1.33.9", Checksums: map[string]string{"arm64": sumOf("given")}}); arm64(Upgrade{Version: "1.33.9"}) != given {
+	given := arm64(Upgrade{Version: "1.33.9", Checksums: map[string]string{"arm64": sumOf("given")}})
+	if arm64(Upgrade{Version: "1.33.9"}) != given {
 		t.Error("a failed look-up drops this version's checksum")
 	}
 }
@@ -94,7 +96,9 @@ func TestTheReleaseURLIsTheGivenOneThenTheClusters(t *testing.T) {
 	if got := testutil.Must(c.releaseURL(t.Context(), c.now(), "")); got != versions.DefaultReleaseURL {
 		t.Errorf("an adopted cluster: got %s", got)
 	}
-	c.add(&corev1.ConfigMap{ObjectMeta: meta(names.JoinConfigMap), Data: map[string]string{config.SharedKey: `{"releaseURL":"https://shared.test"}`}})
+	c.add(&corev1.ConfigMap{
+		ObjectMeta: meta(names.JoinConfigMap), Data: map[string]string{config.SharedKey: `{"releaseURL":"https://shared.test"}`},
+	})
 	for given, want := range map[string]string{"": "https://shared.test", "https://given.test": "https://given.test"} {
 		if got := testutil.Must(c.releaseURL(t.Context(), c.now(), given)); got != want {
 			t.Errorf("given %q: got %s", given, got)
@@ -105,20 +109,21 @@ func TestTheReleaseURLIsTheGivenOneThenTheClusters(t *testing.T) {
 func TestAPoolGetsItsOwnDaemonSet(t *testing.T) {
 	c := newCluster(t, "a", "b")
 	c.joinPool("b", "edge")
-	before := c.now().set(names.Kubelet)
-	expectNoError(t, c.play(func() error { return c.upgrade(Upgrade{Version: "1.33.4", Pool: "edge"}, patiently()) }, c.observe, func() { c.roll("b") }))
+	before := c.now().daemonSet(names.Kubelet)
+	expectNoError(t, c.play(func() error { return c.upgrade(Upgrade{Version: "1.33.4", Pool: "edge"}, longWait()) },
+		c.observe, func() { c.roll("b") }))
 	s := c.now()
-	pool := s.set("kubelet-pool-edge")
+	pool := s.daemonSet("kubelet-pool-edge")
 	own, template := map[string]string{names.AppLabel: pool.Name}, pool.Spec.Template
 	if !reflect.DeepEqual([]any{pool.Labels, pool.Spec.Selector.MatchLabels, template.Labels}, []any{own, own, own}) ||
 		template.Spec.NodeSelector[names.PoolLabel] != "edge" || template.Spec.Affinity != nil || rollout.VersionOf(pool) != "1.33.4" {
 		t.Errorf("got %v", pool)
 	}
-	if !reflect.DeepEqual(s.set(names.Kubelet), before) {
+	if !reflect.DeepEqual(s.daemonSet(names.Kubelet), before) {
 		t.Error("the cluster's DaemonSet has changed")
 	}
 	expectText(t, &c.out, "done on 1 node")
-	expectText(t, c.Rollback(t.Context(), "edge", patiently()), "delete ds kubelet-pool-edge")
+	expectText(t, c.Rollback(t.Context(), "edge", longWait()), "delete ds kubelet-pool-edge")
 }
 
 func TestAPoolKeepsTheClustersOwnPlacement(t *testing.T) {
@@ -129,7 +134,7 @@ func TestAPoolKeepsTheClustersOwnPlacement(t *testing.T) {
 		term.MatchExpressions = append(term.MatchExpressions, own)
 		set.Spec.Template.Spec.NodeSelector = map[string]string{names.AdoptedLabel: "true"}
 	})
-	spec := poolSet(c.now().set(names.Kubelet), "edge").Spec.Template.Spec
+	spec := newPoolDaemonSet(c.now().daemonSet(names.Kubelet), "edge").Spec.Template.Spec
 	if got := requiredTerms(&spec)[0].MatchExpressions; !reflect.DeepEqual(got, []corev1.NodeSelectorRequirement{own}) {
 		t.Errorf("got %v", got)
 	}
@@ -139,7 +144,8 @@ func TestAPoolKeepsTheClustersOwnPlacement(t *testing.T) {
 		"far away":    {names.AdoptedLabel: "true", names.PoolLabel: "edge", "zone": "far"},
 	} {
 		node := new(corev1.Node)
-		if node.Labels = labels; selects(&spec, node) != (want == "selected") {
+		node.Labels = labels
+		if selectsNode(&spec, node) != (want == "selected") {
 			t.Errorf("a node that is %s is taken for the opposite", want)
 		}
 	}
@@ -170,19 +176,19 @@ func TestADryRunGivesACleanManifest(t *testing.T) {
 
 func TestRollback(t *testing.T) {
 	c := newCluster(t, "a")
-	rollback := func() error { return c.Rollback(t.Context(), "", patiently()) }
+	rollback := func() error { return c.Rollback(t.Context(), "", longWait()) }
 	expectText(t, rollback(), "no earlier revision")
-	expectText(t, c.Rollback(t.Context(), "edge", patiently()), "no kubelet version of its own")
-	first := c.now().set(names.Kubelet).Spec.Template
+	expectText(t, c.Rollback(t.Context(), "edge", longWait()), "no kubelet version of its own")
+	first := c.now().daemonSet(names.Kubelet).Spec.Template
 	expectNoError(t, c.upgrade(Upgrade{Version: "1.34.3"}, Wait{Skip: true}))
 	c.roll("a")
-	expectNoError(t, c.Purge(t.Context(), "1.34.0", patiently()))
+	expectNoError(t, c.Purge(t.Context(), "1.34.0", longWait()))
 	if writes := c.writes(func() { expectText(t, rollback(), "1.34.0 is purged") }); writes > 0 {
 		t.Errorf("%d writes", writes)
 	}
 	expectNoError(t, c.Unpurge(t.Context(), "1.34.0"))
 	expectNoError(t, c.play(rollback, c.observe, func() { c.roll("a") }))
-	if got := c.now().set(names.Kubelet).Spec.Template; !reflect.DeepEqual(got, first) {
+	if got := c.now().daemonSet(names.Kubelet).Spec.Template; !reflect.DeepEqual(got, first) {
 		t.Errorf("got %v", got)
 	}
 }

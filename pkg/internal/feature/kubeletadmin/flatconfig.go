@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// leaves are a config's values by their dotted paths. A list is one value, since a merge replaces it whole.
-type leaves map[string]any
+// flatConfig maps a config's dotted field paths to their values. A list is one value, since a merge replaces it whole.
+type flatConfig map[string]any
 
-// leavesOf is empty for what is no JSON object.
-func leavesOf(config []byte) leaves {
+// flattenConfig turns a JSON config into a flatConfig, without apiVersion and kind. The result is empty if config is not an object.
+func flattenConfig(config []byte) flatConfig {
 	var fields map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(config))
 	decoder.UseNumber()
-	all := leaves{}
+	all := flatConfig{}
 	if decoder.Decode(&fields) == nil {
 		delete(fields, "apiVersion")
 		delete(fields, "kind")
@@ -28,7 +28,7 @@ func leavesOf(config []byte) leaves {
 	return all
 }
 
-func (l leaves) add(prefix string, fields map[string]any) {
+func (l flatConfig) add(prefix string, fields map[string]any) {
 	for name, value := range fields {
 		if inner, ok := value.(map[string]any); ok {
 			l.add(prefix+name+".", inner)
@@ -38,16 +38,17 @@ func (l leaves) add(prefix string, fields map[string]any) {
 	}
 }
 
-// fieldsOf lists the paths that any of the configs has.
-func fieldsOf(configs ...leaves) []string {
-	all := leaves{}
+// sortedFields returns the paths that any of the configs has.
+func sortedFields(configs ...flatConfig) []string {
+	all := flatConfig{}
 	for _, config := range configs {
 		maps.Copy(all, config)
 	}
 	return slices.Sorted(maps.Keys(all))
 }
 
-// sameMeaning allows for how a kubelet prints its config: it respells durations and quantities, and leaves out zeroes.
+// sameMeaning reports whether two config values are equal, allowing for how a kubelet prints its config:
+// it reformats durations and quantities, and leaves out zero values.
 func sameMeaning(a, b any) bool {
 	if a == nil || b == nil {
 		return isZero(a) && isZero(b)
@@ -58,7 +59,7 @@ func sameMeaning(a, b any) bool {
 		return ok && slices.EqualFunc(a, b, sameMeaning)
 	case map[string]any:
 		b, ok := b.(map[string]any)
-		return ok && !slices.ContainsFunc(fieldsOf(a, b), func(name string) bool { return !sameMeaning(a[name], b[name]) })
+		return ok && !slices.ContainsFunc(sortedFields(a, b), func(name string) bool { return !sameMeaning(a[name], b[name]) })
 	}
 	first, second := fmt.Sprint(a), fmt.Sprint(b)
 	return first == second || sameDuration(a, b) || sameQuantity(first, second)
@@ -90,8 +91,8 @@ func sameQuantity(a, b string) bool {
 	return errA == nil && errB == nil && first.Cmp(second) == 0
 }
 
-// spell is a value as a table shows it.
-func spell(value any) string {
+// formatValue formats a config value for a table.
+func formatValue(value any) string {
 	if value == nil {
 		return "(unset)"
 	}
