@@ -12,36 +12,41 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 const (
 	// maxArchive bounds an archive's content before compression, and maxEntry one file of it.
 	maxArchive, maxEntry = 32 << 20, 8 << 20
-	archivePatience      = 20 * time.Second
+	archiveTimeout       = 20 * time.Second
 	archiveDir           = "bootlet-support/"
 )
 
-// source is one file of an archive. Its content is a logText, what marshals as JSON, or nil for no file.
-type source struct {
+// archiveEntry is one file of an archive. read returns a logText, a value that marshals as JSON, or nil to leave the file out.
+type archiveEntry struct {
 	name string
 	read func(context.Context) (any, error)
 }
 
+// logText is an entry's content that is written as text, not as JSON.
 type logText string
 
-func fixed(name string, content any) source {
-	return source{name, func(context.Context) (any, error) { return content, nil }}
+// fixedEntry returns an entry whose content is already known.
+func fixedEntry(name string, content any) archiveEntry {
+	return archiveEntry{name, func(context.Context) (any, error) { return content, nil }}
 }
 
-// CheckArchivePath refuses a place where an archive cannot go, or would replace anything but an earlier one.
+// CheckArchivePath returns an error if path's directory does not exist, or if writing it would replace anything but an earlier archive.
 func CheckArchivePath(path string) error {
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-		return fmt.Errorf("the archive cannot be written to %s: there is no directory %s\nmake it, or name a file in another", path, filepath.Dir(path))
+		return hint.Errorf("the archive cannot be written to %s: there is no directory %s", path, filepath.Dir(path)).
+			Fix("make it, or name a file in another")
 	}
 	return fsutil.CheckReplaceable(path, "an archive from 'bootlet diagnose'", isOwnArchive)
 }
@@ -55,26 +60,27 @@ func isOwnArchive(file io.Reader) bool {
 	return err == nil && first.Typeflag == tar.TypeReg && strings.HasPrefix(first.Name, archiveDir)
 }
 
-// WriteArchive writes a gzipped tar file that only its owner may read. What cannot be had is named in its missing.txt.
-func (d Doctor) WriteArchive(ctx context.Context, path string, facts Facts) error {
-	sources := []source{fixed("findings.json", Examine(facts)), fixed("status.json", status.Judge(facts.Cluster))}
+// WriteArchive writes logs and state to a gzipped tar file with mode 0600. Its missing.txt lists what could not be collected.
+func (d Doctor) WriteArchive(ctx context.Context, path string, observed Observations) error {
+	entries := []archiveEntry{fixedEntry("findings.json", Examine(observed)), fixedEntry("status.json", status.Judge(observed.Cluster))}
 	var missing []string
-	if facts.Host != nil {
-		sources = append(sources, fixed("state/certificates.json", facts.Host.Certificates))
-		sources = append(append(sources, d.machine.stateSources()...), d.machine.logSources(facts.Host.Setup)...)
+	if observed.Host != nil {
+		entries = append(entries, fixedEntry("state/certificates.json", observed.Host.Certificates))
+		entries = slices.Concat(entries, d.machine.stateEntries(), d.machine.logEntries(observed.Host.Setup))
 	} else {
 		missing = append(missing, "state/, journal/, containers/: they are collected as root on a node")
 	}
-	if facts.Cluster.APIErr == nil {
-		sources = append(sources, fixed("cluster/nodes.json", each(facts.Cluster.Nodes, plainNode)))
+	if observed.Cluster.APIErr == nil {
+		entries = append(entries, fixedEntry("cluster/nodes.json", stripAll(observed.Cluster.Nodes, stripNode)))
 	}
-	if facts.Cluster.APIErr == nil && !facts.Cluster.OwnNodeOnly {
-		sources = append(sources, fixed("cluster/daemonsets.json", each(facts.Cluster.DaemonSets, plainDaemonSet)), fixed("cluster/operations.json", facts.Operations))
-		sources = append(sources, objectSources(d.collector.Client())...)
+	if observed.Cluster.APIErr == nil && !observed.Cluster.OwnNodeOnly {
+		entries = append(entries, fixedEntry("cluster/daemonsets.json", stripAll(observed.Cluster.DaemonSets, stripDaemonSet)))
+		entries = append(entries, fixedEntry("cluster/operations.json", observed.Operations))
+		entries = append(entries, objectEntries(d.collector.Client())...)
 	} else {
 		missing = append(missing, "cluster/: it needs the API, and an administrator's kubeconfig")
 	}
-	archive, err := pack(ctx, sources, missing)
+	archive, err := packArchive(ctx, entries, missing)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
@@ -82,29 +88,31 @@ func (d Doctor) WriteArchive(ctx context.Context, path string, facts Facts) erro
 		if inner, ok := errors.AsType[*fs.PathError](err); ok {
 			err = inner.Err // its path is that of a temporary file
 		}
-		return fmt.Errorf("the archive cannot be written to %s: %w\nname a file in a directory that you may write to, on a disk with room", path, err)
+		return hint.Errorf("the archive cannot be written to %s: %w", path, err).
+			Fix("name a file in a directory that you may write to, on a disk with room")
 	}
 	return nil
 }
 
-// pack is the only way into an archive, and passes everything through the redactor.
-func pack(ctx context.Context, sources []source, missing []string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, archivePatience)
+// packArchive reads all the entries concurrently, and returns them as a gzipped tar file.
+// It is the only writer of archives, and passes everything through the redactor.
+func packArchive(ctx context.Context, entries []archiveEntry, missing []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, archiveTimeout)
 	defer cancel()
-	answers := make([]func() (any, error), len(sources))
-	for i, s := range sources {
-		answers[i] = ask(ctx, s.read)
+	results := make([]func() (any, error), len(entries))
+	for i, entry := range entries {
+		results[i] = startQuery(ctx, entry.read)
 	}
-	// A first pass learns each secret setting, so that the second finds it wherever it is echoed.
+	// The first pass learns the value of each secret setting, so that the second removes it from the logs too.
 	var redact redactor
-	contents := make([]any, len(sources))
-	for i, s := range sources {
-		content, err := answers[i]()
+	contents := make([]any, len(entries))
+	for i, entry := range entries {
+		content, err := results[i]()
 		if _, isLog := content.(logText); err == nil && !isLog {
-			_, err = redact.document(content)
+			_, err = redact.redactFile(content)
 		}
 		if err != nil {
-			missing = append(missing, fmt.Sprintf("%s: %v", s.name, err))
+			missing = append(missing, fmt.Sprintf("%s: %v", entry.name, err))
 		} else {
 			contents[i] = content
 		}
@@ -121,29 +129,30 @@ func pack(ctx context.Context, sources []source, missing []string) ([]byte, erro
 		errs = append(errs, err)
 	}
 	room := maxArchive
-	for i, s := range sources {
+	for i, entry := range entries {
 		if contents[i] == nil {
 			continue
 		}
-		data, err := redact.document(contents[i])
-		if errs = append(errs, err); len(data) > min(room, maxEntry) {
-			missing = append(missing, fmt.Sprintf("%s: a file may take %d MiB, and all of them %d MiB", s.name, maxEntry>>20, maxArchive>>20))
+		data, err := redact.redactFile(contents[i])
+		errs = append(errs, err)
+		if len(data) > min(room, maxEntry) {
+			missing = append(missing, fmt.Sprintf("%s: a file may take %d MiB, and all of them %d MiB", entry.name, maxEntry>>20, maxArchive>>20))
 			continue
 		}
 		room -= len(data)
-		add(s.name, data)
+		add(entry.name, data)
 	}
 	if len(missing) > 0 {
-		add("missing.txt", []byte(redact.text(strings.Join(missing, "\n")+"\n")))
+		add("missing.txt", []byte(redact.redactText(strings.Join(missing, "\n")+"\n")))
 	}
 	err := errors.Join(append(errs, files.Close(), zipped.Close())...)
 	return archive.Bytes(), err
 }
 
-// document leaves content as it is, and returns its clean form.
-func (r *redactor) document(content any) ([]byte, error) {
+// redactFile returns an entry's content as text or JSON, without secrets. It does not modify content.
+func (r *redactor) redactFile(content any) ([]byte, error) {
 	if text, isLog := content.(logText); isLog {
-		return []byte(r.text(string(text))), nil
+		return []byte(r.redactText(string(text))), nil
 	}
 	data, err := json.Marshal(content)
 	if err != nil {
@@ -153,6 +162,6 @@ func (r *redactor) document(content any) ([]byte, error) {
 	if err := json.Unmarshal(data, &decoded); err != nil {
 		return nil, err
 	}
-	data, err = json.MarshalIndent(r.value("", decoded), "", "  ")
+	data, err = json.MarshalIndent(r.redactJSON("", decoded), "", "  ")
 	return append(data, '\n'), err
 }

@@ -24,12 +24,15 @@ import (
 const planted = "planted"
 
 const plantedSpec = `{"containers":[{"name":"c","image":"busybox:1",
-	"command":["sh","-c","login planted1"],"args":["--v=2","--dsn=planted2","--password","planted3","-pplanted4","--etcd-servers=https://u:planted5@db"],
+	"command":["sh","-c","login planted1"],
+	"args":["--v=2","--dsn=planted2","--password","planted3","-pplanted4","--etcd-servers=https://u:planted5@db"],
 	"env":[{"name":"ANY","value":"planted6"},{"name":"DB_PASSWORD","value":"planted-and-echoed"}],
-	"livenessProbe":{"httpGet":{"port":1,"httpHeaders":[{"name":"X","value":"planted7"}]}},"lifecycle":{"postStart":{"exec":{"command":["planted8"]}}}}],
+	"livenessProbe":{"httpGet":{"port":1,"httpHeaders":[{"name":"X","value":"planted7"}]}},
+	"lifecycle":{"postStart":{"exec":{"command":["planted8"]}}}}],
 	"volumes":[{"name":"v","csi":{"driver":"d","volumeAttributes":{"a":"planted9"}}}]}`
 
-const plantedMeta = `{"name":"thing","annotations":{"kubectl.kubernetes.io/last-applied-configuration":"planted10","bootlet.io/permit":"planted11"}}`
+const plantedMeta = `{"name":"thing",
+	"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"planted10","bootlet.io/permit":"planted11"}}`
 
 func plantedLog() string {
 	body := strings.Repeat("PLANTEDplanted01", 4)
@@ -40,8 +43,10 @@ func plantedLog() string {
 		`key "-----BEGIN PRIVATE KEY-----\nplanted\n-----END PRIVATE KEY-----\n"`,
 		"joining with abcdef.planted012345678", "saw eyJhbGciOi.eyJplanted.planted-_", "AGE-SECRET-KEY-1PLANTED",
 		`Get "https://user:pl@planted@host/x": refused`, "GET https://host/x?X-Amz-Signature=planted", "Authorization: Bearer planted123",
-		`FLAG: --oidc-client-secret="a planted one"`, "bootlet join --key planted", `{"password":"planted"}`, `msg="{\"token\":\"planted\"}"`, "secret: planted",
-		`err="container &Container{Name:c,Env:[]EnvVar{EnvVar{Name:ANY,Value:planted,},}"`, `"Probe failed" output="planted"`, `"Probe failed" output=<`, "\tplanted", " >",
+		`FLAG: --oidc-client-secret="a planted one"`, "bootlet join --key planted", `{"password":"planted"}`,
+		`msg="{\"token\":\"planted\"}"`, "secret: planted",
+		`err="container &Container{Name:c,Env:[]EnvVar{EnvVar{Name:ANY,Value:planted,},}"`,
+		`"Probe failed" output="planted"`, `"Probe failed" output=<`, "\tplanted", " >",
 		"echoes planted-and-echoed, planted-proxy and planted-flag", "the last plain line",
 		"-----BEGIN EC PRIVATE KEY-----", body, "",
 	}, "\n")
@@ -74,18 +79,21 @@ func plantedAPI(t *testing.T) status.Collector {
 
 func plantedMachine(t *testing.T) machine {
 	t.Helper()
-	m := machine{Node: nodestate.Node{Root: t.TempDir()}, journal: func(_ context.Context, unit string) ([]byte, error) {
+	m := machine{Node: nodestate.Node{Root: t.TempDir()}, journal: func(_ context.Context, unit string, _ int) ([]byte, error) {
 		if unit == nodestate.ProxyUnit {
 			return nil, errors.New("no journal")
 		}
 		return []byte(plantedLog()), nil
 	}}
-	m.keep(t, m.StateDirs(), "node.json", `{"name":"cp","releaseURL":"https://u:planted15@mirror/k8s","proxy":["HTTPS_PROXY=u:planted-proxy@proxy:3128"],
+	m.writeState(t, m.StateDirs(), "node.json", `{"name":"cp","releaseURL":"https://u:planted15@mirror/k8s",
+		"proxy":["HTTPS_PROXY=u:planted-proxy@proxy:3128"],
 		"kubeletConfig":{"staticPodURLHeader":{"X-Any":["planted16"]}},"adoption":{"flags":["--any=planted17"],"env":["ANY=planted18"]}}`)
-	m.keep(t, m.StateDirs(), "bootstrap.json", `{"phase":"Finished","cluster":{"apiServer":{"extraArgs":["--oidc-client-secret=planted-flag","--audit-log-path=/audit"]}}}`)
-	m.keep(t, m.StateDirs(), "kubelet.json", `{"revisions":[{"version":"1.34.3","args":["--any=planted19"]}]}`)
-	m.keep(t, m.CheckpointDirs(), "keeper.json", `{"ledger":{"current":{"revision":"abc123"}},"snapshots":{"abc123":{"volumes":["planted20"]}}}`)
-	m.keep(t, m.StateDirs(), "unknown.json", `"planted21"`)
+	m.writeState(t, m.StateDirs(), "bootstrap.json", `{"phase":"Finished",
+		"cluster":{"apiServer":{"extraArgs":["--oidc-client-secret=planted-flag","--audit-log-path=/audit"]}}}`)
+	m.writeState(t, m.StateDirs(), "kubelet.json", `{"revisions":[{"version":"1.34.3","args":["--any=planted19"]}]}`)
+	m.writeState(t, m.CheckpointDirs(), "keeper.json", `{"ledger":{"current":{"revision":"abc123"}},
+		"snapshots":{"abc123":{"volumes":["planted20"]}}}`)
+	m.writeState(t, m.StateDirs(), "unknown.json", `"planted21"`)
 	m.put(t, nodestate.AssetDir+"/tls/ca.key", "planted22")
 	m.put(t, podLogDir+"/kube-system_etcd-cp_1/etcd/0.log", plantedLog())
 	m.put(t, podLogDir+"/kube-system_keeper-x_2/keeper/0.log", "planted23")
@@ -112,15 +120,15 @@ func unpack(t *testing.T, archive io.Reader) map[string]string {
 
 func TestAnArchiveHasLogsAndStateAndNoSecret(t *testing.T) {
 	d := Doctor{collector: plantedAPI(t), machine: plantedMachine(t), noHost: "its sockets are this machine's"}
-	facts := d.Gather(t.Context())
-	testutil.NoError(t, facts.Cluster.APIErr)
-	if len(facts.Unchecked) != 1 || !facts.Blank {
-		t.Errorf("a cluster with no Operations and no ConfigMaps gives %+v", facts)
+	observed := d.Gather(t.Context())
+	testutil.NoError(t, observed.Cluster.APIErr)
+	if len(observed.Unchecked) != 1 || !observed.NoJoinConfigMap {
+		t.Errorf("a cluster with no Operations and no ConfigMaps gives %+v", observed)
 	}
-	facts.Host = healthy().Host
-	facts.Host.RuntimeErr = errors.New("token=planted25")
+	observed.Host = healthy().Host
+	observed.Host.RuntimeErr = errors.New("token=planted25")
 	path := filepath.Join(t.TempDir(), "support.tar.gz")
-	testutil.NoError(t, d.WriteArchive(t.Context(), path, facts))
+	testutil.NoError(t, d.WriteArchive(t.Context(), path, observed))
 	testutil.NoError(t, CheckArchivePath(path)) // a second run may replace it
 
 	file, err := os.Open(path)
@@ -156,7 +164,7 @@ func TestAnArchiveHasLogsAndStateAndNoSecret(t *testing.T) {
 func TestALongLogIsCutBetweenLines(t *testing.T) {
 	m := machine{Node: nodestate.Node{Root: t.TempDir()}}
 	m.put(t, "log", strings.Repeat("x", maxLog)+" planted\nthe end\n")
-	if got, err := readEnd(m.Path("log")); err != nil || string(got) != "the end\n" {
+	if got, err := readLogTail(m.Path("log")); err != nil || string(got) != "the end\n" {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
 }

@@ -1,19 +1,22 @@
 // Package diagnose explains what is wrong on a node or in a cluster, and writes support archives.
-// Gather does the I/O, and Examine, which does none, turns its facts into findings.
+// Gather does the I/O, and Examine, which does none, turns the Observations into findings.
+// A new check is a method of examination, listed in Examine.
 package diagnose
 
 import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Report is what `bootlet diagnose` prints. Scripts read it, so its fields only grow.
 type Report struct {
 	Healthy bool `json:"healthy"`
-	// Findings begin with the deepest cause. What one of them explains is left out.
+	// Findings begin with the root cause. A problem that an earlier finding explains is left out.
 	Findings []Finding `json:"findings"`
-	// Unchecked says what could not be looked at, and why.
+	// Unchecked says what could not be checked, and why.
 	Unchecked []string `json:"unchecked"`
 }
 
@@ -26,7 +29,7 @@ type Finding struct {
 	Fix      string   `json:"fix"`
 }
 
-// Err counts the findings, if there are any.
+// Err returns nil if there are no findings, and otherwise an error that sums them up.
 func (r Report) Err() error {
 	switch len(r.Findings) {
 	case 0:
@@ -34,7 +37,7 @@ func (r Report) Err() error {
 	case 1:
 		return fmt.Errorf("found a problem: %s", r.Findings[0].Problem)
 	}
-	return fmt.Errorf("found %d problems\nmend the first, then run this again", len(r.Findings))
+	return hint.Errorf("found %d problems", len(r.Findings)).Fix("fix the first, then run this again")
 }
 
 // WriteText prints the findings as a numbered list.

@@ -8,10 +8,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// part is a set of things whose failure a finding explains.
+// part is a bit set of the components of a node and a cluster. Each finding marks the components whose failure it explains.
 type part uint16
 
-// The first six are this node's, and the rest the cluster's.
+// The first six parts belong to this node, and the rest to the cluster.
 const (
 	partServices part = 1 << iota // the runtime and the units keep running
 	partKubelet
@@ -31,74 +31,77 @@ const (
 	maxLineLength    = 400
 )
 
-// examination runs checks from the deepest cause up. Each passes over what the earlier ones explain.
+// examination holds the state of Examine. Its checks run from root causes to symptoms, and each skips what earlier findings explain.
 type examination struct {
-	Facts
+	Observations
 	status   status.Cluster
 	broken   part
 	findings []Finding
 	redact   redactor
 }
 
-// Examine finds something wrong whenever `bootlet status` does.
-func Examine(facts Facts) Report {
-	e := &examination{Facts: facts, status: status.Judge(facts.Cluster), findings: []Finding{}}
+// Examine runs every check on the observations. It has a finding whenever `bootlet status` has a problem.
+func Examine(observed Observations) Report {
+	e := &examination{Observations: observed, status: status.Judge(observed.Cluster), findings: []Finding{}}
 	var checks []func()
 	if e.Host != nil {
 		checks = []func(){
 			e.checkDisks, e.checkRuntime, e.checkClock, e.checkSetup, e.checkAddress, e.checkKeys, e.checkExpiry, e.checkUnits,
-			e.checkEtcdFiles, e.checkEtcd, e.checkServers,
+			e.checkEtcdFiles, e.checkEtcd, e.checkAPIServers,
 		}
 	}
 	checks = append(checks,
-		e.checkAccess, e.checkDaemonSets, e.checkLeaders, e.checkNodes, e.checkAdmission, e.checkController, e.checkKubelets,
-		e.checkCheckpoints, e.checkOperations, e.checkRequests, e.checkStatus, e.checkWarnings)
+		e.checkAPIAccess, e.checkDaemonSets, e.checkLeaders, e.checkNodes, e.checkAdmission, e.checkController, e.checkKubelets,
+		e.checkCheckpoints, e.checkOperations, e.checkCertificateRequests, e.checkStatus, e.checkWarnings)
 	for _, check := range checks {
 		if e.broken != partEverything {
 			check()
 		}
 	}
-	return Report{Healthy: len(e.findings) == 0, Findings: e.findings, Unchecked: e.tidy(facts.Unchecked)}
+	return Report{Healthy: len(e.findings) == 0, Findings: e.findings, Unchecked: e.sanitizeLines(observed.Unchecked)}
 }
 
-func (e *examination) explained(by part) bool { return e.broken&by != 0 }
+// isExplained reports whether an earlier finding explains the failure of any of these parts.
+func (e *examination) isExplained(by part) bool { return e.broken&by != 0 }
 
-// found adds a finding, which explains the failure of breaks.
-func (e *examination) found(breaks part, code, problem, fix string, evidence ...string) {
+// addFinding adds a finding, and marks the parts in breaks as explained by it.
+func (e *examination) addFinding(breaks part, code, problem, fix string, evidence ...string) {
 	evidence = slices.DeleteFunc(slices.Clone(evidence), func(line string) bool { return line == "" })
 	if more := len(evidence) - maxEvidenceLines + 1; more > 1 {
 		evidence = append(evidence[:maxEvidenceLines-1], fmt.Sprintf("and %d more", more))
 	}
 	e.broken |= breaks
-	e.findings = append(e.findings, Finding{Code: code, Problem: ui.SafeLine(problem), Evidence: e.tidy(evidence), Fix: ui.SafeLine(fix)})
+	finding := Finding{Code: code, Problem: ui.SafeLine(problem), Evidence: e.sanitizeLines(evidence), Fix: ui.SafeLine(fix)}
+	e.findings = append(e.findings, finding)
 }
 
-// tidy makes lines from logs and from other nodes fit to print.
-func (e *examination) tidy(lines []string) []string {
-	tidied := []string{}
+// sanitizeLines removes secrets and control characters from lines, and shortens long ones. They come from logs and other nodes.
+func (e *examination) sanitizeLines(lines []string) []string {
+	sanitized := []string{}
 	for _, line := range lines {
-		runes := []rune(ui.SafeLine(e.redact.text(line)))
+		runes := []rune(ui.SafeLine(e.redact.redactText(line)))
 		if len(runes) > maxLineLength {
 			runes = append(runes[:maxLineLength], '…')
 		}
-		tidied = append(tidied, string(runes))
+		sanitized = append(sanitized, string(runes))
 	}
-	return tidied
+	return sanitized
 }
 
-// checkStatus gives what no other check has a cause for.
+// checkStatus reports the problems of `bootlet status`, if no other check has found a cause.
 func (e *examination) checkStatus() {
 	if len(e.findings) == 0 && !e.status.Healthy {
-		e.found(0, "unsettled", "the cluster has not settled",
+		e.addFinding(0, "unsettled", "the cluster has not settled",
 			"wait for it with 'bootlet status --wait'; if it stays so, see 'bootlet kubelet status' and 'kubectl -n kube-system get pods'",
 			status.Messages(e.status.Problems)...)
 	}
 }
 
+// checkWarnings reports the warnings of `bootlet status`.
 func (e *examination) checkWarnings() {
 	for _, w := range status.Warnings(e.status.Nodes, e.Cluster) {
-		if w.Code != status.UntestedLeaders || !e.explained(partAdmission) {
-			e.found(0, w.Code, w.Problem, w.Fix, w.Detail)
+		if w.Code != status.UntestedLeaders || !e.isExplained(partAdmission) {
+			e.addFinding(0, w.Code, w.Problem, w.Fix, w.Detail)
 		}
 	}
 }

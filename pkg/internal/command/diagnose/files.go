@@ -23,13 +23,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// ledgerOnly is a checkpoint without its snapshots, which hold Secret values.
-type ledgerOnly struct {
+// checkpointHistory is a stored checkpoint without its pod copies, which hold Secret values.
+type checkpointHistory struct {
 	Ledger checkpoint.Ledger `json:"ledger"`
 }
 
-// keyFiles lists what a node cannot run without: keys that cannot be made again, and what those sign.
-func (p *plan) keyFiles() (keys, leaves []string) {
+// keyFiles lists the files that a node needs: keys that cannot be made again, and the certificates and kubeconfigs signed with them.
+func (p *nodeConfig) keyFiles() (keys, leaves []string) {
 	keys, leaves = []string{nodestate.CAFile}, []string{nodestate.KubeletKubeconfig, nodestate.KubeletClientCert}
 	if !p.ControlPlane {
 		return keys, leaves
@@ -44,18 +44,20 @@ func (p *plan) keyFiles() (keys, leaves []string) {
 			leaves = append(leaves, nodestate.PKIDir+"/"+leaf+".crt", nodestate.PKIDir+"/"+leaf+".key")
 		}
 	}
-	return keys, append(leaves, nodestate.AdminKubeconfig, nodestate.KubernetesDir+"/controller-manager.conf", nodestate.KubernetesDir+"/scheduler.conf")
+	return keys, append(leaves, nodestate.AdminKubeconfig,
+		nodestate.KubernetesDir+"/controller-manager.conf", nodestate.KubernetesDir+"/scheduler.conf")
 }
 
-func (m machine) readFiles(p *plan) Files {
+// readFiles checks that the node's keys, checkpoints and etcd files exist, and reads the certificates' validity.
+func (m machine) readFiles(p *nodeConfig) Files {
 	var files Files
 	keys, leaves := p.keyFiles()
 	for _, path := range slices.Concat(keys, leaves) {
-		certificates, whole := m.readCertificates(path)
+		certificates, intact := m.readCertificates(path)
 		switch {
 		case len(certificates) > 0:
-			files.Certificates = append(files.Certificates, span(path, certificates))
-		case whole, p.Adopted: // kubeadm can do without several of these files
+			files.Certificates = append(files.Certificates, validityOf(path, certificates))
+		case intact, p.Adopted: // kubeadm does not need all of these files
 		case slices.Contains(keys, path):
 			files.LostKeys = append(files.LostKeys, path)
 		default:
@@ -66,20 +68,20 @@ func (m machine) readFiles(p *plan) Files {
 		return files
 	}
 	for _, name := range names.ControlPlane() {
-		if _, err := stateFile[ledgerOnly](m.CheckpointDirs(), name+".json").Read(); err != nil {
+		if _, err := stateFile[checkpointHistory](m.CheckpointDirs(), name+".json").Read(); err != nil {
 			files.LostCheckpoints = append(files.LostCheckpoints, name)
 		}
 	}
 	elsewhere := slices.ContainsFunc(p.cluster.Etcd.ExtraArgs, func(flag string) bool {
 		return strings.HasPrefix(flag, "--data-dir") || strings.HasPrefix(flag, "--wal-dir")
 	})
-	files.EtcdDataLost = p.RunsEtcd && !elsewhere && m.lacks(nodestate.EtcdDataDir+"/member/wal")
-	files.EtcdManifestLost = p.RunsEtcd && m.lacks(nodestate.EtcdManifest)
+	files.EtcdDataLost = p.RunsEtcd && !elsewhere && m.isMissing(nodestate.EtcdDataDir+"/member/wal")
+	files.EtcdManifestLost = p.RunsEtcd && m.isMissing(nodestate.EtcdManifest)
 	return files
 }
 
-// readCertificates returns those in a file, and whether the file is what its name says as far as can be told.
-func (m machine) readCertificates(path string) (certificates []*x509.Certificate, whole bool) {
+// readCertificates returns the certificates in a file. intact is false if the file is missing, empty or does not parse.
+func (m machine) readCertificates(path string) (certificates []*x509.Certificate, intact bool) {
 	content, err := os.ReadFile(m.Path(path))
 	if err != nil || len(content) == 0 {
 		return nil, err != nil && !errors.Is(err, fs.ErrNotExist)
@@ -90,13 +92,14 @@ func (m machine) readCertificates(path string) (certificates []*x509.Certificate
 		return certificates, err == nil
 	case ".conf":
 		_, credential, ok := kube.ParseKubeconfig(content)
-		return pki.Certificates(credential.Cert), ok // it may name a file instead
+		return pki.Certificates(credential.Cert), ok // there are none if it refers to a file
 	}
 	return nil, true
 }
 
-// span goes by a leaf and not its chain. A bundle of authorities is of use while any of them is.
-func span(path string, certificates []*x509.Certificate) Certificate {
+// validityOf returns the period in which a file's certificates can be used.
+// For a chain that is the leaf's period. A bundle of CAs is valid while any of them is.
+func validityOf(path string, certificates []*x509.Certificate) Certificate {
 	first := certificates[0]
 	c := Certificate{Path: path, NotBefore: first.NotBefore, NotAfter: first.NotAfter, Authority: first.IsCA}
 	if c.Authority {
@@ -106,7 +109,8 @@ func span(path string, certificates []*x509.Certificate) Certificate {
 	return c
 }
 
-func (m machine) newestBackup(p *plan) string {
+// newestBackup returns the path of this node's newest scheduled backup, or "".
+func (m machine) newestBackup(p *nodeConfig) string {
 	dir := cmp.Or(p.cluster.Backups.Directory, config.DefaultBackupDirectory)
 	entries, _ := os.ReadDir(m.Path(dir)) // most clusters have none
 	var files []string
@@ -119,8 +123,11 @@ func (m machine) newestBackup(p *plan) string {
 	return ""
 }
 
-func (m machine) readDisks(p *plan) []Disk {
-	paths := []string{nodestate.StateDir, nodestate.KubeletRoot, nodestate.KubernetesDir, "/var/lib/containerd", "/var/lib/containers", podLogDir}
+// readDisks returns the free space of each filesystem that the node writes to.
+func (m machine) readDisks(p *nodeConfig) []Disk {
+	paths := []string{
+		nodestate.StateDir, nodestate.KubeletRoot, nodestate.KubernetesDir, "/var/lib/containerd", "/var/lib/containers", podLogDir,
+	}
 	if p.RunsEtcd {
 		paths = append(paths, nodestate.EtcdDataDir)
 	}
@@ -128,7 +135,7 @@ func (m machine) readDisks(p *plan) []Disk {
 	seen := map[uint64]bool{}
 	for _, path := range paths {
 		volume, err := fsutil.VolumeOf(m.Path(path))
-		if err != nil || m.lacks(path) || seen[volume.Device] || volume.Size == 0 {
+		if err != nil || m.isMissing(path) || seen[volume.Device] || volume.Size == 0 {
 			continue
 		}
 		seen[volume.Device] = true

@@ -18,23 +18,24 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 )
 
-// patience bounds all the questions together. It outlasts the limits of those that have their own, whose errors say more.
-const patience = 8 * time.Second
+// gatherTimeout bounds all of Gather's queries together. It is longer than their own timeouts, whose errors say more.
+const gatherTimeout = 8 * time.Second
 
-// Doctor looks at one cluster, and at this host if it is one of its nodes.
+// Doctor gathers observations about one cluster, and about this host if it is one of its nodes.
 type Doctor struct {
 	collector status.Collector
-	// noAPI says why there is no collector, and noHost why the host is left alone.
+	// noAPI says why there is no collector, and noHost why the host is not checked.
 	noAPI   error
 	noHost  string
 	machine machine
 }
 
-// New takes the way to the API, or the reason why there is none.
+// New returns a Doctor that reaches the cluster through api. If no kubeconfig could be loaded, noAPI is that error.
 func New(node nodestate.Node, api *rest.Config, noAPI error) Doctor {
-	d := Doctor{noAPI: noAPI, machine: machine{Node: node, journal: readJournal}}
+	d := Doctor{noAPI: noAPI, machine: machine{Node: node, journal: systemd.Journal}}
 	if noAPI == nil {
 		if same, known := status.SameCluster(node, api); known && !same {
 			d.noHost = "the kubeconfig is of another cluster"
@@ -47,15 +48,15 @@ func New(node nodestate.Node, api *rest.Config, noAPI error) Doctor {
 	return d
 }
 
-// ask starts a question, and returns the way to wait for its answer. One that ignores ctx, as a
-// read from a hung disk does, is left behind.
-func ask[T any](ctx context.Context, question func(context.Context) (T, error)) (answer func() (T, error)) {
+// startQuery runs query in a goroutine, and returns a function that waits for its result or for the end of ctx.
+// A query that ignores ctx, such as a read from a hung disk, is left running.
+func startQuery[T any](ctx context.Context, query func(context.Context) (T, error)) (answer func() (T, error)) {
 	var value T
 	var err error
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		value, err = question(ctx)
+		value, err = query(ctx)
 	}()
 	return func() (none T, _ error) {
 		select {
@@ -71,50 +72,51 @@ func ask[T any](ctx context.Context, question func(context.Context) (T, error)) 
 	}
 }
 
-// Gather never fails: what cannot be learned is one of the facts.
-func (d Doctor) Gather(ctx context.Context) Facts {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// Gather queries the cluster and this host concurrently. It never fails: a query that does is listed in Unchecked.
+func (d Doctor) Gather(ctx context.Context) Observations {
+	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
-	cluster := d.askCluster(ctx)
-	var facts Facts
+	cluster := d.startClusterQueries(ctx)
+	var observed Observations
 	var local *status.Local
 	if d.noHost == "" {
-		local = d.machine.look(ctx, &facts)
+		local = d.machine.gatherHost(ctx, &observed)
 	} else {
-		facts.Unchecked = []string{"this host, only the cluster: " + d.noHost}
+		observed.Unchecked = []string{"this host, only the cluster: " + d.noHost}
 	}
-	cluster(&facts)
-	if facts.Cluster.Local = local; facts.Host != nil || facts.Cluster.Now.IsZero() {
-		facts.Cluster.Now = time.Now()
+	cluster(&observed)
+	observed.Cluster.Local = local
+	if observed.Host != nil || observed.Cluster.Now.IsZero() {
+		observed.Cluster.Now = time.Now()
 	}
-	return facts
+	return observed
 }
 
-// known notes a question that had no answer.
-func (f *Facts) known(what string, err error) bool {
+// recordError adds a failed query to Unchecked, and reports whether the query succeeded.
+func (f *Observations) recordError(what string, err error) bool {
 	if err != nil {
 		f.Unchecked = append(f.Unchecked, fmt.Sprintf("%s: %v", what, err))
 	}
 	return err == nil
 }
 
-// askCluster starts the questions to the API, and returns the way to collect their answers.
-func (d Doctor) askCluster(ctx context.Context) func(*Facts) {
+// startClusterQueries starts the queries to the API. The returned function waits for them, and stores the results.
+func (d Doctor) startClusterQueries(ctx context.Context) func(*Observations) {
 	if d.noAPI != nil {
-		return func(f *Facts) { f.Cluster.APIErr, f.NoKubeconfig = d.noAPI, true }
+		return func(f *Observations) { f.Cluster.APIErr, f.NoKubeconfig = d.noAPI, true }
 	}
 	client := d.collector.Client()
-	cluster := ask(ctx, func(ctx context.Context) (status.Facts, error) { return d.collector.Collect(ctx), nil })
-	requests := ask(ctx, func(ctx context.Context) (*certificatesv1.CertificateSigningRequestList, error) {
+	cluster := startQuery(ctx, func(ctx context.Context) (status.Facts, error) { return d.collector.Collect(ctx), nil })
+	requests := startQuery(ctx, func(ctx context.Context) (*certificatesv1.CertificateSigningRequestList, error) {
 		return client.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{})
 	})
-	operations := ask(ctx, func(ctx context.Context) ([]Operation, error) { return listOperations(ctx, client) })
-	blank := ask(ctx, func(ctx context.Context) (bool, error) {
+	operations := startQuery(ctx, func(ctx context.Context) ([]Operation, error) { return listOperations(ctx, client) })
+	blank := startQuery(ctx, func(ctx context.Context) (bool, error) {
 		_, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.JoinConfigMap, metav1.GetOptions{})
 		return apierrors.IsNotFound(err), nil
 	})
-	admission := d.askAdmission(ctx)
-	return func(f *Facts) {
+	admission := d.startAdmissionQueries(ctx)
+	return func(f *Observations) {
 		var err error
 		if f.Cluster, err = cluster(); err != nil {
 			f.Cluster.APIErr = err
@@ -125,20 +127,21 @@ func (d Doctor) askCluster(ctx context.Context) func(*Facts) {
 		case f.Cluster.OwnNodeOnly:
 			f.Unchecked = append(f.Unchecked, "the rest of the cluster: a node may see only itself, so run this on a control-plane node too")
 		default:
-			if list, err := requests(); f.known("certificate requests", err) {
+			if list, err := requests(); f.recordError("certificate requests", err) {
 				f.Requests = list.Items
 			}
 			f.Operations, err = operations()
-			f.known("Operations", err)
-			f.Blank, _ = blank()
+			f.recordError("Operations", err)
+			f.NoJoinConfigMap, _ = blank()
 			admission(f)
 		}
 	}
 }
 
-// listOperations finds none in a cluster that lacks the resource.
+// listOperations returns the cluster's Operations, and none if their CRD is not installed.
 func listOperations(ctx context.Context, client kubernetes.Interface) ([]Operation, error) {
-	body, err := client.CoreV1().RESTClient().Get().AbsPath("/apis", config.APIVersion, "operations").SetHeader("Accept", "application/json").DoRaw(ctx)
+	body, err := client.CoreV1().RESTClient().Get().AbsPath("/apis", config.APIVersion, "operations").
+		SetHeader("Accept", "application/json").DoRaw(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {

@@ -19,11 +19,11 @@ import (
 // machine is the host that is diagnosed.
 type machine struct {
 	nodestate.Node
-	journal func(ctx context.Context, unit string) ([]byte, error)
+	journal func(ctx context.Context, unit string, lines int) ([]byte, error)
 }
 
-// lacks is false when that is unknown.
-func (m machine) lacks(path string) bool {
+// isMissing reports whether path is known not to exist. It returns false after any other error.
+func (m machine) isMissing(path string) bool {
 	_, err := os.Stat(m.Path(path))
 	return errors.Is(err, fs.ErrNotExist)
 }
@@ -32,60 +32,61 @@ func stateFile[T any](dir statefile.Dir, name string) statefile.File[T] {
 	return statefile.File[T]{Dir: dir, Name: name, Version: 1}
 }
 
-// plan is a node's Setup, with what tells where to look further.
-type plan struct {
+// nodeConfig is a node's Setup, with the settings that say which files and servers to check.
+type nodeConfig struct {
 	Setup
-	// cluster is known on bootlet's own control-plane nodes, unless the record is lost.
+	// cluster is known on bootlet's own control-plane nodes, unless bootstrap.json is lost.
 	cluster   config.Cluster
 	servers   nodestate.Servers
 	addresses []string
 }
 
-// readPlan returns nil for a host that is not a node.
-func (m machine) readPlan(context.Context) (*plan, error) {
+// readNodeConfig reads the node's stored state. It returns nil for a host that is not a node.
+func (m machine) readNodeConfig(context.Context) (*nodeConfig, error) {
 	origin := host.OriginOf(m.Node)
 	setup, _ := m.Setup() // a node runs without it
 	if origin == host.Untouched && setup.Role() == nodestate.Blank {
 		return nil, nil
 	}
 	settings, err := m.Settings()
-	p := &plan{cluster: setup.Cluster, addresses: settings.Addresses, Setup: Setup{
+	p := &nodeConfig{cluster: setup.Cluster, addresses: settings.Addresses, Setup: Setup{
 		Name: settings.Name, RuntimeSocket: settings.RuntimeSocket, SettingsErr: err,
 		Phase: setup.Phase, Joined: setup.Joined, Adopted: origin == host.Adopted,
-		Recovering: !m.lacks(filepath.Join(nodestate.StateDir, nodestate.RecoveryJournal)),
+		Recovering: !m.isMissing(filepath.Join(nodestate.StateDir, nodestate.RecoveryJournal)),
 	}}
 	p.servers = m.Servers() // an adopted node has none
 	p.ControlPlane = p.servers.Local || setup.Role() == nodestate.ControlPlane
-	p.RunsEtcd = !m.lacks(nodestate.EtcdManifest) || p.ControlPlane && setup.Role() != nodestate.Blank && setup.Cluster.Etcd.External == nil
+	p.RunsEtcd = !m.isMissing(nodestate.EtcdManifest) ||
+		p.ControlPlane && setup.Role() != nodestate.Blank && setup.Cluster.Etcd.External == nil
 	if p.Adopted {
-		p.ControlPlane = !m.lacks(nodestate.StaticPodDir + "/" + names.APIServer + ".yaml")
+		p.ControlPlane = !m.isMissing(nodestate.StaticPodDir + "/" + names.APIServer + ".yaml")
 	}
 	return p, nil
 }
 
-// look asks the host everything at once, and fills in facts.Host.
-func (m machine) look(ctx context.Context, facts *Facts) *status.Local {
-	p, err := ask(ctx, m.readPlan)()
+// gatherHost runs all the queries about this host concurrently, and sets observed.Host. It returns the node's local status.
+func (m machine) gatherHost(ctx context.Context, observed *Observations) *status.Local {
+	p, err := startQuery(ctx, m.readNodeConfig)()
 	if err != nil {
-		p = &plan{Setup: Setup{SettingsErr: errors.New("the disk does not answer")}}
+		p = &nodeConfig{Setup: Setup{SettingsErr: errors.New("the disk does not answer")}}
 	} else if p == nil {
-		facts.Unchecked = append(facts.Unchecked, "this host, only the cluster: it is not a node")
+		observed.Unchecked = append(observed.Unchecked, "this host, only the cluster: it is not a node")
 		return nil
 	}
-	local := ask(ctx, func(context.Context) (*status.Local, error) { return status.ReadLocal(m.Node), nil })
-	files := ask(ctx, func(context.Context) (Files, error) { return m.readFiles(p), nil })
-	backup := ask(ctx, func(context.Context) (string, error) { return m.newestBackup(p), nil })
-	disks := ask(ctx, func(context.Context) ([]Disk, error) { return m.readDisks(p), nil })
-	units := ask(ctx, p.askUnits)
-	containers := ask(ctx, p.askRuntime)
-	etcd := ask(ctx, func(ctx context.Context) (string, error) {
+	local := startQuery(ctx, func(context.Context) (*status.Local, error) { return status.ReadLocal(m.Node), nil })
+	files := startQuery(ctx, func(context.Context) (Files, error) { return m.readFiles(p), nil })
+	backup := startQuery(ctx, func(context.Context) (string, error) { return m.newestBackup(p), nil })
+	disks := startQuery(ctx, func(context.Context) ([]Disk, error) { return m.readDisks(p), nil })
+	units := startQuery(ctx, p.unitStates)
+	containers := startQuery(ctx, p.controlPlaneContainers)
+	etcd := startQuery(ctx, func(ctx context.Context) (string, error) {
 		if !p.RunsEtcd {
 			return "", nil
 		}
-		return askEtcd(ctx, etcdHealthURL)
+		return probeEtcd(ctx, etcdHealthURL)
 	})
-	servers := ask(ctx, func(ctx context.Context) ([]Server, error) {
-		return askServers(ctx, m.Path(nodestate.CAFile), p.targets())
+	servers := startQuery(ctx, func(ctx context.Context) ([]Server, error) {
+		return probeAPIServers(ctx, m.Path(nodestate.CAFile), p.apiServers())
 	})
 
 	h := &Host{Setup: p.Setup}
@@ -93,20 +94,20 @@ func (m machine) look(ctx context.Context, facts *Facts) *status.Local {
 	h.Containers, h.RuntimeErr = containers()
 	h.Etcd.Reason, h.Etcd.Err = etcd()
 	h.Files, err = files()
-	facts.known("this node's files", err)
+	observed.recordError("this node's files", err)
 	h.NewestBackup, err = backup()
-	facts.known("the directory of backups", err)
+	observed.recordError("the directory of backups", err)
 	h.Disks, err = disks()
-	facts.known("this node's disks", err)
+	observed.recordError("this node's disks", err)
 	h.Servers, err = servers()
-	facts.known("the API servers one by one", err)
+	observed.recordError("the API servers one by one", err)
 	seat, err := local()
-	facts.known("this node's kubelet", err)
-	facts.Host = h
+	observed.recordError("this node's kubelet", err)
+	observed.Host = h
 	return seat
 }
 
-// units are those that should run.
+// units returns bootlet's systemd units that should run on this node.
 func (s Setup) units() []string {
 	return slices.DeleteFunc(host.Units(), func(unit string) bool { return s.Adopted && unit == nodestate.ProxyUnit })
 }

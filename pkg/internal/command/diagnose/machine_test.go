@@ -25,7 +25,7 @@ func (m machine) put(t *testing.T, path, content string) {
 	testutil.NoError(t, os.WriteFile(m.Path(path), []byte(content), 0o600))
 }
 
-func (m machine) keep(t *testing.T, dir statefile.Dir, name, content string) {
+func (m machine) writeState(t *testing.T, dir statefile.Dir, name, content string) {
 	t.Helper()
 	testutil.NoError(t, stateFile[json.RawMessage](dir, name).Write(json.RawMessage(content)))
 }
@@ -41,25 +41,26 @@ func authority(t *testing.T, issued time.Time) pki.Authority {
 
 func TestAHostsFiles(t *testing.T) {
 	m := machine{Node: nodestate.Node{Root: t.TempDir()}}
-	if p, err := m.readPlan(t.Context()); p != nil || err != nil {
+	if p, err := m.readNodeConfig(t.Context()); p != nil || err != nil {
 		t.Fatalf("a blank host is %+v, %v", p, err)
 	}
-	m.keep(t, m.StateDirs(), "node.json", `{"name":"cp","addresses":["10.0.0.1"]}`)
-	m.keep(t, m.StateDirs(), "bootstrap.json", `{"phase":"Finished","cluster":{"backups":{"directory":"/b"}}}`)
-	m.keep(t, m.StateDirs(), "api-servers.json", `{"addresses":["10.0.0.1","fd00::2"],"local":true}`)
-	m.keep(t, m.CheckpointDirs(), "kube-apiserver.json", `{}`)
-	p, err := m.readPlan(t.Context())
+	m.writeState(t, m.StateDirs(), "node.json", `{"name":"cp","addresses":["10.0.0.1"]}`)
+	m.writeState(t, m.StateDirs(), "bootstrap.json", `{"phase":"Finished","cluster":{"backups":{"directory":"/b"}}}`)
+	m.writeState(t, m.StateDirs(), "api-servers.json", `{"addresses":["10.0.0.1","fd00::2"],"local":true}`)
+	m.writeState(t, m.CheckpointDirs(), "kube-apiserver.json", `{}`)
+	p, err := m.readNodeConfig(t.Context())
 	if err != nil || p.Setup != (Setup{Name: "cp", Phase: nodestate.Finished, ControlPlane: true, RunsEtcd: true}) {
 		t.Fatalf("got %+v, %v", p, err)
 	}
-	if got := p.targets(); !slices.Equal(got, []Server{{Address: "127.0.0.1:6443", Own: true}, {Address: "[fd00::2]:6443"}}) {
+	if got := p.apiServers(); !slices.Equal(got, []Server{{Address: "127.0.0.1:6443", Own: true}, {Address: "[fd00::2]:6443"}}) {
 		t.Errorf("the servers are %v", got)
 	}
 
 	old, next := authority(t, hour(-9)), authority(t, hour(0))
 	keys, leaves := p.keyFiles()
 	for _, path := range slices.Concat(keys, leaves) {
-		if m.put(t, path, string(old.Cert)+string(next.Cert)); strings.HasSuffix(path, ".conf") {
+		m.put(t, path, string(old.Cert)+string(next.Cert))
+		if strings.HasSuffix(path, ".conf") {
 			m.put(t, path, "kind: Config\napiVersion: v1")
 		}
 	}
@@ -68,7 +69,8 @@ func TestAHostsFiles(t *testing.T) {
 	testutil.NoError(t, os.Remove(m.Path(nodestate.AdminKubeconfig)))
 	m.put(t, nodestate.EtcdManifest, "kind: Pod")
 	got := m.readFiles(p)
-	if !slices.Equal(got.LostKeys, []string{nodestate.PKIDir + "/sa.key"}) || !slices.Equal(got.LostLeaves, []string{nodestate.PKIDir + "/apiserver.crt", nodestate.AdminKubeconfig}) ||
+	if !slices.Equal(got.LostKeys, []string{nodestate.PKIDir + "/sa.key"}) ||
+		!slices.Equal(got.LostLeaves, []string{nodestate.PKIDir + "/apiserver.crt", nodestate.AdminKubeconfig}) ||
 		len(got.LostCheckpoints) != 2 || !got.EtcdDataLost || got.EtcdManifestLost {
 		t.Errorf("got %+v", got)
 	}
@@ -76,7 +78,10 @@ func TestAHostsFiles(t *testing.T) {
 		t.Errorf("a bundle's life is %+v", c)
 	}
 
-	for _, name := range []string{"cp-ffffffff-20300101T000000Z.tar", "cp-00000000-20300102T000000Z.tar.age", "cp-2-00000000-20300103T000000Z.tar", "cp-00000000-20300104T000000Z.tar.tmp"} {
+	for _, name := range []string{
+		"cp-ffffffff-20300101T000000Z.tar", "cp-00000000-20300102T000000Z.tar.age",
+		"cp-2-00000000-20300103T000000Z.tar", "cp-00000000-20300104T000000Z.tar.tmp",
+	} {
 		m.put(t, "/b/bootlet-"+name, "")
 	}
 	if got := m.newestBackup(p); got != "/b/bootlet-cp-00000000-20300102T000000Z.tar.age" {
@@ -84,10 +89,10 @@ func TestAHostsFiles(t *testing.T) {
 	}
 }
 
-func TestAQuestionThatHangsIsLeftBehind(t *testing.T) {
+func TestAQueryThatHangsIsAbandoned(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	quick := ask(ctx, func(context.Context) (int, error) { return 1, nil })
-	hung := ask(ctx, func(context.Context) (int, error) { <-t.Context().Done(); return 2, nil })
+	quick := startQuery(ctx, func(context.Context) (int, error) { return 1, nil })
+	hung := startQuery(ctx, func(context.Context) (int, error) { <-t.Context().Done(); return 2, nil })
 	_, err := quick()
 	testutil.NoError(t, err)
 	cancel()
@@ -99,27 +104,28 @@ func TestAQuestionThatHangsIsLeftBehind(t *testing.T) {
 	}
 }
 
-func TestAskEtcd(t *testing.T) {
+func TestProbeEtcd(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/well" {
+		if r.URL.Path != "/healthy" {
 			http.Error(w, `{"health":"false","reason":"ALARM NOSPACE"}`, http.StatusServiceUnavailable)
 		}
 	}))
-	well, wellErr := askEtcd(t.Context(), server.URL+"/well")
-	full, fullErr := askEtcd(t.Context(), server.URL)
-	testutil.NoError(t, errors.Join(wellErr, fullErr))
-	if server.Close(); well != "" || full != "ALARM NOSPACE" {
-		t.Errorf("got %q and %q", well, full)
+	healthy, healthyErr := probeEtcd(t.Context(), server.URL+"/healthy")
+	full, fullErr := probeEtcd(t.Context(), server.URL)
+	testutil.NoError(t, errors.Join(healthyErr, fullErr))
+	server.Close()
+	if healthy != "" || full != "ALARM NOSPACE" {
+		t.Errorf("got %q and %q", healthy, full)
 	}
 }
 
-func TestLastWords(t *testing.T) {
+func TestDescribeLogEnd(t *testing.T) {
 	for log, want := range map[string]string{
 		"one\ntwo": "two",
 		`{"level":"fatal","msg":"discovery failed","error":"bad wal","stacktrace":"..."}`: "discovery failed: bad wal",
 		"one\npanic: no page\ngoroutine 1\nmain.go:3":                                     "panic: no page",
 	} {
-		if got := lastWords(strings.Split(log, "\n")); got != "its log ends: "+want {
+		if got := describeLogEnd(strings.Split(log, "\n")); got != "its log ends: "+want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -25,6 +24,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/probe"
 )
 
 const (
@@ -33,7 +33,8 @@ const (
 	probeTimeout  = 5 * time.Second
 )
 
-func (p *plan) askUnits(ctx context.Context) (map[string]string, error) {
+// unitStates returns the ActiveState of each unit that should run.
+func (p *nodeConfig) unitStates(ctx context.Context) (map[string]string, error) {
 	states := map[string]string{}
 	for _, unit := range p.units() {
 		state, err := systemd.ActiveState(ctx, unit)
@@ -45,8 +46,8 @@ func (p *plan) askUnits(ctx context.Context) (map[string]string, error) {
 	return states, nil
 }
 
-// askRuntime describes etcd and the API server: by a container that has not exited, or else by the last that has.
-func (p *plan) askRuntime(ctx context.Context) (map[string]Container, error) {
+// controlPlaneContainers returns the newest container of etcd and of the API server. It prefers one that has not exited.
+func (p *nodeConfig) controlPlaneContainers(ctx context.Context) (map[string]Container, error) {
 	if p.RuntimeSocket == "" {
 		return nil, nil
 	}
@@ -65,15 +66,15 @@ func (p *plan) askRuntime(ctx context.Context) (map[string]Container, error) {
 	}
 	for name, c := range containers {
 		if details, err := runtime.Inspect(ctx, c.ID); err == nil && c.Exited {
-			c.ExitCode, c.LastLine = details.ExitCode, lastWords(details.LastLines(200))
+			c.ExitCode, c.LastLine = details.ExitCode, describeLogEnd(details.LastLines(200))
 			containers[name] = c
 		}
 	}
 	return containers, err
 }
 
-// lastWords is a log's last line, or the one that begins its final stack trace.
-func lastWords(lines []string) string {
+// describeLogEnd quotes a log's last line or, after a panic, the line that begins the last stack trace.
+func describeLogEnd(lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
@@ -86,38 +87,30 @@ func lastWords(lines []string) string {
 	return "its log ends: " + etcd.LogMessage(last)
 }
 
-// get ignores proxy settings.
-func get(ctx context.Context, address string, trust *tls.Config) (code int, body []byte, err error) {
+// httpGet sends one GET within probeTimeout. It ignores proxy settings.
+func httpGet(ctx context.Context, address string, trust *tls.Config) (code int, body []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return 0, nil, err
-	}
-	response, err := (&http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}).RoundTrip(request)
+	code, body, err = probe.Get(ctx, &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}, address)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return 0, nil, fmt.Errorf("no answer in %s", probeTimeout)
-	} else if err != nil {
-		return 0, nil, err
+		err = fmt.Errorf("no answer in %s", probeTimeout)
 	}
-	defer func() { _ = response.Body.Close() }()
-	body, err = io.ReadAll(io.LimitReader(response.Body, 1<<16))
-	return response.StatusCode, body, err
+	return code, body, err
 }
 
-// askEtcd returns why a member is not well, or nothing if it is.
-func askEtcd(ctx context.Context, address string) (reason string, err error) {
-	code, body, err := get(ctx, address, nil)
+// probeEtcd returns the reason why an etcd member is unhealthy, or "" if it is healthy.
+func probeEtcd(ctx context.Context, address string) (reason string, err error) {
+	code, body, err := httpGet(ctx, address, nil)
 	if err != nil || code == http.StatusOK {
 		return "", err
 	}
 	var health struct{ Reason string }
-	_ = json.Unmarshal(body, &health) // the status alone says that it is not well
+	_ = json.Unmarshal(body, &health) // the status alone says that it is unhealthy
 	return cmp.Or(health.Reason, http.StatusText(code), strconv.Itoa(code)), nil
 }
 
-// targets are the API servers as this node's proxy knows them.
-func (p *plan) targets() []Server {
+// apiServers lists the API servers that this node's API proxy forwards to.
+func (p *nodeConfig) apiServers() []Server {
 	port := strconv.Itoa(config.APIServerPort)
 	var servers []Server
 	if p.ControlPlane && !p.Adopted {
@@ -134,8 +127,9 @@ func (p *plan) targets() []Server {
 	return servers
 }
 
-// askServers goes without a credential, so that a server that refuses this node's is not taken for down.
-func askServers(ctx context.Context, caFile string, servers []Server) ([]Server, error) {
+// probeAPIServers checks /readyz of each server, and sets its Err.
+// It sends no credential, so that a server which rejects this node's does not count as down.
+func probeAPIServers(ctx context.Context, caFile string, servers []Server) ([]Server, error) {
 	roots, err := certutil.NewPool(caFile)
 	if err != nil {
 		return nil, err
@@ -144,7 +138,7 @@ func askServers(ctx context.Context, caFile string, servers []Server) ([]Server,
 	for i, server := range servers {
 		probes.Go(func() {
 			ready := url.URL{Scheme: "https", Host: server.Address, Path: "/readyz", RawQuery: "exclude=shutdown"}
-			code, body, err := get(ctx, ready.String(), &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
+			code, body, err := httpGet(ctx, ready.String(), &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
 			if err == nil && code >= http.StatusInternalServerError {
 				err = errors.New("it is not ready: " + reuseport.Summary(string(body)))
 			}

@@ -10,14 +10,15 @@ import (
 
 const (
 	removed = "[removed]"
-	// secretWords are what the names of secrets end in, or all but end in.
-	secretWords = `(?:pass(?:word|wd|phrase)?|secret|token|credentials?|(?:api|access|private|secret|client|encryption)[-_]?key|headers?)(?:[-_]?(?:data|key|value))?`
-	// shortestLearned keeps values such as "true" from being struck out of every log.
+	// secretWords matches the end of a name whose value is a secret.
+	secretWords = `(?:pass(?:word|wd|phrase)?|secret|token|credentials?|` +
+		`(?:api|access|private|secret|client|encryption)[-_]?key|headers?)(?:[-_]?(?:data|key|value))?`
+	// shortestLearned keeps values such as "true" from being removed from every log.
 	shortestLearned = 6
 )
 
-// redactor strikes secrets out of text: whatever has the shape of one, and the values that it has learned.
-// Its zero value is ready.
+// redactor removes secrets from text and JSON: whatever matches a known pattern, and the values that it has learned.
+// Its zero value is ready to use.
 type redactor struct {
 	patterns                           []pattern
 	encoded, secretName, harmlessValue *regexp.Regexp
@@ -25,19 +26,20 @@ type redactor struct {
 	learned                            []string
 }
 
-// pattern replaces a match with its first group, if it has one, and a mark.
+// pattern matches a secret. The match is replaced with its first group, the mark [removed], and after.
 type pattern struct {
 	*regexp.Regexp
 	after string
 }
 
+// compile compiles the regular expressions on first use.
 func (r *redactor) compile() {
 	if r.patterns != nil {
 		return
 	}
 	for _, p := range [][2]string{
 		{`()-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)-----END [A-Z ]*PRIVATE KEY-----`},
-		// A log may begin or end inside a key. Its full lines go as any base64 does; this is its last.
+		// A log may begin or end inside a key. Its full lines are removed as base64; this matches its short last line.
 		{`()[A-Za-z0-9+/=]*(?:\\n|\n[^\n]*)-----END [A-Z ]*PRIVATE KEY-----`},
 		{`()AGE-(?:SECRET-KEY|PLUGIN)-[A-Z0-9-]+`},
 		{`()eyJ[\w-]{4,}\.[\w-]{4,}\.[\w-]*`},
@@ -45,7 +47,8 @@ func (r *redactor) compile() {
 		{`(://)[^\s/"]*@`, "@"},
 		{`(://[^\s?"]+\?)[^\s"]*(?i:sig|key|token|secret|pass|credential|auth)[^\s"]*`},
 		{`((?i:bearer|authorization\W{1,4}basic) +)[\w.~+/=-]{8,}`},
-		{`((?i:` + secretWords + `)\\?"?(?:=|: ?)|--[\w-]*(?i:key|` + secretWords + `)[= ])(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s"]+)`},
+		{`((?i:` + secretWords + `)\\?"?(?:=|: ?)|--[\w-]*(?i:key|` + secretWords + `)[= ])` +
+			`(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s"]+)`},
 		// A kubelet logs the whole spec of a container that does not start, and what probes and hooks run and print.
 		{`(&Container\{|\b(?:output|execCommand|cmd)=)<\n(?s:.*?)\n[^\n]* >`},
 		{`(&Container\{|\b(?:output|execCommand|cmd)=)[^\n]*`},
@@ -60,15 +63,17 @@ func (r *redactor) compile() {
 	r.harmlessFlag = regexp.MustCompile(`(?:file|dir|path|config|address|cidr|range|urls|servers|plugins|mode|gates|controllers|-ip)$`)
 }
 
-func (r *redactor) learn(value string) {
+// learnSecret makes redactText remove value from all later text.
+func (r *redactor) learnSecret(value string) {
 	if len(value) >= shortestLearned && !slices.Contains(r.learned, value) {
 		r.learned = append(r.learned, value)
-		// One may hold another.
+		// Longest first, since one secret may contain another.
 		slices.SortFunc(r.learned, func(a, b string) int { return len(b) - len(a) })
 	}
 }
 
-func (r *redactor) text(text string) string {
+// redactText replaces each secret in text with [removed].
+func (r *redactor) redactText(text string) string {
 	r.compile()
 	for _, value := range r.learned {
 		text = strings.ReplaceAll(text, value, removed)
@@ -76,23 +81,25 @@ func (r *redactor) text(text string) string {
 	for _, p := range r.patterns {
 		text = p.ReplaceAllString(text, "${1}"+removed+p.after)
 	}
-	// Digests and paths have no capitals, and identifiers seldom a digit.
+	// Remove what looks like base64. Digests and paths have no capitals, and identifiers seldom have a digit, so those stay.
 	return r.encoded.ReplaceAllStringFunc(text, func(run string) string {
-		if strings.ToLower(run) != run && strings.ToUpper(run) != run && (strings.ContainsAny(run, "0123456789+") || strings.HasSuffix(run, "=")) {
+		mixedCase := strings.ToLower(run) != run && strings.ToUpper(run) != run
+		if mixedCase && (strings.ContainsAny(run, "0123456789+") || strings.HasSuffix(run, "=")) {
 			return removed
 		}
 		return run
 	})
 }
 
-// setting learns what is secret in a named value.
-func (r *redactor) setting(name, value string) (secret bool) {
+// learnSetting reports whether a setting's name marks it as a secret. It learns that value, and any password in a URL.
+func (r *redactor) learnSetting(name, value string) (secret bool) {
 	r.compile()
 	if login := r.login.FindStringSubmatch(value); login != nil && !strings.Contains(value, "@sha256:") {
-		r.learn(login[1])
+		r.learnSecret(login[1])
 	}
-	if secret = r.secretName.MatchString(name) && !strings.HasPrefix(value, nodestate.KubernetesDir+"/"); secret {
-		r.learn(value)
+	secret = r.secretName.MatchString(name) && !strings.HasPrefix(value, nodestate.KubernetesDir+"/")
+	if secret {
+		r.learnSecret(value)
 	}
 	return secret
 }

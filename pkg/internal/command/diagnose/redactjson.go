@@ -2,14 +2,14 @@ package diagnose
 
 import "strings"
 
-// words keeps the names in a command line or an environment, and only the values known to be harmless.
-func (r *redactor) words(words []any, programFirst bool) {
+// redactArgs removes, in place, each value of a command line that is not known to be harmless. The flags' names stay.
+func (r *redactor) redactArgs(words []any, programFirst bool) {
 	r.compile()
 	previous := ""
 	for i, item := range words {
 		word, isText := item.(string)
 		if !isText {
-			words[i] = r.value("", item)
+			words[i] = r.redactJSON("", item)
 			continue
 		}
 		name, value, assigns := strings.Cut(word, "=")
@@ -17,61 +17,62 @@ func (r *redactor) words(words []any, programFirst bool) {
 		switch {
 		case isFlag && !assigns:
 		case isFlag:
-			if r.setting(name, value) || !r.harmlessFlag.MatchString(name) && !r.harmlessValue.MatchString(value) {
+			if r.learnSetting(name, value) || !r.harmlessFlag.MatchString(name) && !r.harmlessValue.MatchString(value) {
 				value = removed
 			}
-			words[i] = name + "=" + r.text(value)
+			words[i] = name + "=" + r.redactText(value)
 		case i == 0 && programFirst && !assigns && !strings.ContainsAny(word, " \t\n"):
-			words[i] = r.text(word)
+			words[i] = r.redactText(word)
 		default:
-			r.setting(previous, word)
+			r.learnSetting(previous, word)
 			words[i] = removed
 		}
 		previous = word
 	}
 }
 
-func (r *redactor) variables(variables []any) {
+// redactEnv removes, in place, the value of each environment variable.
+func (r *redactor) redactEnv(variables []any) {
 	for i, item := range variables {
 		if variable, isText := item.(string); isText {
 			name, value, _ := strings.Cut(variable, "=")
-			r.setting(name, value)
+			r.learnSetting(name, value)
 			variables[i] = name + "=" + removed
 		} else if fields, isObject := item.(map[string]any); isObject && fields["value"] != nil {
 			name, _ := fields["name"].(string)
 			value, _ := fields["value"].(string)
-			r.setting(name, value)
+			r.learnSetting(name, value)
 			fields["value"] = removed
 		}
 	}
 }
 
-// value cleans decoded JSON, found under that key. It may change value in place.
-func (r *redactor) value(key string, value any) any {
+// redactJSON returns decoded JSON without secrets. key is the field that holds value. It may modify value in place.
+func (r *redactor) redactJSON(key string, value any) any {
 	r.compile()
 	switch value := value.(type) {
 	case string:
-		if r.setting(key, value) {
+		if r.learnSetting(key, value) {
 			return removed
 		}
-		return r.text(value)
+		return r.redactText(value)
 	case []any:
 		switch key {
 		case "command", "args", "extraArgs", "flags":
-			r.words(value, key == "command")
+			r.redactArgs(value, key == "command")
 		case "env", "proxy":
-			r.variables(value)
+			r.redactEnv(value)
 		default:
 			for i, item := range value {
-				value[i] = r.value(key, item)
+				value[i] = r.redactJSON(key, item)
 			}
 		}
 	case map[string]any:
 		for name, item := range value {
 			if key == "staticPodURLHeader" {
-				value[name] = r.value(key, item)
+				value[name] = r.redactJSON(key, item)
 			} else {
-				value[name] = r.value(name, item)
+				value[name] = r.redactJSON(name, item)
 			}
 		}
 	}

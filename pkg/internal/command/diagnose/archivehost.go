@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,61 +20,64 @@ import (
 const (
 	podLogDir = "/var/log/pods"
 	// maxLog is how much of each log's end an archive holds.
-	maxLog = 512 << 10
-	// logsPerContainer reaches back past a checkpoint and a restart.
+	maxLog       = 512 << 10
+	journalLines = 2000
+	// logsPerContainer is enough log files to include a restart, and a run from the checkpoint.
 	logsPerContainer = 3
 )
 
-// stateSources name each file: a directory's other files, now or in a later version, may hold anything.
-func (m machine) stateSources() []source {
-	var sources []source
+// stateEntries returns the node's state files. It lists them by name, because other files in those directories may hold secrets.
+func (m machine) stateEntries() []archiveEntry {
+	var entries []archiveEntry
 	add := func(dir statefile.Dir, name, as string) {
-		sources = append(sources, source{"state/" + as, func(context.Context) (any, error) { return ifThere(stateFile[any](dir, name).Read()) }})
+		entries = append(entries, archiveEntry{"state/" + as, func(context.Context) (any, error) {
+			content, err := stateFile[any](dir, name).Read()
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil, nil
+			}
+			return content, err
+		}})
 	}
 	for _, name := range []string{"node.json", "bootstrap.json", "api-servers.json", "kubelet.json", "seat.json", "rollout.json"} {
 		add(m.StateDirs(), name, name)
 	}
 	add(statefile.Dir{m.Path(nodestate.RunDir)}, "report.json", "report.json")
 	add(statefile.Dir{m.Path(nodestate.RunDir)}.Sub("seat"), "state.json", "seat-now.json")
-	return append(sources, source{"state/checkpoints.json", func(context.Context) (any, error) {
-		ledgers := map[string]any{}
+	return append(entries, archiveEntry{"state/checkpoints.json", func(context.Context) (any, error) {
+		histories := map[string]any{}
 		for _, name := range m.CheckpointDirs().Names() {
-			stored, err := stateFile[ledgerOnly](m.CheckpointDirs(), name).Read()
-			if ledgers[name] = stored; err != nil {
-				ledgers[name] = err.Error()
+			stored, err := stateFile[checkpointHistory](m.CheckpointDirs(), name).Read()
+			histories[name] = stored
+			if err != nil {
+				histories[name] = err.Error()
 			}
 		}
-		return ledgers, nil
+		return histories, nil
 	}})
 }
 
-func ifThere(content any, err error) (any, error) {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return content, err
-}
-
-// logSources read containers' logs from their files, which needs no runtime.
-func (m machine) logSources(setup Setup) []source {
-	var sources []source
+// logEntries returns the journals of the units, and the control plane's container logs. It reads those from files, without the runtime.
+func (m machine) logEntries(setup Setup) []archiveEntry {
+	var entries []archiveEntry
 	for _, unit := range append(setup.units(), runtimeUnit(setup.RuntimeSocket)) {
-		sources = append(sources, source{"journal/" + unit + ".log", func(ctx context.Context) (any, error) {
-			text, err := m.journal(ctx, unit)
-			return logText(lastLines(text)), err
+		entries = append(entries, archiveEntry{"journal/" + unit + ".log", func(ctx context.Context) (any, error) {
+			text, err := m.journal(ctx, unit, journalLines)
+			return logText(logTail(text)), err
 		}})
 	}
 	for _, container := range append(names.ControlPlane(), etcdName, names.Controller) {
-		sources = append(sources, source{"containers/" + container + ".log", func(context.Context) (any, error) { return m.containerLogs(container) }})
+		read := func(context.Context) (any, error) { return m.containerLogs(container) }
+		entries = append(entries, archiveEntry{"containers/" + container + ".log", read})
 	}
-	return sources
+	return entries
 }
 
 // containerLogs joins the newest logs of one of bootlet's containers, the oldest first.
 func (m machine) containerLogs(container string) (any, error) {
 	var paths []string
 	for _, prefix := range []string{"", names.TemporaryPrefix} {
-		found, _ := filepath.Glob(m.Path(podLogDir + "/" + names.Namespace + "_" + prefix + container + "-*/" + container + "/*.log")) // the pattern is valid
+		podDirs := m.Path(podLogDir + "/" + names.Namespace + "_" + prefix + container + "-*")
+		found, _ := filepath.Glob(podDirs + "/" + container + "/*.log") // the pattern is valid
 		paths = append(paths, found...)
 	}
 	if len(paths) == 0 {
@@ -90,7 +92,7 @@ func (m machine) containerLogs(container string) (any, error) {
 	slices.SortFunc(paths, func(a, b string) int { return written[a].Compare(written[b]) })
 	var joined strings.Builder
 	for _, path := range paths[max(0, len(paths)-logsPerContainer):] {
-		text, err := readEnd(path)
+		text, err := readLogTail(path)
 		if err != nil {
 			text = []byte(err.Error() + "\n")
 		}
@@ -99,7 +101,8 @@ func (m machine) containerLogs(container string) (any, error) {
 	return logText(joined.String()), nil
 }
 
-func readEnd(path string) ([]byte, error) {
+// readLogTail returns the last maxLog bytes of a file, in whole lines.
+func readLogTail(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -107,18 +110,13 @@ func readEnd(path string) ([]byte, error) {
 	defer func() { _ = file.Close() }()
 	_, _ = file.Seek(-maxLog-1, io.SeekEnd) // fails on a short file, which is then read whole
 	text, err := io.ReadAll(io.LimitReader(file, maxLog+1))
-	return lastLines(text), err
+	return logTail(text), err
 }
 
-// lastLines cuts between lines: half a secret has no shape to be known by.
-func lastLines(text []byte) []byte {
+// logTail returns the last maxLog bytes of text, in whole lines. The redactor would not recognize a secret that is cut in half.
+func logTail(text []byte) []byte {
 	if len(text) > maxLog {
 		_, text, _ = bytes.Cut(text[len(text)-maxLog:], []byte("\n"))
 	}
 	return text
-}
-
-// readJournal includes earlier boots, where the journal keeps them.
-func readJournal(ctx context.Context, unit string) ([]byte, error) {
-	return exec.CommandContext(ctx, "journalctl", "--unit="+unit, "--lines=2000", "--output=short-iso-precise", "--all", "--quiet", "--no-pager").Output()
 }

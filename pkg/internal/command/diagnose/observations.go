@@ -10,16 +10,16 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 )
 
-// Facts are what Examine needs. The zero value of each says that nothing is known to be wrong.
-type Facts struct {
+// Observations are the input of Examine. The zero value of each field means that nothing is known to be wrong.
+type Observations struct {
 	// Cluster.Local is set only together with Host.
 	Cluster status.Facts
-	// NoKubeconfig says that Cluster.APIErr is about the way to the API, which was never asked.
+	// NoKubeconfig says that Cluster.APIErr is the error from loading a kubeconfig, and that no request was sent.
 	NoKubeconfig bool
-	// Blank says that the API does not hold what every cluster of bootlet's holds.
-	Blank      bool
-	Requests   []certificatesv1.CertificateSigningRequest
-	Operations []Operation
+	// NoJoinConfigMap says that the API lacks the ConfigMap that every cluster made by bootlet has.
+	NoJoinConfigMap bool
+	Requests        []certificatesv1.CertificateSigningRequest
+	Operations      []Operation
 	// DownWebhooks refuse all that they match. RefusedPods has the API's refusal for each of bootlet's DaemonSets that lacks a pod.
 	DownWebhooks []exemption.DownWebhook
 	RefusedPods  []string
@@ -28,7 +28,7 @@ type Facts struct {
 	Unchecked []string
 }
 
-// Operation is as much of one as tells whether it has failed.
+// Operation holds the fields of an Operation that say whether it has failed.
 type Operation struct {
 	Metadata struct {
 		Name string `json:"name"`
@@ -39,25 +39,25 @@ type Operation struct {
 	} `json:"status"`
 }
 
-// Host is what a node shows without the API.
+// Host is what can be observed on a node without the API.
 type Host struct {
 	Setup
 	Files
 	Disks []Disk
-	// Units holds the ActiveState of each that should run.
+	// Units holds the ActiveState of each unit that should run.
 	Units      map[string]string
 	SystemdErr error
 	RuntimeErr error
-	// Containers holds the newest of each name among the control plane's.
+	// Containers holds the newest container of etcd and of the API server, by name.
 	Containers map[string]Container
 	Etcd       Etcd
 	Servers    []Server
 }
 
-// Setup is what a node is meant to be.
+// Setup is a node's role and identity, as its stored state gives them.
 type Setup struct {
 	Name, RuntimeSocket string
-	// Phase is empty on an adopted node, and where the record is lost.
+	// Phase is empty on an adopted node, and if bootstrap.json is lost.
 	Phase                  nodestate.Phase
 	Joined, Adopted        bool
 	ControlPlane, RunsEtcd bool
@@ -66,24 +66,24 @@ type Setup struct {
 	SettingsErr error
 }
 
-// Files is what a node's disk shows.
+// Files is the state of a node's keys, certificates, checkpoints and etcd data.
 type Files struct {
 	Certificates []Certificate
-	// LostKeys cannot be made again. LostLeaves are what an authority signs.
+	// LostKeys are missing or damaged files that cannot be made again. LostLeaves are those that a CA can reissue.
 	LostKeys, LostLeaves           []string
 	EtcdManifestLost, EtcdDataLost bool
 	LostCheckpoints                []string
 	NewestBackup                   string
 }
 
-// Certificate is the time in which a file of certificates is of use.
+// Certificate is the period in which a certificate file is valid.
 type Certificate struct {
 	Path                string
 	NotBefore, NotAfter time.Time
 	Authority           bool
 }
 
-// Disk is a filesystem that the node writes to, by the first of its directories that is on it.
+// Disk is a filesystem that the node writes to. Path is the first of the node's directories that is on it.
 type Disk struct {
 	Path               string
 	Free               uint64
@@ -98,14 +98,14 @@ type Container struct {
 	LastLine          string
 }
 
-// Etcd is what this node's member says of its health.
+// Etcd is the result of the health check of this node's member.
 type Etcd struct {
-	// Err says why there was no answer, and Reason why a member that answers is not well.
+	// Err says why there was no answer, and Reason why a member that answers is unhealthy.
 	Err    error
 	Reason string
 }
 
-// Server is an API server, or the balancer before some. Err is nil if it is ready.
+// Server is an API server, or a load balancer in front of some. Err is nil if it is ready.
 type Server struct {
 	Address string
 	Own     bool
