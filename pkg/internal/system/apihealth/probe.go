@@ -1,3 +1,4 @@
+// Package apihealth probes an API server's /readyz, and tells a server that is not ready from one that is unreachable.
 package apihealth
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/probe"
 )
 
-// Health is what probes have shown of an API server.
+// Health is the result of probing an API server.
 type Health int
 
 const (
@@ -29,34 +30,36 @@ const (
 
 func (h Health) String() string { return [...]string{"Unknown", "Ready", "NotReady", "Unreachable"}[h] }
 
+// IsBad reports whether a probe has shown that the server cannot serve. Unknown is not bad.
 func (h Health) IsBad() bool { return h == NotReady || h == Unreachable }
 
-// A server in its shutdown delay still serves, and its successor shares its port.
+// readyPath leaves out the shutdown check: a server in its shutdown delay still serves, and the new server shares its port.
 const readyPath = "/readyz?exclude=shutdown"
 
-// Timeout is long, since a new handshake costs an overloaded server more than a late answer does.
+// Timeout is how long a probe may take. It is long, since a new TLS handshake costs an overloaded server more than a late answer.
 const Timeout = 10 * time.Second
 
-// onceDialTimeout is what a dead host costs Probe.
+// onceDialTimeout is how long the function Probe waits for a connection.
 const onceDialTimeout = 2 * time.Second
 
-// cannotAskError is a fault of this host, which says nothing about the server.
-type cannotAskError struct{ error }
+// credentialError means that this host could not load its TLS credentials, which says nothing about the server.
+type credentialError struct{ error }
 
-// Prober asks one backend, one question at a time, over a kept connection.
+// Prober probes one API server repeatedly over a connection that it keeps open. It is not safe for concurrent use.
 type Prober struct {
 	url          string
 	transport    *http.Transport
 	unauthorized bool
 }
 
+// NewProber returns a Prober for the server at a host:port. It calls loadTLS for each new connection.
 func NewProber(backend string, loadTLS func() (*tls.Config, error), dialTimeout time.Duration) *Prober {
 	return &Prober{url: "https://" + backend + readyPath, transport: &http.Transport{
 		DisableCompression: true,
 		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			config, err := loadTLS()
 			if err != nil {
-				return nil, cannotAskError{err}
+				return nil, credentialError{err}
 			}
 			// With HTTP/1.1 a probe that is given up takes its connection with it.
 			config.NextProtos = []string{"http/1.1"}
@@ -89,7 +92,7 @@ func (p *Prober) Probe(ctx context.Context) (Health, error) {
 	}
 	p.unauthorized = status == http.StatusUnauthorized
 	switch {
-	case errors.As(err, new(cannotAskError)):
+	case errors.As(err, new(credentialError)):
 		return Unknown, err
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return NotReady, err
@@ -111,4 +114,5 @@ func (p *Prober) getStatus(ctx context.Context) (int, error) {
 	return 0, err
 }
 
+// Close closes the kept connection. The next probe opens a new one.
 func (p *Prober) Close() { p.transport.CloseIdleConnections() }

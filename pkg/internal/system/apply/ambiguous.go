@@ -53,6 +53,7 @@ func (s yamlSource) checkNode(node *yamltree.Node, field string, typed bool) (pr
 	return problems
 }
 
+// textOf returns the value of a key in a mapping, or "".
 func textOf(mapping *yamltree.Node, key string) string {
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		if pair[0].Value == key {
@@ -62,6 +63,7 @@ func textOf(mapping *yamltree.Node, key string) string {
 	return ""
 }
 
+// keyProblem describes a key that is not text, or that YAML would change. It is empty for any other key.
 func keyProblem(key *yamltree.Node) string {
 	if key.Kind == yamltree.MappingNode || key.Kind == yamltree.SequenceNode || key.Tag == "!!null" {
 		return "a key must be text: quote it, or fill in the {{ template }} first"
@@ -72,6 +74,7 @@ func keyProblem(key *yamltree.Node) string {
 	return strictyaml.TagProblem(key)
 }
 
+// valueProblem describes a value of field that YAML would change. It is empty if the change is harmless, or is caught by its type.
 func valueProblem(node *yamltree.Node, field string, typed bool) string {
 	field = strings.ToLower(field)
 	switch read := respelled(node); {
@@ -92,7 +95,7 @@ func containsAny(text string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
-// respelled is the number or boolean that kubectl reads an unquoted scalar as, where that is spelled differently.
+// respelled returns the number or boolean that kubectl reads an unquoted scalar as, or "" if that is spelled the same.
 func respelled(node *yamltree.Node) string {
 	// These are the booleans of YAML 1.1, which kubectl's parser has and the one that built the tree has not.
 	olderBoolean := slices.Contains([]string{"y", "n", "yes", "no", "on", "off"}, strings.ToLower(node.Value))

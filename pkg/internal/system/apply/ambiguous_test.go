@@ -7,6 +7,7 @@ import (
 
 func TestAValueThatWouldMeanSomethingElseIsRefused(t *testing.T) {
 	custom, deployment := manifest("example.com/v1", "Widget", "a"), manifest("apps/v1", "Deployment", "a")
+	list := "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, spec: {tls: off}}"
 	for text, want := range map[string]string{
 		deployment + "spec: {replicas: 010}":              "m.yaml:5: YAML reads 010 as the octal number 8; write 10",
 		configMap("a") + "data:\n  on: x":                 "m.yaml:6: YAML reads the key on as true",
@@ -18,7 +19,7 @@ func TestAValueThatWouldMeanSomethingElseIsRefused(t *testing.T) {
 		custom + "spec: {kubernetesVersion: 1.30}":        "YAML reads 1.30 as the number 1.3",
 		custom + "spec: {image: {tag: 2.0}}":              "YAML reads 2.0 as the number 2",
 		custom + "spec: {defaultMode: &m 0644, size: *m}": "YAML reads 0644 as the octal number 420",
-		"apiVersion: v1\nkind: List\nitems:\n- {apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, spec: {tls: off}}": "YAML reads off as false",
+		list: "YAML reads off as false",
 	} {
 		_, err := Load(files{"m.yaml": text}.save(t))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
@@ -34,7 +35,8 @@ func TestValuesThatMeanWhatTheyLookLikeAreRead(t *testing.T) {
   volumes: [{name: a, secret: {defaultMode: 0644, items: [{key: a, path: a, mode: 0400}]}}]
 `
 	custom := manifest("example.com/v1", "Widget", "a") +
-		"spec: {permissions: 0755, ratio: 0.80, version: 1.31, mask: 0xff, size: 1_000, at: 12:30, country: 'NO', 8080: a, true: b, c: !!binary aGk=}"
+		"spec: {permissions: 0755, ratio: 0.80, version: 1.31, mask: 0xff, size: 1_000, at: 12:30, " +
+		"country: 'NO', 8080: a, true: b, c: !!binary aGk=}"
 	if objects := (files{"pod.yaml": pod, "custom.yaml": custom}).load(t); len(objects) != 2 {
 		t.Errorf("got %v", objects)
 	}

@@ -17,16 +17,16 @@ import (
 const (
 	// concurrency is how many requests of one stage run at once.
 	concurrency = 16
-	// patience is how long a stage may finish nothing before the next starts beside it.
-	patience = 2 * time.Second
+	// stallTimeout is how long a stage may make no progress before the next stage starts in parallel.
+	stallTimeout = 2 * time.Second
 	// attemptTimeout outlasts the slowest webhook that Kubernetes allows.
 	attemptTimeout = 35 * time.Second
-	firstWait      = 50 * time.Millisecond
-	longestWait    = time.Second
+	firstRetry     = 50 * time.Millisecond
+	longestRetry   = time.Second
 )
 
-// task is one object on its way to the cluster.
-type task struct {
+// objectTask is the progress of applying one object.
+type objectTask struct {
 	object           Object
 	applied, refused bool
 	lastErr          error
@@ -40,9 +40,8 @@ type applier struct {
 	running sync.WaitGroup
 }
 
-// Apply sends objects by server-side apply, those that others need first. It
-// retries until ctx ends, unless the server refuses an object for good. note,
-// if not nil, hears what is being waited for, one call at a time.
+// Apply sends objects by server-side apply, in stages, so that an object's dependencies come first. It retries until ctx ends,
+// unless the server permanently refuses an object. note, if not nil, receives each new reason for a retry, one call at a time.
 func Apply(ctx context.Context, config *rest.Config, objects []Object, note func(string)) error {
 	client, err := newClient(config)
 	if err != nil {
@@ -59,41 +58,43 @@ func Apply(ctx context.Context, config *rest.Config, objects []Object, note func
 		}
 	}}
 
-	tasks := make([]task, len(objects))
-	var stages [stageCount][]*task
+	tasks := make([]objectTask, len(objects))
+	var stages [stageCount][]*objectTask
 	for i, object := range objects {
 		tasks[i].object = object
 		stage := stageOf(object)
 		stages[stage] = append(stages[stage], &tasks[i])
 	}
 	for _, stage := range stages {
-		a.start(work, stage)
+		a.startStage(work, stage)
 	}
 	a.running.Wait()
-	return outcome(ctx, tasks)
+	return summarize(ctx, tasks)
 }
 
-// start returns when the stage is done, or is stuck and left to go on by itself.
-func (a *applier) start(ctx context.Context, stage []*task) {
-	slots, finished := make(chan struct{}, concurrency), make(chan struct{}, len(stage))
+// startStage applies a stage's objects concurrently. It returns when they are done, or when they stall and continue in the background.
+func (a *applier) startStage(ctx context.Context, stage []*objectTask) {
+	slots := make(chan struct{}, concurrency)
+	finished := make(chan struct{}, len(stage))
 	for _, t := range stage {
 		a.running.Go(func() {
-			a.persist(ctx, t, slots)
+			a.applyWithRetries(ctx, t, slots)
 			finished <- struct{}{}
 		})
 	}
 	for range stage {
 		select {
 		case <-finished:
-		case <-time.After(patience):
+		case <-time.After(stallTimeout):
 			return
 		}
 	}
 }
 
-func (a *applier) persist(ctx context.Context, t *task, slots chan struct{}) {
+// applyWithRetries retries one object until it is applied or ctx ends. If the server refuses it permanently, it aborts all tasks.
+func (a *applier) applyWithRetries(ctx context.Context, t *objectTask, slots chan struct{}) {
 	var failingSince time.Time
-	err := wait.Options{Interval: firstWait, MaxInterval: longestWait}.Until(ctx, t.object.String(), func(ctx context.Context) error {
+	err := wait.Options{Interval: firstRetry, MaxInterval: longestRetry}.Until(ctx, t.object.String(), func(ctx context.Context) error {
 		err := a.attempt(ctx, t.object, slots)
 		// Once ctx has ended, the previous error says more than this one.
 		if err == nil || ctx.Err() != nil && !isPermanent(err, 0) {
@@ -115,6 +116,7 @@ func (a *applier) persist(ctx context.Context, t *task, slots chan struct{}) {
 	t.applied = err == nil
 }
 
+// attempt sends the object once, as soon as one of the stage's slots is free.
 func (a *applier) attempt(ctx context.Context, object Object, slots chan struct{}) error {
 	slots <- struct{}{}
 	defer func() { <-slots }()
@@ -126,7 +128,8 @@ func (a *applier) attempt(ctx context.Context, object Object, slots chan struct{
 	return a.client.apply(ctx, object)
 }
 
-func outcome(ctx context.Context, tasks []task) error {
+// summarize returns an error that lists the refused objects or, if there are none, those that were not applied.
+func summarize(ctx context.Context, tasks []objectTask) error {
 	var refused, unfinished []error
 	for _, t := range tasks {
 		if t.refused {

@@ -71,7 +71,8 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	a.attempts[name]++
 	var failure *apierrors.StatusError
-	if r.Header.Get("Content-Type") != "application/apply-patch+yaml" || r.URL.RawQuery != "fieldManager=bootlet&fieldValidation=Strict&force=true" {
+	if r.Header.Get("Content-Type") != "application/apply-patch+yaml" ||
+		r.URL.RawQuery != "fieldManager=bootlet&fieldValidation=Strict&force=true" {
 		failure = apierrors.NewBadRequest("not a strict server-side apply: " + r.URL.RawQuery)
 	} else if a.fail != nil {
 		failure = a.fail(name, a.attempts[name])

@@ -17,11 +17,11 @@ import (
 	strictjson "sigs.k8s.io/json"
 )
 
-// oldestMinor is the oldest Kubernetes that bootlet runs. What left the API by then can never be applied.
+// oldestMinor is the oldest Kubernetes that bootlet runs. A kind that was removed by then can never be applied.
 const oldestMinor = 32
 
-// check lists what is wrong with an object, as far as that shows without a cluster.
-func check(object Object) []string {
+// checkObject lists the mistakes in an object that can be found without a cluster.
+func checkObject(object Object) []string {
 	mistakes := checkIdentity(object)
 	data, err := json.Marshal(object.Object)
 	if err != nil {
@@ -34,12 +34,12 @@ func check(object Object) []string {
 	if kind.Kind == "" || kind.Version == "" {
 		return mistakes
 	}
-	if typed, err := scheme.Scheme.New(kind); err == nil && served(kind) {
+	if typed, err := scheme.Scheme.New(kind); err == nil && isServed(kind) {
 		return append(mistakes, checkFields(data, typed)...)
 	}
 	// A custom resource's group always has a dot, so one without is a built-in group mistyped.
 	if scheme.Scheme.IsGroupRegistered(kind.Group) || !strings.Contains(kind.Group, ".") {
-		return append(mistakes, fmt.Sprintf("apiVersion %s has no kind %s: %s", object.GetAPIVersion(), kind.Kind, suggest(kind.Kind)))
+		return append(mistakes, fmt.Sprintf("apiVersion %s has no kind %s: %s", object.GetAPIVersion(), kind.Kind, suggestKind(kind.Kind)))
 	}
 	if (kind.Group == extensionsGroup || kind.Group == registrationGroup) && kind.Version != "v1" {
 		return append(mistakes, fmt.Sprintf("apiVersion %s is not served: use %s/v1", object.GetAPIVersion(), kind.Group))
@@ -52,6 +52,7 @@ func check(object Object) []string {
 	return append(mistakes, checkFields(data, &metav1.PartialObjectMetadata{})...)
 }
 
+// checkIdentity lists the mistakes in an object's apiVersion, kind, name and namespace.
 func checkIdentity(object Object) []string {
 	var mistakes []string
 	for _, field := range []string{"apiVersion", "kind", "metadata.name"} {
@@ -71,6 +72,7 @@ func checkIdentity(object Object) []string {
 	return mistakes
 }
 
+// checkFields decodes JSON into typed, and lists the unknown fields and the first wrong value.
 func checkFields(data []byte, typed any) []string {
 	unknown, err := strictjson.UnmarshalStrict(data, typed, strictjson.DisallowUnknownFields)
 	var mistakes []string
@@ -78,7 +80,7 @@ func checkFields(data []byte, typed any) []string {
 		mistakes = append(mistakes, field.Error()+": check its spelling and indentation, or remove it")
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return append(mistakes, fmt.Sprintf("%s has the wrong type (%s): write %s", wrong.Field, wrong.Value, describe(wrong.Type)))
+		return append(mistakes, fmt.Sprintf("%s has the wrong type (%s): write %s", wrong.Field, wrong.Value, describeType(wrong.Type)))
 	}
 	if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
 		return append(mistakes, "a value that must be base64 is not: encode it, or in a Secret move it to stringData")
@@ -89,7 +91,8 @@ func checkFields(data []byte, typed any) []string {
 	return mistakes
 }
 
-func describe(t reflect.Type) string {
+// describeType tells the user how to write a value of type t.
+func describeType(t reflect.Type) string {
 	switch kind := t.Kind(); {
 	case kind == reflect.String, t == reflect.TypeFor[[]byte]():
 		return "text, in quotes"
@@ -104,8 +107,8 @@ func describe(t reflect.Type) string {
 	}
 }
 
-// served reports whether a built-in kind exists in any Kubernetes that bootlet runs.
-func served(kind schema.GroupVersionKind) bool {
+// isServed reports whether a built-in kind exists in any Kubernetes that bootlet runs.
+func isServed(kind schema.GroupVersionKind) bool {
 	typed, err := scheme.Scheme.New(kind)
 	if lifecycle, ok := typed.(interface{ APILifecycleRemoved() (int, int) }); ok {
 		_, minor := lifecycle.APILifecycleRemoved()
@@ -114,8 +117,8 @@ func served(kind schema.GroupVersionKind) bool {
 	return err == nil
 }
 
-// suggest finds the stable home of a kind, whatever its case.
-func suggest(kind string) string {
+// suggestKind returns advice that names the stable apiVersion of a kind, ignoring case.
+func suggestKind(kind string) string {
 	var best schema.GroupVersionKind
 	for known := range scheme.Scheme.AllKnownTypes() {
 		stable := known.Version == "v1" || known.Version == "v2"

@@ -8,11 +8,12 @@ import (
 // FuzzManifest holds what is accepted, of YAML or JSON, to be accepted again once it is sent as JSON.
 func FuzzManifest(f *testing.F) {
 	f.Add("# c\n--- # d\napiVersion: v1\nkind: ConfigMap\nmetadata: &m {name: a}\ndata: {<<: *m, b: |\n}\n...\n", false)
-	f.Add("apiVersion: v1\nkind: List\nitems:\n- {apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, n: 1.5, y: [yes, 0644]}", false)
+	f.Add("apiVersion: v1\nkind: List\nitems:\n"+
+		"- {apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, n: 1.5, y: [yes, 0644]}", false)
 	f.Add(`{"apiVersion":"v1","kind":"SecretList","items":[{"metadata":{"name":"a"},"data":{"k":"aGk="}}]} {}`, true)
 	read := func(text string, parse func(string, []byte) ([]document, []error)) loader {
-		l := loader{sources: map[identity]string{}}
-		l.text("FILE", []byte(text), parse)
+		l := loader{sources: map[objectKey]string{}}
+		l.loadText("FILE", []byte(text), parse)
 		return l
 	}
 	f.Fuzz(func(t *testing.T, text string, isJSON bool) {

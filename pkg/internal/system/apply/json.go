@@ -23,7 +23,8 @@ func parseJSON(path string, text []byte) (documents []document, problems []error
 	for {
 		rest := bytes.TrimLeft(text[decoder.InputOffset():], " \t\n")
 		start := len(text) - len(rest)
-		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
+		line += bytes.Count(text[counted:start], []byte("\n"))
+		counted = start
 
 		var raw json.RawMessage
 		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {

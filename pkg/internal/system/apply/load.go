@@ -32,7 +32,7 @@ type Object struct {
 	Source string
 }
 
-// String gives the object's place, kind and name.
+// String returns the object's file and line, kind and name.
 func (o Object) String() string {
 	name := o.GetName()
 	if namespace := o.GetNamespace(); namespace != "" {
@@ -41,14 +41,16 @@ func (o Object) String() string {
 	return strings.TrimSpace(fmt.Sprintf("%s: %s %s", o.Source, cmp.Or(o.GetKind(), "object"), name))
 }
 
-type identity struct {
+// objectKey is what two objects must not have in common.
+type objectKey struct {
 	kind            schema.GroupKind
 	namespace, name string
 }
 
+// loader collects the objects and the mistakes of several files.
 type loader struct {
 	objects  []Object
-	sources  map[identity]string
+	sources  map[objectKey]string
 	problems []error
 	bytes    int
 }
@@ -57,14 +59,14 @@ type loader struct {
 // reports all their mistakes at once. A file may hold 16 MiB, all files
 // together 64 MiB, and one object 3 MiB.
 func Load(dir string) ([]Object, error) {
-	l := loader{sources: map[identity]string{}}
+	l := loader{sources: map[objectKey]string{}}
 	info, err := os.Stat(dir)
 	if err != nil {
 		return nil, err
 	}
-	l.directory(dir, []fs.FileInfo{info})
+	l.loadDir(dir, []fs.FileInfo{info})
 	if l.bytes > maxTotalBytes {
-		l.refuse("%s: the manifests are larger than the limit of %d MiB: apply some of them later, with kubectl", dir, maxTotalBytes>>20)
+		l.addProblem("%s: the manifests are larger than the limit of %d MiB: apply some of them later, with kubectl", dir, maxTotalBytes>>20)
 	}
 	if len(l.problems) > 0 {
 		return nil, errors.Join(l.problems...)
@@ -72,19 +74,19 @@ func Load(dir string) ([]Object, error) {
 	return l.objects, nil
 }
 
-// Parse reads one manifest of YAML.
+// Parse is Load for one YAML manifest that is in memory. Errors begin with name.
 func Parse(name string, text []byte) ([]Object, error) {
-	l := loader{sources: map[identity]string{}}
-	l.text(name, text, parseYAML)
+	l := loader{sources: map[objectKey]string{}}
+	l.loadText(name, text, parseYAML)
 	return l.objects, errors.Join(l.problems...)
 }
 
-func (l *loader) refuse(format string, args ...any) {
+func (l *loader) addProblem(format string, args ...any) {
 	l.problems = append(l.problems, fmt.Errorf(format, args...))
 }
 
-// directory follows symlinks. trail holds dir and those above it, to catch a loop.
-func (l *loader) directory(dir string, trail []fs.FileInfo) {
+// loadDir loads the files below dir, following symlinks. trail holds dir and its ancestors, to detect a loop.
+func (l *loader) loadDir(dir string, trail []fs.FileInfo) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		l.problems = append(l.problems, err)
@@ -96,16 +98,17 @@ func (l *loader) directory(dir string, trail []fs.FileInfo) {
 		}
 		path := filepath.Join(dir, entry.Name())
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			l.file(path)
+			l.loadFile(path)
 		} else if slices.ContainsFunc(trail, func(above fs.FileInfo) bool { return os.SameFile(above, info) }) {
-			l.refuse("%s links to a directory that holds it: remove the link", path)
+			l.addProblem("%s links to a directory that holds it: remove the link", path)
 		} else {
-			l.directory(path, append(trail, info))
+			l.loadDir(path, append(trail, info))
 		}
 	}
 }
 
-func (l *loader) file(path string) {
+// loadFile loads one file, unless its extension is not that of a manifest.
+func (l *loader) loadFile(path string) {
 	var parse func(string, []byte) ([]document, []error)
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".yaml", ".yml":
@@ -120,24 +123,26 @@ func (l *loader) file(path string) {
 		l.problems = append(l.problems, err)
 		return
 	}
-	l.text(path, text, parse)
+	l.loadText(path, text, parse)
 }
 
-func (l *loader) text(path string, text []byte, parse func(string, []byte) ([]document, []error)) {
+// loadText loads the documents that parse finds in a file's content.
+func (l *loader) loadText(path string, text []byte, parse func(string, []byte) ([]document, []error)) {
 	l.bytes += len(text)
 	documents, problems := parse(path, text)
 	l.problems = append(l.problems, problems...)
 	for _, d := range documents {
 		if d.value != nil {
-			l.add(fmt.Sprintf("%s:%d", path, d.line), d.value)
+			l.addDocument(fmt.Sprintf("%s:%d", path, d.line), d.value)
 		}
 	}
 }
 
-func (l *loader) add(source string, value any) {
+// addDocument checks one document and adds its object, or the items of its List.
+func (l *loader) addDocument(source string, value any) {
 	fields, ok := value.(map[string]any)
 	if !ok {
-		l.refuse("%s: this is not a Kubernetes object: each needs apiVersion, kind and metadata, with a line of --- between objects", source)
+		l.addProblem("%s: this is not a Kubernetes object: each needs apiVersion, kind and metadata, with a line of --- between objects", source)
 		return
 	}
 	object := Object{&unstructured.Unstructured{Object: fields}, source}
@@ -147,12 +152,12 @@ func (l *loader) add(source string, value any) {
 		return
 	}
 	dropServerFields(object)
-	for _, mistake := range check(object) {
-		l.refuse("%s: %s", object, mistake)
+	for _, mistake := range checkObject(object) {
+		l.addProblem("%s: %s", object, mistake)
 	}
-	id := identity{object.GroupVersionKind().GroupKind(), namespaceOf(object), object.GetName()}
+	id := objectKey{object.GroupVersionKind().GroupKind(), namespaceOf(object), object.GetName()}
 	if first, seen := l.sources[id]; seen && id.name != "" {
-		l.refuse("%s: it is also defined at %s: remove or rename one", object, first)
+		l.addProblem("%s: it is also defined at %s: remove or rename one", object, first)
 		return
 	}
 	l.sources[id] = source
@@ -163,14 +168,14 @@ func (l *loader) addItems(list Object) {
 	value, present := list.Object["items"]
 	items, ok := value.([]any)
 	if !present || !ok && value != nil {
-		l.refuse("%s: put its objects in a list named items", list)
+		l.addProblem("%s: put its objects in a list named items", list)
 	}
 	for i, item := range items {
 		// The API leaves the kind out of a typed list's items.
 		if fields, ok := item.(map[string]any); ok && list.GetKind() != "List" && fields["kind"] == nil {
 			fields["apiVersion"], fields["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
 		}
-		l.add(fmt.Sprintf("%s (item %d)", list.Source, i+1), item)
+		l.addDocument(fmt.Sprintf("%s (item %d)", list.Source, i+1), item)
 	}
 }
 

@@ -48,9 +48,10 @@ func configMap(name string) string { return manifest("v1", "ConfigMap", name) }
 func TestFilesAsPeopleSaveThemGiveTheSameObjects(t *testing.T) {
 	a, b := configMap("a")+"data:\n  text: |\n    é\n    ---\n", configMap("b")
 	const (
-		dataOfA = `"data": {"text": "é\n---\n"}`
-		jsonA   = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, ` + dataOfA + `}`
-		jsonB   = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}}`
+		dataOfA   = `"data": {"text": "é\n---\n"}`
+		jsonA     = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, ` + dataOfA + `}`
+		jsonB     = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}}`
+		typedList = `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "a"}, ` + dataOfA + `}, ` + jsonB + `]}`
 	)
 	clean := a + "---\n" + b
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
@@ -72,7 +73,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameObjects(t *testing.T) {
 		"editors' leavings":       {"m.yaml": clean, "m.yaml~": a, ".#m.yaml": "?", "._m.yaml": "\x00", "README.md": "?"},
 		"JSON in a row":           {"m.json": jsonA + "\n" + jsonB},
 		"JSON named as YAML":      {"m.yaml": jsonA + "\n--- " + jsonB},
-		"a typed list":            {"m.json": `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "a"}, ` + dataOfA + `}, ` + jsonB + `]}`},
+		"a typed list":            {"m.json": typedList},
 		"a List from kubectl get": {"m.yaml": "apiVersion: v1\nitems:\n- " + jsonA + `
 - apiVersion: v1
   kind: ConfigMap
@@ -116,14 +117,17 @@ func TestAMistakeIsRefusedWithItsFileAndPlace(t *testing.T) {
 	wideBomb := configMap("a") + "x: &x " + strings.Repeat("x", 1<<20) + "\nz: [" + strings.Repeat("*x, ", 10_000) + "]"
 	// Each text begins at line 6 of its file.
 	for name, c := range map[string]struct{ text, want string }{
-		"unknown field":     {configMap("a") + "date: {}", `6: ConfigMap a: unknown field "date"`},
-		"wrong type":        {configMap("a") + "data: {port: 80}", "6: ConfigMap a: data has the wrong type (number): write text, in quotes"},
-		"no name":           {"apiVersion: v1\nkind: Secret", "6: Secret: metadata.name is missing"},
-		"a path as name":    {configMap("../a"), "6: ConfigMap ../a: metadata.name may not contain '/'"},
-		"bad namespace":     {configMap("a") + "  namespace: My_NS", "6: ConfigMap My_NS/a: metadata.namespace is not valid"},
-		"lower-case kind":   {manifest("v1", "configmap", "a"), "6: configmap a: apiVersion v1 has no kind configmap: use apiVersion v1 and kind ConfigMap"},
-		"removed version":   {manifest("batch/v1beta1", "CronJob", "a"), "6: CronJob a: apiVersion batch/v1beta1 has no kind CronJob: use apiVersion batch/v1 "},
-		"mistyped group":    {manifest("app/v1", "Deployment", "a"), "6: Deployment a: apiVersion app/v1 has no kind Deployment: use apiVersion apps/v1 "},
+		"unknown field":  {configMap("a") + "date: {}", `6: ConfigMap a: unknown field "date"`},
+		"wrong type":     {configMap("a") + "data: {port: 80}", "6: ConfigMap a: data has the wrong type (number): write text, in quotes"},
+		"no name":        {"apiVersion: v1\nkind: Secret", "6: Secret: metadata.name is missing"},
+		"a path as name": {configMap("../a"), "6: ConfigMap ../a: metadata.name may not contain '/'"},
+		"bad namespace":  {configMap("a") + "  namespace: My_NS", "6: ConfigMap My_NS/a: metadata.namespace is not valid"},
+		"lower-case kind": {manifest("v1", "configmap", "a"),
+			"6: configmap a: apiVersion v1 has no kind configmap: use apiVersion v1 and kind ConfigMap"},
+		"removed version": {manifest("batch/v1beta1", "CronJob", "a"),
+			"6: CronJob a: apiVersion batch/v1beta1 has no kind CronJob: use apiVersion batch/v1 "},
+		"mistyped group": {manifest("app/v1", "Deployment", "a"),
+			"6: Deployment a: apiVersion app/v1 has no kind Deployment: use apiVersion apps/v1 "},
 		"custom's metadata": {manifest("example.com/v1", "Widget", "a") + "  label: {}", `6: Widget a: unknown field "metadata.label"`},
 		"not base64":        {manifest("v1", "Secret", "a") + "data: {key: hunter2!}", "6: Secret a: a value that must be base64"},
 		"a star":            {manifest("v1", "Secret", "a") + "stringData: {key: *hunter2}", "6: not valid YAML: a value begins with *"},
@@ -141,7 +145,8 @@ func TestAMistakeIsRefusedWithItsFileAndPlace(t *testing.T) {
 		"a long line":       {configMap("a") + "x: " + strings.Repeat("y", 4096-len("x: ")), `6: ConfigMap a: unknown field "x"`},
 		"wide aliases":      {wideBomb, "6: its aliases expand past the limit"},
 		"endless aliases":   {bomb, "6: its aliases expand past the limit"},
-		"a large object":    {configMap("a") + "data: {key: " + strings.Repeat("x", maxObjectBytes) + "}", "6: ConfigMap a: it is larger than the API's limit of 3 MiB"},
+		"a large object": {configMap("a") + "data: {key: " + strings.Repeat("x", maxObjectBytes) + "}",
+			"6: ConfigMap a: it is larger than the API's limit of 3 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expectMistakes(t, files{"m.yaml": configMap("first") + "---\n" + c.text}.save(t), "m.yaml:"+c.want)

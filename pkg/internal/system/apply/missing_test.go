@@ -54,7 +54,8 @@ func TestMissingLeavesOutWhatTheClusterHas(t *testing.T) {
 
 func TestAFailedQueryMakesNothingMissing(t *testing.T) {
 	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusServiceUnavailable} {
-		got, err := missingOf(t, files{"1.yaml": configMap("gone"), "2.yaml": configMap("unknown")}, map[string]int{"/api/v1/namespaces/default/configmaps/unknown": status})
+		got, err := missingOf(t, files{"1.yaml": configMap("gone"), "2.yaml": configMap("unknown")},
+			map[string]int{"/api/v1/namespaces/default/configmaps/unknown": status})
 		if err == nil || got != nil {
 			t.Errorf("%d: got %q, %v", status, got, err)
 		}

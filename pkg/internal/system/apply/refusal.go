@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// allocationTimeout is how long a Service's address may be refused before that counts.
-// A server that has yet to load its Service ranges refuses every address as it does one that is taken.
+// allocationTimeout is how long a Service's address may be refused before the refusal is permanent.
+// A server that has not loaded its Service ranges yet refuses every address, with the same error as for one that is in use.
 const allocationTimeout = 45 * time.Second
 
 // isPermanent reports whether the same request can never succeed, given how long it has failed in this way.
@@ -34,6 +34,7 @@ func isPermanent(err error, failingFor time.Duration) bool {
 		apierrors.IsMethodNotSupported(err) || apierrors.IsUnsupportedMediaType(err)
 }
 
+// isAllocationFailure reports whether the server could not allocate a Service's cluster IP.
 func isAllocationFailure(status metav1.Status) bool {
 	return status.Reason == metav1.StatusReasonInvalid && status.Details != nil && status.Details.Kind == "Service" &&
 		slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "spec.clusterIPs" })

@@ -10,12 +10,12 @@ const (
 	definitions = iota
 	settings
 	workloads
-	// interceptors come last: until their pods run, they fail the requests that they catch.
+	// interceptors are webhooks and APIServices. They come last: until their pods run, the requests that they match fail.
 	interceptors
 	stageCount
 )
 
-// Prepares reports whether the object is of the definitions and settings that workloads need.
+// Prepares reports whether the object is applied before workloads, as Namespaces, CRDs, RBAC and ConfigMaps are.
 func (o Object) Prepares() bool { return stageOf(o) < workloads }
 
 func stageOf(object Object) int {

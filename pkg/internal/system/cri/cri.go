@@ -1,4 +1,5 @@
-// Package cri asks the container runtime what really runs on this node.
+// Package cri is a client of the container runtime. It lists, inspects and stops containers, pins images, and runs
+// single containers without a kubelet.
 package cri
 
 import (
@@ -14,7 +15,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// queryTimeout keeps a hung runtime from hanging those who ask it.
+// queryTimeout bounds each query, so that a hung runtime does not hang the caller.
 const queryTimeout = 5 * time.Second
 
 // Client is a lazy connection to a runtime's socket.
@@ -24,7 +25,7 @@ type Client struct {
 	Images  runtimeapi.ImageServiceClient
 }
 
-// Dial does not wait for the runtime: each call fails while it is away.
+// Dial returns a client for the runtime at socket. It does not wait for a connection: each call fails while the runtime is down.
 func Dial(socket string) (*Client, error) {
 	conn, err := grpc.NewClient("unix://"+strings.TrimPrefix(socket, "unix://"),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -42,7 +43,7 @@ func Dial(socket string) (*Client, error) {
 // Close ends the connection.
 func (c *Client) Close() { _ = c.Conn.Close() }
 
-// Ping reports whether the runtime serves CRI.
+// Ping returns an error unless the runtime answers a CRI request.
 func (c *Client) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -103,11 +104,11 @@ type Details struct {
 	Args, Env        []string
 	ExitCode         int
 	Message, LogPath string
-	// Started is false of a container whose process never ran.
+	// Started is false if the container's process never ran.
 	Started bool
 }
 
-// Inspect reads the verbose status, which containerd and CRI-O give in the same shape.
+// Inspect returns a container's Details. It reads the verbose status, which containerd and CRI-O give in the same shape.
 func (c *Client) Inspect(ctx context.Context, id string) (Details, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -135,7 +136,7 @@ func (c *Client) Inspect(ctx context.Context, id string) (Details, error) {
 	}, nil
 }
 
-// Stop ends a container, by force after grace.
+// Stop stops a container, and kills it if it has not exited after grace.
 func (c *Client) Stop(ctx context.Context, id string, grace time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, grace+queryTimeout)
 	defer cancel()

@@ -1,4 +1,3 @@
-// Package cri keeps the kubelet's garbage collection away from chosen images.
 package cri
 
 import (
@@ -31,7 +30,8 @@ var errPinUnsupported = errors.New("only containerd can be asked to pin images: 
 // IsPinUnsupported reports whether err says that the runtime has no way to pin images.
 func IsPinUnsupported(err error) bool { return errors.Is(err, errPinUnsupported) }
 
-// SyncPins pins those of images that are present, and unpins the others that it once pinned.
+// SyncPins pins those of images that are present, and removes bootlet's pins from all others.
+// The kubelet's garbage collection does not delete a pinned image.
 func SyncPins(ctx context.Context, client *Client, images []string) error {
 	ctx, cancel := context.WithTimeout(ctx, pinTimeout)
 	defer cancel()
@@ -77,7 +77,7 @@ func recordNames(ctx context.Context, client *Client, images []string) (sets.Set
 	return names, errors.Join(problems...)
 }
 
-// labelImage sets both labels in one write. An empty value removes them.
+// labelImage sets pinLabel and ownLabel on an image in one write. An empty value removes them.
 func labelImage(ctx context.Context, store imagesapi.ImagesClient, record *imagesapi.Image, value string) error {
 	labels := map[string]string{pinLabel: value, ownLabel: value}
 	_, err := store.Update(ctx, &imagesapi.UpdateImageRequest{

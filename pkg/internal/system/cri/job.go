@@ -19,7 +19,7 @@ const (
 	jobGrace = time.Minute
 )
 
-// Job is a container on the host's network that no kubelet knows of. A running kubelet would end it.
+// Job is a container on the host's network that bootlet runs without a kubelet. A running kubelet would remove it.
 type Job struct {
 	Image   string
 	Command []string
@@ -49,7 +49,7 @@ func (job Job) podConfig() *runtimeapi.PodSandboxConfig {
 	return pod
 }
 
-// StartJob returns the container's ID. EndJobs clears it away.
+// StartJob starts a Job in a new sandbox, and returns the container's ID. EndJobs removes both.
 func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
 	pod := job.podConfig()
 	security := &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: jobNamespaces()}
@@ -72,7 +72,7 @@ func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
 	return created.GetContainerId(), err
 }
 
-// JobEnded gives the end of a failed job's log as its error.
+// JobEnded reports whether a job's container has exited. If it has failed, the error holds its last log lines.
 func (c *Client) JobEnded(ctx context.Context, id string) (ended bool, err error) {
 	reply, err := c.Runtime.ContainerStatus(ctx, &runtimeapi.ContainerStatusRequest{ContainerId: id})
 	status := reply.GetStatus()
@@ -86,7 +86,7 @@ func (c *Client) JobEnded(ctx context.Context, id string) (ended bool, err error
 	return true, err
 }
 
-// AwaitJob returns once the job has ended.
+// AwaitJob waits until a job's container exits, and returns an error if it has failed.
 func (c *Client) AwaitJob(ctx context.Context, id string) error {
 	return wait.Until(ctx, "the container to exit", jobPoll, nil, func(ctx context.Context) error {
 		ended, err := c.JobEnded(ctx, id)
@@ -99,10 +99,10 @@ func (c *Client) AwaitJob(ctx context.Context, id string) error {
 	})
 }
 
-// StopJob asks the job to end, and gives it the time to write out what it holds.
+// StopJob stops a job's container, with enough time for it to flush its data.
 func (c *Client) StopJob(ctx context.Context, id string) error { return c.Stop(ctx, id, jobGrace) }
 
-// EndJobs removes every job, also those of a run that was killed.
+// EndJobs removes the sandboxes of all jobs, including those left by a bootlet that was killed.
 func (c *Client) EndJobs(ctx context.Context) error {
 	list, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{
 		Filter: &runtimeapi.PodSandboxFilter{LabelSelector: map[string]string{jobLabel: "true"}},

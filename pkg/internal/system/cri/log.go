@@ -9,7 +9,7 @@ import (
 // logTail is how much of a log's end is read.
 const logTail = 32 << 10
 
-// LastLines is the end of the container's log or, where it never ran, the runtime's message.
+// LastLines returns the last n lines of the container's log or, if it has none, the runtime's message.
 func (d Details) LastLines(n int) []string {
 	var lines []string
 	for entry := range strings.Lines(tail(d.LogPath)) {
@@ -24,6 +24,7 @@ func (d Details) LastLines(n int) []string {
 	return lines[max(0, len(lines)-n):]
 }
 
+// tail returns the whole lines at the end of a file, or "" if it cannot be read.
 func tail(path string) string {
 	file, err := os.Open(path)
 	if err != nil {

@@ -14,7 +14,8 @@ func TestLastLines(t *testing.T) {
 		log, message string
 		want         []string
 	}{
-		"the last ones":        {log: entry + "one\n" + entry + "two\n" + entry + "unknown flag: --x\n", want: []string{"two", "unknown flag: --x"}},
+		"the last ones": {log: entry + "one\n" + entry + "two\n" + entry + "unknown flag: --x\n",
+			want: []string{"two", "unknown flag: --x"}},
 		"no blank ones":        {log: entry + "one\n" + entry + "\n" + entry + " \t\n", want: []string{"one"}},
 		"a write cut short":    {log: entry + "one\n2026-01-02T03", want: []string{"one"}},
 		"no half of a line":    {log: entry + strings.Repeat("long ", logTail) + "\n" + entry + "end\n", want: []string{"end"}},

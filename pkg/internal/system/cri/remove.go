@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	removalPatience = 30 * time.Second
-	removalPoll     = 100 * time.Millisecond
+	removalTimeout = 30 * time.Second
+	removalPoll    = 100 * time.Millisecond
 )
 
 // Remove deletes a container that has ended, or that a stopped kubelet was starting.
 func (c *Client) Remove(ctx context.Context, id string) error {
-	return awaitRemoval(ctx, fmt.Sprintf("container %.12s", id), func(ctx context.Context) error {
+	return retryRemoval(ctx, fmt.Sprintf("container %.12s", id), func(ctx context.Context) error {
 		_, err := c.Runtime.RemoveContainer(ctx, &runtimeapi.RemoveContainerRequest{ContainerId: id})
 		return err
 	})
 }
 
 func (c *Client) removePod(ctx context.Context, id string) error {
-	return awaitRemoval(ctx, fmt.Sprintf("sandbox %.12s", id), func(ctx context.Context) error {
+	return retryRemoval(ctx, fmt.Sprintf("sandbox %.12s", id), func(ctx context.Context) error {
 		_, err := c.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: id})
 		if err == nil {
 			_, err = c.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
@@ -35,10 +35,10 @@ func (c *Client) removePod(ctx context.Context, id string) error {
 	})
 }
 
-// awaitRemoval asks again while the runtime refuses. A container's start outlives the process that
-// asked for it, and containerd removes neither the container nor its sandbox until that is over.
-func awaitRemoval(ctx context.Context, what string, remove func(context.Context) error) error {
-	retry := wait.Options{Interval: removalPoll, Timeout: removalPatience}
+// retryRemoval retries remove while the runtime refuses it. A container's start continues after the process that
+// requested it has died, and containerd removes neither the container nor its sandbox until the start is over.
+func retryRemoval(ctx context.Context, what string, remove func(context.Context) error) error {
+	retry := wait.Options{Interval: removalPoll, Timeout: removalTimeout}
 	return retry.Until(ctx, "the runtime to remove "+what, func(ctx context.Context) error {
 		err := remove(ctx)
 		if status.Code(err) == codes.Unavailable {

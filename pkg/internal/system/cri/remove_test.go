@@ -29,19 +29,27 @@ func (r *busyRuntime) remove() error {
 	return nil
 }
 
-func (*busyRuntime) ListPodSandbox(context.Context, *runtimeapi.ListPodSandboxRequest, ...grpc.CallOption) (*runtimeapi.ListPodSandboxResponse, error) {
+func (*busyRuntime) ListPodSandbox(
+	context.Context, *runtimeapi.ListPodSandboxRequest, ...grpc.CallOption,
+) (*runtimeapi.ListPodSandboxResponse, error) {
 	return &runtimeapi.ListPodSandboxResponse{Items: []*runtimeapi.PodSandbox{{Id: "job"}}}, nil
 }
 
-func (*busyRuntime) StopPodSandbox(context.Context, *runtimeapi.StopPodSandboxRequest, ...grpc.CallOption) (*runtimeapi.StopPodSandboxResponse, error) {
+func (*busyRuntime) StopPodSandbox(
+	context.Context, *runtimeapi.StopPodSandboxRequest, ...grpc.CallOption,
+) (*runtimeapi.StopPodSandboxResponse, error) {
 	return &runtimeapi.StopPodSandboxResponse{}, nil
 }
 
-func (r *busyRuntime) RemovePodSandbox(context.Context, *runtimeapi.RemovePodSandboxRequest, ...grpc.CallOption) (*runtimeapi.RemovePodSandboxResponse, error) {
+func (r *busyRuntime) RemovePodSandbox(
+	context.Context, *runtimeapi.RemovePodSandboxRequest, ...grpc.CallOption,
+) (*runtimeapi.RemovePodSandboxResponse, error) {
 	return &runtimeapi.RemovePodSandboxResponse{}, r.remove()
 }
 
-func (r *busyRuntime) RemoveContainer(context.Context, *runtimeapi.RemoveContainerRequest, ...grpc.CallOption) (*runtimeapi.RemoveContainerResponse, error) {
+func (r *busyRuntime) RemoveContainer(
+	context.Context, *runtimeapi.RemoveContainerRequest, ...grpc.CallOption,
+) (*runtimeapi.RemoveContainerResponse, error) {
 	return &runtimeapi.RemoveContainerResponse{}, r.remove()
 }
 

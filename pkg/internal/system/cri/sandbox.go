@@ -8,7 +8,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// abandonedAfter tells a container that is being started from one that a killed kubelet only created.
+// abandonedAfter is the age at which a container that was created and not started counts as left by a killed kubelet.
 const abandonedAfter = 5 * time.Second
 
 // Starting reports whether a container waits to be started, or any pod or container was made after since.
@@ -32,7 +32,7 @@ func (c *Client) Starting(ctx context.Context, since time.Time) (bool, error) {
 	return slices.ContainsFunc(pods.GetItems(), isNew) || slices.ContainsFunc(containers.GetContainers(), isStarting), nil
 }
 
-// Sandboxes gives the ID of each running sandbox, by its pod's UID.
+// Sandboxes returns the ID of each running sandbox, by its pod's UID.
 func (c *Client) Sandboxes(ctx context.Context) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -48,8 +48,8 @@ func (c *Client) Sandboxes(ctx context.Context) (map[string]string, error) {
 // sandboxTimeout outlasts a pull from a registry whose packets are dropped, so that the runtime's error names the image.
 const sandboxTimeout = 2 * time.Minute
 
-// CheckSandbox starts an empty pod and removes it. That is the one way to learn whether every runtime has its sandbox image.
-// A runtime that has pods has shown that already, and its kubelet would end this one.
+// CheckSandbox verifies that the runtime has its sandbox image, by starting an empty pod and removing it. No other way works
+// with every runtime. It does nothing if there are pods: they prove the same, and their kubelet would remove the test pod.
 func (c *Client) CheckSandbox(ctx context.Context, systemdCgroups bool) error {
 	ctx, cancel := context.WithTimeout(ctx, sandboxTimeout)
 	defer cancel()

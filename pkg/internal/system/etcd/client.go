@@ -19,7 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// A dead host costs connectTimeout, and a hung member attemptTimeout.
+// connectTimeout bounds the wait for a host that is down, and attemptTimeout that for a member that hangs.
 const connectTimeout, attemptTimeout = 2 * time.Second, 5 * time.Second
 
 // maxResponse bounds what one read may return.
@@ -60,6 +60,7 @@ func (c *Client) prefer(address string) {
 	c.addresses = slices.Insert(slices.DeleteFunc(c.addresses, func(a string) bool { return a == address }), 0, address)
 }
 
+// nextAddress returns the first address that is not in tried.
 func (c *Client) nextAddress(tried map[string]bool) (string, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

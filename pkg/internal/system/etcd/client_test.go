@@ -42,7 +42,8 @@ func TestAFailureNamesEachAddress(t *testing.T) {
 	c.servers[1].Stop()
 	c.locked(func() { c.leaderless[2] = true })
 	_, err := c.dial(t, "127.0.0.1", "127.0.0.2").Members(t.Context())
-	if err == nil || !strings.Contains(err.Error(), "127.0.0.1:"+c.port+": ") || !strings.Contains(err.Error(), "127.0.0.2:"+c.port+": etcdserver: no leader") {
+	if err == nil || !strings.Contains(err.Error(), "127.0.0.1:"+c.port+": ") ||
+		!strings.Contains(err.Error(), "127.0.0.2:"+c.port+": etcdserver: no leader") {
 		t.Error(err)
 	}
 }
@@ -59,7 +60,8 @@ func TestGrowingCanBeRepeated(t *testing.T) {
 	c := newFakeCluster(t)
 	client := c.dial(t, "127.0.0.1")
 	for range 2 {
-		if members := testutil.Must(client.AddLearner(t.Context(), "::1")); len(members) != 4 || !members[3].Learner || members[3].PeerURLs[0] != "https://[::1]:2380" {
+		members := testutil.Must(client.AddLearner(t.Context(), "::1"))
+		if len(members) != 4 || !members[3].Learner || members[3].PeerURLs[0] != "https://[::1]:2380" {
 			t.Fatal(members)
 		}
 	}

@@ -29,7 +29,8 @@ func (m *fakeMember) Range(_ context.Context, r *pb.RangeRequest) (*pb.RangeResp
 }
 
 func (m *fakeMember) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenance_SnapshotServer) error {
-	for _, piece := range []*pb.SnapshotResponse{{Blob: []byte("from "), RemainingBytes: 1}, {Blob: fmt.Append(nil, m.id)}, {}, {Blob: make([]byte, 32)}} {
+	pieces := []*pb.SnapshotResponse{{Blob: []byte("from "), RemainingBytes: 1}, {Blob: fmt.Append(nil, m.id)}, {}, {Blob: make([]byte, 32)}}
+	for _, piece := range pieces {
 		if err := stream.Send(piece); err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// Dial prepares to reach etcd at these IP addresses with this control-plane node's keys. It does not wait for etcd.
+// Dial returns a client for the members at these IP addresses, with this control-plane node's keys. It does not connect yet.
 func Dial(node nodestate.Node, addresses ...string) (*Client, error) {
 	return dial(addresses, clientPort, node.Path(nodestate.PKIDir, "etcd"))
 }
@@ -55,6 +55,7 @@ func dialExternal(endpoints []string, keyDir string) (*Client, error) {
 	return c.withKeys(keyDir, "client")
 }
 
+// withKeys loads the CA and the named client certificate from dir.
 func (c *Client) withKeys(dir, client string) (*Client, error) {
 	roots, err := certutil.NewPool(filepath.Join(dir, "ca.crt"))
 	if err != nil {

@@ -74,7 +74,8 @@ func (c *fakeCluster) listen(t *testing.T, addresses []string) (listeners []net.
 	for failures := 0; len(listeners) < len(addresses); {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(addresses[len(listeners)], c.port))
 		if err != nil {
-			if failures++; failures > 10 {
+			failures++
+			if failures > 10 {
 				t.Fatal(err)
 			}
 			listeners, c.port = nil, ""
@@ -117,7 +118,8 @@ func (m *fakeMember) intercept(ctx context.Context, request any, _ *grpc.UnarySe
 	case *pb.MemberListRequest:
 		c.listed = append(c.listed, m.id)
 	default:
-		if c.changed = append(c.changed, m.id); c.refusal != nil {
+		c.changed = append(c.changed, m.id)
+		if c.refusal != nil {
 			return nil, c.refusal
 		}
 	}

@@ -34,7 +34,7 @@ func MemberAt(members []Member, address string) Member {
 	return Member{}
 }
 
-// String names the member for people.
+// String returns the member's name or, if it has none yet, its address or ID.
 func (m Member) String() string {
 	if m.Name != "" {
 		return m.Name
@@ -59,7 +59,7 @@ func (m Member) addresses() []netip.Addr {
 
 func peerURL(address string) string { return "https://" + net.JoinHostPort(address, peerPort) }
 
-// InitialCluster is the --initial-cluster value for the new member at address.
+// InitialCluster returns the value of --initial-cluster for the new member at address.
 func InitialCluster(members []Member, name, address string) string {
 	own := []string{peerURL(address)}
 	taken := map[string]bool{"": true, name: true}

@@ -15,10 +15,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// Members lists the members as a quorum knows them.
+// Members lists the members. It fails if etcd has no quorum.
 func (c *Client) Members(ctx context.Context) ([]Member, error) {
 	var members []Member
-	err := c.withView(ctx, "list its members", func(_ context.Context, v view) error {
+	err := c.withMemberList(ctx, "list its members", func(_ context.Context, v memberList) error {
 		members = v.members
 		return nil
 	})
@@ -31,33 +31,33 @@ func (c *Client) AddLearner(ctx context.Context, address string) ([]Member, erro
 		return nil, fmt.Errorf("etcd address %q is not an IP address", address)
 	}
 	var members []Member
-	err := c.withView(ctx, "add a learner at "+address, func(ctx context.Context, v view) error {
+	err := c.withMemberList(ctx, "add a learner at "+address, func(ctx context.Context, v memberList) error {
 		if slices.ContainsFunc(v.members, func(m Member) bool { return m.At(address) }) {
 			members = v.members
 			return nil
 		}
 		added, err := v.MemberAddAsLearner(ctx, []string{peerURL(address)})
-		// An earlier attempt that timed out has landed since the list was read.
+		// An earlier attempt that timed out has succeeded since the list was read.
 		if errors.Is(err, rpctypes.ErrPeerURLExist) {
 			v, err = c.listMembers(ctx, v.Cluster)
 			members = v.members
 			return err
 		}
 		if err == nil {
-			members = c.convert(added.Members)
+			members = c.convertMembers(added.Members)
 		}
 		return markPermanent(err, rpctypes.ErrTooManyLearners)
 	})
 	return members, err
 }
 
-// TooManyLearners reports whether AddLearner failed because another learner is in the way: etcd allows one.
+// TooManyLearners reports whether AddLearner failed because there is a learner already: etcd allows only one.
 func TooManyLearners(err error) bool { return errors.Is(err, rpctypes.ErrTooManyLearners) }
 
-// Promote makes a learner vote. It fails until the learner has caught up, and is nil if the member votes already.
+// Promote makes a learner a voting member. It fails until the learner has caught up, and does nothing for a voting member.
 func (c *Client) Promote(ctx context.Context, id uint64) error {
-	return c.withView(ctx, fmt.Sprintf("promote member %x", id), func(ctx context.Context, v view) error {
-		if m, found := find(v.members, id); found && !m.Learner {
+	return c.withMemberList(ctx, fmt.Sprintf("promote member %x", id), func(ctx context.Context, v memberList) error {
+		if m, found := memberByID(v.members, id); found && !m.Learner {
 			return nil
 		}
 		_, err := v.MemberPromote(ctx, id)
@@ -68,14 +68,14 @@ func (c *Client) Promote(ctx context.Context, id uint64) error {
 	})
 }
 
-// Remove takes a member out, and is nil if it is gone already. Callers ask CheckRemoval first.
+// Remove removes a member, and does nothing if it is gone already. Callers run CheckRemoval first.
 func (c *Client) Remove(ctx context.Context, id uint64) error {
-	return c.withView(ctx, fmt.Sprintf("remove member %x", id), func(ctx context.Context, v view) error {
-		if _, found := find(v.members, id); !found {
+	return c.withMemberList(ctx, fmt.Sprintf("remove member %x", id), func(ctx context.Context, v memberList) error {
+		if _, found := memberByID(v.members, id); !found {
 			return nil
 		}
 		// A member that removes itself may stop before it answers.
-		if v.answerer == id && len(voters(v.members)) > 1 {
+		if v.responderID == id && len(voters(v.members)) > 1 {
 			return errors.New("it is the member that leaves")
 		}
 		_, err := v.MemberRemove(ctx, id)
@@ -86,12 +86,12 @@ func (c *Client) Remove(ctx context.Context, id uint64) error {
 	})
 }
 
-// MovePeer gives the member of that name the peer URL of that IP address, and is nil if it has it already.
+// MovePeer changes the named member's peer URL to that of an IP address, unless it has that URL already.
 func (c *Client) MovePeer(ctx context.Context, memberName, address string) error {
 	if _, err := netip.ParseAddr(address); err != nil {
 		return fmt.Errorf("etcd address %q is not an IP address", address)
 	}
-	return c.withView(ctx, fmt.Sprintf("move member %s to %s", memberName, address), func(ctx context.Context, v view) error {
+	return c.withMemberList(ctx, fmt.Sprintf("move member %s to %s", memberName, address), func(ctx context.Context, v memberList) error {
 		i := slices.IndexFunc(v.members, func(m Member) bool { return m.Name == memberName })
 		if i < 0 || memberName == "" {
 			return wait.Permanent(fmt.Errorf("it has no member of that name, only %v", v.members))
@@ -104,7 +104,7 @@ func (c *Client) MovePeer(ctx context.Context, memberName, address string) error
 	})
 }
 
-// Healthy reports whether that very member answers and has a leader.
+// Healthy reports whether m answers at its own address, with its own ID, and has a leader.
 func (c *Client) Healthy(ctx context.Context, m Member) bool {
 	return slices.ContainsFunc(m.addresses(), func(address netip.Addr) bool {
 		var status *pb.StatusResponse
@@ -136,16 +136,17 @@ func (c *Client) HealthOf(ctx context.Context, members []Member) map[uint64]bool
 	return healthy
 }
 
-// view is a voting member that has just listed the members.
-type view struct {
+// memberList is a connection to a voting member, with the list of members that it has just returned.
+type memberList struct {
 	clientv3.Cluster
-	answerer uint64
-	members  []Member
+	responderID uint64
+	members     []Member
 }
 
-// withView reads before every change, which makes the change safe to repeat at the next address.
-func (c *Client) withView(ctx context.Context, what string, run func(context.Context, view) error) error {
-	// A member that has no leader is to say so at once, and not to wait for one.
+// withMemberList lists the members, and then calls run with the same connection. A change that checks the list first
+// is safe to repeat at the next address.
+func (c *Client) withMemberList(ctx context.Context, what string, run func(context.Context, memberList) error) error {
+	// With WithRequireLeader, a member that has no leader fails at once and does not wait for one.
 	return c.onAnyMember(clientv3.WithRequireLeader(ctx), what, func(ctx context.Context, member *clientv3.Client) error {
 		v, err := c.listMembers(ctx, member)
 		if err != nil {
@@ -155,16 +156,16 @@ func (c *Client) withView(ctx context.Context, what string, run func(context.Con
 	})
 }
 
-func (c *Client) listMembers(ctx context.Context, cluster clientv3.Cluster) (view, error) {
+func (c *Client) listMembers(ctx context.Context, cluster clientv3.Cluster) (memberList, error) {
 	list, err := cluster.MemberList(ctx)
 	if err != nil {
-		return view{}, err
+		return memberList{}, err
 	}
-	return view{cluster, list.Header.GetMemberId(), c.convert(list.Members)}, nil
+	return memberList{cluster, list.Header.GetMemberId(), c.convertMembers(list.Members)}, nil
 }
 
-// convert also learns the members' addresses.
-func (c *Client) convert(listed []*pb.Member) []Member {
+// convertMembers turns etcd's members into Members, and adds their addresses to those that the client tries.
+func (c *Client) convertMembers(listed []*pb.Member) []Member {
 	var members []Member
 	for _, m := range listed {
 		member := Member{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Learner: m.IsLearner}
@@ -174,9 +175,9 @@ func (c *Client) convert(listed []*pb.Member) []Member {
 	return members
 }
 
-// markPermanent marks the answers that it is no use to ask another member about.
-func markPermanent(err error, final ...error) error {
-	if slices.ContainsFunc(final, func(target error) bool { return errors.Is(err, target) }) {
+// markPermanent marks err as permanent if it is one of the errors that every member would give.
+func markPermanent(err error, permanent ...error) error {
+	if slices.ContainsFunc(permanent, func(target error) bool { return errors.Is(err, target) }) {
 		return wait.Permanent(err)
 	}
 	return err

@@ -37,7 +37,7 @@ type ProbeResult struct {
 // KeyFiles returns the content of a file by its path below the PKI directory, or nil.
 type KeyFiles func(path string) []byte
 
-// Probe asks the member at one IP address whether it has a quorum, with each set of keys in turn.
+// Probe asks the member at one IP address whether it has a quorum. It tries each set of keys in turn.
 func Probe(ctx context.Context, address string, keys ...KeyFiles) ProbeResult {
 	return probe(ctx, net.JoinHostPort(address, clientPort), keys)
 }
@@ -70,7 +70,7 @@ func probe(ctx context.Context, hostPort string, keys []KeyFiles) ProbeResult {
 	return ProbeResult{Err: failure}
 }
 
-// isUnreachable tells a host that is off, or runs no etcd, from a fault of this host such as a lack of descriptors.
+// isUnreachable reports whether a dial failed because the host is off or runs no etcd, and not by a fault of this host.
 func isUnreachable(err error) bool {
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		return true
@@ -79,7 +79,8 @@ func isUnreachable(err error) bool {
 	return slices.Contains([]syscall.Errno{syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.EHOSTDOWN, syscall.ENETUNREACH}, errno)
 }
 
-// clientTLS signs a client certificate in memory where the authority's key is at hand, so that a lost or expired one does not matter.
+// clientTLS builds a TLS config from files. If they include the CA's key, it issues a client certificate in memory,
+// so that a lost or expired one does not matter.
 func clientTLS(files KeyFiles, now time.Time) (config *tls.Config, usable bool) {
 	pair := func(name string) pki.Pair { return pki.Pair{Cert: files(name + ".crt"), Key: files(name + ".key")} }
 	authority, client := pair(pki.EtcdCA), pair("etcd/healthcheck-client")

@@ -10,7 +10,7 @@ import (
 // CheckRemoval returns an error if removing a member would break etcd's quorum, or etcd has no quorum to remove it with.
 // A learner, or a member that is gone, may always be removed.
 func CheckRemoval(members []Member, healthy map[uint64]bool, id uint64) error {
-	leaving, found := find(members, id)
+	leaving, found := memberByID(members, id)
 	if !found || leaving.Learner {
 		return nil
 	}
@@ -60,7 +60,7 @@ func voters(members []Member) []Member {
 	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Learner })
 }
 
-func find(members []Member, id uint64) (Member, bool) {
+func memberByID(members []Member, id uint64) (Member, bool) {
 	for _, m := range members {
 		if m.ID == id {
 			return m, true

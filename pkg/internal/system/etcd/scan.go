@@ -13,13 +13,13 @@ const maxMemberRecord = 4 << 10
 // MemberScanner finds the members' IP addresses in an etcd database or snapshot that is written to it.
 // It reads a stream, so that a backup's Secrets need not be unpacked to disk for it. A free page may add a removed member.
 type MemberScanner struct {
-	// Addresses has each one once.
+	// Addresses are the IP addresses found so far, without duplicates.
 	Addresses []string
 	// tail is the end of what was written, where a record may have begun.
 	tail []byte
 }
 
-// Write never fails.
+// Write scans the next part of the database. It never fails.
 func (s *MemberScanner) Write(p []byte) (int, error) {
 	data := append(s.tail, p...)
 	for at := 0; ; at++ {
@@ -34,7 +34,8 @@ func (s *MemberScanner) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// addMember takes a record of the bucket "members": the member's ID in hex, and right after it the member as JSON.
+// addMember adds the addresses of the member at the start of value, if it is a record of the bucket "members":
+// the member's ID in hex at the end of before, and then the member as JSON.
 func (s *MemberScanner) addMember(before, value []byte) {
 	afterID := bytes.TrimLeft(value[len(`{"id":`):], "0123456789")
 	var member Member

@@ -24,7 +24,7 @@ type Snapshot struct {
 	io.ReadCloser
 	// Size counts the checksum too.
 	Size int64
-	// Revision is the member's just before the snapshot began, which holds at least that one.
+	// Revision is the member's revision just before the snapshot began. The snapshot is at least as new.
 	Revision int64
 	// Leaderless means that the member may be behind the others.
 	Leaderless bool
@@ -32,7 +32,8 @@ type Snapshot struct {
 	Alarms []string
 }
 
-// Snapshot needs no quorum, but prefers a member that has a leader. The caller closes it.
+// Snapshot opens a snapshot of one member. It prefers a member that has a leader, and otherwise takes the one
+// with the highest revision. The caller closes it.
 func (c *Client) Snapshot(ctx context.Context) (Snapshot, error) {
 	var address string
 	var state *pb.StatusResponse
@@ -60,7 +61,7 @@ func (c *Client) Snapshot(ctx context.Context) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	r := &snapshotReader{member: member}
-	size, err := r.begin(ctx)
+	size, err := r.open(ctx)
 	if err != nil {
 		return Snapshot{}, errors.Join(err, r.Close())
 	}
@@ -78,8 +79,8 @@ type snapshotReader struct {
 	pending []byte
 }
 
-// begin waits for the first piece, which tells the size.
-func (r *snapshotReader) begin(ctx context.Context) (size int64, err error) {
+// open opens the stream, and returns the snapshot's size, which comes with the first piece.
+func (r *snapshotReader) open(ctx context.Context) (size int64, err error) {
 	ctx, r.cancel = context.WithCancel(ctx)
 	if r.stream, err = pb.NewMaintenanceClient(r.member.ActiveConnection()).Snapshot(ctx, &pb.SnapshotRequest{}); err != nil {
 		return 0, fmt.Errorf("etcd did not give a snapshot: %s", status.Convert(err).Message())
@@ -91,6 +92,7 @@ func (r *snapshotReader) begin(ctx context.Context) (size int64, err error) {
 	return int64(len(r.pending)) + remaining + sha256.Size, err
 }
 
+// receive reads the next piece into pending, and returns the number of the database's bytes that follow it.
 func (r *snapshotReader) receive() (remaining int64, err error) {
 	watchdog := time.AfterFunc(stallTimeout, r.cancel)
 	piece, err := r.stream.Recv()

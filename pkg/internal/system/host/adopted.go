@@ -21,7 +21,7 @@ const (
 	DropInPath = unitDir + "/" + kubeletDropIn
 )
 
-// Origin says how bootlet came to be on a host.
+// Origin says whether bootlet has set up a host itself, or has adopted it.
 type Origin int
 
 // The origins. An adoption or an eject that is half done counts as Adopted.
@@ -31,14 +31,15 @@ const (
 	Adopted
 )
 
-// OriginOf returns the host's origin. It does not depend on any one file.
+// OriginOf returns whether bootlet has set up this host, adopted it, or neither. It checks several files, since any one may be lost.
 func OriginOf(node nodestate.Node) Origin {
 	settings, err := node.Settings()
-	unit, dropIn := node.Path(unitDir, nodestate.KubeletUnit), node.Path(DropInPath)
+	unit := node.Path(unitDir, nodestate.KubeletUnit)
+	dropIn := node.Path(DropInPath)
 	switch {
 	case err == nil && settings.Adopted():
 		return Adopted
-	case err == nil, fsutil.Exists(unit) && !foreign(unit):
+	case err == nil, fsutil.Exists(unit) && !isForeignUnit(unit):
 		return Own
 	case node.Has(AdoptedMark), Adopting.isAt(dropIn), Ejecting.isAt(dropIn):
 		return Adopted
@@ -53,11 +54,13 @@ type DropIn string
 
 // Adopting makes kubelet.service the system kubelet. Ejecting keeps only its way of stopping a pod's.
 const (
+	// Adopting makes kubelet.service run the system kubelet.
 	Adopting DropIn = "adopted.conf"
+	// Ejecting keeps only the command that stops a self-hosted kubelet.
 	Ejecting DropIn = "ejecting.conf"
 )
 
-// HasDropIn is false only when the drop-in is known to be gone.
+// HasDropIn reports whether bootlet's drop-in for kubelet.service exists. If that cannot be found out, it is true.
 func HasDropIn() bool {
 	_, err := os.Stat(DropInPath)
 	return !errors.Is(err, fs.ErrNotExist)
@@ -66,7 +69,7 @@ func HasDropIn() bool {
 // InPlace reports whether the drop-in has this content.
 func (d DropIn) InPlace() bool { return d.isAt(DropInPath) }
 
-func (d DropIn) isAt(path string) bool { return holdsUnit(path, string(d)) }
+func (d DropIn) isAt(path string) bool { return equalsUnitAsset(path, string(d)) }
 
 // Install gives the drop-in this content. It restarts nothing.
 func (d DropIn) Install(ctx context.Context) error {
@@ -76,7 +79,7 @@ func (d DropIn) Install(ctx context.Context) error {
 	return systemd.Reload(ctx)
 }
 
-// RemoveDropIn leaves kubelet.service to the host's own files. It restarts nothing.
+// RemoveDropIn removes bootlet's drop-in for kubelet.service. It restarts nothing.
 func RemoveDropIn(ctx context.Context) error {
 	if err := fsutil.Remove(DropInPath); err != nil {
 		return err
@@ -85,9 +88,9 @@ func RemoveDropIn(ctx context.Context) error {
 	return systemd.Reload(ctx)
 }
 
-// HasUnit reports whether one of bootlet's units is installed as this bootlet would, and enabled.
+// HasUnit reports whether one of bootlet's units is enabled, and has the content that this build would write.
 func HasUnit(unit string) bool {
-	return holdsUnit(filepath.Join(unitDir, unit), unit) && fsutil.Exists(filepath.Join(wantsDir, unit))
+	return equalsUnitAsset(filepath.Join(unitDir, unit), unit) && fsutil.Exists(filepath.Join(wantsDir, unit))
 }
 
 // InstallUnit writes and enables one of bootlet's units. It starts nothing.
@@ -120,6 +123,7 @@ func HasSelf() bool {
 	return err == nil && running == installed
 }
 
+// writeUnit writes an embedded unit file to path.
 func writeUnit(path, asset string) error {
 	content, err := assets.Read("systemd/" + asset)
 	if err != nil {
@@ -128,7 +132,8 @@ func writeUnit(path, asset string) error {
 	return fsutil.WriteFile(path, content, 0o644)
 }
 
-func holdsUnit(path, asset string) bool {
+// equalsUnitAsset reports whether the file at path equals an embedded unit file.
+func equalsUnitAsset(path, asset string) bool {
 	want, err := assets.Read("systemd/" + asset)
 	content, _ := os.ReadFile(path)
 	return err == nil && bytes.Equal(content, want)

@@ -1,3 +1,5 @@
+// Package host installs what bootlet needs on a host: its binary, its systemd units and kernel settings.
+// It also has the lock that lets only one bootlet change the host at a time.
 package host
 
 import (

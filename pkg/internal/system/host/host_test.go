@@ -49,7 +49,8 @@ func TestUnitsPutBackWhatTheyReplaced(t *testing.T) {
 		}
 	}
 	testutil.NoError(t, errors.Join(removeUnits(dir), removeUnits(dir)))
-	if read(kubelet) != "the host's unit" || read(dropIn) != "the host's drop-in" || read(dir+"/"+nodestate.AgentUnit)+read(dir+"/"+kubeletDropIn) != "" {
+	if read(kubelet) != "the host's unit" || read(dropIn) != "the host's drop-in" ||
+		read(dir+"/"+nodestate.AgentUnit)+read(dir+"/"+kubeletDropIn) != "" {
 		t.Error("the units are not as they were")
 	}
 }
@@ -60,7 +61,8 @@ func TestSetKernel(t *testing.T) {
 	for _, key := range []string{"net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding", "net/ipv6/conf/eth0.5/accept_ra"} {
 		write(t, sys+key, "0\n")
 	}
-	write(t, root+"/proc/net/ipv6_route", "0 00 0 00 fe80 00000400 00000001 00000000 00450003 eth0.5\n0 40 0 00 0 00000100 00000001 00000000 00000001 eth1\n")
+	write(t, root+"/proc/net/ipv6_route", "0 00 0 00 fe80 00000400 00000001 00000000 00450003 eth0.5\n"+
+		"0 40 0 00 0 00000100 00000001 00000000 00000001 eth1\n")
 	k := kernel{Node: nodestate.Node{Root: root}, modprobe: func(context.Context, string) error { return errors.New("not found") }}
 	if err := k.set(t.Context(), true); err == nil || !strings.Contains(err.Error(), "br_netfilter") {
 		t.Fatalf("without the module: %v", err)
@@ -68,7 +70,9 @@ func TestSetKernel(t *testing.T) {
 
 	write(t, sys+bridgeFilter, "0\n") // built in, so modprobe does not matter
 	testutil.NoError(t, k.set(t.Context(), true))
-	for key, want := range map[string]string{"net/ipv4/ip_forward": "1", bridgeFilter: "1", "net/ipv6/conf/all/forwarding": "1", "net/ipv6/conf/eth0.5/accept_ra": "2"} {
+	for key, want := range map[string]string{
+		"net/ipv4/ip_forward": "1", bridgeFilter: "1", "net/ipv6/conf/all/forwarding": "1", "net/ipv6/conf/eth0.5/accept_ra": "2",
+	} {
 		if read(sys+key) != want || !strings.Contains(read(root+sysctlFile), key+" = "+want+"\n") {
 			t.Errorf("%s is not %s now and at boot", key, want)
 		}
@@ -92,7 +96,7 @@ func TestKeepVersionsSparesWhatIsInUse(t *testing.T) {
 	}
 	write(t, binDir+"/bootlet-notes/text", "the user's")
 	testutil.NoError(t, useVersion(paths["installed"], link))
-	testutil.NoError(t, fsutil.Symlink("/mounted/elsewhere/"+nameOf(paths["in a pod"])+"/bootlet", proc+"/7/exe"))
+	testutil.NoError(t, fsutil.Symlink("/mounted/elsewhere/"+versionDirName(paths["in a pod"])+"/bootlet", proc+"/7/exe"))
 	testutil.NoError(t, keepVersions(link, proc, []string{paths["previous"]}))
 	for content, path := range paths {
 		if kept := read(path) == content; kept == (content == "old") {

@@ -29,24 +29,26 @@ func SetKernel(ctx context.Context, ipv6 bool) error {
 	return kernel{modprobe: modprobe()}.set(ctx, ipv6)
 }
 
-// CheckKernel reports, without loading anything, whether SetKernel would lack a module.
+// CheckKernel returns an error if SetKernel would lack a module. It loads nothing.
 func CheckKernel(ctx context.Context) error {
 	return kernel{modprobe: modprobe("--dry-run")}.loadBridgeFilter(ctx)
 }
 
-// RemoveKernelFiles undoes SetKernel from the next boot on. Others may rely on the running values.
+// RemoveKernelFiles undoes SetKernel from the next boot on. The running values stay, since other programs may rely on them.
 func RemoveKernelFiles() error {
 	return errors.Join(fsutil.Remove(modulesFile), fsutil.Remove(sysctlFile))
 }
 
+// kernel reads and changes the kernel's settings below a node's root.
 type kernel struct {
 	nodestate.Node
 	modprobe func(ctx context.Context, module string) error
 }
 
-// sysctl keys use slashes, since interface names may hold dots.
+// sysctl is one kernel setting. Its key uses slashes, since interface names may hold dots.
 type sysctl struct{ key, value string }
 
+// set loads the modules, sets the sysctls, and writes the files that do both at boot.
 func (k kernel) set(ctx context.Context, ipv6 bool) error {
 	modules, err := k.loadModules(ctx)
 	if err != nil {
@@ -62,27 +64,28 @@ func (k kernel) set(ctx context.Context, ipv6 bool) error {
 			return fmt.Errorf("set %s to %s: %w", setting.key, setting.value, err)
 		}
 	}
-	return errors.Join(k.persist(modulesFile, modules), k.persist(sysctlFile, lines))
+	return errors.Join(k.writeBootConfig(modulesFile, modules), k.writeBootConfig(sysctlFile, lines))
 }
 
-// loadBridgeFilter judges by the feature, since the module may be built in and modprobe missing.
+// loadBridgeFilter loads br_netfilter unless its sysctl exists. The module may be built in, and modprobe missing.
 func (k kernel) loadBridgeFilter(ctx context.Context) error {
-	if k.has(bridgeFilter) {
+	if k.hasSysctl(bridgeFilter) {
 		return nil
 	}
-	if err := k.modprobe(ctx, "br_netfilter"); err != nil && !k.has(bridgeFilter) {
+	if err := k.modprobe(ctx, "br_netfilter"); err != nil && !k.hasSysctl(bridgeFilter) {
 		return hint.Errorf("the kernel lacks br_netfilter, which Services need: %w", err).
 			Fix("install the modules of the running kernel, or reboot if it was just upgraded")
 	}
 	return nil
 }
 
+// loadModules loads the modules that a node needs, and returns those to load at boot.
 func (k kernel) loadModules(ctx context.Context) ([]string, error) {
 	if err := k.loadBridgeFilter(ctx); err != nil {
 		return nil, err
 	}
 	modules := []string{"br_netfilter"}
-	// A runtime may well use another snapshotter.
+	// A runtime may use another snapshotter.
 	if slices.Contains(strings.Fields(k.read("/proc/filesystems")), "overlay") || k.modprobe(ctx, "overlay") == nil {
 		modules = append(modules, "overlay")
 	}
@@ -94,7 +97,7 @@ func (k kernel) sysctls(ipv6 bool) []sysctl {
 	settings := []sysctl{{"net/ipv4/ip_forward", "1"}, {bridgeFilter, "1"}}
 	// tcp_migrate_req saves the queued connections of an API server that leaves a shared port.
 	for _, key := range []string{"net/bridge/bridge-nf-call-ip6tables", "net/ipv4/tcp_migrate_req"} {
-		if k.has(key) {
+		if k.hasSysctl(key) {
 			settings = append(settings, sysctl{key, "1"})
 		}
 	}
@@ -108,7 +111,7 @@ func (k kernel) sysctls(ipv6 bool) []sysctl {
 	return append(settings, sysctl{"net/ipv6/conf/all/forwarding", "1"})
 }
 
-// advertisedDevices lists those on which the kernel itself has learnt a default route.
+// advertisedDevices lists the devices whose default route the kernel has learnt from a router advertisement.
 func (k kernel) advertisedDevices() []string {
 	const learnt = 0x40000 | 0x10000 // RTF_ADDRCONF and RTF_DEFAULT
 	var devices []string
@@ -125,18 +128,20 @@ func (k kernel) advertisedDevices() []string {
 	return slices.Compact(devices)
 }
 
-func (k kernel) has(key string) bool { return k.read("/proc/sys/"+key) != "" }
+func (k kernel) hasSysctl(key string) bool { return k.read("/proc/sys/"+key) != "" }
 
 func (k kernel) read(path string) string {
 	content, _ := os.ReadFile(k.Path(path)) // what cannot be read is not there
 	return strings.TrimSpace(string(content))
 }
 
-func (k kernel) persist(path string, lines []string) error {
+// writeBootConfig writes a configuration file that is read at boot.
+func (k kernel) writeBootConfig(path string, lines []string) error {
 	content := signature + "\n" + strings.Join(lines, "\n") + "\n"
 	return fsutil.WriteFile(k.Path(path), []byte(content), 0o644)
 }
 
+// modprobe returns a function that runs modprobe with these flags.
 func modprobe(flags ...string) func(ctx context.Context, module string) error {
 	return func(ctx context.Context, module string) error {
 		path, err := FindProgram("modprobe")

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// ShortLockWait outlasts the agent's use of the lock, but no command's.
+	// ShortLockWait is longer than the agent holds the lock, and shorter than any command does.
 	ShortLockWait = 5 * time.Second
 	lockPoll      = 250 * time.Millisecond
 )
@@ -23,11 +23,11 @@ const (
 // ErrLocked says that another process is changing the host.
 var ErrLocked = errors.New("another bootlet is changing this host")
 
-// Lock takes the one lock for changes to the host, waiting for at most wait. The kernel frees it when this process dies.
+// Lock takes the lock for changes to the host, waiting for at most timeout. The kernel frees it when this process dies.
 // The hidden commands that a trial runs must not take it: the trial's supervisor, of any release, holds it meanwhile.
 func Lock(ctx context.Context, node nodestate.Node, timeout time.Duration) (unlock func(), err error) {
-	return awaitLock(ctx, timeout, func() (func(), error) {
-		// A trial that has failed goes on changing the host after its supervisor has ended.
+	return retryLock(ctx, timeout, func() (func(), error) {
+		// A trial that has failed continues to change the host after its supervisor has ended.
 		if node.Has(TrialDir) {
 			return nil, hint.Errorf("%w: a new bootlet is on trial", ErrLocked).
 				Fix("wait for %s to end, then run the same command again", TrialUnit)
@@ -36,15 +36,17 @@ func Lock(ctx context.Context, node nodestate.Node, timeout time.Duration) (unlo
 	})
 }
 
-// LockDespiteTrial is Lock for the supervisor of a trial, and for a repair that has stopped any: what a trial left must not keep that out.
+// LockDespiteTrial is Lock without the check for a trial. It is for the trial's supervisor, and for a repair that has
+// stopped the trial and must not be blocked by its leftover files.
 func LockDespiteTrial(ctx context.Context, node nodestate.Node, timeout time.Duration) (unlock func(), err error) {
-	return awaitLock(ctx, timeout, func() (func(), error) { return tryLock(node) })
+	return retryLock(ctx, timeout, func() (func(), error) { return tryLock(node) })
 }
 
-// StopTrial ends the trial of another bootlet, if there is one, and returns once the node is back on its previous one.
+// StopTrial stops the trial of a new build, if there is one, and returns once the node is back on the previous build.
 func StopTrial(ctx context.Context) error { return systemd.Stop(ctx, TrialUnit) }
 
-func awaitLock(ctx context.Context, timeout time.Duration, try func() (func(), error)) (unlock func(), err error) {
+// retryLock calls try until it succeeds. After timeout it returns the error of try unchanged.
+func retryLock(ctx context.Context, timeout time.Duration, try func() (func(), error)) (unlock func(), err error) {
 	deadline := time.Now().Add(timeout)
 	err = wait.Until(ctx, "the host's lock", lockPoll, nil, func(context.Context) (err error) {
 		unlock, err = try()
@@ -56,7 +58,7 @@ func awaitLock(ctx context.Context, timeout time.Duration, try func() (func(), e
 	return unlock, err
 }
 
-// tryLock locks systemd's directory, which bootlet neither makes nor removes. It also locks node.RunDir, which is all that
+// tryLock locks systemd's directory, which bootlet neither makes nor removes. It also locks nodestate.RunDir, which is all that
 // an earlier release's up, join and recover lock: a host's own copy of bootlet stays as it is through an upgrade.
 func tryLock(node nodestate.Node) (func(), error) {
 	var dirs []*os.File

@@ -12,7 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// InstallSelf copies the running binary under node.BinDir and points node.Binary at it.
+// InstallSelf copies the running binary under nodestate.BinDir and points nodestate.Binary at it.
 // Earlier versions stay, since runners may still be using them.
 func InstallSelf() error {
 	version, err := AddVersion("/proc/self/exe")
@@ -25,14 +25,14 @@ func InstallSelf() error {
 	return nil
 }
 
-// VersionPath is where the bootlet with this SHA-256, in hex, is kept.
+// VersionPath returns the path at which the bootlet binary with this SHA-256, in hex, is installed.
 func VersionPath(sha string) string { return versionPath(nodestate.BinDir, sha) }
 
 func versionPath(binDir, sha string) string {
 	return filepath.Join(binDir, fmt.Sprintf("bootlet-%.12s", sha), "bootlet")
 }
 
-// AddVersion copies a bootlet beside the others, and returns its path. node.Binary stays as it is.
+// AddVersion installs a bootlet binary beside the others, and returns its path. It does not change nodestate.Binary.
 func AddVersion(source string) (string, error) { return addVersion(source, nodestate.BinDir) }
 
 func addVersion(source, binDir string) (string, error) {
@@ -63,18 +63,18 @@ func addVersion(source, binDir string) (string, error) {
 	return version, nil
 }
 
-// UseVersion points node.Binary at a version.
+// UseVersion points the symlink nodestate.Binary at an installed version.
 func UseVersion(version string) error { return useVersion(version, nodestate.Binary) }
 
 func useVersion(version, link string) error {
 	// The link is relative so that it also holds where a pod mounts its directory.
-	return fsutil.Symlink(filepath.Join(nameOf(version), "bootlet"), link)
+	return fsutil.Symlink(filepath.Join(versionDirName(version), "bootlet"), link)
 }
 
-// nameOf is the same wherever a version's directory is mounted.
-func nameOf(version string) string { return filepath.Base(filepath.Dir(version)) }
+// versionDirName returns the name of a version's directory, which is the same wherever that is mounted.
+func versionDirName(version string) string { return filepath.Base(filepath.Dir(version)) }
 
-// Versions lists the bootlets that are kept, and those that were left half written.
+// Versions lists the paths of the installed bootlet binaries, including those that were left half written.
 func Versions() []string { return versions(nodestate.BinDir) }
 
 func versions(binDir string) []string {
@@ -85,7 +85,7 @@ func versions(binDir string) []string {
 	return dirs
 }
 
-// KeepVersions deletes all others, but for the installed one and those that a process runs, in a pod or not.
+// KeepVersions deletes the installed versions, except those in keep, the one in use, and any that a process runs.
 func KeepVersions(keep ...string) error { return keepVersions(nodestate.Binary, "/proc", keep) }
 
 func keepVersions(link, proc string, keep []string) error {
@@ -99,7 +99,7 @@ func keepVersions(link, proc string, keep []string) error {
 	}
 	var errs []error
 	for _, version := range versions(filepath.Dir(link)) {
-		if !slices.ContainsFunc(keep, func(kept string) bool { return nameOf(kept) == nameOf(version) }) {
+		if !slices.ContainsFunc(keep, func(kept string) bool { return versionDirName(kept) == versionDirName(version) }) {
 			errs = append(errs, os.RemoveAll(filepath.Dir(version)))
 		}
 	}

@@ -15,22 +15,22 @@ import (
 )
 
 const (
-	// TrialUnit supervises the trial of another bootlet. It exists only while it runs.
+	// TrialUnit supervises the trial of a new build of bootlet. It exists only while it runs.
 	TrialUnit = "bootlet-trial.service"
 	// TrialDir is on tmpfs, and systemd removes it with TrialUnit: nothing in it outlives the trial.
 	TrialDir  = nodestate.RunDir + "/trial"
 	trialLink = TrialDir + "/bootlet"
-	// trialEnv names the version that a process was handed to.
+	// trialEnv is the environment variable in which FollowTrial records the version that it has executed.
 	trialEnv = "BOOTLET_ON_TRIAL"
 )
 
-// BeginTrial has the roles that follow a trial run this version from their next start.
+// BeginTrial makes the agent, the API proxy and the self-hosted kubelet's runner use this version from their next start.
 func BeginTrial(version string) error { return fsutil.Symlink(version, trialLink) }
 
-// EndTrial has them run node.Binary from their next start.
+// EndTrial undoes BeginTrial: from their next start, those processes use nodestate.Binary.
 func EndTrial() error { return fsutil.Remove(trialLink) }
 
-// Program is the bootlet on trial or, with none, the installed one.
+// Program returns the path of the bootlet binary on trial or, with none, of the installed one.
 func Program() string {
 	// The second is how the kubelet pod sees the link before it has entered the host.
 	for _, link := range []string{trialLink, "/proc/1/root" + trialLink} {
@@ -45,7 +45,7 @@ func Program() string {
 // In a pod that happens inside the container, where a build that needs the host's libraries fails.
 func FollowTrial(ctx context.Context) error {
 	version := Program()
-	// The new program would never hear of a signal that this one has already taken.
+	// The new program would miss a signal that this one has already received.
 	if version == nodestate.Binary || version == os.Getenv(trialEnv) || ctx.Err() != nil {
 		return nil
 	}
@@ -56,7 +56,7 @@ func FollowTrial(ctx context.Context) error {
 	return hint.Errorf("the bootlet on trial, %s, does not start here: %w", version, err).Fix("it must be a statically linked program")
 }
 
-// HandedTo reports whether FollowTrial has given a process to this version, whatever it runs by now.
+// HandedTo reports whether FollowTrial has executed this version in a process, even if that has executed another program since.
 func HandedTo(pid int, version string) bool {
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // a process that is gone has none
 	return slices.Contains(strings.Split(string(environment), "\x00"), trialEnv+"="+version)

@@ -19,8 +19,8 @@ const (
 	kubeletDropIn = nodestate.KubeletUnit + ".d/zz-bootlet.conf"
 	// signature begins every file that bootlet writes among the host's own.
 	signature = "# Written by bootlet."
-	// asideSuffix marks a unit file that was there before, and that systemd now ignores.
-	asideSuffix = ".before-bootlet"
+	// replacedSuffix marks a unit file that was there before, and that systemd now ignores.
+	replacedSuffix = ".before-bootlet"
 )
 
 // Units lists bootlet's units, in the order in which they are stopped.
@@ -57,7 +57,7 @@ func InstallUnits(ctx context.Context) error {
 	return nil
 }
 
-// RefreshUnits gives a node's units the content that this bootlet has for them. It restarts nothing.
+// RefreshUnits rewrites a node's units with this build's content. It restarts nothing.
 func RefreshUnits(ctx context.Context, node nodestate.Node) error {
 	settings, err := node.Settings()
 	if err != nil {
@@ -69,7 +69,7 @@ func RefreshUnits(ctx context.Context, node nodestate.Node) error {
 	return errors.Join(Adopting.Install(ctx), InstallUnit(ctx, nodestate.AgentUnit))
 }
 
-// UnitText is the content of a unit's file, and empty if that cannot be read.
+// UnitText returns the content of a unit's file, or "" if that cannot be read.
 func UnitText(unit string) string {
 	content, _ := os.ReadFile(filepath.Join(unitDir, unit))
 	return string(content)
@@ -77,7 +77,7 @@ func UnitText(unit string) string {
 
 // StopUnits stops the units, and keeps them from starting at boot.
 func StopUnits(ctx context.Context) error {
-	// A trial that went on would write the units again.
+	// A running trial would write the units again.
 	if err := StopTrial(ctx); err != nil {
 		return err
 	}
@@ -103,11 +103,12 @@ func RemoveUnits(ctx context.Context) error {
 	return systemd.Reload(ctx)
 }
 
+// writeUnits writes bootlet's unit files to dir. It first renames any file of the same name that is not bootlet's.
 func writeUnits(dir string) error {
 	for _, name := range unitFiles() {
 		path := filepath.Join(dir, name)
-		if foreign(path) {
-			if err := os.Rename(path, path+asideSuffix); err != nil {
+		if isForeignUnit(path) {
+			if err := os.Rename(path, path+replacedSuffix); err != nil {
 				return err
 			}
 		}
@@ -118,16 +119,17 @@ func writeUnits(dir string) error {
 	return nil
 }
 
+// removeUnits undoes writeUnits.
 func removeUnits(dir string) error {
 	for _, name := range unitFiles() {
 		path := filepath.Join(dir, name)
-		if foreign(path) {
+		if isForeignUnit(path) {
 			continue
 		}
 		if err := fsutil.Remove(path); err != nil {
 			return err
 		}
-		if err := os.Rename(path+asideSuffix, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Rename(path+replacedSuffix, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -135,8 +137,8 @@ func removeUnits(dir string) error {
 	return nil
 }
 
-// foreign reports whether path is a unit file, or a mask, that bootlet did not write.
-func foreign(path string) bool {
+// isForeignUnit reports whether path is a unit file, or a mask, that bootlet did not write.
+func isForeignUnit(path string) bool {
 	content, err := os.ReadFile(path)
 	return err == nil && !bytes.HasPrefix(content, []byte(signature))
 }

@@ -25,26 +25,26 @@ type Query struct {
 	Fields              fields.Selector
 }
 
-// Named selects one object, which is all that some credentials may watch.
+// Named selects one object by its name. Some credentials may watch only that object.
 func Named(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 
-// Mirror is the last known state of some objects. It is empty until the API has answered, and the zero Mirror for ever.
+// Mirror holds the last known state of the objects of a Query. It is empty until the first list arrives. Its zero value stays empty.
 type Mirror[T Object] struct{ store *notifyingStore }
 
-// Watch keeps a Mirror until ctx ends, and calls changed after each change.
+// Watch returns a cache of the objects of query, and keeps it current until ctx ends. It calls changed after each change.
 func Watch[T Object](ctx context.Context, query Query, example T, changed func()) Mirror[T] {
 	store := &notifyingStore{Store: cache.NewStore(cache.MetaNamespaceKeyFunc), changed: changed}
 	source := cache.NewListWatchFromClient(query.Client, query.Resource, query.Namespace, query.Fields)
 	reflector := cache.NewReflectorWithOptions(source, example, store, cache.ReflectorOptions{
 		Name: query.Resource,
-		// The default grows to a minute, which a node would sit out after every power cut.
+		// The default grows to a minute, which a node would have to wait after every power cut.
 		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second},
 	})
 	go reflector.RunWithContext(ctx)
 	return Mirror[T]{store}
 }
 
-// Known reports whether the API has ever answered.
+// Known reports whether the first list has arrived.
 func (m Mirror[T]) Known() bool { return m.store != nil && m.store.known.Load() }
 
 // List returns the objects, which the caller must not change.
@@ -69,6 +69,7 @@ func (m Mirror[T]) One() (object T, known bool) {
 	return object, false
 }
 
+// notifyingStore is a store that calls changed after each write.
 type notifyingStore struct {
 	cache.Store
 	changed func()

@@ -1,4 +1,4 @@
-// Package kube builds API clients.
+// Package kube holds the uses of the Kubernetes API that several packages share: clients, kubeconfigs, watch caches, cordons and drains.
 package kube
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
 )
 
-// Config reads a kubeconfig file.
+// Config reads a kubeconfig file, and sets bootlet's user agent, rate limit and proxy.
 func Config(kubeconfig string) (*rest.Config, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
@@ -30,10 +30,10 @@ func Config(kubeconfig string) (*rest.Config, error) {
 	return config, nil
 }
 
-// Direct ignores proxy variables, which are meant for the internet and not for a node's own cluster.
+// Direct is a Proxy function that uses no proxy. The proxy variables are meant for the internet, and not for a node's own cluster.
 func Direct(*http.Request) (*url.URL, error) { return nil, nil }
 
-// Ready asks an API server's /readyz once.
+// Ready requests an API server's /readyz once. Its error names the checks that have failed.
 func Ready(ctx context.Context, client kubernetes.Interface) error {
 	body, err := client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
 	if err != nil && len(body) > 0 {
@@ -42,7 +42,7 @@ func Ready(ctx context.Context, client kubernetes.Interface) error {
 	return err
 }
 
-// Client connects with a kubeconfig file.
+// Client returns a client for a kubeconfig file.
 func Client(kubeconfig string) (kubernetes.Interface, error) {
 	config, err := Config(kubeconfig)
 	if err != nil {
@@ -51,7 +51,7 @@ func Client(kubeconfig string) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
-// ServerVersion asks the API server, within ctx as the discovery client does not.
+// ServerVersion returns the API server's version, such as v1.34.1.
 func ServerVersion(ctx context.Context, client kubernetes.Interface) (string, error) {
 	body, err := client.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
 	if err != nil {
@@ -62,7 +62,7 @@ func ServerVersion(ctx context.Context, client kubernetes.Interface) (string, er
 	return info.GitVersion, err
 }
 
-// UnlessGone takes an object that is not there for done.
+// UnlessGone returns nil for a NotFound error, and any other error unchanged.
 func UnlessGone(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -73,16 +73,16 @@ func UnlessGone(err error) error {
 // RequestTimeout bounds each request to the API.
 const RequestTimeout = 10 * time.Second
 
-// WithRequestTimeout makes a stalled API an error, so that it is not taken for an idle leader.
+// WithRequestTimeout calls request with RequestTimeout as its deadline, so that a stalled API server becomes an error.
 func WithRequestTimeout[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	return request(ctx)
 }
 
-// The ways from a node to the API.
+// The URLs at which a node reaches the API.
 const (
-	// ViaProxy reaches whichever API server is healthy, also before the node's own has started.
+	// ViaProxy is the node's API proxy. It reaches any healthy API server, also before the node's own has started.
 	ViaProxy = "https://" + nodestate.ProxyAddress
 	// LocalServer is the node's own API server, to which the user's balancer may not send anything yet.
 	LocalServer = "https://127.0.0.1:6443"
@@ -98,7 +98,7 @@ func AdminConfig(node nodestate.Node, server string) (*rest.Config, error) {
 	return config, nil
 }
 
-// AdminClient connects with AdminConfig. timeout bounds each request.
+// AdminClient returns a client for AdminConfig. timeout bounds each request.
 func AdminClient(node nodestate.Node, server string, timeout time.Duration) (kubernetes.Interface, error) {
 	config, err := AdminConfig(node, server)
 	if err != nil {

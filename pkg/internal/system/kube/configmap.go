@@ -49,7 +49,8 @@ func ServersOf(nodes []*corev1.Node) []string {
 	return slices.Compact(addresses)
 }
 
-// PublishServers tells the nodes where the API servers are, from outside the controller. The Node at own may be yet to come.
+// PublishServers writes the API servers' addresses to the ConfigMap that nodes read, as the controller otherwise does.
+// It adds the address own, whose Node may not be registered yet.
 func PublishServers(ctx context.Context, client kubernetes.Interface, own string) error {
 	nodes, err := listNodes(ctx, client, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
 	if err != nil {

@@ -20,16 +20,16 @@ import (
 
 const undoTimeout = 15 * time.Second
 
-// Cordon takes a node out of service for by, and waits while another holder has a node out.
-// A cordon that the user has made stays the user's. The mark on the Node also holds for a later run.
+// Cordon cordons a node, and annotates it with the holder by. It waits while another holder has a node cordoned.
+// If the user has cordoned the node already, Uncordon will leave it cordoned. The annotation outlasts this process.
 func Cordon(ctx context.Context, client kubernetes.Interface, name string, by drain.Holder, note func(string)) error {
 	return wait.Until(ctx, "node "+name+" to be cordoned", drainPoll, note, func(ctx context.Context) error {
-		return finalIfHopeless(tryCordon(ctx, client, name, by))
+		return markPermanent(tryCordon(ctx, client, name, by))
 	})
 }
 
-// tryCordon succeeds only if it sees no blocker after its own mark is stored. Of two holders that mark at once,
-// at least one then sees the other.
+// tryCordon makes one attempt at Cordon. It checks for a blocker again after its own annotation is stored,
+// so of two holders that annotate at once, at least one finds the other.
 func tryCordon(ctx context.Context, client kubernetes.Interface, name string, by drain.Holder) error {
 	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
@@ -37,22 +37,23 @@ func tryCordon(ctx context.Context, client kubernetes.Interface, name string, by
 	}
 	blocker, err := findBlocker(ctx, client, node, by)
 	if err == nil && blocker == nil && drain.HolderOf(node) != by {
-		if node, err = mark(ctx, client, node, by); err == nil {
+		if node, err = markHolder(ctx, client, node, by); err == nil {
 			blocker, err = findBlocker(ctx, client, node, by)
 		}
 	}
 	if err != nil || blocker == nil {
 		return err
 	}
-	// Where each sees the other, the order of their names decides which gives way.
+	// If each holder finds the other, the one whose name sorts first releases its node.
 	if drain.HolderOf(node) == by && by < drain.HolderOf(blocker) {
-		if err := unmark(ctx, client, node); err != nil {
+		if err := unmarkHolder(ctx, client, node); err != nil {
 			return err
 		}
 	}
 	return errors.New("waiting for " + drain.Awaited(blocker))
 }
 
+// findBlocker returns a node that another holder has cordoned and that by must wait for, or nil.
 func findBlocker(ctx context.Context, client kubernetes.Interface, target *corev1.Node, by drain.Holder) (*corev1.Node, error) {
 	cordoned, err := cordonedNodes(ctx, client)
 	return drain.Blocker(cordoned, target, by), err
@@ -73,15 +74,15 @@ func listNodes(ctx context.Context, client kubernetes.Interface, options metav1.
 	return nodes, nil
 }
 
-// Uncordon undoes Cordon, and leaves anyone else's cordon. It outlasts ctx, whose end is often why it is called.
+// Uncordon undoes Cordon, and leaves anyone else's cordon. It ignores the end of ctx, which is often why it is called.
 func Uncordon(ctx context.Context, client kubernetes.Interface, name string, by drain.Holder) error {
 	retry := wait.Options{Interval: drainPoll, Timeout: undoTimeout}
 	err := retry.Until(context.WithoutCancel(ctx), "node "+name+" to be uncordoned", func(ctx context.Context) error {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err == nil && drain.MarkOf(node) == by {
-			err = unmark(ctx, client, node)
+			err = unmarkHolder(ctx, client, node)
 		}
-		return finalIfHopeless(err)
+		return markPermanent(err)
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return hint.Wrap(err).Fix("it may still be cordoned: kubectl uncordon %s", name)
@@ -89,7 +90,8 @@ func Uncordon(ctx context.Context, client kubernetes.Interface, name string, by 
 	return nil
 }
 
-// DropStaleMark takes the mark off a node that someone has uncordoned, or their next cordon would count as the holder's.
+// DropStaleMark removes the holder's annotation from a node that a user has uncordoned.
+// Otherwise the user's next cordon would count as the holder's.
 func DropStaleMark(ctx context.Context, client kubernetes.Interface, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
 	defer cancel()
@@ -97,10 +99,10 @@ func DropStaleMark(ctx context.Context, client kubernetes.Interface, name string
 	if err != nil || node.Spec.Unschedulable || drain.MarkOf(node) == "" {
 		return err
 	}
-	return unmark(ctx, client, node)
+	return unmarkHolder(ctx, client, node)
 }
 
-// UncordonAll undoes Cordon on every node that by has out.
+// UncordonAll undoes Cordon on every node that by has cordoned.
 func UncordonAll(ctx context.Context, client kubernetes.Interface, by drain.Holder) error {
 	cordoned, err := cordonedNodes(ctx, client)
 	for _, node := range cordoned {
@@ -111,7 +113,8 @@ func UncordonAll(ctx context.Context, client kubernetes.Interface, by drain.Hold
 	return err
 }
 
-func mark(ctx context.Context, client kubernetes.Interface, node *corev1.Node, by drain.Holder) (*corev1.Node, error) {
+// markHolder cordons a node and annotates it with its holder. The annotation's key records whether the user had cordoned it already.
+func markHolder(ctx context.Context, client kubernetes.Interface, node *corev1.Node, by drain.Holder) (*corev1.Node, error) {
 	key := names.CordonAnnotation
 	if cordonedByUser(node) {
 		key = names.DrainAnnotation
@@ -121,7 +124,8 @@ func mark(ctx context.Context, client kubernetes.Interface, node *corev1.Node, b
 	return patchNode(ctx, client, node, true, marks)
 }
 
-func unmark(ctx context.Context, client kubernetes.Interface, node *corev1.Node) error {
+// unmarkHolder removes the holder's annotation, and uncordons the node unless the cordon is the user's.
+func unmarkHolder(ctx context.Context, client kubernetes.Interface, node *corev1.Node) error {
 	_, err := patchNode(ctx, client, node, cordonedByUser(node), noMarks())
 	return err
 }
@@ -130,11 +134,12 @@ func cordonedByUser(node *corev1.Node) bool {
 	return node.Spec.Unschedulable && node.Annotations[names.CordonAnnotation] == ""
 }
 
+// noMarks returns the patch that deletes both annotations.
 func noMarks() map[string]any {
 	return map[string]any{names.CordonAnnotation: nil, names.DrainAnnotation: nil}
 }
 
-// patchNode fails if the node has changed since it was read.
+// patchNode sets a node's cordon and annotations. It fails if the node has changed since it was read.
 func patchNode(
 	ctx context.Context, client kubernetes.Interface, node *corev1.Node, cordoned bool, marks map[string]any,
 ) (*corev1.Node, error) {
@@ -148,7 +153,8 @@ func patchNode(
 	return client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, data, metav1.PatchOptions{})
 }
 
-func finalIfHopeless(err error) error {
+// markPermanent marks NotFound and Forbidden errors as permanent.
+func markPermanent(err error) error {
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return wait.Permanent(err)
 	}

@@ -41,7 +41,9 @@ func (c slowCore) Nodes() typedcorev1.NodeInterface {
 	return slowNodes{c.CoreV1Interface.Nodes(), c.delay}
 }
 
-func (n slowNodes) Patch(ctx context.Context, name string, kind types.PatchType, data []byte, o metav1.PatchOptions, _ ...string) (*corev1.Node, error) {
+func (n slowNodes) Patch(
+	ctx context.Context, name string, kind types.PatchType, data []byte, o metav1.PatchOptions, _ ...string,
+) (*corev1.Node, error) {
 	n.delay()
 	defer n.delay()
 	return n.NodeInterface.Patch(ctx, name, kind, data, o)

@@ -25,35 +25,35 @@ import (
 
 const drainPoll = 500 * time.Millisecond
 
-// Drain evicts a cordoned node's pods and, while the node is Ready to end them, waits until they are gone.
+// Drain evicts a cordoned node's pods within their disruption budgets and, while the node is Ready, waits until they are gone.
 // It evicts none while the node has a pod that allow does not cover. note may be nil.
 func Drain(ctx context.Context, client kubernetes.Interface, name string, allow drain.Allow, note func(string)) error {
 	e := evictor{client: client, pinned: map[types.UID]bool{}}
 	return wait.Until(ctx, "node "+name+" to drain", drainPoll, note, func(ctx context.Context) error {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
-			return finalIfHopeless(err)
+			return markPermanent(err)
 		}
 		if !node.Spec.Unschedulable {
 			return wait.Permanent(fmt.Errorf("someone has uncordoned node %s during its drain", name))
 		}
 		pods, err := PodsOnNode(ctx, client, name)
 		if err != nil {
-			return finalIfHopeless(err)
+			return markPermanent(err)
 		}
 		if err := allow.Check(drain.PlanFor(name, pods)); err != nil {
 			return err
 		}
-		return e.evictAll(ctx, e.leaving(pods), kubeobject.IsNodeReady(node))
+		return e.evictAll(ctx, e.podsToEvict(pods), kubeobject.IsNodeReady(node))
 	})
 }
 
-// CheckDrain is Allow.Check on the pods that a node has now. It waits only for the API.
+// CheckDrain returns an error if a node has a pod that allow does not cover. It retries only failed requests.
 func CheckDrain(ctx context.Context, client kubernetes.Interface, name string, allow drain.Allow, note func(string)) error {
 	var pods []corev1.Pod
 	err := wait.Until(ctx, "the pods of node "+name+" to be listed", drainPoll, note, func(ctx context.Context) (err error) {
 		pods, err = PodsOnNode(ctx, client, name)
-		return finalIfHopeless(err)
+		return markPermanent(err)
 	})
 	return cmp.Or(err, allow.Check(drain.PlanFor(name, pods)))
 }
@@ -67,7 +67,7 @@ func PodsOnNode(ctx context.Context, client kubernetes.Interface, name string) (
 	return list.Items, nil
 }
 
-// DrainPlans reads what a drain of each node would do. It lists the cluster's pods in pages, and keeps none.
+// DrainPlans returns what a drain of each node would do. It lists the cluster's pods in pages, to bound its memory.
 func DrainPlans(ctx context.Context, client kubernetes.Interface, nodes []string) ([]drain.Plan, error) {
 	if len(nodes) == 0 {
 		return nil, nil
@@ -76,9 +76,11 @@ func DrainPlans(ctx context.Context, client kubernetes.Interface, nodes []string
 	if len(nodes) == 1 {
 		options.FieldSelector = boundTo(nodes[0])
 	}
-	plans, byNode := make([]drain.Plan, len(nodes)), map[string]*drain.Plan{}
+	plans := make([]drain.Plan, len(nodes))
+	byNode := map[string]*drain.Plan{}
 	for i, name := range nodes {
-		plans[i].Node, byNode[name] = name, &plans[i]
+		plans[i].Node = name
+		byNode[name] = &plans[i]
 	}
 	for {
 		page, err := client.CoreV1().Pods("").List(ctx, options)
@@ -99,25 +101,26 @@ func DrainPlans(ctx context.Context, client kubernetes.Interface, nodes []string
 
 func boundTo(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }
 
-// evictor is what one drain remembers between its looks at the node.
+// evictor is the state that one drain keeps between its polls.
 type evictor struct {
 	client kubernetes.Interface
-	// late holds each pod that must leave, and says whether it came after the first look.
+	// late holds each pod that must leave, and says whether it appeared after the first poll.
 	late map[types.UID]bool
 	// pinned holds the controllers of the late pods that were evicted. If one puts yet another pod here, it ignores
 	// the cordon and would do so for ever, so that pod stays.
 	pinned map[types.UID]bool
 }
 
-// leaving picks the pods that the drain evicts and waits for.
-func (e *evictor) leaving(pods []corev1.Pod) (leaving []corev1.Pod) {
+// podsToEvict picks the pods that the drain evicts and waits for.
+func (e *evictor) podsToEvict(pods []corev1.Pod) (leaving []corev1.Pod) {
 	first := e.late == nil
 	if first {
 		e.late = map[types.UID]bool{}
 	}
 	for _, pod := range pods {
 		if _, known := e.late[pod.UID]; !known {
-			if owner := metav1.GetControllerOf(&pod); !drain.Evicts(pod) || owner != nil && e.pinned[owner.UID] {
+			owner := metav1.GetControllerOf(&pod)
+			if !drain.Evicts(pod) || owner != nil && e.pinned[owner.UID] {
 				continue
 			}
 			e.late[pod.UID] = !first
@@ -127,7 +130,7 @@ func (e *evictor) leaving(pods []corev1.Pod) (leaving []corev1.Pod) {
 	return leaving
 }
 
-// evictAll asks once for each pod, and returns what holds the drain up, refusals first.
+// evictAll requests each pod's eviction once. Its error lists the pods that the drain still waits for, refused evictions first.
 func (e *evictor) evictAll(ctx context.Context, pods []corev1.Pod, waitForEnd bool) error {
 	var refused, ending []string
 	for _, pod := range pods {
@@ -136,7 +139,7 @@ func (e *evictor) evictAll(ctx context.Context, pods []corev1.Pod, waitForEnd bo
 		switch {
 		case apierrors.IsNotFound(err):
 		case err != nil:
-			refused = append(refused, which+" cannot be evicted: "+reason(err))
+			refused = append(refused, which+" cannot be evicted: "+evictionRefusal(err))
 		case waitForEnd && len(pod.Finalizers) > 0:
 			ending = append(ending, which+" has not ended; its finalizers: "+strings.Join(pod.Finalizers, ", "))
 		case waitForEnd:
@@ -149,6 +152,7 @@ func (e *evictor) evictAll(ctx context.Context, pods []corev1.Pod, waitForEnd bo
 	return nil
 }
 
+// evict requests a pod's eviction, unless it is terminating already.
 func (e *evictor) evict(ctx context.Context, pod corev1.Pod) (err error) {
 	if pod.DeletionTimestamp == nil {
 		// The API server lets a finished or pending pod go whatever its budget says.
@@ -163,8 +167,8 @@ func (e *evictor) evict(ctx context.Context, pod corev1.Pod) (err error) {
 	return err
 }
 
-// reason prefers a refusal's cause to its message, since only that names the budget.
-func reason(err error) string {
+// evictionRefusal returns why an eviction was refused. It prefers the error's cause to its message, since only the cause names the budget.
+func evictionRefusal(err error) string {
 	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
 		return cause.Message
 	}

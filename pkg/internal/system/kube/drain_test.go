@@ -37,7 +37,8 @@ func pod(name string) *corev1.Pod {
 }
 
 func worker(ready corev1.ConditionStatus) *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w"}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}}}
+	conditions := []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w"}, Status: corev1.NodeStatus{Conditions: conditions}}
 }
 
 func newCluster(t *testing.T, objects ...runtime.Object) *cluster {
@@ -46,7 +47,9 @@ func newCluster(t *testing.T, objects ...runtime.Object) *cluster {
 		eviction := action.(clienttesting.CreateAction).GetObject().(*policyv1.Eviction)
 		if eviction.Name == "guarded" {
 			err := apierrors.NewTooManyRequests("Cannot evict pod", 0)
-			err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget till needs 1 healthy pods"}}
+			err.ErrStatus.Details.Causes = []metav1.StatusCause{
+				{Type: policyv1.DisruptionBudgetCause, Message: "The disruption budget till needs 1 healthy pods"},
+			}
 			return true, nil, err
 		}
 		c.evicted = append(c.evicted, string(*eviction.DeleteOptions.Preconditions.UID))

@@ -41,7 +41,7 @@ func ParseKubeconfig(data []byte) (server clientcmdapi.Cluster, credential pki.P
 	return ptr.Deref(kubeconfig.Clusters[current.Cluster], server), pki.Pair{Cert: user.ClientCertificateData, Key: user.ClientKeyData}, true
 }
 
-// ErrBadClusterInfo says that no host can join, until a person has mended the ConfigMap.
+// ErrBadClusterInfo says that no host can join until someone repairs the ConfigMap.
 var ErrBadClusterInfo = hint.Errorf("ConfigMap kube-public/cluster-info holds no readable kubeconfig, so no host can join").
 	Fix("under its key kubeconfig, put one that has only the cluster's server and certificate-authority-data")
 
@@ -53,13 +53,13 @@ func ClusterInfoCAs(info *corev1.ConfigMap) (authorities []*x509.Certificate) {
 	return authorities
 }
 
-// parseClusterInfo returns an empty kubeconfig for a damaged one.
+// parseClusterInfo returns the kubeconfig in the ConfigMap cluster-info, or an empty one if it is damaged.
 func parseClusterInfo(info *corev1.ConfigMap) *clientcmdapi.Config {
 	kubeconfig, _ := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey]))
 	return cmp.Or(kubeconfig, clientcmdapi.NewConfig())
 }
 
-// EditClusterInfo changes what hosts that join are told of the cluster.
+// EditClusterInfo applies edit to the cluster in the ConfigMap cluster-info, from which joining hosts read the server and CAs.
 func EditClusterInfo(ctx context.Context, client kubernetes.Interface, edit func(*clientcmdapi.Cluster)) error {
 	configMaps := client.CoreV1().ConfigMaps(metav1.NamespacePublic)
 	info, err := configMaps.Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})

@@ -1,3 +1,4 @@
+// Package opclient is the API client for Operations and NodeSteps, and for the Secrets that hold an upgrade's Cluster file.
 package opclient
 
 import (
@@ -32,7 +33,7 @@ type Client struct {
 	core corev1client.CoreV1Interface
 }
 
-// New does not wait for the API.
+// New returns a Client. It does not contact the API server.
 func New(config *rest.Config) (Client, error) {
 	api := schema.GroupVersion{Group: v1alpha1.Group, Version: v1alpha1.Version}
 	scheme := runtime.NewScheme()
@@ -55,7 +56,7 @@ func New(config *rest.Config) (Client, error) {
 	return Client{rest: client, core: core}, err
 }
 
-// List gives the Operations, oldest first.
+// List returns the Operations, oldest first.
 func (c Client) List(ctx context.Context) (all []*v1alpha1.Operation, err error) {
 	var found v1alpha1.List[v1alpha1.Operation]
 	err = c.rest.Get().Resource(v1alpha1.OperationsResource).Do(ctx).Into(&found)
@@ -72,7 +73,7 @@ func (c Client) Get(ctx context.Context, name string) (*v1alpha1.Operation, erro
 	return op, c.rest.Get().Resource(v1alpha1.OperationsResource).Name(name).Do(ctx).Into(op)
 }
 
-// Create names the Operation after prefix, and keeps an upgrade's Config in a Secret.
+// Create creates an Operation whose name begins with prefix. An upgrade's Config is stored in a Secret.
 func (c Client) Create(ctx context.Context, prefix string, spec v1alpha1.Spec) (*v1alpha1.Operation, error) {
 	op := &v1alpha1.Operation{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix + "-"}, Spec: spec}
 	if spec.Upgrade != nil && len(spec.Upgrade.Config) > 0 {
@@ -81,7 +82,7 @@ func (c Client) Create(ctx context.Context, prefix string, spec v1alpha1.Spec) (
 	return op, c.create(ctx, op)
 }
 
-// create fails where an older definition of the resource would drop a field.
+// create posts an Operation. It validates strictly, so that an older CRD refuses a new field and does not drop it.
 func (c Client) create(ctx context.Context, op *v1alpha1.Operation) error {
 	err := c.rest.Post().Resource(v1alpha1.OperationsResource).
 		Param("fieldValidation", metav1.FieldValidationStrict).Body(op).Do(ctx).Into(op)
@@ -91,12 +92,12 @@ func (c Client) create(ctx context.Context, op *v1alpha1.Operation) error {
 	return err
 }
 
-// Delete ends an Operation where it stands.
+// Delete deletes an Operation, which stops it without undoing anything.
 func (c Client) Delete(ctx context.Context, name string) error {
 	return c.rest.Delete().Resource(v1alpha1.OperationsResource).Name(name).Do(ctx).Error()
 }
 
-// Steer sets the controls that are given, and returns the Operation as it is then.
+// Steer patches the given controls into an Operation's spec, and returns the result.
 func (c Client) Steer(ctx context.Context, name string, controls v1alpha1.Controls) (*v1alpha1.Operation, error) {
 	op := new(v1alpha1.Operation)
 	patch, err := json.Marshal(map[string]v1alpha1.Controls{"spec": controls})
@@ -106,12 +107,12 @@ func (c Client) Steer(ctx context.Context, name string, controls v1alpha1.Contro
 	return op, c.rest.Patch(types.MergePatchType).Resource(v1alpha1.OperationsResource).Name(name).Body(patch).Do(ctx).Into(op)
 }
 
-// UpdateStatus fails if the Operation has changed since it was read.
+// UpdateStatus writes an Operation's status. It fails if the Operation has changed since it was read.
 func (c Client) UpdateStatus(ctx context.Context, op *v1alpha1.Operation) error {
 	return c.rest.Put().Resource(v1alpha1.OperationsResource).Name(op.Name).SubResource("status").Body(op).Do(ctx).Error()
 }
 
-// Give makes order the node's NodeStep.
+// Give creates or replaces a node's NodeStep.
 func (c Client) Give(ctx context.Context, node string, spec v1alpha1.NodeStepSpec) error {
 	step, err := json.Marshal(v1alpha1.NodeStep{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: "NodeStep"},
@@ -125,7 +126,7 @@ func (c Client) Give(ctx context.Context, node string, spec v1alpha1.NodeStepSpe
 		Param("fieldManager", names.Controller).Param("force", "true").Body(step).Do(ctx).Error()
 }
 
-// Given is empty for a node that has no NodeStep.
+// Given returns the spec of a node's NodeStep, which is empty if it has none.
 func (c Client) Given(ctx context.Context, node string) (v1alpha1.NodeStepSpec, error) {
 	var step v1alpha1.NodeStep
 	if err := c.rest.Get().Resource(v1alpha1.NodeStepsResource).Name(node).Do(ctx).Into(&step); !apierrors.IsNotFound(err) {
@@ -134,24 +135,24 @@ func (c Client) Given(ctx context.Context, node string) (v1alpha1.NodeStepSpec, 
 	return v1alpha1.NodeStepSpec{}, nil
 }
 
-// WithdrawAll keeps a node that returns from doing what is no longer wanted.
+// WithdrawAll deletes all NodeSteps, so that a node that comes back does not run an outdated step.
 func (c Client) WithdrawAll(ctx context.Context) error {
 	return c.rest.Delete().Resource(v1alpha1.NodeStepsResource).Do(ctx).Error()
 }
 
-// Watch calls changed whenever an Operation does, until ctx ends.
+// Watch calls changed after each change of an Operation, until ctx ends.
 func (c Client) Watch(ctx context.Context, changed func()) {
 	query := kube.Query{Client: c.rest, Resource: v1alpha1.OperationsResource, Fields: fields.Everything()}
 	kube.Watch(ctx, query, &v1alpha1.Operation{}, changed)
 }
 
-// WatchNode mirrors one node's NodeStep.
+// WatchNode returns a cache of one node's NodeStep, and calls changed after each change.
 func (c Client) WatchNode(ctx context.Context, node string, changed func()) kube.Mirror[*v1alpha1.NodeStep] {
 	query := kube.Query{Client: c.rest, Resource: v1alpha1.NodeStepsResource, Fields: kube.Named(node)}
 	return kube.Watch(ctx, query, &v1alpha1.NodeStep{}, changed)
 }
 
-// Read gets an object as JSON, so that no field which this release does not know is lost.
+// Read returns a ConfigMap or a workload as JSON, so that fields which this release does not know are kept.
 func (c Client) Read(ctx context.Context, object v1alpha1.Object) ([]byte, error) {
 	result := c.rest.Get().AbsPath(pathOf(object)).Do(ctx)
 	data, _ := result.Raw()
@@ -163,6 +164,7 @@ func (c Client) Write(ctx context.Context, object v1alpha1.Object, data []byte) 
 	return c.rest.Put().AbsPath(pathOf(object)).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(data).Do(ctx).Error()
 }
 
+// pathOf returns the API path of a ConfigMap, or of an object of apps/v1.
 func pathOf(o v1alpha1.Object) string {
 	api := "/apis/apps/v1"
 	if o.Kind == "ConfigMap" {

@@ -25,13 +25,13 @@ import (
 )
 
 // A Cluster file's flags may hold secrets, and etcd holds only Secrets encrypted. So an Operation names a Secret of
-// ConfigNamespace, which has the file under ConfigKey. The controller may read no other namespace's Secrets at large.
+// ConfigNamespace, which has the file under ConfigKey. Only there may the controller read every Secret.
 const (
 	ConfigNamespace = "bootlet-operations"
 	ConfigKey       = "cluster.yaml"
 )
 
-// ErrConfigSecret is wrapped by the errors of a Secret that asking again does not cure.
+// ErrConfigSecret is wrapped by the errors for a Secret that is missing or malformed, which a retry does not fix.
 var ErrConfigSecret = errors.New("upgrade.configSecret") //nolint:gochecknoglobals // a sentinel
 
 // WithConfig returns the Job with the file of its Secret as Config, and a digest that changes with that Secret.
@@ -75,7 +75,7 @@ func (c Client) createWithConfig(ctx context.Context, op *v1alpha1.Operation) er
 	}
 	u.Config, u.ConfigSecret = nil, name
 	op.Spec.Upgrade = &u
-	// What follows outlasts an interrupt, which would leave the Secret with no owner.
+	// The cleanup ignores an interrupt, which would otherwise leave the Secret with no owner.
 	cleanup := context.WithoutCancel(ctx)
 	if err := c.create(ctx, op); err != nil {
 		return errors.Join(err, c.core.Secrets(ConfigNamespace).Delete(cleanup, name, metav1.DeleteOptions{}))
@@ -91,7 +91,7 @@ func (c Client) createWithConfig(ctx context.Context, op *v1alpha1.Operation) er
 	return nil
 }
 
-// MoveConfigToSecret takes the Cluster file out of an Operation that was stored with it, and out of kubectl's copy of that.
+// MoveConfigToSecret moves a Cluster file that is stored in an Operation to a Secret, and deletes kubectl's last-applied copy.
 func (c Client) MoveConfigToSecret(ctx context.Context, op *v1alpha1.Operation) error {
 	if op.Spec.Upgrade == nil || len(op.Spec.Upgrade.Config) == 0 {
 		return nil
@@ -128,6 +128,7 @@ func (c Client) Changes(ctx context.Context, u v1alpha1.Upgrade) ([]string, erro
 	return upgrade.Diff(settings.Applied, goal), nil
 }
 
+// asOwner returns the owner references of an object that is deleted with the Operation.
 func asOwner(o *v1alpha1.Operation) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: "Operation", Name: o.Name, UID: o.UID}}
 }

@@ -33,7 +33,7 @@ type bridgePlugin struct {
 	Type      string `json:"type"`
 	Bridge    string `json:"bridge"`
 	IsGateway bool   `json:"isGateway"`
-	// ForceAddress lets the bridge follow a node that registers again and gets another range.
+	// ForceAddress changes the bridge's address when a node registers again and gets another range.
 	ForceAddress bool      `json:"forceAddress"`
 	HairpinMode  bool      `json:"hairpinMode"`
 	IPMasq       bool      `json:"ipMasq"`
@@ -61,6 +61,7 @@ type portmapPlugin struct {
 	Capabilities map[string]bool `json:"capabilities"`
 }
 
+// renderConfList returns the CNI configuration of a bridge with these pod ranges.
 func renderConfList(ranges []netip.Prefix, mtu int) ([]byte, error) {
 	ipam := hostLocal{Type: "host-local", DataDir: leaseDir}
 	for _, subnet := range ranges {
@@ -78,6 +79,7 @@ func renderConfList(ranges []netip.Prefix, mtu int) ([]byte, error) {
 	return append(data, '\n'), err
 }
 
+// syncCNI writes the CNI configuration, once the node has a pod range.
 func syncCNI(n network) error {
 	if len(n.own) == 0 {
 		return nil
@@ -93,7 +95,7 @@ func syncCNI(n network) error {
 	return fsutil.WriteFile(confListFile, data, 0o644)
 }
 
-// linkMTU is the smallest MTU of the links that hold addresses.
+// linkMTU returns the smallest MTU of the links that have one of these addresses.
 func linkMTU(addresses []netip.Addr) (int, error) {
 	held, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {

@@ -33,7 +33,7 @@ func families() []iptables.Protocol {
 	return []iptables.Protocol{iptables.ProtocolIPv4, iptables.ProtocolIPv6}
 }
 
-// planChains gives the chains for pod ranges of one family.
+// planChains returns the masquerade and forward chains for the pod ranges of one IP family.
 func planChains(ranges []netip.Prefix, randomFully bool) []chain {
 	target := "MASQUERADE"
 	if randomFully {
@@ -56,6 +56,7 @@ func planChains(ranges []netip.Prefix, randomFully bool) []chain {
 	}
 }
 
+// syncFirewall sets up bootlet's iptables chains for each IP family of the cluster's pod ranges.
 func syncFirewall(ctx context.Context, cluster []netip.Prefix) error {
 	var problems []error
 	for _, family := range families() {
@@ -80,6 +81,7 @@ func syncFirewall(ctx context.Context, cluster []netip.Prefix) error {
 	return errors.Join(problems...)
 }
 
+// syncChain rewrites a chain if its rules differ from c's, and adds the jump to it.
 func syncChain(tool tables, c chain) error {
 	want := []string{"-N " + c.name}
 	for _, rule := range c.rules {
@@ -118,6 +120,7 @@ func removeFirewall(ctx context.Context) error {
 	return errors.Join(problems...)
 }
 
+// removeChain deletes a chain and the jump to it, if the chain exists.
 func removeChain(tool *iptables.IPTables, c chain) error {
 	if _, err := tool.List(c.table, c.name); isLockBusy(err) {
 		return err

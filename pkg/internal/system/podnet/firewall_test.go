@@ -40,7 +40,7 @@ func (m *memoryTables) AppendUnique(table, chain string, rule ...string) error {
 	return m.Append(table, chain, rule...)
 }
 
-func TestChainsAreMendedThenLeftAlone(t *testing.T) {
+func TestChainsAreRepairedThenLeftAlone(t *testing.T) {
 	tool := &memoryTables{chains: map[string][]string{
 		"FORWARD":         {"-A FORWARD -j KUBE-FORWARD"},
 		"BOOTLET-FORWARD": {"-N BOOTLET-FORWARD", "-A BOOTLET-FORWARD -j DROP"},

@@ -19,7 +19,7 @@ type Config struct {
 	// ClusterCIDRs hold every node's. Addresses are this node's own.
 	NodeCIDRs, ClusterCIDRs, Addresses []string
 	Routes                             []Route
-	// RoutesKnown says that Routes is complete, so that any other route may go.
+	// RoutesKnown says that Routes is complete, so that bootlet's other routes may be removed.
 	RoutesKnown bool
 }
 
@@ -60,6 +60,7 @@ func parseRange(text string) (netip.Prefix, error) {
 	return prefix.Masked(), err
 }
 
+// parseAll parses each of texts, and joins the errors. what names a text in those.
 func parseAll[T any](what string, texts []string, parse func(string) (T, error)) ([]T, error) {
 	var values []T
 	var problems []error

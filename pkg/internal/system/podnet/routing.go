@@ -15,21 +15,21 @@ import (
 // routeProtocol marks bootlet's routes. No routing daemon has this number.
 const routeProtocol = 176
 
-// hop is a route as the kernel holds it.
-type hop struct {
+// kernelRoute is a route as the kernel holds it.
+type kernelRoute struct {
 	to  netip.Prefix
 	via netip.Addr
 }
 
-// planRoutes gives the routes to set and to remove, and an error for those that it leaves out.
-func planRoutes(n network, config Config, have []hop) (set, remove []hop, err error) {
+// planRoutes returns the routes to set and to remove, and an error for the invalid routes that it skips.
+func planRoutes(n network, config Config, have []kernelRoute) (set, remove []kernelRoute, err error) {
 	var problems []error
 	wanted := map[netip.Prefix]bool{}
 	for _, route := range config.Routes {
 		if route.Node == config.Node {
 			continue
 		}
-		h, err := n.hopFor(route)
+		h, err := n.parseRoute(route)
 		if err == nil && wanted[h.to] {
 			err = errors.New("another node has the same range")
 		}
@@ -50,23 +50,25 @@ func planRoutes(n network, config Config, have []hop) (set, remove []hop, err er
 	return set, remove, errors.Join(problems...)
 }
 
-func (n network) hopFor(route Route) (hop, error) {
+// parseRoute parses a published Route, and refuses one that would misroute this node's traffic.
+func (n network) parseRoute(route Route) (kernelRoute, error) {
 	to, rangeErr := parseRange(route.CIDR)
 	via, viaErr := netip.ParseAddr(route.Via)
 	holds := func(pods netip.Prefix) bool { return pods.Bits() <= to.Bits() && pods.Contains(to.Addr()) }
 	switch {
 	case rangeErr != nil || viaErr != nil || to.Addr().Is4() != via.Is4():
-		return hop{}, errors.New("these are not a range and an address of one family")
+		return kernelRoute{}, errors.New("these are not a range and an address of one family")
 	case !slices.ContainsFunc(n.cluster, holds):
-		return hop{}, errors.New("the range is outside the cluster's pod ranges")
+		return kernelRoute{}, errors.New("the range is outside the cluster's pod ranges")
 	case slices.ContainsFunc(n.own, to.Overlaps):
-		return hop{}, errors.New("the range overlaps this node's")
+		return kernelRoute{}, errors.New("the range overlaps this node's")
 	case slices.Contains(n.addresses, via):
-		return hop{}, errors.New("the address is this node's")
+		return kernelRoute{}, errors.New("the address is this node's")
 	}
-	return hop{to, via}, nil
+	return kernelRoute{to, via}, nil
 }
 
+// syncRoutes makes bootlet's routes in the kernel match config.
 func syncRoutes(ctx context.Context, n network, config Config) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -94,23 +96,24 @@ func syncRoutes(ctx context.Context, n network, config Config) error {
 	return errors.Join(problems...)
 }
 
-func listRoutes() ([]hop, error) {
+// listRoutes returns the kernel's routes that bootlet has set.
+func listRoutes() ([]kernelRoute, error) {
 	routes, err := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: routeProtocol}, netlink.RT_FILTER_PROTOCOL)
 	// A listing that a change cut short can only miss routes, and setting one twice does no harm.
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
 		return nil, fmt.Errorf("list routes: %w", err)
 	}
-	var hops []hop
+	var hops []kernelRoute
 	for _, route := range routes {
 		if route.Dst != nil {
 			bits, _ := route.Dst.Mask.Size()
-			hops = append(hops, hop{netip.PrefixFrom(toAddr(route.Dst.IP), bits), toAddr(route.Gw)})
+			hops = append(hops, kernelRoute{netip.PrefixFrom(toAddr(route.Dst.IP), bits), toAddr(route.Gw)})
 		}
 	}
 	return hops, nil
 }
 
-func (h hop) route() *netlink.Route {
+func (h kernelRoute) route() *netlink.Route {
 	return &netlink.Route{
 		Dst:      &net.IPNet{IP: h.to.Addr().AsSlice(), Mask: net.CIDRMask(h.to.Bits(), h.to.Addr().BitLen())},
 		Gw:       h.via.AsSlice(),

@@ -10,10 +10,12 @@ import (
 )
 
 func TestPlanRoutes(t *testing.T) {
-	b, bMoved, b6 := Route{"b", "10.244.2.0/24", "192.0.2.2"}, Route{"b", "10.244.2.0/24", "192.0.2.9"}, Route{"b", "fd00:0:0:2::/64", "2001:db8::2"}
-	hops := func(routes []Route) (hops []hop) {
+	b := Route{"b", "10.244.2.0/24", "192.0.2.2"}
+	bMoved := Route{"b", "10.244.2.0/24", "192.0.2.9"}
+	b6 := Route{"b", "fd00:0:0:2::/64", "2001:db8::2"}
+	hops := func(routes []Route) (hops []kernelRoute) {
 		for _, r := range routes {
-			hops = append(hops, hop{netip.MustParsePrefix(r.CIDR), netip.MustParseAddr(r.Via)})
+			hops = append(hops, kernelRoute{netip.MustParsePrefix(r.CIDR), netip.MustParseAddr(r.Via)})
 		}
 		return hops
 	}

@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// AnswerTimeout is a Prober's usual patience.
+	// AnswerTimeout is the default time that a process has to answer a Prober.
 	AnswerTimeout = 3 * time.Second
 	// maxAnswer bounds one answer, headers included.
 	maxAnswer = 64 << 10
 )
 
-// Prober proves that one process is healthy, although others may answer on its port.
+// Prober checks the health of one process, although others may listen on its port.
 type Prober struct {
 	// Patience is how long the process has to answer.
 	Patience time.Duration
@@ -38,8 +38,8 @@ type Prober struct {
 	kept net.Conn
 }
 
-// NewProber asks process pid, or its descendants, for an https URL on IPv4 loopback.
-// It offers the client certificate that cert gives, if any. cert may be nil.
+// NewProber returns a Prober that requests an https URL on IPv4 loopback from process pid, or its descendants.
+// It presents the client certificate that cert returns, if any. cert may be nil.
 func NewProber(healthURL string, pid int, cert func() (*tls.Certificate, error)) (*Prober, error) {
 	address, ok := loopbackAddress(healthURL)
 	if !ok {
@@ -51,6 +51,7 @@ func NewProber(healthURL string, pid int, cert func() (*tls.Certificate, error))
 	return &Prober{Patience: AnswerTimeout, url: healthURL, address: address, pid: pid, cert: cert}, nil
 }
 
+// loopbackAddress returns a URL's address, and whether the URL is https on IPv4 loopback.
 func loopbackAddress(healthURL string) (netip.AddrPort, bool) {
 	parsed, err := url.Parse(healthURL)
 	if err != nil || parsed.Scheme != "https" {
@@ -74,35 +75,35 @@ func (p *Prober) Check(ctx context.Context) error {
 	defer p.mu.Unlock()
 	if p.kept != nil {
 		// A server may close an idle connection, which says nothing about its health.
-		err := p.ask(ctx)
+		err := p.checkKeptConn(ctx)
 		if err == nil || p.kept != nil || ctx.Err() != nil || errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 	}
-	conn, err := reach(ctx, p.address, p.pid)
+	conn, err := dialProcess(ctx, p.address, p.pid)
 	if err != nil {
 		return err
 	}
 	// The pid is the server's identity: its certificate is often self-signed.
 	p.kept = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, GetClientCertificate: p.clientCertificate})
-	return p.ask(ctx)
+	return p.checkKeptConn(ctx)
 }
 
 // Close drops the kept connection.
 func (p *Prober) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drop()
+	p.closeKeptConn()
 }
 
-func (p *Prober) drop() {
+func (p *Prober) closeKeptConn() {
 	if p.kept != nil {
 		_ = p.kept.Close()
 		p.kept = nil
 	}
 }
 
-// clientCertificate falls back to none, since health endpoints are mostly open to anyone.
+// clientCertificate returns the certificate to present. It falls back to none, since most health endpoints are open to anyone.
 func (p *Prober) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	if p.cert != nil {
 		if cert, err := p.cert(); err == nil && cert != nil {
@@ -112,15 +113,16 @@ func (p *Prober) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificat
 	return &tls.Certificate{}, nil
 }
 
-func (p *Prober) ask(ctx context.Context) error {
+// checkKeptConn requests the health URL on the kept connection, and closes that if it cannot be used again.
+func (p *Prober) checkKeptConn(ctx context.Context) error {
 	answer, err := get(ctx, p.kept, p.url, p.Patience)
 	if err != nil {
-		p.drop()
+		p.closeKeptConn()
 		return fmt.Errorf("process %d did not answer %s: %w", p.pid, p.url, err)
 	}
-	// Only a new handshake can offer a renewed certificate.
+	// Only a new handshake can present a renewed certificate.
 	if answer.last || answer.code == http.StatusUnauthorized || answer.code == http.StatusForbidden {
-		p.drop()
+		p.closeKeptConn()
 	}
 	if answer.code != http.StatusOK {
 		return fmt.Errorf("%s answered %d: %s", p.url, answer.code, Summary(answer.body))
@@ -128,35 +130,36 @@ func (p *Prober) ask(ctx context.Context) error {
 	return nil
 }
 
-type answer struct {
+type healthResponse struct {
 	code int
 	body string
 	// last means that the server closes the connection.
 	last bool
 }
 
-func get(ctx context.Context, conn net.Conn, healthURL string, patience time.Duration) (answer, error) {
+// get sends one HTTP request on conn. An http.Transport is of no use here, since it may redial and reach another process.
+func get(ctx context.Context, conn net.Conn, healthURL string, timeout time.Duration) (healthResponse, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, healthURL, nil)
 	if err != nil {
-		return answer{}, err
+		return healthResponse{}, err
 	}
 	request.Header.Set("User-Agent", "bootlet")
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
-		return answer{}, err
+	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
+		return healthResponse{}, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 	if err := request.Write(conn); err != nil {
-		return answer{}, err
+		return healthResponse{}, err
 	}
 	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxAnswer)), request)
 	if err != nil {
-		return answer{}, err
+		return healthResponse{}, err
 	}
 	body, err := io.ReadAll(response.Body)
-	return answer{response.StatusCode, string(body), response.Close}, errors.Join(err, response.Body.Close())
+	return healthResponse{response.StatusCode, string(body), response.Close}, errors.Join(err, response.Body.Close())
 }
 
-// Summary shortens a health endpoint's answer to one line: its failed checks, or else its beginning.
+// Summary shortens a health endpoint's response to one line: its failed checks, or else its beginning.
 func Summary(body string) string {
 	var failed []string
 	for line := range strings.Lines(body) {

@@ -24,6 +24,7 @@ type portSockets struct {
 	accepted map[uint16]inode
 }
 
+// readPortSockets reads the sockets of a local port from the kernel's IPv4 and IPv6 tables.
 func readPortSockets(port uint16) (portSockets, error) {
 	sockets := portSockets{accepted: map[uint16]inode{}}
 	err := sockets.read("/proc/net/tcp", port)
@@ -33,6 +34,8 @@ func readPortSockets(port uint16) (portSockets, error) {
 	return sockets, err
 }
 
+// read adds a port's sockets from one table. It skips other ports' lines without parsing them, because a busy host has
+// tens of thousands, and one Check may read the table dozens of times. procfs would parse and keep every line.
 func (s *portSockets) read(table string, port uint16) error {
 	const (
 		localField, remoteField, stateField, inodeField = 1, 2, 3, 9
@@ -65,10 +68,11 @@ func (s *portSockets) read(table string, port uint16) error {
 	return lines.Err()
 }
 
-// family is a process, followed by its descendants.
-type family []int
+// processTree is a process, followed by its descendants.
+type processTree []int
 
-func familyOf(pid int) family {
+// processTreeOf returns pid and its descendants.
+func processTreeOf(pid int) processTree {
 	children := map[int][]int{}
 	processes, _ := procfs.AllProcs() // without /proc, the sockets method fails
 	for _, process := range processes {
@@ -76,7 +80,7 @@ func familyOf(pid int) family {
 			children[stat.PPID] = append(children[stat.PPID], process.PID)
 		}
 	}
-	members := family{pid}
+	members := processTree{pid}
 	for i := 0; i < len(members); i++ {
 		members = append(members, children[members[i]]...)
 		delete(children, members[i])
@@ -85,7 +89,7 @@ func familyOf(pid int) family {
 }
 
 // sockets returns the sockets that the processes have open. It ignores descendants that are gone.
-func (f family) sockets() (map[inode]bool, error) {
+func (f processTree) sockets() (map[inode]bool, error) {
 	held := map[inode]bool{}
 	for i, pid := range f {
 		var targets []string

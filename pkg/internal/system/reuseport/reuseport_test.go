@@ -21,7 +21,7 @@ import (
 )
 
 // serveEnv makes the test binary a server: proof is by process, so each needs its own.
-const serveEnv = "SHAREDPORT_TEST_SERVE"
+const serveEnv = "REUSEPORT_TEST_SERVE"
 
 func TestMain(m *testing.M) {
 	if address := os.Getenv(serveEnv); address != "" {
@@ -40,11 +40,12 @@ func serve(address, name string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/"+name {
 			http.Error(w, "[+]ping ok\n[-]"+name+" failed", http.StatusInternalServerError)
 		}
-	})}}
+	})
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
 	server.StartTLS()
 	fmt.Println(listener.Addr())
 	_, _ = io.Copy(io.Discard, os.Stdin)
@@ -83,7 +84,7 @@ func expectError(t *testing.T, err error, want string) {
 	}
 }
 
-func TestProberHearsOnlyItsOwnProcess(t *testing.T) {
+func TestProberChecksOnlyItsOwnProcess(t *testing.T) {
 	old := start(t, "127.0.0.1:0", "old")
 	testutil.NoError(t, Steer(old.address))
 	young := start(t, old.address, "young")
@@ -95,7 +96,8 @@ func TestProberHearsOnlyItsOwnProcess(t *testing.T) {
 	prober := young.prober(t, "/young")
 	testutil.NoError(t, prober.Check(t.Context()))
 	kept := prober.kept
-	if testutil.NoError(t, prober.Check(t.Context())); prober.kept != kept {
+	testutil.NoError(t, prober.Check(t.Context()))
+	if prober.kept != kept {
 		t.Error("the connection was not kept")
 	}
 	testutil.NoError(t, young.Process.Kill())
@@ -105,19 +107,19 @@ func TestProberHearsOnlyItsOwnProcess(t *testing.T) {
 
 func TestStoppedServerDoesNotPassForItsSibling(t *testing.T) {
 	stopped := start(t, "127.0.0.1:0", "same")
-	well := start(t, stopped.address, "same")
+	healthy := start(t, stopped.address, "same")
 	testutil.NoError(t, stopped.Process.Signal(syscall.SIGSTOP))
 	_, err := syscall.Wait4(stopped.Process.Pid, nil, syscall.WUNTRACED, nil)
 	testutil.NoError(t, err)
-	testutil.NoError(t, well.prober(t, "/same").Check(t.Context()))
+	testutil.NoError(t, healthy.prober(t, "/same").Check(t.Context()))
 	expectError(t, stopped.prober(t, "/same").Check(t.Context()), "accepted none")
-	if err := well.prober(t, "/other").Check(t.Context()); err == nil || IsDeaf(err) {
+	if err := healthy.prober(t, "/other").Check(t.Context()); err == nil || IsDeaf(err) {
 		t.Errorf("a server that answers with an error: %v", err)
 	}
-	testutil.NoError(t, well.Process.Kill())
-	_ = well.Wait()
+	testutil.NoError(t, healthy.Process.Kill())
+	_ = healthy.Wait()
 	if err := stopped.prober(t, "/same").Check(t.Context()); !IsDeaf(err) {
-		t.Errorf("a stopped server alone on its port is not found deaf: %v", err)
+		t.Errorf("a stopped server alone on its port is not reported as not accepting: %v", err)
 	}
 }
 
@@ -145,7 +147,8 @@ func TestSteerKeepsClientsOnTheOldest(t *testing.T) {
 			request.Close = true
 			response, err := client.Do(request)
 			testutil.NoError(t, err)
-			if testutil.NoError(t, response.Body.Close()); response.StatusCode != http.StatusOK {
+			testutil.NoError(t, response.Body.Close())
+			if response.StatusCode != http.StatusOK {
 				t.Fatalf("a client did not reach the %s server", name)
 			}
 		}
@@ -169,15 +172,17 @@ func TestOneServerStartsAtATime(t *testing.T) {
 	dir, old := t.TempDir(), start(t, "127.0.0.1:0", "old")
 	testutil.NoError(t, TakeTurn(t.Context(), dir, old.address))
 	// The first holder of the turn has not listened, so only the end of its context ends the second's wait.
-	ctx, cancel := context.WithTimeout(t.Context(), 4*turnPoll)
+	ctx, cancel := context.WithTimeout(t.Context(), 4*startPoll)
 	defer cancel()
-	if testutil.NoError(t, TakeTurn(ctx, dir, old.address)); ctx.Err() == nil {
+	testutil.NoError(t, TakeTurn(ctx, dir, old.address))
+	if ctx.Err() == nil {
 		t.Error("a second server did not wait for the first")
 	}
 	start(t, old.address, "young")
-	ctx, cancel = context.WithTimeout(t.Context(), longestTurn*2/3)
+	ctx, cancel = context.WithTimeout(t.Context(), startTimeout*2/3)
 	defer cancel()
-	if testutil.NoError(t, TakeTurn(ctx, dir, old.address)); ctx.Err() != nil {
+	testutil.NoError(t, TakeTurn(ctx, dir, old.address))
+	if ctx.Err() != nil {
 		t.Error("the turn did not end when its server served")
 	}
 }

@@ -1,5 +1,15 @@
-// Package reuseport deals with several processes that listen on one port with SO_REUSEPORT:
-// it keeps clients on the oldest of them, and reaches a chosen one to ask for its health.
+// Package reuseport controls which process gets a connection when several listen on one port with SO_REUSEPORT,
+// as the old and the new control-plane pod do during a rollout.
+//
+// By default the kernel spreads connections over all the listeners. That causes two problems: clients reach a server
+// that is not ready yet, and a health check cannot tell which server has answered.
+//
+//   - Steer attaches a classic BPF program to the port's group of listeners. The program picks a listener by the
+//     connection's source address: the oldest for ordinary clients, the newest for a server's calls to itself, and any
+//     for 127.0.0.66. The program stays with the group after the socket that attached it is closed.
+//   - Prober checks the health of one process. It dials from 127.0.0.66 until /proc shows that this process has accepted
+//     one of its connections, and then keeps that connection.
+//   - TakeTurn makes servers start one at a time, because calls to self can be sent to only one listener.
 package reuseport
 
 import (
@@ -30,6 +40,7 @@ func Steer(address string) error {
 	return nil
 }
 
+// parseAddress parses "ip:port", or ":port" for all addresses.
 func parseAddress(address string) (netip.AddrPort, error) {
 	if strings.HasPrefix(address, ":") {
 		address = "[::]" + address
@@ -37,8 +48,8 @@ func parseAddress(address string) (netip.AddrPort, error) {
 	return netip.ParseAddrPort(address)
 }
 
-// selfSource is the address from which a Kubernetes server on at calls itself. Each has a
-// certificate of its own for that, and some of its first calls are never tried again.
+// selfSource returns the address from which a Kubernetes server that listens on at calls itself. Those calls must reach
+// the same server: each has a certificate of its own for them, and some of its first calls are never retried.
 func selfSource(at netip.AddrPort) netip.Addr {
 	if !at.Addr().IsUnspecified() {
 		return at.Addr().Unmap()

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// steer briefly joins the group of listeners on at with a socket of its own, and attaches the BPF program through that.
 func steer(at netip.AddrPort) error {
 	fd, local, err := socketFor(at)
 	if err != nil {
@@ -42,15 +43,15 @@ func steer(at netip.AddrPort) error {
 	if err != nil {
 		return err
 	}
-	program := oldestListener(exception{probeSource(), anyListener}, exception{selfSource(at), uint32(len(sockets.listening))})
+	program := oldestListener(sourceRule{probeSource(), anyListener}, sourceRule{selfSource(at), uint32(len(sockets.listening))})
 	if err := unix.Listen(fd, 0); err != nil {
 		return err
 	}
 	return attach(fd, unix.SO_ATTACH_REUSEPORT_CBPF, program)
 }
 
-// socketFor picks the family as Go does, since each family has its own group. The socket is plain
-// TCP: an MPTCP listener is in the group through its TCP subflow, but takes no program itself.
+// socketFor returns a socket and the address to bind it to. It picks the family as Go does, since each family has its own group.
+// The socket is plain TCP: an MPTCP listener is in the group through its TCP subflow, but takes no program itself.
 func socketFor(at netip.AddrPort) (int, unix.Sockaddr, error) {
 	const kind = unix.SOCK_STREAM | unix.SOCK_CLOEXEC
 	ip, port := at.Addr().Unmap(), int(at.Port())
@@ -74,16 +75,16 @@ func socketFor(at netip.AddrPort) (int, unix.Sockaddr, error) {
 	return fd, &unix.SockaddrInet4{Port: port, Addr: ip.As4()}, err
 }
 
-// exception sends one source to the listener of an index. For one out of range the kernel hashes.
-type exception struct {
+// sourceRule sends connections from source to the listener at index. If that is out of range, the kernel picks one by hash.
+type sourceRule struct {
 	source netip.Addr
 	index  uint32
 }
 
 const anyListener = math.MaxUint32
 
-// oldestListener returns index 0, but for the exceptions.
-func oldestListener(exceptions ...exception) []unix.SockFilter {
+// oldestListener builds a BPF program that selects the listener at index 0, except for the sources in exceptions.
+func oldestListener(exceptions ...sourceRule) []unix.SockFilter {
 	const ipHeader = 1<<32 - 0x100000 // SKF_NET_OFF
 	var program []unix.SockFilter
 	for _, e := range exceptions {
@@ -111,6 +112,7 @@ func oldestListener(exceptions ...exception) []unix.SockFilter {
 	return append(program, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: 0})
 }
 
+// attach sets a BPF program as a socket option.
 func attach(fd, option int, program []unix.SockFilter) error {
 	err := unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, option, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
 	if err != nil {

@@ -13,18 +13,19 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-const offerPrefix = "runner-"
+const candidateFilePrefix = "runner-"
 
-// Offer is a candidate with what it would run.
+// Offer is a candidate for the seat, together with the revision that it would run.
 type Offer struct {
 	seat.Candidate
 	Runs nodestate.Revision `json:"runs"`
-	// Wish marks what a pod would run with no ConfigMap. It is no candidate: it tells the agent what to ask a permit for.
+	// Wish marks a pod's desired revision, before any ConfigMap is merged in. Such an entry cannot get the seat:
+	// it tells the agent what to request a permit for.
 	Wish bool `json:"wish,omitempty"`
 }
 
-// Presence is a runner's standing offers: a file that it keeps locked. The kernel drops the
-// lock when the runner dies, and closing the file wakes those who watch the table.
+// Presence is the file in which a runner lists its candidates. The runner keeps it locked, so an unlocked file shows
+// that the runner has died. Closing it also wakes each Watcher.
 type Presence struct {
 	runner  string
 	path    string
@@ -32,14 +33,14 @@ type Presence struct {
 	content string
 }
 
-// Presence returns the presence of the runner with this name, with nothing offered yet.
+// Presence returns the candidate file of the named runner. It does not create the file yet.
 func (t *Table) Presence(runner string) *Presence {
-	return &Presence{runner: runner, path: filepath.Join(t.dir, offerPrefix+runner)}
+	return &Presence{runner: runner, path: filepath.Join(t.dir, candidateFilePrefix+runner)}
 }
 
-// Offer replaces the standing offers, and puts them back if their file was removed.
-func (p *Presence) Offer(offers []Offer) error {
-	content, err := json.Marshal(offers)
+// Offer replaces the runner's candidates. It writes only if they have changed, or the file was removed.
+func (p *Presence) Offer(candidates []Offer) error {
+	content, err := json.Marshal(candidates)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,8 @@ func (p *Presence) Offer(offers []Offer) error {
 	return nil
 }
 
-func (p *Presence) withdraw() {
+// remove removes and unlocks the file.
+func (p *Presence) remove() {
 	if p.file != nil {
 		_ = os.Remove(p.path)
 		_ = p.file.Close()
@@ -76,19 +78,20 @@ func (p *Presence) withdraw() {
 	}
 }
 
-// offers lists what living runners offer.
-func (t *Table) offers() []Offer {
+// readCandidates lists the candidates of all running runners.
+func (t *Table) readCandidates() []Offer {
 	entries, _ := os.ReadDir(t.dir) // no directory, no runners
 	var all []Offer
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), offerPrefix) && entry.Type().IsRegular() {
-			all = append(all, readOffers(filepath.Join(t.dir, entry.Name()))...)
+		if strings.HasPrefix(entry.Name(), candidateFilePrefix) && entry.Type().IsRegular() {
+			all = append(all, readCandidateFile(filepath.Join(t.dir, entry.Name()))...)
 		}
 	}
 	return all
 }
 
-func readOffers(path string) []Offer {
+// readCandidateFile returns the candidates in one runner's file. If the runner has died, it removes the file and returns none.
+func readCandidateFile(path string) []Offer {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil
@@ -97,14 +100,14 @@ func readOffers(path string) []Offer {
 	if fsutil.IsAbandoned(file) {
 		// An unlocked file is a dead runner's, unless a living one has just replaced it.
 		if !fsutil.IsAt(file, path) {
-			return readOffers(path)
+			return readCandidateFile(path)
 		}
 		_ = os.Remove(path)
 		return nil
 	}
-	var offers []Offer
-	if content, err := io.ReadAll(file); err != nil || json.Unmarshal(content, &offers) != nil {
+	var candidates []Offer
+	if content, err := io.ReadAll(file); err != nil || json.Unmarshal(content, &candidates) != nil {
 		return nil
 	}
-	return offers
+	return candidates
 }

@@ -5,10 +5,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// Permit is the agent's word to one pod's runner, on the revision that it waits to offer.
+// Permit is the agent's permission for one pod's runner to make a new revision a candidate for the seat.
 type Permit struct {
 	PodUID string `json:"podUID"`
-	// Change is the controller's, and Trial names this coming of it.
+	// Change is the controller's ID of the change, and Trial the ID of this attempt at it.
 	Change string             `json:"change"`
 	Trial  string             `json:"trial"`
 	Runs   nodestate.Revision `json:"runs"`
@@ -20,7 +20,7 @@ func (t *Table) permitFile() statefile.File[Permit] {
 	return statefile.File[Permit]{Dir: statefile.Dir{t.dir}, Name: "permit.json", Version: 1}
 }
 
-// Permit is empty if there is none.
+// Permit returns the stored permit, which is empty if there is none.
 func (t *Table) Permit() Permit {
 	permit, _ := t.permitFile().Read()
 	return permit

@@ -12,14 +12,14 @@ import (
 func TestReleasedSeat(t *testing.T) {
 	table := Open(nodestate.Node{}, nodestate.Settings{}, nil)
 	released.State(t, released.ControlPlane, table.durable)
-	released.State(t, released.ControlPlane, table.file())
+	released.State(t, released.ControlPlane, table.stateFile())
 	released.State(t, released.ControlPlane, table.permitFile())
 }
 
 func TestReleasedOffers(t *testing.T) {
 	dir, offers := path.Join(released.ControlPlane, Open(nodestate.Node{}, nodestate.Settings{}, nil).dir), 0
 	for _, name := range released.Names(t, dir) {
-		if strings.HasPrefix(name, offerPrefix) {
+		if strings.HasPrefix(name, candidateFilePrefix) {
 			offers += len(released.Decode[[]Offer](t, released.File(t, path.Join(dir, name))))
 		}
 	}

@@ -1,5 +1,5 @@
-// Package seatdir is where runners and the agent meet: files under /run, so that no one
-// process has to be alive for the seat to be decided.
+// Package seatdir keeps the seat's state in a directory under /run that the runners and the agent share.
+// Each of them can run seat.Decide on it under a lock, so the seat does not depend on any one process being alive.
 package seatdir
 
 import (
@@ -20,14 +20,14 @@ import (
 )
 
 const (
-	// lockPatience bounds the wait for a participant that was frozen while it held the lock.
-	// Going on without it is safe: the kubelet's own lock still keeps a second kubelet out.
-	lockPatience = 2 * time.Second
-	// runtimePatience is how long the runtime may take to show that it is there.
-	runtimePatience = 2 * time.Second
+	// lockTimeout bounds the wait for a process that was frozen while it held the lock.
+	// Continuing without the lock is safe: the kubelet's own lock still keeps a second kubelet out.
+	lockTimeout = 2 * time.Second
+	// runtimeTimeout bounds the check of whether the runtime is up.
+	runtimeTimeout = 2 * time.Second
 )
 
-// Table is one participant's access to the seat.
+// Table is one process's handle on the seat's directory.
 type Table struct {
 	dir     string
 	durable statefile.File[seat.State]
@@ -36,7 +36,7 @@ type Table struct {
 	host    func(context.Context) seat.Host
 }
 
-// Open returns this node's table.
+// Open returns a handle on this node's seat directory. It reads and creates nothing.
 func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client) *Table {
 	return &Table{
 		dir:     node.Path(nodestate.RunDir, "seat"),
@@ -49,7 +49,7 @@ func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client)
 			FailureWindow: settings.Seat.FailureWindow.Duration,
 		},
 		host: func(ctx context.Context) seat.Host {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), runtimePatience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), runtimeTimeout)
 			defer cancel()
 			shuttingDown := systemd.ShuttingDown(ctx)
 			return seat.Host{ShuttingDown: shuttingDown, RuntimeDown: runtime.Ping(ctx) != nil}
@@ -57,121 +57,123 @@ func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client)
 	}
 }
 
-// shared is the content of the state file.
-type shared struct {
+// sharedState is the content of the state file.
+type sharedState struct {
 	seat.State
 	// Kubelet is the last kubelet that was started. It may be gone.
 	Kubelet linux.Process `json:"kubelet,omitzero"`
 }
 
-// View is the table at one instant.
+// View is the content of the seat's directory at one instant.
 type View struct {
-	shared
+	sharedState
 	Offers, Wishes []Offer
 	Now            seat.Instant
 	// Recheck asks for another Step soon.
 	Recheck bool
 }
 
-// Seated is what the holder runs, while its runner still offers that.
-func (v View) Seated() (runs nodestate.Revision, offered bool) {
-	for _, offer := range v.Offers {
-		if v.Holder != nil && offer.ID == v.Holder.ID && offer.Runner == v.Holder.Runner {
-			return offer.Runs, true
+// Seated returns the revision that the seat's holder runs, and whether its runner still lists that candidate.
+func (v View) Seated() (runs nodestate.Revision, listed bool) {
+	for _, candidate := range v.Offers {
+		if v.Holder != nil && candidate.ID == v.Holder.ID && candidate.Runner == v.Holder.Runner {
+			return candidate.Runs, true
 		}
 	}
 	return runs, false
 }
 
-// Now reads the clock that the seat's instants are on.
+// Now reads the monotonic clock that all processes on the host share.
 func Now() seat.Instant {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // this clock always exists
 	return seat.Instant(now.Nano())
 }
 
-func (t *Table) file() statefile.File[shared] {
-	return statefile.File[shared]{Dir: statefile.Dir{t.dir}, Name: "state.json", Version: 1}
+func (t *Table) stateFile() statefile.File[sharedState] {
+	return statefile.File[sharedState]{Dir: statefile.Dir{t.dir}, Name: "state.json", Version: 1}
 }
 
-// Look reads the table and changes nothing. Lost state starts afresh: the runners offer again.
+// Look reads the seat's state and candidates, without the lock. If the state in /run is lost, it starts from the one on disk.
 func (t *Table) Look() View {
-	state, err := t.file().Read()
+	state, err := t.stateFile().Read()
 	if err != nil {
 		state.State, _ = t.durable.Read()
 	}
-	view := View{shared: state, Now: Now()}
-	for _, offer := range t.offers() {
-		if offer.Wish {
-			view.Wishes = append(view.Wishes, offer)
+	view := View{sharedState: state, Now: Now()}
+	for _, candidate := range t.readCandidates() {
+		if candidate.Wish {
+			view.Wishes = append(view.Wishes, candidate)
 		} else {
-			view.Offers = append(view.Offers, offer)
+			view.Offers = append(view.Offers, candidate)
 		}
 	}
 	return view
 }
 
-// Step decides the seat, with news that only the caller has.
-func (t *Table) Step(ctx context.Context, news seat.News) (View, error) {
-	// Most steps change nothing. They need neither the lock nor a look at the host.
+// Step decides who holds the seat, given an event that the caller has observed. It stores the result, and kills a hung kubelet.
+func (t *Table) Step(ctx context.Context, event seat.News) (View, error) {
+	// Most steps change nothing. They need neither the lock nor a check of the host.
 	view := t.Look()
-	if next, _ := t.decide(view, seat.Host{}, news); reflect.DeepEqual(next.shared, view.shared) {
+	if next, _ := t.decide(view, seat.Host{}, event); reflect.DeepEqual(next.sharedState, view.sharedState) {
 		return next, nil
 	}
 	host := t.host(ctx)
-	err := t.locked(func() error {
+	err := t.withLock(func() error {
 		var kill bool
-		if view, kill = t.decide(t.Look(), host, news); kill {
+		if view, kill = t.decide(t.Look(), host, event); kill {
 			view.Kubelet.Signal(unix.SIGKILL)
 		}
-		return t.file().Write(view.shared)
+		return t.stateFile().Write(view.sharedState)
 	})
 	return view, err
 }
 
-// Leave withdraws a runner's offers. The others never see it gone without having left,
-// which they would count as a failure.
-func (t *Table) Leave(ctx context.Context, presence *Presence) error {
+// Leave removes a runner's candidates and gives up its seat. It does both under the lock: otherwise another process
+// could find the runner gone, and count that as a failure.
+func (t *Table) Leave(ctx context.Context, file *Presence) error {
 	host := t.host(ctx)
-	return t.locked(func() error {
-		presence.withdraw()
+	return t.withLock(func() error {
+		file.remove()
 		view := t.Look()
-		var news seat.News
-		if view.Holder != nil && view.Holder.Runner == presence.runner {
-			news = seat.News{Event: seat.Left, Tenure: view.Holder.Tenure}
+		var event seat.News
+		if view.Holder != nil && view.Holder.Runner == file.runner {
+			event = seat.News{Event: seat.Left, Tenure: view.Holder.Tenure}
 		}
-		view, _ = t.decide(view, host, news)
-		return t.file().Write(view.shared)
+		view, _ = t.decide(view, host, event)
+		return t.stateFile().Write(view.sharedState)
 	})
 }
 
-// Pardon takes back the failures since before, also that of a runner whose loss nobody has noticed yet.
+// Pardon resets each candidate's failures to those in before. It decides once first, so that the loss of a runner
+// which nobody has noticed yet is reset too.
 func (t *Table) Pardon(ctx context.Context, before seat.State) error {
 	host := t.host(ctx)
-	return t.locked(func() error {
+	return t.withLock(func() error {
 		view, _ := t.decide(t.Look(), host, seat.News{})
 		view.State = view.Pardoned(before)
-		return t.file().Write(view.shared)
+		return t.stateFile().Write(view.sharedState)
 	})
 }
 
-func (t *Table) decide(view View, host seat.Host, news seat.News) (next View, kill bool) {
-	seen := seat.Observation{Host: host, News: news}
-	for _, offer := range view.Offers {
-		seen.Candidates = append(seen.Candidates, offer.Candidate)
+// decide runs seat.Decide on a view. It returns the next view, and whether the kubelet must be killed.
+func (t *Table) decide(view View, host seat.Host, event seat.News) (next View, kill bool) {
+	observation := seat.Observation{Host: host, News: event}
+	for _, candidate := range view.Offers {
+		observation.Candidates = append(observation.Candidates, candidate.Candidate)
 	}
-	state, actions := seat.Decide(t.policy, view.State, seen, view.Now)
+	state, actions := seat.Decide(t.policy, view.State, observation, view.Now)
 	view.State, view.Recheck = state, actions.Recheck
 	return view, actions.Kill
 }
 
-// Launch ends the kubelet before this tenure's, then calls start unless the seat has moved on.
-// That happens under the lock, so the table always names the one kubelet that may exist.
+// Launch stops the previous kubelet, and then calls start unless the seat has changed since view was read.
+// start runs under the lock, so the state always names the only kubelet that may exist.
 func (t *Table) Launch(ctx context.Context, view View, start func() (pid int, err error)) error {
 	if err := view.Kubelet.End(ctx); err != nil {
 		return err
 	}
-	return t.locked(func() error {
+	return t.withLock(func() error {
 		now := t.Look()
 		if now.Holder == nil || now.Holder.Tenure != view.Holder.Tenure || now.Kubelet != view.Kubelet {
 			return nil
@@ -181,14 +183,15 @@ func (t *Table) Launch(ctx context.Context, view View, start func() (pid int, er
 			return err
 		}
 		now.Kubelet = linux.FindProcess(pid)
-		return t.file().Write(now.shared)
+		return t.stateFile().Write(now.sharedState)
 	})
 }
 
-// Persist writes what must outlive a reboot. It writes nothing when that is on disk already.
+// Persist stores the part of the state that must survive a reboot. It writes nothing if that is on disk already.
 func (t *Table) Persist(view View) error { return t.durable.Write(view.AfterReboot()) }
 
-func (t *Table) locked(do func() error) error {
+// withLock calls do while it holds the directory's lock, or without it if the lock is not freed in time.
+func (t *Table) withLock(do func() error) error {
 	if err := fsutil.MkdirAll(t.dir, 0o700); err != nil {
 		return err
 	}
@@ -197,7 +200,7 @@ func (t *Table) locked(do func() error) error {
 		return err
 	}
 	defer func() { _ = dir.Close() }()
-	for began := time.Now(); time.Since(began) < lockPatience; time.Sleep(time.Millisecond) {
+	for began := time.Now(); time.Since(began) < lockTimeout; time.Sleep(time.Millisecond) {
 		if fsutil.TryLock(dir) == nil {
 			break
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// testNode is a table on which the system kubelet stands by and a pod has the seat.
+// testNode is a seat directory in which the system kubelet is a candidate and a pod has the seat.
 type testNode struct {
 	*testing.T
 	*Table
@@ -40,11 +40,11 @@ func newNode(t *testing.T) testNode {
 func (n testNode) arrive(runner, pod string) *Presence {
 	presence := n.Presence(runner)
 	testutil.NoError(n.T, presence.Offer([]Offer{{Candidate: seat.Candidate{ID: runner, Runner: runner, Pod: pod}}}))
-	n.Cleanup(presence.withdraw)
+	n.Cleanup(presence.remove)
 	return presence
 }
 
-// expect takes a step with news of the present holder.
+// expect takes a step with an event of the present holder.
 func (n testNode) expect(event seat.Event, holder string) View {
 	n.Helper()
 	news := seat.News{Event: event, Silence: 2 * time.Hour}
@@ -95,7 +95,7 @@ func TestKilledRunnerLosesTheSeat(t *testing.T) {
 	}
 }
 
-func TestWatcherHearsOfADeadRunner(t *testing.T) {
+func TestWatcherWakesForADeadRunner(t *testing.T) {
 	n := newNode(t)
 	watcher := n.Watch(t.Context())
 	<-watcher.changed
@@ -171,7 +171,7 @@ func TestLaunchKeepsOneKubelet(t *testing.T) {
 	n.arrive("newest", "newest")
 	second := n.launch(n.expect(seat.Nothing, "newest"))
 	if err := first.Wait(); fmt.Sprint(err) != "signal: terminated" || n.Look().Kubelet.PID != second.Process.Pid {
-		t.Errorf("the first kubelet ended with %v, and the table names %+v", err, n.Look().Kubelet)
+		t.Errorf("the first kubelet ended with %v, and the state names %+v", err, n.Look().Kubelet)
 	}
 }
 
@@ -191,7 +191,7 @@ func TestConcurrentStepsAgreeOnTheNewest(t *testing.T) {
 	for i := range 4 {
 		name := fmt.Sprint("pod-", i)
 		presence := n.Presence(name)
-		t.Cleanup(presence.withdraw)
+		t.Cleanup(presence.remove)
 		runners.Go(func() {
 			offerErr := presence.Offer([]Offer{{Candidate: seat.Candidate{ID: name, Runner: name, Pod: name}}})
 			if _, err := n.Step(t.Context(), seat.News{}); errors.Join(offerErr, err) != nil {

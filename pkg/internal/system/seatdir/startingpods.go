@@ -10,22 +10,23 @@ import (
 )
 
 const (
-	// lull is how long the runtime must have started nothing; maxLullWait keeps a busy node's rollout moving.
-	lull        = time.Second
-	maxLullWait = 15 * time.Second
-	lullPoll    = 100 * time.Millisecond
+	// quietPeriod is how long the runtime must have started nothing.
+	quietPeriod = time.Second
+	// startingPodsTimeout keeps a busy node's rollout moving.
+	startingPodsTimeout = 15 * time.Second
+	startingPodsPoll    = 100 * time.Millisecond
 )
 
-// AwaitLull lets a working kubelet finish the pods that it is starting. One that is ended halfway
-// leaves containers that count as restarted, and that hold its successor up for seconds.
+// AwaitLull waits, for at most 15 s, until a serving kubelet has finished the pods that it is starting. A kubelet that is
+// stopped halfway leaves containers that count as restarted, and that delay the next kubelet by seconds.
 func (t *Table) AwaitLull(ctx context.Context) {
-	retry := wait.Options{Interval: lullPoll, Timeout: maxLullWait}
+	retry := wait.Options{Interval: startingPodsPoll, Timeout: startingPodsTimeout}
 	// After the timeout the caller continues all the same.
 	_ = retry.Until(ctx, "pods to finish starting", func(ctx context.Context) error {
 		if holder := t.Look().Holder; holder == nil || holder.Phase != seat.Serving {
 			return nil
 		}
-		if busy, err := t.runtime.Starting(ctx, time.Now().Add(-lull)); err != nil || !busy {
+		if busy, err := t.runtime.Starting(ctx, time.Now().Add(-quietPeriod)); err != nil || !busy {
 			return nil
 		}
 		return errors.New("a pod is starting")

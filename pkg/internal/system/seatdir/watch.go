@@ -10,13 +10,14 @@ import (
 )
 
 const (
-	// The kernel reports a dead runner's file closed just before it drops the lock.
-	afterEvent = 10 * time.Millisecond
-	unsettled  = 250 * time.Millisecond
-	idle       = 5 * time.Second
+	// rewakeDelay is the delay of a second wake-up: the kernel reports a dead runner's file closed just before it drops the lock.
+	rewakeDelay = 10 * time.Millisecond
+	// fastPoll is the polling interval while a decision is pending, or without inotify.
+	fastPoll = 250 * time.Millisecond
+	idlePoll = 5 * time.Second
 )
 
-// Watcher tells a participant when to take its next Step.
+// Watcher tells a runner or the agent when to call Step again.
 type Watcher struct {
 	dir     string
 	fd      int
@@ -24,7 +25,7 @@ type Watcher struct {
 	timer   *time.Timer
 }
 
-// Watch follows the table until ctx ends. Without inotify it falls back on polling.
+// Watch returns a Watcher of the seat's directory, which works until ctx ends. Without inotify it polls.
 func (t *Table) Watch(ctx context.Context) *Watcher {
 	w := &Watcher{dir: t.dir, fd: -1, changed: wait.NewTrigger()}
 	w.timer = time.AfterFunc(0, w.changed.Raise)
@@ -42,20 +43,20 @@ func (t *Table) Watch(ctx context.Context) *Watcher {
 				return
 			}
 			w.changed.Raise()
-			time.AfterFunc(afterEvent, w.changed.Raise)
+			time.AfterFunc(rewakeDelay, w.changed.Raise)
 		}
 	}()
 	return w
 }
 
-// Next delivers when the table has changed, or when time alone may change the decision.
+// Next returns a channel that receives when the directory has changed, or when enough time has passed to change the decision.
 func (w *Watcher) Next(last View) <-chan struct{} {
-	// Adding the watch again is free, and follows a directory that was made anew.
+	// Adding the watch again is free, and covers a directory that was removed and created again.
 	err := linux.WatchDir(w.fd, w.dir)
 	if last.Recheck || err != nil {
-		w.timer.Reset(unsettled)
+		w.timer.Reset(fastPoll)
 	} else {
-		w.timer.Reset(idle)
+		w.timer.Reset(idlePoll)
 	}
 	return w.changed
 }

@@ -1,3 +1,4 @@
+// Package staticpod writes and removes the manifests of static pods, and disables copies that the kubelet could run in their place.
 package staticpod
 
 import (
@@ -24,7 +25,7 @@ const maxManifest = 10 << 20
 // A kubelet reads every file whose name does not begin with a dot, so it may run etcd.yaml.bak in place of etcd.yaml.
 type Copy struct{ Path, Original string }
 
-// Copies lists those in dir, whether or not their originals exist.
+// Copies lists the files in dir that are a Copy, whether or not their originals exist.
 func Copies(dir string) ([]Copy, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -44,7 +45,7 @@ func Copies(dir string) ([]Copy, error) {
 	return copies, nil
 }
 
-// originalOf names the file in which bootlet keeps the manifest's pod. It is empty for any other pod.
+// originalOf returns the name of the file in which bootlet keeps the manifest's pod, or "" if the pod is not bootlet's.
 func originalOf(manifest []byte) string {
 	var pod struct {
 		Kind     string
@@ -86,7 +87,7 @@ func Remove(path string, warn func(string)) error {
 	return fsutil.Remove(path)
 }
 
-// DisableCopies gives each copy of the manifest at path a name that a kubelet passes over, and tells warn.
+// DisableCopies renames each copy of the manifest at path to a name that the kubelet ignores, and reports that to warn.
 // A running kubelet then stops the pod until it reads path again: at its next change, or within 20 s.
 func DisableCopies(path string, warn func(string)) error {
 	copies, err := Copies(filepath.Dir(path))
@@ -106,7 +107,7 @@ func DisableCopies(path string, warn func(string)) error {
 	return nil
 }
 
-// disabledName is free, so that no earlier copy is lost.
+// disabledName returns an unused hidden name for path, so that no earlier copy is overwritten.
 func disabledName(path string) string {
 	stem := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%.200s", filepath.Base(path)))
 	name := stem + ".disabled"

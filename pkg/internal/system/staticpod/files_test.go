@@ -14,7 +14,8 @@ import (
 )
 
 func manifestOf(namespace, name, checkpointOf string) string {
-	return fmt.Sprintf("kind: Pod\nmetadata: {namespace: %s, name: %s, labels: {%s: %q}}\n", namespace, name, names.CheckpointOfLabel, checkpointOf)
+	return fmt.Sprintf("kind: Pod\nmetadata: {namespace: %s, name: %s, labels: {%s: %q}}\n",
+		namespace, name, names.CheckpointOfLabel, checkpointOf)
 }
 
 func directoryOf(t *testing.T, files map[string]string) string {

@@ -22,9 +22,9 @@ const (
 	managerPath = "/org/freedesktop/systemd1"
 )
 
-// dialManager prefers the private socket, which only root may use: it needs no dbus daemon.
+// dialManager connects to systemd. It prefers the private socket, which only root may use, because that needs no dbus daemon.
 func dialManager(ctx context.Context) (*dbus.Conn, error) {
-	conn, privateErr := dial(ctx, privateSocket, awaitManager)
+	conn, privateErr := dial(ctx, privateSocket, pingManager)
 	if privateErr == nil {
 		return conn, nil
 	}
@@ -39,7 +39,7 @@ func dialSystemBus(ctx context.Context) (*dbus.Conn, error) {
 	return dial(ctx, systemSocket, func(_ context.Context, conn *dbus.Conn) error { return conn.Hello() })
 }
 
-// dial returns a connection that ends with ctx.
+// dial connects to a D-Bus socket, authenticates, and calls greet. The connection is closed when ctx ends.
 func dial(ctx context.Context, socket string, greet func(context.Context, *dbus.Conn) error) (*dbus.Conn, error) {
 	if _, err := os.Stat(socket); err != nil {
 		socket = hostRoot + socket
@@ -62,11 +62,11 @@ func dial(ctx context.Context, socket string, greet func(context.Context, *dbus.
 	return conn, nil
 }
 
-// awaitManager pings until it is answered. A message that systemd reads together with the
-// end of authentication can lie in its buffer until another one arrives.
-func awaitManager(ctx context.Context, conn *dbus.Conn) error {
-	for patience := 2 * time.Millisecond; ; patience *= 2 {
-		attempt, cancel := context.WithTimeout(ctx, patience)
+// pingManager pings systemd until it answers. A message that systemd reads together with the
+// end of authentication can stay in its buffer until another one arrives.
+func pingManager(ctx context.Context, conn *dbus.Conn) error {
+	for timeout := 2 * time.Millisecond; ; timeout *= 2 {
+		attempt, cancel := context.WithTimeout(ctx, timeout)
 		err := conn.Object(managerName, managerPath).CallWithContext(attempt, "org.freedesktop.DBus.Peer.Ping", 0).Err
 		cancel()
 		if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {

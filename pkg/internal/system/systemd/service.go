@@ -17,13 +17,13 @@ type Service struct {
 	// MainPID is 0 while no main process runs.
 	MainPID int
 	Started time.Time
-	// Restarts counts those that systemd has made by itself since the service was last started.
+	// Restarts counts the automatic restarts since the service was last started.
 	Restarts int
 	// Inherited is the environment that systemd gives every service.
 	Inherited []string
 }
 
-// Describe asks about a service.
+// Describe returns a service's state, files and main process.
 func Describe(ctx context.Context, unit string) (service Service, err error) {
 	err = withManager(ctx, "ask about "+unit, func(ctx context.Context, conn *sd.Conn) error {
 		properties, err := conn.GetAllPropertiesContext(ctx, unit)
@@ -36,8 +36,8 @@ func Describe(ctx context.Context, unit string) (service Service, err error) {
 		service.DropIns, _ = properties["DropInPaths"].([]string)
 		pid, _ := properties["MainPID"].(uint32)
 		started, _ := properties["ExecMainStartTimestamp"].(uint64)
-		service.MainPID, service.Started = int(pid), time.UnixMicro(int64(started))
-
+		service.MainPID = int(pid)
+		service.Started = time.UnixMicro(int64(started))
 		restarts, _ := properties["NRestarts"].(uint32)
 		service.Restarts = int(restarts)
 		// go-systemd gives the manager's properties only as text.

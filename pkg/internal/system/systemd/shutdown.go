@@ -23,11 +23,12 @@ func Reboot(ctx context.Context) error {
 // shutdownTimeout is short because a change of kubelets waits for the answer.
 const shutdownTimeout = 200 * time.Millisecond
 
-// ShuttingDown reports whether the host is known to be on its way down.
+// ShuttingDown reports whether the host is shutting down. If systemd does not answer in time, it is false.
 func ShuttingDown(ctx context.Context) bool {
 	return anyTrue(ctx, shutdownTimeout, managerStopping, logindPreparing)
 }
 
+// managerStopping reports whether systemd is stopping the system.
 func managerStopping(ctx context.Context) bool {
 	conn, err := dialManager(ctx)
 	if err != nil {
@@ -37,8 +38,8 @@ func managerStopping(ctx context.Context) bool {
 	return managerProperty[string](ctx, conn, managerName, managerPath, "SystemState") == "stopping"
 }
 
-// logindPreparing covers a graceful node shutdown, in which the kubelet
-// ends its pods while it holds the shutdown back.
+// logindPreparing reports whether logind is waiting for inhibitors before a shutdown.
+// In a graceful node shutdown, the kubelet stops its pods during that wait.
 func logindPreparing(ctx context.Context) bool {
 	conn, err := dialSystemBus(ctx)
 	if err != nil {
@@ -48,7 +49,7 @@ func logindPreparing(ctx context.Context) bool {
 	return managerProperty[bool](ctx, conn, "org.freedesktop.login1", "/org/freedesktop/login1", "PreparingForShutdown")
 }
 
-// managerProperty is zero when unknown. It never starts the service that it asks.
+// managerProperty returns a property of a D-Bus service's Manager, or the zero value on any error. It never starts the service.
 func managerProperty[T any](ctx context.Context, conn *dbus.Conn, service string, path dbus.ObjectPath, name string) T {
 	var variant dbus.Variant
 	_ = conn.Object(service, path).
@@ -58,16 +59,17 @@ func managerProperty[T any](ctx context.Context, conn *dbus.Conn, service string
 	return value
 }
 
-func anyTrue(ctx context.Context, timeout time.Duration, questions ...func(context.Context) bool) bool {
+// anyTrue runs the checks concurrently, and reports whether one of them returns true within timeout.
+func anyTrue(ctx context.Context, timeout time.Duration, checks ...func(context.Context) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	answers := make(chan bool, len(questions))
-	for _, ask := range questions {
-		go func() { answers <- ask(ctx) }()
+	results := make(chan bool, len(checks))
+	for _, check := range checks {
+		go func() { results <- check(ctx) }()
 	}
-	for range questions {
+	for range checks {
 		select {
-		case yes := <-answers:
+		case yes := <-results:
 			if yes {
 				return true
 			}

@@ -1,4 +1,4 @@
-// Package systemd drives the host's service manager.
+// Package systemd starts, stops and inspects the host's units over D-Bus, reads their logs, and reboots the host.
 package systemd
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// callTimeout outlasts systemd's own default for starting or stopping a unit.
+// callTimeout is longer than systemd's own default timeout for starting or stopping a unit.
 const callTimeout = 2 * time.Minute
 
 // Reload makes systemd read all unit files again.
@@ -60,7 +60,7 @@ func ResetFailed(ctx context.Context, unit string) error {
 	}))
 }
 
-// ActiveState is what `systemctl is-active` prints: "inactive" for a missing unit.
+// ActiveState returns what `systemctl is-active` prints, which is "inactive" for a missing unit.
 func ActiveState(ctx context.Context, unit string) (state string, err error) {
 	err = withManager(ctx, "ask about "+unit, func(ctx context.Context, conn *sd.Conn) error {
 		property, err := conn.GetUnitPropertyContext(ctx, unit, "ActiveState")
@@ -72,7 +72,7 @@ func ActiveState(ctx context.Context, unit string) (state string, err error) {
 	return state, err
 }
 
-// Loaded reports whether systemd's idea of a unit is what the file at path and its drop-ins say now.
+// Loaded reports whether systemd has loaded a unit from the file at path, and needs no reload for it.
 func Loaded(ctx context.Context, unit, path string) (loaded bool, err error) {
 	err = withManager(ctx, "ask about "+unit, func(ctx context.Context, conn *sd.Conn) error {
 		properties, err := conn.GetUnitPropertiesContext(ctx, unit)
@@ -83,8 +83,10 @@ func Loaded(ctx context.Context, unit, path string) (loaded bool, err error) {
 	return loaded, err
 }
 
+// enqueue is a method of sd.Conn that starts a job, such as StartUnitContext.
 type enqueue func(conn *sd.Conn, ctx context.Context, unit, mode string, result chan<- string) (int, error)
 
+// runJob enqueues a job for a unit, and waits for its result.
 func runJob(ctx context.Context, verb, unit string, job enqueue) error {
 	return withManager(ctx, verb+" "+unit, func(ctx context.Context, conn *sd.Conn) error {
 		done := make(chan string, 1)
@@ -103,6 +105,7 @@ func runJob(ctx context.Context, verb, unit string, job enqueue) error {
 	})
 }
 
+// withManager runs call on a new connection to systemd. Its errors begin with action.
 func withManager(ctx context.Context, action string, call func(context.Context, *sd.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -117,6 +120,7 @@ func withManager(ctx context.Context, action string, call func(context.Context, 
 	return nil
 }
 
+// ignoreMissing returns nil if err says that the unit is missing or masked.
 func ignoreMissing(err error) error {
 	missing := []string{managerName + ".NoSuchUnit", managerName + ".UnitMasked", "org.freedesktop.DBus.Error.FileNotFound"}
 	if reply, ok := errors.AsType[dbus.Error](err); ok && slices.Contains(missing, reply.Name) {

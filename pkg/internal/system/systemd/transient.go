@@ -13,23 +13,25 @@ import (
 // Transient is a service that has no file, and is forgotten when it ends.
 type Transient struct {
 	Unit, Description string
-	// Afterwards runs however Command ends, for at most Patience.
-	Command, Afterwards []string
-	Patience            time.Duration
+	Command           []string
+	// Afterwards runs after Command has ended, for whatever reason.
+	Afterwards []string
+	// Patience bounds that command.
+	Patience time.Duration
 	// RunDir, below /run, is made for the service and removed after it.
 	RunDir string
 }
 
-// Start does nothing if a service of that name is there already.
+// Start starts the service and reports true, or reports false if one of that name exists already.
 func (t Transient) Start(ctx context.Context) (started bool, err error) {
 	properties := []sd.Property{
 		sd.PropDescription(t.Description),
-		command("ExecStart", t.Command),
-		command("ExecStopPost", t.Afterwards),
+		execProperty("ExecStart", t.Command),
+		execProperty("ExecStopPost", t.Afterwards),
 		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(t.Patience.Microseconds()))},
 		{Name: "RuntimeDirectory", Value: dbus.MakeVariant([]string{strings.TrimPrefix(t.RunDir, "/run/")})},
 		{Name: "SyslogIdentifier", Value: dbus.MakeVariant(strings.TrimSuffix(t.Unit, ".service"))},
-		// Only Command is told to stop. It would take the end of a child that was told first for a failure.
+		// Only Command gets SIGTERM. If a child got it first, Command would treat the child's exit as a failure.
 		{Name: "KillMode", Value: dbus.MakeVariant("mixed")},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
 	}
@@ -42,8 +44,8 @@ func (t Transient) Start(ctx context.Context) (started bool, err error) {
 	return err == nil, err
 }
 
-// command keeps systemd from expanding variables in the arguments.
-func command(name string, argv []string) sd.Property {
+// execProperty returns an Exec property for argv, escaped so that systemd expands no variables in the arguments.
+func execProperty(name string, argv []string) sd.Property {
 	literal := []string{argv[0]}
 	for _, arg := range argv[1:] {
 		literal = append(literal, strings.ReplaceAll(arg, "$", "$$"))

@@ -18,18 +18,18 @@ import (
 )
 
 const (
-	// longestTurn bounds the wait for a server that lives and does not come up.
-	longestTurn = 30 * time.Second
+	// startTimeout bounds the wait for another server that is running but does not begin to serve.
+	startTimeout = 30 * time.Second
 	// firstCalls is how long a server needs for its first calls to itself, once it serves.
 	firstCalls = time.Second
-	// justStarted is the age up to which a server that serves may still be making them.
+	// justStarted is the age up to which a server may still be making those calls.
 	justStarted = 5 * time.Second
-	turnPoll    = 50 * time.Millisecond
+	startPoll   = 50 * time.Millisecond
 )
 
-// TakeTurn is Steer for a process that is about to become a TLS server on address. Only one server
-// at a time can be sure to reach itself, so it first waits for any other that is starting.
-// The servers meet in dir. The turn lasts until this one serves or ends, also across an exec.
+// TakeTurn waits until no other server is starting on address, records that this process is, and calls Steer. It is for a
+// process that is about to exec a TLS server. Only the newest server's calls to itself reach it, so two must not start at once.
+// The servers share dir. Others wait until this process serves or exits.
 func TakeTurn(ctx context.Context, dir, address string) error {
 	at, err := parseAddress(address)
 	if err != nil {
@@ -42,15 +42,16 @@ func TakeTurn(ctx context.Context, dir, address string) error {
 	defer func() { _ = queue.Close() }()
 	path := filepath.Join(dir, "turn")
 	// After the timeout the server starts without the lock, which is better than no server.
-	_ = wait.Options{Interval: turnPoll, Timeout: 2 * longestTurn}.Until(ctx, "the lock on "+dir, func(context.Context) error {
+	_ = wait.Options{Interval: startPoll, Timeout: 2 * startTimeout}.Until(ctx, "the lock on "+dir, func(context.Context) error {
 		return fsutil.TryLock(queue)
 	})
-	awaitTurn(ctx, path, at)
-	return errors.Join(announce(path, at), Steer(address))
+	waitForOtherStart(ctx, path, at)
+	return errors.Join(recordStart(path, at), Steer(address))
 }
 
-// announce leaves the listeners that were there before this server, in a file that stays locked while it lives.
-func announce(path string, at netip.AddrPort) error {
+// recordStart records that this process is starting a server. It writes the port's present listeners to a file,
+// and keeps that locked for as long as the process lives.
+func recordStart(path string, at netip.AddrPort) error {
 	sockets, err := readPortSockets(at.Port())
 	if err != nil {
 		return err
@@ -69,7 +70,8 @@ func announce(path string, at netip.AddrPort) error {
 	return errors.Join(err, unix.Flock(fd, unix.LOCK_EX))
 }
 
-func awaitTurn(ctx context.Context, path string, at netip.AddrPort) {
+// waitForOtherStart waits until the server that wrote the file at path has exited, or serves and has made its first calls to itself.
+func waitForOtherStart(ctx context.Context, path string, at netip.AddrPort) {
 	file, err := os.Open(path)
 	if err != nil {
 		return
@@ -82,7 +84,7 @@ func awaitTurn(ctx context.Context, path string, at netip.AddrPort) {
 	}
 	// A clock that was set back must not make the turn longer.
 	age := max(0, time.Since(info.ModTime()))
-	ctx, cancel := context.WithTimeout(ctx, longestTurn-age)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout-age)
 	defer cancel()
 	for fresh := age < justStarted; ctx.Err() == nil; fresh = true {
 		if fsutil.IsAbandoned(file) {
@@ -96,11 +98,11 @@ func awaitTurn(ctx context.Context, path string, at netip.AddrPort) {
 			}
 			return
 		}
-		time.Sleep(turnPoll)
+		time.Sleep(startPoll)
 	}
 }
 
-// newestServes calls from the servers' own address, which Steer has sent to the newest.
+// newestServes reports whether the newest listener completes a TLS handshake. It dials from selfSource to reach that listener.
 func newestServes(ctx context.Context, at netip.AddrPort) bool {
 	ctx, cancel := context.WithTimeout(ctx, firstCalls/2)
 	defer cancel()

@@ -11,26 +11,26 @@ import (
 )
 
 const (
-	maxDials     = 24
-	dialTimeout  = 100 * time.Millisecond
-	reachTimeout = 2 * time.Second
-	// pauseStep grows the pause after each dial: a server that is well accepts at once.
+	maxDials           = 24
+	dialTimeout        = 100 * time.Millisecond
+	dialProcessTimeout = 2 * time.Second
+	// pauseStep is added to the pause after each dial. A healthy server accepts at once.
 	pauseStep = 2 * time.Millisecond
 )
 
-// deafError is of a process that listens on a port where no process accepts anything.
-type deafError struct{ error }
+// notAcceptingError means that a process listens on a port, and no process accepts connections there.
+type notAcceptingError struct{ error }
 
-// IsDeaf reports whether a Check failed because the port's clients get neither an answer nor a refusal.
-func IsDeaf(err error) bool { return errors.As(err, new(deafError)) }
+// IsDeaf reports whether a Check failed because the port is open but no process accepts connections, so that its clients hang.
+func IsDeaf(err error) bool { return errors.As(err, new(notAcceptingError)) }
 
-// reach returns a connection to address that pid, or a descendant, has accepted.
+// dialProcess returns a connection to address that pid, or a descendant, has accepted.
 // Connections that nobody has accepted yet stay open while it dials more, so that
 // a stopped sibling costs one pause, and a busy target still has the whole time.
-func reach(ctx context.Context, address netip.AddrPort, pid int) (net.Conn, error) {
-	deadline := time.Now().Add(reachTimeout)
+func dialProcess(ctx context.Context, address netip.AddrPort, pid int) (net.Conn, error) {
+	deadline := time.Now().Add(dialProcessTimeout)
 	dialer := net.Dialer{Timeout: dialTimeout, LocalAddr: &net.TCPAddr{IP: probeSource().AsSlice()}}
-	processes := familyOf(pid)
+	processes := processTreeOf(pid)
 	waiting := map[uint16]net.Conn{}
 	defer func() {
 		for _, conn := range waiting {
@@ -88,7 +88,7 @@ func reach(ctx context.Context, address netip.AddrPort, pid int) (net.Conn, erro
 		err = fmt.Errorf("%w: %w", err, dialErr)
 	}
 	if dials > 0 && others == 0 {
-		err = deafError{err}
+		err = notAcceptingError{err}
 	}
 	return nil, err
 }
