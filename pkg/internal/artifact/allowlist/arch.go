@@ -12,7 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// The machine's two bytes are at the same place in 32-bit and 64-bit headers.
+// The two bytes of e_machine are at the same offset in 32-bit and 64-bit ELF headers.
 const (
 	machineOffset = 18
 	headerSize    = machineOffset + 2
@@ -20,6 +20,7 @@ const (
 
 // Arch reads a program's architecture from its ELF header, as GOARCH spells it.
 // A machine that has no such name gives its ELF name, such as "EM_SPARCV9 (64-bit, big-endian)".
+// It reads only the start of the header, where elf.NewFile would reject a truncated program and parse all its sections.
 func Arch(file io.ReaderAt) (goarch string, isELF bool) {
 	header := make([]byte, headerSize)
 	if n, _ := file.ReadAt(header, 0); n < headerSize || !bytes.HasPrefix(header, []byte(elf.ELFMAG)) {
@@ -54,8 +55,8 @@ func Arch(file io.ReaderAt) (goarch string, isELF bool) {
 	return goarch, true
 }
 
-// CheckArch refuses an ELF file for another architecture, which an emulator under binfmt_misc
-// might run all the same. Any other file passes: asking it for its version judges it.
+// CheckArch returns an error for an ELF file of another architecture, which an emulator under binfmt_misc might run all
+// the same. Any other file passes, because the caller tests it by running it with --version.
 func CheckArch(path, goarch string) error {
 	file, err := os.Open(path)
 	if err != nil {

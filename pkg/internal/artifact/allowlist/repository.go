@@ -10,19 +10,19 @@ import (
 
 const dockerHub = "docker.io"
 
-// repositoryOf is the full name under which a container runtime pulls image, without tag and digest.
+// repositoryOf returns the full name under which a container runtime pulls image, without tag and digest.
 func repositoryOf(image string) (repository string, ok bool) {
 	host, path := splitHost(untagged(image))
 	if host == dockerHub && !strings.Contains(path, "/") {
 		path = "library/" + path
 	}
-	return host + "/" + path, wellFormed(host + "/" + path)
+	return host + "/" + path, isWellFormed(host + "/" + path)
 }
 
-// prefixesOf gives the full names that one entry of images stands for.
+// prefixesOf returns the repository prefixes that one entry of the file's images field allows.
 func prefixesOf(entry string) ([]string, error) {
 	// In an image's name a lone word is a repository. Here it may be a whole registry.
-	if !strings.Contains(entry, "/") && isHost(entry) && wellFormed(strings.ToLower(entry)) {
+	if !strings.Contains(entry, "/") && isHost(entry) && isWellFormed(strings.ToLower(entry)) {
 		entry += "/"
 	}
 	if untagged(entry) != entry {
@@ -31,7 +31,7 @@ func prefixesOf(entry string) ([]string, error) {
 	host, path := splitHost(entry)
 	prefix := strings.TrimSuffix(host+"/"+path, "/")
 	switch {
-	case entry == "" || !wellFormed(prefix):
+	case entry == "" || !isWellFormed(prefix):
 		return nil, errors.New("not a repository or the start of one; write it like registry.example.com/team, with no scheme or wildcard")
 	case host != dockerHub || path == "" || strings.Contains(path, "/"):
 		return []string{prefix}, nil
@@ -48,6 +48,8 @@ func untagged(image string) string {
 	return repository
 }
 
+// splitHost splits a repository into its registry and its path, by the rules of container runtimes. go-containerregistry's name
+// package differs: it does not take a first element with capitals, as in Registry/kubelet, for a host.
 func splitHost(name string) (host, path string) {
 	host, path, found := strings.Cut(name, "/")
 	switch {
@@ -60,11 +62,12 @@ func splitHost(name string) (host, path string) {
 	}
 }
 
+// isHost reports whether the first element of an image name is a registry's host and not a Docker Hub account.
 func isHost(word string) bool {
 	return word == "localhost" || strings.ContainsAny(word, ".:") || word != strings.ToLower(word)
 }
 
-// wellFormed leaves no room for a path that climbs out of its prefix.
-func wellFormed(name string) bool {
+// isWellFormed reports whether name is a host followed by plain path elements. It refuses "..", which could escape a prefix.
+func isWellFormed(name string) bool {
 	return regexp.MustCompile(`^([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:\d+)?(/[a-z0-9][a-z0-9._-]*)*$`).MatchString(name)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Bundle is a file that has been verified. It is not kept open, and each part is checked again as it is used.
+// Bundle describes a bundle file that has been verified. The file is not kept open, and each part is verified again when it is read.
 type Bundle struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"`
@@ -35,8 +35,9 @@ type Bundle struct {
 	contents map[string]image.Contents
 }
 
-// describe checks what checksums cannot show: that the parts make up what the catalog promises.
-func describe(archive io.ReaderAt, c catalog, members []member) (*Bundle, error) {
+// newBundle builds the Bundle of an archive whose checksums are verified. It checks what checksums cannot show:
+// that the kubelet has the right architecture, and that each image is complete.
+func newBundle(archive io.ReaderAt, c catalog, members []member) (*Bundle, error) {
 	b := &Bundle{
 		KubernetesVersion: strings.TrimPrefix(c.KubernetesVersion, "v"), Arch: c.Arch, ImageRepository: c.ImageRepository,
 		members: map[string]member{}, contents: map[string]image.Contents{},
@@ -44,44 +45,47 @@ func describe(archive io.ReaderAt, c catalog, members []member) (*Bundle, error)
 	for _, m := range members {
 		b.members[m.Name] = m
 	}
-	b.KubeletSHA256, b.BootletSHA256 = b.members[kubeletName].SHA256, b.members[selfName].SHA256
-	if arch, _ := allowlist.Arch(b.members[kubeletName].in(archive)); arch != c.Arch {
+	b.KubeletSHA256, b.BootletSHA256 = b.members[kubeletName].SHA256, b.members[bootletName].SHA256
+	if arch, _ := allowlist.Arch(b.members[kubeletName].section(archive)); arch != c.Arch {
 		return nil, fmt.Errorf("its kubelet is not a program for %s", c.Arch)
 	}
 	for _, entry := range c.Images {
 		if ref, err := image.ParseReference(entry.Name); err != nil || ref.String() != entry.Name || slices.Contains(b.Images, entry.Name) {
 			return nil, fmt.Errorf("%.200q is not an image's full name, or is there twice", entry.Name)
 		}
-		contents, err := b.walk(archive, entry)
+		contents, err := b.resolveImage(archive, entry)
 		if err != nil {
 			return nil, fmt.Errorf("image %s: %w", entry.Name, err)
 		}
-		b.Images, b.contents[entry.Name] = append(b.Images, entry.Name), contents
+		b.Images = append(b.Images, entry.Name)
+		b.contents[entry.Name] = contents
 	}
 	return b, nil
 }
 
-func (b *Bundle) walk(archive io.ReaderAt, entry imageEntry) (image.Contents, error) {
+// resolveImage reads an image's manifest and config from the archive, and checks that all its layers are there.
+func (b *Bundle) resolveImage(archive io.ReaderAt, entry imageEntry) (image.Contents, error) {
 	if _, digest, pinned := strings.Cut(entry.Name, "@"); pinned && digest != entry.Digest.String() {
 		return image.Contents{}, fmt.Errorf("it has the digest %s", entry.Digest)
 	}
 	root := v1.Descriptor{MediaType: entry.MediaType, Digest: entry.Digest, Size: b.members[blobPrefix+entry.Digest.Hex].Size}
-	contents, err := image.Walk(root, b.Arch, func(d v1.Descriptor) ([]byte, error) {
-		m, err := b.blob(d)
+	contents, err := image.ResolveContents(root, b.Arch, func(d v1.Descriptor) ([]byte, error) {
+		m, err := b.blobMember(d)
 		if err != nil {
 			return nil, err
 		}
-		return io.ReadAll(m.checked(m.in(archive)))
+		return io.ReadAll(m.verifying(m.section(archive)))
 	})
 	for _, layer := range contents.Layers {
 		if err == nil {
-			_, err = b.blob(layer)
+			_, err = b.blobMember(layer)
 		}
 	}
 	return contents, err
 }
 
-func (b *Bundle) blob(d v1.Descriptor) (member, error) {
+// blobMember returns the member of the archive that holds a blob.
+func (b *Bundle) blobMember(d v1.Descriptor) (member, error) {
 	m, ok := b.members[blobPrefix+d.Digest.Hex]
 	if !ok || m.Size != d.Size {
 		return m, fmt.Errorf("the blob %s is missing", d.Digest)
@@ -89,30 +93,30 @@ func (b *Bundle) blob(d v1.Descriptor) (member, error) {
 	return m, nil
 }
 
-// Has reports whether the bundle holds an image, however its name is spelt.
-func (b *Bundle) Has(name string) bool {
+// HasImage reports whether the bundle holds an image. The name may be short or full.
+func (b *Bundle) HasImage(name string) bool {
 	ref, err := image.ParseReference(name)
 	return err == nil && slices.Contains(b.Images, ref.String())
 }
 
-// ForWorker leaves out the images that only control-plane nodes run.
+// ForWorker returns a copy of the bundle's description without the images that only control-plane nodes run.
 func (b *Bundle) ForWorker() *Bundle {
 	worker := *b
 	worker.Images = slices.DeleteFunc(slices.Clone(b.Images), func(name string) bool {
-		// An extra image of such a name is a workload's.
+		// An image of the same name from another repository belongs to a workload, and stays.
 		own, err := image.ParseReference(b.ImageRepository + "/" + path.Base(name))
 		return ControlPlaneImage(name) && err == nil && own.String() == name
 	})
 	return &worker
 }
 
-// ControlPlaneImage tells which of a cluster's images no worker runs.
+// ControlPlaneImage reports whether one of a cluster's images is etcd or a control-plane component, which no worker runs.
 func ControlPlaneImage(name string) bool {
 	component, _, _ := strings.Cut(path.Base(name), ":")
 	return component == "etcd" || slices.Contains(names.ControlPlane(), component)
 }
 
-// CheckVersion refuses a bundle of another Kubernetes version.
+// CheckVersion returns an error if the bundle is for another Kubernetes version.
 func (b *Bundle) CheckVersion(version string) error {
 	version = strings.TrimPrefix(version, "v")
 	if version != b.KubernetesVersion {
@@ -122,7 +126,7 @@ func (b *Bundle) CheckVersion(version string) error {
 	return nil
 }
 
-// CheckArch refuses a bundle that this host cannot run.
+// CheckArch returns an error if the bundle is not for this host's architecture.
 func (b *Bundle) CheckArch() error {
 	if b.Arch != runtime.GOARCH {
 		return hint.Errorf("bundle %s is for %s, and this host is %s", b.Path, b.Arch, runtime.GOARCH).
@@ -131,20 +135,21 @@ func (b *Bundle) CheckArch() error {
 	return nil
 }
 
-// Lacks is the error for an image that neither the bundle nor the runtime has.
-func (b *Bundle) Lacks(name, repository string) error {
+// MissingImageError returns the error for an image that neither the bundle nor the runtime has.
+func (b *Bundle) MissingImageError(name, repository string) error {
 	return hint.Errorf("bundle %s does not hold %s: it was made for the image repository %s, and the cluster's is %s",
 		b.Path, name, b.ImageRepository, repository).
 		Fix("make one with the cluster's --config or --image-repository, or add --image %s", name)
 }
 
-// WriteText says what the bundle holds.
+// WriteText prints a summary of the bundle's contents.
 func (b *Bundle) WriteText(out io.Writer) error {
 	self := "not included, since the bundle was made on another architecture"
 	if b.BootletSHA256 != "" {
 		self = b.BootletSHA256 + " (tar -xf FILE bootlet)"
 	}
-	_, err := fmt.Fprintf(out, "Bundle      %s (%d MiB)\nSHA-256     %s\nKubernetes  %s for linux/%s\nkubelet     %s\nbootlet     %s\nImages      %s\n",
+	_, err := fmt.Fprintf(out,
+		"Bundle      %s (%d MiB)\nSHA-256     %s\nKubernetes  %s for linux/%s\nkubelet     %s\nbootlet     %s\nImages      %s\n",
 		b.Path, b.Size>>20, b.Digest, b.KubernetesVersion, b.Arch, b.KubeletSHA256, self, strings.Join(b.Images, "\n            "))
 	return err
 }

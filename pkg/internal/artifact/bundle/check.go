@@ -13,15 +13,15 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// CheckRuntime changes nothing. It says whether Install would leave the runtime able to run the
-// images that a cluster needs from its repository.
+// CheckRuntime returns an error unless, after Install, the runtime would have the needed images and its sandbox image.
+// It changes nothing. repository is the cluster's image repository, for the error's text.
 func (b *Bundle) CheckRuntime(ctx context.Context, runtime *cri.Client, needed []string, repository string) error {
-	about, err := imageload.Describe(ctx, runtime)
+	about, err := imageload.DescribeRuntime(ctx, runtime)
 	if err != nil {
 		return err
 	}
 	lacks := func(name string) (bool, error) {
-		if b.Has(name) {
+		if b.HasImage(name) {
 			return false, nil
 		}
 		present, err := imageload.Status(ctx, runtime, name)
@@ -31,13 +31,13 @@ func (b *Bundle) CheckRuntime(ctx context.Context, runtime *cri.Client, needed [
 		if about.Containerd {
 			break
 		}
-		if loaded, err := imageload.Loaded(ctx, runtime, name, b.contents[name]); err != nil || !loaded {
-			return cmp.Or(err, about.Unsupported())
+		if loaded, err := imageload.IsLoaded(ctx, runtime, name, b.contents[name]); err != nil || !loaded {
+			return cmp.Or(err, about.UnsupportedError())
 		}
 	}
 	for _, name := range needed {
 		if lacking, err := lacks(name); err != nil || lacking {
-			return cmp.Or(err, b.Lacks(name, repository))
+			return cmp.Or(err, b.MissingImageError(name, repository))
 		}
 	}
 	if about.SandboxImage == "" {
@@ -47,21 +47,22 @@ func (b *Bundle) CheckRuntime(ctx context.Context, runtime *cri.Client, needed [
 		return err
 	}
 	return hint.Errorf("containerd starts each pod with %s, which neither it nor bundle %s has", about.SandboxImage, b.Path).
-		Fix("%s", b.sandboxAdvice(about.SandboxImage))
+		Fix("%s", b.sandboxFix(about.SandboxImage))
 }
 
-// CheckSandbox says, after Install, whether the runtime can start a pod. CheckRuntime cannot always know:
-// only containerd 1.x tells which image it starts pods with.
+// CheckSandbox starts a test pod after Install, to find out whether the runtime has its sandbox image.
+// CheckRuntime cannot always know, since only containerd 1.x reports which image that is.
 func (b *Bundle) CheckSandbox(ctx context.Context, runtime *cri.Client, systemdCgroups bool) error {
 	err := runtime.CheckSandbox(ctx, systemdCgroups)
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	return hint.Errorf("the container runtime cannot start a pod with the images of bundle %s\n%s", b.Path, status.Convert(err).Message()).
-		Fix("if it lacks its sandbox image, %s", b.sandboxAdvice("and that image's name"))
+		Fix("if it lacks its sandbox image, %s", b.sandboxFix("and that image's name"))
 }
 
-func (b *Bundle) sandboxAdvice(missing string) string {
+// sandboxFix returns the advice for a runtime that lacks its sandbox image.
+func (b *Bundle) sandboxFix(missing string) string {
 	advice := "make the bundle with --image " + missing
 	if i := slices.IndexFunc(b.Images, func(name string) bool { return strings.Contains(name, "/pause:") }); i >= 0 {
 		return "set its sandbox image to " + b.Images[i] + ", or " + advice

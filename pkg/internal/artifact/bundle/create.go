@@ -20,7 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Recipe says what goes into a bundle.
+// Recipe lists what goes into a bundle.
 type Recipe struct {
 	// Cluster gives the version, the image repository and the release sites.
 	Cluster config.Cluster
@@ -31,8 +31,8 @@ type Recipe struct {
 	Self string
 }
 
-// maker is one run of Create.
-type maker struct {
+// creator holds the state of one call of Create.
+type creator struct {
 	Recipe
 	draft
 	// scratch holds the programs, and one layer at a time.
@@ -49,21 +49,23 @@ func Create(ctx context.Context, steps *ui.Reporter, path string, recipe Recipe)
 	if err := fsutil.CheckReplaceable(path, "a bundle", isBundle); err != nil {
 		return nil, err
 	}
-	// The downloads may need the room that a killed run's file takes.
+	// The downloads may need the disk space that a killed run's temporary file takes.
 	fsutil.SweepTemp(filepath.Dir(path))
-	m := &maker{Recipe: recipe, kubelets: image.Kubelets{}, draft: draft{suppliers: map[string]supplier{}, catalog: catalog{
-		Kind: kind, Format: formatVersion, KubernetesVersion: recipe.Cluster.KubernetesVersion, Arch: recipe.Arch, ImageRepository: recipe.Cluster.ImageRepository,
-	}}}
-	if m.scratch, m.removeScratch, err = fsutil.MkdirTemp(); err != nil {
+	c := &creator{Recipe: recipe, kubelets: image.Kubelets{}}
+	c.draft = draft{sources: map[string]contentSource{}, catalog: catalog{
+		Kind: kind, Format: formatVersion, Arch: recipe.Arch,
+		KubernetesVersion: recipe.Cluster.KubernetesVersion, ImageRepository: recipe.Cluster.ImageRepository,
+	}}
+	if c.scratch, c.removeScratch, err = fsutil.MkdirTemp(); err != nil {
 		return nil, hint.Wrap(err).Fix("set $TMPDIR to a directory with room for the kubelet and the largest layer")
 	}
-	defer m.close()
+	defer c.close()
 	err = steps.Run(ctx,
-		ui.Do("Look up the images", m.findImages),
-		ui.Do("Download the kubelet and the CNI plugins", m.fetchPrograms),
+		ui.Do("Look up the images", c.findImages),
+		ui.Do("Download the kubelet and the CNI plugins", c.fetchPrograms),
 		ui.Do("Write "+path, func(ctx context.Context, step *ui.Step) error {
-			m.writing = step
-			return m.writeFile(ctx, path)
+			c.writing = step
+			return c.writeFile(ctx, path)
 		}),
 		ui.Do("Verify "+path, func(ctx context.Context, _ *ui.Step) (err error) {
 			b, err = Open(ctx, path)
@@ -72,38 +74,39 @@ func Create(ctx context.Context, steps *ui.Reporter, path string, recipe Recipe)
 	return b, err
 }
 
-// isBundle goes by the start of the file alone, so that a truncated or altered bundle can be made again.
+// isBundle reports whether file starts like a bundle. It reads no further, so that a truncated or altered bundle can be replaced.
 func isBundle(file io.Reader) bool {
-	start, _ := io.ReadAll(io.LimitReader(file, 2*block))
+	start, _ := io.ReadAll(io.LimitReader(file, 2*blockSize))
 	return bytes.HasPrefix(start, []byte(catalogName+"\x00")) && bytes.Contains(start, []byte(kind))
 }
 
-func (m *maker) close() {
-	m.kubelets.Close()
-	for _, file := range m.opened {
+func (c *creator) close() {
+	c.kubelets.Close()
+	for _, file := range c.opened {
 		_ = file.Close()
 	}
-	m.removeScratch()
+	c.removeScratch()
 }
 
-func (m *maker) downloader(step *ui.Step, what string) download.Downloader {
-	return download.Downloader{Dir: m.scratch, Progress: download.ShowProgress(step, what)}
+func (c *creator) downloader(step *ui.Step, what string) download.Downloader {
+	return download.Downloader{Dir: c.scratch, Progress: download.ShowProgress(step, what)}
 }
 
-func (m *maker) findImages(ctx context.Context, step *ui.Step) error {
-	for _, ref := range m.Images {
-		if slices.ContainsFunc(m.draft.Images, func(e imageEntry) bool { return e.Name == ref.String() }) {
+// findImages looks up each image in its registry, and adds it to the draft. Layers are downloaded when the file is written.
+func (c *creator) findImages(ctx context.Context, step *ui.Step) error {
+	for _, ref := range c.Images {
+		if slices.ContainsFunc(c.draft.Images, func(e imageEntry) bool { return e.Name == ref.String() }) {
 			continue
 		}
 		step.Show(ref.String())
-		remote, err := image.Find(ctx, ref, m.Arch, m.Mirrors, download.Downloader{Dir: m.scratch})
+		remote, err := image.Find(ctx, ref, c.Arch, c.Mirrors, download.Downloader{Dir: c.scratch})
 		if err != nil {
 			return err
 		}
-		m.draft.Images = append(m.draft.Images, imageEntry{ref.String(), remote.Root.MediaType, remote.Root.Digest})
+		c.draft.Images = append(c.draft.Images, imageEntry{ref.String(), remote.Root.MediaType, remote.Root.Digest})
 		for _, blob := range remote.Blobs() {
-			m.add(member{Name: blobPrefix + blob.Digest.Hex, Size: blob.Size, SHA256: blob.Digest.Hex}, func(use func(io.Reader) error) error {
-				if err := remote.ReadBlob(ctx, m.downloader(m.writing, "a layer of "+ref.String()), blob, use); err != nil {
+			c.add(member{Name: blobPrefix + blob.Digest.Hex, Size: blob.Size, SHA256: blob.Digest.Hex}, func(use func(io.Reader) error) error {
+				if err := remote.ReadBlob(ctx, c.downloader(c.writing, "a layer of "+ref.String()), blob, use); err != nil {
 					return fmt.Errorf("image %s: %w", ref, err)
 				}
 				return nil
@@ -113,33 +116,35 @@ func (m *maker) findImages(ctx context.Context, step *ui.Step) error {
 	return nil
 }
 
-func (m *maker) fetchPrograms(ctx context.Context, step *ui.Step) error {
-	cluster, arch := m.Cluster, m.Arch
+// fetchPrograms downloads the kubelet and the CNI plugins, and adds them and this bootlet to the draft.
+func (c *creator) fetchPrograms(ctx context.Context, step *ui.Step) error {
+	cluster, arch := c.Cluster, c.Arch
 	versions, err := versions.ForVersion(cluster.KubernetesVersion)
 	if err != nil {
 		return err
 	}
-	if err := m.kubelets.Download(ctx, m.downloader(step, "the kubelet"), cluster.ReleaseURL, versions.Kubernetes, arch); err != nil {
+	if err := c.kubelets.Download(ctx, c.downloader(step, "the kubelet"), cluster.ReleaseURL, versions.Kubernetes, arch); err != nil {
 		return err
 	}
-	if err := m.downloader(step, "the CNI plugins").CNIPlugins(ctx, cluster.CNIReleaseURL, versions.CNIPlugins, arch, m.scratch); err != nil {
+	if err := c.downloader(step, "the CNI plugins").CNIPlugins(ctx, cluster.CNIReleaseURL, versions.CNIPlugins, arch, c.scratch); err != nil {
 		return err
 	}
-	problems := []error{m.addProgram(ctx, kubeletName, m.kubelets[arch].Content())}
+	problems := []error{c.addProgram(ctx, kubeletName, c.kubelets[arch].Content())}
 	for _, plugin := range download.CNIPluginNames() {
-		problems = append(problems, m.addFile(ctx, cniPrefix+plugin, filepath.Join(m.scratch, plugin)))
+		problems = append(problems, c.addFile(ctx, cniPrefix+plugin, filepath.Join(c.scratch, plugin)))
 	}
 	if arch == runtime.GOARCH && runtime.GOOS == "linux" {
-		problems = append(problems, m.addFile(ctx, selfName, m.Self))
+		problems = append(problems, c.addFile(ctx, bootletName, c.Self))
 	}
 	return errors.Join(problems...)
 }
 
-func (m *maker) addFile(ctx context.Context, name, path string) error {
+// addFile adds the program at path to the draft, and keeps its file open until close.
+func (c *creator) addFile(ctx context.Context, name, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	m.opened = append(m.opened, file)
-	return m.addProgram(ctx, name, io.NewSectionReader(file, 0, MaxSize))
+	c.opened = append(c.opened, file)
+	return c.addProgram(ctx, name, io.NewSectionReader(file, 0, MaxSize))
 }

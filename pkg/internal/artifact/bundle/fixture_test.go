@@ -32,7 +32,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func (d *draft) put(name, content string) {
-	d.add(memberOf(name, []byte(content)), supply(strings.NewReader(content)))
+	d.add(memberOf(name, []byte(content)), fromReader(strings.NewReader(content)))
 }
 
 func (d *draft) putBlob(mediaType types.MediaType, content string) v1.Descriptor {
@@ -52,7 +52,7 @@ func (d *draft) putImage(name, arch string) {
 // small is a bundle whose files are the kubelet, the plugins, a layer, a config and a manifest.
 func small(t testing.TB, edits ...func(*draft)) []byte {
 	t.Helper()
-	d := &draft{suppliers: map[string]supplier{}, catalog: catalog{
+	d := &draft{sources: map[string]contentSource{}, catalog: catalog{
 		Kind: kind, Format: formatVersion, KubernetesVersion: "1.34.3", Arch: "amd64", ImageRepository: "registry.k8s.io",
 	}}
 	d.put(kubeletName, amd64Program)

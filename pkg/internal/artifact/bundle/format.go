@@ -1,4 +1,4 @@
-// Package bundle makes, checks and installs the one file that holds all that a node would download.
+// Package bundle creates, verifies and installs bundles. A bundle is one file with everything that a node would download.
 //
 // The file is a plain tar archive: bundle.json, which lists the rest; SHA256SUMS; then the programs and
 // the images' blobs. Every header and all padding follow from bundle.json, so every byte can be checked.
@@ -29,22 +29,22 @@ const (
 
 	catalogName = "bundle.json"
 	sumsName    = "SHA256SUMS"
-	selfName    = "bootlet"
+	bootletName = "bootlet"
 	kubeletName = "kubelet"
 	cniPrefix   = "cni/"
 	blobPrefix  = "blobs/sha256/"
 )
 
 const (
-	// MaxSize bounds a bundle.
+	// MaxSize is the size limit of a bundle.
 	MaxSize int64 = 64 << 30
-	// maxBlobSize is what a tar header can say without extensions.
+	// maxBlobSize is the largest size that fits in a USTAR header.
 	maxBlobSize    int64 = 8<<30 - 1
 	maxCatalogSize       = 4 << 20
-	block                = 512
+	blockSize            = 512
 )
 
-// catalog is bundle.json.
+// catalog is the content of bundle.json.
 type catalog struct {
 	Kind              string       `json:"kind"`
 	Format            int          `json:"format"`
@@ -66,7 +66,7 @@ type member struct {
 	Name   string `json:"name"`
 	Size   int64  `json:"size"`
 	SHA256 string `json:"sha256"`
-	// offset is that of its content, which follows its header.
+	// offset is where the content starts in the archive, after its header.
 	offset int64
 }
 
@@ -74,9 +74,10 @@ func memberOf(name string, content []byte) member {
 	return member{Name: name, Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content))}
 }
 
+// isProgram reports whether the member is bootlet, the kubelet or a known CNI plugin.
 func (m member) isProgram() bool {
 	plugin, isPlugin := strings.CutPrefix(m.Name, cniPrefix)
-	return m.Name == selfName || m.Name == kubeletName || isPlugin && slices.Contains(download.CNIPluginNames(), plugin)
+	return m.Name == bootletName || m.Name == kubeletName || isPlugin && slices.Contains(download.CNIPluginNames(), plugin)
 }
 
 // writeTo adds the member to an archive. It fails if content does not match the member's size and checksum.
@@ -88,13 +89,14 @@ func (m member) writeTo(ctx context.Context, archive *tar.Writer, content io.Rea
 	if err := archive.WriteHeader(&header); err != nil {
 		return err
 	}
-	if _, err := io.Copy(archive, m.checked(contextReader{ctx, content})); err != nil {
+	if _, err := io.Copy(archive, m.verifying(contextReader{ctx, content})); err != nil {
 		return err
 	}
 	return archive.Flush()
 }
 
-// layOut places every member, given the catalog and its text. The first two are that text and sums.
+// layOut returns the archive's members with their offsets, the content of SHA256SUMS, and the archive's size.
+// text is c as JSON. The first two members are text and sums.
 func layOut(c catalog, text []byte) (members []member, sums []byte, size int64) {
 	own := memberOf(catalogName, text)
 	for _, m := range slices.Concat([]member{own}, c.Files) {
@@ -102,13 +104,14 @@ func layOut(c catalog, text []byte) (members []member, sums []byte, size int64) 
 	}
 	members = slices.Concat([]member{own, memberOf(sumsName, sums)}, c.Files)
 	for i, m := range members {
-		members[i].offset = size + block
-		size += block + (m.Size+block-1)/block*block
+		members[i].offset = size + blockSize
+		size += blockSize + (m.Size+blockSize-1)/blockSize*blockSize
 	}
-	return members, sums, size + 2*block
+	return members, sums, size + 2*blockSize
 }
 
-// validate allows only names that the format knows, so no path in a bundle decides where anything goes.
+// validate checks the catalog's architecture, file names and sizes, and that no required program is missing. It
+// allows only known names, so no path in a bundle decides where a file goes.
 func (c catalog) validate() error {
 	if !slices.Contains(image.Architectures(), c.Arch) {
 		return fmt.Errorf("its architecture %.40q is unknown", c.Arch)
@@ -129,7 +132,7 @@ func (c catalog) validate() error {
 		case m.Size < 0 || m.Size > limit:
 			return fmt.Errorf("%s has %d bytes, and the limit is %d MiB", m.Name, m.Size, (limit+1)>>20)
 		}
-		seen[m.Name], total = true, total+m.Size+2*block
+		seen[m.Name], total = true, total+m.Size+2*blockSize
 	}
 	if total > MaxSize-4*maxCatalogSize {
 		return fmt.Errorf("it is larger than the limit of %d GiB", MaxSize>>30)

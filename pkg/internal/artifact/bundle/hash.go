@@ -13,7 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// DigestOf is the SHA-256 of a file, as Bundle.Digest has it.
+// DigestOf returns the SHA-256 of a file, in the form of Bundle.Digest.
 func DigestOf(ctx context.Context, path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -44,23 +44,25 @@ func (c contextReader) Read(p []byte) (int, error) {
 
 var errChecksum = errors.New("does not match its size and checksum")
 
-func (m member) in(archive io.ReaderAt) *io.SectionReader {
+// section returns a reader of the member's content within archive.
+func (m member) section(archive io.ReaderAt) *io.SectionReader {
 	return io.NewSectionReader(archive, m.offset, m.Size)
 }
 
-// checked ends with an error in place of io.EOF if r was not this member: a file can change after it was verified.
-func (m member) checked(r io.Reader) io.Reader {
-	return &checkedReader{r: r, sum: sha256.New(), want: m}
+// verifying returns a reader of r that fails at the end unless it has read this member's size and checksum. A
+// file can change after it was verified.
+func (m member) verifying(r io.Reader) io.Reader {
+	return &verifyingReader{r: r, sum: sha256.New(), want: m}
 }
 
-type checkedReader struct {
+type verifyingReader struct {
 	r    io.Reader
 	sum  hash.Hash
 	size int64
 	want member
 }
 
-func (c *checkedReader) Read(p []byte) (int, error) {
+func (c *verifyingReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	c.sum.Write(p[:n])
 	c.size += int64(n)

@@ -37,12 +37,12 @@ func (b *Bundle) Install(ctx context.Context, node nodestate.Node, runtimeSocket
 	return tasks.Wait()
 }
 
-// StoreKubelet adds the kubelet, of whatever architecture, and holds it there until a rollout has come for it.
+// StoreKubelet adds the bundle's kubelet to a store, whatever its architecture, and protects it from pruning until a rollout uses it.
 func (b *Bundle) StoreKubelet(into store.Store) error {
 	if _, err := into.Path(b.KubeletSHA256); err == nil {
 		return into.Hold(b.KubeletSHA256)
 	}
-	return b.use(b.members[kubeletName], func(content io.Reader) error {
+	return b.readMember(b.members[kubeletName], func(content io.Reader) error {
 		if err := into.Hold(b.KubeletSHA256); err != nil {
 			return err
 		}
@@ -51,13 +51,15 @@ func (b *Bundle) StoreKubelet(into store.Store) error {
 	})
 }
 
+// installPlugins writes the CNI plugins that dir lacks. It does nothing if dir is empty.
 func (b *Bundle) installPlugins(dir string) error {
 	for _, plugin := range download.CNIPluginNames() {
 		path := filepath.Join(dir, plugin)
 		if _, err := os.Stat(path); err == nil || dir == "" {
 			continue
 		}
-		if err := b.use(b.members[cniPrefix+plugin], func(content io.Reader) error { return fsutil.WriteFileFrom(path, content, 0o755) }); err != nil {
+		write := func(content io.Reader) error { return fsutil.WriteFileFrom(path, content, 0o755) }
+		if err := b.readMember(b.members[cniPrefix+plugin], write); err != nil {
 			return err
 		}
 	}
@@ -67,7 +69,7 @@ func (b *Bundle) installPlugins(dir string) error {
 func (b *Bundle) loadImages(ctx context.Context, runtime *cri.Client) error {
 	for _, name := range b.Images {
 		err := imageload.Load(ctx, runtime, name, b.contents[name], func(blob v1.Descriptor, use func(io.Reader) error) error {
-			return b.use(b.members[blobPrefix+blob.Digest.Hex], use)
+			return b.readMember(b.members[blobPrefix+blob.Digest.Hex], use)
 		})
 		if err != nil {
 			return fmt.Errorf("import %s: %w", name, err)
@@ -76,11 +78,12 @@ func (b *Bundle) loadImages(ctx context.Context, runtime *cri.Client) error {
 	return nil
 }
 
-func (b *Bundle) use(m member, use func(io.Reader) error) error {
+// readMember opens the bundle's file, and passes use a reader that verifies the member's content.
+func (b *Bundle) readMember(m member, use func(io.Reader) error) error {
 	file, err := os.Open(b.Path)
 	if err == nil {
 		defer func() { _ = file.Close() }()
-		err = use(m.checked(m.in(file)))
+		err = use(m.verifying(m.section(file)))
 	}
 	if err != nil {
 		return fmt.Errorf("from bundle %s: %w", b.Path, err)
@@ -88,23 +91,24 @@ func (b *Bundle) use(m member, use func(io.Reader) error) error {
 	return nil
 }
 
-// Dir holds, by digest, the bundles that this node offers or has fetched.
+// Dir holds, by digest, the bundles that this node serves to other nodes or has fetched from them.
 const Dir = nodestate.StateDir + "/bundles"
 
-// Offer keeps the bundle where a control-plane node's depot serves it, until Withdraw.
+// Offer stores the bundle in Dir, from where a control-plane node's peer server serves it to other nodes.
 func (b *Bundle) Offer(node nodestate.Node) error {
-	if err := b.keepIn(node.Path(Dir)); err != nil {
+	if err := b.linkOrCopyInto(node.Path(Dir)); err != nil {
 		return hint.Errorf("keep bundle %s for the other nodes: %w", b.Path, err).
 			Fix("check that the disk of %s has room for %d MiB", Dir, b.Size>>20+1)
 	}
 	return nil
 }
 
-func (b *Bundle) keepIn(dir string) error {
+// linkOrCopyInto stores the bundle's file in dir under its digest: as a hard link if possible, or else as a copy.
+func (b *Bundle) linkOrCopyInto(dir string) error {
 	if err := fsutil.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	// A link to a symlink would lead elsewhere from its new place.
+	// A hard link to a relative symlink would point elsewhere from its new directory.
 	source, err := filepath.EvalSymlinks(b.Path)
 	if err != nil {
 		return err
@@ -115,12 +119,12 @@ func (b *Bundle) keepIn(dir string) error {
 	}
 	defer func() { _ = file.Close() }()
 	kept, link := filepath.Join(dir, b.Digest), filepath.Join(dir, ".link")
-	_ = os.Remove(link) // a killed run's
+	_ = os.Remove(link) // left by a killed run
 	if os.Link(source, link) != nil {
 		whole := member{Name: "the file", Size: b.Size, SHA256: b.Digest}
-		return fsutil.WriteFileFrom(kept, whole.checked(io.LimitReader(file, b.Size+1)), 0o600)
+		return fsutil.WriteFileFrom(kept, whole.verifying(io.LimitReader(file, b.Size+1)), 0o600)
 	}
-	// A rename between two links of one file leaves both.
+	// If kept is already a link to this file, the rename leaves both names in place.
 	defer func() { _ = os.Remove(link) }()
 	if err := file.Sync(); err != nil {
 		return err
@@ -131,5 +135,5 @@ func (b *Bundle) keepIn(dir string) error {
 	return fsutil.SyncDir(dir)
 }
 
-// Withdraw removes every bundle that this node offers or has fetched.
+// Withdraw removes every bundle in Dir.
 func Withdraw(node nodestate.Node) error { return os.RemoveAll(node.Path(Dir)) }

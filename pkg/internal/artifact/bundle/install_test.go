@@ -43,14 +43,14 @@ func TestProgramsAreInstalledOnlyWhereMissingAndWhole(t *testing.T) {
 	testutil.NoError(t, err)
 }
 
-func TestAnOfferOutlivesItsFile(t *testing.T) {
+func TestAStoredBundleOutlivesItsOriginalFile(t *testing.T) {
 	b, err := opened(t, small(t))
 	testutil.NoError(t, err)
 	dir, file := filepath.Join(t.TempDir(), "bundles"), b.Path
 	b.Path += ".link"
 	testutil.NoError(t, os.Symlink(filepath.Base(file), b.Path))
-	testutil.NoError(t, b.keepIn(dir))
-	testutil.NoError(t, b.keepIn(dir))
+	testutil.NoError(t, b.linkOrCopyInto(dir))
+	testutil.NoError(t, b.linkOrCopyInto(dir))
 	testutil.NoError(t, os.Remove(file))
 	digest, err := DigestOf(t.Context(), filepath.Join(dir, b.Digest))
 	if kept, _ := os.ReadDir(dir); digest != b.Digest || len(kept) != 1 {
@@ -60,13 +60,16 @@ func TestAnOfferOutlivesItsFile(t *testing.T) {
 
 func TestAWorkerGetsNoControlPlaneImage(t *testing.T) {
 	b, err := opened(t, small(t, func(d *draft) {
-		for _, name := range []string{"registry.k8s.io/etcd:3", "registry.k8s.io/kube-scheduler:v1", "registry.k8s.io/kube-proxy:v1", "docker.io/library/etcd:3"} {
+		for _, name := range []string{
+			"registry.k8s.io/etcd:3", "registry.k8s.io/kube-scheduler:v1", "registry.k8s.io/kube-proxy:v1", "docker.io/library/etcd:3",
+		} {
 			d.putImage(name, "amd64")
 		}
 	}))
 	testutil.NoError(t, err)
 	worker := b.ForWorker()
-	if !slices.Equal(worker.Images, []string{"registry.k8s.io/pause:3.10.1", "registry.k8s.io/kube-proxy:v1", "docker.io/library/etcd:3"}) || len(b.Images) != 5 || !worker.Has("etcd:3") {
+	want := []string{"registry.k8s.io/pause:3.10.1", "registry.k8s.io/kube-proxy:v1", "docker.io/library/etcd:3"}
+	if !slices.Equal(worker.Images, want) || len(b.Images) != 5 || !worker.HasImage("etcd:3") {
 		t.Errorf("%v of %v", worker.Images, b.Images)
 	}
 }
@@ -94,14 +97,16 @@ func (f fakeRuntime) Status(context.Context, *runtimeapi.StatusRequest, ...grpc.
 	return &runtimeapi.StatusResponse{Info: map[string]string{"config": `{"sandboxImage":"` + f.sandbox + `"}`}}, nil
 }
 
-func (f fakeRuntime) ImageStatus(_ context.Context, r *runtimeapi.ImageStatusRequest, _ ...grpc.CallOption) (*runtimeapi.ImageStatusResponse, error) {
+func (f fakeRuntime) ImageStatus(
+	_ context.Context, r *runtimeapi.ImageStatusRequest, _ ...grpc.CallOption,
+) (*runtimeapi.ImageStatusResponse, error) {
 	if id, ok := f.ids[r.GetImage().GetImage()]; ok {
 		return &runtimeapi.ImageStatusResponse{Image: &runtimeapi.Image{Id: id}}, nil
 	}
 	return &runtimeapi.ImageStatusResponse{}, nil
 }
 
-func TestARuntimeThatWouldNeedARegistryIsFoundOut(t *testing.T) {
+func TestCheckRuntimeRefusesARuntimeThatWouldNeedARegistry(t *testing.T) {
 	const pause, old, etcd = "registry.k8s.io/pause:3.10.1", "registry.k8s.io/pause:3.6", "mirror.test/etcd:3"
 	b, err := opened(t, small(t))
 	testutil.NoError(t, err)
@@ -152,7 +157,7 @@ func (sandboxRuntime) RunPodSandbox(
 	return nil, errors.New(`failed to get sandbox image "registry.k8s.io/pause:3.10.2"`)
 }
 
-func TestASandboxImageThatTheRuntimeDoesNotTellIsFoundOutByTrying(t *testing.T) {
+func TestCheckSandboxFindsAMissingSandboxImage(t *testing.T) {
 	b, err := opened(t, small(t))
 	testutil.NoError(t, err)
 	err = b.CheckSandbox(t.Context(), &cri.Client{Runtime: sandboxRuntime{}}, false)

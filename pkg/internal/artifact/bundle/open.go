@@ -22,7 +22,7 @@ func damagedf(format string, args ...any) error {
 	return hint.Errorf(format, args...).Fix("copy it again, or make another with 'bootlet bundle create'")
 }
 
-// Open checks every byte of a bundle, and that its images are complete. It may be for any architecture.
+// Open verifies every byte of a bundle, checks that its images are complete, and describes it. It accepts any architecture.
 func Open(ctx context.Context, path string) (*Bundle, error) {
 	// Opening a pipe would block, and what it gives could not be read again after the check.
 	if info, err := os.Stat(path); err != nil {
@@ -39,7 +39,7 @@ func Open(ctx context.Context, path string) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := read(ctx, io.NewSectionReader(file, 0, info.Size()))
+	b, err := verifyArchive(ctx, io.NewSectionReader(file, 0, info.Size()))
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if err != nil {
@@ -49,8 +49,8 @@ func Open(ctx context.Context, path string) (*Bundle, error) {
 	return b, err
 }
 
-// read gives errors that go on from the bundle's name.
-func read(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
+// verifyArchive does the checks of Open. Its errors complete a sentence that starts with the bundle's name.
+func verifyArchive(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
 	c, text, err := readCatalog(archive)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func read(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
 	if _, err := versions.ForVersion(c.KubernetesVersion); err != nil {
 		return nil, fmt.Errorf("is for a Kubernetes that this bootlet cannot run\n%w", err)
 	}
-	b, err := describe(archive, c, members)
+	b, err := newBundle(archive, c, members)
 	if err != nil {
 		return nil, damagedf("is malformed: %w", err)
 	}
@@ -84,10 +84,11 @@ func read(ctx context.Context, archive *io.SectionReader) (*Bundle, error) {
 	return b, nil
 }
 
+// readCatalog parses and validates bundle.json, the archive's first member. It also returns that file's text.
 func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) {
 	notABundle := hint.Errorf("is not a bootlet bundle").
 		Fix("name a file that 'bootlet bundle create' has written, and decompress it if it has since been compressed")
-	start := make([]byte, block)
+	start := make([]byte, blockSize)
 	n, err := archive.ReadAt(start, 0)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
@@ -96,7 +97,7 @@ func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) 
 		return c, nil, damagedf("is empty")
 	case !bytes.HasPrefix(start, []byte(catalogName+"\x00")):
 		return c, nil, notABundle
-	case n < block:
+	case n < blockSize:
 		return c, nil, damagedf("is truncated, within its first header")
 	}
 	header, err := tar.NewReader(bytes.NewReader(start)).Next()
@@ -106,7 +107,7 @@ func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) 
 		return c, nil, damagedf("is malformed: its %s is larger than the limit of %d MiB", catalogName, maxCatalogSize>>20)
 	}
 	text = make([]byte, header.Size)
-	if n, _ := archive.ReadAt(text, block); n < len(text) {
+	if n, _ := archive.ReadAt(text, blockSize); n < len(text) {
 		return c, nil, damagedf("is truncated, within its %s", catalogName)
 	}
 	// A later format may give the other fields other types.
@@ -131,7 +132,7 @@ func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) 
 func checkMembers(ctx context.Context, archive *io.SectionReader, members []member) error {
 	encoded := tar.NewWriter(comparingWriter{io.NewSectionReader(archive, 0, archive.Size())})
 	for _, m := range members {
-		switch err := m.writeTo(ctx, encoded, m.in(archive)); {
+		switch err := m.writeTo(ctx, encoded, m.section(archive)); {
 		case errors.Is(err, errChecksum) && m.Name == sumsName:
 			return damagedf("has been altered: its %s and %s disagree", catalogName, sumsName)
 		case errors.Is(err, errChecksum):

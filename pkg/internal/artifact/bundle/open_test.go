@@ -42,10 +42,11 @@ func TestAnyChangeOrCutIsRefused(t *testing.T) {
 	for at := 0; at < len(whole); at += 1 + random.IntN(60) {
 		changed := slices.Clone(whole)
 		changed[at] ^= 1 << random.IntN(8)
-		if _, err := read(t.Context(), sectionOf(changed)); err == nil {
+		if _, err := verifyArchive(t.Context(), sectionOf(changed)); err == nil {
 			t.Errorf("a change of byte %d passes", at)
 		}
-		if _, err := read(t.Context(), sectionOf(whole[:at])); at > len(catalogName) {
+		_, err := verifyArchive(t.Context(), sectionOf(whole[:at]))
+		if at > len(catalogName) {
 			wantError(t, err, "is truncated")
 		}
 	}
@@ -109,9 +110,9 @@ func TestSizesAreLimited(t *testing.T) {
 func FuzzOpen(f *testing.F) {
 	f.Add(small(f))
 	f.Add(small(f, func(d *draft) { d.put("../x", "") }))
-	f.Add(small(f)[:3*block])
+	f.Add(small(f)[:3*blockSize])
 	f.Fuzz(func(t *testing.T, data []byte) {
-		b, err := read(t.Context(), sectionOf(data))
+		b, err := verifyArchive(t.Context(), sectionOf(data))
 		if err != nil {
 			return
 		}
@@ -129,16 +130,18 @@ func FuzzOpen(f *testing.F) {
 
 // FuzzImage puts an image's documents past the checksums, which no change to a whole archive gets by.
 func FuzzImage(f *testing.F) {
-	f.Add("example.com/a:1", string(types.OCIManifestSchema1), `{"schemaVersion":2,"config":CONFIG,"layers":[LAYER]}`, `{"os":"linux","architecture":"amd64"}`)
+	f.Add("example.com/a:1", string(types.OCIManifestSchema1),
+		`{"schemaVersion":2,"config":CONFIG,"layers":[LAYER]}`, `{"os":"linux","architecture":"amd64"}`)
 	f.Add("a@sha256:0", string(types.OCIImageIndex), `{"schemaVersion":2,"manifests":[CONFIG]}`, `{"schemaVersion":2}`)
 	f.Fuzz(func(t *testing.T, name, mediaType, manifest, config string) {
 		data := small(t, func(d *draft) {
 			layerJSON, _ := json.Marshal(d.putBlob(types.OCIUncompressedLayer, "another layer"))
 			configJSON, _ := json.Marshal(d.putBlob(types.OCIConfigJSON, config))
-			top := d.putBlob(types.MediaType(mediaType), strings.NewReplacer("LAYER", string(layerJSON), "CONFIG", string(configJSON)).Replace(manifest))
+			descriptors := strings.NewReplacer("LAYER", string(layerJSON), "CONFIG", string(configJSON))
+			top := d.putBlob(types.MediaType(mediaType), descriptors.Replace(manifest))
 			d.Images = append(d.Images, imageEntry{name, top.MediaType, top.Digest})
 		})
-		b, err := read(t.Context(), sectionOf(data))
+		b, err := verifyArchive(t.Context(), sectionOf(data))
 		if err != nil {
 			return
 		}

@@ -12,33 +12,34 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// supplier hands a member's content to use.
-type supplier func(use func(io.Reader) error) error
+// contentSource passes a member's content to use.
+type contentSource func(use func(io.Reader) error) error
 
-func supply(r io.Reader) supplier {
+func fromReader(r io.Reader) contentSource {
 	return func(use func(io.Reader) error) error { return use(r) }
 }
 
 // draft is a bundle whose catalog is known, and whose content is yet to be read.
 type draft struct {
 	catalog
-	suppliers map[string]supplier
+	sources map[string]contentSource
 }
 
-// add takes a layer that images share only once.
-func (d *draft) add(m member, from supplier) {
-	if d.suppliers[m.Name] == nil {
-		d.Files, d.suppliers[m.Name] = append(d.Files, m), from
+// add adds a member, unless it is there. So a layer that images share is stored once.
+func (d *draft) add(m member, from contentSource) {
+	if d.sources[m.Name] == nil {
+		d.Files = append(d.Files, m)
+		d.sources[m.Name] = from
 	}
 }
 
 func (d *draft) addProgram(ctx context.Context, name string, content *io.SectionReader) error {
 	sha, size, err := hashOf(ctx, content)
-	d.add(member{Name: name, Size: size, SHA256: sha}, supply(io.NewSectionReader(content, 0, size)))
+	d.add(member{Name: name, Size: size, SHA256: sha}, fromReader(io.NewSectionReader(content, 0, size)))
 	return err
 }
 
-// writeFile replaces path only with a whole bundle.
+// writeFile writes the bundle to path atomically. It tells a failure to read a member from a failure to write the file.
 func (d *draft) writeFile(ctx context.Context, path string) error {
 	if err := d.validate(); err != nil {
 		return hint.Errorf("the bundle cannot be made: %w", err).Fix("leave out some of the extra images")
@@ -59,17 +60,18 @@ func (d *draft) writeFile(ctx context.Context, path string) error {
 	return hint.Wrap(err).Fix("check that %s can be written, and that its disk has room", path)
 }
 
+// write writes the bundle's archive to out, and verifies each member's content as it does.
 func (d *draft) write(ctx context.Context, out io.Writer) error {
 	text, err := json.MarshalIndent(d.catalog, "", " ")
 	if err != nil {
 		return err
 	}
 	members, sums, _ := layOut(d.catalog, text)
-	d.suppliers[catalogName] = supply(bytes.NewReader(text))
-	d.suppliers[sumsName] = supply(bytes.NewReader(sums))
+	d.sources[catalogName] = fromReader(bytes.NewReader(text))
+	d.sources[sumsName] = fromReader(bytes.NewReader(sums))
 	archive := tar.NewWriter(out)
 	for _, m := range members {
-		if err := d.suppliers[m.Name](func(content io.Reader) error { return m.writeTo(ctx, archive, content) }); err != nil {
+		if err := d.sources[m.Name](func(content io.Reader) error { return m.writeTo(ctx, archive, content) }); err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 	}

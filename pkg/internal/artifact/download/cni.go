@@ -17,10 +17,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// CNIPluginNames are those that the pod network needs.
+// CNIPluginNames returns the CNI plugins that the pod network needs.
 func CNIPluginNames() []string { return []string{"bridge", "host-local", "portmap", "loopback"} }
 
-// CNIPlugins installs those of the pod network's plugins that binDir lacks.
+// CNIPlugins downloads the CNI plugins' release, and installs the needed plugins that binDir lacks.
 func (d Downloader) CNIPlugins(ctx context.Context, baseURL, version, arch, binDir string) error {
 	missing := slices.DeleteFunc(CNIPluginNames(), func(name string) bool {
 		_, err := os.Stat(filepath.Join(binDir, name))
@@ -29,24 +29,25 @@ func (d Downloader) CNIPlugins(ctx context.Context, baseURL, version, arch, binD
 	if len(missing) == 0 {
 		return nil
 	}
-	source, err := join(baseURL, tag(version), fmt.Sprintf("cni-plugins-linux-%s-%s.tgz", arch, tag(version)))
+	source, err := releaseFileURL(baseURL, versionTag(version), fmt.Sprintf("cni-plugins-linux-%s-%s.tgz", arch, versionTag(version)))
 	if err != nil {
 		return err
 	}
-	sha, err := d.checksum(ctx, source)
+	sha, err := d.fetchChecksum(ctx, source)
 	if err != nil {
 		return err
 	}
 	return d.Read(ctx, source, sha, func(r io.Reader) error {
-		if err := extract(r, missing, binDir); err != nil {
-			return fmt.Errorf("unpack %s: %w", shown(source), err)
+		if err := extractPlugins(r, missing, binDir); err != nil {
+			return fmt.Errorf("unpack %s: %w", redactURL(source), err)
 		}
 		return nil
 	})
 }
 
-// extract takes only the wanted names, so no path in the archive decides where anything goes.
-func extract(r io.Reader, wanted []string, dir string) error {
+// extractPlugins writes the wanted files of a gzipped tar archive to dir. It matches whole names, so no path in
+// the archive decides where a file goes.
+func extractPlugins(r io.Reader, wanted []string, dir string) error {
 	unzipped, err := gzip.NewReader(r)
 	if err != nil {
 		return err

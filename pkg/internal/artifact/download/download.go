@@ -1,9 +1,10 @@
+// Package downloads files over HTTP, with checksums, retries and resuming. It knows where release sites keep the
+// kubelet and the CNI plugins.
 package download
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -17,144 +18,134 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-const (
-	partialSuffix = ".partial"
-	// resumeWithin is how long the partial file of a killed or failed download is kept.
-	resumeWithin = 24 * time.Hour
-)
+// Downloader downloads files and verifies their SHA-256. It resumes a download that an earlier process did not finish.
+type Downloader struct {
+	// Dir holds partial files.
+	Dir string
+	// Proxy holds proxy variables as NAME=value, for those that the environment lacks.
+	Proxy []string
+	// Progress, if set, is called as bytes arrive. The total is 0 while unknown.
+	Progress func(done, total int64)
+	// Transport, if set, makes the connections, and Proxy is not used. It must not decompress.
+	Transport http.RoundTripper
+	// MaxSize is the size limit of a file. Zero means store.MaxSize.
+	MaxSize int64
 
-// download hands the partial file to finish once it is whole and checked. finish takes it away.
-func (d Downloader) download(ctx context.Context, source *url.URL, sha string, finish func(*os.File) error) error {
-	if err := store.CheckDigest(sha); err != nil {
-		return err
-	}
-	if err := fsutil.MkdirAll(d.Dir, 0o700); err != nil {
-		return err
-	}
-	d.removeAbandoned(sha)
-	file, err := openLocked(ctx, filepath.Join(d.Dir, sha+partialSuffix))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-
-	var furthest int64
-	err = d.retry(ctx, source, func() (progressed bool, _ error) {
-		err := d.complete(ctx, source, sha, file)
-		if info, statErr := file.Stat(); statErr == nil && info.Size() > furthest {
-			furthest = info.Size()
-			return true, err
-		}
-		return false, err
-	})
-	if err != nil {
-		return err
-	}
-	return finish(file)
+	// Zero means the default.
+	stallTimeout, retryDelay time.Duration
 }
 
-// removeAbandoned removes the partial files of other downloads that nobody has come back for.
-func (d Downloader) removeAbandoned(wanted string) {
-	entries, _ := os.ReadDir(d.Dir) // the download itself reports a directory that cannot be used
-	for _, entry := range entries {
-		sha, isPartial := strings.CutSuffix(entry.Name(), partialSuffix)
-		if info, err := entry.Info(); err == nil && isPartial && sha != wanted && time.Since(info.ModTime()) > resumeWithin {
-			fsutil.RemoveUnlocked(filepath.Join(d.Dir, entry.Name()))
-		}
+// ShowProgress returns a Downloader.Progress that shows in step how much of what has arrived.
+func ShowProgress(step *ui.Step, what string) func(done, total int64) {
+	return func(done, total int64) {
+		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
 	}
 }
 
-// complete fetches what file lacks. Content that does not match sha is thrown away.
-func (d Downloader) complete(ctx context.Context, source *url.URL, sha string, file *os.File) error {
-	resumed, err := d.fetchRest(ctx, source, file)
+// KubeletSHA256 returns the checksum that the release site publishes for a kubelet.
+func (d Downloader) KubeletSHA256(ctx context.Context, baseURL, version, arch string) (string, error) {
+	source, err := kubeletURL(baseURL, version, arch)
 	if err != nil {
-		return err
+		return "", err
 	}
-	hash := sha256.New()
-	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, d.maxSize())); err != nil {
-		return wait.Permanent(err)
-	}
-	got := hex.EncodeToString(hash.Sum(nil))
-	if got == sha {
+	return d.fetchChecksum(ctx, source)
+}
+
+// Kubelet downloads the released kubelet with the given checksum into a store, unless it is there.
+func (d Downloader) Kubelet(ctx context.Context, baseURL, version, arch, sha string, into store.Store) error {
+	if _, err := into.Path(sha); err == nil {
 		return nil
 	}
-	if err := file.Truncate(0); err != nil {
-		return wait.Permanent(err)
-	}
-	if resumed {
-		return d.complete(ctx, source, sha, file)
-	}
-	return wait.Permanent(hint.Errorf("it has SHA-256 %s, not %s", got, sha).Fix("check that the release URL serves the file unchanged"))
-}
-
-func (d Downloader) fetchRest(ctx context.Context, source *url.URL, file *os.File) (resumed bool, err error) {
-	offset, err := file.Seek(0, io.SeekEnd)
+	source, err := kubeletURL(baseURL, version, arch)
 	if err != nil {
-		return false, wait.Permanent(err)
+		return err
 	}
-	response, err := d.get(ctx, source, offset)
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	switch response.StatusCode {
-	case http.StatusRequestedRangeNotSatisfiable:
-		return true, nil
-	case http.StatusOK:
-		offset = 0
-		if err := file.Truncate(0); err != nil {
-			return false, wait.Permanent(err)
-		}
-	}
-	sink := &meter{file: file, done: offset, limit: d.maxSize(), report: d.Progress}
-	if response.ContentLength >= 0 {
-		sink.total = offset + response.ContentLength
-	}
-	_, err = io.Copy(sink, response.Body)
-	return offset > 0, err
+	return d.Fetch(ctx, source, sha, into)
 }
 
-// meter writes to a partial file, within the size limit, and reports progress.
-type meter struct {
-	file               *os.File
-	done, total, limit int64
-	report             func(done, total int64)
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	if max(m.total, m.done+int64(len(p))) > m.limit {
-		return 0, wait.Permanent(errors.Join(fmt.Errorf("it is larger than %d MiB", m.limit>>20), m.file.Truncate(0)))
-	}
-	n, err := m.file.Write(p)
-	if err != nil {
-		return n, wait.Permanent(err)
-	}
-	m.done += int64(n)
-	if m.report != nil {
-		m.report(m.done, m.total)
-	}
-	return n, nil
-}
-
-// openLocked opens or creates the file at path, and waits until it has the file's lock.
-func openLocked(ctx context.Context, path string) (file *os.File, err error) {
-	err = wait.Until(ctx, "another download of "+path, 100*time.Millisecond, nil, func(context.Context) (err error) {
-		if file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
-			return wait.Permanent(err)
-		}
-		err = fsutil.TryLock(file)
-		// The previous holder of the lock may have finished, and renamed or removed the file.
-		if err == nil && fsutil.IsAt(file, path) {
-			return nil
-		}
-		_ = file.Close()
-		if err != nil && !errors.Is(err, fsutil.ErrLocked) {
-			return wait.Permanent(err)
-		}
-		return fsutil.ErrLocked
+// Fetch downloads source into a store. It fails unless the file has the given checksum.
+func (d Downloader) Fetch(ctx context.Context, source *url.URL, sha string, into store.Store) error {
+	return d.Read(ctx, source, sha, func(r io.Reader) error {
+		_, err := into.Add(r, sha)
+		return err
 	})
-	return file, err
+}
+
+// Read downloads source, verifies its checksum, passes its content to use, and then removes the file.
+func (d Downloader) Read(ctx context.Context, source *url.URL, sha string, use func(io.Reader) error) error {
+	return d.downloadThen(ctx, source, sha, func(file *os.File) error {
+		if err := use(io.NewSectionReader(file, 0, d.maxSize())); err != nil {
+			return err
+		}
+		return os.Remove(file.Name())
+	})
+}
+
+// Save downloads source, verifies its checksum, and renames it to path, which must be on Dir's filesystem.
+func (d Downloader) Save(ctx context.Context, source *url.URL, sha, path string) error {
+	return d.downloadThen(ctx, source, sha, func(file *os.File) error {
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		if err := os.Rename(file.Name(), path); err != nil {
+			return err
+		}
+		return fsutil.SyncDir(filepath.Dir(path))
+	})
+}
+
+func (d Downloader) maxSize() int64 { return cmp.Or(d.MaxSize, store.MaxSize) }
+
+func kubeletURL(baseURL, version, arch string) (*url.URL, error) {
+	return releaseFileURL(baseURL, versionTag(version), "bin", "linux", arch, "kubelet")
+}
+
+// fetchChecksum downloads the .sha256 file beside source, which holds a bare digest or a line of sha256sum.
+func (d Downloader) fetchChecksum(ctx context.Context, source *url.URL) (sha string, err error) {
+	checksumURL := *source
+	checksumURL.Path, checksumURL.RawPath = source.Path+".sha256", ""
+	err = d.retry(ctx, &checksumURL, func() (progressed bool, err error) {
+		response, err := d.get(ctx, &checksumURL, 0)
+		if err != nil {
+			return false, err
+		}
+		defer func() { _ = response.Body.Close() }()
+		text, err := io.ReadAll(io.LimitReader(response.Body, 4096))
+		if err != nil {
+			return false, err
+		}
+		fields := strings.Fields(strings.ToLower(string(text)))
+		if len(fields) == 0 || !store.IsDigest(fields[0]) {
+			return false, wait.Permanent(hint.Errorf("it holds no SHA-256").Fix("check the release URL, and that no proxy answers in its place"))
+		}
+		sha = fields[0]
+		return true, nil
+	})
+	return sha, err
+}
+
+func versionTag(version string) string { return "v" + strings.TrimPrefix(version, "v") }
+
+// releaseFileURL appends path elements to a release site's URL. It refuses an element that is not a single path segment.
+func releaseFileURL(baseURL string, elements ...string) (*url.URL, error) {
+	base, err := url.Parse(baseURL)
+	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
+		// Neither the URL nor the parser's error is shown: they may hold a password.
+		return nil, errors.New("the release URL is not of the form https://host/path")
+	}
+	for _, element := range elements {
+		if element == "" || element == ".." || strings.ContainsAny(element, "/%") {
+			return nil, fmt.Errorf("%q is no version or architecture", element)
+		}
+	}
+	return base.JoinPath(elements...), nil
+}
+
+// redactURL formats a URL without the parts that can hold credentials.
+func redactURL(source *url.URL) string {
+	return (&url.URL{Scheme: source.Scheme, Host: source.Host, Path: source.Path}).String()
 }

@@ -19,16 +19,16 @@ import (
 )
 
 const (
-	attempts            = 4
+	maxAttempts         = 4
 	defaultRetryDelay   = 500 * time.Millisecond
 	defaultStallTimeout = 30 * time.Second
 )
 
-// busy is an answer of 503.
-type busy struct{ error }
+// busyError is the error for status 503.
+type busyError struct{ error }
 
-// IsBusy reports whether a download ended because its server had no room for it.
-func IsBusy(err error) bool { return errors.As(err, new(busy)) }
+// IsBusy reports whether a download failed because its server answered 503, as a peer does that has too many transfers.
+func IsBusy(err error) bool { return errors.As(err, new(busyError)) }
 
 // retry calls attempt until it succeeds or fails permanently, or has failed too often.
 // A failure that came after new bytes is not counted, so a download finishes over a connection that keeps breaking.
@@ -41,27 +41,27 @@ func (d Downloader) retry(ctx context.Context, source *url.URL, attempt func() (
 			return err
 		}
 		failures++
-		if failures == attempts {
+		if failures == maxAttempts {
 			return wait.Permanent(err)
 		}
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("download %s: %w", shown(source), err)
+		return fmt.Errorf("download %s: %w", redactURL(source), err)
 	}
 	return nil
 }
 
-// get asks for source from offset on. The status is 200, or with an offset also 206 or 416.
+// get requests source from offset on, and fails if the response stalls. The status is 200, or with an offset also 206 or 416.
 func (d Downloader) get(ctx context.Context, source *url.URL, offset int64) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timeout := cmp.Or(d.stallTimeout, defaultStallTimeout)
-	body := &watchedBody{timeout: timeout, cancel: cancel}
+	body := &stallTimeoutBody{timeout: timeout, cancel: cancel}
 	body.watchdog = time.AfterFunc(timeout, func() { cancel(fmt.Errorf("nothing arrived for %s", timeout)) })
 
-	response, err := d.send(ctx, source, offset)
+	response, err := d.sendRequest(ctx, source, offset)
 	if err != nil {
-		body.release()
+		body.stop()
 		return nil, err
 	}
 	body.ReadCloser, response.Body = response.Body, body
@@ -72,7 +72,7 @@ func (d Downloader) get(ctx context.Context, source *url.URL, offset int64) (*ht
 	return response, nil
 }
 
-func (d Downloader) send(ctx context.Context, source *url.URL, offset int64) (*http.Response, error) {
+func (d Downloader) sendRequest(ctx context.Context, source *url.URL, offset int64) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source.String(), nil)
 	if err != nil {
 		return nil, wait.Permanent(withoutURL(err))
@@ -88,6 +88,7 @@ func (d Downloader) send(ctx context.Context, source *url.URL, offset int64) (*h
 	return response, withoutURL(err)
 }
 
+// transport returns d.Transport, or else a transport that uses the proxy settings.
 func (d Downloader) transport() http.RoundTripper {
 	if d.Transport != nil {
 		return d.Transport
@@ -101,7 +102,7 @@ func (d Downloader) transport() http.RoundTripper {
 	}
 }
 
-// withoutURL drops net/http's wrapping, which shows user names and signed queries.
+// withoutURL removes net/http's url.Error from around err, since its text shows user names and signed queries.
 func withoutURL(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		return wrapper.Err
@@ -109,6 +110,8 @@ func withoutURL(err error) error {
 	return err
 }
 
+// statusError returns the error for an HTTP status, or nil if the download can use the response. Errors that a
+// retry cannot fix are marked permanent.
 func statusError(code int, ranged bool) error {
 	answer := fmt.Errorf("the server answers %d %s", code, http.StatusText(code))
 	switch {
@@ -117,7 +120,7 @@ func statusError(code int, ranged bool) error {
 	case code == http.StatusNotFound:
 		return wait.Permanent(hint.Wrap(answer).Fix("check that this version was released, and that the release URL carries it"))
 	case code == http.StatusServiceUnavailable:
-		return busy{answer}
+		return busyError{answer}
 	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
 		return answer
 	default:
@@ -125,7 +128,7 @@ func statusError(code int, ranged bool) error {
 	}
 }
 
-// proxyConfig fills the gaps in config from NAME=value pairs.
+// proxyConfig fills the empty fields of config from NAME=value pairs.
 func proxyConfig(config *httpproxy.Config, variables []string) *httpproxy.Config {
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
@@ -141,25 +144,25 @@ func proxyConfig(config *httpproxy.Config, variables []string) *httpproxy.Config
 	return config
 }
 
-// watchedBody ends its request when no byte arrives within timeout.
-type watchedBody struct {
+// stallTimeoutBody is a response body that cancels its request when no byte arrives within timeout.
+type stallTimeoutBody struct {
 	io.ReadCloser
 	timeout  time.Duration
 	watchdog *time.Timer
 	cancel   context.CancelCauseFunc
 }
 
-func (b *watchedBody) Read(p []byte) (int, error) {
+func (b *stallTimeoutBody) Read(p []byte) (int, error) {
 	b.watchdog.Reset(b.timeout)
 	return b.ReadCloser.Read(p)
 }
 
-func (b *watchedBody) Close() error {
-	defer b.release()
+func (b *stallTimeoutBody) Close() error {
+	defer b.stop()
 	return b.ReadCloser.Close()
 }
 
-func (b *watchedBody) release() {
+func (b *stallTimeoutBody) stop() {
 	b.watchdog.Stop()
 	b.cancel(nil)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 )
 
-// Fetcher fetches for one node. It verifies everything against a SHA-256.
+// Fetcher gets binaries and bundles for one node, and verifies each against its SHA-256.
 type Fetcher struct {
 	// Store receives the binaries.
 	Store store.Store
@@ -37,8 +37,8 @@ func New(node nodestate.Node, settings nodestate.Settings) Fetcher {
 	}
 }
 
-// CheckAllowed refuses a download that the host's allowlist forbids. Callers ask it for binaries that the cluster names,
-// and not for those of the host's own administrator, or for a kubelet that was proven here.
+// CheckAllowed returns an error if the host's allowlist forbids downloading that binary. Callers check binaries that the cluster
+// names, but not those that the host's administrator names, nor a kubelet that was proven on this node.
 func (f Fetcher) CheckAllowed(sha string) error { return allowlist.CheckDownload(f.allowlistFile, sha) }
 
 // KubeletSHA256 returns the checksum that the release site publishes for a kubelet.
@@ -46,7 +46,7 @@ func (f Fetcher) KubeletSHA256(ctx context.Context, version, arch string) (strin
 	return f.Downloader.KubeletSHA256(ctx, f.ReleaseURL, version, arch)
 }
 
-// Kubelet puts the kubelet with that checksum into the store, unless it is there.
+// Kubelet puts the kubelet with that checksum into the store, unless it is there. It tries the peers, then the release site.
 func (f Fetcher) Kubelet(ctx context.Context, version, sha string) error {
 	return f.Peers.KubeletOrRelease(ctx, f.Downloader, f.ReleaseURL, version, sha, f.Store)
 }

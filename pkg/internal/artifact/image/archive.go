@@ -21,7 +21,8 @@ type dockerImage struct {
 	Layers   []string
 }
 
-// CheckDestination refuses a path that holds one of the inputs, or anything but an archive of WriteFile's.
+// CheckDestination returns an error if writing an archive to path would overwrite one of the inputs, or any file
+// other than an earlier archive.
 func CheckDestination(path string, inputs []string) error {
 	if info, err := os.Lstat(path); err == nil {
 		for _, input := range inputs {
@@ -33,7 +34,8 @@ func CheckDestination(path string, inputs []string) error {
 	return fsutil.CheckReplaceable(path, "an archive from 'bootlet image build'", isOwnArchive)
 }
 
-// isOwnArchive tells WriteFile's archives from other OCI archives by their order, and by the kubelet in their first blob.
+// isOwnArchive reports whether WriteFile wrote this archive. It checks the order of the entries, and that the
+// first blob holds a kubelet.
 func isOwnArchive(file io.Reader) bool {
 	archive := tar.NewReader(file)
 	if !continuesWith(archive, "oci-layout", "index.json", "manifest.json", "blobs/", "blobs/sha256/") {
@@ -43,6 +45,7 @@ func isOwnArchive(file io.Reader) bool {
 	return err == nil && continuesWith(tar.NewReader(archive), "usr/", "usr/local/", "usr/local/bin/", "usr/local/bin/kubelet")
 }
 
+// continuesWith reports whether the archive's next entries have these names.
 func continuesWith(archive *tar.Reader, names ...string) bool {
 	for _, name := range names {
 		if header, err := archive.Next(); err != nil || header.Name != name {
@@ -54,18 +57,18 @@ func continuesWith(archive *tar.Reader, names ...string) bool {
 
 // WriteFile replaces path with an OCI archive that is also a Docker archive.
 func (i Image) WriteFile(path string, as Name) error {
-	entries, err := i.catalogue(as)
+	entries, err := i.indexFiles(as)
 	if err != nil {
 		return err
 	}
-	entries = append(entries, directory("blobs/"), directory("blobs/sha256/"))
-	for _, v := range i.variants {
+	entries = append(entries, tarDirectory("blobs/"), tarDirectory("blobs/sha256/"))
+	for _, v := range i.archImages {
 		for _, b := range []blob{v.layer, v.config, v.manifest} {
-			entries = append(entries, b.entry(b.path()))
+			entries = append(entries, b.tarEntry(b.path()))
 		}
 	}
 	if i.root.MediaType.IsIndex() {
-		entries = append(entries, i.root.entry(i.root.path()))
+		entries = append(entries, i.root.tarEntry(i.root.path()))
 	}
 	open, err := tarOf(entries)
 	if err != nil {
@@ -77,21 +80,21 @@ func (i Image) WriteFile(path string, as Name) error {
 	return nil
 }
 
-// catalogue is the files through which importers find the image and its name.
-func (i Image) catalogue(as Name) ([]entry, error) {
+// indexFiles returns the archive's files through which importers find the image and its name.
+func (i Image) indexFiles(as Name) ([]tarEntry, error) {
 	root := i.root.Descriptor
 	root.Annotations = map[string]string{
 		"io.containerd.image.name":          as.String(),
 		"org.opencontainers.image.ref.name": as.tag.TagStr(),
 	}
 	var docker []dockerImage
-	for _, v := range i.variants {
+	for _, v := range i.archImages {
 		docker = append(docker, dockerImage{Config: v.config.path(), Layers: []string{v.layer.path()}})
 	}
-	// The classic store has one architecture under a name.
+	// Docker's classic image store holds only one architecture under a name.
 	docker[0].RepoTags = []string{as.String()}
 
-	var entries []entry
+	var entries []tarEntry
 	for _, file := range []struct {
 		name    string
 		content any
@@ -104,33 +107,34 @@ func (i Image) catalogue(as Name) ([]entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, content.entry(file.name))
+		entries = append(entries, content.tarEntry(file.name))
 	}
 	return entries, nil
 }
 
 func (b blob) path() string { return "blobs/sha256/" + b.Digest.Hex }
 
-func (b blob) entry(name string) entry {
-	return entry{tar.Header{Name: name, Mode: 0o644, Size: b.Size}, b.open}
+func (b blob) tarEntry(name string) tarEntry {
+	return tarEntry{tar.Header{Name: name, Mode: 0o644, Size: b.Size}, b.open}
 }
 
 const tarBlock = 512
 
 func epoch() time.Time { return time.Unix(0, 0).UTC() }
 
-type entry struct {
+// tarEntry is a file or directory of a tar archive.
+type tarEntry struct {
 	header tar.Header
 	open   func() io.Reader
 }
 
-func directory(name string) entry {
-	return entry{tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o755}, func() io.Reader { return zeros(0) }}
+func tarDirectory(name string) tarEntry {
+	return tarEntry{tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o755}, func() io.Reader { return zeros(0) }}
 }
 
-// tarOf gives readers of an archive in which root owns everything, since the epoch.
-// They stream from the entries, so a layer is never held in memory or written out.
-func tarOf(entries []entry) (open func() io.Reader, err error) {
+// tarOf returns a function that opens a tar archive of the entries. All are owned by root and dated at the epoch. The
+// archive streams from the entries, so a layer is never held in memory or written to disk.
+func tarOf(entries []tarEntry) (open func() io.Reader, err error) {
 	headers := make([]bytes.Buffer, len(entries))
 	for i, e := range entries {
 		e.header.Format, e.header.ModTime = tar.FormatUSTAR, epoch()

@@ -9,7 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// maxDocumentSize bounds an index, a manifest or a config.
+// maxDocumentSize is the size limit of an index, a manifest or a config.
 const maxDocumentSize = 4 << 20
 
 // Contents are the blobs of an image that one architecture needs.
@@ -21,7 +21,7 @@ type Contents struct {
 	DiffIDs []v1.Hash
 }
 
-// Blobs lists each blob before any that refers to it.
+// Blobs returns all of the image's blobs, each before any blob that refers to it.
 func (c Contents) Blobs() []v1.Descriptor {
 	blobs := slices.Concat(c.Layers, []v1.Descriptor{c.Config, c.Manifest})
 	if c.Root.MediaType.IsIndex() {
@@ -30,8 +30,9 @@ func (c Contents) Blobs() []v1.Descriptor {
 	return blobs
 }
 
-// Walk follows an image from its root to the layers for linux/arch. read gives a document's checked bytes.
-func Walk(root v1.Descriptor, arch string, read func(v1.Descriptor) ([]byte, error)) (c Contents, err error) {
+// ResolveContents reads an image's index, manifest and config, and returns its contents for linux/arch. read
+// must return a document's verified bytes.
+func ResolveContents(root v1.Descriptor, arch string, read func(v1.Descriptor) ([]byte, error)) (c Contents, err error) {
 	decode := func(d v1.Descriptor, into any) error {
 		if d.Size > maxDocumentSize {
 			return fmt.Errorf("%s is larger than %d MiB", d.Digest, maxDocumentSize>>20)
@@ -51,7 +52,7 @@ func Walk(root v1.Descriptor, arch string, read func(v1.Descriptor) ([]byte, err
 		if err := decode(root, &index); err != nil {
 			return c, err
 		}
-		i := slices.IndexFunc(index.Manifests, func(d v1.Descriptor) bool { return d.Platform != nil && runsOn(*d.Platform, arch) })
+		i := slices.IndexFunc(index.Manifests, func(d v1.Descriptor) bool { return d.Platform != nil && isBaselinePlatform(*d.Platform, arch) })
 		if i < 0 {
 			return c, fmt.Errorf("it is not built for linux/%s", arch)
 		}
@@ -81,8 +82,8 @@ func Walk(root v1.Descriptor, arch string, read func(v1.Descriptor) ([]byte, err
 	return c, nil
 }
 
-// runsOn takes the variant that every machine of the architecture runs, as containerd does.
-func runsOn(platform v1.Platform, arch string) bool {
+// isBaselinePlatform reports whether platform is linux/arch in the variant that every such machine runs. containerd chooses the same.
+func isBaselinePlatform(platform v1.Platform, arch string) bool {
 	baseline := map[string]string{"amd64": "v1", "arm64": "v8"}[arch]
 	return platform.OS == "linux" && platform.Architecture == arch && (platform.Variant == "" || platform.Variant == baseline)
 }

@@ -1,4 +1,5 @@
-// Package image builds kubelet images whose bytes depend only on the binaries and the version.
+// Package builds kubelet images, whose bytes depend only on the binaries and the version, and writes them to a
+// registry or an archive. It also reads any image from a registry, for bundles.
 package image
 
 import (
@@ -13,7 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// blob is content with its address. Each call of open reads it from the start.
+// blob is a layer, config, manifest or index, with its descriptor. Each call of open reads it from the start.
 type blob struct {
 	v1.Descriptor
 	open func() io.Reader
@@ -32,32 +33,32 @@ func jsonBlob(kind types.MediaType, value any) (blob, error) {
 	return newBlob(kind, func() io.Reader { return bytes.NewReader(data) })
 }
 
-// variant is the image of one architecture.
-type variant struct{ layer, config, manifest blob }
+// archImage is the image of one architecture.
+type archImage struct{ layer, config, manifest blob }
 
-// Image is one manifest, or an index of several.
+// Image is a built kubelet image. Its root is a manifest, or for several architectures an index of manifests.
 type Image struct {
-	variants []variant
-	root     blob
+	archImages []archImage
+	root       blob
 }
 
-// Digest is the same in a file and in any registry.
+// Digest returns the image's digest, which is the same in an archive and in any registry.
 func (i Image) Digest() string { return i.root.Digest.String() }
 
-// Build makes the image of a version without its "v". The kubelets must stay open while it is in use.
+// Build makes the image of these kubelets. version has no leading "v". The kubelets must stay open while the image is in use.
 func Build(version string, kubelets Kubelets) (Image, error) {
 	var image Image
 	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}
 	for _, arch := range slices.Sorted(maps.Keys(kubelets)) {
-		built, err := buildVariant(version, arch, kubelets[arch])
+		built, err := buildArchImage(version, arch, kubelets[arch])
 		if err != nil {
 			return Image{}, err
 		}
-		image.variants = append(image.variants, built)
+		image.archImages = append(image.archImages, built)
 		index.Manifests = append(index.Manifests, built.manifest.Descriptor)
 	}
-	if len(image.variants) == 1 {
-		image.root = image.variants[0].manifest
+	if len(image.archImages) == 1 {
+		image.root = image.archImages[0].manifest
 		return image, nil
 	}
 	var err error
@@ -65,16 +66,16 @@ func Build(version string, kubelets Kubelets) (Image, error) {
 	return image, err
 }
 
-func buildVariant(version, arch string, kubelet Kubelet) (v variant, err error) {
-	// The runner takes an image that has /pause for one without a kubelet, so the layer holds nothing else.
-	layer, err := tarOf([]entry{
-		directory("usr/"), directory("usr/local/"), directory("usr/local/bin/"),
+func buildArchImage(version, arch string, kubelet Kubelet) (v archImage, err error) {
+	// The layer holds only the kubelet. In particular, the runner assumes that an image with /pause has no kubelet.
+	layer, err := tarOf([]tarEntry{
+		tarDirectory("usr/"), tarDirectory("usr/local/"), tarDirectory("usr/local/bin/"),
 		{tar.Header{Name: "usr/local/bin/kubelet", Mode: 0o755, Size: kubelet.size}, kubelet.open},
 	})
 	if err != nil {
 		return v, err
 	}
-	// A compressor's output changes between Go releases, and the digest would change with it.
+	// The layer is not compressed: a compressor's output changes between Go releases, and the digest would change with it.
 	if v.layer, err = newBlob(types.OCIUncompressedLayer, layer); err != nil {
 		return v, err
 	}

@@ -79,7 +79,8 @@ func wantKubelet(t *testing.T, img v1.Image, arch, binary string) {
 	check(t, err)
 	layers, err := img.Layers()
 	check(t, err)
-	if config.OS != "linux" || config.Architecture != arch || len(layers) != 1 || config.Config.Labels["org.opencontainers.image.version"] != "v1.34.3" {
+	version := config.Config.Labels["org.opencontainers.image.version"]
+	if config.OS != "linux" || config.Architecture != arch || len(layers) != 1 || version != "v1.34.3" {
 		t.Fatalf("%d layers, config %+v", len(layers), config)
 	}
 	layer, err := layers[0].Uncompressed()
@@ -91,7 +92,8 @@ func wantKubelet(t *testing.T, img v1.Image, arch, binary string) {
 		t.Errorf("the layer is %s, not %s", id, config.RootFS.DiffIDs[0])
 	}
 	dir, listing := unpack(t, bytes.NewReader(raw))
-	if want := []string{"usr/ 755 0:0 0", "usr/local/ 755 0:0 0", "usr/local/bin/ 755 0:0 0", "usr/local/bin/kubelet 755 0:0 0"}; !slices.Equal(listing, want) {
+	want := []string{"usr/ 755 0:0 0", "usr/local/ 755 0:0 0", "usr/local/bin/ 755 0:0 0", "usr/local/bin/kubelet 755 0:0 0"}
+	if !slices.Equal(listing, want) {
 		t.Errorf("the layer holds %q", listing)
 	}
 	if got, _ := os.ReadFile(dir + "/usr/local/bin/kubelet"); string(got) != binary {

@@ -17,17 +17,17 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// Architectures are those for which Kubernetes releases a kubelet.
+// Architectures returns the architectures for which Kubernetes releases a kubelet.
 func Architectures() []string { return []string{"amd64", "arm64", "ppc64le", "s390x"} }
 
-// Kubelet is a private copy of a binary. It has no name on disk, so it neither changes nor outlives the process.
+// Kubelet is an open copy of a kubelet binary. Its file is unlinked, so it neither changes nor outlives the process.
 type Kubelet struct {
 	SHA256 string
 	file   *os.File
 	size   int64
 }
 
-// Content reads the binary from its start.
+// Content returns a reader of the whole binary.
 func (k Kubelet) Content() *io.SectionReader { return io.NewSectionReader(k.file, 0, k.size) }
 
 func (k Kubelet) open() io.Reader { return k.Content() }
@@ -35,7 +35,7 @@ func (k Kubelet) open() io.Reader { return k.Content() }
 // Kubelets holds one binary for each architecture.
 type Kubelets map[string]Kubelet
 
-// Close gives back the room that the copies take.
+// Close closes the copies, which frees their disk space.
 func (k Kubelets) Close() {
 	for _, kubelet := range k {
 		_ = kubelet.file.Close()
@@ -77,6 +77,7 @@ func (k Kubelets) AddFile(path string, wanted []string) error {
 	return k.add(path, kubelet, wanted)
 }
 
+// add files kubelet under its architecture. If that is not wanted or is taken, it closes the kubelet and returns an error.
 func (k Kubelets) add(origin string, kubelet Kubelet, wanted []string) (err error) {
 	arch, isELF := allowlist.Arch(kubelet.file)
 	_, taken := k[arch]
@@ -107,7 +108,7 @@ func privateCopy(fill func(dir string, into store.Store) (sha string, err error)
 	if err != nil {
 		return Kubelet{}, err
 	}
-	// Store.Path wants a copy that can be run, and /tmp is often mounted noexec.
+	// Store.Path would refuse a copy that is not executable, and /tmp is often mounted noexec.
 	file, err := os.Open(filepath.Join(dir, "store", sha, "kubelet"))
 	if err != nil {
 		return Kubelet{}, err

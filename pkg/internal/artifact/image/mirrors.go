@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Mirrors say where images are fetched instead of at their own registry. The key "" stands for every registry.
+// Mirrors maps a registry to the URL from which its images are fetched instead. The key "" stands for every registry.
 type Mirrors map[string]*url.URL
 
 // ParseMirrors reads entries of the form [REGISTRY=]URL.
@@ -23,7 +23,8 @@ func ParseMirrors(entries []string) (Mirrors, error) {
 		}
 		mirror, err := url.Parse(strings.TrimSpace(to))
 		registry, registryErr := name.NewRegistry(strings.TrimSpace(from), name.StrictValidation)
-		if err != nil || mirror.Host == "" || mirror.User != nil || mirror.RawQuery != "" || mirror.Scheme != "http" && mirror.Scheme != "https" || named && registryErr != nil {
+		isHTTP := err == nil && (mirror.Scheme == "http" || mirror.Scheme == "https")
+		if !isHTTP || mirror.Host == "" || mirror.User != nil || mirror.RawQuery != "" || named && registryErr != nil {
 			// The entry is not shown: it may hold a password.
 			return nil, hint.Errorf("a mirror is [REGISTRY=]URL, and its credentials come from 'docker login'").
 				Fix("write it like registry.k8s.io=https://mirror.example.com")
@@ -39,8 +40,8 @@ func ParseMirrors(entries []string) (Mirrors, error) {
 	return mirrors, nil
 }
 
-// locate gives the repository to ask, and whether plain HTTP will do.
-func (m Mirrors) locate(own name.Repository) (repository name.Repository, insecure bool, err error) {
+// repositoryFor returns the repository from which to fetch own's images, and whether plain HTTP is allowed there.
+func (m Mirrors) repositoryFor(own name.Repository) (repository name.Repository, insecure bool, err error) {
 	for _, registry := range []string{own.RegistryStr(), ""} {
 		if mirror := m[registry]; mirror != nil {
 			host, err := name.NewRegistry(mirror.Host)

@@ -9,32 +9,33 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Name is a repository and a tag.
+// Name is the repository and tag under which an image is pushed or archived.
 type Name struct{ tag name.Tag }
 
-// ParseName reads an image's name. One without a tag gets the version's.
+// ParseName parses an image's name. A name without a tag gets the tag "v" + version.
 func ParseName(text, version string) (Name, error) {
 	if strings.Contains(text, "@") {
 		// What stands before the @ may be a password, so it is not shown.
 		return Name{}, hint.Errorf("the image's name has a digest or credentials in it").Fix("give only a repository and a tag")
 	}
 	tag, err := name.NewTag(text, name.WithDefaultTag("v"+version))
-	if err != nil || !wellFormed(tag.Repository, tag.TagStr()) {
+	if err != nil || !isWellFormed(tag.Repository, tag.TagStr()) {
 		return Name{}, hint.Errorf("%.200q is not an image's name", text).
 			Fix("write it like registry.example.com/kubelet:v%s, in lower case and with no scheme", version)
 	}
 	return Name{tag}, nil
 }
 
-// String is the full name, as container runtimes spell it.
+// String returns the full name, as container runtimes spell it.
 func (n Name) String() string { return fullName(n.tag.Repository) + ":" + n.tag.TagStr() }
 
-// wellFormed is stricter than the library, which lets through names that registries and container runtimes refuse.
-func wellFormed(repository name.Repository, tag string) bool {
+// isWellFormed reports whether registries and container runtimes accept the repository and the tag. The library accepts more.
+func isWellFormed(repository name.Repository, tag string) bool {
 	const word = `[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*`
 	return regexp.MustCompile(`^` + word + `(/` + word + `)*:\w[\w.-]*$`).MatchString(repository.RepositoryStr() + ":" + tag)
 }
 
+// fullName returns a repository's name as container runtimes spell it, which is with docker.io for Docker Hub.
 func fullName(repository name.Repository) string {
 	if repository.RegistryStr() == name.DefaultRegistry {
 		return "docker.io/" + repository.RepositoryStr()
@@ -45,10 +46,10 @@ func fullName(repository name.Repository) string {
 // Reference is an image to fetch, by its tag or its digest.
 type Reference struct{ ref name.Reference }
 
-// ParseReference reads an image as a pod names it.
+// ParseReference parses an image name as it appears in a pod.
 func ParseReference(text string) (Reference, error) {
 	ref, err := name.ParseReference(text)
-	if err != nil || !wellFormed(ref.Context(), strings.TrimPrefix(ref.Identifier(), "sha256:")) {
+	if err != nil || !isWellFormed(ref.Context(), strings.TrimPrefix(ref.Identifier(), "sha256:")) {
 		// What stands before an @ may be a password.
 		if at := strings.LastIndex(text, "@"); at >= 0 {
 			text = "..." + text[at:]
@@ -59,10 +60,10 @@ func ParseReference(text string) (Reference, error) {
 	return Reference{ref}, nil
 }
 
-// Repository is the full name without tag or digest.
+// Repository returns the full name without tag or digest.
 func (r Reference) Repository() string { return fullName(r.ref.Context()) }
 
-// String is the full name, as container runtimes spell it.
+// String returns the full name, as container runtimes spell it.
 func (r Reference) String() string {
 	if _, byDigest := r.ref.(name.Digest); byDigest {
 		return r.Repository() + "@" + r.ref.Identifier()

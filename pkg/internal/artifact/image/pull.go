@@ -29,7 +29,7 @@ type Remote struct {
 
 // Find looks up an image for linux/arch at its registry or that registry's mirror, with Docker's credentials.
 func Find(ctx context.Context, ref Reference, arch string, mirrors Mirrors, downloader download.Downloader) (*Remote, error) {
-	repository, insecure, err := mirrors.locate(ref.ref.Context())
+	repository, insecure, err := mirrors.repositoryFor(ref.ref.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (r *Remote) fetchDocuments(ctx context.Context, downloader download.Downloa
 	if err != nil {
 		return err
 	}
-	r.Contents, err = Walk(root, arch, func(d v1.Descriptor) (_ []byte, err error) {
+	r.Contents, err = ResolveContents(root, arch, func(d v1.Descriptor) (_ []byte, err error) {
 		if d.MediaType.IsImage() && r.documents[d.Digest] == nil {
 			_, err = r.fetchManifest(ctx, d.Digest.String())
 			return r.documents[d.Digest], err

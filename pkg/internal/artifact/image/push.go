@@ -33,7 +33,7 @@ func (i Image) Push(ctx context.Context, to Name, insecure bool) error {
 
 // upload writes each blob before the manifest that refers to it.
 func (i Image) upload(to Name, options []remote.Option) error {
-	for _, v := range i.variants {
+	for _, v := range i.archImages {
 		for _, b := range []blob{v.layer, v.config} {
 			layer, _ := partial.CompressedToLayer(uploadable{b}) // it never fails
 			if err := remote.WriteLayer(to.tag.Repository, layer, options...); err != nil {

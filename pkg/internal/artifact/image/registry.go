@@ -107,7 +107,7 @@ func (c *registryClient) fixFor(err error) (fix string, temporary bool) {
 	}
 }
 
-// httpsOnly stops the library from falling back to plain HTTP, as it does for every private address.
+// httpsOnly is a transport that refuses plain HTTP, to which the library would fall back for every private address.
 type httpsOnly struct{ http.RoundTripper }
 
 func (h httpsOnly) RoundTrip(request *http.Request) (*http.Response, error) {

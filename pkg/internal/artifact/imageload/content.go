@@ -20,7 +20,7 @@ import (
 
 const chunkSize = 1 << 20
 
-// putBlob sends nothing of a blob that containerd has. Either way the blob comes under the lease.
+// putBlob stores a blob in containerd, unless it is there. Either way the blob is added to the lease.
 func putBlob(ctx context.Context, client *cri.Client, blob v1.Descriptor, content io.Reader) error {
 	if err := sendBlob(ctx, client, blob, content); err != nil && status.Code(err) != codes.AlreadyExists {
 		return fmt.Errorf("store %s: %w", blob.Digest, err)
@@ -28,6 +28,7 @@ func putBlob(ctx context.Context, client *cri.Client, blob v1.Descriptor, conten
 	return nil
 }
 
+// sendBlob streams a blob to containerd's content store in chunks, and commits it.
 func sendBlob(ctx context.Context, client *cri.Client, blob v1.Descriptor, content io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -37,15 +38,17 @@ func sendBlob(ctx context.Context, client *cri.Client, blob v1.Descriptor, conte
 	}
 	ref := "bootlet-" + rand.Text()
 	exchange := func(action contentapi.WriteAction, offset int64, data []byte) (int64, error) {
-		// A stream that has failed gives io.EOF here, and its reason below.
-		request := &contentapi.WriteContentRequest{Action: action, Ref: ref, Total: blob.Size, Expected: blob.Digest.String(), Offset: offset, Data: data}
+		request := &contentapi.WriteContentRequest{
+			Action: action, Ref: ref, Total: blob.Size, Expected: blob.Digest.String(), Offset: offset, Data: data,
+		}
+		// On a failed stream, Send returns io.EOF, and Recv returns the reason.
 		if err := stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
 			return 0, err
 		}
 		reply, err := stream.Recv()
 		return reply.GetOffset(), err
 	}
-	// The offset is the blob's end where another namespace has it.
+	// If another namespace has the blob, the offset is already at its end.
 	offset, err := exchange(contentapi.WriteAction_STAT, 0, nil)
 	if err != nil {
 		return err
@@ -68,21 +71,22 @@ func sendBlob(ctx context.Context, client *cri.Client, blob v1.Descriptor, conte
 	return err
 }
 
-// link tells the garbage collection which blobs keep which others, under the labels that a pull sets.
-func link(ctx context.Context, client *cri.Client, contents image.Contents) error {
+// labelReferences labels the manifest and the index with the blobs that they refer to, as a pull does, so that
+// garbage collection keeps those blobs.
+func labelReferences(ctx context.Context, client *cri.Client, contents image.Contents) error {
 	const prefix = "containerd.io/gc.ref.content."
 	children := map[string]string{prefix + "config": contents.Config.Digest.String()}
 	for i, layer := range contents.Layers {
 		children[prefix+"l."+strconv.Itoa(i)] = layer.Digest.String()
 	}
-	if err := label(ctx, client, contents.Manifest, children); err != nil || !contents.Root.MediaType.IsIndex() {
+	if err := setLabels(ctx, client, contents.Manifest, children); err != nil || !contents.Root.MediaType.IsIndex() {
 		return err
 	}
-	// A pull numbers an index's manifests, and may have kept other platforms' under those numbers.
-	return label(ctx, client, contents.Root, map[string]string{prefix + "m.bootlet": contents.Manifest.Digest.String()})
+	// A pull uses numbered labels, which may already refer to other platforms' manifests, so this label has a name.
+	return setLabels(ctx, client, contents.Root, map[string]string{prefix + "m.bootlet": contents.Manifest.Digest.String()})
 }
 
-func label(ctx context.Context, client *cri.Client, blob v1.Descriptor, labels map[string]string) error {
+func setLabels(ctx context.Context, client *cri.Client, blob v1.Descriptor, labels map[string]string) error {
 	mask := &fieldmaskpb.FieldMask{}
 	for key := range labels {
 		mask.Paths = append(mask.Paths, "labels."+key)

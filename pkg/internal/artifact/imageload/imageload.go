@@ -1,4 +1,4 @@
-// Package imageload puts an image into containerd as a pull would, with the calls that it has had since 1.6.
+// Package imports an image into containerd with the same result as a pull. It uses only calls that containerd 1.6 has.
 package imageload
 
 import (
@@ -26,45 +26,46 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// leaseFor bounds one image's import, and the life of what a killed one leaves.
-const leaseFor = time.Hour
+// leaseDuration limits one image's import, and how long containerd keeps the data of an import that was killed.
+const leaseDuration = time.Hour
 
-// Source hands a blob's content to use.
-type Source func(blob v1.Descriptor, use func(io.Reader) error) error
+// BlobSource passes a blob's content to use.
+type BlobSource func(blob v1.Descriptor, use func(io.Reader) error) error
 
-// Load returns once the kubelet can run the image by its name and by its registry's digest.
-// The name is written last, so an import that is killed shows as not done.
-func Load(ctx context.Context, client *cri.Client, name string, contents image.Contents, from Source) error {
-	if loaded, err := Loaded(ctx, client, name, contents); loaded || err != nil {
+// Load imports an image, unless the runtime has it, and waits until the kubelet can run it by name and by
+// digest. The name is written last, so a killed import does not look finished.
+func Load(ctx context.Context, client *cri.Client, name string, contents image.Contents, from BlobSource) error {
+	if loaded, err := IsLoaded(ctx, client, name, contents); loaded || err != nil {
 		return err
 	}
-	if about, err := Describe(ctx, client); err != nil || !about.Containerd {
-		return cmp.Or(err, about.Unsupported())
+	if about, err := DescribeRuntime(ctx, client); err != nil || !about.Containerd {
+		return cmp.Or(err, about.UnsupportedError())
 	}
 	ref, err := image.ParseReference(name)
 	if err != nil {
 		return err
 	}
 	names := slices.Compact([]string{ref.Repository() + "@" + contents.Root.Digest.String(), name})
-	if err := leased(ctx, client, func(ctx context.Context) error { return load(ctx, client, names, contents, from) }); err != nil {
+	if err := withLease(ctx, client, func(ctx context.Context) error { return importImage(ctx, client, names, contents, from) }); err != nil {
 		return hint.Wrap(err).Fix("check the room on containerd's disk and its log, then run the same command again")
 	}
 	// containerd's CRI learns of new names through events, in order, so it is enough to wait for the last name.
 	poll := wait.Options{Interval: 10 * time.Millisecond, Timeout: queryTimeout}
 	return poll.Until(ctx, "containerd to list the image", func(ctx context.Context) error {
-		if loaded, err := Loaded(ctx, client, name, contents); loaded || err != nil {
+		if loaded, err := IsLoaded(ctx, client, name, contents); loaded || err != nil {
 			return err
 		}
 		return errors.New("its CRI does not show it: see its log")
 	})
 }
 
-// leased keeps containerd's garbage collection away from what do makes, until an image refers to it.
-func leased(ctx context.Context, client *cri.Client, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "containerd-namespace", "k8s.io"), leaseFor)
+// withLease calls do under a containerd lease, which protects new blobs and snapshots from garbage collection
+// until an image refers to them.
+func withLease(ctx context.Context, client *cri.Client, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "containerd-namespace", "k8s.io"), leaseDuration)
 	defer cancel()
 	leases, id := leasesapi.NewLeasesClient(client.Conn), "bootlet-"+rand.Text()
-	expiry := map[string]string{"containerd.io/gc.expire": time.Now().Add(leaseFor).Format(time.RFC3339)}
+	expiry := map[string]string{"containerd.io/gc.expire": time.Now().Add(leaseDuration).Format(time.RFC3339)}
 	if _, err := leases.Create(ctx, &leasesapi.CreateRequest{ID: id, Labels: expiry}); err != nil {
 		return fmt.Errorf("take a lease: %w", err)
 	}
@@ -76,13 +77,14 @@ func leased(ctx context.Context, client *cri.Client, do func(context.Context) er
 	return do(metadata.AppendToOutgoingContext(ctx, "containerd-lease", id))
 }
 
-func load(ctx context.Context, client *cri.Client, names []string, contents image.Contents, from Source) error {
+// importImage stores and unpacks the image's blobs, and then creates or updates an image record for each name.
+func importImage(ctx context.Context, client *cri.Client, names []string, contents image.Contents, from BlobSource) error {
 	for _, blob := range contents.Blobs() {
 		if err := from(blob, func(content io.Reader) error { return putBlob(ctx, client, blob, content) }); err != nil {
 			return err
 		}
 	}
-	if err := link(ctx, client, contents); err != nil {
+	if err := labelReferences(ctx, client, contents); err != nil {
 		return err
 	}
 	if err := unpack(ctx, client, contents); err != nil {
@@ -90,11 +92,12 @@ func load(ctx context.Context, client *cri.Client, names []string, contents imag
 	}
 	records := imagesapi.NewImagesClient(client.Conn)
 	for _, name := range names {
-		record := &imagesapi.Image{Name: name, Target: descriptor(contents.Root)}
+		record := &imagesapi.Image{Name: name, Target: containerdDescriptor(contents.Root)}
 		_, err := records.Create(ctx, &imagesapi.CreateImageRequest{Image: record})
 		if status.Code(err) == codes.AlreadyExists {
-			// With no labels, CRI takes it for new, and gives it a record under its ID.
-			_, err = records.Update(ctx, &imagesapi.UpdateImageRequest{Image: record, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"target", "labels"}}})
+			// Clearing the labels makes CRI treat the image as new, and add a record under the image's ID.
+			mask := &fieldmaskpb.FieldMask{Paths: []string{"target", "labels"}}
+			_, err = records.Update(ctx, &imagesapi.UpdateImageRequest{Image: record, UpdateMask: mask})
 		}
 		if err != nil {
 			return fmt.Errorf("name it %s: %w", name, err)
@@ -103,6 +106,6 @@ func load(ctx context.Context, client *cri.Client, names []string, contents imag
 	return nil
 }
 
-func descriptor(d v1.Descriptor) *types.Descriptor {
+func containerdDescriptor(d v1.Descriptor) *types.Descriptor {
 	return &types.Descriptor{MediaType: string(d.MediaType), Digest: d.Digest.String(), Size: d.Size}
 }

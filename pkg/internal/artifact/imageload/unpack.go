@@ -19,7 +19,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 )
 
-// unpack does now what CRI would do at the first container's start, where a full disk shows too late.
+// unpack extracts the image's layers into containerd snapshots. CRI would do that at the first container's
+// start, where a full disk shows too late.
 func unpack(ctx context.Context, client *cri.Client, contents image.Contents) error {
 	snapshotter, err := snapshotterOf(ctx, client)
 	if snapshotter == "" || len(contents.Layers) == 0 {
@@ -31,16 +32,16 @@ func unpack(ctx context.Context, client *cri.Client, contents image.Contents) er
 		if parent != "" {
 			chain = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(parent+" "+chain)))
 		}
-		if err := (layerSnapshot{snapshotter, chain, parent}).make(ctx, client, layer, contents.DiffIDs[i]); err != nil {
+		if err := (layerSnapshot{snapshotter, chain, parent}).create(ctx, client, layer, contents.DiffIDs[i]); err != nil {
 			return fmt.Errorf("unpack %s: %w", layer.Digest, err)
 		}
 		parent = chain
 	}
-	return label(ctx, client, contents.Config, map[string]string{"containerd.io/gc.ref.snapshot." + snapshotter: parent})
+	return setLabels(ctx, client, contents.Config, map[string]string{"containerd.io/gc.ref.snapshot." + snapshotter: parent})
 }
 
-// snapshotterOf reads the name of CRI's snapshotter from that of its directory, which every release shows.
-// It is empty for one that has a directory elsewhere.
+// snapshotterOf returns the name of CRI's snapshotter. It reads the name from the snapshotter's directory, which every
+// containerd release reports. The name is empty if that directory is not at its usual place.
 func snapshotterOf(ctx context.Context, client *cri.Client) (string, error) {
 	info, err := client.Images.ImageFsInfo(ctx, &runtimeapi.ImageFsInfoRequest{})
 	if err != nil {
@@ -54,22 +55,25 @@ func snapshotterOf(ctx context.Context, client *cri.Client) (string, error) {
 	return "", nil
 }
 
-// layerSnapshot is a layer on top of those before it.
+// layerSnapshot names the containerd snapshot of one layer on top of the layers before it.
 type layerSnapshot struct{ snapshotter, name, parent string }
 
-func (s layerSnapshot) make(ctx context.Context, client *cri.Client, layer v1.Descriptor, diffID v1.Hash) error {
+// create applies layer to the parent snapshot and commits the result, unless the snapshot exists.
+func (s layerSnapshot) create(ctx context.Context, client *cri.Client, layer v1.Descriptor, diffID v1.Hash) error {
 	snapshots := snapshotsapi.NewSnapshotsClient(client.Conn)
-	if _, err := snapshots.Stat(ctx, &snapshotsapi.StatSnapshotRequest{Snapshotter: s.snapshotter, Key: s.name}); status.Code(err) != codes.NotFound {
+	_, err := snapshots.Stat(ctx, &snapshotsapi.StatSnapshotRequest{Snapshotter: s.snapshotter, Key: s.name})
+	if status.Code(err) != codes.NotFound {
 		return err
 	}
-	// One that is left uncommitted goes with the lease.
+	// A snapshot that is never committed is removed when the lease ends.
 	key := "extract-" + rand.Text() + " " + s.name
 	active, err := snapshots.Prepare(ctx, &snapshotsapi.PrepareSnapshotRequest{Snapshotter: s.snapshotter, Key: key, Parent: s.parent})
 	if err != nil {
 		return err
 	}
-	// containerd trusts a committed snapshot after a power cut, so it is synced first by the releases that can.
-	reply, err := diffapi.NewDiffClient(client.Conn).Apply(ctx, &diffapi.ApplyRequest{Diff: descriptor(layer), Mounts: active.GetMounts(), SyncFs: true})
+	// containerd trusts a committed snapshot after a power cut, so it is synced first. Older releases ignore SyncFs.
+	request := &diffapi.ApplyRequest{Diff: containerdDescriptor(layer), Mounts: active.GetMounts(), SyncFs: true}
+	reply, err := diffapi.NewDiffClient(client.Conn).Apply(ctx, request)
 	if err != nil {
 		return err
 	}

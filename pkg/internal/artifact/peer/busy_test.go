@@ -11,7 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// newBusyCluster has one node, which has no free turn for as many requests as a download has attempts.
+// newBusyCluster has one node, which has no free transfer slot for as many requests as a download has attempts.
 func newBusyCluster(t *testing.T) (c *cluster, requests *atomic.Int32) {
 	c, requests = newCluster(t), new(atomic.Int32)
 	c.addFaultyNode(func(w http.ResponseWriter, r *http.Request) {
@@ -47,7 +47,8 @@ func TestAKubeletWaitsForABusyNodeOnlyIfTheReleaseSiteFails(t *testing.T) {
 			}))
 			defer site.Close()
 			c, requests := newBusyCluster(t)
-			testutil.NoError(t, c.client().KubeletOrRelease(t.Context(), download.Downloader{Dir: t.TempDir()}, site.URL, "1.34.0", kubeletSum(), newStore(t)))
+			d := download.Downloader{Dir: t.TempDir()}
+			testutil.NoError(t, c.client().KubeletOrRelease(t.Context(), d, site.URL, "1.34.0", kubeletSum(), newStore(t)))
 			if got := requests.Load(); got != test.nodeRequests {
 				t.Errorf("the node was asked %d times, want %d", got, test.nodeRequests)
 			}

@@ -3,7 +3,6 @@ package peer
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,22 +14,21 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// maxProvenSize bounds a node's description of its kubelet.
-const maxProvenSize = 1 << 20
+// maxResponseSize is the size limit of any response other than a file transfer.
+const maxResponseSize = 1 << 20
 
-// askAgain paces the requests to a node that is fetching what it was asked for.
-const askAgain = 250 * time.Millisecond
+// pollInterval is the pause between requests to a node that is still downloading the requested kubelet.
+const pollInterval = 250 * time.Millisecond
 
-// Client asks the control-plane nodes, all at once and never through an HTTP proxy.
+// Client sends requests to the peer servers of the control-plane nodes, to all at once and never through an HTTP proxy.
 type Client struct {
 	// Addresses are the IPs of the control-plane nodes.
 	Addresses []string
-	// TLS, if nil, is made of this node's own files at each use.
+	// TLS, if nil, is loaded from this node's CA and kubelet certificate at each use.
 	TLS *tls.Config
 
 	node nodestate.Node
@@ -39,56 +37,14 @@ type Client struct {
 	connectTimeout time.Duration
 }
 
-// NodeClient returns a Client that asks the servers which the node knows, with the node's certificate.
+// NodeClient returns a Client for the control-plane nodes that this node knows. It authenticates with the kubelet's certificate.
 func NodeClient(node nodestate.Node) Client {
 	return Client{Addresses: node.Servers().Addresses, node: node}
 }
 
-// Proven returns the last proven kubelet of the first node that names one.
-func (c Client) Proven(ctx context.Context) (Proven, error) {
-	var proven Proven
-	err := c.first(ctx, http.MethodGet, provenPath, func(_ http.RoundTripper, _ *url.URL, body []byte) error {
-		var named Proven
-		if json.Unmarshal(body, &named) != nil || named.Version == "" || named.Arch == "" || !store.IsDigest(named.SHA256) {
-			return errors.New("its answer does not describe a kubelet")
-		}
-		proven = named
-		return nil
-	})
-	if err != nil {
-		return Proven{}, fmt.Errorf("ask the control-plane nodes for their proven kubelet: %w", err)
-	}
-	return proven, nil
-}
-
-// Kubelet puts the kubelet with the given checksum into a store, unless it is there.
-// It waits for the nodes that are fetching it, or are busy with other transfers.
-// If the download from one node fails, the next that has it carries on from there.
-func (c Client) Kubelet(ctx context.Context, d download.Downloader, sha string, into store.Store) error {
-	return retryWhileBusy(ctx, func() error { return c.kubeletOnce(ctx, d, sha, into) })
-}
-
-// kubeletOnce tries each node once.
-func (c Client) kubeletOnce(ctx context.Context, d download.Downloader, sha string, into store.Store) error {
-	if _, err := into.Path(sha); err == nil || !store.IsDigest(sha) {
-		return err
-	}
-	err := c.first(ctx, http.MethodHead, kubeletsPath+sha, func(transport http.RoundTripper, source *url.URL, _ []byte) error {
-		// On a control-plane node, its own depot has just put it there.
-		if _, err := into.Path(sha); err == nil {
-			return nil
-		}
-		d.Transport = transport
-		return d.Fetch(ctx, source, sha, into)
-	})
-	if err != nil {
-		return fmt.Errorf("fetch kubelet %.12s from the control-plane nodes: %w", sha, err)
-	}
-	return nil
-}
-
-// first asks every node, and hands their answers to use as they arrive, until it accepts one.
-func (c Client) first(ctx context.Context, method, path string, use func(http.RoundTripper, *url.URL, []byte) error) error {
+// askAll sends a request to every node, and passes each successful response to use as it arrives, until use returns nil.
+// Otherwise it returns errBusy if a node was busy, or an error that lists each node's failure.
+func (c Client) askAll(ctx context.Context, method, path string, use func(http.RoundTripper, *url.URL, []byte) error) error {
 	if len(c.Addresses) == 0 {
 		return errors.New("none is known")
 	}
@@ -111,8 +67,8 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 		go func() {
 			a := answer{address: address}
 			if a.source, a.err = c.url(address, path); a.err == nil {
-				a.err = retryOn(asking, errFetching, askAgain, func() (err error) {
-					a.body, err = ask(asking, transport, method, a.source)
+				a.err = retryOn(asking, errFetching, pollInterval, func() (err error) {
+					a.body, err = askNode(asking, transport, method, a.source)
 					return err
 				})
 			}
@@ -137,7 +93,7 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 		// A downloader's fix is about release sites, so it is dropped.
 		cause, _ := hint.Split(a.err)
 		failures = append(failures, a.address+": "+cause)
-		if a.source != nil && !errors.Is(a.err, errNotThere) {
+		if a.source != nil && !errors.Is(a.err, errNotFound) {
 			unreachablePort = a.source.Port()
 		}
 	}
@@ -153,15 +109,9 @@ func (c Client) first(ctx context.Context, method, path string, use func(http.Ro
 }
 
 var (
-	errNotThere = errors.New("it does not have it")
+	errNotFound = errors.New("it does not have it")
 	errBusy     = errors.New("a node has it, and is busy with other transfers")
 )
-
-// retryWhileBusy repeats a download until a node has room for the transfer. A node ends each transfer that stalls or
-// takes too long, so its queue always moves. The downloader's own retries set the pace.
-func retryWhileBusy(ctx context.Context, try func() error) error {
-	return retryOn(ctx, errBusy, 0, try)
-}
 
 // retryOn calls try again, at that interval, for as long as it fails with target.
 func retryOn(ctx context.Context, target error, interval time.Duration, try func() error) error {
@@ -174,7 +124,8 @@ func retryOn(ctx context.Context, target error, interval time.Duration, try func
 	})
 }
 
-func ask(ctx context.Context, transport http.RoundTripper, method string, source *url.URL) ([]byte, error) {
+// askNode sends one request and returns the response's body. It returns errNotFound or errFetching for those statuses.
+func askNode(ctx context.Context, transport http.RoundTripper, method string, source *url.URL) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, source.String(), nil)
@@ -188,17 +139,17 @@ func ask(ctx context.Context, transport http.RoundTripper, method string, source
 	defer func() { _ = response.Body.Close() }()
 	switch reason := response.Header.Get(reasonHeader); {
 	case response.StatusCode == http.StatusNotFound && reason != "":
-		return nil, fmt.Errorf("%w (%.400s)", errNotThere, reason)
+		return nil, fmt.Errorf("%w (%.400s)", errNotFound, reason)
 	case response.StatusCode == http.StatusNotFound:
-		return nil, errNotThere
+		return nil, errNotFound
 	case response.StatusCode == http.StatusServiceUnavailable && response.Header.Get("Retry-After") != "":
 		return nil, errFetching
 	case response.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("it answers %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxProvenSize+1))
-	if len(body) > maxProvenSize {
-		return nil, fmt.Errorf("its answer is larger than %d MiB", maxProvenSize>>20)
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseSize+1))
+	if len(body) > maxResponseSize {
+		return nil, fmt.Errorf("its answer is larger than %d MiB", maxResponseSize>>20)
 	}
 	return body, err
 }

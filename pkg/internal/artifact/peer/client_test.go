@@ -52,7 +52,8 @@ func TestTheNodeThatHasItIsFound(t *testing.T) {
 func TestAFailedDownloadMovesToTheNextNode(t *testing.T) {
 	c, spoiled := newCluster(t), make(chan struct{})
 	c.addFaultyNode(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.WriteString(w, "junk"); r.Method == http.MethodGet {
+		_, _ = io.WriteString(w, "junk")
+		if r.Method == http.MethodGet {
 			close(spoiled)
 		}
 	})
@@ -72,10 +73,11 @@ func TestEachNodesFailureIsNamed(t *testing.T) {
 	c.addFaultyNode(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `{"version":"v1.34.3","arch":"amd64","sha256":"short"}`)
 	})
-	c.addFaultyNode(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, maxProvenSize+1)) })
+	c.addFaultyNode(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, maxResponseSize+1)) })
 	c.addresses = append(c.addresses, "cp-1")
 	_, err := c.client().Proven(t.Context())
-	wantError(t, err, "127.0.0.2: it does not have it", "127.0.0.3: its answer does not describe", "127.0.0.4: its answer is larger than 1 MiB", "cp-1: it is not an IP")
+	wantError(t, err, "127.0.0.2: it does not have it", "127.0.0.3: its answer does not describe",
+		"127.0.0.4: its answer is larger than 1 MiB", "cp-1: it is not an IP")
 
 	_, err = NodeClient(nodestate.Node{Root: t.TempDir()}).Proven(t.Context())
 	wantError(t, err, "none is known")
@@ -94,14 +96,16 @@ func TestASilentNodeIsGivenUp(t *testing.T) {
 func TestUnusableCredentialsAreNamed(t *testing.T) {
 	c, dir, now := newCluster(t), t.TempDir(), time.Now()
 	pair := c.issue(worker(), now.Add(-3*time.Hour))
-	ca, expired, missing := write(t, dir, "ca", c.ca.Cert), write(t, dir, "old", slices.Concat(pair.Cert, pair.Key)), filepath.Join(dir, "missing")
+	ca := write(t, dir, "ca", c.ca.Cert)
+	expired := write(t, dir, "old", slices.Concat(pair.Cert, pair.Key))
+	missing := filepath.Join(dir, "missing")
 	for want, files := range map[string][2]string{
 		"the cluster's CA":        {missing, expired},
 		"this node's certificate": {ca, missing},
 		"does not hold":           {ca, ca},
 		"expired at":              {ca, expired},
 	} {
-		_, err := memberTLS(files[0], files[1], now)
+		_, err := nodeTLS(files[0], files[1], now)
 		wantError(t, err, want)
 	}
 }

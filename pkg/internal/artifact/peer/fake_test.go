@@ -69,27 +69,28 @@ func (c *cluster) issue(profile pki.Profile, at time.Time) pki.Pair {
 }
 
 func (c *cluster) writePKI(dir string) {
-	pair := c.issue(pki.Profile{Name: "kube-apiserver", Hosts: []string{"kubernetes"}, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}, time.Now())
+	profile := pki.Profile{Name: "kube-apiserver", Hosts: []string{"kubernetes"}, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	pair := c.issue(profile, time.Now())
 	write(c.t, dir, "ca.crt", c.ca.Cert)
 	write(c.t, dir, "apiserver.crt", pair.Cert)
 	write(c.t, dir, "apiserver.key", pair.Key)
 }
 
 type controlPlane struct {
-	*shelf
+	*fileServer
 	pkiDir    string
 	announced chan string
 }
 
 func (c *cluster) addNode() controlPlane {
-	n := controlPlane{newShelf(slog.New(slog.DiscardHandler), nodestate.Node{Root: c.t.TempDir()}), c.t.TempDir(), make(chan string, 8)}
-	n.store, n.checkpoint.Dir = newStore(c.t), statefile.Dir{c.t.TempDir()}
-	n.queueTimeout, n.bundles = time.Millisecond, c.t.TempDir()
-	n.restocker.upstream = upstream{daemonSets: func(context.Context) ([]appsv1.DaemonSet, error) { return nil, nil }}
+	n := controlPlane{newFileServer(slog.New(slog.DiscardHandler), nodestate.Node{Root: c.t.TempDir()}), c.t.TempDir(), make(chan string, 8)}
+	n.store, n.provenFile.Dir = newStore(c.t), statefile.Dir{c.t.TempDir()}
+	n.queueTimeout, n.bundleDir = time.Millisecond, c.t.TempDir()
+	n.fetcher.upstream = upstream{daemonSets: func(context.Context) ([]appsv1.DaemonSet, error) { return nil, nil }}
 	c.writePKI(n.pkiDir)
 	listener, stopped := c.listen(), make(chan error)
 	announced := func(address string) { n.announced <- address }
-	go func() { stopped <- serve(c.t.Context(), listener, n.pkiDir, n.shelf, announced) }()
+	go func() { stopped <- serve(c.t.Context(), listener, n.pkiDir, n.fileServer, announced) }()
 	c.t.Cleanup(func() { testutil.NoError(c.t, <-stopped) })
 	return n
 }
@@ -108,7 +109,7 @@ func (c *cluster) addFaultyNode(handler http.HandlerFunc) {
 func (n controlPlane) prove(t *testing.T) (sha string) {
 	sha, err := n.store.Add(strings.NewReader(kubelet), "")
 	testutil.NoError(t, err)
-	testutil.NoError(t, n.checkpoint.Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{
+	testutil.NoError(t, n.provenFile.Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{
 		{Version: "v1.34.3", SHA256: sha, Args: []string{"--v=2"}}, {Version: "v1.33.0", SHA256: strings.Repeat("0", 64)},
 	}}))
 	return sha
@@ -118,12 +119,12 @@ func worker() pki.Profile { return pki.Client("system:node:worker", "system:node
 
 func (c *cluster) client() Client {
 	dir, pair := c.t.TempDir(), c.issue(worker(), time.Now())
-	config, err := memberTLS(write(c.t, dir, "ca", c.ca.Cert), write(c.t, dir, "client", slices.Concat(pair.Cert, pair.Key)), time.Now())
+	config, err := nodeTLS(write(c.t, dir, "ca", c.ca.Cert), write(c.t, dir, "client", slices.Concat(pair.Cert, pair.Key)), time.Now())
 	testutil.NoError(c.t, err)
 	return Client{Addresses: c.addresses, TLS: config, port: c.port, connectTimeout: time.Minute}
 }
 
-// request goes to the first node, as a member.
+// request goes to the first node, with a worker's certificate.
 func (c *cluster) request(method, path, byteRange string) (status int, body string) {
 	client := c.client()
 	transport, err := client.transport()

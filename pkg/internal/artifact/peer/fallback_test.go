@@ -17,7 +17,8 @@ import (
 func TestTheReleaseSiteComesLast(t *testing.T) {
 	var asked atomic.Int32
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if asked.Add(1); !strings.HasPrefix(r.URL.Path, "/v1.34.3/") {
+		asked.Add(1)
+		if !strings.HasPrefix(r.URL.Path, "/v1.34.3/") {
 			w.WriteHeader(http.StatusNotFound)
 		}
 		_, _ = io.WriteString(w, kubelet)

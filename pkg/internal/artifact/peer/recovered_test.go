@@ -17,7 +17,7 @@ func TestOnlyTheControlPlaneAnnouncesARecovery(t *testing.T) {
 	}
 	testutil.NoError(t, peer.AnnounceRecovery(t.Context(), "2001:db8::1"))
 	if got := <-n.announced; got != "2001:db8::1" {
-		t.Errorf("the node has heard of %s", got)
+		t.Errorf("the node received %s", got)
 	}
 }
 

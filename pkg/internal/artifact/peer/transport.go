@@ -18,7 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 )
 
-// defaultConnectTimeout tells a dead node from a living one, which may take longer over its answer.
+// defaultConnectTimeout is short, so that a dead node is noticed quickly. A live node may take longer for its response.
 const defaultConnectTimeout = 2 * time.Second
 
 func (c Client) url(address, path string) (*url.URL, error) {
@@ -29,11 +29,12 @@ func (c Client) url(address, path string) (*url.URL, error) {
 	return &url.URL{Scheme: "https", Host: netip.AddrPortFrom(ip, cmp.Or(c.port, nodestate.DepotPort)).String(), Path: path}, nil
 }
 
+// transport returns a transport with the client's certificate, which detects a dead node within seconds.
 func (c Client) transport() (*http.Transport, error) {
 	config := c.TLS.Clone()
 	if config == nil {
 		var err error
-		if config, err = memberTLS(c.node.Path(nodestate.CAFile), c.node.Path(nodestate.KubeletClientCert), time.Now()); err != nil {
+		if config, err = nodeTLS(c.node.Path(nodestate.CAFile), c.node.Path(nodestate.KubeletClientCert), time.Now()); err != nil {
 			return nil, err
 		}
 	}
@@ -53,7 +54,8 @@ func (c Client) transport() (*http.Transport, error) {
 	}, nil
 }
 
-func memberTLS(caFile, clientFile string, now time.Time) (*tls.Config, error) {
+// nodeTLS loads the TLS config with which a node authenticates as its kubelet. It refuses a certificate that is not valid now.
+func nodeTLS(caFile, clientFile string, now time.Time) (*tls.Config, error) {
 	roots, err := certutil.NewPool(caFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster's CA: %w", err)

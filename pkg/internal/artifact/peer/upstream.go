@@ -26,7 +26,7 @@ import (
 
 const lookupTimeout = 5 * time.Second
 
-// upstream says which kubelets may be fetched, and from where.
+// upstream decides which kubelets the peer server may download for other nodes, and from which release site.
 type upstream struct {
 	daemonSets func(context.Context) ([]appsv1.DaemonSet, error)
 	rulesFile  string
@@ -44,7 +44,7 @@ func hostUpstream(node nodestate.Node) upstream {
 	}
 }
 
-// localDaemonSets asks as the administrator, since a node may not read DaemonSets.
+// localDaemonSets lists the DaemonSets of kube-system from the local API server. It uses admin.conf, since a node may not read them.
 func localDaemonSets(ctx context.Context, node nodestate.Node) ([]appsv1.DaemonSet, error) {
 	admin, err := kube.AdminClient(node, kube.LocalServer, lookupTimeout)
 	if err != nil {
@@ -58,23 +58,25 @@ func localDaemonSets(ctx context.Context, node nodestate.Node) ([]appsv1.DaemonS
 	return list.Items, nil
 }
 
-// pin is a released kubelet that a DaemonSet asks for.
-type pin struct{ version, arch, sha string }
+// pinnedKubelet is a released kubelet whose version and checksum a DaemonSet names.
+type pinnedKubelet struct{ version, arch, sha string }
 
-// find allows only what the cluster's administrator has pinned, so that no node can fill this one's disk.
-func (u upstream) find(ctx context.Context, sha string) (pin, error) {
+// findAllowedPin returns the kubelet with that checksum, if a kubelet DaemonSet pins it and the allowlist allows
+// it. So no other node can fill this node's disk by requesting arbitrary kubelets.
+func (u upstream) findAllowedPin(ctx context.Context, sha string) (pinnedKubelet, error) {
 	sets, err := u.daemonSets(ctx)
 	if err != nil {
-		return pin{}, fmt.Errorf("cannot tell whether a DaemonSet pins it: %w", err)
+		return pinnedKubelet{}, fmt.Errorf("cannot tell whether a DaemonSet pins it: %w", err)
 	}
-	wanted, ok := pinned(sets, sha)
+	wanted, ok := findPin(sets, sha)
 	if !ok {
-		return pin{}, errors.New("no kubelet DaemonSet pins it")
+		return pinnedKubelet{}, errors.New("no kubelet DaemonSet pins it")
 	}
 	return wanted, allowlist.CheckDownload(u.rulesFile, sha)
 }
 
-func pinned(sets []appsv1.DaemonSet, sha string) (pin, bool) {
+// findPin searches the environment variables of the kubelet DaemonSets for the kubelet with that checksum.
+func findPin(sets []appsv1.DaemonSet, sha string) (pinnedKubelet, bool) {
 	for _, set := range sets {
 		if !names.IsKubelet(set.Name) {
 			continue
@@ -84,77 +86,79 @@ func pinned(sets []appsv1.DaemonSet, sha string) (pin, bool) {
 			for _, variable := range container.Env {
 				arch, isChecksum := strings.CutPrefix(variable.Name, nodestate.SHA256EnvPrefix)
 				if version >= 0 && isChecksum && strings.EqualFold(strings.TrimSpace(variable.Value), sha) {
-					return pin{container.Env[version].Value, strings.ToLower(arch), sha}, true
+					return pinnedKubelet{container.Env[version].Value, strings.ToLower(arch), sha}, true
 				}
 			}
 		}
 	}
-	return pin{}, false
+	return pinnedKubelet{}, false
 }
 
 const (
-	// rememberFailure spares a release site that is down from every node's request.
-	rememberFailure = 15 * time.Second
-	// silenceTimeout is short, since the node that asks may have a way to the release site of its own.
-	silenceTimeout = 20 * time.Second
-	fetchTimeout   = 30 * time.Minute
+	// defaultFailureTTL is how long a failed download is not repeated, so that a release site that is down is not tried for every node.
+	defaultFailureTTL = 15 * time.Second
+	// firstByteTimeout is short, since the requesting node may be able to reach the release site itself.
+	firstByteTimeout = 20 * time.Second
+	fetchTimeout     = 30 * time.Minute
 )
 
 var errFetching = errors.New("it is still downloading it")
 
-// restocker fetches the kubelets that a shelf lacks, each once however many nodes ask.
-type restocker struct {
+// upstreamFetcher downloads the kubelets that the file server lacks from the release site, each once however many nodes request it.
+type upstreamFetcher struct {
 	upstream
-	remember time.Duration
+	failureTTL time.Duration
 
-	// mu is held over the API request too, so that nodes cause one at a time.
+	// mu is also held during the API request, so that other nodes can cause only one such request at a time.
 	mu sync.Mutex
 	// attempts holds errFetching or a recent failure, by checksum.
-	attempts map[string]attempt
+	attempts map[string]fetchAttempt
 }
 
-type attempt struct {
+type fetchAttempt struct {
 	err   error
 	ended time.Time
 }
 
-// request returns errFetching while the kubelet is on its way, and otherwise why it will not come.
-func (r *restocker) request(ctx context.Context, sha string, into store.Store) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.attempts, func(_ string, a attempt) bool { return !a.ended.IsZero() && time.Since(a.ended) >= r.remember })
-	if known, ok := r.attempts[sha]; ok {
+// startFetch starts to download a kubelet in the background, unless that is under way or has recently failed. It returns
+// errFetching during the download, and otherwise the reason why the kubelet is not available.
+func (f *upstreamFetcher) startFetch(ctx context.Context, sha string, into store.Store) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.attempts, func(_ string, a fetchAttempt) bool { return !a.ended.IsZero() && time.Since(a.ended) >= f.failureTTL })
+	if known, ok := f.attempts[sha]; ok {
 		return known.err
 	}
-	wanted, err := r.find(ctx, sha)
+	wanted, err := f.findAllowedPin(ctx, sha)
 	if err != nil {
 		return err
 	}
-	r.attempts[sha] = attempt{err: errFetching}
+	f.attempts[sha] = fetchAttempt{err: errFetching}
 	go func() {
-		err := r.fetch(context.WithoutCancel(ctx), wanted, into)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.attempts, sha)
+		err := f.fetch(context.WithoutCancel(ctx), wanted, into)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.attempts, sha)
 		if err != nil {
-			r.attempts[sha] = attempt{err, time.Now()}
+			f.attempts[sha] = fetchAttempt{err, time.Now()}
 		}
 	}()
 	return errFetching
 }
 
-func (r *restocker) fetch(ctx context.Context, wanted pin, into store.Store) error {
-	downloader, releaseURL, err := r.site()
+// fetch downloads a kubelet from the release site into a store, and protects it from pruning.
+func (f *upstreamFetcher) fetch(ctx context.Context, wanted pinnedKubelet, into store.Store) error {
+	downloader, releaseURL, err := f.site()
 	if err != nil {
 		return err
 	}
 	ctx, expire := context.WithTimeout(ctx, fetchTimeout)
 	defer expire()
-	ctx, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	silence := time.AfterFunc(silenceTimeout, func() { giveUp(fmt.Errorf("its release site has sent nothing for %s", silenceTimeout)) })
-	defer silence.Stop()
-	downloader.Progress = func(int64, int64) { silence.Stop() }
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	firstByte := time.AfterFunc(firstByteTimeout, func() { cancel(fmt.Errorf("its release site has sent nothing for %s", firstByteTimeout)) })
+	defer firstByte.Stop()
+	downloader.Progress = func(int64, int64) { firstByte.Stop() }
 	if err := downloader.Kubelet(ctx, releaseURL, wanted.version, wanted.arch, wanted.sha, into); err != nil {
 		return errors.Join(context.Cause(ctx), err)
 	}

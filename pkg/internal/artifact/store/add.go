@@ -13,29 +13,30 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// Add puts what r holds into the first mirror and returns its SHA-256.
-// If wantSHA is given and differs, nothing is stored.
+// Add writes the content of r to the store's first directory, and returns its SHA-256. If wantSHA is given and
+// differs, nothing is stored.
 func (s Store) Add(r io.Reader, wantSHA string) (sha string, err error) {
 	if wantSHA != "" {
 		if err := CheckDigest(wantSHA); err != nil {
 			return "", err
 		}
 	}
-	sha, err = writeCopy(s.mirrors[0], r, wantSHA)
-	// Hardened hosts mount /var noexec. There only another mirror's copy can be run.
-	if err == nil && unix.Access(binaryPath(s.mirrors[0], sha), unix.X_OK) != nil {
+	sha, err = writeCopy(s.dirs[0], r, wantSHA)
+	// Hardened hosts mount /var noexec. There, only the copy in another directory can be run.
+	if err == nil && unix.Access(binaryPath(s.dirs[0], sha), unix.X_OK) != nil {
 		err = s.Mirror(sha)
 	}
 	return sha, err
 }
 
-func copyInto(mirror, source, sha string) error {
+// copyInto copies the binary at source into one of the store's directories.
+func copyInto(dir, source, sha string) error {
 	file, err := os.Open(source)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	_, err = writeCopy(mirror, file, sha)
+	_, err = writeCopy(dir, file, sha)
 	return err
 }
 
@@ -63,7 +64,7 @@ func writeCopy(dir string, r io.Reader, wantSHA string) (string, error) {
 	}
 
 	path := binaryPath(dir, sha)
-	if holds(path, sha) && !shared(path) {
+	if isIntactCopy(path, sha) && !hasHardLinks(path) {
 		return sha, nil
 	}
 	if err := makeDir(dir, filepath.Dir(path)); err != nil {

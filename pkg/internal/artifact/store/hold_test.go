@@ -25,6 +25,6 @@ func TestAHoldLastsUntilTheNodeNeedsTheBinaryOrAWeekHasPassed(t *testing.T) {
 	expect(nil, true, true)
 	expect([]string{taken}, true, true)
 	expect(nil, false, true)
-	testutil.NoError(t, os.Chtimes(s.holdPath(forgotten), time.Time{}, time.Now().Add(-holdFor)))
+	testutil.NoError(t, os.Chtimes(s.holdPath(forgotten), time.Time{}, time.Now().Add(-holdDuration)))
 	expect(nil, false, false)
 }

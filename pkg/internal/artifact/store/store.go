@@ -1,4 +1,4 @@
-// Package store keeps kubelet binaries by their SHA-256, in every state mirror.
+// Package stores kubelet and bootlet binaries by their SHA-256, with a copy in each of the node's state directories.
 package store
 
 import (
@@ -17,84 +17,86 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// MaxSize bounds one binary.
+// MaxSize is the size limit of one binary.
 const MaxSize = fsutil.MaxProgramSize
 
 const (
-	// binaryName becomes the name of the process.
+	// binaryName is the file name of every binary in the store. It becomes the name of the kubelet's process.
 	binaryName = "kubelet"
 	binaryMode = 0o755
-	// abandonedAfter tells a killed writer's temporary file from a living one's.
+	// abandonedAfter is the age at which Prune assumes that a temporary file's writer was killed.
 	abandonedAfter = time.Hour
 )
 
-// Store holds each binary at <mirror>/store/<sha256>/kubelet.
+// Store holds each binary at <state directory>/store/<sha256>/kubelet.
 type Store struct {
-	mirrors statefile.Dir
+	dirs statefile.Dir
 }
 
-// New returns the store within the given state mirrors.
+// New returns the store within the given state directories.
 func New(state statefile.Dir) Store { return Store{state.Sub("store")} }
 
-// Path returns the first copy that is whole and can be run. It reads all of that copy.
-// The error is fs.ErrNotExist only when no mirror has the binary.
+// Path returns the path of the first copy that matches its checksum and is executable. It reads all of that copy.
+// The error is fs.ErrNotExist only when no directory has the binary.
 func (s Store) Path(sha string) (string, error) {
-	return s.first(sha, func(path string) error {
+	return s.findCopy(sha, func(path string) error {
 		// Unlike the mode, access(2) also knows of noexec mounts.
 		if err := unix.Access(path, unix.X_OK); err != nil {
 			return fmt.Errorf("%s cannot be run: %w", path, err)
 		}
-		return verify(path, sha)
+		return verifyChecksum(path, sha)
 	})
 }
 
-// Mirror makes every mirror hold a whole copy of its own. It writes nothing where they do.
+// Mirror gives each of the store's directories an intact copy of the binary that is not a link to another copy.
+// It writes nothing where there is one already.
 func (s Store) Mirror(sha string) error {
-	source, err := s.first(sha, func(path string) error { return verify(path, sha) })
+	source, err := s.findCopy(sha, func(path string) error { return verifyChecksum(path, sha) })
 	if err != nil {
 		return err
 	}
 	var errs []error
-	for _, mirror := range s.mirrors {
-		path := binaryPath(mirror, sha)
+	for _, dir := range s.dirs {
+		path := binaryPath(dir, sha)
 		if path == source {
 			errs = append(errs, makeExecutable(path))
-		} else if sameFile(path, source) || !holds(path, sha) {
-			errs = append(errs, copyInto(mirror, source, sha))
+		} else if sameFile(path, source) || !isIntactCopy(path, sha) {
+			errs = append(errs, copyInto(dir, source, sha))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// Prune removes every binary but those in keep or on hold, and what killed writers left.
+// Prune removes every binary that is neither in keep nor on hold, and the temporary files of killed writers.
 func (s Store) Prune(keep []string) error {
 	var errs []error
 	for _, sha := range keep {
-		if IsDigest(sha) && s.held(sha) {
+		if IsDigest(sha) && s.isHeld(sha) {
 			errs = append(errs, os.Remove(s.holdPath(sha)))
 		}
 	}
-	for _, mirror := range s.mirrors {
-		entries, err := os.ReadDir(mirror)
+	for _, dir := range s.dirs {
+		entries, err := os.ReadDir(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			errs = append(errs, err)
 		}
 		for _, entry := range entries {
-			if !slices.Contains(keep, entry.Name()) && !s.held(entry.Name()) && !beingWritten(entry) {
-				errs = append(errs, os.RemoveAll(filepath.Join(mirror, entry.Name())))
+			if !slices.Contains(keep, entry.Name()) && !s.isHeld(entry.Name()) && !isBeingWritten(entry) {
+				errs = append(errs, os.RemoveAll(filepath.Join(dir, entry.Name())))
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s Store) first(sha string, accept func(path string) error) (string, error) {
+// findCopy returns the path of the binary's first copy that passes accept.
+func (s Store) findCopy(sha string, accept func(path string) error) (string, error) {
 	if err := CheckDigest(sha); err != nil {
 		return "", err
 	}
 	var damage []error
-	for _, mirror := range s.mirrors {
-		path := binaryPath(mirror, sha)
+	for _, dir := range s.dirs {
+		path := binaryPath(dir, sha)
 		err := accept(path)
 		if err == nil {
 			return path, nil
@@ -109,16 +111,17 @@ func (s Store) first(sha string, accept func(path string) error) (string, error)
 	return "", fmt.Errorf("binary %.12s is not in this node's store: %w", sha, fs.ErrNotExist)
 }
 
-func binaryPath(mirror, sha string) string { return filepath.Join(mirror, sha, binaryName) }
+func binaryPath(dir, sha string) string { return filepath.Join(dir, sha, binaryName) }
 
-func beingWritten(entry fs.DirEntry) bool {
+// isBeingWritten reports whether entry is a temporary file that was written to recently.
+func isBeingWritten(entry fs.DirEntry) bool {
 	info, err := entry.Info()
 	return err == nil && strings.HasPrefix(entry.Name(), ".") && time.Since(info.ModTime()) < abandonedAfter
 }
 
-// makeDir makes dir, in a mirror whose state directory stays root's alone.
-func makeDir(mirror, dir string) error {
-	if err := fsutil.MkdirAll(filepath.Dir(mirror), 0o700); err != nil {
+// makeDir creates dir at or below storeDir. If the state directory above is missing, it is created for root alone.
+func makeDir(storeDir, dir string) error {
+	if err := fsutil.MkdirAll(filepath.Dir(storeDir), 0o700); err != nil {
 		return err
 	}
 	return fsutil.MkdirAll(dir, 0o755)

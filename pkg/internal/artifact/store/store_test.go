@@ -28,7 +28,7 @@ func mirrored(t *testing.T, s Store, content string) string {
 	return sha
 }
 
-func TestDamageToOneCopyIsSeenSurvivedAndMended(t *testing.T) {
+func TestDamageToOneCopyIsDetectedSurvivedAndRepaired(t *testing.T) {
 	for name, damage := range map[string]func(path string) error{
 		"overwritten":    func(path string) error { return os.WriteFile(path, []byte("garbage in its place"), 0) },
 		"truncated":      func(path string) error { return os.Truncate(path, 0) },
@@ -38,7 +38,7 @@ func TestDamageToOneCopyIsSeenSurvivedAndMended(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := emptyStore(t)
 			sha := mirrored(t, s, "kubelet")
-			first, second, stamp := binaryPath(s.mirrors[0], sha), binaryPath(s.mirrors[1], sha), s.Stamp(sha)
+			first, second, stamp := binaryPath(s.dirs[0], sha), binaryPath(s.dirs[1], sha), s.Stamp(sha)
 			testutil.NoError(t, damage(first))
 			if s.Stamp(sha) == stamp {
 				t.Error("the stamp did not change")
@@ -58,7 +58,8 @@ func TestMirrorLeavesWholeCopiesAlone(t *testing.T) {
 	s := emptyStore(t)
 	sha := mirrored(t, s, "kubelet")
 	stamp := s.Stamp(sha)
-	if mirrored(t, s, "kubelet"); s.Stamp(sha) != stamp {
+	mirrored(t, s, "kubelet")
+	if s.Stamp(sha) != stamp {
 		t.Error("a whole copy was written again")
 	}
 }
@@ -69,7 +70,7 @@ func TestDamageIsNotAbsence(t *testing.T) {
 		t.Errorf("a missing binary gives %v", err)
 	}
 	sha := mirrored(t, s, "kubelet")
-	for _, path := range s.mirrors.Sub(sha).Sub(binaryName) {
+	for _, path := range s.dirs.Sub(sha).Sub(binaryName) {
 		testutil.NoError(t, os.Truncate(path, 3))
 	}
 	if _, err := s.Path(sha); err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -87,21 +88,21 @@ func TestAddStoresNothingButWhatWasAskedFor(t *testing.T) {
 			t.Errorf("stored as %s", want)
 		}
 	}
-	if entries, _ := os.ReadDir(s.mirrors[0]); len(entries) > 0 {
+	if entries, _ := os.ReadDir(s.dirs[0]); len(entries) > 0 {
 		t.Errorf("left %v", entries)
 	}
 }
 
-func TestPruneSparesTheKeptAndLivingWriters(t *testing.T) {
+func TestPruneKeepsListedBinariesAndRecentTemporaryFiles(t *testing.T) {
 	s := emptyStore(t)
 	kept, old := mirrored(t, s, "kept"), mirrored(t, s, "old")
-	living, abandoned := s.mirrors[0]+"/.incoming-1", s.mirrors[0]+"/.incoming-2"
+	living, abandoned := s.dirs[0]+"/.incoming-1", s.dirs[0]+"/.incoming-2"
 	testutil.NoError(t, errors.Join(os.WriteFile(living, nil, 0o600), os.WriteFile(abandoned, nil, 0o600)))
 	testutil.NoError(t, os.Chtimes(abandoned, time.Time{}, time.Now().Add(-2*abandonedAfter)))
 	testutil.NoError(t, s.Prune([]string{kept}))
 	for path, want := range map[string]bool{
-		binaryPath(s.mirrors[0], kept): true, binaryPath(s.mirrors[1], kept): true, living: true,
-		binaryPath(s.mirrors[0], old): false, binaryPath(s.mirrors[1], old): false, abandoned: false,
+		binaryPath(s.dirs[0], kept): true, binaryPath(s.dirs[1], kept): true, living: true,
+		binaryPath(s.dirs[0], old): false, binaryPath(s.dirs[1], old): false, abandoned: false,
 	} {
 		if _, err := os.Stat(path); (err == nil) != want {
 			t.Errorf("%s: %v; want it kept: %t", path, err, want)

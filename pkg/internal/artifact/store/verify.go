@@ -12,19 +12,20 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// IsDigest reports whether text is a SHA-256 as the store spells it.
+// IsDigest reports whether text is a SHA-256 in lower-case hex.
 func IsDigest(text string) bool {
 	return len(text) == 2*sha256.Size && strings.Trim(text, "0123456789abcdef") == ""
 }
 
-func CheckDigest(sha string) error {
-	if !IsDigest(sha) {
-		return fmt.Errorf("%.80q is not a SHA-256: it takes 64 lower-case hex digits", sha)
+// CheckDigest returns an error unless text is a SHA-256 in lower-case hex.
+func CheckDigest(text string) error {
+	if !IsDigest(text) {
+		return fmt.Errorf("%.80q is not a SHA-256: it takes 64 lower-case hex digits", text)
 	}
 	return nil
 }
 
-func verify(path, sha string) error {
+func verifyChecksum(path, sha string) error {
 	got, err := fsutil.SHA256(path)
 	if err == nil && got != sha {
 		return fmt.Errorf("%s is damaged: it does not match its checksum", path)
@@ -32,14 +33,14 @@ func verify(path, sha string) error {
 	return err
 }
 
-// holds reports whether path is just as add leaves it.
-func holds(path, sha string) bool {
+// isIntactCopy reports whether path is a regular file with a binary's mode and that checksum.
+func isIntactCopy(path, sha string) bool {
 	info, err := os.Lstat(path)
-	return err == nil && info.Mode() == binaryMode && verify(path, sha) == nil
+	return err == nil && info.Mode() == binaryMode && verifyChecksum(path, sha) == nil
 }
 
-// shared reports whether path has other hard links, through which it could be damaged.
-func shared(path string) bool {
+// hasHardLinks reports whether the file has another name, through which it could be damaged.
+func hasHardLinks(path string) bool {
 	var stat syscall.Stat_t
 	return syscall.Lstat(path, &stat) == nil && stat.Nlink > 1
 }
@@ -58,13 +59,13 @@ func makeExecutable(path string) error {
 	return os.Chmod(path, binaryMode)
 }
 
-// Stamp changes whenever a copy of the binary appears, goes, is written to or changes mode.
-// It reads no content, so callers can tell cheaply when Path needs asking again.
+// Stamp returns a string that changes whenever a copy of the binary is created, removed, written to or changes
+// mode. It reads no content, so callers can tell cheaply when to call Path again.
 func (s Store) Stamp(sha string) string {
 	var stamp strings.Builder
-	for _, mirror := range s.mirrors {
+	for _, dir := range s.dirs {
 		var stat unix.Stat_t
-		_ = unix.Stat(binaryPath(mirror, sha), &stat) // a missing copy is all zeros
+		_ = unix.Stat(binaryPath(dir, sha), &stat) // a missing copy is all zeros
 		fmt.Fprintf(&stamp, "%d/%d/%o/%d/%d;", stat.Ino, stat.Size, stat.Mode, stat.Mtim.Nano(), stat.Ctim.Nano())
 	}
 	return stamp.String()

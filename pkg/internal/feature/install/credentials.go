@@ -15,14 +15,15 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// maxKeyFile bounds each file of an asset directory that is installed.
+// maxKeyFile is the size limit of each file that is installed from an asset directory.
 const maxKeyFile = 1 << 20
 
-// CA marks all that follows as one cluster's, for the checks of a later run.
+// CA writes the cluster's CA certificate. It comes before all other files, because a later preflight recognizes
+// this cluster's files by it.
 func CA(node nodestate.Node, ca []byte) error {
 	path := node.Path(nodestate.CAFile)
 	own, _ := os.ReadFile(path) // a blank host has none
-	// A node that enrols again is told of one authority, and in a rotation it trusts two.
+	// A node that joins again is given only one CA, and must not lose the second one that it trusts during a rotation.
 	if given := pki.Certificates(ca); len(given) == 1 && pki.Holds(own, given[0]) {
 		return nil
 	}
@@ -32,7 +33,7 @@ func CA(node nodestate.Node, ca []byte) error {
 	return fsutil.WriteFile(path, ca, 0o644)
 }
 
-// checkNotStale keeps what dates from before a rotation from undoing it.
+// checkNotStale returns an error if the CA at path is a later one than ca, since installing ca would undo a rotation.
 func checkNotStale(path string, ca []byte) error {
 	if own, _ := os.ReadFile(path); pki.Supersedes(own, ca) {
 		return hint.Errorf("the CA in %s has been rotated, and the keys to install are from before that", path).
@@ -41,7 +42,7 @@ func checkNotStale(path string, ca []byte) error {
 	return nil
 }
 
-// ControlPlaneKeys copies an asset directory's keys and kubeconfigs, but for the kubelet's, and for the files of tls/ in except.
+// ControlPlaneKeys copies an asset directory's keys and kubeconfigs to the host, except the kubelet's and the files of tls/ in except.
 func ControlPlaneKeys(node nodestate.Node, assetDir string, except ...string) error {
 	keys := filepath.Join(assetDir, assetdir.TLSDir)
 	ca, err := os.ReadFile(filepath.Join(keys, filepath.Base(nodestate.CAFile)))
@@ -89,7 +90,8 @@ func NodeCredential(node nodestate.Node, kubeconfig, credential []byte) error {
 	return fsutil.Symlink(first, node.Path(nodestate.KubeletClientCert))
 }
 
-// copyFile sets the mode by the kind of file: an asset directory may have travelled by a way that loses modes.
+// copyFile copies a key, certificate or kubeconfig. It sets the mode by the kind of file, since an asset
+// directory may have been transferred in a way that loses modes.
 func copyFile(from, to string) error {
 	content, err := fsutil.ReadFile(from, maxKeyFile)
 	if err != nil {
@@ -102,7 +104,8 @@ func copyFile(from, to string) error {
 	return fsutil.WriteFile(to, content, mode)
 }
 
-// Credentials installs all of an asset directory's keys, the kubelet's too, but for the files of tls/ in except.
+// Credentials copies an asset directory's CA, keys and kubeconfigs to the host, including the kubelet's, except
+// the files of tls/ in except.
 func Credentials(node nodestate.Node, assetDir string, except ...string) error {
 	ca, caErr := os.ReadFile(filepath.Join(assetDir, assetdir.TLSDir, "ca.crt"))
 	kubeconfig, kubeconfigErr := os.ReadFile(filepath.Join(assetDir, assetdir.AuthDir, "kubelet.conf"))

@@ -13,13 +13,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 )
 
-// ExistingEtcdPod is the static pod of a member that has its data. Without that it fails, rather than begin an empty cluster.
+// ExistingEtcdPod returns the static pod manifest for an etcd member that already has its data. If the data is
+// missing, that etcd fails instead of starting an empty cluster.
 func ExistingEtcdPod(cluster config.Cluster) ([]byte, error) {
 	cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{"--initial-cluster-state=existing"})
 	return manifest.EtcdPod(cluster)
 }
 
-// RunsEtcd reports whether a container is of this node's etcd member.
+// RunsEtcd reports whether a container belongs to this node's etcd pod.
 func (h Host) RunsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+h.Settings.Name }
 
 // EtcdMembers is the part of etcd.Client with which a node joins and leaves.
@@ -31,7 +32,7 @@ type EtcdMembers interface {
 	Remove(ctx context.Context, id uint64) error
 }
 
-// DialEtcd prepares to reach etcd on the control-plane nodes that this node knows.
+// DialEtcd returns a client for the etcd members on the control-plane nodes that this node knows.
 func (h Host) DialEtcd() (*etcd.Client, error) {
 	servers, err := h.Node.ServersFile().Read()
 	if err != nil {
@@ -40,8 +41,8 @@ func (h Host) DialEtcd() (*etcd.Client, error) {
 	return etcd.Dial(h.Node, servers.Addresses...)
 }
 
-// LeaveEtcd removes this node's member, unless its id is 0. Then, even if ctx ends, it ends the node's etcd and deletes its data.
-// The caller has found that data to be only a copy.
+// LeaveEtcd removes this node's member from etcd, unless id is 0. Then, even if ctx ends, it stops the node's etcd
+// and deletes its data. The caller must have checked that other members hold that data.
 func (h Host) LeaveEtcd(ctx context.Context, client EtcdMembers, id uint64, warn func(string)) error {
 	if id != 0 {
 		if err := client.Remove(ctx, id); err != nil {

@@ -1,4 +1,4 @@
-// Package install puts on a host what every node needs, whether it starts a cluster or joins one.
+// Package installs what every node needs on a host, whether the node starts a cluster or joins one: programs, images, keys and settings.
 package install
 
 import (
@@ -27,13 +27,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Host is a host that has passed its checks.
+// Host is a host that has passed its preflight checks, with all that is needed to install a node on it.
 type Host struct {
 	Node     nodestate.Node
 	Cluster  config.Cluster
 	Facts    preflight.Facts
 	Settings nodestate.Settings
-	// Runtime is the caller's to close.
+	// Runtime is the client of the container runtime. The caller closes it.
 	Runtime *cri.Client
 	// Bundle, if set, takes the place of registries and release sites.
 	Bundle *bundle.Bundle
@@ -59,6 +59,7 @@ func (h *Host) Preflight(ctx context.Context, step *ui.Step, cluster config.Clus
 	return err
 }
 
+// nodeSettings combines the cluster's config and what preflight found into the settings that the node stores.
 func nodeSettings(cluster config.Cluster, host preflight.Facts) (nodestate.Settings, error) {
 	kubeletConfig, err := kubeletconfig.Build(kubeletconfig.Inputs{
 		User: cluster.Kubelet.Config, Args: cluster.Kubelet.ExtraArgs,
@@ -91,7 +92,8 @@ func (h Host) stopWithin(ctx context.Context, grace time.Duration, chosen func(c
 	return err
 }
 
-// LabelControlPlane does as an administrator what a node may not do to itself.
+// LabelControlPlane sets the control-plane role and the configured labels on the Node. It needs an
+// administrator's client, since a kubelet may not set a role label on its own Node.
 func (h Host) LabelControlPlane(ctx context.Context, admin kubernetes.Interface) error {
 	labels := map[string]string{names.ControlPlaneLabel: ""}
 	maps.Copy(labels, h.Settings.Labels)

@@ -16,8 +16,8 @@ const (
 	// JoinDir is the asset directory from which a join installs the control plane's keys. It is made before the first key
 	// is written and removed after the last, so on a worker it shows that there are keys to remove.
 	JoinDir = nodestate.StateDir + "/joining"
-	// assetDirMark says that node.AssetDir is a join's too, also once the files that showed it are gone.
-	assetDirMark = JoinDir + "/asset-dir-too"
+	// assetDirMarker records that a join also wrote nodestate.AssetDir, so that an interrupted removal still knows it.
+	assetDirMarker = JoinDir + "/asset-dir-too"
 )
 
 // HasJoinKeys reports whether the worker of that name has keys from a join of the control plane.
@@ -25,10 +25,10 @@ func HasJoinKeys(node nodestate.Node, name string) bool {
 	return node.Has(JoinDir) || joinUsedAssetDir(node, name)
 }
 
-// joinUsedAssetDir tells the directory of an earlier release's join from one that the user has rendered: a join's
-// describes this very node, and its keys are installed.
+// joinUsedAssetDir reports whether an earlier release's join wrote nodestate.AssetDir, and not the user. A
+// join's directory describes this very node, and its keys are installed.
 func joinUsedAssetDir(node nodestate.Node, name string) bool {
-	if node.Has(assetDirMark) {
+	if node.Has(assetDirMarker) {
 		return true
 	}
 	const key = "sa.key"
@@ -45,7 +45,7 @@ func joinUsedAssetDir(node nodestate.Node, name string) bool {
 func RemoveJoinKeys(node nodestate.Node, name string) error {
 	dirs := []string{JoinDir}
 	if joinUsedAssetDir(node, name) {
-		if err := fsutil.WriteFile(node.Path(assetDirMark), nil, 0o600); err != nil {
+		if err := fsutil.WriteFile(node.Path(assetDirMarker), nil, 0o600); err != nil {
 			return err
 		}
 		dirs = []string{nodestate.AssetDir, JoinDir}
@@ -65,7 +65,8 @@ func RemoveJoinKeys(node nodestate.Node, name string) error {
 	return nil
 }
 
-// removeInstalledFrom undoes ControlPlaneKeys, but for the CA's certificate, which a worker needs.
+// removeInstalledFrom removes the keys and kubeconfigs that were copied from assetDir, except the CA's
+// certificate, which a worker needs.
 func removeInstalledFrom(node nodestate.Node, assetDir string) error {
 	for _, name := range controlPlaneKubeconfigs() {
 		installed := node.Path(nodestate.KubernetesDir, name)
@@ -95,7 +96,7 @@ func removeInstalledFrom(node nodestate.Node, assetDir string) error {
 	})
 }
 
-// removeTemporaryCopies removes what a write of path leaves if it is killed.
+// removeTemporaryCopies removes the temporary files that a killed write of path has left.
 func removeTemporaryCopies(path string) error {
 	copies, err := filepath.Glob(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"[0-9][0-9][0-9][0-9][0-9][0-9]*"))
 	for _, temporary := range copies {
@@ -110,14 +111,14 @@ func sameContent(a, b string) bool {
 	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
 }
 
-// RevertToWorker removes the control plane's keys from a host whose join of the control plane is undone, and from its
-// record the settings that only a control-plane node may know. The caller holds the host's lock.
+// RevertToWorker cleans up after a failed join of the control plane. It removes the control plane's keys, and the
+// stored settings that only a control-plane node may know. The caller holds the host's lock.
 func RevertToWorker(node nodestate.Node) error {
 	setup, err := node.Setup()
 	if err != nil || setup.Role() != nodestate.Worker {
 		return err
 	}
 	setup.Cluster = nodestate.WorkerPart(setup.Cluster)
-	// The keys go also where the disk is too full for the record.
+	// The keys are removed even if the disk is too full to write the setup file.
 	return errors.Join(node.SetupFile().Write(setup), RemoveJoinKeys(node, setup.Cluster.Node.Name))
 }

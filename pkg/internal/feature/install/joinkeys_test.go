@@ -82,13 +82,15 @@ func TestOnlyAJoinsKeysAreRemoved(t *testing.T) {
 		gone []files
 		kept files
 	}{
-		"a worker":                     {},
-		"a failed join":                {gone: []files{rendered(JoinDir), installed}},
-		"one killed as it installed":   {gone: []files{rendered(JoinDir), halfWritten}},
-		"one killed as it began":       {gone: []files{{JoinDir + "/tls/ca.key": "ca key"}}},
-		"an earlier release's":         {gone: []files{own, installed}},
-		"one of each":                  {gone: []files{own, rendered(JoinDir), installed}},
-		"a removal that was killed":    {gone: []files{rendered(nodestate.AssetDir), {assetDirMark: "", nodestate.PKIDir + "/ca.key": "ca key"}}},
+		"a worker":                   {},
+		"a failed join":              {gone: []files{rendered(JoinDir), installed}},
+		"one killed as it installed": {gone: []files{rendered(JoinDir), halfWritten}},
+		"one killed as it began":     {gone: []files{{JoinDir + "/tls/ca.key": "ca key"}}},
+		"an earlier release's":       {gone: []files{own, installed}},
+		"one of each":                {gone: []files{own, rendered(JoinDir), installed}},
+		"a removal that was killed": {
+			gone: []files{rendered(nodestate.AssetDir), {assetDirMarker: "", nodestate.PKIDir + "/ca.key": "ca key"}},
+		},
 		"the user's asset directory":   {kept: own},
 		"the first node's, and a join": {gone: []files{rendered(JoinDir), installed}, kept: others},
 		"the user's files beside the join's": {

@@ -24,7 +24,7 @@ import (
 )
 
 // Programs installs bootlet, its units and kernel settings, the CNI plugins and the images. It starts nothing.
-// fetchKubelet runs beside all that, and after a bundle has been installed.
+// A bundle is installed first. The other steps, and fetchKubelet, then run in parallel.
 func (h Host) Programs(ctx context.Context, step *ui.Step, images []string, fetchKubelet func(context.Context) error) error {
 	if err := h.installBundle(ctx, step); err != nil {
 		return err
@@ -36,22 +36,23 @@ func (h Host) Programs(ctx context.Context, step *ui.Step, images []string, fetc
 	tasks.Go(func() error { return fetchKubelet(ctx) })
 	tasks.Go(func() error { return h.fetchCNIPlugins(ctx, step) })
 	tasks.Go(func() error { return host.InstallUnits(ctx) })
-	tasks.Go(func() error { return h.pullAll(ctx, step, images) })
+	tasks.Go(func() error { return h.pullMissing(ctx, step, images) })
 	return tasks.Wait()
 }
 
-// Pull fetches the images that the runtime lacks. With a bundle, it installs that and fetches nothing.
+// Pull pulls the images that the runtime lacks. With a bundle, it installs the bundle and pulls nothing.
 func (h Host) Pull(ctx context.Context, step *ui.Step, images []string) error {
 	if err := h.installBundle(ctx, step); err != nil {
 		return err
 	}
-	return h.pullAll(ctx, step, images)
+	return h.pullMissing(ctx, step, images)
 }
 
-func (h Host) pullAll(ctx context.Context, step *ui.Step, images []string) error {
+// pullMissing pulls, in parallel, the images that the runtime lacks.
+func (h Host) pullMissing(ctx context.Context, step *ui.Step, images []string) error {
 	var tasks errgroup.Group
 	for _, image := range images {
-		tasks.Go(func() error { return h.pull(ctx, step, image) })
+		tasks.Go(func() error { return h.pullImage(ctx, step, image) })
 	}
 	return tasks.Wait()
 }
@@ -63,22 +64,25 @@ func (h Host) Fetcher(step *ui.Step, what string) fetch.Fetcher {
 	return fetcher
 }
 
-// fetchCNIPlugins runs for those who bring their own network too: most networks need loopback and portmap.
+// fetchCNIPlugins downloads the CNI plugins that the host lacks. It does so even with bootlet's pod network
+// disabled, since most other networks need loopback and portmap.
 func (h Host) fetchCNIPlugins(ctx context.Context, step *ui.Step) error {
 	versions, err := versions.ForVersion(h.Cluster.KubernetesVersion)
 	if err != nil {
 		return err
 	}
-	return h.Fetcher(step, "the CNI plugins").Downloader.CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
+	downloader := h.Fetcher(step, "the CNI plugins").Downloader
+	return downloader.CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
 }
 
-// Seat writes the node's settings, and makes kubelet its first checkpoint.
+// Seat writes the node's settings, and records kubelet as its only proven kubelet. If an earlier attempt wrote
+// other values, it first stops the units and the kubelet container that use them.
 func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
 	settings, _ := h.Node.Settings()
 	before, _ := json.Marshal(settings)
 	after, _ := json.Marshal(h.Settings)
 	if settings.Name != "" && (string(before) != string(after) || !h.Node.ProvenKubelets().Is(kubelet.ID())) {
-		// An earlier attempt's runners and agent would carry on with what they read when they started.
+		// An earlier attempt's runners and agent would continue with the values that they read at their start.
 		for _, unit := range host.Units() {
 			if err := systemd.Stop(ctx, unit); err != nil {
 				return err
@@ -94,8 +98,8 @@ func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
 	return errors.Join(fsutil.MkdirAll(h.Node.Path(nodestate.StaticPodDir), 0o755), h.Node.SettingsFile().Write(h.Settings))
 }
 
-// UseBundle sets Bundle, and says whether that will do for this host, its cluster and those images.
-// It changes nothing on the host, and does nothing without a bundle.
+// UseBundle sets h.Bundle, and checks that the bundle suits this host and its cluster, and that none of the
+// images would be missing. It changes nothing on the host, and accepts a nil bundle.
 func (h *Host) UseBundle(ctx context.Context, b *bundle.Bundle, images []string) error {
 	h.Bundle = b
 	if b == nil {
@@ -111,6 +115,7 @@ func (h *Host) UseBundle(ctx context.Context, b *bundle.Bundle, images []string)
 	return errors.Join(b.CheckArch(), err)
 }
 
+// installBundle installs h.Bundle, if there is one, and checks that the runtime can then start a pod.
 func (h Host) installBundle(ctx context.Context, step *ui.Step) error {
 	if h.Bundle == nil {
 		return nil

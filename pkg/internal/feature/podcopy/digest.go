@@ -13,13 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-func (s Copy) hash() (string, error) {
+func (c Copy) hash() (string, error) {
 	sum := sha256.New()
-	err := json.NewEncoder(sum).Encode(s)
+	err := json.NewEncoder(sum).Encode(c)
 	return fmt.Sprintf("%x", sum.Sum(nil)), err
 }
 
-// withoutIdentity is pod without what tells it from its DaemonSet's next pod on this node.
+// withoutIdentity returns pod without its name, its UID and the kubelet's annotations, which differ in its DaemonSet's next pod.
 func withoutIdentity(pod *corev1.Pod) *corev1.Pod {
 	anonymous := *pod
 	anonymous.Name, anonymous.UID, anonymous.Annotations = "", "", maps.Clone(pod.Annotations)
@@ -27,8 +27,9 @@ func withoutIdentity(pod *corev1.Pod) *corev1.Pod {
 	return &anonymous
 }
 
-// stableContent is volumes without tokens and the pod's identity.
-func stableContent(pod *corev1.Pod, volumes []Volume) []Volume {
+// volumesWithoutIdentity returns the volumes without ServiceAccount tokens and without the pod's name, UID and
+// own annotations, so that those do not change the digest.
+func volumesWithoutIdentity(pod *corev1.Pod, volumes []Volume) []Volume {
 	stable := slices.Clone(volumes)
 	for i, volume := range volumes {
 		fields := fieldFiles(pod, volume.Name)
@@ -38,7 +39,7 @@ func stableContent(pod *corev1.Pod, volumes []Volume) []Volume {
 			case tokenField, "metadata.name", "metadata.uid":
 				file.Data = nil
 			case "metadata.annotations":
-				lines := slices.DeleteFunc(bytes.Split(file.Data, []byte("\n")), func(line []byte) bool { return describesOriginal(string(line)) })
+				lines := slices.DeleteFunc(bytes.Split(file.Data, []byte("\n")), func(line []byte) bool { return isInstanceAnnotation(string(line)) })
 				file.Data = bytes.Join(lines, []byte("\n"))
 			}
 		}

@@ -12,7 +12,8 @@ import (
 
 func TestTheRevisionThatLastWorkedIsNeverOfAnotherVersion(t *testing.T) {
 	of := func(image string) Copy {
-		return Copy{Name: "leader", Digest: strings.Repeat("0", 64), Pod: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: image}}}}
+		return Copy{Name: "leader", Digest: strings.Repeat("0", 64), Pod: pod}
 	}
 	for name, c := range map[string]struct {
 		worked      bool
@@ -24,7 +25,10 @@ func TestTheRevisionThatLastWorkedIsNeverOfAnotherVersion(t *testing.T) {
 	} {
 		dir := statefile.Dir{t.TempDir()}
 		err := StoredFile(dir, "leader").Write(Stored{
-			Ledger:    checkpoint.Ledger{Current: checkpoint.Entry{Revision: "new", Worked: c.worked}, Previous: checkpoint.Entry{Revision: "old", Worked: true}},
+			Ledger: checkpoint.Ledger{
+				Current:  checkpoint.Entry{Revision: "new", Worked: c.worked},
+				Previous: checkpoint.Entry{Revision: "old", Worked: true},
+			},
 			Snapshots: map[string]Copy{"old": of("v1"), "new": of(c.image)},
 		})
 		if got, _, found := LastGood(dir, "leader"); err != nil || !found || got != "new" {

@@ -20,37 +20,37 @@ const (
 	tokenVolume = "kube-api-access"
 )
 
-// assemble builds all of a Snapshot but its digest. It changes none of its arguments.
-func assemble(name string, original *corev1.Pod, volumes []Volume, running map[string]Container) (Copy, error) {
-	s := Copy{Name: name, Health: healthOf(original), Pod: detach(name, original), Volumes: slices.Clone(volumes)}
-	for i, volume := range s.Volumes {
+// buildCopy builds a Copy, except for its digest. It changes none of its arguments.
+func buildCopy(name string, original *corev1.Pod, volumes []Volume, running map[string]Container) (Copy, error) {
+	c := Copy{Name: name, Health: healthOf(original), Pod: staticPodFrom(name, original), Volumes: slices.Clone(volumes)}
+	for i, volume := range c.Volumes {
 		if strings.HasPrefix(volume.Name, tokenVolume+"-") {
-			s.Volumes[i].Name = s.freeVolumeName(tokenVolume)
+			c.Volumes[i].Name = c.freeVolumeName(tokenVolume)
 		}
-		for _, container := range containersOf(s.Pod) {
+		for _, container := range containersOf(c.Pod) {
 			for j := range container.VolumeMounts {
 				if mount := &container.VolumeMounts[j]; mount.Name == volume.Name {
-					mount.Name, mount.ReadOnly = s.Volumes[i].Name, true
+					mount.Name, mount.ReadOnly = c.Volumes[i].Name, true
 				}
 			}
 		}
 	}
 	var problems []error
-	for _, container := range containersOf(s.Pod) {
+	for _, container := range containersOf(c.Pod) {
 		container.Image = cmp.Or(running[container.Name].Image, container.Image)
 		container.ImagePullPolicy = corev1.PullIfNotPresent
-		problems = append(problems, s.detachEnv(container, original, running[container.Name].Details))
-		// Such a checkpoint is retired only once its successor is proven, so it has nothing to wait for.
-		if s.Health != "" {
+		problems = append(problems, c.resolveEnv(container, original, running[container.Name].Details))
+		// Such a checkpoint is stopped only once its replacement is proven, so it needs no shutdown delay.
+		if c.Health != "" {
 			container.Command = cmdline.WithoutShutdownDelay(container.Command)
 			container.Args = cmdline.WithoutShutdownDelay(container.Args)
 		}
 	}
-	return s, errors.Join(problems...)
+	return c, errors.Join(problems...)
 }
 
-// detach copies a pod without what ties it to the API, the scheduler or its DaemonSet.
-func detach(name string, original *corev1.Pod) *corev1.Pod {
+// staticPodFrom copies a pod without the fields that tie it to the API, the scheduler or its DaemonSet.
+func staticPodFrom(name string, original *corev1.Pod) *corev1.Pod {
 	pod := &corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{
@@ -61,11 +61,11 @@ func detach(name string, original *corev1.Pod) *corev1.Pod {
 		},
 		Spec: *original.Spec.DeepCopy(),
 	}
-	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return describesOriginal(key) })
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return isInstanceAnnotation(key) })
 
 	spec := &pod.Spec
 	spec.EphemeralContainers = nil
-	spec.Volumes = slices.DeleteFunc(usedVolumes(pod), func(volume corev1.Volume) bool { return renderedBy(volume) != "" })
+	spec.Volumes = slices.DeleteFunc(usedVolumes(pod), func(volume corev1.Volume) bool { return kubeletPluginOf(volume) != "" })
 	spec.NodeName, spec.NodeSelector, spec.Affinity = "", nil, nil
 	spec.SchedulerName, spec.SchedulingGates, spec.TopologySpreadConstraints = "", nil, nil
 	spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
@@ -75,15 +75,16 @@ func detach(name string, original *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// describesOriginal picks the annotations of bootlet and the kubelet, and those
-// in which network plugins record one pod's address.
-func describesOriginal(annotation string) bool {
+// isInstanceAnnotation reports whether an annotation applies only to the original pod: one of bootlet or the
+// kubelet, or one in which a network plugin records the pod's address.
+func isInstanceAnnotation(annotation string) bool {
 	return slices.ContainsFunc([]string{
 		"bootlet.io/", kubeletAnnotationPrefix,
 		"cni.projectcalico.org/podIP", "cni.projectcalico.org/containerID", "k8s.v1.cni.cncf.io/network-status",
 	}, func(prefix string) bool { return strings.HasPrefix(annotation, prefix) })
 }
 
+// containersOf returns pointers to the pod's init containers and containers.
 func containersOf(pod *corev1.Pod) []*corev1.Container {
 	var all []*corev1.Container
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
@@ -95,9 +96,9 @@ func containersOf(pod *corev1.Pod) []*corev1.Container {
 }
 
 // freeVolumeName returns name, made longer if a volume already has it.
-func (s Copy) freeVolumeName(name string) string {
-	for slices.ContainsFunc(s.Volumes, func(v Volume) bool { return v.Name == name }) ||
-		slices.ContainsFunc(s.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }) {
+func (c Copy) freeVolumeName(name string) string {
+	for slices.ContainsFunc(c.Volumes, func(v Volume) bool { return v.Name == name }) ||
+		slices.ContainsFunc(c.Pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }) {
 		name += "0"
 	}
 	return name

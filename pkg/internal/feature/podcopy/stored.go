@@ -10,18 +10,18 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// Stored is one DaemonSet's checkpoint. It is one file, so that it is whole or absent.
+// Stored is the file format of one DaemonSet's checkpoint. It is a single file, so that it is either complete or absent.
 type Stored struct {
 	Ledger checkpoint.Ledger `json:"ledger"`
-	// Snapshots are by revision, one for each entry of the ledger.
+	// Snapshots holds a copy for the current and for the previous revision, by revision.
 	Snapshots map[string]Copy `json:"snapshots"`
-	// AsStarted is the current revision as its containers found it, if its volumes have changed
-	// under them since. No start has proven the newer content. Run names those containers.
+	// AsStarted is the current revision as it was when its containers started, if its volumes have changed since. No
+	// start has proven the newer content. Run identifies those containers.
 	AsStarted *Copy  `json:"asStarted,omitempty"`
 	Run       string `json:"run,omitempty"`
 }
 
-// Check keeps a file that no agent wrote, as a backup may hold, from ending this one.
+// Check returns an error if any copy is incomplete. A backup may hold such a file, which would otherwise crash the agent.
 func (s Stored) Check() error {
 	for revision, kept := range s.All() {
 		if err := kept.Check(); err != nil {
@@ -31,7 +31,7 @@ func (s Stored) Check() error {
 	return nil
 }
 
-// All lists every snapshot with its revision, the current one's first.
+// All yields every copy with its revision, starting with the current revision.
 func (s Stored) All() iter.Seq2[string, Copy] {
 	return func(yield func(string, Copy) bool) {
 		for _, entry := range []checkpoint.Entry{s.Ledger.Current, s.Ledger.Previous} {
@@ -45,7 +45,8 @@ func (s Stored) All() iter.Seq2[string, Copy] {
 	}
 }
 
-// Under is the same snapshots under another ledger.
+// Under returns s with another history of revisions, and without the copies of revisions that are not in it. A revision
+// that stops being the current one keeps its AsStarted copy, since a start has proven that content.
 func (s Stored) Under(ledger checkpoint.Ledger) Stored {
 	next := Stored{Ledger: ledger, Snapshots: map[string]Copy{}, AsStarted: s.AsStarted, Run: s.Run}
 	maps.Copy(next.Snapshots, s.Snapshots)
@@ -56,8 +57,8 @@ func (s Stored) Under(ledger checkpoint.Ledger) Stored {
 	return next
 }
 
-// Refresh takes in a copy of the current revision, and reports whether that is news.
-// A renewed token is none: an idle agent leaves the disk alone.
+// Refresh stores a new copy of the current revision, and reports whether anything changed. run identifies the pod's
+// containers. A renewed token is no change, so that an idle agent does not write to disk.
 func (s *Stored) Refresh(fresh Copy, run string) (changed bool) {
 	old, have := s.Snapshots[s.Ledger.Current.Revision]
 	switch {
@@ -72,21 +73,22 @@ func (s *Stored) Refresh(fresh Copy, run string) (changed bool) {
 	return true
 }
 
+// StoredFile returns the file in dir that holds the checkpoint of the named DaemonSet.
 func StoredFile(dir statefile.Dir, name string) statefile.File[Stored] {
 	return statefile.File[Stored]{Dir: dir, Name: name + ".json", Version: 1}
 }
 
-// LastGood reads a DaemonSet's current checkpoint from a directory of them.
+// LastGood reads the copy of a DaemonSet's current revision from its checkpoint in dir.
 func LastGood(dir statefile.Dir, name string) (revision string, good Copy, found bool) {
-	kept, _ := StoredFile(dir, name).Read() // a damaged one is none
+	kept, _ := StoredFile(dir, name).Read() // a damaged file counts as missing
 	good, found = kept.Snapshots[kept.Ledger.Current.Revision]
 	return kept.Ledger.Current.Revision, good, found
 }
 
-// LastWorked reads the checkpoint of a leader's previous revision, if that has done work and the current one has not yet.
-// It finds none across an upgrade: a node that has not led since still has the old version as that.
+// LastWorked reads the copy of a leader-elected component's previous revision, if that has done work as the leader and the current one has
+// not yet. It finds none if their images differ: on a node that has not led since an upgrade, that would be the old version.
 func LastWorked(dir statefile.Dir, name string) (revision string, good Copy, found bool) {
-	kept, _ := StoredFile(dir, name).Read() // a damaged one is none
+	kept, _ := StoredFile(dir, name).Read() // a damaged file counts as missing
 	current, previous := kept.Ledger.Current, kept.Ledger.Previous
 	if current.Worked || !previous.Worked || !kept.sameImages(current, previous) {
 		return "", Copy{}, false
@@ -94,6 +96,7 @@ func LastWorked(dir statefile.Dir, name string) (revision string, good Copy, fou
 	return previous.Revision, kept.Snapshots[previous.Revision], true
 }
 
+// sameImages reports whether both revisions have a copy, and the copies use the same images.
 func (s Stored) sameImages(a, b checkpoint.Entry) bool {
 	first, second := s.Snapshots[a.Revision], s.Snapshots[b.Revision]
 	return first.Pod != nil && second.Pod != nil && slices.Equal(first.Images(), second.Images())

@@ -32,8 +32,8 @@ type File struct {
 	Data []byte      `json:"data,omitempty"`
 }
 
-// renderedBy names the kubelet plugin that writes a volume's files, if one does.
-func renderedBy(volume corev1.Volume) string {
+// kubeletPluginOf returns the name of the kubelet plugin that writes a volume's files, or "" for other kinds of volume.
+func kubeletPluginOf(volume corev1.Volume) string {
 	switch {
 	case volume.Secret != nil:
 		return "secret"
@@ -47,8 +47,8 @@ func renderedBy(volume corev1.Volume) string {
 	return ""
 }
 
-// kindOf is the field that defines a volume in a manifest.
-func kindOf(volume corev1.Volume) string {
+// volumeKind returns the field that defines the volume in a manifest, such as "nfs".
+func volumeKind(volume corev1.Volume) string {
 	var fields map[string]json.RawMessage
 	if encoded, err := json.Marshal(volume.VolumeSource); err != nil || json.Unmarshal(encoded, &fields) != nil || len(fields) == 0 {
 		return "of an unknown kind"
@@ -56,7 +56,7 @@ func kindOf(volume corev1.Volume) string {
 	return slices.Sorted(maps.Keys(fields))[0]
 }
 
-// usedVolumes leaves out those that no container names: the kubelet never sets them up.
+// usedVolumes returns the volumes that a container uses. The kubelet never sets up the others.
 func usedVolumes(pod *corev1.Pod) []corev1.Volume {
 	used := map[string]bool{}
 	for _, container := range containersOf(pod) {
@@ -70,16 +70,16 @@ func usedVolumes(pod *corev1.Pod) []corev1.Volume {
 	return slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(volume corev1.Volume) bool { return !used[volume.Name] })
 }
 
-// dataLink is the symlink that the kubelet points at each new version of a volume.
+// dataLink returns the path of the symlink that the kubelet points at each new version of a volume.
 func dataLink(kubeletRoot string, pod *corev1.Pod, volume corev1.Volume) string {
-	return filepath.Join(kubeletRoot, "pods", string(pod.UID), "volumes", "kubernetes.io~"+renderedBy(volume), volume.Name, "..data")
+	return filepath.Join(kubeletRoot, "pods", string(pod.UID), "volumes", "kubernetes.io~"+kubeletPluginOf(volume), volume.Name, "..data")
 }
 
-// Stamp is cheap, and changes when the kubelet updates a volume or restarts a container of pod.
+// Stamp returns a string that changes when the kubelet updates a volume or restarts a container of pod. It reads no content.
 func Stamp(pod *corev1.Pod, kubeletRoot string) string {
 	parts := []string{string(pod.UID)}
 	for _, volume := range pod.Spec.Volumes {
-		if renderedBy(volume) != "" {
+		if kubeletPluginOf(volume) != "" {
 			version, _ := os.Readlink(dataLink(kubeletRoot, pod, volume)) // missing is a state too
 			parts = append(parts, version)
 		}
@@ -90,14 +90,15 @@ func Stamp(pod *corev1.Pod, kubeletRoot string) string {
 	return strings.Join(parts, " ")
 }
 
+// copyVolumes reads the files of the pod's Secret, ConfigMap, projected and downward API volumes from the kubelet's directory.
 func copyVolumes(pod *corev1.Pod, kubeletRoot string) ([]Volume, error) {
 	var volumes []Volume
 	room := int64(maxSize)
 	for _, volume := range usedVolumes(pod) {
-		if renderedBy(volume) == "" {
+		if kubeletPluginOf(volume) == "" {
 			continue
 		}
-		files, err := readCurrent(dataLink(kubeletRoot, pod, volume), func(dir string) ([]File, error) { return readTree(dir, room) })
+		files, err := readCurrentVersion(dataLink(kubeletRoot, pod, volume), func(dir string) ([]File, error) { return readTree(dir, room) })
 		if err != nil {
 			return nil, fmt.Errorf("volume %q: %w", volume.Name, err)
 		}
@@ -109,8 +110,9 @@ func copyVolumes(pod *corev1.Pod, kubeletRoot string) ([]Volume, error) {
 	return volumes, nil
 }
 
-// readCurrent reads one whole version. The kubelet removes a version only after it has moved the link.
-func readCurrent(link string, read func(dir string) ([]File, error)) ([]File, error) {
+// readCurrentVersion calls read on the directory that link points at, and again if the link has moved meanwhile. The
+// result is consistent, since the kubelet removes a version only after it has moved the link.
+func readCurrentVersion(link string, read func(dir string) ([]File, error)) ([]File, error) {
 	for range 5 {
 		version, err := os.Readlink(link)
 		if err != nil {
@@ -124,6 +126,7 @@ func readCurrent(link string, read func(dir string) ([]File, error)) ([]File, er
 	return nil, errors.New("it keeps changing")
 }
 
+// readTree reads all files and directories below dir. It fails if the files hold more than room bytes.
 func readTree(dir string, room int64) ([]File, error) {
 	var files []File
 	tree := os.DirFS(dir)
@@ -142,7 +145,7 @@ func readTree(dir string, room int64) ([]File, error) {
 				return fmt.Errorf("%s is not a regular file", name)
 			}
 			if room -= info.Size(); room < 0 {
-				return tooLarge()
+				return tooLargeError()
 			}
 			file.Data, err = fs.ReadFile(tree, name)
 		}

@@ -22,9 +22,9 @@ const (
 	envFile  = "env.json"
 )
 
-// wrap makes a container's commands run under `bootlet internal with-env`. They are escaped,
-// so that the kubelet passes them on as written and they are expanded only once.
-func (s *Copy) wrap(container *corev1.Container, env cmdline.Env, details cri.Details) error {
+// wrapCommands makes a container's command, probes and hooks run under `bootlet internal with-env`, which reads env from a new volume.
+// The commands are escaped, so that the kubelet passes them on as written and they are expanded only once.
+func (c *Copy) wrapCommands(container *corev1.Container, env cmdline.Env, details cri.Details) error {
 	if err := checkSubPaths(container); err != nil {
 		return err
 	}
@@ -34,19 +34,19 @@ func (s *Copy) wrap(container *corev1.Container, env cmdline.Env, details cri.De
 		if fromImage < 0 || len(details.Args) == 0 {
 			return fmt.Errorf("the runtime does not show the command of container %q", container.Name)
 		}
-		container.Command = escaped(details.Args[:fromImage])
+		container.Command = escapeAll(details.Args[:fromImage])
 	}
-	container.Command, container.Args = withEnv(container.Command), escaped(container.Args)
+	container.Command, container.Args = withEnvCommand(container.Command), escapeAll(container.Args)
 	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 		if probe != nil && probe.Exec != nil {
-			probe.Exec.Command = withEnv(probe.Exec.Command)
+			probe.Exec.Command = withEnvCommand(probe.Exec.Command)
 		}
 	}
 	if hooks := container.Lifecycle; hooks != nil {
 		for _, hook := range []*corev1.LifecycleHandler{hooks.PostStart, hooks.PreStop} {
 			// The kubelet does not expand hooks, so here it is with-env that undoes the escape.
 			if hook != nil && hook.Exec != nil {
-				hook.Exec.Command = withEnv(hook.Exec.Command)
+				hook.Exec.Command = withEnvCommand(hook.Exec.Command)
 			}
 		}
 	}
@@ -55,23 +55,23 @@ func (s *Copy) wrap(container *corev1.Container, env cmdline.Env, details cri.De
 	if err != nil {
 		return err
 	}
-	volume := Volume{Name: s.freeVolumeName(fmt.Sprintf("bootlet-env-%d", len(s.Volumes))), Files: []File{
+	volume := Volume{Name: c.freeVolumeName(fmt.Sprintf("bootlet-env-%d", len(c.Volumes))), Files: []File{
 		{Path: ".", Mode: fs.ModeDir | 0o755, UID: details.UID, GID: details.GID},
 		{Path: envFile, Mode: 0o400, UID: details.UID, GID: details.GID, Data: content},
 	}}
-	s.Volumes = append(s.Volumes, volume)
+	c.Volumes = append(c.Volumes, volume)
 	container.VolumeMounts = append(container.VolumeMounts,
-		corev1.VolumeMount{Name: s.binVolume(), MountPath: binMount, ReadOnly: true},
+		corev1.VolumeMount{Name: c.ensureBinVolume(), MountPath: binMount, ReadOnly: true},
 		corev1.VolumeMount{Name: volume.Name, MountPath: envMount, ReadOnly: true})
 	return nil
 }
 
-// checkSubPaths refuses a subPathExpr that the kubelet could not resolve from the manifest alone.
+// checkSubPaths returns an error for a subPathExpr that the kubelet could not resolve from the manifest alone.
 func checkSubPaths(container *corev1.Container) error {
 	const unknown = "$("
 	public := map[string]string{}
 	for _, variable := range container.Env {
-		if isPrivate(variable) {
+		if isFromSecretOrConfigMap(variable) {
 			public[variable.Name] = unknown
 		} else {
 			public[variable.Name] = cmdline.Expand(variable.Value, public)
@@ -86,24 +86,25 @@ func checkSubPaths(container *corev1.Container) error {
 	return nil
 }
 
-// binVolume returns the name of the volume that holds bootlet, and adds it if the pod has none.
-func (s *Copy) binVolume() string {
-	for _, volume := range s.Pod.Spec.Volumes {
+// ensureBinVolume returns the name of the volume that holds bootlet, and adds it if the pod has none.
+func (c *Copy) ensureBinVolume() string {
+	for _, volume := range c.Pod.Spec.Volumes {
 		if volume.HostPath != nil && volume.HostPath.Path == nodestate.BinDir {
 			return volume.Name
 		}
 	}
-	name := s.freeVolumeName("bootlet-bin")
-	s.Pod.Spec.Volumes = append(s.Pod.Spec.Volumes, hostDirectory(name, nodestate.BinDir))
+	name := c.freeVolumeName("bootlet-bin")
+	c.Pod.Spec.Volumes = append(c.Pod.Spec.Volumes, hostDirectory(name, nodestate.BinDir))
 	return name
 }
 
-func withEnv(command []string) []string {
+// withEnvCommand returns the command line that runs command under `bootlet internal with-env`.
+func withEnvCommand(command []string) []string {
 	prefix := []string{path.Join(binMount, path.Base(nodestate.Binary)), "internal", "with-env", path.Join(envMount, envFile), "--"}
-	return slices.Concat(prefix, escaped(command))
+	return slices.Concat(prefix, escapeAll(command))
 }
 
-func escaped(args []string) []string {
+func escapeAll(args []string) []string {
 	var out []string
 	for _, arg := range args {
 		out = append(out, cmdline.Escape(arg))

@@ -18,6 +18,7 @@ const (
 	evictionPercent = 15
 )
 
+// checkDisk checks that the node's directories are writable and have enough free space, and that programs can run there.
 func (in *inspection) checkDisk(_ context.Context, f *findings) {
 	type need struct {
 		dir  string
@@ -39,18 +40,21 @@ func (in *inspection) checkDisk(_ context.Context, f *findings) {
 			f.fail(fmt.Sprintf("%s cannot be used: %v", n.dir, err), "make it a directory that root can write to")
 		case v.ReadOnly:
 			f.fail(n.dir+" is on a read-only filesystem", "remount it with rw, or mount a writable one there")
-		case v.Free < n.room && !in.own:
-			f.fail(fmt.Sprintf("%s has %s free, and needs %s", n.dir, ui.Size(v.Free), ui.Size(n.room)), "free some space, or mount a larger disk there")
+		case v.Free < n.room && !in.ownCluster:
+			f.fail(fmt.Sprintf("%s has %s free, and needs %s", n.dir, ui.Size(v.Free), ui.Size(n.room)),
+				"free some space, or mount a larger disk there")
 		}
 	}
 	// StateDir may be noexec: the kubelet then runs from its copy in InstallDir.
 	if volumes[nodestate.InstallDir].NoExec {
-		f.fail(nodestate.InstallDir+" is on a noexec filesystem, and bootlet and the kubelet run from it", "remount it with exec, or mount another filesystem there")
+		f.fail(nodestate.InstallDir+" is on a noexec filesystem, and bootlet and the kubelet run from it",
+			"remount it with exec, or mount another filesystem there")
 	}
 	pods := volumes[nodestate.KubeletRoot]
 	if pods.Free < pods.Size/100*evictionPercent {
-		f.warn(fmt.Sprintf("%s has %s of %s free: under %d%% the kubelet may evict pods", nodestate.KubeletRoot, ui.Size(pods.Free), ui.Size(pods.Size), evictionPercent),
+		f.warn(fmt.Sprintf("%s has %s of %s free: under %d%% the kubelet may evict pods",
+			nodestate.KubeletRoot, ui.Size(pods.Free), ui.Size(pods.Size), evictionPercent),
 			"free some space, or lower kubelet.config.evictionHard")
 	}
-	f.otherwise(ui.Size(pods.Free) + " free for " + nodestate.KubeletRoot)
+	f.okIfEmpty(ui.Size(pods.Free) + " free for " + nodestate.KubeletRoot)
 }

@@ -100,7 +100,8 @@ func (h *fakeHost) route(to, device string) {
 
 // listen takes an address as /proc/net/tcp spells it.
 func (h *fakeHost) listen(address string) {
-	h.write("/proc/net/tcp", h.read("/proc/net/tcp")+"0: "+address+" 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 77 1 0 100 0 0 10 0\n")
+	socket := "0: " + address + " 00000000:0000 0A 00000000:00000000 00:00000000 00000000 0 0 77 1 0 100 0 0 10 0\n"
+	h.write("/proc/net/tcp", h.readFile("/proc/net/tcp")+socket)
 }
 
 // newCA is valid for a year, from so long after the host's now.
@@ -126,7 +127,7 @@ func (h *fakeHost) report() Report {
 		h.t.Cleanup(server.Stop)
 	}
 	h.cluster.Default(h.found)
-	return h.run(h.t.Context(), h.cluster, h.role, h.ca)
+	return h.runChecks(h.t.Context(), h.cluster, h.role, h.ca)
 }
 
 type fakeRuntime struct {
@@ -143,7 +144,9 @@ func (r *fakeRuntime) Status(context.Context, *runtimeapi.StatusRequest) (*runti
 	return &runtimeapi.StatusResponse{Info: map[string]string{"config": r.config}}, nil
 }
 
-func (r *fakeRuntime) RuntimeConfig(ctx context.Context, request *runtimeapi.RuntimeConfigRequest) (*runtimeapi.RuntimeConfigResponse, error) {
+func (r *fakeRuntime) RuntimeConfig(
+	ctx context.Context, request *runtimeapi.RuntimeConfigRequest,
+) (*runtimeapi.RuntimeConfigResponse, error) {
 	if r.driver == nil {
 		return r.UnimplementedRuntimeServiceServer.RuntimeConfig(ctx, request)
 	}

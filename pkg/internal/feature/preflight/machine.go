@@ -15,7 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
-// machine is all that the checks can see of a host.
+// machine is the checks' access to the host. Tests replace its functions.
 type machine struct {
 	nodestate.Node
 	getenv      func(name string) string
@@ -37,13 +37,15 @@ func newMachine(node nodestate.Node) machine {
 
 func (m machine) exists(path string) bool { return fsutil.Reachable(m.Path(path)) }
 
-func (m machine) read(path string) string {
-	content, _ := os.ReadFile(m.Path(path)) // what cannot be read says nothing
+// readFile returns a file's content, or "" if it cannot be read.
+func (m machine) readFile(path string) string {
+	content, _ := os.ReadFile(m.Path(path))
 	return string(content)
 }
 
-func (m machine) list(dir string) []string {
-	entries, _ := os.ReadDir(m.Path(dir)) // as in read
+// listDir returns the names in a directory, or none if it cannot be read.
+func (m machine) listDir(dir string) []string {
+	entries, _ := os.ReadDir(m.Path(dir))
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()

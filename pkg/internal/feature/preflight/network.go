@@ -16,15 +16,17 @@ import (
 // lookupTimeout is short because a slow resolver proves nothing, and is not worth a wait.
 const lookupTimeout = 200 * time.Millisecond
 
+// checkNetwork checks the node's addresses, the host's routes and the endpoint's name.
 func (in *inspection) checkNetwork(ctx context.Context, f *findings) {
 	in.checkAddresses(f)
 	in.checkRoutes(f)
 	in.checkEndpoint(ctx, f)
 	network := in.cluster.Network
-	f.otherwise(fmt.Sprintf("node %s; pods %s; Services %s",
+	f.okIfEmpty(fmt.Sprintf("node %s; pods %s; Services %s",
 		strings.Join(in.cluster.Node.Addresses, ", "), strings.Join(network.PodCIDRs, ", "), strings.Join(network.ServiceCIDRs, ", ")))
 }
 
+// checkAddresses fails for each node address that no interface has.
 func (in *inspection) checkAddresses(f *findings) {
 	held, err := in.addresses()
 	if err != nil {
@@ -40,6 +42,7 @@ func (in *inspection) checkAddresses(f *findings) {
 	}
 }
 
+// checkRoutes checks that a route covers the Service ranges, and that no route conflicts with the pod or Service ranges.
 func (in *inspection) checkRoutes(f *findings) {
 	routes, err := in.routes()
 	if err != nil {
@@ -49,24 +52,24 @@ func (in *inspection) checkRoutes(f *findings) {
 	services := parsePrefixes(in.cluster.Network.ServiceCIDRs)
 	for _, cidr := range services {
 		// Without a route, a connection fails before kube-proxy's rules can see it.
-		if !slices.ContainsFunc(routes, func(r linux.Route) bool { return covers(r, cidr) }) {
+		if !slices.ContainsFunc(routes, func(r linux.Route) bool { return routeCovers(r, cidr) }) {
 			f.warn(fmt.Sprintf("no default route covers %s: pods reach Services, but the host and host-network pods do not", cidr),
 				fmt.Sprintf("add any route for it, such as: ip route add %s dev <the node's interface>", cidr))
 		}
 	}
-	if in.own {
+	if in.ownCluster {
 		return
 	}
 	// A route that is wider than a range, such as a VPN's 10.0.0.0/8, loses to the cluster's own.
 	for _, r := range routes {
 		for _, cidr := range parsePrefixes(in.cluster.Network.PodCIDRs) {
-			if within(r, cidr) || cidr.Contains(r.Via) {
+			if routeIsWithin(r, cidr) || cidr.Contains(r.Via) {
 				f.fail(fmt.Sprintf("the pod range %s is in use by the route %s", cidr, describeRoute(r)),
 					"choose other network.podCIDRs; if an old cluster left the interface, delete it with ip link delete "+r.Device)
 			}
 		}
 		for _, cidr := range services {
-			if (within(r, cidr) && r.To != cidr) || cidr.Contains(r.Via) {
+			if (routeIsWithin(r, cidr) && r.To != cidr) || cidr.Contains(r.Via) {
 				f.warn(fmt.Sprintf("the Service range %s overlaps the route %s: a Service may hide a host there", cidr, describeRoute(r)),
 					"choose other network.serviceCIDRs")
 			}
@@ -74,10 +77,11 @@ func (in *inspection) checkRoutes(f *findings) {
 	}
 }
 
-func covers(r linux.Route, cidr netip.Prefix) bool {
+func routeCovers(r linux.Route, cidr netip.Prefix) bool {
 	return r.To.Bits() <= cidr.Bits() && r.To.Overlaps(cidr)
 }
-func within(r linux.Route, cidr netip.Prefix) bool {
+
+func routeIsWithin(r linux.Route, cidr netip.Prefix) bool {
 	return r.To.Bits() >= cidr.Bits() && r.To.Overlaps(cidr)
 }
 
@@ -88,6 +92,7 @@ func describeRoute(r linux.Route) string {
 	return fmt.Sprintf("%s dev %s", r.To, r.Device)
 }
 
+// checkEndpoint warns if DNS says that the endpoint's host name does not exist.
 func (in *inspection) checkEndpoint(ctx context.Context, f *findings) {
 	name, _, err := net.SplitHostPort(in.cluster.Endpoint)
 	if err != nil {

@@ -1,4 +1,5 @@
-// Package preflight finds out whether a host can run a cluster, and changes nothing.
+// Package checks whether a host can run a node, and detects the host properties that the node's settings depend on. It
+// changes nothing. To add a check, write a method of inspection and list it in runChecks.
 package preflight
 
 import (
@@ -23,38 +24,40 @@ const (
 	Returning
 )
 
-// Run checks this host for a defaulted cluster. ca is the PEM of the cluster's CA, or nil.
-// A host that already has that CA holds this cluster's own work, which is no leftover.
+// Run runs all checks on this host for a defaulted cluster. ca is the PEM of the cluster's CA, or nil. If the host already
+// has that CA, its files and ports are this cluster's own, and are not reported as leftovers.
 func Run(ctx context.Context, node nodestate.Node, cluster config.Cluster, role Role, ca []byte) Report {
-	return newMachine(node).run(ctx, cluster, role, ca)
+	return newMachine(node).runChecks(ctx, cluster, role, ca)
 }
 
-// inspection is one run. Checks run side by side, and each fact has one check that sets it.
+// inspection holds the state of one preflight run. Checks run in parallel, so each field of info is set by only one check.
 type inspection struct {
 	machine
 	cluster config.Cluster
 	role    Role
-	kubelet kubeletChoices
+	kubelet kubeletSettings
 	ca      []byte
-	// own says that the host is already a node of this cluster, finished or not.
-	own   bool
-	facts Facts
+	// ownCluster says that the host is already a node of this cluster, whether or not its setup has finished.
+	ownCluster bool
+	info       Facts
 }
 
-// kubeletChoices are the settings of the user's kubelet config that depend on the host.
-type kubeletChoices struct {
+// kubeletSettings are the settings of the user's kubelet config that depend on the host.
+type kubeletSettings struct {
 	FailSwapOn   bool    `json:"failSwapOn"`
 	FailCgroupV1 bool    `json:"failCgroupV1"`
 	ResolvConf   *string `json:"resolvConf"`
 }
 
-func (m machine) run(ctx context.Context, cluster config.Cluster, role Role, ca []byte) Report {
-	in := &inspection{machine: m, cluster: cluster, role: role, ca: ca, own: pki.SameCertificate(ca, []byte(m.read(nodestate.CAFile)))}
+// runChecks runs all checks in parallel, and reports their findings in the order of the list.
+func (m machine) runChecks(ctx context.Context, cluster config.Cluster, role Role, ca []byte) Report {
+	in := &inspection{machine: m, cluster: cluster, role: role, ca: ca}
+	in.ownCluster = pki.SameCertificate(ca, []byte(m.readFile(nodestate.CAFile)))
 	if role == Returning {
-		in.role, in.own = ControlPlane, true
+		in.role, in.ownCluster = ControlPlane, true
 	}
 	_ = json.Unmarshal(cluster.Kubelet.Config, &in.kubelet) // checkConfig reports a bad one
-	in.facts.Proxy = m.proxyVariables()
+	in.info.Proxy = m.proxyVariables()
 	checks := []struct {
 		name string
 		run  func(context.Context, *findings)
@@ -84,7 +87,7 @@ func (m machine) run(ctx context.Context, cluster config.Cluster, role Role, ca 
 		})
 	}
 	running.Wait()
-	return Report{Facts: in.facts, Findings: slices.Concat(results...)}
+	return Report{Facts: in.info, Findings: slices.Concat(results...)}
 }
 
 func (in *inspection) runsEtcd() bool {

@@ -19,7 +19,8 @@ import (
 )
 
 func containerd1(options, cni string) *fakeRuntime {
-	return &fakeRuntime{config: `{"containerd":{"defaultRuntimeName":"runc","runtimes":{"runc":{"options":` + options + `}}},"cni":` + cni + `}`}
+	containerd := `{"defaultRuntimeName":"runc","runtimes":{"runc":{"options":` + options + `}}}`
+	return &fakeRuntime{config: `{"containerd":` + containerd + `,"cni":` + cni + `}`}
 }
 
 func usedHost(h *fakeHost) {
@@ -43,11 +44,13 @@ func TestHostsThatSimplyWork(t *testing.T) {
 		"own static pod":  {host: func(h *fakeHost) { h.write(nodestate.StaticPodDir+"/kube-vip.yaml", "") }},
 		"own cluster": {host: func(h *fakeHost) {
 			usedHost(h)
-			h.ca = []byte(strings.ReplaceAll(h.read(nodestate.CAFile), "\n", "\r\n"))
+			h.ca = []byte(strings.ReplaceAll(h.readFile(nodestate.CAFile), "\n", "\r\n"))
 		}},
 		"port on another address": {host: func(h *fakeHost) { h.listen("0A0200C0:2808") }},
 		"external etcd on this host": {host: func(h *fakeHost) {
-			h.cluster.Etcd.External = &config.ExternalEtcd{Endpoints: []string{"https://192.0.2.10:2379"}, CAFile: "/ca", CertFile: "/crt", KeyFile: "/key"}
+			h.cluster.Etcd.External = &config.ExternalEtcd{
+				Endpoints: []string{"https://192.0.2.10:2379"}, CAFile: "/ca", CertFile: "/crt", KeyFile: "/key",
+			}
 			h.listen("00000000:094B")
 			h.write(nodestate.EtcdDataDir+"/member/snap/db", "")
 		}},
@@ -146,9 +149,11 @@ func TestFindings(t *testing.T) {
 			"which cgroup driver":                      func(h *fakeHost) { h.runtimes[containerdSocket].driver = nil },
 			"called localhost":                         func(h *fakeHost) { h.found.Name = "localhost.localdomain" },
 			"does not resolve":                         func(h *fakeHost) { h.cluster.Endpoint = "api.example.test" },
-			"may evict pods":                           func(h *fakeHost) { h.volumes[nodestate.KubeletRoot] = fsutil.Volume{Free: 5 << 30, Size: 100 << 30} },
-			"87-podman.conflist":                       func(h *fakeHost) { h.write(nodestate.CNIConfDir+"/87-podman.conflist", "") },
-			"976.6 MiB leaves little":                  func(h *fakeHost) { h.write("/proc/meminfo", "MemTotal: 1000000 kB\n") },
+			"may evict pods": func(h *fakeHost) {
+				h.volumes[nodestate.KubeletRoot] = fsutil.Volume{Free: 5 << 30, Size: 100 << 30}
+			},
+			"87-podman.conflist":      func(h *fakeHost) { h.write(nodestate.CNIConfDir+"/87-podman.conflist", "") },
+			"976.6 MiB leaves little": func(h *fakeHost) { h.write("/proc/meminfo", "MemTotal: 1000000 kB\n") },
 			"iptables is not installed": func(h *fakeHost) {
 				h.findProgram = func(name string) (string, error) {
 					if name == "iptables" {
@@ -164,8 +169,9 @@ func TestFindings(t *testing.T) {
 				h := newHost(t)
 				spoil(h)
 				report := h.report()
-				if got := slices.Concat(report.at(Failure), report.at(Warning)); len(got) != 1 || len(report.at(level)) != 1 || !strings.Contains(got[0], want) {
-					t.Errorf("want just that %s; got failures %q and warnings %q", level, report.at(Failure), report.at(Warning))
+				got := slices.Concat(report.findingsAt(Failure), report.findingsAt(Warning))
+				if len(got) != 1 || len(report.findingsAt(level)) != 1 || !strings.Contains(got[0], want) {
+					t.Errorf("want just that %s; got failures %q and warnings %q", level, report.findingsAt(Failure), report.findingsAt(Warning))
 				}
 			})
 		}

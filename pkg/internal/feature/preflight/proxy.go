@@ -14,10 +14,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
+// proxySetting returns a proxy variable from the environment, by its upper-case or lower-case name.
 func (m machine) proxySetting(name string) string {
 	return cmp.Or(m.getenv(name), m.getenv(strings.ToLower(name)))
 }
 
+// proxyVariables returns the proxy variables that are set, as NAME=value.
 func (m machine) proxyVariables() []string {
 	var variables []string
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
@@ -28,13 +30,13 @@ func (m machine) proxyVariables() []string {
 	return variables
 }
 
-// checkProxy never shows a proxy's URL, which may hold a password.
+// checkProxy warns if kubectl would reach the API server through a proxy. It never shows the proxy's URL, which may hold a password.
 func (in *inspection) checkProxy(_ context.Context, f *findings) {
 	settings := httpproxy.Config{
 		HTTPProxy: in.proxySetting("HTTP_PROXY"), HTTPSProxy: in.proxySetting("HTTPS_PROXY"), NoProxy: in.proxySetting("NO_PROXY"),
 	}
 	if settings.HTTPProxy == "" && settings.HTTPSProxy == "" {
-		f.otherwise("none")
+		f.okIfEmpty("none")
 		return
 	}
 	if api, err := url.Parse(in.cluster.APIServerURL()); err == nil {
@@ -42,7 +44,7 @@ func (in *inspection) checkProxy(_ context.Context, f *findings) {
 			f.warn("kubectl in this shell would reach "+api.Host+" through the proxy", "add "+api.Hostname()+" to NO_PROXY")
 		}
 	}
-	f.otherwise("used for downloads only")
+	f.okIfEmpty("used for downloads only")
 }
 
 // checkRuntimeProxy warns if this shell has an HTTPS proxy, and the runtime's process has none.

@@ -14,7 +14,7 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Facts are what a node's settings take from its host.
+// Facts holds the detected properties of a host that the node's settings depend on.
 type Facts struct {
 	// RuntimeSocket is a path.
 	RuntimeSocket string `json:"runtimeSocket"`
@@ -23,7 +23,7 @@ type Facts struct {
 	CgroupV1     bool   `json:"cgroupV1"`
 	// ResolvConf is the file that lists resolvers which pods can reach.
 	ResolvConf string `json:"resolvConf"`
-	// NoUpstream says that ResolvConf lists none, so that CoreDNS has nobody to ask.
+	// NoUpstream says that ResolvConf lists none, so that CoreDNS has no upstream server.
 	NoUpstream bool `json:"noUpstream"`
 	// CNIBinDir is where the runtime looks for CNI plugins.
 	CNIBinDir string `json:"cniBinDir"`
@@ -41,7 +41,7 @@ const (
 	Failure Level = "failure"
 )
 
-// Finding is one thing that a check saw.
+// Finding is one result of a check.
 type Finding struct {
 	Check   string `json:"check"`
 	Level   Level  `json:"level"`
@@ -56,9 +56,9 @@ func (f Finding) String() string {
 	return f.Check + ": " + f.Message + "\n  " + f.Fix
 }
 
-// Err holds every failure with its fix, or is nil.
+// Err returns an error that lists every failure with its fix, or nil if there is none.
 func (r Report) Err() error {
-	failures := r.at(Failure)
+	failures := r.findingsAt(Failure)
 	if len(failures) == 0 {
 		return nil
 	}
@@ -66,9 +66,10 @@ func (r Report) Err() error {
 }
 
 // Warnings lists what may cause trouble later, each with its fix.
-func (r Report) Warnings() []string { return r.at(Warning) }
+func (r Report) Warnings() []string { return r.findingsAt(Warning) }
 
-func (r Report) at(level Level) []string {
+// findingsAt returns the text of each finding of that level.
+func (r Report) findingsAt(level Level) []string {
 	var texts []string
 	for _, finding := range r.Findings {
 		if finding.Level == level {
@@ -92,7 +93,7 @@ func (r Report) WriteText(out io.Writer) error {
 	return err
 }
 
-// findings collects what one check sees.
+// findings collects the results of one check, without duplicates.
 type findings struct {
 	check string
 	list  []Finding
@@ -107,8 +108,8 @@ func (f *findings) add(level Level, message, fix string) {
 func (f *findings) warn(message, fix string) { f.add(Warning, message, fix) }
 func (f *findings) fail(message, fix string) { f.add(Failure, message, fix) }
 
-// otherwise says what is well, if the check has found nothing else.
-func (f *findings) otherwise(message string) {
+// okIfEmpty adds an OK finding with that message, if the check has found no problem.
+func (f *findings) okIfEmpty(message string) {
 	if len(f.list) == 0 {
 		f.add(OK, message, "")
 	}

@@ -10,37 +10,39 @@ import (
 
 const hostResolvConf = "/etc/resolv.conf"
 
-// resolverFiles are the host's own, then those in which local caches keep their upstreams.
+// resolverFiles returns the host's resolv.conf, then the files in which local DNS caches list their upstream servers.
 func resolverFiles() []string {
 	return []string{hostResolvConf, "/run/systemd/resolve/resolv.conf", "/run/NetworkManager/no-stub-resolv.conf", "/run/dnsmasq/resolv.conf"}
 }
 
-// checkResolver looks for resolvers that are not on loopback, which in a pod is the pod itself.
+// checkResolver chooses the resolv.conf for pods: the first that lists no server on loopback, which in a pod is the pod itself.
 func (in *inspection) checkResolver(_ context.Context, f *findings) {
 	files := resolverFiles()
 	if chosen := in.kubelet.ResolvConf; chosen != nil {
 		if *chosen == "" {
-			in.facts.NoUpstream = true
-			f.otherwise("none, as kubelet.config.resolvConf asks")
+			in.info.NoUpstream = true
+			f.okIfEmpty("none, as kubelet.config.resolvConf asks")
 			return
 		}
-		if files = []string{*chosen}; !in.exists(*chosen) {
+		files = []string{*chosen}
+		if !in.exists(*chosen) {
 			f.fail("kubelet.config.resolvConf names "+*chosen+", which does not exist", "create the file, or remove that setting")
 			return
 		}
 	}
 	for _, file := range files {
-		if servers := nameservers(in.read(file)); len(servers) > 0 && !slices.ContainsFunc(servers, isLocal) {
-			in.facts.ResolvConf = file
-			f.otherwise(strings.Join(servers, ", ") + " from " + file)
+		if servers := nameservers(in.readFile(file)); len(servers) > 0 && !slices.ContainsFunc(servers, isLoopbackResolver) {
+			in.info.ResolvConf = file
+			f.okIfEmpty(strings.Join(servers, ", ") + " from " + file)
 			return
 		}
 	}
-	// With a file that is missing, the kubelet starts no pod at all.
-	if in.facts.ResolvConf = files[0]; !in.exists(files[0]) {
-		in.facts.ResolvConf = os.DevNull
+	in.info.ResolvConf = files[0]
+	// If its resolv.conf is missing, the kubelet starts no pod at all.
+	if !in.exists(files[0]) {
+		in.info.ResolvConf = os.DevNull
 	}
-	in.facts.NoUpstream = true
+	in.info.NoUpstream = true
 	f.warn(files[0]+" lists no resolver, or one on loopback, where pods cannot reach it: CoreDNS will answer only for the cluster",
 		"list reachable resolvers in a file, and name it in kubelet.config.resolvConf")
 }
@@ -55,7 +57,7 @@ func nameservers(resolvConf string) []string {
 	return servers
 }
 
-func isLocal(server string) bool {
+func isLoopbackResolver(server string) bool {
 	address, _ := netip.ParseAddr(server)
 	return address.IsLoopback() || address.IsUnspecified()
 }

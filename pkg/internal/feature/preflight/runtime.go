@@ -22,35 +22,39 @@ import (
 
 const runtimeTimeout = 10 * time.Second
 
-// checkRuntime takes the first socket that serves CRI. On a Docker host, containerd's may well not.
+// checkRuntime finds the container runtime and checks it. It uses the first socket that serves CRI, which on a
+// Docker host is often not containerd's.
 func (in *inspection) checkRuntime(ctx context.Context, f *findings) {
-	in.facts.CNIBinDir = nodestate.CNIBinDir
+	in.info.CNIBinDir = nodestate.CNIBinDir
 	refused := findings{check: f.check}
 	for _, socket := range in.runtimeSockets() {
 		err := in.inspectRuntime(ctx, f, socket)
 		if err == nil {
 			return
 		}
-		refused.fail(explainRuntime(socket, err))
+		refused.fail(explainRuntimeError(socket, err))
 	}
-	if f.list = refused.list; len(f.list) == 0 {
+	f.list = refused.list
+	if len(f.list) == 0 {
 		f.fail("no container runtime listens at "+strings.Join(host.RuntimeSockets(), ", "),
 			"install and start containerd, or name another runtime's socket in node.runtimeSocket")
 	}
 }
 
+// runtimeSockets returns the sockets to try: the configured one, the one that the node already uses, or else the usual ones that exist.
 func (in *inspection) runtimeSockets() []string {
 	if socket := in.cluster.Node.RuntimeSocket; socket != "" {
 		return []string{socket}
 	}
 	// A node stays with its runtime, whatever has been installed since.
-	if settings, err := in.Settings(); err == nil && in.own && settings.RuntimeSocket != "" {
+	if settings, err := in.Settings(); err == nil && in.ownCluster && settings.RuntimeSocket != "" {
 		return []string{settings.RuntimeSocket}
 	}
 	return slices.DeleteFunc(host.RuntimeSockets(), func(socket string) bool { return !in.exists(socket) })
 }
 
-func explainRuntime(socket string, err error) (problem, fix string) {
+// explainRuntimeError turns the failure to use a runtime's socket into a finding's message and fix.
+func explainRuntimeError(socket string, err error) (problem, fix string) {
 	switch answer := status.Convert(err); {
 	case answer.Code() == codes.Unimplemented:
 		return socket + " answers, but does not serve CRI v1",
@@ -64,7 +68,8 @@ func explainRuntime(socket string, err error) (problem, fix string) {
 	}
 }
 
-// inspectRuntime returns an error, and records nothing, if socket does not serve CRI.
+// inspectRuntime checks the runtime at socket, and records its socket, cgroup driver and CNI directory. If the
+// socket does not serve CRI, it returns an error and records nothing.
 func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket string) error {
 	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
 	defer cancel()
@@ -89,11 +94,11 @@ func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket st
 	name := version.GetRuntimeName()
 	var settings runtimeSettings
 	_ = json.Unmarshal([]byte(state.GetInfo()["config"]), &settings) // only containerd reports its config
-	in.facts.RuntimeSocket = socket
-	in.facts.CNIBinDir = settings.cniBinDir()
-	in.facts.CgroupDriver = cgroupDriver(ctx, client, settings)
-	if in.facts.CgroupDriver == "" {
-		in.facts.CgroupDriver = systemdDriver
+	in.info.RuntimeSocket = socket
+	in.info.CNIBinDir = settings.cniBinDir()
+	in.info.CgroupDriver = cgroupDriver(ctx, client, settings)
+	if in.info.CgroupDriver == "" {
+		in.info.CgroupDriver = systemdDriver
 		f.warn(name+" does not say which cgroup driver it uses, so the kubelet will use systemd", "set the runtime's cgroup driver to systemd")
 	}
 	for _, condition := range state.GetStatus().GetConditions() {
@@ -102,29 +107,33 @@ func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket st
 		}
 	}
 	if name == "containerd" && !pinsImages(version.GetRuntimeVersion()) {
-		f.warn("containerd "+version.GetRuntimeVersion()+" does not pin images: if the disk fills, the kubelet may delete those that checkpoints need",
+		f.warn("containerd "+version.GetRuntimeVersion()+
+			" does not pin images: if the disk fills, the kubelet may delete those that checkpoints need",
 			"keep a registry in reach, or upgrade containerd")
 	}
 	in.checkCNIDirs(f, name, settings)
 	in.checkRuntimeProxy(f, name, pid)
 	in.checkPods(ctx, f, client)
-	f.otherwise(fmt.Sprintf("%s %s at %s, cgroup driver %s", name, version.GetRuntimeVersion(), socket, in.facts.CgroupDriver))
+	f.okIfEmpty(fmt.Sprintf("%s %s at %s, cgroup driver %s", name, version.GetRuntimeVersion(), socket, in.info.CgroupDriver))
 	return nil
 }
 
-// pinsImages holds from the first releases after November 2023, when containerd came to heed the label.
+// pinsImages reports whether that containerd version honors the label that pins an image: 1.6.26, 1.7.11 and
+// later ones do. A version that cannot be parsed is assumed to.
 func pinsImages(containerd string) bool {
 	version, err := utilversion.ParseGeneric(containerd)
 	return err != nil || version.AtLeast(utilversion.MustParse("1.7.11")) || version.Minor() == 6 && version.Patch() >= 26
 }
 
+// checkPods warns if the runtime already runs pods that are not this cluster's.
 func (in *inspection) checkPods(ctx context.Context, f *findings, client *cri.Client) {
-	if in.own {
+	if in.ownCluster {
 		return
 	}
 	ready := &runtimeapi.PodSandboxStateValue{State: runtimeapi.PodSandboxState_SANDBOX_READY}
 	pods, _ := client.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{Filter: &runtimeapi.PodSandboxFilter{State: ready}})
 	if count := len(pods.GetItems()); count > 0 {
-		f.warn(fmt.Sprintf("the runtime already runs pods (%d), which a new kubelet stops", count), "if they are an old cluster's, run bootlet reset")
+		f.warn(fmt.Sprintf("the runtime already runs pods (%d), which a new kubelet stops", count),
+			"if they are an old cluster's, run bootlet reset")
 	}
 }

@@ -33,7 +33,8 @@ type runtimeSettings struct {
 	}
 }
 
-// cgroupDriver is empty if the runtime does not tell. containerd has RuntimeConfig from 2.0 on.
+// cgroupDriver returns the runtime's cgroup driver, or "" if it does not report one. containerd serves
+// RuntimeConfig only from 2.0 on, so for older ones the driver comes from their config.
 func cgroupDriver(ctx context.Context, client *cri.Client, settings runtimeSettings) string {
 	if reply, err := client.Runtime.RuntimeConfig(ctx, &runtimeapi.RuntimeConfigRequest{}); err == nil && reply.GetLinux() != nil {
 		if reply.GetLinux().GetCgroupDriver() == runtimeapi.CgroupDriver_SYSTEMD {
@@ -51,7 +52,7 @@ func cgroupDriver(ctx context.Context, client *cri.Client, settings runtimeSetti
 	}
 }
 
-// cniBinDir follows the runtime: Debian's containerd looks only in /usr/lib/cni.
+// cniBinDir returns the directory in which the runtime looks for CNI plugins. Debian's containerd looks only in /usr/lib/cni.
 func (s runtimeSettings) cniBinDir() string {
 	if len(s.CNI.BinDirs) == 0 || slices.Contains(s.CNI.BinDirs, nodestate.CNIBinDir) {
 		return cmp.Or(s.CNI.BinDir, nodestate.CNIBinDir)
@@ -59,6 +60,7 @@ func (s runtimeSettings) cniBinDir() string {
 	return s.CNI.BinDirs[0]
 }
 
+// checkCNIDirs checks that the runtime reads bootlet's CNI config, and that the CNI plugins can be installed and run.
 func (in *inspection) checkCNIDirs(f *findings, runtime string, settings runtimeSettings) {
 	if in.cluster.PodNetwork.Disabled {
 		return

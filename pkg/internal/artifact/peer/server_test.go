@@ -82,7 +82,7 @@ func TestRequests(t *testing.T) {
 	}
 }
 
-func TestADamagedKubeletIsNotOffered(t *testing.T) {
+func TestADamagedKubeletIsNotServed(t *testing.T) {
 	c := newCluster(t)
 	n := c.addNode()
 	sha := n.prove(t)
@@ -104,20 +104,20 @@ func TestTransfersAreBounded(t *testing.T) {
 	n := c.addNode()
 	path := kubeletsPath + n.prove(t)
 	for range maxTransfers {
-		n.transfers <- struct{}{}
+		n.transferSlots <- struct{}{}
 	}
 	for method, want := range map[string]int{http.MethodGet: 503, http.MethodHead: 200} {
 		if status, _ := c.request(method, path, ""); status != want {
-			t.Errorf("%s with every turn taken: %d", method, status)
+			t.Errorf("%s with every slot taken: %d", method, status)
 		}
 	}
-	<-n.transfers
+	<-n.transferSlots
 	if status, _ := c.request(http.MethodGet, path, ""); status != 200 {
-		t.Errorf("with a turn free: %d", status)
+		t.Errorf("with a slot free: %d", status)
 	}
 	select {
-	case n.transfers <- struct{}{}:
+	case n.transferSlots <- struct{}{}:
 	case <-time.After(time.Minute):
-		t.Error("a finished transfer keeps its turn")
+		t.Error("a finished transfer keeps its slot")
 	}
 }

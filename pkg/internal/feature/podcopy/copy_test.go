@@ -60,7 +60,8 @@ func TestContainerGetsTheSameEnvironmentAndCommand(t *testing.T) {
 	// First the kubelet resolves the manifest, on a node whose address has changed. Then with-env runs.
 	given := map[string]string{}
 	for _, variable := range container.Env {
-		if given[variable.Name] = cmdline.Expand(variable.Value, given); variable.ValueFrom != nil {
+		given[variable.Name] = cmdline.Expand(variable.Value, given)
+		if variable.ValueFrom != nil {
 			given[variable.Name] = map[string]string{"status.hostIP": "192.0.2.2"}[variable.ValueFrom.FieldRef.FieldPath]
 		}
 	}
@@ -83,7 +84,10 @@ func TestContainerGetsTheSameEnvironmentAndCommand(t *testing.T) {
 			"PASSWORD": password, "HOST": "192.0.2.2", "POD": "agent-abcde", "URL": url,
 		}},
 		{container.Command[:5], []string{"/.bootlet/bin/bootlet", "internal", "with-env", "/.bootlet/env/env.json", "--"}},
-		{run(slices.Concat(container.Command, container.Args)), []string{"/entrypoint", "$$", "--url=" + url, "--pod=agent-abcde", "--literal=$(URL)"}},
+		{
+			run(slices.Concat(container.Command, container.Args)),
+			[]string{"/entrypoint", "$$", "--url=" + url, "--pod=agent-abcde", "--literal=$(URL)"},
+		},
 		{run(container.LivenessProbe.Exec.Command), []string{"check", "fast"}},
 		{pod.Spec.InitContainers[0].Command, []string(nil)},
 	} {
@@ -105,7 +109,8 @@ func TestDigestFollowsContentNotIdentity(t *testing.T) {
 		"the spec":   func(r running) { r.pod.Spec.HostPID = true },
 	} {
 		r := newRunning(t, "abcde")
-		if change(r); r.take().Digest == first {
+		change(r)
+		if r.take().Digest == first {
 			t.Errorf("%s changed, and the digest did not", name)
 		}
 	}
@@ -118,7 +123,8 @@ func TestSharedPortsAreNotExclusive(t *testing.T) {
 	if r.take().Exclusive() {
 		t.Error("a port in the pod's own network is exclusive")
 	}
-	if r.pod.Spec.HostNetwork = true; !r.take().Exclusive() {
+	r.pod.Spec.HostNetwork = true
+	if !r.take().Exclusive() {
 		t.Error("a port in the host's network is not exclusive")
 	}
 	r.pod.Annotations[names.HealthAnnotation] = "https://127.0.0.1:80/"
@@ -140,13 +146,21 @@ func TestRefusalsSayWhyAndWhetherTheyLast(t *testing.T) {
 			spec.RuntimeClassName, spec.ResourceClaims = new("kata"), []corev1.PodResourceClaim{{Name: "gpu"}}
 			spec.Containers[0].VolumeMounts[0].Name = "unused"
 		}, true, []string{`RuntimeClass "kata"`, "resourceClaims", `volume "unused" (persistentVolumeClaim)`}},
-		"a private subPathExpr": {func(r running) { r.pod.Spec.Containers[0].VolumeMounts[2].SubPathExpr = "$(URL)" }, true, []string{"subPathExpr"}},
+		"a private subPathExpr": {func(r running) {
+			r.pod.Spec.Containers[0].VolumeMounts[2].SubPathExpr = "$(URL)"
+		}, true, []string{"subPathExpr"}},
 		"a collected init container": {func(r running) {
 			r.pod.Spec.InitContainers[0].EnvFrom = r.pod.Spec.Containers[0].EnvFrom
 		}, true, []string{`init container "init"`}},
-		"too large":             {func(r running) { r.render("secret/keys", "big", strings.Repeat("x", maxSize+1), 0o600) }, true, []string{"16 MiB"}},
-		"too large once stored": {func(r running) { r.render("secret/keys", "big", strings.Repeat("x", maxSize*7/8), 0o600) }, true, []string{"16 MiB"}},
-		"a volume is not there": {func(r running) { testutil.NoError(t, os.RemoveAll(r.volumeDir("secret/keys"))) }, false, []string{`volume "keys"`}},
+		"too large": {func(r running) {
+			r.render("secret/keys", "big", strings.Repeat("x", maxSize+1), 0o600)
+		}, true, []string{"16 MiB"}},
+		"too large once stored": {func(r running) {
+			r.render("secret/keys", "big", strings.Repeat("x", maxSize*7/8), 0o600)
+		}, true, []string{"16 MiB"}},
+		"a volume is not there": {func(r running) {
+			testutil.NoError(t, os.RemoveAll(r.volumeDir("secret/keys")))
+		}, false, []string{`volume "keys"`}},
 		"the runtime is silent": {func(r running) { clear(r.src.Containers) }, false, []string{`environment of container "agent"`}},
 	} {
 		r := newRunning(t, "abcde")

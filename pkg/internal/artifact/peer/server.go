@@ -1,4 +1,5 @@
-// Package peer lets control-plane nodes hand their kubelets to the cluster's other nodes.
+// Package is the HTTPS server on which control-plane nodes serve kubelets, bundles and a CA rotation's keys to
+// other nodes, and the client of that server.
 package peer
 
 import (
@@ -27,15 +28,16 @@ import (
 const (
 	provenPath   = "/v1/proven"
 	kubeletsPath = "/v1/kubelets/"
+	bundlesPath  = "/v1/bundles/"
 )
 
 const (
-	// requestTimeout bounds a handshake, a request, and an answer other than a kubelet.
+	// requestTimeout limits a handshake, a request, and any response other than a file transfer.
 	requestTimeout = 15 * time.Second
 	maxConnections = 256
 )
 
-// Proven is the kubelet that a node has last proven.
+// Proven describes the kubelet that most recently passed its trial on a node.
 type Proven struct {
 	Version string   `json:"version"`
 	SHA256  string   `json:"sha256"`
@@ -43,27 +45,27 @@ type Proven struct {
 	Args    []string `json:"args,omitempty"`
 }
 
-// Serve offers this node's kubelets on node.DepotPort, under its API server's certificate. It returns nil when ctx ends.
-// announced hears each address at which, as another control-plane node says, a recovered cluster runs.
+// Serve runs the peer server, with the API server's certificate, and returns nil when ctx ends. It calls announced
+// with each address at which another control-plane node reports that a recovered cluster runs.
 func Serve(ctx context.Context, node nodestate.Node, log *slog.Logger, announced func(address string)) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(nodestate.DepotPort))
 	if err != nil {
-		return hint.Errorf("cannot offer kubelets to other nodes: %w", err).
+		return hint.Errorf("cannot serve kubelets to other nodes: %w", err).
 			Fix("stop whatever else listens on port %d", nodestate.DepotPort)
 	}
-	return serve(ctx, listener, node.Path(nodestate.PKIDir), newShelf(log, node), announced)
+	return serve(ctx, listener, node.Path(nodestate.PKIDir), newFileServer(log, node), announced)
 }
 
-func serve(ctx context.Context, listener net.Listener, pkiDir string, s *shelf, announced func(address string)) error {
+func serve(ctx context.Context, listener net.Listener, pkiDir string, s *fileServer, announced func(address string)) error {
 	server := &http.Server{
-		Handler:        byCaller(s.handler(), NextKeysFile(pkiDir), announced),
+		Handler:        routeByClientCert(s.handler(), NextKeysFile(pkiDir), announced),
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   requestTimeout,
 		MaxHeaderBytes: 8 << 10,
 		// Anyone who can reach the port can fail a handshake, and must not fill the log by it.
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
-	// Each request then shows a certificate that is valid now.
+	// Without keep-alives, each request has its own handshake, and so needs a certificate that is still valid.
 	server.SetKeepAlivesEnabled(false)
 	defer func() { _ = server.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -76,9 +78,10 @@ func serve(ctx context.Context, listener net.Listener, pkiDir string, s *shelf, 
 	return err
 }
 
-// serverTLS is read for each handshake, so renewed certificates count at once.
+// serverTLS loads the server's TLS config, which accepts only nodes and the control plane. It is called for each
+// handshake, so renewed certificates take effect at once.
 func serverTLS(pkiDir string) (*tls.Config, error) {
-	members, err := certutil.NewPool(filepath.Join(pkiDir, filepath.Base(nodestate.CAFile)))
+	clientCAs, err := certutil.NewPool(filepath.Join(pkiDir, filepath.Base(nodestate.CAFile)))
 	if err != nil {
 		return nil, err
 	}
@@ -89,19 +92,20 @@ func serverTLS(pkiDir string) (*tls.Config, error) {
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
 		Certificates:           []tls.Certificate{own},
-		ClientCAs:              members,
+		ClientCAs:              clientCAs,
 		ClientAuth:             tls.RequireAndVerifyClientCert,
 		SessionTicketsDisabled: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if isControlPlane(state.PeerCertificates[0]) {
+			if isControlPlaneCert(state.PeerCertificates[0]) {
 				return nil
 			}
-			return checkMember(state.PeerCertificates[0])
+			return checkNodeCert(state.PeerCertificates[0])
 		},
 	}, nil
 }
 
-func checkMember(cert *x509.Certificate) error {
+// checkNodeCert returns an error unless cert is a kubelet's client certificate.
+func checkNodeCert(cert *x509.Certificate) error {
 	name, isNode := strings.CutPrefix(cert.Subject.CommonName, names.NodeUserPrefix)
 	if !isNode || name == "" || !slices.Contains(cert.Subject.Organization, names.NodesGroup) {
 		return errors.New("the client's certificate is not a node's")

@@ -24,7 +24,7 @@ import (
 // nextKeysPath is followed by the ID of a rotation.
 const nextKeysPath = "/v1/next-keys/"
 
-// NextKeys are the authorities that a rotation of the CA moves to.
+// NextKeys are the new certificate authorities of a CA rotation.
 type NextKeys struct {
 	Rotation string `json:"rotation"`
 	// Authorities are by the file names of pki.Trees.
@@ -33,19 +33,21 @@ type NextKeys struct {
 	Cross []byte `json:"cross"`
 }
 
-// NextKeysFile exists on a control-plane node while a rotation is under way.
-// It lies beside pkiDir, all of which the API server can read.
+// NextKeysFile returns the file that holds the NextKeys on a control-plane node during a rotation. It lies
+// outside pkiDir, because the API server can read all of that directory.
 func NextKeysFile(pkiDir string) statefile.File[NextKeys] {
 	return statefile.File[NextKeys]{Dir: statefile.Dir{filepath.Join(filepath.Dir(pkiDir), "next-ca")}, Name: "keys.json", Version: 1}
 }
 
-// isControlPlane knows the one certificate that only control-plane nodes have, and no kubelet can ask for.
-func isControlPlane(cert *x509.Certificate) bool {
+// isControlPlaneCert reports whether cert is the API server's kubelet client certificate. Only control-plane
+// nodes have one, and no kubelet can request one.
+func isControlPlaneCert(cert *x509.Certificate) bool {
 	return cert.Subject.CommonName == pki.KubeletAPIClientName
 }
 
-// byCaller shows nodes only the kubelets, and the control plane only the next keys and the way to announce a recovery.
-func byCaller(kubelets http.Handler, file statefile.File[NextKeys], announced func(address string)) http.Handler {
+// routeByClientCert returns the server's handler. A control-plane certificate reaches only the next keys and the
+// announcement of a recovery. A node's certificate reaches only files.
+func routeByClientCert(files http.Handler, file statefile.File[NextKeys], announced func(address string)) http.Handler {
 	controlPlane := http.NewServeMux()
 	controlPlane.Handle("POST "+recoveredPath+"{address}", recoveredHandler(announced))
 	controlPlane.HandleFunc("GET "+nextKeysPath+"{rotation...}", func(w http.ResponseWriter, r *http.Request) {
@@ -59,10 +61,10 @@ func byCaller(kubelets http.Handler, file statefile.File[NextKeys], announced fu
 		}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if isControlPlane(r.TLS.PeerCertificates[0]) {
+		if isControlPlaneCert(r.TLS.PeerCertificates[0]) {
 			controlPlane.ServeHTTP(w, r)
 		} else {
-			kubelets.ServeHTTP(w, r)
+			files.ServeHTTP(w, r)
 		}
 	})
 }
@@ -84,7 +86,7 @@ func ControlPlaneClient(addresses []string, pkiDir string) (Client, error) {
 // NextKeys returns a rotation's keys from the first node whose answer passes check.
 func (c Client) NextKeys(ctx context.Context, rotation string, check func(NextKeys) error) (NextKeys, error) {
 	var next NextKeys
-	err := c.first(ctx, http.MethodGet, nextKeysPath+rotation, func(_ http.RoundTripper, _ *url.URL, body []byte) error {
+	err := c.askAll(ctx, http.MethodGet, nextKeysPath+rotation, func(_ http.RoundTripper, _ *url.URL, body []byte) error {
 		next = NextKeys{}
 		// A decoder's error might quote a key.
 		if json.Unmarshal(body, &next) != nil {
@@ -101,7 +103,7 @@ func (c Client) NextKeys(ctx context.Context, rotation string, check func(NextKe
 // recoveredPath is followed by the IP address of a control-plane node of a recovered cluster.
 const recoveredPath = "/v1/recovered/"
 
-// recoveredHandler passes on the address that another control-plane node announces.
+// recoveredHandler calls announced with the address that another control-plane node has sent.
 func recoveredHandler(announced func(address string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		address, err := netip.ParseAddr(r.PathValue("address"))
@@ -113,7 +115,8 @@ func recoveredHandler(announced func(address string)) http.HandlerFunc {
 	}
 }
 
-// AnnounceRecovery tells the first node that answers where the recovered cluster runs. It needs a ControlPlaneClient.
+// AnnounceRecovery sends the address of a recovered cluster's server to the nodes, and returns once one has
+// accepted it. It needs a ControlPlaneClient.
 func (c Client) AnnounceRecovery(ctx context.Context, server string) error {
-	return c.first(ctx, http.MethodPost, recoveredPath+server, func(http.RoundTripper, *url.URL, []byte) error { return nil })
+	return c.askAll(ctx, http.MethodPost, recoveredPath+server, func(http.RoundTripper, *url.URL, []byte) error { return nil })
 }

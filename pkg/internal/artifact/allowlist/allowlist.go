@@ -20,7 +20,8 @@ const File = "/etc/bootlet/kubelet-sources.yaml"
 
 const maxFileSize = 64 << 10
 
-type document struct {
+// rulesFile is the YAML format of File.
+type rulesFile struct {
 	Images    []string `json:"images"`
 	Releases  bool     `json:"releases"`
 	Checksums []string `json:"checksums"`
@@ -30,35 +31,35 @@ type document struct {
 type Rules struct {
 	// path is empty where there is no file.
 	path string
-	// unusable is why the file could not be read. It refuses everything.
-	unusable error
+	// loadErr is why the file could not be read. Every check then returns it.
+	loadErr error
 
 	prefixes  []string
 	releases  bool
 	checksums []string
 }
 
-// Load reads the rules at path. A missing file allows everything.
-// With an error come Rules that refuse everything with that error.
+// Load reads the rules at path. A missing file allows everything. On an error, the returned Rules refuse everything with that error.
 func Load(path string) (Rules, error) {
-	// A link to nothing is a restriction that cannot be read, not the lack of one.
+	// Lstat, so that a dangling symlink counts as unreadable rules and not as a missing file.
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return Rules{}, nil
 	}
-	rules, err := read(path)
+	rules, err := readRules(path)
 	if err != nil {
-		err = hint.Wrap(err).Fix("this host refuses every kubelet until that file is mended or removed")
-		return Rules{path: path, unusable: err}, err
+		err = hint.Wrap(err).Fix("this host refuses every kubelet until that file is fixed or removed")
+		return Rules{path: path, loadErr: err}, err
 	}
 	return rules, nil
 }
 
-func read(path string) (Rules, error) {
+// readRules parses the file, and reports all its problems at once, each with its line.
+func readRules(path string) (Rules, error) {
 	text, err := fsutil.ReadText(path, maxFileSize)
 	if err != nil {
 		return Rules{}, err
 	}
-	var d document
+	var d rulesFile
 	problems, err := strictyaml.Decode(text, &d)
 	if problem, ok := errors.AsType[strictyaml.Problem](err); ok {
 		problems = append(problems, problem)
@@ -96,10 +97,10 @@ func read(path string) (Rules, error) {
 	return rules, errors.Join(errs...)
 }
 
-// CheckImage says whether a kubelet may be taken from this image.
+// CheckImage returns an error unless a kubelet may be taken from this image.
 func (r Rules) CheckImage(image string) error {
-	if r.path == "" || r.unusable != nil {
-		return r.unusable
+	if r.path == "" || r.loadErr != nil {
+		return r.loadErr
 	}
 	repository, ok := repositoryOf(image)
 	if !ok {
@@ -113,19 +114,19 @@ func (r Rules) CheckImage(image string) error {
 		Fix("add %s to images in that file, or use an image that it lists", repository)
 }
 
-// CheckRelease says whether a kubelet may be fetched from the control plane or the release URL.
+// CheckRelease returns an error unless kubelets may be downloaded from the control plane or the release URL.
 func (r Rules) CheckRelease() error {
-	if r.path == "" || r.unusable != nil || r.releases {
-		return r.unusable
+	if r.path == "" || r.loadErr != nil || r.releases {
+		return r.loadErr
 	}
 	return hint.Errorf("%s does not allow kubelets to be downloaded by version", r.path).
 		Fix("set releases: true in that file, or use an image that it lists")
 }
 
-// CheckBinary says whether the kubelet with this SHA-256 may run, wherever it came from.
+// CheckBinary returns an error unless the kubelet with this SHA-256 may run, wherever it came from.
 func (r Rules) CheckBinary(sha string) error {
 	if len(r.checksums) == 0 || slices.Contains(r.checksums, strings.ToLower(sha)) {
-		return r.unusable
+		return r.loadErr
 	}
 	return hint.Errorf("%s does not allow the kubelet with SHA-256 %s", r.path, sha).
 		Fix("add it to checksums in that file, or use a kubelet that it lists")

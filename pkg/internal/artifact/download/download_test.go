@@ -79,7 +79,8 @@ func TestKubeletResumesAKilledDownload(t *testing.T) {
 				if r.URL.Path != "/v1.34.3/bin/linux/amd64/kubelet" {
 					t.Errorf("asked for %s", r.URL.Path)
 				}
-				if asked <- r.Header.Get("Range"); test.ignoreRange {
+				asked <- r.Header.Get("Range")
+				if test.ignoreRange {
 					r.Header.Del("Range")
 				}
 				serve(kubelet)(w, r)
@@ -126,7 +127,7 @@ func TestFailuresNameTheCauseAndNoPassword(t *testing.T) {
 		"not " + digest(kubelet): {serve("something else"), 1},
 		"version was released":   {status(http.StatusNotFound), 1},
 		"its credentials":        {status(http.StatusForbidden), 1},
-		"503":                    {status(http.StatusServiceUnavailable), attempts},
+		"503":                    {status(http.StatusServiceUnavailable), maxAttempts},
 		"larger than 512 MiB": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", strconv.Itoa(store.MaxSize+1))
 			_, _ = w.Write([]byte(kubelet))
@@ -156,7 +157,8 @@ func TestPublishedChecksum(t *testing.T) {
 		t.Errorf("got %q, %v", sha, err)
 	}
 	portal := site(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Log in</html>")) })
-	if _, err := downloader(t).KubeletSHA256(t.Context(), portal, "1.34.3", "amd64"); err == nil || !strings.Contains(err.Error(), "no SHA-256") {
+	_, err = downloader(t).KubeletSHA256(t.Context(), portal, "1.34.3", "amd64")
+	if err == nil || !strings.Contains(err.Error(), "no SHA-256") {
 		t.Errorf("a login page gives %v", err)
 	}
 }
@@ -206,7 +208,8 @@ func TestCNIPluginsTakesOnlyMissingPlugins(t *testing.T) {
 
 func TestCNIPluginsNamesWhatAnArchiveLacks(t *testing.T) {
 	url := site(t, serve(archive(t, tar.Header{Name: "bridge"})))
-	if err := downloader(t).CNIPlugins(t.Context(), url, "v1.9.1", "amd64", t.TempDir()); err == nil || !strings.Contains(err.Error(), "lacks host-local") {
+	err := downloader(t).CNIPlugins(t.Context(), url, "v1.9.1", "amd64", t.TempDir())
+	if err == nil || !strings.Contains(err.Error(), "lacks host-local") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -44,7 +44,7 @@ func TestFilesReturnWithTheirOwnersAndModes(t *testing.T) {
 		}
 	}
 	for path, want := range map[string]fs.FileMode{
-		root: 0o700, s.tree(root): 0o700,
+		root: 0o700, s.volumeDir(root): 0o700,
 		hostPath(t, pod, "/etc/keys", "."):          0o755 | fs.ModeSetgid,
 		hostPath(t, pod, "/etc/agent", "cache/tmp"): 0o755, // the mount point of a nested volume
 	} {
@@ -60,7 +60,8 @@ func TestUpdateGetsItsOwnTreeUntilClean(t *testing.T) {
 	if Stamp(r.pod, r.src.KubeletRoot) != stamp {
 		t.Error("the stamp changed by itself")
 	}
-	if r.render("secret/keys", "tls/server.key", "new", 0o440); Stamp(r.pod, r.src.KubeletRoot) == stamp {
+	r.render("secret/keys", "tls/server.key", "new", 0o440)
+	if Stamp(r.pod, r.src.KubeletRoot) == stamp {
 		t.Error("the stamp missed an update")
 	}
 	updated := r.take()
@@ -71,7 +72,7 @@ func TestUpdateGetsItsOwnTreeUntilClean(t *testing.T) {
 	for _, keep := range [][]Copy{{old, updated}, {updated}, nil} {
 		testutil.NoError(t, Clean(root, keep))
 		trees, _ := filepath.Glob(filepath.Join(root, "*", "*"))
-		if len(trees) != len(keep) || len(keep) == 1 && trees[0] != updated.tree(root) {
+		if len(trees) != len(keep) || len(keep) == 1 && trees[0] != updated.volumeDir(root) {
 			t.Errorf("keeping %d leaves %v", len(keep), trees)
 		}
 	}
@@ -90,7 +91,7 @@ func TestFailedMaterializeLeavesNoTree(t *testing.T) {
 
 func TestVolumeIsReadAgainIfTheKubeletSwapsIt(t *testing.T) {
 	r, swapped := newRunning(t, "abcde"), false
-	files, err := readCurrent(filepath.Join(r.volumeDir("secret/keys"), "..data"), func(dir string) ([]File, error) {
+	files, err := readCurrentVersion(filepath.Join(r.volumeDir("secret/keys"), "..data"), func(dir string) ([]File, error) {
 		if !swapped {
 			swapped = true
 			r.render("secret/keys", "key", "new", 0o440)

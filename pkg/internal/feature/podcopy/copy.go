@@ -17,10 +17,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 )
 
-// maxSize bounds a Snapshot as JSON.
+// maxSize is the size limit of a Copy as JSON.
 const maxSize = 16 << 20
 
-// Source is what this node knows of a running pod.
+// Source is what this node knows of a running pod, apart from the Pod object.
 type Source struct {
 	KubeletRoot string
 	// Containers are by name, with the init containers that the runtime still has.
@@ -34,7 +34,8 @@ type Container struct {
 	Image string
 }
 
-// Copy is all that a checkpoint needs. It holds Secret values.
+// Copy is a self-contained copy of a pod, from which its checkpoint runs. It holds Secret values. Its JSON is
+// stored on nodes and in backups.
 type Copy struct {
 	// Name is the DaemonSet's.
 	Name string `json:"name"`
@@ -47,15 +48,17 @@ type Copy struct {
 	Volumes []Volume    `json:"volumes,omitempty"`
 }
 
-// Check refuses one that Take cannot have made.
-func (s Copy) Check() error {
-	if _, err := hex.DecodeString(s.Digest); err != nil || len(s.Digest) < 16 || len(validation.IsDNS1123Subdomain(s.Name)) > 0 || s.Pod == nil {
+// Check returns an error if a copy that was read from a file lacks a valid name, digest or pod.
+func (c Copy) Check() error {
+	_, err := hex.DecodeString(c.Digest)
+	if err != nil || len(c.Digest) < 16 || len(validation.IsDNS1123Subdomain(c.Name)) > 0 || c.Pod == nil {
 		return errors.New("lacks its name, digest or pod")
 	}
 	return nil
 }
 
-// Take copies a running pod. Unsupported tells which of its errors will not pass.
+// Take copies a running DaemonSet pod, with its volumes and environment. For a pod that can never be copied, the
+// error is one of Unsupportedf.
 func Take(pod *corev1.Pod, src Source) (Copy, error) {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil || owner.Kind != "DaemonSet" {
@@ -68,25 +71,26 @@ func Take(pod *corev1.Pod, src Source) (Copy, error) {
 	if err != nil {
 		return Copy{}, err
 	}
-	s, err := assemble(owner.Name, pod, volumes, src.Containers)
+	c, err := buildCopy(owner.Name, pod, volumes, src.Containers)
 	if err != nil {
 		return Copy{}, err
 	}
-	anonymous, err := assemble(owner.Name, withoutIdentity(pod), stableContent(pod, volumes), src.Containers)
+	anonymous, err := buildCopy(owner.Name, withoutIdentity(pod), volumesWithoutIdentity(pod, volumes), src.Containers)
 	if err != nil {
 		return Copy{}, err
 	}
-	if s.Digest, err = anonymous.hash(); err != nil {
+	if c.Digest, err = anonymous.hash(); err != nil {
 		return Copy{}, err
 	}
-	if encoded, err := json.Marshal(s); err != nil {
+	if encoded, err := json.Marshal(c); err != nil {
 		return Copy{}, err
 	} else if len(encoded) > maxSize {
-		return Copy{}, tooLarge()
+		return Copy{}, tooLargeError()
 	}
-	return s, nil
+	return c, nil
 }
 
+// checkSupported returns an error for each feature of the pod that a static pod cannot have without the API.
 func checkSupported(name string, pod *corev1.Pod) error {
 	var problems []error
 	if len(validation.IsValidLabelValue(name)) > 0 {
@@ -99,19 +103,19 @@ func checkSupported(name string, pod *corev1.Pod) error {
 		problems = append(problems, Unsupportedf("its RuntimeClass %q cannot be looked up without the API", *class))
 	}
 	for _, volume := range usedVolumes(pod) {
-		if renderedBy(volume) == "" && volume.HostPath == nil && volume.EmptyDir == nil {
+		if kubeletPluginOf(volume) == "" && volume.HostPath == nil && volume.EmptyDir == nil {
 			problems = append(problems, Unsupportedf(
 				"volume %q (%s) depends on more than this node: use hostPath, emptyDir, secret, configMap, projected or downwardAPI",
-				volume.Name, kindOf(volume)))
+				volume.Name, volumeKind(volume)))
 		}
 	}
 	return errors.Join(problems...)
 }
 
 // Images lists the images that the static pod needs.
-func (s Copy) Images() []string {
+func (c Copy) Images() []string {
 	var images []string
-	for _, container := range containersOf(s.Pod) {
+	for _, container := range containersOf(c.Pod) {
 		images = append(images, container.Image)
 	}
 	slices.Sort(images)
@@ -120,13 +124,13 @@ func (s Copy) Images() []string {
 
 // Exclusive reports whether the static pod claims host ports, and so cannot run beside the
 // real pod. A pod with names.HealthAnnotation shares its port.
-func (s Copy) Exclusive() bool {
-	if s.Health != "" {
+func (c Copy) Exclusive() bool {
+	if c.Health != "" {
 		return false
 	}
-	for _, container := range containersOf(s.Pod) {
+	for _, container := range containersOf(c.Pod) {
 		for _, port := range container.Ports {
-			if s.Pod.Spec.HostNetwork || port.HostPort != 0 {
+			if c.Pod.Spec.HostNetwork || port.HostPort != 0 {
 				return true
 			}
 		}
@@ -138,12 +142,12 @@ func healthOf(pod *corev1.Pod) string { return pod.Annotations[names.HealthAnnot
 
 type unsupportedError struct{ error }
 
-// Unsupportedf says why a pod, as it is, can never be checkpointed.
+// Unsupportedf returns an error that says why a pod, as it is, can never be checkpointed.
 func Unsupportedf(format string, args ...any) error {
 	return unsupportedError{fmt.Errorf(format, args...)}
 }
 
-func tooLarge() error {
+func tooLargeError() error {
 	return Unsupportedf("its volumes and environment need more than the %d MiB that a checkpoint may take", maxSize>>20)
 }
 

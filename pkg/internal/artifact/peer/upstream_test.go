@@ -39,10 +39,10 @@ func pinning(name string, variables ...string) appsv1.DaemonSet {
 func (n controlPlane) withSite(t *testing.T, handler http.HandlerFunc) {
 	site, dir := httptest.NewServer(handler), t.TempDir()
 	t.Cleanup(site.Close)
-	n.restocker.mu.Lock()
-	defer n.restocker.mu.Unlock()
-	n.restocker.remember = time.Hour
-	n.restocker.upstream = upstream{
+	n.fetcher.mu.Lock()
+	defer n.fetcher.mu.Unlock()
+	n.fetcher.failureTTL = time.Hour
+	n.fetcher.upstream = upstream{
 		daemonSets: func(context.Context) ([]appsv1.DaemonSet, error) {
 			return []appsv1.DaemonSet{pinning("kubelet-pool-edge", "KUBELET_VERSION=1.34.0", "KUBELET_SHA256_ARM64="+kubeletSum())}, nil
 		},
@@ -54,26 +54,29 @@ func TestOnlyWhatAKubeletDaemonSetPinsIsWanted(t *testing.T) {
 	const version = "KUBELET_VERSION=1.34.0"
 	for name, c := range map[string]struct {
 		set  appsv1.DaemonSet
-		want pin
+		want pinnedKubelet
 	}{
-		"the cluster's":     {pinning("kubelet", "KUBELET_SHA256_AMD64=ff", "KUBELET_SHA256_ARM64=ab", version), pin{"1.34.0", "arm64", "ab"}},
-		"pasted":            {pinning("kubelet-pool-a", version, "KUBELET_SHA256_AMD64=AB\n"), pin{"1.34.0", "amd64", "ab"}},
-		"another DaemonSet": {pinning("kubelets", version, "KUBELET_SHA256_AMD64=ab"), pin{}},
-		"another variable":  {pinning("kubelet", version, "OWN=ab"), pin{}},
-		"no version":        {pinning("kubelet", "KUBELET_SHA256_AMD64=ab"), pin{}},
+		"the cluster's": {
+			pinning("kubelet", "KUBELET_SHA256_AMD64=ff", "KUBELET_SHA256_ARM64=ab", version), pinnedKubelet{"1.34.0", "arm64", "ab"},
+		},
+		"pasted":            {pinning("kubelet-pool-a", version, "KUBELET_SHA256_AMD64=AB\n"), pinnedKubelet{"1.34.0", "amd64", "ab"}},
+		"another DaemonSet": {pinning("kubelets", version, "KUBELET_SHA256_AMD64=ab"), pinnedKubelet{}},
+		"another variable":  {pinning("kubelet", version, "OWN=ab"), pinnedKubelet{}},
+		"no version":        {pinning("kubelet", "KUBELET_SHA256_AMD64=ab"), pinnedKubelet{}},
 	} {
-		if got, ok := pinned([]appsv1.DaemonSet{pinning("kubelet", version), c.set}, "ab"); got != c.want || ok != (c.want != pin{}) {
+		if got, ok := findPin([]appsv1.DaemonSet{pinning("kubelet", version), c.set}, "ab"); got != c.want || ok != (c.want != pinnedKubelet{}) {
 			t.Errorf("%s: %+v, %t", name, got, ok)
 		}
 	}
 }
 
-func TestAMissIsFetchedOnceForAllWhoWait(t *testing.T) {
+func TestAMissingKubeletIsFetchedOnceForAllWhoWait(t *testing.T) {
 	c, gate := newCluster(t), make(chan struct{})
 	n := c.addNode()
 	var downloads atomic.Int32
 	n.withSite(t, func(w http.ResponseWriter, r *http.Request) {
-		if <-gate; r.URL.Path == "/v1.34.0/bin/linux/arm64/kubelet" {
+		<-gate
+		if r.URL.Path == "/v1.34.0/bin/linux/arm64/kubelet" {
 			downloads.Add(1)
 			_, _ = io.WriteString(w, kubelet)
 		}
@@ -91,17 +94,17 @@ func TestAMissIsFetchedOnceForAllWhoWait(t *testing.T) {
 	if downloads.Load() != 1 {
 		t.Errorf("%d downloads", downloads.Load())
 	}
-	n.awaitRest()
+	n.waitForFetch()
 	testutil.NoError(t, n.store.Prune(nil))
 	_, err := n.store.Path(kubeletSum())
 	testutil.NoError(t, err)
 }
 
-func (n controlPlane) awaitRest() {
+func (n controlPlane) waitForFetch() {
 	for busy := true; busy; time.Sleep(time.Millisecond) {
-		n.restocker.mu.Lock()
-		busy = errors.Is(n.restocker.attempts[kubeletSum()].err, errFetching)
-		n.restocker.mu.Unlock()
+		n.fetcher.mu.Lock()
+		busy = errors.Is(n.fetcher.attempts[kubeletSum()].err, errFetching)
+		n.fetcher.mu.Unlock()
 	}
 }
 
@@ -123,11 +126,11 @@ func TestAFailedFetchIsRememberedAndBothReasonsAreGiven(t *testing.T) {
 	for range 2 {
 		wantError(t, fetch(), "404 Not Found", "it does not have it", "403 Forbidden")
 	}
-	n.restocker.mu.Lock()
-	n.restocker.remember = 0
-	n.restocker.mu.Unlock()
+	n.fetcher.mu.Lock()
+	n.fetcher.failureTTL = 0
+	n.fetcher.mu.Unlock()
 	testutil.NoError(t, fetch())
-	n.awaitRest()
+	n.waitForFetch()
 }
 
 func TestWhatMayNotBeFetchedIsNot(t *testing.T) {
@@ -149,14 +152,14 @@ func TestWhatMayNotBeFetchedIsNot(t *testing.T) {
 		c := newCluster(t)
 		n := c.addNode()
 		n.withSite(t, func(http.ResponseWriter, *http.Request) { t.Errorf("%s: the release site was asked", want) })
-		n.restocker.mu.Lock()
-		change(&n.restocker.upstream)
-		n.restocker.mu.Unlock()
+		n.fetcher.mu.Lock()
+		change(&n.fetcher.upstream)
+		n.fetcher.mu.Unlock()
 		wantError(t, c.client().Kubelet(t.Context(), download.Downloader{Dir: t.TempDir()}, kubeletSum(), newStore(t)), want)
 	}
 }
 
-func TestABundleComesFromTheNodeThatOffersIt(t *testing.T) {
+func TestABundleComesFromTheNodeThatHasIt(t *testing.T) {
 	c, digest := newCluster(t), kubeletSum()
 	c.addNode()
 	offering := c.addNode()
@@ -170,9 +173,9 @@ func TestABundleComesFromTheNodeThatOffersIt(t *testing.T) {
 		return err
 	}
 	wantError(t, fetch(), "it does not have it")
-	write(t, offering.bundles, digest, []byte("damaged"))
+	write(t, offering.bundleDir, digest, []byte("damaged"))
 	wantError(t, fetch(), "it has SHA-256")
-	write(t, offering.bundles, digest, []byte(kubelet))
+	write(t, offering.bundleDir, digest, []byte(kubelet))
 	write(t, client.node.Path(bundle.Dir), digest, []byte("a damaged copy"))
 	testutil.NoError(t, fetch())
 	client.Addresses = nil

@@ -12,20 +12,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-func (s Copy) tree(root string) string {
-	return filepath.Join(root, s.Name, fmt.Sprintf("%.12s", s.Digest))
+// volumeDir returns the directory under root that holds this copy's volumes.
+func (c Copy) volumeDir(root string) string {
+	return filepath.Join(root, c.Name, fmt.Sprintf("%.12s", c.Digest))
 }
 
-// StaticPod is the pod that Materialize returns. It touches no file.
-func (s Copy) StaticPod(root string) *corev1.Pod {
-	pod := s.Pod.DeepCopy()
-	for _, volume := range s.Volumes {
-		pod.Spec.Volumes = append(pod.Spec.Volumes, hostDirectory(volume.Name, filepath.Join(s.tree(root), volume.Name)))
+// StaticPod returns the static pod, with hostPath volumes under root. It writes no file.
+func (c Copy) StaticPod(root string) *corev1.Pod {
+	pod := c.Pod.DeepCopy()
+	for _, volume := range c.Volumes {
+		pod.Spec.Volumes = append(pod.Spec.Volumes, hostDirectory(volume.Name, filepath.Join(c.volumeDir(root), volume.Name)))
 	}
 	return pod
 }
 
-// hostDirectory makes the kubelet wait for a missing directory, rather than mount an empty one.
+// hostDirectory returns a hostPath volume of type Directory, so that the kubelet waits for a missing directory and mounts no empty one.
 func hostDirectory(name, path string) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
 		HostPath: &corev1.HostPathVolumeSource{Path: path, Type: new(corev1.HostPathDirectory)},
@@ -35,17 +36,18 @@ func hostDirectory(name, path string) corev1.Volume {
 // Materialize writes the volumes under root, unless they are there, and returns the static pod.
 // The files keep their owners and modes, and directories of mode 0700 above them keep host users out.
 // Nothing is synced, so root must be on a tmpfs.
-func (s Copy) Materialize(root string) (*corev1.Pod, error) {
-	if _, err := os.Stat(s.tree(root)); err != nil && len(s.Volumes) > 0 {
-		if err := s.writeTree(root); err != nil {
-			return nil, fmt.Errorf("write the volumes of checkpoint %s: %w", s.Name, err)
+func (c Copy) Materialize(root string) (*corev1.Pod, error) {
+	if _, err := os.Stat(c.volumeDir(root)); err != nil && len(c.Volumes) > 0 {
+		if err := c.writeVolumeDir(root); err != nil {
+			return nil, fmt.Errorf("write the volumes of checkpoint %s: %w", c.Name, err)
 		}
 	}
-	return s.StaticPod(root), nil
+	return c.StaticPod(root), nil
 }
 
-func (s Copy) writeTree(root string) error {
-	parent := filepath.Dir(s.tree(root))
+// writeVolumeDir writes all volumes to a temporary directory and renames it, so that the kubelet never sees a part of them.
+func (c Copy) writeVolumeDir(root string) error {
+	parent := filepath.Dir(c.volumeDir(root))
 	if err := errors.Join(fsutil.MkdirAll(root, 0o700), fsutil.MkdirAll(parent, 0o700)); err != nil {
 		return err
 	}
@@ -54,7 +56,7 @@ func (s Copy) writeTree(root string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(pending) }()
-	for _, volume := range s.Volumes {
+	for _, volume := range c.Volumes {
 		for _, file := range volume.Files {
 			name := filepath.Join(volume.Name, file.Path)
 			if !filepath.IsLocal(name) {
@@ -65,9 +67,10 @@ func (s Copy) writeTree(root string) error {
 			}
 		}
 	}
-	return os.Rename(pending, s.tree(root))
+	return os.Rename(pending, c.volumeDir(root))
 }
 
+// write creates the file or directory at path, with its owner and mode.
 func (f File) write(path string) (err error) {
 	if f.Mode.IsDir() {
 		err = os.Mkdir(path, 0o700)
@@ -81,19 +84,20 @@ func (f File) write(path string) (err error) {
 	return errors.Join(os.Chown(path, f.UID, f.GID), os.Chmod(path, f.Mode))
 }
 
-// Clean removes everything under root but the trees of keep. It must not run beside Materialize.
+// Clean removes everything under root except the volumes of the copies in keep. It must not run while volumes are being written.
 func Clean(root string, keep []Copy) error {
-	trees, parents := map[string]bool{}, map[string]bool{}
-	for _, s := range keep {
-		trees[s.tree(root)], parents[filepath.Dir(s.tree(root))] = true, true
+	volumeDirs, parents := map[string]bool{}, map[string]bool{}
+	for _, c := range keep {
+		volumeDirs[c.volumeDir(root)], parents[filepath.Dir(c.volumeDir(root))] = true, true
 	}
 	errs := []error{removeOthers(root, parents)}
 	for parent := range parents {
-		errs = append(errs, removeOthers(parent, trees))
+		errs = append(errs, removeOthers(parent, volumeDirs))
 	}
 	return errors.Join(errs...)
 }
 
+// removeOthers removes the entries of dir whose paths are not in keep.
 func removeOthers(dir string, keep map[string]bool) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -19,12 +19,12 @@ func saved(t *testing.T, content string) string {
 	return path
 }
 
-func verdicts(r Rules) []error {
+func checkResults(r Rules) []error {
 	return []error{r.CheckImage("example.com/kubelet:v1"), r.CheckRelease(), r.CheckBinary(strings.Repeat("a", 64))}
 }
 
 func TestFileRefusesWhatItDoesNotAllow(t *testing.T) {
-	// refusals names the field that each of verdicts should point to, or "" for none.
+	// refusals names the field that each of checkResults should point to, or "" for none.
 	for text, refusals := range map[string][3]string{
 		"{}":             {"images", "releases", ""},
 		"releases: true": {"images", "", ""},
@@ -38,9 +38,10 @@ func TestFileRefusesWhatItDoesNotAllow(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: %v", text, err)
 		}
-		for i, err := range verdicts(rules) {
+		for i, err := range checkResults(rules) {
 			cause, fix, _ := strings.Cut(fmt.Sprint(err), "\n")
-			if field := refusals[i]; (err == nil) != (field == "") || err != nil && (!strings.Contains(cause, path) || !strings.Contains(fix, field)) {
+			field := refusals[i]
+			if (err == nil) != (field == "") || err != nil && (!strings.Contains(cause, path) || !strings.Contains(fix, field)) {
 				t.Errorf("%q, check %d: got %v, want a refusal by %q", text, i, err, field)
 			}
 		}
@@ -49,7 +50,7 @@ func TestFileRefusesWhatItDoesNotAllow(t *testing.T) {
 
 func TestMissingFileAllowsEverything(t *testing.T) {
 	rules, err := Load(filepath.Join(t.TempDir(), "none", "sources.yaml"))
-	if got := append(verdicts(rules), err); slices.ContainsFunc(got, func(err error) bool { return err != nil }) {
+	if got := append(checkResults(rules), err); slices.ContainsFunc(got, func(err error) bool { return err != nil }) {
 		t.Error(got)
 	}
 }
@@ -76,7 +77,7 @@ func TestUnreadableFileRefusesEverything(t *testing.T) {
 		saved(t, "releases: true\nchecksums: [abc]"): ":2: checksums[0]: not a SHA-256",
 	} {
 		rules, err := Load(path)
-		for _, err := range append(verdicts(rules), err) {
+		for _, err := range append(checkResults(rules), err) {
 			if text := fmt.Sprint(err); !strings.Contains(text, want) || !strings.Contains(text, path) {
 				t.Errorf("got %v, want the path and %q", err, want)
 			}
