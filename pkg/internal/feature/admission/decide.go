@@ -1,4 +1,5 @@
-// Package admission decides which hosts become nodes.
+// Package admission decides which hosts may join as nodes. It builds, evaluates, approves and denies the
+// CertificateSigningRequests for node client certificates, and stores the cluster's admission policy.
 package admission
 
 import (
@@ -19,41 +20,41 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 )
 
-// Outcome is what becomes of a request.
+// Outcome says whether a join request is approved, denied or left pending.
 type Outcome string
 
 // The outcomes.
 const (
 	Approve Outcome = "Approve"
 	Deny    Outcome = "Deny"
-	// Queue leaves it to an administrator.
+	// Queue leaves the request pending, for an administrator to decide.
 	Queue Outcome = "Queue"
 )
 
-// Verdict is an outcome with its cause. Message is written for whoever runs 'bootlet join'.
+// Verdict is an outcome with its cause. Message is written for the person who runs 'bootlet join'.
 type Verdict struct {
 	Outcome         Outcome
 	Reason, Message string
 }
 
-// Decide judges a join request. find returns the Node of a name, or nil if it is known that there is none.
+// Decide applies the admission policy to a join request. find returns the Node of a name, or nil if it is certain that none exists.
 func Decide(policy config.Admission, spec certificatesv1.CertificateSigningRequestSpec, find func(name string) *corev1.Node) Verdict {
 	name, err := requestedName(spec)
 	if err != nil {
 		return deny("Malformed", "this is not a request for a node's client certificate: %v\njoin with 'bootlet join'", err)
 	}
 	scope := token.ScopeOf(spec.Groups)
-	madeForIt := slices.Contains(scope.Nodes, name)
+	tokenIsForNode := slices.Contains(scope.Nodes, name)
 	node := find(name)
 	switch {
-	case len(scope.Nodes) > 0 && !madeForIt:
+	case len(scope.Nodes) > 0 && !tokenIsForNode:
 		return deny("TokenForAnotherNode", "the token was made for another node, %s, and this host asks to be %s\n"+
 			"join with --node-name %s, or make a token with 'bootlet token create --node %[2]s'",
 			strings.Join(scope.Nodes, " or "), name, scope.Nodes[0])
 	case node == nil && policy == config.AdmitPreRegistered:
 		return deny("NotRegistered", "node %s is not registered, and this cluster admits only pre-registered nodes\n"+
 			"have an administrator create a Node named %[1]s, or give a registered name with --node-name", name)
-	case node == nil || madeForIt:
+	case node == nil || tokenIsForNode:
 	case policy != config.AdmitPreRegistered || Claimed(node):
 		return deny("NameInUse", "name in use: the cluster already has a node %s\n"+
 			"choose another name with --node-name, or remove that node with 'bootlet node remove %[1]s';\n"+
@@ -72,12 +73,12 @@ func deny(reason, format string, args ...any) Verdict {
 	return Verdict{Deny, reason, fmt.Sprintf(format, args...)}
 }
 
-// Claimed reports whether a host has been this Node, as opposed to its having only been registered.
+// Claimed reports whether a host has joined as this Node. It is false for a Node that an administrator has only pre-registered.
 func Claimed(node *corev1.Node) bool {
 	return node != nil && (metav1.HasAnnotation(node.ObjectMeta, names.IdentityAnnotation) || node.Status.NodeInfo.KubeletVersion != "")
 }
 
-// requestedName returns the node that a token asks to be, if it asks for nothing else.
+// requestedName returns the node name in a join request. It fails unless the request is for a plain node client certificate.
 func requestedName(spec certificatesv1.CertificateSigningRequestSpec) (string, error) {
 	request, err := ParseRequest(spec.Request)
 	if err != nil {
@@ -86,7 +87,7 @@ func requestedName(spec certificatesv1.CertificateSigningRequestSpec) (string, e
 	name, isNode := strings.CutPrefix(request.Subject.CommonName, names.NodeUserPrefix)
 	usages := sets.New(spec.Usages...).Delete(certificatesv1.UsageKeyEncipherment)
 	switch {
-	case !isJoin(spec):
+	case !isJoinSpec(spec):
 		return "", errors.New("it is for another signer, or was not made with a token")
 	case !isNode || !slices.Equal(request.Subject.Organization, []string{names.NodesGroup}) || len(request.Subject.Names) != 2:
 		return "", errors.New("its subject is not exactly CN=" + names.NodeUserPrefix + "NAME, O=" + names.NodesGroup)
@@ -100,7 +101,7 @@ func requestedName(spec certificatesv1.CertificateSigningRequestSpec) (string, e
 	return name, nil
 }
 
-// isAltNames also sees the kinds of name that crypto/x509 does not decode.
+// isAltNames reports whether extension lists subject alternative names, including the kinds that crypto/x509 does not decode.
 func isAltNames(extension pkix.Extension) bool {
 	return extension.Id.Equal(asn1.ObjectIdentifier{2, 5, 29, 17})
 }

@@ -33,7 +33,10 @@ func someNodes() map[string]*corev1.Node {
 		"blank":    {ObjectMeta: metav1.ObjectMeta{Name: "blank"}},
 		"blank.cp": {ObjectMeta: metav1.ObjectMeta{Name: "blank.cp", Labels: map[string]string{names.ControlPlaneLabel: ""}}},
 		"joined":   {ObjectMeta: metav1.ObjectMeta{Name: "joined", Annotations: map[string]string{names.IdentityAnnotation: "x"}}},
-		"running":  {ObjectMeta: metav1.ObjectMeta{Name: "running"}, Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KubeletVersion: "v1.34.0"}}},
+		"running": {
+			ObjectMeta: metav1.ObjectMeta{Name: "running"},
+			Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KubeletVersion: "v1.34.0"}},
+		},
 	}
 }
 
@@ -63,7 +66,8 @@ func TestDecide(t *testing.T) {
 		spec.Groups = c.scope.Groups()
 		for i, policy := range config.Admissions() {
 			got := Decide(policy, spec, find)
-			if got.Reason != c.want[i] || got.Outcome != outcomes[got.Reason] || !strings.Contains(got.Message, c.name) || strings.Contains(got.Message, "%!") {
+			if got.Reason != c.want[i] || got.Outcome != outcomes[got.Reason] ||
+				!strings.Contains(got.Message, c.name) || strings.Contains(got.Message, "%!") {
 				t.Errorf("%s with %+v under %s: got %+v, want %s", c.name, c.scope, policy, got, c.want[i])
 			}
 		}
@@ -77,7 +81,8 @@ func TestOnlyAPlainNodeRequestPasses(t *testing.T) {
 		return func(s *spec) {
 			template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:new", Organization: []string{"system:nodes"}}}
 			change(template)
-			s.Request = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: testutil.Must(x509.CreateCertificateRequest(rand.Reader, template, key))})
+			der := testutil.Must(x509.CreateCertificateRequest(rand.Reader, template, key))
+			s.Request = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
 		}
 	}
 	for name, change := range map[string]func(*spec){
@@ -130,7 +135,8 @@ func TestNoTokenTakesANodeThatItWasNotMadeFor(t *testing.T) {
 }
 
 func TestPolicyOfFailsClosed(t *testing.T) {
-	for text, want := range map[string]config.Admission{" Automatic\n": "automatic", "pre-registered": "pre-registered", "auto": "manual", "": "manual"} {
+	policies := map[string]config.Admission{" Automatic\n": "automatic", "pre-registered": "pre-registered", "auto": "manual", "": "manual"}
+	for text, want := range policies {
 		if got := PolicyOf(&corev1.ConfigMap{Data: map[string]string{policyKey: text}}); got != want {
 			t.Errorf("%q is %s", text, got)
 		}
@@ -143,7 +149,8 @@ func TestPolicyOfFailsClosed(t *testing.T) {
 func TestARequestIsNamedAfterItsKey(t *testing.T) {
 	key := testutil.Must(pki.NewKey())
 	fingerprint, request := testutil.Must(Fingerprint(key)), testutil.Must(NewRequest("new", key))
-	if len(fingerprint) != 20 || request.Name != "node-"+fingerprint || applicantOf(request).Fingerprint != fingerprint || request.Name == joinRequest("new").Name {
+	if len(fingerprint) != 20 || request.Name != "node-"+fingerprint || summarizeRequest(request).Fingerprint != fingerprint ||
+		request.Name == joinRequest("new").Name {
 		t.Errorf("%s has the request %s", fingerprint, request.Name)
 	}
 	if _, err := NewRequest("new", key[:len(key)/2]); err == nil {

@@ -21,15 +21,15 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Listing is the nodes, and the hosts that wait to be nodes.
+// Listing is the output of 'bootlet node list': the nodes, and the pending join requests.
 type Listing struct {
-	Nodes   []Member    `json:"nodes"`
-	Pending []Applicant `json:"pending"`
+	Nodes   []NodeSummary `json:"nodes"`
+	Pending []Applicant   `json:"pending"`
 	now     time.Time
 }
 
-// Member is a Node.
-type Member struct {
+// NodeSummary is one Node in a Listing.
+type NodeSummary struct {
 	Name string `json:"name"`
 	// Role is control-plane or worker.
 	Role string `json:"role"`
@@ -38,18 +38,18 @@ type Member struct {
 	Created time.Time `json:"created"`
 }
 
-// Applicant is a join request.
+// Applicant describes a join request.
 type Applicant struct {
 	// Name is empty if the request is malformed.
 	Name    string `json:"name"`
 	Request string `json:"request"`
-	// Fingerprint is of the request's key, whatever the request is called.
+	// Fingerprint is computed from the request's public key, and not taken from its name, which the sender chooses.
 	Fingerprint string    `json:"fingerprint"`
 	TokenID     string    `json:"tokenID"`
 	Created     time.Time `json:"created"`
 }
 
-func applicantOf(request *certificatesv1.CertificateSigningRequest) Applicant {
+func summarizeRequest(request *certificatesv1.CertificateSigningRequest) Applicant {
 	a := Applicant{
 		Request: request.Name, Created: request.CreationTimestamp.UTC(),
 		TokenID: strings.TrimPrefix(request.Spec.Username, bootstrapapi.BootstrapUserPrefix),
@@ -61,8 +61,8 @@ func applicantOf(request *certificatesv1.CertificateSigningRequest) Applicant {
 	return a
 }
 
-func memberOf(node *corev1.Node) Member {
-	m := Member{Name: node.Name, Role: "worker", Status: "Registered", Created: node.CreationTimestamp.UTC()}
+func summarizeNode(node *corev1.Node) NodeSummary {
+	m := NodeSummary{Name: node.Name, Role: "worker", Status: "Registered", Created: node.CreationTimestamp.UTC()}
 	if names.IsControlPlane(node.Labels) {
 		m.Role = "control-plane"
 	}
@@ -74,8 +74,10 @@ func memberOf(node *corev1.Node) Member {
 	return m
 }
 
-// survey returns the join requests, decided or not, and the Nodes.
-func survey(ctx context.Context, client kubernetes.Interface) ([]*certificatesv1.CertificateSigningRequest, []corev1.Node, error) {
+// listRequestsAndNodes returns the join requests, decided or not, and the Nodes.
+func listRequestsAndNodes(
+	ctx context.Context, client kubernetes.Interface,
+) ([]*certificatesv1.CertificateSigningRequest, []corev1.Node, error) {
 	all, err := client.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{
 		FieldSelector: "spec.signerName=" + certificatesv1.KubeAPIServerClientKubeletSignerName,
 	})
@@ -95,19 +97,19 @@ func survey(ctx context.Context, client kubernetes.Interface) ([]*certificatesv1
 	return requests, nodes.Items, nil
 }
 
-// List reads the Nodes and the pending requests. Their ages are counted to now.
+// List returns the Nodes and the pending join requests. now is the time from which their ages are counted.
 func List(ctx context.Context, client kubernetes.Interface, now time.Time) (Listing, error) {
-	requests, nodes, err := survey(ctx, client)
+	requests, nodes, err := listRequestsAndNodes(ctx, client)
 	if err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{Nodes: []Member{}, Pending: []Applicant{}, now: now}
+	listing := Listing{Nodes: []NodeSummary{}, Pending: []Applicant{}, now: now}
 	for _, node := range nodes {
-		listing.Nodes = append(listing.Nodes, memberOf(&node))
+		listing.Nodes = append(listing.Nodes, summarizeNode(&node))
 	}
 	for _, request := range requests {
 		if !Decided(request) {
-			listing.Pending = append(listing.Pending, applicantOf(request))
+			listing.Pending = append(listing.Pending, summarizeRequest(request))
 		}
 	}
 	return listing, nil

@@ -19,10 +19,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// policyKey holds the policy in its ConfigMap.
+// policyKey is the key of the admission policy in its ConfigMap.
 const policyKey = "policy"
 
-// ParsePolicy reads a policy's name, in any case.
+// ParsePolicy returns the admission policy of that name, ignoring case.
 func ParsePolicy(text string) (config.Admission, error) {
 	policy := config.Admission(strings.ToLower(strings.TrimSpace(text)))
 	if !slices.Contains(config.Admissions(), policy) {
@@ -32,7 +32,7 @@ func ParsePolicy(text string) (config.Admission, error) {
 	return policy, nil
 }
 
-// PolicyOf reads the ConfigMap, which may be nil. Without a policy that it knows, nobody joins unapproved.
+// PolicyOf returns the policy in configMap. If that is nil or invalid, the policy is manual, so that nobody joins unapproved.
 func PolicyOf(configMap *corev1.ConfigMap) config.Admission {
 	if configMap != nil {
 		if policy, err := ParsePolicy(configMap.Data[policyKey]); err == nil {
@@ -42,7 +42,7 @@ func PolicyOf(configMap *corev1.ConfigMap) config.Admission {
 	return config.AdmitManual
 }
 
-// ReadPolicy returns the policy that is in force.
+// ReadPolicy returns the cluster's current admission policy.
 func ReadPolicy(ctx context.Context, client kubernetes.Interface) (config.Admission, error) {
 	if _, err := token.SharedSettings(ctx, client); err != nil {
 		return "", err
@@ -54,7 +54,7 @@ func ReadPolicy(ctx context.Context, client kubernetes.Interface) (config.Admiss
 	return PolicyOf(configMap), nil
 }
 
-// SetPolicy refuses a cluster that bootlet did not make, where another approver would ignore the policy.
+// SetPolicy stores the admission policy. It refuses a cluster that bootlet did not make, whose approver would ignore the policy.
 func SetPolicy(ctx context.Context, client kubernetes.Interface, policy config.Admission) error {
 	if _, err := token.SharedSettings(ctx, client); err != nil {
 		return err

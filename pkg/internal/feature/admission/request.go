@@ -27,7 +27,7 @@ import (
 
 const fingerprintBytes = 10
 
-// NewRequest asks for a node's client certificate. It is named after the key, so asking twice makes one request.
+// NewRequest builds the request for a node's client certificate. Its name comes from the key, so a retry creates no second request.
 func NewRequest(nodeName string, keyPEM []byte) (*certificatesv1.CertificateSigningRequest, error) {
 	if err := token.CheckNodeName(nodeName); err != nil {
 		return nil, err
@@ -57,13 +57,13 @@ func clientUsages() []certificatesv1.KeyUsage {
 	return []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth}
 }
 
-// Fingerprint is 20 hexadecimal digits of the SHA-256 of a private key's public half.
+// Fingerprint identifies a private key by the first 20 hexadecimal digits of the SHA-256 of its public key.
 func Fingerprint(keyPEM []byte) (string, error) {
 	_, fingerprint, err := parseKey(keyPEM)
 	return fingerprint, err
 }
 
-// parseKey never passes on a decoder's error, which might quote the key.
+// parseKey returns a private key and its fingerprint. It never passes on the decoder's error, which might quote the key.
 func parseKey(keyPEM []byte) (key crypto.Signer, fingerprint string, err error) {
 	parsed, err := keyutil.ParsePrivateKeyPEM(keyPEM)
 	key, signs := parsed.(crypto.Signer)
@@ -79,7 +79,7 @@ func fingerprintOf(publicKeyInfo []byte) string {
 	return hex.EncodeToString(sum[:fingerprintBytes])
 }
 
-// ParseRequest reads a certificate request, and checks that whoever made it holds its key.
+// ParseRequest parses a certificate request in PEM, and verifies its signature.
 func ParseRequest(data []byte) (*x509.CertificateRequest, error) {
 	block, _ := pem.Decode(data)
 	if block == nil || block.Type != certutil.CertificateRequestBlockType {
@@ -95,12 +95,12 @@ func ParseRequest(data []byte) (*x509.CertificateRequest, error) {
 	return request, nil
 }
 
-// IsJoinRequest reports whether a token asks for a node's client certificate. A node's own renewal is no join.
+// IsJoinRequest reports whether a bootstrap token requests a node's client certificate. It is false for a node's own renewal.
 func IsJoinRequest(request *certificatesv1.CertificateSigningRequest) bool {
-	return isJoin(request.Spec)
+	return isJoinSpec(request.Spec)
 }
 
-func isJoin(spec certificatesv1.CertificateSigningRequestSpec) bool {
+func isJoinSpec(spec certificatesv1.CertificateSigningRequestSpec) bool {
 	return spec.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName &&
 		strings.HasPrefix(spec.Username, bootstrapapi.BootstrapUserPrefix)
 }
@@ -116,22 +116,23 @@ func hasCondition(request *certificatesv1.CertificateSigningRequest, anyOf ...ce
 	})
 }
 
-func (o Outcome) condition() certificatesv1.RequestConditionType {
+func (o Outcome) conditionType() certificatesv1.RequestConditionType {
 	if o == Approve {
 		return certificatesv1.CertificateApproved
 	}
 	return certificatesv1.CertificateDenied
 }
 
-// Record writes an approval or a denial, and nothing for a queued request. It leaves its argument as it is,
-// and fails with a conflict if the request has changed since that was read.
-func Record(ctx context.Context, client kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, v Verdict) error {
-	if v.Outcome == Queue {
+// Record writes an approval or a denial to the API, and does nothing for the outcome Queue.
+// It does not modify request, and fails with a conflict if the request has changed since it was read.
+func Record(ctx context.Context, client kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, decision Verdict) error {
+	if decision.Outcome == Queue {
 		return nil
 	}
 	request = request.DeepCopy()
 	request.Status.Conditions = append(request.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
-		Type: v.Outcome.condition(), Status: corev1.ConditionTrue, LastUpdateTime: metav1.Now(), Reason: v.Reason, Message: v.Message,
+		Type: decision.Outcome.conditionType(), Status: corev1.ConditionTrue, LastUpdateTime: metav1.Now(),
+		Reason: decision.Reason, Message: decision.Message,
 	})
 	requests := client.CertificatesV1().CertificateSigningRequests()
 	if _, err := requests.UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{}); err != nil {

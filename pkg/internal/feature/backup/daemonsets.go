@@ -16,18 +16,19 @@ import (
 
 const apiTimeout = 5 * time.Second
 
-// addDaemonSets asks etcd first, so that a backup needs no API. The API can also read those that are encrypted at rest.
+// addDaemonSets adds the DaemonSets of the control plane and the kubelets to c, and warns of missing ones.
+// It reads etcd first, so that a backup needs no API. It falls back to the API, which can also read objects that are encrypted at rest.
 func (s source) addDaemonSets(ctx context.Context, c *Contents) {
-	sets, etcdErr := s.storedDaemonSets(ctx)
+	sets, etcdErr := s.daemonSetsFromEtcd(ctx)
 	if etcdErr != nil {
 		var apiErr error
-		if sets, apiErr = s.servedDaemonSets(ctx); apiErr != nil {
+		if sets, apiErr = s.daemonSetsFromAPI(ctx); apiErr != nil {
 			c.warn("the DaemonSets are only in the snapshot: neither etcd (%v) nor the API (%v) gave them", etcdErr, apiErr)
 			return
 		}
 	}
 	for _, set := range sets {
-		if isKept(set.Name) {
+		if isBackedUp(set.Name) {
 			set.TypeMeta = metav1.TypeMeta{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "DaemonSet"}
 			set.ManagedFields, set.Status = nil, appsv1.DaemonSetStatus{}
 			c.DaemonSets = append(c.DaemonSets, set)
@@ -41,8 +42,8 @@ func (s source) addDaemonSets(ctx context.Context, c *Contents) {
 	}
 }
 
-// isEmpty reports whether etcd has started without its data: it answers, and neither it nor the API has a DaemonSet.
-func (s source) isEmpty(ctx context.Context, c Contents) bool {
+// isEtcdEmpty reports whether etcd seems to have lost its data: it answers, but neither it nor the API has a DaemonSet.
+func (s source) isEtcdEmpty(ctx context.Context, c Contents) bool {
 	if len(c.DaemonSets) > 0 {
 		return false
 	}
@@ -54,7 +55,7 @@ func (s source) daemonSetPrefix() string {
 	return path.Join(s.cluster.EtcdPrefix(), "daemonsets", names.Namespace) + "/"
 }
 
-func (s source) storedDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
+func (s source) daemonSetsFromEtcd(ctx context.Context) ([]appsv1.DaemonSet, error) {
 	prefix := s.daemonSetPrefix()
 	values, err := s.etcd.Values(ctx, prefix)
 	if err != nil {
@@ -65,7 +66,7 @@ func (s source) storedDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error
 	}
 	var sets []appsv1.DaemonSet
 	for key, value := range values {
-		if !isKept(path.Base(key)) {
+		if !isBackedUp(path.Base(key)) {
 			continue
 		}
 		object, _, err := scheme.Codecs.UniversalDeserializer().Decode(value, nil, nil)
@@ -78,7 +79,7 @@ func (s source) storedDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error
 	return sets, nil
 }
 
-func (s source) servedDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
+func (s source) daemonSetsFromAPI(ctx context.Context) ([]appsv1.DaemonSet, error) {
 	client, err := s.api()
 	if err != nil {
 		return nil, err

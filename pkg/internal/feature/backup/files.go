@@ -20,31 +20,33 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// The files of /etc/kubernetes leave room for a backup's other entries.
-const maxFiles, maxFilesSize = maxEntries / 2, maxHeld / 2
+// maxFiles and maxFilesSize limit the files from /etc/kubernetes, so that room is left for a backup's other entries.
+const maxFiles, maxFilesSize = maxEntries / 2, maxInMemory / 2
 
-// addState takes the kubelet's and the control plane's checkpoints. The data is worth saving without them.
-func (s source) addState(c *Contents) {
+// addCheckpoints adds the kubelet's and the control plane's checkpoints to c.
+// A missing checkpoint is only a warning, because etcd's data is worth saving without it.
+func (s source) addCheckpoints(c *Contents) {
 	c.Kubelet, _ = s.node.ProvenKubelets().Last()
 	if c.Kubelet.Version == "" {
-		c.warn("the node had no whole checkpoint of its kubelet")
+		c.warn("the node had no intact checkpoint of its kubelet")
 	}
 	c.Checkpoints = map[string][]byte{}
 	for _, name := range names.ControlPlane() {
-		if raw, found := wholeCopy(s.node.CheckpointDirs(), name+".json"); found {
+		if raw, found := readIntactCopy(s.node.CheckpointDirs(), name+".json"); found {
 			c.Checkpoints[name+".json"] = raw
 		} else {
-			c.warn("the node had no whole checkpoint of %s", name)
+			c.warn("the node had no intact checkpoint of %s", name)
 		}
 	}
 }
 
-func wholeCopy(mirrors statefile.Dir, name string) ([]byte, bool) {
-	for _, dir := range mirrors {
+// readIntactCopy returns the content of the first copy of a state file that passes its integrity check.
+func readIntactCopy(copies statefile.Dir, name string) ([]byte, bool) {
+	for _, dir := range copies {
 		if _, err := (statefile.File[json.RawMessage]{Dir: statefile.Dir{dir}, Name: name, Version: 1}).Read(); err != nil {
 			continue
 		}
-		// The agent replaces the file only with another whole one.
+		// The agent replaces the file only with another intact one.
 		if raw, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
 			return raw, true
 		}
@@ -52,14 +54,15 @@ func wholeCopy(mirrors statefile.Dir, name string) ([]byte, bool) {
 	return nil, false
 }
 
-// addFiles fails without the keys that a recovery cannot make anew, and warns of any other file that it leaves out.
+// addFiles adds the files of /etc/kubernetes to c.
+// It fails if a key is missing that a recovery cannot create again, and warns of any other file that it leaves out.
 func (s source) addFiles(c *Contents) error {
 	keys, err := token.ReadKeys(os.DirFS(s.node.Path(nodestate.PKIDir)), s.cluster)
 	if err != nil {
 		return err
 	}
 	c.Files = map[string][]byte{}
-	// Those come first, so that no limit pushes them out.
+	// The keys are added first, so that the limits on other files cannot exclude them.
 	for name, data := range keys.Files {
 		if len(data) == 0 {
 			return hint.Errorf("%s is empty", s.node.Path(nodestate.PKIDir, name)).
@@ -71,7 +74,7 @@ func (s source) addFiles(c *Contents) error {
 		return hint.Errorf("%s: %w", nodestate.CAFile, err).Fix("restore it, or run this on another control-plane node")
 	}
 	temporary := regexp.MustCompile(`^\..*(\d{8}|\.partial)$`)
-	w := walk{root: s.node.Path(nodestate.KubernetesDir), contents: c, temporary: temporary}
+	w := fileCollector{root: s.node.Path(nodestate.KubernetesDir), contents: c, temporary: temporary}
 	w.addDir("pki")
 	w.addDir(".")
 
@@ -86,39 +89,40 @@ func (s source) addFiles(c *Contents) error {
 	return nil
 }
 
-type walk struct {
+// fileCollector adds the files below root to a backup, within the limits on their number and size.
+type fileCollector struct {
 	root     string
 	contents *Contents
 	size     int64
-	// temporary matches the files that a write has yet to rename.
+	// temporary matches the temporary files of atomic writes.
 	temporary *regexp.Regexp
 }
 
-func (w *walk) addDir(dir string) {
+func (w *fileCollector) addDir(dir string) {
 	found, err := os.ReadDir(filepath.Join(w.root, dir))
 	if err != nil {
-		w.leaveOut(dir, err)
+		w.warnSkipped(dir, err)
 	}
 	for _, entry := range found {
 		name := path.Join(dir, entry.Name())
-		if _, have := w.contents.Files[name]; have || name == "pki" || isRemade(name) || w.temporary.MatchString(entry.Name()) {
+		if _, have := w.contents.Files[name]; have || name == "pki" || isRegenerated(name) || w.temporary.MatchString(entry.Name()) {
 			continue
 		}
 		if err := w.add(name, entry.Type() == fs.ModeSymlink); err != nil {
-			w.leaveOut(name, err)
+			w.warnSkipped(name, err)
 		}
 	}
 }
 
-// add stores a link to a file as that file.
-func (w *walk) add(name string, isLink bool) error {
+// add adds one file or directory. A symbolic link to a file is stored as that file.
+func (w *fileCollector) add(name string, isLink bool) error {
 	info, err := os.Stat(filepath.Join(w.root, name))
 	switch {
 	case err != nil:
 		return err
 	case !isPlainPath(filesDir + name):
 		return errors.New("its name is too long, or has a backslash or a control character")
-	// Further down, a link could lead in a circle or to the whole disk.
+	// Links to directories are followed only directly below pki. Others could form a loop, or include the whole disk.
 	case info.IsDir() && isLink && path.Dir(name) != "pki":
 		return errors.New("it is a link to a directory")
 	case info.IsDir():
@@ -139,6 +143,6 @@ func (w *walk) add(name string, isLink bool) error {
 	return err
 }
 
-func (w *walk) leaveOut(name string, why error) {
+func (w *fileCollector) warnSkipped(name string, why error) {
 	w.contents.warn("%s is not in the backup: %v", filepath.Join(w.root, name), why)
 }

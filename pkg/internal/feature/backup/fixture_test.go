@@ -96,7 +96,8 @@ func newSource(t *testing.T) (source, *fakeEtcd) {
 	store := &fakeEtcd{values: map[string][]byte{}, data: withChecksum(bytes.Repeat([]byte("page"), 50_000))}
 	store.snapshot = etcd.Snapshot{Size: int64(len(store.data)), Revision: 77}
 	for _, name := range append(names.ControlPlane(), "kubelet", "kubelet-pool-gpu", "kube-proxy") {
-		store.values["/registry/daemonsets/kube-system/"+name] = testutil.Must(runtime.Encode(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), daemonSet(name)))
+		serializer := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+		store.values["/registry/daemonsets/kube-system/"+name] = testutil.Must(runtime.Encode(serializer, daemonSet(name)))
 	}
 	s := source{
 		cluster: like.Cluster, node: nodestate.Node{Root: t.TempDir()}, etcd: store,

@@ -37,7 +37,8 @@ func forge(change func([]part) []part) []byte {
 	archive := tar.NewWriter(&out)
 	for _, p := range append(parts, file(sumsEntry, sums)) {
 		p.Size, p.Format = max(p.Size, int64(len(p.data))), tar.FormatGNU
-		if check(archive.WriteHeader(&p.Header)); p.Size > int64(testutil.Must(archive.Write(p.data))) {
+		check(archive.WriteHeader(&p.Header))
+		if p.Size > int64(testutil.Must(archive.Write(p.data))) {
 			return out.Bytes()
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// A backup is a tar of these. The manifest is first, and the snapshot and the checksums are last.
+// A backup is a tar of these entries. The manifest is first, and the snapshot and the checksums are last.
 const (
 	manifestEntry = "bootlet-backup.json"
 	clusterEntry  = "cluster.json"
@@ -34,9 +34,9 @@ const (
 
 const (
 	maxSnapshot = 64 << 30
-	// maxHeld bounds all other entries together, which are held in memory.
-	maxHeld    = 32 << 20
-	maxEntries = 2000
+	// maxInMemory limits the total size of all other entries, which are held in memory.
+	maxInMemory = 32 << 20
+	maxEntries  = 2000
 	// maxFile bounds each entry but the snapshot and the checkpoints.
 	maxFile = 2 << 20
 	maxPath = 255
@@ -44,56 +44,58 @@ const (
 
 const caFile = "pki/ca.crt"
 
-// entries are by their name in the archive.
+// entries maps the names of an archive's entries to their content.
 type entries map[string][]byte
 
-// isPlainPath admits only what stays below a directory, and what sha256sum lists as it is.
+// isPlainPath reports whether name is a relative path that cannot leave its directory, and that sha256sum lists without escapes.
 func isPlainPath(name string) bool {
 	return fs.ValidPath(name) && name != "." && len(name) <= maxPath &&
 		!strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
 }
 
-// isRemade reports whether a path below /etc/kubernetes is one that a recovery writes afresh.
-func isRemade(name string) bool {
+// isRegenerated reports whether a recovery creates this path below /etc/kubernetes again, so that a backup leaves it out.
+func isRegenerated(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
 	return slices.Contains([]string{"manifests", "admin.conf", "controller-manager.conf", "scheduler.conf", "kubelet.conf"}, top)
 }
 
-func isKept(daemonSet string) bool {
+func isBackedUp(daemonSet string) bool {
 	return slices.Contains(names.ControlPlane(), daemonSet) || names.IsKubelet(daemonSet)
 }
 
-// sizeLimit is false for a name that no backup has.
+// sizeLimit returns the largest size of the entry of that name. known is false if no backup has such an entry.
 func sizeLimit(name string) (limit int64, known bool) {
 	if file, ok := strings.CutPrefix(name, filesDir); ok {
-		return maxFile, !isRemade(file)
+		return maxFile, !isRegenerated(file)
 	}
 	dir, file := path.Split(name)
 	stem, isJSON := strings.CutSuffix(file, ".json")
 	switch {
 	case dir == daemonSetsDir:
-		return maxFile, isJSON && isKept(stem)
+		return maxFile, isJSON && isBackedUp(stem)
 	case dir == checkpointDir:
-		return maxHeld, isJSON && slices.Contains(names.ControlPlane(), stem)
+		return maxInMemory, isJSON && slices.Contains(names.ControlPlane(), stem)
 	case name == snapshotEntry:
 		return maxSnapshot, true
 	}
 	return maxFile, slices.Contains([]string{manifestEntry, clusterEntry, kubeletEntry, sumsEntry}, name)
 }
 
-// tally admits entries one by one. Writer and reader share it, so that nothing is saved that would be refused.
-type tally struct {
-	seen map[string]bool
-	held int64
+// entryChecker checks the names, sizes and number of an archive's entries.
+// The writer uses it too, so that it saves no backup that the reader would refuse.
+type entryChecker struct {
+	seen     map[string]bool
+	inMemory int64
 }
 
-func (t *tally) admit(name string, size int64) error {
+// check counts one more entry, and returns an error if a backup must not contain it.
+func (t *entryChecker) check(name string, size int64) error {
 	if !isPlainPath(name) {
 		return fmt.Errorf("entry %.300q is not a plain path below the archive's top", name)
 	}
 	limit, known := sizeLimit(name)
 	if name != snapshotEntry {
-		t.held += size
+		t.inMemory += size
 	}
 	switch {
 	case !known:
@@ -102,8 +104,8 @@ func (t *tally) admit(name string, size int64) error {
 		return fmt.Errorf("entry %q comes twice", name)
 	case size > limit:
 		return fmt.Errorf("entry %q is larger than the limit of %s", name, ui.Size(limit))
-	case t.held > maxHeld:
-		return fmt.Errorf("the entries beside the snapshot are larger than the limit of %s", ui.Size(maxHeld))
+	case t.inMemory > maxInMemory:
+		return fmt.Errorf("the entries beside the snapshot are larger than the limit of %s", ui.Size(maxInMemory))
 	case len(t.seen) == maxEntries:
 		return fmt.Errorf("there are more than the limit of %d entries", maxEntries)
 	}
@@ -114,6 +116,7 @@ func (t *tally) admit(name string, size int64) error {
 	return nil
 }
 
+// encode returns c as the entries of an archive.
 func (c Contents) encode() (entries, error) {
 	values := map[string]any{manifestEntry: c.Manifest, clusterEntry: c.Cluster, kubeletEntry: c.Kubelet}
 	for _, set := range c.DaemonSets {
@@ -121,7 +124,7 @@ func (c Contents) encode() (entries, error) {
 	}
 	all := entries{}
 	for name, value := range values {
-		// Indenting would respell the raw JSON within.
+		// Indenting would change the bytes of embedded raw JSON.
 		data, err := json.Marshal(value)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -137,7 +140,7 @@ func (c Contents) encode() (entries, error) {
 	return all, nil
 }
 
-// decode takes entries that a tally has admitted.
+// decode is the inverse of encode, and also checks that the entries are consistent. They must have passed an entryChecker.
 func (all entries) decode() (Contents, error) {
 	c := Contents{Files: map[string][]byte{}, Checkpoints: map[string][]byte{}}
 	err := errors.Join(all.parse(manifestEntry, &c.Manifest), all.parse(clusterEntry, &c.Cluster), all.parse(kubeletEntry, &c.Kubelet))
@@ -167,14 +170,14 @@ func (all entries) decode() (Contents, error) {
 	if hash, err := caHash(c.Files[caFile]); err != nil || hash != c.CAHash {
 		return Contents{}, fmt.Errorf("entry %q is not the CA that the manifest names", filesDir+caFile)
 	}
-	// The checksum names a file in the node's store.
+	// The checksum is used as a file name in the node's store, so it must not be a path.
 	if _, err := hex.DecodeString(c.Kubelet.SHA256); err != nil {
 		return Contents{}, fmt.Errorf("entry %q has a malformed checksum", kubeletEntry)
 	}
 	return c, nil
 }
 
-// parse keeps the content, which may be secret, out of its error.
+// parse decodes the JSON of one entry. Its error never quotes the content, which may be secret.
 func (all entries) parse(name string, into any) error {
 	if json.Unmarshal(all[name], into) != nil {
 		return fmt.Errorf("entry %q is missing or malformed", name)

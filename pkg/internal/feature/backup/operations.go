@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// operationBackupsKept is how many of the newest always stay.
+// operationBackupsKept is how many of the newest Operation backups are never deleted.
 const operationBackupsKept = 3
 
 // SaveForOperation saves the backup of an Operation's step, which began at began, and prunes those of earlier Operations.
@@ -32,6 +32,7 @@ func operationName(nodeName string, made time.Time, version string) string {
 	return "operation-" + nodeName + "-" + made.UTC().Format(stampLayout) + "-v" + version + ".backup"
 }
 
+// pruneOperations deletes the node's old Operation backups from the directory of written, which is the new backup.
 func (s source) pruneOperations(written, nodeName string, settings config.Backups) error {
 	// The names of earlier releases have no version.
 	pattern := regexp.MustCompile("^operation-" + regexp.QuoteMeta(nodeName) + `-(\d{8}T\d{6}Z)(?:-v(\d[\w.+-]*))?\.backup$`)

@@ -29,7 +29,7 @@ type openError struct{ error }
 func cannotOpen(cause, fix string) error { return openError{hint.Errorf("%s", cause).Fix("%s", fix)} }
 
 // Read verifies the whole backup at path, and copies etcd's snapshot, with etcd's own checksum, to snapshot.
-// Nothing that snapshot has been given may be used unless the error is nil.
+// After an error, the caller must discard what was written to snapshot.
 func Read(ctx context.Context, path string, keys Keys, snapshot io.Writer) (Contents, error) {
 	// Opening a named pipe waits for a writer.
 	file, err := wait.Call(ctx, func() (*os.File, error) { return os.Open(path) })
@@ -51,9 +51,10 @@ func Read(ctx context.Context, path string, keys Keys, snapshot io.Writer) (Cont
 	return contents, err
 }
 
+// read decrypts and reads a backup from file. Its error says whether the disk failed, or the backup is truncated or altered.
 func read(name string, file io.Reader, keys Keys, snapshot io.Writer) (Contents, error) {
-	in, out := &watchedReader{Reader: file}, &watchedWriter{Writer: snapshot}
-	plain, encrypted, err := keys.open(bufio.NewReader(in))
+	in, out := &trackingReader{Reader: file}, &trackingWriter{Writer: snapshot}
+	plain, encrypted, err := keys.decrypt(bufio.NewReader(in))
 	var contents Contents
 	if err == nil {
 		contents, err = readArchive(plain, out)
@@ -78,15 +79,16 @@ func read(name string, file io.Reader, keys Keys, snapshot io.Writer) (Contents,
 	return Contents{}, hint.Errorf("%s is damaged or altered: %w", name, err).Fix(tryAnother)
 }
 
+// readArchive reads and verifies the tar archive of a backup, and copies etcd's snapshot to snapshot.
 func readArchive(in *bufio.Reader, snapshot io.Writer) (Contents, error) {
 	head, err := in.Peek(blockSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return Contents{}, err
 	}
-	if !beginsBackup(head) {
+	if !isPlainBackup(head) {
 		return Contents{}, cannotOpen("is not a backup", "name a file that 'bootlet backup save' wrote")
 	}
-	var admitted tally
+	var checker entryChecker
 	var sums strings.Builder
 	var snapshotSize int64
 	all := entries{}
@@ -101,7 +103,7 @@ func readArchive(in *bufio.Reader, snapshot io.Writer) (Contents, error) {
 		if header.Typeflag != tar.TypeReg || len(header.PAXRecords) > 0 {
 			return Contents{}, fmt.Errorf("entry %.300q is a link or something else than a plain file", name)
 		}
-		if err := admitted.admit(name, header.Size); err != nil {
+		if err := checker.check(name, header.Size); err != nil {
 			return Contents{}, err
 		}
 		var sum string
@@ -114,9 +116,9 @@ func readArchive(in *bufio.Reader, snapshot io.Writer) (Contents, error) {
 			sum = sumOf(all[name])
 		}
 		if err == nil {
-			err = skipZeros(in, -header.Size&(blockSize-1))
+			err = readPadding(in, -header.Size&(blockSize-1))
 		}
-		if err == nil && len(admitted.seen) == 1 {
+		if err == nil && len(checker.seen) == 1 {
 			err = all.checkFormat()
 		}
 		if err != nil {
@@ -141,7 +143,7 @@ func readArchive(in *bufio.Reader, snapshot io.Writer) (Contents, error) {
 	return contents, err
 }
 
-// checkFormat reads only the field that every format has.
+// checkFormat refuses a backup whose format this bootlet cannot read. It decodes only the one field that every format has.
 func (all entries) checkFormat() error {
 	var manifest struct{ Format int }
 	switch err := all.parse(manifestEntry, &manifest); {
@@ -156,20 +158,23 @@ func (all entries) checkFormat() error {
 	return nil
 }
 
+// compareSums compares the checksums that a backup lists with the computed ones, and names the first entry that differs.
 func compareSums(listed, found string) error {
 	if listed == found {
 		return nil
 	}
 	lines := slices.Collect(strings.Lines(listed))
 	for line := range strings.Lines(found) {
-		if _, name, _ := strings.Cut(line, "  "); !slices.Contains(lines, line) {
+		if !slices.Contains(lines, line) {
+			_, name, _ := strings.Cut(line, "  ")
 			return fmt.Errorf("entry %q does not match its checksum", strings.TrimSuffix(name, "\n"))
 		}
 	}
 	return fmt.Errorf("the entries are not those that %s lists", sumsEntry)
 }
 
-func skipZeros(in io.Reader, count int64) error {
+// readPadding reads count bytes, and fails unless all are zero.
+func readPadding(in io.Reader, count int64) error {
 	padding := make([]byte, count)
 	if _, err := io.ReadFull(in, padding); err != nil {
 		return err
@@ -180,9 +185,9 @@ func skipZeros(in io.Reader, count int64) error {
 	return nil
 }
 
-// readEnd reads to the very end, since only there does age know that a file is whole.
+// readEnd checks that only zeros follow the last entry. It reads to the end of the file, because age detects truncation only there.
 func readEnd(in io.Reader) error {
-	if err := skipZeros(in, 2*blockSize); err != nil {
+	if err := readPadding(in, 2*blockSize); err != nil {
 		return err
 	}
 	rest, err := io.ReadAll(io.LimitReader(in, maxPadding+1))
@@ -193,3 +198,33 @@ func readEnd(in io.Reader) error {
 }
 
 func isZero(data []byte) bool { return len(bytes.TrimLeft(data, "\x00")) == 0 }
+
+// trackingReader and trackingWriter remember their own errors, so that a disk failure is not reported as a damaged backup.
+type trackingReader struct {
+	io.Reader
+	err   error
+	ended bool
+}
+
+func (r *trackingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if errors.Is(err, io.EOF) {
+		r.ended = true
+	} else if err != nil {
+		r.err = err
+	}
+	return n, err
+}
+
+type trackingWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *trackingWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if err != nil {
+		w.err = err
+	}
+	return n, err
+}

@@ -25,7 +25,8 @@ import (
 
 func TestFormatOneStillOpens(t *testing.T) {
 	c := golden()
-	if c.Digest != "602ef3e0942822c9e434cab52dca211b80014411e4bb60248b5053deb141274e" || c.Format != 1 || c.Node != "cp-1" || c.Address != "192.0.2.10" || c.Revision != 1234 ||
+	if c.Digest != "602ef3e0942822c9e434cab52dca211b80014411e4bb60248b5053deb141274e" ||
+		c.Format != 1 || c.Node != "cp-1" || c.Address != "192.0.2.10" || c.Revision != 1234 ||
 		c.Cluster.Name != "golden" || c.Kubelet.Version != "1.34.3" || string(c.Files["pki/ca.key"]) != "not a key\n" ||
 		c.DaemonSets[0].Name != "kubelet" || len(c.Checkpoints["kube-apiserver.json"]) == 0 {
 		t.Errorf("got %+v", c.Summary(goldenPath))
@@ -53,7 +54,7 @@ func refusals() map[string][]byte {
 		`soft" is a link`:         with(part{Header: tar.Header{Name: "kubernetes/soft", Typeflag: tar.TypeSymlink, Linkname: "/"}}),
 		`hard" is a link`:         with(part{Header: tar.Header{Name: "kubernetes/hard", Typeflag: tar.TypeLink, Linkname: clusterEntry}}),
 		"limit of 2 MiB":          with(part{Header: tar.Header{Name: "kubernetes/big", Size: maxFile + 1}}),
-		"limit of 32 MiB":         with(part{Header: tar.Header{Name: "checkpoints/kube-scheduler.json", Size: maxHeld}}),
+		"limit of 32 MiB":         with(part{Header: tar.Header{Name: "checkpoints/kube-scheduler.json", Size: maxInMemory}}),
 		"limit of 2000 entries":   with(many...),
 		"its own checksum":        edited(snapshotEntry, "database", "datebase"),
 		`"etcd.db" is missing`:    without(snapshotEntry),
@@ -161,7 +162,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for name := range c.Files {
-			if !fs.ValidPath(name) || isRemade(name) {
+			if !fs.ValidPath(name) || isRegenerated(name) {
 				t.Fatalf("%q was let in", name)
 			}
 		}
@@ -178,8 +179,8 @@ func FuzzEntry(f *testing.F) {
 		f.Add(name, content)
 	}
 	f.Fuzz(func(t *testing.T, name string, content []byte) {
-		admitted := tally{}
-		if admitted.admit(manifestEntry, 1) != nil || name != manifestEntry && admitted.admit(name, int64(len(content))) != nil {
+		admitted := entryChecker{}
+		if admitted.check(manifestEntry, 1) != nil || name != manifestEntry && admitted.check(name, int64(len(content))) != nil {
 			return
 		}
 		all := maps.Clone(good)
@@ -193,7 +194,7 @@ func FuzzEntry(f *testing.F) {
 			t.Fatalf("it prints %q: %v", shown.String(), err)
 		}
 		for name := range c.Files {
-			if !fs.ValidPath(name) || isRemade(name) {
+			if !fs.ValidPath(name) || isRegenerated(name) {
 				t.Fatalf("%q was let in", name)
 			}
 		}

@@ -2,14 +2,20 @@ package backup
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 const (
 	day  = 24 * time.Hour
 	week = 7 * day
-	// versionsKept is how many earlier Kubernetes versions keep their last backup.
+	// versionsKept is for how many earlier Kubernetes versions the last backup is kept.
 	versionsKept = 3
 )
 
@@ -29,23 +35,23 @@ type tier struct {
 	count  int
 }
 
-// tiersAbove lists the tiers whose period holds several backups, longest first.
+// tiersAbove returns the tiers whose period is longer than the interval between backups, longest first.
 func tiersAbove(every time.Duration) []tier {
 	all := []tier{{week, 5}, {day, 7}, {6 * time.Hour, 4}, {time.Hour, 6}, {10 * time.Minute, 6}, {time.Minute, 10}}
 	return slices.DeleteFunc(all, func(t tier) bool { return t.period <= every })
 }
 
-// retention decides which backups of one series stay. It does no I/O.
+// retention decides which backups of one series are kept. It does no I/O.
 type retention struct {
-	// required is how many of the newest stay whatever their size, and newest how many stay if they fit.
+	// required is how many of the newest backups are always kept, and newest is how many are kept if they fit the budget.
 	required, newest int
 	tiers            []tier
-	// budget bounds the size of all that stay. The required ones and one older backup stay even beyond it.
+	// budget limits the total size of the kept backups. The required ones and one older backup are kept even beyond it.
 	budget int64
 }
 
-// surplus lists the names to delete, now that the backup named written is among files.
-func (r retention) surplus(files []savedFile, written string) []string {
+// toDelete returns the names of the files that are not kept. written names the new backup: without it, nothing is deleted.
+func (r retention) toDelete(files []savedFile, written string) []string {
 	files = slices.SortedFunc(slices.Values(files), func(a, b savedFile) int {
 		return cmp.Or(b.made.Compare(a.made), cmp.Compare(b.name, a.name))
 	})
@@ -56,15 +62,15 @@ func (r retention) surplus(files []savedFile, written string) []string {
 	// Files dated after the new one are from before the clock was set back. Either time may be the wrong one,
 	// so these keep tiers of their own.
 	future, past := files[:at], files[at:]
-	required := first(past, max(r.required, 1))
+	required := firstN(past, max(r.required, 1))
 	// The longest tier's two newest come before the other tiers. The second is a whole period old, where the first
 	// of every tier may be from the last hour.
-	lists := [][]savedFile{first(future, 1), lastOfEarlierVersions(past)}
+	lists := [][]savedFile{firstN(future, 1), lastOfEarlierVersions(past)}
 	tiers := r.byTier(past)
 	if len(tiers) > 0 {
-		lists = append(lists, first(tiers[0], 1), first(tiers[0][1:], 1))
+		lists = append(lists, firstN(tiers[0], 1), firstN(tiers[0][1:], 1))
 	}
-	wanted := interleave(slices.Concat(lists, tiers, r.byTier(future), [][]savedFile{first(past, r.newest)}))
+	wanted := interleave(slices.Concat(lists, tiers, r.byTier(future), [][]savedFile{firstN(past, r.newest)}))
 
 	kept, total := map[string]bool{}, int64(0)
 	for _, f := range slices.Concat(required, wanted) {
@@ -91,7 +97,7 @@ func (r retention) byTier(files []savedFile) (lists [][]savedFile) {
 				firsts = append(firsts, f)
 			}
 		}
-		lists = append(lists, first(firsts, t.count))
+		lists = append(lists, firstN(firsts, t.count))
 	}
 	return lists
 }
@@ -99,7 +105,7 @@ func (r retention) byTier(files []savedFile) (lists [][]savedFile) {
 // lastOfEarlierVersions lists the backups from just before each upgrade. The files and the list are newest first.
 func lastOfEarlierVersions(files []savedFile) []savedFile {
 	lasts := slices.CompactFunc(slices.Clone(files), func(a, b savedFile) bool { return a.version == b.version })
-	return first(lasts[1:], versionsKept)
+	return firstN(lasts[1:], versionsKept)
 }
 
 // interleave takes the first of every list, then the second, and so on. A small budget then thins all tiers alike.
@@ -114,4 +120,39 @@ func interleave(lists [][]savedFile) (all []savedFile) {
 	return all
 }
 
-func first(files []savedFile, count int) []savedFile { return files[:min(count, len(files))] }
+func firstN(files []savedFile, count int) []savedFile { return files[:min(count, len(files))] }
+
+// The shares of a disk, in percent, within which a node keeps its scheduled backups and those of Operations.
+const scheduledShare, operationShare = 10, 5
+
+// prune deletes the backups that keep does not retain from the directory of written, which is the new backup.
+// It considers only the files that parse accepts. share is the percentage of the disk that they may use.
+func (s source) prune(written string, parse func(name string) (savedFile, bool), keep retention, share int64) error {
+	dir := filepath.Dir(written)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return fmt.Errorf("old backups were not deleted: %w", err)
+	}
+	var files []savedFile
+	var used int64
+	for _, entry := range entries {
+		file, ours := parse(entry.Name())
+		if !ours || !entry.Type().IsRegular() {
+			continue
+		}
+		// A file that has just been moved away needs no decision.
+		if info, err := entry.Info(); err == nil {
+			file.size = info.Size()
+			files = append(files, file)
+			used += file.size
+		}
+	}
+	keep.budget = s.spaceAt(dir).budget(share, used)
+	for _, name := range keep.toDelete(files, filepath.Base(written)) {
+		err = errors.Join(err, fsutil.Remove(filepath.Join(dir, name)))
+	}
+	if err != nil {
+		return fmt.Errorf("an old backup was not deleted: %w", err)
+	}
+	return nil
+}

@@ -23,7 +23,7 @@ func monday() time.Time { return time.Date(2030, 1, 7, 0, 0, 0, 0, time.UTC) }
 func (r retention) add(files []savedFile, made time.Time, size int64) []savedFile {
 	written := savedFile{name: made.Format(stampLayout), made: made, size: size}
 	files = append(slices.DeleteFunc(slices.Clone(files), func(f savedFile) bool { return f.name == written.name }), written)
-	surplus := r.surplus(files, written.name)
+	surplus := r.toDelete(files, written.name)
 	return slices.DeleteFunc(files, func(f savedFile) bool { return slices.Contains(surplus, f.name) })
 }
 
@@ -45,13 +45,17 @@ func TestWhichBackupsStay(t *testing.T) {
 		"the first hours": {config.Backups{}, unbounded, hoursUpTo(9), []int{0, 3, 4, 5, 6, 7, 8, 9}},
 		"six weeks": {config.Backups{}, unbounded, hoursUpTo(1000),
 			[]int{168, 336, 504, 672, 840, 864, 888, 912, 936, 960, 978, 984, 990, 994, 995, 996, 997, 998, 999, 1000}},
-		"only the newest":                {config.Backups{Keep: 2, KeepOnlyNewest: true}, unbounded, hoursUpTo(50), []int{49, 50}},
-		"only the newest, and no room":   {config.Backups{Keep: 2, KeepOnlyNewest: true}, 0, hoursUpTo(50), []int{49, 50}},
-		"a daily schedule":               {config.Backups{Every: daily, Keep: 2}, unbounded, []int{0, 24, 48, 168, 192, 216, 240}, []int{0, 168, 216, 240}},
+		"only the newest":              {config.Backups{Keep: 2, KeepOnlyNewest: true}, unbounded, hoursUpTo(50), []int{49, 50}},
+		"only the newest, and no room": {config.Backups{Keep: 2, KeepOnlyNewest: true}, 0, hoursUpTo(50), []int{49, 50}},
+		"a daily schedule": {
+			config.Backups{Every: daily, Keep: 2}, unbounded, []int{0, 24, 48, 168, 192, 216, 240}, []int{0, 168, 216, 240},
+		},
 		"a small budget thins all tiers": {config.Backups{}, 4, hoursUpTo(200), []int{0, 168, 192, 200}},
 		"no room leaves two":             {config.Backups{}, 0, hoursUpTo(100), []int{0, 100}},
 		"no room leaves a given number":  {config.Backups{Keep: 3}, 0, hoursUpTo(100), []int{0, 98, 99, 100}},
-		"the clock jumps forward":        {config.Backups{Keep: 1}, unbounded, []int{0, 24, 48, year, year + 1}, []int{0, 24, 48, year, year + 1}},
+		"the clock jumps forward": {
+			config.Backups{Keep: 1}, unbounded, []int{0, 24, 48, year, year + 1}, []int{0, 24, 48, year, year + 1},
+		},
 		"the clock is set back": {config.Backups{Keep: 1}, unbounded, []int{0, 24, 25, 26, -year, 1 - year, 2 - year},
 			[]int{0, 24, 26, -year, 2 - year}},
 		"set back, with no room": {config.Backups{}, 0, []int{0, 24, -year, 1 - year}, []int{24, 1 - year}},
@@ -74,7 +78,7 @@ func TestWhichBackupsStay(t *testing.T) {
 
 func TestNothingIsDeletedUnlessTheNewBackupIsThere(t *testing.T) {
 	files := []savedFile{{name: "a", made: hour(1)}, {name: "b", made: hour(2)}, {name: "c", made: hour(3)}}
-	if got := (retention{}).surplus(files, "gone"); got != nil {
+	if got := (retention{}).toDelete(files, "gone"); got != nil {
 		t.Error(got)
 	}
 }
@@ -138,11 +142,11 @@ func TestWhateverTheClockDoesTheNewestStayAndTheRestAreBounded(t *testing.T) {
 			}
 			earlier := slices.DeleteFunc(slices.Clone(before), func(f savedFile) bool { return f.made.After(now) })
 			slices.SortFunc(earlier, func(a, b savedFile) int { return b.made.Compare(a.made) })
-			lost := slices.ContainsFunc(first(earlier, required-1), func(f savedFile) bool { return !slices.Contains(files, f) })
+			lost := slices.ContainsFunc(firstN(earlier, required-1), func(f savedFile) bool { return !slices.Contains(files, f) })
 			if lost || !files[len(files)-1].made.Equal(now) || len(files) > most || total > keep.budget && len(files) > required+1 {
 				t.Fatalf("%+v at %s: of %v, these stay: %v", keep, now, before, files)
 			}
-			if again := keep.surplus(files, now.Format(stampLayout)); again != nil {
+			if again := keep.toDelete(files, now.Format(stampLayout)); again != nil {
 				t.Fatalf("%+v at %s: a second pass deletes %q", keep, now, again)
 			}
 		}

@@ -19,25 +19,25 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// store is the part of etcd that a backup reads.
-type store interface {
+// etcdReader is the part of etcd that a backup reads.
+type etcdReader interface {
 	Values(ctx context.Context, prefix string) (map[string][]byte, error)
 	Snapshot(ctx context.Context) (etcd.Snapshot, error)
 }
 
-// source is the node that is backed up.
+// source is the node that is backed up, with its clients.
 type source struct {
 	cluster config.Cluster
 	node    nodestate.Node
-	etcd    store
+	etcd    etcdReader
 	api     func() (kubernetes.Interface, error)
 	dirs    nodeDirs
-	// scheduled says that nobody has asked for this backup.
+	// scheduled is true for an automatic backup, and false for one that a person or an Operation has requested.
 	scheduled bool
 }
 
 // sourceOf returns a source that has no cluster and no clients yet.
-func sourceOf(node nodestate.Node) source { return source{node: node, dirs: usualNodeDirs(node)} }
+func sourceOf(node nodestate.Node) source { return source{node: node, dirs: defaultNodeDirs(node)} }
 
 // Save backs this control-plane node up to path, encrypted if there are recipients. It needs root and a running
 // etcd member, but no quorum and no API. After an error, path is as it was.
@@ -45,7 +45,7 @@ func Save(ctx context.Context, node nodestate.Node, path string, recipients []st
 	return sourceOf(node).connectAndSave(ctx, path, recipients)
 }
 
-// SaveScheduled is Save for the schedule. It also refuses an empty cluster, and a disk that is too full already.
+// SaveScheduled is Save for an automatic backup. It also refuses an empty cluster, and a disk that is past an eviction threshold.
 func SaveScheduled(ctx context.Context, node nodestate.Node, path string, recipients []string) (Summary, error) {
 	s := sourceOf(node)
 	s.scheduled = true
@@ -75,6 +75,7 @@ func (s source) connectAndSave(ctx context.Context, path string, recipients []st
 	return s.save(ctx, path, recipients)
 }
 
+// save writes a backup to path, and returns its summary. The source must have its clients.
 func (s source) save(ctx context.Context, path string, recipientTexts []string) (Summary, error) {
 	recipients, err := config.ParseRecipients(recipientTexts)
 	if err != nil {
@@ -84,12 +85,12 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 	if err := checkReplaceable(path, encrypted); err != nil {
 		return Summary{}, err
 	}
-	contents, err := s.gather(ctx)
+	contents, err := s.collectContents(ctx)
 	if err != nil {
 		return Summary{}, err
 	}
-	// The newest backup is the one that a person, and 'bootlet diagnose', would recover from.
-	if s.scheduled && s.isEmpty(ctx, contents) {
+	// An empty cluster must not become the newest backup, which a person, or 'bootlet diagnose', would choose for a recovery.
+	if s.scheduled && s.isEtcdEmpty(ctx, contents) {
 		return Summary{}, hint.Errorf("etcd holds none of the cluster's DaemonSets, so it may have lost its data").
 			Fix("see 'bootlet diagnose'")
 	}
@@ -98,14 +99,14 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 		return Summary{}, hint.Wrap(err).Fix("'bootlet diagnose' says what is wrong; or run this on another control-plane node")
 	}
 	defer func() { _ = snapshot.Close() }()
-	contents.describe(snapshot)
+	contents.recordSnapshot(snapshot)
 
 	contents.Encrypted = encrypted
-	err = replace(path, func(dir string) error { return s.checkRoom(dir, snapshot.Size) }, func(file io.Writer) (err error) {
+	err = replaceFile(path, func(dir string) error { return s.checkRoom(dir, snapshot.Size) }, func(file io.Writer) (err error) {
 		if contents.Digest, err = write(file, contents, snapshot, recipients); err != nil {
 			return err
 		}
-		// A save can take minutes, in which a file may have come.
+		// A save can take minutes, in which another file may have been created at path.
 		return checkReplaceable(path, encrypted)
 	})
 	if err != nil {
@@ -123,8 +124,8 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 	return summary, nil
 }
 
-// gather collects all but the snapshot. The keys come last, so that they are those of the snapshot's instant.
-func (s source) gather(ctx context.Context) (Contents, error) {
+// collectContents reads everything but the snapshot. It reads the keys last, so that they match the snapshot that follows.
+func (s source) collectContents(ctx context.Context) (Contents, error) {
 	c := Contents{Cluster: s.cluster, Manifest: Manifest{
 		Format: Format, Bootlet: "(devel)", ClusterName: s.cluster.Name, Node: s.cluster.Node.Name, Address: s.cluster.Node.Addresses[0],
 		KubernetesVersion: s.cluster.KubernetesVersion, ExternalEtcd: s.cluster.Etcd.External != nil,
@@ -133,12 +134,13 @@ func (s source) gather(ctx context.Context) (Contents, error) {
 		c.Bootlet = build.Main.Version
 	}
 	s.addDaemonSets(ctx, &c)
-	s.addState(&c)
+	s.addCheckpoints(&c)
 	err := s.addFiles(&c)
 	return c, err
 }
 
-func (m *Manifest) describe(snapshot etcd.Snapshot) {
+// recordSnapshot sets the fields and warnings that describe the etcd snapshot.
+func (m *Manifest) recordSnapshot(snapshot etcd.Snapshot) {
 	m.Created = time.Now().UTC().Truncate(time.Second)
 	m.Revision, m.SnapshotSize, m.Leaderless = snapshot.Revision, snapshot.Size, snapshot.Leaderless
 	if snapshot.Leaderless {
@@ -149,6 +151,7 @@ func (m *Manifest) describe(snapshot etcd.Snapshot) {
 	}
 }
 
+// warn adds a warning, up to a fixed number.
 func (m *Manifest) warn(format string, args ...any) {
 	const most = 50
 	switch {

@@ -41,10 +41,12 @@ func TestWhatIsSavedIsReadBack(t *testing.T) {
 		saved := testutil.Must(s.save(t.Context(), path, recipients))
 		var snapshot bytes.Buffer
 		got := testutil.Must(Read(t.Context(), path, Keys{[]age.Identity{classic, hybrid}}, &snapshot))
-		if warned := len(saved.Warnings) == 1 && strings.Contains(saved.Warnings[0], "CA keys"); warned != (recipients == nil) || got.Warnings != nil {
+		warned := len(saved.Warnings) == 1 && strings.Contains(saved.Warnings[0], "CA keys")
+		if warned != (recipients == nil) || got.Warnings != nil {
 			t.Errorf("warnings %q, and in the file %q", saved.Warnings, got.Warnings)
 		}
-		if saved.Warnings = nil; !reflect.DeepEqual(saved, got.Summary(path)) || got.Encrypted != (recipients != nil) || got.Revision != 77 {
+		saved.Warnings = nil
+		if !reflect.DeepEqual(saved, got.Summary(path)) || got.Encrypted != (recipients != nil) || got.Revision != 77 {
 			t.Errorf("saved %+v, read %+v", saved, got.Summary(path))
 		}
 		if !bytes.Equal(snapshot.Bytes(), store.data) || !maps.EqualFunc(got.Files, want, bytes.Equal) {
@@ -56,7 +58,8 @@ func TestWhatIsSavedIsReadBack(t *testing.T) {
 		if len(got.Checkpoints) != 3 || !bytes.Equal(got.Checkpoints["kube-apiserver.json"], whole) {
 			t.Errorf("got %q", got.Checkpoints)
 		}
-		if set := got.DaemonSets[4]; len(got.DaemonSets) != 5 || set.Name != "kubelet-pool-gpu" || set.Spec.MinReadySeconds != 3 || set.Status.NumberReady != 0 {
+		if set := got.DaemonSets[4]; len(got.DaemonSets) != 5 || set.Name != "kubelet-pool-gpu" ||
+			set.Spec.MinReadySeconds != 3 || set.Status.NumberReady != 0 {
 			t.Errorf("got %+v", got.DaemonSets)
 		}
 		if mode := testutil.Must(os.Stat(path)).Mode(); mode != 0o600 || len(listing(filepath.Dir(path))) != 1 {
@@ -79,7 +82,9 @@ func TestWhatIsLeftOutIsWarnedOf(t *testing.T) {
 		"control character":   func(s *source, _ *fakeEtcd) { s.put("a\nb", nil) },
 		"link to a directory": func(s *source, _ *fakeEtcd) { check(os.Symlink(".", s.node.Path(nodestate.KubernetesDir, "loop"))) },
 		"/etc/kubernetes-too": func(s *source, _ *fakeEtcd) {
-			s.cluster.Scheduler.ExtraVolumes = []config.Volume{{Name: "a", HostPath: "/etc/kubernetes/a"}, {Name: "b", HostPath: "/etc/kubernetes-too"}}
+			s.cluster.Scheduler.ExtraVolumes = []config.Volume{
+				{Name: "a", HostPath: "/etc/kubernetes/a"}, {Name: "b", HostPath: "/etc/kubernetes-too"},
+			}
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -100,7 +105,7 @@ func TestTheAPIGivesDaemonSetsThatAreEncryptedAtRest(t *testing.T) {
 	s.api = func() (kubernetes.Interface, error) {
 		return fake.NewClientset(daemonSet("kubelet"), daemonSet("other")), nil
 	}
-	if got := testutil.Must(s.gather(t.Context())).Summary("").DaemonSets; !slices.Equal(got, []string{"kubelet"}) {
+	if got := testutil.Must(s.collectContents(t.Context())).Summary("").DaemonSets; !slices.Equal(got, []string{"kubelet"}) {
 		t.Error(got)
 	}
 }
@@ -113,7 +118,7 @@ func TestLinkedKeysAreSavedAsFiles(t *testing.T) {
 		check(os.Rename(from, to))
 		check(os.Symlink(to, from))
 	}
-	if got := testutil.Must(s.gather(t.Context())); string(got.Files["pki/etcd/peer.key"]) != "peer" || got.Warnings != nil {
+	if got := testutil.Must(s.collectContents(t.Context())); string(got.Files["pki/etcd/peer.key"]) != "peer" || got.Warnings != nil {
 		t.Error(got.Summary(""))
 	}
 }
@@ -124,7 +129,7 @@ func TestAFailedSaveLeavesTheEarlierBackup(t *testing.T) {
 		"its own checksum":       func(_ source, e *fakeEtcd) { e.data[5]++ },
 		"are needed":             func(_ source, e *fakeEtcd) { e.snapshot.Size = 1 << 60 },
 		"ca.key is empty":        func(s source, _ *fakeEtcd) { s.put("pki/ca.key", nil) },
-		"keys are not whole": func(s source, _ *fakeEtcd) {
+		"keys are incomplete": func(s source, _ *fakeEtcd) {
 			check(os.Remove(s.node.Path(nodestate.KubernetesDir, "pki/encryption.yaml")))
 		},
 	} {
@@ -145,7 +150,10 @@ func TestOnlyABackupOrAnEmptyFileIsReplaced(t *testing.T) {
 	dir := t.TempDir()
 	plain := testutil.Must(os.ReadFile(goldenPath))
 	key := testutil.Must(age.GenerateX25519Identity()).Recipient()
-	for name, data := range map[string][]byte{"empty": nil, "plain": plain, "sealed": seal(plain, marked{key}), "notes": []byte("text"), "locked-key": seal([]byte("key"), key)} {
+	for name, data := range map[string][]byte{
+		"empty": nil, "plain": plain, "sealed": seal(plain, markedRecipient{key}),
+		"notes": []byte("text"), "locked-key": seal([]byte("key"), key),
+	} {
 		check(os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	check(os.Symlink("plain", filepath.Join(dir, "link")))
@@ -154,7 +162,8 @@ func TestOnlyABackupOrAnEmptyFileIsReplaced(t *testing.T) {
 		"new": "", "empty": "", "plain": "", "sealed": "", "notes": "is not a backup", "locked-key": "nothing marks it",
 		".": "is a directory", "new/": "is a directory", "link": "is a link", "pipe": "or a pipe",
 	} {
-		if err := checkReplaceable(dir+"/"+name, true); want != "" {
+		err := checkReplaceable(dir+"/"+name, true)
+		if want != "" {
 			expect(t, err, want)
 		} else if err != nil {
 			t.Error(err)
@@ -169,7 +178,7 @@ func TestOnlyADeadWritersFileIsSwept(t *testing.T) {
 	defer living.Close()
 	check(testutil.Must(fsutil.CreateTemp(dir)).Close())
 	check(os.WriteFile(filepath.Join(dir, "other.partial"), nil, 0o600))
-	check(replace(filepath.Join(dir, "backup"), anyRoom, func(io.Writer) error { return nil }))
+	check(replaceFile(filepath.Join(dir, "backup"), anyRoom, func(io.Writer) error { return nil }))
 	if got := listing(dir); !slices.Equal(got, []string{filepath.Base(living.Name()), "backup", "other.partial"}) {
 		t.Error(got)
 	}

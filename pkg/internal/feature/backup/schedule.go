@@ -13,14 +13,14 @@ import (
 const (
 	stampLayout                  = "20060102T150405Z"
 	plainSuffix, encryptedSuffix = ".tar", ".tar.age"
-	// leastGrace is the time that even a frequent backup has before it is late.
-	leastGrace = time.Minute
+	// minGrace is the shortest delay after which a backup counts as overdue.
+	minGrace = time.Minute
 )
 
-// Series is the scheduled backups of one node of one cluster. It knows them by their file names.
+// Series identifies the scheduled backups of one node of one cluster, by their file names.
 type Series struct{ prefix string }
 
-// NewSeries tells clusters apart by their CA, so that one built anew never deletes the backups of the last.
+// NewSeries returns a node's series. It depends on the CA, so that a rebuilt cluster never deletes the backups of the previous one.
 func NewSeries(nodeName string, caPEM []byte) (Series, error) {
 	hash, err := caHash(caPEM)
 	if err != nil {
@@ -34,19 +34,20 @@ func seriesOf(nodeName, id string) Series {
 	return Series{fmt.Sprintf("bootlet-%.100s-%s-", nodeName, id)}
 }
 
-// Newest picks a node's last scheduled backup, of whichever cluster: the CA that tells them apart may be what is lost.
+// Newest returns the name of a node's newest scheduled backup among files.
+// It accepts the backups of any cluster, because the CA that identifies the cluster may be lost.
 func Newest(nodeName string, files []string) (newest string) {
 	var latest time.Time
 	for _, name := range files {
 		parts := strings.Split(name, "-")
-		if at, ours := seriesOf(nodeName, parts[max(len(parts)-2, 0)]).made(name); ours && at.After(latest) {
+		if at, ours := seriesOf(nodeName, parts[max(len(parts)-2, 0)]).parseName(name); ours && at.After(latest) {
 			newest, latest = name, at
 		}
 	}
 	return newest
 }
 
-// Name is that of the backup made at now.
+// Name returns the file name for a backup that is made at now.
 func (s Series) Name(now time.Time, encrypted bool) string {
 	if encrypted {
 		return s.prefix + now.UTC().Format(stampLayout) + encryptedSuffix
@@ -54,19 +55,19 @@ func (s Series) Name(now time.Time, encrypted bool) string {
 	return s.prefix + now.UTC().Format(stampLayout) + plainSuffix
 }
 
-// made is false for a file that is not of the series.
-func (s Series) made(name string) (time.Time, bool) {
+// parseName returns the time in a backup's file name, and false for a file that is not in the series.
+func (s Series) parseName(name string) (time.Time, bool) {
 	stamp, _, _ := strings.Cut(strings.TrimPrefix(name, s.prefix), ".")
 	at, err := time.Parse(stampLayout, stamp)
 	return at, err == nil && (name == s.Name(at, false) || name == s.Name(at, true))
 }
 
-// Last is when the newest of files was made, or zero. One dated after now does not count, so that
-// backups go on when the clock is set back.
+// Last returns the time of the series' newest backup among files, or zero.
+// It ignores backups dated after now, so that backups continue when the clock is set back.
 func (s Series) Last(files []string, now time.Time) time.Time {
 	var last time.Time
 	for _, name := range files {
-		if at, ours := s.made(name); ours && at.After(last) && !at.After(now) {
+		if at, ours := s.parseName(name); ours && at.After(last) && !at.After(now) {
 			last = at
 		}
 	}
@@ -76,21 +77,22 @@ func (s Series) Last(files []string, now time.Time) time.Time {
 // Due reports whether a backup should be made now.
 func Due(last, now time.Time, every time.Duration) bool { return !now.Before(last.Add(every)) }
 
-// OverdueAfter is when the backup that follows last is late.
+// OverdueAfter returns the time after which the backup that follows last is overdue.
 func OverdueAfter(last time.Time, every time.Duration) time.Time {
-	return last.Add(every).Add(max(every/2, leastGrace))
+	return last.Add(every).Add(max(every/2, minGrace))
 }
 
-// Prune deletes the backups that the settings do not keep, now that the one at the path written is there.
+// Prune deletes the series' backups that the settings do not keep. written is the path of the new backup.
 func (s Series) Prune(node nodestate.Node, written string, settings config.Backups) error {
 	parse := func(name string) (savedFile, bool) {
-		made, ours := s.made(name)
+		made, ours := s.parseName(name)
 		return savedFile{name: name, made: made}, ours
 	}
 	return sourceOf(node).prune(written, parse, scheduledRetention(settings), scheduledShare)
 }
 
-// scheduledRetention holds to a number or a schedule that the user has given, whatever share of the disk that takes.
+// scheduledRetention returns the retention of scheduled backups.
+// A number or a schedule that the user has set is honoured whatever share of the disk it takes.
 func scheduledRetention(settings config.Backups) retention {
 	schedule := settings.Schedule()
 	keep := retention{required: settings.Defaulted().Keep, newest: schedule.Keep}

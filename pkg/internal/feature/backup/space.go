@@ -12,16 +12,16 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// margin stays free on a disk that the node needs. It is two of etcd's log segments: etcd stops when it cannot make the next.
-const margin = 128 << 20
+// freeMargin must stay free on a disk that the node needs. It is two of etcd's log segments: etcd stops when it cannot create the next.
+const freeMargin = 128 << 20
 
 // nodeDirs are the directories whose disks a backup must not fill.
 type nodeDirs struct {
-	// data are etcd's and bootlet's own. The kubelet evicts pods by the disks of kubelet and images.
+	// data are the directories of etcd and bootlet. The kubelet evicts pods when the disks of kubelet or images run low.
 	data, kubelet, images []string
 }
 
-func usualNodeDirs(node nodestate.Node) nodeDirs {
+func defaultNodeDirs(node nodestate.Node) nodeDirs {
 	return nodeDirs{
 		data:    []string{node.Path(nodestate.EtcdDataDir), node.Path(nodestate.StateDir)},
 		kubelet: []string{node.Path(nodestate.KubeletRoot)},
@@ -29,14 +29,14 @@ func usualNodeDirs(node nodestate.Node) nodeDirs {
 	}
 }
 
-// space describes the disk of a directory of backups. Some file systems tell no size.
-type space struct {
+// diskSpace describes the disk of a backup directory. size is 0 for a file system that reports none.
+type diskSpace struct {
 	size, free int64
-	// limits are the amounts of free space at which the node comes to harm: 0 for etcd, and each eviction threshold.
+	// limits are the amounts of free space below which the node is harmed: 0 for etcd, and each eviction threshold.
 	limits []int64
 }
 
-// checkRoom refuses a backup of that size if it would harm the node.
+// checkRoom returns an error if a backup of that size in dir would stop etcd or cause pod evictions.
 func (s source) checkRoom(dir string, size int64) error {
 	if s.scheduled {
 		return s.spaceAt(dir).check(dir, size)
@@ -44,10 +44,11 @@ func (s source) checkRoom(dir string, size int64) error {
 	return s.spaceAt(dir).withoutCrossedLimits().check(dir, size)
 }
 
-func (s source) spaceAt(dir string) space {
+// spaceAt measures the disk that holds dir, and finds the limits of the node's directories on the same disk.
+func (s source) spaceAt(dir string) diskSpace {
 	volume, err := fsutil.VolumeOf(dir)
 	if err != nil {
-		return space{}
+		return diskSpace{}
 	}
 	holds := func(dirs []string) bool {
 		return slices.ContainsFunc(dirs, func(dir string) bool {
@@ -55,7 +56,7 @@ func (s source) spaceAt(dir string) space {
 			return err == nil && fsutil.Exists(dir) && other.Device == volume.Device
 		})
 	}
-	found := space{size: int64(volume.Size), free: int64(volume.Free)}
+	found := diskSpace{size: int64(volume.Size), free: int64(volume.Free)}
 	kubelet, _ := s.node.ProvenKubelets().Last() // without one, the default thresholds count
 	addThresholds := func(signal string) {
 		found.limits = append(found.limits, kubeletconfig.DiskThresholds(kubelet.Args, kubelet.Config, signal, found.size)...)
@@ -73,22 +74,23 @@ func (s source) spaceAt(dir string) space {
 	return found
 }
 
-// reserve is what a backup must leave free.
-func (s space) reserve() int64 {
+// reserve returns how many bytes a backup must leave free.
+func (s diskSpace) reserve() int64 {
 	if len(s.limits) == 0 {
 		return 0
 	}
-	return slices.Max(s.limits) + margin
+	return slices.Max(s.limits) + freeMargin
 }
 
-// withoutCrossedLimits is for a backup that someone has asked for: a node that evicts pods already is one to back up.
-func (s space) withoutCrossedLimits() space {
+// withoutCrossedLimits drops the limits that the disk has already crossed, so that a requested backup still works on a node that is
+// evicting pods.
+func (s diskSpace) withoutCrossedLimits() diskSpace {
 	s.limits = slices.DeleteFunc(slices.Clone(s.limits), func(limit int64) bool { return limit > s.free })
 	return s
 }
 
-// check refuses a backup of that size in dir if it would take from the reserve.
-func (s space) check(dir string, size int64) error {
+// check returns an error if a backup of that size in dir would use part of the reserve.
+func (s diskSpace) check(dir string, size int64) error {
 	if s.size == 0 || size+s.reserve() <= s.free {
 		return nil
 	}
@@ -100,9 +102,9 @@ func (s space) check(dir string, size int64) error {
 		Fix("make room, or save to another disk")
 }
 
-// budget is how much a series of backups, which now takes used, may keep: share percent of the disk, and at most half
-// of the room above the reserve. The other half is for the next backup and for the node.
-func (s space) budget(share, used int64) int64 {
+// budget returns how many bytes a series of backups may keep: share percent of the disk, and at most half of the room above the
+// reserve. The other half is for the next backup and for the node. used is the series' current size.
+func (s diskSpace) budget(share, used int64) int64 {
 	if s.size == 0 {
 		return math.MaxInt64
 	}

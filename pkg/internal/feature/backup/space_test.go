@@ -16,19 +16,19 @@ const gib = 1 << 30
 func TestWhatFitsOnADisk(t *testing.T) {
 	shared := []int64{0, 10 * gib, 15 * gib}
 	for name, c := range map[string]struct {
-		space               space
+		space               diskSpace
 		scheduled, askedFor bool
 		budget              int64
 	}{
-		"plenty of room":            {space{100 * gib, 60 * gib, shared}, true, true, 10 * gib},
-		"little room":               {space{100 * gib, 17*gib + margin, shared}, true, true, 2 * gib},
-		"it would cross a limit":    {space{100 * gib, 16 * gib, shared}, false, false, (3*gib - margin) / 2},
-		"pods are evicted already":  {space{100 * gib, 12 * gib, shared}, false, true, 0},
-		"it would cross the next":   {space{100 * gib, 11 * gib, shared}, false, false, 0},
-		"it would stop etcd":        {space{100 * gib, gib, shared}, false, false, 0},
-		"a disk for backups":        {space{100 * gib, gib, nil}, true, true, 3 * gib / 2},
-		"a full disk for backups":   {space{100 * gib, 0, nil}, false, false, gib},
-		"a disk that tells no size": {space{}, true, true, unbounded},
+		"plenty of room":            {diskSpace{100 * gib, 60 * gib, shared}, true, true, 10 * gib},
+		"little room":               {diskSpace{100 * gib, 17*gib + freeMargin, shared}, true, true, 2 * gib},
+		"it would cross a limit":    {diskSpace{100 * gib, 16 * gib, shared}, false, false, (3*gib - freeMargin) / 2},
+		"pods are evicted already":  {diskSpace{100 * gib, 12 * gib, shared}, false, true, 0},
+		"it would cross the next":   {diskSpace{100 * gib, 11 * gib, shared}, false, false, 0},
+		"it would stop etcd":        {diskSpace{100 * gib, gib, shared}, false, false, 0},
+		"a disk for backups":        {diskSpace{100 * gib, gib, nil}, true, true, 3 * gib / 2},
+		"a full disk for backups":   {diskSpace{100 * gib, 0, nil}, false, false, gib},
+		"a disk that tells no size": {diskSpace{}, true, true, unbounded},
 	} {
 		scheduled, askedFor := c.space.check("dir", gib) == nil, c.space.withoutCrossedLimits().check("dir", gib) == nil
 		if budget := c.space.budget(scheduledShare, 2*gib); scheduled != c.scheduled || askedFor != c.askedFor || budget != c.budget {

@@ -13,10 +13,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// syncEvery keeps etcd's own syncs, on the same disk, from queueing behind a gigabyte.
+// syncEvery is how many bytes are written between fsyncs, so that etcd's own fsyncs on that disk do not wait behind a gigabyte.
 const syncEvery = 32 << 20
 
-// checkReplaceable lets a backup take the place of an earlier one, or of an empty file.
+// checkReplaceable returns an error unless path is free, an empty file or an earlier backup.
+// Only an encrypted backup may replace an encrypted one.
 func checkReplaceable(path string, encrypted bool) error {
 	info, err := os.Lstat(path)
 	switch {
@@ -35,22 +36,22 @@ func checkReplaceable(path string, encrypted bool) error {
 	}
 	defer func() { _ = file.Close() }()
 	head, err := io.ReadAll(io.LimitReader(file, blockSize))
-	switch sealed := beginsEncryptedBackup(head); {
+	switch sealed := isEncryptedBackup(head); {
 	case err != nil:
 		return err
-	case len(head) == 0, beginsBackup(head), sealed && encrypted:
+	case len(head) == 0, isPlainBackup(head), sealed && encrypted:
 		return nil
 	case sealed:
 		return hint.Errorf("%s is encrypted, and this backup would not be", path).Fix("pass --recipient, or name another file")
-	case begins(head, ageMagic):
+	case hasPrefix(head, ageMagic):
 		return hint.Errorf("%s is encrypted, and nothing marks it as a backup", path).
 			Fix("name another file; if it is a backup by an earlier bootlet, rename or remove it first")
 	}
 	return hint.Errorf("%s exists and is not a backup", path).Fix("name another file, or remove it first")
 }
 
-// replace puts what fill writes at path, if check allows that once the files of killed runs are gone.
-func replace(path string, check func(dir string) error, fill func(io.Writer) error) error {
+// replaceFile atomically replaces path with what fill writes. It first removes the temporary files of killed runs, and calls check.
+func replaceFile(path string, check func(dir string) error, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	if err := fsutil.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -74,6 +75,7 @@ func replace(path string, check func(dir string) error, fill func(io.Writer) err
 	return pending.Replace(path, 0o600)
 }
 
+// syncingWriter syncs its file after every syncEvery bytes.
 type syncingWriter struct {
 	file     *os.File
 	unsynced int

@@ -26,7 +26,8 @@ func TestAnAgeFileThatIsNoBackupIsNotReplaced(t *testing.T) {
 func TestAnEncryptedBackupIsReplacedOnlyByAnEncryptedOne(t *testing.T) {
 	s, _ := newSource(t)
 	path := filepath.Join(t.TempDir(), "backup.tar.age")
-	classic, hybrid := testutil.Must(age.GenerateX25519Identity()).Recipient().String(), testutil.Must(age.GenerateHybridIdentity()).Recipient().String()
+	classic := testutil.Must(age.GenerateX25519Identity()).Recipient().String()
+	hybrid := testutil.Must(age.GenerateHybridIdentity()).Recipient().String()
 	for _, recipients := range [][]string{{classic}, {hybrid, hybrid}, {classic, classic}} {
 		if _, err := s.save(t.Context(), path, recipients); err != nil {
 			t.Fatal(err)

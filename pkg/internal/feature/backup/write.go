@@ -18,7 +18,7 @@ func write(out io.Writer, c Contents, snapshot io.Reader, recipients []age.Recip
 	if len(recipients) == 0 {
 		return writeArchive(out, c, snapshot)
 	}
-	sealed, err := age.Encrypt(out, append([]age.Recipient{marked{recipients[0]}}, recipients[1:]...)...)
+	sealed, err := age.Encrypt(out, append([]age.Recipient{markedRecipient{recipients[0]}}, recipients[1:]...)...)
 	if err != nil {
 		return "", err
 	}
@@ -29,16 +29,17 @@ func write(out io.Writer, c Contents, snapshot io.Reader, recipients []age.Recip
 	return digest, sealed.Close()
 }
 
+// writeArchive writes the tar archive of a backup, and returns its digest.
 func writeArchive(out io.Writer, c Contents, snapshot io.Reader) (string, error) {
 	all, err := c.encode()
 	if err != nil {
 		return "", err
 	}
 	archive := tar.NewWriter(out)
-	var admitted tally
+	var checker entryChecker
 	var sums bytes.Buffer
 	begin := func(name string, size int64) error {
-		if err := admitted.admit(name, size); err != nil {
+		if err := checker.check(name, size); err != nil {
 			return err
 		}
 		header := tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o600, ModTime: c.Created, Format: tar.FormatGNU}
@@ -77,10 +78,10 @@ func writeArchive(out io.Writer, c Contents, snapshot io.Reader) (string, error)
 
 func sumOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// sumLine is a line as sha256sum writes it.
+// sumLine returns one line in the format of sha256sum.
 func sumLine(sum, name string) string { return sum + "  " + name + "\n" }
 
-// copySnapshot checks the SHA-256 with which etcd ends a snapshot, and returns that of the whole. One pass gives both.
+// copySnapshot copies an etcd snapshot, and verifies the SHA-256 in its last bytes. It returns the SHA-256 of the whole snapshot.
 func copySnapshot(to io.Writer, from io.Reader, size int64) (string, error) {
 	if size <= sha256.Size {
 		return "", errors.New("etcd's snapshot is empty")

@@ -24,26 +24,26 @@ const (
 	stateExpired = "expired"
 )
 
-// Survey is the answer of `bootlet certs check`.
+// Survey is the output of 'bootlet certs check'.
 type Survey struct {
-	Nodes    []NodeSurvey `json:"nodes"`
+	Nodes    []NodeResult `json:"nodes"`
 	Problems []string     `json:"problems,omitempty"`
 	now      time.Time
 }
 
-// NodeSurvey is one node's part of it.
-type NodeSurvey struct {
-	Name         string   `json:"name"`
-	Certificates []Judged `json:"certificates"`
+// NodeResult lists the certificates of one node.
+type NodeResult struct {
+	Name         string             `json:"name"`
+	Certificates []CertificateState `json:"certificates"`
 }
 
-// Judged is a certificate with its state: ok, late or expired.
-type Judged struct {
+// CertificateState is a certificate with its state: ok, late or expired.
+type CertificateState struct {
 	report.Certificate
 	State string `json:"state"`
 }
 
-// Reports reads what each Node says of its certificates, by its name.
+// Reports returns the certificates that each Node's agent has reported, by node name.
 func Reports(nodes []corev1.Node) map[string][]report.Certificate {
 	reports := map[string][]report.Certificate{}
 	for _, object := range nodes {
@@ -52,11 +52,11 @@ func Reports(nodes []corev1.Node) map[string][]report.Certificate {
 	return reports
 }
 
-// Judge finds what is expired, late or unknown.
+// Judge gives each certificate its state, and lists the nodes that have expired or late certificates, or have reported none.
 func Judge(reports map[string][]report.Certificate, now time.Time) Survey {
-	s := Survey{Nodes: []NodeSurvey{}, now: now}
+	s := Survey{Nodes: []NodeResult{}, now: now}
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
-		entry := NodeSurvey{Name: name, Certificates: []Judged{}}
+		entry := NodeResult{Name: name, Certificates: []CertificateState{}}
 		counts := map[string]int{}
 		advice := "run 'bootlet certs renew --local' there"
 		for _, c := range reports[name] {
@@ -70,7 +70,7 @@ func Judge(reports map[string][]report.Certificate, now time.Time) Survey {
 			if c.Authority && state != stateOK {
 				advice = "an authority is among them, which 'bootlet certs rotate-ca' replaces"
 			}
-			entry.Certificates = append(entry.Certificates, Judged{c, state})
+			entry.Certificates = append(entry.Certificates, CertificateState{c, state})
 		}
 		if len(reports[name]) == 0 {
 			s.Problems = append(s.Problems, fmt.Sprintf("node %s has reported no certificates: see 'journalctl -u bootlet' there", name))
@@ -83,7 +83,7 @@ func Judge(reports map[string][]report.Certificate, now time.Time) Survey {
 	return s
 }
 
-// Err is nil unless there are Problems.
+// Err returns the problems as one error, or nil if there are none.
 func (s Survey) Err() error {
 	if len(s.Problems) == 0 {
 		return nil

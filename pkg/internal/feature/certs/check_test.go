@@ -17,7 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func TestListAndJudge(t *testing.T) {
+func TestListAndEvaluate(t *testing.T) {
 	h := newHost(t, "a", nil)
 	list := h.list(false)
 	if len(list) != allLeaves+3 || len(h.worker().list(true)) != 3 || !reflect.DeepEqual(list, h.clone().list(false)) {
@@ -42,7 +42,10 @@ func TestListAndJudge(t *testing.T) {
 
 	var text strings.Builder
 	testutil.NoError(t, Judge(reports, h.clock.Add(366*day)).WriteText(&text))
-	for _, line := range []string{`a +/etc/kubernetes/admin.conf +leaf +\S+Z +- +expired`, `a +/etc/kubernetes/pki/ca.crt +authority +\S+Z +8y +ok`} {
+	for _, line := range []string{
+		`a +/etc/kubernetes/admin.conf +leaf +\S+Z +- +expired`,
+		`a +/etc/kubernetes/pki/ca.crt +authority +\S+Z +8y +ok`,
+	} {
 		if !regexp.MustCompile(line).MatchString(text.String()) {
 			t.Errorf("no line like %s in\n%s", line, &text)
 		}

@@ -18,38 +18,39 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// dropAll leaves a control-plane node with its signers alone.
-func (f files) dropAll(cluster config.Cluster, ca *x509.Certificate) error {
+// dropAllOldCAs removes the old CAs from a control-plane node's bundles and kubeconfigs, and deletes the rotation's key file.
+// It refuses unless the node already signs with ca.
+func (f nodeFiles) dropAllOldCAs(cluster config.Cluster, ca *x509.Certificate) error {
 	signers := map[string]*x509.Certificate{}
 	for _, tree := range pki.Trees(cluster) {
-		authority, err := f.authority(tree.File)
+		authority, err := f.loadAuthority(tree.File)
 		if err != nil {
 			return err
 		}
 		signers[tree.File] = authority.Signer()
 	}
 	if !signers[pki.ClusterCA].Equal(ca) {
-		return hint.Errorf("this node still signs with the old CA, so that stays").Fix(rotateAgain)
+		return hint.Errorf("this node still signs with the old CA, so the old CA cannot be dropped").Fix(rotateAgain)
 	}
-	if err := f.drop(signers, f.leaves(cluster)); err != nil {
+	if err := f.dropOldCAs(signers, f.leaves(cluster)); err != nil {
 		return err
 	}
-	if err := f.shareTrust(cluster); err != nil {
+	if err := f.copyCAsToKubeconfigs(cluster); err != nil {
 		return err
 	}
-	dir := f.nextKeys().Dir[0]
+	dir := f.nextKeysFile().Dir[0]
 	return f.change(func() error { return errors.Join(os.RemoveAll(dir), fsutil.SyncDir(filepath.Dir(dir))) })
 }
 
-// drop makes each bundle hold only its signer, unless that would disown one of leaves.
-func (f files) drop(signers map[string]*x509.Certificate, leaves []leaf) error {
+// dropOldCAs reduces each CA bundle to its entry in signers. It refuses while one of leaves is signed by another CA.
+func (f nodeFiles) dropOldCAs(signers map[string]*x509.Certificate, leaves []leaf) error {
 	var old []string
 	for _, l := range leaves {
-		h, err := f.inspect(l)
+		stored, err := f.readLeaf(l)
 		if err != nil {
 			return err
 		}
-		if h.cert != nil && !h.signedBy(signers[l.authority]) {
+		if stored.cert != nil && !stored.signedBy(signers[l.authority]) {
 			old = append(old, l.path)
 		}
 	}
@@ -58,18 +59,18 @@ func (f files) drop(signers map[string]*x509.Certificate, leaves []leaf) error {
 			Fix("run 'bootlet certs renew --local' here, then retry")
 	}
 	for _, name := range slices.Sorted(maps.Keys(signers)) {
-		if err := f.write(inPKI(name+".crt"), pki.Bundle(signers[name]), public); err != nil {
+		if err := f.write(inPKI(name+".crt"), pki.Bundle(signers[name]), publicMode); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// DependsOnOld names what keeps a node from doing without the old CA, given its report and the next CA in PEM:
-// the cluster's leaves that another signed, and ca.crt if that lacks it. A node that has reported nothing lacks it.
-func DependsOnOld(certificates []report.Certificate, public string) []string {
+// DependsOnOld returns the files for which a node still needs the old CA, given its reported certificates and the next CA.
+// Those are the cluster's leaves that another CA signed, and ca.crt if it lacks the next CA or the node has reported nothing.
+func DependsOnOld(certificates []report.Certificate, caPEM string) []string {
 	var id string
-	if ca, err := parsePublic(public); err == nil {
+	if ca, err := parseNextCA(caPEM); err == nil {
 		id = issuerID(ca)
 	}
 	ofCluster := []string{

@@ -37,14 +37,14 @@ func wantError(t *testing.T, err error, part string) {
 
 // host is a control-plane node in a directory, with a clock of its own.
 type host struct {
-	files
+	nodeFiles
 	t       *testing.T
 	cluster config.Cluster
 	clock   time.Time
 }
 
 func emptyHost(t *testing.T, cluster config.Cluster, clock time.Time) *host {
-	h := &host{files: filesOf(nodestate.Node{Root: t.TempDir()}), t: t, cluster: cluster, clock: clock}
+	h := &host{nodeFiles: filesOf(nodestate.Node{Root: t.TempDir()}), t: t, cluster: cluster, clock: clock}
 	h.now = func() time.Time { return h.clock }
 	return h
 }
@@ -55,7 +55,7 @@ func newHost(t *testing.T, name string, keys map[string][]byte) *host {
 	cluster.Default(config.Host{})
 	h, assets := emptyHost(t, cluster, time.Now().Truncate(time.Second)), t.TempDir()
 	for path, content := range keys {
-		testutil.NoError(t, fsutil.WriteFile(filepath.Join(assets, assetdir.TLSDir, path), content, private))
+		testutil.NoError(t, fsutil.WriteFile(filepath.Join(assets, assetdir.TLSDir, path), content, privateMode))
 	}
 	testutil.NoError(t, assetdir.Rebuild(assets, cluster, h.clock))
 	_, err := assetdir.Open(assets)
@@ -85,7 +85,7 @@ func (h *host) file(path string) []byte {
 }
 
 func (h *host) put(path string, data []byte) {
-	testutil.NoError(h.t, os.WriteFile(h.Path(path), data, private))
+	testutil.NoError(h.t, os.WriteFile(h.Path(path), data, privateMode))
 }
 
 // below maps each file's path below dir to its content.
@@ -196,7 +196,8 @@ func (h *host) reaches(server *host) error {
 	connect(inPKI("etcd/healthcheck-client.crt"), h.file(inPKI("etcd/ca.crt")), inPKI("etcd/server.crt"), "etcd/ca.crt")
 	connect(inPKI("etcd/peer.crt"), h.file(inPKI("etcd/ca.crt")), inPKI("etcd/peer.crt"), "etcd/ca.crt")
 	signer := h.file(inPKI(pki.SignerFile))
-	if _, err := tls.X509KeyPair(signer, h.file(inPKI("ca.key"))); err != nil || len(pki.Certificates(signer)) != 1 || !pki.SameCertificate(signer, h.file(nodestate.CAFile)) {
+	_, err := tls.X509KeyPair(signer, h.file(inPKI("ca.key")))
+	if err != nil || len(pki.Certificates(signer)) != 1 || !pki.SameCertificate(signer, h.file(nodestate.CAFile)) {
 		problems = append(problems, errors.Join(errors.New("the controller manager cannot sign"), err))
 	}
 	return errors.Join(problems...)
@@ -206,6 +207,6 @@ func (h *host) reaches(server *host) error {
 func (h *host) worker() *host {
 	w := h.clone()
 	testutil.NoError(h.t, os.RemoveAll(w.Path(nodestate.KubernetesDir)))
-	testutil.NoError(h.t, w.write(nodestate.CAFile, h.file(nodestate.CAFile), public))
+	testutil.NoError(h.t, w.write(nodestate.CAFile, h.file(nodestate.CAFile), publicMode))
 	return w
 }

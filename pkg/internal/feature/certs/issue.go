@@ -14,8 +14,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// authority reads one that can sign now.
-func (f files) authority(name string) (pki.Authority, error) {
+// loadAuthority reads a CA and its key, and fails unless the CA is valid at the current time.
+func (f nodeFiles) loadAuthority(name string) (pki.Authority, error) {
 	pair, err := f.readPair(name)
 	if err != nil {
 		return pki.Authority{}, err
@@ -32,33 +32,35 @@ func (f files) authority(name string) (pki.Authority, error) {
 	return ca, nil
 }
 
-// install writes an authority. The key comes first and decides: whoever reads the pair finishes the rest.
-func (f files) install(name string, ca pki.Authority) error {
+// writeAuthority writes a CA's key and bundle, and for the cluster CA the controller manager's signer file.
+// The key is written first and selects the signer in the bundle, so that the next renewal completes an interrupted write.
+func (f nodeFiles) writeAuthority(name string, ca pki.Authority) error {
 	if err := f.writePair(name, ca.Pair); err != nil || name != pki.ClusterCA {
 		return err
 	}
-	return f.write(inPKI(pki.SignerFile), pki.Bundle(ca.Signer()), public)
+	return f.write(inPKI(pki.SignerFile), pki.Bundle(ca.Signer()), publicMode)
 }
 
-// verdict gives the profile with which to issue a leaf anew, if it is wanted.
-type verdict func(leaf, held, pki.Authority) (profile pki.Profile, wanted bool)
+// issueRule reports whether a leaf is to be issued again, and with which profile.
+type issueRule func(leaf, storedLeaf, pki.Authority) (profile pki.Profile, wanted bool)
 
-// unchanged keeps a leaf's names, which may be ahead of the settings that the node has recorded.
-func unchanged(l leaf, h held) pki.Profile {
-	if h.cert == nil {
+// currentProfile returns the names and usages of the stored certificate, which may be newer than the node's recorded settings.
+// Without a certificate, it returns the configured profile.
+func currentProfile(l leaf, stored storedLeaf) pki.Profile {
+	if stored.cert == nil {
 		return l.profile
 	}
-	return pki.ProfileOf(h.cert)
+	return pki.ProfileOf(stored.cert)
 }
 
-// issue signs the leaves that judge wants, and names them. A bad authority or file holds up no other.
-func (f files) issue(cluster config.Cluster, judge verdict) (issued []string, err error) {
+// issueLeaves issues the leaves that rule selects, and returns their paths. A bad CA or file does not stop the others.
+func (f nodeFiles) issueLeaves(cluster config.Cluster, rule issueRule) (issued []string, err error) {
 	var problems []error
 	leaves := f.leaves(cluster)
 	for _, tree := range pki.Trees(cluster) {
-		ca, err := f.authority(tree.File)
+		ca, err := f.loadAuthority(tree.File)
 		if err == nil {
-			err = f.install(tree.File, ca)
+			err = f.writeAuthority(tree.File, ca)
 		}
 		if err != nil {
 			problems = append(problems, err)
@@ -68,7 +70,7 @@ func (f files) issue(cluster config.Cluster, judge verdict) (issued []string, er
 			if l.authority != tree.File {
 				continue
 			}
-			if done, err := f.issueOne(l, ca, cluster.Certificates.LeafLifetime.Duration, judge); err != nil {
+			if done, err := f.issueLeaf(l, ca, cluster.Certificates.LeafLifetime.Duration, rule); err != nil {
 				problems = append(problems, fmt.Errorf("renew %s: %w", l.path, err))
 			} else if done {
 				issued = append(issued, l.path)
@@ -78,19 +80,20 @@ func (f files) issue(cluster config.Cluster, judge verdict) (issued []string, er
 	return issued, errors.Join(problems...)
 }
 
-func (f files) issueOne(l leaf, ca pki.Authority, lifetime time.Duration, judge verdict) (done bool, err error) {
-	h, err := f.inspect(l)
+// issueLeaf issues and saves one leaf if rule selects it, and reports whether it did.
+func (f nodeFiles) issueLeaf(l leaf, ca pki.Authority, lifetime time.Duration, rule issueRule) (done bool, err error) {
+	stored, err := f.readLeaf(l)
 	if err != nil {
 		return false, err
 	}
-	profile, wanted := judge(l, h, ca)
+	profile, wanted := rule(l, stored, ca)
 	if !wanted {
 		return false, nil
 	}
-	// A key in a file of its own stays, so that a renewal is one write. It does not outlive its authority.
+	// A key in a separate file is reused, so that a renewal is one atomic write. It is replaced when the CA changes.
 	var key []byte
-	if l.keyApart && h.signedBy(ca.Signer()) {
-		key = h.pair.Key
+	if l.separateKeyFile && stored.signedBy(ca.Signer()) {
+		key = stored.pair.Key
 	}
 	pair, err := ca.Issue(key, profile, f.now(), lifetime)
 	if err != nil {
@@ -99,31 +102,31 @@ func (f files) issueOne(l leaf, ca pki.Authority, lifetime time.Duration, judge 
 	return true, l.save(pair, ca)
 }
 
-// renewDue is what a node does unasked.
-func (f files) renewDue(cluster config.Cluster) ([]string, error) {
-	return f.issue(cluster, func(l leaf, h held, ca pki.Authority) (pki.Profile, bool) {
-		return unchanged(l, h), due(l, h, ca.Signer(), cluster.Node.Name, f.now())
+// renewDue renews the leaves that are due for automatic renewal, and returns their paths.
+func (f nodeFiles) renewDue(cluster config.Cluster) ([]string, error) {
+	return f.issueLeaves(cluster, func(l leaf, stored storedLeaf, ca pki.Authority) (pki.Profile, bool) {
+		return currentProfile(l, stored), isRenewalDue(l, stored, ca.Signer(), cluster.Node.Name, f.now())
 	})
 }
 
-// renewBefore also makes the leaves that are missing, and those that another authority signed.
-func (f files) renewBefore(cluster config.Cluster, since time.Time) error {
-	_, err := f.issue(cluster, func(l leaf, h held, ca pki.Authority) (pki.Profile, bool) {
-		return unchanged(l, h), f.outdated(h, since) || !h.signedBy(ca.Signer())
+// renewBefore renews the leaves that were issued before since, are missing or invalid, or are signed by another CA.
+func (f nodeFiles) renewBefore(cluster config.Cluster, since time.Time) error {
+	_, err := f.issueLeaves(cluster, func(l leaf, stored storedLeaf, ca pki.Authority) (pki.Profile, bool) {
+		return currentProfile(l, stored), f.isOutdated(stored, since) || !stored.signedBy(ca.Signer())
 	})
 	return err
 }
 
-// outdated reports whether a leaf is of no use, or was issued before since.
-func (f files) outdated(h held, since time.Time) bool {
-	return !h.whole || pki.CheckTime(h.cert, f.now()) != nil || h.issued.Before(since)
+// isOutdated reports whether a leaf is missing, invalid, or issued before since.
+func (f nodeFiles) isOutdated(stored storedLeaf, since time.Time) bool {
+	return !stored.keyMatches || pki.CheckTime(stored.cert, f.now()) != nil || stored.issued.Before(since)
 }
 
-// ensure makes the leaves and the kubeconfigs say what cluster does. The kubelet's are its own affair.
-func (f files) ensure(cluster config.Cluster) error {
-	_, err := f.issue(cluster, func(l leaf, h held, ca pki.Authority) (pki.Profile, bool) {
-		right, err := ca.Ensure(h.pair, l.profile, f.now(), cluster.Certificates.LeafLifetime.Duration)
-		return l.profile, !l.ofKubelet && (err != nil || !bytes.Equal(right.Cert, h.pair.Cert))
+// ensureLeaves updates the leaves, and the server in each kubeconfig, to match cluster. It skips the kubelet's leaves.
+func (f nodeFiles) ensureLeaves(cluster config.Cluster) error {
+	_, err := f.issueLeaves(cluster, func(l leaf, stored storedLeaf, ca pki.Authority) (pki.Profile, bool) {
+		right, err := ca.Ensure(stored.pair, l.profile, f.now(), cluster.Certificates.LeafLifetime.Duration)
+		return l.profile, !l.renewedByKubelet && (err != nil || !bytes.Equal(right.Cert, stored.pair.Cert))
 	})
 	setServer := func(user assetdir.User, entry *clientcmdapi.Cluster) { entry.Server = user.Server }
 	return errors.Join(err, f.editKubeconfigs(cluster, setServer))

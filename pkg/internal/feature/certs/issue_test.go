@@ -37,7 +37,9 @@ func TestExpiredWhileOff(t *testing.T) {
 	}
 	h.unchangedBy("a second boot", func() { h.boot() })
 	testutil.NoError(t, Judge(map[string][]report.Certificate{"a": h.list(false)}, h.clock).Err())
-	for path, want := range map[string]fs.FileMode{nodestate.AdminKubeconfig: private, nodestate.KubeletClientCert: private, inPKI("apiserver.crt"): public} {
+	for path, want := range map[string]fs.FileMode{
+		nodestate.AdminKubeconfig: privateMode, nodestate.KubeletClientCert: privateMode, inPKI("apiserver.crt"): publicMode,
+	} {
 		if info, err := os.Stat(h.Path(path)); err != nil || info.Mode() != want {
 			t.Errorf("%s: %v, %v", path, info.Mode(), err)
 		}
@@ -77,26 +79,26 @@ func TestWhatIsRenewedWhen(t *testing.T) {
 	}
 }
 
-// A node that looks each minute is never late, and renews a bounded number of times, whatever the lifetimes.
-func TestTheScheduleKeepsAheadAndEnds(t *testing.T) {
+// A node that checks each minute is never late, and renews a bounded number of times, whatever the lifetimes.
+func TestRenewalIsOnTimeAndBounded(t *testing.T) {
 	random, start := rand.New(rand.NewPCG(1, 2)), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	f, profile := files{Node: nodestate.Node{Root: t.TempDir()}}, pki.Client("user")
+	f, profile := nodeFiles{Node: nodestate.Node{Root: t.TempDir()}}, pki.Client("user")
 	for range 20 {
 		name, lifetime := fmt.Sprint("node-", random.Int()), time.Duration(10+random.IntN(20))*time.Minute
 		key, err := pki.NewKey()
 		testutil.NoError(t, err)
 		ca, err := pki.NewAuthority("ca", key, start, lifetime+time.Duration(random.Int64N(int64(2*lifetime))))
 		testutil.NoError(t, err)
-		var h held
+		var h storedLeaf
 		renewals := 0
 		for now := start; now.Before(ca.Signer().NotAfter); now = now.Add(time.Minute) {
 			if h.cert != nil && h.cert.NotAfter.Before(ca.Signer().NotAfter) && now.After(f.describe("/x", h.cert).WarnAfter) {
 				t.Fatalf("%s is late with a lifetime of %s", name, lifetime)
 			}
-			if h.cert == nil || due(leaf{}, h, ca.Signer(), name, now) {
+			if h.cert == nil || isRenewalDue(leaf{}, h, ca.Signer(), name, now) {
 				pair, err := ca.Issue(key, profile, now, lifetime)
 				testutil.NoError(t, err)
-				h, renewals = held{pair, pki.Certificates(pair.Cert)[0], true, now}, renewals+1
+				h, renewals = storedLeaf{pair, pki.Certificates(pair.Cert)[0], true, now}, renewals+1
 			}
 		}
 		if renewals > 4 {
@@ -126,7 +128,7 @@ func TestRenewalOnDemand(t *testing.T) {
 	h.unchangedBy("the same renewal again", func() { testutil.NoError(t, h.renewBefore(h.cluster, h.clock)) })
 }
 
-func TestEditsTakeTurns(t *testing.T) {
+func TestEditsAreExclusive(t *testing.T) {
 	h := emptyHost(t, config.Cluster{}, time.Time{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -147,28 +149,30 @@ func TestEnsureAndRenewalKeepWhatPeopleChose(t *testing.T) {
 	edited, err := clientcmd.Write(*admin)
 	testutil.NoError(t, err)
 	h.put(nodestate.AdminKubeconfig, append([]byte("\ufeff"), bytes.ReplaceAll(edited, []byte("\n"), []byte("\r\n"))...))
-	h.unchangedBy("the same settings", func() { testutil.NoError(t, h.ensure(h.cluster)) })
+	h.unchangedBy("the same settings", func() { testutil.NoError(t, h.ensureLeaves(h.cluster)) })
 
 	changed := h.cluster
 	changed.ExtraSANs, changed.Endpoint = []string{"extra.example"}, "api.example:443"
-	testutil.NoError(t, h.ensure(changed))
+	testutil.NoError(t, h.ensureLeaves(changed))
 	h.clock = h.clock.Add(300 * day)
 	h.boot() // with the settings as they were
 	testutil.NoError(t, h.reaches(h))
 	testutil.NoError(t, pki.Certificates(h.file(inPKI("apiserver.crt")))[0].VerifyHostname("extra.example"))
-	for _, want := range []string{"namespace: mine", "https://api.example:443", "https://another.example", base64.StdEncoding.EncodeToString(foreign.Cert)} {
+	foreignCert := base64.StdEncoding.EncodeToString(foreign.Cert)
+	for _, want := range []string{"namespace: mine", "https://api.example:443", "https://another.example", foreignCert} {
 		if !bytes.Contains(h.file(nodestate.AdminKubeconfig), []byte(want)) {
 			t.Errorf("admin.conf lacks %.40s", want)
 		}
 	}
 }
 
-func TestRestartsThatAreOwed(t *testing.T) {
+func TestPendingRestartsAreFound(t *testing.T) {
 	h := newHost(t, "a", nil)
-	if got := h.givenToKubelet(); !slices.Equal(got, []string{nodestate.KubeletServerCert, renewedFile(nodestate.KubeletServerCert)}) {
+	got := h.kubeletCertsFromBootlet()
+	if !slices.Equal(got, []string{nodestate.KubeletServerCert, renewedFile(nodestate.KubeletServerCert)}) {
 		t.Errorf("the kubelet was given %v", got)
 	}
-	began, err := startOf(linux.FindProcess(os.Getpid()))
+	began, err := processStartTime(linux.FindProcess(os.Getpid()))
 	testutil.NoError(t, err)
 	for written, want := range map[time.Time]bool{began.Add(-time.Second): false, time.Now(): true, time.Now().Add(day): false} {
 		testutil.NoError(t, os.Chtimes(h.Path(nodestate.CAFile), written, written))
@@ -176,6 +180,6 @@ func TestRestartsThatAreOwed(t *testing.T) {
 			t.Errorf("begun at %s, written at %s: want %t", began, written, want)
 		}
 	}
-	_, err = startOf(linux.FindProcess(0))
+	_, err = processStartTime(linux.FindProcess(0))
 	wantError(t, err, "has ended")
 }

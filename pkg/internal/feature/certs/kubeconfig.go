@@ -15,10 +15,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 )
 
-// kubeconfig is a file in which an administrator may have changed or added entries, which are kept.
+// kubeconfig is a parsed kubeconfig file. Entries that an administrator has changed or added are kept when it is written.
 type kubeconfig struct {
 	*clientcmdapi.Config
-	// user is the entry with bootlet's certificate, and nil if there is none. cluster is the one that it is used with.
+	// user is the entry with bootlet's certificate, or nil if there is none. cluster is the entry of the same context.
 	user    *clientcmdapi.AuthInfo
 	cluster *clientcmdapi.Cluster
 }
@@ -27,7 +27,8 @@ func kubeconfigPath(user assetdir.User) string {
 	return filepath.Join(nodestate.KubernetesDir, user.File)
 }
 
-func (f files) readKubeconfig(user assetdir.User) (kubeconfig, error) {
+// readKubeconfig reads a user's kubeconfig, and finds the entries that belong to this cluster.
+func (f nodeFiles) readKubeconfig(user assetdir.User) (kubeconfig, error) {
 	data, err := f.read(kubeconfigPath(user))
 	if err != nil {
 		return kubeconfig{}, err
@@ -51,21 +52,22 @@ func (f files) readKubeconfig(user assetdir.User) (kubeconfig, error) {
 	return k, nil
 }
 
-func (f files) writeKubeconfig(user assetdir.User, k kubeconfig) error {
+func (f nodeFiles) writeKubeconfig(user assetdir.User, k kubeconfig) error {
 	data, err := clientcmd.Write(*k.Config)
 	if err != nil {
 		return err
 	}
-	return f.write(kubeconfigPath(user), data, private)
+	return f.write(kubeconfigPath(user), data, privateMode)
 }
 
 // trusts reports whether one of the cluster's authorities signed cert.
-func (f files) trusts(cert *x509.Certificate) bool {
+func (f nodeFiles) trusts(cert *x509.Certificate) bool {
 	bundle, _ := f.read(nodestate.CAFile) // without it nothing is renewed
 	return slices.ContainsFunc(pki.Certificates(bundle), func(ca *x509.Certificate) bool { return cert.CheckSignatureFrom(ca) == nil })
 }
 
-func (f files) kubeconfigLeaf(cluster config.Cluster, user assetdir.User) leaf {
+// kubeconfigLeaf returns the leaf that is embedded in a user's kubeconfig. Saving it recreates a missing or damaged file.
+func (f nodeFiles) kubeconfigLeaf(cluster config.Cluster, user assetdir.User) leaf {
 	return leaf{
 		path: kubeconfigPath(user), authority: pki.ClusterCA, profile: user.Profile,
 		load: func() (pki.Pair, error) {
@@ -88,13 +90,13 @@ func (f files) kubeconfigLeaf(cluster config.Cluster, user assetdir.User) leaf {
 			if err != nil {
 				return err
 			}
-			return f.write(kubeconfigPath(user), data, private)
+			return f.write(kubeconfigPath(user), data, privateMode)
 		},
 	}
 }
 
-// editKubeconfigs changes the cluster's entry in each kubeconfig that has one.
-func (f files) editKubeconfigs(cluster config.Cluster, change func(assetdir.User, *clientcmdapi.Cluster)) error {
+// editKubeconfigs applies change to this cluster's entry in each kubeconfig that has one.
+func (f nodeFiles) editKubeconfigs(cluster config.Cluster, change func(assetdir.User, *clientcmdapi.Cluster)) error {
 	for _, user := range assetdir.Users(cluster) {
 		k, err := f.readKubeconfig(user)
 		if err == nil && k.user != nil {
@@ -108,8 +110,8 @@ func (f files) editKubeconfigs(cluster config.Cluster, change func(assetdir.User
 	return nil
 }
 
-// shareTrust gives the kubeconfigs the authorities of ca.crt.
-func (f files) shareTrust(cluster config.Cluster) error {
+// copyCAsToKubeconfigs makes each kubeconfig trust exactly the CAs in ca.crt.
+func (f nodeFiles) copyCAsToKubeconfigs(cluster config.Cluster) error {
 	bundle, err := f.read(nodestate.CAFile)
 	if err != nil {
 		return err

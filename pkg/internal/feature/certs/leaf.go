@@ -19,27 +19,27 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// renewedSuffix ends the names of the kubelet's certificates that are written here, and not by the kubelet.
+// renewedSuffix ends the file names of the kubelet certificates that bootlet writes, as opposed to the kubelet itself.
 const renewedSuffix = "-renewed.pem"
 
-// leaf is one certificate of a node, in whichever form it is kept.
+// leaf describes one of a node's non-CA certificates, and how it is stored: beside its key, in a kubeconfig, or in a kubelet's file.
 type leaf struct {
 	path string
 	// authority is the file name of its pki.Tree.
 	authority string
 	// profile is what the cluster's settings ask for.
 	profile pki.Profile
-	// ofKubelet says that the kubelet renews it by itself, for as long as it is valid.
-	ofKubelet bool
-	// keyApart says that the key has a file of its own, so that the two cannot change at once.
-	keyApart bool
+	// renewedByKubelet means that the kubelet renews the certificate by itself, as long as it has not expired.
+	renewedByKubelet bool
+	// separateKeyFile means that the key has its own file, so that key and certificate cannot change atomically.
+	separateKeyFile bool
 
 	load func() (pki.Pair, error)
 	save func(pki.Pair, pki.Authority) error
 }
 
-// leaves lists those of a control-plane node.
-func (f files) leaves(cluster config.Cluster) []leaf {
+// leaves returns all leaves of a control-plane node.
+func (f nodeFiles) leaves(cluster config.Cluster) []leaf {
 	var all []leaf
 	for _, tree := range pki.Trees(cluster) {
 		for _, name := range slices.Sorted(maps.Keys(tree.Leaves)) {
@@ -52,9 +52,10 @@ func (f files) leaves(cluster config.Cluster) []leaf {
 	return append(all, f.kubeletLeaves(cluster.Node.Name, cluster.Node.Addresses)...)
 }
 
-func (f files) pairLeaf(tree pki.Tree, name string) leaf {
+// pairLeaf returns a leaf that is stored as NAME.crt and NAME.key. The API server's is saved with its cross-signed chain.
+func (f nodeFiles) pairLeaf(tree pki.Tree, name string) leaf {
 	return leaf{
-		path: inPKI(name + ".crt"), authority: tree.File, profile: tree.Leaves[name], keyApart: true,
+		path: inPKI(name + ".crt"), authority: tree.File, profile: tree.Leaves[name], separateKeyFile: true,
 		load: func() (pki.Pair, error) { return f.readPair(name) },
 		save: func(pair pki.Pair, ca pki.Authority) error {
 			if name == pki.APIServer {
@@ -69,8 +70,9 @@ func (f files) pairLeaf(tree pki.Tree, name string) leaf {
 	}
 }
 
-// kubeletLeaves leaves out a serving certificate that is not there: the kubelet asks for its first, if it wants one.
-func (f files) kubeletLeaves(name string, addresses []string) []leaf {
+// kubeletLeaves returns the kubelet's client certificate and, if its file exists, its serving certificate.
+// The kubelet requests its first serving certificate itself, if it is configured to use one.
+func (f nodeFiles) kubeletLeaves(name string, addresses []string) []leaf {
 	client := pki.Client(names.NodeUserPrefix+name, names.NodesGroup)
 	all := []leaf{f.kubeletLeaf(nodestate.KubeletClientCert, client)}
 	if _, err := os.Lstat(f.Path(nodestate.KubeletServerCert)); !errors.Is(err, fs.ErrNotExist) {
@@ -81,9 +83,9 @@ func (f files) kubeletLeaves(name string, addresses []string) []leaf {
 	return all
 }
 
-func (f files) kubeletLeaf(path string, profile pki.Profile) leaf {
+func (f nodeFiles) kubeletLeaf(path string, profile pki.Profile) leaf {
 	return leaf{
-		path: path, authority: pki.ClusterCA, profile: profile, ofKubelet: true,
+		path: path, authority: pki.ClusterCA, profile: profile, renewedByKubelet: true,
 		load: func() (pki.Pair, error) {
 			both, err := f.read(path)
 			return pki.Split(both), err
@@ -92,9 +94,9 @@ func (f files) kubeletLeaf(path string, profile pki.Profile) leaf {
 	}
 }
 
-// saveForKubelet keeps path a link, since the kubelet refuses to replace a plain file there.
-func (f files) saveForKubelet(path string, pair pki.Pair) error {
-	if err := f.write(renewedFile(path), slices.Concat(pair.Cert, pair.Key), private); err != nil {
+// saveForKubelet writes a kubelet certificate to its own file, and links path to it. The kubelet refuses to replace a regular file at path.
+func (f nodeFiles) saveForKubelet(path string, pair pki.Pair) error {
+	if err := f.write(renewedFile(path), slices.Concat(pair.Cert, pair.Key), privateMode); err != nil {
 		return err
 	}
 	return f.change(func() error { return fsutil.Symlink(filepath.Base(renewedFile(path)), f.Path(path)) })
@@ -102,31 +104,32 @@ func (f files) saveForKubelet(path string, pair pki.Pair) error {
 
 func renewedFile(link string) string { return strings.TrimSuffix(link, "-current.pem") + renewedSuffix }
 
-// held is a leaf as it is found.
-type held struct {
+// storedLeaf is a leaf's current content on disk.
+type storedLeaf struct {
 	pair pki.Pair
-	// cert is nil if there is none to be read. whole says that the key is its own.
-	cert   *x509.Certificate
-	whole  bool
-	issued time.Time
+	// cert is nil if the certificate is missing or damaged. keyMatches means that the stored key belongs to it.
+	cert       *x509.Certificate
+	keyMatches bool
+	issued     time.Time
 }
 
-func (f files) inspect(l leaf) (held, error) {
+func (f nodeFiles) readLeaf(l leaf) (storedLeaf, error) {
 	pair, err := l.load()
 	certs := pki.Certificates(pair.Cert)
 	if err != nil || len(certs) == 0 {
-		return held{pair: pair}, err
+		return storedLeaf{pair: pair}, err
 	}
 	_, mismatch := pair.Certificate()
-	return held{pair: pair, cert: certs[0], whole: mismatch == nil, issued: f.issued(l.path, certs[0])}, nil
+	return storedLeaf{pair: pair, cert: certs[0], keyMatches: mismatch == nil, issued: f.issueTime(l.path, certs[0])}, nil
 }
 
-func (h held) signedBy(ca *x509.Certificate) bool {
-	return h.cert != nil && h.cert.CheckSignatureFrom(ca) == nil
+func (stored storedLeaf) signedBy(ca *x509.Certificate) bool {
+	return stored.cert != nil && stored.cert.CheckSignatureFrom(ca) == nil
 }
 
-// issued takes the file's word where it is the earlier, since other signers backdate less than bootlet.
-func (f files) issued(path string, cert *x509.Certificate) time.Time {
+// issueTime estimates when cert was issued, from its NotBefore and bootlet's backdating.
+// It uses the file's mtime if that is earlier, because other signers backdate less than bootlet.
+func (f nodeFiles) issueTime(path string, cert *x509.Certificate) time.Time {
 	issued := cert.NotBefore.Add(pki.Backdating)
 	if info, err := os.Stat(f.Path(path)); err == nil && info.ModTime().Before(issued) && info.ModTime().After(cert.NotBefore) {
 		issued = info.ModTime().Truncate(time.Second)

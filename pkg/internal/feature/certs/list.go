@@ -17,15 +17,15 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// List reads this node's certificates, and the authorities that it trusts, in the order of their paths.
-// It gives the same for as long as the files are the same.
+// List returns this node's certificates and the CAs that it trusts, sorted by path. The result changes only when the files do.
 func List(node nodestate.Node) []report.Certificate {
 	setup, _ := node.Setup() // without one, all that is found is listed
 	return filesOf(node).list(setup.Role() == nodestate.Worker)
 }
 
-// list passes over a worker's other files, which are the user's, unless a join of the control plane has left it the CA's key.
-func (f files) list(worker bool) []report.Certificate {
+// list implements List. On a worker it reads only ca.crt and the kubelet's certificates, because other files are the user's.
+// The exception is a worker that has the CA's key, left by an unfinished control-plane join.
+func (f nodeFiles) list(worker bool) []report.Certificate {
 	patterns := []string{nodestate.CAFile, nodestate.KubeletClientCert, nodestate.KubeletServerCert}
 	if !worker || f.Has(inPKI(pki.ClusterCA+".key")) {
 		patterns = append(patterns[1:], nodestate.PKIDir+"/*.crt", nodestate.PKIDir+"/*etcd/*.crt", nodestate.KubernetesDir+"/*.conf")
@@ -43,8 +43,8 @@ func (f files) list(worker bool) []report.Certificate {
 	return found
 }
 
-// certificatesIn gives a file's leaf without its chain, or all of its authorities.
-func (f files) certificatesIn(path string) []*x509.Certificate {
+// certificatesIn returns the leaf in a file without its chain, or all CAs of a bundle.
+func (f nodeFiles) certificatesIn(path string) []*x509.Certificate {
 	data, err := f.read(path)
 	if name := filepath.Base(path); err != nil || name == pki.SignerFile || name == pki.CrossFile {
 		return nil
@@ -60,18 +60,19 @@ func (f files) certificatesIn(path string) []*x509.Certificate {
 	return certs
 }
 
-func (f files) describe(path string, cert *x509.Certificate) report.Certificate {
-	share := late
+// describe returns the entry for cert in the node's report.
+func (f nodeFiles) describe(path string, cert *x509.Certificate) report.Certificate {
+	share := warnShare
 	if filepath.Dir(path) == nodestate.KubeletPKIDir {
-		share = kubeletLate
+		share = kubeletWarnShare
 	}
 	return report.Certificate{
 		Path: strings.ToValidUTF8(path, "?"), NotAfter: cert.NotAfter, Authority: cert.IsCA, Issuer: issuerID(cert),
-		WarnAfter: partWay(f.issued(path, cert), cert.NotAfter, share),
+		WarnAfter: timeAtShare(f.issueTime(path, cert), cert.NotAfter, share),
 	}
 }
 
-// issuerID is its own for a self-signed authority.
+// issuerID returns the key ID of cert's issuer, in hex. For a self-signed CA, that is its own key ID.
 func issuerID(cert *x509.Certificate) string {
 	if len(cert.AuthorityKeyId) == 0 && bytes.Equal(cert.RawIssuer, cert.RawSubject) {
 		return hex.EncodeToString(cert.SubjectKeyId)
@@ -79,7 +80,7 @@ func issuerID(cert *x509.Certificate) string {
 	return hex.EncodeToString(cert.AuthorityKeyId)
 }
 
-// LastChange is cheap, and moves whenever bootlet or the kubelet replaces one of the files of List.
+// LastChange returns a time that advances whenever bootlet or the kubelet replaces a file that List reads. It is cheaper than List.
 func LastChange(node nodestate.Node) (last time.Time) {
 	for _, dir := range []string{nodestate.KubernetesDir, nodestate.PKIDir, nodestate.PKIDir + "/etcd", nodestate.KubeletPKIDir} {
 		if info, err := os.Stat(node.Path(dir)); err == nil && info.ModTime().After(last) {

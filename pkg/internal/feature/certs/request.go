@@ -22,28 +22,29 @@ import (
 
 const (
 	requestTimeout = 5 * time.Second
-	// askAgain paces the requests, each of which stays in the API for an hour.
-	askAgain = 5 * time.Second
+	// requestInterval is the pause between certificate requests. It is long because each request stays in the API for an hour.
+	requestInterval = 5 * time.Second
 )
 
-// request has the cluster sign the kubelet's certificates that are outdated, or not of ca if that is given.
-func (f files) request(ctx context.Context, client kubernetes.Interface, settings nodestate.Settings, since time.Time,
+// requestKubeletCerts replaces the kubelet's certificates through certificate requests to the API.
+// It replaces those that are invalid or issued before since and, if ca is not nil, those that ca did not sign.
+func (f nodeFiles) requestKubeletCerts(ctx context.Context, client kubernetes.Interface, settings nodestate.Settings, since time.Time,
 	ca *x509.Certificate) error {
 	for _, l := range f.kubeletLeaves(settings.Name, settings.Addresses) {
-		h, err := f.inspect(l)
+		stored, err := f.readLeaf(l)
 		if err != nil {
 			return err
 		}
-		if l.path == nodestate.KubeletClientCert && f.outdated(h, time.Time{}) {
+		if l.path == nodestate.KubeletClientCert && f.isOutdated(stored, time.Time{}) {
 			return hint.Errorf("%s has expired or is damaged, so this node cannot ask for another", l.path).
-				Fix("run 'bootlet token create --node %s' on a control-plane node, and its command here", settings.Name)
+				Fix("run 'bootlet token create --node %s' on a control-plane node, then run the printed command here", settings.Name)
 		}
-		if !f.outdated(h, since) && (ca == nil || h.signedBy(ca)) {
+		if !f.isOutdated(stored, since) && (ca == nil || stored.signedBy(ca)) {
 			continue
 		}
 		var pair pki.Pair
-		err = wait.Until(ctx, "a new "+l.path, askAgain, nil, func(ctx context.Context) (err error) {
-			if pair, err = obtain(ctx, client, settings.Name, l.path == nodestate.KubeletServerCert); err != nil {
+		err = wait.Until(ctx, "a new "+l.path, requestInterval, nil, func(ctx context.Context) (err error) {
+			if pair, err = requestKeyPair(ctx, client, settings.Name, l.path == nodestate.KubeletServerCert); err != nil {
 				return err
 			}
 			cert, err := pair.Certificate()
@@ -62,8 +63,8 @@ func (f files) request(ctx context.Context, client kubernetes.Interface, setting
 	return nil
 }
 
-// obtain asks for a certificate for a new key, and waits until it is signed.
-func obtain(ctx context.Context, client kubernetes.Interface, nodeName string, serving bool) (pki.Pair, error) {
+// requestKeyPair creates a key, requests a client or serving certificate for it, and waits until that is signed.
+func requestKeyPair(ctx context.Context, client kubernetes.Interface, nodeName string, serving bool) (pki.Pair, error) {
 	key, err := pki.NewKey()
 	if err != nil {
 		return pki.Pair{}, err
@@ -75,7 +76,7 @@ func obtain(ctx context.Context, client kubernetes.Interface, nodeName string, s
 	if err != nil {
 		return pki.Pair{}, err
 	}
-	cert, err := admission.Obtain(ctx, client, request, admission.Verdict{Outcome: admission.Queue}, poll)
+	cert, err := admission.RequestCertificate(ctx, client, request, admission.Verdict{Outcome: admission.Queue}, poll)
 	// A further request would be refused too.
 	if errors.Is(err, admission.ErrRefused) {
 		err = wait.Permanent(hint.Wrap(err).Fix("see 'kubectl describe csr %s'", request.Name))

@@ -32,7 +32,9 @@ func signingAPI(t *testing.T, h *host) *fake.Clientset {
 	client.PrependReactor("create", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		request := action.(clienttesting.CreateAction).GetObject().(*certificatesv1.CertificateSigningRequest)
 		if h == nil {
-			request.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Type: certificatesv1.CertificateDenied, Message: "not today"}}
+			request.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{
+				{Type: certificatesv1.CertificateDenied, Message: "not today"},
+			}
 			return false, nil, nil
 		}
 		asked, err := admission.ParseRequest(request.Spec.Request)
@@ -44,8 +46,9 @@ func signingAPI(t *testing.T, h *host) *fake.Clientset {
 			usage = x509.ExtKeyUsageServerAuth
 		}
 		der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-			SerialNumber: big.NewInt(1), Subject: asked.Subject, DNSNames: asked.DNSNames, IPAddresses: asked.IPAddresses, ExtKeyUsage: []x509.ExtKeyUsage{usage},
-			NotBefore: h.clock.Add(-5 * time.Minute), NotAfter: h.clock.Add(day),
+			SerialNumber: big.NewInt(1), Subject: asked.Subject, DNSNames: asked.DNSNames, IPAddresses: asked.IPAddresses,
+			ExtKeyUsage: []x509.ExtKeyUsage{usage},
+			NotBefore:   h.clock.Add(-5 * time.Minute), NotAfter: h.clock.Add(day),
 		}, ca.Leaf, asked.PublicKey, ca.PrivateKey)
 		request.Status.Certificate = pki.Bundle(&x509.Certificate{Raw: der})
 		return err != nil, nil, err
@@ -58,26 +61,30 @@ func TestAWorkerThroughARotation(t *testing.T) {
 	w, stale, settings := cp.worker(), cp.clone(), nodestate.Settings{Name: "a"}
 	r := begin(cp, "first")
 	drop := func(w *host) error {
-		return w.drop(map[string]*x509.Certificate{pki.ClusterCA: r.ca}, w.kubeletLeaves("a", nil))
+		return w.dropOldCAs(map[string]*x509.Certificate{pki.ClusterCA: r.ca}, w.kubeletLeaves("a", nil))
 	}
 	if old := DependsOnOld(w.list(true), r.public); len(old) != 3 {
 		t.Errorf("before it trusts, it depends on %v", old)
 	}
-	testutil.NoError(t, errors.Join(w.trust(pki.ClusterCA, r.ca), r.steps()[0](cp), r.steps()[1](cp)))
+	testutil.NoError(t, errors.Join(w.addToBundle(pki.ClusterCA, r.ca), r.steps()[0](cp), r.steps()[1](cp)))
 	ended, cancel := context.WithDeadline(t.Context(), time.Time{}.Add(1))
 	defer cancel()
 	w.unchangedBy("a step that failed", func() {
 		wantError(t, drop(w), nodestate.KubeletServerCert)
-		wantError(t, w.request(ended, signingAPI(t, stale), settings, time.Time{}, r.ca), "signs with another CA")
-		wantError(t, w.request(t.Context(), signingAPI(t, nil), settings, time.Time{}, r.ca), "not today")
+		wantError(t, w.requestKubeletCerts(ended, signingAPI(t, stale), settings, time.Time{}, r.ca), "signs with another CA")
+		wantError(t, w.requestKubeletCerts(t.Context(), signingAPI(t, nil), settings, time.Time{}, r.ca), "not today")
 	})
-	reissue := func(w *host) error { return w.request(t.Context(), signingAPI(t, cp), settings, time.Time{}, r.ca) }
+	reissue := func(w *host) error {
+		return w.requestKubeletCerts(t.Context(), signingAPI(t, cp), settings, time.Time{}, r.ca)
+	}
 	testutil.NoError(t, r.steps()[2](cp))
 	for _, killed := range w.killedIn(reissue) {
 		testutil.NoError(t, errors.Join(reissue(killed), drop(killed)))
 		trusted := killed.file(nodestate.CAFile)
-		testutil.NoError(t, handshake(cp.clock, killed.pair(nodestate.KubeletClientCert), trusted, "kubernetes", cp.pair(inPKI("apiserver.crt")), cp.file(nodestate.CAFile)))
-		testutil.NoError(t, handshake(cp.clock, cp.pair(inPKI("apiserver-kubelet-client.crt")), cp.file(nodestate.CAFile), "192.0.2.10", killed.pair(nodestate.KubeletServerCert), trusted))
+		testutil.NoError(t, handshake(cp.clock, killed.pair(nodestate.KubeletClientCert), trusted,
+			"kubernetes", cp.pair(inPKI("apiserver.crt")), cp.file(nodestate.CAFile)))
+		testutil.NoError(t, handshake(cp.clock, cp.pair(inPKI("apiserver-kubelet-client.crt")), cp.file(nodestate.CAFile),
+			"192.0.2.10", killed.pair(nodestate.KubeletServerCert), trusted))
 	}
 }
 
@@ -87,8 +94,9 @@ func TestAWorkerRenewsWhatIsOlder(t *testing.T) {
 	renew := func(since time.Time, want int) {
 		t.Helper()
 		api := signingAPI(t, cp)
-		testutil.NoError(t, w.request(t.Context(), api, nodestate.Settings{Name: "a"}, since, nil))
-		if made, err := api.CertificatesV1().CertificateSigningRequests().List(t.Context(), metav1.ListOptions{}); err != nil || len(made.Items) != want {
+		testutil.NoError(t, w.requestKubeletCerts(t.Context(), api, nodestate.Settings{Name: "a"}, since, nil))
+		made, err := api.CertificatesV1().CertificateSigningRequests().List(t.Context(), metav1.ListOptions{})
+		if err != nil || len(made.Items) != want {
 			t.Errorf("%d requests, not %d (%v)", len(made.Items), want, err)
 		}
 	}
@@ -98,5 +106,5 @@ func TestAWorkerRenewsWhatIsOlder(t *testing.T) {
 	// The controller manager backdates less than bootlet does, which must not make its certificates look newer.
 	renew(time.Now().Add(time.Second), 2)
 	w.clock = w.clock.Add(2 * day)
-	wantError(t, w.request(t.Context(), signingAPI(t, cp), nodestate.Settings{Name: "a"}, w.clock, nil), "token create --node a")
+	wantError(t, w.requestKubeletCerts(t.Context(), signingAPI(t, cp), nodestate.Settings{Name: "a"}, w.clock, nil), "token create --node a")
 }

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -19,31 +23,31 @@ import (
 
 const (
 	poll = 250 * time.Millisecond
-	// stopGrace is short: etcd hands over its leadership at once, and then only waits for watches that never end.
+	// stopGrace is short: etcd transfers its leadership at once, and then only waits for watches that never end.
 	stopGrace = 2 * time.Second
 )
 
-// reader is a container that reads some files only when it starts. The API server is not
-// among them: it reloads every leaf, and is rolled out anew when an authority changes.
-type reader struct {
+// component is a control-plane container that reads some files only when it starts.
+// The API server is not one: it reloads every leaf, and is rolled out again when a CA changes.
+type component struct {
 	name    string
 	files   []string
 	healthy func(ctx context.Context, pid int) error
 }
 
-func leaders() []reader {
+func managerAndScheduler() []component {
 	schedulerFiles := []string{nodestate.KubernetesDir + "/scheduler.conf", nodestate.CAFile}
 	managerFiles := []string{
 		nodestate.KubernetesDir + "/controller-manager.conf", nodestate.CAFile, inPKI(pki.SignerFile), inPKI(pki.ClusterCA + ".key"),
 	}
-	return []reader{
-		{names.ControllerManager, managerFiles, answers("https://127.0.0.1:10257/healthz")},
-		{names.Scheduler, schedulerFiles, answers("https://127.0.0.1:10259/healthz")},
+	return []component{
+		{names.ControllerManager, managerFiles, healthCheckOf("https://127.0.0.1:10257/healthz")},
+		{names.Scheduler, schedulerFiles, healthCheckOf("https://127.0.0.1:10259/healthz")},
 	}
 }
 
-// answers asks the process itself, since a checkpoint may share its port.
-func answers(url string) func(context.Context, int) error {
+// healthCheckOf returns a health check that requests url from one process, because a checkpoint may listen on the same port.
+func healthCheckOf(url string) func(context.Context, int) error {
 	return func(ctx context.Context, pid int) error {
 		prober, err := reuseport.NewProber(url, pid, nil)
 		if err != nil {
@@ -54,8 +58,8 @@ func answers(url string) func(context.Context, int) error {
 	}
 }
 
-func (m Manager) etcdMember() reader {
-	return reader{"etcd", []string{inPKI(pki.EtcdCA + ".crt")}, func(ctx context.Context, _ int) error {
+func (m Manager) etcdComponent() component {
+	return component{"etcd", []string{inPKI(pki.EtcdCA + ".crt")}, func(ctx context.Context, _ int) error {
 		client, err := etcd.Dial(m.Node, m.Settings.Addresses[:1]...)
 		if err != nil {
 			return err
@@ -71,25 +75,26 @@ func (m Manager) etcdMember() reader {
 	}}
 }
 
-// copies sorts a reader's running containers: the IDs of those that have missed a change, and the processes of the others.
-func (m Manager) copies(ctx context.Context, r reader) (stale []string, fresh []int, err error) {
+// findContainers returns a component's running containers: the IDs of those that started before their files last changed, and the PIDs
+// of the others.
+func (m Manager) findContainers(ctx context.Context, comp component) (stale []string, fresh []int, err error) {
 	containers, err := m.Runtime.Containers(ctx, names.Namespace)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, c := range containers {
-		if !c.Running || c.Name != r.name || r.name == "etcd" && c.PodName != "etcd-"+m.Settings.Name {
+		if !c.Running || c.Name != comp.name || comp.name == "etcd" && c.PodName != "etcd-"+m.Settings.Name {
 			continue
 		}
 		details, err := m.Runtime.Inspect(ctx, c.ID)
 		if err != nil {
 			return nil, nil, err
 		}
-		began, err := startOf(linux.FindProcess(details.PID))
+		began, err := processStartTime(linux.FindProcess(details.PID))
 		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", r.name, err)
+			return nil, nil, fmt.Errorf("%s: %w", comp.name, err)
 		}
-		if filesOf(m.Node).changedSince(began, r.files) {
+		if filesOf(m.Node).changedSince(began, comp.files) {
 			stale = append(stale, c.ID)
 		} else {
 			fresh = append(fresh, details.PID)
@@ -98,15 +103,16 @@ func (m Manager) copies(ctx context.Context, r reader) (stale []string, fresh []
 	return stale, fresh, nil
 }
 
-// refresh stops each reader's stale containers, which the kubelet or a checkpoint then replaces, and waits for a healthy one.
-func (m Manager) refresh(ctx context.Context, readers ...reader) error {
-	for _, r := range readers {
-		err := wait.Until(ctx, r.name+" to run with its new files", poll, m.Note, func(ctx context.Context) error {
-			stale, fresh, err := m.copies(ctx, r)
+// restartStaleComponents stops each component's containers that use old files, and waits for a healthy replacement, which the kubelet
+// starts from the pod or its checkpoint.
+func (m Manager) restartStaleComponents(ctx context.Context, components ...component) error {
+	for _, comp := range components {
+		err := wait.Until(ctx, comp.name+" to run with its new files", poll, m.Note, func(ctx context.Context) error {
+			stale, fresh, err := m.findContainers(ctx, comp)
 			if err != nil {
 				return err
 			}
-			if len(stale) > 0 && !m.kubelet().Alive() {
+			if len(stale) > 0 && !m.kubeletProcess().Alive() {
 				return errors.New("no kubelet runs that would start it again: run 'systemctl start kubelet'")
 			}
 			for _, id := range stale {
@@ -114,9 +120,9 @@ func (m Manager) refresh(ctx context.Context, readers ...reader) error {
 					return err
 				}
 			}
-			err = fmt.Errorf("%s is not running", r.name)
+			err = fmt.Errorf("%s is not running", comp.name)
 			for _, pid := range fresh {
-				if err = r.healthy(ctx, pid); err == nil {
+				if err = comp.healthy(ctx, pid); err == nil {
 					break
 				}
 			}
@@ -129,27 +135,29 @@ func (m Manager) refresh(ctx context.Context, readers ...reader) error {
 	return nil
 }
 
-func (m Manager) kubelet() linux.Process {
+func (m Manager) kubeletProcess() linux.Process {
 	return seatdir.Open(m.Node, m.Settings, m.Runtime).Look().Kubelet
 }
 
-// restartKubelet restarts one that has missed a change to its certificates or to more. It starts none that is stopped.
-func (m Manager) restartKubelet(ctx context.Context, more ...string) error {
+// restartStaleKubelet restarts the kubelet if it started before bootlet replaced its certificates, or before one of extraFiles
+// changed. It does not start a kubelet that is stopped.
+func (m Manager) restartStaleKubelet(ctx context.Context, extraFiles ...string) error {
 	f := filesOf(m.Node)
-	kubelet := m.kubelet()
+	kubelet := m.kubeletProcess()
 	if !kubelet.Alive() {
 		return nil
 	}
-	began, err := startOf(kubelet)
-	if err != nil || !f.changedSince(began, append(f.givenToKubelet(), more...)) {
+	began, err := processStartTime(kubelet)
+	if err != nil || !f.changedSince(began, append(f.kubeletCertsFromBootlet(), extraFiles...)) {
 		return err
 	}
 	return systemd.Restart(ctx, nodestate.KubeletUnit)
 }
 
-// refreshKubelet comes after the containers: a kubelet that starts while the API is down does not know their pods.
-func (m Manager) refreshKubelet(ctx context.Context) error {
-	if err := m.restartKubelet(ctx, nodestate.CAFile); err != nil {
+// restartKubeletAndWait restarts the kubelet if it uses old certificates or an old ca.crt, and waits until it is healthy.
+// Call it after the containers are restarted: a kubelet that starts while the API is down does not know their pods.
+func (m Manager) restartKubeletAndWait(ctx context.Context) error {
+	if err := m.restartStaleKubelet(ctx, nodestate.CAFile); err != nil {
 		return err
 	}
 	probe := nodestate.NewKubeletProbe()
@@ -159,4 +167,41 @@ func (m Manager) refreshKubelet(ctx context.Context) error {
 		defer cancel()
 		return probe.Check(ctx)
 	})
+}
+
+// tick is the unit of a process's start in /proc, on every architecture that Kubernetes runs on.
+const tick = 10 * time.Millisecond
+
+// processStartTime returns when a process started, by the current wall clock even if that was set since. It rounds down.
+func processStartTime(process linux.Process) (time.Time, error) {
+	ticks, err := strconv.ParseInt(process.Start, 10, 64)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("process %d has ended", process.PID)
+	}
+	now := time.Now()
+	up, err := linux.Uptime()
+	if err != nil {
+		return time.Time{}, err
+	}
+	// A file's time lags by up to a tick too.
+	return now.Add(time.Duration(ticks-1)*tick - up), nil
+}
+
+// changedSince reports whether one of the files was modified after began. Callers pass a process's start time, so a pending restart is
+// still found after bootlet is killed. A file dated in the future is ignored, because it would cause endless restarts.
+func (f nodeFiles) changedSince(began time.Time, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Lstat(f.Path(path))
+		return err == nil && info.ModTime().After(began) && !info.ModTime().After(time.Now())
+	})
+}
+
+// kubeletCertsFromBootlet returns the kubelet's certificate files that bootlet wrote. The kubelet reads them only at its start.
+func (f nodeFiles) kubeletCertsFromBootlet() (paths []string) {
+	for _, link := range []string{nodestate.KubeletClientCert, nodestate.KubeletServerCert} {
+		if target, _ := os.Readlink(f.Path(link)); strings.HasSuffix(target, renewedSuffix) {
+			paths = append(paths, link, renewedFile(link))
+		}
+	}
+	return paths
 }

@@ -18,11 +18,11 @@ import (
 
 const rotateAgain = "run 'bootlet certs rotate-ca' again"
 
-func (f files) nextKeys() statefile.File[peer.NextKeys] {
+func (f nodeFiles) nextKeysFile() statefile.File[peer.NextKeys] {
 	return peer.NextKeysFile(f.Path(nodestate.PKIDir))
 }
 
-func parsePublic(text string) (*x509.Certificate, error) {
+func parseNextCA(text string) (*x509.Certificate, error) {
 	certs := pki.Certificates([]byte(text))
 	if len(certs) != 1 || !certs[0].IsCA {
 		return nil, hint.Errorf("the rotation's next CA is not one authority's certificate in PEM").Fix(rotateAgain)
@@ -30,9 +30,10 @@ func parsePublic(text string) (*x509.Certificate, error) {
 	return certs[0], nil
 }
 
-// newAuthorities returns the next cluster CA. The keys of a rotation that was given up are replaced.
-func (f files) newAuthorities(cluster config.Cluster, id string) (string, error) {
-	next, err := f.nextKeys().Read()
+// newAuthorities creates and stores the next CAs of rotation id, unless they exist, and returns the next cluster CA in PEM.
+// It replaces the keys of an abandoned rotation.
+func (f nodeFiles) newAuthorities(cluster config.Cluster, id string) (string, error) {
+	next, err := f.nextKeysFile().Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", hint.Wrap(err).Fix("remove that file, and %s", rotateAgain)
 	}
@@ -41,40 +42,42 @@ func (f files) newAuthorities(cluster config.Cluster, id string) (string, error)
 	}
 	next = peer.NextKeys{Rotation: id, Authorities: map[string]pki.Pair{}}
 	for _, tree := range pki.Trees(cluster) {
-		present, err := f.authority(tree.File)
+		current, err := f.loadAuthority(tree.File)
 		if err != nil {
 			return "", err
 		}
-		successor, err := pki.NewSuccessor(tree.Name, f.now(), cluster.Certificates.CALifetime.Duration)
+		nextCA, err := pki.NewSuccessor(tree.Name, f.now(), cluster.Certificates.CALifetime.Duration)
 		if err != nil {
 			return "", err
 		}
-		next.Authorities[tree.File] = successor.Pair
+		next.Authorities[tree.File] = nextCA.Pair
 		if tree.File == pki.ClusterCA {
-			if next.Cross, err = f.crossSign(present, successor); err != nil {
+			if next.Cross, err = f.crossSign(current, nextCA); err != nil {
 				return "", err
 			}
 		}
 	}
-	return string(next.Authorities[pki.ClusterCA].Cert), f.keep(next)
+	return string(next.Authorities[pki.ClusterCA].Cert), f.writeNextKeys(next)
 }
 
-func (f files) crossSign(present, successor pki.Authority) ([]byte, error) {
-	cross, err := present.CrossSign(successor)
+// crossSign returns the next CA signed by the current one, followed by the chain from earlier rotations.
+// With this chain, running pods that trust only an old CA can still verify the API server.
+func (f nodeFiles) crossSign(current, nextCA pki.Authority) ([]byte, error) {
+	cross, err := current.CrossSign(nextCA)
 	if err != nil {
 		return nil, hint.Errorf("%s cannot be rotated without cutting every running pod off from the API: %w", nodestate.CAFile, err).
 			Fix("have its issuer renew it for the same key, or allow it a longer path")
 	}
 	earlier, err := f.read(inPKI(pki.CrossFile))
-	return append(cross, present.Chain(earlier, f.now())...), err
+	return append(cross, current.Chain(earlier, f.now())...), err
 }
 
-func (f files) keep(next peer.NextKeys) error {
-	return f.change(func() error { return f.nextKeys().Write(next) })
+func (f nodeFiles) writeNextKeys(next peer.NextKeys) error {
+	return f.change(func() error { return f.nextKeysFile().Write(next) })
 }
 
-// checkNext wants a whole authority for each tree, and ca as the cluster's.
-func checkNext(next peer.NextKeys, cluster config.Cluster, id string, ca *x509.Certificate) error {
+// checkNextKeys returns an error unless next belongs to rotation id, has a valid pair for each CA, and has ca as the cluster CA.
+func checkNextKeys(next peer.NextKeys, cluster config.Cluster, id string, ca *x509.Certificate) error {
 	for _, tree := range pki.Trees(cluster) {
 		authority, err := pki.LoadAuthority(next.Authorities[tree.File])
 		if err != nil {
@@ -87,11 +90,11 @@ func checkNext(next peer.NextKeys, cluster config.Cluster, id string, ca *x509.C
 	return nil
 }
 
-// readNext returns the keys of this very rotation.
-func (f files) readNext(cluster config.Cluster, id string, ca *x509.Certificate) (peer.NextKeys, error) {
-	next, err := f.nextKeys().Read()
+// readNextKeys returns the stored keys of the next CAs, and fails unless they belong to rotation id.
+func (f nodeFiles) readNextKeys(cluster config.Cluster, id string, ca *x509.Certificate) (peer.NextKeys, error) {
+	next, err := f.nextKeysFile().Read()
 	if err == nil {
-		err = checkNext(next, cluster, id, ca)
+		err = checkNextKeys(next, cluster, id, ca)
 	}
 	if err != nil {
 		return peer.NextKeys{}, hint.Errorf("this node was not prepared for the rotation: %w", err).Fix(rotateAgain)
@@ -99,14 +102,14 @@ func (f files) readNext(cluster config.Cluster, id string, ca *x509.Certificate)
 	return next, nil
 }
 
-// signsWith reports whether ca signs on this node. The other authorities' successors then do too.
-func (f files) signsWith(ca *x509.Certificate) bool {
-	present, err := f.authority(pki.ClusterCA)
-	return err == nil && present.Signer().Equal(ca)
+// signsWith reports whether ca is this node's cluster signer. If so, the other CAs have been switched too.
+func (f nodeFiles) signsWith(ca *x509.Certificate) bool {
+	current, err := f.loadAuthority(pki.ClusterCA)
+	return err == nil && current.Signer().Equal(ca)
 }
 
-// editBundle never makes a bundle of one that cannot be read, which would drop all that it held.
-func (f files) editBundle(name string, change func([]byte) []byte) error {
+// editBundle applies change to a CA bundle. It refuses a missing or damaged bundle, because the result would lack its CAs.
+func (f nodeFiles) editBundle(name string, change func([]byte) []byte) error {
 	path := inPKI(name + ".crt")
 	bundle, err := f.read(path)
 	if err != nil {
@@ -115,11 +118,11 @@ func (f files) editBundle(name string, change func([]byte) []byte) error {
 	if len(pki.Certificates(bundle)) == 0 {
 		return hint.Errorf("%s is missing or damaged", path).Fix("restore it from another node")
 	}
-	return f.write(path, change(bundle), public)
+	return f.write(path, change(bundle), publicMode)
 }
 
-// trust adds ca behind the authorities of a bundle.
-func (f files) trust(name string, ca *x509.Certificate) error {
+// addToBundle appends ca to a CA bundle, unless the bundle has it.
+func (f nodeFiles) addToBundle(name string, ca *x509.Certificate) error {
 	return f.editBundle(name, func(bundle []byte) []byte {
 		if pki.Holds(bundle, ca) {
 			return bundle
@@ -128,58 +131,60 @@ func (f files) trust(name string, ca *x509.Certificate) error {
 	})
 }
 
-// trustAll leaves the cluster's for last, since that is how others tell how far a node has come.
-func (f files) trustAll(cluster config.Cluster, id string, ca *x509.Certificate) error {
+// trustNextCAs adds each next CA to its bundle, and updates the kubeconfigs.
+// The cluster CA comes last, because other nodes read a node's progress from that bundle.
+func (f nodeFiles) trustNextCAs(cluster config.Cluster, id string, ca *x509.Certificate) error {
 	if !f.signsWith(ca) {
-		next, err := f.readNext(cluster, id, ca)
+		next, err := f.readNextKeys(cluster, id, ca)
 		if err != nil {
 			return err
 		}
 		for _, tree := range slices.Backward(pki.Trees(cluster)) {
-			if err := f.trust(tree.File, pki.Certificates(next.Authorities[tree.File].Cert)[0]); err != nil {
+			if err := f.addToBundle(tree.File, pki.Certificates(next.Authorities[tree.File].Cert)[0]); err != nil {
 				return err
 			}
 		}
 	}
-	return f.shareTrust(cluster)
+	return f.copyCAsToKubeconfigs(cluster)
 }
 
-// reissue makes the next authorities the signers, and replaces all that the old ones signed.
-func (f files) reissue(cluster config.Cluster, id string, ca *x509.Certificate) error {
+// reissue makes the next CAs the signers, and replaces every leaf that the old ones signed.
+func (f nodeFiles) reissue(cluster config.Cluster, id string, ca *x509.Certificate) error {
 	if !f.signsWith(ca) {
-		if err := f.swap(cluster, id, ca); err != nil {
+		if err := f.switchSigners(cluster, id, ca); err != nil {
 			return err
 		}
 	}
 	if err := f.renewBefore(cluster, time.Time{}); err != nil {
 		return err
 	}
-	return f.shareTrust(cluster)
+	return f.copyCAsToKubeconfigs(cluster)
 }
 
-func (f files) swap(cluster config.Cluster, id string, ca *x509.Certificate) error {
-	next, err := f.readNext(cluster, id, ca)
+// switchSigners replaces each CA's key with the next CA's key, the cluster CA's last. It checks all of them first.
+func (f nodeFiles) switchSigners(cluster config.Cluster, id string, ca *x509.Certificate) error {
+	next, err := f.readNextKeys(cluster, id, ca)
 	if err != nil {
 		return err
 	}
-	successors := map[string]pki.Authority{}
+	nextCAs := map[string]pki.Authority{}
 	for name, pair := range next.Authorities {
 		bundle, err := f.read(inPKI(name + ".crt"))
 		if err != nil {
 			return err
 		}
-		if successors[name], err = pki.LoadAuthority(pki.Pair{Cert: bundle, Key: pair.Key}); err != nil {
+		if nextCAs[name], err = pki.LoadAuthority(pki.Pair{Cert: bundle, Key: pair.Key}); err != nil {
 			return hint.Errorf("%s.crt lacks the next authority", inPKI(name)).Fix(rotateAgain)
 		}
-		if err := successors[name].CheckTime(f.now()); err != nil {
+		if err := nextCAs[name].CheckTime(f.now()); err != nil {
 			return hint.Errorf("the next authority %w", err).Fix("set this machine's clock")
 		}
 	}
-	if err := f.write(inPKI(pki.CrossFile), next.Cross, public); err != nil {
+	if err := f.write(inPKI(pki.CrossFile), next.Cross, publicMode); err != nil {
 		return err
 	}
 	for _, tree := range slices.Backward(pki.Trees(cluster)) {
-		if err := f.install(tree.File, successors[tree.File]); err != nil {
+		if err := f.writeAuthority(tree.File, nextCAs[tree.File]); err != nil {
 			return err
 		}
 	}

@@ -26,18 +26,20 @@ type rotation struct {
 func begin(origin *host, id string) rotation {
 	public, err := origin.newAuthorities(origin.cluster, id)
 	testutil.NoError(origin.t, err)
-	ca, err := parsePublic(public)
+	ca, err := parseNextCA(public)
 	testutil.NoError(origin.t, err)
-	next, err := origin.nextKeys().Read()
+	next, err := origin.nextKeysFile().Read()
 	testutil.NoError(origin.t, err)
 	return rotation{id, public, ca, next}
 }
 
 func (r rotation) steps() []func(*host) error {
 	return []func(*host) error{
-		func(h *host) error { return errors.Join(h.keep(r.next), h.trustAll(h.cluster, r.id, r.ca)) },
+		func(h *host) error {
+			return errors.Join(h.writeNextKeys(r.next), h.trustNextCAs(h.cluster, r.id, r.ca))
+		},
 		func(h *host) error { return h.reissue(h.cluster, r.id, r.ca) },
-		func(h *host) error { return h.dropAll(h.cluster, r.ca) },
+		func(h *host) error { return h.dropAllOldCAs(h.cluster, r.ca) },
 	}
 }
 
@@ -55,7 +57,8 @@ func (h *host) join(name string) *host {
 
 // servesPodsOf checks the API server's certificate as a pod does that started when ca was all there was.
 func (h *host) servesPodsOf(ca []byte) error {
-	return handshake(h.clock, h.pair(nodestate.AdminKubeconfig), ca, "kubernetes.default.svc", h.pair(inPKI("apiserver.crt")), h.file(nodestate.CAFile))
+	return handshake(h.clock, h.pair(nodestate.AdminKubeconfig), ca, "kubernetes.default.svc",
+		h.pair(inPKI("apiserver.crt")), h.file(nodestate.CAFile))
 }
 
 func TestRotationServesThroughoutAndSurvivesEveryKill(t *testing.T) {
@@ -93,12 +96,12 @@ func TestRotationServesThroughoutAndSurvivesEveryKill(t *testing.T) {
 			t.Errorf("the old %s is still accepted", l.path)
 		}
 	}
-	if _, err := os.Stat(a.nextKeys().Dir[0]); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(a.nextKeysFile().Dir[0]); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the rotation's files stay: %v", err)
 	}
 }
 
-func TestOldPodsGoOnTrustingTheAPIServer(t *testing.T) {
+func TestOldPodsStillTrustTheAPIServer(t *testing.T) {
 	h := newHost(t, "a", nil)
 	var authorities [][]byte
 	for _, id := range []string{"first", "second"} {
@@ -127,7 +130,7 @@ func TestRenderTakesTheKeysOfAnyMomentInARotation(t *testing.T) {
 	}
 }
 
-func TestARotationThatWasGivenUpYieldsToTheNext(t *testing.T) {
+func TestAnAbandonedRotationIsReplacedByTheNext(t *testing.T) {
 	a := newHost(t, "a", nil)
 	b, oldCA, first := a.join("b"), a.file(nodestate.CAFile), begin(a, "first").steps()
 	testutil.NoError(t, errors.Join(first[0](a), first[0](b), first[1](a)))
@@ -145,8 +148,8 @@ func TestStepsOutOfOrderChangeNothing(t *testing.T) {
 	steps := r.steps()
 	unprepared.unchangedBy("a reissue with no keys", func() { wantError(t, steps[1](unprepared), "not prepared") })
 	h.unchangedBy("a step out of order", func() {
-		wantError(t, h.trustAll(h.cluster, "first", other.ca), "another rotation")
-		wantError(t, h.trustAll(h.cluster, "second", r.ca), "another rotation")
+		wantError(t, h.trustNextCAs(h.cluster, "first", other.ca), "another rotation")
+		wantError(t, h.trustNextCAs(h.cluster, "second", r.ca), "another rotation")
 		wantError(t, steps[1](h), "lacks the next authority")
 		wantError(t, steps[2](h), "still signs with the old CA")
 	})
@@ -154,7 +157,7 @@ func TestStepsOutOfOrderChangeNothing(t *testing.T) {
 	testutil.NoError(t, errors.Join(steps[0](h), steps[1](h), h.writePair("etcd/peer", peer)))
 	h.unchangedBy("a drop too soon", func() { wantError(t, steps[2](h), inPKI("etcd/peer.crt")) })
 	for _, text := range []string{"", "junk", r.public + other.public, string(peer.Cert)} {
-		_, err := parsePublic(text)
+		_, err := parseNextCA(text)
 		wantError(t, err, "not one authority")
 		if !slices.Contains(DependsOnOld(h.list(false), text), nodestate.CAFile) {
 			t.Errorf("a node is taken to trust %.10q", text)

@@ -27,7 +27,7 @@ const (
 
 	serviceAccountPrefix = "system:serviceaccount:" + names.Namespace + ":"
 	daemonSetController  = serviceAccountPrefix + "daemon-set-controller"
-	// askAnnotation, on a pod, names a hook that is asked about it in spite of its exemption.
+	// askAnnotation, on a pod, names a hook that evaluates the pod in spite of its exemption.
 	askAnnotation = "bootlet.io/ask"
 )
 
@@ -38,16 +38,17 @@ type scope struct {
 	recoveringNode string
 }
 
-// exemptNames lists bootlet's DaemonSets in order, with those that a recovery has yet to make again.
+// exemptNames returns the sorted names of bootlet's DaemonSets, including those that a recovery has not yet created again.
 func exemptNames(live []appsv1.DaemonSet, rendered renderedSets) []string {
 	all := slices.Collect(maps.Keys(rendered))
-	for _, set := range ownSets(live, rendered) {
+	for _, set := range ownDaemonSets(live, rendered) {
 		all = append(all, set.Name)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
+// condition renders the match condition that exempts this scope from hook.
 func (s scope) condition(hook Hook) (admissionv1.MatchCondition, error) {
 	match := admissionv1.MatchCondition{Name: OwnPodsCondition}
 	if s.recoveringNode != "" {

@@ -1,5 +1,5 @@
 // Package exemption keeps the user's admission webhooks and policies from stopping bootlet's own pods.
-// It gives a hook that refuses them a match condition which leaves those pods out, and takes it away once the hook admits them.
+// A hook (a webhook or a policy) that refuses them gets a match condition that excludes them, until it would admit them again.
 package exemption
 
 import (
@@ -21,11 +21,11 @@ import (
 type Client struct {
 	core    kubernetes.Interface
 	objects dynamic.Interface
-	// asController impersonates the DaemonSet controller, since a hook's answer may depend on who asks.
+	// asController impersonates the DaemonSet controller, because a hook's decision may depend on who sends the request.
 	asController kubernetes.Interface
 }
 
-// NewClient takes an administrator's credential.
+// NewClient returns a Client that uses an administrator's credentials.
 func NewClient(admin *rest.Config) (Client, error) {
 	admin = rest.CopyConfig(admin)
 	admin.WarningHandler = rest.NoWarnings{}
@@ -36,14 +36,14 @@ func NewClient(admin *rest.Config) (Client, error) {
 	return Client{core: core, objects: objects, asController: asController}, errors.Join(coreErr, objectsErr, err)
 }
 
-// Add exempts bootlet's pods from each hook that refuses one which a DaemonSet lacks, and returns those hooks.
-// The API server names one refusal at a time, so a later call finds the next.
+// Add exempts bootlet's pods from each hook that refuses a missing pod of one of bootlet's DaemonSets, and returns those hooks.
+// The API server reports one refusal at a time, so a later call finds the next hook.
 func (c Client) Add(ctx context.Context, cluster config.Cluster) (added []Hook, err error) {
-	live, err := c.daemonSets(ctx)
+	live, err := c.listDaemonSets(ctx)
 	if err != nil || len(slices.DeleteFunc(slices.Clone(live), hasAllPods)) == 0 {
 		return nil, err
 	}
-	hooks, err := c.hooks(ctx)
+	hooks, err := c.listHooks(ctx)
 	if err != nil || len(hooks) == 0 {
 		return nil, err
 	}
@@ -52,14 +52,14 @@ func (c Client) Add(ctx context.Context, cluster config.Cluster) (added []Hook, 
 		return nil, err
 	}
 	exempt := scope{daemonSets: exemptNames(live, rendered)}
-	refusals := concurrently(slices.DeleteFunc(ownSets(live, rendered), hasAllPods), func(set appsv1.DaemonSet) refusal {
-		return c.refusalOf(ctx, set, rendered, "")
+	refusals := concurrently(slices.DeleteFunc(ownDaemonSets(live, rendered), hasAllPods), func(set appsv1.DaemonSet) dryRunErrors {
+		return c.dryRunBoth(ctx, set, rendered, "")
 	})
 	for _, hook := range hooks {
-		if !slices.ContainsFunc(refusals, func(r refusal) bool { return r.isBy(hook) }) {
+		if !slices.ContainsFunc(refusals, func(r dryRunErrors) bool { return r.refusedBy(hook) }) {
 			continue
 		}
-		if err := c.exempt(ctx, hook, exempt); err != nil {
+		if err := c.addExemption(ctx, hook, exempt); err != nil {
 			return added, err
 		}
 		added = append(added, hook)
@@ -67,23 +67,25 @@ func (c Client) Add(ctx context.Context, cluster config.Cluster) (added []Hook, 
 	return added, nil
 }
 
-// RemoveUnneeded takes the exemption from each hook that admits bootlet's pods, and returns those hooks.
-// One that gives no answer keeps it.
+// RemoveUnneeded removes the exemption from each hook that would admit bootlet's pods, and returns those hooks.
+// A hook that does not respond keeps its exemption.
 func (c Client) RemoveUnneeded(ctx context.Context, cluster config.Cluster) (removed []Hook, err error) {
 	hooks, err := c.Exempting(ctx)
 	if err != nil || len(hooks) == 0 {
 		return nil, err
 	}
-	live, liveErr := c.daemonSets(ctx)
+	live, liveErr := c.listDaemonSets(ctx)
 	rendered, err := manifest.DaemonSets(cluster)
 	if err := errors.Join(liveErr, err); err != nil {
 		return nil, err
 	}
-	own := ownSets(live, rendered)
+	own := ownDaemonSets(live, rendered)
 	var mu sync.Mutex
-	// Each hook is done as soon as it has answered, so that a silent one uses up no other's time.
+	// Each hook is edited as soon as its own dry runs end, so that an unresponsive hook does not use up the others' time.
 	errs := concurrently(hooks, func(hook Hook) error {
-		mayRefuse := func(set appsv1.DaemonSet) bool { return c.refusalOf(ctx, set, rendered, hook.id()).mayBeBy(hook) }
+		mayRefuse := func(set appsv1.DaemonSet) bool {
+			return c.dryRunBoth(ctx, set, rendered, hook.id()).maybeRefusedBy(hook)
+		}
 		if slices.ContainsFunc(own, mayRefuse) {
 			return nil
 		}
@@ -98,13 +100,14 @@ func (c Client) RemoveUnneeded(ctx context.Context, cluster config.Cluster) (rem
 	return removed, errors.Join(errs...)
 }
 
-// Exempting lists the hooks that leave out bootlet's pods at present.
+// Exempting lists the hooks that currently exempt bootlet's pods.
 func (c Client) Exempting(ctx context.Context) ([]Hook, error) {
-	hooks, err := c.hooks(ctx)
-	return slices.DeleteFunc(hooks, func(hook Hook) bool { return !hook.has(OwnPodsCondition) }), err
+	hooks, err := c.listHooks(ctx)
+	return slices.DeleteFunc(hooks, func(hook Hook) bool { return !hook.hasCondition(OwnPodsCondition) }), err
 }
 
-func (c Client) exempt(ctx context.Context, hook Hook, exempt scope) error {
+// addExemption adds the match condition for a scope to hook, or updates it.
+func (c Client) addExemption(ctx context.Context, hook Hook, exempt scope) error {
 	match, err := exempt.condition(hook)
 	if err != nil || slices.Contains(hook.spec.MatchConditions, match) {
 		return err
@@ -112,7 +115,7 @@ func (c Client) exempt(ctx context.Context, hook Hook, exempt scope) error {
 	return c.editConditions(ctx, hook, match.Name, match)
 }
 
-// concurrently returns do's result for each item. A webhook that is out of reach takes up to 30 s to fail.
+// concurrently calls do for all items at once, and returns the results in order. An unreachable webhook takes up to 30 s to fail.
 func concurrently[T, R any](items []T, do func(T) R) []R {
 	results := make([]R, len(items))
 	var running sync.WaitGroup
@@ -121,4 +124,36 @@ func concurrently[T, R any](items []T, do func(T) R) []R {
 	}
 	running.Wait()
 	return results
+}
+
+// BeginRecovery exempts bootlet's pods, RecoveryUser and the recovering node from every hook that might match them.
+// It does no dry run first, because webhook servers may be down until the control plane is back.
+func (c Client) BeginRecovery(ctx context.Context, cluster config.Cluster) error {
+	hooks, err := c.listHooks(ctx)
+	if err != nil || len(hooks) == 0 {
+		return err
+	}
+	live, liveErr := c.listDaemonSets(ctx)
+	rendered, err := manifest.DaemonSets(cluster)
+	if err := errors.Join(liveErr, err); err != nil {
+		return err
+	}
+	own := exemptNames(live, rendered)
+	for _, hook := range hooks {
+		if hook.matchesBuiltIn() {
+			err = errors.Join(err, c.addExemption(ctx, hook, scope{daemonSets: own}), c.addExemption(ctx, hook, scope{own, cluster.Node.Name}))
+		}
+	}
+	return err
+}
+
+// EndRecovery removes the exemptions of RecoveryUser and the node. That of bootlet's pods stays until RemoveUnneeded removes it.
+func (c Client) EndRecovery(ctx context.Context) error {
+	hooks, err := c.listHooks(ctx)
+	for _, hook := range hooks {
+		if hook.hasCondition(recoveryCondition) {
+			err = errors.Join(err, c.editConditions(ctx, hook, recoveryCondition))
+		}
+	}
+	return err
 }

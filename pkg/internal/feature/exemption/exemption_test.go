@@ -104,10 +104,10 @@ func newTestCluster(t *testing.T, answers map[string]func(*corev1.Pod) error) *t
 
 // admit stands in for the API server, which gives the first refusal. The scenarios try the condition's expression itself.
 func (c *testCluster) admit(pod *corev1.Pod) error {
-	hooks, err := c.hooks(c.t.Context())
+	hooks, err := c.listHooks(c.t.Context())
 	for _, hook := range hooks {
 		answer := c.answers[shortName(hook)]
-		if answer == nil || hook.has(OwnPodsCondition) && pod.Annotations[askAnnotation] != hook.id() {
+		if answer == nil || hook.hasCondition(OwnPodsCondition) && pod.Annotations[askAnnotation] != hook.id() {
 			continue
 		}
 		if err := answer(pod); err != nil {
@@ -141,7 +141,8 @@ func (c *testCluster) expectChange(change func(context.Context, config.Cluster) 
 	for _, hook := range hooks {
 		got = append(got, shortName(hook))
 	}
-	if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+	slices.Sort(got)
+	if err != nil || !slices.Equal(got, want) {
 		c.t.Fatalf("changed %q, want %q (%v)", got, want, err)
 	}
 }
@@ -214,7 +215,7 @@ func TestNoEditOrNameGetsAroundAPolicy(t *testing.T) {
 func TestARecoveryLeavesOnlyTheExemptionsThatAreStillNeeded(t *testing.T) {
 	c := newTestCluster(t, map[string]func(*corev1.Pod) error{webhook: down})
 	conditions := func() string {
-		hooks, err := c.hooks(t.Context())
+		hooks, err := c.listHooks(t.Context())
 		testutil.NoError(t, err)
 		var all []string
 		for _, hook := range hooks {

@@ -26,7 +26,7 @@ type Hook struct {
 	spec     hookSpec
 }
 
-// hookSpec has the fields that matter here, of a webhook and of a policy's spec.
+// hookSpec has the fields of a webhook, or of a policy's spec, that this package reads.
 type hookSpec struct {
 	Name             string                           `json:"name"`
 	ClientConfig     admissionv1.WebhookClientConfig  `json:"clientConfig"`
@@ -36,7 +36,7 @@ type hookSpec struct {
 	MatchConditions  []admissionv1.MatchCondition     `json:"matchConditions"`
 }
 
-// String names the hook for a person.
+// String describes the hook for messages.
 func (h Hook) String() string {
 	if h.Webhook == "" {
 		return h.Kind + " " + h.Object
@@ -46,19 +46,20 @@ func (h Hook) String() string {
 
 func (h Hook) id() string { return h.Kind + "/" + h.Object + "/" + h.Webhook }
 
-func (h Hook) has(condition string) bool {
+func (h Hook) hasCondition(condition string) bool {
 	return slices.ContainsFunc(h.spec.MatchConditions, func(c admissionv1.MatchCondition) bool { return c.Name == condition })
 }
 
-// namedIn reports whether a refusal is this hook's. The API server tells that only in its message, which quotes the name.
-func (h Hook) namedIn(refusal error) bool {
+// isNamedInMessage reports whether the API server's error quotes this hook's name.
+// It has to match text, because the API server says in no other way which hook refused a request.
+func (h Hook) isNamedInMessage(refusal error) bool {
 	if h.Webhook == "" {
 		return strings.Contains(refusal.Error(), "'"+h.Object+"'")
 	}
 	return strings.Contains(refusal.Error(), `"`+h.Webhook+`"`)
 }
 
-// matchesBuiltIn is false for a hook that matches only the resources of other projects.
+// matchesBuiltIn reports whether the hook matches resources of Kubernetes or bootlet, and not only those of other projects.
 func (h Hook) matchesBuiltIn() bool {
 	rules := slices.Clone(h.spec.Rules)
 	for _, rule := range h.spec.MatchConstraints.ResourceRules {
@@ -71,8 +72,8 @@ func (h Hook) matchesBuiltIn() bool {
 	})
 }
 
-// hooks lists the cluster's webhooks and policies, each from the newest API version that serves it.
-func (c Client) hooks(ctx context.Context) ([]Hook, error) {
+// listHooks lists the cluster's webhooks and policies, each from the newest API version that serves it.
+func (c Client) listHooks(ctx context.Context) ([]Hook, error) {
 	var all []Hook
 	for _, kind := range []struct {
 		resource string
@@ -107,7 +108,7 @@ func (c Client) hooks(ctx context.Context) ([]Hook, error) {
 	return all, nil
 }
 
-// hookFields returns a configuration's webhooks, or a policy's spec. They are the object's own maps, and no copies.
+// hookFields returns a configuration's webhooks, or a policy's spec. Changing the maps changes object.
 func hookFields(object *unstructured.Unstructured) []map[string]any {
 	webhooks, _ := object.Object["webhooks"].([]any) // a policy has none
 	var all []map[string]any
@@ -119,8 +120,8 @@ func hookFields(object *unstructured.Unstructured) []map[string]any {
 	return all
 }
 
-// editConditions removes a hook's match conditions of one name, and adds others. It edits the object untyped, which keeps
-// the fields of a newer Kubernetes. No webhook or policy is asked about these objects, so none can refuse the change.
+// editConditions removes a hook's match conditions of one name, and adds others. It edits the object untyped, which keeps the fields
+// of a newer Kubernetes. Admission does not apply to these objects, so no hook can refuse the change.
 func (c Client) editConditions(ctx context.Context, hook Hook, remove string, add ...admissionv1.MatchCondition) error {
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		object, err := c.objects.Resource(hook.resource).Get(ctx, hook.Object, metav1.GetOptions{})

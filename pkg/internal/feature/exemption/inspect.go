@@ -21,17 +21,17 @@ type DownWebhook struct {
 	Cause string
 }
 
-// DownWebhooks finds those whose Service is missing or has no ready endpoint. Where there is none, a pod's dry run
-// finds one that fails for another reason.
+// DownWebhooks returns the fail-closed webhooks whose Service is missing or has no ready endpoint.
+// If there are none, it creates a pod as a dry run, to find a webhook that fails for another reason.
 func (c Client) DownWebhooks(ctx context.Context) ([]DownWebhook, error) {
-	hooks, err := c.hooks(ctx)
+	hooks, err := c.listHooks(ctx)
 	hooks = slices.DeleteFunc(hooks, func(hook Hook) bool { return hook.Webhook == "" || hook.spec.FailurePolicy == admissionv1.Ignore })
 	if err != nil || len(hooks) == 0 {
 		return nil, err
 	}
 	var down []DownWebhook
 	for _, hook := range hooks {
-		cause, err := c.serviceTrouble(ctx, hook.spec.ClientConfig.Service)
+		cause, err := c.serviceProblem(ctx, hook.spec.ClientConfig.Service)
 		if err != nil {
 			return nil, err
 		}
@@ -48,21 +48,21 @@ func (c Client) DownWebhooks(ctx context.Context) ([]DownWebhook, error) {
 	}
 	_, err = c.core.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	// Only a failed call of a webhook is an internal error. A webhook that denies the pod is up.
-	if !refused(err) {
+	if !isRefusal(err) {
 		return nil, err
 	} else if !apierrors.IsInternalError(err) {
 		return nil, nil
 	}
 	for _, hook := range hooks {
-		if hook.namedIn(err) {
+		if hook.isNamedInMessage(err) {
 			down = append(down, DownWebhook{hook, err.Error()})
 		}
 	}
 	return down, nil
 }
 
-// serviceTrouble says why a webhook's Service leads nowhere, or nothing. A webhook with a URL has no Service.
-func (c Client) serviceTrouble(ctx context.Context, ref *admissionv1.ServiceReference) (string, error) {
+// serviceProblem says why a webhook's Service cannot be reached, or returns "". ref is nil for a webhook that has a URL.
+func (c Client) serviceProblem(ctx context.Context, ref *admissionv1.ServiceReference) (string, error) {
 	if ref == nil {
 		return "", nil
 	}
@@ -85,28 +85,29 @@ func (c Client) serviceTrouble(ctx context.Context, ref *admissionv1.ServiceRefe
 	return fmt.Sprintf("its Service %s/%s has no ready endpoint", ref.Namespace, ref.Name), nil
 }
 
-// RefusedPods returns the API server's refusal for each of bootlet's DaemonSets that lacks a pod and cannot have it.
+// RefusedPods returns the API server's refusal for each of bootlet's DaemonSets whose missing pod is refused by admission.
 func (c Client) RefusedPods(ctx context.Context) (refusals []string, err error) {
-	sets, err := c.daemonSets(ctx)
+	sets, err := c.listDaemonSets(ctx)
 	if err != nil {
 		return nil, err
 	}
 	sets = slices.DeleteFunc(sets, hasAllPods)
-	for i, answer := range concurrently(sets, func(set appsv1.DaemonSet) error { return c.dryRun(ctx, set, "") }) {
-		if refused(answer) && !cannotImpersonate(answer) {
-			refusals = append(refusals, sets[i].Name+": "+answer.Error())
+	for i, result := range concurrently(sets, func(set appsv1.DaemonSet) error { return c.dryRun(ctx, set, "") }) {
+		if isRefusal(result) && !cannotImpersonate(result) {
+			refusals = append(refusals, sets[i].Name+": "+result.Error())
 		} else {
-			err = errors.Join(err, answer)
+			err = errors.Join(err, result)
 		}
 	}
 	return refusals, err
 }
 
-// refused reports whether the API server has turned a request down, as admission does, and not failed to answer it.
-func refused(err error) bool {
+// isRefusal reports whether err is how the API server rejects a request in admission, as opposed to a failure to reach the server.
+func isRefusal(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsInternalError(err)
 }
 
+// cannotImpersonate reports whether err says that the caller may not impersonate the DaemonSet controller's ServiceAccount.
 func cannotImpersonate(err error) bool {
 	refusal, isStatus := errors.AsType[*apierrors.StatusError](err)
 	return isStatus && refusal.ErrStatus.Details != nil && refusal.ErrStatus.Details.Kind == "serviceaccounts"

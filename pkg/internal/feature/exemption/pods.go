@@ -15,8 +15,9 @@ import (
 // renderedSets are bootlet's DaemonSets as the cluster's settings describe them, by name.
 type renderedSets = map[string]*appsv1.DaemonSet
 
-// daemonSets lists those that have the name of one of bootlet's. An API server needs kube-proxy to reach a webhook's Service.
-func (c Client) daemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
+// listDaemonSets returns the DaemonSets that have the name of one of bootlet's.
+// kube-proxy is among them, because an API server needs it to reach a webhook's Service.
+func (c Client) listDaemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
 	list, err := c.core.AppsV1().DaemonSets(names.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -27,19 +28,19 @@ func (c Client) daemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
 	}), nil
 }
 
-// ownSets leaves out the DaemonSets that only have the name of one of bootlet's, which whoever may create a DaemonSet can choose.
-// A pool's is bootlet's if it is a copy of the kubelet's.
-func ownSets(live []appsv1.DaemonSet, rendered renderedSets) []appsv1.DaemonSet {
+// ownDaemonSets returns the DaemonSets in live that are really bootlet's, because anyone who may create a DaemonSet can choose its
+// name. Those are the rendered ones, and the pools whose pod is a copy of the kubelet DaemonSet's.
+func ownDaemonSets(live []appsv1.DaemonSet, rendered renderedSets) []appsv1.DaemonSet {
 	kubelet := slices.IndexFunc(live, func(set appsv1.DaemonSet) bool { return set.Name == names.Kubelet })
 	return slices.DeleteFunc(slices.Clone(live), func(set appsv1.DaemonSet) bool {
 		isPool := kubelet >= 0 && names.IsKubelet(set.Name) &&
-			equality.Semantic.DeepEqual(sharedByPools(set), sharedByPools(live[kubelet]))
+			equality.Semantic.DeepEqual(poolIndependentSpec(set), poolIndependentSpec(live[kubelet]))
 		return rendered[set.Name] == nil && !isPool
 	})
 }
 
-// sharedByPools is a kubelet DaemonSet's pod without its nodes, version and flags.
-func sharedByPools(set appsv1.DaemonSet) *corev1.PodSpec {
+// poolIndependentSpec returns a kubelet DaemonSet's pod spec without what differs between pools: nodes, version and flags.
+func poolIndependentSpec(set appsv1.DaemonSet) *corev1.PodSpec {
 	pod := set.Spec.Template.Spec.DeepCopy()
 	pod.NodeSelector, pod.Affinity = nil, nil
 	for i := range pod.Containers {
@@ -53,22 +54,24 @@ func hasAllPods(set appsv1.DaemonSet) bool {
 	return set.Status.ObservedGeneration >= set.Generation && set.Status.UpdatedNumberScheduled >= set.Status.DesiredNumberScheduled
 }
 
-// refusal holds the API server's answers to a DaemonSet's pod, as it is and as the settings describe it. Only a hook
-// that refuses both is in bootlet's way. One that refuses only an edit does its job, and an edit must not get around it.
-type refusal struct{ live, rendered error }
+// dryRunErrors holds the results of two dry runs of a DaemonSet's pod: with its live template, and with the rendered one.
+// Only a hook that refuses both blocks bootlet. A hook that refuses only a user's edit works as intended, and is not bypassed.
+type dryRunErrors struct{ live, rendered error }
 
-func (r refusal) isBy(hook Hook) bool {
-	return r.live != nil && r.rendered != nil && hook.namedIn(r.live) && hook.namedIn(r.rendered)
+// refusedBy reports whether hook refused both pods.
+func (r dryRunErrors) refusedBy(hook Hook) bool {
+	return r.live != nil && r.rendered != nil && hook.isNamedInMessage(r.live) && hook.isNamedInMessage(r.rendered)
 }
 
-// mayBeBy also holds where the API server gave no answer.
-func (r refusal) mayBeBy(hook Hook) bool {
-	mayBe := func(err error) bool { return err != nil && (hook.namedIn(err) || !refused(err)) }
+// maybeRefusedBy is refusedBy, but also counts a dry run that got no response from the API server.
+func (r dryRunErrors) maybeRefusedBy(hook Hook) bool {
+	mayBe := func(err error) bool { return err != nil && (hook.isNamedInMessage(err) || !isRefusal(err)) }
 	return mayBe(r.live) && mayBe(r.rendered)
 }
 
-func (c Client) refusalOf(ctx context.Context, set appsv1.DaemonSet, rendered renderedSets, ask string) (r refusal) {
-	if r.live = c.dryRun(ctx, set, ask); r.live == nil {
+// dryRunBoth creates a DaemonSet's pod as a dry run and, if that fails, the pod of the rendered template too.
+func (c Client) dryRunBoth(ctx context.Context, set appsv1.DaemonSet, rendered renderedSets, askHook string) (r dryRunErrors) {
+	if r.live = c.dryRun(ctx, set, askHook); r.live == nil {
 		return r
 	}
 	unedited := rendered[set.Name]
@@ -76,19 +79,20 @@ func (c Client) refusalOf(ctx context.Context, set appsv1.DaemonSet, rendered re
 		unedited = rendered[names.Kubelet]
 	}
 	set.Spec.Template = unedited.Spec.Template
-	r.rendered = c.dryRun(ctx, set, ask)
+	r.rendered = c.dryRun(ctx, set, askHook)
 	return r
 }
 
-// dryRun asks for a DaemonSet's pod as its controller would, and stores nothing. The hook of the id ask, if any, is not exempt.
-func (c Client) dryRun(ctx context.Context, set appsv1.DaemonSet, ask string) error {
+// dryRun creates a DaemonSet's pod as its controller would, but stores nothing.
+// The hook whose ID is askHook, if any, evaluates the pod in spite of its exemption.
+func (c Client) dryRun(ctx context.Context, set appsv1.DaemonSet, askHook string) error {
 	template := set.Spec.Template.DeepCopy()
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		GenerateName: set.Name + "-", Labels: template.Labels, Annotations: template.Annotations,
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(&set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))},
 	}}
-	if ask != "" {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, askAnnotation, ask)
+	if askHook != "" {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, askAnnotation, askHook)
 	}
 	_, err := c.asController.CoreV1().Pods(names.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err

@@ -18,24 +18,24 @@ import (
 )
 
 const (
-	// The names are fixed, so that a probe that is cut short leaves nothing that the next will not find.
+	// The names are fixed, so that the next probe replaces what an interrupted probe has left.
 	canaryDaemonSet = "controller-manager-canary"
 	canaryPod       = "scheduler-canary"
-	// noNodeLabel is one that no node has, and that none may give itself.
+	// noNodeLabel is a label that no node has, and that no node may give itself.
 	noNodeLabel        = "node-restriction.kubernetes.io/bootlet-no-such-node"
 	probedAtAnnotation = "bootlet.io/probed-at"
 )
 
-// task is a test object in the API, which only a working leader processes.
-type task struct {
-	// done reports whether the leader has processed the object.
-	done func(context.Context) (bool, error)
+// testObject is a test object in the API, which only a working leader processes.
+type testObject struct {
+	// processed reports whether the leader has processed the object.
+	processed func(context.Context) (bool, error)
 	// remove, if set, deletes the object.
 	remove func(context.Context)
 }
 
-// editDaemonSet makes a generation for the controller manager to observe.
-func (p Prober) editDaemonSet(ctx context.Context) (task, error) {
+// editDaemonSet creates or changes the canary DaemonSet. A working controller manager then updates its observed generation.
+func (p Prober) editDaemonSet(ctx context.Context) (testObject, error) {
 	labels := map[string]string{names.AppLabel: canaryDaemonSet}
 	annotations := map[string]string{probedAtAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}
 	patch, err := json.Marshal(appsv1.DaemonSet{
@@ -46,38 +46,38 @@ func (p Prober) editDaemonSet(ctx context.Context) (task, error) {
 			RevisionHistoryLimit: ptr.To[int32](0),
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
-				Spec:       p.unplaceablePod(),
+				Spec:       p.unschedulablePod(),
 			},
 		},
 	})
 	if err != nil {
-		return task{}, err
+		return testObject{}, err
 	}
 	daemonSets := p.Client.AppsV1().DaemonSets(names.CanaryNamespace)
 	options := metav1.PatchOptions{FieldManager: names.Controller, Force: ptr.To(true)}
 	edited, err := daemonSets.Patch(ctx, canaryDaemonSet, types.ApplyPatchType, patch, options)
 	if err != nil {
-		return task{}, err
+		return testObject{}, err
 	}
-	return task{done: func(ctx context.Context) (bool, error) {
+	return testObject{processed: func(ctx context.Context) (bool, error) {
 		current, err := daemonSets.Get(ctx, canaryDaemonSet, metav1.GetOptions{})
 		return err == nil && current.Status.ObservedGeneration >= edited.Generation, err
 	}}, nil
 }
 
-// createPod makes a pod for the scheduler to find unschedulable.
-func (p Prober) createPod(ctx context.Context) (task, error) {
+// createPod creates the canary pod. A working scheduler then marks it as unschedulable.
+func (p Prober) createPod(ctx context.Context) (testObject, error) {
 	pods := p.Client.CoreV1().Pods(names.CanaryNamespace)
 	now := *metav1.NewDeleteOptions(0)
 	if err := pods.Delete(ctx, canaryPod, now); err != nil && !apierrors.IsNotFound(err) {
-		return task{}, err
+		return testObject{}, err
 	}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: canaryPod}, Spec: p.unplaceablePod()}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: canaryPod}, Spec: p.unschedulablePod()}
 	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
-		return task{}, err
+		return testObject{}, err
 	}
-	return task{
-		done: func(ctx context.Context) (bool, error) {
+	return testObject{
+		processed: func(ctx context.Context) (bool, error) {
 			current, err := pods.Get(ctx, canaryPod, metav1.GetOptions{})
 			return err == nil && slices.ContainsFunc(current.Status.Conditions, func(condition corev1.PodCondition) bool {
 				return condition.Type == corev1.PodScheduled
@@ -93,8 +93,8 @@ func (p Prober) createPod(ctx context.Context) (task, error) {
 	}, nil
 }
 
-// unplaceablePod fits no node, and meets the restricted Pod Security standard.
-func (p Prober) unplaceablePod() corev1.PodSpec {
+// unschedulablePod returns a pod spec that fits no node, and meets the restricted Pod Security standard.
+func (p Prober) unschedulablePod() corev1.PodSpec {
 	return corev1.PodSpec{
 		NodeSelector:                 map[string]string{noNodeLabel: "true"},
 		AutomountServiceAccountToken: ptr.To(false),

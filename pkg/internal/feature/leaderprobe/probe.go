@@ -1,3 +1,5 @@
+// Package leaderprobe tests whether the leading controller manager and scheduler work. A component can be healthy and
+// hold its lease while it processes nothing, so the probe creates a test object and waits for the leader to act on it.
 package leaderprobe
 
 import (
@@ -15,24 +17,26 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 const (
-	// leaderDeadline is each lease holder's time. It outlasts a leader's start, or a dead one's lease.
-	// After a power cut the lease passes through checkpoints, which must not use up the time of the pod after them.
-	leaderDeadline = 40 * time.Second
-	// probeDeadline ends a probe of leaders that end whenever they lead.
-	probeDeadline = 90 * time.Second
-	probePoll     = 500 * time.Millisecond
+	// leaderTimeout is how long each lease holder has to process the test object. It exceeds a leader's start, and a dead leader's
+	// lease. It restarts for each holder: after a power cut, checkpoints hold the lease before the pod does.
+	leaderTimeout = 40 * time.Second
+	// probeTimeout limits a whole probe, in case each new leader crashes and the lease keeps moving.
+	probeTimeout = 90 * time.Second
+	probePoll    = 500 * time.Millisecond
 
-	// When the next probe follows.
+	// The delay until the next probe, by the event or result before it.
 	afterChange  = 5 * time.Second
 	afterUnknown = 3 * time.Second
 	afterIdle    = 10 * time.Second
 	afterWorking = 10 * time.Minute
 
-	// untestedAfter tasks in a row that could not be set, the leader is published as untested. Fewer may be an API server's restart.
+	// untestedAfter is how many test objects in a row must fail to be created before the leader is published as untested.
+	// Fewer failures may be only an API server's restart.
 	untestedAfter = 3
 )
 
@@ -55,15 +59,15 @@ func (p Prober) Probe(ctx context.Context, component string) (working bool, err 
 
 // Run probes a component until ctx ends.
 func (p Prober) Run(ctx context.Context, component string, changed wait.Trigger) {
-	p.keepProbing(ctx, component, changed, func(ctx context.Context) (bool, error) { return p.Probe(ctx, component) })
+	p.probeLoop(ctx, component, changed, func(ctx context.Context) (bool, error) { return p.Probe(ctx, component) })
 }
 
-// keepProbing probes now, after each change, and at a pace that suits the last result.
-func (p Prober) keepProbing(ctx context.Context, component string, changed wait.Trigger, probe func(context.Context) (bool, error)) {
+// probeLoop calls probe at once, after each change, and after a delay that depends on the last result.
+func (p Prober) probeLoop(ctx context.Context, component string, changed wait.Trigger, probe func(context.Context) (bool, error)) {
 	due := time.Now()
-	// settled is afterChange past the last change. Changes never put a probe off, and one always follows the last.
+	// settled is afterChange past the last change. A change never delays a probe, and a probe always follows the last change.
 	var settled time.Time
-	tasksNotSet := 0
+	createFailures := 0
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -73,13 +77,13 @@ func (p Prober) keepProbing(ctx context.Context, component string, changed wait.
 		case began := <-time.After(time.Until(due)):
 			working, err := probe(ctx)
 			if errors.Is(err, ErrTaskNotSet) {
-				tasksNotSet++
+				createFailures++
 			} else {
-				tasksNotSet = 0
+				createFailures = 0
 			}
 			switch {
 			case ctx.Err() != nil:
-			case tasksNotSet >= untestedAfter:
+			case createFailures >= untestedAfter:
 				publishErr := p.PublishUntested(ctx, component, err)
 				p.Log.Warn("the leader is untested", "component", component, "error", errors.Join(err, publishErr))
 				due = time.Now().Add(afterIdle)
@@ -106,37 +110,38 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// probe sets a component a task and publishes whether it was done. After an
-// error it publishes nothing: the component may have had the same trouble.
-func (p Prober) probe(ctx context.Context, component string, create func(context.Context) (task, error)) (bool, error) {
-	verdict := report.LeaderResult{Began: time.Now().UTC()}
-	t, err := kube.WithRequestTimeout(ctx, create)
+// probe creates a test object, and publishes whether the component's leader processed it.
+// After an API error it publishes nothing, because the same error may have stopped the leader.
+func (p Prober) probe(ctx context.Context, component string, create func(context.Context) (testObject, error)) (bool, error) {
+	result := report.LeaderResult{Began: time.Now().UTC()}
+	object, err := kube.WithRequestTimeout(ctx, create)
 	if err != nil {
 		return false, fmt.Errorf("%w: %w", ErrTaskNotSet, err)
 	}
-	if t.remove != nil {
-		defer t.remove(ctx)
+	if object.remove != nil {
+		defer object.remove(ctx)
 	}
-	working, holder, err := p.await(ctx, component, t)
+	working, holder, err := p.waitProcessed(ctx, component, object)
 	if err != nil {
 		return false, err
 	}
-	verdict.Working, verdict.Host = working, hostOf(holder)
-	return working, kube.Publish(ctx, p.Client, names.LeadersConfigMap, component, verdict)
+	result.Working, result.Host = working, hostOf(holder)
+	return working, kube.Publish(ctx, p.Client, names.LeadersConfigMap, component, result)
 }
 
-// await returns whether the task was done, and who led last. It polls, because the controller may not watch its canaries.
-func (p Prober) await(ctx context.Context, component string, t task) (done bool, holder string, err error) {
+// waitProcessed reports whether the test object was processed in time, and returns the last lease holder.
+// It polls, because the controller has no right to watch the test objects.
+func (p Prober) waitProcessed(ctx context.Context, component string, object testObject) (done bool, holder string, err error) {
 	holderNow := func(ctx context.Context) (string, error) { return p.leaseHolder(ctx, component) }
 	if holder, err = kube.WithRequestTimeout(ctx, holderNow); err != nil {
 		return false, "", err
 	}
 	began := time.Now()
-	for heldSince := began; !done && time.Since(heldSince) < leaderDeadline && time.Since(began) < probeDeadline; {
+	for heldSince := began; !done && time.Since(heldSince) < leaderTimeout && time.Since(began) < probeTimeout; {
 		if err := wait.Sleep(ctx, probePoll); err != nil {
 			return false, "", err
 		}
-		if done, err = kube.WithRequestTimeout(ctx, t.done); err != nil {
+		if done, err = kube.WithRequestTimeout(ctx, object.processed); err != nil {
 			return false, "", err
 		}
 		current, err := kube.WithRequestTimeout(ctx, holderNow)
@@ -158,10 +163,29 @@ func (p Prober) leaseHolder(ctx context.Context, component string) (string, erro
 	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
 }
 
-// hostOf drops the part of a holder's identity that is new with each process.
+// hostOf returns the host name in a lease holder's identity, without the suffix that is new for each process.
 func hostOf(holder string) string {
 	if end := strings.LastIndex(holder, "_"); end >= 0 {
 		return holder[:end]
 	}
 	return holder
+}
+
+// maxReason limits the length of a published reason. A user's webhook may have written it, and every node watches the ConfigMap.
+const maxReason = 400
+
+// ErrTaskNotSet means that the API did not accept a probe's pod or DaemonSet, as when an admission policy refuses it.
+var ErrTaskNotSet = errors.New("its test object could not be created")
+
+// PublishUntested publishes why a component's leader cannot be tested. Its last result is kept, and the next one replaces both.
+func (p Prober) PublishUntested(ctx context.Context, component string, reason error) error {
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	published, err := p.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	result := report.ParseLeaderResults(published)[component]
+	result.Untested = fmt.Sprintf("%.*s", maxReason, ui.SafeLine(reason.Error()))
+	return kube.Publish(ctx, p.Client, names.LeadersConfigMap, component, result)
 }

@@ -25,23 +25,25 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-func TestVerdicts(t *testing.T) {
-	judged := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}}}
+func TestProbeResults(t *testing.T) {
+	unschedulable := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse},
+	}}}
 	observed := func(generation int64) *appsv1.DaemonSet {
 		return &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Generation: 2}, Status: appsv1.DaemonSetStatus{ObservedGeneration: generation}}
 	}
 	for name, c := range map[string]struct {
 		component string
-		// canary is what a look at the canary finds.
+		// canary is what a Get of the test object returns.
 		canary  runtime.Object
 		err     error
 		working bool
 	}{
-		"a working scheduler":          {component: names.Scheduler, canary: judged, working: true},
+		"a working scheduler":          {component: names.Scheduler, canary: unschedulable, working: true},
 		"an idle scheduler":            {component: names.Scheduler, canary: &corev1.Pod{}},
 		"a working controller manager": {component: names.ControllerManager, canary: observed(2), working: true},
 		"an idle controller manager":   {component: names.ControllerManager, canary: observed(1)},
-		"an outage gives no verdict":   {component: names.Scheduler, canary: &corev1.Pod{}, err: errors.New("refused")},
+		"an outage gives no result":    {component: names.Scheduler, canary: &corev1.Pod{}, err: errors.New("refused")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -56,15 +58,17 @@ func TestVerdicts(t *testing.T) {
 					return action.GetVerb() == "get" && action.GetNamespace() == names.CanaryNamespace, c.canary, c.err
 				})
 				prober, began := testProber(client), time.Now()
-				set := map[string]func(context.Context) (task, error){names.Scheduler: prober.createPod, names.ControllerManager: prober.editDaemonSet}[c.component]
+				set := map[string]func(context.Context) (testObject, error){
+					names.Scheduler: prober.createPod, names.ControllerManager: prober.editDaemonSet,
+				}[c.component]
 
 				working, err := prober.probe(t.Context(), c.component, set)
-				verdict, known := report.ParseLeaderResults(publishedResults(t, client))[c.component]
+				result, known := report.ParseLeaderResults(publishedResults(t, client))[c.component]
 				if !errors.Is(err, c.err) || working != c.working || known != (c.err == nil) {
-					t.Errorf("got %v, %v, and published %+v", working, err, verdict)
+					t.Errorf("got %v, %v, and published %+v", working, err, result)
 				}
-				if known && (verdict.Working != c.working || verdict.Host != "my_host" || !verdict.Began.Equal(began)) {
-					t.Errorf("published %+v", verdict)
+				if known && (result.Working != c.working || result.Host != "my_host" || !result.Began.Equal(began)) {
+					t.Errorf("published %+v", result)
 				}
 				if left, err := client.CoreV1().Pods(names.CanaryNamespace).List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
 					t.Errorf("the canary is left: %v, %v", left, err)
@@ -98,12 +102,12 @@ func TestEachNewLeaderGetsTimeToStart(t *testing.T) {
 					passed, _ := slices.BinarySearch(c.handovers, time.Since(began)+1)
 					return true, &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: new(fmt.Sprintf("host-%d_0b6c", passed))}}, nil
 				})
-				_, err := testProber(client).probe(t.Context(), names.Scheduler, func(context.Context) (task, error) {
-					return task{done: func(context.Context) (bool, error) { return time.Since(began) >= c.doneAt, nil }}, nil
+				_, err := testProber(client).probe(t.Context(), names.Scheduler, func(context.Context) (testObject, error) {
+					return testObject{processed: func(context.Context) (bool, error) { return time.Since(began) >= c.doneAt, nil }}, nil
 				})
-				verdict := report.ParseLeaderResults(publishedResults(t, client))[names.Scheduler]
-				if took := time.Since(began); err != nil || took != c.endedAt || verdict.Working != (c.doneAt != never) || verdict.Host != c.host {
-					t.Errorf("after %v got %v, and published %+v", took, err, verdict)
+				result := report.ParseLeaderResults(publishedResults(t, client))[names.Scheduler]
+				if took := time.Since(began); err != nil || took != c.endedAt || result.Working != (c.doneAt != never) || result.Host != c.host {
+					t.Errorf("after %v got %v, and published %+v", took, err, result)
 				}
 			})
 		})
@@ -119,7 +123,7 @@ func TestProbesFollowTheLastResultAndEachChange(t *testing.T) {
 		time.AfterFunc(20*s, changed.Raise)
 		time.AfterFunc(22*s, changed.Raise)
 		var got []time.Duration
-		testProber(nil).keepProbing(ctx, names.Scheduler, changed, func(context.Context) (bool, error) {
+		testProber(nil).probeLoop(ctx, names.Scheduler, changed, func(context.Context) (bool, error) {
 			if got = append(got, time.Since(start)); len(got) == 1 {
 				return false, errors.New("unknown")
 			}

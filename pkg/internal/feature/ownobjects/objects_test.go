@@ -18,9 +18,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-func mustLoad(t *testing.T, adopted bool) set {
+func mustLoad(t *testing.T, adopted bool) objectSet {
 	t.Helper()
-	s, err := load(adopted)
+	s, err := loadObjects(adopted)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func TestVersionRisesWithTheObjects(t *testing.T) {
 }
 
 // applied runs an update against a server whose ServiceAccount has that version, and which refuses objects of one kind.
-func applied(ctx context.Context, s set, version, refusedKind string) (kinds []string, err error) {
+func applied(ctx context.Context, s objectSet, version, refusedKind string) (kinds []string, err error) {
 	var mu sync.Mutex
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -57,7 +57,8 @@ func applied(ctx context.Context, s set, version, refusedKind string) (kinds []s
 			defer mu.Unlock()
 			kinds = append(kinds, kind)
 		case kind == "serviceaccounts":
-			_ = json.NewEncoder(w).Encode(corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{versionAnnotation: version}}})
+			annotations := map[string]string{versionAnnotation: version}
+			_ = json.NewEncoder(w).Encode(corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
 		default:
 			var list metav1.APIResourceList
 			for _, object := range append(slices.Clone(s.others), s.marker) {

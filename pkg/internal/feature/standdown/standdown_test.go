@@ -75,7 +75,7 @@ func newWatcher(t *testing.T, answers map[string]identity) *Watcher {
 		t.Fatal(err)
 	}
 	w.servers = func() []string { return []string{"dead", "known"} }
-	w.ask = func(ctx context.Context, address string) (identity, error) {
+	w.queryIdentity = func(ctx context.Context, address string) (identity, error) {
 		if answer, found := answers[address]; found {
 			return answer, nil
 		}
@@ -101,7 +101,7 @@ func TestWait(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWatcher(t, c.answers)
 			if c.stored != (identity{}) {
-				if err := w.stored.Write(member{identity: c.stored}); err != nil {
+				if err := w.stored.Write(memberState{identity: c.stored}); err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -115,7 +115,7 @@ func TestWait(t *testing.T) {
 	}
 }
 
-func TestAClusterThatRanDuringARecoveryElsewhereGoesOn(t *testing.T) {
+func TestAClusterThatRanDuringARecoveryElsewhereKeepsRunning(t *testing.T) {
 	const restore = 10 * time.Minute
 	for name, c := range map[string]struct {
 		address string
@@ -123,8 +123,8 @@ func TestAClusterThatRanDuringARecoveryElsewhereGoesOn(t *testing.T) {
 		lost, back time.Duration
 		standsDown bool
 	}{
-		"a rehearsal":                             {"announced", 0, 0, false},
-		"a rehearsal, and an outage after it":     {"announced", restore + time.Minute, restore + 2*time.Minute, false},
+		"a test recovery":                         {"announced", 0, 0, false},
+		"a test recovery, and an outage after it": {"announced", restore + time.Minute, restore + 2*time.Minute, false},
 		"a recovery during an outage":             {"announced", restore - time.Minute, restore + time.Minute, true},
 		"a recovery by a member that was cut off": {"known", 0, 0, true},
 	} {
@@ -134,7 +134,7 @@ func TestAClusterThatRanDuringARecoveryElsewhereGoesOn(t *testing.T) {
 			began := time.Now()
 			w := newWatcher(t, nil)
 			w.hasQuorum = func(context.Context) bool { return time.Since(began) < c.lost || time.Since(began) >= c.back }
-			w.ask = func(_ context.Context, address string) (identity, error) {
+			w.queryIdentity = func(_ context.Context, address string) (identity, error) {
 				switch {
 				case address == localMember:
 					return original(), nil
@@ -155,7 +155,7 @@ func TestAClusterThatRanDuringARecoveryElsewhereGoesOn(t *testing.T) {
 
 func TestOnlyTheLaterRecoveryAnswersAnAnnouncement(t *testing.T) {
 	w := newWatcher(t, map[string]identity{"earlier": recovered(), "later": {"uid", 4, restored + 2*minute}})
-	if err := w.stored.Write(member{identity: identity{"uid", 3, restored + minute}}); err != nil {
+	if err := w.stored.Write(memberState{identity: identity{"uid", 3, restored + minute}}); err != nil {
 		t.Fatal(err)
 	}
 	var told []string
@@ -167,7 +167,7 @@ func TestOnlyTheLaterRecoveryAnswersAnAnnouncement(t *testing.T) {
 
 func TestASpanEndsAtARestartOrAPause(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
-	h := history{}.withQuorumAt(at(0), false).withQuorumAt(at(30), true).withQuorumAt(at(50), false).withQuorumAt(at(500), true)
+	h := quorumHistory{}.withQuorumAt(at(0), false).withQuorumAt(at(30), true).withQuorumAt(at(50), false).withQuorumAt(at(500), true)
 	for second, want := range map[int64]bool{-1: false, 15: true, 40: false, 100: false, 501: false} {
 		if got := h.hadQuorumAt(at(second)); got != want {
 			t.Errorf("at %d s: got %t", second, got)

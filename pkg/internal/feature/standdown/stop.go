@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/peer"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -23,7 +24,7 @@ func KeepStopped(ctx context.Context, h install.Host, record nodestate.StandDown
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
 	if record.RecoveredServer != "" {
-		// A cluster that comes from a backup does not know the nodes that joined after it.
+		// Forward the announcement: a cluster that was restored from a backup does not know the nodes that joined after the backup.
 		jobs.Go(func() {
 			wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
 				others := otherServers(h.Node, append([]string{record.RecoveredServer}, h.Settings.Addresses...))
@@ -36,10 +37,11 @@ func KeepStopped(ctx context.Context, h install.Host, record nodestate.StandDown
 		// Each part is tried whatever the others do: a full disk must not keep the old cluster running.
 		return errors.Join(h.Node.StandDownFile().Write(record),
 			systemd.Disable(ctx, nodestate.KubeletUnit), systemd.Stop(ctx, nodestate.KubeletUnit), h.StopControlPlane(ctx, true))
-	}, func(err error) { log.Warn("could not stand down", "error", err) })
+	}, func(err error) { log.Warn("could not stop this node's control plane", "error", err) })
 }
 
-// Lift lets the kubelet start again on a node that has stood down. The caller has stopped the agent, and taken etcd's pod away.
+// Lift enables the kubelet again on a node that has stopped its control plane for a recovered cluster, and removes the record of that.
+// The caller has stopped the agent, and removed etcd's static pod.
 func Lift(ctx context.Context, node nodestate.Node) error {
 	if node.StandDown() == nil {
 		return nil
@@ -48,4 +50,20 @@ func Lift(ctx context.Context, node nodestate.Node) error {
 		return err
 	}
 	return node.StandDownFile().Remove()
+}
+
+// AnnounceEvery is the interval of announcements. It is shorter than the time from a former node's boot to its ready API server.
+const AnnounceEvery = 2 * time.Second
+
+// Announce sends the recovered cluster's server address to each former control-plane node. It ignores nodes that do not respond.
+func Announce(ctx context.Context, node nodestate.Node, former []string, recoveredServer string) {
+	var calls sync.WaitGroup
+	for _, address := range former {
+		calls.Go(func() {
+			if client, err := peer.ControlPlaneClient([]string{address}, node.Path(nodestate.PKIDir)); err == nil {
+				_ = client.AnnounceRecovery(ctx, recoveredServer) // most former nodes are gone for good
+			}
+		})
+	}
+	calls.Wait()
 }

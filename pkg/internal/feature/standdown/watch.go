@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Servers are asked quickly after the agent starts, when the network may be late and the old cluster is about to form.
+	// Servers are polled often just after the agent starts, when the network may be late and the old cluster is about to form.
 	quickPoll = time.Second
 	quickFor  = 30 * time.Second
 	slowPoll  = 30 * time.Second
@@ -22,22 +22,22 @@ const (
 	identityPoll = 3 * time.Second
 )
 
-// Watcher looks for a recovered cluster that has replaced this node's.
+// Watcher detects a recovered cluster that has replaced this node's cluster.
 type Watcher struct {
 	log       *slog.Logger
 	announced chan string
 
-	stored     statefile.File[member]
-	ask        func(ctx context.Context, address string) (identity, error)
-	hasQuorum  func(context.Context) bool
-	servers    func() []string
-	announceTo func(ctx context.Context, address string)
+	stored        statefile.File[memberState]
+	queryIdentity func(ctx context.Context, address string) (identity, error)
+	hasQuorum     func(context.Context) bool
+	servers       func() []string
+	announceTo    func(ctx context.Context, address string)
 
-	// lock holds a value while the stored file and what follows are in use. A mutex would stop the clock of synctest.
+	// lock guards the stored file and the fields below. It is a channel because a mutex would stop the clock of synctest.
 	lock chan struct{}
-	// hadQuorum is what the last check found.
+	// hadQuorum is the result of the last check of this node's member.
 	hadQuorum bool
-	// ignored holds the cluster IDs of the recoveries that were made while this cluster ran.
+	// ignored holds the etcd cluster IDs of test recoveries.
 	ignored map[uint64]bool
 }
 
@@ -46,9 +46,9 @@ func NewWatcher(node nodestate.Node, addresses []string, log *slog.Logger) *Watc
 	return &Watcher{
 		log: log, announced: make(chan string), stored: memberFile(node),
 		lock: make(chan struct{}, 1), ignored: map[uint64]bool{},
-		ask: func(ctx context.Context, address string) (identity, error) {
+		queryIdentity: func(ctx context.Context, address string) (identity, error) {
 			setup, _ := node.Setup() // a node without one has the default prefix
-			return askIdentity(ctx, node, address, setup.Cluster.EtcdPrefix())
+			return queryIdentity(ctx, node, address, setup.Cluster.EtcdPrefix())
 		},
 		hasQuorum:  func(ctx context.Context) bool { return hasQuorum(ctx, node) },
 		announceTo: func(ctx context.Context, address string) { Announce(ctx, node, []string{address}, addresses[0]) },
@@ -61,7 +61,7 @@ func otherServers(node nodestate.Node, own []string) []string {
 	return slices.DeleteFunc(node.Servers().Addresses, func(address string) bool { return slices.Contains(own, address) })
 }
 
-// Announced has Wait ask the server at an address. It never blocks: announcements are repeated.
+// Announced makes the running watcher check the server at address. It never blocks, because announcements are repeated.
 func (w *Watcher) Announced(address string) {
 	select {
 	case w.announced <- address:
@@ -69,16 +69,17 @@ func (w *Watcher) Announced(address string) {
 	}
 }
 
-// Wait returns the address of a server whose cluster has replaced this node's, or ctx's error.
+// Wait checks the known and the announced servers until one belongs to a cluster that has replaced this node's.
+// It returns that server's address, or ctx's error.
 func (w *Watcher) Wait(ctx context.Context) (string, error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	running.Go(func() { wait.NewTrigger().Loop(ctx, w.storeMember) })
+	running.Go(func() { wait.NewTrigger().Loop(ctx, w.refreshMemberFile) })
 
 	found := make(chan string)
-	// Each server is asked by itself, so that a dead one delays no other.
+	// Each server is checked in its own goroutine, so that a dead one delays no other.
 	check := func(address string) {
 		running.Go(func() {
 			if w.isReplacedBy(ctx, address) {
@@ -110,57 +111,58 @@ func (w *Watcher) Wait(ctx context.Context) (string, error) {
 	}
 }
 
-// isReplacedBy is false while either identity is unknown, and so on a node with no etcd member.
-// If it is the other way round, it tells that server.
+// isReplacedBy reports whether the etcd at address is a later recovery of this node's cluster. It is false while either identity is
+// unknown, as on a node with no etcd member. If this node's cluster is the later one, it announces that to address.
 func (w *Watcher) isReplacedBy(ctx context.Context, address string) bool {
 	own, err := w.stored.Read()
 	if err != nil {
 		return false
 	}
-	other, err := w.ask(ctx, address)
-	// An earlier recovery that was lost, and is back, announces itself. It may be at an address that this cluster never knew.
+	other, err := w.queryIdentity(ctx, address)
+	// The host of an earlier recovery may come back at an address that this cluster never knew, so reply to its announcement.
 	if err == nil && own.replaces(other) {
 		w.announceTo(ctx, address)
 	}
 	if err != nil || !other.replaces(own.identity) {
 		return false
 	}
-	// Workers list a known server too, so they would be split between the two clusters.
-	return slices.Contains(w.servers(), address) || !w.isRehearsal(ctx, address, other)
+	// A recovery on a known server is never a test: workers use that server too, and would be split between the two clusters.
+	return slices.Contains(w.servers(), address) || !w.isTestRecovery(ctx, address, other)
 }
 
-// isRehearsal reports whether a recovery was made while this node's cluster had a quorum.
-func (w *Watcher) isRehearsal(ctx context.Context, address string, other identity) bool {
+// isTestRecovery reports whether the other cluster was recovered while this node's cluster had a quorum.
+func (w *Watcher) isTestRecovery(ctx context.Context, address string, other identity) bool {
 	w.lock <- struct{}{}
 	defer func() { <-w.lock }()
 	if w.ignored[other.ClusterID] {
 		return true
 	}
-	// Only a span that is still open can have grown past the recovery.
+	// Extend the current span first, because the recovery may be later than the last check.
 	if w.hadQuorum {
-		w.checkMember(ctx)
+		w.recordMemberState(ctx)
 	}
 	if own, _ := w.stored.Read(); !own.Quorums.hadQuorumAt(other.restoredAt()) {
 		return false
 	}
 	w.ignored[other.ClusterID] = true
-	w.log.Warn("a recovery of this cluster runs at another address; this node goes on, since it had a quorum when that was made",
+	w.log.Warn("a recovery of this cluster runs at another address; this node keeps running, because it had a quorum during that recovery",
 		"address", address)
 	return true
 }
 
-// storeMember keeps the file of this node's member up to date, and returns when to look again.
-func (w *Watcher) storeMember(ctx context.Context) time.Duration {
+// refreshMemberFile updates the memberFile, and returns the delay until the next update.
+func (w *Watcher) refreshMemberFile(ctx context.Context) time.Duration {
 	w.lock <- struct{}{}
 	defer func() { <-w.lock }()
-	if !w.checkMember(ctx) {
+	if !w.recordMemberState(ctx) {
 		return identityPoll
 	}
 	return slowPoll
 }
 
-// checkMember stores what this node's member says, and reports whether it has answered. The caller holds the lock.
-func (w *Watcher) checkMember(ctx context.Context) bool {
+// recordMemberState stores the identity and quorum of this node's member, and reports whether the member responded.
+// The caller holds the lock.
+func (w *Watcher) recordMemberState(ctx context.Context) bool {
 	unbroken := w.hadQuorum
 	w.hadQuorum = false
 	if !fsutil.Exists(w.stored.Dir[0] + "/wal") {
@@ -168,7 +170,7 @@ func (w *Watcher) checkMember(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, identityPoll)
 	defer cancel()
-	present, err := w.ask(ctx, localMember)
+	present, err := w.queryIdentity(ctx, localMember)
 	if err != nil {
 		return false
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-func TestJudgeAnAdoptedCluster(t *testing.T) {
+func TestEvaluateAnAdoptedCluster(t *testing.T) {
 	for _, c := range []struct {
 		problem string
 		change  func(*Facts)

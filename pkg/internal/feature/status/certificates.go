@@ -12,13 +12,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-// Expired is the problem of a node that has been away for longer than its certificate lives.
+// Expired returns the message, with its fix, for a node whose client certificate has expired.
 func Expired(name string, expiry time.Time) string {
 	return fmt.Sprintf("its client certificate expired at %s: "+
-		"run 'bootlet token create --node %s' on a control-plane node, and what that prints here", stamp(expiry), name)
+		"run 'bootlet token create --node %s' on a control-plane node, then run the printed command here", formatTime(expiry), name)
 }
 
-// Renewal is what to do on a node whose certificates have expired.
+// Renewal returns the advice for renewing a node's expired certificates.
 func Renewal(name string, holdsCA, adopted bool) string {
 	switch {
 	case adopted && holdsCA:
@@ -28,33 +28,33 @@ func Renewal(name string, holdsCA, adopted bool) string {
 	case holdsCA:
 		return "run 'bootlet certs renew --local' on " + name
 	}
-	return fmt.Sprintf("run 'bootlet token create --node %s' on a control-plane node, and what that prints on %s", name, name)
+	return fmt.Sprintf("run 'bootlet token create --node %s' on a control-plane node, then run the printed command on %s", name, name)
 }
 
-// ExpiredCertificates lists those that have ended, the earliest first. An authority that shares
-// its file with a living one is only on its way out.
+// ExpiredCertificates returns the expired certificates, earliest first. It leaves out an old CA whose bundle also has a later one.
 func ExpiredCertificates(certificates []report.Certificate, now time.Time) []report.Certificate {
 	expired := slices.DeleteFunc(slices.Clone(certificates), func(c report.Certificate) bool {
-		return !now.After(c.NotAfter) || superseded(c, certificates)
+		return !now.After(c.NotAfter) || isSuperseded(c, certificates)
 	})
 	slices.SortStableFunc(expired, func(a, b report.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 	return expired
 }
 
-func superseded(c report.Certificate, all []report.Certificate) bool {
+// isSuperseded reports whether c is a CA whose bundle has another CA that expires later, as during a rotation.
+func isSuperseded(c report.Certificate, all []report.Certificate) bool {
 	return c.Authority && slices.ContainsFunc(all, func(other report.Certificate) bool {
 		return other.Authority && other.Path == c.Path && other.NotAfter.After(c.NotAfter)
 	})
 }
 
-// expiredProblem is one line, however many of the node's certificates have ended.
-func expiredProblem(n Node, object corev1.Node, facts Facts) string {
+// expiredProblem describes all of a node's expired certificates in one line. It returns "" if there are none.
+func expiredProblem(n Node, object corev1.Node, observed Facts) string {
 	certificates := n.Certificates
 	holdsCA := names.IsControlPlane(object.Labels)
-	if local := facts.Local; local != nil && local.Name == n.Name {
+	if local := observed.Local; local != nil && local.Name == n.Name {
 		holdsCA = local.HoldsCA
 		if expiry := local.CertificateExpiry; !expiry.IsZero() {
-			if facts.Now.After(expiry) && !holdsCA {
+			if observed.Now.After(expiry) && !holdsCA {
 				return Expired(n.Name, expiry)
 			}
 			// The file is newer than the agent's report of it.
@@ -63,15 +63,15 @@ func expiredProblem(n Node, object corev1.Node, facts Facts) string {
 			certificates = append(certificates, report.Certificate{Path: nodestate.KubeletClientCert, NotAfter: expiry})
 		}
 	}
-	expired := ExpiredCertificates(certificates, facts.Now)
+	expired := ExpiredCertificates(certificates, observed.Now)
 	if len(expired) == 0 {
 		return ""
 	}
-	problem := fmt.Sprintf("%s expired at %s", expired[0].Path, stamp(expired[0].NotAfter))
+	problem := fmt.Sprintf("%s expired at %s", expired[0].Path, formatTime(expired[0].NotAfter))
 	if len(expired) > 1 {
 		problem += fmt.Sprintf(", and %d more since", len(expired)-1)
 	}
-	return problem + ": " + Renewal(n.Name, holdsCA, facts.Adopted())
+	return problem + ": " + Renewal(n.Name, holdsCA, observed.Adopted())
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

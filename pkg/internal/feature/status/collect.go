@@ -23,13 +23,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// apiPatience keeps a hung API from hiding what this node knows.
-const apiPatience = 5 * time.Second
+// apiTimeout limits all API queries together, so that a hung API does not hide the local node's state.
+const apiTimeout = 5 * time.Second
 
-// Facts are what Judge needs.
+// Facts holds the observed state of a cluster, from which its health is evaluated.
 type Facts struct {
 	Now time.Time
-	// APIErr says why the fields after it are unknown.
+	// APIErr is the error of the API queries. If it is set, the fields that come from the API are empty.
 	APIErr     error
 	Nodes      []corev1.Node
 	DaemonSets []appsv1.DaemonSet
@@ -37,28 +37,28 @@ type Facts struct {
 	Verdicts   map[string]report.LeaderResult
 	// Untested says, by component, why it is unknown whether its leader works.
 	Untested map[string]string
-	// OwnNodeOnly says that a node has asked, which may see nothing else.
+	// OwnNodeOnly means that the queries used a node's credentials, which can read only that Node.
 	OwnNodeOnly bool
-	// Local is set on one of the cluster's nodes.
+	// Local is set if this host is one of the cluster's nodes.
 	Local *Local
 }
 
-// Local is what this host shows without the API.
+// Local is the state of this node that can be read without the API.
 type Local struct {
 	Name      string
 	AgentRuns bool
 	Report    report.Node
-	// CertificateExpiry is that of the node's credential, if it can be read and is not kubeadm's affair.
+	// CertificateExpiry is when the node's client certificate expires. It is zero if that is unreadable, or managed by kubeadm.
 	CertificateExpiry time.Time
 	// HoldsCA says that the node can sign its own certificates.
 	HoldsCA, Adopted bool
 	// Addresses are the recorded ones. MovedTo is set if the host has others in their place.
 	Addresses, MovedTo []string
-	// StoodDown is set if the node has stopped itself for a recovered cluster.
+	// StoodDown is set if the node has stopped its control plane, because a recovered cluster has replaced it.
 	StoodDown *nodestate.StandDown
 }
 
-// Collector gathers Facts about one cluster.
+// Collector reads the state of one cluster from its API and from this host.
 type Collector struct {
 	node           nodestate.Node
 	config         *rest.Config
@@ -66,7 +66,7 @@ type Collector struct {
 	onNode, asNode bool
 }
 
-// NewCollector looks at this host too, if it is a node of the cluster that config names.
+// NewCollector returns a Collector for the cluster in config. It also reads this host's state, if the host is a node of that cluster.
 func NewCollector(node nodestate.Node, config *rest.Config) (Collector, error) {
 	onNode, _ := SameCluster(node, config)
 	config = rest.CopyConfig(config)
@@ -89,43 +89,44 @@ func SameCluster(node nodestate.Node, config *rest.Config) (same, known bool) {
 	return same, len(own) > 0 && len(trusted) > 0
 }
 
-// Client is the one with which it asks.
+// Client returns the collector's API client.
 func (c Collector) Client() kubernetes.Interface { return c.client }
 
-// Config is that of its client.
+// Config returns the configuration of the collector's API client.
 func (c Collector) Config() *rest.Config { return c.config }
 
-// Collect never fails: what cannot be learned is one of the facts.
+// Collect reads the cluster's current state. It never fails: an error of the API is returned in the field APIErr.
 func (c Collector) Collect(ctx context.Context) Facts {
-	var facts Facts
+	var observed Facts
 	if c.onNode {
-		facts.Local = ReadLocal(c.node)
+		observed.Local = ReadLocal(c.node)
 	}
-	facts.APIErr = c.askAPI(ctx, &facts)
+	observed.APIErr = c.queryAPI(ctx, &observed)
 	if c.onNode {
-		facts.Now = time.Now()
-		return facts
+		observed.Now = time.Now()
+		return observed
 	}
-	// Another machine's clock may be off. The API servers' own leases keep the cluster's.
-	for _, lease := range facts.Leases {
-		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(facts.Now) {
-			facts.Now = renewed.Time
+	// This machine is not a node, and its clock may differ. The latest lease renewal gives the cluster's time.
+	for _, lease := range observed.Leases {
+		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(observed.Now) {
+			observed.Now = renewed.Time
 		}
 	}
-	return facts
+	return observed
 }
 
-func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
-	ctx, cancel := context.WithTimeout(ctx, apiPatience)
+// queryAPI fills in the fields of observed that come from the API.
+func (c Collector) queryAPI(ctx context.Context, observed *Facts) error {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	if err := kube.Ready(ctx, c.client); err != nil {
 		return err
 	}
-	facts.OwnNodeOnly = c.asNode && facts.Local != nil
-	if facts.OwnNodeOnly {
-		own, err := c.client.CoreV1().Nodes().Get(ctx, facts.Local.Name, metav1.GetOptions{})
+	observed.OwnNodeOnly = c.asNode && observed.Local != nil
+	if observed.OwnNodeOnly {
+		own, err := c.client.CoreV1().Nodes().Get(ctx, observed.Local.Name, metav1.GetOptions{})
 		if err == nil {
-			facts.Nodes = []corev1.Node{*own}
+			observed.Nodes = []corev1.Node{*own}
 		}
 		return err
 	}
@@ -141,17 +142,18 @@ func (c Collector) askAPI(ctx context.Context, facts *Facts) error {
 	if err != nil {
 		return err
 	}
-	verdicts, err := c.client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
+	leaders, err := c.client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	facts.Nodes, facts.DaemonSets, facts.Leases = nodes.Items, daemonSets.Items, leases.Items
-	facts.Verdicts = report.ParseLeaderResults(verdicts)
-	facts.Untested = report.UntestedLeaders(verdicts)
+	observed.Nodes, observed.DaemonSets, observed.Leases = nodes.Items, daemonSets.Items, leases.Items
+	observed.Verdicts = report.ParseLeaderResults(leaders)
+	observed.Untested = report.UntestedLeaders(leaders)
 	return nil
 }
 
-// ReadLocal reads the seat itself, which stays true when the agent is gone. Without root it finds nothing.
+// ReadLocal returns this node's state, or nil if its settings cannot be read, as without root.
+// It reads the seat directly, because the agent's report is stale when the agent is not running.
 func ReadLocal(node nodestate.Node) *Local {
 	settings, err := node.Settings()
 	if err != nil {

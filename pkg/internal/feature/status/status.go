@@ -9,13 +9,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-// Cluster is what `bootlet status` prints. Scripts read it, so its fields only grow.
+// Cluster is the output of 'bootlet status'. Scripts read it, so fields may be added but not removed.
 type Cluster struct {
 	Healthy  bool      `json:"healthy"`
 	Problems []Problem `json:"problems"`
-	// Warnings are what will be a problem if left alone. They do not count against Healthy.
+	// Warnings describe what will become a problem if nobody acts. They do not affect Healthy.
 	Warnings []string `json:"warnings"`
-	// ControlPlane begins with the API itself. Where that is down it holds nothing else.
+	// ControlPlane begins with the API itself. If the API is down, it has no other entry.
 	ControlPlane []Component `json:"controlPlane"`
 	Nodes        []Node      `json:"nodes"`
 
@@ -29,7 +29,7 @@ type Component struct {
 	Message string `json:"message"`
 }
 
-// Node is one node's report, with what the API says of it.
+// Node is one node's report, with its Ready condition from the API.
 type Node struct {
 	Name string `json:"name"`
 	// Ready is the Node's condition: True, False or Unknown.
@@ -37,10 +37,49 @@ type Node struct {
 	report.Node
 }
 
-// Err lists the problems, if there are any.
+// Err returns the problems as one error, or nil if the cluster is healthy.
 func (c Cluster) Err() error {
 	if c.Healthy {
 		return nil
 	}
 	return errors.New(strings.Join(Messages(c.Problems), "\n"))
+}
+
+// ProblemKind says what a Problem is about. Callers choose problems by it, since their text may change.
+type ProblemKind int
+
+// The kinds of problem.
+const (
+	// ComponentUnhealthy is about the API, or one of bootlet's DaemonSets.
+	ComponentUnhealthy ProblemKind = iota + 1
+	// NodeNotReady is about a Node's Ready condition.
+	NodeNotReady
+	// NodeUnhealthy is about a node's agent, address, certificates, kubelet or checkpoints.
+	NodeUnhealthy
+)
+
+// Problem is one reason why a cluster is not healthy. In JSON it is its message alone.
+type Problem struct {
+	Kind ProblemKind
+	// Node is the name of the affected node. It is empty for ComponentUnhealthy.
+	Node    string
+	Message string
+}
+
+// MarshalText returns the message.
+func (p Problem) MarshalText() ([]byte, error) { return []byte(p.Message), nil }
+
+// UnmarshalText reads a message, which does not tell the kind.
+func (p *Problem) UnmarshalText(text []byte) error {
+	*p = Problem{Message: string(text)}
+	return nil
+}
+
+// Messages returns each problem's message.
+func Messages(problems []Problem) []string {
+	var messages []string
+	for _, problem := range problems {
+		messages = append(messages, problem.Message)
+	}
+	return messages
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-// WriteText prints the tables. The problems are the command's error.
+// WriteText prints the tables and the warnings. It leaves out the problems, which the command prints as its error.
 func (c Cluster) WriteText(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
@@ -35,7 +35,7 @@ func (c Cluster) WriteText(out io.Writer) error {
 		row("NODE", "CHECKPOINT", "REVISION", "PREVIOUS", "STATE")
 		for _, n := range c.Nodes {
 			for _, checkpoint := range n.Checkpoints {
-				row(n.Name, checkpoint.Name, checkpoint.Revision, checkpoint.Previous, describe(checkpoint))
+				row(n.Name, checkpoint.Name, checkpoint.Revision, checkpoint.Previous, checkpointState(checkpoint))
 			}
 		}
 	}
@@ -44,7 +44,7 @@ func (c Cluster) WriteText(out io.Writer) error {
 		row("NODE", "LAST BACKUP", "DIRECTORY")
 		for _, n := range c.Nodes {
 			if n.Backups != nil {
-				row(n.Name, lastBackup(*n.Backups, c.now), n.Backups.Directory)
+				row(n.Name, lastBackupAge(*n.Backups, c.now), n.Backups.Directory)
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-func TestAnUntestedLeaderIsShownAndKeepsItsLastVerdict(t *testing.T) {
+func TestAnUntestedLeaderIsShownAndKeepsItsLastResult(t *testing.T) {
 	facts := healthy(t)
 	facts.Untested = map[string]string{names.Scheduler: "policy 'limits'\ndenied request"}
 	got := Judge(*facts)

@@ -34,15 +34,21 @@ func TestCertificatesBackupsAndAddresses(t *testing.T) {
 		"kubeadm's, expired": {local: Local{Adopted: true, HoldsCA: true, Report: holds(leaf(-2, -1))}, problem: "kubeadm certs renew all"},
 		"several expired": {
 			local:   Local{HoldsCA: true, CertificateExpiry: in(-1), Report: holds(leaf(-3, -2), ca(-2, -1))},
-			problem: "/leaf.crt expired at " + stamp(in(-2)) + ", and 2 more since: run 'bootlet certs renew --local'",
+			problem: "/leaf.crt expired at " + formatTime(in(-2)) + ", and 2 more since: run 'bootlet certs renew --local'",
 		},
 		"a worker's expired": {local: Local{CertificateExpiry: in(-1)}, problem: Expired("cp", in(-1))},
 		"renewed since the report": {
 			local: Local{CertificateExpiry: in(9), Report: holds(report.Certificate{Path: nodestate.KubeletClientCert, NotAfter: in(-1)})},
 		},
-		"a fresh backup":  {local: Local{Report: report.Node{Backups: &report.Backups{Last: in(-1), OverdueAfter: in(1)}}}},
-		"a late backup":   {local: Local{Report: report.Node{Backups: &report.Backups{Last: in(-5), OverdueAfter: in(-1)}}}, warning: "overdue on cp; the last on cp: 5h ago"},
-		"a failed backup": {local: Local{Report: report.Node{Backups: &report.Backups{OverdueAfter: in(-1), Problem: "no\nroom"}}}, warning: "cp says: no room"},
+		"a fresh backup": {local: Local{Report: report.Node{Backups: &report.Backups{Last: in(-1), OverdueAfter: in(1)}}}},
+		"a late backup": {
+			local:   Local{Report: report.Node{Backups: &report.Backups{Last: in(-5), OverdueAfter: in(-1)}}},
+			warning: "overdue on cp; the last on cp: 5h ago",
+		},
+		"a failed backup": {
+			local:   Local{Report: report.Node{Backups: &report.Backups{OverdueAfter: in(-1), Problem: "no\nroom"}}},
+			warning: "cp says: no room",
+		},
 		"moved": {
 			local:   Local{Addresses: []string{"10.0.0.1"}, MovedTo: []string{"10.0.0.2"}},
 			problem: "this node's address has changed from 10.0.0.1 to 10.0.0.2: run 'bootlet recover'",
@@ -71,7 +77,9 @@ func TestAHundredNodesShareOneWarning(t *testing.T) {
 	own := facts.Local.Report
 	own.Backups = &report.Backups{Directory: "/backups", Last: facts.Now.Add(-5 * time.Hour), OverdueAfter: facts.Now.Add(time.Hour)}
 	for i := range 10 {
-		own.Certificates = append(own.Certificates, report.Certificate{Path: fmt.Sprint(i), WarnAfter: facts.Now.Add(-time.Hour), NotAfter: facts.Now.Add(time.Hour)})
+		own.Certificates = append(own.Certificates, report.Certificate{
+			Path: fmt.Sprint(i), WarnAfter: facts.Now.Add(-time.Hour), NotAfter: facts.Now.Add(time.Hour),
+		})
 	}
 	annotation, err := json.Marshal(own)
 	if err != nil {

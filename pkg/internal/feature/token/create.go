@@ -21,7 +21,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Lifetimes. A control-plane token opens the whole cluster, so it is short-lived.
+// Lifetimes of tokens. A control-plane token gives access to the CA keys, so it is short-lived.
 const (
 	DefaultTTL             = 24 * time.Hour
 	DefaultControlPlaneTTL = time.Hour
@@ -33,18 +33,18 @@ const (
 	undoTimeout    = 10 * time.Second
 )
 
-// Options describe a token.
+// Options describe the token to create.
 type Options struct {
 	TTL         time.Duration
 	Description string
-	// Node, if set, is the only name under which the token joins, and may be one that is in use.
+	// Node, if set, is the only name with which the token can join. It may be the name of an existing node.
 	Node         string
 	ControlPlane bool
-	// Keys are sealed for a ControlPlane token.
+	// Keys are encrypted and stored in the cluster, for a ControlPlane token.
 	Keys Keys
 }
 
-// Check reports every option that is wrong, by its flag.
+// Check returns an error for each invalid option, and names the option by its flag.
 func (o Options) Check() error {
 	var problems []error
 	if o.TTL < time.Second {
@@ -59,14 +59,14 @@ func (o Options) Check() error {
 	}
 	if err := CheckNodeName(o.Node); o.Node != "" && err != nil {
 		problems = append(problems, fmt.Errorf("--node: %w", err))
-	} else if len(o.Node) > maxBoundName {
-		problems = append(problems, hint.Errorf("--node has %d characters, and a token has room for %d", len(o.Node), maxBoundName).
+	} else if len(o.Node) > maxNodeNameInGroup {
+		problems = append(problems, hint.Errorf("--node has %d characters, and a token has room for %d", len(o.Node), maxNodeNameInGroup).
 			Fix("use 'bootlet node credentials' for this node"))
 	}
 	return errors.Join(problems...)
 }
 
-// Invitation is all that a host needs to join, secrets included.
+// Invitation is everything that a host needs to join, secrets included.
 type Invitation struct {
 	Token   string    `json:"token"`
 	Key     string    `json:"key,omitempty"`
@@ -82,17 +82,17 @@ func (i Invitation) WriteText(out io.Writer) error {
 	return err
 }
 
-// Create makes a token. now serves if the API server does not tell its own time.
+// Create creates a bootstrap token, and returns the join command for it. now is used if the API server does not report its time.
 func Create(ctx context.Context, client kubernetes.Interface, o Options, now time.Time) (Invitation, error) {
 	if err := o.Check(); err != nil {
 		return Invitation{}, err
 	}
-	entrance, err := FindEntrance(ctx, client)
+	info, err := ReadJoinInfo(ctx, client)
 	if err != nil {
 		return Invitation{}, err
 	}
-	// A token pins one authority, and its node would not trust the other.
-	if pki.Rotating(entrance.Bundle) || pki.Rotating(o.Keys.Files[pki.ClusterCA+".crt"]) {
+	// The join command pins one CA, so the new node would not trust the other CA of the rotation.
+	if pki.Rotating(info.Bundle) || pki.Rotating(o.Keys.Files[pki.ClusterCA+".crt"]) {
 		return Invitation{}, hint.Errorf("the cluster's CA is being rotated, and a node that joins by token would miss that").
 			Fix("let 'bootlet certs rotate-ca' finish, or enrol a worker with 'bootlet node credentials'")
 	}
@@ -106,10 +106,10 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 	}
 	now = serverTime(ctx, client, now)
 	expires := now.Add(o.TTL).UTC().Truncate(time.Second)
-	invitation := Invitation{Token: bearer, CAHash: Pin(entrance.CA), Servers: entrance.Servers, Expires: expires}
+	invitation := Invitation{Token: bearer, CAHash: Pin(info.CA), Servers: info.Servers, Expires: expires}
 	var sealed []byte
 	if o.ControlPlane {
-		if err := o.Keys.belongTo(entrance.CA); err != nil {
+		if err := o.Keys.checkCA(info.CA); err != nil {
 			return Invitation{}, err
 		}
 		key := newKey()
@@ -124,22 +124,23 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 	if err != nil {
 		return Invitation{}, fmt.Errorf("cannot create the token: %w", err)
 	}
-	err = noteExpiry(ctx, client, t.ID, expires, now)
+	err = recordExpiry(ctx, client, t.ID, expires, now)
 	if err == nil && o.ControlPlane {
-		if err = offerKeys(ctx, client, t.ID, secret, sealed); err != nil {
+		if err = publishSealedKeys(ctx, client, t.ID, secret, sealed); err != nil {
 			err = fmt.Errorf("cannot store the sealed keys: %w", err)
 		}
 	}
 	if err != nil {
-		// Should this fail too, what stays is a token that nobody has seen, until it expires.
+		// If the deletion fails too, the token stays until it expires. That is harmless, because its secret was never printed.
 		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 		defer cancel()
-		_ = remove(undo, client, t.ID)
+		_ = deleteToken(undo, client, t.ID)
 		return Invitation{}, err
 	}
 	return invitation, nil
 }
 
+// secret returns the Secret that defines the token to Kubernetes.
 func (o Options) secret(t Token, expires time.Time) *corev1.Secret {
 	scope := Scope{ControlPlane: o.ControlPlane}
 	if o.Node != "" {
@@ -149,7 +150,7 @@ func (o Options) secret(t Token, expires time.Time) *corev1.Secret {
 	for key, value := range map[string]string{
 		bootstrapapi.BootstrapTokenIDKey:               t.ID,
 		bootstrapapi.BootstrapTokenSecretKey:           t.Secret,
-		bootstrapapi.BootstrapTokenExpirationKey:       stamp(expires),
+		bootstrapapi.BootstrapTokenExpirationKey:       formatTime(expires),
 		bootstrapapi.BootstrapTokenUsageAuthentication: "true",
 		bootstrapapi.BootstrapTokenUsageSigningKey:     "true",
 		bootstrapapi.BootstrapTokenDescriptionKey:      o.Description,
@@ -166,8 +167,9 @@ func (o Options) secret(t Token, expires time.Time) *corev1.Secret {
 	}
 }
 
+// command returns the 'bootlet join' command line.
 func (i Invitation) command(node string) string {
-	words := []string{"bootlet", "join", shellWord(strings.Join(i.Servers, ",")), "--token", i.Token, "--ca-hash", i.CAHash}
+	words := []string{"bootlet", "join", shellQuote(strings.Join(i.Servers, ",")), "--token", i.Token, "--ca-hash", i.CAHash}
 	if node != "" {
 		words = append(words, "--node-name", node)
 	}
@@ -177,8 +179,8 @@ func (i Invitation) command(node string) string {
 	return strings.Join(words, " ")
 }
 
-// shellWord quotes what a shell would read otherwise, such as the brackets of an IPv6 address.
-func shellWord(word string) string {
+// shellQuote quotes word if it has characters that are special to a shell, such as the brackets of an IPv6 address.
+func shellQuote(word string) string {
 	if strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789.,:-") == "" {
 		return word
 	}

@@ -59,8 +59,10 @@ func fail(client *fake.Clientset, verb, resource string, err error) {
 // leftovers counts what tokens have put into a cluster.
 func leftovers(t *testing.T, client *fake.Clientset) int {
 	all := metav1.ListOptions{}
-	return len(testutil.Must(client.CoreV1().Secrets("").List(t.Context(), all)).Items) + len(testutil.Must(readLedger(t.Context(), client))) +
-		len(testutil.Must(client.RbacV1().Roles("").List(t.Context(), all)).Items) + len(testutil.Must(client.RbacV1().RoleBindings("").List(t.Context(), all)).Items)
+	return len(testutil.Must(client.CoreV1().Secrets("").List(t.Context(), all)).Items) +
+		len(testutil.Must(readHistory(t.Context(), client))) +
+		len(testutil.Must(client.RbacV1().Roles("").List(t.Context(), all)).Items) +
+		len(testutil.Must(client.RbacV1().RoleBindings("").List(t.Context(), all)).Items)
 }
 
 func TestCreate(t *testing.T) {
@@ -72,7 +74,8 @@ func TestCreate(t *testing.T) {
 	got := testutil.Must(Create(t.Context(), client, Options{TTL: time.Hour, Node: "w.example"}, noon()))
 	made := testutil.Must(Parse(got.Token))
 	public, _ := pem.Decode(testutil.Must(pki.PublicKey(ca.Key)))
-	want := fmt.Sprintf("bootlet join '[2001:db8::2]:6443,192.0.2.1:6443' --token %s --ca-hash sha256:%x --node-name w.example", got.Token, sha256.Sum256(public.Bytes))
+	want := fmt.Sprintf("bootlet join '[2001:db8::2]:6443,192.0.2.1:6443' --token %s --ca-hash sha256:%x --node-name w.example",
+		got.Token, sha256.Sum256(public.Bytes))
 	if got.Command != want {
 		t.Errorf("got  %s\nwant %s", got.Command, want)
 	}
@@ -83,15 +86,17 @@ func TestCreate(t *testing.T) {
 	}, func(a []byte, b string) bool { return string(a) == b }) {
 		t.Errorf("got a %s with %s", secret.Type, secret.Data)
 	}
-	if ledger := testutil.Must(readLedger(t.Context(), client)); !maps.Equal(ledger, map[string]string{made.ID: "2030-01-10T13:00:00Z", "recent": "2030-01-03T13:00:00Z"}) {
-		t.Errorf("the ledger is %v", ledger)
+	history := testutil.Must(readHistory(t.Context(), client))
+	if !maps.Equal(history, map[string]string{made.ID: "2030-01-10T13:00:00Z", "recent": "2030-01-03T13:00:00Z"}) {
+		t.Errorf("the history is %v", history)
 	}
 }
 
 func TestTheEndpointIsTheOnlyServer(t *testing.T) {
 	for endpoint, word := range map[string]string{"api.example:443": "api.example:443", "a'b c:1": `'a'\''b c:1'`} {
 		client := fakeCluster(newCA(), endpoint, controlPlaneNode("a", "192.0.2.1", "True"))
-		if got := testutil.Must(Create(t.Context(), client, Options{TTL: time.Hour}, noon())); !strings.HasPrefix(got.Command, "bootlet join "+word+" --token") {
+		got := testutil.Must(Create(t.Context(), client, Options{TTL: time.Hour}, noon()))
+		if !strings.HasPrefix(got.Command, "bootlet join "+word+" --token") {
 			t.Errorf("got %s", got.Command)
 		}
 	}
@@ -109,7 +114,7 @@ func TestAFailedCreateLeavesNothing(t *testing.T) {
 		"holds no CA":                  fakeCluster(pki.Pair{}, "api:1"),
 		"no control-plane node":        fakeCluster(ca, ""),
 		"another cluster":              fakeCluster(newCA(), "api:1"),
-		"cannot note":                  failing("patch", "configmaps"),
+		"cannot record":                failing("patch", "configmaps"),
 		"cannot store the sealed keys": failing("create", "rolebindings"),
 	} {
 		_, err := Create(t.Context(), client, Options{TTL: time.Hour, ControlPlane: true, Keys: keysOf(ca)}, noon())
@@ -126,7 +131,8 @@ func TestListShowsEveryTokenAndNoSecret(t *testing.T) {
 	delete(foreign.Data, "expiration")
 	ca := newCA()
 	client := fakeCluster(ca, "api:1", foreign)
-	made := testutil.Must(Parse(testutil.Must(Create(t.Context(), client, Options{TTL: time.Hour, Node: "a.b", ControlPlane: true, Keys: keysOf(ca)}, noon())).Token))
+	options := Options{TTL: time.Hour, Node: "a.b", ControlPlane: true, Keys: keysOf(ca)}
+	made := testutil.Must(Parse(testutil.Must(Create(t.Context(), client, options, noon())).Token))
 	for now, expires := range map[time.Time]string{noon(): "2030-01-10T13:00:00Z", noon().Add(time.Hour): "expired"} {
 		var text strings.Builder
 		_ = testutil.Must(List(t.Context(), client, now)).WriteText(&text)
@@ -134,7 +140,8 @@ func TestListShowsEveryTokenAndNoSecret(t *testing.T) {
 		for line := range strings.Lines(text.String()) {
 			rows = append(rows, strings.Join(strings.Fields(line), " "))
 		}
-		if len(rows) != 3 || !slices.Contains(rows, `others never worker any "two\nlines"`) || !slices.Contains(rows, made.ID+" "+expires+" control-plane a.b -") {
+		if len(rows) != 3 || !slices.Contains(rows, `others never worker any "two\nlines"`) ||
+			!slices.Contains(rows, made.ID+" "+expires+" control-plane a.b -") {
 			t.Errorf("got\n%s", &text)
 		}
 	}
@@ -143,7 +150,8 @@ func TestListShowsEveryTokenAndNoSecret(t *testing.T) {
 func TestDelete(t *testing.T) {
 	ca := newCA()
 	client := fakeCluster(ca, "api:1")
-	id := testutil.Must(ParseID(testutil.Must(Create(t.Context(), client, Options{TTL: time.Hour, ControlPlane: true, Keys: keysOf(ca)}, noon())).Token))
+	options := Options{TTL: time.Hour, ControlPlane: true, Keys: keysOf(ca)}
+	id := testutil.Must(ParseID(testutil.Must(Create(t.Context(), client, options, noon())).Token))
 	var deleted []string
 	note := func(id string) { deleted = append(deleted, id) }
 	wantError(t, Delete(t.Context(), client, []string{id, "nosuch"}, note), "no token nosuch")
@@ -153,7 +161,8 @@ func TestDelete(t *testing.T) {
 	fail(client, "delete", "roles", errors.New("away"))
 	wantError(t, Delete(t.Context(), client, []string{id}, note), "again")
 	client.ReactionChain = client.ReactionChain[1:]
-	if err := Delete(t.Context(), client, []string{id, id}, note); err != nil || leftovers(t, client) > 0 || !slices.Equal(deleted, []string{id}) {
+	if err := Delete(t.Context(), client, []string{id, id}, note); err != nil || leftovers(t, client) > 0 ||
+		!slices.Equal(deleted, []string{id}) {
 		t.Errorf("%v: deleted %v, and %d things stay", err, deleted, leftovers(t, client))
 	}
 }

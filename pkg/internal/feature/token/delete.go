@@ -16,11 +16,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Delete removes tokens with their sealed keys, and tells deleted of each.
-// An ID that the cluster does not know stops it before any, since the token that was meant would live on.
+// Delete removes tokens with their sealed keys, and calls deleted for each.
+// If an ID is unknown, it deletes nothing: the ID may be mistyped, and the intended token would stay valid.
 func Delete(ctx context.Context, client kubernetes.Interface, ids []string, deleted func(id string)) error {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	ledger, err := readLedger(ctx, client)
+	history, err := readHistory(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func Delete(ctx context.Context, client kubernetes.Interface, ids []string, dele
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("cannot read token %s: %w", id, err)
 		}
-		if _, noted := ledger[id]; err != nil && !noted {
+		if _, recorded := history[id]; err != nil && !recorded {
 			unknown = append(unknown, id)
 		}
 	}
@@ -39,7 +39,7 @@ func Delete(ctx context.Context, client kubernetes.Interface, ids []string, dele
 			Fix("'bootlet token list' shows the IDs")
 	}
 	for _, id := range ids {
-		if err := remove(ctx, client, id); err != nil {
+		if err := deleteToken(ctx, client, id); err != nil {
 			return hint.Errorf("cannot delete token %s: %w", id, err).Fix("run the same command again")
 		}
 		deleted(id)
@@ -47,8 +47,8 @@ func Delete(ctx context.Context, client kubernetes.Interface, ids []string, dele
 	return nil
 }
 
-// remove leaves the ledger's entry for last, so that a second run still knows the token.
-func remove(ctx context.Context, client kubernetes.Interface, id string) error {
+// deleteToken deletes all objects of one token. Its entry in the expiry history goes last, so that a second run still knows the ID.
+func deleteToken(ctx context.Context, client kubernetes.Interface, id string) error {
 	secrets, rbac := client.CoreV1().Secrets(names.Namespace), client.RbacV1()
 	for _, object := range []struct {
 		name   string
@@ -63,5 +63,5 @@ func remove(ctx context.Context, client kubernetes.Interface, id string) error {
 			return err
 		}
 	}
-	return kube.UnlessGone(patchLedger(ctx, client, map[string]*string{id: nil}))
+	return kube.UnlessGone(patchHistory(ctx, client, map[string]*string{id: nil}))
 }

@@ -19,7 +19,8 @@ func FuzzJoinArguments(f *testing.F) {
 		pin, pinErr := ParsePin(text)
 		_, idErr := ParseID(text)
 		bare := strings.TrimSpace(text)
-		if tokenErr == nil && token.Bearer() != bare || keyErr == nil && !strings.EqualFold(key.Hex(), bare) || pinErr == nil && !strings.EqualFold(pin, bare) {
+		if tokenErr == nil && token.Bearer() != bare || keyErr == nil && !strings.EqualFold(key.Hex(), bare) ||
+			pinErr == nil && !strings.EqualFold(pin, bare) {
 			t.Fatalf("%q is read as something else", text)
 		}
 		shown := fmt.Sprintf("%v %#v %v %#v %v %v %v %v", token, token, key, key, tokenErr, keyErr, pinErr, idErr)

@@ -19,7 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Keys is what a further control-plane node needs from an existing one.
+// Keys holds the settings and key files that a new control-plane node needs from an existing one.
 type Keys struct {
 	Cluster config.Cluster `json:"cluster"`
 	// Files are by their path below /etc/kubernetes/pki.
@@ -43,13 +43,13 @@ func ReadKeys(dir fs.FS, cluster config.Cluster) (Keys, error) {
 		problems = append(problems, err)
 	}
 	if err := errors.Join(problems...); err != nil {
-		return Keys{}, hint.Errorf("this node's keys are not whole\n%w", err).Fix("restore them, or run this on another control-plane node")
+		return Keys{}, hint.Errorf("this node's keys are incomplete\n%w", err).Fix("restore them, or run this on another control-plane node")
 	}
 	return keys, nil
 }
 
-// belongTo keeps one cluster's keys from being put into another, which a kubeconfig may name.
-func (k Keys) belongTo(ca *x509.Certificate) error {
+// checkCA returns an error unless the keys belong to the cluster whose CA is ca. The kubeconfig may name another cluster.
+func (k Keys) checkCA(ca *x509.Certificate) error {
 	own, err := pki.Pair{Cert: k.Files[pki.ClusterCA+".crt"], Key: k.Files[pki.ClusterCA+".key"]}.Certificate()
 	if err != nil {
 		return hint.Errorf("this node's CA: %w", err).Fix("restore it, or run this on another control-plane node")
@@ -61,7 +61,7 @@ func (k Keys) belongTo(ca *x509.Certificate) error {
 	return nil
 }
 
-// Key opens sealed Keys. It is kept nowhere but in the join command, and printing it shows nothing.
+// Key encrypts and decrypts Keys. It is stored only in the join command, and fmt prints it as asterisks.
 type Key struct{ bytes [32]byte }
 
 func newKey() Key {
@@ -70,7 +70,7 @@ func newKey() Key {
 	return key
 }
 
-// ParseKey reads what Hex writes.
+// ParseKey parses a key in the form that Hex returns.
 func ParseKey(text string) (Key, error) {
 	var key Key
 	data, err := hex.DecodeString(strings.TrimSpace(text))
@@ -81,12 +81,12 @@ func ParseKey(text string) (Key, error) {
 	return key, nil
 }
 
-// Hex is the key itself.
+// Hex returns the secret key in hexadecimal.
 func (k Key) Hex() string { return hex.EncodeToString(k.bytes[:]) }
 
 func (Key) String() string { return "****" }
 
-// GoString keeps the key from %#v too.
+// GoString hides the key from %#v too.
 func (k Key) GoString() string { return k.String() }
 
 func (k Key) gcm() (cipher.AEAD, error) {
@@ -97,7 +97,7 @@ func (k Key) gcm() (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// seal binds keys to one token's ID.
+// seal encrypts keys with AES-GCM. The result can be decrypted only together with the same token ID.
 func (k Key) seal(keys Keys, id string) ([]byte, error) {
 	plain, err := json.Marshal(keys)
 	if err != nil {
@@ -115,6 +115,7 @@ func (k Key) seal(keys Keys, id string) ([]byte, error) {
 	return sealed, nil
 }
 
+// open decrypts what seal returned, and checks that no file's path leaves the PKI directory.
 func (k Key) open(sealed []byte, id string) (Keys, error) {
 	gcm, err := k.gcm()
 	if err != nil {

@@ -43,11 +43,11 @@ func TestReadKeysTakesAuthoritiesAndNoLeaves(t *testing.T) {
 	wantError(t, err, "etcd/ca.key")
 }
 
-func wantRefusal(t *testing.T, err error, part string, refusal bool) {
+func wantPermanent(t *testing.T, err error, part string, permanent bool) {
 	t.Helper()
 	wantError(t, err, part)
-	if wait.IsPermanent(err) != refusal {
-		t.Errorf("%v: being permanent should be %t", err, refusal)
+	if wait.IsPermanent(err) != permanent {
+		t.Errorf("%v: being permanent should be %t", err, permanent)
 	}
 }
 
@@ -63,7 +63,7 @@ func TestKeysReachOnlyTheirTokenAndKey(t *testing.T) {
 		t.Error("the keys changed on their way")
 	}
 	_, err := FetchKeys(t.Context(), client, made, newKey())
-	wantRefusal(t, err, "key is wrong", true)
+	wantPermanent(t, err, "key is wrong", true)
 
 	secret := testutil.Must(client.CoreV1().Secrets("kube-system").Get(t.Context(), keysName(made.ID), get))
 	role := testutil.Must(client.RbacV1().Roles("kube-system").Get(t.Context(), secret.Name, get))
@@ -81,12 +81,12 @@ func TestKeysReachOnlyTheirTokenAndKey(t *testing.T) {
 	wantError(t, err, "key is wrong")
 }
 
-func TestOnlyWhatWillNotPassIsARefusal(t *testing.T) {
+func TestOnlyErrorsThatARetryCannotFixArePermanent(t *testing.T) {
 	forbidden := apierrors.NewForbidden(corev1.Resource("secrets"), "x", errors.New("no"))
 	for want, c := range map[string]struct {
-		err     error
-		scope   Scope
-		refusal bool
+		err       error
+		scope     Scope
+		permanent bool
 	}{
 		"not a control-plane token": {forbidden, Scope{}, true},
 		"yet":                       {forbidden, Scope{ControlPlane: true}, false},
@@ -101,7 +101,7 @@ func TestOnlyWhatWillNotPassIsARefusal(t *testing.T) {
 			return true, review, nil
 		})
 		_, err := FetchKeys(t.Context(), client, Token{ID: "abc123"}, newKey())
-		wantRefusal(t, err, want, c.refusal)
+		wantPermanent(t, err, want, c.permanent)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Summary is a token without its secret.
+// Summary describes a token, without its secret.
 type Summary struct {
 	ID string `json:"id"`
 	// Expires is zero for a token that another tool has made to last for ever, or with a date that cannot be read.
@@ -28,12 +28,12 @@ type Summary struct {
 	Description string `json:"description,omitempty"`
 }
 
-// Listing is a cluster's bootstrap tokens, whoever made them.
+// Listing is the output of 'bootlet token list': all bootstrap tokens, including those of other tools.
 type Listing struct {
 	Tokens []Summary `json:"tokens"`
 }
 
-// List reads the tokens. now serves if the API server does not tell its own time.
+// List returns the cluster's bootstrap tokens. now is used if the API server does not report its time.
 func List(ctx context.Context, client kubernetes.Interface, now time.Time) (Listing, error) {
 	onlyTokens := metav1.ListOptions{FieldSelector: "type=" + string(bootstrapapi.SecretTypeBootstrapToken)}
 	found, err := client.CoreV1().Secrets(names.Namespace).List(ctx, onlyTokens)
@@ -62,7 +62,7 @@ func (l Listing) WriteText(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "ID\tEXPIRES\tROLE\tNODE\tDESCRIPTION")
 	for _, t := range l.Tokens {
-		expires, role := stamp(t.Expires), "worker"
+		expires, role := formatTime(t.Expires), "worker"
 		if t.Expired {
 			expires = "expired"
 		} else if t.Expires.IsZero() {

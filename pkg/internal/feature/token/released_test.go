@@ -38,7 +38,7 @@ func TestReleasedSettingsForJoins(t *testing.T) {
 		t.Fatal(err)
 	}
 	released.ExpectWhole(t, released.Object[corev1.ConfigMap](t, "configmaps", names.JoinConfigMap).Data[config.SharedKey], settings)
-	if _, err := FindEntrance(t.Context(), releasedCluster(t)); err != nil {
+	if _, err := ReadJoinInfo(t.Context(), releasedCluster(t)); err != nil {
 		t.Error(err)
 	}
 }

@@ -20,7 +20,8 @@ func TestNoTokenIsMadeDuringARotation(t *testing.T) {
 
 	// A user's own CA may come with its issuer.
 	for _, ca := range []pki.Pair{next, {Cert: slices.Concat(old.Cert, newCA().Cert)}} {
-		if made := testutil.Must(Create(t.Context(), fakeCluster(ca, "api:443"), Options{TTL: time.Hour}, noon())); made.CAHash != Pin(pki.Certificates(ca.Cert)[0]) {
+		made := testutil.Must(Create(t.Context(), fakeCluster(ca, "api:443"), Options{TTL: time.Hour}, noon()))
+		if made.CAHash != Pin(pki.Certificates(ca.Cert)[0]) {
 			t.Errorf("the pin is %s", made.CAHash)
 		}
 	}

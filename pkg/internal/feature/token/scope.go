@@ -14,18 +14,18 @@ import (
 const (
 	controlPlaneGroup = bootstrapapi.BootstrapDefaultGroup + ":bootlet:control-plane"
 	nodeGroupPrefix   = bootstrapapi.BootstrapDefaultGroup + ":bootlet:node:"
-	// maxBoundName is what the longest group leaves for a name.
-	maxBoundName = 243
+	// maxNodeNameInGroup is the length of the longest node name that fits in a group's name.
+	maxNodeNameInGroup = 243
 )
 
-// Scope is what a token was made for.
+// Scope says as which nodes a token may join.
 type Scope struct {
-	// Nodes are the only names under which it may join. None means any that is free.
+	// Nodes are the only names with which the token may join. If it is empty, any unused name is allowed.
 	Nodes        []string `json:"nodes,omitempty"`
 	ControlPlane bool     `json:"controlPlane"`
 }
 
-// ScopeOf reads the groups of a token's user.
+// ScopeOf returns the scope that a token's groups encode.
 func ScopeOf(groups []string) Scope {
 	scope := Scope{ControlPlane: slices.Contains(groups, controlPlaneGroup)}
 	for _, group := range groups {
@@ -36,7 +36,7 @@ func ScopeOf(groups []string) Scope {
 	return scope
 }
 
-// Groups are those that a token has beside system:bootstrappers.
+// Groups returns the groups that encode the scope. A token has them in addition to system:bootstrappers.
 func (s Scope) Groups() []string {
 	var groups []string
 	if s.ControlPlane {
@@ -48,10 +48,10 @@ func (s Scope) Groups() []string {
 	return groups
 }
 
-// NodeGroup is the group of a token that was made for one node. A group may hold no dot, and a name no colon.
+// NodeGroup returns the group of a token that is limited to one node. Dots become colons, because a group may contain no dot.
 func NodeGroup(name string) string { return nodeGroupPrefix + strings.ReplaceAll(name, ".", ":") }
 
-// CheckNodeName refuses what no Node can be called.
+// CheckNodeName returns an error if name is not valid for a Node.
 func CheckNodeName(name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return hint.Errorf("%.260q is not a node's name", name).

@@ -20,10 +20,10 @@ const (
 	copyAgain = "copy it again from the command that 'bootlet token create' printed"
 )
 
-// Token is a bootstrap token. Its ID is public, and printing it shows no more than that.
+// Token is a bootstrap token. Its ID is public, and fmt prints only the ID.
 type Token struct{ ID, Secret string }
 
-// Parse reads ID.SECRET. Its error never quotes the text, which may be all but a working token.
+// Parse parses a token of the form ID.SECRET. Its error never quotes the text, which may be a real token with one typo.
 func Parse(text string) (Token, error) {
 	text = strings.TrimSpace(text)
 	id, secret, dotted := strings.Cut(text, ".")
@@ -43,7 +43,7 @@ func Parse(text string) (Token, error) {
 	return Token{}, hint.Errorf("the token is mistyped: %s, and this one %s", rule, shape).Fix(copyAgain)
 }
 
-// ParseID reads an ID, or takes it from a whole token.
+// ParseID returns the token ID in text, which is an ID or a whole token.
 func ParseID(text string) (string, error) {
 	if id := strings.TrimSpace(text); bootstraputil.IsValidBootstrapTokenID(id) {
 		return id, nil
@@ -56,21 +56,21 @@ func ParseID(text string) (string, error) {
 	return t.ID, nil
 }
 
-// Bearer is the whole token, secret included.
+// Bearer returns the whole token, secret included.
 func (t Token) Bearer() string { return bootstraputil.TokenFromIDAndSecret(t.ID, t.Secret) }
 
 func (t Token) String() string { return t.ID + ".****************" }
 
-// GoString keeps the secret from %#v too.
+// GoString hides the secret from %#v too.
 func (t Token) GoString() string { return t.String() }
 
-// Pin is the hash of an authority's public key, as kubeadm writes it.
+// Pin returns the hash of a CA's public key, in kubeadm's format. It is the value of --ca-hash.
 func Pin(ca *x509.Certificate) string {
 	sum := sha256.Sum256(ca.RawSubjectPublicKeyInfo)
 	return pinPrefix + hex.EncodeToString(sum[:])
 }
 
-// ParsePin returns text as Pin would spell it.
+// ParsePin validates a CA hash, and returns it in the form that Pin returns.
 func ParsePin(text string) (string, error) {
 	pin := strings.ToLower(strings.TrimSpace(text))
 	digits, prefixed := strings.CutPrefix(pin, pinPrefix)

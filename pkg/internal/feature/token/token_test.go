@@ -74,7 +74,7 @@ func TestParsePinAndKey(t *testing.T) {
 
 func TestAnyScopeSurvivesAsGroupsThatKubernetesAccepts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	candidates := []string{strings.Repeat("a", maxBoundName), "control-plane"}
+	candidates := []string{strings.Repeat("a", maxNodeNameInGroup), "control-plane"}
 	for range 2000 {
 		name := make([]byte, 1+random.IntN(12))
 		for i := range name {

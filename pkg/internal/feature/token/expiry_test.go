@@ -17,9 +17,9 @@ import (
 )
 
 func TestExplain(t *testing.T) {
-	later := stamp(noon().Add(time.Second))
+	later := formatTime(noon().Add(time.Second))
 	client := fake.NewSimpleClientset(
-		configMap("kube-public", names.TokensConfigMap, map[string]string{"lapsed": stamp(noon()), "living": later, "orphan": later}),
+		configMap("kube-public", names.TokensConfigMap, map[string]string{"lapsed": formatTime(noon()), "living": later, "orphan": later}),
 		configMap("kube-public", "cluster-info", map[string]string{"jws-kubeconfig-living": "x", "jws-kubeconfig-others": "x"}),
 	)
 	for id, want := range map[string]string{
@@ -47,7 +47,8 @@ func TestExpiryGoesByTheServersClock(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Date", noon().Format(http.TimeFormat))
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"apiVersion":"v1","kind":"ConfigMap","data":{"lapsed":"2030-01-10T11:00:00Z","living":"2030-01-10T13:00:00Z"}}`)
+		_, _ = io.WriteString(w, `{"apiVersion":"v1","kind":"ConfigMap",`+
+			`"data":{"lapsed":"2030-01-10T11:00:00Z","living":"2030-01-10T13:00:00Z"}}`)
 	}))
 	defer server.Close()
 	client := testutil.Must(kubernetes.NewForConfig(&rest.Config{Host: server.URL}))

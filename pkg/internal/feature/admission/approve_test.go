@@ -17,12 +17,15 @@ import (
 // queue holds requests that are called r- and a key of the map.
 func queue() *fake.Clientset {
 	client := fake.NewSimpleClientset(find("joined"), find("blank.cp"))
-	for id, name := range map[string]string{"one": "one", "twin1": "twin", "twin2": "twin", "late": "joined", "done": "done", "renewal": "renewal"} {
+	nodeOf := map[string]string{"one": "one", "twin1": "twin", "twin2": "twin", "late": "joined", "done": "done", "renewal": "renewal"}
+	for id, name := range nodeOf {
 		request := joinRequest(name)
 		request.Name = "r-" + id
 		switch id {
 		case "done":
-			request.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue}}
+			request.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{
+				{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue},
+			}
 		case "renewal":
 			request.Spec.Username = "system:node:renewal"
 		}
@@ -31,7 +34,7 @@ func queue() *fake.Clientset {
 	return client
 }
 
-func TestAnswer(t *testing.T) {
+func TestApproveOrDeny(t *testing.T) {
 	for _, c := range []struct {
 		outcome                   Outcome
 		targets, written, problem string
@@ -50,15 +53,17 @@ func TestAnswer(t *testing.T) {
 		client := queue()
 		err := Answer(t.Context(), client, c.outcome, strings.Fields(c.targets), func(Applicant) {})
 		var written []string
-		for _, request := range testutil.Must(client.CertificatesV1().CertificateSigningRequests().List(t.Context(), metav1.ListOptions{})).Items {
+		requests := client.CertificatesV1().CertificateSigningRequests()
+		for _, request := range testutil.Must(requests.List(t.Context(), metav1.ListOptions{})).Items {
 			for _, condition := range request.Status.Conditions {
-				if condition.Reason != "" && condition.Type == c.outcome.condition() {
+				if condition.Reason != "" && condition.Type == c.outcome.conditionType() {
 					written = append(written, request.Name)
 				}
 			}
 		}
 		slices.Sort(written)
-		if strings.Join(written, " ") != c.written || (err == nil) != (c.problem == "") || err != nil && !strings.Contains(err.Error(), c.problem) {
+		if strings.Join(written, " ") != c.written || (err == nil) != (c.problem == "") ||
+			err != nil && !strings.Contains(err.Error(), c.problem) {
 			t.Errorf("%s %s: wrote %v, %v", c.outcome, c.targets, written, err)
 		}
 	}

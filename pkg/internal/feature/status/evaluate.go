@@ -21,55 +21,57 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 )
 
-// Judge calls a cluster healthy when nothing in it runs on a fallback, and no rollout is under way.
-func Judge(facts Facts) Cluster {
-	cluster := Cluster{Problems: []Problem{}, ControlPlane: components(facts), Nodes: []Node{}, Warnings: []string{}, now: facts.Now}
+// Judge evaluates a cluster's health. A cluster is healthy when nothing runs on a fallback, and no rollout is under way.
+func Judge(observed Facts) Cluster {
+	cluster := Cluster{Problems: []Problem{}, Nodes: []Node{}, Warnings: []string{}, now: observed.Now}
+	cluster.ControlPlane = evaluateComponents(observed)
 	for _, component := range cluster.ControlPlane {
 		if !component.Healthy {
 			cluster.Problems = append(cluster.Problems, Problem{Kind: ComponentUnhealthy, Message: component.Name + ": " + component.Message})
 		}
 	}
-	nodes, local := facts.Nodes, facts.Local
+	nodes, local := observed.Nodes, observed.Local
 	if local != nil && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == local.Name }) {
 		nodes = append(slices.Clone(nodes), corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: local.Name}})
 	}
 	for _, object := range nodes {
-		n, problems := judgeNode(object, facts)
+		n, problems := evaluateNode(object, observed)
 		cluster.Nodes = append(cluster.Nodes, n)
-		if ready, why := kubeobject.NodeReady(&object); ready != corev1.ConditionTrue && facts.APIErr == nil && !facts.LeavesAlone(object) {
+		if ready, why := kubeobject.NodeReady(&object); ready != corev1.ConditionTrue && observed.APIErr == nil && !observed.LeavesAlone(object) {
 			cluster.Problems = append(cluster.Problems, Problem{NodeNotReady, n.Name, "node " + n.Name + ": " + NotReady + why})
 		}
 		for _, problem := range problems {
 			cluster.Problems = append(cluster.Problems, Problem{NodeUnhealthy, n.Name, "node " + n.Name + ": " + problem})
 		}
 	}
-	for _, warning := range Warnings(cluster.Nodes, facts) {
+	for _, warning := range Warnings(cluster.Nodes, observed) {
 		cluster.Warnings = append(cluster.Warnings, warning.Problem+"; "+warning.Detail+": "+warning.Fix)
 	}
 	cluster.Healthy = len(cluster.Problems) == 0
 	return cluster
 }
 
-func components(facts Facts) []Component {
-	if facts.APIErr != nil {
-		return []Component{{Name: "api", Message: strings.Join(strings.Fields(facts.APIErr.Error()), " ")}}
+// evaluateComponents returns the state of the API and, if it can be read, of each of bootlet's DaemonSets.
+func evaluateComponents(observed Facts) []Component {
+	if observed.APIErr != nil {
+		return []Component{{Name: "api", Message: strings.Join(strings.Fields(observed.APIErr.Error()), " ")}}
 	}
 	all := []Component{{Name: "api", Healthy: true, Message: "ready"}}
-	if facts.OwnNodeOnly {
+	if observed.OwnNodeOnly {
 		return all
 	}
-	if facts.Adopted() {
-		return append(all, adoptedKubelets(facts))
+	if observed.Adopted() {
+		return append(all, evaluateAdoptedKubelets(observed))
 	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
 		component := Component{Name: name, Message: "its DaemonSet is missing; run bootlet recover on a control-plane node"}
-		if set, found := facts.DaemonSet(name); found {
+		if set, found := observed.DaemonSet(name); found {
 			component.Healthy, component.Message = RolledOut(set)
 		}
-		if trouble := LeaderTrouble(name, facts); trouble != "" && component.Healthy {
-			component.Healthy, component.Message = false, trouble
+		if problem := LeaderTrouble(name, observed); problem != "" && component.Healthy {
+			component.Healthy, component.Message = false, problem
 		}
-		if facts.Untested[name] != "" && component.Healthy {
+		if observed.Untested[name] != "" && component.Healthy {
 			component.Message += "; whether its leader works is unknown"
 		}
 		all = append(all, component)
@@ -91,30 +93,30 @@ func RolledOut(set appsv1.DaemonSet) (done bool, message string) {
 	return s.NumberReady >= s.DesiredNumberScheduled, fmt.Sprintf("%d of %d pods ready", s.NumberReady, s.DesiredNumberScheduled)
 }
 
-// LeaderTrouble finds none in a component that holds no election.
-func LeaderTrouble(name string, facts Facts) string {
-	if i := slices.IndexFunc(facts.Leases, func(lease coordinationv1.Lease) bool { return lease.Name == name }); i >= 0 {
-		lease := facts.Leases[i].Spec
+// LeaderTrouble says why a component has no working leader. It returns "" if the leader works, or the component has no election.
+func LeaderTrouble(name string, observed Facts) string {
+	if i := slices.IndexFunc(observed.Leases, func(lease coordinationv1.Lease) bool { return lease.Name == name }); i >= 0 {
+		lease := observed.Leases[i].Spec
 		life := time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0)) * time.Second
-		if ptr.Deref(lease.HolderIdentity, "") == "" || lease.RenewTime == nil || facts.Now.Sub(lease.RenewTime.Time) > life {
+		if ptr.Deref(lease.HolderIdentity, "") == "" || lease.RenewTime == nil || observed.Now.Sub(lease.RenewTime.Time) > life {
 			return "it has no leader"
 		}
 	}
-	if verdict, tested := facts.Verdicts[name]; tested && !verdict.Working {
+	if result, tested := observed.Verdicts[name]; tested && !result.Working {
 		return "its leader did no work when it was last tested"
 	}
 	return ""
 }
 
-// judgeNode returns a node's report, and what is wrong in it.
-func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
+// evaluateNode returns a node's report, and its problems other than the Ready condition.
+func evaluateNode(object corev1.Node, observed Facts) (Node, []string) {
 	ready, _ := kubeobject.NodeReady(&object)
 	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
-	if facts.LeavesAlone(object) {
+	if observed.LeavesAlone(object) {
 		return n, nil
 	}
-	if local := facts.Local; local != nil && local.Name == n.Name {
+	if local := observed.Local; local != nil && local.Name == n.Name {
 		if local.StoodDown != nil {
 			return n, []string{local.StoodDown.Problem() + ": " + nodestate.StandDownFix}
 		}
@@ -128,26 +130,26 @@ func judgeNode(object corev1.Node, facts Facts) (Node, []string) {
 	} else if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &n.Node) != nil {
 		return n, append(problems, "its agent has not reported")
 	}
-	if problem := expiredProblem(n, object, facts); problem != "" {
+	if problem := expiredProblem(n, object, observed); problem != "" {
 		problems = append(problems, problem)
 	}
 	problems = append(problems, KubeletProblems(n.Kubelet)...)
 	if progress := rollout.ProgressOf(&object); !progress.Done && progress.Change != "" {
 		problems = append(problems, "a change of its kubelet is not applied: "+cmp.Or(progress.Failure, "see bootlet kubelet status"))
 	}
-	return n, append(problems, CheckpointProblems(n.Node, names.IsControlPlane(object.Labels) && !facts.Adopted())...)
+	return n, append(problems, CheckpointProblems(n.Node, names.IsControlPlane(object.Labels) && !observed.Adopted())...)
 }
 
-// Moved says from which addresses to which a node has moved.
+// Moved returns the message for a node whose addresses have changed.
 func Moved(local Local) string {
 	from, to := strings.Join(local.Addresses, " and "), strings.Join(local.MovedTo, " and ")
 	return fmt.Sprintf("this node's address has changed from %s to %s", from, to)
 }
 
-// NotReady begins the problem of a node that is not Ready.
+// NotReady is the prefix of the message for a node that is not Ready.
 const NotReady = "it is not Ready: "
 
-// KubeletProblems is empty while a proven pod has the seat and the system kubelet stands by.
+// KubeletProblems lists what is wrong with a node's kubelets. It is empty if a proven pod has the seat, and the fallback is ready.
 func KubeletProblems(k report.Kubelet) []string {
 	var problems []string
 	switch {
@@ -169,7 +171,8 @@ func KubeletProblems(k report.Kubelet) []string {
 	return problems
 }
 
-// CheckpointProblems is empty while each checkpointed DaemonSet is served by its own proven pod.
+// CheckpointProblems lists the checkpointed DaemonSets that do not run in their own proven pod on this node.
+// With controlPlane, a control-plane component that has no checkpoint is a problem too.
 func CheckpointProblems(n report.Node, controlPlane bool) []string {
 	checkpoints := slices.Clone(n.Checkpoints)
 	for _, name := range names.ControlPlane() {
@@ -182,7 +185,7 @@ func CheckpointProblems(n report.Node, controlPlane bool) []string {
 		if c.Settled {
 			continue
 		}
-		problem := c.Name + " " + describe(c)
+		problem := c.Name + " " + checkpointState(c)
 		if c.Problem != "" {
 			problem += ": " + c.Problem
 		}
@@ -191,14 +194,15 @@ func CheckpointProblems(n report.Node, controlPlane bool) []string {
 	return problems
 }
 
-// ControlPlaneProblems leaves out the user's own checkpoints, which hold up no pivot and no join.
+// ControlPlaneProblems is CheckpointProblems for the control plane alone. The user's own checkpoints must not delay a pivot or a join.
 func ControlPlaneProblems(n report.Node) []string {
 	isUsers := func(c report.Checkpoint) bool { return !slices.Contains(names.ControlPlane(), c.Name) }
 	n.Checkpoints = slices.DeleteFunc(slices.Clone(n.Checkpoints), isUsers)
 	return CheckpointProblems(n, true)
 }
 
-func describe(c report.Checkpoint) string {
+// checkpointState describes in a few words how a checkpointed DaemonSet currently runs.
+func checkpointState(c report.Checkpoint) string {
 	switch {
 	case c.Settled:
 		return "runs in its pod"

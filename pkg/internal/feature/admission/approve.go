@@ -16,26 +16,26 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Answer approves or denies, for an administrator, the requests that targets name by their node or their own name.
-// It checks them all before it answers any, and tells answered of each.
-func Answer(ctx context.Context, client kubernetes.Interface, outcome Outcome, targets []string, answered func(Applicant)) error {
-	requests, nodes, err := survey(ctx, client)
+// Answer approves or denies join requests for an administrator. Each target is a node's name or a request's name.
+// It checks all targets before it changes any request, and calls onDone for each request.
+func Answer(ctx context.Context, client kubernetes.Interface, outcome Outcome, targets []string, onDone func(Applicant)) error {
+	requests, nodes, err := listRequestsAndNodes(ctx, client)
 	if err != nil {
 		return err
 	}
 	var chosen []*certificatesv1.CertificateSigningRequest
 	var problems []error
 	for _, target := range targets {
-		request, err := pick(requests, target, outcome)
+		request, err := findRequest(requests, target, outcome)
 		if err != nil {
 			problems = append(problems, err)
 		} else if !slices.Contains(chosen, request) {
 			chosen = append(chosen, request)
 		}
 	}
-	verdict := deny("DeniedByAdministrator", "an administrator denied this host's request to join\nask them why before you join again")
+	decision := deny("DeniedByAdministrator", "an administrator denied this host's request to join\nask them why before you join again")
 	if outcome == Approve {
-		verdict = Verdict{Approve, "ApprovedByAdministrator", "an administrator approved this host's request to join"}
+		decision = Verdict{Approve, "ApprovedByAdministrator", "an administrator approved this host's request to join"}
 		problems = append(problems, checkApprovals(chosen, nodes))
 	}
 	if err := errors.Join(problems...); err != nil {
@@ -43,21 +43,24 @@ func Answer(ctx context.Context, client kubernetes.Interface, outcome Outcome, t
 	}
 	for _, request := range chosen {
 		if !Decided(request) {
-			if err := Record(ctx, client, request, verdict); err != nil {
+			if err := Record(ctx, client, request, decision); err != nil {
 				return hint.Wrap(err).Fix("see what is still pending with 'bootlet node list'")
 			}
 		}
-		answered(applicantOf(request))
+		onDone(summarizeRequest(request))
 	}
 	return nil
 }
 
-// pick finds a request that already has the outcome only by its own name: a node's name may mean a host that has yet to ask.
-func pick(requests []*certificatesv1.CertificateSigningRequest, target string, outcome Outcome) (*certificatesv1.CertificateSigningRequest, error) {
+// findRequest returns the one pending request whose name or node is target. A request that already has the outcome is found only by
+// its own name, because a node's name may mean a host that has not sent its request yet.
+func findRequest(
+	requests []*certificatesv1.CertificateSigningRequest, target string, outcome Outcome,
+) (*certificatesv1.CertificateSigningRequest, error) {
 	var matches []*certificatesv1.CertificateSigningRequest
 	for _, request := range requests {
 		if Decided(request) {
-			if request.Name == target && hasCondition(request, outcome.condition()) {
+			if request.Name == target && hasCondition(request, outcome.conditionType()) {
 				matches = append(matches, request)
 			}
 		} else if name, err := requestedName(request.Spec); request.Name == target || err == nil && name == target {
@@ -72,14 +75,15 @@ func pick(requests []*certificatesv1.CertificateSigningRequest, target string, o
 	}
 	var lines strings.Builder
 	for _, request := range matches {
-		a := applicantOf(request)
+		a := summarizeRequest(request)
 		fmt.Fprintf(&lines, "\n  %s: fingerprint %s, token %s", ui.SafeName(a.Request), a.Fingerprint, a.TokenID)
 	}
 	return nil, hint.Errorf("%d join requests are pending for %q%s", len(matches), target, &lines).
 		Fix("name the request whose fingerprint 'bootlet join' shows on the host")
 }
 
-// checkApprovals looks again, since a name may have been taken while its request was queued.
+// checkApprovals returns an error for each request that must not be approved.
+// A node's name may have been taken while its request was queued, and two requests may ask for the same name.
 func checkApprovals(requests []*certificatesv1.CertificateSigningRequest, nodes []corev1.Node) error {
 	find := func(name string) *corev1.Node {
 		if i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name == name }); i >= 0 {
@@ -90,9 +94,9 @@ func checkApprovals(requests []*certificatesv1.CertificateSigningRequest, nodes 
 	var problems []error
 	asked := map[string]bool{}
 	for _, request := range requests {
-		name := applicantOf(request).Name
-		if verdict := Decide(config.AdmitAutomatic, request.Spec, find); verdict.Outcome == Deny && !Decided(request) {
-			problems = append(problems, fmt.Errorf("request %s cannot be approved: %s", ui.SafeName(request.Name), verdict.Message))
+		name := summarizeRequest(request).Name
+		if decision := Decide(config.AdmitAutomatic, request.Spec, find); decision.Outcome == Deny && !Decided(request) {
+			problems = append(problems, fmt.Errorf("request %s cannot be approved: %s", ui.SafeName(request.Name), decision.Message))
 		} else if asked[name] {
 			problems = append(problems, hint.Errorf("two of these requests are for node %s", name).Fix("approve one, and deny the other"))
 		}

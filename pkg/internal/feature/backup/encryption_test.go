@@ -34,7 +34,8 @@ func TestKeyFiles(t *testing.T) {
 		"keys:3: that is a secret key": second(LoadRecipients(untidy(secret))),
 		"holds no key":                 second(LoadRecipients(save("# nobody\n"))),
 	} {
-		if expect(t, err, want); err != nil && strings.Contains(err.Error(), secret[20:40]) {
+		expect(t, err, want)
+		if err != nil && strings.Contains(err.Error(), secret[20:40]) {
 			t.Errorf("%q shows the key", want)
 		}
 	}

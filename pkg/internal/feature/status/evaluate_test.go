@@ -31,16 +31,20 @@ func healthy(t *testing.T) *Facts {
 		t.Fatal(err)
 	}
 	facts := &Facts{
-		Now: now, Local: &Local{Name: "cp", AgentRuns: true, Report: own}, Verdicts: map[string]report.LeaderResult{names.Scheduler: {Working: true}},
+		Now: now, Local: &Local{Name: "cp", AgentRuns: true, Report: own},
+		Verdicts: map[string]report.LeaderResult{names.Scheduler: {Working: true}},
 		Nodes: []corev1.Node{{
 			ObjectMeta: metav1.ObjectMeta{
-				Name: "cp", Labels: map[string]string{names.ControlPlaneLabel: ""}, Annotations: map[string]string{names.StatusAnnotation: string(annotation)},
+				Name: "cp", Labels: map[string]string{names.ControlPlaneLabel: ""},
+				Annotations: map[string]string{names.StatusAnnotation: string(annotation)},
 			},
 			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 		}},
 		Leases: []coordinationv1.Lease{{
 			ObjectMeta: metav1.ObjectMeta{Name: names.Scheduler},
-			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("cp_1"), LeaseDurationSeconds: new(int32(15)), RenewTime: new(metav1.NewMicroTime(now))},
+			Spec: coordinationv1.LeaseSpec{
+				HolderIdentity: new("cp_1"), LeaseDurationSeconds: new(int32(15)), RenewTime: new(metav1.NewMicroTime(now)),
+			},
 		}},
 	}
 	for _, name := range append(names.ControlPlane(), names.Controller, names.Kubelet) {
@@ -52,7 +56,7 @@ func healthy(t *testing.T) *Facts {
 	return facts
 }
 
-func TestJudge(t *testing.T) {
+func TestEvaluate(t *testing.T) {
 	apiServer := func(c report.Checkpoint) func(*Facts) {
 		c.Name = names.APIServer
 		return func(f *Facts) { f.Local.Report.Checkpoints[0] = c }

@@ -25,7 +25,10 @@ import (
 func signingCluster() (*fake.Clientset, []byte) {
 	ca := testutil.Must(pki.NewAuthority("ca", testutil.Must(pki.NewKey()), time.Now(), time.Hour)).Cert
 	client := fake.NewSimpleClientset(find("joined"), find("blank"),
-		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: names.JoinConfigMap}, Data: map[string]string{"cluster.json": `{"endpoint":"api.example:443"}`}},
+		&corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: names.JoinConfigMap},
+			Data:       map[string]string{"cluster.json": `{"endpoint":"api.example:443"}`},
+		},
 		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-public", Name: "cluster-info"}, Data: map[string]string{
 			"kubeconfig": `clusters: [{name: "", cluster: {certificate-authority-data: ` + base64.StdEncoding.EncodeToString(ca) + `}}]`,
 		}})
@@ -43,7 +46,8 @@ func TestCredentials(t *testing.T) {
 	client, ca := signingCluster()
 	for name, replace := range map[string]bool{"new": false, "blank": false, "joined": true} {
 		got := testutil.Must(clientcmd.RESTConfigFromKubeConfig(testutil.Must(Credentials(t.Context(), client, name, replace))))
-		if got.Host != "https://api.example:443" || string(got.CAData) != string(ca) || string(got.CertData) != "node-"+testutil.Must(Fingerprint(got.KeyData)) {
+		if got.Host != "https://api.example:443" || string(got.CAData) != string(ca) ||
+			string(got.CertData) != "node-"+testutil.Must(Fingerprint(got.KeyData)) {
 			t.Errorf("%s: got %s with the certificate %s", name, got.Host, got.CertData)
 		}
 	}

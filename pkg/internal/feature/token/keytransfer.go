@@ -25,11 +25,12 @@ const (
 // Refusal is not returned by any function. FetchKeys marks errors with wait.Permanent.
 type Refusal struct{ error }
 
-// keysName names the Secret of a token's sealed keys, and its Role and RoleBinding.
+// keysName returns the name of the Secret with a token's sealed keys, which is also that of its Role and RoleBinding.
 func keysName(id string) string { return "bootlet-keys-" + id }
 
-// offerKeys lets one token read what is sealed, for as long as its Secret, the owner, lives.
-func offerKeys(ctx context.Context, client kubernetes.Interface, id string, owner *corev1.Secret, sealed []byte) error {
+// publishSealedKeys stores the sealed keys in a Secret that only this token may read.
+// The objects are owned by the token's Secret, so that Kubernetes deletes them with it.
+func publishSealedKeys(ctx context.Context, client kubernetes.Interface, id string, owner *corev1.Secret, sealed []byte) error {
 	meta := metav1.ObjectMeta{
 		Name:            keysName(id),
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Secret", Name: owner.Name, UID: owner.UID}},
@@ -52,12 +53,12 @@ func offerKeys(ctx context.Context, client kubernetes.Interface, id string, owne
 	return err
 }
 
-// FetchKeys reads and opens the keys that were sealed for a token. Any error but a Refusal may pass.
+// FetchKeys downloads and decrypts the keys that were sealed for a token. An error that a retry cannot fix is marked by wait.Permanent.
 func FetchKeys(ctx context.Context, asToken kubernetes.Interface, t Token, key Key) (Keys, error) {
 	secret, err := asToken.CoreV1().Secrets(names.Namespace).Get(ctx, keysName(t.ID), metav1.GetOptions{})
 	switch {
 	case apierrors.IsForbidden(err):
-		return Keys{}, whyForbidden(ctx, asToken, t, err)
+		return Keys{}, explainForbidden(ctx, asToken, t, err)
 	case apierrors.IsNotFound(err):
 		return Keys{}, wait.Permanent(hint.Errorf("the keys that were sealed for token %s have been deleted", t.ID).
 			Fix(makeAnotherForControlPlane))
@@ -71,8 +72,9 @@ func FetchKeys(ctx context.Context, asToken kubernetes.Interface, t Token, key K
 	return keys, nil
 }
 
-// whyForbidden asks for the token's groups, since an API server may also just not have seen a fresh RoleBinding.
-func whyForbidden(ctx context.Context, asToken kubernetes.Interface, t Token, forbidden error) error {
+// explainForbidden returns the error for a token that may not read its keys.
+// It is permanent only if the token lacks the control-plane group: otherwise the API server may not have seen the new RoleBinding yet.
+func explainForbidden(ctx context.Context, asToken kubernetes.Interface, t Token, forbidden error) error {
 	self, err := asToken.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err == nil && !ScopeOf(self.Status.UserInfo.Groups).ControlPlane {
 		return wait.Permanent(hint.Errorf("token %s is not a control-plane token", t.ID).Fix(makeAnotherForControlPlane))

@@ -22,17 +22,17 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Entrance is where a new host finds a cluster, and how it knows it.
-type Entrance struct {
+// JoinInfo has the servers at which a new host reaches a cluster, and the CA with which it verifies them.
+type JoinInfo struct {
 	ClusterName string
-	// Servers are host:port, the likeliest first. There is at least one.
+	// Servers are host:port, those of Ready nodes first. There is at least one.
 	Servers []string
 	// Bundle is in PEM, and CA is its first certificate.
 	Bundle []byte
 	CA     *x509.Certificate
 }
 
-// SharedSettings reads what all nodes share. It refuses a cluster that bootlet did not make.
+// SharedSettings reads the configuration that all nodes share. It fails on a cluster that bootlet did not make.
 func SharedSettings(ctx context.Context, client kubernetes.Interface) (config.Cluster, error) {
 	var cluster config.Cluster
 	const where = "ConfigMap " + names.Namespace + "/" + names.JoinConfigMap
@@ -44,42 +44,44 @@ func SharedSettings(ctx context.Context, client kubernetes.Interface) (config.Cl
 		return cluster, fmt.Errorf("cannot read the cluster's settings: %w", err)
 	}
 	if err := json.Unmarshal([]byte(shared.Data[config.SharedKey]), &cluster); err != nil {
-		return cluster, hint.Errorf("%s of %s is damaged: %w", config.SharedKey, where, err).Fix(applyAgain)
+		return cluster, hint.Errorf("%s of %s is damaged: %w", config.SharedKey, where, err).Fix(restoreJoinManifest)
 	}
 	return cluster, nil
 }
 
-const applyAgain = "restore it from manifests/joining.yaml in the first node's asset directory, with the present CA if that was rotated"
+const restoreJoinManifest = "restore it from manifests/joining.yaml in the first node's asset directory, " +
+	"with the present CA if that was rotated"
 
-// FindEntrance needs an administrator's rights.
-func FindEntrance(ctx context.Context, client kubernetes.Interface) (Entrance, error) {
+// ReadJoinInfo reads the cluster's name, servers and CAs from the API. It needs an administrator's rights.
+func ReadJoinInfo(ctx context.Context, client kubernetes.Interface) (JoinInfo, error) {
 	cluster, err := SharedSettings(ctx, client)
 	if err != nil {
-		return Entrance{}, err
+		return JoinInfo{}, err
 	}
-	e := Entrance{ClusterName: cmp.Or(cluster.Name, "kubernetes"), Servers: []string{cluster.Endpoint}}
+	join := JoinInfo{ClusterName: cmp.Or(cluster.Name, "kubernetes"), Servers: []string{cluster.Endpoint}}
 	info, err := client.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
 	if err != nil {
-		return Entrance{}, fmt.Errorf("cannot read the cluster's CA: %w", err)
+		return JoinInfo{}, fmt.Errorf("cannot read the cluster's CA: %w", err)
 	}
 	authorities := kube.ClusterInfoCAs(info)
 	if len(authorities) == 0 {
-		return Entrance{}, hint.Errorf("ConfigMap %s/%s holds no CA", metav1.NamespacePublic, info.Name).Fix(applyAgain)
+		return JoinInfo{}, hint.Errorf("ConfigMap %s/%s holds no CA", metav1.NamespacePublic, info.Name).Fix(restoreJoinManifest)
 	}
-	e.Bundle, e.CA = pki.Bundle(authorities...), authorities[0]
+	join.Bundle, join.CA = pki.Bundle(authorities...), authorities[0]
 	if cluster.Endpoint != "" {
-		return e, nil
+		return join, nil
 	}
 	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel})
 	if err != nil {
-		return Entrance{}, fmt.Errorf("cannot list the control-plane nodes: %w", err)
+		return JoinInfo{}, fmt.Errorf("cannot list the control-plane nodes: %w", err)
 	}
-	if e.Servers = serversOf(nodes.Items); len(e.Servers) == 0 {
-		return Entrance{}, hint.Errorf("no control-plane node has an internal address").Fix("see 'bootlet status'")
+	if join.Servers = serversOf(nodes.Items); len(join.Servers) == 0 {
+		return JoinInfo{}, hint.Errorf("no control-plane node has an internal address").Fix("see 'bootlet status'")
 	}
-	return e, nil
+	return join, nil
 }
 
+// serversOf returns the API server address of each node, those of Ready nodes first.
 func serversOf(nodes []corev1.Node) []string {
 	var ready, others []string
 	for _, node := range nodes {
