@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -36,10 +35,8 @@ type creator struct {
 	Recipe
 	draft
 	// scratch holds the programs, and one layer at a time.
-	scratch       string
-	removeScratch func()
-	kubelets      image.Kubelets
-	opened        []*os.File
+	scratch  string
+	kubelets image.Kubelets
 	// writing is the step that shows the layers' downloads.
 	writing *ui.Step
 }
@@ -51,15 +48,17 @@ func Create(ctx context.Context, steps *ui.Reporter, path string, recipe Recipe)
 	}
 	// The downloads may need the disk space that a killed run's temporary file takes.
 	fsutil.SweepTemp(filepath.Dir(path))
-	c := &creator{Recipe: recipe, kubelets: image.Kubelets{}}
+	scratch, removeScratch, err := fsutil.MkdirTemp()
+	if err != nil {
+		return nil, hint.Wrap(err).Fix("set $TMPDIR to a directory with room for the kubelet and the largest layer")
+	}
+	defer removeScratch()
+	c := &creator{Recipe: recipe, scratch: scratch, kubelets: image.Kubelets{}}
+	defer c.kubelets.Close()
 	c.draft = draft{sources: map[string]contentSource{}, catalog: catalog{
 		Kind: kind, Format: formatVersion, Arch: recipe.Arch,
 		KubernetesVersion: recipe.Cluster.KubernetesVersion, ImageRepository: recipe.Cluster.ImageRepository,
 	}}
-	if c.scratch, c.removeScratch, err = fsutil.MkdirTemp(); err != nil {
-		return nil, hint.Wrap(err).Fix("set $TMPDIR to a directory with room for the kubelet and the largest layer")
-	}
-	defer c.close()
 	err = steps.Run(ctx,
 		ui.Do("Look up the images", c.findImages),
 		ui.Do("Download the kubelet and the CNI plugins", c.fetchPrograms),
@@ -78,14 +77,6 @@ func Create(ctx context.Context, steps *ui.Reporter, path string, recipe Recipe)
 func isBundle(file io.Reader) bool {
 	start, _ := io.ReadAll(io.LimitReader(file, 2*blockSize))
 	return bytes.HasPrefix(start, []byte(catalogName+"\x00")) && bytes.Contains(start, []byte(kind))
-}
-
-func (c *creator) close() {
-	c.kubelets.Close()
-	for _, file := range c.opened {
-		_ = file.Close()
-	}
-	c.removeScratch()
 }
 
 func (c *creator) downloader(step *ui.Step, what string) download.Downloader {
@@ -129,22 +120,13 @@ func (c *creator) fetchPrograms(ctx context.Context, step *ui.Step) error {
 	if err := c.downloader(step, "the CNI plugins").CNIPlugins(ctx, cluster.CNIReleaseURL, versions.CNIPlugins, arch, c.scratch); err != nil {
 		return err
 	}
-	problems := []error{c.addProgram(ctx, kubeletName, c.kubelets[arch].Content())}
+	kubelet := func(use func(io.Reader) error) error { return use(c.kubelets[arch].Content()) }
+	problems := []error{c.addProgram(ctx, kubeletName, kubelet)}
 	for _, plugin := range download.CNIPluginNames() {
-		problems = append(problems, c.addFile(ctx, cniPrefix+plugin, filepath.Join(c.scratch, plugin)))
+		problems = append(problems, c.addProgram(ctx, cniPrefix+plugin, fromFile(filepath.Join(c.scratch, plugin))))
 	}
 	if arch == runtime.GOARCH && runtime.GOOS == "linux" {
-		problems = append(problems, c.addFile(ctx, bootletName, c.Self))
+		problems = append(problems, c.addProgram(ctx, bootletName, fromFile(c.Self)))
 	}
 	return errors.Join(problems...)
-}
-
-// addFile adds the program at path to the draft, and keeps its file open until close.
-func (c *creator) addFile(ctx context.Context, name, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	c.opened = append(c.opened, file)
-	return c.addProgram(ctx, name, io.NewSectionReader(file, 0, MaxSize))
 }

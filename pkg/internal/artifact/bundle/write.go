@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"os"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -17,6 +18,17 @@ type contentSource func(use func(io.Reader) error) error
 
 func fromReader(r io.Reader) contentSource {
 	return func(use func(io.Reader) error) error { return use(r) }
+}
+
+func fromFile(path string) contentSource {
+	return func(use func(io.Reader) error) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		return use(file)
+	}
 }
 
 // draft is a bundle whose catalog is known, and whose content is yet to be read.
@@ -33,10 +45,13 @@ func (d *draft) add(m member, from contentSource) {
 	}
 }
 
-func (d *draft) addProgram(ctx context.Context, name string, content *io.SectionReader) error {
-	sha, size, err := hashOf(ctx, content)
-	d.add(member{Name: name, Size: size, SHA256: sha}, fromReader(io.NewSectionReader(content, 0, size)))
-	return err
+// addProgram adds a program. It reads source once for the checksum, and again to write it.
+func (d *draft) addProgram(ctx context.Context, name string, source contentSource) error {
+	return source(func(content io.Reader) error {
+		sha, size, err := hashOf(ctx, content)
+		d.add(member{Name: name, Size: size, SHA256: sha}, source)
+		return err
+	})
 }
 
 // writeFile writes the bundle to path atomically. It tells a failure to read a member from a failure to write the file.

@@ -70,7 +70,7 @@ func buildArchImage(version, arch string, kubelet Kubelet) (v archImage, err err
 	// The layer holds only the kubelet. In particular, the runner assumes that an image with /pause has no kubelet.
 	layer, err := tarOf([]tarEntry{
 		tarDirectory("usr/"), tarDirectory("usr/local/"), tarDirectory("usr/local/bin/"),
-		{tar.Header{Name: "usr/local/bin/kubelet", Mode: 0o755, Size: kubelet.size}, kubelet.open},
+		{tar.Header{Name: "usr/local/bin/kubelet", Mode: 0o755, Size: kubelet.size}, kubelet.Content},
 	})
 	if err != nil {
 		return v, err

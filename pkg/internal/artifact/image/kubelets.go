@@ -28,9 +28,7 @@ type Kubelet struct {
 }
 
 // Content returns a reader of the whole binary.
-func (k Kubelet) Content() *io.SectionReader { return io.NewSectionReader(k.file, 0, k.size) }
-
-func (k Kubelet) open() io.Reader { return k.Content() }
+func (k Kubelet) Content() io.Reader { return io.NewSectionReader(k.file, 0, k.size) }
 
 // Kubelets holds one binary for each architecture.
 type Kubelets map[string]Kubelet

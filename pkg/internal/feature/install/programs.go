@@ -78,7 +78,7 @@ func (h Host) fetchCNIPlugins(ctx context.Context, step *ui.Step) error {
 // Seat writes the node's settings, and records kubelet as its only proven kubelet. If an earlier attempt wrote
 // other values, it first stops the units and the kubelet container that use them.
 func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
-	settings, _ := h.Node.Settings()
+	settings, _ := h.Node.Settings() // a blank host has none
 	before, _ := json.Marshal(settings)
 	after, _ := json.Marshal(h.Settings)
 	if settings.Name != "" && (string(before) != string(after) || !h.Node.ProvenKubelets().Is(kubelet.ID())) {

@@ -49,12 +49,9 @@ func (in *inspection) checkProxy(_ context.Context, f *findings) {
 
 // checkRuntimeProxy warns if this shell has an HTTPS proxy, and the runtime's process has none.
 func (in *inspection) checkRuntimeProxy(f *findings, runtime string, pid int) {
-	// With socket activation the socket's peer is systemd, whose environment says nothing of the runtime.
-	if in.proxySetting("HTTPS_PROXY") == "" || pid <= 1 {
-		return
-	}
 	process, err := readProc(in.machine, func(proc procfs.FS) (procfs.Proc, error) { return proc.Proc(pid) })
-	if err != nil {
+	// With socket activation the socket's peer is systemd, whose environment says nothing of the runtime.
+	if err != nil || pid <= 1 || in.proxySetting("HTTPS_PROXY") == "" {
 		return
 	}
 	environment, _ := process.Environ() // without it, there is no warning
