@@ -1,5 +1,5 @@
-// Package agent is bootlet.service: the node's checkpointer, the watchdog of whichever kubelet has
-// the seat, and its reporter. Stopping it stops nothing else.
+// Package agent is bootlet.service. It runs the node's checkpointer, the kubelet's watchdog and trials, and the node's part
+// in rollouts and Operations, and reports the node's state. Stopping it stops no kubelet and no pod.
 package agent
 
 import (
@@ -26,39 +26,41 @@ import (
 
 const (
 	requestTimeout = 5 * time.Second
-	// recheckEvery finds what changes with no signal, such as a flushed firewall.
+	// recheckEvery is how often a job runs with no trigger, to find changes that cause none, such as a flushed firewall.
 	recheckEvery = time.Minute
 )
 
+// agent is the state that the jobs of bootlet.service share.
 type agent struct {
 	node     nodestate.Node
 	settings nodestate.Settings
 	log      *slog.Logger
 	runtime  *cri.Client
 	table    *seatdir.Table
-	api      *api
-	// recoveries finds a recovered cluster that has replaced this node's.
-	recoveries *standdown.Watcher
+	api      *apiClient
+	// recoveryWatcher finds a recovered cluster that has replaced this node's.
+	recoveryWatcher *standdown.Watcher
 
-	// Each signal wakes the job of its name.
-	checkpoints, trial, local, conditions, network, servers, fallbacks wait.Trigger
+	// Each trigger wakes one job.
+	checkpointsDue, trialDue, reportDue, nodeUpdateDue, networkDue, serversDue, fallbacksDue wait.Trigger
 
-	// These belong to the trial's job.
+	// Only the job syncSeat uses these.
 	apiInReachSince seat.Instant
-	canary          canary
+	canary          canaryPod
 	canaryPath      string
-	orders          orders
-	// checkpointing guards the kubelet's checkpoint file.
-	checkpointing sync.Mutex
+	rollout         rolloutState
+	// provenKubeletsLock guards the file of proven kubelets.
+	provenKubeletsLock sync.Mutex
 
-	mu       sync.Mutex
-	view     seatdir.View
-	state    report.Node
-	progress rollout.Progress
-	answer   v1alpha1.Answer
+	mu         sync.Mutex
+	view       seatdir.View
+	state      report.Node
+	progress   rollout.Progress
+	stepResult v1alpha1.Answer
 }
 
-// Run works until ctx ends. Every job runs by itself, so that one which waits for the API or the disk holds up no other.
+// Run runs the agent's jobs until ctx ends. Each has its own goroutine, so that one which waits for the API or
+// the disk blocks no other.
 func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	settings, err := node.Settings()
 	if err != nil {
@@ -75,53 +77,55 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	}
 	a := &agent{
 		node: node, settings: settings, log: log, runtime: runtime, table: seatdir.Open(node, settings, runtime),
-		checkpoints: wait.NewTrigger(), trial: wait.NewTrigger(), local: wait.NewTrigger(), conditions: wait.NewTrigger(),
-		network: wait.NewTrigger(), servers: wait.NewTrigger(), fallbacks: wait.NewTrigger(),
+		checkpointsDue: wait.NewTrigger(), trialDue: wait.NewTrigger(), reportDue: wait.NewTrigger(), nodeUpdateDue: wait.NewTrigger(),
+		networkDue: wait.NewTrigger(), serversDue: wait.NewTrigger(), fallbacksDue: wait.NewTrigger(),
 	}
 	a.api = newAPI(node, settings.Name)
-	a.recoveries = standdown.NewWatcher(node, settings.Addresses, log)
+	a.recoveryWatcher = standdown.NewWatcher(node, settings.Addresses, log)
 	a.view = a.table.Look()
-	a.canaryPath = canaryManifest(settings)
-	a.orders = loadOrders(node)
-	a.progress = a.orders.record.Progress
+	a.canaryPath = canaryManifestPath(settings)
+	a.rollout = loadRolloutState(node)
+	a.progress = a.rollout.record.Progress
 
-	// The jobs end when the node stands down, and the agent goes on.
+	// If a recovered cluster replaces this one, the jobs end, and the agent stays to keep the control plane stopped.
 	agentCtx := ctx
 	ctx, stopJobs := context.WithCancel(ctx)
 	defer stopJobs()
 	var jobs sync.WaitGroup
-	jobs.Go(func() { a.standDownIfReplaced(agentCtx, stopJobs) })
+	jobs.Go(func() { a.stopIfClusterReplaced(agentCtx, stopJobs) })
 	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.announceRecovery) })
 	reconcile := func(what string, due wait.Trigger, period time.Duration, job func(context.Context) error) {
 		jobs.Go(func() { due.Reconcile(ctx, period, job, func(err error) { log.Warn("could not "+what, "error", err) }) })
 	}
 	jobs.Go(func() { a.watchSeat(ctx) })
-	jobs.Go(func() { a.trial.Loop(ctx, a.followSeat) })
+	jobs.Go(func() { a.trialDue.Loop(ctx, a.syncSeat) })
 	jobs.Go(func() { a.serveMetrics(ctx) })
 	jobs.Go(func() {
-		// An adopted node's pods, and its static pods above all, are not bootlet's to keep.
+		// bootlet checkpoints nothing on an adopted node, whose static pods are kubeadm's.
 		if settings.Adopted() {
-			a.update(func(n *report.Node) { n.Checkpoints = []report.Checkpoint{} })
+			a.updateReport(func(n *report.Node) { n.Checkpoints = []report.Checkpoint{} })
 			return
 		}
 		checkpointer.Run(ctx, checkpointer.Options{
-			Node: node, Settings: settings, Runtime: runtime, API: a.api, Log: log, Changed: a.checkpoints,
-			Report: func(checkpoints []report.Checkpoint) { a.update(func(n *report.Node) { n.Checkpoints = checkpoints }) },
+			Node: node, Settings: settings, Runtime: runtime, API: a.api, Log: log, Changed: a.checkpointsDue,
+			Report: func(checkpoints []report.Checkpoint) {
+				a.updateReport(func(n *report.Node) { n.Checkpoints = checkpoints })
+			},
 		})
 	})
 	reconcile("connect to the API", wait.NewTrigger(), recheckEvery, a.connect)
 	reconcile("set a readiness gate", a.api.gatesDue, recheckEvery, a.api.writeGates)
 	reconcile("post an Event", a.api.eventsDue, recheckEvery, a.api.postEvents)
-	reconcile("write the node's report", a.local, recheckEvery, a.writeReport)
-	reconcile("update the Node", a.conditions, recheckEvery, a.updateNode)
-	reconcile("set up the pod network", a.network, recheckEvery, a.syncNetwork())
-	reconcile("remember the API servers", a.servers, recheckEvery, a.followServers(&jobs))
+	reconcile("write the node's report", a.reportDue, recheckEvery, a.writeReport)
+	reconcile("update the Node", a.nodeUpdateDue, recheckEvery, a.updateNode)
+	reconcile("set up the pod network", a.networkDue, recheckEvery, a.syncNetworkJob())
+	reconcile("save the list of API servers", a.serversDue, recheckEvery, a.syncServersJob(&jobs))
 	reconcile("use the node's credential", wait.NewTrigger(), recheckEvery, a.checkCredential)
-	reconcile("tidy the fallbacks", a.fallbacks, recheckEvery, a.tidyFallbacks())
-	reconcile("remove the keys of an unfinished join", wait.NewTrigger(), mendEvery, a.tidyJoinKeys())
-	jobs.Go(func() { a.keepBackups(ctx) })
-	jobs.Go(func() { a.keepCertificates(ctx) })
-	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.reportCertificates()) })
+	reconcile("prune the fallback kubelets", a.fallbacksDue, recheckEvery, a.pruneFallbacksJob())
+	reconcile("remove the keys of an unfinished join", wait.NewTrigger(), repairEvery, a.removeJoinKeysJob())
+	jobs.Go(func() { a.runBackups(ctx) })
+	jobs.Go(func() { a.renewCertificates(ctx) })
+	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.reportCertificatesJob()) })
 	// Control-plane agents exempt bootlet's pods from the user's admission webhooks and policies.
 	// The controller cannot, since its own pod may be the one that is refused.
 	if !settings.Adopted() {
@@ -132,37 +136,39 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 			a.changeExemptions(ctx, recheckEvery, exemption.Client.RemoveUnneeded, "removed an exemption that bootlet's pods do not need")
 		})
 	}
-	steps := nodestep.Runner{Node: node, Settings: settings, Runtime: runtime, Log: log, Tell: a.setAnswer}
+	steps := nodestep.Executor{Node: node, Settings: settings, Runtime: runtime, Log: log, Report: a.setStepResult}
 	jobs.Go(func() { steps.Run(ctx) })
 	reconcile("update bootlet's objects", wait.NewTrigger(), time.Hour, func(ctx context.Context) error {
 		return ownobjects.Update(ctx, node, settings)
 	})
-	reconcile("mend the node's state", wait.NewTrigger(), mendEvery, a.mendState())
+	reconcile("repair the node's state", wait.NewTrigger(), repairEvery, a.repairStateJob())
 	jobs.Wait()
 	return nil
 }
 
-// installed returns the host, for the changes that package install makes.
-func (a *agent) installed() install.Host {
+// installHost returns the host, for the changes that package install makes.
+func (a *agent) installHost() install.Host {
 	return install.Host{Node: a.node, Settings: a.settings, Runtime: a.runtime}
 }
 
-func (a *agent) seat() seatdir.View {
+// seatView returns the seat's state as watchSeat last read it.
+func (a *agent) seatView() seatdir.View {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.view
 }
 
-func (a *agent) report() report.Node {
+func (a *agent) currentReport() report.Node {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.state
 }
 
-func (a *agent) update(change func(*report.Node)) {
+// updateReport changes the node's report, and triggers the jobs that write it to disk and to the Node.
+func (a *agent) updateReport(change func(*report.Node)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	change(&a.state)
-	a.local.Raise()
-	a.conditions.Raise()
+	a.reportDue.Raise()
+	a.nodeUpdateDue.Raise()
 }

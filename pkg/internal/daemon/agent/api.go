@@ -18,8 +18,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// api is the cluster as this node's own credential shows it. The agent works on without it.
-type api struct {
+// apiClient is the agent's access to the API, with the node's own credential. It queues readiness gates and
+// Events, so the agent keeps working while the API is unreachable.
+type apiClient struct {
 	host       nodestate.Node
 	nodeName   string
 	connection atomic.Pointer[connection]
@@ -27,10 +28,11 @@ type api struct {
 	gatesDue, eventsDue wait.Trigger
 
 	mu     sync.Mutex
-	gates  map[string]gate
-	events []*event
+	gates  map[string]readinessGate
+	events []*queuedEvent
 }
 
+// connection is a client with its watch caches. It is empty until connect has succeeded.
 type connection struct {
 	client                             kubernetes.Interface
 	pods                               kube.Mirror[*corev1.Pod]
@@ -38,8 +40,10 @@ type connection struct {
 	routes, leaders, servers, rollouts kube.Mirror[*corev1.ConfigMap]
 }
 
-func newAPI(host nodestate.Node, nodeName string) *api {
-	a := &api{host: host, nodeName: nodeName, gatesDue: wait.NewTrigger(), eventsDue: wait.NewTrigger(), gates: map[string]gate{}}
+func newAPI(host nodestate.Node, nodeName string) *apiClient {
+	a := &apiClient{
+		host: host, nodeName: nodeName, gatesDue: wait.NewTrigger(), eventsDue: wait.NewTrigger(), gates: map[string]readinessGate{},
+	}
 	a.connection.Store(&connection{})
 	return a
 }
@@ -77,35 +81,38 @@ func (a *agent) connect(ctx context.Context) error {
 	ownPods, ownNode := query("pods", names.Namespace, a.api.onThisNode()), query("nodes", "", kube.Named(a.settings.Name))
 	a.api.connection.Store(&connection{
 		client:   client,
-		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpoints, a.trial, a.api.gatesDue)),
-		node:     kube.Watch(ctx, ownNode, &corev1.Node{}, raise(a.conditions, a.network, a.api.eventsDue)),
-		routes:   configMap(names.RoutesConfigMap, a.network),
-		leaders:  configMap(names.LeadersConfigMap, a.checkpoints),
-		servers:  configMap(names.ServersConfigMap, a.servers),
-		rollouts: configMap(names.RolloutConfigMap, a.fallbacks),
+		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpointsDue, a.trialDue, a.api.gatesDue)),
+		node:     kube.Watch(ctx, ownNode, &corev1.Node{}, raise(a.nodeUpdateDue, a.networkDue, a.api.eventsDue)),
+		routes:   configMap(names.RoutesConfigMap, a.networkDue),
+		leaders:  configMap(names.LeadersConfigMap, a.checkpointsDue),
+		servers:  configMap(names.ServersConfigMap, a.serversDue),
+		rollouts: configMap(names.RolloutConfigMap, a.fallbacksDue),
 	})
 	return nil
 }
 
-func (a *api) onThisNode() fields.Selector {
+func (a *apiClient) onThisNode() fields.Selector {
 	return fields.OneTermEqualSelector("spec.nodeName", a.nodeName)
 }
 
-func (a *api) client() (kubernetes.Interface, error) {
+// client returns the API client, or an error until connect has succeeded.
+func (a *apiClient) client() (kubernetes.Interface, error) {
 	if client := a.connection.Load().client; client != nil {
 		return client, nil
 	}
 	return nil, errors.New("the node has no usable kubeconfig")
 }
 
-func (a *api) Pods() (pods []*corev1.Pod, known bool) {
+// Pods returns this node's pods in kube-system from the cache, and whether the API has answered yet.
+func (a *apiClient) Pods() (pods []*corev1.Pod, known bool) {
 	if cache := a.connection.Load().pods; cache.Known() {
 		return cache.List(), true
 	}
 	return nil, false
 }
 
-func (a *api) ListPods(ctx context.Context) ([]*corev1.Pod, error) {
+// ListPods reads this node's pods in kube-system from the API, bypassing the cache.
+func (a *apiClient) ListPods(ctx context.Context) ([]*corev1.Pod, error) {
 	client, err := a.client()
 	if err != nil {
 		return nil, err
@@ -121,9 +128,11 @@ func (a *api) ListPods(ctx context.Context) ([]*corev1.Pod, error) {
 	return pods, nil
 }
 
-func (a *api) Verdicts() map[string]report.LeaderResult {
+// LeaderResults returns the controller's last probe result for each component that elects a leader.
+func (a *apiClient) LeaderResults() map[string]report.LeaderResult {
 	results, _ := a.connection.Load().leaders.One()
 	return report.ParseLeaderResults(results)
 }
 
-func (a *api) node() (own *corev1.Node, known bool) { return a.connection.Load().node.One() }
+// ownNode returns this node's Node from the cache.
+func (a *apiClient) ownNode() (own *corev1.Node, known bool) { return a.connection.Load().node.One() }

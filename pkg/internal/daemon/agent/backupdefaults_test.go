@@ -19,12 +19,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// newBackupKeeper saves files that hold what data points to.
-func newBackupKeeper(t *testing.T, data *string) *backupKeeper {
+// newBackupScheduler saves files that hold what data points to.
+func newBackupScheduler(t *testing.T, data *string) *backupScheduler {
 	t.Helper()
 	ca, _, err := certutil.GenerateSelfSignedCertKey("ca", nil, nil)
 	testutil.NoError(t, err)
-	k := &backupKeeper{
+	k := &backupScheduler{
 		nodeName: "cp", node: nodestate.Node{Root: t.TempDir()}, log: slog.New(slog.DiscardHandler), publish: func(*report.Backups) {},
 		save: func(_ context.Context, _ nodestate.Node, path string, _ []string) (backup.Summary, error) {
 			return backup.Summary{}, os.WriteFile(path, []byte(*data), 0o600)
@@ -47,9 +47,9 @@ func contentsOf(t *testing.T, dir string) (contents []string) {
 }
 
 func TestBackupsAreMadeWithNoScheduleGiven(t *testing.T) {
-	k, settings := newBackupKeeper(t, new("data")), config.Backups{Directory: t.TempDir()}
+	k, settings := newBackupScheduler(t, new("data")), config.Backups{Directory: t.TempDir()}
 	for minute := range 130 {
-		k.step(t.Context(), settings, time.Date(2030, 1, 1, 0, minute, 0, 0, time.UTC))
+		k.backUpIfDue(t.Context(), settings, time.Date(2030, 1, 1, 0, minute, 0, 0, time.UTC))
 	}
 	if got := contentsOf(t, settings.Directory); len(got) != 3 {
 		t.Errorf("after two hours there are %d backups", len(got))
@@ -59,13 +59,13 @@ func TestBackupsAreMadeWithNoScheduleGiven(t *testing.T) {
 func TestAGoodBackupOutlastsThoseOfAClusterThatHasLostItsData(t *testing.T) {
 	for _, every := range []time.Duration{10 * time.Second, time.Hour, 6 * time.Hour} {
 		data, now := "good", time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-		k, settings := newBackupKeeper(t, &data), config.Backups{Keep: 2, Directory: t.TempDir()}
+		k, settings := newBackupScheduler(t, &data), config.Backups{Keep: 2, Directory: t.TempDir()}
 		settings.Every.Duration = every
 		for i := range 40 {
 			if i == 5 {
 				data = "empty"
 			}
-			k.step(t.Context(), settings, now.Add(time.Duration(i)*every))
+			k.backUpIfDue(t.Context(), settings, now.Add(time.Duration(i)*every))
 		}
 		if got := contentsOf(t, settings.Directory); !slices.Contains(got, "good") {
 			t.Errorf("every %s, only %q are left", every, got)

@@ -25,24 +25,25 @@ const (
 	longestBackupRetry = 10 * time.Minute
 )
 
-// keepBackups follows the schedule in the node's record, which may change at any time.
-func (a *agent) keepBackups(ctx context.Context) {
-	keeper := backupKeeper{
+// runBackups makes scheduled backups until ctx ends. It rereads the schedule from the node's setup file, which may change at any time.
+func (a *agent) runBackups(ctx context.Context) {
+	scheduler := backupScheduler{
 		node: a.node, nodeName: a.settings.Name, log: a.log, save: backup.SaveScheduled,
-		publish: func(state *report.Backups) { a.update(func(n *report.Node) { n.Backups = state }) },
+		publish: func(state *report.Backups) { a.updateReport(func(n *report.Node) { n.Backups = state }) },
 	}
 	settings := config.Backups{Disabled: true}
 	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
-		// While the record cannot be read, the last schedule stands.
+		// While the file cannot be read, the last schedule applies.
 		if setup, err := a.node.Setup(); err == nil {
 			settings = backupSettings(setup)
 		}
-		keeper.step(ctx, settings, time.Now())
+		scheduler.backUpIfDue(ctx, settings, time.Now())
 		return backupsRecheck
 	})
 }
 
-// backupSettings are disabled on a worker, on an adopted node, which has no record, and until a host's set-up is finished.
+// backupSettings returns the node's backup settings. Backups are disabled on a worker, on an adopted node, and
+// until a host's setup is finished.
 func backupSettings(setup nodestate.SetupState) config.Backups {
 	if !setup.IsFinishedControlPlane() {
 		return config.Backups{Disabled: true}
@@ -50,7 +51,8 @@ func backupSettings(setup nodestate.SetupState) config.Backups {
 	return setup.Cluster.Backups
 }
 
-type backupKeeper struct {
+// backupScheduler makes backups when they are due, and reports their state.
+type backupScheduler struct {
 	node     nodestate.Node
 	nodeName string
 	log      *slog.Logger
@@ -58,44 +60,46 @@ type backupKeeper struct {
 	publish  func(*report.Backups)
 
 	published *report.Backups
-	run       backupRun
+	current   scheduleState
 }
 
-// backupRun is what is remembered until the schedule changes.
-type backupRun struct {
+// scheduleState is the state of one schedule. It is reset when the settings change.
+type scheduleState struct {
 	// settings are as the user gave them, and schedule has the defaults too.
 	settings, schedule config.Backups
 	began              time.Time
 	last               time.Time
-	// failure is that of the last try, which is followed by the next at retryAt.
+	// failure is the error of the last attempt. The next attempt is at retryAt.
 	failure error
 	retry   time.Duration
 	retryAt time.Time
 }
 
-func (k *backupKeeper) step(ctx context.Context, settings config.Backups, now time.Time) {
-	if !reflect.DeepEqual(settings, k.run.settings) || k.run.began.IsZero() {
-		k.run = backupRun{settings: settings, schedule: settings.Schedule(), began: now.UTC().Truncate(time.Second)}
+// backUpIfDue makes a backup if the last one is old enough and no retry delay is running, and publishes the state of backups.
+func (k *backupScheduler) backUpIfDue(ctx context.Context, settings config.Backups, now time.Time) {
+	if !reflect.DeepEqual(settings, k.current.settings) || k.current.began.IsZero() {
+		k.current = scheduleState{settings: settings, schedule: settings.Schedule(), began: now.UTC().Truncate(time.Second)}
 	}
 	if settings.Disabled {
-		k.show(nil)
+		k.publishIfChanged(nil)
 		return
 	}
-	series, files, err := k.look()
+	series, files, err := k.listBackups()
 	if err == nil {
-		k.run.last = series.Last(files, now)
-		if backup.Due(k.run.last, now, k.run.schedule.Every.Duration) && !now.Before(k.run.retryAt) {
-			// A backup that hangs must still become overdue.
-			k.show(k.run.state(nil))
-			k.try(ctx, series, now)
+		k.current.last = series.Last(files, now)
+		if backup.Due(k.current.last, now, k.current.schedule.Every.Duration) && !now.Before(k.current.retryAt) {
+			// The state is published first, so that a backup that hangs is still reported as overdue.
+			k.publishIfChanged(k.current.report(nil))
+			k.makeBackup(ctx, series, now)
 		}
 	}
 	if ctx.Err() == nil {
-		k.show(k.run.state(err))
+		k.publishIfChanged(k.current.report(err))
 	}
 }
 
-func (k *backupKeeper) look() (backup.Series, []string, error) {
+// listBackups returns this node's series of backups, and the names of the files in the backup directory.
+func (k *backupScheduler) listBackups() (backup.Series, []string, error) {
 	ca, err := os.ReadFile(k.node.Path(nodestate.CAFile))
 	if err != nil {
 		return backup.Series{}, nil, err
@@ -104,12 +108,13 @@ func (k *backupKeeper) look() (backup.Series, []string, error) {
 	if err != nil {
 		return backup.Series{}, nil, fmt.Errorf("%s: %w", nodestate.CAFile, err)
 	}
-	files, err := regularFiles(k.run.schedule.Directory)
+	files, err := regularFiles(k.current.schedule.Directory)
 	return series, files, err
 }
 
-func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.Time) {
-	run, schedule := &k.run, k.run.schedule
+// makeBackup saves one backup and prunes old ones. After a failure, it doubles the delay before the next attempt.
+func (k *backupScheduler) makeBackup(ctx context.Context, series backup.Series, now time.Time) {
+	run, schedule := &k.current, k.current.schedule
 	name := series.Name(now, len(schedule.Recipients) > 0)
 	path := filepath.Join(schedule.Directory, name)
 	summary, err := k.save(ctx, k.node, path, schedule.Recipients)
@@ -125,7 +130,8 @@ func (k *backupKeeper) try(ctx context.Context, series backup.Series, now time.T
 	run.failure = series.Prune(k.node, path, run.settings)
 }
 
-func (r backupRun) state(problem error) *report.Backups {
+// report returns the state of backups for the node's report. It shows problem, or else the last failure.
+func (r scheduleState) report(problem error) *report.Backups {
 	state := &report.Backups{
 		Directory: r.schedule.Directory, Last: r.last,
 		OverdueAfter: backup.OverdueAfter(cmp.Or(r.last, r.began), r.schedule.Every.Duration),
@@ -136,15 +142,15 @@ func (r backupRun) state(problem error) *report.Backups {
 	return state
 }
 
-// show publishes only news, so that an idle agent writes nothing.
-func (k *backupKeeper) show(state *report.Backups) {
+// publishIfChanged publishes state if it differs from the last one, so that an idle agent writes nothing.
+func (k *backupScheduler) publishIfChanged(state *report.Backups) {
 	if !reflect.DeepEqual(state, k.published) {
 		k.published = state
 		k.publish(state)
 	}
 }
 
-// regularFiles finds none in a directory that is yet to be made.
+// regularFiles returns the names of the regular files in dir, and none if dir does not exist.
 func regularFiles(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -20,10 +20,11 @@ func TestBackupsFollowTheirScheduleThroughAnOutage(t *testing.T) {
 	var outage error
 	var tries []time.Duration
 	var reports []*report.Backups
-	k := newBackupKeeper(t, new(""))
+	k := newBackupScheduler(t, new(""))
 	k.publish = func(state *report.Backups) { reports = append(reports, state) }
 	k.save = func(_ context.Context, _ nodestate.Node, path string, _ []string) (backup.Summary, error) {
-		if tries = append(tries, now.Sub(start)/time.Second); outage != nil {
+		tries = append(tries, now.Sub(start)/time.Second)
+		if outage != nil {
 			return backup.Summary{}, outage
 		}
 		return backup.Summary{}, os.WriteFile(path, nil, 0o600)
@@ -32,19 +33,21 @@ func TestBackupsFollowTheirScheduleThroughAnOutage(t *testing.T) {
 	until := func(second time.Duration, wantFiles int, wantTries ...time.Duration) {
 		t.Helper()
 		for tries, reports = nil, nil; now.Sub(start) < second*time.Second; now = now.Add(backupsRecheck) {
-			k.step(t.Context(), schedule, now)
+			k.backUpIfDue(t.Context(), schedule, now)
 		}
 		if files, _ := regularFiles(schedule.Directory); len(files) != wantFiles || !slices.Equal(tries, wantTries) {
 			t.Fatalf("until %d: tried at %d, which left %q", second, tries, files)
 		}
 	}
 
-	if until(100, 0); reports != nil {
+	until(100, 0)
+	if reports != nil {
 		t.Errorf("disabled, it reported %v", reports)
 	}
 	schedule.Disabled, schedule.Every.Duration = false, 200*time.Second
 	until(310, 2, 100, 300)
-	if until(500, 2); reports != nil {
+	until(500, 2)
+	if reports != nil {
 		t.Errorf("idle, it reported %v", reports)
 	}
 	outage = errors.New("etcd is down\nstart it")
@@ -53,13 +56,15 @@ func TestBackupsFollowTheirScheduleThroughAnOutage(t *testing.T) {
 		t.Errorf("in the outage it reported %+v", k.published)
 	}
 	outage = nil
-	if until(1300, 2, 1210); k.published.Problem != "" || k.published.Last.Sub(start) != 1210*time.Second {
+	until(1300, 2, 1210)
+	if k.published.Problem != "" || k.published.Last.Sub(start) != 1210*time.Second {
 		t.Errorf("after the outage it reported %+v", k.published)
 	}
-	k.run = backupRun{} // as after a restart
+	k.current = scheduleState{} // as after a restart
 	until(1420, 2, 1410)
 	schedule.Disabled = true
-	if until(2000, 2); len(reports) != 1 || reports[0] != nil {
+	until(2000, 2)
+	if len(reports) != 1 || reports[0] != nil {
 		t.Errorf("switched off, it reported %v", reports)
 	}
 }

@@ -23,8 +23,9 @@ import (
 
 const canaryPrefix = "bootlet-canary-"
 
-// canaryManifest is empty on an adopted node whose kubelet has no directory of static pods.
-func canaryManifest(settings nodestate.Settings) string {
+// canaryManifestPath returns where to write the canary's manifest, and creates that directory. It is empty on an
+// adopted node whose kubelet has no directory of static pods.
+func canaryManifestPath(settings nodestate.Settings) string {
 	var config struct{ StaticPodPath string }
 	_ = json.Unmarshal(settings.KubeletConfig, &config) // what cannot be read is not set
 	dir := config.StaticPodPath
@@ -39,18 +40,19 @@ func canaryManifest(settings nodestate.Settings) string {
 	return filepath.Join(dir, "bootlet-canary.yaml")
 }
 
-// canary is a static pod that shows whether one tenure's kubelet can start pods.
-type canary struct {
-	tenure seat.Instant
-	name   string
-	ran    bool
+// canaryPod is a static pod that shows whether the kubelet of one term in the seat can start pods.
+type canaryPod struct {
+	term seat.Instant
+	name string
+	ran  bool
 }
 
-// flyCanary puts the pod in place, and takes it away once it has run.
-func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, err error) {
-	if a.canary.tenure != tenure {
-		// A kubelet starts no static pod while it is not done with another of that name.
-		a.canary = canary{tenure: tenure, name: canaryPrefix + strings.ToLower(rand.Text()[:5])}
+// runCanaryPod writes the canary's manifest, and reports whether its container has run in this term. It removes
+// the pod once it has. A node with no directory of static pods passes.
+func (a *agent) runCanaryPod(ctx context.Context, term seat.Instant) (ran bool, err error) {
+	if a.canary.term != term {
+		// Each term gets a new name: a kubelet starts no static pod until it has cleaned up the last one of that name.
+		a.canary = canaryPod{term: term, name: canaryPrefix + strings.ToLower(rand.Text()[:5])}
 	}
 	if a.canary.ran || a.canaryPath == "" {
 		return true, nil
@@ -59,7 +61,7 @@ func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, e
 	if err != nil {
 		return false, err
 	}
-	// A starting kubelet misses a file that comes before its watch, and would look again only after 20 s.
+	// The file is touched at each call. A starting kubelet misses a file written before its watch began, and rescans only after 20 s.
 	if err := errors.Join(fsutil.WriteFile(a.canaryPath, manifest, 0o600), os.Chtimes(a.canaryPath, time.Now(), time.Now())); err != nil {
 		return false, err
 	}
@@ -71,7 +73,7 @@ func (a *agent) flyCanary(ctx context.Context, tenure seat.Instant) (ran bool, e
 	return true, a.removeCanary(ctx)
 }
 
-// removeCanary also stops it: a kubelet that has just started may sit on a removed pod for two minutes.
+// removeCanary removes the canary's manifest and stops its container. A kubelet that has just started may take two minutes to stop it.
 func (a *agent) removeCanary(ctx context.Context) error {
 	if _, err := os.Stat(a.canaryPath); err != nil {
 		return nil

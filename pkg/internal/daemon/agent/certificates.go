@@ -13,12 +13,13 @@ import (
 const (
 	// certificatesPoll is how soon a replaced certificate is reported.
 	certificatesPoll = 2 * time.Second
-	// catchUpPatience keeps a container that stays down from holding up the next renewal.
-	catchUpPatience = time.Minute
+	// restartTimeout bounds the restarts after a renewal, so that a container that stays down does not block the next renewal.
+	restartTimeout = time.Minute
 )
 
-// keepCertificates reports the node's certificates and, where it holds the CA, renews them.
-func (a *agent) keepCertificates(ctx context.Context) {
+// renewCertificates renews the certificates that are due, if this node holds the CA, and restarts what uses
+// them. It repeats until ctx ends.
+func (a *agent) renewCertificates(ctx context.Context) {
 	manager := certs.Manager{Node: a.node, Settings: a.settings, Runtime: a.runtime}
 	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
 		renewed, err := manager.RenewDue(ctx)
@@ -28,23 +29,24 @@ func (a *agent) keepCertificates(ctx context.Context) {
 		if err != nil {
 			a.log.Warn("could not renew certificates", "error", err)
 		}
-		patient, cancel := context.WithTimeout(ctx, catchUpPatience)
+		restartCtx, cancel := context.WithTimeout(ctx, restartTimeout)
 		defer cancel()
-		if err := manager.CatchUp(patient); err != nil && ctx.Err() == nil {
+		if err := manager.CatchUp(restartCtx); err != nil && ctx.Err() == nil {
 			a.log.Warn("could not restart what runs with a replaced certificate", "error", err)
 		}
 		return recheckEvery
 	})
 }
 
-// reportCertificates returns the job that reads the files again whenever they may have changed.
-func (a *agent) reportCertificates() func(context.Context) time.Duration {
+// reportCertificatesJob returns the job that lists the node's certificates in its report. It rereads them
+// whenever they may have changed.
+func (a *agent) reportCertificatesJob() func(context.Context) time.Duration {
 	var changed, read time.Time
 	return func(context.Context) time.Duration {
 		if last := certs.LastChange(a.node); !last.Equal(changed) || time.Since(read) >= recheckEvery {
 			changed, read = last, time.Now()
-			if list := certs.List(a.node); !reflect.DeepEqual(list, a.report().Certificates) {
-				a.update(func(n *report.Node) { n.Certificates = list })
+			if list := certs.List(a.node); !reflect.DeepEqual(list, a.currentReport().Certificates) {
+				a.updateReport(func(n *report.Node) { n.Certificates = list })
 			}
 		}
 		return certificatesPoll

@@ -17,35 +17,35 @@ import (
 )
 
 const (
-	// eventLife is how long an API server keeps an Event by default.
-	eventLife = time.Hour
+	// eventTTL is how long an API server keeps an Event by default.
+	eventTTL  = time.Hour
 	maxEvents = 256
 )
 
-// event waits in the agent while the API is away, which is when most of them happen.
-type event struct {
+// queuedEvent is an Event that the agent holds until it can be posted. Most happen while the API is unreachable.
+type queuedEvent struct {
 	*corev1.Event
 	posted bool
 }
 
 // Warn posts an Event about a pod, once for each message.
-func (a *api) Warn(pod *corev1.Pod, reason, message string) {
+func (a *apiClient) Warn(pod *corev1.Pod, reason, message string) {
 	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
-	a.queue(pod.Namespace, string(pod.UID), corev1.Event{
+	a.queueEvent(pod.Namespace, string(pod.UID), corev1.Event{
 		InvolvedObject: about, Type: corev1.EventTypeWarning, Reason: reason, Message: message, FirstTimestamp: metav1.Now(),
 	})
 }
 
-// announce posts an Event for each recent change of seat.
-func (a *api) announce(view seatdir.View) {
+// queueSeatEvents queues an Event for each recent change of the seat.
+func (a *apiClient) queueSeatEvents(view seatdir.View) {
 	for _, change := range view.Changes {
 		age := seatdir.Now().Since(change.At)
-		if age >= eventLife {
+		if age >= eventTTL {
 			continue
 		}
-		// As the kubelet's do, these name the Node in place of its UID.
+		// The UID is the Node's name, as in the kubelet's own Events.
 		about := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: a.nodeName, UID: types.UID(a.nodeName)}
-		a.queue(metav1.NamespaceDefault, fmt.Sprint(change.At), corev1.Event{
+		a.queueEvent(metav1.NamespaceDefault, fmt.Sprint(change.At), corev1.Event{
 			InvolvedObject: about, Type: eventType(change.Reason), Reason: string(change.Reason), Message: change.Message,
 			FirstTimestamp: metav1.NewTime(time.Now().Add(-age)),
 		})
@@ -59,8 +59,9 @@ func eventType(reason seat.Reason) string {
 	return corev1.EventTypeNormal
 }
 
-// queue names an Event after its occasion, so that a restarted agent does not post it twice.
-func (a *api) queue(namespace, occasion string, e corev1.Event) {
+// queueEvent adds an Event to the queue, unless it is there. The name is a hash of occasion and the message, so
+// that a restarted agent does not post the Event twice.
+func (a *apiClient) queueEvent(namespace, occasion string, e corev1.Event) {
 	e.Namespace = namespace
 	e.Name = fmt.Sprintf("bootlet.%.10x", sha256.Sum256([]byte(a.nodeName+occasion+e.Message)))
 	e.Source = corev1.EventSource{Component: "bootlet", Host: a.nodeName}
@@ -68,14 +69,15 @@ func (a *api) queue(namespace, occasion string, e corev1.Event) {
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.events = slices.DeleteFunc(a.events, func(old *event) bool { return time.Since(old.FirstTimestamp.Time) > eventLife })
-	if !slices.ContainsFunc(a.events, func(old *event) bool { return old.Name == e.Name }) {
-		a.events = append(a.events[max(0, len(a.events)-maxEvents):], &event{Event: &e})
+	a.events = slices.DeleteFunc(a.events, func(old *queuedEvent) bool { return time.Since(old.FirstTimestamp.Time) > eventTTL })
+	if !slices.ContainsFunc(a.events, func(old *queuedEvent) bool { return old.Name == e.Name }) {
+		a.events = append(a.events[max(0, len(a.events)-maxEvents):], &queuedEvent{Event: &e})
 		a.eventsDue.Raise()
 	}
 }
 
-func (a *api) postEvents(ctx context.Context) error {
+// postEvents creates the queued Events that are not posted yet.
+func (a *apiClient) postEvents(ctx context.Context) error {
 	a.mu.Lock()
 	events := slices.Clone(a.events)
 	a.mu.Unlock()

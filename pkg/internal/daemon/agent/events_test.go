@@ -20,7 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func connected(client *fake.Clientset) *api {
+func connected(client *fake.Clientset) *apiClient {
 	a := newAPI(nodestate.Node{}, "cp")
 	a.connection.Store(&connection{client: client})
 	return a
@@ -39,13 +39,13 @@ func TestEachEventIsPostedOnceThroughOutagesAndRestarts(t *testing.T) {
 	now := seatdir.Now()
 	var view seatdir.View
 	view.Changes = []seat.Change{
-		{At: now - seat.Instant(eventLife), Reason: seat.ReasonLeft, Message: "long ago"},
+		{At: now - seat.Instant(eventTTL), Reason: seat.ReasonLeft, Message: "long ago"},
 		{At: now - seat.Instant(time.Minute), Reason: seat.ReasonExited, Message: "it exited"},
 		{At: now - seat.Instant(time.Second), Reason: seat.ReasonSeated, Message: "it is back"},
 		{At: now, Reason: seat.ReasonExited, Message: "it exited"},
 	}
-	tell := func(a *api) error {
-		a.announce(view)
+	tell := func(a *apiClient) error {
+		a.queueSeatEvents(view)
 		a.Warn(gatedPod(), "CannotCheckpoint", "it has a claim")
 		return a.postEvents(t.Context())
 	}
@@ -57,7 +57,8 @@ func TestEachEventIsPostedOnceThroughOutagesAndRestarts(t *testing.T) {
 	outage = nil
 	testutil.NoError(t, first.postEvents(t.Context()))
 	client.ClearActions()
-	if testutil.NoError(t, tell(first)); len(client.Actions()) > 0 {
+	testutil.NoError(t, tell(first))
+	if len(client.Actions()) > 0 {
 		t.Errorf("nothing is new, but it sent %v", client.Actions())
 	}
 	testutil.NoError(t, tell(connected(client)))

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// addExemptionsEvery is short, since the DaemonSet controller waits twice as long after each refusal.
+	// addExemptionsEvery is short, since the DaemonSet controller doubles its backoff each time that a pod is refused.
 	addExemptionsEvery = 10 * time.Second
 	// exemptionsTimeout outlasts two calls of the slowest webhook that Kubernetes allows.
 	exemptionsTimeout = 90 * time.Second
@@ -43,7 +43,7 @@ func (a *agent) changeExemptions(ctx context.Context, period time.Duration, chan
 	})
 }
 
-// newExemptionClient reads the credential anew, since it is renewed.
+// newExemptionClient returns a client with the admin credential. The credential is read at each call, since it is renewed.
 func (a *agent) newExemptionClient() (exemption.Client, error) {
 	admin, err := kube.AdminConfig(a.node, kube.ViaProxy)
 	if err != nil {

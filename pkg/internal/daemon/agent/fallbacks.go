@@ -11,40 +11,41 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// tidyFallbacks returns the job that drops a fallback which is purged or out of skew, and the binaries that nothing needs.
-func (a *agent) tidyFallbacks() func(context.Context) error {
-	var tidied []nodestate.Revision
+// pruneFallbacksJob returns the job that drops a fallback kubelet that is purged or outside the version skew,
+// and deletes unused binaries from the store.
+func (a *agent) pruneFallbacksJob() func(context.Context) error {
+	var pruned []nodestate.Revision
 	return func(ctx context.Context) error {
-		bounds := a.api.bounds(ctx)
-		a.checkpointing.Lock()
-		defer a.checkpointing.Unlock()
+		bounds := a.api.fallbackBounds(ctx)
+		a.provenKubeletsLock.Lock()
+		defer a.provenKubeletsLock.Unlock()
 		checkpoint, err := a.node.ProvenKubeletsFile().Read()
 		if err != nil {
 			return err
 		}
 		view := a.table.Look()
 		kept := bounds.Fallbacks(checkpoint.Revisions)
-		// The one before the last goes on serving while the last keeps failing: no kubelet is worse than an old one.
+		// The older fallback is dropped only while the newer one holds the seat: an old kubelet is better than none.
 		if holder := view.Holder; len(kept) < len(checkpoint.Revisions) && holder != nil && checkpoint.Is(holder.Revision) {
 			a.log.Info("dropped a fallback", "reason", bounds.Check(checkpoint.Revisions[1].Version))
 			checkpoint.Revisions = kept
 			if err := a.node.ProvenKubeletsFile().Write(checkpoint); err != nil {
 				return err
 			}
-			a.trial.Raise()
+			a.trialDue.Raise()
 		}
-		// Only a change of checkpoint collects: a pod that keeps failing must not fetch its binary at every start.
-		if tidied == nil || reflect.DeepEqual(tidied, checkpoint.Revisions) {
-			tidied = checkpoint.Revisions
+		// Binaries are deleted only when the proven kubelets change, so that a failing pod does not download its own at every start.
+		if pruned == nil || reflect.DeepEqual(pruned, checkpoint.Revisions) {
+			pruned = checkpoint.Revisions
 			return nil
 		}
 		var needed []string
 		for _, runs := range checkpoint.Revisions {
 			needed = append(needed, runs.SHA256)
 		}
-		for _, offer := range slices.Concat(view.Offers, view.Wishes) {
-			if offer.SelfHosted() {
-				needed = append(needed, offer.Runs.SHA256)
+		for _, candidate := range slices.Concat(view.Offers, view.Wishes) {
+			if candidate.SelfHosted() {
+				needed = append(needed, candidate.Runs.SHA256)
 			}
 		}
 		if adoption := a.settings.Adoption; adoption != nil {
@@ -53,13 +54,14 @@ func (a *agent) tidyFallbacks() func(context.Context) error {
 		if err := store.New(a.node.StateDirs()).Prune(needed); err != nil {
 			return err
 		}
-		tidied = checkpoint.Revisions
+		pruned = checkpoint.Revisions
 		return nil
 	}
 }
 
-// bounds leaves out what the API does not answer, so that nothing is dropped on unknown.
-func (a *api) bounds(ctx context.Context) (bounds rollout.Bounds) {
+// fallbackBounds returns the limits on the versions of fallback kubelets. It omits what the API does not answer,
+// so that an outage drops no fallback.
+func (a *apiClient) fallbackBounds(ctx context.Context) (bounds rollout.Bounds) {
 	c := a.connection.Load()
 	if c.client == nil {
 		return bounds

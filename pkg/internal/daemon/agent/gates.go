@@ -16,27 +16,28 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// gate is what a pod's readiness gate should say.
-type gate struct {
+// readinessGate is the desired condition of a pod's readiness gate.
+type readinessGate struct {
 	proven  bool
 	message string
 }
 
-// SetGate has the gate written as soon as the API allows.
-func (a *api) SetGate(uid string, proven bool, message string) {
+// SetGate queues the condition of a pod's readiness gate, which is written as soon as the API is reachable.
+func (a *apiClient) SetGate(uid string, proven bool, message string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	want := gate{proven: proven, message: message}
+	want := readinessGate{proven: proven, message: message}
 	if old, set := a.gates[uid]; !set || old != want {
 		a.gates[uid] = want
 		a.gatesDue.Raise()
 	}
 }
 
-func (a *api) writeGates(ctx context.Context) error {
+// writeGates patches each pod whose gate differs from the desired one, and forgets the gates of pods that are gone.
+func (a *apiClient) writeGates(ctx context.Context) error {
 	pods, _ := a.Pods()
 	a.mu.Lock()
-	wanted := map[*corev1.Pod]gate{}
+	wanted := map[*corev1.Pod]readinessGate{}
 	for uid, want := range a.gates {
 		if i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return string(pod.UID) == uid }); i < 0 {
 			delete(a.gates, uid)
@@ -52,15 +53,17 @@ func (a *api) writeGates(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// differsFrom takes a missing condition for False, as Kubernetes does.
-func (g gate) differsFrom(pod *corev1.Pod) bool {
+// differsFrom reports whether the pod has the readiness gate, and its condition has the other status. A missing
+// condition counts as False, as in Kubernetes.
+func (g readinessGate) differsFrom(pod *corev1.Pod) bool {
 	gated := slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: names.ProvenGate})
 	return gated && g.proven != slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == names.ProvenGate && c.Status == corev1.ConditionTrue
 	})
 }
 
-func (a *api) writeGate(ctx context.Context, pod *corev1.Pod, want gate) error {
+// writeGate patches the condition of one pod's readiness gate.
+func (a *apiClient) writeGate(ctx context.Context, pod *corev1.Pod, want readinessGate) error {
 	client, err := a.client()
 	if err != nil {
 		return err
@@ -70,7 +73,7 @@ func (a *api) writeGate(ctx context.Context, pod *corev1.Pod, want gate) error {
 	if want.proven {
 		condition.WithStatus(corev1.ConditionTrue).WithReason("Proven").WithMessage("It is proven on this node, and checkpointed.")
 	}
-	// The UID keeps the patch from another pod of the same name.
+	// With the UID, the patch cannot apply to another pod of the same name.
 	status := applycorev1.PodStatus().WithConditions(condition)
 	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithStatus(status))
 	if err != nil {

@@ -13,11 +13,11 @@ import (
 func TestAGateIsWrittenWhereItDiffers(t *testing.T) {
 	pod := gatedPod()
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.ContainersReady, Status: corev1.ConditionTrue}}
-	if (gate{}).differsFrom(pod) {
+	if (readinessGate{}).differsFrom(pod) {
 		t.Error("a missing condition is not taken for False")
 	}
 	client := fake.NewClientset(pod)
-	for _, want := range []gate{{proven: true}, {message: "it exited"}} {
+	for _, want := range []readinessGate{{proven: true}, {message: "it exited"}} {
 		if !want.differsFrom(pod) {
 			t.Fatalf("%+v does not differ from %+v", want, pod.Status.Conditions)
 		}
@@ -32,13 +32,13 @@ func TestAGateIsWrittenWhereItDiffers(t *testing.T) {
 }
 
 func TestAPodWithoutAGateGetsNone(t *testing.T) {
-	if (gate{proven: true}).differsFrom(&corev1.Pod{}) {
+	if (readinessGate{proven: true}).differsFrom(&corev1.Pod{}) {
 		t.Error("it would be patched")
 	}
 }
 
 func TestAGateOfADeletedPodIsNoFailure(t *testing.T) {
-	testutil.NoError(t, connected(fake.NewClientset()).writeGate(t.Context(), gatedPod(), gate{proven: true}))
+	testutil.NoError(t, connected(fake.NewClientset()).writeGate(t.Context(), gatedPod(), readinessGate{proven: true}))
 }
 
 func TestOnlyAChangedGateWakesTheWriter(t *testing.T) {

@@ -26,8 +26,8 @@ const joinKeysTimeout = host.ShortLockWait - time.Second
 var errJoinUnfinished = errors.New("'bootlet join --control-plane' has not finished here, and the node has the role or a vote in etcd: " +
 	"run that again, or 'bootlet node remove' on a control-plane node")
 
-// tidyJoinKeys returns the job that calls removeJoinKeys. It says only once that a person must finish the join.
-func (a *agent) tidyJoinKeys() func(context.Context) error {
+// removeJoinKeysJob returns the job that calls removeJoinKeys. It logs only once that a person must finish the join.
+func (a *agent) removeJoinKeysJob() func(context.Context) error {
 	warned := false
 	return func(ctx context.Context) error {
 		err := a.removeJoinKeys(ctx)
@@ -80,6 +80,7 @@ func (a *agent) removeJoinKeys(ctx context.Context) error {
 	return nil
 }
 
+// isWorkerWithJoinKeys reports whether this node is a worker that holds keys from a join of the control plane.
 func (a *agent) isWorkerWithJoinKeys() bool {
 	setup, err := a.node.Setup()
 	// An unfinished recovery installs the same keys, and makes the host a control-plane node.
@@ -87,7 +88,7 @@ func (a *agent) isWorkerWithJoinKeys() bool {
 	return err == nil && setup.Role() == nodestate.Worker && !recovering && install.HasJoinKeys(a.node, a.settings.Name)
 }
 
-// removeEtcdLearner removes the etcd that the join has started, and fails if that has a vote.
+// removeEtcdLearner removes the etcd member that the join has started. It fails if the member has a vote.
 func (a *agent) removeEtcdLearner(ctx context.Context) error {
 	manifest, err := os.ReadFile(a.node.Path(nodestate.EtcdManifest))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -95,7 +96,7 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	client, err := a.installed().DialEtcd()
+	client, err := a.installHost().DialEtcd()
 	if err != nil {
 		return err
 	}
@@ -103,16 +104,16 @@ func (a *agent) removeEtcdLearner(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	learner, isCopy, err := judgeJoinedEtcd(members, a.settings.Addresses[0], manifest)
+	learner, isCopy, err := inspectJoinedEtcd(members, a.settings.Addresses[0], manifest)
 	if err != nil || !isCopy {
 		return err
 	}
-	return a.installed().LeaveEtcd(ctx, client, learner, func(warning string) { a.log.Warn(warning) })
+	return a.installHost().LeaveEtcd(ctx, client, learner, func(warning string) { a.log.Warn(warning) })
 }
 
-// judgeJoinedEtcd fails if the node at address has a vote, and otherwise returns the ID of its learner, or 0.
+// inspectJoinedEtcd fails if the node at address has a vote, and otherwise returns the ID of its learner, or 0.
 // isCopy says that the manifest names another of the members as a peer, so that its data is a copy of theirs.
-func judgeJoinedEtcd(members []etcd.Member, address string, manifest []byte) (learner uint64, isCopy bool, err error) {
+func inspectJoinedEtcd(members []etcd.Member, address string, manifest []byte) (learner uint64, isCopy bool, err error) {
 	own := etcd.MemberAt(members, address)
 	if own.ID != 0 && !own.Learner {
 		return 0, false, errJoinUnfinished

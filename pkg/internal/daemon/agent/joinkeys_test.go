@@ -25,7 +25,7 @@ func TestOnlyACopyOfEtcdWithNoVoteIsRemoved(t *testing.T) {
 		"a voter":                   {[]etcd.Member{first, voter}, joined, 0, false, errJoinUnfinished},
 		"the user's own etcd":       {[]etcd.Member{first}, "--initial-cluster=cp-2=https://192.0.2.2:2380", 0, false, nil},
 	} {
-		learner, isCopy, err := judgeJoinedEtcd(c.members, address, []byte(c.manifest))
+		learner, isCopy, err := inspectJoinedEtcd(c.members, address, []byte(c.manifest))
 		if learner != c.learner || isCopy != c.isCopy || !errors.Is(err, c.err) {
 			t.Errorf("%s: got %d, %t, %v", name, learner, isCopy, err)
 		}

@@ -14,10 +14,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// serveMetrics keeps trying for its port: the agent's other work does not depend on it.
+// serveMetrics serves Prometheus metrics until ctx ends. If the port is taken it retries, since the agent's
+// other jobs do not depend on it.
 func (a *agent) serveMetrics(ctx context.Context) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collect(out, a.report()) }))
+	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collectMetrics(out, a.currentReport()) }))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: 2 * time.Minute}
@@ -31,7 +32,8 @@ func (a *agent) serveMetrics(ctx context.Context) {
 	}, func(err error) { a.log.Warn("could not serve metrics", "error", err) })
 }
 
-func collect(out chan<- prometheus.Metric, state report.Node) {
+// collectMetrics sends the metrics for a node's report to out.
+func collectMetrics(out chan<- prometheus.Metric, state report.Node) {
 	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("bootlet_"+name, help, nil, labels), kind, value)
 	}
@@ -54,7 +56,7 @@ func collect(out chan<- prometheus.Metric, state report.Node) {
 	for _, c := range state.Checkpoints {
 		labels := prometheus.Labels{"daemonset": c.Name}
 		flag("checkpoint_stored", "Whether the DaemonSet has a checkpoint on disk.", c.Revision != "", labels)
-		flag("checkpoint_active", "Whether the checkpoint stands in for its pod.", c.Active, labels)
+		flag("checkpoint_active", "Whether the checkpoint runs as a static pod.", c.Active, labels)
 		flag("checkpoint_served", "Whether a pod or the checkpoint is healthy.", c.ServedBy != report.ByNobody, labels)
 		flag("checkpoint_settled", "Whether a proven pod serves, alone, and is checkpointed.", c.Settled, labels)
 	}
@@ -63,7 +65,7 @@ func collect(out chan<- prometheus.Metric, state report.Node) {
 			float64(max(b.Last.Unix(), 0)), nil)
 		flag("backup_overdue", "Whether the next scheduled backup is late.", time.Now().After(b.OverdueAfter), nil)
 	}
-	// A file of authorities goes by its first, which is the one that signs.
+	// For a file with several CAs, only the first is reported, which is the one that signs.
 	samePath := func(a, b report.Certificate) bool { return a.Path == b.Path }
 	for _, c := range slices.CompactFunc(slices.Clone(state.Certificates), samePath) {
 		emit(prometheus.GaugeValue, "certificate_expiry_timestamp_seconds", "When the certificate in a file expires.",

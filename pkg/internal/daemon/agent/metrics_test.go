@@ -33,7 +33,7 @@ func scrape(t *testing.T) map[string]float64 {
 	}
 	registry := prometheus.NewPedanticRegistry()
 	testutil.NoError(t, registry.Register(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		collect(out, state)
+		collectMetrics(out, state)
 	})))
 	families, err := registry.Gather()
 	testutil.NoError(t, err)

@@ -24,47 +24,49 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
-// complete reports whether both the seat and the checkpoints have been looked at since the agent started.
-func complete(state report.Node) bool { return state.Kubelet.Seat != "" && state.Checkpoints != nil }
+// isComplete reports whether the report covers both the seat and the checkpoints, which it does not just after the agent starts.
+func isComplete(state report.Node) bool { return state.Kubelet.Seat != "" && state.Checkpoints != nil }
 
+// writeReport writes the node's report to the file that local commands read.
 func (a *agent) writeReport(context.Context) error {
-	return report.File(a.node).Write(report.Local{Node: a.report(), Agent: linux.FindProcess(os.Getpid())})
+	return report.File(a.node).Write(report.Local{Node: a.currentReport(), Agent: linux.FindProcess(os.Getpid())})
 }
 
-func (a *agent) setAnswer(answer v1alpha1.Answer) {
+// setStepResult stores the result of the current NodeStep, and triggers its publication on the Node.
+func (a *agent) setStepResult(answer v1alpha1.Answer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.answer = answer
-	a.conditions.Raise()
+	a.stepResult = answer
+	a.nodeUpdateDue.Raise()
 }
 
-// updateNode puts the reports and the conditions on the Node, where they differ.
+// updateNode patches the Node's annotations and conditions where they differ from the agent's report and progress.
 func (a *agent) updateNode(ctx context.Context) error {
 	a.mu.Lock()
-	state, progress, stepAnswer := a.state, a.progress, a.answer
+	state, progress, stepResult := a.state, a.progress, a.stepResult
 	a.mu.Unlock()
-	own, known := a.api.node()
-	if !known || !complete(state) {
+	own, known := a.api.ownNode()
+	if !known || !isComplete(state) {
 		return nil
 	}
 	ready, _ := kubeobject.NodeReady(own)
 	state.RuntimeDown = ready == corev1.ConditionFalse && a.runtime.Ping(ctx) != nil
 	status, statusErr := json.Marshal(state)
 	answer, answerErr := json.Marshal(progress)
-	// Adoption keeps whatever the host had, and this one field may hold a credential.
+	// An adopted node's config comes from the host, and this field of it may hold a credential.
 	base, baseErr := jsonpatch.MergePatch(a.settings.KubeletConfig, []byte(`{"staticPodURLHeader":null}`))
-	step, stepErr := json.Marshal(stepAnswer)
+	step, stepErr := json.Marshal(stepResult)
 	if err := errors.Join(statusErr, answerErr, baseErr, stepErr); err != nil {
 		return err
 	}
 	annotations := map[string]string{
 		names.StatusAnnotation: string(status), names.RolloutAnnotation: string(answer), names.BaseConfigAnnotation: string(base),
 	}
-	if stepAnswer.ID != "" {
+	if stepResult.ID != "" {
 		annotations[names.StepAnnotation] = string(step)
 	}
 	maps.DeleteFunc(annotations, func(key, value string) bool { return own.Annotations[key] == value })
-	conditions := changed(own, seatCondition(state.Kubelet), configCondition(progress))
+	conditions := conditionPatches(own, seatCondition(state.Kubelet), configCondition(progress))
 	if len(annotations)+len(conditions) == 0 {
 		return nil
 	}
@@ -83,6 +85,7 @@ func (a *agent) updateNode(ctx context.Context) error {
 	return err
 }
 
+// seatCondition returns the Node condition that says whether a self-hosted kubelet holds the seat.
 func seatCondition(kubelet report.Kubelet) corev1.NodeCondition {
 	condition := corev1.NodeCondition{
 		Type: names.SelfHostedKubeletCondition, Status: corev1.ConditionFalse,
@@ -94,6 +97,7 @@ func seatCondition(kubelet report.Kubelet) corev1.NodeCondition {
 	return condition
 }
 
+// configCondition returns the Node condition that says whether the last change of the kubelet's config has failed.
 func configCondition(progress rollout.Progress) corev1.NodeCondition {
 	condition := corev1.NodeCondition{
 		Type: names.KubeletConfigCondition, Status: corev1.ConditionTrue,
@@ -106,8 +110,8 @@ func configCondition(progress rollout.Progress) corev1.NodeCondition {
 	return condition
 }
 
-// changed leaves out the conditions that the Node has already.
-func changed(own *corev1.Node, wanted ...corev1.NodeCondition) (patches []*applycorev1.NodeConditionApplyConfiguration) {
+// conditionPatches returns a patch for each wanted condition that the Node does not have already.
+func conditionPatches(own *corev1.Node, wanted ...corev1.NodeCondition) (patches []*applycorev1.NodeConditionApplyConfiguration) {
 	for _, want := range wanted {
 		var old corev1.NodeCondition
 		if i := slices.IndexFunc(own.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == want.Type }); i >= 0 {

@@ -19,27 +19,27 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// orders is the trial job's part in rollouts.
-type orders struct {
+// rolloutState is this node's state in the current rollout.
+type rolloutState struct {
 	record  rollout.Record
-	attempt attempt
+	attempt trialAttempt
 }
 
-// attempt is a trial that has been permitted. It outlasts the agent, but not a boot.
-type attempt struct {
+// trialAttempt is a trial that has been permitted. It is stored on tmpfs, so it survives a restart of the agent but not a reboot.
+type trialAttempt struct {
 	Trial  string `json:"trial"`
 	PodUID string `json:"podUID"`
-	// Before is the node as it was then.
+	// Before is the node with its pods as they were before the trial.
 	Before  *rollout.Host `json:"before"`
 	Yielded bool          `json:"yielded"`
 }
 
-func attemptFile(node nodestate.Node) statefile.File[attempt] {
-	return statefile.File[attempt]{Dir: statefile.Dir{node.Path(nodestate.RunDir)}, Name: "attempt.json", Version: 1}
+func attemptFile(node nodestate.Node) statefile.File[trialAttempt] {
+	return statefile.File[trialAttempt]{Dir: statefile.Dir{node.Path(nodestate.RunDir)}, Name: "attempt.json", Version: 1}
 }
 
-// loadOrders goes on from where the last agent ended. Without its files, the present order is answered afresh.
-func loadOrders(node nodestate.Node) (o orders) {
+// loadRolloutState reads the state that the last agent left. If its files are missing, the current permit is handled from the start.
+func loadRolloutState(node nodestate.Node) (o rolloutState) {
 	o.record, _ = rolloutFile(node).Read()
 	o.attempt, _ = attemptFile(node).Read()
 	if o.attempt.Trial == o.record.Trial && !o.record.Progress.Done {
@@ -48,20 +48,22 @@ func loadOrders(node nodestate.Node) (o orders) {
 	return o
 }
 
-// yield gives the seat back with no blame. The trial begins again once the API answers.
-func (a *agent) yield(why string) error {
-	a.log.Warn("the kubelet on trial steps back", "reason", why)
-	a.orders.record.TriedIn = ""
-	a.orders.attempt = attempt{Trial: a.orders.record.Trial, Yielded: true}
-	return errors.Join(a.table.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.orders.attempt))
+// postponeTrial withdraws the permit without counting a failure, so that the previous kubelet takes the seat.
+// The trial begins again once the API answers.
+func (a *agent) postponeTrial(why string) error {
+	a.log.Warn("postponed the kubelet's trial", "reason", why)
+	a.rollout.record.TriedIn = ""
+	a.rollout.attempt = trialAttempt{Trial: a.rollout.record.Trial, Yielded: true}
+	return errors.Join(a.table.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.rollout.attempt))
 }
 
 func rolloutFile(node nodestate.Node) statefile.File[rollout.Record] {
 	return statefile.File[rollout.Record]{Dir: node.StateDirs(), Name: "rollout.json", Version: 1}
 }
 
-// followOrder answers the controller's order, and passes its permit on to the pod's runner.
-func (a *agent) followOrder(ctx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) error {
+// syncPermit computes this node's progress from the controller's permit on the kubelet pod, and passes the permit to
+// the pod's runner. Before a trial begins, it checks that the node's pods fit the new kubelet.
+func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) error {
 	pods, known := a.api.Pods()
 	if !known || len(checkpoint.Revisions) == 0 {
 		return nil
@@ -70,32 +72,32 @@ func (a *agent) followOrder(ctx context.Context, view seatdir.View, checkpoint n
 	if pod == nil || rollout.OrderOf(pod).Change == "" {
 		return a.table.SetPermit(seatdir.Permit{})
 	}
-	seen, err := a.see(pod, view, checkpoint)
+	seen, err := a.observeRollout(pod, view, checkpoint)
 	if err != nil {
 		return err
 	}
-	record, try := a.orders.record.Answer(seen, time.Now())
+	record, try := a.rollout.record.Answer(seen, time.Now())
 	if try && record.TriedIn == "" {
-		before, err := a.host(ctx)
+		before, err := a.readNodeLoad(ctx)
 		if err != nil {
 			return err
 		}
-		if misfit := before.Misfit(seen.Checkpoint, *seen.Wanted); misfit != nil {
-			record.Progress.Failure, try = misfit.Error(), false
+		if noRoom := before.Misfit(seen.Checkpoint, *seen.Wanted); noRoom != nil {
+			record.Progress.Failure, try = noRoom.Error(), false
 		} else {
-			yielded := a.orders.attempt.Yielded && a.orders.attempt.Trial == record.Trial
+			yielded := a.rollout.attempt.Yielded && a.rollout.attempt.Trial == record.Trial
 			record.TriedIn = seen.PodUID
-			a.orders.attempt = attempt{Trial: record.Trial, PodUID: seen.PodUID, Before: &before, Yielded: yielded}
-			if err := attemptFile(a.node).Write(a.orders.attempt); err != nil {
+			a.rollout.attempt = trialAttempt{Trial: record.Trial, PodUID: seen.PodUID, Before: &before, Yielded: yielded}
+			if err := attemptFile(a.node).Write(a.rollout.attempt); err != nil {
 				return err
 			}
 			a.table.AwaitLull(ctx)
 		}
 	}
-	a.orders.record = record
+	a.rollout.record = record
 	a.setProgress(record.Progress)
 	var permit seatdir.Permit
-	// A permit outlasts the trial, since the runner may not yet have seen the checkpoint.
+	// The permit stays after the trial, since the runner may not have read the new proven kubelet yet.
 	if seen.Wanted != nil && (try || record.Progress.Done || record.Progress.Failure != "") {
 		permit = seatdir.Permit{PodUID: seen.PodUID, Change: record.Progress.Change, Trial: record.Trial, Runs: *seen.Wanted}
 		if !record.Progress.Done {
@@ -105,20 +107,22 @@ func (a *agent) followOrder(ctx context.Context, view seatdir.View, checkpoint n
 	return errors.Join(a.table.SetPermit(permit), rolloutFile(a.node).Write(record))
 }
 
-func (a *agent) see(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seen rollout.Seen, err error) {
+// observeRollout collects the input of a rollout decision: the pod's permit, the revision that the pod wants
+// with its config merged in, and that revision's failures.
+func (a *agent) observeRollout(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seen rollout.Seen, err error) {
 	seen = rollout.Seen{
 		Order: rollout.OrderOf(pod), PodUID: string(pod.UID), Checkpoint: checkpoint.Revisions[0],
 		Probation: a.settings.Seat.FailureWindow.Duration,
 	}
-	i := slices.IndexFunc(view.Wishes, func(wish seatdir.Offer) bool { return wish.Of(seen.PodUID) })
+	i := slices.IndexFunc(view.Wishes, func(desired seatdir.Offer) bool { return desired.Of(seen.PodUID) })
 	if permit := a.table.Permit(); i < 0 && permit.PodUID == seen.PodUID && permit.Change == seen.Order.Change {
-		seen.Wanted = &permit.Runs // its runner has ended, as one does after a failure
+		seen.Wanted = &permit.Runs // the pod's runner has exited, as it does after a failure
 	} else if i >= 0 {
 		wanted := view.Wishes[i].Runs
-		// The controller has checked it too, but what a kubelet may be told is the node's own affair.
+		// The node checks the config itself, and does not rely on the controller's check.
 		if err := kubeletconfig.CheckConfig(seen.Order.Config); err != nil {
 			seen.Order.Invalid = cmp.Or(seen.Order.Invalid, err.Error())
-		} else if wanted, err = a.orders.record.Wanted(wanted, seen.Order, a.hostKubelet()); err != nil {
+		} else if wanted, err = a.rollout.record.Wanted(wanted, seen.Order, a.hostKubelet()); err != nil {
 			return seen, err
 		}
 		seen.Wanted = &wanted
@@ -134,7 +138,7 @@ func (a *agent) see(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.Pro
 	return seen, nil
 }
 
-// hostKubelet is empty unless the node is adopted.
+// hostKubelet returns the flags and config of an adopted node's original kubelet. It is empty on other nodes.
 func (a *agent) hostKubelet() kubeletconfig.Settings {
 	if adoption := a.settings.Adoption; adoption != nil {
 		return kubeletconfig.Settings{Flags: adoption.Flags, Config: adoption.Config}
@@ -142,8 +146,9 @@ func (a *agent) hostKubelet() kubeletconfig.Settings {
 	return kubeletconfig.Settings{}
 }
 
-// host asks afresh: the agent watches only the pods of kube-system.
-func (a *agent) host(ctx context.Context) (rollout.Host, error) {
+// readNodeLoad reads the Node, all its pods and the runtime's sandboxes. It asks the API, since the agent caches
+// only the pods of kube-system.
+func (a *agent) readNodeLoad(ctx context.Context) (rollout.Host, error) {
 	client, err := a.api.client()
 	if err != nil {
 		return rollout.Host{}, err
@@ -159,7 +164,7 @@ func (a *agent) host(ctx context.Context) (rollout.Host, error) {
 	if err != nil {
 		return rollout.Host{}, err
 	}
-	// Any version will do, and so the server's cache answers instead of etcd going through every pod.
+	// With version 0 the API server answers from its cache, and etcd does not scan every pod.
 	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: a.api.onThisNode().String(), ResourceVersion: "0"})
 	if err != nil {
 		return rollout.Host{}, err
@@ -167,11 +172,12 @@ func (a *agent) host(ctx context.Context) (rollout.Host, error) {
 	return rollout.Host{Node: own, Pods: pods.Items, Sandboxes: sandboxes}, nil
 }
 
+// setProgress stores the node's progress in the rollout, and triggers its publication on the Node if it has changed.
 func (a *agent) setProgress(progress rollout.Progress) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !reflect.DeepEqual(progress, a.progress) {
 		a.progress = progress
-		a.conditions.Raise()
+		a.nodeUpdateDue.Raise()
 	}
 }

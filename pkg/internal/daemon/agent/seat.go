@@ -17,19 +17,20 @@ import (
 // trialPoll paces a kubelet's trial, and the retry of a write that failed.
 const trialPoll = time.Second
 
-// followSeat does what follows from the seat's state: the holder's trial, the kubelet pods' gates, and the reports.
-func (a *agent) followSeat(ctx context.Context) time.Duration {
-	view := a.seat()
+// syncSeat acts on the seat's state: it reports it, advances the holder's trial, and updates the permit. It
+// returns the time until its next run.
+func (a *agent) syncSeat(ctx context.Context) time.Duration {
+	view := a.seatView()
 	checkpoint := a.node.ProvenKubelets()
-	a.api.announce(view)
+	a.api.queueSeatEvents(view)
 	a.reportSeat(view, checkpoint)
 
-	onTrial, err := a.tryHolder(ctx, view, checkpoint)
+	onTrial, err := a.advanceTrial(ctx, view, checkpoint)
 	if !onTrial {
 		err = errors.Join(err, a.removeCanary(ctx))
 	}
-	if err = errors.Join(err, a.followOrder(ctx, view, checkpoint), a.table.Persist(view)); err != nil {
-		a.log.Warn("could not keep the seat's state", "error", err)
+	if err = errors.Join(err, a.syncPermit(ctx, view, checkpoint), a.table.Persist(view)); err != nil {
+		a.log.Warn("could not sync the seat's state", "error", err)
 		return 5 * trialPoll
 	}
 	if onTrial {
@@ -38,6 +39,7 @@ func (a *agent) followSeat(ctx context.Context) time.Duration {
 	return recheckEvery
 }
 
+// reportSeat puts the seat's state into the node's report, and sets the readiness gates of the kubelet pods.
 func (a *agent) reportSeat(view seatdir.View, checkpoint nodestate.ProvenKubelets) {
 	kubelet := seatdir.Report(view, checkpoint)
 	pods, _ := a.api.Pods()
@@ -45,22 +47,23 @@ func (a *agent) reportSeat(view seatdir.View, checkpoint nodestate.ProvenKubelet
 		if !names.IsKubelet(pod.Labels[names.AppLabel]) {
 			continue
 		}
-		proven, quarantined, failure := standing(view, checkpoint, string(pod.UID))
+		proven, quarantined, failure := kubeletPodState(view, checkpoint, string(pod.UID))
 		a.api.SetGate(string(pod.UID), proven, failure)
 		if quarantined {
 			kubelet.Quarantined = append(kubelet.Quarantined, pod.Name)
 		}
 	}
 	slices.Sort(kubelet.Quarantined)
-	if !reflect.DeepEqual(kubelet, a.report().Kubelet) {
-		a.update(func(n *report.Node) { n.Kubelet = kubelet })
+	if !reflect.DeepEqual(kubelet, a.currentReport().Kubelet) {
+		a.updateReport(func(n *report.Node) { n.Kubelet = kubelet })
 	}
 }
 
-// standing sums up a pod's candidates. One whose new config has failed still offers the last good one.
-func standing(view seatdir.View, checkpoint nodestate.ProvenKubelets, uid string) (proven, quarantined bool, failure string) {
-	if slices.ContainsFunc(view.Offers, func(offer seatdir.Offer) bool {
-		return offer.Of(uid) && checkpoint.Has(offer.Revision) && view.Records[offer.ID].Proven
+// kubeletPodState returns whether a kubelet pod is proven or quarantined, and its last failure. A pod whose new
+// config has failed still has the last good config as a candidate, and so may be proven.
+func kubeletPodState(view seatdir.View, checkpoint nodestate.ProvenKubelets, uid string) (proven, quarantined bool, failure string) {
+	if slices.ContainsFunc(view.Offers, func(candidate seatdir.Offer) bool {
+		return candidate.Of(uid) && checkpoint.Has(candidate.Revision) && view.Records[candidate.ID].Proven
 	}) {
 		return true, false, ""
 	}
@@ -70,8 +73,8 @@ func standing(view seatdir.View, checkpoint nodestate.ProvenKubelets, uid string
 			newest = record
 		}
 	}
-	usable := slices.ContainsFunc(view.Offers, func(offer seatdir.Offer) bool {
-		return offer.Of(uid) && !view.Records[offer.ID].Quarantined
+	usable := slices.ContainsFunc(view.Offers, func(candidate seatdir.Offer) bool {
+		return candidate.Of(uid) && !view.Records[candidate.ID].Quarantined
 	})
 	return false, newest.Quarantined && !usable, newest.Failure
 }

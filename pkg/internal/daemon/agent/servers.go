@@ -23,13 +23,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// rolePatience is short because every checkpoint waits meanwhile.
-const rolePatience = 2 * time.Second
+// roleTimeout bounds RoleLost. It is short because every checkpoint waits meanwhile.
+const roleTimeout = 2 * time.Second
 
-// followServers returns the job that keeps the proxy's list, and the depot open while this node is on it.
-func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error {
+// syncServersJob returns the job that writes the published API servers to the proxy's list. While this node is
+// on the list, the job also runs the peer server, from which other nodes fetch kubelets.
+func (a *agent) syncServersJob(jobs *sync.WaitGroup) func(context.Context) error {
 	var servers nodestate.Servers
-	var closeDepot context.CancelFunc
+	var stopPeerServer context.CancelFunc
 	return func(ctx context.Context) error {
 		if kept, err := a.node.ServersFile().Read(); err == nil {
 			servers = kept
@@ -38,17 +39,17 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 		if addresses, err := nodestate.ParseServers(list); err == nil {
 			servers.Addresses, servers.Local = addresses, slices.Contains(addresses, a.settings.Addresses[0])
 		}
-		if servers.Local && closeDepot == nil {
+		if servers.Local && stopPeerServer == nil {
 			open, cancel := context.WithCancel(ctx)
-			closeDepot = cancel
+			stopPeerServer = cancel
 			jobs.Go(func() {
-				serve := func(ctx context.Context) error { return peer.Serve(ctx, a.node, a.log, a.recoveries.Announced) }
+				serve := func(ctx context.Context) error { return peer.Serve(ctx, a.node, a.log, a.recoveryWatcher.Announced) }
 				wait.NewTrigger().Reconcile(open, recheckEvery, serve,
 					func(err error) { a.log.Warn("could not serve kubelets to other nodes", "error", err) })
 			})
-		} else if !servers.Local && closeDepot != nil {
-			closeDepot()
-			closeDepot = nil
+		} else if !servers.Local && stopPeerServer != nil {
+			stopPeerServer()
+			stopPeerServer = nil
 		}
 		if len(servers.Addresses) == 0 {
 			return nil
@@ -57,17 +58,17 @@ func (a *agent) followServers(jobs *sync.WaitGroup) func(context.Context) error 
 	}
 }
 
-// RoleLost believes only another node's API server: this node's own may be the very checkpoint in question.
-// The list of servers is never empty, so the last control-plane node never hears that it is none.
-func (a *api) RoleLost(ctx context.Context) bool {
-	if own, known := a.node(); known && names.IsControlPlane(own.Labels) {
+// RoleLost reports whether another node's API server confirms that this is not a control-plane node. The local API server is not asked,
+// since it may be the checkpoint in question. The last control-plane node stays on the list of servers, and so never loses its role.
+func (a *apiClient) RoleLost(ctx context.Context) bool {
+	if own, known := a.ownNode(); known && names.IsControlPlane(own.Labels) {
 		return false
 	}
 	servers, err := a.host.ServersFile().Read()
 	if err != nil || servers.Local {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, rolePatience)
+	ctx, cancel := context.WithTimeout(ctx, roleTimeout)
 	defer cancel()
 	answers := make(chan bool, len(servers.Addresses))
 	for _, address := range servers.Addresses {
@@ -81,7 +82,8 @@ func (a *api) RoleLost(ctx context.Context) bool {
 	return false
 }
 
-func (a *api) deniesRole(ctx context.Context, address string) bool {
+// deniesRole reports whether the API server at address says that this node's Node is gone, or lacks the control-plane label.
+func (a *apiClient) deniesRole(ctx context.Context, address string) bool {
 	other, err := kube.Config(a.host.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
 		return false
@@ -96,7 +98,7 @@ func (a *api) deniesRole(ctx context.Context, address string) bool {
 	return apierrors.IsNotFound(err) || err == nil && !names.IsControlPlane(own.Labels)
 }
 
-// checkCredential puts the reason in the journal of a node that can tell the API nothing.
+// checkCredential logs an error if the node's certificate has expired. Such a node cannot report that through the API.
 func (a *agent) checkCredential(context.Context) error {
 	if expiry := a.node.CertificateExpiry(); !a.settings.Adopted() && !expiry.IsZero() && time.Now().After(expiry) {
 		a.log.Error("this node cannot use the API: " + status.Expired(a.settings.Name, expiry))

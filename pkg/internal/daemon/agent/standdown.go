@@ -9,20 +9,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
 )
 
-// standDownIfReplaced waits until a recovered cluster has replaced this node's. Then it ends the agent's other jobs, and stands down.
-func (a *agent) standDownIfReplaced(ctx context.Context, stopJobs func()) {
+// stopIfClusterReplaced waits until a recovered cluster has replaced this node's. Then it ends the agent's other
+// jobs, and keeps the node's control plane stopped.
+func (a *agent) stopIfClusterReplaced(ctx context.Context, stopJobs func()) {
 	if a.settings.Adopted() {
 		return // its etcd is kubeadm's
 	}
-	server, err := a.recoveries.Wait(ctx)
+	server, err := a.recoveryWatcher.Wait(ctx)
 	if err != nil {
 		return
 	}
 	stopJobs()
-	standdown.KeepStopped(ctx, a.installed(), nodestate.StandDown{RecoveredServer: server}, a.log)
+	standdown.KeepStopped(ctx, a.installHost(), nodestate.StandDown{RecoveredServer: server}, a.log)
 }
 
-// announceRecovery tells the former control-plane nodes where this one is, and returns when to do so again.
+// announceRecovery sends this node's address to the control-plane nodes from before a recovery, and returns when to do so again.
 func (a *agent) announceRecovery(ctx context.Context) time.Duration {
 	list, _ := a.api.connection.Load().servers.One()
 	present, _ := nodestate.ParseServers(list) // an unknown list does not name this node

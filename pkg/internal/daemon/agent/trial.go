@@ -17,48 +17,51 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 )
 
-// tryHolder proves a self-hosted kubelet. The checkpointed revision needs only a healthy start.
-func (a *agent) tryHolder(ctx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) (onTrial bool, err error) {
+// advanceTrial evaluates the self-hosted kubelet that holds the seat, and records it as proven or failed once
+// its trial is decided. A revision that is checkpointed already needs only a healthy start.
+func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) (onTrial bool, err error) {
 	holder := view.Holder
 	if holder == nil || !holder.SelfHosted() || holder.Phase != seat.Serving {
 		return false, nil
 	}
-	news := seat.News{Event: seat.Proven, Tenure: holder.Tenure}
+	event := seat.News{Event: seat.Proven, Tenure: holder.Tenure}
 	if checkpoint.Is(holder.Revision) {
-		_, err = a.table.Step(ctx, news)
+		_, err = a.table.Step(ctx, event)
 		return false, err
 	}
-	runs, offered := view.Seated()
-	switch verdict, why := a.examine(ctx, holder); {
-	case !offered || verdict == seat.TrialGoesOn || verdict == seat.TrialYields && holder.Trial == "":
+	runs, isCandidate := view.Seated()
+	switch result, why := a.evaluateTrial(ctx, holder); {
+	case !isCandidate || result == seat.TrialGoesOn || result == seat.TrialYields && holder.Trial == "":
 		return true, nil
-	// Once is an outage. Twice, with the API back under the old kubelet in between, is this one's doing.
-	case verdict == seat.TrialYields && !a.orders.attempt.Yielded:
-		return true, a.yield(why)
-	case verdict != seat.TrialPassed:
-		news.Event, news.Detail = seat.FailedTrial, why
+	// The first time that the API is unreachable in a trial, assume an outage and retry. If it happens again after
+	// the old kubelet has reached the API, the new kubelet fails.
+	case result == seat.TrialYields && !a.rollout.attempt.Yielded:
+		return true, a.postponeTrial(why)
+	case result != seat.TrialPassed:
+		event.Event, event.Detail = seat.FailedTrial, why
 	default:
-		if err := a.keep(runs); err != nil {
+		if err := a.checkpointKubelet(runs); err != nil {
 			return true, fmt.Errorf("checkpoint kubelet %s: %w", runs.Version, err)
 		}
 		a.log.Info("checkpointed the kubelet", "version", runs.Version, "revision", holder.Revision)
-		a.trial.Raise()
-		a.fallbacks.Raise()
+		a.trialDue.Raise()
+		a.fallbacksDue.Raise()
 	}
-	_, err = a.table.Step(ctx, news)
+	_, err = a.table.Step(ctx, event)
 	return false, err
 }
 
-// examine gathers the evidence of a trial.
-func (a *agent) examine(ctx context.Context, holder *seat.Holder) (seat.TrialVerdict, string) {
+// evaluateTrial checks the holder's Lease, its health, the canary and the node's pods. It returns the trial's
+// result so far, with the reason.
+func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.TrialVerdict, string) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	renewed, interval, leaseErr := a.leaseRenewal(ctx)
-	host, hostErr := a.host(ctx)
-	// A static pod that does not fit would take a workload's place.
+	host, hostErr := a.readNodeLoad(ctx)
+	// A full node runs no canary, since the kubelet would evict a workload to admit it.
 	canaryRan, canaryErr := hostErr == nil && host.Full(), hostErr
 	if !canaryRan && hostErr == nil {
-		canaryRan, canaryErr = a.flyCanary(ctx, holder.Tenure)
+		canaryRan, canaryErr = a.runCanaryPod(ctx, holder.Tenure)
 	}
 	now := seatdir.Now()
 	if errors.Join(leaseErr, canaryErr) != nil || a.apiInReachSince < holder.Since || systemd.ShuttingDown(ctx) {
@@ -66,22 +69,22 @@ func (a *agent) examine(ctx context.Context, holder *seat.Holder) (seat.TrialVer
 	}
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
-	evidence := seat.Trial{
+	observed := seat.Trial{
 		Up: now.Since(holder.Since), APIInReach: now.Since(a.apiInReachSince), LeaseAge: time.Since(renewed),
 		Answers: probe.Check(ctx) == nil, NoCanary: !canaryRan,
 	}
-	if before := a.orders.attempt.Before; before != nil && hostErr == nil && holder.Trial != "" {
-		evidence.Harm, evidence.Unready = host.HarmSince(*before), host.LessReadyThan(*before)
+	if before := a.rollout.attempt.Before; before != nil && hostErr == nil && holder.Trial != "" {
+		observed.Harm, observed.Unready = host.HarmSince(*before), host.LessReadyThan(*before)
 	}
-	// The Lease and the answer count only if no other kubelet has had the seat meanwhile.
+	// The Lease and the health check count only if no other kubelet has held the seat meanwhile.
 	if current := a.table.Look().Holder; current == nil || current.Tenure != holder.Tenure {
 		return seat.TrialGoesOn, ""
 	}
 	period := a.settings.Seat.TrialPeriod.Duration
-	return evidence.Verdict(period, max(a.settings.Seat.TrialDeadline.Duration, period+interval))
+	return observed.Verdict(period, max(a.settings.Seat.TrialDeadline.Duration, period+interval))
 }
 
-// leaseRenewal tells when the Lease was last renewed, and how often a kubelet does that.
+// leaseRenewal returns when the node's Lease was last renewed, and how often the kubelet renews it.
 func (a *agent) leaseRenewal(ctx context.Context) (at time.Time, interval time.Duration, err error) {
 	client, err := a.api.client()
 	if err != nil {
@@ -94,10 +97,10 @@ func (a *agent) leaseRenewal(ctx context.Context) (at time.Time, interval time.D
 	return lease.Spec.RenewTime.Time, time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second / 4, nil
 }
 
-// keep makes a revision the one that the system kubelet runs.
-func (a *agent) keep(proven nodestate.Revision) error {
-	a.checkpointing.Lock()
-	defer a.checkpointing.Unlock()
+// checkpointKubelet makes a proven revision the one that the system kubelet runs. It first copies the binary to every state directory.
+func (a *agent) checkpointKubelet(proven nodestate.Revision) error {
+	a.provenKubeletsLock.Lock()
+	defer a.provenKubeletsLock.Unlock()
 	if err := store.New(a.node.StateDirs()).Mirror(proven.SHA256); err != nil {
 		return err
 	}

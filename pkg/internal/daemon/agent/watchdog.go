@@ -17,14 +17,15 @@ const (
 	silenceTick = 250 * time.Millisecond
 )
 
-// watchSeat takes part in the seat's decisions, and brings the one piece of news that no runner has: a hang.
+// watchSeat takes part in the seat's decisions until ctx ends, and keeps a.view current. It reports a kubelet
+// that hangs, which the runners do not detect.
 func (a *agent) watchSeat(ctx context.Context) {
 	silences := make(chan seat.News)
-	go a.listenToKubelet(ctx, silences)
+	go a.probeKubelet(ctx, silences)
 	watcher := a.table.Watch(ctx)
-	var news seat.News
+	var event seat.News
 	for ctx.Err() == nil {
-		view, err := a.table.Step(ctx, news)
+		view, err := a.table.Step(ctx, event)
 		if err != nil {
 			a.log.Warn("could not decide the seat", "error", err)
 			view = a.table.Look()
@@ -32,34 +33,35 @@ func (a *agent) watchSeat(ctx context.Context) {
 		a.mu.Lock()
 		sameCandidates := reflect.DeepEqual(view.Offers, a.view.Offers) && reflect.DeepEqual(view.Wishes, a.view.Wishes)
 		if !sameCandidates || !reflect.DeepEqual(view.State, a.view.State) {
-			a.trial.Raise()
+			a.trialDue.Raise()
 		}
 		a.view = view
 		a.mu.Unlock()
 
-		news = seat.News{}
+		event = seat.News{}
 		select {
-		case news = <-silences:
+		case event = <-silences:
 		case <-watcher.Next(view):
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (a *agent) listenToKubelet(ctx context.Context, silences chan<- seat.News) {
+// probeKubelet checks the health of the serving kubelet until ctx ends, and sends an event to silences while it does not answer.
+func (a *agent) probeKubelet(ctx context.Context, silences chan<- seat.News) {
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
 	for ctx.Err() == nil {
-		if view := a.seat(); view.Holder != nil && view.Holder.Phase == seat.Serving {
-			a.awaitAnswer(ctx, probe, view, silences)
+		if view := a.seatView(); view.Holder != nil && view.Holder.Phase == seat.Serving {
+			a.reportSilence(ctx, probe, view, silences)
 		}
 		_ = wait.Sleep(ctx, probeEvery) // the loop checks ctx
 	}
 }
 
-// awaitAnswer reports silence until this tenure's kubelet answers or is replaced. It counts ticks
-// and not time, so that a pause of the whole machine, or of the agent, is nobody's silence.
-func (a *agent) awaitAnswer(ctx context.Context, probe nodestate.KubeletProbe, view seatdir.View, silences chan<- seat.News) {
+// reportSilence sends an event at each tick until this term's kubelet answers or is replaced. It counts ticks and not
+// time, so that a pause of the whole machine, or of the agent, is not blamed on the kubelet.
+func (a *agent) reportSilence(ctx context.Context, probe nodestate.KubeletProbe, view seatdir.View, silences chan<- seat.News) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -68,22 +70,22 @@ func (a *agent) awaitAnswer(ctx context.Context, probe nodestate.KubeletProbe, v
 			time.Sleep(silenceTick)
 		}
 	}()
-	news := seat.News{Event: seat.Silent, Tenure: view.Holder.Tenure}
+	event := seat.News{Event: seat.Silent, Tenure: view.Holder.Tenure}
 	for wait.Sleep(ctx, silenceTick) == nil {
-		if holder := a.seat().Holder; holder == nil || holder.Tenure != news.Tenure {
+		if holder := a.seatView().Holder; holder == nil || holder.Tenure != event.Tenure {
 			return
 		}
 		// A kubelet stalls without its runtime, and needs a moment once that is back.
 		if a.runtime.Ping(ctx) != nil {
-			news.Silence, news.Starved = 0, 0
+			event.Silence, event.Starved = 0, 0
 			continue
 		}
-		news.Silence += silenceTick
+		event.Silence += silenceTick
 		if view.Kubelet.Starved() {
-			news.Starved += silenceTick
+			event.Starved += silenceTick
 		}
 		select {
-		case silences <- news:
+		case silences <- event:
 		case <-ctx.Done():
 		}
 	}

@@ -11,74 +11,76 @@ import (
 )
 
 const (
-	// graceProbes is for how many probe intervals a server may fail beside a prompt sibling.
+	// graceProbes is for how many probe intervals a server may fail while another answers promptly.
 	graceProbes = 3
-	// slownessFactor stretches that grace by the time that the sibling itself takes to answer.
-	slownessFactor = 3
-	// remembered is enough answers that the one or two which an etcd election delays do not count.
-	remembered = 5
-	// never is how long a failed probe took to find a server ready.
-	never = time.Duration(math.MaxInt64)
+	// latencyFactor times the other server's latency is added to that grace.
+	latencyFactor = 3
+	// latencyHistory is how many latencies are kept: enough that the median ignores the one or two that an etcd election delays.
+	latencyHistory = 5
+	// neverReady is the latency recorded for a failed probe.
+	neverReady = time.Duration(math.MaxInt64)
 )
 
-// record is the recent past of one backend.
-type record struct {
+// probeHistory holds the results of the recent probes of one backend.
+type probeHistory struct {
 	health apihealth.Health
 	// reason is why it is not Ready.
 	reason error
-	// answers are how long the last probes took to find it ready, the newest last.
-	answers []time.Duration
-	// failing is the time spent on failed probes since it was last ready.
-	failing time.Duration
-	// silent is how long the probe in flight has waited.
-	silent time.Duration
+	// latencies are those of the last probes, the newest last.
+	latencies []time.Duration
+	// failingFor is the time spent on failed probes since it was last ready.
+	failingFor time.Duration
+	// pendingFor is how long the probe in flight has waited.
+	pendingFor time.Duration
 }
 
-// after adds a finished probe.
-func (r record) after(health apihealth.Health, reason error, took, interval time.Duration) record {
-	next := record{health: health, reason: reason}
+// withProbe returns the history with a finished probe added.
+func (r probeHistory) withProbe(health apihealth.Health, reason error, took, interval time.Duration) probeHistory {
+	next := probeHistory{health: health, reason: reason}
 	if health != apihealth.Ready {
-		next.failing, took = r.failing+max(r.silent, interval), never
+		next.failingFor, took = r.failingFor+max(r.pendingFor, interval), neverReady
 	}
-	next.answers = slices.Concat(r.answers[max(0, len(r.answers)-remembered+1):], []time.Duration{took})
+	next.latencies = slices.Concat(r.latencies[max(0, len(r.latencies)-latencyHistory+1):], []time.Duration{took})
 	return next
 }
 
-// slowness is how long the backend takes to answer, usually or just now. It is never for one that mostly fails.
-func (r record) slowness() time.Duration {
+// latency returns the longest of the backend's median latency, its last one, and the wait of the probe in
+// flight. It is neverReady for a backend that is not ready or mostly fails.
+func (r probeHistory) latency() time.Duration {
 	if r.health != apihealth.Ready {
-		return never
+		return neverReady
 	}
-	median := slices.Sorted(slices.Values(r.answers))[len(r.answers)/2]
-	return max(median, r.answers[len(r.answers)-1], r.silent)
+	median := slices.Sorted(slices.Values(r.latencies))[len(r.latencies)/2]
+	return max(median, r.latencies[len(r.latencies)-1], r.pendingFor)
 }
 
-// records are by backend. One that is absent is Unknown.
-type records map[string]record
+// probeHistories maps each backend to its history. A backend that is absent has Unknown health.
+type probeHistories map[string]probeHistory
 
-// outdone reports whether a backend has gone without a ready answer for much longer than a sibling needs
-// for one. Since the measure is relative, servers that are all slow, or all failing, outdo none.
-func (rs records) outdone(backend string, interval time.Duration) bool {
-	waited := rs[backend].failing + rs[backend].silent
-	for name, sibling := range rs {
-		if slowness := sibling.slowness(); name != backend && slowness != never && waited >= graceProbes*interval+slownessFactor*slowness {
+// slowerThanPeer reports whether a backend has gone without a ready answer for much longer than another backend needs for
+// one. The measure is relative, so it is false for every backend when all are slow or all are failing.
+func (rs probeHistories) slowerThanPeer(backend string, interval time.Duration) bool {
+	waited := rs[backend].failingFor + rs[backend].pendingFor
+	for name, peer := range rs {
+		if latency := peer.latency(); name != backend && latency != neverReady && waited >= graceProbes*interval+latencyFactor*latency {
 			return true
 		}
 	}
 	return false
 }
 
-// abandons reports whether the connections to a backend are to be closed, so that their clients move.
-func (c choice) abandons(backend string, rs records, interval time.Duration) bool {
+// shouldDisconnect reports whether to close the connections to a backend, so that their clients reconnect to another. That
+// is so if the backend has left the list or is unhealthy, and only while another one can serve them.
+func (c backendSet) shouldDisconnect(backend string, rs probeHistories, interval time.Duration) bool {
 	if !slices.Contains(c.backends, backend) {
 		return slices.ContainsFunc(c.backends, func(other string) bool { return rs[other].health == apihealth.Ready })
 	}
-	return rs[backend].health.IsBad() && rs.outdone(backend, interval)
+	return rs[backend].health.IsBad() && rs.slowerThanPeer(backend, interval)
 }
 
-// ranked lists every backend, the best first. Each salt gives equals an order of its own,
-// in which two backends keep their places whichever others come and go.
-func (c choice) ranked(rs records, salt string) []string {
+// ranked lists every backend, the healthiest first. Equally healthy ones are ordered by a hash with salt, which
+// spreads the nodes over the servers and keeps the order stable when other backends come and go.
+func (c backendSet) ranked(rs probeHistories, salt string) []string {
 	bestFirst := []apihealth.Health{apihealth.Ready, apihealth.Unknown, apihealth.NotReady, apihealth.Unreachable}
 	key := func(backend string) []byte {
 		health := slices.Index(bestFirst, rs[backend].health)

@@ -12,25 +12,25 @@ import (
 )
 
 // history plays probes: q is a quick ready answer, s a slow one, n not ready, u refused, and . a second of silence.
-func history(probes string) (r record) {
+func history(probes string) (r probeHistory) {
 	for _, probe := range probes {
 		switch probe {
 		case 'q':
-			r = r.after(apihealth.Ready, nil, 5*time.Millisecond, probeInterval)
+			r = r.withProbe(apihealth.Ready, nil, 5*time.Millisecond, probeInterval)
 		case 's':
-			r = r.after(apihealth.Ready, nil, 2*time.Second, probeInterval)
+			r = r.withProbe(apihealth.Ready, nil, 2*time.Second, probeInterval)
 		case 'n':
-			r = r.after(apihealth.NotReady, nil, 0, probeInterval)
+			r = r.withProbe(apihealth.NotReady, nil, 0, probeInterval)
 		case 'u':
-			r = r.after(apihealth.Unreachable, nil, 0, probeInterval)
+			r = r.withProbe(apihealth.Unreachable, nil, 0, probeInterval)
 		case '.':
-			r.silent += time.Second
+			r.pendingFor += time.Second
 		}
 	}
 	return r
 }
 
-func TestAbandons(t *testing.T) {
+func TestShouldDisconnect(t *testing.T) {
 	for name, test := range map[string]struct {
 		own, sibling string
 		left, want   bool
@@ -54,20 +54,21 @@ func TestAbandons(t *testing.T) {
 		"left, successor not ready":  {left: true, sibling: "n"},
 		"left, successor not probed": {left: true},
 	} {
-		c := choice{backends: []string{"own", "sibling"}}
+		c := backendSet{backends: []string{"own", "sibling"}}
 		if test.left {
 			c.backends = c.backends[1:]
 		}
-		if got := c.abandons("own", records{"own": history(test.own), "sibling": history(test.sibling)}, probeInterval); got != test.want {
+		histories := probeHistories{"own": history(test.own), "sibling": history(test.sibling)}
+		if got := c.shouldDisconnect("own", histories, probeInterval); got != test.want {
 			t.Errorf("%s: %v", name, got)
 		}
 	}
 }
 
-// simulate probes three servers, and returns when one is first outdone, and which.
+// simulate probes three servers, and returns when one is first slower than a peer, and which.
 func simulate(random *rand.Rand, latency func(server string, now time.Duration) time.Duration) (time.Duration, string) {
 	const tick = probeInterval / ticksPerProbe
-	servers, rs := []string{"a", "b", "c"}, records{}
+	servers, rs := []string{"a", "b", "c"}, probeHistories{}
 	next, takes := map[string]time.Duration{}, map[string]time.Duration{}
 	for _, server := range servers {
 		next[server] = time.Duration(random.IntN(ticksPerProbe)) * tick
@@ -78,14 +79,15 @@ func simulate(random *rand.Rand, latency func(server string, now time.Duration) 
 				continue
 			}
 			r := rs[server]
-			if r.silent == 0 {
+			if r.pendingFor == 0 {
 				takes[server] = latency(server, now)
 			}
-			if r.silent += tick; r.silent >= takes[server] {
-				next[server] = now + tick - r.silent + probeInterval
-				r = r.after(apihealth.Ready, nil, takes[server], probeInterval)
+			if r.pendingFor += tick; r.pendingFor >= takes[server] {
+				next[server] = now + tick - r.pendingFor + probeInterval
+				r = r.withProbe(apihealth.Ready, nil, takes[server], probeInterval)
 			}
-			if rs[server] = r; rs.outdone(server, probeInterval) {
+			rs[server] = r
+			if rs.slowerThanPeer(server, probeInterval) {
 				return now, server
 			}
 		}
@@ -111,7 +113,7 @@ func TestSlownessIsNotLoss(t *testing.T) {
 		}
 		at, lost = simulate(random, func(server string, now time.Duration) time.Duration {
 			if server == "b" && now >= onset {
-				return never
+				return neverReady
 			}
 			return between(time.Millisecond, 100*time.Millisecond)
 		})
@@ -122,14 +124,14 @@ func TestSlownessIsNotLoss(t *testing.T) {
 }
 
 func TestRanked(t *testing.T) {
-	rs := records{"ready": {health: apihealth.Ready}, "busy": {health: apihealth.NotReady}, "gone": {health: apihealth.Unreachable}}
+	rs := probeHistories{"ready": {health: apihealth.Ready}, "busy": {health: apihealth.NotReady}, "gone": {health: apihealth.Unreachable}}
 	for local, want := range map[apihealth.Health]string{
 		apihealth.Ready: "local ready new busy gone", apihealth.Unknown: "ready local new busy gone",
 		apihealth.NotReady: "ready new local busy gone", apihealth.Unreachable: "ready new busy local gone",
 	} {
-		rs["local"] = record{health: local}
+		rs["local"] = probeHistory{health: local}
 		for salt := range 20 {
-			c := choice{backends: []string{"gone", "busy", "new", "ready", "local"}, preferred: "local"}
+			c := backendSet{backends: []string{"gone", "busy", "new", "ready", "local"}, preferred: "local"}
 			if got := strings.Join(c.ranked(rs, strconv.Itoa(salt)), " "); got != want {
 				t.Fatalf("with the local server %s: %s", local, got)
 			}
@@ -141,9 +143,9 @@ func TestRankingIsStableAndSpreadsNodes(t *testing.T) {
 	first := map[string]int{}
 	for i := range 300 {
 		salt := strconv.Itoa(i)
-		order := choice{backends: []string{"a", "b", "c"}}.ranked(nil, salt)
+		order := backendSet{backends: []string{"a", "b", "c"}}.ranked(nil, salt)
 		first[order[0]]++
-		grown := choice{backends: []string{"d", "c", "b", "a"}}.ranked(nil, salt)
+		grown := backendSet{backends: []string{"d", "c", "b", "a"}}.ranked(nil, salt)
 		if !slices.Equal(slices.DeleteFunc(grown, func(b string) bool { return b == "d" }), order) {
 			t.Fatalf("a fourth server upsets the order %v", order)
 		}

@@ -13,28 +13,30 @@ import (
 
 const (
 	probeInterval = time.Second
-	// ticksPerProbe is how often in an interval a silent server is compared with its siblings.
+	// ticksPerProbe is how often in an interval a silent server is compared with the others.
 	ticksPerProbe = 4
 )
 
-// Monitor follows the health of API servers. It is safe for concurrent use.
+// Monitor probes API servers in the background, and records their health. It is safe for concurrent use.
 type Monitor struct {
 	loadTLS           func() (*tls.Config, error)
 	changed           func()
 	interval, timeout time.Duration
 
-	mu      sync.Mutex
-	watches map[string]*watch
+	mu       sync.Mutex
+	backends map[string]*monitoredBackend
 }
 
-type watch struct {
-	record
-	outdone bool
-	ended   <-chan struct{}
-	stop    context.CancelFunc
+// monitoredBackend is the state of one backend's probe loop.
+type monitoredBackend struct {
+	probeHistory
+	slowerThanPeer bool
+	ended          <-chan struct{}
+	stop           context.CancelFunc
 }
 
-func (w *watch) running() bool {
+// running reports whether the backend is still being probed.
+func (w *monitoredBackend) running() bool {
 	select {
 	case <-w.ended:
 		return false
@@ -43,61 +45,65 @@ func (w *watch) running() bool {
 	}
 }
 
-// NewMonitor returns a Monitor that follows nothing yet. It calls changed, from any goroutine,
-// whenever a Health may have changed. changed must not block.
+// NewMonitor returns a Monitor with no backends. It calls changed, from any goroutine, whenever a Health may
+// have changed. changed must not block.
 func NewMonitor(config *tls.Config, changed func()) *Monitor {
 	return newMonitor(func() (*tls.Config, error) { return config.Clone(), nil }, changed)
 }
 
 func newMonitor(loadTLS func() (*tls.Config, error), changed func()) *Monitor {
-	return &Monitor{loadTLS: loadTLS, changed: changed, interval: probeInterval, timeout: apihealth.Timeout, watches: map[string]*watch{}}
+	return &Monitor{
+		loadTLS: loadTLS, changed: changed, interval: probeInterval, timeout: apihealth.Timeout, backends: map[string]*monitoredBackend{},
+	}
 }
 
-// Follow makes backends, as host:port, the ones that are probed, and returns at once.
+// SetBackends makes backends, as host:port, the ones that are probed, and returns at once.
 // Each is probed until a later call leaves it out, or the ctx of the call that added it ends.
-func (m *Monitor) Follow(ctx context.Context, backends []string) {
+func (m *Monitor) SetBackends(ctx context.Context, backends []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for backend, w := range m.watches {
+	for backend, w := range m.backends {
 		if !slices.Contains(backends, backend) || !w.running() {
 			w.stop()
-			delete(m.watches, backend)
+			delete(m.backends, backend)
 		}
 	}
 	for _, backend := range backends {
-		if m.watches[backend] == nil {
+		if m.backends[backend] == nil {
 			ctx, stop := context.WithCancel(ctx)
-			m.watches[backend] = &watch{ended: ctx.Done(), stop: stop}
-			go m.follow(ctx, backend, m.watches[backend])
+			m.backends[backend] = &monitoredBackend{ended: ctx.Done(), stop: stop}
+			go m.probeLoop(ctx, backend, m.backends[backend])
 		}
 	}
 }
 
-// Health is Unknown for a backend that is not followed.
-func (m *Monitor) Health(backend string) apihealth.Health { return m.records()[backend].health }
+// Health returns a backend's last known health, or Unknown if it is not probed.
+func (m *Monitor) Health(backend string) apihealth.Health { return m.histories()[backend].health }
 
-func (m *Monitor) records() records {
+// histories returns a copy of the history of each backend that is being probed.
+func (m *Monitor) histories() probeHistories {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.recordsLocked()
+	return m.historiesLocked()
 }
 
-func (m *Monitor) recordsLocked() records {
-	rs := make(records, len(m.watches))
-	for backend, w := range m.watches {
+func (m *Monitor) historiesLocked() probeHistories {
+	rs := make(probeHistories, len(m.backends))
+	for backend, w := range m.backends {
 		if w.running() {
-			rs[backend] = w.record
+			rs[backend] = w.probeHistory
 		}
 	}
 	return rs
 }
 
-func (m *Monitor) follow(ctx context.Context, backend string, w *watch) {
+// probeLoop probes one backend at each interval until ctx ends.
+func (m *Monitor) probeLoop(ctx context.Context, backend string, w *monitoredBackend) {
 	p := apihealth.NewProber(backend, m.loadTLS, m.timeout)
 	defer p.Close()
 	for ctx.Err() == nil {
 		next := time.After(m.interval)
-		m.probe(ctx, backend, w, p)
+		m.probeOnce(ctx, backend, w, p)
 		select {
 		case <-next:
 		case <-ctx.Done():
@@ -105,8 +111,9 @@ func (m *Monitor) follow(ctx context.Context, backend string, w *watch) {
 	}
 }
 
-// probe counts silence in ticks, not by the clock: time in which this process did not run is not the server's fault.
-func (m *Monitor) probe(ctx context.Context, backend string, w *watch, p *apihealth.Prober) {
+// probeOnce sends one probe and records its result. While the probe waits, it marks the backend Unreachable if that is much slower than
+// another. The wait is counted in ticks, so time in which this process did not run is not blamed on the server.
+func (m *Monitor) probeOnce(ctx context.Context, backend string, w *monitoredBackend, p *apihealth.Prober) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var health apihealth.Health
@@ -120,7 +127,7 @@ func (m *Monitor) probe(ctx context.Context, backend string, w *watch, p *apihea
 	for silent := tick; ; silent += tick {
 		select {
 		case <-done:
-			m.update(backend, w, func() { w.record = w.after(health, reason, time.Since(began), m.interval) })
+			m.updateBackend(backend, w, func() { w.probeHistory = w.withProbe(health, reason, time.Since(began), m.interval) })
 			return
 		case <-time.After(tick):
 		}
@@ -128,21 +135,23 @@ func (m *Monitor) probe(ctx context.Context, backend string, w *watch, p *apihea
 		if silent >= m.timeout {
 			cancel(silence)
 		}
-		m.update(backend, w, func() {
-			w.silent = silent
-			if !w.health.IsBad() && m.recordsLocked().outdone(backend, m.interval) {
+		m.updateBackend(backend, w, func() {
+			w.pendingFor = silent
+			if !w.health.IsBad() && m.historiesLocked().slowerThanPeer(backend, m.interval) {
 				w.health, w.reason = apihealth.Unreachable, silence
 			}
 		})
 	}
 }
 
-func (m *Monitor) update(backend string, w *watch, change func()) {
+// updateBackend applies change under the lock, and calls m.changed if the backend's health or its comparison
+// with the others has changed.
+func (m *Monitor) updateBackend(backend string, w *monitoredBackend, change func()) {
 	m.mu.Lock()
-	health, outdone := w.health, w.outdone
+	health, wasSlower := w.health, w.slowerThanPeer
 	change()
-	w.outdone = m.recordsLocked().outdone(backend, m.interval)
-	changed := w.running() && (w.health != health || w.outdone != outdone)
+	w.slowerThanPeer = m.historiesLocked().slowerThanPeer(backend, m.interval)
+	changed := w.running() && (w.health != health || w.slowerThanPeer != wasSlower)
 	m.mu.Unlock()
 	if changed && m.changed != nil {
 		m.changed()

@@ -43,7 +43,7 @@ func TestProbe(t *testing.T) {
 	}
 }
 
-func TestMonitorFollows(t *testing.T) {
+func TestMonitorProbesItsBackends(t *testing.T) {
 	ca := newAuthority(t)
 	a, b := newAPIServer(t, ca), newAPIServer(t, ca)
 	var changes atomic.Int32
@@ -56,7 +56,7 @@ func TestMonitorFollows(t *testing.T) {
 
 	term, end := context.WithCancel(t.Context())
 	defer end()
-	m.Follow(term, []string{a.address, b.address})
+	m.SetBackends(term, []string{a.address, b.address})
 	becomes(a, apihealth.Ready)
 	eventually(t, "a notice", func() bool { return changes.Load() > 0 })
 	a.status.Store(http.StatusInternalServerError)
@@ -66,11 +66,11 @@ func TestMonitorFollows(t *testing.T) {
 	a.status.Store(staySilent)
 	becomes(a, apihealth.Unreachable)
 
-	m.Follow(term, []string{b.address})
+	m.SetBackends(term, []string{b.address})
 	becomes(a, apihealth.Unknown)
 	end()
 	becomes(b, apihealth.Unknown)
-	m.Follow(t.Context(), []string{b.address})
+	m.SetBackends(t.Context(), []string{b.address})
 	becomes(b, apihealth.Ready)
 }
 
@@ -78,6 +78,6 @@ func TestALoneSilentServerTimesOut(t *testing.T) {
 	m := NewMonitor(trust(newAuthority(t)), nil)
 	m.interval, m.timeout = 10*time.Millisecond, 50*time.Millisecond
 	silent := listen(t).Addr().String()
-	m.Follow(t.Context(), []string{silent})
+	m.SetBackends(t.Context(), []string{silent})
 	eventually(t, "Unreachable", func() bool { return m.Health(silent) == apihealth.Unreachable })
 }

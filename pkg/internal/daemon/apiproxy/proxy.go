@@ -17,42 +17,43 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// acceptRetry is the pause after a failed accept, in which others may free descriptors.
+// acceptRetry is the pause after a failed accept, in which other connections may free file descriptors.
 const acceptRetry = 100 * time.Millisecond
 
-// Run serves node.ProxyAddress until ctx ends. It fails only if it cannot listen there.
+// Run serves nodestate.ProxyAddress until ctx ends. It fails only if it cannot listen there.
 func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", nodestate.ProxyAddress)
 	if err != nil {
 		return hint.Errorf("the API proxy cannot start: %w", err).Fix("stop whatever else listens on %s", nodestate.ProxyAddress)
 	}
-	servers := source{file: node.ServersFile()}
-	newProxy(log, servers.read, func() (*tls.Config, error) {
+	servers := backendReader{file: node.ServersFile()}
+	newProxy(log, servers.readBackends, func() (*tls.Config, error) {
 		return probeTLS(node.Path(nodestate.CAFile), node.Path(nodestate.KubeletClientCert), time.Now())
 	}).serve(ctx, listener)
 	return nil
 }
 
 type proxy struct {
-	read    func() (choice, error)
-	monitor *Monitor
-	changed wait.Trigger
-	journal journal
-	salt    string
+	readBackends func() (backendSet, error)
+	monitor      *Monitor
+	changed      wait.Trigger
+	changes      changeLogger
+	salt         string
 
-	mu     sync.Mutex
-	choice choice
-	links  map[*link]struct{}
+	mu       sync.Mutex
+	backends backendSet
+	conns    map[*proxiedConn]struct{}
 }
 
-func newProxy(log *slog.Logger, read func() (choice, error), loadTLS func() (*tls.Config, error)) *proxy {
+func newProxy(log *slog.Logger, read func() (backendSet, error), loadTLS func() (*tls.Config, error)) *proxy {
 	changed := wait.NewTrigger()
 	return &proxy{
-		read: read, monitor: newMonitor(loadTLS, changed.Raise), changed: changed,
-		journal: journal{log: log}, salt: rand.Text(), links: map[*link]struct{}{},
+		readBackends: read, monitor: newMonitor(loadTLS, changed.Raise), changed: changed,
+		changes: changeLogger{log: log}, salt: rand.Text(), conns: map[*proxiedConn]struct{}{},
 	}
 }
 
+// serve accepts clients until ctx ends, and returns once their connections are closed.
 func (p *proxy) serve(ctx context.Context, listener net.Listener) {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -60,18 +61,18 @@ func (p *proxy) serve(ctx context.Context, listener net.Listener) {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 
-	p.steer(ctx) // the first client must find the list read
-	running.Go(func() { p.changed.Loop(ctx, p.steer) })
+	p.syncBackends(ctx) // the first client needs the list of backends
+	running.Go(func() { p.changed.Loop(ctx, p.syncBackends) })
 	for failing := false; ; {
 		client, err := listener.Accept()
 		switch {
 		case err == nil:
-			running.Go(func() { p.connect(ctx, client.(*net.TCPConn)) })
+			running.Go(func() { p.handleClient(ctx, client.(*net.TCPConn)) })
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
 			if !failing {
-				p.journal.log.Warn("cannot accept connections for now", "error", err)
+				p.changes.log.Warn("cannot accept connections for now", "error", err)
 			}
 			time.Sleep(acceptRetry)
 		}
@@ -79,57 +80,59 @@ func (p *proxy) serve(ctx context.Context, listener net.Listener) {
 	}
 }
 
-func (p *proxy) connect(ctx context.Context, client *net.TCPConn) {
+// handleClient connects a client to the best backend that accepts, and forwards its data until either side closes.
+func (p *proxy) handleClient(ctx context.Context, client *net.TCPConn) {
 	defer func() { _ = client.Close() }()
 	p.mu.Lock()
-	c := p.choice
+	c := p.backends
 	p.mu.Unlock()
 	dialer := net.Dialer{Timeout: dialTimeout}
-	server, backend, err := dialFirst(ctx, dialer.DialContext, c.ranked(p.monitor.records(), p.salt), dialHeadStart)
+	server, backend, err := dialFirst(ctx, dialer.DialContext, c.ranked(p.monitor.histories(), p.salt), dialHeadStart)
 	if err != nil {
-		turnAway(client)
+		rejectTLS(client)
 		return
 	}
 	defer func() { _ = server.Close() }()
-	l := &link{client: client, server: server.(*net.TCPConn), backend: backend}
-	defer context.AfterFunc(ctx, l.cut)()
+	l := &proxiedConn{client: client, server: server.(*net.TCPConn), backend: backend}
+	defer context.AfterFunc(ctx, l.abort)()
 
 	p.mu.Lock()
-	p.links[l] = struct{}{}
+	p.conns[l] = struct{}{}
 	p.mu.Unlock()
-	l.carry()
+	l.forward()
 	p.mu.Lock()
-	delete(p.links, l)
+	delete(p.conns, l)
 	p.mu.Unlock()
 }
 
-// turnAway ends a client's handshake with a TLS alert. client-go gives up on that at once, as on a refused connection.
-// A reset or a close it would retry for 10 s, in which a starting kubelet mounts no volume, and so starts no API server.
-func turnAway(client *net.TCPConn) {
+// rejectTLS ends a client's handshake with a TLS alert. client-go gives up on that at once, as on a refused connection. It would
+// retry a reset or a close for 10 s, in which a starting kubelet mounts no volume, and so starts no API server.
+func rejectTLS(client *net.TCPConn) {
 	const alert, fatal, internalError = 21, 2, 80
 	_ = client.SetDeadline(time.Now().Add(time.Second))
 	_, _ = client.Write([]byte{alert, 3, 3, 0, 2, fatal, internalError})
-	// Closing with its greeting unread would send a reset after all.
+	// Closing with the ClientHello unread would send a reset.
 	_ = client.CloseWrite()
 	_, _ = io.Copy(io.Discard, client)
 }
 
-// steer takes up the list of servers, and moves clients off those that are lost.
-func (p *proxy) steer(ctx context.Context) time.Duration {
-	c, err := p.read()
-	rs := p.monitor.records()
+// syncBackends rereads the list of servers, closes the connections to lost ones, and updates which are probed.
+// It returns the time until its next run.
+func (p *proxy) syncBackends(ctx context.Context) time.Duration {
+	c, err := p.readBackends()
+	rs := p.monitor.histories()
 
 	p.mu.Lock()
 	if err == nil {
-		p.choice = c
+		p.backends = c
 	}
-	c = p.choice
+	c = p.backends
 	// A lone backend is probed only to learn whether it can take over from one that has left the list.
 	mustChoose, cut := len(c.backends) > 1, map[string]int{}
-	for l := range p.links {
-		if c.abandons(l.backend, rs, p.monitor.interval) {
-			l.cut()
-			delete(p.links, l)
+	for l := range p.conns {
+		if c.shouldDisconnect(l.backend, rs, p.monitor.interval) {
+			l.abort()
+			delete(p.conns, l)
 			cut[l.backend]++
 		} else if !slices.Contains(c.backends, l.backend) {
 			mustChoose = true
@@ -138,10 +141,10 @@ func (p *proxy) steer(ctx context.Context) time.Duration {
 	p.mu.Unlock()
 
 	if mustChoose {
-		p.monitor.Follow(ctx, c.backends)
+		p.monitor.SetBackends(ctx, c.backends)
 	} else {
-		p.monitor.Follow(ctx, nil)
+		p.monitor.SetBackends(ctx, nil)
 	}
-	p.journal.note(c, err, rs, cut)
+	p.changes.logChanges(c, err, rs, cut)
 	return p.monitor.interval
 }

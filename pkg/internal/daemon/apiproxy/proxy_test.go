@@ -35,9 +35,9 @@ type rig struct {
 	reads   atomic.Int32
 }
 
-func startProxy(t *testing.T, ca pki.Authority, listener net.Listener, read func() (choice, error)) *rig {
+func startProxy(t *testing.T, ca pki.Authority, listener net.Listener, read func() (backendSet, error)) *rig {
 	r := &rig{t: t, ca: ca, address: listener.Addr().String()}
-	r.proxy = newProxy(slog.New(slog.DiscardHandler), func() (choice, error) {
+	r.proxy = newProxy(slog.New(slog.DiscardHandler), func() (backendSet, error) {
 		defer r.reads.Add(1)
 		return read()
 	}, func() (*tls.Config, error) { return trust(ca), nil })
@@ -51,8 +51,8 @@ func startProxy(t *testing.T, ca pki.Authority, listener net.Listener, read func
 	return r
 }
 
-func fixed(backends ...string) func() (choice, error) {
-	return func() (choice, error) { return choice{backends: backends, preferred: backends[0]}, nil }
+func fixed(backends ...string) func() (backendSet, error) {
+	return func() (backendSet, error) { return backendSet{backends: backends, preferred: backends[0]}, nil }
 }
 
 // settle returns once the proxy has acted on the list as it is now.
@@ -126,18 +126,18 @@ func TestAServerThatIsNotReadyBeatsNone(t *testing.T) {
 	eventually(t, "more probes", func() bool { return unready.probes.Load() > before+3*graceProbes })
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.links) != 1 {
-		t.Errorf("%d connections are left", len(r.links))
+	if len(r.conns) != 1 {
+		t.Errorf("%d connections are left", len(r.conns))
 	}
 }
 
-func TestTheFileIsFollowed(t *testing.T) {
+func TestAChangedServerListTakesEffect(t *testing.T) {
 	ca := newAuthority(t)
 	a, b := newAPIServer(t, ca), newAPIServer(t, ca)
-	servers := source{file: nodestate.Node{}.ServersFile()}
+	servers := backendReader{file: nodestate.Node{}.ServersFile()}
 	servers.file.Dir = statefile.Dir{t.TempDir()}
 	file := servers.file
-	r := startProxy(t, ca, listen(t), servers.read)
+	r := startProxy(t, ca, listen(t), servers.readBackends)
 	if server, _ := r.watch(); server != "" {
 		t.Fatalf("%s answers without a list", server)
 	}
@@ -160,7 +160,7 @@ func TestTheFileIsFollowed(t *testing.T) {
 	testutil.NoError(t, file.Write(nodestate.Servers{Endpoint: b.address}))
 	awaitCut(t, watch)
 	r.watchOn(b)
-	eventually(t, "probes to stop", func() bool { return len(r.monitor.records()) == 0 })
+	eventually(t, "probes to stop", func() bool { return len(r.monitor.histories()) == 0 })
 }
 
 // exhausted is a listener that is out of descriptors at first.
@@ -201,14 +201,18 @@ func TestHalfCloseIsPassedOnAfterAFailedAccept(t *testing.T) {
 
 func TestOnlyChangesAreLogged(t *testing.T) {
 	var out bytes.Buffer
-	j, c := journal{log: slog.New(slog.NewTextHandler(&out, nil))}, choice{backends: []string{"a"}}
+	j, c := changeLogger{log: slog.New(slog.NewTextHandler(&out, nil))}, backendSet{backends: []string{"a"}}
 	for i, step := range []struct {
 		readErr error
 		health  apihealth.Health
 		lines   int
-	}{{nil, apihealth.Unknown, 1}, {nil, apihealth.Ready, 1}, {nil, apihealth.Ready, 0}, {fs.ErrNotExist, apihealth.Ready, 1}, {fs.ErrNotExist, apihealth.Ready, 0}, {nil, apihealth.NotReady, 2}, {nil, apihealth.NotReady, 0}} {
+	}{
+		{nil, apihealth.Unknown, 1}, {nil, apihealth.Ready, 1}, {nil, apihealth.Ready, 0},
+		{fs.ErrNotExist, apihealth.Ready, 1}, {fs.ErrNotExist, apihealth.Ready, 0},
+		{nil, apihealth.NotReady, 2}, {nil, apihealth.NotReady, 0},
+	} {
 		out.Reset()
-		j.note(c, step.readErr, records{"a": {health: step.health}}, nil)
+		j.logChanges(c, step.readErr, probeHistories{"a": {health: step.health}}, nil)
 		if strings.Count(out.String(), "\n") != step.lines {
 			t.Errorf("step %d logs %q", i, &out)
 		}

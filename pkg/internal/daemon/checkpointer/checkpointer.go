@@ -35,57 +35,58 @@ const (
 
 // API is the checkpointer's view of the cluster. Only ListPods and RoleLost may wait for the API server.
 type API interface {
-	// Pods are this node's, as last seen. They are known once the API has answered.
+	// Pods returns this node's cached pods. They are known once the API has answered.
 	Pods() (pods []*corev1.Pod, known bool)
 	ListPods(ctx context.Context) ([]*corev1.Pod, error)
 	RoleLost(ctx context.Context) bool
-	Verdicts() map[string]report.LeaderResult
+	LeaderResults() map[string]report.LeaderResult
 	SetGate(uid string, proven bool, message string)
 	Warn(pod *corev1.Pod, reason, message string)
 }
 
-// Options wires a Checkpointer.
+// Options are the checkpointer's dependencies.
 type Options struct {
 	Node     nodestate.Node
 	Settings nodestate.Settings
 	Runtime  *cri.Client
 	API      API
 	Log      *slog.Logger
-	// Changed is raised when the API shows something new.
+	// Changed is raised when the API's objects change.
 	Changed wait.Trigger
-	// Report hears of each change.
+	// Report is called with the state of all checkpoints after each change.
 	Report func([]report.Checkpoint)
 }
 
+// checkpointer is the state that all DaemonSets share, such as the runtime's last list of containers.
 type checkpointer struct {
 	Options
 	sets       map[string]*daemonSet
-	probes     *probes
+	probes     *healthProbes
 	pins       pins
 	reported   []report.Checkpoint
 	containers []cri.Container
 	changedAt  time.Time
 }
 
-// Run works until ctx ends. It leaves every pod as it is then.
+// Run saves checkpoints, and starts and stops their static pods, until ctx ends. It leaves every pod running when it returns.
 func Run(ctx context.Context, options Options) {
 	c := &checkpointer{Options: options, sets: map[string]*daemonSet{}, changedAt: time.Now()}
-	c.probes = &probes{Options: options, byContainer: map[string]*probe{}}
+	c.probes = &healthProbes{Options: options, byContainer: map[string]*containerProbe{}}
 	for _, file := range c.Node.CheckpointDirs().Names() {
 		if name, ok := strings.CutSuffix(file, ".json"); ok {
-			c.track(name)
+			c.trackDaemonSet(name)
 		}
 	}
 	c.Changed.Loop(ctx, func(ctx context.Context) time.Duration {
-		if busy := c.pass(ctx); busy && time.Since(c.changedAt) < quickFor {
+		if busy := c.syncAll(ctx); busy && time.Since(c.changedAt) < quickFor {
 			return c.Settings.Seat.Stretch(quickPoll)
 		}
 		return slowPoll
 	})
 }
 
-// pass decides for every DaemonSet, and reports whether any is unsettled.
-func (c *checkpointer) pass(ctx context.Context) (busy bool) {
+// syncAll syncs every DaemonSet, and reports whether any is unsettled.
+func (c *checkpointer) syncAll(ctx context.Context) (busy bool) {
 	containers, err := c.Runtime.Containers(ctx, names.Namespace)
 	if err != nil {
 		// What runs is unknown, so nothing is started, stopped or deleted.
@@ -98,14 +99,15 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 		c.containers, c.changedAt = containers, time.Now()
 	}
 	pods, known := c.API.Pods()
-	// A shutdown ends every pod, and nothing may be concluded from that. An idle node is spared the question.
+	// A shutdown ends every pod, which must not count as a failure. systemd is asked only after a recent change, to
+	// save an idle node the work.
 	if time.Since(c.changedAt) < quickFor && systemd.ShuttingDown(ctx) {
 		c.changedAt = time.Now()
 		return false
 	}
 	for _, pod := range pods {
 		if name := checkpointedAs(pod); name != "" && c.sets[name] == nil {
-			c.track(name)
+			c.trackDaemonSet(name)
 		}
 	}
 
@@ -113,7 +115,7 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 	var kept []podcopy.Copy
 	for _, name := range slices.Sorted(maps.Keys(c.sets)) {
 		set := c.sets[name]
-		state, exists := set.step(ctx, podsOf(name, pods), known)
+		state, exists := set.sync(ctx, podsOf(name, pods), known)
 		if !exists {
 			delete(c.sets, name)
 			continue
@@ -124,8 +126,8 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 			kept = append(kept, s)
 		}
 	}
-	c.probes.sweep()
-	c.pin(ctx, kept)
+	c.probes.dropUnused()
+	c.pinImages(ctx, kept)
 	if c.reported == nil || !slices.Equal(reports, c.reported) {
 		c.reported, c.changedAt = reports, time.Now()
 		c.Report(reports)
@@ -136,7 +138,7 @@ func (c *checkpointer) pass(ctx context.Context) (busy bool) {
 	return busy || len(reports) == 0
 }
 
-// checkpointedAs names the DaemonSet of a pod that is to be checkpointed, or nothing.
+// checkpointedAs returns the name of the pod's DaemonSet if the pod is to be checkpointed, and otherwise "".
 func checkpointedAs(pod *corev1.Pod) string {
 	owner := metav1.GetControllerOf(pod)
 	// The kubelet's checkpoint is the system kubelet, and needs no static pod.

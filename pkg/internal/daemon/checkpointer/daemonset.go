@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	// listPatience is short because every other checkpoint waits meanwhile.
-	listPatience = time.Second
-	stopGrace    = 2 * time.Second
+	// listTimeout bounds confirmAbsent. It is short because every other checkpoint waits meanwhile.
+	listTimeout = time.Second
+	stopGrace   = 2 * time.Second
 )
 
-// daemonSet is the checkpointer's work for one DaemonSet.
+// daemonSet is the checkpointer's state for one DaemonSet.
 type daemonSet struct {
 	*checkpointer
 	name  string
@@ -32,14 +32,15 @@ type daemonSet struct {
 
 	stored podcopy.Stored
 	// stamp tells whether the pod has changed since it was last copied.
-	stamp    string
-	mendedAt time.Time
-	// tag is that of the static pod in place, if any.
+	stamp     string
+	writtenAt time.Time
+	// tag is the tag of the active static pod, if there is one.
 	tag    string
 	logged string
 }
 
-func (c *checkpointer) track(name string) {
+// trackDaemonSet adds a DaemonSet, with the checkpoint and the static pod that an earlier agent has left.
+func (c *checkpointer) trackDaemonSet(name string) {
 	d := &daemonSet{checkpointer: c, name: name}
 	kept, err := d.file().Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -49,41 +50,42 @@ func (c *checkpointer) track(name string) {
 	c.sets[name] = d
 }
 
-// step makes one decision and carries it out. A DaemonSet with no pod and no checkpoint no longer exists.
-func (d *daemonSet) step(ctx context.Context, pods []*corev1.Pod, known bool) (state report.Checkpoint, exists bool) {
-	copies := d.copies(ctx, pods, known)
+// sync makes one decision and carries it out. exists is false once the DaemonSet has no pod and no checkpoint on this node.
+func (d *daemonSet) sync(ctx context.Context, pods []*corev1.Pod, known bool) (state report.Checkpoint, exists bool) {
+	instances := d.instances(ctx, pods, known)
 	seen := checkpoint.Observation{
-		Traits: d.traits(), Ledger: d.stored.Ledger, RuntimeKnown: true, Active: d.active(), Verdict: d.verdict(),
+		Traits: d.traits(), Ledger: d.stored.Ledger, RuntimeKnown: true, Active: d.activeRevision(), Verdict: d.leaderResult(),
 	}
 	seen.Absent = known && len(pods) == 0 && !seen.ControlPlane && d.confirmAbsent(ctx)
 	seen.RoleLost = known && len(pods) == 0 && seen.ControlPlane && d.API.RoleLost(ctx)
-	for _, c := range copies {
+	for _, c := range instances {
 		seen.Copies = append(seen.Copies, c.Copy)
 	}
 	var actions checkpoint.Actions
 	d.state, actions = checkpoint.Decide(d.state, seen, time.Now())
 
-	saveErr := d.save(ctx, actions, find(copies, actions.Keep))
+	saveErr := d.saveCheckpoint(ctx, actions, findInstance(instances, actions.Keep))
 	if d.stored.Ledger != seen.Ledger {
-		// The gate follows in the next decision, which sees the checkpoint on disk.
+		// The readiness gate is set by the next decision, which finds the checkpoint on disk.
 		d.Changed.Raise()
 	}
-	// A disk that takes no checkpoint would not take the static pod back either.
+	// The static pod stays: a disk on which a checkpoint cannot be written may not accept the manifest again either.
 	if saveErr != nil && !podcopy.Unsupported(saveErr) && actions.Active == "" {
 		actions.Active = seen.Active
 	}
-	standInErr := d.activate(actions.Active)
+	activateErr := d.activate(actions.Active)
 	for _, uid := range actions.Stop {
-		d.stop(ctx, find(copies, uid))
+		d.stopContainers(ctx, findInstance(instances, uid))
 	}
 	for _, gate := range actions.Gates {
-		d.API.SetGate(gate.UID, gate.Proven, find(copies, gate.UID).trouble)
+		d.API.SetGate(gate.UID, gate.Proven, findInstance(instances, gate.UID).problem)
 	}
 
-	state = d.describe(copies, actions, errors.Join(saveErr, standInErr))
+	state = d.buildReport(instances, actions, errors.Join(saveErr, activateErr))
 	return state, len(pods) > 0 || d.stored.Ledger != (checkpoint.Ledger{})
 }
 
+// traits returns the properties of the DaemonSet on which decisions depend.
 func (d *daemonSet) traits() checkpoint.Traits {
 	current, saved := d.stored.Snapshots[d.stored.Ledger.Current.Revision]
 	return checkpoint.Traits{
@@ -94,45 +96,47 @@ func (d *daemonSet) traits() checkpoint.Traits {
 	}
 }
 
-// verdict leaves out what the controller found of another node's leader.
-func (d *daemonSet) verdict() checkpoint.Verdict {
-	verdict := d.API.Verdicts()[d.name]
-	if host, _ := os.Hostname(); verdict.Host != "" && !strings.EqualFold(verdict.Host, host) {
+// leaderResult returns the controller's last probe result for this component, unless the leader ran on another node.
+func (d *daemonSet) leaderResult() checkpoint.Verdict {
+	result := d.API.LeaderResults()[d.name]
+	if host, _ := os.Hostname(); result.Host != "" && !strings.EqualFold(result.Host, host) {
 		return checkpoint.Verdict{}
 	}
-	return checkpoint.Verdict{Working: verdict.Working, Began: verdict.Began}
+	return checkpoint.Verdict{Working: result.Working, Began: result.Began}
 }
 
-// confirmAbsent asks afresh: a watch that has lost its server shows the past.
+// confirmAbsent reports whether the API itself lists no pod of the DaemonSet on this node. The cache is not
+// enough, since it is stale after its watch has lost the server.
 func (d *daemonSet) confirmAbsent(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	pods, err := d.API.ListPods(ctx)
 	return err == nil && len(podsOf(d.name, pods)) == 0
 }
 
-func (d *daemonSet) stop(ctx context.Context, c podCopy) {
+func (d *daemonSet) stopContainers(ctx context.Context, c podInstance) {
 	for _, container := range c.running {
 		d.Log.Info("stopping a container that does not serve", "pod", container.PodName, "container", container.Name)
 		if err := d.Runtime.Stop(ctx, container.ID, stopGrace); err != nil {
-			d.Log.Warn("could not stop it", "pod", container.PodName, "error", err)
+			d.Log.Warn("could not stop the container", "pod", container.PodName, "error", err)
 		}
 	}
 }
 
-func (d *daemonSet) describe(copies []podCopy, actions checkpoint.Actions, failure error) report.Checkpoint {
-	ledger := d.stored.Ledger
+// buildReport returns the DaemonSet's entry in the node's report, and logs failure if it is new.
+func (d *daemonSet) buildReport(instances []podInstance, actions checkpoint.Actions, failure error) report.Checkpoint {
+	history := d.stored.Ledger
 	state := report.Checkpoint{
-		Name: d.name, Revision: ledger.Current.Revision, Previous: ledger.Previous.Revision,
+		Name: d.name, Revision: history.Current.Revision, Previous: history.Previous.Revision,
 		ServedBy: report.ByNobody, Active: d.tag != "", Settled: actions.Settled && failure == nil,
 	}
-	for _, c := range copies {
+	for _, c := range instances {
 		switch {
-		case c.Listed && string(c.pod.UID) == ledger.Rejected:
-			state.Problem = "pod " + c.pod.Name + " led and did no work, so the revision before it runs"
+		case c.Listed && string(c.pod.UID) == history.Rejected:
+			state.Problem = "pod " + c.pod.Name + " held the leader lease but processed no test object, so the previous revision runs"
 		case c.Health != checkpoint.Healthy:
 			if c.Listed && !c.Leaving {
-				state.Problem = "pod " + c.pod.Name + ": " + cmp.Or(c.trouble, "it is starting")
+				state.Problem = "pod " + c.pod.Name + ": " + cmp.Or(c.problem, "it is starting")
 			}
 		case !c.StandIn && !c.Leaving:
 			state.ServedBy = report.ByPod
@@ -143,7 +147,7 @@ func (d *daemonSet) describe(copies []podCopy, actions checkpoint.Actions, failu
 	if failure != nil {
 		state.Problem = failure.Error()
 		if state.Problem != d.logged {
-			d.Log.Warn("could not keep a checkpoint", "name", d.name, "error", failure)
+			d.Log.Warn("could not save or start a checkpoint", "name", d.name, "error", failure)
 		}
 	}
 	d.logged = state.Problem

@@ -12,7 +12,9 @@ import (
 // FuzzCheckpoint starts whatever a file with a right checksum holds, as one from a backup may.
 func FuzzCheckpoint(f *testing.F) {
 	const ledger = `{"ledger":{"current":{"revision":"r"}},"snapshots":{"r":`
-	f.Add([]byte(ledger + `{"name":"a","digest":"0123456789abcdef","pod":{"spec":{"containers":[{"image":"i"}],"volumes":[{"name":"v"}]}},"volumes":[{"name":"v","files":[{"path":"f","data":"aGk="}]}]}}}`))
+	f.Add([]byte(ledger + `{"name":"a","digest":"0123456789abcdef",` +
+		`"pod":{"spec":{"containers":[{"image":"i"}],"volumes":[{"name":"v"}]}},` +
+		`"volumes":[{"name":"v","files":[{"path":"f","data":"aGk="}]}]}}}`))
 	f.Add([]byte(ledger + `{"name":"../a","digest":"../../x","pod":{},"volumes":[{"name":"v"}]}}}`))
 	f.Add([]byte(ledger + `{}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -22,7 +24,8 @@ func FuzzCheckpoint(f *testing.F) {
 		}
 		outer := t.TempDir()
 		for _, s := range kept.All() {
-			if _, _ = s.Images(), s.Exclusive(); !isOf(newTag(s), s) {
+			_, _ = s.Images(), s.Exclusive()
+			if !isTagOf(newTag(s), s) {
 				t.Fatal("its static pod would not be known again")
 			}
 			_, _ = s.Materialize(filepath.Join(outer, "a", "root"))

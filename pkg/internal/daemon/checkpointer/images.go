@@ -20,14 +20,15 @@ const (
 	imageTimeout = 5 * time.Second
 )
 
-// pins are the images last pinned.
+// pins records the images that were last pinned, and when to pin them again.
 type pins struct {
 	images []string
 	due    time.Time
 }
 
-// pin keeps what a node with no registry needs to come back: pause, etcd and every checkpoint's images.
-func (c *checkpointer) pin(ctx context.Context, kept []podcopy.Copy) {
+// pinImages protects from garbage collection the images that a node needs to boot with no registry: pause, etcd,
+// and those of every checkpoint.
+func (c *checkpointer) pinImages(ctx context.Context, kept []podcopy.Copy) {
 	images := []string{c.Settings.PauseImage}
 	for _, s := range kept {
 		images = append(images, s.Images()...)
@@ -51,9 +52,9 @@ func (c *checkpointer) pin(ctx context.Context, kept []podcopy.Copy) {
 	}
 }
 
-// imageByDigest names an image so that a moved tag cannot change a checkpoint. It is empty
-// where the runtime knows no such name, as for some imported images.
-// It prefers the repository as the pod spells it, since the kubelet pulls an image again for any other name.
+// imageByDigest returns an image's name with its digest, so that a moved tag cannot change a checkpoint. It is
+// empty where the runtime has no such name, as for some imported images. It prefers the repository as the pod
+// spells it, since the kubelet pulls an image again for any other name.
 func (c *checkpointer) imageByDigest(ctx context.Context, ref, spelled string) string {
 	image, _ := c.lookUpImage(ctx, ref) // an image that is not known has no digests
 	known := slices.Sorted(slices.Values(image.GetRepoDigests()))

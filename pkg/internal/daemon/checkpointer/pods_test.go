@@ -58,14 +58,19 @@ func TestOnlyProbedContainersMustBeReady(t *testing.T) {
 		statuses  []corev1.ContainerStatus
 		passes    bool
 	}{
-		"no probe":                 {passes: true},
-		"a liveness probe":         {container: corev1.Container{LivenessProbe: &corev1.Probe{}}, passes: true},
-		"a readiness probe passes": {corev1.Container{ReadinessProbe: &corev1.Probe{}}, []corev1.ContainerStatus{{Name: "main", Ready: true}}, true},
-		"a readiness probe fails":  {corev1.Container{ReadinessProbe: &corev1.Probe{}}, []corev1.ContainerStatus{{Name: "main"}}, false},
-		"only another is Ready":    {corev1.Container{StartupProbe: &corev1.Probe{}}, []corev1.ContainerStatus{{Name: "side", Ready: true}}, false},
+		"no probe":         {passes: true},
+		"a liveness probe": {container: corev1.Container{LivenessProbe: &corev1.Probe{}}, passes: true},
+		"a readiness probe passes": {
+			corev1.Container{ReadinessProbe: &corev1.Probe{}}, []corev1.ContainerStatus{{Name: "main", Ready: true}}, true,
+		},
+		"a readiness probe fails": {corev1.Container{ReadinessProbe: &corev1.Probe{}}, []corev1.ContainerStatus{{Name: "main"}}, false},
+		"only another is Ready": {
+			corev1.Container{StartupProbe: &corev1.Probe{}}, []corev1.ContainerStatus{{Name: "side", Ready: true}}, false,
+		},
 	} {
 		c.container.Name = "main"
-		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "side"}, c.container}}, Status: corev1.PodStatus{ContainerStatuses: c.statuses}}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "side"}, c.container}}}
+		pod.Status.ContainerStatuses = c.statuses
 		if passesProbes(pod) != c.passes {
 			t.Errorf("%s: want %t", name, c.passes)
 		}

@@ -11,16 +11,17 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/reuseport"
 )
 
-// healthyFor is how long a good answer counts. A container that ends is noticed sooner, in the runtime.
+// healthyFor is how long a healthy result is reused. A container that exits is noticed sooner, through the runtime.
 const healthyFor = 3 * time.Second
 
-// probes asks containers for their health in the background, so that a hung one holds up no decision.
-type probes struct {
+// healthProbes checks containers' health in the background, so that a hung container delays no decision.
+type healthProbes struct {
 	Options
-	byContainer map[string]*probe
+	byContainer map[string]*containerProbe
 }
 
-type probe struct {
+// containerProbe is the state of one container's health checks.
+type containerProbe struct {
 	wanted bool
 	// prober belongs to the check that is under way.
 	prober *reuseport.Prober
@@ -28,28 +29,28 @@ type probe struct {
 	mu       sync.Mutex
 	checking bool
 	at       time.Time
-	last     answer
+	last     probeResult
 }
 
-// answer is the outcome of one check.
-type answer struct {
-	health  checkpoint.Health
-	deaf    bool
-	trouble string
+// probeResult is the outcome of one check.
+type probeResult struct {
+	health       checkpoint.Health
+	notAccepting bool
+	problem      string
 }
 
 // loadClientCert reads the kubelet's client certificate, which the probes present. The file also holds the key.
-func (ps *probes) loadClientCert() (*tls.Certificate, error) {
+func (ps *healthProbes) loadClientCert() (*tls.Certificate, error) {
 	path := ps.Node.Path(nodestate.KubeletClientCert)
 	cert, err := tls.LoadX509KeyPair(path, path)
 	return &cert, err
 }
 
-// ask returns the container's last answer, and starts the next check if one is due.
-func (ps *probes) ask(ctx context.Context, container, url string) answer {
+// lastResult returns the container's last result, and starts the next check if one is due.
+func (ps *healthProbes) lastResult(ctx context.Context, container, url string) probeResult {
 	p := ps.byContainer[container]
 	if p == nil {
-		p = &probe{}
+		p = &containerProbe{}
 		ps.byContainer[container] = p
 	}
 	p.wanted = true
@@ -57,7 +58,7 @@ func (ps *probes) ask(ctx context.Context, container, url string) answer {
 	defer p.mu.Unlock()
 	rest := healthyFor
 	if p.last.health != checkpoint.Healthy {
-		// None at the usual speed. On a slow machine, checks without a break starve the server that is starting.
+		// The pause is zero at normal speed. On a slow machine, checks with no pause take the CPU from the server that is starting.
 		rest = ps.Settings.Seat.Stretch(time.Second) - time.Second
 	}
 	if !p.checking && time.Since(p.at) >= rest {
@@ -75,25 +76,26 @@ func (ps *probes) ask(ctx context.Context, container, url string) answer {
 	return p.last
 }
 
-func (ps *probes) check(ctx context.Context, p *probe, container, url string) answer {
+// check requests url once from the container's own process.
+func (ps *healthProbes) check(ctx context.Context, p *containerProbe, container, url string) probeResult {
 	if p.prober == nil {
 		details, err := ps.Runtime.Inspect(ctx, container)
 		if err != nil {
-			return answer{health: checkpoint.Unknown, trouble: err.Error()}
+			return probeResult{health: checkpoint.Unknown, problem: err.Error()}
 		}
 		if p.prober, err = reuseport.NewProber(url, details.PID, ps.loadClientCert); err != nil {
-			return answer{health: checkpoint.Unhealthy, trouble: err.Error()}
+			return probeResult{health: checkpoint.Unhealthy, problem: err.Error()}
 		}
 		p.prober.Patience = ps.Settings.Seat.Stretch(reuseport.AnswerTimeout)
 	}
 	if err := p.prober.Check(ctx); err != nil {
-		return answer{health: checkpoint.Unhealthy, deaf: reuseport.IsDeaf(err), trouble: err.Error()}
+		return probeResult{health: checkpoint.Unhealthy, notAccepting: reuseport.IsDeaf(err), problem: err.Error()}
 	}
-	return answer{health: checkpoint.Healthy}
+	return probeResult{health: checkpoint.Healthy}
 }
 
-// sweep drops the probes that nobody has asked for since the last sweep.
-func (ps *probes) sweep() {
+// dropUnused removes the probes whose result was not asked for since the last call.
+func (ps *healthProbes) dropUnused() {
 	for container, p := range ps.byContainer {
 		p.mu.Lock()
 		if !p.wanted && !p.checking {

@@ -18,12 +18,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
 )
 
-// checkPullCredentials refuses images that the kubelet would pull again before it starts a static pod, which can name no pull secret.
-// It goes by the kubelet that runs after a boot.
+// checkPullCredentials refuses images that the kubelet would pull again before it starts a static pod, which can name no
+// pull secret. It uses the settings of the proven kubelet, which is the one that runs after a boot.
 func (c *checkpointer) checkPullCredentials(ctx context.Context, images []string) error {
 	proven, found := c.Node.ProvenKubelets().Last()
 	if !found {
-		return nil // the agent's repair reports a lost one
+		return nil // the agent's repair job reports a lost file
 	}
 	for _, image := range images {
 		present, err := c.lookUpImage(ctx, image)
@@ -37,7 +37,8 @@ func (c *checkpointer) checkPullCredentials(ctx context.Context, images []string
 	return nil
 }
 
-// checkPullRecord follows the kubelet, which notes for each image ID which credentials have pulled it under which name.
+// checkPullRecord refuses an image that the kubelet would pull again for a pod with no pull secret. It reads the
+// kubelet's record of which credentials have pulled that image ID under which name.
 func checkPullRecord(kubeletRoot string, kubelet nodestate.Revision, image, imageID string) error {
 	name := fmt.Sprintf("sha256-%x", sha256.Sum256([]byte(imageID)))
 	text, err := os.ReadFile(filepath.Join(kubeletRoot, "image_manager", "pulled", name))
@@ -56,7 +57,7 @@ func checkPullRecord(kubeletRoot string, kubelet nodestate.Revision, image, imag
 		"for that registry and delete the pod, or set the kubelet's imagePullCredentialsVerificationPolicy to NeverVerify", repository)
 }
 
-// kubeletStamp changes when another kubelet is proven, which may have another policy for pulled images.
+// kubeletStamp returns a value that changes when another kubelet is proven, which may have another policy for pulled images.
 func (c *checkpointer) kubeletStamp() string {
 	file := c.Node.ProvenKubeletsFile()
 	info, err := os.Stat(filepath.Join(file.Dir[0], file.Name))

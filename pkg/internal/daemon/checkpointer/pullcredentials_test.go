@@ -23,18 +23,22 @@ func TestAnImageThatTheKubeletWouldPullAgainIsNotCheckpointed(t *testing.T) {
 		version, flag, config, record string
 		refused                       bool
 	}{
-		"pulled with a secret":         {version: "1.35.12", record: bySecret, refused: true},
-		"pulled for every pod":         {version: "1.35.12", record: byNode},
-		"pulled under another name":    {version: "1.35.12", record: otherName, refused: true},
-		"a damaged record":             {version: "1.37.2", record: "{", refused: true},
-		"loaded before the kubelet":    {version: "1.35.12"},
-		"a kubelet that does not ask":  {version: "1.34.3", record: bySecret},
-		"the gate on by its config":    {version: "1.34.3", config: `{"featureGates": {"KubeletEnsureSecretPulledImages": true}}`, record: bySecret, refused: true},
-		"the gate off by its flag":     {version: "1.35.12", flag: "--feature-gates=KubeletEnsureSecretPulledImages=false", record: bySecret},
-		"a policy that never verifies": {version: "1.35.12", config: `{"imagePullCredentialsVerificationPolicy": "NeverVerify"}`, record: bySecret},
-		"one that always does":         {version: "1.35.12", config: `{"imagePullCredentialsVerificationPolicy": "AlwaysVerify"}`, refused: true},
-		"on the allowlist":             {version: "1.35.12", config: fmt.Sprintf(allowlist, "example.com:5000/*"), record: bySecret},
-		"off the allowlist":            {version: "1.35.12", config: fmt.Sprintf(allowlist, "example.com:5000/other"), refused: true},
+		"pulled with a secret":        {version: "1.35.12", record: bySecret, refused: true},
+		"pulled for every pod":        {version: "1.35.12", record: byNode},
+		"pulled under another name":   {version: "1.35.12", record: otherName, refused: true},
+		"a damaged record":            {version: "1.37.2", record: "{", refused: true},
+		"loaded before the kubelet":   {version: "1.35.12"},
+		"a kubelet that does not ask": {version: "1.34.3", record: bySecret},
+		"the gate on by its config": {
+			version: "1.34.3", config: `{"featureGates": {"KubeletEnsureSecretPulledImages": true}}`, record: bySecret, refused: true,
+		},
+		"the gate off by its flag": {version: "1.35.12", flag: "--feature-gates=KubeletEnsureSecretPulledImages=false", record: bySecret},
+		"a policy that never verifies": {
+			version: "1.35.12", config: `{"imagePullCredentialsVerificationPolicy": "NeverVerify"}`, record: bySecret,
+		},
+		"one that always does": {version: "1.35.12", config: `{"imagePullCredentialsVerificationPolicy": "AlwaysVerify"}`, refused: true},
+		"on the allowlist":     {version: "1.35.12", config: fmt.Sprintf(allowlist, "example.com:5000/*"), record: bySecret},
+		"off the allowlist":    {version: "1.35.12", config: fmt.Sprintf(allowlist, "example.com:5000/other"), refused: true},
 	} {
 		root := t.TempDir()
 		if c.record != "" {

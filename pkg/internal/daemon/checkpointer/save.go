@@ -12,17 +12,19 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// mendEvery is how often the files are compared with what the agent remembers.
-const mendEvery = 30 * time.Second
+// repairEvery is how often a checkpoint's files are compared with the copy in memory, and rewritten if they differ.
+const repairEvery = 30 * time.Second
 
+// file returns the DaemonSet's checkpoint file.
 func (d *daemonSet) file() statefile.File[podcopy.Stored] {
 	return podcopy.StoredFile(d.Node.CheckpointDirs(), d.name)
 }
 
-// save makes the ledger durable, with a fresh copy of the pod to keep. After an error the old checkpoint stands.
-func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep podCopy) error {
+// saveCheckpoint writes the decided history of revisions to disk, with a new copy of the pod keep if that has
+// changed. After an error the old checkpoint stays in use.
+func (d *daemonSet) saveCheckpoint(ctx context.Context, actions checkpoint.Actions, keep podInstance) error {
 	if actions.Ledger == (checkpoint.Ledger{}) {
-		return d.forget()
+		return d.removeCheckpoint()
 	}
 	next := d.stored.Under(actions.Ledger)
 	changed, stamp := next.Ledger != d.stored.Ledger, d.stamp
@@ -30,14 +32,14 @@ func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep p
 		stamp = podcopy.Stamp(keep.pod, nodestate.KubeletRoot) + keep.Run + d.kubeletStamp()
 	}
 	if _, have := next.Snapshots[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
-		fresh, err := d.take(ctx, keep)
+		fresh, err := d.copyPod(ctx, keep)
 		if err != nil {
 			return err
 		}
 		changed = next.Refresh(fresh, keep.Run) || changed
 	}
-	if changed || time.Since(d.mendedAt) >= mendEvery {
-		if err := d.write(next); err != nil {
+	if changed || time.Since(d.writtenAt) >= repairEvery {
+		if err := d.writeFile(next); err != nil {
 			return err
 		}
 	}
@@ -49,24 +51,26 @@ func (d *daemonSet) save(ctx context.Context, actions checkpoint.Actions, keep p
 	return nil
 }
 
-func (d *daemonSet) write(next podcopy.Stored) error {
-	d.mendedAt = time.Now()
+// writeFile stores a checkpoint in every state directory.
+func (d *daemonSet) writeFile(next podcopy.Stored) error {
+	d.writtenAt = time.Now()
 	err := d.file().Write(next)
 	if err == nil {
 		return nil
 	}
-	// One mirror may have taken it, and that is the one a restarted agent would read.
+	// One state directory may have accepted the write, and a restarted agent would read that copy.
 	if onDisk, readErr := d.file().Read(); readErr == nil && onDisk.Ledger == next.Ledger {
 		d.stored = onDisk
 	}
 	return fmt.Errorf("write the checkpoint: %w", err)
 }
 
-func (d *daemonSet) forget() error {
+// removeCheckpoint removes the static pod and the files of a DaemonSet that has left this node.
+func (d *daemonSet) removeCheckpoint() error {
 	if d.stored.Ledger == (checkpoint.Ledger{}) {
 		return nil
 	}
-	if err := d.retire(); err != nil {
+	if err := d.deactivate(); err != nil {
 		return err
 	}
 	if err := d.file().Remove(); err != nil {
@@ -77,8 +81,8 @@ func (d *daemonSet) forget() error {
 	return nil
 }
 
-// take copies a running pod, and tells its owner if that can never work.
-func (d *daemonSet) take(ctx context.Context, c podCopy) (podcopy.Copy, error) {
+// copyPod copies a running pod, with its volumes and environment. If the pod can never be checkpointed, it posts a warning Event.
+func (d *daemonSet) copyPod(ctx context.Context, c podInstance) (podcopy.Copy, error) {
 	source := podcopy.Source{KubeletRoot: nodestate.KubeletRoot, Containers: map[string]podcopy.Container{}}
 	newest, spelled := map[string]time.Time{}, map[string]string{}
 	for _, container := range slices.Concat(c.pod.Spec.InitContainers, c.pod.Spec.Containers) {

@@ -16,14 +16,16 @@ import (
 
 type csr = certificatesv1.CertificateSigningRequest
 
-// approver never denies: a request may become right when its Node changes, or a person may approve it.
-type approver struct {
+// servingApprover approves kubelets' requests for serving certificates. It never denies one: a request may
+// become valid when its Node changes, or a person may approve it.
+type servingApprover struct {
 	*controller
 	// reasons holds why each request was last left pending, so that it is logged once.
 	reasons map[string]string
 }
 
-func (a *approver) approve(ctx context.Context, requests []*csr, nodes []*corev1.Node) error {
+// approveServingRequests approves each undecided request that passes servingPolicy, and logs why the others stay pending.
+func (a *servingApprover) approveServingRequests(ctx context.Context, requests []*csr, nodes []*corev1.Node) error {
 	reasons := map[string]string{}
 	var problems []error
 	for _, request := range requests {
@@ -32,7 +34,7 @@ func (a *approver) approve(ctx context.Context, requests []*csr, nodes []*corev1
 		}
 		refusal := servingPolicy{nodes, a.ServiceHost, a.APIHosts}.check(request.Spec)
 		if refusal == nil {
-			problems = append(problems, a.record(ctx, request, admission.Verdict{
+			problems = append(problems, a.recordDecision(ctx, request, admission.Verdict{
 				Outcome: admission.Approve, Reason: "NodeServingCertificate", Message: "Every name and address is the requesting node's own.",
 			}))
 			continue
@@ -46,29 +48,30 @@ func (a *approver) approve(ctx context.Context, requests []*csr, nodes []*corev1
 	return errors.Join(problems...)
 }
 
-// admit decides the requests of hosts that come with a token.
-func (c *controller) admit(ctx context.Context, requests []*csr, nodes watchCache[*corev1.Node], policy config.Admission) error {
+// decideJoinRequests approves or denies the certificate requests of hosts that join with a token, as the admission policy says.
+func (c *controller) decideJoinRequests(ctx context.Context, requests []*csr, nodes nodeCache, policy config.Admission) error {
 	var problems []error
 	for _, request := range requests {
 		if !admission.IsJoinRequest(request) || admission.Decided(request) {
 			continue
 		}
-		verdict := admission.Decide(policy, request.Spec, nodes.get)
-		if verdict.Outcome != admission.Queue {
-			problems = append(problems, c.record(ctx, request, verdict))
+		decision := admission.Decide(policy, request.Spec, nodes.get)
+		if decision.Outcome != admission.Queue {
+			problems = append(problems, c.recordDecision(ctx, request, decision))
 		}
 	}
 	return errors.Join(problems...)
 }
 
-func (c *controller) record(ctx context.Context, request *csr, verdict admission.Verdict) error {
+// recordDecision writes an approval or a denial to a request.
+func (c *controller) recordDecision(ctx context.Context, request *csr, decision admission.Verdict) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	switch err := admission.Record(ctx, c.client, request.DeepCopy(), verdict); {
+	switch err := admission.Record(ctx, c.client, request.DeepCopy(), decision); {
 	case err == nil:
 		c.Log.Info("decided a certificate request",
-			"request", request.Name, "requester", request.Spec.Username, "outcome", verdict.Outcome, "reason", verdict.Reason)
-	// After a conflict the watch brings the newer request.
+			"request", request.Name, "requester", request.Spec.Username, "outcome", decision.Outcome, "reason", decision.Reason)
+	// After a conflict, the watch delivers the newer request and triggers another run.
 	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
 		return fmt.Errorf("request %s: %w", request.Name, err)
 	}

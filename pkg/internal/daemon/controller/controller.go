@@ -1,4 +1,5 @@
-// Package controller does, for the whole cluster, what needs more than a node's rights.
+// Package controller is bootlet's cluster-wide controller, which does the work that needs more than a node's rights. It
+// paces kubelet rollouts, runs Operations, approves certificates, and publishes routes and API servers.
 package controller
 
 import (
@@ -32,7 +33,7 @@ const (
 	// recheckPeriod is how often a job runs with no trigger, to undo changes to objects that the controller may not watch.
 	recheckPeriod = 5 * time.Minute
 
-	// The lease is as long as the control plane's own: the kubernetes Service names a dead server until it has passed.
+	// The lease lasts as long as the control plane's own. Until it expires, the kubernetes Service may list a dead server.
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	renewPeriod   = 3 * time.Second
@@ -42,7 +43,7 @@ const (
 type Options struct {
 	// Server is the API's URL. The controller cannot count on Services working.
 	Server string
-	// PauseImage is named by the canaries, which never run.
+	// PauseImage is the image of the leader probes' pods, which never run.
 	PauseImage string
 	// Identity is the pod's name, so that a restarted container has its lease back at once.
 	Identity string
@@ -50,7 +51,7 @@ type Options struct {
 	ServiceHost string
 	// APIHosts are the API's other names and addresses, which only a control-plane node's certificate may hold.
 	APIHosts []string
-	// RolloutsOnly is for an adopted cluster, where all else is kubeadm's.
+	// RolloutsOnly limits the controller to rollouts and Operations. In an adopted cluster, kubeadm manages the rest.
 	RolloutsOnly bool
 	Log          *slog.Logger
 }
@@ -61,10 +62,10 @@ type controller struct {
 	operations opclient.Client
 }
 
-// Run campaigns, and works while it leads, until ctx ends.
+// Run takes part in the leader election until ctx ends, and runs the controller's jobs while it is the leader.
 func Run(ctx context.Context, options Options) error {
 	config := &rest.Config{
-		// Each use of Endpoints, which clients still read, earns the same warning.
+		// The API warns at each use of Endpoints, which the controller writes because clients still read them.
 		WarningHandler:  rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true}),
 		Host:            options.Server,
 		BearerTokenFile: serviceAccountDir + "/token",
@@ -82,7 +83,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	// Watches must outlive any timeout, but a campaign must not hang on one request.
+	// Watches must have no timeout, but the leader election must not hang on one request.
 	config.Timeout = kube.RequestTimeout
 	leaseClient, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -90,7 +91,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 
 	c := &controller{options, client, operations}
-	// An elector does not wait for a lost term's work to end.
+	// The elector does not wait for the jobs of a lost term to end, so this lock keeps two terms from overlapping.
 	var term sync.Mutex
 	for ctx.Err() == nil {
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
@@ -105,7 +106,7 @@ func Run(ctx context.Context, options Options) error {
 				OnStartedLeading: func(ctx context.Context) {
 					term.Lock()
 					defer term.Unlock()
-					c.lead(ctx)
+					c.runJobs(ctx)
 				},
 				OnStoppedLeading: func() {},
 			},
@@ -118,11 +119,11 @@ func Run(ctx context.Context, options Options) error {
 	return nil
 }
 
-// lead runs every job until ctx ends. Each waits only for what it reads itself.
-func (c *controller) lead(ctx context.Context) {
+// runJobs runs every job until ctx ends. Each job waits only for the caches that it reads.
+func (c *controller) runJobs(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { c.paceRollouts(ctx) })
+	running.Go(func() { c.runRollouts(ctx) })
 	operations := operator.Operator{Client: c.client, Operations: c.operations, Adopted: c.RolloutsOnly, Log: c.Log}
 	running.Go(func() { operations.Run(ctx) })
 	if c.RolloutsOnly {
@@ -135,13 +136,15 @@ func (c *controller) lead(ctx context.Context) {
 	joins := c.watchRequests(ctx, &running, certificatesv1.KubeAPIServerClientKubeletSignerName, admissionsDue.Raise)
 	policy := c.watchConfigMap(ctx, &running, names.AdmissionConfigMap, admissionsDue.Raise)
 
-	serving := approver{controller: c}
-	approve := func(ctx context.Context) error { return serving.approve(ctx, requests.list(), nodes.list()) }
+	serving := servingApprover{controller: c}
+	approve := func(ctx context.Context) error {
+		return serving.approveServingRequests(ctx, requests.list(), nodes.list())
+	}
 	admit := func(ctx context.Context) error {
-		return c.admit(ctx, joins.list(), nodes, admission.PolicyOf(policy.get(names.Namespace+"/"+names.AdmissionConfigMap)))
+		return c.decideJoinRequests(ctx, joins.list(), nodes, admission.PolicyOf(policy.get(names.Namespace+"/"+names.AdmissionConfigMap)))
 	}
 	publishRoutes := func(ctx context.Context) error { return c.publishRoutes(ctx, nodes.list()) }
-	publishServers := c.followServers(nodes, serversDue.Raise)
+	publishServers := c.publishServersJob(nodes, serversDue.Raise)
 	running.Go(func() {
 		c.reconcile(ctx, "admit nodes", admissionsDue, admit, nodes.hasSynced, joins.hasSynced, policy.hasSynced)
 	})

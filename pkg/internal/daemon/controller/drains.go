@@ -2,8 +2,11 @@ package controller
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,19 +21,20 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// draining is one node's drain, for one change and under one rule.
-type draining struct {
+// nodeDrain is a running or finished drain of one node, for one change and under one rule.
+type nodeDrain struct {
 	change string
 	rule   drain.Rule
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
-	// waitsFor is what last held it up.
+	// waitsFor says what last blocked the drain.
 	waitsFor atomic.Pointer[string]
 }
 
-// followDrain starts the drain that a step asks for, and moves its Order on once that has ended.
-func (r *rollouts) followDrain(ctx context.Context, step *rollout.Step, timeout time.Duration) {
+// syncDrain starts or stops a node's drain as its step requires. It records in step.Next that the drain has
+// finished, has failed, or is waiting.
+func (r *rolloutController) syncDrain(ctx context.Context, step *rollout.Step, timeout time.Duration) {
 	step.Next.DrainWaitsFor = ""
 	d := r.drains[step.Name]
 	if step.State != rollout.StateDraining || d != nil && (d.change != step.Next.Change || d.rule != step.Drain) {
@@ -56,9 +60,10 @@ func (r *rollouts) followDrain(ctx context.Context, step *rollout.Step, timeout 
 	}
 }
 
-func (r *rollouts) startDrain(ctx context.Context, step rollout.Step, timeout time.Duration) *draining {
+// startDrain drains a node in the background, and triggers a sync when the drain ends or its reason for waiting changes.
+func (r *rolloutController) startDrain(ctx context.Context, step rollout.Step, timeout time.Duration) *nodeDrain {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
-	d := &draining{change: step.Next.Change, rule: step.Drain, cancel: cancel, done: make(chan struct{})}
+	d := &nodeDrain{change: step.Next.Change, rule: step.Drain, cancel: cancel, done: make(chan struct{})}
 	r.running.Go(func() {
 		defer r.due.Raise()
 		defer close(d.done)
@@ -71,8 +76,9 @@ func (r *rollouts) startDrain(ctx context.Context, step rollout.Step, timeout ti
 	return d
 }
 
-// drainNode refuses before it cordons, since a change that was made with kubectl has passed no command's check.
-func (r *rollouts) drainNode(ctx context.Context, name string, allow drain.Allow, note func(string)) error {
+// drainNode checks that a node can be drained, cordons it and evicts its pods. The check is repeated here
+// because a change that was made with kubectl has not passed the check in bootlet's commands.
+func (r *rolloutController) drainNode(ctx context.Context, name string, allow drain.Allow, note func(string)) error {
 	if err := kube.CheckDrain(ctx, r.client, name, allow, note); err != nil {
 		return err
 	}
@@ -82,7 +88,8 @@ func (r *rollouts) drainNode(ctx context.Context, name string, allow drain.Allow
 	return kube.Drain(ctx, r.client, name, allow, note)
 }
 
-func (r *rollouts) endDrain(node string) {
+// endDrain cancels a node's drain, if it has one, and waits for it to end.
+func (r *rolloutController) endDrain(node string) {
 	if d := r.drains[node]; d != nil {
 		d.cancel()
 		<-d.done
@@ -90,8 +97,9 @@ func (r *rollouts) endDrain(node string) {
 	}
 }
 
-// tendNodes lifts the cordon of each node whose turn is over, and keeps the kubelet DaemonSet off those that run their pool's.
-func (r *rollouts) tendNodes(ctx context.Context, objects rollout.Objects, steps []rollout.Step) error {
+// syncCordonsAndLabels uncordons each node that the rollout has finished with, and drops stale marks of a removal. It also
+// maintains the label that keeps the default kubelet DaemonSet off the nodes that run their pool's own.
+func (r *rolloutController) syncCordonsAndLabels(ctx context.Context, objects rollout.Objects, steps []rollout.Step) error {
 	byNode := make(map[string]rollout.Step, len(steps))
 	for _, step := range steps {
 		byNode[step.Name] = step
@@ -120,10 +128,51 @@ func (r *rollouts) tendNodes(ctx context.Context, objects rollout.Objects, steps
 	return errors.Join(problems...)
 }
 
-func (r *rollouts) labelPoolKubelet(ctx context.Context, node, jsonValue string) error {
+// labelPoolKubelet sets a node's PoolKubeletLabel to a JSON value. null removes the label.
+func (r *rolloutController) labelPoolKubelet(ctx context.Context, node, jsonValue string) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, names.PoolKubeletLabel, jsonValue)
 	_, err := kube.WithRequestTimeout(ctx, func(ctx context.Context) (*corev1.Node, error) {
 		return r.client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
+	})
+	return err
+}
+
+// overrideTTL is how long drain overrides are kept while no node needs them. It covers the time between a command's
+// override and its change, and the time that a DaemonSet takes to give the next node its pod.
+const overrideTTL = 2 * time.Minute
+
+// idleOverrides records drain overrides that no node needs, and since when.
+type idleOverrides struct {
+	rules map[string]drain.Rule
+	since time.Time
+}
+
+// expireOverrides deletes the drain overrides once the rollout is over, or they would also cover a node that joins a pool later.
+func (r *rolloutController) expireOverrides(ctx context.Context, rules map[string]drain.Rule, steps []rollout.Step) error {
+	for _, step := range steps {
+		if step.State != rollout.StateDone && step.State != rollout.StateAway {
+			rules = nil
+		}
+	}
+	if !maps.Equal(rules, r.idle.rules) {
+		r.idle = idleOverrides{rules: rules, since: time.Now()}
+		time.AfterFunc(overrideTTL, r.due.Raise)
+	}
+	settings := r.configMaps.get(names.Namespace + "/" + names.RolloutConfigMap)
+	if len(rules) == 0 || time.Since(r.idle.since) < overrideTTL || settings == nil {
+		return nil
+	}
+	// The test operation fails the patch if a command has written a new override meanwhile.
+	path := "/metadata/annotations/" + strings.ReplaceAll(names.DrainOverridesAnnotation, "/", "~1")
+	patch, err := json.Marshal([]map[string]string{
+		{"op": "test", "path": path, "value": settings.Annotations[names.DrainOverridesAnnotation]}, {"op": "remove", "path": path},
+	})
+	if err != nil {
+		return err
+	}
+	r.idle = idleOverrides{}
+	_, err = kube.WithRequestTimeout(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
+		return r.client.CoreV1().ConfigMaps(names.Namespace).Patch(ctx, settings.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	})
 	return err
 }

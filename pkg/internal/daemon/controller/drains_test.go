@@ -30,7 +30,7 @@ import (
 
 // drainCluster has the nodes w-1 and w-2. A change that needs a drain has reached w-1, as if by kubectl.
 type drainCluster struct {
-	*rollouts
+	*rolloutController
 	t   *testing.T
 	ctx context.Context
 	api *fake.Clientset
@@ -46,9 +46,9 @@ func withDrainCluster(t *testing.T, test func(*testing.T, *drainCluster)) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		c := &drainCluster{t: t, ctx: ctx, api: fake.NewSimpleClientset()}
-		c.rollouts = &rollouts{
+		c.rolloutController = &rolloutController{
 			controller: &controller{Options: Options{Log: slog.New(slog.DiscardHandler)}, client: c.api},
-			due:        wait.NewTrigger(), running: &running, written: map[types.UID]string{}, drains: map[string]*draining{},
+			due:        wait.NewTrigger(), running: &running, written: map[types.UID]string{}, drains: map[string]*nodeDrain{},
 		}
 		c.api.PrependReactor("create", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			if c.budget {
@@ -122,7 +122,7 @@ func (c *drainCluster) configure(data map[string]string) {
 	c.configMaps = cacheOf(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.RolloutConfigMap}, Data: data})
 }
 
-// work lets the controller run for some seconds, on mirrors that are trimmed as its watches trim them.
+// work lets the controller run for some seconds, on caches that are trimmed as its watches trim them.
 func (c *drainCluster) work() {
 	for range 6 {
 		nodes, err := c.api.CoreV1().Nodes().List(c.ctx, metav1.ListOptions{})
@@ -131,13 +131,15 @@ func (c *drainCluster) work() {
 		c.check(err)
 		c.nodes, c.pods = cacheOf(trimNode(&nodes.Items[0]), trimNode(&nodes.Items[1])), cacheOf(trimPod(pod))
 		c.version, c.versionAt = "v1.34.3", time.Now()
-		c.check(c.pass(c.ctx))
+		c.check(c.sync(c.ctx))
 		time.Sleep(time.Second)
 		synctest.Wait()
 	}
 }
 
-func (c *drainCluster) step() rollout.Step { return rollout.Plan(rollout.Observe(c.objects()))[0] }
+func (c *drainCluster) step() rollout.Step {
+	return rollout.Plan(rollout.Observe(c.cachedObjects()))[0]
+}
 
 func (c *drainCluster) expect(state rollout.State, why string) {
 	c.t.Helper()
@@ -219,8 +221,8 @@ func TestADrainFlagEndsWithItsRollout(t *testing.T) {
 		done, err := json.Marshal(rollout.Progress{Change: c.step().Order.Change, Version: "1.34.3", Done: true})
 		c.check(err)
 		c.editNode("w-1", func(n *corev1.Node) { n.Annotations[names.RolloutAnnotation] = string(done) })
-		if !isKeptAfter(overrideLife/2) || isKeptAfter(overrideLife/2) {
-			t.Errorf("it does not end %s after the rollout", overrideLife)
+		if !isKeptAfter(overrideTTL/2) || isKeptAfter(overrideTTL/2) {
+			t.Errorf("it does not end %s after the rollout", overrideTTL)
 		}
 	})
 }

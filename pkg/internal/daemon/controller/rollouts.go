@@ -21,15 +21,16 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// versionLife is how long the API server's version is taken for known.
-const versionLife = 10 * time.Second
+// serverVersionTTL is how long the API server's version is cached.
+const serverVersionTTL = 10 * time.Second
 
-// rollouts carries out rollout.Plan. All that it must remember is on the pods and Nodes.
-type rollouts struct {
+// rolloutController carries out rollout.Plan. Its lasting state is in the annotations of pods and Nodes, so a
+// new leader continues from there.
+type rolloutController struct {
 	*controller
 	due        wait.Trigger
 	running    *sync.WaitGroup
-	nodes      watchCache[*corev1.Node]
+	nodes      nodeCache
 	pods       watchCache[*corev1.Pod]
 	sets       watchCache[*appsv1.DaemonSet]
 	configMaps watchCache[*corev1.ConfigMap]
@@ -38,22 +39,25 @@ type rollouts struct {
 	versionAt time.Time
 	// written holds each pod's annotation as this controller last set it, which its watch may not show yet.
 	written map[types.UID]string
-	drains  map[string]*draining
+	drains  map[string]*nodeDrain
 	idle    idleOverrides
 }
 
-// paceRollouts works until ctx ends.
-func (c *controller) paceRollouts(ctx context.Context) {
+// runRollouts paces the rollouts of kubelets and their configs until ctx ends.
+func (c *controller) runRollouts(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	r := &rollouts{controller: c, due: wait.NewTrigger(), running: &running, written: map[types.UID]string{}, drains: map[string]*draining{}}
-	r.watch(ctx)
-	c.reconcile(ctx, "pace the kubelet's rollout", r.due, r.pass,
+	r := &rolloutController{
+		controller: c, due: wait.NewTrigger(), running: &running, written: map[types.UID]string{}, drains: map[string]*nodeDrain{},
+	}
+	r.startWatches(ctx)
+	c.reconcile(ctx, "pace the kubelet's rollout", r.due, r.sync,
 		r.nodes.hasSynced, r.pods.hasSynced, r.sets.hasSynced, r.configMaps.hasSynced)
 }
 
-func (r *rollouts) pass(ctx context.Context) error {
-	if time.Since(r.versionAt) > versionLife {
+// sync plans the rollout once, and applies the plan: it drains nodes, writes permits, and lifts cordons.
+func (r *rolloutController) sync(ctx context.Context) error {
+	if time.Since(r.versionAt) > serverVersionTTL {
 		version, err := kube.WithRequestTimeout(ctx, func(ctx context.Context) (string, error) { return kube.ServerVersion(ctx, r.client) })
 		if err != nil {
 			return err
@@ -61,55 +65,57 @@ func (r *rollouts) pass(ctx context.Context) error {
 		r.version, r.versionAt = version, time.Now()
 	}
 	began := time.Now()
-	objects := r.objects()
+	objects := r.cachedObjects()
 	cluster := rollout.Observe(objects)
 	steps := rollout.Plan(cluster)
-	// A pass looks at every node, and every node causes passes. Resting keeps their cost a fixed share of the time.
+	// A sync reads every node, and every node triggers syncs. The pause limits their share of the CPU.
 	rest := 4 * time.Since(began)
 	defer time.Sleep(rest)
 
-	// Turns are taken back before any is given, so that none is held twice after an error.
+	// Permits are withdrawn before new ones are given, so that an error midway cannot leave too many nodes with a permit.
 	for _, giving := range []bool{false, true} {
 		for i := range steps {
 			if step := &steps[i]; step.Busy() == giving {
-				r.followDrain(ctx, step, cluster.Settings.DrainTimeout)
-				if err := r.writeOrder(ctx, *step); err != nil {
+				r.syncDrain(ctx, step, cluster.Settings.DrainTimeout)
+				if err := r.writePermit(ctx, *step); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	return errors.Join(r.tendNodes(ctx, objects, steps), r.expireOverrides(ctx, cluster.Settings.Overrides, steps))
+	return errors.Join(r.syncCordonsAndLabels(ctx, objects, steps), r.expireOverrides(ctx, cluster.Settings.Overrides, steps))
 }
 
-func (r *rollouts) objects() rollout.Objects {
+// cachedObjects returns the objects from the caches, with the permits that this controller has written and the watch does not show yet.
+func (r *rolloutController) cachedObjects() rollout.Objects {
 	objects := rollout.Objects{
 		Nodes: r.nodes.list(), Pods: r.pods.list(), ServerVersion: r.version, Now: time.Now(),
 		DaemonSets: r.sets.list(), ConfigMaps: r.configMaps.list(),
 	}
 	unseen := map[types.UID]string{}
 	for i, pod := range objects.Pods {
-		if order, ok := r.written[pod.UID]; ok && order != pod.Annotations[names.PermitAnnotation] {
+		if permit, ok := r.written[pod.UID]; ok && permit != pod.Annotations[names.PermitAnnotation] {
 			ahead := *pod
-			ahead.Annotations = map[string]string{names.PermitAnnotation: order}
-			objects.Pods[i], unseen[pod.UID] = &ahead, order
+			ahead.Annotations = map[string]string{names.PermitAnnotation: permit}
+			objects.Pods[i], unseen[pod.UID] = &ahead, permit
 		}
 	}
 	r.written = unseen
 	return objects
 }
 
-func (r *rollouts) writeOrder(ctx context.Context, step rollout.Step) error {
+// writePermit writes step.Next to the annotation of the node's kubelet pod, if it has changed.
+func (r *rolloutController) writePermit(ctx context.Context, step rollout.Step) error {
 	advanced := step.Next.Change != step.Order.Change || step.Next.Stage != step.Order.Stage
 	if !advanced && step.Next.Blocked == step.Order.Blocked && step.Next.DrainWaitsFor == step.Order.DrainWaitsFor {
 		return nil
 	}
-	order, err := json.Marshal(step.Next)
+	permit, err := json.Marshal(step.Next)
 	if err != nil {
 		return err
 	}
 	pod := step.Pod
-	annotations := map[string]string{names.PermitAnnotation: string(order)}
+	annotations := map[string]string{names.PermitAnnotation: string(permit)}
 	patch, err := json.Marshal(applycorev1.Pod(pod.Name, pod.Namespace).WithUID(pod.UID).WithAnnotations(annotations))
 	if err != nil {
 		return err
@@ -122,7 +128,7 @@ func (r *rollouts) writeOrder(ctx context.Context, step rollout.Step) error {
 	} else if err != nil {
 		return fmt.Errorf("pod %s: %w", pod.Name, err)
 	}
-	r.written[pod.UID] = string(order)
+	r.written[pod.UID] = string(permit)
 	if advanced && step.Next.Stage != rollout.Proposed {
 		r.Log.Info("the rollout reached a node",
 			"node", step.Name, "stage", step.Next.Stage, "change", step.Next.Change, "version", step.Progress.Version)

@@ -18,8 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// watch mirrors only what a plan reads, so that an update which changes none of it causes no pass.
-func (r *rollouts) watch(ctx context.Context) {
+// startWatches starts the caches. They hold only the fields that a plan reads, so that an update of other fields triggers no sync.
+func (r *rolloutController) startWatches(ctx context.Context) {
 	core := r.client.CoreV1().RESTClient()
 	r.nodes = watchTrimmed(ctx, r, core, "nodes", "", &corev1.Node{}, trimNode)
 	r.pods = watchTrimmed(ctx, r, core, "pods", names.Namespace, &corev1.Pod{}, trimPod)
@@ -31,7 +31,7 @@ func trimConfigMap(m *corev1.ConfigMap) *corev1.ConfigMap {
 	trimmed := &corev1.ConfigMap{ObjectMeta: identityOf(m.ObjectMeta)}
 	if m.Name == names.RolloutConfigMap || rollout.IsLayer(m.Name) {
 		trimmed.Data, trimmed.BinaryData = m.Data, m.BinaryData
-		trimmed.Annotations = only(m.Annotations, names.DrainOverridesAnnotation)
+		trimmed.Annotations = selectKeys(m.Annotations, names.DrainOverridesAnnotation)
 	}
 	return trimmed
 }
@@ -47,7 +47,7 @@ func trimDaemonSet(set *appsv1.DaemonSet) *appsv1.DaemonSet {
 }
 
 // watchTrimmed caches trimmed objects, and triggers a sync when one changes in more than its resource version.
-func watchTrimmed[T kube.Object](ctx context.Context, r *rollouts,
+func watchTrimmed[T kube.Object](ctx context.Context, r *rolloutController,
 	client cache.Getter, resource, namespace string, example T, trim func(T) T,
 ) watchCache[T] {
 	unversioned := func(object T) runtime.Object {
@@ -55,13 +55,14 @@ func watchTrimmed[T kube.Object](ctx context.Context, r *rollouts,
 		copied.(T).SetResourceVersion("")
 		return copied
 	}
-	return watched[T]{
+	return watchSpec[T]{
 		source: cache.NewListWatchFromClient(client, resource, namespace, fields.Everything()), example: example, trim: trim,
 		same: func(old, current T) bool { return reflect.DeepEqual(unversioned(old), unversioned(current)) },
 	}.start(ctx, r.running, r.due.Raise)
 }
 
-func only(values map[string]string, keys ...string) map[string]string {
+// selectKeys returns the entries of values that have one of these keys.
+func selectKeys(values map[string]string, keys ...string) map[string]string {
 	kept := map[string]string{}
 	for _, key := range keys {
 		if value, ok := values[key]; ok {
@@ -71,6 +72,7 @@ func only(values map[string]string, keys ...string) map[string]string {
 	return kept
 }
 
+// trimNode returns a Node with only the fields that a rollout's plan reads.
 func trimNode(node *corev1.Node) *corev1.Node {
 	ready, _ := kubeobject.NodeReady(node)
 	if rollout.IsAway(node) {
@@ -81,17 +83,18 @@ func trimNode(node *corev1.Node) *corev1.Node {
 		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
 	}
 	trimmed.Status.NodeInfo.KubeletVersion = node.Status.NodeInfo.KubeletVersion
-	trimmed.Labels = only(node.Labels, names.ControlPlaneLabel, names.PoolLabel, names.PoolKubeletLabel)
-	trimmed.Annotations = only(node.Annotations, names.RolloutAnnotation, names.CordonAnnotation, names.DrainAnnotation)
+	trimmed.Labels = selectKeys(node.Labels, names.ControlPlaneLabel, names.PoolLabel, names.PoolKubeletLabel)
+	trimmed.Annotations = selectKeys(node.Annotations, names.RolloutAnnotation, names.CordonAnnotation, names.DrainAnnotation)
 	return trimmed
 }
 
+// trimPod keeps the fields that a rollout's plan reads of kubelet and API server pods, and only the identity of other pods.
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: identityOf(pod.ObjectMeta)}
 	if rollout.SetOf(pod) == "" && (len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != names.APIServer) {
 		return trimmed
 	}
-	trimmed.Labels, trimmed.Annotations = pod.Labels, only(pod.Annotations, names.PermitAnnotation)
+	trimmed.Labels, trimmed.Annotations = pod.Labels, selectKeys(pod.Annotations, names.PermitAnnotation)
 	trimmed.OwnerReferences = pod.OwnerReferences
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
 	first := pod.Spec.Containers[0]

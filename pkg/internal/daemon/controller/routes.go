@@ -22,7 +22,7 @@ func (c *controller) publishRoutes(ctx context.Context, nodes []*corev1.Node) er
 // registers may name its own CIDR, so it gets no route for one that overlaps an older Node's.
 func routesOf(nodes []*corev1.Node) []podnet.Route {
 	routes := []podnet.Route{}
-	taken := ranges{}
+	taken := claimedCIDRs{}
 	for _, node := range slices.SortedStableFunc(slices.Values(nodes), func(a, b *corev1.Node) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	}) {
@@ -45,10 +45,11 @@ func routesOf(nodes []*corev1.Node) []podnet.Route {
 	return routes
 }
 
-// ranges is true for each that is claimed, and false for each wider one around it.
-type ranges map[netip.Prefix]bool
+// claimedCIDRs is true for each CIDR that a node has claimed, and false for each wider CIDR that contains a claimed one.
+type claimedCIDRs map[netip.Prefix]bool
 
-func (r ranges) claim(wanted netip.Prefix) bool {
+// claim adds a CIDR and reports true, unless the CIDR overlaps one that is claimed.
+func (r claimedCIDRs) claim(wanted netip.Prefix) bool {
 	if _, overlaps := r[wanted.Masked()]; overlaps {
 		return false
 	}

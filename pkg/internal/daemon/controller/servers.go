@@ -19,13 +19,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// followServers returns the job that tells nodes where the API servers are, and the kubernetes Service which of them are well.
-func (c *controller) followServers(nodes watchCache[*corev1.Node], changed func()) func(context.Context) error {
+// publishServersJob returns the job that publishes all API servers for the nodes' proxies, and the healthy ones as
+// the endpoints of the kubernetes Service. It calls changed when a server's health changes.
+func (c *controller) publishServersJob(nodes nodeCache, changed func()) func(context.Context) error {
 	var monitor *apiproxy.Monitor
 	return func(ctx context.Context) error {
 		addresses := kube.ServersOf(nodes.list())
 		if len(addresses) == 0 {
-			return nil // something serves this very request, so the last list is the better guess
+			return nil // some API server is running, so the published list is better than an empty one
 		}
 		if err := kube.Publish(ctx, c.client, names.ServersConfigMap, nodestate.ServersKey, addresses); err != nil {
 			return err
@@ -42,9 +43,9 @@ func (c *controller) followServers(nodes watchCache[*corev1.Node], changed func(
 		for _, address := range addresses {
 			backends = append(backends, backendOf(address))
 		}
-		monitor.Follow(ctx, backends)
+		monitor.SetBackends(ctx, backends)
 		return c.publishEndpoints(ctx, func(published []string) []string {
-			return serving(addresses, published, func(address string) apihealth.Health { return monitor.Health(backendOf(address)) })
+			return endpointAddresses(addresses, published, func(address string) apihealth.Health { return monitor.Health(backendOf(address)) })
 		})
 	}
 }
@@ -53,18 +54,20 @@ func backendOf(address string) string {
 	return net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
 }
 
-// serving keeps a server of unknown health as it is published. With none left, any is worth a client's try.
-func serving(addresses, published []string, health func(string) apihealth.Health) []string {
-	well := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool {
+// endpointAddresses returns the addresses for the kubernetes Service: the ready servers, and those of unknown health that
+// are published already. If that leaves none, it returns all, so that clients have something to try.
+func endpointAddresses(addresses, published []string, health func(string) apihealth.Health) []string {
+	healthy := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool {
 		state := health(address)
 		return state != apihealth.Ready && (state != apihealth.Unknown || !slices.Contains(published, address))
 	})
-	if len(well) == 0 {
+	if len(healthy) == 0 {
 		return addresses
 	}
-	return well
+	return healthy
 }
 
+// publishEndpoints writes the addresses that choose returns to the EndpointSlice and the Endpoints of the kubernetes Service.
 func (c *controller) publishEndpoints(ctx context.Context, choose func(published []string) []string) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()

@@ -17,12 +17,15 @@ func TestWhichServersTheServiceNames(t *testing.T) {
 		health          map[string]apihealth.Health
 		published, want []string
 	}{
-		"those that are ready":             {map[string]apihealth.Health{"a": apihealth.Ready, "b": apihealth.NotReady, "c": apihealth.Unreachable}, all, []string{"a"}},
+		"those that are ready": {
+			map[string]apihealth.Health{"a": apihealth.Ready, "b": apihealth.NotReady, "c": apihealth.Unreachable}, all, []string{"a"},
+		},
 		"the same while nothing is known":  {nil, []string{"b"}, []string{"b"}},
 		"all rather than none":             {map[string]apihealth.Health{"a": apihealth.NotReady}, []string{"a"}, all},
 		"never one that has lost its role": {map[string]apihealth.Health{"a": apihealth.Ready}, []string{"a", "gone"}, []string{"a"}},
 	} {
-		if got := serving(all, c.published, func(address string) apihealth.Health { return c.health[address] }); !slices.Equal(got, c.want) {
+		got := endpointAddresses(all, c.published, func(address string) apihealth.Health { return c.health[address] })
+		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
 )
 
-// servingPolicy knows whom each name and address belongs to.
+// servingPolicy decides which names and addresses a kubelet's serving certificate may hold.
 type servingPolicy struct {
 	nodes       []*corev1.Node
 	serviceHost string
@@ -48,26 +48,27 @@ func (p servingPolicy) check(spec certificatesv1.CertificateSigningRequestSpec) 
 		hosts = append(hosts, ip.String())
 	}
 	for _, host := range hosts {
-		if err := p.checkHost(canonical(host), name); err != nil {
+		if err := p.checkHost(canonicalHost(host), name); err != nil {
 			return fmt.Errorf("%q %w", host, err)
 		}
 	}
 	return nil
 }
 
-// checkHost does not take the requester's word alone, because a node writes its own status.
+// checkHost returns an error unless a name or address belongs to the requesting node and to no other. A node writes
+// its own status, so the host is also compared with those of the API and of all other nodes.
 func (p servingPolicy) checkHost(host, requester string) error {
-	if host == canonical(p.serviceHost) || host == "kubernetes" || strings.HasPrefix(host+".", "kubernetes.default.") {
+	if host == canonicalHost(p.serviceHost) || host == "kubernetes" || strings.HasPrefix(host+".", "kubernetes.default.") {
 		return errors.New("belongs to the API")
 	}
 	if strings.Contains(host, "*") {
 		return errors.New("is a wildcard")
 	}
 	own := false
-	ofAPI := slices.ContainsFunc(p.apiHosts, func(api string) bool { return covers(canonical(api), host) })
+	ofAPI := slices.ContainsFunc(p.apiHosts, func(api string) bool { return nameCovers(canonicalHost(api), host) })
 	for _, node := range p.nodes {
-		claimed := canonical(node.Name) == host ||
-			slices.ContainsFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return canonical(a.Address) == host })
+		claimed := canonicalHost(node.Name) == host ||
+			slices.ContainsFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return canonicalHost(a.Address) == host })
 		if claimed && node.Name != requester {
 			return fmt.Errorf("belongs to node %s", node.Name)
 		}
@@ -82,14 +83,14 @@ func (p servingPolicy) checkHost(host, requester string) error {
 	return nil
 }
 
-// covers reports whether a certificate for name, which may be a wildcard, is valid for host.
-func covers(name, host string) bool {
+// nameCovers reports whether a certificate for name, which may be a wildcard, is valid for host.
+func nameCovers(name, host string) bool {
 	_, parent, _ := strings.Cut(host, ".")
 	return name == host || name == "*."+parent
 }
 
-// canonical gives one spelling to all that a TLS client takes for the same host.
-func canonical(host string) string {
+// canonicalHost returns one spelling for all names and addresses that a TLS client treats as the same host.
+func canonicalHost(host string) string {
 	if address, err := netip.ParseAddr(host); err == nil {
 		return address.Unmap().String()
 	}

@@ -81,7 +81,9 @@ func TestANodeGetsOnlyItsOwnHosts(t *testing.T) {
 		"*.example.com":                        "is a wildcard",
 	} {
 		// A node writes its own status, so here it claims each host.
-		policy := servingPolicy{[]*corev1.Node{testNode("a", host), testNode("b", "192.0.2.2")}, "10.96.0.1", []string{"api.example.com", "*.api.example.com"}}
+		policy := servingPolicy{
+			[]*corev1.Node{testNode("a", host), testNode("b", "192.0.2.2")}, "10.96.0.1", []string{"api.example.com", "*.api.example.com"},
+		}
 		expectRefusal(t, host, policy.check(servingRequest(t, nil, "a", host)), want)
 	}
 }
@@ -102,15 +104,19 @@ func TestOnlyAKubeletsServingRequestPasses(t *testing.T) {
 	}{
 		"an RSA key's usage": {spec: func(s *requestSpec) { s.Usages = append(s.Usages, certificatesv1.UsageKeyEncipherment) }},
 		"client usage":       {spec: func(s *requestSpec) { s.Usages = append(s.Usages, certificatesv1.UsageClientAuth) }, want: "usages"},
-		"another signer":     {spec: func(s *requestSpec) { s.SignerName = certificatesv1.KubeAPIServerClientSignerName }, want: "another signer"},
-		"a person":           {spec: func(s *requestSpec) { s.Username = "a" }, want: "not a node"},
-		"outside the group":  {spec: func(s *requestSpec) { s.Groups = nil }, want: "not a node"},
-		"another node":       {spec: func(s *requestSpec) { s.Username = "system:node:b" }, want: "subject"},
-		"no request":         {spec: func(s *requestSpec) { s.Request = []byte("text") }, want: "no certificate request"},
-		"another group":      {request: func(r *x509Request) { r.Subject.Organization = []string{names.NodesGroup, "system:masters"} }, want: "subject"},
-		"an e-mail address":  {request: func(r *x509Request) { r.EmailAddresses = []string{"a@example.com"} }, want: "e-mail"},
-		"no host":            {request: func(r *x509Request) { r.DNSNames = nil }, want: "no name or address"},
-		"an unclaimed host":  {request: func(r *x509Request) { r.DNSNames = []string{"c"} }, want: "not among the addresses of node a"},
+		"another signer": {
+			spec: func(s *requestSpec) { s.SignerName = certificatesv1.KubeAPIServerClientSignerName }, want: "another signer",
+		},
+		"a person":          {spec: func(s *requestSpec) { s.Username = "a" }, want: "not a node"},
+		"outside the group": {spec: func(s *requestSpec) { s.Groups = nil }, want: "not a node"},
+		"another node":      {spec: func(s *requestSpec) { s.Username = "system:node:b" }, want: "subject"},
+		"no request":        {spec: func(s *requestSpec) { s.Request = []byte("text") }, want: "no certificate request"},
+		"another group": {
+			request: func(r *x509Request) { r.Subject.Organization = []string{names.NodesGroup, "system:masters"} }, want: "subject",
+		},
+		"an e-mail address": {request: func(r *x509Request) { r.EmailAddresses = []string{"a@example.com"} }, want: "e-mail"},
+		"no host":           {request: func(r *x509Request) { r.DNSNames = nil }, want: "no name or address"},
+		"an unclaimed host": {request: func(r *x509Request) { r.DNSNames = []string{"c"} }, want: "not among the addresses of node a"},
 	} {
 		spec := servingRequest(t, c.request, "a")
 		if c.spec != nil {
@@ -127,8 +133,8 @@ func TestTheApproverTouchesOnlyRightAndUndecidedRequests(t *testing.T) {
 	denied := &request{ObjectMeta: metav1.ObjectMeta{Name: "denied"}, Spec: right.Spec}
 	denied.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Type: certificatesv1.CertificateDenied}}
 	client := fake.NewClientset(right, wrong, denied)
-	a := approver{controller: testController(client)}
-	if err := a.approve(t.Context(), []*request{right, wrong, denied}, []*corev1.Node{testNode("a")}); err != nil {
+	a := servingApprover{controller: testController(client)}
+	if err := a.approveServingRequests(t.Context(), []*request{right, wrong, denied}, []*corev1.Node{testNode("a")}); err != nil {
 		t.Fatal(err)
 	}
 	if actions := client.Actions(); len(actions) != 1 || actions[0].GetSubresource() != "approval" {

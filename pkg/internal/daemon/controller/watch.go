@@ -22,6 +22,8 @@ type watchCache[T kube.Object] struct {
 	hasSynced cache.InformerSynced
 }
 
+type nodeCache = watchCache[*corev1.Node]
+
 func (c watchCache[T]) list() (objects []T) {
 	for _, item := range c.store.List() {
 		objects = append(objects, item.(T))
@@ -36,15 +38,16 @@ func (c watchCache[T]) get(key string) T {
 	return object
 }
 
-// watched says which objects to mirror, what to keep of each, and which updates count as a change.
-type watched[T kube.Object] struct {
+// watchSpec says which objects to cache, what to keep of each, and which updates count as a change.
+type watchSpec[T kube.Object] struct {
 	source  cache.ListerWatcher
 	example T
 	trim    func(T) T
 	same    func(old, current T) bool
 }
 
-func (w watched[T]) start(ctx context.Context, running *sync.WaitGroup, changed func()) watchCache[T] {
+// start fills a cache until ctx ends, and calls changed after each change.
+func (w watchSpec[T]) start(ctx context.Context, running *sync.WaitGroup, changed func()) watchCache[T] {
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: w.source,
 		ObjectType:    w.example,
@@ -68,18 +71,20 @@ func (w watched[T]) start(ctx context.Context, running *sync.WaitGroup, changed 
 	return watchCache[T]{store, informer.HasSynced}
 }
 
+// identityOf returns only the metadata that identifies an object and its version.
 func identityOf(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, ResourceVersion: meta.ResourceVersion}
 }
 
-func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, changed func()) watchCache[*corev1.Node] {
-	return watched[*corev1.Node]{
+// watchNodes caches all Nodes, and calls changed when one is added or removed, or its role, pod CIDRs or addresses change.
+func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, changed func()) nodeCache {
+	return watchSpec[*corev1.Node]{
 		source:  cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "nodes", "", fields.Everything()),
 		example: &corev1.Node{},
 		trim: func(node *corev1.Node) *corev1.Node {
 			meta := identityOf(node.ObjectMeta)
 			meta.CreationTimestamp = node.CreationTimestamp
-			meta.Labels, meta.Annotations = only(node.Labels, names.ControlPlaneLabel), only(node.Annotations, names.IdentityAnnotation)
+			meta.Labels, meta.Annotations = selectKeys(node.Labels, names.ControlPlaneLabel), selectKeys(node.Annotations, names.IdentityAnnotation)
 			trimmed := &corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs}}
 			trimmed.Status.Addresses = node.Status.Addresses
 			trimmed.Status.NodeInfo.KubeletVersion = node.Status.NodeInfo.KubeletVersion
@@ -92,8 +97,9 @@ func (c *controller) watchNodes(ctx context.Context, running *sync.WaitGroup, ch
 	}.start(ctx, running, changed)
 }
 
+// watchRequests caches the certificate requests for one signer.
 func (c *controller) watchRequests(ctx context.Context, running *sync.WaitGroup, signer string, changed func()) watchCache[*csr] {
-	return watched[*csr]{
+	return watchSpec[*csr]{
 		source: cache.NewListWatchFromClient(c.client.CertificatesV1().RESTClient(), "certificatesigningrequests", "",
 			fields.OneTermEqualSelector("spec.signerName", signer)),
 		example: &csr{},
@@ -107,7 +113,7 @@ func (c *controller) watchRequests(ctx context.Context, running *sync.WaitGroup,
 
 func (c *controller) watchConfigMap(ctx context.Context, running *sync.WaitGroup, name string, changed func(),
 ) watchCache[*corev1.ConfigMap] {
-	return watched[*corev1.ConfigMap]{
+	return watchSpec[*corev1.ConfigMap]{
 		source:  cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "configmaps", names.Namespace, kube.Named(name)),
 		example: &corev1.ConfigMap{},
 		trim:    func(m *corev1.ConfigMap) *corev1.ConfigMap { return m },
@@ -115,10 +121,10 @@ func (c *controller) watchConfigMap(ctx context.Context, running *sync.WaitGroup
 	}.start(ctx, running, changed)
 }
 
-// watchPods reports each change to a component's pods and checkpoints.
+// watchPods calls changed whenever a pod or a checkpoint's mirror pod of a control-plane component changes.
 func (c *controller) watchPods(ctx context.Context, running *sync.WaitGroup, component string, changed func()) {
 	for _, label := range []string{names.AppLabel, names.CheckpointOfLabel} {
-		watched[*corev1.Pod]{
+		watchSpec[*corev1.Pod]{
 			source: cache.NewFilteredListWatchFromClient(c.client.CoreV1().RESTClient(), "pods", names.Namespace,
 				func(options *metav1.ListOptions) { options.LabelSelector = label + "=" + component }),
 			example: &corev1.Pod{},

@@ -27,8 +27,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// rehearseAPIServer runs c where no client finds it, until it is ready and shows this cluster's data.
-func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
+// testStartAPIServer starts c on a private loopback port, waits until it is ready and serves this cluster's data, and kills it.
+func (l launcher) testStartAPIServer(ctx context.Context, c command) error {
 	if l.nodeName == "" {
 		return fmt.Errorf("%s is not set: give it to the container from the field spec.nodeName", nodeNameEnv)
 	}
@@ -36,13 +36,13 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 	if err != nil {
 		return err
 	}
-	api, err := l.newUnderstudy(port)
+	api, err := l.newTestServerClient(port)
 	if err != nil {
 		return err
 	}
 	defer api.transport.CloseIdleConnections()
 
-	ctx, cancel := context.WithTimeout(ctx, l.readyLimit)
+	ctx, cancel := context.WithTimeout(ctx, l.readyTimeout)
 	defer cancel()
 	child := exec.CommandContext(ctx, c.path, slices.Concat(c.args, cmdline.Flags{
 		"--bind-address=127.0.0.1", "--secure-port=" + port, "--permit-port-sharing=false",
@@ -56,7 +56,7 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 	}
 	exited := make(chan bool)
 	go func() {
-		_ = child.Wait() // ProcessState tells
+		_ = child.Wait() // ProcessState holds the result
 		byItself := ctx.Err() == nil
 		cancel()
 		exited <- byItself
@@ -65,10 +65,10 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 	var wrongSince time.Time
 	var lastFailure string
 	err = wait.Until(ctx, "the test server", retryInterval, func(text string) { lastFailure = text }, func(ctx context.Context) error {
-		err := api.check(ctx, l.nodeName)
+		err := api.checkReady(ctx, l.nodeName)
 		if errors.As(err, new(wrongClusterError)) {
 			wrongSince = cmp.Or(wrongSince, time.Now())
-			if time.Since(wrongSince) >= l.wrongLimit {
+			if time.Since(wrongSince) >= l.wrongClusterTimeout {
 				return wait.Permanent(err)
 			}
 		}
@@ -80,7 +80,7 @@ func (l launcher) rehearseAPIServer(ctx context.Context, c command) error {
 		return fmt.Errorf("it ended with %s: %.1024s", child.ProcessState, stderr.LastLine())
 	}
 	if timedOut {
-		return fmt.Errorf("it was not ready in %s: %s", l.readyLimit, lastFailure)
+		return fmt.Errorf("it was not ready in %s: %s", l.readyTimeout, lastFailure)
 	}
 	return err
 }
@@ -93,18 +93,18 @@ func freePort(ctx context.Context) (string, error) {
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
 }
 
-// wrongClusterError is an answer that more waiting is unlikely to change.
+// wrongClusterError means that the test server has another cluster's certificates or data, which more waiting is unlikely to change.
 type wrongClusterError struct{ error }
 
-// understudy is a client of the API server under rehearsal.
-type understudy struct {
+// testServerClient is a client of the test-started API server.
+type testServerClient struct {
 	transport *http.Transport
 	base      string
 }
 
-// newUnderstudy uses the API server's kubelet credential. Only this cluster's own
-// RBAC objects let it read a Node, so a server on other data refuses it.
-func (l launcher) newUnderstudy(port string) (understudy, error) {
+// newTestServerClient returns a client with the API server's kubelet credential. Only this cluster's RBAC
+// objects let that user read a Node, so a server with other data refuses it.
+func (l launcher) newTestServerClient(port string) (testServerClient, error) {
 	config, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{
 		ServerName: "kubernetes",
 		CAFile:     filepath.Join(l.pkiDir, filepath.Base(nodestate.CAFile)),
@@ -112,12 +112,13 @@ func (l launcher) newUnderstudy(port string) (understudy, error) {
 		KeyFile:    filepath.Join(l.pkiDir, "apiserver-kubelet-client.key"),
 	}})
 	if err != nil {
-		return understudy{}, fmt.Errorf("read the credential to question it with: %w", err)
+		return testServerClient{}, fmt.Errorf("read the client certificate for the test server: %w", err)
 	}
-	return understudy{transport: &http.Transport{TLSClientConfig: config}, base: "https://127.0.0.1:" + port}, nil
+	return testServerClient{transport: &http.Transport{TLSClientConfig: config}, base: "https://127.0.0.1:" + port}, nil
 }
 
-func (u understudy) check(ctx context.Context, nodeName string) error {
+// checkReady returns nil if the server is ready and lets the client read this node's Node.
+func (u testServerClient) checkReady(ctx context.Context, nodeName string) error {
 	code, body, err := u.get(ctx, "/readyz?verbose")
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
@@ -139,7 +140,7 @@ func (u understudy) check(ctx context.Context, nodeName string) error {
 		"check --etcd-servers, --etcd-prefix and --authorization-mode", nodeName, code, http.StatusText(code))}
 }
 
-func (u understudy) get(ctx context.Context, path string) (code int, body string, err error) {
+func (u testServerClient) get(ctx context.Context, path string) (code int, body string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	code, content, err := probe.Get(ctx, u.transport, u.base+path)

@@ -17,7 +17,9 @@ func TestWithEnv(t *testing.T) {
 		argv []string
 		want string
 	}{
-		"sets and expands":  {file, []string{"sh", "-c", `echo "$PASSWORD" "$0" "$1"`, "$(PASSWORD)", "$$(PASSWORD)"}, "s3cret$ s3cret$ $(PASSWORD)"},
+		"sets and expands": {
+			file, []string{"sh", "-c", `echo "$PASSWORD" "$0" "$1"`, "$(PASSWORD)", "$$(PASSWORD)"}, "s3cret$ s3cret$ $(PASSWORD)",
+		},
 		"no command":        {file, nil, "there is no command to run"},
 		"a missing program": {file, []string{"$(PASSWORD)"}, "$(PASSWORD) is not an executable file in this container"},
 		"a damaged file":    {"s3cret", []string{"true"}, "env.json is not an environment file"},

@@ -14,13 +14,13 @@ import (
 // maxKeyedFile is the largest file whose content is part of a key.
 const maxKeyedFile = 1 << 20
 
-// key identifies what a rehearsal proves: the program, its arguments and the files that they name.
-func (c command) key() (string, error) {
+// testKey returns a hash of all that a test start proves: the program, its arguments and the files that they name.
+func (c command) testKey() (string, error) {
 	program, err := os.Stat(c.path)
 	if err != nil {
 		return "", err
 	}
-	// Hashing a program of 100 MB would delay every start.
+	// The size and build information identify the program, since hashing 100 MB would delay every start.
 	identity := fmt.Appendf(nil, "%s %d\n", c.component, program.Size())
 	if build, err := buildinfo.ReadFile(c.path); err == nil {
 		identity = fmt.Appendln(identity, build)
@@ -32,7 +32,7 @@ func (c command) key() (string, error) {
 			continue
 		}
 		for _, path := range strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ':' }) {
-			if content, ok := smallFile(path); ok {
+			if content, ok := readSmallFile(path); ok {
 				identity = fmt.Appendf(identity, "%q %x\n", path, sha256.Sum256(content))
 			}
 		}
@@ -40,7 +40,8 @@ func (c command) key() (string, error) {
 	return fmt.Sprintf("%x", sha256.Sum256(identity)), nil
 }
 
-func smallFile(path string) ([]byte, bool) {
+// readSmallFile returns the content at path, if that is the absolute path of a regular file of at most maxKeyedFile bytes.
+func readSmallFile(path string) ([]byte, bool) {
 	if !filepath.IsAbs(path) {
 		return nil, false
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func TestKeyChangesWithWhatARehearsalProves(t *testing.T) {
+func TestKeyChangesWithWhatATestStartProves(t *testing.T) {
 	write := func(name string) func(*command) {
 		return func(c *command) {
 			testutil.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(c.path), name), []byte("changed"), 0o600))
@@ -34,10 +34,10 @@ func TestKeyChangesWithWhatARehearsalProves(t *testing.T) {
 		c := command{path: dir + "/program", args: cmdline.Flags{
 			"--kubeconfig", dir + "/kubeconfig", "--tls-sni-cert-key=sni.crt," + dir + "/sni.key:name", "--audit-log-path=" + dir + "/audit.log",
 		}}
-		before, err := c.key()
+		before, err := c.testKey()
 		testutil.NoError(t, err)
 		test.change(&c)
-		if after, err := c.key(); err != nil || (after == before) != test.same {
+		if after, err := c.testKey(); err != nil || (after == before) != test.same {
 			t.Errorf("%s: same key is %t, %v", name, after == before, err)
 		}
 	}

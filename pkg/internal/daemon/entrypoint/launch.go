@@ -1,5 +1,5 @@
-// Package entrypoint is what runs inside a container before its real program: the rehearsal of a
-// control-plane command, and the private environment of a checkpoint.
+// Package entrypoint runs inside a container before its real program. It test-starts a control-plane command
+// that is new to the node, and sets the private environment of a checkpoint.
 package entrypoint
 
 import (
@@ -32,44 +32,45 @@ const (
 	requestTimeout = 5 * time.Second
 )
 
+// launcher tests control-plane commands before they start.
 type launcher struct {
 	log         *slog.Logger
 	out, errOut io.Writer
 
-	proven               bool
-	nodeName             string
-	rehearsedDir, pkiDir string
+	proven            bool
+	nodeName          string
+	testedDir, pkiDir string
 
-	// readyLimit bounds an API server's start, wrongLimit how long it may show the wrong
-	// data, and reachLimit the other components' wait for an API server.
-	readyLimit, wrongLimit, reachLimit time.Duration
-	// headStart is the most that a proven leader's first start waits for an API server.
-	headStart time.Duration
+	// readyTimeout bounds an API server's start, wrongClusterTimeout how long it may serve the wrong data, and
+	// reachTimeout the other components' wait for an API server.
+	readyTimeout, wrongClusterTimeout, reachTimeout time.Duration
+	// apiServerWait bounds how long a proven controller manager or scheduler waits for an API server at its first start.
+	apiServerWait time.Duration
 }
 
-// Run replaces this process with a control-plane command, after a rehearsal if the
-// command is new to this node. It returns only on failure.
+// Run replaces this process with a control-plane command, after a test start if the command is new to this node.
+// It returns only on failure.
 func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Logger) error {
 	l := launcher{
 		log: log, out: out, errOut: errOut,
 		proven: os.Getenv(names.ProvenEnv) == "true", nodeName: os.Getenv(nodeNameEnv),
-		rehearsedDir: nodestate.RehearsedDir, pkiDir: nodestate.PKIDir,
-		readyLimit: 90 * time.Second, wrongLimit: 5 * time.Second, reachLimit: 30 * time.Second, headStart: 15 * time.Second,
+		testedDir: nodestate.RehearsedDir, pkiDir: nodestate.PKIDir,
+		readyTimeout: 90 * time.Second, wrongClusterTimeout: 5 * time.Second, reachTimeout: 30 * time.Second, apiServerWait: 15 * time.Second,
 	}
 	c, err := findCommand(argv)
 	if err != nil {
 		return err
 	}
-	if err := l.admit(ctx, c); err != nil {
+	if err := l.ensureTested(ctx, c); err != nil {
 		return err
 	}
 	if c.component == names.APIServer {
 		address := net.JoinHostPort(c.args.Value("bind-address"), cmp.Or(c.args.Value("secure-port"), "6443"))
-		if err := reuseport.TakeTurn(ctx, l.rehearsedDir, address); err != nil {
+		if err := reuseport.TakeTurn(ctx, l.testedDir, address); err != nil {
 			log.Warn("clients may reach this API server before it is ready", "error", err)
 		}
 	}
-	// The program would never hear of a signal that this process has already taken.
+	// A signal that this process has already received would not reach the program.
 	if ctx.Err() != nil {
 		return fmt.Errorf("stopped before %s started", c.component)
 	}
@@ -82,6 +83,7 @@ type command struct {
 	args            cmdline.Flags
 }
 
+// findCommand resolves argv's program, which must be a control-plane component.
 func findCommand(argv []string) (command, error) {
 	if len(argv) == 0 || !slices.Contains(names.ControlPlane(), filepath.Base(argv[0])) {
 		return command{}, fmt.Errorf("the command must begin with one of %s", strings.Join(names.ControlPlane(), ", "))
@@ -93,34 +95,35 @@ func findCommand(argv []string) (command, error) {
 	return command{component: filepath.Base(argv[0]), path: path, args: argv[1:]}, nil
 }
 
-// admit returns nil once c is known to work on this node.
-func (l launcher) admit(ctx context.Context, c command) error {
-	key, err := c.key()
+// ensureTested returns nil once c is known to work on this node. It tests c, unless c is marked as proven or has
+// passed since the node booted, and records a pass in a marker file.
+func (l launcher) ensureTested(ctx context.Context, c command) error {
+	key, err := c.testKey()
 	if err != nil {
 		return err
 	}
-	marker := filepath.Join(l.rehearsedDir, key)
+	marker := filepath.Join(l.testedDir, key)
 	if _, err := os.Stat(marker); err == nil {
 		return nil
 	}
 	if !l.proven {
-		l.log.Info("rehearsing a command that is new to this node", "component", c.component)
-		rehearse := l.rehearseLeader
+		l.log.Info("test-starting a command that is new to this node", "component", c.component)
+		test := l.testLeaderAccess
 		if c.component == names.APIServer {
-			rehearse = l.rehearseAPIServer
+			test = l.testStartAPIServer
 		}
-		err := rehearse(ctx, c)
+		err := test(ctx, c)
 		if ctx.Err() != nil {
-			return fmt.Errorf("stopped during the rehearsal of %s", c.component)
+			return fmt.Errorf("stopped during the test start of %s", c.component)
 		} else if err != nil {
-			return fmt.Errorf("%s failed its rehearsal: %w", c.component, err)
+			return fmt.Errorf("%s failed its test start: %w", c.component, err)
 		}
-		l.log.Info("the rehearsal passed", "component", c.component)
+		l.log.Info("the test start passed", "component", c.component)
 	} else if c.component != names.APIServer {
-		l.letAPIServerGoFirst(ctx, c)
+		l.waitForAPIServer(ctx, c)
 	}
 	if err := fsutil.WriteFile(marker, nil, 0o600); err != nil {
-		l.log.Warn("this command will be rehearsed at its next start", "error", err)
+		l.log.Warn("this command will be tested again at its next start", "error", err)
 	}
 	return nil
 }

@@ -45,7 +45,8 @@ func playAPIServer(args cmdline.Flags) error {
 	if fault == "flag" {
 		return errors.New("usage\nunknown flag: --fault")
 	}
-	if args.Value("bind-address") != "127.0.0.1" || args.Value("permit-port-sharing") != "false" || args.Value("endpoint-reconciler-type") != "none" {
+	if args.Value("bind-address") != "127.0.0.1" || args.Value("permit-port-sharing") != "false" ||
+		args.Value("endpoint-reconciler-type") != "none" {
 		return fmt.Errorf("clients could find a server with %q", args)
 	}
 	cert, err := tls.LoadX509KeyPair(args.Value("tls-cert-file"), args.Value("tls-private-key-file"))
@@ -75,23 +76,23 @@ func playAPIServer(args cmdline.Flags) error {
 func newLauncher(t *testing.T) launcher {
 	return launcher{
 		log: slog.New(slog.DiscardHandler), out: io.Discard, errOut: io.Discard, nodeName: "node-1",
-		rehearsedDir: t.TempDir(), pkiDir: t.TempDir(), readyLimit: time.Minute, reachLimit: time.Minute,
+		testedDir: t.TempDir(), pkiDir: t.TempDir(), readyTimeout: time.Minute, reachTimeout: time.Minute,
 	}
 }
 
-// expectAdmission checks the verdict, and that only a pass is remembered.
-func expectAdmission(t *testing.T, l launcher, c command, refusal string) {
+// expectTestResult checks the result, and that only a pass is remembered.
+func expectTestResult(t *testing.T, l launcher, c command, refusal string) {
 	t.Helper()
-	err := l.admit(t.Context(), c)
+	err := l.ensureTested(t.Context(), c)
 	if (err == nil) != (refusal == "") || err != nil && !strings.Contains(err.Error(), refusal) {
 		t.Fatalf("got %v, want %q", err, refusal)
 	}
-	if markers, _ := os.ReadDir(l.rehearsedDir); (len(markers) == 1) != (err == nil) {
+	if markers, _ := os.ReadDir(l.testedDir); (len(markers) == 1) != (err == nil) {
 		t.Errorf("after %v it remembers %v", err, markers)
 	}
 }
 
-func TestAPIServerRehearsal(t *testing.T) {
+func TestAPIServerTestStart(t *testing.T) {
 	t.Setenv(roleEnv, "apiserver")
 	pki := t.TempDir()
 	for _, name := range []string{"apiserver-kubelet-client", "ca"} {
@@ -109,11 +110,11 @@ func TestAPIServerRehearsal(t *testing.T) {
 			l.pkiDir = pki
 			switch fault {
 			case "etcd":
-				l.readyLimit = time.Second
+				l.readyTimeout = time.Second
 			case "cert":
 				serving = filepath.Join(pki, "apiserver-kubelet-client")
 			}
-			expectAdmission(t, l, command{component: names.APIServer, path: os.Args[0], args: cmdline.Flags{
+			expectTestResult(t, l, command{component: names.APIServer, path: os.Args[0], args: cmdline.Flags{
 				"--fault=" + fault, "--tls-cert-file=" + serving + ".crt", "--tls-private-key-file=" + serving + ".key",
 				"--secure-port=6443", "--permit-port-sharing=true",
 			}}, refusal)
@@ -121,16 +122,16 @@ func TestAPIServerRehearsal(t *testing.T) {
 	}
 }
 
-func TestProvenCommandVouchesForItsSuccessor(t *testing.T) {
+func TestAProvenCommandIsNotTestedAgain(t *testing.T) {
 	l, c := newLauncher(t), command{component: names.APIServer, path: os.Args[0]}
 	l.nodeName = ""
-	expectAdmission(t, l, c, "NODE_NAME is not set")
+	expectTestResult(t, l, c, "NODE_NAME is not set")
 	for _, l.proven = range []bool{true, false} {
-		expectAdmission(t, l, c, "")
+		expectTestResult(t, l, c, "")
 	}
 }
 
-func TestLeaderRehearsal(t *testing.T) {
+func TestLeaderAccess(t *testing.T) {
 	for name, test := range map[string]struct {
 		// The server is ready, and knows its RBAC objects, from this review on.
 		readyAt   int32
@@ -168,16 +169,18 @@ func TestLeaderRehearsal(t *testing.T) {
 			l := newLauncher(t)
 			kubeconfig := filepath.Join(l.pkiDir, "scheduler.conf")
 			testutil.NoError(t, os.WriteFile(filepath.Join(l.pkiDir, "ca.crt"), ca, 0o600))
-			testutil.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+			testutil.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c",
+				"contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
 				"users": [{"name": "u", "user": {"token": "t"}}],
 				"clusters": [{"name": "c", "cluster": {"server": %q, "certificate-authority": "ca.crt"}}]}`, server.URL), 0o600))
 			c := command{component: names.Scheduler, path: os.Args[0], args: cmdline.Flags{"--kubeconfig=" + kubeconfig}}
-			expectAdmission(t, l, c, test.refusal)
+			expectTestResult(t, l, c, test.refusal)
 
 			// A proven one waits for the same server, and starts whatever that says.
 			reviews.Store(0)
-			l.proven, l.headStart, l.rehearsedDir = true, time.Minute, t.TempDir()
-			if expectAdmission(t, l, c, ""); !test.untrusted && reviews.Load() <= test.readyAt {
+			l.proven, l.apiServerWait, l.testedDir = true, time.Minute, t.TempDir()
+			expectTestResult(t, l, c, "")
+			if !test.untrusted && reviews.Load() <= test.readyAt {
 				t.Errorf("it started after %d reviews, before the server was ready", reviews.Load())
 			}
 		})
@@ -186,7 +189,9 @@ func TestLeaderRehearsal(t *testing.T) {
 
 func TestOnlyControlPlaneCommandsAreFound(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	for argv, want := range map[string]string{"": "must begin with", "sh": "must begin with", "kube-scheduler": "check the container's image"} {
+	for argv, want := range map[string]string{
+		"": "must begin with", "sh": "must begin with", "kube-scheduler": "check the container's image",
+	} {
 		if _, err := findCommand(strings.Fields(argv)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", argv, err, want)
 		}

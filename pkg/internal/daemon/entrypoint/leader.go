@@ -19,9 +19,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// rehearseLeader checks that a controller manager or scheduler could take its Lease and do its work.
-// One that cannot still reports itself healthy, and would replace one that works.
-func (l launcher) rehearseLeader(ctx context.Context, c command) error {
+// testLeaderAccess checks that a controller manager or scheduler has the rights to take its Lease and do its
+// work. One that lacks them still reports itself healthy, and would replace one that works.
+func (l launcher) testLeaderAccess(ctx context.Context, c command) error {
 	kubeconfig := c.args.Value("kubeconfig")
 	if kubeconfig == "" {
 		l.log.Info("there is no --kubeconfig to check", "component", c.component)
@@ -43,9 +43,9 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 		Name:      cmp.Or(c.args.Value("leader-elect-resource-name"), c.component),
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, l.reachLimit)
+	ctx, cancel := context.WithTimeout(ctx, l.reachTimeout)
 	defer cancel()
-	// The two may update each other's Lease, so only a right of the work itself tells them apart.
+	// The two components may update each other's Lease, so only a right that their work needs tells their users apart.
 	work := &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "binding"}
 	if c.component == names.ControllerManager {
 		work = &authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets"}
@@ -60,19 +60,19 @@ func (l launcher) rehearseLeader(ctx context.Context, c command) error {
 		return checkAccess(ctx, client, work, noWork)
 	})
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %s", kubeconfig, config.Host, l.reachLimit, lastFailure)
+		return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %s", kubeconfig, config.Host, l.reachTimeout, lastFailure)
 	} else if err != nil {
 		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
 	}
 	return nil
 }
 
-// letAPIServerGoFirst never refuses c. A leader that starts beside the API server takes its CPU,
-// and then sleeps in a back-off through its first seconds.
-func (l launcher) letAPIServerGoFirst(ctx context.Context, c command) {
-	ctx, cancel := context.WithTimeout(ctx, l.headStart)
+// waitForAPIServer delays a proven controller manager or scheduler until an API server is ready or the wait times out. One that
+// starts together with the API server competes for its CPU, and then sleeps in a backoff through its first seconds.
+func (l launcher) waitForAPIServer(ctx context.Context, c command) {
+	ctx, cancel := context.WithTimeout(ctx, l.apiServerWait)
 	defer cancel()
-	if err := l.rehearseLeader(ctx, c); err != nil {
+	if err := l.testLeaderAccess(ctx, c); err != nil {
 		l.log.Info("starting with no API server to work with", "component", c.component)
 	}
 }

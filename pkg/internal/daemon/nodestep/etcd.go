@@ -29,30 +29,31 @@ import (
 )
 
 const (
-	// etcdPatience is for a member to start, and settlePatience for one that has just done so elsewhere.
-	etcdPatience   = 4 * time.Minute
-	settlePatience = 30 * time.Second
-	// etcdGrace lets a leader hand over. After that etcd only waits for watches that never end.
+	// etcdStartTimeout is for this node's member to start, and etcdHealthTimeout for members that have just restarted elsewhere.
+	etcdStartTimeout  = 4 * time.Minute
+	etcdHealthTimeout = 30 * time.Second
+	// etcdGrace lets a leader hand over its leadership. After that, etcd only waits for watches that never end.
 	etcdGrace = 2 * time.Second
 )
 
-// checkEtcd wants every member healthy or, with spare, enough of the others. A node with no member passes.
-func (r *Runner) checkEtcd(ctx context.Context, spare bool) error {
-	if _, err := os.Stat(r.Node.Path(nodestate.EtcdManifest)); errors.Is(err, fs.ErrNotExist) {
+// checkEtcd waits until every member is healthy or, with keepQuorum, until the others have a quorum without this
+// node. A node with no member passes.
+func (e *Executor) checkEtcd(ctx context.Context, keepQuorum bool) error {
+	if _, err := os.Stat(e.Node.Path(nodestate.EtcdManifest)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	client, err := etcd.Dial(r.Node, "127.0.0.1")
+	client, err := etcd.Dial(e.Node, "127.0.0.1")
 	if err != nil {
 		return err
 	}
-	return wait.Options{Interval: poll, Timeout: settlePatience}.Until(ctx, "etcd to be healthy", func(ctx context.Context) error {
+	return wait.Options{Interval: poll, Timeout: etcdHealthTimeout}.Until(ctx, "etcd to be healthy", func(ctx context.Context) error {
 		members, err := client.Members(ctx)
 		if err != nil {
 			return err
 		}
 		healthy := client.HealthOf(ctx, members)
-		if spare {
-			return etcd.CheckAbsence(members, healthy, r.Settings.Name)
+		if keepQuorum {
+			return etcd.CheckAbsence(members, healthy, e.Settings.Name)
 		}
 		if i := slices.IndexFunc(members, func(m etcd.Member) bool { return !healthy[m.ID] }); i >= 0 {
 			return fmt.Errorf("its member %s is down", members[i])
@@ -61,28 +62,29 @@ func (r *Runner) checkEtcd(ctx context.Context, spare bool) error {
 	})
 }
 
-// moveEtcd tries a new manifest, and puts the last good one back if that fails.
-func (r *Runner) moveEtcd(ctx context.Context, next config.Cluster) error {
+// updateEtcd restarts etcd with the manifest for the next settings, and restores the last good manifest if that fails.
+func (e *Executor) updateEtcd(ctx context.Context, next config.Cluster) error {
 	wanted, wantedErr := install.ExistingEtcdPod(next)
-	present, presentErr := os.ReadFile(r.Node.Path(nodestate.EtcdManifest))
+	present, presentErr := os.ReadFile(e.Node.Path(nodestate.EtcdManifest))
 	if err := errors.Join(wantedErr, presentErr); err != nil || bytes.Equal(wanted, present) {
 		return err
 	}
-	if err := r.checkEtcd(ctx, false); err != nil {
+	if err := e.checkEtcd(ctx, false); err != nil {
 		return err
 	}
-	if err := fsutil.WriteFile(r.Node.Path(nodestate.LastGoodEtcdManifest), present, 0o600); err != nil {
+	if err := fsutil.WriteFile(e.Node.Path(nodestate.LastGoodEtcdManifest), present, 0o600); err != nil {
 		return err
 	}
-	if err := staticpod.Write(r.Node.Path(nodestate.EtcdManifest), wanted, r.warn); err != nil {
+	if err := staticpod.Write(e.Node.Path(nodestate.EtcdManifest), wanted, e.warn); err != nil {
 		return err
 	}
-	return r.judgeEtcd(ctx, r.runEtcd)
+	return e.finishEtcdTrial(ctx, e.restartEtcd)
 }
 
-// judgeEtcd ends the trial that is under way, if there is one. run starts etcd from its manifest, and waits until it serves.
-func (r *Runner) judgeEtcd(ctx context.Context, run func(context.Context) error) error {
-	lastGood, err := os.ReadFile(r.Node.Path(nodestate.LastGoodEtcdManifest))
+// finishEtcdTrial completes the trial of a new etcd manifest, if one is under way, and restores the last good
+// manifest if etcd fails. run starts etcd from its manifest, and waits until it serves.
+func (e *Executor) finishEtcdTrial(ctx context.Context, run func(context.Context) error) error {
+	lastGood, err := os.ReadFile(e.Node.Path(nodestate.LastGoodEtcdManifest))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -93,64 +95,65 @@ func (r *Runner) judgeEtcd(ctx context.Context, run func(context.Context) error)
 		return ctx.Err()
 	}
 	if failure != nil {
-		if err := cmp.Or(staticpod.Write(r.Node.Path(nodestate.EtcdManifest), lastGood, r.warn), run(ctx)); err != nil {
+		if err := cmp.Or(staticpod.Write(e.Node.Path(nodestate.EtcdManifest), lastGood, e.warn), run(ctx)); err != nil {
 			return fmt.Errorf("%w\nits last good manifest did not bring it back: %w", failure, err)
 		}
 		failure = fmt.Errorf("%w\nit is back on its last good manifest", failure)
 	}
-	return errors.Join(failure, fsutil.Remove(r.Node.Path(nodestate.LastGoodEtcdManifest)))
+	return errors.Join(failure, fsutil.Remove(e.Node.Path(nodestate.LastGoodEtcdManifest)))
 }
 
-// runEtcd replaces the member's pod by the manifest's. Meanwhile it keeps the kubelet from the API: an API server
-// with no etcd holds each request for half a minute, and a kubelet starts no static pod before its mirror is answered.
-func (r *Runner) runEtcd(ctx context.Context) (err error) {
+// restartEtcd replaces the member's pod with the one in the manifest. Meanwhile it stops the API proxy, so that
+// the kubelet's requests fail at once. An API server with no etcd holds each request for half a minute, and a
+// kubelet starts no static pod until its request for the mirror pod has returned.
+func (e *Executor) restartEtcd(ctx context.Context) (err error) {
 	defer func() {
 		ctx := context.WithoutCancel(ctx)
 		err = errors.Join(err, systemd.Start(ctx, nodestate.ProxyUnit), systemd.Restart(ctx, nodestate.KubeletUnit))
 	}()
-	uid, err := r.etcdPodUID()
+	uid, err := e.etcdPodUID()
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(systemd.Stop(ctx, nodestate.KubeletUnit), systemd.Stop(ctx, nodestate.ProxyUnit)); err != nil {
 		return err
 	}
-	containers, err := r.Runtime.Containers(ctx, names.Namespace)
+	containers, err := e.Runtime.Containers(ctx, names.Namespace)
 	for _, c := range containers {
-		// An ended one of this very pod would earn it the kubelet's back-off.
-		if r.runsEtcd(c) && (c.PodUID != uid || !c.Running) {
-			err = errors.Join(err, r.Runtime.Stop(ctx, c.ID, etcdGrace), r.Runtime.Remove(ctx, c.ID))
+		// Exited containers of the new pod are removed too, since they would make the kubelet back off.
+		if e.isEtcdContainer(c) && (c.PodUID != uid || !c.Running) {
+			err = errors.Join(err, e.Runtime.Stop(ctx, c.ID, etcdGrace), e.Runtime.Remove(ctx, c.ID))
 		}
 	}
 	if err := errors.Join(err, systemd.Start(ctx, nodestate.KubeletUnit)); err != nil {
 		return err
 	}
-	return r.awaitEtcd(ctx, 0)
+	return e.waitForEtcd(ctx, 0)
 }
 
-func (r *Runner) etcdPodUID() (string, error) {
-	manifest, err := os.ReadFile(r.Node.Path(nodestate.EtcdManifest))
+func (e *Executor) etcdPodUID() (string, error) {
+	manifest, err := os.ReadFile(e.Node.Path(nodestate.EtcdManifest))
 	var pod corev1.Pod
 	err = errors.Join(err, yaml.Unmarshal(manifest, &pod))
 	return string(pod.UID), err
 }
 
-func (r *Runner) runsEtcd(c cri.Container) bool { return c.PodName == "etcd-"+r.Settings.Name }
+func (e *Executor) isEtcdContainer(c cri.Container) bool { return c.PodName == "etcd-"+e.Settings.Name }
 
-// awaitEtcd waits for the manifest's pod to serve, and gives up once it has ended more often than allowed.
-func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
-	uid, err := r.etcdPodUID()
+// waitForEtcd waits until the manifest's pod serves, and fails once its container has exited more than allowedExits times.
+func (e *Executor) waitForEtcd(ctx context.Context, allowedExits int) error {
+	uid, err := e.etcdPodUID()
 	if err != nil {
 		return err
 	}
-	client, err := etcd.Dial(r.Node, "127.0.0.1")
+	client, err := etcd.Dial(e.Node, "127.0.0.1")
 	if err != nil {
 		return err
 	}
 	began := time.Now().Add(-time.Second)
 	exits := map[string]bool{}
-	return wait.Options{Interval: poll, Timeout: etcdPatience}.Until(ctx, "etcd", func(ctx context.Context) error {
-		containers, err := r.Runtime.Containers(ctx, names.Namespace)
+	return wait.Options{Interval: poll, Timeout: etcdStartTimeout}.Until(ctx, "etcd", func(ctx context.Context) error {
+		containers, err := e.Runtime.Containers(ctx, names.Namespace)
 		if err != nil {
 			return err
 		}
@@ -159,15 +162,15 @@ func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
 			if c.Exited && c.Created.After(began) {
 				exits[c.ID] = true
 			}
-			if details, err := r.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > allowedExits && err == nil {
-				return wait.Permanent(errors.New("etcd cannot start: " + lastWords(details)))
+			if details, err := e.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > allowedExits && err == nil {
+				return wait.Permanent(errors.New("etcd cannot start: " + etcdLogTail(details)))
 			}
 		}
 		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.Running }) {
 			return errors.New("its new container does not run")
 		}
 		members, err := client.Members(ctx)
-		isOwnAndHealthy := func(m etcd.Member) bool { return m.Name == r.Settings.Name && client.Healthy(ctx, m) }
+		isOwnAndHealthy := func(m etcd.Member) bool { return m.Name == e.Settings.Name && client.Healthy(ctx, m) }
 		if err == nil && !slices.ContainsFunc(members, isOwnAndHealthy) {
 			err = errors.New("this node's member does not answer")
 		}
@@ -175,8 +178,9 @@ func (r *Runner) awaitEtcd(ctx context.Context, allowedExits int) error {
 	})
 }
 
-// lastWords looks past the usage text that follows a mistake in a flag.
-func lastWords(details cri.Details) string {
+// etcdLogTail returns the log lines that explain why etcd exited: the complaint about a flag, which the usage
+// text follows, or else the last two.
+func etcdLogTail(details cri.Details) string {
 	lines := details.LastLines(math.MaxInt)
 	for _, line := range lines {
 		if strings.HasPrefix(line, "flag ") || strings.HasPrefix(line, "invalid ") {

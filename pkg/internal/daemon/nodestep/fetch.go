@@ -16,35 +16,35 @@ import (
 )
 
 // fetch gets the bundles, kubelets, bootlet builds and images that later steps need. It changes nothing that runs.
-func (r *Runner) fetch(ctx context.Context, order v1alpha1.NodeStepSpec) error {
-	fetcher := fetch.New(r.Node, r.Settings)
-	if _, err := allowlist.Load(r.Node.Path(allowlist.File)); err != nil {
+func (e *Executor) fetch(ctx context.Context, spec v1alpha1.NodeStepSpec) error {
+	fetcher := fetch.New(e.Node, e.Settings)
+	if _, err := allowlist.Load(e.Node.Path(allowlist.File)); err != nil {
 		return err
 	}
-	r.record.Answer.Kubelets = nil
-	for _, offered := range ownArch(order.Bundles) {
-		if err := r.installBundle(ctx, fetcher, offered.SHA256); err != nil {
+	e.state.Answer.Kubelets = nil
+	for _, archive := range ownArch(spec.Bundles) {
+		if err := e.installBundle(ctx, fetcher, archive.SHA256); err != nil {
 			return err
 		}
 	}
-	for _, kubelet := range order.Kubelets {
-		if err := r.fetchKubelet(ctx, fetcher, kubelet); err != nil {
+	for _, kubelet := range spec.Kubelets {
+		if err := e.fetchKubelet(ctx, fetcher, kubelet); err != nil {
 			return err
 		}
 	}
-	for _, build := range ownArch(order.Builds) {
+	for _, build := range ownArch(spec.Builds) {
 		if _, err := fetchBuild(ctx, fetcher, build); err != nil {
 			return err
 		}
 	}
-	return install.Host{Node: r.Node, Runtime: r.Runtime}.Pull(ctx, ui.SilentStep(), order.Images)
+	return install.Host{Node: e.Node, Runtime: e.Runtime}.Pull(ctx, ui.SilentStep(), spec.Images)
 }
 
 // fetchKubelet looks up a missing checksum for any architecture, and downloads the kubelet if it is for this node's.
-func (r *Runner) fetchKubelet(ctx context.Context, fetcher fetch.Fetcher, kubelet v1alpha1.Binary) (err error) {
+func (e *Executor) fetchKubelet(ctx context.Context, fetcher fetch.Fetcher, kubelet v1alpha1.Binary) (err error) {
 	if kubelet.SHA256 == "" {
 		if kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, kubelet.Version, kubelet.Arch); err == nil {
-			r.record.Answer.Kubelets = append(r.record.Answer.Kubelets, kubelet)
+			e.state.Answer.Kubelets = append(e.state.Answer.Kubelets, kubelet)
 		}
 	}
 	if kubelet.Arch != runtime.GOARCH {
@@ -62,22 +62,24 @@ func (r *Runner) fetchKubelet(ctx context.Context, fetcher fetch.Fetcher, kubele
 	return fetcher.Store.Hold(kubelet.SHA256)
 }
 
+// ownArch returns the binaries for this node's architecture.
 func ownArch(all []v1alpha1.Binary) []v1alpha1.Binary {
 	return slices.DeleteFunc(slices.Clone(all), func(b v1alpha1.Binary) bool { return b.Arch != runtime.GOARCH })
 }
 
-func (r *Runner) installBundle(ctx context.Context, fetcher fetch.Fetcher, sha string) error {
+// installBundle fetches a bundle from a peer and installs it. A worker installs only the part that workers need.
+func (e *Executor) installBundle(ctx context.Context, fetcher fetch.Fetcher, sha string) error {
 	opened, err := fetcher.Bundle(ctx, sha)
 	if err != nil {
 		return err
 	}
-	if _, err := r.Node.Cluster(); err != nil {
+	if _, err := e.Node.Cluster(); err != nil {
 		opened = opened.ForWorker()
 	}
-	return opened.Install(ctx, r.Node, r.Settings.RuntimeSocket, "")
+	return opened.Install(ctx, e.Node, e.Settings.RuntimeSocket, "")
 }
 
-// fetchBuild returns the path of a bootlet build. The allowlist for kubelets applies, since a new bootlet could ignore it.
+// fetchBuild fetches a bootlet build and returns its path. The allowlist for kubelets applies, since a new bootlet could ignore it.
 func fetchBuild(ctx context.Context, fetcher fetch.Fetcher, build v1alpha1.Binary) (path string, err error) {
 	if err := fetcher.CheckAllowed(build.SHA256); err != nil {
 		return "", err
@@ -85,18 +87,19 @@ func fetchBuild(ctx context.Context, fetcher fetch.Fetcher, build v1alpha1.Binar
 	return fetcher.Bootlet(ctx, build)
 }
 
-func (r *Runner) tryBootlet(ctx context.Context, order v1alpha1.NodeStepSpec) error {
-	builds := ownArch(order.Builds)
+// tryBootlet upgrades this node's bootlet to the step's build, if that passes its trial.
+func (e *Executor) tryBootlet(ctx context.Context, spec v1alpha1.NodeStepSpec) error {
+	builds := ownArch(spec.Builds)
 	if len(builds) == 0 {
 		return errors.New("the Operation has no build for " + runtime.GOARCH)
 	}
-	path, err := fetchBuild(ctx, fetch.New(r.Node, r.Settings), builds[0])
+	path, err := fetchBuild(ctx, fetch.New(e.Node, e.Settings), builds[0])
 	if err != nil {
 		return err
 	}
-	if err := selfupgrade.Try(ctx, r.Node, path, order.ID); err != nil {
+	if err := selfupgrade.Try(ctx, e.Node, path, spec.ID); err != nil {
 		return err
 	}
 	// The next Operation may need this release's resource definitions and rights.
-	return ownobjects.Update(ctx, r.Node, r.Settings)
+	return ownobjects.Update(ctx, e.Node, e.Settings)
 }

@@ -23,38 +23,39 @@ import (
 
 const (
 	poll = 250 * time.Millisecond
-	// patience ends an action before the controller stops waiting, so that it hears why.
-	patience = 14 * time.Minute
+	// actionTimeout is shorter than the controller's wait for a step, so that the controller receives the reason for a timeout.
+	actionTimeout = 14 * time.Minute
 )
 
-// Runner carries out one order at a time.
-type Runner struct {
+// Executor carries out this node's NodeSteps, one at a time.
+type Executor struct {
 	Node     nodestate.Node
 	Settings nodestate.Settings
 	Runtime  *cri.Client
 	Log      *slog.Logger
-	// Tell hears each answer.
-	Tell func(v1alpha1.Answer)
+	// Report receives the step's result whenever it changes.
+	Report func(v1alpha1.Answer)
 
-	record nodestate.StepState
+	state nodestate.StepState
 }
 
-// Run works until ctx ends. It does not interrupt an action: each leaves the node well.
-func (r *Runner) Run(ctx context.Context) {
-	r.record, _ = r.Node.StepFile().Read() // without the file, the step is repeated
-	if r.record.Answer.ID != "" {
-		r.Tell(r.record.Answer)
+// Run resumes an unfinished step, then carries out each new NodeStep until ctx ends. A step that is withdrawn
+// still runs to its end, so that it leaves the node healthy.
+func (e *Executor) Run(ctx context.Context) {
+	e.state, _ = e.Node.StepFile().Read() // without the file, the step is repeated
+	if e.state.Answer.ID != "" {
+		e.Report(e.state.Answer)
 	}
 	due := wait.NewTrigger()
-	var orders *kube.Mirror[*v1alpha1.NodeStep]
+	var steps *kube.Mirror[*v1alpha1.NodeStep]
 	due.Reconcile(ctx, time.Hour, func(context.Context) error {
-		if r.record.Answer.State == v1alpha1.StateRunning {
-			if err := r.finish(ctx); err != nil {
+		if e.state.Answer.State == v1alpha1.StateRunning {
+			if err := e.runStep(ctx); err != nil {
 				return err
 			}
 		}
-		if orders == nil {
-			config, err := kube.Config(r.Node.Path(nodestate.KubeletKubeconfig))
+		if steps == nil {
+			config, err := kube.Config(e.Node.Path(nodestate.KubeletKubeconfig))
 			if err != nil {
 				return err
 			}
@@ -62,100 +63,102 @@ func (r *Runner) Run(ctx context.Context) {
 			if err != nil {
 				return err
 			}
-			orders = new(client.WatchNode(ctx, r.Settings.Name, due.Raise))
+			steps = new(client.WatchNode(ctx, e.Settings.Name, due.Raise))
 		}
-		step, known := orders.One()
-		if !known || step.Spec.ID == r.record.Order.ID {
+		step, known := steps.One()
+		if !known || step.Spec.ID == e.state.Order.ID {
 			return nil
 		}
 		running := v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateRunning}
 		taken := nodestate.StepState{Order: step.Spec, Answer: running, Began: time.Now()}
-		if err := r.Node.StepFile().Write(taken); err != nil {
-			r.Tell(v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateFailed, Message: err.Error()})
+		if err := e.Node.StepFile().Write(taken); err != nil {
+			e.Report(v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateFailed, Message: err.Error()})
 			return err
 		}
-		r.record = taken
-		r.Tell(taken.Answer)
+		e.state = taken
+		e.Report(taken.Answer)
 		due.Raise()
 		return nil
-	}, func(err error) { r.Log.Warn("could not take part in an Operation", "error", err) })
+	}, func(err error) { e.Log.Warn("could not take part in an Operation", "error", err) })
 }
 
-func (r *Runner) finish(ctx context.Context) error {
-	order := r.record.Order
-	r.Log.Info("carrying out a step of an Operation", "action", order.Action, "id", order.ID)
-	acting, cancel := context.WithTimeout(ctx, patience)
+// runStep performs the current step, and stores and reports its result.
+func (e *Executor) runStep(ctx context.Context) error {
+	spec := e.state.Order
+	e.Log.Info("carrying out a step of an Operation", "action", spec.Action, "id", spec.ID)
+	acting, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
-	err := r.perform(acting, order)
+	err := e.perform(acting, spec)
 	if ctx.Err() != nil {
 		return nil // the next agent begins it again
 	}
-	r.record.Answer.State = v1alpha1.StateDone
+	e.state.Answer.State = v1alpha1.StateDone
 	if err != nil {
-		r.Log.Warn("the step failed", "action", order.Action, "error", err)
-		r.record.Answer.State, r.record.Answer.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
+		e.Log.Warn("the step failed", "action", spec.Action, "error", err)
+		e.state.Answer.State, e.state.Answer.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
 	}
-	err = r.Node.StepFile().Write(r.record)
-	// The agent holds the old certificates too. Its successor gives the answer.
-	if err == nil && slices.Contains([]v1alpha1.Action{v1alpha1.Renew, v1alpha1.Trust, v1alpha1.Reissue, v1alpha1.Drop}, order.Action) {
+	err = e.Node.StepFile().Write(e.state)
+	// The agent has loaded the old certificates too, so it restarts. The next agent reports the result.
+	if err == nil && slices.Contains([]v1alpha1.Action{v1alpha1.Renew, v1alpha1.Trust, v1alpha1.Reissue, v1alpha1.Drop}, spec.Action) {
 		err = systemd.Restart(ctx, nodestate.AgentUnit)
 		if ctx.Err() != nil {
 			return nil
 		}
 	}
-	r.Tell(r.record.Answer)
+	e.Report(e.state.Answer)
 	return err
 }
 
-// warn tells the journal and the Operation of something that a step has done besides its work.
-func (r *Runner) warn(warning string) {
-	r.Log.Warn(warning)
-	r.record.Answer.Message = warning
+// warn logs a warning, and adds it to the step's result so that the Operation shows it.
+func (e *Executor) warn(warning string) {
+	e.Log.Warn(warning)
+	e.state.Answer.Message = warning
 }
 
-func (r *Runner) perform(ctx context.Context, order v1alpha1.NodeStepSpec) (err error) {
-	switch order.Action {
+// perform carries out the action of a NodeStep.
+func (e *Executor) perform(ctx context.Context, spec v1alpha1.NodeStepSpec) (err error) {
+	switch spec.Action {
 	case v1alpha1.Check:
-		return r.checkEtcd(ctx, order.Spare)
+		return e.checkEtcd(ctx, spec.Spare)
 	case v1alpha1.Fetch:
-		return r.fetch(ctx, order)
+		return e.fetch(ctx, spec)
 	case v1alpha1.Tidy:
-		return bundle.Withdraw(r.Node)
+		return bundle.Withdraw(e.Node)
 	case v1alpha1.RebootNode:
-		return r.reboot(ctx, order.Spare)
+		return e.reboot(ctx, spec.Spare)
 	case v1alpha1.TryBootlet:
-		return r.tryBootlet(ctx, order)
+		return e.tryBootlet(ctx, spec)
 	}
-	if r.Settings.Adopted() {
+	if e.Settings.Adopted() {
 		return operation.ErrKubeadms
 	}
-	// These restart this node's etcd member, which the others must be there to cover.
-	if order.Action == v1alpha1.Trust || order.Action == v1alpha1.Drop {
-		if err := r.checkEtcd(ctx, false); err != nil {
+	// These restart this node's etcd member, so all members must be healthy first.
+	if spec.Action == v1alpha1.Trust || spec.Action == v1alpha1.Drop {
+		if err := e.checkEtcd(ctx, false); err != nil {
 			return err
 		}
 	}
-	keys := certs.Manager{Node: r.Node, Settings: r.Settings, Runtime: r.Runtime}
-	switch order.Action {
+	keys := certs.Manager{Node: e.Node, Settings: e.Settings, Runtime: e.Runtime}
+	switch spec.Action {
 	case v1alpha1.Backup:
-		path, err := backup.SaveForOperation(ctx, r.Node, r.record.Began)
-		r.record.Answer.Message = "saved " + path
+		path, err := backup.SaveForOperation(ctx, e.Node, e.state.Began)
+		e.state.Answer.Message = "saved " + path
 		return err
 	case v1alpha1.Configure:
-		return r.configure(ctx, keys, order.Etcd)
+		return e.configure(ctx, keys, spec.Etcd)
 	case v1alpha1.Record:
-		return r.recordSettings(ctx)
+		return e.recordSettings(ctx)
 	case v1alpha1.Renew:
-		return keys.Renew(ctx, r.record.Began)
+		return keys.Renew(ctx, e.state.Began)
 	case v1alpha1.NewAuthorities:
-		r.record.Answer.CA, err = keys.NewAuthorities(ctx, order.Operation)
+		e.state.Answer.CA, err = keys.NewAuthorities(ctx, spec.Operation)
 		return err
 	case v1alpha1.Trust:
-		return keys.Trust(ctx, order.Operation, order.CA)
+		return keys.Trust(ctx, spec.Operation, spec.CA)
 	case v1alpha1.Reissue:
-		return keys.Reissue(ctx, order.Operation, order.CA)
+		return keys.Reissue(ctx, spec.Operation, spec.CA)
 	case v1alpha1.Drop:
-		return keys.Drop(ctx, order.Operation, order.CA)
+		return keys.Drop(ctx, spec.Operation, spec.CA)
 	}
-	return hint.Errorf("this node's bootlet does not know the action %.40q", order.Action).Fix("upgrade bootlet first")
+	return hint.Errorf("this node's bootlet does not know the action %.40q", spec.Action).Fix("upgrade bootlet first")
 }

@@ -12,31 +12,31 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// bootMark is on tmpfs, and so is gone in the next boot.
-const bootMark = nodestate.RunDir + "/rebooting"
+// rebootMarker is on tmpfs, so its absence shows that the host has rebooted.
+const rebootMarker = nodestate.RunDir + "/rebooting"
 
-// reboot is done in the next boot, once the node has a kubelet and its etcd member is back.
-func (r *Runner) reboot(ctx context.Context, spare bool) error {
-	if _, err := os.Stat(r.Node.Path(bootMark)); err != nil && r.record.Rebooting {
-		return r.awaitReturn(ctx)
+// reboot reboots the host. The agent of the next boot calls it again, and then it waits until the kubelet and the etcd member are back.
+func (e *Executor) reboot(ctx context.Context, keepQuorum bool) error {
+	if _, err := os.Stat(e.Node.Path(rebootMarker)); err != nil && e.state.Rebooting {
+		return e.waitAfterReboot(ctx)
 	}
 	// The drain has taken time, in which another member may have gone.
-	if spare {
-		if err := r.checkEtcd(ctx, true); err != nil {
+	if keepQuorum {
+		if err := e.checkEtcd(ctx, true); err != nil {
 			return err
 		}
 	}
-	// The next boot must start the member that awaitReturn waits for.
-	if r.runsOwnEtcd() {
-		if err := staticpod.DisableCopies(r.Node.Path(nodestate.EtcdManifest), r.warn); err != nil {
+	// Leftover copies of etcd's manifest are disabled, so that the next boot starts the pod that waitAfterReboot waits for.
+	if e.runsOwnEtcd() {
+		if err := staticpod.DisableCopies(e.Node.Path(nodestate.EtcdManifest), e.warn); err != nil {
 			return err
 		}
 	}
-	r.record.Rebooting = true
-	if err := fsutil.WriteFile(r.Node.Path(bootMark), nil, 0o600); err != nil {
+	e.state.Rebooting = true
+	if err := fsutil.WriteFile(e.Node.Path(rebootMarker), nil, 0o600); err != nil {
 		return err
 	}
-	if err := r.Node.StepFile().Write(r.record); err != nil {
+	if err := e.Node.StepFile().Write(e.state); err != nil {
 		return err
 	}
 	if err := systemd.Reboot(ctx); err != nil {
@@ -46,18 +46,20 @@ func (r *Runner) reboot(ctx context.Context, spare bool) error {
 	return errors.New("the host did not reboot")
 }
 
-func (r *Runner) awaitReturn(ctx context.Context) error {
+// waitAfterReboot waits until the kubelet is healthy, and the node's etcd member too if bootlet runs one.
+func (e *Executor) waitAfterReboot(ctx context.Context) error {
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
 	if err := wait.Until(ctx, "the kubelet", poll, nil, probe.Check); err != nil {
 		return err
 	}
-	if !r.runsOwnEtcd() {
+	if !e.runsOwnEtcd() {
 		return nil
 	}
-	return r.awaitEtcd(ctx, 2)
+	return e.waitForEtcd(ctx, 2)
 }
 
-func (r *Runner) runsOwnEtcd() bool {
-	return !r.Settings.Adopted() && fsutil.Reachable(r.Node.Path(nodestate.EtcdManifest))
+// runsOwnEtcd reports whether this node has an etcd member that bootlet manages.
+func (e *Executor) runsOwnEtcd() bool {
+	return !e.Settings.Adopted() && fsutil.Reachable(e.Node.Path(nodestate.EtcdManifest))
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// nextSettings are the cluster's, around what is this node's own. Only a control-plane node can read them.
-func (r *Runner) nextSettings(ctx context.Context) (next config.Cluster, err error) {
-	own, err := r.Node.Cluster()
+// nextSettings returns the settings that the Operation is applying, merged with those that are specific to this
+// node. Only a control-plane node can read them.
+func (e *Executor) nextSettings(ctx context.Context) (next config.Cluster, err error) {
+	own, err := e.Node.Cluster()
 	if err != nil {
 		return next, err
 	}
-	client, err := kube.AdminClient(r.Node, kube.ViaProxy, kube.RequestTimeout)
+	client, err := kube.AdminClient(e.Node, kube.ViaProxy, kube.RequestTimeout)
 	if err != nil {
 		return next, err
 	}
@@ -42,31 +43,32 @@ func (r *Runner) nextSettings(ctx context.Context) (next config.Cluster, err err
 	return next, cmp.Or(err, next.Validate())
 }
 
-func (r *Runner) configure(ctx context.Context, keys certs.Manager, movesEtcd bool) error {
-	// With a trial of etcd under way, the API may be down until that has ended.
-	if err := r.judgeEtcd(ctx, r.runEtcd); err != nil {
+// configure issues the certificates that the next settings need, and with changesEtcd also restarts etcd with those settings.
+func (e *Executor) configure(ctx context.Context, keys certs.Manager, changesEtcd bool) error {
+	// An interrupted trial of etcd is finished first, since the API may be down until then.
+	if err := e.finishEtcdTrial(ctx, e.restartEtcd); err != nil {
 		return err
 	}
-	next, err := r.nextSettings(ctx)
+	next, err := e.nextSettings(ctx)
 	if err != nil {
 		return err
 	}
-	if err := keys.Ensure(ctx, next); err != nil || !movesEtcd {
+	if err := keys.Ensure(ctx, next); err != nil || !changesEtcd {
 		return err
 	}
-	return r.moveEtcd(ctx, next)
+	return e.updateEtcd(ctx, next)
 }
 
-// recordSettings makes them those that backups, joins and recoveries go by.
-func (r *Runner) recordSettings(ctx context.Context) error {
-	next, err := r.nextSettings(ctx)
+// recordSettings stores the next settings in the node's setup file, which backups, joins and recoveries read.
+func (e *Executor) recordSettings(ctx context.Context) error {
+	next, err := e.nextSettings(ctx)
 	if err != nil {
 		return err
 	}
-	kept, err := r.Node.Setup()
+	kept, err := e.Node.Setup()
 	if err != nil {
 		return err
 	}
 	kept.Cluster = next
-	return r.Node.SetupFile().Write(kept)
+	return e.Node.SetupFile().Write(kept)
 }

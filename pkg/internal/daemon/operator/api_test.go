@@ -58,7 +58,8 @@ type api struct {
 
 func (a *api) grant(objects []*unstructured.Unstructured) {
 	for _, o := range objects {
-		if binding := convert[rbacv1.RoleBinding](o); slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return s.Name == names.Controller }) {
+		binding := convert[rbacv1.RoleBinding](o)
+		if slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return s.Name == names.Controller }) {
 			role := objects[slices.IndexFunc(objects, func(r *unstructured.Unstructured) bool {
 				return r.GetKind() == binding.RoleRef.Kind && r.GetName() == binding.RoleRef.Name && r.GetNamespace() == binding.Namespace
 			})]
@@ -69,7 +70,8 @@ func (a *api) grant(objects []*unstructured.Unstructured) {
 
 // authorize returns the request's verb, and the path of its object or collection.
 func (a *api) authorize(r *http.Request) (verb, key string) {
-	parts := regexp.MustCompile(`^(/api(?:s/([^/]+))?/[^/]+(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?)(/.+)?$`).FindStringSubmatch(r.URL.Path)
+	parts := regexp.MustCompile(`^(/api(?:s/([^/]+))?/[^/]+(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?)(/.+)?$`).
+		FindStringSubmatch(r.URL.Path)
 	key, group, namespace, resource, name := parts[1], parts[2], parts[3], parts[4]+parts[6], parts[5]
 	verb = map[string]string{"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}[r.Method]
 	if r.URL.Query().Has("watch") {

@@ -14,11 +14,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// stepPatience bounds each wait of a step. It is counted by this controller alone, so an outage fails nothing.
-const stepPatience = 15 * time.Minute
+// stepTimeout bounds each wait of a step. A new controller starts it again, so an outage fails no step.
+const stepTimeout = 15 * time.Minute
 
-// attempt is one run of one step.
-type attempt struct {
+// stepAttempt is one run of one step.
+type stepAttempt struct {
 	*Operator
 	id     string
 	op     *v1alpha1.Operation
@@ -31,7 +31,7 @@ type attempt struct {
 	learned v1alpha1.Learned
 }
 
-// attemptID is empty once every step is over.
+// attemptID identifies the current attempt of op's current step. It is empty once every step has ended.
 func attemptID(op *v1alpha1.Operation) string {
 	i := op.Status.Current()
 	if i == len(op.Status.Steps) {
@@ -40,9 +40,10 @@ func attemptID(op *v1alpha1.Operation) string {
 	return fmt.Sprintf("%s-%d-%d", op.UID, i+1, op.Status.Steps[i].Attempt)
 }
 
-func (o *Operator) begin(ctx context.Context, op *v1alpha1.Operation) *attempt {
+// startAttempt runs op's current step in the background.
+func (o *Operator) startAttempt(ctx context.Context, op *v1alpha1.Operation) *stepAttempt {
 	i := op.Status.Current()
-	a := &attempt{
+	a := &stepAttempt{
 		Operator: o, id: attemptID(op), op: op, number: i + 1, ended: make(chan struct{}),
 		step: op.Status.Steps[i], learned: op.Status.Learned,
 	}
@@ -65,16 +66,17 @@ func (o *Operator) begin(ctx context.Context, op *v1alpha1.Operation) *attempt {
 	return a
 }
 
-func (a *attempt) perform(ctx context.Context, step v1alpha1.Step) error {
+// perform carries out a step's action. An action with no case of its own is sent to the step's nodes as a NodeStep.
+func (a *stepAttempt) perform(ctx context.Context, step v1alpha1.Step) error {
 	switch step.Action {
 	case v1alpha1.Check:
-		return a.check(ctx, step)
+		return a.checkNodes(ctx, step)
 	case v1alpha1.Fetch:
 		return a.fetch(ctx, step)
 	case v1alpha1.Configure, v1alpha1.Record:
 		return a.configure(ctx, step)
 	case v1alpha1.Roll, v1alpha1.RollKubelets:
-		return a.roll(ctx, step)
+		return a.rollOut(ctx, step)
 	case v1alpha1.Restart:
 		return a.restart(ctx, step)
 	case v1alpha1.RebootNode:
@@ -84,11 +86,11 @@ func (a *attempt) perform(ctx context.Context, step v1alpha1.Step) error {
 	case v1alpha1.CheckDependents:
 		return a.checkDependents(ctx)
 	}
-	return a.ask(ctx, a.order(step.Action), nodesOf(step)...)
+	return a.runOnNodes(ctx, a.stepSpec(step.Action), nodesOf(step)...)
 }
 
-// report is op's status with what this attempt has done, if it is op's.
-func (a *attempt) report(op *v1alpha1.Operation) v1alpha1.Status {
+// mergedStatus returns op's status with this attempt's progress, if the attempt belongs to op. The attempt may be nil.
+func (a *stepAttempt) mergedStatus(op *v1alpha1.Operation) v1alpha1.Status {
 	status := op.Status
 	if a == nil || a.id != attemptID(op) {
 		return status
@@ -101,14 +103,16 @@ func (a *attempt) report(op *v1alpha1.Operation) v1alpha1.Status {
 	return status
 }
 
-func (a *attempt) update(change func()) {
+// update changes the attempt's progress under its lock, and triggers a sync that writes it to the status.
+func (a *stepAttempt) update(change func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	change()
 	a.due.Raise()
 }
 
-func (a *attempt) note(text string) {
+// setMessage shows text as the step's message in the Operation's status.
+func (a *stepAttempt) setMessage(text string) {
 	if text = v1alpha1.Brief(text); text != a.step.Message { // only this attempt's goroutine writes it
 		a.update(func() { a.step.Message = text })
 	}
@@ -116,8 +120,8 @@ func (a *attempt) note(text string) {
 
 // until calls check until it succeeds, and shows each failure as the step's message. It retries through an outage of the API,
 // and returns at once if the error is wait.Permanent or the API rejects an object as invalid.
-func (a *attempt) until(ctx context.Context, what string, timeout time.Duration, check func(context.Context) error) error {
-	return wait.Options{Interval: poll, Timeout: timeout, Note: a.note}.Until(ctx, what, func(ctx context.Context) error {
+func (a *stepAttempt) until(ctx context.Context, what string, timeout time.Duration, check func(context.Context) error) error {
+	return wait.Options{Interval: poll, Timeout: timeout, Note: a.setMessage}.Until(ctx, what, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		began := time.Now()

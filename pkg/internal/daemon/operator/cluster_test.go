@@ -116,8 +116,12 @@ func (c *cluster) adminClient() opclient.Client {
 }
 
 func (c *cluster) start() {
-	config := &rest.Config{Host: "http://127.0.0.1", Transport: c.api, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
-	o := &Operator{Client: testutil.Must(kubernetes.NewForConfig(config)), Operations: testutil.Must(opclient.New(config)), Adopted: c.adopted, Log: slog.New(slog.DiscardHandler)}
+	config := &rest.Config{Host: "http://127.0.0.1", Transport: c.api, QPS: -1}
+	config.ContentType = "application/json"
+	o := &Operator{
+		Client: testutil.Must(kubernetes.NewForConfig(config)), Operations: testutil.Must(opclient.New(config)),
+		Adopted: c.adopted, Log: slog.New(slog.DiscardHandler),
+	}
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { o.Run(ctx) })
@@ -151,7 +155,8 @@ func (c *cluster) answerOrders() {
 		}
 		answer := c.answers[what]
 		answer.ID, answer.State = order.ID, cmp.Or(answer.State, v1alpha1.StateDone)
-		c.patch(nodesPath+"/"+name, object{"metadata": object{"annotations": object{names.StepAnnotation: string(testutil.Must(json.Marshal(answer)))}}})
+		annotations := object{names.StepAnnotation: string(testutil.Must(json.Marshal(answer)))}
+		c.patch(nodesPath+"/"+name, object{"metadata": object{"annotations": annotations}})
 	}
 }
 
@@ -160,7 +165,8 @@ func (c *cluster) until(what string, holds func() bool) {
 	c.t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(poll) {
 		synctest.Wait()
-		if c.answerOrders(); holds() {
+		c.answerOrders()
+		if holds() {
 			return
 		} else if time.Now().After(deadline) {
 			c.t.Fatalf("waited in vain for %s; the nodes took %q", what, c.taken)

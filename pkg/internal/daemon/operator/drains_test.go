@@ -58,7 +58,8 @@ func TestARebootDeletesOnlyWhatItIsAllowedTo(t *testing.T) {
 		} {
 			c.create(name, specOf(want.spec))
 			c.until("its end", func() bool { return c.status(name).Phase.Ended() })
-			if s := c.status(name); s.Phase != v1alpha1.Refused || !strings.Contains(s.Message, want.pod) || !strings.Contains(s.Message, want.flag) {
+			s := c.status(name)
+			if s.Phase != v1alpha1.Refused || !strings.Contains(s.Message, want.pod) || !strings.Contains(s.Message, want.flag) {
 				t.Fatalf("%s: %s: %s", want.spec, s.Phase, s.Message)
 			}
 		}
@@ -67,7 +68,8 @@ func TestARebootDeletesOnlyWhatItIsAllowedTo(t *testing.T) {
 		c.create("c", specOf(`{"reboot": {"nodes": ["w-1", "w-2"], "deleteBarePods": true, "deleteEmptyDirData": true}}`))
 		c.untilPhase("c", v1alpha1.Succeeded)
 		record := c.text("c")
-		if c.hasPod("bare") || c.hasPod("cache") || !strings.Contains(record, "replace shop/bare") || !strings.Contains(record, "data of shop/cache") {
+		if c.hasPod("bare") || c.hasPod("cache") ||
+			!strings.Contains(record, "replace shop/bare") || !strings.Contains(record, "data of shop/cache") {
 			t.Error(record)
 		}
 	})

@@ -30,8 +30,8 @@ func (o *Operator) cleanUp(ctx context.Context, all []*v1alpha1.Operation) (err 
 	return err
 }
 
-// expiredAmong takes the Operations oldest first. One that its maker has named never expires:
-// a tool that keeps objects in place would make it again, and so repeat a reboot or a rotation.
+// expiredAmong returns the finished Operations beyond the newest keptOperations. all is sorted oldest first. An Operation whose name
+// was not generated never expires: a GitOps tool would create it again, and so repeat a reboot or a rotation.
 func expiredAmong(all []*v1alpha1.Operation) (expired []*v1alpha1.Operation) {
 	kept := map[bool]int{}
 	for _, op := range slices.Backward(all) {

@@ -50,7 +50,7 @@ func TestACommandsClusterFileIsStoredOnlyInASecret(t *testing.T) {
 	})
 }
 
-func TestAStoredOperationLosesItsPlainTextAndGoesOn(t *testing.T) {
+func TestAStoredOperationLosesItsPlainTextAndContinues(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		c.stop()
 		for name, phase := range map[string]v1alpha1.Phase{"op": v1alpha1.Queued, "past": v1alpha1.Succeeded} {
@@ -117,7 +117,9 @@ func TestOnlyTheLastFinishedOperationsOfCommandsAreKept(t *testing.T) {
 			}
 			c.start()
 			time.Sleep(time.Second)
-			for name, kept := range map[string]bool{"named": true, "waiting": true, "done-1": false, "done-2": true, "plan-0": false, "plan-1": true} {
+			for name, kept := range map[string]bool{
+				"named": true, "waiting": true, "done-1": false, "done-2": true, "plan-0": false, "plan-1": true,
+			} {
 				if phase := c.status(name).Phase; kept != (phase != "") {
 					t.Errorf("%s is %q", name, phase)
 				}

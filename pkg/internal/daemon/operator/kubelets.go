@@ -22,10 +22,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// setDrainRule ties the Operation's rule to the template that change will give the DaemonSet, before any node can see that.
-// A retry keeps what 'kubelet retry' has allowed since.
-func (a *attempt) setDrainRule(ctx context.Context, object v1alpha1.Object, again bool, change func([]byte) ([]byte, error)) error {
-	return a.until(ctx, "ConfigMap "+names.RolloutConfigMap, stepPatience, func(ctx context.Context) error {
+// setDrainRule stores the Operation's drain rule for the pod template that change will give the DaemonSet, before
+// any node receives that template. A retry keeps what 'kubelet retry' has allowed since.
+func (a *stepAttempt) setDrainRule(ctx context.Context, object v1alpha1.Object, isRetry bool, change func([]byte) ([]byte, error)) error {
+	return a.until(ctx, "ConfigMap "+names.RolloutConfigMap, stepTimeout, func(ctx context.Context) error {
 		live, err := a.Operations.Read(ctx, object)
 		if err != nil {
 			return kube.UnlessGone(err) // the edit that follows says what is missing
@@ -38,19 +38,20 @@ func (a *attempt) setDrainRule(ctx context.Context, object v1alpha1.Object, agai
 			return wait.Permanent(err)
 		}
 		rules := map[string]drain.Rule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.Rule}
-		if again {
+		if isRetry {
 			return a.admin().AddDrainOverrides(ctx, rules)
 		}
 		return a.admin().SetDrainOverrides(ctx, rules)
 	})
 }
 
-func (a *attempt) admin() kubeletadmin.Admin {
+func (a *stepAttempt) admin() kubeletadmin.Admin {
 	return kubeletadmin.Admin{Client: a.Client, Out: io.Discard, Log: io.Discard}
 }
 
-// pinKubelet leaves the version alone in an Operation that changes only settings, and so fetches nothing.
-func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
+// pinKubelet sets the next version and its checksums in the kubelet DaemonSet live. It leaves the version alone
+// in an Operation that changes only settings, and so fetches nothing.
+func (a *stepAttempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
 	checksums := map[string]string{}
 	for _, kubelet := range a.op.Status.Kubelets {
 		if kubelet.Version == next.KubernetesVersion {
@@ -71,16 +72,17 @@ func (a *attempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
 	return json.Marshal(set)
 }
 
-func (a *attempt) awaitKubelets(ctx context.Context, again bool) error {
-	if again {
+// waitForKubelets waits until the kubelet's rollout has finished or failed. A retry first lets the failed nodes try again.
+func (a *stepAttempt) waitForKubelets(ctx context.Context, isRetry bool) error {
+	if isRetry {
 		retry := func(ctx context.Context) error { return a.admin().Retry(ctx, kubeletadmin.Wait{Skip: true}) }
-		if err := a.until(ctx, "the retry", stepPatience, retry); err != nil {
+		if err := a.until(ctx, "the retry", stepTimeout, retry); err != nil {
 			return err
 		}
 	}
 	// Each node's drain and trial has a deadline of its own, and a pause has none.
-	const patience = 365 * 24 * time.Hour
-	return a.until(ctx, "the kubelets", patience, func(ctx context.Context) error {
+	const timeout = 365 * 24 * time.Hour
+	return a.until(ctx, "the kubelets", timeout, func(ctx context.Context) error {
 		done, detail, failure, err := kubeletadmin.Followed(ctx, a.Client)
 		switch {
 		case err != nil || done:

@@ -20,25 +20,25 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// ordersAtOnce keeps a large cluster's downloads and certificate requests from coming all together.
-const ordersAtOnce = 20
+// maxBusyNodes limits how many nodes work on a step at once, which spreads out downloads and certificate requests.
+const maxBusyNodes = 20
 
-// order is the plain Order of an action, with what the Operation has learned.
-func (a *attempt) order(action v1alpha1.Action) v1alpha1.NodeStepSpec {
-	order := v1alpha1.NodeStepSpec{ID: a.id + "-" + string(action), Action: action, Operation: string(a.op.UID), CA: a.op.Status.CA}
+// stepSpec returns the NodeStep spec for an action, with the Operation's CA and bootlet builds.
+func (a *stepAttempt) stepSpec(action v1alpha1.Action) v1alpha1.NodeStepSpec {
+	spec := v1alpha1.NodeStepSpec{ID: a.id + "-" + string(action), Action: action, Operation: string(a.op.UID), CA: a.op.Status.CA}
 	if bootlet := a.op.Spec.Bootlet; bootlet != nil {
-		order.Builds = bootlet.Builds
+		spec.Builds = bootlet.Builds
 	}
-	return order
+	return spec
 }
 
-// ask has nodes carry out an order, and returns when each has, has failed, or is a worker that is away.
-func (a *attempt) ask(ctx context.Context, order v1alpha1.NodeStepSpec, nodes ...string) error {
+// runOnNodes gives each node a NodeStep, and waits until each has finished, has failed, or is a worker that is away.
+func (a *stepAttempt) runOnNodes(ctx context.Context, spec v1alpha1.NodeStepSpec, nodes ...string) error {
 	given := map[string]bool{}
 	over := map[string]v1alpha1.NodeProgress{}
-	patience := stepPatience * time.Duration(1+len(nodes)/ordersAtOnce)
-	err := a.until(ctx, "the nodes", patience, func(ctx context.Context) error {
-		objects, err := a.nodes(ctx, nodes)
+	timeout := stepTimeout * time.Duration(1+len(nodes)/maxBusyNodes)
+	err := a.until(ctx, "the nodes", timeout, func(ctx context.Context) error {
+		objects, err := a.listNodes(ctx, nodes)
 		if err != nil {
 			return err
 		}
@@ -47,18 +47,18 @@ func (a *attempt) ask(ctx context.Context, order v1alpha1.NodeStepSpec, nodes ..
 			if _, done := over[name]; done {
 				continue
 			}
-			progress := a.hear(name, objects[name], order)
+			progress := a.readProgress(name, objects[name], spec)
 			if progress.State != v1alpha1.StateRunning {
 				over[name] = progress
 				a.setProgress(progress)
 				continue
 			}
 			busy = append(busy, name)
-			if len(busy) > ordersAtOnce {
+			if len(busy) > maxBusyNodes {
 				continue
 			}
 			if !given[name] {
-				if err := a.Operations.Give(ctx, name, order); err != nil {
+				if err := a.Operations.Give(ctx, name, spec); err != nil {
 					return err
 				}
 				given[name] = true
@@ -79,20 +79,21 @@ func (a *attempt) ask(ctx context.Context, order v1alpha1.NodeStepSpec, nodes ..
 	return errors.Join(problems...)
 }
 
-// hear reads a node's answer. Only a control-plane node's word counts for other nodes.
-func (a *attempt) hear(name string, object *corev1.Node, order v1alpha1.NodeStepSpec) v1alpha1.NodeProgress {
+// readProgress returns a node's progress on a NodeStep, from its Node. Checksums and CAs in a result are
+// accepted only from a control-plane node, since other nodes will trust them.
+func (a *stepAttempt) readProgress(name string, object *corev1.Node, spec v1alpha1.NodeStepSpec) v1alpha1.NodeProgress {
 	if object == nil {
 		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateSkipped, Message: "it has left the cluster"}
 	}
 	answer, controlPlane := v1alpha1.AnswerOf(object), names.IsControlPlane(object.Labels)
-	switch answered := answer.ID == order.ID; {
+	switch answered := answer.ID == spec.ID; {
 	case answered && answer.State == v1alpha1.StateDone:
 		if controlPlane {
-			a.update(func() { a.learn(answer.Learned) })
+			a.update(func() { a.addLearned(answer.Learned) })
 		}
 	case answered && answer.State == v1alpha1.StateFailed:
-	// A worker that went silent over its order may have been harmed by it, and holds the others up.
-	case !answered && !controlPlane && rollout.IsAway(object) && order.Action != v1alpha1.RebootNode:
+	// A worker that is away is skipped only if it never began the step. Otherwise the step may have harmed it, so the Operation waits.
+	case !answered && !controlPlane && rollout.IsAway(object) && spec.Action != v1alpha1.RebootNode:
 		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateSkipped, Message: "it is away"}
 	default:
 		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateRunning}
@@ -100,9 +101,10 @@ func (a *attempt) hear(name string, object *corev1.Node, order v1alpha1.NodeStep
 	return v1alpha1.NodeProgress{Name: name, State: answer.State, Message: fmt.Sprintf("%.500s", v1alpha1.Brief(answer.Message))}
 }
 
-func (a *attempt) learn(news v1alpha1.Learned) {
-	a.learned.CA = cmp.Or(a.learned.CA, news.CA)
-	for _, kubelet := range news.Kubelets {
+// addLearned records the CA and the kubelet checksums that are not known yet.
+func (a *stepAttempt) addLearned(learned v1alpha1.Learned) {
+	a.learned.CA = cmp.Or(a.learned.CA, learned.CA)
+	for _, kubelet := range learned.Kubelets {
 		if !slices.ContainsFunc(a.learned.Kubelets, func(known v1alpha1.Binary) bool {
 			return known.Version == kubelet.Version && known.Arch == kubelet.Arch
 		}) {
@@ -111,7 +113,8 @@ func (a *attempt) learn(news v1alpha1.Learned) {
 	}
 }
 
-func (a *attempt) setProgress(progress v1alpha1.NodeProgress) {
+// setProgress records a node's progress in the step.
+func (a *stepAttempt) setProgress(progress v1alpha1.NodeProgress) {
 	i := slices.IndexFunc(a.step.Nodes, func(n v1alpha1.NodeProgress) bool { return n.Name == progress.Name })
 	if i < 0 {
 		a.update(func() { a.step.Nodes = append(a.step.Nodes, progress) })
@@ -120,8 +123,8 @@ func (a *attempt) setProgress(progress v1alpha1.NodeProgress) {
 	}
 }
 
-// nodes reads the named Nodes that exist, or with no name all.
-func (a *attempt) nodes(ctx context.Context, wanted []string) (map[string]*corev1.Node, error) {
+// listNodes returns Nodes by name. It reads only the wanted Node if there is exactly one, and otherwise all.
+func (a *stepAttempt) listNodes(ctx context.Context, wanted []string) (map[string]*corev1.Node, error) {
 	var options metav1.ListOptions
 	if len(wanted) == 1 {
 		options.FieldSelector = kube.Named(wanted[0]).String()
@@ -137,21 +140,22 @@ func (a *attempt) nodes(ctx context.Context, wanted []string) (map[string]*corev
 	return byName, nil
 }
 
-// checkPatience lets a node that has just been disturbed settle.
-const checkPatience = time.Minute
+// servingTimeout is how long the first check waits for a node that has just been disturbed.
+const servingTimeout = time.Minute
 
-// check asks only for what an Operation needs, so that one may mend a rollout that an earlier one left stuck.
-func (a *attempt) check(ctx context.Context, step v1alpha1.Step) error {
-	if err := a.awaitServing(ctx, checkPatience, nodesOf(step)...); err != nil {
+// checkNodes checks that the step's nodes serve and their etcd is healthy. It requires no more than that, so
+// that an Operation can repair a rollout that an earlier one left stuck.
+func (a *stepAttempt) checkNodes(ctx context.Context, step v1alpha1.Step) error {
+	if err := a.waitForServing(ctx, servingTimeout, nodesOf(step)...); err != nil {
 		return err
 	}
-	return a.ask(ctx, a.order(v1alpha1.Check), nodesOf(step)...)
+	return a.runOnNodes(ctx, a.stepSpec(v1alpha1.Check), nodesOf(step)...)
 }
 
-// awaitServing waits until the nodes are Ready, and serve their part of the control plane.
-func (a *attempt) awaitServing(ctx context.Context, patience time.Duration, nodes ...string) error {
-	return a.until(ctx, "the nodes to serve", patience, func(ctx context.Context) error {
-		objects, err := a.nodes(ctx, nodes)
+// waitForServing waits until the nodes are Ready, and serve their part of the control plane.
+func (a *stepAttempt) waitForServing(ctx context.Context, timeout time.Duration, nodes ...string) error {
+	return a.until(ctx, "the nodes to serve", timeout, func(ctx context.Context) error {
+		objects, err := a.listNodes(ctx, nodes)
 		problems := []error{err}
 		for _, name := range nodes {
 			object := objects[name]

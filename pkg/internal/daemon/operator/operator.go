@@ -1,5 +1,5 @@
-// Package operator is the controller's part in Operations. All that it must remember is in their status,
-// and every step can begin again, so a new controller carries on where the last one ended.
+// Package operator is the controller's part in Operations: it plans them and runs their steps. Its state is in their
+// status and every step can be repeated, so a new controller continues where the last one ended.
 package operator
 
 import (
@@ -40,19 +40,19 @@ type Operator struct {
 	Log     *slog.Logger
 
 	due     wait.Trigger
-	running *attempt
-	// ordering says that some node may still have a NodeStep, or a reboot's cordon.
-	ordering bool
-	attended bool
+	running *stepAttempt
+	// needsCleanup says that some node may still have a NodeStep, or a reboot's cordon.
+	needsCleanup bool
+	hasSynced    bool
 }
 
-// Run works until ctx ends.
+// Run carries out Operations until ctx ends.
 func (o *Operator) Run(ctx context.Context) {
-	o.due, o.ordering = wait.NewTrigger(), true
+	o.due, o.needsCleanup = wait.NewTrigger(), true
 	o.Operations.Watch(ctx, o.due.Raise)
-	o.due.Reconcile(ctx, recheckEvery, func(context.Context) error { return o.pass(ctx) }, func(err error) {
+	o.due.Reconcile(ctx, recheckEvery, func(context.Context) error { return o.sync(ctx) }, func(err error) {
 		if !apierrors.IsConflict(err) {
-			o.Log.Warn("could not carry an Operation on", "error", err)
+			o.Log.Warn("could not advance an Operation", "error", err)
 		}
 	})
 	if o.running != nil {
@@ -60,18 +60,19 @@ func (o *Operator) Run(ctx context.Context) {
 	}
 }
 
-// pass writes each Operation's status before it acts on it.
-func (o *Operator) pass(term context.Context) error {
+// sync updates the status of every Operation, then runs the current step of the active one. The status is written first, so that
+// a new controller finds each step that has begun. A step runs until term ends, and may outlast the call.
+func (o *Operator) sync(term context.Context) error {
 	ctx, cancel := context.WithTimeout(term, checkTimeout)
 	defer cancel()
 	all, err := o.Operations.List(ctx)
 	if err != nil {
 		return err
 	}
-	turn := operation.Turn(all)
+	active := operation.Turn(all)
 	for _, op := range all {
 		before := op.Status
-		if op.Status, err = o.next(ctx, op, turn); err != nil {
+		if op.Status, err = o.nextStatus(ctx, op, active); err != nil {
 			return err
 		}
 		op.Status.ObservedGeneration = op.Generation
@@ -80,26 +81,28 @@ func (o *Operator) pass(term context.Context) error {
 			if err := o.Operations.UpdateStatus(ctx, op); err != nil {
 				return err
 			}
-			o.announce(ctx, op, before)
+			o.postEvent(ctx, op, before)
 		}
 	}
-	if turn != nil && turn.Status.Phase != v1alpha1.Running {
-		turn = nil
+	if active != nil && active.Status.Phase != v1alpha1.Running {
+		active = nil
 	}
-	return errors.Join(o.attend(term, ctx, turn), o.cleanUp(ctx, all))
+	return errors.Join(o.syncAttempt(term, ctx, active), o.cleanUp(ctx, all))
 }
 
-func (o *Operator) next(ctx context.Context, op, turn *v1alpha1.Operation) (v1alpha1.Status, error) {
+// nextStatus returns an Operation's next status: queued, newly planned, or advanced by its running step. active
+// is the Operation that may run.
+func (o *Operator) nextStatus(ctx context.Context, op, active *v1alpha1.Operation) (v1alpha1.Status, error) {
 	status, now := op.Status, time.Now()
 	switch {
 	case status.Phase.Ended():
 		return status, nil
 	case len(status.Steps) > 0:
-		return operation.Advance(op.Spec.Controls, o.running.report(op), now), nil
+		return operation.Advance(op.Spec.Controls, o.running.mergedStatus(op), now), nil
 	case op.Spec.Abort:
 		return status.In(v1alpha1.Aborted, "aborted before it began", now), nil
-	case op != turn && !op.Spec.DryRun:
-		return status.In(v1alpha1.Queued, "waits for Operation "+turn.Name, now), nil
+	case op != active && !op.Spec.DryRun:
+		return status.In(v1alpha1.Queued, "waits for Operation "+active.Name, now), nil
 	}
 	status, err := o.plan(ctx, op.Spec.Job)
 	switch {
@@ -113,31 +116,32 @@ func (o *Operator) next(ctx context.Context, op, turn *v1alpha1.Operation) (v1al
 	return operation.Advance(op.Spec.Controls, status, now), nil
 }
 
-// attend makes the attempt that runs be that of op's current step, or none for nil.
-func (o *Operator) attend(term, ctx context.Context, op *v1alpha1.Operation) error {
+// syncAttempt makes sure that the running attempt is that of op's current step, or that none runs if op is nil.
+// Between attempts it deletes all NodeSteps and lifts the cordons of reboots.
+func (o *Operator) syncAttempt(term, ctx context.Context, op *v1alpha1.Operation) error {
 	if o.running != nil && (op == nil || o.running.id != attemptID(op)) {
 		o.running.cancel()
 		<-o.running.ended
-		o.running, o.ordering = nil, true
-	} else if op != nil && !o.attended {
-		// A new controller finds the orders of this very attempt.
-		o.ordering = false
+		o.running, o.needsCleanup = nil, true
+	} else if op != nil && !o.hasSynced {
+		// A new controller keeps the NodeSteps, which belong to the attempt that it resumes.
+		o.needsCleanup = false
 	}
-	o.attended = true
-	if o.ordering {
+	o.hasSynced = true
+	if o.needsCleanup {
 		if err := errors.Join(o.Operations.WithdrawAll(ctx), kube.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
 			return err
 		}
-		o.ordering = false
+		o.needsCleanup = false
 	}
 	if o.running == nil && op != nil {
-		o.running = o.begin(term, op)
+		o.running = o.startAttempt(term, op)
 	}
 	return nil
 }
 
-// announce posts an Event for each step that has begun, and each phase but Running.
-func (o *Operator) announce(ctx context.Context, op *v1alpha1.Operation, before v1alpha1.Status) {
+// postEvent posts an Event when a step begins, and when the Operation enters a phase other than Running.
+func (o *Operator) postEvent(ctx context.Context, op *v1alpha1.Operation, before v1alpha1.Status) {
 	s := op.Status
 	if s.Phase == before.Phase && s.Progress == before.Progress {
 		return

@@ -73,7 +73,7 @@ func TestAFailureWaitsForARetryOrASkip(t *testing.T) {
 	})
 }
 
-func TestANewControllerCarriesARebootOn(t *testing.T) {
+func TestANewControllerResumesAReboot(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		c.answers["w-1 Reboot"] = busy()
 		c.create("op", rebootOf("w-1", "w-2"))
@@ -105,7 +105,8 @@ func TestAnAbortedRebootLeavesNoCordon(t *testing.T) {
 				if restart {
 					c.stop()
 				}
-				if c.steer(v1alpha1.Controls{Abort: true}); restart {
+				c.steer(v1alpha1.Controls{Abort: true})
+				if restart {
 					c.start()
 				}
 				c.until("the cordon and the order to go", func() bool { return !c.node("w-1").Spec.Unschedulable && c.order("w-1").ID == "" })
@@ -114,7 +115,7 @@ func TestAnAbortedRebootLeavesNoCordon(t *testing.T) {
 	}
 }
 
-func TestASkippedOrderIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T) {
+func TestASkippedNodeStepIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		c.answers["w-1 Reboot"], c.answers["w-2 Reboot"] = busy(), busy()
 		c.create("op", rebootOf("w-1", "w-2"))
@@ -123,7 +124,8 @@ func TestASkippedOrderIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T) {
 		c.down = "DELETE " + ordersPath
 		c.mu.Unlock()
 		c.steer(v1alpha1.Controls{Skip: []int{1}})
-		if c.untilTaken("op: w-2 Reboot"); c.order("w-1").ID != "" {
+		c.untilTaken("op: w-2 Reboot")
+		if c.order("w-1").ID != "" {
 			t.Error("both nodes are told to reboot")
 		}
 	})
@@ -134,7 +136,8 @@ func TestAWorkersChecksumIsNotBelieved(t *testing.T) {
 		found := func(arch, sha string) v1alpha1.Answer {
 			return v1alpha1.Answer{Learned: v1alpha1.Learned{Kubelets: []v1alpha1.Binary{{Version: "1.34.3", Arch: arch, SHA256: sha}}}}
 		}
-		c.answers["cp Fetch"], c.answers["w-1 Fetch"], c.answers["w-2 Fetch"] = found("amd64", "genuine"), found("amd64", "forged"), found("arm64", "forged")
+		c.answers["cp Fetch"] = found("amd64", "genuine")
+		c.answers["w-1 Fetch"], c.answers["w-2 Fetch"] = found("amd64", "forged"), found("arm64", "forged")
 		c.create("op", v1alpha1.Spec{Job: v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}})
 		c.untilTaken("op: w-2 Fetch")
 		if told := c.last["w-2"].Kubelets; len(told) != 1 || told[0].SHA256 != "genuine" {
@@ -158,14 +161,17 @@ func TestAReconfigureIsRecordedAtItsEnd(t *testing.T) {
 		settings := func() operation.Settings {
 			return testutil.Must(operation.SettingsOf(read[*corev1.Secret](c.api, "/api/v1/namespaces/kube-system/secrets/"+names.SettingsSecret)))
 		}
-		file := `{"extraSANs": ["api.example"], "admission": "manual", "scheduler": {"extraArgs": ["--v=4"]}, "kubeProxy": {"config": {"oomScoreAdj": -900}}}`
+		file := `{"extraSANs": ["api.example"], "admission": "manual", "scheduler": {"extraArgs": ["--v=4"]},
+			"kubeProxy": {"config": {"oomScoreAdj": -900}}}`
 		c.answers["cp Record"] = busy()
 		c.create("op", v1alpha1.Spec{Job: v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: json.RawMessage(file)}}})
-		if c.untilTaken("op: cp Record"); settings().Applied.ExtraSANs != nil || settings().Next().ExtraSANs == nil {
+		c.untilTaken("op: cp Record")
+		if settings().Applied.ExtraSANs != nil || settings().Next().ExtraSANs == nil {
 			t.Errorf("before the end: %+v", settings())
 		}
 		clear(c.answers)
-		if c.untilPhase("op", v1alpha1.Succeeded); settings().Applied.ExtraSANs == nil || settings().Unfinished != nil {
+		c.untilPhase("op", v1alpha1.Succeeded)
+		if settings().Applied.ExtraSANs == nil || settings().Unfinished != nil {
 			t.Errorf("at the end: %+v", settings())
 		}
 	})
@@ -183,7 +189,8 @@ func TestARotationKeepsTheOldCAWhileANodeDependsOnIt(t *testing.T) {
 		c.steer(v1alpha1.Controls{Skip: []int{c.status("op").Current() + 1}})
 		c.untilPhase("op", v1alpha1.Succeeded)
 		info := read[corev1.ConfigMap](c.api, "/api/v1/namespaces/kube-public/configmaps/"+names.ClusterInfoConfigMap)
-		if last := c.last["w-1"]; last.Action != v1alpha1.Drop || last.CA != string(next) || !strings.Contains(info.Data["kubeconfig"], base64.StdEncoding.EncodeToString(next)) {
+		if last := c.last["w-1"]; last.Action != v1alpha1.Drop || last.CA != string(next) ||
+			!strings.Contains(info.Data["kubeconfig"], base64.StdEncoding.EncodeToString(next)) {
 			t.Error(last, info.Data)
 		}
 	})
@@ -194,7 +201,8 @@ func TestAnAdoptedClustersRightsSuffice(t *testing.T) {
 		c.patch(nodesPath+"/w-2", object{"metadata": object{"labels": object{names.AdoptedLabel: nil}}})
 		c.create("a", renewal())
 		c.create("b", rebootOf())
-		c.create("c", v1alpha1.Spec{Job: v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{Arch: "amd64", URL: "https://example.com"}}}}})
+		builds := []v1alpha1.Binary{{Arch: "amd64", URL: "https://example.com"}}
+		c.create("c", v1alpha1.Spec{Job: v1alpha1.Job{Bootlet: &v1alpha1.Bootlet{Builds: builds}}})
 		c.untilPhase("a", v1alpha1.Refused)
 		c.untilPhase("c", v1alpha1.Succeeded)
 		c.wantTaken("b: w-1 Reboot", "b: cp Check", "b: cp Reboot", "c: cp Fetch", "c: w-1 Fetch", "c: w-1 TryBootlet", "c: cp TryBootlet")

@@ -18,20 +18,21 @@ import (
 
 const defaultDrainTimeout = 10 * time.Minute
 
-// reboot may be begun again by the controller that the reboot itself has restarted.
-func (a *attempt) reboot(ctx context.Context, name string) (err error) {
+// reboot drains a node, reboots it, waits until it serves, and uncordons it. It skips the drain if the node
+// already has the NodeStep, since the reboot may restart this controller.
+func (a *stepAttempt) reboot(ctx context.Context, name string) (err error) {
 	defer func() {
-		// What ends an attempt from outside also sees to its cordon.
+		// If the attempt is cancelled, syncAttempt lifts the cordon.
 		if ctx.Err() == nil {
 			err = errors.Join(err, kube.Uncordon(ctx, a.Client, name, drain.Reboot))
 		}
 	}()
-	spec, order := a.op.Spec.Reboot, a.order(v1alpha1.RebootNode)
-	order.Spare = !spec.AllowDowntime
+	spec, rebootStep := a.op.Spec.Reboot, a.stepSpec(v1alpha1.RebootNode)
+	rebootStep.Spare = !spec.AllowDowntime
 	var given v1alpha1.NodeStepSpec
 	var object *corev1.Node
-	err = a.until(ctx, "the API", stepPatience, func(ctx context.Context) error {
-		objects, err := a.nodes(ctx, []string{name})
+	err = a.until(ctx, "the API", stepTimeout, func(ctx context.Context) error {
+		objects, err := a.listNodes(ctx, []string{name})
 		object = objects[name]
 		if err == nil {
 			given, err = a.Operations.Given(ctx, name)
@@ -41,33 +42,34 @@ func (a *attempt) reboot(ctx context.Context, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	if object != nil && given.ID != order.ID {
-		if err := a.makeWay(ctx, object, *spec); err != nil {
+	if object != nil && given.ID != rebootStep.ID {
+		if err := a.drainForReboot(ctx, object, *spec); err != nil {
 			return err
 		}
 	}
-	if err := a.ask(ctx, order, name); err != nil {
+	if err := a.runOnNodes(ctx, rebootStep, name); err != nil {
 		return err
 	}
-	return a.awaitServing(ctx, stepPatience, name)
+	return a.waitForServing(ctx, stepTimeout, name)
 }
 
-func (a *attempt) makeWay(ctx context.Context, object *corev1.Node, spec v1alpha1.Reboot) error {
+// drainForReboot checks that etcd keeps its quorum without the node, then cordons and drains the node.
+func (a *stepAttempt) drainForReboot(ctx context.Context, object *corev1.Node, spec v1alpha1.Reboot) error {
 	if rollout.IsAway(object) {
-		return fmt.Errorf("node %s has stopped reporting, and would not hear of its reboot", object.Name)
+		return fmt.Errorf("node %s has stopped reporting, and would not receive the request to reboot", object.Name)
 	}
 	if !spec.AllowDowntime && names.IsControlPlane(object.Labels) {
-		check := a.order(v1alpha1.Check)
+		check := a.stepSpec(v1alpha1.Check)
 		check.Spare = true
-		if err := a.ask(ctx, check, object.Name); err != nil {
+		if err := a.runOnNodes(ctx, check, object.Name); err != nil {
 			return err
 		}
 	}
 	// The wait for a rollout or a removal to end is no part of the drain's time.
-	if err := kube.Cordon(ctx, a.Client, object.Name, drain.Reboot, a.note); err != nil {
+	if err := kube.Cordon(ctx, a.Client, object.Name, drain.Reboot, a.setMessage); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(spec.DrainTimeout.Duration, defaultDrainTimeout))
 	defer cancel()
-	return kube.Drain(ctx, a.Client, object.Name, spec.Allow, a.note)
+	return kube.Drain(ctx, a.Client, object.Name, spec.Allow, a.setMessage)
 }

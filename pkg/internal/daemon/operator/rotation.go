@@ -19,13 +19,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// publishCA gives hosts that join the new CA. No token is made while it stands beside the old one.
-func (a *attempt) publishCA(ctx context.Context, alone bool) error {
+// publishCA adds the new CA to cluster-info, which joining hosts read, or with alone makes it the only one. No
+// token can be made while both are listed.
+func (a *stepAttempt) publishCA(ctx context.Context, alone bool) error {
 	next := pki.Certificates([]byte(a.op.Status.CA))
 	if len(next) != 1 {
 		return hint.Errorf("there is no new CA, since the step that makes it was skipped").Fix("abort this Operation, and begin another")
 	}
-	return a.until(ctx, names.ClusterInfoConfigMap, stepPatience, func(ctx context.Context) error {
+	return a.until(ctx, names.ClusterInfoConfigMap, stepTimeout, func(ctx context.Context) error {
 		err := kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) {
 			known := cluster.CertificateAuthorityData
 			if alone {
@@ -41,11 +42,12 @@ func (a *attempt) publishCA(ctx context.Context, alone bool) error {
 	})
 }
 
-// checkDependents first catches up the nodes that have returned or joined since their steps.
-func (a *attempt) checkDependents(ctx context.Context) error {
+// checkDependents fails if any node still depends on the old CA. It first repeats the rotation's steps on the
+// nodes that have returned or joined since.
+func (a *stepAttempt) checkDependents(ctx context.Context) error {
 	var behind []string
-	look := func(ctx context.Context) error {
-		objects, err := a.nodes(ctx, nil)
+	findBehind := func(ctx context.Context) error {
+		objects, err := a.listNodes(ctx, nil)
 		behind = nil
 		for _, name := range slices.Sorted(maps.Keys(objects)) {
 			object := objects[name]
@@ -55,18 +57,18 @@ func (a *attempt) checkDependents(ctx context.Context) error {
 		}
 		return err
 	}
-	if err := a.until(ctx, "the nodes' reports", stepPatience, look); err != nil || len(behind) == 0 {
+	if err := a.until(ctx, "the nodes' reports", stepTimeout, findBehind); err != nil || len(behind) == 0 {
 		return err
 	}
 	for _, name := range behind {
 		for _, action := range []v1alpha1.Action{v1alpha1.Trust, v1alpha1.Reissue} {
-			if err := a.ask(ctx, a.order(action), name); err != nil {
+			if err := a.runOnNodes(ctx, a.stepSpec(action), name); err != nil {
 				return err
 			}
 		}
 	}
 	return a.until(ctx, "every node to leave the old CA", 2*kube.RequestTimeout, func(ctx context.Context) error {
-		if err := look(ctx); err != nil || len(behind) == 0 {
+		if err := findBehind(ctx); err != nil || len(behind) == 0 {
 			return err
 		}
 		return hint.Errorf("these nodes still depend on it, and would be locked out: %s", strings.Join(behind, ", ")).

@@ -16,27 +16,28 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// fetch has the nodes get all that the remaining steps need. The control plane looks the kubelets' checksums up for all.
-func (a *attempt) fetch(ctx context.Context, step v1alpha1.Step) error {
-	order := a.order(v1alpha1.Fetch)
+// fetch has the nodes download all that the remaining steps need. The control-plane nodes look up the kubelets'
+// checksums for all nodes.
+func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
+	spec := a.stepSpec(v1alpha1.Fetch)
 	if a.op.Spec.Upgrade == nil {
-		return a.ask(ctx, order, nodesOf(step)...)
+		return a.runOnNodes(ctx, spec, nodesOf(step)...)
 	}
-	u, err := a.upgrade(ctx)
+	u, err := a.resolveUpgrade(ctx)
 	if err != nil {
 		return err
 	}
 	var facts operation.Facts
-	err = a.until(ctx, "the cluster's settings", stepPatience, func(ctx context.Context) (err error) {
-		facts, err = a.facts(ctx)
+	err = a.until(ctx, "the cluster's settings", stepTimeout, func(ctx context.Context) (err error) {
+		facts, err = a.readCluster(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	a.update(func() { a.learn(v1alpha1.Learned{Kubelets: u.Kubelets}) })
+	a.update(func() { a.addLearned(v1alpha1.Learned{Kubelets: u.Kubelets}) })
 	controlPlane := slices.ContainsFunc(facts.Nodes, func(n operation.Node) bool { return n.ControlPlane && n.Name == step.Nodes[0].Name })
-	order.Bundles, order.Kubelets = u.Bundles, a.learned.Kubelets
+	spec.Bundles, spec.Kubelets = u.Bundles, a.learned.Kubelets
 	for _, later := range a.op.Status.Steps {
 		if later.Action != v1alpha1.Record {
 			continue
@@ -49,21 +50,21 @@ func (a *attempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 		if controlPlane {
 			images = manifest.Images(next)
 		}
-		order.Images = append(order.Images, images...)
+		spec.Images = append(spec.Images, images...)
 		for _, n := range facts.Nodes {
 			isWanted := func(k v1alpha1.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }
-			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(order.Kubelets, isWanted) {
-				order.Kubelets = append(slices.Clone(order.Kubelets), v1alpha1.Binary{Version: later.Version, Arch: n.Arch})
+			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(spec.Kubelets, isWanted) {
+				spec.Kubelets = append(slices.Clone(spec.Kubelets), v1alpha1.Binary{Version: later.Version, Arch: n.Arch})
 			}
 		}
 	}
-	order.Images = slices.Compact(slices.Sorted(slices.Values(order.Images)))
-	return a.ask(ctx, order, nodesOf(step)...)
+	spec.Images = slices.Compact(slices.Sorted(slices.Values(spec.Images)))
+	return a.runOnNodes(ctx, spec, nodesOf(step)...)
 }
 
-// upgrade is the Operation's, with the Cluster file that its plan was made for.
-func (a *attempt) upgrade(ctx context.Context) (u v1alpha1.Upgrade, err error) {
-	err = a.until(ctx, "the Cluster file", stepPatience, func(ctx context.Context) error {
+// resolveUpgrade returns the Operation's Upgrade with its Cluster file. It fails if that file has changed since the plan was made.
+func (a *stepAttempt) resolveUpgrade(ctx context.Context) (u v1alpha1.Upgrade, err error) {
+	err = a.until(ctx, "the Cluster file", stepTimeout, func(ctx context.Context) error {
 		job, digest, err := a.withConfig(ctx, a.op.Spec.Job)
 		if planned := a.op.Status.ConfigDigest; err == nil && planned != "" && digest != planned {
 			secret := opclient.ConfigNamespace + "/" + a.op.Spec.Upgrade.ConfigSecret
@@ -76,9 +77,10 @@ func (a *attempt) upgrade(ctx context.Context) (u v1alpha1.Upgrade, err error) {
 	return u, err
 }
 
-// declare writes down where the cluster is going before anything moves, and returns that with where it was.
-func (a *attempt) declare(ctx context.Context, version string) (settings operation.Settings, err error) {
-	u, err := a.upgrade(ctx)
+// beginSettingsChange stores the settings for a version as the unfinished change in the cluster's Secret, before
+// anything is changed. It returns the applied and the next settings.
+func (a *stepAttempt) beginSettingsChange(ctx context.Context, version string) (settings operation.Settings, err error) {
+	u, err := a.resolveUpgrade(ctx)
 	if err != nil {
 		return settings, err
 	}
@@ -90,9 +92,10 @@ func (a *attempt) declare(ctx context.Context, version string) (settings operati
 	return settings, err
 }
 
-func (a *attempt) editSettings(ctx context.Context, edit func(operation.Settings) (operation.Settings, error)) error {
-	return a.until(ctx, "the cluster's settings", stepPatience, func(ctx context.Context) error {
-		secret, settings, err := a.settings(ctx)
+// editSettings applies edit to the Secret with the cluster's settings, and retries if the API fails.
+func (a *stepAttempt) editSettings(ctx context.Context, edit func(operation.Settings) (operation.Settings, error)) error {
+	return a.until(ctx, "the cluster's settings", stepTimeout, func(ctx context.Context) error {
+		secret, settings, err := a.readSettings(ctx)
 		if err != nil {
 			return err
 		}
@@ -107,14 +110,15 @@ func (a *attempt) editSettings(ctx context.Context, edit func(operation.Settings
 	})
 }
 
-// configure has control-plane nodes take up the next settings, which they read from the Secret themselves.
-func (a *attempt) configure(ctx context.Context, step v1alpha1.Step) error {
-	if _, err := a.declare(ctx, step.Version); err != nil {
+// configure has control-plane nodes apply the next settings, which they read from the Secret themselves. After a
+// Record step, it marks those settings as applied.
+func (a *stepAttempt) configure(ctx context.Context, step v1alpha1.Step) error {
+	if _, err := a.beginSettingsChange(ctx, step.Version); err != nil {
 		return err
 	}
-	order := a.order(step.Action)
-	order.Etcd = step.Etcd
-	if err := a.ask(ctx, order, nodesOf(step)...); err != nil || step.Action != v1alpha1.Record {
+	spec := a.stepSpec(step.Action)
+	spec.Etcd = step.Etcd
+	if err := a.runOnNodes(ctx, spec, nodesOf(step)...); err != nil || step.Action != v1alpha1.Record {
 		return err
 	}
 	return a.editSettings(ctx, func(s operation.Settings) (operation.Settings, error) {
@@ -122,9 +126,9 @@ func (a *attempt) configure(ctx context.Context, step v1alpha1.Step) error {
 	})
 }
 
-// roll makes bootlet's changes to one object, and keeps the user's.
-func (a *attempt) roll(ctx context.Context, step v1alpha1.Step) error {
-	settings, err := a.declare(ctx, step.Version)
+// rollOut applies bootlet's changes to one object while keeping the user's, and waits until they have rolled out.
+func (a *stepAttempt) rollOut(ctx context.Context, step v1alpha1.Step) error {
+	settings, err := a.beginSettingsChange(ctx, step.Version)
 	if err != nil {
 		return err
 	}
@@ -140,12 +144,12 @@ func (a *attempt) roll(ctx context.Context, step v1alpha1.Step) error {
 			return err
 		}
 	}
-	found, err := a.edit(ctx, *step.Object, change)
+	found, err := a.editObject(ctx, *step.Object, change)
 	switch {
 	case err != nil || !found:
 		return err
 	case step.Action == v1alpha1.RollKubelets:
-		return a.awaitKubelets(ctx, step.Attempt > 0)
+		return a.waitForKubelets(ctx, step.Attempt > 0)
 	}
-	return a.awaitRollout(ctx, *step.Object, step.Attempt > 0)
+	return a.waitForRollout(ctx, *step.Object, step.Attempt > 0)
 }

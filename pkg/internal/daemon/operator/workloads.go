@@ -29,13 +29,14 @@ import (
 
 const (
 	restartAnnotation = "bootlet.io/restarted-by"
-	// hopelessAfter restarts a new pod is given up. Its predecessor still serves.
-	hopelessAfter = 2
+	// maxRestarts is how often a new pod may restart before its step fails. The old pod still serves meanwhile.
+	maxRestarts = 2
 )
 
-// edit reports whether the object is there: users may have replaced an add-on with their own.
-func (a *attempt) edit(ctx context.Context, object v1alpha1.Object, change func([]byte) ([]byte, error)) (found bool, err error) {
-	err = a.until(ctx, object.Kind+" "+object.Name, stepPatience, func(ctx context.Context) error {
+// editObject applies change to an object's JSON, and reports whether the object exists. A missing add-on is no
+// error, since users may have replaced it with their own.
+func (a *stepAttempt) editObject(ctx context.Context, object v1alpha1.Object, change func([]byte) ([]byte, error)) (found bool, err error) {
+	err = a.until(ctx, object.Kind+" "+object.Name, stepTimeout, func(ctx context.Context) error {
 		live, err := a.Operations.Read(ctx, object)
 		found = err == nil
 		if apierrors.IsNotFound(err) {
@@ -54,36 +55,38 @@ func (a *attempt) edit(ctx context.Context, object v1alpha1.Object, change func(
 	return found, err
 }
 
-func (a *attempt) restart(ctx context.Context, step v1alpha1.Step) error {
+// restart replaces a workload's pods by changing an annotation of its template, and waits for the new ones.
+func (a *stepAttempt) restart(ctx context.Context, step v1alpha1.Step) error {
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:"%s-%d"}}}}}`, restartAnnotation, a.op.UID, a.number)
-	found, err := a.edit(ctx, *step.Object, func(live []byte) ([]byte, error) { return jsonpatch.MergePatch(live, patch) })
+	found, err := a.editObject(ctx, *step.Object, func(live []byte) ([]byte, error) { return jsonpatch.MergePatch(live, patch) })
 	if err != nil || !found {
 		return err
 	}
-	return a.awaitRollout(ctx, *step.Object, step.Attempt > 0)
+	return a.waitForRollout(ctx, *step.Object, step.Attempt > 0)
 }
 
-// awaitRollout returns once every node that is not away has only the new pod, and that is Ready.
-func (a *attempt) awaitRollout(ctx context.Context, object v1alpha1.Object, again bool) error {
+// waitForRollout waits until every node that is not away has only the new pod, and that pod is Ready.
+func (a *stepAttempt) waitForRollout(ctx context.Context, object v1alpha1.Object, isRetry bool) error {
 	if object.Kind == "ConfigMap" {
 		return nil
 	}
-	w := workload{attempt: a, object: object, again: again, restarts: map[types.UID]int32{}}
+	w := workloadRollout{stepAttempt: a, object: object, isRetry: isRetry, restarts: map[types.UID]int32{}}
 	nodes := max(1, len(a.op.Status.Steps[0].Nodes))
-	return a.until(ctx, object.Name+" to roll out", stepPatience*time.Duration(nodes), w.look)
+	return a.until(ctx, object.Name+" to roll out", stepTimeout*time.Duration(nodes), w.checkRolledOut)
 }
 
-// workload follows one DaemonSet or Deployment.
-type workload struct {
-	*attempt
+// workloadRollout is the state of a wait for one DaemonSet or Deployment.
+type workloadRollout struct {
+	*stepAttempt
 	object v1alpha1.Object
-	// again says that pods which failed in an earlier attempt are yet to be replaced.
-	again bool
-	// restarts are each pod's when it was first seen, since a power cut adds to them.
+	// isRetry says that pods which failed in an earlier attempt are yet to be replaced.
+	isRetry bool
+	// restarts holds each pod's restart count when it was first seen. Earlier restarts may come from a power cut, and do not count.
 	restarts map[types.UID]int32
 }
 
-func (w *workload) look(ctx context.Context) error {
+// checkRolledOut returns nil once the workload has rolled out, and otherwise what it waits for.
+func (w *workloadRollout) checkRolledOut(ctx context.Context) error {
 	if w.object.Kind == "Deployment" {
 		d, err := w.Client.AppsV1().Deployments(w.object.Namespace).Get(ctx, w.object.Name, metav1.GetOptions{})
 		if err != nil {
@@ -103,20 +106,21 @@ func (w *workload) look(ctx context.Context) error {
 	if set.Status.ObservedGeneration < set.Generation {
 		return errors.New(message)
 	}
-	nodes, nodesErr := w.nodes(ctx, nil)
+	nodes, nodesErr := w.listNodes(ctx, nil)
 	selector := metav1.FormatLabelSelector(set.Spec.Selector)
 	pods, podsErr := w.Client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err := errors.Join(nodesErr, podsErr); err != nil {
 		return err
 	}
 	if done {
-		return settled(set.Name, nodes)
+		return checkSettled(set.Name, nodes)
 	}
-	return w.push(ctx, set, pods.Items, nodes, errors.New(message))
+	return w.advancePods(ctx, set, pods.Items, nodes, errors.New(message))
 }
 
-// settled asks the nodes themselves: the API may still show as Ready what a power cut has ended.
-func settled(component string, nodes map[string]*corev1.Node) error {
+// checkSettled returns an error unless every control-plane node reports a control-plane component as settled.
+// The API may still show a pod as Ready that a power cut has ended.
+func checkSettled(component string, nodes map[string]*corev1.Node) error {
 	for name, object := range nodes {
 		c := report.Of(object).Checkpoint(component)
 		if names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
@@ -126,8 +130,11 @@ func settled(component string, nodes map[string]*corev1.Node) error {
 	return nil
 }
 
-// push looks for a new pod that cannot start, and goes round workers that are away, at which Kubernetes would stop.
-func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev1.Pod, nodes map[string]*corev1.Node, pending error) error {
+// advancePods fails if a new pod cannot start. If workers that are away block the DaemonSet's rollout, it deletes
+// the old pods of the other nodes itself, one at a time. It returns pending while pods remain.
+func (w *workloadRollout) advancePods(ctx context.Context, set *appsv1.DaemonSet,
+	pods []corev1.Pod, nodes map[string]*corev1.Node, pending error,
+) error {
 	away, updated := 0, 0
 	var old []corev1.Pod
 	for _, pod := range pods {
@@ -140,12 +147,12 @@ func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev
 		case kubeobject.PodReady(&pod):
 			updated++
 		default:
-			if err := w.judge(ctx, &pod); err != nil {
+			if err := w.checkUnreadyPod(ctx, &pod); err != nil {
 				return err
 			}
 		}
 	}
-	w.again = false
+	w.isRetry = false
 	switch {
 	case away == 0 || away+updated+len(old) < max(len(pods), int(set.Status.DesiredNumberScheduled)):
 		return pending
@@ -155,7 +162,9 @@ func (w *workload) push(ctx context.Context, set *appsv1.DaemonSet, pods []corev
 	return cmp.Or(w.Client.CoreV1().Pods(set.Namespace).Delete(ctx, old[0].Name, metav1.DeleteOptions{}), pending)
 }
 
-func (w *workload) judge(ctx context.Context, pod *corev1.Pod) error {
+// checkUnreadyPod returns a wait.Permanent error if a new pod keeps crashing or its image cannot be pulled. In a
+// retry, it deletes a pod that has failed.
+func (w *workloadRollout) checkUnreadyPod(ctx context.Context, pod *corev1.Pod) error {
 	var restarts int32
 	for _, c := range pod.Status.ContainerStatuses {
 		restarts += c.RestartCount
@@ -168,9 +177,9 @@ func (w *workload) judge(ctx context.Context, pod *corev1.Pod) error {
 		return c.State.Waiting != nil && (c.State.Waiting.Reason == "ImagePullBackOff" || c.State.Waiting.Reason == "InvalidImageName")
 	})
 	switch {
-	case w.again && (why != "" || restarts > 0):
+	case w.isRetry && (why != "" || restarts > 0):
 		return w.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
-	case rollout.LastingPodFailure(pod, time.Now()) != "" && (unpullable || restarts-w.restarts[pod.UID] >= hopelessAfter):
+	case rollout.LastingPodFailure(pod, time.Now()) != "" && (unpullable || restarts-w.restarts[pod.UID] >= maxRestarts):
 		lines := strings.Split(why, "\n")
 		logTail := strings.Join(lines[max(0, len(lines)-3):], "\n")
 		return wait.Permanent(fmt.Errorf("pod %s on node %s cannot start\n%s", pod.Name, pod.Spec.NodeName, logTail))

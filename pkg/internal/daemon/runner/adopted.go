@@ -14,7 +14,7 @@ import (
 
 const adoptionPoll = 250 * time.Millisecond
 
-// withHostFlags puts an adopted node's own flags first, so that a pod's extra ones win.
+// withHostFlags returns args after an adopted node's own kubelet flags, so that args take precedence.
 func (r *runner) withHostFlags(args []string) []string {
 	if !r.settings.Adopted() {
 		return args
@@ -22,7 +22,7 @@ func (r *runner) withHostFlags(args []string) []string {
 	return slices.Concat(r.settings.Adoption.Flags, args)
 }
 
-// environment is the kubelet's. Of two values of one variable, the later counts.
+// environment returns the kubelet's environment. Of two values of one variable, the later counts.
 func (r *runner) environment() []string {
 	if !r.settings.Adopted() {
 		return []string{hostPath}
@@ -30,8 +30,9 @@ func (r *runner) environment() []string {
 	return append([]string{hostPath}, r.settings.Adoption.Env...)
 }
 
-// followAdoption gives the system kubelet an environment that a pod has since proven.
-func (r *runner) followAdoption() {
+// reloadAdoption rereads an adopted node's settings, so that the system kubelet gets the environment that a pod
+// has proven since its start.
+func (r *runner) reloadAdoption() {
 	if !r.settings.Adopted() {
 		return
 	}
@@ -40,30 +41,30 @@ func (r *runner) followAdoption() {
 	}
 }
 
-// enterAdoption readies a pod's runner on an adopted node. The host's plain kubelet knows nothing
-// of the seat or its lock, and only the system kubelet's offer shows that it has made way.
-func (r *runner) enterAdoption(ctx context.Context) error {
+// prepareAdoptedNode applies an adopted host's pending kubelet to a pod's runner, and waits until the system kubelet runs under
+// bootlet. The host's plain kubelet ignores the seat and its lock, and only the system kubelet's candidate shows that it has stopped.
+func (r *runner) prepareAdoptedNode(ctx context.Context) error {
 	adoption := r.settings.Adoption
 	if adoption == nil {
 		return nil
 	}
 	if pending := adoption.Pending; pending != nil {
 		r.settings.Adoption, r.settings.KubeletConfig = &nodestate.Adoption{HostKubelet: *pending}, pending.Config
-		r.hostAsks = true
+		r.hostKubeletPending = true
 	}
-	if err := r.checkAdopted(); err != nil {
+	if err := r.checkDropIn(); err != nil {
 		return err
 	}
 	return wait.Until(ctx, "the system kubelet", adoptionPoll, nil, func(context.Context) error {
-		if !slices.ContainsFunc(r.table.Look().Offers, func(offer seatdir.Offer) bool { return !offer.SelfHosted() }) {
+		if !slices.ContainsFunc(r.table.Look().Offers, func(candidate seatdir.Offer) bool { return !candidate.SelfHosted() }) {
 			return errors.New(nodestate.KubeletUnit + " does not run under bootlet")
 		}
 		return nil
 	})
 }
 
-// checkAdopted ends a pod's runner once kubelet.service would start a plain kubelet beside it.
-func (r *runner) checkAdopted() error {
+// checkDropIn returns an error if an adopted node's kubelet.service has lost bootlet's drop-in, and so would start a second kubelet.
+func (r *runner) checkDropIn() error {
 	if r.settings.Adopted() && !host.HasDropIn() {
 		return errors.New(nodestate.KubeletUnit + " has lost bootlet's drop-in: run 'bootlet adopt' or 'bootlet eject' on this node")
 	}

@@ -8,25 +8,26 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 )
 
-// binaries finds kubelets in the store. It hashes one again only when its files have
-// changed, which keeps the hashing out of a handover.
-type binaries struct {
+// binaryCache finds kubelets in the store. It hashes one again only when its files have changed, so that hashing
+// does not delay a handover.
+type binaryCache struct {
 	store store.Store
-	found map[string]lookup
+	found map[string]cachedBinary
 }
 
-type lookup struct {
+type cachedBinary struct {
 	stamp, path string
 	err         error
-	// open is the last whole copy. It outlives its name, and so can be put back.
+	// open is the last intact copy. It stays readable after the file is deleted, so the store can be restored from it.
 	open *os.File
 }
 
-func newBinaries(node nodestate.Node) *binaries {
-	return &binaries{store: store.New(node.StateDirs()), found: map[string]lookup{}}
+func newBinaryCache(node nodestate.Node) *binaryCache {
+	return &binaryCache{store: store.New(node.StateDirs()), found: map[string]cachedBinary{}}
 }
 
-func (b *binaries) path(sha string) (string, error) {
+// path returns the path of an intact kubelet with that SHA-256. If the store has lost it, path restores it from the open file.
+func (b *binaryCache) path(sha string) (string, error) {
 	known, ok := b.found[sha]
 	stamp := b.store.Stamp(sha)
 	if ok && known.stamp == stamp && (known.err == nil || known.open == nil) {
@@ -41,15 +42,15 @@ func (b *binaries) path(sha string) (string, error) {
 		}
 	}
 	if file, err := os.Open(known.path); known.err == nil && err == nil {
-		_ = known.open.Close() // of nil, the first time
+		_ = known.open.Close() // it is nil the first time, which Close accepts
 		known.open = file
 	}
 	b.found[sha] = known
 	return known.path, known.err
 }
 
-// forgetAllBut closes the binaries that are no longer offered, so that their space can be freed.
-func (b *binaries) forgetAllBut(keep func(sha string) bool) {
+// retain closes and forgets the binaries for which keep is false, so that their disk space can be freed.
+func (b *binaryCache) retain(keep func(sha string) bool) {
 	for sha, known := range b.found {
 		if !keep(sha) {
 			_ = known.open.Close()

@@ -11,7 +11,7 @@ import (
 
 func TestARemovedBinaryIsPutBack(t *testing.T) {
 	dir := t.TempDir() + "/state"
-	b := &binaries{store: store.New(statefile.Dir{dir}), found: map[string]lookup{}}
+	b := &binaryCache{store: store.New(statefile.Dir{dir}), found: map[string]cachedBinary{}}
 	sha, err := b.store.Add(strings.NewReader("a kubelet"), "")
 	if err != nil {
 		t.Fatal(err)
@@ -25,7 +25,7 @@ func TestARemovedBinaryIsPutBack(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	b.forgetAllBut(func(string) bool { return false })
+	b.retain(func(string) bool { return false })
 	if _, err := b.path(sha); err == nil {
 		t.Error("a forgotten binary came back")
 	}

@@ -12,8 +12,8 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// moveToKubeletCgroup takes a kubelet out of its runner's cgroup. In a pod's it would have the
-// CPU weight of a pod without requests, and count towards the memory that it evicts pods for.
+// moveToKubeletCgroup moves a kubelet from its runner's cgroup to its own. In a pod's cgroup it would have the CPU
+// weight of a pod without requests, and count towards the memory that it evicts pods for.
 func moveToKubeletCgroup(pid int) error {
 	hierarchies := []string{cgroupRoot}
 	if !fsutil.Exists(filepath.Join(cgroupRoot, "cgroup.controllers")) {

@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// These carry open files of the container over to the host's mount namespace.
+// These variables pass the container's open files to the process in the host's mount namespace.
 const (
 	enteredEnv     = "BOOTLET_ENTERED"
 	imageFDEnv     = "BOOTLET_IMAGE_KUBELET_FD"
@@ -47,6 +47,7 @@ func enterHost() error {
 	return unix.Exec(host.Program(), os.Args, env)
 }
 
+// openImageKubelet opens the kubelet in the container's image, and returns a descriptor that survives an exec.
 func openImageKubelet() (int, error) {
 	places := []string{"/usr/local/bin/kubelet", "/usr/bin/kubelet", "/kubelet"}
 	for _, path := range places {
@@ -57,8 +58,8 @@ func openImageKubelet() (int, error) {
 	return 0, fmt.Errorf("the pod's image is not pause, and has no kubelet at any of %v", places)
 }
 
-// inherited is the file that enterHost left open under this variable, or nil.
-func inherited(env string) *os.File {
+// inheritedFile returns the file that enterHost left open under this variable, or nil.
+func inheritedFile(env string) *os.File {
 	fd, err := strconv.Atoi(os.Getenv(env))
 	if err != nil {
 		return nil

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -16,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
@@ -28,20 +31,20 @@ const (
 	startPoll = 15 * time.Millisecond
 )
 
-// kubelet is one run of a kubelet.
-type kubelet struct {
-	tenure  seat.Instant
+// kubeletProcess is one run of a kubelet.
+type kubeletProcess struct {
+	term    seat.Instant
 	process linux.Process
-	// news carries at most Answered, then Exited.
-	news chan seat.News
+	// events carries at most Answered, then Exited.
+	events chan seat.News
 }
 
-// flags puts the node's own last, where they win.
-func flags(settings nodestate.Settings, runs nodestate.Revision) []string {
+// kubeletFlags returns the kubelet's arguments for a revision. The node's own flags come last, so that they take precedence.
+func kubeletFlags(settings nodestate.Settings, runs nodestate.Revision) []string {
 	own := []string{"--config=" + configFile, "--lock-file=" + lockFile}
 	given := kubeletconfig.Settings{Flags: runs.Args, Config: runs.Config}
 	if settings.Adopted() {
-		// Its identity is among the revision's flags. The label counts only if its Node is made anew.
+		// The node's name and kubeconfig are among the revision's flags. The label applies only if the Node is registered again.
 		return slices.Concat(given.FlagsWithDefaults(settings.Adoption.Flags), own, []string{"--node-labels=" + names.AdoptedLabel + "=true"})
 	}
 	own = append(own,
@@ -59,7 +62,8 @@ func flags(settings nodestate.Settings, runs nodestate.Revision) []string {
 	return slices.Concat(given.FlagsWithDefaults(nil), own)
 }
 
-func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, env []string, output *output) (*kubelet, error) {
+// startKubelet starts a kubelet that is killed if this process dies. Its events say when it first answers, and when it exits.
+func startKubelet(ctx context.Context, term seat.Instant, path string, args, env []string, output *logWriter) (*kubeletProcess, error) {
 	// The seat, not a context, decides when a kubelet ends.
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), path, args...)
 	cmd.Dir, cmd.Env = string(filepath.Separator), env
@@ -70,10 +74,10 @@ func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, e
 	cmd.WaitDelay = 50 * time.Millisecond
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 
-	k := &kubelet{tenure: tenure, news: make(chan seat.News, 2)}
+	k := &kubeletProcess{term: term, events: make(chan seat.News, 2)}
 	started := make(chan error)
 	go func() {
-		// The death signal follows the thread that forked, so that thread is kept.
+		// Pdeathsig fires when the forking thread ends, so that thread is held until the kubelet exits.
 		runtime.LockOSThread()
 		if err := cmd.Start(); err != nil {
 			started <- err
@@ -82,14 +86,14 @@ func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, e
 		k.process = linux.FindProcess(cmd.Process.Pid)
 		started <- nil
 		alive, exited := context.WithCancel(ctx)
-		go k.awaitHealth(alive)
-		_ = cmd.Wait() // ProcessState tells
+		go k.reportWhenHealthy(alive)
+		_ = cmd.Wait() // ProcessState holds the result
 		exited()
 		detail := fmt.Sprintf("exited (%s)", cmd.ProcessState)
 		if cmd.ProcessState.Exited() {
 			detail += ": " + lastLogLine(&tail)
 		}
-		k.news <- seat.News{Event: seat.Exited, Tenure: tenure, Detail: detail}
+		k.events <- seat.News{Event: seat.Exited, Tenure: term, Detail: detail}
 	}()
 	if err := <-started; err != nil {
 		return nil, err
@@ -97,13 +101,32 @@ func startKubelet(ctx context.Context, tenure seat.Instant, path string, args, e
 	return k, nil
 }
 
-func (k *kubelet) awaitHealth(ctx context.Context) {
+// reportWhenHealthy polls the kubelet's health endpoint, and sends one event when it first answers.
+func (k *kubeletProcess) reportWhenHealthy(ctx context.Context) {
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
 	for ; ctx.Err() == nil; time.Sleep(startPoll) {
 		if probe.Check(ctx) == nil {
-			k.news <- seat.News{Event: seat.Answered, Tenure: k.tenure}
+			k.events <- seat.News{Event: seat.Answered, Tenure: k.term}
 			return
 		}
 	}
+}
+
+// placementFile records the settings under which the CPU and memory managers' state was written.
+const placementFile = nodestate.StateDir + "/placement"
+
+// clearStaleManagerState removes the state files of the CPU and memory managers if they were written under other
+// settings. They would keep this kubelet from starting, whether it is the new one or the fallback.
+func clearStaleManagerState(path, root string, runs nodestate.Revision) error {
+	placement := []byte(kubeletconfig.Placement(runs.Args, runs.Config))
+	// With no record, this is the node's first kubelet under bootlet, and the state is its own.
+	if before, err := os.ReadFile(path); err == nil && !bytes.Equal(before, placement) {
+		for _, name := range []string{"cpu_manager_state", "memory_manager_state"} {
+			if err := fsutil.Remove(filepath.Join(root, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return fsutil.WriteFile(path, placement, 0o600)
 }

@@ -15,7 +15,7 @@ func TestTheNodesOwnFlagsComeLast(t *testing.T) {
 		Taints: []corev1.Taint{{Key: "a", Value: "b", Effect: corev1.TaintEffectNoSchedule}},
 	}
 	args := []string{"--v=2", "--hostname-override=other"}
-	got := flags(settings, nodestate.Revision{Args: args})
+	got := kubeletFlags(settings, nodestate.Revision{Args: args})
 	if !slices.Equal(got[:len(args)], args) {
 		t.Errorf("%q does not begin with the revision's", got)
 	}
@@ -33,11 +33,11 @@ func TestAFlagAddsToTheConfigsEvictionThresholds(t *testing.T) {
 	const flag = "--eviction-hard=memory.available<1Gi"
 	runs := nodestate.Revision{Args: []string{flag}, Config: []byte(`{"evictionHard":{"memory.available":"100Mi","nodefs.available":"10%"}}`)}
 	want := []string{"--eviction-hard=memory.available<100Mi,nodefs.available<10%", flag}
-	if got := flags(nodestate.Settings{}, runs); !slices.Equal(got[:2], want) {
+	if got := kubeletFlags(nodestate.Settings{}, runs); !slices.Equal(got[:2], want) {
 		t.Errorf("got %q, want %q first", got, want)
 	}
 	adopted := nodestate.Settings{Adoption: &nodestate.Adoption{HostKubelet: nodestate.HostKubelet{Flags: []string{flag}}}}
-	if got := flags(adopted, runs); got[0] != flag {
+	if got := kubeletFlags(adopted, runs); got[0] != flag {
 		t.Errorf("the host's own flag is changed: %q", got)
 	}
 }

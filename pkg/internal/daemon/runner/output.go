@@ -15,20 +15,20 @@ import (
 )
 
 const (
-	queueLength   = 1024
-	flushPatience = 500 * time.Millisecond
-	maxLineSize   = 600
+	queueLength  = 1024
+	flushTimeout = 500 * time.Millisecond
+	maxLineSize  = 600
 )
 
-// output copies a log to several places and never blocks: while the runtime is down nobody
-// drains a container's stdout, and a kubelet that cannot log hangs.
-type output struct {
+// logWriter copies a log to several destinations and never blocks: it drops chunks when a queue is full. While the
+// runtime is down nobody reads a container's stdout, and a kubelet that cannot log hangs.
+type logWriter struct {
 	queues  []chan []byte
 	pending atomic.Int64
 }
 
-func newOutput(destinations ...io.Writer) *output {
-	o := &output{}
+func newLogWriter(destinations ...io.Writer) *logWriter {
+	o := &logWriter{}
 	for _, destination := range destinations {
 		queue := make(chan []byte, queueLength)
 		o.queues = append(o.queues, queue)
@@ -42,7 +42,7 @@ func newOutput(destinations ...io.Writer) *output {
 	return o
 }
 
-func (o *output) Write(chunk []byte) (int, error) {
+func (o *logWriter) Write(chunk []byte) (int, error) {
 	chunk = slices.Clone(chunk)
 	for _, queue := range o.queues {
 		o.pending.Add(1)
@@ -55,14 +55,14 @@ func (o *output) Write(chunk []byte) (int, error) {
 	return len(chunk), nil
 }
 
-// flush gives the last lines a moment to get out.
-func (o *output) flush() {
-	for began := time.Now(); o.pending.Load() > 0 && time.Since(began) < flushPatience; {
+// flush waits up to flushTimeout for the queued chunks to be written.
+func (o *logWriter) flush() {
+	for began := time.Now(); o.pending.Load() > 0 && time.Since(began) < flushTimeout; {
 		time.Sleep(time.Millisecond)
 	}
 }
 
-// unitJournal files lines under kubelet.service from outside that unit, which root may do.
+// unitJournal writes lines to the journal of kubelet.service from outside that unit, which root may do.
 type unitJournal struct{ partial []byte }
 
 func (j *unitJournal) Write(chunk []byte) (int, error) {

@@ -15,7 +15,7 @@ func TestAnUndrainedLogHoldsUpNeitherTheKubeletNorTheOtherLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		undrained, stuck := io.Pipe()
 		var got, want strings.Builder
-		o := newOutput(stuck, &got)
+		o := newLogWriter(stuck, &got)
 		// A writer may use its buffer again.
 		var line []byte
 		for i := range 2 * queueLength {

@@ -13,15 +13,16 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 )
 
-// Pod is the kubelet pod's command: it offers the revision that the pod describes.
+// Pod is the kubelet pod's command. It enters the host's mount namespace, and competes for the seat with the
+// revision that the pod describes.
 func Pod(ctx context.Context, node nodestate.Node, args []string, log io.Writer) (err error) {
 	if os.Getenv(enteredEnv) == "" {
 		return enterHost()
 	}
-	// Go ends a program that writes to a closed stdout, unless the signal is wanted.
+	// Go exits on a write to a closed stdout, unless SIGPIPE is handled.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	termination := inherited(terminationEnv)
-	output := newOutput(log, &unitJournal{})
+	termination := inheritedFile(terminationEnv)
+	output := newLogWriter(log, &unitJournal{})
 	defer func() {
 		output.flush()
 		if err != nil && termination != nil {
@@ -37,35 +38,36 @@ func Pod(ctx context.Context, node nodestate.Node, args []string, log io.Writer)
 	if err != nil {
 		return err
 	}
-	if err := r.enterAdoption(ctx); err != nil {
+	if err := r.prepareAdoptedNode(ctx); err != nil {
 		return err
 	}
-	wish, err := r.podRevision(ctx, uid, args)
+	desired, err := r.podRevision(ctx, uid, args)
 	if err != nil {
 		return err
 	}
-	pod := &podOffers{runner: r, pod: name, uid: uid, wish: wish}
+	pod := &podCandidates{runner: r, pod: name, uid: uid, desired: desired}
 	checkpoint := node.ProvenKubelets()
-	pod.follow(checkpoint, r.table.Permit())
+	pod.updateRevisions(checkpoint, r.table.Permit())
 	if pod.proven != nil {
 		r.table.AwaitLull(ctx)
 	} else {
-		r.log.Info("waiting for a permit: see bootlet kubelet status", "version", wish.Version)
+		r.log.Info("waiting for a permit: see bootlet kubelet status", "version", desired.Version)
 	}
-	return r.run(ctx, role{
-		offers: func() []seatdir.Offer {
+	return r.competeForSeat(ctx, runnerKind{
+		candidates: func() []seatdir.Offer {
 			if latest, err := node.ProvenKubeletsFile().Read(); err == nil {
 				checkpoint = latest
 			}
-			pod.follow(checkpoint, r.table.Permit())
-			return pod.list()
+			pod.updateRevisions(checkpoint, r.table.Permit())
+			return pod.candidates()
 		},
-		verdict: func(view seatdir.View) error { return errors.Join(pod.verdict(view.State), r.checkAdopted()) },
+		exitError: func(view seatdir.View) error { return errors.Join(pod.exitError(view.State), r.checkDropIn()) },
 	})
 }
 
-// podVerdict is the failure of a candidate that is quarantined, or whose seat another runner has taken.
-func podVerdict(state seat.State, pod seat.Candidate) error {
+// candidateFailure returns a candidate's failure if it is quarantined, or if it has failed and another runner's
+// kubelet serves. That kubelet can then restart the pod's container.
+func candidateFailure(state seat.State, pod seat.Candidate) error {
 	record, holder := state.Records[pod.ID], state.Holder
 	replaced := holder != nil && holder.Runner != pod.Runner && holder.Phase == seat.Serving
 	if record.Quarantined || replaced && record.FailedRunner == pod.Runner && !record.Proven {

@@ -25,7 +25,7 @@ func TestWhenAPodsContainerEnds(t *testing.T) {
 		"it is quarantined":                {record: seat.Record{Quarantined: true}, holder: replaced, ends: true},
 	} {
 		c.record.Failure = "the reason"
-		err := podVerdict(seat.State{Holder: c.holder, Records: map[string]seat.Record{pod.ID: c.record}}, pod)
+		err := candidateFailure(seat.State{Holder: c.holder, Records: map[string]seat.Record{pod.ID: c.record}}, pod)
 		if (err != nil) != c.ends || err != nil && err.Error() != "the reason" {
 			t.Errorf("%s: got %v", name, err)
 		}

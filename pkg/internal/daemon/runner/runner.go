@@ -1,5 +1,5 @@
-// Package runner wraps a candidate kubelet: it waits for the seat, and runs the kubelet while it has it.
-// The system kubelet and the kubelet pod differ only in what they offer.
+// Package runner wraps a candidate kubelet: it waits for the seat, and runs the kubelet while it holds the seat.
+// The system kubelet and the kubelet pod differ only in their candidates.
 package runner
 
 import (
@@ -18,24 +18,25 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// runtimePoll is how often a holder looks for a runtime that is away. No kubelet starts without one.
+// runtimePoll is how often the seat's holder checks a runtime that is down. No kubelet starts without one.
 const runtimePoll = 50 * time.Millisecond
 
+// runner is one process that competes for the seat, with the kubelet that it runs while it holds the seat.
 type runner struct {
 	name     string
 	node     nodestate.Node
 	settings nodestate.Settings
 	runtime  *cri.Client
 	table    *seatdir.Table
-	binaries *binaries
-	output   *output
+	binaries *binaryCache
+	output   *logWriter
 	log      *slog.Logger
-	kubelet  *kubelet
-	// hostAsks says that an adopted host has a kubelet of its own for its pod to try.
-	hostAsks bool
+	kubelet  *kubeletProcess
+	// hostKubeletPending says that an adopted host's own kubelet has changed, and the pod must put it on trial.
+	hostKubeletPending bool
 }
 
-func newRunner(node nodestate.Node, output *output) (*runner, error) {
+func newRunner(node nodestate.Node, output *logWriter) (*runner, error) {
 	settings, err := node.Settings()
 	if err != nil {
 		return nil, err
@@ -46,34 +47,35 @@ func newRunner(node nodestate.Node, output *output) (*runner, error) {
 	}
 	return &runner{
 		name: rand.Text(), node: node, settings: settings, runtime: runtime, table: seatdir.Open(node, settings, runtime),
-		binaries: newBinaries(node), output: output, log: slog.New(slog.NewTextHandler(output, nil)),
+		binaries: newBinaryCache(node), output: output, log: slog.New(slog.NewTextHandler(output, nil)),
 	}, nil
 }
 
-// role is what tells the two kinds of runner apart.
-type role struct {
-	// offers is asked before each decision.
-	offers func() []seatdir.Offer
-	// verdict ends the runner by returning an error.
-	verdict func(seatdir.View) error
-	arrival seat.News
+// runnerKind holds what differs between the system kubelet's runner and a pod's.
+type runnerKind struct {
+	// candidates is called before each decision.
+	candidates func() []seatdir.Offer
+	// exitError ends the runner by returning an error.
+	exitError  func(seatdir.View) error
+	firstEvent seat.News
 }
 
-// run takes part in the seat until ctx ends or the role gives up.
-func (r *runner) run(ctx context.Context, role role) (err error) {
-	presence, watcher := r.table.Presence(r.name), r.table.Watch(ctx)
+// competeForSeat publishes the runner's candidates, and runs a kubelet whenever the runner holds the seat. It
+// returns when ctx ends or exitError returns an error.
+func (r *runner) competeForSeat(ctx context.Context, kind runnerKind) (err error) {
+	candidateFile, watcher := r.table.Presence(r.name), r.table.Watch(ctx)
 	defer func() {
-		err = errors.Join(err, r.table.Leave(ctx, presence))
-		r.endKubelet(ctx)
+		err = errors.Join(err, r.table.Leave(ctx, candidateFile))
+		r.stopKubelet(ctx)
 	}()
 
-	news := role.arrival
+	event := kind.firstEvent
 	var logged seat.Instant
 	for ctx.Err() == nil {
-		if err := presence.Offer(role.offers()); err != nil {
+		if err := candidateFile.Offer(kind.candidates()); err != nil {
 			return err
 		}
-		view, err := r.table.Step(ctx, news)
+		view, err := r.table.Step(ctx, event)
 		if err != nil {
 			return err
 		}
@@ -81,32 +83,33 @@ func (r *runner) run(ctx context.Context, role role) (err error) {
 			r.log.Info(change.Message, "reason", change.Reason)
 			logged = change.At
 		}
-		if err := role.verdict(view); err != nil {
+		if err := kind.exitError(view); err != nil {
 			return err
 		}
-		news = r.act(ctx, view, watcher.Next(view))
+		event = r.syncKubelet(ctx, view, watcher.Next(view))
 	}
 	return nil
 }
 
-// act makes this runner's kubelet match the view, then waits for something to happen.
-func (r *runner) act(ctx context.Context, view seatdir.View, changed <-chan struct{}) seat.News {
+// syncKubelet starts or stops this runner's kubelet as the view requires. Then it waits for an event of the
+// kubelet, which it returns, or for a change of the seat.
+func (r *runner) syncKubelet(ctx context.Context, view seatdir.View, changed <-chan struct{}) seat.News {
 	seated := view.Holder != nil && view.Holder.Runner == r.name
-	if r.kubelet != nil && (!seated || r.kubelet.tenure != view.Holder.Tenure) {
-		r.endKubelet(ctx)
+	if r.kubelet != nil && (!seated || r.kubelet.term != view.Holder.Tenure) {
+		r.stopKubelet(ctx)
 	}
-	var news <-chan seat.News
+	var event <-chan seat.News
 	var retry <-chan time.Time
 	switch {
 	case r.kubelet != nil:
-		news = r.kubelet.news
+		event = r.kubelet.events
 	case seated && r.runtime.Ping(ctx) == nil:
-		return r.startKubelet(ctx, view)
+		return r.startAndReport(ctx, view)
 	case seated:
 		retry = time.After(runtimePoll)
 	}
 	select {
-	case latest := <-news:
+	case latest := <-event:
 		return latest
 	case <-changed:
 	case <-retry:
@@ -115,9 +118,10 @@ func (r *runner) act(ctx context.Context, view seatdir.View, changed <-chan stru
 	return seat.News{}
 }
 
-func (r *runner) startKubelet(ctx context.Context, view seatdir.View) seat.News {
+// startAndReport starts the kubelet, and returns the event that tells the seat whether it started.
+func (r *runner) startAndReport(ctx context.Context, view seatdir.View) seat.News {
 	holder := view.Holder
-	err := r.launch(ctx, view)
+	err := r.launchSeated(ctx, view)
 	switch {
 	case err != nil && ctx.Err() == nil:
 		return seat.News{Event: seat.Exited, Tenure: holder.Tenure, Detail: "could not start: " + err.Error()}
@@ -128,9 +132,10 @@ func (r *runner) startKubelet(ctx context.Context, view seatdir.View) seat.News 
 	return seat.News{Event: seat.Started, Tenure: holder.Tenure}
 }
 
-func (r *runner) launch(ctx context.Context, view seatdir.View) error {
-	runs, offered := view.Seated()
-	if !offered {
+// launchSeated writes the config of the revision that holds the seat, and starts its kubelet.
+func (r *runner) launchSeated(ctx context.Context, view seatdir.View) error {
+	runs, isCandidate := view.Seated()
+	if !isCandidate {
 		return errors.New("its revision is no longer kept")
 	}
 	path, err := r.binaries.path(runs.SHA256)
@@ -142,10 +147,10 @@ func (r *runner) launch(ctx context.Context, view seatdir.View) error {
 			return 0, err
 		}
 		root, _ := kubeletconfig.Flags(runs.Args).Get("root-dir")
-		if err := clearPlacement(placementFile, cmp.Or(root, nodestate.KubeletRoot), runs); err != nil {
+		if err := clearStaleManagerState(placementFile, cmp.Or(root, nodestate.KubeletRoot), runs); err != nil {
 			r.log.Warn("the CPU and memory managers may find state of other settings", "error", err)
 		}
-		r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, flags(r.settings, runs), r.environment(), r.output)
+		r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, kubeletFlags(r.settings, runs), r.environment(), r.output)
 		if err != nil {
 			return 0, err
 		}
@@ -158,7 +163,7 @@ func (r *runner) launch(ctx context.Context, view seatdir.View) error {
 	})
 }
 
-func (r *runner) endKubelet(ctx context.Context) {
+func (r *runner) stopKubelet(ctx context.Context) {
 	if r.kubelet != nil {
 		_ = r.kubelet.process.End(context.WithoutCancel(ctx)) // fails only when its context ends
 		r.kubelet = nil

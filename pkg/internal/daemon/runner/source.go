@@ -26,7 +26,8 @@ import (
 // imageTimeout bounds a question to the runtime about an image.
 const imageTimeout = 30 * time.Second
 
-// podRevision fetches and checks what the pod asks for, while another kubelet carries on.
+// podRevision returns the revision that the pod asks for, after fetching and checking its binary. Another
+// kubelet holds the seat meanwhile.
 func (r *runner) podRevision(ctx context.Context, uid string, args []string) (nodestate.Revision, error) {
 	runs := nodestate.Revision{Args: r.withHostFlags(args), Config: r.settings.KubeletConfig}
 	if err := kubeletconfig.CheckArgs(args); err != nil {
@@ -37,7 +38,7 @@ func (r *runner) podRevision(ctx context.Context, uid string, args []string) (no
 	if err != nil {
 		return runs, err
 	}
-	if image := inherited(imageFDEnv); image != nil {
+	if image := inheritedFile(imageFDEnv); image != nil {
 		if err = r.checkImage(ctx, rules, uid); err == nil {
 			runs.SHA256, err = r.storeImageKubelet(image)
 		}
@@ -60,7 +61,7 @@ func (r *runner) podRevision(ctx context.Context, uid string, args []string) (no
 	asked := runs.Version
 	if i := slices.IndexFunc(checkpoint.Revisions, runs.SameProgram); i >= 0 {
 		runs.Version = checkpoint.Revisions[i].Version
-	} else if runs.Version, err = r.askVersion(ctx, path, flags(r.settings, runs)); err != nil {
+	} else if runs.Version, err = r.queryVersion(ctx, path, kubeletFlags(r.settings, runs)); err != nil {
 		return runs, err
 	}
 	if asked != "" && asked != runs.Version {
@@ -69,9 +70,10 @@ func (r *runner) podRevision(ctx context.Context, uid string, args []string) (no
 	return runs, nil
 }
 
+// shaEnv returns the name of the variable that holds the kubelet's checksum for this architecture.
 func shaEnv() string { return nodestate.SHA256EnvPrefix + strings.ToUpper(runtime.GOARCH) }
 
-// checkImage asks the runtime which image this is: the pod cannot be asked to say.
+// checkImage refuses the pod's image unless the host's allowlist permits it. The name comes from the runtime, since the pod could lie.
 func (r *runner) checkImage(ctx context.Context, rules allowlist.Rules, uid string) error {
 	containers, err := r.runtime.Containers(ctx, names.Namespace)
 	if err != nil {
@@ -96,7 +98,8 @@ func (r *runner) checkImage(ctx context.Context, rules allowlist.Rules, uid stri
 	return rules.CheckImage(known[0])
 }
 
-// storeImageKubelet hashes first, so that a kubelet which the store has needs no room on the disk.
+// storeImageKubelet copies the image's kubelet into the store, and returns its SHA-256. It hashes first, so that
+// a kubelet which the store has needs no room on the disk.
 func (r *runner) storeImageKubelet(image *os.File) (string, error) {
 	defer func() { _ = image.Close() }()
 	hash := sha256.New()
@@ -111,9 +114,11 @@ func (r *runner) storeImageKubelet(image *os.File) (string, error) {
 	return r.binaries.store.Add(io.NewSectionReader(image, 0, size), sha)
 }
 
+// fetchKubelet returns the SHA-256 of the kubelet that the pod's variables name, and downloads it if the store
+// lacks it. With no checksum given, it accepts only a kubelet that the node already has.
 func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint nodestate.ProvenKubelets) (string, error) {
 	sha := strings.ToLower(strings.TrimSpace(os.Getenv(shaEnv())))
-	// The kubelet that a node was adopted with is the one that undoing its first rollout returns to.
+	// A pod that names no kubelet runs the one that the node was adopted with, so that undoing the first rollout returns to it.
 	if adoption := r.settings.Adoption; sha == "" && version == "" && adoption != nil {
 		if _, err := r.binaries.path(adoption.SHA256); err == nil {
 			return adoption.SHA256, nil
@@ -138,9 +143,9 @@ func (r *runner) fetchKubelet(ctx context.Context, version string, checkpoint no
 	return sha, fetcher.Kubelet(ctx, version, sha)
 }
 
-// askVersion runs the binary with --version. It parses its other flags first, so one that
-// it does not know is caught before it takes the seat.
-func (r *runner) askVersion(ctx context.Context, path string, flags []string) (string, error) {
+// queryVersion runs the binary with --version, and returns the version. The kubelet parses its other flags
+// first, so an unknown flag is caught before it takes the seat.
+func (r *runner) queryVersion(ctx context.Context, path string, flags []string) (string, error) {
 	dir, err := os.MkdirTemp(nodestate.RunDir, ".check")
 	if err != nil {
 		return "", err

@@ -15,9 +15,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// System is kubelet.service: it offers the checkpointed revision, then the one before it.
+// System is the command of kubelet.service. It competes for the seat with the checkpointed revision, and with
+// the one before it as a fallback.
 func System(ctx context.Context, node nodestate.Node, log io.Writer) error {
-	output := newOutput(log)
+	output := newLogWriter(log)
 	defer output.flush()
 	r, err := newRunner(node, output)
 	if err != nil {
@@ -28,30 +29,31 @@ func System(ctx context.Context, node nodestate.Node, log io.Writer) error {
 		return err
 	}
 	r.renewCertificates(ctx)
-	err = r.run(ctx, role{
-		arrival: seat.News{Event: seat.UnitStarted},
-		verdict: func(seatdir.View) error { return nil },
-		offers: func() []seatdir.Offer {
+	err = r.competeForSeat(ctx, runnerKind{
+		firstEvent: seat.News{Event: seat.UnitStarted},
+		exitError:  func(seatdir.View) error { return nil },
+		candidates: func() []seatdir.Offer {
 			if latest, err := node.ProvenKubeletsFile().Read(); err == nil {
 				checkpoint = latest
 			}
-			r.followAdoption()
-			return r.systemOffers(checkpoint)
+			r.reloadAdoption()
+			return r.systemCandidates(checkpoint)
 		},
 	})
-	// ExecStop has gone with the drop-in, and what systemd starts next is a plain kubelet that takes no lock.
-	if r.checkAdopted() != nil {
+	// Without the drop-in no ExecStop empties the seat, and systemd next starts a plain kubelet that takes no lock.
+	if r.checkDropIn() != nil {
 		return errors.Join(err, r.emptySeat(context.WithoutCancel(ctx)))
 	}
 	return err
 }
 
-// renewalPatience bounds how long a slow disk or a held lock delays the kubelet.
-const renewalPatience = 5 * time.Second
+// renewalTimeout bounds how long a slow disk or a held lock delays the kubelet.
+const renewalTimeout = 5 * time.Second
 
-// renewCertificates comes before any kubelet, which exits at once if its own has expired, and then starts no pod.
+// renewCertificates renews the certificates that are due before any kubelet starts. A kubelet whose certificate
+// has expired exits at once.
 func (r *runner) renewCertificates(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, renewalPatience)
+	ctx, cancel := context.WithTimeout(ctx, renewalTimeout)
 	defer cancel()
 	manager := certs.Manager{Node: r.node, Settings: r.settings}
 	renewed, err := wait.Call(ctx, func() ([]string, error) { return manager.RenewDue(ctx) })
@@ -63,25 +65,26 @@ func (r *runner) renewCertificates(ctx context.Context) {
 	}
 }
 
-func (r *runner) systemOffers(checkpoint nodestate.ProvenKubelets) []seatdir.Offer {
-	r.binaries.forgetAllBut(func(sha string) bool {
+// systemCandidates returns a candidate for each proven revision whose binary is intact.
+func (r *runner) systemCandidates(checkpoint nodestate.ProvenKubelets) []seatdir.Offer {
+	r.binaries.retain(func(sha string) bool {
 		return slices.ContainsFunc(checkpoint.Revisions, func(runs nodestate.Revision) bool { return runs.SHA256 == sha })
 	})
-	var whole, damaged []seatdir.Offer
+	var intact, damaged []seatdir.Offer
 	for _, runs := range checkpoint.Revisions {
 		id := runs.ID()
-		offer := seatdir.Offer{Runs: runs, Candidate: seat.Candidate{ID: "system/" + id, Runner: r.name, Revision: id, Version: runs.Version}}
+		candidate := seatdir.Offer{Runs: runs, Candidate: seat.Candidate{ID: "system/" + id, Runner: r.name, Revision: id, Version: runs.Version}}
 		if _, err := r.binaries.path(runs.SHA256); err == nil {
-			whole = append(whole, offer)
+			intact = append(intact, candidate)
 		} else {
-			damaged = append(damaged, offer)
+			damaged = append(damaged, candidate)
 		}
 	}
-	// With nothing whole, failing to start is how the reason gets known.
-	if len(whole) == 0 {
+	// With no intact binary, a failed start is what reports the damage.
+	if len(intact) == 0 {
 		return damaged
 	}
-	return whole
+	return intact
 }
 
 // Stop is kubelet.service's ExecStop: it ends whichever kubelet has the seat, and keeps the seat empty.
@@ -90,13 +93,14 @@ func Stop(ctx context.Context, node nodestate.Node, log io.Writer) error {
 	if os.Getenv("MAINPID") == "" {
 		return nil
 	}
-	r, err := newRunner(node, newOutput(log))
+	r, err := newRunner(node, newLogWriter(log))
 	if err != nil {
 		return err
 	}
 	return r.emptySeat(ctx)
 }
 
+// emptySeat tells the seat that kubelet.service has stopped, and ends the kubelet that holds it.
 func (r *runner) emptySeat(ctx context.Context) error {
 	view, err := r.table.Step(ctx, seat.News{Event: seat.UnitStopped})
 	if err != nil {

@@ -16,13 +16,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// seatBeforeFile is the seat as the trial found it. It is there once a role may have run on the candidate.
+// seatBeforeFile returns the file with the seat's state from before the trial. It exists once a daemon may have run the new build.
 func seatBeforeFile(node nodestate.Node) statefile.File[seat.State] {
 	return statefile.File[seat.State]{Dir: statefile.Dir{node.Path(host.TrialDir)}, Name: "seat.json", Version: 1}
 }
 
-// Conclude runs on the previous bootlet once the supervisor has ended, in whatever way.
-// Unless the trial has passed, it puts the node back and records why.
+// Conclude rolls the node back and records why, unless the trial has passed. systemd runs it with the previous
+// build after Supervise has ended in any way.
 func Conclude(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	linkErr := host.EndTrial()
 	r, err := recordFile(node).Read()
@@ -31,8 +31,8 @@ func Conclude(ctx context.Context, node nodestate.Node, log *slog.Logger) error 
 	} else if err != nil {
 		return errors.Join(linkErr, err)
 	}
-	err = errors.Join(linkErr, putBack(ctx, node, r, log))
-	// A reboot counts against nothing, and ends every role.
+	err = errors.Join(linkErr, rollBack(ctx, node, r, log))
+	// A reboot is not the new build's failure, and it stops every daemon anyway.
 	if systemd.ShuttingDown(ctx) {
 		return nil
 	}
@@ -50,64 +50,67 @@ func Conclude(ctx context.Context, node nodestate.Node, log *slog.Logger) error 
 	return errors.Join(err, recordFile(node).Write(r))
 }
 
-// putBack goes on after an error: each part that is back is a gain.
-func putBack(ctx context.Context, node nodestate.Node, r record, log *slog.Logger) error {
+// rollBack restores the previous build's link and units, restarts the daemons that run the new build, and waits
+// for a healthy node. It continues after an error, to restore as much as it can.
+func rollBack(ctx context.Context, node nodestate.Node, r upgradeRecord, log *slog.Logger) error {
 	var errs []error
 	installed, err := Installed()
 	moved := err != nil || installed == r.SHA256
 	if moved {
 		errs = append(errs, host.RefreshUnits(ctx, node), host.UseVersion(r.Previous))
 	}
-	w, err := newWitness(node, r.candidate())
+	o, err := newObserver(node, r.candidate())
 	if err != nil {
 		return errors.Join(append(errs, err)...)
 	}
-	defer w.runtime.Close()
+	defer o.runtime.Close()
 	before, err := seatBeforeFile(node).Read()
-	pardon := err == nil
-	if !moved && !pardon && len(w.onTrial(w.look(ctx))) == 0 {
+	resetFailures := err == nil
+	if !moved && !resetFailures && len(o.daemonsOnTrial(o.observe(ctx))) == 0 {
 		return nil
 	}
-	err = wait.Options{Interval: poll, Timeout: w.patience()}.Until(ctx, "bootlet's processes", func(ctx context.Context) error {
+	err = wait.Options{Interval: poll, Timeout: o.handoverTimeout()}.Until(ctx, "bootlet's processes", func(ctx context.Context) error {
 		if systemd.ShuttingDown(ctx) {
 			return nil
 		}
-		e := w.look(ctx)
-		left := w.onTrial(e)
-		err := w.endAll(ctx, dueBack(left, e), log)
-		if pardon {
-			err = errors.Join(err, w.table.Pardon(ctx, before))
+		e := o.observe(ctx)
+		left := o.daemonsOnTrial(e)
+		err := o.stopAll(ctx, nextToRollBack(left, e), log)
+		if resetFailures {
+			err = errors.Join(err, o.table.Pardon(ctx, before))
 		}
-		if err == nil && len(left) > 0 && e.well() == nil {
+		if err == nil && len(left) > 0 && e.healthError() == nil {
 			return errors.New(left[0].name + " was still on the new bootlet")
 		}
-		return cmp.Or(err, e.well())
+		return cmp.Or(err, e.healthError())
 	})
 	if err != nil {
-		errs = append(errs, err, w.endAll(ctx, w.onTrial(w.look(ctx)), log))
+		errs = append(errs, err, o.stopAll(ctx, o.daemonsOnTrial(o.observe(ctx)), log))
 	}
 	return errors.Join(errs...)
 }
 
-// onTrial lists the roles that run the candidate, or whatever that has turned into.
-func (w *witness) onTrial(e evidence) []role {
-	return slices.DeleteFunc(slices.Clone(e.roles), func(r role) bool {
-		return !r.onCandidate && !host.HandedTo(r.process.PID, w.candidate)
+// daemonsOnTrial returns the daemons that run the new build, or a program that the new build has exec'd.
+func (o *observer) daemonsOnTrial(e observation) []daemon {
+	return slices.DeleteFunc(slices.Clone(e.daemons), func(r daemon) bool {
+		return !r.onCandidate && !host.HandedTo(r.process.PID, o.candidate)
 	})
 }
 
-// dueBack leaves a proxy that works for last, so that no starting kubelet loses the API.
-func dueBack(left []role, e evidence) []role {
-	if e.offline != "" || len(left) == 1 && e.lack == "" {
+// nextToRollBack returns the daemons among left to restart now. A proxy that works is restarted last, so that no
+// starting kubelet loses the API.
+func nextToRollBack(left []daemon, e observation) []daemon {
+	if e.apiProblem != "" || len(left) == 1 && e.firstProblem == "" {
 		return left
 	}
-	return slices.DeleteFunc(slices.Clone(left), func(r role) bool { return r.name == nodestate.ProxyUnit })
+	return slices.DeleteFunc(slices.Clone(left), func(r daemon) bool { return r.name == nodestate.ProxyUnit })
 }
 
-func (w *witness) endAll(ctx context.Context, roles []role, log *slog.Logger) (err error) {
-	for _, r := range roles {
-		log.Info("returning to the previous bootlet", "role", r.name)
-		err = errors.Join(err, w.end(ctx, r))
+// stopAll stops the daemons, so that they restart on the previous build.
+func (o *observer) stopAll(ctx context.Context, daemons []daemon, log *slog.Logger) (err error) {
+	for _, r := range daemons {
+		log.Info("returning to the previous bootlet", "daemon", r.name)
+		err = errors.Join(err, o.stopDaemon(ctx, r))
 	}
 	return err
 }

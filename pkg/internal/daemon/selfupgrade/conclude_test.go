@@ -8,19 +8,19 @@ import (
 )
 
 func TestAProxyThatWorksGoesBackLast(t *testing.T) {
-	proxy, agent := role{name: nodestate.ProxyUnit}, role{name: nodestate.AgentUnit}
+	proxy, agent := daemon{name: nodestate.ProxyUnit}, daemon{name: nodestate.AgentUnit}
 	for name, c := range map[string]struct {
-		left []role
-		e    evidence
-		want []role
+		left []daemon
+		e    observation
+		want []daemon
 	}{
-		"others are left":   {[]role{proxy, agent}, evidence{}, []role{agent}},
-		"a kubelet starts":  {[]role{proxy}, evidence{lack: "starting"}, nil},
-		"all else is well":  {[]role{proxy}, evidence{}, []role{proxy}},
-		"it does not work":  {[]role{proxy, agent}, evidence{offline: "refused", lack: "silent"}, []role{proxy, agent}},
-		"the agent is left": {[]role{agent}, evidence{lack: "silent"}, []role{agent}},
+		"others are left":     {[]daemon{proxy, agent}, observation{}, []daemon{agent}},
+		"a kubelet starts":    {[]daemon{proxy}, observation{firstProblem: "starting"}, nil},
+		"all else is healthy": {[]daemon{proxy}, observation{}, []daemon{proxy}},
+		"it does not work":    {[]daemon{proxy, agent}, observation{apiProblem: "refused", firstProblem: "silent"}, []daemon{proxy, agent}},
+		"the agent is left":   {[]daemon{agent}, observation{firstProblem: "silent"}, []daemon{agent}},
 	} {
-		if got := dueBack(c.left, c.e); !slices.Equal(got, c.want) {
+		if got := nextToRollBack(c.left, c.e); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -10,53 +10,55 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// record is the node's last attempt. Both bootlets read it, so it only grows.
-type record struct {
+// upgradeRecord is the node's last attempt at a self-upgrade. Both builds read it, so fields may only be added.
+type upgradeRecord struct {
 	Attempt string `json:"attempt"`
 	SHA256  string `json:"sha256"`
 	// Previous is the path of the bootlet to return to.
 	Previous string `json:"previous"`
 	// Kept lists the versions that were there before, which a failure leaves alone.
 	Kept []string `json:"kept"`
-	// Failure is known before the node is back. Ended says that nothing is left to do.
+	// Failure is set before the rollback. Ended says that nothing is left to do.
 	Failure string `json:"failure,omitempty"`
 	Ended   bool   `json:"ended,omitempty"`
 }
 
-// recordFile has its first copy on tmpfs, so that a full disk cannot have a failed attempt made over and over.
-func recordFile(node nodestate.Node) statefile.File[record] {
+// recordFile returns the file of the upgradeRecord. Its first copy is on tmpfs, so that a full disk cannot make
+// a failed attempt repeat for ever.
+func recordFile(node nodestate.Node) statefile.File[upgradeRecord] {
 	dirs := statefile.Dir{node.Path(nodestate.RunDir), node.Path(nodestate.StateDir)}
-	return statefile.File[record]{Dir: dirs, Name: "succession.json", Version: 1}
+	return statefile.File[upgradeRecord]{Dir: dirs, Name: "succession.json", Version: 1}
 }
 
-func (r record) candidate() string { return host.VersionPath(r.SHA256) }
+// candidate returns the path of the new build.
+func (r upgradeRecord) candidate() string { return host.VersionPath(r.SHA256) }
 
-// recordFor is where an attempt stands on this host, while no trial runs.
-func recordFor(node nodestate.Node, sha, attempt string) (record, error) {
+// recordFor returns the current state of an attempt on this host. No trial may be running.
+func recordFor(node nodestate.Node, sha, attempt string) (upgradeRecord, error) {
 	installed, err := Installed()
 	if err != nil {
-		return record{}, hint.Errorf("this host has no bootlet to replace: %w", err).Fix("run 'bootlet up', 'join' or 'adopt' first")
+		return upgradeRecord{}, hint.Errorf("this host has no bootlet to replace: %w", err).Fix("run 'bootlet up', 'join' or 'adopt' first")
 	}
 	target, err := os.Readlink(nodestate.Binary)
 	if err != nil || filepath.Join(nodestate.BinDir, target) != host.VersionPath(installed) {
-		// A binary that was put there by hand must stay within reach when the link moves.
+		// A binary that was installed by hand is saved as a version, so that a rollback can return to it.
 		if _, err := host.AddVersion(nodestate.Binary); err != nil {
-			return record{}, err
+			return upgradeRecord{}, err
 		}
 	}
 	last, _ := recordFile(node).Read() // without one, the attempt is new
-	fresh := record{Attempt: attempt, SHA256: sha, Previous: host.VersionPath(installed), Kept: host.Versions()}
-	return fresh.after(last, installed == sha), nil
+	fresh := upgradeRecord{Attempt: attempt, SHA256: sha, Previous: host.VersionPath(installed), Kept: host.Versions()}
+	return fresh.mergedWith(last, installed == sha), nil
 }
 
-// after merges a fresh record with what the last attempt has left.
-func (r record) after(last record, installed bool) record {
+// mergedWith merges a new record with the last attempt's. installed says that the new build is the node's bootlet already.
+func (r upgradeRecord) mergedWith(last upgradeRecord, installed bool) upgradeRecord {
 	same := last.SHA256 == r.SHA256
 	switch {
 	case same && last.Attempt == r.Attempt && last.Failure != "" && (!last.Ended || !installed):
 		return last
 	case same && !last.Ended:
-		// It was cut short. A link that had already moved proves nothing, and the way back stays what it was.
+		// The last attempt was interrupted. Even if the link has moved, the trial is repeated, and rolls back to the same build.
 		r.Kept = last.Kept
 		if installed {
 			r.Previous = last.Previous

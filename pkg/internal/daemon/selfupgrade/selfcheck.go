@@ -26,35 +26,36 @@ const maxOutput = 1024
 
 // SelfCheck reads what this bootlet would need to bring the node up, and prints the node's name. It changes nothing.
 func SelfCheck(ctx context.Context, node nodestate.Node, out io.Writer) error {
-	w, err := newWitness(node, "")
+	o, err := newObserver(node, "")
 	if err != nil {
 		return err
 	}
-	defer w.runtime.Close()
-	_, checkpointErr := w.node.ProvenKubeletsFile().Read()
-	_, kubeconfigErr := kube.Client(w.node.Path(nodestate.KubeletKubeconfig))
+	defer o.runtime.Close()
+	_, checkpointErr := o.node.ProvenKubeletsFile().Read()
+	_, kubeconfigErr := kube.Client(o.node.Path(nodestate.KubeletKubeconfig))
 	var serversErr error
-	if !w.settings.Adopted() {
-		_, serversErr = w.node.ServersFile().Read()
+	if !o.settings.Adopted() {
+		_, serversErr = o.node.ServersFile().Read()
 	}
-	if err := errors.Join(checkpointErr, kubeconfigErr, serversErr, w.runtime.Ping(ctx)); err != nil {
+	if err := errors.Join(checkpointErr, kubeconfigErr, serversErr, o.runtime.Ping(ctx)); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(out, w.settings.Name)
+	_, err = fmt.Fprintln(out, o.settings.Name)
 	return err
 }
 
-// examiner runs a candidate in ways that disturb nothing.
-type examiner struct {
+// buildChecker runs commands of the new build that change nothing on the node.
+type buildChecker struct {
 	candidate, previous string
-	// dir takes its scratch files.
+	// dir holds its scratch files.
 	dir     string
 	timeout time.Duration
 }
 
-// check also has the candidate start a program as it will for the control plane and for checkpoints, whose
-// containers no trial restarts. The previous bootlet's version command stands in for that program.
-func (x examiner) check(ctx context.Context, nodeName string) error {
+// checkCommands checks the new build's architecture, and runs its self-check, with-env and launch commands. The
+// control plane and checkpoints start through the last two, and no trial restarts their containers. The program
+// that they start here is the previous build's version command.
+func (x buildChecker) checkCommands(ctx context.Context, nodeName string) error {
 	if err := checkArch(x.candidate); err != nil {
 		return err
 	}
@@ -95,10 +96,12 @@ func checkArch(path string) error {
 	return err
 }
 
-func (x examiner) run(ctx context.Context, program string, args ...string) (string, error) {
+// run runs a program with a timeout, and returns the beginning of its output. An error includes the beginning of
+// its stderr, where a panic names its cause.
+func (x buildChecker) run(ctx context.Context, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, x.timeout)
 	defer cancel()
-	var stdout, stderr head
+	var stdout, stderr headBuffer
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = time.Second
@@ -110,12 +113,12 @@ func (x examiner) run(ctx context.Context, program string, args ...string) (stri
 	return stdout.String(), nil
 }
 
-// head keeps the beginning of what is written to it.
-type head []byte
+// headBuffer keeps the first maxOutput bytes that are written to it.
+type headBuffer []byte
 
-func (h *head) Write(chunk []byte) (int, error) {
+func (h *headBuffer) Write(chunk []byte) (int, error) {
 	*h = append(*h, chunk[:min(len(chunk), maxOutput-len(*h))]...)
 	return len(chunk), nil
 }
 
-func (h *head) String() string { return strings.TrimSpace(strings.ToValidUTF8(string(*h), "")) }
+func (h *headBuffer) String() string { return strings.TrimSpace(strings.ToValidUTF8(string(*h), "")) }

@@ -20,8 +20,8 @@ func TestCheckRefusesACandidate(t *testing.T) {
 		{"<html>Not found</html>", "exec format error"},
 		{"\x7fELF\x02\x02" + strings.Repeat("\x00", 13) + "\x16", "built for s390x"},
 	} {
-		x := examiner{script(t, c.content), script(t, sh+"echo v1"), t.TempDir(), time.Minute}
-		err := x.check(t.Context(), "node")
+		x := buildChecker{script(t, c.content), script(t, sh+"echo v1"), t.TempDir(), time.Minute}
+		err := x.checkCommands(t.Context(), "node")
 		if (err == nil) != (c.want == "") || err != nil && (!strings.Contains(err.Error(), c.want) || len(err.Error()) > 2*maxOutput) {
 			t.Errorf("%q gives %.300v, want %q", c.content, err, c.want)
 		}
@@ -29,7 +29,7 @@ func TestCheckRefusesACandidate(t *testing.T) {
 }
 
 func TestRunEndsACandidateThatHangs(t *testing.T) {
-	_, err := examiner{timeout: 50 * time.Millisecond}.run(t.Context(), script(t, "#!/bin/sh\nexec sleep 600"))
+	_, err := buildChecker{timeout: 50 * time.Millisecond}.run(t.Context(), script(t, "#!/bin/sh\nexec sleep 600"))
 	if err == nil || !strings.Contains(err.Error(), "did not end") {
 		t.Errorf("got %v", err)
 	}

@@ -1,5 +1,5 @@
-// Package selfupgrade replaces a node's bootlet with another, once that has passed a trial.
-// The previous bootlet supervises it, so nothing that the way back needs is on trial.
+// Package selfupgrade replaces a node's bootlet with a new build, once that has passed a trial. The previous
+// build supervises the trial, so the rollback never depends on the build that is on trial.
 package selfupgrade
 
 import (
@@ -27,13 +27,13 @@ const (
 
 const (
 	poll = 500 * time.Millisecond
-	// concludePatience is only a backstop: the way back has a deadline of its own.
-	concludePatience = 15 * time.Minute
+	// concludeTimeout is systemd's limit for Conclude. The rollback has a shorter deadline of its own.
+	concludeTimeout = 15 * time.Minute
 )
 
-// Try returns nil once binary is the node's bootlet and the node's roles run on it, or the reason why it
-// failed, with the node back on the previous one. Each attempt is made once: a caller that was ended by
-// the trial calls again with the same arguments, and gets its outcome. The end of ctx stops no trial.
+// Try upgrades the node's bootlet to binary. It returns nil once the node's daemons run that build, or the reason
+// for a failure after the rollback. Each attempt is made once: a caller that the trial has restarted calls again
+// with the same arguments, and gets the result. The end of ctx does not stop the trial.
 func Try(ctx context.Context, node nodestate.Node, binary, attempt string) error {
 	binary, err := filepath.Abs(binary)
 	if err != nil {
@@ -73,13 +73,14 @@ func Try(ctx context.Context, node nodestate.Node, binary, attempt string) error
 	})
 }
 
-func supervisorUnit(r record, binary string) systemd.Transient {
+// supervisorUnit returns the transient unit in which the previous build runs Supervise, and then Conclude.
+func supervisorUnit(r upgradeRecord, binary string) systemd.Transient {
 	return systemd.Transient{
-		Unit: host.TrialUnit, Description: "Trial of a new bootlet", RunDir: host.TrialDir, Patience: concludePatience,
+		Unit: host.TrialUnit, Description: "Trial of a new bootlet", RunDir: host.TrialDir, Patience: concludeTimeout,
 		Command:    []string{r.Previous, "internal", SuperviseRole, "--", binary, r.Attempt},
 		Afterwards: []string{r.Previous, "internal", ConcludeRole},
 	}
 }
 
-// Installed is the SHA-256 of the node's bootlet, in hex.
+// Installed returns the SHA-256 of the node's bootlet, in hex.
 func Installed() (string, error) { return fsutil.SHA256(nodestate.Binary) }

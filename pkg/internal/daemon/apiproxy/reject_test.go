@@ -14,7 +14,7 @@ func TestAClientWithNoServerGetsAnErrorThatIsNotRetried(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := newProxy(slog.New(slog.DiscardHandler), func() (choice, error) { return choice{}, nil }, nil)
+	p := newProxy(slog.New(slog.DiscardHandler), func() (backendSet, error) { return backendSet{}, nil }, nil)
 	go p.serve(t.Context(), listener)
 	dialer := tls.Dialer{Config: &tls.Config{ServerName: "kubernetes"}}
 	_, err = dialer.DialContext(t.Context(), "tcp", listener.Addr().String())

@@ -13,21 +13,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func mirrored(t *testing.T) (file statefile.File[string], paths []string) {
+func fileWithTwoCopies(t *testing.T) (file statefile.File[string], paths []string) {
 	t.Helper()
 	file = statefile.File[string]{Dir: statefile.Dir{t.TempDir(), t.TempDir()}, Name: "state.json", Version: 1}
 	testutil.NoError(t, file.Write("on disk"))
 	return file, file.Dir.Sub(file.Name)
 }
 
-func TestMendPrefersAWholeCopyToItsMemory(t *testing.T) {
+func TestRepairPrefersAnIntactCopyToItsMemory(t *testing.T) {
 	for damaged, want := range []string{"on disk", "on disk", "in memory"} {
-		file, paths := mirrored(t)
+		file, paths := fileWithTwoCopies(t)
 		for _, path := range paths[:damaged] {
 			testutil.NoError(t, os.Truncate(path, 10))
 		}
 		last := "in memory"
-		testutil.NoError(t, mend(file, &last, true))
+		testutil.NoError(t, repairFile(file, &last, true))
 		for _, dir := range file.Dir {
 			file.Dir = statefile.Dir{dir}
 			if got, err := file.Read(); err != nil || got != want || last != want {
@@ -37,30 +37,30 @@ func TestMendPrefersAWholeCopyToItsMemory(t *testing.T) {
 	}
 }
 
-func TestMendInventsNothing(t *testing.T) {
-	file, _ := mirrored(t)
+func TestRepairInventsNothing(t *testing.T) {
+	file, _ := fileWithTwoCopies(t)
 	testutil.NoError(t, file.Remove())
-	if err := mend(file, new(string), false); err == nil || len(file.Dir.Names()) > 0 {
+	if err := repairFile(file, new(string), false); err == nil || len(file.Dir.Names()) > 0 {
 		t.Errorf("got %v, and the files %v", err, file.Dir.Names())
 	}
 }
 
-func TestMendLeavesWholeFilesAlone(t *testing.T) {
-	file, paths := mirrored(t)
+func TestRepairLeavesIntactFilesAlone(t *testing.T) {
+	file, paths := fileWithTwoCopies(t)
 	before, err := os.Stat(paths[0])
 	testutil.NoError(t, err)
-	testutil.NoError(t, mend(file, new(string), true))
+	testutil.NoError(t, repairFile(file, new(string), true))
 	if after, err := os.Stat(paths[0]); err != nil || !os.SameFile(before, after) {
 		t.Errorf("it was written again (%v)", err)
 	}
 }
 
-func TestMendLeavesANewerFileAlone(t *testing.T) {
-	file, _ := mirrored(t)
+func TestRepairLeavesANewerFileAlone(t *testing.T) {
+	file, _ := fileWithTwoCopies(t)
 	newer := file
 	newer.Version = 2
 	testutil.NoError(t, newer.Write("newer"))
-	if err := mend(file, new("in memory"), true); err == nil {
+	if err := repairFile(file, new("in memory"), true); err == nil {
 		t.Error("no error")
 	}
 	if got, err := newer.Read(); got != "newer" {
@@ -68,7 +68,7 @@ func TestMendLeavesANewerFileAlone(t *testing.T) {
 	}
 }
 
-func TestKubeletCanBeKeptDuringADownload(t *testing.T) {
+func TestKubeletCanBeCheckpointedDuringADownload(t *testing.T) {
 	state, downloads := statefile.Dir{t.TempDir()}, 0
 	repair := kubeletRepair{
 		file:     statefile.File[nodestate.ProvenKubelets]{Dir: state, Name: "kubelet.json", Version: 1},
@@ -82,8 +82,9 @@ func TestKubeletCanBeKeptDuringADownload(t *testing.T) {
 		repair.fileLock.Unlock()
 		return nil
 	}
-	testutil.NoError(t, repair.file.Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{{Version: "1.34.3", SHA256: strings.Repeat("a", 64)}}}))
-	if err := repair.run(t.Context()); err == nil || downloads != 1 {
+	lost := nodestate.Revision{Version: "1.34.3", SHA256: strings.Repeat("a", 64)}
+	testutil.NoError(t, repair.file.Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{lost}}))
+	if err := repair.repair(t.Context()); err == nil || downloads != 1 {
 		t.Errorf("got %v after %d downloads; want the loss reported, and one download", err, downloads)
 	}
 }

@@ -20,14 +20,14 @@ func second(n int) seat.Instant { return seat.Instant(time.Duration(100+n) * tim
 
 // begun has just ended an agent that had ended twice before, on a node with one fallback behind it.
 func begun() trial {
-	return trial{offlineLimit: testOffline * time.Second, fallbacks: 1}.
-		enter(stage{testPeriod * time.Second, testDeadline * time.Second}, second(0), role{name: "agent", ends: 2})
+	return trial{offlineTimeout: testOffline * time.Second, fallbacks: 1}.
+		beginStage(stage{testPeriod * time.Second, testDeadline * time.Second}, second(0), daemon{name: "agent", exits: 2})
 }
 
-// sight is one second's evidence, by a letter.
-func sight(letter rune) evidence {
-	agent := role{name: "agent", process: linux.Process{PID: 7, Start: "1"}, onCandidate: true, ends: 3}
-	e := evidence{fallbacks: 1}
+// observationOf returns the observation that a letter stands for.
+func observationOf(letter rune) observation {
+	agent := daemon{name: "agent", process: linux.Process{PID: 7, Start: "1"}, onCandidate: true, exits: 3}
+	e := observation{fallbacks: 1}
 	switch letter {
 	case '-':
 		agent.process, agent.onCandidate = linux.Process{}, false
@@ -36,36 +36,36 @@ func sight(letter rune) evidence {
 	case 'p':
 		agent.process.Start = "2"
 	case 'x':
-		agent.ends++
+		agent.exits++
 	case 'l':
-		e.lack = "no seat"
+		e.firstProblem = "no seat"
 	case 'o':
-		e.offline = "refused"
+		e.apiProblem = "refused"
 	case 'f':
-		e.fallbacks, e.fallback = 2, "it hung"
+		e.fallbacks, e.fallbackReason = 2, "it hung"
 	case '?':
-		return evidence{blind: true, fallbacks: 1}
+		return observation{queryFailed: true, fallbacks: 1}
 	case 'g':
 		return e
 	}
-	e.roles = []role{{name: "bystander", ends: 9}, agent}
+	e.daemons = []daemon{{name: "bystander", exits: 9}, agent}
 	return e
 }
 
-// play returns the first verdict, and how much of the story it took.
-func play(t trial, story string) (verdict, int) {
+// play returns the first result, and how much of the story it took.
+func play(t trial, story string) (trialResult, int) {
 	for i, letter := range story {
-		var v verdict
-		if t, v = t.judge(sight(letter), second(i+1)); v != (verdict{}) {
+		var v trialResult
+		if t, v = t.evaluate(observationOf(letter), second(i+1)); v != (trialResult{}) {
 			return v, i + 1
 		}
 	}
-	return verdict{}, len(story)
+	return trialResult{}, len(story)
 }
 
-func TestVerdict(t *testing.T) {
+func TestTrialResult(t *testing.T) {
 	for _, c := range []struct{ name, story, failure string }{
-		{"well for the period", "....", ""},
+		{"healthy for the period", "....", ""},
 		{"slow to start", "--wl....", ""},
 		{"a break begins the period again", "..l....", ""},
 		{"a failed query is no end", "..?....", ""},
@@ -78,7 +78,7 @@ func TestVerdict(t *testing.T) {
 		{"its pod goes", ".g", "agent ended"},
 		{"it never starts", "--------", "after 8s, agent does not run on it"},
 		{"it runs another program", "wwwwwwww", "does not run on it"},
-		{"the node never gets well", "llllllll", "after 8s, no seat"},
+		{"the node never gets healthy", "llllllll", "after 8s, no seat"},
 		{"it flaps", "...l...l", "no seat"},
 		{"nothing is known", "????????", "could not be examined"},
 		{"the API stays away", ".oooo", "could not reach the API for 4s: refused"},
@@ -91,20 +91,20 @@ func TestVerdict(t *testing.T) {
 	}
 }
 
-func TestALaterStageStillWatchesEarlierRoles(t *testing.T) {
-	first, _ := begun().judge(sight('.'), second(0))
-	if v, _ := play(first.enter(first.stage, second(0)), "p"); v.culprit != "agent" {
-		t.Errorf("a role that changed by itself: %+v", v)
+func TestALaterStageStillWatchesEarlierDaemons(t *testing.T) {
+	first, _ := begun().evaluate(observationOf('.'), second(0))
+	if v, _ := play(first.beginStage(first.stage, second(0)), "p"); v.culprit != "agent" {
+		t.Errorf("a daemon that changed by itself: %+v", v)
 	}
-	if v, _ := play(first.enter(first.stage, second(0), sight('.').roles[1]), "-xxxx"); !v.passed {
-		t.Errorf("a role that was ended again: %+v", v)
+	if v, _ := play(first.beginStage(first.stage, second(0), observationOf('.').daemons[1]), "-xxxx"); !v.passed {
+		t.Errorf("a daemon that was ended again: %+v", v)
 	}
 }
 
 func TestEveryTrialEndsAndOnlyASoundOnePasses(t *testing.T) {
 	const letters = "................-wpxlllooo?gf"
 	random := rand.New(rand.NewPCG(1, 2))
-	passes, shared := 0, begun() // judge must leave it as it is
+	passes, shared := 0, begun() // evaluate must leave it as it is
 	for range 5000 {
 		var text strings.Builder
 		for range testDeadline + testPeriod {

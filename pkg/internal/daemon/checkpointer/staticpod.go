@@ -19,26 +19,28 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
 )
 
-// A static pod's name ends in a tag: the beginning of its snapshot's digest, then letters that are new
-// at each start. A kubelet starts no static pod while it is not done with another of that name,
-// and that takes for ever with no API, or two minutes if the other was removed as the kubelet started.
+// A static pod's name ends in a tag: the beginning of its pod copy's digest, then letters that are new at each
+// start. A kubelet starts no static pod until it has cleaned up the last one of that name. That never finishes with
+// no API, and takes two minutes if the last one was removed as the kubelet started.
 const (
 	digestLength = 6
 	tagLength    = digestLength + 4
 )
 
-// strangeRevision stands for a static pod that is in place, and is of no stored revision.
-const strangeRevision = "unknown"
+// unknownRevision is the revision of an active static pod that matches no stored revision.
+const unknownRevision = "unknown"
 
+// newTag returns a new tag for the name of a pod copy's static pod.
 func newTag(s podcopy.Copy) string {
 	return s.Digest[:digestLength] + strings.ToLower(rand.Text()[:tagLength-digestLength])
 }
 
-func isOf(tag string, s podcopy.Copy) bool {
+// isTagOf reports whether tag was made for the pod copy s.
+func isTagOf(tag string, s podcopy.Copy) bool {
 	return strings.HasPrefix(tag, s.Digest[:digestLength])
 }
 
-// tagOf takes a pod's name as the kubelet gives it, and is empty unless that is one of this DaemonSet's stand-ins.
+// tagOf returns the tag in a pod's name as the kubelet gives it, or "" unless the pod is one of this DaemonSet's static pods.
 func (d *daemonSet) tagOf(podName string) string {
 	rest, ok := strings.CutPrefix(podName, d.name+"-checkpoint-")
 	if !ok || len(rest) < tagLength || rest[tagLength:] != "-"+d.Settings.Name {
@@ -47,17 +49,18 @@ func (d *daemonSet) tagOf(podName string) string {
 	return rest[:tagLength]
 }
 
-// active is the revision whose static pod is in place, if any.
-func (d *daemonSet) active() string {
+// activeRevision returns the revision whose static pod manifest is in place, or "".
+func (d *daemonSet) activeRevision() string {
 	if d.tag == "" {
 		return ""
 	}
-	return cmp.Or(d.revisionOf(d.tag), strangeRevision)
+	return cmp.Or(d.revisionOf(d.tag), unknownRevision)
 }
 
+// revisionOf returns the stored revision that a tag was made for, or "".
 func (d *daemonSet) revisionOf(tag string) string {
 	for revision, s := range d.stored.All() {
-		if isOf(tag, s) {
+		if isTagOf(tag, s) {
 			return revision
 		}
 	}
@@ -68,7 +71,7 @@ func (d *daemonSet) manifestPath() string {
 	return filepath.Join(nodestate.StaticPodDir, d.name+"-checkpoint.yaml")
 }
 
-// findTag is that of the static pod which an earlier agent left in place.
+// findTag returns the tag of the static pod whose manifest an earlier agent has left, or "".
 func (d *daemonSet) findTag() string {
 	manifest, err := os.ReadFile(d.manifestPath())
 	if err != nil {
@@ -76,26 +79,27 @@ func (d *daemonSet) findTag() string {
 	}
 	var pod corev1.Pod
 	_ = yaml.Unmarshal(manifest, &pod) // a damaged one is of no revision, and so is replaced
-	return cmp.Or(d.tagOf(pod.Name+"-"+d.Settings.Name), strangeRevision)
+	return cmp.Or(d.tagOf(pod.Name+"-"+d.Settings.Name), unknownRevision)
 }
 
-// activate puts a revision's static pod in place, with its volumes, or with no revision takes it away.
+// activate writes the volumes and the static pod manifest of a revision. With no revision, it removes the manifest.
 func (d *daemonSet) activate(revision string) error {
 	if revision == "" {
-		return d.retire()
+		return d.deactivate()
 	}
 	kept, ok := d.stored.Snapshots[revision]
 	if !ok {
 		return nil // it could not be saved, or is a static pod that outlived its state
 	}
-	// Volumes that no start has proven get one try.
+	// Volumes that changed after the pod started get one attempt. If the static pod exits with them, it returns to
+	// those that the pod started with.
 	if proven := d.stored.AsStarted; proven != nil && revision == d.stored.Ledger.Current.Revision {
-		if isOf(d.tag, *proven) || isOf(d.tag, kept) && d.hasExited(kept) {
+		if isTagOf(d.tag, *proven) || isTagOf(d.tag, kept) && d.hasExited(kept) {
 			kept = *proven
 		}
 	}
 	tag := d.tag
-	if !isOf(tag, kept) {
+	if !isTagOf(tag, kept) {
 		tag = newTag(kept)
 	}
 	pod, err := kept.Materialize(volumeRoot)
@@ -111,27 +115,28 @@ func (d *daemonSet) activate(revision string) error {
 		return fmt.Errorf("start the checkpoint: %w", err)
 	}
 	if tag != d.tag {
-		d.Log.Info("a checkpoint stands in", "name", d.name, "revision", revision)
+		d.Log.Info("started a checkpoint as a static pod", "name", d.name, "revision", revision)
 	}
 	d.tag = tag
 	return nil
 }
 
-func (d *daemonSet) retire() error {
+// deactivate removes the static pod's manifest, if there is one.
+func (d *daemonSet) deactivate() error {
 	if d.tag == "" {
 		return nil
 	}
 	if err := staticpod.Remove(d.manifestPath(), d.warn); err != nil {
 		return err
 	}
-	d.Log.Info("retired a checkpoint's static pod", "name", d.name)
+	d.Log.Info("removed a checkpoint's static pod", "name", d.name)
 	d.tag = ""
 	return nil
 }
 
 func (d *daemonSet) warn(warning string) { d.Log.Warn(warning) }
 
-// hasExited reports whether one of the lasting containers of the static pod in place has ended.
+// hasExited reports whether a container of the active static pod, other than an init container, has exited.
 func (d *daemonSet) hasExited(s podcopy.Copy) bool {
 	return slices.ContainsFunc(d.containers, func(c cri.Container) bool {
 		return c.Exited && d.tagOf(c.PodName) == d.tag &&

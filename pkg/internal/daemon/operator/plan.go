@@ -21,9 +21,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// plan fails with a refusal for a Job that has no plan.
+// plan returns the initial status of a Job, with its steps. The error is wait.Permanent if the Job is refused.
 func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.Status, err error) {
-	facts, err := o.facts(ctx)
+	facts, err := o.readCluster(ctx)
 	if err != nil {
 		return status, err
 	}
@@ -31,10 +31,10 @@ func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.
 	if err != nil {
 		return status, err
 	}
-	// A first plan shows whose pods must be read, since listing all is costly.
+	// A first plan shows which nodes are drained. Only their pods are read, since listing all is costly.
 	status, err = operation.Plan(job, facts)
 	if nodes := status.DrainedNodes(); len(nodes) > 0 {
-		if facts.Drains, err = o.drains(ctx, nodes); err != nil {
+		if facts.Drains, err = o.drainPlans(ctx, nodes); err != nil {
 			return status, err
 		}
 		status, err = operation.Plan(job, facts)
@@ -46,8 +46,9 @@ func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.
 	return status, nil
 }
 
+// withConfig returns the Job with the Cluster file from its Secret, and the digest of that file.
 func (o *Operator) withConfig(ctx context.Context, job v1alpha1.Job) (v1alpha1.Job, string, error) {
-	if o.Adopted { // it takes no upgrade, and its controller may read no Secret
+	if o.Adopted { // an adopted cluster cannot be upgraded, and its controller may read no Secret
 		return job, "", nil
 	}
 	job, digest, err := o.Operations.WithConfig(ctx, job)
@@ -57,7 +58,8 @@ func (o *Operator) withConfig(ctx context.Context, job v1alpha1.Job) (v1alpha1.J
 	return job, digest, err
 }
 
-func (o *Operator) drains(ctx context.Context, nodes []string) (map[string]drain.Plan, error) {
+// drainPlans returns what a drain would do on each of these nodes.
+func (o *Operator) drainPlans(ctx context.Context, nodes []string) (map[string]drain.Plan, error) {
 	plans, err := kube.DrainPlans(ctx, o.Client, nodes)
 	byNode := map[string]drain.Plan{}
 	for _, plan := range plans {
@@ -66,7 +68,8 @@ func (o *Operator) drains(ctx context.Context, nodes []string) (map[string]drain
 	return byNode, err
 }
 
-func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error) {
+// readCluster reads the nodes, workloads and settings that a plan is made from.
+func (o *Operator) readCluster(ctx context.Context) (facts operation.Facts, err error) {
 	facts.Adopted = o.Adopted
 	nodes, err := o.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -105,7 +108,7 @@ func (o *Operator) facts(ctx context.Context) (facts operation.Facts, err error)
 		return facts, err
 	}
 	addRolloutFacts(&facts, objects)
-	_, facts.Settings, err = o.settings(ctx)
+	_, facts.Settings, err = o.readSettings(ctx)
 	return facts, err
 }
 
@@ -116,6 +119,7 @@ func pointersTo[T any](items []T) (pointers []*T) {
 	return pointers
 }
 
+// addRolloutFacts adds what the plan needs to know about kubelet rollouts: the drain rule, and each node's pool and config.
 func addRolloutFacts(facts *operation.Facts, objects rollout.Objects) {
 	cluster, canDrain := rollout.Observe(objects), rollout.CanDrain(objects.Nodes)
 	facts.APIServers, facts.DrainRule = cluster.Bounds.APIServers, cluster.Settings.DrainRule()
@@ -131,7 +135,9 @@ func addRolloutFacts(facts *operation.Facts, objects rollout.Objects) {
 	}
 }
 
-func (o *Operator) settings(ctx context.Context) (*corev1.Secret, operation.Settings, error) {
+// readSettings returns the Secret with the cluster's settings, and its content. The error is wait.Permanent if
+// that is missing or invalid.
+func (o *Operator) readSettings(ctx context.Context) (*corev1.Secret, operation.Settings, error) {
 	secret, err := o.Client.CoreV1().Secrets(names.Namespace).Get(ctx, names.SettingsSecret, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: names.Namespace, Name: names.SettingsSecret}}

@@ -13,16 +13,17 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-const mendEvery = 30 * time.Second
+const repairEvery = 30 * time.Second
 
-// mendState returns the job that puts back what a kubelet needs to start. It writes only where there is damage.
-func (a *agent) mendState() func(context.Context) error {
+// repairStateJob returns the job that restores the files and binaries that a kubelet needs to start. It writes
+// only what is damaged or missing.
+func (a *agent) repairStateJob() func(context.Context) error {
 	settings := a.settings
 	binaries := store.New(a.node.StateDirs())
 	kubelets := kubeletRepair{
-		file: a.node.ProvenKubeletsFile(), fileLock: &a.checkpointing, binaries: binaries, checked: map[string]string{},
+		file: a.node.ProvenKubeletsFile(), fileLock: &a.provenKubeletsLock, binaries: binaries, checked: map[string]string{},
 		serving: func() bool {
-			holder := a.seat().Holder
+			holder := a.seatView().Holder
 			return holder != nil && holder.Phase == seat.Serving
 		},
 		download: func(ctx context.Context, proven nodestate.Revision) error {
@@ -30,13 +31,13 @@ func (a *agent) mendState() func(context.Context) error {
 		},
 	}
 	return func(ctx context.Context) error {
-		// That job has the list's last value. Without the file, a node finds no API server after a boot.
-		a.servers.Raise()
-		return errors.Join(mend(a.node.SettingsFile(), &settings, true), kubelets.run(ctx))
+		// syncServersJob rewrites the server list from memory. Without that file, a node finds no API server after a boot.
+		a.serversDue.Raise()
+		return errors.Join(repairFile(a.node.SettingsFile(), &settings, true), kubelets.repair(ctx))
 	}
 }
 
-// kubeletRepair restores the kubelet's checkpoint file, and the binaries that it names.
+// kubeletRepair restores the file of proven kubelets, and the binaries that it names.
 type kubeletRepair struct {
 	file statefile.File[nodestate.ProvenKubelets]
 	// fileLock is shared with the trial, which writes the file too: a repair must not put an older one back.
@@ -47,21 +48,22 @@ type kubeletRepair struct {
 	download func(context.Context, nodestate.Revision) error
 
 	last nodestate.ProvenKubelets
-	// checked holds the stamp of each binary whose copies were whole, so that they are hashed only after a change.
+	// checked holds the stamp of each binary whose copies were intact, so that they are hashed only after a change.
 	checked map[string]string
 }
 
-// run holds the lock for the file alone. A download can take half an hour, and a kubelet that passes its trial must not wait for it.
-func (r *kubeletRepair) run(ctx context.Context) error {
+// repair restores the file, then each binary. It holds the lock only for the file: a download can take half an
+// hour, and a kubelet that passes its trial must not wait for it.
+func (r *kubeletRepair) repair(ctx context.Context) error {
 	r.fileLock.Lock()
-	errs := []error{mend(r.file, &r.last, len(r.last.Revisions) > 0)}
+	errs := []error{repairFile(r.file, &r.last, len(r.last.Revisions) > 0)}
 	r.fileLock.Unlock()
 	for i, proven := range r.last.Revisions {
 		if r.checked[proven.SHA256] == r.binaries.Stamp(proven.SHA256) {
 			continue
 		}
 		err := r.binaries.Mirror(proven.SHA256)
-		// A runner puts back what it has open. After a boot with no whole copy, only a download is left.
+		// A runner restores the binary that it has open. After a boot with no intact copy, the binary must be downloaded.
 		if err != nil && i == 0 && !r.serving() {
 			err = errors.Join(err, r.download(ctx, proven))
 		}
@@ -73,8 +75,9 @@ func (r *kubeletRepair) run(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// mend rewrites a file's copies from a whole one or, with none left, from its last known value.
-func mend[T any](file statefile.File[T], last *T, known bool) error {
+// repairFile rewrites a file's copies from an intact one, and stores that value in last. With no intact copy it
+// writes last, if known is true.
+func repairFile[T any](file statefile.File[T], last *T, known bool) error {
 	if value, err := file.Read(); err == nil {
 		*last = value
 	} else if !known {

@@ -5,24 +5,25 @@ import (
 	"slices"
 )
 
-// journal logs what has changed since it was last told, and nothing else.
-type journal struct {
+// changeLogger logs changes of the proxy's state, so that a steady state logs nothing.
+type changeLogger struct {
 	log        *slog.Logger
 	backends   []string
 	unreadable bool
-	records    records
+	histories  probeHistories
 }
 
-// note takes the list in use, why a newer one could not be read, and how many connections were closed, by backend.
-func (j *journal) note(c choice, readErr error, rs records, cut map[string]int) {
+// logChanges logs what differs from the last call. It takes the backends in use, the error of reading a newer
+// list, the probe histories, and the number of closed connections for each backend.
+func (j *changeLogger) logChanges(c backendSet, readErr error, rs probeHistories, cut map[string]int) {
 	if readErr != nil && !j.unreadable {
 		j.log.Warn("cannot read the list of API servers; keeping the last one", "servers", c.backends, "error", readErr)
 	}
 	if readErr == nil && (j.unreadable || !slices.Equal(c.backends, j.backends)) {
-		j.log.Info("following API servers", "servers", c.backends)
+		j.log.Info("forwarding to API servers", "servers", c.backends)
 	}
 	for backend, now := range rs {
-		before := j.records[backend]
+		before := j.histories[backend]
 		switch {
 		case now.health == before.health && (now.reason == nil) == (before.reason == nil):
 		case now.reason == nil:
@@ -34,5 +35,5 @@ func (j *journal) note(c choice, readErr error, rs records, cut map[string]int) 
 	for backend, count := range cut {
 		j.log.Info("closed connections so that their clients move", "server", backend, "connections", count)
 	}
-	j.backends, j.unreadable, j.records = c.backends, readErr != nil, rs
+	j.backends, j.unreadable, j.histories = c.backends, readErr != nil, rs
 }

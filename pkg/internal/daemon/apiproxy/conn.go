@@ -13,7 +13,7 @@ const (
 	dialHeadStart = time.Second
 	// dialTimeout is short because a node that boots alone starts its own API server only after such waits.
 	dialTimeout = 4 * time.Second
-	// drainTimeout is how long one direction may go on after the other has broken.
+	// drainTimeout is how long one direction may continue after the other has broken.
 	drainTimeout = 5 * time.Second
 )
 
@@ -59,36 +59,37 @@ func dialFirst(ctx context.Context, dial dialFunc, backends []string, headStart 
 	return nil, "", err
 }
 
-// link is a client's connection and the one made for it.
-type link struct {
+// proxiedConn pairs a client's connection with the connection to its API server.
+type proxiedConn struct {
 	client, server *net.TCPConn
 	backend        string
 }
 
-// carry returns when both directions have ended.
-func (l *link) carry() {
+// forward copies data in both directions, and returns when both have ended.
+func (l *proxiedConn) forward() {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		pass(l.server, l.client)
+		copyAndHalfClose(l.server, l.client)
 	}()
-	pass(l.client, l.server)
+	copyAndHalfClose(l.client, l.server)
 	<-sent
 }
 
-// pass needs no buffer: between TCP connections the kernel does the copying.
-func pass(to, from *net.TCPConn) {
+// copyAndHalfClose copies one direction, then closes it for writing. It needs no buffer, since between TCP
+// connections the kernel does the copying.
+func copyAndHalfClose(to, from *net.TCPConn) {
 	_, err := io.Copy(to, from)
 	_ = to.CloseWrite()
 	if err != nil {
-		// A server that has hung up on a request may have answered it first.
+		// A server may answer a request and then close early, so the other direction gets time to deliver that answer.
 		deadline := time.Now().Add(drainTimeout)
 		_, _ = to.SetDeadline(deadline), from.SetDeadline(deadline)
 	}
 }
 
-// cut discards what is unsent, so that a server which comes back is not handed stale requests.
-func (l *link) cut() {
+// abort closes both connections and discards unsent data, so that a server which comes back receives no stale requests.
+func (l *proxiedConn) abort() {
 	_ = l.server.SetLinger(0)
 	_, _ = l.server.Close(), l.client.Close()
 }

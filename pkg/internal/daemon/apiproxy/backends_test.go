@@ -13,7 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func TestChoice(t *testing.T) {
+func TestBackendsOf(t *testing.T) {
 	const local = "127.0.0.1:6443"
 	own, two := []netip.Addr{netip.MustParseAddr("10.0.0.1")}, []string{"10.0.0.1", "fd00::2"}
 	for name, test := range map[string]struct {
@@ -31,7 +31,7 @@ func TestChoice(t *testing.T) {
 		"itself":           {servers: nodestate.Servers{Endpoint: "127.0.0.1:6444"}},
 		"itself by a name": {servers: nodestate.Servers{Endpoint: "localhost:6444"}},
 	} {
-		c, err := choiceOf(test.servers, own)
+		c, err := backendsOf(test.servers, own)
 		if !slices.Equal(c.backends, test.want) || (err != nil) != (test.want == nil) || (c.preferred == local) != test.servers.Local {
 			t.Errorf("%s: %+v, %v", name, c, err)
 		}
