@@ -1,4 +1,4 @@
-# A node looks at the DaemonSet before it changes anything, with no credential but its own.
+# A node reads the kubelet DaemonSet with its own credential, before it changes anything.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

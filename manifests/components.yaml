@@ -1,4 +1,4 @@
-# What sets each control-plane component apart. It sees its files and directories read-only.
+# The health URL, CPU request, mounts and flags of each control-plane component. Files and directories are mounted read-only.
 # The requests are small: an old pod, a new one and a checkpoint must fit together on two cores.
 kube-apiserver:
   health: https://127.0.0.1:6443/readyz
@@ -9,7 +9,7 @@ kube-apiserver:
     - --advertise-address=$(HOST_IP)
     - --secure-port=6443
     - --permit-port-sharing=true
-    # A stopping API server would withdraw the address that it shares with its successor.
+    # Otherwise a stopping API server would remove the endpoint address that it shares with the pod that replaces it.
     - --endpoint-reconciler-type=none
     - --shutdown-delay-duration=15s
     - --shutdown-watch-termination-grace-period=1s
@@ -70,7 +70,7 @@ kube-controller-manager:
     - --allocate-node-cidrs=true
     - {{ quote (print "--cluster-cidr=" .PodRanges) }}
     - {{ quote (print "--service-cluster-ip-range=" .ServiceRanges) }}
-    # It refuses a bundle here, and ca.crt is one during a rotation.
+    # The controller manager refuses a file of several certificates here, and ca.crt has several during a CA rotation.
     - --cluster-signing-cert-file=/etc/kubernetes/pki/ca-signer.crt
     - --cluster-signing-key-file=/etc/kubernetes/pki/ca.key
     - --root-ca-file=/etc/kubernetes/pki/ca.crt
@@ -81,7 +81,7 @@ kube-controller-manager:
     - --kube-api-qps=100
     - --kube-api-burst=200
   temporaryFlags: &eager
-    # In a recovery it takes over the Lease of a lost leader.
+    # In a recovery, the temporary pod then quickly takes over the Lease of the lost leader.
     - --leader-elect-retry-period=250ms
 
 kube-scheduler:
@@ -101,7 +101,7 @@ kube-scheduler:
   temporaryFlags: *eager
 
 etcd:
-  # It reads its certificates at each handshake, and the mount of a single file never shows a renewed one.
+  # etcd reads its certificates at each handshake. The directory is mounted, since a mounted file would never show a renewed one.
   directories:
     - /etc/kubernetes/pki/etcd
   flags:

@@ -21,7 +21,8 @@ type story struct {
 func (s *story) after(d time.Duration) *story {
 	s.now = s.now.Add(d)
 	s.state, s.actions = Decide(s.state, s.observed, s.now)
-	if s.observed.Active = s.actions.Active; !s.diskFull {
+	s.observed.Active = s.actions.Active
+	if !s.diskFull {
 		s.observed.Ledger = s.actions.Ledger
 	}
 	return s
@@ -40,7 +41,7 @@ func (s *story) pod(uid string, health Health) *story {
 	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true, Run: "first", Health: health})
 }
 
-func (s *story) deaf(uid string) *story {
+func (s *story) notAccepting(uid string) *story {
 	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true, Run: "first", Health: Unhealthy, Deaf: true})
 }
 
@@ -86,9 +87,9 @@ func (s *story) hasCheckpoints(revisions string) *story {
 	return s.expect("ledger", s.actions.Ledger.Current.Revision+s.actions.Ledger.Previous.Revision, revisions)
 }
 
-func (s *story) standsIn(revision string) *story {
+func (s *story) runsStatic(revision string) *story {
 	s.Helper()
-	return s.expect("stand-in", s.actions.Active, revision)
+	return s.expect("static pod", s.actions.Active, revision)
 }
 
 func (s *story) stops(uids string) *story {
@@ -105,23 +106,23 @@ func (s *story) gates(want string) *story {
 	return s.expect("gates", strings.Join(gates, " "), want)
 }
 
-// tellAll begins each story with pod a1 proven and remembered.
+// tellAll begins each story with pod a1 proven and checkpointed.
 func tellAll(t *testing.T, traits Traits, stories map[string]func(*story)) {
 	for name, tell := range stories {
 		t.Run(name, func(t *testing.T) {
 			s := &story{T: t, now: time.Unix(1e9, 0), observed: Observation{Traits: traits, RuntimeKnown: true}}
-			tell(s.pod("a1", Healthy).after(minReadyTime).after(0).hasCheckpoints("a").gates("a1=true").standsIn(""))
+			tell(s.pod("a1", Healthy).after(minReadyTime).after(0).hasCheckpoints("a").gates("a1=true").runsStatic(""))
 		})
 	}
 }
 
 func TestAPIServer(t *testing.T) {
 	tellAll(t, Traits{ControlPlane: true}, map[string]func(*story){
-		"a good edit is remembered first, and gated afterwards": func(s *story) {
+		"a good edit is checkpointed first, and gated afterwards": func(s *story) {
 			s.expect("settled", s.actions.Settled, true)
 			s.pod("b1", Healthy).hasCheckpoints("ba").gates("a1=true b1=false").expect("keep", s.actions.Keep, "b1")
 			s.after(0).gates("a1=true b1=true").expect("settled", s.actions.Settled, false)
-			s.gone("a1").standsIn("").pod("c1", Healthy).hasCheckpoints("cb")
+			s.gone("a1").runsStatic("").pod("c1", Healthy).hasCheckpoints("cb")
 		},
 		"a new pod of the same revision keeps the previous one": func(s *story) {
 			s.pod("b1", Healthy).gone("a1").pod("b2", Healthy).hasCheckpoints("ba")
@@ -129,13 +130,13 @@ func TestAPIServer(t *testing.T) {
 		"a bad edit stalls, and the last good one serves after a reboot": func(s *story) {
 			s.pod("b1", Unhealthy).after(time.Hour).hasCheckpoints("a").gates("a1=true b1=false").stops("")
 			s.observed.Copies = nil
-			s.agentRestarts().standsIn("a")
+			s.agentRestarts().runsStatic("a")
 		},
 		"a full disk stalls a rollout": func(s *story) {
 			s.diskFull = true
 			s.pod("b1", Healthy).after(time.Hour).gates("a1=true b1=false")
 		},
-		"a pod that the API has not shown is not remembered": func(s *story) {
+		"a pod that the API has not shown is not checkpointed": func(s *story) {
 			s.put(Copy{UID: "b1", Revision: "b", Run: "first", Health: Healthy}).hasCheckpoints("a")
 		},
 		"each container is proven afresh": func(s *story) {
@@ -147,66 +148,66 @@ func TestAPIServer(t *testing.T) {
 		"a new pod that goes bad hands back to the old": func(s *story) {
 			s.pod("b1", Healthy).crashed("b1").hasCheckpoints("ab").gates("a1=true b1=false")
 		},
-		"a crash brings the stand-in at once": func(s *story) { s.crashed("a1").standsIn("a").gates("a1=false") },
-		"the stand-in starts while the only pod is still being deleted": func(s *story) {
-			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy}).standsIn("a")
+		"a crash brings the static pod at once": func(s *story) { s.crashed("a1").runsStatic("a").gates("a1=false") },
+		"the static pod starts while the only pod is still being deleted": func(s *story) {
+			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy}).runsStatic("a")
 		},
 		"a deleted DaemonSet keeps its checkpoint": func(s *story) {
-			s.gone("a1").absent(true).static("a", Healthy).after(time.Hour).hasCheckpoints("a").standsIn("a").stops("")
+			s.gone("a1").absent(true).static("a", Healthy).after(time.Hour).hasCheckpoints("a").runsStatic("a").stops("")
 		},
-		"the stand-in retires only for a proven pod": func(s *story) {
-			s.gone("a1").static("a", Healthy).pod("b1", Unknown).after(time.Hour).standsIn("a")
-			s.pod("b1", Unhealthy).after(time.Hour).standsIn("a").pod("b1", Healthy).standsIn("")
+		"the static pod retires only for a proven pod": func(s *story) {
+			s.gone("a1").static("a", Healthy).pod("b1", Unknown).after(time.Hour).runsStatic("a")
+			s.pod("b1", Unhealthy).after(time.Hour).runsStatic("a").pod("b1", Healthy).runsStatic("")
 		},
-		"a retired stand-in that the kubelet leaves running is stopped": func(s *story) {
+		"a retired static pod that the kubelet leaves running is stopped": func(s *story) {
 			s.gone("a1").static("a", Healthy).pod("a2", Healthy).after(0).stops("").after(unhealthyGrace).stops("static-a")
 		},
 		"a hung server is stopped, but only once another serves": func(s *story) {
-			s.pod("a1", Unhealthy).standsIn("").after(unhealthyGrace).standsIn("a").stops("")
+			s.pod("a1", Unhealthy).runsStatic("").after(unhealthyGrace).runsStatic("a").stops("")
 			s.static("a", Healthy).after(minReadyTime).stops("a1")
 		},
 		"a server that only answers badly is never stopped for nothing": func(s *story) {
 			s.pod("a1", Unhealthy).after(time.Hour).stops("")
 		},
-		"a server that has gone deaf is stopped with no relief": func(s *story) {
-			s.deaf("a1").after(acceptTimeout - 1).standsIn("a").stops("").after(1).stops("a1")
+		"a server that accepts no connections is stopped before it has a replacement": func(s *story) {
+			s.notAccepting("a1").after(acceptTimeout - 1).runsStatic("a").stops("").after(1).stops("a1")
 		},
 		"a server that accepts again starts afresh": func(s *story) {
-			s.deaf("a1").after(acceptTimeout-1).pod("a1", Unhealthy).deaf("a1").after(acceptTimeout - 1).stops("")
+			s.notAccepting("a1").after(acceptTimeout-1).pod("a1", Unhealthy).notAccepting("a1").after(acceptTimeout - 1).stops("")
 		},
-		"a starting server may be deaf": func(s *story) { s.gone("a1").deaf("a2").after(time.Hour).stops("") },
-		"a deaf server with no checkpoint is left": func(s *story) {
+		"a starting server may accept no connections": func(s *story) { s.gone("a1").notAccepting("a2").after(time.Hour).stops("") },
+		"a server that accepts no connections is left if it has no checkpoint": func(s *story) {
 			s.observed.Ledger = Ledger{}
-			s.deaf("a1").after(time.Hour).stops("")
+			s.notAccepting("a1").after(time.Hour).stops("")
 		},
-		"a slow machine's server may be deaf for longer": func(s *story) {
+		"a slow machine's server may accept no connections for longer": func(s *story) {
 			s.observed.Slowness = 6
-			s.deaf("a1").after(6*acceptTimeout - 1).stops("").after(1).stops("a1")
+			s.notAccepting("a1").after(6*acceptTimeout - 1).stops("").after(1).stops("a1")
 		},
-		"a slow machine's pod gets longer to start beside its stand-in": func(s *story) {
+		"a slow machine's pod gets longer to start beside its static pod": func(s *story) {
 			s.observed.Slowness = 6
 			s.gone("a1").static("a", Healthy).pod("a2", Unhealthy).after(6*startTimeout - 1).stops("").after(1).stops("a2")
 		},
-		"stand-ins that do not come up take turns, each longer for a slow machine": func(s *story) {
-			s.pod("b1", Healthy).gone("a1").gone("b1").static("b", Unhealthy).after(startTimeout).standsIn("a").stops("static-b")
-			s.gone("static-b").after(startTimeout).standsIn("a").after(startTimeout).standsIn("b").hasCheckpoints("ba")
+		"static pods that do not come up take turns, each longer for a slow machine": func(s *story) {
+			s.pod("b1", Healthy).gone("a1").gone("b1").static("b", Unhealthy).after(startTimeout).runsStatic("a").stops("static-b")
+			s.gone("static-b").after(startTimeout).runsStatic("a").after(startTimeout).runsStatic("b").hasCheckpoints("ba")
 		},
 		"a runtime that does not answer changes nothing": func(s *story) {
 			s.observed.RuntimeKnown = false
-			s.gone("a1").after(time.Hour).hasCheckpoints("a").standsIn("").gates("").stops("")
+			s.gone("a1").after(time.Hour).hasCheckpoints("a").runsStatic("").gates("").stops("")
 		},
 		"a pod of unknown health is left alone": func(s *story) {
-			s.pod("a1", Unknown).after(time.Hour).standsIn("").gates("").stops("")
+			s.pod("a1", Unknown).after(time.Hour).runsStatic("").gates("").stops("")
 		},
-		"a stand-in of unknown health is left alone": func(s *story) {
-			s.gone("a1").static("a", Unknown).after(time.Hour).standsIn("a").stops("")
+		"a static pod of unknown health is left alone": func(s *story) {
+			s.gone("a1").static("a", Unknown).after(time.Hour).runsStatic("a").stops("")
 		},
-		"a lost ledger does not end the stand-in": func(s *story) {
+		"a lost history does not end the static pod": func(s *story) {
 			s.gone("a1").static("a", Healthy)
 			s.observed.Ledger = Ledger{}
-			s.after(0).after(time.Hour).standsIn("a").stops("").pod("a2", Healthy).hasCheckpoints("a").standsIn("")
+			s.after(0).after(time.Hour).runsStatic("a").stops("").pod("a2", Healthy).hasCheckpoints("a").runsStatic("")
 		},
-		"a stand-in that nothing is known of serves until there is a checkpoint": func(s *story) {
+		"a static pod that nothing is known of serves until there is a checkpoint": func(s *story) {
 			s.observed.Ledger, s.observed.Copies = Ledger{}, nil
 			s.static("", Healthy).after(time.Hour).stops("").pod("a2", Healthy).after(unhealthyGrace).stops("static-")
 		},
@@ -223,35 +224,35 @@ func TestElectedComponent(t *testing.T) {
 			s.probe(true).diskFull = true
 			s.pod("b1", Healthy).gone("a1").probe(true).expect("settled", s.actions.Settled, false)
 		},
-		"a useless leader is stopped, and the one that worked goes back in": func(s *story) {
+		"a leader that does no work is stopped, and the one that worked goes back in": func(s *story) {
 			s.probe(true).pod("b1", Healthy).gone("a1").probe(false)
-			s.hasCheckpoints("a").standsIn("a").stops("b1").gates("b1=false")
-			s.static("a", Healthy).after(time.Hour).hasCheckpoints("a").standsIn("a").pod("a2", Healthy).standsIn("")
+			s.hasCheckpoints("a").runsStatic("a").stops("b1").gates("b1=false")
+			s.static("a", Healthy).after(time.Hour).hasCheckpoints("a").runsStatic("a").pod("a2", Healthy).runsStatic("")
 		},
 		"a revision that ends whenever it leads is rejected too": func(s *story) {
 			s.probe(true).pod("b1", Healthy).gone("a1")
 			began := s.now.Add(time.Second)
 			s.after(10*time.Second).crashed("b1").after(10*time.Second).pod("b1", Healthy).after(10 * time.Second).crashed("b1")
 			s.observed.Verdict = Verdict{Began: began}
-			s.after(0).hasCheckpoints("a").standsIn("a")
+			s.after(0).hasCheckpoints("a").runsStatic("a")
 		},
 		"the revision that worked outlasts edits that never led": func(s *story) {
 			s.probe(true).pod("b1", Healthy).pod("c1", Healthy).hasCheckpoints("ca")
 			s.gone("a1").gone("b1").probe(true).pod("d1", Healthy).hasCheckpoints("dc")
 		},
-		"a useless leader is stopped while its predecessor still runs": func(s *story) {
-			s.probe(true).pod("b1", Healthy).probe(false).hasCheckpoints("a").stops("b1").gates("a1=true b1=false").standsIn("")
+		"a leader that does no work is stopped while its predecessor still runs": func(s *story) {
+			s.probe(true).pod("b1", Healthy).probe(false).hasCheckpoints("a").stops("b1").gates("a1=true b1=false").runsStatic("")
 			s.crashed("b1").probe(false).hasCheckpoints("a").pod("b1", Healthy).hasCheckpoints("a").stops("b1")
 		},
-		"a useless leader is stopped beside its predecessor's stand-in": func(s *story) {
-			s.probe(true).gone("a1").static("a", Healthy).pod("b1", Healthy).probe(false).hasCheckpoints("a").stops("b1").standsIn("a")
+		"a leader that does no work is stopped beside its predecessor's static pod": func(s *story) {
+			s.probe(true).gone("a1").static("a", Healthy).pod("b1", Healthy).probe(false).hasCheckpoints("a").stops("b1").runsStatic("a")
 		},
-		"of two untried revisions, the innocent one gets its turn back": func(s *story) {
+		"of two untried revisions, the innocent one is restored": func(s *story) {
 			s.probe(true).pod("b1", Healthy).pod("c1", Healthy).gone("a1").probe(false).stops("c1")
 			s.crashed("c1").hasCheckpoints("ba").probe(false).hasCheckpoints("a").stops("b1")
 			s.crashed("b1").pod("c1", Healthy).hasCheckpoints("ca").probe(true).expect("worked", s.actions.Ledger.Current.Worked, true)
 		},
-		"a verdict from before a new pod ran is not held against it": func(s *story) {
+		"a probe from before a new pod ran is not held against it": func(s *story) {
 			s.probe(true).probe(false).pod("b1", Healthy).after(time.Hour).hasCheckpoints("ba").stops("")
 		},
 		"a new pod is not blamed while another is on its way out": func(s *story) {
@@ -261,17 +262,17 @@ func TestElectedComponent(t *testing.T) {
 		"work done beside a predecessor earns no credit": func(s *story) {
 			s.probe(true).pod("b1", Healthy).probe(true).expect("worked", s.actions.Ledger.Current.Worked, false)
 		},
-		"a verdict says nothing while two revisions run, neither known to work": func(s *story) {
+		"a probe says nothing while two revisions run, neither known to work": func(s *story) {
 			s.pod("b1", Healthy).probe(false).hasCheckpoints("ba").probe(true).expect("worked", s.actions.Ledger.Current.Worked, false)
 		},
-		"a verdict from before the revision ran alone says nothing": func(s *story) {
+		"a probe from before the revision ran alone says nothing": func(s *story) {
 			s.pod("b1", Healthy).probe(false).gone("a1").after(time.Hour).hasCheckpoints("ba")
 		},
 		"a revision that has worked is not blamed": func(s *story) {
 			s.pod("b1", Healthy).gone("a1").probe(true).probe(false).hasCheckpoints("ba").stops("")
 		},
 		"the only revision is not blamed": func(s *story) { s.probe(false).hasCheckpoints("a").stops("") },
-		"an empty ledger earns no credit": func(s *story) {
+		"a probe does not change an empty history": func(s *story) {
 			s.observed.Ledger, s.observed.Copies = Ledger{}, nil
 			s.static("", Healthy).probe(true).expect("ledger", s.actions.Ledger, Ledger{})
 		},
@@ -284,20 +285,20 @@ func TestOrdinaryPod(t *testing.T) {
 			s.pod("b1", Healthy).after(minReadyTime-1).pod("b1", Unhealthy).after(time.Hour).hasCheckpoints("a")
 		},
 		"the kubelet gets time to restart it": func(s *story) {
-			s.crashed("a1").after(unhealthyGrace - 1).standsIn("").after(1).standsIn("a")
+			s.crashed("a1").after(unhealthyGrace - 1).runsStatic("").after(1).runsStatic("a")
 		},
-		"after a reboot without the API it stands in at once": func(s *story) {
+		"after a reboot without the API the static pod runs at once": func(s *story) {
 			s.observed.Copies = nil
-			s.agentRestarts().standsIn("a").static("a", Unknown).after(time.Hour).hasCheckpoints("a").stops("")
+			s.agentRestarts().runsStatic("a").static("a", Unknown).after(time.Hour).hasCheckpoints("a").stops("")
 		},
 		"a restart of the agent disturbs nothing": func(s *story) {
-			s.agentRestarts().gates("").standsIn("").after(minReadyTime).gates("a1=true").standsIn("")
+			s.agentRestarts().gates("").runsStatic("").after(minReadyTime).gates("a1=true").runsStatic("")
 		},
 		"an outage of the API starts no second copy": func(s *story) {
-			s.pod("a1", Unknown).agentRestarts().after(time.Hour).standsIn("").pod("a1", Healthy).standsIn("")
+			s.pod("a1", Unknown).agentRestarts().after(time.Hour).runsStatic("").pod("a1", Healthy).runsStatic("")
 		},
 		"it is forgotten once the API has long had no such pod": func(s *story) {
-			s.gone("a1").absent(true).standsIn("").after(absentTimeout - 1).hasCheckpoints("a")
+			s.gone("a1").absent(true).runsStatic("").after(absentTimeout - 1).hasCheckpoints("a")
 			s.absent(false).absent(true).after(absentTimeout - 1).hasCheckpoints("a").after(1).hasCheckpoints("")
 		},
 	})
@@ -305,12 +306,12 @@ func TestOrdinaryPod(t *testing.T) {
 
 func TestExclusivePod(t *testing.T) {
 	tellAll(t, Traits{Exclusive: true}, map[string]func(*story){
-		"each new pod gets a turn with the port": func(s *story) {
-			s.gone("a1").static("a", Healthy).standsIn("a").crashed("b1").standsIn("").after(startTimeout).standsIn("a")
-			s.crashed("c1").standsIn("")
+		"each new pod gets to try the port": func(s *story) {
+			s.gone("a1").static("a", Healthy).runsStatic("a").crashed("b1").runsStatic("").after(startTimeout).runsStatic("a")
+			s.crashed("c1").runsStatic("")
 		},
-		"a pod that failed gets another turn later": func(s *story) {
-			s.crashed("a1").after(startTimeout).static("a", Healthy).standsIn("a").after(releasePortsEvery - startTimeout).standsIn("")
+		"a pod that failed tries again later": func(s *story) {
+			s.crashed("a1").after(startTimeout).static("a", Healthy).runsStatic("a").after(releasePortsEvery - startTimeout).runsStatic("")
 		},
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// world is a node under random faults, with a kubelet, a DaemonSet controller and a judge of
+// world is a node under random faults, with a kubelet, a DaemonSet controller and a prober of
 // leaders. A revision's name tells its nature: good, broken, or healthy but useless.
 type world struct {
 	*testing.T
@@ -21,10 +21,10 @@ type world struct {
 	now      time.Time
 	serial   int
 	// What is wrong with the node at present.
-	diskFull, blind, apiDown bool
+	diskFull, queryFailed, apiDown bool
 	// wasHealthy holds the revisions that a real pod has shown healthy.
 	wasHealthy map[string]bool
-	// unservedSince is zero while a copy runs that may be healthy, or a stand-in is in place.
+	// unservedSince is zero while a copy runs that may be healthy, or a static pod is in place.
 	unservedSince time.Time
 }
 
@@ -93,7 +93,7 @@ func (w *world) fault() {
 	case 8: // a power cut
 		w.state, w.observed.Copies, w.apiDown = State{}, nil, true
 	default:
-		w.diskFull, w.blind, w.apiDown = w.random.IntN(6) == 0, w.random.IntN(6) == 0, w.random.IntN(4) == 0
+		w.diskFull, w.queryFailed, w.apiDown = w.random.IntN(6) == 0, w.random.IntN(6) == 0, w.random.IntN(4) == 0
 	}
 }
 
@@ -127,12 +127,13 @@ func (w *world) tick(d time.Duration) Actions {
 		w.observed.Verdict = Verdict{Working: strings.HasPrefix(leader.Revision, "good"), Began: w.now}
 	}
 	w.now = w.now.Add(d)
-	w.observed.RuntimeKnown, w.observed.Absent = !w.blind, !w.apiDown && !w.anyCopy(func(c Copy) bool { return !c.StandIn })
+	w.observed.RuntimeKnown, w.observed.Absent = !w.queryFailed, !w.apiDown && !w.anyCopy(func(c Copy) bool { return !c.StandIn })
 
 	before, copies, runs := w.state, slices.Clone(w.observed.Copies), maps.Clone(w.state.runs)
 	state, actions := Decide(before, w.observed, w.now)
 	w.require(slices.Equal(copies, w.observed.Copies) && maps.Equal(runs, before.runs), "the input is not changed")
-	if w.state = state; w.blind {
+	w.state = state
+	if w.queryFailed {
 		w.require(reflect.DeepEqual(actions, Actions{Ledger: w.observed.Ledger, Active: w.observed.Active}), "nothing changes on unknown")
 		return actions
 	}
@@ -174,13 +175,15 @@ func (w *world) checkLedger(actions Actions) {
 		}
 	}
 	if next.Current == (Entry{}) {
-		w.require(saved.Current == Entry{} || w.observed.Absent && !w.observed.ControlPlane, "only an ordinary pod is forgotten, when it is absent")
+		w.require(saved.Current == Entry{} || w.observed.Absent && !w.observed.ControlPlane,
+			"only an ordinary pod is forgotten, when it is absent")
 		return
 	}
 	w.require(w.wasHealthy[next.Current.Revision], "only what was proven is remembered")
 	w.require(next.Current.Revision != next.Previous.Revision, "the previous revision is another")
 	if w.observed.Elected {
-		w.require(next.Current.Worked || next.Previous.Worked || !saved.Current.Worked && !saved.Previous.Worked, "a revision that worked is kept")
+		w.require(next.Current.Worked || next.Previous.Worked || !saved.Current.Worked && !saved.Previous.Worked,
+			"a revision that worked is kept")
 		w.require(!next.Current.Worked || strings.HasPrefix(next.Current.Revision, "good"), "only work earns credit")
 	} else if saved.Current != (Entry{}) {
 		w.require(next.Has(saved.Current.Revision), "the revision before is kept")
@@ -210,7 +213,7 @@ func (w *world) checkStandIn(actions Actions) {
 
 // rollOut ends the faults, and gives one new pod five minutes.
 func (w *world) rollOut(revision string) (last Actions) {
-	w.diskFull, w.blind, w.apiDown = false, false, false
+	w.diskFull, w.queryFailed, w.apiDown = false, false, false
 	w.create(revision)
 	for range 100 {
 		last = w.tick(3 * time.Second)

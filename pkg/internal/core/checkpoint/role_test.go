@@ -8,7 +8,9 @@ import (
 func TestOnlyALostRoleRemovesAControlPlaneCheckpoint(t *testing.T) {
 	history := Ledger{Current: Entry{Revision: "a", Pod: "gone"}}
 	for _, lost := range []bool{false, true} {
-		observed := Observation{Traits: Traits{ControlPlane: true}, Ledger: history, RuntimeKnown: true, Absent: true, RoleLost: lost, Active: "a"}
+		observed := Observation{
+			Traits: Traits{ControlPlane: true}, Ledger: history, RuntimeKnown: true, Absent: true, RoleLost: lost, Active: "a",
+		}
 		now := time.Unix(1e9, 0)
 		state, first := Decide(State{}, observed, now)
 		_, later := Decide(state, observed, now.Add(absentTimeout))

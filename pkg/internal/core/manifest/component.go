@@ -69,7 +69,8 @@ func (c component) addFlagsAndVolumes(pod *corev1.PodSpec, field string, extra c
 	for i, volume := range extra.ExtraVolumes {
 		for _, taken := range own {
 			if taken.Name == volume.Name || taken.MountPath == volume.Target() {
-				problems = append(problems, fmt.Errorf("%s.extraVolumes[%d]: bootlet mounts its own volume %s at %s; choose another name and mount path",
+				problems = append(problems, fmt.Errorf(
+					"%s.extraVolumes[%d]: bootlet mounts its own volume %s at %s; choose another name and mount path",
 					field, i, taken.Name, taken.MountPath))
 			}
 		}

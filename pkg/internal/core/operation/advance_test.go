@@ -21,7 +21,10 @@ func noon() time.Time { return time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC) }
 
 // stepsIn reads each step's state from its first letter.
 func stepsIn(letters string) (s v1alpha1.Status) {
-	states := map[rune]v1alpha1.State{'P': v1alpha1.StatePending, 'R': v1alpha1.StateRunning, 'D': v1alpha1.StateDone, 'F': v1alpha1.StateFailed, 'S': v1alpha1.StateSkipped}
+	states := map[rune]v1alpha1.State{
+		'P': v1alpha1.StatePending, 'R': v1alpha1.StateRunning, 'D': v1alpha1.StateDone,
+		'F': v1alpha1.StateFailed, 'S': v1alpha1.StateSkipped,
+	}
 	for _, letter := range letters {
 		s.Steps = append(s.Steps, v1alpha1.Step{Name: "work", State: states[letter]})
 	}
@@ -114,19 +117,22 @@ func brokenRule(c v1alpha1.Controls, before, after v1alpha1.Status) string {
 		return "the phase is not that of the steps"
 	case meta.IsStatusConditionTrue(after.Conditions, v1alpha1.ConditionComplete) != (after.Phase == v1alpha1.Succeeded),
 		meta.IsStatusConditionTrue(after.Conditions, v1alpha1.ConditionProgressing) != (after.Phase == v1alpha1.Running),
-		meta.IsStatusConditionTrue(after.Conditions, v1alpha1.ConditionFailed) != (after.Phase == v1alpha1.Failed || after.Phase == v1alpha1.Aborted):
+		meta.IsStatusConditionTrue(after.Conditions, v1alpha1.ConditionFailed) !=
+			(after.Phase == v1alpha1.Failed || after.Phase == v1alpha1.Aborted):
 		return "the conditions are not those of the phase"
 	}
 	for i, now := range after.Steps {
 		was := before.Steps[i]
 		switch retried := now.Attempt != was.Attempt; {
-		case now.State == v1alpha1.StateRunning && was.State != v1alpha1.StateRunning && (ptr.Deref(c.Paused, false) || c.Abort || limit >= 0 && i+1 > limit):
+		case now.State == v1alpha1.StateRunning && was.State != v1alpha1.StateRunning &&
+			(ptr.Deref(c.Paused, false) || c.Abort || limit >= 0 && i+1 > limit):
 			return "a step has begun against the controls"
 		case retried && (was.State != v1alpha1.StateFailed || c.Retry <= before.Retry):
 			return "a retry follows no failure, or was not asked for"
 		case was.State == v1alpha1.StateFailed && !retried && now.State != v1alpha1.StateFailed && now.State != v1alpha1.StateSkipped:
 			return "a failed step runs again as the same attempt"
-		case now.State == v1alpha1.StateSkipped && !slices.Contains(c.Skip, i+1), now.State == v1alpha1.StateDone && was.State != v1alpha1.StateDone:
+		case now.State == v1alpha1.StateSkipped && !slices.Contains(c.Skip, i+1),
+			now.State == v1alpha1.StateDone && was.State != v1alpha1.StateDone:
 			return "a step is over unasked"
 		case (was.State == v1alpha1.StateDone || was.State == v1alpha1.StateSkipped) && now.State != was.State:
 			return "a step that was over has changed"
@@ -149,7 +155,8 @@ func TestNoSteeringBreaksTheOrderOfSteps(t *testing.T) {
 			from := lettersOf(s)
 			next := Advance(controls, s, now)
 			broken := brokenRule(controls, s, next)
-			if now = now.Add(time.Second); lettersOf(s) != from {
+			now = now.Add(time.Second)
+			if lettersOf(s) != from {
 				broken = "its argument has changed"
 			} else if !reflect.DeepEqual(next, Advance(controls, next, now)) {
 				// Each new status wakes the controller again.
@@ -168,11 +175,15 @@ func TestNoSteeringBreaksTheOrderOfSteps(t *testing.T) {
 
 func TestTurn(t *testing.T) {
 	op := func(name string, age time.Duration, phase v1alpha1.Phase, steps string) *v1alpha1.Operation {
-		o := &v1alpha1.Operation{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(noon().Add(-age * time.Second))}, Status: stepsIn(steps)}
+		created := metav1.NewTime(noon().Add(-age * time.Second))
+		o := &v1alpha1.Operation{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: created}, Status: stepsIn(steps)}
 		o.Status.Phase, o.Spec.DryRun = phase, name == "dry"
 		return o
 	}
-	over := []*v1alpha1.Operation{op("dry", 9, "", ""), op("1", 9, v1alpha1.Succeeded, "D"), op("2", 9, v1alpha1.Aborted, "F"), op("3", 9, v1alpha1.Refused, ""), op("4", 9, v1alpha1.Planned, "P")}
+	over := []*v1alpha1.Operation{
+		op("dry", 9, "", ""), op("1", 9, v1alpha1.Succeeded, "D"), op("2", 9, v1alpha1.Aborted, "F"),
+		op("3", 9, v1alpha1.Refused, ""), op("4", 9, v1alpha1.Planned, "P"),
+	}
 	if turn := Turn(over); turn != nil {
 		t.Errorf("it is the turn of %s", turn.Name)
 	}

@@ -47,7 +47,8 @@ type Node struct {
 const planVersion = 2
 
 // ErrOldController refuses a Job that the cluster's controller would carry out unsafely.
-var ErrOldController = hint.Errorf("the cluster's bootlet is older than this command, and would not check its drains or encrypt its settings").
+var ErrOldController = hint.Errorf(
+	"the cluster's bootlet is older than this command, and would not check its drains or encrypt its settings").
 	Fix("first run 'bootlet upgrade --bootlet' with this binary")
 
 // CheckController returns ErrOldController if a dry run's plan shows that the controller ignores some fields of the Job.

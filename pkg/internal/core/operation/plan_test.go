@@ -62,7 +62,9 @@ func TestANewBootletIsTriedOnOneNodeAtATime(t *testing.T) {
 
 func TestAnAdoptedClusterLeavesKubeadmItsOwn(t *testing.T) {
 	cluster := Facts{Adopted: true, Nodes: clusterOf("1.33.4", "cp-1", "w").Nodes}
-	for _, job := range []v1alpha1.Job{{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {RenewCertificates: &struct{}{}}, {RotateCA: &v1alpha1.RotateCA{}}} {
+	for _, job := range []v1alpha1.Job{
+		{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {RenewCertificates: &struct{}{}}, {RotateCA: &v1alpha1.RotateCA{}},
+	} {
 		wantRefusal(t, job, cluster, "use 'kubeadm upgrade' or 'kubeadm certs'")
 	}
 	wantPlan(t, v1alpha1.Job{Reboot: &v1alpha1.Reboot{}}, cluster, "Reboot w", "Reboot cp-1")
@@ -81,7 +83,8 @@ func TestAJobIsTheSameHoweverItsConfigIsSpelled(t *testing.T) {
 	job := func(config string) v1alpha1.Job {
 		return v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: json.RawMessage(config)}}
 	}
-	if one := job(`{"a": 1, "b": [2]}`); !one.Same(job(`{"b":[2],"a":1}`)) || one.Same(job(`{"a":1,"b":[3]}`)) || one.Same(v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}) {
+	one := job(`{"a": 1, "b": [2]}`)
+	if !one.Same(job(`{"b":[2],"a":1}`)) || one.Same(job(`{"a":1,"b":[3]}`)) || one.Same(v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}) {
 		t.Error("jobs are told apart by more, or less, than their content")
 	}
 }

@@ -49,7 +49,8 @@ func TestALargePlanCountsThePodsThatItDoesNotName(t *testing.T) {
 	cluster := clusterOf("1.34.3", "w-1", "w-2")
 	pods := drain.PodNames{Count: maxPodNames + 5, Names: slices.Repeat([]string{"shop/cache"}, maxPodNames+5)}
 	cluster.Drains = map[string]drain.Plan{"w-1": {EmptyDirPods: pods}, "w-2": {EmptyDirPods: pods}}
-	op := v1alpha1.Operation{Status: testutil.Must(Plan(v1alpha1.Job{Reboot: &v1alpha1.Reboot{Allow: drain.Allow{DeleteEmptyDirData: true}}}, cluster))}
+	job := v1alpha1.Job{Reboot: &v1alpha1.Reboot{Allow: drain.Allow{DeleteEmptyDirData: true}}}
+	op := v1alpha1.Operation{Status: testutil.Must(Plan(job, cluster))}
 	var out strings.Builder
 	text := testutil.Must(&out, op.WriteText(&out)).String()
 	if strings.Count(text, "shop/cache") != maxPodNames || !strings.Contains(text, " and 5 more\n") ||

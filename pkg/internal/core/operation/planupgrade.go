@@ -96,7 +96,8 @@ func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versio
 	}
 	for _, name := range p.controlPlane {
 		if etcdChanges {
-			p.addStep(v1alpha1.Step{Name: "Move etcd and the certificates on " + name, Action: v1alpha1.Configure, Version: version, Etcd: true}, name)
+			title := "Move etcd and the certificates on " + name
+			p.addStep(v1alpha1.Step{Name: title, Action: v1alpha1.Configure, Version: version, Etcd: true}, name)
 		} else if certsChange {
 			p.addStep(v1alpha1.Step{Name: "Reissue the certificates on " + name, Action: v1alpha1.Configure, Version: version}, name)
 		}
@@ -120,7 +121,8 @@ func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versio
 	}
 	if versionChanges || slices.Contains(objects, kubelet) {
 		drains := p.kubeletDrains(settings.Applied, next, versionChanges)
-		p.addStep(v1alpha1.Step{Name: "Roll the kubelets" + to, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
+		title := "Roll the kubelets" + to
+		p.addStep(v1alpha1.Step{Name: title, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
 	}
 	p.addStep(v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}, p.controlPlane...)
 	return nil

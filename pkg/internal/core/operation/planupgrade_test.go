@@ -42,7 +42,8 @@ func TestAReconfigureTouchesOnlyWhatChanges(t *testing.T) {
 		"backups: {keep: 30}":             nil,
 	} {
 		want := slices.Concat([]string{"Check cp-1", "Backup cp-1"}, steps, []string{"Record 1.33.4 cp-1"})
-		if plan := wantPlan(t, v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith(fields)}}, clusterOf("1.33.4", "cp-1", "w"), want...); plan.Task != "Reconfigure" || len(plan.Changes) != 1 {
+		job := v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: fileWith(fields)}}
+		if plan := wantPlan(t, job, clusterOf("1.33.4", "cp-1", "w"), want...); plan.Task != "Reconfigure" || len(plan.Changes) != 1 {
 			t.Errorf("%s: %s, %q", fields, plan.Task, plan.Changes)
 		}
 	}
@@ -57,7 +58,8 @@ func TestTheAppliedSettingsAreAChangeOnlyAfterAnAbortedOne(t *testing.T) {
 
 func TestAPlanShowsNoSecret(t *testing.T) {
 	u := v1alpha1.Upgrade{Config: fileWith("etcd: {extraArgs: [--initial-cluster-token=hunter2]}")}
-	if text := string(testutil.Must(json.Marshal(testutil.Must(Plan(v1alpha1.Job{Upgrade: &u}, clusterOf("1.33.4", "cp-1")))))); strings.Contains(text, "hunter2") || !strings.Contains(text, "initial-cluster-token") {
+	text := string(testutil.Must(json.Marshal(testutil.Must(Plan(v1alpha1.Job{Upgrade: &u}, clusterOf("1.33.4", "cp-1"))))))
+	if strings.Contains(text, "hunter2") || !strings.Contains(text, "initial-cluster-token") {
 		t.Error(text)
 	}
 }
@@ -104,6 +106,7 @@ func TestAFlagThatAVersionOnTheWayLacksIsRefused(t *testing.T) {
 
 func TestAnUpgradeThatChangesNothingSavesNoBackup(t *testing.T) {
 	for _, u := range []v1alpha1.Upgrade{{Version: "1.34.3"}, {Version: "1.34.3", Config: fileWith("")}} {
-		wantPlan(t, v1alpha1.Job{Upgrade: &u}, clusterOf("1.34.3", "cp-1"), "Check cp-1", "Fetch cp-1", "RollKubelets 1.34.3 kubelet", "Record 1.34.3 cp-1")
+		wantPlan(t, v1alpha1.Job{Upgrade: &u}, clusterOf("1.34.3", "cp-1"),
+			"Check cp-1", "Fetch cp-1", "RollKubelets 1.34.3 kubelet", "Record 1.34.3 cp-1")
 	}
 }

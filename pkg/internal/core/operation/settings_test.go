@@ -45,7 +45,8 @@ func TestSettingsComeBackFromTheirSecret(t *testing.T) {
 		}
 	}
 	for _, data := range []map[string][]byte{
-		nil, {appliedKey: []byte("{}")}, {appliedKey: []byte("hunter2")}, {appliedKey: secret.Data[appliedKey], unfinishedKey: []byte(`"hunter2"`)},
+		nil, {appliedKey: []byte("{}")}, {appliedKey: []byte("hunter2")},
+		{appliedKey: secret.Data[appliedKey], unfinishedKey: []byte(`"hunter2"`)},
 	} {
 		if _, err := SettingsOf(&corev1.Secret{Data: data}); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", data, err)
@@ -75,7 +76,8 @@ func TestAnObjectReachesTheNextSettingsFromWhereverAbortsLeftIt(t *testing.T) {
 			if aborts == 0 && round%2 == 0 {
 				next = s.Applied
 			}
-			if s = s.Begin(next); aborts > 0 && random.IntN(3) == 0 {
+			s = s.Begin(next)
+			if aborts > 0 && random.IntN(3) == 0 {
 				continue // aborted before this object's turn
 			}
 			merged := testutil.Must(s.Merge(v1alpha1.Object{"DaemonSet", names.Namespace, names.APIServer}, testutil.Must(json.Marshal(live)), next))

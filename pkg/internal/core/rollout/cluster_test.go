@@ -19,7 +19,8 @@ func TestTheAgentAndNotTheKubeletsWordsSayThatTheRuntimeIsDown(t *testing.T) {
 		{corev1.ConditionTrue, `{"runtimeDown": true}`, false},
 		{corev1.ConditionUnknown, ``, true},
 	} {
-		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: c.ready, Message: "any"}}}}
+		conditions := []corev1.NodeCondition{{Type: corev1.NodeReady, Status: c.ready, Message: "any"}}
+		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: conditions}}
 		node.Annotations = map[string]string{names.StatusAnnotation: c.report}
 		if IsAway(node) != c.away {
 			t.Errorf("%+v", c)

@@ -88,7 +88,7 @@ func TestAConfigMapThatANodeHasAppliedKeepsItsMeaning(t *testing.T) {
 
 func TestAFieldThatANewerKubeletRunsIsStillRefusedForAnOlderOne(t *testing.T) {
 	objects := withClusterConfig("mergeDefaultEvictionSettings: true", "1.32.3", "1.34.3")
-	// The second pass sees the orders of the first.
+	// The second pass sees the permits of the first.
 	for range 2 {
 		nodes := Observe(objects).Nodes
 		if nodes[0].Wanted.Invalid == "" || nodes[1].Wanted.Invalid != "" {

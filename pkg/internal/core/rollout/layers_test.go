@@ -65,7 +65,8 @@ func TestAMistakeMakesALayerInvalid(t *testing.T) {
 			t.Errorf("%.40q: got %s, %q", text, layer.Config, layer.Invalid)
 		}
 	}
-	if layer := parseLayer(&corev1.ConfigMap{Data: map[string]string{"kubelet.yaml": "maxPods: 5"}}); !strings.Contains(layer.Invalid, "no such key") {
+	misnamed := &corev1.ConfigMap{Data: map[string]string{"kubelet.yaml": "maxPods: 5"}}
+	if layer := parseLayer(misnamed); !strings.Contains(layer.Invalid, "no such key") {
 		t.Errorf("another key: got %+v", layer)
 	}
 }
@@ -76,7 +77,8 @@ func TestLaterLayersWin(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Effective(base, overrides); err != nil || string(got) != `{"clusterDNS":["c"],"kubeReserved":{"cpu":"1","memory":"1Gi"},"maxPods":2}` {
+	wantConfig := `{"clusterDNS":["c"],"kubeReserved":{"cpu":"1","memory":"1Gi"},"maxPods":2}`
+	if got, err := Effective(base, overrides); err != nil || string(got) != wantConfig {
 		t.Errorf("got %s, %v", got, err)
 	}
 	if got, err := Effective(base, layerOf("maxPods: 110").Config); err != nil || string(got) != string(base) {

@@ -14,11 +14,15 @@ import (
 func hostWithTwoPods() Host {
 	pod := corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "1"}, Status: corev1.PodStatus{Phase: corev1.PodRunning},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"memory": resource.MustParse("1Gi")}}}}},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"memory": resource.MustParse("1Gi")}},
+		}}},
 	}
 	other := *pod.DeepCopy()
 	other.UID = "2"
-	return Host{Node: &corev1.Node{Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{"memory": resource.MustParse("4Gi"), "pods": resource.MustParse("2")}}}, Pods: []corev1.Pod{pod, other}, Sandboxes: map[string]string{"1": "s"}}
+	allocatable := corev1.ResourceList{"memory": resource.MustParse("4Gi"), "pods": resource.MustParse("2")}
+	node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: allocatable}}
+	return Host{Node: node, Pods: []corev1.Pod{pod, other}, Sandboxes: map[string]string{"1": "s"}}
 }
 
 func TestSettingsThatWouldKillPodsAreFoundBeforehand(t *testing.T) {
@@ -30,7 +34,8 @@ func TestSettingsThatWouldKillPodsAreFoundBeforehand(t *testing.T) {
 		`{"kubeReserved":{"memory":"3Gi"},"evictionHard":{"memory.available":"101Mi"}}`: "they request 2Gi",
 		`{"evictionHard":{"memory.available":"5%"}}`:                                    "",
 	} {
-		if err := hostWithTwoPods().Misfit(from, nodestate.Revision{Config: []byte(config)}); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		err := hostWithTwoPods().Misfit(from, nodestate.Revision{Config: []byte(config)})
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", config, err, want)
 		}
 	}

@@ -20,7 +20,7 @@ func observedWith(edits ...func(*Seen)) Seen {
 	return observed
 }
 
-func TestANodesAnswer(t *testing.T) {
+func TestANodesProgress(t *testing.T) {
 	proposed := func(s *Seen) { s.Order.Stage = Proposed }
 	checkpointed := func(s *Seen) { s.Checkpoint = *s.Wanted }
 	failed := func(s *Seen) { s.Failure, s.FailedIn = "exited", fmt.Sprintf("c.%x", time.Unix(1e9, 0).UnixNano()) }
@@ -31,18 +31,35 @@ func TestANodesAnswer(t *testing.T) {
 		try, done, tried bool
 		failure          string
 	}{
-		"it waits for a permit":                  {observed: []Seen{observedWith(proposed)}},
-		"and for its runner":                     {observed: []Seen{observedWith(func(s *Seen) { s.Wanted = nil })}},
-		"and then tries":                         {observed: []Seen{permitted}, try: true},
-		"what it runs needs no trial":            {observed: []Seen{observedWith(proposed, checkpointed)}, done: true},
-		"a trial passes":                         {observed: []Seen{permitted, observedWith(checkpointed)}, done: true, tried: true},
-		"a failure stands":                       {observed: []Seen{permitted, observedWith(failed), permitted}, failure: "exited"},
-		"until a retry":                          {observed: []Seen{permitted, observedWith(failed), observedWith(failed, func(s *Seen) { s.Order.Change = "d" })}, try: true},
-		"or until it is reverted and made again": {observed: []Seen{permitted, observedWith(failed), observedWith(func(s *Seen) { s.Order.Change = "d" }), observedWith(failed)}, try: true},
-		"a kubelet that ends its pod":            {observed: []Seen{permitted, observedWith(func(s *Seen) { s.PodUID = "next" })}, failure: "its pod ended during the trial"},
-		"an invalid config":                      {observed: []Seen{observedWith(func(s *Seen) { s.Order.Invalid = "no" })}, failure: "no"},
-		"a failure soon after the trial":         {observed: []Seen{permitted, observedWith(checkpointed), observedWith(checkpointed, failed)}, done: true, tried: true, failure: "soon after its trial, exited"},
-		"but not one long after":                 {observed: []Seen{permitted, observedWith(checkpointed), observedWith(checkpointed), observedWith(checkpointed, failed)}, done: true, tried: true},
+		"it waits for a permit":       {observed: []Seen{observedWith(proposed)}},
+		"and for its runner":          {observed: []Seen{observedWith(func(s *Seen) { s.Wanted = nil })}},
+		"and then tries":              {observed: []Seen{permitted}, try: true},
+		"what it runs needs no trial": {observed: []Seen{observedWith(proposed, checkpointed)}, done: true},
+		"a trial passes":              {observed: []Seen{permitted, observedWith(checkpointed)}, done: true, tried: true},
+		"a failure stands":            {observed: []Seen{permitted, observedWith(failed), permitted}, failure: "exited"},
+		"until a retry": {
+			observed: []Seen{permitted, observedWith(failed), observedWith(failed, func(s *Seen) { s.Order.Change = "d" })},
+			try:      true,
+		},
+		"or until it is reverted and made again": {
+			observed: []Seen{
+				permitted, observedWith(failed), observedWith(func(s *Seen) { s.Order.Change = "d" }), observedWith(failed),
+			},
+			try: true,
+		},
+		"a kubelet that ends its pod": {
+			observed: []Seen{permitted, observedWith(func(s *Seen) { s.PodUID = "next" })},
+			failure:  "its pod ended during the trial",
+		},
+		"an invalid config": {observed: []Seen{observedWith(func(s *Seen) { s.Order.Invalid = "no" })}, failure: "no"},
+		"a failure soon after the trial": {
+			observed: []Seen{permitted, observedWith(checkpointed), observedWith(checkpointed, failed)},
+			done:     true, tried: true, failure: "soon after its trial, exited",
+		},
+		"but not one long after": {
+			observed: []Seen{permitted, observedWith(checkpointed), observedWith(checkpointed), observedWith(checkpointed, failed)},
+			done:     true, tried: true,
+		},
 	} {
 		var r Record
 		var try bool
@@ -74,7 +91,8 @@ func TestANodeTriesOnlyWhatIsPermittedAndHasNotFailed(t *testing.T) {
 		})
 		var try bool
 		if r, try = r.Answer(observed, time.Unix(int64(i), 0)); try {
-			if tries++; observed.Order.Stage != Permitted || observed.Wanted == nil || observed.Order.Change == failedChange {
+			tries++
+			if observed.Order.Stage != Permitted || observed.Wanted == nil || observed.Order.Change == failedChange {
 				t.Fatalf("step %d tries %+v with %+v", i, observed, r)
 			}
 		}

@@ -31,15 +31,23 @@ func TestTarget(t *testing.T) {
 		pods []*corev1.Pod
 		want string
 	}{
-		"no pod":                    {},
-		"the newest":                {[]*corev1.Pod{old, podOf("kubelet", "new", 2)}, "new"},
-		"the pool's, though older":  {[]*corev1.Pod{podOf("kubelet-pool-a", "pool", 0), old}, "pool"},
-		"the newer of two pools'":   {[]*corev1.Pod{podOf("kubelet-pool-long", "left", 1), podOf("kubelet-pool-a", "joined", 2)}, "joined"},
-		"two of one second":         {[]*corev1.Pod{podOf("kubelet", "z", 1, ofGeneration("9")), podOf("kubelet", "a", 1, ofGeneration("10"))}, "a"},
-		"not one that is deleted":   {[]*corev1.Pod{old, podOf("kubelet", "new", 2, func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} })}, "old"},
-		"not one that has ended":    {[]*corev1.Pod{old, podOf("kubelet", "new", 2, func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })}, "old"},
-		"not another DaemonSet's":   {[]*corev1.Pod{podOf("kubelet-exporter", "other", 2)}, ""},
-		"not a mirror of that name": {[]*corev1.Pod{podOf("kubelet", "mirror", 2, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "Node" })}, ""},
+		"no pod":                   {},
+		"the newest":               {[]*corev1.Pod{old, podOf("kubelet", "new", 2)}, "new"},
+		"the pool's, though older": {[]*corev1.Pod{podOf("kubelet-pool-a", "pool", 0), old}, "pool"},
+		"the newer of two pools'":  {[]*corev1.Pod{podOf("kubelet-pool-long", "left", 1), podOf("kubelet-pool-a", "joined", 2)}, "joined"},
+		"two of one second": {
+			[]*corev1.Pod{podOf("kubelet", "z", 1, ofGeneration("9")), podOf("kubelet", "a", 1, ofGeneration("10"))}, "a",
+		},
+		"not one that is deleted": {
+			[]*corev1.Pod{old, podOf("kubelet", "new", 2, func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} })}, "old",
+		},
+		"not one that has ended": {
+			[]*corev1.Pod{old, podOf("kubelet", "new", 2, func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed })}, "old",
+		},
+		"not another DaemonSet's": {[]*corev1.Pod{podOf("kubelet-exporter", "other", 2)}, ""},
+		"not a mirror of that name": {
+			[]*corev1.Pod{podOf("kubelet", "mirror", 2, func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "Node" })}, "",
+		},
 	} {
 		for range 2 {
 			got := ""

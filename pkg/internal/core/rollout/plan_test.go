@@ -42,7 +42,7 @@ func TestPlan(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings func(*Settings)
 		nodes    []Node
-		// want is each node's name, state and next stage, in the order of turns. why is the last one's.
+		// want is each node's name, state and next stage, in rollout order. why is the last one's.
 		want, why string
 	}{
 		"a first trial runs alone": {nodes: []Node{planned("b"), planned("a")}, want: "a Trying Permitted, b Waiting Proposed", why: "after a"},
@@ -62,14 +62,22 @@ func TestPlan(t *testing.T) {
 			nodes: []Node{planned("a", passed), planned("b", config, permitted), planned("c")},
 			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed",
 		},
-		"a turn is kept":   {nodes: []Node{planned("a"), planned("b", permitted)}, want: "a Waiting Proposed, b Trying Permitted"},
-		"workers go first": {nodes: []Node{planned("a", func(n *Node) { n.ControlPlane = true }), planned("b")}, want: "b Trying Permitted, a Waiting Proposed"},
-		"a node that failed before goes first": {
-			nodes: []Node{planned("a"), planned("b", func(n *Node) { n.Progress.FailedBefore = true })}, want: "b Trying Permitted, a Waiting Proposed",
+		"a permit is kept": {nodes: []Node{planned("a"), planned("b", permitted)}, want: "a Waiting Proposed, b Trying Permitted"},
+		"workers go first": {
+			nodes: []Node{planned("a", func(n *Node) { n.ControlPlane = true }), planned("b")},
+			want:  "b Trying Permitted, a Waiting Proposed",
 		},
-		"no turn without an answer": {nodes: []Node{planned("a", silent)}, want: "a Checking Proposed"},
-		"a failure stops the rest":  {nodes: []Node{planned("a", permitted, failed), planned("b")}, want: "a Failed Proposed, b Waiting Proposed", why: "failed on a"},
-		"so does one after a trial": {nodes: []Node{planned("a", passed, failed), planned("b")}, want: "a Failed Proposed, b Waiting Proposed", why: "failed on a"},
+		"a node that failed before goes first": {
+			nodes: []Node{planned("a"), planned("b", func(n *Node) { n.Progress.FailedBefore = true })},
+			want:  "b Trying Permitted, a Waiting Proposed",
+		},
+		"no permit without a report": {nodes: []Node{planned("a", silent)}, want: "a Checking Proposed"},
+		"a failure stops the rest": {
+			nodes: []Node{planned("a", permitted, failed), planned("b")}, want: "a Failed Proposed, b Waiting Proposed", why: "failed on a",
+		},
+		"so does one after a trial": {
+			nodes: []Node{planned("a", passed, failed), planned("b")}, want: "a Failed Proposed, b Waiting Proposed", why: "failed on a",
+		},
 		"so does a pod that cannot run": {
 			nodes: []Node{planned("a", silent, func(n *Node) { n.PodFailure = "no such image" }), planned("b")},
 			want:  "a Failed Proposed, b Waiting Proposed", why: "failed on a",
@@ -78,18 +86,26 @@ func TestPlan(t *testing.T) {
 			nodes: []Node{planned("a", draining, func(n *Node) { n.Order.Blocked = "a budget" }), planned("b")},
 			want:  "a Failed Proposed, b Waiting Proposed", why: "failed on a",
 		},
-		"a failure of something else does not": {nodes: []Node{planned("a", config, failed), planned("b")}, want: "a Failed Proposed, b Trying Permitted"},
-		"a retry forgets the failure":          {nodes: []Node{planned("a", permitted, failed, retried)}, want: "a Checking Proposed"},
-		"a new change takes back the permit":   {nodes: []Node{planned("a", permitted, retried)}, want: "a Checking Proposed"},
-		"a config that does not parse": {
-			nodes: []Node{planned("a", retried, func(n *Node) { n.Wanted.Invalid = "unknown field" })}, want: "a Failed Proposed", why: "unknown field",
+		"a failure of something else does not": {
+			nodes: []Node{planned("a", config, failed), planned("b")}, want: "a Failed Proposed, b Trying Permitted",
 		},
-		"out of skew": {nodes: []Node{planned("a", permitted, func(n *Node) { n.Progress.Version = "1.35.0" })}, want: "a Failed Proposed", why: "newer than"},
-		"paused":      {settings: paused, nodes: []Node{planned("a")}, want: "a Waiting Proposed", why: "resumed"},
+		"a retry forgets the failure":        {nodes: []Node{planned("a", permitted, failed, retried)}, want: "a Checking Proposed"},
+		"a new change takes back the permit": {nodes: []Node{planned("a", permitted, retried)}, want: "a Checking Proposed"},
+		"a config that does not parse": {
+			nodes: []Node{planned("a", retried, func(n *Node) { n.Wanted.Invalid = "unknown field" })},
+			want:  "a Failed Proposed", why: "unknown field",
+		},
+		"out of skew": {
+			nodes: []Node{planned("a", permitted, func(n *Node) { n.Progress.Version = "1.35.0" })},
+			want:  "a Failed Proposed", why: "newer than",
+		},
+		"paused": {settings: paused, nodes: []Node{planned("a")}, want: "a Waiting Proposed", why: "resumed"},
 		"a pause ends a drain, and no trial": {
 			settings: paused, nodes: []Node{planned("a", permitted), planned("b", draining)}, want: "a Trying Permitted, b Waiting Proposed",
 		},
-		"settings with a mistake":    {settings: func(s *Settings) { s.Problem = "a typo" }, nodes: []Node{planned("a")}, want: "a Waiting Proposed", why: "a typo"},
+		"settings with a mistake": {
+			settings: func(s *Settings) { s.Problem = "a typo" }, nodes: []Node{planned("a")}, want: "a Waiting Proposed", why: "a typo",
+		},
 		"a dead node is passed over": {nodes: []Node{planned("a", away), planned("b")}, want: "a Away Proposed, b Trying Permitted"},
 		"silence in a first trial stops the rest": {
 			nodes: []Node{planned("a", permitted, away), planned("b")}, want: "a Away Permitted, b Waiting Proposed", why: "stopped reporting in",
@@ -98,10 +114,14 @@ func TestPlan(t *testing.T) {
 			nodes: []Node{planned("a", config, passed), planned("b", config, permitted, away), planned("c", config)},
 			want:  "a Done Proposed, b Away Proposed, c Trying Permitted",
 		},
-		"a drain holds the turn": {nodes: []Node{planned("a", needsDrain), planned("b")}, want: "a Draining Draining, b Waiting Proposed"},
-		"nowhere to drain to":    {nodes: []Node{planned("a", needsDrain, func(n *Node) { n.CanDrain = false })}, want: "a Trying Permitted"},
-		"drain always":           {settings: func(s *Settings) { s.Drain = drain.Always }, nodes: []Node{planned("a")}, want: "a Draining Draining"},
-		"drain never":            {settings: func(s *Settings) { s.Drain = drain.Never }, nodes: []Node{planned("a", needsDrain)}, want: "a Trying Permitted"},
+		"a drain blocks the others": {nodes: []Node{planned("a", needsDrain), planned("b")}, want: "a Draining Draining, b Waiting Proposed"},
+		"nowhere to drain to":       {nodes: []Node{planned("a", needsDrain, func(n *Node) { n.CanDrain = false })}, want: "a Trying Permitted"},
+		"drain always": {
+			settings: func(s *Settings) { s.Drain = drain.Always }, nodes: []Node{planned("a")}, want: "a Draining Draining",
+		},
+		"drain never": {
+			settings: func(s *Settings) { s.Drain = drain.Never }, nodes: []Node{planned("a", needsDrain)}, want: "a Trying Permitted",
+		},
 	} {
 		cluster := Cluster{Settings: ParseSettings(nil), Bounds: Bounds{APIServers: []string{"v1.34.3"}}, Nodes: c.nodes}
 		if c.settings != nil {

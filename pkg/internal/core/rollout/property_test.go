@@ -67,7 +67,8 @@ func (w *world) settle() (steps []Step, err error) {
 		if err := w.checkPermits(steps); err != nil {
 			return nil, err
 		}
-		if calm++; slices.ContainsFunc(steps, func(s Step) bool { return s.Busy() || s.State == StateChecking }) {
+		calm++
+		if slices.ContainsFunc(steps, func(s Step) bool { return s.Busy() || s.State == StateChecking }) {
 			calm = 0
 		}
 		if rounds > 200 {

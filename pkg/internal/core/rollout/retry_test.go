@@ -29,9 +29,10 @@ func TestALayerOfCommentsSetsNothing(t *testing.T) {
 	}
 }
 
-func TestAFailureIsRememberedUntilARetry(t *testing.T) {
+func TestAFailureBlocksOtherNodesUntilARetry(t *testing.T) {
 	permit := Order{Change: "c", Parts: []string{"template@bad", "kubelet-cluster@1"}, Stage: Proposed}
-	next := Node{Name: "b", Surge: 1, Wanted: permit, Order: permit, Progress: Progress{Change: "c", Version: "1.34.0", Fresh: permit.Parts[:1]}}
+	progress := Progress{Change: "c", Version: "1.34.0", Fresh: permit.Parts[:1]}
+	next := Node{Name: "b", Surge: 1, Wanted: permit, Order: permit, Progress: progress}
 	for name, c := range map[string]struct {
 		parts []string
 		retry string
@@ -43,7 +44,8 @@ func TestAFailureIsRememberedUntilARetry(t *testing.T) {
 		"what this node has proven": {[]string{"kubelet-cluster@1"}, "", StateTrying},
 	} {
 		back := Order{Change: "old"}
-		movedOn := Node{Name: "a", Wanted: back, Order: back, Progress: Progress{Change: "old", Done: true, LastFailure: FailedChange{Parts: c.parts, Failure: "exited"}}}
+		last := FailedChange{Parts: c.parts, Failure: "exited"}
+		movedOn := Node{Name: "a", Wanted: back, Order: back, Progress: Progress{Change: "old", Done: true, LastFailure: last}}
 		if got := Plan(Cluster{Settings: Settings{Retry: c.retry}, Nodes: []Node{movedOn, next}})[1]; got.State != c.want {
 			t.Errorf("%s: %s (%s)", name, got.State, got.Why)
 		}

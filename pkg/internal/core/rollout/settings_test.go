@@ -18,7 +18,9 @@ func TestParseSettings(t *testing.T) {
 	got := ParseSettings(&corev1.ConfigMap{Data: map[string]string{
 		PausedKey: "True\r\n", DrainKey: " Never", DrainTimeoutKey: "90s\n", PurgedKey: "v1.33.1, 1.33.2\r\n1.34.0,", RetryKey: "once more",
 	}})
-	want := Settings{Paused: true, Drain: drain.Never, DrainTimeout: 90 * time.Second, Purged: []string{"1.33.1", "1.33.2", "1.34.0"}, Retry: "once more"}
+	want := Settings{
+		Paused: true, Drain: drain.Never, DrainTimeout: 90 * time.Second, Purged: []string{"1.33.1", "1.33.2", "1.34.0"}, Retry: "once more",
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}

@@ -39,7 +39,8 @@ func TestOnlyTheFirstFallbackMayBeOutOfBounds(t *testing.T) {
 		for version := range strings.FieldsSeq(kept) {
 			revisions = append(revisions, nodestate.Revision{Version: version})
 		}
-		if got := bounds.Fallbacks(revisions); !slices.EqualFunc(got, strings.Fields(want), func(r nodestate.Revision, v string) bool { return r.Version == v }) {
+		hasVersion := func(r nodestate.Revision, v string) bool { return r.Version == v }
+		if got := bounds.Fallbacks(revisions); !slices.EqualFunc(got, strings.Fields(want), hasVersion) {
 			t.Errorf("%q: got %v, want %q", kept, got, want)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// TestTraces replays testdata/traces against Observe and Plan for the controller, and Record.Answer for the nodes.
+// TestTraces replays testdata/traces against Observe and Plan for the controller, and the state that each node keeps.
 func TestTraces(t *testing.T) {
 	testutil.RunTraces(t, func(trace *testutil.Trace) {
 		c := &traceCluster{Trace: trace, now: time.Unix(1e9, 0), surge: intstr.FromInt(1), configMaps: map[string]map[string]string{}}

@@ -20,7 +20,7 @@ import (
 // badConfig, like a kubelet whose checksum begins with "bad", fails every trial.
 const badConfig = `{"maxPods":1}`
 
-// world is a cluster whose nodes and controller act in a random order, and hear of each other only through API objects.
+// world is a cluster whose nodes and controller act in a random order, and communicate only through API objects.
 type world struct {
 	random     *rand.Rand
 	surge      int
@@ -47,8 +47,11 @@ type worldNode struct {
 func newWorld(seed uint64) *world {
 	random := rand.New(rand.NewPCG(seed, 0))
 	w := &world{
-		random: random, surge: 1 + random.IntN(3), template: nodestate.Revision{Version: "1.33.0", SHA256: "first", Config: []byte("{}")}, tried: map[string]bool{},
-		configMaps: map[string]map[string]string{names.RolloutConfigMap: {DrainKey: []string{drain.Auto, drain.Always, drain.Never}[random.IntN(3)]}},
+		random: random, surge: 1 + random.IntN(3),
+		template: nodestate.Revision{Version: "1.33.0", SHA256: "first", Config: []byte("{}")}, tried: map[string]bool{},
+		configMaps: map[string]map[string]string{
+			names.RolloutConfigMap: {DrainKey: []string{drain.Auto, drain.Always, drain.Never}[random.IntN(3)]},
+		},
 	}
 	for i := range 2 + random.IntN(5) {
 		n := &worldNode{name: fmt.Sprint("n", i), checkpoint: w.template}
@@ -62,7 +65,8 @@ func newWorld(seed uint64) *world {
 func (w *world) deliver(n *worldNode) {
 	if n.pod == nil || n.runs.SHA256 != w.template.SHA256 {
 		w.clock++
-		n.pod, n.runs, n.trial = podOf(names.Kubelet, w.template.SHA256, w.clock, func(p *corev1.Pod) { p.Spec.NodeName = n.name }), w.template, ""
+		n.pod = podOf(names.Kubelet, w.template.SHA256, w.clock, func(p *corev1.Pod) { p.Spec.NodeName = n.name })
+		n.runs, n.trial = w.template, ""
 	}
 }
 
@@ -74,7 +78,9 @@ func annotation(key string, value any) map[string]string {
 func (w *world) plan() []Step {
 	objects := Objects{ServerVersion: "v1.34.3", DaemonSets: []*appsv1.DaemonSet{{
 		ObjectMeta: metav1.ObjectMeta{Name: names.Kubelet},
-		Spec:       appsv1.DaemonSetSpec{UpdateStrategy: appsv1.DaemonSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt(w.surge))}}},
+		Spec: appsv1.DaemonSetSpec{UpdateStrategy: appsv1.DaemonSetUpdateStrategy{
+			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt(w.surge))},
+		}},
 	}}}
 	for name, data := range w.configMaps {
 		objects.ConfigMaps = append(objects.ConfigMaps, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data})
@@ -89,7 +95,7 @@ func (w *world) plan() []Step {
 	return Plan(Observe(objects))
 }
 
-// control writes the plan's orders, and ends some drains.
+// control writes the plan's permits, and ends some drains.
 func (w *world) control() []Step {
 	steps := w.plan()
 	for i := range steps {
@@ -102,7 +108,7 @@ func (w *world) control() []Step {
 	return steps
 }
 
-// act lets a node answer its order, and begin or end a trial.
+// act lets a node report on its permit, and begin or end a trial.
 func (w *world) act(n *worldNode) {
 	permit := OrderOf(n.pod)
 	if n.dead || permit.Change == "" {

@@ -175,7 +175,7 @@ func TestSeat(t *testing.T) {
 		"ten seconds of silence are a hang": func(s *story) {
 			s.silent(9*second, 0).seated("old").silent(10*second, 0).killed(true).seated("system").because(ReasonHung)
 		},
-		"a starved kubelet gets three times as long": func(s *story) {
+		"a kubelet that waits for a CPU gets three times as long": func(s *story) {
 			s.silent(29*second, 25*second).seated("old").silent(30*second, 30*second).killed(true).seated("system")
 		},
 		"a starting kubelet is silent until its deadline": func(s *story) {
@@ -185,7 +185,7 @@ func TestSeat(t *testing.T) {
 		"a frozen runner loses the seat that it was granted": func(s *story) {
 			s.arrive("new").after(10*second).seated("old").failures("new", 1)
 		},
-		"late news harms no successor, not even the same pod": func(s *story) {
+		"a late event is not applied to the next holder, even of the same pod": func(s *story) {
 			late := News{Event: Exited, Tenure: s.state.Holder.Tenure}
 			s.kubelet(Exited).hear(late).seated("system").after(5*second).hear(late).seated("old").failures("old", 1)
 		},

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestPardonedKeepsOnlyEarlierFailures(t *testing.T) {
+func TestResetFailuresKeepsOnlyEarlierFailures(t *testing.T) {
 	earlier := Record{Arrival: 1, Failure: "exited", Failures: []Instant{1, 2}, FailedRunner: "a"}
 	barred := Record{Arrival: 2, Quarantined: true, Failure: "hung"}
 	before := State{Records: map[string]Record{"third strike": earlier, "barred": barred, "retried": {Arrival: 3, Quarantined: true}}}

@@ -12,7 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// TestTraces replays testdata/traces against Decide and Trial.Verdict, with the default settings.
+// TestTraces replays testdata/traces against Decide and the evaluation of trials, with the default settings.
 func TestTraces(t *testing.T) {
 	testutil.RunTraces(t, func(trace *testutil.Trace) {
 		n := &traceNode{Trace: trace, now: Instant(time.Second), labels: map[string]string{}}
@@ -150,7 +150,7 @@ func (n *traceNode) holder() *Holder {
 	return n.state.Holder
 }
 
-// report passes on news of the kubelet that has the seat.
+// report passes on an event of the kubelet that has the seat.
 func (n *traceNode) report(event News) {
 	event.Tenure = n.holder().Tenure
 	n.decide(event)
@@ -161,7 +161,7 @@ func (n *traceNode) inTrial() bool {
 	return holder != nil && holder.Phase == Serving && holder.Trial != "" && !n.state.Records[holder.ID].Proven
 }
 
-// evaluateTrial gives the evidence to Trial.Verdict, and a pass or a failure to Decide, as the agent does every second.
+// evaluateTrial evaluates the trial, and gives a pass or a failure to Decide, as the agent does every second.
 func (n *traceNode) evaluateTrial() {
 	if !n.inTrial() {
 		return

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-func TestTrialVerdict(t *testing.T) {
+func TestTrialResult(t *testing.T) {
 	const s = time.Second
 	for name, c := range map[string]struct {
 		trial Trial
@@ -21,7 +21,7 @@ func TestTrialVerdict(t *testing.T) {
 		"renewed only at its start":            {Trial{Up: 15 * s, APIInReach: 15 * s, LeaseAge: 15 * s, Answers: true}, TrialGoesOn},
 		"never renewed, at the deadline":       {Trial{Up: 30 * s, APIInReach: 30 * s, LeaseAge: 35 * s, Answers: true}, TrialFailed},
 		"an outage is not its fault":           {Trial{Up: time.Hour, APIInReach: 29 * s, LeaseAge: 2 * time.Hour, Answers: true}, TrialYields},
-		"nothing passes while the API is away": {Trial{Up: 20 * s, LeaseAge: s, Answers: true}, TrialGoesOn},
+		"nothing passes while the API is down": {Trial{Up: 20 * s, LeaseAge: s, Answers: true}, TrialGoesOn},
 	} {
 		if got, _ := c.trial.Verdict(15*s, 30*s); got != c.want {
 			t.Errorf("%s: got verdict %d, want %d", name, got, c.want)

@@ -39,7 +39,8 @@ func TestChanges(t *testing.T) {
 			t.Errorf("got %v and etcd %v, want %s and %v", got, etcd, test.want, test.etcd)
 		}
 	}
-	if testutil.Must(EtcdChanges(testCluster(byFlags), testCluster(byFlags, func(c *config.Cluster) { c.ImageRepository = "other.example.com" }))) {
+	otherRepository := func(c *config.Cluster) { c.ImageRepository = "other.example.com" }
+	if testutil.Must(EtcdChanges(testCluster(byFlags), testCluster(byFlags, otherRepository))) {
 		t.Error("an external etcd changes")
 	}
 }

@@ -68,7 +68,8 @@ func (c Change) checkContainers(live object) error {
 func withoutVersion(set, live object) object {
 	set = runtime.DeepCopyJSON(set)
 	container := as[object](containersOf(set)[0])
-	container["env"] = slices.DeleteFunc(as[[]any](container["env"]), func(v any) bool { return as[object](v)["name"] == nodestate.VersionEnv })
+	isVersion := func(v any) bool { return as[object](v)["name"] == nodestate.VersionEnv }
+	container["env"] = slices.DeleteFunc(as[[]any](container["env"]), isVersion)
 	image := as[string](as[object](findItem("containers", container, containersOf(live)))["image"])
 	if !rollout.IsPauseImage(image) {
 		delete(container, "image")

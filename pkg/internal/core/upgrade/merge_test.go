@@ -47,16 +47,19 @@ func usersEdits() []func(*corev1.PodTemplateSpec, *corev1.Container) {
 			c.VolumeMounts = slices.Insert(c.VolumeMounts, 0, corev1.VolumeMount{Name: "own", MountPath: "/own"})
 		},
 		func(p template, _ container) {
-			p.Spec.Containers = slices.Insert(p.Spec.Containers, 0, corev1.Container{Name: "sidecar", Image: "side.test/car:v1.33.4", Args: []string{"--v=1"}})
+			sidecar := corev1.Container{Name: "sidecar", Image: "side.test/car:v1.33.4", Args: []string{"--v=1"}}
+			p.Spec.Containers = slices.Insert(p.Spec.Containers, 0, sidecar)
 		},
 	}
 }
 
 func TestEditingThenMergingIsMergingThenEditing(t *testing.T) {
 	moved := config.Volume{Name: "moved", HostPath: "/a", MountPath: "/moved"}
-	before := testCluster(apiVolumes(moved, config.Volume{Name: "gone", HostPath: "/gone"}), func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=1", "--gone"} })
+	oldFlags := func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=1", "--gone"} }
+	before := testCluster(apiVolumes(moved, config.Volume{Name: "gone", HostPath: "/gone"}), oldFlags)
 	moved.HostPath, moved.ReadOnly = "/b", true
-	after := testCluster(newer, apiVolumes(moved, config.Volume{Name: "new", HostPath: "/new"}), func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2", "--new"} })
+	newFlags := func(c *config.Cluster) { c.APIServer.ExtraArgs = []string{"--v=2", "--new"} }
+	after := testCluster(newer, apiVolumes(moved, config.Volume{Name: "new", HostPath: "/new"}), newFlags)
 	change, edits := changeOf(before, after, "DaemonSet", names.APIServer), usersEdits()
 
 	random := rand.New(rand.NewPCG(7, 3))
@@ -93,7 +96,9 @@ func TestMergedVolumesStayValid(t *testing.T) {
 		"a sidecar mounts what bootlet removes": {apiVolumes(logs), apiVolumes(), func(p pod) {
 			p.Containers = append(p.Containers, corev1.Container{Name: "ship", VolumeMounts: p.Containers[0].VolumeMounts[own:]})
 		}, "logs=/logs"},
-		"the user removed it":                  {apiVolumes(logs), apiVolumes(config.Volume{Name: "logs", HostPath: "/b", MountPath: "/logs"}), remove, ""},
+		"the user removed it": {
+			apiVolumes(logs), apiVolumes(config.Volume{Name: "logs", HostPath: "/b", MountPath: "/logs"}), remove, "",
+		},
 		"bootlet mounts what the user removed": {apiVolumes(logs), apiVolumes(elsewhere), remove, "logs=/elsewhere logs@/elsewhere"},
 		"the user gave it another source": {apiVolumes(logs), apiVolumes(elsewhere), func(p pod) {
 			p.Volumes[own].VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
@@ -108,7 +113,8 @@ func TestMergedVolumesStayValid(t *testing.T) {
 		merged := mergeInto(t, change, live).Spec.Template.Spec
 		var got []string
 		for _, volume := range merged.Volumes[own:] {
-			if got = append(got, volume.Name+"="+volume.HostPath.Path); volume.EmptyDir != nil {
+			got = append(got, volume.Name+"="+volume.HostPath.Path)
+			if volume.EmptyDir != nil {
 				t.Errorf("%s: two sources", name)
 			}
 		}
@@ -124,7 +130,10 @@ func TestMergedVolumesStayValid(t *testing.T) {
 func TestMergeLeavesTheKubeletsVersion(t *testing.T) {
 	after := testCluster(newer, func(c *config.Cluster) { c.Kubelet.ExtraArgs, c.ImageRepository = []string{"--v=2"}, "mirror.test" })
 	change := changeOf(testCluster(), after, "DaemonSet", names.Kubelet)
-	for image, wantImage := range map[string]string{"registry.k8s.io/pause:3.10.1": "mirror.test/pause:3.10.1", "registry.k8s.io/kubelet:v1": "registry.k8s.io/kubelet:v1"} {
+	for image, wantImage := range map[string]string{
+		"registry.k8s.io/pause:3.10.1": "mirror.test/pause:3.10.1",
+		"registry.k8s.io/kubelet:v1":   "registry.k8s.io/kubelet:v1",
+	} {
 		live, want := stored(change.before), stored(change.before)
 		live.Spec.Template.Spec.Containers[0].Image = image
 		want.Spec.Template.Spec.Containers[0].Image, want.Spec.Template.Spec.Containers[0].Args = wantImage, []string{"--v=2"}
@@ -162,7 +171,8 @@ func TestMergeKeepsWhatItDoesNotKnowAndRefusesWhatItCannotChange(t *testing.T) {
 	change := changeOf(testCluster(), testCluster(newer), "DaemonSet", names.Scheduler)
 	live := string(testutil.Must(json.Marshal(stored(change.before))))
 	const unknown = `"future":{"empty":{},"large":9007199254740993}`
-	if merged := testutil.Must(change.Merge([]byte(strings.Replace(live, `"image":`, unknown+`,"image":`, 1)))); !strings.Contains(string(merged), unknown) {
+	withUnknown := strings.Replace(live, `"image":`, unknown+`,"image":`, 1)
+	if merged := testutil.Must(change.Merge([]byte(withUnknown))); !strings.Contains(string(merged), unknown) {
 		t.Errorf("got %s", merged)
 	}
 	const other = "not that one"

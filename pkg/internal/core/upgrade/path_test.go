@@ -48,7 +48,8 @@ func TestAPathSkipsNoMinorAndUsesEveryVia(t *testing.T) {
 		last, to := draw()
 		var via []string
 		possible := first <= last
-		if minor, version := draw(); random.IntN(2) == 0 {
+		minor, version := draw()
+		if random.IntN(2) == 0 {
 			via, possible = []string{version}, first < minor && minor < last
 		}
 		path, err := Path(from, to, via)
@@ -86,16 +87,24 @@ func TestCheckFlags(t *testing.T) {
 		want                          []string
 	}{
 		{"1.32.3", "kube-apiserver", "kube-apiserver", "--cloud-provider=external", nil},
-		{"1.33.4", "kube-apiserver", "kube-apiserver", "--cloud-provider external --cloud_config=/c", []string{"--cloud-provider", "--cloud-config", "edit ds kube-apiserver"}},
+		{
+			"1.33.4", "kube-apiserver", "kube-apiserver", "--cloud-provider external --cloud_config=/c",
+			[]string{"--cloud-provider", "--cloud-config", "edit ds kube-apiserver"},
+		},
 		{"1.33.4", "kube-apiserver", "sidecar", "--cloud-provider=external", nil},
 		{"1.34.3", "kube-controller-manager", "kube-controller-manager", "--cloud-provider=external", nil},
-		{"1.34.3", "kube-proxy", "kube-proxy", "--feature-gates KubeProxyDrainingTerminatingNodes=true", []string{"no feature gate KubeProxyDrainingTerminatingNodes"}},
+		{
+			"1.34.3", "kube-proxy", "kube-proxy", "--feature-gates KubeProxyDrainingTerminatingNodes=true",
+			[]string{"no feature gate KubeProxyDrainingTerminatingNodes"},
+		},
 		{"1.34.3", "kubelet-pool-gpu", "kubelet", "--register-schedulable", []string{"kubelet 1.34.3 has no --register-schedulable"}},
 		{"1.99.0", "kubelet", "kubelet", "", []string{"not supported"}},
 	} {
 		var set appsv1.DaemonSet
 		set.Name = test.set
-		set.Spec.Template.Spec.Containers = []corev1.Container{{Name: test.container, Command: []string{"run", "--"}, Args: strings.Fields(test.args)}}
+		set.Spec.Template.Spec.Containers = []corev1.Container{
+			{Name: test.container, Command: []string{"run", "--"}, Args: strings.Fields(test.args)},
+		}
 		wantError(t, CheckFlags(test.version, set), test.want...)
 	}
 }

@@ -43,7 +43,8 @@ func TestReconfigure(t *testing.T) {
 	for file, want := range map[string][]string{
 		string(testutil.Must(json.Marshal(current))): nil,
 		`{` + kept + `}`: nil,
-		`{` + kept + `, "endpoint": "api.example.com", "node": {"name": "node-1"}, "network": {"dnsDomain": "prod.local"}, "kubelet": {"config": {}}}`: nil,
+		`{` + kept + `, "endpoint": "api.example.com", "node": {"name": "node-1"}, ` +
+			`"network": {"dnsDomain": "prod.local"}, "kubelet": {"config": {}}}`: nil,
 		`{}`: {"apiServer.extraArgs: - --v=1"},
 		`{` + kept + `, "kubernetesVersion": "v1.34.3", "extraSANs": ["a.example.com"], "certificates": {"leafLifetime": "48h"}}`: {
 			"kubernetesVersion: 1.33.4 -> 1.34.3", "extraSANs: + a.example.com", "certificates.leafLifetime: 8760h0m0s -> 48h0m0s",
@@ -66,10 +67,17 @@ func TestReconfigureRefusesAllAtOnce(t *testing.T) {
 		want    []string
 	}{
 		{own, `{"coreDNS": {"disabled": true}, "kubelet": {"config": {"cpuCFSQuota": true, "maxPods": 50}}}`, nil},
-		{own, `{}`, []string{"kubelet.config: cannot go back to its default: use 'bootlet kubelet config apply'", "give it", "coreDNS.disabled: cannot go back", "set it to true"}},
-		{own, `{"coreDNS": {"disabled": "yes"}, "kubelet": []}`, []string{"coreDNS.disabled: expected true or false", "kubelet: expected a mapping"}},
-		{byFlags, `{"title": "x", "name": "Not Valid", "releaseURL": "https://me:hunter3@example.com", "node": {"labels": {"rack": "b"}}, "extraSANs": ["a b"]}`, []string{
-			"title: unknown field", "name: cannot change", "leave it out", "releaseURL: cannot change", "leave it out", "node.labels: cannot change", "leave it out", "extraSANs[0]:",
+		{own, `{}`, []string{
+			"kubelet.config: cannot go back to its default: use 'bootlet kubelet config apply'", "give it",
+			"coreDNS.disabled: cannot go back", "set it to true",
+		}},
+		{own, `{"coreDNS": {"disabled": "yes"}, "kubelet": []}`, []string{
+			"coreDNS.disabled: expected true or false", "kubelet: expected a mapping",
+		}},
+		{byFlags, `{"title": "x", "name": "Not Valid", "releaseURL": "https://me:hunter3@example.com", ` +
+			`"node": {"labels": {"rack": "b"}}, "extraSANs": ["a b"]}`, []string{
+			"title: unknown field", "name: cannot change", "leave it out", "releaseURL: cannot change", "leave it out",
+			"node.labels: cannot change", "leave it out", "extraSANs[0]:",
 		}},
 		{byFlags, `{"kind": "Pod"}`, []string{"kind: cannot change", "set it to Cluster"}},
 		{own, `[]`, []string{"expected a mapping"}},
@@ -113,12 +121,16 @@ func TestDiff(t *testing.T) {
 	}{
 		{args("--a", "--b"), args("--b", "--a"), []string{"kubelet.extraArgs: reordered"}},
 		{args("--a"), args("--a", "--a"), []string{"kubelet.extraArgs: + --a"}},
-		{args("--db-Password=old"), args("--db-Password=new"), []string{"kubelet.extraArgs: - --db-Password=***", "kubelet.extraArgs: + --db-Password=***"}},
+		{
+			args("--db-Password=old"), args("--db-Password=new"),
+			[]string{"kubelet.extraArgs: - --db-Password=***", "kubelet.extraArgs: + --db-Password=***"},
+		},
 		{args(), args("--url=https://me:a/b@c@example.com/x"), []string{"kubelet.extraArgs: + --url=https://***@example.com/x"}},
 		{args(), args("--x=" + strings.Repeat("é", 500)), []string{"kubelet.extraArgs: + --x=" + strings.Repeat("é", 116) + "..."}},
 		{config.Cluster{}, config.Cluster{ReleaseURL: "https://hunter2@example.com"}, []string{"releaseURL: unset -> https://***@example.com"}},
 		{proxy(`{"mode": "ipvs", "conntrack": {"min": 1}}`), proxy(`{"conntrack":{"min":1048576},"hostnameOverride":"a\nb"}`), []string{
-			"kubeProxy.config.conntrack.min: 1 -> 1048576", "kubeProxy.config.hostnameOverride: unset -> a b", "kubeProxy.config.mode: ipvs -> unset",
+			"kubeProxy.config.conntrack.min: 1 -> 1048576", "kubeProxy.config.hostnameOverride: unset -> a b",
+			"kubeProxy.config.mode: ipvs -> unset",
 		}},
 	} {
 		if got := Diff(test.before, test.after); !slices.Equal(got, test.want) {

@@ -58,7 +58,8 @@ func TestChainsVerify(t *testing.T) {
 		{"etcd/peer", "etcd/ca", []string{"", "192.0.2.10"}},
 	} {
 		for _, host := range leaf.hosts {
-			cert := verified(t, read(t, dir, "tls/"+leaf.ca+".crt"), read(t, dir, "tls/"+leaf.name+".crt"), read(t, dir, "tls/"+leaf.name+".key"), host)
+			caCert := read(t, dir, "tls/"+leaf.ca+".crt")
+			cert := verified(t, caCert, read(t, dir, "tls/"+leaf.name+".crt"), read(t, dir, "tls/"+leaf.name+".key"), host)
 			if len(cert.Subject.Organization) > 0 {
 				t.Errorf("%s is in groups %v", leaf.name, cert.Subject.Organization)
 			}
@@ -83,7 +84,8 @@ func TestKubeconfigs(t *testing.T) {
 	if got := verified(t, read(t, dir, "tls/ca.crt"), both, both, "").Subject.String(); got != "CN=system:node:node-1,O=system:nodes" {
 		t.Errorf("the kubelet is %s", got)
 	}
-	if text := string(read(t, dir, kubeletKubeconfig)); strings.Count(text, nodestate.KubeletClientCert) != 2 || !strings.Contains(text, nodestate.CAFile) {
+	text := string(read(t, dir, kubeletKubeconfig))
+	if strings.Count(text, nodestate.KubeletClientCert) != 2 || !strings.Contains(text, nodestate.CAFile) {
 		t.Errorf("kubelet.conf is\n%s", text)
 	}
 }
@@ -162,7 +164,8 @@ func TestClock(t *testing.T) {
 
 func TestExternalEtcd(t *testing.T) {
 	source := rendered(t, testCluster(t))
-	write(t, source, "both.pem", slices.Concat(read(t, source, "tls/apiserver-etcd-client.crt"), read(t, source, "tls/apiserver-etcd-client.key")))
+	clientKey := read(t, source, "tls/apiserver-etcd-client.key")
+	write(t, source, "both.pem", slices.Concat(read(t, source, "tls/apiserver-etcd-client.crt"), clientKey))
 	external := testCluster(t, func(c *config.Cluster) {
 		c.Etcd.External = &config.ExternalEtcd{
 			Endpoints: []string{"https://etcd.example.com:2379", "https://[2001:db8::5]:2379"},

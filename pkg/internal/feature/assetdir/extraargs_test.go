@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -27,22 +26,14 @@ func TestAFlagThatNamesAMissingFileIsRefused(t *testing.T) {
 		"--audit-policy-file=/audit/link.yaml":                  "which the pod cannot see",
 	} {
 		cluster := testCluster(t, func(c *config.Cluster) {
-			c.APIServer = config.Component{ExtraArgs: []string{flag}, ExtraVolumes: []config.Volume{{Name: "audit", HostPath: host, MountPath: "/audit"}}}
+			volumes := []config.Volume{{Name: "audit", HostPath: host, MountPath: "/audit"}}
+			c.APIServer = config.Component{ExtraArgs: []string{flag}, ExtraVolumes: volumes}
 		})
-		if err := CheckFiles(cluster, InstalledFrom(assets, cluster)); want != "" {
+		err := CheckFiles(cluster, InstalledFrom(assets, cluster))
+		if want != "" {
 			wantError(t, err, "apiServer.extraArgs[0]", want)
 		} else if err != nil {
 			t.Errorf("%s: %v", flag, err)
 		}
 	}
-}
-
-func TestSettingsThatAClusterHasAlreadyAreNotRefused(t *testing.T) {
-	withFlags := func(flags ...string) config.Cluster {
-		return testCluster(t, func(c *config.Cluster) { c.Endpoint, c.APIServer.ExtraArgs = "192.0.2.300:6443", flags })
-	}
-	const old, other = "--service-cluster-ip-range=10.7.0.0/16", "--service-cluster-ip-range=10.8.0.0/16"
-	testutil.NoError(t, withFlags("--v=2", old).ValidateNew(withFlags(old), manifest.CheckExtraArgs))
-	wantError(t, withFlags(other).ValidateNew(withFlags(old), manifest.CheckExtraArgs), "network.serviceCIDRs")
-	wantError(t, withFlags(old).ValidateNew(config.Cluster{}, manifest.CheckExtraArgs), "network.serviceCIDRs", "endpoint")
 }

@@ -101,5 +101,7 @@ func staticPod(t *testing.T, dir, name string) (pod corev1.Pod) {
 }
 
 func mounts(container corev1.Container, path string, readOnly bool) bool {
-	return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == path && m.ReadOnly == readOnly })
+	return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool {
+		return m.MountPath == path && m.ReadOnly == readOnly
+	})
 }

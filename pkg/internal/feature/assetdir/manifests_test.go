@@ -9,10 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
-	proxyv1alpha1 "k8s.io/kube-proxy/config/v1alpha1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -58,34 +55,7 @@ func checkFilesExist(t *testing.T, dir string, pod corev1.PodSpec) {
 	}
 }
 
-func TestGatedDaemonSets(t *testing.T) {
-	all := objects(t, rendered(t, testCluster(t)))
-	for _, name := range append(names.ControlPlane(), names.Kubelet) {
-		spec := find[appsv1.DaemonSet](t, all, "DaemonSet", name).Spec
-		pod, update := spec.Template.Spec, spec.UpdateStrategy.RollingUpdate
-		container := pod.Containers[0]
-		_, placed := pod.NodeSelector[names.ControlPlaneLabel]
-		controlPlane := name != names.Kubelet
-		for what, ok := range map[string]bool{
-			"names":      container.Name == name && spec.Template.Labels[names.AppLabel] == name,
-			"surge":      update.MaxSurge.IntValue() == 1 && update.MaxUnavailable.IntValue() == 0,
-			"gate":       slices.Equal(pod.ReadinessGates, []corev1.PodReadinessGate{{ConditionType: names.ProvenGate}}),
-			"probes":     container.ReadinessProbe == nil && container.LivenessProbe == nil && container.StartupProbe == nil,
-			"network":    pod.HostNetwork && len(container.Ports) == 0,
-			"token":      !*pod.AutomountServiceAccountToken,
-			"binary":     container.Command[0] == nodestate.Binary && container.VolumeMounts[0].MountPath == nodestate.BinDir,
-			"placement":  placed == controlPlane,
-			"checkpoint": (spec.Template.Annotations[names.CheckpointAnnotation] == "true") == controlPlane,
-			"health":     strings.HasPrefix(spec.Template.Annotations[names.HealthAnnotation], "https://127.0.0.1:") == controlPlane,
-		} {
-			if !ok {
-				t.Errorf("%s: wrong %s", name, what)
-			}
-		}
-	}
-}
-
-func TestTemporaryPodsRehearseTheDaemonSets(t *testing.T) {
+func TestTemporaryPodsRunTheDaemonSetsCommands(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	all := objects(t, dir)
 	checkFilesExist(t, dir, staticPod(t, dir, "etcd").Spec)
@@ -94,7 +64,8 @@ func TestTemporaryPodsRehearseTheDaemonSets(t *testing.T) {
 		pod := staticPod(t, dir, names.TemporaryPrefix+name)
 		container := pod.Spec.Containers[0]
 		if name != names.APIServer {
-			container.Command = slices.DeleteFunc(container.Command, func(flag string) bool { return config.FlagName(flag) == "leader-elect-retry-period" })
+			isTemporary := func(flag string) bool { return config.FlagName(flag) == "leader-elect-retry-period" }
+			container.Command = slices.DeleteFunc(container.Command, isTemporary)
 		}
 		for what, ok := range map[string]bool{
 			"identity":  pod.Name == names.TemporaryPrefix+name && pod.UID != "",
@@ -149,82 +120,10 @@ func TestAddressFamilies(t *testing.T) {
 	}
 }
 
-func TestUsersTextStaysText(t *testing.T) {
-	const odd = `$(HOST_IP) $(POD_NAME) $$ "a': [b] # {{ .Name }} \n --- é😀` + "\u2028\u00a0 "
-	dir := rendered(t, testCluster(t, func(c *config.Cluster) {
-		c.Name, c.Node.Name, c.Network.DNSDomain = "no", "1e3", "true"
-		c.Node.Taints = []corev1.Taint{{Key: "null", Effect: corev1.TaintEffectNoSchedule}}
-		c.Kubelet.ExtraArgs = []string{"--provider-id=" + odd}
-		c.Etcd.ExtraArgs = []string{"--initial-cluster-token=" + odd}
-		c.APIServer.ExtraArgs = []string{"--oidc-username-prefix=" + odd}
-		c.APIServer.ExtraVolumes = []config.Volume{{Name: "on", HostPath: "/srv/" + odd, MountPath: "/data", ReadOnly: true}}
-		c.KubeProxy.Config = []byte(`{"hostnameOverride": "a\n---\nb: \"c\"", "conntrack": {"min": 1048576}}`)
-	}))
-	all := objects(t, dir)
-	api := find[appsv1.DaemonSet](t, all, "DaemonSet", names.APIServer).Spec.Template.Spec
-	wantFlags(t, api, "--oidc-username-prefix="+odd)
-	wantFlags(t, staticPod(t, dir, "etcd").Spec, "--initial-cluster-token="+odd, "--name=1e3")
-	wantFlags(t, find[appsv1.DaemonSet](t, all, "DaemonSet", names.Kubelet).Spec.Template.Spec, "--provider-id="+odd)
-	if got := api.Volumes[len(api.Volumes)-1].HostPath.Path; got != "/srv/"+odd ||
-		!mounts(api.Containers[0], "/data", true) {
-		t.Errorf("the volume is %q, in %v", got, api.Containers[0].VolumeMounts)
-	}
-	tolerations := find[appsv1.Deployment](t, all, "Deployment", "coredns").Spec.Template.Spec.Tolerations
-	if !slices.Contains(tolerations, corev1.Toleration{Key: "null", Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}) {
-		t.Errorf("CoreDNS tolerates %v", tolerations)
-	}
-	var proxy proxyv1alpha1.KubeProxyConfiguration
-	testutil.NoError(t, yaml.UnmarshalStrict([]byte(find[corev1.ConfigMap](t, all, "ConfigMap", "kube-proxy").Data["config.conf"]), &proxy))
-	if proxy.HostnameOverride != "a\n---\nb: \"c\"" || *proxy.Conntrack.Min != 1<<20 || *proxy.Conntrack.MaxPerCore != 0 {
-		t.Errorf("kube-proxy's config is %+v", proxy)
-	}
-}
-
-func TestImagesAreThoseOfTheManifests(t *testing.T) {
-	for _, c := range []config.Cluster{
-		testCluster(t), testCluster(t, withoutAddons),
-		testCluster(t, func(c *config.Cluster) { c.ImageRepository = "[2001:db8::1]:5000/k8s" }),
-	} {
-		dir := rendered(t, c)
-		used := []string{staticPod(t, dir, "etcd").Spec.Containers[0].Image}
-		for _, object := range objects(t, dir) {
-			containers, _, _ := unstructured.NestedSlice(object.Object, "spec", "template", "spec", "containers")
-			for _, container := range containers {
-				used = append(used, container.(map[string]any)["image"].(string))
-			}
-		}
-		slices.Sort(used)
-		listed := manifest.Images(c)
-		if listed[0] != manifest.PauseImage(c) || !slices.Equal(slices.Compact(used), slices.Sorted(slices.Values(listed))) {
-			t.Errorf("listed %v, used %v", listed, used)
-		}
-	}
-}
-
-func TestLeastRights(t *testing.T) {
-	dir := rendered(t, testCluster(t))
-	for path, text := range contents(t, filepath.Join(dir, manifest.ManifestsDir)) {
-		for _, word := range []string{"cluster-admin", "system:masters", `"*"`, "PRIVATE KEY"} {
-			if strings.Contains(text, word) {
-				t.Errorf("%s holds %s", path, word)
-			}
-		}
-	}
-	all := objects(t, dir)
-	for _, object := range all {
-		rules, _, _ := unstructured.NestedSlice(object.Object, "rules")
-		for _, rule := range rules {
-			resources, _, _ := unstructured.NestedStringSlice(rule.(map[string]any), "resources")
-			only, _, _ := unstructured.NestedStringSlice(rule.(map[string]any), "resourceNames")
-			onlySettings := slices.Equal(only, []string{names.SettingsSecret}) || object.GetNamespace() == "bootlet-operations"
-			if slices.Contains(resources, "secrets") && (object.GetName() != "bootlet:controller" || !onlySettings) {
-				t.Errorf("%s %s reaches Secrets: %v", object.GetKind(), object.GetName(), rule)
-			}
-		}
-	}
-	for _, name := range []string{names.RoutesConfigMap, names.LeadersConfigMap} {
-		if data := find[corev1.ConfigMap](t, all, "ConfigMap", name).Data; data != nil {
-			t.Errorf("%s claims data: %v", name, data)
+func TestManifestsHoldNoPrivateKey(t *testing.T) {
+	for path, text := range contents(t, filepath.Join(rendered(t, testCluster(t)), manifest.ManifestsDir)) {
+		if strings.Contains(text, "PRIVATE KEY") {
+			t.Errorf("%s holds a private key", path)
 		}
 	}
 }

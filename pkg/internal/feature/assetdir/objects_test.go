@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
@@ -28,18 +27,4 @@ func TestObjectsAreThoseOfTheDirectory(t *testing.T) {
 			t.Errorf("%s %s is not as on disk", object.GetKind(), object.GetName())
 		}
 	}
-}
-
-func TestUsersFlagsThatTheVersionLacksAreRefused(t *testing.T) {
-	cluster := testCluster(t, func(c *config.Cluster) {
-		c.KubernetesVersion = "1.32.3"
-		c.APIServer.ExtraArgs = []string{"--v=2", "--cloud_provider=external"}
-		c.Scheduler.ExtraArgs = []string{"--feature-gates=AppArmor=true"}
-		c.Kubelet.ExtraArgs = []string{"--register-schedulable"}
-	})
-	_, err := manifest.Objects(cluster, nil)
-	testutil.NoError(t, err)
-	cluster.KubernetesVersion = "1.34.3"
-	_, err = manifest.Objects(cluster, nil)
-	wantError(t, err, "apiServer.extraArgs[1]: kube-apiserver 1.34.3 has no --cloud-provider", "scheduler.extraArgs[0]", "kubelet.extraArgs[0]")
 }

@@ -78,8 +78,9 @@ func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership)
 		}
 	}
 
-	roots := slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.Irreplaceable, keys.irreplaceable))))
-	p := plan{dir: dir, before: before, after: renderState{Complete: true, Cluster: cluster, Written: map[string][]string{}, Irreplaceable: roots}}
+	irreplaceable := slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.Irreplaceable, keys.irreplaceable))))
+	after := renderState{Complete: true, Cluster: cluster, Written: map[string][]string{}, Irreplaceable: irreplaceable}
+	p := plan{dir: dir, before: before, after: after}
 	for _, f := range files {
 		p.after.Written[f.path] = []string{digest(f.data)}
 		usersLink := owner == userOwned && isLink(filepath.Join(dir, f.path))
@@ -88,7 +89,7 @@ func newPlan(dir string, cluster config.Cluster, now time.Time, owner ownership)
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(before.Written)) {
-		if p.after.Written[path] != nil || slices.Contains(roots, path) || !filepath.IsLocal(path) || isLink(filepath.Join(dir, path)) {
+		if p.after.Written[path] != nil || slices.Contains(irreplaceable, path) || !filepath.IsLocal(path) || isLink(filepath.Join(dir, path)) {
 			continue
 		}
 		// An obsolete file that the user has edited stays.

@@ -66,7 +66,8 @@ func TestANewSANChangesOneCertificate(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
 	testutil.NoError(t, Render(dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} }), noon()))
-	if got := changed(before, contents(t, dir)); !slices.Equal(got, []string{"manifests/bootlet-controller.yaml", "manifests/settings.yaml", stateFileName, "tls/apiserver.crt"}) {
+	want := []string{"manifests/bootlet-controller.yaml", "manifests/settings.yaml", stateFileName, "tls/apiserver.crt"}
+	if got := changed(before, contents(t, dir)); !slices.Equal(got, want) {
 		t.Errorf("changed %v", got)
 	}
 }
@@ -121,7 +122,9 @@ func TestRendersAtOnceAgreeOnTheKeys(t *testing.T) {
 
 func TestUsersFilesStay(t *testing.T) {
 	dir := rendered(t, testCluster(t))
-	own := []string{"cluster.yaml", "manifests/mine.yaml", "manifests/coredns.yaml", "tls/oidc.crt", "tls/.notes", "bootstrap-manifests/vip.yaml"}
+	own := []string{
+		"cluster.yaml", "manifests/mine.yaml", "manifests/coredns.yaml", "tls/oidc.crt", "tls/.notes", "bootstrap-manifests/vip.yaml",
+	}
 	for _, path := range own {
 		write(t, dir, path, []byte("# mine\n"))
 	}

@@ -1,4 +1,4 @@
-package assetdir
+package manifest
 
 import (
 	"reflect"
@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
@@ -17,7 +16,7 @@ func FuzzTextStaysText(f *testing.F) {
 	f.Add("name", "cluster.test", "registry.test/x", "example.com/key", "--v=2")
 	f.Add("y", "no", "null", "1e3", `--a="}: {{ . }} # $(b)\`)
 	objectsOf := func(t *testing.T, c config.Cluster) (found []string) {
-		files, err := manifest.Files(c, []byte("ca"))
+		files, err := Files(c, []byte("ca"))
 		testutil.NoError(t, err)
 		for _, file := range files {
 			objects, err := apply.Parse(file.Path, file.Data)
