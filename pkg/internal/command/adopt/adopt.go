@@ -12,25 +12,26 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// adoption is one run of adopt. Its checks fill it in.
+// adoption is one run of the adopt command. Its check step fills in the fields.
 type adoption struct {
-	*run
+	*nodeCommand
 	service systemd.Service
-	// plain says that kubelet.service runs the host's own kubelet, which is then running.
+	// plain says that kubelet.service runs the host's own kubelet directly. running is then that process's kubelet.
 	plain   bool
 	running kubelet
 	inUse   nodestate.Revision
-	// files is the kubelet that the host's files describe, as far as filesErr allows.
-	files    kubelet
-	filesErr error
-	// pending is what a refresh is to try.
+	// onDisk is the kubelet that the host's files describe. It is incomplete if onDiskErr is set.
+	onDisk    kubelet
+	onDiskErr error
+	// pending is the kubelet that a refresh is to try.
 	pending *nodestate.HostKubelet
-	cluster cluster
+	cluster clusterState
 }
 
-// Adopt returns once a proven kubelet pod has the seat. It changes nothing if a check fails.
+// Adopt puts this kubeadm node's kubelet under bootlet, and waits until a proven kubelet pod has the seat.
+// It changes nothing if a check fails.
 func Adopt(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
-	a := &adoption{run: newRun(node, options)}
+	a := &adoption{nodeCommand: newNodeCommand(node, options)}
 	defer a.close()
 	err := a.adopt(ctx)
 	return a.result, err
@@ -49,7 +50,8 @@ func (a *adoption) adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	intact := agent == "active" && host.HasUnit(nodestate.AgentUnit) && host.Adopting.InPlace() && !fsutil.Exists(keptDir) && host.HasSelf()
+	intact := agent == "active" && host.HasUnit(nodestate.AgentUnit) && host.Adopting.InPlace() &&
+		!fsutil.Exists(overrideDir) && host.HasSelf()
 	if a.ReleaseURL != "" && a.ReleaseURL != a.settings.ReleaseURL {
 		a.settings.ReleaseURL = a.ReleaseURL
 		intact = false
@@ -58,9 +60,9 @@ func (a *adoption) adopt(ctx context.Context) error {
 		a.changingTask(a.cluster.admin != nil, "Install the kubelet DaemonSet", a.installInCluster),
 		a.changingTask(a.plain, "Put the kubelet under bootlet", a.takeOver),
 		a.changingTask(!a.plain && !intact, "Install bootlet and its units again", a.reinstall),
-		a.changingTask(!a.cluster.labelled, "Label the node", a.member.label),
+		a.changingTask(!a.cluster.labelled, "Label the node", a.nodeAPI.addLabel),
 		a.changingTask(a.pending != nil, "Try the host's kubelet, flags and config", a.refresh),
-		a.task(!a.DryRun, "Wait for the self-hosted kubelet", a.awaitPod),
+		a.task(!a.DryRun, "Wait for the self-hosted kubelet", a.waitForSelfHostedKubelet),
 	)
 	if err == nil {
 		a.result.Message = fmt.Sprintf("Node %s is adopted, and runs kubelet %s.", a.result.Node, a.result.Version)
@@ -68,27 +70,28 @@ func (a *adoption) adopt(ctx context.Context) error {
 	return err
 }
 
-// takeOver leaves the host as it found it if the kubelet does not come up.
+// takeOver restarts the plain kubelet as bootlet's system kubelet, and starts the agent.
+// It rolls the host back if that kubelet does not come up.
 func (a *adoption) takeOver(ctx context.Context) error {
-	if err := a.prepare(ctx); err != nil {
-		return a.putBack(ctx, err, false)
+	if err := a.installSystemKubelet(ctx); err != nil {
+		return a.rollBack(ctx, err, false)
 	}
 	if err := a.restartUnderBootlet(ctx); err != nil {
-		return a.putBack(ctx, err, true)
+		return a.rollBack(ctx, err, true)
 	}
-	if err := errors.Join(a.startAgent(ctx), removeKept(ctx)); err != nil {
+	if err := errors.Join(a.startAgent(ctx), removeOverrides(ctx)); err != nil {
 		return err
 	}
 	// A pod from before an eject has the settings of that time, or is backing off.
-	return a.member.replacePods(ctx)
+	return a.nodeAPI.deleteKubeletPods(ctx)
 }
 
-// prepare installs all that the system kubelet needs, while the plain one carries on.
-func (a *adoption) prepare(ctx context.Context) error {
-	if err := mark(); err != nil {
+// installSystemKubelet installs bootlet, the kubelet's binary and the node's state files, while the plain kubelet keeps running.
+func (a *adoption) installSystemKubelet(ctx context.Context) error {
+	if err := writeAdoptedMark(); err != nil {
 		return err
 	}
-	err := errors.Join(removeUnit(ctx, finishUnit), systemd.Stop(ctx, nodestate.AgentUnit), host.InstallSelf(), a.running.store(a.node))
+	err := errors.Join(removeUnit(ctx, finishUnit), systemd.Stop(ctx, nodestate.AgentUnit), host.InstallSelf(), a.running.addToStore(a.node))
 	if err != nil {
 		return err
 	}
@@ -98,16 +101,17 @@ func (a *adoption) prepare(ctx context.Context) error {
 	return a.node.SettingsFile().Write(a.settings)
 }
 
-func (a *adoption) putBack(ctx context.Context, cause error, restarted bool) error {
-	a.current.Show("putting the host back")
+// rollBack undoes a takeOver that failed with cause, and returns the error to show. restarted says that the kubelet was already restarted.
+func (a *adoption) rollBack(ctx context.Context, cause error, restarted bool) error {
+	a.step.Show("putting the host back")
 	// Neither an interrupt nor the timeout that has failed the adoption may cut the rollback short.
 	ctx = context.WithoutCancel(ctx)
-	a.Timeout = max(a.Timeout, startPatience)
-	e := &ejection{run: a.run, mustServe: true}
+	a.Timeout = max(a.Timeout, startTimeout)
+	e := &ejection{nodeCommand: a.nodeCommand, mustServe: true}
 	var err error
 	if restarted {
-		e.planKept(a.inUse)
-		err = errors.Join(e.keep(), e.restartPlain(ctx))
+		e.planOverrides(a.inUse)
+		err = errors.Join(e.writeOverrides(), e.restartPlainKubelet(ctx))
 	}
 	if err == nil {
 		err = errors.Join(e.removeFromHost(ctx), e.leaveCluster(ctx))
@@ -118,15 +122,16 @@ func (a *adoption) putBack(ctx context.Context, cause error, restarted bool) err
 	return fmt.Errorf("%w\nthe host was put back, and runs its plain kubelet", cause)
 }
 
-// reinstall mends an adopted node, and brings it to this bootlet. No kubelet restarts.
+// reinstall repairs an adopted node by installing this bootlet, its units and its settings again. No kubelet restarts.
 func (a *adoption) reinstall(ctx context.Context) error {
 	if err := errors.Join(host.InstallSelf(), a.writeSettings(ctx, a.settings)); err != nil {
 		return err
 	}
-	return errors.Join(host.Adopting.Install(ctx), removeKept(ctx))
+	return errors.Join(host.Adopting.Install(ctx), removeOverrides(ctx))
 }
 
-// writeSettings stops the agent meanwhile: it reads them once, and mends them from what it has read.
+// writeSettings writes the node's settings with the agent stopped.
+// A running agent would repair the file from the copy that it read at its start.
 func (a *adoption) writeSettings(ctx context.Context, settings nodestate.Settings) error {
 	if err := systemd.Stop(ctx, nodestate.AgentUnit); err != nil {
 		return err

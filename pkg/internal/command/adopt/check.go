@@ -37,16 +37,16 @@ func (a *adoption) check(ctx context.Context) (err error) {
 	if a.unit, err = readUnit(a.node, a.service); err != nil {
 		return err
 	}
-	problems := []error{a.unit.checkOrder()}
+	problems := []error{a.unit.checkDropInOrder()}
 	a.plain = programOf(a.service.MainPID) != nodestate.Binary
 	if a.plain {
-		problems = append(problems, a.readPlain(ctx))
+		problems = append(problems, a.readPlainKubelet(ctx))
 	} else {
-		problems = append(problems, a.readAdopted(ctx))
+		problems = append(problems, a.readAdoptedState(ctx))
 	}
-	if a.member, err = connectNode(a.node); err == nil {
-		a.settings.Name, a.result.Node = a.member.name, a.member.name
-		a.cluster, err = inspectCluster(ctx, a.member, a.connectAdmin)
+	if a.nodeAPI, err = connectNode(a.node); err == nil {
+		a.settings.Name, a.result.Node = a.nodeAPI.name, a.nodeAPI.name
+		a.cluster, err = inspectCluster(ctx, a.nodeAPI, a.connectAdmin)
 	}
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return err
@@ -57,8 +57,8 @@ func (a *adoption) check(ctx context.Context) (err error) {
 		}
 	}
 	a.result.Version = a.inUse.Version
-	a.files, a.filesErr = a.unit.kubelet()
-	a.warnOfRivals()
+	a.onDisk, a.onDiskErr = a.unit.readKubelet()
+	a.warnOfConflicts()
 	return a.checkDrift(ctx)
 }
 
@@ -67,15 +67,15 @@ func (a *adoption) connectAdmin() (kubernetes.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connect(config)
+	return newClient(config)
 }
 
-// readPlain makes the node's settings from the kubelet that runs.
-func (a *adoption) readPlain(ctx context.Context) (err error) {
+// readPlainKubelet checks the running kubelet, and derives the node's settings from it.
+func (a *adoption) readPlainKubelet(ctx context.Context) (err error) {
 	if a.running, err = runningKubelet(a.service.MainPID); err != nil {
 		return err
 	}
-	if err := errors.Join(checkProcess(a.service, a.unit, a.running), checkFixed(a.running.HostKubelet)); err != nil {
+	if err := errors.Join(checkProcess(a.service, a.unit, a.running), checkRequiredSettings(a.running.HostKubelet)); err != nil {
 		return err
 	}
 	defaults := config.Cluster{ReleaseURL: a.ReleaseURL}
@@ -85,8 +85,8 @@ func (a *adoption) readPlain(ctx context.Context) (err error) {
 		Seat: defaults.Kubelet.Seat, MetricsAddress: defaults.Agent.MetricsAddress,
 	}
 	a.settings = withKubelet(a.settings, a.running.HostKubelet)
-	problems := []error{a.running.askVersion(ctx), a.dialRuntime(ctx)}
-	if err := probe(ctx); err != nil {
+	problems := []error{a.running.readVersion(ctx), a.dialRuntime(ctx)}
+	if err := checkKubeletHealth(ctx); err != nil {
 		problems = append(problems, hint.Errorf("the kubelet is not healthy: %w", err).Fix("see 'journalctl -u kubelet'"))
 	}
 	if err := errors.Join(problems...); err != nil {
@@ -101,13 +101,15 @@ func (a *adoption) readPlain(ctx context.Context) (err error) {
 	return nil
 }
 
-func (a *adoption) readAdopted(ctx context.Context) error {
+// readAdoptedState reads the settings and the last proven kubelet of a node that is already adopted.
+func (a *adoption) readAdoptedState(ctx context.Context) error {
 	settings, settingsErr := a.node.Settings()
 	checkpoint, checkpointErr := a.node.ProvenKubeletsFile().Read()
 	if err := errors.Join(settingsErr, checkpointErr); err != nil || len(checkpoint.Revisions) == 0 {
 		return errors.Join(err, errors.New("this node's state is lost: run 'bootlet eject', then adopt it again"))
 	}
-	a.settings, a.inUse = settings, checkpoint.Revisions[0]
+	a.settings = settings
+	a.inUse = checkpoint.Revisions[0]
 	return a.dialRuntime(ctx)
 }
 
@@ -121,7 +123,7 @@ func (a *adoption) dialRuntime(ctx context.Context) (err error) {
 	return nil
 }
 
-// withKubelet makes k the node's own kubelet, with nothing pending.
+// withKubelet returns settings with k as the adopted kubelet, k's config and proxy variables, and no pending refresh.
 func withKubelet(settings nodestate.Settings, k nodestate.HostKubelet) nodestate.Settings {
 	settings.Adoption = &nodestate.Adoption{HostKubelet: k}
 	settings.KubeletConfig = k.Config
@@ -136,7 +138,8 @@ func withKubelet(settings nodestate.Settings, k nodestate.HostKubelet) nodestate
 	return settings
 }
 
-func (a *adoption) warnOfRivals() {
+// warnOfConflicts warns of what does not stop an adoption, but may later stop or replace the node's kubelet, or have no effect on it.
+func (a *adoption) warnOfConflicts() {
 	if a.plain {
 		a.warn("changes to the kubelet's package, unit and config files do not reach an adopted kubelet by a restart\n" +
 			"hold the kubelet package; if a tool such as Ansible manages those files, " +
@@ -145,13 +148,13 @@ func (a *adoption) warnOfRivals() {
 	if a.service.FileState == "disabled" {
 		a.warn(nodestate.KubeletUnit + " is not enabled, so this node has no kubelet after a reboot\nrun 'systemctl enable kubelet'")
 	}
-	if named := a.cluster.namedKubelet(); named != "" && a.plain && !strings.HasSuffix(named, a.inUse.Version) {
+	if named := a.cluster.requestedKubelet(); named != "" && a.plain && !strings.HasSuffix(named, a.inUse.Version) {
 		a.warn(fmt.Sprintf("the DaemonSet names kubelet %s, so this node moves to that from %s, by the usual trial", named, a.inUse.Version))
 	}
 }
 
-// pauseImage is the image of the runtime's sandboxes, or empty if it does not tell.
-// No one answer has it in every runtime and version, so each failed question leads to the next.
+// pauseImage returns the image of the runtime's sandboxes, or "" if it is unknown.
+// No single call gives it in every runtime and version, so it tries the runtime's config, the newest sandbox and the list of images.
 func pauseImage(ctx context.Context, runtime *cri.Client) string {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
@@ -176,7 +179,7 @@ func pauseImage(ctx context.Context, runtime *cri.Client) string {
 	images, _ := runtime.Images.ListImages(ctx, &runtimeapi.ListImagesRequest{})
 	found := ""
 	for _, image := range images.GetImages() {
-		// A runtime pins its own.
+		// A runtime pins the pause image that it uses.
 		if i := slices.IndexFunc(image.GetRepoTags(), isPause); i >= 0 && (found == "" || image.GetPinned()) {
 			found = image.GetRepoTags()[i]
 		}

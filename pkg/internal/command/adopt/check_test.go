@@ -13,7 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-func TestCheckFixed(t *testing.T) {
+func TestCheckRequiredSettings(t *testing.T) {
 	for _, c := range []struct{ flags, config, refused string }{
 		{"", `{}`, ""},
 		{"--root-dir=/data/kubelet", `{"staticPodPath":"/pods","healthzBindAddress":"0.0.0.0","containerRuntimeEndpoint":""}`, ""},
@@ -25,7 +25,8 @@ func TestCheckFixed(t *testing.T) {
 		{"--lock-file=/run/lock", `{}`, "--lock-file"},
 		{"", `{"containerRuntimeEndpoint":"tcp://localhost:1"}`, "containerRuntimeEndpoint is tcp:"},
 	} {
-		err := checkFixed(nodestate.HostKubelet{Flags: strings.Fields("--kubeconfig=" + nodestate.KubeletKubeconfig + " " + c.flags), Config: []byte(c.config)})
+		flags := strings.Fields("--kubeconfig=" + nodestate.KubeletKubeconfig + " " + c.flags)
+		err := checkRequiredSettings(nodestate.HostKubelet{Flags: flags, Config: []byte(c.config)})
 		if (err == nil) != (c.refused == "") || !strings.Contains(fmt.Sprint(err), c.refused) {
 			t.Errorf("%s %s: want %q, got %v", c.flags, c.config, c.refused, err)
 		}
@@ -37,11 +38,11 @@ func TestDriftNamesWhatDiffersAndShowsNoValue(t *testing.T) {
 	inUse := nodestate.HostKubelet{SHA256: "a", Flags: []string{"--v=1"}, Config: []byte("{}"), Env: kubeletEnvironment(running)}
 	files := inUse
 	files.Env = []string{"https_proxy=http://u:secret@old"}
-	if d := compare(inUse, files); d.any() {
+	if d := findDrift(inUse, files); d.found() {
 		t.Errorf("the same kubelet differs in: %s", d)
 	}
 	files = nodestate.HostKubelet{SHA256: "b", Flags: []string{"--v=2"}, Env: []string{"https_proxy=http://u:secret@new"}}
-	if got := compare(inUse, files).String(); got != "binary, flags (--v), config, environment (https_proxy)" {
+	if got := findDrift(inUse, files).String(); got != "binary, flags (--v), config, environment (https_proxy)" {
 		t.Errorf("got %s", got)
 	}
 	if got := withKubelet(nodestate.Settings{}, inUse).Proxy; !slices.Equal(got, []string{"HTTPS_PROXY=http://u:secret@old"}) {
@@ -49,8 +50,9 @@ func TestDriftNamesWhatDiffersAndShowsNoValue(t *testing.T) {
 	}
 }
 
-func TestJudgePods(t *testing.T) {
-	crashed := []corev1.ContainerStatus{{LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "bad flag"}}}}
+func TestCheckKubeletPods(t *testing.T) {
+	crash := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "bad flag"}}
+	crashed := []corev1.ContainerStatus{{LastTerminationState: crash}}
 	for _, c := range []struct {
 		missing string
 		failed  bool
@@ -63,7 +65,8 @@ func TestJudgePods(t *testing.T) {
 		{"not Ready", false, func(p *corev1.Pod, _ *report.Kubelet) { p.Status.Conditions = nil }},
 		{"on trial", false, func(_ *corev1.Pod, k *report.Kubelet) { k.Proven = false }},
 		{"not Ready", false, func(p *corev1.Pod, k *report.Kubelet) {
-			cancelled := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 128, Reason: "StartError", Message: "context canceled"}}
+			startError := &corev1.ContainerStateTerminated{ExitCode: 128, Reason: "StartError", Message: "context canceled"}
+			cancelled := corev1.ContainerState{Terminated: startError}
 			p.Status.ContainerStatuses, k.Pod = []corev1.ContainerStatus{{State: cancelled}}, "the-one-before"
 		}},
 		{"failed: bad flag", true, func(p *corev1.Pod, k *report.Kubelet) {
@@ -74,7 +77,7 @@ func TestJudgePods(t *testing.T) {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		k := report.Kubelet{Seat: report.ByPod, Pod: pod.Name, Serving: true, Proven: true, FallbackReady: true}
 		c.change(&pod, &k)
-		if failed, missing := judgePods([]corev1.Pod{pod}, k); failed != c.failed || !strings.Contains(fmt.Sprint(missing), c.missing) {
+		if failed, missing := checkKubeletPods([]corev1.Pod{pod}, k); failed != c.failed || !strings.Contains(fmt.Sprint(missing), c.missing) {
 			t.Errorf("want %t and %q, got %t and %v", c.failed, c.missing, failed, missing)
 		}
 	}

@@ -26,17 +26,18 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// cluster is how far the cluster's side of an adoption has come.
-type cluster struct {
+// clusterState is what the cluster already has of this node's adoption.
+type clusterState struct {
 	labelled bool
 	// daemonSet is nil where there is none yet.
 	daemonSet *appsv1.DaemonSet
-	// admin is set only where something is to be installed.
+	// admin is an administrator's client. It is set only if objects may have to be installed.
 	admin kubernetes.Interface
 }
 
-// inspectCluster asks with the node's own credential, and with an administrator's only where that shows no DaemonSet.
-func inspectCluster(ctx context.Context, own member, connectAdmin func() (kubernetes.Interface, error)) (c cluster, err error) {
+// inspectCluster reads the Node and the kubelet DaemonSet with the node's own credential.
+// It calls connectAdmin only if the node cannot see that DaemonSet.
+func inspectCluster(ctx context.Context, own nodeClient, connectAdmin func() (kubernetes.Interface, error)) (c clusterState, err error) {
 	object, err := own.client.CoreV1().Nodes().Get(ctx, own.name, metav1.GetOptions{})
 	if err != nil {
 		return c, hint.Errorf("cannot read Node %s with its own credential: %w", own.name, err).
@@ -46,7 +47,7 @@ func inspectCluster(ctx context.Context, own member, connectAdmin func() (kubern
 	set, err := own.client.AppsV1().DaemonSets(names.Namespace).Get(ctx, names.Kubelet, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		if c.admin, err = connectAdmin(); err == nil {
-			err = sameCluster(ctx, c.admin, object)
+			err = checkSameCluster(ctx, c.admin, object)
 		}
 		if err != nil {
 			return c, fmt.Errorf("this cluster has no kubelet DaemonSet that its nodes can see, and installing one needs an administrator\n"+
@@ -60,15 +61,16 @@ func inspectCluster(ctx context.Context, own member, connectAdmin func() (kubern
 		return c, fmt.Errorf("cannot read the kubelet DaemonSet: %w", err)
 	}
 	if set.Labels[names.AdoptedLabel] != "true" {
-		return c, hint.Errorf("%s already has a DaemonSet named kubelet, without the label %s=true, and bootlet overwrites none", names.Namespace, names.AdoptedLabel).
+		return c, hint.Errorf("%s already has a DaemonSet named kubelet, without the label %s=true, and bootlet overwrites none",
+			names.Namespace, names.AdoptedLabel).
 			Fix("if bootlet made this cluster, add nodes with 'bootlet join'; otherwise rename that DaemonSet")
 	}
 	c.daemonSet = set
 	return c, nil
 }
 
-// sameCluster keeps a stray ~/.kube/config from getting the DaemonSet.
-func sameCluster(ctx context.Context, admin kubernetes.Interface, own *corev1.Node) error {
+// checkSameCluster fails unless admin sees this very Node, so that an unrelated ~/.kube/config does not get the DaemonSet.
+func checkSameCluster(ctx context.Context, admin kubernetes.Interface, own *corev1.Node) error {
 	seen, err := admin.CoreV1().Nodes().Get(ctx, own.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && seen.UID != own.UID {
 		return errors.New("the kubeconfig is that of another cluster than this node's")
@@ -76,8 +78,8 @@ func sameCluster(ctx context.Context, admin kubernetes.Interface, own *corev1.No
 	return err
 }
 
-// namedKubelet is the kubelet that the DaemonSet asks for, or empty where it leaves each node its own.
-func (c cluster) namedKubelet() string {
+// requestedKubelet returns the kubelet image or version that the DaemonSet asks for, or "" if it lets each node keep its own.
+func (c clusterState) requestedKubelet() string {
 	if c.daemonSet == nil {
 		return ""
 	}
@@ -93,22 +95,22 @@ func (c cluster) namedKubelet() string {
 	return ""
 }
 
-// install creates what is missing, and changes nothing that is there.
-func (c cluster) install(ctx context.Context, pause string, dryRun bool) error {
+// install creates bootlet's DaemonSets and their RBAC objects where they are missing. It changes no object that exists.
+func (c clusterState) install(ctx context.Context, pause string, dryRun bool) error {
 	var options metav1.CreateOptions
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
 	// With no version and no flags, each pod runs just what its node already has.
 	values := map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "", "Adopted": true}
-	objects, listErr := decodeAll(values, "bootlet-controller.yaml", "adopted-access.yaml")
+	objects, listErr := renderObjects(values, "bootlet-controller.yaml", "adopted-access.yaml")
 	set, setErr := renderDaemonSet(values)
 	if err := errors.Join(listErr, setErr); err != nil {
 		return err
 	}
-	// The kubelet DaemonSet is last, since a later run takes it for the sign that all is there.
+	// The kubelet DaemonSet is last, since a later run that finds it assumes that the other objects exist.
 	for _, object := range append(objects, set) {
-		if err := create(ctx, c.admin, object, options); err != nil && !apierrors.IsAlreadyExists(err) {
+		if err := createObject(ctx, c.admin, object, options); err != nil && !apierrors.IsAlreadyExists(err) {
 			return hint.Errorf("the cluster does not take bootlet's DaemonSets and their rights: %w", err).
 				Fix("use an administrator's kubeconfig, and see that no admission policy forbids them")
 		}
@@ -116,7 +118,7 @@ func (c cluster) install(ctx context.Context, pause string, dryRun bool) error {
 	return nil
 }
 
-func create(ctx context.Context, admin kubernetes.Interface, object runtime.Object, options metav1.CreateOptions) (err error) {
+func createObject(ctx context.Context, admin kubernetes.Interface, object runtime.Object, options metav1.CreateOptions) (err error) {
 	// A binding to a role that a dry run has not made may be refused for that alone.
 	binds := len(options.DryRun) == 0
 	switch o := object.(type) {
@@ -142,7 +144,8 @@ func create(ctx context.Context, admin kubernetes.Interface, object runtime.Obje
 	return err
 }
 
-func decodeAll(values any, templates ...string) (objects []runtime.Object, err error) {
+// renderObjects fills in the templates, and decodes every object in them.
+func renderObjects(values any, templates ...string) (objects []runtime.Object, err error) {
 	for _, name := range templates {
 		data, err := manifest.Fill(name, values)
 		if err != nil {
@@ -159,7 +162,7 @@ func decodeAll(values any, templates ...string) (objects []runtime.Object, err e
 	return objects, nil
 }
 
-// installInCluster begins with the Operation resource, which the controller and the agents watch.
+// installInCluster creates bootlet's missing objects. The Operation CRD is first, since the controller and the agents watch it.
 func (a *adoption) installInCluster(ctx context.Context) error {
 	config, configErr := a.Admin()
 	text, textErr := manifest.Fill("operations.yaml", nil)

@@ -23,15 +23,17 @@ func clusterWithNode(uid types.UID) *fake.Clientset {
 
 func TestTheDaemonSetIsInstalledOnceAndNamesNoKubelet(t *testing.T) {
 	client := clusterWithNode("one")
-	own := member{name: "n", client: client}
+	own := nodeClient{name: "n", client: client}
 	first, err := inspectCluster(t.Context(), own, func() (kubernetes.Interface, error) { return client, nil })
 	testutil.NoError(t, err)
-	testutil.NoError(t, errors.Join(first.install(t.Context(), "mirror/pause:3", false), first.install(t.Context(), "other/pause:4", false), own.label(t.Context())))
+	testutil.NoError(t, first.install(t.Context(), "mirror/pause:3", false))
+	testutil.NoError(t, first.install(t.Context(), "other/pause:4", false))
+	testutil.NoError(t, own.addLabel(t.Context()))
 
 	later, err := inspectCluster(t.Context(), own, func() (kubernetes.Interface, error) { return nil, errors.New("a worker has none") })
 	testutil.NoError(t, err)
 	pod := later.daemonSet.Spec.Template.Spec
-	if !later.labelled || later.admin != nil || later.namedKubelet() != "" || pod.NodeSelector[names.AdoptedLabel] != "true" ||
+	if !later.labelled || later.admin != nil || later.requestedKubelet() != "" || pod.NodeSelector[names.AdoptedLabel] != "true" ||
 		pod.Containers[0].Image != "mirror/pause:3" || len(pod.Containers[0].Args) > 0 {
 		t.Errorf("got %+v", later)
 	}
@@ -56,7 +58,7 @@ func TestClustersThatAreRefused(t *testing.T) {
 		{"overwrites none", taken, nil},
 		{"overwrites none", clusterWithNode("one"), taken},
 	} {
-		_, err := inspectCluster(t.Context(), member{name: "n", client: c.own}, func() (kubernetes.Interface, error) {
+		_, err := inspectCluster(t.Context(), nodeClient{name: "n", client: c.own}, func() (kubernetes.Interface, error) {
 			if c.admin == nil {
 				return nil, errors.New("no cluster was found")
 			}

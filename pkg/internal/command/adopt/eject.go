@@ -16,21 +16,23 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// ejection is one run of eject, or the way back from a failed adoption.
+// ejection is one run of the eject command, or the rollback of a failed adoption.
 type ejection struct {
-	*run
-	// plain says that the host's own kubelet already serves, and stopped that someone has stopped the unit.
+	*nodeCommand
+	// plain says that the host's own kubelet already serves. stopped says that someone has stopped the unit.
 	plain, stopped bool
-	// mustServe says that a plain kubelet which does not come up is a step back.
+	// mustServe says that a kubelet was serving before, so the eject fails unless the plain kubelet comes up.
 	mustServe bool
-	// runs is the revision to stay on, and kept the parts of it that the host's files lack.
-	runs nodestate.Revision
-	kept drift
+	// revision is the kubelet to keep running.
+	revision nodestate.Revision
+	// overrides are the parts of revision that differ from the host's files.
+	overrides drift
 }
 
-// Eject needs neither the API nor the runtime. On a host without bootlet it changes nothing.
+// Eject returns an adopted node to its plain kubelet, and removes bootlet.
+// It needs neither the API nor the runtime. On a host without bootlet it changes nothing.
 func Eject(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
-	e := &ejection{run: newRun(node, options)}
+	e := &ejection{nodeCommand: newNodeCommand(node, options)}
 	defer e.close()
 	err := e.eject(ctx)
 	return e.result, err
@@ -53,15 +55,16 @@ func (e *ejection) eject(ctx context.Context) error {
 	if err := e.reporter.Run(ctx, e.task(true, "Check the node", e.check)); err != nil {
 		return err
 	}
-	// With only the cluster's side left, and that still out of reach, nothing changes.
+	// If an earlier eject has left only the Node to clean up, and the API is still down, this one changes nothing.
 	waiting := !host.HasDropIn() && !e.node.Has(nodestate.SpareDir) && host.HasUnit(finishUnit)
 	err = e.reporter.Run(ctx,
-		e.changingTask(!e.plain && !waiting, "Return to the plain kubelet", e.handBack),
+		e.changingTask(!e.plain && !waiting, "Return to the plain kubelet", e.returnToPlainKubelet),
 		e.changingTask(!waiting, "Remove bootlet from the host", e.removeFromHost),
 		e.changingTask(true, "Take the node out of the DaemonSet", e.leaveCluster),
 	)
 	if waiting && !e.DryRun && host.HasUnit(finishUnit) {
-		e.result.Changed, e.result.Steps = false, []string{}
+		e.result.Changed = false
+		e.result.Steps = []string{}
 	}
 	if err == nil {
 		e.result.Message = "This node is ejected: " + nodestate.KubeletUnit + " is a plain kubelet again."
@@ -69,6 +72,7 @@ func (e *ejection) eject(ctx context.Context) error {
 	return err
 }
 
+// check finds out which kubelet runs now, and plans the overrides that will keep it running.
 func (e *ejection) check(ctx context.Context) error {
 	service, err := systemd.Describe(ctx, nodestate.KubeletUnit)
 	if err != nil {
@@ -79,16 +83,17 @@ func (e *ejection) check(ctx context.Context) error {
 	if e.runtime, err = cri.Dial(cmp.Or(e.settings.RuntimeSocket, host.RuntimeSockets()[0])); err != nil {
 		return err
 	}
-	e.member, _ = connectNode(e.node) // leaveCluster tries again, and says why not
-	e.result.Node = cmp.Or(e.settings.Name, e.member.name)
+	e.nodeAPI, _ = connectNode(e.node) // leaveCluster tries again, and says why not
+	e.result.Node = cmp.Or(e.settings.Name, e.nodeAPI.name)
 
-	answers := probe(ctx) == nil
-	k := e.seat()
+	answers := checkKubeletHealth(ctx) == nil
+	k := e.seatReport()
 	e.plain = service.MainPID != 0 && programOf(service.MainPID) != nodestate.Binary && answers && !k.Serving
 	if e.plain || !host.HasDropIn() && !e.settings.Adopted() {
 		running := kubelet{binary: procPath(service.MainPID, "exe")}
-		_ = running.askVersion(ctx) // it is only shown
-		e.plain, e.result.Version = true, running.version
+		_ = running.readVersion(ctx) // it is only shown
+		e.plain = true
+		e.result.Version = running.version
 		return nil
 	}
 	if e.unit, err = readUnit(e.node, service); err != nil {
@@ -97,20 +102,21 @@ func (e *ejection) check(ctx context.Context) error {
 	e.stopped = service.ActiveState == "inactive"
 	e.mustServe = k.Serving || host.Ejecting.InPlace() && e.settings.Adopted()
 	// After `kubeadm reset` there is no node whose kubelet could be kept.
-	if runs, known := lastRunning(e.table().Look(), e.node.ProvenKubelets()); known && e.node.Has(nodestate.KubeletKubeconfig) {
-		e.result.Version = runs.Version
-		e.planKept(runs)
+	revision, known := lastProvenRevision(e.seatTable().Look(), e.node.ProvenKubelets())
+	if known && e.node.Has(nodestate.KubeletKubeconfig) {
+		e.result.Version = revision.Version
+		e.planOverrides(revision)
 	} else {
 		e.mustServe = false
 	}
 	if !e.mustServe {
-		e.warn("no kubelet was serving, so the plain one is not put to the test\nsee 'systemctl status kubelet' afterwards")
+		e.warn("no kubelet was serving, so the plain one is not tested\nsee 'systemctl status kubelet' afterwards")
 	}
 	return nil
 }
 
-// lastRunning is the holder's revision, unless that is still on trial.
-func lastRunning(view seatdir.View, checkpoint nodestate.ProvenKubelets) (nodestate.Revision, bool) {
+// lastProvenRevision returns the revision that has the seat if it is proven, and otherwise the newest proven one.
+func lastProvenRevision(view seatdir.View, checkpoint nodestate.ProvenKubelets) (nodestate.Revision, bool) {
 	if len(checkpoint.Revisions) == 0 {
 		return nodestate.Revision{}, false
 	}
@@ -120,39 +126,40 @@ func lastRunning(view seatdir.View, checkpoint nodestate.ProvenKubelets) (nodest
 	return checkpoint.Revisions[max(i, 0)], true
 }
 
-// handBack leaves the node under bootlet if the plain kubelet does not come up.
-func (e *ejection) handBack(ctx context.Context) error {
-	if err := e.keep(); err != nil {
+// returnToPlainKubelet restarts kubelet.service without bootlet. If that kubelet does not come up, it puts the node under bootlet again.
+func (e *ejection) returnToPlainKubelet(ctx context.Context) error {
+	if err := e.writeOverrides(); err != nil {
 		return fmt.Errorf("keep the running kubelet: %w\nthe node stays adopted", err)
 	}
 	if e.stopped {
 		return nil
 	}
-	err := e.restartPlain(ctx)
+	err := e.restartPlainKubelet(ctx)
 	if err == nil || !e.mustServe {
 		return ctx.Err()
 	}
 	ctx = context.WithoutCancel(ctx)
-	e.Timeout = max(e.Timeout, startPatience)
-	if undoErr := errors.Join(e.restartUnderBootlet(ctx), removeKept(ctx)); undoErr != nil {
+	e.Timeout = max(e.Timeout, startTimeout)
+	if undoErr := errors.Join(e.restartUnderBootlet(ctx), removeOverrides(ctx)); undoErr != nil {
 		return fmt.Errorf("%w\nnor did it come back under bootlet: %w", err, undoErr)
 	}
-	return hint.Wrap(err).Fix("the node stays adopted: mend the host's %s, then run the same command again", nodestate.KubeletUnit)
+	return hint.Wrap(err).Fix("the node stays adopted: repair the host's %s, then run the same command again", nodestate.KubeletUnit)
 }
 
-func (e *ejection) restartPlain(ctx context.Context) error {
+// restartPlainKubelet restarts kubelet.service with the host's own command and, if mustServe is set, waits until it is healthy.
+func (e *ejection) restartPlainKubelet(ctx context.Context) error {
 	// systemd runs ExecStop only for a runner that lives, and that needs the node's settings.
-	if _, err := e.node.Settings(); err != nil || !e.seat().FallbackReady {
-		view, err := e.table().Step(ctx, seat.News{Event: seat.UnitStopped})
+	if _, err := e.node.Settings(); err != nil || !e.seatReport().FallbackReady {
+		view, err := e.seatTable().Step(ctx, seat.News{Event: seat.UnitStopped})
 		if err = errors.Join(err, view.Kubelet.End(ctx)); err != nil {
 			return err
 		}
 	}
-	if err := e.restart(ctx, host.Ejecting); err != nil || !e.mustServe {
+	if err := e.restartKubelet(ctx, host.Ejecting); err != nil || !e.mustServe {
 		return err
 	}
-	return e.await(ctx, "the plain kubelet to come up", startPatience, func(ctx context.Context) error {
-		if err := probe(ctx); err != nil {
+	return e.waitFor(ctx, "the plain kubelet to come up", startTimeout, func(ctx context.Context) error {
+		if err := checkKubeletHealth(ctx); err != nil {
 			return fmt.Errorf("%w; see 'journalctl -u kubelet'", err)
 		}
 		return nil

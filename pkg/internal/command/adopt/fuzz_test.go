@@ -11,13 +11,13 @@ func FuzzUnitWords(f *testing.F) {
 	f.Add(`A="b \" $C" %H`, "${A}\n'x';")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		env := map[string]string{}
-		readVariables(first, env)
-		expand(second, env)
+		parseEnvironmentFile(first, env)
+		expandCommand(second, env)
 		if !utf8.ValidString(first) || !utf8.ValidString(second) {
 			return
 		}
 		line := quoteWord(first) + " " + quoteWord(second)
-		if got := expand(specify(line, "host"), env); !slices.Equal(got, []string{first, second}) {
+		if got := expandCommand(expandSpecifiers(line, "host"), env); !slices.Equal(got, []string{first, second}) {
 			t.Fatalf("%s reads as %q", line, got)
 		}
 	})

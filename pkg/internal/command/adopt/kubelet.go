@@ -17,28 +17,29 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// kubelet is one that runs on the host, or that the host's files would start.
+// kubelet is a kubelet that runs on the host, or that the host's files would start.
 type kubelet struct {
 	nodestate.HostKubelet
-	// binary is a path from which it can be read.
+	// binary is a path from which its binary can be read.
 	binary, version string
 	configFiles     []string
 }
 
-// readKubelet fills in as much as it can, also when it fails.
+// readKubelet describes the kubelet that a command would start. On an error it still returns all that it could read.
 func readKubelet(binary string, flags kubeletconfig.Flags, env map[string]string) (kubelet, error) {
 	k := kubelet{binary: binary}
-	k.Flags, k.Env = flags.WithoutConfig(), kubeletEnvironment(env)
+	k.Flags = flags.WithoutConfig()
+	k.Env = kubeletEnvironment(env)
 	var binaryErr, configErr error
 	k.SHA256, binaryErr = fsutil.SHA256(binary)
 	k.Config, k.configFiles, configErr = kubeletconfig.Load(flags)
 	return k, errors.Join(binaryErr, configErr)
 }
 
-// kubelet is the one that the unit would start without bootlet.
-func (u unit) kubelet() (kubelet, error) { return readKubelet(u.binary(), u.flags, u.env) }
+// readKubelet describes the kubelet that the unit would start without bootlet.
+func (u unit) readKubelet() (kubelet, error) { return readKubelet(u.binaryPath(), u.flags, u.env) }
 
-// runningKubelet reads a process. Its binary may since have been replaced on disk.
+// runningKubelet describes a kubelet process. It reads the binary through /proc, since the file may have been replaced.
 func runningKubelet(pid int) (kubelet, error) {
 	environ, err := os.ReadFile(procPath(pid, "environ"))
 	command := commandOf(pid)
@@ -46,13 +47,13 @@ func runningKubelet(pid int) (kubelet, error) {
 		return kubelet{}, errors.Join(errors.New("the kubelet has just ended: see 'journalctl -u kubelet'"), err)
 	}
 	env := map[string]string{}
-	assign(env, strings.Split(string(environ), "\x00"))
+	setVariables(env, strings.Split(string(environ), "\x00"))
 	return readKubelet(procPath(pid, "exe"), command[1:], env)
 }
 
 func procPath(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
 
-// commandOf is empty for a process that is gone.
+// commandOf returns a process's command line, or nil if the process is gone.
 func commandOf(pid int) []string {
 	line, _ := os.ReadFile(procPath(pid, "cmdline"))
 	if len(line) == 0 {
@@ -63,28 +64,30 @@ func commandOf(pid int) []string {
 
 func programOf(pid int) string { return append(commandOf(pid), "")[0] }
 
-// kubeletEnvironment leaves out what systemd sets for one run of a unit, and what only carries flags.
+// kubeletEnvironment returns env as sorted NAME=value entries, without the variables that systemd sets for one run of a
+// unit, or that only carry flags.
 func kubeletEnvironment(env map[string]string) []string {
-	passing := []string{
+	ignored := []string{
 		"INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "MEMORY_PRESSURE_", "KUBELET_",
 	}
 	var kept []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if !slices.ContainsFunc(passing, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		if !slices.ContainsFunc(ignored, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			kept = append(kept, name+"="+env[name])
 		}
 	}
 	return kept
 }
 
-// askVersion runs the binary by its descriptor, so that the process is not named like a second kubelet.
-func (k *kubelet) askVersion(ctx context.Context) error {
+// readVersion sets k.version from --version, and fails if it is unsupported.
+// It runs the binary by its descriptor, so that the process is not named like a second kubelet.
+func (k *kubelet) readVersion(ctx context.Context) error {
 	file, err := os.Open(k.binary)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/proc/self/fd/3", "--version")
 	cmd.ExtraFiles = []*os.File{file}
@@ -105,8 +108,8 @@ func (k kubelet) revision() nodestate.Revision {
 	return nodestate.Revision{Version: k.version, SHA256: k.SHA256, Args: k.Flags, Config: k.Config}
 }
 
-// store fails if the binary is no longer the one that was checked.
-func (k kubelet) store(node nodestate.Node) error {
+// addToStore copies the binary into the node's store. It fails if the binary has changed since it was checked.
+func (k kubelet) addToStore(node nodestate.Node) error {
 	file, err := os.Open(k.binary)
 	if err != nil {
 		return err

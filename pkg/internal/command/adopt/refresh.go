@@ -16,22 +16,23 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// checkDrift finds what has changed in the host's files, and with --refresh decides what to try.
+// checkDrift compares the host's files with the adopted kubelet. It warns of differences or, with --refresh, plans their trial.
 func (a *adoption) checkDrift(ctx context.Context) error {
 	adopted := a.settings.Adoption
-	changed := compare(adopted.HostKubelet, a.files.HostKubelet)
-	changed.binary = changed.binary && a.files.SHA256 != a.inUse.SHA256 && a.mayTakeBinary(ctx)
+	changed := findDrift(adopted.HostKubelet, a.onDisk.HostKubelet)
+	changed.binary = changed.binary && a.onDisk.SHA256 != a.inUse.SHA256 && a.canRefreshBinary(ctx)
 	switch {
-	case !a.Refresh && a.filesErr != nil:
-		a.warn("the host's own kubelet could not start, which bootlet's does not depend on\n" + a.filesErr.Error())
-	case !a.Refresh && changed.any():
-		a.warn("the host's files differ from the adopted kubelet, and are not in use: " + changed.String() + "\ntake them up with 'bootlet adopt --refresh'")
-	case a.filesErr != nil:
-		return a.filesErr
-	case changed.any():
+	case !a.Refresh && a.onDiskErr != nil:
+		a.warn("the host's own kubelet could not start, which bootlet's does not depend on\n" + a.onDiskErr.Error())
+	case !a.Refresh && changed.found():
+		a.warn("the host's files differ from the adopted kubelet, and are not in use: " + changed.String() +
+			"\napply them with 'bootlet adopt --refresh'")
+	case a.onDiskErr != nil:
+		return a.onDiskErr
+	case changed.found():
 		return a.planRefresh(changed)
 	}
-	// One that a killed run left pending is finished, unless the host's files have since gone back.
+	// A refresh that a killed run left pending is finished, unless the host's files have been reverted since.
 	if !a.Refresh {
 		a.pending = adopted.Pending
 	} else if adopted.Pending != nil {
@@ -40,38 +41,40 @@ func (a *adoption) checkDrift(ctx context.Context) error {
 	return nil
 }
 
-// mayTakeBinary says why not, where the host's binary is not one for a refresh to try.
-func (a *adoption) mayTakeBinary(ctx context.Context) bool {
-	if a.files.SHA256 == "" {
+// canRefreshBinary reports whether a refresh may try the host's kubelet binary. If not, it warns or records the error.
+func (a *adoption) canRefreshBinary(ctx context.Context) bool {
+	if a.onDisk.SHA256 == "" {
 		return false
 	}
 	var why string
-	if named := a.cluster.namedKubelet(); named != "" {
+	if named := a.cluster.requestedKubelet(); named != "" {
 		why = "the DaemonSet names kubelet " + named
-	} else if err := a.files.askVersion(ctx); err != nil {
-		a.filesErr = errors.Join(a.filesErr, err)
+	} else if err := a.onDisk.readVersion(ctx); err != nil {
+		a.onDiskErr = errors.Join(a.onDiskErr, err)
 		return false
-	} else if older(a.files.version, a.inUse.Version) {
-		why = "its version, " + a.files.version + ", is older"
+	} else if isOlderVersion(a.onDisk.version, a.inUse.Version) {
+		why = "its version, " + a.onDisk.version + ", is older"
 	} else {
 		return true
 	}
-	a.warn(fmt.Sprintf("%s is not the kubelet that was adopted, and is not in use: %s\nto change versions, edit the DaemonSet", a.files.binary, why))
+	a.warn(fmt.Sprintf("%s is not the kubelet that was adopted, and is not in use: %s\nto change versions, edit the DaemonSet",
+		a.onDisk.binary, why))
 	return false
 }
 
-func older(a, b string) bool {
+func isOlderVersion(a, b string) bool {
 	first, errA := version.ParseGeneric(a)
 	second, errB := version.ParseGeneric(b)
 	return errA == nil && errB == nil && first.LessThan(second)
 }
 
-// planRefresh holds the host's files to what an adoption asks of a kubelet.
+// planRefresh makes the kubelet of the host's files the pending one.
+// It refuses what an adoption would, and a change of runtime or identity.
 func (a *adoption) planRefresh(changed drift) error {
-	adopted, next := a.settings.Adoption.HostKubelet, a.files.HostKubelet
-	problems := []error{checkFixed(next)}
+	adopted, next := a.settings.Adoption.HostKubelet, a.onDisk.HostKubelet
+	problems := []error{checkRequiredSettings(next)}
 	if changed.binary {
-		a.result.Version = a.files.version
+		a.result.Version = a.onDisk.version
 	} else {
 		next.SHA256 = adopted.SHA256
 	}
@@ -86,7 +89,7 @@ func (a *adoption) planRefresh(changed drift) error {
 		}
 	}
 	for _, variable := range adopted.Env {
-		if name, _, _ := strings.Cut(variable, "="); describesUser(name) {
+		if name, _, _ := strings.Cut(variable, "="); isUserVariable(name) {
 			next.Env = append([]string{variable}, slices.DeleteFunc(next.Env, func(other string) bool { return other == variable })...)
 		}
 	}
@@ -94,11 +97,12 @@ func (a *adoption) planRefresh(changed drift) error {
 	return errors.Join(problems...)
 }
 
-// refresh puts the pending kubelet through a new pod's trial. The system kubelet keeps the last proven one meanwhile.
+// refresh gives the pending kubelet a trial in a new pod, and restores the previous settings if it fails.
+// The system kubelet stays on the last proven revision meanwhile.
 func (a *adoption) refresh(ctx context.Context) error {
 	before := withKubelet(a.settings, a.settings.Adoption.HostKubelet)
-	if a.pending.SHA256 != before.Adoption.SHA256 && a.pending.SHA256 == a.files.SHA256 {
-		if err := a.files.store(a.node); err != nil {
+	if a.pending.SHA256 != before.Adoption.SHA256 && a.pending.SHA256 == a.onDisk.SHA256 {
+		if err := a.onDisk.addToStore(a.node); err != nil {
 			return err
 		}
 	}
@@ -107,46 +111,47 @@ func (a *adoption) refresh(ctx context.Context) error {
 	if err := a.writeSettings(ctx, trying); err != nil {
 		return err
 	}
-	err := a.member.replacePods(ctx)
+	err := a.nodeAPI.deleteKubeletPods(ctx)
 	if err == nil {
-		err = a.awaitProof(ctx, true)
+		err = a.waitForProvenPod(ctx, true)
 	}
 	if err == nil {
 		return a.writeSettings(ctx, withKubelet(before, *a.pending))
 	}
 	ctx = context.WithoutCancel(ctx)
 	a.result.Version = a.inUse.Version
-	if undoErr := errors.Join(a.writeSettings(ctx, before), a.member.replacePods(ctx)); undoErr != nil {
-		return hint.Errorf("%w\nthe trial could not be called off either: %w", err, undoErr).Fix("run 'bootlet adopt' again")
+	if undoErr := errors.Join(a.writeSettings(ctx, before), a.nodeAPI.deleteKubeletPods(ctx)); undoErr != nil {
+		return hint.Errorf("%w\nthe trial could not be cancelled either: %w", err, undoErr).Fix("run 'bootlet adopt' again")
 	}
 	return hint.Wrap(err).Fix("the node keeps its last proven kubelet: correct the host's files, then run the same command again")
 }
 
-// drift is how the host's files differ from a kubelet that is in use. It holds names, and no values.
+// drift is how the host's files differ from a kubelet that is in use. It holds only names, since values may be secret.
 type drift struct {
 	binary, config bool
 	flags, env     []string
 }
 
-func compare(inUse, files nodestate.HostKubelet) drift {
+// findDrift compares the kubelet that is in use with the one that the host's files describe.
+func findDrift(inUse, files nodestate.HostKubelet) drift {
 	before, after := map[string]string{}, map[string]string{}
-	assign(before, inUse.Env)
-	assign(after, files.Env)
+	setVariables(before, inUse.Env)
+	setVariables(after, files.Env)
 	variables := sets.List(sets.KeySet(before).Union(sets.KeySet(after)))
 	return drift{
 		binary: inUse.SHA256 != files.SHA256,
 		config: !bytes.Equal(inUse.Config, files.Config),
 		flags:  kubeletconfig.Flags(inUse.Flags).Differences(files.Flags),
-		env:    slices.DeleteFunc(variables, func(name string) bool { return before[name] == after[name] || describesUser(name) }),
+		env:    slices.DeleteFunc(variables, func(name string) bool { return before[name] == after[name] || isUserVariable(name) }),
 	}
 }
 
-// describesUser knows the variables that systemd sets by itself, and that no file of the unit shows.
-func describesUser(name string) bool {
+// isUserVariable reports whether systemd sets the variable from the unit's user, so that no file of the unit shows it.
+func isUserVariable(name string) bool {
 	return slices.Contains([]string{"HOME", "LOGNAME", "SHELL", "USER"}, name)
 }
 
-func (d drift) any() bool { return d.String() != "" }
+func (d drift) found() bool { return d.String() != "" }
 
 func (d drift) String() string {
 	var parts []string

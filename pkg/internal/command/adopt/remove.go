@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// finishUnit does the cluster's side of an eject once the API is back.
+	// finishUnit cleans up the Node object after an eject, once the API can be reached again.
 	finishUnit  = "bootlet-eject.service"
-	finishEvery = 2 * time.Second
+	finishRetry = 2 * time.Second
 	// runnerGrace is more than a runner with no kubelet needs to end.
 	runnerGrace = 5 * time.Second
 )
@@ -34,10 +34,10 @@ func removeUnit(ctx context.Context, unit string) error {
 	return host.RemoveUnit(ctx, unit)
 }
 
-// removeFromHost leaves only bootlet's binary and its mark, for leaveCluster.
+// removeFromHost removes bootlet's units, containers, cgroup and state. It leaves the binary and host.AdoptedMark for leaveCluster.
 func (e *ejection) removeFromHost(ctx context.Context) error {
-	// The mark may be all that shows a later run what is left to do.
-	if err := mark(); err != nil {
+	// If this run is killed, the mark may be the only sign that the eject is unfinished.
+	if err := writeAdoptedMark(); err != nil {
 		return err
 	}
 	// Without the drop-in a pod's runner ends, and without the settings none starts.
@@ -47,7 +47,7 @@ func (e *ejection) removeFromHost(ctx context.Context) error {
 	if err := e.node.SettingsFile().Remove(); err != nil {
 		return err
 	}
-	containers, _ := e.runtime.Containers(ctx, names.Namespace) // with the runtime away, they end by themselves
+	containers, _ := e.runtime.Containers(ctx, names.Namespace) // with the runtime down, they end by themselves
 	for _, c := range containers {
 		if c.Running && c.Name == names.Kubelet && strings.HasPrefix(c.PodName, names.Kubelet+"-") && e.runsBootlet(ctx, c.ID) {
 			_ = e.runtime.Stop(ctx, c.ID, runnerGrace)
@@ -69,15 +69,16 @@ func (e *ejection) runsBootlet(ctx context.Context, container string) bool {
 	return err == nil && len(details.Args) > 0 && details.Args[0] == nodestate.Binary
 }
 
-func mark() error {
+// writeAdoptedMark writes the file that marks the host as adopted, even if its settings are gone.
+func writeAdoptedMark() error {
 	return fsutil.WriteFile(host.AdoptedMark, []byte("kubeadm made this node. `bootlet eject` takes bootlet off it.\n"), 0o644)
 }
 
 // removeAllBut empties dir of all but one entry, and removes dir itself if that leaves it empty.
-func removeAllBut(dir, spared string) error {
+func removeAllBut(dir, except string) error {
 	entries, _ := os.ReadDir(dir) // what is missing has none
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); path != spared {
+		if path := filepath.Join(dir, entry.Name()); path != except {
 			if err := os.RemoveAll(path); err != nil {
 				return err
 			}
@@ -87,18 +88,20 @@ func removeAllBut(dir, spared string) error {
 	return nil
 }
 
-// leaveCluster hands its work to finishUnit if the API is out of reach.
+// leaveCluster cleans up the Node object, waits for the kubelet pod to go, and removes the rest of bootlet.
+// If the API cannot be reached, it starts finishUnit to do that later.
 func (e *ejection) leaveCluster(ctx context.Context) error {
-	if err := e.unmark(ctx); err != nil {
-		e.warn(fmt.Sprintf("the Node keeps its label for now: %v\n%s takes it off once the API is back, and then removes the rest of bootlet", err, finishUnit))
+	if err := e.cleanNodeObject(ctx); err != nil {
+		e.warn(fmt.Sprintf("the Node keeps its label for now: %v\n"+
+			"%s takes it off once the API is back, and then removes the rest of bootlet", err, finishUnit))
 		if err := errors.Join(host.InstallSelf(), host.InstallUnit(ctx, finishUnit)); err != nil {
 			return err
 		}
 		return systemd.Start(ctx, finishUnit)
 	}
-	if e.member.client != nil && e.runtime.Ping(ctx) == nil && probe(ctx) == nil {
-		err := e.await(ctx, "the kubelet pod to go", startPatience, func(ctx context.Context) error {
-			if pods, err := e.member.pods(ctx); err != nil || len(pods) == 0 {
+	if e.nodeAPI.client != nil && e.runtime.Ping(ctx) == nil && checkKubeletHealth(ctx) == nil {
+		err := e.waitFor(ctx, "the kubelet pod to go", startTimeout, func(ctx context.Context) error {
+			if pods, err := e.nodeAPI.kubeletPods(ctx); err != nil || len(pods) == 0 {
 				return err
 			}
 			return errors.New("the DaemonSet controller has not removed the kubelet pod yet")
@@ -110,21 +113,22 @@ func (e *ejection) leaveCluster(ctx context.Context) error {
 	if err := systemd.Stop(ctx, finishUnit); err != nil {
 		return err
 	}
-	return removeLast(ctx)
+	return removeInstallDir(ctx)
 }
 
-// unmark has nothing to do on a host that is no node any more.
-func (e *ejection) unmark(ctx context.Context) (err error) {
+// cleanNodeObject removes bootlet's metadata from the Node. It does nothing on a host that has no kubelet.conf.
+func (e *ejection) cleanNodeObject(ctx context.Context) (err error) {
 	if !e.node.Has(nodestate.KubeletKubeconfig) {
 		return nil
 	}
-	if e.member, err = connectNode(e.node); err != nil {
+	if e.nodeAPI, err = connectNode(e.node); err != nil {
 		return err
 	}
-	return e.member.unmark(ctx)
+	return e.nodeAPI.removeMetadata(ctx)
 }
 
-func removeLast(ctx context.Context) error {
+// removeInstallDir removes finishUnit, bootlet's binary and, last, host.AdoptedMark.
+func removeInstallDir(ctx context.Context) error {
 	if err := errors.Join(host.RemoveUnit(ctx, finishUnit), removeAllBut(nodestate.InstallDir, host.AdoptedMark)); err != nil {
 		return err
 	}
@@ -135,11 +139,11 @@ func removeLast(ctx context.Context) error {
 	return removeAllBut(nodestate.InstallDir, "")
 }
 
-// FinishEject is finishUnit's command. It waits for the API for as long as that takes.
+// FinishEject completes an eject that could not reach the API, and retries without a limit. It is finishUnit's command.
 func FinishEject(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
-	e := &ejection{run: newRun(node, options)}
+	e := &ejection{nodeCommand: newNodeCommand(node, options)}
 	err := e.reporter.Run(ctx, e.changingTask(host.HasUnit(finishUnit), "Take the node out of the DaemonSet", func(ctx context.Context) error {
-		return wait.Until(ctx, "the API", finishEvery, e.current.Note, e.tryFinish)
+		return wait.Until(ctx, "the API", finishRetry, e.step.Note, e.tryFinish)
 	}))
 	return e.result, err
 }
@@ -155,8 +159,8 @@ func (e *ejection) tryFinish(ctx context.Context) error {
 	if !host.HasUnit(finishUnit) || host.OriginOf(e.node) != host.Adopted {
 		return host.RemoveUnit(ctx, finishUnit)
 	}
-	if err := e.unmark(ctx); err != nil {
+	if err := e.cleanNodeObject(ctx); err != nil {
 		return err
 	}
-	return removeLast(ctx)
+	return removeInstallDir(ctx)
 }

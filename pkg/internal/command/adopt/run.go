@@ -1,5 +1,5 @@
-// Package adopt puts the kubelet of a kubeadm node under bootlet, and gives it back.
-// Either may be killed at any instant, and be followed by either.
+// Package adopt puts the kubelet of a kubeadm node under bootlet (adopt), and returns it to plain systemd (eject).
+// Each command may be killed at any instant, and be followed by either command.
 package adopt
 
 import (
@@ -22,7 +22,7 @@ const (
 	apiTimeout = 10 * time.Second
 )
 
-// Options are the command line's. Only Adopt reads the last three.
+// Options are the command line's settings. Only Adopt reads the last three.
 type Options struct {
 	// Timeout bounds each wait.
 	Timeout  time.Duration
@@ -30,9 +30,9 @@ type Options struct {
 	Progress io.Writer
 	Verbose  bool
 
-	// Admin is called only where the cluster has no DaemonSet that the node can see.
+	// Admin returns an administrator's config. It is called only if the node can see no kubelet DaemonSet.
 	Admin func() (*rest.Config, error)
-	// ReleaseURL, if empty, stays as it is.
+	// ReleaseURL replaces the node's, unless it is empty.
 	ReleaseURL string
 	Refresh    bool
 }
@@ -49,67 +49,68 @@ type Result struct {
 	Message  string   `json:"message,omitempty"`
 }
 
-// WriteText leaves out the warnings, which were shown as they arose.
+// WriteText prints the outcome, or the steps of a dry run. It leaves out the warnings, which were shown as they arose.
 func (r Result) WriteText(out io.Writer) error {
 	text := r.Message
 	if r.DryRun && r.Changed {
-		text = fmt.Sprintf("Nothing was changed. For node %s and kubelet %s, the steps would be:\n  %s", r.Node, r.Version, strings.Join(r.Steps, "\n  "))
+		text = fmt.Sprintf("Nothing was changed. For node %s and kubelet %s, the steps would be:\n  %s",
+			r.Node, r.Version, strings.Join(r.Steps, "\n  "))
 	}
 	_, err := fmt.Fprintf(out, "\n%s\n", text)
 	return err
 }
 
-// run is one attempt at either command.
-type run struct {
+// nodeCommand is the state that adopt and eject share: the options, the result, and access to the node.
+type nodeCommand struct {
 	Options
 	result   Result
 	reporter *ui.Reporter
-	// current is the step that is running.
-	current *ui.Step
+	// step is the step that is running.
+	step *ui.Step
 
 	node     nodestate.Node
 	settings nodestate.Settings
 	runtime  *cri.Client
 	unit     unit
-	member   member
+	nodeAPI  nodeClient
 }
 
-func newRun(node nodestate.Node, options Options) *run {
-	return &run{
+func newNodeCommand(node nodestate.Node, options Options) *nodeCommand {
+	return &nodeCommand{
 		Options: options, node: node, reporter: ui.NewReporter(options.Progress).Verbose(options.Verbose),
 		result: Result{DryRun: options.DryRun, Steps: []string{}, Warnings: []string{}},
 	}
 }
 
-func (r *run) warn(warning string) {
-	r.result.Warnings = append(r.result.Warnings, warning)
-	r.current.Warn(warning)
+func (c *nodeCommand) warn(warning string) {
+	c.result.Warnings = append(c.result.Warnings, warning)
+	c.step.Warn(warning)
 }
 
-// await polls check for at most limit, or for the user's timeout if that is shorter.
-func (r *run) await(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
-	return wait.Options{Interval: poll, Timeout: min(limit, r.Timeout), Note: r.current.Note}.Until(ctx, what, check)
+// waitFor polls check for at most limit, or for the user's timeout if that is shorter.
+func (c *nodeCommand) waitFor(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
+	return wait.Options{Interval: poll, Timeout: min(limit, c.Timeout), Note: c.step.Note}.Until(ctx, what, check)
 }
 
 // task returns a ui.Task that makes its step the current one while it runs.
-func (r *run) task(needed bool, name string, do func(context.Context) error) ui.Task {
+func (c *nodeCommand) task(needed bool, name string, do func(context.Context) error) ui.Task {
 	return ui.If(needed, name, func(ctx context.Context, step *ui.Step) error {
-		r.current = step
+		c.step = step
 		return do(ctx)
 	})
 }
 
 // changingTask returns a task that changes the node or the cluster, and adds its name to the result when it starts.
 // In a dry run, the name is added at once and the task never runs.
-func (r *run) changingTask(needed bool, name string, do func(context.Context) error) ui.Task {
+func (c *nodeCommand) changingTask(needed bool, name string, do func(context.Context) error) ui.Task {
 	addToResult := func() {
-		r.result.Changed = true
-		r.result.Steps = append(r.result.Steps, name)
+		c.result.Changed = true
+		c.result.Steps = append(c.result.Steps, name)
 	}
-	if needed && r.DryRun {
+	if needed && c.DryRun {
 		addToResult()
 	}
-	return r.task(needed && !r.DryRun, name, func(ctx context.Context) error {
+	return c.task(needed && !c.DryRun, name, func(ctx context.Context) error {
 		addToResult()
 		return do(ctx)
 	})

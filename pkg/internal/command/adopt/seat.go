@@ -23,24 +23,26 @@ import (
 )
 
 const (
-	// startPatience leaves time to go back before the cluster takes the node for lost.
-	startPatience = 30 * time.Second
-	// lull is how long the runtime must have started nothing; lullPatience keeps a busy node from holding things up.
-	lull         = time.Second
-	lullPatience = 15 * time.Second
+	// startTimeout bounds a kubelet's start. It leaves time to roll back before the cluster marks the node NotReady.
+	startTimeout = 30 * time.Second
+	// quietPeriod is how long the runtime must have started no container before a restart. quietTimeout bounds that wait.
+	quietPeriod  = time.Second
+	quietTimeout = 15 * time.Second
 )
 
-func (r *run) close() {
-	if r.runtime != nil {
-		r.runtime.Close()
+func (c *nodeCommand) close() {
+	if c.runtime != nil {
+		c.runtime.Close()
 	}
 }
 
-func (r *run) table() *seatdir.Table { return seatdir.Open(r.node, r.settings, r.runtime) }
+func (c *nodeCommand) seatTable() *seatdir.Table { return seatdir.Open(c.node, c.settings, c.runtime) }
 
-func (r *run) seat() report.Kubelet { return seatdir.Report(r.table().Look(), r.node.ProvenKubelets()) }
+func (c *nodeCommand) seatReport() report.Kubelet {
+	return seatdir.Report(c.seatTable().Look(), c.node.ProvenKubelets())
+}
 
-func probe(ctx context.Context) error {
+func checkKubeletHealth(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	kubelet := nodestate.NewKubeletProbe()
@@ -48,11 +50,11 @@ func probe(ctx context.Context) error {
 	return kubelet.Check(ctx)
 }
 
-// restart changes kubelets by one job of systemd's, which ends also if this process does not.
-// It first lets the kubelet finish the containers that it is starting, which would be started twice.
-func (r *run) restart(ctx context.Context, dropIn host.DropIn) error {
-	_ = r.await(ctx, "the runtime to start no containers", lullPatience, func(ctx context.Context) error {
-		if busy, _ := r.runtime.Starting(ctx, time.Now().Add(-lull)); busy {
+// restartKubelet installs dropIn and restarts kubelet.service in one systemd job, which completes even if this process is killed.
+// It first waits for the containers that are starting, since the next kubelet would start them again.
+func (c *nodeCommand) restartKubelet(ctx context.Context, dropIn host.DropIn) error {
+	_ = c.waitFor(ctx, "the runtime to start no containers", quietTimeout, func(ctx context.Context) error {
+		if busy, _ := c.runtime.Starting(ctx, time.Now().Add(-quietPeriod)); busy {
 			return errors.New("the runtime is starting containers")
 		}
 		return nil
@@ -63,17 +65,18 @@ func (r *run) restart(ctx context.Context, dropIn host.DropIn) error {
 	return systemd.Restart(ctx, nodestate.KubeletUnit)
 }
 
-func (r *run) restartUnderBootlet(ctx context.Context) error {
-	failures := r.seat().Fallbacks
-	if err := r.restart(ctx, host.Adopting); err != nil {
+// restartUnderBootlet restarts kubelet.service as the system kubelet, and waits until a kubelet serves.
+func (c *nodeCommand) restartUnderBootlet(ctx context.Context) error {
+	failures := c.seatReport().Fallbacks
+	if err := c.restartKubelet(ctx, host.Adopting); err != nil {
 		return err
 	}
-	return r.await(ctx, "the kubelet to come up under bootlet", startPatience, func(context.Context) error {
-		k := r.seat()
+	return c.waitFor(ctx, "the kubelet to come up under bootlet", startTimeout, func(context.Context) error {
+		k := c.seatReport()
 		switch {
 		case k.Serving:
 			return nil
-		case k.Fallbacks-failures >= r.settings.Seat.MaxFailures:
+		case k.Fallbacks-failures >= c.settings.Seat.MaxFailures:
 			return wait.Permanent(errors.New("the kubelet does not come up under bootlet: " + k.Message))
 		case k.Message == "" || !k.FallbackReady:
 			return errors.New("the system kubelet has not started: see 'journalctl -u kubelet'")
@@ -82,23 +85,23 @@ func (r *run) restartUnderBootlet(ctx context.Context) error {
 	})
 }
 
-func (a *adoption) awaitPod(ctx context.Context) error {
-	if err := a.awaitProof(ctx, false); err != nil {
+func (a *adoption) waitForSelfHostedKubelet(ctx context.Context) error {
+	if err := a.waitForProvenPod(ctx, false); err != nil {
 		return hint.Errorf("%w\nthe node is under bootlet, with its system kubelet to fall back on", err).
 			Fix("see 'kubectl -n kube-system describe ds/kubelet', then run adopt again, or 'bootlet eject'")
 	}
 	return nil
 }
 
-// awaitProof waits until a pod that is here to stay has the seat and is Ready. If strict, a pod's first failure ends the wait.
-func (a *adoption) awaitProof(ctx context.Context, failFast bool) error {
-	return a.await(ctx, "a proven kubelet pod", a.Timeout, func(ctx context.Context) error {
-		pods, err := a.member.pods(ctx)
+// waitForProvenPod waits until a proven kubelet pod has the seat and is Ready. With failFast, a pod's first failure ends the wait.
+func (a *adoption) waitForProvenPod(ctx context.Context, failFast bool) error {
+	return a.waitFor(ctx, "a proven kubelet pod", a.Timeout, func(ctx context.Context) error {
+		pods, err := a.nodeAPI.kubeletPods(ctx)
 		if err != nil {
 			return err
 		}
-		k := a.seat()
-		failed, err := judgePods(pods, k)
+		k := a.seatReport()
+		failed, err := checkKubeletPods(pods, k)
 		if failed && failFast {
 			return wait.Permanent(err)
 		} else if err == nil {
@@ -108,8 +111,8 @@ func (a *adoption) awaitProof(ctx context.Context, failFast bool) error {
 	})
 }
 
-// judgePods says what is still missing, and whether that is because a pod has failed.
-func judgePods(pods []corev1.Pod, k report.Kubelet) (failed bool, missing error) {
+// checkKubeletPods returns why no proven, Ready pod has the seat yet, and whether that is because a pod has failed.
+func checkKubeletPods(pods []corev1.Pod, k report.Kubelet) (failed bool, missing error) {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	if len(pods) == 0 {
 		return false, errors.New("the DaemonSet has no pod on this node yet")

@@ -19,18 +19,18 @@ import (
 
 const maxUnitSize = 1 << 20
 
-// unit is what the host's own files say of kubelet.service. It is read from them because
-// systemd shows only the command that counts, and on an adopted node that is bootlet's.
+// unit is kubelet.service as the host's own files define it.
+// It is parsed from those files because systemd shows only the effective command, which on an adopted node is bootlet's.
 type unit struct {
 	// program is as ExecStart names it, and arguments is the rest of that line, with its variables.
 	program, arguments string
 	flags              kubeletconfig.Flags
 	env                map[string]string
-	// commandFile has the ExecStart that counts.
+	// commandFile is the file that has the effective ExecStart.
 	commandFile string
 }
 
-// unitFiles lists the unit and its drop-ins in systemd's order, without bootlet's, and with any since the last reload.
+// unitFiles lists the unit and its drop-ins in systemd's order. It includes those added since the last reload, and leaves out bootlet's.
 func unitFiles(node nodestate.Node, service systemd.Service) []string {
 	byName := map[string]string{}
 	for _, path := range service.DropIns {
@@ -46,19 +46,20 @@ func unitFiles(node nodestate.Node, service systemd.Service) []string {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		// A link to /dev/null masks a drop-in.
 		info, err := os.Stat(byName[name])
-		if err == nil && info.Mode().IsRegular() && name != filepath.Base(host.DropInPath) && name != filepath.Base(keptDropIn) {
+		if err == nil && info.Mode().IsRegular() && name != filepath.Base(host.DropInPath) && name != filepath.Base(overrideDropIn) {
 			files = append(files, byName[name])
 		}
 	}
 	return files
 }
 
+// readUnit parses kubelet.service's command and environment from the host's files.
 func readUnit(node nodestate.Node, service systemd.Service) (unit, error) {
 	if service.File == "" || service.FileState == "masked" {
 		return unit{}, hint.Errorf("this host has no %s, or it is masked", nodestate.KubeletUnit).
 			Fix("install the kubelet's package, or run 'systemctl unmask kubelet'")
 	}
-	hostname, _ := os.Hostname() // as systemd, go on without one
+	hostname, _ := os.Hostname() // like systemd, continue without one
 	u := unit{env: map[string]string{}}
 	settings := map[string][]string{}
 	for _, file := range unitFiles(node, service) {
@@ -81,18 +82,19 @@ func readUnit(node nodestate.Node, service systemd.Service) (unit, error) {
 		return u, hint.Errorf("the host's own files give %s %d commands, not one", nodestate.KubeletUnit, len(settings["ExecStart"])).
 			Fix("see 'systemctl cat kubelet', and reinstall the kubelet's package if it was removed")
 	}
-	assign(u.env, service.Inherited)
-	assign(u.env, splitWords(specify(strings.Join(settings["Environment"], " "), hostname)))
+	setVariables(u.env, service.Inherited)
+	setVariables(u.env, splitWords(expandSpecifiers(strings.Join(settings["Environment"], " "), hostname)))
 	for _, setting := range settings["EnvironmentFile"] {
-		if err := u.readEnvironmentFiles(specify(setting, hostname)); err != nil {
+		if err := u.readEnvironmentFiles(expandSpecifiers(setting, hostname)); err != nil {
 			return u, err
 		}
 	}
 	u.program, u.arguments = cutWord(strings.TrimLeft(settings["ExecStart"][0], "-+!"))
-	u.flags = expand(specify(u.arguments, hostname), u.env)
+	u.flags = expandCommand(expandSpecifiers(u.arguments, hostname), u.env)
 	return u, nil
 }
 
+// readEnvironmentFiles adds the variables of one EnvironmentFile setting, which may be a pattern, to u.env.
 func (u *unit) readEnvironmentFiles(setting string) error {
 	pattern, optional := strings.CutPrefix(setting, "-")
 	paths, _ := filepath.Glob(pattern) // a bad pattern matches nothing
@@ -104,7 +106,7 @@ func (u *unit) readEnvironmentFiles(setting string) error {
 		if err != nil {
 			return err
 		}
-		readVariables(string(text), u.env)
+		parseEnvironmentFile(string(text), u.env)
 	}
 	return nil
 }
@@ -131,7 +133,8 @@ func serviceSettings(text string) [][2]string {
 	return settings
 }
 
-func assign(env map[string]string, assignments []string) {
+// setVariables adds NAME=value entries to env.
+func setVariables(env map[string]string, assignments []string) {
 	for _, assignment := range assignments {
 		if name, value, ok := strings.Cut(assignment, "="); ok {
 			env[name] = value
@@ -139,8 +142,8 @@ func assign(env map[string]string, assignments []string) {
 	}
 }
 
-// binary is the file that program names.
-func (u unit) binary() string {
+// binaryPath returns the path of the unit's program, looking it up if ExecStart gives only a name.
+func (u unit) binaryPath() string {
 	if found, err := host.FindProgram(u.program); err == nil && !filepath.IsAbs(u.program) {
 		return found
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// tree writes files below a new root, for which ROOT stands in them.
+// tree writes files below a new root, and replaces ROOT in their text with that root.
 func tree(t *testing.T, files map[string]string) (root string) {
 	t.Helper()
 	root = t.TempDir()
@@ -44,13 +44,14 @@ func TestReadUnit(t *testing.T) {
 	u, err := readUnit(nodestate.Node{Root: root}, systemd.Service{File: root + packageUnit, Inherited: []string{"LANG=C"}})
 	testutil.NoError(t, err)
 	hostname, _ := os.Hostname()
-	if want := []string{"--config=/c", "--kubeconfig=/k", "--v=2", "--labels=a b", "--one=x y", "--name=" + hostname}; u.program != "/usr/bin/kubelet" || !slices.Equal(u.flags, want) {
+	want := []string{"--config=/c", "--kubeconfig=/k", "--v=2", "--labels=a b", "--one=x y", "--name=" + hostname}
+	if u.program != "/usr/bin/kubelet" || !slices.Equal(u.flags, want) {
 		t.Errorf("the command is %s %q", u.program, u.flags)
 	}
 	if u.env["HTTPS_PROXY"] != "http://a%40b@proxy" || u.env["LANG"] != "C" || u.env["WRONG"] != "" {
 		t.Errorf("the environment is %q", u.env)
 	}
-	testutil.NoError(t, u.checkOrder())
+	testutil.NoError(t, u.checkDropInOrder())
 }
 
 func TestUnitsThatCannotBeUsed(t *testing.T) {
@@ -63,7 +64,7 @@ func TestUnitsThatCannotBeUsed(t *testing.T) {
 		root := tree(t, files)
 		u, err := readUnit(nodestate.Node{Root: root}, systemd.Service{File: root + packageUnit})
 		if err == nil {
-			err = u.checkOrder()
+			err = u.checkDropInOrder()
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
@@ -83,22 +84,23 @@ func TestQuotedWordsComeBackAsTheyWere(t *testing.T) {
 			quoted = append(quoted, quoteWord(words[i]))
 		}
 		line := strings.Join(quoted, " ")
-		if got := expand(specify(line, "host"), map[string]string{"A": "expanded"}); !slices.Equal(got, words) || strings.Contains(line, "\n") {
+		got := expandCommand(expandSpecifiers(line, "host"), map[string]string{"A": "expanded"})
+		if !slices.Equal(got, words) || strings.Contains(line, "\n") {
 			t.Fatalf("%q is written %s, and read as %q", words, line, got)
 		}
 	}
 }
 
-func TestKeptCommandChangesOnlyWhatDiffers(t *testing.T) {
+func TestOverrideCommandChangesOnlyWhatDiffers(t *testing.T) {
 	u := unit{program: "/usr/bin/kubelet", arguments: "$ARGS", flags: []string{"--config", "/c", "--v=1"}}
 	runs, flags := nodestate.Revision{Args: []string{"--v=2", "--x=a b"}}, []string{"--v"}
 	for want, kept := range map[string]drift{
-		keptBinary + " $ARGS": {binary: true},
-		"/usr/bin/kubelet $ARGS --config=" + keptConfig + " --config-dir=":        {config: true},
-		`/usr/bin/kubelet --v=2 "--x=a b" --config=/c`:                            {flags: flags},
-		keptBinary + ` --v=2 "--x=a b" --config=` + keptConfig + " --config-dir=": {binary: true, flags: flags, config: true},
+		overrideBinary + " $ARGS": {binary: true},
+		"/usr/bin/kubelet $ARGS --config=" + overrideConfig + " --config-dir=":            {config: true},
+		`/usr/bin/kubelet --v=2 "--x=a b" --config=/c`:                                    {flags: flags},
+		overrideBinary + ` --v=2 "--x=a b" --config=` + overrideConfig + " --config-dir=": {binary: true, flags: flags, config: true},
 	} {
-		if got := keptCommand(u, runs, kept); got != want {
+		if got := overrideCommand(u, runs, kept); got != want {
 			t.Errorf("keeping %s:\n got %s\nwant %s", kept, got, want)
 		}
 	}

@@ -29,19 +29,19 @@ type Options struct {
 	AssetDir string
 	// Render, if set, is rendered into AssetDir first.
 	Render *config.Cluster
-	// NoSettings says that the command line describes no cluster, so a finished one is taken as it is now.
+	// NoSettings says that the command line describes no cluster, so a finished cluster's stored settings are used.
 	NoSettings bool
-	// FromBundle, if set, takes the place of registries and release sites.
+	// FromBundle is used in place of registries and release sites, if it is set.
 	FromBundle *bundle.Bundle
-	// Timeout bounds each step that waits for the cluster. Downloads go on for as long as they make progress.
+	// Timeout bounds each step that waits for the cluster. Downloads continue for as long as they make progress.
 	Timeout time.Duration
 	DryRun  bool
 	Out     io.Writer
 	Verbose bool
 }
 
-// run is one attempt. Each step fills in what the later ones need.
-type run struct {
+// bootstrapper is one attempt to start a cluster. Each step fills in what the later ones need.
+type bootstrapper struct {
 	Options
 	pivot.Pivot
 	setup   nodestate.SetupState
@@ -49,56 +49,58 @@ type run struct {
 	kubelet nodestate.Revision
 }
 
-// Run checks everything first, and changes nothing if that fails or the cluster is finished.
+// Run starts a cluster on this host, or finishes an earlier attempt. It changes nothing if a check fails or the cluster is finished.
 func Run(ctx context.Context, node nodestate.Node, options Options) error {
-	r := &run{Options: options}
-	r.Node = node
-	r.StepTimeout = r.Timeout
-	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
-	if err := reporter.Run(ctx, ui.Do("Check the host and the input", r.check)); err != nil {
+	b := &bootstrapper{Options: options}
+	b.Node = node
+	b.StepTimeout = b.Timeout
+	reporter := ui.NewReporter(b.Out).Verbose(b.Verbose)
+	if err := reporter.Run(ctx, ui.Do("Check the host and the input", b.check)); err != nil {
 		return err
 	}
-	defer r.Runtime.Close()
+	defer b.Runtime.Close()
 
-	pivoting, finished := r.setup.Phase == nodestate.Started, r.setup.Phase == nodestate.Finished
+	pivoting, finished := b.setup.Phase == nodestate.Started, b.setup.Phase == nodestate.Finished
 	steps := []ui.Task{
-		ui.If(pivoting && r.Render != nil, "Render "+r.AssetDir, r.render),
-		ui.If(pivoting, "Install the kubelet, images and units", r.install),
-		ui.If(pivoting, "Start the temporary control plane", r.Watched(r.startTemporary)),
-		ui.If(pivoting, "Apply the manifests", r.Watched(r.applyManifests)),
-		ui.If(pivoting, "Pivot to the self-hosted control plane and kubelet", r.Watched(r.awaitProof)),
-		ui.If(!finished, "Remove the temporary control plane", r.Watched(r.removeTemporary)),
-		ui.Do("Check the cluster", r.Watched(r.verify)),
+		ui.If(pivoting && b.Render != nil, "Render "+b.AssetDir, b.render),
+		ui.If(pivoting, "Install the kubelet, images and units", b.install),
+		ui.If(pivoting, "Start the temporary control plane", b.WatchForCrashes(b.startTemporary)),
+		ui.If(pivoting, "Apply the manifests", b.WatchForCrashes(b.applyManifests)),
+		ui.If(pivoting, "Pivot to the self-hosted control plane and kubelet", b.WatchForCrashes(b.waitUntilProven)),
+		ui.If(!finished, "Remove the temporary control plane", b.WatchForCrashes(b.removeTemporary)),
+		ui.Do("Check the cluster", b.WatchForCrashes(b.verify)),
 	}
-	if r.DryRun {
-		_, err := fmt.Fprintf(r.Out, "\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n%s",
-			r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.KubernetesVersion, ui.List(steps))
+	if b.DryRun {
+		_, err := fmt.Fprintf(b.Out, "\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n%s",
+			b.Settings.Name, b.Cluster.AdvertiseAddress(), b.Cluster.KubernetesVersion, ui.List(steps))
 		return err
 	}
-	unlock, err := host.Lock(ctx, r.Node, host.ShortLockWait)
+	unlock, err := host.Lock(ctx, b.Node, host.ShortLockWait)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if now, err := r.readSetup(); err != nil || now.Phase != r.setup.Phase {
+	if now, err := b.readSetup(); err != nil || now.Phase != b.setup.Phase {
 		return errors.Join(errors.New("another bootlet has just changed this host: run the same command again"), err)
 	}
 	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
 	}
 	if !pivoting {
-		_, _ = fmt.Fprintf(r.Out, "\nThe cluster was running already, so nothing was installed or applied. "+
+		_, _ = fmt.Fprintf(b.Out, "\nThe cluster was running already, so nothing was installed or applied. "+
 			"To apply a changed manifest, use 'kubectl apply'.\n")
 	}
-	_, err = fmt.Fprintf(r.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n", r.Cluster.Name, nodestate.AdminKubeconfig)
+	_, err = fmt.Fprintf(b.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n",
+		b.Cluster.Name, nodestate.AdminKubeconfig)
 	return err
 }
 
-func (r *run) startTemporary(ctx context.Context, step *ui.Step) error {
-	if err := r.Connect(); err != nil {
+// startTemporary starts the temporary control plane as static pods and, once its API answers, the agent.
+func (b *bootstrapper) startTemporary(ctx context.Context, step *ui.Step) error {
+	if err := b.Connect(); err != nil {
 		return err
 	}
-	if err := r.PlaceStaticPods(ctx, step, r.asset(manifest.BootstrapDir)); err != nil {
+	if err := b.InstallStaticPods(ctx, step, b.assetPath(manifest.BootstrapDir)); err != nil {
 		return err
 	}
 	for _, unit := range []string{nodestate.ProxyUnit, nodestate.KubeletUnit} {
@@ -106,21 +108,23 @@ func (r *run) startTemporary(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 	}
-	if err := r.AwaitAPI(ctx, step); err != nil {
+	if err := b.WaitForAPI(ctx, step); err != nil {
 		return err
 	}
 	return systemd.Start(ctx, nodestate.AgentUnit)
 }
 
-func (r *run) awaitProof(ctx context.Context, step *ui.Step) error {
-	return r.AwaitProof(ctx, step, func(n report.Node) []string {
+// waitUntilProven waits until the self-hosted control plane and kubelet are proven on this node.
+func (b *bootstrapper) waitUntilProven(ctx context.Context, step *ui.Step) error {
+	return b.WaitUntilProven(ctx, step, func(n report.Node) []string {
 		return append(status.ControlPlaneProblems(n), status.KubeletProblems(n.Kubelet)...)
 	})
 }
 
-func (r *run) removeTemporary(ctx context.Context, step *ui.Step) error {
-	if err := r.reach(nodestate.Pivoted); err != nil {
+// removeTemporary records the pivot, so that no later run starts the temporary control plane again, and then removes it.
+func (b *bootstrapper) removeTemporary(ctx context.Context, step *ui.Step) error {
+	if err := b.writePhase(nodestate.Pivoted); err != nil {
 		return err
 	}
-	return r.RemoveTemporary(ctx, step)
+	return b.RemoveTemporary(ctx, step)
 }

@@ -21,43 +21,44 @@ import (
 )
 
 // check reads the input and the host, and reports all their problems at once.
-func (r *run) check(ctx context.Context, step *ui.Step) (err error) {
+func (b *bootstrapper) check(ctx context.Context, step *ui.Step) (err error) {
 	var problems []error
-	if r.Render != nil {
-		r.Cluster = *r.Render
-	} else if r.Cluster, err = r.openAssets(); err != nil {
+	if b.Render != nil {
+		b.Cluster = *b.Render
+	} else if b.Cluster, err = b.openAssets(); err != nil {
 		return err
 	}
 	// An upgrade leaves the asset directory as it was.
-	if kept, err := r.Node.Cluster(); err == nil && r.NoSettings {
-		r.Cluster = kept
+	if stored, err := b.Node.Cluster(); err == nil && b.NoSettings {
+		b.Cluster = stored
 	}
-	if r.setup, err = r.readSetup(); err != nil {
+	if b.setup, err = b.readSetup(); err != nil {
 		return err
 	}
-	if r.setup.Phase != nodestate.Started {
-		if err := checkSameCluster(r.asset(assetdir.TLSDir), r.Node.Path(nodestate.PKIDir)); err != nil {
+	if b.setup.Phase != nodestate.Started {
+		if err := checkSameCluster(b.assetPath(assetdir.TLSDir), b.Node.Path(nodestate.PKIDir)); err != nil {
 			return err
 		}
-		return r.resume()
+		return b.connectToPivoted()
 	}
-	if r.Render != nil {
-		_, err := assetdir.Plan(r.AssetDir, r.Cluster, time.Now())
+	if b.Render != nil {
+		_, err := assetdir.Plan(b.AssetDir, b.Cluster, time.Now())
 		problems = append(problems, err)
 	}
-	problems = append(problems, assetdir.CheckFiles(r.Cluster, assetdir.InstalledFrom(r.AssetDir, r.Cluster)))
+	problems = append(problems, assetdir.CheckFiles(b.Cluster, assetdir.InstalledFrom(b.AssetDir, b.Cluster)))
 	// Before the first render, the directory may hold the user's own manifests or nothing.
-	if _, err := os.Stat(r.asset("manifests")); err == nil || r.Render == nil {
-		r.objects, err = apply.Load(r.asset("manifests"))
+	if _, err := os.Stat(b.assetPath("manifests")); err == nil || b.Render == nil {
+		b.objects, err = apply.Load(b.assetPath("manifests"))
 		problems = append(problems, err)
 	}
 
-	ca := assetdir.ReadCA(r.AssetDir) // with none yet, nothing on the host is this cluster's
-	err = r.Preflight(ctx, step, r.Cluster, preflight.ControlPlane, ca)
-	return errors.Join(append(problems, err, r.UseBundle(ctx, r.FromBundle, manifest.Images(r.Cluster)))...)
+	ca := assetdir.ReadCA(b.AssetDir) // with none yet, nothing on the host is this cluster's
+	err = b.Preflight(ctx, step, b.Cluster, preflight.ControlPlane, ca)
+	return errors.Join(append(problems, err, b.UseBundle(ctx, b.FromBundle, manifest.Images(b.Cluster)))...)
 }
 
-// checkSameCluster refuses the keys of another cluster than the one that runs. This key outlasts a rotation of the CA.
+// checkSameCluster refuses an asset directory of another cluster than the installed one.
+// It compares sa.pub, which a CA rotation does not change.
 func checkSameCluster(givenDir, installedDir string) error {
 	const key = "sa.pub"
 	given, givenErr := os.ReadFile(filepath.Join(givenDir, key))
@@ -69,26 +70,27 @@ func checkSameCluster(givenDir, installedDir string) error {
 	return nil
 }
 
-// resume takes up a host that has pivoted. It needs nothing more from the asset directory.
-func (r *run) resume() (err error) {
-	if r.Settings, err = r.Node.Settings(); err != nil {
+// connectToPivoted reads the settings of a host that has pivoted, and connects to its API server and runtime.
+func (b *bootstrapper) connectToPivoted() (err error) {
+	if b.Settings, err = b.Node.Settings(); err != nil {
 		return err
 	}
-	if err := r.Connect(); err != nil {
+	if err := b.Connect(); err != nil {
 		return err
 	}
-	r.Runtime, err = cri.Dial(r.Settings.RuntimeSocket)
+	b.Runtime, err = cri.Dial(b.Settings.RuntimeSocket)
 	return err
 }
 
-func (r *run) asset(path ...string) string {
-	return filepath.Join(append([]string{r.AssetDir}, path...)...)
+func (b *bootstrapper) assetPath(path ...string) string {
+	return filepath.Join(append([]string{b.AssetDir}, path...)...)
 }
 
-func (r *run) openAssets() (config.Cluster, error) {
-	assets, err := assetdir.Open(r.AssetDir)
+// openAssets returns the cluster that is rendered in the asset directory, after checking the host's clock against it.
+func (b *bootstrapper) openAssets() (config.Cluster, error) {
+	assets, err := assetdir.Open(b.AssetDir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return assets.Cluster, hint.Errorf("%s holds no rendered cluster", r.AssetDir).
+		return assets.Cluster, hint.Errorf("%s holds no rendered cluster", b.AssetDir).
 			Fix("run 'bootlet render' first, or 'bootlet up' to do both")
 	} else if err != nil {
 		return assets.Cluster, err
@@ -96,13 +98,14 @@ func (r *run) openAssets() (config.Cluster, error) {
 	return assets.Cluster, assets.CheckClock(time.Now())
 }
 
-func (r *run) render(context.Context, *ui.Step) (err error) {
-	if err := assetdir.Render(r.AssetDir, r.Cluster, time.Now()); err != nil {
+// render renders the asset directory, and loads its manifests.
+func (b *bootstrapper) render(context.Context, *ui.Step) (err error) {
+	if err := assetdir.Render(b.AssetDir, b.Cluster, time.Now()); err != nil {
 		return err
 	}
-	if _, err := r.openAssets(); err != nil {
+	if _, err := b.openAssets(); err != nil {
 		return err
 	}
-	r.objects, err = apply.Load(r.asset("manifests"))
+	b.objects, err = apply.Load(b.assetPath("manifests"))
 	return err
 }

@@ -11,39 +11,41 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-func (r *run) install(ctx context.Context, step *ui.Step) error {
-	unused, err := assetdir.UnusedKeys(r.AssetDir)
+// install puts the keys, programs, images and state files on the host. It starts nothing.
+func (b *bootstrapper) install(ctx context.Context, step *ui.Step) error {
+	unused, err := assetdir.UnusedKeys(b.AssetDir)
 	if err != nil {
 		return err
 	}
 	for _, name := range unused {
-		step.Warn(r.asset(assetdir.TLSDir, name) + " is a private key that no setting names, so it is not copied to " + nodestate.PKIDir)
+		step.Warn(b.assetPath(assetdir.TLSDir, name) + " is a private key that no setting names, so it is not copied to " + nodestate.PKIDir)
 	}
-	if err := install.Credentials(r.Node, r.AssetDir, unused...); err != nil {
+	if err := install.Credentials(b.Node, b.AssetDir, unused...); err != nil {
 		return err
 	}
-	err = r.Programs(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
+	err = b.Programs(ctx, step, manifest.Images(b.Cluster), func(ctx context.Context) error { return b.fetchKubelet(ctx, step) })
 	if err != nil {
 		return err
 	}
-	if err := r.Node.ServersFile().Write(nodestate.Servers{Local: true, Endpoint: r.Cluster.Endpoint}); err != nil {
+	if err := b.Node.ServersFile().Write(nodestate.Servers{Local: true, Endpoint: b.Cluster.Endpoint}); err != nil {
 		return err
 	}
-	if err := r.Seat(ctx, r.kubelet); err != nil {
+	if err := b.Seat(ctx, b.kubelet); err != nil {
 		return err
 	}
-	return r.reach(nodestate.Started)
+	return b.writePhase(nodestate.Started)
 }
 
-func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
-	version, fetcher := r.Cluster.KubernetesVersion, r.Fetcher(step, "the kubelet")
-	r.kubelet = nodestate.Revision{Version: version, Args: r.Cluster.Kubelet.ExtraArgs, Config: r.Settings.KubeletConfig}
-	if r.Bundle != nil {
-		r.kubelet.SHA256 = r.Bundle.KubeletSHA256
-	} else if earlier, found := r.Node.ProvenKubelets().Last(); found && earlier.Version == version {
-		r.kubelet.SHA256 = earlier.SHA256
-	} else if r.kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, version, runtime.GOARCH); err != nil {
+// fetchKubelet gets the kubelet of the cluster's version. Its checksum comes from the bundle, an earlier attempt or the release site.
+func (b *bootstrapper) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
+	version, fetcher := b.Cluster.KubernetesVersion, b.Fetcher(step, "the kubelet")
+	b.kubelet = nodestate.Revision{Version: version, Args: b.Cluster.Kubelet.ExtraArgs, Config: b.Settings.KubeletConfig}
+	if b.Bundle != nil {
+		b.kubelet.SHA256 = b.Bundle.KubeletSHA256
+	} else if earlier, found := b.Node.ProvenKubelets().Last(); found && earlier.Version == version {
+		b.kubelet.SHA256 = earlier.SHA256
+	} else if b.kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, version, runtime.GOARCH); err != nil {
 		return err
 	}
-	return fetcher.Kubelet(ctx, version, r.kubelet.SHA256)
+	return fetcher.Kubelet(ctx, version, b.kubelet.SHA256)
 }

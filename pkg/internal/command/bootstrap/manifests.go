@@ -21,42 +21,43 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-func (r *run) applyManifests(ctx context.Context, step *ui.Step) error {
-	if err := pivot.Adapt(r.objects, r.kubelet, r.Facts); err != nil {
+// applyManifests applies the asset directory's objects, and meanwhile labels and taints this host's Node.
+func (b *bootstrapper) applyManifests(ctx context.Context, step *ui.Step) error {
+	if err := pivot.AdaptManifests(b.objects, b.kubelet, b.Facts); err != nil {
 		return err
 	}
-	if err := wait.Until(ctx, "the Services' addresses", poll, step.Note, r.freeOrphanedAddresses); err != nil {
+	if err := wait.Until(ctx, "the Services' addresses", poll, step.Note, b.freeOrphanedAddresses); err != nil {
 		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return r.applyServicesFirst(ctx, step.Note) })
+	tasks.Go(func() error { return b.applyServicesFirst(ctx, step.Note) })
 	tasks.Go(func() error {
 		return wait.Until(ctx, "the node to register", poll, nil, func(ctx context.Context) error {
-			if err := r.LabelControlPlane(ctx, r.Client); err != nil {
+			if err := b.LabelControlPlane(ctx, b.Client); err != nil {
 				return err
 			}
-			return addTaints(ctx, r.Client, r.Settings.Name, r.Settings.Taints)
+			return addTaints(ctx, b.Client, b.Settings.Name, b.Settings.Taints)
 		})
 	})
 	return tasks.Wait()
 }
 
-// freeOrphanedAddresses undoes half a creation. An API server reserves a Service's address before it stores
-// the Service. After a power cut in between, it refuses that Service for minutes.
-func (r *run) freeOrphanedAddresses(ctx context.Context) error {
-	addresses := r.Client.NetworkingV1().IPAddresses()
+// freeOrphanedAddresses deletes the IPAddress objects of the manifests' Services that do not exist.
+// An API server reserves the address before it stores the Service, and after a power cut in between it refuses that Service for minutes.
+func (b *bootstrapper) freeOrphanedAddresses(ctx context.Context) error {
+	addresses := b.Client.NetworkingV1().IPAddresses()
 	list, err := addresses.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return kube.UnlessGone(err) // before 1.33 there are no such objects
 	}
 	for _, address := range list.Items {
 		parent := address.Spec.ParentRef
-		if parent == nil || !slices.ContainsFunc(r.objects, func(o apply.Object) bool {
+		if parent == nil || !slices.ContainsFunc(b.objects, func(o apply.Object) bool {
 			return o.GetKind() == "Service" && o.GetName() == parent.Name && cmp.Or(o.GetNamespace(), metav1.NamespaceDefault) == parent.Namespace
 		}) {
 			continue
 		}
-		_, err := r.Client.CoreV1().Services(parent.Namespace).Get(ctx, parent.Name, metav1.GetOptions{})
+		_, err := b.Client.CoreV1().Services(parent.Namespace).Get(ctx, parent.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			err = addresses.Delete(ctx, address.Name, metav1.DeleteOptions{})
 		}
@@ -70,26 +71,27 @@ func (r *run) freeOrphanedAddresses(ctx context.Context) error {
 // servicesHeadStart is the most that the other manifests wait for Services.
 const servicesHeadStart = 10 * time.Second
 
-// applyServicesFirst holds the other objects back until the API's Service answers. A pod that calls
-// the API before that, as CoreDNS would, backs off for many seconds.
-func (r *run) applyServicesFirst(ctx context.Context, note func(string)) error {
-	address := net.JoinHostPort(r.Cluster.APIServiceAddresses()[0], "443")
+// applyServicesFirst applies the objects that Services need, and the rest once the API's Service answers.
+// A pod that calls the API before that, as CoreDNS would, backs off for many seconds.
+func (b *bootstrapper) applyServicesFirst(ctx context.Context, note func(string)) error {
+	address := net.JoinHostPort(b.Cluster.APIServiceAddresses()[0], "443")
 	// A UDP socket sends nothing, and shows whether the host has a route to see the Service by.
-	if r.Cluster.KubeProxy.Disabled || dial(ctx, "udp", address) != nil {
-		return apply.Apply(ctx, r.Admin, r.objects, note)
+	if b.Cluster.KubeProxy.Disabled || canConnect(ctx, "udp", address) != nil {
+		return apply.Apply(ctx, b.Admin, b.objects, note)
 	}
-	first := slices.DeleteFunc(slices.Clone(r.objects), func(o apply.Object) bool { return !servicesNeed(o) })
-	others := slices.DeleteFunc(slices.Clone(r.objects), servicesNeed)
+	first := slices.DeleteFunc(slices.Clone(b.objects), func(o apply.Object) bool { return !neededForServices(o) })
+	others := slices.DeleteFunc(slices.Clone(b.objects), neededForServices)
 
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return apply.Apply(ctx, r.Admin, first, note) })
+	tasks.Go(func() error { return apply.Apply(ctx, b.Admin, first, note) })
 	headStart := wait.Options{Interval: poll / 2, Timeout: servicesHeadStart}
-	_ = headStart.Until(ctx, "Services", func(ctx context.Context) error { return dial(ctx, "tcp", address) }) // the others go regardless
-	tasks.Go(func() error { return apply.Apply(ctx, r.Admin, others, note) })
+	_ = headStart.Until(ctx, "Services", func(ctx context.Context) error { return canConnect(ctx, "tcp", address) }) // a timeout is no error
+	tasks.Go(func() error { return apply.Apply(ctx, b.Admin, others, note) })
 	return tasks.Wait()
 }
 
-func servicesNeed(object apply.Object) bool {
+// neededForServices reports whether the API's Service needs the object in order to work.
+func neededForServices(object apply.Object) bool {
 	switch name := object.GetName(); object.GetKind() {
 	case "DaemonSet":
 		return object.GetNamespace() == names.Namespace && (name == "kube-proxy" || name == names.Controller)
@@ -100,8 +102,8 @@ func servicesNeed(object apply.Object) bool {
 	}
 }
 
-// dial gives up early: a connection that began before kube-proxy's rules never sees them.
-func dial(ctx context.Context, network, address string) error {
+// canConnect tries one connection. Its timeout is short, since a connection that began before kube-proxy's rules existed never uses them.
+func canConnect(ctx context.Context, network, address string) error {
 	conn, err := (&net.Dialer{Timeout: poll}).DialContext(ctx, network, address)
 	if err != nil {
 		return err
@@ -124,6 +126,7 @@ func addTaints(ctx context.Context, admin kubernetes.Interface, name string, wan
 	return err
 }
 
+// withTaints returns present with the wanted taints added or updated, and whether that changed anything.
 func withTaints(present, wanted []corev1.Taint) (taints []corev1.Taint, changed bool) {
 	taints = slices.Clone(present)
 	for _, taint := range wanted {

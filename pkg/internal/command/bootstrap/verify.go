@@ -18,29 +18,29 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// verify waits until `bootlet status` would pass and the add-ons serve.
-func (r *run) verify(ctx context.Context, step *ui.Step) error {
-	collector, err := status.NewCollector(r.Node, r.Admin)
+// verify waits until `bootlet status` would pass and the add-ons serve, and then records the set-up as finished.
+func (b *bootstrapper) verify(ctx context.Context, step *ui.Step) error {
+	collector, err := status.NewCollector(b.Node, b.Admin)
 	if err != nil {
 		return err
 	}
-	ownNetwork := r.Cluster.PodNetwork.Disabled
-	err = wait.Until(ctx, "a healthy cluster", r.Settings.Seat.Stretch(2*poll), step.Note, func(ctx context.Context) error {
+	ownNetwork := b.Cluster.PodNetwork.Disabled
+	err = wait.Until(ctx, "a healthy cluster", b.Settings.Seat.Stretch(2*poll), step.Note, func(ctx context.Context) error {
 		facts := collector.Collect(ctx)
 		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem status.Problem) bool {
 			return ownNetwork && problem.Kind == status.NodeNotReady
 		})
 		if len(problems) > 0 {
-			return pivot.Problems(status.Messages(problems))
+			return pivot.JoinProblems(status.Messages(problems))
 		}
-		if _, err := os.Stat(r.Node.Path(nodestate.KubeletServerCert)); err != nil {
+		if _, err := os.Stat(b.Node.Path(nodestate.KubeletServerCert)); err != nil {
 			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")
 		}
 		// A user who has since removed an add-on has not broken the cluster.
-		if r.setup.Phase == nodestate.Finished {
+		if b.setup.Phase == nodestate.Finished {
 			return nil
 		}
-		return r.addonsServe(ctx, facts.DaemonSets)
+		return b.checkAddons(ctx, facts.DaemonSets)
 	})
 	if err != nil {
 		return err
@@ -48,20 +48,21 @@ func (r *run) verify(ctx context.Context, step *ui.Step) error {
 	if ownNetwork {
 		step.Warn("podNetwork is disabled: the node is Ready only once your own pod network runs")
 	}
-	return r.reach(nodestate.Finished)
+	return b.writePhase(nodestate.Finished)
 }
 
-func (r *run) addonsServe(ctx context.Context, daemonSets []appsv1.DaemonSet) error {
+// checkAddons fails until kube-proxy is rolled out and CoreDNS has a ready pod, where they are enabled.
+func (b *bootstrapper) checkAddons(ctx context.Context, daemonSets []appsv1.DaemonSet) error {
 	for _, set := range daemonSets {
 		if done, message := status.RolledOut(set); set.Name == "kube-proxy" && !done {
 			return fmt.Errorf("kube-proxy: %s", message)
 		}
 	}
 	// CoreDNS needs a pod network, and the API's Service.
-	if r.Cluster.CoreDNS.Disabled || r.Cluster.PodNetwork.Disabled || r.Cluster.KubeProxy.Disabled {
+	if b.Cluster.CoreDNS.Disabled || b.Cluster.PodNetwork.Disabled || b.Cluster.KubeProxy.Disabled {
 		return nil
 	}
-	dns, err := r.Client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})
+	dns, err := b.Client.AppsV1().Deployments(names.Namespace).Get(ctx, "coredns", metav1.GetOptions{})
 	if err == nil && dns.Status.ReadyReplicas == 0 {
 		return errors.New("coredns has no ready pod")
 	}

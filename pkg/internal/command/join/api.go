@@ -22,21 +22,24 @@ import (
 
 const requestTimeout = 5 * time.Second
 
-// api is the cluster's API servers, before the node has a proxy to choose among them.
-type api struct {
-	// servers begins with the one that answered last.
+// apiServers reaches the cluster's API servers directly, since the node has no API proxy yet.
+type apiServers struct {
+	// servers are host:port pairs. Requests go to the first, which moves to the end if it fails.
 	servers []string
 	// ca is nil only while it is being fetched.
 	ca []byte
 }
 
-// caller is who asks: a token, a certificate, or with neither nobody.
-type caller struct {
+// apiCredentials are a bearer token or a client certificate. The zero value is anonymous.
+type apiCredentials struct {
 	bearer      string
 	certificate pki.Pair
 }
 
-func (a *api) client(as caller) (kubernetes.Interface, error) {
+// apiRequest is one attempt at one or more calls to the API.
+type apiRequest func(context.Context, kubernetes.Interface) error
+
+func (a *apiServers) client(as apiCredentials) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(&rest.Config{
 		Host: "https://" + a.servers[0], BearerToken: as.bearer,
 		TLSClientConfig: rest.TLSClientConfig{CAData: a.ca, Insecure: a.ca == nil, CertData: as.certificate.Cert, KeyData: as.certificate.Key},
@@ -44,13 +47,13 @@ func (a *api) client(as caller) (kubernetes.Interface, error) {
 	})
 }
 
-// ask repeats a request until it succeeds or its error is final, moving on from a server that does not serve.
-func (a *api) ask(ctx context.Context, step *ui.Step, what string, as caller, request func(context.Context, kubernetes.Interface) error) error {
+// retryRequest repeats request until it succeeds or fails permanently. It moves to the next server when one is down.
+func (a *apiServers) retryRequest(ctx context.Context, step *ui.Step, what string, as apiCredentials, request apiRequest) error {
 	began := time.Now()
 	defer step.Show("")
 	return wait.Until(ctx, what, poll, step.Note, func(ctx context.Context) error {
 		// Most waits are short, and must not be delayed by a backoff. Only a long one slows down.
-		if time.Since(began) > requestTimeout && wait.Sleep(ctx, retry) != nil {
+		if time.Since(began) > requestTimeout && wait.Sleep(ctx, slowPoll) != nil {
 			return context.Cause(ctx)
 		}
 		client, err := a.client(as)
@@ -67,14 +70,15 @@ func (a *api) ask(ctx context.Context, step *ui.Step, what string, as caller, re
 	})
 }
 
-// ParseServers reads a list of hosts with or without ports, as people paste them.
+// ParseServers parses a comma-separated list of hosts into host:port pairs. It accepts URLs and missing ports, as people paste them.
 func ParseServers(text string) ([]string, error) {
 	var servers []string
 	for server := range strings.SplitSeq(text, ",") {
 		server, ok := config.APIAddress(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(server), "https://"), "/"))
 		if !ok {
 			// It is not repeated, since it may be the token in the wrong place.
-			return nil, errors.New("the server is not a host and port: write it like 192.0.2.10:6443 or [2001:db8::1]:6443, with commas between several")
+			return nil, errors.New("the server is not a host and port: " +
+				"write it like 192.0.2.10:6443 or [2001:db8::1]:6443, with commas between several")
 		}
 		servers = append(servers, server)
 	}

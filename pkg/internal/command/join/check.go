@@ -20,58 +20,58 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// check settles who this node is, and whether the host can be that.
-func (r *run) check(ctx context.Context, step *ui.Step) error {
-	known := r.setup.Cluster.Node
-	r.Sources.Base.Node = known
-	if name := nodeOf(r.credential); name != "" && known.Name == "" {
-		r.Sources.Base.Node.Name = name
+// check resolves this node's settings, and reports every reason why the host cannot join with them.
+func (j *joiner) check(ctx context.Context, step *ui.Step) error {
+	known := j.setup.Cluster.Node
+	j.Sources.Base.Node = known
+	if name := nodeNameOf(j.credential); name != "" && known.Name == "" {
+		j.Sources.Base.Node.Name = name
 	}
-	cluster, err := r.Sources.Resolve()
+	cluster, err := j.Sources.Resolve()
 	if err != nil {
 		return err
 	}
 	role := preflight.ControlPlane
 	var problems []error
-	if r.ControlPlane {
-		problems = append(problems, assetdir.CheckFiles(cluster, func(path string) bool { return r.installs(cluster, path) }))
+	if j.ControlPlane {
+		problems = append(problems, assetdir.CheckFiles(cluster, func(path string) bool { return j.installsFile(cluster, path) }))
 	} else {
 		role = preflight.Worker
 		if known.Name == "" {
 			problems = refusedLabels(cluster.Node.Labels)
 		}
 	}
-	present, settingsErr := r.Node.Settings()
-	_, checkpointErr := r.Node.ProvenKubeletsFile().Read()
-	r.keepsSettings = r.setup.Phase == nodestate.Finished && settingsErr == nil && checkpointErr == nil
-	problems = append(problems, r.refuseOtherIdentity(cluster.Node, present))
-	if r.installed {
-		problems = append(problems, r.refuseNodeChanges(cluster.Node, r.live))
+	present, settingsErr := j.Node.Settings()
+	_, checkpointErr := j.Node.ProvenKubeletsFile().Read()
+	j.keepsSettings = j.setup.Phase == nodestate.Finished && settingsErr == nil && checkpointErr == nil
+	problems = append(problems, j.refuseOtherIdentity(cluster.Node, present))
+	if j.enrolled {
+		problems = append(problems, j.refuseNodeChanges(cluster.Node, j.nodeObject))
 	}
-	if name := nodeOf(r.credential); r.CredentialsFile != "" && name != cluster.Node.Name {
-		problems = append(problems, hint.Errorf("%s is for node %s, not %s", r.CredentialsFile, name, cluster.Node.Name).
+	if name := nodeNameOf(j.credential); j.CredentialsFile != "" && name != cluster.Node.Name {
+		problems = append(problems, hint.Errorf("%s is for node %s, not %s", j.CredentialsFile, name, cluster.Node.Name).
 			Fix("leave --node-name out, or make credentials for that name"))
 	}
-	err = r.Preflight(ctx, step, cluster, role, r.api.ca)
-	return errors.Join(append(problems, err, r.checkBundle(ctx))...)
+	err = j.Preflight(ctx, step, cluster, role, j.api.ca)
+	return errors.Join(append(problems, err, j.checkBundle(ctx))...)
 }
 
-// installs reports whether a join of the control plane puts a file at that path.
-func (r *run) installs(cluster config.Cluster, hostPath string) bool {
+// installsFile reports whether a join of the control plane puts a file at hostPath.
+func (j *joiner) installsFile(cluster config.Cluster, hostPath string) bool {
 	below, inPKI := strings.CutPrefix(hostPath, nodestate.PKIDir+"/")
-	return inPKI && r.keys[below] != nil || manifest.IsGenerated(cluster, hostPath)
+	return inPKI && j.keys[below] != nil || manifest.IsGenerated(cluster, hostPath)
 }
 
-// checkBundle asks a worker's bundle for the add-ons too: with no registry, its kubelet cannot pull them later.
-func (r *run) checkBundle(ctx context.Context) error {
-	b, images := r.FromBundle, manifest.Images(r.Cluster)
-	if b != nil && !r.ControlPlane {
-		b, images = b.ForWorker(), slices.DeleteFunc(images, bundle.ControlPlaneImage)
+// checkBundle checks that the bundle has this node's images. A worker needs the add-ons' too, since it has no registry to pull from later.
+func (j *joiner) checkBundle(ctx context.Context) error {
+	offline, images := j.FromBundle, manifest.Images(j.Cluster)
+	if offline != nil && !j.ControlPlane {
+		offline, images = offline.ForWorker(), slices.DeleteFunc(images, bundle.ControlPlaneImage)
 	}
-	return r.UseBundle(ctx, b, images)
+	return j.UseBundle(ctx, offline, images)
 }
 
-// refusedLabels finds those that the API would not let a node give itself.
+// refusedLabels returns an error for each label that the API would not let a node give itself.
 func refusedLabels(labels map[string]string) (problems []error) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if !config.KubeletMaySetLabel(key) {
@@ -82,15 +82,15 @@ func refusedLabels(labels map[string]string) (problems []error) {
 	return problems
 }
 
-// given reports whether a flag sets that field of the Cluster.
-func (r *run) given(field string) bool {
-	return slices.ContainsFunc(r.Sources.Flags, func(s config.Setting) bool { return s.Field == field })
+// flagGiven reports whether a flag on the command line sets that field of the Cluster.
+func (j *joiner) flagGiven(field string) bool {
+	return slices.ContainsFunc(j.Sources.Flags, func(s config.Setting) bool { return s.Field == field })
 }
 
-// refuseOtherIdentity refuses to make a host that is a node already into another. present are its settings, if it has any.
-func (r *run) refuseOtherIdentity(wanted config.Node, present nodestate.Settings) error {
+// refuseOtherIdentity refuses to change the name, addresses or runtime of a host that is already a node. present are its settings, if any.
+func (j *joiner) refuseOtherIdentity(wanted config.Node, present nodestate.Settings) error {
 	const rejoin = "take it out with 'bootlet node remove', run 'bootlet reset', and join again"
-	known := r.setup.Cluster.Node
+	known := j.setup.Cluster.Node
 	var problems []error
 	if known.Name != "" && known.Name != wanted.Name {
 		problems = append(problems, hint.Errorf("this host is already node %s", known.Name).
@@ -100,7 +100,7 @@ func (r *run) refuseOtherIdentity(wanted config.Node, present nodestate.Settings
 		problems = append(problems, hint.Errorf("this host is already node %s at %s", known.Name, strings.Join(known.Addresses, " and ")).
 			Fix("leave --node-address out; to move it, use 'bootlet recover'"))
 	}
-	if r.keepsSettings && r.given("node.runtimeSocket") && wanted.RuntimeSocket != present.RuntimeSocket {
+	if j.keepsSettings && j.flagGiven("node.runtimeSocket") && wanted.RuntimeSocket != present.RuntimeSocket {
 		problems = append(problems, hint.Errorf("this node's pods run on the runtime at %s", present.RuntimeSocket).
 			Fix("leave --runtime-socket out; to change runtimes, %s", rejoin))
 	}
@@ -109,19 +109,19 @@ func (r *run) refuseOtherIdentity(wanted config.Node, present nodestate.Settings
 
 // refuseNodeChanges refuses the labels and taints that a second run would not put on the existing Node.
 // Those that an earlier run has set pass, so that the same command still works after an administrator has changed them.
-func (r *run) refuseNodeChanges(wanted config.Node, live *corev1.Node) error {
-	if r.setup.Role() == nodestate.Blank {
+func (j *joiner) refuseNodeChanges(wanted config.Node, live *corev1.Node) error {
+	if j.setup.Role() == nodestate.Blank {
 		return nil
 	}
-	earlier := r.setup.Cluster.Node
+	earlier := j.setup.Cluster.Node
 	// A join of the control plane sets its labels last.
-	if r.setup.Phase != nodestate.Finished {
+	if j.setup.Phase != nodestate.Finished {
 		earlier.Labels = nil
 	}
 	var problems []error
 	for _, key := range slices.Sorted(maps.Keys(wanted.Labels)) {
 		value := wanted.Labels[key]
-		if r.ControlPlane || !r.given("node.labels") || hasLabel(earlier.Labels, key, value) || hasLabel(live.Labels, key, value) {
+		if j.ControlPlane || !j.flagGiven("node.labels") || hasLabel(earlier.Labels, key, value) || hasLabel(live.Labels, key, value) {
 			continue
 		}
 		problems = append(problems, hint.Errorf("--node-label: node %s has joined without %s=%s", live.Name, key, value).
@@ -147,22 +147,22 @@ func hasTaint(taints []corev1.Taint, wanted corev1.Taint) bool {
 }
 
 // updateReleaseURLs gives a node that keeps its settings the URLs on the command line, for its later downloads.
-func (r *run) updateReleaseURLs(ctx context.Context) error {
-	if r.given("cniReleaseURL") {
-		r.setup.Cluster.CNIReleaseURL = r.Cluster.CNIReleaseURL
+func (j *joiner) updateReleaseURLs(ctx context.Context) error {
+	if j.flagGiven("cniReleaseURL") {
+		j.setup.Cluster.CNIReleaseURL = j.Cluster.CNIReleaseURL
 	}
-	if !r.given("releaseURL") {
+	if !j.flagGiven("releaseURL") {
 		return nil
 	}
-	r.setup.Cluster.ReleaseURL = r.Cluster.ReleaseURL
-	settings, err := r.Node.Settings()
-	if err != nil || settings.ReleaseURL == r.Cluster.ReleaseURL {
+	j.setup.Cluster.ReleaseURL = j.Cluster.ReleaseURL
+	settings, err := j.Node.Settings()
+	if err != nil || settings.ReleaseURL == j.Cluster.ReleaseURL {
 		return err
 	}
-	// The agent reads them once, and mends them from what it has read.
+	// A running agent would repair the file from the copy that it read at its start.
 	if err := systemd.Stop(ctx, nodestate.AgentUnit); err != nil {
 		return err
 	}
-	settings.ReleaseURL = r.Cluster.ReleaseURL
-	return errors.Join(r.Node.SettingsFile().Write(settings), systemd.Start(context.WithoutCancel(ctx), nodestate.AgentUnit))
+	settings.ReleaseURL = j.Cluster.ReleaseURL
+	return errors.Join(j.Node.SettingsFile().Write(settings), systemd.Start(context.WithoutCancel(ctx), nodestate.AgentUnit))
 }

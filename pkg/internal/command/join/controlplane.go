@@ -25,35 +25,36 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// undoTimeout bounds the undoing of a failed join, which goes on after an interrupt.
+// undoTimeout bounds the undoing of a failed join, which continues after an interrupt.
 const undoTimeout = time.Minute
 
-// joinControlPlane takes a node that works as a worker, and leaves it one, without the control plane's keys, if anything fails.
-func (r *run) joinControlPlane(ctx context.Context, step *ui.Step) error {
+// joinControlPlane makes this working node a control-plane node. If that fails, it stays a worker, without the control plane's keys.
+func (j *joiner) joinControlPlane(ctx context.Context, step *ui.Step) error {
 	// If this fails before it can ask etcd, the agent removes the keys: an earlier run's member may need them.
-	if err := r.installKeys(); err != nil {
+	if err := j.installKeys(); err != nil {
 		return err
 	}
-	admin, err := kube.AdminClient(r.Node, kube.ViaProxy, requestTimeout)
+	admin, err := kube.AdminClient(j.Node, kube.ViaProxy, requestTimeout)
 	if err != nil {
 		return err
 	}
-	if r.Cluster.Etcd.External != nil {
-		return r.takeRole(ctx, step, admin, nil)
+	if j.Cluster.Etcd.External != nil {
+		return j.becomeControlPlane(ctx, step, admin, nil)
 	}
-	client, err := r.DialEtcd()
+	client, err := j.DialEtcd()
 	if err != nil {
 		return err
 	}
-	return r.takeRole(ctx, step, admin, &membership{Host: r.Host, client: client, exits: pivot.Exits{}})
+	return j.becomeControlPlane(ctx, step, admin, &etcdMembership{Host: j.Host, client: client, exits: pivot.Exits{}})
 }
 
-// takeRole adds the node's etcd member, unless that is nil, and its label. It undoes both if the control plane does not come up.
-func (r *run) takeRole(ctx context.Context, step *ui.Step, admin kubernetes.Interface, member *membership) (err error) {
+// becomeControlPlane adds the node's etcd member, unless member is nil, and its role label, and waits for the control plane's pods.
+// It undoes both if they do not come up.
+func (j *joiner) becomeControlPlane(ctx context.Context, step *ui.Step, admin kubernetes.Interface, member *etcdMembership) (err error) {
 	defer func() {
-		// A node that has served before is not taken apart because this run could not see it serve.
-		if err != nil && (r.setup.Role() == nodestate.Worker || member != nil && member.added) {
-			err = errors.Join(err, r.undo(context.WithoutCancel(ctx), step, admin, member))
+		// A node that was a control-plane node before this run keeps its role, unless this run added its member.
+		if err != nil && (j.setup.Role() == nodestate.Worker || member != nil && member.added) {
+			err = errors.Join(err, j.undoControlPlaneJoin(context.WithoutCancel(ctx), step, admin, member))
 		}
 	}()
 	if member != nil {
@@ -61,78 +62,84 @@ func (r *run) takeRole(ctx context.Context, step *ui.Step, admin kubernetes.Inte
 			return err
 		}
 	}
-	err = wait.Until(ctx, "the node's role", retry, step.Note, func(ctx context.Context) error { return r.LabelControlPlane(ctx, admin) })
+	err = wait.Until(ctx, "the node's role", slowPoll, step.Note, func(ctx context.Context) error { return j.LabelControlPlane(ctx, admin) })
 	if err != nil {
 		return err
 	}
-	if err := wait.Until(ctx, "the control plane's pods to be proven and checkpointed", 4*poll, step.Note, r.controlPlaneProven); err != nil {
+	err = wait.Until(ctx, "the control plane's pods to be proven and checkpointed", 4*poll, step.Note, j.checkControlPlaneProven)
+	if err != nil {
 		return err
 	}
-	r.setup.Cluster, r.setup.ControlPlane = r.Cluster, true
+	j.setup.Cluster = j.Cluster
+	j.setup.ControlPlane = true
 	return nil
 }
 
-// installKeys renders an asset directory around the cluster's authorities, so this node's own keys are made here.
-func (r *run) installKeys() error {
-	if r.keys == nil {
+// installKeys installs the control plane's keys.
+// It renders an asset directory from the cluster's CAs, so this node's own keys are made here.
+func (j *joiner) installKeys() error {
+	if j.keys == nil {
 		return nil
 	}
-	dir := r.Node.Path(install.JoinDir)
+	dir := j.Node.Path(install.JoinDir)
 	keys := filepath.Join(dir, assetdir.TLSDir)
 	if err := fsutil.MkdirAll(keys, 0o700); err != nil {
 		return err
 	}
-	for path, content := range r.keys {
+	for path, content := range j.keys {
 		if err := fsutil.WriteFile(filepath.Join(keys, path), content, 0o600); err != nil {
 			return err
 		}
 	}
-	if etcd := r.Cluster.Etcd.External; etcd != nil {
+	if etcd := j.Cluster.Etcd.External; etcd != nil {
 		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(dir)
 	}
-	if err := assetdir.Rebuild(dir, r.Cluster, time.Now()); err != nil {
+	if err := assetdir.Rebuild(dir, j.Cluster, time.Now()); err != nil {
 		return err
 	}
-	return install.ControlPlaneKeys(r.Node, dir)
+	return install.ControlPlaneKeys(j.Node, dir)
 }
 
-func (r *run) controlPlaneProven(context.Context) error {
-	local, err := report.File(r.Node).Read()
+// checkControlPlaneProven fails until this node's control-plane pods are proven and it is listed among the API servers.
+func (j *joiner) checkControlPlaneProven(context.Context) error {
+	local, err := report.File(j.Node).Read()
 	if err != nil {
 		return err
 	}
 	if problems := status.ControlPlaneProblems(local.Node); len(problems) > 0 {
-		return pivot.Problems(problems)
+		return pivot.JoinProblems(problems)
 	}
-	if !r.Node.Servers().Local {
+	if !j.Node.Servers().Local {
 		return errors.New("the controller has not yet listed this node among the API servers")
 	}
 	return nil
 }
 
-func (r *run) undo(ctx context.Context, step *ui.Step, admin kubernetes.Interface, member *membership) error {
+// undoControlPlaneJoin removes the node's etcd member, its role label and a worker's keys.
+// It always returns an error, which says what is left.
+func (j *joiner) undoControlPlaneJoin(ctx context.Context, step *ui.Step, admin kubernetes.Interface, member *etcdMembership) error {
 	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
 	defer cancel()
 	var err error
 	if member != nil {
-		err = wait.Until(ctx, "the etcd member to go", retry, step.Note, func(ctx context.Context) error { return member.leave(ctx, step) })
+		err = wait.Until(ctx, "the etcd member to go", slowPoll, step.Note, func(ctx context.Context) error { return member.leave(ctx, step) })
 	}
 	if err == nil {
-		err = wait.Until(ctx, "the node's role to go", retry, step.Note, func(ctx context.Context) error {
+		err = wait.Until(ctx, "the node's role to go", slowPoll, step.Note, func(ctx context.Context) error {
 			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, names.ControlPlaneLabel)
-			_, err := admin.CoreV1().Nodes().Patch(ctx, r.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			_, err := admin.CoreV1().Nodes().Patch(ctx, j.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 			return err
 		})
 	}
 	if err != nil {
 		return hint.Errorf("the join could not be undone, so this host still has the cluster's keys: %w", err).
-			Fix("run it again, or 'bootlet node remove %s' on a control-plane node", r.Settings.Name)
+			Fix("run it again, or 'bootlet node remove %s' on a control-plane node", j.Settings.Name)
 	}
 	const again = "fix the cause, then run the same command again"
-	if r.setup.Role() != nodestate.Worker {
+	if j.setup.Role() != nodestate.Worker {
 		return hint.Errorf("the node has no etcd member and no role, and keeps the cluster's keys, which it had before").Fix(again)
 	}
-	if err := install.RevertToWorker(r.Node); err != nil {
+	if err := install.RevertToWorker(j.Node); err != nil {
 		return hint.Errorf("the node stays a worker, but the cluster's keys could not be removed from it: %w", err).Fix(again)
 	}
 	return hint.Errorf("the node stays a worker, with no etcd member and none of the control plane's keys").Fix(again)

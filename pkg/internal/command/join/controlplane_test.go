@@ -29,19 +29,19 @@ import (
 
 const ownAddress = "192.0.2.11"
 
-// joiner is the worker cp-2, which has just installed the control plane's keys.
-type joiner struct {
-	*run
+// testJoiner is the worker cp-2, which has just installed the control plane's keys.
+type testJoiner struct {
+	*joiner
 	etcd  *fakeEtcd
 	admin *fake.Clientset
 }
 
-func newJoiner(t *testing.T) joiner {
+func newJoiner(t *testing.T) testJoiner {
 	cluster := config.Cluster{Node: config.Node{Name: "cp-2", Addresses: []string{ownAddress}}}
 	cluster.Default(config.Host{})
 	rendered := t.TempDir()
 	testutil.NoError(t, assetdir.Render(rendered, cluster, time.Now()))
-	r := &run{
+	r := &joiner{
 		Host: install.Host{
 			Node: nodestate.Node{Root: t.TempDir()}, Cluster: cluster, Settings: nodestate.Settings{Name: "cp-2"},
 			Runtime: &cri.Client{Runtime: emptyRuntime{}},
@@ -50,30 +50,30 @@ func newJoiner(t *testing.T) joiner {
 		keys:  testutil.Must(token.ReadKeys(os.DirFS(filepath.Join(rendered, assetdir.TLSDir)), cluster)).Files,
 	}
 	testutil.NoError(t, errors.Join(r.Node.SetupFile().Write(r.setup), r.installKeys()))
-	return joiner{
-		run: r, etcd: &fakeEtcd{members: []etcd.Member{memberAt(1, "cp-1", "192.0.2.10")}},
+	return testJoiner{
+		joiner: r, etcd: &fakeEtcd{members: []etcd.Member{memberAt(1, "cp-1", "192.0.2.10")}},
 		admin: fake.NewSimpleClientset(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "cp-2"}}),
 	}
 }
 
-func (j joiner) join(ctx context.Context) error {
+func (j testJoiner) join(ctx context.Context) error {
 	return inStep(ctx, func(ctx context.Context, step *ui.Step) error {
-		return j.takeRole(ctx, step, j.admin, &membership{Host: j.Host, client: j.etcd, exits: pivot.Exits{}})
+		return j.becomeControlPlane(ctx, step, j.admin, &etcdMembership{Host: j.Host, client: j.etcd, exits: pivot.Exits{}})
 	})
 }
 
-func (j joiner) hasKeys() bool { return j.Node.Has(nodestate.PKIDir, "ca.key") }
+func (j testJoiner) hasKeys() bool { return j.Node.Has(nodestate.PKIDir, "ca.key") }
 
-func (j joiner) hasRole(t *testing.T) bool {
+func (j testJoiner) hasRole(t *testing.T) bool {
 	return names.IsControlPlane(testutil.Must(j.admin.CoreV1().Nodes().Get(t.Context(), "cp-2", metav1.GetOptions{})).Labels)
 }
 
-func (j joiner) writeEtcdData(t *testing.T) {
+func (j testJoiner) writeEtcdData(t *testing.T) {
 	testutil.NoError(t, fsutil.WriteFile(j.Node.Path(nodestate.EtcdMemberDir, "snap/db"), []byte("data"), 0o600))
 }
 
 // expectWorker fails the test if the node has anything of the control plane's.
-func (j joiner) expectWorker(t *testing.T) {
+func (j testJoiner) expectWorker(t *testing.T) {
 	t.Helper()
 	for path := range testutil.Files(t, j.Node.Root) {
 		if path != nodestate.CAFile && filepath.Base(path) != j.Node.SetupFile().Name {

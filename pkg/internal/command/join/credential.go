@@ -25,34 +25,35 @@ import (
 
 const maxCredentialsSize = 1 << 20
 
-// readCredentials takes the server, the CA and the certificate from a kubeconfig that holds them all.
-func (r *run) readCredentials() error {
-	data, err := fsutil.ReadText(r.CredentialsFile, maxCredentialsSize)
+// readCredentials reads the server, the CA and the node's certificate from the kubeconfig of --credentials.
+func (j *joiner) readCredentials() error {
+	data, err := fsutil.ReadText(j.CredentialsFile, maxCredentialsSize)
 	if err != nil {
 		return err
 	}
-	unusable := hint.Errorf("%s is not a kubeconfig with a CA and a node's certificate and key in it", r.CredentialsFile).
+	unusable := hint.Errorf("%s is not a kubeconfig with a CA and a node's certificate and key in it", j.CredentialsFile).
 		Fix("make one with 'bootlet node credentials NAME'")
 	cluster, credential, _ := kube.ParseKubeconfig(data) // a damaged one has neither
 	certificate, err := credential.Certificate()
-	if err != nil || nodeOf(credential) == "" || len(cluster.CertificateAuthorityData) == 0 {
+	if err != nil || nodeNameOf(credential) == "" || len(cluster.CertificateAuthorityData) == 0 {
 		return unusable
 	}
 	if err := pki.CheckTime(certificate, time.Now()); err != nil {
-		return hint.Errorf("the certificate in %s %w", r.CredentialsFile, err).
+		return hint.Errorf("the certificate in %s %w", j.CredentialsFile, err).
 			Fix("set the clock, or make another with 'bootlet node credentials'")
 	}
-	r.credential, r.api.ca, r.api.servers = credential, cluster.CertificateAuthorityData, r.Servers
-	if len(r.Servers) == 0 {
-		if r.api.servers, err = ParseServers(cluster.Server); err != nil {
-			return fmt.Errorf("%s: %w", r.CredentialsFile, err)
+	j.credential = credential
+	j.api = apiServers{servers: j.Servers, ca: cluster.CertificateAuthorityData}
+	if len(j.Servers) == 0 {
+		if j.api.servers, err = ParseServers(cluster.Server); err != nil {
+			return fmt.Errorf("%s: %w", j.CredentialsFile, err)
 		}
 	}
 	return nil
 }
 
-// nodeOf names the node whose credential this is, or none.
-func nodeOf(credential pki.Pair) string {
+// nodeNameOf returns the name of the node that a credential belongs to, or "" if it is no node's.
+func nodeNameOf(credential pki.Pair) string {
 	certificate, err := credential.Certificate()
 	if err != nil || !slices.Contains(certificate.Subject.Organization, names.NodesGroup) {
 		return ""
@@ -63,42 +64,45 @@ func nodeOf(credential pki.Pair) string {
 	return ""
 }
 
-// findInstalled lets a host that is enrolled already go on with its own credential, so that it needs no token.
-// One whose certificate has expired, or whose Node is gone, has to be admitted again.
-func (r *run) findInstalled(ctx context.Context, step *ui.Step) error {
-	ca, _ := os.ReadFile(r.Node.Path(nodestate.CAFile))
-	data, _ := os.ReadFile(r.Node.Path(nodestate.KubeletClientCert))
-	own, given := pki.Split(data), r.credential
+// loadInstalledCredential uses the host's own credential if it is already enrolled, so that it needs no token.
+// If that certificate has expired or the Node is gone, the host has to enrol again.
+func (j *joiner) loadInstalledCredential(ctx context.Context, step *ui.Step) error {
+	ca, _ := os.ReadFile(j.Node.Path(nodestate.CAFile))
+	data, _ := os.ReadFile(j.Node.Path(nodestate.KubeletClientCert))
+	own, given := pki.Split(data), j.credential
 	certificate, err := own.Certificate()
-	if r.setup.Role() == nodestate.Blank || !pki.SameCertificate(ca, r.api.ca) ||
-		err != nil || pki.CheckTime(certificate, time.Now()) != nil || given.Cert != nil && nodeOf(given) != nodeOf(own) {
+	if j.setup.Role() == nodestate.Blank || !pki.SameCertificate(ca, j.api.ca) ||
+		err != nil || pki.CheckTime(certificate, time.Now()) != nil || given.Cert != nil && nodeNameOf(given) != nodeNameOf(own) {
 		return nil
 	}
-	r.credential = own
-	return r.asNode(ctx, step, "this host's Node", func(ctx context.Context, client kubernetes.Interface) error {
-		live, err := client.CoreV1().Nodes().Get(ctx, nodeOf(own), metav1.GetOptions{})
-		r.live, r.installed = live, err == nil
+	j.credential = own
+	return j.requestAsNode(ctx, step, "this host's Node", func(ctx context.Context, client kubernetes.Interface) error {
+		live, err := client.CoreV1().Nodes().Get(ctx, nodeNameOf(own), metav1.GetOptions{})
+		j.nodeObject = live
+		j.enrolled = err == nil
 		if apierrors.IsNotFound(err) {
-			r.credential = given
+			j.credential = given
 			return nil
 		}
 		return err
 	})
 }
 
-func (r *run) installCredential() error {
+// installCredential writes the kubelet's kubeconfig and client certificate.
+func (j *joiner) installCredential() error {
 	server := nodestate.ProxyAddress
-	if !r.proxied() {
-		server = r.Cluster.Endpoint
+	if !j.usesProxy() {
+		server = j.Cluster.Endpoint
 	}
-	kubeconfig, err := assetdir.NodeKubeconfig(r.Cluster, server)
+	kubeconfig, err := assetdir.NodeKubeconfig(j.Cluster, server)
 	if err != nil {
 		return err
 	}
-	return install.NodeCredential(r.Node, kubeconfig, slices.Concat(r.credential.Cert, r.credential.Key))
+	return install.NodeCredential(j.Node, kubeconfig, slices.Concat(j.credential.Cert, j.credential.Key))
 }
 
-// proxied is false where the user's balancer does the proxy's work. A control-plane node prefers its own server even then.
-func (r *run) proxied() bool {
-	return r.Cluster.Endpoint == "" || r.ControlPlane || r.setup.Role() == nodestate.ControlPlane
+// usesProxy reports whether the node reaches the API through the API proxy. A worker behind the user's balancer does not.
+// A control-plane node always does, to prefer its own server.
+func (j *joiner) usesProxy() bool {
+	return j.Cluster.Endpoint == "" || j.ControlPlane || j.setup.Role() == nodestate.ControlPlane
 }

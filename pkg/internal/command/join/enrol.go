@@ -27,50 +27,51 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// keyFile lets a run that was killed come back to the same request. It is gone after a boot, or a refusal.
+// keyFile holds the node's new key, so that a killed run can return to the same request. A reboot or a refusal removes it.
 const keyFile = nodestate.RunDir + "/join.key"
 
 // enrol gets the node's certificate and its Node, and only then writes to the host.
-func (r *run) enrol(ctx context.Context, step *ui.Step) (err error) {
+func (j *joiner) enrol(ctx context.Context, step *ui.Step) (err error) {
 	registered := false
 	defer func() {
-		// Once the Node is claimed, only this key leads back to it.
+		// Once the Node is claimed, only this key can claim it again.
 		if err == nil || ctx.Err() == nil && !registered {
-			err = errors.Join(err, fsutil.Remove(r.Node.Path(keyFile)))
+			err = errors.Join(err, fsutil.Remove(j.Node.Path(keyFile)))
 		}
 	}()
 	// An administrator made the file, or the token, for this very name.
 	entitled := true
-	if r.credential.Cert == nil {
-		if entitled, err = r.requestCertificate(ctx, step); err != nil {
+	if j.credential.Cert == nil {
+		if entitled, err = j.requestCertificate(ctx, step); err != nil {
 			return err
 		}
 	}
-	if err := r.register(ctx, step, entitled); err != nil {
+	if err := j.registerNode(ctx, step, entitled); err != nil {
 		return err
 	}
 	registered = true
-	if err := install.CA(r.Node, r.api.ca); err != nil {
+	if err := install.CA(j.Node, j.api.ca); err != nil {
 		return err
 	}
-	if r.setup.Role() == nodestate.Blank {
-		r.setup = nodestate.SetupState{Phase: nodestate.Started, Cluster: r.Cluster, Joined: true}
-		if r.ControlPlane {
-			r.setup.Cluster = nodestate.WorkerPart(r.Cluster)
+	if j.setup.Role() == nodestate.Blank {
+		j.setup = nodestate.SetupState{Phase: nodestate.Started, Cluster: j.Cluster, Joined: true}
+		if j.ControlPlane {
+			j.setup.Cluster = nodestate.WorkerPart(j.Cluster)
 		}
-		if err := r.Node.SetupFile().Write(r.setup); err != nil {
+		if err := j.Node.SetupFile().Write(j.setup); err != nil {
 			return err
 		}
 	}
-	return r.installCredential()
+	return j.installCredential()
 }
 
-func (r *run) requestCertificate(ctx context.Context, step *ui.Step) (entitled bool, err error) {
-	request, key, err := r.newRequest()
+// requestCertificate gets the node's client certificate with the token. entitled says that the token was made for this node's name.
+func (j *joiner) requestCertificate(ctx context.Context, step *ui.Step) (entitled bool, err error) {
+	request, key, err := j.newRequest()
 	if err != nil {
 		return false, err
 	}
-	err = r.asToken(ctx, step, "the node's certificate", func(ctx context.Context, client kubernetes.Interface) error {
+	err = j.requestWithToken(ctx, step, "the node's certificate", func(ctx context.Context, client kubernetes.Interface) error {
 		requests := client.CertificatesV1().CertificateSigningRequests()
 		current, err := requests.Get(ctx, request.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
@@ -79,11 +80,11 @@ func (r *run) requestCertificate(ctx context.Context, step *ui.Step) (entitled b
 		if err != nil {
 			return err
 		}
-		entitled = slices.Contains(current.Spec.Groups, token.NodeGroup(r.Settings.Name))
-		r.credential = pki.Pair{Cert: current.Status.Certificate, Key: key}
+		entitled = slices.Contains(current.Spec.Groups, token.NodeGroup(j.Settings.Name))
+		j.credential = pki.Pair{Cert: current.Status.Certificate, Key: key}
 		// This wait ends only when a person acts.
 		if !admission.Decided(current) && len(current.Status.Certificate) == 0 {
-			approve := "under the manual policy, run: bootlet node approve " + r.Settings.Name
+			approve := "under the manual policy, run: bootlet node approve " + j.Settings.Name
 			step.Show(approve)
 			return fmt.Errorf("request %s waits for approval; %s", current.Name, approve)
 		}
@@ -92,40 +93,41 @@ func (r *run) requestCertificate(ctx context.Context, step *ui.Step) (entitled b
 	return entitled, err
 }
 
-// newRequest reuses the key of an earlier run only for the same name and token.
-func (r *run) newRequest() (*certificatesv1.CertificateSigningRequest, []byte, error) {
-	heading := []byte(r.Settings.Name + " " + r.Token.ID + "\n")
-	kept, _ := os.ReadFile(r.Node.Path(keyFile))
+// newRequest builds the node's CertificateSigningRequest. It reuses the key of an earlier run only for the same name and token.
+func (j *joiner) newRequest() (*certificatesv1.CertificateSigningRequest, []byte, error) {
+	heading := []byte(j.Settings.Name + " " + j.Token.ID + "\n")
+	kept, _ := os.ReadFile(j.Node.Path(keyFile))
 	key, same := bytes.CutPrefix(kept, heading)
 	if !same {
 		var err error
 		if key, err = pki.NewKey(); err != nil {
 			return nil, nil, err
 		}
-		if err := fsutil.WriteFile(r.Node.Path(keyFile), slices.Concat(heading, key), 0o600); err != nil {
+		if err := fsutil.WriteFile(j.Node.Path(keyFile), slices.Concat(heading, key), 0o600); err != nil {
 			return nil, nil, err
 		}
 	}
-	request, err := admission.NewRequest(r.Settings.Name, key)
+	request, err := admission.NewRequest(j.Settings.Name, key)
 	return request, key, err
 }
 
-// register creates or claims the Node. Of two hosts that were admitted under one name at once, only one can.
-func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error {
-	identity, err := admission.Fingerprint(r.credential.Key)
+// registerNode creates the Node, or claims it for this host's key.
+// If two hosts were admitted under one name at once, only one succeeds. An entitled host may take over a claimed Node.
+func (j *joiner) registerNode(ctx context.Context, step *ui.Step, entitled bool) error {
+	identity, err := admission.Fingerprint(j.credential.Key)
 	if err != nil {
 		return err
 	}
-	return r.asNode(ctx, step, "the Node", func(ctx context.Context, client kubernetes.Interface) error {
+	return j.requestAsNode(ctx, step, "the Node", func(ctx context.Context, client kubernetes.Interface) error {
 		nodes := client.CoreV1().Nodes()
-		own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
+		own, err := nodes.Get(ctx, j.Settings.Name, metav1.GetOptions{})
 		exists := err == nil
 		switch {
-		case apierrors.IsNotFound(err) && r.setup.Role() == nodestate.ControlPlane && !r.ControlPlane:
+		case apierrors.IsNotFound(err) && j.setup.Role() == nodestate.ControlPlane && !j.ControlPlane:
 			return wait.Permanent(hint.Errorf("this host was a control-plane node, and has the cluster's keys, which a worker must not").
 				Fix("join with a token from 'bootlet token create --control-plane'; to make it a worker, run 'bootlet reset' first"))
 		case apierrors.IsNotFound(err):
-			own = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.Settings.Name}, Spec: corev1.NodeSpec{Taints: r.Settings.Taints}}
+			own = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: j.Settings.Name}, Spec: corev1.NodeSpec{Taints: j.Settings.Taints}}
 		case err != nil:
 			return err
 		case admission.Claimed(own) && own.Annotations[names.IdentityAnnotation] != identity && !entitled:
@@ -133,20 +135,20 @@ func (r *run) register(ctx context.Context, step *ui.Step, entitled bool) error 
 				Fix("choose another with --node-name"))
 		}
 		metav1.SetMetaDataAnnotation(&own.ObjectMeta, names.IdentityAnnotation, identity)
-		// A control-plane node's may be reserved ones, and are set with its administrator's credential.
-		if !r.ControlPlane && (!exists || r.setup.Phase != nodestate.Finished) {
-			if err := errors.Join(refusedLabels(r.Settings.Labels)...); err != nil {
+		// A control-plane node's labels may be reserved ones, and are set with its administrator's credential.
+		if !j.ControlPlane && (!exists || j.setup.Phase != nodestate.Finished) {
+			if err := errors.Join(refusedLabels(j.Settings.Labels)...); err != nil {
 				return wait.Permanent(err)
 			}
-			own.Labels = labels.Merge(own.Labels, r.Settings.Labels)
+			own.Labels = labels.Merge(own.Labels, j.Settings.Labels)
 		}
-		if err := r.refuseNodeChanges(r.Cluster.Node, own); err != nil {
+		if err := j.refuseNodeChanges(j.Cluster.Node, own); err != nil {
 			return wait.Permanent(err)
 		}
 		if !exists {
 			_, err = nodes.Create(ctx, own, metav1.CreateOptions{})
-		} else if _, err = nodes.Update(ctx, own, metav1.UpdateOptions{}); err == nil && len(r.Settings.Taints) > 0 &&
-			r.setup.Role() == nodestate.Blank {
+		} else if _, err = nodes.Update(ctx, own, metav1.UpdateOptions{}); err == nil && len(j.Settings.Taints) > 0 &&
+			j.setup.Role() == nodestate.Blank {
 			step.Warn("the Node was there already, and a node may not change its own taints: set them with 'kubectl taint'")
 		}
 		if apierrors.IsInvalid(err) {

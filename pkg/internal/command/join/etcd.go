@@ -22,14 +22,14 @@ import (
 )
 
 const (
-	// abandonedAfter tells the learner of a join that was killed from that of one under way.
+	// abandonedAfter is the age after which an unhealthy learner counts as left by a join that was killed.
 	abandonedAfter = time.Minute
 	// etcdPoll paces the requests that etcd refuses until its members have been connected for a while.
 	etcdPoll = 250 * time.Millisecond
 )
 
-// membership is this node's place in etcd.
-type membership struct {
+// etcdMembership adds and removes this node's etcd member.
+type etcdMembership struct {
 	install.Host
 	client install.EtcdMembers
 	// added says that this run has asked for a member.
@@ -37,8 +37,8 @@ type membership struct {
 	exits pivot.Exits
 }
 
-// join grows etcd by a learner, which costs no quorum until it has caught up and is promoted.
-func (m *membership) join(ctx context.Context, step *ui.Step) error {
+// join makes this node a voting member of etcd. It begins as a learner, which does not count towards the quorum until it is promoted.
+func (m *etcdMembership) join(ctx context.Context, step *ui.Step) error {
 	voting := false
 	err := wait.Until(ctx, "etcd's members", etcdPoll, step.Note, func(ctx context.Context) error {
 		members, err := m.client.Members(ctx)
@@ -63,12 +63,12 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	if err := m.placePod(step, members); err != nil {
+	if err := m.writeStaticPod(step, members); err != nil {
 		return err
 	}
 	began := time.Now()
 	return wait.Until(ctx, "this node's etcd to catch up", etcdPoll, step.Note, func(ctx context.Context) error {
-		if err := m.crashed(ctx, began); err != nil {
+		if err := m.checkCrashLoop(ctx, began); err != nil {
 			return wait.Permanent(err)
 		}
 		if err := m.client.Promote(ctx, etcd.MemberAt(members, m.Cluster.AdvertiseAddress()).ID); err != nil {
@@ -78,12 +78,14 @@ func (m *membership) join(ctx context.Context, step *ui.Step) error {
 	})
 }
 
-func (m *membership) isOurs(voter etcd.Member) bool {
+// isOurs reports whether the voter has this node's name, and this host has a member's data.
+func (m *etcdMembership) isOurs(voter etcd.Member) bool {
 	return fsutil.Reachable(m.Node.Path(nodestate.EtcdMemberDir)) && voter.Name == m.Settings.Name
 }
 
-// addLearner waits for another join's learner, since etcd takes one at a time, but not for ever.
-func (m *membership) addLearner(ctx context.Context, step *ui.Step) (members []etcd.Member, err error) {
+// addLearner adds this node as a learner, and returns the members.
+// etcd allows one learner at a time, so it waits for another join's, and removes an abandoned one.
+func (m *etcdMembership) addLearner(ctx context.Context, step *ui.Step) (members []etcd.Member, err error) {
 	m.added = true
 	firstSeen := map[uint64]time.Time{}
 	err = wait.Until(ctx, "etcd to take a learner", etcdPoll, step.Note, func(ctx context.Context) (err error) {
@@ -103,7 +105,7 @@ func (m *membership) addLearner(ctx context.Context, step *ui.Step) (members []e
 	return members, err
 }
 
-func (m *membership) placePod(step *ui.Step, members []etcd.Member) error {
+func (m *etcdMembership) writeStaticPod(step *ui.Step, members []etcd.Member) error {
 	cluster := m.Cluster
 	cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{
 		"--initial-cluster=" + etcd.InitialCluster(members, m.Settings.Name, cluster.AdvertiseAddress()), "--initial-cluster-state=existing",
@@ -115,8 +117,8 @@ func (m *membership) placePod(step *ui.Step, members []etcd.Member) error {
 	return staticpod.Write(m.Node.Path(nodestate.EtcdManifest), manifest, step.Warn)
 }
 
-// crashed gives up on an etcd that has failed again after two restarts.
-func (m *membership) crashed(ctx context.Context, since time.Time) error {
+// checkCrashLoop fails once this node's etcd has exited three times since that time.
+func (m *etcdMembership) checkCrashLoop(ctx context.Context, since time.Time) error {
 	isOwnEtcd := func(c cri.Container) bool { return m.RunsEtcd(c) && !c.Created.Before(since) }
 	for _, details := range m.exits.Collect(ctx, m.Runtime, isOwnEtcd) {
 		if len(m.exits) > 2 {
@@ -126,9 +128,9 @@ func (m *membership) crashed(ctx context.Context, since time.Time) error {
 	return nil
 }
 
-// leave removes this node's member and then its data, which etcd has just shown to be only a copy.
-// A voter that is not this host's stays.
-func (m *membership) leave(ctx context.Context, step *ui.Step) error {
+// leave removes this node's member and then its data, which is only a copy since etcd has just answered.
+// It does nothing if the voter at this address is another host's.
+func (m *etcdMembership) leave(ctx context.Context, step *ui.Step) error {
 	members, err := m.client.Members(ctx)
 	if err != nil {
 		return err

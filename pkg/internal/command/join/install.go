@@ -17,35 +17,36 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-func (r *run) install(ctx context.Context, step *ui.Step) error {
-	if err := r.rememberServers(ctx, step); err != nil {
+// install puts the list of servers, the programs, the images and the state files on the host. It starts no kubelet.
+func (j *joiner) install(ctx context.Context, step *ui.Step) error {
+	if err := j.writeServerList(ctx, step); err != nil {
 		return err
 	}
-	images := []string{r.Settings.PauseImage}
-	if r.ControlPlane {
-		images = manifest.Images(r.Cluster)
+	images := []string{j.Settings.PauseImage}
+	if j.ControlPlane {
+		images = manifest.Images(j.Cluster)
 	}
-	if r.keepsSettings {
-		if err := r.updateReleaseURLs(ctx); err != nil {
+	if j.keepsSettings {
+		if err := j.updateReleaseURLs(ctx); err != nil {
 			return err
 		}
 		// The node keeps its own kubelet, which may have been rolled forward since it joined.
-		return r.Pull(ctx, step, images)
+		return j.Pull(ctx, step, images)
 	}
-	kubelet := nodestate.Revision{Config: r.Settings.KubeletConfig}
-	err := r.Programs(ctx, step, images, func(ctx context.Context) error { return r.fetchKubelet(ctx, step, &kubelet) })
+	kubelet := nodestate.Revision{Config: j.Settings.KubeletConfig}
+	err := j.Programs(ctx, step, images, func(ctx context.Context) error { return j.fetchKubelet(ctx, step, &kubelet) })
 	if err != nil {
 		return err
 	}
-	return r.Seat(ctx, kubelet)
+	return j.Seat(ctx, kubelet)
 }
 
-// rememberServers gives the proxy its first list. The agent keeps it up from then on.
-func (r *run) rememberServers(ctx context.Context, step *ui.Step) error {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+// writeServerList stores the API proxy's first list of servers. The agent updates it from then on.
+func (j *joiner) writeServerList(ctx context.Context, step *ui.Step) error {
+	ctx, cancel := context.WithTimeout(ctx, j.Timeout)
 	defer cancel()
 	var addresses []string
-	err := r.asNode(ctx, step, "the list of API servers", func(ctx context.Context, client kubernetes.Interface) error {
+	err := j.requestAsNode(ctx, step, "the list of API servers", func(ctx context.Context, client kubernetes.Interface) error {
 		list, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.ServersConfigMap, metav1.GetOptions{})
 		if err == nil {
 			addresses, err = nodestate.ParseServers(list)
@@ -55,17 +56,17 @@ func (r *run) rememberServers(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	return r.Node.ServersFile().Write(nodestate.Servers{
-		Addresses: addresses, Endpoint: r.Cluster.Endpoint, Local: slices.Contains(addresses, r.Cluster.AdvertiseAddress()),
+	return j.Node.ServersFile().Write(nodestate.Servers{
+		Addresses: addresses, Endpoint: j.Cluster.Endpoint, Local: slices.Contains(addresses, j.Cluster.AdvertiseAddress()),
 	})
 }
 
-// fetchKubelet takes what a control-plane node has last proven, and not what a rollout may be trying.
-func (r *run) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodestate.Revision) error {
-	fetcher := r.Fetcher(step, "the kubelet")
+// fetchKubelet gets the kubelet that a control-plane node has last proven, and not one that a rollout may be trying.
+func (j *joiner) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodestate.Revision) error {
+	fetcher := j.Fetcher(step, "the kubelet")
 	var proven peer.Proven
 	what := fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.DepotPort)
-	err := wait.Options{Interval: retry, Timeout: r.Timeout, Note: step.Note}.Until(ctx, what, func(ctx context.Context) (err error) {
+	err := wait.Options{Interval: slowPoll, Timeout: j.Timeout, Note: step.Note}.Until(ctx, what, func(ctx context.Context) (err error) {
 		proven, err = fetcher.Peers.Proven(ctx)
 		return err
 	})
@@ -75,9 +76,9 @@ func (r *run) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodestat
 	kubelet.Version, kubelet.SHA256, kubelet.Args = proven.Version, proven.SHA256, proven.Args
 	switch {
 	case proven.Arch == runtime.GOARCH:
-	case r.Bundle != nil:
+	case j.Bundle != nil:
 		// The control plane's kubelet is of no use here. A rollout can still bring this node another.
-		kubelet.Version, kubelet.SHA256 = r.Bundle.KubernetesVersion, r.Bundle.KubeletSHA256
+		kubelet.Version, kubelet.SHA256 = j.Bundle.KubernetesVersion, j.Bundle.KubeletSHA256
 	default:
 		if kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, proven.Version, runtime.GOARCH); err != nil {
 			return err

@@ -22,14 +22,14 @@ import (
 )
 
 const (
-	// poll paces the waits that should end soon; retry, those for an API that is away or a person who is.
-	poll  = 50 * time.Millisecond
-	retry = time.Second
+	// poll paces the waits that should end soon. slowPoll paces those for an API that is down, or for a person.
+	poll     = 50 * time.Millisecond
+	slowPoll = time.Second
 )
 
 // Options say what to join, and as what.
 type Options struct {
-	// Servers are host:port pairs. With Token and Pin they are one way in, and CredentialsFile is the other.
+	// Servers are host:port pairs. A join needs either these with Token and Pin, or CredentialsFile.
 	Servers         []string
 	Token           token.Token
 	Pin             string
@@ -39,7 +39,7 @@ type Options struct {
 	Key          token.Key
 	// Sources describe this host. The cluster supplies their Base.
 	Sources config.Sources
-	// FromBundle, if set, takes the place of registries and release sites.
+	// FromBundle is used in place of registries and release sites, if it is set.
 	FromBundle *bundle.Bundle
 	// Timeout bounds each step that waits for the cluster.
 	Timeout time.Duration
@@ -48,79 +48,80 @@ type Options struct {
 	Verbose bool
 }
 
-// run is one attempt. Each step fills in what the later ones need.
-type run struct {
+// joiner is one attempt to join a cluster. Each step fills in what the later ones need.
+type joiner struct {
 	Options
 	install.Host
 	setup nodestate.SetupState
-	api   api
-	// credential is the node's certificate and key. installed says that the host has just that one.
+	api   apiServers
+	// credential is the node's certificate and key. enrolled says that the host has it installed, and that its Node exists.
 	credential pki.Pair
-	installed  bool
-	// live is the Node of a host that is enrolled.
-	live *corev1.Node
+	enrolled   bool
+	// nodeObject is the Node of a host that is enrolled.
+	nodeObject *corev1.Node
 	// keepsSettings says that the host has finished a join before, and has its settings and kubelet from that.
 	keepsSettings bool
-	// keys are those of a control plane, unless the host has them already.
+	// keys are the control plane's, by path. They are nil if the host has them already.
 	keys         map[string][]byte
 	podsReplaced bool
 }
 
-// Run changes nothing on the host until the cluster has admitted it.
+// Run joins this host to a cluster, or finishes an earlier attempt. It changes nothing on the host until the cluster has admitted it.
 func Run(ctx context.Context, node nodestate.Node, options Options) (err error) {
-	r := &run{Options: options}
-	r.Node = node
-	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
-	if !r.DryRun {
-		unlock, err := host.Lock(ctx, r.Node, host.ShortLockWait)
+	j := &joiner{Options: options}
+	j.Node = node
+	reporter := ui.NewReporter(j.Out).Verbose(j.Verbose)
+	if !j.DryRun {
+		unlock, err := host.Lock(ctx, j.Node, host.ShortLockWait)
 		if err != nil {
 			return err
 		}
 		defer unlock()
 	}
-	if r.setup, err = r.Node.Setup(); err != nil {
+	if j.setup, err = j.Node.Setup(); err != nil {
 		return err
 	}
-	if r.setup.Role() == nodestate.ControlPlane && r.setup.Phase != nodestate.Finished {
+	if j.setup.Role() == nodestate.ControlPlane && j.setup.Phase != nodestate.Finished {
 		return hint.Errorf("this host has begun to start a cluster of its own").
 			Fix("finish that with 'bootlet up', or destroy that cluster with 'bootlet reset'")
 	}
-	if err := reporter.Run(ctx, ui.Do("Find the cluster", r.bounded(r.find)), ui.Do("Check the host", r.check)); err != nil {
+	if err := reporter.Run(ctx, ui.Do("Find the cluster", j.withTimeout(j.discoverCluster)), ui.Do("Check the host", j.check)); err != nil {
 		return err
 	}
-	defer r.Runtime.Close()
+	defer j.Runtime.Close()
 	steps := []ui.Task{
-		ui.If(!r.installed, "Enrol as "+r.Settings.Name, r.bounded(r.enrol)),
-		ui.Do("Install the kubelet, images and units", r.install),
-		ui.Do("Start the kubelet", r.bounded(r.start)),
-		ui.If(r.ControlPlane, "Join the control plane", r.bounded(r.joinControlPlane)),
+		ui.If(!j.enrolled, "Enrol as "+j.Settings.Name, j.withTimeout(j.enrol)),
+		ui.Do("Install the kubelet, images and units", j.install),
+		ui.Do("Start the kubelet", j.withTimeout(j.startKubelet)),
+		ui.If(j.ControlPlane, "Join the control plane", j.withTimeout(j.joinControlPlane)),
 	}
-	if r.DryRun {
-		_, err := fmt.Fprintf(r.Out,
+	if j.DryRun {
+		_, err := fmt.Fprintf(j.Out,
 			"\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n%s",
-			r.Settings.Name, r.Cluster.AdvertiseAddress(), r.Cluster.Name, ui.List(steps))
+			j.Settings.Name, j.Cluster.AdvertiseAddress(), j.Cluster.Name, ui.List(steps))
 		return err
 	}
 	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
 	}
-	r.setup.Phase = nodestate.Finished
-	if err := r.Node.SetupFile().Write(r.setup); err != nil {
+	j.setup.Phase = nodestate.Finished
+	if err := j.Node.SetupFile().Write(j.setup); err != nil {
 		return err
 	}
-	// On a worker, only the agent may remove it: it shows which keys an unfinished join has left.
-	if r.setup.Role() != nodestate.Worker {
-		if err := os.RemoveAll(r.Node.Path(install.JoinDir)); err != nil {
+	// On a worker, only the agent may remove JoinDir: it shows which keys an unfinished join has left.
+	if j.setup.Role() != nodestate.Worker {
+		if err := os.RemoveAll(j.Node.Path(install.JoinDir)); err != nil {
 			return err
 		}
 	}
-	_, err = fmt.Fprintf(r.Out, "\nNode %s has joined cluster %s.\n", r.Settings.Name, r.Cluster.Name)
+	_, err = fmt.Fprintf(j.Out, "\nNode %s has joined cluster %s.\n", j.Settings.Name, j.Cluster.Name)
 	return err
 }
 
-func (r *run) bounded(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
+// withTimeout wraps a step so that it ends after Options.Timeout.
+func (j *joiner) withTimeout(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
 	return func(ctx context.Context, step *ui.Step) error {
-		ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+		ctx, cancel := context.WithTimeout(ctx, j.Timeout)
 		defer cancel()
 		return do(ctx, step)
 	}

@@ -36,8 +36,8 @@ func TestAHostInDoubtIsRefusedUnchanged(t *testing.T) {
 	}
 }
 
-func blankRun(t *testing.T) *run {
-	return &run{
+func blankJoiner(t *testing.T) *joiner {
+	return &joiner{
 		Options: Options{Token: token.Token{ID: "abcdef", Secret: "0123456789abcdef"}},
 		Host:    install.Host{Node: nodestate.Node{Root: t.TempDir()}, Settings: nodestate.Settings{Name: "w-1"}},
 	}
@@ -50,8 +50,8 @@ func TestADeniedHostStaysBlank(t *testing.T) {
 			"status":{"conditions":[{"type":"Denied","message":"name in use"}]}}`)
 	}))
 	defer server.Close()
-	r := blankRun(t)
-	r.api = api{servers: []string{server.Listener.Addr().String()}, ca: pki.Bundle(server.Certificate())}
+	r := blankJoiner(t)
+	r.api = apiServers{servers: []string{server.Listener.Addr().String()}, ca: pki.Bundle(server.Certificate())}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	testutil.ErrorContains(t, inStep(ctx, r.enrol), "name in use")
@@ -61,7 +61,7 @@ func TestADeniedHostStaysBlank(t *testing.T) {
 }
 
 func TestAKilledJoinComesBackToItsRequest(t *testing.T) {
-	r := blankRun(t)
+	r := blankJoiner(t)
 	requestName := func() string {
 		request, _, err := r.newRequest()
 		testutil.NoError(t, err)

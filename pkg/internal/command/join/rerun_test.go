@@ -42,7 +42,8 @@ func TestASecondJoinIgnoresNoFlag(t *testing.T) {
 		"another name":             {change: func(n *config.Node) { n.Name = "w-2" }, advice: "bootlet node remove"},
 		"another runtime's socket": {change: func(n *config.Node) { n.RuntimeSocket = "/run/other.sock" }, advice: "--runtime-socket"},
 	} {
-		r := &run{setup: nodestate.SetupState{Phase: nodestate.Finished, Joined: true, Cluster: config.Cluster{Node: first}}, keepsSettings: true}
+		r := &joiner{keepsSettings: true}
+		r.setup = nodestate.SetupState{Phase: nodestate.Finished, Joined: true, Cluster: config.Cluster{Node: first}}
 		if c.unfinished {
 			r.setup.Phase = nodestate.Started
 		}

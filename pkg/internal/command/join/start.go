@@ -23,32 +23,34 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// How long a Ready node waits for a kubelet pod that does not exist, and for one that a rollout holds back.
+// How long a Ready node waits for a kubelet pod that does not exist, and for one that has no permit yet.
 const (
-	podPatience  = 30 * time.Second
-	turnPatience = 10 * time.Second
+	missingPodTimeout = 30 * time.Second
+	permitTimeout     = 10 * time.Second
 )
 
-// start returns once the self-hosted kubelet has the seat or, with a warning, once it is plain that the
-// DaemonSet offers none that works. The node serves either way.
-func (r *run) start(ctx context.Context, step *ui.Step) error {
-	if err := r.startUnits(ctx); err != nil {
+// startKubelet starts the node's units, and waits until it is Ready and the self-hosted kubelet has the seat.
+// If the DaemonSet has no pod that works, it only warns, since the system kubelet serves.
+func (j *joiner) startKubelet(ctx context.Context, step *ui.Step) error {
+	if err := j.startUnits(ctx); err != nil {
 		return err
 	}
 	var readySince time.Time
-	return r.asNode(ctx, step, "the self-hosted kubelet", func(ctx context.Context, client kubernetes.Interface) error {
-		local, err := pivot.ReadAgentReport(r.Node)
+	return j.requestAsNode(ctx, step, "the self-hosted kubelet", func(ctx context.Context, client kubernetes.Interface) error {
+		local, err := pivot.ReadAgentReport(j.Node)
 		if err != nil {
 			return err
 		}
 		if !local.Kubelet.Serving {
 			return fmt.Errorf("the kubelet is not serving: %s", local.Kubelet.Message)
 		}
-		own, err := client.CoreV1().Nodes().Get(ctx, r.Settings.Name, metav1.GetOptions{})
+		own, err := client.CoreV1().Nodes().Get(ctx, j.Settings.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		if ready, why := kubeobject.NodeReady(own); ready != corev1.ConditionTrue && (!r.Cluster.PodNetwork.Disabled || ready != corev1.ConditionFalse) {
+		// Without bootlet's pod network, the node stays NotReady until the user installs one.
+		ready, why := kubeobject.NodeReady(own)
+		if ready != corev1.ConditionTrue && (!j.Cluster.PodNetwork.Disabled || ready != corev1.ConditionFalse) {
 			return errors.New(status.NotReady + why)
 		}
 		if readySince.IsZero() {
@@ -57,39 +59,42 @@ func (r *run) start(ctx context.Context, step *ui.Step) error {
 		if local.Kubelet.Seat == report.ByPod && local.Kubelet.Proven {
 			return nil
 		}
-		trouble, err := r.podTrouble(ctx, client, local.Kubelet, rollout.ProgressOf(own), time.Since(readySince))
+		trouble, err := j.kubeletPodProblem(ctx, client, local.Kubelet, rollout.ProgressOf(own), time.Since(readySince))
 		if trouble != "" {
-			step.Warn("the node runs on its system kubelet, " + local.Kubelet.Version + ", until the kubelet DaemonSet has a pod for it that works\n" + trouble)
+			step.Warn("the node runs on its system kubelet, " + local.Kubelet.Version +
+				", until the kubelet DaemonSet has a pod for it that works\n" + trouble)
 			return nil
 		}
 		return cmp.Or(err, errors.New(strings.Join(status.KubeletProblems(local.Kubelet), "; ")))
 	})
 }
 
-// startUnits restarts those that have been trying with a credential that is now replaced.
-func (r *run) startUnits(ctx context.Context) error {
+// startUnits starts the API proxy, the agent and the kubelet. After an enrolment it restarts them, since they may hold an old credential.
+func (j *joiner) startUnits(ctx context.Context) error {
 	begin := systemd.Start
-	if !r.installed {
+	if !j.enrolled {
 		begin = systemd.Restart
 	}
-	if !r.proxied() {
+	if !j.usesProxy() {
 		if err := systemd.Disable(ctx, nodestate.ProxyUnit); err != nil {
 			return err
 		}
 	} else if err := begin(ctx, nodestate.ProxyUnit); err != nil {
 		return err
 	}
-	// The agent goes first, so that the pod network is there when the kubelet first looks.
+	// The agent goes first, so that the pod network is there when the kubelet first checks.
 	if err := begin(ctx, nodestate.AgentUnit); err != nil {
 		return err
 	}
 	return begin(ctx, nodestate.KubeletUnit)
 }
 
-// podTrouble says why the kubelet pod will not take the seat, and nothing while it still may.
-func (r *run) podTrouble(ctx context.Context, client kubernetes.Interface, kubelet report.Kubelet, progress rollout.Progress, waited time.Duration) (string, error) {
+// kubeletPodProblem returns why the kubelet pod will not take the seat, or "" while it still may.
+// After a new enrolment of a finished node, it first deletes the old pod.
+func (j *joiner) kubeletPodProblem(ctx context.Context, client kubernetes.Interface, kubelet report.Kubelet,
+	progress rollout.Progress, waited time.Duration) (string, error) {
 	pods := client.CoreV1().Pods(names.Namespace)
-	list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.Settings.Name, LabelSelector: names.AppLabel})
+	list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + j.Settings.Name, LabelSelector: names.AppLabel})
 	if err != nil {
 		return "", err
 	}
@@ -98,15 +103,15 @@ func (r *run) podTrouble(ctx context.Context, client kubernetes.Interface, kubel
 		own = append(own, &list.Items[i])
 	}
 	pod := rollout.Target(own)
-	// What a pod from before the enrolment has suffered was the old credential's fault.
-	if pod != nil && r.setup.Phase == nodestate.Finished && !r.installed && !r.podsReplaced {
+	// The failures of a pod from before the enrolment were caused by the old credential.
+	if pod != nil && j.setup.Phase == nodestate.Finished && !j.enrolled && !j.podsReplaced {
 		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
-		r.podsReplaced = err == nil
+		j.podsReplaced = err == nil
 		return "", err
 	}
-	r.podsReplaced = true
+	j.podsReplaced = true
 	switch {
-	case pod == nil && waited > podPatience:
+	case pod == nil && waited > missingPodTimeout:
 		return "it has no pod for this node", nil
 	case pod == nil || kubelet.Seat != report.BySystem:
 		return "", nil
@@ -114,7 +119,8 @@ func (r *run) podTrouble(ctx context.Context, client kubernetes.Interface, kubel
 		return "pod " + pod.Name + ": " + rollout.PodFailure(pod), nil
 	}
 	order := rollout.OrderOf(pod)
-	if progress.Change != "" && progress.Change == order.Change && !progress.Done && order.Stage != rollout.Permitted && waited > turnPatience {
+	inRollout := progress.Change != "" && progress.Change == order.Change && !progress.Done
+	if inRollout && order.Stage != rollout.Permitted && waited > permitTimeout {
 		return "pod " + pod.Name + " has another kubelet, and waits for its rollout: see bootlet kubelet status", nil
 	}
 	return "", nil

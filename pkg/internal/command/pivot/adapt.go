@@ -18,8 +18,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 )
 
-// Adapt adds to the manifests what render, which is offline and may run elsewhere, cannot know.
-func Adapt(objects []apply.Object, kubelet nodestate.Revision, host preflight.Facts) error {
+// AdaptManifests adds the kubelet's checksum and this host's DNS situation to the objects.
+// Rendering cannot, since it is offline and may run elsewhere.
+func AdaptManifests(objects []apply.Object, kubelet nodestate.Revision, host preflight.Facts) error {
 	for _, object := range objects {
 		var err error
 		switch id := object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName(); {
@@ -35,7 +36,7 @@ func Adapt(objects []apply.Object, kubelet nodestate.Revision, host preflight.Fa
 	return nil
 }
 
-// pinChecksum names the installed kubelet in its DaemonSet.
+// pinChecksum adds the installed kubelet's checksum to its DaemonSet, unless that has a checksum or names another version.
 func pinChecksum(object *unstructured.Unstructured, kubelet nodestate.Revision) error {
 	var set appsv1.DaemonSet
 	if err := k8sruntime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &set); err != nil {
@@ -57,7 +58,8 @@ func pinChecksum(object *unstructured.Unstructured, kubelet nodestate.Revision) 
 	return nil
 }
 
-// dropForwarding keeps CoreDNS alive on a host with no resolver to forward to: it would refuse to start, or find a loop.
+// dropForwarding removes the forward plugin from the Corefile.
+// On a host with no upstream resolver, CoreDNS would refuse to start, or find a loop.
 func dropForwarding(object *unstructured.Unstructured) error {
 	corefile, found, err := unstructured.NestedString(object.Object, "data", "Corefile")
 	if !found || err != nil {

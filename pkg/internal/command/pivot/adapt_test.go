@@ -32,7 +32,7 @@ func adaptations(t *testing.T, objects []apply.Object, kubelet nodestate.Revisio
 		return all
 	}
 	before := encode()
-	if err := Adapt(objects, kubelet, host); err != nil {
+	if err := AdaptManifests(objects, kubelet, host); err != nil {
 		t.Fatal(err)
 	}
 	return slices.DeleteFunc(encode(), func(object string) bool { return slices.Contains(before, object) })
@@ -55,7 +55,8 @@ func TestAdaptingRenderedManifests(t *testing.T) {
 
 	kubelet := nodestate.Revision{Version: cluster.KubernetesVersion, SHA256: "installed"}
 	pin := fmt.Sprintf(`{"name":"KUBELET_SHA256_%s","value":"installed"}`, strings.ToUpper(runtime.GOARCH))
-	if got := adaptations(t, objects, kubelet, preflight.Facts{}); len(got) != 1 || !strings.Contains(got[0], pin) || strings.Contains(got[0], `"status"`) {
+	if got := adaptations(t, objects, kubelet, preflight.Facts{}); len(got) != 1 ||
+		!strings.Contains(got[0], pin) || strings.Contains(got[0], `"status"`) {
 		t.Errorf("want only the kubelet's DaemonSet to gain %s, got %s", pin, got)
 	}
 

@@ -20,34 +20,36 @@ import (
 )
 
 const (
-	// hopelessAfter failures a component is given up. The kubelet restarts it at once after the first, and late after that.
-	hopelessAfter = 2
-	crashPoll     = 500 * time.Millisecond
-	logLines      = 8
+	// maxFailures is the number of failures that ends a step.
+	// The kubelet restarts a container at once after the first, and backs off after that.
+	maxFailures = 2
+	crashPoll   = 500 * time.Millisecond
+	logLines    = 8
 )
 
-// Unfit is the error of a component that does not work as it is specified.
-type Unfit struct {
+// ComponentError is the error of a component that does not work with its spec. A recovery then tries another spec.
+type ComponentError struct {
 	Component string
 	Err       error
 }
 
-func (u Unfit) Error() string { return u.Err.Error() }
+func (e ComponentError) Error() string { return e.Err.Error() }
 
-// crashes are the failures since this run began to wait.
-type crashes struct {
+// crashHistory holds the failures since the first watched step began.
+type crashHistory struct {
 	since time.Time
-	// apiUp is when the first wait ended. Until then, the API server's clients may exit for want of it.
-	apiUp     time.Time
-	exits     Exits
-	byPod     map[string]failures
-	fallbacks int
+	// apiReadyAt is when the second watched step began. Until then, the API server's clients may exit because it is not up.
+	apiReadyAt time.Time
+	exits      Exits
+	byPod      map[string]podFailures
+	fallbacks  int
 }
 
-// failures counts a pod's containers that have exited with an error, and those that could not be started.
-type failures struct{ exits, starts int }
+// podFailures counts a pod's containers that have exited with an error, and those that could not be started.
+type podFailures struct{ exits, starts int }
 
-func (f failures) with(ended cri.Details) failures {
+// with returns the counts with one more ended container.
+func (f podFailures) with(ended cri.Details) podFailures {
 	switch {
 	case ended.ExitCode == 0:
 	case ended.Started:
@@ -58,17 +60,18 @@ func (f failures) with(ended cri.Details) failures {
 	return f
 }
 
-// hopeless excuses one failed start: a kubelet that gives up the seat cancels the starts that it has begun.
-func (f failures) hopeless() bool { return f.exits+max(f.starts-1, 0) >= hopelessAfter }
+// exceedsLimit reports whether the pod has failed maxFailures times.
+// One failed start does not count: a kubelet that gives up the seat cancels the starts that it has begun.
+func (f podFailures) exceedsLimit() bool { return f.exits+max(f.starts-1, 0) >= maxFailures }
 
-// Watched wraps a step so that it ends after StepTimeout, or as soon as a component keeps crashing.
-func (p *Pivot) Watched(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
+// WatchForCrashes wraps a step so that it ends after StepTimeout, or as soon as a component keeps crashing.
+func (p *Pivot) WatchForCrashes(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
 	return func(ctx context.Context, step *ui.Step) error {
 		table := seatdir.Open(p.Node, p.Settings, p.Runtime)
 		if p.crashes.since.IsZero() {
-			p.crashes = crashes{since: time.Now(), exits: Exits{}, byPod: map[string]failures{}, fallbacks: table.Look().Fallbacks}
-		} else if p.crashes.apiUp.IsZero() {
-			p.crashes.apiUp = time.Now()
+			p.crashes = crashHistory{since: time.Now(), exits: Exits{}, byPod: map[string]podFailures{}, fallbacks: table.Look().Fallbacks}
+		} else if p.crashes.apiReadyAt.IsZero() {
+			p.crashes.apiReadyAt = time.Now()
 		}
 		ctx, cancel := context.WithTimeout(ctx, p.StepTimeout)
 		defer cancel()
@@ -76,7 +79,7 @@ func (p *Pivot) Watched(do func(context.Context, *ui.Step) error) func(context.C
 		var watching sync.WaitGroup
 		watching.Go(func() {
 			for wait.Sleep(ctx, p.Settings.Seat.Stretch(crashPoll)) == nil {
-				if err := p.findCrash(ctx, table.Look()); err != nil {
+				if err := p.checkCrashLoops(ctx, table.Look()); err != nil {
 					fail(err)
 				}
 			}
@@ -88,24 +91,25 @@ func (p *Pivot) Watched(do func(context.Context, *ui.Step) error) func(context.C
 	}
 }
 
-func (p *Pivot) findCrash(ctx context.Context, seat seatdir.View) error {
-	if times := seat.Fallbacks - p.crashes.fallbacks; times >= hopelessAfter {
-		return crashed("the kubelet", "kubelet", times, systemd.LastLines(ctx, nodestate.KubeletUnit, logLines))
+// checkCrashLoops fails if the kubelet, or a container of one of bootlet's components, has failed too often.
+func (p *Pivot) checkCrashLoops(ctx context.Context, seat seatdir.View) error {
+	if times := seat.Fallbacks - p.crashes.fallbacks; times >= maxFailures {
+		return crashLoopError("the kubelet", "kubelet", times, systemd.LastLines(ctx, nodestate.KubeletUnit, logLines))
 	}
 	for c, details := range p.crashes.exits.Collect(ctx, p.Runtime, p.crashes.watches) {
 		pod := p.crashes.byPod[c.PodUID].with(details)
 		p.crashes.byPod[c.PodUID] = pod
-		if pod.hopeless() {
+		if pod.exceedsLimit() {
 			field, _ := configField(c.Name)
-			return Unfit{c.Name, crashed(c.Name, field, pod.exits+pod.starts, details.LastLines(logLines))}
+			return ComponentError{c.Name, crashLoopError(c.Name, field, pod.exits+pod.starts, details.LastLines(logLines))}
 		}
 	}
 	return nil
 }
 
-// watches reports whether a container is of one of bootlet's own components, and was created since its failures count.
-func (w crashes) watches(c cri.Container) bool {
-	since := w.apiUp
+// watches reports whether a container's failure counts: it is of one of bootlet's components, and was not created too early.
+func (w crashHistory) watches(c cri.Container) bool {
+	since := w.apiReadyAt
 	if c.Name == "etcd" || c.Name == names.APIServer {
 		since = w.since
 	}
@@ -123,8 +127,8 @@ func configField(container string) (field string, known bool) {
 	return field, known
 }
 
-// crashed builds the error for a component that keeps crashing. field is its part of the Cluster file, if it has one.
-func crashed(component, field string, times int, logTail []string) error {
+// crashLoopError builds the error for a component that keeps crashing. field is its part of the Cluster file, if it has one.
+func crashLoopError(component, field string, times int, logTail []string) error {
 	lines := slices.Insert(logTail, 0, fmt.Sprintf("it failed %d times; last lines:", times))
 	problem := hint.Errorf("%s cannot start\n%s", component, strings.Join(lines, "\n  "))
 	if field == "" {

@@ -19,11 +19,11 @@ func TestWhenAComponentIsGivenUp(t *testing.T) {
 		"a cancelled start and a crash": {[]cri.Details{noStart, crash}, false},
 		"it never starts":               {[]cri.Details{noStart, noStart, noStart}, true},
 	} {
-		var pod failures
+		var pod podFailures
 		for _, container := range c.containers {
 			pod = pod.with(container)
 		}
-		if pod.hopeless() != c.want {
+		if pod.exceedsLimit() != c.want {
 			t.Errorf("%s: got %+v", name, pod)
 		}
 	}

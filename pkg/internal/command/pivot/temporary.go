@@ -33,11 +33,11 @@ const (
 	poll           = 100 * time.Millisecond
 	maxManifest    = 1 << 20
 	requestTimeout = 5 * time.Second
-	// kubeletsTurn is how long the kubelet gets to stop a removed static pod by itself.
-	kubeletsTurn = 2 * time.Second
+	// kubeletStopTimeout is how long the kubelet gets to stop a removed static pod by itself.
+	kubeletStopTimeout = 2 * time.Second
 )
 
-// Pivot is one attempt on one host.
+// Pivot holds the steps that starting a cluster and recovering one have in common, for one attempt on one host.
 type Pivot struct {
 	install.Host
 	// StepTimeout bounds each step that Watched wraps.
@@ -45,10 +45,10 @@ type Pivot struct {
 	// Admin and Client are set by Connect.
 	Admin   *rest.Config
 	Client  kubernetes.Interface
-	crashes crashes
+	crashes crashHistory
 }
 
-// Connect uses this node's own API server: the user's balancer may not send anything here yet.
+// Connect sets Admin and Client. They use this node's own API server, since the user's balancer may not forward to it yet.
 func (p *Pivot) Connect() error { return p.ConnectAs(rest.ImpersonationConfig{}) }
 
 // ConnectAs is Connect for an administrator who impersonates a user.
@@ -63,13 +63,14 @@ func (p *Pivot) ConnectAs(user rest.ImpersonationConfig) (err error) {
 	return err
 }
 
-// AwaitAPI waits for this node's API server.
-func (p *Pivot) AwaitAPI(ctx context.Context, step *ui.Step) error {
+// WaitForAPI waits until this node's API server is ready.
+func (p *Pivot) WaitForAPI(ctx context.Context, step *ui.Step) error {
 	return p.waitFor(ctx, step, "the API server", func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
 }
 
-// PlaceStaticPods hands the kubelet the manifests in dir.
-func (p *Pivot) PlaceStaticPods(ctx context.Context, step *ui.Step, dir string) error {
+// InstallStaticPods copies the manifests in dir to the static pod directory.
+// If an earlier attempt's pods still run, it stops the kubelet and them.
+func (p *Pivot) InstallStaticPods(ctx context.Context, step *ui.Step, dir string) error {
 	paths, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
 	if err != nil {
 		return err
@@ -101,12 +102,13 @@ func (p *Pivot) PlaceStaticPods(ctx context.Context, step *ui.Step, dir string) 
 	return p.StopContainers(ctx, stale)
 }
 
-func (p *Pivot) temporary(c cri.Container) bool {
+// isTemporary reports whether a container belongs to this node's temporary control plane.
+func (p *Pivot) isTemporary(c cri.Container) bool {
 	name, ok := strings.CutPrefix(c.PodName, names.TemporaryPrefix)
 	return ok && slices.Contains(names.ControlPlane(), strings.TrimSuffix(name, "-"+p.Settings.Name))
 }
 
-// RemoveTemporary returns once the temporary control plane has ended, and its leases are free.
+// RemoveTemporary removes the temporary control plane, and waits until its containers have ended and its Leases are free.
 func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
 	for _, name := range names.ControlPlane() {
 		if err := staticpod.Remove(p.Node.Path(nodestate.StaticPodDir, names.TemporaryPrefix+name+".yaml"), step.Warn); err != nil {
@@ -116,8 +118,8 @@ func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
 	removed := time.Now()
 	return p.waitFor(ctx, step, "the temporary control plane to end", func(ctx context.Context) error {
 		// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
-		if time.Since(removed) > kubeletsTurn {
-			if err := p.StopContainers(ctx, p.temporary); err != nil {
+		if time.Since(removed) > kubeletStopTimeout {
+			if err := p.StopContainers(ctx, p.isTemporary); err != nil {
 				return err
 			}
 		}
@@ -131,18 +133,18 @@ func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
 				return err
 			}
 		}
-		if i := slices.IndexFunc(containers, p.temporary); i >= 0 {
+		if i := slices.IndexFunc(containers, p.isTemporary); i >= 0 {
 			return fmt.Errorf("%s still runs", containers[i].PodName)
 		}
 		return p.deleteMirrorPods(ctx)
 	})
 }
 
-// releaseDeadLease spares a new leader the wait for a lease that its temporary one did not give up.
-// A lease that is older than every living container of its component belongs to none of them.
+// releaseDeadLease frees a component's leader Lease if the temporary pod ended without doing so, so that the new leader need not wait.
+// A Lease that is older than every living container of its component belongs to none of them.
 func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living []cri.Container) error {
 	contenders := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != component })
-	if slices.ContainsFunc(contenders, p.temporary) {
+	if slices.ContainsFunc(contenders, p.isTemporary) {
 		return nil
 	}
 	leases := p.Client.CoordinationV1().Leases(names.Namespace)
@@ -161,7 +163,7 @@ func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living [
 	return err
 }
 
-// deleteMirrorPods does now what the kubelet would do at its next housekeeping.
+// deleteMirrorPods deletes the temporary control plane's mirror pods, which the kubelet would only do at its next housekeeping.
 func (p *Pivot) deleteMirrorPods(ctx context.Context) error {
 	for _, name := range names.ControlPlane() {
 		pod := names.TemporaryPrefix + name + "-" + p.Settings.Name

@@ -31,7 +31,7 @@ func editedSet(t *testing.T, name, revision string) *appsv1.DaemonSet {
 	return set
 }
 
-func revisionOf(s spec) string {
+func revisionOf(s componentSpec) string {
 	for _, arg := range s.set.Spec.Template.Spec.Containers[0].Command {
 		if revision, found := strings.CutPrefix(arg, "--revision="); found {
 			return revision
@@ -65,13 +65,15 @@ func TestTheNewestSpecIsTriedFirstAndTheSettingsLast(t *testing.T) {
 		ofBackup  bool
 		want      string
 	}{
-		"an edit that runs, and has yet to lead":      {names.Scheduler, ledger{Current: untested, Previous: old}, true, "new new old settings"},
-		"the same with no backup":                     {names.ControllerManager, ledger{Current: untested, Previous: old}, false, "new old settings"},
+		"an edit that runs, and has yet to lead": {names.Scheduler, ledger{Current: untested, Previous: old}, true, "new new old settings"},
+		"the same with no backup": {
+			names.ControllerManager, ledger{Current: untested, Previous: old}, false, "new old settings",
+		},
 		"an edit that has worked":                     {names.Scheduler, ledger{Current: tested, Previous: old}, true, "new new settings"},
 		"an edit that has yet to reach the node":      {names.ControllerManager, ledger{Current: old}, true, "new old settings"},
 		"an edit that has stalled a live cluster":     {names.Scheduler, ledger{Current: old}, false, "old settings"},
 		"an edit after one that did no work":          {names.Scheduler, ledger{Current: old, Rejected: "uid"}, true, "new old settings"},
-		"an API server's edit with no rehearsal":      {names.APIServer, ledger{Current: old}, true, "old settings"},
+		"an API server's edit with no test start":     {names.APIServer, ledger{Current: old}, true, "old settings"},
 		"a DaemonSet of which there is no checkpoint": {names.Scheduler, ledger{}, true, "new settings"},
 	} {
 		held := []appsv1.DaemonSet{*editedSet(t, c.component, "new")}
@@ -100,10 +102,10 @@ func TestEachFailureLeadsToTheNextSpec(t *testing.T) {
 	const name = names.Scheduler
 	ledger := checkpoint.Ledger{Current: checkpoint.Entry{Revision: "new"}, Previous: checkpoint.Entry{Revision: "old", Worked: true}}
 	all := candidateSpecs(renderedSet(t, name), []appsv1.DaemonSet{*editedSet(t, name, "newest")}, checkpointsWith(t, name, ledger), true)
-	r := &run{}
+	r := &recoverer{}
 	var tried []string
 	for again := true; again && len(tried) <= len(all); {
-		r.specs, r.journal.Pivoted = map[string]spec{name: r.journal.nextSpec(all)}, true
+		r.specs, r.journal.Pivoted = map[string]componentSpec{name: r.journal.nextSpec(all)}, true
 		tried = append(tried, revisionOf(r.specs[name]))
 		if again = r.fallBack(name); again == r.journal.Pivoted {
 			t.Errorf("after %q: another attempt is %t, and so is having pivoted", tried, again)
@@ -119,12 +121,14 @@ func TestEachFailureLeadsToTheNextSpec(t *testing.T) {
 
 func TestOnlyAnEditThatWasNeverProvenIsBlamedForATimeout(t *testing.T) {
 	timeout := errors.New("timed out")
-	r := &run{specs: map[string]spec{names.ControllerManager: {origin: ofCheckpoint}, names.Scheduler: {origin: ofEdit}}}
-	if unfit, _ := errors.AsType[pivot.Unfit](r.blameUnprovenEdit(timeout, report.Node{})); unfit.Component != names.Scheduler {
-		t.Errorf("blamed %q", unfit.Component)
+	r := &recoverer{specs: map[string]componentSpec{
+		names.ControllerManager: {origin: originCheckpoint}, names.Scheduler: {origin: originBackupDaemonSet},
+	}}
+	if failure, _ := errors.AsType[pivot.ComponentError](r.blameUnprovenEdit(timeout, report.Node{})); failure.Component != names.Scheduler {
+		t.Errorf("blamed %q", failure.Component)
 	}
 	proven := report.Node{Checkpoints: []report.Checkpoint{{Name: names.Scheduler, Revision: "abc"}}}
-	if unfit, blamed := errors.AsType[pivot.Unfit](r.blameUnprovenEdit(timeout, proven)); blamed {
-		t.Errorf("blamed %q", unfit.Component)
+	if failure, blamed := errors.AsType[pivot.ComponentError](r.blameUnprovenEdit(timeout, proven)); blamed {
+		t.Errorf("blamed %q", failure.Component)
 	}
 }

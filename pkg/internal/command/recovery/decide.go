@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// quorum is what etcd's members say of their cluster.
+// quorum says whether etcd's members report a quorum.
 type quorum int
 
 const (
@@ -19,32 +19,32 @@ const (
 	hasQuorum
 )
 
-// findings are all that the choice of a recovery depends on.
-type findings struct {
-	// Backup is the digest of the one given, and Foreign says that this host is a node of another cluster than its.
-	Backup  string
-	Foreign bool
+// hostState is all that the choice of a recovery depends on: the flags, the host's files, and the state of etcd.
+type hostState struct {
+	// Backup is the given backup's digest. OtherCluster says that this host is a node of another cluster than the backup's.
+	Backup       string
+	OtherCluster bool
 	// QuorumLost and Repoint are what the user has asked for.
 	QuorumLost, Repoint bool
 
 	Adopted, Worker, ControlPlane bool
 	// Unfinished is an earlier run's journal, if it has an ID.
 	Unfinished journal
-	// StoodDown is set if this node has stopped itself for a recovered cluster.
-	StoodDown *nodestate.StandDown
+	// StandDown is set if this node has stopped its control plane because the cluster was recovered without it.
+	StandDown *nodestate.StandDown
 
 	HasKeys, HasData, ExternalEtcd bool
 	Quorum                         quorum
-	// Members counts etcd's, where this host's member has a quorum.
+	// Members is the number of etcd's members, if this host's member has a quorum.
 	Members int
 	// Others are the other control-plane nodes.
-	Others []server
+	Others []probedServer
 }
 
-// setServers takes in what this host's member and the others have said. This one may be the only that is down.
-func (f *findings) setServers(own etcd.ProbeResult, others []server) {
+// setServers sets Quorum, Members and Others from the probes. Any member's quorum counts, since this host's may be the only one down.
+func (f *hostState) setServers(own etcd.ProbeResult, others []probedServer) {
 	f.Quorum, f.Members, f.Others = unknownQuorum, own.Members, others
-	for _, s := range append([]server{{ProbeResult: own}}, others...) {
+	for _, s := range append([]probedServer{{ProbeResult: own}}, others...) {
 		switch s.State {
 		case etcd.HasQuorum:
 			f.Quorum = hasQuorum
@@ -58,8 +58,9 @@ func (f *findings) setServers(own etcd.ProbeResult, others []server) {
 // replacesEtcd reports whether etcd's data is yet to be replaced.
 func (j journal) replacesEtcd() bool { return j.Etcd != keepEtcd && !j.EtcdReplaced }
 
-// decide returns the journal to go on with, which is a new one named id unless an unfinished one fits.
-func decide(f findings, id string) (journal, error) {
+// decide returns the journal of the recovery to run: the unfinished one if it fits, or else a new one named id.
+// It fails if no recovery is safe.
+func decide(f hostState, id string) (journal, error) {
 	next, err := chooseJournal(f, id)
 	if err == nil && next.replacesEtcd() {
 		err = f.checkNoOtherQuorum()
@@ -67,8 +68,9 @@ func decide(f findings, id string) (journal, error) {
 	return next, err
 }
 
-func chooseJournal(f findings, id string) (journal, error) {
-	if err := f.wrongHost(); err != nil || f.Worker {
+// chooseJournal is decide without the check of the other control-plane nodes.
+func chooseJournal(f hostState, id string) (journal, error) {
+	if err := f.checkHost(); err != nil || f.Worker {
 		return journal{}, err
 	}
 	next := journal{ID: id, Backup: f.Backup}
@@ -80,12 +82,12 @@ func chooseJournal(f findings, id string) (journal, error) {
 		next.Etcd = fromSurvivor
 	}
 	if next.Etcd != keepEtcd && f.Quorum == hasQuorum && f.Members > 1 {
-		return journal{}, wouldSplit("etcd has a quorum")
+		return journal{}, splitBrainError("etcd has a quorum")
 	}
 	earlier := f.Unfinished
-	if f.StoodDown != nil {
+	if f.StandDown != nil {
 		if next.Etcd == keepEtcd {
-			return journal{}, hint.Errorf("%s", f.StoodDown.Problem()).
+			return journal{}, hint.Errorf("%s", f.StandDown.Problem()).
 				Fix("%s; if that cluster is lost too, give --quorum-lost or --backup", nodestate.StandDownFix)
 		}
 		// The recovery that has replaced this node is later than any that was restored here.
@@ -93,20 +95,21 @@ func chooseJournal(f findings, id string) (journal, error) {
 			earlier = journal{}
 		}
 	}
-	if earlier.ID != "" && earlier.Etcd == next.Etcd && earlier.Backup == next.Backup && (!earlier.Pivoted || next.Etcd != keepEtcd && f.Quorum != noQuorum) {
+	sameSource := earlier.ID != "" && earlier.Etcd == next.Etcd && earlier.Backup == next.Backup
+	if sameSource && (!earlier.Pivoted || next.Etcd != keepEtcd && f.Quorum != noQuorum) {
 		return earlier, nil
 	}
-	if next.Etcd == keepEtcd && earlier.Etcd != keepEtcd && !earlier.Forgotten {
+	if next.Etcd == keepEtcd && earlier.Etcd != keepEtcd && !earlier.FormerNodesDeleted {
 		return journal{}, hint.Errorf("a recovery from the %s was interrupted", earlier.Etcd).Fix("run that same command again")
 	}
 	if f.Backup != "" {
 		return next, nil
 	}
-	return next, f.missing()
+	return next, f.checkKeysAndData()
 }
 
-// checkNoOtherQuorum refuses to begin a cluster of one, unless each other control-plane node is out of reach or has no quorum.
-func (f findings) checkNoOtherQuorum() error {
+// checkNoOtherQuorum refuses to begin a cluster of one, unless each other control-plane node is unreachable or has no quorum.
+func (f hostState) checkNoOtherQuorum() error {
 	var serving, unknown []string
 	var reasons []error
 	for _, s := range f.Others {
@@ -119,25 +122,27 @@ func (f findings) checkNoOtherQuorum() error {
 		}
 	}
 	if len(serving) > 0 {
-		return wouldSplit("etcd has a quorum at " + strings.Join(serving, " and "))
+		return splitBrainError("etcd has a quorum at " + strings.Join(serving, " and "))
 	}
 	if len(unknown) > 0 {
 		return hint.Wrap(errors.Join(reasons...)).
-			Fix("shut down or reset each, so that the cluster cannot split in two; if the address is another machine's by now, give --assume-gone %s", strings.Join(unknown, ","))
+			Fix("shut down or reset each, so that the cluster cannot split in two; "+
+				"if the address is another machine's by now, give --assume-gone %s", strings.Join(unknown, ","))
 	}
 	return nil
 }
 
-func wouldSplit(finding string) error {
-	return hint.Errorf("%s, and going on alone would split the cluster in two", finding).
+func splitBrainError(finding string) error {
+	return hint.Errorf("%s, and continuing alone would split the cluster in two", finding).
 		Fix("take a dead node out with 'bootlet node remove'; to go back to a backup, reset the other control-plane nodes first")
 }
 
-func (f findings) wrongHost() error {
+// checkHost refuses a host on which this kind of recovery cannot run.
+func (f hostState) checkHost() error {
 	switch {
 	case f.Adopted:
 		return hint.Errorf("kubeadm made this cluster, and its control plane is kubeadm's").Fix("recover it with kubeadm and etcdutl")
-	case f.Foreign:
+	case f.OtherCluster:
 		return hint.Errorf("the backup is of another cluster than the one that this host belongs to").
 			Fix("check the file with 'bootlet backup verify', or run 'bootlet reset' to make the host blank")
 	case f.Worker && f.QuorumLost:
@@ -151,8 +156,8 @@ func (f findings) wrongHost() error {
 	return nil
 }
 
-// missing refuses a recovery from a host that lacks what it would take.
-func (f findings) missing() error {
+// checkKeysAndData refuses a recovery without a backup if the host lacks the keys, etcd's data or a quorum.
+func (f hostState) checkKeysAndData() error {
 	const rejoinOrRestore = "if other control-plane nodes work, run 'bootlet node remove' there, then reset this host and join it again; " +
 		"if none does, give a backup with --backup"
 	switch {

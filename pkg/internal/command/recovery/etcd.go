@@ -30,21 +30,21 @@ import (
 const (
 	// restoreDir is on etcd's own disk, and inside its container's view.
 	restoreDir = nodestate.EtcdDataDir + "/restoring"
-	// leastBump is for a clock that has gone back. It is more writes than a cluster makes between two backups.
-	leastBump = 1_000_000_000
+	// minRevisionBump is used if the clock has gone back. It is more writes than a cluster makes between two backups.
+	minRevisionBump = 1_000_000_000
 )
 
-// bump takes a restored revision past any that a client has seen. It follows the clock, so that
+// revisionBump returns how much to add to a restored etcd revision to pass any that a client has seen. It follows the clock, so that
 // restoring one backup twice, or an older after a newer, still moves forward. Package standdown orders recoveries by it.
-func bump(revision int64, now time.Time) int64 {
+func revisionBump(revision int64, now time.Time) int64 {
 	if byClock := now.UnixMilli()*standdown.RevisionsPerMillisecond - revision; byClock > 0 {
 		return byClock
 	}
-	return leastBump
+	return minRevisionBump
 }
 
-// replaceEtcd makes a snapshot a cluster of one, with the tools in etcd's own image.
-func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
+// replaceEtcd restores the backup's snapshot, or this member's data, as an etcd cluster of one. It runs etcdutl from etcd's own image.
+func (r *recoverer) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	dir := r.Node.Path(restoreDir)
 	defer func() {
 		err = errors.Join(err, r.Runtime.EndJobs(context.WithoutCancel(ctx)), os.RemoveAll(dir))
@@ -56,7 +56,8 @@ func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	if err != nil {
 		return err
 	}
-	snapshot, revision, checks := restoreDir+"/snapshot.db", r.contents.Revision, "--skip-hash-check=false"
+	snapshot, checks := restoreDir+"/snapshot.db", "--skip-hash-check=false"
+	revision := r.contents.Revision
 	if r.journal.Etcd == fromBackup {
 		step.Show("unpacking the snapshot")
 		err = r.unpackSnapshot(ctx, r.Node.Path(snapshot))
@@ -72,9 +73,9 @@ func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	_, peer, _ := strings.Cut(cluster, "=")
 	job.Command = []string{
 		"etcdutl", "snapshot", "restore", snapshot, checks, "--data-dir=" + restoreDir + "/data", "--name=" + r.Settings.Name,
-		// With a token of its own, it is a stranger to each former member.
+		// A new token gives it a new cluster ID, so that no former member can connect to it.
 		"--initial-cluster=" + cluster, "--initial-advertise-peer-urls=" + peer, "--initial-cluster-token=" + r.journal.ID,
-		fmt.Sprint("--bump-revision=", bump(revision, time.Now())), "--mark-compacted",
+		fmt.Sprint("--bump-revision=", revisionBump(revision, time.Now())), "--mark-compacted",
 	}
 	id, err := r.Runtime.StartJob(ctx, job)
 	if err == nil {
@@ -89,29 +90,30 @@ func (r *run) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	return r.swapData()
 }
 
-func (r *run) swapData() error {
+// swapData moves etcd's data aside, puts the restored data in its place, and records that in the journal.
+func (r *recoverer) swapData() error {
 	// etcdutl does not sync all that it writes.
 	if err := fsutil.SyncFilesystem(r.Node.Path(restoreDir)); err != nil {
 		return err
 	}
 	if r.Node.Has(nodestate.EtcdMemberDir) {
-		aside := filepath.Join(r.journal.etcdAsideDir(), "member")
+		aside := filepath.Join(r.journal.replacedEtcdDir(), "member")
 		if r.Node.Has(aside) { // an interrupted run has put the present one there
 			aside += time.Now().UTC().Format("-20060102T150405.000Z")
 		}
-		if err := r.move(nodestate.EtcdMemberDir, aside); err != nil {
+		if err := r.renameDurably(nodestate.EtcdMemberDir, aside); err != nil {
 			return err
 		}
 	}
-	if err := r.move(restoreDir+"/data/member", nodestate.EtcdMemberDir); err != nil {
+	if err := r.renameDurably(restoreDir+"/data/member", nodestate.EtcdMemberDir); err != nil {
 		return err
 	}
 	r.journal.EtcdReplaced = true
 	return r.writeJournal()
 }
 
-// etcdJob is the member's own container.
-func (r *run) etcdJob() (cri.Job, error) {
+// etcdJob returns a job with the image, command and mounts of this node's etcd pod.
+func (r *recoverer) etcdJob() (cri.Job, error) {
 	manifest, err := install.ExistingEtcdPod(r.Cluster)
 	var pod corev1.Pod
 	if err := errors.Join(err, yaml.Unmarshal(manifest, &pod)); err != nil {
@@ -124,12 +126,14 @@ func (r *run) etcdJob() (cri.Job, error) {
 	}
 	for _, mount := range container.VolumeMounts {
 		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		job.Mounts = append(job.Mounts, &runtimeapi.Mount{HostPath: volume.HostPath.Path, ContainerPath: mount.MountPath, Readonly: mount.ReadOnly})
+		hostPath := volume.HostPath.Path
+		job.Mounts = append(job.Mounts, &runtimeapi.Mount{HostPath: hostPath, ContainerPath: mount.MountPath, Readonly: mount.ReadOnly})
 	}
 	return job, nil
 }
 
-func (r *run) unpackSnapshot(ctx context.Context, path string) error {
+// unpackSnapshot writes the backup's snapshot to path. It fails if the backup has changed since it was checked.
+func (r *recoverer) unpackSnapshot(ctx context.Context, path string) error {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -141,9 +145,10 @@ func (r *run) unpackSnapshot(ctx context.Context, path string) error {
 	return errors.Join(err, file.Close())
 }
 
-// replaySurvivor runs etcd alone on a copy of the member's data: after a power cut, its last writes are only in its log.
-func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (revision int64, err error) {
-	source := filepath.Join(r.journal.etcdAsideDir(), "member")
+// replaySurvivor runs etcd alone on a copy of the member's data, and returns its revision.
+// After a power cut, the last writes are only in the write-ahead log.
+func (r *recoverer) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (revision int64, err error) {
+	source := filepath.Join(r.journal.replacedEtcdDir(), "member")
 	if !r.Node.Has(source) {
 		source = nodestate.EtcdMemberDir
 	}
@@ -175,10 +180,10 @@ func (r *run) replaySurvivor(ctx context.Context, step *ui.Step, job cri.Job) (r
 	return revision, r.Runtime.StopJob(ctx, id)
 }
 
-// awaitEtcd tells etcd's members where this one is, and returns once they have a quorum.
-func (r *run) awaitEtcd(ctx context.Context, step *ui.Step) error {
+// waitForEtcd updates this member's peer address in etcd, and retries until etcd has a quorum to accept that.
+func (r *recoverer) waitForEtcd(ctx context.Context, step *ui.Step) error {
 	known := r.Node.Servers().Addresses
-	others := slices.DeleteFunc(known, func(address string) bool { return slices.Contains(r.before.Addresses, address) })
+	others := slices.DeleteFunc(known, func(address string) bool { return slices.Contains(r.oldSettings.Addresses, address) })
 	client, err := etcd.Dial(r.Node, append([]string{"127.0.0.1"}, others...)...)
 	if err != nil {
 		return err

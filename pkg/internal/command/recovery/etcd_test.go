@@ -9,14 +9,14 @@ import (
 func noon() time.Time { return time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC) }
 
 func TestBumpMovesForwardWhateverTheClockSays(t *testing.T) {
-	restored := 5000 + bump(5000, noon())
+	restored := 5000 + revisionBump(5000, noon())
 	for _, now := range []time.Time{{}, time.Unix(0, 0), noon().AddDate(-1, 0, 0)} {
-		if by := bump(restored, now); by < leastBump {
+		if by := revisionBump(restored, now); by < minRevisionBump {
 			t.Errorf("at %s the revision moves by %d", now, by)
 		}
 	}
 	// Some clients read a resource version as a JSON number.
-	if late := bump(0, noon().AddDate(100, 0, 0)); late >= 1<<53 {
+	if late := revisionBump(0, noon().AddDate(100, 0, 0)); late >= 1<<53 {
 		t.Errorf("%d is not exact as a float", late)
 	}
 }
@@ -34,7 +34,7 @@ func TestEveryRestorePassesWhatClientsHaveSeen(t *testing.T) {
 			backups = append(backups, seen)
 			work()
 			which := random.IntN(len(backups))
-			restored := backups[which] + bump(backups[which], now)
+			restored := backups[which] + revisionBump(backups[which], now)
 			if restored <= seen {
 				t.Fatalf("restore %d, of backup %d, gives revision %d, and clients have seen %d", restores+1, which+1, restored, seen)
 			}

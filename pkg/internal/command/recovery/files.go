@@ -22,25 +22,26 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// workDir is an asset directory that lives as long as the recovery.
+// workDir is an asset directory that exists until the recovery has finished.
 const workDir = nodestate.StateDir + "/recovery"
 
-// fetch gets all that takes a network, while whatever still runs carries on.
-func (r *run) fetch(ctx context.Context, step *ui.Step) error {
+// fetch downloads the kubelet and the images, before anything that still runs is stopped.
+func (r *recoverer) fetch(ctx context.Context, step *ui.Step) error {
 	if err := r.chooseSpecs(ctx); err != nil {
 		return err
 	}
-	if err := r.Programs(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) }); err != nil {
+	err := r.Programs(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
+	if err != nil {
 		return err
 	}
 	for name, s := range r.specs {
-		r.specs[name] = r.settleImage(ctx, step, s)
+		r.specs[name] = r.resolveImage(ctx, step, s)
 	}
 	return nil
 }
 
-// fetchKubelet takes the one that was proven or, where that was no release for this architecture, the release of its version.
-func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
+// fetchKubelet gets the last proven kubelet or, if that binary is not available, the release of its version.
+func (r *recoverer) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 	r.kubelet = r.contents.Kubelet
 	if proven, found := r.Node.ProvenKubelets().Last(); r.Backup == "" && found {
 		r.kubelet = proven
@@ -68,8 +69,9 @@ func (r *run) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 	return fetcher.Kubelet(ctx, r.kubelet.Version, r.kubelet.SHA256)
 }
 
-// setAside leaves the workloads running, and nothing that would start the old control plane after a reboot.
-func (r *run) setAside(ctx context.Context, step *ui.Step) error {
+// stopOldControlPlane stops the units and the control plane, copies the host's files, and removes the checkpoints and
+// static pods that would start it again after a reboot. Workloads keep running.
+func (r *recoverer) stopOldControlPlane(ctx context.Context, step *ui.Step) error {
 	// From here on the host is this cluster's, for the checks of a later run.
 	if err := r.writeJournal(); err != nil {
 		return err
@@ -79,7 +81,7 @@ func (r *run) setAside(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 	}
-	if err := r.keepCopies(); err != nil {
+	if err := r.copyHostFiles(); err != nil {
 		return err
 	}
 	var errs []error
@@ -89,17 +91,18 @@ func (r *run) setAside(ctx context.Context, step *ui.Step) error {
 		}
 		errs = append(errs, staticpod.Remove(r.Node.Path(nodestate.StaticPodDir, name+"-checkpoint.yaml"), step.Warn))
 	}
-	if !r.found.ExternalEtcd {
+	if !r.state.ExternalEtcd {
 		errs = append(errs, staticpod.Remove(r.Node.Path(nodestate.EtcdManifest), step.Warn))
 	}
-	errs = append(errs, r.Node.RemoveStepState(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.found.ExternalEtcd))
+	errs = append(errs, r.Node.RemoveStepState(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.state.ExternalEtcd))
 	r.stoppedAt = time.Now()
 	return errors.Join(errs...)
 }
 
-// keepCopies copies the host's files once, as they were before the first attempt.
-func (r *run) keepCopies() error {
-	dir := r.journal.asideDir()
+// copyHostFiles copies the state files and keys to the journal's replacedDir.
+// It does so once, so that they are from before the first attempt.
+func (r *recoverer) copyHostFiles() error {
+	dir := r.journal.replacedDir()
 	if r.Node.Has(dir) {
 		return nil
 	}
@@ -119,10 +122,10 @@ func (r *run) keepCopies() error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	return r.move(dir+".partial", dir)
+	return r.renameDurably(dir+".partial", dir)
 }
 
-// copyTree copies the plain files at or under from, if there are any. Both paths are opened as they are.
+// copyTree copies the regular files at or under from, if there are any. Neither path is taken relative to the node's root.
 func copyTree(from, to string) error {
 	if resolved, err := filepath.EvalSymlinks(from); err == nil {
 		from = resolved
@@ -142,8 +145,8 @@ func copyTree(from, to string) error {
 	})
 }
 
-// move renames one of the host's paths for good.
-func (r *run) move(from, to string) error {
+// renameDurably renames one of the host's paths, and syncs both directories.
+func (r *recoverer) renameDurably(from, to string) error {
 	from, to = r.Node.Path(from), r.Node.Path(to)
 	if err := fsutil.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err

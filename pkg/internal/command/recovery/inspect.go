@@ -25,19 +25,21 @@ import (
 )
 
 const (
-	askPatience = 3 * time.Second
-	// serviceAccountPub outlasts a rotation of the CA, and so tells which cluster a host or a backup is of.
+	queryTimeout = 3 * time.Second
+	// serviceAccountPub identifies the cluster of a host or a backup, since a CA rotation does not change it.
 	serviceAccountPub = "pki/sa.pub"
 )
 
-// inspect reads the input and the host, and changes nothing.
-func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
-	f := &r.found
+// inspect reads the input, the host and the state of etcd, and chooses the recovery. It changes none of the host's files.
+func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
+	f := &r.state
 	setup, setupErr := r.Node.Setup()
 	settings, _ := r.Node.Settings()             // a blank host has none
 	f.Unfinished, _ = journalFile(r.Node).Read() // nor has one with no recovery under way
-	f.QuorumLost, f.Repoint, f.Adopted = r.QuorumLost, len(r.Servers) > 0, host.OriginOf(r.Node) == host.Adopted
-	f.StoodDown = r.Node.StandDown()
+	f.QuorumLost = r.QuorumLost
+	f.Repoint = len(r.Servers) > 0
+	f.Adopted = host.OriginOf(r.Node) == host.Adopted
+	f.StandDown = r.Node.StandDown()
 	f.Worker = r.Backup == "" && f.Unfinished.ID == "" && setup.Role() == nodestate.Worker
 	f.ControlPlane = setup.IsFinishedControlPlane()
 	own := setup.Cluster
@@ -51,7 +53,9 @@ func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
 		if r.contents, err = backup.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
 			return err
 		}
-		base, f.Backup, f.Foreign = r.contents.Cluster, r.contents.Digest, r.isForeign(own)
+		base = r.contents.Cluster
+		f.Backup = r.contents.Digest
+		f.OtherCluster = r.isOtherClustersBackup(own)
 	} else if setupErr != nil && f.Unfinished.ID == "" {
 		return hint.Wrap(setupErr).Fix("or give a backup with --backup")
 	}
@@ -62,14 +66,14 @@ func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
 		if r.otherServers, err = r.knownServers(append(inBackup.Addresses, r.contents.Address)); err != nil {
 			return err
 		}
-		if err := r.askServers(ctx, r.otherServers); err != nil {
+		if err := r.probeServers(ctx, r.otherServers); err != nil {
 			return err
 		}
 	}
 	if r.journal, err = decide(*f, time.Now().UTC().Format("20060102T150405Z")); err != nil {
 		return err
 	}
-	cluster, err := r.resolve(base, own.Node)
+	cluster, err := r.resolveCluster(base, own.Node)
 	if err != nil {
 		return err
 	}
@@ -80,8 +84,9 @@ func (r *run) inspect(ctx context.Context, step *ui.Step) (err error) {
 	return r.inspectControlPlane(ctx, step, settings, own.Kind != "")
 }
 
-// isForeign goes by the keys, and by the cluster's name where the host has lost them.
-func (r *run) isForeign(own config.Cluster) bool {
+// isOtherClustersBackup reports whether the backup is of another cluster than this host's.
+// It compares the keys or, if the host has lost them, the cluster's name.
+func (r *recoverer) isOtherClustersBackup(own config.Cluster) bool {
 	known := false
 	for _, path := range []string{serviceAccountPub, "pki/ca.crt"} {
 		if content, err := os.ReadFile(r.Node.Path(nodestate.KubernetesDir, path)); err == nil {
@@ -94,8 +99,8 @@ func (r *run) isForeign(own config.Cluster) bool {
 	return known || own.Kind != "" && own.Name != r.contents.Cluster.Name
 }
 
-// resolve keeps a node's name, and its addresses while the host still has them. A blank host brings its own.
-func (r *run) resolve(base config.Cluster, own config.Node) (config.Cluster, error) {
+// resolveCluster applies the flags to base. A node keeps its name, and its addresses if it still has them. A blank host's are detected.
+func (r *recoverer) resolveCluster(base config.Cluster, own config.Node) (config.Cluster, error) {
 	if own.Name != "" {
 		base.Node = own
 	} else {
@@ -116,12 +121,13 @@ func (r *run) resolve(base config.Cluster, own config.Node) (config.Cluster, err
 	return cluster, err
 }
 
-func (r *run) inspectControlPlane(ctx context.Context, step *ui.Step, settings nodestate.Settings, known bool) error {
+// inspectControlPlane runs the checks for a control-plane node, and chooses the specs. known says that the host has been a node before.
+func (r *recoverer) inspectControlPlane(ctx context.Context, step *ui.Step, settings nodestate.Settings, known bool) error {
 	role := preflight.ControlPlane
 	if known {
 		role = preflight.Returning
 	}
-	r.before = settings
+	r.oldSettings = settings
 	if err := r.Preflight(ctx, step, r.journal.Cluster, role, r.contents.Files["pki/ca.crt"]); err != nil {
 		return err
 	}
@@ -130,11 +136,11 @@ func (r *run) inspectControlPlane(ctx context.Context, step *ui.Step, settings n
 		settings.Name, settings.Addresses = r.Settings.Name, r.Settings.Addresses
 		r.Settings = settings
 	}
-	return errors.Join(r.UseBundle(ctx, r.FromBundle, manifest.Images(r.Cluster)), r.checkRoom(), r.checkVolumes(), r.chooseSpecs(ctx))
+	return errors.Join(r.UseBundle(ctx, r.FromBundle, manifest.Images(r.Cluster)), r.checkDiskSpace(), r.checkVolumes(), r.chooseSpecs(ctx))
 }
 
-// checkRoom counts the snapshot, and the data that is made of it.
-func (r *run) checkRoom() error {
+// checkDiskSpace fails if etcd's disk has no room for both the snapshot and the data that is restored from it.
+func (r *recoverer) checkDiskSpace() error {
 	size := r.contents.SnapshotSize
 	if info, err := os.Stat(r.Node.Path(nodestate.EtcdMemberDir + "/snap/db")); err == nil && r.journal.Etcd == fromSurvivor {
 		size = info.Size()
@@ -150,12 +156,14 @@ func (r *run) checkRoom() error {
 	return nil
 }
 
-// checkVolumes finds the files that a component reads, and that neither the host nor the backup has.
-func (r *run) checkVolumes() error {
+// checkVolumes fails if a component mounts a read-only host path that neither the host nor the backup has.
+func (r *recoverer) checkVolumes() error {
 	var problems []error
 	c := r.Cluster
-	for _, volume := range slices.Concat(c.APIServer.ExtraVolumes, c.ControllerManager.ExtraVolumes, c.Scheduler.ExtraVolumes, c.Etcd.ExtraVolumes) {
-		if r.Backup != "" && volume.ReadOnly && !fsutil.Reachable(volume.HostPath) && !strings.HasPrefix(volume.HostPath, nodestate.KubernetesDir+"/") {
+	volumes := slices.Concat(c.APIServer.ExtraVolumes, c.ControllerManager.ExtraVolumes, c.Scheduler.ExtraVolumes, c.Etcd.ExtraVolumes)
+	for _, volume := range volumes {
+		inBackup := strings.HasPrefix(volume.HostPath, nodestate.KubernetesDir+"/")
+		if r.Backup != "" && volume.ReadOnly && !inBackup && !fsutil.Reachable(volume.HostPath) {
 			problems = append(problems, hint.Errorf("the control plane reads %s, which is in no backup and not on this host", volume.HostPath).
 				Fix("put it there first"))
 		}
@@ -164,10 +172,10 @@ func (r *run) checkVolumes() error {
 }
 
 // refuseUnusedFlags refuses the node's settings on the command line that this kind of recovery would not apply.
-func (r *run) refuseUnusedFlags() error {
+func (r *recoverer) refuseUnusedFlags() error {
 	base, wanted := r.Sources.Base, r.Cluster
 	// The node's settings are written anew only from a backup, and a Node gets taints only when it is made.
-	keepsSettings := r.Backup == "" && r.before.Name != ""
+	keepsSettings := r.Backup == "" && r.oldSettings.Name != ""
 	keepsNode := wanted.Node.Name == base.Node.Name || wanted.Node.Name == r.contents.Cluster.Node.Name
 	var problems []error
 	for _, flag := range r.Sources.Flags {
@@ -175,13 +183,13 @@ func (r *run) refuseUnusedFlags() error {
 			problems = append(problems, hint.Errorf("%s: %s", flag.Origin, why).Fix("%s", fix))
 		}
 		switch {
-		case flag.Field == "node.labels" && keepsSettings && !maps.Equal(wanted.Node.Labels, r.before.Labels):
+		case flag.Field == "node.labels" && keepsSettings && !maps.Equal(wanted.Node.Labels, r.oldSettings.Labels):
 			refuse("this recovery keeps the node's labels", "leave it out, and use 'kubectl label node' afterwards")
 		case flag.Field == "node.taints" && (keepsSettings || keepsNode) && !reflect.DeepEqual(wanted.Node.Taints, base.Node.Taints):
 			refuse("this recovery keeps the node's taints", "leave it out, and use 'kubectl taint node' afterwards")
-		case flag.Field == "node.runtimeSocket" && keepsSettings && wanted.Node.RuntimeSocket != r.before.RuntimeSocket:
-			refuse("this recovery keeps the node on the runtime at "+r.before.RuntimeSocket, "leave it out")
-		case flag.Field == "releaseURL" && r.found.Worker && wanted.ReleaseURL != r.before.ReleaseURL:
+		case flag.Field == "node.runtimeSocket" && keepsSettings && wanted.Node.RuntimeSocket != r.oldSettings.RuntimeSocket:
+			refuse("this recovery keeps the node on the runtime at "+r.oldSettings.RuntimeSocket, "leave it out")
+		case flag.Field == "releaseURL" && r.state.Worker && wanted.ReleaseURL != r.oldSettings.ReleaseURL:
 			refuse("the recovery of a worker downloads nothing", "leave it out; to change the URL, run 'bootlet join' again with it")
 		}
 	}

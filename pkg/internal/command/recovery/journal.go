@@ -19,41 +19,46 @@ const (
 	fromSurvivor etcdSource = "survivor"
 )
 
-// journal is a recovery under way. It keeps a second run from restoring over what the first has served.
+// journal is the stored progress of a recovery. It keeps a second run from restoring over what the first has already served.
 type journal struct {
 	// ID names the directories that hold what was replaced.
 	ID      string         `json:"id"`
 	Cluster config.Cluster `json:"cluster"`
 	Etcd    etcdSource     `json:"etcd,omitempty"`
-	// Backup is the digest of the one in use.
+	// Backup is the digest of the backup in use.
 	Backup       string `json:"backup,omitempty"`
 	EtcdReplaced bool   `json:"etcdReplaced,omitempty"`
-	// Forgotten says that the former control-plane Nodes are deleted, so that none which joins later is.
-	Forgotten bool `json:"forgotten,omitempty"`
+	// FormerNodesDeleted says that the former control-plane Nodes are gone, so that a second run deletes none that has joined since.
+	FormerNodesDeleted bool `json:"forgotten,omitempty"`
 	// Pivoted is written before the temporary control plane goes.
 	Pivoted bool `json:"pivoted,omitempty"`
-	// Failed has the id of each spec that has failed while another kept one was left to try.
+	// Failed has the id of each spec that has failed while another stored spec was left to try.
 	Failed []string `json:"failed,omitempty"`
-	// Distrusted are the components whose kept specs have all failed.
-	Distrusted []string `json:"distrusted,omitempty"`
+	// FromSettings are the components whose stored specs have all failed, so that they are rendered from the settings.
+	FromSettings []string `json:"distrusted,omitempty"`
 }
 
 func journalFile(node nodestate.Node) statefile.File[journal] {
 	return statefile.File[journal]{Dir: node.StateDirs(), Name: nodestate.RecoveryJournal, Version: 1}
 }
 
-func (r *run) writeJournal() error { return journalFile(r.Node).Write(r.journal) }
+func (r *recoverer) writeJournal() error { return journalFile(r.Node).Write(r.journal) }
 
-// distrust reports whether another spec is left to try for the component.
-func (j *journal) distrust(component string) bool {
-	if !slices.Contains(names.ControlPlane(), component) || slices.Contains(j.Distrusted, component) {
+// fallBackToSettings adds a component to FromSettings and repeats the pivot.
+// It returns false if it is there already, or has no DaemonSet of the control plane.
+func (j *journal) fallBackToSettings(component string) bool {
+	if !slices.Contains(names.ControlPlane(), component) || slices.Contains(j.FromSettings, component) {
 		return false
 	}
-	j.Distrusted, j.Pivoted = append(j.Distrusted, component), false
+	j.FromSettings = append(j.FromSettings, component)
+	j.Pivoted = false
 	return true
 }
 
-func (j journal) asideDir() string { return filepath.Join(nodestate.StateDir, "replaced", j.ID) }
+// replacedDir is where the host's files from before the recovery are kept.
+func (j journal) replacedDir() string { return filepath.Join(nodestate.StateDir, "replaced", j.ID) }
 
-// etcdAsideDir is on etcd's own disk, where moving takes no room.
-func (j journal) etcdAsideDir() string { return filepath.Join(nodestate.EtcdDataDir, "replaced-"+j.ID) }
+// replacedEtcdDir is where etcd's data from before the recovery is kept. It is on etcd's own disk, so moving it there takes no room.
+func (j journal) replacedEtcdDir() string {
+	return filepath.Join(nodestate.EtcdDataDir, "replaced-"+j.ID)
+}

@@ -21,9 +21,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// installFiles renders around the cluster's authorities, which mends each certificate that has expired or names another host.
-func (r *run) installFiles(ctx context.Context, _ *ui.Step) error {
-	if err := r.seedKeys(); err != nil {
+// installFiles installs the keys, settings and server list, and renders the temporary pods.
+// Rendering from the cluster's CAs replaces each certificate that has expired or names another host.
+func (r *recoverer) installFiles(ctx context.Context, _ *ui.Step) error {
+	if err := r.copyKeysToWorkDir(); err != nil {
 		return err
 	}
 	if err := assetdir.Rebuild(r.Node.Path(workDir), r.Cluster, time.Now()); err != nil {
@@ -35,7 +36,7 @@ func (r *run) installFiles(ctx context.Context, _ *ui.Step) error {
 	if err := install.Credentials(r.Node, r.Node.Path(workDir)); err != nil {
 		return err
 	}
-	if r.Backup != "" || r.moved() || r.before.Name != r.Settings.Name {
+	if r.Backup != "" || r.addressChanged() || r.oldSettings.Name != r.Settings.Name {
 		if err := fsutil.Remove(r.Node.Path(nodestate.KubeletServerCert)); err != nil {
 			return err
 		}
@@ -54,7 +55,8 @@ func (r *run) installFiles(ctx context.Context, _ *ui.Step) error {
 	return r.Seat(ctx, r.kubelet)
 }
 
-func (r *run) seedKeys() error {
+// copyKeysToWorkDir makes workDir anew, with the backup's keys or else the host's.
+func (r *recoverer) copyKeysToWorkDir() error {
 	keys := r.Node.Path(workDir, assetdir.TLSDir)
 	if err := errors.Join(os.RemoveAll(r.Node.Path(workDir)), fsutil.MkdirAll(r.Node.Path(workDir), 0o700)); err != nil {
 		return err
@@ -71,8 +73,9 @@ func (r *run) seedKeys() error {
 	return errors.Join(errs...)
 }
 
-// restoreBackupFiles also drops the host's keys, which may be of a later CA. There is a copy of them.
-func (r *run) restoreBackupFiles() error {
+// restoreBackupFiles writes the backup's files other than keys, and deletes the host's keys, which may be of a later CA.
+// copyHostFiles has kept them.
+func (r *recoverer) restoreBackupFiles() error {
 	if r.Backup == "" {
 		return nil
 	}
@@ -90,18 +93,18 @@ func (r *run) restoreBackupFiles() error {
 	return errors.Join(errs...)
 }
 
-// writeStaticPods replaces the rendered ones by those of the chosen specs.
-func (r *run) writeStaticPods() error {
+// writeStaticPods replaces the static pods that were rendered in workDir with those of the chosen specs.
+func (r *recoverer) writeStaticPods() error {
 	write := func(name string, etcdPod []byte, err error) error {
 		if err != nil {
 			return err
 		}
 		return fsutil.WriteFile(r.Node.Path(workDir, manifest.BootstrapDir, name+".yaml"), etcdPod, 0o600)
 	}
-	// Pods of their own for each attempt spare them the back-off of the last.
+	// Each attempt gets pods with new UIDs, so that they do not inherit the back-off of the last attempt's.
 	attempt := r.stoppedAt.UTC().Format(time.RFC3339Nano)
 	var errs []error
-	if !r.found.ExternalEtcd {
+	if !r.state.ExternalEtcd {
 		// A member that has its data ignores this flag.
 		cluster := r.Cluster
 		cluster.Etcd.ExtraArgs = slices.Concat(cluster.Etcd.ExtraArgs, []string{"--initial-cluster-token=" + attempt})

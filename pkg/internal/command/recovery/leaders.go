@@ -16,20 +16,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// refusedFor is how long the API must refuse a task before its leader is left untested.
-// It outlasts the time that a new API server takes to learn of namespaces, accounts and exemptions.
-const refusedFor = 15 * time.Second
+// rejectionTimeout is how long the API must reject a test object before its leader is left untested.
+// It is longer than a new API server takes to learn of namespaces, accounts and exemptions.
+const rejectionTimeout = 15 * time.Second
 
-// awaitWork sets each leader a task. warn hears of one whose task the API refuses, as a quota may.
-func (r *run) awaitWork(ctx context.Context, note, warn func(string)) error {
+// testLeaders runs testLeader for the controller manager and the scheduler at once.
+func (r *recoverer) testLeaders(ctx context.Context, note, warn func(string)) error {
 	checks, ctx := errgroup.WithContext(ctx)
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
-		checks.Go(func() error { return r.awaitLeader(ctx, component, note, warn) })
+		checks.Go(func() error { return r.testLeader(ctx, component, note, warn) })
 	}
 	return checks.Wait()
 }
 
-func (r *run) awaitLeader(ctx context.Context, component string, note, warn func(string)) error {
+// testLeader waits until a component's leader has processed a test object. It only warns if the API rejects that object, as a quota may.
+func (r *recoverer) testLeader(ctx context.Context, component string, note, warn func(string)) error {
 	prober := leaderprobe.Prober{Client: r.Client, PauseImage: r.Settings.PauseImage, Log: slog.New(slog.DiscardHandler)}
 	lastSet := time.Now()
 	return wait.Until(ctx, component+" to do its work", poll, note, func(ctx context.Context) error {
@@ -37,14 +38,14 @@ func (r *run) awaitLeader(ctx context.Context, component string, note, warn func
 		switch {
 		case err == nil && !working:
 			err = hint.Errorf("%s looks healthy, but does no work", component).Fix("see 'kubectl -n %s logs ds/%s'", names.Namespace, component)
-			return wait.Permanent(pivot.Unfit{Component: component, Err: err})
+			return wait.Permanent(pivot.ComponentError{Component: component, Err: err})
 		case !errors.Is(err, leaderprobe.ErrTaskNotSet):
 			lastSet = time.Now()
 			return err
-		case time.Since(lastSet) < refusedFor:
+		case time.Since(lastSet) < rejectionTimeout:
 			return err
 		}
-		// An API that takes this write is well, and has refused the task. One that does not is still to be waited for.
+		// If this write succeeds, the API is healthy and has rejected the test object. If not, the API is down, and the wait continues.
 		if prober.PublishUntested(ctx, component, err) != nil {
 			lastSet = time.Now()
 			return err

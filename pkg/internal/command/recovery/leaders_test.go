@@ -23,17 +23,17 @@ func TestARefusedTaskEndsTheWaitAndAnOutageDoesNot(t *testing.T) {
 	for name, apiIsDown := range map[string]bool{"a refusal": false, "an outage": true} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				verdicts := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: names.Namespace, Name: names.LeadersConfigMap}}
-				client := fake.NewClientset(verdicts)
+				results := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: names.Namespace, Name: names.LeadersConfigMap}}
+				client := fake.NewClientset(results)
 				client.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 					return action.GetVerb() != "get" && (apiIsDown || action.GetNamespace() != names.Namespace), nil, refusal
 				})
-				r := &run{}
+				r := &recoverer{}
 				r.Client = client
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				warnings := make(chan string, 2)
-				err := r.awaitWork(ctx, nil, func(warning string) { warnings <- warning })
+				err := r.testLeaders(ctx, nil, func(warning string) { warnings <- warning })
 				switch {
 				case apiIsDown && (err == nil || len(warnings) > 0):
 					t.Errorf("got %v and %d warnings", err, len(warnings))

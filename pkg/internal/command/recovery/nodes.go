@@ -28,19 +28,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// forgetFormer deletes the control-plane Nodes that are no longer etcd's members, whose pods the API still shows as Running.
-func (r *run) forgetFormer(ctx context.Context, step *ui.Step) error {
-	if r.journal.Etcd == keepEtcd || r.journal.Forgotten {
+// deleteFormerNodes deletes the control-plane Nodes that are no longer etcd's members, and their pods, which the API still
+// shows as Running. It keeps a copy of each Node.
+func (r *recoverer) deleteFormerNodes(ctx context.Context, step *ui.Step) error {
+	if r.journal.Etcd == keepEtcd || r.journal.FormerNodesDeleted {
 		return nil
 	}
-	former, err := r.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: names.ControlPlaneLabel, FieldSelector: "metadata.name!=" + r.Settings.Name})
+	others := metav1.ListOptions{LabelSelector: names.ControlPlaneLabel, FieldSelector: "metadata.name!=" + r.Settings.Name}
+	former, err := r.Client.CoreV1().Nodes().List(ctx, others)
 	if err != nil {
 		return err
 	}
-	if err := r.keepFormerOut(ctx, step, former.Items); err != nil {
+	if err := r.blockFormerNodes(ctx, step, former.Items); err != nil {
 		return err
 	}
-	kept := r.Node.Path(r.journal.asideDir(), "nodes")
+	kept := r.Node.Path(r.journal.replacedDir(), "nodes")
 	for _, n := range former.Items {
 		manifest, err := yaml.Marshal(n)
 		if err := errors.Join(err, fsutil.WriteFile(filepath.Join(kept, n.Name+".yaml"), manifest, 0o600)); err != nil {
@@ -53,17 +55,18 @@ func (r *run) forgetFormer(ctx context.Context, step *ui.Step) error {
 	}
 	gone, _ := os.ReadDir(kept) // an interrupted run may have deleted some
 	for _, entry := range gone {
-		if err := r.deletePods(ctx, "", metav1.ListOptions{FieldSelector: "spec.nodeName=" + strings.TrimSuffix(entry.Name(), ".yaml")}, true); err != nil {
+		onNode := metav1.ListOptions{FieldSelector: "spec.nodeName=" + strings.TrimSuffix(entry.Name(), ".yaml")}
+		if err := r.deletePods(ctx, "", onNode, true); err != nil {
 			return err
 		}
 	}
-	r.journal.Forgotten = true
+	r.journal.FormerNodesDeleted = true
 	return r.writeJournal()
 }
 
-// correctNode gives the Node its addresses before any pod can read them. It makes none: a kubelet
-// that finds its Node with no room on it turns every pod away, etcd too.
-func (r *run) correctNode(ctx context.Context, _ *ui.Step) error {
+// repairOwnNode gives this host's Node its current addresses before a pod can read them.
+// It creates no Node, and deletes one with no allocatable pods: a kubelet that finds such a Node rejects every pod, etcd too.
+func (r *recoverer) repairOwnNode(ctx context.Context, _ *ui.Step) error {
 	nodes := r.Client.CoreV1().Nodes()
 	own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
 	switch {
@@ -82,8 +85,9 @@ func (r *run) correctNode(ctx context.Context, _ *ui.Step) error {
 	return err
 }
 
-// publishAddresses does what the controller would, which cannot start while this node's proxy leads elsewhere.
-func (r *run) publishAddresses(ctx context.Context, step *ui.Step) error {
+// publishAddresses updates the list of API servers and cluster-info.
+// The controller would, but cannot start while this node's proxy forwards to the old addresses.
+func (r *recoverer) publishAddresses(ctx context.Context, step *ui.Step) error {
 	if err := kube.PublishServers(ctx, r.Client, r.Cluster.AdvertiseAddress()); err != nil {
 		return err
 	}
@@ -96,8 +100,8 @@ func (r *run) publishAddresses(ctx context.Context, step *ui.Step) error {
 	return err
 }
 
-// haltOperations keeps the cluster from doing again what may have broken it.
-func (r *run) haltOperations(ctx context.Context, step *ui.Step) error {
+// haltOperations fails or pauses each unfinished Operation, since one of them may have broken the cluster.
+func (r *recoverer) haltOperations(ctx context.Context, step *ui.Step) error {
 	client, err := opclient.New(r.Admin)
 	if err != nil {
 		return err
@@ -124,24 +128,25 @@ func (r *run) haltOperations(ctx context.Context, step *ui.Step) error {
 	return client.WithdrawAll(ctx)
 }
 
-// keepFormerOut prepares for the boot of a former control-plane node: it is told to stand down, and cannot register before it has.
-func (r *run) keepFormerOut(ctx context.Context, step *ui.Step, former []corev1.Node) error {
+// blockFormerNodes keeps the former control-plane nodes from registering, and publishes their addresses, so that each is
+// told to stop its control plane when it boots.
+func (r *recoverer) blockFormerNodes(ctx context.Context, step *ui.Step, former []corev1.Node) error {
 	// Users can edit the policy, so a failure to change it must not end a recovery.
-	if err := removenode.Unbar(ctx, r.Client, r.Settings.Name); err != nil {
+	if err := removenode.AllowRegistration(ctx, r.Client, r.Settings.Name); err != nil {
 		step.Warn("if this node's name was removed from the cluster, it cannot register: " + err.Error())
 	}
 	// The backup's node is not among the former ones if this host has taken its name.
 	addresses := []string{r.contents.Address}
 	for _, n := range former {
 		addresses = append(addresses, kubeobject.InternalIP(&n))
-		if err := removenode.Bar(ctx, r.Client, n.Name); err != nil {
+		if err := removenode.BlockRegistration(ctx, r.Client, n.Name); err != nil {
 			step.Warn("node " + n.Name + " may register again when it boots: " + err.Error())
 		}
 	}
 	return publishFormerServers(ctx, r.Client, addresses, r.Settings.Addresses)
 }
 
-// publishFormerServers adds to the addresses that earlier recoveries have published, and takes this node's own out.
+// publishFormerServers adds former to the addresses that earlier recoveries have published, and removes this node's own.
 func publishFormerServers(ctx context.Context, client kubernetes.Interface, former, own []string) error {
 	configMaps := client.CoreV1().ConfigMaps(names.Namespace)
 	published, err := configMaps.Get(ctx, names.ServersConfigMap, metav1.GetOptions{})

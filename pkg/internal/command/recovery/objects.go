@@ -24,18 +24,19 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// mendObjects makes the API tell the truth about the control plane, and hold all that it needs.
-func (r *run) mendObjects(ctx context.Context, step *ui.Step) (err error) {
+// repairObjects brings the API's objects in line with the recovered control plane, and creates the missing ones.
+// Each repair is retried until it succeeds.
+func (r *recoverer) repairObjects(ctx context.Context, step *ui.Step) (err error) {
 	retry := func(what string, repair func(context.Context, *ui.Step) error) {
 		if err == nil {
 			err = wait.Until(ctx, what, poll, step.Note, func(ctx context.Context) error { return repair(ctx, step) })
 		}
 	}
 	retry("admission to let the recovery through", r.beginExemptions)
-	retry("the former control plane to go", r.forgetFormer)
-	retry("this host's Node", r.correctNode)
+	retry("the former control plane to go", r.deleteFormerNodes)
+	retry("this host's Node", r.repairOwnNode)
 	retry("the Operations to halt", r.haltOperations)
-	retry("the DaemonSets", r.putBackDaemonSets)
+	retry("the DaemonSets", r.restoreDaemonSets)
 	retry("bootlet's own objects", r.createMissing)
 	retry("this node's former pods to go", r.deleteOwnPods)
 	retry("the leaders' leases", r.releaseLeases)
@@ -43,8 +44,8 @@ func (r *run) mendObjects(ctx context.Context, step *ui.Step) (err error) {
 	return err
 }
 
-// putBackDaemonSets leaves a DaemonSet as it is only where nothing better is known.
-func (r *run) putBackDaemonSets(ctx context.Context, step *ui.Step) error {
+// restoreDaemonSets gives each control-plane DaemonSet its chosen spec, and creates those that are missing.
+func (r *recoverer) restoreDaemonSets(ctx context.Context, step *ui.Step) error {
 	sets := r.Client.AppsV1().DaemonSets(names.Namespace)
 	for _, name := range names.ControlPlane() {
 		s := r.specs[name]
@@ -53,8 +54,8 @@ func (r *run) putBackDaemonSets(ctx context.Context, step *ui.Step) error {
 			_, err = sets.Create(ctx, s.set, metav1.CreateOptions{})
 		} else if err == nil && live.DeletionTimestamp != nil {
 			err = fmt.Errorf("DaemonSet %s is still being deleted", name)
-		} else if err == nil && s.origin != ofDaemonSet {
-			err = r.putBack(ctx, step, live, s)
+		} else if err == nil && s.origin != originDaemonSet {
+			err = r.restoreTemplate(ctx, step, live, s)
 		}
 		if err != nil {
 			return err
@@ -63,7 +64,8 @@ func (r *run) putBackDaemonSets(ctx context.Context, step *ui.Step) error {
 	return nil
 }
 
-func (r *run) putBack(ctx context.Context, step *ui.Step, live *appsv1.DaemonSet, s spec) error {
+// restoreTemplate sets a DaemonSet's pod template to that of s, unless its present template works on another node.
+func (r *recoverer) restoreTemplate(ctx context.Context, step *ui.Step, live *appsv1.DaemonSet, s componentSpec) error {
 	if works, err := r.worksElsewhere(ctx, live); works || err != nil {
 		return err
 	}
@@ -79,36 +81,40 @@ func (r *run) putBack(ctx context.Context, step *ui.Step, live *appsv1.DaemonSet
 			wanted.Spec.Template = proven.Spec.Template
 		}
 	}
-	if s.unavailable {
-		wanted.Spec.Template.Spec.Containers[0].Image = s.rendered
+	if s.imageReplaced {
+		wanted.Spec.Template.Spec.Containers[0].Image = s.settingsImage
 	}
 	updated, err := r.Client.AppsV1().DaemonSets(names.Namespace).Update(ctx, wanted, metav1.UpdateOptions{})
 	if err != nil || updated.Generation == live.Generation {
 		return err
 	}
-	step.Warn(fmt.Sprintf("DaemonSet %s is put back to %s; 'kubectl -n %s rollout history ds/%[1]s' has what it was", live.Name, s.origin, names.Namespace))
+	step.Warn(fmt.Sprintf("DaemonSet %s is put back to %s; 'kubectl -n %s rollout history ds/%[1]s' has what it was",
+		live.Name, s.origin, names.Namespace))
 	if live.Name == names.APIServer {
 		return nil
 	}
-	// A useless leader on any node would keep the temporary one from its work.
+	// A broken pod on any node could hold the leader Lease, and keep the temporary one from working.
 	return r.deletePods(ctx, names.Namespace, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + live.Name}, false)
 }
 
-// worksElsewhere keeps one node's stale checkpoint, or a fault of its own, from taking the whole cluster back.
-func (r *run) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) (bool, error) {
-	pods, podsErr := r.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + live.Name, FieldSelector: "spec.nodeName!=" + r.Settings.Name})
-	verdicts, verdictsErr := r.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
-	if err := errors.Join(podsErr, kube.UnlessGone(verdictsErr)); err != nil {
+// worksElsewhere reports whether the DaemonSet's present template works on another node.
+// If so, this node's stale checkpoint or local fault must not roll the whole cluster back.
+func (r *recoverer) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) (bool, error) {
+	elsewhere := metav1.ListOptions{LabelSelector: names.AppLabel + "=" + live.Name, FieldSelector: "spec.nodeName!=" + r.Settings.Name}
+	pods, podsErr := r.Client.CoreV1().Pods(names.Namespace).List(ctx, elsewhere)
+	results, resultsErr := r.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
+	if err := errors.Join(podsErr, kube.UnlessGone(resultsErr)); err != nil {
 		return false, err
 	}
-	verdict, tested := report.ParseLeaderResults(verdicts)[live.Name]
-	return (verdict.Working || !tested) && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+	result, tested := report.ParseLeaderResults(results)[live.Name]
+	return (result.Working || !tested) && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
 		return kubeobject.OfPresentTemplate(&pod, live) && kubeobject.PodReady(&pod)
 	}), nil
 }
 
-// createMissing leaves out an add-on whose ConfigMap is gone too: someone has replaced it.
-func (r *run) createMissing(ctx context.Context, step *ui.Step) error {
+// createMissing creates those of bootlet's objects that the cluster lacks.
+// It skips an add-on whose ConfigMap is gone too, since the user has replaced that add-on.
+func (r *recoverer) createMissing(ctx context.Context, step *ui.Step) error {
 	objects, err := apply.Load(r.Node.Path(workDir, manifest.ManifestsDir))
 	if err != nil {
 		return wait.Permanent(err)
@@ -123,20 +129,21 @@ func (r *run) createMissing(ctx context.Context, step *ui.Step) error {
 	if objects, err = apply.Missing(ctx, r.Admin, objects); err != nil {
 		return err
 	}
-	if err := pivot.Adapt(objects, r.kubelet, r.Facts); err != nil {
+	if err := pivot.AdaptManifests(objects, r.kubelet, r.Facts); err != nil {
 		return wait.Permanent(err)
 	}
 	return apply.Apply(ctx, r.Admin, objects, step.Note)
 }
 
-// deleteOwnPods has new ones made, with no history of failure and no status from another host.
-func (r *run) deleteOwnPods(ctx context.Context, _ *ui.Step) error {
+// deleteOwnPods deletes bootlet's pods on this node, so that new ones start with no back-off and no status from another host.
+func (r *recoverer) deleteOwnPods(ctx context.Context, _ *ui.Step) error {
 	own := strings.Join(append(names.ControlPlane(), names.Kubelet, names.Controller), ",")
-	return r.deletePods(ctx, names.Namespace, metav1.ListOptions{LabelSelector: names.AppLabel + " in (" + own + ")", FieldSelector: "spec.nodeName=" + r.Settings.Name}, true)
+	which := metav1.ListOptions{LabelSelector: names.AppLabel + " in (" + own + ")", FieldSelector: "spec.nodeName=" + r.Settings.Name}
+	return r.deletePods(ctx, names.Namespace, which, true)
 }
 
-// deletePods waits for no kubelet where the pods are known to be dead.
-func (r *run) deletePods(ctx context.Context, namespace string, which metav1.ListOptions, dead bool) error {
+// deletePods deletes the selected pods. dead says that they are known not to run, so they get no grace period.
+func (r *recoverer) deletePods(ctx context.Context, namespace string, which metav1.ListOptions, dead bool) error {
 	pods, err := r.Client.CoreV1().Pods(namespace).List(ctx, which)
 	if err != nil {
 		return err
@@ -151,8 +158,8 @@ func (r *run) deletePods(ctx context.Context, namespace string, which metav1.Lis
 	return err
 }
 
-// releaseLeases frees those that nobody has renewed since this node's control plane was stopped.
-func (r *run) releaseLeases(ctx context.Context, _ *ui.Step) error {
+// releaseLeases frees the leader Leases that nobody has renewed since this node's control plane was stopped.
+func (r *recoverer) releaseLeases(ctx context.Context, _ *ui.Step) error {
 	leases := r.Client.CoordinationV1().Leases(names.Namespace)
 	for _, name := range []string{names.ControllerManager, names.Scheduler, names.Controller} {
 		lease, err := leases.Get(ctx, name, metav1.GetOptions{})

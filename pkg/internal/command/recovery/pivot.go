@@ -21,37 +21,40 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// startTemporary leaves the proxy stopped, so that the kubelet starts none of the API's pods before they are mended.
-func (r *run) startTemporary(ctx context.Context, step *ui.Step) error {
-	if err := errors.Join(r.connect(), r.PlaceStaticPods(ctx, step, r.Node.Path(workDir, manifest.BootstrapDir))); err != nil {
+// startTemporary starts etcd and the temporary control plane.
+// The API proxy stays stopped, so that the kubelet starts none of the API's pods before they are repaired.
+func (r *recoverer) startTemporary(ctx context.Context, step *ui.Step) error {
+	if err := errors.Join(r.connect(), r.InstallStaticPods(ctx, step, r.Node.Path(workDir, manifest.BootstrapDir))); err != nil {
 		return err
 	}
 	if err := systemd.Start(ctx, nodestate.KubeletUnit); err != nil {
 		return err
 	}
-	if !r.found.ExternalEtcd {
-		if err := r.awaitEtcd(ctx, step); err != nil {
-			// With no etcd, an API server's failure says nothing of its spec.
+	if !r.state.ExternalEtcd {
+		if err := r.waitForEtcd(ctx, step); err != nil {
+			// This drops a pivot.ComponentError: with no etcd, an API server's failure is not the fault of its spec.
 			return errors.New(err.Error())
 		}
 	}
-	return r.AwaitAPI(ctx, step)
+	return r.WaitForAPI(ctx, step)
 }
 
-func (r *run) awaitProof(ctx context.Context, step *ui.Step) error {
+// waitUntilProven restarts the node's units, labels its Node, and waits until the self-hosted control plane is proven here.
+func (r *recoverer) waitUntilProven(ctx context.Context, step *ui.Step) error {
 	// A kubelet that starts afresh finds the API at once.
 	for _, unit := range slices.Backward(host.Units()) {
 		if err := systemd.Restart(ctx, unit); err != nil {
 			return err
 		}
 	}
-	if err := wait.Until(ctx, "the node to register", poll, step.Note, func(ctx context.Context) error { return r.LabelControlPlane(ctx, r.Client) }); err != nil {
+	label := func(ctx context.Context) error { return r.LabelControlPlane(ctx, r.Client) }
+	if err := wait.Until(ctx, "the node to register", poll, step.Note, label); err != nil {
 		return err
 	}
 	// Temporary leaders that do no work would make no pod to wait for.
 	waits, waiting := errgroup.WithContext(ctx)
-	waits.Go(func() error { return r.awaitWork(waiting, nil, func(string) {}) })
-	waits.Go(func() error { return r.AwaitProof(waiting, step, status.ControlPlaneProblems) })
+	waits.Go(func() error { return r.testLeaders(waiting, nil, func(string) {}) })
+	waits.Go(func() error { return r.WaitUntilProven(waiting, step, status.ControlPlaneProblems) })
 	err := waits.Wait()
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		local, _ := report.File(r.Node).Read() // without a report, no pod is proven
@@ -60,17 +63,19 @@ func (r *run) awaitProof(ctx context.Context, step *ui.Step) error {
 	return err
 }
 
-// blameUnprovenEdit makes a timeout the fault of an edit whose pod was never proven, so that the checkpoint is tried next.
-func (r *run) blameUnprovenEdit(timeout error, local report.Node) error {
+// blameUnprovenEdit turns a timeout into a ComponentError if a spec from the backup's DaemonSet was never proven, so that
+// its checkpoint is tried next.
+func (r *recoverer) blameUnprovenEdit(timeout error, local report.Node) error {
 	for _, name := range names.ControlPlane() {
-		if r.specs[name].origin == ofEdit && local.Checkpoint(name).Revision == "" {
-			return pivot.Unfit{Component: name, Err: hint.Wrap(timeout).Fix("see 'kubectl -n %s describe ds/%s'", names.Namespace, name)}
+		if r.specs[name].origin == originBackupDaemonSet && local.Checkpoint(name).Revision == "" {
+			return pivot.ComponentError{Component: name, Err: hint.Wrap(timeout).Fix("see 'kubectl -n %s describe ds/%s'", names.Namespace, name)}
 		}
 	}
 	return timeout
 }
 
-func (r *run) removeTemporary(ctx context.Context, step *ui.Step) error {
+// removeTemporary records the pivot and the finished set-up, and then removes the temporary control plane.
+func (r *recoverer) removeTemporary(ctx context.Context, step *ui.Step) error {
 	r.journal.Pivoted = true
 	if err := errors.Join(r.connect(), r.writeJournal()); err != nil {
 		return err
@@ -88,26 +93,27 @@ func (r *run) removeTemporary(ctx context.Context, step *ui.Step) error {
 	return r.RemoveTemporary(ctx, step)
 }
 
-// verify waits for nothing that another node or the pod network has to do.
-func (r *run) verify(ctx context.Context, step *ui.Step) error {
+// verify tests the leaders, ends the exemptions and deletes the journal. It depends on no other node, nor on the pod network.
+func (r *recoverer) verify(ctx context.Context, step *ui.Step) error {
 	checking, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	if err := r.awaitWork(checking, step.Note, step.Warn); err != nil {
+	if err := r.testLeaders(checking, step.Note, step.Warn); err != nil {
 		return err
 	}
-	r.awaitKubelet(checking, step)
+	r.waitForKubelet(checking, step)
 	if err := r.endExemptions(ctx, step); err != nil {
 		return err
 	}
 	return errors.Join(os.RemoveAll(r.Node.Path(workDir)), journalFile(r.Node).Remove())
 }
 
-// awaitKubelet only warns: a node serves on its system kubelet, and the rollout may have been stuck before.
-func (r *run) awaitKubelet(ctx context.Context, step *ui.Step) {
+// waitForKubelet waits for the self-hosted kubelet, and only warns on a timeout: the system kubelet serves, and a rollout
+// may have been stuck before.
+func (r *recoverer) waitForKubelet(ctx context.Context, step *ui.Step) {
 	trial := wait.Options{Interval: poll, Timeout: 2 * r.Settings.Seat.TrialDeadline.Duration, Note: step.Note}
 	err := trial.Until(ctx, "the self-hosted kubelet", func(context.Context) error {
 		local, err := report.File(r.Node).Read()
-		return errors.Join(err, pivot.Problems(status.KubeletProblems(local.Kubelet)))
+		return errors.Join(err, pivot.JoinProblems(status.KubeletProblems(local.Kubelet)))
 	})
 	if err != nil {
 		step.Warn(err.Error() + "\nsee 'bootlet kubelet status'")

@@ -23,14 +23,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// server is what was found at the address of another control-plane node.
-type server struct {
+// probedServer is the state of etcd at the address of another control-plane node.
+type probedServer struct {
 	Address string
 	etcd.ProbeResult
 }
 
 // knownServers lists the other control-plane nodes: those that this host knows, and the members in the backup.
-func (r *run) knownServers(inBackup []string) ([]string, error) {
+func (r *recoverer) knownServers(inBackup []string) ([]string, error) {
 	listed := r.Node.Servers()
 	known := slices.Concat(listed.Addresses, inBackup)
 	// The list may be damaged, or emptied by an interrupted recovery.
@@ -42,8 +42,8 @@ func (r *run) knownServers(inBackup []string) ([]string, error) {
 			known = append(known, members.Addresses...)
 		}
 	}
-	if r.found.StoodDown != nil {
-		known = append(known, r.found.StoodDown.RecoveredServer)
+	if r.state.StandDown != nil {
+		known = append(known, r.state.StandDown.RecoveredServer)
 	}
 	interfaces, err := net.InterfaceAddrs()
 	if err != nil {
@@ -58,7 +58,7 @@ func (r *run) knownServers(inBackup []string) ([]string, error) {
 	return otherServers(known, skipped), nil
 }
 
-// otherServers sorts the known addresses, and leaves out the skipped ones and what is no address.
+// otherServers returns the known addresses in order, without duplicates, skipped ones, and text that is no IP address.
 func otherServers(known []string, skipped []netip.Addr) []string {
 	var others []string
 	for _, text := range known {
@@ -69,8 +69,8 @@ func otherServers(known []string, skipped []netip.Addr) []string {
 	return slices.Compact(slices.Sorted(slices.Values(others)))
 }
 
-// askServers asks this host's etcd member and each of the others by itself, since they may be of different clusters by now.
-func (r *run) askServers(ctx context.Context, addresses []string) error {
+// probeServers probes this host's etcd member and each of the others separately, since they may be of different clusters by now.
+func (r *recoverer) probeServers(ctx context.Context, addresses []string) error {
 	keys := []etcd.KeyFiles{
 		func(path string) []byte {
 			content, _ := os.ReadFile(r.Node.Path(nodestate.PKIDir, path)) // the backup may have what the host has lost
@@ -79,18 +79,18 @@ func (r *run) askServers(ctx context.Context, addresses []string) error {
 		func(path string) []byte { return r.contents.Files["pki/"+path] },
 	}
 	var own etcd.ProbeResult
-	others := make([]server, len(addresses))
+	others := make([]probedServer, len(addresses))
 	var asking sync.WaitGroup
-	asking.Go(func() { own = probePatiently(ctx, "127.0.0.1", keys) })
+	asking.Go(func() { own = probeEtcd(ctx, "127.0.0.1", keys) })
 	for i, address := range addresses {
-		asking.Go(func() { others[i] = server{address, probeServer(ctx, address, keys)} })
+		asking.Go(func() { others[i] = probedServer{address, probeServer(ctx, address, keys)} })
 	}
 	asking.Wait()
-	r.found.setServers(own, others)
+	r.state.setServers(own, others)
 	return context.Cause(ctx)
 }
 
-// probeServer also asks the node's API server, which shows a quorum that a firewall hides.
+// probeServer probes another node's etcd, and also its API server, which shows a quorum even if a firewall hides etcd.
 func probeServer(ctx context.Context, address string, keys []etcd.KeyFiles) etcd.ProbeResult {
 	roots := x509.NewCertPool()
 	for _, files := range keys {
@@ -103,12 +103,12 @@ func probeServer(ctx context.Context, address string, keys []etcd.KeyFiles) etcd
 		backend := net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
 		health, reason = apihealth.Probe(ctx, backend, &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
 	})
-	result := probePatiently(ctx, address, keys)
+	result := probeEtcd(ctx, address, keys)
 	asking.Wait()
 	return withAPIServer(result, health, reason)
 }
 
-// withAPIServer does not take an etcd that is out of reach for gone, if the API server beside it is ready or cannot be verified.
+// withAPIServer changes an Unreachable result to Unknown if the API server on that node is ready or cannot be verified.
 func withAPIServer(result etcd.ProbeResult, health apihealth.Health, reason error) etcd.ProbeResult {
 	switch {
 	case result.State != etcd.Unreachable:
@@ -120,32 +120,32 @@ func withAPIServer(result etcd.ProbeResult, health apihealth.Health, reason erro
 	return result
 }
 
-// probePatiently waits out an election.
-func probePatiently(ctx context.Context, address string, keys []etcd.KeyFiles) etcd.ProbeResult {
+// probeEtcd probes one member, and repeats that for up to queryTimeout while the result may be due to an election.
+func probeEtcd(ctx context.Context, address string, keys []etcd.KeyFiles) etcd.ProbeResult {
 	// The time limit is not the context's, since a probe that is cut short would give a wrong state.
 	began := time.Now()
 	for {
 		result := etcd.Probe(ctx, address, keys...)
 		certain := result.State == etcd.HasQuorum || result.State == etcd.Unreachable
-		if certain || time.Since(began) >= askPatience || wait.Sleep(ctx, poll) != nil {
+		if certain || time.Since(began) >= queryTimeout || wait.Sleep(ctx, poll) != nil {
 			return result
 		}
 	}
 }
 
 // checkAgain repeats the checks that keep a cluster from splitting, since the user may have taken long to confirm the plan.
-func (r *run) checkAgain(ctx context.Context) error {
-	if r.found.Worker {
+func (r *recoverer) checkAgain(ctx context.Context) error {
+	if r.state.Worker {
 		return nil
 	}
-	r.found.Unfinished, _ = journalFile(r.Node).Read() // there is none with no recovery under way
-	r.found.StoodDown = r.Node.StandDown()
+	r.state.Unfinished, _ = journalFile(r.Node).Read() // there is none with no recovery under way
+	r.state.StandDown = r.Node.StandDown()
 	if r.journal.replacesEtcd() {
-		if err := r.askServers(ctx, r.otherServers); err != nil {
+		if err := r.probeServers(ctx, r.otherServers); err != nil {
 			return err
 		}
 	}
-	again, err := decide(r.found, r.journal.ID)
+	again, err := decide(r.state, r.journal.ID)
 	if err == nil && (again.ID != r.journal.ID || again.EtcdReplaced != r.journal.EtcdReplaced || again.Pivoted != r.journal.Pivoted) {
 		err = hint.Errorf("another recovery has run on this host since the plan was made").Fix("run the command again")
 	}

@@ -22,14 +22,14 @@ func answers(own etcd.State, others ...etcd.State) edit {
 			etcd.NoQuorum: {State: state}, etcd.Unreachable: {State: state},
 		}[state]
 	}
-	var servers []server
+	var servers []probedServer
 	for i, state := range others {
-		servers = append(servers, server{fmt.Sprint("192.0.2.", i+1), result(state)})
+		servers = append(servers, probedServer{fmt.Sprint("192.0.2.", i+1), result(state)})
 	}
-	return func(f *findings) { f.setServers(result(own), servers) }
+	return func(f *hostState) { f.setServers(result(own), servers) }
 }
 
-func stoodDown(f *findings) { f.StoodDown = &nodestate.StandDown{RecoveredServer: "192.0.2.1"} }
+func stoodDown(f *hostState) { f.StandDown = &nodestate.StandDown{RecoveredServer: "192.0.2.1"} }
 
 func TestEtcdIsReplacedOnlyIfEveryOtherServerIsGoneOrHasNoQuorum(t *testing.T) {
 	states := []etcd.State{etcd.Unknown, etcd.Unreachable, etcd.NoQuorum, etcd.HasQuorum}
@@ -51,7 +51,7 @@ func TestEtcdIsReplacedOnlyIfEveryOtherServerIsGoneOrHasNoQuorum(t *testing.T) {
 }
 
 func TestOtherServersStopNoRecoveryThatKeepsEtcdsData(t *testing.T) {
-	for name, found := range map[string]findings{
+	for name, found := range map[string]hostState{
 		"one cannot be asked": survivor(answers(etcd.Unreachable, etcd.Unknown)),
 		"they have a quorum":  survivor(answers(etcd.NoQuorum, etcd.HasQuorum, etcd.HasQuorum)),
 		"the old cluster is back after the restore": survivor(quorumLost, after(journal{Etcd: fromSurvivor, EtcdReplaced: true}),

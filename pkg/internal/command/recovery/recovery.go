@@ -30,42 +30,43 @@ type Options struct {
 	Keys   backup.Keys
 	// QuorumLost says that etcd's other members are gone for good.
 	QuorumLost bool
-	// AssumeGone are the addresses of former control-plane nodes that are not to be asked.
+	// AssumeGone are the addresses of former control-plane nodes that are not to be probed.
 	AssumeGone []netip.Addr
 	// Servers are where a worker's API servers are now.
 	Servers []netip.Addr
-	// Sources describe this host. The backup, or the host's own record, supplies their Base.
+	// Sources describe this host. The backup, or the host's SetupState, supplies their Base.
 	Sources    config.Sources
 	FromBundle *bundle.Bundle
 	// Timeout bounds each step that waits for the cluster.
 	Timeout time.Duration
 	DryRun  bool
-	// Confirm is asked once the plan is shown.
+	// Confirm is called once the plan is shown. An error from it ends the recovery.
 	Confirm func() error
 	Out     io.Writer
 	Verbose bool
 }
 
-// run is one attempt. Each step fills in what the later ones need.
-type run struct {
+// recoverer is one attempt at a recovery. Each step fills in what the later ones need.
+type recoverer struct {
 	Options
 	pivot.Pivot
-	found    findings
+	state    hostState
 	contents backup.Contents
 	journal  journal
 	// otherServers are the addresses of the other control-plane nodes.
 	otherServers []string
 	// specs are the control plane's, by DaemonSet.
-	specs map[string]spec
-	// before are the settings that the host had, if any.
-	before    nodestate.Settings
-	kubelet   nodestate.Revision
-	stoppedAt time.Time
+	specs map[string]componentSpec
+	// oldSettings are those that the host had before the recovery, if any.
+	oldSettings nodestate.Settings
+	kubelet     nodestate.Revision
+	stoppedAt   time.Time
 }
 
-// Run says what it has found and will do, and changes nothing until that is confirmed.
+// Run shows the plan of a recovery and, once that is confirmed, carries it out.
+// If a component fails, it begins again with that component's next spec.
 func Run(ctx context.Context, node nodestate.Node, options Options) error {
-	r := &run{Options: options}
+	r := &recoverer{Options: options}
 	r.Node = node
 	r.StepTimeout = r.Timeout
 	reporter := ui.NewReporter(r.Out).Verbose(r.Verbose)
@@ -76,7 +77,7 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	if err := r.refuseUnusedFlags(); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(r.Out, "\n%s\nThe steps:\n%s\n", r.describe(), ui.List(r.steps())); err != nil || r.DryRun {
+	if _, err := fmt.Fprintf(r.Out, "\n%s\nThe steps:\n%s\n", r.describePlan(), ui.List(r.steps())); err != nil || r.DryRun {
 		return err
 	}
 	if err := r.Confirm(); err != nil {
@@ -95,35 +96,36 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	}
 	for {
 		err := reporter.Run(ctx, r.steps()...)
-		unfit, isUnfit := errors.AsType[pivot.Unfit](err)
+		failure, componentFailed := errors.AsType[pivot.ComponentError](err)
 		if err == nil {
 			break
-		} else if !isUnfit || !r.fallBack(unfit.Component) {
+		} else if !componentFailed || !r.fallBack(failure.Component) {
 			return err
 		}
-		next := r.specs[unfit.Component].fallback
-		cause, _ := hint.Split(unfit.Err)
-		_, _ = fmt.Fprintf(r.Out, "! %s\n  Beginning again, with %s from %s.\n", strings.ReplaceAll(cause, "\n", "\n  "), unfit.Component, next)
+		next := r.specs[failure.Component].fallback
+		cause, _ := hint.Split(failure.Err)
+		cause = strings.ReplaceAll(cause, "\n", "\n  ")
+		_, _ = fmt.Fprintf(r.Out, "! %s\n  Beginning again, with %s from %s.\n", cause, failure.Component, next)
 		r.Pivot = pivot.Pivot{Host: r.Host, StepTimeout: r.Timeout}
 	}
 	_, err = fmt.Fprint(r.Out, "\n"+r.summary())
 	return err
 }
 
-func (r *run) steps() []ui.Task {
-	if r.found.Worker {
+func (r *recoverer) steps() []ui.Task {
+	if r.state.Worker {
 		return []ui.Task{ui.Do("Point the node at its API servers", r.repointWorker)}
 	}
 	pivoting := !r.journal.Pivoted
 	return []ui.Task{
 		ui.If(pivoting, "Fetch the kubelet and images", r.fetch),
-		ui.If(pivoting, "Stop this node's control plane, and set its files aside", r.setAside),
+		ui.If(pivoting, "Stop this node's control plane, and set its files aside", r.stopOldControlPlane),
 		ui.If(pivoting, "Install keys, certificates and settings", r.installFiles),
 		ui.If(r.journal.replacesEtcd(), "Restore etcd as a cluster of one", r.replaceEtcd),
-		ui.If(pivoting, "Start the temporary control plane", r.Watched(r.startTemporary)),
-		ui.If(pivoting, "Mend the cluster's objects", r.Watched(r.mendObjects)),
-		ui.If(pivoting, "Pivot to the self-hosted control plane", r.Watched(r.awaitProof)),
-		ui.Do("Remove the temporary control plane", r.Watched(r.removeTemporary)),
+		ui.If(pivoting, "Start the temporary control plane", r.WatchForCrashes(r.startTemporary)),
+		ui.If(pivoting, "Repair the cluster's objects", r.WatchForCrashes(r.repairObjects)),
+		ui.If(pivoting, "Pivot to the self-hosted control plane", r.WatchForCrashes(r.waitUntilProven)),
+		ui.Do("Remove the temporary control plane", r.WatchForCrashes(r.removeTemporary)),
 		ui.Do("Check that it does its work", r.verify),
 	}
 }

@@ -37,11 +37,12 @@ func (brokenRuntime) ListPodSandbox(context.Context, *runtimeapi.ListPodSandboxR
 	return &runtimeapi.ListPodSandboxResponse{}, nil
 }
 
-// newRun is a recovery on an empty root. A test must stop short of askServers and setAside, which use the host's ports and systemd.
-func newRun(t *testing.T, source etcdSource) *run {
+// newRecoverer is a recovery on an empty root.
+// A test must not call probeServers or stopOldControlPlane, which use the host's ports and systemd.
+func newRecoverer(t *testing.T, source etcdSource) *recoverer {
 	cluster := config.Cluster{Node: config.Node{Name: "cp-1", Addresses: []string{"192.0.2.10"}}}
 	cluster.Default(config.Host{})
-	r := &run{journal: journal{ID: "first", Cluster: cluster, Etcd: source}}
+	r := &recoverer{journal: journal{ID: "first", Cluster: cluster, Etcd: source}}
 	r.Host = install.Host{
 		Node: nodestate.Node{Root: t.TempDir()}, Cluster: cluster, Settings: nodestate.Settings{Name: "cp-1"},
 		Runtime: &cri.Client{Runtime: brokenRuntime{}},
@@ -79,8 +80,8 @@ func TestWhatHappensWhileTheUserConfirmsIsNoticed(t *testing.T) {
 		"another recovery has run": func(node nodestate.Node) error { return journalFile(node).Write(journal{ID: "other"}) },
 		"has stood down":           func(node nodestate.Node) error { return node.StandDownFile().Write(nodestate.StandDown{}) },
 	} {
-		r := newRun(t, keepEtcd)
-		r.found = findings{ControlPlane: true, HasKeys: true, HasData: true}
+		r := newRecoverer(t, keepEtcd)
+		r.state = hostState{ControlPlane: true, HasKeys: true, HasData: true}
 		testutil.NoError(t, r.checkAgain(t.Context()))
 		testutil.NoError(t, meanwhile(r.Node))
 		testutil.ErrorContains(t, r.checkAgain(t.Context()), want)
@@ -88,22 +89,22 @@ func TestWhatHappensWhileTheUserConfirmsIsNoticed(t *testing.T) {
 }
 
 func TestASecondAttemptKeepsTheCopiesOfTheFirst(t *testing.T) {
-	r := newRun(t, keepEtcd)
+	r := newRecoverer(t, keepEtcd)
 	put(t, r.Node, nodestate.SpareDir+"/node.json", "the mirror")
 	for _, content := range []string{"original", "replaced"} {
 		put(t, r.Node, nodestate.CAFile, content)
 		put(t, r.Node, nodestate.StateDir+"/node.json", content)
-		testutil.NoError(t, r.keepCopies())
+		testutil.NoError(t, r.copyHostFiles())
 	}
 	want := map[string]string{"/kubernetes/pki/ca.crt": "original", "/node.json": "original"}
-	if got := testutil.Files(t, r.Node.Path(r.journal.asideDir())); !maps.Equal(got, want) {
+	if got := testutil.Files(t, r.Node.Path(r.journal.replacedDir())); !maps.Equal(got, want) {
 		t.Errorf("the copies are %v", got)
 	}
 }
 
 func TestAFailedRestoreLeavesEtcdsDataAndNothingElse(t *testing.T) {
 	for source, want := range map[etcdSource]string{fromSurvivor: "no sandbox image", fromBackup: "cannot read the backup"} {
-		r := newRun(t, source)
+		r := newRecoverer(t, source)
 		r.Backup = r.Node.Path("absent.backup")
 		put(t, r.Node, nodestate.EtcdMemberDir+"/snap/db", "data")
 		before := testutil.Files(t, r.Node.Root)
@@ -115,13 +116,13 @@ func TestAFailedRestoreLeavesEtcdsDataAndNothingElse(t *testing.T) {
 }
 
 func TestARepeatedSwapLosesNoneOfEtcdsData(t *testing.T) {
-	r := newRun(t, fromBackup)
+	r := newRecoverer(t, fromBackup)
 	put(t, r.Node, nodestate.EtcdMemberDir+"/db", "original")
 	for _, restored := range []string{"first", "second"} {
 		put(t, r.Node, restoreDir+"/data/member/db", restored)
 		testutil.NoError(t, r.swapData())
 	}
-	aside := testutil.Files(t, r.Node.Path(r.journal.etcdAsideDir()))
+	aside := testutil.Files(t, r.Node.Path(r.journal.replacedEtcdDir()))
 	if aside["/member/db"] != "original" || len(aside) != 2 || testutil.Files(t, r.Node.Path(nodestate.EtcdMemberDir))["/db"] != "second" {
 		t.Errorf("set aside are %v", aside)
 	}
@@ -131,7 +132,7 @@ func TestARepeatedSwapLosesNoneOfEtcdsData(t *testing.T) {
 }
 
 func TestLostLeavesAreMadeAgainAroundTheSameCA(t *testing.T) {
-	r, rendered := newRun(t, fromSurvivor), t.TempDir()
+	r, rendered := newRecoverer(t, fromSurvivor), t.TempDir()
 	testutil.NoError(t, assetdir.Render(rendered, r.Cluster, time.Now()))
 	testutil.NoError(t, errors.Join(install.Credentials(r.Node, rendered),
 		r.Node.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{r.kubelet}}),

@@ -43,7 +43,9 @@ func checkpointOf(t *testing.T, set *appsv1.DaemonSet) *corev1.Pod {
 	pod.Name, pod.Namespace, pod.Spec.NodeName = set.Name+"-abcde", set.Namespace, "node-1"
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: set.Name, Controller: new(true)}}
 	details := cri.Details{Env: []string{"KUBERNETES_SERVICE_HOST=10.96.0.1", "KUBERNETES_SERVICE_PORT=443"}}
-	taken, err := podcopy.Take(pod, podcopy.Source{KubeletRoot: t.TempDir(), Containers: map[string]podcopy.Container{set.Name: {Details: details}}})
+	taken, err := podcopy.Take(pod, podcopy.Source{
+		KubeletRoot: t.TempDir(), Containers: map[string]podcopy.Container{set.Name: {Details: details}},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +62,8 @@ func TestACheckpointGivesBackTheDaemonSetWithItsEdits(t *testing.T) {
 			Name: "sidecar", Image: "example.com/sidecar:1", ImagePullPolicy: corev1.PullIfNotPresent,
 			VolumeMounts: []corev1.VolumeMount{{Name: "logs", MountPath: "/logs"}},
 		})
-		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "logs", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/log"}}})
+		logs := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/var/log"}}
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "logs", VolumeSource: logs})
 
 		checkpoint := checkpointOf(t, edited)
 		renderedBefore, checkpointBefore := rendered.DeepCopy(), checkpoint.DeepCopy()
@@ -92,7 +95,8 @@ func TestOnlyAPodThatNeedsNoAPICanBeStatic(t *testing.T) {
 		"envFrom": func(p *corev1.PodSpec) { p.Containers[0].EnvFrom = make([]corev1.EnvFromSource, 1) },
 	} {
 		pod := rendered.DeepCopy()
-		if edit(pod); !needsAPI(*pod) {
+		edit(pod)
+		if !needsAPI(*pod) {
 			t.Errorf("a pod with %s passes", name)
 		}
 	}

@@ -26,12 +26,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// inspectWorker finds an API server that accepts this node.
-func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, settings nodestate.Settings) (err error) {
+// inspectWorker resolves a worker's settings, and connects to the first API server that accepts its credential.
+func (r *recoverer) inspectWorker(ctx context.Context, cluster config.Cluster, settings nodestate.Settings) (err error) {
 	if settings.Name == "" {
 		return hint.Errorf("this worker has lost its settings").Fix("run 'bootlet join' again, which writes them anew")
 	}
-	r.Cluster, r.before, r.Settings = cluster, settings, settings
+	r.Cluster = cluster
+	r.oldSettings, r.Settings = settings, settings
 	r.Settings.Addresses = cluster.Node.Addresses
 	if r.Admin, err = kube.Config(r.Node.Path(nodestate.KubeletKubeconfig)); err != nil {
 		return err
@@ -39,7 +40,7 @@ func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, setting
 	hosts, fix := []string{r.Admin.Host}, "if the control plane has moved, give its address with --server"
 	if len(r.Servers) > 0 && cluster.Endpoint != "" {
 		return hint.Errorf("this node reaches the API through %s", cluster.Endpoint).
-			Fix("make that lead to the new address, and leave --server out")
+			Fix("make that forward to the new address, and leave --server out")
 	} else if len(r.Servers) > 0 {
 		hosts, fix = nil, "check the address, and that the control plane there is this node's own and has been recovered"
 	} else if err := systemd.Start(ctx, nodestate.ProxyUnit); err != nil && cluster.Endpoint == "" {
@@ -50,7 +51,7 @@ func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, setting
 	}
 	var failures []error
 	for _, r.Admin.Host = range hosts {
-		r.Admin.Timeout = askPatience
+		r.Admin.Timeout = queryTimeout
 		if r.Client, err = kubernetes.NewForConfig(r.Admin); err == nil {
 			_, err = r.Client.CoreV1().Nodes().Get(ctx, settings.Name, metav1.GetOptions{})
 		}
@@ -64,17 +65,18 @@ func (r *run) inspectWorker(ctx context.Context, cluster config.Cluster, setting
 	return hint.Errorf("no API server accepts this node: %w", errors.Join(failures...)).Fix("%s", fix)
 }
 
-func (r *run) repointWorker(ctx context.Context, step *ui.Step) error {
+// repointWorker restarts a worker's units with the new addresses, and waits until its Node is Ready.
+func (r *recoverer) repointWorker(ctx context.Context, step *ui.Step) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	// The agent would write back the list that it last heard.
+	// A running agent would write back the list of servers that it last received.
 	if err := systemd.Stop(ctx, nodestate.AgentUnit); err != nil {
 		return err
 	}
 	if err := r.rewriteWorker(ctx); err != nil {
 		return err
 	}
-	// kube-proxy would sit out its back-off, with Services that lead to pods which are gone.
+	// kube-proxy would wait out its back-off, while its rules forward Services to pods that are gone.
 	if err := r.StopContainers(ctx, func(c cri.Container) bool { return c.Name == "kube-proxy" }); err != nil {
 		return err
 	}
@@ -103,7 +105,8 @@ func (r *run) repointWorker(ctx context.Context, step *ui.Step) error {
 	})
 }
 
-func (r *run) rewriteWorker(ctx context.Context) error {
+// rewriteWorker stores the API servers of --server, and the worker's own addresses if they have changed.
+func (r *recoverer) rewriteWorker(ctx context.Context) error {
 	if len(r.Servers) > 0 {
 		var servers nodestate.Servers
 		for _, server := range r.Servers {

@@ -15,9 +15,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func healthyFacts(name string) facts {
-	return facts{
-		name: name, here: "a", server: "192.0.2.1", apiServer: daemonSet(names.APIServer, 3),
+func healthyFacts(name string) clusterState {
+	return clusterState{
+		name: name, localNode: "a", server: "192.0.2.1", apiServer: daemonSet(names.APIServer, 3),
 		nodes: []corev1.Node{
 			*newNode("a", "192.0.2.1", true), *newNode("b", "192.0.2.2", true), *newNode("c", "192.0.2.3", true), *newNode("w", "192.0.2.4", false),
 		},
@@ -27,20 +27,22 @@ func healthyFacts(name string) facts {
 }
 
 func TestDecide(t *testing.T) {
-	away := func(f *facts) { f.here, f.notHere, f.members = "", errors.New("not root"), nil }
-	foreign := func(f *facts) { f.here, f.members, f.apiServer = "", nil, nil }
-	external := func(f *facts) {
-		f.here, f.members = "", nil
-		f.apiServer.Spec.Template.Spec.Containers = []corev1.Container{{Command: []string{"--etcd-cafile=/etc/kubernetes/pki/external-etcd/ca.crt"}}}
+	away := func(f *clusterState) { f.localNode, f.etcdErr, f.members = "", errors.New("not root"), nil }
+	foreign := func(f *clusterState) { f.localNode, f.members, f.apiServer = "", nil, nil }
+	external := func(f *clusterState) {
+		f.localNode, f.members = "", nil
+		command := []string{"--etcd-cafile=/etc/kubernetes/pki/external-etcd/ca.crt"}
+		f.apiServer.Spec.Template.Spec.Containers = []corev1.Container{{Command: command}}
 	}
-	alone := func(f *facts) { f.nodes = f.nodes[1:2] }
-	cDown := func(f *facts) { f.healthy[3] = false }
-	learner := func(f *facts) { f.members = append(f.members, newMember(4, "", "192.0.2.4")) }
-	etcdPod := func(f *facts) {
+	alone := func(f *clusterState) { f.nodes = f.nodes[1:2] }
+	othersDown := func(f *clusterState) { f.nodes[0].Status, f.nodes[2].Status = corev1.NodeStatus{}, corev1.NodeStatus{} }
+	cDown := func(f *clusterState) { f.healthy[3] = false }
+	learner := func(f *clusterState) { f.members = append(f.members, newMember(4, "", "192.0.2.4")) }
+	etcdPod := func(f *clusterState) {
 		f.pods = []corev1.Pod{*newPod("etcd-w", "w")}
 		f.pods[0].Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""}
 	}
-	type changes = []func(*facts)
+	type changes = []func(*clusterState)
 	for _, c := range []struct {
 		story, name string
 		changes     changes
@@ -52,18 +54,18 @@ func TestDecide(t *testing.T) {
 		{"a worker whose address a joining host has", "w", changes{learner}, 0, ""},
 		{"a control-plane node", "b", nil, 2, ""},
 		{"a dead one", "c", changes{cDown}, 3, ""},
-		{"one whose member has gone", "c", changes{func(f *facts) { f.members = f.members[:2] }}, 0, ""},
-		{"one whose address is now another's", "c", changes{func(f *facts) { f.members[2].Name = "w" }}, 0, ""},
-		{"one whose member has a name of its own", "c", changes{func(f *facts) { f.members[2].Name = "third" }}, 3, ""},
+		{"one whose member has gone", "c", changes{func(f *clusterState) { f.members = f.members[:2] }}, 0, ""},
+		{"one whose address is now another's", "c", changes{func(f *clusterState) { f.members[2].Name = "w" }}, 0, ""},
+		{"one whose member has a name of its own", "c", changes{func(f *clusterState) { f.members[2].Name = "third" }}, 3, ""},
 		{"one that has half joined", "w", changes{learner, etcdPod}, 4, ""},
 		{"one with external etcd", "b", changes{external}, 0, ""},
-		{"a member with no Node", "c", changes{func(f *facts) { f.nodes = f.nodes[:2] }}, 3, ""},
+		{"a member with no Node", "c", changes{func(f *clusterState) { f.nodes = f.nodes[:2] }}, 3, ""},
 		{"a learner by its address", "192.0.2.4", changes{learner}, 4, ""},
 		{"a voter by its address", "192.0.2.2", nil, 0, "no node named"},
 		{"an unknown name", "x", changes{away}, 0, "shows only to root"},
 		{"the last", "b", changes{alone}, 0, "the last control-plane node\n"},
 		{"the last, with external etcd", "b", changes{alone, external}, 0, "the last control-plane node\n"},
-		{"the last that lives", "b", changes{external, func(f *facts) { f.nodes[0].Status, f.nodes[2].Status = corev1.NodeStatus{}, corev1.NodeStatus{} }}, 0, "that is Ready"},
+		{"the last that lives", "b", changes{external, othersDown}, 0, "that is Ready"},
 		{"one that the quorum needs", "b", changes{cDown}, 0, "(down: c)"},
 		{"this host", "a", nil, 0, "a itself\nrun this as root on another control-plane node: b, c"},
 		{"from elsewhere", "b", changes{away}, 0, "not root"},
@@ -109,8 +111,8 @@ func TestNoOrderOfRemovalsCostsTheQuorumOrThisHost(t *testing.T) {
 	}
 }
 
-func TestTheBarredListKeepsTheNewestThatFit(t *testing.T) {
-	for length, want := range map[int]int{4: maxBarred, 253: 256} {
+func TestTheBlocklistKeepsTheNewestThatFit(t *testing.T) {
+	for length, want := range map[int]int{4: maxBlocked, 253: 256} {
 		var list []string
 		for i := range 600 {
 			list = withName(list, fmt.Sprintf("%0*d", length, i))

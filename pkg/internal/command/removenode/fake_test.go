@@ -43,8 +43,8 @@ type world struct {
 	allow   drain.Allow
 	// noImpersonation answers every request that is made as the node.
 	noImpersonation error
-	// onNudge plays the DaemonSet controller.
-	onNudge func()
+	// onRecount plays the DaemonSet controller.
+	onRecount func()
 }
 
 func newNode(name, address string, controlPlane bool) *corev1.Node {
@@ -70,7 +70,8 @@ func daemonSet(name string, desired int32) *appsv1.DaemonSet {
 }
 
 func newPod(name, on string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: names.Namespace, Name: name, UID: types.UID(name)}, Spec: corev1.PodSpec{NodeName: on}}
+	meta := metav1.ObjectMeta{Namespace: names.Namespace, Name: name, UID: types.UID(name)}
+	return &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{NodeName: on}}
 }
 
 func webPod(on string) *corev1.Pod {
@@ -90,7 +91,8 @@ func systemNamespace(uid types.UID) *corev1.Namespace {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, down: map[string]bool{}, Clientset: fake.NewSimpleClientset(systemNamespace("ours"), daemonSet(names.APIServer, 0), daemonSet(names.Kubelet, 4))}
+	client := fake.NewSimpleClientset(systemNamespace("ours"), daemonSet(names.APIServer, 0), daemonSet(names.Kubelet, 4))
+	w := &world{t: t, down: map[string]bool{}, Clientset: client}
 	w.local = w.Clientset
 	for i, name := range []string{"a", "b", "c", "w"} {
 		address := "192.0.2." + "1234"[i:i+1]
@@ -100,7 +102,7 @@ func newWorld(t *testing.T) *world {
 			w.members = append(w.members, newMember(uint64(i+1), name, address))
 		}
 	}
-	w.onNudge = func() { w.count(3) }
+	w.onRecount = func() { w.count(3) }
 	pods := corev1.SchemeGroupVersion.WithResource("pods")
 	w.PrependReactor("list", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		list := testutil.Must(w.Tracker().List(pods, corev1.SchemeGroupVersion.WithKind("Pod"), "")).(*corev1.PodList)
@@ -116,7 +118,7 @@ func newWorld(t *testing.T) *world {
 		return true, nil, w.Tracker().Delete(pods, names.Namespace, action.(clienttesting.CreateAction).GetObject().(metav1.Object).GetName())
 	})
 	w.PrependReactor("patch", "daemonsets", func(clienttesting.Action) (bool, runtime.Object, error) {
-		w.onNudge()
+		w.onRecount()
 		return false, nil, nil
 	})
 	return w
@@ -131,14 +133,15 @@ func (w *world) add(objects ...runtime.Object) {
 }
 
 func (w *world) count(kubelets int32) {
-	if err := w.Tracker().Update(appsv1.SchemeGroupVersion.WithResource("daemonsets"), daemonSet(names.Kubelet, kubelets), names.Namespace); err != nil {
+	resource := appsv1.SchemeGroupVersion.WithResource("daemonsets")
+	if err := w.Tracker().Update(resource, daemonSet(names.Kubelet, kubelets), names.Namespace); err != nil {
 		w.t.Error(err)
 	}
 }
 
-func (w *world) barred() []string {
-	_, barred, err := readPolicy(w.t.Context(), w)
-	return testutil.Must(barred, err)
+func (w *world) blockedNames() []string {
+	_, blocked, err := readPolicy(w.t.Context(), w)
+	return testutil.Must(blocked, err)
 }
 
 func (w *world) survey(name string) (*Plan, error) {
@@ -151,14 +154,15 @@ func (w *world) survey(name string) (*Plan, error) {
 			w.t.Error("the registration is real")
 		}
 		_, unbound := w.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Get(w.t.Context(), policyName, metav1.GetOptions{})
-		if unbound == nil && slices.Contains(w.barred(), name) {
-			if w.lag--; w.lag < 0 {
+		if unbound == nil && slices.Contains(w.blockedNames(), name) {
+			w.lag--
+			if w.lag < 0 {
 				return true, nil, apierrors.NewForbidden(corev1.Resource("nodes"), name, errors.New("denied"))
 			}
 		}
 		return true, nil, apierrors.NewAlreadyExists(corev1.Resource("nodes"), name)
 	})
-	p := &Plan{facts: facts{name: name}, allow: w.allow, client: w, asNode: asNode, host: w}
+	p := &Plan{clusterState: clusterState{name: name}, allow: w.allow, client: w, asNode: asNode, host: w}
 	return p, p.survey(w.t.Context())
 }
 
@@ -173,11 +177,12 @@ func (w *world) identify() (string, kubernetes.Interface, error) {
 	return "a", w.local, nil
 }
 
-func (w *world) dialEtcd([]string) (membership, error)          { return w, nil }
+func (w *world) dialEtcd([]string) (etcdClient, error)          { return w, nil }
 func (w *world) Members(context.Context) ([]etcd.Member, error) { return slices.Clone(w.members), nil }
 
 func (w *world) Remove(_ context.Context, id uint64) error {
-	if w.unhealthy--; w.unhealthy >= 0 {
+	w.unhealthy--
+	if w.unhealthy >= 0 {
 		return errors.New("etcdserver: unhealthy cluster")
 	}
 	w.members = slices.DeleteFunc(w.members, func(m etcd.Member) bool { return m.ID == id })

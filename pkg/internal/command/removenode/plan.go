@@ -25,15 +25,15 @@ import (
 )
 
 const (
-	// requestTimeout gets past an API server that hangs because its etcd member has just gone.
+	// requestTimeout ends a request to an API server that hangs because its etcd member has just been removed.
 	requestTimeout = 10 * time.Second
 	surveyTimeout  = time.Minute
 )
 
 // Plan is a removal that has passed its checks.
 type Plan struct {
-	facts
-	// leaving is the etcd member that goes, if any.
+	clusterState
+	// leaving is the etcd member to remove, if any.
 	leaving *etcd.Member
 	allow   drain.Allow
 
@@ -41,10 +41,10 @@ type Plan struct {
 	// asNode impersonates the node.
 	asNode kubernetes.Interface
 	host   host
-	etcd   membership
+	etcd   etcdClient
 }
 
-// Survey checks that name can be removed, and changes nothing.
+// Survey checks that the named node can be removed, and returns the plan. It changes nothing.
 func Survey(ctx context.Context, node nodestate.Node, config *rest.Config, name string, allow drain.Allow) (*Plan, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = requestTimeout
@@ -52,7 +52,7 @@ func Survey(ctx context.Context, node nodestate.Node, config *rest.Config, name 
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{facts: facts{name: name, server: server.Hostname()}, allow: allow, host: thisHost{node}}
+	p := &Plan{clusterState: clusterState{name: name, server: server.Hostname()}, allow: allow, host: thisHost{node}}
 	if p.client, err = kubernetes.NewForConfig(config); err != nil {
 		return nil, err
 	}
@@ -79,12 +79,12 @@ func (p *Plan) survey(ctx context.Context) (err error) {
 		return hint.Errorf("the cluster cannot be read: %w", err).
 			Fix("if control-plane nodes are down, etcd may have no quorum: bring them back first")
 	}
-	if p.ownEtcd() {
-		p.notHere = p.openEtcd(ctx)
+	if p.managesEtcd() {
+		p.etcdErr = p.openEtcd(ctx)
 	}
-	// From a host that has a way to etcd, no answer does not mean no member.
-	if p.etcd != nil && p.notHere != nil {
-		return hint.Wrap(p.notHere).Fix("bring back etcd's quorum, and run this again")
+	// If this host may use etcd and gets no answer, the node may still have a member.
+	if p.etcd != nil && p.etcdErr != nil {
+		return hint.Wrap(p.etcdErr).Fix("bring back etcd's quorum, and run this again")
 	}
 	if p.leaving, err = p.decide(); err != nil || p.node(p.name) == nil {
 		return err
@@ -101,6 +101,7 @@ func (p *Plan) survey(ctx context.Context) (err error) {
 
 const useAdmin = "use an administrator's kubeconfig, such as a control-plane node's admin.conf"
 
+// readCluster reads the Nodes, the node's pods, the DaemonSets and the blocked names.
 func (p *Plan) readCluster(ctx context.Context) error {
 	nodes, err := p.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -121,8 +122,8 @@ func (p *Plan) readCluster(ctx context.Context) error {
 		}
 		leftovers = leftovers || overcounts(set, p.nodes)
 	}
-	_, barred, err := readPolicy(ctx, p.client)
-	p.unfinished = p.node(p.name) == nil && leftovers && slices.Contains(barred, p.name)
+	_, blocked, err := readPolicy(ctx, p.client)
+	p.unfinished = p.node(p.name) == nil && leftovers && slices.Contains(blocked, p.name)
 	return err
 }
 

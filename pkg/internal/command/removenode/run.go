@@ -18,15 +18,15 @@ const poll = 250 * time.Millisecond
 // ForcedDrainTimeout is the most that a forced removal waits for its drain.
 const ForcedDrainTimeout = 30 * time.Second
 
-// Options say how patient a removal is.
+// Options set how long a removal waits, and what it does about a blocked drain.
 type Options struct {
 	// Timeout bounds each step.
 	Timeout time.Duration
-	// Force goes on past a drain that is blocked, though never past etcd's quorum, or a pod that the plan may not delete.
+	// Force continues after a drain that is blocked. It never overrides the check of etcd's quorum, or deletes a pod that the plan may not.
 	Force bool
 }
 
-// Run carries the plan out. It can be killed at any instant, surveyed and run again.
+// Run removes the node. If it is killed at any point, a new Survey and Run finish the removal.
 func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) error {
 	task := func(needed bool, name string, do func(context.Context, *ui.Step) error) ui.Task {
 		return ui.If(needed, name, func(ctx context.Context, step *ui.Step) error {
@@ -42,8 +42,8 @@ func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) 
 	err := reporter.Run(ctx,
 		task(registered, "Drain the node", func(ctx context.Context, step *ui.Step) error { return p.drain(ctx, step, options.Force) }),
 		task(p.leaving != nil, "Remove its etcd member", p.removeMember),
-		task(registered, "Keep its kubelet from registering again", p.bar),
-		task(registered || p.unfinished, "Delete its Node, pods and Lease", p.sweep),
+		task(registered, "Keep its kubelet from registering again", p.blockAndWait),
+		task(registered || p.unfinished, "Delete its Node, pods and Lease", p.deleteObjects),
 	)
 	if err != nil {
 		return hint.Wrap(err).Fix("the removal of %s is not finished: run it again", p.name)
@@ -51,7 +51,8 @@ func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) 
 	return nil
 }
 
-// drain undoes its cordon if it fails. A forced one that goes on keeps it, or the evicted pods' replacements would land on the node.
+// drain cordons and drains the node, and uncordons it on failure.
+// After a forced drain it stays cordoned, so that no replacement pod lands on it.
 func (p *Plan) drain(ctx context.Context, step *ui.Step, force bool) error {
 	err := kube.Cordon(ctx, p.client, p.name, drain.Removal, step.Show)
 	if err == nil {
@@ -63,6 +64,7 @@ func (p *Plan) drain(ctx context.Context, step *ui.Step, force bool) error {
 	return nil
 }
 
+// evict evicts the node's pods. With force, it waits at most ForcedDrainTimeout, and a timeout is only a warning.
 func (p *Plan) evict(ctx context.Context, step *ui.Step, force bool) error {
 	if force {
 		var cancel context.CancelFunc
@@ -74,17 +76,17 @@ func (p *Plan) evict(ctx context.Context, step *ui.Step, force bool) error {
 	case err == nil || errors.Is(err, drain.ErrNotAllowed) || !errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return err
 	case force:
-		step.Warn(err.Error() + "\ngoing on because of --force")
+		step.Warn(err.Error() + "\ncontinuing because of --force")
 		return nil
 	}
 	return hint.Wrap(err).Fix("let those pods go, allow a longer --timeout, or pass --force to delete them regardless")
 }
 
-// removeMember checks the quorum before each attempt, since a drain takes long. It takes several
-// attempts: etcd calls itself unhealthy for some seconds after any member has reconnected.
+// removeMember removes the etcd member, and uncordons the node on failure. It checks the quorum before each attempt, since a
+// drain takes long. It retries because etcd refuses for some seconds after any member has reconnected.
 func (p *Plan) removeMember(ctx context.Context, step *ui.Step) error {
 	err := wait.Until(ctx, "etcd to remove "+p.leaving.String(), poll, step.Note, func(ctx context.Context) error {
-		members, healthy, err := examine(ctx, p.etcd)
+		members, healthy, err := membersWithHealth(ctx, p.etcd)
 		if err != nil {
 			return err
 		}

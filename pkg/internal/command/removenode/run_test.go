@@ -31,9 +31,10 @@ func (w *world) expectGone(name string, err error) {
 	_, leaseErr := w.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
 	pods := testutil.Must(kube.PodsOnNode(ctx, w, name))
 	counted := testutil.Must(w.AppsV1().DaemonSets(names.Namespace).Get(ctx, names.Kubelet, metav1.GetOptions{})).Status.DesiredNumberScheduled
-	if err != nil || nodeErr == nil || leaseErr == nil || len(pods) > 0 || counted > 3 || !slices.Contains(w.barred(), name) ||
+	if err != nil || nodeErr == nil || leaseErr == nil || len(pods) > 0 || counted > 3 || !slices.Contains(w.blockedNames(), name) ||
 		slices.ContainsFunc(w.members, func(m etcd.Member) bool { return m.Name == name }) {
-		w.t.Errorf("%v\nNode: %v\nLease: %v\n%d pods, %d counted, barred %v, members %v", err, nodeErr, leaseErr, len(pods), counted, w.barred(), w.members)
+		w.t.Errorf("%v\nNode: %v\nLease: %v\n%d pods, %d counted, blocked %v, members %v",
+			err, nodeErr, leaseErr, len(pods), counted, w.blockedNames(), w.members)
 	}
 }
 
@@ -42,8 +43,9 @@ func (w *world) expectUntouched(name string, err error, want string) {
 	if err == nil || !strings.Contains(err.Error(), want) {
 		w.t.Errorf("got %v, want %q", err, want)
 	}
-	if testutil.Must(w.CoreV1().Nodes().Get(w.t.Context(), name, metav1.GetOptions{})).Spec.Unschedulable || len(w.members) != 3 || len(w.barred()) > 0 {
-		w.t.Errorf("%s is cordoned, barred or out of etcd", name)
+	node := testutil.Must(w.CoreV1().Nodes().Get(w.t.Context(), name, metav1.GetOptions{}))
+	if node.Spec.Unschedulable || len(w.members) != 3 || len(w.blockedNames()) > 0 {
+		w.t.Errorf("%s is cordoned, blocked or out of etcd", name)
 	}
 }
 
@@ -56,9 +58,10 @@ func TestARemovalOutlastsASlowCluster(t *testing.T) {
 			}
 			return false, nil, nil
 		})
-		nudges := 0
-		w.onNudge = func() {
-			if nudges++; nudges == 2*doubtfulRounds {
+		recounts := 0
+		w.onRecount = func() {
+			recounts++
+			if recounts == 2*strictRecountRounds {
 				w.add(kubeletPod("b"))
 				w.count(3)
 			}
@@ -136,8 +139,8 @@ func TestARunThatFailsAtAnyWriteCanBeRepeated(t *testing.T) {
 func TestALeftoverMemberGoesAlone(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		w.members = append(w.members, newMember(9, "", "192.0.2.9"))
-		if err := w.run(testutil.Must(w.survey("192.0.2.9")), false); err != nil || len(w.members) != 3 || len(w.barred()) > 0 {
-			t.Error(err, w.members, w.barred())
+		if err := w.run(testutil.Must(w.survey("192.0.2.9")), false); err != nil || len(w.members) != 3 || len(w.blockedNames()) > 0 {
+			t.Error(err, w.members, w.blockedNames())
 		}
 	})
 }
@@ -151,8 +154,8 @@ func TestTheListSurvivesAConflictAndADaemonSetThatLacksPods(t *testing.T) {
 			return conflicts == 1, nil, apierrors.NewConflict(corev1.Resource("policies"), policyName, errors.New("changed"))
 		})
 		w.expectGone("w", w.run(testutil.Must(w.survey("w")), false))
-		if !slices.Equal(w.barred(), []string{"123", "no", "w"}) {
-			t.Error(w.barred())
+		if !slices.Equal(w.blockedNames(), []string{"123", "no", "w"}) {
+			t.Error(w.blockedNames())
 		}
 	})
 }
@@ -165,8 +168,9 @@ func TestANodeThatComesBackStaysOnlyIfItJoined(t *testing.T) {
 			if joined {
 				back.Annotations = map[string]string{names.IdentityAnnotation: "key"}
 			}
-			w.onNudge = func() { w.add(back); w.count(3) }
-			if err := w.run(testutil.Must(w.survey("w")), false); !joined {
+			w.onRecount = func() { w.add(back); w.count(3) }
+			err := w.run(testutil.Must(w.survey("w")), false)
+			if !joined {
 				w.expectGone("w", err)
 			} else if _, gone := w.CoreV1().Nodes().Get(t.Context(), "w", metav1.GetOptions{}); err == nil || gone != nil {
 				t.Error(err, gone)

@@ -11,7 +11,7 @@ func TestNoBackupIsScheduledIntoWhatAResetClears(t *testing.T) {
 	if config.ShortLived(config.DefaultBackupDirectory) {
 		t.Error("the default directory is cleared")
 	}
-	for _, dir := range (Plan{owner: owner{ownEtcd: true}}).allDirs() {
+	for _, dir := range (Plan{ownership: ownership{ownEtcd: true}}).allDirs() {
 		if !config.ShortLived(dir + "/backups") {
 			t.Errorf("config.ShortLived does not know that %s is cleared", dir)
 		}

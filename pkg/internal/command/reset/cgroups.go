@@ -23,11 +23,11 @@ const (
 	killTimeout = 15 * time.Second
 )
 
-// killLeftovers ends the kubelet and whatever still runs in its pods, and removes the kubelet's cgroup.
+// killLeftovers kills the kubelet and whatever still runs in its pods, and removes the kubelet's cgroup.
 func (m machine) killLeftovers(ctx context.Context) error {
-	err := wait.Options{Interval: 20 * time.Millisecond, Timeout: killTimeout}.Until(ctx, "the pods' processes", func(context.Context) error {
+	err := wait.Options{Interval: 20 * time.Millisecond, Timeout: killTimeout}.Until(ctx, "processes to end", func(context.Context) error {
 		// Pods are first, since one of them may be a runner that would start another kubelet.
-		pids := processesIn(append(m.podCgroups(), m.cgroups(nodestate.KubeletCgroup)...))
+		pids := processesIn(append(m.podCgroups(), m.findCgroups(nodestate.KubeletCgroup)...))
 		if len(pids) == 0 {
 			return nil
 		}
@@ -39,14 +39,14 @@ func (m machine) killLeftovers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, dir := range m.cgroups(nodestate.KubeletCgroup) {
+	for _, dir := range m.findCgroups(nodestate.KubeletCgroup) {
 		_ = unix.Rmdir(dir) // an empty cgroup that lingers does no harm
 	}
 	return nil
 }
 
-// cgroups finds a top-level cgroup in the one hierarchy of v2, or in each of v1.
-func (m machine) cgroups(name string) []string {
+// findCgroups returns the directories of a top-level cgroup: in the one hierarchy of cgroup v2, or in each of v1.
+func (m machine) findCgroups(name string) []string {
 	hierarchies := []string{m.Path(cgroupRoot)}
 	if !fsutil.Exists(m.Path(cgroupRoot + "/cgroup.controllers")) {
 		entries, _ := os.ReadDir(m.Path(cgroupRoot)) // no cgroups, no processes
@@ -65,11 +65,11 @@ func (m machine) cgroups(name string) []string {
 	return dirs
 }
 
-// podCgroups finds those of the pods in the kubelet's root. Another distribution's kubelet may share kubepods.
+// podCgroups returns the cgroups of the pods in the kubelet's root directory. Another distribution's kubelet may have others in kubepods.
 func (m machine) podCgroups() []string {
 	pods, _ := os.ReadDir(m.Path(nodestate.KubeletRoot + "/pods")) // on unknown, nothing is killed
 	var dirs []string
-	for _, top := range append(m.cgroups("kubepods"), m.cgroups("kubepods.slice")...) {
+	for _, top := range append(m.findCgroups("kubepods"), m.findCgroups("kubepods.slice")...) {
 		for _, dir := range subtree(top) {
 			// The systemd driver writes a UID's dashes as underscores.
 			name := strings.ReplaceAll(strings.TrimSuffix(filepath.Base(dir), ".slice"), "_", "-")
@@ -81,6 +81,7 @@ func (m machine) podCgroups() []string {
 	return dirs
 }
 
+// processesIn lists the processes in the cgroups and below them, except for init and this one.
 func processesIn(cgroups []string) []int {
 	var pids []int
 	for _, cgroup := range cgroups {
@@ -97,6 +98,7 @@ func processesIn(cgroups []string) []int {
 	return pids
 }
 
+// subtree lists top and every directory below it.
 func subtree(top string) []string {
 	var dirs []string
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {

@@ -53,7 +53,7 @@ func newHost(t *testing.T) *fakeHost {
 		isolate: func(point string) error { note("isolate " + point); return nil },
 		// What was in the mount moves to /unmounted.
 		unmount: func(point string) error {
-			h.mounted = slices.DeleteFunc(h.mounted, func(other string) bool { return other == point || below(other, point) })
+			h.mounted = slices.DeleteFunc(h.mounted, func(other string) bool { return other == point || isInside(other, point) })
 			h.must(os.MkdirAll(h.Path("/unmounted"), 0o755))
 			h.must(os.Rename(point, h.Path("/unmounted/"+filepath.Base(point))))
 			note("unmount " + point)
@@ -74,8 +74,8 @@ func newHost(t *testing.T) *fakeHost {
 func newNode(t *testing.T) *fakeHost {
 	h := newHost(t)
 	h.write(nodestate.Binary, nodestate.StateDir+"/node.json", nodestate.SpareDir+"/node.json", nodestate.RunDir+"/kubelet.lock",
-		nodestate.CAFile, nodestate.PKIDir+"/ca.key", nodestate.PKIDir+"/etcd/ca.key", nodestate.AdminKubeconfig, nodestate.StaticPodDir+"/etcd.yaml",
-		nodestate.EtcdDataDir+"/member/snap/db", nodestate.KubeletClientCert, "/var/log/pods/a/0.log")
+		nodestate.CAFile, nodestate.PKIDir+"/ca.key", nodestate.PKIDir+"/etcd/ca.key", nodestate.AdminKubeconfig,
+		nodestate.StaticPodDir+"/etcd.yaml", nodestate.EtcdDataDir+"/member/snap/db", nodestate.KubeletClientCert, "/var/log/pods/a/0.log")
 	return h
 }
 
@@ -118,7 +118,8 @@ func (h *fakeHost) resetLeaves(want ...string) (shown string) {
 	h.t.Helper()
 	shown, err := h.reset(h.t.Context())
 	h.must(err)
-	if slices.Sort(want); !slices.Equal(h.files(), want) {
+	slices.Sort(want)
+	if !slices.Equal(h.files(), want) {
 		h.t.Errorf("left %q, want %q", h.files(), want)
 	}
 	return shown
@@ -170,21 +171,24 @@ func (r *fakeRuntime) ListPodSandbox(context.Context, *runtimeapi.ListPodSandbox
 	return &list, nil
 }
 
-func (r *fakeRuntime) StopPodSandbox(_ context.Context, request *runtimeapi.StopPodSandboxRequest) (*runtimeapi.StopPodSandboxResponse, error) {
+func (r *fakeRuntime) StopPodSandbox(_ context.Context,
+	request *runtimeapi.StopPodSandboxRequest) (*runtimeapi.StopPodSandboxResponse, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.running[request.GetPodSandboxId()] = request.GetPodSandboxId() == "stuck"
 	return &runtimeapi.StopPodSandboxResponse{}, nil
 }
 
-func (r *fakeRuntime) RemovePodSandbox(_ context.Context, request *runtimeapi.RemovePodSandboxRequest) (*runtimeapi.RemovePodSandboxResponse, error) {
+func (r *fakeRuntime) RemovePodSandbox(_ context.Context,
+	request *runtimeapi.RemovePodSandboxRequest) (*runtimeapi.RemovePodSandboxResponse, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	id := request.GetPodSandboxId()
 	if r.running[id] {
 		return nil, unix.EBUSY
 	}
-	if delete(r.running, id); id == "kubelet" {
+	delete(r.running, id)
+	if id == "kubelet" {
 		r.running["late"] = true
 	}
 	return &runtimeapi.RemovePodSandboxResponse{}, nil

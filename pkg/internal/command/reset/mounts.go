@@ -21,7 +21,7 @@ func (m machine) unmountBelow(dirs ...string) error {
 		}
 		before, failures = len(points), nil
 		for _, point := range slices.Compact(slices.Sorted(slices.Values(points))) {
-			if slices.ContainsFunc(points, func(outer string) bool { return below(point, outer) }) {
+			if slices.ContainsFunc(points, func(outer string) bool { return isInside(point, outer) }) {
 				continue // it goes with the outer one
 			}
 			if err := m.detach(point, points); err != nil {
@@ -31,9 +31,10 @@ func (m machine) unmountBelow(dirs ...string) error {
 	}
 }
 
+// detach unmounts point with the mounts inside it. others are all the mount points that are to go.
 func (m machine) detach(point string, others []string) error {
 	// The inner mounts of a recursive bind are peers of the host's own, which would be unmounted with them.
-	if slices.ContainsFunc(others, func(inner string) bool { return below(inner, point) }) {
+	if slices.ContainsFunc(others, func(inner string) bool { return isInside(inner, point) }) {
 		if err := m.isolate(point); err != nil {
 			return err
 		}
@@ -50,7 +51,7 @@ func (m machine) mountPointsBelow(dirs []string) ([]string, error) {
 	for _, dir := range dirs {
 		dir, err := filepath.EvalSymlinks(m.Path(dir))
 		for _, mount := range mounts {
-			if err == nil && below(mount.Mountpoint, dir) {
+			if err == nil && isInside(mount.Mountpoint, dir) {
 				points = append(points, mount.Mountpoint)
 			}
 		}

@@ -1,4 +1,4 @@
-// Package reset returns a host to blank.
+// Package reset removes a node, with its pods, data and keys, from this host.
 package reset
 
 import (
@@ -22,33 +22,33 @@ import (
 // Plan is what a reset would remove from this host.
 type Plan struct {
 	machine
-	owner
+	ownership
 	sockets []string
 	pods    int
 }
 
-// owner says whose node a host is.
-type owner struct {
+// ownership says which parts of a host's node are bootlet's.
+type ownership struct {
 	// installed says that bootlet set this host up, and ownEtcd that it also runs its etcd here.
 	installed, ownEtcd bool
 	// adopted says that the node, its etcd and its keys are kubeadm's, and only the kubelet is under bootlet.
 	adopted bool
 }
 
-// Survey looks at this host, and changes nothing.
+// Survey returns the plan of a reset of this host. It changes nothing.
 func Survey(ctx context.Context, node nodestate.Node) Plan { return newMachine(node).survey(ctx) }
 
-func (m machine) findOwner() owner {
+func (m machine) readOwnership() ownership {
 	settings := m.SettingsFile()
 	// Any one sign will do, since the others may be damaged, or gone with a reset that was killed.
 	signs := append(settings.Dir.Sub(settings.Name), m.Path(nodestate.Binary), m.Path("/etc/systemd/system/"+nodestate.AgentUnit))
-	o := owner{installed: slices.ContainsFunc(signs, fsutil.Exists), adopted: host.OriginOf(m.Node) == host.Adopted}
+	o := ownership{installed: slices.ContainsFunc(signs, fsutil.Exists), adopted: host.OriginOf(m.Node) == host.Adopted}
 	o.ownEtcd = o.installed && !o.adopted && m.hasEtcdPod()
 	return o
 }
 
 func (m machine) survey(ctx context.Context) Plan {
-	p := Plan{machine: m, owner: m.findOwner()}
+	p := Plan{machine: m, ownership: m.readOwnership()}
 	if known, err := m.Settings(); err == nil && known.RuntimeSocket != "" {
 		p.sockets = []string{known.RuntimeSocket}
 	} else {
@@ -60,7 +60,7 @@ func (m machine) survey(ctx context.Context) Plan {
 	return p
 }
 
-// hasEtcdPod goes by name, since the manifest may be damaged.
+// hasEtcdPod reports whether there is a static pod file named etcd. It does not read the file, which may be damaged.
 func (m machine) hasEtcdPod() bool {
 	entries, _ := os.ReadDir(m.Path(nodestate.StaticPodDir)) // on unknown, the data stays
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
@@ -68,9 +68,12 @@ func (m machine) hasEtcdPod() bool {
 	})
 }
 
-// dataDirs go first, and etcd's data before all that shows it to be bootlet's.
+// dataDirs lists the directories that are removed first, in order. etcd's data comes before the files that show it to be bootlet's.
 func (p Plan) dataDirs() []string {
-	dirs := []string{nodestate.StateDir, nodestate.SpareDir, nodestate.RunDir, nodestate.KubeletRoot, "/var/log/pods", "/var/log/containers", nodestate.StaticPodDir}
+	dirs := []string{
+		nodestate.StateDir, nodestate.SpareDir, nodestate.RunDir, nodestate.KubeletRoot,
+		"/var/log/pods", "/var/log/containers", nodestate.StaticPodDir,
+	}
 	if p.ownEtcd {
 		return append([]string{nodestate.EtcdDataDir}, dirs...)
 	}
@@ -87,8 +90,8 @@ func (p Plan) Blank() bool {
 	return !p.installed && p.pods == 0 && !slices.ContainsFunc(p.allDirs(), p.hasContent)
 }
 
-// refusal keeps a reset off a node whose cluster is not bootlet's to destroy.
-func (p Plan) refusal() error {
+// checkNotAdopted refuses an adopted node, which is kubeadm's to destroy.
+func (p Plan) checkNotAdopted() error {
 	if p.adopted {
 		return hint.Errorf("this node was made by kubeadm, and bootlet has only adopted its kubelet").
 			Fix("run 'bootlet eject' to take bootlet off it; to destroy the node, run 'kubeadm reset' as well")
@@ -96,9 +99,9 @@ func (p Plan) refusal() error {
 	return nil
 }
 
-// WriteText says what would go, and what would stay. It fails where Run would refuse the host.
+// WriteText prints what would be removed, and what would stay. Like Run, it fails on an adopted node.
 func (p Plan) WriteText(out io.Writer) error {
-	if err := p.refusal(); err != nil {
+	if err := p.checkNotAdopted(); err != nil {
 		return err
 	}
 	if p.Blank() {
@@ -113,7 +116,9 @@ func (p Plan) WriteText(out io.Writer) error {
 	fmt.Fprintf(&text, "  every Kubernetes pod on this host (%d seen)\n", p.pods)
 	text.WriteString("  bootlet's units, kernel settings files and pod network, and kube-proxy's rules\n")
 	notes := map[string]string{
-		nodestate.EtcdDataDir: " (all of the cluster's data)", nodestate.PKIDir: " (the cluster's keys)", nodestate.KubeletRoot: " (mounted volumes are only unmounted)",
+		nodestate.EtcdDataDir: " (all of the cluster's data)",
+		nodestate.PKIDir:      " (the cluster's keys)",
+		nodestate.KubeletRoot: " (mounted volumes are only unmounted)",
 	}
 	for _, dir := range slices.Sorted(slices.Values(p.allDirs())) {
 		if !p.hasContent(dir) {

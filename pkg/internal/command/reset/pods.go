@@ -21,14 +21,15 @@ const (
 	listTimeout = 5 * time.Second
 	podTimeout  = 30 * time.Second
 	podsAtOnce  = 32
-	// rounds outlast a kubelet that starts pods until its own pod is removed.
-	rounds = 4
+	// maxRemovalRounds bounds the passes over the runtime's pods. It takes several, since a kubelet starts pods until its own is removed.
+	maxRemovalRounds = 4
 )
 
-func (p Plan) removePods(ctx context.Context, warn warner) error {
+// removePods removes the pods from each runtime, and kills the processes that are left. A runtime's failure is only a warning.
+func (p Plan) removePods(ctx context.Context, warn warnFunc) error {
 	for _, socket := range p.sockets {
 		// Docker's containerd serves no CRI, and so has no pods.
-		if err := emptyRuntime(ctx, p.Path(socket), warn); err != nil && status.Code(err) != codes.Unimplemented {
+		if err := removeAllPods(ctx, p.Path(socket), warn); err != nil && status.Code(err) != codes.Unimplemented {
 			warn(fmt.Sprintf("the runtime at %s did not remove its pods: %v\n"+
 				"their processes are killed; a new kubelet, or another reset, removes their records", socket, err))
 		}
@@ -37,7 +38,8 @@ func (p Plan) removePods(ctx context.Context, warn warner) error {
 	return p.killLeftovers(ctx)
 }
 
-func emptyRuntime(ctx context.Context, socket string, warn warner) error {
+// removeAllPods unpins bootlet's images and removes every Kubernetes pod from the runtime at socket.
+func removeAllPods(ctx context.Context, socket string, warn warnFunc) error {
 	client, err := cri.Dial(socket)
 	if err != nil {
 		return err
@@ -52,7 +54,7 @@ func emptyRuntime(ctx context.Context, socket string, warn warner) error {
 	}
 	var failure error
 	for round := 0; len(pods) > 0; round++ {
-		if round == rounds {
+		if round == maxRemovalRounds {
 			return errors.Join(fmt.Errorf("%d are left", len(pods)), failure)
 		}
 		var removing errgroup.Group
@@ -68,7 +70,7 @@ func emptyRuntime(ctx context.Context, socket string, warn warner) error {
 	return nil
 }
 
-// countPods counts none in a runtime that does not answer.
+// countPods returns the number of Kubernetes pods in a runtime, or 0 if it does not answer.
 func countPods(ctx context.Context, socket string) int {
 	client, err := cri.Dial(socket)
 	if err != nil {
@@ -89,11 +91,13 @@ func listPods(ctx context.Context, client *cri.Client) ([]*runtimeapi.PodSandbox
 	}), err
 }
 
+// removePod stops a pod's containers with a short grace period, and removes its sandbox.
 func removePod(ctx context.Context, client *cri.Client, pod *runtimeapi.PodSandbox) error {
 	ctx, cancel := context.WithTimeout(ctx, podTimeout)
 	defer cancel()
 	// What is not stopped gently here is killed with its sandbox.
-	list, _ := client.Runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{Filter: &runtimeapi.ContainerFilter{PodSandboxId: pod.GetId()}})
+	inPod := &runtimeapi.ContainerFilter{PodSandboxId: pod.GetId()}
+	list, _ := client.Runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{Filter: inPod})
 	var stopping errgroup.Group
 	for _, container := range list.GetContainers() {
 		stopping.Go(func() error { return client.Stop(ctx, container.GetId(), stopGrace) })

@@ -62,6 +62,7 @@ func removalScript(saved string) string {
 	return script.String()
 }
 
+// runTool runs one of the host's programs with input on its standard input, and returns its output.
 func runTool(ctx context.Context, input, name string, args ...string) (string, error) {
 	path, err := host.FindProgram(name)
 	if err != nil {

@@ -16,62 +16,64 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// lostAndFound belongs to a filesystem, not to what is kept on it.
+// lostAndFound is never removed, since it belongs to the file system.
 const lostAndFound = "lost+found"
 
 // remover deletes trees, and never passes through a mount or a link inside them.
 type remover struct {
 	machine
-	warn warner
-	// spared paths are neither entered nor removed from above. Their parents have no links in them.
-	spared map[string]bool
+	warn warnFunc
+	// excluded paths are neither entered nor removed along with a parent. Links in their parent directories are resolved.
+	excluded map[string]bool
 }
 
-func (p Plan) remover(warn warner) remover {
-	r := remover{machine: p.machine, warn: warn, spared: map[string]bool{}}
-	// Each directory has a turn of its own, or none: one may lie, or lead, inside another.
+// newRemover returns a remover that excludes each of the plan's directories, and etcd's, from the removal of any other.
+func (p Plan) newRemover(warn warnFunc) remover {
+	r := remover{machine: p.machine, warn: warn, excluded: map[string]bool{}}
+	// One of them may be inside another, or be a link into it.
 	for _, dir := range append(p.allDirs(), nodestate.EtcdDataDir) {
-		r.spare(p.Path(dir))
+		r.exclude(p.Path(dir))
 		if target, err := filepath.EvalSymlinks(p.Path(dir)); err == nil {
-			r.spare(target)
+			r.exclude(target)
 		}
 	}
 	return r
 }
 
-func (r remover) spare(path string) {
+func (r remover) exclude(path string) {
 	if parent, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		r.spared[filepath.Join(parent, filepath.Base(path))] = true
+		r.excluded[filepath.Join(parent, filepath.Base(path))] = true
 	}
 }
 
-// checkLinks refuses to empty a directory of the system's, to which one of the node's leads.
+// checkLinks fails if one of the node's directories is a link to a system directory, which a reset must not empty.
 func (p Plan) checkLinks() error {
+	systemDirs := []string{"/etc", "/home", "/opt", "/root", "/run", "/usr/lib", "/usr/local", "/var/lib", "/var/log"}
 	var errs []error
 	for _, dir := range p.allDirs() {
 		target, err := filepath.EvalSymlinks(p.Path(dir))
 		shared := func(system string) bool {
 			system, err := filepath.EvalSymlinks(p.Path(system))
-			return err == nil && (system == target || below(system, target))
+			return err == nil && (system == target || isInside(system, target))
 		}
-		if err == nil && slices.ContainsFunc([]string{"/etc", "/home", "/opt", "/root", "/run", "/usr/lib", "/usr/local", "/var/lib", "/var/log"}, shared) {
+		if err == nil && slices.ContainsFunc(systemDirs, shared) {
 			errs = append(errs, fmt.Errorf("%s leads to %s, which is not the node's alone: remove that link, then run the reset again", dir, target))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// clear removes directories in order. One that is itself a mount point or a link is emptied and kept.
-func (r remover) clear(ctx context.Context, dirs ...string) error {
+// removeDirs removes directories in order. One that is itself a mount point or a link is emptied and kept.
+func (r remover) removeDirs(ctx context.Context, dirs ...string) error {
 	for _, dir := range dirs {
-		if err := r.clearOne(ctx, r.Path(dir)); err != nil {
+		if err := r.removeDir(ctx, r.Path(dir)); err != nil {
 			return fmt.Errorf("remove %s: %w", dir, err)
 		}
 	}
 	return nil
 }
 
-func (r remover) clearOne(ctx context.Context, path string) error {
+func (r remover) removeDir(ctx context.Context, path string) error {
 	target, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
 		return nil
@@ -87,10 +89,10 @@ func (r remover) clearOne(ctx context.Context, path string) error {
 	}
 	defer func() { _ = dir.Close() }()
 	if _, err := os.Stat(filepath.Join(target, lostAndFound)); err == nil {
-		r.spared[filepath.Join(target, lostAndFound)] = true
+		r.excluded[filepath.Join(target, lostAndFound)] = true
 	}
 	// Synced, so that a power cut cannot bring back data whose keys are gone.
-	if err := errors.Join(r.empty(ctx, dir, target), fsutil.SyncDir(target)); err != nil {
+	if err := errors.Join(r.removeContents(ctx, dir, target), fsutil.SyncDir(target)); err != nil {
 		return err
 	}
 	switch err := unix.Rmdir(path); {
@@ -103,29 +105,29 @@ func (r remover) clearOne(ctx context.Context, path string) error {
 	}
 }
 
-func (r remover) empty(ctx context.Context, dir *os.Root, path string) error {
+func (r remover) removeContents(ctx context.Context, dir *os.Root, path string) error {
 	entries, err := fs.ReadDir(dir.FS(), ".")
 	errs := []error{err}
 	for _, entry := range entries {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if child := filepath.Join(path, entry.Name()); !r.spared[child] {
+		if child := filepath.Join(path, entry.Name()); !r.excluded[child] {
 			errs = append(errs, r.removeEntry(ctx, dir, entry.Name(), child))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// removeEntry enters a directory only once the kernel has called it not empty. Of a mount point the
-// kernel says "busy" instead, also of a bind mount on the same device, which no stat would show.
+// removeEntry removes one entry of dir, and enters it only if the kernel answers "not empty".
+// For a mount point the kernel answers "busy", even for a bind mount on the same device, which no stat would show.
 func (r remover) removeEntry(ctx context.Context, dir *os.Root, name, path string) error {
 	err := r.remove(dir, name)
 	if errors.Is(err, fs.ErrExist) {
 		var child *os.Root
 		if child, err = dir.OpenRoot(name); err == nil {
 			defer func() { _ = child.Close() }()
-			if err := r.empty(ctx, child, path); err != nil {
+			if err := r.removeContents(ctx, child, path); err != nil {
 				return err
 			}
 			err = r.remove(dir, name)
@@ -140,7 +142,7 @@ func (r remover) removeEntry(ctx context.Context, dir *os.Root, name, path strin
 	return nil
 }
 
-// below reports whether path lies inside dir. Both are clean.
-func below(path, dir string) bool {
+// isInside reports whether path lies inside dir. Both are clean.
+func isInside(path, dir string) bool {
 	return path != dir && strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }

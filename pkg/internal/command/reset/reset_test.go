@@ -29,7 +29,8 @@ func TestANodeBecomesBlank(t *testing.T) {
 	h.write("/var/log/syslog", "/home/user/data")
 	h.must(os.Symlink(h.Path("/home/user"), h.Path(nodestate.KubeletRoot+"/link")))
 	wantIn(t, h.resetLeaves("/var/log/syslog", "/home/user/data"), nodestate.EtcdDataDir+" (all of the cluster's data)")
-	for _, dir := range []string{nodestate.EtcdDataDir, nodestate.KubernetesDir, nodestate.KubeletRoot, nodestate.InstallDir, nodestate.StateDir} {
+	dirs := []string{nodestate.EtcdDataDir, nodestate.KubernetesDir, nodestate.KubeletRoot, nodestate.InstallDir, nodestate.StateDir}
+	for _, dir := range dirs {
 		if fsutil.Exists(h.Path(dir)) {
 			t.Errorf("%s is left", dir)
 		}
@@ -47,7 +48,8 @@ func TestAKilledResetKeepsTheCAAndIsFinishedByTheNext(t *testing.T) {
 		ctx, kill := context.WithCancel(t.Context())
 		remove, count := h.remove, 0
 		h.remove = func(dir *os.Root, name string) error {
-			if count++; count == removals {
+			count++
+			if count == removals {
 				kill()
 			}
 			return remove(dir, name)
@@ -74,7 +76,8 @@ func TestEtcdDataStaysUnlessItIsBootlets(t *testing.T) {
 	// A refused up leaves rendered assets on a kubeadm node, which do not make it bootlet's.
 	kubeadm := newHost(t)
 	kubeadm.write(data, nodestate.CAFile, nodestate.StaticPodDir+"/etcd.yaml", nodestate.AssetDir+"/tls/ca.crt")
-	wantIn(t, kubeadm.resetLeaves(data), "bootlet did not set up this host", nodestate.PKIDir+" (the cluster's keys)", nodestate.EtcdDataDir+" stays")
+	wantIn(t, kubeadm.resetLeaves(data), "bootlet did not set up this host",
+		nodestate.PKIDir+" (the cluster's keys)", nodestate.EtcdDataDir+" stays")
 }
 
 func TestVolumesAreUnmountedAndOtherMountsKept(t *testing.T) {
@@ -84,7 +87,8 @@ func TestVolumesAreUnmountedAndOtherMountsKept(t *testing.T) {
 	h.mount("/disk/pods/a/volume/inner")
 	h.mount("/disk2")
 	h.mount(nodestate.StateDir + "/deep/backups")
-	shown := h.resetLeaves(nodestate.KubeletRoot, "/unmounted/volume/data", "/unmounted/volume/inner/data", "/disk2/data", nodestate.StateDir+"/deep/backups/data")
+	shown := h.resetLeaves(nodestate.KubeletRoot, "/unmounted/volume/data", "/unmounted/volume/inner/data", "/disk2/data",
+		nodestate.StateDir+"/deep/backups/data")
 	wantIn(t, shown, "backups is a mount point")
 	if want := []string{"stop units", "isolate /disk/pods/a/volume", "unmount /disk/pods/a/volume"}; !slices.Equal(h.calls, want) {
 		t.Errorf("did %q, want %q", h.calls, want)
@@ -96,7 +100,8 @@ func TestAVolumeThatStaysMountedStopsTheReset(t *testing.T) {
 	h.mount(nodestate.KubeletRoot + "/pods/a/volume")
 	h.unmount = func(string) error { return unix.EPERM }
 	before := h.files()
-	if _, err := h.reset(t.Context()); err == nil || !strings.Contains(err.Error(), "volume is still mounted") || !slices.Equal(h.files(), before) {
+	_, err := h.reset(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "volume is still mounted") || !slices.Equal(h.files(), before) {
 		t.Errorf("got %v, and left %q", err, h.files())
 	}
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// warner takes what is left behind but does not keep a new cluster from starting.
-type warner func(warning string)
+// warnFunc reports something that a reset leaves behind, but that does not keep a new cluster from starting.
+type warnFunc func(warning string)
 
-// Run carries the plan out. It can be killed at any instant, surveyed and run again.
+// Run resets the host. If it is killed at any point, a new Survey and Run finish the reset.
 func (p Plan) Run(ctx context.Context, reporter *ui.Reporter) error {
-	if err := p.refusal(); err != nil || p.Blank() {
+	if err := p.checkNotAdopted(); err != nil || p.Blank() {
 		return err
 	}
 	if err := p.checkLinks(); err != nil {
@@ -34,7 +34,7 @@ func (p Plan) Run(ctx context.Context, reporter *ui.Reporter) error {
 	}
 	defer unlock()
 	// No step starts after an interrupt. Some of them would not notice it.
-	task := func(name string, do func(context.Context, warner) error) ui.Task {
+	task := func(name string, do func(context.Context, warnFunc) error) ui.Task {
 		return ui.Do(name, func(ctx context.Context, step *ui.Step) error {
 			if err := ctx.Err(); err != nil {
 				return err
@@ -43,13 +43,15 @@ func (p Plan) Run(ctx context.Context, reporter *ui.Reporter) error {
 		})
 	}
 	err = reporter.Run(ctx,
-		task("Stop the agent and the kubelet", func(ctx context.Context, _ warner) error { return p.stopUnits(ctx) }),
+		task("Stop the agent and the kubelet", func(ctx context.Context, _ warnFunc) error { return p.stopUnits(ctx) }),
 		task("Remove pods", p.removePods),
 		task("Remove the pod network", p.removeNetworking),
-		task("Unmount volumes", func(context.Context, warner) error { return p.unmountBelow(nodestate.KubeletRoot, nodestate.RunDir) }),
-		task("Remove data", func(ctx context.Context, warn warner) error { return p.remover(warn).clear(ctx, p.dataDirs()...) }),
-		task("Remove units and kernel settings", func(ctx context.Context, _ warner) error { return p.uninstall(ctx) }),
-		task("Remove keys and bootlet", p.removeIdentity),
+		task("Unmount volumes", func(context.Context, warnFunc) error { return p.unmountBelow(nodestate.KubeletRoot, nodestate.RunDir) }),
+		task("Remove data", func(ctx context.Context, warn warnFunc) error {
+			return p.newRemover(warn).removeDirs(ctx, p.dataDirs()...)
+		}),
+		task("Remove units and kernel settings", func(ctx context.Context, _ warnFunc) error { return p.uninstall(ctx) }),
+		task("Remove keys and bootlet", p.removeKeysAndBinary),
 	)
 	if err != nil {
 		return hint.Wrap(err).Fix("the reset is not finished: run it again")
@@ -65,32 +67,32 @@ func (p Plan) lock(ctx context.Context) (unlock func(), err error) {
 	if unlock, err = host.LockDespiteTrial(ctx, p.Node, host.ShortLockWait); err != nil {
 		return nil, err
 	}
-	if p.findOwner() != p.owner {
+	if p.readOwnership() != p.ownership {
 		unlock()
 		return nil, errors.New("another bootlet has just changed this host: run the same command again")
 	}
 	return unlock, nil
 }
 
-func (p Plan) removeNetworking(ctx context.Context, warn warner) error {
+func (p Plan) removeNetworking(ctx context.Context, warn warnFunc) error {
 	if err := p.removeProxyRules(ctx); err != nil {
 		warn(fmt.Sprintf("kube-proxy's rules stay until the next boot: %v", err))
 	}
 	return p.removeNetwork(ctx)
 }
 
-// removeIdentity keeps the CA to the end: while it is there, preflight takes the host for used.
-// Only the binary outlasts it, so that a killed reset can be run again.
-func (p Plan) removeIdentity(ctx context.Context, warn warner) error {
-	allButCA := p.remover(func(string) {}) // the second pass meets the same mounts
-	allButCA.spare(p.Path(nodestate.CAFile))
-	if err := allButCA.clear(ctx, nodestate.PKIDir, nodestate.KubernetesDir); err != nil {
+// removeKeysAndBinary removes /etc/kubernetes and bootlet itself. The CA is the last key to go, since preflight treats a
+// host that has it as used. The binary goes after it, so that a killed reset can be run again.
+func (p Plan) removeKeysAndBinary(ctx context.Context, warn warnFunc) error {
+	allButCA := p.newRemover(func(string) {}) // the second pass meets the same mounts
+	allButCA.exclude(p.Path(nodestate.CAFile))
+	if err := allButCA.removeDirs(ctx, nodestate.PKIDir, nodestate.KubernetesDir); err != nil {
 		return err
 	}
-	return p.remover(warn).clear(ctx, nodestate.PKIDir, nodestate.KubernetesDir, nodestate.InstallDir)
+	return p.newRemover(warn).removeDirs(ctx, nodestate.PKIDir, nodestate.KubernetesDir, nodestate.InstallDir)
 }
 
-// machine is all that a reset can do to a host.
+// machine holds the operations with which a reset changes a host, so that tests can replace them.
 type machine struct {
 	nodestate.Node
 
@@ -123,7 +125,7 @@ func newMachine(node nodestate.Node) machine {
 	}
 }
 
-// withSystemd skips what a host without systemd cannot have.
+// withSystemd wraps do so that it does nothing on a host without systemd.
 func withSystemd(do func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if !fsutil.Exists("/run/systemd/system") {

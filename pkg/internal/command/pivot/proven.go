@@ -15,23 +15,24 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// AwaitProof believes only this node's agent: the API may show pods that run elsewhere, or no longer run.
-func (p *Pivot) AwaitProof(ctx context.Context, step *ui.Step, problems func(report.Node) []string) error {
+// WaitUntilProven waits until problems finds none in the report of this node's agent.
+// It does not ask the API, which may show pods that run elsewhere or have ended.
+func (p *Pivot) WaitUntilProven(ctx context.Context, step *ui.Step, problems func(report.Node) []string) error {
 	err := p.waitFor(ctx, step, "the self-hosted pods to be proven and checkpointed", func(context.Context) error {
 		node, err := ReadAgentReport(p.Node)
 		if err != nil {
 			return err
 		}
-		return Problems(problems(node))
+		return JoinProblems(problems(node))
 	})
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		return errors.Join(err, p.waitingPods(context.WithoutCancel(ctx)))
+		return errors.Join(err, p.explainPendingPods(context.WithoutCancel(ctx)))
 	}
 	return err
 }
 
-// waitingPods says why pods have not started, which no log shows.
-func (p *Pivot) waitingPods(ctx context.Context) error {
+// explainPendingPods returns an error that says why kube-system's pods have not started, which no log shows.
+func (p *Pivot) explainPendingPods(ctx context.Context) error {
 	pods, err := p.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "status.phase!=Running"})
 	if err != nil {
 		return err
@@ -49,11 +50,11 @@ func (p *Pivot) waitingPods(ctx context.Context) error {
 			}
 		}
 	}
-	return Problems(reasons)
+	return JoinProblems(reasons)
 }
 
-// Problems is nil for none.
-func Problems(problems []string) error {
+// JoinProblems returns an error with one problem on each line, or nil if there is none.
+func JoinProblems(problems []string) error {
 	if len(problems) == 0 {
 		return nil
 	}

@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// nudgeAnnotation makes the DaemonSet controller count again, which a Node's deletion does not.
-	nudgeAnnotation = "bootlet.io/recount"
-	// doubtfulRounds bounds the wait for a DaemonSet that may lack a pod for reasons of its own.
-	doubtfulRounds = 20
+	// recountAnnotation is changed to make the DaemonSet controller count nodes again, which a Node's deletion does not.
+	recountAnnotation = "bootlet.io/recount"
+	// strictRecountRounds bounds the wait for a DaemonSet that lacks a pod, which may have nothing to do with the removal.
+	strictRecountRounds = 20
 )
 
-// sweep repeats its deletions until nothing comes back: the DaemonSet controller
-// replaces the node's pods for as long as its cache has the Node.
-func (p *Plan) sweep(ctx context.Context, step *ui.Step) error {
+// deleteObjects deletes the Node, its pods and its Lease.
+// It repeats that until none comes back, since the DaemonSet controller replaces the pods while its cache has the Node.
+func (p *Plan) deleteObjects(ctx context.Context, step *ui.Step) error {
 	// Deleting the Node deletes its pods, and one may have been bound to it since the drain.
 	if p.node(p.name) != nil {
 		if err := kube.CheckDrain(ctx, p.client, p.name, p.allow, step.Note); err != nil {
@@ -42,12 +42,12 @@ func (p *Plan) sweep(ctx context.Context, step *ui.Step) error {
 		}
 		round++
 		// The counts come first. Once they are right, no pod can follow those that are deleted here.
-		return errors.Join(p.recount(ctx, round <= doubtfulRounds), p.deletePods(ctx),
+		return errors.Join(p.recountDaemonSets(ctx, round <= strictRecountRounds), p.deletePods(ctx),
 			kube.UnlessGone(p.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, p.name, metav1.DeleteOptions{})))
 	})
 }
 
-// deleteNode is nil once there is no Node.
+// deleteNode deletes the Node, and returns nil only if it was already gone. It refuses to delete a Node that has joined since the survey.
 func (p *Plan) deleteNode(ctx context.Context) error {
 	nodes := p.client.CoreV1().Nodes()
 	current, err := nodes.Get(ctx, p.name, metav1.GetOptions{})
@@ -63,10 +63,11 @@ func (p *Plan) deleteNode(ctx context.Context) error {
 	if err := nodes.Delete(ctx, p.name, *metav1.NewPreconditionDeleteOptions(string(current.UID))); err != nil {
 		return kube.UnlessGone(err)
 	}
-	return lingering("its Node", current.ObjectMeta)
+	return stillExistsError("its Node", current.ObjectMeta)
 }
 
-// deletePods is nil once there are none. It does not wait for a kubelet that can no longer confirm their end.
+// deletePods deletes the node's pods, and returns nil only if there were none.
+// They get no grace period, since no kubelet can confirm their end.
 func (p *Plan) deletePods(ctx context.Context) error {
 	pods, err := kube.PodsOnNode(ctx, p.client, p.name)
 	if err != nil || len(pods) == 0 {
@@ -79,12 +80,12 @@ func (p *Plan) deletePods(ctx context.Context) error {
 			return err
 		}
 	}
-	return lingering("pod "+pods[0].Namespace+"/"+pods[0].Name, pods[0].ObjectMeta)
+	return stillExistsError("pod "+pods[0].Namespace+"/"+pods[0].Name, pods[0].ObjectMeta)
 }
 
-// recount nudges the DaemonSets that may still count the node, and is nil once there are none.
-// With doubt, those include any that wants more pods than the remaining nodes have.
-func (p *Plan) recount(ctx context.Context, doubt bool) error {
+// recountDaemonSets annotates the DaemonSets that may still count the node, and returns nil if there are none.
+// With strict, those include any that wants more pods than it has on the remaining nodes.
+func (p *Plan) recountDaemonSets(ctx context.Context, strict bool) error {
 	api := p.client.AppsV1().DaemonSets(names.Namespace)
 	sets, err := api.List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -95,17 +96,17 @@ func (p *Plan) recount(ctx context.Context, doubt bool) error {
 		return err
 	}
 	pods := &corev1.PodList{}
-	if doubt {
+	if strict {
 		if pods, err = p.client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{}); err != nil {
 			return err
 		}
 	}
 	var stale []string
-	nudge := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, nudgeAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, recountAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
 	for _, set := range sets.Items {
-		if overcounts(set, nodes.Items) || doubt && int(set.Status.DesiredNumberScheduled) > nodesServed(set, pods.Items, p.name) {
+		if overcounts(set, nodes.Items) || strict && int(set.Status.DesiredNumberScheduled) > countNodesWithPods(set, pods.Items, p.name) {
 			stale = append(stale, set.Name)
-			if _, err := api.Patch(ctx, set.Name, types.MergePatchType, nudge, metav1.PatchOptions{}); kube.UnlessGone(err) != nil {
+			if _, err := api.Patch(ctx, set.Name, types.MergePatchType, patch, metav1.PatchOptions{}); kube.UnlessGone(err) != nil {
 				return err
 			}
 		}
@@ -116,7 +117,8 @@ func (p *Plan) recount(ctx context.Context, doubt bool) error {
 	return nil
 }
 
-// overcounts is sure when true. It misses a DaemonSet that taints or an affinity keep off some nodes.
+// overcounts reports whether a DaemonSet wants more pods than there are nodes for its selector.
+// It can miss one that taints or an affinity keep off some nodes.
 func overcounts(set appsv1.DaemonSet, nodes []corev1.Node) bool {
 	selector, selected := labels.SelectorFromSet(set.Spec.Template.Spec.NodeSelector), 0
 	for _, n := range nodes {
@@ -127,7 +129,8 @@ func overcounts(set appsv1.DaemonSet, nodes []corev1.Node) bool {
 	return int(set.Status.DesiredNumberScheduled) > selected
 }
 
-func nodesServed(set appsv1.DaemonSet, pods []corev1.Pod, except string) int {
+// countNodesWithPods counts the nodes, other than except, that have a pod of the DaemonSet.
+func countNodesWithPods(set appsv1.DaemonSet, pods []corev1.Pod, except string) int {
 	served := map[string]bool{}
 	for _, pod := range pods {
 		if on := pod.Spec.NodeName; on != "" && on != except && metav1.IsControlledBy(&pod, &set) {
@@ -137,7 +140,8 @@ func nodesServed(set appsv1.DaemonSet, pods []corev1.Pod, except string) int {
 	return len(served)
 }
 
-func lingering(what string, object metav1.ObjectMeta) error {
+// stillExistsError says that an object is not gone yet, and names its finalizers.
+func stillExistsError(what string, object metav1.ObjectMeta) error {
 	if len(object.Finalizers) > 0 {
 		return fmt.Errorf("%s is held by the finalizers %s", what, strings.Join(object.Finalizers, ", "))
 	}

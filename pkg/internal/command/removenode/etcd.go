@@ -16,8 +16,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
-// membership is what a removal needs of etcd.
-type membership interface {
+// etcdClient is the part of etcd.Client that a removal uses.
+type etcdClient interface {
 	Members(context.Context) ([]etcd.Member, error)
 	HealthOf(context.Context, []etcd.Member) map[uint64]bool
 	Remove(ctx context.Context, id uint64) error
@@ -25,9 +25,9 @@ type membership interface {
 
 // host is the machine on which the command runs.
 type host interface {
-	// identify returns its node's name and its own way to the API, if it is a control-plane node.
+	// identify returns the host's node name and a client from its admin.conf. It fails except for root on a control-plane node.
 	identify() (string, kubernetes.Interface, error)
-	dialEtcd(addresses []string) (membership, error)
+	dialEtcd(addresses []string) (etcdClient, error)
 }
 
 type thisHost struct{ node nodestate.Node }
@@ -47,7 +47,7 @@ func (h thisHost) identify() (string, kubernetes.Interface, error) {
 	return settings.Name, client, err
 }
 
-func (h thisHost) dialEtcd(addresses []string) (membership, error) {
+func (h thisHost) dialEtcd(addresses []string) (etcdClient, error) {
 	client, err := etcd.Dial(h.node, addresses...)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (h thisHost) dialEtcd(addresses []string) (membership, error) {
 	return client, nil
 }
 
-// openEtcd reaches etcd only from a control-plane node of the very cluster that the kubeconfig names.
+// openEtcd connects to etcd and reads its members. It fails unless this host is a control-plane node of the kubeconfig's own cluster.
 func (p *Plan) openEtcd(ctx context.Context) error {
 	here, local, err := p.host.identify()
 	if err != nil {
@@ -73,7 +73,7 @@ func (p *Plan) openEtcd(ctx context.Context) error {
 	if own.UID != named.UID {
 		return errors.New("this host belongs to another cluster than the kubeconfig")
 	}
-	p.here = here
+	p.localNode = here
 	if n := p.node(here); n == nil || !names.IsControlPlane(n.Labels) {
 		return fmt.Errorf("this host, %s, is not among the control-plane nodes", here)
 	}
@@ -84,12 +84,12 @@ func (p *Plan) openEtcd(ctx context.Context) error {
 	if p.etcd, err = p.host.dialEtcd(addresses); err != nil {
 		return err
 	}
-	p.members, p.healthy, err = examine(ctx, p.etcd)
+	p.members, p.healthy, err = membersWithHealth(ctx, p.etcd)
 	return err
 }
 
-// examine asks all members at once, so that the dead ones cost one wait between them.
-func examine(ctx context.Context, client membership) ([]etcd.Member, map[uint64]bool, error) {
+// membersWithHealth lists etcd's members, and whether each is healthy, by ID.
+func membersWithHealth(ctx context.Context, client etcdClient) ([]etcd.Member, map[uint64]bool, error) {
 	members, err := client.Members(ctx)
 	if err != nil {
 		return nil, nil, err

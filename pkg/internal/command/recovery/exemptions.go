@@ -12,16 +12,16 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// hookPatience is how long webhooks get to show that they admit bootlet's pods. The agent asks the slower ones later.
-const hookPatience = 5 * time.Second
+// webhookTimeout is how long webhooks get to show that they admit bootlet's pods. The agent tests the slower ones later.
+const webhookTimeout = 5 * time.Second
 
-// connect acts as the user that beginExemptions exempts.
-func (r *run) connect() error {
+// connect connects to this node's API server as the user that beginExemptions exempts.
+func (r *recoverer) connect() error {
 	return r.ConnectAs(rest.ImpersonationConfig{UserName: exemption.RecoveryUser, Groups: []string{"system:masters"}})
 }
 
-// beginExemptions takes the recovery and bootlet's pods out of the user's admission webhooks and policies, which come back with etcd.
-func (r *run) beginExemptions(ctx context.Context, _ *ui.Step) error {
+// beginExemptions exempts the recovery and bootlet's pods from the user's admission webhooks and policies, which return with etcd's data.
+func (r *recoverer) beginExemptions(ctx context.Context, _ *ui.Step) error {
 	client, err := exemption.NewClient(r.Admin)
 	if err != nil {
 		return wait.Permanent(err)
@@ -29,8 +29,8 @@ func (r *run) beginExemptions(ctx context.Context, _ *ui.Step) error {
 	return client.BeginRecovery(ctx, r.Cluster)
 }
 
-// endExemptions leaves each webhook and policy as it was, unless it still refuses bootlet's pods.
-func (r *run) endExemptions(ctx context.Context, step *ui.Step) error {
+// endExemptions restores each webhook and policy. One that still refuses bootlet's pods keeps their exemption, with a warning.
+func (r *recoverer) endExemptions(ctx context.Context, step *ui.Step) error {
 	ctx, stop := context.WithTimeout(ctx, r.Timeout)
 	defer stop()
 	client, err := exemption.NewClient(r.Admin)
@@ -40,7 +40,7 @@ func (r *run) endExemptions(ctx context.Context, step *ui.Step) error {
 	if err := wait.Until(ctx, "the recovery's exemptions to go", poll, step.Note, client.EndRecovery); err != nil {
 		return err
 	}
-	asking, cancel := context.WithTimeout(ctx, hookPatience)
+	asking, cancel := context.WithTimeout(ctx, webhookTimeout)
 	defer cancel()
 	_, _ = client.RemoveUnneeded(asking, r.Cluster) // what stays is listed below, and the agent tries again
 	kept, err := client.Exempting(ctx)

@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// cutWord takes the first word off a line of a unit file, by systemd's quoting.
+// cutWord splits the first word off a line of a unit file, following systemd's quoting.
 func cutWord(line string) (word, rest string) {
 	var text strings.Builder
 	var quote rune
@@ -45,7 +45,7 @@ func splitWords(line string) []string {
 	return words
 }
 
-// quoteWord makes a word of a command that systemd hands on as it is.
+// quoteWord escapes a word so that systemd passes it to a command unchanged.
 func quoteWord(word string) string {
 	escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "$", "$$", "%", "%%").Replace(word)
 	if word == "" || strings.ContainsAny(word, `\"';`) || strings.ContainsFunc(word, unicode.IsSpace) {
@@ -54,14 +54,15 @@ func quoteWord(word string) string {
 	return escaped
 }
 
-// specify fills in the specifiers that kubelet units use.
-func specify(text, hostname string) string {
+// expandSpecifiers replaces the % specifiers that kubelet units use.
+func expandSpecifiers(text, hostname string) string {
 	short, _, _ := strings.Cut(hostname, ".")
 	return strings.NewReplacer("%%", "%", "%H", hostname, "%l", short).Replace(text)
 }
 
-// expand fills variables into a command: $NAME as a word of its own is split, and ${NAME} is not.
-func expand(command string, env map[string]string) []string {
+// expandCommand splits a command into words and replaces its variables.
+// As in systemd, the value of $NAME is split, and that of ${NAME} is not.
+func expandCommand(command string, env map[string]string) []string {
 	whole, within := regexp.MustCompile(`^\$\w+$`), regexp.MustCompile(`\$\$|\$\{\w+\}`)
 	var words []string
 	for _, word := range splitWords(command) {
@@ -79,8 +80,8 @@ func expand(command string, env map[string]string) []string {
 	return words
 }
 
-// readVariables adds the assignments of an EnvironmentFile to env. A quoted value may span lines.
-func readVariables(text string, env map[string]string) {
+// parseEnvironmentFile adds the assignments of an EnvironmentFile to env. A quoted value may span lines.
+func parseEnvironmentFile(text string, env map[string]string) {
 	assignment := regexp.MustCompile(`(?ms)^[ \t]*(\w+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|((?:[^\n\\]|\\.)*))`)
 	inQuotes := strings.NewReplacer("\\\n", "", `\"`, `"`, `\\`, `\`, `\$`, `$`, "\\`", "`")
 	escape := regexp.MustCompile(`\\\n|\\(.)`)

@@ -21,17 +21,18 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// member is this node in the API, with its own credential.
-type member struct {
+// nodeClient reaches this node's API objects with the kubelet's own credential.
+type nodeClient struct {
 	name   string
 	client kubernetes.Interface
 }
 
-// connectNode takes the node's name from its certificate, which no flag or host name can contradict.
-func connectNode(node nodestate.Node) (member, error) {
+// connectNode builds a nodeClient from kubelet.conf.
+// It takes the node's name from the certificate, which no flag or host name can contradict.
+func connectNode(node nodestate.Node) (nodeClient, error) {
 	config, err := kube.Config(node.Path(nodestate.KubeletKubeconfig))
 	if err != nil {
-		return member{}, hint.Wrap(err).Fix("run 'kubeadm init' or 'kubeadm join' on this host first")
+		return nodeClient{}, hint.Wrap(err).Fix("run 'kubeadm init' or 'kubeadm join' on this host first")
 	}
 	loaded := rest.CopyConfig(config)
 	var certificates []*x509.Certificate
@@ -39,19 +40,19 @@ func connectNode(node nodestate.Node) (member, error) {
 		certificates, err = certutil.ParseCertsPEM(loaded.CertData)
 	}
 	if err != nil {
-		return member{}, hint.Errorf("%s has no client certificate from which to tell the node's name: %w", nodestate.KubeletKubeconfig, err).
+		return nodeClient{}, hint.Errorf("%s has no client certificate from which to tell the node's name: %w", nodestate.KubeletKubeconfig, err).
 			Fix("give the kubelet one, as kubeadm does")
 	}
 	name, isNode := strings.CutPrefix(certificates[0].Subject.CommonName, names.NodeUserPrefix)
 	if !isNode {
-		return member{}, hint.Errorf("%s is the credential of %q, which is no node", nodestate.KubeletKubeconfig, name).
+		return nodeClient{}, hint.Errorf("%s is the credential of %q, which is no node", nodestate.KubeletKubeconfig, name).
 			Fix("give the kubelet one of its own, as kubeadm does")
 	}
-	client, err := connect(config)
-	return member{name: name, client: client}, err
+	client, err := newClient(config)
+	return nodeClient{name: name, client: client}, err
 }
 
-func connect(config *rest.Config) (kubernetes.Interface, error) {
+func newClient(config *rest.Config) (kubernetes.Interface, error) {
 	config.Timeout = apiTimeout
 	if config.Proxy == nil {
 		config.Proxy = kube.Direct
@@ -59,21 +60,22 @@ func connect(config *rest.Config) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
-func (m member) patch(ctx context.Context, patch string, subresources ...string) error {
-	_, err := m.client.CoreV1().Nodes().Patch(ctx, m.name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+func (m nodeClient) patch(ctx context.Context, patch string, subresources ...string) error {
+	nodes := m.client.CoreV1().Nodes()
+	_, err := nodes.Patch(ctx, m.name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
 	return err
 }
 
-// label makes the DaemonSet select this node.
-func (m member) label(ctx context.Context) error {
+// addLabel gives the Node the label that the kubelet DaemonSet selects.
+func (m nodeClient) addLabel(ctx context.Context) error {
 	if err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:"true"}}}`, names.AdoptedLabel)); err != nil {
 		return hint.Errorf("label Node %s: %w", m.name, err).Fix("run the same command again")
 	}
 	return nil
 }
 
-// unmark takes the label, and all that the agent wrote, off the Node. The DaemonSet controller then removes the pod.
-func (m member) unmark(ctx context.Context) error {
+// removeMetadata removes bootlet's label, annotations and conditions from the Node. The DaemonSet controller then deletes the pod.
+func (m nodeClient) removeMetadata(ctx context.Context) error {
 	err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:null},"annotations":{%q:null,%q:null,%q:null,%q:null}}}`,
 		names.AdoptedLabel, names.StatusAnnotation, names.RolloutAnnotation, names.BaseConfigAnnotation, names.StepAnnotation))
 	if err == nil {
@@ -83,8 +85,8 @@ func (m member) unmark(ctx context.Context) error {
 	return kube.UnlessGone(err)
 }
 
-// pods lists this node's kubelet pods.
-func (m member) pods(ctx context.Context) ([]corev1.Pod, error) {
+// kubeletPods lists the kubelet DaemonSet's pods on this node.
+func (m nodeClient) kubeletPods(ctx context.Context) ([]corev1.Pod, error) {
 	list, err := m.client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{
 		FieldSelector: "spec.nodeName=" + m.name, LabelSelector: names.AppLabel + "=" + names.Kubelet,
 	})
@@ -97,9 +99,9 @@ func (m member) pods(ctx context.Context) ([]corev1.Pod, error) {
 	}), nil
 }
 
-// replacePods has the DaemonSet make pods that read the node's settings afresh.
-func (m member) replacePods(ctx context.Context) error {
-	pods, err := m.pods(ctx)
+// deleteKubeletPods deletes this node's kubelet pods, so that their replacements read the node's current settings.
+func (m nodeClient) deleteKubeletPods(ctx context.Context) error {
+	pods, err := m.kubeletPods(ctx)
 	for _, pod := range pods {
 		err = errors.Join(err, kube.UnlessGone(m.client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})))
 	}

@@ -23,21 +23,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// tokenPatience outlasts the moment in which an API server has yet to hear of a new token.
-const tokenPatience = 3 * time.Second
+// tokenRejectionTimeout is how long a rejected token is retried, since an API server learns of a new token with a delay.
+const tokenRejectionTimeout = 3 * time.Second
 
-// find learns whom to trust, whether the way in works, and the cluster's settings.
-func (r *run) find(ctx context.Context, step *ui.Step) (err error) {
-	if r.CredentialsFile != "" {
-		err = r.readCredentials()
+// discoverCluster gets the cluster's CA and settings, and for a control-plane node its keys. That also tests the token or the credential.
+func (j *joiner) discoverCluster(ctx context.Context, step *ui.Step) (err error) {
+	if j.CredentialsFile != "" {
+		err = j.readCredentials()
 	} else {
-		r.api.servers = r.Servers
-		err = r.discoverCA(ctx, step)
+		j.api.servers = j.Servers
+		err = j.discoverCA(ctx, step)
 	}
 	if err != nil {
 		return err
 	}
-	if err := r.findInstalled(ctx, step); err != nil {
+	if err := j.loadInstalledCredential(ctx, step); err != nil {
 		return err
 	}
 	var text string
@@ -48,37 +48,34 @@ func (r *run) find(ctx context.Context, step *ui.Step) (err error) {
 		}
 		return err
 	}
-	request := r.asToken
-	if r.credential.Cert != nil {
-		request = r.asNode
+	request := j.requestWithToken
+	if j.credential.Cert != nil {
+		request = j.requestAsNode
 	}
 	if err := request(ctx, step, "the cluster's settings", readShared); err != nil {
 		return err
 	}
-	if err := json.Unmarshal([]byte(text), &r.Sources.Base); err != nil {
+	if err := json.Unmarshal([]byte(text), &j.Sources.Base); err != nil {
 		return hint.Errorf("ConfigMap %s/%s: %s: %w", names.Namespace, names.JoinConfigMap, config.SharedKey, err).
 			Fix("apply manifests/joining.yaml again")
 	}
-	if !r.ControlPlane {
+	if !j.ControlPlane {
 		return nil
 	}
-	if whole, err := r.Node.Cluster(); err == nil && r.installed {
-		r.Sources.Base = whole
+	if whole, err := j.Node.Cluster(); err == nil && j.enrolled {
+		j.Sources.Base = whole
 		return nil
 	}
-	return r.asToken(ctx, step, "the control plane's keys", func(ctx context.Context, client kubernetes.Interface) error {
-		keys, err := token.FetchKeys(ctx, client, r.Token, r.Key)
-		if errors.As(err, new(token.Refusal)) {
-			return wait.Permanent(err)
-		}
-		r.Sources.Base, r.keys = keys.Cluster, keys.Files
+	return j.requestWithToken(ctx, step, "the control plane's keys", func(ctx context.Context, client kubernetes.Interface) error {
+		keys, err := token.FetchKeys(ctx, client, j.Token, j.Key)
+		j.Sources.Base, j.keys = keys.Cluster, keys.Files
 		return err
 	})
 }
 
-// discoverCA sends nothing secret, and believes only a CA that has the pinned hash.
-func (r *run) discoverCA(ctx context.Context, step *ui.Step) error {
-	return r.api.ask(ctx, step, "the cluster's CA", caller{}, func(ctx context.Context, client kubernetes.Interface) error {
+// discoverCA fetches the cluster's CA anonymously, and accepts it only if it has the pinned hash.
+func (j *joiner) discoverCA(ctx context.Context, step *ui.Step) error {
+	return j.api.retryRequest(ctx, step, "the cluster's CA", apiCredentials{}, func(ctx context.Context, client kubernetes.Interface) error {
 		info, err := client.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, names.ClusterInfoConfigMap, metav1.GetOptions{})
 		if apierrors.IsUnauthorized(err) {
 			return wait.Permanent(hint.Errorf("the API server answers no anonymous request, so its CA cannot be fetched").
@@ -86,14 +83,14 @@ func (r *run) discoverCA(ctx context.Context, step *ui.Step) error {
 		} else if err != nil {
 			return err
 		}
-		if r.api.ca, err = pinnedCA(info, r.Pin); err != nil {
-			return wait.Permanent(fmt.Errorf("%s: %w", r.api.servers[0], err))
+		if j.api.ca, err = pinnedCA(info, j.Pin); err != nil {
+			return wait.Permanent(fmt.Errorf("%s: %w", j.api.servers[0], err))
 		}
 		return nil
 	})
 }
 
-// pinnedCA returns only the certificate that matches: any other beside it could be anyone's.
+// pinnedCA returns the one CA of cluster-info that matches pin. The others are dropped, since nothing authenticates them.
 func pinnedCA(clusterInfo *corev1.ConfigMap, pin string) ([]byte, error) {
 	authorities := kube.ClusterInfoCAs(clusterInfo)
 	if len(authorities) == 0 {
@@ -109,15 +106,17 @@ func pinnedCA(clusterInfo *corev1.ConfigMap, pin string) ([]byte, error) {
 		Fix("copy the whole command again from 'bootlet token create'")
 }
 
-func (r *run) asToken(ctx context.Context, step *ui.Step, what string, request func(context.Context, kubernetes.Interface) error) error {
+// requestWithToken retries request with the join token. If the token is rejected, the error says why.
+func (j *joiner) requestWithToken(ctx context.Context, step *ui.Step, what string, request apiRequest) error {
 	var refusedAt time.Time
-	return r.api.ask(ctx, step, what, caller{bearer: r.Token.Bearer()}, func(ctx context.Context, client kubernetes.Interface) error {
+	as := apiCredentials{bearer: j.Token.Bearer()}
+	return j.api.retryRequest(ctx, step, what, as, func(ctx context.Context, client kubernetes.Interface) error {
 		err := request(ctx, client)
 		if !apierrors.IsUnauthorized(err) {
 			refusedAt = time.Time{}
-			return r.untrusted(err)
+			return j.permanentIfUntrusted(err)
 		}
-		anonymous, err := r.api.client(caller{})
+		anonymous, err := j.api.client(apiCredentials{})
 		if err != nil {
 			return err
 		}
@@ -128,29 +127,31 @@ func (r *run) asToken(ctx context.Context, step *ui.Step, what string, request f
 		if refusedAt.IsZero() {
 			refusedAt = time.Now()
 		}
-		final, why := token.Explain(ctx, anonymous, r.Token, time.Now())
-		if final || time.Since(refusedAt) > tokenPatience {
+		final, why := token.Explain(ctx, anonymous, j.Token, time.Now())
+		if final || time.Since(refusedAt) > tokenRejectionTimeout {
 			return wait.Permanent(why)
 		}
 		return why
 	})
 }
 
-func (r *run) asNode(ctx context.Context, step *ui.Step, what string, request func(context.Context, kubernetes.Interface) error) error {
-	return r.api.ask(ctx, step, what, caller{certificate: r.credential}, func(ctx context.Context, client kubernetes.Interface) error {
+// requestAsNode retries request with the node's certificate. It fails at once if that is rejected.
+func (j *joiner) requestAsNode(ctx context.Context, step *ui.Step, what string, request apiRequest) error {
+	as := apiCredentials{certificate: j.credential}
+	return j.api.retryRequest(ctx, step, what, as, func(ctx context.Context, client kubernetes.Interface) error {
 		err := request(ctx, client)
 		if apierrors.IsUnauthorized(err) {
 			return wait.Permanent(hint.Errorf("the cluster does not accept the node's certificate").
 				Fix("check both clocks, or get a new one with 'bootlet token create --node NAME'"))
 		}
-		return r.untrusted(err)
+		return j.permanentIfUntrusted(err)
 	})
 }
 
-// untrusted makes a certificate that cannot be verified final.
-func (r *run) untrusted(err error) error {
+// permanentIfUntrusted makes err permanent if the server's certificate could not be verified.
+func (j *joiner) permanentIfUntrusted(err error) error {
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return wait.Permanent(hint.Errorf("%s cannot prove that it is the cluster's API server: %s", r.api.servers[0], failure.Err.Error()).
+		return wait.Permanent(hint.Errorf("%s cannot prove that it is the cluster's API server: %s", j.api.servers[0], failure.Err.Error()).
 			Fix("check this host's clock, and use an address that 'bootlet token create' prints"))
 	}
 	return err

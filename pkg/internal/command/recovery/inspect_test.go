@@ -33,7 +33,7 @@ func TestFlagsThatARecoveryWouldIgnoreAreRefused(t *testing.T) {
 		"a taint on the backup's Node": {"file", []config.Setting{taint}, "--node-taint"},
 		"a taint on a new Node":        {"file", []config.Setting{taint, rename}, ""},
 	} {
-		r := &run{before: nodestate.Settings{Name: "cp-1", Labels: map[string]string{"zone": "a"}}}
+		r := &recoverer{oldSettings: nodestate.Settings{Name: "cp-1", Labels: map[string]string{"zone": "a"}}}
 		r.Backup, r.Sources = c.backup, config.Sources{Base: config.Cluster{Node: config.Node{Name: "cp-1"}}, Flags: c.flags}
 		r.Cluster = r.Sources.Base
 		for _, setting := range c.flags {

@@ -24,20 +24,21 @@ import (
 
 const (
 	policyName = "bootlet-removed-nodes"
-	// listVariable holds the barred names, oldest first, as a list that is both CEL and JSON.
+	// listVariable is the policy's variable with the blocked names, oldest first, as a list that is both CEL and JSON.
 	listVariable = "removed"
 	// The API server compiles no expression of more than 100,000 characters.
-	maxBarred, maxListBytes = 500, 64 << 10
+	maxBlocked, maxListBytes = 500, 64 << 10
 )
 
 var errBadList = hint.Errorf("the variable %s of ValidatingAdmissionPolicy %s is not a list of names", listVariable, policyName).
 	Fix("repair it, or delete the policy")
 
-// bar keeps the node's kubelet from registering again, as it would when the deletion of its pod restarts it.
-func (p *Plan) bar(ctx context.Context, step *ui.Step) error {
+// blockAndWait blocks the node's registration, and waits until the API server enforces that.
+// The kubelet would otherwise register again when the deletion of its pod restarts it.
+func (p *Plan) blockAndWait(ctx context.Context, step *ui.Step) error {
 	// Each attempt reads the list anew, which settles a conflict with another removal.
 	err := wait.Until(ctx, "the policy "+policyName+" to be written", poll, step.Note, func(ctx context.Context) error {
-		err := Bar(ctx, p.client, p.name)
+		err := BlockRegistration(ctx, p.client, p.name)
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || errors.Is(err, errBadList) {
 			return wait.Permanent(err)
 		}
@@ -47,7 +48,7 @@ func (p *Plan) bar(ctx context.Context, step *ui.Step) error {
 		return err
 	}
 	return wait.Until(ctx, "the policy "+policyName+" to be in force", poll, step.Note, func(ctx context.Context) error {
-		switch err := p.register(ctx); {
+		switch err := p.dryRunRegistration(ctx); {
 		// The survey has shown that the impersonation works. Whichever check refuses this, it refuses the kubelet too.
 		case apierrors.IsForbidden(err):
 			return nil
@@ -59,35 +60,37 @@ func (p *Plan) bar(ctx context.Context, step *ui.Step) error {
 	})
 }
 
-// register rehearses what the node's kubelet does when it starts.
-func (p *Plan) register(ctx context.Context) error {
+// dryRunRegistration creates the Node as its kubelet would, in a dry run.
+func (p *Plan) dryRunRegistration(ctx context.Context) error {
 	_, err := p.asNode.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.name}},
 		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err
 }
 
-// readPolicy returns nil if no node has been removed yet.
+// readPolicy returns the admission policy and the names that it blocks. The policy is nil if no node has been removed yet.
 func readPolicy(ctx context.Context, client kubernetes.Interface) (*admissionv1.ValidatingAdmissionPolicy, []string, error) {
 	policy, err := client.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(ctx, policyName, metav1.GetOptions{})
 	if err != nil {
 		return nil, nil, kube.UnlessGone(err)
 	}
-	var barred []string
+	var blocked []string
 	for _, variable := range policy.Spec.Variables {
 		// YAML also reads a list that someone has edited with CEL's single quotes.
-		if variable.Name == listVariable && yaml.Unmarshal([]byte(variable.Expression), &barred) != nil {
+		if variable.Name == listVariable && yaml.Unmarshal([]byte(variable.Expression), &blocked) != nil {
 			return nil, nil, errBadList
 		}
 	}
-	return policy, barred, nil
+	return policy, blocked, nil
 }
 
-func Bar(ctx context.Context, client kubernetes.Interface, name string) error {
-	old, barred, err := readPolicy(ctx, client)
+// BlockRegistration keeps the named node's kubelet from registering, until its host joins again.
+// It does not wait for the policy to take effect.
+func BlockRegistration(ctx context.Context, client kubernetes.Interface, name string) error {
+	old, blocked, err := readPolicy(ctx, client)
 	if err != nil {
 		return err
 	}
-	list := withName(barred, name)
+	list := withName(blocked, name)
 	policy, err := policyFor(list)
 	if err != nil {
 		return err
@@ -95,7 +98,7 @@ func Bar(ctx context.Context, client kubernetes.Interface, name string) error {
 	api := client.AdmissionregistrationV1()
 	if old == nil {
 		_, err = api.ValidatingAdmissionPolicies().Create(ctx, policy, metav1.CreateOptions{})
-	} else if !slices.Equal(list, barred) {
+	} else if !slices.Equal(list, blocked) {
 		old.Spec = policy.Spec
 		_, err = api.ValidatingAdmissionPolicies().Update(ctx, old, metav1.UpdateOptions{})
 	}
@@ -114,17 +117,18 @@ func Bar(ctx context.Context, client kubernetes.Interface, name string) error {
 	return err
 }
 
-// withName makes name the newest of the list, and drops the oldest that no longer fit.
-func withName(barred []string, name string) []string {
-	list := append(slices.DeleteFunc(slices.Clone(barred), func(other string) bool { return other == name }), name)
-	for len(list) > maxBarred || len(strings.Join(list, `","`)) > maxListBytes {
+// withName returns the list with name as its newest entry, and without the oldest entries that no longer fit.
+func withName(blocked []string, name string) []string {
+	list := append(slices.DeleteFunc(slices.Clone(blocked), func(other string) bool { return other == name }), name)
+	for len(list) > maxBlocked || len(strings.Join(list, `","`)) > maxListBytes {
 		list = list[1:]
 	}
 	return list
 }
 
-func policyFor(barred []string) (*admissionv1.ValidatingAdmissionPolicy, error) {
-	list, err := json.Marshal(barred)
+// policyFor renders the admission policy that blocks those names.
+func policyFor(blocked []string) (*admissionv1.ValidatingAdmissionPolicy, error) {
+	list, err := json.Marshal(blocked)
 	if err != nil {
 		return nil, err
 	}
@@ -139,13 +143,13 @@ func policyFor(barred []string) (*admissionv1.ValidatingAdmissionPolicy, error) 
 	return policy, yaml.UnmarshalStrict(data, policy)
 }
 
-// Unbar lets the kubelet of the named node register.
-func Unbar(ctx context.Context, client kubernetes.Interface, name string) error {
-	policy, barred, err := readPolicy(ctx, client)
-	if err != nil || !slices.Contains(barred, name) {
+// AllowRegistration undoes BlockRegistration for the named node.
+func AllowRegistration(ctx context.Context, client kubernetes.Interface, name string) error {
+	policy, blocked, err := readPolicy(ctx, client)
+	if err != nil || !slices.Contains(blocked, name) {
 		return err
 	}
-	wanted, err := policyFor(slices.DeleteFunc(barred, func(other string) bool { return other == name }))
+	wanted, err := policyFor(slices.DeleteFunc(blocked, func(other string) bool { return other == name }))
 	if err != nil {
 		return err
 	}

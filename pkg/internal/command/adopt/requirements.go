@@ -20,8 +20,8 @@ import (
 
 const thenRestart = ", then run 'systemctl daemon-reload; systemctl restart kubelet'"
 
-// setting is a kubelet's effective value of one thing: a flag beats the config.
-func setting(k nodestate.HostKubelet, flag, field, otherwise string) string {
+// effectiveSetting returns a kubelet's value of one setting: from its flag, or else its config field, or else the default.
+func effectiveSetting(k nodestate.HostKubelet, flag, field, otherwise string) string {
 	var fields map[string]any
 	_ = json.Unmarshal(k.Config, &fields) // an unreadable config has been reported
 	if value, given := kubeletconfig.Flags(k.Flags).Get(flag); given {
@@ -34,23 +34,26 @@ func setting(k nodestate.HostKubelet, flag, field, otherwise string) string {
 }
 
 func runtimeSocket(k nodestate.HostKubelet) string {
-	return strings.TrimPrefix(setting(k, "container-runtime-endpoint", "containerRuntimeEndpoint", host.RuntimeSockets()[0]), "unix://")
+	endpoint := effectiveSetting(k, "container-runtime-endpoint", "containerRuntimeEndpoint", host.RuntimeSockets()[0])
+	return strings.TrimPrefix(endpoint, "unix://")
 }
 
-// checkFixed refuses what differs from the few things that runners and the agent take for given.
-func checkFixed(k nodestate.HostKubelet) error {
+// checkRequiredSettings refuses a kubelet whose health endpoint, kubeconfig, lock or runtime socket is not what the runner
+// and the agent rely on.
+func checkRequiredSettings(k nodestate.HostKubelet) error {
 	var problems []error
-	if port := setting(k, "healthz-port", "healthzPort", "10248"); port != "10248" {
+	if port := effectiveSetting(k, "healthz-port", "healthzPort", "10248"); port != "10248" {
 		problems = append(problems, hint.Errorf("the kubelet's healthzPort is %s, and bootlet watches it at %s", port, nodestate.KubeletHealthz).
 			Fix("set healthzPort or --healthz-port to 10248"+thenRestart))
 	}
-	address := setting(k, "healthz-bind-address", "healthzBindAddress", "127.0.0.1")
+	address := effectiveSetting(k, "healthz-bind-address", "healthzBindAddress", "127.0.0.1")
 	if !slices.Contains([]string{"127.0.0.1", "0.0.0.0", "::"}, address) {
 		problem := hint.Errorf("the kubelet's healthzBindAddress is %s, and bootlet watches it at %s", address, nodestate.KubeletHealthz)
 		problems = append(problems, problem.Fix("set healthzBindAddress or --healthz-bind-address to 127.0.0.1"+thenRestart))
 	}
-	if path := setting(k, "kubeconfig", "", "not given"); filepath.Clean(path) != nodestate.KubeletKubeconfig {
-		problem := hint.Errorf("the kubelet's --kubeconfig is %s, and bootlet uses the node's credential in %s", path, nodestate.KubeletKubeconfig)
+	if path := effectiveSetting(k, "kubeconfig", "", "not given"); filepath.Clean(path) != nodestate.KubeletKubeconfig {
+		problem := hint.Errorf("the kubelet's --kubeconfig is %s, and bootlet uses the node's credential in %s",
+			path, nodestate.KubeletKubeconfig)
 		problems = append(problems, problem.Fix("move the file there, and name it in the flag"+thenRestart))
 	}
 	for _, flag := range []string{"lock-file", "exit-on-lock-contention"} {
@@ -66,20 +69,20 @@ func checkFixed(k nodestate.HostKubelet) error {
 	return errors.Join(problems...)
 }
 
-// checkOrder refuses a drop-in whose command would win over bootlet's.
-func (u unit) checkOrder() error {
-	if name := filepath.Base(u.commandFile); filepath.Ext(name) == ".conf" && name > filepath.Base(keptDropIn) {
+// checkDropInOrder refuses a drop-in that sets ExecStart and sorts after bootlet's, which it would override.
+func (u unit) checkDropInOrder() error {
+	if name := filepath.Base(u.commandFile); filepath.Ext(name) == ".conf" && name > filepath.Base(overrideDropIn) {
 		return hint.Errorf("%s sets ExecStart, and would override bootlet's drop-ins", u.commandFile).
-			Fix("give it a name that sorts before %s"+thenRestart, filepath.Base(keptDropIn))
+			Fix("give it a name that sorts before %s"+thenRestart, filepath.Base(overrideDropIn))
 	}
 	return nil
 }
 
-// checkProcess refuses a kubelet that a runner could not start the same way again.
+// checkProcess refuses a kubelet process that a runner could not start again in the same way.
 func checkProcess(service systemd.Service, u unit, k kubelet) error {
 	var problems []error
 	pid := service.MainPID
-	if program := programOf(pid); program != u.program && program != keptBinary {
+	if program := programOf(pid); program != u.program && program != overrideBinary {
 		problems = append(problems, hint.Errorf("%s starts %s, but its process is %s", nodestate.KubeletUnit, u.program, program).
 			Fix("let ExecStart name the kubelet itself, with no wrapper"+thenRestart))
 	}

@@ -33,7 +33,8 @@ func TestOnlyThePinnedCAIsTrusted(t *testing.T) {
 	own, pin := authority()
 	foreign, _ := authority()
 	info := func(cas ...[]byte) []byte {
-		return fmt.Appendf(nil, "clusters: [{name: '', cluster: {certificate-authority-data: %s}}]", base64.StdEncoding.EncodeToString(slices.Concat(cas...)))
+		data := base64.StdEncoding.EncodeToString(slices.Concat(cas...))
+		return fmt.Appendf(nil, "clusters: [{name: '', cluster: {certificate-authority-data: %s}}]", data)
 	}
 	if got, err := pinnedCA(clusterInfo(info(foreign, own)), pin); err != nil || !bytes.Equal(got, own) {
 		t.Errorf("beside a foreign CA: %v\n%s", err, got)
