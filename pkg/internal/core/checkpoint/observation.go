@@ -95,7 +95,7 @@ type Actions struct {
 type State struct {
 	runs map[string]runHealth
 	// Each of these is zero while its condition is false.
-	unservedSince, absentSince, activeSince time.Time
+	unservedSince, absentSince, staticDownSince time.Time
 	// A leader probe counts only if it began after the running revisions last changed.
 	running      runningRevisions
 	runningSince time.Time

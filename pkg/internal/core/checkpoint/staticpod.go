@@ -8,7 +8,7 @@ func (d *decision) chooseActive() {
 	served := d.anyCopy(func(c Copy) bool { return d.isProven(c) && (history.Has(c.Revision) || active == "") })
 	unsure := d.anyCopy(func(c Copy) bool { return d.mayRecover(c) && d.hasHealth(c, Unknown, 0) })
 	unserved := d.trueFor(&d.unservedSince, !served && !unsure)
-	activeFor := d.trueFor(&d.activeSince, active != "" && !d.anyCopy(func(c Copy) bool {
+	staticDownFor := d.trueFor(&d.staticDownSince, active != "" && !d.anyCopy(func(c Copy) bool {
 		return c.StandIn && c.Revision == active && c.Run != "" && c.Health != Unhealthy
 	}))
 	if active == "" {
@@ -24,10 +24,10 @@ func (d *decision) chooseActive() {
 		// Give the pod time to become healthy.
 	case !history.Has(active):
 		d.actions.Active = history.Current.Revision
-	case activeFor >= d.scaled(startTimeout)<<min(d.restarts, 3):
+	case staticDownFor >= d.scaled(startTimeout)<<min(d.restarts, 3):
 		// The static pod is not healthy in time. Restart it, as the other revision if there is one, and double
 		// its timeout in case the machine is only slow.
-		d.activeSince = d.now
+		d.staticDownSince = d.now
 		d.restarts++
 		d.stopIf(func(c Copy) bool { return c.StandIn })
 		d.actions.Active = history.Current.Revision

@@ -66,10 +66,14 @@ func TestAPlanShowsNoSecret(t *testing.T) {
 
 func TestAnUpgradeIsRefusedUpFront(t *testing.T) {
 	for want, edit := range map[string]func(*v1alpha1.Upgrade, *Facts){
-		"cannot go back to an earlier minor": func(u *v1alpha1.Upgrade, f *Facts) { u.Version, *f = "1.33.4", clusterOf("1.34.3", "cp-1") },
-		"1.99.0 is not supported":            func(u *v1alpha1.Upgrade, _ *Facts) { u.Version = "1.99.0" },
-		"1.32.5 is not on the way":           func(u *v1alpha1.Upgrade, _ *Facts) { u.Via = []string{"1.32.5"} },
-		"network.dnsDomain: cannot change":   func(u *v1alpha1.Upgrade, _ *Facts) { u.Config = fileWith("network: {dnsDomain: other.local}") },
+		"cannot go back to an earlier minor": func(u *v1alpha1.Upgrade, f *Facts) {
+			u.Version, *f = "1.33.4", clusterOf("1.34.3", "cp-1")
+		},
+		"1.99.0 is not supported":  func(u *v1alpha1.Upgrade, _ *Facts) { u.Version = "1.99.0" },
+		"1.32.5 is not on the way": func(u *v1alpha1.Upgrade, _ *Facts) { u.Via = []string{"1.32.5"} },
+		"network.dnsDomain: cannot change": func(u *v1alpha1.Upgrade, _ *Facts) {
+			u.Config = fileWith("network: {dnsDomain: other.local}")
+		},
 		"goes through 1.33.4, and no bundle": func(u *v1alpha1.Upgrade, _ *Facts) { u.Bundles = []v1alpha1.Binary{{Version: "1.34.3"}} },
 		"an API server is at 1.34.3 already": func(_ *v1alpha1.Upgrade, f *Facts) { f.APIServers = append(f.APIServers, "1.34.3") },
 		"node w: ":                           func(_ *v1alpha1.Upgrade, f *Facts) { f.Nodes[1].Kubelet = "1.29.0" },

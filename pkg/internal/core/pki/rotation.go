@@ -86,5 +86,6 @@ func Rotating(bundle []byte) bool {
 
 // Supersedes reports whether bundle holds a CA that a rotation made, and that other lacks.
 func Supersedes(bundle, other []byte) bool {
-	return slices.ContainsFunc(Certificates(bundle), func(cert *x509.Certificate) bool { return madeByRotation(cert) && !Holds(other, cert) })
+	isNew := func(cert *x509.Certificate) bool { return madeByRotation(cert) && !Holds(other, cert) }
+	return slices.ContainsFunc(Certificates(bundle), isNew)
 }

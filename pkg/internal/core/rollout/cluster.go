@@ -97,7 +97,8 @@ func Observe(objects Objects) Cluster {
 			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
 			Away: IsAway(node), ControlPlane: names.IsControlPlane(node.Labels),
 			CanDrain: canDrain(node), DrainBlocker: drainBlocker(outOfService, node), TemplateKey: templateKeys[SetOf(pod)],
-			Wanted: c.wantedPermit(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node), PodFailure: LastingPodFailure(pod, objects.Now),
+			Wanted: c.wantedPermit(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node),
+			PodFailure: LastingPodFailure(pod, objects.Now),
 		})
 	}
 	return c

@@ -37,8 +37,9 @@ type Seen struct {
 // Wanted returns a pod's desired revision with the permit's config and the kubelet's defaults merged in. host holds an adopted
 // host's own settings. A change that an earlier release has already reported on gets no defaults: a new eviction threshold must
 // arrive in a rollout, and not with a new bootlet.
-func (r Record) Wanted(desired nodestate.Revision, permit Order, host kubeletconfig.Settings) (wanted nodestate.Revision, err error) {
-	wanted = desired
+func (r Record) Wanted(desired nodestate.Revision, permit Order, host kubeletconfig.Settings) (nodestate.Revision, error) {
+	var err error
+	wanted := desired
 	if wanted.Config, err = Effective(desired.Config, permit.Config); err != nil {
 		return wanted, err
 	}

@@ -148,7 +148,8 @@ func TestFresh(t *testing.T) {
 		"another pool":        {"template@1 kubelet-pool-b@1", "template@1 kubelet-pool-a@1", "kubelet-pool-b@1 kubelet-pool-a@none"},
 	} {
 		wanted := strings.Fields(c.wanted)
-		if got := Fresh(wanted, strings.Fields(c.applied)); strings.Join(got, " ") != c.want || !slices.Equal(wanted, strings.Fields(c.wanted)) {
+		got := Fresh(wanted, strings.Fields(c.applied))
+		if strings.Join(got, " ") != c.want || !slices.Equal(wanted, strings.Fields(c.wanted)) {
 			t.Errorf("%s: got %q, and left %q", name, got, wanted)
 		}
 	}

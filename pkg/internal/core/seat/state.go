@@ -127,7 +127,9 @@ func (s State) AfterReboot() State {
 	kept := State{Records: map[string]Record{}}
 	for id, record := range s.Records {
 		if record.Quarantined {
-			kept.Records[id] = Record{Arrival: record.Arrival, Quarantined: true, Failure: record.Failure, Trial: record.Trial}
+			kept.Records[id] = Record{
+				Arrival: record.Arrival, Quarantined: true, Failure: record.Failure, Trial: record.Trial,
+			}
 		} else {
 			kept.Records[id] = Record{Arrival: record.Arrival}
 		}
