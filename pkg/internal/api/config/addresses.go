@@ -14,7 +14,7 @@ const APIServerPort = 6443
 // dnsOffset is the place of the cluster's DNS Service in the Service range.
 const dnsOffset = 10
 
-// APIServerURL is where clients reach the API: the endpoint, or else the node's first address.
+// APIServerURL returns the URL at which clients reach the API: the endpoint, or else the node's first address.
 func (c Cluster) APIServerURL() string {
 	if c.Endpoint != "" {
 		return "https://" + c.Endpoint
@@ -22,7 +22,7 @@ func (c Cluster) APIServerURL() string {
 	return "https://" + net.JoinHostPort(c.AdvertiseAddress(), strconv.Itoa(APIServerPort))
 }
 
-// AdvertiseAddress is the node's first address.
+// AdvertiseAddress returns the node's first address, or "".
 func (c Cluster) AdvertiseAddress() string {
 	if len(c.Node.Addresses) == 0 {
 		return ""
@@ -30,7 +30,7 @@ func (c Cluster) AdvertiseAddress() string {
 	return c.Node.Addresses[0]
 }
 
-// DNSAddress is the address of the cluster's DNS Service, in the first Service range.
+// DNSAddress returns the address of the cluster's DNS Service, in the first Service range.
 func (c Cluster) DNSAddress() string {
 	if len(c.Network.ServiceCIDRs) == 0 {
 		return ""
@@ -38,7 +38,7 @@ func (c Cluster) DNSAddress() string {
 	return nthAddress(c.Network.ServiceCIDRs[0], dnsOffset)
 }
 
-// APIServiceAddresses are the first address of each Service range, where pods reach the API.
+// APIServiceAddresses returns the first address of each Service range, at which pods reach the API.
 func (c Cluster) APIServiceAddresses() []string {
 	var addresses []string
 	for _, cidr := range c.Network.ServiceCIDRs {
@@ -59,24 +59,24 @@ func nthAddress(cidr string, n int) string {
 	return address.String()
 }
 
-type family string
+type ipFamily string
 
 const (
-	ipv4 family = "IPv4"
-	ipv6 family = "IPv6"
+	ipv4 ipFamily = "IPv4"
+	ipv6 ipFamily = "IPv6"
 )
 
-// familyOf takes an address or a range, even a mistyped one.
-func familyOf(text string) family {
+// familyOf returns the IP family of an address or a range, even a mistyped one.
+func familyOf(text string) ipFamily {
 	if strings.Count(text, ":") > 1 {
 		return ipv6
 	}
 	return ipv4
 }
 
-// familiesOf lists each family once, in order.
-func familiesOf(texts []string) []family {
-	var families []family
+// familiesOf returns the IP families of texts, each once, in order.
+func familiesOf(texts []string) []ipFamily {
+	var families []ipFamily
 	for _, text := range texts {
 		if f := familyOf(text); !slices.Contains(families, f) {
 			families = append(families, f)
@@ -85,14 +85,14 @@ func familiesOf(texts []string) []family {
 	return families
 }
 
-func pick[T any](f family, v4, v6 T) T {
+func byFamily[T any](f ipFamily, v4, v6 T) T {
 	if f == ipv6 {
 		return v6
 	}
 	return v4
 }
 
-// APIAddress gives a host the API's port if it has none, and reports whether the result is a host and port.
+// APIAddress adds the API's port to a host that has none, and reports whether the result is a valid host and port.
 func APIAddress(text string) (address string, ok bool) {
 	address = withAPIPort(text)
 	host, ok := splitHostPort(address)

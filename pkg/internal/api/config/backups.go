@@ -14,7 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// DefaultBackupDirectory is outside all that a reset clears.
+// DefaultBackupDirectory is outside the directories that a reset clears.
 const DefaultBackupDirectory = "/var/backups/bootlet"
 
 const (
@@ -24,8 +24,8 @@ const (
 	maxRecipients        = 100
 )
 
-// Defaulted fills in a schedule that the user has given. The default schedule is not stored, so that the settings
-// of a cluster that an earlier release made still equal its Cluster file.
+// Defaulted fills in the defaults only if the user has given a period. The default schedule is not stored,
+// so that the settings of a cluster that an earlier release made still equal its Cluster file.
 func (b Backups) Defaulted() Backups {
 	if b.Every.Duration != 0 {
 		return b.Schedule()
@@ -33,15 +33,15 @@ func (b Backups) Defaulted() Backups {
 	return b
 }
 
-// Schedule is what a node goes by, with every default filled in.
+// Schedule returns the settings that a node uses, with every default filled in.
 func (b Backups) Schedule() Backups {
-	fill(&b.Every.Duration, defaultBackupPeriod)
-	fill(&b.Keep, defaultBackupsKept)
-	fill(&b.Directory, DefaultBackupDirectory)
+	setDefault(&b.Every.Duration, defaultBackupPeriod)
+	setDefault(&b.Keep, defaultBackupsKept)
+	setDefault(&b.Directory, DefaultBackupDirectory)
 	return b
 }
 
-// givesZeroBackupPeriod tells `every: 0s`, which turns the schedule off, from a file that gives no period.
+// givesZeroBackupPeriod reports whether the file says `every: 0s`, which turns the schedule off, as opposed to giving no period.
 func givesZeroBackupPeriod(file []byte) bool {
 	var given struct {
 		Backups struct {
@@ -68,7 +68,7 @@ func (b Backups) check(p *problems) {
 	before := len(*p)
 	for i, text := range b.Recipients {
 		_, err := ParseRecipient(text)
-		p.addAll(item("backups.recipients", i), err)
+		p.addAll(itemPath("backups.recipients", i), err)
 	}
 	if len(*p) == before {
 		_, err := ParseRecipients(b.Recipients)
@@ -100,7 +100,7 @@ func ParseRecipient(text string) (age.Recipient, error) {
 	return nil, errors.New("not an age public key; copy the whole of one from age-keygen, which begins with age1")
 }
 
-// ParseRecipients reads the keys to which one file is encrypted.
+// ParseRecipients reads the age public keys to which one file is encrypted.
 func ParseRecipients(texts []string) ([]age.Recipient, error) {
 	if len(texts) > maxRecipients {
 		return nil, fmt.Errorf("%d recipients are too many; give at most %d", len(texts), maxRecipients)

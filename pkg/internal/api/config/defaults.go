@@ -13,42 +13,42 @@ import (
 
 const year = 365 * 24 * time.Hour
 
-// Default fills what is unset, and gives what is set its one spelling. Doing it twice changes nothing.
+// Default fills in the unset fields, and normalizes the others. A second call changes nothing.
 func (c *Cluster) Default(host Host) {
-	fill(&c.APIVersion, APIVersion)
-	fill(&c.Kind, Kind)
-	fill(&c.Name, "bootlet")
-	fill(&c.Admission, AdmitAutomatic)
+	setDefault(&c.APIVersion, APIVersion)
+	setDefault(&c.Kind, Kind)
+	setDefault(&c.Name, "bootlet")
+	setDefault(&c.Admission, AdmitAutomatic)
 	c.KubernetesVersion = cmp.Or(versions.TrimV(c.KubernetesVersion), versions.DefaultVersion())
 	c.Endpoint = withAPIPort(c.Endpoint)
 	c.ImageRepository = cmp.Or(strings.TrimRight(c.ImageRepository, "/"), versions.DefaultImageRepository)
 	c.ReleaseURL = cmp.Or(strings.TrimRight(c.ReleaseURL, "/"), versions.DefaultReleaseURL)
 	c.CNIReleaseURL = cmp.Or(strings.TrimRight(c.CNIReleaseURL, "/"), versions.DefaultCNIReleaseURL)
 
-	fill(&c.Node.Name, strings.ToLower(strings.TrimSpace(host.Name)))
+	setDefault(&c.Node.Name, strings.ToLower(strings.TrimSpace(host.Name)))
 	c.Node.RuntimeSocket = strings.TrimPrefix(c.Node.RuntimeSocket, "unix://")
 	c.defaultNetwork(host)
 
 	seat := &c.Kubelet.Seat
-	fill(&seat.TrialPeriod.Duration, 15*time.Second)
-	fill(&seat.TrialDeadline.Duration, 2*seat.TrialPeriod.Duration)
-	fill(&seat.HangTimeout.Duration, usualHangTimeout)
-	fill(&seat.MaxFailures, 3)
-	fill(&seat.FailureWindow.Duration, 10*time.Minute)
-	fill(&c.Certificates.CALifetime.Duration, 10*year)
-	fill(&c.Certificates.LeafLifetime.Duration, min(year, c.Certificates.CALifetime.Duration))
-	fill(&c.Agent.MetricsAddress, "127.0.0.1:10270")
+	setDefault(&seat.TrialPeriod.Duration, 15*time.Second)
+	setDefault(&seat.TrialDeadline.Duration, 2*seat.TrialPeriod.Duration)
+	setDefault(&seat.HangTimeout.Duration, defaultHangTimeout)
+	setDefault(&seat.MaxFailures, 3)
+	setDefault(&seat.FailureWindow.Duration, 10*time.Minute)
+	setDefault(&c.Certificates.CALifetime.Duration, 10*year)
+	setDefault(&c.Certificates.LeafLifetime.Duration, min(year, c.Certificates.CALifetime.Duration))
+	setDefault(&c.Agent.MetricsAddress, "127.0.0.1:10270")
 	c.Backups = c.Backups.Defaulted()
 }
 
-func fill[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
+func setDefault[T comparable](field *T, value T) { *field = cmp.Or(*field, value) }
 
-// defaultNetwork takes the address families from whichever list the user gave, else from the host.
+// defaultNetwork fills in the ranges and the node's addresses. Their IP families are those of a list that the user gave, else the host's.
 func (c *Cluster) defaultNetwork(host Host) {
-	fill(&c.Network.DNSDomain, "cluster.local")
-	wanted := []family{ipv4}
+	setDefault(&c.Network.DNSDomain, "cluster.local")
+	wanted := []ipFamily{ipv4}
 	if !host.IPv4.IsValid() && host.IPv6.IsValid() {
-		wanted = []family{ipv6}
+		wanted = []ipFamily{ipv6}
 	}
 	for _, given := range [][]string{c.Node.Addresses, c.Network.PodCIDRs, c.Network.ServiceCIDRs} {
 		if len(given) > 0 {
@@ -60,7 +60,7 @@ func (c *Cluster) defaultNetwork(host Host) {
 			return
 		}
 		for _, f := range wanted {
-			if value := pick(f, v4, v6); value != "" {
+			if value := byFamily(f, v4, v6); value != "" {
 				*list = append(*list, value)
 			}
 		}
@@ -84,6 +84,7 @@ func addressText(address netip.Addr) string {
 	return address.String()
 }
 
+// withAPIPort adds the API's port to a host name or IP address that has none.
 func withAPIPort(endpoint string) string {
 	bare := strings.Trim(endpoint, "[]")
 	if _, err := netip.ParseAddr(bare); err == nil || (endpoint != "" && !strings.Contains(endpoint, ":")) {
@@ -92,13 +93,14 @@ func withAPIPort(endpoint string) string {
 	return endpoint
 }
 
-const usualHangTimeout = 10 * time.Second
+const defaultHangTimeout = 10 * time.Second
 
-// Slowness is how many times slower than usual the machine is taken to be: as many as its hangTimeout is longer.
+// Slowness returns how many times slower than usual the machine is assumed to be, from 1 to 10:
+// the ratio of hangTimeout to its default.
 func (s Seat) Slowness() int {
 	const slowest = 10
-	return int(min(max(s.HangTimeout.Duration/usualHangTimeout, 1), slowest))
+	return int(min(max(s.HangTimeout.Duration/defaultHangTimeout, 1), slowest))
 }
 
-// Stretch fits an interval or a time limit to the machine. Quick polling would starve what it waits for.
+// Stretch lengthens an interval or a timeout for a slow machine, where frequent polling would take CPU from what it waits for.
 func (s Seat) Stretch(usual time.Duration) time.Duration { return usual * time.Duration(s.Slowness()) }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// FuzzClusterFile holds a cluster that is accepted to be the same after it was stored, as asset directories and backups store it.
+// FuzzClusterFile checks that an accepted cluster is unchanged after it is stored, as asset directories and backups store it.
 func FuzzClusterFile(f *testing.F) {
 	for _, example := range examples(f) {
 		f.Add(example)

@@ -128,7 +128,7 @@ func TestEtcdFilesAreRelativeToTheClusterFile(t *testing.T) {
 	}
 }
 
-func TestAProblemNamesTheSourceThatWon(t *testing.T) {
+func TestAProblemNamesTheSourceOfItsValue(t *testing.T) {
 	expectProblems(t, Sources{
 		Host: testHost(),
 		Environment: []Setting{

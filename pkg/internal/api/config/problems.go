@@ -9,13 +9,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
+// problems collects the validation problems of a Cluster, each with its field's path.
 type problems []strictyaml.Problem
 
 func (p *problems) add(field, format string, args ...any) {
 	*p = append(*p, strictyaml.Problem{Path: field, Message: fmt.Sprintf(format, args...)})
 }
 
-// addAll takes each error joined in err as a problem of field, or of a field inside it.
+// addAll adds each error joined in err as a problem of field, or of a field inside it. err may be nil.
 func (p *problems) addAll(field string, err error) {
 	var joined interface{ Unwrap() []error }
 	var inner strictyaml.Problem
@@ -32,11 +33,11 @@ func (p *problems) addAll(field string, err error) {
 	}
 }
 
-// located gives each problem the place that its value came from.
-func (p problems) located(from origins) []error {
+// withOrigins returns the problems as errors, each prefixed with the flag, variable or line that its value came from.
+func (p problems) withOrigins(from origins) []error {
 	var errs []error
 	for _, problem := range p {
-		if place := from.of(problem.Path); place != "" {
+		if place := from.originOf(problem.Path); place != "" {
 			errs = append(errs, fmt.Errorf("%s: %w", place, problem))
 		} else {
 			errs = append(errs, problem)
@@ -45,8 +46,8 @@ func (p problems) located(from origins) []error {
 	return errs
 }
 
-// outside drops the problems of the fields that others name, and of the parts of those fields.
-func (p problems) outside(others problems) problems {
+// exceptFieldsOf returns p without the problems of the fields in others, and of anything inside those fields.
+func (p problems) exceptFieldsOf(others problems) problems {
 	named := map[string]bool{}
 	for _, other := range others {
 		named[other.Path] = true
@@ -60,7 +61,7 @@ func (p problems) outside(others problems) problems {
 	})
 }
 
-// JoinProblems puts each of the first problems on a line of bounded length, and counts the rest.
+// JoinProblems joins the first 20 errors, shortens very long ones, and counts the rest. It returns nil if there are none.
 func JoinProblems(errs []error) error {
 	const maxShown, maxLength = 20, 600
 	errs = slices.DeleteFunc(slices.Clone(errs), func(err error) bool { return err == nil })
@@ -76,11 +77,11 @@ func JoinProblems(errs []error) error {
 	return errors.Join(errs...)
 }
 
-// origins holds the place, such as a flag or a file's line, of each field that was given.
+// origins maps each field that was given to where it came from: a flag, a variable or a file's line.
 type origins map[string]string
 
-// of falls back on the nearest field above.
-func (o origins) of(field string) string {
+// originOf returns the origin of field or, failing that, of its nearest parent.
+func (o origins) originOf(field string) string {
 	for field != "" && o[field] == "" {
 		field = parentOf(field)
 	}
@@ -89,7 +90,7 @@ func (o origins) of(field string) string {
 
 func parentOf(field string) string { return field[:max(strings.LastIndexAny(field, ".["), 0)] }
 
-// within reports whether field is parent, or a part of it.
-func within(field, parent string) bool {
+// isWithinField reports whether field is parent, or a part of it.
+func isWithinField(field, parent string) bool {
 	return field == parent || strings.HasPrefix(field, parent+".") || strings.HasPrefix(field, parent+"[")
 }

@@ -22,28 +22,28 @@ type Sources struct {
 	File  string
 	Flags []Setting
 
-	// Stored is the cluster that these sources describe anew, if it is not Base. Check is optional. Both are as for ValidateNew.
+	// Stored is the existing cluster that the sources change, if that is not Base. Check is optional. See ValidateNew for both.
 	Stored *Cluster
 	Check  Check
 }
 
-// Resolve returns a defaulted and valid Cluster, or every problem, each with the place of its value.
+// Resolve merges the sources, and returns a defaulted and valid Cluster. The error lists every problem with its origin.
 func (s Sources) Resolve() (Cluster, error) {
 	c := s.Base
 	from := origins{}
 	set := func(settings []Setting) {
 		for _, setting := range settings {
 			setting.Apply(&c)
-			maps.DeleteFunc(from, func(field, _ string) bool { return within(field, setting.Field) })
+			maps.DeleteFunc(from, func(field, _ string) bool { return isWithinField(field, setting.Field) })
 			from[setting.Field] = setting.Origin
 		}
 	}
 
 	set(s.Environment)
-	var f file
+	var f clusterFile
 	if s.File != "" {
 		var err error
-		if f, err = read(s.File, &c); err != nil {
+		if f, err = readClusterFile(s.File, &c); err != nil {
 			return Cluster{}, err
 		}
 	}
@@ -58,8 +58,8 @@ func (s Sources) Resolve() (Cluster, error) {
 		stored = *s.Stored
 	}
 	// A value that could not be read is left unset, and is not reported twice.
-	invalid := c.problemsAsNew(stored, s.Check).outside(f.refused)
-	if err := JoinProblems(append(f.mistakes(), invalid.located(from)...)); err != nil {
+	invalid := c.problemsAsNewInput(stored, s.Check).exceptFieldsOf(f.decodeProblems)
+	if err := JoinProblems(append(f.decodeErrors(), invalid.withOrigins(from)...)); err != nil {
 		return Cluster{}, err
 	}
 	return c, nil

@@ -5,7 +5,7 @@ import "net/url"
 // SharedKey is the key of the ConfigMap that holds a Cluster's Shared part, as JSON.
 const SharedKey = "cluster.json"
 
-// Shared is what a worker needs. Any token may read it, so it leaves out what may hold a secret:
+// Shared returns the settings that a worker needs. Any token may read them, so they leave out what may hold a secret:
 // the components' flags, and the passwords in URLs.
 func (c Cluster) Shared() Cluster {
 	return Cluster{

@@ -1,4 +1,4 @@
-// Package config is the Cluster file: its fields, defaults and checks.
+// Package config defines the Cluster file: its fields, defaults and validation.
 package config
 
 import (
@@ -16,24 +16,24 @@ const (
 
 // Cluster describes a cluster and its first node. The fields' comments make docs/config-reference.md.
 type Cluster struct {
-	// APIVersion is required.
+	// APIVersion is required, and must have the value shown.
 	APIVersion string `json:"apiVersion"`
-	// Kind is required.
+	// Kind is required, and must have the value shown.
 	Kind string `json:"kind"`
 
 	// Name is the cluster's name in kubeconfigs.
 	Name string `json:"name,omitempty"`
 	// KubernetesVersion is a full version of a [supported minor](versions.md).
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
-	// Endpoint is the `host` or `host:port` of your own balancer. Without it, clients use the node's first address.
+	// Endpoint is the `host` or `host:port` of your own load balancer for the API. Without it, clients use the node's first address.
 	Endpoint string `json:"endpoint,omitempty"`
-	// ExtraSANs are more names and addresses for the API server's certificate.
+	// ExtraSANs are additional DNS names and IP addresses for the API server's certificate.
 	ExtraSANs []string `json:"extraSANs,omitempty"`
-	// ImageRepository holds the images of Kubernetes, etcd, CoreDNS and `pause`.
+	// ImageRepository is the repository from which the images of Kubernetes, etcd, CoreDNS and `pause` are pulled.
 	ImageRepository string `json:"imageRepository,omitempty"`
-	// ReleaseURL holds `v<version>/bin/linux/<arch>/kubelet` and its `.sha256`.
+	// ReleaseURL is the site from which kubelets are downloaded, at `v<version>/bin/linux/<arch>/kubelet` and its `.sha256`.
 	ReleaseURL string `json:"releaseURL,omitempty"`
-	// CNIReleaseURL holds `<version>/cni-plugins-linux-<arch>-<version>.tgz` and its `.sha256`.
+	// CNIReleaseURL is the site of the CNI plugins, at `<version>/cni-plugins-linux-<arch>-<version>.tgz` and its `.sha256`.
 	CNIReleaseURL string `json:"cniReleaseURL,omitempty"`
 
 	// Admission is the [policy](nodes.md#admission) for hosts that join: `automatic`, `manual` or `pre-registered`.
@@ -47,9 +47,9 @@ type Cluster struct {
 	Scheduler         Component `json:"scheduler,omitzero"`
 	Kubelet           Kubelet   `json:"kubelet,omitzero"`
 	KubeProxy         KubeProxy `json:"kubeProxy,omitzero"`
-	// CoreDNS is the cluster's DNS.
+	// CoreDNS is the built-in cluster DNS.
 	CoreDNS Addon `json:"coreDNS,omitzero"`
-	// PodNetwork is a bridge, routes and masquerading. To use another, put its manifests in `manifests/`.
+	// PodNetwork is the built-in pod network: a bridge, routes and masquerading. To use another, put its manifests in `manifests/`.
 	PodNetwork   Addon        `json:"podNetwork,omitzero"`
 	Certificates Certificates `json:"certificates,omitzero"`
 	Agent        Agent        `json:"agent,omitzero"`
@@ -58,45 +58,45 @@ type Cluster struct {
 
 // Network holds one range per address family; the first is the primary one.
 type Network struct {
-	// PodCIDRs give each node a /24 or /64, unless the controller manager's `--node-cidr-mask-size` flags say otherwise.
+	// PodCIDRs are the pod ranges. Each node gets a /24 or /64, unless the controller manager's `--node-cidr-mask-size` flags are set.
 	PodCIDRs []string `json:"podCIDRs,omitempty"`
-	// ServiceCIDRs are from /28 to /12, or /124 to /108. The API has address 1, and DNS address 10.
+	// ServiceCIDRs are the Service ranges, from /28 to /12, or /124 to /108. The API gets address 1, and DNS address 10.
 	ServiceCIDRs []string `json:"serviceCIDRs,omitempty"`
-	// DNSDomain ends the names of Services.
+	// DNSDomain is the DNS suffix of Service names.
 	DNSDomain string `json:"dnsDomain,omitempty"`
 }
 
 // Node is the first node.
 type Node struct {
-	// Name is the first node's name. The default is in lower case.
+	// Name is the first node's name. The default is converted to lower case.
 	Name string `json:"name,omitempty"`
-	// Addresses are at most one for each family. The first is advertised.
+	// Addresses are the node's IP addresses, at most one IPv4 and one IPv6. The first is advertised.
 	Addresses []string `json:"addresses,omitempty"`
-	// RuntimeSocket is the path of the CRI socket. Without it, the one that the host is found to have is used.
+	// RuntimeSocket is the path of the container runtime's CRI socket. Without it, bootlet detects the socket.
 	RuntimeSocket string `json:"runtimeSocket,omitempty"`
-	// Labels are put on the Node.
+	// Labels are the labels to put on the Node.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Taints are items with `key`, `value` and `effect`.
+	// Taints are the taints to put on the Node, each with `key`, `value` and `effect`.
 	Taints []corev1.Taint `json:"taints,omitempty"`
 }
 
-// Component adds to a control-plane pod.
+// Component holds the user's additions to a control-plane pod.
 type Component struct {
-	// ExtraArgs are whole flags, such as `--v=2`. A list [adds to bootlet's](configuration.md#control-plane); another value replaces it.
+	// ExtraArgs are flags such as `--v=2`. A list value [adds to bootlet's](configuration.md#control-plane); any other replaces it.
 	ExtraArgs []string `json:"extraArgs,omitempty"`
-	// ExtraVolumes are paths of the host that it sees.
+	// ExtraVolumes are host paths to mount into the pod.
 	ExtraVolumes []Volume `json:"extraVolumes,omitempty"`
 }
 
-// Volume is a host path that a component sees.
+// Volume is a host path that is mounted into a component's pod.
 type Volume struct {
 	// Name is the volume's name in the pod.
 	Name string `json:"name"`
-	// HostPath is an absolute path.
+	// HostPath is the absolute path on the host.
 	HostPath string `json:"hostPath"`
-	// MountPath is the same path, unless it is given.
+	// MountPath is the path in the container. The default is `hostPath`.
 	MountPath string `json:"mountPath,omitempty"`
-	// ReadOnly keeps it from writing there.
+	// ReadOnly mounts the volume read-only.
 	ReadOnly bool `json:"readOnly,omitempty"`
 }
 
@@ -109,42 +109,43 @@ type Etcd struct {
 
 // ExternalEtcd names an etcd that the user runs. Render copies the files into tls/.
 type ExternalEtcd struct {
-	// Endpoints are its https URLs.
+	// Endpoints are the https URLs of the etcd members.
 	Endpoints []string `json:"endpoints"`
-	// CAFile holds its CA. The three paths are relative to the Cluster file.
+	// CAFile is the path of etcd's CA certificate. This path and the next two may be relative to the Cluster file.
 	CAFile string `json:"caFile"`
-	// CertFile holds the API server's client certificate.
+	// CertFile is the path of the API server's client certificate for etcd.
 	CertFile string `json:"certFile"`
-	// KeyFile holds that certificate's key.
+	// KeyFile is the path of that certificate's key.
 	KeyFile string `json:"keyFile"`
 }
 
 // Kubelet holds what both the system and the self-hosted kubelet start with.
 type Kubelet struct {
-	// ExtraArgs are whole flags. Some are [reserved](configuration.md#kubelet).
+	// ExtraArgs are additional flags for the kubelet. Some are [reserved](configuration.md#kubelet).
 	ExtraArgs []string `json:"extraArgs,omitempty"`
 	// Config holds fields of a `KubeletConfiguration`, merged over [bootlet's](../assets/kubelet.yaml).
 	Config json.RawMessage `json:"config,omitempty"`
 	Seat   Seat            `json:"seat,omitzero"`
 }
 
-// Seat says how patient a node is with its kubelets.
+// Seat holds the time limits and the failure limit that a node applies to its kubelets.
 type Seat struct {
-	// TrialPeriod is how long a new kubelet must stay healthy.
-	TrialPeriod metav1.Duration `json:"trialPeriod,omitzero"` // 15s
-	// TrialDeadline is how long one may take to answer `/healthz`, renew the Lease and start a pod. The default is twice the period.
+	// TrialPeriod is how long a new kubelet must stay healthy to pass its trial.
+	TrialPeriod metav1.Duration `json:"trialPeriod,omitzero"`
+	// TrialDeadline is how long a new kubelet may take to answer `/healthz`, renew its Lease and start a pod.
+	// The default is twice `trialPeriod`.
 	TrialDeadline metav1.Duration `json:"trialDeadline,omitzero"`
-	// HangTimeout is how long without `/healthz` counts as a hang.
-	HangTimeout metav1.Duration `json:"hangTimeout,omitzero"` // 10s
-	// MaxFailures is how many failures quarantine a kubelet pod.
-	MaxFailures int `json:"maxFailures,omitempty"` // 3
-	// FailureWindow is the time within which they must fall.
+	// HangTimeout is how long a kubelet may fail to answer `/healthz` before it counts as hung.
+	HangTimeout metav1.Duration `json:"hangTimeout,omitzero"`
+	// MaxFailures is how many failures within `failureWindow` put a kubelet pod in quarantine.
+	MaxFailures int `json:"maxFailures,omitempty"`
+	// FailureWindow is the period over which `maxFailures` is counted.
 	FailureWindow metav1.Duration `json:"failureWindow,omitzero"`
 }
 
-// Addon is a part that users may replace with their own.
+// Addon is a built-in add-on that users may replace with their own.
 type Addon struct {
-	// Disabled leaves it out.
+	// Disabled leaves the add-on out, so that you can install your own.
 	Disabled bool `json:"disabled,omitempty"`
 }
 
@@ -157,29 +158,29 @@ type KubeProxy struct {
 
 // Certificates sets the lifetimes of what render issues.
 type Certificates struct {
-	// CALifetime is that of a new authority.
+	// CALifetime is how long a new CA is valid.
 	CALifetime metav1.Duration `json:"caLifetime,omitzero"`
-	// LeafLifetime is that of other certificates, from `10m` up to the authority's.
+	// LeafLifetime is how long other certificates are valid, from `10m` up to `caLifetime`.
 	LeafLifetime metav1.Duration `json:"leafLifetime,omitzero"`
 }
 
 // Agent configures bootlet.service.
 type Agent struct {
-	// MetricsAddress is the `host:port` of the Prometheus metrics.
+	// MetricsAddress is the `host:port` on which the agent serves Prometheus metrics.
 	MetricsAddress string `json:"metricsAddress,omitempty"`
 }
 
-// Backups schedules them on every control-plane node.
+// Backups configures the scheduled backups of every control-plane node.
 type Backups struct {
-	// Disabled turns the schedule off. Operations still save theirs.
+	// Disabled turns scheduled backups off. Operations still save their own backups.
 	Disabled bool `json:"disabled,omitempty"`
-	// Every is how often each control-plane node [saves one](backup.md#schedule), at least `10s`. `0s` means `disabled`.
+	// Every is how often each control-plane node [saves a backup](backup.md#schedule), at least `10s`. `0s` means `disabled`.
 	Every metav1.Duration `json:"every,omitzero"`
-	// Keep is how many of the newest each node keeps, beside [older ones in tiers](backup.md#which-are-kept).
-	Keep int `json:"keep,omitempty"` // 7
-	// KeepOnlyNewest turns the tiers off.
+	// Keep is how many of the newest backups each node keeps, beside [older ones in tiers](backup.md#which-are-kept).
+	Keep int `json:"keep,omitempty"`
+	// KeepOnlyNewest turns the tiers off, so that only the newest backups are kept.
 	KeepOnlyNewest bool `json:"keepOnlyNewest,omitempty"`
-	// Directory is an absolute path, outside `/run` and the directories that `bootlet reset` clears.
+	// Directory is where backups are saved: an absolute path outside `/run` and the directories that `bootlet reset` clears.
 	Directory string `json:"directory,omitempty"`
 	// Recipients are the age public keys to encrypt to. Without any, backups are not encrypted.
 	Recipients []string `json:"recipients,omitempty"`
@@ -190,7 +191,7 @@ type Admission string
 
 // The policies.
 const (
-	// AdmitAutomatic needs nothing more.
+	// AdmitAutomatic needs only the token.
 	AdmitAutomatic Admission = "automatic"
 	// AdmitManual needs an administrator's approval.
 	AdmitManual Admission = "manual"

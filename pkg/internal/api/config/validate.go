@@ -21,9 +21,10 @@ import (
 
 // Validate checks a defaulted Cluster without looking at any host or file.
 // Each line of the error is one problem, and begins with its field.
-// Stored settings must pass it in every later release, so a new rule belongs in newProblems.
-func (c Cluster) Validate() error { return JoinProblems(c.problems().located(nil)) }
+// Stored settings must pass it in every later release, so a new rule belongs in newInputProblems.
+func (c Cluster) Validate() error { return JoinProblems(c.problems().withOrigins(nil)) }
 
+// problems applies the rules that all settings must meet, stored or new.
 func (c Cluster) problems() problems {
 	var p problems
 	c.checkIdentity(&p)
@@ -39,10 +40,12 @@ func (c Cluster) problems() problems {
 	return p
 }
 
-func item(field string, i int) string { return fmt.Sprintf("%s[%d]", field, i) }
+// itemPath returns the path of a list's item, such as "extraSANs[2]".
+func itemPath(field string, i int) string { return fmt.Sprintf("%s[%d]", field, i) }
 
 const dnsNameRule = "use lower-case letters, digits, \"-\" and \".\", with a letter or digit at each end"
 
+// checkIdentity checks the cluster's name, endpoint, admission policy and extra SANs.
 func (c Cluster) checkIdentity(p *problems) {
 	if !isDNSName(c.Name) {
 		p.add("name", "%q is not a valid name; %s", c.Name, dnsNameRule)
@@ -55,11 +58,12 @@ func (c Cluster) checkIdentity(p *problems) {
 	}
 	for i, san := range c.ExtraSANs {
 		if !isHost(san) && len(validation.IsWildcardDNS1123Subdomain(strings.ToLower(san))) > 0 {
-			p.add(item("extraSANs", i), "%q is neither a DNS name nor an IP address; give one, with no scheme or port", san)
+			p.add(itemPath("extraSANs", i), "%q is neither a DNS name nor an IP address; give one, with no scheme or port", san)
 		}
 	}
 }
 
+// checkSources checks the Kubernetes version, and where images and binaries are downloaded from.
 func (c Cluster) checkSources(p *problems) {
 	_, err := versions.ForVersion(c.KubernetesVersion)
 	p.addAll("kubernetesVersion", err)
@@ -71,7 +75,7 @@ func (c Cluster) checkSources(p *problems) {
 	checkURL(p, "cniReleaseURL", c.CNIReleaseURL, "https", "http")
 }
 
-// checkURL does not repeat the URL, which may hold a password.
+// checkURL checks that text is a URL with one of schemes and no query. The message leaves out the URL, which may hold a password.
 func checkURL(p *problems, field, text string, schemes ...string) {
 	u, err := url.Parse(text)
 	if err != nil || !slices.Contains(schemes, u.Scheme) || !isHost(u.Hostname()) || strings.ContainsAny(text, "?#, ") {
@@ -94,7 +98,7 @@ func (n Node) check(p *problems) {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	seen := map[corev1.Taint]bool{}
 	for i, taint := range n.Taints {
-		field := item("node.taints", i)
+		field := itemPath("node.taints", i)
 		checkLabel(p, field, taint.Key, taint.Value)
 		if !slices.Contains(effects, taint.Effect) {
 			p.add(field, "%q is not an effect; use NoSchedule, PreferNoSchedule or NoExecute", taint.Effect)
@@ -117,6 +121,7 @@ func checkLabel(p *problems, field, key, value string) {
 	}
 }
 
+// checkTimes checks the seat's limits and the certificates' lifetimes.
 func (c Cluster) checkTimes(p *problems) {
 	atLeast := func(field string, value, least time.Duration, why string) {
 		if value < least {
@@ -138,11 +143,13 @@ func (c Cluster) checkTimes(p *problems) {
 
 func isDNSName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
+// isHost reports whether host is an IP address or a DNS name.
 func isHost(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return (err == nil && address.Zone() == "") || isDNSName(strings.ToLower(host))
 }
 
+// splitHostPort returns the host of "host:port", and whether text has that form with a port from 1 to 65535.
 func splitHostPort(text string) (host string, ok bool) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {

@@ -17,13 +17,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// FlagName is the name in "--name=value", as Kubernetes' components read it.
+// FlagName returns the name in "--name=value", with dashes for underscores as Kubernetes' components read it.
 func FlagName(arg string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
 	return strings.ReplaceAll(name, "_", "-")
 }
 
-// EtcdPrefix is the path below which the API server keeps its keys.
+// EtcdPrefix returns the path below which the API server keeps its keys in etcd.
 func (c Cluster) EtcdPrefix() string {
 	if prefix, given := cmdline.Flags(c.APIServer.ExtraArgs).Get("etcd-prefix"); given {
 		return path.Join("/", prefix)
@@ -31,11 +31,11 @@ func (c Cluster) EtcdPrefix() string {
 	return "/registry"
 }
 
-// Target is where the component sees the volume.
+// Target returns the path at which the volume is mounted in the container.
 func (v Volume) Target() string { return path.Clean(cmp.Or(v.MountPath, v.HostPath)) }
 
 func (c Cluster) checkComponents(p *problems) {
-	// A revision proves itself on the port that it shares with the one before it.
+	// A new revision's health is checked on the port that it shares with the previous revision.
 	ports := []string{"secure-port", "permit-port-sharing"}
 	c.APIServer.check(p, "apiServer", ports)
 	c.ControllerManager.check(p, "controllerManager", ports)
@@ -53,7 +53,7 @@ func (c Component) check(p *problems, component string, reservedFlags []string) 
 	checkFlags(p, component+".extraArgs", c.ExtraArgs, reservedFlags)
 	named, mounted := map[string]bool{}, map[string]bool{}
 	for i, volume := range c.ExtraVolumes {
-		field := item(component+".extraVolumes", i)
+		field := itemPath(component+".extraVolumes", i)
 		if len(validation.IsDNS1123Label(volume.Name)) > 0 {
 			p.add(field+".name", "%q is not a valid name; use at most 63 lower-case letters, digits and \"-\"", volume.Name)
 		}
@@ -74,14 +74,14 @@ func checkVolumePath(p *problems, field, text string) {
 	}
 }
 
-// checkFlags never repeats a flag's value, which may be a secret.
+// checkFlags checks that each of args is a flag, and not a reserved one. Messages leave out values, which may be secrets.
 func checkFlags(p *problems, field string, args, reserved []string) {
 	flag := regexp.MustCompile(`^--[A-Za-z0-9][\w.-]*(=|$)`)
 	for i, arg := range args {
 		if !flag.MatchString(arg) || !isOneLine(arg) {
-			p.add(item(field, i), "not a flag; write each as one item on one line, --name=value or --name")
+			p.add(itemPath(field, i), "not a flag; write each as one item on one line, --name=value or --name")
 		} else if name := FlagName(arg); slices.Contains(reserved, name) {
-			p.add(item(field, i), "bootlet relies on its own --%s; remove it", name)
+			p.add(itemPath(field, i), "bootlet relies on its own --%s; remove it", name)
 		}
 	}
 }
@@ -101,7 +101,7 @@ func (e Etcd) checkExternal(p *problems) {
 		p.add("etcd.external.endpoints", "missing; list at least one, like https://etcd.example.com:2379")
 	}
 	for i, endpoint := range e.External.Endpoints {
-		checkURL(p, item("etcd.external.endpoints", i), endpoint, "https")
+		checkURL(p, itemPath("etcd.external.endpoints", i), endpoint, "https")
 	}
 	if e.External.CAFile == "" || e.External.CertFile == "" || e.External.KeyFile == "" {
 		p.add("etcd.external", "etcd is reached over mutual TLS; set caFile, certFile and keyFile")

@@ -13,7 +13,7 @@ import (
 // maxSANBytes keeps the API server's certificate within the 64 KiB that some TLS clients accept.
 const maxSANBytes = 48 << 10
 
-// checkHosts refuses the names and addresses that are well formed, and at which nothing can answer.
+// checkHosts refuses the names, addresses and ports that are well formed but cannot be reached.
 func (c Cluster) checkHosts(p *problems) {
 	checkHost := func(field, host string) {
 		if problem := hostProblem(host); problem != "" {
@@ -35,7 +35,7 @@ func (c Cluster) checkHosts(p *problems) {
 	c.checkEndpointAddress(p, endpoint)
 	size := 0
 	for i, san := range c.ExtraSANs {
-		checkHost(item("extraSANs", i), san)
+		checkHost(itemPath("extraSANs", i), san)
 		size += len(san)
 	}
 	if size > maxSANBytes {
@@ -46,7 +46,7 @@ func (c Cluster) checkHosts(p *problems) {
 	checkURLHost("cniReleaseURL", c.CNIReleaseURL)
 	if c.Etcd.External != nil {
 		for i, text := range c.Etcd.External.Endpoints {
-			checkURLHost(item("etcd.external.endpoints", i), text)
+			checkURLHost(itemPath("etcd.external.endpoints", i), text)
 		}
 	}
 	metrics, _ := splitHostPort(c.Agent.MetricsAddress)
@@ -56,7 +56,7 @@ func (c Cluster) checkHosts(p *problems) {
 	}
 }
 
-// hostProblem says why a text with the letters of a DNS name cannot be one. It is empty for an IP address.
+// hostProblem returns why host cannot be a DNS name although its characters are valid, or "". It is "" for an IP address.
 func hostProblem(host string) string {
 	_, notAddress := netip.ParseAddr(host)
 	lastLabel := host[strings.LastIndex(host, ".")+1:]
@@ -75,7 +75,7 @@ func hasLongLabel(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "."), func(label string) bool { return len(label) > validation.DNS1123LabelMaxLength })
 }
 
-// checkEndpointAddress passes a loopback address, at which each node may have a balancer of its own.
+// checkEndpointAddress refuses an endpoint IP that nodes cannot reach. It accepts loopback: each node may run its own balancer.
 func (c Cluster) checkEndpointAddress(p *problems, host string) {
 	address, err := netip.ParseAddr(host)
 	if err != nil {
@@ -91,6 +91,7 @@ func (c Cluster) checkEndpointAddress(p *problems, host string) {
 	}
 }
 
+// checkMetricsPort refuses a metrics port that another component listens on.
 func (c Cluster) checkMetricsPort(p *problems) {
 	users := map[string]string{
 		"2379": "etcd", "2380": "etcd", "2381": "etcd", "6443": "the API server", "6444": "the API proxy",

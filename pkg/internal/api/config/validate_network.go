@@ -31,7 +31,7 @@ func (c Cluster) checkNetwork(p *problems) {
 	const families = 2
 	pods, services = pods[:min(len(pods), families)], services[:min(len(services), families)]
 	for _, pod := range pods {
-		share := c.nodeShare(familyOf(pod.String()))
+		share := c.nodeCIDRMaskSize(familyOf(pod.String()))
 		if pod.Bits() > share {
 			p.add(podsField, "%s is smaller than one node's share, a /%d; use a larger range", pod, share)
 		} else if share-pod.Bits() > maxNodeBits {
@@ -52,23 +52,24 @@ func (c Cluster) checkNetwork(p *problems) {
 		}
 	}
 	for _, address := range parseAddresses(p, c.Node.Addresses) {
-		checkOutside(p, podsField, pods, address)
-		checkOutside(p, servicesField, services, address)
+		checkRangesExclude(p, podsField, pods, address)
+		checkRangesExclude(p, servicesField, services, address)
 	}
 	c.checkFamilies(p)
 }
 
+// parseRanges returns the valid CIDR ranges among texts, and adds a problem for each other one.
 func parseRanges(p *problems, field string, texts []string) []netip.Prefix {
 	var ranges []netip.Prefix
 	for i, text := range texts {
 		prefix, err := netip.ParsePrefix(text)
 		switch {
 		case err != nil || prefix.Addr().Is4In6():
-			p.add(item(field, i), "%q is not a range; write one like 10.244.0.0/16 or fd00:10:244::/56", text)
+			p.add(itemPath(field, i), "%q is not a range; write one like 10.244.0.0/16 or fd00:10:244::/56", text)
 		case prefix != prefix.Masked():
-			p.add(item(field, i), "%s does not begin its range; write %s", text, prefix.Masked())
+			p.add(itemPath(field, i), "%s does not begin its range; write %s", text, prefix.Masked())
 		case !prefix.Addr().IsGlobalUnicast():
-			p.add(item(field, i), "%s cannot be routed; use a private range", text)
+			p.add(itemPath(field, i), "%s cannot be routed; use a private range", text)
 		default:
 			ranges = append(ranges, prefix)
 		}
@@ -76,15 +77,16 @@ func parseRanges(p *problems, field string, texts []string) []netip.Prefix {
 	return ranges
 }
 
+// parseAddresses returns the valid node addresses among texts, and adds a problem for each other one.
 func parseAddresses(p *problems, texts []string) []netip.Addr {
 	var addresses []netip.Addr
 	for i, text := range texts {
 		address, err := netip.ParseAddr(text)
 		switch {
 		case err != nil || address.Zone() != "":
-			p.add(item(addressesField, i), "%q is not an IP address; write one like 192.0.2.10 or 2001:db8::10", text)
+			p.add(itemPath(addressesField, i), "%q is not an IP address; write one like 192.0.2.10 or 2001:db8::10", text)
 		case !address.IsGlobalUnicast():
-			p.add(item(addressesField, i), "pods cannot reach %s; use an address of one of the node's network interfaces", text)
+			p.add(itemPath(addressesField, i), "pods cannot reach %s; use an address of one of the node's network interfaces", text)
 		default:
 			addresses = append(addresses, address)
 		}
@@ -92,7 +94,8 @@ func parseAddresses(p *problems, texts []string) []netip.Addr {
 	return addresses
 }
 
-func checkOutside(p *problems, field string, ranges []netip.Prefix, address netip.Addr) {
+// checkRangesExclude refuses each of ranges that contains the node's address.
+func checkRangesExclude(p *problems, field string, ranges []netip.Prefix, address netip.Addr) {
 	for _, prefix := range ranges {
 		if prefix.Contains(address) {
 			p.add(field, "%s contains the node's address %s; choose a range that your network does not use", prefix, address)
@@ -100,8 +103,9 @@ func checkOutside(p *problems, field string, ranges []netip.Prefix, address neti
 	}
 }
 
+// checkFamilies checks that the pod ranges, the Service ranges and the node's addresses agree on their IP families.
 func (c Cluster) checkFamilies(p *problems) {
-	oneEach := func(field string, texts []string) []family {
+	oneEach := func(field string, texts []string) []ipFamily {
 		families := familiesOf(texts)
 		if len(families) < len(texts) {
 			p.add(field, "has two of one family; give at most one IPv4 and one IPv6")
@@ -121,11 +125,11 @@ func (c Cluster) checkFamilies(p *problems) {
 	}
 }
 
-// nodeShare is the prefix length of the range that the controller manager gives each node.
-func (c Cluster) nodeShare(f family) int {
-	share := pick(f, 24, 64)
+// nodeCIDRMaskSize returns the prefix length of the pod range that the controller manager gives each node.
+func (c Cluster) nodeCIDRMaskSize(f ipFamily) int {
+	share := byFamily(f, 24, 64)
 	for name, value := range cmdline.Flags(c.ControllerManager.ExtraArgs).All() {
-		if name == "node-cidr-mask-size" || name == "node-cidr-mask-size-"+pick(f, "ipv4", "ipv6") {
+		if name == "node-cidr-mask-size" || name == "node-cidr-mask-size-"+byFamily(f, "ipv4", "ipv6") {
 			if bits, err := strconv.Atoi(value); err == nil {
 				share = bits
 			}

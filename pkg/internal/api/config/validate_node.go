@@ -30,12 +30,12 @@ func (n Node) checkReserved(p *problems) {
 	}
 	for i, taint := range n.Taints {
 		if slices.Contains(conditions, taint.Key) {
-			p.add(item("node.taints", i), "Kubernetes takes %s for the state of a node; use a key of your own", taint.Key)
+			p.add(itemPath("node.taints", i), "Kubernetes takes %s for the state of a node; use a key of your own", taint.Key)
 		}
 	}
 }
 
-// labelProblem is empty for a label that a user may set.
+// labelProblem returns why a user may not set a label, or "".
 func labelProblem(key, value string) string {
 	switch {
 	case key == names.ControlPlaneLabel && value != "":
@@ -81,7 +81,7 @@ func (c Cluster) checkKubeletAgrees(p *problems) {
 		p.add("kubelet.config.registerWithTaints", otherTaints)
 	}
 	for i, arg := range c.Kubelet.ExtraArgs {
-		field := item("kubelet.extraArgs", i)
+		field := itemPath("kubelet.extraArgs", i)
 		_, value, _ := strings.Cut(arg, "=")
 		switch name := FlagName(arg); {
 		case name == "cluster-domain" && strings.TrimSuffix(value, ".") != c.Network.DNSDomain:
@@ -99,13 +99,14 @@ func (c Cluster) checkKubeletAgrees(p *problems) {
 // checkKubeletVersion refuses the flags, fields and feature gates that the cluster's version of the kubelet lacks.
 func (c Cluster) checkKubeletVersion(p *problems) {
 	for i, problem := range kubeletconfig.FlagProblems(c.KubernetesVersion, c.Kubelet.ExtraArgs) {
-		p.add(item("kubelet.extraArgs", i), "%s", problem)
+		p.add(itemPath("kubelet.extraArgs", i), "%s", problem)
 	}
 	for _, problem := range kubeletconfig.VersionProblems(c.KubernetesVersion, c.Kubelet.Config) {
 		p.add("kubelet.config."+problem.Path, "%s", problem.Message)
 	}
 }
 
+// checkKubeletLabels refuses the reserved labels in the value of --node-labels.
 func checkKubeletLabels(p *problems, field, list string) {
 	for label := range strings.SplitSeq(list, ",") {
 		key, value, _ := strings.Cut(strings.TrimSpace(label), "=")

@@ -72,7 +72,7 @@ scheduler: {extraArgs: --token=hunter2}`)}.Resolve()
 	}
 }
 
-func TestAHostWithNothingToOfferIsAskedForIt(t *testing.T) {
+func TestAnUndetectedNameAndAddressAreAskedFor(t *testing.T) {
 	expectProblems(t, Sources{},
 		"node.addresses: found no IPv4 address on this host; set one, or pass --node-address", "node.name: this host has no name")
 }

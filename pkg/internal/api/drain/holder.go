@@ -1,3 +1,4 @@
+// Package drain decides when a node may be drained, and what a drain would evict and delete. It makes no API calls.
 package drain
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
-// Holder is the part of bootlet that has taken a node out of service. Only one has nodes out at a time.
+// Holder is the part of bootlet that has taken a node out of service. Only one holder at a time has nodes out of service.
 type Holder string
 
 // The holders, as the annotations of a Node spell them.
@@ -19,12 +20,13 @@ const (
 	Removal Holder = "node-remove"
 )
 
-// MarkOf names the holder that has marked a Node, even if someone has uncordoned it since.
+// MarkOf returns the holder named in a Node's annotations, even if someone has uncordoned the Node since.
 func MarkOf(node *corev1.Node) Holder {
 	return Holder(cmp.Or(node.Annotations[names.CordonAnnotation], node.Annotations[names.DrainAnnotation]))
 }
 
-// HolderOf is empty for a node that bootlet does not have out. So `kubectl uncordon` ends the hold of a command that was killed.
+// HolderOf returns the holder that has a node out of service, or "". An uncordoned node has none, so that
+// `kubectl uncordon` ends the hold of a command that was killed.
 func HolderOf(node *corev1.Node) Holder {
 	if !node.Spec.Unschedulable {
 		return ""
@@ -32,8 +34,8 @@ func HolderOf(node *corev1.Node) Holder {
 	return MarkOf(node)
 }
 
-// Blocker returns one of nodes that keeps by from taking target out, or nil.
-// Removing a node that is not Ready costs no capacity, so that waits for nobody, and no other node waits for it.
+// Blocker returns a node that another holder has out of service, which keeps by from taking target out, or nil.
+// Removing a node that is not Ready costs no capacity, so it is never blocked, and it blocks no other node.
 func Blocker(nodes []*corev1.Node, target *corev1.Node, by Holder) *corev1.Node {
 	if by == Removal && !kubeobject.IsNodeReady(target) {
 		return nil
@@ -47,7 +49,7 @@ func Blocker(nodes []*corev1.Node, target *corev1.Node, by Holder) *corev1.Node 
 	return nil
 }
 
-// Awaited says what must end before a blocker is back, as the object of "waiting for".
+// Awaited describes what must end before a Blocker is back in service, to follow the words "waiting for".
 func Awaited(blocker *corev1.Node) string {
 	switch HolderOf(blocker) {
 	case Reboot:

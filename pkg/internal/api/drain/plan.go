@@ -13,13 +13,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Allow says which data a drain may delete, of the kinds that nothing makes again.
+// Allow says which irreplaceable things a drain may delete: emptyDir data, and pods without a controller.
 type Allow struct {
 	DeleteEmptyDirData bool `json:"deleteEmptyDirData,omitempty"`
 	DeleteBarePods     bool `json:"deleteBarePods,omitempty"`
 }
 
-// Or allows what either allows.
+// Or returns an Allow that permits what either permits.
 func (a Allow) Or(other Allow) Allow {
 	return Allow{a.DeleteEmptyDirData || other.DeleteEmptyDirData, a.DeleteBarePods || other.DeleteBarePods}
 }
@@ -34,7 +34,7 @@ type Plan struct {
 	BarePods     PodNames `json:"barePods,omitzero"`
 }
 
-// PodNames lists pods as namespace/name. A plan that has to be small names fewer than it counts.
+// PodNames lists pods as namespace/name. In a plan that has been shortened, Names has fewer than Count.
 type PodNames struct {
 	Count int      `json:"count"`
 	Names []string `json:"names,omitempty"`
@@ -69,7 +69,7 @@ func Evicts(pod corev1.Pod) bool {
 	return !metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) && (owner == nil || owner.Kind != "DaemonSet")
 }
 
-// PlanFor sorts a node's pods by the rules of `kubectl drain`.
+// PlanFor returns what a drain of a node with these pods would do, by the rules of `kubectl drain`.
 func PlanFor(node string, pods []corev1.Pod) Plan {
 	plan := Plan{Node: node}
 	for _, pod := range pods {
@@ -78,6 +78,7 @@ func PlanFor(node string, pods []corev1.Pod) Plan {
 	return plan
 }
 
+// Add counts one of the node's pods in the plan.
 func (p *Plan) Add(pod corev1.Pod) {
 	if !Evicts(pod) {
 		return
@@ -95,7 +96,7 @@ func (p *Plan) Add(pod corev1.Pod) {
 	}
 }
 
-// Lines describes the drain, and below that what it deletes for good.
+// Lines returns a line that describes the drain, and one for each kind of irreplaceable thing that it deletes.
 func (p Plan) Lines() []string {
 	lines := []string{fmt.Sprintf("drain %s, which evicts %s", p.Node, countPods(p.Evictions))}
 	if p.EmptyDirPods.Count > 0 {
@@ -110,7 +111,7 @@ func (p Plan) Lines() []string {
 // ErrNotAllowed is wrapped by the errors of Check.
 var ErrNotAllowed = errors.New("a drain would delete what cannot be made again") //nolint:gochecknoglobals // a sentinel
 
-// Check refuses plans that delete more than is allowed. Its error names the pods and the flags.
+// Check returns an error if the plans delete more than is allowed. It names the pods, and the flags that would allow it.
 func (a Allow) Check(plans ...Plan) error {
 	var emptyDir, bare []string
 	for _, plan := range plans {

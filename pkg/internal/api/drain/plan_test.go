@@ -50,7 +50,7 @@ func TestPodsCountAsTheyDoForKubectl(t *testing.T) {
 	}
 }
 
-func TestARefusalIsShortAndEndsWithTheWayOut(t *testing.T) {
+func TestARefusalIsShortAndEndsWithTheFix(t *testing.T) {
 	var plan Plan
 	for i := range 1000 {
 		plan.BarePods.add(*ownedPod(fmt.Sprint(i)))

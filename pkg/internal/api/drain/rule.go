@@ -4,7 +4,7 @@ import "cmp"
 
 // Rule says when a change drains a node, and what that may delete.
 type Rule struct {
-	// When is DrainAuto, DrainAlways or DrainNever. An override may leave it to the Settings.
+	// When is Auto, Always or Never. It is empty in an override that keeps the rollout's setting.
 	When string `json:"drain,omitempty"`
 	Allow
 }
@@ -14,12 +14,12 @@ func (r Rule) Drains(needed bool) bool {
 	return r.When == Always || r.When == Auto && needed
 }
 
-// With lays an override over the rule.
+// With returns the rule with an override applied. The override's When wins, and the result allows what either allows.
 func (r Rule) With(override Rule) Rule {
 	return Rule{When: cmp.Or(override.When, r.When), Allow: r.Or(override.Allow)}
 }
 
-// When nodes are drained.
+// The values of Rule.When. Auto drains a node only for a change that needs it.
 const (
 	Auto   = "auto"
 	Always = "always"

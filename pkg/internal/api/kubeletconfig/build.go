@@ -11,7 +11,7 @@ import (
 	"github.com/bootlet/bootlet/assets"
 )
 
-// Inputs are what a node's config is made of. Empty ones leave the kubelet's default.
+// Inputs are the values from which Build makes a node's config. An empty one leaves the kubelet's default.
 type Inputs struct {
 	// User is a KubeletConfiguration, or part of one.
 	User json.RawMessage
@@ -26,7 +26,8 @@ type Inputs struct {
 	CgroupV1      bool
 }
 
-type hostFacts struct {
+// hostFields are the fields of a KubeletConfiguration that depend on the host and the cluster.
+type hostFields struct {
 	ClusterDNS      []string `json:"clusterDNS,omitempty"`
 	ClusterDomain   string   `json:"clusterDomain,omitempty"`
 	RuntimeEndpoint string   `json:"containerRuntimeEndpoint,omitempty"`
@@ -35,29 +36,30 @@ type hostFacts struct {
 	FailCgroupV1    *bool    `json:"failCgroupV1,omitempty"`
 }
 
-// Build merges the host's facts, then the user's config, over the base config. It keeps the kubelet's defaults.
+// Build returns a node's KubeletConfiguration: the base config, with the host's fields and then the user's merged over it.
+// It adds back the kubelet's defaults that the user's values would drop.
 func Build(in Inputs) (json.RawMessage, error) {
-	user, err := checked(in.User, refuseAmbiguous)
+	user, err := validateConfig(in.User, refuseAmbiguous)
 	if err != nil {
 		return nil, err
 	}
-	facts := hostFacts{
+	host := hostFields{
 		ClusterDNS:    in.ClusterDNS,
 		ClusterDomain: in.ClusterDomain,
 		CgroupDriver:  in.CgroupDriver,
 		ResolvConf:    in.ResolvConf,
 	}
 	if in.RuntimeSocket != "" {
-		facts.RuntimeEndpoint = "unix://" + strings.TrimPrefix(in.RuntimeSocket, "unix://")
+		host.RuntimeEndpoint = "unix://" + strings.TrimPrefix(in.RuntimeSocket, "unix://")
 	}
 	if in.CgroupV1 {
-		facts.FailCgroupV1 = new(false)
+		host.FailCgroupV1 = new(false)
 	}
 	merged, err := yaml.YAMLToJSON(assets.MustRead("kubelet.yaml"))
 	if err != nil {
 		return nil, err
 	}
-	if merged, err = applyPatch(merged, facts); err != nil {
+	if merged, err = applyPatch(merged, host); err != nil {
 		return nil, err
 	}
 	if merged, err = jsonpatch.MergePatch(merged, user); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// CheckArgs refuses the reserved flags among a kubelet's extra ones, each on a line of the error.
+// CheckArgs returns an error with one line for each reserved flag among a kubelet's extra flags.
 func CheckArgs(args []string) error {
 	var errs []error
 	for i, arg := range args {
@@ -29,22 +29,22 @@ func CheckArgs(args []string) error {
 		if !hasValue && i+1 < len(args) && args[i+1] != "false" {
 			value = args[i+1]
 		}
-		for _, s := range reserved() {
+		for _, s := range reservedSettings() {
 			if s.flag == name && !s.allows(value) {
-				errs = append(errs, fmt.Errorf("--%s: %s", name, s.refusal()))
+				errs = append(errs, fmt.Errorf("--%s: %s", name, s.problemMessage()))
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// CheckConfig refuses unknown and reserved fields in a user's KubeletConfiguration, each on a line of the error.
+// CheckConfig returns an error with one line for each unknown or reserved field in a user's KubeletConfiguration.
 func CheckConfig(config json.RawMessage) error {
-	_, err := checked(config, refuseAmbiguous)
+	_, err := validateConfig(config, refuseAmbiguous)
 	return err
 }
 
-// ambiguity says what becomes of a value that YAML reads as something other than it looks.
+// ambiguity says whether to refuse or accept a value that YAML reads as something other than it looks, such as 0110.
 type ambiguity int
 
 const (
@@ -52,8 +52,8 @@ const (
 	readAmbiguous
 )
 
-// checked returns config without its nulls, which in a merge would delete bootlet's own settings.
-func checked(config json.RawMessage, ambiguous ambiguity) (json.RawMessage, error) {
+// validateConfig validates a user's config, and returns it as JSON without nulls, which in a merge would delete bootlet's own settings.
+func validateConfig(config json.RawMessage, ambiguous ambiguity) (json.RawMessage, error) {
 	if len(config) == 0 || string(config) == "null" {
 		return json.RawMessage("{}"), nil
 	}
@@ -71,11 +71,11 @@ func checked(config json.RawMessage, ambiguous ambiguity) (json.RawMessage, erro
 	if _, err := strictyaml.Decode(config, &fields); err != nil {
 		return nil, err
 	}
-	for _, s := range reserved() {
+	for _, s := range reservedSettings() {
 		// A parent of the wrong type is among the problems already.
 		value, found, _ := unstructured.NestedFieldNoCopy(fields, strings.Split(s.field, ".")...)
 		if found && s.field != "" && !s.allows(fmt.Sprint(value)) {
-			errs = append(errs, strictyaml.Problem{Path: s.field, Message: s.refusal()})
+			errs = append(errs, strictyaml.Problem{Path: s.field, Message: s.problemMessage()})
 		}
 	}
 	if len(errs) > 0 {
@@ -84,14 +84,15 @@ func checked(config json.RawMessage, ambiguous ambiguity) (json.RawMessage, erro
 	return json.Marshal(fields)
 }
 
-// Override checks a user's KubeletConfiguration in YAML, and returns what it sets as JSON in one spelling, or nil.
-func Override(text []byte) (json.RawMessage, error) { return override(text, refuseAmbiguous) }
+// Override validates a user's KubeletConfiguration in YAML, and returns its fields as canonical JSON, or nil if it sets none.
+func Override(text []byte) (json.RawMessage, error) { return parseOverride(text, refuseAmbiguous) }
 
-// StoredOverride is Override for a config that nodes may run already. It reads an ambiguous value, such as 0110, as YAML does.
-func StoredOverride(text []byte) (json.RawMessage, error) { return override(text, readAmbiguous) }
+// StoredOverride parses and validates a config that nodes may run already. It accepts an ambiguous value, such as 0110,
+// and reads it as YAML does.
+func StoredOverride(text []byte) (json.RawMessage, error) { return parseOverride(text, readAmbiguous) }
 
-func override(text []byte, ambiguous ambiguity) (json.RawMessage, error) {
-	config, err := checked(text, ambiguous)
+func parseOverride(text []byte, ambiguous ambiguity) (json.RawMessage, error) {
+	config, err := validateConfig(text, ambiguous)
 	if errors.Is(err, strictyaml.EmptyError{}) {
 		return nil, nil
 	} else if err != nil {

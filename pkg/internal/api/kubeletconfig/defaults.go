@@ -12,7 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
-// A kubelet drops its default for one of these as soon as it is given any value. No other map or list has a default.
+// A kubelet drops its default for these two settings as soon as it is given any value. No other map or list has a default.
 const (
 	evictionHardFlag = "eviction-hard"
 	enforceFlag      = "enforce-node-allocatable"
@@ -32,29 +32,30 @@ type Settings struct {
 	Config json.RawMessage
 }
 
-// defaulted are the fields that have a default to keep, and those that say whether to keep it.
-type defaulted struct {
+// defaultableFields holds the config's fields whose defaults bootlet preserves, and those that say whether to do so.
+type defaultableFields struct {
 	EvictionHard  map[string]string `json:"evictionHard,omitempty"`
 	Enforce       []string          `json:"enforceNodeAllocatable,omitempty"`
 	MergeEviction *bool             `json:"mergeDefaultEvictionSettings,omitempty"`
 	CgroupsPerQOS *bool             `json:"cgroupsPerQOS,omitempty"`
 }
 
-func (s Settings) defaulted() (d defaulted) {
+func (s Settings) defaultableFields() (d defaultableFields) {
 	_ = json.Unmarshal(s.Config, &d) // what cannot be read is not set
 	return d
 }
 
-// ConfigWithDefaults adds to the config the default eviction thresholds that the settings do not name, and the enforcement for pods.
-// host is an adopted host's own settings: a default that those drop stays dropped. Settings that drop none give their config byte for byte.
+// ConfigWithDefaults returns the config plus the defaults that its own values would drop: the eviction thresholds that it
+// does not name, and the enforcement of allocatable resources for pods. If none is dropped, the config is returned byte for byte.
+// host is an adopted host's own settings: a default that those drop stays dropped.
 func (s Settings) ConfigWithDefaults(host Settings) (json.RawMessage, error) {
-	own := s.defaulted()
-	var patch defaulted
+	own := s.defaultableFields()
+	var patch defaultableFields
 	if s.setsEvictionHard() && !host.setsEvictionHard() && ptr.Deref(own.MergeEviction, true) {
 		patch.EvictionHard = defaultEvictionHard()
 		maps.DeleteFunc(patch.EvictionHard, func(signal, _ string) bool { return own.EvictionHard[signal] != "" })
 	}
-	if s.dropsPods() && slices.Contains(host.enforced(), enforcePods) && !slices.Contains(own.Enforce, enforcePods) {
+	if s.dropsPodEnforcement() && slices.Contains(host.enforcedLevels(), enforcePods) && !slices.Contains(own.Enforce, enforcePods) {
 		patch.Enforce = append([]string{enforcePods}, slices.DeleteFunc(own.Enforce, func(level string) bool { return level == enforceNone })...)
 	}
 	if len(patch.EvictionHard)+len(patch.Enforce) == 0 {
@@ -63,10 +64,11 @@ func (s Settings) ConfigWithDefaults(host Settings) (json.RawMessage, error) {
 	return applyPatch(s.Config, patch)
 }
 
-// FlagsWithDefaults makes the two flags add to what ConfigWithDefaults has kept. A kubelet replaces the config's value
-// with a flag's first use and adds each later use, so the config's value goes first. An adopted host's own flags stay as they are.
+// FlagsWithDefaults returns the flags, preceded by the config's values for --eviction-hard and --enforce-node-allocatable
+// where the flags would drop them. A kubelet replaces the config's value with a flag's first use, and adds each later use.
+// Nothing is added for a flag that an adopted host has of its own.
 func (s Settings) FlagsWithDefaults(host cmdline.Flags) cmdline.Flags {
-	own := s.defaulted()
+	own := s.defaultableFields()
 	var first cmdline.Flags
 	if s.Flags.Has(evictionHardFlag) && !host.Has(evictionHardFlag) && len(own.EvictionHard) > 0 {
 		var thresholds []string
@@ -75,16 +77,17 @@ func (s Settings) FlagsWithDefaults(host cmdline.Flags) cmdline.Flags {
 		}
 		first = append(first, "--"+evictionHardFlag+"="+strings.Join(thresholds, ","))
 	}
-	if s.dropsPods() && !host.Has(enforceFlag) && slices.Contains(own.Enforce, enforcePods) {
+	if s.dropsPodEnforcement() && !host.Has(enforceFlag) && slices.Contains(own.Enforce, enforcePods) {
 		first = append(first, "--"+enforceFlag+"="+enforcePods)
 	}
 	return append(first, s.Flags...)
 }
 
-// ConfigSpelledOut adds the kubelet's own defaults for the two fields where the config leaves them out, for comparing configs.
+// ConfigSpelledOut returns the config with the kubelet's defaults for evictionHard and enforceNodeAllocatable
+// where it leaves them out, so that configs can be compared.
 func ConfigSpelledOut(config json.RawMessage) json.RawMessage {
-	own := Settings{Config: config}.defaulted()
-	var patch defaulted
+	own := Settings{Config: config}.defaultableFields()
+	var patch defaultableFields
 	if own.EvictionHard == nil {
 		patch.EvictionHard = defaultEvictionHard()
 	}
@@ -98,38 +101,39 @@ func ConfigSpelledOut(config json.RawMessage) json.RawMessage {
 }
 
 func (s Settings) setsEvictionHard() bool {
-	return s.defaulted().EvictionHard != nil || s.Flags.Has(evictionHardFlag)
+	return s.defaultableFields().EvictionHard != nil || s.Flags.Has(evictionHardFlag)
 }
 
-// evictionHard gives the thresholds that count, with the flag's over the config's.
+// evictionHard returns the hard eviction thresholds in effect, by signal. The flag overrides the config.
 func (s Settings) evictionHard() map[string]string {
 	if !s.setsEvictionHard() {
 		return defaultEvictionHard()
 	}
 	thresholds := map[string]string{}
-	maps.Copy(thresholds, s.defaulted().EvictionHard)
+	maps.Copy(thresholds, s.defaultableFields().EvictionHard)
 	maps.Copy(thresholds, s.Flags.Pairs(evictionHardFlag, "<"))
 	return thresholds
 }
 
-// enforced is the list that a kubelet would take from the settings as they are.
-func (s Settings) enforced() []string {
+// enforcedLevels returns the enforceNodeAllocatable list in effect.
+func (s Settings) enforcedLevels() []string {
 	if s.Flags.Has(enforceFlag) {
 		return s.Flags.List(enforceFlag)
 	}
-	if levels := s.defaulted().Enforce; levels != nil {
+	if levels := s.defaultableFields().Enforce; levels != nil {
 		return levels
 	}
 	return []string{enforcePods}
 }
 
-// dropsPods reports whether the list lacks pods without saying none. Without QoS cgroups a kubelet starts only with an empty list.
-func (s Settings) dropsPods() bool {
-	qos := ptr.Deref(s.defaulted().CgroupsPerQOS, true)
+// dropsPodEnforcement reports whether the enforceNodeAllocatable list has neither "pods" nor "none".
+// It is false without QoS cgroups, since a kubelet then starts only with an empty list.
+func (s Settings) dropsPodEnforcement() bool {
+	qos := ptr.Deref(s.defaultableFields().CgroupsPerQOS, true)
 	if value, given := s.Flags.Get("cgroups-per-qos"); given {
 		on, err := strconv.ParseBool(value)
 		qos = on || err != nil // the bare flag means true
 	}
-	levels := s.enforced()
+	levels := s.enforcedLevels()
 	return qos && !slices.Contains(levels, enforcePods) && !slices.Contains(levels, enforceNone)
 }

@@ -19,8 +19,8 @@ import (
 
 const maxConfigSize = 1 << 20
 
-// Load reads the files that --config and --config-dir name, and returns them as one config that
-// means the same wherever it is kept. It keeps fields that it does not know.
+// Load reads the files that a kubelet's --config and --config-dir name, and merges them into one config with absolute paths.
+// It keeps fields that it does not know.
 func Load(flags cmdline.Flags) (config json.RawMessage, files []string, err error) {
 	main := flags.Value("config")
 	if main == "" {
@@ -44,7 +44,7 @@ func Load(flags cmdline.Flags) (config json.RawMessage, files []string, err erro
 	if err != nil {
 		return nil, files, err
 	}
-	anchorPaths(fields, filepath.Dir(files[0]))
+	makePathsAbsolute(fields, filepath.Dir(files[0]))
 	for _, file := range files[1:] {
 		patch, err := readFields(file)
 		if err != nil {
@@ -54,7 +54,7 @@ func Load(flags cmdline.Flags) (config json.RawMessage, files []string, err erro
 		if fields["evictionHard"] == nil && patch["evictionHard"] != nil {
 			fields["evictionHard"] = defaultEvictionHard()
 		}
-		if fields, err = merge(fields, patch); err != nil {
+		if fields, err = mergeFields(fields, patch); err != nil {
 			return nil, files, fmt.Errorf("%s: %w", file, err)
 		}
 	}
@@ -62,6 +62,7 @@ func Load(flags cmdline.Flags) (config json.RawMessage, files []string, err erro
 	return config, files, err
 }
 
+// readFields reads one KubeletConfiguration file.
 func readFields(path string) (map[string]any, error) {
 	text, err := fsutil.ReadText(path, maxConfigSize)
 	if err != nil {
@@ -78,7 +79,7 @@ func readFields(path string) (map[string]any, error) {
 	return fields, nil
 }
 
-func merge(fields, patch map[string]any) (merged map[string]any, err error) {
+func mergeFields(fields, patch map[string]any) (merged map[string]any, err error) {
 	base, _ := json.Marshal(fields) // it came from JSON
 	data, err := applyPatch(base, patch)
 	if err != nil {
@@ -88,8 +89,8 @@ func merge(fields, patch map[string]any) (merged map[string]any, err error) {
 	return merged, err
 }
 
-// anchorPaths resolves the paths that a kubelet takes to be relative to its config file.
-func anchorPaths(fields map[string]any, dir string) {
+// makePathsAbsolute makes the config's relative paths absolute. A kubelet resolves them against dir, its config file's directory.
+func makePathsAbsolute(fields map[string]any, dir string) {
 	pathFields := []string{"staticPodPath", "authentication.x509.clientCAFile", "tlsCertFile", "tlsPrivateKeyFile", "resolvConf", "podLogsDir"}
 	for _, field := range pathFields {
 		keys := strings.Split(field, ".")

@@ -8,7 +8,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
-// option is a config field by its dotted path, or a flag with its dashes.
+// option describes one config field or flag of the kubelet.
 type option struct {
 	// minors are the supported ones that have it, oldest first.
 	minors []string
@@ -16,10 +16,10 @@ type option struct {
 	field string
 }
 
-// Options are the fields and flags of the supported kubelets.
+// Options are the supported kubelets' config fields, by dotted path, and their flags, by name with dashes.
 type Options map[string]option
 
-// KnownOptions reads the table.
+// KnownOptions reads assets/kubelet-options.txt.
 func KnownOptions() Options {
 	options := Options{}
 	for _, columns := range assets.Rows("kubelet-options.txt") {
@@ -28,7 +28,7 @@ func KnownOptions() Options {
 	return options
 }
 
-// OverridingFlag names the flag that a kubelet takes a config's value from instead, or nothing.
+// OverridingFlag returns the flag among flags that overrides a config field, or "".
 // field is a dotted path, which may end in a map's key.
 func (o Options) OverridingFlag(flags cmdline.Flags, field string) string {
 	for name := range flags.All() {
@@ -44,8 +44,8 @@ func (o Options) OverridingFlag(flags cmdline.Flags, field string) string {
 	return ""
 }
 
-// lack says since or until when a minor lacks a known option. It is empty if the minor has it.
-func (o option) lack(minor string) string {
+// whyMissing returns "is new in 1.x" or "was last in 1.x" if minor lacks the option, and "" if it has it.
+func (o option) whyMissing(minor string) string {
 	switch first, last := o.minors[0], o.minors[len(o.minors)-1]; {
 	case slices.Contains(o.minors, minor):
 		return ""

@@ -14,8 +14,8 @@ import (
 // pullCredentialsGate is on by default from Kubernetes 1.35.
 const pullCredentialsGate = "KubeletEnsureSecretPulledImages"
 
-// VerifiesPullCredentials reports whether a kubelet asks a pod for credentials before it may use an image that the node has.
-// repository is spelled as in the pod. pulled says that the kubelet has a record of pulling the image.
+// VerifiesPullCredentials reports whether a kubelet requires a pod's pull credentials for an image that the node has already.
+// repository is written as in the pod. pulled says that the kubelet has a record of pulling the image.
 func (s Settings) VerifiesPullCredentials(version, repository string, pulled bool) bool {
 	var config kubeletv1beta1.KubeletConfiguration
 	_ = json.Unmarshal(s.Config, &config) // what cannot be read is not set

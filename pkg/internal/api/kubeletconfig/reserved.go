@@ -1,56 +1,59 @@
 package kubeletconfig
 
 const (
-	sameNode = "bootlet sets this, so that every kubelet on a host is the same node"
-	opensUp  = "this would open the kubelet to others"
+	reasonSameNode = "bootlet sets this, so that every kubelet on a host is the same node"
+	reasonInsecure = "this would open the kubelet to others"
 )
 
-// setting is one thing that users may not change, by flag or by config.
-type setting struct {
-	// flag and field are its two spellings. Either may be missing.
+// reservedSetting is a kubelet setting that users may not change, by flag or by config.
+type reservedSetting struct {
+	// flag and field are its names on the command line and in the config. Either may be empty.
 	flag, field string
-	// harmless is the one value that may be repeated, if there is one.
-	harmless string
-	why      string
+	// allowedValue is the only value that users may give, if there is one.
+	allowedValue string
+	why          string
 }
 
-func reserved() []setting {
-	return []setting{
-		{field: "apiVersion", harmless: "kubelet.config.k8s.io/v1beta1", why: "the kubelet reads no other"},
-		{field: "kind", harmless: "KubeletConfiguration", why: "the kubelet reads no other"},
+// reservedSettings lists the settings that bootlet relies on, or that keep the kubelet secure.
+func reservedSettings() []reservedSetting {
+	return []reservedSetting{
+		{field: "apiVersion", allowedValue: "kubelet.config.k8s.io/v1beta1", why: "the kubelet reads no other"},
+		{field: "kind", allowedValue: "KubeletConfiguration", why: "the kubelet reads no other"},
 
-		{flag: "hostname-override", why: sameNode},
-		{flag: "node-ip", why: sameNode},
-		{flag: "kubeconfig", why: sameNode},
-		{flag: "bootstrap-kubeconfig", why: sameNode},
-		{flag: "config", why: sameNode},
-		{flag: "config-dir", why: sameNode},
-		{flag: "cert-dir", why: sameNode},
-		{flag: "root-dir", why: sameNode},
-		{flag: "lock-file", why: sameNode},
-		{flag: "exit-on-lock-contention", why: sameNode},
-		{flag: "pod-manifest-path", field: "staticPodPath", harmless: "/etc/kubernetes/manifests", why: sameNode},
-		{flag: "container-runtime-endpoint", field: "containerRuntimeEndpoint", why: sameNode},
+		{flag: "hostname-override", why: reasonSameNode},
+		{flag: "node-ip", why: reasonSameNode},
+		{flag: "kubeconfig", why: reasonSameNode},
+		{flag: "bootstrap-kubeconfig", why: reasonSameNode},
+		{flag: "config", why: reasonSameNode},
+		{flag: "config-dir", why: reasonSameNode},
+		{flag: "cert-dir", why: reasonSameNode},
+		{flag: "root-dir", why: reasonSameNode},
+		{flag: "lock-file", why: reasonSameNode},
+		{flag: "exit-on-lock-contention", why: reasonSameNode},
+		{flag: "pod-manifest-path", field: "staticPodPath", allowedValue: "/etc/kubernetes/manifests", why: reasonSameNode},
+		{flag: "container-runtime-endpoint", field: "containerRuntimeEndpoint", why: reasonSameNode},
 		{flag: "cgroup-driver", field: "cgroupDriver", why: "bootlet sets this to the container runtime's driver"},
-		{flag: "cgroup-root", field: "cgroupRoot", why: sameNode},
-		{flag: "kubelet-cgroups", field: "kubeletCgroups", why: sameNode},
-		{flag: "healthz-bind-address", field: "healthzBindAddress", harmless: "127.0.0.1", why: sameNode},
-		{flag: "healthz-port", field: "healthzPort", harmless: "10248", why: sameNode},
+		{flag: "cgroup-root", field: "cgroupRoot", why: reasonSameNode},
+		{flag: "kubelet-cgroups", field: "kubeletCgroups", why: reasonSameNode},
+		{flag: "healthz-bind-address", field: "healthzBindAddress", allowedValue: "127.0.0.1", why: reasonSameNode},
+		{flag: "healthz-port", field: "healthzPort", allowedValue: "10248", why: reasonSameNode},
 
-		{flag: "manifest-url", field: "staticPodURL", why: opensUp},
-		{flag: "manifest-url-header", field: "staticPodURLHeader", why: opensUp},
-		{flag: "anonymous-auth", field: "authentication.anonymous.enabled", harmless: "false", why: opensUp},
-		{flag: "client-ca-file", field: "authentication.x509.clientCAFile", harmless: "/etc/kubernetes/pki/ca.crt", why: opensUp},
-		{flag: "authorization-mode", field: "authorization.mode", harmless: "Webhook", why: opensUp},
-		{flag: "read-only-port", field: "readOnlyPort", harmless: "0", why: opensUp},
+		{flag: "manifest-url", field: "staticPodURL", why: reasonInsecure},
+		{flag: "manifest-url-header", field: "staticPodURLHeader", why: reasonInsecure},
+		{flag: "anonymous-auth", field: "authentication.anonymous.enabled", allowedValue: "false", why: reasonInsecure},
+		{flag: "client-ca-file", field: "authentication.x509.clientCAFile", allowedValue: "/etc/kubernetes/pki/ca.crt", why: reasonInsecure},
+		{flag: "authorization-mode", field: "authorization.mode", allowedValue: "Webhook", why: reasonInsecure},
+		{flag: "read-only-port", field: "readOnlyPort", allowedValue: "0", why: reasonInsecure},
 	}
 }
 
-func (s setting) allows(value string) bool { return s.harmless != "" && value == s.harmless }
+func (s reservedSetting) allows(value string) bool {
+	return s.allowedValue != "" && value == s.allowedValue
+}
 
-func (s setting) refusal() string {
-	if s.harmless != "" {
-		return s.why + "; remove it, or set it to " + s.harmless
+func (s reservedSetting) problemMessage() string {
+	if s.allowedValue != "" {
+		return s.why + "; remove it, or set it to " + s.allowedValue
 	}
 	return s.why + "; remove it"
 }

@@ -14,14 +14,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
-// Room is what a kubelet's settings leave for pods.
+// Room holds the limits that a kubelet's settings put on pods.
 type Room struct {
 	MaxPods int
-	// Reserved is taken from the node's capacity.
+	// Reserved is subtracted from the node's capacity.
 	Reserved corev1.ResourceList
 }
 
-// RoomOf reads the config, --max-pods and --eviction-hard. A trial finds what this misses.
+// RoomOf returns the limits set by the config, --max-pods and --eviction-hard. It ignores other flags: a trial catches their effect.
 func RoomOf(args []string, config json.RawMessage) Room {
 	const defaultMaxPods = 110
 	var c kubeletv1beta1.KubeletConfiguration
@@ -41,8 +41,8 @@ func RoomOf(args []string, config json.RawMessage) Room {
 	return room
 }
 
-// DiskThresholds lists the free bytes, of a disk of that size, below which a kubelet evicts pods for a signal such as
-// nodefs.available. A hard threshold that is not given is taken to be the default one.
+// DiskThresholds returns the hard and the soft eviction threshold for a signal such as nodefs.available, as free bytes
+// of a disk of that size. If no hard threshold is given, it returns the default one.
 func DiskThresholds(args []string, config json.RawMessage, signal string, size int64) []int64 {
 	var c struct{ EvictionSoft map[string]string }
 	_ = json.Unmarshal(config, &c) // what cannot be read is not set
@@ -51,7 +51,7 @@ func DiskThresholds(args []string, config json.RawMessage, signal string, size i
 	return []int64{thresholdBytes(hard, size), thresholdBytes(soft, size)}
 }
 
-// thresholdBytes is 0 for a threshold that is not set or is switched off, which "100%" does too.
+// thresholdBytes converts a quantity, or a percentage of size, to bytes. It is 0 if not set or disabled, which "100%" means too.
 func thresholdBytes(text string, size int64) int64 {
 	if number, isPercent := strings.CutSuffix(text, "%"); isPercent && text != "100%" {
 		percent, _ := strconv.ParseFloat(number, 64)
@@ -61,7 +61,8 @@ func thresholdBytes(text string, size int64) int64 {
 	return amount.Value()
 }
 
-// Placement spells out the settings on which the CPU and memory managers' state files depend. It is empty while both are off.
+// Placement returns, as text, the settings on which the CPU and memory managers' state files depend, or "" if both are off.
+// Nodes store the text and compare it, so its format must not change.
 func Placement(args []string, config json.RawMessage) string {
 	var c kubeletv1beta1.KubeletConfiguration
 	_ = json.Unmarshal(config, &c) // what cannot be read is not set

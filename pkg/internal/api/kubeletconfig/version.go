@@ -37,7 +37,7 @@ func VersionProblems(version string, config json.RawMessage) (problems []stricty
 	for _, field := range slices.Sorted(maps.Keys(options)) {
 		value, _, _ := unstructured.NestedFieldNoCopy(fields, strings.Split(field, ".")...) // a wrong type is CheckConfig's to report
 		parentRefused := len(problems) > 0 && strings.HasPrefix(field, problems[len(problems)-1].Path+".")
-		if lack := options[field].lack(known.Release.Minor); value != nil && lack != "" && !parentRefused {
+		if lack := options[field].whyMissing(known.Release.Minor); value != nil && lack != "" && !parentRefused {
 			message := fmt.Sprintf("kubelet %s has no such field, which %s; remove it", known.Release.Kubernetes, lack)
 			problems = append(problems, strictyaml.Problem{Path: field, Message: message})
 		}
@@ -108,8 +108,8 @@ func (o Options) checkFlag(known versions.Flags, name, value string) error {
 	switch release := known.Release; {
 	case !found:
 		return fmt.Errorf("kubelet %s has no --%.80s; check its spelling", release.Kubernetes, name)
-	case option.lack(release.Minor) != "":
-		return fmt.Errorf("kubelet %s has no --%s, which %s; remove it", release.Kubernetes, name, option.lack(release.Minor))
+	case option.whyMissing(release.Minor) != "":
+		return fmt.Errorf("kubelet %s has no --%s, which %s; remove it", release.Kubernetes, name, option.whyMissing(release.Minor))
 	case notDecimal == nil && read != decimal && name != "provider-id":
 		return fmt.Errorf("--%s: a number with a leading zero is read as octal; leave the zero out", name)
 	case name == "feature-gates":

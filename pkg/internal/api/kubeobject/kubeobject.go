@@ -1,3 +1,4 @@
+// Package kubeobject reads conditions and other facts from Nodes and pods.
 package kubeobject
 
 import (
@@ -7,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// NodeReady reads a Node's Ready condition.
+// NodeReady returns the status and the message of a Node's Ready condition. It is Unknown if the Node has none.
 func NodeReady(object *corev1.Node) (ready corev1.ConditionStatus, why string) {
 	for _, condition := range object.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
@@ -17,7 +18,7 @@ func NodeReady(object *corev1.Node) (ready corev1.ConditionStatus, why string) {
 	return corev1.ConditionUnknown, "its kubelet has not reported"
 }
 
-// InternalIP is a Node's first such address, or empty.
+// InternalIP returns a Node's first InternalIP address, or "".
 func InternalIP(object *corev1.Node) string {
 	for _, address := range object.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
@@ -27,19 +28,20 @@ func InternalIP(object *corev1.Node) string {
 	return ""
 }
 
+// IsNodeReady reports whether a Node's Ready condition is True.
 func IsNodeReady(node *corev1.Node) bool {
 	ready, _ := NodeReady(node)
 	return ready == corev1.ConditionTrue
 }
 
-// PodReady reads a pod's Ready condition.
+// PodReady reports whether a pod's Ready condition is True.
 func PodReady(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }
 
-// OfPresentTemplate reports whether the pod was made since the DaemonSet's last change.
+// OfPresentTemplate reports whether the pod was made from the DaemonSet's current pod template.
 func OfPresentTemplate(pod *corev1.Pod, set *appsv1.DaemonSet) bool {
 	return pod.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
 }

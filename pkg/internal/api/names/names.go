@@ -1,10 +1,10 @@
-// Package names holds the names that bootlet's parts agree on in the API.
+// Package names holds the names of the API objects, labels, annotations and conditions that bootlet's parts share.
 package names
 
 // Namespace holds everything that bootlet runs.
 const Namespace = "kube-system"
 
-// CanaryNamespace holds the tasks with which the controller tests the leaders.
+// CanaryNamespace holds the test objects with which the controller probes the leaders.
 const CanaryNamespace = "bootlet-canary"
 
 // DaemonSets. Each one's pods carry AppLabel with its name, which its first container has too.
@@ -26,13 +26,13 @@ const TemporaryPrefix = "bootstrap-"
 const (
 	AppLabel          = "k8s-app"
 	ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
-	// CheckpointOfLabel names the DaemonSet that a checkpoint's static pod stands in for.
+	// CheckpointOfLabel, on a checkpoint's static pod, names the DaemonSet whose pod it replaces.
 	CheckpointOfLabel = "bootlet.io/checkpoint-of"
 	// AdoptedLabel is "true" on each adopted Node, which sets it itself, and on an adopted cluster's objects.
 	AdoptedLabel = "bootlet.io/adopted"
 )
 
-// IsControlPlane reads, among a Node's labels, one that no node may give itself.
+// IsControlPlane reports whether a Node's labels include ControlPlaneLabel, which a node cannot set on itself.
 func IsControlPlane(labels map[string]string) bool {
 	_, labelled := labels[ControlPlaneLabel]
 	return labelled
@@ -42,11 +42,11 @@ func IsControlPlane(labels map[string]string) bool {
 const (
 	// CheckpointAnnotation, when "true" on a DaemonSet pod of Namespace, asks for a checkpoint.
 	CheckpointAnnotation = "bootlet.io/checkpoint"
-	// HealthAnnotation is an https URL on loopback at which the pod's first container proves itself.
+	// HealthAnnotation is the https URL, on loopback, of the health check of the pod's first container.
 	HealthAnnotation = "bootlet.io/health"
-	// StatusAnnotation is a node's report on itself, as JSON.
+	// StatusAnnotation, on a Node, holds its report.Node as JSON.
 	StatusAnnotation = "bootlet.io/status"
-	// IdentityAnnotation is on each Node that has joined: the fingerprint of the key with which it did.
+	// IdentityAnnotation, on each Node that has joined, is the fingerprint of the key with which it joined.
 	IdentityAnnotation = "bootlet.io/identity"
 )
 
@@ -64,7 +64,7 @@ const (
 	ServersConfigMap = "bootlet-api-servers"
 )
 
-// ProvenEnv is "true" in the temporary control plane and in checkpoints, which need no rehearsal.
+// ProvenEnv is "true" in the temporary control plane and in checkpoints, whose commands need no test start.
 const ProvenEnv = "BOOTLET_PROVEN"
 
 // ConfigMaps for hosts that join.
@@ -87,5 +87,5 @@ const (
 // SettingsSecret holds the cluster's settings, for Operations.
 const SettingsSecret = "bootlet-cluster"
 
-// StepAnnotation, on a Node, is its answer to its NodeStep.
+// StepAnnotation, on a Node, holds the result of its NodeStep.
 const StepAnnotation = "bootlet.io/step"

@@ -7,7 +7,7 @@ const (
 	ClusterConfigMap = "kubelet-cluster"
 	PoolPrefix       = "kubelet-pool-"
 	NodePrefix       = "kubelet-node-"
-	// RolloutConfigMap says how rollouts go. Nodes may read it.
+	// RolloutConfigMap holds the settings of rollouts. Nodes may read it.
 	RolloutConfigMap = "bootlet-rollout"
 )
 
@@ -19,20 +19,20 @@ func IsKubelet(daemonSet string) bool {
 // Labels that no node may give itself.
 const (
 	PoolLabel = "node-restriction.kubernetes.io/bootlet-pool"
-	// PoolKubeletLabel is the controller's. It keeps the kubelet DaemonSet off a node that runs its pool's.
+	// PoolKubeletLabel is set by the controller on a node that runs its pool's DaemonSet, to keep the cluster's one off it.
 	PoolKubeletLabel = "node-restriction.kubernetes.io/bootlet-pool-kubelet"
 )
 
 // Annotations of a rollout.
 const (
-	// PermitAnnotation, on a kubelet pod, is the controller's order to that node.
+	// PermitAnnotation, on a kubelet pod, holds the permit with which the controller lets that node change its kubelet.
 	PermitAnnotation = "bootlet.io/permit"
-	// RolloutAnnotation, on a Node, is its answer; BaseConfigAnnotation, the config that ConfigMaps are merged over.
+	// RolloutAnnotation, on a Node, holds its progress, and BaseConfigAnnotation the config that ConfigMaps are merged over.
 	RolloutAnnotation    = "bootlet.io/rollout"
 	BaseConfigAnnotation = "bootlet.io/base-config"
 	// CordonAnnotation names the part of bootlet that has cordoned a Node, so that each undoes only its own.
 	CordonAnnotation = "bootlet.io/cordoned"
-	// DrainAnnotation takes its place on a Node that was cordoned already, and stays so.
+	// DrainAnnotation is set in place of CordonAnnotation on a Node that was cordoned already, and so stays cordoned.
 	DrainAnnotation = "bootlet.io/drained"
 	// DrainOverridesAnnotation, on RolloutConfigMap, holds the drain flags that commands were given for single changes.
 	DrainOverridesAnnotation = "bootlet.io/drain-overrides"

@@ -8,9 +8,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 )
 
-// Moved reports whether one of the node's addresses is on none of the host's interfaces any more.
-// present is then Addresses with each lost one replaced by the host's address of that family.
-// An adopted node never moves, nor does a host that has no address to offer: its network may be starting.
+// Moved reports whether the host has lost one of the node's addresses and has another of that family.
+// present is Addresses with the lost ones replaced. It is never true for an adopted node, nor for a host
+// without a replacement, whose network may still be starting.
 func (s Settings) Moved() (present []string, moved bool) {
 	interfaces, err := net.InterfaceAddrs()
 	if err != nil {
@@ -22,10 +22,11 @@ func (s Settings) Moved() (present []string, moved bool) {
 			held = append(held, prefix.Addr())
 		}
 	}
-	return s.movedTo(config.DetectHost(), held)
+	return s.changedAddressesOn(config.DetectHost(), held)
 }
 
-func (s Settings) movedTo(host config.Host, held []netip.Addr) (present []string, moved bool) {
+// changedAddressesOn is the same check for a given host, whose interfaces have the addresses in held.
+func (s Settings) changedAddressesOn(host config.Host, held []netip.Addr) (present []string, moved bool) {
 	if s.Adopted() {
 		return s.Addresses, false
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 )
 
-func TestMoved(t *testing.T) {
+func TestChangedAddresses(t *testing.T) {
 	v4, v6, second := netip.MustParseAddr("10.0.0.9"), netip.MustParseAddr("fd00::9"), netip.MustParseAddr("192.168.1.1")
 	dual := config.Host{IPv4: v4, IPv6: v6}
 	for name, test := range map[string]struct {
@@ -25,7 +25,7 @@ func TestMoved(t *testing.T) {
 		"only the other family is":   {Settings{Addresses: []string{"10.0.0.1"}}, config.Host{IPv6: v6}, []string{"10.0.0.1"}, false},
 		"kubeadm's node is left out": {Settings{Addresses: []string{"10.0.0.1"}, Adoption: &Adoption{}}, dual, []string{"10.0.0.1"}, false},
 	} {
-		present, moved := test.settings.movedTo(test.host, []netip.Addr{v4, v6, second})
+		present, moved := test.settings.changedAddressesOn(test.host, []netip.Addr{v4, v6, second})
 		if moved != test.moved || !slices.Equal(present, test.want) {
 			t.Errorf("%s: got %v, %t; want %v, %t", name, present, moved, test.want, test.moved)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/probe"
 )
 
-// KubeletProbe asks whichever kubelet has the seat for its health, over a kept connection.
+// KubeletProbe checks the health of whichever kubelet has the seat. It reuses one connection.
 type KubeletProbe struct{ transport *http.Transport }
 
 // NewKubeletProbe returns a probe that ignores proxy settings.
@@ -26,5 +26,5 @@ func (p KubeletProbe) Check(ctx context.Context) error {
 	return fmt.Errorf("%s answers %d %s", KubeletHealthz, code, http.StatusText(code))
 }
 
-// Close drops the connection.
+// Close closes the idle connection.
 func (p KubeletProbe) Close() { p.transport.CloseIdleConnections() }

@@ -22,16 +22,16 @@ func (n Node) Path(elem ...string) string {
 	return filepath.Join(cmp.Or(n.Root, "/"), filepath.Join(elem...))
 }
 
-// Has reports whether one of the host's paths exists, even as a link that leads nowhere.
+// Has reports whether one of the host's paths exists. A dangling symbolic link does.
 func (n Node) Has(elem ...string) bool { return fsutil.Exists(n.Path(elem...)) }
 
-// StateDirs returns the mirrored directories of the state files.
+// StateDirs returns the two directories that each hold a copy of the state files.
 func (n Node) StateDirs() statefile.Dir { return statefile.Dir{n.Path(StateDir), n.Path(SpareDir)} }
 
-// CheckpointDirs returns the mirrored directories of the DaemonSets' checkpoints.
+// CheckpointDirs returns the two directories that each hold a copy of the DaemonSets' checkpoints.
 func (n Node) CheckpointDirs() statefile.Dir { return n.StateDirs().Sub("checkpoints") }
 
-// CertificateExpiry returns when the node's credential ends, and zero if that cannot be read.
+// CertificateExpiry returns when the kubelet's client certificate expires, or zero if it cannot be read.
 func (n Node) CertificateExpiry() time.Time {
 	certificates, err := certutil.CertsFromFile(n.Path(KubeletClientCert))
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package nodestate describes a host under bootlet: where its files are, and its settings.
+// Package nodestate describes a host under bootlet: where its files are, and the state that is stored in them.
 package nodestate
 
 // Programs.
@@ -14,16 +14,16 @@ const (
 // bootlet's own state.
 const (
 	StateDir = "/var/lib/bootlet"
-	// SpareDir mirrors what a node needs to come up, so that damage to StateDir costs nothing.
+	// SpareDir holds a second copy of the state that a node needs to start, so that the node survives damage to StateDir.
 	SpareDir = InstallDir + "/spare"
-	// AssetDir is where up renders unless told otherwise.
+	// AssetDir is the default asset directory of `bootlet up`.
 	AssetDir = StateDir + "/assets"
 	// RecoveryJournal is the name of a state file that exists only while a recovery is unfinished.
 	RecoveryJournal = "recovery.json"
-	// DownloadDir holds downloads until they are whole.
+	// DownloadDir holds downloads until they are complete.
 	DownloadDir = StateDir + "/downloads"
 	RunDir      = "/run/bootlet"
-	// RehearsedDir remembers, until the next boot, which control-plane commands are known to work.
+	// RehearsedDir records, until the next boot, which control-plane commands have passed their test start.
 	RehearsedDir = RunDir + "/rehearsed"
 	// KubeletCgroup holds whichever kubelet has the seat, in every hierarchy.
 	KubeletCgroup = "bootlet-kubelet"
@@ -53,11 +53,11 @@ const (
 	ProxyUnit   = "bootlet-proxy.service"
 )
 
-// KubeletHealthz is where whichever kubelet has the seat answers.
+// KubeletHealthz is the health check of whichever kubelet has the seat.
 const KubeletHealthz = "http://127.0.0.1:10248/healthz"
 
-// ProxyAddress is where a node's own clients reach whichever API server is well.
+// ProxyAddress is where the API proxy listens. It forwards the node's own clients to a healthy API server.
 const ProxyAddress = "127.0.0.1:6444"
 
-// DepotPort is where a control-plane node hands its kubelets to the other nodes.
+// DepotPort is the port of the peer server, from which other nodes download a control-plane node's files.
 const DepotPort = 10271

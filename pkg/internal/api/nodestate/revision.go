@@ -24,15 +24,15 @@ type Revision struct {
 	Config  json.RawMessage `json:"config"`
 }
 
-// ID is the revision's hash.
+// ID returns a short hash that identifies the revision.
 func (r Revision) ID() string {
-	// Marshalling gives the config one spelling, however it was indented.
+	// Marshalling compacts the config, so that its indentation does not change the hash.
 	data, _ := json.Marshal(r)
 	sum := sha256.Sum256(data)
 	return fmt.Sprintf("%x", sum[:6])
 }
 
-// SameProgram reports whether the two differ in their config at most.
+// SameProgram reports whether the two revisions have the same binary and flags.
 func (r Revision) SameProgram(other Revision) bool {
 	return r.SHA256 == other.SHA256 && slices.Equal(r.Args, other.Args)
 }
@@ -58,7 +58,7 @@ func (c ProvenKubelets) Has(id string) bool {
 	return slices.ContainsFunc(c.Revisions, func(proven Revision) bool { return proven.ID() == id })
 }
 
-// With makes proven the last proven revision.
+// With returns the list with proven as its last proven revision. Only the one before it is kept.
 func (c ProvenKubelets) With(proven Revision) ProvenKubelets {
 	if c.Is(proven.ID()) {
 		return c
@@ -66,7 +66,7 @@ func (c ProvenKubelets) With(proven Revision) ProvenKubelets {
 	return ProvenKubelets{Revisions: append([]Revision{proven}, c.Revisions[:min(1, len(c.Revisions))]...)}
 }
 
-// ProvenKubeletsFile holds the node's ProvenKubelets.
+// ProvenKubeletsFile returns the state file that holds the node's ProvenKubelets.
 func (n Node) ProvenKubeletsFile() statefile.File[ProvenKubelets] {
 	return statefile.File[ProvenKubelets]{Dir: n.StateDirs(), Name: "kubelet.json", Version: 1}
 }

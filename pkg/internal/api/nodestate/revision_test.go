@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestIDFollowsContentNotSpelling(t *testing.T) {
+func TestIDDependsOnContentNotFormatting(t *testing.T) {
 	base := Revision{Version: "1.34.3", SHA256: "aa", Config: json.RawMessage(`{"a":"<b>"}`)}
 	for name, test := range map[string]struct {
 		change func(*Revision)
@@ -25,7 +25,7 @@ func TestIDFollowsContentNotSpelling(t *testing.T) {
 	}
 }
 
-func TestCheckpointKeepsTheLastTwo(t *testing.T) {
+func TestProvenKubeletsKeepsTheLastTwo(t *testing.T) {
 	var checkpoint ProvenKubelets
 	for _, step := range [][2]string{{"a", "a"}, {"a", "a"}, {"b", "ba"}, {"b", "ba"}, {"a", "ab"}, {"c", "ca"}} {
 		proven := Revision{SHA256: step[0]}

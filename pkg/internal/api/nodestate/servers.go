@@ -15,17 +15,17 @@ import (
 // ServersKey is the ConfigMap key that holds the control-plane nodes' IPs, as a JSON list.
 const ServersKey = "servers.json"
 
-// Servers is what a node remembers. The agent writes it.
+// Servers lists the API servers that a node knows. The agent writes it, and the API proxy reads it.
 type Servers struct {
 	// Addresses are the IPs of the control-plane nodes.
 	Addresses []string `json:"addresses"`
 	// Endpoint is the host:port of the user's balancer. If set, it is used instead of Addresses.
 	Endpoint string `json:"endpoint,omitempty"`
-	// Local says that this node runs an API server, which is preferred while it is well.
+	// Local says that this node runs an API server, which is preferred while it is healthy.
 	Local bool `json:"local,omitempty"`
 }
 
-// ServersFile holds the node's Servers.
+// ServersFile returns the state file that holds the node's Servers.
 func (n Node) ServersFile() statefile.File[Servers] {
 	return statefile.File[Servers]{Dir: n.StateDirs(), Name: "api-servers.json", Version: 1}
 }
@@ -36,7 +36,7 @@ func (n Node) Servers() Servers {
 	return servers
 }
 
-// ParseServers returns the IPs that a ConfigMap lists, each once. An error means that they are unknown.
+// ParseServers returns the IPs under ServersKey, each once. An error means that they are unknown.
 func ParseServers(published *corev1.ConfigMap) ([]string, error) {
 	if published == nil {
 		return nil, errors.New("the list of API servers is not published")
@@ -65,6 +65,7 @@ func parseServerList(text string) ([]string, error) {
 	return addresses, nil
 }
 
+// ParseNodeIP parses an IP address, and refuses one that a node cannot have.
 func ParseNodeIP(text string) (netip.Addr, error) {
 	ip, err := netip.ParseAddr(text)
 	ip = ip.Unmap()

@@ -9,7 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// Settings are what makes every kubelet on this host the same node.
+// Settings are a node's own settings. Every kubelet on the host gets them, so that all register as the same node.
 type Settings struct {
 	Name          string            `json:"name"`
 	Addresses     []string          `json:"addresses"`
@@ -33,10 +33,10 @@ type Settings struct {
 // Adopted reports whether kubeadm made the node, so that only its kubelet is under bootlet.
 func (s Settings) Adopted() bool { return s.Adoption != nil }
 
-// Adoption is what a node keeps of the kubelet that it had before bootlet.
+// Adoption holds the kubelet that an adopted node had before bootlet.
 type Adoption struct {
 	HostKubelet
-	// Pending is what the kubelet pod tries in its place, until that is proven or given up.
+	// Pending is a changed host kubelet that the kubelet pod is trying, until it is proven or has failed.
 	Pending *HostKubelet `json:"pending,omitempty"`
 }
 
@@ -50,7 +50,7 @@ type HostKubelet struct {
 	Env []string `json:"env,omitempty"`
 }
 
-// SettingsFile holds the node's Settings.
+// SettingsFile returns the state file that holds the node's Settings.
 func (n Node) SettingsFile() statefile.File[Settings] {
 	return statefile.File[Settings]{Dir: n.StateDirs(), Name: "node.json", Version: 1}
 }

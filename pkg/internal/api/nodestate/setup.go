@@ -9,25 +9,25 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// Phase is how far a host's set-up has come.
+// Phase is how far a host's set-up has progressed.
 type Phase string
 
 // The phases, in order.
 const (
-	// While a host is Started every step is simply done again.
+	// Started means that set-up has begun. A rerun in this phase repeats every step.
 	Started Phase = "Started"
-	// Pivoted is written before the temporary control plane goes, so that it never comes back.
+	// Pivoted is written before the temporary control plane is removed, so that a rerun does not start it again.
 	Pivoted  Phase = "Pivoted"
 	Finished Phase = "Finished"
 )
 
-// SetupState is how far this host's set-up has come, and with which settings.
+// SetupState records how far this host's set-up has progressed, and with which settings.
 type SetupState struct {
 	Phase   Phase          `json:"phase"`
 	Cluster config.Cluster `json:"cluster"`
 	// Joined says that the cluster began on another host. Cluster is then only what all nodes share, unless ControlPlane is set.
 	Joined bool `json:"joined,omitempty"`
-	// ControlPlane says that a join of the control plane has finished. It is false on the first node: ask Role.
+	// ControlPlane says that a join of the control plane has finished. It is false on the first node, so use Role.
 	ControlPlane bool `json:"controlPlane,omitempty"`
 }
 
@@ -59,14 +59,14 @@ func (s SetupState) IsFinishedControlPlane() bool {
 	return s.Role() == ControlPlane && s.Phase == Finished
 }
 
-// WorkerPart returns what a worker's SetupState may hold of a cluster: the rest may have secrets.
+// WorkerPart returns the cluster settings that a worker may store: the shared ones and its own. The rest may hold secrets.
 func WorkerPart(cluster config.Cluster) config.Cluster {
 	part := cluster.Shared()
 	part.Node = cluster.Node
 	return part
 }
 
-// SetupFile holds the node's SetupState.
+// SetupFile returns the state file that holds the node's SetupState.
 func (n Node) SetupFile() statefile.File[SetupState] {
 	return statefile.File[SetupState]{Dir: n.StateDirs(), Name: "bootstrap.json", Version: 1}
 }

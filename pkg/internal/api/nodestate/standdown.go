@@ -7,21 +7,21 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// StandDown records that this control-plane node has stopped itself, because its cluster was recovered without it.
+// StandDown records that this node has stopped its control plane, because its cluster was recovered without it.
 type StandDown struct {
 	// RecoveredServer is the IP address of a control-plane node of the recovered cluster.
 	RecoveredServer string `json:"recoveredServer"`
 }
 
-// StandDownFix says how a node that has stood down gets back into its cluster.
+// StandDownFix tells the user how a node with a StandDown record rejoins its cluster.
 const StandDownFix = "run 'bootlet reset' here, then what 'bootlet token create --control-plane' prints on the recovered cluster"
 
-// StandDownFile exists only on a node that has stood down.
+// StandDownFile returns the state file that exists only on a node that has stopped its control plane for that reason.
 func (n Node) StandDownFile() statefile.File[StandDown] {
 	return statefile.File[StandDown]{Dir: n.StateDirs(), Name: "stand-down.json", Version: 1}
 }
 
-// StandDown returns nil unless the node has stood down. A damaged record counts too.
+// StandDown returns the node's StandDown record, or nil if it has none. A damaged file counts as a record.
 func (n Node) StandDown() *StandDown {
 	record, err := n.StandDownFile().Read()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -30,11 +30,11 @@ func (n Node) StandDown() *StandDown {
 	return &record
 }
 
-// Problem says what has happened.
+// Problem tells the user why the node has stopped its control plane.
 func (s StandDown) Problem() string {
 	where := "elsewhere"
 	if s.RecoveredServer != "" {
 		where = "at " + s.RecoveredServer
 	}
-	return "this node has stood down, because its cluster was recovered without it and now runs " + where
+	return "this node has stopped its control plane, because its cluster was recovered without it and now runs " + where
 }

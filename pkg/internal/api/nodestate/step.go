@@ -9,7 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// StepState is the last order that this node took. An unfinished one goes on after a boot, with or without the API.
+// StepState records the last NodeStep that this node started. An unfinished one continues after a boot, even without the API.
 type StepState struct {
 	Order  v1alpha1.NodeStepSpec `json:"order"`
 	Answer v1alpha1.Answer       `json:"answer"`
@@ -18,15 +18,15 @@ type StepState struct {
 	Rebooting bool `json:"rebooting,omitempty"`
 }
 
-// StepFile holds the node's StepState.
+// StepFile returns the state file that holds the node's StepState.
 func (n Node) StepFile() statefile.File[StepState] {
 	return statefile.File[StepState]{Dir: n.StateDirs(), Name: "step.json", Version: 1}
 }
 
-// LastGoodEtcdManifest is there only while a new manifest is on trial.
+// LastGoodEtcdManifest is a copy of etcd's previous manifest. It exists only while a new manifest is on trial.
 const LastGoodEtcdManifest = StateDir + "/etcd-last-good.yaml"
 
-// RemoveStepState keeps the next agent from going on with the last order.
+// RemoveStepState deletes the StepState and LastGoodEtcdManifest, so that the next agent does not continue the last NodeStep.
 func (n Node) RemoveStepState() error {
 	return errors.Join(n.StepFile().Remove(), fsutil.Remove(n.Path(LastGoodEtcdManifest)))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// ExpectWhole fails the test unless value, written as JSON, has all that stored has. It may have more.
+// ExpectWhole fails the test unless value, encoded as JSON, has every value that stored has. It may have more.
 func ExpectWhole[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value T) {
 	t.Helper()
 	written, err := json.Marshal(value)
@@ -18,12 +18,12 @@ func ExpectWhole[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value
 	var before, after any
 	testutil.NoError(t, json.Unmarshal([]byte(stored), &before))
 	testutil.NoError(t, json.Unmarshal(written, &after))
-	for _, loss := range lost("", before, after) {
+	for _, loss := range lostValues("", before, after) {
 		t.Errorf("%T does not keep what %s wrote: %s", value, Commit, loss)
 	}
 }
 
-// Decode reads JSON as a T, and fails the test unless all of it is read.
+// Decode decodes JSON as a T, and fails the test if any of its data is lost.
 func Decode[T any](t *testing.T, stored []byte) (value T) {
 	t.Helper()
 	testutil.NoError(t, json.Unmarshal(stored, &value))
@@ -31,20 +31,20 @@ func Decode[T any](t *testing.T, stored []byte) (value T) {
 	return value
 }
 
-// lost describes each value of before that after lacks or has changed.
-func lost(path string, before, after any) (losses []string) {
+// lostValues describes each value of before that after lacks or has changed.
+func lostValues(path string, before, after any) (losses []string) {
 	switch before := before.(type) {
 	case map[string]any:
 		if after, ok := after.(map[string]any); ok {
 			for _, key := range slices.Sorted(maps.Keys(before)) {
-				losses = append(losses, lost(path+"."+key, before[key], after[key])...)
+				losses = append(losses, lostValues(path+"."+key, before[key], after[key])...)
 			}
 			return losses
 		}
 	case []any:
 		if after, ok := after.([]any); ok && len(after) == len(before) {
 			for i := range before {
-				losses = append(losses, lost(fmt.Sprintf("%s[%d]", path, i), before[i], after[i])...)
+				losses = append(losses, lostValues(fmt.Sprintf("%s[%d]", path, i), before[i], after[i])...)
 			}
 			return losses
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func TestLost(t *testing.T) {
+func TestLostValues(t *testing.T) {
 	const stored = `{"name": "a", "ready": false, "items": [{"n": 1}]}`
 	for written, want := range map[string]int{
 		stored: 0,
@@ -23,7 +23,7 @@ func TestLost(t *testing.T) {
 		var before, after any
 		testutil.NoError(t, json.Unmarshal([]byte(stored), &before))
 		testutil.NoError(t, json.Unmarshal([]byte(written), &after))
-		if got := lost("", before, after); len(got) != want {
+		if got := lostValues("", before, after); len(got) != want {
 			t.Errorf("%s: got %q, want %d losses", written, got, want)
 		}
 	}

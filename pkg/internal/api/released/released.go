@@ -1,7 +1,7 @@
 // Package released gives tests the files that the last release stored and printed. Only tests use it.
 //
-// hack/record-release.sh wrote them on lab nodes, so their keys and tokens open nothing. They are never edited:
-// a test that cannot open one shows that users' own files would not open either.
+// hack/record-release.sh wrote them on lab nodes, so their keys and tokens give access to nothing. They are never edited:
+// if a test cannot read one, bootlet could not read users' own files either.
 package released
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// Commit is the release.
+// Commit is the commit of that release.
 const Commit = "c333c67"
 
 //go:embed all:testdata
@@ -53,7 +53,8 @@ func Names(t *testing.T, dir string) (names []string) {
 	return names
 }
 
-// Dir returns a copy of a directory. Git keeps no modes, so all of it is private, as bootlet wrote the keys.
+// Dir copies a directory to a temporary one, and returns its path. Git keeps no modes, so it makes everything private,
+// as bootlet does for keys.
 func Dir(t *testing.T, name string) string {
 	t.Helper()
 	source, err := fs.Sub(testdata, pathOf(name))
@@ -72,7 +73,7 @@ func Dir(t *testing.T, name string) string {
 	return top
 }
 
-// State reads a state file from the place where a node had it, and fails the test unless all of it is read.
+// State reads a state file as the named node had it, and fails the test if any of its data is lost.
 func State[T any](t *testing.T, node string, file statefile.File[T]) T {
 	t.Helper()
 	dir := path.Join(node, file.Dir[0])

@@ -8,14 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// LeaderResult is the result of one probe of one component.
+// LeaderResult is the result of the controller's probe of whether the leading controller manager or scheduler does its work.
 type LeaderResult struct {
 	Working bool `json:"working"`
 	// Host is the host name of the Lease's holder at the probe's end, or empty if it had none.
 	Host string `json:"host"`
 	// Began is when the probe began: it says nothing of a process started later.
 	Began time.Time `json:"began"`
-	// Untested says why the probes since then gave no result. Without Began, none ever has.
+	// Untested says why the probes since Began gave no result. If Began is zero, no probe has given one.
 	Untested string `json:"untested,omitempty"`
 }
 

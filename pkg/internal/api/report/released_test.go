@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/released"
 )
 
-func TestReleasedVerdicts(t *testing.T) {
+func TestReleasedLeaderResults(t *testing.T) {
 	stored := released.Object[corev1.ConfigMap](t, "configmaps", names.LeadersConfigMap)
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
 		released.ExpectWhole(t, stored.Data[component], ParseLeaderResults(stored)[component])

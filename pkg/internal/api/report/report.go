@@ -1,4 +1,5 @@
-// Package report is what a node says of itself, to the API and to commands on its host.
+// Package report defines the status that each node publishes, in its Node's annotation and in a file on its host,
+// and the results of the controller's leader probes.
 package report
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
-// Node is one node's report. `bootlet status -o json` shows it, so its fields only grow.
+// Node is the status that one node reports. `bootlet status -o json` shows it, so fields may only be added.
 type Node struct {
 	Kubelet     Kubelet      `json:"kubelet"`
 	Checkpoints []Checkpoint `json:"checkpoints"`
@@ -22,25 +23,25 @@ type Node struct {
 	Certificates []Certificate `json:"certificates,omitempty"`
 	// Backups is set on a node that makes scheduled ones.
 	Backups *Backups `json:"backups,omitempty"`
-	// RuntimeDown says that the container runtime does not answer. It is asked only while the Node is not Ready.
+	// RuntimeDown says that the container runtime does not respond. It is checked only while the Node is not Ready.
 	RuntimeDown bool `json:"runtimeDown,omitempty"`
 }
 
-// Certificate is one that a node holds, or an authority that it trusts.
+// Certificate describes a certificate that a node holds, or a CA that it trusts.
 type Certificate struct {
 	Path      string    `json:"path"`
 	NotAfter  time.Time `json:"notAfter"`
 	Authority bool      `json:"authority,omitempty"`
 	// Issuer is the key ID of the authority that signed it, in hex.
 	Issuer string `json:"issuer,omitempty"`
-	// WarnAfter is when it is late: a leaf should have been renewed, and an authority rotated.
+	// WarnAfter is the time by which a leaf should have been renewed, or a CA rotated.
 	WarnAfter time.Time `json:"warnAfter"`
 }
 
 // Backups is the state of a node's scheduled backups.
 type Backups struct {
 	Directory string `json:"directory"`
-	// Last is when the newest was made, and OverdueAfter when the next is late.
+	// Last is when the newest backup was made, and OverdueAfter when the next one counts as overdue.
 	Last         time.Time `json:"last,omitzero"`
 	OverdueAfter time.Time `json:"overdueAfter"`
 	Problem      string    `json:"problem,omitempty"`
@@ -69,7 +70,7 @@ type Checkpoint struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Checkpoint finds one by its DaemonSet's name.
+// Checkpoint returns the checkpoint of the named DaemonSet. If the report has none, it is served by nobody.
 func (n Node) Checkpoint(name string) Checkpoint {
 	if i := slices.IndexFunc(n.Checkpoints, func(c Checkpoint) bool { return c.Name == name }); i >= 0 {
 		return n.Checkpoints[i]
@@ -77,18 +78,18 @@ func (n Node) Checkpoint(name string) Checkpoint {
 	return Checkpoint{Name: name, ServedBy: ByNobody}
 }
 
-// Local is the report as the agent leaves it on its host. It is current only while Agent lives.
+// Local is the report that the agent writes on its host. It is current only while the process Agent is alive.
 type Local struct {
 	Node
 	Agent linux.Process `json:"agent"`
 }
 
-// File holds this node's Local report.
+// File returns the state file that holds this node's Local report.
 func File(node nodestate.Node) statefile.File[Local] {
 	return statefile.File[Local]{Dir: statefile.Dir{node.Path(nodestate.RunDir)}, Name: "report.json", Version: 1}
 }
 
-// Of reads what a Node says of itself. It is zero if that is nothing, or cannot be read.
+// Of returns the report in a Node's status annotation. It is the zero value if that is missing or cannot be read.
 func Of(object *corev1.Node) (own Node) {
 	if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &own) != nil {
 		return Node{}
@@ -103,19 +104,19 @@ type Kubelet struct {
 	Pod      string `json:"pod,omitempty"`
 	Version  string `json:"version,omitempty"`
 	Revision string `json:"revision,omitempty"`
-	// Serving holds once the kubelet has answered /healthz; Proven, once a pod's is checkpointed.
+	// Serving is true once the kubelet has answered /healthz, and Proven once a pod's kubelet is checkpointed.
 	Serving bool `json:"serving"`
 	Proven  bool `json:"proven"`
 	// Reason and Message describe the last change of seat.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 
-	// FallbackVersion is what the system kubelet runs; FallbackReady says that its runner is there.
+	// FallbackVersion is the system kubelet's version. FallbackReady says that its runner is running.
 	FallbackVersion string `json:"fallbackVersion,omitempty"`
 	FallbackReady   bool   `json:"fallbackReady"`
 	// PreviousVersion is what the system kubelet runs if FallbackVersion keeps failing.
 	PreviousVersion string `json:"previousVersion,omitempty"`
-	// The counts run from boot.
+	// Fallbacks and Quarantines are counted since boot.
 	Fallbacks   int `json:"fallbacks"`
 	Quarantines int `json:"quarantines"`
 	// Quarantined lists the pods that may not have the seat. Only the agent knows which still exist.

@@ -12,60 +12,71 @@ import (
 // Action is the kind of a step.
 type Action string
 
-// The actions that nodes carry out. There is no other, and none takes a command.
+// The actions that nodes carry out. A node accepts no other, and none of them runs a given command.
 const (
-	Check          Action = "Check"
-	Fetch          Action = "Fetch"
-	Backup         Action = "Backup"
-	Configure      Action = "Configure"
-	Record         Action = "Record"
-	Tidy           Action = "Tidy"
-	Renew          Action = "Renew"
+	// Check checks the health of etcd.
+	Check Action = "Check"
+	// Fetch downloads images, kubelets and builds of bootlet.
+	Fetch  Action = "Fetch"
+	Backup Action = "Backup"
+	// Configure applies new settings to the node's certificates and etcd member.
+	Configure Action = "Configure"
+	// Record stores the cluster's new settings on the node.
+	Record Action = "Record"
+	// Tidy removes an upgrade's bundles.
+	Tidy Action = "Tidy"
+	// Renew renews the node's certificates.
+	Renew Action = "Renew"
+	// NewAuthorities, Trust, Reissue and Drop rotate the CAs: create new ones, trust both, reissue certificates, drop the old.
 	NewAuthorities Action = "NewAuthorities"
 	Trust          Action = "Trust"
 	Reissue        Action = "Reissue"
 	Drop           Action = "Drop"
 	RebootNode     Action = "Reboot"
-	TryBootlet     Action = "TryBootlet"
+	// TryBootlet puts a new build of bootlet on trial.
+	TryBootlet Action = "TryBootlet"
 )
 
-// The actions that are the controller's alone.
+// The actions that the controller carries out itself.
 const (
-	Roll            Action = "Roll"
-	RollKubelets    Action = "RollKubelets"
-	Restart         Action = "Restart"
-	AnnounceCA      Action = "AnnounceCA"
-	PublishCA       Action = "PublishCA"
+	// Roll updates one Object, and RollKubelets rolls out the kubelets.
+	Roll         Action = "Roll"
+	RollKubelets Action = "RollKubelets"
+	Restart      Action = "Restart"
+	// AnnounceCA publishes the new CA beside the old one, and PublishCA publishes it alone.
+	AnnounceCA Action = "AnnounceCA"
+	PublishCA  Action = "PublishCA"
+	// CheckDependents checks that no node still depends on the old CA.
 	CheckDependents Action = "CheckDependents"
 )
 
-// NodeStep is what the node of its name is to do now. Every node may read it, and only the controller write it.
+// NodeStep tells the node of the same name what to do next. Every node may read it, and only the controller may write it.
 type NodeStep struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              NodeStepSpec `json:"spec"`
 }
 
-// NodeStepSpec is read by agents of other releases, so it only grows.
+// NodeStepSpec is an action and its arguments. Agents of other releases read it, so fields may only be added.
 type NodeStepSpec struct {
 	// ID is new for each attempt. A node carries each out once.
 	ID     string `json:"id"`
 	Action Action `json:"action"`
-	// Operation is the UID of the one that it belongs to.
+	// Operation is the UID of the Operation that the step belongs to.
 	Operation string `json:"operation"`
 
 	Images []string `json:"images,omitempty"`
-	// Kubelets with no checksum are for the node to look up.
+	// Kubelets are the binaries to fetch. The node looks up a missing checksum.
 	Kubelets []Binary `json:"kubelets,omitempty"`
 	Bundles  []Binary `json:"bundles,omitempty"`
 	Builds   []Binary `json:"builds,omitempty"`
 	Etcd     bool     `json:"etcd,omitempty"`
-	// Spare asks a Check whether etcd can do without this node for a while.
+	// Spare makes a Check or a Reboot fail if etcd would lose its quorum without this node.
 	Spare bool   `json:"spare,omitempty"`
 	CA    string `json:"ca,omitempty"`
 }
 
-// Answer is a node's word on its Order.
+// Answer is the result that a node reports for the NodeStep with this ID.
 type Answer struct {
 	ID      string `json:"id"`
 	State   State  `json:"state"`
@@ -73,7 +84,7 @@ type Answer struct {
 	Learned
 }
 
-// AnswerOf is empty for a Node that has given none.
+// AnswerOf returns the result in a Node's step annotation. It is the zero value if that is missing or cannot be read.
 func AnswerOf(node *corev1.Node) (answer Answer) {
 	if json.Unmarshal([]byte(node.Annotations[names.StepAnnotation]), &answer) != nil {
 		return Answer{}

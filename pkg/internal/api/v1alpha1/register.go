@@ -7,23 +7,26 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
+// The API group, its version and its resources.
 const (
 	Group, Version                        = "bootlet.io", "v1alpha1"
 	OperationsResource, NodeStepsResource = "operations", "nodesteps"
 )
 
+// List is a list of Operations or NodeSteps, as the API returns it.
 type List[T any] struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
 	Items           []T `json:"items"`
 }
 
-// DeepCopyObject makes these API objects.
+// DeepCopyObject implements runtime.Object.
 func (o *Operation) DeepCopyObject() runtime.Object { return clone(o) }
 
-// DeepCopyObject makes these API objects.
+// DeepCopyObject implements runtime.Object.
 func (s *NodeStep) DeepCopyObject() runtime.Object { return clone(s) }
 
+// DeepCopyObject implements runtime.Object.
 func (l *List[T]) DeepCopyObject() runtime.Object { return clone(l) }
 
 func clone[T any](object *T) *T {

@@ -22,9 +22,10 @@ const (
 	ConditionFailed      = "Failed"
 )
 
+// MaxMessage is the most characters of a message in a status.
 const MaxMessage = 2000
 
-// Current is the index of the first step that is not over, or the number of steps.
+// Current returns the index of the first step that is neither done nor skipped, or the number of steps.
 func (s Status) Current() int {
 	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return step.State != StateDone && step.State != StateSkipped }); i >= 0 {
 		return i
@@ -32,7 +33,7 @@ func (s Status) Current() int {
 	return len(s.Steps)
 }
 
-// In is the status in that phase, with the conditions that follow from it.
+// In returns a copy of the status with that phase and message, and with Progress and Conditions updated to match.
 func (s Status) In(phase Phase, message string, now time.Time) Status {
 	s.Phase, s.Message = phase, Brief(message)
 	s.Conditions = slices.Clone(s.Conditions)
@@ -50,12 +51,12 @@ func (s Status) In(phase Phase, message string, now time.Time) Status {
 	return s
 }
 
-// Brief bounds a message, which may be a node's, and keeps it from steering a terminal.
+// Brief cuts a message to MaxMessage and removes control characters, since it may come from a node.
 func Brief(message string) string {
 	return ui.SafeLines(fmt.Sprintf("%.*s", MaxMessage, message))
 }
 
-// SuccessMessage is the last word on a success.
+// SuccessMessage returns the final message of an Operation that has succeeded. It names the skipped steps and nodes.
 func (s Status) SuccessMessage() string {
 	var steps, nodes []string
 	for i, step := range s.Steps {
@@ -80,7 +81,7 @@ func (s Status) SuccessMessage() string {
 	return message
 }
 
-// Err is nil unless the Operation has gone wrong.
+// Err returns an error if the Operation has failed, was refused or was aborted.
 func (o *Operation) Err() error {
 	switch o.Status.Phase {
 	case Failed:

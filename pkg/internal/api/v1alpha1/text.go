@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// WriteText prints the changes, and each step with its drains and the nodes that have something to say.
+// WriteText prints the Operation's changes, and each step with its drains and its nodes' messages.
 func (o *Operation) WriteText(out io.Writer) error {
 	s := o.Status
 	text := fmt.Sprintf("Operation %s: %s\n", o.Name, strings.TrimPrefix(s.Task+": "+string(cmp.Or(s.Phase, Queued)), ": "))
@@ -47,7 +47,7 @@ type Listing struct {
 	Items []*Operation `json:"items"`
 }
 
-// WriteText prints one line for each.
+// WriteText prints a table with one line for each Operation.
 func (l Listing) WriteText(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "NAME\tTASK\tPHASE\tSTEPS\tMESSAGE") // Flush reports it

@@ -14,10 +14,10 @@ const (
 	admissionPlugins = "admission-plugin"
 )
 
-// acceptedBy reads the rows of flags.txt that hold for the last of minors.
-func acceptedBy(minors []minor) map[string]map[string]string {
-	includes := func(rows []minor, name string) bool {
-		return slices.ContainsFunc(rows, func(row minor) bool { return row.Minor == name })
+// readAcceptedNames returns the rows of flags.txt that apply to the last of minors, as Flags.accepted holds them.
+func readAcceptedNames(minors []minorEntry) map[string]map[string]string {
+	includes := func(rows []minorEntry, name string) bool {
+		return slices.ContainsFunc(rows, func(row minorEntry) bool { return row.Minor == name })
 	}
 	earlier := minors[:len(minors)-1]
 	accepted := map[string]map[string]string{}
@@ -44,10 +44,10 @@ func (f Flags) TypeOf(program, name string) (string, error) {
 	return "", fmt.Errorf("%s of Kubernetes %s has no --%s; %s", program, f.Release.Kubernetes, name, f.suggest(program, "--", name))
 }
 
-// CheckGate refuses the name of a feature gate that the version lacks.
+// CheckGate returns an error if the version has no feature gate of that name.
 func (f Flags) CheckGate(name string) error { return f.checkName(featureGates, "feature gate", name) }
 
-// CheckAdmissionPlugin refuses the name of an admission plugin that the version lacks.
+// CheckAdmissionPlugin returns an error if the version has no admission plugin of that name.
 func (f Flags) CheckAdmissionPlugin(name string) error {
 	return f.checkName(admissionPlugins, "admission plugin", name)
 }
@@ -59,12 +59,12 @@ func (f Flags) checkName(group, what, name string) error {
 	return fmt.Errorf("version %s of Kubernetes has no %s %q; %s", f.Release.Kubernetes, what, name, f.suggest(group, "", name))
 }
 
-// suggest offers the name that is nearest, if a slip of the hand can explain the difference.
+// suggest returns advice for an unknown name: the most similar known one, if a typo can explain the difference.
 func (f Flags) suggest(group, prefix, name string) string {
 	const maxSlip = 2
 	best, least := "", maxSlip+1
 	for candidate := range f.accepted[group] {
-		if d := difference(name, candidate); cmp.Or(cmp.Compare(d, least), cmp.Compare(candidate, best)) < 0 {
+		if d := nameDistance(name, candidate); cmp.Or(cmp.Compare(d, least), cmp.Compare(candidate, best)) < 0 {
 			best, least = candidate, d
 		}
 	}
@@ -74,8 +74,8 @@ func (f Flags) suggest(group, prefix, name string) string {
 	return "write " + prefix + best
 }
 
-// difference is the length of what is left of the longer text without the start and the end that both share. Case plays no part.
-func difference(a, b string) int {
+// nameDistance measures how unlike two names are, ignoring case: the length of the longer one without their common prefix and suffix.
+func nameDistance(a, b string) int {
 	const lowerCase = 'a' - 'A'
 	for a != "" && b != "" && a[0]|lowerCase == b[0]|lowerCase {
 		a, b = a[1:], b[1:]

@@ -6,28 +6,29 @@ import (
 	"strings"
 )
 
-// Flags knows what one version's programs accept, and what they lack of the other supported minors' flags and feature gates.
+// Flags holds the flags, feature gates and admission plugins that one Kubernetes version accepts.
 type Flags struct {
 	Release Release
-	// upTo ends in the version's own minor.
-	upTo, later []minor
+	// upTo lists the supported minors up to and including this one, and later the rest.
+	upTo, later []minorEntry
 	// accepted holds the minor's rows of flags.txt: by program or kind of name, each name's type.
 	accepted map[string]map[string]string
 }
 
-// FlagsOf takes a version as ForVersion does.
+// FlagsOf returns the Flags of a Kubernetes version, with or without its leading "v".
 func FlagsOf(version string) (Flags, error) {
-	table := versions()
+	table := readVersionTable()
 	release, err := table.lookUp(version)
 	if err != nil {
 		return Flags{}, err
 	}
 	rows := table.Minors
-	end := 1 + slices.IndexFunc(rows, func(row minor) bool { return row.Minor == release.Minor })
-	return Flags{release, rows[:end], rows[end:], acceptedBy(rows[:end])}, nil
+	end := 1 + slices.IndexFunc(rows, func(row minorEntry) bool { return row.Minor == release.Minor })
+	return Flags{release, rows[:end], rows[end:], readAcceptedNames(rows[:end])}, nil
 }
 
-// Check says why program would not start with a flag, whose name has no leading dashes. It passes one that no minor has.
+// Check returns an error for a flag that only other supported minors of program have, and for a removed feature gate.
+// name has no leading dashes. A flag that no minor has passes.
 func (f Flags) Check(program, name, value string) error {
 	for _, row := range f.upTo {
 		if slices.Contains(row.Flags[program].Removed, name) {
@@ -45,6 +46,7 @@ func (f Flags) Check(program, name, value string) error {
 	return nil
 }
 
+// checkGates refuses the gates in a --feature-gates value that have been removed.
 func (f Flags) checkGates(program, list string) error {
 	var gone []string
 	for pair := range strings.SplitSeq(list, ",") {

@@ -1,4 +1,5 @@
-// Package versions answers from the table of Kubernetes versions.
+// Package versions says which Kubernetes versions are supported, what runs beside each, and which flags each accepts.
+// Its data is in assets/versions.yaml and assets/flags.txt.
 package versions
 
 import (
@@ -35,10 +36,10 @@ type Release struct {
 	CNIPlugins string `json:"cniPlugins"`
 }
 
-// minor is a row of the table.
-type minor struct {
+// minorEntry is the entry of one Kubernetes minor in versions.yaml.
+type minorEntry struct {
 	Release
-	// Flags is by program.
+	// Flags lists, by program, the flags that this minor adds and removes.
 	Flags map[string]struct {
 		Added   []string `json:"added"`
 		Removed []string `json:"removed"`
@@ -47,11 +48,11 @@ type minor struct {
 }
 
 type versionTable struct {
-	Default string  `json:"default"`
-	Minors  []minor `json:"minors"`
+	Default string       `json:"default"`
+	Minors  []minorEntry `json:"minors"`
 }
 
-func versions() versionTable {
+func readVersionTable() versionTable {
 	var table versionTable
 	if err := yaml.UnmarshalStrict(assets.MustRead("versions.yaml"), &table); err != nil {
 		panic(err) // the table is part of the program
@@ -59,21 +60,21 @@ func versions() versionTable {
 	return table
 }
 
-// DefaultVersion is the Kubernetes version of a cluster that names none.
-func DefaultVersion() string { return versions().Default }
+// DefaultVersion returns the Kubernetes version of a cluster that names none.
+func DefaultVersion() string { return readVersionTable().Default }
 
 // Releases lists the supported minors, oldest first, each at its Patch.
 func Releases() []Release {
 	var releases []Release
-	for _, row := range versions().Minors {
+	for _, row := range readVersionTable().Minors {
 		row.Kubernetes = row.Patch
 		releases = append(releases, row.Release)
 	}
 	return releases
 }
 
-// ForVersion looks up a Kubernetes version, with or without its leading "v".
-func ForVersion(version string) (Release, error) { return versions().lookUp(version) }
+// ForVersion returns the Release of a Kubernetes version, with or without its leading "v". It refuses an unsupported one.
+func ForVersion(version string) (Release, error) { return readVersionTable().lookUp(version) }
 
 func (table versionTable) lookUp(version string) (Release, error) {
 	bare := TrimV(version)
@@ -93,4 +94,5 @@ func (table versionTable) lookUp(version string) (Release, error) {
 		bare, strings.Join(minors, ", "), table.Default)
 }
 
+// TrimV returns version without its leading "v".
 func TrimV(version string) string { return strings.TrimPrefix(version, "v") }

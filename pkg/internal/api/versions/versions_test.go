@@ -10,7 +10,7 @@ import (
 
 func TestEveryMinorIsComplete(t *testing.T) {
 	wanted := []string{DefaultVersion()}
-	for _, release := range versions().Minors {
+	for _, release := range readVersionTable().Minors {
 		wanted = append(wanted, "v"+release.Minor+".0", release.Minor+".0-rc.1")
 	}
 	for _, version := range wanted {

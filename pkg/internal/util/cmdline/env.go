@@ -15,7 +15,7 @@ type Variable struct {
 	Inherited bool `json:"inherited,omitempty"`
 }
 
-// Resolve returns the variables' final values.
+// Resolve returns the variables' final values. inherit looks up the Inherited ones.
 func (e Env) Resolve(inherit func(name string) string) map[string]string {
 	values := map[string]string{}
 	for _, variable := range e {
@@ -28,7 +28,7 @@ func (e Env) Resolve(inherit func(name string) string) map[string]string {
 	return values
 }
 
-// Expand follows the kubelet's rules: $(NAME) is replaced if it is known, and $$ becomes $.
+// Expand replaces variables in text as the kubelet does: $(NAME) becomes its value if it has one, and $$ becomes $.
 func Expand(text string, values map[string]string) string {
 	var out strings.Builder
 	for {
@@ -52,5 +52,5 @@ func Expand(text string, values map[string]string) string {
 	}
 }
 
-// Escape returns what one expansion turns back into text.
+// Escape doubles each $, so that Expand returns the original text.
 func Escape(text string) string { return strings.ReplaceAll(text, "$", "$$") }

@@ -20,7 +20,7 @@ func TestExpandFollowsTheKubelet(t *testing.T) {
 	}
 }
 
-func TestResolveGoesInOrder(t *testing.T) {
+func TestVariablesResolveInOrder(t *testing.T) {
 	env := Env{
 		{Name: "EARLY", Value: "$(IP)"}, {Name: "IP", Inherited: true}, {Name: "URL", Value: "//$(IP)"}, {Name: "URL", Value: "$(URL)/x"},
 	}

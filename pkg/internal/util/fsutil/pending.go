@@ -13,7 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
-// PendingFile is a file with mode 0600 that is being written, and takes its real name only once it is whole.
+// PendingFile is a file with mode 0600 that is being written, and gets its real name only once it is complete.
 // If its process is killed, the next PendingFile in that directory removes it.
 type PendingFile struct {
 	*os.File
@@ -39,7 +39,7 @@ func NewSecretPendingFile(dir string) (*PendingFile, error) {
 		return NewPendingFile(dir)
 	}
 	SweepTemp(dir)
-	_ = LockNew(file) // where there are no locks, nothing is swept either
+	_ = LockNew(file) // where there are no locks, no file is removed as stale either
 	name := strings.Replace(tempPattern, "*", strconv.FormatUint(rand.Uint64(), 10), 1)
 	return &PendingFile{File: file, temp: filepath.Join(dir, name), unnamed: true}, nil
 }
@@ -56,7 +56,7 @@ func (p *PendingFile) Replace(path string, mode fs.FileMode) error {
 		return err
 	}
 	if p.unnamed {
-		if err := linux.Link(p.File, p.temp); err != nil {
+		if err := linux.LinkUnnamed(p.File, p.temp); err != nil {
 			return fmt.Errorf("link %s: %w", p.temp, err)
 		}
 	}

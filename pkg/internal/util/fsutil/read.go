@@ -13,19 +13,19 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Exists counts a link that leads nowhere too.
+// Exists reports whether path exists. A dangling symbolic link does.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
 }
 
-// Reachable is Exists for a file that is to be opened: it follows links.
+// Reachable reports whether path exists after symbolic links are followed.
 func Reachable(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
 
-// ReadFile refuses all but a regular file of at most limit bytes. Errors name the path.
+// ReadFile returns the content of a regular file of at most limit bytes, and refuses anything else. Errors name the path.
 func ReadFile(path string, limit int64) ([]byte, error) {
 	// Without O_NONBLOCK, opening a named pipe waits for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -61,13 +61,10 @@ func ReadText(path string, limit int64) ([]byte, error) {
 	return strictyaml.DecodeText(path, raw)
 }
 
-// DecodeText calls strictyaml.DecodeText.
-func DecodeText(path string, raw []byte) ([]byte, error) { return strictyaml.DecodeText(path, raw) }
-
 // MaxProgramSize bounds a binary that bootlet hashes, stores or downloads.
 const MaxProgramSize = 512 << 20
 
-// SHA256 gives the SHA-256 of a program of at most MaxProgramSize, in hex.
+// SHA256 returns, in hex, the SHA-256 of a regular file of at most MaxProgramSize.
 func SHA256(path string) (string, error) {
 	if info, err := os.Stat(path); err != nil {
 		return "", err

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-func TestRead(t *testing.T) {
+func TestReadText(t *testing.T) {
 	const limit = 1 << 10
 	for name, c := range map[string]struct{ saved, want, refusal string }{
 		"clean":                 {saved: "a: é\n", want: "a: é\n"},

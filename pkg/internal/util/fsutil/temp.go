@@ -12,12 +12,13 @@ import (
 // tempPattern starts with a dot, so a kubelet never reads such a file as a static pod.
 const tempPattern = ".bootlet-*.partial"
 
-// CreateTemp sweeps dir, and makes a file there with mode 0600. Close it only after it has been renamed or removed.
+// CreateTemp makes a locked temporary file in dir with mode 0600, after it has removed the stale ones there.
+// The lock marks the file as in use, so close it only after it has been renamed or removed.
 func CreateTemp(dir string) (*os.File, error) {
 	return createLocked(dir, func() (*os.File, error) { return os.CreateTemp(dir, tempPattern) })
 }
 
-// MkdirTemp sweeps $TMPDIR, and makes a directory there with mode 0700.
+// MkdirTemp makes a locked temporary directory in $TMPDIR with mode 0700, after it has removed the stale ones there.
 func MkdirTemp() (path string, remove func(), err error) {
 	dir, err := createLocked(os.TempDir(), func() (*os.File, error) {
 		for {
@@ -36,7 +37,7 @@ func MkdirTemp() (path string, remove func(), err error) {
 	return dir.Name(), func() { _, _ = os.RemoveAll(dir.Name()), dir.Close() }, nil
 }
 
-// createLocked starts again if another run's sweep comes between the creation and the lock.
+// createLocked calls create and locks the result. It starts again if another process removes the file before it is locked.
 func createLocked(dir string, create func() (*os.File, error)) (*os.File, error) {
 	SweepTemp(dir)
 	for {
@@ -44,7 +45,7 @@ func createLocked(dir string, create func() (*os.File, error)) (*os.File, error)
 		if err != nil {
 			return nil, err
 		}
-		_ = LockNew(file) // where there are no locks, nothing is swept either
+		_ = LockNew(file) // where there are no locks, no file is removed as stale either
 		if _, err := os.Lstat(file.Name()); !errors.Is(err, fs.ErrNotExist) {
 			return file, nil
 		}
@@ -52,7 +53,8 @@ func createLocked(dir string, create func() (*os.File, error)) (*os.File, error)
 	}
 }
 
-// SweepTemp removes what killed runs have left in dir. What it cannot remove stops nothing.
+// SweepTemp removes the temporary files and directories that killed processes have left in dir, and ignores errors.
+// They are the unlocked ones: the kernel frees the locks of a process that dies.
 func SweepTemp(dir string) {
 	temporary := regexp.MustCompile(`^\.bootlet-(\d+|backup-\w+)\.partial$`)
 	entries, _ := os.ReadDir(dir) // a missing directory holds none

@@ -10,7 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-func TestSweepRemovesOnlyWhatKilledRunsLeft(t *testing.T) {
+func TestOnlyFilesOfKilledRunsAreRemoved(t *testing.T) {
 	dir, elsewhere := t.TempDir(), t.TempDir()
 	t.Setenv("TMPDIR", dir)
 	liveDir, remove, err := MkdirTemp()
@@ -35,7 +35,7 @@ func TestSweepRemovesOnlyWhatKilledRunsLeft(t *testing.T) {
 	}
 }
 
-func TestRunsAtOnceDoNotSweepEachOther(t *testing.T) {
+func TestConcurrentRunsKeepEachOthersFiles(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	var runs sync.WaitGroup
 	for range 4 {

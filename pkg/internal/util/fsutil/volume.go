@@ -9,14 +9,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
-// Volume is one filesystem. Some tell no Size.
+// Volume describes a filesystem. Free and Size are in bytes, and some filesystems report a Size of 0.
 type Volume struct {
 	Device                     uint64
 	Free, Size                 uint64
 	ReadOnly, NoExec, NoInodes bool
 }
 
-// VolumeOf finds the one on which path is, or would be made.
+// VolumeOf describes the filesystem that holds path or, if that does not exist, its nearest existing parent.
 func VolumeOf(path string) (Volume, error) {
 	var file unix.Stat_t
 	var stat unix.Statfs_t
@@ -30,6 +30,6 @@ func VolumeOf(path string) (Volume, error) {
 	return Volume{
 		Device: uint64(file.Dev), //nolint:unconvert // it is narrower on macOS
 		Free:   stat.Bavail * block, Size: stat.Blocks * block, NoInodes: stat.Files > 0 && stat.Ffree == 0,
-		ReadOnly: stat.Flags&linux.ReadOnly != 0, NoExec: stat.Flags&linux.NoExec != 0,
+		ReadOnly: stat.Flags&linux.MountReadOnly != 0, NoExec: stat.Flags&linux.MountNoExec != 0,
 	}, err
 }

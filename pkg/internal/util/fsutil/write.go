@@ -1,4 +1,5 @@
-// Package fsutil changes files so that a power cut leaves the old content or the new.
+// Package fsutil reads, writes and locks the host's files. Reads have a size limit. Writes are atomic and durable,
+// so that a power cut leaves either the old content or the new.
 package fsutil
 
 import (
@@ -16,7 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
-// WriteFile replaces path with data. A file that is already right is left alone.
+// WriteFile atomically replaces path with data, unless the file has that content and mode already.
 // Missing directories are made with mode 0755.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	if info, err := os.Lstat(path); err == nil && info.Mode() == mode && info.Size() == int64(len(data)) {
@@ -43,8 +44,8 @@ func WriteFile(path string, data []byte, mode fs.FileMode) error {
 	return SyncDir(dir)
 }
 
-// WriteFileFrom replaces path with what r holds. An error from r leaves path as it was.
-// It is for large files: what a killed call leaves is removed by the next one in that directory.
+// WriteFileFrom atomically replaces path with what it reads from r. An error from r leaves path as it was.
+// It is for large files: if the process is killed, the next call in that directory removes the partial file.
 func WriteFileFrom(path string, r io.Reader, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
 	if err := MkdirAll(dir, 0o755); err != nil {
@@ -64,7 +65,7 @@ func WriteFileFrom(path string, r io.Reader, mode fs.FileMode) error {
 	return nil
 }
 
-// Symlink points path at target.
+// Symlink atomically makes path a symbolic link to target.
 func Symlink(target, path string) error {
 	if old, err := os.Readlink(path); err == nil && old == target {
 		return nil
@@ -78,7 +79,7 @@ func Symlink(target, path string) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-// Remove deletes path for good. A missing file is no error.
+// Remove deletes path, and syncs its directory. A missing file is no error.
 func Remove(path string) error {
 	if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -129,15 +130,15 @@ func SyncFilesystem(path string) error {
 	return errors.Join(linux.SyncFilesystem(int(dir.Fd())), dir.Close())
 }
 
-// CheckReplaceable lets a command write to a path that the user has named only if that harms nothing:
-// the path is free, an empty file, or the command's earlier output, which isOwn knows by its content.
+// CheckReplaceable returns an error unless a command may overwrite a path that the user has named. It may if the path
+// does not exist, is an empty file, or is the command's earlier output, which isOwn recognizes by its content.
 // what names that output, as in "a bundle".
 func CheckReplaceable(path, what string, isOwn func(io.Reader) bool) error {
 	const advice = "name another file, or remove it first"
 	info, err := os.Lstat(path)
 	switch {
 	case err != nil:
-		return nil // there is nothing to harm, or writing will say what is wrong
+		return nil // it does not exist, or the write will report the error
 	case !info.Mode().IsRegular():
 		return hint.Errorf("%s exists and is not a regular file", path).Fix(advice)
 	case info.Size() == 0:

@@ -1,4 +1,5 @@
-// Package linux holds the calls that only Linux has, of those packages that the commands for macOS share with a node.
+// Package linux wraps the kernel's interfaces: processes, running programs, and the system calls that macOS lacks.
+// Those calls have stubs for macOS, so that the commands which run on a workstation can be built there.
 package linux
 
 import "net/netip"

@@ -11,12 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stopGrace is how long a kubelet gets to end by itself. It needs under a tenth of a second.
+// stopGrace is how long a kubelet gets to exit after SIGTERM. It needs under a tenth of a second.
 const stopGrace = 2 * time.Second
 
-// Process names a process for good: a pid alone is used again.
+// Process identifies a process by its pid and its start time, since pids are reused.
 type Process struct {
-	PID   int    `json:"pid"`
+	PID int `json:"pid"`
+	// Start is in clock ticks since boot, in decimal.
 	Start string `json:"start"`
 }
 
@@ -60,7 +61,7 @@ func (p Process) Signal(signal unix.Signal) {
 	}
 }
 
-// End asks the process to stop, kills it if it does not, and returns when it is gone.
+// End sends SIGTERM, then SIGKILL after stopGrace, and returns when the process has exited.
 func (p Process) End(ctx context.Context) error {
 	p.Signal(unix.SIGTERM)
 	for began := time.Now(); p.Alive(); time.Sleep(2 * time.Millisecond) {

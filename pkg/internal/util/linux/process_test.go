@@ -21,7 +21,7 @@ func TestReusedPIDIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestStoppedProcessIsNotStarvedAndIsKilled(t *testing.T) {
+func TestStoppedProcessIsNotWaitingForCPUAndIsKilled(t *testing.T) {
 	cmd := startSleep(t)
 	process := FindProcess(cmd.Process.Pid)
 	testutil.NoError(t, cmd.Process.Signal(syscall.SIGSTOP))

@@ -10,15 +10,15 @@ import (
 
 // The flags of a mount, as statfs gives them.
 const (
-	ReadOnly = unix.MNT_RDONLY
-	NoExec   = unix.MNT_NOEXEC
+	MountReadOnly = unix.MNT_RDONLY
+	MountNoExec   = unix.MNT_NOEXEC
 )
 
 // Only a node makes these calls, and no node runs macOS.
 
 func SyncFilesystem(int) error               { return errors.ErrUnsupported }
 func CreateUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
-func Link(*os.File, string) error            { return errors.ErrUnsupported }
+func LinkUnnamed(*os.File, string) error     { return errors.ErrUnsupported }
 func Uptime() (time.Duration, error)         { return 0, errors.ErrUnsupported }
 func PeerPID(int) int32                      { return 0 }
 func NewInotify() (int, error)               { return -1, errors.ErrUnsupported }

@@ -14,17 +14,17 @@ import (
 
 // The flags of a mount, as statfs gives them.
 const (
-	ReadOnly = unix.ST_RDONLY
-	NoExec   = unix.ST_NOEXEC
+	MountReadOnly = unix.ST_RDONLY
+	MountNoExec   = unix.ST_NOEXEC
 )
 
 const ownDescriptors = "/proc/self/fd/"
 
-// SyncFilesystem writes out all of the filesystem on which fd is open.
+// SyncFilesystem flushes to disk the whole filesystem on which fd is open.
 func SyncFilesystem(fd int) error { return unix.Syncfs(fd) }
 
-// CreateUnnamed makes a file on dir's filesystem that has no name until Link gives it one, and so ends with its process.
-// Not every filesystem can.
+// CreateUnnamed makes a file on dir's filesystem that has no name until LinkUnnamed gives it one.
+// Until then it disappears if its process dies. Not every filesystem supports this.
 func CreateUnnamed(dir string) (*os.File, error) {
 	if _, err := os.Stat(ownDescriptors); err != nil {
 		return nil, err
@@ -32,19 +32,19 @@ func CreateUnnamed(dir string) (*os.File, error) {
 	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
 }
 
-// Link names a file from CreateUnnamed. It fails if path exists.
-func Link(file *os.File, path string) error {
+// LinkUnnamed gives a file from CreateUnnamed a name. It fails if path exists.
+func LinkUnnamed(file *os.File, path string) error {
 	return unix.Linkat(unix.AT_FDCWD, fmt.Sprint(ownDescriptors, file.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 }
 
-// Uptime counts time in suspend too, as the start times in /proc do.
+// Uptime returns the time since boot. It counts time in suspend too, as the start times in /proc do.
 func Uptime() (time.Duration, error) {
 	var up unix.Timespec
 	err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &up)
 	return time.Duration(up.Nano()), err
 }
 
-// PeerPID is the process at the other end of a Unix socket, or 0.
+// PeerPID returns the pid of the process at the other end of a Unix socket, or 0.
 func PeerPID(fd int) int32 {
 	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 		return peer.Pid
@@ -52,16 +52,16 @@ func PeerPID(fd int) int32 {
 	return 0
 }
 
-// NewInotify returns a descriptor that does not block.
+// NewInotify returns a non-blocking inotify descriptor.
 func NewInotify() (int, error) { return unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK) }
 
-// WatchDir makes inotify readable whenever a file in dir is written, arrives or goes.
+// WatchDir makes inotify readable whenever a file in dir is closed after writing, moved there, or deleted.
 func WatchDir(inotify int, dir string) error {
 	_, err := unix.InotifyAddWatch(inotify, dir, unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO|unix.IN_DELETE)
 	return err
 }
 
-// Routes lists the host's.
+// Routes lists the host's unicast routes.
 func Routes() ([]Route, error) {
 	held, err := netlink.RouteList(nil, netlink.FAMILY_ALL)
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {

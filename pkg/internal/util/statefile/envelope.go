@@ -27,7 +27,7 @@ func encodeEnvelope(version int, data []byte) []byte {
 	return fmt.Appendf(nil, `{"version":%d,"sha256":%q,"data":%s}`+"\n", version, checksum(version, data), data)
 }
 
-// readEnvelope returns a whole file whose version is at most newest.
+// readEnvelope reads one copy of a state file. It refuses a damaged one, and one whose version is above newest.
 func readEnvelope(path string, newest int) (e envelope, err error) {
 	if info, err := os.Stat(path); err != nil {
 		return e, err
@@ -48,7 +48,7 @@ func readEnvelope(path string, newest int) (e envelope, err error) {
 	return e, nil
 }
 
-// checksum covers the data, and any version but the first. So damage to the version does not pass for a newer file.
+// checksum hashes the data, and any version but the first, so that a damaged version is not mistaken for a newer file.
 func checksum(version int, data []byte) string {
 	hash := sha256.New()
 	if version != 1 {

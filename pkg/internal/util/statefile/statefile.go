@@ -1,4 +1,4 @@
-// Package statefile keeps typed state in versioned, checksummed, mirrored files.
+// Package statefile stores typed state in versioned, checksummed files, with a copy in each of several directories.
 package statefile
 
 import (
@@ -14,10 +14,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-// Dir lists directories that mirror each other. The first whole copy of a file counts.
+// Dir lists directories that hold copies of the same files. The first intact copy of a file is used.
 type Dir []string
 
-// Sub is the same mirrors, one level down.
+// Sub returns the path of name in each of the directories.
 func (d Dir) Sub(name string) Dir {
 	sub := make(Dir, len(d))
 	for i, dir := range d {
@@ -26,11 +26,11 @@ func (d Dir) Sub(name string) Dir {
 	return sub
 }
 
-// Names lists the entries of all mirrors, without temporary files.
+// Names returns the sorted entries of all the directories, each once, without temporary files.
 func (d Dir) Names() []string {
 	var names []string
 	for _, dir := range d {
-		entries, _ := os.ReadDir(dir) // an unreadable mirror offers nothing
+		entries, _ := os.ReadDir(dir) // an unreadable directory counts as empty
 		for _, entry := range entries {
 			if !strings.HasPrefix(entry.Name(), ".") {
 				names = append(names, entry.Name())
@@ -41,7 +41,7 @@ func (d Dir) Names() []string {
 	return slices.Compact(names)
 }
 
-// File is one value of type T. If T has a method Check, a copy that fails it is damaged.
+// File stores one value of type T. If T has a method Check, a copy that fails it counts as damaged.
 type File[T any] struct {
 	Dir  Dir
 	Name string
@@ -54,15 +54,15 @@ type File[T any] struct {
 // Migration converts a value's JSON to the next version's.
 type Migration func(json.RawMessage) (json.RawMessage, error)
 
-// Read returns the first whole copy, migrated in memory if it is of an earlier version.
-// The error is fs.ErrNotExist only when no mirror has the file.
+// Read returns the first intact copy, migrated in memory if it is of an earlier version.
+// The error is fs.ErrNotExist only when no directory has the file.
 func (f File[T]) Read() (T, error) {
 	var zero T
 	var damage []error
 	for _, path := range f.Dir.Sub(f.Name) {
 		value, err := f.read(path)
 		if err == nil || errors.Is(err, ErrNewer) {
-			// A later mirror may be behind a newer copy, so it is not used in its place.
+			// If this copy is of a newer version, a later one may be out of date, so it is not used instead.
 			return value, err
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -98,8 +98,8 @@ func (f File[T]) read(path string) (value T, err error) {
 	return value, nil
 }
 
-// Write stores value in every mirror, unless one holds a newer version. It stops at the first
-// that fails, so that a later mirror is never ahead of the copy that Read returns.
+// Write stores value in every directory, unless one holds a newer version. It stops at the first failure,
+// so that a later copy is never ahead of the one that Read returns.
 func (f File[T]) Write(value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -123,7 +123,7 @@ func (f File[T]) Write(value T) error {
 	return nil
 }
 
-// refuseNewer returns ErrNewer if any mirror holds a whole copy of a later version.
+// refuseNewer returns ErrNewer if any directory holds an intact copy of a later version.
 func (f File[T]) refuseNewer() error {
 	for _, path := range f.Dir.Sub(f.Name) {
 		if _, err := readEnvelope(path, f.Version); errors.Is(err, ErrNewer) {

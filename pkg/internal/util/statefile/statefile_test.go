@@ -15,10 +15,10 @@ import (
 
 const secret = "<s3cret & more>"
 
-// written holds secret in two mirrors.
-func written(t *testing.T) (file File[string], main, spare string) {
+// written holds secret in two copies.
+func written(t *testing.T) (file File[string], main, second string) {
 	root := t.TempDir()
-	file = File[string]{Dir: Dir{filepath.Join(root, "main"), filepath.Join(root, "spare")}, Name: "state.json", Version: 1}
+	file = File[string]{Dir: Dir{filepath.Join(root, "main"), filepath.Join(root, "second")}, Name: "state.json", Version: 1}
 	testutil.NoError(t, file.Write(secret))
 	paths := file.Dir.Sub(file.Name)
 	return file, paths[0], paths[1]
@@ -32,8 +32,8 @@ func expectValue(t *testing.T, file File[string], want string) {
 }
 
 func TestCopiesArePrivate(t *testing.T) {
-	_, main, spare := written(t)
-	for _, path := range []string{main, spare, filepath.Dir(main), filepath.Dir(spare)} {
+	_, main, second := written(t)
+	for _, path := range []string{main, second, filepath.Dir(main), filepath.Dir(second)} {
 		if info, err := os.Stat(path); err != nil || info.Mode()&0o077 != 0 {
 			t.Errorf("%s: %v, %v", path, info, err)
 		}
@@ -56,10 +56,10 @@ func TestDamageIsSurvivedOnceAndReportedTwice(t *testing.T) {
 		"no envelope": rewrite(func([]byte) []byte { return []byte("{}") }),
 	} {
 		t.Run(name, func(t *testing.T) {
-			file, main, spare := written(t)
+			file, main, second := written(t)
 			testutil.NoError(t, damage(main))
 			expectValue(t, file, secret)
-			testutil.NoError(t, errors.Join(readAndWrite(file), os.Remove(spare)))
+			testutil.NoError(t, errors.Join(readAndWrite(file), os.Remove(second)))
 			expectValue(t, file, secret)
 
 			testutil.NoError(t, damage(main))
@@ -94,12 +94,12 @@ func TestFailedWriteKeepsTheOldValue(t *testing.T) {
 	expectValue(t, file, secret)
 }
 
-func TestNamesAndRemoveSpanMirrors(t *testing.T) {
+func TestNamesAndRemoveSpanAllCopies(t *testing.T) {
 	file, _, _ := written(t)
-	for _, name := range []string{"only-spare", ".pending"} {
+	for _, name := range []string{"only-second", ".pending"} {
 		testutil.NoError(t, os.WriteFile(file.Dir.Sub(name)[1], nil, 0o600))
 	}
-	if names := file.Dir.Names(); !slices.Equal(names, []string{"only-spare", "state.json"}) {
+	if names := file.Dir.Names(); !slices.Equal(names, []string{"only-second", "state.json"}) {
 		t.Errorf("names: %v", names)
 	}
 	testutil.NoError(t, errors.Join(file.Remove(), file.Remove()))

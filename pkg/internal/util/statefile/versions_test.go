@@ -45,10 +45,10 @@ func TestMigrationsRunInOrderAndOnlyInMemory(t *testing.T) {
 }
 
 func TestNewerFileIsNeverChanged(t *testing.T) {
-	for name, mirrors := range map[string][2]int{"both": {0, 2}, "the first": {0, 1}, "the spare": {1, 2}} {
+	for name, copies := range map[string][2]int{"both": {0, 2}, "the first": {0, 1}, "the second": {1, 2}} {
 		t.Run(name, func(t *testing.T) {
 			older, _, _ := written(t)
-			newer := File[string]{Dir: older.Dir[mirrors[0]:mirrors[1]], Name: older.Name, Version: 2}
+			newer := File[string]{Dir: older.Dir[copies[0]:copies[1]], Name: older.Name, Version: 2}
 			testutil.NoError(t, newer.Write("newer"))
 			for action, err := range map[string]error{"Write": older.Write("older"), "repair": readAndWrite(older), "Remove": older.Remove()} {
 				if !errors.Is(err, ErrNewer) {
@@ -56,7 +56,7 @@ func TestNewerFileIsNeverChanged(t *testing.T) {
 				}
 			}
 			expectValue(t, newer, "newer")
-			if got, err := older.Read(); mirrors[0] == 0 && !errors.Is(err, ErrNewer) {
+			if got, err := older.Read(); copies[0] == 0 && !errors.Is(err, ErrNewer) {
 				t.Errorf("read %q, %v", got, err)
 			}
 		})
@@ -64,10 +64,10 @@ func TestNewerFileIsNeverChanged(t *testing.T) {
 }
 
 func TestDamagedVersionIsRepaired(t *testing.T) {
-	file, main, spare := written(t)
+	file, main, second := written(t)
 	raw, err := os.ReadFile(main)
 	testutil.NoError(t, err)
 	testutil.NoError(t, os.WriteFile(main, bytes.Replace(raw, []byte(`"version":1`), []byte(`"version":3`), 1), 0o600))
-	testutil.NoError(t, errors.Join(readAndWrite(file), os.Remove(spare)))
+	testutil.NoError(t, errors.Join(readAndWrite(file), os.Remove(second)))
 	expectValue(t, file, secret)
 }

@@ -10,12 +10,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxListedFields is the most field names that are still a help in a message.
+// maxListedFields is the most field names that the message for an unknown field lists.
 const maxListedFields = 24
 
-func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
+// convertMapping converts a YAML mapping for the struct or map type t. It refuses unknown and repeated keys.
+func (w *walker) convertMapping(n *yaml.Node, t reflect.Type, path string) any {
 	if n.Kind != yaml.MappingNode {
-		return w.refuseType(n, path, "expected a mapping, found %s; write \"name: value\" lines", describe(n))
+		return w.refuseType(n, path, "expected a mapping, found %s; write \"name: value\" lines", describeValue(n))
 	}
 	fields := fieldsOf(t)
 	advice := sync.OnceValue(func() suggestions { return suggestionsFor(fields) })
@@ -24,7 +25,7 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, name := pair[0], pair[0].Value
 		// Keys that are refused cost as much, each time that an alias brings them.
-		if !w.affords(len(path) + len(name)) {
+		if !w.withinLimits(len(path) + len(name)) {
 			break
 		}
 		child := strings.TrimPrefix(path+"."+name, ".")
@@ -32,7 +33,7 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 		if t.Kind() == reflect.Map {
 			field, known = t.Elem(), true
 		}
-		w.noteAmbiguous(key, child, TagProblem(key))
+		w.recordAmbiguous(key, child, TagProblem(key))
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			w.refuse(key, child, "a key must be text; write it out, or fill in the {{ template }} first")
@@ -47,7 +48,7 @@ func (w *walker) mapping(n *yaml.Node, t reflect.Type, path string) any {
 		default:
 			firstLine[name], w.lines[child] = key.Line, key.Line
 			// A field with no value is a field left out, but a label with no value is a label.
-			if value := w.value(pair[1], field, child); value != nil {
+			if value := w.convert(pair[1], field, child); value != nil {
 				object[name] = value
 			} else if t.Kind() == reflect.Map && field.Kind() == reflect.String {
 				object[name] = ""
@@ -85,7 +86,7 @@ func suggestionsFor(fields map[string]reflect.Type) suggestions {
 	s := suggestions{byFolded: map[string]string{}, otherwise: "check its spelling and indentation"}
 	known := slices.Sorted(maps.Keys(fields))
 	for _, name := range slices.Backward(known) {
-		s.byFolded[fold(name)] = name
+		s.byFolded[foldName(name)] = name
 	}
 	if len(known) <= maxListedFields {
 		s.otherwise = "the fields here are " + strings.Join(known, ", ")
@@ -93,14 +94,15 @@ func suggestionsFor(fields map[string]reflect.Type) suggestions {
 	return s
 }
 
+// suggest returns the advice for an unknown field: the field that was probably meant, or else general advice.
 func (s suggestions) suggest(name string) string {
-	if field, found := s.byFolded[fold(name)]; found {
+	if field, found := s.byFolded[foldName(name)]; found {
 		return "write " + field
 	}
 	return s.otherwise
 }
 
-// fold takes out of a name what people get wrong: its case, its separators and a plural.
-func fold(name string) string {
+// foldName normalizes a field's name by removing what people get wrong: its case, its separators and a plural.
+func foldName(name string) string {
 	return strings.TrimSuffix(strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(name), "-", ""), "_", ""), "s")
 }

@@ -14,7 +14,7 @@ const (
 	noBreakSpaceAdvice = "it has a no-break space, as text copied from a web page may; type a plain space"
 )
 
-// SyntaxProblem gives the line and the likely cause of a YAML parser's error in text.
+// SyntaxProblem returns the line and the likely cause of the error that a YAML parser gave for text.
 func SyntaxProblem(text []byte, err error) Problem {
 	number, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
 	if place, rest, ok := strings.Cut(cause, ": "); ok {
@@ -29,15 +29,15 @@ func SyntaxProblem(text []byte, err error) Problem {
 	// The parser's line may be one off either way.
 	lines := strings.Split(string(text), "\n")
 	for n := max(number-1, 1); n <= min(number+1, len(lines)); n++ {
-		if advice := unseenMistake(lines[n-1]); advice != "" {
+		if advice := pasteMistakeAdvice(lines[n-1]); advice != "" {
 			return Problem{Line: n, Message: "not valid YAML: " + advice}
 		}
 	}
 	return Problem{Line: number, Message: "not valid YAML: " + cause + "; check indentation and quotes, here and just below"}
 }
 
-// unseenMistake names what copying and editors bring in, and the parser's words do not point to.
-func unseenMistake(line string) string {
+// pasteMistakeAdvice returns advice for a mistake that pasting or an editor makes and the parser's error does not explain, or "".
+func pasteMistakeAdvice(line string) string {
 	switch {
 	case strings.HasPrefix(line, "```"):
 		return "this line is a Markdown fence; remove it"
@@ -73,8 +73,8 @@ func TagProblem(n *yaml.Node) string {
 	return "YAML reads a word that begins with ! as a tag, and drops it; remove it, or put the whole value in quotes"
 }
 
-// noteAmbiguous records a problem, if there is one, with a node that is read all the same.
-func (w *walker) noteAmbiguous(n *yaml.Node, path, message string) {
+// recordAmbiguous records an Ambiguous problem for a node, unless message is empty.
+func (w *walker) recordAmbiguous(n *yaml.Node, path, message string) {
 	if message != "" {
 		w.problems = append(w.problems, Problem{Line: n.Line, Path: path, Message: message, Ambiguous: true})
 	}

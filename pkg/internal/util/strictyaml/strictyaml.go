@@ -1,4 +1,4 @@
-// Package strictyaml decodes YAML or JSON into types with json tags, and reports every mistake with its place.
+// Package strictyaml decodes YAML or JSON into types with json tags, and reports every mistake with its line and field.
 package strictyaml
 
 import (
@@ -24,7 +24,7 @@ type Problem struct {
 	Ambiguous bool
 }
 
-// Error leaves out the line, which means something only to a caller that knows the file.
+// Error returns the path and the message. It leaves out the line, which only a caller that knows the file can use.
 func (p Problem) Error() string {
 	if p.Path == "" {
 		return p.Message
@@ -32,17 +32,17 @@ func (p Problem) Error() string {
 	return p.Path + ": " + p.Message
 }
 
-// Decode fills what into points to from the one document in data. Empty documents are skipped.
-// The error is for data that is no such document, and is a Problem where it has a line.
+// Decode decodes the single document in data into into, and returns the problems of its fields. Empty documents are skipped.
+// The error means that data is not a single valid document. It is a Problem if the line is known.
 // Fields with problems are left unset, unless those are Ambiguous.
 func Decode[T any](data []byte, into *T) ([]Problem, error) {
-	root, err := onlyDocument(data)
+	root, err := parseSingleDocument(data)
 	if err != nil {
 		return nil, err
 	}
 	w := walker{lines: map[string]int{}}
-	value := w.value(root, reflect.TypeFor[T](), "")
-	if w.exhausted {
+	value := w.convert(root, reflect.TypeFor[T](), "")
+	if w.overLimit {
 		return nil, fmt.Errorf("it has more than %d keys and values, %d levels or %d MiB once its aliases are expanded",
 			maxValues, maxDepth, maxBytes>>20)
 	}
@@ -53,16 +53,17 @@ func Decode[T any](data []byte, into *T) ([]Problem, error) {
 	return w.problems, json.Unmarshal(checked, into)
 }
 
-// Lines gives the line of each field and list item in data, by its path as a Problem spells it.
+// Lines returns the line of each field and list item in data, by its path as in a Problem.
 func Lines(data []byte) map[string]int {
 	w := walker{lines: map[string]int{}}
-	if root, err := onlyDocument(data); err == nil {
-		w.value(root, reflect.TypeFor[any](), "")
+	if root, err := parseSingleDocument(data); err == nil {
+		w.convert(root, reflect.TypeFor[any](), "")
 	}
 	return w.lines
 }
 
-func onlyDocument(data []byte) (*yaml.Node, error) {
+// parseSingleDocument parses data, and returns the root of its only document that is not empty.
+func parseSingleDocument(data []byte) (*yaml.Node, error) {
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node

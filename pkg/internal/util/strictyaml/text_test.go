@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-func FuzzClean(f *testing.F) {
+func FuzzDecodeText(f *testing.F) {
 	f.Add([]byte("a: grüße\r\nb: 𝄞\n"))
 	f.Add([]byte("\xff\xfea\x00\n\x00"))
 	f.Fuzz(func(t *testing.T, raw []byte) {

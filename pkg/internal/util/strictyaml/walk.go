@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Aliases can make a small document endless.
+// Limits on a document after its aliases are expanded, since aliases can make a small document endless.
 const (
 	maxValues = 200_000
 	maxDepth  = 32
@@ -23,64 +23,68 @@ const (
 	floatTag = "!!float"
 )
 
-// walker turns YAML nodes into JSON values that fit a type, and notes those that do not.
+// walker converts YAML nodes into JSON values for a Go type, and records a Problem for each node that does not fit.
 type walker struct {
 	problems             []Problem
 	lines                map[string]int
 	values, depth, bytes int
-	exhausted            bool
+	overLimit            bool
 }
 
+// refuse records a problem, and returns nil as the node's value.
 func (w *walker) refuse(n *yaml.Node, path, format string, args ...any) any {
 	w.problems = append(w.problems, Problem{Line: n.Line, Path: path, Message: fmt.Sprintf(format, args...)})
 	return nil
 }
 
+// refuseType is refuse for a value of the wrong type.
 func (w *walker) refuseType(n *yaml.Node, path, format string, args ...any) any {
 	w.problems = append(w.problems, Problem{Line: n.Line, Path: path, Message: fmt.Sprintf(format, args...), WrongType: true})
 	return nil
 }
 
-// affords counts one key or value against the limits.
-func (w *walker) affords(bytes int) bool {
+// withinLimits counts one key or value of that size, and reports whether the document is still within the limits.
+func (w *walker) withinLimits(bytes int) bool {
 	w.values++
 	w.bytes += bytes
-	w.exhausted = w.exhausted || w.values > maxValues || w.depth > maxDepth || w.bytes > maxBytes
-	return !w.exhausted
+	w.overLimit = w.overLimit || w.values > maxValues || w.depth > maxDepth || w.bytes > maxBytes
+	return !w.overLimit
 }
 
-func (w *walker) value(n *yaml.Node, t reflect.Type, path string) any {
+// convert converts a node for type t. It returns nil for a null, and for a node that is refused.
+func (w *walker) convert(n *yaml.Node, t reflect.Type, path string) any {
 	w.depth++
 	defer func() { w.depth-- }()
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
 	// A long key is in the path of all that lies below it.
-	if !w.affords(len(path)+len(n.Value)) || n.ShortTag() == nullTag {
+	if !w.withinLimits(len(path)+len(n.Value)) || n.ShortTag() == nullTag {
 		return nil
 	}
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	if custom, ok := reflect.New(t).Interface().(json.Unmarshaler); ok {
-		return w.custom(n, custom, path)
+		return w.convertCustom(n, custom, path)
 	}
-	w.noteAmbiguous(n, path, TagProblem(n))
+	w.recordAmbiguous(n, path, TagProblem(n))
 	if t.Kind() == reflect.Interface {
 		t = naturalType(n)
 	}
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
-		return w.mapping(n, t, path)
+		return w.convertMapping(n, t, path)
 	case reflect.Slice:
-		return w.list(n, t.Elem(), path)
+		return w.convertList(n, t.Elem(), path)
 	case reflect.String:
-		return w.text(n, path)
+		return w.convertString(n, path)
 	default:
-		return w.scalar(n, t, path)
+		return w.convertScalar(n, t, path)
 	}
 }
 
+// naturalType returns the Go type that a node has by its YAML kind and tag.
 func naturalType(n *yaml.Node) reflect.Type {
 	switch {
 	case n.Kind == yaml.MappingNode:
@@ -98,8 +102,9 @@ func naturalType(n *yaml.Node) reflect.Type {
 	}
 }
 
-func (w *walker) custom(n *yaml.Node, target json.Unmarshaler, path string) any {
-	value := w.value(n, reflect.TypeFor[any](), path)
+// convertCustom converts a node for a type with its own UnmarshalJSON method, which decides whether the value is valid.
+func (w *walker) convertCustom(n *yaml.Node, target json.Unmarshaler, path string) any {
+	value := w.convert(n, reflect.TypeFor[any](), path)
 	data, err := json.Marshal(value)
 	if err == nil {
 		err = target.UnmarshalJSON(data)
@@ -108,35 +113,36 @@ func (w *walker) custom(n *yaml.Node, target json.Unmarshaler, path string) any 
 		return value
 	}
 	if _, ok := target.(*metav1.Duration); ok {
-		return w.refuse(n, path, "%s is not a duration; use the units h, m and s, as in 8760h or 1m30s", describe(n))
+		return w.refuse(n, path, "%s is not a duration; use the units h, m and s, as in 8760h or 1m30s", describeValue(n))
 	}
 	return w.refuse(n, path, "%v", err)
 }
 
-func (w *walker) list(n *yaml.Node, element reflect.Type, path string) any {
+func (w *walker) convertList(n *yaml.Node, element reflect.Type, path string) any {
 	if n.Kind != yaml.SequenceNode {
-		return w.refuseType(n, path, "expected a list, found %s; write [a, b], or begin each item's line with \"- \"", describe(n))
+		return w.refuseType(n, path, "expected a list, found %s; write [a, b], or begin each item's line with \"- \"", describeValue(n))
 	}
 	items := make([]any, len(n.Content))
 	for i, item := range n.Content {
-		if w.exhausted {
+		if w.overLimit {
 			break
 		}
 		child := fmt.Sprintf("%s[%d]", path, i)
 		w.lines[child] = item.Line
-		items[i] = w.value(item, element, child)
+		items[i] = w.convert(item, element, child)
 	}
 	return items
 }
 
-func (w *walker) text(n *yaml.Node, path string) any {
+func (w *walker) convertString(n *yaml.Node, path string) any {
 	if naturalType(n).Kind() != reflect.String {
-		return w.refuseType(n, path, "expected text, found %s; write one value, in quotes", describe(n))
+		return w.refuseType(n, path, "expected text, found %s; write one value, in quotes", describeValue(n))
 	}
 	return n.Value
 }
 
-func (w *walker) scalar(n *yaml.Node, t reflect.Type, path string) any {
+// convertScalar converts a node for a boolean or numeric type.
+func (w *walker) convertScalar(n *yaml.Node, t reflect.Type, path string) any {
 	target := reflect.New(t)
 	expected, fits := "a whole number in range", n.ShortTag() == intTag
 	switch t.Kind() {
@@ -146,14 +152,14 @@ func (w *walker) scalar(n *yaml.Node, t reflect.Type, path string) any {
 		expected, fits = "a number", true
 	}
 	if !fits || n.Style != 0 || n.Decode(target.Interface()) != nil {
-		return w.refuseType(n, path, "expected %s, without quotes, found %s", expected, describe(n))
+		return w.refuseType(n, path, "expected %s, without quotes, found %s", expected, describeValue(n))
 	}
-	w.noteAmbiguous(n, path, OctalProblem(n))
+	w.recordAmbiguous(n, path, OctalProblem(n))
 	return target.Interface()
 }
 
-// describe never quotes text, which may be a secret.
-func describe(n *yaml.Node) string {
+// describeValue says what kind of value a node holds, for a message. It never quotes text, which may be a secret.
+func describeValue(n *yaml.Node) string {
 	switch naturalType(n).Kind() {
 	case reflect.Map:
 		return "a mapping"

@@ -1,3 +1,4 @@
+// Package testutil has helpers for tests: assertions, golden files, and traces of state machines.
 package testutil
 
 import (
@@ -37,7 +38,7 @@ func Files(t testing.TB, dir string) map[string]string {
 	return files
 }
 
-// ErrorContains ends the test unless err says want.
+// ErrorContains ends the test unless the text of err contains want.
 func ErrorContains(t testing.TB, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
@@ -45,7 +46,7 @@ func ErrorContains(t testing.TB, err error, want string) {
 	}
 }
 
-// Golden fails unless the file holds want. Under `make docs` it writes that.
+// Golden fails the test unless the file at path holds want. Under `make docs` it writes the file instead.
 func Golden(t *testing.T, path, want string) {
 	t.Helper()
 	if os.Getenv("BOOTLET_WRITE_DOCS") != "" {

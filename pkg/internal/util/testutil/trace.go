@@ -36,6 +36,7 @@ func RunTraces(t *testing.T, setup func(*Trace)) {
 	}
 }
 
+// replay handles each event of a trace file, and compares the output with the file's.
 func (tr *Trace) replay(path string) {
 	lines := strings.Split(string(Must(os.ReadFile(path))), "\n")
 	for i, line := range lines {
@@ -56,6 +57,7 @@ func (tr *Trace) replay(path string) {
 	}
 }
 
+// handle calls the one handler whose pattern matches event.
 func (tr *Trace) handle(event string) {
 	matches, before := 0, len(tr.lines)
 	for pattern, handler := range tr.handlers {
@@ -70,12 +72,12 @@ func (tr *Trace) handle(event string) {
 	}
 }
 
-// On handles the events that match the whole of a regular expression. Its groups are the handler's arguments.
+// On registers the handler for events that match the whole of a regular expression. Its groups are the handler's arguments.
 func (tr *Trace) On(pattern string, handler func(args []string)) {
 	tr.handlers[regexp.MustCompile("^(?:"+pattern+")$")] = handler
 }
 
-// OnTime handles events such as "1m30s pass". It calls tick for each second, and output says in which one it came.
+// OnTime handles events such as "1m30s pass". It calls tick once for each second, and prefixes output with the elapsed time.
 func (tr *Trace) OnTime(tick func(time.Duration)) {
 	tr.On(`((?:\d+m)?\d+[ms]) pass(?:es)?`, func(args []string) {
 		for elapsed := time.Second; elapsed <= Must(time.ParseDuration(args[0])); elapsed += time.Second {
@@ -99,7 +101,7 @@ func (tr *Trace) State(name, value string) {
 	}
 }
 
-// Require ends the test unless the present event is possible.
+// Require ends the test, with the position of the present event, unless possible is true.
 func (tr *Trace) Require(possible bool, format string, args ...any) {
 	if !possible {
 		tr.t.Fatalf("%s: %s", tr.position, fmt.Sprintf(format, args...))

@@ -11,17 +11,17 @@ import (
 	"golang.org/x/term"
 )
 
-// plainNoteEvery keeps a log readable when notes come in a stream.
-const plainNoteEvery = 5 * time.Second
+// plainActivityInterval is how often a step's activity is printed where there is no terminal, so that a log stays readable.
+const plainActivityInterval = 5 * time.Second
 
-// Reporter runs steps one after another.
+// Reporter runs a command's steps one after another, and prints their progress.
 type Reporter struct {
 	out      io.Writer
 	terminal *os.File
 	verbose  bool
 }
 
-// NewReporter reports to out.
+// NewReporter returns a Reporter that prints to out.
 func NewReporter(out io.Writer) *Reporter {
 	r := &Reporter{out: out}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
@@ -30,7 +30,7 @@ func NewReporter(out io.Writer) *Reporter {
 	return r
 }
 
-// Verbose makes the reporter show notes as they come, or not, and returns it.
+// Verbose sets whether a step shows why it is waiting, and returns r.
 func (r *Reporter) Verbose(verbose bool) *Reporter {
 	r.verbose = verbose
 	return r
@@ -43,17 +43,17 @@ type Step struct {
 	began    time.Time
 
 	mu sync.Mutex
-	// activity is what to show beside the name, and shown what was last printed of it. note is the last reason to wait.
-	activity, shown, note string
+	// activity is shown beside the name, and shown is the activity that was last printed. waitReason is the latest one.
+	activity, shown, waitReason string
 }
 
-// Step runs one step and reports how it ended. The error is the caller's to print.
+// Step runs one step, and prints whether it succeeded and how long it took. The caller prints the error.
 func (r *Reporter) Step(name string, run func(*Step) error) error {
 	step := &Step{reporter: r, name: name, began: time.Now()}
 	interval := 100 * time.Millisecond
 	if r.terminal == nil {
-		interval = plainNoteEvery
-		step.line("• " + name)
+		interval = plainActivityInterval
+		step.printLine("• " + name)
 	}
 	result := make(chan error, 1)
 	go func() { result <- run(step) }()
@@ -68,47 +68,47 @@ func (r *Reporter) Step(name string, run func(*Step) error) error {
 			if err != nil {
 				mark = "✗"
 			}
-			step.line(fmt.Sprintf("%s %s (%.1fs)", mark, name, time.Since(step.began).Seconds()))
+			step.printLine(fmt.Sprintf("%s %s (%.1fs)", mark, name, time.Since(step.began).Seconds()))
 			if err != nil {
-				step.printNote(err)
+				step.printWaitReason(err)
 			}
 			return err
 		}
 	}
 }
 
-// Show says what the step is doing, or what a person must do for it. It replaces the text before it.
+// Show sets the text beside the step's name: what it is doing, or what a person must do for it.
 func (s *Step) Show(activity string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.activity = FirstLine(activity)
 }
 
-// Note says why the step is waiting. Such reasons are errors that a good run meets too, so they are shown only by a
-// verbose reporter, and the last one when the step fails.
+// Note records why the step is waiting. A successful run meets such errors too, so only a verbose reporter shows them
+// as they come. The last one is printed if the step fails.
 func (s *Step) Note(note string) {
 	if s.reporter.verbose {
 		s.Show(note)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.note = FirstLine(note)
+	s.waitReason = FirstLine(note)
 }
 
-// printNote prints the last note, unless the step's error has it.
-func (s *Step) printNote(failure error) {
+// printWaitReason prints the last reason for waiting, unless the step's error contains it.
+func (s *Step) printWaitReason(failure error) {
 	s.mu.Lock()
-	note := s.note
+	note := s.waitReason
 	s.mu.Unlock()
 	if !strings.Contains(failure.Error(), note) {
-		s.line(fmt.Sprintf("  last reason to wait: %.300s", note))
+		s.printLine(fmt.Sprintf("  last reason to wait: %.300s", note))
 	}
 }
 
-// Warn prints a line that stays.
-func (s *Step) Warn(warning string) { s.line("! " + strings.ReplaceAll(warning, "\n", "\n  ")) }
+// Warn prints a warning on a line of its own, which the spinner does not overwrite.
+func (s *Step) Warn(warning string) { s.printLine("! " + strings.ReplaceAll(warning, "\n", "\n  ")) }
 
-func (s *Step) line(text string) {
+func (s *Step) printLine(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.reporter.terminal != nil {
@@ -117,6 +117,7 @@ func (s *Step) line(text string) {
 	_, _ = fmt.Fprintln(s.reporter.out, text)
 }
 
+// draw redraws the spinner's line. Without a terminal, it prints the activity if that has changed.
 func (s *Step) draw(frame int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

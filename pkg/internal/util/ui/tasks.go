@@ -9,15 +9,15 @@ type Task struct {
 	do     func(context.Context, *Step) error
 }
 
-// If makes a Task that is done, and listed, only if it is needed.
+// If returns a Task that is run, and listed, only if needed is true.
 func If(needed bool, name string, do func(context.Context, *Step) error) Task {
 	return Task{name, needed, do}
 }
 
-// Do makes a Task that is always needed.
+// Do returns a Task that is always run.
 func Do(name string, do func(context.Context, *Step) error) Task { return If(true, name, do) }
 
-// Run does the tasks in order, until one fails.
+// Run runs the needed tasks in order, each as a Step, until one fails.
 func (r *Reporter) Run(ctx context.Context, tasks ...Task) error {
 	for _, task := range tasks {
 		if !task.needed {
@@ -30,7 +30,7 @@ func (r *Reporter) Run(ctx context.Context, tasks ...Task) error {
 	return nil
 }
 
-// List names the tasks for a dry run, one on each line.
+// List returns the names of the needed tasks, one on each line, for a dry run.
 func List(tasks []Task) (text string) {
 	for _, task := range tasks {
 		if task.needed {

@@ -1,4 +1,5 @@
-// Package ui puts values before people. Text from a node, a file or a stranger must not steer their terminal.
+// Package ui formats output for people. It shows a command's steps with their timings, as a spinner on a terminal and
+// as plain lines elsewhere. It also removes control characters from untrusted text, which could manipulate a terminal.
 package ui
 
 import (
@@ -8,7 +9,7 @@ import (
 	"unicode"
 )
 
-// SafeLines puts a space for all that cannot be printed, but for line breaks.
+// SafeLines replaces each unprintable character with a space, except line breaks.
 func SafeLines(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && !unicode.IsPrint(r) {
@@ -18,10 +19,10 @@ func SafeLines(text string) string {
 	}, text)
 }
 
-// SafeLine is Lines on one line, with single spaces.
+// SafeLine is SafeLines on a single line: each run of white space becomes one space.
 func SafeLine(text string) string { return strings.Join(strings.Fields(SafeLines(text)), " ") }
 
-// SafeName quotes one that cannot be printed, so that it is not taken for another.
+// SafeName returns a name as it is, or quoted if it has unprintable characters, so that it is not mistaken for another.
 func SafeName(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strconv.Quote(text)
@@ -29,7 +30,7 @@ func SafeName(text string) string {
 	return text
 }
 
-// Size gives a number of bytes in the largest unit that fits, with at most one decimal.
+// Size formats a number of bytes in the largest unit that fits, with at most one decimal.
 func Size[T int | int64 | uint64](bytes T) string {
 	value, unit := float64(bytes), "bytes"
 	for _, next := range []string{"KiB", "MiB", "GiB"} {
@@ -40,7 +41,7 @@ func Size[T int | int64 | uint64](bytes T) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
 }
 
-// FirstFew bounds the lines of an error.
+// FirstFew returns the first ten lines, and a last one that counts the rest.
 func FirstFew(lines []string) []string {
 	const most = 10
 	if len(lines) <= most {
@@ -49,6 +50,7 @@ func FirstFew(lines []string) []string {
 	return append(lines[:most:most], fmt.Sprintf("and %d more", len(lines)-most))
 }
 
+// FirstLine returns text up to its first line break.
 func FirstLine(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
 	return line

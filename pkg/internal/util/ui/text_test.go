@@ -2,7 +2,7 @@ package ui
 
 import "testing"
 
-func TestDisplay(t *testing.T) {
+func TestSafeTextAndSizes(t *testing.T) {
 	const hostile = "a\x1b[2J\r\n\u202eb\t ü"
 	for _, test := range [][2]string{
 		{SafeLines(hostile), "a [2J \n b  ü"},

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// Trigger remembers that something happened, however often.
+// Trigger wakes a loop when something has changed. Several calls of Raise before the loop runs count as one.
 type Trigger chan struct{}
 
-// NewTrigger returns a Signal that has not been raised.
+// NewTrigger returns a Trigger that has not been raised.
 func NewTrigger() Trigger { return make(Trigger, 1) }
 
-// Raise never blocks.
+// Raise makes the loop run again. It never blocks.
 func (s Trigger) Raise() {
 	select {
 	case s <- struct{}{}:
@@ -19,7 +19,7 @@ func (s Trigger) Raise() {
 	}
 }
 
-// Loop runs job now, whenever s is raised, and after the wait that job returns, until ctx ends.
+// Loop runs job at once, then whenever s is raised or the delay that job returned has passed, until ctx ends.
 func (s Trigger) Loop(ctx context.Context, job func(context.Context) time.Duration) {
 	for ctx.Err() == nil {
 		wait := job(ctx)
@@ -31,7 +31,7 @@ func (s Trigger) Loop(ctx context.Context, job func(context.Context) time.Durati
 	}
 }
 
-// Reconcile is Loop for a job that can fail. It runs every period, and sooner after a failure.
+// Reconcile is Loop for a job that can fail. It runs every period. After an error it calls failed, and retries with backoff.
 func (s Trigger) Reconcile(ctx context.Context, period time.Duration, job func(context.Context) error, failed func(error)) {
 	const firstRetry, longestRetry = 100 * time.Millisecond, 10 * time.Second
 	var retry time.Duration

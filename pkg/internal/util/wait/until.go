@@ -79,7 +79,7 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-// Call returns what do returns, or the cause of ctx as soon as that ends.
+// Call runs do and returns its result, or returns the cause of ctx as soon as ctx ends.
 // It is for reads that no context can interrupt, as of a pipe or a terminal. Such a read is left running.
 func Call[T any](ctx context.Context, do func() (T, error)) (T, error) {
 	type result struct {

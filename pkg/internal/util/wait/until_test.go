@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-func TestUntilNotesEachReasonWhyNot(t *testing.T) {
+func TestUntilReportsEachFailedCheck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		answers := []error{errors.New("refused"), errors.New("starting"), nil}
 		var notes []string
