@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -49,11 +48,11 @@ type Listing struct {
 
 // WriteText prints a table with one line for each Operation.
 func (l Listing) WriteText(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "NAME\tTASK\tPHASE\tSTEPS\tMESSAGE") // Flush reports it
+	table := ui.NewTable(out)
+	table.Row("NAME", "TASK", "PHASE", "STEPS", "MESSAGE")
 	for _, op := range l.Items {
 		s := op.Status
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", op.Name, s.Task, cmp.Or(s.Phase, Queued), s.Progress, ui.FirstLine(s.Message))
+		table.Row(op.Name, s.Task, string(cmp.Or(s.Phase, Queued)), s.Progress, ui.FirstLine(s.Message))
 	}
 	return table.Flush()
 }

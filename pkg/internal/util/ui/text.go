@@ -4,8 +4,10 @@ package ui
 
 import (
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 )
 
@@ -55,3 +57,12 @@ func FirstLine(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
 	return line
 }
+
+// Table prints rows in aligned columns. Call Flush at the end: it prints them, and reports write errors.
+type Table struct{ *tabwriter.Writer }
+
+// NewTable returns a Table that prints to out.
+func NewTable(out io.Writer) Table { return Table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
+
+// Row adds one row.
+func (t Table) Row(cells ...string) { _, _ = fmt.Fprintln(t, strings.Join(cells, "\t")) }
