@@ -63,7 +63,7 @@ func newBundleCreate() *cobra.Command {
 }
 
 // recipe checks the command line, and returns what the bundle is to hold.
-func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (bundle.Recipe, error) {
+func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (bundle.CreateOptions, error) {
 	sources, clusterErr := f.cluster.sources(cmd)
 	mirrors, mirrorErr := image.ParseMirrors(f.mirrors)
 	extraImages, imageErr := parseImages(f.images)
@@ -75,16 +75,16 @@ func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (bundle.Reci
 		problems = append(problems, hint.Errorf("--arch: %.40q is unknown", f.arch).Fix("use one of %s", strings.Join(known, ", ")))
 	}
 	if err := asUsageError(problems...); err != nil {
-		return bundle.Recipe{}, err
+		return bundle.CreateOptions{}, err
 	}
 	// This machine's own name and addresses need not be valid for a node.
 	sources.Host = config.Host{Name: "node", IPv4: netip.MustParseAddr("192.0.2.1"), IPv6: netip.MustParseAddr("2001:db8::1")}
 	cluster, err := sources.Resolve()
 	if err != nil {
-		return bundle.Recipe{}, err
+		return bundle.CreateOptions{}, err
 	}
 	images, err := parseImages(manifest.Images(cluster))
-	return bundle.Recipe{Cluster: cluster, Arch: f.arch, Images: append(images, extraImages...), Mirrors: mirrors, Self: "/proc/self/exe"}, err
+	return bundle.CreateOptions{Cluster: cluster, Arch: f.arch, Images: append(images, extraImages...), Mirrors: mirrors, Self: "/proc/self/exe"}, err
 }
 
 // parseImages parses image references. Its error lists every invalid one.

@@ -49,7 +49,7 @@ func newCertsCheck() *cobra.Command {
 			if len(byNode) == 0 && err != nil {
 				return err
 			}
-			survey := certs.Judge(byNode, time.Now())
+			survey := certs.Evaluate(byNode, time.Now())
 			if err != nil {
 				survey.Problems = append(survey.Problems, "the other nodes' are unknown: "+err.Error())
 			}
@@ -80,7 +80,7 @@ func certificatesByNode(ctx context.Context, kubeconfig kubeconfigFlag) (map[str
 		return local, err
 	}
 	if same, _ := status.SameCluster(thisNode(), config); same && len(local) > 0 {
-		config.Proxy = kube.Direct
+		config.Proxy = kube.NoProxy
 	} else {
 		clear(local)
 	}
@@ -94,7 +94,7 @@ func certificatesByNode(ctx context.Context, kubeconfig kubeconfigFlag) (map[str
 	if err != nil {
 		return local, fmt.Errorf("cannot list the nodes: %w", err)
 	}
-	byNode := certs.Reports(nodes.Items)
+	byNode := certs.ReportsByNode(nodes.Items)
 	maps.Copy(byNode, local)
 	return byNode, nil
 }
@@ -149,7 +149,7 @@ func renewLocalCertificates(cmd *cobra.Command, timeout time.Duration) error {
 	defer cancel()
 	reporter := ui.NewReporter(cmd.OutOrStdout()).Verbose(verbose(cmd))
 	return reporter.Step("Renew the certificates of "+settings.Name, func(step *ui.Step) error {
-		return certs.Manager{Node: thisNode(), Settings: settings, Runtime: runtime, Note: step.Note}.Renew(ctx, time.Now())
+		return certs.Manager{Node: thisNode(), Settings: settings, Runtime: runtime, Note: step.SetWaitReason}.Renew(ctx, time.Now())
 	})
 }
 

@@ -148,7 +148,7 @@ func (f *imageFlags) downloadKubelets(ctx context.Context, steps *ui.Reporter, v
 	var tasks []ui.Task
 	for _, arch := range arches {
 		tasks = append(tasks, ui.Do("Download kubelet "+version+" for "+arch, func(ctx context.Context, step *ui.Step) error {
-			progress := func(done, total int64) { step.Show(fmt.Sprintf("%d of %d MiB", done>>20, max(done, total)>>20)) }
+			progress := func(done, total int64) { step.SetActivity(fmt.Sprintf("%d of %d MiB", done>>20, max(done, total)>>20)) }
 			return kubelets.Download(ctx, download.Downloader{Progress: progress}, releaseURL, version, arch)
 		}))
 	}

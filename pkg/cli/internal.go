@@ -23,7 +23,7 @@ import (
 // Units and pods outlive an upgrade, so no command or argument may be removed or changed.
 func newInternal() *cobra.Command {
 	// The system kubelet does not follow a trial of a new bootlet, because it is the fallback if the trial fails.
-	followTrial := func(cmd *cobra.Command, _ []string) error { return host.FollowTrial(cmd.Context()) }
+	followTrial := func(cmd *cobra.Command, _ []string) error { return host.ExecTrialVersion(cmd.Context()) }
 	cmd := newParent("internal", "Commands that bootlet's units and pods run", []*cobra.Command{
 		newController(),
 		{
@@ -39,19 +39,19 @@ func newInternal() *cobra.Command {
 		{
 			Use: "system-kubelet", Short: "Run the checkpointed kubelet whenever no pod's kubelet has the seat", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return runner.System(cmd.Context(), thisNode(), cmd.ErrOrStderr())
+				return runner.RunSystemKubelet(cmd.Context(), thisNode(), cmd.ErrOrStderr())
 			},
 		},
 		{
 			Use: "stop-kubelet", Short: "Stop whichever kubelet has the seat", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return runner.Stop(cmd.Context(), thisNode(), cmd.ErrOrStderr())
+				return runner.StopKubelet(cmd.Context(), thisNode(), cmd.ErrOrStderr())
 			},
 		},
 		{
 			Use: "pod-kubelet -- [KUBELET FLAG...]", Short: "Run this pod's kubelet whenever it has the seat", PreRunE: followTrial,
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return runner.Pod(cmd.Context(), thisNode(), args, cmd.ErrOrStderr())
+				return runner.RunPodKubelet(cmd.Context(), thisNode(), args, cmd.ErrOrStderr())
 			},
 		},
 		{
@@ -82,25 +82,25 @@ func selfUpgradeCommands() []*cobra.Command {
 			},
 		},
 		{
-			Use: selfupgrade.SuperviseRole + " FILE ATTEMPT", Short: "Run the trial of a new build", Args: cobra.ExactArgs(2),
+			Use: selfupgrade.SuperviseCommand + " FILE ATTEMPT", Short: "Run the trial of a new build", Args: cobra.ExactArgs(2),
 			RunE: func(cmd *cobra.Command, args []string) error {
 				return selfupgrade.Supervise(cmd.Context(), thisNode(), args[0], args[1], logger(cmd))
 			},
 		},
 		{
-			Use: selfupgrade.ConcludeRole, Short: "Return to the previous build, unless the trial has passed", Args: cobra.NoArgs,
+			Use: selfupgrade.ConcludeCommand, Short: "Return to the previous build, unless the trial has passed", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				return selfupgrade.Conclude(cmd.Context(), thisNode(), logger(cmd))
 			},
 		},
 		{
-			Use: selfupgrade.SelfCheckRole, Short: "Read this node's state, and print its name", Args: cobra.NoArgs,
+			Use: selfupgrade.SelfCheckCommand, Short: "Read this node's state, and print its name", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				return selfupgrade.SelfCheck(cmd.Context(), thisNode(), cmd.OutOrStdout())
 			},
 		},
 		{
-			Use: selfupgrade.WriteUnitsRole, Short: "Write this bootlet's units, and restart nothing", Args: cobra.NoArgs,
+			Use: selfupgrade.WriteUnitsCommand, Short: "Write this bootlet's units, and restart nothing", Args: cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error { return host.RefreshUnits(cmd.Context(), thisNode()) },
 		},
 	}

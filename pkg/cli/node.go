@@ -37,7 +37,7 @@ func newNodeDecision(outcome admission.Outcome, verb, pastTense, short string) *
 			if err != nil {
 				return err
 			}
-			return admission.Answer(cmd.Context(), client, outcome, args, func(a admission.Applicant) {
+			return admission.ApproveOrDeny(cmd.Context(), client, outcome, args, func(a admission.JoinRequest) {
 				cmd.Printf("node %s %s (request %s)\n", cmp.Or(a.Name, "(malformed)"), pastTense, ui.SafeName(a.Request))
 			})
 		},

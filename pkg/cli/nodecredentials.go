@@ -42,7 +42,7 @@ func newNodeCredentials() *cobra.Command {
 			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 			defer cancel()
-			issue := func() ([]byte, error) { return admission.Credentials(ctx, client, args[0], replace) }
+			issue := func() ([]byte, error) { return admission.IssueNodeKubeconfig(ctx, client, args[0], replace) }
 			if file != "-" {
 				return writeNewSecretFile(file, issue)
 			}

@@ -25,13 +25,13 @@ func newOperation() *cobra.Command {
 			return controls{Paused: new(false), StopAfter: new(noStepLimit)}
 		}),
 		newOperationControl("step", "Run one step, and pause again", anyPhase, func(op *v1alpha1.Operation) controls {
-			return controls{Paused: new(false), StopAfter: new(op.Status.Current() + 1)}
+			return controls{Paused: new(false), StopAfter: new(op.Status.CurrentStep() + 1)}
 		}),
 		newOperationControl("retry", "Try the failed step again", v1alpha1.Failed, func(op *v1alpha1.Operation) controls {
 			return controls{Retry: op.Spec.Retry + 1}
 		}),
 		newOperationControl("skip", "Skip the failed step, and continue", v1alpha1.Failed, func(op *v1alpha1.Operation) controls {
-			return controls{Skip: append(op.Spec.Skip, op.Status.Current()+1)}
+			return controls{Skip: append(op.Spec.Skip, op.Status.CurrentStep()+1)}
 		}),
 		newOperationControl("abort", "Stop the Operation for good; nothing is undone", anyPhase, func(*v1alpha1.Operation) controls {
 			return controls{Abort: true}
@@ -55,7 +55,7 @@ func newOperationControl(verb, short string, required v1alpha1.Phase, controls f
 			if phase := op.Status.Phase; phase.Ended() || required != "" && phase != required {
 				return fmt.Errorf("the Operation %s is %s, so there is nothing to %s", op.Name, phase, verb)
 			}
-			if op, err = f.client.Steer(cmd.Context(), op.Name, controls(op)); err != nil {
+			if op, err = f.client.SetControls(cmd.Context(), op.Name, controls(op)); err != nil {
 				return err
 			}
 			if !op.Spec.Abort || f.noWait {
@@ -85,7 +85,7 @@ func (f *operationFlags) findOperation(ctx context.Context, args []string) (*v1a
 	if err != nil || len(all) == 0 {
 		return nil, cmp.Or(err, hint.Errorf("this cluster has no Operation, dry runs aside").Fix("to see one of those, give its name"))
 	}
-	return cmp.Or(operation.Turn(all), all[len(all)-1]), nil
+	return cmp.Or(operation.Active(all), all[len(all)-1]), nil
 }
 
 func newOperationStatus() *cobra.Command {

@@ -38,12 +38,12 @@ func (f *startFlags) startOperation(cmd *cobra.Command, prefix string, job v1alp
 		return hint.Errorf("cannot list the cluster's Operations: %w", err).
 			Fix("check that the API is up, and that the kubeconfig is an administrator's")
 	}
-	if active := operation.Turn(all); active != nil && !f.dryRun {
+	if active := operation.Active(all); active != nil && !f.dryRun {
 		activeJob, _, err := f.client.WithConfig(cmd.Context(), active.Spec.Job)
 		if err != nil && !errors.Is(err, opclient.ErrConfigSecret) {
 			return err
 		}
-		if !activeJob.Same(job) {
+		if !activeJob.Equal(job) {
 			return hint.Errorf("the Operation %s is %s, and one runs at a time", active.Name, cmp.Or(active.Status.Phase, v1alpha1.Queued)).
 				Fix("see it with 'bootlet operation status', or end it with 'bootlet operation abort'")
 		}

@@ -83,7 +83,7 @@ func (f *operationFlags) waitAndPrint(cmd *cobra.Command, op *v1alpha1.Operation
 func (f *operationFlags) waitForOperation(cmd *cobra.Command, op *v1alpha1.Operation) (*v1alpha1.Operation, error) {
 	generation := op.Generation
 	began, lastRead := time.Now(), time.Now()
-	printer := stepPrinter{out: cmd.ErrOrStderr(), next: op.Status.Current(), started: -1}
+	printer := stepPrinter{out: cmd.ErrOrStderr(), next: op.Status.CurrentStep(), started: -1}
 	poll := wait.Options{Interval: operationPollInterval, Timeout: f.timeout}
 	err := poll.Until(cmd.Context(), "Operation "+op.Name, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, operationRequestTimeout)

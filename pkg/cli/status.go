@@ -53,7 +53,7 @@ func (f *statusFlags) run(cmd *cobra.Command, _ []string) error {
 	var cluster status.Cluster
 	// It ignores the wait's context, so that the timeout does not cut short the status that is printed.
 	checkHealth := func(context.Context) error {
-		cluster = status.Judge(collector.Collect(cmd.Context()))
+		cluster = status.Evaluate(collector.Collect(cmd.Context()))
 		return cluster.Err()
 	}
 	if f.wait {

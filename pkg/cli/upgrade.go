@@ -115,7 +115,7 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 	}
 	return f.startOperation(cmd, "upgrade", v1alpha1.Job{Upgrade: &u}, func() (err error) {
 		for _, b := range bundles {
-			err = errors.Join(err, b.Offer(thisNode()))
+			err = errors.Join(err, b.StoreForPeers(thisNode()))
 		}
 		return err
 	})
@@ -125,7 +125,7 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 func (f *upgradeFlags) checkReferencedFiles(u v1alpha1.Upgrade) error {
 	current, clusterErr := thisNode().Cluster()
 	config, kubeconfigErr := f.kubeconfig.restConfig()
-	goal, goalErr := operation.Goal(u, current)
+	goal, goalErr := operation.TargetSettings(u, current)
 	if cmp.Or(clusterErr, kubeconfigErr, goalErr) != nil {
 		return nil //nolint:nilerr // the plan reports the errors that matter
 	}

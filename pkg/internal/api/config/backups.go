@@ -62,7 +62,7 @@ func (b Backups) check(p *problems) {
 	if b.Directory != "" {
 		checkVolumePath(p, "backups.directory", b.Directory)
 	}
-	if ShortLived(b.Directory) {
+	if IsClearedPath(b.Directory) {
 		p.add("backups.directory", "%q is cleared by 'bootlet reset' or by a reboot; use one like %s", b.Directory, DefaultBackupDirectory)
 	}
 	before := len(*p)
@@ -76,8 +76,8 @@ func (b Backups) check(p *problems) {
 	}
 }
 
-// ShortLived reports whether a reset or a reboot deletes what is at that absolute path.
-func ShortLived(name string) bool {
+// IsClearedPath reports whether a reset or a reboot deletes what is at that absolute path.
+func IsClearedPath(name string) bool {
 	cleared := []string{
 		"/etc/kubernetes", "/opt/bootlet", "/run", "/var/run",
 		"/var/lib/bootlet", "/var/lib/etcd", "/var/lib/kubelet", "/var/log/containers", "/var/log/pods",

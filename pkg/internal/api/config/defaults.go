@@ -95,12 +95,14 @@ func withAPIPort(endpoint string) string {
 
 const defaultHangTimeout = 10 * time.Second
 
-// Slowness returns how many times slower than usual the machine is assumed to be, from 1 to 10:
+// SlowdownFactor returns how many times slower than usual the machine is assumed to be, from 1 to 10:
 // the ratio of hangTimeout to its default.
-func (s Seat) Slowness() int {
+func (s Seat) SlowdownFactor() int {
 	const slowest = 10
 	return int(min(max(s.HangTimeout.Duration/defaultHangTimeout, 1), slowest))
 }
 
-// Stretch lengthens an interval or a timeout for a slow machine, where frequent polling would take CPU from what it waits for.
-func (s Seat) Stretch(usual time.Duration) time.Duration { return usual * time.Duration(s.Slowness()) }
+// ScaleDuration lengthens an interval or a timeout for a slow machine, where frequent polling would take CPU from what it waits for.
+func (s Seat) ScaleDuration(usual time.Duration) time.Duration {
+	return usual * time.Duration(s.SlowdownFactor())
+}

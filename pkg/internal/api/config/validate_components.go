@@ -17,12 +17,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// FlagName returns the name in "--name=value", with dashes for underscores as Kubernetes' components read it.
-func FlagName(arg string) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
-	return strings.ReplaceAll(name, "_", "-")
-}
-
 // EtcdPrefix returns the path below which the API server keeps its keys in etcd.
 func (c Cluster) EtcdPrefix() string {
 	if prefix, given := cmdline.Flags(c.APIServer.ExtraArgs).Get("etcd-prefix"); given {
@@ -31,8 +25,8 @@ func (c Cluster) EtcdPrefix() string {
 	return "/registry"
 }
 
-// Target returns the path at which the volume is mounted in the container.
-func (v Volume) Target() string { return path.Clean(cmp.Or(v.MountPath, v.HostPath)) }
+// ContainerPath returns the path at which the volume is mounted in the container.
+func (v Volume) ContainerPath() string { return path.Clean(cmp.Or(v.MountPath, v.HostPath)) }
 
 func (c Cluster) checkComponents(p *problems) {
 	// A new revision's health is checked on the port that it shares with the previous revision.
@@ -61,10 +55,10 @@ func (c Component) check(p *problems, component string, reservedFlags []string) 
 		if volume.MountPath != "" {
 			checkVolumePath(p, field+".mountPath", volume.MountPath)
 		}
-		if named[volume.Name] || mounted[volume.Target()] {
+		if named[volume.Name] || mounted[volume.ContainerPath()] {
 			p.add(field, "an earlier volume has the same name or mount path; give each its own")
 		}
-		named[volume.Name], mounted[volume.Target()] = true, true
+		named[volume.Name], mounted[volume.ContainerPath()] = true, true
 	}
 }
 
@@ -80,7 +74,7 @@ func checkFlags(p *problems, field string, args, reserved []string) {
 	for i, arg := range args {
 		if !flag.MatchString(arg) || !isOneLine(arg) {
 			p.add(itemPath(field, i), "not a flag; write each as one item on one line, --name=value or --name")
-		} else if name := FlagName(arg); slices.Contains(reserved, name) {
+		} else if name := cmdline.FlagName(arg); slices.Contains(reserved, name) {
 			p.add(itemPath(field, i), "bootlet relies on its own --%s; remove it", name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // checkReserved refuses what would override the labels and taints that bootlet and Kubernetes manage.
@@ -83,7 +84,7 @@ func (c Cluster) checkKubeletAgrees(p *problems) {
 	for i, arg := range c.Kubelet.ExtraArgs {
 		field := itemPath("kubelet.extraArgs", i)
 		_, value, _ := strings.Cut(arg, "=")
-		switch name := FlagName(arg); {
+		switch name := cmdline.FlagName(arg); {
 		case name == "cluster-domain" && strings.TrimSuffix(value, ".") != c.Network.DNSDomain:
 			p.add(field, "--%s: %s", name, otherDomain)
 		case name == "register-node" && value == "false":

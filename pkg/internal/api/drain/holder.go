@@ -20,8 +20,8 @@ const (
 	Removal Holder = "node-remove"
 )
 
-// MarkOf returns the holder named in a Node's annotations, even if someone has uncordoned the Node since.
-func MarkOf(node *corev1.Node) Holder {
+// AnnotatedHolder returns the holder named in a Node's annotations, even if someone has uncordoned the Node since.
+func AnnotatedHolder(node *corev1.Node) Holder {
 	return Holder(cmp.Or(node.Annotations[names.CordonAnnotation], node.Annotations[names.DrainAnnotation]))
 }
 
@@ -31,7 +31,7 @@ func HolderOf(node *corev1.Node) Holder {
 	if !node.Spec.Unschedulable {
 		return ""
 	}
-	return MarkOf(node)
+	return AnnotatedHolder(node)
 }
 
 // Blocker returns a node that another holder has out of service, which keeps by from taking target out, or nil.
@@ -49,8 +49,8 @@ func Blocker(nodes []*corev1.Node, target *corev1.Node, by Holder) *corev1.Node 
 	return nil
 }
 
-// Awaited describes what must end before a Blocker is back in service, to follow the words "waiting for".
-func Awaited(blocker *corev1.Node) string {
+// DescribeBlocker describes what must end before a Blocker is back in service, to follow the words "waiting for".
+func DescribeBlocker(blocker *corev1.Node) string {
 	switch HolderOf(blocker) {
 	case Reboot:
 		return "the reboot of " + blocker.Name

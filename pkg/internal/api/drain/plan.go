@@ -124,11 +124,11 @@ func (a Allow) Check(plans ...Plan) error {
 	}
 	var lines, flags, fields []string
 	if len(emptyDir) > 0 && !a.DeleteEmptyDirData {
-		lines = ui.FirstFew(emptyDir)
+		lines = ui.LimitLines(emptyDir)
 		flags, fields = append(flags, "--delete-emptydir-data"), append(fields, "deleteEmptyDirData")
 	}
 	if len(bare) > 0 && !a.DeleteBarePods {
-		lines = append(lines, ui.FirstFew(bare)...)
+		lines = append(lines, ui.LimitLines(bare)...)
 		flags, fields = append(flags, "--delete-bare-pods"), append(fields, "deleteBarePods")
 	}
 	if len(lines) == 0 {

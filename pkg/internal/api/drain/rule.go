@@ -14,8 +14,8 @@ func (r Rule) Drains(needed bool) bool {
 	return r.When == Always || r.When == Auto && needed
 }
 
-// With returns the rule with an override applied. The override's When wins, and the result allows what either allows.
-func (r Rule) With(override Rule) Rule {
+// WithOverride returns the rule with an override applied. The override's When wins, and the result allows what either allows.
+func (r Rule) WithOverride(override Rule) Rule {
 	return Rule{When: cmp.Or(override.When, r.When), Allow: r.Or(override.Allow)}
 }
 

@@ -84,12 +84,14 @@ func validateConfig(config json.RawMessage, ambiguous ambiguity) (json.RawMessag
 	return json.Marshal(fields)
 }
 
-// Override validates a user's KubeletConfiguration in YAML, and returns its fields as canonical JSON, or nil if it sets none.
-func Override(text []byte) (json.RawMessage, error) { return parseOverride(text, refuseAmbiguous) }
+// ParseOverride validates a user's KubeletConfiguration in YAML, and returns its fields as canonical JSON, or nil if it sets none.
+func ParseOverride(text []byte) (json.RawMessage, error) { return parseOverride(text, refuseAmbiguous) }
 
-// StoredOverride parses and validates a config that nodes may run already. It accepts an ambiguous value, such as 0110,
+// ParseStoredOverride parses and validates a config that nodes may run already. It accepts an ambiguous value, such as 0110,
 // and reads it as YAML does.
-func StoredOverride(text []byte) (json.RawMessage, error) { return parseOverride(text, readAmbiguous) }
+func ParseStoredOverride(text []byte) (json.RawMessage, error) {
+	return parseOverride(text, readAmbiguous)
+}
 
 func parseOverride(text []byte, ambiguous ambiguity) (json.RawMessage, error) {
 	config, err := validateConfig(text, ambiguous)

@@ -83,9 +83,9 @@ func (s Settings) FlagsWithDefaults(host cmdline.Flags) cmdline.Flags {
 	return append(first, s.Flags...)
 }
 
-// ConfigSpelledOut returns the config with the kubelet's defaults for evictionHard and enforceNodeAllocatable
+// WithImplicitDefaults returns the config with the kubelet's defaults for evictionHard and enforceNodeAllocatable
 // where it leaves them out, so that configs can be compared.
-func ConfigSpelledOut(config json.RawMessage) json.RawMessage {
+func WithImplicitDefaults(config json.RawMessage) json.RawMessage {
 	own := Settings{Config: config}.defaultableFields()
 	var patch defaultableFields
 	if own.EvictionHard == nil {

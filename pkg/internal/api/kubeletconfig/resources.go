@@ -14,20 +14,20 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
-// Room holds the limits that a kubelet's settings put on pods.
-type Room struct {
+// PodLimits holds the limits that a kubelet's settings put on pods.
+type PodLimits struct {
 	MaxPods int
 	// Reserved is subtracted from the node's capacity.
 	Reserved corev1.ResourceList
 }
 
-// RoomOf returns the limits set by the config, --max-pods and --eviction-hard. It ignores other flags: a trial catches their effect.
-func RoomOf(args []string, config json.RawMessage) Room {
+// PodLimitsOf returns the limits set by the config, --max-pods and --eviction-hard. It ignores other flags: a trial catches their effect.
+func PodLimitsOf(args []string, config json.RawMessage) PodLimits {
 	const defaultMaxPods = 110
 	var c kubeletv1beta1.KubeletConfiguration
 	_ = json.Unmarshal(config, &c) // what cannot be read is not set
 	byFlag, _ := strconv.Atoi(cmdline.Flags(args).Value("max-pods"))
-	room := Room{MaxPods: cmp.Or(byFlag, int(c.MaxPods), defaultMaxPods), Reserved: corev1.ResourceList{}}
+	room := PodLimits{MaxPods: cmp.Or(byFlag, int(c.MaxPods), defaultMaxPods), Reserved: corev1.ResourceList{}}
 	thresholds := Settings{args, config}.evictionHard()
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		var sum resource.Quantity
@@ -61,9 +61,9 @@ func thresholdBytes(text string, size int64) int64 {
 	return amount.Value()
 }
 
-// Placement returns, as text, the settings on which the CPU and memory managers' state files depend, or "" if both are off.
+// ResourceManagerSettings returns, as text, the settings on which the CPU and memory managers' state files depend, or "" if both are off.
 // Nodes store the text and compare it, so its format must not change.
-func Placement(args []string, config json.RawMessage) string {
+func ResourceManagerSettings(args []string, config json.RawMessage) string {
 	var c kubeletv1beta1.KubeletConfiguration
 	_ = json.Unmarshal(config, &c) // what cannot be read is not set
 	flag := cmdline.Flags(args).Value

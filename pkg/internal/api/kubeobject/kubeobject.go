@@ -41,7 +41,7 @@ func PodReady(pod *corev1.Pod) bool {
 	})
 }
 
-// OfPresentTemplate reports whether the pod was made from the DaemonSet's current pod template.
-func OfPresentTemplate(pod *corev1.Pod, set *appsv1.DaemonSet) bool {
+// HasCurrentTemplate reports whether the pod was made from the DaemonSet's current pod template.
+func HasCurrentTemplate(pod *corev1.Pod, set *appsv1.DaemonSet) bool {
 	return pod.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
 }

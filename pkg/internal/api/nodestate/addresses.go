@@ -8,10 +8,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 )
 
-// Moved reports whether the host has lost one of the node's addresses and has another of that family.
+// AddressesChanged reports whether the host has lost one of the node's addresses and has another of that family.
 // present is Addresses with the lost ones replaced. It is never true for an adopted node, nor for a host
 // without a replacement, whose network may still be starting.
-func (s Settings) Moved() (present []string, moved bool) {
+func (s Settings) AddressesChanged() (present []string, moved bool) {
 	interfaces, err := net.InterfaceAddrs()
 	if err != nil {
 		return s.Addresses, false

@@ -26,7 +26,7 @@ func (n Node) Path(elem ...string) string {
 func (n Node) Has(elem ...string) bool { return fsutil.Exists(n.Path(elem...)) }
 
 // StateDirs returns the two directories that each hold a copy of the state files.
-func (n Node) StateDirs() statefile.Dir { return statefile.Dir{n.Path(StateDir), n.Path(SpareDir)} }
+func (n Node) StateDirs() statefile.Dir { return statefile.Dir{n.Path(StateDir), n.Path(StateCopyDir)} }
 
 // CheckpointDirs returns the two directories that each hold a copy of the DaemonSets' checkpoints.
 func (n Node) CheckpointDirs() statefile.Dir { return n.StateDirs().Sub("checkpoints") }

@@ -14,8 +14,8 @@ const (
 // bootlet's own state.
 const (
 	StateDir = "/var/lib/bootlet"
-	// SpareDir holds a second copy of the state that a node needs to start, so that the node survives damage to StateDir.
-	SpareDir = InstallDir + "/spare"
+	// StateCopyDir holds a second copy of the state that a node needs to start, so that the node survives damage to StateDir.
+	StateCopyDir = InstallDir + "/spare"
 	// AssetDir is the default asset directory of `bootlet up`.
 	AssetDir = StateDir + "/assets"
 	// RecoveryJournal is the name of a state file that exists only while a recovery is unfinished.
@@ -23,8 +23,8 @@ const (
 	// DownloadDir holds downloads until they are complete.
 	DownloadDir = StateDir + "/downloads"
 	RunDir      = "/run/bootlet"
-	// RehearsedDir records, until the next boot, which control-plane commands have passed their test start.
-	RehearsedDir = RunDir + "/rehearsed"
+	// TestedCommandsDir records, until the next boot, which control-plane commands have passed their test start.
+	TestedCommandsDir = RunDir + "/rehearsed"
 	// KubeletCgroup holds whichever kubelet has the seat, in every hierarchy.
 	KubeletCgroup = "bootlet-kubelet"
 )
@@ -59,5 +59,5 @@ const KubeletHealthz = "http://127.0.0.1:10248/healthz"
 // ProxyAddress is where the API proxy listens. It forwards the node's own clients to a healthy API server.
 const ProxyAddress = "127.0.0.1:6444"
 
-// DepotPort is the port of the peer server, from which other nodes download a control-plane node's files.
-const DepotPort = 10271
+// PeerPort is the port of the peer server, from which other nodes download a control-plane node's files.
+const PeerPort = 10271

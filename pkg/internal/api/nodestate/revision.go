@@ -50,17 +50,19 @@ func (c ProvenKubelets) Last() (last Revision, found bool) {
 	return c.Revisions[0], true
 }
 
-// Is reports whether id is the last proven revision.
-func (c ProvenKubelets) Is(id string) bool { return len(c.Revisions) > 0 && c.Revisions[0].ID() == id }
+// IsLast reports whether id is the last proven revision.
+func (c ProvenKubelets) IsLast(id string) bool {
+	return len(c.Revisions) > 0 && c.Revisions[0].ID() == id
+}
 
 // Has reports whether id is one of the proven revisions.
 func (c ProvenKubelets) Has(id string) bool {
 	return slices.ContainsFunc(c.Revisions, func(proven Revision) bool { return proven.ID() == id })
 }
 
-// With returns the list with proven as its last proven revision. Only the one before it is kept.
-func (c ProvenKubelets) With(proven Revision) ProvenKubelets {
-	if c.Is(proven.ID()) {
+// WithLast returns the list with proven as its last proven revision. Only the one before it is kept.
+func (c ProvenKubelets) WithLast(proven Revision) ProvenKubelets {
+	if c.IsLast(proven.ID()) {
 		return c
 	}
 	return ProvenKubelets{Revisions: append([]Revision{proven}, c.Revisions[:min(1, len(c.Revisions))]...)}

@@ -29,12 +29,12 @@ func TestProvenKubeletsKeepsTheLastTwo(t *testing.T) {
 	var checkpoint ProvenKubelets
 	for _, step := range [][2]string{{"a", "a"}, {"a", "a"}, {"b", "ba"}, {"b", "ba"}, {"a", "ab"}, {"c", "ca"}} {
 		proven := Revision{SHA256: step[0]}
-		checkpoint = checkpoint.With(proven)
+		checkpoint = checkpoint.WithLast(proven)
 		var kept string
 		for _, revision := range checkpoint.Revisions {
 			kept += revision.SHA256
 		}
-		if kept != step[1] || !checkpoint.Is(proven.ID()) {
+		if kept != step[1] || !checkpoint.IsLast(proven.ID()) {
 			t.Fatalf("after %s it keeps %s, want %s", step[0], kept, step[1])
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 // StepState records the last NodeStep that this node started. An unfinished one continues after a boot, even without the API.
 type StepState struct {
-	Order  v1alpha1.NodeStepSpec `json:"order"`
-	Answer v1alpha1.Answer       `json:"answer"`
+	Spec   v1alpha1.NodeStepSpec `json:"order"`
+	Result v1alpha1.StepResult   `json:"answer"`
 	Began  time.Time             `json:"began"`
 	// Rebooting says that the node has been told to restart.
 	Rebooting bool `json:"rebooting,omitempty"`

@@ -10,8 +10,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// ExpectWhole fails the test unless value, encoded as JSON, has every value that stored has. It may have more.
-func ExpectWhole[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value T) {
+// ExpectNoLoss fails the test unless value, encoded as JSON, has every value that stored has. It may have more.
+func ExpectNoLoss[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value T) {
 	t.Helper()
 	written, err := json.Marshal(value)
 	testutil.NoError(t, err)
@@ -27,7 +27,7 @@ func ExpectWhole[Text ~string | ~[]byte, T any](t *testing.T, stored Text, value
 func Decode[T any](t *testing.T, stored []byte) (value T) {
 	t.Helper()
 	testutil.NoError(t, json.Unmarshal(stored, &value))
-	ExpectWhole(t, stored, value)
+	ExpectNoLoss(t, stored, value)
 	return value
 }
 

@@ -82,7 +82,7 @@ func State[T any](t *testing.T, node string, file statefile.File[T]) T {
 	testutil.NoError(t, err)
 	var stored struct{ Data json.RawMessage }
 	testutil.NoError(t, json.Unmarshal(File(t, path.Join(dir, file.Name)), &stored))
-	ExpectWhole(t, stored.Data, value)
+	ExpectNoLoss(t, stored.Data, value)
 	return value
 }
 

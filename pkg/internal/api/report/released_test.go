@@ -13,13 +13,13 @@ import (
 func TestReleasedLeaderResults(t *testing.T) {
 	stored := released.Object[corev1.ConfigMap](t, "configmaps", names.LeadersConfigMap)
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
-		released.ExpectWhole(t, stored.Data[component], ParseLeaderResults(stored)[component])
+		released.ExpectNoLoss(t, stored.Data[component], ParseLeaderResults(stored)[component])
 	}
 }
 
 func TestReleasedReports(t *testing.T) {
 	released.State(t, released.ControlPlane, File(nodestate.Node{}))
 	for _, node := range released.Objects[corev1.Node](t, "nodes") {
-		released.ExpectWhole(t, node.Annotations[names.StatusAnnotation], Of(node))
+		released.ExpectNoLoss(t, node.Annotations[names.StatusAnnotation], FromAnnotation(node))
 	}
 }

@@ -89,8 +89,8 @@ func File(node nodestate.Node) statefile.File[Local] {
 	return statefile.File[Local]{Dir: statefile.Dir{node.Path(nodestate.RunDir)}, Name: "report.json", Version: 1}
 }
 
-// Of returns the report in a Node's status annotation. It is the zero value if that is missing or cannot be read.
-func Of(object *corev1.Node) (own Node) {
+// FromAnnotation returns the report in a Node's status annotation. It is the zero value if that is missing or cannot be read.
+func FromAnnotation(object *corev1.Node) (own Node) {
 	if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &own) != nil {
 		return Node{}
 	}

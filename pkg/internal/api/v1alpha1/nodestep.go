@@ -71,23 +71,23 @@ type NodeStepSpec struct {
 	Bundles  []Binary `json:"bundles,omitempty"`
 	Builds   []Binary `json:"builds,omitempty"`
 	Etcd     bool     `json:"etcd,omitempty"`
-	// Spare makes a Check or a Reboot fail if etcd would lose its quorum without this node.
-	Spare bool   `json:"spare,omitempty"`
-	CA    string `json:"ca,omitempty"`
+	// KeepQuorum makes a Check or a Reboot fail if etcd would lose its quorum without this node.
+	KeepQuorum bool   `json:"spare,omitempty"`
+	CA         string `json:"ca,omitempty"`
 }
 
-// Answer is the result that a node reports for the NodeStep with this ID.
-type Answer struct {
+// StepResult is the result that a node reports for the NodeStep with this ID.
+type StepResult struct {
 	ID      string `json:"id"`
 	State   State  `json:"state"`
 	Message string `json:"message,omitempty"`
-	Learned
+	StepOutputs
 }
 
-// AnswerOf returns the result in a Node's step annotation. It is the zero value if that is missing or cannot be read.
-func AnswerOf(node *corev1.Node) (answer Answer) {
+// StepResultOf returns the result in a Node's step annotation. It is the zero value if that is missing or cannot be read.
+func StepResultOf(node *corev1.Node) (answer StepResult) {
 	if json.Unmarshal([]byte(node.Annotations[names.StepAnnotation]), &answer) != nil {
-		return Answer{}
+		return StepResult{}
 	}
 	return answer
 }

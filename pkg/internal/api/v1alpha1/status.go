@@ -25,19 +25,19 @@ const (
 // MaxMessage is the most characters of a message in a status.
 const MaxMessage = 2000
 
-// Current returns the index of the first step that is neither done nor skipped, or the number of steps.
-func (s Status) Current() int {
+// CurrentStep returns the index of the first step that is neither done nor skipped, or the number of steps.
+func (s Status) CurrentStep() int {
 	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return step.State != StateDone && step.State != StateSkipped }); i >= 0 {
 		return i
 	}
 	return len(s.Steps)
 }
 
-// In returns a copy of the status with that phase and message, and with Progress and Conditions updated to match.
-func (s Status) In(phase Phase, message string, now time.Time) Status {
-	s.Phase, s.Message = phase, Brief(message)
+// WithPhase returns a copy of the status with that phase and message, and with Progress and Conditions updated to match.
+func (s Status) WithPhase(phase Phase, message string, now time.Time) Status {
+	s.Phase, s.Message = phase, SafeMessage(message)
 	s.Conditions = slices.Clone(s.Conditions)
-	s.Progress = fmt.Sprintf("%d/%d", s.Current(), len(s.Steps))
+	s.Progress = fmt.Sprintf("%d/%d", s.CurrentStep(), len(s.Steps))
 	set := func(kind string, holds bool) {
 		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: string(phase), LastTransitionTime: metav1.NewTime(now)}
 		if holds {
@@ -51,8 +51,8 @@ func (s Status) In(phase Phase, message string, now time.Time) Status {
 	return s
 }
 
-// Brief cuts a message to MaxMessage and removes control characters, since it may come from a node.
-func Brief(message string) string {
+// SafeMessage cuts a message to MaxMessage and removes control characters, since it may come from a node.
+func SafeMessage(message string) string {
 	return ui.SafeLines(fmt.Sprintf("%.*s", MaxMessage, message))
 }
 

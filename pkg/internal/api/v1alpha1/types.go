@@ -35,8 +35,8 @@ type Job struct {
 	Bootlet           *Bootlet  `json:"bootlet,omitempty"`
 }
 
-// Same reports whether the two jobs are equal as JSON, whatever their key order and white space.
-func (j Job) Same(other Job) bool {
+// Equal reports whether the two jobs are equal as JSON, whatever their key order and white space.
+func (j Job) Equal(other Job) bool {
 	first, _ := json.Marshal(j) // a Job is nothing but JSON
 	second, _ := json.Marshal(other)
 	return jsonpatch.Equal(first, second)
@@ -148,11 +148,11 @@ type Status struct {
 	// ObservedGeneration and Retry are the Operation's generation and spec.retry, as the controller last read them.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	Retry              int   `json:"retry,omitempty"`
-	Learned
+	StepOutputs
 }
 
-// Learned holds the values that one step produces for later ones.
-type Learned struct {
+// StepOutputs holds the values that one step produces for later ones.
+type StepOutputs struct {
 	Kubelets []Binary `json:"kubelets,omitempty"`
 	// CA is the certificate of the cluster's new CA.
 	CA string `json:"ca,omitempty"`

@@ -105,13 +105,13 @@ func (b *Bundle) ForWorker() *Bundle {
 	worker.Images = slices.DeleteFunc(slices.Clone(b.Images), func(name string) bool {
 		// An image of the same name from another repository belongs to a workload, and stays.
 		own, err := image.ParseReference(b.ImageRepository + "/" + path.Base(name))
-		return ControlPlaneImage(name) && err == nil && own.String() == name
+		return IsControlPlaneImage(name) && err == nil && own.String() == name
 	})
 	return &worker
 }
 
-// ControlPlaneImage reports whether one of a cluster's images is etcd or a control-plane component, which no worker runs.
-func ControlPlaneImage(name string) bool {
+// IsControlPlaneImage reports whether one of a cluster's images is etcd or a control-plane component, which no worker runs.
+func IsControlPlaneImage(name string) bool {
 	component, _, _ := strings.Cut(path.Base(name), ":")
 	return component == "etcd" || slices.Contains(names.ControlPlane(), component)
 }

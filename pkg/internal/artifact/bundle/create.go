@@ -19,8 +19,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Recipe lists what goes into a bundle.
-type Recipe struct {
+// CreateOptions lists what goes into a bundle.
+type CreateOptions struct {
 	// Cluster gives the version, the image repository and the release sites.
 	Cluster config.Cluster
 	Arch    string
@@ -32,7 +32,7 @@ type Recipe struct {
 
 // creator holds the state of one call of Create.
 type creator struct {
-	Recipe
+	CreateOptions
 	draft
 	// scratch holds the programs, and one layer at a time.
 	scratch  string
@@ -42,18 +42,18 @@ type creator struct {
 }
 
 // Create writes a bundle, and verifies what it has written. The same input always gives the same bytes.
-func Create(ctx context.Context, steps *ui.Reporter, path string, recipe Recipe) (b *Bundle, err error) {
+func Create(ctx context.Context, steps *ui.Reporter, path string, recipe CreateOptions) (b *Bundle, err error) {
 	if err := fsutil.CheckReplaceable(path, "a bundle", isBundle); err != nil {
 		return nil, err
 	}
 	// The downloads may need the disk space that a killed run's temporary file takes.
-	fsutil.SweepTemp(filepath.Dir(path))
+	fsutil.RemoveStaleTemp(filepath.Dir(path))
 	scratch, removeScratch, err := fsutil.MkdirTemp()
 	if err != nil {
 		return nil, hint.Wrap(err).Fix("set $TMPDIR to a directory with room for the kubelet and the largest layer")
 	}
 	defer removeScratch()
-	c := &creator{Recipe: recipe, scratch: scratch, kubelets: image.Kubelets{}}
+	c := &creator{CreateOptions: recipe, scratch: scratch, kubelets: image.Kubelets{}}
 	defer c.kubelets.Close()
 	c.draft = draft{sources: map[string]contentSource{}, catalog: catalog{
 		Kind: kind, Format: formatVersion, Arch: recipe.Arch,
@@ -89,7 +89,7 @@ func (c *creator) findImages(ctx context.Context, step *ui.Step) error {
 		if slices.ContainsFunc(c.draft.Images, func(e imageEntry) bool { return e.Name == ref.String() }) {
 			continue
 		}
-		step.Show(ref.String())
+		step.SetActivity(ref.String())
 		remote, err := image.Find(ctx, ref, c.Arch, c.Mirrors, download.Downloader{Dir: c.scratch})
 		if err != nil {
 			return err

@@ -94,8 +94,8 @@ func (b *Bundle) readMember(m member, use func(io.Reader) error) error {
 // Dir holds, by digest, the bundles that this node serves to other nodes or has fetched from them.
 const Dir = nodestate.StateDir + "/bundles"
 
-// Offer stores the bundle in Dir, from where a control-plane node's peer server serves it to other nodes.
-func (b *Bundle) Offer(node nodestate.Node) error {
+// StoreForPeers stores the bundle in Dir, from where a control-plane node's peer server serves it to other nodes.
+func (b *Bundle) StoreForPeers(node nodestate.Node) error {
 	if err := b.linkOrCopyInto(node.Path(Dir)); err != nil {
 		return hint.Errorf("keep bundle %s for the other nodes: %w", b.Path, err).
 			Fix("check that the disk of %s has room for %d MiB", Dir, b.Size>>20+1)
@@ -135,5 +135,5 @@ func (b *Bundle) linkOrCopyInto(dir string) error {
 	return fsutil.SyncDir(dir)
 }
 
-// Withdraw removes every bundle in Dir.
-func Withdraw(node nodestate.Node) error { return os.RemoveAll(node.Path(Dir)) }
+// RemoveStored removes every bundle in Dir.
+func RemoveStored(node nodestate.Node) error { return os.RemoveAll(node.Path(Dir)) }

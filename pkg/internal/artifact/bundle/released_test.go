@@ -16,7 +16,7 @@ func TestReleasedIndex(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, index, c)
+	released.ExpectNoLoss(t, index, c)
 	_, sums, size := layOut(c, text)
 	if !bytes.Equal(sums, released.File(t, "bundle/"+sumsName)) {
 		t.Errorf("the checksums would be\n%s", sums)

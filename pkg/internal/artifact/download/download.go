@@ -42,7 +42,7 @@ type Downloader struct {
 // ShowProgress returns a Downloader.Progress that shows in step how much of what has arrived.
 func ShowProgress(step *ui.Step, what string) func(done, total int64) {
 	return func(done, total int64) {
-		step.Show(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
+		step.SetActivity(fmt.Sprintf("downloading %s: %d of %d MiB", what, done>>20, max(done, total)>>20))
 	}
 }
 

@@ -169,7 +169,7 @@ func (c Client) url(address, path string) (*url.URL, error) {
 	if err != nil {
 		return nil, errors.New("it is not an IP address")
 	}
-	return &url.URL{Scheme: "https", Host: netip.AddrPortFrom(ip, cmp.Or(c.port, nodestate.DepotPort)).String(), Path: path}, nil
+	return &url.URL{Scheme: "https", Host: netip.AddrPortFrom(ip, cmp.Or(c.port, nodestate.PeerPort)).String(), Path: path}, nil
 }
 
 // transport returns a transport with the client's certificate, which detects a dead node within seconds.

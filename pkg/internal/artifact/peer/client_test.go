@@ -33,9 +33,9 @@ func TestTheNodeThatHasItIsFound(t *testing.T) {
 	c.addNode()
 	sha := c.addNode().prove(t)
 
-	proven, err := c.client().Proven(t.Context())
+	proven, err := c.client().ProvenKubelet(t.Context())
 	testutil.NoError(t, err)
-	if !reflect.DeepEqual(proven, Proven{Version: "v1.34.3", SHA256: sha, Arch: runtime.GOARCH, Args: []string{"--v=2"}}) {
+	if !reflect.DeepEqual(proven, ProvenKubelet{Version: "v1.34.3", SHA256: sha, Arch: runtime.GOARCH, Args: []string{"--v=2"}}) {
 		t.Errorf("%+v", proven)
 	}
 
@@ -75,11 +75,11 @@ func TestEachNodesFailureIsNamed(t *testing.T) {
 	})
 	c.addFaultyNode(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, maxResponseSize+1)) })
 	c.addresses = append(c.addresses, "cp-1")
-	_, err := c.client().Proven(t.Context())
+	_, err := c.client().ProvenKubelet(t.Context())
 	wantError(t, err, "127.0.0.2: it does not have it", "127.0.0.3: its answer does not describe",
 		"127.0.0.4: its answer is larger than 1 MiB", "cp-1: it is not an IP")
 
-	_, err = NodeClient(nodestate.Node{Root: t.TempDir()}).Proven(t.Context())
+	_, err = NodeClient(nodestate.Node{Root: t.TempDir()}).ProvenKubelet(t.Context())
 	wantError(t, err, "none is known")
 	wantError(t, c.client().Kubelet(t.Context(), download.Downloader{}, "short", newStore(t)), "is not a SHA-256")
 }
@@ -89,7 +89,7 @@ func TestASilentNodeIsGivenUp(t *testing.T) {
 	c.listen()
 	client := c.client()
 	client.connectTimeout = 10 * time.Millisecond
-	_, err := client.Proven(t.Context())
+	_, err := client.ProvenKubelet(t.Context())
 	wantError(t, err, "timeout", "\ncheck that port")
 }
 

@@ -59,11 +59,11 @@ func (c Client) KubeletOrRelease(ctx context.Context, d download.Downloader, rel
 	return nil
 }
 
-// Proven asks the control-plane nodes for their proven kubelet, and returns the first valid answer.
-func (c Client) Proven(ctx context.Context) (Proven, error) {
-	var proven Proven
+// ProvenKubelet asks the control-plane nodes for their proven kubelet, and returns the first valid answer.
+func (c Client) ProvenKubelet(ctx context.Context) (ProvenKubelet, error) {
+	var proven ProvenKubelet
 	err := c.askAll(ctx, http.MethodGet, provenPath, func(_ http.RoundTripper, _ *url.URL, body []byte) error {
-		var named Proven
+		var named ProvenKubelet
 		if json.Unmarshal(body, &named) != nil || named.Version == "" || named.Arch == "" || !store.IsDigest(named.SHA256) {
 			return errors.New("its answer does not describe a kubelet")
 		}
@@ -71,7 +71,7 @@ func (c Client) Proven(ctx context.Context) (Proven, error) {
 		return nil
 	})
 	if err != nil {
-		return Proven{}, fmt.Errorf("ask the control-plane nodes for their proven kubelet: %w", err)
+		return ProvenKubelet{}, fmt.Errorf("ask the control-plane nodes for their proven kubelet: %w", err)
 	}
 	return proven, nil
 }

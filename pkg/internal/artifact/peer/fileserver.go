@@ -80,7 +80,7 @@ func (s *fileServer) serveProven(w http.ResponseWriter, _ *http.Request) {
 	}
 	last := proven.Revisions[0]
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(Proven{Version: last.Version, SHA256: last.SHA256, Arch: runtime.GOARCH, Args: last.Args})
+	_ = json.NewEncoder(w).Encode(ProvenKubelet{Version: last.Version, SHA256: last.SHA256, Arch: runtime.GOARCH, Args: last.Args})
 }
 
 // serveKubelet responds with the binary that has the requested SHA-256.

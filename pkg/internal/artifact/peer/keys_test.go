@@ -30,7 +30,7 @@ func TestOnlyTheControlPlaneGetsTheNextKeys(t *testing.T) {
 	refused("a worker", c.client(), "a b/c", accept)
 	refused("another rotation", peer, "other", accept)
 	refused("a caller whose check fails", peer, "a b/c", func(NextKeys) error { return errors.New("not mine") })
-	if _, err := peer.Proven(t.Context()); err == nil {
+	if _, err := peer.ProvenKubelet(t.Context()); err == nil {
 		t.Error("the API server's certificate passes for a node's")
 	}
 }

@@ -37,8 +37,8 @@ const (
 	maxConnections = 256
 )
 
-// Proven describes the kubelet that most recently passed its trial on a node.
-type Proven struct {
+// ProvenKubelet describes the kubelet that most recently passed its trial on a node.
+type ProvenKubelet struct {
 	Version string   `json:"version"`
 	SHA256  string   `json:"sha256"`
 	Arch    string   `json:"arch"`
@@ -48,10 +48,10 @@ type Proven struct {
 // Serve runs the peer server, with the API server's certificate, and returns nil when ctx ends. It calls announced
 // with each address at which another control-plane node reports that a recovered cluster runs.
 func Serve(ctx context.Context, node nodestate.Node, log *slog.Logger, announced func(address string)) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(nodestate.DepotPort))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", ":"+strconv.Itoa(nodestate.PeerPort))
 	if err != nil {
 		return hint.Errorf("cannot serve kubelets to other nodes: %w", err).
-			Fix("stop whatever else listens on port %d", nodestate.DepotPort)
+			Fix("stop whatever else listens on port %d", nodestate.PeerPort)
 	}
 	return serve(ctx, listener, node.Path(nodestate.PKIDir), newFileServer(log, node), announced)
 }

@@ -35,7 +35,7 @@ func TestOnlyNodesAreServed(t *testing.T) {
 			testutil.NoError(t, err)
 		}
 		client.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil }
-		if _, err := client.Proven(t.Context()); (err == nil) != (name == "a node") {
+		if _, err := client.ProvenKubelet(t.Context()); (err == nil) != (name == "a node") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -45,14 +45,14 @@ func TestCertificatesAreReadForEachHandshake(t *testing.T) {
 	c := newCluster(t)
 	n := c.addNode()
 	n.prove(t)
-	_, err := c.client().Proven(t.Context())
+	_, err := c.client().ProvenKubelet(t.Context())
 	testutil.NoError(t, err)
 	c.ca = newCluster(t).ca
-	if _, err := c.client().Proven(t.Context()); err == nil {
+	if _, err := c.client().ProvenKubelet(t.Context()); err == nil {
 		t.Error("a server of another authority is trusted")
 	}
 	c.writePKI(n.pkiDir)
-	_, err = c.client().Proven(t.Context())
+	_, err = c.client().ProvenKubelet(t.Context())
 	testutil.NoError(t, err)
 }
 

@@ -24,7 +24,7 @@ func (s Store) Add(r io.Reader, wantSHA string) (sha string, err error) {
 	sha, err = writeCopy(s.dirs[0], r, wantSHA)
 	// Hardened hosts mount /var noexec. There, only the copy in another directory can be run.
 	if err == nil && unix.Access(binaryPath(s.dirs[0], sha), unix.X_OK) != nil {
-		err = s.Mirror(sha)
+		err = s.Replicate(sha)
 	}
 	return sha, err
 }

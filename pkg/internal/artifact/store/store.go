@@ -48,9 +48,9 @@ func (s Store) Path(sha string) (string, error) {
 	})
 }
 
-// Mirror gives each of the store's directories an intact copy of the binary that is not a link to another copy.
+// Replicate gives each of the store's directories an intact copy of the binary that is not a link to another copy.
 // It writes nothing where there is one already.
-func (s Store) Mirror(sha string) error {
+func (s Store) Replicate(sha string) error {
 	source, err := s.findCopy(sha, func(path string) error { return verifyChecksum(path, sha) })
 	if err != nil {
 		return err

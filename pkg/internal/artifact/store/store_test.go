@@ -24,7 +24,7 @@ func mirrored(t *testing.T, s Store, content string) string {
 	t.Helper()
 	sha, err := s.Add(strings.NewReader(content), "")
 	testutil.NoError(t, err)
-	testutil.NoError(t, s.Mirror(sha))
+	testutil.NoError(t, s.Replicate(sha))
 	return sha
 }
 
@@ -46,7 +46,7 @@ func TestDamageToOneCopyIsDetectedSurvivedAndRepaired(t *testing.T) {
 			if path, err := s.Path(sha); path != second {
 				t.Fatalf("Path = %q, %v; want the second copy", path, err)
 			}
-			testutil.NoError(t, s.Mirror(sha))
+			testutil.NoError(t, s.Replicate(sha))
 			if path, err := s.Path(sha); path != first {
 				t.Fatalf("after Mirror, Path = %q, %v; want the first copy", path, err)
 			}
@@ -76,7 +76,7 @@ func TestDamageIsNotAbsence(t *testing.T) {
 	if _, err := s.Path(sha); err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a damaged binary gives %v", err)
 	}
-	if err := s.Mirror(sha); err == nil {
+	if err := s.Replicate(sha); err == nil {
 		t.Error("damage was mirrored")
 	}
 }

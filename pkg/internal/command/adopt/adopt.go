@@ -51,7 +51,7 @@ func (a *adoption) adopt(ctx context.Context) error {
 		return err
 	}
 	intact := agent == "active" && host.HasUnit(nodestate.AgentUnit) && host.Adopting.InPlace() &&
-		!fsutil.Exists(overrideDir) && host.HasSelf()
+		!fsutil.Exists(overrideDir) && host.IsSelfInstalled()
 	if a.ReleaseURL != "" && a.ReleaseURL != a.settings.ReleaseURL {
 		a.settings.ReleaseURL = a.ReleaseURL
 		intact = false
@@ -103,7 +103,7 @@ func (a *adoption) installSystemKubelet(ctx context.Context) error {
 
 // rollBack undoes a takeOver that failed with cause, and returns the error to show. restarted says that the kubelet was already restarted.
 func (a *adoption) rollBack(ctx context.Context, cause error, restarted bool) error {
-	a.step.Show("putting the host back")
+	a.step.SetActivity("putting the host back")
 	// Neither an interrupt nor the timeout that has failed the adoption may cut the rollback short.
 	ctx = context.WithoutCancel(ctx)
 	a.Timeout = max(a.Timeout, startTimeout)

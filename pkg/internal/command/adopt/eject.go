@@ -56,7 +56,7 @@ func (e *ejection) eject(ctx context.Context) error {
 		return err
 	}
 	// If an earlier eject has left only the Node to clean up, and the API is still down, this one changes nothing.
-	waiting := !host.HasDropIn() && !e.node.Has(nodestate.SpareDir) && host.HasUnit(finishUnit)
+	waiting := !host.HasDropIn() && !e.node.Has(nodestate.StateCopyDir) && host.HasUnit(finishUnit)
 	err = e.reporter.Run(ctx,
 		e.changingTask(!e.plain && !waiting, "Return to the plain kubelet", e.returnToPlainKubelet),
 		e.changingTask(!waiting, "Remove bootlet from the host", e.removeFromHost),
@@ -102,7 +102,7 @@ func (e *ejection) check(ctx context.Context) error {
 	e.stopped = service.ActiveState == "inactive"
 	e.mustServe = k.Serving || host.Ejecting.InPlace() && e.settings.Adopted()
 	// After `kubeadm reset` there is no node whose kubelet could be kept.
-	revision, known := lastProvenRevision(e.seatTable().Look(), e.node.ProvenKubelets())
+	revision, known := lastProvenRevision(e.seatTable().Read(), e.node.ProvenKubelets())
 	if known && e.node.Has(nodestate.KubeletKubeconfig) {
 		e.result.Version = revision.Version
 		e.planOverrides(revision)
@@ -150,8 +150,8 @@ func (e *ejection) returnToPlainKubelet(ctx context.Context) error {
 func (e *ejection) restartPlainKubelet(ctx context.Context) error {
 	// systemd runs ExecStop only for a runner that lives, and that needs the node's settings.
 	if _, err := e.node.Settings(); err != nil || !e.seatReport().FallbackReady {
-		view, err := e.seatTable().Step(ctx, seat.News{Event: seat.UnitStopped})
-		if err = errors.Join(err, view.Kubelet.End(ctx)); err != nil {
+		view, err := e.seatTable().Step(ctx, seat.Event{Type: seat.UnitStopped})
+		if err = errors.Join(err, view.Kubelet.Stop(ctx)); err != nil {
 			return err
 		}
 	}

@@ -119,5 +119,5 @@ func (k kubelet) addToStore(node nodestate.Node) error {
 	if _, err := binaries.Add(file, k.SHA256); err != nil {
 		return err
 	}
-	return binaries.Mirror(k.SHA256)
+	return binaries.Replicate(k.SHA256)
 }

@@ -55,7 +55,7 @@ func connectNode(node nodestate.Node) (nodeClient, error) {
 func newClient(config *rest.Config) (kubernetes.Interface, error) {
 	config.Timeout = apiTimeout
 	if config.Proxy == nil {
-		config.Proxy = kube.Direct
+		config.Proxy = kube.NoProxy
 	}
 	return kubernetes.NewForConfig(config)
 }
@@ -82,7 +82,7 @@ func (m nodeClient) removeMetadata(ctx context.Context) error {
 		err = m.patch(ctx, fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"$patch":"delete"},{"type":%q,"$patch":"delete"}]}}`,
 			names.SelfHostedKubeletCondition, names.KubeletConfigCondition), "status")
 	}
-	return kube.UnlessGone(err)
+	return kube.IgnoreNotFound(err)
 }
 
 // kubeletPods lists the kubelet DaemonSet's pods on this node.
@@ -103,7 +103,7 @@ func (m nodeClient) kubeletPods(ctx context.Context) ([]corev1.Pod, error) {
 func (m nodeClient) deleteKubeletPods(ctx context.Context) error {
 	pods, err := m.kubeletPods(ctx)
 	for _, pod := range pods {
-		err = errors.Join(err, kube.UnlessGone(m.client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})))
+		err = errors.Join(err, kube.IgnoreNotFound(m.client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})))
 	}
 	if err != nil {
 		return fmt.Errorf("replace the kubelet pod: %w", err)

@@ -61,7 +61,7 @@ func (e *ejection) removeFromHost(ctx context.Context) error {
 	}
 	// Rendered assets are the user's, and may hold another cluster's only keys.
 	return errors.Join(removeAllBut(e.node.Path(nodestate.StateDir), e.node.Path(nodestate.AssetDir)),
-		os.RemoveAll(e.node.Path(nodestate.RunDir)), os.RemoveAll(e.node.Path(nodestate.SpareDir)))
+		os.RemoveAll(e.node.Path(nodestate.RunDir)), os.RemoveAll(e.node.Path(nodestate.StateCopyDir)))
 }
 
 func (e *ejection) runsBootlet(ctx context.Context, container string) bool {
@@ -143,7 +143,7 @@ func removeInstallDir(ctx context.Context) error {
 func FinishEject(ctx context.Context, node nodestate.Node, options Options) (Result, error) {
 	e := &ejection{nodeCommand: newNodeCommand(node, options)}
 	err := e.reporter.Run(ctx, e.changingTask(host.HasUnit(finishUnit), "Take the node out of the DaemonSet", func(ctx context.Context) error {
-		return wait.Until(ctx, "the API", finishRetry, e.step.Note, e.tryFinish)
+		return wait.Until(ctx, "the API", finishRetry, e.step.SetWaitReason, e.tryFinish)
 	}))
 	return e.result, err
 }

@@ -89,7 +89,7 @@ func (c *nodeCommand) warn(warning string) {
 
 // waitFor polls check for at most limit, or for the user's timeout if that is shorter.
 func (c *nodeCommand) waitFor(ctx context.Context, what string, limit time.Duration, check func(context.Context) error) error {
-	return wait.Options{Interval: poll, Timeout: min(limit, c.Timeout), Note: c.step.Note}.Until(ctx, what, check)
+	return wait.Options{Interval: poll, Timeout: min(limit, c.Timeout), OnRetry: c.step.SetWaitReason}.Until(ctx, what, check)
 }
 
 // task returns a ui.Task that makes its step the current one while it runs.

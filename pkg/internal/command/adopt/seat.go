@@ -36,10 +36,10 @@ func (c *nodeCommand) close() {
 	}
 }
 
-func (c *nodeCommand) seatTable() *seatdir.Table { return seatdir.Open(c.node, c.settings, c.runtime) }
+func (c *nodeCommand) seatTable() *seatdir.Dir { return seatdir.Open(c.node, c.settings, c.runtime) }
 
 func (c *nodeCommand) seatReport() report.Kubelet {
-	return seatdir.Report(c.seatTable().Look(), c.node.ProvenKubelets())
+	return seatdir.Report(c.seatTable().Read(), c.node.ProvenKubelets())
 }
 
 func checkKubeletHealth(ctx context.Context) error {
@@ -54,7 +54,7 @@ func checkKubeletHealth(ctx context.Context) error {
 // It first waits for the containers that are starting, since the next kubelet would start them again.
 func (c *nodeCommand) restartKubelet(ctx context.Context, dropIn host.DropIn) error {
 	_ = c.waitFor(ctx, "the runtime to start no containers", quietTimeout, func(ctx context.Context) error {
-		if busy, _ := c.runtime.Starting(ctx, time.Now().Add(-quietPeriod)); busy {
+		if busy, _ := c.runtime.HasStartingPods(ctx, time.Now().Add(-quietPeriod)); busy {
 			return errors.New("the runtime is starting containers")
 		}
 		return nil
@@ -123,7 +123,7 @@ func checkKubeletPods(pods []corev1.Pod, k report.Kubelet) (failed bool, missing
 	}
 	for _, pod := range pods {
 		for _, container := range pod.Status.ContainerStatuses {
-			if ended := rollout.LastFailure(container); ended != nil && pod.Name != k.Pod {
+			if ended := rollout.FailedTermination(container); ended != nil && pod.Name != k.Pod {
 				return true, fmt.Errorf("kubelet pod %s failed: %s", pod.Name, strings.TrimSpace(ended.Message))
 			}
 			if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {

@@ -33,7 +33,7 @@ func expectRefusal(t *testing.T, node nodestate.Node, options Options, want stri
 func installedNode(t *testing.T, phase nodestate.Phase) nodestate.Node {
 	node, cluster := nodestate.Node{Root: t.TempDir()}, testCluster(t)
 	testutil.NoError(t, assetdir.Render(node.Path(nodestate.AssetDir), cluster, time.Now()))
-	testutil.NoError(t, install.Credentials(node, node.Path(nodestate.AssetDir)))
+	testutil.NoError(t, install.CopyCredentials(node, node.Path(nodestate.AssetDir)))
 	testutil.NoError(t, node.SettingsFile().Write(nodestate.Settings{Name: cluster.Node.Name, RuntimeSocket: node.Path("absent.sock")}))
 	testutil.NoError(t, node.SetupFile().Write(nodestate.SetupState{Phase: phase, Cluster: cluster}))
 	return node

@@ -20,17 +20,17 @@ func (b *bootstrapper) install(ctx context.Context, step *ui.Step) error {
 	for _, name := range unused {
 		step.Warn(b.assetPath(assetdir.TLSDir, name) + " is a private key that no setting names, so it is not copied to " + nodestate.PKIDir)
 	}
-	if err := install.Credentials(b.Node, b.AssetDir, unused...); err != nil {
+	if err := install.CopyCredentials(b.Node, b.AssetDir, unused...); err != nil {
 		return err
 	}
-	err = b.Programs(ctx, step, manifest.Images(b.Cluster), func(ctx context.Context) error { return b.fetchKubelet(ctx, step) })
+	err = b.InstallPrograms(ctx, step, manifest.Images(b.Cluster), func(ctx context.Context) error { return b.fetchKubelet(ctx, step) })
 	if err != nil {
 		return err
 	}
 	if err := b.Node.ServersFile().Write(nodestate.Servers{Local: true, Endpoint: b.Cluster.Endpoint}); err != nil {
 		return err
 	}
-	if err := b.Seat(ctx, b.kubelet); err != nil {
+	if err := b.WriteNodeState(ctx, b.kubelet); err != nil {
 		return err
 	}
 	return b.writePhase(nodestate.Started)

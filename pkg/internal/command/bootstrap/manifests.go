@@ -23,14 +23,14 @@ import (
 
 // applyManifests applies the asset directory's objects, and meanwhile labels and taints this host's Node.
 func (b *bootstrapper) applyManifests(ctx context.Context, step *ui.Step) error {
-	if err := pivot.AdaptManifests(b.objects, b.kubelet, b.Facts); err != nil {
+	if err := pivot.AdaptManifests(b.objects, b.kubelet, b.HostInfo); err != nil {
 		return err
 	}
-	if err := wait.Until(ctx, "the Services' addresses", poll, step.Note, b.freeOrphanedAddresses); err != nil {
+	if err := wait.Until(ctx, "the Services' addresses", poll, step.SetWaitReason, b.freeOrphanedAddresses); err != nil {
 		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return b.applyServicesFirst(ctx, step.Note) })
+	tasks.Go(func() error { return b.applyServicesFirst(ctx, step.SetWaitReason) })
 	tasks.Go(func() error {
 		return wait.Until(ctx, "the node to register", poll, nil, func(ctx context.Context) error {
 			if err := b.LabelControlPlane(ctx, b.Client); err != nil {
@@ -48,7 +48,7 @@ func (b *bootstrapper) freeOrphanedAddresses(ctx context.Context) error {
 	addresses := b.Client.NetworkingV1().IPAddresses()
 	list, err := addresses.List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return kube.UnlessGone(err) // before 1.33 there are no such objects
+		return kube.IgnoreNotFound(err) // before 1.33 there are no such objects
 	}
 	for _, address := range list.Items {
 		parent := address.Spec.ParentRef
@@ -98,7 +98,7 @@ func neededForServices(object apply.Object) bool {
 	case "Endpoints", "EndpointSlice":
 		return name == "kubernetes"
 	default:
-		return object.Prepares()
+		return object.PrecedesWorkloads()
 	}
 }
 

@@ -25,9 +25,9 @@ func (b *bootstrapper) verify(ctx context.Context, step *ui.Step) error {
 		return err
 	}
 	ownNetwork := b.Cluster.PodNetwork.Disabled
-	err = wait.Until(ctx, "a healthy cluster", b.Settings.Seat.Stretch(2*poll), step.Note, func(ctx context.Context) error {
+	err = wait.Until(ctx, "a healthy cluster", b.Settings.Seat.ScaleDuration(2*poll), step.SetWaitReason, func(ctx context.Context) error {
 		facts := collector.Collect(ctx)
-		problems := slices.DeleteFunc(status.Judge(facts).Problems, func(problem status.Problem) bool {
+		problems := slices.DeleteFunc(status.Evaluate(facts).Problems, func(problem status.Problem) bool {
 			return ownNetwork && problem.Kind == status.NodeNotReady
 		})
 		if len(problems) > 0 {

@@ -57,7 +57,7 @@ func (e *examination) checkLeaders() {
 	}
 	var idle, evidence []string
 	for _, name := range []string{names.ControllerManager, names.Scheduler} {
-		if trouble := status.LeaderTrouble(name, e.Cluster); trouble != "" {
+		if trouble := status.LeaderProblem(name, e.Cluster); trouble != "" {
 			idle = append(idle, name)
 			evidence = append(evidence, name+": "+trouble)
 		}
@@ -70,7 +70,7 @@ func (e *examination) checkLeaders() {
 // checkController reports that bootlet's controller has no ready pod, or no working leader.
 func (e *examination) checkController() {
 	set, found := e.Cluster.DaemonSet(names.Controller)
-	trouble := status.LeaderTrouble(names.Controller, e.Cluster)
+	trouble := status.LeaderProblem(names.Controller, e.Cluster)
 	if !found || set.Status.NumberReady > 0 && trouble == "" {
 		return
 	}
@@ -102,7 +102,7 @@ func (e *examination) checkCertificateRequests() {
 	var joins, others []string
 	for _, request := range e.Requests {
 		age := e.Cluster.Now.Sub(request.CreationTimestamp.Time)
-		if admission.Decided(&request) || age < requestGracePeriod || e.isSuperseded(request) {
+		if admission.IsDecided(&request) || age < requestGracePeriod || e.isSuperseded(request) {
 			continue
 		}
 		line := fmt.Sprintf("%s, from %s, has waited for %s", request.Name, request.Spec.Username, duration.HumanDuration(age))
@@ -130,7 +130,7 @@ func (e *examination) isSuperseded(request certificatesv1.CertificateSigningRequ
 		slices.ContainsFunc(e.Requests, func(other certificatesv1.CertificateSigningRequest) bool {
 			order := other.CreationTimestamp.Compare(request.CreationTimestamp.Time)
 			return other.Spec.Username == request.Spec.Username && other.Spec.SignerName == request.Spec.SignerName &&
-				(order > 0 || order == 0 && admission.Decided(&other))
+				(order > 0 || order == 0 && admission.IsDecided(&other))
 		})
 }
 
@@ -157,7 +157,7 @@ func (e *examination) checkAdmission() {
 		evidence = append(evidence, webhook.String()+": "+webhook.Cause)
 	}
 	if len(down) > 0 {
-		e.addFinding(partAdmission, "webhook-down", "an admission webhook is down, and refuses all that it matches: "+status.Some(down),
+		e.addFinding(partAdmission, "webhook-down", "an admission webhook is down, and refuses all that it matches: "+status.ShortList(down),
 			"bring its server back; if that is gone for good, or its own pods are refused, delete its configuration with 'kubectl delete'",
 			evidence...)
 	}

@@ -108,7 +108,7 @@ func (e *examination) checkSetup() {
 // checkAddress reports that the host has lost the address that the node was set up with.
 func (e *examination) checkAddress() {
 	if local := e.Cluster.Local; local != nil && local.MovedTo != nil {
-		e.addFinding(partNode, "address-changed", status.Moved(*local), "run 'bootlet recover', or give the host its old address back",
+		e.addFinding(partNode, "address-changed", status.MovedMessage(*local), "run 'bootlet recover', or give the host its old address back",
 			"no interface has the address that this node was set up with")
 	}
 }
@@ -121,13 +121,13 @@ func (e *examination) checkKeys() {
 	case len(lost) == 0:
 	case !h.ControlPlane:
 		e.addFinding(partNode, "credential-lost", "this node's credential is missing or damaged",
-			status.Renewal(h.Name, false, h.Adopted), lost...)
+			status.RenewalAdvice(h.Name, false, h.Adopted), lost...)
 	case len(h.LostKeys) == 0 && slices.Contains(lost, nodestate.KubeletKubeconfig):
 		e.addFinding(partNode, "credential-lost", "this node's kubeconfig is missing or damaged",
 			"copy it from another node, or run 'bootlet recover'", lost...)
 	case len(h.LostKeys) == 0:
 		e.addFinding(partNode, "certificates-lost", "certificates of this node are missing or damaged",
-			status.Renewal(h.Name, true, h.Adopted), lost...)
+			status.RenewalAdvice(h.Name, true, h.Adopted), lost...)
 	default:
 		e.addFinding(partNode|partFiles, "keys-lost", "keys of the control plane are missing or damaged", e.restoreFix(), lost...)
 	}
@@ -146,7 +146,7 @@ func (e *examination) checkExpiry() {
 			leaves = append(leaves, line)
 		}
 	}
-	fix := status.Renewal(h.Name, h.ControlPlane, h.Adopted)
+	fix := status.RenewalAdvice(h.Name, h.ControlPlane, h.Adopted)
 	clock := "this node's clock says " + formatTime(e.Cluster.Now)
 	switch {
 	case len(authorities) > 0:

@@ -27,7 +27,7 @@ func (g *nodeGroup) add(node, evidence string) {
 // addNodeFinding adds one finding for all the nodes of g, if it has any.
 func (e *examination) addNodeFinding(g nodeGroup, code, problem, fix string) {
 	if len(g.nodes) > 0 {
-		e.addFinding(0, code, problem+" on "+status.Some(slices.Compact(g.nodes)), fix, g.evidence...)
+		e.addFinding(0, code, problem+" on "+status.ShortList(slices.Compact(g.nodes)), fix, g.evidence...)
 	}
 }
 
@@ -45,7 +45,7 @@ func (e *examination) nodesToCheck() iter.Seq2[status.Node, *corev1.Node] {
 			if i < len(e.Cluster.Nodes) {
 				object = &e.Cluster.Nodes[i]
 			}
-			skip := e.Cluster.LeavesAlone(*object) && !e.isLocal(n.Name) || e.isLocal(n.Name) && e.isExplained(partKubelet|partAPI)
+			skip := e.Cluster.IsUnmanaged(*object) && !e.isLocal(n.Name) || e.isLocal(n.Name) && e.isExplained(partKubelet|partAPI)
 			if !skip && !yield(n, object) {
 				return
 			}
@@ -84,7 +84,7 @@ func (e *examination) checkNodes() {
 	}
 	if len(expired.nodes) > 0 {
 		first := slices.IndexFunc(e.Cluster.Nodes, func(n corev1.Node) bool { return n.Name == expired.nodes[0] })
-		fix := status.Renewal(expired.nodes[0], names.IsControlPlane(e.Cluster.Nodes[first].Labels), e.Cluster.Adopted())
+		fix := status.RenewalAdvice(expired.nodes[0], names.IsControlPlane(e.Cluster.Nodes[first].Labels), e.Cluster.Adopted())
 		e.addNodeFinding(expired, "certificates-expired", "certificates have expired", fix+"; 'bootlet status' has the command for each node")
 	}
 	if len(notReady.nodes) > 0 {
@@ -92,7 +92,7 @@ func (e *examination) checkNodes() {
 		if len(notReady.nodes) == 1 && e.isLocal(notReady.nodes[0]) {
 			fix = "fix what its kubelet names; see 'journalctl -u kubelet'"
 		}
-		e.addFinding(0, "nodes-not-ready", "not every node is Ready: "+status.Some(notReady.nodes), fix, notReady.evidence...)
+		e.addFinding(0, "nodes-not-ready", "not every node is Ready: "+status.ShortList(notReady.nodes), fix, notReady.evidence...)
 	}
 	e.addNodeFinding(diskPressure, "disk-pressure", "pods are evicted for lack of disk space", "free some space there")
 }

@@ -42,7 +42,7 @@ type examination struct {
 
 // Examine runs every check on the observations. It has a finding whenever `bootlet status` has a problem.
 func Examine(observed Observations) Report {
-	e := &examination{Observations: observed, status: status.Judge(observed.Cluster), findings: []Finding{}}
+	e := &examination{Observations: observed, status: status.Evaluate(observed.Cluster), findings: []Finding{}}
 	var checks []func()
 	if e.Host != nil {
 		checks = []func(){

@@ -48,9 +48,9 @@ func healthy() Observations {
 		own.Checkpoints = append(own.Checkpoints, report.Checkpoint{Name: name, Revision: "abc", ServedBy: report.ByPod, Settled: true})
 	}
 	f := Observations{
-		Cluster: status.Facts{
+		Cluster: status.Observation{
 			Now: hour(0), Nodes: []corev1.Node{nodeObject("cp", corev1.ConditionTrue, own)},
-			Local: &status.Local{Name: "cp", AgentRuns: true, HoldsCA: true, Report: own, Addresses: []string{"10.0.0.1"}},
+			Local: &status.LocalNode{Name: "cp", AgentRuns: true, HoldsCA: true, Report: own, Addresses: []string{"10.0.0.1"}},
 		},
 		Host: &Host{
 			Setup: Setup{Name: "cp", RuntimeSocket: "/run/crio/crio.sock", Phase: nodestate.Finished, ControlPlane: true, RunsEtcd: true},
@@ -89,7 +89,7 @@ func onHost(change func(*Host)) fault {
 	}
 }
 
-func onLocal(change func(*status.Local)) fault {
+func onLocal(change func(*status.LocalNode)) fault {
 	return func(f *Observations) {
 		if f.Cluster.Local != nil {
 			change(f.Cluster.Local)
@@ -100,7 +100,7 @@ func onLocal(change func(*status.Local)) fault {
 func offNode(f *Observations) { f.Host, f.Cluster.Local = nil, nil }
 
 func noAPI(f *Observations) {
-	f.Cluster = status.Facts{Now: f.Cluster.Now, Local: f.Cluster.Local, APIErr: errors.New("connection refused")}
+	f.Cluster = status.Observation{Now: f.Cluster.Now, Local: f.Cluster.Local, APIErr: errors.New("connection refused")}
 }
 
 func apiDown(f *Observations) {
@@ -130,7 +130,7 @@ func worker(f *Observations) {
 }
 
 func adopted(f *Observations) {
-	both(onHost(func(h *Host) { h.Adopted = true }), onLocal(func(l *status.Local) { l.Adopted = true }))(f)
+	both(onHost(func(h *Host) { h.Adopted = true }), onLocal(func(l *status.LocalNode) { l.Adopted = true }))(f)
 }
 
 func another(ready corev1.ConditionStatus, change func(*report.Node)) fault {
@@ -169,7 +169,7 @@ func stories() []story {
 	dataLost := both(etcdExits(1), onHost(func(h *Host) { h.EtcdDataLost, h.NewestBackup = true, "/b/new.tar" }))
 	onFallback := func(n *report.Node) { n.Kubelet.Seat = report.BySystem }
 	idle := func(f *Observations) {
-		f.Cluster.Verdicts = map[string]report.LeaderResult{names.ControllerManager: {}}
+		f.Cluster.LeaderResults = map[string]report.LeaderResult{names.ControllerManager: {}}
 	}
 	emptied := both(without(""), func(f *Observations) { f.NoJoinConfigMap = true })
 	noController := func(f *Observations) {
@@ -191,7 +191,7 @@ func stories() []story {
 		{"no settings", "settings-lost", "recover --backup FILE",
 			both(etcdExits(1), onHost(func(h *Host) { h.SettingsErr = errors.New("damaged") }))},
 		{"no agent", "units-stopped", "systemctl start bootlet.service", both(
-			onHost(func(h *Host) { h.Units[nodestate.AgentUnit] = "inactive" }), onLocal(func(l *status.Local) { l.AgentRuns = false }))},
+			onHost(func(h *Host) { h.Units[nodestate.AgentUnit] = "inactive" }), onLocal(func(l *status.LocalNode) { l.AgentRuns = false }))},
 		{"no proxy", "units-stopped", "bootlet-proxy", both(worker, noAPI, onHost(func(h *Host) { h.Units[nodestate.ProxyUnit] = "failed" }))},
 		{"no systemd", "systemd-down", "daemon-reexec", onHost(func(h *Host) { h.SystemdErr = errors.New("silent") })},
 		{"no runtime", "runtime-down", "systemctl restart crio", both(etcdExits(0),
@@ -200,7 +200,7 @@ func stories() []story {
 		{"a read-only disk", "disk-read-only", "dmesg", both(etcdExits(1), onHost(func(h *Host) { h.Disks[0].ReadOnly = true }))},
 		{"a slow clock", "clock-behind", "not valid before 2030-01-01T11", both(apiDown, func(f *Observations) { f.Cluster.Now = hour(-2) })},
 		{"a new address", "address-changed", "from 10.0.0.1 to 10.0.0.2",
-			both(etcdExits(1), onLocal(func(l *status.Local) { l.MovedTo = []string{"10.0.0.2"} }))},
+			both(etcdExits(1), onLocal(func(l *status.LocalNode) { l.MovedTo = []string{"10.0.0.2"} }))},
 		{"expired leaves", "certificates-expired", "bootlet certs renew --local", both(apiDown, expired)},
 		{"an expired worker", "certificates-expired", "bootlet token create --node cp", both(worker, noAPI, expired)},
 		{"expired under kubeadm", "certificates-expired", "kubeadm certs renew", both(adopted, apiDown, expired)},
@@ -222,7 +222,7 @@ func stories() []story {
 		{"no API and no checkpoint", "api-down", "no checkpoint",
 			both(apiDown, onHost(func(h *Host) { h.LostCheckpoints = names.ControlPlane() }))},
 		{"a worker alone", "servers-unreachable", "recover --server", both(worker, apiDown)},
-		{"a deleted DaemonSet", "daemonsets-deleted", "has no kube-apiserver", both(without(names.APIServer), onLocal(func(l *status.Local) {
+		{"a deleted DaemonSet", "daemonsets-deleted", "has no kube-apiserver", both(without(names.APIServer), onLocal(func(l *status.LocalNode) {
 			l.Report.Checkpoints[0] = report.Checkpoint{Name: names.APIServer, Revision: "abc", ServedBy: report.ByCheckpoint}
 		}))},
 		{"a pod that fails", "pods-failing", "keeper runs from its checkpoint", another(corev1.ConditionTrue, func(n *report.Node) {
@@ -242,7 +242,7 @@ func stories() []story {
 		{"a failed rollout", "rollout-failed", "w1: it exited", both(another(corev1.ConditionTrue, onFallback), func(f *Observations) {
 			f.Cluster.Nodes[len(f.Cluster.Nodes)-1].Annotations[names.RolloutAnnotation] = `{"change":"c","failure":"it\n\texited"}`
 		})},
-		{"a trial", "unsettled", "is on trial", onLocal(func(l *status.Local) { l.Report.Kubelet.Proven = false })},
+		{"a trial", "unsettled", "is on trial", onLocal(func(l *status.LocalNode) { l.Report.Kubelet.Proven = false })},
 		{"pending requests", "joins-pending requests-pending", "node approve",
 			both(request("system:bootstrap:abcdef", client, -1), request("system:node:a", serving, -1))},
 		{"requests that are new, replaced or others'", "", "",
@@ -252,7 +252,7 @@ func stories() []story {
 			f.Operations[1].Status.Phase, f.Operations[1].Status.Message = "Failed", "no such image"
 		}},
 		{"two faults", "nodes-not-ready backups-overdue", "backup save", both(another(corev1.ConditionFalse, onFallback),
-			onLocal(func(l *status.Local) { l.Report.Backups = &report.Backups{OverdueAfter: hour(-1)} }))},
+			onLocal(func(l *status.LocalNode) { l.Report.Backups = &report.Backups{OverdueAfter: hour(-1)} }))},
 	}
 }
 
@@ -307,7 +307,7 @@ func TestAnyMixOfFaults(t *testing.T) {
 		got := Examine(observed)
 		text := textOf(t, got)
 		fail := func(why string) { t.Fatalf("%s, with %q:\n%s", why, mix, text) }
-		if got.Healthy != (got.Err() == nil) || got.Healthy && !status.Judge(observed.Cluster).Healthy {
+		if got.Healthy != (got.Err() == nil) || got.Healthy && !status.Evaluate(observed.Cluster).Healthy {
 			fail("it finds nothing where status does")
 		}
 		for _, finding := range got.Findings {

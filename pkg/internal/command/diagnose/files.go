@@ -25,7 +25,7 @@ import (
 
 // checkpointHistory is a stored checkpoint without its pod copies, which hold Secret values.
 type checkpointHistory struct {
-	Ledger checkpoint.Ledger `json:"ledger"`
+	Ledger checkpoint.History `json:"ledger"`
 }
 
 // keyFiles lists the files that a node needs: keys that cannot be made again, and the certificates and kubeconfigs signed with them.
@@ -117,7 +117,7 @@ func (m machine) newestBackup(p *nodeConfig) string {
 	for _, entry := range entries {
 		files = append(files, entry.Name())
 	}
-	if newest := backup.Newest(p.Name, files); newest != "" {
+	if newest := backup.NewestScheduled(p.Name, files); newest != "" {
 		return filepath.Join(dir, newest)
 	}
 	return ""

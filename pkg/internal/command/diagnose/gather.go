@@ -78,7 +78,7 @@ func (d Doctor) Gather(ctx context.Context) Observations {
 	defer cancel()
 	cluster := d.startClusterQueries(ctx)
 	var observed Observations
-	var local *status.Local
+	var local *status.LocalNode
 	if d.noHost == "" {
 		local = d.machine.gatherHost(ctx, &observed)
 	} else {
@@ -106,7 +106,7 @@ func (d Doctor) startClusterQueries(ctx context.Context) func(*Observations) {
 		return func(f *Observations) { f.Cluster.APIErr, f.NoKubeconfig = d.noAPI, true }
 	}
 	client := d.collector.Client()
-	cluster := startQuery(ctx, func(ctx context.Context) (status.Facts, error) { return d.collector.Collect(ctx), nil })
+	cluster := startQuery(ctx, func(ctx context.Context) (status.Observation, error) { return d.collector.Collect(ctx), nil })
 	requests := startQuery(ctx, func(ctx context.Context) (*certificatesv1.CertificateSigningRequestList, error) {
 		return client.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{})
 	})

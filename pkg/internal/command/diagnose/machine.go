@@ -65,7 +65,7 @@ func (m machine) readNodeConfig(context.Context) (*nodeConfig, error) {
 }
 
 // gatherHost runs all the queries about this host concurrently, and sets observed.Host. It returns the node's local status.
-func (m machine) gatherHost(ctx context.Context, observed *Observations) *status.Local {
+func (m machine) gatherHost(ctx context.Context, observed *Observations) *status.LocalNode {
 	p, err := startQuery(ctx, m.readNodeConfig)()
 	if err != nil {
 		p = &nodeConfig{Setup: Setup{SettingsErr: errors.New("the disk does not answer")}}
@@ -73,7 +73,7 @@ func (m machine) gatherHost(ctx context.Context, observed *Observations) *status
 		observed.Unchecked = append(observed.Unchecked, "this host, only the cluster: it is not a node")
 		return nil
 	}
-	local := startQuery(ctx, func(context.Context) (*status.Local, error) { return status.ReadLocal(m.Node), nil })
+	local := startQuery(ctx, func(context.Context) (*status.LocalNode, error) { return status.ReadLocal(m.Node), nil })
 	files := startQuery(ctx, func(context.Context) (Files, error) { return m.readFiles(p), nil })
 	backup := startQuery(ctx, func(context.Context) (string, error) { return m.newestBackup(p), nil })
 	disks := startQuery(ctx, func(context.Context) ([]Disk, error) { return m.readDisks(p), nil })

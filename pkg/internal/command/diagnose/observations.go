@@ -13,7 +13,7 @@ import (
 // Observations are the input of Examine. The zero value of each field means that nothing is known to be wrong.
 type Observations struct {
 	// Cluster.Local is set only together with Host.
-	Cluster status.Facts
+	Cluster status.Observation
 	// NoKubeconfig says that Cluster.APIErr is the error from loading a kubeconfig, and that no request was sent.
 	NoKubeconfig bool
 	// NoJoinConfigMap says that the API lacks the ConfigMap that every cluster made by bootlet has.

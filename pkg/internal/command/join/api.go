@@ -43,15 +43,15 @@ func (a *apiServers) client(as apiCredentials) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(&rest.Config{
 		Host: "https://" + a.servers[0], BearerToken: as.bearer,
 		TLSClientConfig: rest.TLSClientConfig{CAData: a.ca, Insecure: a.ca == nil, CertData: as.certificate.Cert, KeyData: as.certificate.Key},
-		Proxy:           kube.Direct, UserAgent: "bootlet", Timeout: requestTimeout, QPS: -1,
+		Proxy:           kube.NoProxy, UserAgent: "bootlet", Timeout: requestTimeout, QPS: -1,
 	})
 }
 
 // retryRequest repeats request until it succeeds or fails permanently. It moves to the next server when one is down.
 func (a *apiServers) retryRequest(ctx context.Context, step *ui.Step, what string, as apiCredentials, request apiRequest) error {
 	began := time.Now()
-	defer step.Show("")
-	return wait.Until(ctx, what, poll, step.Note, func(ctx context.Context) error {
+	defer step.SetActivity("")
+	return wait.Until(ctx, what, poll, step.SetWaitReason, func(ctx context.Context) error {
 		// Most waits are short, and must not be delayed by a backoff. Only a long one slows down.
 		if time.Since(began) > requestTimeout && wait.Sleep(ctx, slowPoll) != nil {
 			return context.Cause(ctx)
@@ -62,7 +62,7 @@ func (a *apiServers) retryRequest(ctx context.Context, step *ui.Step, what strin
 		}
 		err = request(ctx, client)
 		if errors.As(err, new(*url.Error)) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err) || apierrors.IsServiceUnavailable(err) {
-			step.Show("waiting for an API server")
+			step.SetActivity("waiting for an API server")
 			err = fmt.Errorf("no API server serves at %s: %w", a.servers[0], err)
 			a.servers = slices.Concat(a.servers[1:], a.servers[:1])
 		}

@@ -66,7 +66,7 @@ func (j *joiner) installsFile(cluster config.Cluster, hostPath string) bool {
 func (j *joiner) checkBundle(ctx context.Context) error {
 	offline, images := j.FromBundle, manifest.Images(j.Cluster)
 	if offline != nil && !j.ControlPlane {
-		offline, images = offline.ForWorker(), slices.DeleteFunc(images, bundle.ControlPlaneImage)
+		offline, images = offline.ForWorker(), slices.DeleteFunc(images, bundle.IsControlPlaneImage)
 	}
 	return j.UseBundle(ctx, offline, images)
 }

@@ -62,11 +62,11 @@ func (j *joiner) becomeControlPlane(ctx context.Context, step *ui.Step, admin ku
 			return err
 		}
 	}
-	err = wait.Until(ctx, "the node's role", slowPoll, step.Note, func(ctx context.Context) error { return j.LabelControlPlane(ctx, admin) })
+	err = wait.Until(ctx, "the node's role", slowPoll, step.SetWaitReason, func(ctx context.Context) error { return j.LabelControlPlane(ctx, admin) })
 	if err != nil {
 		return err
 	}
-	err = wait.Until(ctx, "the control plane's pods to be proven and checkpointed", 4*poll, step.Note, j.checkControlPlaneProven)
+	err = wait.Until(ctx, "the control plane's pods to be proven and checkpointed", 4*poll, step.SetWaitReason, j.checkControlPlaneProven)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (j *joiner) installKeys() error {
 	if err := assetdir.Rebuild(dir, j.Cluster, time.Now()); err != nil {
 		return err
 	}
-	return install.ControlPlaneKeys(j.Node, dir)
+	return install.CopyControlPlaneKeys(j.Node, dir)
 }
 
 // checkControlPlaneProven fails until this node's control-plane pods are proven and it is listed among the API servers.
@@ -122,10 +122,10 @@ func (j *joiner) undoControlPlaneJoin(ctx context.Context, step *ui.Step, admin 
 	defer cancel()
 	var err error
 	if member != nil {
-		err = wait.Until(ctx, "the etcd member to go", slowPoll, step.Note, func(ctx context.Context) error { return member.leave(ctx, step) })
+		err = wait.Until(ctx, "the etcd member to go", slowPoll, step.SetWaitReason, func(ctx context.Context) error { return member.leave(ctx, step) })
 	}
 	if err == nil {
-		err = wait.Until(ctx, "the node's role to go", slowPoll, step.Note, func(ctx context.Context) error {
+		err = wait.Until(ctx, "the node's role to go", slowPoll, step.SetWaitReason, func(ctx context.Context) error {
 			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, names.ControlPlaneLabel)
 			_, err := admin.CoreV1().Nodes().Patch(ctx, j.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 			return err

@@ -98,7 +98,7 @@ func (j *joiner) installCredential() error {
 	if err != nil {
 		return err
 	}
-	return install.NodeCredential(j.Node, kubeconfig, slices.Concat(j.credential.Cert, j.credential.Key))
+	return install.WriteNodeCredential(j.Node, kubeconfig, slices.Concat(j.credential.Cert, j.credential.Key))
 }
 
 // usesProxy reports whether the node reaches the API through the API proxy. A worker behind the user's balancer does not.

@@ -121,13 +121,13 @@ func (j *joiner) requestWithToken(ctx context.Context, step *ui.Step, what strin
 			return err
 		}
 		// A server that is starting knows no token yet.
-		if err := kube.Ready(ctx, anonymous); err != nil {
+		if err := kube.CheckReady(ctx, anonymous); err != nil {
 			return err
 		}
 		if refusedAt.IsZero() {
 			refusedAt = time.Now()
 		}
-		final, why := token.Explain(ctx, anonymous, j.Token, time.Now())
+		final, why := token.ExplainUnauthorized(ctx, anonymous, j.Token, time.Now())
 		if final || time.Since(refusedAt) > tokenRejectionTimeout {
 			return wait.Permanent(why)
 		}

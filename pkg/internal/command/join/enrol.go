@@ -50,7 +50,7 @@ func (j *joiner) enrol(ctx context.Context, step *ui.Step) (err error) {
 		return err
 	}
 	registered = true
-	if err := install.CA(j.Node, j.api.ca); err != nil {
+	if err := install.WriteCA(j.Node, j.api.ca); err != nil {
 		return err
 	}
 	if j.setup.Role() == nodestate.Blank {
@@ -83,9 +83,9 @@ func (j *joiner) requestCertificate(ctx context.Context, step *ui.Step) (entitle
 		entitled = slices.Contains(current.Spec.Groups, token.NodeGroup(j.Settings.Name))
 		j.credential = pki.Pair{Cert: current.Status.Certificate, Key: key}
 		// This wait ends only when a person acts.
-		if !admission.Decided(current) && len(current.Status.Certificate) == 0 {
+		if !admission.IsDecided(current) && len(current.Status.Certificate) == 0 {
 			approve := "under the manual policy, run: bootlet node approve " + j.Settings.Name
-			step.Show(approve)
+			step.SetActivity(approve)
 			return fmt.Errorf("request %s waits for approval; %s", current.Name, approve)
 		}
 		return admission.CheckSigned(current)
@@ -130,7 +130,7 @@ func (j *joiner) registerNode(ctx context.Context, step *ui.Step, entitled bool)
 			own = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: j.Settings.Name}, Spec: corev1.NodeSpec{Taints: j.Settings.Taints}}
 		case err != nil:
 			return err
-		case admission.Claimed(own) && own.Annotations[names.IdentityAnnotation] != identity && !entitled:
+		case admission.IsClaimed(own) && own.Annotations[names.IdentityAnnotation] != identity && !entitled:
 			return wait.Permanent(hint.Errorf("the name %s is in use: another host has just joined under it", own.Name).
 				Fix("choose another with --node-name"))
 		}

@@ -40,7 +40,7 @@ type etcdMembership struct {
 // join makes this node a voting member of etcd. It begins as a learner, which does not count towards the quorum until it is promoted.
 func (m *etcdMembership) join(ctx context.Context, step *ui.Step) error {
 	voting := false
-	err := wait.Until(ctx, "etcd's members", etcdPoll, step.Note, func(ctx context.Context) error {
+	err := wait.Until(ctx, "etcd's members", etcdPoll, step.SetWaitReason, func(ctx context.Context) error {
 		members, err := m.client.Members(ctx)
 		if err != nil {
 			return err
@@ -67,7 +67,7 @@ func (m *etcdMembership) join(ctx context.Context, step *ui.Step) error {
 		return err
 	}
 	began := time.Now()
-	return wait.Until(ctx, "this node's etcd to catch up", etcdPoll, step.Note, func(ctx context.Context) error {
+	return wait.Until(ctx, "this node's etcd to catch up", etcdPoll, step.SetWaitReason, func(ctx context.Context) error {
 		if err := m.checkCrashLoop(ctx, began); err != nil {
 			return wait.Permanent(err)
 		}
@@ -80,7 +80,7 @@ func (m *etcdMembership) join(ctx context.Context, step *ui.Step) error {
 
 // isOurs reports whether the voter has this node's name, and this host has a member's data.
 func (m *etcdMembership) isOurs(voter etcd.Member) bool {
-	return fsutil.Reachable(m.Node.Path(nodestate.EtcdMemberDir)) && voter.Name == m.Settings.Name
+	return fsutil.TargetExists(m.Node.Path(nodestate.EtcdMemberDir)) && voter.Name == m.Settings.Name
 }
 
 // addLearner adds this node as a learner, and returns the members.
@@ -88,8 +88,8 @@ func (m *etcdMembership) isOurs(voter etcd.Member) bool {
 func (m *etcdMembership) addLearner(ctx context.Context, step *ui.Step) (members []etcd.Member, err error) {
 	m.added = true
 	firstSeen := map[uint64]time.Time{}
-	err = wait.Until(ctx, "etcd to take a learner", etcdPoll, step.Note, func(ctx context.Context) (err error) {
-		if members, err = m.client.AddLearner(ctx, m.Cluster.AdvertiseAddress()); !etcd.TooManyLearners(err) {
+	err = wait.Until(ctx, "etcd to take a learner", etcdPoll, step.SetWaitReason, func(ctx context.Context) (err error) {
+		if members, err = m.client.AddLearner(ctx, m.Cluster.AdvertiseAddress()); !etcd.IsTooManyLearners(err) {
 			return err
 		}
 		others, _ := m.client.Members(ctx)

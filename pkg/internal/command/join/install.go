@@ -31,14 +31,14 @@ func (j *joiner) install(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 		// The node keeps its own kubelet, which may have been rolled forward since it joined.
-		return j.Pull(ctx, step, images)
+		return j.PullImages(ctx, step, images)
 	}
 	kubelet := nodestate.Revision{Config: j.Settings.KubeletConfig}
-	err := j.Programs(ctx, step, images, func(ctx context.Context) error { return j.fetchKubelet(ctx, step, &kubelet) })
+	err := j.InstallPrograms(ctx, step, images, func(ctx context.Context) error { return j.fetchKubelet(ctx, step, &kubelet) })
 	if err != nil {
 		return err
 	}
-	return j.Seat(ctx, kubelet)
+	return j.WriteNodeState(ctx, kubelet)
 }
 
 // writeServerList stores the API proxy's first list of servers. The agent updates it from then on.
@@ -64,10 +64,10 @@ func (j *joiner) writeServerList(ctx context.Context, step *ui.Step) error {
 // fetchKubelet gets the kubelet that a control-plane node has last proven, and not one that a rollout may be trying.
 func (j *joiner) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodestate.Revision) error {
 	fetcher := j.Fetcher(step, "the kubelet")
-	var proven peer.Proven
-	what := fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.DepotPort)
-	err := wait.Options{Interval: slowPoll, Timeout: j.Timeout, Note: step.Note}.Until(ctx, what, func(ctx context.Context) (err error) {
-		proven, err = fetcher.Peers.Proven(ctx)
+	var proven peer.ProvenKubelet
+	what := fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.PeerPort)
+	err := wait.Options{Interval: slowPoll, Timeout: j.Timeout, OnRetry: step.SetWaitReason}.Until(ctx, what, func(ctx context.Context) (err error) {
+		proven, err = fetcher.Peers.ProvenKubelet(ctx)
 		return err
 	})
 	if err != nil {

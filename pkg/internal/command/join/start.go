@@ -51,7 +51,7 @@ func (j *joiner) startKubelet(ctx context.Context, step *ui.Step) error {
 		// Without bootlet's pod network, the node stays NotReady until the user installs one.
 		ready, why := kubeobject.NodeReady(own)
 		if ready != corev1.ConditionTrue && (!j.Cluster.PodNetwork.Disabled || ready != corev1.ConditionFalse) {
-			return errors.New(status.NotReady + why)
+			return errors.New(status.NotReadyPrefix + why)
 		}
 		if readySince.IsZero() {
 			readySince = time.Now()
@@ -102,7 +102,7 @@ func (j *joiner) kubeletPodProblem(ctx context.Context, client kubernetes.Interf
 	for i := range list.Items {
 		own = append(own, &list.Items[i])
 	}
-	pod := rollout.Target(own)
+	pod := rollout.TargetPod(own)
 	// The failures of a pod from before the enrolment were caused by the old credential.
 	if pod != nil && j.setup.Phase == nodestate.Finished && !j.enrolled && !j.podsReplaced {
 		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
@@ -118,7 +118,7 @@ func (j *joiner) kubeletPodProblem(ctx context.Context, client kubernetes.Interf
 	case rollout.LastingPodFailure(pod, time.Now()) != "":
 		return "pod " + pod.Name + ": " + rollout.PodFailure(pod), nil
 	}
-	order := rollout.OrderOf(pod)
+	order := rollout.PermitOf(pod)
 	inRollout := progress.Change != "" && progress.Change == order.Change && !progress.Done
 	if inRollout && order.Stage != rollout.Permitted && waited > permitTimeout {
 		return "pod " + pod.Name + " has another kubelet, and waits for its rollout: see bootlet kubelet status", nil

@@ -20,7 +20,7 @@ import (
 
 // AdaptManifests adds the kubelet's checksum and this host's DNS situation to the objects.
 // Rendering cannot, since it is offline and may run elsewhere.
-func AdaptManifests(objects []apply.Object, kubelet nodestate.Revision, host preflight.Facts) error {
+func AdaptManifests(objects []apply.Object, kubelet nodestate.Revision, host preflight.HostInfo) error {
 	for _, object := range objects {
 		var err error
 		switch id := object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName(); {

@@ -19,7 +19,7 @@ import (
 )
 
 // adaptations adapts the objects, and returns those that changed, as JSON.
-func adaptations(t *testing.T, objects []apply.Object, kubelet nodestate.Revision, host preflight.Facts) []string {
+func adaptations(t *testing.T, objects []apply.Object, kubelet nodestate.Revision, host preflight.HostInfo) []string {
 	t.Helper()
 	encode := func() (all []string) {
 		for _, object := range objects {
@@ -49,23 +49,23 @@ func TestAdaptingRenderedManifests(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	if got := adaptations(t, objects, nodestate.Revision{Version: "1.0.0", SHA256: "other"}, preflight.Facts{}); len(got) > 0 {
+	if got := adaptations(t, objects, nodestate.Revision{Version: "1.0.0", SHA256: "other"}, preflight.HostInfo{}); len(got) > 0 {
 		t.Errorf("another version's checksum was pinned: %s", got)
 	}
 
 	kubelet := nodestate.Revision{Version: cluster.KubernetesVersion, SHA256: "installed"}
 	pin := fmt.Sprintf(`{"name":"KUBELET_SHA256_%s","value":"installed"}`, strings.ToUpper(runtime.GOARCH))
-	if got := adaptations(t, objects, kubelet, preflight.Facts{}); len(got) != 1 ||
+	if got := adaptations(t, objects, kubelet, preflight.HostInfo{}); len(got) != 1 ||
 		!strings.Contains(got[0], pin) || strings.Contains(got[0], `"status"`) {
 		t.Errorf("want only the kubelet's DaemonSet to gain %s, got %s", pin, got)
 	}
 
 	kubelet.SHA256 = "later"
-	if got := adaptations(t, objects, kubelet, preflight.Facts{}); len(got) > 0 {
+	if got := adaptations(t, objects, kubelet, preflight.HostInfo{}); len(got) > 0 {
 		t.Errorf("the manifest's own checksum was changed: %s", got)
 	}
 
-	got := adaptations(t, objects, kubelet, preflight.Facts{NoUpstream: true})
+	got := adaptations(t, objects, kubelet, preflight.HostInfo{NoUpstream: true})
 	if len(got) != 1 || !strings.Contains(got[0], "in-addr.arpa") || strings.Contains(got[0], "forward") {
 		t.Errorf("want only the Corefile to lose its forwarding, got %s", got)
 	}

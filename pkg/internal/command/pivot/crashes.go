@@ -69,7 +69,7 @@ func (p *Pivot) WatchForCrashes(do func(context.Context, *ui.Step) error) func(c
 	return func(ctx context.Context, step *ui.Step) error {
 		table := seatdir.Open(p.Node, p.Settings, p.Runtime)
 		if p.crashes.since.IsZero() {
-			p.crashes = crashHistory{since: time.Now(), exits: Exits{}, byPod: map[string]podFailures{}, fallbacks: table.Look().Fallbacks}
+			p.crashes = crashHistory{since: time.Now(), exits: Exits{}, byPod: map[string]podFailures{}, fallbacks: table.Read().Fallbacks}
 		} else if p.crashes.apiReadyAt.IsZero() {
 			p.crashes.apiReadyAt = time.Now()
 		}
@@ -78,8 +78,8 @@ func (p *Pivot) WatchForCrashes(do func(context.Context, *ui.Step) error) func(c
 		ctx, fail := context.WithCancelCause(ctx)
 		var watching sync.WaitGroup
 		watching.Go(func() {
-			for wait.Sleep(ctx, p.Settings.Seat.Stretch(crashPoll)) == nil {
-				if err := p.checkCrashLoops(ctx, table.Look()); err != nil {
+			for wait.Sleep(ctx, p.Settings.Seat.ScaleDuration(crashPoll)) == nil {
+				if err := p.checkCrashLoops(ctx, table.Read()); err != nil {
 					fail(err)
 				}
 			}

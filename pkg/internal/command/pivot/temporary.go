@@ -65,7 +65,7 @@ func (p *Pivot) ConnectAs(user rest.ImpersonationConfig) (err error) {
 
 // WaitForAPI waits until this node's API server is ready.
 func (p *Pivot) WaitForAPI(ctx context.Context, step *ui.Step) error {
-	return p.waitFor(ctx, step, "the API server", func(ctx context.Context) error { return kube.Ready(ctx, p.Client) })
+	return p.waitFor(ctx, step, "the API server", func(ctx context.Context) error { return kube.CheckReady(ctx, p.Client) })
 }
 
 // InstallStaticPods copies the manifests in dir to the static pod directory.
@@ -150,7 +150,7 @@ func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living [
 	leases := p.Client.CoordinationV1().Leases(names.Namespace)
 	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
 	if err != nil {
-		return kube.UnlessGone(err)
+		return kube.IgnoreNotFound(err)
 	}
 	host, _ := os.Hostname()
 	holder, acquired := lease.Spec.HolderIdentity, lease.Spec.AcquireTime
@@ -167,7 +167,7 @@ func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living [
 func (p *Pivot) deleteMirrorPods(ctx context.Context) error {
 	for _, name := range names.ControlPlane() {
 		pod := names.TemporaryPrefix + name + "-" + p.Settings.Name
-		if err := kube.UnlessGone(p.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod, *metav1.NewDeleteOptions(0))); err != nil {
+		if err := kube.IgnoreNotFound(p.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod, *metav1.NewDeleteOptions(0))); err != nil {
 			return err
 		}
 	}
@@ -176,5 +176,5 @@ func (p *Pivot) deleteMirrorPods(ctx context.Context) error {
 
 // waitFor polls check until it succeeds, less often on a node whose seat settings say that it is slow.
 func (p *Pivot) waitFor(ctx context.Context, step *ui.Step, what string, check func(context.Context) error) error {
-	return wait.Until(ctx, what, p.Settings.Seat.Stretch(poll), step.Note, check)
+	return wait.Until(ctx, what, p.Settings.Seat.ScaleDuration(poll), step.SetWaitReason, check)
 }

@@ -40,7 +40,7 @@ func revisionOf(s componentSpec) string {
 	return "settings"
 }
 
-func checkpointsWith(t *testing.T, name string, ledger checkpoint.Ledger) statefile.Dir {
+func checkpointsWith(t *testing.T, name string, ledger checkpoint.History) statefile.Dir {
 	t.Helper()
 	snapshots := map[string]podcopy.Copy{}
 	for _, revision := range []string{ledger.Current.Revision, ledger.Previous.Revision} {
@@ -56,7 +56,7 @@ func checkpointsWith(t *testing.T, name string, ledger checkpoint.Ledger) statef
 }
 
 func TestTheNewestSpecIsTriedFirstAndTheSettingsLast(t *testing.T) {
-	type ledger = checkpoint.Ledger
+	type ledger = checkpoint.History
 	old := checkpoint.Entry{Revision: "old", Worked: true}
 	untested, tested := checkpoint.Entry{Revision: "new"}, checkpoint.Entry{Revision: "new", Worked: true}
 	for name, c := range map[string]struct {
@@ -91,7 +91,7 @@ func TestAnEditThatChangesNoFlagIsRecoveredToo(t *testing.T) {
 	const name = names.Scheduler
 	edited := editedSet(t, name, "old")
 	edited.Spec.Template.Spec.Containers[0].Image = "example.test/scheduler:patched"
-	checkpoints := checkpointsWith(t, name, checkpoint.Ledger{Current: checkpoint.Entry{Revision: "old", Worked: true}})
+	checkpoints := checkpointsWith(t, name, checkpoint.History{Current: checkpoint.Entry{Revision: "old", Worked: true}})
 	first := candidateSpecs(renderedSet(t, name), []appsv1.DaemonSet{*edited}, checkpoints, true)[0]
 	if got := first.set.Spec.Template.Spec.Containers[0].Image; got != "example.test/scheduler:patched" {
 		t.Errorf("the first spec is %s, with the image %s", first.origin, got)
@@ -100,7 +100,7 @@ func TestAnEditThatChangesNoFlagIsRecoveredToo(t *testing.T) {
 
 func TestEachFailureLeadsToTheNextSpec(t *testing.T) {
 	const name = names.Scheduler
-	ledger := checkpoint.Ledger{Current: checkpoint.Entry{Revision: "new"}, Previous: checkpoint.Entry{Revision: "old", Worked: true}}
+	ledger := checkpoint.History{Current: checkpoint.Entry{Revision: "new"}, Previous: checkpoint.Entry{Revision: "old", Worked: true}}
 	all := candidateSpecs(renderedSet(t, name), []appsv1.DaemonSet{*editedSet(t, name, "newest")}, checkpointsWith(t, name, ledger), true)
 	r := &recoverer{}
 	var tried []string

@@ -47,7 +47,7 @@ func revisionBump(revision int64, now time.Time) int64 {
 func (r *recoverer) replaceEtcd(ctx context.Context, step *ui.Step) (err error) {
 	dir := r.Node.Path(restoreDir)
 	defer func() {
-		err = errors.Join(err, r.Runtime.EndJobs(context.WithoutCancel(ctx)), os.RemoveAll(dir))
+		err = errors.Join(err, r.Runtime.RemoveJobs(context.WithoutCancel(ctx)), os.RemoveAll(dir))
 	}()
 	if err := errors.Join(os.RemoveAll(dir), fsutil.MkdirAll(filepath.Dir(dir), 0o700), fsutil.MkdirAll(dir, 0o700)); err != nil {
 		return err
@@ -59,7 +59,7 @@ func (r *recoverer) replaceEtcd(ctx context.Context, step *ui.Step) (err error) 
 	snapshot, checks := restoreDir+"/snapshot.db", "--skip-hash-check=false"
 	revision := r.contents.Revision
 	if r.journal.Etcd == fromBackup {
-		step.Show("unpacking the snapshot")
+		step.SetActivity("unpacking the snapshot")
 		err = r.unpackSnapshot(ctx, r.Node.Path(snapshot))
 	} else {
 		snapshot, checks = restoreDir+"/survivor/member/snap/db", "--skip-hash-check=true"
@@ -68,7 +68,7 @@ func (r *recoverer) replaceEtcd(ctx context.Context, step *ui.Step) (err error) 
 	if err != nil {
 		return err
 	}
-	step.Show("restoring the snapshot")
+	step.SetActivity("restoring the snapshot")
 	cluster := etcd.InitialCluster(nil, r.Settings.Name, r.Cluster.AdvertiseAddress())
 	_, peer, _ := strings.Cut(cluster, "=")
 	job.Command = []string{
@@ -79,12 +79,12 @@ func (r *recoverer) replaceEtcd(ctx context.Context, step *ui.Step) (err error) 
 	}
 	id, err := r.Runtime.StartJob(ctx, job)
 	if err == nil {
-		err = r.Runtime.AwaitJob(ctx, id)
+		err = r.Runtime.WaitForJob(ctx, id)
 	}
 	if err != nil {
 		return fmt.Errorf("etcdutl could not restore the snapshot: %w", err)
 	}
-	if err := standdown.Lift(ctx, r.Node); err != nil {
+	if err := standdown.ReenableKubelet(ctx, r.Node); err != nil {
 		return err
 	}
 	return r.swapData()
@@ -120,7 +120,7 @@ func (r *recoverer) etcdJob() (cri.Job, error) {
 		return cri.Job{}, err
 	}
 	container := pod.Spec.Containers[0]
-	job := cri.Job{Image: container.Image, LogDir: restoreDir, SystemdCgroups: r.Facts.CgroupDriver == "systemd"}
+	job := cri.Job{Image: container.Image, LogDir: restoreDir, SystemdCgroups: r.HostInfo.CgroupDriver == "systemd"}
 	for _, arg := range container.Command {
 		job.Command = append(job.Command, cmdline.Expand(arg, nil))
 	}
@@ -165,7 +165,7 @@ func (r *recoverer) replaySurvivor(ctx context.Context, step *ui.Step, job cri.J
 	if err != nil {
 		return 0, err
 	}
-	replay := wait.Options{Interval: poll, Timeout: r.Timeout, Note: step.Note}
+	replay := wait.Options{Interval: poll, Timeout: r.Timeout, OnRetry: step.SetWaitReason}
 	err = replay.Until(ctx, "etcd to replay its log", func(ctx context.Context) (err error) {
 		if ended, err := r.Runtime.JobEnded(ctx, id); ended {
 			cause := errors.Join(errors.New("etcd cannot read this member's data"), err)
@@ -188,9 +188,9 @@ func (r *recoverer) waitForEtcd(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	return wait.Until(ctx, "etcd", poll, step.Note, func(ctx context.Context) error {
+	return wait.Until(ctx, "etcd", poll, step.SetWaitReason, func(ctx context.Context) error {
 		err := client.MovePeer(ctx, r.Settings.Name, r.Cluster.AdvertiseAddress())
-		if etcd.NoLeader(err) {
+		if etcd.IsNoLeader(err) {
 			return errNoQuorum
 		}
 		return err

@@ -37,13 +37,13 @@ func (r *recoverer) endExemptions(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	if err := wait.Until(ctx, "the recovery's exemptions to go", poll, step.Note, client.EndRecovery); err != nil {
+	if err := wait.Until(ctx, "the recovery's exemptions to go", poll, step.SetWaitReason, client.EndRecovery); err != nil {
 		return err
 	}
 	asking, cancel := context.WithTimeout(ctx, webhookTimeout)
 	defer cancel()
 	_, _ = client.RemoveUnneeded(asking, r.Cluster) // what stays is listed below, and the agent tries again
-	kept, err := client.Exempting(ctx)
+	kept, err := client.ListExempting(ctx)
 	if err != nil {
 		step.Warn("could not list the admission webhooks and policies: " + err.Error())
 	}

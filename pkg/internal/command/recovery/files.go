@@ -30,7 +30,7 @@ func (r *recoverer) fetch(ctx context.Context, step *ui.Step) error {
 	if err := r.chooseSpecs(ctx); err != nil {
 		return err
 	}
-	err := r.Programs(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
+	err := r.InstallPrograms(ctx, step, manifest.Images(r.Cluster), func(ctx context.Context) error { return r.fetchKubelet(ctx, step) })
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (r *recoverer) stopOldControlPlane(ctx context.Context, step *ui.Step) erro
 	if !r.state.ExternalEtcd {
 		errs = append(errs, staticpod.Remove(r.Node.Path(nodestate.EtcdManifest), step.Warn))
 	}
-	errs = append(errs, r.Node.RemoveStepState(), r.Runtime.EndJobs(ctx), r.StopControlPlane(ctx, !r.state.ExternalEtcd))
+	errs = append(errs, r.Node.RemoveStepState(), r.Runtime.RemoveJobs(ctx), r.StopControlPlane(ctx, !r.state.ExternalEtcd))
 	r.stoppedAt = time.Now()
 	return errors.Join(errs...)
 }

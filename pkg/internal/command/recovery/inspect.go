@@ -49,7 +49,7 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 	base := own
 	var inBackup etcd.MemberScanner
 	if r.Backup != "" {
-		step.Show("checking " + r.Backup)
+		step.SetActivity("checking " + r.Backup)
 		if r.contents, err = backup.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
 			return err
 		}
@@ -59,8 +59,8 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 	} else if setupErr != nil && f.Unfinished.ID == "" {
 		return hint.Wrap(setupErr).Fix("or give a backup with --backup")
 	}
-	f.HasKeys = fsutil.Reachable(r.Node.Path(nodestate.PKIDir, "ca.key")) && fsutil.Reachable(r.Node.Path(nodestate.PKIDir, "sa.key"))
-	f.HasData = fsutil.Reachable(r.Node.Path(nodestate.EtcdMemberDir + "/wal"))
+	f.HasKeys = fsutil.TargetExists(r.Node.Path(nodestate.PKIDir, "ca.key")) && fsutil.TargetExists(r.Node.Path(nodestate.PKIDir, "sa.key"))
+	f.HasData = fsutil.TargetExists(r.Node.Path(nodestate.EtcdMemberDir + "/wal"))
 	f.ExternalEtcd = base.Etcd.External != nil
 	if !f.ExternalEtcd && !f.Worker {
 		if r.otherServers, err = r.knownServers(append(inBackup.Addresses, r.contents.Address)); err != nil {
@@ -106,7 +106,7 @@ func (r *recoverer) resolveCluster(base config.Cluster, own config.Node) (config
 	} else {
 		base.Node.Name, base.Node.Addresses, base.Node.RuntimeSocket = "", nil, ""
 	}
-	if present, moved := (nodestate.Settings{Addresses: base.Node.Addresses}).Moved(); moved {
+	if present, moved := (nodestate.Settings{Addresses: base.Node.Addresses}).AddressesChanged(); moved {
 		base.Node.Addresses = present
 	}
 	r.Sources.Base = base
@@ -163,7 +163,7 @@ func (r *recoverer) checkVolumes() error {
 	volumes := slices.Concat(c.APIServer.ExtraVolumes, c.ControllerManager.ExtraVolumes, c.Scheduler.ExtraVolumes, c.Etcd.ExtraVolumes)
 	for _, volume := range volumes {
 		inBackup := strings.HasPrefix(volume.HostPath, nodestate.KubernetesDir+"/")
-		if r.Backup != "" && volume.ReadOnly && !inBackup && !fsutil.Reachable(volume.HostPath) {
+		if r.Backup != "" && volume.ReadOnly && !inBackup && !fsutil.TargetExists(volume.HostPath) {
 			problems = append(problems, hint.Errorf("the control plane reads %s, which is in no backup and not on this host", volume.HostPath).
 				Fix("put it there first"))
 		}

@@ -33,7 +33,7 @@ func (r *recoverer) installFiles(ctx context.Context, _ *ui.Step) error {
 	if err := r.restoreBackupFiles(); err != nil {
 		return err
 	}
-	if err := install.Credentials(r.Node, r.Node.Path(workDir)); err != nil {
+	if err := install.CopyCredentials(r.Node, r.Node.Path(workDir)); err != nil {
 		return err
 	}
 	if r.Backup != "" || r.addressChanged() || r.oldSettings.Name != r.Settings.Name {
@@ -49,10 +49,10 @@ func (r *recoverer) installFiles(ctx context.Context, _ *ui.Step) error {
 	if err := errors.Join(r.Node.ServersFile().Write(servers), r.writeStaticPods()); err != nil {
 		return err
 	}
-	if r.Node.ProvenKubelets().Is(r.kubelet.ID()) {
+	if r.Node.ProvenKubelets().IsLast(r.kubelet.ID()) {
 		return r.Node.SettingsFile().Write(r.Settings)
 	}
-	return r.Seat(ctx, r.kubelet)
+	return r.WriteNodeState(ctx, r.kubelet)
 }
 
 // copyKeysToWorkDir makes workDir anew, with the backup's keys or else the host's.

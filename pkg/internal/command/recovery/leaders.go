@@ -39,7 +39,7 @@ func (r *recoverer) testLeader(ctx context.Context, component string, note, warn
 		case err == nil && !working:
 			err = hint.Errorf("%s looks healthy, but does no work", component).Fix("see 'kubectl -n %s logs ds/%s'", names.Namespace, component)
 			return wait.Permanent(pivot.ComponentError{Component: component, Err: err})
-		case !errors.Is(err, leaderprobe.ErrTaskNotSet):
+		case !errors.Is(err, leaderprobe.ErrTestObjectNotCreated):
 			lastSet = time.Now()
 			return err
 		case time.Since(lastSet) < rejectionTimeout:

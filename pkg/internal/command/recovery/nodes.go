@@ -48,7 +48,7 @@ func (r *recoverer) deleteFormerNodes(ctx context.Context, step *ui.Step) error 
 		if err := errors.Join(err, fsutil.WriteFile(filepath.Join(kept, n.Name+".yaml"), manifest, 0o600)); err != nil {
 			return err
 		}
-		if err := kube.UnlessGone(r.Client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err != nil {
+		if err := kube.IgnoreNotFound(r.Client.CoreV1().Nodes().Delete(ctx, n.Name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 		step.Warn("the control-plane node " + n.Name + " has left the cluster")
@@ -71,7 +71,7 @@ func (r *recoverer) repairOwnNode(ctx context.Context, _ *ui.Step) error {
 	own, err := nodes.Get(ctx, r.Settings.Name, metav1.GetOptions{})
 	switch {
 	case err != nil:
-		return kube.UnlessGone(err)
+		return kube.IgnoreNotFound(err)
 	case own.Status.Allocatable.Pods().IsZero():
 		return nodes.Delete(ctx, own.Name, metav1.DeleteOptions{})
 	case kubeobject.InternalIP(own) == r.Cluster.AdvertiseAddress():
@@ -108,24 +108,24 @@ func (r *recoverer) haltOperations(ctx context.Context, step *ui.Step) error {
 	}
 	all, err := client.List(ctx)
 	if err != nil {
-		return kube.UnlessGone(err)
+		return kube.IgnoreNotFound(err)
 	}
 	for _, op := range all {
 		if op.Status.Phase.Ended() {
 			continue
 		}
-		if i := op.Status.Current(); i < len(op.Status.Steps) && op.Status.Steps[i].State == v1alpha1.StateRunning {
+		if i := op.Status.CurrentStep(); i < len(op.Status.Steps) && op.Status.Steps[i].State == v1alpha1.StateRunning {
 			op.Status.Steps[i].State, op.Status.Steps[i].Message = v1alpha1.StateFailed, "a recovery has interrupted it"
 			err = client.UpdateStatus(ctx, op)
 		} else if op.Status.Phase != v1alpha1.Failed {
-			_, err = client.Steer(ctx, op.Name, v1alpha1.Controls{Paused: new(true)})
+			_, err = client.SetControls(ctx, op.Name, v1alpha1.Controls{Paused: new(true)})
 		}
 		if err != nil {
 			return err
 		}
 		step.Warn(fmt.Sprintf("Operation %s is halted: see 'bootlet operation status %[1]s'", op.Name))
 	}
-	return client.WithdrawAll(ctx)
+	return client.DeleteNodeSteps(ctx)
 }
 
 // blockFormerNodes keeps the former control-plane nodes from registering, and publishes their addresses, so that each is

@@ -29,7 +29,7 @@ import (
 func (r *recoverer) repairObjects(ctx context.Context, step *ui.Step) (err error) {
 	retry := func(what string, repair func(context.Context, *ui.Step) error) {
 		if err == nil {
-			err = wait.Until(ctx, what, poll, step.Note, func(ctx context.Context) error { return repair(ctx, step) })
+			err = wait.Until(ctx, what, poll, step.SetWaitReason, func(ctx context.Context) error { return repair(ctx, step) })
 		}
 	}
 	retry("admission to let the recovery through", r.beginExemptions)
@@ -75,7 +75,7 @@ func (r *recoverer) restoreTemplate(ctx context.Context, step *ui.Step, live *ap
 	if s.revision != "" {
 		var proven appsv1.DaemonSet
 		kept, err := r.Client.AppsV1().ControllerRevisions(names.Namespace).Get(ctx, live.Name+"-"+s.revision, metav1.GetOptions{})
-		if kube.UnlessGone(err) != nil {
+		if kube.IgnoreNotFound(err) != nil {
 			return err
 		} else if err == nil && json.Unmarshal(kept.Data.Raw, &proven) == nil {
 			wanted.Spec.Template = proven.Spec.Template
@@ -103,12 +103,12 @@ func (r *recoverer) worksElsewhere(ctx context.Context, live *appsv1.DaemonSet) 
 	elsewhere := metav1.ListOptions{LabelSelector: names.AppLabel + "=" + live.Name, FieldSelector: "spec.nodeName!=" + r.Settings.Name}
 	pods, podsErr := r.Client.CoreV1().Pods(names.Namespace).List(ctx, elsewhere)
 	results, resultsErr := r.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
-	if err := errors.Join(podsErr, kube.UnlessGone(resultsErr)); err != nil {
+	if err := errors.Join(podsErr, kube.IgnoreNotFound(resultsErr)); err != nil {
 		return false, err
 	}
 	result, tested := report.ParseLeaderResults(results)[live.Name]
 	return (result.Working || !tested) && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-		return kubeobject.OfPresentTemplate(&pod, live) && kubeobject.PodReady(&pod)
+		return kubeobject.HasCurrentTemplate(&pod, live) && kubeobject.PodReady(&pod)
 	}), nil
 }
 
@@ -129,10 +129,10 @@ func (r *recoverer) createMissing(ctx context.Context, step *ui.Step) error {
 	if objects, err = apply.Missing(ctx, r.Admin, objects); err != nil {
 		return err
 	}
-	if err := pivot.AdaptManifests(objects, r.kubelet, r.Facts); err != nil {
+	if err := pivot.AdaptManifests(objects, r.kubelet, r.HostInfo); err != nil {
 		return wait.Permanent(err)
 	}
-	return apply.Apply(ctx, r.Admin, objects, step.Note)
+	return apply.Apply(ctx, r.Admin, objects, step.SetWaitReason)
 }
 
 // deleteOwnPods deletes bootlet's pods on this node, so that new ones start with no back-off and no status from another host.
@@ -153,7 +153,7 @@ func (r *recoverer) deletePods(ctx context.Context, namespace string, which meta
 		options = *metav1.NewDeleteOptions(0)
 	}
 	for _, pod := range pods.Items {
-		err = errors.Join(err, kube.UnlessGone(r.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)))
+		err = errors.Join(err, kube.IgnoreNotFound(r.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)))
 	}
 	return err
 }
@@ -167,7 +167,7 @@ func (r *recoverer) releaseLeases(ctx context.Context, _ *ui.Step) error {
 			lease.Spec.HolderIdentity = new("")
 			_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 		}
-		if kube.UnlessGone(err) != nil {
+		if kube.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}

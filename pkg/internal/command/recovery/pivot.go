@@ -48,7 +48,7 @@ func (r *recoverer) waitUntilProven(ctx context.Context, step *ui.Step) error {
 		}
 	}
 	label := func(ctx context.Context) error { return r.LabelControlPlane(ctx, r.Client) }
-	if err := wait.Until(ctx, "the node to register", poll, step.Note, label); err != nil {
+	if err := wait.Until(ctx, "the node to register", poll, step.SetWaitReason, label); err != nil {
 		return err
 	}
 	// Temporary leaders that do no work would make no pod to wait for.
@@ -87,7 +87,7 @@ func (r *recoverer) removeTemporary(ctx context.Context, step *ui.Step) error {
 	}
 	// A run that resumes here may follow one that had ended its exemptions.
 	exempt := func(ctx context.Context) error { return r.beginExemptions(ctx, step) }
-	if err := wait.Until(ctx, "admission to let the recovery through", poll, step.Note, exempt); err != nil {
+	if err := wait.Until(ctx, "admission to let the recovery through", poll, step.SetWaitReason, exempt); err != nil {
 		return err
 	}
 	return r.RemoveTemporary(ctx, step)
@@ -97,7 +97,7 @@ func (r *recoverer) removeTemporary(ctx context.Context, step *ui.Step) error {
 func (r *recoverer) verify(ctx context.Context, step *ui.Step) error {
 	checking, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	if err := r.testLeaders(checking, step.Note, step.Warn); err != nil {
+	if err := r.testLeaders(checking, step.SetWaitReason, step.Warn); err != nil {
 		return err
 	}
 	r.waitForKubelet(checking, step)
@@ -110,7 +110,7 @@ func (r *recoverer) verify(ctx context.Context, step *ui.Step) error {
 // waitForKubelet waits for the self-hosted kubelet, and only warns on a timeout: the system kubelet serves, and a rollout
 // may have been stuck before.
 func (r *recoverer) waitForKubelet(ctx context.Context, step *ui.Step) {
-	trial := wait.Options{Interval: poll, Timeout: 2 * r.Settings.Seat.TrialDeadline.Duration, Note: step.Note}
+	trial := wait.Options{Interval: poll, Timeout: 2 * r.Settings.Seat.TrialDeadline.Duration, OnRetry: step.SetWaitReason}
 	err := trial.Until(ctx, "the self-hosted kubelet", func(context.Context) error {
 		local, err := report.File(r.Node).Read()
 		return errors.Join(err, pivot.JoinProblems(status.KubeletProblems(local.Kubelet)))

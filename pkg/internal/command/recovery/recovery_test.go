@@ -90,7 +90,7 @@ func TestWhatHappensWhileTheUserConfirmsIsNoticed(t *testing.T) {
 
 func TestASecondAttemptKeepsTheCopiesOfTheFirst(t *testing.T) {
 	r := newRecoverer(t, keepEtcd)
-	put(t, r.Node, nodestate.SpareDir+"/node.json", "the mirror")
+	put(t, r.Node, nodestate.StateCopyDir+"/node.json", "the mirror")
 	for _, content := range []string{"original", "replaced"} {
 		put(t, r.Node, nodestate.CAFile, content)
 		put(t, r.Node, nodestate.StateDir+"/node.json", content)
@@ -134,7 +134,7 @@ func TestARepeatedSwapLosesNoneOfEtcdsData(t *testing.T) {
 func TestLostLeavesAreMadeAgainAroundTheSameCA(t *testing.T) {
 	r, rendered := newRecoverer(t, fromSurvivor), t.TempDir()
 	testutil.NoError(t, assetdir.Render(rendered, r.Cluster, time.Now()))
-	testutil.NoError(t, errors.Join(install.Credentials(r.Node, rendered),
+	testutil.NoError(t, errors.Join(install.CopyCredentials(r.Node, rendered),
 		r.Node.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{r.kubelet}}),
 		r.Node.ServersFile().Write(nodestate.Servers{Addresses: []string{"192.0.2.10", "192.0.2.11"}})))
 	const caKey, leaf = nodestate.PKIDir + "/ca.key", nodestate.PKIDir + "/apiserver.crt"

@@ -133,7 +133,7 @@ func (r *recoverer) resolveImage(ctx context.Context, step *ui.Step, s component
 		image, _ := r.Runtime.ImageStatus(ctx, name)
 		return image.GetId()
 	}
-	if id(container.Image) == "" && r.Pull(ctx, step, []string{container.Image}) != nil {
+	if id(container.Image) == "" && r.PullImages(ctx, step, []string{container.Image}) != nil {
 		step.Warn(fmt.Sprintf("%s is not available, so %s is used instead", container.Image, s.settingsImage))
 		container.Image = s.settingsImage
 		s.imageReplaced = true
@@ -154,7 +154,7 @@ func candidateSpecs(rendered *appsv1.DaemonSet, held []appsv1.DaemonSet, checkpo
 	}
 
 	var specs []componentSpec
-	if revision, good, found := podcopy.LastGood(checkpoints, name); found && len(good.Volumes) == 0 {
+	if revision, good, found := podcopy.ReadCurrent(checkpoints, name); found && len(good.Volumes) == 0 {
 		// A backup may be saved before an edit has reached its node, so a leader's DaemonSet is tried first: the recovery tests it.
 		// An API server's is not, since the temporary pod gets no test start, and might serve other data.
 		if ofBackup && usable && name != names.APIServer {
@@ -164,7 +164,7 @@ func candidateSpecs(rendered *appsv1.DaemonSet, held []appsv1.DaemonSet, checkpo
 	} else {
 		specs = append(specs, componentSpec{origin: originDaemonSet, set: asked})
 	}
-	if revision, good, found := podcopy.LastWorked(checkpoints, name); found && len(good.Volumes) == 0 {
+	if revision, good, found := podcopy.ReadLastWorking(checkpoints, name); found && len(good.Volumes) == 0 {
 		specs = append(specs, componentSpec{origin: originPreviousCheckpoint, revision: revision, set: fromCheckpoint(rendered, good.Pod)})
 	}
 	return append(specs, componentSpec{origin: originSettings, set: rendered})

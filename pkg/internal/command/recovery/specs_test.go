@@ -43,7 +43,7 @@ func checkpointOf(t *testing.T, set *appsv1.DaemonSet) *corev1.Pod {
 	pod.Name, pod.Namespace, pod.Spec.NodeName = set.Name+"-abcde", set.Namespace, "node-1"
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: set.Name, Controller: new(true)}}
 	details := cri.Details{Env: []string{"KUBERNETES_SERVICE_HOST=10.96.0.1", "KUBERNETES_SERVICE_PORT=443"}}
-	taken, err := podcopy.Take(pod, podcopy.Source{
+	taken, err := podcopy.FromPod(pod, podcopy.Source{
 		KubeletRoot: t.TempDir(), Containers: map[string]podcopy.Container{set.Name: {Details: details}},
 	})
 	if err != nil {

@@ -56,7 +56,7 @@ func (r *recoverer) inspectWorker(ctx context.Context, cluster config.Cluster, s
 			_, err = r.Client.CoreV1().Nodes().Get(ctx, settings.Name, metav1.GetOptions{})
 		}
 		// A node that joined after the backup registers again.
-		if err = kube.UnlessGone(err); err == nil {
+		if err = kube.IgnoreNotFound(err); err == nil {
 			r.Runtime, err = cri.Dial(settings.RuntimeSocket)
 			return err
 		}
@@ -89,7 +89,7 @@ func (r *recoverer) repointWorker(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 	}
-	return wait.Until(ctx, "the node to be Ready", poll, step.Note, func(ctx context.Context) error {
+	return wait.Until(ctx, "the node to be Ready", poll, step.SetWaitReason, func(ctx context.Context) error {
 		own, nodeErr := r.Client.CoreV1().Nodes().Get(ctx, r.Settings.Name, metav1.GetOptions{})
 		lease, leaseErr := r.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, r.Settings.Name, metav1.GetOptions{})
 		if err := errors.Join(nodeErr, leaseErr); err != nil {
@@ -99,7 +99,7 @@ func (r *recoverer) repointWorker(ctx context.Context, step *ui.Step) error {
 			return errors.New("its kubelet has not reported yet")
 		}
 		if ready, why := kubeobject.NodeReady(own); ready != corev1.ConditionTrue {
-			return errors.New(status.NotReady + why)
+			return errors.New(status.NotReadyPrefix + why)
 		}
 		return nil
 	})

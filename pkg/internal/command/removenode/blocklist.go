@@ -37,7 +37,7 @@ var errBadList = hint.Errorf("the variable %s of ValidatingAdmissionPolicy %s is
 // The kubelet would otherwise register again when the deletion of its pod restarts it.
 func (p *Plan) blockAndWait(ctx context.Context, step *ui.Step) error {
 	// Each attempt reads the list anew, which settles a conflict with another removal.
-	err := wait.Until(ctx, "the policy "+policyName+" to be written", poll, step.Note, func(ctx context.Context) error {
+	err := wait.Until(ctx, "the policy "+policyName+" to be written", poll, step.SetWaitReason, func(ctx context.Context) error {
 		err := BlockRegistration(ctx, p.client, p.name)
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || errors.Is(err, errBadList) {
 			return wait.Permanent(err)
@@ -47,7 +47,7 @@ func (p *Plan) blockAndWait(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	return wait.Until(ctx, "the policy "+policyName+" to be in force", poll, step.Note, func(ctx context.Context) error {
+	return wait.Until(ctx, "the policy "+policyName+" to be in force", poll, step.SetWaitReason, func(ctx context.Context) error {
 		switch err := p.dryRunRegistration(ctx); {
 		// The survey has shown that the impersonation works. Whichever check refuses this, it refuses the kubelet too.
 		case apierrors.IsForbidden(err):
@@ -71,7 +71,7 @@ func (p *Plan) dryRunRegistration(ctx context.Context) error {
 func readPolicy(ctx context.Context, client kubernetes.Interface) (*admissionv1.ValidatingAdmissionPolicy, []string, error) {
 	policy, err := client.AdmissionregistrationV1().ValidatingAdmissionPolicies().Get(ctx, policyName, metav1.GetOptions{})
 	if err != nil {
-		return nil, nil, kube.UnlessGone(err)
+		return nil, nil, kube.IgnoreNotFound(err)
 	}
 	var blocked []string
 	for _, variable := range policy.Spec.Variables {

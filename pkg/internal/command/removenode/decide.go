@@ -120,10 +120,10 @@ func (f clusterState) managesEtcd() bool {
 // etcdMember returns the etcd member of the node to remove, or nil.
 // It matches by name first, since a dead node's address may be another's by now.
 func (f clusterState) etcdMember() *etcd.Member {
-	i := slices.IndexFunc(f.members, func(m etcd.Member) bool { return m.Name == f.name || m.Learner && m.Name == "" && m.At(f.name) })
+	i := slices.IndexFunc(f.members, func(m etcd.Member) bool { return m.Name == f.name || m.Learner && m.Name == "" && m.HasAddress(f.name) })
 	if i < 0 && f.isControlPlane() {
 		i = slices.IndexFunc(f.members, func(m etcd.Member) bool {
-			return f.node(m.Name) == nil && slices.ContainsFunc(internalAddresses(*f.node(f.name)), m.At)
+			return f.node(m.Name) == nil && slices.ContainsFunc(internalAddresses(*f.node(f.name)), m.HasAddress)
 		})
 	}
 	if i < 0 {

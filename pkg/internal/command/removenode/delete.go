@@ -31,19 +31,19 @@ const (
 func (p *Plan) deleteObjects(ctx context.Context, step *ui.Step) error {
 	// Deleting the Node deletes its pods, and one may have been bound to it since the drain.
 	if p.node(p.name) != nil {
-		if err := kube.CheckDrain(ctx, p.client, p.name, p.allow, step.Note); err != nil {
+		if err := kube.CheckDrain(ctx, p.client, p.name, p.allow, step.SetWaitReason); err != nil {
 			return err
 		}
 	}
 	round := 0
-	return wait.Until(ctx, "the cluster to forget "+p.name, poll, step.Note, func(ctx context.Context) error {
+	return wait.Until(ctx, "the cluster to forget "+p.name, poll, step.SetWaitReason, func(ctx context.Context) error {
 		if err := p.deleteNode(ctx); err != nil {
 			return err
 		}
 		round++
 		// The counts come first. Once they are right, no pod can follow those that are deleted here.
 		return errors.Join(p.recountDaemonSets(ctx, round <= strictRecountRounds), p.deletePods(ctx),
-			kube.UnlessGone(p.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, p.name, metav1.DeleteOptions{})))
+			kube.IgnoreNotFound(p.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Delete(ctx, p.name, metav1.DeleteOptions{})))
 	})
 }
 
@@ -52,7 +52,7 @@ func (p *Plan) deleteNode(ctx context.Context) error {
 	nodes := p.client.CoreV1().Nodes()
 	current, err := nodes.Get(ctx, p.name, metav1.GetOptions{})
 	if err != nil {
-		return kube.UnlessGone(err)
+		return kube.IgnoreNotFound(err)
 	}
 	surveyed := p.node(p.name)
 	// A kubelet may have slipped past an API server that was slower to apply the policy.
@@ -61,7 +61,7 @@ func (p *Plan) deleteNode(ctx context.Context) error {
 		return wait.Permanent(fmt.Errorf("a new Node named %s has been made meanwhile, and it stays", p.name))
 	}
 	if err := nodes.Delete(ctx, p.name, *metav1.NewPreconditionDeleteOptions(string(current.UID))); err != nil {
-		return kube.UnlessGone(err)
+		return kube.IgnoreNotFound(err)
 	}
 	return stillExistsError("its Node", current.ObjectMeta)
 }
@@ -76,7 +76,7 @@ func (p *Plan) deletePods(ctx context.Context) error {
 	for _, pod := range pods {
 		options := metav1.NewDeleteOptions(0)
 		options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
-		if err := kube.UnlessGone(p.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)); err != nil {
+		if err := kube.IgnoreNotFound(p.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options)); err != nil {
 			return err
 		}
 	}
@@ -106,7 +106,7 @@ func (p *Plan) recountDaemonSets(ctx context.Context, strict bool) error {
 	for _, set := range sets.Items {
 		if overcounts(set, nodes.Items) || strict && int(set.Status.DesiredNumberScheduled) > countNodesWithPods(set, pods.Items, p.name) {
 			stale = append(stale, set.Name)
-			if _, err := api.Patch(ctx, set.Name, types.MergePatchType, patch, metav1.PatchOptions{}); kube.UnlessGone(err) != nil {
+			if _, err := api.Patch(ctx, set.Name, types.MergePatchType, patch, metav1.PatchOptions{}); kube.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}

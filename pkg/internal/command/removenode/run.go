@@ -54,7 +54,7 @@ func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) 
 // drain cordons and drains the node, and uncordons it on failure.
 // After a forced drain it stays cordoned, so that no replacement pod lands on it.
 func (p *Plan) drain(ctx context.Context, step *ui.Step, force bool) error {
-	err := kube.Cordon(ctx, p.client, p.name, drain.Removal, step.Show)
+	err := kube.Cordon(ctx, p.client, p.name, drain.Removal, step.SetActivity)
 	if err == nil {
 		err = p.evict(ctx, step, force)
 	}
@@ -71,7 +71,7 @@ func (p *Plan) evict(ctx context.Context, step *ui.Step, force bool) error {
 		ctx, cancel = context.WithTimeout(ctx, ForcedDrainTimeout)
 		defer cancel()
 	}
-	err := kube.Drain(ctx, p.client, p.name, p.allow, step.Show)
+	err := kube.Drain(ctx, p.client, p.name, p.allow, step.SetActivity)
 	switch {
 	case err == nil || errors.Is(err, drain.ErrNotAllowed) || !errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return err
@@ -85,7 +85,7 @@ func (p *Plan) evict(ctx context.Context, step *ui.Step, force bool) error {
 // removeMember removes the etcd member, and uncordons the node on failure. It checks the quorum before each attempt, since a
 // drain takes long. It retries because etcd refuses for some seconds after any member has reconnected.
 func (p *Plan) removeMember(ctx context.Context, step *ui.Step) error {
-	err := wait.Until(ctx, "etcd to remove "+p.leaving.String(), poll, step.Note, func(ctx context.Context) error {
+	err := wait.Until(ctx, "etcd to remove "+p.leaving.String(), poll, step.SetWaitReason, func(ctx context.Context) error {
 		members, healthy, err := membersWithHealth(ctx, p.etcd)
 		if err != nil {
 			return err

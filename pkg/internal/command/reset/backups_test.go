@@ -8,11 +8,11 @@ import (
 )
 
 func TestNoBackupIsScheduledIntoWhatAResetClears(t *testing.T) {
-	if config.ShortLived(config.DefaultBackupDirectory) {
+	if config.IsClearedPath(config.DefaultBackupDirectory) {
 		t.Error("the default directory is cleared")
 	}
 	for _, dir := range (Plan{ownership: ownership{ownEtcd: true}}).allDirs() {
-		if !config.ShortLived(dir + "/backups") {
+		if !config.IsClearedPath(dir + "/backups") {
 			t.Errorf("config.ShortLived does not know that %s is cleared", dir)
 		}
 	}

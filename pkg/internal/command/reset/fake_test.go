@@ -73,7 +73,7 @@ func newHost(t *testing.T) *fakeHost {
 // newNode is a control-plane node whose settings are damaged.
 func newNode(t *testing.T) *fakeHost {
 	h := newHost(t)
-	h.write(nodestate.Binary, nodestate.StateDir+"/node.json", nodestate.SpareDir+"/node.json", nodestate.RunDir+"/kubelet.lock",
+	h.write(nodestate.Binary, nodestate.StateDir+"/node.json", nodestate.StateCopyDir+"/node.json", nodestate.RunDir+"/kubelet.lock",
 		nodestate.CAFile, nodestate.PKIDir+"/ca.key", nodestate.PKIDir+"/etcd/ca.key", nodestate.AdminKubeconfig,
 		nodestate.StaticPodDir+"/etcd.yaml", nodestate.EtcdDataDir+"/member/snap/db", nodestate.KubeletClientCert, "/var/log/pods/a/0.log")
 	return h

@@ -71,7 +71,7 @@ func (m machine) hasEtcdPod() bool {
 // dataDirs lists the directories that are removed first, in order. etcd's data comes before the files that show it to be bootlet's.
 func (p Plan) dataDirs() []string {
 	dirs := []string{
-		nodestate.StateDir, nodestate.SpareDir, nodestate.RunDir, nodestate.KubeletRoot,
+		nodestate.StateDir, nodestate.StateCopyDir, nodestate.RunDir, nodestate.KubeletRoot,
 		"/var/log/pods", "/var/log/containers", nodestate.StaticPodDir,
 	}
 	if p.ownEtcd {

@@ -125,7 +125,7 @@ func TestALinkToASystemDirectoryIsRefused(t *testing.T) {
 func TestPodsGoFromTheNodesOwnRuntime(t *testing.T) {
 	h := newNode(t)
 	settings := h.SettingsFile()
-	settings.Dir = statefile.Dir{h.Path(nodestate.SpareDir)}
+	settings.Dir = statefile.Dir{h.Path(nodestate.StateCopyDir)}
 	h.must(settings.Write(nodestate.Settings{RuntimeSocket: "/run/own.sock"}))
 	own := &fakeRuntime{running: map[string]bool{"web": true, "kubelet": true, "stuck": true, "foreign": true}}
 	other := &fakeRuntime{running: map[string]bool{"web": true}}

@@ -23,7 +23,7 @@ const (
 
 // Decide returns the next state, and what the agent must do. It changes nothing while the runtime cannot be queried.
 func Decide(state State, observed Observation, now time.Time) (State, Actions) {
-	d := decision{State: state, observed: observed, now: now, actions: Actions{Ledger: observed.Ledger, Active: observed.Active}}
+	d := decision{State: state, observed: observed, now: now, actions: Actions{History: observed.History, Active: observed.Active}}
 	if !observed.RuntimeKnown {
 		return state, d.actions
 	}
@@ -85,7 +85,7 @@ func (d *decision) hasHealth(c Copy, health Health, atLeast time.Duration) bool 
 
 // isWanted reports whether the copy is a pod of the DaemonSet that is neither terminating nor rejected.
 func (d *decision) isWanted(c Copy) bool {
-	return !c.StandIn && !c.Leaving && c.UID != d.actions.Ledger.Rejected
+	return !c.Static && !c.Terminating && c.UID != d.actions.History.Rejected
 }
 
 // isProven reports whether the copy is a wanted pod that has been proven and is still healthy.
@@ -101,12 +101,12 @@ func (d *decision) anyCopy(test func(Copy) bool) bool {
 func (d *decision) checkpointProvenPod() {
 	for _, c := range slices.Backward(d.observed.Copies) {
 		if c.Listed && d.isProven(c) {
-			d.actions.Keep = c.UID
-			d.actions.Ledger = d.actions.Ledger.withCurrent(c, d.observed.Elected)
+			d.actions.SourcePod = c.UID
+			d.actions.History = d.actions.History.withCurrent(c, d.observed.Elected)
 			return
 		}
 		// While the checkpointed pod runs, an older one does not take its place.
-		if d.isWanted(c) && c.UID == d.observed.Ledger.Current.Pod && c.Run != "" && !d.hasHealth(c, Unhealthy, d.scaled(unhealthyGrace)) {
+		if d.isWanted(c) && c.UID == d.observed.History.Current.Pod && c.Run != "" && !d.hasHealth(c, Unhealthy, d.scaled(unhealthyGrace)) {
 			return
 		}
 	}
@@ -116,7 +116,7 @@ func (d *decision) checkpointProvenPod() {
 // and restores the previous one. The probe counts only if the other running revisions stayed the same while it ran. The current
 // revision need not have run all that time, since many mistakes make a component exit only once it leads.
 func (d *decision) applyLeaderProbe() {
-	history, probe := &d.actions.Ledger, d.observed.Verdict
+	history, probe := &d.actions.History, d.observed.LeaderProbe
 	current := history.Current
 	running := runningRevisions{current: current.Revision, others: d.otherRevisions(current.Revision)}
 	runsNow := d.anyCopy(func(c Copy) bool { return c.Run != "" && c.Revision == running.current })
@@ -131,13 +131,13 @@ func (d *decision) applyLeaderProbe() {
 	// The probe does not say which pod held the lease. A broken controller manager never deletes the old pod, so both keep
 	// running. If the old revision is known to work, blame the new one.
 	suspect := alone && history.Previous != (Entry{}) ||
-		history.Previous.Worked && !d.anyCopy(func(c Copy) bool { return c.Leaving && c.Run != "" })
+		history.Previous.Worked && !d.anyCopy(func(c Copy) bool { return c.Terminating && c.Run != "" })
 	switch {
 	case probe.Working && alone:
 		history.Current.Worked = true
 	case !probe.Working && !current.Worked && suspect:
-		*history = Ledger{Current: history.Previous, Rejected: current.Pod}
-		d.actions.Keep = ""
+		*history = History{Current: history.Previous, Rejected: current.Pod}
+		d.actions.SourcePod = ""
 	}
 }
 
@@ -157,25 +157,25 @@ func (d *decision) otherRevisions(revision string) string {
 // dropIfAbsent drops the checkpoint of a DaemonSet that has left this node.
 func (d *decision) dropIfAbsent() {
 	if d.trueFor(&d.absentSince, d.observed.hasLeftNode()) >= absentTimeout {
-		d.actions.Ledger, d.actions.Keep = Ledger{}, ""
+		d.actions.History, d.actions.SourcePod = History{}, ""
 	}
 }
 
 // setReadinessGates decides each pod's readiness gate, and whether the DaemonSet is settled. A gate becomes true only once the pod's
 // checkpoint is on disk, because the DaemonSet controller then deletes the old pod.
 func (d *decision) setReadinessGates() {
-	saved := d.observed.Ledger
+	saved := d.observed.History
 	for _, c := range d.observed.Copies {
 		undecided := d.hasHealth(c, Unknown, 0) || d.hasHealth(c, Healthy, 0) && !d.runs[c.UID].proven
-		if !c.Listed || c.Leaving || undecided && d.isWanted(c) {
+		if !c.Listed || c.Terminating || undecided && d.isWanted(c) {
 			continue
 		}
 		passes := d.isWanted(c) && saved.Has(c.Revision) && d.runs[c.UID].proven && !d.hasHealth(c, Unhealthy, d.scaled(unhealthyGrace))
 		d.actions.Gates = append(d.actions.Gates, Gate{UID: c.UID, Proven: passes})
 	}
 	// Worked is set just after a pivot or a rollout ends. That unsaved change must not make the node look unhealthy again.
-	saved.Current.Worked = d.actions.Ledger.Current.Worked
-	d.actions.Settled = d.actions.Keep != "" && d.actions.Ledger == saved && d.observed.Active == "" && len(d.observed.Copies) == 1
+	saved.Current.Worked = d.actions.History.Current.Worked
+	d.actions.Settled = d.actions.SourcePod != "" && d.actions.History == saved && d.observed.Active == "" && len(d.observed.Copies) == 1
 }
 
 // scaled multiplies a timeout by the machine's Slowness, so that a slow machine does not stop each start before it completes.

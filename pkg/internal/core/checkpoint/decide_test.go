@@ -23,7 +23,7 @@ func (s *story) after(d time.Duration) *story {
 	s.state, s.actions = Decide(s.state, s.observed, s.now)
 	s.observed.Active = s.actions.Active
 	if !s.diskFull {
-		s.observed.Ledger = s.actions.Ledger
+		s.observed.History = s.actions.History
 	}
 	return s
 }
@@ -42,7 +42,7 @@ func (s *story) pod(uid string, health Health) *story {
 }
 
 func (s *story) notAccepting(uid string) *story {
-	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true, Run: "first", Health: Unhealthy, Deaf: true})
+	return s.put(Copy{UID: uid, Revision: uid[:1], Listed: true, Run: "first", Health: Unhealthy, NotAccepting: true})
 }
 
 func (s *story) crashed(uid string) *story {
@@ -50,7 +50,7 @@ func (s *story) crashed(uid string) *story {
 }
 
 func (s *story) static(revision string, health Health) *story {
-	return s.put(Copy{UID: "static-" + revision, Revision: revision, StandIn: true, Run: "first", Health: health})
+	return s.put(Copy{UID: "static-" + revision, Revision: revision, Static: true, Run: "first", Health: health})
 }
 
 func (s *story) gone(uid string) *story {
@@ -64,7 +64,7 @@ func (s *story) absent(absent bool) *story {
 }
 
 func (s *story) probe(working bool) *story {
-	s.observed.Verdict = Verdict{Working: working, Began: s.now.Add(time.Second)}
+	s.observed.LeaderProbe = LeaderProbe{Working: working, Began: s.now.Add(time.Second)}
 	return s.after(2 * time.Second)
 }
 
@@ -84,7 +84,7 @@ func (s *story) expect(what string, got, want any) *story {
 // hasCheckpoints takes the current revision and then the previous, as in "ba".
 func (s *story) hasCheckpoints(revisions string) *story {
 	s.Helper()
-	return s.expect("ledger", s.actions.Ledger.Current.Revision+s.actions.Ledger.Previous.Revision, revisions)
+	return s.expect("ledger", s.actions.History.Current.Revision+s.actions.History.Previous.Revision, revisions)
 }
 
 func (s *story) runsStatic(revision string) *story {
@@ -120,7 +120,7 @@ func TestAPIServer(t *testing.T) {
 	tellAll(t, Traits{ControlPlane: true}, map[string]func(*story){
 		"a good edit is checkpointed first, and gated afterwards": func(s *story) {
 			s.expect("settled", s.actions.Settled, true)
-			s.pod("b1", Healthy).hasCheckpoints("ba").gates("a1=true b1=false").expect("keep", s.actions.Keep, "b1")
+			s.pod("b1", Healthy).hasCheckpoints("ba").gates("a1=true b1=false").expect("keep", s.actions.SourcePod, "b1")
 			s.after(0).gates("a1=true b1=true").expect("settled", s.actions.Settled, false)
 			s.gone("a1").runsStatic("").pod("c1", Healthy).hasCheckpoints("cb")
 		},
@@ -150,7 +150,7 @@ func TestAPIServer(t *testing.T) {
 		},
 		"a crash brings the static pod at once": func(s *story) { s.crashed("a1").runsStatic("a").gates("a1=false") },
 		"the static pod starts while the only pod is still being deleted": func(s *story) {
-			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy}).runsStatic("a")
+			s.put(Copy{UID: "a1", Revision: "a", Listed: true, Terminating: true, Run: "first", Health: Healthy}).runsStatic("a")
 		},
 		"a deleted DaemonSet keeps its checkpoint": func(s *story) {
 			s.gone("a1").absent(true).static("a", Healthy).after(time.Hour).hasCheckpoints("a").runsStatic("a").stops("")
@@ -177,7 +177,7 @@ func TestAPIServer(t *testing.T) {
 		},
 		"a starting server may accept no connections": func(s *story) { s.gone("a1").notAccepting("a2").after(time.Hour).stops("") },
 		"a server that accepts no connections is left if it has no checkpoint": func(s *story) {
-			s.observed.Ledger = Ledger{}
+			s.observed.History = History{}
 			s.notAccepting("a1").after(time.Hour).stops("")
 		},
 		"a slow machine's server may accept no connections for longer": func(s *story) {
@@ -204,11 +204,11 @@ func TestAPIServer(t *testing.T) {
 		},
 		"a lost history does not end the static pod": func(s *story) {
 			s.gone("a1").static("a", Healthy)
-			s.observed.Ledger = Ledger{}
+			s.observed.History = History{}
 			s.after(0).after(time.Hour).runsStatic("a").stops("").pod("a2", Healthy).hasCheckpoints("a").runsStatic("")
 		},
 		"a static pod that nothing is known of serves until there is a checkpoint": func(s *story) {
-			s.observed.Ledger, s.observed.Copies = Ledger{}, nil
+			s.observed.History, s.observed.Copies = History{}, nil
 			s.static("", Healthy).after(time.Hour).stops("").pod("a2", Healthy).after(unhealthyGrace).stops("static-")
 		},
 	})
@@ -218,7 +218,7 @@ func TestElectedComponent(t *testing.T) {
 	tellAll(t, Traits{ControlPlane: true, Elected: true}, map[string]func(*story){
 		"a leader stays settled while it earns its credit": func(s *story) {
 			s.expect("settled", s.actions.Settled, true)
-			s.probe(true).expect("worked", s.actions.Ledger.Current.Worked, true).expect("settled", s.actions.Settled, true)
+			s.probe(true).expect("worked", s.actions.History.Current.Worked, true).expect("settled", s.actions.Settled, true)
 		},
 		"a leader is not settled before its pod is on disk": func(s *story) {
 			s.probe(true).diskFull = true
@@ -233,7 +233,7 @@ func TestElectedComponent(t *testing.T) {
 			s.probe(true).pod("b1", Healthy).gone("a1")
 			began := s.now.Add(time.Second)
 			s.after(10*time.Second).crashed("b1").after(10*time.Second).pod("b1", Healthy).after(10 * time.Second).crashed("b1")
-			s.observed.Verdict = Verdict{Began: began}
+			s.observed.LeaderProbe = LeaderProbe{Began: began}
 			s.after(0).hasCheckpoints("a").runsStatic("a")
 		},
 		"the revision that worked outlasts edits that never led": func(s *story) {
@@ -250,20 +250,20 @@ func TestElectedComponent(t *testing.T) {
 		"of two untried revisions, the innocent one is restored": func(s *story) {
 			s.probe(true).pod("b1", Healthy).pod("c1", Healthy).gone("a1").probe(false).stops("c1")
 			s.crashed("c1").hasCheckpoints("ba").probe(false).hasCheckpoints("a").stops("b1")
-			s.crashed("b1").pod("c1", Healthy).hasCheckpoints("ca").probe(true).expect("worked", s.actions.Ledger.Current.Worked, true)
+			s.crashed("b1").pod("c1", Healthy).hasCheckpoints("ca").probe(true).expect("worked", s.actions.History.Current.Worked, true)
 		},
 		"a probe from before a new pod ran is not held against it": func(s *story) {
 			s.probe(true).probe(false).pod("b1", Healthy).after(time.Hour).hasCheckpoints("ba").stops("")
 		},
 		"a new pod is not blamed while another is on its way out": func(s *story) {
-			s.probe(true).pod("b1", Healthy).put(Copy{UID: "a1", Revision: "a", Listed: true, Leaving: true, Run: "first", Health: Healthy})
+			s.probe(true).pod("b1", Healthy).put(Copy{UID: "a1", Revision: "a", Listed: true, Terminating: true, Run: "first", Health: Healthy})
 			s.probe(false).hasCheckpoints("ba").gone("a1").after(time.Hour).hasCheckpoints("ba")
 		},
 		"work done beside a predecessor earns no credit": func(s *story) {
-			s.probe(true).pod("b1", Healthy).probe(true).expect("worked", s.actions.Ledger.Current.Worked, false)
+			s.probe(true).pod("b1", Healthy).probe(true).expect("worked", s.actions.History.Current.Worked, false)
 		},
 		"a probe says nothing while two revisions run, neither known to work": func(s *story) {
-			s.pod("b1", Healthy).probe(false).hasCheckpoints("ba").probe(true).expect("worked", s.actions.Ledger.Current.Worked, false)
+			s.pod("b1", Healthy).probe(false).hasCheckpoints("ba").probe(true).expect("worked", s.actions.History.Current.Worked, false)
 		},
 		"a probe from before the revision ran alone says nothing": func(s *story) {
 			s.pod("b1", Healthy).probe(false).gone("a1").after(time.Hour).hasCheckpoints("ba")
@@ -273,8 +273,8 @@ func TestElectedComponent(t *testing.T) {
 		},
 		"the only revision is not blamed": func(s *story) { s.probe(false).hasCheckpoints("a").stops("") },
 		"a probe does not change an empty history": func(s *story) {
-			s.observed.Ledger, s.observed.Copies = Ledger{}, nil
-			s.static("", Healthy).probe(true).expect("ledger", s.actions.Ledger, Ledger{})
+			s.observed.History, s.observed.Copies = History{}, nil
+			s.static("", Healthy).probe(true).expect("ledger", s.actions.History, History{})
 		},
 	})
 }

@@ -22,8 +22,8 @@ type Entry struct {
 	Worked bool `json:"worked,omitempty"`
 }
 
-// Ledger names a DaemonSet's current and previous checkpoints. It is stored on disk.
-type Ledger struct {
+// History names a DaemonSet's current and previous checkpoints. It is stored on disk.
+type History struct {
 	Current  Entry `json:"current,omitzero"`
 	Previous Entry `json:"previous,omitzero"`
 	// Rejected is the UID of a pod that looks healthy, but has failed a leader probe.
@@ -31,13 +31,13 @@ type Ledger struct {
 }
 
 // Has reports whether the revision is the current or the previous checkpoint.
-func (l Ledger) Has(revision string) bool {
+func (l History) Has(revision string) bool {
 	return revision != "" && (l.Current.Revision == revision || l.Previous.Revision == revision)
 }
 
 // withCurrent returns the history with the pod's revision as the current one. A health check says little about a leader-elected
 // component, so its previous revision is replaced only by one that has passed a leader probe.
-func (l Ledger) withCurrent(pod Copy, elected bool) Ledger {
+func (l History) withCurrent(pod Copy, elected bool) History {
 	entry := Entry{Revision: pod.Revision, Pod: pod.UID}
 	switch {
 	case l.Current.Revision == pod.Revision:

@@ -15,17 +15,17 @@ const (
 // Copy is one of the DaemonSet's pods on this node, or a static pod that runs its checkpoint.
 type Copy struct {
 	UID, Revision string
-	// StandIn says that the copy is a static pod.
-	StandIn bool
+	// Static says that the copy is a static pod.
+	Static bool
 	// Listed says that the API has shown this pod.
 	Listed bool
-	// Leaving says that the pod is being deleted.
-	Leaving bool
+	// Terminating says that the pod is being deleted.
+	Terminating bool
 	// Run identifies its running containers, and is empty unless they all run. After a restart the copy must be proven again.
 	Run    string
 	Health Health
-	// Deaf says that the copy is Unhealthy, and accepts no connections on a port that it holds.
-	Deaf bool
+	// NotAccepting says that the copy is Unhealthy, and accepts no connections on a port that it holds.
+	NotAccepting bool
 }
 
 // Traits are the properties of a DaemonSet that affect its checkpoint.
@@ -40,8 +40,8 @@ type Traits struct {
 	Slowness int
 }
 
-// Verdict is the result of the controller's test of whether a leader on this node does its work, and when that test began.
-type Verdict struct {
+// LeaderProbe is the result of the controller's test of whether a leader on this node does its work, and when that test began.
+type LeaderProbe struct {
 	Working bool
 	Began   time.Time
 }
@@ -49,7 +49,7 @@ type Verdict struct {
 // Observation is what the agent knows about one DaemonSet on its node.
 type Observation struct {
 	Traits
-	Ledger Ledger
+	History History
 	// RuntimeKnown is false when the query of the container runtime failed.
 	RuntimeKnown bool
 	// Copies lists the DaemonSet's pods oldest first, and any static pods.
@@ -59,8 +59,8 @@ type Observation struct {
 	// RoleLost means that another node's API server has just confirmed that this is no control-plane node.
 	RoleLost bool
 	// Active is the revision whose static pod is in place, if any.
-	Active  string
-	Verdict Verdict
+	Active      string
+	LeaderProbe LeaderProbe
 }
 
 // hasLeftNode reports whether the DaemonSet has left this node.
@@ -79,9 +79,9 @@ type Gate struct {
 
 // Actions is what the agent must bring about. It saves the history to disk before it does the rest.
 type Actions struct {
-	Ledger Ledger
-	// Keep is the UID of the pod from which the current checkpoint is saved and refreshed.
-	Keep string
+	History History
+	// SourcePod is the UID of the pod from which the current checkpoint is saved and refreshed.
+	SourcePod string
 	// Active is the revision that should run as a static pod, if any.
 	Active string
 	// Stop lists the UIDs of the copies whose containers must be stopped.

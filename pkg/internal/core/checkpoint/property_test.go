@@ -81,13 +81,13 @@ func (w *world) fault() {
 	case 0, 1, 2:
 		w.create(fmt.Sprint([]string{"good-", "broken-", "useless-"}[w.random.IntN(3)], w.random.IntN(3)))
 	case 3:
-		victim.Leaving = !victim.StandIn
+		victim.Terminating = !victim.Static
 	case 4:
 		victim.Run = ""
 	case 5:
-		victim.Health, victim.Deaf = Unhealthy, w.serial%2 == 0 // it hangs, until it is restarted
+		victim.Health, victim.NotAccepting = Unhealthy, w.serial%2 == 0 // it hangs, until it is restarted
 	case 6:
-		w.remove(func(c Copy) bool { return !c.StandIn })
+		w.remove(func(c Copy) bool { return !c.Static })
 	case 7:
 		w.state = State{}
 	case 8: // a power cut
@@ -101,16 +101,16 @@ func (w *world) fault() {
 func (w *world) kubelet() {
 	active := w.observed.Active
 	w.remove(func(c Copy) bool {
-		return (c.Leaving || c.StandIn && c.Revision != active) && (c.Run == "" || !w.apiDown && w.random.IntN(2) == 0)
+		return (c.Terminating || c.Static && c.Revision != active) && (c.Run == "" || !w.apiDown && w.random.IntN(2) == 0)
 	})
-	if active != "" && !w.anyCopy(func(c Copy) bool { return c.StandIn }) {
-		w.observed.Copies = append(w.observed.Copies, Copy{UID: "static-" + active, Revision: active, StandIn: true})
+	if active != "" && !w.anyCopy(func(c Copy) bool { return c.Static }) {
+		w.observed.Copies = append(w.observed.Copies, Copy{UID: "static-" + active, Revision: active, Static: true})
 	}
 	for i := range w.observed.Copies {
 		switch c := &w.observed.Copies[i]; {
 		case c.Run == "":
 			w.serial++
-			c.Run, c.Health, c.Deaf = fmt.Sprint(w.serial), Unknown, false
+			c.Run, c.Health, c.NotAccepting = fmt.Sprint(w.serial), Unknown, false
 		case c.Health == Unknown && strings.HasPrefix(c.Revision, "broken"):
 			c.Health = Unhealthy
 		case c.Health == Unknown:
@@ -121,20 +121,20 @@ func (w *world) kubelet() {
 
 func (w *world) tick(d time.Duration) Actions {
 	w.kubelet()
-	w.observed.Verdict = Verdict{}
+	w.observed.LeaderProbe = LeaderProbe{}
 	if len(w.observed.Copies) > 0 && !w.apiDown && w.random.IntN(4) == 0 {
 		leader := w.observed.Copies[0]
-		w.observed.Verdict = Verdict{Working: strings.HasPrefix(leader.Revision, "good"), Began: w.now}
+		w.observed.LeaderProbe = LeaderProbe{Working: strings.HasPrefix(leader.Revision, "good"), Began: w.now}
 	}
 	w.now = w.now.Add(d)
-	w.observed.RuntimeKnown, w.observed.Absent = !w.queryFailed, !w.apiDown && !w.anyCopy(func(c Copy) bool { return !c.StandIn })
+	w.observed.RuntimeKnown, w.observed.Absent = !w.queryFailed, !w.apiDown && !w.anyCopy(func(c Copy) bool { return !c.Static })
 
 	before, copies, runs := w.state, slices.Clone(w.observed.Copies), maps.Clone(w.state.runs)
 	state, actions := Decide(before, w.observed, w.now)
 	w.require(slices.Equal(copies, w.observed.Copies) && maps.Equal(runs, before.runs), "the input is not changed")
 	w.state = state
 	if w.queryFailed {
-		w.require(reflect.DeepEqual(actions, Actions{Ledger: w.observed.Ledger, Active: w.observed.Active}), "nothing changes on unknown")
+		w.require(reflect.DeepEqual(actions, Actions{History: w.observed.History, Active: w.observed.Active}), "nothing changes on unknown")
 		return actions
 	}
 	w.checkLedger(actions)
@@ -144,11 +144,11 @@ func (w *world) tick(d time.Duration) Actions {
 }
 
 func (w *world) perform(actions Actions) {
-	if w.diskFull && actions.Ledger != w.observed.Ledger {
+	if w.diskFull && actions.History != w.observed.History {
 		w.unservedSince = time.Time{}
 		return
 	}
-	w.observed.Ledger, w.observed.Active = actions.Ledger, actions.Active
+	w.observed.History, w.observed.Active = actions.History, actions.Active
 	for i := range w.observed.Copies {
 		c := &w.observed.Copies[i]
 		if slices.Contains(actions.Stop, c.UID) {
@@ -157,20 +157,20 @@ func (w *world) perform(actions Actions) {
 		// A gated pod lets its predecessors go.
 		if !w.apiDown && slices.Contains(actions.Gates, Gate{UID: c.UID, Proven: true}) {
 			for j := range i {
-				w.observed.Copies[j].Leaving = !w.observed.Copies[j].StandIn
+				w.observed.Copies[j].Terminating = !w.observed.Copies[j].Static
 			}
 		}
 	}
 }
 
 func (w *world) checkLedger(actions Actions) {
-	saved, next := w.observed.Ledger, actions.Ledger
+	saved, next := w.observed.History, actions.History
 	for _, c := range w.observed.Copies {
-		w.wasHealthy[c.Revision] = w.wasHealthy[c.Revision] || !c.StandIn && c.Run != "" && c.Health == Healthy
+		w.wasHealthy[c.Revision] = w.wasHealthy[c.Revision] || !c.Static && c.Run != "" && c.Health == Healthy
 		if slices.Contains(actions.Gates, Gate{UID: c.UID, Proven: true}) {
-			w.require(saved.Has(c.Revision) && c.Run != "" && !c.StandIn, "a gate is set only after the ledger is saved")
+			w.require(saved.Has(c.Revision) && c.Run != "" && !c.Static, "a gate is set only after the ledger is saved")
 		}
-		if slices.Contains(actions.Stop, c.UID) && !c.StandIn && c.UID != next.Rejected {
+		if slices.Contains(actions.Stop, c.UID) && !c.Static && c.UID != next.Rejected {
 			w.require(c.Health == Unhealthy, "only a hung or rejected pod is stopped")
 		}
 	}
@@ -191,18 +191,18 @@ func (w *world) checkLedger(actions Actions) {
 }
 
 func (w *world) checkStandIn(actions Actions) {
-	isPod := func(c Copy) bool { return !c.StandIn && !c.Leaving && c.UID != actions.Ledger.Rejected }
+	isPod := func(c Copy) bool { return !c.Static && !c.Terminating && c.UID != actions.History.Rejected }
 	healthy := w.anyCopy(func(c Copy) bool { return isPod(c) && c.Run != "" && c.Health == Healthy })
 	unwanted := w.observed.Absent && !w.observed.ControlPlane
 	makesRoom := w.observed.Exclusive && w.anyCopy(isPod)
-	w.require(actions.Active == "" || actions.Ledger.Has(actions.Active), "only a remembered revision stands in")
+	w.require(actions.Active == "" || actions.History.Has(actions.Active), "only a remembered revision stands in")
 	if w.observed.Active != "" && actions.Active == "" {
 		w.require(healthy || unwanted || makesRoom, "a stand-in retires only for a proven pod")
 	}
-	unsure := w.anyCopy(func(c Copy) bool { return !c.StandIn && c.Run != "" && c.Health == Unknown })
+	unsure := w.anyCopy(func(c Copy) bool { return !c.Static && c.Run != "" && c.Health == Unknown })
 	switch {
 	// A restarted agent starts its clocks again.
-	case healthy, unsure, unwanted, makesRoom, actions.Active != "", actions.Ledger.Current == Entry{}, w.state.unservedSince.Equal(w.now):
+	case healthy, unsure, unwanted, makesRoom, actions.Active != "", actions.History.Current == Entry{}, w.state.unservedSince.Equal(w.now):
 		w.unservedSince = time.Time{}
 	case w.unservedSince.IsZero():
 		w.unservedSince = w.now
@@ -223,12 +223,12 @@ func (w *world) rollOut(revision string) (last Actions) {
 
 func (w *world) outlastUselessLeader() {
 	w.rollOut("useless-last")
-	w.require(w.observed.Ledger.Current.Worked, "a useless leader is forgotten")
-	w.require(w.anyCopy(func(c Copy) bool { return c.StandIn && strings.HasPrefix(c.Revision, "good") }), "a useless leader is replaced")
+	w.require(w.observed.History.Current.Worked, "a useless leader is forgotten")
+	w.require(w.anyCopy(func(c Copy) bool { return c.Static && strings.HasPrefix(c.Revision, "good") }), "a useless leader is replaced")
 }
 
 func (w *world) converge(revision string) {
 	last := w.rollOut(revision)
-	w.require(last.Settled && last.Ledger.Current.Revision == revision && len(last.Stop) == 0, "a good pod ends alone, and remembered")
-	w.require(slices.Equal(last.Gates, []Gate{{UID: last.Keep, Proven: true}}), "a good pod ends gated")
+	w.require(last.Settled && last.History.Current.Revision == revision && len(last.Stop) == 0, "a good pod ends alone, and remembered")
+	w.require(slices.Equal(last.Gates, []Gate{{UID: last.SourcePod, Proven: true}}), "a good pod ends gated")
 }

@@ -4,12 +4,12 @@ import "slices"
 
 // chooseActive decides whether the checkpoint runs as a static pod, and which revision of it.
 func (d *decision) chooseActive() {
-	history, active := d.actions.Ledger, d.observed.Active
+	history, active := d.actions.History, d.observed.Active
 	served := d.anyCopy(func(c Copy) bool { return d.isProven(c) && (history.Has(c.Revision) || active == "") })
 	unsure := d.anyCopy(func(c Copy) bool { return d.mayRecover(c) && d.hasHealth(c, Unknown, 0) })
 	unserved := d.trueFor(&d.unservedSince, !served && !unsure)
 	staticDownFor := d.trueFor(&d.staticDownSince, active != "" && !d.anyCopy(func(c Copy) bool {
-		return c.StandIn && c.Revision == active && c.Run != "" && c.Health != Unhealthy
+		return c.Static && c.Revision == active && c.Run != "" && c.Health != Unhealthy
 	}))
 	if active == "" {
 		d.restarts = 0
@@ -29,7 +29,7 @@ func (d *decision) chooseActive() {
 		// its timeout in case the machine is only slow.
 		d.staticDownSince = d.now
 		d.restarts++
-		d.stopIf(func(c Copy) bool { return c.StandIn })
+		d.stopIf(func(c Copy) bool { return c.Static })
 		d.actions.Active = history.Current.Revision
 		if active == history.Current.Revision && history.Previous != (Entry{}) {
 			d.actions.Active = history.Previous.Revision
@@ -41,9 +41,9 @@ func (d *decision) chooseActive() {
 // that is only a running pod of a checkpointed revision.
 func (d *decision) mayRecover(c Copy) bool {
 	if d.observed.ControlPlane {
-		return d.isWanted(c) && c.Run != "" && d.actions.Ledger.Has(c.Revision)
+		return d.isWanted(c) && c.Run != "" && d.actions.History.Has(c.Revision)
 	}
-	return !c.StandIn && (c.Listed || c.Run != "")
+	return !c.Static && (c.Listed || c.Run != "")
 }
 
 // releasesHostPorts reports whether the static pod must be stopped, so that the newest pod can bind its host ports. That pod gets one
@@ -65,30 +65,30 @@ func (d *decision) releasesHostPorts() bool {
 
 // stopUnwanted stops the copies that the kubelet would leave running: a rejected pod, hung control-plane pods and orphaned static pods.
 func (d *decision) stopUnwanted() {
-	d.stopIf(func(c Copy) bool { return c.UID == d.actions.Ledger.Rejected })
+	d.stopIf(func(c Copy) bool { return c.UID == d.actions.History.Rejected })
 
 	// Stop a hung server once another copy is healthy. It has no liveness probe, and keeps getting connections on the shared port.
-	replaced := d.anyCopy(func(c Copy) bool { return !c.Leaving && d.hasHealth(c, Healthy, minReadyTime) })
+	replaced := d.anyCopy(func(c Copy) bool { return !c.Terminating && d.hasHealth(c, Healthy, minReadyTime) })
 	d.stopIf(func(c Copy) bool {
 		hung := d.runs[c.UID].proven && d.hasHealth(c, Unhealthy, d.scaled(unhealthyGrace))
-		neverStarted := d.actions.Ledger.Has(c.Revision) && d.hasHealth(c, Unhealthy, d.scaled(startTimeout))
-		return d.observed.ControlPlane && replaced && (hung || neverStarted) && !c.Leaving
+		neverStarted := d.actions.History.Has(c.Revision) && d.hasHealth(c, Unhealthy, d.scaled(startTimeout))
+		return d.observed.ControlPlane && replaced && (hung || neverStarted) && !c.Terminating
 	})
 
 	// Stop a server that accepts no connections without waiting for its replacement: the kubelet blocks on this
 	// server and would not start one.
 	d.stopIf(func(c Copy) bool {
 		r := d.runs[c.UID]
-		notAcceptingFor := d.trueFor(&r.notAcceptingSince, c.Deaf && c.Health == Unhealthy)
+		notAcceptingFor := d.trueFor(&r.notAcceptingSince, c.NotAccepting && c.Health == Unhealthy)
 		d.runs[c.UID] = r
-		return d.observed.ControlPlane && r.proven && notAcceptingFor >= d.scaled(acceptTimeout) && d.observed.Ledger.Has(c.Revision)
+		return d.observed.ControlPlane && r.proven && notAcceptingFor >= d.scaled(acceptTimeout) && d.observed.History.Has(c.Revision)
 	})
 
 	// Stop a static pod whose manifest is gone. A kubelet that has never reached the API does not do so.
-	irreplaceable := d.observed.ControlPlane && d.actions.Ledger.Current == Entry{}
+	irreplaceable := d.observed.ControlPlane && d.actions.History.Current == Entry{}
 	d.stopIf(func(c Copy) bool {
 		r := d.runs[c.UID]
-		orphanedFor := d.trueFor(&r.orphanedSince, c.StandIn && (c.Revision == "" || c.Revision != d.observed.Active))
+		orphanedFor := d.trueFor(&r.orphanedSince, c.Static && (c.Revision == "" || c.Revision != d.observed.Active))
 		d.runs[c.UID] = r
 		return orphanedFor >= d.scaled(unhealthyGrace) && !irreplaceable
 	})

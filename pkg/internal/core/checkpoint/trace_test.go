@@ -50,7 +50,7 @@ func (n *traceNode) onDaemonSet() {
 	n.on(`the controller sets the leader a task`, func([]string) { n.taskBegan = n.now })
 	n.on(`the task is (done|not done)`, func(args []string) {
 		n.Require(!n.taskBegan.IsZero(), "no task has been set")
-		n.observed.Verdict = Verdict{Working: args[0] == "done", Began: n.taskBegan}
+		n.observed.LeaderProbe = LeaderProbe{Working: args[0] == "done", Began: n.taskBegan}
 	})
 	n.on(`another node's API server confirms that this node has lost the control-plane role`, func([]string) { n.roleLost = true })
 }
@@ -64,7 +64,7 @@ func (n *traceNode) onPods() {
 	n.on(`(pod \S+) starts and is (healthy|unhealthy)`, func(args []string) { n.start(n.find(args[0]), args[1]) })
 	n.on(`(static pod (r\d+)) starts and is (healthy|unhealthy)`, func(args []string) {
 		n.Require(args[1] == n.observed.Active, "its manifest is not in place")
-		n.copies = append(n.copies, Copy{UID: args[0], Revision: args[1], StandIn: true})
+		n.copies = append(n.copies, Copy{UID: args[0], Revision: args[1], Static: true})
 		n.start(n.find(args[0]), args[2])
 	})
 	n.on(anyPod+` (is healthy|is unhealthy|accepts no connections|cannot be probed)`, func(args []string) {
@@ -73,7 +73,7 @@ func (n *traceNode) onPods() {
 		c.Health = map[string]Health{
 			"is healthy": Healthy, "is unhealthy": Unhealthy, "accepts no connections": Unhealthy, "cannot be probed": Unknown,
 		}[args[1]]
-		c.Deaf = args[1] == "accepts no connections"
+		c.NotAccepting = args[1] == "accepts no connections"
 	})
 	n.on(anyPod+` exits`, func(args []string) { n.end(args[0]) })
 	n.on(`(pod \S+) is deleted`, func(args []string) {
@@ -113,8 +113,8 @@ func (n *traceNode) start(c *Copy, health string) {
 // end stops a copy's containers. A pod stays in the API, and a static pod is seen only while it runs.
 func (n *traceNode) end(uid string) {
 	c := n.find(uid)
-	c.Run, c.Health, c.Deaf = "", Unhealthy, false
-	n.copies = slices.DeleteFunc(n.copies, func(c Copy) bool { return c.StandIn && c.Run == "" })
+	c.Run, c.Health, c.NotAccepting = "", Unhealthy, false
+	n.copies = slices.DeleteFunc(n.copies, func(c Copy) bool { return c.Static && c.Run == "" })
 }
 
 // observe gives what the agent sees. Without the API, that is only the static pods and the checkpointed pods that run.
@@ -122,14 +122,14 @@ func (n *traceNode) observe() Observation {
 	observed := n.observed
 	for _, c := range n.copies {
 		c.Listed = c.Listed && !n.apiDown
-		checkpointed := c.UID == observed.Ledger.Current.Pod || c.UID == observed.Ledger.Previous.Pod
-		if c.Listed || c.StandIn || checkpointed && c.Run != "" {
+		checkpointed := c.UID == observed.History.Current.Pod || c.UID == observed.History.Previous.Pod
+		if c.Listed || c.Static || checkpointed && c.Run != "" {
 			observed.Copies = append(observed.Copies, c)
 		}
 	}
 	observed.Absent = !n.apiDown && !slices.ContainsFunc(n.copies, func(c Copy) bool { return c.Listed })
 	observed.RoleLost = observed.Absent && n.roleLost
-	observed.Exclusive = n.hostPort && observed.Ledger.Current != Entry{}
+	observed.Exclusive = n.hostPort && observed.History.Current != Entry{}
 	return observed
 }
 
@@ -137,14 +137,14 @@ func (n *traceNode) observe() Observation {
 func (n *traceNode) decide() {
 	var actions Actions
 	n.state, actions = Decide(n.state, n.observe(), n.now)
-	changed := actions.Ledger != n.observed.Ledger
+	changed := actions.History != n.observed.History
 	if changed && n.diskFull {
-		n.State("checkpoint", describeCheckpoint(actions.Ledger)+", but it cannot be saved")
+		n.State("checkpoint", describeCheckpoint(actions.History)+", but it cannot be saved")
 	} else {
-		n.State("checkpoint", describeCheckpoint(actions.Ledger))
-		n.observed.Ledger = actions.Ledger
+		n.State("checkpoint", describeCheckpoint(actions.History))
+		n.observed.History = actions.History
 	}
-	n.State("rejected", cmp.Or(actions.Ledger.Rejected, "none"))
+	n.State("rejected", cmp.Or(actions.History.Rejected, "none"))
 	n.State("run as a static pod", cmp.Or(actions.Active, "none"))
 	n.observed.Active = actions.Active
 	for _, uid := range actions.Stop {
@@ -159,7 +159,7 @@ func (n *traceNode) decide() {
 	}
 }
 
-func describeCheckpoint(history Ledger) string {
+func describeCheckpoint(history History) string {
 	describe := func(entry Entry) string {
 		if entry.Worked {
 			return entry.Revision + " (has done a task)"

@@ -56,7 +56,7 @@ func (c Component) Problems(cluster config.Cluster, known versions.Flags) []stri
 		emptied:  map[string]bool{},
 	}
 	for _, flag := range c.OwnFlags {
-		name := config.FlagName(flag)
+		name := cmdline.FlagName(flag)
 		k.emptied[name] = len(mergeItems(name, c.OwnFlags, c.ExtraArgs)) == 0
 	}
 	var problems []strictyaml.Problem
@@ -73,7 +73,7 @@ func (c Component) fieldPath(flag int) string { return fmt.Sprintf("%s.extraArgs
 
 // checkFlag returns the first problem with one of the user's flags, or nil.
 func (k checker) checkFlag(flag string) error {
-	name := config.FlagName(flag)
+	name := cmdline.FlagName(flag)
 	written, value, hasValue := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
 	// Only Kubernetes reads "_" as "-".
 	if k.Program == Etcd {

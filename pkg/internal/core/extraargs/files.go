@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
@@ -36,7 +37,7 @@ func pathsOf(name, value string) (paths []string, writes bool) {
 func (c Component) mountsByTarget() map[string]config.Volume {
 	mounts := map[string]config.Volume{}
 	for _, volume := range slices.Concat(c.OwnVolumes, c.ExtraVolumes) {
-		mounts[volume.Target()] = volume
+		mounts[volume.ContainerPath()] = volume
 	}
 	return mounts
 }
@@ -62,7 +63,7 @@ func (k checker) checkPathsMounted(name, value string) error {
 		case !found:
 			return fmt.Errorf("the pod cannot see %s; add it or its directory to %s.extraVolumes", p, k.Field)
 		case writes && volume.ReadOnly:
-			return fmt.Errorf("%s is in the read-only volume at %s; choose one without readOnly", p, volume.Target())
+			return fmt.Errorf("%s is in the read-only volume at %s; choose one without readOnly", p, volume.ContainerPath())
 		}
 	}
 	return nil
@@ -75,10 +76,10 @@ const maxPathLength = 4096
 func (c Component) volumeProblems() []strictyaml.Problem {
 	var problems []strictyaml.Problem
 	for i, volume := range c.ExtraVolumes {
-		if slices.Contains([]string{"/", "/usr", "/usr/local", "/usr/local/bin"}, volume.Target()) {
+		if slices.Contains([]string{"/", "/usr", "/usr/local", "/usr/local/bin"}, volume.ContainerPath()) {
 			problems = append(problems, strictyaml.Problem{
 				Path:    fmt.Sprintf("%s.extraVolumes[%d]", c.Field, i),
-				Message: fmt.Sprintf("a volume at %s hides %s itself; choose another mountPath", volume.Target(), c.Program),
+				Message: fmt.Sprintf("a volume at %s hides %s itself; choose another mountPath", volume.ContainerPath(), c.Program),
 			})
 		}
 	}
@@ -98,14 +99,14 @@ func (c Component) NamedFiles() []NamedFile {
 	var files []NamedFile
 	mounts := c.mountsByTarget()
 	for i, flag := range c.ExtraArgs {
-		name := config.FlagName(flag)
+		name := cmdline.FlagName(flag)
 		paths, writes := pathsOf(name, valueOf(flag))
 		for _, p := range paths {
 			volume, found := volumeOf(mounts, p)
 			if !found || writes {
 				continue
 			}
-			hostPath := path.Join(volume.HostPath, strings.TrimPrefix(path.Clean(p), volume.Target()))
+			hostPath := path.Join(volume.HostPath, strings.TrimPrefix(path.Clean(p), volume.ContainerPath()))
 			files = append(files, NamedFile{Field: c.fieldPath(i), Flag: name, HostPath: hostPath, VolumePath: volume.HostPath})
 		}
 	}

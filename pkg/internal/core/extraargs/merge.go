@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
@@ -49,7 +48,7 @@ func Merge(own, extra []string) []string {
 	merged := WithoutOverridden(own, extra)
 	if slices.Contains(itemsOf(extra, "disable-admission-plugins"), nodeRestriction) {
 		// An API server refuses a plugin that is in both lists.
-		isList := func(flag string) bool { return config.FlagName(flag) == "enable-admission-plugins" }
+		isList := func(flag string) bool { return cmdline.FlagName(flag) == "enable-admission-plugins" }
 		own, merged = slices.DeleteFunc(slices.Clone(own), isList), slices.DeleteFunc(merged, isList)
 		kept := mergeItems("enable-admission-plugins", nil, extra)
 		extra = slices.DeleteFunc(slices.Clone(extra), isList)
@@ -62,7 +61,7 @@ func Merge(own, extra []string) []string {
 	}
 	done := map[string]bool{}
 	for _, flag := range extra {
-		name := config.FlagName(flag)
+		name := cmdline.FlagName(flag)
 		l, isList := listFlagOf(name)
 		switch {
 		case done[name]:
@@ -87,13 +86,13 @@ const nodeRestriction = "NodeRestriction"
 func WithoutOverridden(own, extra []string) []string {
 	given := map[string]bool{}
 	for _, flag := range extra {
-		given[config.FlagName(flag)] = true
+		given[cmdline.FlagName(flag)] = true
 	}
 	// An API server refuses to start with both.
 	if given["authorization-config"] {
 		given["authorization-mode"] = true
 	}
-	return slices.DeleteFunc(slices.Clone(own), func(flag string) bool { return given[config.FlagName(flag)] })
+	return slices.DeleteFunc(slices.Clone(own), func(flag string) bool { return given[cmdline.FlagName(flag)] })
 }
 
 // mergeItems returns the merged items of one list flag. An item that both sides give takes its position among the user's.

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // checkReserved refuses a value other than bootlet's own for a flag that the rest of the cluster depends on.
 func (k checker) checkReserved(name, value string) error {
-	isOwn := slices.ContainsFunc(k.OwnFlags, func(flag string) bool { return config.FlagName(flag) == name && valueOf(flag) == value })
+	isOwn := slices.ContainsFunc(k.OwnFlags, func(flag string) bool { return cmdline.FlagName(flag) == name && valueOf(flag) == value })
 	if why := k.whyReserved(name, value); why != "" && !isOwn {
 		return errors.New(why)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/core/extraargs"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
@@ -47,7 +48,7 @@ func checkFlagsSupported(known versions.Flags, program, field string, args []str
 
 func checkFlag(known versions.Flags, program, flag string) error {
 	_, value, _ := strings.Cut(flag, "=")
-	return known.Check(program, config.FlagName(flag), value)
+	return known.Check(program, cmdline.FlagName(flag), value)
 }
 
 // addFlagsAndVolumes adds the component's flags and volumes to a pod, and then the user's. field names the user's part of the Cluster file.
@@ -68,7 +69,7 @@ func (c component) addFlagsAndVolumes(pod *corev1.PodSpec, field string, extra c
 	own := container.VolumeMounts
 	for i, volume := range extra.ExtraVolumes {
 		for _, taken := range own {
-			if taken.Name == volume.Name || taken.MountPath == volume.Target() {
+			if taken.Name == volume.Name || taken.MountPath == volume.ContainerPath() {
 				problems = append(problems, fmt.Errorf(
 					"%s.extraVolumes[%d]: bootlet mounts its own volume %s at %s; choose another name and mount path",
 					field, i, taken.Name, taken.MountPath))
@@ -85,7 +86,7 @@ func addHostPathVolume(pod *corev1.PodSpec, volume config.Volume, kind *corev1.H
 		VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: volume.HostPath, Type: kind}},
 	})
 	container := &pod.Containers[0]
-	mount := corev1.VolumeMount{Name: volume.Name, MountPath: volume.Target(), ReadOnly: volume.ReadOnly}
+	mount := corev1.VolumeMount{Name: volume.Name, MountPath: volume.ContainerPath(), ReadOnly: volume.ReadOnly}
 	container.VolumeMounts = append(container.VolumeMounts, mount)
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
-// Turn returns the one Operation that may run, or nil: the one that has started, or else the oldest unfinished one.
-func Turn(all []*v1alpha1.Operation) *v1alpha1.Operation {
+// Active returns the one Operation that may run, or nil: the one that has started, or else the oldest unfinished one.
+func Active(all []*v1alpha1.Operation) *v1alpha1.Operation {
 	waiting := slices.DeleteFunc(slices.Clone(all), func(op *v1alpha1.Operation) bool { return op.Spec.DryRun || op.Status.Phase.Ended() })
 	if len(waiting) == 0 {
 		return nil
@@ -34,12 +34,12 @@ func Advance(controls v1alpha1.Controls, s v1alpha1.Status, now time.Time) v1alp
 	s.Steps = slices.Clone(s.Steps)
 	retry := controls.Retry > s.Retry
 	s.Retry = controls.Retry
-	i := s.Current()
-	for ; i < len(s.Steps) && slices.Contains(controls.Skip, i+1) && !controls.Abort; i = s.Current() {
+	i := s.CurrentStep()
+	for ; i < len(s.Steps) && slices.Contains(controls.Skip, i+1) && !controls.Abort; i = s.CurrentStep() {
 		s.Steps[i].State, s.Steps[i].FinishedAt = v1alpha1.StateSkipped, metav1.NewTime(now)
 	}
 	if i == len(s.Steps) {
-		return s.In(v1alpha1.Succeeded, s.SuccessMessage(), now)
+		return s.WithPhase(v1alpha1.Succeeded, s.SuccessMessage(), now)
 	}
 	step := &s.Steps[i]
 	if step.State == v1alpha1.StateFailed && retry {
@@ -52,13 +52,13 @@ func Advance(controls v1alpha1.Controls, s v1alpha1.Status, now time.Time) v1alp
 		if step.State == v1alpha1.StateRunning {
 			step.State, step.Message, step.FinishedAt = v1alpha1.StateFailed, "aborted", metav1.NewTime(now)
 		}
-		return s.In(v1alpha1.Aborted, "aborted at "+title, now)
+		return s.WithPhase(v1alpha1.Aborted, "aborted at "+title, now)
 	case step.State == v1alpha1.StateFailed:
-		return s.In(v1alpha1.Failed, title+": "+step.Message, now)
+		return s.WithPhase(v1alpha1.Failed, title+": "+step.Message, now)
 	case step.State == v1alpha1.StatePending && (ptr.Deref(controls.Paused, false) || limit >= 0 && i >= limit):
-		return s.In(v1alpha1.Paused, "before "+title, now)
+		return s.WithPhase(v1alpha1.Paused, "before "+title, now)
 	case step.State == v1alpha1.StatePending:
 		step.State, step.StartedAt = v1alpha1.StateRunning, metav1.NewTime(now)
 	}
-	return s.In(v1alpha1.Running, step.Name, now)
+	return s.WithPhase(v1alpha1.Running, step.Name, now)
 }

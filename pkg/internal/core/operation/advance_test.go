@@ -150,7 +150,7 @@ func TestNoSteeringBreaksTheOrderOfSteps(t *testing.T) {
 		for range 25 {
 			steer(random, &controls, len(s.Steps))
 			if s.Phase == v1alpha1.Running {
-				s.Steps[s.Current()].State = []v1alpha1.State{v1alpha1.StateRunning, v1alpha1.StateDone, v1alpha1.StateFailed}[random.IntN(3)]
+				s.Steps[s.CurrentStep()].State = []v1alpha1.State{v1alpha1.StateRunning, v1alpha1.StateDone, v1alpha1.StateFailed}[random.IntN(3)]
 			}
 			from := lettersOf(s)
 			next := Advance(controls, s, now)
@@ -184,7 +184,7 @@ func TestTurn(t *testing.T) {
 		op("dry", 9, "", ""), op("1", 9, v1alpha1.Succeeded, "D"), op("2", 9, v1alpha1.Aborted, "F"),
 		op("3", 9, v1alpha1.Refused, ""), op("4", 9, v1alpha1.Planned, "P"),
 	}
-	if turn := Turn(over); turn != nil {
+	if turn := Active(over); turn != nil {
 		t.Errorf("it is the turn of %s", turn.Name)
 	}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -198,7 +198,7 @@ func TestTurn(t *testing.T) {
 		all := slices.Concat(waiting, over)
 		for range 20 {
 			random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
-			if got := Turn(all).Name; got != want {
+			if got := Active(all).Name; got != want {
 				t.Fatalf("got %s, want %s", got, want)
 			}
 		}
@@ -206,10 +206,10 @@ func TestTurn(t *testing.T) {
 }
 
 func TestBriefBoundsANodesWordsAndStripsEscapes(t *testing.T) {
-	if got := v1alpha1.Brief("a\x1b[2J\r\nb\u202e"); got != "a [2J \nb " {
+	if got := v1alpha1.SafeMessage("a\x1b[2J\r\nb\u202e"); got != "a [2J \nb " {
 		t.Errorf("%q", got)
 	}
-	if got := v1alpha1.Brief(strings.Repeat("é", 2*v1alpha1.MaxMessage)); got != strings.Repeat("é", v1alpha1.MaxMessage) {
+	if got := v1alpha1.SafeMessage(strings.Repeat("é", 2*v1alpha1.MaxMessage)); got != strings.Repeat("é", v1alpha1.MaxMessage) {
 		t.Errorf("%d bytes are left", len(got))
 	}
 }

@@ -44,8 +44,8 @@ func apiServerOf(cluster config.Cluster, flags ...string) *appsv1.DaemonSet {
 }
 
 // clusterOf takes the nodes named cp-* for the control plane.
-func clusterOf(version string, nodes ...string) Facts {
-	facts := Facts{Settings: Settings{Applied: clusterAt(version)}, APIServers: []string{version}}
+func clusterOf(version string, nodes ...string) ClusterState {
+	facts := ClusterState{Settings: Settings{Applied: clusterAt(version)}, APIServers: []string{version}}
 	for _, name := range nodes {
 		facts.Nodes = append(facts.Nodes, Node{Name: name, Arch: "amd64", Kubelet: version, ControlPlane: strings.HasPrefix(name, "cp-")})
 	}
@@ -53,7 +53,7 @@ func clusterOf(version string, nodes ...string) Facts {
 }
 
 // wantPlan spells each step as its action, version, object and nodes.
-func wantPlan(t *testing.T, job v1alpha1.Job, facts Facts, want ...string) v1alpha1.Status {
+func wantPlan(t *testing.T, job v1alpha1.Job, facts ClusterState, want ...string) v1alpha1.Status {
 	t.Helper()
 	plan, err := Plan(job, facts)
 	var got []string
@@ -73,7 +73,7 @@ func wantPlan(t *testing.T, job v1alpha1.Job, facts Facts, want ...string) v1alp
 	return plan
 }
 
-func wantRefusal(t *testing.T, job v1alpha1.Job, facts Facts, want string) {
+func wantRefusal(t *testing.T, job v1alpha1.Job, facts ClusterState, want string) {
 	t.Helper()
 	if plan, err := Plan(job, facts); err == nil || !strings.Contains(err.Error(), want) || len(plan.Steps) > 0 {
 		t.Errorf("want %q, got %d steps and %v", want, len(plan.Steps), err)

@@ -16,8 +16,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
-// Facts is all that Plan needs to know about the cluster.
-type Facts struct {
+// ClusterState is all that Plan needs to know about the cluster.
+type ClusterState struct {
 	// Adopted says that the control plane is kubeadm's. There are no Settings then.
 	Adopted  bool
 	Settings Settings
@@ -60,8 +60,8 @@ func CheckController(o *v1alpha1.Operation) error {
 }
 
 // Plan lists the steps of a Job, or says why it is refused.
-func Plan(job v1alpha1.Job, cluster Facts) (v1alpha1.Status, error) {
-	p := &planner{Facts: cluster, Status: v1alpha1.Status{PlanVersion: planVersion}}
+func Plan(job v1alpha1.Job, cluster ClusterState) (v1alpha1.Status, error) {
+	p := &planner{ClusterState: cluster, Status: v1alpha1.Status{PlanVersion: planVersion}}
 	for _, n := range slices.SortedFunc(slices.Values(cluster.Nodes), func(a, b Node) int { return cmp.Compare(a.Name, b.Name) }) {
 		if n.ControlPlane {
 			p.controlPlane = append(p.controlPlane, n.Name)
@@ -76,7 +76,7 @@ func Plan(job v1alpha1.Job, cluster Facts) (v1alpha1.Status, error) {
 	case job.Bootlet != nil:
 		err = p.planBootletUpgrade(*job.Bootlet)
 	case cluster.Adopted:
-		err = ErrKubeadms
+		err = ErrManagedByKubeadm
 	case len(p.controlPlane) == 0:
 		err = hint.Errorf("no Node has the label %s", names.ControlPlaneLabel).Fix("run 'bootlet recover' on a control-plane node")
 	case job.Upgrade != nil:
@@ -98,13 +98,13 @@ func Plan(job v1alpha1.Job, cluster Facts) (v1alpha1.Status, error) {
 	return p.Status, nil
 }
 
-// ErrKubeadms refuses a task that kubeadm must do in an adopted cluster.
-var ErrKubeadms = hint.Errorf("this cluster is adopted: its control plane and certificates are kubeadm's").
+// ErrManagedByKubeadm refuses a task that kubeadm must do in an adopted cluster.
+var ErrManagedByKubeadm = hint.Errorf("this cluster is adopted: its control plane and certificates are kubeadm's").
 	Fix("use 'kubeadm upgrade' or 'kubeadm certs'; 'bootlet kubelet upgrade' moves its kubelets")
 
 // planner builds the Status of one Job, step by step.
 type planner struct {
-	Facts
+	ClusterState
 	v1alpha1.Status
 	controlPlane, workers []string
 	// drainRule is the Job's drain rule.

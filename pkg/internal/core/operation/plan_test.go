@@ -61,7 +61,7 @@ func TestANewBootletIsTriedOnOneNodeAtATime(t *testing.T) {
 }
 
 func TestAnAdoptedClusterLeavesKubeadmItsOwn(t *testing.T) {
-	cluster := Facts{Adopted: true, Nodes: clusterOf("1.33.4", "cp-1", "w").Nodes}
+	cluster := ClusterState{Adopted: true, Nodes: clusterOf("1.33.4", "cp-1", "w").Nodes}
 	for _, job := range []v1alpha1.Job{
 		{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {RenewCertificates: &struct{}{}}, {RotateCA: &v1alpha1.RotateCA{}},
 	} {
@@ -84,7 +84,7 @@ func TestAJobIsTheSameHoweverItsConfigIsSpelled(t *testing.T) {
 		return v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Config: json.RawMessage(config)}}
 	}
 	one := job(`{"a": 1, "b": [2]}`)
-	if !one.Same(job(`{"b":[2],"a":1}`)) || one.Same(job(`{"a":1,"b":[3]}`)) || one.Same(v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}) {
+	if !one.Equal(job(`{"b":[2],"a":1}`)) || one.Equal(job(`{"a":1,"b":[3]}`)) || one.Equal(v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}) {
 		t.Error("jobs are told apart by more, or less, than their content")
 	}
 }

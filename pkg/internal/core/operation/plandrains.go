@@ -24,7 +24,7 @@ func (p *planner) kubeletDrains(from, next config.Cluster, versionChanges bool) 
 		if versionChanges {
 			after.Version = next.KubernetesVersion
 		}
-		if n.RolloutCanDrain && rollout.DrainsFor(p.drainRule, before, after) {
+		if n.RolloutCanDrain && rollout.WouldDrain(p.drainRule, before, after) {
 			plans = append(plans, drain.Plan{Node: n.Name})
 		}
 	}

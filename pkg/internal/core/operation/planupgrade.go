@@ -24,8 +24,8 @@ import (
 func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	applied := p.Settings.Applied
 	p.Task = "Upgrade"
-	p.drainRule = p.DrainRule.With(u.Rule)
-	goal, err := Goal(u, applied)
+	p.drainRule = p.DrainRule.WithOverride(u.Rule)
+	goal, err := TargetSettings(u, applied)
 	if err != nil {
 		return err
 	}

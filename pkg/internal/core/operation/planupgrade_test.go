@@ -65,29 +65,29 @@ func TestAPlanShowsNoSecret(t *testing.T) {
 }
 
 func TestAnUpgradeIsRefusedUpFront(t *testing.T) {
-	for want, edit := range map[string]func(*v1alpha1.Upgrade, *Facts){
-		"cannot go back to an earlier minor": func(u *v1alpha1.Upgrade, f *Facts) {
+	for want, edit := range map[string]func(*v1alpha1.Upgrade, *ClusterState){
+		"cannot go back to an earlier minor": func(u *v1alpha1.Upgrade, f *ClusterState) {
 			u.Version, *f = "1.33.4", clusterOf("1.34.3", "cp-1")
 		},
-		"1.99.0 is not supported":  func(u *v1alpha1.Upgrade, _ *Facts) { u.Version = "1.99.0" },
-		"1.32.5 is not on the way": func(u *v1alpha1.Upgrade, _ *Facts) { u.Via = []string{"1.32.5"} },
-		"network.dnsDomain: cannot change": func(u *v1alpha1.Upgrade, _ *Facts) {
+		"1.99.0 is not supported":  func(u *v1alpha1.Upgrade, _ *ClusterState) { u.Version = "1.99.0" },
+		"1.32.5 is not on the way": func(u *v1alpha1.Upgrade, _ *ClusterState) { u.Via = []string{"1.32.5"} },
+		"network.dnsDomain: cannot change": func(u *v1alpha1.Upgrade, _ *ClusterState) {
 			u.Config = fileWith("network: {dnsDomain: other.local}")
 		},
-		"goes through 1.33.4, and no bundle": func(u *v1alpha1.Upgrade, _ *Facts) { u.Bundles = []v1alpha1.Binary{{Version: "1.34.3"}} },
-		"an API server is at 1.34.3 already": func(_ *v1alpha1.Upgrade, f *Facts) { f.APIServers = append(f.APIServers, "1.34.3") },
-		"node w: ":                           func(_ *v1alpha1.Upgrade, f *Facts) { f.Nodes[1].Kubelet = "1.29.0" },
-		"no Node has the label":              func(_ *v1alpha1.Upgrade, f *Facts) { f.Nodes = f.Nodes[1:] },
-		"the kubelet config of node w: featureGates.KubeletCredentialProviders": func(_ *v1alpha1.Upgrade, f *Facts) {
+		"goes through 1.33.4, and no bundle": func(u *v1alpha1.Upgrade, _ *ClusterState) { u.Bundles = []v1alpha1.Binary{{Version: "1.34.3"}} },
+		"an API server is at 1.34.3 already": func(_ *v1alpha1.Upgrade, f *ClusterState) { f.APIServers = append(f.APIServers, "1.34.3") },
+		"node w: ":                           func(_ *v1alpha1.Upgrade, f *ClusterState) { f.Nodes[1].Kubelet = "1.29.0" },
+		"no Node has the label":              func(_ *v1alpha1.Upgrade, f *ClusterState) { f.Nodes = f.Nodes[1:] },
+		"the kubelet config of node w: featureGates.KubeletCredentialProviders": func(_ *v1alpha1.Upgrade, f *ClusterState) {
 			f.Nodes[1].KubeletConfig = []byte(`{"featureGates": {"KubeletCredentialProviders": true}}`)
 		},
-		"cloud-config": func(_ *v1alpha1.Upgrade, f *Facts) {
+		"cloud-config": func(_ *v1alpha1.Upgrade, f *ClusterState) {
 			f.DaemonSets = append(f.DaemonSets, apiServerOf(f.Settings.Applied, "--cloud-config=/etc/cloud"))
 		},
-		"pool old: ": func(_ *v1alpha1.Upgrade, f *Facts) {
+		"pool old: ": func(_ *v1alpha1.Upgrade, f *ClusterState) {
 			pool := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: names.PoolPrefix + "old"}}
 			pool.Spec.Template.Spec.Containers = []corev1.Container{{Name: names.Kubelet}}
-			rollout.Pin(pool, "pause", "1.30.0", nil)
+			rollout.PinVersion(pool, "pause", "1.30.0", nil)
 			f.DaemonSets = append(f.DaemonSets, pool)
 		},
 	} {

@@ -22,7 +22,7 @@ func TestReleasedResources(t *testing.T) {
 
 func TestReleasedAnswers(t *testing.T) {
 	for _, node := range released.Objects[corev1.Node](t, "nodes") {
-		released.ExpectWhole(t, node.Annotations[names.StepAnnotation], v1alpha1.AnswerOf(node))
+		released.ExpectNoLoss(t, node.Annotations[names.StepAnnotation], v1alpha1.StepResultOf(node))
 	}
 }
 
@@ -32,7 +32,7 @@ func TestReleasedSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, secret.Data[appliedKey], settings.Applied)
+	released.ExpectNoLoss(t, secret.Data[appliedKey], settings.Applied)
 	if _, err := settings.objectChanges(settings.Applied); err != nil {
 		t.Errorf("no upgrade can begin from these settings: %v", err)
 	}

@@ -66,8 +66,8 @@ func (s Settings) Next() config.Cluster {
 // Bases returns all settings that an object may have been rendered from: the unfinished ones, and then the applied ones.
 func (s Settings) Bases() []config.Cluster { return append(slices.Clone(s.Unfinished), s.Applied) }
 
-// Goal returns the settings that the cluster has at the end of an upgrade.
-func Goal(u v1alpha1.Upgrade, applied config.Cluster) (goal config.Cluster, err error) {
+// TargetSettings returns the settings that the cluster has at the end of an upgrade.
+func TargetSettings(u v1alpha1.Upgrade, applied config.Cluster) (goal config.Cluster, err error) {
 	goal = applied
 	if len(u.Config) > 0 {
 		if goal, err = upgrade.Reconfigure(applied, u.Config); err != nil {
@@ -81,7 +81,7 @@ func Goal(u v1alpha1.Upgrade, applied config.Cluster) (goal config.Cluster, err 
 // SettingsAt returns the settings at one version of an upgrade's path. New settings apply only at the last, which they were
 // written for.
 func SettingsAt(u v1alpha1.Upgrade, applied config.Cluster, version string) (config.Cluster, error) {
-	goal, err := Goal(u, applied)
+	goal, err := TargetSettings(u, applied)
 	if goal.KubernetesVersion != version {
 		goal = applied
 		goal.KubernetesVersion = version

@@ -27,7 +27,7 @@ func LoadAuthority(pair Pair) (Authority, error) {
 	for i, cert := range Certificates(pair.Cert) {
 		if _, err := (Pair{Bundle(cert), pair.Key}).Certificate(); err == nil {
 			if i > 0 {
-				pair.Cert = Leading(cert, pair.Cert)
+				pair.Cert = WithFirst(cert, pair.Cert)
 			}
 			break
 		}

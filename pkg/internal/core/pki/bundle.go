@@ -21,12 +21,12 @@ func Bundle(certs ...*x509.Certificate) (data []byte) {
 	return data
 }
 
-// Holds reports whether cert is in bundle.
-func Holds(bundle []byte, cert *x509.Certificate) bool {
+// BundleContains reports whether cert is in bundle.
+func BundleContains(bundle []byte, cert *x509.Certificate) bool {
 	return slices.ContainsFunc(Certificates(bundle), cert.Equal)
 }
 
-// Leading returns bundle with cert added or moved to the front, where the signing certificate belongs.
-func Leading(cert *x509.Certificate, bundle []byte) []byte {
+// WithFirst returns bundle with cert added or moved to the front, where the signing certificate belongs.
+func WithFirst(cert *x509.Certificate, bundle []byte) []byte {
 	return append(Bundle(cert), Bundle(slices.DeleteFunc(Certificates(bundle), cert.Equal)...)...)
 }

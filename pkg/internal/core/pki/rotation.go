@@ -31,9 +31,9 @@ func madeByRotation(cert *x509.Certificate) bool {
 	return slices.Contains(cert.Subject.OrganizationalUnit, rotationUnit)
 }
 
-// NewSuccessor creates the new CA of a rotation. Its subject is unique, because a certificate whose issuer equals its subject
+// NewRotationAuthority creates the new CA of a rotation. Its subject is unique, because a certificate whose issuer equals its subject
 // is taken for a self-signed one.
-func NewSuccessor(name string, now time.Time, lifetime time.Duration) (Authority, error) {
+func NewRotationAuthority(name string, now time.Time, lifetime time.Duration) (Authority, error) {
 	key, err := NewKey()
 	if err != nil {
 		return Authority{}, err
@@ -78,14 +78,14 @@ func (a Authority) WithChain(pair Pair, cross []byte, now time.Time) Pair {
 	return pair
 }
 
-// Rotating reports whether a CA bundle shows an unfinished rotation: it holds several CAs, and a rotation made one of them.
-func Rotating(bundle []byte) bool {
+// IsRotating reports whether a CA bundle shows an unfinished rotation: it holds several CAs, and a rotation made one of them.
+func IsRotating(bundle []byte) bool {
 	certs := Certificates(bundle)
 	return len(certs) > 1 && slices.ContainsFunc(certs, madeByRotation)
 }
 
 // Supersedes reports whether bundle holds a CA that a rotation made, and that other lacks.
 func Supersedes(bundle, other []byte) bool {
-	isNew := func(cert *x509.Certificate) bool { return madeByRotation(cert) && !Holds(other, cert) }
+	isNew := func(cert *x509.Certificate) bool { return madeByRotation(cert) && !BundleContains(other, cert) }
 	return slices.ContainsFunc(Certificates(bundle), isNew)
 }

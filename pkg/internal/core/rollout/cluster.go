@@ -32,7 +32,7 @@ type Objects struct {
 // Cluster is all that a Plan depends on.
 type Cluster struct {
 	Settings Settings
-	Bounds   Bounds
+	Bounds   VersionBounds
 	// Layers holds the kubelet ConfigMaps by name.
 	Layers map[string]Layer
 	Nodes  []Node
@@ -45,9 +45,9 @@ type Node struct {
 	Name string
 	// Pod is the kubelet pod that carries the node's permit.
 	Pod *corev1.Pod
-	// Set names the pod's DaemonSet. Surge is how many of its nodes may change at once.
-	Set   string
-	Surge int
+	// DaemonSet names the pod's DaemonSet. Surge is how many of its nodes may change at once.
+	DaemonSet string
+	Surge     int
 	// Away says that the node cannot change kubelets now. See IsAway.
 	Away         bool
 	ControlPlane bool
@@ -57,10 +57,10 @@ type Node struct {
 	DrainBlocker string
 	// TemplateKey is the key of the DaemonSet's pod template in Settings.Overrides.
 	TemplateKey string
-	// Order is the permit that the pod carries, and Wanted the one that it should carry.
-	Order, Wanted Order
-	Progress      Progress
-	PodFailure    string
+	// Permit is the permit that the pod carries, and Wanted the one that it should carry.
+	Permit, Wanted Permit
+	Progress       Progress
+	PodFailure     string
 }
 
 // Observe builds the input of Plan from the API's objects. It leaves out the nodes that have no kubelet pod.
@@ -73,7 +73,7 @@ func Observe(objects Objects) Cluster {
 			c.Layers[configMap.Name] = parseLayer(configMap)
 		}
 	}
-	c.Bounds = Bounds{APIServers: serverVersions(objects), Purged: c.Settings.Purged}
+	c.Bounds = VersionBounds{APIServers: serverVersions(objects), Purged: c.Settings.Purged}
 	pods := map[string][]*corev1.Pod{}
 	for _, pod := range objects.Pods {
 		pods[pod.Spec.NodeName] = append(pods[pod.Spec.NodeName], pod)
@@ -89,15 +89,15 @@ func Observe(objects Objects) Cluster {
 		c.Layers[name] = c.checks.refuseAmbiguous(layer)
 	}
 	for _, node := range objects.Nodes {
-		pod := Target(pods[node.Name])
+		pod := TargetPod(pods[node.Name])
 		if pod == nil {
 			continue
 		}
 		c.Nodes = append(c.Nodes, Node{
-			Name: node.Name, Pod: pod, Set: SetOf(pod), Surge: max(1, surge[SetOf(pod)]),
+			Name: node.Name, Pod: pod, DaemonSet: DaemonSetOf(pod), Surge: max(1, surge[DaemonSetOf(pod)]),
 			Away: IsAway(node), ControlPlane: names.IsControlPlane(node.Labels),
-			CanDrain: canDrain(node), DrainBlocker: drainBlocker(outOfService, node), TemplateKey: templateKeys[SetOf(pod)],
-			Wanted: c.wantedPermit(node, pod), Order: OrderOf(pod), Progress: ProgressOf(node),
+			CanDrain: canDrain(node), DrainBlocker: drainBlocker(outOfService, node), TemplateKey: templateKeys[DaemonSetOf(pod)],
+			Wanted: c.wantedPermit(node, pod), Permit: PermitOf(pod), Progress: ProgressOf(node),
 			PodFailure: LastingPodFailure(pod, objects.Now),
 		})
 	}
@@ -108,7 +108,7 @@ func Observe(objects Objects) Cluster {
 // not count, since a rollout may be what repairs it.
 func IsAway(node *corev1.Node) bool {
 	ready, _ := kubeobject.NodeReady(node)
-	return ready == corev1.ConditionUnknown || ready == corev1.ConditionFalse && report.Of(node).RuntimeDown
+	return ready == corev1.ConditionUnknown || ready == corev1.ConditionFalse && report.FromAnnotation(node).RuntimeDown
 }
 
 // LayersOf returns a node's config layers in the order of merging, with an empty layer for each absent ConfigMap.
@@ -130,7 +130,7 @@ func (c Cluster) ConfigOf(node *corev1.Node) json.RawMessage {
 }
 
 // wantedPermit returns the permit that a node's pod should carry. A layer that does not suit the pod's kubelet version makes it invalid.
-func (c Cluster) wantedPermit(node *corev1.Node, pod *corev1.Pod) Order {
+func (c Cluster) wantedPermit(node *corev1.Node, pod *corev1.Pod) Permit {
 	layers := c.LayersOf(node)
 	for i, layer := range layers {
 		if err := c.CheckVersion(layer, kubeletVersion(node, pod)); err != nil {
@@ -141,9 +141,9 @@ func (c Cluster) wantedPermit(node *corev1.Node, pod *corev1.Pod) Order {
 }
 
 // newPermit builds a Proposed permit from a pod's template and those layers, without checking them against the kubelet's version.
-func (c Cluster) newPermit(pod *corev1.Pod, layers []Layer) Order {
-	template := SetOf(pod) + pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
-	permit := Order{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{partID(templatePart, []byte(template))}}
+func (c Cluster) newPermit(pod *corev1.Pod, layers []Layer) Permit {
+	template := DaemonSetOf(pod) + pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
+	permit := Permit{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{partID(templatePart, []byte(template))}}
 	for _, layer := range layers {
 		if layer.Config != nil || layer.Invalid != "" {
 			permit.Parts = append(permit.Parts, layer.partID())

@@ -15,8 +15,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// DrainsFor predicts whether a rollout from one revision to another drains a node under that rule, before the node has reported.
-func DrainsFor(r drain.Rule, from, to nodestate.Revision) bool {
+// WouldDrain predicts whether a rollout from one revision to another drains a node under that rule, before the node has reported.
+func WouldDrain(r drain.Rule, from, to nodestate.Revision) bool {
 	changes := from.Version != to.Version || !slices.Equal(from.Args, to.Args)
 	return changes && r.Drains(NeedsDrain(from, to))
 }
@@ -25,7 +25,7 @@ func DrainsFor(r drain.Rule, from, to nodestate.Revision) bool {
 func (s Settings) DrainRule(keys ...string) drain.Rule {
 	rule := drain.Rule{When: s.Drain, Allow: s.Allow}
 	for _, key := range keys {
-		rule = rule.With(s.Overrides[key])
+		rule = rule.WithOverride(s.Overrides[key])
 	}
 	return rule
 }
@@ -68,7 +68,7 @@ func LayerKey(name string, config json.RawMessage) string {
 
 // OverrideKeys returns the keys in Settings.Overrides for the parts that the node has yet to apply.
 func (n Node) OverrideKeys() []string {
-	keys := slices.Clone(n.Progress.Fresh)
+	keys := slices.Clone(n.Progress.Unapplied)
 	for i, key := range keys {
 		if strings.HasPrefix(key, templatePart+"@") {
 			keys[i] = n.TemplateKey
@@ -97,7 +97,7 @@ func takesPods(node *corev1.Node) bool {
 // drainBlocker describes the reboot or removal that must end before a rollout may drain the node, or returns "".
 func drainBlocker(outOfService []*corev1.Node, node *corev1.Node) string {
 	if blocker := drain.Blocker(outOfService, node, drain.Rollout); blocker != nil && drain.HolderOf(node) != drain.Rollout {
-		return drain.Awaited(blocker)
+		return drain.DescribeBlocker(blocker)
 	}
 	return ""
 }

@@ -28,7 +28,7 @@ type layerChecks struct {
 // Node's Progress, which survives the loss of the pod, as in a recovery.
 func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.Pod) *layerChecks {
 	checks := &layerChecks{givenTo: map[string][]string{}, results: map[[2]string]error{}}
-	addGiven := func(permit Order, version string) {
+	addGiven := func(permit Permit, version string) {
 		for _, part := range permit.Parts {
 			if permit.Invalid == "" && !slices.Contains(checks.givenTo[part], version) {
 				checks.givenTo[part] = append(checks.givenTo[part], version)
@@ -41,10 +41,10 @@ func newLayerChecks(c Cluster, nodes []*corev1.Node, pods map[string][]*corev1.P
 	for _, node := range nodes {
 		progress := ProgressOf(node)
 		for _, pod := range pods[node.Name] {
-			if SetOf(pod) == "" {
+			if DaemonSetOf(pod) == "" {
 				continue
 			}
-			addGiven(OrderOf(pod), kubeletVersion(node, pod))
+			addGiven(PermitOf(pod), kubeletVersion(node, pod))
 			if unchecked := c.newPermit(pod, c.LayersOf(node)); unchecked.Change == progress.Change {
 				addGiven(unchecked, progress.Version)
 			}

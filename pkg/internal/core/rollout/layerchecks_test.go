@@ -30,8 +30,8 @@ func withClusterConfig(text string, versions ...string) Objects {
 }
 
 // uncheckedPermit is what a controller gives that takes config as it is.
-func uncheckedPermit(config string) Order {
-	permit := Order{Config: json.RawMessage(config), Parts: []string{
+func uncheckedPermit(config string) Permit {
+	permit := Permit{Config: json.RawMessage(config), Parts: []string{
 		partID(templatePart, []byte(names.Kubelet)), partID(names.ClusterConfigMap, []byte(config)),
 	}}
 	permit.Change = digest([]byte("[" + strings.Join(permit.Parts, " ") + "]"))

@@ -60,7 +60,7 @@ func parseLayer(configMap *corev1.ConfigMap) Layer {
 	if err == nil {
 		return Layer{Name: name, Config: config}
 	}
-	if stored, storedErr := parseConfig(data, kubeletconfig.StoredOverride); storedErr == nil {
+	if stored, storedErr := parseConfig(data, kubeletconfig.ParseStoredOverride); storedErr == nil {
 		return Layer{Name: name, Config: stored, ambiguous: invalidLayer(name, err)}
 	}
 	return Layer{Name: name, Invalid: invalidLayer(name, err)}
@@ -68,7 +68,7 @@ func parseLayer(configMap *corev1.ConfigMap) Layer {
 
 // ParseConfig converts a hand-written KubeletConfiguration, or part of one, to canonical JSON. It returns nil if that sets nothing.
 func ParseConfig(data []byte) (json.RawMessage, error) {
-	config, err := parseConfig(data, kubeletconfig.Override)
+	config, err := parseConfig(data, kubeletconfig.ParseOverride)
 	if len(config) > maxConfigSize {
 		return nil, fmt.Errorf("it is larger than %d KiB once its aliases are expanded", maxConfigSize>>10)
 	}
@@ -105,8 +105,8 @@ func Merge(base json.RawMessage, layers ...Layer) (json.RawMessage, error) {
 	return base, nil
 }
 
-// Effective merges overrides into base. If that changes nothing it returns base byte for byte, so the revision stays the same.
-func Effective(base, overrides json.RawMessage) (json.RawMessage, error) {
+// EffectiveConfig merges overrides into base. If that changes nothing it returns base byte for byte, so the revision stays the same.
+func EffectiveConfig(base, overrides json.RawMessage) (json.RawMessage, error) {
 	merged, err := Merge(base, Layer{Config: overrides})
 	if err == nil && jsonpatch.Equal(base, merged) {
 		return base, nil

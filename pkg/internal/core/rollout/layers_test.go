@@ -78,10 +78,10 @@ func TestLaterLayersWin(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantConfig := `{"clusterDNS":["c"],"kubeReserved":{"cpu":"1","memory":"1Gi"},"maxPods":2}`
-	if got, err := Effective(base, overrides); err != nil || string(got) != wantConfig {
+	if got, err := EffectiveConfig(base, overrides); err != nil || string(got) != wantConfig {
 		t.Errorf("got %s, %v", got, err)
 	}
-	if got, err := Effective(base, layerOf("maxPods: 110").Config); err != nil || string(got) != string(base) {
+	if got, err := EffectiveConfig(base, layerOf("maxPods: 110").Config); err != nil || string(got) != string(base) {
 		t.Errorf("a layer that changes nothing gives %s, %v", got, err)
 	}
 	if _, err := Merge(base, layerOf("maxPod: 1"), layerOf("maxPods: 2")); err == nil {

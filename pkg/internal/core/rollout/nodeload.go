@@ -12,26 +12,26 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// Host is a node with the pods that are bound to it. The agent stores it before a trial, to compare the node with it later.
-type Host struct {
+// NodeLoad is a node with the pods that are bound to it. The agent stores it before a trial, to compare the node with it later.
+type NodeLoad struct {
 	Node *corev1.Node `json:"Node"`
 	Pods []corev1.Pod `json:"Pods"`
 	// Sandboxes maps a pod's UID to the ID of its running sandbox.
 	Sandboxes map[string]string `json:"Sandboxes"`
 }
 
-func (h Host) activePods() []corev1.Pod {
+func (h NodeLoad) activePods() []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(h.Pods), hasTerminated)
 }
 
 // Full reports whether the node has its maximum number of pods, so that one more would displace another.
-func (h Host) Full() bool {
+func (h NodeLoad) Full() bool {
 	return int64(len(h.activePods())) >= h.Node.Status.Allocatable.Pods().Value()
 }
 
-// Misfit returns an error if the node's pods would not fit after a change of kubelet. A starting kubelet kills those that do not.
-func (h Host) Misfit(from, to nodestate.Revision) error {
-	before, after := kubeletconfig.RoomOf(from.Args, from.Config), kubeletconfig.RoomOf(to.Args, to.Config)
+// CheckPodsFit returns an error if the node's pods would not fit after a change of kubelet. A starting kubelet kills those that do not.
+func (h NodeLoad) CheckPodsFit(from, to nodestate.Revision) error {
+	before, after := kubeletconfig.PodLimitsOf(from.Args, from.Config), kubeletconfig.PodLimitsOf(to.Args, to.Config)
 	pods := h.activePods()
 	if after.MaxPods < before.MaxPods && after.MaxPods < len(pods) {
 		return fmt.Errorf("it would kill pods: maxPods is %d, and the node has %d", after.MaxPods, len(pods))
@@ -54,7 +54,7 @@ func (h Host) Misfit(from, to nodestate.Revision) error {
 }
 
 // HarmSince describes the first pod that was killed since before, or a new pressure condition. It returns "" if there is none.
-func (h Host) HarmSince(before Host) string {
+func (h NodeLoad) HarmSince(before NodeLoad) string {
 	for _, pod := range h.Pods {
 		// A pod that fails by itself has an empty reason. The other three are caused by the user or the host.
 		otherReasons := []string{"", "DeadlineExceeded", "Terminated", "NodeShutdown"}
@@ -77,12 +77,12 @@ func (h Host) HarmSince(before Host) string {
 	return ""
 }
 
-// LessReadyThan reports whether the node was Ready before, and is not now.
-func (h Host) LessReadyThan(before Host) bool {
+// BecameNotReady reports whether the node was Ready before, and is not now.
+func (h NodeLoad) BecameNotReady(before NodeLoad) bool {
 	return before.hasCondition(corev1.NodeReady) && !h.hasCondition(corev1.NodeReady)
 }
 
-func (h Host) hasCondition(condition corev1.NodeConditionType) bool {
+func (h NodeLoad) hasCondition(condition corev1.NodeConditionType) bool {
 	return slices.ContainsFunc(h.Node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == condition && c.Status == corev1.ConditionTrue
 	})

@@ -11,7 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-func hostWithTwoPods() Host {
+func hostWithTwoPods() NodeLoad {
 	pod := corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "1"}, Status: corev1.PodStatus{Phase: corev1.PodRunning},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
@@ -22,7 +22,7 @@ func hostWithTwoPods() Host {
 	other.UID = "2"
 	allocatable := corev1.ResourceList{"memory": resource.MustParse("4Gi"), "pods": resource.MustParse("2")}
 	node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: allocatable}}
-	return Host{Node: node, Pods: []corev1.Pod{pod, other}, Sandboxes: map[string]string{"1": "s"}}
+	return NodeLoad{Node: node, Pods: []corev1.Pod{pod, other}, Sandboxes: map[string]string{"1": "s"}}
 }
 
 func TestSettingsThatWouldKillPodsAreFoundBeforehand(t *testing.T) {
@@ -34,7 +34,7 @@ func TestSettingsThatWouldKillPodsAreFoundBeforehand(t *testing.T) {
 		`{"kubeReserved":{"memory":"3Gi"},"evictionHard":{"memory.available":"101Mi"}}`: "they request 2Gi",
 		`{"evictionHard":{"memory.available":"5%"}}`:                                    "",
 	} {
-		err := hostWithTwoPods().Misfit(from, nodestate.Revision{Config: []byte(config)})
+		err := hostWithTwoPods().CheckPodsFit(from, nodestate.Revision{Config: []byte(config)})
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", config, err, want)
 		}

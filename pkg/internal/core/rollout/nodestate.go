@@ -8,8 +8,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-// Record is the rollout state that a node's agent stores across reboots.
-type Record struct {
+// NodeState is the rollout state that a node's agent stores across reboots.
+type NodeState struct {
 	Progress Progress `json:"progress"`
 	// Applied are the parts of the last permit that was Done.
 	Applied []string `json:"applied,omitempty"`
@@ -21,9 +21,9 @@ type Record struct {
 	TriedIn string `json:"-"`
 }
 
-// Seen is what a node's agent knows about its permit and its kubelets.
-type Seen struct {
-	Order  Order
+// NodeObservation is what a node's agent knows about its permit and its kubelets.
+type NodeObservation struct {
+	Permit Permit
 	PodUID string
 	// Wanted is the pod's binary and flags with the permit's config. It is nil until the pod's runner has checked them.
 	Wanted     *nodestate.Revision
@@ -34,13 +34,13 @@ type Seen struct {
 	Probation time.Duration
 }
 
-// Wanted returns a pod's desired revision with the permit's config and the kubelet's defaults merged in. host holds an adopted
+// WantedRevision returns a pod's desired revision with the permit's config and the kubelet's defaults merged in. host holds an adopted
 // host's own settings. A change that an earlier release has already reported on gets no defaults: a new eviction threshold must
 // arrive in a rollout, and not with a new bootlet.
-func (r Record) Wanted(desired nodestate.Revision, permit Order, host kubeletconfig.Settings) (nodestate.Revision, error) {
+func (r NodeState) WantedRevision(desired nodestate.Revision, permit Permit, host kubeletconfig.Settings) (nodestate.Revision, error) {
 	var err error
 	wanted := desired
-	if wanted.Config, err = Effective(desired.Config, permit.Config); err != nil {
+	if wanted.Config, err = EffectiveConfig(desired.Config, permit.Config); err != nil {
 		return wanted, err
 	}
 	if r.Progress.HasDefaults || r.Progress.Change != permit.Change {
@@ -49,15 +49,15 @@ func (r Record) Wanted(desired nodestate.Revision, permit Order, host kubeletcon
 	return wanted, err
 }
 
-// Answer returns the node's next state, with the Progress to report, and whether the wanted revision may be tried now.
-func (r Record) Answer(observed Seen, now time.Time) (next Record, try bool) {
-	permit := observed.Order
+// Update returns the node's next state, with the Progress to report, and whether the wanted revision may be tried now.
+func (r NodeState) Update(observed NodeObservation, now time.Time) (next NodeState, try bool) {
+	permit := observed.Permit
 	if r.Progress.Change != permit.Change {
 		if observed.Wanted == nil && permit.Invalid == "" {
 			return r, false
 		}
-		r = Record{Applied: r.Applied, Trial: fmt.Sprintf("%s.%x", permit.Change, now.UnixNano()), Progress: Progress{
-			Change: permit.Change, Fresh: Fresh(permit.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: permit.Invalid,
+		r = NodeState{Applied: r.Applied, Trial: fmt.Sprintf("%s.%x", permit.Change, now.UnixNano()), Progress: Progress{
+			Change: permit.Change, Unapplied: Unapplied(permit.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: permit.Invalid,
 			LastFailure: r.Progress.LastFailure, HasDefaults: true,
 		}}
 	}
@@ -79,16 +79,16 @@ func (r Record) Answer(observed Seen, now time.Time) (next Record, try bool) {
 		if p.Tried {
 			r.PassedAt = now
 		}
-		if p.LastFailure.blocks(permit.Parts, p.Fresh) && p.Tried {
+		if p.LastFailure.blocks(permit.Parts, p.Unapplied) && p.Tried {
 			p.LastFailure = FailedChange{}
 		}
 		r.TriedIn = ""
 	case p.Done && p.Failure == "" && observed.Failure != "" && now.Sub(r.PassedAt) < observed.Probation:
 		p.Failure = "soon after its trial, " + observed.Failure
-		p.LastFailure = FailedChange{p.Fresh, p.Failure, permit.Retry}
+		p.LastFailure = FailedChange{p.Unapplied, p.Failure, permit.Retry}
 	case !p.Done && p.Failure == "" && observed.FailedIn == r.Trial:
 		p.Failure = observed.Failure
-		p.LastFailure = FailedChange{p.Fresh, p.Failure, permit.Retry}
+		p.LastFailure = FailedChange{p.Unapplied, p.Failure, permit.Retry}
 	}
 	return r, !p.Done && p.Failure == "" && permit.Stage == Permitted
 }

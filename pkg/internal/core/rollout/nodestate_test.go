@@ -9,9 +9,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
-func observedWith(edits ...func(*Seen)) Seen {
-	observed := Seen{
-		Order: Order{Change: "c", Parts: []string{"template@2"}, Stage: Permitted}, PodUID: "pod", Probation: time.Minute,
+func observedWith(edits ...func(*NodeObservation)) NodeObservation {
+	observed := NodeObservation{
+		Permit: Permit{Change: "c", Parts: []string{"template@2"}, Stage: Permitted}, PodUID: "pod", Probation: time.Minute,
 		Wanted: &nodestate.Revision{Version: "1.34.3", SHA256: "new"}, Checkpoint: nodestate.Revision{Version: "1.33.4", SHA256: "old"},
 	}
 	for _, edit := range edits {
@@ -21,50 +21,52 @@ func observedWith(edits ...func(*Seen)) Seen {
 }
 
 func TestANodesProgress(t *testing.T) {
-	proposed := func(s *Seen) { s.Order.Stage = Proposed }
-	checkpointed := func(s *Seen) { s.Checkpoint = *s.Wanted }
-	failed := func(s *Seen) { s.Failure, s.FailedIn = "exited", fmt.Sprintf("c.%x", time.Unix(1e9, 0).UnixNano()) }
+	proposed := func(s *NodeObservation) { s.Permit.Stage = Proposed }
+	checkpointed := func(s *NodeObservation) { s.Checkpoint = *s.Wanted }
+	failed := func(s *NodeObservation) {
+		s.Failure, s.FailedIn = "exited", fmt.Sprintf("c.%x", time.Unix(1e9, 0).UnixNano())
+	}
 	permitted := observedWith()
 	for name, c := range map[string]struct {
 		// Each is seen 40 s after the one before.
-		observed         []Seen
+		observed         []NodeObservation
 		try, done, tried bool
 		failure          string
 	}{
-		"it waits for a permit":       {observed: []Seen{observedWith(proposed)}},
-		"and for its runner":          {observed: []Seen{observedWith(func(s *Seen) { s.Wanted = nil })}},
-		"and then tries":              {observed: []Seen{permitted}, try: true},
-		"what it runs needs no trial": {observed: []Seen{observedWith(proposed, checkpointed)}, done: true},
-		"a trial passes":              {observed: []Seen{permitted, observedWith(checkpointed)}, done: true, tried: true},
-		"a failure stands":            {observed: []Seen{permitted, observedWith(failed), permitted}, failure: "exited"},
+		"it waits for a permit":       {observed: []NodeObservation{observedWith(proposed)}},
+		"and for its runner":          {observed: []NodeObservation{observedWith(func(s *NodeObservation) { s.Wanted = nil })}},
+		"and then tries":              {observed: []NodeObservation{permitted}, try: true},
+		"what it runs needs no trial": {observed: []NodeObservation{observedWith(proposed, checkpointed)}, done: true},
+		"a trial passes":              {observed: []NodeObservation{permitted, observedWith(checkpointed)}, done: true, tried: true},
+		"a failure stands":            {observed: []NodeObservation{permitted, observedWith(failed), permitted}, failure: "exited"},
 		"until a retry": {
-			observed: []Seen{permitted, observedWith(failed), observedWith(failed, func(s *Seen) { s.Order.Change = "d" })},
+			observed: []NodeObservation{permitted, observedWith(failed), observedWith(failed, func(s *NodeObservation) { s.Permit.Change = "d" })},
 			try:      true,
 		},
 		"or until it is reverted and made again": {
-			observed: []Seen{
-				permitted, observedWith(failed), observedWith(func(s *Seen) { s.Order.Change = "d" }), observedWith(failed),
+			observed: []NodeObservation{
+				permitted, observedWith(failed), observedWith(func(s *NodeObservation) { s.Permit.Change = "d" }), observedWith(failed),
 			},
 			try: true,
 		},
 		"a kubelet that ends its pod": {
-			observed: []Seen{permitted, observedWith(func(s *Seen) { s.PodUID = "next" })},
+			observed: []NodeObservation{permitted, observedWith(func(s *NodeObservation) { s.PodUID = "next" })},
 			failure:  "its pod ended during the trial",
 		},
-		"an invalid config": {observed: []Seen{observedWith(func(s *Seen) { s.Order.Invalid = "no" })}, failure: "no"},
+		"an invalid config": {observed: []NodeObservation{observedWith(func(s *NodeObservation) { s.Permit.Invalid = "no" })}, failure: "no"},
 		"a failure soon after the trial": {
-			observed: []Seen{permitted, observedWith(checkpointed), observedWith(checkpointed, failed)},
+			observed: []NodeObservation{permitted, observedWith(checkpointed), observedWith(checkpointed, failed)},
 			done:     true, tried: true, failure: "soon after its trial, exited",
 		},
 		"but not one long after": {
-			observed: []Seen{permitted, observedWith(checkpointed), observedWith(checkpointed), observedWith(checkpointed, failed)},
+			observed: []NodeObservation{permitted, observedWith(checkpointed), observedWith(checkpointed), observedWith(checkpointed, failed)},
 			done:     true, tried: true,
 		},
 	} {
-		var r Record
+		var r NodeState
 		var try bool
 		for i, observed := range c.observed {
-			if r, try = r.Answer(observed, time.Unix(1e9+40*int64(i), 0)); try {
+			if r, try = r.Update(observed, time.Unix(1e9+40*int64(i), 0)); try {
 				r.TriedIn = observed.PodUID
 			}
 		}
@@ -76,12 +78,12 @@ func TestANodesProgress(t *testing.T) {
 
 func TestANodeTriesOnlyWhatIsPermittedAndHasNotFailed(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	var r Record
+	var r NodeState
 	var tries int
 	failedChange := ""
 	for i := range 5000 {
-		observed := observedWith(func(s *Seen) {
-			s.Order.Change, s.Order.Stage = fmt.Sprint(i/20), []Stage{Proposed, Draining, Permitted}[random.IntN(3)]
+		observed := observedWith(func(s *NodeObservation) {
+			s.Permit.Change, s.Permit.Stage = fmt.Sprint(i/20), []Stage{Proposed, Draining, Permitted}[random.IntN(3)]
 			switch random.IntN(20) {
 			case 0:
 				s.Wanted = nil
@@ -90,9 +92,9 @@ func TestANodeTriesOnlyWhatIsPermittedAndHasNotFailed(t *testing.T) {
 			}
 		})
 		var try bool
-		if r, try = r.Answer(observed, time.Unix(int64(i), 0)); try {
+		if r, try = r.Update(observed, time.Unix(int64(i), 0)); try {
 			tries++
-			if observed.Order.Stage != Permitted || observed.Wanted == nil || observed.Order.Change == failedChange {
+			if observed.Permit.Stage != Permitted || observed.Wanted == nil || observed.Permit.Change == failedChange {
 				t.Fatalf("step %d tries %+v with %+v", i, observed, r)
 			}
 		}

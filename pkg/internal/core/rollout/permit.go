@@ -40,9 +40,9 @@ const (
 	Permitted Stage = "Permitted"
 )
 
-// Order is the controller's annotation on a kubelet pod: the config to run with the pod's binary and flags, and whether the
+// Permit is the controller's annotation on a kubelet pod: the config to run with the pod's binary and flags, and whether the
 // node may try it yet. Agents of other releases read it, so fields may only be added.
-type Order struct {
+type Permit struct {
 	// Change is a hash of Parts and Retry, which identifies the change.
 	Change string `json:"change"`
 	Retry  string `json:"retry,omitempty"`
@@ -60,9 +60,9 @@ type Order struct {
 	DrainWaitsFor string `json:"drainWaitsFor,omitempty"`
 }
 
-// OrderOf returns the permit in a pod's annotation. It is empty if that is absent or unreadable.
-func OrderOf(pod *corev1.Pod) Order {
-	return decodeOrZero[Order](pod.Annotations[names.PermitAnnotation])
+// PermitOf returns the permit in a pod's annotation. It is empty if that is absent or unreadable.
+func PermitOf(pod *corev1.Pod) Permit {
+	return decodeOrZero[Permit](pod.Annotations[names.PermitAnnotation])
 }
 
 func decodeOrZero[T any](annotation string) T {
@@ -76,8 +76,8 @@ func decodeOrZero[T any](annotation string) T {
 // Progress is a node's report on its permit, in an annotation of its Node. It is trusted only about that node.
 type Progress struct {
 	Change string `json:"change"`
-	// Fresh are the permit's parts that the node had not applied when the permit arrived.
-	Fresh []string `json:"fresh,omitempty"`
+	// Unapplied are the permit's parts that the node had not applied when the permit arrived.
+	Unapplied []string `json:"fresh,omitempty"`
 	// Version is that of the kubelet which the node would run.
 	Version    string `json:"version,omitempty"`
 	NeedsDrain bool   `json:"needsDrain,omitempty"`
@@ -111,8 +111,8 @@ func ProgressOf(node *corev1.Node) Progress {
 	return decodeOrZero[Progress](node.Annotations[names.RolloutAnnotation])
 }
 
-// Sources returns the names of the ConfigMaps among parts.
-func Sources(parts []string) []string {
+// ConfigMapNames returns the names of the ConfigMaps among parts.
+func ConfigMapNames(parts []string) []string {
 	var sources []string
 	for _, part := range parts {
 		if name, _, _ := strings.Cut(part, "@"); name != templatePart {
@@ -122,11 +122,11 @@ func Sources(parts []string) []string {
 	return sources
 }
 
-// Fresh returns the wanted parts that are not applied, and a part "name@none" for each applied ConfigMap that is gone.
-func Fresh(wanted, applied []string) []string {
+// Unapplied returns the wanted parts that are not applied, and a part "name@none" for each applied ConfigMap that is gone.
+func Unapplied(wanted, applied []string) []string {
 	unapplied := slices.DeleteFunc(slices.Clone(wanted), func(part string) bool { return slices.Contains(applied, part) })
-	for _, name := range Sources(applied) {
-		if !slices.Contains(Sources(wanted), name) {
+	for _, name := range ConfigMapNames(applied) {
+		if !slices.Contains(ConfigMapNames(wanted), name) {
 			unapplied = append(unapplied, name+absentPart)
 		}
 	}

@@ -51,7 +51,7 @@ func TestTarget(t *testing.T) {
 	} {
 		for range 2 {
 			got := ""
-			if pod := Target(c.pods); pod != nil {
+			if pod := TargetPod(c.pods); pod != nil {
 				got = pod.Name
 			}
 			if got != c.want {

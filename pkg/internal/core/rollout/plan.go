@@ -25,7 +25,7 @@ const (
 type Step struct {
 	Node
 	// Next is the permit that the node's pod should carry now.
-	Next  Order
+	Next  Permit
 	State State
 	// Why says what the node waits for, or how it failed.
 	Why string
@@ -95,8 +95,8 @@ type planner struct {
 
 // initialStep returns a node's step as it follows from that node alone. Plan then adjusts it for the other nodes.
 func (p *planner) initialStep(node Node) Step {
-	s := Step{Node: node, Next: node.Order}
-	if node.Order.Change != node.Wanted.Change {
+	s := Step{Node: node, Next: node.Permit}
+	if node.Permit.Change != node.Wanted.Change {
 		s.Next = node.Wanted
 	}
 	if s.Progress.Change != s.Next.Change {
@@ -138,7 +138,7 @@ func (p *planner) recordResult(s *Step) {
 	case s.State == StateFailed && s.Next.Invalid != "":
 		// An invalid ConfigMap need not block other nodes: each node that uses it fails by itself.
 	case s.State == StateFailed:
-		suspects := s.Progress.Fresh
+		suspects := s.Progress.Unapplied
 		if s.Progress.Failure == "" && s.PodFailure != "" {
 			suspects = s.Next.Parts[:1] // the pod template
 		}
@@ -146,7 +146,7 @@ func (p *planner) recordResult(s *Step) {
 			p.failedOn[part] = cmp.Or(p.failedOn[part], s.Name)
 		}
 	case s.Progress.Tried:
-		for _, part := range s.Progress.Fresh {
+		for _, part := range s.Progress.Unapplied {
 			p.proven[part] = true
 		}
 	}
@@ -176,12 +176,12 @@ func (p *planner) markBusy(s *Step) {
 
 // mayRunConcurrently reports whether the node may change at the same time as others: its change is proven, and changes no ConfigMap.
 func (p *planner) mayRunConcurrently(s *Step) bool {
-	return p.isProven(s) && len(Sources(s.Progress.Fresh)) == 0
+	return p.isProven(s) && len(ConfigMapNames(s.Progress.Unapplied)) == 0
 }
 
 // isProven reports whether each part that the node has yet to apply has passed a trial on some node.
 func (p *planner) isProven(s *Step) bool {
-	return len(s.Progress.Fresh) > 0 && !slices.ContainsFunc(s.Progress.Fresh, func(part string) bool { return !p.proven[part] })
+	return len(s.Progress.Unapplied) > 0 && !slices.ContainsFunc(s.Progress.Unapplied, func(part string) bool { return !p.proven[part] })
 }
 
 // blockedBy returns what the node must wait for, if anything: valid settings, the end of a pause, or a fix for a failed change.
@@ -192,7 +192,7 @@ func (p *planner) blockedBy(s *Step) string {
 	case p.Settings.Paused:
 		return "the rollout to be resumed"
 	}
-	for _, part := range s.Progress.Fresh {
+	for _, part := range s.Progress.Unapplied {
 		if node, failed := p.failedOn[part]; failed {
 			return "the change to be fixed or retried: it has failed on " + node
 		}
@@ -204,7 +204,7 @@ func (p *planner) blockedBy(s *Step) string {
 // any change, run on one node at a time.
 func (p *planner) startIfAllowed(s *Step) {
 	for _, other := range p.failedEarlier {
-		if last := other.Progress.LastFailure; other.Name != s.Name && last.blocks(s.Next.Parts, s.Progress.Fresh) {
+		if last := other.Progress.LastFailure; other.Name != s.Name && last.blocks(s.Next.Parts, s.Progress.Unapplied) {
 			s.State, s.Why = StateFailed, "this change has failed on "+other.Name+" before: "+last.Failure
 			return
 		}

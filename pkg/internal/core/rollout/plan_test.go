@@ -15,10 +15,10 @@ const (
 
 // planned is a node that has checked a new template and waits, unless the edits say otherwise.
 func planned(name string, edits ...func(*Node)) Node {
-	permit := Order{Change: "c", Parts: []string{newTemplate}, Stage: Proposed}
+	permit := Permit{Change: "c", Parts: []string{newTemplate}, Stage: Proposed}
 	n := Node{
-		Name: name, Surge: 2, CanDrain: true, Wanted: permit, Order: permit,
-		Progress: Progress{Change: "c", Fresh: []string{newTemplate}, Version: "1.34.3"},
+		Name: name, Surge: 2, CanDrain: true, Wanted: permit, Permit: permit,
+		Progress: Progress{Change: "c", Unapplied: []string{newTemplate}, Version: "1.34.3"},
 	}
 	for _, edit := range edits {
 		edit(&n)
@@ -30,12 +30,12 @@ func TestPlan(t *testing.T) {
 	var (
 		passed     = func(n *Node) { n.Progress.Done, n.Progress.Tried = true, true }
 		failed     = func(n *Node) { n.Progress.Failure = "it exited" }
-		permitted  = func(n *Node) { n.Order.Stage = Permitted }
-		draining   = func(n *Node) { n.Order.Stage = Draining }
+		permitted  = func(n *Node) { n.Permit.Stage = Permitted }
+		draining   = func(n *Node) { n.Permit.Stage = Draining }
 		away       = func(n *Node) { n.Away = true }
 		silent     = func(n *Node) { n.Progress = Progress{} }
 		needsDrain = func(n *Node) { n.Progress.NeedsDrain = true }
-		config     = func(n *Node) { n.Progress.Fresh = []string{newConfig} }
+		config     = func(n *Node) { n.Progress.Unapplied = []string{newConfig} }
 		retried    = func(n *Node) { n.Wanted.Change = "again" }
 		paused     = func(s *Settings) { s.Paused = true }
 	)
@@ -83,7 +83,7 @@ func TestPlan(t *testing.T) {
 			want:  "a Failed Proposed, b Waiting Proposed", why: "failed on a",
 		},
 		"so does a drain that timed out": {
-			nodes: []Node{planned("a", draining, func(n *Node) { n.Order.Blocked = "a budget" }), planned("b")},
+			nodes: []Node{planned("a", draining, func(n *Node) { n.Permit.Blocked = "a budget" }), planned("b")},
 			want:  "a Failed Proposed, b Waiting Proposed", why: "failed on a",
 		},
 		"a failure of something else does not": {
@@ -123,7 +123,7 @@ func TestPlan(t *testing.T) {
 			settings: func(s *Settings) { s.Drain = drain.Never }, nodes: []Node{planned("a", needsDrain)}, want: "a Trying Permitted",
 		},
 	} {
-		cluster := Cluster{Settings: ParseSettings(nil), Bounds: Bounds{APIServers: []string{"v1.34.3"}}, Nodes: c.nodes}
+		cluster := Cluster{Settings: ParseSettings(nil), Bounds: VersionBounds{APIServers: []string{"v1.34.3"}}, Nodes: c.nodes}
 		if c.settings != nil {
 			c.settings(&cluster.Settings)
 		}
@@ -148,7 +148,7 @@ func TestFresh(t *testing.T) {
 		"another pool":        {"template@1 kubelet-pool-b@1", "template@1 kubelet-pool-a@1", "kubelet-pool-b@1 kubelet-pool-a@none"},
 	} {
 		wanted := strings.Fields(c.wanted)
-		got := Fresh(wanted, strings.Fields(c.applied))
+		got := Unapplied(wanted, strings.Fields(c.applied))
 		if strings.Join(got, " ") != c.want || !slices.Equal(wanted, strings.Fields(c.wanted)) {
 			t.Errorf("%s: got %q, and left %q", name, got, wanted)
 		}

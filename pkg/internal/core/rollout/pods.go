@@ -38,7 +38,7 @@ func podFailure(pod *corev1.Pod) (why string, isPull bool) {
 		if c.State.Running != nil {
 			continue
 		}
-		if ended := LastFailure(c); ended != nil && ended.Message != "" {
+		if ended := FailedTermination(c); ended != nil && ended.Message != "" {
 			return strings.TrimSpace(ended.Message), false
 		}
 		if waiting := c.State.Waiting; waiting != nil {
@@ -53,8 +53,8 @@ func podFailure(pod *corev1.Pod) (why string, isPull bool) {
 	return "", false
 }
 
-// LastFailure returns a container's last termination if the container itself failed, and otherwise nil.
-func LastFailure(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+// FailedTermination returns a container's last termination if the container itself failed, and otherwise nil.
+func FailedTermination(c corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 	ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated)
 	switch {
 	case ended == nil || ended.ExitCode == 0:
@@ -76,15 +76,15 @@ func failedAgain(c corev1.ContainerStatus) bool {
 	return c.RestartCount > 0 && (c.State.Terminated != nil || backingOff)
 }
 
-// Target picks the kubelet pod of a node that carries its permit, or nil. It prefers a pool's pod to the cluster's, then the newest.
-func Target(pods []*corev1.Pod) *corev1.Pod {
+// TargetPod picks the kubelet pod of a node that carries its permit, or nil. It prefers a pool's pod to the cluster's, then the newest.
+func TargetPod(pods []*corev1.Pod) *corev1.Pod {
 	active := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		return SetOf(pod) == "" || pod.DeletionTimestamp != nil || hasTerminated(*pod)
+		return DaemonSetOf(pod) == "" || pod.DeletionTimestamp != nil || hasTerminated(*pod)
 	})
 	if len(active) == 0 {
 		return nil
 	}
-	ofPool := func(pod *corev1.Pod) bool { return strings.HasPrefix(SetOf(pod), names.PoolPrefix) }
+	ofPool := func(pod *corev1.Pod) bool { return strings.HasPrefix(DaemonSetOf(pod), names.PoolPrefix) }
 	return slices.MaxFunc(active, func(a, b *corev1.Pod) int {
 		return cmp.Or(falseFirst(ofPool(a), ofPool(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 			cmp.Compare(generation(a), generation(b)), cmp.Compare(a.Name, b.Name))
@@ -101,9 +101,9 @@ func generation(pod *corev1.Pod) int {
 	return number
 }
 
-// SetOf returns the name of the kubelet DaemonSet that owns a pod, or "". A node cannot forge this: it can create only mirror
+// DaemonSetOf returns the name of the kubelet DaemonSet that owns a pod, or "". A node cannot forge this: it can create only mirror
 // pods, which have no such owner.
-func SetOf(pod *corev1.Pod) string {
+func DaemonSetOf(pod *corev1.Pod) string {
 	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" && names.IsKubelet(owner.Name) {
 		return owner.Name
 	}

@@ -20,11 +20,11 @@ func (w *world) checkPermits(steps []Step) error {
 	for _, s := range busy {
 		proven := slices.ContainsFunc(w.nodes, func(n *worldNode) bool { return n.checkpoint.SHA256 == s.Pod.Name })
 		switch {
-		case len(busy) > 1 && len(Sources(s.Progress.Fresh)) > 0:
+		case len(busy) > 1 && len(ConfigMapNames(s.Progress.Unapplied)) > 0:
 			return fmt.Errorf("%s changes its config beside another node", s.Name)
 		case len(busy) > 1 && !proven:
 			return fmt.Errorf("%s is not alone in a first trial", s.Name)
-		case s.Order.Stage != s.Next.Stage && w.configMaps[names.RolloutConfigMap][PausedKey] == "true":
+		case s.Permit.Stage != s.Next.Stage && w.configMaps[names.RolloutConfigMap][PausedKey] == "true":
 			return fmt.Errorf("%s gets to %s during a pause", s.Name, s.Next.Stage)
 		case s.Progress.Version == "1.35.0" || s.Progress.Version == "1.30.0":
 			return fmt.Errorf("%s gets to %s with kubelet %s", s.Name, s.Next.Stage, s.Progress.Version)
@@ -83,7 +83,7 @@ func (w *world) finish() error {
 	steps, err := w.settle()
 	for _, s := range steps {
 		n := w.nodes[slices.IndexFunc(w.nodes, func(n *worldNode) bool { return n.name == s.Name })]
-		config, _ := Effective([]byte("{}"), s.Wanted.Config)
+		config, _ := EffectiveConfig([]byte("{}"), s.Wanted.Config)
 		if !n.dead && (s.State != StateDone || n.checkpoint.SHA256 != w.template.SHA256 || string(n.checkpoint.Config) != string(config)) {
 			return fmt.Errorf("%s is left %s (%s), with %s and %s", s.Name, s.State, s.Why, n.checkpoint.SHA256, n.checkpoint.Config)
 		}

@@ -12,11 +12,11 @@ import (
 
 func TestReleasedAnnotations(t *testing.T) {
 	for _, pod := range released.Objects[corev1.Pod](t, "kubelet-pods") {
-		released.ExpectWhole(t, pod.Annotations[names.PermitAnnotation], OrderOf(pod))
+		released.ExpectNoLoss(t, pod.Annotations[names.PermitAnnotation], PermitOf(pod))
 	}
 	cordoned := 0
 	for _, node := range released.Objects[corev1.Node](t, "nodes-in-a-drain") {
-		released.ExpectWhole(t, node.Annotations[names.RolloutAnnotation], ProgressOf(node))
+		released.ExpectNoLoss(t, node.Annotations[names.RolloutAnnotation], ProgressOf(node))
 		if drain.HolderOf(node) == drain.Rollout {
 			cordoned++
 		}

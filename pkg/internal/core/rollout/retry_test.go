@@ -30,9 +30,9 @@ func TestALayerOfCommentsSetsNothing(t *testing.T) {
 }
 
 func TestAFailureBlocksOtherNodesUntilARetry(t *testing.T) {
-	permit := Order{Change: "c", Parts: []string{"template@bad", "kubelet-cluster@1"}, Stage: Proposed}
-	progress := Progress{Change: "c", Version: "1.34.0", Fresh: permit.Parts[:1]}
-	next := Node{Name: "b", Surge: 1, Wanted: permit, Order: permit, Progress: progress}
+	permit := Permit{Change: "c", Parts: []string{"template@bad", "kubelet-cluster@1"}, Stage: Proposed}
+	progress := Progress{Change: "c", Version: "1.34.0", Unapplied: permit.Parts[:1]}
+	next := Node{Name: "b", Surge: 1, Wanted: permit, Permit: permit, Progress: progress}
 	for name, c := range map[string]struct {
 		parts []string
 		retry string
@@ -43,9 +43,9 @@ func TestAFailureBlocksOtherNodesUntilARetry(t *testing.T) {
 		"with its config fixed":     {[]string{"template@bad", "kubelet-cluster@0"}, "", StateTrying},
 		"what this node has proven": {[]string{"kubelet-cluster@1"}, "", StateTrying},
 	} {
-		back := Order{Change: "old"}
+		back := Permit{Change: "old"}
 		last := FailedChange{Parts: c.parts, Failure: "exited"}
-		movedOn := Node{Name: "a", Wanted: back, Order: back, Progress: Progress{Change: "old", Done: true, LastFailure: last}}
+		movedOn := Node{Name: "a", Wanted: back, Permit: back, Progress: Progress{Change: "old", Done: true, LastFailure: last}}
 		if got := Plan(Cluster{Settings: Settings{Retry: c.retry}, Nodes: []Node{movedOn, next}})[1]; got.State != c.want {
 			t.Errorf("%s: %s (%s)", name, got.State, got.Why)
 		}

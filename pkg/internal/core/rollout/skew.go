@@ -14,15 +14,15 @@ import (
 // maxMinorsBehind is the limit in Kubernetes' version skew policy.
 const maxMinorsBehind = 3
 
-// Bounds limit the kubelet versions that may run.
-type Bounds struct {
+// VersionBounds limit the kubelet versions that may run.
+type VersionBounds struct {
 	// APIServers are the versions of the API servers. One that cannot be parsed is ignored.
 	APIServers []string
 	Purged     []string
 }
 
 // Check refuses a kubelet version that is purged or outside the version skew. As in Kubernetes, patch releases do not count.
-func (b Bounds) Check(kubelet string) error {
+func (b VersionBounds) Check(kubelet string) error {
 	kubelet = strings.TrimPrefix(kubelet, "v")
 	own, err := utilversion.ParseGeneric(kubelet)
 	if err != nil {
@@ -57,7 +57,7 @@ func sameMinor(a, b string) bool {
 }
 
 // Fallbacks returns the revisions whose versions pass Check. The first always stays: it is the node's kubelet until another is proven.
-func (b Bounds) Fallbacks(revisions []nodestate.Revision) []nodestate.Revision {
+func (b VersionBounds) Fallbacks(revisions []nodestate.Revision) []nodestate.Revision {
 	if len(revisions) == 0 {
 		return nil
 	}
@@ -67,6 +67,6 @@ func (b Bounds) Fallbacks(revisions []nodestate.Revision) []nodestate.Revision {
 
 // NeedsDrain reports whether a change of kubelet needs a drain: it changes the minor, or how containers get their CPUs or memory.
 func NeedsDrain(from, to nodestate.Revision) bool {
-	placementChanges := kubeletconfig.Placement(from.Args, from.Config) != kubeletconfig.Placement(to.Args, to.Config)
+	placementChanges := kubeletconfig.ResourceManagerSettings(from.Args, from.Config) != kubeletconfig.ResourceManagerSettings(to.Args, to.Config)
 	return placementChanges || !sameMinor(from.Version, to.Version)
 }

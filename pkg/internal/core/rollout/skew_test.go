@@ -25,7 +25,7 @@ func TestBounds(t *testing.T) {
 		{"1.33.10", "v1.34.0", ""},
 		{"", "v1.34.0", "not a kubelet's version"},
 	} {
-		err := Bounds{APIServers: strings.Fields(c.servers), Purged: []string{"1.33.1"}}.Check(c.kubelet)
+		err := VersionBounds{APIServers: strings.Fields(c.servers), Purged: []string{"1.33.1"}}.Check(c.kubelet)
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("kubelet %q under %q: got %v, want %q", c.kubelet, c.servers, err, c.refusal)
 		}
@@ -33,7 +33,7 @@ func TestBounds(t *testing.T) {
 }
 
 func TestOnlyTheFirstFallbackMayBeOutOfBounds(t *testing.T) {
-	bounds := Bounds{APIServers: []string{"v1.34.0"}, Purged: []string{"1.33.1"}}
+	bounds := VersionBounds{APIServers: []string{"v1.34.0"}, Purged: []string{"1.33.1"}}
 	for kept, want := range map[string]string{"": "", "1.34.0 1.33.4": "1.34.0 1.33.4", "1.34.0 1.33.1": "1.34.0", "1.33.1 1.30.0": "1.33.1"} {
 		var revisions []nodestate.Revision
 		for version := range strings.FieldsSeq(kept) {

@@ -15,9 +15,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 )
 
-// Pin sets the kubelet version of a DaemonSet, and replaces its checksums, which are by architecture. An image that contains
+// PinVersion sets the kubelet version of a DaemonSet, and replaces its checksums, which are by architecture. An image that contains
 // its own kubelet is replaced by pauseImage. A pause image stays, whatever its registry.
-func Pin(set *appsv1.DaemonSet, pauseImage, version string, checksums map[string]string) {
+func PinVersion(set *appsv1.DaemonSet, pauseImage, version string, checksums map[string]string) {
 	container := KubeletContainer(&set.Spec.Template.Spec)
 	if !IsPauseImage(container.Image) {
 		container.Image = pauseImage

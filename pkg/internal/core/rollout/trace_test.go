@@ -52,9 +52,9 @@ type traceNode struct {
 	// pod is the node's newest kubelet pod, which asks for version.
 	pod     *corev1.Pod
 	version string
-	record  Record
+	record  NodeState
 	// seen.Wanted is nil until the node has checked the change that its pod carries.
-	observed Seen
+	observed NodeObservation
 }
 
 // on handles an event, and then lets the controller and the nodes react.
@@ -127,7 +127,7 @@ func (c *traceCluster) onTrials() {
 
 func (c *traceCluster) onDrains() {
 	c.onNodes(`the drain of `+traceNodeList+` (ends|times out)`, func(n *traceNode, args []string) {
-		permit := OrderOf(n.pod)
+		permit := PermitOf(n.pod)
 		c.Require(permit.Stage == Draining, "%s is not being drained", n.Name)
 		if args[0] == "ends" {
 			permit.Stage = Permitted
@@ -177,26 +177,26 @@ func (c *traceCluster) createPod(n *traceNode, version string) {
 		OwnerReferences: []metav1.OwnerReference{{Kind: "DaemonSet", Name: names.Kubelet, Controller: new(true)}},
 	}
 	n.Status.NodeInfo.KubeletVersion = "v" + cmp.Or(n.observed.Checkpoint.Version, version)
-	n.observed = Seen{PodUID: n.pod.Name, Checkpoint: n.observed.Checkpoint, Probation: 10 * time.Minute}
+	n.observed = NodeObservation{PodUID: n.pod.Name, Checkpoint: n.observed.Checkpoint, Probation: 10 * time.Minute}
 }
 
 // check has the node work out the revision that its pod and its ConfigMaps ask for.
 func (c *traceCluster) check(n *traceNode) {
 	c.Require(!IsAway(n.Node), "%s is not reporting", n.Name)
-	n.observed.Order = OrderOf(n.pod)
-	config := testutil.Must(Effective([]byte("{}"), n.observed.Order.Config))
+	n.observed.Permit = PermitOf(n.pod)
+	config := testutil.Must(EffectiveConfig([]byte("{}"), n.observed.Permit.Config))
 	n.observed.Wanted = &nodestate.Revision{Version: n.version, SHA256: n.version, Config: config}
 	n.observed.Failure, n.observed.FailedIn = "", ""
 }
 
 // answer has a node report on the change that it has checked, and returns whether it is on trial.
 func (c *traceCluster) answer(n *traceNode) (onTrial bool) {
-	permit := OrderOf(n.pod)
-	if IsAway(n.Node) || permit.Change != n.observed.Order.Change {
+	permit := PermitOf(n.pod)
+	if IsAway(n.Node) || permit.Change != n.observed.Permit.Change {
 		return false
 	}
-	n.observed.Order = permit
-	n.record, onTrial = n.record.Answer(n.observed, c.now)
+	n.observed.Permit = permit
+	n.record, onTrial = n.record.Update(n.observed, c.now)
 	if onTrial {
 		n.record.TriedIn = n.observed.PodUID
 	}

@@ -38,7 +38,7 @@ type worldNode struct {
 	pod  *corev1.Pod
 	// runs is its pod's binary.
 	runs, checkpoint  nodestate.Revision
-	record            Record
+	record            NodeState
 	failure, failedIn string
 	// trial is the change that has the seat.
 	trial string
@@ -110,15 +110,15 @@ func (w *world) control() []Step {
 
 // act lets a node report on its permit, and begin or end a trial.
 func (w *world) act(n *worldNode) {
-	permit := OrderOf(n.pod)
+	permit := PermitOf(n.pod)
 	if n.dead || permit.Change == "" {
 		return
 	}
 	wanted := n.runs
-	wanted.Config, _ = Effective([]byte("{}"), permit.Config)
+	wanted.Config, _ = EffectiveConfig([]byte("{}"), permit.Config)
 	var try bool
-	n.record, try = n.record.Answer(Seen{
-		Order: permit, PodUID: n.pod.Name, Wanted: &wanted, Checkpoint: n.checkpoint, Failure: n.failure, FailedIn: n.failedIn,
+	n.record, try = n.record.Update(NodeObservation{
+		Permit: permit, PodUID: n.pod.Name, Wanted: &wanted, Checkpoint: n.checkpoint, Failure: n.failure, FailedIn: n.failedIn,
 	}, time.Unix(w.clock, 0))
 	bad := strings.HasPrefix(wanted.SHA256, "bad") || string(wanted.Config) == badConfig
 	switch {

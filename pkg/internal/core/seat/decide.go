@@ -44,7 +44,7 @@ func (d *decision) registerCandidates() {
 		// A candidate that returns for a new trial gets an empty record.
 		if record, known := d.state.Records[candidate.ID]; !known || candidate.Trial != "" && candidate.Trial != record.Trial {
 			last++
-			d.setRecord(candidate.ID, Record{Arrival: last, Trial: candidate.Trial})
+			d.setRecord(candidate.ID, CandidateRecord{Arrival: last, Trial: candidate.Trial})
 		}
 	}
 	for id, record := range d.state.Records {
@@ -55,30 +55,30 @@ func (d *decision) registerCandidates() {
 	}
 }
 
-func (d *decision) setRecord(id string, record Record) {
+func (d *decision) setRecord(id string, record CandidateRecord) {
 	if d.state.Records == nil {
-		d.state.Records = map[string]Record{}
+		d.state.Records = map[string]CandidateRecord{}
 	}
 	d.state.Records[id] = record
 }
 
 // applyEvent updates the state with the event that the caller reports. An event of an earlier term is ignored.
 func (d *decision) applyEvent() {
-	event, holder := d.observed.News, d.state.Holder
-	if event.Event == UnitStarted || event.Event == UnitStopped {
-		d.state.Stopped = event.Event == UnitStopped
+	event, holder := d.observed.Event, d.state.Holder
+	if event.Type == UnitStarted || event.Type == UnitStopped {
+		d.state.Stopped = event.Type == UnitStopped
 		if d.state.Stopped && holder != nil {
 			d.vacate(ReasonStopped, "kubelet.service was stopped")
 		}
 		return
 	}
-	if holder == nil || holder.Tenure != event.Tenure {
+	if holder == nil || holder.Term != event.Term {
 		return
 	}
-	switch event.Event {
+	switch event.Type {
 	case Started:
 		holder.Phase, holder.Since = Starting, d.now
-	case Answered:
+	case BecameHealthy:
 		holder.Phase, holder.Since = Serving, d.now
 	case Proven:
 		record := d.state.Records[holder.ID]
@@ -90,8 +90,8 @@ func (d *decision) applyEvent() {
 		d.failHolder(ReasonExited, event.Detail)
 	case FailedTrial:
 		d.failHolder(ReasonFailedTrial, event.Detail)
-	case Silent:
-		hung := event.Silence-event.Starved >= d.policy.HangTimeout || event.Silence >= cpuWaitTimeouts*d.policy.HangTimeout
+	case Unresponsive:
+		hung := event.Silence-event.WaitingForCPU >= d.policy.HangTimeout || event.Silence >= cpuWaitTimeouts*d.policy.HangTimeout
 		// While the runtime is down no other kubelet could start, so killing this one would gain nothing.
 		if hung && holder.Phase == Serving && !d.hostAtFault() {
 			d.actions.Kill = true
@@ -169,7 +169,7 @@ func (d *decision) vacate(reason Reason, message string) {
 func (d *decision) assignSeat() {
 	next, found := d.nextHolder()
 	if found {
-		d.state.Holder = &Holder{Candidate: next, Tenure: d.unusedInstant(), Phase: Granted, Since: d.now}
+		d.state.Holder = &Holder{Candidate: next, Term: d.unusedInstant(), Phase: Granted, Since: d.now}
 	}
 	change := d.vacated
 	switch {

@@ -29,28 +29,28 @@ type story struct {
 	actions  Actions
 }
 
-func (s *story) hear(news News) *story {
-	s.observed.News = news
+func (s *story) hear(news Event) *story {
+	s.observed.Event = news
 	s.state, s.actions = Decide(testPolicy(), s.state, s.observed, s.now)
 	return s
 }
 
-func (s *story) kubelet(events ...Event) *story {
+func (s *story) kubelet(events ...EventType) *story {
 	for _, event := range events {
-		s.hear(News{Event: event, Tenure: s.state.Holder.Tenure, Detail: "exited (1)"})
+		s.hear(Event{Type: event, Term: s.state.Holder.Term, Detail: "exited (1)"})
 	}
 	return s
 }
 
-func (s *story) serves() *story { return s.kubelet(Started, Answered) }
+func (s *story) serves() *story { return s.kubelet(Started, BecameHealthy) }
 
 func (s *story) silent(silence, waitingForCPU time.Duration) *story {
-	return s.hear(News{Event: Silent, Tenure: s.state.Holder.Tenure, Silence: silence, Starved: waitingForCPU})
+	return s.hear(Event{Type: Unresponsive, Term: s.state.Holder.Term, Silence: silence, WaitingForCPU: waitingForCPU})
 }
 
 func (s *story) after(d time.Duration) *story {
 	s.now += Instant(d)
-	return s.hear(News{})
+	return s.hear(Event{})
 }
 
 func (s *story) arrive(names ...string) *story {
@@ -65,7 +65,7 @@ func (s *story) dies(name string) *story {
 	return s.after(0)
 }
 
-func (s *story) host(host Host) *story {
+func (s *story) host(host HostStatus) *story {
 	s.observed.Host = host
 	return s.after(0)
 }
@@ -186,28 +186,28 @@ func TestSeat(t *testing.T) {
 			s.arrive("new").after(10*second).seated("old").failures("new", 1)
 		},
 		"a late event is not applied to the next holder, even of the same pod": func(s *story) {
-			late := News{Event: Exited, Tenure: s.state.Holder.Tenure}
+			late := Event{Type: Exited, Term: s.state.Holder.Term}
 			s.kubelet(Exited).hear(late).seated("system").after(5*second).hear(late).seated("old").failures("old", 1)
 		},
 		"an outage of the runtime counts against nothing": func(s *story) {
-			s.host(Host{RuntimeDown: true}).silent(time.Hour, 0).killed(false).failsThrice().after(time.Hour)
-			s.host(Host{}).seated("old").failures("old", 0)
+			s.host(HostStatus{RuntimeDown: true}).silent(time.Hour, 0).killed(false).failsThrice().after(time.Hour)
+			s.host(HostStatus{}).seated("old").failures("old", 0)
 		},
 		"a working kubelet keeps the seat while no other could start": func(s *story) {
-			s.host(Host{RuntimeDown: true}).arrive("new").seated("old").host(Host{}).seated("new")
+			s.host(HostStatus{RuntimeDown: true}).arrive("new").seated("old").host(HostStatus{}).seated("new")
 		},
 		"a shutdown freezes handovers and failure counts": func(s *story) {
-			s.host(Host{ShuttingDown: true}).arrive("new").seated("old").dies("old").seated("nobody").failures("old", 0)
+			s.host(HostStatus{ShuttingDown: true}).arrive("new").seated("old").dies("old").seated("nobody").failures("old", 0)
 		},
 		"a power cut counts against nothing": func(s *story) {
 			s.kubelet(Exited).after(5*second).reboot().arrive("system", "old").seated("old").failures("old", 0)
 		},
 		"systemctl stop empties the seat until systemctl start": func(s *story) {
-			s.hear(News{Event: UnitStopped}).because(ReasonStopped).arrive("new").after(time.Hour).seated("nobody")
-			s.hear(News{Event: UnitStarted}).seated("new").failures("old", 0)
+			s.hear(Event{Type: UnitStopped}).because(ReasonStopped).arrive("new").after(time.Hour).seated("nobody")
+			s.hear(Event{Type: UnitStarted}).seated("new").failures("old", 0)
 		},
 		"a stopped unit is not remembered across a reboot": func(s *story) {
-			s.hear(News{Event: UnitStopped}).reboot().arrive("system").seated("system")
+			s.hear(Event{Type: UnitStopped}).reboot().arrive("system").seated("system")
 		},
 		"proof holds until the next failure": func(s *story) {
 			s.kubelet(Proven).expect("proven", s.state.Records["old"].Proven, true)

@@ -16,7 +16,7 @@ func FuzzState(f *testing.F) {
 		if json.Unmarshal(data, &state) != nil {
 			return
 		}
-		observed := Observation{News: News{Event: Event(event), Tenure: 1}}
+		observed := Observation{Event: Event{Type: EventType(event), Term: 1}}
 		if standsBy {
 			observed.Candidates = []Candidate{{ID: "system/r", Runner: "system"}}
 		}

@@ -17,28 +17,28 @@ type Policy struct {
 type Observation struct {
 	// Candidates are those whose runners are alive. The system kubelet's revisions are in order of preference.
 	Candidates []Candidate
-	Host       Host
-	News       News
+	Host       HostStatus
+	Event      Event
 }
 
-// Host holds the conditions of the host under which a failure does not count against a kubelet.
-type Host struct {
+// HostStatus holds the conditions of the host under which a failure does not count against a kubelet.
+type HostStatus struct {
 	RuntimeDown  bool
 	ShuttingDown bool
 }
 
-// Event says what has happened to a kubelet, or to kubelet.service.
-type Event int
+// EventType says what has happened to a kubelet, or to kubelet.service.
+type EventType int
 
 // The event types. All but the last two are about the holder of one term.
 const (
-	Nothing Event = iota
+	NoEvent EventType = iota
 	// Started means that the kubelet's process exists.
 	Started
-	// Answered means that the kubelet has answered /healthz for the first time.
-	Answered
-	// Silent means that the kubelet has not answered /healthz for the event's Silence.
-	Silent
+	// BecameHealthy means that the kubelet has answered /healthz for the first time.
+	BecameHealthy
+	// Unresponsive means that the kubelet has not answered /healthz for the event's Silence.
+	Unresponsive
 	// Exited means that the kubelet has exited, or could not be started.
 	Exited
 	// Left means that the holder's runner was asked to stop.
@@ -52,17 +52,17 @@ const (
 	UnitStarted
 )
 
-// News is something that has happened, and that only the caller of Decide knows.
-type News struct {
-	Event Event
-	// Tenure is that of the holder which the event is about.
-	Tenure Instant
+// Event is something that has happened, and that only the caller of Decide knows.
+type Event struct {
+	Type EventType
+	// Term is that of the holder which the event is about.
+	Term Instant
 	// Detail says how the kubelet exited or failed.
 	Detail string
 	// Silence is how long the kubelet has not answered /healthz.
 	Silence time.Duration
-	// Starved is the part of Silence in which the kubelet was waiting for a CPU or a disk.
-	Starved time.Duration
+	// WaitingForCPU is the part of Silence in which the kubelet was waiting for a CPU or a disk.
+	WaitingForCPU time.Duration
 }
 
 // Actions is what the caller must do next. Starting a kubelet is not among them: each runner watches the state, and the

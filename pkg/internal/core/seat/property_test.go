@@ -15,7 +15,7 @@ type world struct {
 	*testing.T
 	random *rand.Rand
 	state  State
-	host   Host
+	host   HostStatus
 	now    Instant
 	// living are in the order in which they first arrived; broken ones exit as soon as they start.
 	alive   []Candidate
@@ -66,10 +66,10 @@ func (w *world) fault() {
 	case 0, 1:
 		pod := candidate(fmt.Sprint("pod-", w.serial))
 		w.alive, w.broken[pod.ID] = append(w.alive, pod), w.random.IntN(2) == 0
-		w.decide(News{})
+		w.decide(Event{})
 	case 2:
 		w.remove(func(c Candidate) bool { return c.SelfHosted() && c.ID == holder.ID })
-		w.decide(News{Event: Left, Tenure: holder.Tenure})
+		w.decide(Event{Type: Left, Term: holder.Term})
 	case 3: // the holder's container restarts
 		if i := slices.Index(w.alive, holder.Candidate); i >= 0 && holder.SelfHosted() {
 			w.alive[i].Runner = fmt.Sprint("runner-", w.serial)
@@ -79,17 +79,17 @@ func (w *world) fault() {
 	case 5:
 		w.restoreSystem()
 		w.broken["system"], w.broken["system-previous"] = w.random.IntN(2) == 0, w.random.IntN(3) == 0
-		w.decide(News{Event: UnitStarted})
+		w.decide(Event{Type: UnitStarted})
 	case 6, 7:
-		w.decide(News{Event: Exited, Tenure: holder.Tenure})
+		w.decide(Event{Type: Exited, Term: holder.Term})
 	case 8:
-		w.decide(News{Event: Silent, Tenure: holder.Tenure, Silence: time.Duration(w.random.IntN(40)) * time.Second})
+		w.decide(Event{Type: Unresponsive, Term: holder.Term, Silence: time.Duration(w.random.IntN(40)) * time.Second})
 	case 9, 10:
-		w.host = Host{RuntimeDown: w.random.IntN(4) == 0, ShuttingDown: w.random.IntN(8) == 0}
+		w.host = HostStatus{RuntimeDown: w.random.IntN(4) == 0, ShuttingDown: w.random.IntN(8) == 0}
 	case 11:
-		w.decide(News{Event: []Event{UnitStopped, UnitStarted, UnitStarted}[w.random.IntN(3)]})
+		w.decide(Event{Type: []EventType{UnitStopped, UnitStarted, UnitStarted}[w.random.IntN(3)]})
 	case 12:
-		w.lateNews(holder.Tenure)
+		w.lateNews(holder.Term)
 	case 13:
 		if w.random.IntN(3) == 0 {
 			w.powerCut()
@@ -100,9 +100,9 @@ func (w *world) fault() {
 func (w *world) lateNews(current Instant) {
 	for _, term := range w.tenures[max(0, len(w.tenures)-3):] {
 		if term != current {
-			event := News{Event: Started + Event(w.random.IntN(int(Proven))), Tenure: term, Silence: time.Hour}
+			event := Event{Type: Started + EventType(w.random.IntN(int(Proven))), Term: term, Silence: time.Hour}
 			heard, acted := Decide(testPolicy(), w.state, Observation{w.alive, w.host, event}, w.now)
-			unheard, unacted := Decide(testPolicy(), w.state, Observation{w.alive, w.host, News{}}, w.now)
+			unheard, unacted := Decide(testPolicy(), w.state, Observation{w.alive, w.host, Event{}}, w.now)
 			w.require(reflect.DeepEqual(heard, unheard) && acted == unacted, "late news changes nothing")
 		}
 	}
@@ -110,7 +110,7 @@ func (w *world) lateNews(current Instant) {
 
 func (w *world) powerCut() {
 	before := w.state
-	w.state, w.host, w.now, w.fillable, w.tenures = before.AfterReboot(), Host{}, 1, 1, nil
+	w.state, w.host, w.now, w.fillable, w.tenures = before.AfterReboot(), HostStatus{}, 1, 1, nil
 	for id, record := range before.Records {
 		kept := w.state.Records[id]
 		w.require(kept.Quarantined == record.Quarantined && kept.Arrival == record.Arrival, "quarantine and order outlive a reboot")
@@ -122,20 +122,20 @@ func (w *world) powerCut() {
 // tick lets time pass, and the holder's runner do its next thing.
 func (w *world) tick(d time.Duration) {
 	w.now += Instant(d)
-	var event News
+	var event Event
 	switch holder := w.state.Holder; {
 	case holder == nil || w.host.RuntimeDown:
 	case holder.Phase == Granted:
-		event = News{Event: Started, Tenure: holder.Tenure}
+		event = Event{Type: Started, Term: holder.Term}
 	case w.broken[holder.ID] && holder.Phase == Starting:
-		event = News{Event: Exited, Tenure: holder.Tenure}
+		event = Event{Type: Exited, Term: holder.Term}
 	case holder.Phase == Starting:
-		event = News{Event: Answered, Tenure: holder.Tenure}
+		event = Event{Type: BecameHealthy, Term: holder.Term}
 	}
 	w.decide(event)
 }
 
-func (w *world) decide(event News) {
+func (w *world) decide(event Event) {
 	before, alive := w.state, slices.Clone(w.alive)
 	saved := deepCopy(before)
 	var actions Actions
@@ -171,13 +171,13 @@ func (w *world) checkHolder(before State, actions Actions) {
 	}
 	w.require(slices.Contains(w.alive, holder.Candidate) && w.eligible(holder.Candidate), "the holder lives and is not quarantined")
 	w.require(!w.state.Stopped, "a stopped unit has no kubelet")
-	if old != nil && old.Tenure == holder.Tenure {
+	if old != nil && old.Term == holder.Term {
 		w.require(old.Candidate == holder.Candidate && !actions.Kill, "a tenure has one holder, who is not killed")
 		return
 	}
-	w.require(!slices.Contains(w.tenures, holder.Tenure), "no two holders share a tenure")
+	w.require(!slices.Contains(w.tenures, holder.Term), "no two holders share a tenure")
 	w.require(!w.host.ShuttingDown, "nobody is seated during a shutdown")
-	w.tenures = append(w.tenures, holder.Tenure)
+	w.tenures = append(w.tenures, holder.Term)
 	if old != nil && w.state.LastChange().Reason == ReasonSeated {
 		newer := !old.SelfHosted() || slices.Index(w.alive, holder.Candidate) > slices.Index(w.alive, old.Candidate)
 		w.require(holder.SelfHosted() && newer, "only a newer pod unseats a kubelet")
@@ -188,7 +188,7 @@ func (w *world) checkHolder(before State, actions Actions) {
 }
 
 func (w *world) checkBlame(before State, actions Actions) {
-	excused := w.host != Host{}
+	excused := w.host != HostStatus{}
 	w.require(!excused || !actions.Kill && w.state.Fallbacks == before.Fallbacks, "an outage or a shutdown is no failure")
 	for id, record := range w.state.Records {
 		was := before.Records[id]
@@ -206,9 +206,9 @@ func (w *world) checkBlame(before State, actions Actions) {
 
 // converge ends the faults. The broken pods stay broken.
 func (w *world) converge() {
-	w.host, w.broken["system"], w.broken["system-previous"] = Host{}, false, false
+	w.host, w.broken["system"], w.broken["system-previous"] = HostStatus{}, false, false
 	w.restoreSystem()
-	w.decide(News{Event: UnitStarted})
+	w.decide(Event{Type: UnitStarted})
 	for range 200 {
 		w.tick(2 * time.Second)
 	}

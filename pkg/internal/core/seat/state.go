@@ -63,15 +63,15 @@ const (
 // Holder is the candidate that has the seat.
 type Holder struct {
 	Candidate
-	// Tenure identifies this holder's time in the seat, so that a late event is not applied to the next holder.
-	Tenure Instant `json:"tenure"`
-	Phase  Phase   `json:"phase"`
+	// Term identifies this holder's time in the seat, so that a late event is not applied to the next holder.
+	Term  Instant `json:"tenure"`
+	Phase Phase   `json:"phase"`
 	// Since is when the phase began. A problem of the host resets it.
 	Since Instant `json:"since"`
 }
 
-// Record is the history of one candidate: its arrival, its failures and whether it is proven.
-type Record struct {
+// CandidateRecord is the history of one candidate: its arrival, its failures and whether it is proven.
+type CandidateRecord struct {
 	// Arrival numbers the candidates in the order in which they appeared. It survives a reboot, and so does a quarantine.
 	Arrival     int       `json:"arrival"`
 	Quarantined bool      `json:"quarantined,omitempty"`
@@ -114,9 +114,9 @@ type Change struct {
 type State struct {
 	Holder *Holder `json:"holder,omitempty"`
 	// Stopped is true from "systemctl stop kubelet" until the unit is started again.
-	Stopped bool              `json:"stopped,omitempty"`
-	Records map[string]Record `json:"records,omitempty"`
-	Changes []Change          `json:"changes,omitempty"`
+	Stopped bool                       `json:"stopped,omitempty"`
+	Records map[string]CandidateRecord `json:"records,omitempty"`
+	Changes []Change                   `json:"changes,omitempty"`
 	// Fallbacks and Quarantines count since the host booted.
 	Fallbacks   int `json:"fallbacks,omitempty"`
 	Quarantines int `json:"quarantines,omitempty"`
@@ -124,14 +124,14 @@ type State struct {
 
 // AfterReboot returns the part of the state that survives a reboot: arrivals and quarantines. A power cut counts as no failure.
 func (s State) AfterReboot() State {
-	kept := State{Records: map[string]Record{}}
+	kept := State{Records: map[string]CandidateRecord{}}
 	for id, record := range s.Records {
 		if record.Quarantined {
-			kept.Records[id] = Record{
+			kept.Records[id] = CandidateRecord{
 				Arrival: record.Arrival, Quarantined: true, Failure: record.Failure, Trial: record.Trial,
 			}
 		} else {
-			kept.Records[id] = Record{Arrival: record.Arrival}
+			kept.Records[id] = CandidateRecord{Arrival: record.Arrival}
 		}
 	}
 	return kept
@@ -157,18 +157,18 @@ func (s State) clone() State {
 // PodID returns the candidate ID of a revision in the pod with this UID.
 func PodID(uid, revision string) string { return "pod/" + uid + "/" + revision }
 
-// Of reports whether the candidate belongs to the pod with this UID.
-func (c Candidate) Of(uid string) bool { return strings.HasPrefix(c.ID, PodID(uid, "")) }
+// BelongsToPod reports whether the candidate belongs to the pod with this UID.
+func (c Candidate) BelongsToPod(uid string) bool { return strings.HasPrefix(c.ID, PodID(uid, "")) }
 
-// Pardoned returns the state with each candidate's failures and quarantine set back to those in before. It undoes failures that
+// ResetFailures returns the state with each candidate's failures and quarantine set back to those in before. It undoes failures that
 // a broken build of the runner or agent has caused.
-func (s State) Pardoned(before State) State {
+func (s State) ResetFailures(before State) State {
 	s = s.clone()
 	for id, record := range s.Records {
 		// A record of another trial says nothing about this one.
 		old := before.Records[id]
 		if old.Arrival != record.Arrival {
-			old = Record{}
+			old = CandidateRecord{}
 		}
 		old.Arrival, old.Trial, old.Proven = record.Arrival, record.Trial, record.Proven
 		s.Records[id] = old

@@ -34,7 +34,7 @@ type traceNode struct {
 	// previous is the holder before the present one.
 	previous *Holder
 
-	trial                    Trial
+	trial                    TrialObservation
 	apiDown                  bool
 	leaseRenewed, lastOutage Instant
 }
@@ -47,48 +47,48 @@ func (n *traceNode) onCandidates() {
 				n.offer(Candidate{ID: "system/" + v, Runner: "system", Revision: v, Version: v})
 			}
 		}
-		n.decide(News{Event: UnitStarted})
+		n.decide(Event{Type: UnitStarted})
 	})
 	n.On(`pod (\S+) offers `+version+`(?: for trial (\d+))?`, func(args []string) {
 		pod, v := args[0], args[1]
 		n.offer(Candidate{ID: PodID(pod, v), Runner: pod, Pod: pod, Revision: v, Version: v, Trial: args[2]})
-		n.decide(News{})
+		n.decide(Event{})
 	})
 	n.On(`pod (\S+) is deleted`, func(args []string) {
-		var event News
+		var event Event
 		if holder := n.state.Holder; holder != nil && holder.Pod == args[0] {
-			event = News{Event: Left, Tenure: holder.Tenure}
+			event = Event{Type: Left, Term: holder.Term}
 		}
 		n.withdraw(args[0])
 		n.decide(event)
 	})
 	n.On(`the runner of pod (\S+) is killed`, func(args []string) {
 		n.withdraw(args[0])
-		n.decide(News{})
+		n.decide(Event{})
 	})
-	n.On(`systemctl stop kubelet`, func([]string) { n.decide(News{Event: UnitStopped}) })
-	n.On(`systemctl start kubelet`, func([]string) { n.decide(News{Event: UnitStarted}) })
+	n.On(`systemctl stop kubelet`, func([]string) { n.decide(Event{Type: UnitStopped}) })
+	n.On(`systemctl start kubelet`, func([]string) { n.decide(Event{Type: UnitStarted}) })
 }
 
 func (n *traceNode) onKubelet() {
 	n.On(`the kubelet starts( and answers /healthz)?`, func(args []string) {
 		n.Require(n.holder().Phase == Granted, "it has started already")
-		n.report(News{Event: Started})
+		n.report(Event{Type: Started})
 		if args[0] != "" {
-			n.report(News{Event: Answered})
+			n.report(Event{Type: BecameHealthy})
 		}
 	})
-	n.On(`the kubelet exits`, func([]string) { n.report(News{Event: Exited, Detail: "exited"}) })
+	n.On(`the kubelet exits`, func([]string) { n.report(Event{Type: Exited, Detail: "exited"}) })
 	n.On(`the kubelet has not answered for (\d+s)(, all of it waiting for a CPU)?`, func(args []string) {
-		event := News{Event: Silent, Silence: testutil.Must(time.ParseDuration(args[0]))}
+		event := Event{Type: Unresponsive, Silence: testutil.Must(time.ParseDuration(args[0]))}
 		if args[1] != "" {
-			event.Starved = event.Silence
+			event.WaitingForCPU = event.Silence
 		}
 		n.report(event)
 	})
 	n.On(`the exit of the previous kubelet is reported`, func([]string) {
 		n.Require(n.previous != nil, "the seat has not changed hands")
-		n.decide(News{Event: Exited, Tenure: n.previous.Tenure, Detail: "exited"})
+		n.decide(Event{Type: Exited, Term: n.previous.Term, Detail: "exited"})
 	})
 }
 
@@ -111,7 +111,7 @@ func (n *traceNode) onHost() {
 		if n.apiDown || n.observed.Host.RuntimeDown {
 			n.lastOutage = n.now
 		}
-		n.decide(News{})
+		n.decide(Event{})
 		n.evaluateTrial()
 	})
 	n.On(`the API is (unreachable|back)`, func(args []string) {
@@ -120,17 +120,17 @@ func (n *traceNode) onHost() {
 	})
 	n.On(`the runtime is (down|back)`, func(args []string) {
 		n.observed.Host.RuntimeDown = args[0] == "down"
-		n.decide(News{})
+		n.decide(Event{})
 	})
 	n.On(`the host begins to shut down`, func([]string) {
 		n.observed.Host.ShuttingDown = true
-		n.decide(News{})
+		n.decide(Event{})
 	})
 	n.On(`the power is cut, and the node boots`, func([]string) {
 		n.state, n.observed, n.now = n.state.AfterReboot(), Observation{}, Instant(time.Second)
 		n.previous, n.leaseRenewed, n.lastOutage = nil, 0, 0
 		n.Printf("the seat is empty")
-		n.decide(News{})
+		n.decide(Event{})
 	})
 }
 
@@ -151,8 +151,8 @@ func (n *traceNode) holder() *Holder {
 }
 
 // report passes on an event of the kubelet that has the seat.
-func (n *traceNode) report(event News) {
-	event.Tenure = n.holder().Tenure
+func (n *traceNode) report(event Event) {
+	event.Term = n.holder().Term
 	n.decide(event)
 }
 
@@ -167,29 +167,29 @@ func (n *traceNode) evaluateTrial() {
 		return
 	}
 	holder, trial := n.holder(), n.trial
-	trial.Up, trial.APIInReach = n.now.Since(holder.Since), n.now.Since(max(holder.Since, n.lastOutage))
+	trial.Up, trial.APIReachable = n.now.Since(holder.Since), n.now.Since(max(holder.Since, n.lastOutage))
 	trial.LeaseAge = n.now.Since(n.leaseRenewed)
 	name := fmt.Sprintf("trial %s of %s", holder.Trial, holder)
-	switch result, why := trial.Verdict(15*time.Second, 30*time.Second); result {
+	switch result, why := trial.Evaluate(15*time.Second, 30*time.Second); result {
 	case TrialPassed:
 		n.State(name, "passed")
-		n.report(News{Event: Proven})
+		n.report(Event{Type: Proven})
 		// A runner offers a proven revision without its trial.
 		proven := holder.Candidate
 		proven.Trial = ""
 		n.offer(proven)
 	case TrialFailed:
 		n.State(name, "failed")
-		n.report(News{Event: FailedTrial, Detail: why})
-	case TrialYields:
+		n.report(Event{Type: FailedTrial, Detail: why})
+	case TrialInconclusive:
 		n.State(name, why)
 	}
 }
 
-func (n *traceNode) decide(event News) {
+func (n *traceNode) decide(event Event) {
 	policy := Policy{StartDeadline: 30 * time.Second, HangTimeout: 10 * time.Second, MaxFailures: 3, FailureWindow: 10 * time.Minute}
 	before := n.state
-	n.observed.News = event
+	n.observed.Event = event
 	state, actions := Decide(policy, before, n.observed, n.now)
 	n.state = state
 
@@ -198,7 +198,7 @@ func (n *traceNode) decide(event News) {
 	}
 	if change := state.LastChange(); change != before.LastChange() {
 		n.Printf("%s: %s", change.Reason, change.Message)
-		n.previous, n.trial = cmp.Or(before.Holder, n.previous), Trial{Answers: true, NoCanary: true}
+		n.previous, n.trial = cmp.Or(before.Holder, n.previous), TrialObservation{Healthy: true, NoCanary: true}
 	}
 	for _, id := range slices.Sorted(maps.Keys(state.Records)) {
 		failures, record := "none", state.Records[id]
@@ -213,7 +213,7 @@ func (n *traceNode) decide(event News) {
 	switch holder := state.Holder; {
 	case holder == nil && before.Holder != nil:
 		n.Printf("the seat is empty")
-	case event.Event == Answered:
+	case event.Type == BecameHealthy:
 		n.Printf("%s is %s", n.labels[holder.ID], strings.ToLower(string(holder.Phase)))
 	}
 }

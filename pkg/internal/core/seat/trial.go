@@ -2,40 +2,40 @@ package seat
 
 import "time"
 
-// Trial is what the agent has observed of a kubelet on trial.
-type Trial struct {
+// TrialObservation is what the agent has observed of a kubelet on trial.
+type TrialObservation struct {
 	// Up is the time since the kubelet first answered /healthz.
 	Up time.Duration
-	// APIInReach is the most recent part of Up in which the API, with the node's own credential, and the runtime were reachable.
-	APIInReach time.Duration
+	// APIReachable is the most recent part of Up in which the API, with the node's own credential, and the runtime were reachable.
+	APIReachable time.Duration
 	// LeaseAge is the time since the node's Lease was last renewed.
 	LeaseAge time.Duration
-	// Answers says that the kubelet answers /healthz now.
-	Answers bool
+	// Healthy says that the kubelet answers /healthz now.
+	Healthy bool
 	// NoCanary says that the kubelet has not started the canary pod yet.
 	NoCanary bool
-	// Unready says that the node was Ready before the trial, and is not now.
-	Unready bool
+	// BecameNotReady says that the node was Ready before the trial, and is not now.
+	BecameNotReady bool
 	// Harm describes any other damage that the kubelet has done to the node, such as a killed pod.
 	Harm string
 }
 
-// TrialVerdict is the outcome of a trial so far.
-type TrialVerdict int
+// TrialResult is the outcome of a trial so far.
+type TrialResult int
 
 // The results of a trial.
 const (
-	TrialGoesOn TrialVerdict = iota
+	TrialRunning TrialResult = iota
 	TrialPassed
 	TrialFailed
-	// TrialYields means that the API or the runtime was unreachable for too long to tell. The kubelet may itself be the cause.
-	TrialYields
+	// TrialInconclusive means that the API or the runtime was unreachable for too long to tell. The kubelet may itself be the cause.
+	TrialInconclusive
 )
 
-// Verdict returns the trial's result, and the reason unless it passes or continues. A kubelet passes once it has been up for
+// Evaluate returns the trial's result, and the reason unless it passes or continues. A kubelet passes once it has been up for
 // period, has started the canary pod, and has renewed the Lease after the first half of period. Only time in which the API and
 // the runtime were reachable counts towards the deadline.
-func (t Trial) Verdict(period, deadline time.Duration) (result TrialVerdict, why string) {
+func (t TrialObservation) Evaluate(period, deadline time.Duration) (result TrialResult, why string) {
 	switch {
 	case t.Harm != "":
 		return TrialFailed, t.Harm
@@ -43,16 +43,16 @@ func (t Trial) Verdict(period, deadline time.Duration) (result TrialVerdict, why
 		why = "did not renew the node's Lease, although the API was reachable"
 	case t.NoCanary:
 		why = "could not start a pod, although the runtime was reachable"
-	case t.Unready:
+	case t.BecameNotReady:
 		why = "left the node not Ready"
-	case t.Up >= period && t.Answers && t.APIInReach > 0:
+	case t.Up >= period && t.Healthy && t.APIReachable > 0:
 		return TrialPassed, ""
 	}
-	if why != "" && t.APIInReach >= deadline {
+	if why != "" && t.APIReachable >= deadline {
 		return TrialFailed, why
 	}
-	if t.Up-t.APIInReach >= 2*deadline {
-		return TrialYields, "could not be evaluated: the API or the runtime was unreachable, or the disk is full"
+	if t.Up-t.APIReachable >= 2*deadline {
+		return TrialInconclusive, "could not be evaluated: the API or the runtime was unreachable, or the disk is full"
 	}
-	return TrialGoesOn, ""
+	return TrialRunning, ""
 }

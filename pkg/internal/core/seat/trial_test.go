@@ -8,36 +8,36 @@ import (
 func TestTrialResult(t *testing.T) {
 	const s = time.Second
 	for name, c := range map[string]struct {
-		trial Trial
-		want  TrialVerdict
+		trial TrialObservation
+		want  TrialResult
 	}{
-		"up for the period, and renewing": {Trial{Up: 15 * s, APIInReach: 15 * s, LeaseAge: 5 * s, Answers: true}, TrialPassed},
+		"up for the period, and renewing": {TrialObservation{Up: 15 * s, APIReachable: 15 * s, LeaseAge: 5 * s, Healthy: true}, TrialPassed},
 		"no canary yet": {
-			Trial{Up: 20 * s, APIInReach: 20 * s, LeaseAge: s, Answers: true, NoCanary: true}, TrialGoesOn,
+			TrialObservation{Up: 20 * s, APIReachable: 20 * s, LeaseAge: s, Healthy: true, NoCanary: true}, TrialRunning,
 		},
 		"no canary at the deadline": {
-			Trial{Up: 30 * s, APIInReach: 30 * s, LeaseAge: s, Answers: true, NoCanary: true}, TrialFailed,
+			TrialObservation{Up: 30 * s, APIReachable: 30 * s, LeaseAge: s, Healthy: true, NoCanary: true}, TrialFailed,
 		},
 		"not Ready at the deadline": {
-			Trial{Up: 30 * s, APIInReach: 30 * s, LeaseAge: s, Answers: true, Unready: true}, TrialFailed,
+			TrialObservation{Up: 30 * s, APIReachable: 30 * s, LeaseAge: s, Healthy: true, BecameNotReady: true}, TrialFailed,
 		},
-		"harm ends it at once": {Trial{Up: s, APIInReach: s, Answers: true, Harm: "killed a pod"}, TrialFailed},
+		"harm ends it at once": {TrialObservation{Up: s, APIReachable: s, Healthy: true, Harm: "killed a pod"}, TrialFailed},
 		"too young": {
-			Trial{Up: 14 * s, APIInReach: 14 * s, LeaseAge: 4 * s, Answers: true}, TrialGoesOn,
+			TrialObservation{Up: 14 * s, APIReachable: 14 * s, LeaseAge: 4 * s, Healthy: true}, TrialRunning,
 		},
-		"silence is the watchdog's matter": {Trial{Up: 40 * s, APIInReach: 40 * s, LeaseAge: s}, TrialGoesOn},
+		"silence is the watchdog's matter": {TrialObservation{Up: 40 * s, APIReachable: 40 * s, LeaseAge: s}, TrialRunning},
 		"renewed only at its start": {
-			Trial{Up: 15 * s, APIInReach: 15 * s, LeaseAge: 15 * s, Answers: true}, TrialGoesOn,
+			TrialObservation{Up: 15 * s, APIReachable: 15 * s, LeaseAge: 15 * s, Healthy: true}, TrialRunning,
 		},
 		"never renewed, at the deadline": {
-			Trial{Up: 30 * s, APIInReach: 30 * s, LeaseAge: 35 * s, Answers: true}, TrialFailed,
+			TrialObservation{Up: 30 * s, APIReachable: 30 * s, LeaseAge: 35 * s, Healthy: true}, TrialFailed,
 		},
 		"an outage is not its fault": {
-			Trial{Up: time.Hour, APIInReach: 29 * s, LeaseAge: 2 * time.Hour, Answers: true}, TrialYields,
+			TrialObservation{Up: time.Hour, APIReachable: 29 * s, LeaseAge: 2 * time.Hour, Healthy: true}, TrialInconclusive,
 		},
-		"nothing passes while the API is down": {Trial{Up: 20 * s, LeaseAge: s, Answers: true}, TrialGoesOn},
+		"nothing passes while the API is down": {TrialObservation{Up: 20 * s, LeaseAge: s, Healthy: true}, TrialRunning},
 	} {
-		if got, _ := c.trial.Verdict(15*s, 30*s); got != c.want {
+		if got, _ := c.trial.Evaluate(15*s, 30*s); got != c.want {
 			t.Errorf("%s: got verdict %d, want %d", name, got, c.want)
 		}
 	}

@@ -49,7 +49,7 @@ func CheckSkew(path []string, pools, kubelets map[string]string) error {
 // checkKubeletOnPath returns an error for the first API server version on the path that a kubelet version cannot be used with.
 func checkKubeletOnPath(kubelet string, path []string) error {
 	for _, hop := range path {
-		if err := (rollout.Bounds{APIServers: []string{hop}}).Check(kubelet); err != nil {
+		if err := (rollout.VersionBounds{APIServers: []string{hop}}).Check(kubelet); err != nil {
 			return err
 		}
 	}

@@ -36,7 +36,7 @@ type agent struct {
 	settings nodestate.Settings
 	log      *slog.Logger
 	runtime  *cri.Client
-	table    *seatdir.Table
+	table    *seatdir.Dir
 	api      *apiClient
 	// recoveryWatcher finds a recovered cluster that has replaced this node's.
 	recoveryWatcher *standdown.Watcher
@@ -56,7 +56,7 @@ type agent struct {
 	view       seatdir.View
 	state      report.Node
 	progress   rollout.Progress
-	stepResult v1alpha1.Answer
+	stepResult v1alpha1.StepResult
 }
 
 // Run runs the agent's jobs until ctx ends. Each has its own goroutine, so that one which waits for the API or
@@ -82,7 +82,7 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	}
 	a.api = newAPI(node, settings.Name)
 	a.recoveryWatcher = standdown.NewWatcher(node, settings.Addresses, log)
-	a.view = a.table.Look()
+	a.view = a.table.Read()
 	a.canaryPath = canaryManifestPath(settings)
 	a.rollout = loadRolloutState(node)
 	a.progress = a.rollout.record.Progress

@@ -35,9 +35,9 @@ type apiClient struct {
 // connection is a client with its watch caches. It is empty until connect has succeeded.
 type connection struct {
 	client                             kubernetes.Interface
-	pods                               kube.Mirror[*corev1.Pod]
-	node                               kube.Mirror[*corev1.Node]
-	routes, leaders, servers, rollouts kube.Mirror[*corev1.ConfigMap]
+	pods                               kube.Cache[*corev1.Pod]
+	node                               kube.Cache[*corev1.Node]
+	routes, leaders, servers, rollouts kube.Cache[*corev1.ConfigMap]
 }
 
 func newAPI(host nodestate.Node, nodeName string) *apiClient {
@@ -71,14 +71,14 @@ func (a *agent) connect(ctx context.Context) error {
 	query := func(resource, namespace string, selector fields.Selector) kube.Query {
 		return kube.Query{Client: client.CoreV1().RESTClient(), Resource: resource, Namespace: namespace, Fields: selector}
 	}
-	configMap := func(name string, job wait.Trigger) kube.Mirror[*corev1.ConfigMap] {
+	configMap := func(name string, job wait.Trigger) kube.Cache[*corev1.ConfigMap] {
 		// An adopted cluster has only the ConfigMap of rollouts.
 		if a.settings.Adopted() && name != names.RolloutConfigMap {
-			return kube.Mirror[*corev1.ConfigMap]{}
+			return kube.Cache[*corev1.ConfigMap]{}
 		}
-		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.Named(name)), &corev1.ConfigMap{}, raise(job))
+		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.ByName(name)), &corev1.ConfigMap{}, raise(job))
 	}
-	ownPods, ownNode := query("pods", names.Namespace, a.api.onThisNode()), query("nodes", "", kube.Named(a.settings.Name))
+	ownPods, ownNode := query("pods", names.Namespace, a.api.onThisNode()), query("nodes", "", kube.ByName(a.settings.Name))
 	a.api.connection.Store(&connection{
 		client:   client,
 		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpointsDue, a.trialDue, a.api.gatesDue)),
@@ -105,7 +105,7 @@ func (a *apiClient) client() (kubernetes.Interface, error) {
 
 // Pods returns this node's pods in kube-system from the cache, and whether the API has answered yet.
 func (a *apiClient) Pods() (pods []*corev1.Pod, known bool) {
-	if cache := a.connection.Load().pods; cache.Known() {
+	if cache := a.connection.Load().pods; cache.HasSynced() {
 		return cache.List(), true
 	}
 	return nil, false

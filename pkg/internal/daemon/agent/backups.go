@@ -87,7 +87,7 @@ func (k *backupScheduler) backUpIfDue(ctx context.Context, settings config.Backu
 	series, files, err := k.listBackups()
 	if err == nil {
 		k.current.last = series.Last(files, now)
-		if backup.Due(k.current.last, now, k.current.schedule.Every.Duration) && !now.Before(k.current.retryAt) {
+		if backup.IsDue(k.current.last, now, k.current.schedule.Every.Duration) && !now.Before(k.current.retryAt) {
 			// The state is published first, so that a backup that hangs is still reported as overdue.
 			k.publishIfChanged(k.current.report(nil))
 			k.makeBackup(ctx, series, now)

@@ -31,7 +31,7 @@ func (a *agent) renewCertificates(ctx context.Context) {
 		}
 		restartCtx, cancel := context.WithTimeout(ctx, restartTimeout)
 		defer cancel()
-		if err := manager.CatchUp(restartCtx); err != nil && ctx.Err() == nil {
+		if err := manager.RestartStale(restartCtx); err != nil && ctx.Err() == nil {
 			a.log.Warn("could not restart what runs with a replaced certificate", "error", err)
 		}
 		return recheckEvery

@@ -23,10 +23,10 @@ func (a *agent) pruneFallbacksJob() func(context.Context) error {
 		if err != nil {
 			return err
 		}
-		view := a.table.Look()
+		view := a.table.Read()
 		kept := bounds.Fallbacks(checkpoint.Revisions)
 		// The older fallback is dropped only while the newer one holds the seat: an old kubelet is better than none.
-		if holder := view.Holder; len(kept) < len(checkpoint.Revisions) && holder != nil && checkpoint.Is(holder.Revision) {
+		if holder := view.Holder; len(kept) < len(checkpoint.Revisions) && holder != nil && checkpoint.IsLast(holder.Revision) {
 			a.log.Info("dropped a fallback", "reason", bounds.Check(checkpoint.Revisions[1].Version))
 			checkpoint.Revisions = kept
 			if err := a.node.ProvenKubeletsFile().Write(checkpoint); err != nil {
@@ -43,7 +43,7 @@ func (a *agent) pruneFallbacksJob() func(context.Context) error {
 		for _, runs := range checkpoint.Revisions {
 			needed = append(needed, runs.SHA256)
 		}
-		for _, candidate := range slices.Concat(view.Offers, view.Wishes) {
+		for _, candidate := range slices.Concat(view.Candidates, view.Desired) {
 			if candidate.SelfHosted() {
 				needed = append(needed, candidate.Runs.SHA256)
 			}
@@ -61,7 +61,7 @@ func (a *agent) pruneFallbacksJob() func(context.Context) error {
 
 // fallbackBounds returns the limits on the versions of fallback kubelets. It omits what the API does not answer,
 // so that an outage drops no fallback.
-func (a *apiClient) fallbackBounds(ctx context.Context) (bounds rollout.Bounds) {
+func (a *apiClient) fallbackBounds(ctx context.Context) (bounds rollout.VersionBounds) {
 	c := a.connection.Load()
 	if c.client == nil {
 		return bounds

@@ -82,5 +82,5 @@ func (a *apiClient) writeGate(ctx context.Context, pod *corev1.Pod, want readine
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	_, err = client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
-	return kube.UnlessGone(err)
+	return kube.IgnoreNotFound(err)
 }

@@ -67,7 +67,7 @@ func (a *agent) removeJoinKeys(ctx context.Context) error {
 	own, err := client.CoreV1().Nodes().Get(ctx, a.settings.Name, metav1.GetOptions{})
 	if err == nil && names.IsControlPlane(own.Labels) {
 		return errJoinUnfinished
-	} else if kube.UnlessGone(err) != nil {
+	} else if kube.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err := a.removeEtcdLearner(ctx); err != nil {
@@ -119,6 +119,6 @@ func inspectJoinedEtcd(members []etcd.Member, address string, manifest []byte) (
 		return 0, false, errJoinUnfinished
 	}
 	return own.ID, slices.ContainsFunc(members, func(m etcd.Member) bool {
-		return !m.At(address) && m.Name != "" && bytes.Contains(manifest, []byte(m.Name+"=https://"))
+		return !m.HasAddress(address) && m.Name != "" && bytes.Contains(manifest, []byte(m.Name+"=https://"))
 	}), nil
 }

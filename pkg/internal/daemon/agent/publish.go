@@ -33,7 +33,7 @@ func (a *agent) writeReport(context.Context) error {
 }
 
 // setStepResult stores the result of the current NodeStep, and triggers its publication on the Node.
-func (a *agent) setStepResult(answer v1alpha1.Answer) {
+func (a *agent) setStepResult(answer v1alpha1.StepResult) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.stepResult = answer
@@ -103,7 +103,7 @@ func configCondition(progress rollout.Progress) corev1.NodeCondition {
 		Type: names.KubeletConfigCondition, Status: corev1.ConditionTrue,
 		Reason: "ConfigProven", Message: "The kubelet runs a config that is proven on this node.",
 	}
-	if sources := rollout.Sources(progress.Fresh); progress.Failure != "" && len(sources) > 0 {
+	if sources := rollout.ConfigMapNames(progress.Unapplied); progress.Failure != "" && len(sources) > 0 {
 		condition.Status, condition.Reason = corev1.ConditionFalse, "ConfigRejected"
 		condition.Message = fmt.Sprintf("The change of %s failed: %s", strings.Join(sources, " and "), progress.Failure)
 	}

@@ -62,7 +62,7 @@ func (r *kubeletRepair) repair(ctx context.Context) error {
 		if r.checked[proven.SHA256] == r.binaries.Stamp(proven.SHA256) {
 			continue
 		}
-		err := r.binaries.Mirror(proven.SHA256)
+		err := r.binaries.Replicate(proven.SHA256)
 		// A runner restores the binary that it has open. After a boot with no intact copy, the binary must be downloaded.
 		if err != nil && i == 0 && !r.serving() {
 			err = errors.Join(err, r.download(ctx, proven))

@@ -21,7 +21,7 @@ import (
 
 // rolloutState is this node's state in the current rollout.
 type rolloutState struct {
-	record  rollout.Record
+	record  rollout.NodeState
 	attempt trialAttempt
 }
 
@@ -30,8 +30,8 @@ type trialAttempt struct {
 	Trial  string `json:"trial"`
 	PodUID string `json:"podUID"`
 	// Before is the node with its pods as they were before the trial.
-	Before  *rollout.Host `json:"before"`
-	Yielded bool          `json:"yielded"`
+	Before  *rollout.NodeLoad `json:"before"`
+	Yielded bool              `json:"yielded"`
 }
 
 func attemptFile(node nodestate.Node) statefile.File[trialAttempt] {
@@ -57,8 +57,8 @@ func (a *agent) postponeTrial(why string) error {
 	return errors.Join(a.table.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.rollout.attempt))
 }
 
-func rolloutFile(node nodestate.Node) statefile.File[rollout.Record] {
-	return statefile.File[rollout.Record]{Dir: node.StateDirs(), Name: "rollout.json", Version: 1}
+func rolloutFile(node nodestate.Node) statefile.File[rollout.NodeState] {
+	return statefile.File[rollout.NodeState]{Dir: node.StateDirs(), Name: "rollout.json", Version: 1}
 }
 
 // syncPermit computes this node's progress from the controller's permit on the kubelet pod, and passes the permit to
@@ -68,21 +68,21 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 	if !known || len(checkpoint.Revisions) == 0 {
 		return nil
 	}
-	pod := rollout.Target(pods)
-	if pod == nil || rollout.OrderOf(pod).Change == "" {
+	pod := rollout.TargetPod(pods)
+	if pod == nil || rollout.PermitOf(pod).Change == "" {
 		return a.table.SetPermit(seatdir.Permit{})
 	}
 	seen, err := a.observeRollout(pod, view, checkpoint)
 	if err != nil {
 		return err
 	}
-	record, try := a.rollout.record.Answer(seen, time.Now())
+	record, try := a.rollout.record.Update(seen, time.Now())
 	if try && record.TriedIn == "" {
 		before, err := a.readNodeLoad(ctx)
 		if err != nil {
 			return err
 		}
-		if noRoom := before.Misfit(seen.Checkpoint, *seen.Wanted); noRoom != nil {
+		if noRoom := before.CheckPodsFit(seen.Checkpoint, *seen.Wanted); noRoom != nil {
 			record.Progress.Failure, try = noRoom.Error(), false
 		} else {
 			yielded := a.rollout.attempt.Yielded && a.rollout.attempt.Trial == record.Trial
@@ -91,7 +91,7 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 			if err := attemptFile(a.node).Write(a.rollout.attempt); err != nil {
 				return err
 			}
-			a.table.AwaitLull(ctx)
+			a.table.WaitForNoStartingPods(ctx)
 		}
 	}
 	a.rollout.record = record
@@ -109,20 +109,20 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 
 // observeRollout collects the input of a rollout decision: the pod's permit, the revision that the pod wants
 // with its config merged in, and that revision's failures.
-func (a *agent) observeRollout(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seen rollout.Seen, err error) {
-	seen = rollout.Seen{
-		Order: rollout.OrderOf(pod), PodUID: string(pod.UID), Checkpoint: checkpoint.Revisions[0],
+func (a *agent) observeRollout(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seen rollout.NodeObservation, err error) {
+	seen = rollout.NodeObservation{
+		Permit: rollout.PermitOf(pod), PodUID: string(pod.UID), Checkpoint: checkpoint.Revisions[0],
 		Probation: a.settings.Seat.FailureWindow.Duration,
 	}
-	i := slices.IndexFunc(view.Wishes, func(desired seatdir.Offer) bool { return desired.Of(seen.PodUID) })
-	if permit := a.table.Permit(); i < 0 && permit.PodUID == seen.PodUID && permit.Change == seen.Order.Change {
+	i := slices.IndexFunc(view.Desired, func(desired seatdir.Candidate) bool { return desired.BelongsToPod(seen.PodUID) })
+	if permit := a.table.Permit(); i < 0 && permit.PodUID == seen.PodUID && permit.Change == seen.Permit.Change {
 		seen.Wanted = &permit.Runs // the pod's runner has exited, as it does after a failure
 	} else if i >= 0 {
-		wanted := view.Wishes[i].Runs
+		wanted := view.Desired[i].Runs
 		// The node checks the config itself, and does not rely on the controller's check.
-		if err := kubeletconfig.CheckConfig(seen.Order.Config); err != nil {
-			seen.Order.Invalid = cmp.Or(seen.Order.Invalid, err.Error())
-		} else if wanted, err = a.rollout.record.Wanted(wanted, seen.Order, a.hostKubelet()); err != nil {
+		if err := kubeletconfig.CheckConfig(seen.Permit.Config); err != nil {
+			seen.Permit.Invalid = cmp.Or(seen.Permit.Invalid, err.Error())
+		} else if wanted, err = a.rollout.record.WantedRevision(wanted, seen.Permit, a.hostKubelet()); err != nil {
 			return seen, err
 		}
 		seen.Wanted = &wanted
@@ -148,28 +148,28 @@ func (a *agent) hostKubelet() kubeletconfig.Settings {
 
 // readNodeLoad reads the Node, all its pods and the runtime's sandboxes. It asks the API, since the agent caches
 // only the pods of kube-system.
-func (a *agent) readNodeLoad(ctx context.Context) (rollout.Host, error) {
+func (a *agent) readNodeLoad(ctx context.Context) (rollout.NodeLoad, error) {
 	client, err := a.api.client()
 	if err != nil {
-		return rollout.Host{}, err
+		return rollout.NodeLoad{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// The runtime is asked first, so that a pod which has been deleted is not taken for one that was killed.
 	sandboxes, err := a.runtime.Sandboxes(ctx)
 	if err != nil {
-		return rollout.Host{}, err
+		return rollout.NodeLoad{}, err
 	}
 	own, err := client.CoreV1().Nodes().Get(ctx, a.settings.Name, metav1.GetOptions{})
 	if err != nil {
-		return rollout.Host{}, err
+		return rollout.NodeLoad{}, err
 	}
 	// With version 0 the API server answers from its cache, and etcd does not scan every pod.
 	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: a.api.onThisNode().String(), ResourceVersion: "0"})
 	if err != nil {
-		return rollout.Host{}, err
+		return rollout.NodeLoad{}, err
 	}
-	return rollout.Host{Node: own, Pods: pods.Items, Sandboxes: sandboxes}, nil
+	return rollout.NodeLoad{Node: own, Pods: pods.Items, Sandboxes: sandboxes}, nil
 }
 
 // setProgress stores the node's progress in the rollout, and triggers its publication on the Node if it has changed.

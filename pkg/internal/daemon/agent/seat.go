@@ -62,19 +62,19 @@ func (a *agent) reportSeat(view seatdir.View, checkpoint nodestate.ProvenKubelet
 // kubeletPodState returns whether a kubelet pod is proven or quarantined, and its last failure. A pod whose new
 // config has failed still has the last good config as a candidate, and so may be proven.
 func kubeletPodState(view seatdir.View, checkpoint nodestate.ProvenKubelets, uid string) (proven, quarantined bool, failure string) {
-	if slices.ContainsFunc(view.Offers, func(candidate seatdir.Offer) bool {
-		return candidate.Of(uid) && checkpoint.Has(candidate.Revision) && view.Records[candidate.ID].Proven
+	if slices.ContainsFunc(view.Candidates, func(candidate seatdir.Candidate) bool {
+		return candidate.BelongsToPod(uid) && checkpoint.Has(candidate.Revision) && view.Records[candidate.ID].Proven
 	}) {
 		return true, false, ""
 	}
-	var newest seat.Record
+	var newest seat.CandidateRecord
 	for id, record := range view.Records {
-		if (seat.Candidate{ID: id}).Of(uid) && record.Arrival > newest.Arrival {
+		if (seat.Candidate{ID: id}).BelongsToPod(uid) && record.Arrival > newest.Arrival {
 			newest = record
 		}
 	}
-	usable := slices.ContainsFunc(view.Offers, func(candidate seatdir.Offer) bool {
-		return candidate.Of(uid) && !view.Records[candidate.ID].Quarantined
+	usable := slices.ContainsFunc(view.Candidates, func(candidate seatdir.Candidate) bool {
+		return candidate.BelongsToPod(uid) && !view.Records[candidate.ID].Quarantined
 	})
 	return false, newest.Quarantined && !usable, newest.Failure
 }

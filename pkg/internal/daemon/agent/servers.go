@@ -43,7 +43,9 @@ func (a *agent) syncServersJob(jobs *sync.WaitGroup) func(context.Context) error
 			open, cancel := context.WithCancel(ctx)
 			stopPeerServer = cancel
 			jobs.Go(func() {
-				serve := func(ctx context.Context) error { return peer.Serve(ctx, a.node, a.log, a.recoveryWatcher.Announced) }
+				serve := func(ctx context.Context) error {
+					return peer.Serve(ctx, a.node, a.log, a.recoveryWatcher.HandleAnnouncement)
+				}
 				wait.NewTrigger().Reconcile(open, recheckEvery, serve,
 					func(err error) { a.log.Warn("could not serve kubelets to other nodes", "error", err) })
 			})
@@ -101,7 +103,7 @@ func (a *apiClient) deniesRole(ctx context.Context, address string) bool {
 // checkCredential logs an error if the node's certificate has expired. Such a node cannot report that through the API.
 func (a *agent) checkCredential(context.Context) error {
 	if expiry := a.node.CertificateExpiry(); !a.settings.Adopted() && !expiry.IsZero() && time.Now().After(expiry) {
-		a.log.Error("this node cannot use the API: " + status.Expired(a.settings.Name, expiry))
+		a.log.Error("this node cannot use the API: " + status.ExpiredClientCertMessage(a.settings.Name, expiry))
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ func (a *agent) stopIfClusterReplaced(ctx context.Context, stopJobs func()) {
 	if a.settings.Adopted() {
 		return // its etcd is kubeadm's
 	}
-	server, err := a.recoveryWatcher.Wait(ctx)
+	server, err := a.recoveryWatcher.WaitForReplacement(ctx)
 	if err != nil {
 		return
 	}

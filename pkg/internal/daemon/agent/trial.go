@@ -24,21 +24,21 @@ func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint 
 	if holder == nil || !holder.SelfHosted() || holder.Phase != seat.Serving {
 		return false, nil
 	}
-	event := seat.News{Event: seat.Proven, Tenure: holder.Tenure}
-	if checkpoint.Is(holder.Revision) {
+	event := seat.Event{Type: seat.Proven, Term: holder.Term}
+	if checkpoint.IsLast(holder.Revision) {
 		_, err = a.table.Step(ctx, event)
 		return false, err
 	}
-	runs, isCandidate := view.Seated()
+	runs, isCandidate := view.HolderRevision()
 	switch result, why := a.evaluateTrial(ctx, holder); {
-	case !isCandidate || result == seat.TrialGoesOn || result == seat.TrialYields && holder.Trial == "":
+	case !isCandidate || result == seat.TrialRunning || result == seat.TrialInconclusive && holder.Trial == "":
 		return true, nil
 	// The first time that the API is unreachable in a trial, assume an outage and retry. If it happens again after
 	// the old kubelet has reached the API, the new kubelet fails.
-	case result == seat.TrialYields && !a.rollout.attempt.Yielded:
+	case result == seat.TrialInconclusive && !a.rollout.attempt.Yielded:
 		return true, a.postponeTrial(why)
 	case result != seat.TrialPassed:
-		event.Event, event.Detail = seat.FailedTrial, why
+		event.Type, event.Detail = seat.FailedTrial, why
 	default:
 		if err := a.checkpointKubelet(runs); err != nil {
 			return true, fmt.Errorf("checkpoint kubelet %s: %w", runs.Version, err)
@@ -53,7 +53,7 @@ func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint 
 
 // evaluateTrial checks the holder's Lease, its health, the canary and the node's pods. It returns the trial's
 // result so far, with the reason.
-func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.TrialVerdict, string) {
+func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.TrialResult, string) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	renewed, interval, leaseErr := a.leaseRenewal(ctx)
@@ -61,7 +61,7 @@ func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.Tr
 	// A full node runs no canary, since the kubelet would evict a workload to admit it.
 	canaryRan, canaryErr := hostErr == nil && host.Full(), hostErr
 	if !canaryRan && hostErr == nil {
-		canaryRan, canaryErr = a.runCanaryPod(ctx, holder.Tenure)
+		canaryRan, canaryErr = a.runCanaryPod(ctx, holder.Term)
 	}
 	now := seatdir.Now()
 	if errors.Join(leaseErr, canaryErr) != nil || a.apiInReachSince < holder.Since || systemd.ShuttingDown(ctx) {
@@ -69,19 +69,19 @@ func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.Tr
 	}
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
-	observed := seat.Trial{
-		Up: now.Since(holder.Since), APIInReach: now.Since(a.apiInReachSince), LeaseAge: time.Since(renewed),
-		Answers: probe.Check(ctx) == nil, NoCanary: !canaryRan,
+	observed := seat.TrialObservation{
+		Up: now.Since(holder.Since), APIReachable: now.Since(a.apiInReachSince), LeaseAge: time.Since(renewed),
+		Healthy: probe.Check(ctx) == nil, NoCanary: !canaryRan,
 	}
 	if before := a.rollout.attempt.Before; before != nil && hostErr == nil && holder.Trial != "" {
-		observed.Harm, observed.Unready = host.HarmSince(*before), host.LessReadyThan(*before)
+		observed.Harm, observed.BecameNotReady = host.HarmSince(*before), host.BecameNotReady(*before)
 	}
 	// The Lease and the health check count only if no other kubelet has held the seat meanwhile.
-	if current := a.table.Look().Holder; current == nil || current.Tenure != holder.Tenure {
-		return seat.TrialGoesOn, ""
+	if current := a.table.Read().Holder; current == nil || current.Term != holder.Term {
+		return seat.TrialRunning, ""
 	}
 	period := a.settings.Seat.TrialPeriod.Duration
-	return observed.Verdict(period, max(a.settings.Seat.TrialDeadline.Duration, period+interval))
+	return observed.Evaluate(period, max(a.settings.Seat.TrialDeadline.Duration, period+interval))
 }
 
 // leaseRenewal returns when the node's Lease was last renewed, and how often the kubelet renews it.
@@ -101,8 +101,8 @@ func (a *agent) leaseRenewal(ctx context.Context) (at time.Time, interval time.D
 func (a *agent) checkpointKubelet(proven nodestate.Revision) error {
 	a.provenKubeletsLock.Lock()
 	defer a.provenKubeletsLock.Unlock()
-	if err := store.New(a.node.StateDirs()).Mirror(proven.SHA256); err != nil {
+	if err := store.New(a.node.StateDirs()).Replicate(proven.SHA256); err != nil {
 		return err
 	}
-	return a.node.ProvenKubeletsFile().Write(a.node.ProvenKubelets().With(proven))
+	return a.node.ProvenKubeletsFile().Write(a.node.ProvenKubelets().WithLast(proven))
 }

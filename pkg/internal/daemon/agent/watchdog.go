@@ -20,25 +20,25 @@ const (
 // watchSeat takes part in the seat's decisions until ctx ends, and keeps a.view current. It reports a kubelet
 // that hangs, which the runners do not detect.
 func (a *agent) watchSeat(ctx context.Context) {
-	silences := make(chan seat.News)
+	silences := make(chan seat.Event)
 	go a.probeKubelet(ctx, silences)
 	watcher := a.table.Watch(ctx)
-	var event seat.News
+	var event seat.Event
 	for ctx.Err() == nil {
 		view, err := a.table.Step(ctx, event)
 		if err != nil {
 			a.log.Warn("could not decide the seat", "error", err)
-			view = a.table.Look()
+			view = a.table.Read()
 		}
 		a.mu.Lock()
-		sameCandidates := reflect.DeepEqual(view.Offers, a.view.Offers) && reflect.DeepEqual(view.Wishes, a.view.Wishes)
+		sameCandidates := reflect.DeepEqual(view.Candidates, a.view.Candidates) && reflect.DeepEqual(view.Desired, a.view.Desired)
 		if !sameCandidates || !reflect.DeepEqual(view.State, a.view.State) {
 			a.trialDue.Raise()
 		}
 		a.view = view
 		a.mu.Unlock()
 
-		event = seat.News{}
+		event = seat.Event{}
 		select {
 		case event = <-silences:
 		case <-watcher.Next(view):
@@ -48,7 +48,7 @@ func (a *agent) watchSeat(ctx context.Context) {
 }
 
 // probeKubelet checks the health of the serving kubelet until ctx ends, and sends an event to silences while it does not answer.
-func (a *agent) probeKubelet(ctx context.Context, silences chan<- seat.News) {
+func (a *agent) probeKubelet(ctx context.Context, silences chan<- seat.Event) {
 	probe := nodestate.NewKubeletProbe()
 	defer probe.Close()
 	for ctx.Err() == nil {
@@ -61,7 +61,7 @@ func (a *agent) probeKubelet(ctx context.Context, silences chan<- seat.News) {
 
 // reportSilence sends an event at each tick until this term's kubelet answers or is replaced. It counts ticks and not
 // time, so that a pause of the whole machine, or of the agent, is not blamed on the kubelet.
-func (a *agent) reportSilence(ctx context.Context, probe nodestate.KubeletProbe, view seatdir.View, silences chan<- seat.News) {
+func (a *agent) reportSilence(ctx context.Context, probe nodestate.KubeletProbe, view seatdir.View, silences chan<- seat.Event) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -70,19 +70,19 @@ func (a *agent) reportSilence(ctx context.Context, probe nodestate.KubeletProbe,
 			time.Sleep(silenceTick)
 		}
 	}()
-	event := seat.News{Event: seat.Silent, Tenure: view.Holder.Tenure}
+	event := seat.Event{Type: seat.Unresponsive, Term: view.Holder.Term}
 	for wait.Sleep(ctx, silenceTick) == nil {
-		if holder := a.seatView().Holder; holder == nil || holder.Tenure != event.Tenure {
+		if holder := a.seatView().Holder; holder == nil || holder.Term != event.Term {
 			return
 		}
 		// A kubelet stalls without its runtime, and needs a moment once that is back.
 		if a.runtime.Ping(ctx) != nil {
-			event.Silence, event.Starved = 0, 0
+			event.Silence, event.WaitingForCPU = 0, 0
 			continue
 		}
 		event.Silence += silenceTick
-		if view.Kubelet.Starved() {
-			event.Starved += silenceTick
+		if view.Kubelet.WaitingForCPU() {
+			event.WaitingForCPU += silenceTick
 		}
 		select {
 		case silences <- event:

@@ -79,7 +79,7 @@ func Run(ctx context.Context, options Options) {
 	}
 	c.Changed.Loop(ctx, func(ctx context.Context) time.Duration {
 		if busy := c.syncAll(ctx); busy && time.Since(c.changedAt) < quickFor {
-			return c.Settings.Seat.Stretch(quickPoll)
+			return c.Settings.Seat.ScaleDuration(quickPoll)
 		}
 		return slowPoll
 	})
@@ -131,7 +131,7 @@ func (c *checkpointer) syncAll(ctx context.Context) (busy bool) {
 	if c.reported == nil || !slices.Equal(reports, c.reported) {
 		c.reported, c.changedAt = reports, time.Now()
 		c.Report(reports)
-		if err := podcopy.Clean(volumeRoot, kept); err != nil {
+		if err := podcopy.RemoveUnusedVolumes(volumeRoot, kept); err != nil {
 			c.Log.Warn("could not remove the volumes of old checkpoints", "error", err)
 		}
 	}

@@ -54,7 +54,7 @@ func (c *checkpointer) trackDaemonSet(name string) {
 func (d *daemonSet) sync(ctx context.Context, pods []*corev1.Pod, known bool) (state report.Checkpoint, exists bool) {
 	instances := d.instances(ctx, pods, known)
 	seen := checkpoint.Observation{
-		Traits: d.traits(), Ledger: d.stored.Ledger, RuntimeKnown: true, Active: d.activeRevision(), Verdict: d.leaderResult(),
+		Traits: d.traits(), History: d.stored.History, RuntimeKnown: true, Active: d.activeRevision(), LeaderProbe: d.leaderResult(),
 	}
 	seen.Absent = known && len(pods) == 0 && !seen.ControlPlane && d.confirmAbsent(ctx)
 	seen.RoleLost = known && len(pods) == 0 && seen.ControlPlane && d.API.RoleLost(ctx)
@@ -64,13 +64,13 @@ func (d *daemonSet) sync(ctx context.Context, pods []*corev1.Pod, known bool) (s
 	var actions checkpoint.Actions
 	d.state, actions = checkpoint.Decide(d.state, seen, time.Now())
 
-	saveErr := d.saveCheckpoint(ctx, actions, findInstance(instances, actions.Keep))
-	if d.stored.Ledger != seen.Ledger {
+	saveErr := d.saveCheckpoint(ctx, actions, findInstance(instances, actions.SourcePod))
+	if d.stored.History != seen.History {
 		// The readiness gate is set by the next decision, which finds the checkpoint on disk.
 		d.Changed.Raise()
 	}
 	// The static pod stays: a disk on which a checkpoint cannot be written may not accept the manifest again either.
-	if saveErr != nil && !podcopy.Unsupported(saveErr) && actions.Active == "" {
+	if saveErr != nil && !podcopy.IsUnsupported(saveErr) && actions.Active == "" {
 		actions.Active = seen.Active
 	}
 	activateErr := d.activate(actions.Active)
@@ -82,27 +82,27 @@ func (d *daemonSet) sync(ctx context.Context, pods []*corev1.Pod, known bool) (s
 	}
 
 	state = d.buildReport(instances, actions, errors.Join(saveErr, activateErr))
-	return state, len(pods) > 0 || d.stored.Ledger != (checkpoint.Ledger{})
+	return state, len(pods) > 0 || d.stored.History != (checkpoint.History{})
 }
 
 // traits returns the properties of the DaemonSet on which decisions depend.
 func (d *daemonSet) traits() checkpoint.Traits {
-	current, saved := d.stored.Snapshots[d.stored.Ledger.Current.Revision]
+	current, saved := d.stored.Copies[d.stored.History.Current.Revision]
 	return checkpoint.Traits{
 		ControlPlane: slices.Contains(names.ControlPlane(), d.name),
 		Elected:      d.name == names.ControllerManager || d.name == names.Scheduler,
-		Exclusive:    saved && current.Exclusive(),
-		Slowness:     d.Settings.Seat.Slowness(),
+		Exclusive:    saved && current.UsesHostPorts(),
+		Slowness:     d.Settings.Seat.SlowdownFactor(),
 	}
 }
 
 // leaderResult returns the controller's last probe result for this component, unless the leader ran on another node.
-func (d *daemonSet) leaderResult() checkpoint.Verdict {
+func (d *daemonSet) leaderResult() checkpoint.LeaderProbe {
 	result := d.API.LeaderResults()[d.name]
 	if host, _ := os.Hostname(); result.Host != "" && !strings.EqualFold(result.Host, host) {
-		return checkpoint.Verdict{}
+		return checkpoint.LeaderProbe{}
 	}
-	return checkpoint.Verdict{Working: result.Working, Began: result.Began}
+	return checkpoint.LeaderProbe{Working: result.Working, Began: result.Began}
 }
 
 // confirmAbsent reports whether the API itself lists no pod of the DaemonSet on this node. The cache is not
@@ -125,7 +125,7 @@ func (d *daemonSet) stopContainers(ctx context.Context, c podInstance) {
 
 // buildReport returns the DaemonSet's entry in the node's report, and logs failure if it is new.
 func (d *daemonSet) buildReport(instances []podInstance, actions checkpoint.Actions, failure error) report.Checkpoint {
-	history := d.stored.Ledger
+	history := d.stored.History
 	state := report.Checkpoint{
 		Name: d.name, Revision: history.Current.Revision, Previous: history.Previous.Revision,
 		ServedBy: report.ByNobody, Active: d.tag != "", Settled: actions.Settled && failure == nil,
@@ -135,12 +135,12 @@ func (d *daemonSet) buildReport(instances []podInstance, actions checkpoint.Acti
 		case c.Listed && string(c.pod.UID) == history.Rejected:
 			state.Problem = "pod " + c.pod.Name + " held the leader lease but processed no test object, so the previous revision runs"
 		case c.Health != checkpoint.Healthy:
-			if c.Listed && !c.Leaving {
+			if c.Listed && !c.Terminating {
 				state.Problem = "pod " + c.pod.Name + ": " + cmp.Or(c.problem, "it is starting")
 			}
-		case !c.StandIn && !c.Leaving:
+		case !c.Static && !c.Terminating:
 			state.ServedBy = report.ByPod
-		case c.StandIn && state.ServedBy == report.ByNobody:
+		case c.Static && state.ServedBy == report.ByNobody:
 			state.ServedBy = report.ByCheckpoint
 		}
 	}

@@ -24,11 +24,11 @@ func FuzzCheckpoint(f *testing.F) {
 		}
 		outer := t.TempDir()
 		for _, s := range kept.All() {
-			_, _ = s.Images(), s.Exclusive()
+			_, _ = s.Images(), s.UsesHostPorts()
 			if !isTagOf(newTag(s), s) {
 				t.Fatal("its static pod would not be known again")
 			}
-			_, _ = s.Materialize(filepath.Join(outer, "a", "root"))
+			_, _ = s.WriteVolumes(filepath.Join(outer, "a", "root"))
 		}
 		for _, dir := range []string{outer, filepath.Join(outer, "a")} {
 			if entries, _ := os.ReadDir(dir); len(entries) > 1 {

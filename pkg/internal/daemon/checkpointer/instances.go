@@ -41,7 +41,7 @@ func (d *daemonSet) instances(ctx context.Context, pods []*corev1.Pod, known boo
 			continue
 		}
 		if tag := d.tagOf(container.PodName); tag != "" {
-			static := checkpoint.Copy{UID: uid, Revision: d.revisionOf(tag), StandIn: true}
+			static := checkpoint.Copy{UID: uid, Revision: d.revisionOf(tag), Static: true}
 			// An earlier static pod of the active revision is an orphan. With no revision, it is stopped.
 			if tag != d.tag && static.Revision == d.activeRevision() {
 				static.Revision = ""
@@ -49,9 +49,9 @@ func (d *daemonSet) instances(ctx context.Context, pods []*corev1.Pod, known boo
 			instances = append(instances, d.unlistedInstance(ctx, static))
 		}
 		// The stored history identifies a real pod while the API is unreachable, or after the API has deleted it.
-		for _, entry := range []checkpoint.Entry{d.stored.Ledger.Previous, d.stored.Ledger.Current} {
+		for _, entry := range []checkpoint.Entry{d.stored.History.Previous, d.stored.History.Current} {
 			if entry.Pod == uid {
-				instances = append(instances, d.unlistedInstance(ctx, checkpoint.Copy{UID: uid, Revision: entry.Revision, Leaving: known}))
+				instances = append(instances, d.unlistedInstance(ctx, checkpoint.Copy{UID: uid, Revision: entry.Revision, Terminating: known}))
 			}
 		}
 	}
@@ -66,7 +66,7 @@ func (d *daemonSet) listedInstance(ctx context.Context, pod *corev1.Pod) podInst
 	ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	c := podInstance{pod: pod, Copy: checkpoint.Copy{
 		UID: string(pod.UID), Revision: pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey],
-		Listed: true, Leaving: pod.DeletionTimestamp != nil || ended,
+		Listed: true, Terminating: pod.DeletionTimestamp != nil || ended,
 	}}
 	health := pod.Annotations[names.HealthAnnotation]
 	d.checkHealth(ctx, &c, pod.Spec.Containers, health)
@@ -84,7 +84,7 @@ func (d *daemonSet) listedInstance(ctx context.Context, pod *corev1.Pod) podInst
 // stored copy of its revision.
 func (d *daemonSet) unlistedInstance(ctx context.Context, base checkpoint.Copy) podInstance {
 	c := podInstance{Copy: base}
-	if kept, ok := d.stored.Snapshots[c.Revision]; ok {
+	if kept, ok := d.stored.Copies[c.Revision]; ok {
 		d.checkHealth(ctx, &c, kept.Pod.Spec.Containers, kept.Health)
 		return c
 	}
@@ -109,7 +109,7 @@ func (d *daemonSet) checkHealth(ctx context.Context, c *podInstance, containers 
 	c.Health = checkpoint.Healthy
 	if health != "" {
 		got := d.probes.lastResult(ctx, ids[0], health)
-		c.Health, c.Deaf, c.problem = got.health, got.notAccepting, got.problem
+		c.Health, c.NotAccepting, c.problem = got.health, got.notAccepting, got.problem
 	}
 }
 

@@ -59,7 +59,7 @@ func (ps *healthProbes) lastResult(ctx context.Context, container, url string) p
 	rest := healthyFor
 	if p.last.health != checkpoint.Healthy {
 		// The pause is zero at normal speed. On a slow machine, checks with no pause take the CPU from the server that is starting.
-		rest = ps.Settings.Seat.Stretch(time.Second) - time.Second
+		rest = ps.Settings.Seat.ScaleDuration(time.Second) - time.Second
 	}
 	if !p.checking && time.Since(p.at) >= rest {
 		p.checking = true
@@ -86,10 +86,10 @@ func (ps *healthProbes) check(ctx context.Context, p *containerProbe, container,
 		if p.prober, err = reuseport.NewProber(url, details.PID, ps.loadClientCert); err != nil {
 			return probeResult{health: checkpoint.Unhealthy, problem: err.Error()}
 		}
-		p.prober.Patience = ps.Settings.Seat.Stretch(reuseport.AnswerTimeout)
+		p.prober.Timeout = ps.Settings.Seat.ScaleDuration(reuseport.AnswerTimeout)
 	}
 	if err := p.prober.Check(ctx); err != nil {
-		return probeResult{health: checkpoint.Unhealthy, notAccepting: reuseport.IsDeaf(err), problem: err.Error()}
+		return probeResult{health: checkpoint.Unhealthy, notAccepting: reuseport.IsNotAccepting(err), problem: err.Error()}
 	}
 	return probeResult{health: checkpoint.Healthy}
 }

@@ -48,7 +48,7 @@ func TestAnImageThatTheKubeletWouldPullAgainIsNotCheckpointed(t *testing.T) {
 			}
 		}
 		err := checkPullRecord(root, nodestate.Revision{Version: c.version, Args: []string{c.flag}, Config: []byte(c.config)}, image, id)
-		if (err != nil) != c.refused || podcopy.Unsupported(err) != c.refused {
+		if (err != nil) != c.refused || podcopy.IsUnsupported(err) != c.refused {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -23,15 +23,15 @@ func (d *daemonSet) file() statefile.File[podcopy.Stored] {
 // saveCheckpoint writes the decided history of revisions to disk, with a new copy of the pod keep if that has
 // changed. After an error the old checkpoint stays in use.
 func (d *daemonSet) saveCheckpoint(ctx context.Context, actions checkpoint.Actions, keep podInstance) error {
-	if actions.Ledger == (checkpoint.Ledger{}) {
+	if actions.History == (checkpoint.History{}) {
 		return d.removeCheckpoint()
 	}
-	next := d.stored.Under(actions.Ledger)
-	changed, stamp := next.Ledger != d.stored.Ledger, d.stamp
+	next := d.stored.WithHistory(actions.History)
+	changed, stamp := next.History != d.stored.History, d.stamp
 	if keep.pod != nil {
 		stamp = podcopy.Stamp(keep.pod, nodestate.KubeletRoot) + keep.Run + d.kubeletStamp()
 	}
-	if _, have := next.Snapshots[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
+	if _, have := next.Copies[keep.Revision]; keep.pod != nil && (!have || stamp != d.stamp) {
 		fresh, err := d.copyPod(ctx, keep)
 		if err != nil {
 			return err
@@ -44,7 +44,7 @@ func (d *daemonSet) saveCheckpoint(ctx context.Context, actions checkpoint.Actio
 		}
 	}
 	if changed {
-		d.Log.Info("checkpointed", "name", d.name, "revision", next.Ledger.Current.Revision)
+		d.Log.Info("checkpointed", "name", d.name, "revision", next.History.Current.Revision)
 		d.stored = next
 	}
 	d.stamp = stamp
@@ -59,7 +59,7 @@ func (d *daemonSet) writeFile(next podcopy.Stored) error {
 		return nil
 	}
 	// One state directory may have accepted the write, and a restarted agent would read that copy.
-	if onDisk, readErr := d.file().Read(); readErr == nil && onDisk.Ledger == next.Ledger {
+	if onDisk, readErr := d.file().Read(); readErr == nil && onDisk.History == next.History {
 		d.stored = onDisk
 	}
 	return fmt.Errorf("write the checkpoint: %w", err)
@@ -67,7 +67,7 @@ func (d *daemonSet) writeFile(next podcopy.Stored) error {
 
 // removeCheckpoint removes the static pod and the files of a DaemonSet that has left this node.
 func (d *daemonSet) removeCheckpoint() error {
-	if d.stored.Ledger == (checkpoint.Ledger{}) {
+	if d.stored.History == (checkpoint.History{}) {
 		return nil
 	}
 	if err := d.deactivate(); err != nil {
@@ -100,11 +100,11 @@ func (d *daemonSet) copyPod(ctx context.Context, c podInstance) (podcopy.Copy, e
 		image := d.imageByDigest(ctx, container.ImageRef, spelled[container.Name])
 		source.Containers[container.Name] = podcopy.Container{Details: details, Image: image}
 	}
-	taken, err := podcopy.Take(c.pod, source)
+	taken, err := podcopy.FromPod(c.pod, source)
 	if err == nil {
 		err = d.checkPullCredentials(ctx, taken.Images())
 	}
-	if podcopy.Unsupported(err) {
+	if podcopy.IsUnsupported(err) {
 		d.API.Warn(c.pod, "CannotCheckpoint", "This pod cannot be checkpointed: "+err.Error())
 	}
 	if err != nil {

@@ -87,13 +87,13 @@ func (d *daemonSet) activate(revision string) error {
 	if revision == "" {
 		return d.deactivate()
 	}
-	kept, ok := d.stored.Snapshots[revision]
+	kept, ok := d.stored.Copies[revision]
 	if !ok {
 		return nil // it could not be saved, or is a static pod that outlived its state
 	}
 	// Volumes that changed after the pod started get one attempt. If the static pod exits with them, it returns to
 	// those that the pod started with.
-	if proven := d.stored.AsStarted; proven != nil && revision == d.stored.Ledger.Current.Revision {
+	if proven := d.stored.AsStarted; proven != nil && revision == d.stored.History.Current.Revision {
 		if isTagOf(d.tag, *proven) || isTagOf(d.tag, kept) && d.hasExited(kept) {
 			kept = *proven
 		}
@@ -102,7 +102,7 @@ func (d *daemonSet) activate(revision string) error {
 	if !isTagOf(tag, kept) {
 		tag = newTag(kept)
 	}
-	pod, err := kept.Materialize(volumeRoot)
+	pod, err := kept.WriteVolumes(volumeRoot)
 	if err != nil {
 		return err
 	}

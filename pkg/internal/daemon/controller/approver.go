@@ -29,12 +29,12 @@ func (a *servingApprover) approveServingRequests(ctx context.Context, requests [
 	reasons := map[string]string{}
 	var problems []error
 	for _, request := range requests {
-		if admission.Decided(request) {
+		if admission.IsDecided(request) {
 			continue
 		}
 		refusal := servingPolicy{nodes, a.ServiceHost, a.APIHosts}.check(request.Spec)
 		if refusal == nil {
-			problems = append(problems, a.recordDecision(ctx, request, admission.Verdict{
+			problems = append(problems, a.recordDecision(ctx, request, admission.Decision{
 				Outcome: admission.Approve, Reason: "NodeServingCertificate", Message: "Every name and address is the requesting node's own.",
 			}))
 			continue
@@ -52,7 +52,7 @@ func (a *servingApprover) approveServingRequests(ctx context.Context, requests [
 func (c *controller) decideJoinRequests(ctx context.Context, requests []*csr, nodes nodeCache, policy config.Admission) error {
 	var problems []error
 	for _, request := range requests {
-		if !admission.IsJoinRequest(request) || admission.Decided(request) {
+		if !admission.IsJoinRequest(request) || admission.IsDecided(request) {
 			continue
 		}
 		decision := admission.Decide(policy, request.Spec, nodes.get)
@@ -64,10 +64,10 @@ func (c *controller) decideJoinRequests(ctx context.Context, requests []*csr, no
 }
 
 // recordDecision writes an approval or a denial to a request.
-func (c *controller) recordDecision(ctx context.Context, request *csr, decision admission.Verdict) error {
+func (c *controller) recordDecision(ctx context.Context, request *csr, decision admission.Decision) error {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
-	switch err := admission.Record(ctx, c.client, request.DeepCopy(), decision); {
+	switch err := admission.RecordDecision(ctx, c.client, request.DeepCopy(), decision); {
 	case err == nil:
 		c.Log.Info("decided a certificate request",
 			"request", request.Name, "requester", request.Spec.Username, "outcome", decision.Outcome, "reason", decision.Reason)

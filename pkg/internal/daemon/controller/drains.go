@@ -109,11 +109,11 @@ func (r *rolloutController) syncCordonsAndLabels(ctx context.Context, objects ro
 		step := byNode[node.Name]
 		if !step.Busy() {
 			r.endDrain(node.Name)
-			if drain.MarkOf(node) == drain.Rollout {
+			if drain.AnnotatedHolder(node) == drain.Rollout {
 				problems = append(problems, kube.Uncordon(ctx, r.client, node.Name, drain.Rollout))
 			}
 		}
-		if drain.MarkOf(node) == drain.Removal && !node.Spec.Unschedulable {
+		if drain.AnnotatedHolder(node) == drain.Removal && !node.Spec.Unschedulable {
 			problems = append(problems, kube.DropStaleMark(ctx, r.client, node.Name))
 		}
 		own := names.PoolPrefix + node.Labels[names.PoolLabel]
@@ -121,7 +121,7 @@ func (r *rolloutController) syncCordonsAndLabels(ctx context.Context, objects ro
 		switch hasOwn := r.sets.get(names.Namespace+"/"+own) != nil; {
 		case labelled && !hasOwn:
 			problems = append(problems, r.labelPoolKubelet(ctx, node.Name, "null"))
-		case !labelled && hasOwn && step.Set == own && step.State == rollout.StateDone:
+		case !labelled && hasOwn && step.DaemonSet == own && step.State == rollout.StateDone:
 			problems = append(problems, r.labelPoolKubelet(ctx, node.Name, `"true"`))
 		}
 	}

@@ -64,7 +64,7 @@ func withDrainCluster(t *testing.T, test func(*testing.T, *drainCluster)) {
 		c.addPod(names.Kubelet, "DaemonSet")
 		c.configure(nil)
 		c.work()
-		answer, err := json.Marshal(rollout.Progress{Change: c.step().Order.Change, Version: "1.34.3", NeedsDrain: true})
+		answer, err := json.Marshal(rollout.Progress{Change: c.step().Permit.Change, Version: "1.34.3", NeedsDrain: true})
 		c.check(err)
 		c.editNode("w-1", func(n *corev1.Node) { n.Annotations = map[string]string{names.RolloutAnnotation: string(answer)} })
 		test(t, c)
@@ -218,7 +218,7 @@ func TestADrainFlagEndsWithItsRollout(t *testing.T) {
 		if !isKeptAfter(time.Hour) {
 			t.Fatal("it has ended while a node has yet to change")
 		}
-		done, err := json.Marshal(rollout.Progress{Change: c.step().Order.Change, Version: "1.34.3", Done: true})
+		done, err := json.Marshal(rollout.Progress{Change: c.step().Permit.Change, Version: "1.34.3", Done: true})
 		c.check(err)
 		c.editNode("w-1", func(n *corev1.Node) { n.Annotations[names.RolloutAnnotation] = string(done) })
 		if !isKeptAfter(overrideTTL/2) || isKeptAfter(overrideTTL/2) {

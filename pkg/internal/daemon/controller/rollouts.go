@@ -106,8 +106,8 @@ func (r *rolloutController) cachedObjects() rollout.Objects {
 
 // writePermit writes step.Next to the annotation of the node's kubelet pod, if it has changed.
 func (r *rolloutController) writePermit(ctx context.Context, step rollout.Step) error {
-	advanced := step.Next.Change != step.Order.Change || step.Next.Stage != step.Order.Stage
-	if !advanced && step.Next.Blocked == step.Order.Blocked && step.Next.DrainWaitsFor == step.Order.DrainWaitsFor {
+	advanced := step.Next.Change != step.Permit.Change || step.Next.Stage != step.Permit.Stage
+	if !advanced && step.Next.Blocked == step.Permit.Blocked && step.Next.DrainWaitsFor == step.Permit.DrainWaitsFor {
 		return nil
 	}
 	permit, err := json.Marshal(step.Next)

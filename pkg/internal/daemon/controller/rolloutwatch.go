@@ -91,7 +91,7 @@ func trimNode(node *corev1.Node) *corev1.Node {
 // trimPod keeps the fields that a rollout's plan reads of kubelet and API server pods, and only the identity of other pods.
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: identityOf(pod.ObjectMeta)}
-	if rollout.SetOf(pod) == "" && (len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != names.APIServer) {
+	if rollout.DaemonSetOf(pod) == "" && (len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != names.APIServer) {
 		return trimmed
 	}
 	trimmed.Labels, trimmed.Annotations = pod.Labels, selectKeys(pod.Annotations, names.PermitAnnotation)

@@ -114,7 +114,7 @@ func (c *controller) watchRequests(ctx context.Context, running *sync.WaitGroup,
 func (c *controller) watchConfigMap(ctx context.Context, running *sync.WaitGroup, name string, changed func(),
 ) watchCache[*corev1.ConfigMap] {
 	return watchSpec[*corev1.ConfigMap]{
-		source:  cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "configmaps", names.Namespace, kube.Named(name)),
+		source:  cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "configmaps", names.Namespace, kube.ByName(name)),
 		example: &corev1.ConfigMap{},
 		trim:    func(m *corev1.ConfigMap) *corev1.ConfigMap { return m },
 		same:    func(old, current *corev1.ConfigMap) bool { return maps.Equal(old.Data, current.Data) },

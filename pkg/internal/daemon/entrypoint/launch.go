@@ -54,7 +54,7 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 	l := launcher{
 		log: log, out: out, errOut: errOut,
 		proven: os.Getenv(names.ProvenEnv) == "true", nodeName: os.Getenv(nodeNameEnv),
-		testedDir: nodestate.RehearsedDir, pkiDir: nodestate.PKIDir,
+		testedDir: nodestate.TestedCommandsDir, pkiDir: nodestate.PKIDir,
 		readyTimeout: 90 * time.Second, wrongClusterTimeout: 5 * time.Second, reachTimeout: 30 * time.Second, apiServerWait: 15 * time.Second,
 	}
 	c, err := findCommand(argv)
@@ -66,7 +66,7 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 	}
 	if c.component == names.APIServer {
 		address := net.JoinHostPort(c.args.Value("bind-address"), cmp.Or(c.args.Value("secure-port"), "6443"))
-		if err := reuseport.TakeTurn(ctx, l.testedDir, address); err != nil {
+		if err := reuseport.BeginServerStart(ctx, l.testedDir, address); err != nil {
 			log.Warn("clients may reach this API server before it is ready", "error", err)
 		}
 	}

@@ -21,7 +21,7 @@ func (e *Executor) fetch(ctx context.Context, spec v1alpha1.NodeStepSpec) error 
 	if _, err := allowlist.Load(e.Node.Path(allowlist.File)); err != nil {
 		return err
 	}
-	e.state.Answer.Kubelets = nil
+	e.state.Result.Kubelets = nil
 	for _, archive := range ownArch(spec.Bundles) {
 		if err := e.installBundle(ctx, fetcher, archive.SHA256); err != nil {
 			return err
@@ -37,14 +37,14 @@ func (e *Executor) fetch(ctx context.Context, spec v1alpha1.NodeStepSpec) error 
 			return err
 		}
 	}
-	return install.Host{Node: e.Node, Runtime: e.Runtime}.Pull(ctx, ui.SilentStep(), spec.Images)
+	return install.Host{Node: e.Node, Runtime: e.Runtime}.PullImages(ctx, ui.SilentStep(), spec.Images)
 }
 
 // fetchKubelet looks up a missing checksum for any architecture, and downloads the kubelet if it is for this node's.
 func (e *Executor) fetchKubelet(ctx context.Context, fetcher fetch.Fetcher, kubelet v1alpha1.Binary) (err error) {
 	if kubelet.SHA256 == "" {
 		if kubelet.SHA256, err = fetcher.KubeletSHA256(ctx, kubelet.Version, kubelet.Arch); err == nil {
-			e.state.Answer.Kubelets = append(e.state.Answer.Kubelets, kubelet)
+			e.state.Result.Kubelets = append(e.state.Result.Kubelets, kubelet)
 		}
 	}
 	if kubelet.Arch != runtime.GOARCH {

@@ -34,7 +34,7 @@ type Executor struct {
 	Runtime  *cri.Client
 	Log      *slog.Logger
 	// Report receives the step's result whenever it changes.
-	Report func(v1alpha1.Answer)
+	Report func(v1alpha1.StepResult)
 
 	state nodestate.StepState
 }
@@ -43,13 +43,13 @@ type Executor struct {
 // still runs to its end, so that it leaves the node healthy.
 func (e *Executor) Run(ctx context.Context) {
 	e.state, _ = e.Node.StepFile().Read() // without the file, the step is repeated
-	if e.state.Answer.ID != "" {
-		e.Report(e.state.Answer)
+	if e.state.Result.ID != "" {
+		e.Report(e.state.Result)
 	}
 	due := wait.NewTrigger()
-	var steps *kube.Mirror[*v1alpha1.NodeStep]
+	var steps *kube.Cache[*v1alpha1.NodeStep]
 	due.Reconcile(ctx, time.Hour, func(context.Context) error {
-		if e.state.Answer.State == v1alpha1.StateRunning {
+		if e.state.Result.State == v1alpha1.StateRunning {
 			if err := e.runStep(ctx); err != nil {
 				return err
 			}
@@ -63,20 +63,20 @@ func (e *Executor) Run(ctx context.Context) {
 			if err != nil {
 				return err
 			}
-			steps = new(client.WatchNode(ctx, e.Settings.Name, due.Raise))
+			steps = new(client.WatchNodeStep(ctx, e.Settings.Name, due.Raise))
 		}
 		step, known := steps.One()
-		if !known || step.Spec.ID == e.state.Order.ID {
+		if !known || step.Spec.ID == e.state.Spec.ID {
 			return nil
 		}
-		running := v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateRunning}
-		taken := nodestate.StepState{Order: step.Spec, Answer: running, Began: time.Now()}
+		running := v1alpha1.StepResult{ID: step.Spec.ID, State: v1alpha1.StateRunning}
+		taken := nodestate.StepState{Spec: step.Spec, Result: running, Began: time.Now()}
 		if err := e.Node.StepFile().Write(taken); err != nil {
-			e.Report(v1alpha1.Answer{ID: step.Spec.ID, State: v1alpha1.StateFailed, Message: err.Error()})
+			e.Report(v1alpha1.StepResult{ID: step.Spec.ID, State: v1alpha1.StateFailed, Message: err.Error()})
 			return err
 		}
 		e.state = taken
-		e.Report(taken.Answer)
+		e.Report(taken.Result)
 		due.Raise()
 		return nil
 	}, func(err error) { e.Log.Warn("could not take part in an Operation", "error", err) })
@@ -84,7 +84,7 @@ func (e *Executor) Run(ctx context.Context) {
 
 // runStep performs the current step, and stores and reports its result.
 func (e *Executor) runStep(ctx context.Context) error {
-	spec := e.state.Order
+	spec := e.state.Spec
 	e.Log.Info("carrying out a step of an Operation", "action", spec.Action, "id", spec.ID)
 	acting, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
@@ -92,10 +92,10 @@ func (e *Executor) runStep(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil // the next agent begins it again
 	}
-	e.state.Answer.State = v1alpha1.StateDone
+	e.state.Result.State = v1alpha1.StateDone
 	if err != nil {
 		e.Log.Warn("the step failed", "action", spec.Action, "error", err)
-		e.state.Answer.State, e.state.Answer.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
+		e.state.Result.State, e.state.Result.Message = v1alpha1.StateFailed, v1alpha1.SafeMessage(err.Error())
 	}
 	err = e.Node.StepFile().Write(e.state)
 	// The agent has loaded the old certificates too, so it restarts. The next agent reports the result.
@@ -105,32 +105,32 @@ func (e *Executor) runStep(ctx context.Context) error {
 			return nil
 		}
 	}
-	e.Report(e.state.Answer)
+	e.Report(e.state.Result)
 	return err
 }
 
 // warn logs a warning, and adds it to the step's result so that the Operation shows it.
 func (e *Executor) warn(warning string) {
 	e.Log.Warn(warning)
-	e.state.Answer.Message = warning
+	e.state.Result.Message = warning
 }
 
 // perform carries out the action of a NodeStep.
 func (e *Executor) perform(ctx context.Context, spec v1alpha1.NodeStepSpec) (err error) {
 	switch spec.Action {
 	case v1alpha1.Check:
-		return e.checkEtcd(ctx, spec.Spare)
+		return e.checkEtcd(ctx, spec.KeepQuorum)
 	case v1alpha1.Fetch:
 		return e.fetch(ctx, spec)
 	case v1alpha1.Tidy:
-		return bundle.Withdraw(e.Node)
+		return bundle.RemoveStored(e.Node)
 	case v1alpha1.RebootNode:
-		return e.reboot(ctx, spec.Spare)
+		return e.reboot(ctx, spec.KeepQuorum)
 	case v1alpha1.TryBootlet:
 		return e.tryBootlet(ctx, spec)
 	}
 	if e.Settings.Adopted() {
-		return operation.ErrKubeadms
+		return operation.ErrManagedByKubeadm
 	}
 	// These restart this node's etcd member, so all members must be healthy first.
 	if spec.Action == v1alpha1.Trust || spec.Action == v1alpha1.Drop {
@@ -142,7 +142,7 @@ func (e *Executor) perform(ctx context.Context, spec v1alpha1.NodeStepSpec) (err
 	switch spec.Action {
 	case v1alpha1.Backup:
 		path, err := backup.SaveForOperation(ctx, e.Node, e.state.Began)
-		e.state.Answer.Message = "saved " + path
+		e.state.Result.Message = "saved " + path
 		return err
 	case v1alpha1.Configure:
 		return e.configure(ctx, keys, spec.Etcd)
@@ -151,14 +151,14 @@ func (e *Executor) perform(ctx context.Context, spec v1alpha1.NodeStepSpec) (err
 	case v1alpha1.Renew:
 		return keys.Renew(ctx, e.state.Began)
 	case v1alpha1.NewAuthorities:
-		e.state.Answer.CA, err = keys.NewAuthorities(ctx, spec.Operation)
+		e.state.Result.CA, err = keys.NewAuthorities(ctx, spec.Operation)
 		return err
 	case v1alpha1.Trust:
-		return keys.Trust(ctx, spec.Operation, spec.CA)
+		return keys.TrustNextCA(ctx, spec.Operation, spec.CA)
 	case v1alpha1.Reissue:
 		return keys.Reissue(ctx, spec.Operation, spec.CA)
 	case v1alpha1.Drop:
-		return keys.Drop(ctx, spec.Operation, spec.CA)
+		return keys.DropOldCA(ctx, spec.Operation, spec.CA)
 	}
 	return hint.Errorf("this node's bootlet does not know the action %.40q", spec.Action).Fix("upgrade bootlet first")
 }

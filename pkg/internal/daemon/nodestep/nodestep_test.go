@@ -23,13 +23,13 @@ import (
 func newExecutor(t *testing.T) *Executor {
 	return &Executor{
 		Node: nodestate.Node{Root: t.TempDir()}, Settings: nodestate.Settings{Name: "cp-1"},
-		Log: slog.New(slog.DiscardHandler), Report: func(v1alpha1.Answer) {},
+		Log: slog.New(slog.DiscardHandler), Report: func(v1alpha1.StepResult) {},
 	}
 }
 
 func running(action v1alpha1.Action) nodestate.StepState {
 	return nodestate.StepState{
-		Order: v1alpha1.NodeStepSpec{ID: "1", Action: action}, Answer: v1alpha1.Answer{ID: "1", State: v1alpha1.StateRunning},
+		Spec: v1alpha1.NodeStepSpec{ID: "1", Action: action}, Result: v1alpha1.StepResult{ID: "1", State: v1alpha1.StateRunning},
 	}
 }
 
@@ -39,10 +39,10 @@ func put(t *testing.T, node nodestate.Node, path, content string) {
 }
 
 // runUntilResult runs r as a new agent would, and returns the first result that ends the step.
-func runUntilResult(t *testing.T, e *Executor) (last v1alpha1.Answer) {
+func runUntilResult(t *testing.T, e *Executor) (last v1alpha1.StepResult) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	e.Report = func(answer v1alpha1.Answer) {
+	e.Report = func(answer v1alpha1.StepResult) {
 		last = answer
 		if answer.State != v1alpha1.StateRunning {
 			cancel()
@@ -58,8 +58,8 @@ func TestAnUnfinishedStepResumesWithoutTheAPI(t *testing.T) {
 	testutil.NoError(t, e.Node.StepFile().Write(running(v1alpha1.Tidy)))
 	answer := runUntilResult(t, e)
 	stored := testutil.Must(e.Node.StepFile().Read())
-	if answer.State != v1alpha1.StateDone || stored.Answer.State != v1alpha1.StateDone || e.Node.Has(bundle.Dir) {
-		t.Errorf("answered %+v, and stored %+v", answer, stored.Answer)
+	if answer.State != v1alpha1.StateDone || stored.Result.State != v1alpha1.StateDone || e.Node.Has(bundle.Dir) {
+		t.Errorf("answered %+v, and stored %+v", answer, stored.Result)
 	}
 }
 
@@ -77,13 +77,13 @@ func TestAFailureIsStoredAndReportedAgainAfterARestart(t *testing.T) {
 func TestAStoppedAgentLeavesItsStepToTheNext(t *testing.T) {
 	e := newExecutor(t)
 	e.state = running(v1alpha1.Tidy)
-	e.Report = func(answer v1alpha1.Answer) { t.Errorf("answered %+v", answer) }
+	e.Report = func(answer v1alpha1.StepResult) { t.Errorf("answered %+v", answer) }
 	testutil.NoError(t, e.Node.StepFile().Write(e.state))
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	testutil.NoError(t, e.runStep(stopped))
-	if stored := testutil.Must(e.Node.StepFile().Read()); stored.Answer.State != v1alpha1.StateRunning {
-		t.Errorf("stored %+v", stored.Answer)
+	if stored := testutil.Must(e.Node.StepFile().Read()); stored.Result.State != v1alpha1.StateRunning {
+		t.Errorf("stored %+v", stored.Result)
 	}
 }
 
@@ -91,7 +91,7 @@ func TestAnAdoptedNodeRefusesWhatIsKubeadms(t *testing.T) {
 	e := newExecutor(t)
 	e.Settings.Adoption = &nodestate.Adoption{}
 	for _, action := range []v1alpha1.Action{v1alpha1.Backup, v1alpha1.Configure, v1alpha1.Record, v1alpha1.NewAuthorities} {
-		if err := e.perform(t.Context(), running(action).Order); !errors.Is(err, operation.ErrKubeadms) {
+		if err := e.perform(t.Context(), running(action).Spec); !errors.Is(err, operation.ErrManagedByKubeadm) {
 			t.Errorf("%s: got %v", action, err)
 		}
 	}
@@ -102,7 +102,7 @@ func TestAnUnreadableSetupIsRefusedAndKept(t *testing.T) {
 	put(t, e.Node, nodestate.StateDir+"/bootstrap.json", "damaged")
 	before := testutil.Files(t, e.Node.Root)
 	for _, action := range []v1alpha1.Action{v1alpha1.Backup, v1alpha1.Configure, v1alpha1.Record, v1alpha1.NewAuthorities} {
-		testutil.ErrorContains(t, e.perform(t.Context(), running(action).Order), "cannot tell how far")
+		testutil.ErrorContains(t, e.perform(t.Context(), running(action).Spec), "cannot tell how far")
 	}
 	if after := testutil.Files(t, e.Node.Root); !maps.Equal(before, after) {
 		t.Errorf("the node now has %v", after)

@@ -61,5 +61,5 @@ func (e *Executor) waitAfterReboot(ctx context.Context) error {
 
 // runsOwnEtcd reports whether this node has an etcd member that bootlet manages.
 func (e *Executor) runsOwnEtcd() bool {
-	return !e.Settings.Adopted() && fsutil.Reachable(e.Node.Path(nodestate.EtcdManifest))
+	return !e.Settings.Adopted() && fsutil.TargetExists(e.Node.Path(nodestate.EtcdManifest))
 }

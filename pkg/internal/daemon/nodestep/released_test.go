@@ -8,7 +8,7 @@ import (
 )
 
 func TestReleasedRecord(t *testing.T) {
-	if record := released.State(t, released.ControlPlane, (nodestate.Node{}).StepFile()); record.Answer.ID == "" {
+	if record := released.State(t, released.ControlPlane, (nodestate.Node{}).StepFile()); record.Result.ID == "" {
 		t.Errorf("got %+v", record)
 	}
 }

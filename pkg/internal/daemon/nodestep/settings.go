@@ -53,7 +53,7 @@ func (e *Executor) configure(ctx context.Context, keys certs.Manager, changesEtc
 	if err != nil {
 		return err
 	}
-	if err := keys.Ensure(ctx, next); err != nil || !changesEtcd {
+	if err := keys.EnsureLeaves(ctx, next); err != nil || !changesEtcd {
 		return err
 	}
 	return e.updateEtcd(ctx, next)

@@ -28,12 +28,12 @@ type stepAttempt struct {
 
 	mu      sync.Mutex
 	step    v1alpha1.Step
-	learned v1alpha1.Learned
+	learned v1alpha1.StepOutputs
 }
 
 // attemptID identifies the current attempt of op's current step. It is empty once every step has ended.
 func attemptID(op *v1alpha1.Operation) string {
-	i := op.Status.Current()
+	i := op.Status.CurrentStep()
 	if i == len(op.Status.Steps) {
 		return ""
 	}
@@ -42,10 +42,10 @@ func attemptID(op *v1alpha1.Operation) string {
 
 // startAttempt runs op's current step in the background.
 func (o *Operator) startAttempt(ctx context.Context, op *v1alpha1.Operation) *stepAttempt {
-	i := op.Status.Current()
+	i := op.Status.CurrentStep()
 	a := &stepAttempt{
 		Operator: o, id: attemptID(op), op: op, number: i + 1, ended: make(chan struct{}),
-		step: op.Status.Steps[i], learned: op.Status.Learned,
+		step: op.Status.Steps[i], learned: op.Status.StepOutputs,
 	}
 	a.step.Nodes = slices.Clone(a.step.Nodes)
 	ctx, a.cancel = context.WithCancel(ctx)
@@ -59,7 +59,7 @@ func (o *Operator) startAttempt(ctx context.Context, op *v1alpha1.Operation) *st
 			a.step.FinishedAt = metav1.Now()
 			a.step.State, a.step.Message = v1alpha1.StateDone, ""
 			if err != nil {
-				a.step.State, a.step.Message = v1alpha1.StateFailed, v1alpha1.Brief(err.Error())
+				a.step.State, a.step.Message = v1alpha1.StateFailed, v1alpha1.SafeMessage(err.Error())
 			}
 		})
 	}()
@@ -97,7 +97,7 @@ func (a *stepAttempt) mergedStatus(op *v1alpha1.Operation) v1alpha1.Status {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	status.Steps, status.Learned = slices.Clone(status.Steps), a.learned
+	status.Steps, status.StepOutputs = slices.Clone(status.Steps), a.learned
 	status.Steps[a.number-1] = a.step
 	status.Steps[a.number-1].Nodes = slices.Clone(a.step.Nodes)
 	return status
@@ -113,7 +113,7 @@ func (a *stepAttempt) update(change func()) {
 
 // setMessage shows text as the step's message in the Operation's status.
 func (a *stepAttempt) setMessage(text string) {
-	if text = v1alpha1.Brief(text); text != a.step.Message { // only this attempt's goroutine writes it
+	if text = v1alpha1.SafeMessage(text); text != a.step.Message { // only this attempt's goroutine writes it
 		a.update(func() { a.step.Message = text })
 	}
 }
@@ -121,7 +121,7 @@ func (a *stepAttempt) setMessage(text string) {
 // until calls check until it succeeds, and shows each failure as the step's message. It retries through an outage of the API,
 // and returns at once if the error is wait.Permanent or the API rejects an object as invalid.
 func (a *stepAttempt) until(ctx context.Context, what string, timeout time.Duration, check func(context.Context) error) error {
-	return wait.Options{Interval: poll, Timeout: timeout, Note: a.setMessage}.Until(ctx, what, func(ctx context.Context) error {
+	return wait.Options{Interval: poll, Timeout: timeout, OnRetry: a.setMessage}.Until(ctx, what, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		began := time.Now()

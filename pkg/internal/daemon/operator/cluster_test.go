@@ -39,7 +39,7 @@ type cluster struct {
 	*api
 	adopted bool
 	// answers are by a node's name and an action. Any other order is done.
-	answers map[string]v1alpha1.Answer
+	answers map[string]v1alpha1.StepResult
 	// taken lists the orders as the nodes take them, and last is each node's last one.
 	taken []string
 	last  map[string]v1alpha1.NodeStepSpec
@@ -54,7 +54,7 @@ func simulate(t *testing.T, adopted bool, test func(*testing.T, *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{
 			api:     &api{t: t, rules: map[string][]rbacv1.PolicyRule{}, objects: map[string]json.RawMessage{}},
-			adopted: adopted, answers: map[string]v1alpha1.Answer{}, last: map[string]v1alpha1.NodeStepSpec{},
+			adopted: adopted, answers: map[string]v1alpha1.StepResult{}, last: map[string]v1alpha1.NodeStepSpec{},
 		}
 		c.install()
 		for _, name := range nodeNames() {

@@ -19,7 +19,7 @@ func (o *Operator) cleanUp(ctx context.Context, all []*v1alpha1.Operation) (err 
 	for _, op := range all {
 		var failure error
 		if slices.Contains(expired, op) {
-			failure = kube.UnlessGone(o.Operations.Delete(ctx, op.Name))
+			failure = kube.IgnoreNotFound(o.Operations.Delete(ctx, op.Name))
 		} else if !o.Adopted {
 			failure = o.Operations.MoveConfigToSecret(ctx, op)
 		}

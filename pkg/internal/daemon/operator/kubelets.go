@@ -26,9 +26,9 @@ import (
 // any node receives that template. A retry keeps what 'kubelet retry' has allowed since.
 func (a *stepAttempt) setDrainRule(ctx context.Context, object v1alpha1.Object, isRetry bool, change func([]byte) ([]byte, error)) error {
 	return a.until(ctx, "ConfigMap "+names.RolloutConfigMap, stepTimeout, func(ctx context.Context) error {
-		live, err := a.Operations.Read(ctx, object)
+		live, err := a.Operations.ReadObject(ctx, object)
 		if err != nil {
-			return kube.UnlessGone(err) // the edit that follows says what is missing
+			return kube.IgnoreNotFound(err) // the edit that follows says what is missing
 		}
 		var set appsv1.DaemonSet
 		if live, err = change(live); err == nil {
@@ -68,7 +68,7 @@ func (a *stepAttempt) pinKubelet(live []byte, next config.Cluster) ([]byte, erro
 	if err := json.Unmarshal(live, &set); err != nil {
 		return nil, err
 	}
-	rollout.Pin(&set, manifest.PauseImage(next), next.KubernetesVersion, checksums)
+	rollout.PinVersion(&set, manifest.PauseImage(next), next.KubernetesVersion, checksums)
 	return json.Marshal(set)
 }
 
@@ -83,7 +83,7 @@ func (a *stepAttempt) waitForKubelets(ctx context.Context, isRetry bool) error {
 	// Each node's drain and trial has a deadline of its own, and a pause has none.
 	const timeout = 365 * 24 * time.Hour
 	return a.until(ctx, "the kubelets", timeout, func(ctx context.Context) error {
-		done, detail, failure, err := kubeletadmin.Followed(ctx, a.Client)
+		done, detail, failure, err := kubeletadmin.RolloutProgress(ctx, a.Client)
 		switch {
 		case err != nil || done:
 			return err

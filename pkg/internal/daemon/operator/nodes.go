@@ -58,7 +58,7 @@ func (a *stepAttempt) runOnNodes(ctx context.Context, spec v1alpha1.NodeStepSpec
 				continue
 			}
 			if !given[name] {
-				if err := a.Operations.Give(ctx, name, spec); err != nil {
+				if err := a.Operations.SetNodeStep(ctx, name, spec); err != nil {
 					return err
 				}
 				given[name] = true
@@ -85,11 +85,11 @@ func (a *stepAttempt) readProgress(name string, object *corev1.Node, spec v1alph
 	if object == nil {
 		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateSkipped, Message: "it has left the cluster"}
 	}
-	answer, controlPlane := v1alpha1.AnswerOf(object), names.IsControlPlane(object.Labels)
+	answer, controlPlane := v1alpha1.StepResultOf(object), names.IsControlPlane(object.Labels)
 	switch answered := answer.ID == spec.ID; {
 	case answered && answer.State == v1alpha1.StateDone:
 		if controlPlane {
-			a.update(func() { a.addLearned(answer.Learned) })
+			a.update(func() { a.addLearned(answer.StepOutputs) })
 		}
 	case answered && answer.State == v1alpha1.StateFailed:
 	// A worker that is away is skipped only if it never began the step. Otherwise the step may have harmed it, so the Operation waits.
@@ -98,11 +98,11 @@ func (a *stepAttempt) readProgress(name string, object *corev1.Node, spec v1alph
 	default:
 		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateRunning}
 	}
-	return v1alpha1.NodeProgress{Name: name, State: answer.State, Message: fmt.Sprintf("%.500s", v1alpha1.Brief(answer.Message))}
+	return v1alpha1.NodeProgress{Name: name, State: answer.State, Message: fmt.Sprintf("%.500s", v1alpha1.SafeMessage(answer.Message))}
 }
 
 // addLearned records the CA and the kubelet checksums that are not known yet.
-func (a *stepAttempt) addLearned(learned v1alpha1.Learned) {
+func (a *stepAttempt) addLearned(learned v1alpha1.StepOutputs) {
 	a.learned.CA = cmp.Or(a.learned.CA, learned.CA)
 	for _, kubelet := range learned.Kubelets {
 		if !slices.ContainsFunc(a.learned.Kubelets, func(known v1alpha1.Binary) bool {
@@ -127,7 +127,7 @@ func (a *stepAttempt) setProgress(progress v1alpha1.NodeProgress) {
 func (a *stepAttempt) listNodes(ctx context.Context, wanted []string) (map[string]*corev1.Node, error) {
 	var options metav1.ListOptions
 	if len(wanted) == 1 {
-		options.FieldSelector = kube.Named(wanted[0]).String()
+		options.FieldSelector = kube.ByName(wanted[0]).String()
 	}
 	list, err := a.Client.CoreV1().Nodes().List(ctx, options)
 	if err != nil {
@@ -169,7 +169,7 @@ func (a *stepAttempt) waitForServing(ctx context.Context, timeout time.Duration,
 				continue
 			}
 			for _, component := range names.ControlPlane() {
-				if report.Of(object).Checkpoint(component).ServedBy == report.ByNobody {
+				if report.FromAnnotation(object).Checkpoint(component).ServedBy == report.ByNobody {
 					problems = append(problems, fmt.Errorf("%s is down on node %s", component, name))
 				}
 			}

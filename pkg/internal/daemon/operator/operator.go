@@ -69,7 +69,7 @@ func (o *Operator) sync(term context.Context) error {
 	if err != nil {
 		return err
 	}
-	active := operation.Turn(all)
+	active := operation.Active(all)
 	for _, op := range all {
 		before := op.Status
 		if op.Status, err = o.nextStatus(ctx, op, active); err != nil {
@@ -100,18 +100,18 @@ func (o *Operator) nextStatus(ctx context.Context, op, active *v1alpha1.Operatio
 	case len(status.Steps) > 0:
 		return operation.Advance(op.Spec.Controls, o.running.mergedStatus(op), now), nil
 	case op.Spec.Abort:
-		return status.In(v1alpha1.Aborted, "aborted before it began", now), nil
+		return status.WithPhase(v1alpha1.Aborted, "aborted before it began", now), nil
 	case op != active && !op.Spec.DryRun:
-		return status.In(v1alpha1.Queued, "waits for Operation "+active.Name, now), nil
+		return status.WithPhase(v1alpha1.Queued, "waits for Operation "+active.Name, now), nil
 	}
 	status, err := o.plan(ctx, op.Spec.Job)
 	switch {
 	case err != nil && !wait.IsPermanent(err):
 		return op.Status, err
 	case err != nil:
-		return status.In(v1alpha1.Refused, err.Error(), now), nil
+		return status.WithPhase(v1alpha1.Refused, err.Error(), now), nil
 	case op.Spec.DryRun:
-		return status.In(v1alpha1.Planned, "nothing was changed", now), nil
+		return status.WithPhase(v1alpha1.Planned, "nothing was changed", now), nil
 	}
 	return operation.Advance(op.Spec.Controls, status, now), nil
 }
@@ -129,7 +129,7 @@ func (o *Operator) syncAttempt(term, ctx context.Context, op *v1alpha1.Operation
 	}
 	o.hasSynced = true
 	if o.needsCleanup {
-		if err := errors.Join(o.Operations.WithdrawAll(ctx), kube.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
+		if err := errors.Join(o.Operations.DeleteNodeSteps(ctx), kube.UncordonAll(ctx, o.Client, drain.Reboot)); err != nil {
 			return err
 		}
 		o.needsCleanup = false

@@ -27,7 +27,7 @@ func rebootOf(nodes ...string) v1alpha1.Spec {
 	return v1alpha1.Spec{Job: v1alpha1.Job{Reboot: &v1alpha1.Reboot{Nodes: nodes}}}
 }
 
-func busy() v1alpha1.Answer { return v1alpha1.Answer{State: v1alpha1.StateRunning} }
+func busy() v1alpha1.StepResult { return v1alpha1.StepResult{State: v1alpha1.StateRunning} }
 
 func TestOneOperationRunsAtATime(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
@@ -52,7 +52,7 @@ func TestOneOperationRunsAtATime(t *testing.T) {
 
 func TestAFailureWaitsForARetryOrASkip(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
-		c.answers["cp Renew"] = v1alpha1.Answer{State: v1alpha1.StateFailed, Message: "disk\x1bfull" + strings.Repeat("!", 9000)}
+		c.answers["cp Renew"] = v1alpha1.StepResult{State: v1alpha1.StateFailed, Message: "disk\x1bfull" + strings.Repeat("!", 9000)}
 		c.create("op", renewal())
 		c.untilPhase("op", v1alpha1.Failed)
 		if message := c.status("op").Message; !strings.Contains(message, "node cp: disk full") || len(message) > 1000 {
@@ -133,8 +133,8 @@ func TestASkippedNodeStepIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T)
 
 func TestAWorkersChecksumIsNotBelieved(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
-		found := func(arch, sha string) v1alpha1.Answer {
-			return v1alpha1.Answer{Learned: v1alpha1.Learned{Kubelets: []v1alpha1.Binary{{Version: "1.34.3", Arch: arch, SHA256: sha}}}}
+		found := func(arch, sha string) v1alpha1.StepResult {
+			return v1alpha1.StepResult{StepOutputs: v1alpha1.StepOutputs{Kubelets: []v1alpha1.Binary{{Version: "1.34.3", Arch: arch, SHA256: sha}}}}
 		}
 		c.answers["cp Fetch"] = found("amd64", "genuine")
 		c.answers["w-1 Fetch"], c.answers["w-2 Fetch"] = found("amd64", "forged"), found("arm64", "forged")
@@ -150,7 +150,7 @@ func TestAWorkersChecksumIsNotBelieved(t *testing.T) {
 			return fmt.Sprint(set.Spec.Template.Spec.Containers[0].Env)
 		}
 		c.until("the kubelet to be pinned", func() bool { return strings.Contains(pins(), "1.34.3") })
-		if all := fmt.Sprint(pins(), c.status("op").Learned); !strings.Contains(pins(), "genuine") || strings.Contains(all, "forged") {
+		if all := fmt.Sprint(pins(), c.status("op").StepOutputs); !strings.Contains(pins(), "genuine") || strings.Contains(all, "forged") {
 			t.Error(all)
 		}
 	})
@@ -179,14 +179,14 @@ func TestAReconfigureIsRecordedAtItsEnd(t *testing.T) {
 
 func TestARotationKeepsTheOldCAWhileANodeDependsOnIt(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
-		next := testutil.Must(pki.NewSuccessor("next", time.Now(), time.Hour)).Cert
-		c.answers["cp NewAuthorities"] = v1alpha1.Answer{Learned: v1alpha1.Learned{CA: string(next)}}
+		next := testutil.Must(pki.NewRotationAuthority("next", time.Now(), time.Hour)).Cert
+		c.answers["cp NewAuthorities"] = v1alpha1.StepResult{StepOutputs: v1alpha1.StepOutputs{CA: string(next)}}
 		c.create("op", v1alpha1.Spec{Job: v1alpha1.Job{RotateCA: &v1alpha1.RotateCA{}}})
 		c.untilPhase("op", v1alpha1.Failed)
 		if s := c.status("op"); !strings.Contains(s.Message, "locked out: cp, w-1, w-2") || slices.Contains(c.taken, "op: cp Drop") {
 			t.Fatal(s.Message, c.taken)
 		}
-		c.steer(v1alpha1.Controls{Skip: []int{c.status("op").Current() + 1}})
+		c.steer(v1alpha1.Controls{Skip: []int{c.status("op").CurrentStep() + 1}})
 		c.untilPhase("op", v1alpha1.Succeeded)
 		info := read[corev1.ConfigMap](c.api, "/api/v1/namespaces/kube-public/configmaps/"+names.ClusterInfoConfigMap)
 		if last := c.last["w-1"]; last.Action != v1alpha1.Drop || last.CA != string(next) ||

@@ -69,7 +69,7 @@ func (o *Operator) drainPlans(ctx context.Context, nodes []string) (map[string]d
 }
 
 // readCluster reads the nodes, workloads and settings that a plan is made from.
-func (o *Operator) readCluster(ctx context.Context) (facts operation.Facts, err error) {
+func (o *Operator) readCluster(ctx context.Context) (facts operation.ClusterState, err error) {
 	facts.Adopted = o.Adopted
 	nodes, err := o.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -120,7 +120,7 @@ func pointersTo[T any](items []T) (pointers []*T) {
 }
 
 // addRolloutFacts adds what the plan needs to know about kubelet rollouts: the drain rule, and each node's pool and config.
-func addRolloutFacts(facts *operation.Facts, objects rollout.Objects) {
+func addRolloutFacts(facts *operation.ClusterState, objects rollout.Objects) {
 	cluster, canDrain := rollout.Observe(objects), rollout.CanDrain(objects.Nodes)
 	facts.APIServers, facts.DrainRule = cluster.Bounds.APIServers, cluster.Settings.DrainRule()
 	byName := map[string]*corev1.Node{}

@@ -28,14 +28,14 @@ func (a *stepAttempt) reboot(ctx context.Context, name string) (err error) {
 		}
 	}()
 	spec, rebootStep := a.op.Spec.Reboot, a.stepSpec(v1alpha1.RebootNode)
-	rebootStep.Spare = !spec.AllowDowntime
+	rebootStep.KeepQuorum = !spec.AllowDowntime
 	var given v1alpha1.NodeStepSpec
 	var object *corev1.Node
 	err = a.until(ctx, "the API", stepTimeout, func(ctx context.Context) error {
 		objects, err := a.listNodes(ctx, []string{name})
 		object = objects[name]
 		if err == nil {
-			given, err = a.Operations.Given(ctx, name)
+			given, err = a.Operations.GetNodeStep(ctx, name)
 		}
 		return err
 	})
@@ -60,7 +60,7 @@ func (a *stepAttempt) drainForReboot(ctx context.Context, object *corev1.Node, s
 	}
 	if !spec.AllowDowntime && names.IsControlPlane(object.Labels) {
 		check := a.stepSpec(v1alpha1.Check)
-		check.Spare = true
+		check.KeepQuorum = true
 		if err := a.runOnNodes(ctx, check, object.Name); err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func (a *stepAttempt) publishCA(ctx context.Context, alone bool) error {
 			known := cluster.CertificateAuthorityData
 			if alone {
 				cluster.CertificateAuthorityData = pki.Bundle(next...)
-			} else if !pki.Holds(known, next[0]) {
+			} else if !pki.BundleContains(known, next[0]) {
 				cluster.CertificateAuthorityData = pki.Bundle(append(pki.Certificates(known), next...)...)
 			}
 		})
@@ -51,7 +51,7 @@ func (a *stepAttempt) checkDependents(ctx context.Context) error {
 		behind = nil
 		for _, name := range slices.Sorted(maps.Keys(objects)) {
 			object := objects[name]
-			if object.Status.NodeInfo.KubeletVersion != "" && len(certs.DependsOnOld(report.Of(object).Certificates, a.op.Status.CA)) > 0 {
+			if object.Status.NodeInfo.KubeletVersion != "" && len(certs.FilesThatNeedOldCA(report.FromAnnotation(object).Certificates, a.op.Status.CA)) > 0 {
 				behind = append(behind, name)
 			}
 		}

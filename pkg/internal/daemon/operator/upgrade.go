@@ -27,7 +27,7 @@ func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 	if err != nil {
 		return err
 	}
-	var facts operation.Facts
+	var facts operation.ClusterState
 	err = a.until(ctx, "the cluster's settings", stepTimeout, func(ctx context.Context) (err error) {
 		facts, err = a.readCluster(ctx)
 		return err
@@ -35,7 +35,7 @@ func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 	if err != nil {
 		return err
 	}
-	a.update(func() { a.addLearned(v1alpha1.Learned{Kubelets: u.Kubelets}) })
+	a.update(func() { a.addLearned(v1alpha1.StepOutputs{Kubelets: u.Kubelets}) })
 	controlPlane := slices.ContainsFunc(facts.Nodes, func(n operation.Node) bool { return n.ControlPlane && n.Name == step.Nodes[0].Name })
 	spec.Bundles, spec.Kubelets = u.Bundles, a.learned.Kubelets
 	for _, later := range a.op.Status.Steps {

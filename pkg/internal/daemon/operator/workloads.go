@@ -37,7 +37,7 @@ const (
 // error, since users may have replaced it with their own.
 func (a *stepAttempt) editObject(ctx context.Context, object v1alpha1.Object, change func([]byte) ([]byte, error)) (found bool, err error) {
 	err = a.until(ctx, object.Kind+" "+object.Name, stepTimeout, func(ctx context.Context) error {
-		live, err := a.Operations.Read(ctx, object)
+		live, err := a.Operations.ReadObject(ctx, object)
 		found = err == nil
 		if apierrors.IsNotFound(err) {
 			if object.Name == names.Kubelet || slices.Contains(names.ControlPlane(), object.Name) {
@@ -50,7 +50,7 @@ func (a *stepAttempt) editObject(ctx context.Context, object v1alpha1.Object, ch
 		if live, err = change(live); err != nil {
 			return wait.Permanent(err)
 		}
-		return a.Operations.Write(ctx, object, live)
+		return a.Operations.WriteObject(ctx, object, live)
 	})
 	return found, err
 }
@@ -122,7 +122,7 @@ func (w *workloadRollout) checkRolledOut(ctx context.Context) error {
 // The API may still show a pod as Ready that a power cut has ended.
 func checkSettled(component string, nodes map[string]*corev1.Node) error {
 	for name, object := range nodes {
-		c := report.Of(object).Checkpoint(component)
+		c := report.FromAnnotation(object).Checkpoint(component)
 		if names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
 			return fmt.Errorf("it has not settled on node %s: %s", name, cmp.Or(c.Problem, "it is changing pods"))
 		}
@@ -142,7 +142,7 @@ func (w *workloadRollout) advancePods(ctx context.Context, set *appsv1.DaemonSet
 		case host != nil && rollout.IsAway(host) && !names.IsControlPlane(host.Labels):
 			away++
 		case pod.DeletionTimestamp != nil:
-		case !kubeobject.OfPresentTemplate(&pod, set):
+		case !kubeobject.HasCurrentTemplate(&pod, set):
 			old = append(old, pod)
 		case kubeobject.PodReady(&pod):
 			updated++

@@ -22,8 +22,8 @@ type podCandidates struct {
 }
 
 // candidateFor returns this pod's candidate for a revision.
-func (p *podCandidates) candidateFor(runs nodestate.Revision) seatdir.Offer {
-	return seatdir.Offer{Runs: runs, Candidate: seat.Candidate{
+func (p *podCandidates) candidateFor(runs nodestate.Revision) seatdir.Candidate {
+	return seatdir.Candidate{Runs: runs, Candidate: seat.Candidate{
 		ID: seat.PodID(p.uid, runs.ID()), Runner: p.name, Pod: p.pod, Revision: runs.ID(), Version: runs.Version,
 	}}
 }
@@ -35,7 +35,7 @@ func (p *podCandidates) updateRevisions(checkpoint nodestate.ProvenKubelets, per
 	if permit.PodUID != p.uid || !permit.Runs.SameProgram(p.desired) {
 		p.permit = seatdir.Permit{}
 	}
-	p.hostKubeletPending = p.hostKubeletPending && !checkpoint.Is(p.desired.ID()) && !checkpoint.Is(p.permit.Runs.ID())
+	p.hostKubeletPending = p.hostKubeletPending && !checkpoint.IsLast(p.desired.ID()) && !checkpoint.IsLast(p.permit.Runs.ID())
 	switch {
 	// A node's first kubelet, and one that an adopted host's administrator has installed, need a trial but no permit.
 	case p.hostKubeletPending || len(checkpoint.Revisions) == 0:
@@ -46,10 +46,10 @@ func (p *podCandidates) updateRevisions(checkpoint nodestate.ProvenKubelets, per
 }
 
 // candidates returns the desired revision, which only the agent reads, then the proven and the permitted one where they exist.
-func (p *podCandidates) candidates() []seatdir.Offer {
+func (p *podCandidates) candidates() []seatdir.Candidate {
 	desired := p.candidateFor(p.desired)
-	desired.Wish = true
-	candidates := []seatdir.Offer{desired}
+	desired.Desired = true
+	candidates := []seatdir.Candidate{desired}
 	if p.proven != nil {
 		candidates = append(candidates, p.candidateFor(*p.proven))
 	}

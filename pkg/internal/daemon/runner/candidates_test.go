@@ -33,8 +33,8 @@ func TestAPodsCandidates(t *testing.T) {
 		{"a standby after another pod is proven", old, seatdir.Permit{}, []nodestate.Revision{desired}},
 	} {
 		p.updateRevisions(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{step.checkpoint}}, step.permit)
-		candidates := slices.DeleteFunc(p.candidates(), func(offer seatdir.Offer) bool { return offer.Wish })
-		if !slices.EqualFunc(candidates, step.want, func(got seatdir.Offer, want nodestate.Revision) bool { return got.Revision == want.ID() }) {
+		candidates := slices.DeleteFunc(p.candidates(), func(offer seatdir.Candidate) bool { return offer.Desired })
+		if !slices.EqualFunc(candidates, step.want, func(got seatdir.Candidate, want nodestate.Revision) bool { return got.Revision == want.ID() }) {
 			t.Errorf("%s: got %+v", step.what, candidates)
 		}
 		if err := p.exitError(seat.State{}); err != nil {

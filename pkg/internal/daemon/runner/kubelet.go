@@ -36,7 +36,7 @@ type kubeletProcess struct {
 	term    seat.Instant
 	process linux.Process
 	// events carries at most Answered, then Exited.
-	events chan seat.News
+	events chan seat.Event
 }
 
 // kubeletFlags returns the kubelet's arguments for a revision. The node's own flags come last, so that they take precedence.
@@ -74,7 +74,7 @@ func startKubelet(ctx context.Context, term seat.Instant, path string, args, env
 	cmd.WaitDelay = 50 * time.Millisecond
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 
-	k := &kubeletProcess{term: term, events: make(chan seat.News, 2)}
+	k := &kubeletProcess{term: term, events: make(chan seat.Event, 2)}
 	started := make(chan error)
 	go func() {
 		// Pdeathsig fires when the forking thread ends, so that thread is held until the kubelet exits.
@@ -93,7 +93,7 @@ func startKubelet(ctx context.Context, term seat.Instant, path string, args, env
 		if cmd.ProcessState.Exited() {
 			detail += ": " + lastLogLine(&tail)
 		}
-		k.events <- seat.News{Event: seat.Exited, Tenure: term, Detail: detail}
+		k.events <- seat.Event{Type: seat.Exited, Term: term, Detail: detail}
 	}()
 	if err := <-started; err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (k *kubeletProcess) reportWhenHealthy(ctx context.Context) {
 	defer probe.Close()
 	for ; ctx.Err() == nil; time.Sleep(startPoll) {
 		if probe.Check(ctx) == nil {
-			k.events <- seat.News{Event: seat.Answered, Tenure: k.term}
+			k.events <- seat.Event{Type: seat.BecameHealthy, Term: k.term}
 			return
 		}
 	}
@@ -119,7 +119,7 @@ const placementFile = nodestate.StateDir + "/placement"
 // clearStaleManagerState removes the state files of the CPU and memory managers if they were written under other
 // settings. They would keep this kubelet from starting, whether it is the new one or the fallback.
 func clearStaleManagerState(path, root string, runs nodestate.Revision) error {
-	placement := []byte(kubeletconfig.Placement(runs.Args, runs.Config))
+	placement := []byte(kubeletconfig.ResourceManagerSettings(runs.Args, runs.Config))
 	// With no record, this is the node's first kubelet under bootlet, and the state is its own.
 	if before, err := os.ReadFile(path); err == nil && !bytes.Equal(before, placement) {
 		for _, name := range []string{"cpu_manager_state", "memory_manager_state"} {

@@ -13,9 +13,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 )
 
-// Pod is the kubelet pod's command. It enters the host's mount namespace, and competes for the seat with the
+// RunPodKubelet is the kubelet pod's command. It enters the host's mount namespace, and competes for the seat with the
 // revision that the pod describes.
-func Pod(ctx context.Context, node nodestate.Node, args []string, log io.Writer) (err error) {
+func RunPodKubelet(ctx context.Context, node nodestate.Node, args []string, log io.Writer) (err error) {
 	if os.Getenv(enteredEnv) == "" {
 		return enterHost()
 	}
@@ -49,12 +49,12 @@ func Pod(ctx context.Context, node nodestate.Node, args []string, log io.Writer)
 	checkpoint := node.ProvenKubelets()
 	pod.updateRevisions(checkpoint, r.table.Permit())
 	if pod.proven != nil {
-		r.table.AwaitLull(ctx)
+		r.table.WaitForNoStartingPods(ctx)
 	} else {
 		r.log.Info("waiting for a permit: see bootlet kubelet status", "version", desired.Version)
 	}
 	return r.competeForSeat(ctx, runnerKind{
-		candidates: func() []seatdir.Offer {
+		candidates: func() []seatdir.Candidate {
 			if latest, err := node.ProvenKubeletsFile().Read(); err == nil {
 				checkpoint = latest
 			}

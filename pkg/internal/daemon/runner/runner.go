@@ -27,7 +27,7 @@ type runner struct {
 	node     nodestate.Node
 	settings nodestate.Settings
 	runtime  *cri.Client
-	table    *seatdir.Table
+	table    *seatdir.Dir
 	binaries *binaryCache
 	output   *logWriter
 	log      *slog.Logger
@@ -54,16 +54,16 @@ func newRunner(node nodestate.Node, output *logWriter) (*runner, error) {
 // runnerKind holds what differs between the system kubelet's runner and a pod's.
 type runnerKind struct {
 	// candidates is called before each decision.
-	candidates func() []seatdir.Offer
+	candidates func() []seatdir.Candidate
 	// exitError ends the runner by returning an error.
 	exitError  func(seatdir.View) error
-	firstEvent seat.News
+	firstEvent seat.Event
 }
 
 // competeForSeat publishes the runner's candidates, and runs a kubelet whenever the runner holds the seat. It
 // returns when ctx ends or exitError returns an error.
 func (r *runner) competeForSeat(ctx context.Context, kind runnerKind) (err error) {
-	candidateFile, watcher := r.table.Presence(r.name), r.table.Watch(ctx)
+	candidateFile, watcher := r.table.CandidateFile(r.name), r.table.Watch(ctx)
 	defer func() {
 		err = errors.Join(err, r.table.Leave(ctx, candidateFile))
 		r.stopKubelet(ctx)
@@ -72,7 +72,7 @@ func (r *runner) competeForSeat(ctx context.Context, kind runnerKind) (err error
 	event := kind.firstEvent
 	var logged seat.Instant
 	for ctx.Err() == nil {
-		if err := candidateFile.Offer(kind.candidates()); err != nil {
+		if err := candidateFile.Write(kind.candidates()); err != nil {
 			return err
 		}
 		view, err := r.table.Step(ctx, event)
@@ -93,12 +93,12 @@ func (r *runner) competeForSeat(ctx context.Context, kind runnerKind) (err error
 
 // syncKubelet starts or stops this runner's kubelet as the view requires. Then it waits for an event of the
 // kubelet, which it returns, or for a change of the seat.
-func (r *runner) syncKubelet(ctx context.Context, view seatdir.View, changed <-chan struct{}) seat.News {
+func (r *runner) syncKubelet(ctx context.Context, view seatdir.View, changed <-chan struct{}) seat.Event {
 	seated := view.Holder != nil && view.Holder.Runner == r.name
-	if r.kubelet != nil && (!seated || r.kubelet.term != view.Holder.Tenure) {
+	if r.kubelet != nil && (!seated || r.kubelet.term != view.Holder.Term) {
 		r.stopKubelet(ctx)
 	}
-	var event <-chan seat.News
+	var event <-chan seat.Event
 	var retry <-chan time.Time
 	switch {
 	case r.kubelet != nil:
@@ -115,26 +115,26 @@ func (r *runner) syncKubelet(ctx context.Context, view seatdir.View, changed <-c
 	case <-retry:
 	case <-ctx.Done():
 	}
-	return seat.News{}
+	return seat.Event{}
 }
 
 // startAndReport starts the kubelet, and returns the event that tells the seat whether it started.
-func (r *runner) startAndReport(ctx context.Context, view seatdir.View) seat.News {
+func (r *runner) startAndReport(ctx context.Context, view seatdir.View) seat.Event {
 	holder := view.Holder
 	err := r.launchSeated(ctx, view)
 	switch {
 	case err != nil && ctx.Err() == nil:
-		return seat.News{Event: seat.Exited, Tenure: holder.Tenure, Detail: "could not start: " + err.Error()}
+		return seat.Event{Type: seat.Exited, Term: holder.Term, Detail: "could not start: " + err.Error()}
 	case r.kubelet == nil:
-		return seat.News{}
+		return seat.Event{}
 	}
 	r.log.Info("started the kubelet", "pid", r.kubelet.process.PID, "version", holder.Version, "revision", holder.Revision)
-	return seat.News{Event: seat.Started, Tenure: holder.Tenure}
+	return seat.Event{Type: seat.Started, Term: holder.Term}
 }
 
 // launchSeated writes the config of the revision that holds the seat, and starts its kubelet.
 func (r *runner) launchSeated(ctx context.Context, view seatdir.View) error {
-	runs, isCandidate := view.Seated()
+	runs, isCandidate := view.HolderRevision()
 	if !isCandidate {
 		return errors.New("its revision is no longer kept")
 	}
@@ -142,7 +142,7 @@ func (r *runner) launchSeated(ctx context.Context, view seatdir.View) error {
 	if err != nil {
 		return err
 	}
-	return r.table.Launch(ctx, view, func() (int, error) {
+	return r.table.StartKubelet(ctx, view, func() (int, error) {
 		if err := fsutil.WriteFile(configFile, runs.Config, 0o600); err != nil {
 			return 0, err
 		}
@@ -150,7 +150,7 @@ func (r *runner) launchSeated(ctx context.Context, view seatdir.View) error {
 		if err := clearStaleManagerState(placementFile, cmp.Or(root, nodestate.KubeletRoot), runs); err != nil {
 			r.log.Warn("the CPU and memory managers may find state of other settings", "error", err)
 		}
-		r.kubelet, err = startKubelet(ctx, view.Holder.Tenure, path, kubeletFlags(r.settings, runs), r.environment(), r.output)
+		r.kubelet, err = startKubelet(ctx, view.Holder.Term, path, kubeletFlags(r.settings, runs), r.environment(), r.output)
 		if err != nil {
 			return 0, err
 		}
@@ -165,7 +165,7 @@ func (r *runner) launchSeated(ctx context.Context, view seatdir.View) error {
 
 func (r *runner) stopKubelet(ctx context.Context) {
 	if r.kubelet != nil {
-		_ = r.kubelet.process.End(context.WithoutCancel(ctx)) // fails only when its context ends
+		_ = r.kubelet.process.Stop(context.WithoutCancel(ctx)) // fails only when its context ends
 		r.kubelet = nil
 	}
 }

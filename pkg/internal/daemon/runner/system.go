@@ -15,9 +15,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// System is the command of kubelet.service. It competes for the seat with the checkpointed revision, and with
+// RunSystemKubelet is the command of kubelet.service. It competes for the seat with the checkpointed revision, and with
 // the one before it as a fallback.
-func System(ctx context.Context, node nodestate.Node, log io.Writer) error {
+func RunSystemKubelet(ctx context.Context, node nodestate.Node, log io.Writer) error {
 	output := newLogWriter(log)
 	defer output.flush()
 	r, err := newRunner(node, output)
@@ -30,9 +30,9 @@ func System(ctx context.Context, node nodestate.Node, log io.Writer) error {
 	}
 	r.renewCertificates(ctx)
 	err = r.competeForSeat(ctx, runnerKind{
-		firstEvent: seat.News{Event: seat.UnitStarted},
+		firstEvent: seat.Event{Type: seat.UnitStarted},
 		exitError:  func(seatdir.View) error { return nil },
-		candidates: func() []seatdir.Offer {
+		candidates: func() []seatdir.Candidate {
 			if latest, err := node.ProvenKubeletsFile().Read(); err == nil {
 				checkpoint = latest
 			}
@@ -66,14 +66,14 @@ func (r *runner) renewCertificates(ctx context.Context) {
 }
 
 // systemCandidates returns a candidate for each proven revision whose binary is intact.
-func (r *runner) systemCandidates(checkpoint nodestate.ProvenKubelets) []seatdir.Offer {
+func (r *runner) systemCandidates(checkpoint nodestate.ProvenKubelets) []seatdir.Candidate {
 	r.binaries.retain(func(sha string) bool {
 		return slices.ContainsFunc(checkpoint.Revisions, func(runs nodestate.Revision) bool { return runs.SHA256 == sha })
 	})
-	var intact, damaged []seatdir.Offer
+	var intact, damaged []seatdir.Candidate
 	for _, runs := range checkpoint.Revisions {
 		id := runs.ID()
-		candidate := seatdir.Offer{Runs: runs, Candidate: seat.Candidate{ID: "system/" + id, Runner: r.name, Revision: id, Version: runs.Version}}
+		candidate := seatdir.Candidate{Runs: runs, Candidate: seat.Candidate{ID: "system/" + id, Runner: r.name, Revision: id, Version: runs.Version}}
 		if _, err := r.binaries.path(runs.SHA256); err == nil {
 			intact = append(intact, candidate)
 		} else {
@@ -87,8 +87,8 @@ func (r *runner) systemCandidates(checkpoint nodestate.ProvenKubelets) []seatdir
 	return intact
 }
 
-// Stop is kubelet.service's ExecStop: it ends whichever kubelet has the seat, and keeps the seat empty.
-func Stop(ctx context.Context, node nodestate.Node, log io.Writer) error {
+// StopKubelet is kubelet.service's ExecStop: it ends whichever kubelet has the seat, and keeps the seat empty.
+func StopKubelet(ctx context.Context, node nodestate.Node, log io.Writer) error {
 	// systemd also runs ExecStop after the runner has died by itself, and then leaves MAINPID unset.
 	if os.Getenv("MAINPID") == "" {
 		return nil
@@ -102,9 +102,9 @@ func Stop(ctx context.Context, node nodestate.Node, log io.Writer) error {
 
 // emptySeat tells the seat that kubelet.service has stopped, and ends the kubelet that holds it.
 func (r *runner) emptySeat(ctx context.Context) error {
-	view, err := r.table.Step(ctx, seat.News{Event: seat.UnitStopped})
+	view, err := r.table.Step(ctx, seat.Event{Type: seat.UnitStopped})
 	if err != nil {
 		return err
 	}
-	return view.Kubelet.End(ctx)
+	return view.Kubelet.Stop(ctx)
 }

@@ -44,7 +44,7 @@ func Conclude(ctx context.Context, node nodestate.Node, log *slog.Logger) error 
 	} else {
 		r.Failure += "\nthe node runs its previous bootlet; see 'journalctl -u " + host.TrialUnit + "' there"
 	}
-	if err := host.KeepVersions(append(r.Kept, r.Previous)...); err != nil {
+	if err := host.PruneVersions(append(r.Kept, r.Previous)...); err != nil {
 		log.Warn("the failed bootlet stays on the disk", "error", err)
 	}
 	return errors.Join(err, recordFile(node).Write(r))
@@ -77,7 +77,7 @@ func rollBack(ctx context.Context, node nodestate.Node, r upgradeRecord, log *sl
 		left := o.daemonsOnTrial(e)
 		err := o.stopAll(ctx, nextToRollBack(left, e), log)
 		if resetFailures {
-			err = errors.Join(err, o.table.Pardon(ctx, before))
+			err = errors.Join(err, o.table.ResetFailures(ctx, before))
 		}
 		if err == nil && len(left) > 0 && e.healthError() == nil {
 			return errors.New(left[0].name + " was still on the new bootlet")
@@ -93,7 +93,7 @@ func rollBack(ctx context.Context, node nodestate.Node, r upgradeRecord, log *sl
 // daemonsOnTrial returns the daemons that run the new build, or a program that the new build has exec'd.
 func (o *observer) daemonsOnTrial(e observation) []daemon {
 	return slices.DeleteFunc(slices.Clone(e.daemons), func(r daemon) bool {
-		return !r.onCandidate && !host.HandedTo(r.process.PID, o.candidate)
+		return !r.onCandidate && !host.WasStartedOnTrial(r.process.PID, o.candidate)
 	})
 }
 

@@ -90,7 +90,7 @@ func (o *observer) stopDaemon(ctx context.Context, r daemon) error {
 	o.reportMarked = o.reportMarked && r.name != nodestate.AgentUnit
 	ctx, cancel := context.WithTimeout(ctx, runnerGrace)
 	defer cancel()
-	if r.process.End(ctx) != nil {
+	if r.process.Stop(ctx) != nil {
 		return fmt.Errorf("process %d of %s does not end", r.process.PID, r.name)
 	}
 	return nil

@@ -36,7 +36,7 @@ type observer struct {
 	node      nodestate.Node
 	settings  nodestate.Settings
 	runtime   *cri.Client
-	table     *seatdir.Table
+	table     *seatdir.Dir
 	client    kubernetes.Interface
 	candidate string
 	// served are the checkpointed DaemonSets that were served before the trial.
@@ -68,7 +68,7 @@ func (o *observer) observe(ctx context.Context) (e observation) {
 	if e.daemons, err = o.listDaemons(ctx); err != nil {
 		e.queryFailed, e.firstProblem = true, err.Error()
 	}
-	view := o.table.Look()
+	view := o.table.Read()
 	e.fallbacks = view.Fallbacks
 	for _, change := range view.Changes {
 		if change.Reason.Failed() {
@@ -97,7 +97,7 @@ func hostProblem(e observation, view seatdir.View, local report.Local, served []
 		}
 	}
 	agent, _ := e.daemonNamed(nodestate.AgentUnit)
-	standsBy := slices.ContainsFunc(view.Offers, func(candidate seatdir.Offer) bool { return !candidate.SelfHosted() })
+	standsBy := slices.ContainsFunc(view.Candidates, func(candidate seatdir.Candidate) bool { return !candidate.SelfHosted() })
 	switch holder := view.Holder; {
 	case holder == nil || !holder.SelfHosted() || holder.Phase != seat.Serving:
 		return "no kubelet pod has the seat"
@@ -162,7 +162,7 @@ func (o *observer) checkAPI(ctx context.Context, view seatdir.View) (problem str
 	case ready != corev1.ConditionTrue:
 		return "the Node is not Ready: " + why, nil
 	case view.Holder == nil || lease.Spec.RenewTime == nil,
-		time.Since(lease.Spec.RenewTime.Time) > seatdir.Now().Since(view.Holder.Tenure):
+		time.Since(lease.Spec.RenewTime.Time) > seatdir.Now().Since(view.Holder.Term):
 		return "the kubelet has not renewed the node's Lease", nil
 	}
 	return "", nil

@@ -72,7 +72,7 @@ func (x buildChecker) checkCommands(ctx context.Context, nodeName string) error 
 		args []string
 		want string
 	}{
-		{[]string{"internal", SelfCheckRole}, nodeName},
+		{[]string{"internal", SelfCheckCommand}, nodeName},
 		{[]string{"internal", "with-env", envFile, "--", x.previous, "$(COMMAND)"}, version},
 		{[]string{"internal", "launch", "--", component, "version"}, version},
 	} {

@@ -85,7 +85,7 @@ func supervise(ctx context.Context, node nodestate.Node, r upgradeRecord, binary
 			return fmt.Errorf("bootlet %.12s failed its trial: %w", r.SHA256, err)
 		}
 	}
-	if err := host.KeepVersions(r.Previous); err != nil {
+	if err := host.PruneVersions(r.Previous); err != nil {
 		log.Warn("older bootlets stay on the disk", "error", err)
 	}
 	return nil
@@ -116,7 +116,7 @@ func (s *supervisor) tryServices(ctx context.Context) error {
 			s.served = append(s.served, c.Name)
 		}
 	}
-	if err := seatBeforeFile(s.node).Write(s.table.Look().State); err != nil {
+	if err := seatBeforeFile(s.node).Write(s.table.Read().State); err != nil {
 		return err
 	}
 	if err := host.BeginTrial(s.candidate); err != nil {
@@ -130,7 +130,7 @@ func (s *supervisor) tryServices(ctx context.Context) error {
 // tryRunner restarts the kubelet pod's runner on the new build. The system kubelet, still on the previous build,
 // starts its container again.
 func (s *supervisor) tryRunner(ctx context.Context) error {
-	s.table.AwaitLull(ctx)
+	s.table.WaitForNoStartingPods(ctx)
 	return s.runStage(ctx, stage{period: s.settings.Seat.TrialPeriod.Duration, deadline: s.handoverTimeout()}, func(r daemon) bool {
 		return r.container != "" && r.process.PID != 0
 	})
@@ -146,7 +146,7 @@ func (s *supervisor) install(ctx context.Context) error {
 	if err := host.UseVersion(s.candidate); err != nil {
 		return err
 	}
-	if _, err := s.checker.run(ctx, s.candidate, "internal", WriteUnitsRole); err != nil {
+	if _, err := s.checker.run(ctx, s.candidate, "internal", WriteUnitsCommand); err != nil {
 		return fmt.Errorf("it could not write its units: %w", err)
 	}
 	return s.runStage(ctx, stage{period: standbyPeriod, deadline: s.settings.Seat.TrialDeadline.Duration}, func(r daemon) bool {

@@ -19,10 +19,10 @@ import (
 
 // The hidden commands by which one bootlet tries another.
 const (
-	SuperviseRole  = "supervise-trial"
-	ConcludeRole   = "conclude-trial"
-	SelfCheckRole  = "self-check"
-	WriteUnitsRole = "write-units"
+	SuperviseCommand  = "supervise-trial"
+	ConcludeCommand   = "conclude-trial"
+	SelfCheckCommand  = "self-check"
+	WriteUnitsCommand = "write-units"
 )
 
 const (
@@ -76,9 +76,9 @@ func Try(ctx context.Context, node nodestate.Node, binary, attempt string) error
 // supervisorUnit returns the transient unit in which the previous build runs Supervise, and then Conclude.
 func supervisorUnit(r upgradeRecord, binary string) systemd.Transient {
 	return systemd.Transient{
-		Unit: host.TrialUnit, Description: "Trial of a new bootlet", RunDir: host.TrialDir, Patience: concludeTimeout,
-		Command:    []string{r.Previous, "internal", SuperviseRole, "--", binary, r.Attempt},
-		Afterwards: []string{r.Previous, "internal", ConcludeRole},
+		Unit: host.TrialUnit, Description: "Trial of a new bootlet", RunDir: host.TrialDir, StopTimeout: concludeTimeout,
+		Command:      []string{r.Previous, "internal", SuperviseCommand, "--", binary, r.Attempt},
+		ExecStopPost: []string{r.Previous, "internal", ConcludeCommand},
 	}
 }
 

@@ -16,9 +16,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Answer approves or denies join requests for an administrator. Each target is a node's name or a request's name.
+// ApproveOrDeny approves or denies join requests for an administrator. Each target is a node's name or a request's name.
 // It checks all targets before it changes any request, and calls onDone for each request.
-func Answer(ctx context.Context, client kubernetes.Interface, outcome Outcome, targets []string, onDone func(Applicant)) error {
+func ApproveOrDeny(ctx context.Context, client kubernetes.Interface, outcome Outcome, targets []string, onDone func(JoinRequest)) error {
 	requests, nodes, err := listRequestsAndNodes(ctx, client)
 	if err != nil {
 		return err
@@ -35,15 +35,15 @@ func Answer(ctx context.Context, client kubernetes.Interface, outcome Outcome, t
 	}
 	decision := deny("DeniedByAdministrator", "an administrator denied this host's request to join\nask them why before you join again")
 	if outcome == Approve {
-		decision = Verdict{Approve, "ApprovedByAdministrator", "an administrator approved this host's request to join"}
+		decision = Decision{Approve, "ApprovedByAdministrator", "an administrator approved this host's request to join"}
 		problems = append(problems, checkApprovals(chosen, nodes))
 	}
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
 	for _, request := range chosen {
-		if !Decided(request) {
-			if err := Record(ctx, client, request, decision); err != nil {
+		if !IsDecided(request) {
+			if err := RecordDecision(ctx, client, request, decision); err != nil {
 				return hint.Wrap(err).Fix("see what is still pending with 'bootlet node list'")
 			}
 		}
@@ -59,7 +59,7 @@ func findRequest(
 ) (*certificatesv1.CertificateSigningRequest, error) {
 	var matches []*certificatesv1.CertificateSigningRequest
 	for _, request := range requests {
-		if Decided(request) {
+		if IsDecided(request) {
 			if request.Name == target && hasCondition(request, outcome.conditionType()) {
 				matches = append(matches, request)
 			}
@@ -95,7 +95,7 @@ func checkApprovals(requests []*certificatesv1.CertificateSigningRequest, nodes 
 	asked := map[string]bool{}
 	for _, request := range requests {
 		name := summarizeRequest(request).Name
-		if decision := Decide(config.AdmitAutomatic, request.Spec, find); decision.Outcome == Deny && !Decided(request) {
+		if decision := Decide(config.AdmitAutomatic, request.Spec, find); decision.Outcome == Deny && !IsDecided(request) {
 			problems = append(problems, fmt.Errorf("request %s cannot be approved: %s", ui.SafeName(request.Name), decision.Message))
 		} else if asked[name] {
 			problems = append(problems, hint.Errorf("two of these requests are for node %s", name).Fix("approve one, and deny the other"))

@@ -51,7 +51,7 @@ func TestApproveOrDeny(t *testing.T) {
 		{Approve, "one joined", "", "name in use"},
 	} {
 		client := queue()
-		err := Answer(t.Context(), client, c.outcome, strings.Fields(c.targets), func(Applicant) {})
+		err := ApproveOrDeny(t.Context(), client, c.outcome, strings.Fields(c.targets), func(JoinRequest) {})
 		var written []string
 		requests := client.CertificatesV1().CertificateSigningRequests()
 		for _, request := range testutil.Must(requests.List(t.Context(), metav1.ListOptions{})).Items {
@@ -71,7 +71,7 @@ func TestApproveOrDeny(t *testing.T) {
 
 func TestRecordWritesNothingForAQueuedRequest(t *testing.T) {
 	client := fake.NewSimpleClientset()
-	if err := Record(t.Context(), client, joinRequest("new"), Verdict{Outcome: Queue}); err != nil || len(client.Actions()) > 0 {
+	if err := RecordDecision(t.Context(), client, joinRequest("new"), Decision{Outcome: Queue}); err != nil || len(client.Actions()) > 0 {
 		t.Errorf("%v after %v", err, client.Actions())
 	}
 }

@@ -27,7 +27,7 @@ var ErrRefused = errors.New("the cluster refused request")
 // RequestCertificate creates a certificate request, and waits for the signed certificate.
 // While nobody else has decided on the request, it records decision. With the outcome Queue, it only waits.
 func RequestCertificate(ctx context.Context, client kubernetes.Interface, request *certificatesv1.CertificateSigningRequest,
-	decision Verdict, poll time.Duration) (cert []byte, err error) {
+	decision Decision, poll time.Duration) (cert []byte, err error) {
 	requests := client.CertificatesV1().CertificateSigningRequests()
 	if _, err := requests.Create(ctx, request, metav1.CreateOptions{}); err != nil {
 		return nil, fmt.Errorf("cannot request a certificate: %w", err)
@@ -35,8 +35,8 @@ func RequestCertificate(ctx context.Context, client kubernetes.Interface, reques
 	err = wait.Until(ctx, "the node's certificate", poll, nil, func(ctx context.Context) error {
 		current, err := requests.Get(ctx, request.Name, metav1.GetOptions{})
 		// Kubernetes' own approver may decide first. That causes a conflict, which the next poll resolves.
-		if err == nil && !Decided(current) {
-			err = Record(ctx, client, current, decision)
+		if err == nil && !IsDecided(current) {
+			err = RecordDecision(ctx, client, current, decision)
 		}
 		if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			return wait.Permanent(err)
@@ -60,7 +60,7 @@ func CheckSigned(request *certificatesv1.CertificateSigningRequest) error {
 	switch {
 	case len(request.Status.Certificate) > 0:
 		return nil
-	case Decided(request):
+	case IsDecided(request):
 		return hint.Errorf("request %s is approved, and kube-controller-manager has not signed it", request.Name).
 			Fix("see 'bootlet status'")
 	}
@@ -69,9 +69,9 @@ func CheckSigned(request *certificatesv1.CertificateSigningRequest) error {
 
 const signingPoll = 100 * time.Millisecond
 
-// Credentials issues a client certificate for the named node, whatever the admission policy, and returns it in a kubeconfig with which
+// IssueNodeKubeconfig issues a client certificate for the named node, whatever the admission policy, and returns it in a kubeconfig with which
 // a host can join. It refuses a name that a host has joined with, unless replace is set.
-func Credentials(ctx context.Context, admin kubernetes.Interface, name string, replace bool) ([]byte, error) {
+func IssueNodeKubeconfig(ctx context.Context, admin kubernetes.Interface, name string, replace bool) ([]byte, error) {
 	key, err := pki.NewKey()
 	if err != nil {
 		return nil, err
@@ -88,11 +88,11 @@ func Credentials(ctx context.Context, admin kubernetes.Interface, name string, r
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("cannot tell whether node %s exists: %w", name, err)
 	}
-	if err == nil && Claimed(node) && !replace {
+	if err == nil && IsClaimed(node) && !replace {
 		return nil, hint.Errorf("name in use: the cluster already has a node %s", name).
 			Fix("choose another name, or add --replace if these credentials are for that node")
 	}
-	approval := Verdict{Approve, "IssuedByAdministrator", "an administrator ran 'bootlet node credentials'"}
+	approval := Decision{Approve, "IssuedByAdministrator", "an administrator ran 'bootlet node credentials'"}
 	cert, err := RequestCertificate(ctx, admin, request, approval, signingPoll)
 	if err != nil {
 		return nil, err

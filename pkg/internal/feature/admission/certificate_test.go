@@ -45,17 +45,17 @@ func signingCluster() (*fake.Clientset, []byte) {
 func TestCredentials(t *testing.T) {
 	client, ca := signingCluster()
 	for name, replace := range map[string]bool{"new": false, "blank": false, "joined": true} {
-		got := testutil.Must(clientcmd.RESTConfigFromKubeConfig(testutil.Must(Credentials(t.Context(), client, name, replace))))
+		got := testutil.Must(clientcmd.RESTConfigFromKubeConfig(testutil.Must(IssueNodeKubeconfig(t.Context(), client, name, replace))))
 		if got.Host != "https://api.example:443" || string(got.CAData) != string(ca) ||
 			string(got.CertData) != "node-"+testutil.Must(Fingerprint(got.KeyData)) {
 			t.Errorf("%s: got %s with the certificate %s", name, got.Host, got.CertData)
 		}
 	}
-	if _, err := Credentials(t.Context(), client, "joined", false); err == nil || !strings.Contains(err.Error(), "--replace") {
+	if _, err := IssueNodeKubeconfig(t.Context(), client, "joined", false); err == nil || !strings.Contains(err.Error(), "--replace") {
 		t.Errorf("a claimed name: %v", err)
 	}
 	client.PrependReactor("get", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("away") })
-	if _, err := Credentials(t.Context(), client, "joined", false); err == nil {
+	if _, err := IssueNodeKubeconfig(t.Context(), client, "joined", false); err == nil {
 		t.Error("a failed query counts as a free name")
 	}
 }

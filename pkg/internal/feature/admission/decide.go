@@ -31,14 +31,14 @@ const (
 	Queue Outcome = "Queue"
 )
 
-// Verdict is an outcome with its cause. Message is written for the person who runs 'bootlet join'.
-type Verdict struct {
+// Decision is an outcome with its cause. Message is written for the person who runs 'bootlet join'.
+type Decision struct {
 	Outcome         Outcome
 	Reason, Message string
 }
 
 // Decide applies the admission policy to a join request. find returns the Node of a name, or nil if it is certain that none exists.
-func Decide(policy config.Admission, spec certificatesv1.CertificateSigningRequestSpec, find func(name string) *corev1.Node) Verdict {
+func Decide(policy config.Admission, spec certificatesv1.CertificateSigningRequestSpec, find func(name string) *corev1.Node) Decision {
 	name, err := requestedName(spec)
 	if err != nil {
 		return deny("Malformed", "this is not a request for a node's client certificate: %v\njoin with 'bootlet join'", err)
@@ -55,7 +55,7 @@ func Decide(policy config.Admission, spec certificatesv1.CertificateSigningReque
 		return deny("NotRegistered", "node %s is not registered, and this cluster admits only pre-registered nodes\n"+
 			"have an administrator create a Node named %[1]s, or give a registered name with --node-name", name)
 	case node == nil || tokenIsForNode:
-	case policy != config.AdmitPreRegistered || Claimed(node):
+	case policy != config.AdmitPreRegistered || IsClaimed(node):
 		return deny("NameInUse", "name in use: the cluster already has a node %s\n"+
 			"choose another name with --node-name, or remove that node with 'bootlet node remove %[1]s';\n"+
 			"if this host is that node, make it a token with 'bootlet token create --node %[1]s'", name)
@@ -64,17 +64,17 @@ func Decide(policy config.Admission, spec certificatesv1.CertificateSigningReque
 			"make one with 'bootlet token create --control-plane' or 'bootlet token create --node %[1]s'", name)
 	}
 	if policy == config.AdmitAutomatic || policy == config.AdmitPreRegistered {
-		return Verdict{Approve, "Admitted", fmt.Sprintf("node %s is admitted by the %s policy", name, policy)}
+		return Decision{Approve, "Admitted", fmt.Sprintf("node %s is admitted by the %s policy", name, policy)}
 	}
-	return Verdict{Queue, "AwaitingApproval", fmt.Sprintf("an administrator has yet to run 'bootlet node approve %s'", name)}
+	return Decision{Queue, "AwaitingApproval", fmt.Sprintf("an administrator has yet to run 'bootlet node approve %s'", name)}
 }
 
-func deny(reason, format string, args ...any) Verdict {
-	return Verdict{Deny, reason, fmt.Sprintf(format, args...)}
+func deny(reason, format string, args ...any) Decision {
+	return Decision{Deny, reason, fmt.Sprintf(format, args...)}
 }
 
-// Claimed reports whether a host has joined as this Node. It is false for a Node that an administrator has only pre-registered.
-func Claimed(node *corev1.Node) bool {
+// IsClaimed reports whether a host has joined as this Node. It is false for a Node that an administrator has only pre-registered.
+func IsClaimed(node *corev1.Node) bool {
 	return node != nil && (metav1.HasAnnotation(node.ObjectMeta, names.IdentityAnnotation) || node.Status.NodeInfo.KubeletVersion != "")
 }
 

@@ -126,7 +126,7 @@ func TestNoTokenTakesANodeThatItWasNotMadeFor(t *testing.T) {
 		spec := joinRequest(name).Spec
 		spec.Groups = scope.Groups()
 		got := Decide(policy, spec, find)
-		mustBeBound := Claimed(find(name)) || len(scope.Nodes) > 0
+		mustBeBound := IsClaimed(find(name)) || len(scope.Nodes) > 0
 		if got.Outcome != Deny && mustBeBound && !slices.Contains(scope.Nodes, name) ||
 			got.Outcome == Approve && policy != config.AdmitAutomatic && (policy != config.AdmitPreRegistered || find(name) == nil) {
 			t.Fatalf("%s with %+v under %q: %+v", name, scope, policy, got)

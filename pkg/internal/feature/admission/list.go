@@ -24,7 +24,7 @@ import (
 // Listing is the output of 'bootlet node list': the nodes, and the pending join requests.
 type Listing struct {
 	Nodes   []NodeSummary `json:"nodes"`
-	Pending []Applicant   `json:"pending"`
+	Pending []JoinRequest `json:"pending"`
 	now     time.Time
 }
 
@@ -38,8 +38,8 @@ type NodeSummary struct {
 	Created time.Time `json:"created"`
 }
 
-// Applicant describes a join request.
-type Applicant struct {
+// JoinRequest describes a join request.
+type JoinRequest struct {
 	// Name is empty if the request is malformed.
 	Name    string `json:"name"`
 	Request string `json:"request"`
@@ -49,8 +49,8 @@ type Applicant struct {
 	Created     time.Time `json:"created"`
 }
 
-func summarizeRequest(request *certificatesv1.CertificateSigningRequest) Applicant {
-	a := Applicant{
+func summarizeRequest(request *certificatesv1.CertificateSigningRequest) JoinRequest {
+	a := JoinRequest{
 		Request: request.Name, Created: request.CreationTimestamp.UTC(),
 		TokenID: strings.TrimPrefix(request.Spec.Username, bootstrapapi.BootstrapUserPrefix),
 	}
@@ -68,7 +68,7 @@ func summarizeNode(node *corev1.Node) NodeSummary {
 	}
 	if kubeobject.IsNodeReady(node) {
 		m.Status = "Ready"
-	} else if Claimed(node) {
+	} else if IsClaimed(node) {
 		m.Status = "NotReady"
 	}
 	return m
@@ -103,12 +103,12 @@ func List(ctx context.Context, client kubernetes.Interface, now time.Time) (List
 	if err != nil {
 		return Listing{}, err
 	}
-	listing := Listing{Nodes: []NodeSummary{}, Pending: []Applicant{}, now: now}
+	listing := Listing{Nodes: []NodeSummary{}, Pending: []JoinRequest{}, now: now}
 	for _, node := range nodes {
 		listing.Nodes = append(listing.Nodes, summarizeNode(&node))
 	}
 	for _, request := range requests {
-		if !Decided(request) {
+		if !IsDecided(request) {
 			listing.Pending = append(listing.Pending, summarizeRequest(request))
 		}
 	}

@@ -105,8 +105,8 @@ func isJoinSpec(spec certificatesv1.CertificateSigningRequestSpec) bool {
 		strings.HasPrefix(spec.Username, bootstrapapi.BootstrapUserPrefix)
 }
 
-// Decided reports whether a request was approved or denied, or has failed.
-func Decided(request *certificatesv1.CertificateSigningRequest) bool {
+// IsDecided reports whether a request was approved or denied, or has failed.
+func IsDecided(request *certificatesv1.CertificateSigningRequest) bool {
 	return hasCondition(request, certificatesv1.CertificateApproved, certificatesv1.CertificateDenied, certificatesv1.CertificateFailed)
 }
 
@@ -123,9 +123,9 @@ func (o Outcome) conditionType() certificatesv1.RequestConditionType {
 	return certificatesv1.CertificateDenied
 }
 
-// Record writes an approval or a denial to the API, and does nothing for the outcome Queue.
+// RecordDecision writes an approval or a denial to the API, and does nothing for the outcome Queue.
 // It does not modify request, and fails with a conflict if the request has changed since it was read.
-func Record(ctx context.Context, client kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, decision Verdict) error {
+func RecordDecision(ctx context.Context, client kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, decision Decision) error {
 	if decision.Outcome == Queue {
 		return nil
 	}

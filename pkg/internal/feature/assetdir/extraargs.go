@@ -53,6 +53,6 @@ func checkNamedFile(c extraargs.Component, named extraargs.NamedFile) error {
 func InstalledFrom(dir string, cluster config.Cluster) func(hostPath string) bool {
 	return func(hostPath string) bool {
 		below, inPKI := strings.CutPrefix(hostPath, nodestate.PKIDir+"/")
-		return inPKI && fsutil.Reachable(filepath.Join(dir, TLSDir, below)) || manifest.IsGenerated(cluster, hostPath)
+		return inPKI && fsutil.TargetExists(filepath.Join(dir, TLSDir, below)) || manifest.IsGenerated(cluster, hostPath)
 	}
 }

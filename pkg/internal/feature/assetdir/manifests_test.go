@@ -64,14 +64,14 @@ func TestTemporaryPodsRunTheDaemonSetsCommands(t *testing.T) {
 		pod := staticPod(t, dir, names.TemporaryPrefix+name)
 		container := pod.Spec.Containers[0]
 		if name != names.APIServer {
-			isTemporary := func(flag string) bool { return config.FlagName(flag) == "leader-elect-retry-period" }
+			isTemporary := func(flag string) bool { return cmdline.FlagName(flag) == "leader-elect-retry-period" }
 			container.Command = slices.DeleteFunc(container.Command, isTemporary)
 		}
 		for what, ok := range map[string]bool{
 			"identity":  pod.Name == names.TemporaryPrefix+name && pod.UID != "",
 			"command":   slices.Equal(container.Command, cmdline.WithoutShutdownDelay(hosted.Containers[0].Command)),
 			"proof":     slices.Contains(container.Env, corev1.EnvVar{Name: names.ProvenEnv, Value: "true"}),
-			"markers":   mounts(container, nodestate.RehearsedDir, false),
+			"markers":   mounts(container, nodestate.TestedCommandsDir, false),
 			"metadata":  pod.Labels[names.AppLabel] == "" && pod.Annotations[names.CheckpointAnnotation] == "",
 			"placement": pod.Spec.NodeSelector == nil && pod.Spec.ReadinessGates == nil,
 		} {

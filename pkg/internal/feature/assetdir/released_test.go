@@ -25,7 +25,7 @@ func TestReleasedAssetDirectory(t *testing.T) {
 	if err := json.Unmarshal(released.File(t, "assets/"+stateFileName), &stored); err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, stored.Data.Cluster, assets.Cluster)
+	released.ExpectNoLoss(t, stored.Data.Cluster, assets.Cluster)
 
 	dayAfter := pki.Certificates(released.File(t, "assets/tls/ca.crt"))[0].NotBefore.Add(24 * time.Hour)
 	if err := Render(dir, assets.Cluster, dayAfter); err != nil {

@@ -29,7 +29,7 @@ func TestReleasedBackup(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, released.File(t, "output/backup-verify.json"), contents.Summary("/root/backup.tar"))
+	released.ExpectNoLoss(t, released.File(t, "output/backup-verify.json"), contents.Summary("/root/backup.tar"))
 	if !bytes.Equal(contents.Files["pki/ca.key"], released.File(t, "assets/tls/ca.key")) {
 		t.Error("the CA's key is not the cluster's")
 	}

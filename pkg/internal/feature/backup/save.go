@@ -118,7 +118,7 @@ func (s source) save(ctx context.Context, path string, recipientTexts []string) 
 		summary.Warnings = append(summary.Warnings, "the file is not encrypted, and holds the CA keys and every Secret: "+
 			"whoever reads it controls the cluster; encrypt it with --recipient")
 	}
-	if absolute, err := filepath.Abs(path); err == nil && config.ShortLived(absolute) {
+	if absolute, err := filepath.Abs(path); err == nil && config.IsClearedPath(absolute) {
 		summary.Warnings = append(summary.Warnings, "the file's directory is cleared by 'bootlet reset' or by a reboot: copy it elsewhere")
 	}
 	return summary, nil

@@ -33,7 +33,7 @@ func TestWhatIsSavedIsReadBack(t *testing.T) {
 	for _, name := range []string{"manifests/etcd.yaml", "admin.conf", "kubelet.conf", "pki/.ca.key8234523452345"} {
 		s.put(name, []byte("left out"))
 	}
-	whole := testutil.Must(os.ReadFile(s.node.Path(nodestate.SpareDir, "checkpoints/kube-apiserver.json")))
+	whole := testutil.Must(os.ReadFile(s.node.Path(nodestate.StateCopyDir, "checkpoints/kube-apiserver.json")))
 	check(os.WriteFile(s.node.Path(nodestate.StateDir, "checkpoints/kube-apiserver.json"), whole[:20], 0o600))
 
 	for _, recipients := range [][]string{nil, {classic.Recipient().String()}, {hybrid.Recipient().String()}} {

@@ -34,9 +34,9 @@ func seriesOf(nodeName, id string) Series {
 	return Series{fmt.Sprintf("bootlet-%.100s-%s-", nodeName, id)}
 }
 
-// Newest returns the name of a node's newest scheduled backup among files.
+// NewestScheduled returns the name of a node's newest scheduled backup among files.
 // It accepts the backups of any cluster, because the CA that identifies the cluster may be lost.
-func Newest(nodeName string, files []string) (newest string) {
+func NewestScheduled(nodeName string, files []string) (newest string) {
 	var latest time.Time
 	for _, name := range files {
 		parts := strings.Split(name, "-")
@@ -74,8 +74,8 @@ func (s Series) Last(files []string, now time.Time) time.Time {
 	return last
 }
 
-// Due reports whether a backup should be made now.
-func Due(last, now time.Time, every time.Duration) bool { return !now.Before(last.Add(every)) }
+// IsDue reports whether a backup should be made now.
+func IsDue(last, now time.Time, every time.Duration) bool { return !now.Before(last.Add(every)) }
 
 // OverdueAfter returns the time after which the backup that follows last is overdue.
 func OverdueAfter(last time.Time, every time.Duration) time.Time {

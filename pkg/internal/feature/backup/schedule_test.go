@@ -42,7 +42,7 @@ func TestWhenABackupIsDue(t *testing.T) {
 		"and soon after":     {[]int{3, 22}, 4, false},
 	} {
 		files := append(s.at(c.have...), strangers(s, ca)...)
-		if due := Due(s.Last(files, hour(c.now)), hour(c.now), 2*time.Hour); due != c.due {
+		if due := IsDue(s.Last(files, hour(c.now)), hour(c.now), 2*time.Hour); due != c.due {
 			t.Errorf("%s: due is %t", name, due)
 		}
 	}

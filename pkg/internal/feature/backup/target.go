@@ -56,7 +56,7 @@ func replaceFile(path string, check func(dir string) error, fill func(io.Writer)
 	if err := fsutil.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	fsutil.SweepTemp(dir)
+	fsutil.RemoveStaleTemp(dir)
 	if err := check(dir); err != nil {
 		return err
 	}

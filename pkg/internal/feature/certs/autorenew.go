@@ -80,9 +80,9 @@ func holdsCA(setup nodestate.SetupState) bool {
 	return setup.Role() == nodestate.ControlPlane && setup.Phase != nodestate.Started
 }
 
-// CatchUp restarts the kubelet, controller manager and scheduler if their certificates were replaced after they started.
+// RestartStale restarts the kubelet, controller manager and scheduler if their certificates were replaced after they started.
 // It never restarts etcd: members must restart one at a time, and only a CA rotation coordinates that.
-func (m Manager) CatchUp(ctx context.Context) error {
+func (m Manager) RestartStale(ctx context.Context) error {
 	cluster, err := m.caHolderConfig()
 	if err != nil || m.Settings.Adopted() {
 		return err

@@ -24,8 +24,8 @@ const (
 	stateExpired = "expired"
 )
 
-// Survey is the output of 'bootlet certs check'.
-type Survey struct {
+// CheckResult is the output of 'bootlet certs check'.
+type CheckResult struct {
 	Nodes    []NodeResult `json:"nodes"`
 	Problems []string     `json:"problems,omitempty"`
 	now      time.Time
@@ -43,18 +43,18 @@ type CertificateState struct {
 	State string `json:"state"`
 }
 
-// Reports returns the certificates that each Node's agent has reported, by node name.
-func Reports(nodes []corev1.Node) map[string][]report.Certificate {
+// ReportsByNode returns the certificates that each Node's agent has reported, by node name.
+func ReportsByNode(nodes []corev1.Node) map[string][]report.Certificate {
 	reports := map[string][]report.Certificate{}
 	for _, object := range nodes {
-		reports[object.Name] = report.Of(&object).Certificates
+		reports[object.Name] = report.FromAnnotation(&object).Certificates
 	}
 	return reports
 }
 
-// Judge gives each certificate its state, and lists the nodes that have expired or late certificates, or have reported none.
-func Judge(reports map[string][]report.Certificate, now time.Time) Survey {
-	s := Survey{Nodes: []NodeResult{}, now: now}
+// Evaluate gives each certificate its state, and lists the nodes that have expired or late certificates, or have reported none.
+func Evaluate(reports map[string][]report.Certificate, now time.Time) CheckResult {
+	s := CheckResult{Nodes: []NodeResult{}, now: now}
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
 		entry := NodeResult{Name: name, Certificates: []CertificateState{}}
 		counts := map[string]int{}
@@ -84,7 +84,7 @@ func Judge(reports map[string][]report.Certificate, now time.Time) Survey {
 }
 
 // Err returns the problems as one error, or nil if there are none.
-func (s Survey) Err() error {
+func (s CheckResult) Err() error {
 	if len(s.Problems) == 0 {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (s Survey) Err() error {
 }
 
 // WriteText prints one line for each certificate.
-func (s Survey) WriteText(out io.Writer) error {
+func (s CheckResult) WriteText(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "NODE\tCERTIFICATE\tKIND\tEXPIRES\tLEFT\tSTATE")
 	for _, n := range s.Nodes {

@@ -28,20 +28,20 @@ func TestListAndEvaluate(t *testing.T) {
 	object := func(name, annotation string) []corev1.Node {
 		return []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{names.StatusAnnotation: annotation}}}}
 	}
-	reports := Reports(object("a", string(annotation)))
-	testutil.NoError(t, Judge(reports, h.clock.Add(328*day)).Err())
+	reports := ReportsByNode(object("a", string(annotation)))
+	testutil.NoError(t, Evaluate(reports, h.clock.Add(328*day)).Err())
 	for after, want := range map[time.Duration]string{
 		329 * day:  "0 expired and 10 late: run 'bootlet certs renew",
 		347 * day:  "0 expired and 12 late",
 		366 * day:  "12 expired and 0 late",
 		3300 * day: "12 expired and 3 late: an authority",
 	} {
-		wantError(t, Judge(reports, h.clock.Add(after)).Err(), want)
+		wantError(t, Evaluate(reports, h.clock.Add(after)).Err(), want)
 	}
-	wantError(t, Judge(Reports(object("b", "{")), h.clock).Err(), "node b has reported no certificates")
+	wantError(t, Evaluate(ReportsByNode(object("b", "{")), h.clock).Err(), "node b has reported no certificates")
 
 	var text strings.Builder
-	testutil.NoError(t, Judge(reports, h.clock.Add(366*day)).WriteText(&text))
+	testutil.NoError(t, Evaluate(reports, h.clock.Add(366*day)).WriteText(&text))
 	for _, line := range []string{
 		`a +/etc/kubernetes/admin.conf +leaf +\S+Z +- +expired`,
 		`a +/etc/kubernetes/pki/ca.crt +authority +\S+Z +8y +ok`,

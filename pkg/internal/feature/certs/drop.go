@@ -66,9 +66,9 @@ func (f nodeFiles) dropOldCAs(signers map[string]*x509.Certificate, leaves []lea
 	return nil
 }
 
-// DependsOnOld returns the files for which a node still needs the old CA, given its reported certificates and the next CA.
+// FilesThatNeedOldCA returns the files for which a node still needs the old CA, given its reported certificates and the next CA.
 // Those are the cluster's leaves that another CA signed, and ca.crt if it lacks the next CA or the node has reported nothing.
-func DependsOnOld(certificates []report.Certificate, caPEM string) []string {
+func FilesThatNeedOldCA(certificates []report.Certificate, caPEM string) []string {
 	var id string
 	if ca, err := parseNextCA(caPEM); err == nil {
 		id = issuerID(ca)

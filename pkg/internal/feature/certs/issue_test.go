@@ -36,7 +36,7 @@ func TestExpiredWhileOff(t *testing.T) {
 		testutil.NoError(t, killed.reaches(killed))
 	}
 	h.unchangedBy("a second boot", func() { h.boot() })
-	testutil.NoError(t, Judge(map[string][]report.Certificate{"a": h.list(false)}, h.clock).Err())
+	testutil.NoError(t, Evaluate(map[string][]report.Certificate{"a": h.list(false)}, h.clock).Err())
 	for path, want := range map[string]fs.FileMode{
 		nodestate.AdminKubeconfig: privateMode, nodestate.KubeletClientCert: privateMode, inPKI("apiserver.crt"): publicMode,
 	} {

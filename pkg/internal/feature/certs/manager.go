@@ -86,8 +86,8 @@ func errNotControlPlane() error {
 	return hint.Errorf("this node does not hold the CA").Fix("choose a control-plane node")
 }
 
-// Ensure updates a control-plane node's leaves to match cluster. It ignores cluster.Node, and uses this node's settings.
-func (m Manager) Ensure(ctx context.Context, cluster config.Cluster) error {
+// EnsureLeaves updates a control-plane node's leaves to match cluster. It ignores cluster.Node, and uses this node's settings.
+func (m Manager) EnsureLeaves(ctx context.Context, cluster config.Cluster) error {
 	return m.changeAndRestart(ctx, func(f nodeFiles, recorded config.Cluster) error {
 		cluster.Node = recorded.Node
 		return f.ensureLeaves(cluster)
@@ -130,8 +130,8 @@ func (m Manager) NewAuthorities(ctx context.Context, id string) (caPEM string, e
 	return caPEM, err
 }
 
-// Trust adds the next CAs of rotation id to the node's bundles, beside the current ones.
-func (m Manager) Trust(ctx context.Context, id, caPEM string) error {
+// TrustNextCA adds the next CAs of rotation id to the node's bundles, beside the current ones.
+func (m Manager) TrustNextCA(ctx context.Context, id, caPEM string) error {
 	ca, err := parseNextCA(caPEM)
 	if err != nil {
 		return err
@@ -181,7 +181,7 @@ func (m Manager) Reissue(ctx context.Context, id, caPEM string) error {
 	return m.changeAndRestart(ctx,
 		func(f nodeFiles, cluster config.Cluster) error { return f.reissue(cluster, id, ca) },
 		func(f nodeFiles) error {
-			moveToFront := func(bundle []byte) []byte { return pki.Leading(ca, bundle) }
+			moveToFront := func(bundle []byte) []byte { return pki.WithFirst(ca, bundle) }
 			if err := f.edit(ctx, func() error { return f.editBundle(pki.ClusterCA, moveToFront) }); err != nil {
 				return err
 			}
@@ -189,8 +189,8 @@ func (m Manager) Reissue(ctx context.Context, id, caPEM string) error {
 		}, false)
 }
 
-// Drop removes the old CAs from the node's bundles. It refuses while the node has a leaf that they signed.
-func (m Manager) Drop(ctx context.Context, _, caPEM string) error {
+// DropOldCA removes the old CAs from the node's bundles. It refuses while the node has a leaf that they signed.
+func (m Manager) DropOldCA(ctx context.Context, _, caPEM string) error {
 	ca, err := parseNextCA(caPEM)
 	if err != nil {
 		return err

@@ -76,7 +76,7 @@ func requestKeyPair(ctx context.Context, client kubernetes.Interface, nodeName s
 	if err != nil {
 		return pki.Pair{}, err
 	}
-	cert, err := admission.RequestCertificate(ctx, client, request, admission.Verdict{Outcome: admission.Queue}, poll)
+	cert, err := admission.RequestCertificate(ctx, client, request, admission.Decision{Outcome: admission.Queue}, poll)
 	// A further request would be refused too.
 	if errors.Is(err, admission.ErrRefused) {
 		err = wait.Permanent(hint.Wrap(err).Fix("see 'kubectl describe csr %s'", request.Name))

@@ -63,7 +63,7 @@ func TestAWorkerThroughARotation(t *testing.T) {
 	drop := func(w *host) error {
 		return w.dropOldCAs(map[string]*x509.Certificate{pki.ClusterCA: r.ca}, w.kubeletLeaves("a", nil))
 	}
-	if old := DependsOnOld(w.list(true), r.public); len(old) != 3 {
+	if old := FilesThatNeedOldCA(w.list(true), r.public); len(old) != 3 {
 		t.Errorf("before it trusts, it depends on %v", old)
 	}
 	testutil.NoError(t, errors.Join(w.addToBundle(pki.ClusterCA, r.ca), r.steps()[0](cp), r.steps()[1](cp)))

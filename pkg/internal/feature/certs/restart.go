@@ -136,7 +136,7 @@ func (m Manager) restartStaleComponents(ctx context.Context, components ...compo
 }
 
 func (m Manager) kubeletProcess() linux.Process {
-	return seatdir.Open(m.Node, m.Settings, m.Runtime).Look().Kubelet
+	return seatdir.Open(m.Node, m.Settings, m.Runtime).Read().Kubelet
 }
 
 // restartStaleKubelet restarts the kubelet if it started before bootlet replaced its certificates, or before one of extraFiles

@@ -46,7 +46,7 @@ func (f nodeFiles) newAuthorities(cluster config.Cluster, id string) (string, er
 		if err != nil {
 			return "", err
 		}
-		nextCA, err := pki.NewSuccessor(tree.Name, f.now(), cluster.Certificates.CALifetime.Duration)
+		nextCA, err := pki.NewRotationAuthority(tree.Name, f.now(), cluster.Certificates.CALifetime.Duration)
 		if err != nil {
 			return "", err
 		}
@@ -124,7 +124,7 @@ func (f nodeFiles) editBundle(name string, change func([]byte) []byte) error {
 // addToBundle appends ca to a CA bundle, unless the bundle has it.
 func (f nodeFiles) addToBundle(name string, ca *x509.Certificate) error {
 	return f.editBundle(name, func(bundle []byte) []byte {
-		if pki.Holds(bundle, ca) {
+		if pki.BundleContains(bundle, ca) {
 			return bundle
 		}
 		return pki.Bundle(append(pki.Certificates(bundle), ca)...)

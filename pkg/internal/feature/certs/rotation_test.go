@@ -76,14 +76,14 @@ func TestRotationServesThroughoutAndSurvivesEveryKill(t *testing.T) {
 			}
 			testutil.NoError(t, step(killed))
 			testutil.NoError(t, killed.reaches(a))
-			if got, want := DependsOnOld(killed.list(false), r.public), DependsOnOld(a.list(false), r.public); !slices.Equal(got, want) {
+			if got, want := FilesThatNeedOldCA(killed.list(false), r.public), FilesThatNeedOldCA(a.list(false), r.public); !slices.Equal(got, want) {
 				t.Errorf("step %d, run again after change %d, leaves %v and not %v", i, j, got, want)
 			}
 		}
 		a.unchangedBy("a step that is done", func() { testutil.NoError(t, step(a)) })
 		testutil.NoError(t, step(b))
 		testutil.NoError(t, errors.Join(a.reaches(b), b.reaches(a), b.servesPodsOf(oldCA)))
-		if old := DependsOnOld(b.list(false), r.public); len(old) != []int{7, 0, 0}[i] {
+		if old := FilesThatNeedOldCA(b.list(false), r.public); len(old) != []int{7, 0, 0}[i] {
 			t.Errorf("after step %d these depend on the old CA: %v", i, old)
 		}
 	}
@@ -159,11 +159,11 @@ func TestStepsOutOfOrderChangeNothing(t *testing.T) {
 	for _, text := range []string{"", "junk", r.public + other.public, string(peer.Cert)} {
 		_, err := parseNextCA(text)
 		wantError(t, err, "not one authority")
-		if !slices.Contains(DependsOnOld(h.list(false), text), nodestate.CAFile) {
+		if !slices.Contains(FilesThatNeedOldCA(h.list(false), text), nodestate.CAFile) {
 			t.Errorf("a node is taken to trust %.10q", text)
 		}
 	}
-	if got := DependsOnOld(nil, r.public); !slices.Equal(got, []string{nodestate.CAFile}) {
+	if got := FilesThatNeedOldCA(nil, r.public); !slices.Equal(got, []string{nodestate.CAFile}) {
 		t.Errorf("a node with no report depends on %v", got)
 	}
 }

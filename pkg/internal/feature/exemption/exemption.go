@@ -70,7 +70,7 @@ func (c Client) Add(ctx context.Context, cluster config.Cluster) (added []Hook, 
 // RemoveUnneeded removes the exemption from each hook that would admit bootlet's pods, and returns those hooks.
 // A hook that does not respond keeps its exemption.
 func (c Client) RemoveUnneeded(ctx context.Context, cluster config.Cluster) (removed []Hook, err error) {
-	hooks, err := c.Exempting(ctx)
+	hooks, err := c.ListExempting(ctx)
 	if err != nil || len(hooks) == 0 {
 		return nil, err
 	}
@@ -100,8 +100,8 @@ func (c Client) RemoveUnneeded(ctx context.Context, cluster config.Cluster) (rem
 	return removed, errors.Join(errs...)
 }
 
-// Exempting lists the hooks that currently exempt bootlet's pods.
-func (c Client) Exempting(ctx context.Context) ([]Hook, error) {
+// ListExempting lists the hooks that currently exempt bootlet's pods.
+func (c Client) ListExempting(ctx context.Context) ([]Hook, error) {
 	hooks, err := c.listHooks(ctx)
 	return slices.DeleteFunc(hooks, func(hook Hook) bool { return !hook.hasCondition(OwnPodsCondition) }), err
 }

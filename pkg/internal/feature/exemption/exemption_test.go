@@ -202,7 +202,7 @@ func TestNoEditOrNameGetsAroundAPolicy(t *testing.T) {
 			c.expectChange(c.Add, tc.exempted...)
 
 			testutil.NoError(t, c.BeginRecovery(t.Context(), c.settings))
-			hooks, err := c.Exempting(t.Context())
+			hooks, err := c.ListExempting(t.Context())
 			testutil.NoError(t, err)
 			named := strings.Contains(hooks[1].spec.MatchConditions[0].Expression, tc.set)
 			if own := tc.set == names.Scheduler || tc.exempted != nil; named != own {

@@ -136,7 +136,7 @@ func (c Client) editConditions(ctx context.Context, hook Hook, remove string, ad
 		_, err = c.objects.Resource(hook.resource).Update(ctx, object, metav1.UpdateOptions{})
 		return err
 	})
-	if kube.UnlessGone(err) != nil {
+	if kube.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("change the match conditions of %s: %w", hook, err)
 	}
 	return nil

@@ -18,13 +18,13 @@ import (
 // maxKeyFile is the size limit of each file that is installed from an asset directory.
 const maxKeyFile = 1 << 20
 
-// CA writes the cluster's CA certificate. It comes before all other files, because a later preflight recognizes
+// WriteCA writes the cluster's CA certificate. It comes before all other files, because a later preflight recognizes
 // this cluster's files by it.
-func CA(node nodestate.Node, ca []byte) error {
+func WriteCA(node nodestate.Node, ca []byte) error {
 	path := node.Path(nodestate.CAFile)
 	own, _ := os.ReadFile(path) // a blank host has none
 	// A node that joins again is given only one CA, and must not lose the second one that it trusts during a rotation.
-	if given := pki.Certificates(ca); len(given) == 1 && pki.Holds(own, given[0]) {
+	if given := pki.Certificates(ca); len(given) == 1 && pki.BundleContains(own, given[0]) {
 		return nil
 	}
 	if err := checkNotStale(path, ca); err != nil {
@@ -42,8 +42,8 @@ func checkNotStale(path string, ca []byte) error {
 	return nil
 }
 
-// ControlPlaneKeys copies an asset directory's keys and kubeconfigs to the host, except the kubelet's and the files of tls/ in except.
-func ControlPlaneKeys(node nodestate.Node, assetDir string, except ...string) error {
+// CopyControlPlaneKeys copies an asset directory's keys and kubeconfigs to the host, except the kubelet's and the files of tls/ in except.
+func CopyControlPlaneKeys(node nodestate.Node, assetDir string, except ...string) error {
 	keys := filepath.Join(assetDir, assetdir.TLSDir)
 	ca, err := os.ReadFile(filepath.Join(keys, filepath.Base(nodestate.CAFile)))
 	if err != nil {
@@ -77,8 +77,8 @@ func controlPlaneKubeconfigs() []string {
 	return []string{"admin.conf", "controller-manager.conf", "scheduler.conf"}
 }
 
-// NodeCredential installs the kubelet's kubeconfig, and its certificate and key, which are one PEM.
-func NodeCredential(node nodestate.Node, kubeconfig, credential []byte) error {
+// WriteNodeCredential installs the kubelet's kubeconfig, and its certificate and key, which are one PEM.
+func WriteNodeCredential(node nodestate.Node, kubeconfig, credential []byte) error {
 	if err := fsutil.WriteFile(node.Path(nodestate.KubeletKubeconfig), kubeconfig, 0o600); err != nil {
 		return err
 	}
@@ -104,17 +104,17 @@ func copyFile(from, to string) error {
 	return fsutil.WriteFile(to, content, mode)
 }
 
-// Credentials copies an asset directory's CA, keys and kubeconfigs to the host, including the kubelet's, except
+// CopyCredentials copies an asset directory's CA, keys and kubeconfigs to the host, including the kubelet's, except
 // the files of tls/ in except.
-func Credentials(node nodestate.Node, assetDir string, except ...string) error {
+func CopyCredentials(node nodestate.Node, assetDir string, except ...string) error {
 	ca, caErr := os.ReadFile(filepath.Join(assetDir, assetdir.TLSDir, "ca.crt"))
 	kubeconfig, kubeconfigErr := os.ReadFile(filepath.Join(assetDir, assetdir.AuthDir, "kubelet.conf"))
 	credential, credentialErr := os.ReadFile(filepath.Join(assetDir, assetdir.AuthDir, "kubelet-client.pem"))
 	if err := errors.Join(caErr, kubeconfigErr, credentialErr); err != nil {
 		return err
 	}
-	if err := CA(node, ca); err != nil {
+	if err := WriteCA(node, ca); err != nil {
 		return err
 	}
-	return errors.Join(ControlPlaneKeys(node, assetDir, except...), NodeCredential(node, kubeconfig, credential))
+	return errors.Join(CopyControlPlaneKeys(node, assetDir, except...), WriteNodeCredential(node, kubeconfig, credential))
 }

@@ -16,7 +16,7 @@ import (
 func TestNothingFromBeforeARotationReplacesTheCA(t *testing.T) {
 	key, keyErr := pki.NewKey()
 	old, oldErr := pki.NewAuthority("ca", key, time.Now(), time.Hour)
-	next, nextErr := pki.NewSuccessor("ca", time.Now(), time.Hour)
+	next, nextErr := pki.NewRotationAuthority("ca", time.Now(), time.Hour)
 	if err := errors.Join(keyErr, oldErr, nextErr); err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +35,7 @@ func TestNothingFromBeforeARotationReplacesTheCA(t *testing.T) {
 		if err := fsutil.WriteFile(path, test.own, 0o644); err != nil {
 			t.Fatal(err)
 		}
-		err := CA(node, test.given)
+		err := WriteCA(node, test.given)
 		if got, _ := os.ReadFile(path); (err != nil) != test.refused || !bytes.Equal(got, test.want) {
 			t.Errorf("%s: %d authorities, %v", name, len(pki.Certificates(got)), err)
 		}

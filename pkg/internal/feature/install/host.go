@@ -31,7 +31,7 @@ import (
 type Host struct {
 	Node     nodestate.Node
 	Cluster  config.Cluster
-	Facts    preflight.Facts
+	HostInfo preflight.HostInfo
 	Settings nodestate.Settings
 	// Runtime is the client of the container runtime. The caller closes it.
 	Runtime *cri.Client
@@ -51,8 +51,8 @@ func (h *Host) Preflight(ctx context.Context, step *ui.Step, cluster config.Clus
 	if err := report.Err(); err != nil {
 		return err
 	}
-	h.Cluster, h.Facts = cluster, report.Facts
-	if h.Settings, err = nodeSettings(cluster, report.Facts); err != nil {
+	h.Cluster, h.HostInfo = cluster, report.HostInfo
+	if h.Settings, err = nodeSettings(cluster, report.HostInfo); err != nil {
 		return err
 	}
 	h.Runtime, err = cri.Dial(h.Settings.RuntimeSocket)
@@ -60,7 +60,7 @@ func (h *Host) Preflight(ctx context.Context, step *ui.Step, cluster config.Clus
 }
 
 // nodeSettings combines the cluster's config and what preflight found into the settings that the node stores.
-func nodeSettings(cluster config.Cluster, host preflight.Facts) (nodestate.Settings, error) {
+func nodeSettings(cluster config.Cluster, host preflight.HostInfo) (nodestate.Settings, error) {
 	kubeletConfig, err := kubeletconfig.Build(kubeletconfig.Inputs{
 		User: cluster.Kubelet.Config, Args: cluster.Kubelet.ExtraArgs,
 		ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,

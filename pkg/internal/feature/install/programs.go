@@ -23,9 +23,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// Programs installs bootlet, its units and kernel settings, the CNI plugins and the images. It starts nothing.
+// InstallPrograms installs bootlet, its units and kernel settings, the CNI plugins and the images. It starts nothing.
 // A bundle is installed first. The other steps, and fetchKubelet, then run in parallel.
-func (h Host) Programs(ctx context.Context, step *ui.Step, images []string, fetchKubelet func(context.Context) error) error {
+func (h Host) InstallPrograms(ctx context.Context, step *ui.Step, images []string, fetchKubelet func(context.Context) error) error {
 	if err := h.installBundle(ctx, step); err != nil {
 		return err
 	}
@@ -40,8 +40,8 @@ func (h Host) Programs(ctx context.Context, step *ui.Step, images []string, fetc
 	return tasks.Wait()
 }
 
-// Pull pulls the images that the runtime lacks. With a bundle, it installs the bundle and pulls nothing.
-func (h Host) Pull(ctx context.Context, step *ui.Step, images []string) error {
+// PullImages pulls the images that the runtime lacks. With a bundle, it installs the bundle and pulls nothing.
+func (h Host) PullImages(ctx context.Context, step *ui.Step, images []string) error {
 	if err := h.installBundle(ctx, step); err != nil {
 		return err
 	}
@@ -72,16 +72,16 @@ func (h Host) fetchCNIPlugins(ctx context.Context, step *ui.Step) error {
 		return err
 	}
 	downloader := h.Fetcher(step, "the CNI plugins").Downloader
-	return downloader.CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.Facts.CNIBinDir)
+	return downloader.CNIPlugins(ctx, h.Cluster.CNIReleaseURL, versions.CNIPlugins, runtime.GOARCH, h.HostInfo.CNIBinDir)
 }
 
-// Seat writes the node's settings, and records kubelet as its only proven kubelet. If an earlier attempt wrote
+// WriteNodeState writes the node's settings, and records kubelet as its only proven kubelet. If an earlier attempt wrote
 // other values, it first stops the units and the kubelet container that use them.
-func (h Host) Seat(ctx context.Context, kubelet nodestate.Revision) error {
+func (h Host) WriteNodeState(ctx context.Context, kubelet nodestate.Revision) error {
 	settings, _ := h.Node.Settings() // a blank host has none
 	before, _ := json.Marshal(settings)
 	after, _ := json.Marshal(h.Settings)
-	if settings.Name != "" && (string(before) != string(after) || !h.Node.ProvenKubelets().Is(kubelet.ID())) {
+	if settings.Name != "" && (string(before) != string(after) || !h.Node.ProvenKubelets().IsLast(kubelet.ID())) {
 		// An earlier attempt's runners and agent would continue with the values that they read at their start.
 		for _, unit := range host.Units() {
 			if err := systemd.Stop(ctx, unit); err != nil {
@@ -120,10 +120,10 @@ func (h Host) installBundle(ctx context.Context, step *ui.Step) error {
 	if h.Bundle == nil {
 		return nil
 	}
-	step.Show("installing from " + h.Bundle.Path)
-	if err := h.Bundle.Install(ctx, h.Node, h.Settings.RuntimeSocket, h.Facts.CNIBinDir); err != nil {
+	step.SetActivity("installing from " + h.Bundle.Path)
+	if err := h.Bundle.Install(ctx, h.Node, h.Settings.RuntimeSocket, h.HostInfo.CNIBinDir); err != nil {
 		return err
 	}
-	step.Show("starting a test pod")
-	return h.Bundle.CheckSandbox(ctx, h.Runtime, h.Facts.CgroupDriver == "systemd")
+	step.SetActivity("starting a test pod")
+	return h.Bundle.CheckSandbox(ctx, h.Runtime, h.HostInfo.CgroupDriver == "systemd")
 }

@@ -33,7 +33,7 @@ func (h Host) pullImage(ctx context.Context, step *ui.Step, image string) error 
 	} else if h.Bundle != nil {
 		return cmp.Or(err, h.Bundle.MissingImageError(image, h.Cluster.ImageRepository))
 	}
-	step.Show("pulling " + image)
+	step.SetActivity("pulling " + image)
 	if err := errors.Join(fsutil.MkdirAll(h.Node.Path(nodestate.StateDir), 0o700), fsutil.WriteFile(marker, nil, 0o600)); err != nil {
 		return err
 	}

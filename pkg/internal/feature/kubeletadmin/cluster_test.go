@@ -210,7 +210,7 @@ func (c *cluster) makeReady(node string) {
 func (c *cluster) retireOld(node string) {
 	target := c.nodeRollout(node).step.Pod
 	for _, pod := range c.now().objects.Pods {
-		if pod.Spec.NodeName == node && rollout.SetOf(pod) != "" && pod.Name != target.Name {
+		if pod.Spec.NodeName == node && rollout.DaemonSetOf(pod) != "" && pod.Name != target.Name {
 			c.deletePod(pod.Name)
 		}
 	}

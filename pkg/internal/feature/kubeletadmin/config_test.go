@@ -27,7 +27,7 @@ func TestApplyAndDeleteFollowTheNodesThatReadTheConfigMap(t *testing.T) {
 		return func() error { return c.ApplyConfig(t.Context(), layer, configFile(text), longWait()) }
 	}
 	reject := func() {
-		c.reportProgress("b", rollout.Progress{Fresh: []string{layer + "@1"}, Failure: "invalid configuration"})
+		c.reportProgress("b", rollout.Progress{Unapplied: []string{layer + "@1"}, Failure: "invalid configuration"})
 	}
 	expectText(t, c.play(apply("maxPods: 1"), reject), "failed on b\ninvalid configuration", "'bootlet kubelet config delete --node b'")
 	expectNoError(t, c.play(apply(text), func() {}, func() { c.pass("b") }))

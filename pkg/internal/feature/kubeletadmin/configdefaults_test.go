@@ -65,7 +65,7 @@ func TestDiffShowsWhatTheKubeletWouldUse(t *testing.T) {
 func TestAFieldThatANodesKubeletLacksIsRefused(t *testing.T) {
 	c := newCluster(t, "a")
 	c.editSet(func(set *appsv1.DaemonSet) {
-		rollout.Pin(set, pause, "1.32.3", nil)
+		rollout.PinVersion(set, pause, "1.32.3", nil)
 	})
 	c.roll("a")
 	file := configFile("mergeDefaultEvictionSettings: true")

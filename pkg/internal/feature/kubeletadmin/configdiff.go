@@ -101,7 +101,7 @@ func effectiveConfig(base json.RawMessage, layers []rollout.Layer) (json.RawMess
 	if err != nil {
 		return nil, err
 	}
-	return rollout.Effective(base, overrides)
+	return rollout.EffectiveConfig(base, overrides)
 }
 
 // diffConfigs returns the fields that differ between two of a node's configs, and whether the change drains the node.
@@ -109,7 +109,7 @@ func effectiveConfig(base json.RawMessage, layers []rollout.Layer) (json.RawMess
 func (n nodeRollout) diffConfigs(from, to json.RawMessage, rule drain.Rule) NodeDiff {
 	change := NodeDiff{Name: n.node.Name, Fields: n.fieldDiffs(from, to)}
 	args := kubeletOf(n.set).Args
-	change.NeedsDrain = kubeletconfig.Placement(args, from) != kubeletconfig.Placement(args, to)
+	change.NeedsDrain = kubeletconfig.ResourceManagerSettings(args, from) != kubeletconfig.ResourceManagerSettings(args, to)
 	change.Drained = n.step.CanDrain && rule.Drains(change.NeedsDrain)
 	switch {
 	case !change.NeedsDrain || change.Drained:
@@ -165,7 +165,7 @@ func (n nodeRollout) fieldDiffs(from, to json.RawMessage) []FieldDiff {
 		from = withDefaults(from)
 	}
 	to = withDefaults(to)
-	fields := changedFields(kubeletconfig.ConfigSpelledOut(from), kubeletconfig.ConfigSpelledOut(to))
+	fields := changedFields(kubeletconfig.WithImplicitDefaults(from), kubeletconfig.WithImplicitDefaults(to))
 	if len(fields) == 0 {
 		// Writing out a default is a new revision too.
 		fields = changedFields(from, to)

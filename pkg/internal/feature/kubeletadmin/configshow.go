@@ -147,7 +147,7 @@ func markFlagSources(values []Value, flags kubeletconfig.Flags) {
 // missingDefaultsNotices returns a notice if the kubelet runs without some of its defaults.
 // That happens if an earlier release made the node's revision, and lasts until its next change.
 func missingDefaultsNotices(node *corev1.Node, set *appsv1.DaemonSet, inUse flatConfig) []string {
-	defaults := flattenConfig(kubeletconfig.ConfigSpelledOut([]byte("{}")))
+	defaults := flattenConfig(kubeletconfig.WithImplicitDefaults([]byte("{}")))
 	missing := slices.DeleteFunc(sortedFields(defaults), func(field string) bool { return inUse[field] != nil })
 	if len(missing) == 0 || rollout.ProgressOf(node).HasDefaults || node.Labels[names.AdoptedLabel] == "true" {
 		return nil

@@ -31,7 +31,7 @@ func (a Admin) AddDrainOverrides(ctx context.Context, added map[string]drain.Rul
 	return a.editDrainOverrides(ctx, func(current rollout.Settings) map[string]drain.Rule {
 		changed := map[string]drain.Rule{}
 		for key, rule := range added {
-			changed[key] = current.Overrides[key].With(rule)
+			changed[key] = current.Overrides[key].WithOverride(rule)
 		}
 		return changed
 	})
@@ -76,7 +76,7 @@ func (a Admin) checkDrains(view clusterView, plans []drain.Plan) error {
 // planTemplateDrains returns the drains that set's template would cause, and checks that they are allowed.
 // when, if set, overrides the cluster's drain setting.
 func (a Admin) planTemplateDrains(ctx context.Context, view clusterView, set *appsv1.DaemonSet, when string) ([]drain.Plan, error) {
-	rule := view.cluster.Settings.DrainRule().With(drain.Rule{When: when})
+	rule := view.cluster.Settings.DrainRule().WithOverride(drain.Rule{When: when})
 	args := kubeletOf(set).Args
 	var nodes []string
 	for _, n := range view.nodeRollouts() {
@@ -91,7 +91,7 @@ func (a Admin) planTemplateDrains(ctx context.Context, view clusterView, set *ap
 			before.Args = kubeletOf(n.set).Args
 		}
 		after := nodestate.Revision{Version: cmp.Or(rollout.VersionOf(set), before.Version), Args: args, Config: config}
-		if rollout.DrainsFor(rule, before, after) {
+		if rollout.WouldDrain(rule, before, after) {
 			nodes = append(nodes, n.node.Name)
 		}
 	}

@@ -38,7 +38,7 @@ func (c *cluster) expectBarePodRefusal(run func() error) {
 // ruleOfB is the drain rule that the controller uses, once node b has checked its present change.
 func (c *cluster) ruleOfB(applied []string) drain.Rule {
 	c.deliver("b")
-	c.reportProgress("b", rollout.Progress{Fresh: rollout.Fresh(c.nodeRollout("b").step.Wanted.Parts, applied)})
+	c.reportProgress("b", rollout.Progress{Unapplied: rollout.Unapplied(c.nodeRollout("b").step.Wanted.Parts, applied)})
 	return c.nodeRollout("b").step.Drain
 }
 
@@ -68,7 +68,7 @@ func TestAFlagAllowsItsOwnChangeAndNoLaterOne(t *testing.T) {
 	if !c.ruleOfB(nil).DeleteBarePods {
 		t.Error("the controller does not hear of the flag")
 	}
-	c.editSet(func(set *appsv1.DaemonSet) { rollout.Pin(set, pause, "1.32.3", nil) })
+	c.editSet(func(set *appsv1.DaemonSet) { rollout.PinVersion(set, pause, "1.32.3", nil) })
 	if c.ruleOfB(nil).DeleteBarePods {
 		t.Error("the flag holds for a later edit")
 	}

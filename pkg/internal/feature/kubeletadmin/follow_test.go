@@ -25,7 +25,7 @@ func (c *cluster) followUpgrade(steps ...func()) error {
 
 func (c *cluster) fail(node, words string) {
 	c.deliver(node)
-	c.reportProgress(node, rollout.Progress{Fresh: c.nodeRollout(node).step.Wanted.Parts, Failure: words})
+	c.reportProgress(node, rollout.Progress{Unapplied: c.nodeRollout(node).step.Wanted.Parts, Failure: words})
 }
 
 func TestFollowingEndsOnlyWithTheNewPodReadyAndAlone(t *testing.T) {
@@ -70,7 +70,7 @@ func TestTheFailureOfAnEarlierTemplateIsNotThisOnes(t *testing.T) {
 
 func TestAnUpgradeThatIsSupersededFails(t *testing.T) {
 	c := newCluster(t, "a")
-	pinAnother := func() { c.editSet(func(set *appsv1.DaemonSet) { rollout.Pin(set, pause, "1.34.0", nil) }) }
+	pinAnother := func() { c.editSet(func(set *appsv1.DaemonSet) { rollout.PinVersion(set, pause, "1.34.0", nil) }) }
 	expectText(t, c.followUpgrade(pinAnother), "someone has since")
 }
 

@@ -40,7 +40,7 @@ func (view clusterView) nodeRollouts() []nodeRollout {
 	}
 	pods := map[string]int{}
 	for _, pod := range view.objects.Pods {
-		if rollout.SetOf(pod) != "" && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
+		if rollout.DaemonSetOf(pod) != "" && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
 			pods[pod.Spec.NodeName]++
 		}
 	}
@@ -51,8 +51,8 @@ func (view clusterView) nodeRollouts() []nodeRollout {
 	controllerRuns := view.controllerRuns()
 	nodes := make([]nodeRollout, len(view.objects.Nodes))
 	for i, node := range view.objects.Nodes {
-		n := nodeRollout{node: node, set: view.daemonSetFor(node), step: steps[node.Name], report: report.Of(node).Kubelet}
-		if n.set != nil && n.step.Set == n.set.Name {
+		n := nodeRollout{node: node, set: view.daemonSetFor(node), step: steps[node.Name], report: report.FromAnnotation(node).Kubelet}
+		if n.set != nil && n.step.DaemonSet == n.set.Name {
 			hash := hashes[n.set.Name]
 			n.podIsCurrent = hash != "" && hash == n.step.Pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
 		}
@@ -65,7 +65,7 @@ func (view clusterView) nodeRollouts() []nodeRollout {
 // evaluate returns the node's state, and the reason for it. onlyPod says that the node has exactly one kubelet pod.
 func (n nodeRollout) evaluate(onlyPod, controllerRuns bool) (rollout.State, string) {
 	step := n.step
-	hasPermit := step.Order.Change == step.Next.Change && step.Order.Stage == step.Next.Stage
+	hasPermit := step.Permit.Change == step.Next.Change && step.Permit.Stage == step.Next.Stage
 	switch {
 	case n.set == nil:
 		return StateUnmanaged, "no kubelet DaemonSet selects it"

@@ -20,8 +20,8 @@ func TestPinReplacesAKubeletsImageButNoPause(t *testing.T) {
 		set := newCluster(t, "a").now().daemonSet(names.Kubelet)
 		container := rollout.KubeletContainer(&set.Spec.Template.Spec)
 		container.Image = image
-		rollout.Pin(set, pause, "1.34.1", map[string]string{"arm64": sumOf("arm64")})
-		rollout.Pin(set, pause, "v1.34.3", map[string]string{"amd64": sumOf("amd64")})
+		rollout.PinVersion(set, pause, "1.34.1", map[string]string{"arm64": sumOf("arm64")})
+		rollout.PinVersion(set, pause, "v1.34.3", map[string]string{"amd64": sumOf("amd64")})
 		if container.Image != want || rollout.VersionOf(set) != "1.34.3" ||
 			rollout.EnvValue(container, rollout.ChecksumVariable("amd64")) != sumOf("amd64") ||
 			rollout.EnvValue(container, rollout.ChecksumVariable("arm64")) != "" {
@@ -36,7 +36,7 @@ func TestRolloutProgress(t *testing.T) {
 	c.joinPool("pooled", "gpu")
 	expect := func(wantDone bool, wantDetail, wantFailure string) {
 		t.Helper()
-		done, detail, failed, err := Followed(t.Context(), c.api)
+		done, detail, failed, err := RolloutProgress(t.Context(), c.api)
 		if err != nil || done != wantDone || !strings.Contains(detail, wantDetail) ||
 			(failed == nil) != (wantFailure == "") || failed != nil && !strings.Contains(failed.Error(), wantFailure) {
 			t.Fatalf("got %v, %q, %v, %v", done, detail, failed, err)
@@ -44,7 +44,7 @@ func TestRolloutProgress(t *testing.T) {
 	}
 	expect(true, "done on 3 of 3 nodes", "")
 
-	c.editSet(func(set *appsv1.DaemonSet) { rollout.Pin(set, pause, "1.34.3", nil); set.Generation++ })
+	c.editSet(func(set *appsv1.DaemonSet) { rollout.PinVersion(set, pause, "1.34.3", nil); set.Generation++ })
 	expect(false, "done on 0 of 3 nodes; a: Waiting for its new pod", "")
 
 	c.roll("a")
@@ -62,7 +62,7 @@ func TestRolloutProgress(t *testing.T) {
 	expect(false, "", "has been deleted")
 
 	c.api.PrependReactor("list", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
-	if done, _, failed, err := Followed(t.Context(), c.api); done || failed != nil || err == nil {
+	if done, _, failed, err := RolloutProgress(t.Context(), c.api); done || failed != nil || err == nil {
 		t.Errorf("with the API down: %v, %v, %v", done, failed, err)
 	}
 }

@@ -15,7 +15,7 @@ func TestReleasedManifest(t *testing.T) {
 	if err := json.Unmarshal(printed, set); err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, printed, Manifest{set: set})
+	released.ExpectNoLoss(t, printed, Manifest{set: set})
 	if got := rollout.VersionOf(set); got != "1.34.0" {
 		t.Errorf("it pins %q", got)
 	}

@@ -105,7 +105,7 @@ func (a Admin) Retry(ctx context.Context, wait Wait) error {
 		if !stuck {
 			continue
 		}
-		if err := kube.UnlessGone(a.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
+		if err := kube.IgnoreNotFound(a.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})); err != nil {
 			return hint.Errorf("cannot delete pod %s of node %s: %w", pod.Name, n.node.Name, err).Fix("run this again")
 		}
 		a.printf("pod %s on %s is being replaced", pod.Name, n.node.Name)

@@ -111,7 +111,7 @@ func (n nodeRollout) failureFix(revert string) string {
 		rollback = "go back to the cluster's version with 'kubectl -n " + names.Namespace + " delete ds " + n.set.Name + "'"
 	}
 	revert = cmp.Or(revert, "fix or revert the config with 'bootlet kubelet config apply' or 'config delete'")
-	sources := len(rollout.Sources(step.Progress.Fresh))
+	sources := len(rollout.ConfigMapNames(step.Progress.Unapplied))
 	switch {
 	case step.Next.Invalid != "":
 		return revert
@@ -119,7 +119,7 @@ func (n nodeRollout) failureFix(revert string) string {
 		return "free the pods that hold up the drain; " + retry
 	case sources == 0:
 		return rollback + "\nor, " + retry
-	case sources == len(step.Progress.Fresh):
+	case sources == len(step.Progress.Unapplied):
 		return revert + "\nor, " + retry
 	}
 	return "the kubelet and its config were both new to this node\n" + rollback + "\nor " + revert + "\nor, " + retry

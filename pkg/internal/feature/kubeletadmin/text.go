@@ -12,7 +12,7 @@ import (
 
 // joinFirstFew joins the first few items, and says how many more there are.
 func joinFirstFew(items []string, separator string) string {
-	return strings.Join(ui.FirstFew(items), separator)
+	return strings.Join(ui.LimitLines(items), separator)
 }
 
 func countNodes(count int) string {

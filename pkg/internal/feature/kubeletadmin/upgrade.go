@@ -110,7 +110,7 @@ func (view clusterView) checkVersionAllowed(version string) error {
 
 // applyTo pins the version and its checksums in set.
 func (p upgradePlan) applyTo(set *appsv1.DaemonSet) {
-	rollout.Pin(set, p.image, p.Version, p.Checksums)
+	rollout.PinVersion(set, p.image, p.Version, p.Checksums)
 	metav1.SetMetaDataAnnotation(&set.ObjectMeta, rollout.ChangeCause, "bootlet kubelet upgrade "+p.Version+poolFlag(set.Name))
 }
 

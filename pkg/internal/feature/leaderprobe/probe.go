@@ -76,7 +76,7 @@ func (p Prober) probeLoop(ctx context.Context, component string, changed wait.Tr
 			due = earlier(due, settled)
 		case began := <-time.After(time.Until(due)):
 			working, err := probe(ctx)
-			if errors.Is(err, ErrTaskNotSet) {
+			if errors.Is(err, ErrTestObjectNotCreated) {
 				createFailures++
 			} else {
 				createFailures = 0
@@ -116,7 +116,7 @@ func (p Prober) probe(ctx context.Context, component string, create func(context
 	result := report.LeaderResult{Began: time.Now().UTC()}
 	object, err := kube.WithRequestTimeout(ctx, create)
 	if err != nil {
-		return false, fmt.Errorf("%w: %w", ErrTaskNotSet, err)
+		return false, fmt.Errorf("%w: %w", ErrTestObjectNotCreated, err)
 	}
 	if object.remove != nil {
 		defer object.remove(ctx)
@@ -158,7 +158,7 @@ func (p Prober) waitProcessed(ctx context.Context, component string, object test
 func (p Prober) leaseHolder(ctx context.Context, component string) (string, error) {
 	lease, err := p.Client.CoordinationV1().Leases(names.Namespace).Get(ctx, component, metav1.GetOptions{})
 	if err != nil {
-		return "", kube.UnlessGone(err)
+		return "", kube.IgnoreNotFound(err)
 	}
 	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
 }
@@ -174,8 +174,8 @@ func hostOf(holder string) string {
 // maxReason limits the length of a published reason. A user's webhook may have written it, and every node watches the ConfigMap.
 const maxReason = 400
 
-// ErrTaskNotSet means that the API did not accept a probe's pod or DaemonSet, as when an admission policy refuses it.
-var ErrTaskNotSet = errors.New("its test object could not be created")
+// ErrTestObjectNotCreated means that the API did not accept a probe's pod or DaemonSet, as when an admission policy refuses it.
+var ErrTestObjectNotCreated = errors.New("its test object could not be created")
 
 // PublishUntested publishes why a component's leader cannot be tested. Its last result is kept, and the next one replaces both.
 func (p Prober) PublishUntested(ctx context.Context, component string, reason error) error {

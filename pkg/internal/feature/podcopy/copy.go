@@ -62,9 +62,9 @@ func (c Copy) Check() error {
 	return nil
 }
 
-// Take copies a running DaemonSet pod, with its volumes and environment. For a pod that can never be copied, the
+// FromPod copies a running DaemonSet pod, with its volumes and environment. For a pod that can never be copied, the
 // error is one of Unsupportedf.
-func Take(pod *corev1.Pod, src Source) (Copy, error) {
+func FromPod(pod *corev1.Pod, src Source) (Copy, error) {
 	owner := metav1.GetControllerOf(pod)
 	if owner == nil || owner.Kind != "DaemonSet" {
 		return Copy{}, Unsupportedf("it does not belong to a DaemonSet")
@@ -127,9 +127,9 @@ func (c Copy) Images() []string {
 	return slices.Compact(images)
 }
 
-// Exclusive reports whether the static pod claims host ports, and so cannot run beside the
+// UsesHostPorts reports whether the static pod claims host ports, and so cannot run beside the
 // real pod. A pod with names.HealthAnnotation shares its port.
-func (c Copy) Exclusive() bool {
+func (c Copy) UsesHostPorts() bool {
 	if c.Health != "" {
 		return false
 	}
@@ -156,8 +156,8 @@ func tooLargeError() error {
 	return Unsupportedf("its volumes and environment need more than the %d MiB that a checkpoint may take", maxSize>>20)
 }
 
-// Unsupported reports whether err says that the pod, as it is, can never be checkpointed.
-func Unsupported(err error) bool { return errors.As(err, new(unsupportedError)) }
+// IsUnsupported reports whether err says that the pod, as it is, can never be checkpointed.
+func IsUnsupported(err error) bool { return errors.As(err, new(unsupportedError)) }
 
 func (c Copy) hash() (string, error) {
 	sum := sha256.New()

@@ -53,7 +53,7 @@ func TestStaticPodNeedsNoAPIAndShowsNoSecret(t *testing.T) {
 
 func TestContainerGetsTheSameEnvironmentAndCommand(t *testing.T) {
 	r := newRunning(t, "abcde")
-	pod, err := r.take().Materialize(t.TempDir())
+	pod, err := r.take().WriteVolumes(t.TempDir())
 	testutil.NoError(t, err)
 	container := pod.Spec.Containers[0]
 
@@ -120,15 +120,15 @@ func TestSharedPortsAreNotExclusive(t *testing.T) {
 	r := newRunning(t, "abcde")
 	container := &r.pod.Spec.InitContainers[0]
 	container.Ports, container.Command = []corev1.ContainerPort{{ContainerPort: 80}}, []string{"serve", "--shutdown-delay-duration=5s"}
-	if r.take().Exclusive() {
+	if r.take().UsesHostPorts() {
 		t.Error("a port in the pod's own network is exclusive")
 	}
 	r.pod.Spec.HostNetwork = true
-	if !r.take().Exclusive() {
+	if !r.take().UsesHostPorts() {
 		t.Error("a port in the host's network is not exclusive")
 	}
 	r.pod.Annotations[names.HealthAnnotation] = "https://127.0.0.1:80/"
-	if s := r.take(); s.Exclusive() || len(s.Pod.Spec.InitContainers[0].Command) != 1 {
+	if s := r.take(); s.UsesHostPorts() || len(s.Pod.Spec.InitContainers[0].Command) != 1 {
 		t.Error("a pod that shares its port is exclusive, or delays its shutdown")
 	}
 }
@@ -165,10 +165,10 @@ func TestRefusalsSayWhyAndWhetherTheyLast(t *testing.T) {
 	} {
 		r := newRunning(t, "abcde")
 		test.change(r)
-		_, err := Take(r.pod, r.src)
+		_, err := FromPod(r.pod, r.src)
 		for _, want := range test.want {
-			if err == nil || Unsupported(err) != test.lasting || !strings.Contains(err.Error(), want) {
-				t.Errorf("%s: got %v (lasting: %t), want %q", name, err, Unsupported(err), want)
+			if err == nil || IsUnsupported(err) != test.lasting || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v (lasting: %t), want %q", name, err, IsUnsupported(err), want)
 			}
 		}
 	}

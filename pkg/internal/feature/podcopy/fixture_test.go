@@ -71,7 +71,7 @@ func (r running) render(volume, name, content string, mode fs.FileMode) {
 
 func (r running) take() Copy {
 	r.Helper()
-	s, err := Take(r.pod, r.src)
+	s, err := FromPod(r.pod, r.src)
 	testutil.NoError(r.T, err)
 	return s
 }

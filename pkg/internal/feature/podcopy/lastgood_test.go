@@ -25,16 +25,16 @@ func TestTheRevisionThatLastWorkedIsNeverOfAnotherVersion(t *testing.T) {
 	} {
 		dir := statefile.Dir{t.TempDir()}
 		err := StoredFile(dir, "leader").Write(Stored{
-			Ledger: checkpoint.Ledger{
+			History: checkpoint.History{
 				Current:  checkpoint.Entry{Revision: "new", Worked: c.worked},
 				Previous: checkpoint.Entry{Revision: "old", Worked: true},
 			},
-			Snapshots: map[string]Copy{"old": of("v1"), "new": of(c.image)},
+			Copies: map[string]Copy{"old": of("v1"), "new": of(c.image)},
 		})
-		if got, _, found := LastGood(dir, "leader"); err != nil || !found || got != "new" {
+		if got, _, found := ReadCurrent(dir, "leader"); err != nil || !found || got != "new" {
 			t.Errorf("%s: the last good revision is %q, not the current one (%v)", name, got, err)
 		}
-		if got, _, found := LastWorked(dir, "leader"); found != (c.want != "") || got != c.want {
+		if got, _, found := ReadLastWorking(dir, "leader"); found != (c.want != "") || got != c.want {
 			t.Errorf("%s: the revision that last worked is %q, not %q", name, got, c.want)
 		}
 	}

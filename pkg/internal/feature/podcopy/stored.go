@@ -12,9 +12,9 @@ import (
 
 // Stored is the file format of one DaemonSet's checkpoint. It is a single file, so that it is either complete or absent.
 type Stored struct {
-	Ledger checkpoint.Ledger `json:"ledger"`
-	// Snapshots holds a copy for the current and for the previous revision, by revision.
-	Snapshots map[string]Copy `json:"snapshots"`
+	History checkpoint.History `json:"ledger"`
+	// Copies holds a copy for the current and for the previous revision, by revision.
+	Copies map[string]Copy `json:"snapshots"`
 	// AsStarted is the current revision as it was when its containers started, if its volumes have changed since. No
 	// start has proven the newer content. Run identifies those containers.
 	AsStarted *Copy  `json:"asStarted,omitempty"`
@@ -34,33 +34,33 @@ func (s Stored) Check() error {
 // All yields every copy with its revision, starting with the current revision.
 func (s Stored) All() iter.Seq2[string, Copy] {
 	return func(yield func(string, Copy) bool) {
-		for _, entry := range []checkpoint.Entry{s.Ledger.Current, s.Ledger.Previous} {
-			if kept, ok := s.Snapshots[entry.Revision]; ok && !yield(entry.Revision, kept) {
+		for _, entry := range []checkpoint.Entry{s.History.Current, s.History.Previous} {
+			if kept, ok := s.Copies[entry.Revision]; ok && !yield(entry.Revision, kept) {
 				return
 			}
 		}
 		if s.AsStarted != nil {
-			yield(s.Ledger.Current.Revision, *s.AsStarted)
+			yield(s.History.Current.Revision, *s.AsStarted)
 		}
 	}
 }
 
-// Under returns s with another history of revisions, and without the copies of revisions that are not in it. A revision
+// WithHistory returns s with another history of revisions, and without the copies of revisions that are not in it. A revision
 // that stops being the current one keeps its AsStarted copy, since a start has proven that content.
-func (s Stored) Under(ledger checkpoint.Ledger) Stored {
-	next := Stored{Ledger: ledger, Snapshots: map[string]Copy{}, AsStarted: s.AsStarted, Run: s.Run}
-	maps.Copy(next.Snapshots, s.Snapshots)
-	if current := s.Ledger.Current.Revision; current != ledger.Current.Revision && s.AsStarted != nil {
-		next.Snapshots[current], next.AsStarted = *s.AsStarted, nil
+func (s Stored) WithHistory(ledger checkpoint.History) Stored {
+	next := Stored{History: ledger, Copies: map[string]Copy{}, AsStarted: s.AsStarted, Run: s.Run}
+	maps.Copy(next.Copies, s.Copies)
+	if current := s.History.Current.Revision; current != ledger.Current.Revision && s.AsStarted != nil {
+		next.Copies[current], next.AsStarted = *s.AsStarted, nil
 	}
-	maps.DeleteFunc(next.Snapshots, func(revision string, _ Copy) bool { return !ledger.Has(revision) })
+	maps.DeleteFunc(next.Copies, func(revision string, _ Copy) bool { return !ledger.Has(revision) })
 	return next
 }
 
 // Refresh stores a new copy of the current revision, and reports whether anything changed. run identifies the pod's
 // containers. A renewed token is no change, so that an idle agent does not write to disk.
 func (s *Stored) Refresh(fresh Copy, run string) (changed bool) {
-	old, have := s.Snapshots[s.Ledger.Current.Revision]
+	old, have := s.Copies[s.History.Current.Revision]
 	switch {
 	case run != s.Run || !have:
 		s.AsStarted, s.Run = nil, run
@@ -69,7 +69,7 @@ func (s *Stored) Refresh(fresh Copy, run string) (changed bool) {
 	case s.AsStarted == nil:
 		s.AsStarted = &old
 	}
-	s.Snapshots[s.Ledger.Current.Revision] = fresh
+	s.Copies[s.History.Current.Revision] = fresh
 	return true
 }
 
@@ -78,26 +78,26 @@ func StoredFile(dir statefile.Dir, name string) statefile.File[Stored] {
 	return statefile.File[Stored]{Dir: dir, Name: name + ".json", Version: 1}
 }
 
-// LastGood reads the copy of a DaemonSet's current revision from its checkpoint in dir.
-func LastGood(dir statefile.Dir, name string) (revision string, good Copy, found bool) {
+// ReadCurrent reads the copy of a DaemonSet's current revision from its checkpoint in dir.
+func ReadCurrent(dir statefile.Dir, name string) (revision string, good Copy, found bool) {
 	kept, _ := StoredFile(dir, name).Read() // a damaged file counts as missing
-	good, found = kept.Snapshots[kept.Ledger.Current.Revision]
-	return kept.Ledger.Current.Revision, good, found
+	good, found = kept.Copies[kept.History.Current.Revision]
+	return kept.History.Current.Revision, good, found
 }
 
-// LastWorked reads the copy of a leader-elected component's previous revision, if that has done work as the leader and the current one has
+// ReadLastWorking reads the copy of a leader-elected component's previous revision, if that has done work as the leader and the current one has
 // not yet. It finds none if their images differ: on a node that has not led since an upgrade, that would be the old version.
-func LastWorked(dir statefile.Dir, name string) (revision string, good Copy, found bool) {
+func ReadLastWorking(dir statefile.Dir, name string) (revision string, good Copy, found bool) {
 	kept, _ := StoredFile(dir, name).Read() // a damaged file counts as missing
-	current, previous := kept.Ledger.Current, kept.Ledger.Previous
+	current, previous := kept.History.Current, kept.History.Previous
 	if current.Worked || !previous.Worked || !kept.sameImages(current, previous) {
 		return "", Copy{}, false
 	}
-	return previous.Revision, kept.Snapshots[previous.Revision], true
+	return previous.Revision, kept.Copies[previous.Revision], true
 }
 
 // sameImages reports whether both revisions have a copy, and the copies use the same images.
 func (s Stored) sameImages(a, b checkpoint.Entry) bool {
-	first, second := s.Snapshots[a.Revision], s.Snapshots[b.Revision]
+	first, second := s.Copies[a.Revision], s.Copies[b.Revision]
 	return first.Pod != nil && second.Pod != nil && slices.Equal(first.Images(), second.Images())
 }

@@ -8,7 +8,7 @@ import (
 
 func TestContentThatAStartProvedIsKept(t *testing.T) {
 	first, second := checkpoint.Entry{Revision: "1"}, checkpoint.Entry{Revision: "2"}
-	s := Stored{}.Under(checkpoint.Ledger{Current: first})
+	s := Stored{}.WithHistory(checkpoint.History{Current: first})
 	for _, step := range []struct {
 		name, digest, run string
 		writes            bool
@@ -25,11 +25,11 @@ func TestContentThatAStartProvedIsKept(t *testing.T) {
 		if s.AsStarted != nil {
 			asStarted = s.AsStarted.Digest
 		}
-		if writes != step.writes || asStarted != step.asStarted || s.Snapshots["1"].Digest != step.digest {
-			t.Fatalf("%s: writes %t, as started %q, newest %q", step.name, writes, asStarted, s.Snapshots["1"].Digest)
+		if writes != step.writes || asStarted != step.asStarted || s.Copies["1"].Digest != step.digest {
+			t.Fatalf("%s: writes %t, as started %q, newest %q", step.name, writes, asStarted, s.Copies["1"].Digest)
 		}
 	}
-	if s = s.Under(checkpoint.Ledger{Current: second, Previous: first}); s.AsStarted != nil || s.Snapshots["1"].Digest != "c" {
+	if s = s.WithHistory(checkpoint.History{Current: second, Previous: first}); s.AsStarted != nil || s.Copies["1"].Digest != "c" {
 		t.Errorf("the previous revision is not kept as it started: %+v", s)
 	}
 }

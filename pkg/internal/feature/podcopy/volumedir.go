@@ -33,10 +33,10 @@ func hostDirectory(name, path string) corev1.Volume {
 	}}
 }
 
-// Materialize writes the volumes under root, unless they are there, and returns the static pod.
+// WriteVolumes writes the volumes under root, unless they are there, and returns the static pod.
 // The files keep their owners and modes, and directories of mode 0700 above them keep host users out.
 // Nothing is synced, so root must be on a tmpfs.
-func (c Copy) Materialize(root string) (*corev1.Pod, error) {
+func (c Copy) WriteVolumes(root string) (*corev1.Pod, error) {
 	if _, err := os.Stat(c.volumeDir(root)); err != nil && len(c.Volumes) > 0 {
 		if err := c.writeVolumeDir(root); err != nil {
 			return nil, fmt.Errorf("write the volumes of checkpoint %s: %w", c.Name, err)
@@ -84,8 +84,8 @@ func (f File) write(path string) (err error) {
 	return errors.Join(os.Chown(path, f.UID, f.GID), os.Chmod(path, f.Mode))
 }
 
-// Clean removes everything under root except the volumes of the copies in keep. It must not run while volumes are being written.
-func Clean(root string, keep []Copy) error {
+// RemoveUnusedVolumes removes everything under root except the volumes of the copies in keep. It must not run while volumes are being written.
+func RemoveUnusedVolumes(root string, keep []Copy) error {
 	volumeDirs, parents := map[string]bool{}, map[string]bool{}
 	for _, c := range keep {
 		volumeDirs[c.volumeDir(root)], parents[filepath.Dir(c.volumeDir(root))] = true, true

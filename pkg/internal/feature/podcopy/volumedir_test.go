@@ -20,7 +20,7 @@ func TestFilesReturnWithTheirOwnersAndModes(t *testing.T) {
 	testutil.NoError(t, json.Unmarshal(stored, &s))
 	testutil.NoError(t, os.RemoveAll(r.src.KubeletRoot))
 	root := filepath.Join(t.TempDir(), "checkpoints")
-	pod, err := s.Materialize(root)
+	pod, err := s.WriteVolumes(root)
 	testutil.NoError(t, err)
 
 	for _, want := range []struct {
@@ -66,11 +66,11 @@ func TestUpdateGetsItsOwnTreeUntilClean(t *testing.T) {
 	}
 	updated := r.take()
 	for _, s := range []Copy{old, updated, updated} {
-		_, err := s.Materialize(root)
+		_, err := s.WriteVolumes(root)
 		testutil.NoError(t, err)
 	}
 	for _, keep := range [][]Copy{{old, updated}, {updated}, nil} {
-		testutil.NoError(t, Clean(root, keep))
+		testutil.NoError(t, RemoveUnusedVolumes(root, keep))
 		trees, _ := filepath.Glob(filepath.Join(root, "*", "*"))
 		if len(trees) != len(keep) || len(keep) == 1 && trees[0] != updated.volumeDir(root) {
 			t.Errorf("keeping %d leaves %v", len(keep), trees)
@@ -81,7 +81,7 @@ func TestUpdateGetsItsOwnTreeUntilClean(t *testing.T) {
 func TestFailedMaterializeLeavesNoTree(t *testing.T) {
 	s, root := newRunning(t, "abcde").take(), t.TempDir()
 	s.Volumes[1].Files[1].Path = "../../outside"
-	if _, err := s.Materialize(root); err == nil || !strings.Contains(err.Error(), "outside its volume") {
+	if _, err := s.WriteVolumes(root); err == nil || !strings.Contains(err.Error(), "outside its volume") {
 		t.Errorf("got %v", err)
 	}
 	if left, _ := filepath.Glob(filepath.Join(root, "*", "*")); len(left) > 0 {

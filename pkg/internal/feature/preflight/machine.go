@@ -35,7 +35,7 @@ func newMachine(node nodestate.Node) machine {
 	}
 }
 
-func (m machine) exists(path string) bool { return fsutil.Reachable(m.Path(path)) }
+func (m machine) exists(path string) bool { return fsutil.TargetExists(m.Path(path)) }
 
 // readFile returns a file's content, or "" if it cannot be read.
 func (m machine) readFile(path string) string {

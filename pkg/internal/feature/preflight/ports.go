@@ -35,7 +35,7 @@ func (in *inspection) neededPorts() []neededPort {
 	}
 	if in.role == ControlPlane {
 		ports = append(ports,
-			neededPort{nil, config.APIServerPort, "the API server"}, neededPort{nil, nodestate.DepotPort, "the peer server"},
+			neededPort{nil, config.APIServerPort, "the API server"}, neededPort{nil, nodestate.PeerPort, "the peer server"},
 			neededPort{loopback, 10257, "the controller manager"}, neededPort{loopback, 10259, "the scheduler"})
 	}
 	if in.runsEtcd() {

@@ -39,7 +39,7 @@ type inspection struct {
 	ca      []byte
 	// ownCluster says that the host is already a node of this cluster, whether or not its setup has finished.
 	ownCluster bool
-	info       Facts
+	info       HostInfo
 }
 
 // kubeletSettings are the settings of the user's kubelet config that depend on the host.
@@ -87,7 +87,7 @@ func (m machine) runChecks(ctx context.Context, cluster config.Cluster, role Rol
 		})
 	}
 	running.Wait()
-	return Report{Facts: in.info, Findings: slices.Concat(results...)}
+	return Report{HostInfo: in.info, Findings: slices.Concat(results...)}
 }
 
 func (in *inspection) runsEtcd() bool {

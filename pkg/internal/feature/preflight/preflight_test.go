@@ -34,7 +34,7 @@ func usedHost(h *fakeHost) {
 func TestHostsThatSimplyWork(t *testing.T) {
 	for name, test := range map[string]struct {
 		host  func(*fakeHost)
-		facts func(*Facts)
+		facts func(*HostInfo)
 	}{
 		"upper-case name": {host: func(*fakeHost) {}},
 		"swap on":         {host: func(h *fakeHost) { h.write("/proc/swaps", "Filename\n/swap file 1 0 -2\n") }},
@@ -66,43 +66,43 @@ func TestHostsThatSimplyWork(t *testing.T) {
 		"systemd-resolved": {func(h *fakeHost) {
 			h.write("/etc/resolv.conf", "# nameserver 192.0.2.1\nnameserver 127.0.0.53\n")
 			h.write("/run/systemd/resolve/resolv.conf", "nameserver fe80::1%eth0\n")
-		}, func(f *Facts) { f.ResolvConf = "/run/systemd/resolve/resolv.conf" }},
+		}, func(f *HostInfo) { f.ResolvConf = "/run/systemd/resolve/resolv.conf" }},
 		"cgroup v1": {func(h *fakeHost) {
 			h.delete("/sys/fs/cgroup")
 			for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
 				h.write("/sys/fs/cgroup/"+controller+"/tasks", "")
 			}
-		}, func(f *Facts) { f.CgroupV1 = true }},
+		}, func(f *HostInfo) { f.CgroupV1 = true }},
 		"cgroupfs driver": {
 			func(h *fakeHost) { h.runtimes[containerdSocket].driver = new(runtimeapi.CgroupDriver_CGROUPFS) },
-			func(f *Facts) { f.CgroupDriver = "cgroupfs" }},
+			func(f *HostInfo) { f.CgroupDriver = "cgroupfs" }},
 		"containerd 1 with systemd": {host: func(h *fakeHost) { h.runtimes[containerdSocket] = containerd1(`{"SystemdCgroup":true}`, `{}`) }},
 		"Debian's containerd 1": {
 			func(h *fakeHost) { h.runtimes[containerdSocket] = containerd1(`null`, `{"binDir":"/usr/lib/cni"}`) },
-			func(f *Facts) { f.CgroupDriver, f.CNIBinDir = "cgroupfs", "/usr/lib/cni" }},
+			func(f *HostInfo) { f.CgroupDriver, f.CNIBinDir = "cgroupfs", "/usr/lib/cni" }},
 		"several plugin directories": {
 			func(h *fakeHost) { h.runtimes[containerdSocket].config = `{"cni":{"binDirs":["/a","/b"]}}` },
-			func(f *Facts) { f.CNIBinDir = "/a" }},
+			func(f *HostInfo) { f.CNIBinDir = "/a" }},
 		"Docker with cri-dockerd": {
 			func(h *fakeHost) {
 				h.runtimes = map[string]*fakeRuntime{containerdSocket: nil, "/run/cri-dockerd.sock": h.runtimes[containerdSocket]}
 			},
-			func(f *Facts) { f.RuntimeSocket = "/run/cri-dockerd.sock" }},
+			func(f *HostInfo) { f.RuntimeSocket = "/run/cri-dockerd.sock" }},
 		"proxy": {
 			func(h *fakeHost) {
 				h.env = map[string]string{"https_proxy": "http://proxy:3128", "NO_PROXY": "192.0.2.0/24"}
 			},
-			func(f *Facts) { f.Proxy = []string{"HTTPS_PROXY=http://proxy:3128", "NO_PROXY=192.0.2.0/24"} }},
+			func(f *HostInfo) { f.Proxy = []string{"HTTPS_PROXY=http://proxy:3128", "NO_PROXY=192.0.2.0/24"} }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t)
 			test.host(h)
-			want := Facts{RuntimeSocket: containerdSocket, CgroupDriver: "systemd", ResolvConf: "/etc/resolv.conf", CNIBinDir: nodestate.CNIBinDir}
+			want := HostInfo{RuntimeSocket: containerdSocket, CgroupDriver: "systemd", ResolvConf: "/etc/resolv.conf", CNIBinDir: nodestate.CNIBinDir}
 			if test.facts != nil {
 				test.facts(&want)
 			}
-			if report := h.report(); report.Err() != nil || report.Warnings() != nil || !reflect.DeepEqual(report.Facts, want) {
-				t.Errorf("error %v\nwarnings %q\nfacts %+v\nwant  %+v", report.Err(), report.Warnings(), report.Facts, want)
+			if report := h.report(); report.Err() != nil || report.Warnings() != nil || !reflect.DeepEqual(report.HostInfo, want) {
+				t.Errorf("error %v\nwarnings %q\nfacts %+v\nwant  %+v", report.Err(), report.Warnings(), report.HostInfo, want)
 			}
 		})
 	}
@@ -193,8 +193,8 @@ func TestAnotherClusterIsReportedAllAtOnce(t *testing.T) {
 func TestAMissingResolvConfIsNotGivenToTheKubelet(t *testing.T) {
 	h := newHost(t)
 	h.delete("/etc/resolv.conf")
-	if report := h.report(); report.Err() != nil || report.Facts.ResolvConf != os.DevNull {
-		t.Errorf("got %q, %v", report.Facts.ResolvConf, report.Err())
+	if report := h.report(); report.Err() != nil || report.HostInfo.ResolvConf != os.DevNull {
+		t.Errorf("got %q, %v", report.HostInfo.ResolvConf, report.Err())
 	}
 }
 

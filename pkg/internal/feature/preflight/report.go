@@ -10,12 +10,12 @@ import (
 
 // Report is everything that the checks found.
 type Report struct {
-	Facts    Facts     `json:"facts"`
+	HostInfo HostInfo  `json:"facts"`
 	Findings []Finding `json:"findings"`
 }
 
-// Facts holds the detected properties of a host that the node's settings depend on.
-type Facts struct {
+// HostInfo holds the detected properties of a host that the node's settings depend on.
+type HostInfo struct {
 	// RuntimeSocket is a path.
 	RuntimeSocket string `json:"runtimeSocket"`
 	// CgroupDriver is "systemd" or "cgroupfs", as the runtime has it.

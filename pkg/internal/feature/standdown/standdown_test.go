@@ -107,8 +107,8 @@ func TestWait(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 			defer cancel()
-			time.AfterFunc(2*time.Minute+quickPoll/2, func() { w.Announced("announced") })
-			if got, err := w.Wait(ctx); got != c.want || (err == nil) != (c.want != "") {
+			time.AfterFunc(2*time.Minute+quickPoll/2, func() { w.HandleAnnouncement("announced") })
+			if got, err := w.WaitForReplacement(ctx); got != c.want || (err == nil) != (c.want != "") {
 				t.Errorf("%s: got %q, %v", name, got, err)
 			}
 		})
@@ -145,8 +145,8 @@ func TestAClusterThatRanDuringARecoveryElsewhereKeepsRunning(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), 3*restore)
 			defer cancel()
-			time.AfterFunc(2*restore+time.Second, func() { w.Announced("announced") })
-			if _, err := w.Wait(ctx); (err == nil) != c.standsDown {
+			time.AfterFunc(2*restore+time.Second, func() { w.HandleAnnouncement("announced") })
+			if _, err := w.WaitForReplacement(ctx); (err == nil) != c.standsDown {
 				t.Errorf("%s: got %v", name, err)
 			}
 		})

@@ -40,9 +40,9 @@ func KeepStopped(ctx context.Context, h install.Host, record nodestate.StandDown
 	}, func(err error) { log.Warn("could not stop this node's control plane", "error", err) })
 }
 
-// Lift enables the kubelet again on a node that has stopped its control plane for a recovered cluster, and removes the record of that.
+// ReenableKubelet enables the kubelet again on a node that has stopped its control plane for a recovered cluster, and removes the record of that.
 // The caller has stopped the agent, and removed etcd's static pod.
-func Lift(ctx context.Context, node nodestate.Node) error {
+func ReenableKubelet(ctx context.Context, node nodestate.Node) error {
 	if node.StandDown() == nil {
 		return nil
 	}

@@ -61,17 +61,17 @@ func otherServers(node nodestate.Node, own []string) []string {
 	return slices.DeleteFunc(node.Servers().Addresses, func(address string) bool { return slices.Contains(own, address) })
 }
 
-// Announced makes the running watcher check the server at address. It never blocks, because announcements are repeated.
-func (w *Watcher) Announced(address string) {
+// HandleAnnouncement makes the running watcher check the server at address. It never blocks, because announcements are repeated.
+func (w *Watcher) HandleAnnouncement(address string) {
 	select {
 	case w.announced <- address:
 	default:
 	}
 }
 
-// Wait checks the known and the announced servers until one belongs to a cluster that has replaced this node's.
+// WaitForReplacement checks the known and the announced servers until one belongs to a cluster that has replaced this node's.
 // It returns that server's address, or ctx's error.
-func (w *Watcher) Wait(ctx context.Context) (string, error) {
+func (w *Watcher) WaitForReplacement(ctx context.Context) (string, error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)

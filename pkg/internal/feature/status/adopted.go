@@ -12,7 +12,7 @@ import (
 func isAdoptedNode(node corev1.Node) bool { return node.Labels[names.AdoptedLabel] == "true" }
 
 // DaemonSet returns the DaemonSet of that name in kube-system.
-func (f Facts) DaemonSet(name string) (appsv1.DaemonSet, bool) {
+func (f Observation) DaemonSet(name string) (appsv1.DaemonSet, bool) {
 	if i := slices.IndexFunc(f.DaemonSets, func(set appsv1.DaemonSet) bool { return set.Name == name }); i >= 0 {
 		return f.DaemonSets[i], true
 	}
@@ -21,7 +21,7 @@ func (f Facts) DaemonSet(name string) (appsv1.DaemonSet, bool) {
 
 // Adopted reports whether the control plane is kubeadm's.
 // A node can set its own labels, so they count only if there is neither a kubelet DaemonSet nor a self-hosted API server.
-func (f Facts) Adopted() bool {
+func (f Observation) Adopted() bool {
 	if f.Local != nil && f.Local.Adopted {
 		return true
 	}
@@ -32,13 +32,13 @@ func (f Facts) Adopted() bool {
 	return !selfHosted && slices.ContainsFunc(f.Nodes, isAdoptedNode)
 }
 
-// LeavesAlone reports whether bootlet does not manage n, because n is in an adopted cluster and has not been adopted itself.
-func (f Facts) LeavesAlone(n corev1.Node) bool {
+// IsUnmanaged reports whether bootlet does not manage n, because n is in an adopted cluster and has not been adopted itself.
+func (f Observation) IsUnmanaged(n corev1.Node) bool {
 	return f.Adopted() && !isAdoptedNode(n) && (f.Local == nil || f.Local.Name != n.Name)
 }
 
 // evaluateAdoptedKubelets returns the state of the kubelet DaemonSet, which is bootlet's only component in an adopted cluster.
-func evaluateAdoptedKubelets(f Facts) Component {
+func evaluateAdoptedKubelets(f Observation) Component {
 	component := Component{Name: names.Kubelet}
 	switch set, found := f.DaemonSet(names.Kubelet); {
 	case !found:

@@ -12,14 +12,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
-// Expired returns the message, with its fix, for a node whose client certificate has expired.
-func Expired(name string, expiry time.Time) string {
+// ExpiredClientCertMessage returns the message, with its fix, for a node whose client certificate has expired.
+func ExpiredClientCertMessage(name string, expiry time.Time) string {
 	return fmt.Sprintf("its client certificate expired at %s: "+
 		"run 'bootlet token create --node %s' on a control-plane node, then run the printed command here", formatTime(expiry), name)
 }
 
-// Renewal returns the advice for renewing a node's expired certificates.
-func Renewal(name string, holdsCA, adopted bool) string {
+// RenewalAdvice returns the advice for renewing a node's expired certificates.
+func RenewalAdvice(name string, holdsCA, adopted bool) string {
 	switch {
 	case adopted && holdsCA:
 		return "the certificates are kubeadm's: run 'kubeadm certs renew all' on " + name + ", and restart its control plane"
@@ -48,14 +48,14 @@ func isSuperseded(c report.Certificate, all []report.Certificate) bool {
 }
 
 // expiredProblem describes all of a node's expired certificates in one line. It returns "" if there are none.
-func expiredProblem(n Node, object corev1.Node, observed Facts) string {
+func expiredProblem(n Node, object corev1.Node, observed Observation) string {
 	certificates := n.Certificates
 	holdsCA := names.IsControlPlane(object.Labels)
 	if local := observed.Local; local != nil && local.Name == n.Name {
 		holdsCA = local.HoldsCA
 		if expiry := local.CertificateExpiry; !expiry.IsZero() {
 			if observed.Now.After(expiry) && !holdsCA {
-				return Expired(n.Name, expiry)
+				return ExpiredClientCertMessage(n.Name, expiry)
 			}
 			// The file is newer than the agent's report of it.
 			isClient := func(c report.Certificate) bool { return c.Path == nodestate.KubeletClientCert }
@@ -71,7 +71,7 @@ func expiredProblem(n Node, object corev1.Node, observed Facts) string {
 	if len(expired) > 1 {
 		problem += fmt.Sprintf(", and %d more since", len(expired)-1)
 	}
-	return problem + ": " + Renewal(n.Name, holdsCA, observed.Adopted())
+	return problem + ": " + RenewalAdvice(n.Name, holdsCA, observed.Adopted())
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

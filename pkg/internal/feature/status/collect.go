@@ -26,25 +26,25 @@ import (
 // apiTimeout limits all API queries together, so that a hung API does not hide the local node's state.
 const apiTimeout = 5 * time.Second
 
-// Facts holds the observed state of a cluster, from which its health is evaluated.
-type Facts struct {
+// Observation holds the observed state of a cluster, from which its health is evaluated.
+type Observation struct {
 	Now time.Time
 	// APIErr is the error of the API queries. If it is set, the fields that come from the API are empty.
-	APIErr     error
-	Nodes      []corev1.Node
-	DaemonSets []appsv1.DaemonSet
-	Leases     []coordinationv1.Lease
-	Verdicts   map[string]report.LeaderResult
+	APIErr        error
+	Nodes         []corev1.Node
+	DaemonSets    []appsv1.DaemonSet
+	Leases        []coordinationv1.Lease
+	LeaderResults map[string]report.LeaderResult
 	// Untested says, by component, why it is unknown whether its leader works.
 	Untested map[string]string
 	// OwnNodeOnly means that the queries used a node's credentials, which can read only that Node.
 	OwnNodeOnly bool
 	// Local is set if this host is one of the cluster's nodes.
-	Local *Local
+	Local *LocalNode
 }
 
-// Local is the state of this node that can be read without the API.
-type Local struct {
+// LocalNode is the state of this node that can be read without the API.
+type LocalNode struct {
 	Name      string
 	AgentRuns bool
 	Report    report.Node
@@ -71,7 +71,7 @@ func NewCollector(node nodestate.Node, config *rest.Config) (Collector, error) {
 	onNode, _ := SameCluster(node, config)
 	config = rest.CopyConfig(config)
 	if onNode {
-		config.Proxy = kube.Direct
+		config.Proxy = kube.NoProxy
 	}
 	client, err := kubernetes.NewForConfig(config)
 	asNode := onNode && config.CertFile == nodestate.KubeletClientCert
@@ -96,8 +96,8 @@ func (c Collector) Client() kubernetes.Interface { return c.client }
 func (c Collector) Config() *rest.Config { return c.config }
 
 // Collect reads the cluster's current state. It never fails: an error of the API is returned in the field APIErr.
-func (c Collector) Collect(ctx context.Context) Facts {
-	var observed Facts
+func (c Collector) Collect(ctx context.Context) Observation {
+	var observed Observation
 	if c.onNode {
 		observed.Local = ReadLocal(c.node)
 	}
@@ -116,10 +116,10 @@ func (c Collector) Collect(ctx context.Context) Facts {
 }
 
 // queryAPI fills in the fields of observed that come from the API.
-func (c Collector) queryAPI(ctx context.Context, observed *Facts) error {
+func (c Collector) queryAPI(ctx context.Context, observed *Observation) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if err := kube.Ready(ctx, c.client); err != nil {
+	if err := kube.CheckReady(ctx, c.client); err != nil {
 		return err
 	}
 	observed.OwnNodeOnly = c.asNode && observed.Local != nil
@@ -147,23 +147,23 @@ func (c Collector) queryAPI(ctx context.Context, observed *Facts) error {
 		return err
 	}
 	observed.Nodes, observed.DaemonSets, observed.Leases = nodes.Items, daemonSets.Items, leases.Items
-	observed.Verdicts = report.ParseLeaderResults(leaders)
+	observed.LeaderResults = report.ParseLeaderResults(leaders)
 	observed.Untested = report.UntestedLeaders(leaders)
 	return nil
 }
 
 // ReadLocal returns this node's state, or nil if its settings cannot be read, as without root.
 // It reads the seat directly, because the agent's report is stale when the agent is not running.
-func ReadLocal(node nodestate.Node) *Local {
+func ReadLocal(node nodestate.Node) *LocalNode {
 	settings, err := node.Settings()
 	if err != nil {
 		return nil
 	}
 	agent, _ := report.File(node).Read()
-	local := &Local{
+	local := &LocalNode{
 		Name: settings.Name, Addresses: settings.Addresses, Adopted: settings.Adopted(),
 		AgentRuns: agent.Agent.Alive(), Report: agent.Node, StoodDown: node.StandDown(),
-		HoldsCA: fsutil.Reachable(node.Path(nodestate.PKIDir, "ca.key")),
+		HoldsCA: fsutil.TargetExists(node.Path(nodestate.PKIDir, "ca.key")),
 	}
 	if !local.Adopted {
 		local.CertificateExpiry = node.CertificateExpiry()
@@ -171,10 +171,10 @@ func ReadLocal(node nodestate.Node) *Local {
 	if !local.AgentRuns {
 		local.Report.Certificates = nil // they may have been renewed since
 	}
-	if present, moved := settings.Moved(); moved {
+	if present, moved := settings.AddressesChanged(); moved {
 		local.MovedTo = present
 	}
-	local.Report.Kubelet = seatdir.Report(seatdir.Open(node, settings, nil).Look(), node.ProvenKubelets())
+	local.Report.Kubelet = seatdir.Report(seatdir.Open(node, settings, nil).Read(), node.ProvenKubelets())
 	local.Report.Kubelet.Quarantined = agent.Kubelet.Quarantined
 	return local
 }

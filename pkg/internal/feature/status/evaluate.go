@@ -21,8 +21,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 )
 
-// Judge evaluates a cluster's health. A cluster is healthy when nothing runs on a fallback, and no rollout is under way.
-func Judge(observed Facts) Cluster {
+// Evaluate evaluates a cluster's health. A cluster is healthy when nothing runs on a fallback, and no rollout is under way.
+func Evaluate(observed Observation) Cluster {
 	cluster := Cluster{Problems: []Problem{}, Nodes: []Node{}, Warnings: []string{}, now: observed.Now}
 	cluster.ControlPlane = evaluateComponents(observed)
 	for _, component := range cluster.ControlPlane {
@@ -37,8 +37,8 @@ func Judge(observed Facts) Cluster {
 	for _, object := range nodes {
 		n, problems := evaluateNode(object, observed)
 		cluster.Nodes = append(cluster.Nodes, n)
-		if ready, why := kubeobject.NodeReady(&object); ready != corev1.ConditionTrue && observed.APIErr == nil && !observed.LeavesAlone(object) {
-			cluster.Problems = append(cluster.Problems, Problem{NodeNotReady, n.Name, "node " + n.Name + ": " + NotReady + why})
+		if ready, why := kubeobject.NodeReady(&object); ready != corev1.ConditionTrue && observed.APIErr == nil && !observed.IsUnmanaged(object) {
+			cluster.Problems = append(cluster.Problems, Problem{NodeNotReady, n.Name, "node " + n.Name + ": " + NotReadyPrefix + why})
 		}
 		for _, problem := range problems {
 			cluster.Problems = append(cluster.Problems, Problem{NodeUnhealthy, n.Name, "node " + n.Name + ": " + problem})
@@ -52,7 +52,7 @@ func Judge(observed Facts) Cluster {
 }
 
 // evaluateComponents returns the state of the API and, if it can be read, of each of bootlet's DaemonSets.
-func evaluateComponents(observed Facts) []Component {
+func evaluateComponents(observed Observation) []Component {
 	if observed.APIErr != nil {
 		return []Component{{Name: "api", Message: strings.Join(strings.Fields(observed.APIErr.Error()), " ")}}
 	}
@@ -68,7 +68,7 @@ func evaluateComponents(observed Facts) []Component {
 		if set, found := observed.DaemonSet(name); found {
 			component.Healthy, component.Message = RolledOut(set)
 		}
-		if problem := LeaderTrouble(name, observed); problem != "" && component.Healthy {
+		if problem := LeaderProblem(name, observed); problem != "" && component.Healthy {
 			component.Healthy, component.Message = false, problem
 		}
 		if observed.Untested[name] != "" && component.Healthy {
@@ -93,8 +93,8 @@ func RolledOut(set appsv1.DaemonSet) (done bool, message string) {
 	return s.NumberReady >= s.DesiredNumberScheduled, fmt.Sprintf("%d of %d pods ready", s.NumberReady, s.DesiredNumberScheduled)
 }
 
-// LeaderTrouble says why a component has no working leader. It returns "" if the leader works, or the component has no election.
-func LeaderTrouble(name string, observed Facts) string {
+// LeaderProblem says why a component has no working leader. It returns "" if the leader works, or the component has no election.
+func LeaderProblem(name string, observed Observation) string {
 	if i := slices.IndexFunc(observed.Leases, func(lease coordinationv1.Lease) bool { return lease.Name == name }); i >= 0 {
 		lease := observed.Leases[i].Spec
 		life := time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0)) * time.Second
@@ -102,18 +102,18 @@ func LeaderTrouble(name string, observed Facts) string {
 			return "it has no leader"
 		}
 	}
-	if result, tested := observed.Verdicts[name]; tested && !result.Working {
+	if result, tested := observed.LeaderResults[name]; tested && !result.Working {
 		return "its leader did no work when it was last tested"
 	}
 	return ""
 }
 
 // evaluateNode returns a node's report, and its problems other than the Ready condition.
-func evaluateNode(object corev1.Node, observed Facts) (Node, []string) {
+func evaluateNode(object corev1.Node, observed Observation) (Node, []string) {
 	ready, _ := kubeobject.NodeReady(&object)
 	n := Node{Name: object.Name, Ready: string(ready)}
 	var problems []string
-	if observed.LeavesAlone(object) {
+	if observed.IsUnmanaged(object) {
 		return n, nil
 	}
 	if local := observed.Local; local != nil && local.Name == n.Name {
@@ -122,7 +122,7 @@ func evaluateNode(object corev1.Node, observed Facts) (Node, []string) {
 		}
 		n.Node = local.Report
 		if local.MovedTo != nil {
-			problems = append(problems, Moved(*local)+": run 'bootlet recover'")
+			problems = append(problems, MovedMessage(*local)+": run 'bootlet recover'")
 		}
 		if !local.AgentRuns {
 			problems = append(problems, "its agent is not running: systemctl start bootlet")
@@ -140,14 +140,14 @@ func evaluateNode(object corev1.Node, observed Facts) (Node, []string) {
 	return n, append(problems, CheckpointProblems(n.Node, names.IsControlPlane(object.Labels) && !observed.Adopted())...)
 }
 
-// Moved returns the message for a node whose addresses have changed.
-func Moved(local Local) string {
+// MovedMessage returns the message for a node whose addresses have changed.
+func MovedMessage(local LocalNode) string {
 	from, to := strings.Join(local.Addresses, " and "), strings.Join(local.MovedTo, " and ")
 	return fmt.Sprintf("this node's address has changed from %s to %s", from, to)
 }
 
-// NotReady is the prefix of the message for a node that is not Ready.
-const NotReady = "it is not Ready: "
+// NotReadyPrefix is the prefix of the message for a node that is not Ready.
+const NotReadyPrefix = "it is not Ready: "
 
 // KubeletProblems lists what is wrong with a node's kubelets. It is empty if a proven pod has the seat, and the fallback is ready.
 func KubeletProblems(k report.Kubelet) []string {

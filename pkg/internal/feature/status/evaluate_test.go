@@ -17,7 +17,7 @@ import (
 )
 
 // healthy is a cluster of one node, seen from that node. Its API server's DaemonSet and checkpoint come first.
-func healthy(t *testing.T) *Facts {
+func healthy(t *testing.T) *Observation {
 	t.Helper()
 	now := time.Now()
 	own := report.Node{Kubelet: report.Kubelet{
@@ -30,9 +30,9 @@ func healthy(t *testing.T) *Facts {
 	if err != nil {
 		t.Fatal(err)
 	}
-	facts := &Facts{
-		Now: now, Local: &Local{Name: "cp", AgentRuns: true, Report: own},
-		Verdicts: map[string]report.LeaderResult{names.Scheduler: {Working: true}},
+	facts := &Observation{
+		Now: now, Local: &LocalNode{Name: "cp", AgentRuns: true, Report: own},
+		LeaderResults: map[string]report.LeaderResult{names.Scheduler: {Working: true}},
 		Nodes: []corev1.Node{{
 			ObjectMeta: metav1.ObjectMeta{
 				Name: "cp", Labels: map[string]string{names.ControlPlaneLabel: ""},
@@ -57,52 +57,52 @@ func healthy(t *testing.T) *Facts {
 }
 
 func TestEvaluate(t *testing.T) {
-	apiServer := func(c report.Checkpoint) func(*Facts) {
+	apiServer := func(c report.Checkpoint) func(*Observation) {
 		c.Name = names.APIServer
-		return func(f *Facts) { f.Local.Report.Checkpoints[0] = c }
+		return func(f *Observation) { f.Local.Report.Checkpoints[0] = c }
 	}
 	// Each change makes one problem, which begins as given, or none.
 	for _, c := range []struct {
 		problem string
-		change  func(*Facts)
+		change  func(*Observation)
 	}{
-		{"", func(*Facts) {}},
-		{"", func(f *Facts) { f.Local = nil }},
-		{"", func(f *Facts) { f.Nodes[0].Annotations = nil }},
-		{"", func(f *Facts) { f.Nodes[0].Labels, f.Local.Report.Checkpoints = nil, nil }},
-		{"api: connection refused", func(f *Facts) { *f = Facts{APIErr: errors.New("connection\n\trefused"), Local: f.Local} }},
+		{"", func(*Observation) {}},
+		{"", func(f *Observation) { f.Local = nil }},
+		{"", func(f *Observation) { f.Nodes[0].Annotations = nil }},
+		{"", func(f *Observation) { f.Nodes[0].Labels, f.Local.Report.Checkpoints = nil, nil }},
+		{"api: connection refused", func(f *Observation) { *f = Observation{APIErr: errors.New("connection\n\trefused"), Local: f.Local} }},
 
-		{"kube-apiserver: its DaemonSet is missing", func(f *Facts) { f.DaemonSets = f.DaemonSets[1:] }},
-		{"kube-apiserver: the controller manager has not yet seen", func(f *Facts) { f.DaemonSets[0].Generation++ }},
-		{"kube-apiserver: it selects no node", func(f *Facts) { f.DaemonSets[0].Status = appsv1.DaemonSetStatus{} }},
-		{"kube-apiserver: its rollout has finished on 0 of 1", func(f *Facts) { f.DaemonSets[0].Status.UpdatedNumberScheduled = 0 }},
-		{"kube-apiserver: 0 of 1 pods ready", func(f *Facts) { f.DaemonSets[0].Status.NumberReady = 0 }},
-		{"kube-scheduler: it has no leader", func(f *Facts) { f.Now = f.Now.Add(time.Hour) }},
-		{"kube-scheduler: it has no leader", func(f *Facts) { f.Leases[0].Spec = coordinationv1.LeaseSpec{} }},
-		{"kube-scheduler: its leader did no work", func(f *Facts) { f.Verdicts[names.Scheduler] = report.LeaderResult{} }},
+		{"kube-apiserver: its DaemonSet is missing", func(f *Observation) { f.DaemonSets = f.DaemonSets[1:] }},
+		{"kube-apiserver: the controller manager has not yet seen", func(f *Observation) { f.DaemonSets[0].Generation++ }},
+		{"kube-apiserver: it selects no node", func(f *Observation) { f.DaemonSets[0].Status = appsv1.DaemonSetStatus{} }},
+		{"kube-apiserver: its rollout has finished on 0 of 1", func(f *Observation) { f.DaemonSets[0].Status.UpdatedNumberScheduled = 0 }},
+		{"kube-apiserver: 0 of 1 pods ready", func(f *Observation) { f.DaemonSets[0].Status.NumberReady = 0 }},
+		{"kube-scheduler: it has no leader", func(f *Observation) { f.Now = f.Now.Add(time.Hour) }},
+		{"kube-scheduler: it has no leader", func(f *Observation) { f.Leases[0].Spec = coordinationv1.LeaseSpec{} }},
+		{"kube-scheduler: its leader did no work", func(f *Observation) { f.LeaderResults[names.Scheduler] = report.LeaderResult{} }},
 
-		{"node cp: it is not Ready: its kubelet has not reported", func(f *Facts) { f.Nodes = nil }},
-		{"node cp: it is not Ready: no CNI", func(f *Facts) {
+		{"node cp: it is not Ready: its kubelet has not reported", func(f *Observation) { f.Nodes = nil }},
+		{"node cp: it is not Ready: no CNI", func(f *Observation) {
 			f.Nodes[0].Status.Conditions[0] = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "no CNI"}
 		}},
-		{"node cp: its agent is not running", func(f *Facts) { f.Local.AgentRuns = false }},
-		{"node cp: its agent has not reported", func(f *Facts) { f.Local, f.Nodes[0].Annotations[names.StatusAnnotation] = nil, "{" }},
+		{"node cp: its agent is not running", func(f *Observation) { f.Local.AgentRuns = false }},
+		{"node cp: its agent has not reported", func(f *Observation) { f.Local, f.Nodes[0].Annotations[names.StatusAnnotation] = nil, "{" }},
 
-		{"node cp: no kubelet has the seat", func(f *Facts) { f.Local.Report.Kubelet.Seat = report.ByNobody }},
-		{"node cp: its kubelet is not serving", func(f *Facts) { f.Local.Report.Kubelet.Serving = false }},
-		{"node cp: it has no self-hosted kubelet", func(f *Facts) { f.Local.Report.Kubelet.Seat = report.BySystem }},
-		{"node cp: kubelet pod kubelet-x is on trial", func(f *Facts) { f.Local.Report.Kubelet.Proven = false }},
-		{"node cp: the system kubelet does not stand by", func(f *Facts) { f.Local.Report.Kubelet.FallbackReady = false }},
-		{"node cp: kubelet pod kubelet-y is quarantined", func(f *Facts) { f.Local.Report.Kubelet.Quarantined = []string{"kubelet-y"} }},
+		{"node cp: no kubelet has the seat", func(f *Observation) { f.Local.Report.Kubelet.Seat = report.ByNobody }},
+		{"node cp: its kubelet is not serving", func(f *Observation) { f.Local.Report.Kubelet.Serving = false }},
+		{"node cp: it has no self-hosted kubelet", func(f *Observation) { f.Local.Report.Kubelet.Seat = report.BySystem }},
+		{"node cp: kubelet pod kubelet-x is on trial", func(f *Observation) { f.Local.Report.Kubelet.Proven = false }},
+		{"node cp: the system kubelet does not stand by", func(f *Observation) { f.Local.Report.Kubelet.FallbackReady = false }},
+		{"node cp: kubelet pod kubelet-y is quarantined", func(f *Observation) { f.Local.Report.Kubelet.Quarantined = []string{"kubelet-y"} }},
 
-		{"node cp: kube-apiserver has no checkpoint", func(f *Facts) { f.Local.Report.Checkpoints = f.Local.Report.Checkpoints[1:] }},
+		{"node cp: kube-apiserver has no checkpoint", func(f *Observation) { f.Local.Report.Checkpoints = f.Local.Report.Checkpoints[1:] }},
 		{"node cp: kube-apiserver runs from its checkpoint", apiServer(report.Checkpoint{Revision: "a", ServedBy: report.ByCheckpoint})},
 		{"node cp: kube-apiserver is down: no etcd", apiServer(report.Checkpoint{Revision: "a", ServedBy: report.ByNobody, Problem: "no etcd"})},
 		{"node cp: kube-apiserver is changing pods", apiServer(report.Checkpoint{Revision: "a", ServedBy: report.ByPod})},
 	} {
 		facts := healthy(t)
 		c.change(facts)
-		got := Judge(*facts)
+		got := Evaluate(*facts)
 		if well := c.problem == ""; got.Healthy != well || (got.Err() == nil) != well || len(got.Nodes) != 1 ||
 			!well && (len(got.Problems) != 1 || !strings.HasPrefix(got.Problems[0].Message, c.problem)) {
 			t.Errorf("want %q, got healthy %t, %d nodes and %q", c.problem, got.Healthy, len(got.Nodes), Messages(got.Problems))

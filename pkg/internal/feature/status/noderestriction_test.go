@@ -17,7 +17,7 @@ func TestAnAPIServerWithoutNodeRestrictionIsNamed(t *testing.T) {
 	} {
 		facts := healthy(t)
 		facts.DaemonSets[0].Spec.Template.Spec.Containers = []corev1.Container{{Command: strings.Fields("kube-apiserver " + flags)}}
-		if got := Judge(*facts).Warnings; strings.Contains(strings.Join(got, ""), "NodeRestriction") != warns {
+		if got := Evaluate(*facts).Warnings; strings.Contains(strings.Join(got, ""), "NodeRestriction") != warns {
 			t.Errorf("%s: got %q", flags, got)
 		}
 	}

@@ -11,7 +11,7 @@ func duringAnOutage(t *testing.T) Cluster {
 	t.Helper()
 	local := healthy(t).Local
 	local.Report.Checkpoints = local.Report.Checkpoints[:1]
-	return Judge(Facts{APIErr: errors.New("refused"), Local: local})
+	return Evaluate(Observation{APIErr: errors.New("refused"), Local: local})
 }
 
 func TestText(t *testing.T) {
@@ -51,7 +51,7 @@ func TestJSONKeepsItsFields(t *testing.T) {
 }
 
 func TestAHealthyClusterHasAnEmptyListOfProblems(t *testing.T) {
-	if got, err := json.Marshal(Judge(*healthy(t))); err != nil || !strings.Contains(string(got), `"problems":[]`) {
+	if got, err := json.Marshal(Evaluate(*healthy(t))); err != nil || !strings.Contains(string(got), `"problems":[]`) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }

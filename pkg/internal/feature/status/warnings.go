@@ -21,7 +21,7 @@ type Warning struct {
 }
 
 // Warnings returns the cluster's warnings, at most one for each code.
-func Warnings(nodes []Node, observed Facts) []Warning {
+func Warnings(nodes []Node, observed Observation) []Warning {
 	leaves := Warning{Code: "certificates-due", Problem: "certificates are due for renewal", Fix: "run 'bootlet certs renew'"}
 	authorities := Warning{Code: "authority-due", Problem: "a certificate authority expires soon", Fix: "run 'bootlet certs rotate-ca'"}
 	if observed.Adopted() {
@@ -88,12 +88,12 @@ func (w Warning) forNodes(nodes []string) []Warning {
 	if len(nodes) == 0 {
 		return nil
 	}
-	w.Problem += " on " + Some(nodes)
+	w.Problem += " on " + ShortList(nodes)
 	return []Warning{w}
 }
 
-// Some joins the first three items with commas, and counts the rest.
-func Some(all []string) string {
+// ShortList joins the first three items with commas, and counts the rest.
+func ShortList(all []string) string {
 	const few = 3
 	if len(all) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(all[:few], ", "), len(all)-few)
@@ -112,7 +112,7 @@ const addNodeRestriction = `run: kubectl -n kube-system patch ds kube-apiserver 
 	`"path": "/spec/template/spec/containers/0/command/-", "value": "--enable-admission-plugins=NodeRestriction"}]'`
 
 // missingNodeRestriction warns if the API server's flags neither enable the plugin NodeRestriction nor disable it by name.
-func missingNodeRestriction(observed Facts) []Warning {
+func missingNodeRestriction(observed Observation) []Warning {
 	set, _ := observed.DaemonSet(names.APIServer)
 	containers := set.Spec.Template.Spec.Containers
 	if len(containers) == 0 {
@@ -134,7 +134,7 @@ func missingNodeRestriction(observed Facts) []Warning {
 const UntestedLeaders = "leaders-untested"
 
 // untestedLeaders warns if the controller cannot create the test objects with which it probes the leaders.
-func untestedLeaders(observed Facts) []Warning {
+func untestedLeaders(observed Observation) []Warning {
 	untested := slices.DeleteFunc(names.ControlPlane(), func(name string) bool { return observed.Untested[name] == "" })
 	if len(untested) == 0 {
 		return nil

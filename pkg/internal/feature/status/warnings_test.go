@@ -23,34 +23,34 @@ func TestCertificatesBackupsAndAddresses(t *testing.T) {
 	}
 	holds := func(certificates ...report.Certificate) report.Node { return report.Node{Certificates: certificates} }
 	for name, c := range map[string]struct {
-		local            Local
+		local            LocalNode
 		problem, warning string
 	}{
-		"in good time":       {local: Local{Report: holds(leaf(1, 2), ca(1, 2))}},
-		"a late leaf":        {local: Local{Report: holds(leaf(-1, 9), leaf(-1, 5))}, warning: "in 5h: run 'bootlet certs renew'"},
-		"a late authority":   {local: Local{Report: holds(ca(-1, 5))}, warning: "run 'bootlet certs rotate-ca'"},
-		"during a rotation":  {local: Local{Report: holds(ca(-2, -1), ca(-1, 1), ca(5, 9))}},
-		"kubeadm's, late":    {local: Local{Adopted: true, Report: holds(leaf(-1, 5))}, warning: "kubeadm certs renew"},
-		"kubeadm's, expired": {local: Local{Adopted: true, HoldsCA: true, Report: holds(leaf(-2, -1))}, problem: "kubeadm certs renew all"},
+		"in good time":       {local: LocalNode{Report: holds(leaf(1, 2), ca(1, 2))}},
+		"a late leaf":        {local: LocalNode{Report: holds(leaf(-1, 9), leaf(-1, 5))}, warning: "in 5h: run 'bootlet certs renew'"},
+		"a late authority":   {local: LocalNode{Report: holds(ca(-1, 5))}, warning: "run 'bootlet certs rotate-ca'"},
+		"during a rotation":  {local: LocalNode{Report: holds(ca(-2, -1), ca(-1, 1), ca(5, 9))}},
+		"kubeadm's, late":    {local: LocalNode{Adopted: true, Report: holds(leaf(-1, 5))}, warning: "kubeadm certs renew"},
+		"kubeadm's, expired": {local: LocalNode{Adopted: true, HoldsCA: true, Report: holds(leaf(-2, -1))}, problem: "kubeadm certs renew all"},
 		"several expired": {
-			local:   Local{HoldsCA: true, CertificateExpiry: in(-1), Report: holds(leaf(-3, -2), ca(-2, -1))},
+			local:   LocalNode{HoldsCA: true, CertificateExpiry: in(-1), Report: holds(leaf(-3, -2), ca(-2, -1))},
 			problem: "/leaf.crt expired at " + formatTime(in(-2)) + ", and 2 more since: run 'bootlet certs renew --local'",
 		},
-		"a worker's expired": {local: Local{CertificateExpiry: in(-1)}, problem: Expired("cp", in(-1))},
+		"a worker's expired": {local: LocalNode{CertificateExpiry: in(-1)}, problem: ExpiredClientCertMessage("cp", in(-1))},
 		"renewed since the report": {
-			local: Local{CertificateExpiry: in(9), Report: holds(report.Certificate{Path: nodestate.KubeletClientCert, NotAfter: in(-1)})},
+			local: LocalNode{CertificateExpiry: in(9), Report: holds(report.Certificate{Path: nodestate.KubeletClientCert, NotAfter: in(-1)})},
 		},
-		"a fresh backup": {local: Local{Report: report.Node{Backups: &report.Backups{Last: in(-1), OverdueAfter: in(1)}}}},
+		"a fresh backup": {local: LocalNode{Report: report.Node{Backups: &report.Backups{Last: in(-1), OverdueAfter: in(1)}}}},
 		"a late backup": {
-			local:   Local{Report: report.Node{Backups: &report.Backups{Last: in(-5), OverdueAfter: in(-1)}}},
+			local:   LocalNode{Report: report.Node{Backups: &report.Backups{Last: in(-5), OverdueAfter: in(-1)}}},
 			warning: "overdue on cp; the last on cp: 5h ago",
 		},
 		"a failed backup": {
-			local:   Local{Report: report.Node{Backups: &report.Backups{OverdueAfter: in(-1), Problem: "no\nroom"}}},
+			local:   LocalNode{Report: report.Node{Backups: &report.Backups{OverdueAfter: in(-1), Problem: "no\nroom"}}},
 			warning: "cp says: no room",
 		},
 		"moved": {
-			local:   Local{Addresses: []string{"10.0.0.1"}, MovedTo: []string{"10.0.0.2"}},
+			local:   LocalNode{Addresses: []string{"10.0.0.1"}, MovedTo: []string{"10.0.0.2"}},
 			problem: "this node's address has changed from 10.0.0.1 to 10.0.0.2: run 'bootlet recover'",
 		},
 	} {
@@ -61,7 +61,7 @@ func TestCertificatesBackupsAndAddresses(t *testing.T) {
 		if c.local.Adopted {
 			facts.Nodes[0].Labels[names.AdoptedLabel] = "true"
 		}
-		got := Judge(*facts)
+		got := Evaluate(*facts)
 		if !onlyOne(Messages(got.Problems), c.problem) || !onlyOne(got.Warnings, c.warning) || got.Healthy != (c.problem == "") {
 			t.Errorf("%s: got healthy %t, problems %q and warnings %q", name, got.Healthy, Messages(got.Problems), got.Warnings)
 		}
@@ -91,7 +91,7 @@ func TestAHundredNodesShareOneWarning(t *testing.T) {
 		facts.Nodes = append(facts.Nodes, *object)
 	}
 	var text strings.Builder
-	if err := Judge(*facts).WriteText(&text); err != nil || strings.Count(text.String(), "warning:") != 1 {
+	if err := Evaluate(*facts).WriteText(&text); err != nil || strings.Count(text.String(), "warning:") != 1 {
 		t.Fatalf("got %v and\n%s", err, &text)
 	}
 	for _, want := range []string{"warning: certificates are due for renewal on n0, n1, n2 and 97 more;", "n99   5h ago       /backups"} {

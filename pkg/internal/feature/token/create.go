@@ -66,8 +66,8 @@ func (o Options) Check() error {
 	return errors.Join(problems...)
 }
 
-// Invitation is everything that a host needs to join, secrets included.
-type Invitation struct {
+// JoinCredentials is everything that a host needs to join, secrets included.
+type JoinCredentials struct {
 	Token   string    `json:"token"`
 	Key     string    `json:"key,omitempty"`
 	CAHash  string    `json:"caHash"`
@@ -77,44 +77,44 @@ type Invitation struct {
 }
 
 // WriteText prints the join command alone, so that it can be pasted or piped.
-func (i Invitation) WriteText(out io.Writer) error {
+func (i JoinCredentials) WriteText(out io.Writer) error {
 	_, err := fmt.Fprintln(out, i.Command)
 	return err
 }
 
 // Create creates a bootstrap token, and returns the join command for it. now is used if the API server does not report its time.
-func Create(ctx context.Context, client kubernetes.Interface, o Options, now time.Time) (Invitation, error) {
+func Create(ctx context.Context, client kubernetes.Interface, o Options, now time.Time) (JoinCredentials, error) {
 	if err := o.Check(); err != nil {
-		return Invitation{}, err
+		return JoinCredentials{}, err
 	}
 	info, err := ReadJoinInfo(ctx, client)
 	if err != nil {
-		return Invitation{}, err
+		return JoinCredentials{}, err
 	}
 	// The join command pins one CA, so the new node would not trust the other CA of the rotation.
-	if pki.Rotating(info.Bundle) || pki.Rotating(o.Keys.Files[pki.ClusterCA+".crt"]) {
-		return Invitation{}, hint.Errorf("the cluster's CA is being rotated, and a node that joins by token would miss that").
+	if pki.IsRotating(info.Bundle) || pki.IsRotating(o.Keys.Files[pki.ClusterCA+".crt"]) {
+		return JoinCredentials{}, hint.Errorf("the cluster's CA is being rotated, and a node that joins by token would miss that").
 			Fix("let 'bootlet certs rotate-ca' finish, or enrol a worker with 'bootlet node credentials'")
 	}
 	bearer, err := bootstraputil.GenerateBootstrapToken()
 	if err != nil {
-		return Invitation{}, err
+		return JoinCredentials{}, err
 	}
 	t, err := Parse(bearer)
 	if err != nil {
-		return Invitation{}, err
+		return JoinCredentials{}, err
 	}
 	now = serverTime(ctx, client, now)
 	expires := now.Add(o.TTL).UTC().Truncate(time.Second)
-	invitation := Invitation{Token: bearer, CAHash: Pin(info.CA), Servers: info.Servers, Expires: expires}
+	invitation := JoinCredentials{Token: bearer, CAHash: Pin(info.CA), Servers: info.Servers, Expires: expires}
 	var sealed []byte
 	if o.ControlPlane {
 		if err := o.Keys.checkCA(info.CA); err != nil {
-			return Invitation{}, err
+			return JoinCredentials{}, err
 		}
 		key := newKey()
 		if sealed, err = key.seal(o.Keys, t.ID); err != nil {
-			return Invitation{}, err
+			return JoinCredentials{}, err
 		}
 		invitation.Key = key.Hex()
 	}
@@ -122,7 +122,7 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 
 	secret, err := client.CoreV1().Secrets(names.Namespace).Create(ctx, o.secret(t, expires), metav1.CreateOptions{})
 	if err != nil {
-		return Invitation{}, fmt.Errorf("cannot create the token: %w", err)
+		return JoinCredentials{}, fmt.Errorf("cannot create the token: %w", err)
 	}
 	err = recordExpiry(ctx, client, t.ID, expires, now)
 	if err == nil && o.ControlPlane {
@@ -135,7 +135,7 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 		defer cancel()
 		_ = deleteToken(undo, client, t.ID)
-		return Invitation{}, err
+		return JoinCredentials{}, err
 	}
 	return invitation, nil
 }
@@ -168,7 +168,7 @@ func (o Options) secret(t Token, expires time.Time) *corev1.Secret {
 }
 
 // command returns the 'bootlet join' command line.
-func (i Invitation) command(node string) string {
+func (i JoinCredentials) command(node string) string {
 	words := []string{"bootlet", "join", shellQuote(strings.Join(i.Servers, ",")), "--token", i.Token, "--ca-hash", i.CAHash}
 	if node != "" {
 		words = append(words, "--node-name", node)

@@ -59,9 +59,9 @@ func deleteToken(ctx context.Context, client kubernetes.Interface, id string) er
 		{keysName(id), rbac.RoleBindings(names.Namespace).Delete},
 		{keysName(id), rbac.Roles(names.Namespace).Delete},
 	} {
-		if err := kube.UnlessGone(object.delete(ctx, object.name, metav1.DeleteOptions{})); err != nil {
+		if err := kube.IgnoreNotFound(object.delete(ctx, object.name, metav1.DeleteOptions{})); err != nil {
 			return err
 		}
 	}
-	return kube.UnlessGone(patchHistory(ctx, client, map[string]*string{id: nil}))
+	return kube.IgnoreNotFound(patchHistory(ctx, client, map[string]*string{id: nil}))
 }

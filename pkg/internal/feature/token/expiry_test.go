@@ -29,14 +29,14 @@ func TestExplain(t *testing.T) {
 		"orphan": "or another tool removed it",
 		"nosuch": "the cluster does not know it, or it was deleted",
 	} {
-		final, why := Explain(t.Context(), client, Token{ID: id}, noon())
+		final, why := ExplainUnauthorized(t.Context(), client, Token{ID: id}, noon())
 		wantError(t, why, want)
 		if final != (id == "lapsed") {
 			t.Errorf("%s: final is %t", id, final)
 		}
 	}
 	fail(client, "get", "configmaps", errors.New("away"))
-	final, why := Explain(t.Context(), client, Token{ID: "lapsed"}, noon())
+	final, why := ExplainUnauthorized(t.Context(), client, Token{ID: "lapsed"}, noon())
 	wantError(t, why, "does not say why")
 	if final {
 		t.Error("a failed query is final")
@@ -53,7 +53,7 @@ func TestExpiryGoesByTheServersClock(t *testing.T) {
 	defer server.Close()
 	client := testutil.Must(kubernetes.NewForConfig(&rest.Config{Host: server.URL}))
 	for id, years := range map[string]int{"lapsed": -1, "living": 1} {
-		if final, why := Explain(t.Context(), client, Token{ID: id}, noon().AddDate(years, 0, 0)); final != (id == "lapsed") {
+		if final, why := ExplainUnauthorized(t.Context(), client, Token{ID: id}, noon().AddDate(years, 0, 0)); final != (id == "lapsed") {
 			t.Errorf("%s: %v", id, why)
 		}
 	}

@@ -37,7 +37,7 @@ func TestReleasedSettingsForJoins(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, released.Object[corev1.ConfigMap](t, "configmaps", names.JoinConfigMap).Data[config.SharedKey], settings)
+	released.ExpectNoLoss(t, released.Object[corev1.ConfigMap](t, "configmaps", names.JoinConfigMap).Data[config.SharedKey], settings)
 	if _, err := ReadJoinInfo(t.Context(), releasedCluster(t)); err != nil {
 		t.Error(err)
 	}
@@ -48,7 +48,7 @@ func TestReleasedTokens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, released.File(t, "output/token-list.json"), listing)
+	released.ExpectNoLoss(t, released.File(t, "output/token-list.json"), listing)
 }
 
 func TestReleasedSealedKeys(t *testing.T) {

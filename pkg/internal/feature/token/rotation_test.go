@@ -10,7 +10,7 @@ import (
 )
 
 func TestNoTokenIsMadeDuringARotation(t *testing.T) {
-	old, next := newCA(), testutil.Must(pki.NewSuccessor("ca", noon(), time.Hour)).Pair
+	old, next := newCA(), testutil.Must(pki.NewRotationAuthority("ca", noon(), time.Hour)).Pair
 	both := pki.Pair{Cert: slices.Concat(old.Cert, next.Cert), Key: old.Key}
 	_, err := Create(t.Context(), fakeCluster(both, "api:443"), Options{TTL: time.Hour}, noon())
 	wantError(t, err, "being rotated")

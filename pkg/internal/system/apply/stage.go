@@ -15,8 +15,8 @@ const (
 	stageCount
 )
 
-// Prepares reports whether the object is applied before workloads, as Namespaces, CRDs, RBAC and ConfigMaps are.
-func (o Object) Prepares() bool { return stageOf(o) < workloads }
+// PrecedesWorkloads reports whether the object is applied before workloads, as Namespaces, CRDs, RBAC and ConfigMaps are.
+func (o Object) PrecedesWorkloads() bool { return stageOf(o) < workloads }
 
 func stageOf(object Object) int {
 	kind := object.GroupVersionKind()

@@ -86,8 +86,8 @@ func (c *Client) JobEnded(ctx context.Context, id string) (ended bool, err error
 	return true, err
 }
 
-// AwaitJob waits until a job's container exits, and returns an error if it has failed.
-func (c *Client) AwaitJob(ctx context.Context, id string) error {
+// WaitForJob waits until a job's container exits, and returns an error if it has failed.
+func (c *Client) WaitForJob(ctx context.Context, id string) error {
 	return wait.Until(ctx, "the container to exit", jobPoll, nil, func(ctx context.Context) error {
 		ended, err := c.JobEnded(ctx, id)
 		if err != nil {
@@ -102,8 +102,8 @@ func (c *Client) AwaitJob(ctx context.Context, id string) error {
 // StopJob stops a job's container, with enough time for it to flush its data.
 func (c *Client) StopJob(ctx context.Context, id string) error { return c.Stop(ctx, id, jobGrace) }
 
-// EndJobs removes the sandboxes of all jobs, including those left by a bootlet that was killed.
-func (c *Client) EndJobs(ctx context.Context) error {
+// RemoveJobs removes the sandboxes of all jobs, including those left by a bootlet that was killed.
+func (c *Client) RemoveJobs(ctx context.Context) error {
 	list, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{
 		Filter: &runtimeapi.PodSandboxFilter{LabelSelector: map[string]string{jobLabel: "true"}},
 	})

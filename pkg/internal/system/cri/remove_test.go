@@ -56,7 +56,7 @@ func (r *busyRuntime) RemoveContainer(
 func TestARemovalOutwaitsAStart(t *testing.T) {
 	starting := status.Error(codes.Unknown, "container is in starting state, can't be removed")
 	for removal, remove := range map[string]func(*Client, context.Context) error{
-		"jobs":      (*Client).EndJobs,
+		"jobs":      (*Client).RemoveJobs,
 		"container": func(c *Client, ctx context.Context) error { return c.Remove(ctx, "etcd") },
 	} {
 		for _, tc := range []struct {

@@ -11,8 +11,8 @@ import (
 // abandonedAfter is the age at which a container that was created and not started counts as left by a killed kubelet.
 const abandonedAfter = 5 * time.Second
 
-// Starting reports whether a container waits to be started, or any pod or container was made after since.
-func (c *Client) Starting(ctx context.Context, since time.Time) (bool, error) {
+// HasStartingPods reports whether a container waits to be started, or any pod or container was made after since.
+func (c *Client) HasStartingPods(ctx context.Context, since time.Time) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	pods, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})

@@ -65,11 +65,11 @@ func TestGrowingCanBeRepeated(t *testing.T) {
 			t.Fatal(members)
 		}
 	}
-	if _, err := client.AddLearner(t.Context(), "127.0.0.5"); !TooManyLearners(err) {
+	if _, err := client.AddLearner(t.Context(), "127.0.0.5"); !IsTooManyLearners(err) {
 		t.Errorf("a second learner: %v", err)
 	}
 	c.locked(func() { c.refusal = rpctypes.ErrGRPCLearnerNotReady })
-	if err := client.Promote(t.Context(), 4); !errors.Is(err, rpctypes.ErrMemberLearnerNotReady) || TooManyLearners(err) {
+	if err := client.Promote(t.Context(), 4); !errors.Is(err, rpctypes.ErrMemberLearnerNotReady) || IsTooManyLearners(err) {
 		t.Errorf("a learner that is behind: %v", err)
 	}
 	if err := client.Promote(t.Context(), 2); err != nil {

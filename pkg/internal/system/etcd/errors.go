@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// NoLeader reports whether a request failed, and at least one member answered that it has no leader.
-func NoLeader(err error) bool { return errors.Is(err, rpctypes.ErrNoLeader) }
+// IsNoLeader reports whether a request failed, and at least one member answered that it has no leader.
+func IsNoLeader(err error) bool { return errors.Is(err, rpctypes.ErrNoLeader) }
 
 // memberError is why the member at an address did not carry out a request.
 type memberError struct {

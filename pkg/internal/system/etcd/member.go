@@ -20,15 +20,15 @@ type Member struct {
 	Learner              bool
 }
 
-// At reports whether one of the member's peer URLs has that IP address, however it is spelled.
-func (m Member) At(address string) bool {
+// HasAddress reports whether one of the member's peer URLs has that IP address, however it is spelled.
+func (m Member) HasAddress(address string) bool {
 	ip, err := netip.ParseAddr(address)
 	return err == nil && slices.Contains(m.addresses(), ip.Unmap())
 }
 
 // MemberAt returns the member at an IP address. With none, its ID is 0.
 func MemberAt(members []Member, address string) Member {
-	if i := slices.IndexFunc(members, func(m Member) bool { return m.At(address) }); i >= 0 {
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.HasAddress(address) }); i >= 0 {
 		return members[i]
 	}
 	return Member{}
@@ -65,7 +65,7 @@ func InitialCluster(members []Member, name, address string) string {
 	taken := map[string]bool{"": true, name: true}
 	var entries []string
 	for _, m := range members {
-		if m.At(address) {
+		if m.HasAddress(address) {
 			own = m.PeerURLs
 			continue
 		}

@@ -16,7 +16,7 @@ func TestAtComparesAddressesNotText(t *testing.T) {
 	for address, want := range map[string]bool{
 		"10.0.0.11": true, "::ffff:10.0.0.11": true, "FD00:0::A": true, "10.0.0.1": false, "etcd.example": false, "": false,
 	} {
-		if m.At(address) != want {
+		if m.HasAddress(address) != want {
 			t.Errorf("At(%q) is not %t", address, want)
 		}
 	}

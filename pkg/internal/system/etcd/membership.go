@@ -32,7 +32,7 @@ func (c *Client) AddLearner(ctx context.Context, address string) ([]Member, erro
 	}
 	var members []Member
 	err := c.withMemberList(ctx, "add a learner at "+address, func(ctx context.Context, v memberList) error {
-		if slices.ContainsFunc(v.members, func(m Member) bool { return m.At(address) }) {
+		if slices.ContainsFunc(v.members, func(m Member) bool { return m.HasAddress(address) }) {
 			members = v.members
 			return nil
 		}
@@ -51,8 +51,8 @@ func (c *Client) AddLearner(ctx context.Context, address string) ([]Member, erro
 	return members, err
 }
 
-// TooManyLearners reports whether AddLearner failed because there is a learner already: etcd allows only one.
-func TooManyLearners(err error) bool { return errors.Is(err, rpctypes.ErrTooManyLearners) }
+// IsTooManyLearners reports whether AddLearner failed because there is a learner already: etcd allows only one.
+func IsTooManyLearners(err error) bool { return errors.Is(err, rpctypes.ErrTooManyLearners) }
 
 // Promote makes a learner a voting member. It fails until the learner has caught up, and does nothing for a voting member.
 func (c *Client) Promote(ctx context.Context, id uint64) error {
@@ -96,7 +96,7 @@ func (c *Client) MovePeer(ctx context.Context, memberName, address string) error
 		if i < 0 || memberName == "" {
 			return wait.Permanent(fmt.Errorf("it has no member of that name, only %v", v.members))
 		}
-		if m := v.members[i]; len(m.PeerURLs) == 1 && m.At(address) {
+		if m := v.members[i]; len(m.PeerURLs) == 1 && m.HasAddress(address) {
 			return nil
 		}
 		_, err := v.MemberUpdate(ctx, v.members[i].ID, []string{peerURL(address)})

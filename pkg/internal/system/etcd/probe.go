@@ -62,7 +62,7 @@ func probe(ctx context.Context, hostPort string, keys []KeyFiles) ProbeResult {
 		switch {
 		case err == nil:
 			return ProbeResult{State: HasQuorum, Members: len(members)}
-		case NoLeader(err):
+		case IsNoLeader(err):
 			return ProbeResult{State: NoQuorum}
 		}
 		failure = err

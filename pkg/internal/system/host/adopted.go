@@ -116,8 +116,8 @@ func RemoveUnit(ctx context.Context, unit string) error {
 	return errors.Join(fsutil.Remove(path), systemd.Reload(ctx))
 }
 
-// HasSelf reports whether the installed bootlet is the one that is running.
-func HasSelf() bool {
+// IsSelfInstalled reports whether the installed bootlet is the one that is running.
+func IsSelfInstalled() bool {
 	running, err := fsutil.SHA256("/proc/self/exe")
 	installed, _ := fsutil.SHA256(nodestate.Binary)
 	return err == nil && running == installed

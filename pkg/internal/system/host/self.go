@@ -85,8 +85,8 @@ func versions(binDir string) []string {
 	return dirs
 }
 
-// KeepVersions deletes the installed versions, except those in keep, the one in use, and any that a process runs.
-func KeepVersions(keep ...string) error { return keepVersions(nodestate.Binary, "/proc", keep) }
+// PruneVersions deletes the installed versions, except those in keep, the one in use, and any that a process runs.
+func PruneVersions(keep ...string) error { return keepVersions(nodestate.Binary, "/proc", keep) }
 
 func keepVersions(link, proc string, keep []string) error {
 	links, _ := filepath.Glob(proc + "/[0-9]*/exe") // the pattern is valid

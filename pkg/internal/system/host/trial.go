@@ -41,9 +41,9 @@ func Program() string {
 	return nodestate.Binary
 }
 
-// FollowTrial replaces this process with the bootlet on trial, if there is one and this is not it.
+// ExecTrialVersion replaces this process with the bootlet on trial, if there is one and this is not it.
 // In a pod that happens inside the container, where a build that needs the host's libraries fails.
-func FollowTrial(ctx context.Context) error {
+func ExecTrialVersion(ctx context.Context) error {
 	version := Program()
 	// The new program would miss a signal that this one has already received.
 	if version == nodestate.Binary || version == os.Getenv(trialEnv) || ctx.Err() != nil {
@@ -56,8 +56,8 @@ func FollowTrial(ctx context.Context) error {
 	return hint.Errorf("the bootlet on trial, %s, does not start here: %w", version, err).Fix("it must be a statically linked program")
 }
 
-// HandedTo reports whether FollowTrial has executed this version in a process, even if that has executed another program since.
-func HandedTo(pid int, version string) bool {
+// WasStartedOnTrial reports whether FollowTrial has executed this version in a process, even if that has executed another program since.
+func WasStartedOnTrial(pid int, version string) bool {
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // a process that is gone has none
 	return slices.Contains(strings.Split(string(environment), "\x00"), trialEnv+"="+version)
 }

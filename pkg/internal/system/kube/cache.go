@@ -25,14 +25,14 @@ type Query struct {
 	Fields              fields.Selector
 }
 
-// Named selects one object by its name. Some credentials may watch only that object.
-func Named(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
+// ByName selects one object by its name. Some credentials may watch only that object.
+func ByName(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 
-// Mirror holds the last known state of the objects of a Query. It is empty until the first list arrives. Its zero value stays empty.
-type Mirror[T Object] struct{ store *notifyingStore }
+// Cache holds the last known state of the objects of a Query. It is empty until the first list arrives. Its zero value stays empty.
+type Cache[T Object] struct{ store *notifyingStore }
 
 // Watch returns a cache of the objects of query, and keeps it current until ctx ends. It calls changed after each change.
-func Watch[T Object](ctx context.Context, query Query, example T, changed func()) Mirror[T] {
+func Watch[T Object](ctx context.Context, query Query, example T, changed func()) Cache[T] {
 	store := &notifyingStore{Store: cache.NewStore(cache.MetaNamespaceKeyFunc), changed: changed}
 	source := cache.NewListWatchFromClient(query.Client, query.Resource, query.Namespace, query.Fields)
 	reflector := cache.NewReflectorWithOptions(source, example, store, cache.ReflectorOptions{
@@ -41,14 +41,14 @@ func Watch[T Object](ctx context.Context, query Query, example T, changed func()
 		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second},
 	})
 	go reflector.RunWithContext(ctx)
-	return Mirror[T]{store}
+	return Cache[T]{store}
 }
 
-// Known reports whether the first list has arrived.
-func (m Mirror[T]) Known() bool { return m.store != nil && m.store.known.Load() }
+// HasSynced reports whether the first list has arrived.
+func (m Cache[T]) HasSynced() bool { return m.store != nil && m.store.known.Load() }
 
 // List returns the objects, which the caller must not change.
-func (m Mirror[T]) List() []T {
+func (m Cache[T]) List() []T {
 	if m.store == nil {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (m Mirror[T]) List() []T {
 }
 
 // One returns the object of a Named query, if it is known.
-func (m Mirror[T]) One() (object T, known bool) {
+func (m Cache[T]) One() (object T, known bool) {
 	if objects := m.List(); len(objects) > 0 {
 		return objects[0], true
 	}

@@ -26,15 +26,15 @@ func Config(kubeconfig string) (*rest.Config, error) {
 	}
 	config.UserAgent = "bootlet"
 	config.QPS, config.Burst = 100, 200
-	config.Proxy = Direct
+	config.Proxy = NoProxy
 	return config, nil
 }
 
-// Direct is a Proxy function that uses no proxy. The proxy variables are meant for the internet, and not for a node's own cluster.
-func Direct(*http.Request) (*url.URL, error) { return nil, nil }
+// NoProxy is a Proxy function that uses no proxy. The proxy variables are meant for the internet, and not for a node's own cluster.
+func NoProxy(*http.Request) (*url.URL, error) { return nil, nil }
 
-// Ready requests an API server's /readyz once. Its error names the checks that have failed.
-func Ready(ctx context.Context, client kubernetes.Interface) error {
+// CheckReady requests an API server's /readyz once. Its error names the checks that have failed.
+func CheckReady(ctx context.Context, client kubernetes.Interface) error {
 	body, err := client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
 	if err != nil && len(body) > 0 {
 		return fmt.Errorf("the API server is not ready: %s", reuseport.Summary(string(body)))
@@ -62,8 +62,8 @@ func ServerVersion(ctx context.Context, client kubernetes.Interface) (string, er
 	return info.GitVersion, err
 }
 
-// UnlessGone returns nil for a NotFound error, and any other error unchanged.
-func UnlessGone(err error) error {
+// IgnoreNotFound returns nil for a NotFound error, and any other error unchanged.
+func IgnoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

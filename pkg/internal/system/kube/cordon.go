@@ -50,7 +50,7 @@ func tryCordon(ctx context.Context, client kubernetes.Interface, name string, by
 			return err
 		}
 	}
-	return errors.New("waiting for " + drain.Awaited(blocker))
+	return errors.New("waiting for " + drain.DescribeBlocker(blocker))
 }
 
 // findBlocker returns a node that another holder has cordoned and that by must wait for, or nil.
@@ -79,7 +79,7 @@ func Uncordon(ctx context.Context, client kubernetes.Interface, name string, by 
 	retry := wait.Options{Interval: drainPoll, Timeout: undoTimeout}
 	err := retry.Until(context.WithoutCancel(ctx), "node "+name+" to be uncordoned", func(ctx context.Context) error {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		if err == nil && drain.MarkOf(node) == by {
+		if err == nil && drain.AnnotatedHolder(node) == by {
 			err = unmarkHolder(ctx, client, node)
 		}
 		return markPermanent(err)
@@ -96,7 +96,7 @@ func DropStaleMark(ctx context.Context, client kubernetes.Interface, name string
 	ctx, cancel := context.WithTimeout(ctx, undoTimeout)
 	defer cancel()
 	node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	if err != nil || node.Spec.Unschedulable || drain.MarkOf(node) == "" {
+	if err != nil || node.Spec.Unschedulable || drain.AnnotatedHolder(node) == "" {
 		return err
 	}
 	return unmarkHolder(ctx, client, node)
@@ -106,7 +106,7 @@ func DropStaleMark(ctx context.Context, client kubernetes.Interface, name string
 func UncordonAll(ctx context.Context, client kubernetes.Interface, by drain.Holder) error {
 	cordoned, err := cordonedNodes(ctx, client)
 	for _, node := range cordoned {
-		if drain.MarkOf(node) == by {
+		if drain.AnnotatedHolder(node) == by {
 			err = errors.Join(err, Uncordon(ctx, client, node.Name, by))
 		}
 	}

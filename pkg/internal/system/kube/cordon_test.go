@@ -71,7 +71,7 @@ func TestOneHolderHasNodesOutAtATimeAndEachGetsItsTurn(t *testing.T) {
 					out.Unlock()
 					err := Uncordon(ctx, client, node.Name, by)
 					after, _ := c.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
-					if err != nil || after.Spec.Unschedulable != node.Spec.Unschedulable || drain.MarkOf(after) != "" {
+					if err != nil || after.Spec.Unschedulable != node.Spec.Unschedulable || drain.AnnotatedHolder(after) != "" {
 						t.Errorf("seed %d: %s leaves %v: %v", seed, by, after, err)
 					}
 				})

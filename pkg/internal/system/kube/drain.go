@@ -147,7 +147,7 @@ func (e *evictor) evictAll(ctx context.Context, pods []corev1.Pod, waitForEnd bo
 		}
 	}
 	if lines := slices.Concat(refused, ending); len(lines) > 0 {
-		return errors.New(strings.Join(ui.FirstFew(lines), "\n"))
+		return errors.New(strings.Join(ui.LimitLines(lines), "\n"))
 	}
 	return nil
 }

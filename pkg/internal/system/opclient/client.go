@@ -97,8 +97,8 @@ func (c Client) Delete(ctx context.Context, name string) error {
 	return c.rest.Delete().Resource(v1alpha1.OperationsResource).Name(name).Do(ctx).Error()
 }
 
-// Steer patches the given controls into an Operation's spec, and returns the result.
-func (c Client) Steer(ctx context.Context, name string, controls v1alpha1.Controls) (*v1alpha1.Operation, error) {
+// SetControls patches the given controls into an Operation's spec, and returns the result.
+func (c Client) SetControls(ctx context.Context, name string, controls v1alpha1.Controls) (*v1alpha1.Operation, error) {
 	op := new(v1alpha1.Operation)
 	patch, err := json.Marshal(map[string]v1alpha1.Controls{"spec": controls})
 	if err != nil {
@@ -112,8 +112,8 @@ func (c Client) UpdateStatus(ctx context.Context, op *v1alpha1.Operation) error 
 	return c.rest.Put().Resource(v1alpha1.OperationsResource).Name(op.Name).SubResource("status").Body(op).Do(ctx).Error()
 }
 
-// Give creates or replaces a node's NodeStep.
-func (c Client) Give(ctx context.Context, node string, spec v1alpha1.NodeStepSpec) error {
+// SetNodeStep creates or replaces a node's NodeStep.
+func (c Client) SetNodeStep(ctx context.Context, node string, spec v1alpha1.NodeStepSpec) error {
 	step, err := json.Marshal(v1alpha1.NodeStep{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: "NodeStep"},
 		ObjectMeta: metav1.ObjectMeta{Name: node},
@@ -126,8 +126,8 @@ func (c Client) Give(ctx context.Context, node string, spec v1alpha1.NodeStepSpe
 		Param("fieldManager", names.Controller).Param("force", "true").Body(step).Do(ctx).Error()
 }
 
-// Given returns the spec of a node's NodeStep, which is empty if it has none.
-func (c Client) Given(ctx context.Context, node string) (v1alpha1.NodeStepSpec, error) {
+// GetNodeStep returns the spec of a node's NodeStep, which is empty if it has none.
+func (c Client) GetNodeStep(ctx context.Context, node string) (v1alpha1.NodeStepSpec, error) {
 	var step v1alpha1.NodeStep
 	if err := c.rest.Get().Resource(v1alpha1.NodeStepsResource).Name(node).Do(ctx).Into(&step); !apierrors.IsNotFound(err) {
 		return step.Spec, err
@@ -135,8 +135,8 @@ func (c Client) Given(ctx context.Context, node string) (v1alpha1.NodeStepSpec, 
 	return v1alpha1.NodeStepSpec{}, nil
 }
 
-// WithdrawAll deletes all NodeSteps, so that a node that comes back does not run an outdated step.
-func (c Client) WithdrawAll(ctx context.Context) error {
+// DeleteNodeSteps deletes all NodeSteps, so that a node that comes back does not run an outdated step.
+func (c Client) DeleteNodeSteps(ctx context.Context) error {
 	return c.rest.Delete().Resource(v1alpha1.NodeStepsResource).Do(ctx).Error()
 }
 
@@ -146,21 +146,21 @@ func (c Client) Watch(ctx context.Context, changed func()) {
 	kube.Watch(ctx, query, &v1alpha1.Operation{}, changed)
 }
 
-// WatchNode returns a cache of one node's NodeStep, and calls changed after each change.
-func (c Client) WatchNode(ctx context.Context, node string, changed func()) kube.Mirror[*v1alpha1.NodeStep] {
-	query := kube.Query{Client: c.rest, Resource: v1alpha1.NodeStepsResource, Fields: kube.Named(node)}
+// WatchNodeStep returns a cache of one node's NodeStep, and calls changed after each change.
+func (c Client) WatchNodeStep(ctx context.Context, node string, changed func()) kube.Cache[*v1alpha1.NodeStep] {
+	query := kube.Query{Client: c.rest, Resource: v1alpha1.NodeStepsResource, Fields: kube.ByName(node)}
 	return kube.Watch(ctx, query, &v1alpha1.NodeStep{}, changed)
 }
 
-// Read returns a ConfigMap or a workload as JSON, so that fields which this release does not know are kept.
-func (c Client) Read(ctx context.Context, object v1alpha1.Object) ([]byte, error) {
+// ReadObject returns a ConfigMap or a workload as JSON, so that fields which this release does not know are kept.
+func (c Client) ReadObject(ctx context.Context, object v1alpha1.Object) ([]byte, error) {
 	result := c.rest.Get().AbsPath(pathOf(object)).Do(ctx)
 	data, _ := result.Raw()
 	return data, result.Error()
 }
 
-// Write replaces an object with what Read gave, edited.
-func (c Client) Write(ctx context.Context, object v1alpha1.Object, data []byte) error {
+// WriteObject replaces an object with what Read gave, edited.
+func (c Client) WriteObject(ctx context.Context, object v1alpha1.Object, data []byte) error {
 	return c.rest.Put().AbsPath(pathOf(object)).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(data).Do(ctx).Error()
 }
 

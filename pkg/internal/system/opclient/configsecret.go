@@ -121,7 +121,7 @@ func (c Client) Changes(ctx context.Context, u v1alpha1.Upgrade) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	goal, err := operation.Goal(u, settings.Applied)
+	goal, err := operation.TargetSettings(u, settings.Applied)
 	if err != nil {
 		return nil, err
 	}

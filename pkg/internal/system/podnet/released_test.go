@@ -15,5 +15,5 @@ func TestReleasedRoutes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	released.ExpectWhole(t, stored.Data[RoutesKey], routes)
+	released.ExpectNoLoss(t, stored.Data[RoutesKey], routes)
 }

@@ -21,8 +21,8 @@ const (
 // notAcceptingError means that a process listens on a port, and no process accepts connections there.
 type notAcceptingError struct{ error }
 
-// IsDeaf reports whether a Check failed because the port is open but no process accepts connections, so that its clients hang.
-func IsDeaf(err error) bool { return errors.As(err, new(notAcceptingError)) }
+// IsNotAccepting reports whether a Check failed because the port is open but no process accepts connections, so that its clients hang.
+func IsNotAccepting(err error) bool { return errors.As(err, new(notAcceptingError)) }
 
 // dialProcess returns a connection to address that pid, or a descendant, has accepted.
 // Connections that nobody has accepted yet stay open while it dials more, so that

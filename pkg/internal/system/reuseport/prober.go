@@ -26,8 +26,8 @@ const (
 
 // Prober checks the health of one process, although others may listen on its port.
 type Prober struct {
-	// Patience is how long the process has to answer.
-	Patience time.Duration
+	// Timeout is how long the process has to answer.
+	Timeout time.Duration
 
 	url     string
 	address netip.AddrPort
@@ -48,7 +48,7 @@ func NewProber(healthURL string, pid int, cert func() (*tls.Certificate, error))
 	if pid <= 0 {
 		return nil, fmt.Errorf("no process to ask for %s: its pid is %d", healthURL, pid)
 	}
-	return &Prober{Patience: AnswerTimeout, url: healthURL, address: address, pid: pid, cert: cert}, nil
+	return &Prober{Timeout: AnswerTimeout, url: healthURL, address: address, pid: pid, cert: cert}, nil
 }
 
 // loopbackAddress returns a URL's address, and whether the URL is https on IPv4 loopback.
@@ -115,7 +115,7 @@ func (p *Prober) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificat
 
 // checkKeptConn requests the health URL on the kept connection, and closes that if it cannot be used again.
 func (p *Prober) checkKeptConn(ctx context.Context) error {
-	answer, err := get(ctx, p.kept, p.url, p.Patience)
+	answer, err := get(ctx, p.kept, p.url, p.Timeout)
 	if err != nil {
 		p.closeKeptConn()
 		return fmt.Errorf("process %d did not answer %s: %w", p.pid, p.url, err)

@@ -113,12 +113,12 @@ func TestStoppedServerDoesNotPassForItsSibling(t *testing.T) {
 	testutil.NoError(t, err)
 	testutil.NoError(t, healthy.prober(t, "/same").Check(t.Context()))
 	expectError(t, stopped.prober(t, "/same").Check(t.Context()), "accepted none")
-	if err := healthy.prober(t, "/other").Check(t.Context()); err == nil || IsDeaf(err) {
+	if err := healthy.prober(t, "/other").Check(t.Context()); err == nil || IsNotAccepting(err) {
 		t.Errorf("a server that answers with an error: %v", err)
 	}
 	testutil.NoError(t, healthy.Process.Kill())
 	_ = healthy.Wait()
-	if err := stopped.prober(t, "/same").Check(t.Context()); !IsDeaf(err) {
+	if err := stopped.prober(t, "/same").Check(t.Context()); !IsNotAccepting(err) {
 		t.Errorf("a stopped server alone on its port is not reported as not accepting: %v", err)
 	}
 }
@@ -170,18 +170,18 @@ func TestSteerKeepsClientsOnTheOldest(t *testing.T) {
 
 func TestOneServerStartsAtATime(t *testing.T) {
 	dir, old := t.TempDir(), start(t, "127.0.0.1:0", "old")
-	testutil.NoError(t, TakeTurn(t.Context(), dir, old.address))
+	testutil.NoError(t, BeginServerStart(t.Context(), dir, old.address))
 	// The first holder of the turn has not listened, so only the end of its context ends the second's wait.
 	ctx, cancel := context.WithTimeout(t.Context(), 4*startPoll)
 	defer cancel()
-	testutil.NoError(t, TakeTurn(ctx, dir, old.address))
+	testutil.NoError(t, BeginServerStart(ctx, dir, old.address))
 	if ctx.Err() == nil {
 		t.Error("a second server did not wait for the first")
 	}
 	start(t, old.address, "young")
 	ctx, cancel = context.WithTimeout(t.Context(), startTimeout*2/3)
 	defer cancel()
-	testutil.NoError(t, TakeTurn(ctx, dir, old.address))
+	testutil.NoError(t, BeginServerStart(ctx, dir, old.address))
 	if ctx.Err() != nil {
 		t.Error("the turn did not end when its server served")
 	}

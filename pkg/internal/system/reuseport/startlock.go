@@ -27,10 +27,10 @@ const (
 	startPoll   = 50 * time.Millisecond
 )
 
-// TakeTurn waits until no other server is starting on address, records that this process is, and calls Steer. It is for a
+// BeginServerStart waits until no other server is starting on address, records that this process is, and calls Steer. It is for a
 // process that is about to exec a TLS server. Only the newest server's calls to itself reach it, so two must not start at once.
 // The servers share dir. Others wait until this process serves or exits.
-func TakeTurn(ctx context.Context, dir, address string) error {
+func BeginServerStart(ctx context.Context, dir, address string) error {
 	at, err := parseAddress(address)
 	if err != nil {
 		return err

@@ -15,31 +15,31 @@ import (
 
 const candidateFilePrefix = "runner-"
 
-// Offer is a candidate for the seat, together with the revision that it would run.
-type Offer struct {
+// Candidate is a candidate for the seat, together with the revision that it would run.
+type Candidate struct {
 	seat.Candidate
 	Runs nodestate.Revision `json:"runs"`
-	// Wish marks a pod's desired revision, before any ConfigMap is merged in. Such an entry cannot get the seat:
+	// Desired marks a pod's desired revision, before any ConfigMap is merged in. Such an entry cannot get the seat:
 	// it tells the agent what to request a permit for.
-	Wish bool `json:"wish,omitempty"`
+	Desired bool `json:"wish,omitempty"`
 }
 
-// Presence is the file in which a runner lists its candidates. The runner keeps it locked, so an unlocked file shows
+// CandidateFile is the file in which a runner lists its candidates. The runner keeps it locked, so an unlocked file shows
 // that the runner has died. Closing it also wakes each Watcher.
-type Presence struct {
+type CandidateFile struct {
 	runner  string
 	path    string
 	file    *os.File
 	content string
 }
 
-// Presence returns the candidate file of the named runner. It does not create the file yet.
-func (t *Table) Presence(runner string) *Presence {
-	return &Presence{runner: runner, path: filepath.Join(t.dir, candidateFilePrefix+runner)}
+// CandidateFile returns the candidate file of the named runner. It does not create the file yet.
+func (t *Dir) CandidateFile(runner string) *CandidateFile {
+	return &CandidateFile{runner: runner, path: filepath.Join(t.dir, candidateFilePrefix+runner)}
 }
 
-// Offer replaces the runner's candidates. It writes only if they have changed, or the file was removed.
-func (p *Presence) Offer(candidates []Offer) error {
+// Write replaces the runner's candidates. It writes only if they have changed, or the file was removed.
+func (p *CandidateFile) Write(candidates []Candidate) error {
 	content, err := json.Marshal(candidates)
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (p *Presence) Offer(candidates []Offer) error {
 }
 
 // remove removes and unlocks the file.
-func (p *Presence) remove() {
+func (p *CandidateFile) remove() {
 	if p.file != nil {
 		_ = os.Remove(p.path)
 		_ = p.file.Close()
@@ -79,9 +79,9 @@ func (p *Presence) remove() {
 }
 
 // readCandidates lists the candidates of all running runners.
-func (t *Table) readCandidates() []Offer {
+func (t *Dir) readCandidates() []Candidate {
 	entries, _ := os.ReadDir(t.dir) // no directory, no runners
-	var all []Offer
+	var all []Candidate
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), candidateFilePrefix) && entry.Type().IsRegular() {
 			all = append(all, readCandidateFile(filepath.Join(t.dir, entry.Name()))...)
@@ -91,7 +91,7 @@ func (t *Table) readCandidates() []Offer {
 }
 
 // readCandidateFile returns the candidates in one runner's file. If the runner has died, it removes the file and returns none.
-func readCandidateFile(path string) []Offer {
+func readCandidateFile(path string) []Candidate {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil
@@ -105,7 +105,7 @@ func readCandidateFile(path string) []Offer {
 		_ = os.Remove(path)
 		return nil
 	}
-	var candidates []Offer
+	var candidates []Candidate
 	if content, err := io.ReadAll(file); err != nil || json.Unmarshal(content, &candidates) != nil {
 		return nil
 	}

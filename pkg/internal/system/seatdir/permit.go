@@ -16,15 +16,15 @@ type Permit struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-func (t *Table) permitFile() statefile.File[Permit] {
+func (t *Dir) permitFile() statefile.File[Permit] {
 	return statefile.File[Permit]{Dir: statefile.Dir{t.dir}, Name: "permit.json", Version: 1}
 }
 
 // Permit returns the stored permit, which is empty if there is none.
-func (t *Table) Permit() Permit {
+func (t *Dir) Permit() Permit {
 	permit, _ := t.permitFile().Read()
 	return permit
 }
 
 // SetPermit replaces the permit, and wakes the runners if that changes it.
-func (t *Table) SetPermit(permit Permit) error { return t.permitFile().Write(permit) }
+func (t *Dir) SetPermit(permit Permit) error { return t.permitFile().Write(permit) }

@@ -20,7 +20,7 @@ func TestReleasedOffers(t *testing.T) {
 	dir, offers := path.Join(released.ControlPlane, Open(nodestate.Node{}, nodestate.Settings{}, nil).dir), 0
 	for _, name := range released.Names(t, dir) {
 		if strings.HasPrefix(name, candidateFilePrefix) {
-			offers += len(released.Decode[[]Offer](t, released.File(t, path.Join(dir, name))))
+			offers += len(released.Decode[[]Candidate](t, released.File(t, path.Join(dir, name))))
 		}
 	}
 	if offers == 0 {

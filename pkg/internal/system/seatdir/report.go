@@ -14,7 +14,7 @@ func Report(view View, proven nodestate.ProvenKubelets) report.Kubelet {
 	k := report.Kubelet{
 		Seat: report.ByNobody, Reason: string(change.Reason), Message: change.Message,
 		Fallbacks: view.Fallbacks, Quarantines: view.Quarantines,
-		FallbackReady: slices.ContainsFunc(view.Offers, func(candidate Offer) bool { return !candidate.SelfHosted() }),
+		FallbackReady: slices.ContainsFunc(view.Candidates, func(candidate Candidate) bool { return !candidate.SelfHosted() }),
 	}
 	if len(proven.Revisions) > 0 {
 		k.FallbackVersion = proven.Revisions[0].Version
@@ -28,7 +28,7 @@ func Report(view View, proven nodestate.ProvenKubelets) report.Kubelet {
 		k.Serving = holder.Phase == seat.Serving && view.Kubelet.Alive()
 		if holder.SelfHosted() {
 			k.Seat = report.ByPod
-			k.Proven = view.Records[holder.ID].Proven && proven.Is(holder.Revision)
+			k.Proven = view.Records[holder.ID].Proven && proven.IsLast(holder.Revision)
 		}
 	}
 	return k

@@ -21,7 +21,7 @@ func TestSeat(t *testing.T) {
 		"a pod on trial":          func(v *View, k *report.Kubelet) { v.Records, k.Proven = nil, false },
 		"a kubelet that starts":   func(v *View, k *report.Kubelet) { v.Holder.Phase, k.Serving = seat.Starting, false },
 		"a kubelet that has died": func(v *View, k *report.Kubelet) { v.Kubelet.Start, k.Serving = "another process", false },
-		"no system runner":        func(v *View, k *report.Kubelet) { v.Offers, k.FallbackReady = v.Offers[:1], false },
+		"no system runner":        func(v *View, k *report.Kubelet) { v.Candidates, k.FallbackReady = v.Candidates[:1], false },
 		"a proven pod that is back, and not yet the fallback again": func(v *View, k *report.Kubelet) {
 			v.Holder.Revision, k.Revision, k.Proven = "older", "older", false
 		},
@@ -35,9 +35,9 @@ func TestSeat(t *testing.T) {
 			k.Fallbacks, k.Quarantines, k.Reason, k.Message = 3, 1, "KubeletHung", "it hung"
 		},
 	} {
-		view := View{Offers: []Offer{{Candidate: pod}, {Candidate: system}}}
+		view := View{Candidates: []Candidate{{Candidate: pod}, {Candidate: system}}}
 		view.Holder = &seat.Holder{Candidate: pod, Phase: seat.Serving}
-		view.Records, view.Kubelet = map[string]seat.Record{pod.ID: {Proven: true}}, linux.FindProcess(os.Getpid())
+		view.Records, view.Kubelet = map[string]seat.CandidateRecord{pod.ID: {Proven: true}}, linux.FindProcess(os.Getpid())
 		want := report.Kubelet{
 			Seat: report.ByPod, Pod: "kubelet-x", Version: "1.33.4", Revision: proven, Serving: true, Proven: true,
 			FallbackVersion: "1.33.4", PreviousVersion: "1.32.0", FallbackReady: true,

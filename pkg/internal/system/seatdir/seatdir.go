@@ -27,18 +27,18 @@ const (
 	runtimeTimeout = 2 * time.Second
 )
 
-// Table is one process's handle on the seat's directory.
-type Table struct {
+// Dir is one process's handle on the seat's directory.
+type Dir struct {
 	dir     string
 	durable statefile.File[seat.State]
 	policy  seat.Policy
 	runtime *cri.Client
-	host    func(context.Context) seat.Host
+	host    func(context.Context) seat.HostStatus
 }
 
 // Open returns a handle on this node's seat directory. It reads and creates nothing.
-func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client) *Table {
-	return &Table{
+func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client) *Dir {
+	return &Dir{
 		dir:     node.Path(nodestate.RunDir, "seat"),
 		durable: statefile.File[seat.State]{Dir: node.StateDirs(), Name: "seat.json", Version: 1},
 		runtime: runtime,
@@ -48,11 +48,11 @@ func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client)
 			MaxFailures:   settings.Seat.MaxFailures,
 			FailureWindow: settings.Seat.FailureWindow.Duration,
 		},
-		host: func(ctx context.Context) seat.Host {
+		host: func(ctx context.Context) seat.HostStatus {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), runtimeTimeout)
 			defer cancel()
 			shuttingDown := systemd.ShuttingDown(ctx)
-			return seat.Host{ShuttingDown: shuttingDown, RuntimeDown: runtime.Ping(ctx) != nil}
+			return seat.HostStatus{ShuttingDown: shuttingDown, RuntimeDown: runtime.Ping(ctx) != nil}
 		},
 	}
 }
@@ -67,15 +67,15 @@ type sharedState struct {
 // View is the content of the seat's directory at one instant.
 type View struct {
 	sharedState
-	Offers, Wishes []Offer
-	Now            seat.Instant
+	Candidates, Desired []Candidate
+	Now                 seat.Instant
 	// Recheck asks for another Step soon.
 	Recheck bool
 }
 
-// Seated returns the revision that the seat's holder runs, and whether its runner still lists that candidate.
-func (v View) Seated() (runs nodestate.Revision, listed bool) {
-	for _, candidate := range v.Offers {
+// HolderRevision returns the revision that the seat's holder runs, and whether its runner still lists that candidate.
+func (v View) HolderRevision() (runs nodestate.Revision, listed bool) {
+	for _, candidate := range v.Candidates {
 		if v.Holder != nil && candidate.ID == v.Holder.ID && candidate.Runner == v.Holder.Runner {
 			return candidate.Runs, true
 		}
@@ -90,38 +90,38 @@ func Now() seat.Instant {
 	return seat.Instant(now.Nano())
 }
 
-func (t *Table) stateFile() statefile.File[sharedState] {
+func (t *Dir) stateFile() statefile.File[sharedState] {
 	return statefile.File[sharedState]{Dir: statefile.Dir{t.dir}, Name: "state.json", Version: 1}
 }
 
-// Look reads the seat's state and candidates, without the lock. If the state in /run is lost, it starts from the one on disk.
-func (t *Table) Look() View {
+// Read reads the seat's state and candidates, without the lock. If the state in /run is lost, it starts from the one on disk.
+func (t *Dir) Read() View {
 	state, err := t.stateFile().Read()
 	if err != nil {
 		state.State, _ = t.durable.Read()
 	}
 	view := View{sharedState: state, Now: Now()}
 	for _, candidate := range t.readCandidates() {
-		if candidate.Wish {
-			view.Wishes = append(view.Wishes, candidate)
+		if candidate.Desired {
+			view.Desired = append(view.Desired, candidate)
 		} else {
-			view.Offers = append(view.Offers, candidate)
+			view.Candidates = append(view.Candidates, candidate)
 		}
 	}
 	return view
 }
 
 // Step decides who holds the seat, given an event that the caller has observed. It stores the result, and kills a hung kubelet.
-func (t *Table) Step(ctx context.Context, event seat.News) (View, error) {
+func (t *Dir) Step(ctx context.Context, event seat.Event) (View, error) {
 	// Most steps change nothing. They need neither the lock nor a check of the host.
-	view := t.Look()
-	if next, _ := t.decide(view, seat.Host{}, event); reflect.DeepEqual(next.sharedState, view.sharedState) {
+	view := t.Read()
+	if next, _ := t.decide(view, seat.HostStatus{}, event); reflect.DeepEqual(next.sharedState, view.sharedState) {
 		return next, nil
 	}
 	host := t.host(ctx)
 	err := t.withLock(func() error {
 		var kill bool
-		if view, kill = t.decide(t.Look(), host, event); kill {
+		if view, kill = t.decide(t.Read(), host, event); kill {
 			view.Kubelet.Signal(unix.SIGKILL)
 		}
 		return t.stateFile().Write(view.sharedState)
@@ -131,35 +131,35 @@ func (t *Table) Step(ctx context.Context, event seat.News) (View, error) {
 
 // Leave removes a runner's candidates and gives up its seat. It does both under the lock: otherwise another process
 // could find the runner gone, and count that as a failure.
-func (t *Table) Leave(ctx context.Context, file *Presence) error {
+func (t *Dir) Leave(ctx context.Context, file *CandidateFile) error {
 	host := t.host(ctx)
 	return t.withLock(func() error {
 		file.remove()
-		view := t.Look()
-		var event seat.News
+		view := t.Read()
+		var event seat.Event
 		if view.Holder != nil && view.Holder.Runner == file.runner {
-			event = seat.News{Event: seat.Left, Tenure: view.Holder.Tenure}
+			event = seat.Event{Type: seat.Left, Term: view.Holder.Term}
 		}
 		view, _ = t.decide(view, host, event)
 		return t.stateFile().Write(view.sharedState)
 	})
 }
 
-// Pardon resets each candidate's failures to those in before. It decides once first, so that the loss of a runner
+// ResetFailures resets each candidate's failures to those in before. It decides once first, so that the loss of a runner
 // which nobody has noticed yet is reset too.
-func (t *Table) Pardon(ctx context.Context, before seat.State) error {
+func (t *Dir) ResetFailures(ctx context.Context, before seat.State) error {
 	host := t.host(ctx)
 	return t.withLock(func() error {
-		view, _ := t.decide(t.Look(), host, seat.News{})
-		view.State = view.Pardoned(before)
+		view, _ := t.decide(t.Read(), host, seat.Event{})
+		view.State = view.ResetFailures(before)
 		return t.stateFile().Write(view.sharedState)
 	})
 }
 
 // decide runs seat.Decide on a view. It returns the next view, and whether the kubelet must be killed.
-func (t *Table) decide(view View, host seat.Host, event seat.News) (next View, kill bool) {
-	observation := seat.Observation{Host: host, News: event}
-	for _, candidate := range view.Offers {
+func (t *Dir) decide(view View, host seat.HostStatus, event seat.Event) (next View, kill bool) {
+	observation := seat.Observation{Host: host, Event: event}
+	for _, candidate := range view.Candidates {
 		observation.Candidates = append(observation.Candidates, candidate.Candidate)
 	}
 	state, actions := seat.Decide(t.policy, view.State, observation, view.Now)
@@ -167,15 +167,15 @@ func (t *Table) decide(view View, host seat.Host, event seat.News) (next View, k
 	return view, actions.Kill
 }
 
-// Launch stops the previous kubelet, and then calls start unless the seat has changed since view was read.
+// StartKubelet stops the previous kubelet, and then calls start unless the seat has changed since view was read.
 // start runs under the lock, so the state always names the only kubelet that may exist.
-func (t *Table) Launch(ctx context.Context, view View, start func() (pid int, err error)) error {
-	if err := view.Kubelet.End(ctx); err != nil {
+func (t *Dir) StartKubelet(ctx context.Context, view View, start func() (pid int, err error)) error {
+	if err := view.Kubelet.Stop(ctx); err != nil {
 		return err
 	}
 	return t.withLock(func() error {
-		now := t.Look()
-		if now.Holder == nil || now.Holder.Tenure != view.Holder.Tenure || now.Kubelet != view.Kubelet {
+		now := t.Read()
+		if now.Holder == nil || now.Holder.Term != view.Holder.Term || now.Kubelet != view.Kubelet {
 			return nil
 		}
 		pid, err := start()
@@ -188,10 +188,10 @@ func (t *Table) Launch(ctx context.Context, view View, start func() (pid int, er
 }
 
 // Persist stores the part of the state that must survive a reboot. It writes nothing if that is on disk already.
-func (t *Table) Persist(view View) error { return t.durable.Write(view.AfterReboot()) }
+func (t *Dir) Persist(view View) error { return t.durable.Write(view.AfterReboot()) }
 
 // withLock calls do while it holds the directory's lock, or without it if the lock is not freed in time.
-func (t *Table) withLock(do func() error) error {
+func (t *Dir) withLock(do func() error) error {
 	if err := fsutil.MkdirAll(t.dir, 0o700); err != nil {
 		return err
 	}

@@ -19,37 +19,37 @@ import (
 // testNode is a seat directory in which the system kubelet is a candidate and a pod has the seat.
 type testNode struct {
 	*testing.T
-	*Table
-	pod *Presence
+	*Dir
+	pod *CandidateFile
 }
 
 func newNode(t *testing.T) testNode {
 	root := t.TempDir()
-	n := testNode{T: t, Table: &Table{
+	n := testNode{T: t, Dir: &Dir{
 		dir:     filepath.Join(root, "run"),
 		durable: statefile.File[seat.State]{Dir: statefile.Dir{filepath.Join(root, "disk")}, Name: "seat.json", Version: 1},
 		policy:  seat.Policy{StartDeadline: time.Hour, HangTimeout: time.Hour, MaxFailures: 1, FailureWindow: time.Hour},
-		host:    func(context.Context) seat.Host { return seat.Host{} },
+		host:    func(context.Context) seat.HostStatus { return seat.HostStatus{} },
 	}}
 	n.arrive("system", "")
 	n.pod = n.arrive("pod", "pod")
-	n.expect(seat.Nothing, "pod")
+	n.expect(seat.NoEvent, "pod")
 	return n
 }
 
-func (n testNode) arrive(runner, pod string) *Presence {
-	presence := n.Presence(runner)
-	testutil.NoError(n.T, presence.Offer([]Offer{{Candidate: seat.Candidate{ID: runner, Runner: runner, Pod: pod}}}))
+func (n testNode) arrive(runner, pod string) *CandidateFile {
+	presence := n.CandidateFile(runner)
+	testutil.NoError(n.T, presence.Write([]Candidate{{Candidate: seat.Candidate{ID: runner, Runner: runner, Pod: pod}}}))
 	n.Cleanup(presence.remove)
 	return presence
 }
 
 // expect takes a step with an event of the present holder.
-func (n testNode) expect(event seat.Event, holder string) View {
+func (n testNode) expect(event seat.EventType, holder string) View {
 	n.Helper()
-	news := seat.News{Event: event, Silence: 2 * time.Hour}
-	if before := n.Look().Holder; before != nil {
-		news.Tenure = before.Tenure
+	news := seat.Event{Type: event, Silence: 2 * time.Hour}
+	if before := n.Read().Holder; before != nil {
+		news.Term = before.Term
 	}
 	view, err := n.Step(n.Context(), news)
 	testutil.NoError(n.T, err)
@@ -69,7 +69,7 @@ func sleeper(t *testing.T, inherit ...*os.File) *exec.Cmd {
 }
 
 func (n testNode) launch(view View) (started *exec.Cmd) {
-	testutil.NoError(n.T, n.Launch(n.Context(), view, func() (int, error) {
+	testutil.NoError(n.T, n.StartKubelet(n.Context(), view, func() (int, error) {
 		if view.Kubelet.Alive() {
 			n.Error("two kubelets at once")
 		}
@@ -83,11 +83,11 @@ func TestKilledRunnerLosesTheSeat(t *testing.T) {
 	n := newNode(t)
 	runner := sleeper(t, n.pod.file)
 	testutil.NoError(t, n.pod.file.Close())
-	n.expect(seat.Nothing, "pod")
+	n.expect(seat.NoEvent, "pod")
 
 	testutil.NoError(t, runner.Process.Kill())
 	_ = runner.Wait()
-	if view := n.expect(seat.Nothing, "system"); view.Fallbacks != 1 || len(view.Offers) != 1 {
+	if view := n.expect(seat.NoEvent, "system"); view.Fallbacks != 1 || len(view.Candidates) != 1 {
 		t.Errorf("got %+v", view)
 	}
 	if _, err := os.Stat(n.pod.path); err == nil {
@@ -112,25 +112,25 @@ func TestWatcherWakesForADeadRunner(t *testing.T) {
 func TestLeavingIsNoFailure(t *testing.T) {
 	n := newNode(t)
 	testutil.NoError(t, n.Leave(t.Context(), n.pod))
-	if view := n.expect(seat.Nothing, "system"); view.Fallbacks != 0 || view.LastChange().Reason != seat.ReasonLeft {
+	if view := n.expect(seat.NoEvent, "system"); view.Fallbacks != 0 || view.LastChange().Reason != seat.ReasonLeft {
 		t.Errorf("got %+v", view.State)
 	}
 }
 
 func TestHostTroubleIsNoFailure(t *testing.T) {
 	n := newNode(t)
-	n.host = func(context.Context) seat.Host { return seat.Host{RuntimeDown: true} }
+	n.host = func(context.Context) seat.HostStatus { return seat.HostStatus{RuntimeDown: true} }
 	n.expect(seat.Exited, "pod")
 }
 
 func TestIdleStepTouchesNothing(t *testing.T) {
 	n := newNode(t)
-	n.expect(seat.Answered, "pod")
-	n.host = func(context.Context) seat.Host {
+	n.expect(seat.BecameHealthy, "pod")
+	n.host = func(context.Context) seat.HostStatus {
 		t.Error("it asked the host, on its way to the lock")
-		return seat.Host{}
+		return seat.HostStatus{}
 	}
-	if n.expect(seat.Nothing, "pod").Recheck {
+	if n.expect(seat.NoEvent, "pod").Recheck {
 		t.Error("it asks for another step")
 	}
 }
@@ -138,11 +138,11 @@ func TestIdleStepTouchesNothing(t *testing.T) {
 func TestLostFilesAreMadeAgain(t *testing.T) {
 	n := newNode(t)
 	testutil.NoError(t, os.WriteFile(filepath.Join(n.dir, "state.json"), []byte("damage"), 0o600))
-	n.expect(seat.Nothing, "pod")
+	n.expect(seat.NoEvent, "pod")
 
-	offers := n.Look().Offers[:1]
-	testutil.NoError(t, errors.Join(os.RemoveAll(n.dir), n.pod.Offer(offers)))
-	n.expect(seat.Nothing, "pod")
+	offers := n.Read().Candidates[:1]
+	testutil.NoError(t, errors.Join(os.RemoveAll(n.dir), n.pod.Write(offers)))
+	n.expect(seat.NoEvent, "pod")
 }
 
 func TestQuarantineOutlivesAReboot(t *testing.T) {
@@ -151,16 +151,16 @@ func TestQuarantineOutlivesAReboot(t *testing.T) {
 	testutil.NoError(t, os.RemoveAll(n.dir))
 	n.arrive("system", "")
 	n.arrive("pod", "pod")
-	if view := n.expect(seat.Nothing, "system"); !view.Records["pod"].Quarantined || view.Fallbacks != 0 {
+	if view := n.expect(seat.NoEvent, "system"); !view.Records["pod"].Quarantined || view.Fallbacks != 0 {
 		t.Errorf("got %+v", view.State)
 	}
 }
 
 func TestLaunchKeepsOneKubelet(t *testing.T) {
 	n := newNode(t)
-	stale := n.Look()
+	stale := n.Read()
 	n.arrive("newer", "newer")
-	granted := n.expect(seat.Nothing, "newer")
+	granted := n.expect(seat.NoEvent, "newer")
 	if n.launch(stale) != nil {
 		t.Error("a runner started a kubelet after losing the seat")
 	}
@@ -169,17 +169,17 @@ func TestLaunchKeepsOneKubelet(t *testing.T) {
 		t.Error("a runner started a kubelet beside one that it had not seen")
 	}
 	n.arrive("newest", "newest")
-	second := n.launch(n.expect(seat.Nothing, "newest"))
-	if err := first.Wait(); fmt.Sprint(err) != "signal: terminated" || n.Look().Kubelet.PID != second.Process.Pid {
-		t.Errorf("the first kubelet ended with %v, and the state names %+v", err, n.Look().Kubelet)
+	second := n.launch(n.expect(seat.NoEvent, "newest"))
+	if err := first.Wait(); fmt.Sprint(err) != "signal: terminated" || n.Read().Kubelet.PID != second.Process.Pid {
+		t.Errorf("the first kubelet ended with %v, and the state names %+v", err, n.Read().Kubelet)
 	}
 }
 
 func TestHungKubeletIsKilled(t *testing.T) {
 	n := newNode(t)
-	kubelet := n.launch(n.Look())
-	n.expect(seat.Answered, "pod")
-	n.expect(seat.Silent, "system")
+	kubelet := n.launch(n.Read())
+	n.expect(seat.BecameHealthy, "pod")
+	n.expect(seat.Unresponsive, "system")
 	if err := kubelet.Wait(); fmt.Sprint(err) != "signal: killed" {
 		t.Errorf("it ended with %v", err)
 	}
@@ -190,17 +190,17 @@ func TestConcurrentStepsAgreeOnTheNewest(t *testing.T) {
 	var runners sync.WaitGroup
 	for i := range 4 {
 		name := fmt.Sprint("pod-", i)
-		presence := n.Presence(name)
+		presence := n.CandidateFile(name)
 		t.Cleanup(presence.remove)
 		runners.Go(func() {
-			offerErr := presence.Offer([]Offer{{Candidate: seat.Candidate{ID: name, Runner: name, Pod: name}}})
-			if _, err := n.Step(t.Context(), seat.News{}); errors.Join(offerErr, err) != nil {
+			offerErr := presence.Write([]Candidate{{Candidate: seat.Candidate{ID: name, Runner: name, Pod: name}}})
+			if _, err := n.Step(t.Context(), seat.Event{}); errors.Join(offerErr, err) != nil {
 				t.Error(offerErr, err)
 			}
 		})
 	}
 	runners.Wait()
-	view, err := n.Step(t.Context(), seat.News{})
+	view, err := n.Step(t.Context(), seat.Event{})
 	if err != nil || view.Records[view.Holder.ID].Arrival != 6 || view.Fallbacks != 0 {
 		t.Errorf("got %+v, %v", view.State, err)
 	}

@@ -26,7 +26,7 @@ type Watcher struct {
 }
 
 // Watch returns a Watcher of the seat's directory, which works until ctx ends. Without inotify it polls.
-func (t *Table) Watch(ctx context.Context) *Watcher {
+func (t *Dir) Watch(ctx context.Context) *Watcher {
 	w := &Watcher{dir: t.dir, fd: -1, changed: wait.NewTrigger()}
 	w.timer = time.AfterFunc(0, w.changed.Raise)
 	fd, err := linux.NewInotify()

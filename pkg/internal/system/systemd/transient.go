@@ -14,10 +14,10 @@ import (
 type Transient struct {
 	Unit, Description string
 	Command           []string
-	// Afterwards runs after Command has ended, for whatever reason.
-	Afterwards []string
-	// Patience bounds that command.
-	Patience time.Duration
+	// ExecStopPost runs after Command has ended, for whatever reason.
+	ExecStopPost []string
+	// StopTimeout bounds that command.
+	StopTimeout time.Duration
 	// RunDir, below /run, is made for the service and removed after it.
 	RunDir string
 }
@@ -27,8 +27,8 @@ func (t Transient) Start(ctx context.Context) (started bool, err error) {
 	properties := []sd.Property{
 		sd.PropDescription(t.Description),
 		execProperty("ExecStart", t.Command),
-		execProperty("ExecStopPost", t.Afterwards),
-		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(t.Patience.Microseconds()))},
+		execProperty("ExecStopPost", t.ExecStopPost),
+		{Name: "TimeoutStopUSec", Value: dbus.MakeVariant(uint64(t.StopTimeout.Microseconds()))},
 		{Name: "RuntimeDirectory", Value: dbus.MakeVariant([]string{strings.TrimPrefix(t.RunDir, "/run/")})},
 		{Name: "SyslogIdentifier", Value: dbus.MakeVariant(strings.TrimSuffix(t.Unit, ".service"))},
 		// Only Command gets SIGTERM. If a child got it first, Command would treat the child's exit as a failure.

@@ -124,3 +124,9 @@ func WithoutShutdownDelay(args []string) []string {
 	}
 	return kept
 }
+
+// FlagName returns the name in "--name=value", with dashes for underscores as Kubernetes' components read it.
+func FlagName(arg string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(arg, "--"), "=")
+	return strings.ReplaceAll(name, "_", "-")
+}

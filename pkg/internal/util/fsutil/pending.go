@@ -38,7 +38,7 @@ func NewSecretPendingFile(dir string) (*PendingFile, error) {
 	if err != nil {
 		return NewPendingFile(dir)
 	}
-	SweepTemp(dir)
+	RemoveStaleTemp(dir)
 	_ = LockNew(file) // where there are no locks, no file is removed as stale either
 	name := strings.Replace(tempPattern, "*", strconv.FormatUint(rand.Uint64(), 10), 1)
 	return &PendingFile{File: file, temp: filepath.Join(dir, name), unnamed: true}, nil

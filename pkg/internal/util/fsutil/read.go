@@ -19,8 +19,8 @@ func Exists(path string) bool {
 	return err == nil
 }
 
-// Reachable reports whether path exists after symbolic links are followed.
-func Reachable(path string) bool {
+// TargetExists reports whether path exists after symbolic links are followed.
+func TargetExists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }

@@ -39,7 +39,7 @@ func MkdirTemp() (path string, remove func(), err error) {
 
 // createLocked calls create and locks the result. It starts again if another process removes the file before it is locked.
 func createLocked(dir string, create func() (*os.File, error)) (*os.File, error) {
-	SweepTemp(dir)
+	RemoveStaleTemp(dir)
 	for {
 		file, err := create()
 		if err != nil {
@@ -53,9 +53,9 @@ func createLocked(dir string, create func() (*os.File, error)) (*os.File, error)
 	}
 }
 
-// SweepTemp removes the temporary files and directories that killed processes have left in dir, and ignores errors.
+// RemoveStaleTemp removes the temporary files and directories that killed processes have left in dir, and ignores errors.
 // They are the unlocked ones: the kernel frees the locks of a process that dies.
-func SweepTemp(dir string) {
+func RemoveStaleTemp(dir string) {
 	temporary := regexp.MustCompile(`^\.bootlet-(\d+|backup-\w+)\.partial$`)
 	entries, _ := os.ReadDir(dir) // a missing directory holds none
 	for _, entry := range entries {

@@ -25,7 +25,7 @@ func TestOnlyFilesOfKilledRunsAreRemoved(t *testing.T) {
 	testutil.NoError(t, errors.Join(killed.Close(), os.MkdirAll(killedDir+"/store", 0o700)))
 	testutil.NoError(t, errors.Join(os.Symlink(elsewhere, link), os.Mkdir(users, 0o700)))
 
-	SweepTemp(dir)
+	RemoveStaleTemp(dir)
 	for path, want := range map[string]bool{
 		live.Name(): true, liveDir: true, link: true, users: true, killed.Name(): false, killedDir: false,
 	} {
@@ -43,7 +43,7 @@ func TestConcurrentRunsKeepEachOthersFiles(t *testing.T) {
 			for range 50 {
 				dir, remove, err := MkdirTemp()
 				if err == nil {
-					SweepTemp(os.TempDir())
+					RemoveStaleTemp(os.TempDir())
 					err = os.WriteFile(filepath.Join(dir, "layer"), nil, 0o600)
 					remove()
 				}

@@ -44,9 +44,9 @@ func (p Process) Alive() bool {
 	return err == nil && stat.State != "Z" && stat.State != "X" && strconv.FormatUint(stat.Starttime, 10) == p.Start
 }
 
-// Starved reports whether one of the process's threads is runnable or waits for a disk. That distinguishes
+// WaitingForCPU reports whether one of the process's threads is runnable or waits for a disk. That distinguishes
 // a slow process from a deadlocked or stopped one, which has no such thread.
-func (p Process) Starved() bool {
+func (p Process) WaitingForCPU() bool {
 	threads, _ := procfs.AllThreads(p.PID) // a process that is gone has none
 	return slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
 		stat, err := thread.Stat()
@@ -61,8 +61,8 @@ func (p Process) Signal(signal unix.Signal) {
 	}
 }
 
-// End sends SIGTERM, then SIGKILL after stopGrace, and returns when the process has exited.
-func (p Process) End(ctx context.Context) error {
+// Stop sends SIGTERM, then SIGKILL after stopGrace, and returns when the process has exited.
+func (p Process) Stop(ctx context.Context) error {
 	p.Signal(unix.SIGTERM)
 	for began := time.Now(); p.Alive(); time.Sleep(2 * time.Millisecond) {
 		if err := ctx.Err(); err != nil {

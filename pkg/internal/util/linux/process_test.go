@@ -14,7 +14,7 @@ import (
 func TestReusedPIDIsLeftAlone(t *testing.T) {
 	process := FindProcess(startSleep(t).Process.Pid)
 	for _, other := range []Process{{}, {PID: process.PID, Start: "0"}} {
-		testutil.NoError(t, other.End(t.Context()))
+		testutil.NoError(t, other.Stop(t.Context()))
 		if other.Alive() || !process.Alive() {
 			t.Errorf("%+v was taken for %+v", other, process)
 		}
@@ -27,10 +27,10 @@ func TestStoppedProcessIsNotWaitingForCPUAndIsKilled(t *testing.T) {
 	testutil.NoError(t, cmd.Process.Signal(syscall.SIGSTOP))
 	_, err := syscall.Wait4(process.PID, nil, syscall.WUNTRACED, nil)
 	testutil.NoError(t, err)
-	if process.Starved() || !FindProcess(os.Getpid()).Starved() {
+	if process.WaitingForCPU() || !FindProcess(os.Getpid()).WaitingForCPU() {
 		t.Error("a stopped process wants no CPU, and a running one does")
 	}
-	testutil.NoError(t, process.End(t.Context()))
+	testutil.NoError(t, process.Stop(t.Context()))
 	if err := cmd.Wait(); fmt.Sprint(err) != "signal: killed" {
 		t.Errorf("it ended with %v", err)
 	}

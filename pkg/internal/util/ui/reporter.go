@@ -77,18 +77,18 @@ func (r *Reporter) Step(name string, run func(*Step) error) error {
 	}
 }
 
-// Show sets the text beside the step's name: what it is doing, or what a person must do for it.
-func (s *Step) Show(activity string) {
+// SetActivity sets the text beside the step's name: what it is doing, or what a person must do for it.
+func (s *Step) SetActivity(activity string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.activity = FirstLine(activity)
 }
 
-// Note records why the step is waiting. A successful run meets such errors too, so only a verbose reporter shows them
+// SetWaitReason records why the step is waiting. A successful run meets such errors too, so only a verbose reporter shows them
 // as they come. The last one is printed if the step fails.
-func (s *Step) Note(note string) {
+func (s *Step) SetWaitReason(note string) {
 	if s.reporter.verbose {
-		s.Show(note)
+		s.SetActivity(note)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

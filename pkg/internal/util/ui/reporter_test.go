@@ -17,8 +17,8 @@ func TestPlainLines(t *testing.T) {
 		var out strings.Builder
 		reporter, failure := NewReporter(&out), errors.New("the caller prints this")
 		first := reporter.Step("Download", func(step *Step) error {
-			step.Show("10%")
-			step.Show("20%\nmore")
+			step.SetActivity("10%")
+			step.SetActivity("20%\nmore")
 			time.Sleep(12 * time.Second)
 			step.Warn("slow\nvery")
 			return nil
@@ -50,7 +50,7 @@ func TestSpinnerStaysOnOneLine(t *testing.T) {
 	reporter.out = &out
 	synctest.Test(t, func(t *testing.T) {
 		err := reporter.Step("Wait", func(step *Step) error {
-			step.Show("für einen Knoten")
+			step.SetActivity("für einen Knoten")
 			time.Sleep(220 * time.Millisecond)
 			return nil
 		})
@@ -81,7 +81,7 @@ func TestWhyAStepWaitsIsPrintedOnlyIfItFails(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var out strings.Builder
 			_ = NewReporter(&out).Step("Start", func(step *Step) error {
-				step.Note(reason)
+				step.SetWaitReason(reason)
 				time.Sleep(12 * time.Second)
 				return c.err
 			})
@@ -96,7 +96,7 @@ func TestVerboseShowsWhyAStepWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		err := NewReporter(&out).Verbose(true).Step("Start", func(step *Step) error {
-			step.Note("connection refused")
+			step.SetWaitReason("connection refused")
 			time.Sleep(7 * time.Second)
 			return nil
 		})

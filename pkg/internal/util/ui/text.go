@@ -43,8 +43,8 @@ func Size[T int | int64 | uint64](bytes T) string {
 	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
 }
 
-// FirstFew returns the first ten lines, and a last one that counts the rest.
-func FirstFew(lines []string) []string {
+// LimitLines returns the first ten lines, and a last one that counts the rest.
+func LimitLines(lines []string) []string {
 	const most = 10
 	if len(lines) <= most {
 		return lines

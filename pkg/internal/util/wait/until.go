@@ -10,7 +10,7 @@ import (
 
 // Until calls check at each interval until it returns nil. It is Options.Until for the common case.
 func Until(ctx context.Context, what string, interval time.Duration, note func(string), check func(context.Context) error) error {
-	return Options{Interval: interval, Note: note}.Until(ctx, what, check)
+	return Options{Interval: interval, OnRetry: note}.Until(ctx, what, check)
 }
 
 // Options set the pace and the limits of a wait.
@@ -21,8 +21,8 @@ type Options struct {
 	Timeout time.Duration
 	// Attempts, if set, is the number of failed checks after which the last error is returned as it is.
 	Attempts int
-	// Note, if set, receives the error of each failed check.
-	Note func(string)
+	// OnRetry, if set, receives the error of each failed check.
+	OnRetry func(string)
 }
 
 // Until calls check until it returns nil or a Permanent error, or ctx ends. On a timeout, the error names what was
@@ -47,8 +47,8 @@ func (o Options) Until(ctx context.Context, what string, check func(context.Cont
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if o.Note != nil {
-			o.Note(last.Error())
+		if o.OnRetry != nil {
+			o.OnRetry(last.Error())
 		}
 		if cause := Sleep(ctx, pause); errors.Is(cause, context.DeadlineExceeded) {
 			return fmt.Errorf("timed out after %s waiting for %s\n%w", time.Since(began).Round(time.Second), what, last)
