@@ -19,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // check reads the host and the cluster, and reports all their problems at once.
@@ -86,7 +87,9 @@ func (a *adoption) readPlainKubelet(ctx context.Context) (err error) {
 	}
 	a.settings = withKubelet(a.settings, a.running.HostKubelet)
 	problems := []error{a.running.readVersion(ctx), a.dialRuntime(ctx)}
-	if err := checkKubeletHealth(ctx); err != nil {
+	// kubeadm restarts the kubelet as its last step, so a script that adopts the node next finds it still starting.
+	starting := wait.Options{Interval: poll, Timeout: kubeletStartTimeout}
+	if err := starting.Until(ctx, "it to answer", checkKubeletHealth); err != nil {
 		problems = append(problems, hint.Errorf("the kubelet is not healthy: %w", err).Fix("see 'journalctl -u kubelet'"))
 	}
 	if err := errors.Join(problems...); err != nil {
