@@ -113,7 +113,7 @@ func newCertsRenew() *cobra.Command {
 			if local {
 				return renewLocalCertificates(cmd, cmp.Or(f.timeout, 5*time.Minute))
 			}
-			return f.startOperation(cmd, "renew", v1alpha1.Job{RenewCertificates: &struct{}{}}, nil)
+			return f.startOperation(cmd, "renew", v1alpha1.Job{RenewCertificates: &v1alpha1.RenewCertificates{}}, nil)
 		},
 	}
 	cmd.Flags().BoolVar(&local, "local", false, "renew only this node's certificates, as root")

@@ -15,8 +15,10 @@ import (
 
 // Allow says which irreplaceable things a drain may delete: emptyDir data, and pods without a controller.
 type Allow struct {
+	// DeleteEmptyDirData lets a drain evict pods with emptyDir volumes.
 	DeleteEmptyDirData bool `json:"deleteEmptyDirData,omitempty"`
-	DeleteBarePods     bool `json:"deleteBarePods,omitempty"`
+	// DeleteBarePods lets a drain evict pods with no controller.
+	DeleteBarePods bool `json:"deleteBarePods,omitempty"`
 }
 
 // Or returns an Allow that permits what either permits.

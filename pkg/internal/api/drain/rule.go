@@ -5,8 +5,9 @@ import "cmp"
 // Rule says when a change drains a node, and what that may delete.
 type Rule struct {
 	// When is Auto, Always or Never. It is empty in an override that keeps the rollout's setting.
-	When string `json:"drain,omitempty"`
-	Allow
+	// +kubebuilder:validation:Enum=auto;always;never
+	When  string `json:"drain,omitempty"`
+	Allow `json:",inline"`
 }
 
 // Drains reports whether a node is drained for a change, given whether the change needs that.

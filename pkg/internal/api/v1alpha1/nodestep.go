@@ -51,26 +51,42 @@ const (
 )
 
 // NodeStep tells the node of the same name what to do next. Every node may read it, and only the controller may write it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:printcolumn:name=Action,type=string,JSONPath=`.spec.action`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type NodeStep struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
-	Spec              NodeStepSpec `json:"spec"`
+	// +required
+	Spec NodeStepSpec `json:"spec"`
 }
 
 // NodeStepSpec is an action and its arguments. Agents of other releases read it, so fields may only be added.
+//
+// +kubebuilder:pruning:PreserveUnknownFields
 type NodeStepSpec struct {
 	// ID is new for each attempt. A node carries each out once.
-	ID     string `json:"id"`
+	// +required
+	ID string `json:"id"`
+	// +required
 	Action Action `json:"action"`
 	// Operation is the UID of the Operation that the step belongs to.
 	Operation string `json:"operation"`
 
 	Images []string `json:"images,omitempty"`
 	// Kubelets are the binaries to fetch. The node looks up a missing checksum.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
 	Kubelets []Binary `json:"kubelets,omitempty"`
-	Bundles  []Binary `json:"bundles,omitempty"`
-	Builds   []Binary `json:"builds,omitempty"`
-	Etcd     bool     `json:"etcd,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Bundles []Binary `json:"bundles,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Builds []Binary `json:"builds,omitempty"`
+	Etcd   bool     `json:"etcd,omitempty"`
 	// KeepQuorum makes a Check or a Reboot fail if etcd would lose its quorum without this node.
 	KeepQuorum bool   `json:"spare,omitempty"`
 	CA         string `json:"ca,omitempty"`

@@ -1,4 +1,10 @@
 // Package v1alpha1 defines bootlet's API resources: Operation, a change to the whole cluster, and NodeStep, one node's part in it.
+// Users and other releases read both, so fields may only be added.
+//
+// `make generate` writes manifests/operations.yaml from these types and their markers.
+//
+// +groupName=bootlet.io
+// +kubebuilder:validation:Optional
 package v1alpha1
 
 import (
@@ -10,29 +16,42 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 )
 
-// Operation is one change to the whole cluster. Users write and read it, so fields may only be added.
+// Operation is one change to the whole cluster, which bootlet's controller carries out. Whoever may create one is root on every node.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Task,type=string,JSONPath=`.status.task`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Steps,type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.message`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type Operation struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
-	Spec              Spec   `json:"spec"`
-	Status            Status `json:"status,omitzero"`
+	// +required
+	Spec   Spec   `json:"spec"`
+	Status Status `json:"status,omitzero"`
 }
 
 // Spec is a Job, which never changes, and the Controls, which may.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.upgrade), has(self.renewCertificates), has(self.rotateCA), has(self.reboot), has(self.bootlet)].exists_one(given, given)",message="give exactly one of upgrade, renewCertificates, rotateCA, reboot and bootlet"
+// +kubebuilder:validation:XValidation:rule="has(self.upgrade) == has(oldSelf.upgrade) && has(self.renewCertificates) == has(oldSelf.renewCertificates) && has(self.rotateCA) == has(oldSelf.rotateCA) && has(self.reboot) == has(oldSelf.reboot) && (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Spec struct {
-	Job
-	Controls
+	Job      `json:",inline"`
+	Controls `json:",inline"`
 	// DryRun makes the Operation end once it is planned.
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
 // Job says what an Operation does. Exactly one field is set.
 type Job struct {
-	Upgrade           *Upgrade  `json:"upgrade,omitempty"`
-	RenewCertificates *struct{} `json:"renewCertificates,omitempty"`
-	RotateCA          *RotateCA `json:"rotateCA,omitempty"`
-	Reboot            *Reboot   `json:"reboot,omitempty"`
-	Bootlet           *Bootlet  `json:"bootlet,omitempty"`
+	Upgrade           *Upgrade           `json:"upgrade,omitempty"`
+	RenewCertificates *RenewCertificates `json:"renewCertificates,omitempty"`
+	RotateCA          *RotateCA          `json:"rotateCA,omitempty"`
+	Reboot            *Reboot            `json:"reboot,omitempty"`
+	Bootlet           *Bootlet           `json:"bootlet,omitempty"`
 }
 
 // Equal reports whether the two jobs are equal as JSON, whatever their key order and white space.
@@ -44,66 +63,117 @@ func (j Job) Equal(other Job) bool {
 
 // Controls pause, retry, skip or abort an Operation's steps. Steps are numbered from 1.
 type Controls struct {
+	// Paused keeps further steps from beginning.
 	Paused *bool `json:"paused,omitempty"`
 	// StopAfter is the last step that may begin. Below 0 there is no such limit.
+	// +kubebuilder:validation:Format=int32
 	StopAfter *int `json:"stopAfter,omitempty"`
 	// Retry is increased to try a failed step again.
-	Retry int   `json:"retry,omitempty"`
-	Skip  []int `json:"skip,omitempty"`
-	Abort bool  `json:"abort,omitempty"`
+	// +kubebuilder:validation:Format=int32
+	// +kubebuilder:validation:Minimum=0
+	Retry int `json:"retry,omitempty"`
+	// Skip lists the numbers of the steps to leave undone.
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:Format=int32
+	// +kubebuilder:validation:items:Minimum=1
+	Skip []int `json:"skip,omitempty"`
+	// Abort ends the Operation at its current step.
+	Abort bool `json:"abort,omitempty"`
 }
 
 // Upgrade changes the version, the settings, or both.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.version) || has(self.config) || has(self.configSecret)",message="give a version or a configSecret"
+// +kubebuilder:validation:XValidation:rule="!has(self.config) || oldSelf.hasValue() && has(oldSelf.value().config)",optionalOldSelf=true,message="config would be stored unencrypted; put the Cluster file in a Secret of the namespace bootlet-operations, as cluster.yaml, and name that in configSecret"
+// +kubebuilder:validation:XValidation:rule="self == oldSelf || has(oldSelf.config) && !has(self.config) && has(self.configSecret) && has(self.version) == has(oldSelf.version) && (!has(self.version) || self.version == oldSelf.version) && has(self.via) == has(oldSelf.via) && (!has(self.via) || self.via == oldSelf.via) && has(self.kubelets) == has(oldSelf.kubelets) && (!has(self.kubelets) || self.kubelets == oldSelf.kubelets) && has(self.bundles) == has(oldSelf.bundles) && (!has(self.bundles) || self.bundles == oldSelf.bundles) && !has(self.drain) && !has(self.deleteEmptyDirData) && !has(self.deleteBarePods)",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Upgrade struct {
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Pattern=`^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`
 	Version string `json:"version,omitempty"`
 	// Via lists the releases to use for the intermediate minors, in place of the built-in ones.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=64
 	Via []string `json:"via,omitempty"`
-	// ConfigSecret names the Secret of ConfigNamespace that holds a Cluster file.
+	// ConfigSecret names a Secret in the namespace bootlet-operations that holds a Cluster file as cluster.yaml.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
 	ConfigSecret string `json:"configSecret,omitempty"`
 	// Config is that file, in memory. The API refuses it in a new Operation, and the controller moves it out of a stored one.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:Type=object
 	Config json.RawMessage `json:"config,omitempty"`
 	// Rule overrides the rollouts' drain settings, for this upgrade's kubelets alone.
-	drain.Rule
+	drain.Rule `json:",inline"`
 	// Kubelets are binaries whose checksums are given here, and so are not looked up at the release site.
+	// +kubebuilder:validation:MaxItems=64
 	Kubelets []Binary `json:"kubelets,omitempty"`
 	// Bundles are the bundles that a control-plane node serves for this upgrade.
+	// +kubebuilder:validation:MaxItems=64
 	Bundles []Binary `json:"bundles,omitempty"`
 }
 
 // Binary identifies a file by its checksum.
 type Binary struct {
+	// +kubebuilder:validation:MaxLength=64
 	Version string `json:"version,omitempty"`
-	Arch    string `json:"arch"`
-	SHA256  string `json:"sha256"`
-	URL     string `json:"url,omitempty"`
+	// +required
+	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:Pattern=`^[a-z][a-z0-9]+$`
+	Arch string `json:"arch"`
+	// +required
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Pattern=`^[0-9a-f]{64}$`
+	SHA256 string `json:"sha256"`
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:Pattern=`^https?://[^@]*$`
+	URL string `json:"url,omitempty"`
 }
 
+// RenewCertificates reissues every leaf certificate.
+type RenewCertificates struct{}
+
 // RotateCA replaces the cluster's CAs.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type RotateCA struct {
 	// Force drops the old CAs even if a node still depends on them.
 	Force bool `json:"force,omitempty"`
 }
 
 // Reboot restarts nodes, one at a time.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Reboot struct {
 	// Nodes lists the nodes to restart. If it is empty, all are restarted.
-	Nodes        []string        `json:"nodes,omitempty"`
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=253
+	Nodes []string `json:"nodes,omitempty"`
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:Pattern=`^(\d{1,5}(\.\d{1,9})?(ms|s|m|h))+$`
 	DrainTimeout metav1.Duration `json:"drainTimeout,omitzero"`
 	// AllowDowntime permits a reboot where the control plane is too small to stay available without the node.
 	AllowDowntime bool `json:"allowDowntime,omitempty"`
-	drain.Allow
+	drain.Allow   `json:",inline"`
 }
 
 // Bootlet replaces bootlet itself, with one build for each architecture.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Bootlet struct {
+	// +required
+	// +kubebuilder:validation:MaxItems=64
 	Builds []Binary `json:"builds"`
 }
 
-// Phase is the status of an Operation, and State the status of a step or of one node in a step.
-type (
-	Phase string
-	State string
-)
+// Phase is the status of an Operation.
+//
+// +kubebuilder:validation:Enum=Queued;Running;Paused;Failed;Succeeded;Aborted;Planned;Refused
+type Phase string
+
+// State is the status of a step, or of one node in a step.
+type State string
 
 // The phases. A Failed Operation waits for a retry, a skip or an abort, and blocks the next one until then.
 const (
@@ -131,6 +201,9 @@ const (
 )
 
 // Status is an Operation's plan and progress. The controller stores no other state for it.
+// The schema keeps unknown fields, since a newer controller may write more.
+//
+// +kubebuilder:pruning:PreserveUnknownFields
 type Status struct {
 	Phase Phase `json:"phase,omitempty"`
 	// Task summarizes the Job, and Progress counts the finished steps.
@@ -142,17 +215,23 @@ type Status struct {
 	// ConfigDigest is the digest of the ConfigSecret for which the plan was made.
 	ConfigDigest string `json:"configDigest,omitempty"`
 	// Changes lists the changes to the cluster's settings, without the values of flags.
-	Changes    []string           `json:"changes,omitempty"`
-	Steps      []Step             `json:"steps,omitempty"`
+	Changes []string `json:"changes,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Steps []Step `json:"steps,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// ObservedGeneration and Retry are the Operation's generation and spec.retry, as the controller last read them.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	Retry              int   `json:"retry,omitempty"`
-	StepOutputs
+	StepOutputs        `json:",inline"`
 }
 
 // StepOutputs holds the values that one step produces for later ones.
 type StepOutputs struct {
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
 	Kubelets []Binary `json:"kubelets,omitempty"`
 	// CA is the certificate of the cluster's new CA.
 	CA string `json:"ca,omitempty"`

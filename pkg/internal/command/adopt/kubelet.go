@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -26,7 +27,7 @@ type kubelet struct {
 }
 
 // readKubelet describes the kubelet that a command would start. On an error it still returns all that it could read.
-func readKubelet(binary string, flags kubeletconfig.Flags, env map[string]string) (kubelet, error) {
+func readKubelet(binary string, flags cmdline.Flags, env map[string]string) (kubelet, error) {
 	k := kubelet{binary: binary}
 	k.Flags = flags.WithoutConfig()
 	k.Env = kubeletEnvironment(env)

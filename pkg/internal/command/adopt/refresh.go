@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
@@ -141,7 +141,7 @@ func findDrift(inUse, files nodestate.HostKubelet) drift {
 	return drift{
 		binary: inUse.SHA256 != files.SHA256,
 		config: !bytes.Equal(inUse.Config, files.Config),
-		flags:  kubeletconfig.Flags(inUse.Flags).Differences(files.Flags),
+		flags:  cmdline.Flags(inUse.Flags).Differences(files.Flags),
 		env:    slices.DeleteFunc(variables, func(name string) bool { return before[name] == after[name] || isUserVariable(name) }),
 	}
 }

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
@@ -24,7 +24,7 @@ const thenRestart = ", then run 'systemctl daemon-reload; systemctl restart kube
 func effectiveSetting(k nodestate.HostKubelet, flag, field, otherwise string) string {
 	var fields map[string]any
 	_ = json.Unmarshal(k.Config, &fields) // an unreadable config has been reported
-	if value, given := kubeletconfig.Flags(k.Flags).Get(flag); given {
+	if value, given := cmdline.Flags(k.Flags).Get(flag); given {
 		return value
 	}
 	if value := fields[field]; value != nil {
@@ -57,7 +57,7 @@ func checkRequiredSettings(k nodestate.HostKubelet) error {
 		problems = append(problems, problem.Fix("move the file there, and name it in the flag"+thenRestart))
 	}
 	for _, flag := range []string{"lock-file", "exit-on-lock-contention"} {
-		if _, given := kubeletconfig.Flags(k.Flags).Get(flag); given {
+		if _, given := cmdline.Flags(k.Flags).Get(flag); given {
 			problems = append(problems, hint.Errorf("the kubelet has --%s, and bootlet keeps the lock itself", flag).
 				Fix("remove the flag"+thenRestart))
 		}

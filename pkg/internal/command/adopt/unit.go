@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
@@ -24,7 +24,7 @@ const maxUnitSize = 1 << 20
 type unit struct {
 	// program is as ExecStart names it, and arguments is the rest of that line, with its variables.
 	program, arguments string
-	flags              kubeletconfig.Flags
+	flags              cmdline.Flags
 	env                map[string]string
 	// commandFile is the file that has the effective ExecStart.
 	commandFile string

@@ -10,7 +10,7 @@ import (
 )
 
 func TestARenewalTakesTheControlPlaneOneNodeAtATime(t *testing.T) {
-	job := v1alpha1.Job{RenewCertificates: &struct{}{}}
+	job := v1alpha1.Job{RenewCertificates: &v1alpha1.RenewCertificates{}}
 	wantPlan(t, job, clusterOf("1.34.3", "w-2", "cp-2", "w-1", "cp-1"), "Renew cp-1", "Renew cp-2", "Renew w-1 w-2")
 	wantPlan(t, job, clusterOf("1.34.3", "cp-1"), "Renew cp-1")
 }
@@ -63,7 +63,7 @@ func TestANewBootletIsTriedOnOneNodeAtATime(t *testing.T) {
 func TestAnAdoptedClusterLeavesKubeadmItsOwn(t *testing.T) {
 	cluster := ClusterState{Adopted: true, Nodes: clusterOf("1.33.4", "cp-1", "w").Nodes}
 	for _, job := range []v1alpha1.Job{
-		{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {RenewCertificates: &struct{}{}}, {RotateCA: &v1alpha1.RotateCA{}},
+		{Upgrade: &v1alpha1.Upgrade{Version: "1.34.3"}}, {RenewCertificates: &v1alpha1.RenewCertificates{}}, {RotateCA: &v1alpha1.RotateCA{}},
 	} {
 		wantRefusal(t, job, cluster, "use 'kubeadm upgrade' or 'kubeadm certs'")
 	}

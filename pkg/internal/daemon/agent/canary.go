@@ -12,12 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -30,7 +30,7 @@ func canaryManifestPath(settings nodestate.Settings) string {
 	_ = json.Unmarshal(settings.KubeletConfig, &config) // what cannot be read is not set
 	dir := config.StaticPodPath
 	if settings.Adopted() {
-		flag, _ := kubeletconfig.Flags(settings.Adoption.Flags).Get("pod-manifest-path")
+		flag, _ := cmdline.Flags(settings.Adoption.Flags).Get("pod-manifest-path")
 		dir = cmp.Or(flag, dir)
 	}
 	// A kubelet that finds no directory at its start is slow to notice one later.

@@ -20,7 +20,7 @@ import (
 )
 
 func renewal() v1alpha1.Spec {
-	return v1alpha1.Spec{Job: v1alpha1.Job{RenewCertificates: &struct{}{}}}
+	return v1alpha1.Spec{Job: v1alpha1.Job{RenewCertificates: &v1alpha1.RenewCertificates{}}}
 }
 
 func rebootOf(nodes ...string) v1alpha1.Spec {

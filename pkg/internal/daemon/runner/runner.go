@@ -10,11 +10,11 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
@@ -146,7 +146,7 @@ func (r *runner) launchSeated(ctx context.Context, view seatdir.View) error {
 		if err := fsutil.WriteFile(configFile, runs.Config, 0o600); err != nil {
 			return 0, err
 		}
-		root, _ := kubeletconfig.Flags(runs.Args).Get("root-dir")
+		root, _ := cmdline.Flags(runs.Args).Get("root-dir")
 		if err := clearStaleManagerState(placementFile, cmp.Or(root, nodestate.KubeletRoot), runs); err != nil {
 			r.log.Warn("the CPU and memory managers may find state of other settings", "error", err)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -151,7 +152,7 @@ func (d ConfigDiff) WriteText(out io.Writer) error {
 
 // fieldDiffs compares two merged configs with their defaults filled in, and marks the fields that the kubelet's flags override.
 func (n nodeRollout) fieldDiffs(from, to json.RawMessage) []FieldDiff {
-	flags := kubeletconfig.Flags(kubeletOf(n.set).Args)
+	flags := cmdline.Flags(kubeletOf(n.set).Args)
 	var host kubeletconfig.Settings
 	if n.node.Labels[names.AdoptedLabel] == "true" {
 		host.Config = json.RawMessage(n.node.Annotations[names.BaseConfigAnnotation])

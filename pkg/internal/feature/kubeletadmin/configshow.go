@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
@@ -135,7 +136,7 @@ func valuesWithSources(inUse, base flatConfig, layers []rollout.Layer) []Value {
 }
 
 // markFlagSources corrects the source of the values that the kubelet takes from a flag.
-func markFlagSources(values []Value, flags kubeletconfig.Flags) {
+func markFlagSources(values []Value, flags cmdline.Flags) {
 	options := kubeletconfig.KnownOptions()
 	for i, v := range values {
 		if options.OverridingFlag(flags, v.Field) != "" {

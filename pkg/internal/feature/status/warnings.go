@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -118,7 +118,7 @@ func missingNodeRestriction(observed Observation) []Warning {
 	if len(containers) == 0 {
 		return nil
 	}
-	flags := kubeletconfig.Flags(slices.Concat(containers[0].Command, containers[0].Args))
+	flags := cmdline.Flags(slices.Concat(containers[0].Command, containers[0].Args))
 	if slices.Contains(append(flags.List("enable-admission-plugins"), flags.List("disable-admission-plugins")...), "NodeRestriction") {
 		return nil
 	}
