@@ -106,8 +106,8 @@ func TestCoreAdopt(t *testing.T) {
 
 	n.Subtest(t, "doing it again changes nothing, and reset refuses", func(t *testing.T) {
 		n.ForbidChange(t, "echo "+framework.KubeletPID+"; systemctl show -P MainPID bootlet")
-		if again := adoptOrEject(t, n, "adopt --refresh", false); len(again.Warnings) != 1 {
-			t.Errorf("want only the warning of Ansible, got %q", again.Warnings)
+		if again := adoptOrEject(t, n, "adopt --refresh", false); len(again.Warnings) != 0 {
+			t.Errorf("want no warning from a refresh, got %q", again.Warnings)
 		}
 		adoptOrEject(t, n, "eject --dry-run", true)
 		n.ExpectFailure(t, "bootlet reset --yes", "bootlet eject")

@@ -92,7 +92,7 @@ func TestCheckpointGivesUpItsHostPort(t *testing.T) {
 	n.WaitForStatus(t, "the checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })
 	n.PowerCycleOffline(t)
 	n.WaitHealthy(t)
-	n.Sh(t, "journalctl -b -u bootlet | grep 'stands in.*name=keeper' >/dev/null")
+	n.Sh(t, "journalctl -b -u bootlet | grep 'started a checkpoint as a static pod.*name=keeper' >/dev/null")
 	n.ExpectOutput(t, framework.ListStaticPods, "etcd.yaml")
 }
 

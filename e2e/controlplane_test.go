@@ -16,7 +16,7 @@ import (
 func changeControlPlane(t *testing.T, n *framework.Node) {
 	n.Subtest(t, "it returns from a power cut with no registry, and its pods replace the checkpoints", func(t *testing.T) {
 		n.ExpectSurvivesPowerCut(t)
-		n.ExpectOutput(t, "journalctl -b -u bootlet | grep -c 'a checkpoint stands in'", "3")
+		n.ExpectOutput(t, "journalctl -b -u bootlet | grep -c 'started a checkpoint as a static pod'", "3")
 	})
 
 	n.Subtest(t, "a good edit of the API server rolls with no failed request for an ordinary client", func(t *testing.T) {
@@ -121,7 +121,7 @@ func TestControlPlaneEdits(t *testing.T) {
 	})
 	n.Subtest(t, "a wrong etcd address, and unknown flags", func(t *testing.T) {
 		expectEditsStall(t, n, false, map[string]badEdit{
-			"kube-apiserver":          {replaceInDaemonSet("kube-apiserver", "127.0.0.1:2379", "127.0.0.1:9"), "failed its rehearsal"},
+			"kube-apiserver":          {replaceInDaemonSet("kube-apiserver", "127.0.0.1:2379", "127.0.0.1:9"), "failed its test start"},
 			"kube-controller-manager": {framework.AddFlag("kube-controller-manager", "--no-such-flag"), "unknown flag"},
 			"kube-scheduler":          {framework.AddFlag("kube-scheduler", "--no-such-flag"), "unknown flag"},
 		})

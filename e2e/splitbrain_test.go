@@ -28,7 +28,7 @@ func copyBackup(t *testing.T, n, to *framework.Node) {
 // node. It checks that n has kept its data.
 func waitForStandDown(t *testing.T, n, recovered *framework.Node) {
 	t.Helper()
-	n.WaitFor(t, "the node to stand down", "grep -qF '\""+recovered.IP().String()+"\"' /var/lib/bootlet/stand-down.json")
+	n.WaitFor(t, "the node to stop its control plane", "grep -qF '\""+recovered.IP().String()+"\"' /var/lib/bootlet/stand-down.json")
 	n.WaitForOutput(t, "its kubelet to stop", "systemctl is-enabled kubelet || pgrep -x kubelet || true", "disabled")
 	n.WaitForOutput(t, "its control plane to stop", controlPlaneContainers, "")
 	n.Sh(t, "test -s /var/lib/etcd/member/snap/db; test -s /etc/kubernetes/pki/ca.key")
@@ -69,14 +69,14 @@ func TestNoSplitBrain(t *testing.T) {
 		apart := " OUTPUT -j REJECT -d " + a.IP().String() + "," + b.IP().String() + "," + c.IP().String()
 		spare.Sh(t, "iptables -I"+apart+"; bootlet recover --yes --backup "+framework.BackupFile+"; iptables -D"+apart)
 		for _, n := range []*framework.Node{a, b, c} {
-			n.WaitFor(t, "its decision", "journalctl -u bootlet | grep -c 'this node goes on' || test -e /var/lib/bootlet/stand-down.json")
+			n.WaitFor(t, "its decision", "journalctl -u bootlet | grep -c 'this node keeps running' || test -e /var/lib/bootlet/stand-down.json")
 			n.Sh(t, "test ! -e /var/lib/bootlet/stand-down.json")
 		}
 		spare.Sh(t, "bootlet reset --yes")
 		a.WaitHealthy(t)
 	})
 
-	a.Subtest(t, "two former nodes that boot stand down, and a worker that lists them finds the survivor", func(t *testing.T) {
+	a.Subtest(t, "two former nodes that boot stop their control planes, and a worker that lists them finds the survivor", func(t *testing.T) {
 		for _, n := range []*framework.Node{a, b, worker} {
 			n.CutPower(t)
 		}
@@ -96,14 +96,14 @@ func TestNoSplitBrain(t *testing.T) {
 		a.Boot(t)
 		a.Sh(t, "systemctl start kubelet || true")
 		waitForStandDown(t, a, c)
-		a.WaitForDiagnosis(t, "stood down", c.IP().String(), "bootlet reset")
-		a.ExpectFailure(t, "bootlet status", "stood down", "bootlet reset")
-		a.ExpectFailure(t, "bootlet recover --yes", "stood down")
+		a.WaitForDiagnosis(t, "has stopped its control plane", c.IP().String(), "bootlet reset")
+		a.ExpectFailure(t, "bootlet status", "has stopped its control plane", "bootlet reset")
+		a.ExpectFailure(t, "bootlet recover --yes", "has stopped its control plane")
 		a.ExpectFailure(t, "bootlet recover --yes --quorum-lost", "has a quorum at "+c.IP().String())
-		a.ExpectFailure(t, c.JoinCommand(t, "--control-plane"), "stood down")
+		a.ExpectFailure(t, c.JoinCommand(t, "--control-plane"), "has stopped its control plane")
 	})
 
-	c.Subtest(t, "the first recovery stands down for a second one at a new address", func(t *testing.T) {
+	c.Subtest(t, "the first recovery stops its control plane for a second one at a new address", func(t *testing.T) {
 		copyBackup(t, c, spare)
 		c.CutPower(t)
 		t.Log(spare.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile))
@@ -116,7 +116,7 @@ func TestNoSplitBrain(t *testing.T) {
 		}
 	})
 
-	b.Subtest(t, "a node that has stood down is recovered from its own data once the recovered cluster is lost", func(t *testing.T) {
+	b.Subtest(t, "a node that has stopped its control plane is recovered from its own data once the recovered cluster is lost", func(t *testing.T) {
 		spare.CutPower(t)
 		t.Log(b.Sh(t, "bootlet recover --yes --quorum-lost"))
 		b.ExpectOutput(t, "systemctl is-enabled kubelet", "enabled")

@@ -68,7 +68,7 @@ func TestAHostThatHasJoinedStartsNoCluster(t *testing.T) {
 func TestAHostThatHasStoodDownStartsNoCluster(t *testing.T) {
 	node := nodestate.Node{Root: t.TempDir()}
 	testutil.NoError(t, node.StandDownFile().Write(nodestate.StandDown{RecoveredServer: "192.0.2.20"}))
-	expectRefusal(t, node, testOptions(t, node), "has stood down")
+	expectRefusal(t, node, testOptions(t, node), "has stopped its control plane")
 }
 
 func TestStartNeedsARenderedCluster(t *testing.T) {

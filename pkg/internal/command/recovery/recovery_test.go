@@ -78,7 +78,7 @@ func TestARefusedRecoveryAsksNothingAndChangesNothing(t *testing.T) {
 func TestWhatHappensWhileTheUserConfirmsIsNoticed(t *testing.T) {
 	for want, meanwhile := range map[string]func(nodestate.Node) error{
 		"another recovery has run": func(node nodestate.Node) error { return journalFile(node).Write(journal{ID: "other"}) },
-		"has stood down":           func(node nodestate.Node) error { return node.StandDownFile().Write(nodestate.StandDown{}) },
+		"has stopped its control plane":           func(node nodestate.Node) error { return node.StandDownFile().Write(nodestate.StandDown{}) },
 	} {
 		r := newRecoverer(t, keepEtcd)
 		r.state = hostState{ControlPlane: true, HasKeys: true, HasData: true}

@@ -56,6 +56,7 @@ func applied(ctx context.Context, s objectSet, version, refusedKind string) (kin
 			mu.Lock()
 			defer mu.Unlock()
 			kinds = append(kinds, kind)
+			_, _ = w.Write([]byte(`{"apiVersion":"v1","kind":"ConfigMap"}`))
 		case kind == "serviceaccounts":
 			annotations := map[string]string{versionAnnotation: version}
 			_ = json.NewEncoder(w).Encode(corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
