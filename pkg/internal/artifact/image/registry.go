@@ -59,6 +59,7 @@ func (c *registryClient) connect(ctx context.Context, scope string, insecure boo
 	} else if registry, err = name.NewRegistry(registry.Name(), name.Insecure); err != nil {
 		return err
 	}
+	base = privateStorage{base}
 	return c.retry(ctx, func(ctx context.Context) (err error) {
 		c.transport, err = transport.NewWithContext(ctx, registry, credentials, base, []string{c.repository.Scope(scope)})
 		return err
