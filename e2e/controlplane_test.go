@@ -156,7 +156,7 @@ func TestControlPlaneEdits(t *testing.T) {
 			n.Sh(t, framework.AddFlag("kube-controller-manager", mistake.flag))
 			n.WaitForStatus(t, "the useless revision to be rejected", func(s framework.NodeStatus) bool {
 				c := s.Checkpoint("kube-controller-manager")
-				return c.Revision == good && strings.Contains(c.Problem, "did no work")
+				return c.Revision == good && strings.Contains(c.Problem, "processed no test object")
 			})
 			n.RunJob(t)
 			n.Sh(t, "kubectl -n kube-system rollout undo ds/kube-controller-manager")
