@@ -49,7 +49,7 @@ func runRender(cmd *cobra.Command, flags *clusterFlags, dryRun bool) error {
 	subject := fmt.Sprintf("cluster %s (Kubernetes %s) for node %s at %s",
 		cluster.Name, cluster.KubernetesVersion, cluster.Node.Name, strings.Join(cluster.Node.Addresses, " and "))
 	if !dryRun {
-		if err := assetdir.Render(flags.assetDir, cluster, time.Now()); err != nil {
+		if err := assetdir.Render(cmd.Context(), flags.assetDir, cluster, time.Now()); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "✓ rendered %s in %s\n", subject, flags.assetDir)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
@@ -20,7 +22,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
-	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -90,7 +91,7 @@ func (f *upgradeFlags) upgradeCluster(cmd *cobra.Command, args []string) (err er
 		return usageError{errors.New("--bundle needs the version to upgrade to")}
 	}
 	if f.config != "" {
-		if u.Config, err = upgrade.ReadFile(f.config); err != nil {
+		if u.Config, err = readClusterFields(f.config); err != nil {
 			return err
 		}
 		if err := f.checkReferencedFiles(u); err != nil {
@@ -169,4 +170,13 @@ func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {
 		}
 		return nil
 	})
+}
+
+// readClusterFields reads a Cluster file as `up` does, and returns the fields that it gives, for upgrade.Reconfigure.
+func readClusterFields(path string) (json.RawMessage, error) {
+	cluster, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(cluster)
 }

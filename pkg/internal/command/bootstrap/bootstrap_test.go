@@ -32,7 +32,7 @@ func expectRefusal(t *testing.T, node nodestate.Node, options Options, want stri
 // installedNode has the keys and settings of a first node that has come as far as phase.
 func installedNode(t *testing.T, phase nodestate.Phase) nodestate.Node {
 	node, cluster := nodestate.Node{Root: t.TempDir()}, testCluster(t)
-	testutil.NoError(t, assetdir.Render(node.Path(nodestate.AssetDir), cluster, time.Now()))
+	testutil.NoError(t, assetdir.Render(t.Context(), node.Path(nodestate.AssetDir), cluster, time.Now()))
 	testutil.NoError(t, install.CopyCredentials(node, node.Path(nodestate.AssetDir)))
 	testutil.NoError(t, node.SettingsFile().Write(nodestate.Settings{Name: cluster.Node.Name, RuntimeSocket: node.Path("absent.sock")}))
 	testutil.NoError(t, node.SetupFile().Write(nodestate.SetupState{Phase: phase, Cluster: cluster}))
@@ -82,7 +82,7 @@ func TestARunningClusterRefusesOtherKeys(t *testing.T) {
 	node := installedNode(t, nodestate.Finished)
 	options := testOptions(t, node)
 	options.AssetDir, options.DryRun = node.Path("other"), true
-	testutil.NoError(t, assetdir.Render(options.AssetDir, testCluster(t), time.Now()))
+	testutil.NoError(t, assetdir.Render(t.Context(), options.AssetDir, testCluster(t), time.Now()))
 	expectRefusal(t, node, options, "keys of another cluster")
 }
 

@@ -99,8 +99,8 @@ func (b *bootstrapper) openAssets() (config.Cluster, error) {
 }
 
 // render renders the asset directory, and loads its manifests.
-func (b *bootstrapper) render(context.Context, *ui.Step) (err error) {
-	if err := assetdir.Render(b.AssetDir, b.Cluster, time.Now()); err != nil {
+func (b *bootstrapper) render(ctx context.Context, _ *ui.Step) (err error) {
+	if err := assetdir.Render(ctx, b.AssetDir, b.Cluster, time.Now()); err != nil {
 		return err
 	}
 	if _, err := b.openAssets(); err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -31,7 +32,7 @@ const undoTimeout = time.Minute
 // joinControlPlane makes this working node a control-plane node. If that fails, it stays a worker, without the control plane's keys.
 func (j *joiner) joinControlPlane(ctx context.Context, step *ui.Step) error {
 	// If this fails before it can ask etcd, the agent removes the keys: an earlier run's member may need them.
-	if err := j.installKeys(); err != nil {
+	if err := j.installKeys(ctx); err != nil {
 		return err
 	}
 	admin, err := kube.AdminClient(j.Node, kube.ViaProxy, requestTimeout)
@@ -45,7 +46,7 @@ func (j *joiner) joinControlPlane(ctx context.Context, step *ui.Step) error {
 	if err != nil {
 		return err
 	}
-	return j.becomeControlPlane(ctx, step, admin, &etcdMembership{Host: j.Host, client: client, exits: pivot.Exits{}})
+	return j.becomeControlPlane(ctx, step, admin, &etcdMembership{Host: j.Host, client: client, exits: cri.Exits{}})
 }
 
 // becomeControlPlane adds the node's etcd member, unless member is nil, and its role label, and waits for the control plane's pods.
@@ -77,7 +78,7 @@ func (j *joiner) becomeControlPlane(ctx context.Context, step *ui.Step, admin ku
 
 // installKeys installs the control plane's keys.
 // It renders an asset directory from the cluster's CAs, so this node's own keys are made here.
-func (j *joiner) installKeys() error {
+func (j *joiner) installKeys(ctx context.Context) error {
 	if j.keys == nil {
 		return nil
 	}
@@ -94,7 +95,7 @@ func (j *joiner) installKeys() error {
 	if etcd := j.Cluster.Etcd.External; etcd != nil {
 		etcd.CAFile, etcd.CertFile, etcd.KeyFile = assetdir.ExternalEtcdFiles(dir)
 	}
-	if err := assetdir.Rebuild(dir, j.Cluster, time.Now()); err != nil {
+	if err := assetdir.Rebuild(ctx, dir, j.Cluster, time.Now()); err != nil {
 		return err
 	}
 	return install.CopyControlPlaneKeys(j.Node, dir)

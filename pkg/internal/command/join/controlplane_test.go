@@ -16,7 +16,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
@@ -40,7 +39,7 @@ func newJoiner(t *testing.T) testJoiner {
 	cluster := config.Cluster{Node: config.Node{Name: "cp-2", Addresses: []string{ownAddress}}}
 	cluster.Default(config.Host{})
 	rendered := t.TempDir()
-	testutil.NoError(t, assetdir.Render(rendered, cluster, time.Now()))
+	testutil.NoError(t, assetdir.Render(t.Context(), rendered, cluster, time.Now()))
 	r := &joiner{
 		Host: install.Host{
 			Node: nodestate.Node{Root: t.TempDir()}, Cluster: cluster, Settings: nodestate.Settings{Name: "cp-2"},
@@ -49,7 +48,7 @@ func newJoiner(t *testing.T) testJoiner {
 		setup: nodestate.SetupState{Phase: nodestate.Finished, Joined: true, Cluster: nodestate.WorkerPart(cluster)},
 		keys:  testutil.Must(token.ReadKeys(os.DirFS(filepath.Join(rendered, assetdir.TLSDir)), cluster)).Files,
 	}
-	testutil.NoError(t, errors.Join(r.Node.SetupFile().Write(r.setup), r.installKeys()))
+	testutil.NoError(t, errors.Join(r.Node.SetupFile().Write(r.setup), r.installKeys(t.Context())))
 	return testJoiner{
 		joiner: r, etcd: &fakeEtcd{members: []etcd.Member{memberAt(1, "cp-1", "192.0.2.10")}},
 		admin: fake.NewSimpleClientset(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "cp-2"}}),
@@ -58,7 +57,7 @@ func newJoiner(t *testing.T) testJoiner {
 
 func (j testJoiner) join(ctx context.Context) error {
 	return inStep(ctx, func(ctx context.Context, step *ui.Step) error {
-		return j.becomeControlPlane(ctx, step, j.admin, &etcdMembership{Host: j.Host, client: j.etcd, exits: pivot.Exits{}})
+		return j.becomeControlPlane(ctx, step, j.admin, &etcdMembership{Host: j.Host, client: j.etcd, exits: cri.Exits{}})
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
@@ -34,7 +33,7 @@ type etcdMembership struct {
 	client install.EtcdMembers
 	// added says that this run has asked for a member.
 	added bool
-	exits pivot.Exits
+	exits cri.Exits
 }
 
 // join makes this node a voting member of etcd. It begins as a learner, which does not count towards the quorum until it is promoted.

@@ -41,7 +41,7 @@ func adaptations(t *testing.T, objects []apply.Object, kubelet nodestate.Revisio
 func TestAdaptingRenderedManifests(t *testing.T) {
 	cluster, dir := config.Cluster{Node: config.Node{Name: "cp-1", Addresses: []string{"192.0.2.10"}}}, t.TempDir()
 	cluster.Default(config.Host{})
-	if err := assetdir.Render(dir, cluster, time.Now()); err != nil {
+	if err := assetdir.Render(t.Context(), dir, cluster, time.Now()); err != nil {
 		t.Fatal(err)
 	}
 	objects, err := apply.Load(filepath.Join(dir, manifest.ManifestsDir))

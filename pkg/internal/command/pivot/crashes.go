@@ -3,7 +3,6 @@ package pivot
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -40,7 +39,7 @@ type crashHistory struct {
 	since time.Time
 	// apiReadyAt is when the second watched step began. Until then, the API server's clients may exit because it is not up.
 	apiReadyAt time.Time
-	exits      Exits
+	exits      cri.Exits
 	byPod      map[string]podFailures
 	fallbacks  int
 }
@@ -69,7 +68,7 @@ func (p *Pivot) WatchForCrashes(do func(context.Context, *ui.Step) error) func(c
 	return func(ctx context.Context, step *ui.Step) error {
 		table := seatdir.Open(p.Node, p.Settings, p.Runtime)
 		if p.crashes.since.IsZero() {
-			p.crashes = crashHistory{since: time.Now(), exits: Exits{}, byPod: map[string]podFailures{}, fallbacks: table.Read().Fallbacks}
+			p.crashes = crashHistory{since: time.Now(), exits: cri.Exits{}, byPod: map[string]podFailures{}, fallbacks: table.Read().Fallbacks}
 		} else if p.crashes.apiReadyAt.IsZero() {
 			p.crashes.apiReadyAt = time.Now()
 		}
@@ -135,26 +134,4 @@ func crashLoopError(component, field string, times int, logTail []string) error 
 		return problem.Fix("fix the cause, then run the same command again")
 	}
 	return problem.Fix("check %s in the Cluster file, then run the same command again", field)
-}
-
-// Exits is a set of IDs of exited containers. It lets a caller count crashes, of which the runtime keeps only the last.
-type Exits map[string]bool
-
-// Collect adds the exited containers of kube-system that match and are new to e, and yields each with its details.
-// It ignores the runtime's errors: the caller's own wait reports a runtime that is down.
-func (e Exits) Collect(ctx context.Context, runtime *cri.Client, match func(cri.Container) bool) iter.Seq2[cri.Container, cri.Details] {
-	return func(yield func(cri.Container, cri.Details) bool) {
-		containers, _ := runtime.Containers(ctx, names.Namespace)
-		for _, c := range containers {
-			if !c.Exited || e[c.ID] || !match(c) {
-				continue
-			}
-			if details, err := runtime.Inspect(ctx, c.ID); err == nil {
-				e[c.ID] = true
-				if !yield(c, details) {
-					return
-				}
-			}
-		}
-	}
 }

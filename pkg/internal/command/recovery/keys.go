@@ -27,7 +27,7 @@ func (r *recoverer) installFiles(ctx context.Context, _ *ui.Step) error {
 	if err := r.copyKeysToWorkDir(); err != nil {
 		return err
 	}
-	if err := assetdir.Rebuild(r.Node.Path(workDir), r.Cluster, time.Now()); err != nil {
+	if err := assetdir.Rebuild(ctx, r.Node.Path(workDir), r.Cluster, time.Now()); err != nil {
 		return err
 	}
 	if err := r.restoreBackupFiles(); err != nil {

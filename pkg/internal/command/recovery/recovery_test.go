@@ -77,8 +77,8 @@ func TestARefusedRecoveryAsksNothingAndChangesNothing(t *testing.T) {
 
 func TestWhatHappensWhileTheUserConfirmsIsNoticed(t *testing.T) {
 	for want, meanwhile := range map[string]func(nodestate.Node) error{
-		"another recovery has run": func(node nodestate.Node) error { return journalFile(node).Write(journal{ID: "other"}) },
-		"has stopped its control plane":           func(node nodestate.Node) error { return node.StandDownFile().Write(nodestate.StandDown{}) },
+		"another recovery has run":      func(node nodestate.Node) error { return journalFile(node).Write(journal{ID: "other"}) },
+		"has stopped its control plane": func(node nodestate.Node) error { return node.StandDownFile().Write(nodestate.StandDown{}) },
 	} {
 		r := newRecoverer(t, keepEtcd)
 		r.state = hostState{ControlPlane: true, HasKeys: true, HasData: true}
@@ -133,7 +133,7 @@ func TestARepeatedSwapLosesNoneOfEtcdsData(t *testing.T) {
 
 func TestLostLeavesAreMadeAgainAroundTheSameCA(t *testing.T) {
 	r, rendered := newRecoverer(t, fromSurvivor), t.TempDir()
-	testutil.NoError(t, assetdir.Render(rendered, r.Cluster, time.Now()))
+	testutil.NoError(t, assetdir.Render(t.Context(), rendered, r.Cluster, time.Now()))
 	testutil.NoError(t, errors.Join(install.CopyCredentials(r.Node, rendered),
 		r.Node.ProvenKubeletsFile().Write(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{r.kubelet}}),
 		r.Node.ServersFile().Write(nodestate.Servers{Addresses: []string{"192.0.2.10", "192.0.2.11"}})))

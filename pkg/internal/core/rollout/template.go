@@ -22,8 +22,21 @@ func PinVersion(set *appsv1.DaemonSet, pauseImage, version string, checksums map
 	if !IsPauseImage(container.Image) {
 		container.Image = pauseImage
 	}
-	PinContainer(container, versions.TrimV(version), checksums)
-	metav1.SetMetaDataAnnotation(&set.ObjectMeta, ChangeCause, "bootlet upgrade "+versions.TrimV(version))
+	version = versions.TrimV(version)
+	pins := []corev1.EnvVar{{Name: nodestate.VersionEnv, Value: version}}
+	for _, arch := range slices.Sorted(maps.Keys(checksums)) {
+		pins = append(pins, corev1.EnvVar{Name: ChecksumVariable(arch), Value: checksums[arch]})
+	}
+	isPin := func(v corev1.EnvVar) bool {
+		return v.Name == nodestate.VersionEnv || strings.HasPrefix(v.Name, nodestate.SHA256EnvPrefix)
+	}
+	// The variables keep their position, so that pinning the same version again does not change the template.
+	place := slices.IndexFunc(container.Env, isPin)
+	if place < 0 {
+		place = len(container.Env)
+	}
+	container.Env = slices.Insert(slices.DeleteFunc(container.Env, isPin), place, pins...)
+	metav1.SetMetaDataAnnotation(&set.ObjectMeta, ChangeCause, "bootlet upgrade "+version)
 }
 
 // ChangeCause is the annotation that `kubectl rollout history` shows.
@@ -56,20 +69,3 @@ func VersionOf(set *appsv1.DaemonSet) string {
 
 // ChecksumVariable returns the name of the environment variable that holds the kubelet's SHA-256 for an architecture.
 func ChecksumVariable(arch string) string { return nodestate.SHA256EnvPrefix + strings.ToUpper(arch) }
-
-// PinContainer sets the kubelet version in a container's environment, and replaces the checksums there, which are by architecture.
-func PinContainer(container *corev1.Container, version string, checksums map[string]string) {
-	pins := []corev1.EnvVar{{Name: nodestate.VersionEnv, Value: version}}
-	for _, arch := range slices.Sorted(maps.Keys(checksums)) {
-		pins = append(pins, corev1.EnvVar{Name: ChecksumVariable(arch), Value: checksums[arch]})
-	}
-	isPin := func(v corev1.EnvVar) bool {
-		return v.Name == nodestate.VersionEnv || strings.HasPrefix(v.Name, nodestate.SHA256EnvPrefix)
-	}
-	// The variables keep their position, so that pinning the same version again does not change the template.
-	place := slices.IndexFunc(container.Env, isPin)
-	if place < 0 {
-		place = len(container.Env)
-	}
-	container.Env = slices.Insert(slices.DeleteFunc(container.Env, isPin), place, pins...)
-}

@@ -12,15 +12,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
 
-// ReadFile reads a Cluster file as `up` does, and returns the fields that it gives, for Reconfigure.
-func ReadFile(path string) (json.RawMessage, error) {
-	cluster, err := config.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(cluster)
-}
-
 // Reconfigure returns the defaulted and valid settings that a Cluster file, as JSON, asks of a running cluster.
 // The error names every field that is wrong or cannot change.
 func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, error) {

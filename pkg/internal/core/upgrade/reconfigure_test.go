@@ -95,19 +95,16 @@ func TestReconfigureRefusesAllAtOnce(t *testing.T) {
 	}
 }
 
-func TestReadFile(t *testing.T) {
+func TestReconfigureWithTheFieldsOfALoadedFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "c.yaml")
-	read := func(fields string) (json.RawMessage, error) {
-		testutil.Must(0, os.WriteFile(path, []byte("\ufeffapiVersion: bootlet.io/v1alpha1\r\nkind: Cluster\r\n"+fields), 0o600))
-		return ReadFile(path)
-	}
+	text := "\ufeffapiVersion: bootlet.io/v1alpha1\r\nkind: Cluster\r\nscheduler:\r\n  extraArgs: [--v=2]\r\n"
+	testutil.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	fields := testutil.Must(json.Marshal(testutil.Must(config.Load(path))))
 	current := testCluster(byFlags)
-	after := testutil.Must(Reconfigure(current, testutil.Must(read("scheduler:\r\n  extraArgs: [--v=2]\r\n"))))
+	after := testutil.Must(Reconfigure(current, fields))
 	if got := Diff(current, after); !slices.Equal(got, []string{"scheduler.extraArgs: + --v=2"}) {
 		t.Errorf("got %q", got)
 	}
-	_, err := read("extraSans: [a]\r\n")
-	wantError(t, err, "c.yaml:3: extraSans: unknown field; write extraSANs")
 }
 
 func TestDiff(t *testing.T) {

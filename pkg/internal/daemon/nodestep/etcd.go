@@ -151,22 +151,19 @@ func (e *Executor) waitForEtcd(ctx context.Context, allowedExits int) error {
 		return err
 	}
 	began := time.Now().Add(-time.Second)
-	exits := map[string]bool{}
+	exits := cri.Exits{}
+	isNew := func(c cri.Container) bool { return c.PodUID == uid && c.Created.After(began) }
 	return wait.Options{Interval: poll, Timeout: etcdStartTimeout}.Until(ctx, "etcd", func(ctx context.Context) error {
+		for _, details := range exits.Collect(ctx, e.Runtime, isNew) {
+			if len(exits) > allowedExits {
+				return wait.Permanent(errors.New("etcd cannot start: " + etcdLogTail(details)))
+			}
+		}
 		containers, err := e.Runtime.Containers(ctx, names.Namespace)
 		if err != nil {
 			return err
 		}
-		containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.PodUID != uid })
-		for _, c := range containers {
-			if c.Exited && c.Created.After(began) {
-				exits[c.ID] = true
-			}
-			if details, err := e.Runtime.Inspect(ctx, c.ID); exits[c.ID] && len(exits) > allowedExits && err == nil {
-				return wait.Permanent(errors.New("etcd cannot start: " + etcdLogTail(details)))
-			}
-		}
-		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.Running }) {
+		if !slices.ContainsFunc(containers, func(c cri.Container) bool { return c.PodUID == uid && c.Running }) {
 			return errors.New("its new container does not run")
 		}
 		members, err := client.Members(ctx)

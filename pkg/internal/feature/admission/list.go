@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -118,17 +117,17 @@ func List(ctx context.Context, client kubernetes.Interface, now time.Time) (List
 // WriteText prints a table of the nodes and, if there are any, one of the requests.
 func (l Listing) WriteText(out io.Writer) error {
 	age := func(created time.Time) string { return duration.HumanDuration(max(0, l.now.Sub(created))) }
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "NODE\tROLE\tSTATUS\tAGE")
+	table := ui.NewTable(out)
+	table.Row("NODE", "ROLE", "STATUS", "AGE")
 	for _, m := range l.Nodes {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", m.Name, m.Role, m.Status, age(m.Created))
+		table.Row(m.Name, m.Role, m.Status, age(m.Created))
 	}
 	if len(l.Pending) > 0 {
-		_, _ = fmt.Fprintln(table, "\nPENDING\tREQUEST\tFINGERPRINT\tTOKEN\tAGE")
+		table.Row()
+		table.Row("PENDING", "REQUEST", "FINGERPRINT", "TOKEN", "AGE")
 	}
 	for _, a := range l.Pending {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-			cmp.Or(a.Name, "(malformed)"), ui.SafeName(a.Request), cmp.Or(a.Fingerprint, "-"), a.TokenID, age(a.Created))
+		table.Row(cmp.Or(a.Name, "(malformed)"), ui.SafeName(a.Request), cmp.Or(a.Fingerprint, "-"), a.TokenID, age(a.Created))
 	}
 	return table.Flush()
 }

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
@@ -59,17 +58,8 @@ func SetPolicy(ctx context.Context, client kubernetes.Interface, policy config.A
 	if _, err := token.SharedSettings(ctx, client); err != nil {
 		return err
 	}
-	configMaps := client.CoreV1().ConfigMaps(names.Namespace)
-	data := map[string]string{policyKey: string(policy)}
-	patch, err := json.Marshal(map[string]any{"data": data})
-	if err == nil {
-		_, err = configMaps.Patch(ctx, names.AdmissionConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	if apierrors.IsNotFound(err) {
-		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.AdmissionConfigMap}, Data: data}
-		_, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
-	}
-	if err != nil {
+	changes := map[string]*string{policyKey: new(string(policy))}
+	if err := kube.PatchOrCreateConfigMap(ctx, client, names.Namespace, names.AdmissionConfigMap, changes); err != nil {
 		return fmt.Errorf("cannot set the admission policy: %w", err)
 	}
 	return nil

@@ -109,7 +109,7 @@ func TestDamage(t *testing.T) {
 					t.Error("damage looks like an empty directory")
 				}
 				before := contents(t, dir)
-				err = Render(dir, c, noon())
+				err = Render(t.Context(), dir, c, noon())
 				if slices.Contains(leaves, path) {
 					_, openErr := Open(dir)
 					testutil.NoError(t, errors.Join(err, openErr))
@@ -131,7 +131,7 @@ func TestADamagedRecordCostsNoKey(t *testing.T) {
 	_, err := Open(dir)
 	wantError(t, err, stateFileName, "remove it and render again")
 	testutil.NoError(t, os.Remove(filepath.Join(dir, stateFileName)))
-	testutil.NoError(t, Render(dir, testCluster(t), noon()))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon()))
 	if got := changed(before, contents(t, dir)); len(got) > 0 {
 		t.Errorf("changed %v", got)
 	}
@@ -140,9 +140,9 @@ func TestADamagedRecordCostsNoKey(t *testing.T) {
 func TestUsersOwnAuthority(t *testing.T) {
 	other, dir := rendered(t, testCluster(t)), t.TempDir()
 	write(t, dir, "tls/ca.crt", read(t, other, "tls/ca.crt"))
-	wantError(t, Render(dir, testCluster(t), noon()), "ca.key", "the key is missing")
+	wantError(t, Render(t.Context(), dir, testCluster(t), noon()), "ca.key", "the key is missing")
 	write(t, dir, "tls/ca.key", read(t, other, "tls/ca.key"))
-	testutil.NoError(t, Render(dir, testCluster(t), noon()))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon()))
 	verified(t, read(t, other, "tls/ca.crt"), read(t, dir, "tls/apiserver.crt"), read(t, dir, "tls/apiserver.key"), "kubernetes")
 }
 
@@ -154,11 +154,11 @@ func TestClock(t *testing.T) {
 
 	behind := noon().Add(-2 * time.Hour)
 	wantError(t, assets.CheckClock(behind), "not valid before 2030-05-01T11:00:00Z", "2030-05-01T10:00:00Z")
-	wantError(t, Render(assets.Dir, c, behind), "not valid before 2030-05-01T11:00:00Z", "2030-05-01T10:00:00Z")
+	wantError(t, Render(t.Context(), assets.Dir, c, behind), "not valid before 2030-05-01T11:00:00Z", "2030-05-01T10:00:00Z")
 
 	late := noon().Add(48 * time.Hour)
 	wantError(t, assets.CheckClock(late), "expired at 2030-05-02T12:00:00Z", "2030-05-03T12:00:00Z", "render again")
-	testutil.NoError(t, Render(assets.Dir, c, late))
+	testutil.NoError(t, Render(t.Context(), assets.Dir, c, late))
 	testutil.NoError(t, assets.CheckClock(late))
 }
 
@@ -174,7 +174,7 @@ func TestExternalEtcd(t *testing.T) {
 	})
 	dir := rendered(t, testCluster(t))
 	localKey := string(read(t, dir, "tls/etcd/ca.key"))
-	testutil.NoError(t, Render(dir, external, noon()))
+	testutil.NoError(t, Render(t.Context(), dir, external, noon()))
 
 	files := contents(t, dir)
 	if files["bootstrap-manifests/etcd.yaml"] != "" || strings.Contains(strings.Join(manifest.Images(external), " "), "etcd") {
@@ -189,10 +189,10 @@ func TestExternalEtcd(t *testing.T) {
 	checkFilesExist(t, dir, api)
 
 	write(t, source, "both.pem", slices.Concat(read(t, source, "tls/apiserver-etcd-client.crt"), read(t, source, "tls/sa.key")))
-	wantError(t, Render(dir, external, noon()), "etcd.external.certFile and keyFile", "does not belong")
+	wantError(t, Render(t.Context(), dir, external, noon()), "etcd.external.certFile and keyFile", "does not belong")
 
 	testutil.NoError(t, os.RemoveAll(source))
-	testutil.NoError(t, Render(dir, external, noon()))
+	testutil.NoError(t, Render(t.Context(), dir, external, noon()))
 	_, err := Open(dir)
 	testutil.NoError(t, err)
 	if got := changed(files, contents(t, dir)); len(got) > 0 {

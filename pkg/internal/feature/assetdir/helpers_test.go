@@ -44,7 +44,7 @@ func testCluster(t *testing.T, edits ...func(*config.Cluster)) config.Cluster {
 func rendered(t *testing.T, c config.Cluster) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "assets")
-	testutil.NoError(t, Render(dir, c, noon()))
+	testutil.NoError(t, Render(t.Context(), dir, c, noon()))
 	return dir
 }
 

@@ -18,7 +18,7 @@ func wantRefusal(t *testing.T, dir string, c config.Cluster, words ...string) {
 	before := contents(t, dir)
 	_, err := Plan(dir, c, noon())
 	wantError(t, err, words...)
-	wantError(t, Render(dir, c, noon()), words...)
+	wantError(t, Render(t.Context(), dir, c, noon()), words...)
 	if after := contents(t, dir); !maps.Equal(before, after) {
 		t.Errorf("changed %v", changed(before, after))
 	}
@@ -65,7 +65,7 @@ func TestEditsToBootletsFilesAreUndone(t *testing.T) {
 	for _, path := range []string{"auth/admin.conf", kubeletKubeconfig, "manifests/joining.yaml"} {
 		write(t, dir, path, bytes.ReplaceAll(read(t, dir, path), []byte("https://"), []byte("https://1")))
 	}
-	testutil.NoError(t, Render(dir, testCluster(t), noon()))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon()))
 	if got := changed(before, contents(t, dir)); len(got) > 0 {
 		t.Errorf("still edited: %v", got)
 	}
@@ -76,7 +76,7 @@ func TestANewAuthorityIssuesEveryCertificateAgain(t *testing.T) {
 	for _, path := range []string{"tls/ca.crt", "tls/ca.key"} {
 		write(t, dir, path, read(t, other, path))
 	}
-	testutil.NoError(t, Render(dir, testCluster(t), noon()))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon()))
 	_, err := Open(dir)
 	testutil.NoError(t, err)
 }
@@ -91,7 +91,7 @@ func TestAKeyStaysWhereItsOwnerKeepsIt(t *testing.T) {
 				testutil.NoError(t, os.Chmod(filepath.Join(vault, path), 0o400))
 				testutil.NoError(t, link(filepath.Join(vault, path), filepath.Join(dir, path)))
 			}
-			testutil.NoError(t, Render(dir, testCluster(t), noon()))
+			testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon()))
 			_, err := Open(dir)
 			testutil.NoError(t, err)
 			for _, path := range keys {
@@ -108,13 +108,13 @@ func TestASymbolicLinkIsNeverReplaced(t *testing.T) {
 	dir, moved := rendered(t, testCluster(t)), filepath.Join(t.TempDir(), "config")
 	testutil.NoError(t, os.Rename(filepath.Join(dir, "auth/admin.conf"), moved))
 	testutil.NoError(t, os.Symlink(moved, filepath.Join(dir, "auth/admin.conf")))
-	testutil.NoError(t, Render(dir, testCluster(t), noon()))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon()))
 	wantRefusal(t, dir, testCluster(t, func(c *config.Cluster) { c.Endpoint = "api.example.com:443" }), "admin.conf", "is a link")
 
 	unmounted := t.TempDir()
 	testutil.NoError(t, os.Mkdir(filepath.Join(unmounted, TLSDir), 0o700))
 	testutil.NoError(t, os.Symlink(filepath.Join(t.TempDir(), "ca.key"), filepath.Join(unmounted, "tls/ca.key")))
-	wantError(t, Render(unmounted, testCluster(t), noon()), "ca.key", "which is missing")
+	wantError(t, Render(t.Context(), unmounted, testCluster(t), noon()), "ca.key", "which is missing")
 }
 
 func TestAKeyInACertificatesFileIsNotPublished(t *testing.T) {
@@ -123,7 +123,7 @@ func TestAKeyInACertificatesFileIsNotPublished(t *testing.T) {
 	write(t, dir, "tls/ca.crt", slices.Concat(read(t, own, "tls/ca.crt"), read(t, own, "tls/ca.key")))
 	wantRefusal(t, dir, testCluster(t), "ca.crt", "holds a private key")
 
-	testutil.NoError(t, Rebuild(dir, testCluster(t), noon()))
+	testutil.NoError(t, Rebuild(t.Context(), dir, testCluster(t), noon()))
 	if !bytes.Equal(read(t, dir, "tls/ca.crt"), read(t, own, "tls/ca.crt")) ||
 		!bytes.Equal(read(t, dir, "manifests/joining.yaml"), read(t, own, "manifests/joining.yaml")) {
 		t.Error("the key is in ca.crt or in cluster-info")
@@ -133,7 +133,7 @@ func TestAKeyInACertificatesFileIsNotPublished(t *testing.T) {
 func TestRebuildReplacesCertificatesThatItHasNoRecordOf(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	testutil.NoError(t, os.Remove(filepath.Join(dir, stateFileName)))
-	testutil.NoError(t, Rebuild(dir, testCluster(t, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }), noon()))
+	testutil.NoError(t, Rebuild(t.Context(), dir, testCluster(t, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }), noon()))
 	verified(t, read(t, dir, "tls/ca.crt"), read(t, dir, "tls/apiserver.crt"), read(t, dir, "tls/apiserver.key"), "192.0.2.11")
 }
 

@@ -28,7 +28,7 @@ func TestReleasedAssetDirectory(t *testing.T) {
 	released.ExpectNoLoss(t, stored.Data.Cluster, assets.Cluster)
 
 	dayAfter := pki.Certificates(released.File(t, "assets/tls/ca.crt"))[0].NotBefore.Add(24 * time.Hour)
-	if err := Render(dir, assets.Cluster, dayAfter); err != nil {
+	if err := Render(t.Context(), dir, assets.Cluster, dayAfter); err != nil {
 		t.Fatalf("it cannot be rendered again: %v", err)
 	}
 	if _, err := Open(dir); err != nil {

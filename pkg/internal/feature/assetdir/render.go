@@ -18,17 +18,17 @@ const (
 
 // Render writes the asset directory of a defaulted and valid cluster. It keeps the keys, the certificates that are still right
 // and the user's own files, and refuses to replace a link or a file that is not bootlet's. It is safe to kill at any time.
-func Render(dir string, cluster config.Cluster, now time.Time) error {
-	return render(dir, cluster, now, userOwned)
+func Render(ctx context.Context, dir string, cluster config.Cluster, now time.Time) error {
+	return render(ctx, dir, cluster, now, userOwned)
 }
 
 // Rebuild is Render for a directory that bootlet itself has filled with a cluster's keys. It replaces any file that is wrong.
-func Rebuild(dir string, cluster config.Cluster, now time.Time) error {
-	return render(dir, cluster, now, bootletOwned)
+func Rebuild(ctx context.Context, dir string, cluster config.Cluster, now time.Time) error {
+	return render(ctx, dir, cluster, now, bootletOwned)
 }
 
 // render locks dir, plans the changes to it, and makes them.
-func render(dir string, cluster config.Cluster, now time.Time, owner ownership) error {
+func render(ctx context.Context, dir string, cluster config.Cluster, now time.Time, owner ownership) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		// Bad input must not leave even the directory behind.
 		if _, err := newPlan(dir, cluster, now, owner); err != nil {
@@ -39,7 +39,7 @@ func render(dir string, cluster config.Cluster, now time.Time, owner ownership) 
 		return err
 	}
 	// Two renders at once would mix two sets of keys.
-	unlock, err := fsutil.Lock(context.Background(), dir, 20*time.Millisecond)
+	unlock, err := fsutil.Lock(ctx, dir, 20*time.Millisecond)
 	if err != nil {
 		return err
 	}

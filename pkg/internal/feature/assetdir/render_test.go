@@ -37,7 +37,7 @@ func TestPlanNamesWhatRenderWrites(t *testing.T) {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("Plan made the directory: %v", err)
 	}
-	testutil.NoError(t, Render(dir, c, noon()))
+	testutil.NoError(t, Render(t.Context(), dir, c, noon()))
 	slices.Sort(planned)
 	if written := changed(nil, contents(t, dir)); !slices.Equal(planned, written) {
 		t.Errorf("planned %v, wrote %v", planned, written)
@@ -56,7 +56,7 @@ func TestRenderingAgainChangesNothing(t *testing.T) {
 	if planned, err := Plan(dir, assets.Cluster, later); err != nil || len(planned) > 0 {
 		t.Errorf("planned %v, %v", planned, err)
 	}
-	testutil.NoError(t, Render(dir, assets.Cluster, later))
+	testutil.NoError(t, Render(t.Context(), dir, assets.Cluster, later))
 	if after := contents(t, dir); !maps.Equal(before, after) {
 		t.Errorf("changed %v", changed(before, after))
 	}
@@ -65,7 +65,7 @@ func TestRenderingAgainChangesNothing(t *testing.T) {
 func TestANewSANChangesOneCertificate(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
-	testutil.NoError(t, Render(dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} }), noon()))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} }), noon()))
 	want := []string{"manifests/bootlet-controller.yaml", "manifests/settings.yaml", stateFileName, "tls/apiserver.crt"}
 	if got := changed(before, contents(t, dir)); !slices.Equal(got, want) {
 		t.Errorf("changed %v", got)
@@ -93,7 +93,7 @@ func TestKilledAfterAnyStep(t *testing.T) {
 		left := contents(t, dir)
 		write(t, dir, "tls/.ca.key5577006791947779410", []byte("half a key"))
 
-		testutil.NoError(t, Render(dir, second, noon()))
+		testutil.NoError(t, Render(t.Context(), dir, second, noon()))
 		_, err = Open(dir)
 		testutil.NoError(t, err)
 		after := contents(t, dir)
@@ -113,7 +113,7 @@ func TestRendersAtOnceAgreeOnTheKeys(t *testing.T) {
 	errs := make([]error, 4)
 	var running sync.WaitGroup
 	for i := range errs {
-		running.Go(func() { errs[i] = Render(dir, c, noon()) })
+		running.Go(func() { errs[i] = Render(t.Context(), dir, c, noon()) })
 	}
 	running.Wait()
 	_, err := Open(dir)
@@ -128,8 +128,8 @@ func TestUsersFilesStay(t *testing.T) {
 	for _, path := range own {
 		write(t, dir, path, []byte("# mine\n"))
 	}
-	testutil.NoError(t, Render(dir, testCluster(t, withoutAddons), noon()))
-	wantError(t, Render(dir, testCluster(t), noon()), "coredns.yaml is not bootlet's")
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t, withoutAddons), noon()))
+	wantError(t, Render(t.Context(), dir, testCluster(t), noon()), "coredns.yaml is not bootlet's")
 
 	files := contents(t, dir)
 	for _, path := range own {
@@ -145,7 +145,7 @@ func TestUsersFilesStay(t *testing.T) {
 func TestModes(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	testutil.NoError(t, os.Chmod(filepath.Join(dir, "tls/ca.key"), 0o666))
-	testutil.NoError(t, Render(dir, testCluster(t), noon()))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon()))
 	want := map[string]fs.FileMode{TLSDir: 0o700, AuthDir: 0o700}
 	for path := range contents(t, dir) {
 		want[path] = 0o600
@@ -170,7 +170,7 @@ func TestWindowsLineEndsKeepTheKeys(t *testing.T) {
 			write(t, dir, path, append([]byte("\ufeff"), bytes.ReplaceAll([]byte(text), []byte("\n"), []byte("\r\n"))...))
 		}
 	}
-	testutil.NoError(t, Render(dir, testCluster(t), noon().Add(time.Minute)))
+	testutil.NoError(t, Render(t.Context(), dir, testCluster(t), noon().Add(time.Minute)))
 	if got := changed(before, contents(t, dir)); len(got) > 0 {
 		t.Errorf("changed %v", got)
 	}
@@ -178,7 +178,7 @@ func TestWindowsLineEndsKeepTheKeys(t *testing.T) {
 
 func TestBadInputChangesNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "assets")
-	err := Render(dir, testCluster(t, func(c *config.Cluster) {
+	err := Render(t.Context(), dir, testCluster(t, func(c *config.Cluster) {
 		c.APIServer.ExtraVolumes = []config.Volume{{Name: "keys", HostPath: "/etc/kubernetes/pki/"}}
 		c.Scheduler.ExtraVolumes = []config.Volume{{Name: "bootlet-bin", HostPath: "/srv"}}
 		c.Etcd.External = &config.ExternalEtcd{
@@ -191,5 +191,5 @@ func TestBadInputChangesNothing(t *testing.T) {
 		t.Errorf("the directory was made: %v", err)
 	}
 	testutil.NoError(t, os.WriteFile(dir, nil, 0o600))
-	wantError(t, Render(dir, testCluster(t), noon()), "is not a directory")
+	wantError(t, Render(t.Context(), dir, testCluster(t), noon()), "is not a directory")
 }

@@ -22,7 +22,7 @@ func TestRenderWritesNothingThatIsTooLargeToRead(t *testing.T) {
 		"past the limit of a static pod": func(c *config.Cluster) { c.Scheduler.ExtraArgs = flags(60, "$") },
 	} {
 		dir := filepath.Join(t.TempDir(), "assets")
-		err := Render(dir, testCluster(t, edit), noon())
+		err := Render(t.Context(), dir, testCluster(t, edit), noon())
 		if _, statErr := os.Stat(dir); err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") || statErr == nil {
 			t.Errorf("%s: got %.200v, and the directory: %v", name, err, statErr)
 		}
@@ -30,5 +30,5 @@ func TestRenderWritesNothingThatIsTooLargeToRead(t *testing.T) {
 	large := testCluster(t, func(c *config.Cluster) { c.Scheduler.ExtraArgs = flags(90, "x") })
 	dir := rendered(t, large)
 	objects(t, dir)
-	testutil.NoError(t, Render(dir, large, noon()))
+	testutil.NoError(t, Render(t.Context(), dir, large, noon()))
 }

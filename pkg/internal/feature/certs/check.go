@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -93,8 +92,8 @@ func (s CheckResult) Err() error {
 
 // WriteText prints one line for each certificate.
 func (s CheckResult) WriteText(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "NODE\tCERTIFICATE\tKIND\tEXPIRES\tLEFT\tSTATE")
+	table := ui.NewTable(out)
+	table.Row("NODE", "CERTIFICATE", "KIND", "EXPIRES", "LEFT", "STATE")
 	for _, n := range s.Nodes {
 		for _, c := range n.Certificates {
 			kind, left := "leaf", "-"
@@ -105,7 +104,7 @@ func (s CheckResult) WriteText(out io.Writer) error {
 				left = duration.HumanDuration(c.NotAfter.Sub(s.now))
 			}
 			path := ui.SafeName(c.Path) // a node can report any text
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", n.Name, path, kind, c.NotAfter.UTC().Format(time.RFC3339), left, c.State)
+			table.Row(n.Name, path, kind, c.NotAfter.UTC().Format(time.RFC3339), left, c.State)
 		}
 	}
 	return table.Flush()

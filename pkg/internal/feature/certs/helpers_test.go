@@ -57,7 +57,7 @@ func newHost(t *testing.T, name string, keys map[string][]byte) *host {
 	for path, content := range keys {
 		testutil.NoError(t, fsutil.WriteFile(filepath.Join(assets, assetdir.TLSDir, path), content, privateMode))
 	}
-	testutil.NoError(t, assetdir.Rebuild(assets, cluster, h.clock))
+	testutil.NoError(t, assetdir.Rebuild(t.Context(), assets, cluster, h.clock))
 	_, err := assetdir.Open(assets)
 	testutil.NoError(t, err)
 	testutil.NoError(t, os.CopyFS(h.Path(nodestate.PKIDir), os.DirFS(filepath.Join(assets, assetdir.TLSDir))))

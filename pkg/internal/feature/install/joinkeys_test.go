@@ -30,7 +30,7 @@ func assetRecord(t *testing.T, name string) files {
 	cluster := config.Cluster{Node: config.Node{Name: name, Addresses: []string{"192.0.2.10"}}}
 	cluster.Default(config.Host{})
 	dir := t.TempDir()
-	if err := assetdir.Render(dir, cluster, time.Now()); err != nil {
+	if err := assetdir.Render(t.Context(), dir, cluster, time.Now()); err != nil {
 		t.Fatal(err)
 	}
 	record, err := os.ReadFile(filepath.Join(dir, "rendered.json"))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -24,15 +23,15 @@ func countNodes(count int) string {
 
 // writeTable prints rows, and notes below them.
 func writeTable(out io.Writer, rows [][]string, notes []string) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := ui.NewTable(out)
 	for _, row := range rows {
 		for i := range row {
 			row[i] = cmp.Or(ui.SafeLine(row[i]), "-")
 		}
-		_, _ = fmt.Fprintln(table, strings.Join(row, "\t")) // Flush reports it
+		table.Row(row...)
 	}
 	for _, note := range notes {
-		_, _ = fmt.Fprintln(table, "!", ui.SafeLine(note))
+		table.Row("! " + ui.SafeLine(note))
 	}
 	return table.Flush()
 }

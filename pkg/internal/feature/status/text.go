@@ -5,20 +5,19 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // WriteText prints the tables and the warnings. It leaves out the problems, which the command prints as its error.
 func (c Cluster) WriteText(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := ui.NewTable(out)
 	row := func(cells ...string) {
 		for i := range cells {
 			cells[i] = cmp.Or(cells[i], "-")
 		}
-		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) // Flush reports it
+		table.Row(cells...)
 	}
 	row("COMPONENT", "HEALTHY", "STATE")
 	for _, component := range c.ControlPlane {

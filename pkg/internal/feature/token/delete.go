@@ -63,5 +63,5 @@ func deleteToken(ctx context.Context, client kubernetes.Interface, id string) er
 			return err
 		}
 	}
-	return kube.IgnoreNotFound(patchHistory(ctx, client, map[string]*string{id: nil}))
+	return kube.IgnoreNotFound(kube.PatchConfigMap(ctx, client, metav1.NamespacePublic, names.TokensConfigMap, map[string]*string{id: nil}))
 }

@@ -2,20 +2,18 @@ package token
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
@@ -47,28 +45,10 @@ func recordExpiry(ctx context.Context, client kubernetes.Interface, id string, e
 		}
 	}
 	changes[id] = new(formatTime(expires))
-	err = patchHistory(ctx, client, changes)
-	if apierrors.IsNotFound(err) {
-		empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: names.TokensConfigMap}}
-		_, err = client.CoreV1().ConfigMaps(metav1.NamespacePublic).Create(ctx, empty, metav1.CreateOptions{})
-		if err == nil || apierrors.IsAlreadyExists(err) {
-			err = patchHistory(ctx, client, changes)
-		}
-	}
-	if err != nil {
+	if err := kube.PatchOrCreateConfigMap(ctx, client, metav1.NamespacePublic, names.TokensConfigMap, changes); err != nil {
 		return fmt.Errorf("cannot record when the token expires: %w", err)
 	}
 	return nil
-}
-
-// patchHistory sets entries of the expiry history, and removes those that are nil. As a merge patch, it loses no concurrent write.
-func patchHistory(ctx context.Context, client kubernetes.Interface, changes map[string]*string) error {
-	patch, err := json.Marshal(map[string]any{"data": changes})
-	if err == nil {
-		configMaps := client.CoreV1().ConfigMaps(metav1.NamespacePublic)
-		_, err = configMaps.Patch(ctx, names.TokensConfigMap, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	return err
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -22,9 +22,6 @@ const (
 	makeAnotherForControlPlane = "make a token with 'bootlet token create --control-plane' on a control-plane node"
 )
 
-// Refusal is not returned by any function. FetchKeys marks errors with wait.Permanent.
-type Refusal struct{ error }
-
 // keysName returns the name of the Secret with a token's sealed keys, which is also that of its Role and RoleBinding.
 func keysName(id string) string { return "bootlet-keys-" + id }
 

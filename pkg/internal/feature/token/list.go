@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,8 +58,8 @@ func List(ctx context.Context, client kubernetes.Interface, now time.Time) (List
 
 // WriteText prints a table.
 func (l Listing) WriteText(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "ID\tEXPIRES\tROLE\tNODE\tDESCRIPTION")
+	table := ui.NewTable(out)
+	table.Row("ID", "EXPIRES", "ROLE", "NODE", "DESCRIPTION")
 	for _, t := range l.Tokens {
 		expires, role := formatTime(t.Expires), "worker"
 		if t.Expired {
@@ -72,7 +71,7 @@ func (l Listing) WriteText(out io.Writer) error {
 			role = "control-plane"
 		}
 		nodes := ui.SafeName(cmp.Or(strings.Join(t.Nodes, ","), "any"))
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", t.ID, expires, role, nodes, ui.SafeName(cmp.Or(t.Description, "-")))
+		table.Row(t.ID, expires, role, nodes, ui.SafeName(cmp.Or(t.Description, "-")))
 	}
 	return table.Flush()
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -29,11 +30,34 @@ func Publish[T any](ctx context.Context, client kubernetes.Interface, name, key 
 	if err != nil || current.Data[key] == string(text) {
 		return err
 	}
-	patch, err := json.Marshal(map[string]map[string]string{"data": {key: string(text)}})
+	return PatchConfigMap(ctx, client, names.Namespace, name, map[string]*string{key: new(string(text))})
+}
+
+// PatchConfigMap sets keys of a ConfigMap, and removes those that are nil. As a merge patch, it loses no concurrent write.
+func PatchConfigMap(ctx context.Context, client kubernetes.Interface, namespace, name string, changes map[string]*string) error {
+	patch, err := json.Marshal(map[string]any{"data": changes})
 	if err != nil {
 		return err
 	}
-	_, err = configMaps.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = client.CoreV1().ConfigMaps(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
+}
+
+// PatchOrCreateConfigMap is PatchConfigMap for a ConfigMap that may not exist yet.
+func PatchOrCreateConfigMap(ctx context.Context, client kubernetes.Interface, namespace, name string, changes map[string]*string) error {
+	if err := PatchConfigMap(ctx, client, namespace, name, changes); !apierrors.IsNotFound(err) {
+		return err
+	}
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{}}
+	for key, value := range changes {
+		if value != nil {
+			configMap.Data[key] = *value
+		}
+	}
+	_, err := client.CoreV1().ConfigMaps(namespace).Create(ctx, configMap, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return PatchConfigMap(ctx, client, namespace, name, changes)
+	}
 	return err
 }
 

@@ -1,6 +1,0 @@
-package kubeletconfig
-
-import "github.com/bootlet/bootlet/pkg/internal/util/cmdline"
-
-// Flags is cmdline.Flags.
-type Flags = cmdline.Flags
