@@ -116,7 +116,7 @@ func TestNoSplitBrain(t *testing.T) {
 		}
 	})
 
-	b.Subtest(t, "a node that has stopped its control plane is recovered from its own data once the recovered cluster is lost", func(t *testing.T) {
+	b.Subtest(t, "a stopped node is recovered from its own data once the recovered cluster is lost", func(t *testing.T) {
 		spare.CutPower(t)
 		t.Log(b.Sh(t, "bootlet recover --yes --quorum-lost"))
 		b.ExpectOutput(t, "systemctl is-enabled kubelet", "enabled")

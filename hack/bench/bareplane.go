@@ -37,7 +37,8 @@ END`
 	apiCommand = `kube-apiserver --bind-address=127.0.0.1 --advertise-address=192.0.2.1 --endpoint-reconciler-type=none
 		--etcd-servers=http://127.0.0.1:2379 --service-cluster-ip-range=10.96.0.0/12 --allow-privileged --authorization-mode=RBAC
 		--client-ca-file=tls/ca.crt --tls-cert-file=tls/apiserver.crt --tls-private-key-file=tls/apiserver.key
-		--service-account-issuer=https://kubernetes.default.svc --service-account-key-file=tls/sa.pub --service-account-signing-key-file=tls/sa.key
+		--service-account-issuer=https://kubernetes.default.svc --service-account-key-file=tls/sa.pub
+		--service-account-signing-key-file=tls/sa.key
 		--disable-admission-plugins=TaintNodesByCondition --audit-policy-file=audit.yaml --audit-log-path=audit.log --audit-log-maxsize=1000`
 	// With no controller manager, the DaemonSets make no pods.
 	accessScript = `k() { kubectl --kubeconfig auth/admin.conf --server ` + bareServer + ` --cache-dir cache -n kube-system "$@"; }

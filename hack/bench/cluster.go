@@ -17,8 +17,8 @@ const (
 	kubeadm = "kubeadm"
 	bootlet = "bootlet"
 
-	nodeName = "bench"
-	patience = 5 * time.Minute
+	nodeName    = "bench"
+	waitTimeout = 5 * time.Minute
 
 	podsReady = "kubectl wait --for=condition=Ready pods --all -A --timeout=10s"
 )
@@ -122,7 +122,7 @@ func shell(ctx context.Context, n *lab.Node, script string) (string, error) {
 
 // await runs a script in a node until it succeeds.
 func await(ctx context.Context, n *lab.Node, what, script string) error {
-	return lab.PollEvery(ctx, what, patience, time.Second, func(ctx context.Context) error {
+	return lab.PollEvery(ctx, what, waitTimeout, time.Second, func(ctx context.Context) error {
 		_, err := shell(ctx, n, script)
 		return err
 	})

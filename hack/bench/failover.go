@@ -78,11 +78,12 @@ func (c *cluster) add(ctx context.Context, name, tokenFlags string) (*lab.Node, 
 
 func (c *cluster) timeLoss(ctx context.Context, name figure, servers, candidates []*lab.Node, fault func(*lab.Node) error) error {
 	for _, server := range servers {
-		if _, err := shell(ctx, server, "bootlet status --wait --timeout "+patience.String()); err != nil {
+		if _, err := shell(ctx, server, "bootlet status --wait --timeout "+waitTimeout.String()); err != nil {
 			return err
 		}
 		// The proxy keeps a connection to each server that it knows, for its probes.
-		if err := await(ctx, c.worker, "the proxy to know "+server.Name, fmt.Sprintf("ss -Htn state established dst %s:6443 | grep .", server.IP())); err != nil {
+		connected := fmt.Sprintf("ss -Htn state established dst %s:6443 | grep .", server.IP())
+		if err := await(ctx, c.worker, "the proxy to know "+server.Name, connected); err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,8 @@ func (c *cluster) badRevision(ctx context.Context) error {
 	defer func() { _, _ = second.stop() }()
 
 	patch := fmt.Appendf(nil, `[{"op":"add","path":"/spec/template/spec/containers/0/args","value":[%q]}]`, badFlag)
-	if _, err := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, "kubelet", types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
+	daemonSets := c.client.AppsV1().DaemonSets(metav1.NamespaceSystem)
+	if _, err := daemonSets.Patch(ctx, "kubelet", types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 		return err
 	}
 	var reached *observer[fallback]
@@ -92,7 +93,8 @@ func timeFallback(ctx context.Context, begin beginner) (fallback, error) {
 	// An exit that is seen late would flatter the figure, so the last sight of the process counts.
 	badExit := time.Now()
 	err = lab.PollEvery(ctx, "the bad kubelet to exit", 20*time.Second, processPoll/2, func(context.Context) error {
-		if now := time.Now(); lives(bad) {
+		now := time.Now()
+		if lives(bad) {
 			badExit = now
 			return errors.New("it still runs")
 		}

@@ -48,7 +48,7 @@ func (c *cluster) powerCut(ctx context.Context) error {
 	if err := c.node.PowerOn(ctx); err != nil {
 		return err
 	}
-	err = lab.PollEvery(ctx, "/readyz", patience, apiPollInterval/2, func(ctx context.Context) error {
+	err = lab.PollEvery(ctx, "/readyz", waitTimeout, apiPollInterval/2, func(ctx context.Context) error {
 		// Retry-After would make the client sleep through the moment of readiness.
 		return client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Timeout(time.Second).Do(ctx).Error()
 	})
@@ -67,7 +67,7 @@ func (c *cluster) probeGap(ctx context.Context) error {
 	if err := c.runPod(ctx, pod); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	watch, err := c.client.CoreV1().Pods(pod.Namespace).Watch(ctx, metav1.SingleObject(pod.ObjectMeta))
 	if err != nil {

@@ -40,7 +40,7 @@ func (c *cluster) join(ctx context.Context) error {
 		return err
 	})
 	group.Go(func() error {
-		err := lab.PollEvery(groupCtx, "the worker's Node", patience, apiPollInterval, c.workerIsReady)
+		err := lab.PollEvery(groupCtx, "the worker's Node", waitTimeout, apiPollInterval, c.workerIsReady)
 		ready = time.Since(start)
 		return err
 	})

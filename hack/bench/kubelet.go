@@ -80,7 +80,7 @@ func findKubelet() (procfs.Proc, error) {
 
 func awaitHealthy(ctx context.Context) error {
 	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	return lab.PollEvery(ctx, "a healthy kubelet", patience, 5*time.Millisecond, func(ctx context.Context) error {
+	return lab.PollEvery(ctx, "a healthy kubelet", waitTimeout, 5*time.Millisecond, func(ctx context.Context) error {
 		_, err := get(ctx, client, "http://127.0.0.1:10248/healthz")
 		return err
 	})

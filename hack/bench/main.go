@@ -84,7 +84,7 @@ func bench(ctx context.Context, s settings) error {
 	return errors.Join(err, report(os.Stdout, figures, s))
 }
 
-// measureAll goes on after a failure with all that has nodes of its own.
+// measureAll continues after a failure with the benchmarks that have nodes of their own.
 func measureAll(ctx context.Context, l *lab.Lab, figures samples, s settings) (err error) {
 	// These are measured once, on nodes of their own.
 	apart := map[string]struct {

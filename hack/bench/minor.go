@@ -34,7 +34,8 @@ func (c *cluster) minorUpgrade(ctx context.Context) (err error) {
 		return err
 	}
 	if err = sleep(ctx, afterUpgrade); err == nil {
-		err = await(ctx, c.node, "the new API server", "kubectl get --raw /readyz; kubectl get --raw /version | grep -F '\"v"+lab.DefaultVersion()+"\"'")
+		isNew := "kubectl get --raw /readyz; kubectl get --raw /version | grep -F '\"v" + lab.DefaultVersion() + "\"'"
+		err = await(ctx, c.node, "the new API server", isNew)
 	}
 	seen := stop()
 	if err != nil {
@@ -69,7 +70,7 @@ func (c *cluster) upAtPreviousMinor(ctx context.Context) error {
 // timeMinorUpgrade has both tools download and verify the kubelet on the clock.
 func (c *cluster) timeMinorUpgrade(ctx context.Context) error {
 	version := lab.DefaultVersion()
-	command := fmt.Sprintf("bootlet upgrade %s --yes --timeout %s 2>&1", version, 2*patience)
+	command := fmt.Sprintf("bootlet upgrade %s --yes --timeout %s 2>&1", version, 2*waitTimeout)
 	if c.tool == kubeadm {
 		command = "kubeadm upgrade apply --yes v" + version + " --ignore-preflight-errors SystemVerification,Swap,CreateJob\n" +
 			installRelease("kubelet") + "systemctl restart kubelet"
@@ -79,7 +80,7 @@ func (c *cluster) timeMinorUpgrade(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = lab.PollEvery(ctx, "the upgraded Node", patience, apiPollInterval, func(ctx context.Context) error {
+	err = lab.PollEvery(ctx, "the upgraded Node", waitTimeout, apiPollInterval, func(ctx context.Context) error {
 		node, err := c.client.CoreV1().Nodes().Get(ctx, nodeName, metav1.GetOptions{})
 		if err != nil {
 			return err

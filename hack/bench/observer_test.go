@@ -54,7 +54,8 @@ func TestRequestsCountOnlyOnceBothReplicasHaveAnswered(t *testing.T) {
 }
 
 func TestOnlyALastingContainerCountsAsRestarted(t *testing.T) {
-	before, err := lastingContainers(`{"containers": [{"id": "1", "metadata": {"name": "kubelet"}}, {"id": "2", "metadata": {"name": "canary"}},
+	before, err := lastingContainers(`{"containers": [
+		{"id": "1", "metadata": {"name": "kubelet"}}, {"id": "2", "metadata": {"name": "canary"}},
 		{"id": "3", "metadata": {"name": "web"}}, {"id": "4", "metadata": {"name": "etcd"}}]}`)
 	if err != nil {
 		t.Fatal(err)

@@ -43,15 +43,15 @@ func printTable(out io.Writer, figures samples, ourSide, theirSide string, rows 
 	for _, r := range rows {
 		ours, theirs := figures[series{ourSide, r.ours}], figures[series{theirSide, r.theirs}]
 		if len(ours)+len(theirs) > 0 {
-			ratio, verdict := r.judge(ours, theirs)
-			fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%s\n", heading, cmp.Or(r.label, r.ours), summary(ours), summary(theirs), ratio, verdict)
+			ratio, result := r.compare(ours, theirs)
+			fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%s\n", heading, cmp.Or(r.label, r.ours), summary(ours), summary(theirs), ratio, result)
 			heading = ""
 		}
 	}
 	return table.Flush()
 }
 
-func (r row) judge(ours, theirs []float64) (ratio, verdict string) {
+func (r row) compare(ours, theirs []float64) (ratio, result string) {
 	if len(ours) == 0 || r.theirs != "" && (len(theirs) == 0 || median(theirs) <= 0) {
 		return "-", "-"
 	}

@@ -8,9 +8,9 @@ import (
 func TestARowIsJudgedByItsMedians(t *testing.T) {
 	relative := row{ours: killed, theirs: bareStart, goal: new(1.5)}
 	for name, c := range map[string]struct {
-		row            row
-		ours, theirs   []float64
-		ratio, verdict string
+		row           row
+		ours, theirs  []float64
+		ratio, result string
 	}{
 		"an outlier does not count": {relative, []float64{90, 3, 2}, []float64{1, 3}, "1.50", "at most 1.5x: met"},
 		"too slow":                  {relative, []float64{4}, []float64{2}, "2.00", "at most 1.5x: MISSED"},
@@ -20,8 +20,8 @@ func TestARowIsJudgedByItsMedians(t *testing.T) {
 		"a base below zero":         {relative, []float64{1}, []float64{-1}, "-", "-"},
 		"an absolute goal":          {row{ours: hung, goal: new(15.0)}, []float64{16}, nil, "-", "at most 15: MISSED"},
 	} {
-		if ratio, verdict := c.row.judge(c.ours, c.theirs); ratio != c.ratio || verdict != c.verdict {
-			t.Errorf("%s: got %q, %q; want %q, %q", name, ratio, verdict, c.ratio, c.verdict)
+		if ratio, result := c.row.compare(c.ours, c.theirs); ratio != c.ratio || result != c.result {
+			t.Errorf("%s: got %q, %q; want %q, %q", name, ratio, result, c.ratio, c.result)
 		}
 	}
 }

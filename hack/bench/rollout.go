@@ -75,7 +75,7 @@ func (c *cluster) timeUpgrade(ctx context.Context, nodes int) error {
 		return err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	watchCtx, cancel := context.WithTimeout(groupCtx, patience)
+	watchCtx, cancel := context.WithTimeout(groupCtx, waitTimeout)
 	defer cancel()
 	events, err := pods.Watch(watchCtx, metav1.ListOptions{LabelSelector: kubeletPods, ResourceVersion: old.ResourceVersion})
 	if err != nil {
@@ -111,7 +111,7 @@ func (c *cluster) timeUpgrade(ctx context.Context, nodes int) error {
 
 // followKubelet is a `bootlet kubelet` command that follows a rollout.
 func followKubelet(command string) string {
-	return "bootlet kubelet " + command + " --timeout " + patience.String()
+	return "bootlet kubelet " + command + " --timeout " + waitTimeout.String()
 }
 
 type nodeState struct {

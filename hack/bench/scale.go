@@ -31,7 +31,8 @@ func (c *cluster) scale(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for name, part := range map[string]string{"etcd": "etcd/server", "kube-apiserver": "kubernetes-" + lab.DefaultVersion() + "/kube-apiserver"} {
+	programs := map[string]string{"etcd": "etcd/server", "kube-apiserver": "kubernetes-" + lab.DefaultVersion() + "/kube-apiserver"}
+	for name, part := range programs {
 		if err := copyProgram(ctx, n, filepath.Join(binDir, "parts", part), name); err != nil {
 			return err
 		}
@@ -55,7 +56,7 @@ func (c *cluster) scale(ctx context.Context) error {
 
 // samplePacing takes the controller from an empty cluster, where it is idle, to one of so many nodes, and then through a change.
 func samplePacing(ctx context.Context, nodes int) (spent pacing, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, 2*patience, fmt.Errorf("not done within %s", 2*patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*waitTimeout, fmt.Errorf("not done within %s", 2*waitTimeout))
 	defer cancel()
 	plane, ctx, err := newBarePlane(ctx)
 	if err != nil {
@@ -92,7 +93,8 @@ func samplePacing(ctx context.Context, nodes int) (spent pacing, err error) {
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
-	if spent.Took = time.Since(start); err != nil {
+	spent.Took = time.Since(start)
+	if err != nil {
 		return spent, fmt.Errorf("the change: %w", err)
 	}
 	cpu, calls, err := plane.spentBy(controller)

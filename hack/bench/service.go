@@ -69,7 +69,8 @@ func sendRequests(ctx context.Context, url string, begin beginner) (count reques
 		if err != nil {
 			return err
 		}
-		if answered[name] = true; len(answered) < replicas {
+		answered[name] = true
+		if len(answered) < replicas {
 			return fmt.Errorf("only %q answers", name)
 		}
 		return nil

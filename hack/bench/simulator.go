@@ -58,10 +58,12 @@ func newSimulator(ctx context.Context, client kubernetes.Interface, nodes int) (
 	for i := range nodes {
 		s.news[simulatedName(i)] = make(chan struct{}, 1)
 	}
-	patch := fmt.Appendf(nil, `{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":"%d%%"}}},"status":{"desiredNumberScheduled":%d}}`, surgePercent, nodes)
+	const patchFormat = `{"spec":{"updateStrategy":{"rollingUpdate":{"maxSurge":"%d%%"}}},"status":{"desiredNumberScheduled":%d}}`
+	patch := fmt.Appendf(nil, patchFormat, surgePercent, nodes)
+	daemonSets := client.AppsV1().DaemonSets(metav1.NamespaceSystem)
 	for _, subresource := range [][]string{nil, {"status"}} {
 		var err error
-		if s.set, err = client.AppsV1().DaemonSets(metav1.NamespaceSystem).Patch(ctx, "kubelet", types.MergePatchType, patch, metav1.PatchOptions{}, subresource...); err != nil {
+		if s.set, err = daemonSets.Patch(ctx, "kubelet", types.MergePatchType, patch, metav1.PatchOptions{}, subresource...); err != nil {
 			return nil, err
 		}
 	}
@@ -132,8 +134,11 @@ func (s *simulator) each(ctx context.Context, atOnce int, do func(ctx context.Co
 // deliver creates a node's pod of that generation, and returns its first order.
 func (s *simulator) deliver(ctx context.Context, node string, generation int) (order, error) {
 	pod := &corev1.Pod{Spec: s.set.Spec.Template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Name:            podName(node, generation),
-		Labels:          map[string]string{appsv1.DefaultDaemonSetUniqueLabelKey: fmt.Sprint(generation), "pod-template-generation": fmt.Sprint(generation)},
+		Name: podName(node, generation),
+		Labels: map[string]string{
+			appsv1.DefaultDaemonSetUniqueLabelKey: fmt.Sprint(generation),
+			"pod-template-generation":             fmt.Sprint(generation),
+		},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(s.set, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))},
 	}}
 	pod.Spec.NodeName = node
@@ -186,7 +191,9 @@ func simulatedNode(i int) *corev1.Node {
 		Status: corev1.NodeStatus{
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 			Capacity: corev1.ResourceList{
-				corev1.ResourcePods: resource.MustParse("110"), corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("4Gi"),
+				corev1.ResourcePods:   resource.MustParse("110"),
+				corev1.ResourceCPU:    resource.MustParse("2"),
+				corev1.ResourceMemory: resource.MustParse("4Gi"),
 			},
 		},
 	}

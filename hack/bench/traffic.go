@@ -57,7 +57,8 @@ func (c *cluster) addSimulatedNodes(ctx context.Context) error {
 			return err
 		}
 	}
-	return await(ctx, c.worker, "a route to each Node", fmt.Sprintf("routes=$(ip -4 route | grep -c '/.* via '); echo $routes routes; [ $routes -gt %d ]", fewNodes))
+	hasRoutes := fmt.Sprintf("routes=$(ip -4 route | grep -c '/.* via '); echo $routes routes; [ $routes -gt %d ]", fewNodes)
+	return await(ctx, c.worker, "a route to each Node", hasRoutes)
 }
 
 // kibDuring is what a node sends and receives while do runs.

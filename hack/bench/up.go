@@ -51,7 +51,7 @@ func (c *cluster) up(ctx context.Context) error {
 
 // runPod creates a pod, on a cluster that may not exist yet, and waits until it is Ready.
 func (c *cluster) runPod(ctx context.Context, pod *corev1.Pod) error {
-	err := lab.PollEvery(ctx, "the API to accept a pod", patience, apiPollInterval, func(ctx context.Context) error {
+	err := lab.PollEvery(ctx, "the API to accept a pod", waitTimeout, apiPollInterval, func(ctx context.Context) error {
 		if c.client == nil {
 			client, err := labapi.Client(c.lab, c.node)
 			if err != nil {
@@ -68,7 +68,7 @@ func (c *cluster) runPod(ctx context.Context, pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	return lab.PollEvery(ctx, "pod "+pod.Name, patience, apiPollInterval, func(ctx context.Context) error {
+	return lab.PollEvery(ctx, "pod "+pod.Name, waitTimeout, apiPollInterval, func(ctx context.Context) error {
 		live, err := c.client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 		if err == nil && !isReady(live) {
 			return fmt.Errorf("it is %s: %v", live.Status.Phase, live.Status.Conditions)

@@ -22,11 +22,13 @@ func (n *Node) runVM(power context.Context) error {
 		return err
 	}
 	// AVX and mitigations are slow to emulate: without them, programs start in two thirds of the time.
-	boot := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s", n.IP(), n.Gateway())
+	boot := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s",
+		n.IP(), n.Gateway())
 	qemu := n.lab.networkCommand(power, "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "2", "-m", "4G",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-kernel", n.lab.part("vm", "vmlinuz"), "-append", boot,
 		"-drive", "id=disk,if=none,format=raw,file="+strings.ReplaceAll(n.path(diskFile), ",", ",,"), "-device", "nvme,drive=disk,serial=lab",
-		"-netdev", "tap,id=link,script=no,downscript=no,ifname="+n.port(), "-device", "virtio-net-pci,romfile=,netdev=link,mac="+mac(n.Number).String())
+		"-netdev", "tap,id=link,script=no,downscript=no,ifname="+n.port(),
+		"-device", "virtio-net-pci,romfile=,netdev=link,mac="+mac(n.Number).String())
 	qemu.Stdout, qemu.Stderr = os.Stdout, os.Stderr
 	// The death signal follows the thread that forked.
 	runtime.LockOSThread()
@@ -46,8 +48,9 @@ func (n *Node) runVM(power context.Context) error {
 	if err != nil {
 		return errors.Join(err, qemu.Process.Kill(), qemu.Wait())
 	}
-	if err := qemu.Wait(); power.Err() == nil {
-		return err
+	waitErr := qemu.Wait()
+	if power.Err() == nil {
+		return waitErr
 	}
 	return nil
 }

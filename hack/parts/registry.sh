@@ -39,7 +39,7 @@ seal() {
 
 push() { ./push-image -socket socket "$@"; }
 
-# tags REPOSITORY lists the tags that the lab's kubeadm releases ask for. One build stands in for all.
+# tags REPOSITORY lists the tags that the lab's kubeadm releases ask for. One build is used for all.
 for version; do
 	kubeadm=$PARTS/kubernetes-$version/kubeadm
 	[[ ! -e $kubeadm ]] || "$kubeadm" config images list --kubernetes-version "$version"

@@ -84,7 +84,8 @@ func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (bundle.Crea
 		return bundle.CreateOptions{}, err
 	}
 	images, err := parseImages(manifest.Images(cluster))
-	return bundle.CreateOptions{Cluster: cluster, Arch: f.arch, Images: append(images, extraImages...), Mirrors: mirrors, Self: "/proc/self/exe"}, err
+	images = append(images, extraImages...)
+	return bundle.CreateOptions{Cluster: cluster, Arch: f.arch, Images: images, Mirrors: mirrors, Self: "/proc/self/exe"}, err
 }
 
 // parseImages parses image references. Its error lists every invalid one.

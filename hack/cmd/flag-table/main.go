@@ -54,7 +54,10 @@ func run(ctx context.Context) error {
 			return fmt.Errorf("release %s: %w", r.Minor, err)
 		}
 	}
-	return errors.Join(os.WriteFile("assets/flags.txt", flags.text(), 0o644), os.WriteFile("assets/kubelet-options.txt", kubelet.text(), 0o644))
+	return errors.Join(
+		os.WriteFile("assets/flags.txt", flags.text(), 0o644),
+		os.WriteFile("assets/kubelet-options.txt", kubelet.text(), 0o644),
+	)
 }
 
 func (t flagTable) text() []byte {

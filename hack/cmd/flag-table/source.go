@@ -63,7 +63,7 @@ func download(ctx context.Context, r release) (*source, error) {
 	}, nil
 }
 
-// Import reads a package once. The type checker goes on past what it cannot know.
+// Import reads a package once. The type checker continues past what it cannot know.
 func (s *source) Import(path string) (*types.Package, error) {
 	if read := s.packages[path]; read != nil {
 		return read, nil

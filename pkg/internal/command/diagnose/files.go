@@ -25,7 +25,7 @@ import (
 
 // checkpointHistory is a stored checkpoint without its pod copies, which hold Secret values.
 type checkpointHistory struct {
-	Ledger checkpoint.History `json:"ledger"`
+	History checkpoint.History `json:"ledger"`
 }
 
 // keyFiles lists the files that a node needs: keys that cannot be made again, and the certificates and kubeconfigs signed with them.

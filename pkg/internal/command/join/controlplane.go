@@ -63,7 +63,9 @@ func (j *joiner) becomeControlPlane(ctx context.Context, step *ui.Step, admin ku
 			return err
 		}
 	}
-	err = wait.Until(ctx, "the node's role", slowPoll, step.SetWaitReason, func(ctx context.Context) error { return j.LabelControlPlane(ctx, admin) })
+	err = wait.Until(ctx, "the node's role", slowPoll, step.SetWaitReason, func(ctx context.Context) error {
+		return j.LabelControlPlane(ctx, admin)
+	})
 	if err != nil {
 		return err
 	}
@@ -123,7 +125,9 @@ func (j *joiner) undoControlPlaneJoin(ctx context.Context, step *ui.Step, admin 
 	defer cancel()
 	var err error
 	if member != nil {
-		err = wait.Until(ctx, "the etcd member to go", slowPoll, step.SetWaitReason, func(ctx context.Context) error { return member.leave(ctx, step) })
+		err = wait.Until(ctx, "the etcd member to go", slowPoll, step.SetWaitReason, func(ctx context.Context) error {
+			return member.leave(ctx, step)
+		})
 	}
 	if err == nil {
 		err = wait.Until(ctx, "the node's role to go", slowPoll, step.SetWaitReason, func(ctx context.Context) error {

@@ -66,7 +66,8 @@ func (j *joiner) fetchKubelet(ctx context.Context, step *ui.Step, kubelet *nodes
 	fetcher := j.Fetcher(step, "the kubelet")
 	var proven peer.ProvenKubelet
 	what := fmt.Sprintf("a control-plane node to name its kubelet, on port %d", nodestate.PeerPort)
-	err := wait.Options{Interval: slowPoll, Timeout: j.Timeout, OnRetry: step.SetWaitReason}.Until(ctx, what, func(ctx context.Context) (err error) {
+	polling := wait.Options{Interval: slowPoll, Timeout: j.Timeout, OnRetry: step.SetWaitReason}
+	err := polling.Until(ctx, what, func(ctx context.Context) (err error) {
 		proven, err = fetcher.Peers.ProvenKubelet(ctx)
 		return err
 	})

@@ -40,45 +40,45 @@ func revisionOf(s componentSpec) string {
 	return "settings"
 }
 
-func checkpointsWith(t *testing.T, name string, ledger checkpoint.History) statefile.Dir {
+func checkpointsWith(t *testing.T, name string, history checkpoint.History) statefile.Dir {
 	t.Helper()
 	snapshots := map[string]podcopy.Copy{}
-	for _, revision := range []string{ledger.Current.Revision, ledger.Previous.Revision} {
+	for _, revision := range []string{history.Current.Revision, history.Previous.Revision} {
 		if revision != "" {
 			snapshots[revision] = podcopy.Copy{Name: name, Digest: strings.Repeat("0", 64), Pod: checkpointOf(t, editedSet(t, name, revision))}
 		}
 	}
 	file := statefile.File[map[string]any]{Dir: statefile.Dir{t.TempDir()}, Name: name + ".json", Version: 1}
-	if err := file.Write(map[string]any{"ledger": ledger, "snapshots": snapshots}); err != nil {
+	if err := file.Write(map[string]any{"ledger": history, "snapshots": snapshots}); err != nil {
 		t.Fatal(err)
 	}
 	return file.Dir
 }
 
 func TestTheNewestSpecIsTriedFirstAndTheSettingsLast(t *testing.T) {
-	type ledger = checkpoint.History
+	type history = checkpoint.History
 	old := checkpoint.Entry{Revision: "old", Worked: true}
 	untested, tested := checkpoint.Entry{Revision: "new"}, checkpoint.Entry{Revision: "new", Worked: true}
 	for name, c := range map[string]struct {
 		component string
-		ledger    ledger
+		history   history
 		ofBackup  bool
 		want      string
 	}{
-		"an edit that runs, and has yet to lead": {names.Scheduler, ledger{Current: untested, Previous: old}, true, "new new old settings"},
+		"an edit that runs, and has yet to lead": {names.Scheduler, history{Current: untested, Previous: old}, true, "new new old settings"},
 		"the same with no backup": {
-			names.ControllerManager, ledger{Current: untested, Previous: old}, false, "new old settings",
+			names.ControllerManager, history{Current: untested, Previous: old}, false, "new old settings",
 		},
-		"an edit that has worked":                     {names.Scheduler, ledger{Current: tested, Previous: old}, true, "new new settings"},
-		"an edit that has yet to reach the node":      {names.ControllerManager, ledger{Current: old}, true, "new old settings"},
-		"an edit that has stalled a live cluster":     {names.Scheduler, ledger{Current: old}, false, "old settings"},
-		"an edit after one that did no work":          {names.Scheduler, ledger{Current: old, Rejected: "uid"}, true, "new old settings"},
-		"an API server's edit with no test start":     {names.APIServer, ledger{Current: old}, true, "old settings"},
-		"a DaemonSet of which there is no checkpoint": {names.Scheduler, ledger{}, true, "new settings"},
+		"an edit that has worked":                     {names.Scheduler, history{Current: tested, Previous: old}, true, "new new settings"},
+		"an edit that has yet to reach the node":      {names.ControllerManager, history{Current: old}, true, "new old settings"},
+		"an edit that has stalled a live cluster":     {names.Scheduler, history{Current: old}, false, "old settings"},
+		"an edit after one that did no work":          {names.Scheduler, history{Current: old, Rejected: "uid"}, true, "new old settings"},
+		"an API server's edit with no test start":     {names.APIServer, history{Current: old}, true, "old settings"},
+		"a DaemonSet of which there is no checkpoint": {names.Scheduler, history{}, true, "new settings"},
 	} {
 		held := []appsv1.DaemonSet{*editedSet(t, c.component, "new")}
 		var got []string
-		for _, s := range candidateSpecs(renderedSet(t, c.component), held, checkpointsWith(t, c.component, c.ledger), c.ofBackup) {
+		for _, s := range candidateSpecs(renderedSet(t, c.component), held, checkpointsWith(t, c.component, c.history), c.ofBackup) {
 			got = append(got, revisionOf(s))
 		}
 		if strings.Join(got, " ") != c.want {
@@ -100,8 +100,8 @@ func TestAnEditThatChangesNoFlagIsRecoveredToo(t *testing.T) {
 
 func TestEachFailureLeadsToTheNextSpec(t *testing.T) {
 	const name = names.Scheduler
-	ledger := checkpoint.History{Current: checkpoint.Entry{Revision: "new"}, Previous: checkpoint.Entry{Revision: "old", Worked: true}}
-	all := candidateSpecs(renderedSet(t, name), []appsv1.DaemonSet{*editedSet(t, name, "newest")}, checkpointsWith(t, name, ledger), true)
+	history := checkpoint.History{Current: checkpoint.Entry{Revision: "new"}, Previous: checkpoint.Entry{Revision: "old", Worked: true}}
+	all := candidateSpecs(renderedSet(t, name), []appsv1.DaemonSet{*editedSet(t, name, "newest")}, checkpointsWith(t, name, history), true)
 	r := &recoverer{}
 	var tried []string
 	for again := true; again && len(tried) <= len(all); {

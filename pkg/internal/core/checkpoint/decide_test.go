@@ -84,7 +84,7 @@ func (s *story) expect(what string, got, want any) *story {
 // hasCheckpoints takes the current revision and then the previous, as in "ba".
 func (s *story) hasCheckpoints(revisions string) *story {
 	s.Helper()
-	return s.expect("ledger", s.actions.History.Current.Revision+s.actions.History.Previous.Revision, revisions)
+	return s.expect("history", s.actions.History.Current.Revision+s.actions.History.Previous.Revision, revisions)
 }
 
 func (s *story) runsStatic(revision string) *story {
@@ -274,7 +274,7 @@ func TestElectedComponent(t *testing.T) {
 		"the only revision is not blamed": func(s *story) { s.probe(false).hasCheckpoints("a").stops("") },
 		"a probe does not change an empty history": func(s *story) {
 			s.observed.History, s.observed.Copies = History{}, nil
-			s.static("", Healthy).probe(true).expect("ledger", s.actions.History, History{})
+			s.static("", Healthy).probe(true).expect("history", s.actions.History, History{})
 		},
 	})
 }

@@ -137,7 +137,7 @@ func (w *world) tick(d time.Duration) Actions {
 		w.require(reflect.DeepEqual(actions, Actions{History: w.observed.History, Active: w.observed.Active}), "nothing changes on unknown")
 		return actions
 	}
-	w.checkLedger(actions)
+	w.checkHistory(actions)
 	w.checkStandIn(actions)
 	w.perform(actions)
 	return actions
@@ -163,12 +163,12 @@ func (w *world) perform(actions Actions) {
 	}
 }
 
-func (w *world) checkLedger(actions Actions) {
+func (w *world) checkHistory(actions Actions) {
 	saved, next := w.observed.History, actions.History
 	for _, c := range w.observed.Copies {
 		w.wasHealthy[c.Revision] = w.wasHealthy[c.Revision] || !c.Static && c.Run != "" && c.Health == Healthy
 		if slices.Contains(actions.Gates, Gate{UID: c.UID, Proven: true}) {
-			w.require(saved.Has(c.Revision) && c.Run != "" && !c.Static, "a gate is set only after the ledger is saved")
+			w.require(saved.Has(c.Revision) && c.Run != "" && !c.Static, "a gate is set only after the history is saved")
 		}
 		if slices.Contains(actions.Stop, c.UID) && !c.Static && c.UID != next.Rejected {
 			w.require(c.Health == Unhealthy, "only a hung or rejected pod is stopped")
@@ -195,9 +195,9 @@ func (w *world) checkStandIn(actions Actions) {
 	healthy := w.anyCopy(func(c Copy) bool { return isPod(c) && c.Run != "" && c.Health == Healthy })
 	unwanted := w.observed.Absent && !w.observed.ControlPlane
 	makesRoom := w.observed.Exclusive && w.anyCopy(isPod)
-	w.require(actions.Active == "" || actions.History.Has(actions.Active), "only a remembered revision stands in")
+	w.require(actions.Active == "" || actions.History.Has(actions.Active), "only a remembered revision runs as a static pod")
 	if w.observed.Active != "" && actions.Active == "" {
-		w.require(healthy || unwanted || makesRoom, "a stand-in retires only for a proven pod")
+		w.require(healthy || unwanted || makesRoom, "an active checkpoint is stopped only for a proven pod")
 	}
 	unsure := w.anyCopy(func(c Copy) bool { return !c.Static && c.Run != "" && c.Health == Unknown })
 	switch {
@@ -207,7 +207,7 @@ func (w *world) checkStandIn(actions Actions) {
 	case w.unservedSince.IsZero():
 		w.unservedSince = w.now
 	default:
-		w.require(w.now.Sub(w.unservedSince) < unhealthyGrace, "a component that nothing serves gets a stand-in")
+		w.require(w.now.Sub(w.unservedSince) < unhealthyGrace, "a component that nothing serves gets an active checkpoint")
 	}
 }
 

@@ -133,7 +133,7 @@ func brokenRule(c v1alpha1.Controls, before, after v1alpha1.Status) string {
 			return "a failed step runs again as the same attempt"
 		case now.State == v1alpha1.StateSkipped && !slices.Contains(c.Skip, i+1),
 			now.State == v1alpha1.StateDone && was.State != v1alpha1.StateDone:
-			return "a step is over unasked"
+			return "a step ended without being asked to"
 		case (was.State == v1alpha1.StateDone || was.State == v1alpha1.StateSkipped) && now.State != was.State:
 			return "a step that was over has changed"
 		}

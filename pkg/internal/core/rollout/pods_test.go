@@ -22,7 +22,7 @@ func TestPodFailure(t *testing.T) {
 		status status
 		want   string
 	}{
-		"last words": {status{State: ended("Error", "unknown flag\n")}, "unknown flag"},
+		"log tail": {status{State: ended("Error", "unknown flag\n")}, "unknown flag"},
 		"backing off": {
 			status{State: waiting("CrashLoopBackOff"), LastTerminationState: ended("Error", "unknown flag")}, "unknown flag",
 		},

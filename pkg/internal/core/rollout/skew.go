@@ -67,6 +67,7 @@ func (b VersionBounds) Fallbacks(revisions []nodestate.Revision) []nodestate.Rev
 
 // NeedsDrain reports whether a change of kubelet needs a drain: it changes the minor, or how containers get their CPUs or memory.
 func NeedsDrain(from, to nodestate.Revision) bool {
-	placementChanges := kubeletconfig.ResourceManagerSettings(from.Args, from.Config) != kubeletconfig.ResourceManagerSettings(to.Args, to.Config)
+	managersBefore := kubeletconfig.ResourceManagerSettings(from.Args, from.Config)
+	placementChanges := managersBefore != kubeletconfig.ResourceManagerSettings(to.Args, to.Config)
 	return placementChanges || !sameMinor(from.Version, to.Version)
 }

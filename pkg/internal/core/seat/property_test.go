@@ -18,10 +18,10 @@ type world struct {
 	host   HostStatus
 	now    Instant
 	// living are in the order in which they first arrived; broken ones exit as soon as they start.
-	alive   []Candidate
-	broken  map[string]bool
-	serial  int
-	tenures []Instant
+	alive  []Candidate
+	broken map[string]bool
+	serial int
+	terms  []Instant
 	// fillable is the last time at which the seat was taken, or rightly empty.
 	fillable Instant
 }
@@ -98,7 +98,7 @@ func (w *world) fault() {
 }
 
 func (w *world) lateNews(current Instant) {
-	for _, term := range w.tenures[max(0, len(w.tenures)-3):] {
+	for _, term := range w.terms[max(0, len(w.terms)-3):] {
 		if term != current {
 			event := Event{Type: Started + EventType(w.random.IntN(int(Proven))), Term: term, Silence: time.Hour}
 			heard, acted := Decide(testPolicy(), w.state, Observation{w.alive, w.host, event}, w.now)
@@ -110,7 +110,7 @@ func (w *world) lateNews(current Instant) {
 
 func (w *world) powerCut() {
 	before := w.state
-	w.state, w.host, w.now, w.fillable, w.tenures = before.AfterReboot(), HostStatus{}, 1, 1, nil
+	w.state, w.host, w.now, w.fillable, w.terms = before.AfterReboot(), HostStatus{}, 1, 1, nil
 	for id, record := range before.Records {
 		kept := w.state.Records[id]
 		w.require(kept.Quarantined == record.Quarantined && kept.Arrival == record.Arrival, "quarantine and order outlive a reboot")
@@ -172,12 +172,12 @@ func (w *world) checkHolder(before State, actions Actions) {
 	w.require(slices.Contains(w.alive, holder.Candidate) && w.eligible(holder.Candidate), "the holder lives and is not quarantined")
 	w.require(!w.state.Stopped, "a stopped unit has no kubelet")
 	if old != nil && old.Term == holder.Term {
-		w.require(old.Candidate == holder.Candidate && !actions.Kill, "a tenure has one holder, who is not killed")
+		w.require(old.Candidate == holder.Candidate && !actions.Kill, "a term has one holder, who is not killed")
 		return
 	}
-	w.require(!slices.Contains(w.tenures, holder.Term), "no two holders share a tenure")
+	w.require(!slices.Contains(w.terms, holder.Term), "no two holders share a term")
 	w.require(!w.host.ShuttingDown, "nobody is seated during a shutdown")
-	w.tenures = append(w.tenures, holder.Term)
+	w.terms = append(w.terms, holder.Term)
 	if old != nil && w.state.LastChange().Reason == ReasonSeated {
 		newer := !old.SelfHosted() || slices.Index(w.alive, holder.Candidate) > slices.Index(w.alive, old.Candidate)
 		w.require(holder.SelfHosted() && newer, "only a newer pod unseats a kubelet")

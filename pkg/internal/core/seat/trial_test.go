@@ -38,7 +38,7 @@ func TestTrialResult(t *testing.T) {
 		"nothing passes while the API is down": {TrialObservation{Up: 20 * s, LeaseAge: s, Healthy: true}, TrialRunning},
 	} {
 		if got, _ := c.trial.Evaluate(15*s, 30*s); got != c.want {
-			t.Errorf("%s: got verdict %d, want %d", name, got, c.want)
+			t.Errorf("%s: got result %d, want %d", name, got, c.want)
 		}
 	}
 }

@@ -85,7 +85,7 @@ func formatValue(path string, value any) string {
 	} else if isText && suggestsSecret(path) {
 		text = hidden
 	}
-	// A token may stand in a URL's user name, and a password may hold any character.
+	// A token may be in a URL's user name, and a password may hold any character.
 	return truncate(regexp.MustCompile(`(?s)://.*@`).ReplaceAllLiteralString(text, "://"+hidden+"@"))
 }
 

@@ -109,7 +109,9 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 
 // observeRollout collects the input of a rollout decision: the pod's permit, the revision that the pod wants
 // with its config merged in, and that revision's failures.
-func (a *agent) observeRollout(pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seen rollout.NodeObservation, err error) {
+func (a *agent) observeRollout(
+	pod *corev1.Pod, view seatdir.View, checkpoint nodestate.ProvenKubelets,
+) (seen rollout.NodeObservation, err error) {
 	seen = rollout.NodeObservation{
 		Permit: rollout.PermitOf(pod), PodUID: string(pod.UID), Checkpoint: checkpoint.Revisions[0],
 		Probation: a.settings.Seat.FailureWindow.Duration,

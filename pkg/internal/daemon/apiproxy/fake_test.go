@@ -19,11 +19,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-const patience = time.Minute
+const waitTimeout = time.Minute
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	testutil.NoError(t, wait.Until(ctx, what, 2*time.Millisecond, nil, func(context.Context) error {
 		if !holds() {

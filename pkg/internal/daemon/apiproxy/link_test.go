@@ -47,7 +47,7 @@ func TestDialFirst(t *testing.T) {
 
 func TestALateConnectionIsClosed(t *testing.T) {
 	late, far := net.Pipe()
-	testutil.NoError(t, far.SetDeadline(time.Now().Add(patience)))
+	testutil.NoError(t, far.SetDeadline(time.Now().Add(waitTimeout)))
 	chosen := make(chan struct{})
 	_, _, err := dialFirst(t.Context(), func(_ context.Context, _, backend string) (net.Conn, error) {
 		if backend == "late" {

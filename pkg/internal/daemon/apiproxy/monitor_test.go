@@ -15,7 +15,7 @@ import (
 func TestProbe(t *testing.T) {
 	ca := newAuthority(t)
 	server := newAPIServer(t, ca)
-	p := apihealth.NewProber(server.address, func() (*tls.Config, error) { return trust(ca), nil }, patience)
+	p := apihealth.NewProber(server.address, func() (*tls.Config, error) { return trust(ca), nil }, waitTimeout)
 	defer p.Close()
 	for i, step := range []struct {
 		status, connections int32
@@ -33,7 +33,7 @@ func TestProbe(t *testing.T) {
 	}
 	for want, loadErr := range map[apihealth.Health]error{apihealth.NotReady: nil, apihealth.Unknown: errors.New("no CA")} {
 		load := func() (*tls.Config, error) { return trust(newAuthority(t)), loadErr }
-		if got, reason := apihealth.NewProber(server.address, load, patience).Probe(t.Context()); got != want {
+		if got, reason := apihealth.NewProber(server.address, load, waitTimeout).Probe(t.Context()); got != want {
 			t.Errorf("%s (%v), not %s", got, reason, want)
 		}
 	}

@@ -63,7 +63,7 @@ func (r *rig) settle() {
 
 // watch opens a lasting request through the proxy. The server is empty if none answers.
 func (r *rig) watch() (server string, rest io.Reader) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	r.t.Cleanup(cancel)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+r.address+"/watch", nil)
 	testutil.NoError(r.t, err)
@@ -190,7 +190,7 @@ func TestHalfCloseIsPassedOnAfterAFailedAccept(t *testing.T) {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", r.address)
 	testutil.NoError(t, err)
 	defer func() { _ = conn.Close() }()
-	testutil.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	testutil.NoError(t, conn.SetDeadline(time.Now().Add(waitTimeout)))
 	sent := bytes.Repeat([]byte("0123456789"), 1<<17)
 	_, err = conn.Write(sent)
 	testutil.NoError(t, errors.Join(err, conn.(*net.TCPConn).CloseWrite()))

@@ -11,12 +11,12 @@ import (
 
 // FuzzCheckpoint starts whatever a file with a right checksum holds, as one from a backup may.
 func FuzzCheckpoint(f *testing.F) {
-	const ledger = `{"ledger":{"current":{"revision":"r"}},"snapshots":{"r":`
-	f.Add([]byte(ledger + `{"name":"a","digest":"0123456789abcdef",` +
+	const prefix = `{"ledger":{"current":{"revision":"r"}},"snapshots":{"r":`
+	f.Add([]byte(prefix + `{"name":"a","digest":"0123456789abcdef",` +
 		`"pod":{"spec":{"containers":[{"image":"i"}],"volumes":[{"name":"v"}]}},` +
 		`"volumes":[{"name":"v","files":[{"path":"f","data":"aGk="}]}]}}}`))
-	f.Add([]byte(ledger + `{"name":"../a","digest":"../../x","pod":{},"volumes":[{"name":"v"}]}}}`))
-	f.Add([]byte(ledger + `{}}}`))
+	f.Add([]byte(prefix + `{"name":"../a","digest":"../../x","pod":{},"volumes":[{"name":"v"}]}}}`))
+	f.Add([]byte(prefix + `{}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var kept podcopy.Stored
 		if json.Unmarshal(data, &kept) != nil || kept.Check() != nil {

@@ -51,7 +51,8 @@ func (a *stepAttempt) checkDependents(ctx context.Context) error {
 		behind = nil
 		for _, name := range slices.Sorted(maps.Keys(objects)) {
 			object := objects[name]
-			if object.Status.NodeInfo.KubeletVersion != "" && len(certs.FilesThatNeedOldCA(report.FromAnnotation(object).Certificates, a.op.Status.CA)) > 0 {
+			needOldCA := certs.FilesThatNeedOldCA(report.FromAnnotation(object).Certificates, a.op.Status.CA)
+			if object.Status.NodeInfo.KubeletVersion != "" && len(needOldCA) > 0 {
 				behind = append(behind, name)
 			}
 		}

@@ -34,7 +34,8 @@ func TestAPodsCandidates(t *testing.T) {
 	} {
 		p.updateRevisions(nodestate.ProvenKubelets{Revisions: []nodestate.Revision{step.checkpoint}}, step.permit)
 		candidates := slices.DeleteFunc(p.candidates(), func(offer seatdir.Candidate) bool { return offer.Desired })
-		if !slices.EqualFunc(candidates, step.want, func(got seatdir.Candidate, want nodestate.Revision) bool { return got.Revision == want.ID() }) {
+		hasRevision := func(got seatdir.Candidate, want nodestate.Revision) bool { return got.Revision == want.ID() }
+		if !slices.EqualFunc(candidates, step.want, hasRevision) {
 			t.Errorf("%s: got %+v", step.what, candidates)
 		}
 		if err := p.exitError(seat.State{}); err != nil {

@@ -73,7 +73,10 @@ func (r *runner) systemCandidates(checkpoint nodestate.ProvenKubelets) []seatdir
 	var intact, damaged []seatdir.Candidate
 	for _, runs := range checkpoint.Revisions {
 		id := runs.ID()
-		candidate := seatdir.Candidate{Runs: runs, Candidate: seat.Candidate{ID: "system/" + id, Runner: r.name, Revision: id, Version: runs.Version}}
+		candidate := seatdir.Candidate{
+			Runs:      runs,
+			Candidate: seat.Candidate{ID: "system/" + id, Runner: r.name, Revision: id, Version: runs.Version},
+		}
 		if _, err := r.binaries.path(runs.SHA256); err == nil {
 			intact = append(intact, candidate)
 		} else {

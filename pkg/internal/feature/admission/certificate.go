@@ -69,8 +69,8 @@ func CheckSigned(request *certificatesv1.CertificateSigningRequest) error {
 
 const signingPoll = 100 * time.Millisecond
 
-// IssueNodeKubeconfig issues a client certificate for the named node, whatever the admission policy, and returns it in a kubeconfig with which
-// a host can join. It refuses a name that a host has joined with, unless replace is set.
+// IssueNodeKubeconfig issues a client certificate for the named node, whatever the admission policy, and returns it in a kubeconfig
+// with which a host can join. It refuses a name that a host has joined with, unless replace is set.
 func IssueNodeKubeconfig(ctx context.Context, admin kubernetes.Interface, name string, replace bool) ([]byte, error) {
 	key, err := pki.NewKey()
 	if err != nil {

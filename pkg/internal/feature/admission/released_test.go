@@ -14,7 +14,8 @@ func TestReleasedPolicyAndIdentity(t *testing.T) {
 	if got := PolicyOf(released.Object[corev1.ConfigMap](t, "configmaps", names.AdmissionConfigMap)); got != config.AdmitAutomatic {
 		t.Errorf("the policy is %s", got)
 	}
-	if worker := released.Object[corev1.Node](t, "nodes", "worker-1"); worker.Annotations[names.IdentityAnnotation] == "" || !IsClaimed(worker) {
+	worker := released.Object[corev1.Node](t, "nodes", "worker-1")
+	if worker.Annotations[names.IdentityAnnotation] == "" || !IsClaimed(worker) {
 		t.Error("the worker's name is free for another host")
 	}
 }

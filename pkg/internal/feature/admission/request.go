@@ -125,7 +125,9 @@ func (o Outcome) conditionType() certificatesv1.RequestConditionType {
 
 // RecordDecision writes an approval or a denial to the API, and does nothing for the outcome Queue.
 // It does not modify request, and fails with a conflict if the request has changed since it was read.
-func RecordDecision(ctx context.Context, client kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, decision Decision) error {
+func RecordDecision(
+	ctx context.Context, client kubernetes.Interface, request *certificatesv1.CertificateSigningRequest, decision Decision,
+) error {
 	if decision.Outcome == Queue {
 		return nil
 	}

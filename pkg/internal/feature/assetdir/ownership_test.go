@@ -133,7 +133,8 @@ func TestAKeyInACertificatesFileIsNotPublished(t *testing.T) {
 func TestRebuildReplacesCertificatesThatItHasNoRecordOf(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	testutil.NoError(t, os.Remove(filepath.Join(dir, stateFileName)))
-	testutil.NoError(t, Rebuild(t.Context(), dir, testCluster(t, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }), noon()))
+	moved := testCluster(t, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} })
+	testutil.NoError(t, Rebuild(t.Context(), dir, moved, noon()))
 	verified(t, read(t, dir, "tls/ca.crt"), read(t, dir, "tls/apiserver.crt"), read(t, dir, "tls/apiserver.key"), "192.0.2.11")
 }
 

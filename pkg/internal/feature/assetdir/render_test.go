@@ -65,7 +65,8 @@ func TestRenderingAgainChangesNothing(t *testing.T) {
 func TestANewSANChangesOneCertificate(t *testing.T) {
 	dir := rendered(t, testCluster(t))
 	before := contents(t, dir)
-	testutil.NoError(t, Render(t.Context(), dir, testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} }), noon()))
+	withExtraSAN := testCluster(t, func(c *config.Cluster) { c.ExtraSANs = []string{"api.example.com"} })
+	testutil.NoError(t, Render(t.Context(), dir, withExtraSAN, noon()))
 	want := []string{"manifests/bootlet-controller.yaml", "manifests/settings.yaml", stateFileName, "tls/apiserver.crt"}
 	if got := changed(before, contents(t, dir)); !slices.Equal(got, want) {
 		t.Errorf("changed %v", got)

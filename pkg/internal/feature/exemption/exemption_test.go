@@ -102,7 +102,7 @@ func newTestCluster(t *testing.T, answers map[string]func(*corev1.Pod) error) *t
 	return c
 }
 
-// admit stands in for the API server, which gives the first refusal. The scenarios try the condition's expression itself.
+// admit simulates the API server, which gives the first refusal. The scenarios try the condition's expression itself.
 func (c *testCluster) admit(pod *corev1.Pod) error {
 	hooks, err := c.listHooks(c.t.Context())
 	for _, hook := range hooks {

@@ -138,7 +138,8 @@ func (a Admin) pollCluster(ctx context.Context, last clusterView, w Wait, what s
 	return last, err
 }
 
-// RolloutProgress reads the cluster once, and reports on the rollout of the main kubelet DaemonSet. It is done once each node is done or away.
+// RolloutProgress reads the cluster once, and reports on the rollout of the main kubelet DaemonSet.
+// The rollout is done once each node is done or away.
 // detail is one line of progress. failed is set if the rollout has failed, and err if the cluster could not be read.
 func RolloutProgress(ctx context.Context, client kubernetes.Interface) (done bool, detail string, failed, err error) {
 	view, err := Admin{Client: client}.readCluster(ctx)

@@ -47,13 +47,13 @@ func (s Stored) All() iter.Seq2[string, Copy] {
 
 // WithHistory returns s with another history of revisions, and without the copies of revisions that are not in it. A revision
 // that stops being the current one keeps its AsStarted copy, since a start has proven that content.
-func (s Stored) WithHistory(ledger checkpoint.History) Stored {
-	next := Stored{History: ledger, Copies: map[string]Copy{}, AsStarted: s.AsStarted, Run: s.Run}
+func (s Stored) WithHistory(history checkpoint.History) Stored {
+	next := Stored{History: history, Copies: map[string]Copy{}, AsStarted: s.AsStarted, Run: s.Run}
 	maps.Copy(next.Copies, s.Copies)
-	if current := s.History.Current.Revision; current != ledger.Current.Revision && s.AsStarted != nil {
+	if current := s.History.Current.Revision; current != history.Current.Revision && s.AsStarted != nil {
 		next.Copies[current], next.AsStarted = *s.AsStarted, nil
 	}
-	maps.DeleteFunc(next.Copies, func(revision string, _ Copy) bool { return !ledger.Has(revision) })
+	maps.DeleteFunc(next.Copies, func(revision string, _ Copy) bool { return !history.Has(revision) })
 	return next
 }
 
@@ -85,8 +85,8 @@ func ReadCurrent(dir statefile.Dir, name string) (revision string, good Copy, fo
 	return kept.History.Current.Revision, good, found
 }
 
-// ReadLastWorking reads the copy of a leader-elected component's previous revision, if that has done work as the leader and the current one has
-// not yet. It finds none if their images differ: on a node that has not led since an upgrade, that would be the old version.
+// ReadLastWorking reads the copy of a leader-elected component's previous revision, if that has done work as the leader and the current
+// one has not yet. It finds none if their images differ: on a node that has not led since an upgrade, that would be the old version.
 func ReadLastWorking(dir statefile.Dir, name string) (revision string, good Copy, found bool) {
 	kept, _ := StoredFile(dir, name).Read() // a damaged file counts as missing
 	current, previous := kept.History.Current, kept.History.Previous

@@ -84,7 +84,8 @@ func (f File) write(path string) (err error) {
 	return errors.Join(os.Chown(path, f.UID, f.GID), os.Chmod(path, f.Mode))
 }
 
-// RemoveUnusedVolumes removes everything under root except the volumes of the copies in keep. It must not run while volumes are being written.
+// RemoveUnusedVolumes removes everything under root except the volumes of the copies in keep.
+// It must not run while volumes are being written.
 func RemoveUnusedVolumes(root string, keep []Copy) error {
 	volumeDirs, parents := map[string]bool{}, map[string]bool{}
 	for _, c := range keep {

@@ -97,7 +97,9 @@ func TestHostsThatSimplyWork(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t)
 			test.host(h)
-			want := HostInfo{RuntimeSocket: containerdSocket, CgroupDriver: "systemd", ResolvConf: "/etc/resolv.conf", CNIBinDir: nodestate.CNIBinDir}
+			want := HostInfo{
+				RuntimeSocket: containerdSocket, CgroupDriver: "systemd", ResolvConf: "/etc/resolv.conf", CNIBinDir: nodestate.CNIBinDir,
+			}
 			if test.facts != nil {
 				test.facts(&want)
 			}

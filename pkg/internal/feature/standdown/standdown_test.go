@@ -61,7 +61,7 @@ func TestTwoClustersNeverBothStandDown(t *testing.T) {
 		}
 	}
 	if decided < 200 {
-		t.Errorf("only %d stood down", decided)
+		t.Errorf("only %d stopped their control plane", decided)
 	}
 }
 
@@ -161,7 +161,7 @@ func TestOnlyTheLaterRecoveryAnswersAnAnnouncement(t *testing.T) {
 	var told []string
 	w.announceTo = func(_ context.Context, address string) { told = append(told, address) }
 	if w.isReplacedBy(t.Context(), "earlier") || !w.isReplacedBy(t.Context(), "later") || !slices.Equal(told, []string{"earlier"}) {
-		t.Errorf("it stands down for the wrong one, or has told %q", told)
+		t.Errorf("the node stops for the wrong recovery, or has announced %q", told)
 	}
 }
 

@@ -40,8 +40,8 @@ func KeepStopped(ctx context.Context, h install.Host, record nodestate.StandDown
 	}, func(err error) { log.Warn("could not stop this node's control plane", "error", err) })
 }
 
-// ReenableKubelet enables the kubelet again on a node that has stopped its control plane for a recovered cluster, and removes the record of that.
-// The caller has stopped the agent, and removed etcd's static pod.
+// ReenableKubelet enables the kubelet again on a node that has stopped its control plane for a recovered cluster,
+// and removes the record of that. The caller has stopped the agent, and removed etcd's static pod.
 func ReenableKubelet(ctx context.Context, node nodestate.Node) error {
 	if node.StandDown() == nil {
 		return nil

@@ -31,7 +31,8 @@ func TestEvaluateAnAdoptedCluster(t *testing.T) {
 		facts.DaemonSets, facts.Local.Report.Checkpoints = append(facts.DaemonSets[:0], set), nil
 		facts.Nodes = append(facts.Nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "other"}})
 		c.change(facts)
-		if got := Evaluate(*facts); got.Healthy != (c.problem == "") || !strings.HasPrefix(strings.Join(Messages(got.Problems), "\n"), c.problem) {
+		got := Evaluate(*facts)
+		if got.Healthy != (c.problem == "") || !strings.HasPrefix(strings.Join(Messages(got.Problems), "\n"), c.problem) {
 			t.Errorf("want %q, got %q", c.problem, Messages(got.Problems))
 		}
 	}
@@ -41,6 +42,6 @@ func TestANodeCannotMakeAClusterLookAdopted(t *testing.T) {
 	facts := healthy(t)
 	facts.Nodes[0].Labels[names.AdoptedLabel], facts.DaemonSets[0].Status.NumberReady = "true", 0
 	if Evaluate(*facts).Healthy {
-		t.Error("the API server's DaemonSet was not judged")
+		t.Error("the API server's DaemonSet was not evaluated")
 	}
 }

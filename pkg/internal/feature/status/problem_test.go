@@ -15,7 +15,9 @@ func TestAProblemsKindDoesNotDependOnItsText(t *testing.T) {
 	facts := healthy(t)
 	facts.DaemonSets[0].Status.NumberReady = 0
 	facts.Nodes[0].Status.Conditions[0].Status = corev1.ConditionFalse
-	facts.Local.Report.Checkpoints[0] = report.Checkpoint{Name: names.APIServer, Revision: "a", Problem: "pod x: " + NotReadyPrefix + "no etcd"}
+	facts.Local.Report.Checkpoints[0] = report.Checkpoint{
+		Name: names.APIServer, Revision: "a", Problem: "pod x: " + NotReadyPrefix + "no etcd",
+	}
 	var kinds []ProblemKind
 	for _, problem := range Evaluate(*facts).Problems {
 		kinds = append(kinds, problem.Kind)

@@ -77,8 +77,8 @@ func serverTime(ctx context.Context, client kubernetes.Interface, fallback time.
 
 const makeAnother = "make a new one with 'bootlet token create' on a control-plane node"
 
-// ExplainUnauthorized returns the reason why the API rejected a token with 401. permanent is true only for an expired token, because a new token
-// takes a moment to work. now is used if the API server does not report its time.
+// ExplainUnauthorized returns the reason why the API rejected a token with 401. permanent is true only for an expired token, because
+// a new token takes a moment to work. now is used if the API server does not report its time.
 func ExplainUnauthorized(ctx context.Context, anonymous kubernetes.Interface, t Token, now time.Time) (permanent bool, why error) {
 	unknown := func(err error) error {
 		return hint.Errorf("token %s is refused, and the cluster does not say why: %w", t.ID, err).Fix(makeAnother)

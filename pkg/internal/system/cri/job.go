@@ -49,7 +49,7 @@ func (job Job) podConfig() *runtimeapi.PodSandboxConfig {
 	return pod
 }
 
-// StartJob starts a Job in a new sandbox, and returns the container's ID. EndJobs removes both.
+// StartJob starts a Job in a new sandbox, and returns the container's ID. RemoveJobs removes both.
 func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
 	pod := job.podConfig()
 	security := &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: jobNamespaces()}

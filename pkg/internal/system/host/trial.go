@@ -20,7 +20,7 @@ const (
 	// TrialDir is on tmpfs, and systemd removes it with TrialUnit: nothing in it outlives the trial.
 	TrialDir  = nodestate.RunDir + "/trial"
 	trialLink = TrialDir + "/bootlet"
-	// trialEnv is the environment variable in which FollowTrial records the version that it has executed.
+	// trialEnv is the environment variable in which ExecTrialVersion records the version that it has executed.
 	trialEnv = "BOOTLET_ON_TRIAL"
 )
 
@@ -56,7 +56,8 @@ func ExecTrialVersion(ctx context.Context) error {
 	return hint.Errorf("the bootlet on trial, %s, does not start here: %w", version, err).Fix("it must be a statically linked program")
 }
 
-// WasStartedOnTrial reports whether FollowTrial has executed this version in a process, even if that has executed another program since.
+// WasStartedOnTrial reports whether ExecTrialVersion has executed this version in a process,
+// even if that has executed another program since.
 func WasStartedOnTrial(pid int, version string) bool {
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // a process that is gone has none
 	return slices.Contains(strings.Split(string(environment), "\x00"), trialEnv+"="+version)

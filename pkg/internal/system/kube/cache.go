@@ -61,7 +61,7 @@ func (m Cache[T]) List() []T {
 	return objects
 }
 
-// One returns the object of a Named query, if it is known.
+// One returns the object of a ByName query, if it is known.
 func (m Cache[T]) One() (object T, known bool) {
 	if objects := m.List(); len(objects) > 0 {
 		return objects[0], true

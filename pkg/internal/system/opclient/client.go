@@ -159,7 +159,7 @@ func (c Client) ReadObject(ctx context.Context, object v1alpha1.Object) ([]byte,
 	return data, result.Error()
 }
 
-// WriteObject replaces an object with what Read gave, edited.
+// WriteObject replaces an object with an edited result of ReadObject.
 func (c Client) WriteObject(ctx context.Context, object v1alpha1.Object, data []byte) error {
 	return c.rest.Put().AbsPath(pathOf(object)).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(data).Do(ctx).Error()
 }

@@ -9,7 +9,7 @@
 //     for 127.0.0.66. The program stays with the group after the socket that attached it is closed.
 //   - Prober checks the health of one process. It dials from 127.0.0.66 until /proc shows that this process has accepted
 //     one of its connections, and then keeps that connection.
-//   - TakeTurn makes servers start one at a time, because calls to self can be sent to only one listener.
+//   - BeginServerStart makes servers start one at a time, because calls to self can be sent to only one listener.
 package reuseport
 
 import (
