@@ -145,7 +145,7 @@ func TestEtcdIsReplacedOnlyWhenAskedAndOnlyOnce(t *testing.T) {
 		first.EtcdReplaced, first.FormerNodesDeleted = stage > 0, stage > 1
 		f.Unfinished, f.Quorum, f.Members = first, []quorum{unknownQuorum, hasQuorum}[random.IntN(2)], 1
 		if second, err := decide(f, "second"); err != nil || second.ID != first.ID || second.EtcdReplaced != first.EtcdReplaced {
-			t.Fatalf("%+v goes on as %q: %v", f, second.ID, err)
+			t.Fatalf("%+v continues as %q: %v", f, second.ID, err)
 		}
 	}
 	if accepted < 500 {

@@ -138,7 +138,7 @@ func (w *world) tick(d time.Duration) Actions {
 		return actions
 	}
 	w.checkHistory(actions)
-	w.checkStandIn(actions)
+	w.checkActiveCheckpoint(actions)
 	w.perform(actions)
 	return actions
 }
@@ -190,7 +190,7 @@ func (w *world) checkHistory(actions Actions) {
 	}
 }
 
-func (w *world) checkStandIn(actions Actions) {
+func (w *world) checkActiveCheckpoint(actions Actions) {
 	isPod := func(c Copy) bool { return !c.Static && !c.Terminating && c.UID != actions.History.Rejected }
 	healthy := w.anyCopy(func(c Copy) bool { return isPod(c) && c.Run != "" && c.Health == Healthy })
 	unwanted := w.observed.Absent && !w.observed.ControlPlane

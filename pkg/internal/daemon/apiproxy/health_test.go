@@ -35,7 +35,7 @@ func TestShouldDisconnect(t *testing.T) {
 		own, sibling string
 		left, want   bool
 	}{
-		"well":                       {own: "qqq", sibling: "qqq"},
+		"healthy":                    {own: "qqq", sibling: "qqq"},
 		"a short failure":            {own: "qnn", sibling: "qqq"},
 		"a lasting failure":          {own: "qnnnn", sibling: "qqq", want: true},
 		"refusing":                   {own: "quuuu", sibling: "qqq", want: true},

@@ -31,7 +31,7 @@ type object = map[string]any
 
 const (
 	operationsPath = "/apis/bootlet.io/v1alpha1/operations"
-	ordersPath     = "/apis/bootlet.io/v1alpha1/nodesteps"
+	nodeStepsPath  = "/apis/bootlet.io/v1alpha1/nodesteps"
 	nodesPath      = "/api/v1/nodes"
 	// podsPath holds the workloads' pods, whatever their namespace.
 	podsPath = "/api/v1/pods"

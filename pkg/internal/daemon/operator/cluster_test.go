@@ -108,7 +108,7 @@ func (c *cluster) node(name string) *corev1.Node {
 }
 
 func (c *cluster) order(name string) v1alpha1.NodeStepSpec {
-	return read[v1alpha1.NodeStep](c.api, ordersPath+"/"+name).Spec
+	return read[v1alpha1.NodeStep](c.api, nodeStepsPath+"/"+name).Spec
 }
 
 func (c *cluster) adminClient() opclient.Client {

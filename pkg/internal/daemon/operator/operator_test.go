@@ -121,7 +121,7 @@ func TestASkippedNodeStepIsWithdrawnBeforeTheNextThoughTheAPIFails(t *testing.T)
 		c.create("op", rebootOf("w-1", "w-2"))
 		c.untilTaken("op: w-1 Reboot")
 		c.mu.Lock()
-		c.down = "DELETE " + ordersPath
+		c.down = "DELETE " + nodeStepsPath
 		c.mu.Unlock()
 		c.steer(v1alpha1.Controls{Skip: []int{1}})
 		c.untilTaken("op: w-2 Reboot")

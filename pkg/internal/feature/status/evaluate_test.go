@@ -103,8 +103,8 @@ func TestEvaluate(t *testing.T) {
 		facts := healthy(t)
 		c.change(facts)
 		got := Evaluate(*facts)
-		if well := c.problem == ""; got.Healthy != well || (got.Err() == nil) != well || len(got.Nodes) != 1 ||
-			!well && (len(got.Problems) != 1 || !strings.HasPrefix(got.Problems[0].Message, c.problem)) {
+		if healthy := c.problem == ""; got.Healthy != healthy || (got.Err() == nil) != healthy || len(got.Nodes) != 1 ||
+			!healthy && (len(got.Problems) != 1 || !strings.HasPrefix(got.Problems[0].Message, c.problem)) {
 			t.Errorf("want %q, got healthy %t, %d nodes and %q", c.problem, got.Healthy, len(got.Nodes), Messages(got.Problems))
 		}
 	}

@@ -38,10 +38,10 @@ func newNode(t *testing.T) testNode {
 }
 
 func (n testNode) arrive(runner, pod string) *CandidateFile {
-	presence := n.CandidateFile(runner)
-	testutil.NoError(n.T, presence.Write([]Candidate{{Candidate: seat.Candidate{ID: runner, Runner: runner, Pod: pod}}}))
-	n.Cleanup(presence.remove)
-	return presence
+	file := n.CandidateFile(runner)
+	testutil.NoError(n.T, file.Write([]Candidate{{Candidate: seat.Candidate{ID: runner, Runner: runner, Pod: pod}}}))
+	n.Cleanup(file.remove)
+	return file
 }
 
 // expect takes a step with an event of the present holder.
@@ -190,10 +190,10 @@ func TestConcurrentStepsAgreeOnTheNewest(t *testing.T) {
 	var runners sync.WaitGroup
 	for i := range 4 {
 		name := fmt.Sprint("pod-", i)
-		presence := n.CandidateFile(name)
-		t.Cleanup(presence.remove)
+		file := n.CandidateFile(name)
+		t.Cleanup(file.remove)
 		runners.Go(func() {
-			offerErr := presence.Write([]Candidate{{Candidate: seat.Candidate{ID: name, Runner: name, Pod: name}}})
+			offerErr := file.Write([]Candidate{{Candidate: seat.Candidate{ID: name, Runner: name, Pod: name}}})
 			if _, err := n.Step(t.Context(), seat.Event{}); errors.Join(offerErr, err) != nil {
 				t.Error(offerErr, err)
 			}
