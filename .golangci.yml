@@ -11,11 +11,14 @@ linters:
     - errorlint
     - gochecknoglobals
     - gochecknoinits
+    - lll
     - misspell
     - noctx
     - unconvert
     - unparam
   settings:
+    lll:
+      line-length: 140
     # A package imports its own group and the groups below it. docs/architecture.md describes them.
     depguard:
       rules:
@@ -82,6 +85,9 @@ linters:
             - {pkg: github.com/bootlet/bootlet/pkg/internal/command, desc: commands and daemons share code through feature}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # controller-gen reads a marker only from a single line.
+      - {linters: [lll], source: '^\s*// \+kubebuilder:'}
 
 formatters:
   enable: [gofmt]

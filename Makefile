@@ -6,7 +6,7 @@ E2E := go test -vet=off -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build dist docs flag-table fuzz lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
+.PHONY: help build dist docs generate flag-table fuzz lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -19,6 +19,11 @@ dist: ## Build a release's binaries, packages and checksums into dist/; takes TA
 
 docs: ## Regenerate the references in docs/ and the golden traces
 	BOOTLET_WRITE_DOCS=1 go test -vet=off -count=1 ./pkg/cli ./pkg/internal/api/config ./pkg/internal/core/... -run 'Reference|Traces'
+
+generate: ## Regenerate manifests/operations.yaml from the API types
+	go build -C hack/tools/controller-gen -o $(CURDIR)/bin/ tool
+	bin/controller-gen crd paths=./pkg/internal/api/v1alpha1 output:stdout >bin/operations.yaml
+	mv bin/operations.yaml manifests/operations.yaml
 
 flag-table: ## Write the tables of Kubernetes' flags and kubelet fields anew, from its source
 	go run ./hack/cmd/flag-table

@@ -1,4 +1,4 @@
-// Package downloads files over HTTP, with checksums, retries and resuming. It knows where release sites keep the
+// Package download downloads files over HTTP, with checksums, retries and resuming. It knows where release sites keep the
 // kubelet and the CNI plugins.
 package download
 

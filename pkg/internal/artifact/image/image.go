@@ -1,4 +1,4 @@
-// Package builds kubelet images, whose bytes depend only on the binaries and the version, and writes them to a
+// Package image builds kubelet images, whose bytes depend only on the binaries and the version, and writes them to a
 // registry or an archive. It also reads any image from a registry, for bundles.
 package image
 

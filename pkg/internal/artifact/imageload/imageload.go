@@ -1,4 +1,4 @@
-// Package imports an image into containerd with the same result as a pull. It uses only calls that containerd 1.6 has.
+// Package imageload imports an image into containerd with the same result as a pull. It uses only calls that containerd 1.6 has.
 package imageload
 
 import (

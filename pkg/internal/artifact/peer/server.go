@@ -1,4 +1,4 @@
-// Package is the HTTPS server on which control-plane nodes serve kubelets, bundles and a CA rotation's keys to
+// Package peer is the HTTPS server on which control-plane nodes serve kubelets, bundles and a CA rotation's keys to
 // other nodes, and the client of that server.
 package peer
 

@@ -1,4 +1,4 @@
-// Package stores kubelet and bootlet binaries by their SHA-256, with a copy in each of the node's state directories.
+// Package store stores kubelet and bootlet binaries by their SHA-256, with a copy in each of the node's state directories.
 package store
 
 import (

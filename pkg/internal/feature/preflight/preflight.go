@@ -1,4 +1,4 @@
-// Package checks whether a host can run a node, and detects the host properties that the node's settings depend on. It
+// Package preflight checks whether a host can run a node, and detects the host properties that the node's settings depend on. It
 // changes nothing. To add a check, write a method of inspection and list it in runChecks.
 package preflight
 
