@@ -1,4 +1,5 @@
-// Package install installs what every node needs on a host, whether the node starts a cluster or joins one: programs, images, keys and settings.
+// Package install installs what every node needs on a host, whether the node starts a cluster or joins one:
+// programs, images, keys and settings.
 package install
 
 import (
