@@ -39,6 +39,7 @@ func (b *bootstrapper) install(ctx context.Context, step *ui.Step) error {
 // fetchKubelet gets the kubelet of the cluster's version. Its checksum comes from the bundle, an earlier attempt or the release site.
 func (b *bootstrapper) fetchKubelet(ctx context.Context, step *ui.Step) (err error) {
 	version, fetcher := b.Cluster.KubernetesVersion, b.Fetcher(step, "the kubelet")
+	fetcher.Peers.Addresses = nil // the first node has no peers, though an interrupted run may have listed it as one
 	b.kubelet = nodestate.Revision{Version: version, Args: b.Cluster.Kubelet.ExtraArgs, Config: b.Settings.KubeletConfig}
 	if b.Bundle != nil {
 		b.kubelet.SHA256 = b.Bundle.KubeletSHA256
