@@ -31,25 +31,25 @@ type busyError struct{ error }
 func IsBusy(err error) bool { return errors.As(err, new(busyError)) }
 
 // retry calls attempt until it succeeds or fails permanently, or has failed too often.
-// A failure that came after new bytes is not counted, so a download finishes over a connection that keeps breaking.
+// A failure that came after new bytes is not counted and does not lengthen the pause, so a download finishes over a
+// connection that keeps breaking.
 func (d Downloader) retry(ctx context.Context, source *url.URL, attempt func() (progressed bool, err error)) error {
 	delay := cmp.Or(d.retryDelay, defaultRetryDelay)
-	failures := 0
-	err := wait.Options{Interval: delay, MaxInterval: 4 * delay}.Until(ctx, "the file", func(context.Context) error {
+	for failures := 0; ; {
 		progressed, err := attempt()
-		if err == nil || progressed || wait.IsPermanent(err) {
-			return err
+		switch {
+		case err == nil:
+			return nil
+		case wait.IsPermanent(err):
+			// The mark is dropped, so that it does not end a wait of the caller.
+			return fmt.Errorf("download %s: %w", redactURL(source), errors.Unwrap(err))
+		case !progressed:
+			failures++
 		}
-		failures++
-		if failures == maxAttempts {
-			return wait.Permanent(err)
+		if failures == maxAttempts || wait.Sleep(ctx, (delay<<failures)/2) != nil {
+			return fmt.Errorf("download %s: %w", redactURL(source), err)
 		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("download %s: %w", redactURL(source), err)
 	}
-	return nil
 }
 
 // get requests source from offset on, and fails if the response stalls. The status is 200, or with an offset also 206 or 416.
