@@ -72,9 +72,10 @@ func TestDiagnose(t *testing.T) {
 			rm /tmp/admin.conf`)
 	})
 
+	const fromScheduledBackup = "bootlet recover --backup /var/backups/bootlet/bootlet-"
 	n.Subtest(t, "a stopped unit, and a lost key", func(t *testing.T) {
 		n.Sh(t, "systemctl stop bootlet; mv /etc/kubernetes/pki/front-proxy-ca.key /root")
-		n.WaitForDiagnosis(t, "found 2 problems", "systemctl start bootlet.service", "front-proxy-ca.key", "bootlet recover --backup FILE")
+		n.WaitForDiagnosis(t, "found 2 problems", "systemctl start bootlet.service", "front-proxy-ca.key", fromScheduledBackup)
 		n.Sh(t, "mv /root/front-proxy-ca.key /etc/kubernetes/pki; systemctl start bootlet")
 	})
 
@@ -87,7 +88,7 @@ func TestDiagnose(t *testing.T) {
 	n.Subtest(t, "an etcd with damaged data", func(t *testing.T) {
 		n.WaitFor(t, "the runtime", "crictl ps -q --name '^etcd$' | grep .")
 		n.Sh(t, "cd /var/lib/etcd/member/snap; head -c 65536 /dev/urandom >damaged; mv damaged db; "+framework.SignalContainer("KILL", "etcd"))
-		n.WaitForDiagnosis(t, "found a problem: etcd exits with an error", "its log ends: ", "database", "bootlet recover --backup FILE")
+		n.WaitForDiagnosis(t, "found a problem: etcd exits with an error", "its log ends: ", "database", fromScheduledBackup)
 		n.ExpectFailure(t, "bootlet diagnose -o json --archive /root/down.tar.gz", `"code": "etcd-crashing"`)
 		n.Sh(t, "tar xzOf /root/down.tar.gz bootlet-support/containers/etcd.log | grep database")
 	})

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -37,6 +38,10 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 			return err
 		}
 		parsed = true
+		if cmd.HasParent() && cmd.Parent().Hidden {
+			// The daemons are mostly idle, so they trade CPU for a smaller heap.
+			debug.SetGCPercent(40)
+		}
 		// Libraries log through klog or, as net/http does, through the standard logger.
 		klog.SetSlogLogger(logger(cmd))
 		slog.SetDefault(logger(cmd))

@@ -54,7 +54,7 @@ func (f *kubeletFlags) check(cmd *cobra.Command, problems ...error) error {
 		problems = append(problems, flagError("pool", kubeletadmin.CheckPool(f.pool)))
 	}
 	if cmd.Flags().Changed("node") {
-		problems = append(problems, flagError("node", kubeletadmin.CheckNode(f.node)))
+		problems = append(problems, flagError("node", kubeletadmin.CheckNodeName(f.node)))
 	}
 	return asUsageError(problems...)
 }

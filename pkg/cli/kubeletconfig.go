@@ -149,7 +149,7 @@ func newKubeletConfigShow() *cobra.Command {
 		Example: "  bootlet kubelet config show worker-1 --all=false",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			admin, err := f.connect(cmd, kubeletadmin.CheckNode(args[0]))
+			admin, err := f.connect(cmd, kubeletadmin.CheckNodeName(args[0]))
 			if err != nil {
 				return err
 			}

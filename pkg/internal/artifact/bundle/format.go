@@ -151,7 +151,7 @@ func (c catalog) validate() error {
 	return nil
 }
 
-// DigestOf returns the SHA-256 of a file, in the form of Bundle.Digest.
+// DigestOf returns the SHA-256 of a file as bare hex, as Bundle.Digest has it.
 func DigestOf(ctx context.Context, path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -125,7 +125,7 @@ func fromCheckpoint(rendered *appsv1.DaemonSet, checkpoint *corev1.Pod) *appsv1.
 	return set
 }
 
-// resolveImage pulls a spec's image, and falls back to the settings' image if it cannot.
+// resolveImage pulls a spec's image if it is missing, and falls back to the settings' image if it cannot.
 // If both are the same image, it uses the settings' name, since a checkpoint has only a digest.
 func (r *recoverer) resolveImage(ctx context.Context, step *ui.Step, s componentSpec) componentSpec {
 	container := &s.set.Spec.Template.Spec.Containers[0]

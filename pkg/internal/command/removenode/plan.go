@@ -67,6 +67,7 @@ func Survey(ctx context.Context, node nodestate.Node, config *rest.Config, name 
 	return p, nil
 }
 
+// survey reads the cluster and etcd, decides how the node is removed, and checks that the caller may do that and that the drain can work.
 func (p *Plan) survey(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()

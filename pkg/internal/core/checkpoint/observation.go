@@ -63,7 +63,8 @@ type Observation struct {
 	LeaderProbe LeaderProbe
 }
 
-// hasLeftNode reports whether the DaemonSet has left this node.
+// hasLeftNode reports whether the DaemonSet no longer runs here. For the control plane, the node has lost its role.
+// For another DaemonSet, the API confirms that it has no pod on this node.
 func (o Observation) hasLeftNode() bool {
 	if o.ControlPlane {
 		return o.RoleLost

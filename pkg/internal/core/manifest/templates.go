@@ -110,7 +110,7 @@ func (v templateData) KubeProxyConfig() (string, error) {
 	return string(text), err
 }
 
-// KubeProxyHash returns a hash of kube-proxy's ConfigMap. It is in the pod template, so that a new config restarts the pods.
+// KubeProxyHash returns a hash of kube-proxy's config and API URL. It is in the pod template, so that a change restarts the pods.
 func (v templateData) KubeProxyHash() (string, error) {
 	text, err := v.KubeProxyConfig()
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text+v.NodesAPIURL()))), err

@@ -30,8 +30,8 @@ type ConfigFile struct {
 	config json.RawMessage
 }
 
-// CheckNode returns an error if name is not a valid name for a Node.
-func CheckNode(name string) error {
+// CheckNodeName returns an error if name is not a valid name for a Node.
+func CheckNodeName(name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return hint.Errorf("%.80q is not a node's name", name).Fix("'kubectl get nodes' lists the names")
 	}

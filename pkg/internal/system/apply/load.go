@@ -138,7 +138,8 @@ func (l *loader) loadText(path string, text []byte, parse func(string, []byte) (
 	}
 }
 
-// addDocument checks one document and adds its object, or the items of its List.
+// addDocument checks one document and adds its object, or the items of its List, without the fields that a server sets.
+// It records mistakes and duplicates as problems of the loader.
 func (l *loader) addDocument(source string, value any) {
 	fields, ok := value.(map[string]any)
 	if !ok {

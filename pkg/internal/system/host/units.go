@@ -57,7 +57,7 @@ func InstallUnits(ctx context.Context) error {
 	return nil
 }
 
-// RefreshUnits rewrites a node's units with this build's content. It restarts nothing.
+// RefreshUnits rewrites and enables a node's units with this build's content. An adopted node has its own set. It restarts nothing.
 func RefreshUnits(ctx context.Context, node nodestate.Node) error {
 	settings, err := node.Settings()
 	if err != nil {

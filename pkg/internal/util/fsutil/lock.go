@@ -45,6 +45,7 @@ func TryLock(file *os.File) error { return flock(file, unix.LOCK_EX|unix.LOCK_NB
 func LockNew(file *os.File) error { return flock(file, unix.LOCK_EX) }
 
 // IsAbandoned reports whether the process that locked file has closed it, or has died.
+// If so, file holds a shared lock until it is closed.
 func IsAbandoned(file *os.File) bool { return flock(file, unix.LOCK_SH|unix.LOCK_NB) == nil }
 
 // IsAt reports whether path still names the open file. The previous holder of its lock may have renamed or removed it.

@@ -25,7 +25,7 @@ type Options struct {
 	OnRetry func(string)
 }
 
-// Until calls check until it returns nil or a Permanent error, or ctx ends. On a timeout, the error names what was
+// Until calls check until it returns nil or a Permanent error, or the Attempts or ctx end. On a timeout, the error names what was
 // awaited and wraps the last error of check. If ctx was cancelled, the error is the cause of that alone.
 func (o Options) Until(ctx context.Context, what string, check func(context.Context) error) error {
 	if o.Timeout > 0 {
