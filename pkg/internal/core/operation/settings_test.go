@@ -80,7 +80,8 @@ func TestAnObjectReachesTheNextSettingsFromWhereverAbortsLeftIt(t *testing.T) {
 			if aborts > 0 && random.IntN(3) == 0 {
 				continue // aborted before this object's turn
 			}
-			merged := testutil.Must(s.Merge(v1alpha1.Object{"DaemonSet", names.Namespace, names.APIServer}, testutil.Must(json.Marshal(live)), next))
+			apiServer := v1alpha1.Object{Kind: "DaemonSet", Namespace: names.Namespace, Name: names.APIServer}
+			merged := testutil.Must(s.Merge(apiServer, testutil.Must(json.Marshal(live)), next))
 			live = new(appsv1.DaemonSet)
 			if got, want := describe(testutil.Must(live, json.Unmarshal(merged, live))), describe(apiServerOf(next, users)); got != want {
 				t.Fatalf("round %d: got\n%s\nwant\n%s", round, got, want)
