@@ -132,11 +132,15 @@ func TestRecoveries(t *testing.T) {
 		e.sh(t, "bootlet recover --dry-run | grep 'last good checkpoint'")
 	})
 
-	e.step(t, "scheduled backups are kept to their number, and show their age", func(t *testing.T) {
+	e.step(t, "scheduled backups are thinned to their number and their tiers, and show their age", func(t *testing.T) {
 		const listed = "ls /var/backups/bootlet"
-		e.awaitOutput(t, "two backups", listed+" | wc -l", "2")
+		// The first of each minute stays, so any other that is older than the newest two must go.
+		const sameMinute = " | sed 's/..Z[.]tar$//' | uniq -d | wc -l"
+		e.awaitOutput(t, "two backups of one minute", listed+" | tail -2"+sameMinute, "1")
 		oldest := e.sh(t, listed+" | head -1")
-		e.await(t, "the oldest to go", "[ ! -e /var/backups/bootlet/"+oldest+" ] && [ $("+listed+" | wc -l) = 2 ]")
+		second := e.sh(t, listed+" | awk '{minute = substr($0, 1, length($0) - 7)} minute == last {found = $0} {last = minute} END {print found}'")
+		e.await(t, "the later of the two to go", "[ ! -e /var/backups/bootlet/"+second+" ] && [ $("+listed+" | head -n -2"+sameMinute+") = 0 ]")
+		e.expectOutput(t, listed+" | head -1", oldest)
 		e.sh(t, "bootlet backup verify /var/backups/bootlet/$("+listed+" | tail -1); bootlet status | grep -i backup; curl -fs 127.0.0.1:10270/metrics | grep '^bootlet_backup'")
 	})
 
