@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/await"
 	"github.com/bootlet/bootlet/pkg/internal/config"
 	"github.com/bootlet/bootlet/pkg/internal/cri"
 	"github.com/bootlet/bootlet/pkg/internal/host"
@@ -80,7 +81,10 @@ func (a *adoption) readPlain(ctx context.Context) (err error) {
 	}
 	a.settings = withKubelet(a.settings, a.running.HostKubelet)
 	problems := []error{a.running.askVersion(ctx), a.dialRuntime(ctx)}
-	if err := probe(ctx); err != nil {
+	// kubeadm restarts the kubelet as its last step, so a script that adopts the node next finds it still starting.
+	starting, cancel := context.WithTimeout(ctx, kubeletStartTimeout)
+	defer cancel()
+	if err := await.Until(starting, "it to answer", poll, nil, probe); err != nil {
 		problems = append(problems, fmt.Errorf("the kubelet is not healthy: %w\nsee 'journalctl -u kubelet'", err))
 	}
 	if err := errors.Join(problems...); err != nil {

@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	poll       = 100 * time.Millisecond
-	apiTimeout = 10 * time.Second
+	poll = 100 * time.Millisecond
+	// kubeletStartTimeout is how long the host's kubelet may take to answer before adopt refuses it.
+	kubeletStartTimeout = 15 * time.Second
+	apiTimeout          = 10 * time.Second
 )
 
 // Options are the command line's. Only Adopt reads the last three.
