@@ -82,9 +82,10 @@ func TestDiagnose(t *testing.T) {
 			rm /tmp/admin.conf`)
 	})
 
+	const fromScheduledBackup = "bootlet recover --backup /var/backups/bootlet/bootlet-"
 	n.subtest(t, "a stopped unit, and a lost key", func(t *testing.T) {
 		n.sh(t, "systemctl stop bootlet; mv /etc/kubernetes/pki/front-proxy-ca.key /root")
-		n.expectDiagnosis(t, "found 2 problems", "systemctl start bootlet.service", "front-proxy-ca.key", "bootlet recover --backup FILE")
+		n.expectDiagnosis(t, "found 2 problems", "systemctl start bootlet.service", "front-proxy-ca.key", fromScheduledBackup)
 		n.sh(t, "mv /root/front-proxy-ca.key /etc/kubernetes/pki; systemctl start bootlet")
 	})
 
@@ -97,7 +98,7 @@ func TestDiagnose(t *testing.T) {
 	n.subtest(t, "an etcd with damaged data", func(t *testing.T) {
 		n.await(t, "the runtime", "crictl ps -q --name '^etcd$' | grep .")
 		n.sh(t, "cd /var/lib/etcd/member/snap; head -c 65536 /dev/urandom >damaged; mv damaged db; "+signalContainer("KILL", "etcd"))
-		n.expectDiagnosis(t, "found a problem: etcd exits with an error", "its log ends: ", "database", "bootlet recover --backup FILE")
+		n.expectDiagnosis(t, "found a problem: etcd exits with an error", "its log ends: ", "database", fromScheduledBackup)
 		n.expectFailure(t, "bootlet diagnose -o json --archive /root/down.tar.gz", `"code": "etcd-crashing"`)
 		n.sh(t, "tar xzOf /root/down.tar.gz bootlet-support/containers/etcd.log | grep database")
 	})
