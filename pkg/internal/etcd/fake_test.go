@@ -69,10 +69,24 @@ func newFakeCluster(t *testing.T) *fakeCluster {
 		pb.RegisterMaintenanceServer(server, m)
 		pb.RegisterKVServer(server, m)
 		c.servers[m.id] = server
-		go func() { _ = server.Serve(listener) }()
+		accepting := make(chan struct{})
+		go func() { _ = server.Serve(notifyingListener{listener, sync.OnceFunc(func() { close(accepting) })}) }()
+		// Until the server has taken the listener, Stop leaves the port open.
+		<-accepting
 		t.Cleanup(server.Stop)
 	}
 	return c
+}
+
+// notifyingListener calls notify before each Accept.
+type notifyingListener struct {
+	net.Listener
+	notify func()
+}
+
+func (l notifyingListener) Accept() (net.Conn, error) {
+	l.notify()
+	return l.Listener.Accept()
 }
 
 // listen finds a port that is free at all the addresses.
