@@ -76,7 +76,7 @@ func TestRepeatedAndConcurrentCommands(t *testing.T) {
 
 	worker.Subtest(t, "a trial blocks other commands, and recover ends it", func(t *testing.T) {
 		slow := worker.BrokenBuild(t, "slow", "self-check", "touch /root/on-trial; exec sleep infinity")
-		worker.Sh(t, "systemd-run --quiet --collect "+framework.TryBootlet(slow, "slow"))
+		cp.StartBootletTrial(t, worker, slow, "slow")
 		worker.WaitFor(t, "the trial", "test -e /root/on-trial")
 		worker.ExpectFailure(t, "bootlet certs renew --local", "on trial")
 		worker.Sh(t, "bootlet recover --yes; test ! -e /run/bootlet/trial")

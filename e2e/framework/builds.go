@@ -3,7 +3,12 @@
 package framework
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"runtime"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -41,9 +46,30 @@ func (n *Node) BuildThatHangs(t *testing.T) string {
 	return n.BrokenBuild(t, "hangs", "agent|api-proxy|pod-kubelet", "trap '' TERM; exec sleep infinity")
 }
 
-// TryBootlet returns the command that runs the trial of a build and waits for its result. attempt identifies the trial.
-func TryBootlet(build, attempt string) string {
-	return fmt.Sprintf("$(command -v bootlet) internal try-bootlet -- %s '%s'", build, attempt)
+// StartBootletTrial gives target the NodeStep with which an Operation tries a build, and nothing else of that Operation.
+// n is a control-plane node. id identifies the attempt.
+func (n *Node) StartBootletTrial(t *testing.T, target *Node, build, id string) {
+	t.Helper()
+	sha := target.Sh(t, "sha256sum <"+build+" | cut -c-64")
+	target.Sh(t, fmt.Sprintf("install -D %s /var/lib/bootlet/store/%s/kubelet; sync", build, sha))
+	n.Apply(t, fmt.Sprintf(`{"apiVersion": "bootlet.io/v1alpha1", "kind": "NodeStep", "metadata": {"name": %q},
+		"spec": {"id": %q, "action": "TryBootlet", "builds": [{"arch": %q, "sha256": %q}]}}`, target.Name, id, runtime.GOARCH, sha))
+}
+
+// ExpectTrialResult waits until the node reports the end of the NodeStep id. It checks the state, and that the message has each text.
+func (n *Node) ExpectTrialResult(t *testing.T, id, state string, texts ...string) {
+	t.Helper()
+	var result struct{ ID, State, Message string }
+	Eventually(t, "the trial's result", func() error {
+		text, err := n.Try(t, "kubectl get node "+n.Name+` -o jsonpath='{.metadata.annotations.bootlet\.io/step}'`)
+		if err = errors.Join(err, json.Unmarshal([]byte(text), &result)); err == nil && (result.ID != id || result.State == "Running") {
+			return fmt.Errorf("the node reports %s", text)
+		}
+		return err
+	})
+	if result.State != state || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(result.Message, text) }) {
+		t.Errorf("want %s and %q from the trial, got %+v", state, texts, result)
+	}
 }
 
 // RunsBuild returns a script that succeeds if the process runs that build.

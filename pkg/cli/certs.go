@@ -49,11 +49,11 @@ func newCertsCheck() *cobra.Command {
 			if len(byNode) == 0 && err != nil {
 				return err
 			}
-			survey := certs.Evaluate(byNode, time.Now())
+			result := certs.Evaluate(byNode, time.Now())
 			if err != nil {
-				survey.Problems = append(survey.Problems, "the other nodes' are unknown: "+err.Error())
+				result.Problems = append(result.Problems, "the other nodes' are unknown: "+err.Error())
 			}
-			return errors.Join(output.print(survey), survey.Err())
+			return errors.Join(output.print(result), result.Err())
 		},
 	}
 	kubeconfig.addTo(cmd)

@@ -47,8 +47,8 @@ func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil && f.kubeconfig.path != "" {
 		return fmt.Errorf("--kubeconfig %s: %w", f.kubeconfig.path, err)
 	}
-	doctor := diagnose.New(thisNode(), config, err)
-	observed := doctor.Gather(cmd.Context())
+	diagnoser := diagnose.New(thisNode(), config, err)
+	observed := diagnoser.Gather(cmd.Context())
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	if f.archive != "" {
-		if err := doctor.WriteArchive(cmd.Context(), f.archive, observed); err != nil {
+		if err := diagnoser.WriteArchive(cmd.Context(), f.archive, observed); err != nil {
 			return err
 		}
 		cmd.PrintErrf("Wrote %s. It names hosts, addresses and pods: read it before you pass it on.\n", f.archive)

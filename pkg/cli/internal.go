@@ -76,12 +76,6 @@ func newInternal() *cobra.Command {
 func selfUpgradeCommands() []*cobra.Command {
 	return []*cobra.Command{
 		{
-			Use: "try-bootlet FILE ATTEMPT", Short: "Make FILE this node's bootlet if it passes a trial", Args: cobra.ExactArgs(2),
-			RunE: func(cmd *cobra.Command, args []string) error {
-				return selfupgrade.Try(cmd.Context(), thisNode(), args[0], args[1])
-			},
-		},
-		{
 			Use: selfupgrade.SuperviseCommand + " FILE ATTEMPT", Short: "Run the trial of a new build", Args: cobra.ExactArgs(2),
 			RunE: func(cmd *cobra.Command, args []string) error {
 				return selfupgrade.Supervise(cmd.Context(), thisNode(), args[0], args[1], logger(cmd))

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"slices"
@@ -16,11 +17,11 @@ const dnsOffset = 10
 
 // APIServerURL returns the URL at which clients reach the API: the endpoint, or else the node's first address.
 func (c Cluster) APIServerURL() string {
-	if c.Endpoint != "" {
-		return "https://" + c.Endpoint
-	}
-	return "https://" + net.JoinHostPort(c.AdvertiseAddress(), strconv.Itoa(APIServerPort))
+	return "https://" + cmp.Or(c.Endpoint, APIServerAt(c.AdvertiseAddress()))
 }
+
+// APIServerAt returns the host:port of the API server on a host.
+func APIServerAt(host string) string { return net.JoinHostPort(host, strconv.Itoa(APIServerPort)) }
 
 // AdvertiseAddress returns the node's first address, or "".
 func (c Cluster) AdvertiseAddress() string {

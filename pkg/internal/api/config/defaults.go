@@ -2,9 +2,7 @@ package config
 
 import (
 	"cmp"
-	"net"
 	"net/netip"
-	"strconv"
 	"strings"
 	"time"
 
@@ -88,7 +86,7 @@ func addressText(address netip.Addr) string {
 func withAPIPort(endpoint string) string {
 	bare := strings.Trim(endpoint, "[]")
 	if _, err := netip.ParseAddr(bare); err == nil || (endpoint != "" && !strings.Contains(endpoint, ":")) {
-		return net.JoinHostPort(bare, strconv.Itoa(APIServerPort))
+		return APIServerAt(bare)
 	}
 	return endpoint
 }

@@ -45,3 +45,12 @@ func PodReady(pod *corev1.Pod) bool {
 func HasCurrentTemplate(pod *corev1.Pod, set *appsv1.DaemonSet) bool {
 	return pod.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
 }
+
+// Pointers returns a pointer to each item of an API list.
+func Pointers[T any](items []T) []*T {
+	pointers := make([]*T, len(items))
+	for i := range items {
+		pointers[i] = &items[i]
+	}
+	return pointers
+}

@@ -1,26 +1,20 @@
 package nodestate
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 // AddressesChanged reports whether the host has lost one of the node's addresses and has another of that family.
 // present is Addresses with the lost ones replaced. It is never true for an adopted node, nor for a host
 // without a replacement, whose network may still be starting.
 func (s Settings) AddressesChanged() (present []string, moved bool) {
-	interfaces, err := net.InterfaceAddrs()
+	held, err := linux.Addresses()
 	if err != nil {
 		return s.Addresses, false
-	}
-	var held []netip.Addr
-	for _, address := range interfaces {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-			held = append(held, prefix.Addr())
-		}
 	}
 	return s.changedAddressesOn(config.DetectHost(), held)
 }

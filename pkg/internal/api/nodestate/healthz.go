@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/util/probe"
 )
@@ -28,3 +29,12 @@ func (p KubeletProbe) Check(ctx context.Context) error {
 
 // Close closes the idle connection.
 func (p KubeletProbe) Close() { p.transport.CloseIdleConnections() }
+
+// CheckKubelet is one Check on a new connection, for at most 5 s.
+func CheckKubelet(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	p := NewKubeletProbe()
+	defer p.Close()
+	return p.Check(ctx)
+}

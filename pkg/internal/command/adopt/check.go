@@ -89,7 +89,7 @@ func (a *adoption) readPlainKubelet(ctx context.Context) (err error) {
 	problems := []error{a.running.readVersion(ctx), a.dialRuntime(ctx)}
 	// kubeadm restarts the kubelet as its last step, so a script that adopts the node next finds it still starting.
 	starting := wait.Options{Interval: poll, Timeout: kubeletStartTimeout}
-	if err := starting.Until(ctx, "it to answer", checkKubeletHealth); err != nil {
+	if err := starting.Until(ctx, "it to answer", nodestate.CheckKubelet); err != nil {
 		problems = append(problems, hint.Errorf("the kubelet is not healthy: %w", err).Fix("see 'journalctl -u kubelet'"))
 	}
 	if err := errors.Join(problems...); err != nil {

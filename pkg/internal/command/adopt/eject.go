@@ -86,7 +86,7 @@ func (e *ejection) check(ctx context.Context) error {
 	e.nodeAPI, _ = connectNode(e.node) // leaveCluster tries again, and says why not
 	e.result.Node = cmp.Or(e.settings.Name, e.nodeAPI.name)
 
-	answers := checkKubeletHealth(ctx) == nil
+	answers := nodestate.CheckKubelet(ctx) == nil
 	k := e.seatReport()
 	e.plain = service.MainPID != 0 && programOf(service.MainPID) != nodestate.Binary && answers && !k.Serving
 	if e.plain || !host.HasDropIn() && !e.settings.Adopted() {
@@ -102,7 +102,7 @@ func (e *ejection) check(ctx context.Context) error {
 	e.stopped = service.ActiveState == "inactive"
 	e.mustServe = k.Serving || host.Ejecting.InPlace() && e.settings.Adopted()
 	// After `kubeadm reset` there is no node whose kubelet could be kept.
-	revision, known := lastProvenRevision(e.seatTable().Read(), e.node.ProvenKubelets())
+	revision, known := lastProvenRevision(e.seatDir().Read(), e.node.ProvenKubelets())
 	if known && e.node.Has(nodestate.KubeletKubeconfig) {
 		e.result.Version = revision.Version
 		e.planOverrides(revision)
@@ -150,7 +150,7 @@ func (e *ejection) returnToPlainKubelet(ctx context.Context) error {
 func (e *ejection) restartPlainKubelet(ctx context.Context) error {
 	// systemd runs ExecStop only for a runner that lives, and that needs the node's settings.
 	if _, err := e.node.Settings(); err != nil || !e.seatReport().FallbackReady {
-		view, err := e.seatTable().Step(ctx, seat.Event{Type: seat.UnitStopped})
+		view, err := e.seatDir().Step(ctx, seat.Event{Type: seat.UnitStopped})
 		if err = errors.Join(err, view.Kubelet.Stop(ctx)); err != nil {
 			return err
 		}
@@ -159,7 +159,7 @@ func (e *ejection) restartPlainKubelet(ctx context.Context) error {
 		return err
 	}
 	return e.waitFor(ctx, "the plain kubelet to come up", startTimeout, func(ctx context.Context) error {
-		if err := checkKubeletHealth(ctx); err != nil {
+		if err := nodestate.CheckKubelet(ctx); err != nil {
 			return fmt.Errorf("%w; see 'journalctl -u kubelet'", err)
 		}
 		return nil

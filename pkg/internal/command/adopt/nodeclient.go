@@ -68,7 +68,7 @@ func (m nodeClient) patch(ctx context.Context, patch string, subresources ...str
 
 // addLabel gives the Node the label that the kubelet DaemonSet selects.
 func (m nodeClient) addLabel(ctx context.Context) error {
-	if err := m.patch(ctx, fmt.Sprintf(`{"metadata":{"labels":{%q:"true"}}}`, names.AdoptedLabel)); err != nil {
+	if err := kube.LabelNode(ctx, m.client, m.name, map[string]string{names.AdoptedLabel: "true"}); err != nil {
 		return hint.Errorf("label Node %s: %w", m.name, err).Fix("run the same command again")
 	}
 	return nil

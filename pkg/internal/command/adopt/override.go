@@ -75,11 +75,7 @@ func (e *ejection) writeOverrides() error {
 		if err != nil {
 			return err
 		}
-		binary, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(fsutil.WriteFileFrom(overrideBinary, binary, 0o755), binary.Close()); err != nil {
+		if err := fsutil.CopyFile(path, overrideBinary, 0o755); err != nil {
 			return err
 		}
 	}

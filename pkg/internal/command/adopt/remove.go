@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -53,11 +54,9 @@ func (e *ejection) removeFromHost(ctx context.Context) error {
 			_ = e.runtime.Stop(ctx, c.ID, runnerGrace)
 		}
 	}
-	for _, pattern := range []string{"/sys/fs/cgroup/", "/sys/fs/cgroup/*/"} {
-		cgroups, _ := filepath.Glob(pattern + nodestate.KubeletCgroup) // the pattern is valid
-		for _, cgroup := range cgroups {
-			_ = unix.Rmdir(cgroup) // one that a mount helper still uses goes at the next boot
-		}
+	hierarchies, _ := linux.CgroupHierarchies(linux.CgroupRoot)
+	for _, hierarchy := range hierarchies {
+		_ = unix.Rmdir(filepath.Join(hierarchy, nodestate.KubeletCgroup)) // one that a mount helper still uses goes at the next boot
 	}
 	// Rendered assets are the user's, and may hold another cluster's only keys.
 	return errors.Join(removeAllBut(e.node.Path(nodestate.StateDir), e.node.Path(nodestate.AssetDir)),
@@ -99,7 +98,7 @@ func (e *ejection) leaveCluster(ctx context.Context) error {
 		}
 		return systemd.Start(ctx, finishUnit)
 	}
-	if e.nodeAPI.client != nil && e.runtime.Ping(ctx) == nil && checkKubeletHealth(ctx) == nil {
+	if e.nodeAPI.client != nil && e.runtime.Ping(ctx) == nil && nodestate.CheckKubelet(ctx) == nil {
 		err := e.waitFor(ctx, "the kubelet pod to go", startTimeout, func(ctx context.Context) error {
 			if pods, err := e.nodeAPI.kubeletPods(ctx); err != nil || len(pods) == 0 {
 				return err

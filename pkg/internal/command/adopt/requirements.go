@@ -57,7 +57,7 @@ func checkRequiredSettings(k nodestate.HostKubelet) error {
 		problems = append(problems, problem.Fix("move the file there, and name it in the flag"+thenRestart))
 	}
 	for _, flag := range []string{"lock-file", "exit-on-lock-contention"} {
-		if _, given := cmdline.Flags(k.Flags).Get(flag); given {
+		if cmdline.Flags(k.Flags).Has(flag) {
 			problems = append(problems, hint.Errorf("the kubelet has --%s, and bootlet keeps the lock itself", flag).
 				Fix("remove the flag"+thenRestart))
 		}

@@ -36,18 +36,10 @@ func (c *nodeCommand) close() {
 	}
 }
 
-func (c *nodeCommand) seatTable() *seatdir.Dir { return seatdir.Open(c.node, c.settings, c.runtime) }
+func (c *nodeCommand) seatDir() *seatdir.Dir { return seatdir.Open(c.node, c.settings, c.runtime) }
 
 func (c *nodeCommand) seatReport() report.Kubelet {
-	return seatdir.Report(c.seatTable().Read(), c.node.ProvenKubelets())
-}
-
-func checkKubeletHealth(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	kubelet := nodestate.NewKubeletProbe()
-	defer kubelet.Close()
-	return kubelet.Check(ctx)
+	return seatdir.Report(c.seatDir().Read(), c.node.ProvenKubelets())
 }
 
 // restartKubelet installs dropIn and restarts kubelet.service in one systemd job, which completes even if this process is killed.

@@ -61,7 +61,7 @@ func isOwnArchive(file io.Reader) bool {
 }
 
 // WriteArchive writes logs and state to a gzipped tar file with mode 0600. Its missing.txt lists what could not be collected.
-func (d Doctor) WriteArchive(ctx context.Context, path string, observed Observations) error {
+func (d Diagnoser) WriteArchive(ctx context.Context, path string, observed Observations) error {
 	entries := []archiveEntry{fixedEntry("findings.json", Examine(observed)), fixedEntry("status.json", status.Evaluate(observed.Cluster))}
 	var missing []string
 	if observed.Host != nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -119,7 +120,7 @@ func unpack(t *testing.T, archive io.Reader) map[string]string {
 }
 
 func TestAnArchiveHasLogsAndStateAndNoSecret(t *testing.T) {
-	d := Doctor{collector: plantedAPI(t), machine: plantedMachine(t), noHost: "its sockets are this machine's"}
+	d := Diagnoser{collector: plantedAPI(t), machine: plantedMachine(t), noHost: "its sockets are this machine's"}
 	observed := d.Gather(t.Context())
 	testutil.NoError(t, observed.Cluster.APIErr)
 	if len(observed.Unchecked) != 1 || !observed.NoJoinConfigMap {
@@ -164,7 +165,7 @@ func TestAnArchiveHasLogsAndStateAndNoSecret(t *testing.T) {
 func TestALongLogIsCutBetweenLines(t *testing.T) {
 	m := machine{Node: nodestate.Node{Root: t.TempDir()}}
 	m.put(t, "log", strings.Repeat("x", maxLog)+" planted\nthe end\n")
-	if got, err := readLogTail(m.Path("log")); err != nil || string(got) != "the end\n" {
+	if got, err := fsutil.ReadLastLines(m.Path("log"), maxLog); err != nil || string(got) != "the end\n" {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
 }

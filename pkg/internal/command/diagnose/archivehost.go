@@ -1,10 +1,8 @@
 package diagnose
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,12 +12,13 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
 const (
 	podLogDir = "/var/log/pods"
-	// maxLog is how much of each log's end an archive holds.
+	// maxLog is how much of each log's end an archive holds, in whole lines: the redactor would not recognize half of a secret.
 	maxLog       = 512 << 10
 	journalLines = 2000
 	// logsPerContainer is enough log files to include a restart, and a run from the checkpoint.
@@ -62,7 +61,7 @@ func (m machine) logEntries(setup Setup) []archiveEntry {
 	for _, unit := range append(setup.units(), runtimeUnit(setup.RuntimeSocket)) {
 		entries = append(entries, archiveEntry{"journal/" + unit + ".log", func(ctx context.Context) (any, error) {
 			text, err := m.journal(ctx, unit, journalLines)
-			return logText(logTail(text)), err
+			return logText(fsutil.LastLines(text, maxLog)), err
 		}})
 	}
 	for _, container := range append(names.ControlPlane(), etcdName, names.Controller) {
@@ -92,31 +91,11 @@ func (m machine) containerLogs(container string) (any, error) {
 	slices.SortFunc(paths, func(a, b string) int { return written[a].Compare(written[b]) })
 	var joined strings.Builder
 	for _, path := range paths[max(0, len(paths)-logsPerContainer):] {
-		text, err := readLogTail(path)
+		text, err := fsutil.ReadLastLines(path, maxLog)
 		if err != nil {
 			text = []byte(err.Error() + "\n")
 		}
 		joined.WriteString("==> " + path + "\n" + string(text))
 	}
 	return logText(joined.String()), nil
-}
-
-// readLogTail returns the last maxLog bytes of a file, in whole lines.
-func readLogTail(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	_, _ = file.Seek(-maxLog-1, io.SeekEnd) // fails on a short file, which is then read whole
-	text, err := io.ReadAll(io.LimitReader(file, maxLog+1))
-	return logTail(text), err
-}
-
-// logTail returns the last maxLog bytes of text, in whole lines. The redactor would not recognize a secret that is cut in half.
-func logTail(text []byte) []byte {
-	if len(text) > maxLog {
-		_, text, _ = bytes.Cut(text[len(text)-maxLog:], []byte("\n"))
-	}
-	return text
 }

@@ -135,7 +135,7 @@ func (e *examination) isSuperseded(request certificatesv1.CertificateSigningRequ
 }
 
 // startAdmissionQueries starts the queries about webhooks and policies. The returned function waits for them, and stores the results.
-func (d Doctor) startAdmissionQueries(ctx context.Context) func(*Observations) {
+func (d Diagnoser) startAdmissionQueries(ctx context.Context) func(*Observations) {
 	client, err := exemption.NewClient(d.collector.Config())
 	if err != nil {
 		return func(f *Observations) { f.recordError("admission", err) }

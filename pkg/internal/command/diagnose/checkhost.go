@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // minFreeBytes is the size of one of etcd's write-ahead log files. With less free space, etcd stops.
@@ -64,12 +64,12 @@ func (e *examination) checkClock() {
 	var evidence []string
 	for _, c := range e.Host.Certificates {
 		if e.Cluster.Now.Before(c.NotBefore) {
-			evidence = append(evidence, fmt.Sprintf("%s is not valid before %s", c.Path, formatTime(c.NotBefore)))
+			evidence = append(evidence, fmt.Sprintf("%s is not valid before %s", c.Path, ui.Time(c.NotBefore)))
 		}
 	}
 	if len(evidence) > 0 {
 		e.addFinding(partNode, "clock-behind",
-			fmt.Sprintf("this node's clock says %s, which is before its certificates begin", formatTime(e.Cluster.Now)),
+			fmt.Sprintf("this node's clock says %s, which is before its certificates begin", ui.Time(e.Cluster.Now)),
 			"set the clock, for example with 'timedatectl set-ntp true'", evidence...)
 	}
 }
@@ -138,7 +138,7 @@ func (e *examination) checkExpiry() {
 	h := e.Host
 	var leaves, authorities []string
 	for _, c := range h.Certificates {
-		switch line := fmt.Sprintf("%s expired at %s", c.Path, formatTime(c.NotAfter)); {
+		switch line := fmt.Sprintf("%s expired at %s", c.Path, ui.Time(c.NotAfter)); {
 		case !e.Cluster.Now.After(c.NotAfter):
 		case c.Authority:
 			authorities = append(authorities, line)
@@ -147,7 +147,7 @@ func (e *examination) checkExpiry() {
 		}
 	}
 	fix := status.RenewalAdvice(h.Name, h.ControlPlane, h.Adopted)
-	clock := "this node's clock says " + formatTime(e.Cluster.Now)
+	clock := "this node's clock says " + ui.Time(e.Cluster.Now)
 	switch {
 	case len(authorities) > 0:
 		if h.ControlPlane && !h.Adopted {
@@ -182,5 +182,3 @@ func (e *examination) checkUnits() {
 			evidence...)
 	}
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // nodeGroup collects the nodes that share a finding, with a line of evidence for each.
@@ -75,7 +76,7 @@ func (e *examination) checkNodes() {
 		})
 		switch {
 		case len(ended) > 0 && !e.isLocal(n.Name):
-			expired.add(n.Name, fmt.Sprintf("%s expired at %s", ended[0].Path, formatTime(ended[0].NotAfter)))
+			expired.add(n.Name, fmt.Sprintf("%s expired at %s", ended[0].Path, ui.Time(ended[0].NotAfter)))
 		case n.Ready != string(corev1.ConditionTrue) && e.Cluster.APIErr == nil:
 			notReady.add(n.Name, why)
 		case pressure:

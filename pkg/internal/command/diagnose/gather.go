@@ -24,8 +24,8 @@ import (
 // gatherTimeout bounds all of Gather's queries together. It is longer than their own timeouts, whose errors say more.
 const gatherTimeout = 8 * time.Second
 
-// Doctor gathers observations about one cluster, and about this host if it is one of its nodes.
-type Doctor struct {
+// Diagnoser gathers observations about one cluster, and about this host if it is one of its nodes.
+type Diagnoser struct {
 	collector status.Collector
 	// noAPI says why there is no collector, and noHost why the host is not checked.
 	noAPI   error
@@ -33,9 +33,9 @@ type Doctor struct {
 	machine machine
 }
 
-// New returns a Doctor that reaches the cluster through api. If no kubeconfig could be loaded, noAPI is that error.
-func New(node nodestate.Node, api *rest.Config, noAPI error) Doctor {
-	d := Doctor{noAPI: noAPI, machine: machine{Node: node, journal: systemd.Journal}}
+// New returns a Diagnoser that reaches the cluster through api. If no kubeconfig could be loaded, noAPI is that error.
+func New(node nodestate.Node, api *rest.Config, noAPI error) Diagnoser {
+	d := Diagnoser{noAPI: noAPI, machine: machine{Node: node, journal: systemd.Journal}}
 	if noAPI == nil {
 		if same, known := status.SameCluster(node, api); known && !same {
 			d.noHost = "the kubeconfig is of another cluster"
@@ -73,7 +73,7 @@ func startQuery[T any](ctx context.Context, query func(context.Context) (T, erro
 }
 
 // Gather queries the cluster and this host concurrently. It never fails: a query that does is listed in Unchecked.
-func (d Doctor) Gather(ctx context.Context) Observations {
+func (d Diagnoser) Gather(ctx context.Context) Observations {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
 	cluster := d.startClusterQueries(ctx)
@@ -101,7 +101,7 @@ func (f *Observations) recordError(what string, err error) bool {
 }
 
 // startClusterQueries starts the queries to the API. The returned function waits for them, and stores the results.
-func (d Doctor) startClusterQueries(ctx context.Context) func(*Observations) {
+func (d Diagnoser) startClusterQueries(ctx context.Context) func(*Observations) {
 	if d.noAPI != nil {
 		return func(f *Observations) { f.Cluster.APIErr, f.NoKubeconfig = d.noAPI, true }
 	}

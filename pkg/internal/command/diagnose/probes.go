@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -111,17 +110,16 @@ func probeEtcd(ctx context.Context, address string) (reason string, err error) {
 
 // apiServers lists the API servers that this node's API proxy forwards to.
 func (p *nodeConfig) apiServers() []Server {
-	port := strconv.Itoa(config.APIServerPort)
 	var servers []Server
 	if p.ControlPlane && !p.Adopted {
-		servers = append(servers, Server{Address: net.JoinHostPort("127.0.0.1", port), Own: true})
+		servers = append(servers, Server{Address: config.APIServerAt("127.0.0.1"), Own: true})
 	}
 	if p.servers.Endpoint != "" {
 		return append(servers, Server{Address: p.servers.Endpoint})
 	}
 	for _, address := range p.servers.Addresses {
 		if !p.ControlPlane || !slices.Contains(p.addresses, address) {
-			servers = append(servers, Server{Address: net.JoinHostPort(address, port)})
+			servers = append(servers, Server{Address: config.APIServerAt(address)})
 		}
 	}
 	return servers

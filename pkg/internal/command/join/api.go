@@ -49,13 +49,15 @@ func (a *apiServers) client(as apiCredentials) (kubernetes.Interface, error) {
 
 // retryRequest repeats request until it succeeds or fails permanently. It moves to the next server when one is down.
 func (a *apiServers) retryRequest(ctx context.Context, step *ui.Step, what string, as apiCredentials, request apiRequest) error {
-	began := time.Now()
 	defer step.SetActivity("")
-	return wait.Until(ctx, what, poll, step.SetWaitReason, func(ctx context.Context) error {
-		// Most waits are short, and must not be delayed by a backoff. Only a long one slows down.
-		if time.Since(began) > requestTimeout && wait.Sleep(ctx, slowPoll) != nil {
-			return context.Cause(ctx)
+	// Most waits are short, and must not be delayed by a backoff. Only a long one slows down.
+	pause := func(waited, _ time.Duration) time.Duration {
+		if waited > requestTimeout {
+			return slowPoll
 		}
+		return poll
+	}
+	return wait.Options{Pause: pause, OnRetry: step.SetWaitReason}.Until(ctx, what, func(ctx context.Context) error {
 		client, err := a.client(as)
 		if err != nil {
 			return wait.Permanent(err)

@@ -3,12 +3,9 @@ package join
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -131,9 +128,7 @@ func (j *joiner) undoControlPlaneJoin(ctx context.Context, step *ui.Step, admin 
 	}
 	if err == nil {
 		err = wait.Until(ctx, "the node's role to go", slowPoll, step.SetWaitReason, func(ctx context.Context) error {
-			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, names.ControlPlaneLabel)
-			_, err := admin.CoreV1().Nodes().Patch(ctx, j.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-			return err
+			return kube.UnlabelNode(ctx, admin, j.Settings.Name, names.ControlPlaneLabel)
 		})
 	}
 	if err != nil {

@@ -85,15 +85,15 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 		return hint.Errorf("this host has begun to start a cluster of its own").
 			Fix("finish that with 'bootlet up', or destroy that cluster with 'bootlet reset'")
 	}
-	if err := reporter.Run(ctx, ui.Do("Find the cluster", j.withTimeout(j.discoverCluster)), ui.Do("Check the host", j.check)); err != nil {
+	if err := reporter.Run(ctx, ui.Do("Find the cluster", j.discoverCluster).Within(j.Timeout), ui.Do("Check the host", j.check)); err != nil {
 		return err
 	}
 	defer j.Runtime.Close()
 	steps := []ui.Task{
-		ui.If(!j.enrolled, "Enrol as "+j.Settings.Name, j.withTimeout(j.enrol)),
+		ui.If(!j.enrolled, "Enrol as "+j.Settings.Name, j.enrol).Within(j.Timeout),
 		ui.Do("Install the kubelet, images and units", j.install),
-		ui.Do("Start the kubelet", j.withTimeout(j.startKubelet)),
-		ui.If(j.ControlPlane, "Join the control plane", j.withTimeout(j.joinControlPlane)),
+		ui.Do("Start the kubelet", j.startKubelet).Within(j.Timeout),
+		ui.If(j.ControlPlane, "Join the control plane", j.joinControlPlane).Within(j.Timeout),
 	}
 	if j.DryRun {
 		_, err := fmt.Fprintf(j.Out,
@@ -116,13 +116,4 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 	}
 	_, err = fmt.Fprintf(j.Out, "\nNode %s has joined cluster %s.\n", j.Settings.Name, j.Cluster.Name)
 	return err
-}
-
-// withTimeout wraps a step so that it ends after Options.Timeout.
-func (j *joiner) withTimeout(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
-	return func(ctx context.Context, step *ui.Step) error {
-		ctx, cancel := context.WithTimeout(ctx, j.Timeout)
-		defer cancel()
-		return do(ctx, step)
-	}
 }

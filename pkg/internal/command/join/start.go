@@ -98,11 +98,7 @@ func (j *joiner) kubeletPodProblem(ctx context.Context, client kubernetes.Interf
 	if err != nil {
 		return "", err
 	}
-	var own []*corev1.Pod
-	for i := range list.Items {
-		own = append(own, &list.Items[i])
-	}
-	pod := rollout.TargetPod(own)
+	pod := rollout.TargetPod(kubeobject.Pointers(list.Items))
 	// The failures of a pod from before the enrolment were caused by the old credential.
 	if pod != nil && j.setup.Phase == nodestate.Finished && !j.enrolled && !j.podsReplaced {
 		err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
@@ -118,9 +114,9 @@ func (j *joiner) kubeletPodProblem(ctx context.Context, client kubernetes.Interf
 	case rollout.LastingPodFailure(pod, time.Now()) != "":
 		return "pod " + pod.Name + ": " + rollout.PodFailure(pod), nil
 	}
-	order := rollout.PermitOf(pod)
-	inRollout := progress.Change != "" && progress.Change == order.Change && !progress.Done
-	if inRollout && order.Stage != rollout.Permitted && waited > permitTimeout {
+	permit := rollout.PermitOf(pod)
+	inRollout := progress.Change != "" && progress.Change == permit.Change && !progress.Done
+	if inRollout && permit.Stage != rollout.Permitted && waited > permitTimeout {
 		return "pod " + pod.Name + " has another kubelet, and waits for its rollout: see bootlet kubelet status", nil
 	}
 	return "", nil

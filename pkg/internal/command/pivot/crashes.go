@@ -66,9 +66,9 @@ func (f podFailures) exceedsLimit() bool { return f.exits+max(f.starts-1, 0) >= 
 // WatchForCrashes wraps a step so that it ends after StepTimeout, or as soon as a component keeps crashing.
 func (p *Pivot) WatchForCrashes(do func(context.Context, *ui.Step) error) func(context.Context, *ui.Step) error {
 	return func(ctx context.Context, step *ui.Step) error {
-		table := seatdir.Open(p.Node, p.Settings, p.Runtime)
+		seatDir := seatdir.Open(p.Node, p.Settings, p.Runtime)
 		if p.crashes.since.IsZero() {
-			p.crashes = crashHistory{since: time.Now(), exits: cri.Exits{}, byPod: map[string]podFailures{}, fallbacks: table.Read().Fallbacks}
+			p.crashes = crashHistory{since: time.Now(), exits: cri.Exits{}, byPod: map[string]podFailures{}, fallbacks: seatDir.Read().Fallbacks}
 		} else if p.crashes.apiReadyAt.IsZero() {
 			p.crashes.apiReadyAt = time.Now()
 		}
@@ -78,7 +78,7 @@ func (p *Pivot) WatchForCrashes(do func(context.Context, *ui.Step) error) func(c
 		var watching sync.WaitGroup
 		watching.Go(func() {
 			for wait.Sleep(ctx, p.Settings.Seat.ScaleDuration(crashPoll)) == nil {
-				if err := p.checkCrashLoops(ctx, table.Read()); err != nil {
+				if err := p.checkCrashLoops(ctx, seatDir.Read()); err != nil {
 					fail(err)
 				}
 			}

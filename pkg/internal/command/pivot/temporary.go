@@ -40,7 +40,7 @@ const (
 // Pivot holds the steps that starting a cluster and recovering one have in common, for one attempt on one host.
 type Pivot struct {
 	install.Host
-	// StepTimeout bounds each step that Watched wraps.
+	// StepTimeout bounds each step that WatchForCrashes wraps.
 	StepTimeout time.Duration
 	// Admin and Client are set by Connect.
 	Admin   *rest.Config

@@ -111,9 +111,9 @@ func (r *recoverer) copyHostFiles() error {
 		return err
 	}
 	var errs []error
-	for _, mirror := range slices.Backward(r.Node.StateDirs()) {
-		states, _ := filepath.Glob(filepath.Join(mirror, "*.json")) // the pattern is valid
-		for _, path := range append(states, filepath.Join(mirror, "checkpoints")) {
+	for _, stateDir := range slices.Backward(r.Node.StateDirs()) {
+		states, _ := filepath.Glob(filepath.Join(stateDir, "*.json")) // the pattern is valid
+		for _, path := range append(states, filepath.Join(stateDir, "checkpoints")) {
 			errs = append(errs, copyTree(path, filepath.Join(pending, filepath.Base(path))))
 		}
 	}
@@ -137,11 +137,7 @@ func copyTree(from, to string) error {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			return nil
 		}
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		return errors.Join(fsutil.WriteFileFrom(to+strings.TrimPrefix(path, from), file, 0o600), file.Close())
+		return fsutil.CopyFile(path, to+strings.TrimPrefix(path, from), 0o600)
 	})
 }
 

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/apihealth"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -45,17 +44,11 @@ func (r *recoverer) knownServers(inBackup []string) ([]string, error) {
 	if r.state.StandDown != nil {
 		known = append(known, r.state.StandDown.RecoveredServer)
 	}
-	interfaces, err := net.InterfaceAddrs()
+	own, err := linux.Addresses()
 	if err != nil {
 		return nil, fmt.Errorf("list this host's addresses: %w", err)
 	}
-	skipped := slices.Clone(r.AssumeGone)
-	for _, address := range interfaces {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-			skipped = append(skipped, prefix.Addr())
-		}
-	}
-	return otherServers(known, skipped), nil
+	return otherServers(known, slices.Concat(r.AssumeGone, own)), nil
 }
 
 // otherServers returns the known addresses in order, without duplicates, skipped ones, and text that is no IP address.
@@ -100,8 +93,7 @@ func probeServer(ctx context.Context, address string, keys []etcd.KeyFiles) etcd
 	var reason error
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		backend := net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
-		health, reason = apihealth.Probe(ctx, backend, &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
+		health, reason = apihealth.Probe(ctx, config.APIServerAt(address), &tls.Config{RootCAs: roots, ServerName: "kubernetes"})
 	})
 	result := probeEtcd(ctx, address, keys)
 	asking.Wait()

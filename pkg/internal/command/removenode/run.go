@@ -28,22 +28,13 @@ type Options struct {
 
 // Run removes the node. If it is killed at any point, a new Survey and Run finish the removal.
 func (p *Plan) Run(ctx context.Context, reporter *ui.Reporter, options Options) error {
-	task := func(needed bool, name string, do func(context.Context, *ui.Step) error) ui.Task {
-		return ui.If(needed, name, func(ctx context.Context, step *ui.Step) error {
-			if err := context.Cause(ctx); err != nil {
-				return err
-			}
-			ctx, cancel := context.WithTimeout(ctx, options.Timeout)
-			defer cancel()
-			return do(ctx, step)
-		})
-	}
 	registered := p.node(p.name) != nil
+	drainNode := func(ctx context.Context, step *ui.Step) error { return p.drain(ctx, step, options.Force) }
 	err := reporter.Run(ctx,
-		task(registered, "Drain the node", func(ctx context.Context, step *ui.Step) error { return p.drain(ctx, step, options.Force) }),
-		task(p.leaving != nil, "Remove its etcd member", p.removeMember),
-		task(registered, "Keep its kubelet from registering again", p.blockAndWait),
-		task(registered || p.unfinished, "Delete its Node, pods and Lease", p.deleteObjects),
+		ui.If(registered, "Drain the node", drainNode).Within(options.Timeout),
+		ui.If(p.leaving != nil, "Remove its etcd member", p.removeMember).Within(options.Timeout),
+		ui.If(registered, "Keep its kubelet from registering again", p.blockAndWait).Within(options.Timeout),
+		ui.If(registered || p.unfinished, "Delete its Node, pods and Lease", p.deleteObjects).Within(options.Timeout),
 	)
 	if err != nil {
 		return hint.Wrap(err).Fix("the removal of %s is not finished: run it again", p.name)

@@ -15,13 +15,11 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-const (
-	cgroupRoot  = "/sys/fs/cgroup"
-	killTimeout = 15 * time.Second
-)
+const killTimeout = 15 * time.Second
 
 // killLeftovers kills the kubelet and whatever still runs in its pods, and removes the kubelet's cgroup.
 func (m machine) killLeftovers(ctx context.Context) error {
@@ -47,15 +45,7 @@ func (m machine) killLeftovers(ctx context.Context) error {
 
 // findCgroups returns the directories of a top-level cgroup: in the one hierarchy of cgroup v2, or in each of v1.
 func (m machine) findCgroups(name string) []string {
-	hierarchies := []string{m.Path(cgroupRoot)}
-	if !fsutil.Exists(m.Path(cgroupRoot + "/cgroup.controllers")) {
-		entries, _ := os.ReadDir(m.Path(cgroupRoot)) // no cgroups, no processes
-		for _, entry := range entries {
-			if entry.IsDir() {
-				hierarchies = append(hierarchies, filepath.Join(m.Path(cgroupRoot), entry.Name()))
-			}
-		}
-	}
+	hierarchies, _ := linux.CgroupHierarchies(m.Path(linux.CgroupRoot)) // no cgroups, no processes
 	var dirs []string
 	for _, hierarchy := range hierarchies {
 		if dir := filepath.Join(hierarchy, name); fsutil.Exists(dir) {

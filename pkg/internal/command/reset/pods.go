@@ -104,11 +104,7 @@ func removePod(ctx context.Context, client *cri.Client, pod *runtimeapi.PodSandb
 	}
 	_ = stopping.Wait()
 
-	_, err := client.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
-	if err == nil {
-		_, err = client.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: pod.GetId()})
-	}
-	if err != nil {
+	if err := client.RemoveSandbox(ctx, pod.GetId()); err != nil {
 		return fmt.Errorf("pod %s/%s: %s", pod.GetMetadata().GetNamespace(), pod.GetMetadata().GetName(), status.Convert(err).Message())
 	}
 	return nil

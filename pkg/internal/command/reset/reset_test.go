@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -149,7 +150,7 @@ func TestWithTheRuntimeDownPodsAreKilled(t *testing.T) {
 		base + 4: "/memory/kubepods/podof-another-kubelet/1",
 		0:        "/pids/" + nodestate.KubeletCgroup,
 	}
-	procs := func(pid int) string { return cgroupRoot + cgroups[pid] + "/cgroup.procs" }
+	procs := func(pid int) string { return linux.CgroupRoot + cgroups[pid] + "/cgroup.procs" }
 	for pid := range cgroups {
 		h.write(procs(pid))
 		h.must(os.WriteFile(h.Path(procs(pid)), []byte(strconv.Itoa(pid)+"\n"), 0))

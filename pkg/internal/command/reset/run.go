@@ -33,14 +33,8 @@ func (p Plan) Run(ctx context.Context, reporter *ui.Reporter) error {
 		return err
 	}
 	defer unlock()
-	// No step starts after an interrupt. Some of them would not notice it.
 	task := func(name string, do func(context.Context, warnFunc) error) ui.Task {
-		return ui.Do(name, func(ctx context.Context, step *ui.Step) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return do(ctx, step.Warn)
-		})
+		return ui.Do(name, func(ctx context.Context, step *ui.Step) error { return do(ctx, step.Warn) })
 	}
 	err = reporter.Run(ctx,
 		task("Stop the agent and the kubelet", func(ctx context.Context, _ warnFunc) error { return p.stopUnits(ctx) }),

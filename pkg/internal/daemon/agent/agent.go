@@ -36,7 +36,7 @@ type agent struct {
 	settings nodestate.Settings
 	log      *slog.Logger
 	runtime  *cri.Client
-	table    *seatdir.Dir
+	seatDir  *seatdir.Dir
 	api      *apiClient
 	// recoveryWatcher finds a recovered cluster that has replaced this node's.
 	recoveryWatcher *standdown.Watcher
@@ -76,13 +76,13 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 		return nil
 	}
 	a := &agent{
-		node: node, settings: settings, log: log, runtime: runtime, table: seatdir.Open(node, settings, runtime),
+		node: node, settings: settings, log: log, runtime: runtime, seatDir: seatdir.Open(node, settings, runtime),
 		checkpointsDue: wait.NewTrigger(), trialDue: wait.NewTrigger(), reportDue: wait.NewTrigger(), nodeUpdateDue: wait.NewTrigger(),
 		networkDue: wait.NewTrigger(), serversDue: wait.NewTrigger(), fallbacksDue: wait.NewTrigger(),
 	}
 	a.api = newAPI(node, settings.Name)
 	a.recoveryWatcher = standdown.NewWatcher(node, settings.Addresses, log)
-	a.view = a.table.Read()
+	a.view = a.seatDir.Read()
 	a.canaryPath = canaryManifestPath(settings)
 	a.rollout = loadRolloutState(node)
 	a.progress = a.rollout.record.Progress

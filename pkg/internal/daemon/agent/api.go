@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
@@ -68,7 +68,7 @@ func (a *agent) connect(ctx context.Context) error {
 			}
 		}
 	}
-	query := func(resource, namespace string, selector fields.Selector) kube.Query {
+	query := func(resource, namespace, selector string) kube.Query {
 		return kube.Query{Client: client.CoreV1().RESTClient(), Resource: resource, Namespace: namespace, Fields: selector}
 	}
 	configMap := func(name string, job wait.Trigger) kube.Cache[*corev1.ConfigMap] {
@@ -91,9 +91,7 @@ func (a *agent) connect(ctx context.Context) error {
 	return nil
 }
 
-func (a *apiClient) onThisNode() fields.Selector {
-	return fields.OneTermEqualSelector("spec.nodeName", a.nodeName)
-}
+func (a *apiClient) onThisNode() string { return kube.BoundTo(a.nodeName) }
 
 // client returns the API client, or an error until connect has succeeded.
 func (a *apiClient) client() (kubernetes.Interface, error) {
@@ -117,15 +115,11 @@ func (a *apiClient) ListPods(ctx context.Context) ([]*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, err := client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{FieldSelector: a.onThisNode().String()})
+	list, err := client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{FieldSelector: a.onThisNode()})
 	if err != nil {
 		return nil, err
 	}
-	pods := make([]*corev1.Pod, len(list.Items))
-	for i := range list.Items {
-		pods[i] = &list.Items[i]
-	}
-	return pods, nil
+	return kubeobject.Pointers(list.Items), nil
 }
 
 // LeaderResults returns the controller's last probe result for each component that elects a leader.

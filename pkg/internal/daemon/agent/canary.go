@@ -30,8 +30,7 @@ func canaryManifestPath(settings nodestate.Settings) string {
 	_ = json.Unmarshal(settings.KubeletConfig, &config) // what cannot be read is not set
 	dir := config.StaticPodPath
 	if settings.Adopted() {
-		flag, _ := cmdline.Flags(settings.Adoption.Flags).Get("pod-manifest-path")
-		dir = cmp.Or(flag, dir)
+		dir = cmp.Or(cmdline.Flags(settings.Adoption.Flags).Value("pod-manifest-path"), dir)
 	}
 	// A kubelet that finds no directory at its start is slow to notice one later.
 	if !filepath.IsAbs(dir) || fsutil.MkdirAll(dir, 0o755) != nil {

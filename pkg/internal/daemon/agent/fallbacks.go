@@ -23,7 +23,7 @@ func (a *agent) pruneFallbacksJob() func(context.Context) error {
 		if err != nil {
 			return err
 		}
-		view := a.table.Read()
+		view := a.seatDir.Read()
 		kept := bounds.Fallbacks(checkpoint.Revisions)
 		// The older fallback is dropped only while the newer one holds the seat: an old kubelet is better than none.
 		if holder := view.Holder; len(kept) < len(checkpoint.Revisions) && holder != nil && checkpoint.IsLast(holder.Revision) {

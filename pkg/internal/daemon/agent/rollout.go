@@ -54,7 +54,7 @@ func (a *agent) postponeTrial(why string) error {
 	a.log.Warn("postponed the kubelet's trial", "reason", why)
 	a.rollout.record.TriedIn = ""
 	a.rollout.attempt = trialAttempt{Trial: a.rollout.record.Trial, Yielded: true}
-	return errors.Join(a.table.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.rollout.attempt))
+	return errors.Join(a.seatDir.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.rollout.attempt))
 }
 
 func rolloutFile(node nodestate.Node) statefile.File[rollout.NodeState] {
@@ -70,7 +70,7 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 	}
 	pod := rollout.TargetPod(pods)
 	if pod == nil || rollout.PermitOf(pod).Change == "" {
-		return a.table.SetPermit(seatdir.Permit{})
+		return a.seatDir.SetPermit(seatdir.Permit{})
 	}
 	seen, err := a.observeRollout(pod, view, checkpoint)
 	if err != nil {
@@ -91,7 +91,7 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 			if err := attemptFile(a.node).Write(a.rollout.attempt); err != nil {
 				return err
 			}
-			a.table.WaitForNoStartingPods(ctx)
+			a.seatDir.WaitForNoStartingPods(ctx)
 		}
 	}
 	a.rollout.record = record
@@ -104,7 +104,7 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 			permit.Failure = record.Progress.Failure
 		}
 	}
-	return errors.Join(a.table.SetPermit(permit), rolloutFile(a.node).Write(record))
+	return errors.Join(a.seatDir.SetPermit(permit), rolloutFile(a.node).Write(record))
 }
 
 // observeRollout collects the input of a rollout decision: the pod's permit, the revision that the pod wants
@@ -117,7 +117,7 @@ func (a *agent) observeRollout(
 		Probation: a.settings.Seat.FailureWindow.Duration,
 	}
 	i := slices.IndexFunc(view.Desired, func(desired seatdir.Candidate) bool { return desired.BelongsToPod(seen.PodUID) })
-	if permit := a.table.Permit(); i < 0 && permit.PodUID == seen.PodUID && permit.Change == seen.Permit.Change {
+	if permit := a.seatDir.Permit(); i < 0 && permit.PodUID == seen.PodUID && permit.Change == seen.Permit.Change {
 		seen.Wanted = &permit.Runs // the pod's runner has exited, as it does after a failure
 	} else if i >= 0 {
 		wanted := view.Desired[i].Runs
@@ -167,7 +167,7 @@ func (a *agent) readNodeLoad(ctx context.Context) (rollout.NodeLoad, error) {
 		return rollout.NodeLoad{}, err
 	}
 	// With version 0 the API server answers from its cache, and etcd does not scan every pod.
-	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: a.api.onThisNode().String(), ResourceVersion: "0"})
+	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: a.api.onThisNode(), ResourceVersion: "0"})
 	if err != nil {
 		return rollout.NodeLoad{}, err
 	}

@@ -29,7 +29,7 @@ func (a *agent) syncSeat(ctx context.Context) time.Duration {
 	if !onTrial {
 		err = errors.Join(err, a.removeCanary(ctx))
 	}
-	if err = errors.Join(err, a.syncPermit(ctx, view, checkpoint), a.table.Persist(view)); err != nil {
+	if err = errors.Join(err, a.syncPermit(ctx, view, checkpoint), a.seatDir.Persist(view)); err != nil {
 		a.log.Warn("could not sync the seat's state", "error", err)
 		return 5 * trialPoll
 	}

@@ -2,9 +2,7 @@ package agent
 
 import (
 	"context"
-	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -90,7 +88,7 @@ func (a *apiClient) deniesRole(ctx context.Context, address string) bool {
 	if err != nil {
 		return false
 	}
-	other.Host = "https://" + net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
+	other.Host = "https://" + config.APIServerAt(address)
 	client, err := corev1client.NewForConfig(other)
 	if err != nil {
 		return false

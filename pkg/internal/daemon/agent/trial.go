@@ -26,7 +26,7 @@ func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint 
 	}
 	event := seat.Event{Type: seat.Proven, Term: holder.Term}
 	if checkpoint.IsLast(holder.Revision) {
-		_, err = a.table.Step(ctx, event)
+		_, err = a.seatDir.Step(ctx, event)
 		return false, err
 	}
 	runs, isCandidate := view.HolderRevision()
@@ -47,7 +47,7 @@ func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint 
 		a.trialDue.Raise()
 		a.fallbacksDue.Raise()
 	}
-	_, err = a.table.Step(ctx, event)
+	_, err = a.seatDir.Step(ctx, event)
 	return false, err
 }
 
@@ -67,17 +67,15 @@ func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.Tr
 	if errors.Join(leaseErr, canaryErr) != nil || a.apiInReachSince < holder.Since || systemd.ShuttingDown(ctx) {
 		a.apiInReachSince = now
 	}
-	probe := nodestate.NewKubeletProbe()
-	defer probe.Close()
 	observed := seat.TrialObservation{
 		Up: now.Since(holder.Since), APIReachable: now.Since(a.apiInReachSince), LeaseAge: time.Since(renewed),
-		Healthy: probe.Check(ctx) == nil, NoCanary: !canaryRan,
+		Healthy: nodestate.CheckKubelet(ctx) == nil, NoCanary: !canaryRan,
 	}
 	if before := a.rollout.attempt.Before; before != nil && hostErr == nil && holder.Trial != "" {
 		observed.Harm, observed.BecameNotReady = host.HarmSince(*before), host.BecameNotReady(*before)
 	}
 	// The Lease and the health check count only if no other kubelet has held the seat meanwhile.
-	if current := a.table.Read().Holder; current == nil || current.Term != holder.Term {
+	if current := a.seatDir.Read().Holder; current == nil || current.Term != holder.Term {
 		return seat.TrialRunning, ""
 	}
 	period := a.settings.Seat.TrialPeriod.Duration

@@ -22,13 +22,13 @@ const (
 func (a *agent) watchSeat(ctx context.Context) {
 	silences := make(chan seat.Event)
 	go a.probeKubelet(ctx, silences)
-	watcher := a.table.Watch(ctx)
+	watcher := a.seatDir.Watch(ctx)
 	var event seat.Event
 	for ctx.Err() == nil {
-		view, err := a.table.Step(ctx, event)
+		view, err := a.seatDir.Step(ctx, event)
 		if err != nil {
 			a.log.Warn("could not decide the seat", "error", err)
-			view = a.table.Read()
+			view = a.seatDir.Read()
 		}
 		a.mu.Lock()
 		sameCandidates := reflect.DeepEqual(view.Candidates, a.view.Candidates) && reflect.DeepEqual(view.Desired, a.view.Desired)

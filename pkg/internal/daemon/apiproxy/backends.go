@@ -17,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
 
@@ -37,7 +38,7 @@ func backendsOf(s nodestate.Servers, own []netip.Addr) (backendSet, error) {
 		}
 	}
 	if s.Local {
-		c.preferred = net.JoinHostPort("127.0.0.1", strconv.Itoa(config.APIServerPort))
+		c.preferred = config.APIServerAt("127.0.0.1")
 		add(c.preferred)
 	}
 	if s.Endpoint != "" {
@@ -90,26 +91,16 @@ func (s *backendReader) readBackends() (backendSet, error) {
 		return backendSet{}, err
 	}
 	if servers.Local && time.Since(s.ownRead) > ownAddressesEvery {
-		s.readOwnAddresses()
+		// Without them, at worst the local server is listed twice.
+		if own, err := linux.Addresses(); err == nil {
+			s.own, s.ownRead = own, time.Now()
+		}
 	}
 	c, err := backendsOf(servers, s.own)
 	if err != nil {
 		return backendSet{}, fmt.Errorf("%s: %w", s.file.Name, err)
 	}
 	return c, nil
-}
-
-func (s *backendReader) readOwnAddresses() {
-	addresses, err := net.InterfaceAddrs()
-	if err != nil {
-		return // at worst the local server is listed twice
-	}
-	s.own, s.ownRead = nil, time.Now()
-	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-			s.own = append(s.own, prefix.Addr())
-		}
-	}
 }
 
 // probeTLS returns the TLS config for probes. It leaves out a client certificate that is damaged or expired: the

@@ -49,13 +49,15 @@ func (a *servingApprover) approveServingRequests(ctx context.Context, requests [
 }
 
 // decideJoinRequests approves or denies the certificate requests of hosts that join with a token, as the admission policy says.
-func (c *controller) decideJoinRequests(ctx context.Context, requests []*csr, nodes nodeCache, policy config.Admission) error {
+func (c *controller) decideJoinRequests(
+	ctx context.Context, requests []*csr, nodes kube.Cache[*corev1.Node], policy config.Admission,
+) error {
 	var problems []error
 	for _, request := range requests {
 		if !admission.IsJoinRequest(request) || admission.IsDecided(request) {
 			continue
 		}
-		decision := admission.Decide(policy, request.Spec, nodes.get)
+		decision := admission.Decide(policy, request.Spec, nodes.Get)
 		if decision.Outcome != admission.Queue {
 			problems = append(problems, c.recordDecision(ctx, request, decision))
 		}

@@ -131,33 +131,33 @@ func (c *controller) runJobs(ctx context.Context) {
 	}
 
 	routesDue, approvalsDue, admissionsDue, serversDue := wait.NewTrigger(), wait.NewTrigger(), wait.NewTrigger(), wait.NewTrigger()
-	nodes := c.watchNodes(ctx, &running, func() { routesDue.Raise(); approvalsDue.Raise(); serversDue.Raise() })
-	requests := c.watchRequests(ctx, &running, certificatesv1.KubeletServingSignerName, approvalsDue.Raise)
-	joins := c.watchRequests(ctx, &running, certificatesv1.KubeAPIServerClientKubeletSignerName, admissionsDue.Raise)
-	policy := c.watchConfigMap(ctx, &running, names.AdmissionConfigMap, admissionsDue.Raise)
+	nodes := c.watchNodes(ctx, func() { routesDue.Raise(); approvalsDue.Raise(); serversDue.Raise() })
+	requests := c.watchRequests(ctx, certificatesv1.KubeletServingSignerName, approvalsDue.Raise)
+	joins := c.watchRequests(ctx, certificatesv1.KubeAPIServerClientKubeletSignerName, admissionsDue.Raise)
+	policy := c.watchConfigMap(ctx, names.AdmissionConfigMap, admissionsDue.Raise)
 
 	serving := servingApprover{controller: c}
 	approve := func(ctx context.Context) error {
-		return serving.approveServingRequests(ctx, requests.list(), nodes.list())
+		return serving.approveServingRequests(ctx, requests.List(), nodes.List())
 	}
 	admit := func(ctx context.Context) error {
-		return c.decideJoinRequests(ctx, joins.list(), nodes, admission.PolicyOf(policy.get(names.Namespace+"/"+names.AdmissionConfigMap)))
+		return c.decideJoinRequests(ctx, joins.List(), nodes, admission.PolicyOf(policy.Get(names.Namespace+"/"+names.AdmissionConfigMap)))
 	}
-	publishRoutes := func(ctx context.Context) error { return c.publishRoutes(ctx, nodes.list()) }
+	publishRoutes := func(ctx context.Context) error { return c.publishRoutes(ctx, nodes.List()) }
 	publishServers := c.publishServersJob(nodes, serversDue.Raise)
 	running.Go(func() {
-		c.reconcile(ctx, "admit nodes", admissionsDue, admit, nodes.hasSynced, joins.hasSynced, policy.hasSynced)
+		c.reconcile(ctx, "admit nodes", admissionsDue, admit, nodes.HasSynced, joins.HasSynced, policy.HasSynced)
 	})
 	running.Go(func() {
-		c.reconcile(ctx, "approve serving certificates", approvalsDue, approve, nodes.hasSynced, requests.hasSynced)
+		c.reconcile(ctx, "approve serving certificates", approvalsDue, approve, nodes.HasSynced, requests.HasSynced)
 	})
-	running.Go(func() { c.reconcile(ctx, "publish the API servers", serversDue, publishServers, nodes.hasSynced) })
-	running.Go(func() { c.reconcile(ctx, "publish routes", routesDue, publishRoutes, nodes.hasSynced) })
+	running.Go(func() { c.reconcile(ctx, "publish the API servers", serversDue, publishServers, nodes.HasSynced) })
+	running.Go(func() { c.reconcile(ctx, "publish routes", routesDue, publishRoutes, nodes.HasSynced) })
 
 	prober := leaderprobe.Prober{Client: c.client, PauseImage: c.PauseImage, Log: c.Log}
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
 		changed := wait.NewTrigger()
-		c.watchPods(ctx, &running, component, changed.Raise)
+		c.watchPods(ctx, component, changed.Raise)
 		running.Go(func() { prober.Run(ctx, component, changed) })
 	}
 }

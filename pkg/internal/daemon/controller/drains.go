@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"strings"
 	"sync/atomic"
@@ -118,23 +117,14 @@ func (r *rolloutController) syncCordonsAndLabels(ctx context.Context, objects ro
 		}
 		own := names.PoolPrefix + node.Labels[names.PoolLabel]
 		_, labelled := node.Labels[names.PoolKubeletLabel]
-		switch hasOwn := r.sets.get(names.Namespace+"/"+own) != nil; {
+		switch hasOwn := r.sets.Get(names.Namespace+"/"+own) != nil; {
 		case labelled && !hasOwn:
-			problems = append(problems, r.labelPoolKubelet(ctx, node.Name, "null"))
+			problems = append(problems, kube.UnlabelNode(ctx, r.client, node.Name, names.PoolKubeletLabel))
 		case !labelled && hasOwn && step.DaemonSet == own && step.State == rollout.StateDone:
-			problems = append(problems, r.labelPoolKubelet(ctx, node.Name, `"true"`))
+			problems = append(problems, kube.LabelNode(ctx, r.client, node.Name, map[string]string{names.PoolKubeletLabel: "true"}))
 		}
 	}
 	return errors.Join(problems...)
-}
-
-// labelPoolKubelet sets a node's PoolKubeletLabel to a JSON value. null removes the label.
-func (r *rolloutController) labelPoolKubelet(ctx context.Context, node, jsonValue string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, names.PoolKubeletLabel, jsonValue)
-	_, err := kube.WithRequestTimeout(ctx, func(ctx context.Context) (*corev1.Node, error) {
-		return r.client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
-	})
-	return err
 }
 
 // overrideTTL is how long drain overrides are kept while no node needs them. It covers the time between a command's
@@ -158,7 +148,7 @@ func (r *rolloutController) expireOverrides(ctx context.Context, rules map[strin
 		r.idle = idleOverrides{rules: rules, since: time.Now()}
 		time.AfterFunc(overrideTTL, r.due.Raise)
 	}
-	settings := r.configMaps.get(names.Namespace + "/" + names.RolloutConfigMap)
+	settings := r.configMaps.Get(names.Namespace + "/" + names.RolloutConfigMap)
 	if len(rules) == 0 || time.Since(r.idle.since) < overrideTTL || settings == nil {
 		return nil
 	}

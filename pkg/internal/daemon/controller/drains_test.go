@@ -107,12 +107,12 @@ func (c *drainCluster) cordon(name, by string) {
 	})
 }
 
-func (c *drainCluster) cordoned() bool { return c.nodes.get("w-1").Spec.Unschedulable }
+func (c *drainCluster) cordoned() bool { return c.nodes.Get("w-1").Spec.Unschedulable }
 
-func cacheOf[T kube.Object](objects ...T) watchCache[T] {
-	m := watchCache[T]{store: cache.NewStore(cache.MetaNamespaceKeyFunc)}
+func cacheOf[T kube.Object](objects ...T) kube.Cache[T] {
+	m := kube.Cache[T]{Store: cache.NewStore(cache.MetaNamespaceKeyFunc)}
 	for _, object := range objects {
-		_ = m.store.Add(object) // each has a name
+		_ = m.Store.Add(object) // each has a name
 	}
 	return m
 }
@@ -234,7 +234,7 @@ func TestAUsersCordonIsNotTakenForAnEarlierRemovals(t *testing.T) {
 			c.editNode("w-2", func(n *corev1.Node) { n.Spec.Unschedulable = cordoned })
 			c.work()
 		}
-		if holder := drain.HolderOf(c.nodes.get("w-2")); holder != "" {
+		if holder := drain.HolderOf(c.nodes.Get("w-2")); holder != "" {
 			t.Errorf("w-2 counts as held by %s", holder)
 		}
 	})

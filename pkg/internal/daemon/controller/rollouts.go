@@ -30,10 +30,10 @@ type rolloutController struct {
 	*controller
 	due        wait.Trigger
 	running    *sync.WaitGroup
-	nodes      nodeCache
-	pods       watchCache[*corev1.Pod]
-	sets       watchCache[*appsv1.DaemonSet]
-	configMaps watchCache[*corev1.ConfigMap]
+	nodes      kube.Cache[*corev1.Node]
+	pods       kube.Cache[*corev1.Pod]
+	sets       kube.Cache[*appsv1.DaemonSet]
+	configMaps kube.Cache[*corev1.ConfigMap]
 
 	version   string
 	versionAt time.Time
@@ -52,7 +52,7 @@ func (c *controller) runRollouts(ctx context.Context) {
 	}
 	r.startWatches(ctx)
 	c.reconcile(ctx, "pace the kubelet's rollout", r.due, r.sync,
-		r.nodes.hasSynced, r.pods.hasSynced, r.sets.hasSynced, r.configMaps.hasSynced)
+		r.nodes.HasSynced, r.pods.HasSynced, r.sets.HasSynced, r.configMaps.HasSynced)
 }
 
 // sync plans the rollout once, and applies the plan: it drains nodes, writes permits, and lifts cordons.
@@ -89,8 +89,8 @@ func (r *rolloutController) sync(ctx context.Context) error {
 // cachedObjects returns the objects from the caches, with the permits that this controller has written and the watch does not show yet.
 func (r *rolloutController) cachedObjects() rollout.Objects {
 	objects := rollout.Objects{
-		Nodes: r.nodes.list(), Pods: r.pods.list(), ServerVersion: r.version, Now: time.Now(),
-		DaemonSets: r.sets.list(), ConfigMaps: r.configMaps.list(),
+		Nodes: r.nodes.List(), Pods: r.pods.List(), ServerVersion: r.version, Now: time.Now(),
+		DaemonSets: r.sets.List(), ConfigMaps: r.configMaps.List(),
 	}
 	unseen := map[types.UID]string{}
 	for i, pod := range objects.Pods {

@@ -2,14 +2,10 @@ package controller
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -20,11 +16,11 @@ import (
 
 // startWatches starts the caches. They hold only the fields that a plan reads, so that an update of other fields triggers no sync.
 func (r *rolloutController) startWatches(ctx context.Context) {
-	core := r.client.CoreV1().RESTClient()
-	r.nodes = watchTrimmed(ctx, r, core, "nodes", "", &corev1.Node{}, trimNode)
-	r.pods = watchTrimmed(ctx, r, core, "pods", names.Namespace, &corev1.Pod{}, trimPod)
-	r.configMaps = watchTrimmed(ctx, r, core, "configmaps", names.Namespace, &corev1.ConfigMap{}, trimConfigMap)
-	r.sets = watchTrimmed(ctx, r, r.client.AppsV1().RESTClient(), "daemonsets", names.Namespace, &appsv1.DaemonSet{}, trimDaemonSet)
+	daemonSets := kube.Query{Client: r.client.AppsV1().RESTClient(), Resource: "daemonsets", Namespace: names.Namespace}
+	r.nodes = kube.WatchTrimmed(ctx, r.coreQuery("nodes", ""), &corev1.Node{}, trimNode, r.due.Raise)
+	r.pods = kube.WatchTrimmed(ctx, r.coreQuery("pods", names.Namespace), &corev1.Pod{}, trimPod, r.due.Raise)
+	r.configMaps = kube.WatchTrimmed(ctx, r.coreQuery("configmaps", names.Namespace), &corev1.ConfigMap{}, trimConfigMap, r.due.Raise)
+	r.sets = kube.WatchTrimmed(ctx, daemonSets, &appsv1.DaemonSet{}, trimDaemonSet, r.due.Raise)
 }
 
 func trimConfigMap(m *corev1.ConfigMap) *corev1.ConfigMap {
@@ -44,21 +40,6 @@ func trimDaemonSet(set *appsv1.DaemonSet) *appsv1.DaemonSet {
 		trimmed.Spec.Template.Spec.Containers = set.Spec.Template.Spec.Containers
 	}
 	return trimmed
-}
-
-// watchTrimmed caches trimmed objects, and triggers a sync when one changes in more than its resource version.
-func watchTrimmed[T kube.Object](ctx context.Context, r *rolloutController,
-	client cache.Getter, resource, namespace string, example T, trim func(T) T,
-) watchCache[T] {
-	unversioned := func(object T) runtime.Object {
-		copied := object.DeepCopyObject()
-		copied.(T).SetResourceVersion("")
-		return copied
-	}
-	return watchSpec[T]{
-		source: cache.NewListWatchFromClient(client, resource, namespace, fields.Everything()), example: example, trim: trim,
-		same: func(old, current T) bool { return reflect.DeepEqual(unversioned(old), unversioned(current)) },
-	}.start(ctx, r.running, r.due.Raise)
 }
 
 // selectKeys returns the entries of values that have one of these keys.

@@ -2,9 +2,7 @@ package controller
 
 import (
 	"context"
-	"net"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -21,10 +19,10 @@ import (
 
 // publishServersJob returns the job that publishes all API servers for the nodes' proxies, and the healthy ones as
 // the endpoints of the kubernetes Service. It calls changed when a server's health changes.
-func (c *controller) publishServersJob(nodes nodeCache, changed func()) func(context.Context) error {
+func (c *controller) publishServersJob(nodes kube.Cache[*corev1.Node], changed func()) func(context.Context) error {
 	var monitor *apiproxy.Monitor
 	return func(ctx context.Context) error {
-		addresses := kube.ServersOf(nodes.list())
+		addresses := kube.ServersOf(nodes.List())
 		if len(addresses) == 0 {
 			return nil // some API server is running, so the published list is better than an empty one
 		}
@@ -41,17 +39,12 @@ func (c *controller) publishServersJob(nodes nodeCache, changed func()) func(con
 		}
 		var backends []string
 		for _, address := range addresses {
-			backends = append(backends, backendOf(address))
+			backends = append(backends, config.APIServerAt(address))
 		}
 		monitor.SetBackends(ctx, backends)
-		return c.publishEndpoints(ctx, func(published []string) []string {
-			return endpointAddresses(addresses, published, func(address string) apihealth.Health { return monitor.Health(backendOf(address)) })
-		})
+		health := func(address string) apihealth.Health { return monitor.Health(config.APIServerAt(address)) }
+		return c.publishEndpoints(ctx, func(published []string) []string { return endpointAddresses(addresses, published, health) })
 	}
-}
-
-func backendOf(address string) string {
-	return net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
 }
 
 // endpointAddresses returns the addresses for the kubernetes Service: the ready servers, and those of unknown health that

@@ -48,9 +48,7 @@ func (e *Executor) reboot(ctx context.Context, keepQuorum bool) error {
 
 // waitAfterReboot waits until the kubelet is healthy, and the node's etcd member too if bootlet runs one.
 func (e *Executor) waitAfterReboot(ctx context.Context) error {
-	probe := nodestate.NewKubeletProbe()
-	defer probe.Close()
-	if err := wait.Until(ctx, "the kubelet", poll, nil, probe.Check); err != nil {
+	if err := wait.Until(ctx, "the kubelet", poll, nil, nodestate.CheckKubelet); err != nil {
 		return err
 	}
 	if !e.runsOwnEtcd() {

@@ -121,17 +121,14 @@ func (a *stepAttempt) setMessage(text string) {
 // until calls check until it succeeds, and shows each failure as the step's message. It retries through an outage of the API,
 // and returns at once if the error is wait.Permanent or the API rejects an object as invalid.
 func (a *stepAttempt) until(ctx context.Context, what string, timeout time.Duration, check func(context.Context) error) error {
-	return wait.Options{Interval: poll, Timeout: timeout, OnRetry: a.setMessage}.Until(ctx, what, func(ctx context.Context) error {
+	// A check of a large cluster is costly. A pause in proportion to its duration limits the load, and keeps small clusters fast.
+	pause := func(_, check time.Duration) time.Duration { return poll + min(4*check, time.Second) }
+	return wait.Options{Pause: pause, Timeout: timeout, OnRetry: a.setMessage}.Until(ctx, what, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
-		began := time.Now()
 		err := check(ctx)
 		if apierrors.IsInvalid(err) && !wait.IsPermanent(err) {
 			return wait.Permanent(err)
-		}
-		// A check of a large cluster is costly. A pause in proportion to its duration limits the load, and keeps small clusters fast.
-		if err != nil && !wait.IsPermanent(err) {
-			time.Sleep(min(4*time.Since(began), time.Second))
 		}
 		return err
 	})

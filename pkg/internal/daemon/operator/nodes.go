@@ -127,7 +127,7 @@ func (a *stepAttempt) setProgress(progress v1alpha1.NodeProgress) {
 func (a *stepAttempt) listNodes(ctx context.Context, wanted []string) (map[string]*corev1.Node, error) {
 	var options metav1.ListOptions
 	if len(wanted) == 1 {
-		options.FieldSelector = kube.ByName(wanted[0]).String()
+		options.FieldSelector = kube.ByName(wanted[0])
 	}
 	list, err := a.Client.CoreV1().Nodes().List(ctx, options)
 	if err != nil {

@@ -91,7 +91,7 @@ func (o *Operator) readCluster(ctx context.Context) (facts operation.ClusterStat
 	if err != nil {
 		return facts, err
 	}
-	facts.DaemonSets = pointersTo(sets.Items)
+	facts.DaemonSets = kubeobject.Pointers(sets.Items)
 	pods, err := o.Client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + names.APIServer})
 	if err != nil {
 		return facts, err
@@ -101,8 +101,8 @@ func (o *Operator) readCluster(ctx context.Context) (facts operation.ClusterStat
 		return facts, err
 	}
 	objects := rollout.Objects{
-		Nodes: pointersTo(nodes.Items), ConfigMaps: pointersTo(configMaps.Items),
-		Pods: slices.DeleteFunc(pointersTo(pods.Items), func(pod *corev1.Pod) bool { return !kubeobject.PodReady(pod) }),
+		Nodes: kubeobject.Pointers(nodes.Items), ConfigMaps: kubeobject.Pointers(configMaps.Items),
+		Pods: slices.DeleteFunc(kubeobject.Pointers(pods.Items), func(pod *corev1.Pod) bool { return !kubeobject.PodReady(pod) }),
 	}
 	if objects.ServerVersion, err = kube.ServerVersion(ctx, o.Client); err != nil {
 		return facts, err
@@ -110,13 +110,6 @@ func (o *Operator) readCluster(ctx context.Context) (facts operation.ClusterStat
 	addRolloutFacts(&facts, objects)
 	_, facts.Settings, err = o.readSettings(ctx)
 	return facts, err
-}
-
-func pointersTo[T any](items []T) (pointers []*T) {
-	for i := range items {
-		pointers = append(pointers, &items[i])
-	}
-	return pointers
 }
 
 // addRolloutFacts adds what the plan needs to know about kubelet rollouts: the drain rule, and each node's pool and config.

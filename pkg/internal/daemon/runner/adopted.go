@@ -56,7 +56,7 @@ func (r *runner) prepareAdoptedNode(ctx context.Context) error {
 		return err
 	}
 	return wait.Until(ctx, "the system kubelet", adoptionPoll, nil, func(context.Context) error {
-		if !slices.ContainsFunc(r.table.Read().Candidates, func(candidate seatdir.Candidate) bool { return !candidate.SelfHosted() }) {
+		if !slices.ContainsFunc(r.seatDir.Read().Candidates, func(candidate seatdir.Candidate) bool { return !candidate.SelfHosted() }) {
 			return errors.New(nodestate.KubeletUnit + " does not run under bootlet")
 		}
 		return nil

@@ -47,9 +47,9 @@ func RunPodKubelet(ctx context.Context, node nodestate.Node, args []string, log 
 	}
 	pod := &podCandidates{runner: r, pod: name, uid: uid, desired: desired}
 	checkpoint := node.ProvenKubelets()
-	pod.updateRevisions(checkpoint, r.table.Permit())
+	pod.updateRevisions(checkpoint, r.seatDir.Permit())
 	if pod.proven != nil {
-		r.table.WaitForNoStartingPods(ctx)
+		r.seatDir.WaitForNoStartingPods(ctx)
 	} else {
 		r.log.Info("waiting for a permit: see bootlet kubelet status", "version", desired.Version)
 	}
@@ -58,7 +58,7 @@ func RunPodKubelet(ctx context.Context, node nodestate.Node, args []string, log 
 			if latest, err := node.ProvenKubeletsFile().Read(); err == nil {
 				checkpoint = latest
 			}
-			pod.updateRevisions(checkpoint, r.table.Permit())
+			pod.updateRevisions(checkpoint, r.seatDir.Permit())
 			return pod.candidates()
 		},
 		exitError: func(view seatdir.View) error { return errors.Join(pod.exitError(view.State), r.checkDropIn()) },

@@ -27,7 +27,7 @@ type runner struct {
 	node     nodestate.Node
 	settings nodestate.Settings
 	runtime  *cri.Client
-	table    *seatdir.Dir
+	seatDir  *seatdir.Dir
 	binaries *binaryCache
 	output   *logWriter
 	log      *slog.Logger
@@ -46,7 +46,7 @@ func newRunner(node nodestate.Node, output *logWriter) (*runner, error) {
 		return nil, err
 	}
 	return &runner{
-		name: rand.Text(), node: node, settings: settings, runtime: runtime, table: seatdir.Open(node, settings, runtime),
+		name: rand.Text(), node: node, settings: settings, runtime: runtime, seatDir: seatdir.Open(node, settings, runtime),
 		binaries: newBinaryCache(node), output: output, log: slog.New(slog.NewTextHandler(output, nil)),
 	}, nil
 }
@@ -63,9 +63,9 @@ type runnerKind struct {
 // competeForSeat publishes the runner's candidates, and runs a kubelet whenever the runner holds the seat. It
 // returns when ctx ends or exitError returns an error.
 func (r *runner) competeForSeat(ctx context.Context, kind runnerKind) (err error) {
-	candidateFile, watcher := r.table.CandidateFile(r.name), r.table.Watch(ctx)
+	candidateFile, watcher := r.seatDir.CandidateFile(r.name), r.seatDir.Watch(ctx)
 	defer func() {
-		err = errors.Join(err, r.table.Leave(ctx, candidateFile))
+		err = errors.Join(err, r.seatDir.Leave(ctx, candidateFile))
 		r.stopKubelet(ctx)
 	}()
 
@@ -75,7 +75,7 @@ func (r *runner) competeForSeat(ctx context.Context, kind runnerKind) (err error
 		if err := candidateFile.Write(kind.candidates()); err != nil {
 			return err
 		}
-		view, err := r.table.Step(ctx, event)
+		view, err := r.seatDir.Step(ctx, event)
 		if err != nil {
 			return err
 		}
@@ -142,12 +142,12 @@ func (r *runner) launchSeated(ctx context.Context, view seatdir.View) error {
 	if err != nil {
 		return err
 	}
-	return r.table.StartKubelet(ctx, view, func() (int, error) {
+	return r.seatDir.StartKubelet(ctx, view, func() (int, error) {
 		if err := fsutil.WriteFile(configFile, runs.Config, 0o600); err != nil {
 			return 0, err
 		}
-		root, _ := cmdline.Flags(runs.Args).Get("root-dir")
-		if err := clearStaleManagerState(placementFile, cmp.Or(root, nodestate.KubeletRoot), runs); err != nil {
+		root := cmp.Or(cmdline.Flags(runs.Args).Value("root-dir"), nodestate.KubeletRoot)
+		if err := clearStaleManagerState(placementFile, root, runs); err != nil {
 			r.log.Warn("the CPU and memory managers may find state of other settings", "error", err)
 		}
 		r.kubelet, err = startKubelet(ctx, view.Holder.Term, path, kubeletFlags(r.settings, runs), r.environment(), r.output)

@@ -105,7 +105,7 @@ func StopKubelet(ctx context.Context, node nodestate.Node, log io.Writer) error 
 
 // emptySeat tells the seat that kubelet.service has stopped, and ends the kubelet that holds it.
 func (r *runner) emptySeat(ctx context.Context) error {
-	view, err := r.table.Step(ctx, seat.Event{Type: seat.UnitStopped})
+	view, err := r.seatDir.Step(ctx, seat.Event{Type: seat.UnitStopped})
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func rollBack(ctx context.Context, node nodestate.Node, r upgradeRecord, log *sl
 		left := o.daemonsOnTrial(e)
 		err := o.stopAll(ctx, nextToRollBack(left, e), log)
 		if resetFailures {
-			err = errors.Join(err, o.table.ResetFailures(ctx, before))
+			err = errors.Join(err, o.seatDir.ResetFailures(ctx, before))
 		}
 		if err == nil && len(left) > 0 && e.healthError() == nil {
 			return errors.New(left[0].name + " was still on the new bootlet")

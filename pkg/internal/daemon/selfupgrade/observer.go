@@ -36,7 +36,7 @@ type observer struct {
 	node      nodestate.Node
 	settings  nodestate.Settings
 	runtime   *cri.Client
-	table     *seatdir.Dir
+	seatDir   *seatdir.Dir
 	client    kubernetes.Interface
 	candidate string
 	// served are the checkpointed DaemonSets that were served before the trial.
@@ -54,8 +54,8 @@ func newObserver(node nodestate.Node, candidate string) (*observer, error) {
 	if err != nil {
 		return nil, err
 	}
-	table := seatdir.Open(node, settings, runtime)
-	return &observer{node: node, settings: settings, runtime: runtime, table: table, candidate: candidate}, nil
+	seatDir := seatdir.Open(node, settings, runtime)
+	return &observer{node: node, settings: settings, runtime: runtime, seatDir: seatDir, candidate: candidate}, nil
 }
 
 // handoverTimeout returns how long the node may take to give the seat to a pod's new runner. Two kubelets start
@@ -68,7 +68,7 @@ func (o *observer) observe(ctx context.Context) (e observation) {
 	if e.daemons, err = o.listDaemons(ctx); err != nil {
 		e.queryFailed, e.firstProblem = true, err.Error()
 	}
-	view := o.table.Read()
+	view := o.seatDir.Read()
 	e.fallbacks = view.Fallbacks
 	for _, change := range view.Changes {
 		if change.Reason.Failed() {
@@ -122,11 +122,7 @@ func hostProblem(e observation, view seatdir.View, local report.Local, served []
 
 // probeKubelet returns why the kubelet is unhealthy, or "".
 func probeKubelet(ctx context.Context) (problem string) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	probe := nodestate.NewKubeletProbe()
-	defer probe.Close()
-	if err := probe.Check(ctx); err != nil {
+	if err := nodestate.CheckKubelet(ctx); err != nil {
 		return "the kubelet is not healthy: " + err.Error()
 	}
 	return ""

@@ -116,7 +116,7 @@ func (s *supervisor) tryServices(ctx context.Context) error {
 			s.served = append(s.served, c.Name)
 		}
 	}
-	if err := seatBeforeFile(s.node).Write(s.table.Read().State); err != nil {
+	if err := seatBeforeFile(s.node).Write(s.seatDir.Read().State); err != nil {
 		return err
 	}
 	if err := host.BeginTrial(s.candidate); err != nil {
@@ -130,7 +130,7 @@ func (s *supervisor) tryServices(ctx context.Context) error {
 // tryRunner restarts the kubelet pod's runner on the new build. The system kubelet, still on the previous build,
 // starts its container again.
 func (s *supervisor) tryRunner(ctx context.Context) error {
-	s.table.WaitForNoStartingPods(ctx)
+	s.seatDir.WaitForNoStartingPods(ctx)
 	return s.runStage(ctx, stage{period: s.settings.Seat.TrialPeriod.Duration, deadline: s.handoverTimeout()}, func(r daemon) bool {
 		return r.container != "" && r.process.PID != 0
 	})

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"time"
 
@@ -152,16 +151,8 @@ func (p plan) steps() []func() error {
 func (p plan) removeTempFiles(paths []string) error {
 	var errs []error
 	for _, path := range paths {
-		if !filepath.IsLocal(path) {
-			continue
-		}
-		dir, name := filepath.Split(filepath.Join(p.dir, path))
-		temporary := regexp.MustCompile(`^\.` + regexp.QuoteMeta(name) + `\d{6,}$`)
-		entries, _ := os.ReadDir(filepath.Clean(dir)) // a missing directory holds none
-		for _, entry := range entries {
-			if temporary.MatchString(entry.Name()) {
-				errs = append(errs, fsutil.Remove(filepath.Join(dir, entry.Name())))
-			}
+		if filepath.IsLocal(path) {
+			errs = append(errs, fsutil.RemoveUnfinishedWrites(filepath.Join(p.dir, path)))
 		}
 	}
 	return errors.Join(errs...)

@@ -100,14 +100,10 @@ func (f nodeFiles) edit(ctx context.Context, do func() error) error {
 
 // removeTempFiles deletes the temporary files that a killed edit has left, because they may hold keys.
 func (f nodeFiles) removeTempFiles() {
-	const random = "[0-9][0-9][0-9][0-9][0-9][0-9]*"
 	for _, pattern := range []string{
-		nodestate.KubernetesDir + "/.*.conf", nodestate.KubeletPKIDir + "/.*" + renewedSuffix,
-		nodestate.PKIDir + "/.*.[ck][re][ty]", nodestate.PKIDir + "/etcd/.*.[ck][re][ty]", // .crt and .key
+		nodestate.KubernetesDir + "/*.conf", nodestate.KubeletPKIDir + "/*" + renewedSuffix,
+		inPKI("*.crt"), inPKI("*.key"), inPKI("etcd/*.crt"), inPKI("etcd/*.key"),
 	} {
-		paths, _ := filepath.Glob(f.Path(pattern + random)) // the patterns are well formed
-		for _, path := range paths {
-			_ = os.Remove(path) // the next edit tries again
-		}
+		_ = fsutil.RemoveUnfinishedWrites(f.Path(pattern)) // the next edit tries again
 	}
 }

@@ -160,13 +160,7 @@ func (m Manager) restartKubeletAndWait(ctx context.Context) error {
 	if err := m.restartStaleKubelet(ctx, nodestate.CAFile); err != nil {
 		return err
 	}
-	probe := nodestate.NewKubeletProbe()
-	defer probe.Close()
-	return wait.Until(ctx, "the kubelet", poll, m.Note, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		return probe.Check(ctx)
-	})
+	return wait.Until(ctx, "the kubelet", poll, m.Note, nodestate.CheckKubelet)
 }
 
 // tick is the unit of a process's start in /proc, on every architecture that Kubernetes runs on.

@@ -4,16 +4,12 @@ package install
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
@@ -24,6 +20,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -98,12 +95,7 @@ func (h Host) stopWithin(ctx context.Context, grace time.Duration, chosen func(c
 func (h Host) LabelControlPlane(ctx context.Context, admin kubernetes.Interface) error {
 	labels := map[string]string{names.ControlPlaneLabel: ""}
 	maps.Copy(labels, h.Settings.Labels)
-	patch, err := json.Marshal(applycorev1.Node(h.Settings.Name).WithLabels(labels))
-	if err != nil {
-		return err
-	}
-	_, err = admin.CoreV1().Nodes().Patch(ctx, h.Settings.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
+	return kube.LabelNode(ctx, admin, h.Settings.Name, labels)
 }
 
 // StopControlPlane stops the containers of the control plane, the controller and the kubelet pod, and with withEtcd those of etcd.

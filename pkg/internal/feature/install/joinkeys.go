@@ -70,7 +70,7 @@ func RemoveJoinKeys(node nodestate.Node, name string) error {
 func removeInstalledFrom(node nodestate.Node, assetDir string) error {
 	for _, name := range controlPlaneKubeconfigs() {
 		installed := node.Path(nodestate.KubernetesDir, name)
-		if err := removeTemporaryCopies(installed); err != nil {
+		if err := fsutil.RemoveUnfinishedWrites(installed); err != nil {
 			return err
 		}
 		// People copy an admin.conf of their own to workers.
@@ -92,17 +92,8 @@ func removeInstalledFrom(node nodestate.Node, assetDir string) error {
 		if installed == node.Path(nodestate.CAFile) {
 			return nil
 		}
-		return errors.Join(removeTemporaryCopies(installed), fsutil.Remove(installed))
+		return errors.Join(fsutil.RemoveUnfinishedWrites(installed), fsutil.Remove(installed))
 	})
-}
-
-// removeTemporaryCopies removes the temporary files that a killed write of path has left.
-func removeTemporaryCopies(path string) error {
-	copies, err := filepath.Glob(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"[0-9][0-9][0-9][0-9][0-9][0-9]*"))
-	for _, temporary := range copies {
-		err = errors.Join(err, fsutil.Remove(temporary))
-	}
-	return err
 }
 
 func sameContent(a, b string) bool {

@@ -78,10 +78,10 @@ func (a Admin) readCluster(ctx context.Context) (view clusterView, err error) {
 	if err != nil {
 		return view, err
 	}
-	view.revisions = pointers(revisions.Items)
+	view.revisions = kubeobject.Pointers(revisions.Items)
 	view.objects = rollout.Objects{
-		Nodes: pointers(nodes.Items), Pods: pointers(pods.Items), DaemonSets: pointers(sets.Items),
-		ConfigMaps: pointers(configMaps.Items), ServerVersion: version.GitVersion, Now: time.Now(),
+		Nodes: kubeobject.Pointers(nodes.Items), Pods: kubeobject.Pointers(pods.Items), DaemonSets: kubeobject.Pointers(sets.Items),
+		ConfigMaps: kubeobject.Pointers(configMaps.Items), ServerVersion: version.GitVersion, Now: time.Now(),
 	}
 	slices.SortFunc(view.objects.Nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	view.cluster = rollout.Observe(view.objects)
@@ -99,14 +99,6 @@ func (a Admin) readManagedCluster(ctx context.Context) (clusterView, error) {
 			Fix("check the kubeconfig, or run 'bootlet adopt' on a node first")
 	}
 	return view, nil
-}
-
-func pointers[T any](items []T) []*T {
-	all := make([]*T, len(items))
-	for i := range items {
-		all[i] = &items[i]
-	}
-	return all
 }
 
 // findByName returns the object with that name, or nil.

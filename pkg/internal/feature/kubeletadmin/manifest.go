@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 )
@@ -48,7 +49,7 @@ func (a Admin) PlanUpgrade(ctx context.Context, u Upgrade) (Manifest, error) {
 func dropSecrets(spec *corev1.PodSpec) (dropped []string) {
 	secretName := regexp.MustCompile(`(?i)RELEASE_URL|TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY$`)
 	secretValue := regexp.MustCompile(`://\S*[@?]|:\S*@`)
-	for _, container := range append(pointers(spec.InitContainers), pointers(spec.Containers)...) {
+	for _, container := range append(kubeobject.Pointers(spec.InitContainers), kubeobject.Pointers(spec.Containers)...) {
 		container.Env = slices.DeleteFunc(container.Env, func(v corev1.EnvVar) bool {
 			secret := v.Value != "" && (secretName.MatchString(v.Name) || secretValue.MatchString(v.Value))
 			if secret {

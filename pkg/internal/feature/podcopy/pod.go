@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
@@ -86,13 +87,7 @@ func isInstanceAnnotation(annotation string) bool {
 
 // containersOf returns pointers to the pod's init containers and containers.
 func containersOf(pod *corev1.Pod) []*corev1.Container {
-	var all []*corev1.Container
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			all = append(all, &containers[i])
-		}
-	}
-	return all
+	return append(kubeobject.Pointers(pod.Spec.InitContainers), kubeobject.Pointers(pod.Spec.Containers)...)
 }
 
 // freeVolumeName returns name, made longer if a volume already has it.

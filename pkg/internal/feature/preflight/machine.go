@@ -31,7 +31,7 @@ type machine struct {
 func newMachine(node nodestate.Node) machine {
 	return machine{
 		Node: node, getenv: os.Getenv, now: time.Now, findProgram: host.FindProgram, checkKernel: host.CheckKernel,
-		addresses: listAddresses, routes: linux.Routes, lookupHost: net.DefaultResolver.LookupHost, volume: fsutil.VolumeOf,
+		addresses: linux.Addresses, routes: linux.Routes, lookupHost: net.DefaultResolver.LookupHost, volume: fsutil.VolumeOf,
 	}
 }
 
@@ -60,16 +60,4 @@ func readProc[T any](m machine, read func(procfs.FS) (T, error)) (none T, err er
 		return none, err
 	}
 	return read(proc)
-}
-
-func listAddresses() ([]netip.Addr, error) {
-	held, err := net.InterfaceAddrs()
-	var addresses []netip.Addr
-	for _, address := range held {
-		if network, ok := address.(*net.IPNet); ok {
-			ip, _ := netip.AddrFromSlice(network.IP)
-			addresses = append(addresses, ip.Unmap())
-		}
-	}
-	return addresses, err
 }

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -129,24 +128,22 @@ func (in *inspection) checkName(_ context.Context, f *findings) {
 func (in *inspection) checkClock(_ context.Context, f *findings) {
 	const fix = "set the clock, for example with timedatectl set-ntp true"
 	now := in.now()
-	reads := "this host's clock reads " + formatTime(now)
+	reads := "this host's clock reads " + ui.Time(now)
 	if block, _ := pem.Decode(in.ca); block != nil {
 		switch ca, err := x509.ParseCertificate(block.Bytes); {
 		case err != nil:
 			f.fail("the cluster's CA cannot be read: "+err.Error(), "render into an empty asset directory")
 		case now.Before(ca.NotBefore):
-			f.fail(reads+", but the cluster's CA is valid only from "+formatTime(ca.NotBefore), fix+", here or where the assets were rendered")
+			f.fail(reads+", but the cluster's CA is valid only from "+ui.Time(ca.NotBefore), fix+", here or where the assets were rendered")
 		case now.After(ca.NotAfter):
-			f.fail(reads+", but the cluster's CA expired at "+formatTime(ca.NotAfter), fix+"; if it is right, render into an empty asset directory")
+			f.fail(reads+", but the cluster's CA expired at "+ui.Time(ca.NotAfter), fix+"; if it is right, render into an empty asset directory")
 		}
 	}
 	if now.Year() < earliestYear {
 		f.warn(reads+": downloads fail, and certificates made now expire once it is set", fix)
 	}
-	f.okIfEmpty(formatTime(now))
+	f.okIfEmpty(ui.Time(now))
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // parsePrefixes parses CIDRs. It skips invalid ones, which checkConfig reports.
 func parsePrefixes(texts []string) []netip.Prefix {

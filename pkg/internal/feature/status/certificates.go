@@ -10,12 +10,13 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // ExpiredClientCertMessage returns the message, with its fix, for a node whose client certificate has expired.
 func ExpiredClientCertMessage(name string, expiry time.Time) string {
 	return fmt.Sprintf("its client certificate expired at %s: "+
-		"run 'bootlet token create --node %s' on a control-plane node, then run the printed command here", formatTime(expiry), name)
+		"run 'bootlet token create --node %s' on a control-plane node, then run the printed command here", ui.Time(expiry), name)
 }
 
 // RenewalAdvice returns the advice for renewing a node's expired certificates.
@@ -67,11 +68,9 @@ func expiredProblem(n Node, object corev1.Node, observed Observation) string {
 	if len(expired) == 0 {
 		return ""
 	}
-	problem := fmt.Sprintf("%s expired at %s", expired[0].Path, formatTime(expired[0].NotAfter))
+	problem := fmt.Sprintf("%s expired at %s", expired[0].Path, ui.Time(expired[0].NotAfter))
 	if len(expired) > 1 {
 		problem += fmt.Sprintf(", and %d more since", len(expired)-1)
 	}
 	return problem + ": " + RenewalAdvice(n.Name, holdsCA, observed.Adopted())
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -50,7 +50,7 @@ func lateCertificates(w Warning, authority bool, nodes []Node, now time.Time) []
 			where = append(where, n.Name)
 			if first.IsZero() || c.NotAfter.Before(first) {
 				first = c.NotAfter
-				w.Detail = fmt.Sprintf("%s on %s expires at %s, in %s", c.Path, n.Name, formatTime(first), duration.HumanDuration(first.Sub(now)))
+				w.Detail = fmt.Sprintf("%s on %s expires at %s, in %s", c.Path, n.Name, ui.Time(first), duration.HumanDuration(first.Sub(now)))
 			}
 		}
 	}

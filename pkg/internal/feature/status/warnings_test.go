@@ -10,6 +10,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 func TestCertificatesBackupsAndAddresses(t *testing.T) {
@@ -34,7 +35,7 @@ func TestCertificatesBackupsAndAddresses(t *testing.T) {
 		"kubeadm's, expired": {local: LocalNode{Adopted: true, HoldsCA: true, Report: holds(leaf(-2, -1))}, problem: "kubeadm certs renew all"},
 		"several expired": {
 			local:   LocalNode{HoldsCA: true, CertificateExpiry: in(-1), Report: holds(leaf(-3, -2), ca(-2, -1))},
-			problem: "/leaf.crt expired at " + formatTime(in(-2)) + ", and 2 more since: run 'bootlet certs renew --local'",
+			problem: "/leaf.crt expired at " + ui.Time(in(-2)) + ", and 2 more since: run 'bootlet certs renew --local'",
 		},
 		"a worker's expired": {local: LocalNode{CertificateExpiry: in(-1)}, problem: ExpiredClientCertMessage("cp", in(-1))},
 		"renewed since the report": {

@@ -106,7 +106,7 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 	}
 	now = serverTime(ctx, client, now)
 	expires := now.Add(o.TTL).UTC().Truncate(time.Second)
-	invitation := JoinCredentials{Token: bearer, CAHash: Pin(info.CA), Servers: info.Servers, Expires: expires}
+	credentials := JoinCredentials{Token: bearer, CAHash: Pin(info.CA), Servers: info.Servers, Expires: expires}
 	var sealed []byte
 	if o.ControlPlane {
 		if err := o.Keys.checkCA(info.CA); err != nil {
@@ -116,9 +116,9 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 		if sealed, err = key.seal(o.Keys, t.ID); err != nil {
 			return JoinCredentials{}, err
 		}
-		invitation.Key = key.Hex()
+		credentials.Key = key.Hex()
 	}
-	invitation.Command = invitation.command(o.Node)
+	credentials.Command = credentials.command(o.Node)
 
 	secret, err := client.CoreV1().Secrets(names.Namespace).Create(ctx, o.secret(t, expires), metav1.CreateOptions{})
 	if err != nil {
@@ -137,7 +137,7 @@ func Create(ctx context.Context, client kubernetes.Interface, o Options, now tim
 		_ = deleteToken(undo, client, t.ID)
 		return JoinCredentials{}, err
 	}
-	return invitation, nil
+	return credentials, nil
 }
 
 // secret returns the Secret that defines the token to Kubernetes.

@@ -6,8 +6,6 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
-	"net"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -89,7 +87,7 @@ func serversOf(nodes []corev1.Node) []string {
 		if address == "" {
 			continue
 		}
-		server := net.JoinHostPort(address, strconv.Itoa(config.APIServerPort))
+		server := config.APIServerAt(address)
 		if kubeobject.IsNodeReady(&node) {
 			ready = append(ready, server)
 		} else {

@@ -26,13 +26,7 @@ func (c *Client) Remove(ctx context.Context, id string) error {
 }
 
 func (c *Client) removePod(ctx context.Context, id string) error {
-	return retryRemoval(ctx, fmt.Sprintf("sandbox %.12s", id), func(ctx context.Context) error {
-		_, err := c.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: id})
-		if err == nil {
-			_, err = c.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
-		}
-		return err
-	})
+	return retryRemoval(ctx, fmt.Sprintf("sandbox %.12s", id), func(ctx context.Context) error { return c.RemoveSandbox(ctx, id) })
 }
 
 // retryRemoval retries remove while the runtime refuses it. A container's start continues after the process that
@@ -46,4 +40,13 @@ func retryRemoval(ctx context.Context, what string, remove func(context.Context)
 		}
 		return err
 	})
+}
+
+// RemoveSandbox makes one attempt to stop and remove a pod's sandbox, with its containers.
+func (c *Client) RemoveSandbox(ctx context.Context, id string) error {
+	_, err := c.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: id})
+	if err == nil {
+		_, err = c.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
+	}
+	return err
 }

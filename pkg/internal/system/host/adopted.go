@@ -52,7 +52,6 @@ func OriginOf(node nodestate.Node) Origin {
 // DropIn is one of the contents that bootlet's drop-in has on an adopted node.
 type DropIn string
 
-// Adopting makes kubelet.service the system kubelet. Ejecting keeps only its way of stopping a pod's.
 const (
 	// Adopting makes kubelet.service run the system kubelet.
 	Adopting DropIn = "adopted.conf"

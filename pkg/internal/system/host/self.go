@@ -42,11 +42,7 @@ func addVersion(source, binDir string) (string, error) {
 	}
 	version := versionPath(binDir, sha)
 	if kept, _ := fsutil.SHA256(version); kept != sha {
-		file, err := os.Open(source)
-		if err != nil {
-			return "", err
-		}
-		if err := errors.Join(fsutil.WriteFileFrom(version, file, 0o755), file.Close()); err != nil {
+		if err := fsutil.CopyFile(source, version, 0o755); err != nil {
 			return "", err
 		}
 	}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -18,70 +19,99 @@ type Object interface {
 	metav1.Object
 }
 
-// Query selects the objects of one resource.
+// Query selects the objects of one resource. Fields and Labels are selectors, and may be empty.
 type Query struct {
 	Client              cache.Getter
 	Resource, Namespace string
-	Fields              fields.Selector
+	Fields, Labels      string
 }
 
-// ByName selects one object by its name. Some credentials may watch only that object.
-func ByName(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
+// ByName returns the field selector of one object. Some credentials may watch only that object.
+func ByName(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
 
 // Cache holds the last known state of the objects of a Query. It is empty until the first list arrives. Its zero value stays empty.
-type Cache[T Object] struct{ store *notifyingStore }
+type Cache[T Object] struct {
+	Store  cache.Store
+	synced *atomic.Bool
+}
 
-// Watch returns a cache of the objects of query, and keeps it current until ctx ends. It calls changed after each change.
+// Watch returns a cache of the few objects of query, and keeps it current until ctx ends. It calls changed after each change.
 func Watch[T Object](ctx context.Context, query Query, example T, changed func()) Cache[T] {
-	store := &notifyingStore{Store: cache.NewStore(cache.MetaNamespaceKeyFunc), changed: changed}
-	source := cache.NewListWatchFromClient(query.Client, query.Resource, query.Namespace, query.Fields)
-	reflector := cache.NewReflectorWithOptions(source, example, store, cache.ReflectorOptions{
-		Name: query.Resource,
-		// The default grows to a minute, which a node would have to wait after every power cut.
-		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second},
+	// The default grows to a minute, which a node would have to wait after every power cut.
+	backoff := &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
+	return watch(ctx, query, example, nil, backoff, changed)
+}
+
+// WatchTrimmed is Watch for a whole cluster's objects. It stores what trim returns for each, and calls changed only if that changes.
+// It reconnects with client-go's slow backoff, since such a list is costly.
+func WatchTrimmed[T Object](ctx context.Context, query Query, example T, trim func(T) T, changed func()) Cache[T] {
+	return watch(ctx, query, example, func(object any) (any, error) { return trim(object.(T)), nil }, nil, changed)
+}
+
+func watch[T Object](ctx context.Context, query Query, example T, trim cache.TransformFunc, backoff *wait.Backoff, changed func(),
+) Cache[T] {
+	store := &notifyingStore{Store: cache.NewStore(cache.MetaNamespaceKeyFunc, cache.WithTransformer(trim)), trim: trim, changed: changed}
+	source := cache.NewFilteredListWatchFromClient(query.Client, query.Resource, query.Namespace, func(options *metav1.ListOptions) {
+		options.FieldSelector, options.LabelSelector = query.Fields, query.Labels
 	})
+	reflector := cache.NewReflectorWithOptions(source, example, store, cache.ReflectorOptions{Name: query.Resource, Backoff: backoff})
 	go reflector.RunWithContext(ctx)
-	return Cache[T]{store}
+	return Cache[T]{store, &store.synced}
 }
 
 // HasSynced reports whether the first list has arrived.
-func (m Cache[T]) HasSynced() bool { return m.store != nil && m.store.known.Load() }
+func (c Cache[T]) HasSynced() bool { return c.synced != nil && c.synced.Load() }
 
 // List returns the objects, which the caller must not change.
-func (m Cache[T]) List() []T {
-	if m.store == nil {
+func (c Cache[T]) List() (objects []T) {
+	if c.Store == nil {
 		return nil
 	}
-	var objects []T
-	for _, item := range m.store.List() {
-		if object, ok := item.(T); ok {
-			objects = append(objects, object)
-		}
+	for _, item := range c.Store.List() {
+		objects = append(objects, item.(T))
 	}
 	return objects
 }
 
+// Get returns the object with that key, which is "name" or "namespace/name", or nil.
+func (c Cache[T]) Get(key string) T {
+	item, _, _ := c.Store.GetByKey(key)
+	object, _ := item.(T)
+	return object
+}
+
 // One returns the object of a ByName query, if it is known.
-func (m Cache[T]) One() (object T, known bool) {
-	if objects := m.List(); len(objects) > 0 {
+func (c Cache[T]) One() (object T, known bool) {
+	if objects := c.List(); len(objects) > 0 {
 		return objects[0], true
 	}
 	return object, false
 }
 
-// notifyingStore is a store that calls changed after each write.
+// notifyingStore is a store that calls changed after each write that changes it.
 type notifyingStore struct {
 	cache.Store
+	trim    cache.TransformFunc
 	changed func()
-	known   atomic.Bool
+	synced  atomic.Bool
 }
 
-func (s *notifyingStore) Add(object any) error    { defer s.changed(); return s.Store.Add(object) }
-func (s *notifyingStore) Update(object any) error { defer s.changed(); return s.Store.Update(object) }
+// Transformer lets the reflector trim the objects of a list as they arrive.
+func (s *notifyingStore) Transformer() cache.TransformFunc { return s.trim }
+
+func (s *notifyingStore) Add(object any) error { defer s.changed(); return s.Store.Add(object) }
+func (s *notifyingStore) Update(object any) error {
+	before, _, _ := s.Get(object)
+	err := s.Store.Update(object)
+	if after, _, _ := s.Get(object); !reflect.DeepEqual(before, after) {
+		s.changed()
+	}
+	return err
+}
 func (s *notifyingStore) Delete(object any) error { defer s.changed(); return s.Store.Delete(object) }
 
 func (s *notifyingStore) Replace(objects []any, version string) error {
 	defer s.changed()
-	defer s.known.Store(true)
+	defer s.synced.Store(true)
 	return s.Store.Replace(objects, version)
 }

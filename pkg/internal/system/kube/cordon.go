@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -63,15 +64,12 @@ func cordonedNodes(ctx context.Context, client kubernetes.Interface) ([]*corev1.
 	return listNodes(ctx, client, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
 }
 
-func listNodes(ctx context.Context, client kubernetes.Interface, options metav1.ListOptions) (nodes []*corev1.Node, err error) {
+func listNodes(ctx context.Context, client kubernetes.Interface, options metav1.ListOptions) ([]*corev1.Node, error) {
 	list, err := client.CoreV1().Nodes().List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	for i := range list.Items {
-		nodes = append(nodes, &list.Items[i])
-	}
-	return nodes, nil
+	return kubeobject.Pointers(list.Items), nil
 }
 
 // Uncordon undoes Cordon, and leaves anyone else's cordon. It ignores the end of ctx, which is often why it is called.

@@ -60,7 +60,7 @@ func CheckDrain(ctx context.Context, client kubernetes.Interface, name string, a
 
 // PodsOnNode lists the pods that are bound to a node.
 func PodsOnNode(ctx context.Context, client kubernetes.Interface, name string) ([]corev1.Pod, error) {
-	list, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: boundTo(name)})
+	list, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: BoundTo(name)})
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func DrainPlans(ctx context.Context, client kubernetes.Interface, nodes []string
 	}
 	options := metav1.ListOptions{Limit: 500}
 	if len(nodes) == 1 {
-		options.FieldSelector = boundTo(nodes[0])
+		options.FieldSelector = BoundTo(nodes[0])
 	}
 	plans := make([]drain.Plan, len(nodes))
 	byNode := map[string]*drain.Plan{}
@@ -99,7 +99,8 @@ func DrainPlans(ctx context.Context, client kubernetes.Interface, nodes []string
 	}
 }
 
-func boundTo(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }
+// BoundTo returns the field selector of a node's pods.
+func BoundTo(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }
 
 // evictor is the state that one drain keeps between its polls.
 type evictor struct {

@@ -11,7 +11,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -19,6 +18,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
@@ -60,9 +60,7 @@ func New(config *rest.Config) (Client, error) {
 func (c Client) List(ctx context.Context) (all []*v1alpha1.Operation, err error) {
 	var found v1alpha1.List[v1alpha1.Operation]
 	err = c.rest.Get().Resource(v1alpha1.OperationsResource).Do(ctx).Into(&found)
-	for i := range found.Items {
-		all = append(all, &found.Items[i])
-	}
+	all = kubeobject.Pointers(found.Items)
 	slices.SortStableFunc(all, func(a, b *v1alpha1.Operation) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	return all, err
 }
@@ -142,7 +140,7 @@ func (c Client) DeleteNodeSteps(ctx context.Context) error {
 
 // Watch calls changed after each change of an Operation, until ctx ends.
 func (c Client) Watch(ctx context.Context, changed func()) {
-	query := kube.Query{Client: c.rest, Resource: v1alpha1.OperationsResource, Fields: fields.Everything()}
+	query := kube.Query{Client: c.rest, Resource: v1alpha1.OperationsResource}
 	kube.Watch(ctx, query, &v1alpha1.Operation{}, changed)
 }
 

@@ -14,9 +14,11 @@ package reuseport
 
 import (
 	"fmt"
-	"net"
 	"net/netip"
+	"slices"
 	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 // probeSource is the address from which a Prober reaches every listener.
@@ -54,11 +56,8 @@ func selfSource(at netip.AddrPort) netip.Addr {
 	if !at.Addr().IsUnspecified() {
 		return at.Addr().Unmap()
 	}
-	addresses, _ := net.InterfaceAddrs()
-	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok && network.IP.Equal(net.IPv6loopback) {
-			return netip.IPv6Loopback()
-		}
+	if addresses, _ := linux.Addresses(); slices.Contains(addresses, netip.IPv6Loopback()) {
+		return netip.IPv6Loopback()
 	}
 	return netip.AddrFrom4([4]byte{127, 0, 0, 1})
 }

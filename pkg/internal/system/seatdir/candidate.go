@@ -34,8 +34,8 @@ type CandidateFile struct {
 }
 
 // CandidateFile returns the candidate file of the named runner. It does not create the file yet.
-func (t *Dir) CandidateFile(runner string) *CandidateFile {
-	return &CandidateFile{runner: runner, path: filepath.Join(t.dir, candidateFilePrefix+runner)}
+func (d *Dir) CandidateFile(runner string) *CandidateFile {
+	return &CandidateFile{runner: runner, path: filepath.Join(d.dir, candidateFilePrefix+runner)}
 }
 
 // Write replaces the runner's candidates. It writes only if they have changed, or the file was removed.
@@ -79,12 +79,12 @@ func (p *CandidateFile) remove() {
 }
 
 // readCandidates lists the candidates of all running runners.
-func (t *Dir) readCandidates() []Candidate {
-	entries, _ := os.ReadDir(t.dir) // no directory, no runners
+func (d *Dir) readCandidates() []Candidate {
+	entries, _ := os.ReadDir(d.dir) // no directory, no runners
 	var all []Candidate
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), candidateFilePrefix) && entry.Type().IsRegular() {
-			all = append(all, readCandidateFile(filepath.Join(t.dir, entry.Name()))...)
+			all = append(all, readCandidateFile(filepath.Join(d.dir, entry.Name()))...)
 		}
 	}
 	return all

@@ -16,15 +16,15 @@ type Permit struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-func (t *Dir) permitFile() statefile.File[Permit] {
-	return statefile.File[Permit]{Dir: statefile.Dir{t.dir}, Name: "permit.json", Version: 1}
+func (d *Dir) permitFile() statefile.File[Permit] {
+	return statefile.File[Permit]{Dir: statefile.Dir{d.dir}, Name: "permit.json", Version: 1}
 }
 
 // Permit returns the stored permit, which is empty if there is none.
-func (t *Dir) Permit() Permit {
-	permit, _ := t.permitFile().Read()
+func (d *Dir) Permit() Permit {
+	permit, _ := d.permitFile().Read()
 	return permit
 }
 
 // SetPermit replaces the permit, and wakes the runners if that changes it.
-func (t *Dir) SetPermit(permit Permit) error { return t.permitFile().Write(permit) }
+func (d *Dir) SetPermit(permit Permit) error { return d.permitFile().Write(permit) }

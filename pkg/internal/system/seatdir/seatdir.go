@@ -90,18 +90,18 @@ func Now() seat.Instant {
 	return seat.Instant(now.Nano())
 }
 
-func (t *Dir) stateFile() statefile.File[sharedState] {
-	return statefile.File[sharedState]{Dir: statefile.Dir{t.dir}, Name: "state.json", Version: 1}
+func (d *Dir) stateFile() statefile.File[sharedState] {
+	return statefile.File[sharedState]{Dir: statefile.Dir{d.dir}, Name: "state.json", Version: 1}
 }
 
 // Read reads the seat's state and candidates, without the lock. If the state in /run is lost, it starts from the one on disk.
-func (t *Dir) Read() View {
-	state, err := t.stateFile().Read()
+func (d *Dir) Read() View {
+	state, err := d.stateFile().Read()
 	if err != nil {
-		state.State, _ = t.durable.Read()
+		state.State, _ = d.durable.Read()
 	}
 	view := View{sharedState: state, Now: Now()}
-	for _, candidate := range t.readCandidates() {
+	for _, candidate := range d.readCandidates() {
 		if candidate.Desired {
 			view.Desired = append(view.Desired, candidate)
 		} else {
@@ -112,69 +112,69 @@ func (t *Dir) Read() View {
 }
 
 // Step decides who holds the seat, given an event that the caller has observed. It stores the result, and kills a hung kubelet.
-func (t *Dir) Step(ctx context.Context, event seat.Event) (View, error) {
+func (d *Dir) Step(ctx context.Context, event seat.Event) (View, error) {
 	// Most steps change nothing. They need neither the lock nor a check of the host.
-	view := t.Read()
-	if next, _ := t.decide(view, seat.HostStatus{}, event); reflect.DeepEqual(next.sharedState, view.sharedState) {
+	view := d.Read()
+	if next, _ := d.decide(view, seat.HostStatus{}, event); reflect.DeepEqual(next.sharedState, view.sharedState) {
 		return next, nil
 	}
-	host := t.host(ctx)
-	err := t.withLock(func() error {
+	host := d.host(ctx)
+	err := d.withLock(func() error {
 		var kill bool
-		if view, kill = t.decide(t.Read(), host, event); kill {
+		if view, kill = d.decide(d.Read(), host, event); kill {
 			view.Kubelet.Signal(unix.SIGKILL)
 		}
-		return t.stateFile().Write(view.sharedState)
+		return d.stateFile().Write(view.sharedState)
 	})
 	return view, err
 }
 
 // Leave removes a runner's candidates and gives up its seat. It does both under the lock: otherwise another process
 // could find the runner gone, and count that as a failure.
-func (t *Dir) Leave(ctx context.Context, file *CandidateFile) error {
-	host := t.host(ctx)
-	return t.withLock(func() error {
+func (d *Dir) Leave(ctx context.Context, file *CandidateFile) error {
+	host := d.host(ctx)
+	return d.withLock(func() error {
 		file.remove()
-		view := t.Read()
+		view := d.Read()
 		var event seat.Event
 		if view.Holder != nil && view.Holder.Runner == file.runner {
 			event = seat.Event{Type: seat.Left, Term: view.Holder.Term}
 		}
-		view, _ = t.decide(view, host, event)
-		return t.stateFile().Write(view.sharedState)
+		view, _ = d.decide(view, host, event)
+		return d.stateFile().Write(view.sharedState)
 	})
 }
 
 // ResetFailures resets each candidate's failures to those in before. It decides once first, so that the loss of a runner
 // which nobody has noticed yet is reset too.
-func (t *Dir) ResetFailures(ctx context.Context, before seat.State) error {
-	host := t.host(ctx)
-	return t.withLock(func() error {
-		view, _ := t.decide(t.Read(), host, seat.Event{})
+func (d *Dir) ResetFailures(ctx context.Context, before seat.State) error {
+	host := d.host(ctx)
+	return d.withLock(func() error {
+		view, _ := d.decide(d.Read(), host, seat.Event{})
 		view.State = view.ResetFailures(before)
-		return t.stateFile().Write(view.sharedState)
+		return d.stateFile().Write(view.sharedState)
 	})
 }
 
 // decide runs seat.Decide on a view. It returns the next view, and whether the kubelet must be killed.
-func (t *Dir) decide(view View, host seat.HostStatus, event seat.Event) (next View, kill bool) {
+func (d *Dir) decide(view View, host seat.HostStatus, event seat.Event) (next View, kill bool) {
 	observation := seat.Observation{Host: host, Event: event}
 	for _, candidate := range view.Candidates {
 		observation.Candidates = append(observation.Candidates, candidate.Candidate)
 	}
-	state, actions := seat.Decide(t.policy, view.State, observation, view.Now)
+	state, actions := seat.Decide(d.policy, view.State, observation, view.Now)
 	view.State, view.Recheck = state, actions.Recheck
 	return view, actions.Kill
 }
 
 // StartKubelet stops the previous kubelet, and then calls start unless the seat has changed since view was read.
 // start runs under the lock, so the state always names the only kubelet that may exist.
-func (t *Dir) StartKubelet(ctx context.Context, view View, start func() (pid int, err error)) error {
+func (d *Dir) StartKubelet(ctx context.Context, view View, start func() (pid int, err error)) error {
 	if err := view.Kubelet.Stop(ctx); err != nil {
 		return err
 	}
-	return t.withLock(func() error {
-		now := t.Read()
+	return d.withLock(func() error {
+		now := d.Read()
 		if now.Holder == nil || now.Holder.Term != view.Holder.Term || now.Kubelet != view.Kubelet {
 			return nil
 		}
@@ -183,19 +183,19 @@ func (t *Dir) StartKubelet(ctx context.Context, view View, start func() (pid int
 			return err
 		}
 		now.Kubelet = linux.FindProcess(pid)
-		return t.stateFile().Write(now.sharedState)
+		return d.stateFile().Write(now.sharedState)
 	})
 }
 
 // Persist stores the part of the state that must survive a reboot. It writes nothing if that is on disk already.
-func (t *Dir) Persist(view View) error { return t.durable.Write(view.AfterReboot()) }
+func (d *Dir) Persist(view View) error { return d.durable.Write(view.AfterReboot()) }
 
 // withLock calls do while it holds the directory's lock, or without it if the lock is not freed in time.
-func (t *Dir) withLock(do func() error) error {
-	if err := fsutil.MkdirAll(t.dir, 0o700); err != nil {
+func (d *Dir) withLock(do func() error) error {
+	if err := fsutil.MkdirAll(d.dir, 0o700); err != nil {
 		return err
 	}
-	dir, err := os.Open(t.dir)
+	dir, err := os.Open(d.dir)
 	if err != nil {
 		return err
 	}

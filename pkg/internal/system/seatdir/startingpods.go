@@ -19,14 +19,14 @@ const (
 
 // WaitForNoStartingPods waits, for at most 15 s, until a serving kubelet has finished the pods that it is starting. A kubelet that is
 // stopped halfway leaves containers that count as restarted, and that delay the next kubelet by seconds.
-func (t *Dir) WaitForNoStartingPods(ctx context.Context) {
+func (d *Dir) WaitForNoStartingPods(ctx context.Context) {
 	retry := wait.Options{Interval: startingPodsPoll, Timeout: startingPodsTimeout}
 	// After the timeout the caller continues all the same.
 	_ = retry.Until(ctx, "pods to finish starting", func(ctx context.Context) error {
-		if holder := t.Read().Holder; holder == nil || holder.Phase != seat.Serving {
+		if holder := d.Read().Holder; holder == nil || holder.Phase != seat.Serving {
 			return nil
 		}
-		if busy, err := t.runtime.HasStartingPods(ctx, time.Now().Add(-quietPeriod)); err != nil || !busy {
+		if busy, err := d.runtime.HasStartingPods(ctx, time.Now().Add(-quietPeriod)); err != nil || !busy {
 			return nil
 		}
 		return errors.New("a pod is starting")

@@ -26,8 +26,8 @@ type Watcher struct {
 }
 
 // Watch returns a Watcher of the seat's directory, which works until ctx ends. Without inotify it polls.
-func (t *Dir) Watch(ctx context.Context) *Watcher {
-	w := &Watcher{dir: t.dir, fd: -1, changed: wait.NewTrigger()}
+func (d *Dir) Watch(ctx context.Context) *Watcher {
+	w := &Watcher{dir: d.dir, fd: -1, changed: wait.NewTrigger()}
 	w.timer = time.AfterFunc(0, w.changed.Raise)
 	fd, err := linux.NewInotify()
 	if err != nil {

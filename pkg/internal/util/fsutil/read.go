@@ -1,6 +1,7 @@
 package fsutil
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -78,4 +79,24 @@ func SHA256(path string) (string, error) {
 	hash := sha256.New()
 	_, err = io.Copy(hash, io.LimitReader(file, MaxProgramSize))
 	return hex.EncodeToString(hash.Sum(nil)), errors.Join(err, file.Close())
+}
+
+// ReadLastLines returns the whole lines within the last limit bytes of a file.
+func ReadLastLines(path string, limit int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	_, _ = file.Seek(int64(-limit-1), io.SeekEnd) // fails on a short file, which is then read whole
+	text, err := io.ReadAll(io.LimitReader(file, int64(limit+1)))
+	return LastLines(text, limit), err
+}
+
+// LastLines returns the whole lines within the last limit bytes of text.
+func LastLines(text []byte, limit int) []byte {
+	if len(text) > limit {
+		_, text, _ = bytes.Cut(text[len(text)-limit:], []byte("\n"))
+	}
+	return text
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -63,6 +64,30 @@ func WriteFileFrom(path string, r io.Reader, mode fs.FileMode) error {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
+}
+
+// CopyFile is WriteFileFrom for the content of another file.
+func CopyFile(from, to string, mode fs.FileMode) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	return errors.Join(WriteFileFrom(to, file, mode), file.Close())
+}
+
+// RemoveUnfinishedWrites removes the temporary files that a killed WriteFile of path has left, which may hold keys.
+// The last element of path may be a pattern. The caller must keep other writers out.
+func RemoveUnfinishedWrites(path string) (err error) {
+	dir, name := filepath.Split(path)
+	entries, _ := os.ReadDir(filepath.Clean(dir)) // a missing directory holds none
+	for _, entry := range entries {
+		// renameio puts a dot before the name, and a long random number after it.
+		stem := strings.TrimRight(entry.Name(), "0123456789")
+		if matches, _ := filepath.Match("."+strings.TrimRight(name, "0123456789"), stem); matches && len(entry.Name())-len(stem) >= 6 {
+			err = errors.Join(err, Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
 }
 
 // Symlink atomically makes path a symbolic link to target.

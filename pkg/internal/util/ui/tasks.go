@@ -1,6 +1,9 @@
 package ui
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Task is one named step of a command.
 type Task struct {
@@ -17,11 +20,23 @@ func If(needed bool, name string, do func(context.Context, *Step) error) Task {
 // Do returns a Task that is always run.
 func Do(name string, do func(context.Context, *Step) error) Task { return If(true, name, do) }
 
-// Run runs the needed tasks in order, each as a Step, until one fails.
+// Within returns the task with a time limit.
+func (t Task) Within(timeout time.Duration) Task {
+	return If(t.needed, t.name, func(ctx context.Context, step *Step) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return t.do(ctx, step)
+	})
+}
+
+// Run runs the needed tasks in order, each as a Step, until one fails. None starts after ctx has ended, since some would not notice.
 func (r *Reporter) Run(ctx context.Context, tasks ...Task) error {
 	for _, task := range tasks {
 		if !task.needed {
 			continue
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
 		}
 		if err := r.Step(task.name, func(step *Step) error { return task.do(ctx, step) }); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 )
 
@@ -66,3 +67,6 @@ func NewTable(out io.Writer) Table { return Table{tabwriter.NewWriter(out, 0, 0,
 
 // Row adds one row.
 func (t Table) Row(cells ...string) { _, _ = fmt.Fprintln(t, strings.Join(cells, "\t")) }
+
+// Time formats a time in UTC, as RFC 3339.
+func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -17,6 +17,8 @@ func Until(ctx context.Context, what string, interval time.Duration, note func(s
 type Options struct {
 	// Interval is the pause after a failed check. If MaxInterval is set, the pause doubles each time, up to that.
 	Interval, MaxInterval time.Duration
+	// Pause, if set, replaces the intervals. It receives the duration of the whole wait so far, and that of the last check.
+	Pause func(waited, check time.Duration) time.Duration
 	// Timeout, if set, ends the wait and the check that is under way.
 	Timeout time.Duration
 	// Attempts, if set, is the number of failed checks after which the last error is returned as it is.
@@ -36,6 +38,7 @@ func (o Options) Until(ctx context.Context, what string, check func(context.Cont
 	began, pause := time.Now(), o.Interval
 	var last error
 	for attempt := 1; ; attempt++ {
+		checkBegan := time.Now()
 		err := check(ctx)
 		if permanent, ok := errors.AsType[permanentError](err); ok {
 			return permanent.error
@@ -49,6 +52,9 @@ func (o Options) Until(ctx context.Context, what string, check func(context.Cont
 		}
 		if o.OnRetry != nil {
 			o.OnRetry(last.Error())
+		}
+		if o.Pause != nil {
+			pause = o.Pause(time.Since(began), time.Since(checkBegan))
 		}
 		if cause := Sleep(ctx, pause); errors.Is(cause, context.DeadlineExceeded) {
 			return fmt.Errorf("timed out after %s waiting for %s\n%w", time.Since(began).Round(time.Second), what, last)
