@@ -3,7 +3,6 @@ package join
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -64,5 +63,5 @@ func (e *fakeEtcd) Remove(_ context.Context, id uint64) error {
 
 // inStep calls do as a step of a command.
 func inStep(ctx context.Context, do func(context.Context, *ui.Step) error) error {
-	return ui.NewReporter(io.Discard).Run(ctx, ui.Do("test", do))
+	return do(ctx, ui.SilentStep())
 }

@@ -144,7 +144,7 @@ func TestWithTheRuntimeDownPodsAreKilled(t *testing.T) {
 	// No real process has a pid this high.
 	const base = 1 << 23
 	cgroups := map[int]string{
-		base + 1: "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-podab_cd.slice/cri-containerd-1.scope",
+		base + 1: "/systemd/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-podab_cd.slice/cri-containerd-1.scope",
 		base + 2: "/memory/kubepods/besteffort/podef/1",
 		base + 3: "/memory/" + nodestate.KubeletCgroup,
 		base + 4: "/memory/kubepods/podof-another-kubelet/1",

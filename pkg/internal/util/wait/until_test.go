@@ -86,3 +86,20 @@ func TestAPermanentErrorKeepsItsCause(t *testing.T) {
 		t.Error("the mark or the cause is lost")
 	}
 }
+
+func TestPauseSetsThePace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var given []time.Duration
+		pause := func(waited, check time.Duration) time.Duration {
+			given = append(given, waited, check)
+			return 2 * check
+		}
+		_ = Options{Pause: pause, Attempts: 3}.Until(t.Context(), "nothing", func(context.Context) error {
+			time.Sleep(time.Second)
+			return errors.New("not yet")
+		})
+		if want := []time.Duration{time.Second, time.Second, 4 * time.Second, time.Second}; !slices.Equal(given, want) {
+			t.Errorf("Pause got %v, want %v", given, want)
+		}
+	})
+}
