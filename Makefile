@@ -72,7 +72,8 @@ chaos: lab ## Throw random faults at a cluster; takes SEED=, FAULTS= and NODES= 
 	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) BOOTLET_CHAOS_NODES=$(NODES) $(E2E) -timeout 12h -run '^TestChaos'
 
 bench: lab ## Compare bootlet with kubeadm; takes ARGS="-runs 5 -sections up" (root)
-	go run ./hack/bench $(ARGS)
+	go build -o bin/bench ./hack/bench
+	env -u GOGC bin/bench $(ARGS)
 
 fuzz: ## Fuzz each parser; takes FUZZTIME=30s
 	@hack/fuzz.sh $(FUZZTIME)

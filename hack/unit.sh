@@ -1,6 +1,7 @@
 #!/bin/bash
-# Runs the unit tests. Packages that start goroutines or hold locks get the race detector. It can find nothing in the
-# others, and makes their property tests ten times slower. go vet is left to `make lint`.
+# Runs the unit tests. Packages whose own code starts goroutines or holds locks get the race detector. The others run
+# without it, even if a test of theirs starts goroutines: it makes property tests several times slower. go vet is left to
+# `make lint`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
