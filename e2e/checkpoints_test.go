@@ -12,8 +12,9 @@ import (
 // keeperSees prints what the running keeper container found when it started.
 const keeperSees = "crictl exec $(crictl ps -q --name '^keeper$') cat /tmp/sees"
 
-// checkpointUsersPod checkpoints a user's DaemonSet, and boots the node with no API and with damaged state.
-func checkpointUsersPod(t *testing.T, n *framework.Node) {
+// TestCheckpointOfAUsersPod checkpoints a user's DaemonSet, and boots the node with no API and with damaged state.
+func TestCheckpointOfAUsersPod(t *testing.T) {
+	n := framework.NewCluster(t)
 	n.Apply(t, framework.Fixture(t, "keeper.yaml"))
 	n.Apply(t, framework.Fixture(t, "unkeepable.yaml"))
 	n.WaitForStatus(t, "the checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })

@@ -12,30 +12,11 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// changeControlPlane cuts the power, and makes good and bad edits to the control plane.
+// changeControlPlane cuts the power, and makes bad edits to the control plane.
 func changeControlPlane(t *testing.T, n *framework.Node) {
 	n.Subtest(t, "it returns from a power cut with no registry, and its pods replace the checkpoints", func(t *testing.T) {
 		n.ExpectSurvivesPowerCut(t)
 		n.ExpectOutput(t, "journalctl -b -u bootlet | grep -c 'started a checkpoint as a static pod'", "3")
-	})
-
-	n.Subtest(t, "a good edit of the API server rolls with no failed request for an ordinary client", func(t *testing.T) {
-		old := n.Status(t).Checkpoint("kube-apiserver").Revision
-		var clients []func() framework.ClientStats
-		for _, kind := range []framework.ClientOptions{
-			{Name: "kept connection", Retries: true}, {Name: "fresh connections", Retries: true, NewConnections: true},
-			{Name: "kept connection, no retries"}, {Name: "fresh connections, no retries", NewConnections: true},
-		} {
-			clients = append(clients, n.StartClient(t, kind))
-		}
-		n.Sh(t, framework.AddFlag("kube-apiserver", "--v=1"))
-		n.WaitForStatus(t, "the new revision", func(s framework.NodeStatus) bool { return s.Checkpoint("kube-apiserver").Previous == old })
-		n.WaitHealthy(t)
-		for _, stop := range clients {
-			if seen := stop(); !seen.SawNoOutage() {
-				t.Errorf("%s: %s", seen.Options.Name, seen)
-			}
-		}
 	})
 
 	n.Subtest(t, "bad edits stall, also across a power cut, and undo ends them", func(t *testing.T) {
@@ -45,6 +26,27 @@ func changeControlPlane(t *testing.T, n *framework.Node) {
 			"kube-scheduler":          {"kubectl -n kube-system set image ds/kube-scheduler kube-scheduler=registry.lab.test/none:1", "ImagePull"},
 		})
 	})
+}
+
+// TestAPIServerRollout checks that an ordinary client sees no failed request while a good edit of the API server rolls out.
+func TestAPIServerRollout(t *testing.T) {
+	n := framework.NewCluster(t)
+	old := n.Status(t).Checkpoint("kube-apiserver").Revision
+	var clients []func() framework.ClientStats
+	for _, kind := range []framework.ClientOptions{
+		{Name: "kept connection", Retries: true}, {Name: "fresh connections", Retries: true, NewConnections: true},
+		{Name: "kept connection, no retries"}, {Name: "fresh connections, no retries", NewConnections: true},
+	} {
+		clients = append(clients, n.StartClient(t, kind))
+	}
+	n.Sh(t, framework.AddFlag("kube-apiserver", "--v=1"))
+	n.WaitForStatus(t, "the new revision", func(s framework.NodeStatus) bool { return s.Checkpoint("kube-apiserver").Previous == old })
+	n.WaitHealthy(t)
+	for _, stop := range clients {
+		if seen := stop(); !seen.SawNoOutage() {
+			t.Errorf("%s: %s", seen.Options.Name, seen)
+		}
+	}
 }
 
 func TestControlPlaneDeletions(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// TestCoreLab checks the behaviour of the lab that every other scenario relies on.
-func TestCoreLab(t *testing.T) {
+// TestLab checks the behaviour of the lab that every other scenario relies on.
+func TestLab(t *testing.T) {
 	a, b := framework.NewNode(t, framework.WithoutImages), framework.NewNode(t, framework.WithoutImages, framework.IPv6Only)
 
 	a.Subtest(t, "a node boots with nothing failed", func(t *testing.T) {

@@ -8,10 +8,9 @@ import (
 	"github.com/bootlet/bootlet/e2e/framework"
 )
 
-// TestCoreOneNode shares one cluster among three groups of faults. Each group leaves the cluster healthy.
+// TestCoreOneNode shares one cluster among two groups of faults. Each group leaves the cluster healthy.
 func TestCoreOneNode(t *testing.T) {
 	n := framework.NewCluster(t)
 	n.Subtest(t, "control plane", func(t *testing.T) { changeControlPlane(t, n) })
-	n.Subtest(t, "checkpoints", func(t *testing.T) { checkpointUsersPod(t, n) })
 	n.Subtest(t, "seat", func(t *testing.T) { breakKubelet(t, n) })
 }

@@ -244,7 +244,6 @@ func TestCoreUpgradeAndRecovery(t *testing.T) {
 		t.Log(b.Sh(t, framework.OperationCommand("upgrade 1.34.3 --bundle "+bundle)+" 2>&1"))
 		f.ExpectUpgradedTo(t, "1.34.3")
 	})
-	b.Step(t, "certificates are renewed", func(t *testing.T) { renewCertificates(t, f, framework.OperationCommand("certs renew")) })
 	b.Step(t, "the CA is rotated, and no workload restarts", func(t *testing.T) {
 		b.Worker.ForbidRestarts(t, "kube-proxy", "coredns")
 		before := f.Sh(t, "cp /etc/kubernetes/admin.conf /root/old.conf; "+caFingerprint)
@@ -257,6 +256,13 @@ func TestCoreUpgradeAndRecovery(t *testing.T) {
 		b.RecoverOnBlankHost(t, host, " --bundle "+bundle)
 		framework.FleetOf(host, f.Workers...).ExpectUpgradedTo(t, "1.34.3")
 	})
+}
+
+func TestRenewalOnEveryNode(t *testing.T) {
+	cp := framework.NewQuickCluster(t)
+	f := framework.FleetOf(cp, cp.AddNode(t))
+	f.WaitHealthy(t)
+	renewCertificates(t, f, framework.OperationCommand("certs renew"))
 }
 
 // renewCertificates runs a script, and checks that each node then has a new kubelet certificate and is healthy.

@@ -25,7 +25,7 @@ func killUp(step string) string {
 		exit 1`, step)
 }
 
-func TestCoreKilledBootstrapResumes(t *testing.T) {
+func TestKilledBootstrapResumes(t *testing.T) {
 	n := framework.NewNode(t)
 	n.ForbidTwoKubelets(t)
 	var keys string

@@ -38,7 +38,13 @@ func rollKubelets(t *testing.T, f framework.Fleet) {
 		f.WaitForKubelets(t)
 		f.ExpectKubeletStarts(t, framework.KubeletCommand("rollback"), 0, 0, 0)
 	})
+}
 
+// TestKubeletConfigLevels checks that a config for the cluster, a pool or a node restarts only the kubelets that it changes.
+func TestKubeletConfigLevels(t *testing.T) {
+	f := framework.NewFleet(t)
+	f.Sh(t, "kubectl -n kube-system rollout status ds/kube-proxy --timeout 4m")
+	f.WaitForRollout(t)
 	f.Step(t, "config at each level reaches just the nodes that it changes", func(t *testing.T) {
 		f.ForbidDisruption(t)
 		pooled, other := f.Workers[0], f.Workers[1]
