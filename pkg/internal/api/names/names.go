@@ -7,6 +7,21 @@ const Namespace = "kube-system"
 // CanaryNamespace holds the test objects with which the controller probes the leaders.
 const CanaryNamespace = "bootlet-canary"
 
+// ProbeNamespace holds the mirror pods of the nodes' probe pods.
+const ProbeNamespace = "bootlet-probe"
+
+// The add-ons. Each name is that of a workload and of its ConfigMap.
+const (
+	KubeProxy = "kube-proxy"
+	CoreDNS   = "coredns"
+)
+
+// DNSService is the name of the cluster's DNS Service, and the AppLabel of its pods.
+const DNSService = "kube-dns"
+
+// AddonsConfigMap holds the last version of each add-on that worked.
+const AddonsConfigMap = "bootlet-addons"
+
 // DaemonSets. Each one's pods carry AppLabel with its name, which its first container has too.
 const (
 	APIServer         = "kube-apiserver"
@@ -44,6 +59,8 @@ const (
 	CheckpointAnnotation = "bootlet.io/checkpoint"
 	// HealthAnnotation is the https URL, on loopback, of the health check of the pod's first container.
 	HealthAnnotation = "bootlet.io/health"
+	// ExpectedFailuresAnnotation, on a pod template or a ConfigMap, lists the checks that its change is meant to fail.
+	ExpectedFailuresAnnotation = "bootlet.io/expected-failures"
 	// StatusAnnotation, on a Node, holds its report.Node as JSON.
 	StatusAnnotation = "bootlet.io/status"
 	// IdentityAnnotation, on each Node that has joined, is the fingerprint of the key with which it joined.

@@ -78,3 +78,12 @@ func (n Node) ProvenKubelets() ProvenKubelets {
 	proven, _ := n.ProvenKubeletsFile().Read()
 	return proven
 }
+
+// Without returns the list without the revision id, unless that is the only one.
+func (c ProvenKubelets) Without(id string) ProvenKubelets {
+	others := slices.DeleteFunc(slices.Clone(c.Revisions), func(proven Revision) bool { return proven.ID() == id })
+	if len(others) == 0 {
+		return c
+	}
+	return ProvenKubelets{Revisions: others}
+}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
@@ -23,6 +24,10 @@ type Node struct {
 	Certificates []Certificate `json:"certificates,omitempty"`
 	// Backups is set on a node that makes scheduled ones.
 	Backups *Backups `json:"backups,omitempty"`
+	// Checks are the results of the host's checks. They are empty until those have run, and nil from a release that has none.
+	Checks checks.Results `json:"checks,omitzero"`
+	// CheckRequest is the last request for new results that the agent had seen when it began those checks.
+	CheckRequest string `json:"checkRequest,omitempty"`
 	// RuntimeDown says that the container runtime does not respond. It is checked only while the Node is not Ready.
 	RuntimeDown bool `json:"runtimeDown,omitempty"`
 }

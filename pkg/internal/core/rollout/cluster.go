@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -144,12 +145,16 @@ func (c Cluster) wantedPermit(node *corev1.Node, pod *corev1.Pod) Permit {
 func (c Cluster) newPermit(pod *corev1.Pod, layers []Layer) Permit {
 	template := DaemonSetOf(pod) + pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
 	permit := Permit{Stage: Proposed, Retry: c.Settings.Retry, Parts: []string{partID(templatePart, []byte(template))}}
+	var err error
+	if permit.Expected, err = checks.InPod.Expected(pod.Annotations); err != nil {
+		permit.Invalid = fmt.Sprintf("DaemonSet %s: %v", DaemonSetOf(pod), err)
+	}
 	for _, layer := range layers {
 		if layer.Config != nil || layer.Invalid != "" {
 			permit.Parts = append(permit.Parts, layer.partID())
+			permit.Expected = append(permit.Expected, layer.expected...)
 		}
 	}
-	var err error
 	if permit.Config, err = Merge(nil, layers...); err != nil {
 		permit.Invalid = err.Error()
 	}

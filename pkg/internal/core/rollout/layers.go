@@ -4,11 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
@@ -26,11 +28,16 @@ type Layer struct {
 	// Config is canonical JSON. It is nil if the ConfigMap is absent or Invalid.
 	Config  json.RawMessage
 	Invalid string
+	// expected are the checks that the ConfigMap is meant to fail.
+	expected []checks.Name
 	// ambiguous describes a value that a kubelet may misread. It makes the layer Invalid, unless a node was already given this content.
 	ambiguous string
 }
 
-func (l Layer) partID() string { return partID(l.Name, append([]byte(l.Invalid), l.Config...)) }
+// partID covers the expected failures too, so that a change which has failed is tried again once they are added.
+func (l Layer) partID() string {
+	return partID(l.Name, slices.Concat([]byte(l.Invalid), l.Config, []byte(checks.Join(l.expected))))
+}
 
 // LayerNames returns the names of a node's kubelet ConfigMaps in the order of merging: the cluster's, its pool's, its own.
 func LayerNames(node *corev1.Node) []string {
@@ -56,12 +63,16 @@ func parseLayer(configMap *corev1.ConfigMap) Layer {
 	if !found && len(configMap.Data)+len(configMap.BinaryData) > 0 {
 		return Layer{Name: name, Invalid: invalidLayer(name, errors.New("there is no such key; rename the one that holds the config"))}
 	}
+	expected, err := checks.InPod.Expected(configMap.Annotations)
+	if err != nil {
+		return Layer{Name: name, Invalid: fmt.Sprintf("ConfigMap %s: %v", name, err)}
+	}
 	config, err := ParseConfig(data)
 	if err == nil {
-		return Layer{Name: name, Config: config}
+		return Layer{Name: name, Config: config, expected: expected}
 	}
 	if stored, storedErr := parseConfig(data, kubeletconfig.ParseStoredOverride); storedErr == nil {
-		return Layer{Name: name, Config: stored, ambiguous: invalidLayer(name, err)}
+		return Layer{Name: name, Config: stored, expected: expected, ambiguous: invalidLayer(name, err)}
 	}
 	return Layer{Name: name, Invalid: invalidLayer(name, err)}
 }

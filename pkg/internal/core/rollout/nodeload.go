@@ -25,8 +25,11 @@ func (h NodeLoad) activePods() []corev1.Pod {
 }
 
 // Full reports whether the node has its maximum number of pods, so that one more would displace another.
-func (h NodeLoad) Full() bool {
-	return int64(len(h.activePods())) >= h.Node.Status.Allocatable.Pods().Value()
+func (h NodeLoad) Full() bool { return h.FreeSlots() <= 0 }
+
+// FreeSlots returns how many more pods the node may run.
+func (h NodeLoad) FreeSlots() int {
+	return int(h.Node.Status.Allocatable.Pods().Value()) - len(h.activePods())
 }
 
 // CheckPodsFit returns an error if the node's pods would not fit after a change of kubelet. A starting kubelet kills those that do not.

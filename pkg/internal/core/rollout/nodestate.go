@@ -13,6 +13,8 @@ type NodeState struct {
 	Progress Progress `json:"progress"`
 	// Applied are the parts of the last permit that was Done.
 	Applied []string `json:"applied,omitempty"`
+	// AppliedBefore is what Applied was before that. It is restored if the node goes back in the change's probation.
+	AppliedBefore []string `json:"appliedBefore,omitempty"`
 	// Trial identifies this attempt at the change, so that a change which is reverted and made again gets a new trial.
 	Trial string `json:"trial,omitempty"`
 	// PassedAt is when the trial of the present change passed.
@@ -56,7 +58,7 @@ func (r NodeState) Update(observed NodeObservation, now time.Time) (next NodeSta
 		if observed.Wanted == nil && permit.Invalid == "" {
 			return r, false
 		}
-		r = NodeState{Applied: r.Applied, Trial: fmt.Sprintf("%s.%x", permit.Change, now.UnixNano()), Progress: Progress{
+		r = NodeState{Applied: r.Applied, Trial: trialID(permit.Change, now), Progress: Progress{
 			Change: permit.Change, Unapplied: Unapplied(permit.Parts, r.Applied), FailedBefore: r.Progress.Failure != "", Failure: permit.Invalid,
 			LastFailure: r.Progress.LastFailure, HasDefaults: true,
 		}}
@@ -72,9 +74,12 @@ func (r NodeState) Update(observed NodeObservation, now time.Time) (next NodeSta
 	p.Version = observed.Wanted.Version
 	p.Done = observed.Wanted.ID() == observed.Checkpoint.ID()
 	p.NeedsDrain = NeedsDrain(observed.Checkpoint, *observed.Wanted)
+	if wasDone && !p.Done && p.Tried {
+		r.Applied, p.Tried = r.AppliedBefore, false
+	}
 	switch {
 	case p.Done && !wasDone:
-		r.Applied, p.Failure = permit.Parts, ""
+		r.AppliedBefore, r.Applied, p.Failure = r.Applied, permit.Parts, ""
 		p.Tried = r.TriedIn != ""
 		if p.Tried {
 			r.PassedAt = now
@@ -91,4 +96,14 @@ func (r NodeState) Update(observed NodeObservation, now time.Time) (next NodeSta
 		p.LastFailure = FailedChange{p.Unapplied, p.Failure, permit.Retry}
 	}
 	return r, !p.Done && p.Failure == "" && permit.Stage == Permitted
+}
+
+// WithNewTrial returns the state in which the same change is tried from the start.
+func (r NodeState) WithNewTrial(now time.Time) NodeState {
+	r.Trial, r.TriedIn = trialID(r.Progress.Change, now), ""
+	return r
+}
+
+func trialID(change string, now time.Time) string {
+	return fmt.Sprintf("%s.%x", change, now.UnixNano())
 }

@@ -26,6 +26,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
@@ -51,7 +52,9 @@ type Permit struct {
 	// Config is the merge of those ConfigMaps. Invalid says why they could not be merged.
 	Config  json.RawMessage `json:"config,omitempty"`
 	Invalid string          `json:"invalid,omitempty"`
-	Stage   Stage           `json:"stage"`
+	// Expected are the checks that the change is meant to fail.
+	Expected []checks.Name `json:"expected,omitempty"`
+	Stage    Stage         `json:"stage"`
 	// Blocked says why the node could not be drained.
 	Blocked string `json:"blocked,omitempty"`
 	// BlockedUnder is the rule of the drain that failed. If the rule changes, the drain is tried again.

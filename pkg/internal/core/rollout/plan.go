@@ -39,7 +39,7 @@ func (s Step) Busy() bool { return s.State == StateDraining || s.State == StateT
 // Plan returns each node's state and next permit, in the order in which the nodes are changed. It keeps nothing between calls,
 // so a new controller continues where the last one ended.
 func Plan(c Cluster) []Step {
-	p := planner{Cluster: c, failedOn: map[string]string{}, proven: map[string]bool{}}
+	p := planner{Cluster: c, failedOn: map[string]string{}, passedOn: map[string]int{}}
 	steps := make([]Step, len(c.Nodes))
 	for i, node := range c.Nodes {
 		steps[i] = p.initialStep(node)
@@ -83,14 +83,16 @@ type planner struct {
 	Cluster
 	// failedOn names, for each part, a node on which it has failed.
 	failedOn map[string]string
-	// proven holds the parts that have passed a trial on some node.
-	proven map[string]bool
+	// passedOn counts, for each part, the nodes on which it has passed a trial.
+	passedOn map[string]int
 	// failedEarlier are the nodes that now have another change, but whose last failure has not been retried.
 	failedEarlier []Node
 	// busy are the nodes that count against the limit on concurrent changes.
 	busy []string
 	// alone says that one of the busy nodes must be the only one.
 	alone bool
+	// draining and controlPlane each name a busy node of that kind, of which there is at most one.
+	draining, controlPlane string
 }
 
 // initialStep returns a node's step as it follows from that node alone. Plan then adjusts it for the other nodes.
@@ -147,7 +149,7 @@ func (p *planner) recordResult(s *Step) {
 		}
 	case s.Progress.Tried:
 		for _, part := range s.Progress.Unapplied {
-			p.proven[part] = true
+			p.passedOn[part]++
 		}
 	}
 }
@@ -156,7 +158,7 @@ func (p *planner) recordResult(s *Step) {
 func (p *planner) countOrRevoke(s *Step) {
 	switch {
 	// An unproven change may be why the node stopped reporting, so the node stays busy and blocks the others.
-	case s.State == StateAway && s.Next.Stage == Permitted && !p.isProven(s):
+	case s.State == StateAway && s.Next.Stage == Permitted && p.passes(s) == 0:
 		p.busy = append(p.busy, s.Name+", which stopped reporting in the change's first trial")
 		p.alone = true
 	case s.State == StateAway, s.State == StateFailed:
@@ -171,17 +173,42 @@ func (p *planner) countOrRevoke(s *Step) {
 
 func (p *planner) markBusy(s *Step) {
 	p.busy = append(p.busy, s.Name)
-	p.alone = p.alone || !p.mayRunConcurrently(s)
+	p.alone = p.alone || p.passes(s) == 0
+	if s.leavesService() {
+		p.draining = s.Name
+	}
+	if s.ControlPlane {
+		p.controlPlane = s.Name
+	}
 }
 
-// mayRunConcurrently reports whether the node may change at the same time as others: its change is proven, and changes no ConfigMap.
-func (p *planner) mayRunConcurrently(s *Step) bool {
-	return p.isProven(s) && len(ConfigMapNames(s.Progress.Unapplied)) == 0
+// leavesService reports whether the node is drained for its change.
+func (s Step) leavesService() bool { return s.CanDrain && s.Drain.Drains(s.Progress.NeedsDrain) }
+
+// passes returns on how many nodes each part that the node has yet to apply has passed a trial, at the least.
+func (p *planner) passes(s *Step) int {
+	var counts []int
+	for _, part := range s.Progress.Unapplied {
+		counts = append(counts, p.passedOn[part])
+	}
+	if len(counts) == 0 {
+		return 0
+	}
+	return slices.Min(counts)
 }
 
-// isProven reports whether each part that the node has yet to apply has passed a trial on some node.
-func (p *planner) isProven(s *Step) bool {
-	return len(s.Progress.Unapplied) > 0 && !slices.ContainsFunc(s.Progress.Unapplied, func(part string) bool { return !p.proven[part] })
+// waitsBehind returns the busy node after which it is this node's turn, or "". As many nodes may change at once as have passed,
+// and one more, up to the surge: so each wave is twice the last. Drains, and control-plane nodes, go one at a time.
+func (p *planner) waitsBehind(s *Step) string {
+	switch {
+	case p.alone || len(p.busy) >= min(p.passes(s)+1, s.Surge):
+		return p.busy[0]
+	case s.leavesService() && p.draining != "":
+		return p.draining
+	case s.ControlPlane:
+		return p.controlPlane
+	}
+	return ""
 }
 
 // blockedBy returns what the node must wait for, if anything: valid settings, the end of a pause, or a fix for a failed change.
@@ -200,18 +227,13 @@ func (p *planner) blockedBy(s *Step) string {
 	return ""
 }
 
-// startIfAllowed moves a waiting node to Draining or Trying, or else sets the reason why not. A config change, and the first trial of
-// any change, run on one node at a time.
+// startIfAllowed moves a waiting node to Draining or Trying, or else sets the reason why not.
 func (p *planner) startIfAllowed(s *Step) {
 	for _, other := range p.failedEarlier {
 		if last := other.Progress.LastFailure; other.Name != s.Name && last.blocks(s.Next.Parts, s.Progress.Unapplied) {
 			s.State, s.Why = StateFailed, "this change has failed on "+other.Name+" before: "+last.Failure
 			return
 		}
-	}
-	maxBusy := 1
-	if p.mayRunConcurrently(s) && !p.alone {
-		maxBusy = s.Surge
 	}
 	if s.Why = p.blockedBy(s); s.Why != "" {
 		return
@@ -222,13 +244,13 @@ func (p *planner) startIfAllowed(s *Step) {
 		s.Why = s.DrainBlocker
 		return
 	}
-	if len(p.busy) >= maxBusy {
-		s.Why = "its turn, after " + p.busy[0]
+	if other := p.waitsBehind(s); other != "" {
+		s.Why = "its turn, after " + other
 		return
 	}
 	p.markBusy(s)
 	s.Next.Stage, s.State = Permitted, StateTrying
-	if drains && s.CanDrain {
+	if s.leavesService() {
 		s.Next.Stage, s.State = Draining, StateDraining
 	}
 }

@@ -90,6 +90,8 @@ func (d *decision) applyEvent() {
 		d.failHolder(ReasonExited, event.Detail)
 	case FailedTrial:
 		d.failHolder(ReasonFailedTrial, event.Detail)
+	case FailedProbation:
+		d.failHolder(ReasonFailedProbation, event.Detail)
 	case Unresponsive:
 		hung := event.Silence-event.WaitingForCPU >= d.policy.HangTimeout || event.Silence >= cpuWaitTimeouts*d.policy.HangTimeout
 		// While the runtime is down no other kubelet could start, so killing this one would gain nothing.
@@ -130,7 +132,7 @@ func (d *decision) hostAtFault() bool {
 }
 
 // failHolder empties the seat and records a failure of its holder, unless the host is at fault. It quarantines a holder that was on
-// trial, or a pod that has failed too often, provided that another candidate can run.
+// trial or failed its probation, or a pod that has failed too often, provided that another candidate can run.
 func (d *decision) failHolder(reason Reason, detail string) {
 	holder := d.state.Holder.Candidate
 	message := fmt.Sprintf("%s %s", holder, detail)
@@ -139,7 +141,7 @@ func (d *decision) failHolder(reason Reason, detail string) {
 		return
 	}
 	record := d.state.Records[holder.ID]
-	onTrial := holder.Trial != "" && !record.Proven
+	onTrial := holder.Trial != "" && !record.Proven || reason == ReasonFailedProbation
 	record.Failures = append(d.recentFailures(holder), d.now)
 	record.Failure, record.FailedRunner, record.Proven = message, holder.Runner, false
 	// If all other candidates keep failing too, this one may be the node's only chance of a kubelet.

@@ -47,6 +47,8 @@ const (
 	Proven
 	// FailedTrial means that the kubelet answers /healthz, but has failed its trial.
 	FailedTrial
+	// FailedProbation means that a proven kubelet harms pods, and that its revision is no longer checkpointed.
+	FailedProbation
 	// UnitStopped and UnitStarted mean that kubelet.service was stopped or started.
 	UnitStopped
 	UnitStarted

@@ -90,14 +90,15 @@ type Reason string
 
 // The reasons. They show in the Node's conditions and in Events.
 const (
-	ReasonSeated      Reason = "KubeletSeated"
-	ReasonLeft        Reason = "KubeletLeft"
-	ReasonStopped     Reason = "KubeletStopped"
-	ReasonExited      Reason = "KubeletExited"
-	ReasonHung        Reason = "KubeletHung"
-	ReasonFailedTrial Reason = "KubeletFailedTrial"
-	ReasonRunnerLost  Reason = "RunnerLost"
-	ReasonQuarantined Reason = "KubeletQuarantined"
+	ReasonSeated          Reason = "KubeletSeated"
+	ReasonLeft            Reason = "KubeletLeft"
+	ReasonStopped         Reason = "KubeletStopped"
+	ReasonExited          Reason = "KubeletExited"
+	ReasonHung            Reason = "KubeletHung"
+	ReasonFailedTrial     Reason = "KubeletFailedTrial"
+	ReasonFailedProbation Reason = "KubeletFailedProbation"
+	ReasonRunnerLost      Reason = "RunnerLost"
+	ReasonQuarantined     Reason = "KubeletQuarantined"
 )
 
 // Failed reports whether the change was forced by a failure.

@@ -27,7 +27,7 @@ func trimConfigMap(m *corev1.ConfigMap) *corev1.ConfigMap {
 	trimmed := &corev1.ConfigMap{ObjectMeta: identityOf(m.ObjectMeta)}
 	if m.Name == names.RolloutConfigMap || rollout.IsLayer(m.Name) {
 		trimmed.Data, trimmed.BinaryData = m.Data, m.BinaryData
-		trimmed.Annotations = selectKeys(m.Annotations, names.DrainOverridesAnnotation)
+		trimmed.Annotations = selectKeys(m.Annotations, names.DrainOverridesAnnotation, names.ExpectedFailuresAnnotation)
 	}
 	return trimmed
 }
@@ -75,7 +75,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	if rollout.DaemonSetOf(pod) == "" && (len(pod.Spec.Containers) == 0 || pod.Spec.Containers[0].Name != names.APIServer) {
 		return trimmed
 	}
-	trimmed.Labels, trimmed.Annotations = pod.Labels, selectKeys(pod.Annotations, names.PermitAnnotation)
+	trimmed.Labels, trimmed.Annotations = pod.Labels, selectKeys(pod.Annotations, names.PermitAnnotation, names.ExpectedFailuresAnnotation)
 	trimmed.OwnerReferences = pod.OwnerReferences
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
 	first := pod.Spec.Containers[0]

@@ -72,12 +72,15 @@ type Container struct {
 	Running, Exited bool
 }
 
+// namespaceLabel is the label in which the kubelet gives a container's namespace.
+const namespaceLabel = "io.kubernetes.pod.namespace"
+
 // Containers lists the containers of one namespace's pods.
 func (c *Client) Containers(ctx context.Context, namespace string) ([]Container, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	list, err := c.Runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{
-		Filter: &runtimeapi.ContainerFilter{LabelSelector: map[string]string{"io.kubernetes.pod.namespace": namespace}},
+		Filter: &runtimeapi.ContainerFilter{LabelSelector: map[string]string{namespaceLabel: namespace}},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list containers: %w", err)

@@ -6,12 +6,15 @@ import (
 	"time"
 
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
 // abandonedAfter is the age at which a container that was created and not started counts as left by a killed kubelet.
 const abandonedAfter = 5 * time.Second
 
 // HasStartingPods reports whether a container waits to be started, or any pod or container was made after since.
+// It ignores probe pods, which are over when their result is known.
 func (c *Client) HasStartingPods(ctx context.Context, since time.Time) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
@@ -23,11 +26,14 @@ func (c *Client) HasStartingPods(ctx context.Context, since time.Time) (bool, er
 	if err != nil {
 		return false, err
 	}
-	isNew := func(pod *runtimeapi.PodSandbox) bool { return pod.GetCreatedAt() > since.UnixNano() }
+	isNew := func(pod *runtimeapi.PodSandbox) bool {
+		return pod.GetCreatedAt() > since.UnixNano() && pod.GetMetadata().GetNamespace() != names.ProbeNamespace
+	}
 	isStarting := func(container *runtimeapi.Container) bool {
 		created := time.Unix(0, container.GetCreatedAt())
 		waiting := container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED
-		return created.After(since) || waiting && time.Since(created) < abandonedAfter
+		isProbe := container.GetLabels()[namespaceLabel] == names.ProbeNamespace
+		return !isProbe && (created.After(since) || waiting && time.Since(created) < abandonedAfter)
 	}
 	return slices.ContainsFunc(pods.GetItems(), isNew) || slices.ContainsFunc(containers.GetContainers(), isStarting), nil
 }

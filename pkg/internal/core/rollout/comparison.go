@@ -1,0 +1,91 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
+)
+
+const (
+	// failingRuns is how many runs in a row a check must fail to count against a kubelet. It is also how many runs the
+	// predecessor gets to pass that check again.
+	failingRuns = 2
+	// maxExcuses is how often a change is tried again because its predecessor failed the same check.
+	maxExcuses = 2
+)
+
+// Comparison compares the checks of a node's pods under a new kubelet with those under its predecessor. A check counts against
+// the new kubelet only if it passed before, fails now, and passes again once the predecessor is back.
+type Comparison struct {
+	// Passed are the checks that passed under the predecessor. HasBaseline says that those have run.
+	Passed      []checks.Name `json:"passed,omitempty"`
+	HasBaseline bool          `json:"hasBaseline,omitempty"`
+	// Runs counts the runs under the new kubelet. Regressions are those of the last, and Failing counts the latest runs in a row
+	// in which one of them was Failing and not just Unknown.
+	Runs        int            `json:"runs,omitempty"`
+	Regressions checks.Results `json:"regressions,omitempty"`
+	Failing     int            `json:"failing,omitempty"`
+	// Suspect is the revision that loses the seat for the Regressions. It is set until the predecessor has been checked.
+	Suspect  string `json:"suspect,omitempty"`
+	Rechecks int    `json:"rechecks,omitempty"`
+	Excuses  int    `json:"excuses,omitempty"`
+}
+
+// WithBaseline returns the comparison after the run under the predecessor.
+func (c Comparison) WithBaseline(results checks.Results) Comparison {
+	return Comparison{Passed: results.Passed(), HasBaseline: true, Excuses: c.Excuses}
+}
+
+// WithRun returns the comparison after a run under the new kubelet.
+func (c Comparison) WithRun(results checks.Results, expected []checks.Name) Comparison {
+	c.Runs++
+	c.Regressions = results.Regressions(c.Passed, expected)
+	c.Failing++
+	if len(c.Regressions.With(checks.Failing)) == 0 {
+		c.Failing = 0
+	}
+	return c
+}
+
+// KeepsFailing reports whether a regression has lasted long enough to take the seat from the new kubelet.
+func (c Comparison) KeepsFailing() bool { return c.Failing >= failingRuns }
+
+// NeedsRun reports whether a trial cannot pass without another run. With no check that passed before, it needs none.
+func (c Comparison) NeedsRun() bool {
+	return len(c.Passed) > 0 && (c.Runs == 0 || len(c.Regressions) > 0)
+}
+
+// Verdict says whether a suspect is to blame.
+type Verdict int
+
+// The verdicts.
+const (
+	Undecided Verdict = iota
+	// Blamed means that the change has failed.
+	Blamed
+	// Excused means that the predecessor fails the same checks, so that the change gets a new trial.
+	Excused
+)
+
+// WithRecheck returns the comparison and the verdict after a run under the predecessor, which has the seat back.
+func (c Comparison) WithRecheck(results checks.Results) (Comparison, Verdict) {
+	passesAgain := func(r checks.Result) bool { return slices.Contains(results.Passed(), r.Name) }
+	c.Rechecks++
+	switch {
+	case slices.ContainsFunc(c.Regressions, passesAgain), c.Excuses >= maxExcuses:
+		return Comparison{}, Blamed
+	case c.Rechecks >= failingRuns:
+		return Comparison{Excuses: c.Excuses + 1}, Excused
+	}
+	return c, Undecided
+}
+
+// NextProbationRun returns how long after its trial a kubelet's next run is due, if the last one ended that long after it.
+// The runs thin out, since most harm shows early. A regression is checked again at once.
+func (c Comparison) NextProbationRun(last, trialPeriod time.Duration) time.Duration {
+	if c.Failing > 0 {
+		return last
+	}
+	return max(2*trialPeriod, 2*last)
+}
