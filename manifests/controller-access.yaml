@@ -23,6 +23,12 @@ metadata:
   name: bootlet-rollout
   namespace: kube-system
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: bootlet-addons
+  namespace: kube-system
+---
 # The controller may create pods only here, where none can be privileged.
 apiVersion: v1
 kind: Namespace
@@ -45,7 +51,11 @@ metadata:
 rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [list, watch]
+    verbs: [list, watch, create]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    resourceNames: [bootlet-leader-task]
+    verbs: [get, delete]
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/approval]
     verbs: [update]
@@ -74,13 +84,13 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [bootlet-routes, bootlet-leaders, bootlet-api-servers]
+    resourceNames: [bootlet-routes, bootlet-leaders, bootlet-api-servers, bootlet-addons]
     verbs: [get, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [kube-controller-manager, kube-scheduler]
     verbs: [get]
-  # The rest is for upgrades.
+  # The rest is for upgrades, and for undoing a bad change of an add-on.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [bootlet-cluster]
@@ -96,9 +106,9 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     resourceNames: [coredns]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
   - apiGroups: [apps]
-    resources: [controllerrevisions]
+    resources: [controllerrevisions, replicasets]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -127,6 +137,13 @@ rules:
     resources: [pods]
     resourceNames: [scheduler-canary]
     verbs: [get, delete]
+  # The controller manager's other tasks.
+  - apiGroups: ["", apps, batch]
+    resources: [configmaps, services, deployments, replicasets, statefulsets, jobs]
+    verbs: [create, get, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

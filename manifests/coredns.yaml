@@ -30,6 +30,7 @@ metadata:
   name: coredns
   namespace: kube-system
 data:
+  # There is no `reload`: the controller rolls a change out, so that no running pod reads one that is not proven.
   Corefile: |
     .:53 {
         errors
@@ -48,7 +49,6 @@ data:
             disable denial {{ quote .Network.DNSDomain }}
         }
         loop
-        reload
         loadbalance
     }
 ---
@@ -106,6 +106,9 @@ spec:
       serviceAccountName: coredns
       enableServiceLinks: false
       dnsPolicy: Default
+      # The agent opens the gate once the pod has passed its check.
+      readinessGates:
+        - conditionType: bootlet.io/proven
       containers:
         - name: coredns
           image: {{ quote .Images.CoreDNS }}

@@ -64,6 +64,9 @@ spec:
       hostNetwork: true
       serviceAccountName: kube-proxy
       enableServiceLinks: false
+      # The agent opens the gate once the pod has passed its check.
+      readinessGates:
+        - conditionType: bootlet.io/proven
       containers:
         - name: kube-proxy
           image: {{ quote .Images.KubeProxy }}

@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/daemon/entrypoint"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/runner"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/selfupgrade"
+	"github.com/bootlet/bootlet/pkg/internal/feature/health"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 )
 
@@ -60,6 +61,10 @@ func newInternal() *cobra.Command {
 			RunE: func(cmd *cobra.Command, args []string) error {
 				return entrypoint.Run(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr(), logger(cmd))
 			},
+		},
+		{
+			Use: "probe", Short: "Run the checks of a probe pod", Args: cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error { return health.RunInPod(cmd.Context(), cmd.OutOrStdout()) },
 		},
 		{
 			Use: "with-env FILE -- COMMAND [ARG...]", Args: cobra.MinimumNArgs(2),

@@ -34,13 +34,13 @@ const (
 	EtcdLag    Name = "etcd-lag"
 	Objects    Name = "objects"
 
-	PodStart    Name = "pod-start"
-	PodDNS      Name = "pod-dns"
-	PodService  Name = "pod-service"
-	PodThreads  Name = "pod-threads"
-	PodFiles    Name = "pod-files"
-	PodLogs     Name = "pod-logs"
-	PodResolver Name = "pod-resolver"
+	PodStart     Name = "pod-start"
+	PodDNS       Name = "pod-dns"
+	PodService   Name = "pod-service"
+	PodProcesses Name = "pod-processes"
+	PodFiles     Name = "pod-files"
+	PodLogs      Name = "pod-logs"
+	PodResolver  Name = "pod-resolver"
 
 	Secrets         Name = "secrets"
 	Tokens          Name = "tokens"
@@ -75,7 +75,7 @@ func Tiers() []Tier { return []Tier{OnHost, InPod, OnAPIServer, OnLeader, OnAddo
 func (t Tier) Names() []Name {
 	return map[Tier][]Name{
 		OnHost: {Service, DNS, PodNetwork, Etcd, EtcdSpace, EtcdDisk, EtcdLag, Objects},
-		InPod:  {PodStart, PodDNS, PodService, PodThreads, PodFiles, PodLogs, PodResolver},
+		InPod:  {PodStart, PodDNS, PodService, PodProcesses, PodFiles, PodLogs, PodResolver},
 		OnAPIServer: {
 			Secrets, Tokens, NodeAccess, Authorization, NodeRestriction, PodAdmission, PodSecurity, KubeletAccess, APIs, ExtensionAPIs,
 			JoinDiscovery,

@@ -102,3 +102,12 @@ func (all Results) Err() error {
 	}
 	return errors.Join(problems...)
 }
+
+// Replace returns the results with newer in place of those of the named checks, in the order of the host's checks. It is never nil.
+func (all Results) Replace(names []Name, newer Results) Results {
+	kept := slices.DeleteFunc(append(Results{}, all...), func(r Result) bool { return slices.Contains(names, r.Name) })
+	order := OnHost.Names()
+	kept = append(kept, newer...)
+	slices.SortStableFunc(kept, func(a, b Result) int { return slices.Index(order, a.Name) - slices.Index(order, b.Name) })
+	return kept
+}

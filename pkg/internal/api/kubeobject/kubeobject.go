@@ -2,7 +2,9 @@
 package kubeobject
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -36,10 +38,34 @@ func IsNodeReady(node *corev1.Node) bool {
 
 // PodReady reports whether a pod's Ready condition is True.
 func PodReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return PodCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
+
+// PodCondition returns a pod's condition of that type, or the zero value.
+func PodCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		return pod.Status.Conditions[i]
+	}
+	return corev1.PodCondition{}
+}
+
+// LimitRangeNote says which limits a LimitRange has given a pod, as a clause that follows another. It is empty if there are none.
+// Such a limit is in no template, so its owner would not look for it.
+func LimitRangeNote(pod *corev1.Pod) string {
+	if !strings.Contains(pod.Annotations[LimitRangerAnnotation], "limit for") || len(pod.Spec.Containers) == 0 {
+		return ""
+	}
+	var limits []string
+	for name, amount := range pod.Spec.Containers[0].Resources.Limits {
+		limits = append(limits, fmt.Sprintf("%s=%s", name, &amount))
+	}
+	slices.Sort(limits)
+	return fmt.Sprintf("; a LimitRange has set its limits to %s: see 'kubectl -n %s get limitrange', then delete the pod",
+		strings.Join(limits, ","), pod.Namespace)
+}
+
+// LimitRangerAnnotation is where the API server notes what a LimitRange has added to a pod.
+const LimitRangerAnnotation = "kubernetes.io/limit-ranger"
 
 // HasCurrentTemplate reports whether the pod was made from the DaemonSet's current pod template.
 func HasCurrentTemplate(pod *corev1.Pod, set *appsv1.DaemonSet) bool {

@@ -84,6 +84,9 @@ const (
 // ProvenEnv is "true" in the temporary control plane and in checkpoints, whose commands need no test start.
 const ProvenEnv = "BOOTLET_PROVEN"
 
+// TestStartFailure begins the reason in the log of a control-plane pod that has failed its test start. The agent reports that reason.
+const TestStartFailure = "failed its test start"
+
 // ConfigMaps for hosts that join.
 const (
 	// JoinConfigMap holds the settings that every node shares. A token may read it.

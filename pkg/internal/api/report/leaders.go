@@ -3,9 +3,12 @@ package report
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 )
 
 // LeaderResult is the result of the controller's probe of whether the leading controller manager or scheduler does its work.
@@ -15,6 +18,14 @@ type LeaderResult struct {
 	Host string `json:"host"`
 	// Began is when the probe began: it says nothing of a process started later.
 	Began time.Time `json:"began"`
+	// Holder is the Lease's holder, which is new for each process.
+	Holder string `json:"holder,omitempty"`
+	// Passed are the tasks that a new leader must do, since its predecessor did.
+	Passed []checks.Name `json:"passed,omitempty"`
+	// LastMissed are the tasks for which a leader was last found not to work.
+	LastMissed checks.Results `json:"lastMissed,omitempty"`
+	// Stopped are the tasks that a leader has done and then stopped doing, with no change of its own.
+	Stopped checks.Results `json:"stopped,omitempty"`
 	// Untested says why the probes since Began gave no result. If Began is zero, no probe has given one.
 	Untested string `json:"untested,omitempty"`
 }
@@ -49,4 +60,23 @@ func decodeLeaderResults(configMap *corev1.ConfigMap) map[string]LeaderResult {
 		}
 	}
 	return results
+}
+
+// WithTasks returns the result after a probe in which the leader did its basic work, and its other tasks had these results.
+// A task counts against a leader only if its predecessor did it, and it has not done it itself. Unknown counts for nothing.
+func (last LeaderResult) WithTasks(holder string, tasks checks.Results, expected []checks.Name) LeaderResult {
+	next := last
+	next.Holder, next.Working, next.Untested = holder, true, ""
+	missed := tasks.With(checks.Failing).Regressions(last.Passed, expected)
+	if len(missed) > 0 && (holder != last.Holder || !last.Working) {
+		next.Working, next.LastMissed = false, missed
+		return next
+	}
+	stillStopped := tasks.With(checks.Failing).Regressions(last.Stopped.Names(), expected)
+	next.Stopped = append(stillStopped, missed...)
+	next.Passed = slices.DeleteFunc(tasks.Names(), func(name checks.Name) bool {
+		state := tasks.Get(name).State
+		return state == checks.Failing || state == checks.Unknown && !slices.Contains(last.Passed, name)
+	})
+	return next
 }

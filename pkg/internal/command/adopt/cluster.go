@@ -103,7 +103,12 @@ func (c clusterState) install(ctx context.Context, pause string, dryRun bool) er
 	}
 	// With no version and no flags, each pod runs just what its node already has.
 	values := map[string]any{"Images": map[string]string{"Pause": pause}, "KubernetesVersion": "", "Adopted": true}
-	objects, listErr := renderObjects(values, "bootlet-controller.yaml", "adopted-access.yaml")
+	files := []string{"bootlet-controller.yaml", "adopted-access.yaml"}
+	// A dry run makes no namespace, and so cannot try the objects in it.
+	if !dryRun {
+		files = append(files, "probe-access.yaml")
+	}
+	objects, listErr := renderObjects(values, files...)
 	set, setErr := renderDaemonSet(values)
 	if err := errors.Join(listErr, setErr); err != nil {
 		return err
@@ -122,6 +127,8 @@ func createObject(ctx context.Context, admin kubernetes.Interface, object runtim
 	// A binding to a role that a dry run has not made may be refused for that alone.
 	binds := len(options.DryRun) == 0
 	switch o := object.(type) {
+	case *corev1.Namespace:
+		_, err = admin.CoreV1().Namespaces().Create(ctx, o, options)
 	case *corev1.ServiceAccount:
 		_, err = admin.CoreV1().ServiceAccounts(o.Namespace).Create(ctx, o, options)
 	case *appsv1.DaemonSet:

@@ -43,17 +43,17 @@ type examination struct {
 // Examine runs every check on the observations. It has a finding whenever `bootlet status` has a problem.
 func Examine(observed Observations) Report {
 	e := &examination{Observations: observed, status: status.Evaluate(observed.Cluster), findings: []Finding{}}
-	var checks []func()
+	var all []func()
 	if e.Host != nil {
-		checks = []func(){
+		all = []func(){
 			e.checkDisks, e.checkRuntime, e.checkClock, e.checkSetup, e.checkAddress, e.checkKeys, e.checkExpiry, e.checkUnits,
 			e.checkEtcdFiles, e.checkEtcd, e.checkAPIServers,
 		}
 	}
-	checks = append(checks,
+	all = append(all,
 		e.checkAPIAccess, e.checkDaemonSets, e.checkLeaders, e.checkNodes, e.checkAdmission, e.checkController, e.checkKubelets,
-		e.checkCheckpoints, e.checkOperations, e.checkCertificateRequests, e.checkStatus, e.checkWarnings)
-	for _, check := range checks {
+		e.checkCheckpoints, e.checkHealth, e.checkOperations, e.checkCertificateRequests, e.checkStatus, e.checkWarnings)
+	for _, check := range all {
 		if e.broken != partEverything {
 			check()
 		}

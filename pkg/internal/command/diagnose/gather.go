@@ -74,6 +74,12 @@ func startQuery[T any](ctx context.Context, query func(context.Context) (T, erro
 
 // Gather queries the cluster and this host concurrently. It never fails: a query that does is listed in Unchecked.
 func (d Diagnoser) Gather(ctx context.Context) Observations {
+	observed := d.query(ctx)
+	d.runProbePod(ctx, &observed)
+	return observed
+}
+
+func (d Diagnoser) query(ctx context.Context) Observations {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
 	cluster := d.startClusterQueries(ctx)
@@ -85,6 +91,10 @@ func (d Diagnoser) Gather(ctx context.Context) Observations {
 		observed.Unchecked = []string{"this host, only the cluster: " + d.noHost}
 	}
 	cluster(&observed)
+	// The collector has run the host's checks, whose results are newer than the agent's.
+	if collected := observed.Cluster.Local; local != nil && collected != nil {
+		local.Report.Checks = collected.Report.Checks
+	}
 	observed.Cluster.Local = local
 	if observed.Host != nil || observed.Cluster.Now.IsZero() {
 		observed.Cluster.Now = time.Now()

@@ -5,6 +5,7 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/exemption"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
@@ -12,6 +13,8 @@ import (
 
 // Observations are the input of Examine. The zero value of each field means that nothing is known to be wrong.
 type Observations struct {
+	// PodChecks are the results of a probe pod on this node.
+	PodChecks checks.Results
 	// Cluster.Local is set only together with Host.
 	Cluster status.Observation
 	// NoKubeconfig says that Cluster.APIErr is the error from loading a kubeconfig, and that no request was sent.

@@ -95,10 +95,12 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 		ui.Do("Start the kubelet", j.startKubelet).Within(j.Timeout),
 		ui.If(j.ControlPlane, "Join the control plane", j.joinControlPlane).Within(j.Timeout),
 	}
+	// The join is recorded before this step, which may fail for a fault of the cluster's.
+	verify := ui.Do("Check that pods work", j.waitForWorkloads).Within(j.Timeout)
 	if j.DryRun {
 		_, err := fmt.Fprintf(j.Out,
 			"\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n%s",
-			j.Settings.Name, j.Cluster.AdvertiseAddress(), j.Cluster.Name, ui.List(steps))
+			j.Settings.Name, j.Cluster.AdvertiseAddress(), j.Cluster.Name, ui.List(append(steps, verify)))
 		return err
 	}
 	if err := reporter.Run(ctx, steps...); err != nil {
@@ -113,6 +115,9 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 		if err := os.RemoveAll(j.Node.Path(install.JoinDir)); err != nil {
 			return err
 		}
+	}
+	if err := reporter.Run(ctx, verify); err != nil {
+		return err
 	}
 	_, err = fmt.Fprintf(j.Out, "\nNode %s has joined cluster %s.\n", j.Settings.Name, j.Cluster.Name)
 	return err

@@ -19,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -120,4 +121,16 @@ func (j *joiner) kubeletPodProblem(ctx context.Context, client kubernetes.Interf
 		return "pod " + pod.Name + " has another kubelet, and waits for its rollout: see bootlet kubelet status", nil
 	}
 	return "", nil
+}
+
+// waitForWorkloads waits until a pod on this node reaches a Service by its name.
+func (j *joiner) waitForWorkloads(ctx context.Context, step *ui.Step) error {
+	client, err := kube.Client(j.Node.Path(nodestate.KubeletKubeconfig))
+	if err != nil {
+		return err
+	}
+	if err := j.ProbePod(client).WaitForWorkloads(ctx, step.SetWaitReason); err != nil {
+		return fmt.Errorf("the node has joined, but its pods do not work yet\n%w", err)
+	}
+	return nil
 }

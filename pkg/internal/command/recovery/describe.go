@@ -13,6 +13,9 @@ import (
 
 // describePlan returns the text that the user confirms: what was found, and what the recovery will do.
 func (r *recoverer) describePlan() string {
+	if len(r.repairs) > 0 {
+		return r.describeRepairs()
+	}
 	var text strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
 	own := fmt.Sprintf("%s at %s", r.Settings.Name, strings.Join(r.Settings.Addresses, " and "))
@@ -77,6 +80,9 @@ func (r *recoverer) describeReplacedDirs() string {
 func (r *recoverer) summary() string {
 	if r.state.Worker {
 		return fmt.Sprintf("Node %s is back in its cluster.\n", r.Settings.Name)
+	}
+	if len(r.repairs) > 0 {
+		return fmt.Sprintf("Cluster %s has bootlet's objects again.\n", r.Cluster.Name)
 	}
 	text := fmt.Sprintf("Cluster %s is back. What was replaced is in %s.\n", r.Cluster.Name, r.describeReplacedDirs())
 	address := r.Cluster.AdvertiseAddress()

@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
@@ -61,6 +62,8 @@ type recoverer struct {
 	oldSettings nodestate.Settings
 	kubelet     nodestate.Revision
 	stoppedAt   time.Time
+	// repairs are bootlet's missing objects, if nothing else needs a recovery.
+	repairs []ownobjects.Ref
 }
 
 // Run shows the plan of a recovery and, once that is confirmed, carries it out.
@@ -77,6 +80,7 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	if err := r.refuseUnusedFlags(); err != nil {
 		return err
 	}
+	r.repairs = r.findRepairs(ctx)
 	if _, err := fmt.Fprintf(r.Out, "\n%s\nThe steps:\n%s\n", r.describePlan(), ui.List(r.steps())); err != nil || r.DryRun {
 		return err
 	}
@@ -113,8 +117,16 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 }
 
 func (r *recoverer) steps() []ui.Task {
+	workloads := ui.Do("Check that pods work", r.waitForWorkloads)
 	if r.state.Worker {
-		return []ui.Task{ui.Do("Point the node at its API servers", r.repointWorker)}
+		return []ui.Task{ui.Do("Point the node at its API servers", r.repointWorker), workloads}
+	}
+	if len(r.repairs) > 0 {
+		return []ui.Task{
+			ui.Do("Make bootlet's objects again", r.repair).Within(r.Timeout),
+			ui.Do("Wait for the controller", r.waitForController).Within(r.Timeout),
+			workloads,
+		}
 	}
 	pivoting := !r.journal.Pivoted
 	return []ui.Task{
@@ -127,5 +139,6 @@ func (r *recoverer) steps() []ui.Task {
 		ui.If(pivoting, "Pivot to the self-hosted control plane", r.WatchForCrashes(r.waitUntilProven)),
 		ui.Do("Remove the temporary control plane", r.WatchForCrashes(r.removeTemporary)),
 		ui.Do("Check that it does its work", r.verify),
+		workloads,
 	}
 }

@@ -116,23 +116,6 @@ func isRemoval(flag, item string) bool {
 	return strings.HasPrefix(item, "-") && (flag != "controllers" || item == "-*")
 }
 
-// controllerName translates the old name of a controller that bootlet uses to its present name. Any other name is unchanged.
-func controllerName(name string) string {
-	switch name {
-	case "bootstrapsigner":
-		return "bootstrap-signer-controller"
-	case "tokencleaner":
-		return "token-cleaner-controller"
-	case "csrsigning":
-		return "certificatesigningrequest-signing-controller"
-	case "nodeipam":
-		return "node-ipam-controller"
-	case "daemonset", "serviceaccount", "serviceaccount-token":
-		return name + "-controller"
-	}
-	return name
-}
-
 // coversAddress reports whether a listener at the given URL would also take the address of bootlet's own URL. etcd cannot bind both.
 func coversAddress(given, own string) bool {
 	a, errA := url.Parse(given)

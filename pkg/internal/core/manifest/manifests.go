@@ -22,7 +22,7 @@ func Files(cluster config.Cluster, ca []byte) ([]File, error) {
 	problems := []error{err}
 	wanted := []string{
 		"access.yaml", "api-endpoints.yaml", "bootlet-controller.yaml", "controller-access.yaml", "joining.yaml", "kubelet.yaml",
-		"operations.yaml", "settings.yaml",
+		"operations.yaml", "probe-access.yaml", "settings.yaml",
 	}
 	if !cluster.KubeProxy.Disabled {
 		wanted = append(wanted, "kube-proxy.yaml")

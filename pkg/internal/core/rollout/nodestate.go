@@ -89,11 +89,9 @@ func (r NodeState) Update(observed NodeObservation, now time.Time) (next NodeSta
 		}
 		r.TriedIn = ""
 	case p.Done && p.Failure == "" && observed.Failure != "" && now.Sub(r.PassedAt) < observed.Probation:
-		p.Failure = "soon after its trial, " + observed.Failure
-		p.LastFailure = FailedChange{p.Unapplied, p.Failure, permit.Retry}
+		r = r.WithFailure("soon after its trial, "+observed.Failure, permit.Retry)
 	case !p.Done && p.Failure == "" && observed.FailedIn == r.Trial:
-		p.Failure = observed.Failure
-		p.LastFailure = FailedChange{p.Unapplied, p.Failure, permit.Retry}
+		r = r.WithFailure(observed.Failure, permit.Retry)
 	}
 	return r, !p.Done && p.Failure == "" && permit.Stage == Permitted
 }
@@ -106,4 +104,10 @@ func (r NodeState) WithNewTrial(now time.Time) NodeState {
 
 func trialID(change string, now time.Time) string {
 	return fmt.Sprintf("%s.%x", change, now.UnixNano())
+}
+
+// WithFailure returns the state in which the change has failed, under that value of Settings.Retry.
+func (r NodeState) WithFailure(why, retry string) NodeState {
+	r.Progress.Failure, r.Progress.LastFailure = why, FailedChange{r.Progress.Unapplied, why, retry}
+	return r
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
@@ -38,7 +39,9 @@ func podFailure(pod *corev1.Pod) (why string, isPull bool) {
 		if c.State.Running != nil {
 			continue
 		}
-		if ended := FailedTermination(c); ended != nil && ended.Message != "" {
+		if ended := FailedTermination(c); ended != nil && ended.Reason == "OOMKilled" {
+			return "it ran out of memory" + kubeobject.LimitRangeNote(pod), false
+		} else if ended != nil && ended.Message != "" {
 			return strings.TrimSpace(ended.Message), false
 		}
 		if waiting := c.State.Waiting; waiting != nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
@@ -43,12 +44,16 @@ type agent struct {
 
 	// Each trigger wakes one job.
 	checkpointsDue, trialDue, reportDue, nodeUpdateDue, networkDue, serversDue, fallbacksDue wait.Trigger
+	checksDue, addonsDue, roleDue                                                            wait.Trigger
 
 	// Only the job syncSeat uses these.
 	apiInReachSince seat.Instant
 	canary          canaryPod
 	canaryPath      string
 	rollout         rolloutState
+	probe           *probeRun
+	// probedAt is when the last run of the probe pod ended.
+	probedAt time.Time
 	// provenKubeletsLock guards the file of proven kubelets.
 	provenKubeletsLock sync.Mutex
 
@@ -79,6 +84,8 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 		node: node, settings: settings, log: log, runtime: runtime, seatDir: seatdir.Open(node, settings, runtime),
 		checkpointsDue: wait.NewTrigger(), trialDue: wait.NewTrigger(), reportDue: wait.NewTrigger(), nodeUpdateDue: wait.NewTrigger(),
 		networkDue: wait.NewTrigger(), serversDue: wait.NewTrigger(), fallbacksDue: wait.NewTrigger(),
+		checksDue: wait.NewTrigger(), addonsDue: wait.NewTrigger(), roleDue: wait.NewTrigger(),
+		state: report.Node{Checks: checks.Results{}},
 	}
 	a.api = newAPI(node, settings.Name)
 	a.recoveryWatcher = standdown.NewWatcher(node, settings.Addresses, log)
@@ -123,6 +130,11 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	reconcile("use the node's credential", wait.NewTrigger(), recheckEvery, a.checkCredential)
 	reconcile("prune the fallback kubelets", a.fallbacksDue, recheckEvery, a.pruneFallbacksJob())
 	reconcile("remove the keys of an unfinished join", wait.NewTrigger(), repairEvery, a.removeJoinKeysJob())
+	reconcile("restore the node's role", a.roleDue, recheckEvery, a.restoreRole)
+	jobs.Go(func() { a.checksDue.Loop(ctx, a.checkNetworkJob()) })
+	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.checkObjectsJob()) })
+	jobs.Go(func() { wait.NewTrigger().Loop(ctx, (&etcdMaintainer{agent: a}).sync) })
+	jobs.Go(func() { a.addonsDue.Loop(ctx, a.addonGatesJob()) })
 	jobs.Go(func() { a.runBackups(ctx) })
 	jobs.Go(func() { a.renewCertificates(ctx) })
 	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.reportCertificatesJob()) })

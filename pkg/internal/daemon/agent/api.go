@@ -71,21 +71,21 @@ func (a *agent) connect(ctx context.Context) error {
 	query := func(resource, namespace, selector string) kube.Query {
 		return kube.Query{Client: client.CoreV1().RESTClient(), Resource: resource, Namespace: namespace, Fields: selector}
 	}
-	configMap := func(name string, job wait.Trigger) kube.Cache[*corev1.ConfigMap] {
+	configMap := func(name string, jobs ...wait.Trigger) kube.Cache[*corev1.ConfigMap] {
 		// An adopted cluster has only the ConfigMap of rollouts.
 		if a.settings.Adopted() && name != names.RolloutConfigMap {
 			return kube.Cache[*corev1.ConfigMap]{}
 		}
-		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.ByName(name)), &corev1.ConfigMap{}, raise(job))
+		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.ByName(name)), &corev1.ConfigMap{}, raise(jobs...))
 	}
 	ownPods, ownNode := query("pods", names.Namespace, a.api.onThisNode()), query("nodes", "", kube.ByName(a.settings.Name))
 	a.api.connection.Store(&connection{
 		client:   client,
-		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpointsDue, a.trialDue, a.api.gatesDue)),
-		node:     kube.Watch(ctx, ownNode, &corev1.Node{}, raise(a.nodeUpdateDue, a.networkDue, a.api.eventsDue)),
+		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpointsDue, a.trialDue, a.addonsDue, a.api.gatesDue)),
+		node:     kube.Watch(ctx, ownNode, &corev1.Node{}, raise(a.nodeUpdateDue, a.networkDue, a.roleDue, a.api.eventsDue)),
 		routes:   configMap(names.RoutesConfigMap, a.networkDue),
 		leaders:  configMap(names.LeadersConfigMap, a.checkpointsDue),
-		servers:  configMap(names.ServersConfigMap, a.serversDue),
+		servers:  configMap(names.ServersConfigMap, a.serversDue, a.checksDue),
 		rollouts: configMap(names.RolloutConfigMap, a.fallbacksDue),
 	})
 	return nil

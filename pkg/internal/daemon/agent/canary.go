@@ -1,10 +1,8 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -16,27 +14,19 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
+	"github.com/bootlet/bootlet/pkg/internal/feature/health"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
-	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
 const canaryPrefix = "bootlet-canary-"
 
-// canaryManifestPath returns where to write the canary's manifest, and creates that directory. It is empty on an
-// adopted node whose kubelet has no directory of static pods.
+// canaryManifestPath returns where to write the canary's manifest. It is empty if the kubelet has no directory of static pods.
 func canaryManifestPath(settings nodestate.Settings) string {
-	var config struct{ StaticPodPath string }
-	_ = json.Unmarshal(settings.KubeletConfig, &config) // what cannot be read is not set
-	dir := config.StaticPodPath
-	if settings.Adopted() {
-		dir = cmp.Or(cmdline.Flags(settings.Adoption.Flags).Value("pod-manifest-path"), dir)
+	if dir := health.StaticPodDir(settings); dir != "" {
+		return filepath.Join(dir, "bootlet-canary.yaml")
 	}
-	// A kubelet that finds no directory at its start is slow to notice one later.
-	if !filepath.IsAbs(dir) || fsutil.MkdirAll(dir, 0o755) != nil {
-		return ""
-	}
-	return filepath.Join(dir, "bootlet-canary.yaml")
+	return ""
 }
 
 // canaryPod is a static pod that shows whether the kubelet of one term in the seat can start pods.

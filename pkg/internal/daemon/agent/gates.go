@@ -12,21 +12,33 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/core/addon"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // readinessGate is the desired condition of a pod's readiness gate.
 type readinessGate struct {
-	proven  bool
-	message string
+	// rejected says that the pod has failed its check, which the controller reads.
+	rejected bool
+	proven   bool
+	message  string
 }
 
 // SetGate queues the condition of a pod's readiness gate, which is written as soon as the API is reachable.
 func (a *apiClient) SetGate(uid string, proven bool, message string) {
+	a.queueGate(uid, readinessGate{proven: proven, message: message})
+}
+
+// RejectPod is SetGate for an add-on's pod that has failed its check.
+func (a *apiClient) RejectPod(uid, why string) {
+	a.queueGate(uid, readinessGate{rejected: true, message: why})
+}
+
+func (a *apiClient) queueGate(uid string, want readinessGate) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	want := readinessGate{proven: proven, message: message}
 	if old, set := a.gates[uid]; !set || old != want {
 		a.gates[uid] = want
 		a.gatesDue.Raise()
@@ -53,13 +65,12 @@ func (a *apiClient) writeGates(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// differsFrom reports whether the pod has the readiness gate, and its condition has the other status. A missing
-// condition counts as False, as in Kubernetes.
+// differsFrom reports whether the pod has the readiness gate, and its condition has the other status or lacks the rejection.
+// A missing condition counts as False, as in Kubernetes.
 func (g readinessGate) differsFrom(pod *corev1.Pod) bool {
 	gated := slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: names.ProvenGate})
-	return gated && g.proven != slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == names.ProvenGate && c.Status == corev1.ConditionTrue
-	})
+	condition := kubeobject.PodCondition(pod, names.ProvenGate)
+	return gated && (g.proven != (condition.Status == corev1.ConditionTrue) || g.rejected && condition.Reason != addon.RejectedReason)
 }
 
 // writeGate patches the condition of one pod's readiness gate.
@@ -71,7 +82,9 @@ func (a *apiClient) writeGate(ctx context.Context, pod *corev1.Pod, want readine
 	condition := applycorev1.PodCondition().WithType(names.ProvenGate).WithLastTransitionTime(metav1.Now()).
 		WithStatus(corev1.ConditionFalse).WithReason("NotProven").WithMessage(cmp.Or(want.message, "It is not proven on this node."))
 	if want.proven {
-		condition.WithStatus(corev1.ConditionTrue).WithReason("Proven").WithMessage("It is proven on this node, and checkpointed.")
+		condition.WithStatus(corev1.ConditionTrue).WithReason("Proven").WithMessage("It is proven on this node.")
+	} else if want.rejected {
+		condition.WithReason(addon.RejectedReason)
 	}
 	// With the UID, the patch cannot apply to another pod of the same name.
 	status := applycorev1.PodStatus().WithConditions(condition)

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -59,6 +60,12 @@ func collectMetrics(out chan<- prometheus.Metric, state report.Node) {
 		flag("checkpoint_active", "Whether the checkpoint runs as a static pod.", c.Active, labels)
 		flag("checkpoint_served", "Whether a pod or the checkpoint is healthy.", c.ServedBy != report.ByNobody, labels)
 		flag("checkpoint_settled", "Whether a proven pod serves, alone, and is checkpointed.", c.Settled, labels)
+	}
+	for _, result := range state.Checks {
+		for _, kind := range []checks.State{checks.OK, checks.Warning, checks.Failing, checks.Unknown} {
+			labels := prometheus.Labels{"check": string(result.Name), "state": string(kind)}
+			flag("check", "The state of one of the host's health checks.", result.State == kind, labels)
+		}
 	}
 	if b := state.Backups; b != nil {
 		emit(prometheus.GaugeValue, "backup_last_success_timestamp_seconds", "When the newest scheduled backup was made, or 0.",

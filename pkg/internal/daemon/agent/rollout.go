@@ -9,12 +9,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
+	"github.com/bootlet/bootlet/pkg/internal/feature/health"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
@@ -32,6 +33,10 @@ type trialAttempt struct {
 	// Before is the node with its pods as they were before the trial.
 	Before  *rollout.NodeLoad `json:"before"`
 	Yielded bool              `json:"yielded"`
+	// Checks compares the node's pods before and after the change. Expected and Retry are the permit's.
+	Checks   rollout.Comparison `json:"checks,omitzero"`
+	Expected []checks.Name      `json:"expected,omitempty"`
+	Retry    string             `json:"retry,omitempty"`
 }
 
 func attemptFile(node nodestate.Node) statefile.File[trialAttempt] {
@@ -62,7 +67,7 @@ func rolloutFile(node nodestate.Node) statefile.File[rollout.NodeState] {
 }
 
 // syncPermit computes this node's progress from the controller's permit on the kubelet pod, and passes the permit to
-// the pod's runner. Before a trial begins, it checks that the node's pods fit the new kubelet.
+// the pod's runner.
 func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) error {
 	pods, known := a.api.Pods()
 	if !known || len(checkpoint.Revisions) == 0 {
@@ -76,23 +81,18 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 	if err != nil {
 		return err
 	}
+	// While the predecessor of a suspect is being checked, it is open whether the change has failed.
+	undecided := a.comparison().Suspect != ""
+	if undecided {
+		seen.Failure, seen.FailedIn = "", ""
+	}
 	record, try := a.rollout.record.Update(seen, time.Now())
-	if try && record.TriedIn == "" {
-		before, err := a.readNodeLoad(ctx)
-		if err != nil {
+	if try && record.TriedIn == "" && (!undecided || record.Trial != a.rollout.record.Trial) {
+		a.rollout.record = record
+		if try, err = a.beginTrial(ctx, view, seen); err != nil {
 			return err
 		}
-		if noRoom := before.CheckPodsFit(seen.Checkpoint, *seen.Wanted); noRoom != nil {
-			record.Progress.Failure, try = noRoom.Error(), false
-		} else {
-			yielded := a.rollout.attempt.Yielded && a.rollout.attempt.Trial == record.Trial
-			record.TriedIn = seen.PodUID
-			a.rollout.attempt = trialAttempt{Trial: record.Trial, PodUID: seen.PodUID, Before: &before, Yielded: yielded}
-			if err := attemptFile(a.node).Write(a.rollout.attempt); err != nil {
-				return err
-			}
-			a.seatDir.WaitForNoStartingPods(ctx)
-		}
+		record = a.rollout.record
 	}
 	a.rollout.record = record
 	a.setProgress(record.Progress)
@@ -151,27 +151,11 @@ func (a *agent) hostKubelet() kubeletconfig.Settings {
 // readNodeLoad reads the Node, all its pods and the runtime's sandboxes. It asks the API, since the agent caches
 // only the pods of kube-system.
 func (a *agent) readNodeLoad(ctx context.Context) (rollout.NodeLoad, error) {
-	client, err := a.api.client()
+	host, err := a.healthHost()
 	if err != nil {
 		return rollout.NodeLoad{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	// The runtime is asked first, so that a pod which has been deleted is not taken for one that was killed.
-	sandboxes, err := a.runtime.Sandboxes(ctx)
-	if err != nil {
-		return rollout.NodeLoad{}, err
-	}
-	own, err := client.CoreV1().Nodes().Get(ctx, a.settings.Name, metav1.GetOptions{})
-	if err != nil {
-		return rollout.NodeLoad{}, err
-	}
-	// With version 0 the API server answers from its cache, and etcd does not scan every pod.
-	pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: a.api.onThisNode(), ResourceVersion: "0"})
-	if err != nil {
-		return rollout.NodeLoad{}, err
-	}
-	return rollout.NodeLoad{Node: own, Pods: pods.Items, Sandboxes: sandboxes}, nil
+	return health.ProbePod{Host: host, Runtime: a.runtime}.ReadLoad(ctx)
 }
 
 // setProgress stores the node's progress in the rollout, and triggers its publication on the Node if it has changed.
@@ -182,4 +166,31 @@ func (a *agent) setProgress(progress rollout.Progress) {
 		a.progress = progress
 		a.nodeUpdateDue.Raise()
 	}
+}
+
+// beginTrial checks that the node's pods fit the new kubelet, and records what works before it. It reports whether the trial may
+// begin now.
+func (a *agent) beginTrial(ctx context.Context, view seatdir.View, seen rollout.NodeObservation) (begun bool, err error) {
+	record, attempt := &a.rollout.record, &a.rollout.attempt
+	if attempt.Trial != record.Trial {
+		*attempt = trialAttempt{Trial: record.Trial}
+	}
+	before, err := a.readNodeLoad(ctx)
+	if err != nil {
+		return false, err
+	}
+	if noRoom := before.CheckPodsFit(seen.Checkpoint, *seen.Wanted); noRoom != nil {
+		record.Progress.Failure = noRoom.Error()
+		return false, nil
+	}
+	if !a.takeBaseline(ctx, view, seen.Checkpoint) {
+		return false, nil
+	}
+	attempt.PodUID, attempt.Before, attempt.Expected, attempt.Retry = seen.PodUID, &before, seen.Permit.Expected, seen.Permit.Retry
+	if err := attemptFile(a.node).Write(*attempt); err != nil {
+		return false, err
+	}
+	record.TriedIn = seen.PodUID
+	a.seatDir.WaitForNoStartingPods(ctx)
+	return true, nil
 }

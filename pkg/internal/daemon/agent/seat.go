@@ -29,14 +29,15 @@ func (a *agent) syncSeat(ctx context.Context) time.Duration {
 	if !onTrial {
 		err = errors.Join(err, a.removeCanary(ctx))
 	}
-	if err = errors.Join(err, a.syncPermit(ctx, view, checkpoint), a.seatDir.Persist(view)); err != nil {
+	next, compareErr := a.compareAfterTrial(ctx, view, checkpoint)
+	if err = errors.Join(err, compareErr, a.syncPermit(ctx, view, checkpoint), a.seatDir.Persist(view)); err != nil {
 		a.log.Warn("could not sync the seat's state", "error", err)
 		return 5 * trialPoll
 	}
 	if onTrial {
 		return trialPoll
 	}
-	return recheckEvery
+	return min(next, recheckEvery)
 }
 
 // reportSeat puts the seat's state into the node's report, and sets the readiness gates of the kubelet pods.

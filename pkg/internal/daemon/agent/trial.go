@@ -21,7 +21,7 @@ import (
 // its trial is decided. A revision that is checkpointed already needs only a healthy start.
 func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) (onTrial bool, err error) {
 	holder := view.Holder
-	if holder == nil || !holder.SelfHosted() || holder.Phase != seat.Serving {
+	if holder == nil || !holder.SelfHosted() || holder.Phase != seat.Serving || a.comparison().Suspect == holder.Revision {
 		return false, nil
 	}
 	event := seat.Event{Type: seat.Proven, Term: holder.Term}
@@ -30,7 +30,7 @@ func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint 
 		return false, err
 	}
 	runs, isCandidate := view.HolderRevision()
-	switch result, why := a.evaluateTrial(ctx, holder); {
+	switch result, why := a.evaluateTrial(ctx, view, checkpoint); {
 	case !isCandidate || result == seat.TrialRunning || result == seat.TrialInconclusive && holder.Trial == "":
 		return true, nil
 	// The first time that the API is unreachable in a trial, assume an outage and retry. If it happens again after
@@ -39,6 +39,13 @@ func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint 
 		return true, a.postponeTrial(why)
 	case result != seat.TrialPassed:
 		event.Type, event.Detail = seat.FailedTrial, why
+		// A regression fails the change only if it ends once the predecessor is back.
+		if comparison := a.comparison(); len(comparison.Regressions) > 0 && why == harmMessage(comparison) {
+			comparison.Suspect = holder.Revision
+			if err := a.setComparison(comparison); err != nil {
+				return true, err
+			}
+		}
 	default:
 		if err := a.checkpointKubelet(runs); err != nil {
 			return true, fmt.Errorf("checkpoint kubelet %s: %w", runs.Version, err)
@@ -46,15 +53,17 @@ func (a *agent) advanceTrial(ctx context.Context, view seatdir.View, checkpoint 
 		a.log.Info("checkpointed the kubelet", "version", runs.Version, "revision", holder.Revision)
 		a.trialDue.Raise()
 		a.fallbacksDue.Raise()
+		a.checksDue.Raise()
 	}
 	_, err = a.seatDir.Step(ctx, event)
 	return false, err
 }
 
-// evaluateTrial checks the holder's Lease, its health, the canary and the node's pods. It returns the trial's
+// evaluateTrial checks the holder's Lease, its health, the canary, the probe pod and the node's pods. It returns the trial's
 // result so far, with the reason.
-func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.TrialResult, string) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func (a *agent) evaluateTrial(agentCtx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) (seat.TrialResult, string) {
+	holder := view.Holder
+	ctx, cancel := context.WithTimeout(agentCtx, requestTimeout)
 	defer cancel()
 	renewed, interval, leaseErr := a.leaseRenewal(ctx)
 	host, hostErr := a.readNodeLoad(ctx)
@@ -73,6 +82,9 @@ func (a *agent) evaluateTrial(ctx context.Context, holder *seat.Holder) (seat.Tr
 	}
 	if before := a.rollout.attempt.Before; before != nil && hostErr == nil && holder.Trial != "" {
 		observed.Harm, observed.BecameNotReady = host.HarmSince(*before), host.BecameNotReady(*before)
+	}
+	if predecessor, found := checkpoint.Last(); found && holder.Trial != "" {
+		a.compareInTrial(agentCtx, view, predecessor, &observed)
 	}
 	// The Lease and the health check count only if no other kubelet has held the seat meanwhile.
 	if current := a.seatDir.Read().Holder; current == nil || current.Term != holder.Term {

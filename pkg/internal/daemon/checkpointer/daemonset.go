@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -12,10 +13,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
+	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/feature/podcopy"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 const (
@@ -133,10 +137,12 @@ func (d *daemonSet) buildReport(instances []podInstance, actions checkpoint.Acti
 	for _, c := range instances {
 		switch {
 		case c.Listed && string(c.pod.UID) == history.Rejected:
-			state.Problem = "pod " + c.pod.Name + " held the leader lease but processed no test object, so the previous revision runs"
+			state.Problem = "pod " + c.pod.Name + " held the leader lease but " + d.rejection() + ", so the previous revision runs" +
+				kubeobject.LimitRangeNote(c.pod)
 		case c.Health != checkpoint.Healthy:
 			if c.Listed && !c.Terminating {
-				state.Problem = "pod " + c.pod.Name + ": " + cmp.Or(c.problem, "it is starting")
+				problem := cmp.Or(testStartFailure(c), c.problem, "it is starting")
+				state.Problem = "pod " + c.pod.Name + ": " + problem + kubeobject.LimitRangeNote(c.pod)
 			}
 		case !c.Static && !c.Terminating:
 			state.ServedBy = report.ByPod
@@ -152,4 +158,29 @@ func (d *daemonSet) buildReport(instances []podInstance, actions checkpoint.Acti
 	}
 	d.logged = state.Problem
 	return state
+}
+
+// testStartFailure returns why a pod's last container ended before its component started, or "". It returns no other part of
+// the log, which may show flags.
+func testStartFailure(c podInstance) string {
+	for _, container := range c.pod.Status.ContainerStatuses {
+		ended := rollout.FailedTermination(container)
+		if ended == nil {
+			continue
+		} else if ended.Reason == "OOMKilled" {
+			return "it ran out of memory"
+		}
+		if at := strings.LastIndex(ended.Message, names.TestStartFailure); at >= 0 {
+			return fmt.Sprintf("it %.1000s", ui.SafeLine(ended.Message[at:]))
+		}
+	}
+	return ""
+}
+
+// rejection says what a rejected leader has left undone. The controller's last result may be of its successor by now.
+func (d *daemonSet) rejection() string {
+	if missed := d.API.LeaderResults()[d.name].LastMissed; len(missed) > 0 {
+		return "left out some of its work: " + missed.Rejection()
+	}
+	return "processed no test object"
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
+	"github.com/bootlet/bootlet/pkg/internal/feature/leaderprobe"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
@@ -29,7 +30,7 @@ func (a *servingApprover) approveServingRequests(ctx context.Context, requests [
 	reasons := map[string]string{}
 	var problems []error
 	for _, request := range requests {
-		if admission.IsDecided(request) {
+		if admission.IsDecided(request) || request.Name == leaderprobe.CanaryRequest {
 			continue
 		}
 		refusal := servingPolicy{nodes, a.ServiceHost, a.APIHosts}.check(request.Spec)

@@ -154,7 +154,11 @@ func (c *controller) runJobs(ctx context.Context) {
 	running.Go(func() { c.reconcile(ctx, "publish the API servers", serversDue, publishServers, nodes.HasSynced) })
 	running.Go(func() { c.reconcile(ctx, "publish routes", routesDue, publishRoutes, nodes.HasSynced) })
 
-	prober := leaderprobe.Prober{Client: c.client, PauseImage: c.PauseImage, Log: c.Log}
+	for _, name := range []string{names.KubeProxy, names.CoreDNS} {
+		running.Go(func() { c.guardAddon(ctx, name) })
+	}
+
+	prober := leaderprobe.Prober{Client: c.client, PauseImage: c.PauseImage, AllTasks: true, Log: c.Log}
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
 		changed := wait.NewTrigger()
 		c.watchPods(ctx, component, changed.Raise)

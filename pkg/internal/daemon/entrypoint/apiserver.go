@@ -27,7 +27,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// testStartAPIServer starts c on a private loopback port, waits until it is ready and serves this cluster's data, and kills it.
+// testStartAPIServer starts c on a private loopback port, waits until it is ready and serves this cluster's data,
+// compares it with the server that it would replace, and kills it.
 func (l launcher) testStartAPIServer(ctx context.Context, c command) error {
 	if l.nodeName == "" {
 		return fmt.Errorf("%s is not set: give it to the container from the field spec.nodeName", nodeNameEnv)
@@ -75,6 +76,9 @@ func (l launcher) testStartAPIServer(ctx context.Context, c command) error {
 		return err
 	})
 	timedOut := err != nil && ctx.Err() != nil
+	if err == nil {
+		err = l.compareServers(ctx, api.base, c.args)
+	}
 	cancel()
 	if <-exited {
 		return fmt.Errorf("it ended with %s: %.1024s", child.ProcessState, stderr.LastLine())

@@ -41,6 +41,9 @@ type launcher struct {
 	nodeName          string
 	testedDir, pkiDir string
 
+	// compareServers runs the checks of a new API server at a URL.
+	compareServers func(ctx context.Context, url string, args cmdline.Flags) error
+
 	// readyTimeout bounds an API server's start, wrongClusterTimeout how long it may serve the wrong data, and
 	// reachTimeout the other components' wait for an API server.
 	readyTimeout, wrongClusterTimeout, reachTimeout time.Duration
@@ -57,6 +60,7 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 		testedDir: nodestate.TestedCommandsDir, pkiDir: nodestate.PKIDir,
 		readyTimeout: 90 * time.Second, wrongClusterTimeout: 5 * time.Second, reachTimeout: 30 * time.Second, apiServerWait: 15 * time.Second,
 	}
+	l.compareServers = l.compareWithServing
 	c, err := findCommand(argv)
 	if err != nil {
 		return err
@@ -108,7 +112,7 @@ func (l launcher) ensureTested(ctx context.Context, c command) error {
 	}
 	if !l.proven {
 		l.log.Info("test-starting a command that is new to this node", "component", c.component)
-		test := l.testLeaderAccess
+		test := l.testLeader
 		if c.component == names.APIServer {
 			test = l.testStartAPIServer
 		}
@@ -116,7 +120,7 @@ func (l launcher) ensureTested(ctx context.Context, c command) error {
 		if ctx.Err() != nil {
 			return fmt.Errorf("stopped during the test start of %s", c.component)
 		} else if err != nil {
-			return fmt.Errorf("%s failed its test start: %w", c.component, err)
+			return fmt.Errorf("%s %s: %w", c.component, names.TestStartFailure, err)
 		}
 		l.log.Info("the test start passed", "component", c.component)
 	} else if c.component != names.APIServer {

@@ -12,12 +12,41 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/feature/health"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
+
+// testLeader tests a controller manager's or scheduler's command before it can take the Lease.
+func (l launcher) testLeader(ctx context.Context, c command) error {
+	if err := l.testLeaderAccess(ctx, c); err != nil || c.component != names.ControllerManager || !c.args.Has("kubeconfig") {
+		return err
+	}
+	config, err := leaderConfig(c)
+	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	return health.CompareControllers(ctx, client, c.args)
+}
+
+// leaderConfig returns the client config with which a controller manager or scheduler reaches the API.
+func leaderConfig(c command) (*rest.Config, error) {
+	config, err := kube.Config(c.args.Value("kubeconfig"))
+	if err != nil {
+		return nil, err
+	}
+	config.Host, config.Timeout = cmp.Or(c.args.Value("master"), config.Host), requestTimeout
+	return config, nil
+}
 
 // testLeaderAccess checks that a controller manager or scheduler has the rights to take its Lease and do its
 // work. One that lacks them still reports itself healthy, and would replace one that works.
@@ -27,12 +56,10 @@ func (l launcher) testLeaderAccess(ctx context.Context, c command) error {
 		l.log.Info("there is no --kubeconfig to check", "component", c.component)
 		return nil
 	}
-	config, err := kube.Config(kubeconfig)
+	config, err := leaderConfig(c)
 	if err != nil {
 		return err
 	}
-	config.Host = cmp.Or(c.args.Value("master"), config.Host)
-	config.Timeout = requestTimeout
 	client, err := authorization.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)

@@ -51,7 +51,7 @@ func (o *Operator) startAttempt(ctx context.Context, op *v1alpha1.Operation) *st
 	ctx, a.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(a.ended)
-		err := a.perform(ctx, op.Status.Steps[i])
+		err := a.performAndCheck(ctx, op.Status.Steps[i])
 		if ctx.Err() != nil {
 			return
 		}

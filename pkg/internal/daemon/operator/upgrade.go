@@ -144,6 +144,14 @@ func (a *stepAttempt) rollOut(ctx context.Context, step v1alpha1.Step) error {
 			return err
 		}
 	}
+	// If an add-on's change was undone, so was the earlier step that changed its ConfigMap.
+	if name := step.Object.Name; step.Object.Kind != "ConfigMap" && (name == names.KubeProxy || name == names.CoreDNS) {
+		config := v1alpha1.Object{Kind: "ConfigMap", Namespace: names.Namespace, Name: name}
+		merge := func(live []byte) ([]byte, error) { return settings.Merge(config, live, settings.Next()) }
+		if _, err := a.editObject(ctx, config, merge); err != nil {
+			return err
+		}
+	}
 	found, err := a.editObject(ctx, *step.Object, change)
 	switch {
 	case err != nil || !found:

@@ -70,9 +70,13 @@ func (a *stepAttempt) waitForRollout(ctx context.Context, object v1alpha1.Object
 	if object.Kind == "ConfigMap" {
 		return nil
 	}
-	w := workloadRollout{stepAttempt: a, object: object, isRetry: isRetry, restarts: map[types.UID]int32{}}
+	w := workloadRollout{stepAttempt: a, object: object, isRetry: isRetry, began: time.Now(), restarts: map[types.UID]int32{}}
 	nodes := max(1, len(a.op.Status.Steps[0].Nodes))
-	return a.until(ctx, object.Name+" to roll out", stepTimeout*time.Duration(nodes), w.checkRolledOut)
+	return a.until(ctx, object.Name+" to roll out", stepTimeout*time.Duration(nodes), func(ctx context.Context) error {
+		// An add-on whose change was undone looks rolled out. The record of that is written first, and so is read last.
+		pending := w.checkRolledOut(ctx)
+		return cmp.Or(w.checkNotUndone(ctx, object.Name, w.began), pending)
+	})
 }
 
 // workloadRollout is the state of a wait for one DaemonSet or Deployment.
@@ -81,6 +85,7 @@ type workloadRollout struct {
 	object v1alpha1.Object
 	// isRetry says that pods which failed in an earlier attempt are yet to be replaced.
 	isRetry bool
+	began   time.Time
 	// restarts holds each pod's restart count when it was first seen. Earlier restarts may come from a power cut, and do not count.
 	restarts map[types.UID]int32
 }

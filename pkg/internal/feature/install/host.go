@@ -18,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/feature/health"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
@@ -96,6 +97,11 @@ func (h Host) LabelControlPlane(ctx context.Context, admin kubernetes.Interface)
 	labels := map[string]string{names.ControlPlaneLabel: ""}
 	maps.Copy(labels, h.Settings.Labels)
 	return kube.LabelNode(ctx, admin, h.Settings.Name, labels)
+}
+
+// ProbePod returns what runs the checks of a pod on this host. The client needs only a node's rights.
+func (h Host) ProbePod(client kubernetes.Interface) health.ProbePod {
+	return health.ProbePod{Host: health.Host{Node: h.Node, Settings: h.Settings, Client: client}, Runtime: h.Runtime}
 }
 
 // StopControlPlane stops the containers of the control plane, the controller and the kubelet pod, and with withEtcd those of etcd.

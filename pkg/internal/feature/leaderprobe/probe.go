@@ -45,11 +45,14 @@ type Prober struct {
 	Client kubernetes.Interface
 	// PauseImage is the image of the test pods, which never run.
 	PauseImage string
+	// AllTasks adds the tasks of the tier checks.OnLeader.
+	AllTasks bool
 	// Log is needed by Run, and for test pods that cannot be deleted.
 	Log *slog.Logger
 }
 
 // Probe gives the controller manager or the scheduler a test object once, and publishes whether it was processed.
+// With AllTasks, the leader must also do each task that its predecessor did.
 func (p Prober) Probe(ctx context.Context, component string) (working bool, err error) {
 	if component == names.Scheduler {
 		return p.probe(ctx, component, p.createPod)
@@ -113,7 +116,7 @@ func earlier(a, b time.Time) time.Time {
 // probe creates a test object, and publishes whether the component's leader processed it.
 // After an API error it publishes nothing, because the same error may have stopped the leader.
 func (p Prober) probe(ctx context.Context, component string, create func(context.Context) (testObject, error)) (bool, error) {
-	result := report.LeaderResult{Began: time.Now().UTC()}
+	began := time.Now().UTC()
 	object, err := kube.WithRequestTimeout(ctx, create)
 	if err != nil {
 		return false, fmt.Errorf("%w: %w", ErrTestObjectNotCreated, err)
@@ -125,8 +128,33 @@ func (p Prober) probe(ctx context.Context, component string, create func(context
 	if err != nil {
 		return false, err
 	}
-	result.Working, result.Host = working, hostOf(holder)
-	return working, kube.Publish(ctx, p.Client, names.LeadersConfigMap, component, result)
+	result, err := p.lastResult(ctx, component)
+	if err != nil {
+		return false, err
+	}
+	switch {
+	case !working:
+		result.Working, result.Holder, result.LastMissed = false, holder, nil
+	case !p.AllTasks:
+		result.Working, result.Holder = true, ""
+	default:
+		if result, err = p.runTasks(ctx, component, holder, result); err != nil {
+			return false, err
+		}
+	}
+	result.Began, result.Host, result.Untested = began, hostOf(holder), ""
+	return result.Working, kube.Publish(ctx, p.Client, names.LeadersConfigMap, component, result)
+}
+
+// lastResult returns the component's published result, which is empty before its first probe.
+func (p Prober) lastResult(ctx context.Context, component string) (report.LeaderResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	published, err := p.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return report.LeaderResult{}, err
+	}
+	return report.ParseLeaderResults(published)[component], nil
 }
 
 // waitProcessed reports whether the test object was processed in time, and returns the last lease holder.
@@ -179,13 +207,10 @@ var ErrTestObjectNotCreated = errors.New("its test object could not be created")
 
 // PublishUntested publishes why a component's leader cannot be tested. Its last result is kept, and the next one replaces both.
 func (p Prober) PublishUntested(ctx context.Context, component string, reason error) error {
-	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-	defer cancel()
-	published, err := p.Client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.LeadersConfigMap, metav1.GetOptions{})
+	result, err := p.lastResult(ctx, component)
 	if err != nil {
 		return err
 	}
-	result := report.ParseLeaderResults(published)[component]
 	result.Untested = fmt.Sprintf("%.*s", maxReason, ui.SafeLine(reason.Error()))
 	return kube.Publish(ctx, p.Client, names.LeadersConfigMap, component, result)
 }

@@ -36,11 +36,11 @@ type objectSet struct {
 }
 
 // loadObjects renders this release's objects.
-// It leaves out workloads and ConfigMaps, which hold users' edits, and the rights of joining hosts, which a user may have withdrawn.
+// It leaves out workloads and the ConfigMaps that hold users' edits, and the rights of joining hosts, which a user may have withdrawn.
 func loadObjects(adopted bool) (s objectSet, err error) {
-	files := []string{"operations.yaml", "bootlet-controller.yaml", "access.yaml", "controller-access.yaml"}
+	files := []string{"operations.yaml", "bootlet-controller.yaml", "probe-access.yaml", "access.yaml", "controller-access.yaml"}
 	if adopted {
-		files = []string{"operations.yaml", "bootlet-controller.yaml", "adopted-access.yaml"}
+		files = []string{"operations.yaml", "bootlet-controller.yaml", "probe-access.yaml", "adopted-access.yaml"}
 	}
 	kinds := []string{"CustomResourceDefinition", "Namespace", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
 	// Only the workloads use the empty values.
@@ -61,7 +61,7 @@ func loadObjects(adopted bool) (s objectSet, err error) {
 		for _, object := range objects {
 			if object.GetKind() == "ServiceAccount" && object.GetName() == names.Controller {
 				s.marker = object
-			} else if slices.Contains(kinds, object.GetKind()) {
+			} else if slices.Contains(kinds, object.GetKind()) || object.GetName() == names.AddonsConfigMap {
 				s.others = append(s.others, object)
 			}
 		}

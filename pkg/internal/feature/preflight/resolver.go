@@ -2,10 +2,10 @@ package preflight
 
 import (
 	"context"
-	"net/netip"
 	"os"
-	"slices"
 	"strings"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 )
 
 const hostResolvConf = "/etc/resolv.conf"
@@ -31,7 +31,7 @@ func (in *inspection) checkResolver(_ context.Context, f *findings) {
 		}
 	}
 	for _, file := range files {
-		if servers := nameservers(in.readFile(file)); len(servers) > 0 && !slices.ContainsFunc(servers, isLoopbackResolver) {
+		if servers := kubeletconfig.UpstreamResolvers(in.readFile(file)); len(servers) > 0 {
 			in.info.ResolvConf = file
 			f.okIfEmpty(strings.Join(servers, ", ") + " from " + file)
 			return
@@ -45,19 +45,4 @@ func (in *inspection) checkResolver(_ context.Context, f *findings) {
 	in.info.NoUpstream = true
 	f.warn(files[0]+" lists no resolver, or one on loopback, where pods cannot reach it: CoreDNS will answer only for the cluster",
 		"list reachable resolvers in a file, and name it in kubelet.config.resolvConf")
-}
-
-func nameservers(resolvConf string) []string {
-	var servers []string
-	for line := range strings.Lines(resolvConf) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "nameserver" {
-			servers = append(servers, fields[1])
-		}
-	}
-	return servers
-}
-
-func isLoopbackResolver(server string) bool {
-	address, _ := netip.ParseAddr(server)
-	return address.IsLoopback() || address.IsUnspecified()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"slices"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,9 +16,12 @@ import (
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/core/addon"
+	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -37,6 +41,10 @@ type Observation struct {
 	LeaderResults map[string]report.LeaderResult
 	// Untested says, by component, why it is unknown whether its leader works.
 	Untested map[string]string
+	// Checks are the results of the checks of the whole cluster.
+	Checks checks.Results
+	// Undone holds, by add-on, the last change that was undone.
+	Undone map[string]addon.Undone
 	// OwnNodeOnly means that the queries used a node's credentials, which can read only that Node.
 	OwnNodeOnly bool
 	// Local is set if this host is one of the cluster's nodes.
@@ -101,7 +109,12 @@ func (c Collector) Collect(ctx context.Context) Observation {
 	if c.onNode {
 		observed.Local = ReadLocal(c.node)
 	}
+	var running sync.WaitGroup
+	if local := observed.Local; local != nil && local.StoodDown == nil {
+		running.Go(func() { local.Report.Checks = local.Report.Checks.Replace(c.runChecks(ctx)) })
+	}
 	observed.APIErr = c.queryAPI(ctx, &observed)
+	running.Wait()
 	if c.onNode {
 		observed.Now = time.Now()
 		return observed
@@ -149,7 +162,22 @@ func (c Collector) queryAPI(ctx context.Context, observed *Observation) error {
 	observed.Nodes, observed.DaemonSets, observed.Leases = nodes.Items, daemonSets.Items, leases.Items
 	observed.LeaderResults = report.ParseLeaderResults(leaders)
 	observed.Untested = report.UntestedLeaders(leaders)
+	if !observed.Adopted() {
+		observed.Checks, observed.Undone = checks.Results{ownobjects.Check(ctx, c.config)}, c.readUndone(ctx)
+	}
 	return nil
+}
+
+// readUndone returns the add-ons' changes that were undone. It returns none if the kubeconfig may not read them.
+func (c Collector) readUndone(ctx context.Context) map[string]addon.Undone {
+	records, _ := c.client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.AddonsConfigMap, metav1.GetOptions{})
+	all := map[string]addon.Undone{}
+	for _, name := range []string{names.KubeProxy, names.CoreDNS} {
+		if undone := addon.ParseRecord(records, name).Undone; undone != nil {
+			all[name] = *undone
+		}
+	}
+	return all
 }
 
 // ReadLocal returns this node's state, or nil if its settings cannot be read, as without root.
@@ -169,7 +197,7 @@ func ReadLocal(node nodestate.Node) *LocalNode {
 		local.CertificateExpiry = node.CertificateExpiry()
 	}
 	if !local.AgentRuns {
-		local.Report.Certificates = nil // they may have been renewed since
+		local.Report.Certificates, local.Report.Checks = nil, nil // they may have changed since
 	}
 	if present, moved := settings.AddressesChanged(); moved {
 		local.MovedTo = present

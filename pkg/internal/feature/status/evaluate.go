@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
@@ -21,7 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 )
 
-// Evaluate evaluates a cluster's health. A cluster is healthy when nothing runs on a fallback, and no rollout is under way.
+// Evaluate evaluates a cluster's health. It is healthy when no check fails, nothing runs on a fallback, and no rollout is under way.
 func Evaluate(observed Observation) Cluster {
 	cluster := Cluster{Problems: []Problem{}, Nodes: []Node{}, Warnings: []string{}, now: observed.Now}
 	cluster.ControlPlane = evaluateComponents(observed)
@@ -44,6 +45,8 @@ func Evaluate(observed Observation) Cluster {
 			cluster.Problems = append(cluster.Problems, Problem{NodeUnhealthy, n.Name, "node " + n.Name + ": " + problem})
 		}
 	}
+	cluster.Checks = observed.Checks
+	cluster.Problems = append(cluster.Problems, checkProblems(cluster.Nodes, observed)...)
 	for _, warning := range Warnings(cluster.Nodes, observed) {
 		cluster.Warnings = append(cluster.Warnings, warning.Problem+"; "+warning.Detail+": "+warning.Fix)
 	}
@@ -76,6 +79,12 @@ func evaluateComponents(observed Observation) []Component {
 		}
 		all = append(all, component)
 	}
+	// A user who replaces kube-proxy may keep its DaemonSet, and let it select no node.
+	if set, found := observed.DaemonSet(names.KubeProxy); found && set.Status.DesiredNumberScheduled > 0 {
+		component := Component{Name: names.KubeProxy}
+		component.Healthy, component.Message = RolledOut(set)
+		all = append(all, component)
+	}
 	return all
 }
 
@@ -103,6 +112,9 @@ func LeaderProblem(name string, observed Observation) string {
 		}
 	}
 	if result, tested := observed.LeaderResults[name]; tested && !result.Working {
+		if len(result.LastMissed) > 0 {
+			return "its leader leaves out some of its work: " + result.LastMissed.String()
+		}
 		return "its leader did no work when it was last tested"
 	}
 	return ""
@@ -129,6 +141,8 @@ func evaluateNode(object corev1.Node, observed Observation) (Node, []string) {
 		}
 	} else if json.Unmarshal([]byte(object.Annotations[names.StatusAnnotation]), &n.Node) != nil {
 		return n, append(problems, "its agent has not reported")
+	} else if n.Checks != nil && !slices.Contains(n.Checks.Names(), checks.Service) {
+		problems = append(problems, "its agent has not run its checks yet")
 	}
 	if problem := expiredProblem(n, object, observed); problem != "" {
 		problems = append(problems, problem)

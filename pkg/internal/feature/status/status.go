@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
 
@@ -18,6 +19,8 @@ type Cluster struct {
 	// ControlPlane begins with the API itself. If the API is down, it has no other entry.
 	ControlPlane []Component `json:"controlPlane"`
 	Nodes        []Node      `json:"nodes"`
+	// Checks are the results of the checks of the whole cluster. Each node has its own.
+	Checks checks.Results `json:"checks,omitempty"`
 
 	now time.Time
 }
@@ -56,12 +59,14 @@ const (
 	NodeNotReady
 	// NodeUnhealthy is about a node's agent, address, certificates, kubelet or checkpoints.
 	NodeUnhealthy
+	// CheckFailing is about a check of the cluster, or of one or more nodes.
+	CheckFailing
 )
 
 // Problem is one reason why a cluster is not healthy. In JSON it is its message alone.
 type Problem struct {
 	Kind ProblemKind
-	// Node is the name of the affected node. It is empty for ComponentUnhealthy.
+	// Node is the name of the affected node. It is empty for ComponentUnhealthy and CheckFailing.
 	Node    string
 	Message string
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -38,6 +39,13 @@ func (c Cluster) WriteText(out io.Writer) error {
 			}
 		}
 	}
+	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return len(n.Checks) > 0 }) {
+		row()
+		row("NODE", "CHECKS")
+		for _, n := range c.Nodes {
+			row(n.Name, describeChecks(n.Checks))
+		}
+	}
 	if slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Backups != nil }) {
 		row()
 		row("NODE", "LAST BACKUP", "DIRECTORY")
@@ -68,4 +76,18 @@ func yesNo(holds bool) string {
 		return "yes"
 	}
 	return "no"
+}
+
+// describeChecks counts the checks that pass, and names the others.
+func describeChecks(results checks.Results) string {
+	if len(results) == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%d of %d OK", len(results.With(checks.OK)), len(results))
+	for _, state := range []checks.State{checks.Failing, checks.Warning, checks.Unknown} {
+		if others := results.With(state); len(others) > 0 {
+			text += fmt.Sprintf("; %s: %s", state, checks.Join(others.Names()))
+		}
+	}
+	return ui.SafeLine(text)
 }

@@ -20,7 +20,7 @@ type Warning struct {
 	Code, Problem, Detail, Fix string
 }
 
-// Warnings returns the cluster's warnings, at most one for each code.
+// Warnings returns the cluster's warnings.
 func Warnings(nodes []Node, observed Observation) []Warning {
 	leaves := Warning{Code: "certificates-due", Problem: "certificates are due for renewal", Fix: "run 'bootlet certs renew'"}
 	authorities := Warning{Code: "authority-due", Problem: "a certificate authority expires soon", Fix: "run 'bootlet certs rotate-ca'"}
@@ -34,6 +34,7 @@ func Warnings(nodes []Node, observed Observation) []Warning {
 		lateCertificates(leaves, false, nodes, observed.Now),
 		backupWarnings(nodes, observed.Now),
 		untestedLeaders(observed),
+		checkWarnings(nodes, observed),
 	)
 }
 

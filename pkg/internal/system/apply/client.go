@@ -16,7 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const fieldManager = "bootlet"
+// FieldManager owns the fields that bootlet applies.
+const FieldManager = "bootlet"
 
 // client applies objects of any kind. It discovers only the API versions that
 // they use, so a broken aggregated API affects only its own objects.
@@ -61,7 +62,7 @@ func (c *client) apply(ctx context.Context, object Object) error {
 	if err != nil {
 		return err
 	}
-	options := metav1.PatchOptions{FieldManager: fieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
+	options := metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict}
 	_, err = c.dynamic.Resource(resource).Namespace(namespace).Patch(ctx, object.GetName(), types.ApplyPatchType, data, options)
 	return err
 }

@@ -92,7 +92,7 @@ func syncCNI(n network) error {
 	if err != nil {
 		return err
 	}
-	return fsutil.WriteFile(confListFile, data, 0o644)
+	return errors.Join(syncBridge(n, mtu), fsutil.WriteFile(confListFile, data, 0o644))
 }
 
 // linkMTU returns the smallest MTU of the links that have one of these addresses.

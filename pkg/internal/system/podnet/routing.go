@@ -115,7 +115,7 @@ func listRoutes() ([]kernelRoute, error) {
 
 func (h kernelRoute) route() *netlink.Route {
 	return &netlink.Route{
-		Dst:      &net.IPNet{IP: h.to.Addr().AsSlice(), Mask: net.CIDRMask(h.to.Bits(), h.to.Addr().BitLen())},
+		Dst:      toIPNet(h.to),
 		Gw:       h.via.AsSlice(),
 		Protocol: routeProtocol,
 	}

@@ -1,0 +1,125 @@
+// Package addon decides whether a change of kube-proxy or CoreDNS stays. It does no I/O.
+//
+// A change of an add-on's ConfigMap would show only when its pods next start, perhaps all at once after a power cut. So it is
+// rolled out at once, as a change of the pod template is. If a new pod fails, both are put back to the last version that worked.
+package addon
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+const (
+	// ConfigAnnotation, on the pod template, names the version of the ConfigMap that a rollout tries.
+	ConfigAnnotation = "bootlet.io/tried-config"
+	// stalledAfter is how long a change may reach no working node before an old pod is deleted to make room for it.
+	stalledAfter = 15 * time.Second
+)
+
+// Version is one content of an add-on.
+type Version struct {
+	Template corev1.PodTemplateSpec `json:"template"`
+	Config   map[string]string      `json:"config"`
+}
+
+func (v Version) equals(other Version) bool {
+	return maps.Equal(v.Config, other.Config) && equality.Semantic.DeepEqual(v.Template, other.Template)
+}
+
+// Record is what the controller stores of an add-on, in names.AddonsConfigMap.
+type Record struct {
+	// Proven is the last version that rolled out.
+	Proven *Version `json:"proven,omitempty"`
+	// Undone is the last change that was undone, until another is proven.
+	Undone *Undone `json:"undone,omitempty"`
+}
+
+// Undone is a change that has failed.
+type Undone struct {
+	Version
+	At  time.Time `json:"at"`
+	Why string    `json:"why"`
+}
+
+// ParseRecord returns an add-on's Record. It is empty if the ConfigMap has none that can be read.
+func ParseRecord(configMap *corev1.ConfigMap, name string) (record Record) {
+	if configMap == nil || json.Unmarshal([]byte(configMap.Data[name]), &record) != nil {
+		return Record{}
+	}
+	return record
+}
+
+// Observation is the state of an add-on.
+type Observation struct {
+	Version
+	// ConfigVersion is the ConfigMap's resource version.
+	ConfigVersion string
+	// Observed says that the workload's controller has seen this template, and RolledOut that it counts every pod as new.
+	Observed, RolledOut bool
+	// RollsByNode says that the workload is a DaemonSet with rolling updates.
+	RollsByNode bool
+	// Pods leaves out those that are terminating, or on a node that is away.
+	Pods []Pod
+	// UnchangedFor is the time since the add-on changed, or the controller last acted on it.
+	UnchangedFor time.Duration
+}
+
+// Action is what the controller does next.
+type Action int
+
+// The actions.
+const (
+	// Nothing means that the add-on is at its proven version. Wait means that a change is under way.
+	Nothing Action = iota
+	Wait
+	// TryConfig sets ConfigAnnotation, which rolls the pods.
+	TryConfig
+	// ReplacePod deletes the old pod that Decision.Pod names.
+	ReplacePod
+	// Prove stores the Decision's Record. Undo also restores its proven version.
+	Prove
+	Undo
+)
+
+// Decision is the result of Decide.
+type Decision struct {
+	Action Action
+	Record Record
+	Pod    string
+}
+
+// Decide returns what to do about an add-on.
+func Decide(record Record, o Observation, now time.Time) Decision {
+	proven := record.Proven
+	switch {
+	case proven != nil && proven.equals(o.Version):
+		return Decision{Action: Nothing}
+	case proven != nil && !maps.Equal(proven.Config, o.Config) && o.Template.Annotations[ConfigAnnotation] != o.ConfigVersion:
+		return Decision{Action: TryConfig}
+	case !o.Observed || len(o.Pods) == 0:
+		return Decision{Action: Wait}
+	}
+	current := slices.DeleteFunc(slices.Clone(o.Pods), func(p Pod) bool { return !p.Current })
+	failed := slices.IndexFunc(current, func(p Pod) bool { return p.Failure != "" })
+	allWork := !slices.ContainsFunc(o.Pods, func(p Pod) bool { return !p.Works })
+	switch {
+	case allWork && (o.RolledOut || len(current) == len(o.Pods)):
+		return Decision{Action: Prove, Record: Record{Proven: &o.Version}}
+	case proven != nil && failed >= 0:
+		pod := current[failed]
+		why := fmt.Sprintf("%.1000s", ui.SafeLine(fmt.Sprintf("pod %s on node %s: %s", pod.Name, pod.Node, pod.Failure)))
+		return Decision{Action: Undo, Record: Record{Proven: proven, Undone: &Undone{Version: o.Version, At: now, Why: why}}}
+	// A DaemonSet replaces no pod while one on a node that is away is unavailable.
+	case proven != nil && o.RollsByNode && len(current) == 0 && allWork && o.UnchangedFor >= stalledAfter:
+		return Decision{Action: ReplacePod, Pod: o.Pods[0].Name}
+	}
+	return Decision{Action: Wait}
+}

@@ -1,0 +1,105 @@
+// Package defrag decides when a node compacts and defragments its etcd member, and when it ends a NOSPACE alarm. It does no I/O.
+//
+// A full etcd takes no write, so the nodes cannot share a lock. Each reads every member's size instead, and all of them work
+// out the same order from that.
+package defrag
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// WarnPercent of the quota is where a database counts as nearly full.
+	WarnPercent = 75
+	// disarmPercent of the quota must not be exceeded by any member when the alarm ends, or the next writes would raise it again.
+	disarmPercent = 95
+	// minGain is the least that a routine defragmentation must free, unless a tenth of the quota is less.
+	minGain = 100 << 20
+	// minPause is the least time between two routine defragmentations of a member.
+	minPause = 10 * time.Minute
+	// reservedPercent of the disk stays free in a routine defragmentation, so that the kubelet evicts no pod for it.
+	reservedPercent = 15
+)
+
+// Member is what a node knows of one of etcd's members.
+type Member struct {
+	ID uint64
+	// Answers is false for a member that is down or being defragmented. Its sizes are then zero.
+	Answers     bool
+	Size, InUse int64
+}
+
+// Observation is what a node knows of etcd.
+type Observation struct {
+	Members []Member
+	// Own and Leader are members' IDs.
+	Own, Leader uint64
+	Quota       int64
+	NoSpace     bool
+	// Compacted says that this node has compacted the history up to the present revision.
+	Compacted bool
+	// SinceDefragment is the time since this node last tried to defragment its member.
+	SinceDefragment time.Duration
+	// DiskFree and DiskSize describe the filesystem of this node's member.
+	DiskFree, DiskSize int64
+}
+
+// Action is what a node does next.
+type Action string
+
+// The actions.
+const (
+	Nothing    Action = ""
+	Compact    Action = "compact"
+	Defragment Action = "defragment"
+	Disarm     Action = "disarm"
+)
+
+// Decide returns what the node that owns the member Own should do now.
+func Decide(o Observation) Action {
+	switch {
+	case o.Quota <= 0 || o.Leader == 0:
+		return Nothing
+	case o.NoSpace && !o.Compacted:
+		return Compact
+	case o.mayDefragment():
+		return Defragment
+	case o.NoSpace && !slices.ContainsFunc(o.Members, func(m Member) bool { return m.Size*100 > o.Quota*disarmPercent }):
+		return Disarm
+	}
+	return Nothing
+}
+
+// mayDefragment reports whether it is the own member's turn. Followers go first, in the order of their IDs. While etcd takes
+// writes, every other member must be there to serve them.
+func (o Observation) mayDefragment() bool {
+	due := slices.DeleteFunc(slices.Clone(o.Members), func(m Member) bool { return !o.freesMuch(m) })
+	if len(due) > 1 {
+		due = slices.DeleteFunc(due, func(m Member) bool { return m.ID == o.Leader })
+	}
+	if len(due) == 0 {
+		return false
+	}
+	first := slices.MinFunc(due, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
+	// The new file is written beside the old one.
+	left := o.DiskFree - first.InUse
+	if o.NoSpace {
+		return first.ID == o.Own && left > first.InUse/10
+	}
+	allAnswer := !slices.ContainsFunc(o.Members, func(m Member) bool { return !m.Answers })
+	return first.ID == o.Own && allAnswer && o.SinceDefragment >= minPause && left*100 > o.DiskSize*reservedPercent
+}
+
+// freesMuch reports whether a defragmentation of the member is worth the time in which it does not serve.
+func (o Observation) freesMuch(m Member) bool {
+	gain := m.Size - m.InUse
+	switch {
+	case o.NoSpace:
+		return gain >= o.Quota/20
+	case m.Size*100 >= o.Quota*WarnPercent:
+		return gain >= o.Quota/10
+	}
+	return gain >= m.InUse && gain >= min(minGain, o.Quota/10)
+}

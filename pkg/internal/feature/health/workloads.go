@@ -1,0 +1,109 @@
+package health
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+const (
+	// RequestKey is the key of names.ServersConfigMap, which every agent watches, that asks the agents for new results.
+	RequestKey = "check-request"
+	// WorkloadsTimeout bounds a wait for workloads. It outlasts the time in which a dead node still counts as Ready.
+	WorkloadsTimeout = 3 * time.Minute
+	workloadsPoll    = 200 * time.Millisecond
+)
+
+// RequestChecks asks every node's agent to run its checks now. Each reports the returned ID with the results.
+func RequestChecks(ctx context.Context, client kubernetes.Interface) (id string, err error) {
+	id = rand.Text()[:8]
+	return id, kube.PatchConfigMap(ctx, client, names.Namespace, names.ServersConfigMap, map[string]*string{RequestKey: &id})
+}
+
+// CheckNodes returns an error unless each Ready node has answered the request, if there is one, and passes the checks that
+// required returns for it. It leaves out the nodes whose release has no checks.
+func CheckNodes(nodes []*corev1.Node, request string, required func(node string) []checks.Name) error {
+	var problems []string
+	for _, node := range nodes {
+		reported := report.FromAnnotation(node)
+		switch {
+		case reported.Checks == nil || !kubeobject.IsNodeReady(node):
+		case request != "" && reported.CheckRequest != request, !slices.Contains(reported.Checks.Names(), checks.Service):
+			problems = append(problems, "node "+node.Name+": its agent has not run its checks yet")
+		default:
+			for _, result := range reported.Checks.With(checks.Failing).Regressions(required(node.Name), nil) {
+				problems = append(problems, fmt.Sprintf("node %s: %s: %s", node.Name, ui.SafeLine(result.String()), result.Name.Fix()))
+			}
+		}
+	}
+	if len(problems) > 0 {
+		slices.Sort(problems)
+		return errors.New(strings.Join(ui.LimitLines(problems), "\n"))
+	}
+	return nil
+}
+
+// WaitForAllNodes waits until every Ready node reaches a Service by its name. The client must be an administrator's.
+func WaitForAllNodes(ctx context.Context, client kubernetes.Interface, note func(string)) error {
+	var request string
+	required := func(string) []checks.Name { return []checks.Name{checks.Service, checks.DNS} }
+	pause := func(_, check time.Duration) time.Duration { return workloadsPoll + 4*check }
+	retry := wait.Options{Pause: pause, Timeout: WorkloadsTimeout, OnRetry: note}
+	return retry.Until(ctx, "every node to reach a Service by its name", func(ctx context.Context) error {
+		if request == "" {
+			id, err := RequestChecks(ctx, client)
+			if err != nil {
+				return err
+			}
+			request = id
+		}
+		nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		return CheckNodes(kubeobject.Pointers(nodes.Items), request, required)
+	})
+}
+
+// WaitForWorkloads waits until this host, and then a pod on it, reaches a Service by its name, where the cluster is meant to.
+func (p ProbePod) WaitForWorkloads(ctx context.Context, note func(string)) error {
+	retry := wait.Options{Interval: workloadsPoll, Timeout: p.Settings.Seat.ScaleDuration(WorkloadsTimeout), OnRetry: note}
+	return retry.Until(ctx, "a pod on this node to reach a Service by its name", func(ctx context.Context) error {
+		kubelet, _ := p.Node.ProvenKubelets().Last()
+		host := p.services(ctx, kubelet)
+		if len(host.Passed()) < len(host) {
+			return host.Err()
+		}
+		isOther := func(r checks.Result) bool {
+			return r.Name != checks.PodStart && r.Name != checks.PodDNS && r.Name != checks.PodService
+		}
+		return slices.DeleteFunc(p.RunProven(ctx), isOther).Err()
+	})
+}
+
+// RunProven is Run for the node's proven kubelet, outside a trial. It leaves out pod-resolver, which only compares two kubelets.
+// In a pod network that is not bootlet's, a NetworkPolicy may be meant to stop the probe pod, so a failure to connect is Unknown.
+func (p ProbePod) RunProven(ctx context.Context) checks.Results {
+	kubelet, _ := p.Node.ProvenKubelets().Last()
+	results := slices.DeleteFunc(p.Run(ctx, kubelet, kubelet), func(r checks.Result) bool { return r.Name == checks.PodResolver })
+	if len(p.Settings.PodCIDRs) == 0 {
+		return withHostResults(results, nil)
+	}
+	return results
+}
