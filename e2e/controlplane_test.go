@@ -155,7 +155,8 @@ func TestControlPlaneEdits(t *testing.T) {
 	} {
 		n.Subtest(t, "a healthy leader that "+mistake.name+" is replaced by the last revision that worked", func(t *testing.T) {
 			good := n.Status(t).Checkpoint("kube-controller-manager").Revision
-			n.Sh(t, framework.AddFlag("kube-controller-manager", mistake.flag))
+			// The annotation lets the flag past the check that would refuse it before it leads.
+			n.Sh(t, intended(controllerManager, mistake.flag, "controllers").script)
 			n.WaitForStatus(t, "the useless revision to be rejected", func(s framework.NodeStatus) bool {
 				c := s.Checkpoint("kube-controller-manager")
 				return c.Revision == good && strings.Contains(c.Problem, "processed no test object")

@@ -10,7 +10,7 @@ import (
 )
 
 func TestRecoveryKeepsEdits(t *testing.T) {
-	const manager, scheduler = "kube-controller-manager", "kube-scheduler"
+	const manager = controllerManager
 	n := framework.NewNode(t)
 	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
 	n.Sh(t, "bootlet up --config /root/cluster.yaml")
@@ -20,7 +20,7 @@ func TestRecoveryKeepsEdits(t *testing.T) {
 	// editUntested stops the agent once it has checkpointed the edit, so that it never learns whether the edit works.
 	editUntested := func(t *testing.T, name, flag string) {
 		waitUntilWorked(t, name)
-		n.Sh(t, framework.AddFlag(name, flag))
+		n.Sh(t, intended(name, flag, "controllers").script)
 		n.Sh(t, "timeout 120 sh -c 'until grep -qF -e "+flag+" /var/lib/bootlet/checkpoints/"+name+".json; do sleep 0.1; done'; "+
 			"systemctl stop bootlet")
 	}

@@ -53,11 +53,11 @@ func (n *Node) ForbidChange(t *testing.T, script string) {
 	})
 }
 
-// ForbidRestarts fails the test unless the same containers run when it ends. It ignores the kubelet pod's container, and those
-// whose names begin with one of except.
+// ForbidRestarts fails the test unless the same containers run when it ends. It ignores the containers of the kubelet pod and the
+// probe pod, and those whose names begin with one of except.
 func (n *Node) ForbidRestarts(t *testing.T, except ...string) {
 	t.Helper()
-	except = append(except, "kubelet")
+	except = append(except, "kubelet", "probe")
 	before := n.containers(t, except...)
 	t.Cleanup(func() {
 		if after := n.containers(t, except...); !t.Failed() && !slices.Equal(before, after) {

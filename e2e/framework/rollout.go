@@ -40,7 +40,7 @@ func GetMaxPods(n *Node) string {
 func (f Fleet) WaitForRollout(t *testing.T) {
 	t.Helper()
 	f.WaitFor(t, "the rollout to be over", "bootlet status && bootlet kubelet status && "+
-		"! kubectl -n kube-system get pods | grep -E '^kubelet.*Terminating|bootlet-canary'")
+		"! kubectl -n kube-system get pods | grep -E '^(kubelet|kube-proxy|coredns).*Terminating|bootlet-canary'")
 }
 
 // CountKubeletStarts returns a function that reports how many kubelets each node has started since this call, in the order of

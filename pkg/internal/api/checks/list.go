@@ -68,9 +68,6 @@ const (
 	CoreDNS   Name = "coredns"
 )
 
-// Tiers returns every tier.
-func Tiers() []Tier { return []Tier{OnHost, InPod, OnAPIServer, OnLeader, OnAddon} }
-
 // Names returns the checks of a tier, in the order in which they are shown.
 func (t Tier) Names() []Name {
 	return map[Tier][]Name{

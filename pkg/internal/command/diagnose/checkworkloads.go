@@ -24,7 +24,8 @@ func (e *examination) checkHealth() {
 		}
 	}
 	for _, result := range e.PodChecks.With(checks.Failing) {
-		e.addFinding(0, string(result.Name), fmt.Sprintf("the check %s fails in a pod on this node", result.Name), result.Name.Fix(), result.Message)
+		problem := fmt.Sprintf("the check %s fails in a pod on this node", result.Name)
+		e.addFinding(0, string(result.Name), problem, result.Name.Fix(), result.Message)
 	}
 }
 

@@ -58,6 +58,9 @@ func TestANodesProgress(t *testing.T) {
 			observed: []NodeObservation{permitted, observedWith(checkpointed), observedWith(checkpointed, failed)},
 			done:     true, tried: true, failure: "soon after its trial, exited",
 		},
+		"a kubelet that is taken back in its probation": {
+			observed: []NodeObservation{permitted, observedWith(checkpointed), observedWith(failed)}, failure: "exited",
+		},
 		"but not one long after": {
 			observed: []NodeObservation{permitted, observedWith(checkpointed), observedWith(checkpointed), observedWith(checkpointed, failed)},
 			done:     true, tried: true,

@@ -28,16 +28,18 @@ func planned(name string, edits ...func(*Node)) Node {
 
 func TestPlan(t *testing.T) {
 	var (
-		passed     = func(n *Node) { n.Progress.Done, n.Progress.Tried = true, true }
-		failed     = func(n *Node) { n.Progress.Failure = "it exited" }
-		permitted  = func(n *Node) { n.Permit.Stage = Permitted }
-		draining   = func(n *Node) { n.Permit.Stage = Draining }
-		away       = func(n *Node) { n.Away = true }
-		silent     = func(n *Node) { n.Progress = Progress{} }
-		needsDrain = func(n *Node) { n.Progress.NeedsDrain = true }
-		config     = func(n *Node) { n.Progress.Unapplied = []string{newConfig} }
-		retried    = func(n *Node) { n.Wanted.Change = "again" }
-		paused     = func(s *Settings) { s.Paused = true }
+		passed       = func(n *Node) { n.Progress.Done, n.Progress.Tried = true, true }
+		failed       = func(n *Node) { n.Progress.Failure = "it exited" }
+		permitted    = func(n *Node) { n.Permit.Stage = Permitted }
+		draining     = func(n *Node) { n.Permit.Stage = Draining }
+		away         = func(n *Node) { n.Away = true }
+		silent       = func(n *Node) { n.Progress = Progress{} }
+		needsDrain   = func(n *Node) { n.Progress.NeedsDrain = true }
+		config       = func(n *Node) { n.Progress.Unapplied = []string{newConfig} }
+		retried      = func(n *Node) { n.Wanted.Change = "again" }
+		wide         = func(n *Node) { n.Surge = 10 }
+		controlPlane = func(n *Node) { n.ControlPlane = true }
+		paused       = func(s *Settings) { s.Paused = true }
 	)
 	for name, c := range map[string]struct {
 		settings func(*Settings)
@@ -54,17 +56,29 @@ func TestPlan(t *testing.T) {
 			nodes: []Node{planned("a", func(n *Node) { n.Progress.Done = true }), planned("b"), planned("c")},
 			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed",
 		},
-		"a proven config still runs alone": {
+		"so does a proven config": {
 			nodes: []Node{planned("a", config, passed), planned("b", config), planned("c", config)},
-			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed",
+			want:  "a Done Proposed, b Trying Permitted, c Trying Permitted",
 		},
-		"nothing joins a config's trial": {
+		"a wave is at most one node more than have passed": {
+			nodes: []Node{planned("a", wide, passed), planned("b", wide), planned("c", wide), planned("d", wide)},
+			want:  "a Done Proposed, b Trying Permitted, c Trying Permitted, d Waiting Proposed",
+		},
+		"one drain at a time": {
+			nodes: []Node{planned("a", passed), planned("b", needsDrain, permitted), planned("c", needsDrain)},
+			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed", why: "after b",
+		},
+		"one control-plane node at a time": {
+			nodes: []Node{planned("a", passed), planned("b", controlPlane), planned("c", controlPlane)},
+			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed", why: "after b",
+		},
+		"nothing joins a first trial": {
 			nodes: []Node{planned("a", passed), planned("b", config, permitted), planned("c")},
 			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed",
 		},
 		"a permit is kept": {nodes: []Node{planned("a"), planned("b", permitted)}, want: "a Waiting Proposed, b Trying Permitted"},
 		"workers go first": {
-			nodes: []Node{planned("a", func(n *Node) { n.ControlPlane = true }), planned("b")},
+			nodes: []Node{planned("a", controlPlane), planned("b")},
 			want:  "b Trying Permitted, a Waiting Proposed",
 		},
 		"a node that failed before goes first": {

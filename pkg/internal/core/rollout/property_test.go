@@ -17,11 +17,15 @@ func (w *world) checkPermits(steps []Step) error {
 	if len(busy) > w.surge {
 		return fmt.Errorf("%d nodes are busy, with a surge of %d", len(busy), w.surge)
 	}
-	for _, s := range busy {
-		proven := slices.ContainsFunc(w.nodes, func(n *worldNode) bool { return n.checkpoint.SHA256 == s.Pod.Name })
+	for i, s := range busy {
+		config, _ := EffectiveConfig([]byte("{}"), s.Wanted.Config)
+		proven := slices.ContainsFunc(w.nodes, func(n *worldNode) bool { return n.checkpoint.SHA256 == s.Pod.Name }) &&
+			slices.ContainsFunc(w.nodes, func(n *worldNode) bool { return string(n.checkpoint.Config) == string(config) })
 		switch {
-		case len(busy) > 1 && len(ConfigMapNames(s.Progress.Unapplied)) > 0:
-			return fmt.Errorf("%s changes its config beside another node", s.Name)
+		case s.ControlPlane && slices.ContainsFunc(busy[:i], func(other Step) bool { return other.ControlPlane }):
+			return fmt.Errorf("%s changes beside another control-plane node", s.Name)
+		case s.leavesService() && slices.ContainsFunc(busy[:i], Step.leavesService):
+			return fmt.Errorf("%s is drained beside another node", s.Name)
 		case len(busy) > 1 && !proven:
 			return fmt.Errorf("%s is not alone in a first trial", s.Name)
 		case s.Permit.Stage != s.Next.Stage && w.configMaps[names.RolloutConfigMap][PausedKey] == "true":

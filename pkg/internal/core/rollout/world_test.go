@@ -22,7 +22,9 @@ const badConfig = `{"maxPods":1}`
 
 // world is a cluster whose nodes and controller act in a random order, and communicate only through API objects.
 type world struct {
-	random     *rand.Rand
+	random *rand.Rand
+	// surge is the number of nodes that maxSurge stands for.
+	maxSurge   intstr.IntOrString
 	surge      int
 	template   nodestate.Revision
 	configMaps map[string]map[string]string
@@ -33,9 +35,9 @@ type world struct {
 }
 
 type worldNode struct {
-	name string
-	dead bool
-	pod  *corev1.Pod
+	name               string
+	dead, controlPlane bool
+	pod                *corev1.Pod
 	// runs is its pod's binary.
 	runs, checkpoint  nodestate.Revision
 	record            NodeState
@@ -53,8 +55,9 @@ func newWorld(seed uint64) *world {
 			names.RolloutConfigMap: {DrainKey: []string{drain.Auto, drain.Always, drain.Never}[random.IntN(3)]},
 		},
 	}
+	w.maxSurge = intstr.FromInt(w.surge)
 	for i := range 2 + random.IntN(5) {
-		n := &worldNode{name: fmt.Sprint("n", i), checkpoint: w.template}
+		n := &worldNode{name: fmt.Sprint("n", i), controlPlane: random.IntN(3) == 0, checkpoint: w.template}
 		w.deliver(n)
 		w.nodes = append(w.nodes, n)
 	}
@@ -79,7 +82,7 @@ func (w *world) plan() []Step {
 	objects := Objects{ServerVersion: "v1.34.3", DaemonSets: []*appsv1.DaemonSet{{
 		ObjectMeta: metav1.ObjectMeta{Name: names.Kubelet},
 		Spec: appsv1.DaemonSetSpec{UpdateStrategy: appsv1.DaemonSetUpdateStrategy{
-			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt(w.surge))},
+			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: &w.maxSurge},
 		}},
 	}}}
 	for name, data := range w.configMaps {
@@ -87,6 +90,9 @@ func (w *world) plan() []Step {
 	}
 	for _, n := range w.nodes {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Annotations: annotation(names.RolloutAnnotation, n.record.Progress)}}
+		if n.controlPlane {
+			node.Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
+		}
 		if !n.dead {
 			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 		}

@@ -103,6 +103,11 @@ func (n *traceNode) onTrial() {
 	on(`the kubelet renews the Lease`, func([]string) { n.leaseRenewed = n.now })
 	on(`the kubelet runs the canary pod`, func([]string) { n.trial.NoCanary = false })
 	on(`the kubelet kills pod (\S+)`, func(args []string) { n.trial.Harm = "killed pod " + args[0] })
+	on(`the probe pod keeps failing (\S+)`, func(args []string) { n.trial.Regression, n.trial.KeepsFailing = "fails "+args[0], true })
+	n.On(`in its probation, the probe pod keeps failing (\S+)`, func(args []string) {
+		n.Require(n.state.Records[n.holder().ID].Proven, "the kubelet is not proven")
+		n.report(Event{Type: FailedProbation, Detail: "fails " + args[0]})
+	})
 }
 
 func (n *traceNode) onHost() {

@@ -44,7 +44,7 @@ func (t TrialObservation) Evaluate(period, deadline time.Duration) (result Trial
 	switch {
 	case t.Harm != "":
 		return TrialFailed, t.Harm
-		// The checks get all of period, since a starting kubelet reports its pods as not Ready for a moment.
+	// The checks get all of period, since a starting kubelet reports its pods as not Ready for a moment.
 	case t.KeepsFailing && t.Up >= period:
 		return TrialFailed, t.Regression
 	case t.LeaseAge > t.Up-period/2:

@@ -21,6 +21,18 @@ func TestTrialResult(t *testing.T) {
 		"not Ready at the deadline": {
 			TrialObservation{Up: 30 * s, APIReachable: 30 * s, LeaseAge: s, Healthy: true, BecameNotReady: true}, TrialFailed,
 		},
+		"the probe pod has yet to run": {
+			TrialObservation{Up: 40 * s, APIReachable: 40 * s, LeaseAge: s, Healthy: true, Unchecked: true}, TrialRunning,
+		},
+		"a regression in its first seconds": {
+			TrialObservation{Up: 9 * s, APIReachable: 9 * s, LeaseAge: s, Healthy: true, Regression: "DNS", KeepsFailing: true}, TrialRunning,
+		},
+		"a regression that lasts": {
+			TrialObservation{Up: 15 * s, APIReachable: 15 * s, LeaseAge: s, Healthy: true, Regression: "DNS", KeepsFailing: true}, TrialFailed,
+		},
+		"a regression seen once": {
+			TrialObservation{Up: 15 * s, APIReachable: 15 * s, LeaseAge: s, Healthy: true, Regression: "DNS"}, TrialRunning,
+		},
 		"harm ends it at once": {TrialObservation{Up: s, APIReachable: s, Healthy: true, Harm: "killed a pod"}, TrialFailed},
 		"too young": {
 			TrialObservation{Up: 14 * s, APIReachable: 14 * s, LeaseAge: 4 * s, Healthy: true}, TrialRunning,

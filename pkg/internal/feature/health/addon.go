@@ -50,7 +50,8 @@ func (h Host) KubeProxy(ctx context.Context, andService bool) checks.Result {
 		}
 		return nil
 	})
-	if setup, _ := h.Node.Setup(); err == nil && andService {
+	if err == nil && andService {
+		setup, _ := h.Node.Setup()                    // the API is asked instead
 		address, _ := h.apiServiceAddress(ctx, setup) // only an adopted node can fail here, and its kube-proxy has no gate
 		err = reachAPIService(ctx, h.timeout(), net.JoinHostPort(address, "443"))
 	}

@@ -63,7 +63,8 @@ func gateways(bridge netlink.Link) (addresses []netip.Prefix, err error) {
 		return nil, err
 	}
 	for _, address := range held {
-		if bits, _ := address.Mask.Size(); !address.IP.IsLinkLocalUnicast() {
+		if !address.IP.IsLinkLocalUnicast() {
+			bits, _ := address.Mask.Size()
 			addresses = append(addresses, netip.PrefixFrom(toAddr(address.IP), bits))
 		}
 	}

@@ -1,0 +1,100 @@
+package addon
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+func version(image, config, triedConfig string) Version {
+	v := Version{Config: map[string]string{"Corefile": config}}
+	v.Template.Spec.Containers = []corev1.Container{{Image: image}}
+	if triedConfig != "" {
+		v.Template.Annotations = map[string]string{ConfigAnnotation: triedConfig}
+	}
+	return v
+}
+
+func TestDecide(t *testing.T) {
+	proven, changed := version("old", "old", ""), version("new", "old", "")
+	old, works, starting := Pod{Name: "old", Works: true}, Pod{Current: true, Works: true}, Pod{Current: true}
+	failed := Pod{Name: "new", Node: "a", Current: true, Failure: "it keeps ending"}
+	for name, c := range map[string]struct {
+		Observation
+		noRecord bool
+		want     Action
+	}{
+		"no change, even with a broken pod": {Observation: Observation{Version: proven, Pods: []Pod{failed}}, want: Nothing},
+		"the first version works":           {Observation: Observation{Version: proven, Pods: []Pod{works}}, noRecord: true, want: Prove},
+		"the first version fails":           {Observation: Observation{Version: proven, Pods: []Pod{failed}}, noRecord: true, want: Wait},
+		"a new config":                      {Observation: Observation{Version: version("old", "new", ""), Pods: []Pod{works}}, want: TryConfig},
+		"a config edited in its trial":      {Observation: Observation{Version: version("old", "new", "6"), Pods: []Pod{works}}, want: TryConfig},
+		"a config that has rolled out":      {Observation: Observation{Version: version("old", "new", "7"), Pods: []Pod{works}}, want: Prove},
+		"no pods":                           {Observation: Observation{Version: changed, RolledOut: true}, want: Wait},
+		"a pod starts":                      {Observation: Observation{Version: changed, Pods: []Pod{old, starting}}, want: Wait},
+		"an old pod is left":                {Observation: Observation{Version: changed, Pods: []Pod{old, works}}, want: Wait},
+		"a new pod fails":                   {Observation: Observation{Version: changed, Pods: []Pod{old, works, failed}}, want: Undo},
+		"an old pod fails": {
+			Observation: Observation{Version: changed, Pods: []Pod{{Failure: "it keeps ending"}, starting}}, want: Wait,
+		},
+		"a node that is away holds the DaemonSet up": {
+			Observation: Observation{Version: changed, Pods: []Pod{old}, RollsByNode: true, UnchangedFor: time.Minute}, want: ReplacePod,
+		},
+		"the user replaces pods by hand": {Observation: Observation{Version: changed, Pods: []Pod{old}, UnchangedFor: time.Hour}, want: Wait},
+	} {
+		record := Record{Proven: &proven}
+		if c.noRecord {
+			record = Record{}
+		}
+		c.Observed, c.ConfigVersion = true, "7"
+		if got := Decide(record, c.Observation, time.Now()); got.Action != c.want {
+			t.Errorf("%s: got action %d, want %d", name, got.Action, c.want)
+		}
+	}
+}
+
+func TestOnlyWhatWorksIsProvenAndAnUndoKeepsTheEdit(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pick := func(options ...string) string { return options[random.IntN(len(options))] }
+	proven, seen := version("old", "old", ""), map[Action]int{}
+	for range 5000 {
+		o := Observation{
+			Version: version(pick("old", "new"), pick("old", "new"), pick("", "6", "7")), ConfigVersion: "7",
+			Observed: random.IntN(4) > 0, RolledOut: random.IntN(4) == 0, RollsByNode: true, UnchangedFor: time.Minute,
+		}
+		for range random.IntN(4) {
+			state := pick("works", "works", "starts", "fails")
+			o.Pods = append(o.Pods, Pod{Current: random.IntN(2) == 0, Works: state == "works", Failure: map[string]string{"fails": "no"}[state]})
+		}
+		d := Decide(Record{Proven: &proven}, o, time.Now())
+		seen[d.Action]++
+		someDoNotWork := slices.ContainsFunc(o.Pods, func(p Pod) bool { return !p.Works })
+		untriedConfig := o.Config["Corefile"] == "new" && o.Template.Annotations[ConfigAnnotation] != "7"
+		switch {
+		case d.Action == Prove && (someDoNotWork || untriedConfig || !o.Observed || len(o.Pods) == 0):
+			t.Fatalf("proven: %+v", o)
+		case d.Action == ReplacePod && someDoNotWork:
+			t.Fatalf("a second pod is taken down: %+v", o)
+		case d.Action == Undo && (!d.Record.Proven.equals(proven) || !d.Record.Undone.equals(o.Version)):
+			t.Fatalf("%+v is recorded for %+v", d.Record, o)
+		}
+	}
+	if len(seen) != 6 {
+		t.Errorf("the actions were %v", seen)
+	}
+}
+
+func TestARecordThatCannotBeReadIsEmpty(t *testing.T) {
+	configMap := &corev1.ConfigMap{Data: map[string]string{"good": `{"proven":{"config":{"a":"b"}}}`, "bad": `{"proven":{"config":1}}`}}
+	if got := ParseRecord(configMap, "good"); got.Proven == nil || got.Proven.Config["a"] != "b" {
+		t.Errorf("got %+v", got)
+	}
+	for _, name := range []string{"bad", "absent"} {
+		if got := ParseRecord(configMap, name); got != (Record{}) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
