@@ -138,3 +138,41 @@ groups:
           description: >-
             Without the agent, the node does not start checkpoints and does not replace a hung kubelet.
             Run "systemctl status bootlet" on the node.
+
+  - name: bootlet-checks
+    rules:
+      - alert: BootletCheckFailing
+        expr: bootlet_check{state="Failing"} == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The check {{ $labels.check }} fails on {{ $labels.instance }}.
+          description: Workloads are affected, or cannot be changed. Run "bootlet status", which prints what the check saw, and the fix.
+
+      - alert: BootletEtcdNearItsQuota
+        expr: bootlet_check{check="etcd-space",state="Warning"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: etcd on {{ $labels.instance }} has used three quarters of its quota.
+          description: At its quota, etcd takes no writes. Delete objects that are no longer needed, or raise --quota-backend-bytes.
+
+      - alert: BootletEtcdSlowDisk
+        expr: bootlet_check{check="etcd-disk",state="Warning"} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: etcd's disk on {{ $labels.instance }} is slow.
+          description: Such a member slows writes down, and loses elections. Give it a faster disk, or move other load off that disk.
+
+      - alert: BootletEtcdMemberLags
+        expr: bootlet_check{check="etcd-lag",state="Warning"} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The etcd member on {{ $labels.instance }} is behind its leader.
+          description: Requests to this node's API server wait for it. Look for a slow disk or network on the node.

@@ -94,7 +94,7 @@ func (n Name) Fix() string {
 	case Etcd:
 		return "run 'bootlet diagnose' on that node"
 	case EtcdSpace:
-		return "delete objects that are no longer needed, or raise etcd's --quota-backend-bytes"
+		return "raise etcd's --quota-backend-bytes, or delete objects that are no longer needed while etcd takes writes"
 	case EtcdDisk, EtcdLag:
 		return "give " + nodestate.EtcdDataDir + " a faster disk, or move other load off that disk and its network"
 	case Objects:

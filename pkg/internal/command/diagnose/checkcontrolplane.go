@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -69,6 +70,15 @@ func (c Container) describe() []string {
 // reports matches the member's reason by its text, because etcd's /health endpoint gives no code.
 func (e Etcd) reports(problem string) bool { return strings.Contains(e.Reason, problem) }
 
+// noSpaceFix says how etcd gets out of its alarm NOSPACE. The agent does that only for bootlet's own etcd.
+func (e *examination) noSpaceFix() string {
+	if e.Host.Adopted {
+		return "with the client certificate in " + nodestate.PKIDir + "/etcd, " +
+			"run 'etcdctl compact REVISION', 'etcdctl defrag --cluster' and 'etcdctl alarm disarm'"
+	}
+	return "wait a minute, in which the agent makes room; if it cannot, " + checks.EtcdSpace.Fix()
+}
+
 // checkEtcd reports why this node's etcd member is unhealthy.
 func (e *examination) checkEtcd() {
 	const breaks = partEtcd | partAPI
@@ -78,8 +88,7 @@ func (e *examination) checkEtcd() {
 	// An alarm is reported even if another finding explains it, because it stays set after its cause is fixed.
 	case etcd.reports("NOSPACE"):
 		e.addFinding(breaks, "etcd-no-space", "etcd's database has reached its quota, and takes no writes",
-			"with the client certificate in "+nodestate.PKIDir+"/etcd, "+
-				"run 'etcdctl compact REVISION', 'etcdctl defrag --cluster' and 'etcdctl alarm disarm'", answer)
+			e.noSpaceFix(), answer)
 	case etcd.reports("CORRUPT"):
 		e.addFinding(breaks, "etcd-corrupt", "etcd has found that a member's data is corrupt",
 			"if 'etcdctl alarm list' names this member: "+e.restoreFix(), answer)
