@@ -217,7 +217,7 @@ func stories() []story {
 		{"etcd is not back from a power cut", "etcd-down", "a minute", etcdExits(exitUnknown)},
 		{"no quorum", "etcd-no-quorum", "--quorum-lost", etcdSays("RAFT NO LEADER")},
 		{"no quorum under kubeadm", "etcd-no-quorum", "kubeadm", both(adopted, etcdSays("RAFT NO LEADER"))},
-		{"etcd is full", "etcd-no-space", "alarm disarm", etcdSays("ALARM NOSPACE")},
+		{"etcd is full", "etcd-no-space", "the agent makes room", etcdSays("ALARM NOSPACE")},
 		{"no API", "api-down", "though etcd is healthy", apiDown},
 		{"no API and no checkpoint", "api-down", "no checkpoint",
 			both(apiDown, onHost(func(h *Host) { h.LostCheckpoints = names.ControlPlane() }))},

@@ -101,7 +101,8 @@ func mergeItems(name string, own, extra []string) []string {
 	given := itemsOf(extra, name)
 	defaults := slices.DeleteFunc(itemsOf(own, name), func(item string) bool {
 		return slices.ContainsFunc(given, func(other string) bool {
-			return controllerName(strings.TrimPrefix(other, "-")) == item || l.urls && coversAddress(other, item)
+			named := strings.TrimPrefix(other, "-")
+			return named == item || name == "controllers" && controllerName(named) == item || l.urls && coversAddress(other, item)
 		})
 	})
 	given = slices.DeleteFunc(given, func(item string) bool { return isRemoval(name, item) })

@@ -24,10 +24,13 @@ func TestGatedDaemonSets(t *testing.T) {
 		pod, update := spec.Template.Spec, spec.UpdateStrategy.RollingUpdate
 		container := pod.Containers[0]
 		_, placed := pod.NodeSelector[names.ControlPlaneLabel]
-		controlPlane := name != names.Kubelet
+		controlPlane, surge := name != names.Kubelet, "25%"
+		if controlPlane {
+			surge = "1"
+		}
 		for what, ok := range map[string]bool{
 			"names":      container.Name == name && spec.Template.Labels[names.AppLabel] == name,
-			"surge":      update.MaxSurge.IntValue() == 1 && update.MaxUnavailable.IntValue() == 0,
+			"surge":      update.MaxSurge.String() == surge && update.MaxUnavailable.IntValue() == 0,
 			"gate":       slices.Equal(pod.ReadinessGates, []corev1.PodReadinessGate{{ConditionType: names.ProvenGate}}),
 			"probes":     container.ReadinessProbe == nil && container.LivenessProbe == nil && container.StartupProbe == nil,
 			"network":    pod.HostNetwork && len(container.Ports) == 0,

@@ -84,6 +84,7 @@ func (w *world) plan() []Step {
 		Spec: appsv1.DaemonSetSpec{UpdateStrategy: appsv1.DaemonSetUpdateStrategy{
 			RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: &w.maxSurge},
 		}},
+		Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: int32(len(w.nodes))},
 	}}}
 	for name, data := range w.configMaps {
 		objects.ConfigMaps = append(objects.ConfigMaps, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data})

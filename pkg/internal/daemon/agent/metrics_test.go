@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
@@ -26,6 +27,7 @@ func scrape(t *testing.T) map[string]float64 {
 			{Name: "dns", Revision: "a", ServedBy: report.ByPod, Settled: true},
 			{Name: "new", ServedBy: report.ByNobody},
 		},
+		Checks:  checks.Results{checks.EtcdSpace.From(nil), checks.EtcdDisk.Result(checks.Warning, "slow"), checks.EtcdLag.From(nil)},
 		Backups: &report.Backups{Last: time.Unix(500, 0), OverdueAfter: time.Unix(600, 0)},
 		Certificates: []report.Certificate{
 			{Path: "/pki/ca.crt", NotAfter: time.Unix(1000, 0)}, {Path: "/pki/ca.crt", NotAfter: time.Unix(900, 0)},
@@ -59,6 +61,7 @@ func TestMetrics(t *testing.T) {
 		`checkpoint_active{daemonset="api"}`: 1, `checkpoint_active{daemonset="dns"}`: 0,
 		`checkpoint_served{daemonset="api"}`: 1, `checkpoint_served{daemonset="new"}`: 0,
 		`checkpoint_settled{daemonset="api"}`: 0, `checkpoint_settled{daemonset="dns"}`: 1,
+		`check{check="etcd-disk",state="Warning"}`: 1, `check{check="etcd-disk",state="OK"}`: 0,
 		`backup_last_success_timestamp_seconds{}`: 500, `backup_overdue{}`: 1,
 		`certificate_expiry_timestamp_seconds{path="/pki/ca.crt"}`: 1000,
 	} {

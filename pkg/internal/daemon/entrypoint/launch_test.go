@@ -1,6 +1,7 @@
 package entrypoint
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
@@ -77,6 +78,7 @@ func newLauncher(t *testing.T) launcher {
 	return launcher{
 		log: slog.New(slog.DiscardHandler), out: io.Discard, errOut: io.Discard, nodeName: "node-1",
 		testedDir: t.TempDir(), pkiDir: t.TempDir(), readyTimeout: time.Minute, reachTimeout: time.Minute,
+		compareServers: func(context.Context, string, cmdline.Flags) error { return nil },
 	}
 }
 
@@ -103,6 +105,7 @@ func TestAPIServerTestStart(t *testing.T) {
 	}
 	for fault, refusal := range map[string]string{
 		"none": "", "flag": "it ended with exit status 1: unknown flag: --fault", "etcd": "it was not ready in 1s",
+		"harm":   "failed its test start: the check secrets fails",
 		"prefix": "does not show this cluster's data", "client-ca": "check --client-ca-file", "cert": "check --tls-cert-file",
 	} {
 		t.Run(fault, func(t *testing.T) {
@@ -111,6 +114,8 @@ func TestAPIServerTestStart(t *testing.T) {
 			switch fault {
 			case "etcd":
 				l.readyTimeout = time.Second
+			case "harm":
+				l.compareServers = func(context.Context, string, cmdline.Flags) error { return errors.New("the check secrets fails") }
 			case "cert":
 				serving = filepath.Join(pki, "apiserver-kubelet-client")
 			}

@@ -16,6 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 )
 
 func mustLoad(t *testing.T, adopted bool) objectSet {
@@ -28,7 +30,7 @@ func mustLoad(t *testing.T, adopted bool) objectSet {
 }
 
 func TestVersionRisesWithTheObjects(t *testing.T) {
-	const wantVersion, wantDigest = 2, "9b0bd4eeff8440f2"
+	const wantVersion, wantDigest = 3, "e4c33ee558bc22af"
 	hash := sha256.New()
 	for _, adopted := range []bool{false, true} {
 		for _, object := range mustLoad(t, adopted).others {
@@ -80,7 +82,9 @@ func TestObjectsOnlyMoveForward(t *testing.T) {
 		if err != nil || len(kinds) != len(s.others)+1 || slices.Index(kinds, "serviceaccounts") != len(s.others) {
 			t.Errorf("the first release's objects got %v, %v; want all, and the version last", kinds, err)
 		}
-		if !slices.Contains(kinds, "customresourcedefinitions") || slices.Contains(kinds, "daemonsets") || slices.Contains(kinds, "configmaps") {
+		// The add-ons' ConfigMap is applied with no data, which leaves what the controller has stored.
+		holdsEdits := func(object apply.Object) bool { return object.Object["data"] != nil || object.GetKind() == "DaemonSet" }
+		if !slices.Contains(kinds, "customresourcedefinitions") || slices.ContainsFunc(s.others, holdsEdits) {
 			t.Errorf("applied %v", kinds)
 		}
 		for _, version := range []int{versionOf(s.marker), versionOf(s.marker) + 1} {

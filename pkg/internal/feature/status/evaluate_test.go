@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 )
@@ -87,6 +88,12 @@ func TestEvaluate(t *testing.T) {
 		}},
 		{"node cp: its agent is not running", func(f *Observation) { f.Local.AgentRuns = false }},
 		{"node cp: its agent has not reported", func(f *Observation) { f.Local, f.Nodes[0].Annotations[names.StatusAnnotation] = nil, "{" }},
+
+		{"node cp: its agent has not run its checks", func(f *Observation) { f.Local.Report.Checks = checks.Results{} }},
+		{"node cp: the check service fails: refused: see DaemonSet", func(f *Observation) {
+			f.Local.Report.Checks = checks.Results{checks.Service.From(errors.New("refused"))}
+		}},
+		{"the check objects fails: gone: run", func(f *Observation) { f.Checks = checks.Results{checks.Objects.From(errors.New("gone"))} }},
 
 		{"node cp: no kubelet has the seat", func(f *Observation) { f.Local.Report.Kubelet.Seat = report.ByNobody }},
 		{"node cp: its kubelet is not serving", func(f *Observation) { f.Local.Report.Kubelet.Serving = false }},

@@ -1,0 +1,53 @@
+package ownobjects
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
+)
+
+func TestCheck(t *testing.T) {
+	for name, c := range map[string]struct {
+		// gone lists the ends of the paths that give the code.
+		gone             []string
+		code             int
+		version, manager string
+		want             string
+	}{
+		"all are there": {want: "passes"},
+		"some are gone": {
+			gone: []string{"secrets/bootlet-cluster", "operations.bootlet.io"},
+			want: "fails: these have been deleted: Secret kube-system/bootlet-cluster, CustomResourceDefinition operations.bootlet.io",
+		},
+		"an add-on is gone":               {gone: []string{"daemonsets/kube-proxy"}, want: "deleted: DaemonSet kube-system/kube-proxy"},
+		"with its ConfigMap":              {gone: []string{"/kube-proxy"}, want: "passes"},
+		"the user's own add-on":           {gone: []string{"/bootlet:coredns"}, manager: "helm", want: "passes"},
+		"an earlier release's objects":    {gone: []string{"/bootlet-probe", "/bootlet:probe", "/bootlet-addons"}, version: "1", want: "passes"},
+		"a user who may not read Secrets": {gone: []string{"secrets/bootlet-cluster"}, code: http.StatusForbidden, want: "is unknown"},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if slices.ContainsFunc(c.gone, func(end string) bool { return strings.HasSuffix(r.URL.Path, end) }) {
+				w.WriteHeader(cmp.Or(c.code, http.StatusNotFound))
+				return
+			}
+			object := metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "meta.k8s.io/v1", Kind: "PartialObjectMetadata"}}
+			object.Annotations = map[string]string{versionAnnotation: cmp.Or(c.version, "3")}
+			object.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: cmp.Or(c.manager, "bootlet")}}
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(object)
+		}))
+		if got := Check(t.Context(), &rest.Config{Host: server.URL}); got.Name != checks.Objects || !strings.Contains(got.String(), c.want) {
+			t.Errorf("%s: %s", name, got)
+		}
+		server.Close()
+	}
+}
