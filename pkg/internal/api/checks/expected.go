@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
+// ErrNoSuchCheck is in the error of Expected.
+var ErrNoSuchCheck = errors.New("which is no check of this component")
+
 // Expected returns the checks that an object's annotations say its change is meant to fail, sorted.
 // A name that is not one of the tier's is an error, so that a typing mistake is not taken for no annotation.
 func (t Tier) Expected(annotations map[string]string) ([]Name, error) {
@@ -16,8 +20,8 @@ func (t Tier) Expected(annotations map[string]string) ([]Name, error) {
 	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 	for word := range strings.FieldsFuncSeq(annotations[names.ExpectedFailuresAnnotation], isSeparator) {
 		if !slices.Contains(t.Names(), Name(word)) {
-			return nil, fmt.Errorf("the annotation %s names %.60q, which is no check of this component; use %s",
-				names.ExpectedFailuresAnnotation, word, Join(t.Names()))
+			return nil, fmt.Errorf("the annotation %s names %.60q, %w; use %s",
+				names.ExpectedFailuresAnnotation, word, ErrNoSuchCheck, Join(t.Names()))
 		}
 		expected = append(expected, Name(word))
 	}

@@ -32,11 +32,20 @@ type Result struct {
 	State State `json:"state"`
 	// Message says what the check saw, unless the State is OK.
 	Message string `json:"message,omitempty"`
+	// Skipped marks an Unknown result that waiting does not change, and that no change is to blame for.
+	Skipped bool `json:"-"`
 }
 
 // Result returns this check's result with that state, and a message on one line.
 func (n Name) Result(state State, format string, args ...any) Result {
 	return Result{Name: n, State: state, Message: fmt.Sprintf("%.*s", maxMessage, ui.SafeLine(fmt.Sprintf(format, args...)))}
+}
+
+// Skip returns the result of a check that does not apply to the node as it is.
+func (n Name) Skip(format string, args ...any) Result {
+	result := n.Result(Unknown, format, args...)
+	result.Skipped = true
+	return result
 }
 
 // From returns OK for a nil error, and otherwise Failing with the error's text.
@@ -82,7 +91,7 @@ func (all Results) Passed() []Name { return all.With(OK, Warning).Names() }
 // Regressions returns the results that do not pass although their check passed before, without those that the user expects.
 func (all Results) Regressions(passedBefore, expected []Name) Results {
 	return slices.DeleteFunc(all.With(Failing, Unknown), func(r Result) bool {
-		return !slices.Contains(passedBefore, r.Name) || slices.Contains(expected, r.Name)
+		return r.Skipped || !slices.Contains(passedBefore, r.Name) || slices.Contains(expected, r.Name)
 	})
 }
 

@@ -7,6 +7,9 @@ const Namespace = "kube-system"
 // CanaryNamespace holds the test objects with which the controller probes the leaders.
 const CanaryNamespace = "bootlet-canary"
 
+// CanaryPodPrefix begins the name of the static pod that a kubelet must start in its trial.
+const CanaryPodPrefix = "bootlet-canary-"
+
 // ProbeNamespace holds the mirror pods of the nodes' probe pods.
 const ProbeNamespace = "bootlet-probe"
 

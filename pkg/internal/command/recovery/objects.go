@@ -126,6 +126,11 @@ func (r *recoverer) createMissing(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 	}
+	return r.createAbsent(ctx, step, objects)
+}
+
+// createAbsent creates those of the objects that the cluster lacks, adapted to this host.
+func (r *recoverer) createAbsent(ctx context.Context, step *ui.Step, objects []apply.Object) (err error) {
 	if objects, err = apply.Missing(ctx, r.Admin, objects); err != nil {
 		return err
 	}

@@ -122,11 +122,7 @@ func (r *recoverer) steps() []ui.Task {
 		return []ui.Task{ui.Do("Point the node at its API servers", r.repointWorker), workloads}
 	}
 	if len(r.repairs) > 0 {
-		return []ui.Task{
-			ui.Do("Make bootlet's objects again", r.repair).Within(r.Timeout),
-			ui.Do("Wait for the controller", r.waitForController).Within(r.Timeout),
-			workloads,
-		}
+		return []ui.Task{ui.Do("Make bootlet's objects again", r.repair), workloads}
 	}
 	pivoting := !r.journal.Pivoted
 	return []ui.Task{

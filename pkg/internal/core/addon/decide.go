@@ -20,8 +20,12 @@ import (
 const (
 	// ConfigAnnotation, on the pod template, names the version of the ConfigMap that a rollout tries.
 	ConfigAnnotation = "bootlet.io/tried-config"
-	// stalledAfter is how long a change may reach no working node before an old pod is deleted to make room for it.
+	// ConfigExpectedAnnotation, on the pod template, is a copy of that ConfigMap's names.ExpectedFailuresAnnotation.
+	ConfigExpectedAnnotation = "bootlet.io/config-expected-failures"
+	// stalledAfter is how long a change may wait for a node that is away before an old pod is deleted to make room for it.
 	stalledAfter = 15 * time.Second
+	// creationTimeout is how long the API may refuse a new pod.
+	creationTimeout = 30 * time.Second
 )
 
 // Version is one content of an add-on.
@@ -66,8 +70,12 @@ type Observation struct {
 	Observed, RolledOut bool
 	// RollsByNode says that the workload is a DaemonSet with rolling updates.
 	RollsByNode bool
-	// Pods leaves out those that are terminating, or on a node that is away.
+	// Pods leaves out those on a node that is away. Away says that there are such pods.
 	Pods []Pod
+	Away bool
+	// Lacking is set while the workload's controller has not created a pod that it wants, and LackingFor is for how long.
+	Lacking    bool
+	LackingFor time.Duration
 	// UnchangedFor is the time since the add-on changed, or the controller last acted on it.
 	UnchangedFor time.Duration
 }
@@ -102,24 +110,42 @@ func Decide(record Record, o Observation, now time.Time) Decision {
 	switch {
 	case proven != nil && proven.equals(o.Version):
 		return Decision{Action: Nothing}
+	case record.isHalfUndone(o.Version):
+		return Decision{Action: Undo, Record: record}
 	case proven != nil && !maps.Equal(proven.Config, o.Config) && o.Template.Annotations[ConfigAnnotation] != o.ConfigVersion:
 		return Decision{Action: TryConfig}
-	case !o.Observed || len(o.Pods) == 0:
+	case !o.Observed:
 		return Decision{Action: Wait}
 	}
-	current := slices.DeleteFunc(slices.Clone(o.Pods), func(p Pod) bool { return !p.Current })
-	failed := slices.IndexFunc(current, func(p Pod) bool { return p.Failure != "" })
-	allWork := !slices.ContainsFunc(o.Pods, func(p Pod) bool { return !p.Works })
-	switch {
-	case allWork && (o.RolledOut || len(current) == len(o.Pods)):
+	old := slices.IndexFunc(o.Pods, func(p Pod) bool { return !p.Current })
+	allWork := len(o.Pods) > 0 && !o.Lacking && !slices.ContainsFunc(o.Pods, func(p Pod) bool { return !p.Works })
+	switch why := o.failure(); {
+	case allWork && (o.RolledOut || old < 0):
 		return Decision{Action: Prove, Record: Record{Proven: &o.Version}}
-	case proven != nil && failed >= 0:
-		pod := current[failed]
-		why := fmt.Sprintf("%.1000s", ui.SafeLine(fmt.Sprintf("pod %s on node %s: %s", pod.Name, pod.Node, pod.Failure)))
+	case proven != nil && why != "":
 		return Decision{Action: Undo, Record: Record{Proven: proven, Undone: &Undone{Version: o.Version, At: now, Why: why}}}
 	// A DaemonSet replaces no pod while one on a node that is away is unavailable.
-	case proven != nil && o.RollsByNode && len(current) == 0 && allWork && o.UnchangedFor >= stalledAfter:
-		return Decision{Action: ReplacePod, Pod: o.Pods[0].Name}
+	case proven != nil && o.RollsByNode && o.Away && allWork && o.UnchangedFor >= stalledAfter:
+		return Decision{Action: ReplacePod, Pod: o.Pods[old].Name}
 	}
 	return Decision{Action: Wait}
+}
+
+// isHalfUndone reports whether an undo has restored the ConfigMap, and not yet the pod template.
+func (r Record) isHalfUndone(now Version) bool {
+	return r.Proven != nil && r.Undone != nil && !maps.Equal(r.Undone.Config, r.Proven.Config) &&
+		now.equals(Version{Template: r.Undone.Template, Config: r.Proven.Config})
+}
+
+// failure returns why the present version has failed, or "".
+func (o Observation) failure() string {
+	for _, pod := range o.Pods {
+		if pod.Current && pod.Failure != "" {
+			return fmt.Sprintf("%.1000s", ui.SafeLine(fmt.Sprintf("pod %s on node %s: %s", pod.Name, pod.Node, pod.Failure)))
+		}
+	}
+	if o.Lacking && o.LackingFor >= creationTimeout {
+		return "the API refuses its new pod: see 'kubectl -n kube-system get events --field-selector reason=FailedCreate'"
+	}
+	return ""
 }

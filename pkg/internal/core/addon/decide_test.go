@@ -41,8 +41,14 @@ func TestDecide(t *testing.T) {
 			Observation: Observation{Version: changed, Pods: []Pod{{Failure: "it keeps ending"}, starting}}, want: Wait,
 		},
 		"a node that is away holds the DaemonSet up": {
-			Observation: Observation{Version: changed, Pods: []Pod{old}, RollsByNode: true, UnchangedFor: time.Minute}, want: ReplacePod,
+			Observation: Observation{Version: changed, Pods: []Pod{works, old}, RollsByNode: true, Away: true, UnchangedFor: time.Minute},
+			want:        ReplacePod,
 		},
+		"a pod is yet to be created": {
+			Observation: Observation{Version: changed, Pods: []Pod{old}, RollsByNode: true, Away: true, Lacking: true, UnchangedFor: time.Minute},
+			want:        Wait,
+		},
+		"the API refuses the new pod":    {Observation: Observation{Version: changed, Lacking: true, LackingFor: time.Minute}, want: Undo},
 		"the user replaces pods by hand": {Observation: Observation{Version: changed, Pods: []Pod{old}, UnchangedFor: time.Hour}, want: Wait},
 	} {
 		record := Record{Proven: &proven}
@@ -64,6 +70,7 @@ func TestOnlyWhatWorksIsProvenAndAnUndoKeepsTheEdit(t *testing.T) {
 		o := Observation{
 			Version: version(pick("old", "new"), pick("old", "new"), pick("", "6", "7")), ConfigVersion: "7",
 			Observed: random.IntN(4) > 0, RolledOut: random.IntN(4) == 0, RollsByNode: true, UnchangedFor: time.Minute,
+			Away: random.IntN(2) == 0, Lacking: random.IntN(4) == 0,
 		}
 		for range random.IntN(4) {
 			state := pick("works", "works", "starts", "fails")
@@ -71,7 +78,7 @@ func TestOnlyWhatWorksIsProvenAndAnUndoKeepsTheEdit(t *testing.T) {
 		}
 		d := Decide(Record{Proven: &proven}, o, time.Now())
 		seen[d.Action]++
-		someDoNotWork := slices.ContainsFunc(o.Pods, func(p Pod) bool { return !p.Works })
+		someDoNotWork := o.Lacking || slices.ContainsFunc(o.Pods, func(p Pod) bool { return !p.Works })
 		untriedConfig := o.Config["Corefile"] == "new" && o.Template.Annotations[ConfigAnnotation] != "7"
 		switch {
 		case d.Action == Prove && (someDoNotWork || untriedConfig || !o.Observed || len(o.Pods) == 0):
@@ -84,6 +91,15 @@ func TestOnlyWhatWorksIsProvenAndAnUndoKeepsTheEdit(t *testing.T) {
 	}
 	if len(seen) != 6 {
 		t.Errorf("the actions were %v", seen)
+	}
+}
+
+func TestAnInterruptedUndoIsFinishedAndKeepsTheEdit(t *testing.T) {
+	proven := version("old", "old", "")
+	record := Record{Proven: &proven, Undone: &Undone{Version: version("old", "bad", "7")}}
+	halfUndone := Observation{Version: version("old", "old", "7"), Observed: true, Pods: []Pod{{Current: true, Works: true}}}
+	if got := Decide(record, halfUndone, time.Now()); got.Action != Undo || got.Record != record {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
@@ -24,6 +25,18 @@ func AwaitsCheck(pod *corev1.Pod) bool {
 		pod.Status.PodIP != "" && kubeobject.PodCondition(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
 }
 
+// ExpectsFailure reports whether the user has marked the change of an add-on's pod template, or of its ConfigMap, as meant to fail
+// that add-on's check.
+func ExpectsFailure(pod *corev1.Pod) (bool, error) {
+	listed := pod.Annotations[names.ExpectedFailuresAnnotation] + "," + pod.Annotations[ConfigExpectedAnnotation]
+	expected, err := checks.OnAddon.Expected(map[string]string{names.ExpectedFailuresAnnotation: listed})
+	own := checks.KubeProxy
+	if pod.Labels[names.AppLabel] == names.DNSService {
+		own = checks.CoreDNS
+	}
+	return slices.Contains(expected, own), err
+}
+
 func hasGate(pod *corev1.Pod) bool {
 	return slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: names.ProvenGate})
 }
@@ -35,6 +48,8 @@ func passedCheck(pod *corev1.Pod) bool {
 const (
 	// readyTimeout is how long a new pod's container may run without becoming Ready.
 	readyTimeout = time.Minute
+	// startTimeout is how long it may take to start, with the pull of its image.
+	startTimeout = 5 * time.Minute
 	// minRunTime is how long a pod with no readiness gate must have run. One that keeps ending is Ready between its ends.
 	minRunTime = 10 * time.Second
 )
@@ -55,12 +70,20 @@ func ReadPod(pod *corev1.Pod, current bool, now time.Time) Pod {
 		return c.State.Running == nil || now.Sub(c.State.Running.StartedAt.Time) < minRunTime
 	}
 	p := Pod{Name: pod.Name, Node: pod.Spec.NodeName, Current: current}
-	p.Works = kubeobject.PodReady(pod) && (passedCheck(pod) || !slices.ContainsFunc(pod.Status.ContainerStatuses, isYoung))
-	if p.Works || passedCheck(pod) {
+	if pod.DeletionTimestamp != nil {
 		return p
 	}
+	// The gate of a rejected pod may be open, if the cluster has no other DNS.
 	if gate := kubeobject.PodCondition(pod, names.ProvenGate); gate.Reason == RejectedReason {
 		p.Failure = gate.Message
+		return p
+	}
+	p.Works = kubeobject.PodReady(pod) && (passedCheck(pod) || !slices.ContainsFunc(pod.Status.ContainerStatuses, isYoung))
+	if expected, _ := ExpectsFailure(pod); p.Works || passedCheck(pod) || expected {
+		return p
+	}
+	if pod.Status.Phase == corev1.PodPending && now.Sub(pod.CreationTimestamp.Time) > startTimeout {
+		p.Failure = fmt.Sprintf("it has not started after %s; see its Events", startTimeout)
 	}
 	for _, c := range pod.Status.ContainerStatuses {
 		ended, running := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated), c.State.Running
@@ -72,7 +95,7 @@ func ReadPod(pod *corev1.Pod, current bool, now time.Time) Pod {
 		case running != nil && !c.Ready && now.Sub(running.StartedAt.Time) > readyTimeout:
 			p.Failure = fmt.Sprintf("it is not Ready after %s", readyTimeout)
 		case ended == nil:
-			p.Failure = cmp.Or(p.Failure, rollout.LastingPodFailure(pod, now))
+			p.Failure = cmp.Or(rollout.LastingPodFailure(pod, now), p.Failure)
 		}
 	}
 	return p

@@ -25,14 +25,19 @@ func TestReadPod(t *testing.T) {
 	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue}
 	passed := corev1.PodCondition{Type: names.ProvenGate, Status: corev1.ConditionTrue}
 	rejected := corev1.PodCondition{Type: names.ProvenGate, Status: corev1.ConditionFalse, Reason: RejectedReason, Message: "no answer"}
+	rejectedButOpen := rejected
+	rejectedButOpen.Status = corev1.ConditionTrue
 	for name, c := range map[string]struct {
 		container  corev1.ContainerStatus
 		conditions conditions
 		works      bool
 		failure    string
 	}{
-		"it has passed its check":     {container: runningFor(time.Second, true), conditions: conditions{ready, passed}, works: true},
-		"it has failed its check":     {container: runningFor(time.Minute, true), conditions: conditions{rejected}, failure: "no answer"},
+		"it has passed its check": {container: runningFor(time.Second, true), conditions: conditions{ready, passed}, works: true},
+		"it has failed its check": {container: runningFor(time.Minute, true), conditions: conditions{rejected}, failure: "no answer"},
+		"its gate is open all the same": {
+			container: runningFor(time.Minute, true), conditions: conditions{ready, rejectedButOpen}, failure: "no answer",
+		},
 		"no gate, and just started":   {container: runningFor(time.Second, true), conditions: conditions{ready}},
 		"no gate, and it keeps going": {container: runningFor(time.Minute, true), conditions: conditions{ready}, works: true},
 		"not Ready yet":               {container: runningFor(30*time.Second, false)},

@@ -19,6 +19,9 @@ const (
 	minGain = 100 << 20
 	// minPause is the least time between two routine defragmentations of a member.
 	minPause = 10 * time.Minute
+	// turn is how long a member is waited for: one that is silent, since it may be being defragmented, and one that does not take
+	// its turn, since its agent may be down or its disk too full.
+	turn = 90 * time.Second
 	// reservedPercent of the disk stays free in a routine defragmentation, so that the kubelet evicts no pod for it.
 	reservedPercent = 15
 )
@@ -42,6 +45,8 @@ type Observation struct {
 	Compacted bool
 	// SinceDefragment is the time since this node last tried to defragment its member.
 	SinceDefragment time.Duration
+	// UnchangedFor is for how long Queue has returned the same.
+	UnchangedFor time.Duration
 	// DiskFree and DiskSize describe the filesystem of this node's member.
 	DiskFree, DiskSize int64
 }
@@ -64,6 +69,9 @@ func Decide(o Observation) Action {
 		return Nothing
 	case o.NoSpace && !o.Compacted:
 		return Compact
+	// While etcd takes writes, every member must be there to serve them.
+	case len(o.Queue().Silent) > 0 && (!o.NoSpace || o.UnchangedFor < turn):
+		return Nothing
 	case o.mayDefragment():
 		return Defragment
 	case o.NoSpace && !slices.ContainsFunc(o.Members, func(m Member) bool { return m.Size*100 > o.Quota*disarmPercent }):
@@ -72,24 +80,46 @@ func Decide(o Observation) Action {
 	return Nothing
 }
 
-// mayDefragment reports whether it is the own member's turn. Followers go first, in the order of their IDs. While etcd takes
-// writes, every other member must be there to serve them.
-func (o Observation) mayDefragment() bool {
-	due := slices.DeleteFunc(slices.Clone(o.Members), func(m Member) bool { return !o.freesMuch(m) })
-	if len(due) > 1 {
-		due = slices.DeleteFunc(due, func(m Member) bool { return m.ID == o.Leader })
+// Queue lists members by their IDs.
+type Queue struct {
+	// Due are those that are worth defragmenting, in their order: followers by ID, and then the leader.
+	Due, Silent []uint64
+}
+
+// Equal reports whether two queues are the same.
+func (q Queue) Equal(other Queue) bool {
+	return slices.Equal(q.Due, other.Due) && slices.Equal(q.Silent, other.Silent)
+}
+
+// Queue returns the members that are due, and those that do not answer.
+func (o Observation) Queue() (q Queue) {
+	for _, m := range slices.SortedFunc(slices.Values(o.Members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) }) {
+		if !m.Answers {
+			q.Silent = append(q.Silent, m.ID)
+		} else if o.freesMuch(m) {
+			q.Due = append(q.Due, m.ID)
+		}
 	}
-	if len(due) == 0 {
+	if i := slices.Index(q.Due, o.Leader); i >= 0 {
+		q.Due = append(slices.Delete(q.Due, i, i+1), o.Leader)
+	}
+	return q
+}
+
+// mayDefragment reports whether it is the own member's turn, and its disk has room.
+func (o Observation) mayDefragment() bool {
+	queue := o.Queue()
+	place := slices.Index(queue.Due, o.Own)
+	if place < 0 || o.UnchangedFor < turn*time.Duration(place+min(len(queue.Silent), 1)) {
 		return false
 	}
-	first := slices.MinFunc(due, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	// The new file is written beside the old one.
-	left := o.DiskFree - first.InUse
+	inUse := o.Members[slices.IndexFunc(o.Members, func(m Member) bool { return m.ID == o.Own })].InUse
+	left := o.DiskFree - inUse
 	if o.NoSpace {
-		return first.ID == o.Own && left > first.InUse/10
+		return left > inUse/10
 	}
-	allAnswer := !slices.ContainsFunc(o.Members, func(m Member) bool { return !m.Answers })
-	return first.ID == o.Own && allAnswer && o.SinceDefragment >= minPause && left*100 > o.DiskSize*reservedPercent
+	return o.SinceDefragment >= minPause && left*100 > o.DiskSize*reservedPercent
 }
 
 // freesMuch reports whether a defragmentation of the member is worth the time in which it does not serve.

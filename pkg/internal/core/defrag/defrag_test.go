@@ -40,13 +40,18 @@ func TestDecide(t *testing.T) {
 		"the only member": {
 			size: 900, inUse: 300, edit: func(o *Observation) { o.Own, o.Members = 1, o.Members[:1] }, want: Defragment,
 		},
-		"NOSPACE":                   {size: 2048, inUse: 2048, edit: func(o *Observation) { o.NoSpace = true }, want: Compact},
-		"NOSPACE, and compacted":    {size: 2048, inUse: 100, edit: full, want: Defragment},
-		"NOSPACE, and defragmented": {size: 100, inUse: 100, edit: full, want: Disarm},
-		"NOSPACE of live data":      {size: 2048, inUse: 2040, edit: full},
+		"NOSPACE":                                 {size: 2048, inUse: 2048, edit: func(o *Observation) { o.NoSpace = true }, want: Compact},
+		"NOSPACE, and compacted":                  {size: 2048, inUse: 100, edit: full, want: Defragment},
+		"NOSPACE, and defragmented":               {size: 100, inUse: 100, edit: full, want: Disarm},
+		"NOSPACE of live data":                    {size: 2048, inUse: 2040, edit: full},
+		"NOSPACE, with a member that may be busy": {size: 2048, inUse: 100, edit: func(o *Observation) { full(o); o.Members[2] = Member{ID: 3} }},
 		"NOSPACE, with a member down": {
-			size: 2048, inUse: 100, edit: func(o *Observation) { full(o); o.Members[2] = Member{ID: 3} }, want: Defragment,
+			size: 2048, inUse: 100, edit: func(o *Observation) { full(o); o.Members[2], o.UnchangedFor = Member{ID: 3}, turn }, want: Defragment,
 		},
+		"the first follower does not take its turn": {
+			size: 900, inUse: 300, edit: func(o *Observation) { o.Own, o.UnchangedFor = 3, turn }, want: Defragment,
+		},
+		"which is not yet the leader's":      {size: 900, inUse: 300, edit: func(o *Observation) { o.Own, o.UnchangedFor = 1, turn }},
 		"NOSPACE, with no room for the copy": {size: 2048, inUse: 1000, edit: func(o *Observation) { full(o); o.DiskFree = 1000 * mib }},
 	} {
 		o := threeMembers(c.size, c.inUse)

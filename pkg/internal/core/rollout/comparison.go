@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 )
 
@@ -13,6 +15,9 @@ const (
 	failingRuns = 2
 	// maxExcuses is how often a change is tried again because its predecessor failed the same check.
 	maxExcuses = 2
+	// maxUnstarted is how many runs under a predecessor do not count because the probe pod could not be tried, as on a node that is
+	// not Ready yet. They are about a second apart.
+	maxUnstarted = 15
 )
 
 // Comparison compares the checks of a node's pods under a new kubelet with those under its predecessor. A check counts against
@@ -27,14 +32,31 @@ type Comparison struct {
 	Regressions checks.Results `json:"regressions,omitempty"`
 	Failing     int            `json:"failing,omitempty"`
 	// Suspect is the revision that loses the seat for the Regressions. It is set until the predecessor has been checked.
-	Suspect  string `json:"suspect,omitempty"`
-	Rechecks int    `json:"rechecks,omitempty"`
-	Excuses  int    `json:"excuses,omitempty"`
+	Suspect string `json:"suspect,omitempty"`
+	// Rechecks and Unstarted count the runs under the predecessor, in the baseline and for a suspect.
+	Rechecks  int `json:"rechecks,omitempty"`
+	Unstarted int `json:"unstarted,omitempty"`
+	Excuses   int `json:"excuses,omitempty"`
 }
 
-// WithBaseline returns the comparison after the run under the predecessor.
+// WithBaseline returns the comparison after a run under the predecessor. A check that does not pass gets another run, since one
+// that is left out by chance would let its harm through.
 func (c Comparison) WithBaseline(results checks.Results) Comparison {
-	return Comparison{Passed: results.Passed(), HasBaseline: true, Excuses: c.Excuses}
+	c = c.countRecheck(results)
+	c.Passed = sets.List(sets.New(c.Passed...).Insert(results.Passed()...))
+	if len(results) > 0 && len(results.Regressions(results.Names(), nil)) == 0 || c.Rechecks >= failingRuns {
+		return Comparison{Passed: c.Passed, HasBaseline: true, Excuses: c.Excuses}
+	}
+	return c
+}
+
+func (c Comparison) countRecheck(results checks.Results) Comparison {
+	if results.Get(checks.PodStart).State == checks.Unknown && c.Unstarted < maxUnstarted {
+		c.Unstarted++
+	} else {
+		c.Rechecks++
+	}
+	return c
 }
 
 // WithRun returns the comparison after a run under the new kubelet.
@@ -71,14 +93,17 @@ const (
 // WithRecheck returns the comparison and the verdict after a run under the predecessor, which has the seat back.
 func (c Comparison) WithRecheck(results checks.Results) (Comparison, Verdict) {
 	passesAgain := func(r checks.Result) bool { return slices.Contains(results.Passed(), r.Name) }
-	c.Rechecks++
+	c = c.countRecheck(results)
 	switch {
 	case slices.ContainsFunc(c.Regressions, passesAgain), c.Excuses >= maxExcuses:
 		return Comparison{}, Blamed
-	case c.Rechecks >= failingRuns:
-		return Comparison{Excuses: c.Excuses + 1}, Excused
+	case c.Rechecks < failingRuns:
+		return c, Undecided
+	// The failure may be a passing one, so the second trial keeps the baseline. The third takes a new one.
+	case c.Excuses == 0:
+		return Comparison{Passed: c.Passed, HasBaseline: true, Excuses: 1}, Excused
 	}
-	return c, Undecided
+	return Comparison{Excuses: c.Excuses + 1}, Excused
 }
 
 // NextProbationRun returns how long after its trial a kubelet's next run is due, if the last one ended that long after it.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ func TestComparisonInATrial(t *testing.T) {
 		"it never worked":           {before: failing, runs: []checks.State{failing, failing}},
 		"the user means it":         {before: ok, runs: []checks.State{failing, failing}, expected: []checks.Name{checks.PodDNS}},
 	} {
-		comparison := Comparison{}.WithBaseline(podRun(c.before))
+		comparison := Comparison{}.WithBaseline(podRun(c.before)).WithBaseline(podRun(c.before))
 		for _, state := range c.runs {
 			comparison = comparison.WithRun(podRun(state), c.expected)
 		}
@@ -37,8 +38,34 @@ func TestComparisonInATrial(t *testing.T) {
 			t.Errorf("%s: got %+v", name, comparison)
 		}
 	}
-	if full := (Comparison{}).WithBaseline(checks.Results{checks.PodStart.Result(unknown, "no room")}); full.NeedsRun() {
-		t.Error("a node that could run no probe pod before the change waits for one")
+	if filled := (Comparison{}).WithBaseline(podRun(ok)).WithRun(checks.Results{checks.PodStart.Skip("no room")}, nil); filled.NeedsRun() {
+		t.Error("a node that has no room for the probe pod after the change waits for one")
+	}
+}
+
+func TestABaselineLeavesOutNoCheckByChance(t *testing.T) {
+	notReady := checks.Results{checks.PodStart.Result(checks.Unknown, "not Ready")}
+	for name, c := range map[string]struct {
+		// The baseline is complete after the last of the runs, and not before.
+		runs   []checks.Results
+		passed string
+	}{
+		"all pass":              {[]checks.Results{podRun(checks.OK)}, "pod-dns,pod-start"},
+		"one fails once":        {[]checks.Results{podRun(checks.Failing), podRun(checks.OK)}, "pod-dns,pod-start"},
+		"one keeps failing":     {[]checks.Results{podRun(checks.Failing), podRun(checks.Unknown)}, "pod-start"},
+		"a node that is full":   {[]checks.Results{{checks.PodStart.Skip("no room")}}, ""},
+		"a node that is slow":   {[]checks.Results{notReady, {}, notReady, podRun(checks.OK)}, "pod-dns,pod-start"},
+		"one that is not Ready": {slices.Repeat([]checks.Results{notReady}, maxUnstarted+failingRuns), ""},
+	} {
+		var comparison Comparison
+		for i, run := range c.runs {
+			if comparison = comparison.WithBaseline(run); comparison.HasBaseline != (i == len(c.runs)-1) {
+				t.Errorf("%s: after %d runs, got %+v", name, i+1, comparison)
+			}
+		}
+		if got := checks.Join(comparison.Passed); got != c.passed {
+			t.Errorf("%s: passed %q", name, got)
+		}
 	}
 }
 

@@ -33,12 +33,11 @@ func (a *agent) addonGatesJob() func(context.Context) time.Duration {
 		next, stillFailing := recheckEvery, map[types.UID]newAddonPod{}
 		for _, pod := range pods {
 			seen := cmp.Or(failing[pod.UID], newAddonPod{time.Now(), a.currentReport().Checks.Get(checks.Service).State == checks.OK})
-			switch passes, rejection := a.checkAddonPod(ctx, host, pod, seen); {
-			case passes:
-				a.api.SetGate(string(pod.UID), true, "")
-				continue
-			case rejection != "":
-				a.api.RejectPod(string(pod.UID), rejection)
+			gate := a.checkAddonPod(ctx, host, pod, seen)
+			a.api.queueGate(string(pod.UID), gate)
+			switch {
+			case gate.proven:
+			case gate.rejected:
 				next = min(next, requestTimeout)
 			default:
 				next = addonPoll
@@ -50,11 +49,12 @@ func (a *agent) addonGatesJob() func(context.Context) time.Duration {
 	}
 }
 
-// checkAddonPod reports whether a pod passes or else, once it has failed for long enough, why it is rejected.
-func (a *agent) checkAddonPod(ctx context.Context, host health.Host, pod *corev1.Pod, seen newAddonPod) (passes bool, rejection string) {
-	expected, err := checks.OnAddon.Expected(pod.Annotations)
-	if err != nil {
-		return false, err.Error()
+// checkAddonPod runs a pod's check, and returns its gate. That is open if the pod passes, and rejected once it has failed for long enough.
+func (a *agent) checkAddonPod(ctx context.Context, host health.Host, pod *corev1.Pod, seen newAddonPod) readinessGate {
+	if expected, err := addon.ExpectsFailure(pod); err != nil {
+		return readinessGate{rejected: true, message: err.Error()}
+	} else if expected {
+		return readinessGate{proven: true}
 	}
 	isDNS := pod.Labels[names.AppLabel] == names.DNSService
 	var result checks.Result
@@ -64,16 +64,16 @@ func (a *agent) checkAddonPod(ctx context.Context, host health.Host, pod *corev1
 	} else {
 		result = host.KubeProxy(ctx, seen.servicesWorked)
 	}
-	switch failingFor := time.Since(seen.since); {
-	case result.State == checks.OK || slices.Contains(expected, result.Name):
-		return true, ""
-	case failingFor < a.settings.Seat.ScaleDuration(timeout):
-		return false, ""
-	// If no other pod answers either, the gate protects nothing, and would keep the cluster from having any DNS.
-	case isDNS && host.Network(ctx).Get(checks.DNS).State != checks.OK:
-		return failingFor >= a.settings.Seat.ScaleDuration(time.Minute), ""
+	failingFor := time.Since(seen.since)
+	if result.State == checks.OK || failingFor < a.settings.Seat.ScaleDuration(timeout) {
+		return readinessGate{proven: result.State == checks.OK}
 	}
-	return false, checks.Results{result}.Rejection()
+	gate := readinessGate{rejected: true, message: checks.Results{result}.Rejection()}
+	// If no other pod answers either, a closed gate would keep the cluster from having any DNS, and silence is not this pod's fault.
+	if isDNS && host.Network(ctx).Get(checks.DNS).State != checks.OK {
+		gate.proven, gate.rejected = failingFor >= a.settings.Seat.ScaleDuration(time.Minute), result.State == checks.Failing
+	}
+	return gate
 }
 
 // newAddonPod is what the agent remembers of an add-on's pod that has yet to pass.

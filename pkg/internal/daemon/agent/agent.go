@@ -54,6 +54,8 @@ type agent struct {
 	probe           *probeRun
 	// probedAt is when the last run of the probe pod ended.
 	probedAt time.Time
+	// awaitsBaseline says that a trial has its permit, and begins once the probe pod has run under the old kubelet.
+	awaitsBaseline bool
 	// provenKubeletsLock guards the file of proven kubelets.
 	provenKubeletsLock sync.Mutex
 

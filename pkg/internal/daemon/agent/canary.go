@@ -19,8 +19,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 )
 
-const canaryPrefix = "bootlet-canary-"
-
 // canaryManifestPath returns where to write the canary's manifest. It is empty if the kubelet has no directory of static pods.
 func canaryManifestPath(settings nodestate.Settings) string {
 	if dir := health.StaticPodDir(settings); dir != "" {
@@ -41,7 +39,7 @@ type canaryPod struct {
 func (a *agent) runCanaryPod(ctx context.Context, term seat.Instant) (ran bool, err error) {
 	if a.canary.term != term {
 		// Each term gets a new name: a kubelet starts no static pod until it has cleaned up the last one of that name.
-		a.canary = canaryPod{term: term, name: canaryPrefix + strings.ToLower(rand.Text()[:5])}
+		a.canary = canaryPod{term: term, name: names.CanaryPodPrefix + strings.ToLower(rand.Text()[:5])}
 	}
 	if a.canary.ran || a.canaryPath == "" {
 		return true, nil
@@ -70,7 +68,7 @@ func (a *agent) removeCanary(ctx context.Context) error {
 	containers, _ := a.runtime.Containers(ctx, names.Namespace) // without a runtime, the kubelet is left to do it
 	errs := []error{fsutil.Remove(a.canaryPath)}
 	for _, c := range containers {
-		if c.Running && strings.HasPrefix(c.PodName, canaryPrefix) {
+		if c.Running && strings.HasPrefix(c.PodName, names.CanaryPodPrefix) {
 			errs = append(errs, a.runtime.Stop(ctx, c.ID, time.Second))
 		}
 	}

@@ -22,6 +22,9 @@ type etcdMaintainer struct {
 	// compacted is the revision up to which this node last compacted the history.
 	compacted      int64
 	defragmentedAt time.Time
+	// queue is the last one seen, and queueSince when it became so.
+	queue      defrag.Queue
+	queueSince time.Time
 }
 
 // sync runs the checks of etcd, and at most one action. It returns the time until its next run.
@@ -99,6 +102,10 @@ func (m *etcdMaintainer) maintain(
 		s, answers := statuses[member.ID]
 		seen.Members = append(seen.Members, defrag.Member{ID: member.ID, Answers: answers, Size: s.Size, InUse: s.InUse})
 	}
+	if queue := seen.Queue(); !queue.Equal(m.queue) {
+		m.queue, m.queueSince = queue, time.Now()
+	}
+	seen.UnchangedFor = time.Since(m.queueSince)
 	action := defrag.Decide(seen)
 	switch action {
 	case defrag.Nothing:

@@ -31,11 +31,6 @@ func (a *apiClient) SetGate(uid string, proven bool, message string) {
 	a.queueGate(uid, readinessGate{proven: proven, message: message})
 }
 
-// RejectPod is SetGate for an add-on's pod that has failed its check.
-func (a *apiClient) RejectPod(uid, why string) {
-	a.queueGate(uid, readinessGate{rejected: true, message: why})
-}
-
 func (a *apiClient) queueGate(uid string, want readinessGate) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -83,8 +78,9 @@ func (a *apiClient) writeGate(ctx context.Context, pod *corev1.Pod, want readine
 		WithStatus(corev1.ConditionFalse).WithReason("NotProven").WithMessage(cmp.Or(want.message, "It is not proven on this node."))
 	if want.proven {
 		condition.WithStatus(corev1.ConditionTrue).WithReason("Proven").WithMessage("It is proven on this node.")
-	} else if want.rejected {
-		condition.WithReason(addon.RejectedReason)
+	}
+	if want.rejected {
+		condition.WithReason(addon.RejectedReason).WithMessage(want.message)
 	}
 	// With the UID, the patch cannot apply to another pod of the same name.
 	status := applycorev1.PodStatus().WithConditions(condition)

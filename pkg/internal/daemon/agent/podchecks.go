@@ -69,15 +69,20 @@ func (a *agent) comparison() rollout.Comparison {
 // takeBaseline runs the probe pod under the kubelet that a trial will replace, and reports whether that is done.
 func (a *agent) takeBaseline(ctx context.Context, view seatdir.View, proven nodestate.Revision) (done bool) {
 	comparison := &a.rollout.attempt.Checks
+	if comparison.HasBaseline || comparison.Unstarted > 0 && time.Since(a.probedAt) < trialPoll {
+		return comparison.HasBaseline
+	}
+	// While no proven kubelet serves, a run has no results.
 	results := checks.Results{}
-	if !comparison.HasBaseline && isServing(view) {
+	if isServing(view) && view.Holder.Revision == proven.ID() {
 		results = a.podResults(ctx, view, proven)
 	}
-	if !comparison.HasBaseline && results != nil {
-		*comparison = comparison.WithBaseline(results)
-		if others := results.With(checks.Failing, checks.Unknown); len(others) > 0 {
-			a.log.Info("the trial leaves out what does not pass before it", "checks", others.String())
-		}
+	if results == nil {
+		return false
+	}
+	*comparison, a.probedAt = comparison.WithBaseline(results), time.Now()
+	if others := results.With(checks.Failing, checks.Unknown); comparison.HasBaseline && len(others) > 0 {
+		a.log.Info("the trial leaves out what does not pass before it", "checks", others.String())
 	}
 	return comparison.HasBaseline
 }

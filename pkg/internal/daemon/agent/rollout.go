@@ -69,6 +69,7 @@ func rolloutFile(node nodestate.Node) statefile.File[rollout.NodeState] {
 // syncPermit computes this node's progress from the controller's permit on the kubelet pod, and passes the permit to
 // the pod's runner.
 func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint nodestate.ProvenKubelets) error {
+	a.awaitsBaseline = false
 	pods, known := a.api.Pods()
 	if !known || len(checkpoint.Revisions) == 0 {
 		return nil
@@ -183,7 +184,7 @@ func (a *agent) beginTrial(ctx context.Context, view seatdir.View, seen rollout.
 		record.Progress.Failure = noRoom.Error()
 		return false, nil
 	}
-	if !a.takeBaseline(ctx, view, seen.Checkpoint) {
+	if a.awaitsBaseline = !a.takeBaseline(ctx, view, seen.Checkpoint); a.awaitsBaseline {
 		return false, nil
 	}
 	attempt.PodUID, attempt.Before, attempt.Expected, attempt.Retry = seen.PodUID, &before, seen.Permit.Expected, seen.Permit.Retry

@@ -34,7 +34,7 @@ func (a *agent) syncSeat(ctx context.Context) time.Duration {
 		a.log.Warn("could not sync the seat's state", "error", err)
 		return 5 * trialPoll
 	}
-	if onTrial {
+	if onTrial || a.awaitsBaseline {
 		return trialPoll
 	}
 	return min(next, recheckEvery)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/addon"
+	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -32,6 +33,8 @@ type addonGuard struct {
 	// seen identifies the add-on's content at the last sync, and since is when that changed or the guard last acted.
 	seen  string
 	since time.Time
+	// completeAt is when the workload last lacked no pod, or changed.
+	completeAt time.Time
 }
 
 // guardAddon tries each change of an add-on, and undoes one that fails, until ctx ends.
@@ -70,18 +73,23 @@ func (g *addonGuard) sync(ctx context.Context) (addon.Action, error) {
 	if err := cmp.Or(configErr, recordsErr, workloadErr); err != nil {
 		return addon.Nothing, err
 	}
+	if !ownobjects.IsBootlets(w.object) {
+		return addon.Nothing, nil
+	}
 	if seen := fmt.Sprint(config.ResourceVersion, w.object.GetUID(), w.object.GetGeneration()); seen != g.seen {
-		g.seen, g.since = seen, time.Now()
+		g.seen, g.since, g.completeAt = seen, time.Now(), time.Now()
+	} else if !w.observed.Lacking {
+		g.completeAt = time.Now()
 	}
 	record := addon.ParseRecord(records, g.name)
 	observed := w.observed
 	observed.Template, observed.Config, observed.ConfigVersion = *w.template.DeepCopy(), config.Data, config.ResourceVersion
-	observed.UnchangedFor = time.Since(g.since)
+	observed.UnchangedFor, observed.LackingFor = time.Since(g.since), time.Since(g.completeAt)
 	decision := addon.Decide(record, observed, time.Now())
 	// The pods are listed only for a change that is under way.
 	if decision.Action == addon.Wait {
 		var err error
-		if observed.Pods, err = g.readPods(ctx, w); err != nil {
+		if observed.Pods, observed.Away, err = g.readPods(ctx, w); err != nil {
 			return addon.Wait, err
 		}
 		decision = addon.Decide(record, observed, time.Now())
@@ -94,8 +102,9 @@ func (g *addonGuard) act(ctx context.Context, decision addon.Decision, w addonWo
 	case addon.TryConfig:
 		g.Log.Info("rolling out an add-on's changed ConfigMap", "name", g.name)
 		metav1.SetMetaDataAnnotation(&w.template.ObjectMeta, addon.ConfigAnnotation, config.ResourceVersion)
+		delete(w.template.Annotations, addon.ConfigExpectedAnnotation)
 		if expected, has := config.Annotations[names.ExpectedFailuresAnnotation]; has {
-			w.template.Annotations[names.ExpectedFailuresAnnotation] = expected
+			w.template.Annotations[addon.ConfigExpectedAnnotation] = expected
 		}
 		return w.update(ctx)
 	case addon.ReplacePod:

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -71,6 +72,7 @@ func (g *addonGuard) readDaemonSet(ctx context.Context) (addonWorkload, error) {
 		object: set, template: &set.Spec.Template, selector: metav1.FormatLabelSelector(set.Spec.Selector),
 		observed: addon.Observation{
 			Observed: set.Status.ObservedGeneration >= set.Generation, RolledOut: rolledOut,
+			Lacking:     set.Status.CurrentNumberScheduled < set.Status.DesiredNumberScheduled,
 			RollsByNode: set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType,
 		},
 		update: func(ctx context.Context) error {
@@ -91,10 +93,13 @@ func (g *addonGuard) readDeployment(ctx context.Context) (addonWorkload, error) 
 		return addonWorkload{}, err
 	}
 	selector := metav1.FormatLabelSelector(d.Spec.Selector)
+	lacking := slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue
+	})
 	return addonWorkload{
 		object: d, template: &d.Spec.Template, selector: selector,
 		// A paused Deployment makes no pod of a new template.
-		observed: addon.Observation{Observed: d.Status.ObservedGeneration >= d.Generation && !d.Spec.Paused},
+		observed: addon.Observation{Observed: d.Status.ObservedGeneration >= d.Generation && !d.Spec.Paused, Lacking: lacking},
 		update: func(ctx context.Context) error {
 			_, err := client.Update(ctx, d, metav1.UpdateOptions{})
 			return err
@@ -115,15 +120,15 @@ func (g *addonGuard) readDeployment(ctx context.Context) (addonWorkload, error) 
 }
 
 // readPods returns the workload's pods, without those that have ended or are on a node that is away.
-func (g *addonGuard) readPods(ctx context.Context, w addonWorkload) ([]addon.Pod, error) {
+// It reports whether there is such a node.
+func (g *addonGuard) readPods(ctx context.Context, w addonWorkload) (pods []addon.Pod, away bool, _ error) {
 	key, value, labelErr := w.currentLabel(ctx)
 	list, listErr := g.client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: w.selector})
 	if err := cmp.Or(labelErr, listErr); err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	var pods []addon.Pod
 	for _, pod := range list.Items {
-		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+		if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 			continue
 		}
 		read := addon.ReadPod(&pod, pod.Labels[key] == value, time.Now())
@@ -131,12 +136,13 @@ func (g *addonGuard) readPods(ctx context.Context, w addonWorkload) ([]addon.Pod
 		if !read.Works && read.Node != "" {
 			node, err := g.client.CoreV1().Nodes().Get(ctx, read.Node, metav1.GetOptions{ResourceVersion: "0"})
 			if apierrors.IsNotFound(err) || err == nil && rollout.IsAway(node) {
+				away = true
 				continue
 			} else if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 		}
 		pods = append(pods, read)
 	}
-	return pods, nil
+	return pods, away, nil
 }

@@ -56,20 +56,19 @@ func (a *stepAttempt) performAndCheck(ctx context.Context, step v1alpha1.Step) e
 // waitForChecks waits until each node passes those checks. If only names no node, it asks all of them for new results.
 // A node that has just rebooted has no others, and an adopted cluster has no way to ask.
 func (a *stepAttempt) waitForChecks(ctx context.Context, only []string, passed map[string][]checks.Name) error {
-	var request string
-	return a.until(ctx, "the nodes' checks to pass again", health.WorkloadsTimeout, func(ctx context.Context) error {
-		if request == "" && only == nil && !a.Adopted {
-			id, err := health.RequestChecks(ctx, a.Client)
-			if err != nil {
+	var request health.Request
+	return a.until(ctx, "the nodes' checks to pass again", health.WorkloadsTimeout, func(ctx context.Context) (err error) {
+		var id string
+		if only == nil && !a.Adopted {
+			if id, err = request.ID(ctx, a.Client); err != nil {
 				return err
 			}
-			request = id
 		}
 		nodes, err := a.listNodes(ctx, only)
 		if err != nil {
 			return err
 		}
-		return health.CheckNodes(slices.Collect(maps.Values(nodes)), request, func(node string) []checks.Name { return passed[node] })
+		return health.CheckNodes(slices.Collect(maps.Values(nodes)), id, func(node string) []checks.Name { return passed[node] })
 	})
 }
 

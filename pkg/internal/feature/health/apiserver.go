@@ -21,6 +21,8 @@ const (
 	// apiServerPatience is how long a new API server may fail a check. It has just started, and fills its caches in the background.
 	apiServerPatience = 5 * time.Second
 	apiServerRetry    = 250 * time.Millisecond
+	// excusingRounds is how often the serving server must fail a check, with no pass, to excuse the new one.
+	excusingRounds = 3
 )
 
 // APIServer is one API server, as its checks reach it. They change nothing: each write is a dry run.
@@ -62,10 +64,14 @@ func CompareAPIServers(ctx context.Context, fresh APIServer, serving *APIServer)
 		return err
 	}
 	failing := slices.DeleteFunc(checks.OnAPIServer.Names(), func(name checks.Name) bool { return slices.Contains(expected, name) })
-	for began := time.Now(); ; {
+	var passedBefore []checks.Name
+	for began, round := time.Now(), 1; ; round++ {
 		regressions := after.run(ctx, failing).With(checks.Failing)
-		if serving != nil && len(regressions) > 0 {
-			regressions = regressions.Regressions(before.run(ctx, regressions.Names()).Passed(), nil)
+		if serving != nil && len(regressions) > 0 && round <= excusingRounds {
+			passedBefore = append(passedBefore, before.run(ctx, regressions.Names()).Passed()...)
+			if round == excusingRounds {
+				regressions = regressions.Regressions(passedBefore, nil)
+			}
 			// A server that has gone away passes nothing, and so would excuse everything.
 			if err := kube.CheckReady(ctx, before.admin); err != nil {
 				return fmt.Errorf("it cannot be compared with the API server that was serving: %w", err)
@@ -74,7 +80,7 @@ func CompareAPIServers(ctx context.Context, fresh APIServer, serving *APIServer)
 		if failing = regressions.Names(); len(failing) == 0 {
 			return ctx.Err()
 		}
-		if time.Since(began) > apiServerPatience || wait.Sleep(ctx, apiServerRetry) != nil {
+		if round >= excusingRounds && time.Since(began) > apiServerPatience || wait.Sleep(ctx, apiServerRetry) != nil {
 			return errors.New(regressions.Rejection())
 		}
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// answerTimeout is how long a host's check waits for an answer. It keeps `bootlet status` under 2 s.
 	answerTimeout = 1500 * time.Millisecond
-	attemptEvery  = 250 * time.Millisecond
+	attemptEvery  = 150 * time.Millisecond
 )
 
 var errNoAnswer = errors.New("no answer")

@@ -42,16 +42,25 @@ func reachAPIService(ctx context.Context, timeout time.Duration, address string)
 }
 
 // resolve looks up a name at the DNS server with that host and port, or else as /etc/resolv.conf says. The answer must include
-// the address want, unless that is empty.
+// the address want.
 func resolve(ctx context.Context, timeout time.Duration, server, name, want string) error {
+	// It asks for one family only. Each query may go to a pod that has just died, and an attempt needs all its answers.
+	family := "ip4"
+	if strings.Contains(want, ":") {
+		family = "ip6"
+	}
 	return anyAttempt(ctx, timeout, func(ctx context.Context) error {
 		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, configured string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, cmp.Or(server, configured))
 		}}
-		addresses, err := resolver.LookupHost(ctx, name)
+		found, err := resolver.LookupNetIP(ctx, family, name)
+		var addresses []string
+		for _, address := range found {
+			addresses = append(addresses, address.Unmap().String())
+		}
 		failure, _ := errors.AsType[*net.DNSError](err)
 		switch {
-		case err == nil && want != "" && !slices.Contains(addresses, want):
+		case err == nil && !slices.Contains(addresses, want):
 			slices.Sort(addresses)
 			return fmt.Errorf("the answer is %s, and not %s", strings.Join(addresses, " and "), want)
 		case failure == nil || failure.IsTimeout:

@@ -22,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
@@ -67,8 +68,8 @@ func StaticPodDir(settings nodestate.Settings) string {
 // The cause is then the cluster's, and not this kubelet's.
 func (p ProbePod) Run(ctx context.Context, running, control nodestate.Revision) checks.Results {
 	dir := StaticPodDir(p.Settings)
-	if err := p.checkRoom(ctx, dir); err != nil {
-		return checks.Results{checks.PodStart.Result(checks.Unknown, "%v", err)}
+	if result := p.checkRoom(ctx, dir); result.State != checks.OK {
+		return checks.Results{result}
 	}
 	// Each run has a new name: a kubelet starts no static pod until it has cleaned up the last one of that name.
 	name := probePrefix + strings.ToLower(rand.Text()[:5])
@@ -104,20 +105,24 @@ func withHostResults(pod, host checks.Results) checks.Results {
 	return pod
 }
 
-// checkRoom returns why the node cannot run a probe pod now.
-func (p ProbePod) checkRoom(ctx context.Context, dir string) error {
+// checkRoom returns OK if the node can run a probe pod now, and otherwise the result of pod-start.
+func (p ProbePod) checkRoom(ctx context.Context, dir string) checks.Result {
 	load, err := p.ReadLoad(ctx)
+	load.Pods = slices.DeleteFunc(load.Pods, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, names.CanaryPodPrefix) })
+	agent, agentErr := report.File(p.Node).Read()
 	switch {
 	case dir == "":
-		return errors.New("the kubelet has no directory of static pods")
+		return checks.PodStart.Skip("the kubelet has no directory of static pods")
+	case agentErr == nil && agent.Checks == nil:
+		return checks.PodStart.Skip("the node's bootlet, which the pod would run, is of a release with no checks")
 	case err != nil:
-		return err
+		return checks.PodStart.Result(checks.Unknown, "%v", err)
 	case !kubeobject.IsNodeReady(load.Node):
-		return errors.New("the node is not Ready")
+		return checks.PodStart.Result(checks.Unknown, "the node is not Ready")
 	case load.FreeSlots() < probeSlots:
-		return fmt.Errorf("the node has no room for %d more pods, with a limit of %s", probeSlots, load.Node.Status.Allocatable.Pods())
+		return checks.PodStart.Skip("the node has no room for %d more pods, with a limit of %s", probeSlots, load.Node.Status.Allocatable.Pods())
 	}
-	return nil
+	return checks.PodStart.From(nil)
 }
 
 // ReadLoad reads the Node, its pods and the runtime's sandboxes. It leaves out probe pods.

@@ -30,10 +30,22 @@ const (
 	workloadsPoll    = 200 * time.Millisecond
 )
 
-// RequestChecks asks every node's agent to run its checks now. Each reports the returned ID with the results.
-func RequestChecks(ctx context.Context, client kubernetes.Interface) (id string, err error) {
-	id = rand.Text()[:8]
-	return id, kube.PatchConfigMap(ctx, client, names.Namespace, names.ServersConfigMap, map[string]*string{RequestKey: &id})
+// Request asks every node's agent to run its checks now. Each reports the request's ID with the results.
+type Request struct{ sent bool }
+
+// ID sends the request, unless it is sent, and returns the ID to wait for. That is a later request's, if one has replaced this.
+func (r *Request) ID(ctx context.Context, client kubernetes.Interface) (string, error) {
+	if r.sent {
+		servers, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.ServersConfigMap, metav1.GetOptions{})
+		if err != nil {
+			return "", err
+		}
+		return servers.Data[RequestKey], nil
+	}
+	id := rand.Text()[:8]
+	err := kube.PatchConfigMap(ctx, client, names.Namespace, names.ServersConfigMap, map[string]*string{RequestKey: &id})
+	r.sent = err == nil
+	return id, err
 }
 
 // CheckNodes returns an error unless each Ready node has answered the request, if there is one, and passes the checks that
@@ -61,23 +73,20 @@ func CheckNodes(nodes []*corev1.Node, request string, required func(node string)
 
 // WaitForAllNodes waits until every Ready node reaches a Service by its name. The client must be an administrator's.
 func WaitForAllNodes(ctx context.Context, client kubernetes.Interface, note func(string)) error {
-	var request string
+	var request Request
 	required := func(string) []checks.Name { return []checks.Name{checks.Service, checks.DNS} }
 	pause := func(_, check time.Duration) time.Duration { return workloadsPoll + 4*check }
 	retry := wait.Options{Pause: pause, Timeout: WorkloadsTimeout, OnRetry: note}
 	return retry.Until(ctx, "every node to reach a Service by its name", func(ctx context.Context) error {
-		if request == "" {
-			id, err := RequestChecks(ctx, client)
-			if err != nil {
-				return err
-			}
-			request = id
+		id, err := request.ID(ctx, client)
+		if err != nil {
+			return err
 		}
 		nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}
-		return CheckNodes(kubeobject.Pointers(nodes.Items), request, required)
+		return CheckNodes(kubeobject.Pointers(nodes.Items), id, required)
 	})
 }
 

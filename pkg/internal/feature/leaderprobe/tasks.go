@@ -55,7 +55,8 @@ func (p Prober) runTasks(ctx context.Context, component, holder string, last rep
 	expected, err := kube.WithRequestTimeout(ctx, func(ctx context.Context) ([]checks.Name, error) {
 		return health.ExpectedFailures(ctx, p.Client, component, checks.OnLeader)
 	})
-	if err != nil {
+	// `bootlet status` warns of an annotation with a mistake, which excuses nothing.
+	if err != nil && !errors.Is(err, checks.ErrNoSuchCheck) {
 		return last, err
 	}
 	tasks := p.tasks(component)

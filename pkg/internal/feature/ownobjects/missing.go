@@ -11,7 +11,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,8 +28,8 @@ import (
 type Ref struct {
 	schema.GroupVersionKind
 	Namespace, Name string
-	// addon is the add-on that the object belongs to, if any.
-	addon string
+	// Addon is the add-on that the object belongs to, if any.
+	Addon string
 }
 
 func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Name) }
@@ -48,9 +47,11 @@ func required() ([]Ref, error) {
 		{core.WithKind("ConfigMap"), names.Namespace, names.LeadersConfigMap, ""},
 		{core.WithKind("ConfigMap"), names.Namespace, names.ServersConfigMap, ""},
 		{apps.WithKind("DaemonSet"), names.Namespace, names.KubeProxy, names.KubeProxy},
+		{core.WithKind("ConfigMap"), names.Namespace, names.KubeProxy, names.KubeProxy},
 		{core.WithKind("ServiceAccount"), names.Namespace, names.KubeProxy, names.KubeProxy},
 		{rbac.WithKind("ClusterRoleBinding"), "", "bootlet:kube-proxy", names.KubeProxy},
 		{apps.WithKind("Deployment"), names.Namespace, names.CoreDNS, names.CoreDNS},
+		{core.WithKind("ConfigMap"), names.Namespace, names.CoreDNS, names.CoreDNS},
 		{core.WithKind("Service"), names.Namespace, names.DNSService, names.CoreDNS},
 		{core.WithKind("ServiceAccount"), names.Namespace, names.CoreDNS, names.CoreDNS},
 		{rbac.WithKind("ClusterRole"), "", "bootlet:coredns", names.CoreDNS},
@@ -64,7 +65,7 @@ func required() ([]Ref, error) {
 
 // Missing lists those of bootlet's objects that the cluster lacks. It reads only their metadata.
 //
-// An add-on counts only while bootlet's ConfigMap of it exists: a user who has deleted that too has replaced the add-on.
+// An add-on counts only while it is bootlet's.
 // A cluster whose objects are of an earlier release is not expected to have this release's.
 func Missing(ctx context.Context, admin *rest.Config) ([]Ref, error) {
 	config := rest.CopyConfig(admin)
@@ -91,24 +92,32 @@ func Missing(ctx context.Context, admin *rest.Config) ([]Ref, error) {
 	}
 	var missing []Ref
 	for i, ref := range refs {
-		if found[i] != nil || found[0] != nil && versionOf(found[0]) < addedIn(ref) {
-			continue
+		isOfLaterRelease := found[0] != nil && versionOf(found[0]) < addedIn(ref)
+		if found[i] == nil && !isOfLaterRelease && (ref.Addon == "" || hasAddon(ref.Addon, refs, found)) {
+			missing = append(missing, ref)
 		}
-		if ref.addon != "" {
-			configMap, err := get(ctx, Ref{corev1.SchemeGroupVersion.WithKind("ConfigMap"), names.Namespace, ref.addon, ""})
-			if apierrors.IsNotFound(err) || err == nil && !isBootlets(configMap) {
-				continue
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		missing = append(missing, ref)
 	}
 	return missing, nil
 }
 
-// isBootlets reports whether bootlet has applied an object. With an add-on disabled, a user may install another of the same name.
-func isBootlets(object metav1.Object) bool {
+// hasAddon reports whether the cluster is meant to have bootlet's add-on, given the object that was found for each of refs.
+// A user who has deleted both its workload and its ConfigMap has removed it.
+func hasAddon(name string, refs []Ref, found []*metav1.PartialObjectMetadata) bool {
+	byKind := map[string]*metav1.PartialObjectMetadata{}
+	for i, ref := range refs {
+		if ref.Addon == name {
+			byKind[ref.Kind] = found[i]
+		}
+	}
+	if workload := cmp.Or(byKind["DaemonSet"], byKind["Deployment"]); workload != nil {
+		return IsBootlets(workload)
+	}
+	// An edit can take all of a ConfigMap's fields from bootlet. The binding has bootlet's name.
+	return byKind["ConfigMap"] != nil && (IsBootlets(byKind["ConfigMap"]) || byKind["ClusterRoleBinding"] != nil)
+}
+
+// IsBootlets reports whether bootlet has applied an object. With an add-on disabled, a user may install another of the same name.
+func IsBootlets(object metav1.Object) bool {
 	return slices.ContainsFunc(object.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == apply.FieldManager })
 }
 

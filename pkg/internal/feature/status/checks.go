@@ -64,11 +64,14 @@ func (g CheckGroup) Where() string {
 // GroupChecks groups the nodes' results that have a state. It leaves out the last report of a node that has stopped reporting,
 // and the check objects, which the cluster's own result covers.
 func GroupChecks(nodes []Node, observed Observation, state checks.State) (groups []CheckGroup) {
+	// A node of a release with no checks has no address in its pod range until it runs a pod there, and so answers no ping.
+	upgrading := slices.ContainsFunc(nodes, func(n Node) bool { return n.Checks == nil && n.Kubelet.Version != "" })
 	index := map[checks.Result]int{}
 	for _, n := range nodes {
 		isLocal := observed.Local != nil && observed.Local.Name == n.Name
 		for _, result := range n.Checks.With(state) {
-			if result.Name == checks.Objects || !isLocal && n.Ready == string(corev1.ConditionUnknown) {
+			isStale := !isLocal && n.Ready == string(corev1.ConditionUnknown)
+			if isStale || result.Name == checks.Objects || result.Name == checks.PodNetwork && upgrading {
 				continue
 			}
 			if _, known := index[result]; !known {
@@ -91,7 +94,13 @@ func checkWarnings(nodes []Node, observed Observation) (warnings []Warning) {
 			Detail: ui.SafeLine(group.Message), Fix: group.Name.Fix(),
 		})
 	}
-	for _, component := range names.ControlPlane() {
+	for _, component := range []string{names.ControllerManager, names.Scheduler} {
+		set, _ := observed.DaemonSet(component)
+		if _, err := checks.OnLeader.Expected(set.Spec.Template.Annotations); err != nil {
+			warnings = append(warnings, Warning{
+				Code: "unknown-check", Problem: "an annotation of " + component + " has no effect", Detail: err.Error(), Fix: "correct it",
+			})
+		}
 		if stopped := observed.LeaderResults[component].Stopped; len(stopped) > 0 {
 			warnings = append(warnings, Warning{
 				Code: "leader-stopped", Problem: component + " has stopped doing some of its work", Detail: stopped.String(),

@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 // healthy is a cluster of one node, seen from that node. Its API server's DaemonSet and checkpoint come first.
@@ -89,7 +90,10 @@ func TestEvaluate(t *testing.T) {
 		{"node cp: its agent is not running", func(f *Observation) { f.Local.AgentRuns = false }},
 		{"node cp: its agent has not reported", func(f *Observation) { f.Local, f.Nodes[0].Annotations[names.StatusAnnotation] = nil, "{" }},
 
-		{"node cp: its agent has not run its checks", func(f *Observation) { f.Local.Report.Checks = checks.Results{} }},
+		{"node cp: its agent has not run its checks", func(f *Observation) {
+			f.Local.Report.Checks = checks.Results{}
+			f.Nodes[0].Annotations[names.StatusAnnotation], f.Local = string(testutil.Must(json.Marshal(f.Local.Report))), nil
+		}},
 		{"node cp: the check service fails: refused: see DaemonSet", func(f *Observation) {
 			f.Local.Report.Checks = checks.Results{checks.Service.From(errors.New("refused"))}
 		}},

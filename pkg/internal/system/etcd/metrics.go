@@ -2,13 +2,9 @@ package etcd
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"net/http"
 	"time"
 
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
+	"github.com/bootlet/bootlet/pkg/internal/util/probe"
 )
 
 // MetricsURL is where a control-plane node's own member serves its metrics.
@@ -26,19 +22,9 @@ type Metrics struct {
 func ReadMetrics(ctx context.Context, url string) (Metrics, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	families, err := probe.Metrics(ctx, url)
 	if err != nil {
 		return Metrics{}, err
-	}
-	response, err := (&http.Transport{DisableKeepAlives: true, DisableCompression: true}).RoundTrip(request)
-	if err != nil {
-		return Metrics{}, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(io.LimitReader(response.Body, maxResponse))
-	if err != nil {
-		return Metrics{}, fmt.Errorf("etcd's metrics: %w", err)
 	}
 	var metrics Metrics
 	for _, quota := range families["etcd_server_quota_backend_bytes"].GetMetric() {

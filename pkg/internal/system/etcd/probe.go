@@ -39,10 +39,10 @@ type KeyFiles func(path string) []byte
 
 // Probe asks the member at one IP address whether it has a quorum. It tries each set of keys in turn.
 func Probe(ctx context.Context, address string, keys ...KeyFiles) ProbeResult {
-	return probe(ctx, net.JoinHostPort(address, clientPort), keys)
+	return probeMember(ctx, net.JoinHostPort(address, clientPort), keys)
 }
 
-func probe(ctx context.Context, hostPort string, keys []KeyFiles) ProbeResult {
+func probeMember(ctx context.Context, hostPort string, keys []KeyFiles) ProbeResult {
 	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", hostPort)
 	if err != nil {
 		if ctx.Err() == nil && isUnreachable(err) {

@@ -42,7 +42,7 @@ func TestProbeFindsAQuorumWithWhateverKeysAreLeft(t *testing.T) {
 		"only another CA":               {[]KeyFiles{foreign}, Unknown},
 		"no keys":                       {[]KeyFiles{none}, Unknown},
 	} {
-		got := probe(t.Context(), net.JoinHostPort("127.0.0.1", c.port), test.keys)
+		got := probeMember(t.Context(), net.JoinHostPort("127.0.0.1", c.port), test.keys)
 		if got.State != test.want || (got.Err != nil) != (test.want == Unknown) || (got.Members == 3) != (test.want == HasQuorum) {
 			t.Errorf("%s: %+v", name, got)
 		}
@@ -59,13 +59,13 @@ func TestProbeTellsAMemberThatIsGoneFromOneThatIsSilent(t *testing.T) {
 	for address, want := range map[string]State{
 		net.JoinHostPort("127.0.0.1", c.port): Unreachable, net.JoinHostPort("127.0.0.2", c.port): NoQuorum, silent.Addr().String(): Unknown,
 	} {
-		if got := probe(t.Context(), address, keys); got.State != want {
+		if got := probeMember(t.Context(), address, keys); got.State != want {
 			t.Errorf("%s: %+v, want state %d", address, got, want)
 		}
 	}
 	ended, cancel := context.WithDeadline(t.Context(), time.Time{})
 	defer cancel()
-	if got := probe(ended, net.JoinHostPort("127.0.0.3", c.port), keys); got.State != Unknown {
+	if got := probeMember(ended, net.JoinHostPort("127.0.0.3", c.port), keys); got.State != Unknown {
 		t.Errorf("a member that there was no time to ask: %+v", got)
 	}
 }
