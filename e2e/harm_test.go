@@ -160,7 +160,7 @@ func TestHarmThatShowsLater(t *testing.T) {
 		f.Sh(t, "kubectl -n kube-system scale deployment coredns --replicas 0")
 		f.WaitFor(t, "the problem", "! bootlet status >/root/status 2>&1 && grep 'dns fails.*kube-system/coredns' /root/status")
 		f.WaitForDiagnosis(t, "the check dns fails")
-		f.Workers[0].WaitFor(t, "the metric", `curl -s 127.0.0.1:10270/metrics | grep -F 'bootlet_check{check="dns",state="Failing"} 1'`)
+		f.Workers[0].WaitFor(t, "the metric", checkMetric("dns", "Failing"))
 		f.Sh(t, "kubectl -n kube-system scale deployment coredns --replicas 2")
 		f.WaitHealthy(t)
 		framework.Consistently(t, "status should stay healthy", 3*time.Second, f.Succeeds(t, "bootlet status"))
