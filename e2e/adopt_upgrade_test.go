@@ -57,6 +57,7 @@ func TestKubeadmUpgrade(t *testing.T) {
 		cp.Sh(t, framework.KubeletCommand("upgrade "+newer))
 		cp.ExpectFailure(t, "echo 'imageGCHighThresholdPercent: 200' | "+framework.KubeletCommand("config apply -f -"),
 			worker.Name, "imageGCHighThresholdPercent")
+		cp.ExpectFailure(t, "echo 'podPidsLimit: 30' | "+framework.KubeletCommand("config apply -f -"), "pod-processes fails")
 		cp.Sh(t, framework.KubeletCommand("config delete"))
 		cp.WaitHealthy(t)
 		for _, n := range nodes {

@@ -44,8 +44,8 @@ func replacedFlag(component, flag string) change {
 
 // schedulerProfile gives the scheduler a config file with one profile.
 func schedulerProfile(name, profile string) change {
-	config := "{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, " +
-		"clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}, profiles: [" + profile + "]}"
+	config := "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n" +
+		"clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}\nprofiles: [" + profile + "]"
 	const patch = `[{"op":"add","path":"/spec/template/spec/containers/0/command/-","value":"--config='$file'"},` +
 		`{"op":"add","path":"/spec/template/spec/containers/0/volumeMounts/-","value":{"name":"profile","mountPath":"'$file'"}},` +
 		`{"op":"add","path":"/spec/template/spec/volumes/-","value":{"name":"profile","hostPath":{"path":"'$file'"}}}]`

@@ -149,7 +149,6 @@ func TestAnotherPodNetwork(t *testing.T) {
 	n := framework.NewWatchedNode(t)
 	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
 	n.Sh(t, "bootlet up --config /root/cluster.yaml --disable pod-network")
-	n.Sh(t, "bootlet status || true; ls /opt/cni/bin")
 	n.Write(t, "/etc/cni/net.d/10-own.conflist", framework.Fixture(t, "own-network.conflist"), 0o644)
 	n.WaitHealthy(t)
 	n.StartWeb(t)

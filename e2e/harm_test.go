@@ -37,7 +37,7 @@ func harmToAPIServers() []harmfulChange {
 	return []harmfulChange{
 		{replacedFlag(apiServer, "--authorization-mode=AlwaysAllow"), "authorization fails"},
 		{replacedFlag(apiServer, "--authorization-mode=RBAC"), "node-access fails"},
-		{addedFlag(apiServer, "--encryption-provider-config="), "secrets fails"},
+		{addedFlag(apiServer, "--encryption-provider-config="), "cannot read some stored objects"},
 		{replacedFlag(apiServer, "--service-account-issuer=https://issuer.test"), "tokens fails"},
 		{replacedFlag(apiServer, "--service-account-key-file="+pki+"front-proxy-client.key"), "tokens fails"},
 		{addedFlag(apiServer, "--api-audiences=other"), "tokens fails"},
@@ -153,7 +153,7 @@ func TestHarmThatShowsLater(t *testing.T) {
 		f.PowerCycleOffline(t)
 		f.WaitHealthy(t)
 		f.Sh(t, "bootlet status 2>&1 | grep loadbalanse")
-		f.WaitForOutput(t, "the steady Service", "kubectl exec ds/steady-client -- wget -qO- -T 2 http://steady", "hello")
+		f.WaitForOutput(t, "the steady Service", "kubectl exec ds/steady-client -- timeout 2 wget -qO- http://steady", "hello")
 	})
 
 	f.Step(t, "what cannot be undone fails status, which names the object", func(t *testing.T) {

@@ -48,7 +48,7 @@ func (f Fleet) ExpectNewPodsWork(t *testing.T) {
 	for _, n := range f.All() {
 		jobs += fmt.Sprintf(`{"apiVersion":"batch/v1","kind":"Job","metadata":{"name":"new-%s","labels":{"app":"new"}},"spec":{`+
 			`"backoffLimit":0,"template":{"spec":{"restartPolicy":"Never","nodeSelector":{"kubernetes.io/hostname":%q},`+
-			`"containers":[{"name":"new","image":%q,"command":["wget","-qO-","-T","4","http://steady"]}]}}}}`, n.Name, n.Name, lab.BusyboxImage)
+			`"containers":[{"name":"new","image":%q,"command":["wget","-qO-","http://steady"]}]}}}}`, n.Name, n.Name, lab.BusyboxImage)
 	}
 	f.Sh(t, "kubectl delete job -l app=new --wait=false")
 	f.Apply(t, jobs)

@@ -116,7 +116,7 @@ func followKubelet(command string) string {
 
 type nodeState struct {
 	kubeletsStarted int
-	// containers are the running ones, but for a kubelet pod's and a trial's canary.
+	// containers are the running ones, but for a kubelet pod's and a trial's canary and probe pod.
 	containers []string
 }
 
@@ -151,7 +151,7 @@ func lastingContainers(crictlJSON string) (containers []string, err error) {
 		return nil, fmt.Errorf("crictl's list of containers: %w", err)
 	}
 	for _, c := range list.Containers {
-		if name := c.Metadata.Name; name != "kubelet" && name != "canary" {
+		if name := c.Metadata.Name; name != "kubelet" && name != "canary" && name != "probe" {
 			containers = append(containers, fmt.Sprintf("%s/%.12s", name, c.ID))
 		}
 	}

@@ -41,7 +41,7 @@ spec:
           command:
             - sh
             - -c
-            - while sleep 0.25; do echo "$(wget -qO- -T 4 http://steady 2>&1 || date +%T)" | xargs >>/out/log; done
+            - while sleep 0.25; do echo "$(timeout 4 wget -qO- http://steady 2>&1 || date +%T)" | xargs >>/out/log; done
           volumeMounts: [{name: out, mountPath: /out}]
       volumes:
         - name: out

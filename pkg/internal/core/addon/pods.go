@@ -90,8 +90,10 @@ func ReadPod(pod *corev1.Pod, current bool, now time.Time) Pod {
 		switch {
 		// One exit may be the node's doing. A second counts even with status 0, since an add-on must keep running.
 		case ended != nil && running == nil && c.RestartCount > 0:
+			// A log mixes two streams in no fixed order, so its last line need not be the error.
 			lines := strings.Split(strings.TrimSpace(ended.Message), "\n")
-			p.Failure = strings.TrimSuffix(fmt.Sprintf("it keeps ending, with status %d: %s", ended.ExitCode, lines[len(lines)-1]), ": ")
+			last := strings.Join(lines[max(0, len(lines)-3):], "; ")
+			p.Failure = strings.TrimSuffix(fmt.Sprintf("it keeps ending, with status %d: %s", ended.ExitCode, last), ": ")
 		case running != nil && !c.Ready && now.Sub(running.StartedAt.Time) > readyTimeout:
 			p.Failure = fmt.Sprintf("it is not Ready after %s", readyTimeout)
 		case ended == nil:

@@ -68,7 +68,7 @@ func (a *agent) checkAddonPod(ctx context.Context, host health.Host, pod *corev1
 	if result.State == checks.OK || failingFor < a.settings.Seat.ScaleDuration(timeout) {
 		return readinessGate{proven: result.State == checks.OK}
 	}
-	gate := readinessGate{rejected: true, message: checks.Results{result}.Rejection()}
+	gate := readinessGate{rejected: true, message: checks.Results{result.Name.Result(checks.Failing, "%s", result.Message)}.Rejection()}
 	// If no other pod answers either, a closed gate would keep the cluster from having any DNS, and silence is not this pod's fault.
 	if isDNS && host.Network(ctx).Get(checks.DNS).State != checks.OK {
 		gate.proven, gate.rejected = failingFor >= a.settings.Seat.ScaleDuration(time.Minute), result.State == checks.Failing

@@ -131,6 +131,9 @@ func (u testServerClient) checkReady(ctx context.Context, nodeName string) error
 		return fmt.Errorf("it does not answer; check --etcd-servers and its log above: %w", err)
 	case code == http.StatusUnauthorized:
 		return wrongClusterError{errors.New("it does not accept this cluster's client certificates; check --client-ca-file")}
+	// A server that cannot read Secrets never gets as far as the check of that name.
+	case strings.Contains(body, "[-]informer-sync"):
+		return errors.New("it cannot read some stored objects (informer-sync fails); for Secrets, check --encryption-provider-config")
 	case code != http.StatusOK:
 		return fmt.Errorf("/readyz answered %d: %s", code, reuseport.Summary(body))
 	case !strings.Contains(body, "[+]informer-sync ok"):

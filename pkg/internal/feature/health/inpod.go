@@ -68,17 +68,15 @@ func useVolumes(dir string) error {
 	return err
 }
 
-// startProcesses starts copies of the image's own program, and kills them. Threads count towards the same limit.
+// startProcesses starts copies of the image's own program, and kills each at once. A process that nobody has waited for
+// counts as one towards the pod's limit, however many threads it had.
 func startProcesses() error {
 	for started := range probeProcesses {
 		process, err := os.StartProcess("/pause", []string{"pause"}, &os.ProcAttr{})
 		if err != nil {
 			return fmt.Errorf("it could start only %d processes: %w", started, err)
 		}
-		defer func() {
-			_ = process.Kill()
-			_, _ = process.Wait()
-		}()
+		_ = process.Kill() // it ends with the pod anyway
 	}
 	return nil
 }
