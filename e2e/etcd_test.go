@@ -15,7 +15,8 @@ const (
 	smallQuota = "--etcd-arg=--quota-backend-bytes=33554432"
 	etcdctl    = "kubectl -n kube-system exec etcd-$(hostname) -- etcdctl --cacert /etc/kubernetes/pki/etcd/ca.crt " +
 		"--cert /etc/kubernetes/pki/etcd/peer.crt --key /etc/kubernetes/pki/etcd/peer.key "
-	etcdSize = "stat -c %s /var/lib/etcd/member/snap/db"
+	// etcdSize prints the size that counts towards the quota. The file grows ahead of it.
+	etcdSize = `curl -s 127.0.0.1:2381/metrics | awk '$1 == "etcd_mvcc_db_total_size_in_bytes" { printf "%d", $2 }'`
 	// growEtcd is a script that stores ConfigMaps until the database has 26 MB.
 	growEtcd = `for i in $(seq 60); do
 		[ $(` + etcdSize + `) -lt 26000000 ] || break
@@ -103,6 +104,8 @@ func TestThreeEtcdMembers(t *testing.T) {
 		const throttle = `cgroup=$(awk -F: '$2 == "blkio" { print $3 }' /proc/$(pgrep -x etcd)/cgroup)
 			echo "$(findmnt -no MAJ:MIN -T /var/lib/etcd | xargs) %d" >/sys/fs/cgroup/blkio$cgroup/blkio.throttle.write_bps_device`
 		slow.Sh(t, fmt.Sprintf(throttle, 30_000))
+		// The node's other writes can wait for etcd's, so its diagnostics could not be saved.
+		defer slow.Sh(t, fmt.Sprintf(throttle, 0))
 		f.WaitFor(t, "the slow disk", "bootlet status 2>&1 | grep 'etcd-disk warns on node "+slow.Name+"'")
 		slow.Sh(t, checkMetric("etcd-disk", "Warning"))
 		stop := f.StartClient(t, framework.ClientOptions{Name: "a writer", Retries: true, Writes: true})

@@ -36,9 +36,9 @@ func everydayChanges() []change {
 
 func intendedChanges() []change {
 	return []change{
-		{kubeletConfig, "no logs or exec, as intended", `kubectl apply -f - <<<'{"apiVersion":"v1","kind":"ConfigMap","metadata":{` +
-			`"name":"kubelet-cluster","namespace":"kube-system","annotations":{"bootlet.io/expected-failures":"pod-logs"}},` +
-			`"data":{"config.yaml":"enableDebuggingHandlers: false"}}'`},
+		{kubeletConfig, "no resolvers from the host, as intended", `kubectl apply -f - <<<'{"apiVersion":"v1","kind":"ConfigMap","metadata":{` +
+			`"name":"kubelet-cluster","namespace":"kube-system","annotations":{"bootlet.io/expected-failures":"pod-resolver"}},` +
+			`"data":{"config.yaml":"resolvConf: /dev/null"}}'`},
 		intended(apiServer, "--disable-admission-plugins=PodSecurity", "pod-security"),
 		intended(controllerManager, "--controllers=-statefulset", "controllers,stateful-sets"),
 	}

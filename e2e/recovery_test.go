@@ -22,7 +22,7 @@ func loseDaemonSets(t *testing.T, b *framework.BackupCluster) {
 	b.Boot(t)
 	b.WaitForDiagnosis(t, "bootlet recover")
 	t.Log(b.Sh(t, "bootlet recover --yes"))
-	b.ExpectIntact(t)
+	b.ExpectRecovered(t)
 }
 
 func TestRecoveries(t *testing.T) {
@@ -82,7 +82,7 @@ func TestRecoveries(t *testing.T) {
 		b.Sh(t, "kubectl get --raw '/api/v1/configmaps?watch=1&timeoutSeconds=5&resourceVersion="+seen+"' | grep '\"code\":410'")
 		b.Worker.WaitForOutput(t, "the worker to drop the pod that the backup lacks", "crictl ps -q --name later", "")
 		b.Sh(t, "test -s /var/lib/etcd/replaced-*/member/snap/db; test -s /var/lib/bootlet/replaced/*/kubernetes/pki/ca.key")
-		b.ExpectIntact(t)
+		b.ExpectRecovered(t)
 	})
 
 	b.Step(t, "deleted DaemonSets come back from the checkpoints, with the user's edits", func(t *testing.T) {
@@ -90,7 +90,7 @@ func TestRecoveries(t *testing.T) {
 		b.WaitForDiagnosis(t, "bootlet recover")
 		b.Sh(t, "bootlet recover --yes")
 		b.ExpectOutput(t, editKept, "1")
-		b.ExpectIntact(t)
+		b.ExpectRecovered(t)
 	})
 
 	b.Step(t, "a host whose address has changed is repaired by one command, and its worker by another", func(t *testing.T) {
@@ -101,7 +101,7 @@ func TestRecoveries(t *testing.T) {
 		b.Sh(t, "bootlet recover --yes")
 		b.Sh(t, strings.Split(framework.ListEtcdMembers, " |\n")[0]+" | grep "+moved.String()+":2380")
 		b.Worker.Sh(t, "bootlet recover --yes --server "+moved.String())
-		b.ExpectIntact(t)
+		b.ExpectRecovered(t)
 
 		// The lab gives the node its first address again at the next boot.
 		b.CutPower(t)
@@ -109,7 +109,7 @@ func TestRecoveries(t *testing.T) {
 		b.WaitForDiagnosis(t, old.String(), moved.String(), "bootlet recover")
 		b.Sh(t, "bootlet recover --yes")
 		b.Worker.Sh(t, "bootlet recover --yes --server "+old.String())
-		b.ExpectIntact(t)
+		b.ExpectRecovered(t)
 	})
 
 	b.Step(t, "a controller manager that does no work is replaced, even with no checkpoint of a good one", func(t *testing.T) {
@@ -118,7 +118,7 @@ func TestRecoveries(t *testing.T) {
 		t.Log(b.Sh(t, "bootlet recover --yes"))
 		b.ExpectOutput(t, "kubectl -n kube-system get ds kube-controller-manager -o yaml | grep -c -e =-daemonset || true", "0")
 		b.ExpectOutput(t, editKept, "1")
-		b.ExpectIntact(t)
+		b.ExpectRecovered(t)
 	})
 
 	b.Step(t, "with no DaemonSet, checkpoint, pod network or Service rule, etcd alone is enough", func(t *testing.T) { loseDaemonSets(t, b) })

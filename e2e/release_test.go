@@ -100,6 +100,6 @@ func TestCoreFromTheLastRelease(t *testing.T) {
 	f.Step(t, "the release's backup is recovered", func(t *testing.T) {
 		f.Sh(t, "kubectl delete configmap kept-1")
 		t.Log(f.Sh(t, framework.RecoverFromBackup))
-		b.ExpectIntact(t)
+		b.ExpectRecovered(t)
 	})
 }

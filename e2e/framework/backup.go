@@ -74,6 +74,14 @@ func (b *BackupCluster) ExpectIntact(t *testing.T) {
 	b.WaitForOutput(t, "the Service to answer", "kubectl exec client -- timeout 3 wget -qO- http://web", "hello")
 }
 
+// ExpectRecovered is ExpectIntact for the moment at which a command has returned. The workload must reach a Service by its name at
+// its first try.
+func (b *BackupCluster) ExpectRecovered(t *testing.T) {
+	t.Helper()
+	b.Worker.Sh(t, "crictl exec $(crictl ps -q --name '^client$') timeout 3 nc kubernetes.default 443 -e true")
+	b.ExpectIntact(t)
+}
+
 // Step is Fleet.Step, and also fails if the workload on the worker restarts.
 func (b *BackupCluster) Step(t *testing.T, name string, do func(t *testing.T)) {
 	t.Helper()
@@ -102,6 +110,6 @@ func (b *BackupCluster) RecoverOnBlankHost(t *testing.T, host *Node, flags strin
 		b.ExpectOutput(t, "kubectl get nodes -o jsonpath='{.items[*].metadata.name}'", NodeNames(host, b.Worker))
 		b.Worker.ExpectFailure(t, "bootlet recover --yes", "--server")
 		b.Worker.Sh(t, regexp.MustCompile(`bootlet recover --server \S+`).FindString(out)+" --yes")
-		b.ExpectIntact(t)
+		b.ExpectRecovered(t)
 	})
 }

@@ -83,6 +83,9 @@ func (a *agent) checkObjectsJob() func(context.Context) time.Duration {
 			results = checks.Results{ownobjects.Check(ctx, admin)}
 		}
 		a.setChecks([]checks.Name{checks.Objects}, results)
+		if len(results.With(checks.Unknown)) > 0 { // the API is down, as just after a boot
+			return networkChecksEvery
+		}
 		return max(untilNextChecks(results, objectsCheckEvery, &failingSince), requestTimeout)
 	}
 }

@@ -61,7 +61,7 @@ func (m *etcdMaintainer) sync(ctx context.Context) time.Duration {
 
 // readMembers returns etcd's members, with the status of each that answers. It reads the own member last, for health.LagResult.
 func readMembers(ctx context.Context, observed health.EtcdObservation) (members []etcd.Member, statuses map[uint64]etcd.Status) {
-	members, err := observed.Client.Members(ctx)
+	members, err := observed.Client.KnownMembers(ctx)
 	if err != nil {
 		return nil, nil
 	}

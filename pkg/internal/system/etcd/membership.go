@@ -25,6 +25,18 @@ func (c *Client) Members(ctx context.Context) ([]Member, error) {
 	return members, err
 }
 
+// KnownMembers lists the members as the first one that answers knows them. Unlike Members, it does not wait for a member that lags.
+func (c *Client) KnownMembers(ctx context.Context) (members []Member, err error) {
+	err = c.onAnyMember(ctx, "list its members", func(ctx context.Context, member *clientv3.Client) error {
+		list, err := member.MemberList(ctx, clientv3.WithSerializable())
+		if err == nil {
+			members = c.convertMembers(list.Members)
+		}
+		return err
+	})
+	return members, err
+}
+
 // AddLearner adds a learner at that IP address, unless a member is there already, and returns all members.
 func (c *Client) AddLearner(ctx context.Context, address string) ([]Member, error) {
 	if _, err := netip.ParseAddr(address); err != nil {
