@@ -141,7 +141,7 @@ func TestHarmThatShowsLater(t *testing.T) {
 		f.ForbidFailedRequests(t)
 		inUse := change{component: kubeProxy}.inUse()
 		before := f.Sh(t, inUse)
-		f.ExpectFailure(t, framework.Reconfigure("kubeProxy: {config: {clientConnection: {contentType: application/x-nothing}}}"),
+		f.ExpectFailure(t, framework.Reconfigure("kubeProxy: {config: {clientConnection: {acceptContentTypes: application/x-nothing}}}"),
 			"the change of kube-proxy has failed, and was undone")
 		f.WaitForOutput(t, "the old version", inUse, before)
 		f.Sh(t, "bootlet operation abort")

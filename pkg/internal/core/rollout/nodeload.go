@@ -24,12 +24,11 @@ func (h NodeLoad) activePods() []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(h.Pods), hasTerminated)
 }
 
-// Full reports whether the node has its maximum number of pods, so that one more would displace another.
-func (h NodeLoad) Full() bool { return h.FreeSlots() <= 0 }
-
-// FreeSlots returns how many more pods the node may run.
-func (h NodeLoad) FreeSlots() int {
-	return int(h.Node.Status.Allocatable.Pods().Value()) - len(h.activePods())
+// FreeSlots returns how many more pods the node may run under that kubelet. One more than that would displace another.
+// The Node alone does not tell, since it shows the previous kubelet's limit until a new one has reported.
+func (h NodeLoad) FreeSlots(kubelet nodestate.Revision) int {
+	limit := min(int(h.Node.Status.Allocatable.Pods().Value()), kubeletconfig.PodLimitsOf(kubelet.Args, kubelet.Config).MaxPods)
+	return limit - len(h.activePods())
 }
 
 // CheckPodsFit returns an error if the node's pods would not fit after a change of kubelet. A starting kubelet kills those that do not.

@@ -39,8 +39,22 @@ func TestSettingsThatWouldKillPodsAreFoundBeforehand(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", config, err, want)
 		}
 	}
-	if !hostWithTwoPods().Full() {
-		t.Error("a canary would take a pod's place")
+}
+
+func TestFreeSlots(t *testing.T) {
+	for _, tt := range []struct {
+		reported, config string
+		want             int
+	}{
+		{"110", `{}`, 108},
+		{"2", `{}`, 0},
+		{"110", `{"maxPods":2}`, 0},
+	} {
+		host := hostWithTwoPods()
+		host.Node.Status.Allocatable[corev1.ResourcePods] = resource.MustParse(tt.reported)
+		if got := host.FreeSlots(nodestate.Revision{Config: []byte(tt.config)}); got != tt.want {
+			t.Errorf("%+v: got %d", tt, got)
+		}
 	}
 }
 

@@ -68,7 +68,8 @@ func (a *agent) evaluateTrial(agentCtx context.Context, view seatdir.View, check
 	renewed, interval, leaseErr := a.leaseRenewal(ctx)
 	host, hostErr := a.readNodeLoad(ctx)
 	// A full node runs no canary, since the kubelet would evict a workload to admit it.
-	canaryRan, canaryErr := hostErr == nil && host.Full(), hostErr
+	running, _ := view.HolderRevision()
+	canaryRan, canaryErr := hostErr == nil && host.FreeSlots(running) <= 0, hostErr
 	if !canaryRan && hostErr == nil {
 		canaryRan, canaryErr = a.runCanaryPod(ctx, holder.Term)
 	}

@@ -68,7 +68,7 @@ func StaticPodDir(settings nodestate.Settings) string {
 // The cause is then the cluster's, and not this kubelet's.
 func (p ProbePod) Run(ctx context.Context, running, control nodestate.Revision) checks.Results {
 	dir := StaticPodDir(p.Settings)
-	if result := p.checkRoom(ctx, dir); result.State != checks.OK {
+	if result := p.checkRoom(ctx, dir, running); result.State != checks.OK {
 		return checks.Results{result}
 	}
 	// Each run has a new name: a kubelet starts no static pod until it has cleaned up the last one of that name.
@@ -106,7 +106,7 @@ func withHostResults(pod, host checks.Results) checks.Results {
 }
 
 // checkRoom returns OK if the node can run a probe pod now, and otherwise the result of pod-start.
-func (p ProbePod) checkRoom(ctx context.Context, dir string) checks.Result {
+func (p ProbePod) checkRoom(ctx context.Context, dir string, running nodestate.Revision) checks.Result {
 	load, err := p.ReadLoad(ctx)
 	load.Pods = slices.DeleteFunc(load.Pods, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, names.CanaryPodPrefix) })
 	agent, agentErr := report.File(p.Node).Read()
@@ -119,8 +119,8 @@ func (p ProbePod) checkRoom(ctx context.Context, dir string) checks.Result {
 		return checks.PodStart.Result(checks.Unknown, "%v", err)
 	case !kubeobject.IsNodeReady(load.Node):
 		return checks.PodStart.Result(checks.Unknown, "the node is not Ready")
-	case load.FreeSlots() < probeSlots:
-		return checks.PodStart.Skip("the node has no room for %d more pods, with a limit of %s", probeSlots, load.Node.Status.Allocatable.Pods())
+	case load.FreeSlots(running) < probeSlots:
+		return checks.PodStart.Skip("the node has no room for %d more pods", probeSlots)
 	}
 	return checks.PodStart.From(nil)
 }
