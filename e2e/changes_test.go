@@ -36,10 +36,10 @@ func addedFlag(component, flag string) change {
 	return change{component, flag, framework.AddFlag(component, flag)}
 }
 
-// replacedFlag gives another value to a flag that takes a list, to which addedFlag would only add.
-func replacedFlag(component, flag string) change {
+// replacedFlag gives another value to a flag of the API server that takes a list, to which addedFlag would only add.
+func replacedFlag(flag string) change {
 	name, _, _ := strings.Cut(flag, "=")
-	return change{component, flag, replaceInDaemonSet(component, `"`+name+`=[^"]*"`, `"`+flag+`"`)}
+	return change{apiServer, flag, replaceInDaemonSet(apiServer, `"`+name+`=[^"]*"`, `"`+flag+`"`)}
 }
 
 // schedulerProfile gives the scheduler a config file with one profile.
@@ -84,7 +84,8 @@ func (c change) title() string { return c.component + " " + strings.ReplaceAll(c
 func (c change) inUse() string {
 	switch c.component {
 	case kubeletConfig, kubeletFlags:
-		return `for node in $(kubectl get nodes -o name | cut -d/ -f2); do kubectl get --raw /api/v1/nodes/$node/proxy/configz | sha256sum; done`
+		return `for node in $(kubectl get nodes -o name | cut -d/ -f2); do ` +
+			`kubectl get --raw /api/v1/nodes/$node/proxy/configz | sha256sum; done`
 	case kubeProxy, coreDNS:
 		return fmt.Sprintf("kubectl -n kube-system get configmap %s -o jsonpath={.data}; kubectl -n kube-system get %s -o jsonpath={.spec.template}",
 			c.component, workloadOf(c.component))

@@ -35,17 +35,17 @@ func harmToKubelets() []harmfulChange {
 func harmToAPIServers() []harmfulChange {
 	const pki = "/etc/kubernetes/pki/"
 	return []harmfulChange{
-		{replacedFlag(apiServer, "--authorization-mode=AlwaysAllow"), "authorization fails"},
-		{replacedFlag(apiServer, "--authorization-mode=RBAC"), "node-access fails"},
+		{replacedFlag("--authorization-mode=AlwaysAllow"), "authorization fails"},
+		{replacedFlag("--authorization-mode=RBAC"), "node-access fails"},
 		{addedFlag(apiServer, "--encryption-provider-config="), "cannot read some stored objects"},
-		{replacedFlag(apiServer, "--service-account-issuer=https://issuer.test"), "tokens fails"},
-		{replacedFlag(apiServer, "--service-account-key-file="+pki+"front-proxy-client.key"), "tokens fails"},
+		{replacedFlag("--service-account-issuer=https://issuer.test"), "tokens fails"},
+		{replacedFlag("--service-account-key-file=" + pki + "front-proxy-client.key"), "tokens fails"},
 		{addedFlag(apiServer, "--api-audiences=other"), "tokens fails"},
 		{addedFlag(apiServer, "--enable-admission-plugins=AlwaysDeny"), "pod-admission fails"},
 		{addedFlag(apiServer, "--disable-admission-plugins=ServiceAccount"), "pod-admission fails"},
 		{addedFlag(apiServer, "--allow-privileged=false"), "pod-admission fails"},
 		{addedFlag(apiServer, "--disable-admission-plugins=PodSecurity"), "pod-security fails"},
-		{replacedFlag(apiServer, "--enable-admission-plugins=LimitRanger"), "node-restriction fails"},
+		{replacedFlag("--enable-admission-plugins=LimitRanger"), "node-restriction fails"},
 		{addedFlag(apiServer, "--kubelet-certificate-authority="+pki+"front-proxy-ca.crt"), "kubelet-access fails"},
 		{addedFlag(apiServer, "--runtime-config=batch/v1=false"), "apis fails"},
 		{addedFlag(apiServer, "--bind-address=127.0.0.1"), "node-access fails"},

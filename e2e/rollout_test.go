@@ -38,6 +38,11 @@ func rollKubelets(t *testing.T, f framework.Fleet) {
 		f.WaitForKubelets(t)
 		f.ExpectKubeletStarts(t, framework.KubeletCommand("rollback"), 0, 0, 0)
 	})
+
+	f.Step(t, "so does a kubelet that runs, and whose pods resolve no name", func(t *testing.T) {
+		f.ExpectRolloutStalls(t, configChange("clusterDomain: cluster.lcoal").script, "pod-dns fails")
+		f.Sh(t, framework.KubeletCommand("config delete"))
+	})
 }
 
 // TestKubeletConfigLevels checks that a config for the cluster, a pool or a node restarts only the kubelets that it changes.

@@ -31,7 +31,7 @@ func (e *examination) checkHealth() {
 
 // runProbePod adds the checks of a pod on this node. They take seconds, and say nothing new while something else is wrong.
 func (d Diagnoser) runProbePod(ctx context.Context, observed *Observations) {
-	settings, err := d.machine.Node.Settings()
+	settings, err := d.machine.Settings()
 	if err != nil || observed.Host == nil || !status.Evaluate(observed.Cluster).Healthy {
 		return
 	}

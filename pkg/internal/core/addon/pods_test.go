@@ -43,7 +43,7 @@ func TestReadPod(t *testing.T) {
 		"not Ready yet":               {container: runningFor(30*time.Second, false)},
 		"never Ready":                 {container: runningFor(2*time.Minute, false), failure: "not Ready after"},
 		"one exit":                    {container: ended(0)},
-		"a second exit":               {container: ended(1), failure: "with status 1: Corefile:3 - unknown directive"},
+		"a second exit":               {container: ended(1), failure: "with status 1: starting; Corefile:3 - unknown directive"},
 		"exits after it has worked":   {container: ended(3), conditions: conditions{passed}},
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Conditions: c.conditions, ContainerStatuses: []corev1.ContainerStatus{c.container}}}

@@ -17,10 +17,12 @@ func TestServicesFailOnlyWhereTheClusterIsMeantToHaveThem(t *testing.T) {
 	const ok, failing, unknown = checks.OK, checks.Failing, checks.Unknown
 	type edit = func(*serviceObservation)
 	var (
-		silent      edit = func(o *serviceObservation) { o.serviceErr, o.dnsErr = errNoAnswer, errNoAnswer }
-		silentDNS   edit = func(o *serviceObservation) { o.dnsErr = errNoAnswer }
-		wrongAnswer edit = func(o *serviceObservation) { o.dnsErr = errors.New("the server does not know the name") }
-		ownNetwork  edit = func(o *serviceObservation) { o.cluster.PodNetwork.Disabled = true }
+		silent      = func(o *serviceObservation) { o.serviceErr, o.dnsErr = errNoAnswer, errNoAnswer }
+		silentDNS   = func(o *serviceObservation) { o.dnsErr = errNoAnswer }
+		wrongAnswer = func(o *serviceObservation) { o.dnsErr = errors.New("the server does not know the name") }
+		ownNetwork  = func(o *serviceObservation) { o.cluster.PodNetwork.Disabled = true }
+		ownProxy    = func(o *serviceObservation) { o.cluster.KubeProxy.Disabled = true }
+		noRoute     = func(o *serviceObservation) { o.serviceErr = syscall.ENETUNREACH }
 	)
 	for name, c := range map[string]struct {
 		edits        []edit
@@ -30,9 +32,9 @@ func TestServicesFailOnlyWhereTheClusterIsMeantToHaveThem(t *testing.T) {
 		"no rules":                         {[]edit{silent}, failing, failing},
 		"CoreDNS is down":                  {[]edit{silentDNS}, ok, failing},
 		"no Service kube-dns":              {[]edit{silentDNS, func(o *serviceObservation) { o.noDNSService = true }}, ok, unknown},
-		"no kube-proxy of bootlet's":       {[]edit{silent, func(o *serviceObservation) { o.cluster.KubeProxy.Disabled = true }}, unknown, unknown},
+		"no kube-proxy of bootlet's":       {[]edit{silent, ownProxy}, unknown, unknown},
 		"an adopted cluster":               {[]edit{silent, func(o *serviceObservation) { o.managed = false }}, unknown, unknown},
-		"a host with no route":             {[]edit{silent, func(o *serviceObservation) { o.serviceErr = syscall.ENETUNREACH }}, unknown, unknown},
+		"a host with no route":             {[]edit{silent, noRoute}, unknown, unknown},
 		"a policy that lets only pods ask": {[]edit{silentDNS, ownNetwork}, ok, unknown},
 		"another network, and wrong DNS":   {[]edit{wrongAnswer, ownNetwork}, ok, failing},
 		"another network, not there yet":   {[]edit{wrongAnswer, ownNetwork, func(o *serviceObservation) { o.ready = false }}, ok, unknown},
