@@ -41,13 +41,9 @@ func (m *etcdMaintainer) sync(ctx context.Context) time.Duration {
 		m.setChecks(owned, results)
 		return untilNextChecks(results, etcdChecksEvery, &m.failingSince)
 	}
-	members, statuses := readMembers(ctx, observed)
-	lag := checks.EtcdLag.Result(checks.Unknown, "the leader does not tell its status")
-	if leader, known := statuses[observed.Status.Leader]; known {
-		lag = health.LagResult(leader, statuses[observed.Status.ID])
-	}
-	m.setChecks(owned, append(results, m.disk.Result(observed.Metrics), lag))
+	m.setChecks(owned, append(results, m.disk.Result(observed.Metrics), observed.CheckLag(ctx)))
 
+	members, statuses := readMembers(ctx, observed)
 	acted, err := m.maintain(ctx, observed, members, statuses)
 	switch {
 	case err != nil:
@@ -59,14 +55,14 @@ func (m *etcdMaintainer) sync(ctx context.Context) time.Duration {
 	return untilNextChecks(results, etcdChecksEvery, &m.failingSince)
 }
 
-// readMembers returns etcd's members, with the status of each that answers. It reads the own member last, for health.LagResult.
+// readMembers returns etcd's members, with the status of each that answers.
 func readMembers(ctx context.Context, observed health.EtcdObservation) (members []etcd.Member, statuses map[uint64]etcd.Status) {
 	members, err := observed.Client.KnownMembers(ctx)
 	if err != nil {
 		return nil, nil
 	}
 	own := observed.Status
-	statuses = map[uint64]etcd.Status{}
+	statuses = map[uint64]etcd.Status{own.ID: own}
 	for _, member := range members {
 		if member.ID == own.ID {
 			continue
@@ -75,12 +71,6 @@ func readMembers(ctx context.Context, observed health.EtcdObservation) (members 
 			statuses[member.ID] = status
 		}
 	}
-	if len(members) > 1 {
-		if own, err = observed.Client.Status(ctx); err != nil || own.ID != observed.Status.ID {
-			return nil, nil
-		}
-	}
-	statuses[own.ID] = own
 	return members, statuses
 }
 

@@ -18,8 +18,8 @@ const (
 	slowSync = 100 * time.Millisecond
 	// minSyncs is how many syncs an average needs, so that one stall is no slow disk.
 	minSyncs = 20
-	// maxLag is how many entries a member may be behind. At ten times as many, it refuses writes.
-	maxLag = 500
+	// maxLag is how long a member may take to catch up. At twice as long, the API server that uses it stops being ready.
+	maxLag = time.Second
 )
 
 // EtcdObservation is what a control-plane node has read of etcd.
@@ -106,11 +106,13 @@ func (d *DiskCheck) Result(now etcd.Metrics) checks.Result {
 	return checks.EtcdDisk.From(nil)
 }
 
-// LagResult returns the result of the check etcd-lag. The leader's status must have been read first, so that a member which
-// keeps up is behind by nothing.
-func LagResult(leader, own etcd.Status) checks.Result {
-	if leader.Committed > own.Applied+maxLag {
-		return checks.EtcdLag.Result(checks.Warning, "the member is more than %d writes behind the leader", maxLag)
+// CheckLag runs the check etcd-lag on this node's member. It measures time, since a count of writes means little on
+// a quiet cluster.
+func (o EtcdObservation) CheckLag(ctx context.Context) checks.Result {
+	ctx, cancel := context.WithTimeout(ctx, maxLag)
+	defer cancel()
+	if o.Client.WaitCaughtUp(ctx) != nil {
+		return checks.EtcdLag.Result(checks.Warning, "the member takes more than %s to catch up with the leader", maxLag)
 	}
 	return checks.EtcdLag.From(nil)
 }

@@ -52,11 +52,3 @@ func TestADiskIsJudgedByItsRecentSyncs(t *testing.T) {
 		}
 	}
 }
-
-func TestLag(t *testing.T) {
-	for applied, want := range map[uint64]checks.State{1100: checks.OK, 500: checks.OK, 499: checks.Warning} {
-		if got := LagResult(etcd.Status{Committed: 1000}, etcd.Status{Applied: applied}); got.State != want {
-			t.Errorf("at %d of 1000: %s", applied, got)
-		}
-	}
-}

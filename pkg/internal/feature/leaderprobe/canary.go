@@ -79,9 +79,9 @@ func (p Prober) createPod(ctx context.Context) (testObject, error) {
 	return testObject{
 		processed: func(ctx context.Context) (bool, error) {
 			current, err := pods.Get(ctx, canaryPod, metav1.GetOptions{})
-			return err == nil && slices.ContainsFunc(current.Status.Conditions, func(condition corev1.PodCondition) bool {
-				return condition.Type == corev1.PodScheduled
-			}), err
+			isScheduled := func(condition corev1.PodCondition) bool { return condition.Type == corev1.PodScheduled }
+			// A kubelet that rejects a pod drops its conditions.
+			return err == nil && (current.Spec.NodeName != "" || slices.ContainsFunc(current.Status.Conditions, isScheduled)), err
 		},
 		remove: func(ctx context.Context) {
 			ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)

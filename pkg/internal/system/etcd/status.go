@@ -20,8 +20,6 @@ type Status struct {
 	// Quota is 0 before etcd 3.6, which does not report it.
 	Quota    int64
 	Revision int64
-	// Committed is the index of the last entry that the member knows a quorum to have, and Applied of the last in its database.
-	Committed, Applied uint64
 	// NoSpace and Corrupt are the cluster's alarms. They are unknown, and false, without a leader.
 	NoSpace, Corrupt bool
 }
@@ -47,6 +45,14 @@ func (c *Client) StatusOf(ctx context.Context, m Member) (status Status, err err
 	return status, err
 }
 
+// WaitCaughtUp waits until this node's member has every write that the leader has committed by now.
+func (c *Client) WaitCaughtUp(ctx context.Context) error {
+	return c.onMember(ctx, c.hostPort(netip.MustParseAddr(LocalAddress)), func(ctx context.Context, member *clientv3.Client) error {
+		_, err := member.Get(ctx, "health") // a read waits for that, unless it is serializable
+		return err
+	})
+}
+
 // addressOf returns the host and port at which a member serves clients.
 func (c *Client) addressOf(m Member) string {
 	return c.hostPort(append(m.addresses(), netip.Addr{})[0])
@@ -59,7 +65,7 @@ func readStatus(ctx context.Context, member *clientv3.Client) (Status, error) {
 	}
 	status := Status{
 		ID: reply.Header.GetMemberId(), Leader: reply.Leader, Size: reply.DbSize, InUse: reply.DbSizeInUse, Quota: reply.DbSizeQuota,
-		Revision: reply.Header.GetRevision(), Committed: reply.RaftIndex, Applied: reply.RaftAppliedIndex,
+		Revision: reply.Header.GetRevision(),
 	}
 	// The status lists each alarm among its errors, as text. The alarms themselves are read through the log, which costs a write.
 	if status.Leader == 0 || len(reply.Errors) == 0 {
