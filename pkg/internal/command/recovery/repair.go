@@ -172,6 +172,10 @@ func (r *recoverer) waitForWorkloads(ctx context.Context, step *ui.Step) error {
 		if err = r.Connect(); err == nil {
 			err = health.WaitForAllNodes(ctx, r.Client, step.SetWaitReason)
 		}
+		if errors.Is(err, health.ErrRequestRefused) {
+			step.Warn(err.Error())
+			err = nil
+		}
 	}
 	if err == nil {
 		err = r.ProbePod(r.Client).WaitForWorkloads(ctx, step.SetWaitReason)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +49,7 @@ func (c Client) DownWebhooks(ctx context.Context) ([]DownWebhook, error) {
 	}
 	_, err = c.core.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	// Only a failed call of a webhook is an internal error. A webhook that denies the pod is up.
-	if !isRefusal(err) {
+	if !kube.IsRefusal(err) {
 		return nil, err
 	} else if !apierrors.IsInternalError(err) {
 		return nil, nil
@@ -93,18 +94,13 @@ func (c Client) RefusedPods(ctx context.Context) (refusals []string, err error) 
 	}
 	sets = slices.DeleteFunc(sets, hasAllPods)
 	for i, result := range concurrently(sets, func(set appsv1.DaemonSet) error { return c.dryRun(ctx, set, "") }) {
-		if isRefusal(result) && !cannotImpersonate(result) {
+		if kube.IsRefusal(result) && !cannotImpersonate(result) {
 			refusals = append(refusals, sets[i].Name+": "+result.Error())
 		} else {
 			err = errors.Join(err, result)
 		}
 	}
 	return refusals, err
-}
-
-// isRefusal reports whether err is how the API server rejects a request in admission, as opposed to a failure to reach the server.
-func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsInternalError(err)
 }
 
 // cannotImpersonate reports whether err says that the caller may not impersonate the DaemonSet controller's ServiceAccount.

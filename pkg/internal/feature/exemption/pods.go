@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
 
 // renderedSets are bootlet's DaemonSets as the cluster's settings describe them, by name.
@@ -65,7 +66,7 @@ func (r dryRunErrors) refusedBy(hook Hook) bool {
 
 // maybeRefusedBy is refusedBy, but also counts a dry run that got no response from the API server.
 func (r dryRunErrors) maybeRefusedBy(hook Hook) bool {
-	mayBe := func(err error) bool { return err != nil && (hook.isNamedInMessage(err) || !isRefusal(err)) }
+	mayBe := func(err error) bool { return err != nil && (hook.isNamedInMessage(err) || !kube.IsRefusal(err)) }
 	return mayBe(r.live) && mayBe(r.rendered)
 }
 

@@ -28,6 +28,8 @@ const (
 	// WorkloadsTimeout bounds a wait for workloads. It outlasts the time in which a dead node still counts as Ready.
 	WorkloadsTimeout = 3 * time.Minute
 	workloadsPoll    = 200 * time.Millisecond
+	// maxRefusals is how often a request is sent although it is refused. An election in etcd looks the same for a moment.
+	maxRefusals = 10
 )
 
 // Request asks every node's agent to run its checks now. Each reports the request's ID with the results.
@@ -71,14 +73,23 @@ func CheckNodes(nodes []*corev1.Node, request string, required func(node string)
 	return nil
 }
 
+// ErrRequestRefused means that the agents cannot be asked for results, as while a webhook that matches everything is down.
+var ErrRequestRefused = errors.New("the other nodes are not checked, since the API refuses the request to their agents")
+
 // WaitForAllNodes waits until every Ready node reaches a Service by its name. The client must be an administrator's.
 func WaitForAllNodes(ctx context.Context, client kubernetes.Interface, note func(string)) error {
 	var request Request
+	refusals := 0
 	required := func(string) []checks.Name { return []checks.Name{checks.Service, checks.DNS} }
 	pause := func(_, check time.Duration) time.Duration { return workloadsPoll + 4*check }
 	retry := wait.Options{Pause: pause, Timeout: WorkloadsTimeout, OnRetry: note}
 	return retry.Until(ctx, "every node to reach a Service by its name", func(ctx context.Context) error {
 		id, err := request.ID(ctx, client)
+		if kube.IsRefusal(err) {
+			if refusals++; refusals == maxRefusals {
+				return wait.Permanent(fmt.Errorf("%w: %w", ErrRequestRefused, err))
+			}
+		}
 		if err != nil {
 			return err
 		}

@@ -107,3 +107,8 @@ func AdminClient(node nodestate.Node, server string, timeout time.Duration) (kub
 	config.Timeout = timeout
 	return kubernetes.NewForConfig(config)
 }
+
+// IsRefusal reports whether err is how the API server rejects a request in admission, as opposed to a failure to reach the server.
+func IsRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsInternalError(err)
+}
