@@ -86,7 +86,7 @@ func (r *recoverer) summary() string {
 	}
 	text := fmt.Sprintf("Cluster %s is back. What was replaced is in %s.\n", r.Cluster.Name, r.describeReplacedDirs())
 	address := r.Cluster.AdvertiseAddress()
-	switch elsewhere := r.addressChanged() || r.Backup != "" && r.contents.Address != address; {
+	switch elsewhere := r.apiHasMoved(); {
 	case elsewhere && r.Cluster.Endpoint != "":
 		text += fmt.Sprintf("Make sure that %s forwards to %s.\n", r.Cluster.Endpoint, address)
 	case elsewhere:
@@ -94,4 +94,9 @@ func (r *recoverer) summary() string {
 			nodestate.AdminKubeconfig, address)
 	}
 	return text
+}
+
+// apiHasMoved reports whether the API has another address than the one that the other nodes know.
+func (r *recoverer) apiHasMoved() bool {
+	return r.addressChanged() || r.Backup != "" && r.contents.Address != r.Cluster.AdvertiseAddress()
 }

@@ -170,6 +170,12 @@ func (r *recoverer) waitForWorkloads(ctx context.Context, step *ui.Step) error {
 	var err error
 	if !r.state.Worker {
 		if err = r.Connect(); err == nil {
+			// CoreDNS may be on a node that cannot return until the user has read this command's result.
+			nodes, listErr := r.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 2})
+			if r.apiHasMoved() && (listErr != nil || len(nodes.Items) > 1) {
+				step.Warn("pods are not checked, since the other nodes do not know the API's new address yet")
+				return nil
+			}
 			err = health.WaitForAllNodes(ctx, r.Client, step.SetWaitReason)
 		}
 		if errors.Is(err, health.ErrRequestRefused) {

@@ -44,41 +44,48 @@ func reachAPIService(ctx context.Context, timeout time.Duration, address string)
 // resolve looks up a name at the DNS server with that host and port, or else as /etc/resolv.conf says. The answer must include
 // the address want.
 func resolve(ctx context.Context, timeout time.Duration, server, name, want string) error {
+	return anyAttempt(ctx, timeout, func(ctx context.Context) error { return resolveOnce(ctx, server, name, want) })
+}
+
+// resolveOnce is one attempt of resolve.
+func resolveOnce(ctx context.Context, server, name, want string) error {
 	// It asks for one family only. Each query may go to a pod that has just died, and an attempt needs all its answers.
 	family := "ip4"
 	if strings.Contains(want, ":") {
 		family = "ip6"
 	}
-	return anyAttempt(ctx, timeout, func(ctx context.Context) error {
-		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, configured string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, cmp.Or(server, configured))
-		}}
-		found, err := resolver.LookupNetIP(ctx, family, name)
-		var addresses []string
-		for _, address := range found {
-			addresses = append(addresses, address.Unmap().String())
-		}
-		failure, _ := errors.AsType[*net.DNSError](err)
-		switch {
-		case err == nil && !slices.Contains(addresses, want):
-			slices.Sort(addresses)
-			return fmt.Errorf("the answer is %s, and not %s", strings.Join(addresses, " and "), want)
-		case failure == nil || failure.IsTimeout:
-			return err
-		case failure.IsNotFound:
-			return errors.New("the server does not know the name")
-		}
-		return errors.New("the query is refused or fails")
-	})
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, configured string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, cmp.Or(server, configured))
+	}}
+	found, err := resolver.LookupNetIP(ctx, family, name)
+	var addresses []string
+	for _, address := range found {
+		addresses = append(addresses, address.Unmap().String())
+	}
+	failure, _ := errors.AsType[*net.DNSError](err)
+	switch {
+	case err == nil && !slices.Contains(addresses, want):
+		slices.Sort(addresses)
+		return fmt.Errorf("the answer is %s, and not %s", strings.Join(addresses, " and "), want)
+	case failure == nil || failure.IsTimeout:
+		return err
+	case failure.IsNotFound:
+		return errors.New("the server does not know the name")
+	}
+	return errors.New("the query is refused or fails")
 }
 
 // resolveAt asks the DNS server at an IP address for the API's Service, by its full name.
 func resolveAt(ctx context.Context, timeout time.Duration, server, domain, want string) error {
-	name := apiServiceName + ".svc." + strings.TrimSuffix(domain, ".")
+	name := fullServiceName(domain)
 	if err := resolve(ctx, timeout, net.JoinHostPort(server, "53"), name+".", want); err != nil {
 		return fmt.Errorf("looking up %s at %s: %w", name, server, err)
 	}
 	return nil
+}
+
+func fullServiceName(domain string) string {
+	return apiServiceName + ".svc." + strings.TrimSuffix(domain, ".")
 }
 
 // checkPaths tests the pod network along each path. Only a node that answers at its own address counts: another may be down.
