@@ -87,7 +87,8 @@ func (c change) inUse() string {
 		return `for node in $(kubectl get nodes -o name | cut -d/ -f2); do ` +
 			`kubectl get --raw /api/v1/nodes/$node/proxy/configz | sha256sum; done`
 	case kubeProxy, coreDNS:
-		return fmt.Sprintf("kubectl -n kube-system get configmap %s -o jsonpath={.data}; kubectl -n kube-system get %s -o jsonpath={.spec.template}",
+		return fmt.Sprintf("kubectl -n kube-system get configmap %s -o jsonpath={.data}; "+
+			"kubectl -n kube-system get %s -o jsonpath={.spec.template}",
 			c.component, workloadOf(c.component))
 	}
 	return `bootlet status | awk '$1 == "'$(hostname)'" && $2 == "` + c.component + `" { print $3 }' || true`
