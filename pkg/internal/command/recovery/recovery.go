@@ -117,7 +117,7 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 }
 
 func (r *recoverer) steps() []ui.Task {
-	workloads := ui.Do("Check that pods work", r.waitForWorkloads)
+	workloads := ui.Do("Check that pods work", r.checkWorkloads)
 	if r.state.Worker {
 		return []ui.Task{ui.Do("Point the node at its API servers", r.repointWorker), workloads}
 	}

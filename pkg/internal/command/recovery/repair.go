@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -21,7 +20,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/addon"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
-	"github.com/bootlet/bootlet/pkg/internal/feature/health"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
@@ -162,32 +160,4 @@ func (r *recoverer) waitForController(ctx context.Context, step *ui.Step) error 
 		}
 		return nil
 	})
-}
-
-// waitForWorkloads waits until pods reach a Service by its name, on every Ready node if this is a control-plane node. It is the last
-// step, so that the recovery is complete even if the pod network or DNS is broken.
-func (r *recoverer) waitForWorkloads(ctx context.Context, step *ui.Step) error {
-	var err error
-	if !r.state.Worker {
-		if err = r.Connect(); err == nil {
-			// CoreDNS may be on a node that cannot return until the user has read this command's result.
-			nodes, listErr := r.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 2})
-			if r.apiHasMoved() && (listErr != nil || len(nodes.Items) > 1) {
-				step.Warn("pods are not checked, since the other nodes do not know the API's new address yet")
-				return nil
-			}
-			err = health.WaitForAllNodes(ctx, r.Client, step.SetWaitReason)
-		}
-		if errors.Is(err, health.ErrRequestRefused) {
-			step.Warn(err.Error())
-			err = nil
-		}
-	}
-	if err == nil {
-		err = r.ProbePod(r.Client).WaitForWorkloads(ctx, step.SetWaitReason)
-	}
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("the recovery has finished and need not be run again, but workloads do not work yet\n%w", err)
-	}
-	return err
 }

@@ -51,8 +51,10 @@ func (a *agent) setChecks(owned []checks.Name, results checks.Results) {
 }
 
 // checkNetworkJob returns the job that checks Services, DNS and the pod network, and answers requests for new results.
+// From a request on, the check dns is strict until it no longer fails.
 func (a *agent) checkNetworkJob() func(context.Context) time.Duration {
 	var failingSince time.Time
+	var failedStrictly bool
 	return func(ctx context.Context) time.Duration {
 		host, err := a.healthHost()
 		if err != nil {
@@ -62,9 +64,12 @@ func (a *agent) checkNetworkJob() func(context.Context) time.Duration {
 		if servers, known := a.api.connection.Load().servers.One(); known {
 			request = servers.Data[health.RequestKey]
 		}
+		isNew := request != a.currentReport().CheckRequest
+		host.StrictDNS = isNew || failedStrictly
 		results := host.Network(ctx)
+		failedStrictly = host.StrictDNS && results.Get(checks.DNS).State == checks.Failing
 		a.setChecks(health.NetworkChecks(), results)
-		if request != a.currentReport().CheckRequest {
+		if isNew {
 			a.updateReport(func(n *report.Node) { n.CheckRequest = request })
 		}
 		if err := health.RemoveLeftovers(a.settings); err != nil {

@@ -24,11 +24,10 @@ const defaultProxyMetrics = "127.0.0.1:10249"
 // CoreDNSPod asks one pod of CoreDNS, at its own address, for the API's Service. Silence is Unknown, since a NetworkPolicy may
 // let only pods through.
 func (h Host) CoreDNSPod(ctx context.Context, pod *corev1.Pod) checks.Result {
-	setup, _ := h.Node.Setup() // the API is asked instead
 	kubelet, _ := h.Node.ProvenKubelets().Last()
-	address, err := h.apiServiceAddress(ctx, setup)
+	address, err := h.apiServiceAddress(ctx)
 	if err == nil {
-		err = resolveAt(ctx, h.timeout(), pod.Status.PodIP, dnsOf(kubelet).Domain, address)
+		err = resolveAt(ctx, h.timeout(), pod.Status.PodIP, dnsOf(kubelet).Domain, address, false)
 	}
 	if errors.Is(err, errNoAnswer) {
 		return checks.CoreDNS.Result(checks.Unknown, "%v", err)
@@ -39,8 +38,7 @@ func (h Host) CoreDNSPod(ctx context.Context, pod *corev1.Pod) checks.Result {
 // KubeProxy checks that this node's kube-proxy has written its rules. The rules of an earlier pod stay, so a Service that
 // answers does not show that. With andService, the API's Service must answer too.
 func (h Host) KubeProxy(ctx context.Context, andService bool) checks.Result {
-	setup, _ := h.Node.Setup() // the API is asked instead
-	service, err := h.apiServiceAddress(ctx, setup)
+	service, err := h.apiServiceAddress(ctx)
 	if err != nil {
 		return checks.KubeProxy.Result(checks.Unknown, "%v", err)
 	}

@@ -27,6 +27,8 @@ type Host struct {
 	Settings nodestate.Settings
 	// Client needs only a node's rights.
 	Client kubernetes.Interface
+	// StrictDNS makes the check dns fail if any of many lookups does. Without it one answer passes, so a lost packet raises no alarm.
+	StrictDNS bool
 }
 
 // NetworkChecks returns the names of the checks that Network runs.
@@ -52,7 +54,7 @@ func (h Host) timeout() time.Duration { return h.Settings.Seat.ScaleDuration(ans
 func (h Host) services(ctx context.Context, kubelet nodestate.Revision) checks.Results {
 	setup, _ := h.Node.Setup() // an adopted node has none
 	observed := serviceObservation{cluster: setup.Cluster, managed: setup.Role() != nodestate.Blank}
-	address, err := h.apiServiceAddress(ctx, setup)
+	address, err := h.apiServiceAddress(ctx)
 	if err != nil {
 		return checks.Results{checks.Service.Result(checks.Unknown, "%v", err), checks.DNS.Result(checks.Unknown, "%v", err)}
 	}
@@ -61,7 +63,7 @@ func (h Host) services(ctx context.Context, kubelet nodestate.Revision) checks.R
 	running.Go(func() {
 		observed.dnsErr = errors.New("the kubelet's config has no clusterDNS")
 		if dns := dnsOf(kubelet); len(dns.Servers) > 0 {
-			observed.dnsErr = resolveAt(ctx, h.timeout(), dns.Servers[0], dns.Domain, address)
+			observed.dnsErr = resolveAt(ctx, h.timeout(), dns.Servers[0], dns.Domain, address, h.StrictDNS)
 		}
 	})
 	running.Wait()
@@ -76,7 +78,8 @@ func dnsOf(kubelet nodestate.Revision) kubeletconfig.DNS {
 }
 
 // apiServiceAddress returns the IP address of the API's Service. Only an adopted node has to ask the API.
-func (h Host) apiServiceAddress(ctx context.Context, setup nodestate.SetupState) (string, error) {
+func (h Host) apiServiceAddress(ctx context.Context) (string, error) {
+	setup, _ := h.Node.Setup() // the API is asked instead
 	if addresses := setup.Cluster.APIServiceAddresses(); len(addresses) > 0 {
 		return addresses[0], nil
 	}

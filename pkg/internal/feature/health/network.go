@@ -18,8 +18,12 @@ import (
 
 // The errors of this file name no source port. A node publishes its results whenever their text changes.
 
-// apiServiceName is the name that the DNS checks look up, in the cluster's domain.
-const apiServiceName = "kubernetes.default"
+const (
+	// apiServiceName is the name that the DNS checks look up, in the cluster's domain.
+	apiServiceName = "kubernetes.default"
+	// strictLookups is how many lookups in a row make it unlikely that one of a few endpoints does not answer.
+	strictLookups = 50
+)
 
 // reachAPIService connects to the API's Service at a host and port. Each call makes a new connection, since an open one
 // outlives the rules that made it.
@@ -75,17 +79,30 @@ func resolveOnce(ctx context.Context, server, name, want string) error {
 	return errors.New("the query is refused or fails")
 }
 
-// resolveAt asks the DNS server at an IP address for the API's Service, by its full name.
-func resolveAt(ctx context.Context, timeout time.Duration, server, domain, want string) error {
-	name := fullServiceName(domain)
-	if err := resolve(ctx, timeout, net.JoinHostPort(server, "53"), name+".", want); err != nil {
-		return fmt.Errorf("looking up %s at %s: %w", name, server, err)
+// resolveAt asks the DNS server at an IP address for the API's Service, by its full name. With strict, many more lookups must all pass.
+func resolveAt(ctx context.Context, timeout time.Duration, ip, domain, want string, strict bool) error {
+	server, name := net.JoinHostPort(ip, "53"), apiServiceName+".svc."+strings.TrimSuffix(domain, ".")
+	err := resolve(ctx, timeout, server, name+".", want)
+	if err == nil && strict {
+		err = resolveEveryTime(ctx, timeout, server, name+".", want)
+	}
+	if err != nil {
+		return fmt.Errorf("looking up %s at %s: %w", name, ip, err)
 	}
 	return nil
 }
 
-func fullServiceName(domain string) string {
-	return apiServiceName + ".svc." + strings.TrimSuffix(domain, ".")
+// resolveEveryTime repeats a lookup, and fails if any does. One answer does not show that each of a Service's endpoints answers.
+func resolveEveryTime(ctx context.Context, timeout time.Duration, server, name, want string) error {
+	for range strictLookups {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		err := resolveOnce(ctx, server, name, want)
+		cancel()
+		if err != nil {
+			return errors.New("some lookups fail, as when one of the Service's endpoints is gone")
+		}
+	}
+	return nil
 }
 
 // checkPaths tests the pod network along each path. Only a node that answers at its own address counts: another may be down.

@@ -18,23 +18,23 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
-// serveDNS answers each query on loopback with that code and, for IPv4, that address. It returns the server's host and port.
-func serveDNS(t *testing.T, code dnsmessage.RCode, address string) string {
+// serveDNS answers each query on loopback with that code and, for IPv4, the next of those addresses. It returns its host and port.
+func serveDNS(t *testing.T, code dnsmessage.RCode, addresses ...string) string {
 	t.Helper()
 	conn := testutil.Must(new(net.ListenConfig).ListenPacket(t.Context(), "udp", "127.0.0.1:0"))
 	t.Cleanup(func() { _ = conn.Close() })
 	go func() {
-		for packet := make([]byte, 1500); ; {
+		for packet, i := make([]byte, 1500), 0; ; i++ {
 			n, from, err := conn.ReadFrom(packet)
 			var message dnsmessage.Message
 			if err != nil || message.Unpack(packet[:n]) != nil {
 				return
 			}
 			message.Response, message.Authoritative, message.RCode = true, true, code
-			if question := message.Questions[0]; address != "" && question.Type == dnsmessage.TypeA {
+			if question := message.Questions[0]; len(addresses) > 0 && question.Type == dnsmessage.TypeA {
 				message.Answers = []dnsmessage.Resource{{
 					Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class},
-					Body:   &dnsmessage.AResource{A: netip.MustParseAddr(address).As4()},
+					Body:   &dnsmessage.AResource{A: netip.MustParseAddr(addresses[i%len(addresses)]).As4()},
 				}}
 			}
 			_, _ = conn.WriteTo(testutil.Must(message.Pack()), from)
@@ -48,14 +48,22 @@ func TestResolve(t *testing.T) {
 	testutil.NoError(t, resolve(t.Context(), time.Minute, serveDNS(t, dnsmessage.RCodeSuccess, "10.96.0.1"), name, "10.96.0.1"))
 	for want, server := range map[string]string{
 		"the answer is 10.0.0.7, and not 10.96.0.1": serveDNS(t, dnsmessage.RCodeSuccess, "10.0.0.7"),
-		"the server does not know the name":         serveDNS(t, dnsmessage.RCodeNameError, ""),
-		"the query is refused or fails":             serveDNS(t, dnsmessage.RCodeServerFailure, ""),
+		"the server does not know the name":         serveDNS(t, dnsmessage.RCodeNameError),
+		"the query is refused or fails":             serveDNS(t, dnsmessage.RCodeServerFailure),
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			testutil.ErrorContains(t, resolve(t.Context(), answerTimeout, server, name, "10.96.0.1"), want)
 		})
 	}
+}
+
+func TestResolveEveryTime(t *testing.T) {
+	const name, want = "kubernetes.default.svc.cluster.test.", "10.96.0.1"
+	testutil.NoError(t, resolveEveryTime(t.Context(), time.Minute, serveDNS(t, dnsmessage.RCodeSuccess, want), name, want))
+	partly := serveDNS(t, dnsmessage.RCodeSuccess, want, want, "10.0.0.7")
+	testutil.NoError(t, resolve(t.Context(), time.Minute, partly, name, want))
+	testutil.ErrorContains(t, resolveEveryTime(t.Context(), time.Minute, partly, name, want), "some lookups fail")
 }
 
 func TestReachAPIService(t *testing.T) {

@@ -1,12 +1,10 @@
 package health
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +14,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
@@ -33,11 +30,9 @@ const (
 	workloadsPoll    = 200 * time.Millisecond
 	// maxRefusals is how often a request is sent although it is refused. An election in etcd looks the same for a moment.
 	maxRefusals = 10
-	// steadyLookups is how many lookups in a row make it unlikely that one of a few endpoints does not answer.
-	steadyLookups = 50
 )
 
-// Request asks every node's agent to run its checks now. Each reports the request's ID with the results.
+// Request asks every node's agent to run its checks now, with StrictDNS. Each reports the request's ID with the results.
 type Request struct{ sent bool }
 
 // ID sends the request, unless it is sent, and returns the ID to wait for. That is a later request's, if one has replaced this.
@@ -102,51 +97,19 @@ func WaitForAllNodes(ctx context.Context, client kubernetes.Interface, note func
 		if err != nil {
 			return err
 		}
-		all := kubeobject.Pointers(nodes.Items)
-		return cmp.Or(checkKubeProxies(ctx, client, all), CheckNodes(all, id, required))
+		return CheckNodes(kubeobject.Pointers(nodes.Items), id, required)
 	})
-}
-
-// checkKubeProxies returns an error if a Ready node's kube-proxy is not Ready. The rules of an earlier one may pass the node's checks,
-// and still send some queries to a pod that is gone.
-func checkKubeProxies(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) error {
-	pods, err := client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + names.KubeProxy})
-	if err != nil {
-		return err
-	}
-	for _, pod := range pods.Items {
-		isItsNode := func(node *corev1.Node) bool { return node.Name == pod.Spec.NodeName && kubeobject.IsNodeReady(node) }
-		if !kubeobject.PodReady(&pod) && slices.ContainsFunc(nodes, isItsNode) {
-			return fmt.Errorf("node %s: pod %s is not Ready", pod.Spec.NodeName, pod.Name)
-		}
-	}
-	return nil
-}
-
-// resolveSteadily looks up the API's Service many times, and fails if any lookup does. The check dns passes while only some of the
-// DNS Service's endpoints answer.
-func (h Host) resolveSteadily(ctx context.Context, dns kubeletconfig.DNS) error {
-	setup, _ := h.Node.Setup() // the API is asked instead
-	address, err := h.apiServiceAddress(ctx, setup)
-	for i := 0; i < steadyLookups && err == nil; i++ {
-		ctx, cancel := context.WithTimeout(ctx, h.timeout())
-		err = resolveOnce(ctx, net.JoinHostPort(dns.Servers[0], "53"), fullServiceName(dns.Domain)+".", address)
-		cancel()
-	}
-	return failed("some DNS lookups fail", err)
 }
 
 // WaitForWorkloads waits until this host, and then a pod on it, reaches a Service by its name, where the cluster is meant to.
 func (p ProbePod) WaitForWorkloads(ctx context.Context, note func(string)) error {
+	p.StrictDNS = true
 	retry := wait.Options{Interval: workloadsPoll, Timeout: p.Settings.Seat.ScaleDuration(WorkloadsTimeout), OnRetry: note}
 	return retry.Until(ctx, "a pod on this node to reach a Service by its name", func(ctx context.Context) error {
 		kubelet, _ := p.Node.ProvenKubelets().Last()
 		host := p.services(ctx, kubelet)
 		if len(host.Passed()) < len(host) {
 			return host.Err()
-		}
-		if err := p.resolveSteadily(ctx, dnsOf(kubelet)); err != nil {
-			return err
 		}
 		isOther := func(r checks.Result) bool {
 			return r.Name != checks.PodStart && r.Name != checks.PodDNS && r.Name != checks.PodService
