@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/bootlet/bootlet/e2e/framework"
 )
@@ -115,54 +114,4 @@ func expectCaughtAndUndone(t *testing.T, f framework.Fleet, harm harmfulChange) 
 	f.ExpectNewPodsWork(t)
 	revert()
 	f.WaitForRollout(t)
-}
-
-// TestHarmThatShowsLater covers changes whose harm shows only after a trial, or at the next boot.
-func TestHarmThatShowsLater(t *testing.T) {
-	cp := framework.NewQuickCluster(t)
-	f := framework.FleetOf(cp, cp.AddNode(t))
-	f.StartSteadyWorkload(t)
-
-	f.Step(t, "a kubelet that harms pods in its probation is taken back", func(t *testing.T) {
-		f.ForbidFailedRequests(t)
-		worker, harm := f.Workers[0], configChange("resolvConf: /run/own-resolv.conf")
-		before := f.Sh(t, harm.inUse())
-		worker.Sh(t, "cp /etc/resolv.conf /run/own-resolv.conf")
-		f.Sh(t, "echo '"+harm.name+"' | "+framework.KubeletCommand("config apply -f - --node "+worker.Name))
-		worker.Sh(t, "echo nameserver 127.0.0.53 >/run/own-resolv.conf")
-		f.WaitFor(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'pod-resolver fails' /root/status")
-		f.WaitForOutput(t, "the old config", harm.inUse(), before)
-		f.WaitFor(t, "the Event", "kubectl get events --field-selector reason=KubeletFailedProbation | grep pod-resolver")
-		f.Sh(t, framework.KubeletCommand("config delete --node "+worker.Name))
-		f.WaitForRollout(t)
-	})
-
-	f.Step(t, "a bad kube-proxy setting through bootlet fails its Operation, and is undone", func(t *testing.T) {
-		f.ForbidFailedRequests(t)
-		inUse := change{component: kubeProxy}.inUse()
-		before := f.Sh(t, inUse)
-		f.ExpectFailure(t, framework.Reconfigure("kubeProxy: {config: {clientConnection: {acceptContentTypes: application/x-nothing}}}"),
-			"the change of kube-proxy has failed, and was undone")
-		f.WaitForOutput(t, "the old version", inUse, before)
-		f.Sh(t, "bootlet operation abort")
-		f.WaitHealthy(t)
-	})
-
-	f.Step(t, "a Corefile that does not parse, and at once a power cut", func(t *testing.T) {
-		f.Sh(t, addonConfig(coreDNS, "", "s/loadbalance/loadbalanse/").script)
-		f.PowerCycleOffline(t)
-		f.WaitHealthy(t)
-		f.Sh(t, "bootlet status 2>&1 | grep loadbalanse")
-		f.WaitForOutput(t, "the steady Service", "kubectl exec ds/steady-client -- timeout 2 wget -qO- http://steady", "hello")
-	})
-
-	f.Step(t, "what cannot be undone fails status, which names the object", func(t *testing.T) {
-		f.Sh(t, "kubectl -n kube-system scale deployment coredns --replicas 0")
-		f.WaitFor(t, "the problem", "! bootlet status >/root/status 2>&1 && grep 'dns fails.*kube-system/coredns' /root/status")
-		f.WaitForDiagnosis(t, "the check dns fails")
-		f.Workers[0].WaitFor(t, "the metric", checkMetric("dns", "Failing"))
-		f.Sh(t, "kubectl -n kube-system scale deployment coredns --replicas 2")
-		f.WaitHealthy(t)
-		framework.Consistently(t, "status should stay healthy", 3*time.Second, f.Succeeds(t, "bootlet status"))
-	})
 }

@@ -255,6 +255,8 @@ type Step struct {
 	Attempt    int         `json:"attempt,omitempty"`
 	StartedAt  metav1.Time `json:"startedAt,omitzero"`
 	FinishedAt metav1.Time `json:"finishedAt,omitzero"`
+	// RequiredChecks, while the step runs, are the health checks that passed before it and must pass after it.
+	RequiredChecks []string `json:"requiredChecks,omitempty"`
 }
 
 // Object names a DaemonSet, a Deployment or a ConfigMap.

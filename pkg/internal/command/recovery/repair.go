@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
@@ -92,7 +93,7 @@ func (r *recoverer) repair(ctx context.Context, step *ui.Step) error {
 	return errors.Join(err, r.endExemptions(ctx, step), repairsFile(r.Node).Remove())
 }
 
-// recreate creates the missing objects from this node's settings, and restarts the controller, whose token or watches may be of
+// recreate creates the missing objects from this node's settings, and restarts the pods whose token or watches may be of
 // deleted ones.
 func (r *recoverer) recreate(ctx context.Context, step *ui.Step) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(r.Node.Path(workDir))) }()
@@ -110,15 +111,30 @@ func (r *recoverer) recreate(ctx context.Context, step *ui.Step) (err error) {
 		}
 		return r.createAbsent(ctx, step, objects)
 	})
-	apps := []string{names.Controller}
-	for _, ref := range r.repairs {
-		// A pod's token ends with its ServiceAccount, also if one of the same name is made.
-		if ref.Kind == "ServiceAccount" {
-			apps = append(apps, map[string]string{names.KubeProxy: names.KubeProxy, names.CoreDNS: names.DNSService}[ref.Name])
-		}
+	if err != nil {
+		return err
 	}
-	selector := names.AppLabel + " in (" + strings.Join(slices.DeleteFunc(apps, func(app string) bool { return app == "" }), ",") + ")"
-	return cmp.Or(err, r.deletePods(ctx, names.Namespace, metav1.ListOptions{LabelSelector: selector}, false))
+	return r.restartAffectedPods(ctx)
+}
+
+// restartAffectedPods restarts the controller, and an add-on whose ServiceAccount was made again, since a pod's token ends with
+// its account. CoreDNS is rolled, so that DNS stays. kube-proxy's rules outlast its pods.
+func (r *recoverer) restartAffectedPods(ctx context.Context) error {
+	lostAccount := func(name string) bool {
+		return slices.ContainsFunc(r.repairs, func(ref ownobjects.Ref) bool { return ref.Kind == "ServiceAccount" && ref.Name == name })
+	}
+	apps := names.Controller
+	if lostAccount(names.KubeProxy) {
+		apps += "," + names.KubeProxy
+	}
+	err := r.deletePods(ctx, names.Namespace, metav1.ListOptions{LabelSelector: names.AppLabel + " in (" + apps + ")"}, false)
+	if err != nil || !lostAccount(names.CoreDNS) {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`,
+		time.Now().Format(time.RFC3339))
+	_, err = r.Client.AppsV1().Deployments(names.Namespace).Patch(ctx, names.CoreDNS, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }
 
 // loadRepairs returns the manifests of just the planned objects. An add-on's ConfigMap gets the content that was last proven.

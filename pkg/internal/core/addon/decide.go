@@ -51,6 +51,19 @@ type Undone struct {
 	Version
 	At  time.Time `json:"at"`
 	Why string    `json:"why"`
+	// ConfigEditedAt is when the ConfigMap got the failed content. It is zero if only the pod template had changed.
+	ConfigEditedAt time.Time `json:"configEditedAt,omitzero"`
+}
+
+// PodsToRestart returns the old pods that have started since the ConfigMap's edit, as after a reboot. They have read the failed
+// content, and restoring the pod template does not replace them.
+func (u Undone) PodsToRestart(pods []Pod) (restart []string) {
+	for _, pod := range pods {
+		if !u.ConfigEditedAt.IsZero() && !pod.Current && pod.StartedAt.After(u.ConfigEditedAt) {
+			restart = append(restart, pod.Name)
+		}
+	}
+	return restart
 }
 
 // ParseRecord returns an add-on's Record. It is empty if the ConfigMap has none that can be read.
@@ -64,8 +77,9 @@ func ParseRecord(configMap *corev1.ConfigMap, name string) (record Record) {
 // Observation is the state of an add-on.
 type Observation struct {
 	Version
-	// ConfigVersion is the ConfigMap's resource version.
-	ConfigVersion string
+	// These are the ConfigMap's resource version, its names.ExpectedFailuresAnnotation, and the time of its last edit.
+	ConfigVersion, ConfigExpected string
+	ConfigEditedAt                time.Time
 	// Observed says that the workload's controller has seen this template, and RolledOut that it counts every pod as new.
 	Observed, RolledOut bool
 	// RollsByNode says that the workload is a DaemonSet with rolling updates.
@@ -114,6 +128,9 @@ func Decide(record Record, o Observation, now time.Time) Decision {
 		return Decision{Action: Undo, Record: record}
 	case proven != nil && !maps.Equal(proven.Config, o.Config) && o.Template.Annotations[ConfigAnnotation] != o.ConfigVersion:
 		return Decision{Action: TryConfig}
+	// A change of the template alone must not be excused by the copy of an annotation that the user has removed.
+	case proven != nil && o.Template.Annotations[ConfigExpectedAnnotation] != o.ConfigExpected:
+		return Decision{Action: TryConfig}
 	case !o.Observed:
 		return Decision{Action: Wait}
 	}
@@ -123,7 +140,11 @@ func Decide(record Record, o Observation, now time.Time) Decision {
 	case allWork && (o.RolledOut || old < 0):
 		return Decision{Action: Prove, Record: Record{Proven: &o.Version}}
 	case proven != nil && why != "":
-		return Decision{Action: Undo, Record: Record{Proven: proven, Undone: &Undone{Version: o.Version, At: now, Why: why}}}
+		undone := Undone{Version: o.Version, At: now, Why: why}
+		if !maps.Equal(proven.Config, o.Config) {
+			undone.ConfigEditedAt = o.ConfigEditedAt
+		}
+		return Decision{Action: Undo, Record: Record{Proven: proven, Undone: &undone}}
 	// A DaemonSet replaces no pod while one on a node that is away is unavailable.
 	case proven != nil && o.RollsByNode && o.Away && allWork && o.UnchangedFor >= stalledAfter:
 		return Decision{Action: ReplacePod, Pod: o.Pods[old].Name}

@@ -103,6 +103,32 @@ func TestAnInterruptedUndoIsFinishedAndKeepsTheEdit(t *testing.T) {
 	}
 }
 
+func TestAnUndoRestartsOnlyOldPodsThatHaveReadTheFailedConfig(t *testing.T) {
+	proven, edited := version("old", "old", ""), time.Unix(1e9, 0)
+	pods := []Pod{
+		{Name: "untouched", StartedAt: edited}, {Name: "rebooted", StartedAt: edited.Add(time.Second)},
+		{Name: "new", Current: true, Failure: "no", StartedAt: edited.Add(time.Second)},
+	}
+	for config, want := range map[string][]string{"bad": {"rebooted"}, "old": nil} {
+		o := Observation{Version: version("new", config, "7"), ConfigVersion: "7", ConfigEditedAt: edited, Observed: true, Pods: pods}
+		if got := Decide(Record{Proven: &proven}, o, time.Now()).Record.Undone.PodsToRestart(pods); !slices.Equal(got, want) {
+			t.Errorf("with the %s config: got %q", config, got)
+		}
+	}
+}
+
+func TestARemovedAnnotationExcusesNoLaterChange(t *testing.T) {
+	proven, changed := version("old", "old", "7"), version("new", "old", "7")
+	proven.Template.Annotations[ConfigExpectedAnnotation], changed.Template.Annotations[ConfigExpectedAnnotation] = "coredns", "coredns"
+	for want, o := range map[Action]Observation{
+		Nothing: {Version: proven}, TryConfig: {Version: changed}, Wait: {Version: changed, ConfigExpected: "coredns"},
+	} {
+		if got := Decide(Record{Proven: &proven}, o, time.Now()); got.Action != want {
+			t.Errorf("got action %d, want %d", got.Action, want)
+		}
+	}
+}
+
 func TestARecordThatCannotBeReadIsEmpty(t *testing.T) {
 	configMap := &corev1.ConfigMap{Data: map[string]string{"good": `{"proven":{"config":{"a":"b"}}}`, "bad": `{"proven":{"config":1}}`}}
 	if got := ParseRecord(configMap, "good"); got.Proven == nil || got.Proven.Config["a"] != "b" {

@@ -62,6 +62,8 @@ type Pod struct {
 	Works   bool
 	// Failure says why the pod does not work, if it never has.
 	Failure string
+	// StartedAt is when a container of the pod last started, if one runs.
+	StartedAt time.Time
 }
 
 // ReadPod returns what a decision needs to know of a pod.
@@ -72,6 +74,11 @@ func ReadPod(pod *corev1.Pod, current bool, now time.Time) Pod {
 	p := Pod{Name: pod.Name, Node: pod.Spec.NodeName, Current: current}
 	if pod.DeletionTimestamp != nil {
 		return p
+	}
+	for _, c := range pod.Status.ContainerStatuses {
+		if running := c.State.Running; running != nil && running.StartedAt.After(p.StartedAt) {
+			p.StartedAt = running.StartedAt.Time
+		}
 	}
 	// The gate of a rejected pod may be open, if the cluster has no other DNS.
 	if gate := kubeobject.PodCondition(pod, names.ProvenGate); gate.Reason == RejectedReason {

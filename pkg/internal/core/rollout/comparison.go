@@ -86,7 +86,7 @@ const (
 	Undecided Verdict = iota
 	// Blamed means that the change has failed.
 	Blamed
-	// Excused means that the predecessor fails the same checks, so that the change gets a new trial.
+	// Excused means that the cause may be another, so that the change gets a new trial.
 	Excused
 )
 
@@ -95,6 +95,9 @@ func (c Comparison) WithRecheck(results checks.Results) (Comparison, Verdict) {
 	passesAgain := func(r checks.Result) bool { return slices.Contains(results.Passed(), r.Name) }
 	c = c.countRecheck(results)
 	switch {
+	// Checks that only could not run may have met an outage of the cluster that has just ended.
+	case c.Excuses == 0 && len(c.Regressions.With(checks.Failing)) == 0 && slices.ContainsFunc(c.Regressions, passesAgain):
+		return Comparison{Passed: c.Passed, HasBaseline: true, Excuses: 1}, Excused
 	case slices.ContainsFunc(c.Regressions, passesAgain), c.Excuses >= maxExcuses:
 		return Comparison{}, Blamed
 	case c.Rechecks < failingRuns:

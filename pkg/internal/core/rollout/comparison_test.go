@@ -89,6 +89,16 @@ func TestASuspectIsBlamedOnlyIfItsPredecessorPassesAgain(t *testing.T) {
 	}
 }
 
+func TestChecksThatCouldNotRunCountOnlyInASecondTrial(t *testing.T) {
+	c := Comparison{}.WithBaseline(podRun(checks.OK))
+	for _, want := range []Verdict{Excused, Blamed} {
+		var verdict Verdict
+		if c, verdict = c.WithRun(podRun(checks.Unknown), nil).WithRecheck(podRun(checks.OK)); verdict != want {
+			t.Fatalf("got verdict %d, want %d", verdict, want)
+		}
+	}
+}
+
 func TestAProbationHasFewRuns(t *testing.T) {
 	var runs int
 	for at := time.Duration(0); at < 10*time.Minute; at = (Comparison{}).NextProbationRun(at, 15*time.Second) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -82,6 +83,16 @@ func (h NodeLoad) HarmSince(before NodeLoad) string {
 // BecameNotReady reports whether the node was Ready before, and is not now.
 func (h NodeLoad) BecameNotReady(before NodeLoad) bool {
 	return before.hasCondition(corev1.NodeReady) && !h.hasCondition(corev1.NodeReady)
+}
+
+// NotReadyFor returns for how long the kubelet itself has reported that the node is not Ready, or 0.
+func (h NodeLoad) NotReadyFor(now time.Time) time.Duration {
+	for _, c := range h.Node.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse {
+			return now.Sub(c.LastTransitionTime.Time)
+		}
+	}
+	return 0
 }
 
 func (h NodeLoad) hasCondition(condition corev1.NodeConditionType) bool {

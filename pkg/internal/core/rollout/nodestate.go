@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
@@ -17,6 +18,8 @@ type NodeState struct {
 	AppliedBefore []string `json:"appliedBefore,omitempty"`
 	// Trial identifies this attempt at the change, so that a change which is reverted and made again gets a new trial.
 	Trial string `json:"trial,omitempty"`
+	// Baseline are the checks that passed before the present change. They outlast a reboot, just after which fewer pass.
+	Baseline []checks.Name `json:"baseline,omitempty"`
 	// PassedAt is when the trial of the present change passed.
 	PassedAt time.Time `json:"passedAt,omitzero"`
 	// TriedIn is the UID of the pod that was permitted to try the change.
@@ -34,6 +37,8 @@ type NodeObservation struct {
 	Failure, FailedIn string
 	// Probation is for how long after its trial a failure still counts against a change.
 	Probation time.Duration
+	// Undecided says that the previous kubelet is being checked, to learn whether the change has caused a failure.
+	Undecided bool
 }
 
 // WantedRevision returns a pod's desired revision with the permit's config and the kubelet's defaults merged in. host holds an adopted
@@ -75,8 +80,9 @@ func (r NodeState) Update(observed NodeObservation, now time.Time) (next NodeSta
 	p.Done = observed.Wanted.ID() == observed.Checkpoint.ID()
 	p.NeedsDrain = NeedsDrain(observed.Checkpoint, *observed.Wanted)
 	if wasDone && !p.Done && p.Tried {
-		r.Applied, p.Tried = r.AppliedBefore, false
+		r.Applied, p.Tried, p.WentBack = r.AppliedBefore, false, true
 	}
+	p.WentBack = p.WentBack && (observed.Undecided || permit.Stage == Permitted)
 	switch {
 	case p.Done && !wasDone:
 		r.AppliedBefore, r.Applied, p.Failure = r.Applied, permit.Parts, ""
@@ -93,7 +99,7 @@ func (r NodeState) Update(observed NodeObservation, now time.Time) (next NodeSta
 	case !p.Done && p.Failure == "" && observed.FailedIn == r.Trial:
 		r = r.WithFailure(observed.Failure, permit.Retry)
 	}
-	return r, !p.Done && p.Failure == "" && permit.Stage == Permitted
+	return r, !p.Done && p.Failure == "" && !p.WentBack && permit.Stage == Permitted
 }
 
 // WithNewTrial returns the state in which the same change is tried from the start.

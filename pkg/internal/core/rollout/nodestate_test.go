@@ -61,7 +61,11 @@ func TestANodesProgress(t *testing.T) {
 		"a kubelet that is taken back in its probation": {
 			observed: []NodeObservation{permitted, observedWith(checkpointed), observedWith(failed)}, failure: "exited",
 		},
-		"but not one long after": {
+		"it is not tried again under its old permit": {observed: []NodeObservation{permitted, observedWith(checkpointed), permitted, permitted}},
+		"but under a new one": {
+			observed: []NodeObservation{permitted, observedWith(checkpointed), permitted, observedWith(proposed), permitted}, try: true,
+		},
+		"a failure long after the trial does not count": {
 			observed: []NodeObservation{permitted, observedWith(checkpointed), observedWith(checkpointed), observedWith(checkpointed, failed)},
 			done:     true, tried: true,
 		},

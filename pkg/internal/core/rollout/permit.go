@@ -89,6 +89,8 @@ type Progress struct {
 	Tried bool `json:"tried,omitempty"`
 	// Failure says how the change failed, and stays until Change differs. If Done is set, it failed soon after its trial.
 	Failure string `json:"failure,omitempty"`
+	// WentBack says that the node has left the change in its probation. It tries it again only under a new permit, in its turn.
+	WentBack bool `json:"wentBack,omitempty"`
 	// FailedBefore says that the Change before this one failed here.
 	FailedBefore bool `json:"failedBefore,omitempty"`
 	// HasDefaults says that the node applies this change with the kubelet's defaults added to its config. Earlier releases did not.

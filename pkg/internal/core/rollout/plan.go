@@ -122,6 +122,8 @@ func (p *planner) initialStep(node Node) Step {
 		s.State = StateDone
 	case s.Away:
 		s.State, s.Why = StateAway, "its kubelet has stopped reporting, or its runtime is down"
+	case s.Progress.WentBack:
+		s.Next.Stage, s.State, s.Why = Proposed, StateChecking, "the checks of its previous kubelet, to which it has gone back"
 	case s.Next.Stage == Permitted:
 		s.State = StateTrying
 	case !checked:
@@ -166,7 +168,7 @@ func (p *planner) countOrRevoke(s *Step) {
 	case s.State == StateDraining && (p.blockedBy(s) != "" || s.DrainBlocker != "" || !s.Drain.Drains(s.Progress.NeedsDrain)):
 		s.Next.Stage, s.State = Proposed, StateWaiting
 	// A node that has failed stays busy while it checks the next change, so that it is the first to try that.
-	case s.Busy(), s.State == StateChecking && s.Progress.FailedBefore:
+	case s.Busy(), s.State == StateChecking && (s.Progress.FailedBefore || s.Progress.WentBack):
 		p.markBusy(s)
 	}
 }

@@ -72,6 +72,10 @@ func TestPlan(t *testing.T) {
 			nodes: []Node{planned("a", passed), planned("b", controlPlane), planned("c", controlPlane)},
 			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed", why: "after b",
 		},
+		"a node that has gone back loses its permit, and still counts": {
+			nodes: []Node{planned("a", permitted, func(n *Node) { n.Progress.WentBack = true }), planned("b")},
+			want:  "a Checking Proposed, b Waiting Proposed", why: "after a",
+		},
 		"nothing joins a first trial": {
 			nodes: []Node{planned("a", passed), planned("b", config, permitted), planned("c")},
 			want:  "a Done Proposed, b Trying Permitted, c Waiting Proposed",

@@ -22,7 +22,7 @@ type probeRun struct {
 }
 
 // podResults returns the results of a run under the seat's holder, once. Until they are there it starts a run if none is under way,
-// and returns nil. control is the holder's predecessor, or the holder itself.
+// and returns nil. They are empty if no run can start. control is the holder's predecessor, or the holder itself.
 func (a *agent) podResults(ctx context.Context, view seatdir.View, control nodestate.Revision) checks.Results {
 	if a.probe != nil && a.probe.term != view.Holder.Term {
 		a.probe.cancel()
@@ -96,7 +96,7 @@ func (a *agent) compareInTrial(ctx context.Context, view seatdir.View, predecess
 	comparison := a.comparison()
 	// A kubelet's first seconds say little: it is busy with the pods that it has found.
 	if comparison.NeedsRun() && observed.Up >= a.settings.Seat.TrialPeriod.Duration/3 && time.Since(a.probedAt) >= trialPoll/2 {
-		if results := a.podResults(ctx, view, predecessor); results != nil {
+		if results := a.podResults(ctx, view, predecessor); len(results) > 0 {
 			comparison, a.probedAt = comparison.WithRun(results, a.rollout.attempt.Expected), time.Now()
 			a.rollout.attempt.Checks = comparison
 		}
@@ -130,6 +130,7 @@ func (a *agent) compareAfterTrial(ctx context.Context, view seatdir.View, checkp
 }
 
 // advanceProbation runs the probe pod if a run is due, and makes the holder a suspect if a check keeps failing.
+// The holder keeps the seat if the node's pods would no longer fit its predecessor.
 func (a *agent) advanceProbation(ctx context.Context, view seatdir.View, predecessor nodestate.Revision) (time.Duration, error) {
 	comparison, passedAt := a.comparison(), a.rollout.record.PassedAt
 	due := passedAt.Add(comparison.NextProbationRun(max(0, a.probedAt.Sub(passedAt)), a.settings.Seat.TrialPeriod.Duration))
@@ -137,13 +138,28 @@ func (a *agent) advanceProbation(ctx context.Context, view seatdir.View, predece
 		return time.Until(due), nil
 	}
 	results := a.podResults(ctx, view, predecessor)
-	if results == nil {
+	if len(results) == 0 {
 		return trialPoll, nil
 	}
-	comparison, a.probedAt = comparison.WithRun(results, a.rollout.attempt.Expected), time.Now()
-	if comparison.KeepsFailing() {
-		comparison.Suspect = view.Holder.Revision
+	a.probedAt = time.Now()
+	load, err := a.readNodeLoad(ctx)
+	if err != nil {
+		return trialPoll, nil // this run does not count: the API or the runtime is down
 	}
+	// The probe pod is not tried on such a node.
+	if load.NotReadyFor(time.Now()) >= a.settings.Seat.TrialDeadline.Duration {
+		results = checks.Results{checks.PodStart.From(errors.New("the kubelet reports that the node is not Ready"))}
+	}
+	comparison = comparison.WithRun(results, a.rollout.attempt.Expected)
+	if !comparison.KeepsFailing() {
+		return 0, a.setComparison(comparison)
+	}
+	running, _ := view.HolderRevision()
+	if noRoom := load.CheckPodsFit(running, predecessor); noRoom != nil {
+		a.rollout.attempt.Checks = comparison
+		return 0, a.blameSuspect("; the node does not go back, since " + noRoom.Error())
+	}
+	comparison.Suspect = view.Holder.Revision
 	return 0, a.setComparison(comparison)
 }
 
@@ -180,8 +196,9 @@ func (a *agent) recheckPredecessor(ctx context.Context, view seatdir.View, prede
 	case rollout.Blamed:
 		return a.blameSuspect("")
 	case rollout.Excused:
-		a.log.Info("the previous kubelet fails the same checks, so the change gets a new trial", "checks", a.comparison().Regressions.String())
+		a.log.Info("the change may not be the cause, so it gets a new trial", "checks", a.comparison().Regressions.String())
 		a.rollout.record = a.rollout.record.WithNewTrial(time.Now())
+		a.rollout.record.Baseline = comparison.Passed
 		a.rollout.attempt = trialAttempt{Trial: a.rollout.record.Trial}
 	}
 	return a.setComparison(comparison)

@@ -39,6 +39,11 @@ type trialAttempt struct {
 	Retry    string             `json:"retry,omitempty"`
 }
 
+// newAttempt returns an attempt at the node's trial. It still requires the checks that passed before an interrupted attempt.
+func newAttempt(record rollout.NodeState) trialAttempt {
+	return trialAttempt{Trial: record.Trial, Checks: rollout.Comparison{Passed: record.Baseline}}
+}
+
 func attemptFile(node nodestate.Node) statefile.File[trialAttempt] {
 	return statefile.File[trialAttempt]{Dir: statefile.Dir{node.Path(nodestate.RunDir)}, Name: "attempt.json", Version: 1}
 }
@@ -58,7 +63,8 @@ func loadRolloutState(node nodestate.Node) (o rolloutState) {
 func (a *agent) postponeTrial(why string) error {
 	a.log.Warn("postponed the kubelet's trial", "reason", why)
 	a.rollout.record.TriedIn = ""
-	a.rollout.attempt = trialAttempt{Trial: a.rollout.record.Trial, Yielded: true}
+	a.rollout.attempt = newAttempt(a.rollout.record)
+	a.rollout.attempt.Yielded = true
 	return errors.Join(a.seatDir.SetPermit(seatdir.Permit{}), attemptFile(a.node).Write(a.rollout.attempt))
 }
 
@@ -83,12 +89,12 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 		return err
 	}
 	// While the predecessor of a suspect is being checked, it is open whether the change has failed.
-	undecided := a.comparison().Suspect != ""
-	if undecided {
+	seen.Undecided = a.comparison().Suspect != ""
+	if seen.Undecided {
 		seen.Failure, seen.FailedIn = "", ""
 	}
 	record, try := a.rollout.record.Update(seen, time.Now())
-	if try && record.TriedIn == "" && (!undecided || record.Trial != a.rollout.record.Trial) {
+	if try && record.TriedIn == "" && (!seen.Undecided || record.Trial != a.rollout.record.Trial) {
 		a.rollout.record = record
 		if try, err = a.beginTrial(ctx, view, seen); err != nil {
 			return err
@@ -99,7 +105,7 @@ func (a *agent) syncPermit(ctx context.Context, view seatdir.View, checkpoint no
 	a.setProgress(record.Progress)
 	var permit seatdir.Permit
 	// The permit stays after the trial, since the runner may not have read the new proven kubelet yet.
-	if seen.Wanted != nil && (try || record.Progress.Done || record.Progress.Failure != "") {
+	if seen.Wanted != nil && (try || seen.Undecided && record.Progress.WentBack || record.Progress.Done || record.Progress.Failure != "") {
 		permit = seatdir.Permit{PodUID: seen.PodUID, Change: record.Progress.Change, Trial: record.Trial, Runs: *seen.Wanted}
 		if !record.Progress.Done {
 			permit.Failure = record.Progress.Failure
@@ -174,7 +180,7 @@ func (a *agent) setProgress(progress rollout.Progress) {
 func (a *agent) beginTrial(ctx context.Context, view seatdir.View, seen rollout.NodeObservation) (begun bool, err error) {
 	record, attempt := &a.rollout.record, &a.rollout.attempt
 	if attempt.Trial != record.Trial {
-		*attempt = trialAttempt{Trial: record.Trial}
+		*attempt = newAttempt(*record)
 	}
 	before, err := a.readNodeLoad(ctx)
 	if err != nil {
@@ -191,7 +197,7 @@ func (a *agent) beginTrial(ctx context.Context, view seatdir.View, seen rollout.
 	if err := attemptFile(a.node).Write(*attempt); err != nil {
 		return false, err
 	}
-	record.TriedIn = seen.PodUID
+	record.TriedIn, record.Baseline = seen.PodUID, attempt.Checks.Passed
 	a.seatDir.WaitForNoStartingPods(ctx)
 	return true, nil
 }

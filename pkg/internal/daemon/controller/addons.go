@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -84,6 +85,7 @@ func (g *addonGuard) sync(ctx context.Context) (addon.Action, error) {
 	record := addon.ParseRecord(records, g.name)
 	observed := w.observed
 	observed.Template, observed.Config, observed.ConfigVersion = *w.template.DeepCopy(), config.Data, config.ResourceVersion
+	observed.ConfigExpected, observed.ConfigEditedAt = config.Annotations[names.ExpectedFailuresAnnotation], dataEditedAt(config)
 	observed.UnchangedFor, observed.LackingFor = time.Since(g.since), time.Since(g.completeAt)
 	decision := addon.Decide(record, observed, time.Now())
 	// The pods are listed only for a change that is under way.
@@ -95,6 +97,16 @@ func (g *addonGuard) sync(ctx context.Context) (addon.Action, error) {
 		decision = addon.Decide(record, observed, time.Now())
 	}
 	return decision.Action, g.act(ctx, decision, w, config)
+}
+
+// dataEditedAt returns when a manager of the ConfigMap's data last wrote it.
+func dataEditedAt(config *corev1.ConfigMap) (at time.Time) {
+	for _, entry := range config.ManagedFields {
+		if entry.Time != nil && entry.Time.After(at) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:data"`)) {
+			at = entry.Time.Time
+		}
+	}
+	return at
 }
 
 func (g *addonGuard) act(ctx context.Context, decision addon.Decision, w addonWorkload, config *corev1.ConfigMap) error {
@@ -128,6 +140,10 @@ func (g *addonGuard) undo(ctx context.Context, record addon.Record, w addonWorkl
 	if _, err := g.client.CoreV1().ConfigMaps(names.Namespace).Update(ctx, config, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
+	// This comes before the template, so that an interrupted undo repeats it.
+	if err := g.restartPodsOfFailedConfig(ctx, *record.Undone, w); err != nil {
+		return err
+	}
 	*w.template = record.Proven.Template
 	if err := w.update(ctx); err != nil || g.name != names.CoreDNS {
 		return err
@@ -141,6 +157,14 @@ func (g *addonGuard) undo(ctx context.Context, record addon.Record, w addonWorkl
 	for _, pod := range pods.Items {
 		_, patchErr := g.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		err = errors.Join(err, kube.IgnoreNotFound(patchErr))
+	}
+	return err
+}
+
+func (g *addonGuard) restartPodsOfFailedConfig(ctx context.Context, undone addon.Undone, w addonWorkload) error {
+	pods, _, err := g.readPods(ctx, w)
+	for _, name := range undone.PodsToRestart(pods) {
+		err = errors.Join(err, kube.IgnoreNotFound(g.client.CoreV1().Pods(names.Namespace).Delete(ctx, name, metav1.DeleteOptions{})))
 	}
 	return err
 }

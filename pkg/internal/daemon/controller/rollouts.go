@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -96,7 +97,8 @@ func (r *rolloutController) cachedObjects() rollout.Objects {
 	for i, pod := range objects.Pods {
 		if permit, ok := r.written[pod.UID]; ok && permit != pod.Annotations[names.PermitAnnotation] {
 			ahead := *pod
-			ahead.Annotations = map[string]string{names.PermitAnnotation: permit}
+			ahead.Annotations = maps.Clone(pod.Annotations)
+			metav1.SetMetaDataAnnotation(&ahead.ObjectMeta, names.PermitAnnotation, permit)
 			objects.Pods[i], unseen[pod.UID] = &ahead, permit
 		}
 	}

@@ -56,7 +56,7 @@ func (o *Operator) startAttempt(ctx context.Context, op *v1alpha1.Operation) *st
 			return
 		}
 		a.update(func() {
-			a.step.FinishedAt = metav1.Now()
+			a.step.FinishedAt, a.step.RequiredChecks = metav1.Now(), nil
 			a.step.State, a.step.Message = v1alpha1.StateDone, ""
 			if err != nil {
 				a.step.State, a.step.Message = v1alpha1.StateFailed, v1alpha1.SafeMessage(err.Error())

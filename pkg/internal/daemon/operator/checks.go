@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -20,8 +22,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// performAndCheck carries out a step. If that can affect workloads, it then waits until each check that passed on a node before
-// the step passes there again.
+// performAndCheck carries out a step. If that can affect workloads, it then waits until each check that passed before the step
+// passes again.
 func (a *stepAttempt) performAndCheck(ctx context.Context, step v1alpha1.Step) error {
 	isLast := a.number == len(a.op.Status.Steps)
 	var only []string
@@ -36,26 +38,52 @@ func (a *stepAttempt) performAndCheck(ctx context.Context, step v1alpha1.Step) e
 			return a.perform(ctx, step)
 		}
 	}
-	passed := map[string][]checks.Name{}
-	err := a.until(ctx, "the nodes' checks", stepTimeout, func(ctx context.Context) error {
-		nodes, err := a.listNodes(ctx, only)
-		for name, node := range nodes {
-			passed[name] = report.FromAnnotation(node).Checks.Passed()
-		}
-		return err
-	})
+	required, err := a.requiredChecks(ctx, step, only)
 	if err != nil {
 		return err
 	}
 	if err := a.perform(ctx, step); err != nil {
 		return err
 	}
-	return a.waitForChecks(ctx, only, passed)
+	return a.waitForChecks(ctx, only, required)
+}
+
+// requiredChecks returns the checks that passed on those nodes before the step. It keeps them in the status, since a controller
+// that resumes the step would find only what the step has left working.
+func (a *stepAttempt) requiredChecks(ctx context.Context, step v1alpha1.Step, only []string) (required []checks.Name, err error) {
+	stored := step.RequiredChecks
+	if len(stored) == 0 {
+		err = a.until(ctx, "the nodes' checks", stepTimeout, func(ctx context.Context) error {
+			nodes, err := a.listNodes(ctx, only)
+			stored = passedEverywhere(nodes)
+			return err
+		})
+		a.update(func() { a.step.RequiredChecks = stored })
+	}
+	for _, name := range stored {
+		required = append(required, checks.Name(name))
+	}
+	return required, err
+}
+
+// passedEverywhere returns the names of the checks that pass on each node that reports them.
+func passedEverywhere(nodes map[string]*corev1.Node) []string {
+	passed, others := sets.New[string](), sets.New[string]()
+	for _, node := range nodes {
+		for _, result := range report.FromAnnotation(node).Checks {
+			if result.State == checks.OK {
+				passed.Insert(string(result.Name))
+			} else {
+				others.Insert(string(result.Name))
+			}
+		}
+	}
+	return sets.List(passed.Difference(others))
 }
 
 // waitForChecks waits until each node passes those checks. If only names no node, it asks all of them for new results.
 // A node that has just rebooted has no others, and an adopted cluster has no way to ask.
-func (a *stepAttempt) waitForChecks(ctx context.Context, only []string, passed map[string][]checks.Name) error {
+func (a *stepAttempt) waitForChecks(ctx context.Context, only []string, required []checks.Name) error {
 	var request health.Request
 	return a.until(ctx, "the nodes' checks to pass again", health.WorkloadsTimeout, func(ctx context.Context) (err error) {
 		var id string
@@ -68,7 +96,7 @@ func (a *stepAttempt) waitForChecks(ctx context.Context, only []string, passed m
 		if err != nil {
 			return err
 		}
-		return health.CheckNodes(slices.Collect(maps.Values(nodes)), id, func(node string) []checks.Name { return passed[node] })
+		return health.CheckNodes(slices.Collect(maps.Values(nodes)), id, required)
 	})
 }
 

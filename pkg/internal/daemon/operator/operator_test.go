@@ -3,6 +3,7 @@ package operator
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
@@ -91,6 +94,28 @@ func TestANewControllerResumesAReboot(t *testing.T) {
 		c.wantTaken("op: w-1 Reboot", "op: w-2 Reboot")
 		if c.node("w-1").Spec.Unschedulable || c.node("w-2").Spec.Unschedulable {
 			t.Error("a cordon is left")
+		}
+	})
+}
+
+func TestANewControllerRequiresTheChecksThatPassedBeforeTheStep(t *testing.T) {
+	simulate(t, false, func(t *testing.T, c *cluster) {
+		setDNS := func(err error) {
+			status := testutil.Must(json.Marshal(report.Node{Checks: checks.Results{checks.Service.From(nil), checks.DNS.From(err)}}))
+			c.patch(nodesPath+"/w-1", object{"metadata": object{"annotations": object{names.StatusAnnotation: string(status)}}})
+		}
+		setDNS(nil)
+		c.answers["w-1 Reboot"] = busy()
+		c.create("op", rebootOf("w-1", "w-2"))
+		c.untilTaken("op: w-1 Reboot")
+		time.Sleep(time.Second)
+		c.stop()
+		setDNS(errors.New("no answer"))
+		c.start()
+		clear(c.answers)
+		c.untilPhase("op", v1alpha1.Failed)
+		if message := c.status("op").Message; !strings.Contains(message, "node w-1: the check dns fails") {
+			t.Error(message)
 		}
 	})
 }

@@ -43,6 +43,8 @@ type apiServerSuite struct {
 	admin, node, nobody, anonymous kubernetes.Interface
 	// serving is an administrator's client of the server that serves now.
 	serving kubernetes.Interface
+	// failedEarlier are the checks for which this server's pod has been rejected before. Nothing excuses them.
+	failedEarlier []checks.Name
 }
 
 // CompareAPIServers returns an error if a new server fails a check that the serving one passes, at the same time.
@@ -64,7 +66,12 @@ func CompareAPIServers(ctx context.Context, fresh APIServer, serving *APIServer)
 		return err
 	}
 	failing := slices.DeleteFunc(checks.OnAPIServer.Names(), func(name checks.Name) bool { return slices.Contains(expected, name) })
-	var passedBefore []checks.Name
+	pod, err := newestAPIServerPod(ctx, before.admin, fresh.NodeName)
+	if err != nil {
+		return err
+	}
+	after.failedEarlier = failedChecksOf(pod)
+	passedBefore := slices.Clone(after.failedEarlier)
 	for began, round := time.Now(), 1; ; round++ {
 		regressions := after.run(ctx, failing).With(checks.Failing)
 		if serving != nil && len(regressions) > 0 && round <= excusingRounds {
@@ -81,6 +88,9 @@ func CompareAPIServers(ctx context.Context, fresh APIServer, serving *APIServer)
 			return ctx.Err()
 		}
 		if round >= excusingRounds && time.Since(began) > apiServerPatience || wait.Sleep(ctx, apiServerRetry) != nil {
+			if serving != nil {
+				_ = setFailedChecks(ctx, before.admin, pod, failing) // the pod's next start tries again
+			}
 			return errors.New(regressions.Rejection())
 		}
 	}

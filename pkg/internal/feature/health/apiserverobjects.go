@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
@@ -97,6 +99,7 @@ func stableResources(ctx context.Context, client kubernetes.Interface) (sets.Set
 }
 
 // reachesExtensions asks each available extension API server, such as metrics-server, through this server.
+// A server that has failed this before must reach the unavailable ones too, or it would pass with none to ask.
 func (s apiServerSuite) reachesExtensions(ctx context.Context) error {
 	var list struct {
 		Items []struct {
@@ -112,8 +115,9 @@ func (s apiServerSuite) reachesExtensions(ctx context.Context) error {
 	if err = cmp.Or(err, json.Unmarshal(body, &list)); err != nil {
 		return failed("listing the APIServices", err)
 	}
+	askAll := slices.Contains(s.failedEarlier, checks.ExtensionAPIs)
 	for _, item := range list.Items {
-		if api := item.Spec; api.Service != nil && meta.IsStatusConditionTrue(item.Status.Conditions, "Available") {
+		if api := item.Spec; api.Service != nil && (askAll || meta.IsStatusConditionTrue(item.Status.Conditions, "Available")) {
 			err := s.admin.CoreV1().RESTClient().Get().AbsPath("/apis", api.Group, api.Version).MaxRetries(0).Do(ctx).Error()
 			if err != nil {
 				return failed("asking for "+api.Group+"/"+api.Version, err)

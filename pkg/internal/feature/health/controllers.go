@@ -30,8 +30,8 @@ func CompareControllers(ctx context.Context, client kubernetes.Interface, flags 
 		return fmt.Errorf("cannot read the flags of the running controller manager: %w", err)
 	}
 	// One running pod with the same controllers is enough: the change has then been accepted, or is being undone.
-	// While none runs, as just after a boot, the flags are compared with Kubernetes' defaults.
-	off := extraargs.ControllersTurnedOff(nil, flags)
+	// While none runs, as just after a boot, the flags are compared with those of a new cluster.
+	off := extraargs.ControllersTurnedOff(cmdline.Flags{"--allocate-node-cidrs=true"}, flags)
 	for _, pod := range pods.Items {
 		running := pod.Spec.Containers[0]
 		if running.Name != names.ControllerManager || !kubeobject.PodReady(&pod) {

@@ -50,9 +50,9 @@ func (r *Request) ID(ctx context.Context, client kubernetes.Interface) (string, 
 	return id, err
 }
 
-// CheckNodes returns an error unless each Ready node has answered the request, if there is one, and passes the checks that
-// required returns for it. It leaves out the nodes whose release has no checks.
-func CheckNodes(nodes []*corev1.Node, request string, required func(node string) []checks.Name) error {
+// CheckNodes returns an error unless each Ready node has answered the request, if there is one, and passes the required
+// checks. It leaves out the nodes whose release has no checks.
+func CheckNodes(nodes []*corev1.Node, request string, required []checks.Name) error {
 	var problems []string
 	for _, node := range nodes {
 		reported := report.FromAnnotation(node)
@@ -61,7 +61,7 @@ func CheckNodes(nodes []*corev1.Node, request string, required func(node string)
 		case request != "" && reported.CheckRequest != request, !slices.Contains(reported.Checks.Names(), checks.Service):
 			problems = append(problems, "node "+node.Name+": its agent has not run its checks yet")
 		default:
-			for _, result := range reported.Checks.With(checks.Failing).Regressions(required(node.Name), nil) {
+			for _, result := range reported.Checks.With(checks.Failing).Regressions(required, nil) {
 				problems = append(problems, fmt.Sprintf("node %s: %s: %s", node.Name, ui.SafeLine(result.String()), result.Name.Fix()))
 			}
 		}
@@ -80,7 +80,7 @@ var ErrRequestRefused = errors.New("the other nodes are not checked, since the A
 func WaitForAllNodes(ctx context.Context, client kubernetes.Interface, note func(string)) error {
 	var request Request
 	refusals := 0
-	required := func(string) []checks.Name { return []checks.Name{checks.Service, checks.DNS} }
+	required := []checks.Name{checks.Service, checks.DNS}
 	pause := func(_, check time.Duration) time.Duration { return workloadsPoll + 4*check }
 	retry := wait.Options{Pause: pause, Timeout: WorkloadsTimeout, OnRetry: note}
 	return retry.Until(ctx, "every node to reach a Service by its name", func(ctx context.Context) error {

@@ -39,7 +39,7 @@ func TestCheckNodes(t *testing.T) {
 			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 		}
 		t.Run(name, func(t *testing.T) {
-			err := CheckNodes([]*corev1.Node{node}, "new", func(string) []checks.Name { return []checks.Name{checks.Service, checks.DNS} })
+			err := CheckNodes([]*corev1.Node{node}, "new", []checks.Name{checks.Service, checks.DNS})
 			if c.want == "" {
 				testutil.NoError(t, err)
 			} else {
