@@ -113,10 +113,12 @@ func TestANewControllerRequiresTheChecksThatPassedBeforeTheStep(t *testing.T) {
 		setDNS(errors.New("no answer"))
 		c.start()
 		clear(c.answers)
-		c.untilPhase("op", v1alpha1.Failed)
-		if message := c.status("op").Message; !strings.Contains(message, "node w-1: the check dns fails") {
-			t.Error(message)
-		}
+		c.until("the failing check", func() bool {
+			return slices.ContainsFunc(c.status("op").Steps, func(s v1alpha1.Step) bool { return strings.Contains(s.Message, "check dns fails") })
+		})
+		c.wantTaken("op: w-1 Reboot")
+		setDNS(nil)
+		c.untilTaken("op: w-2 Reboot")
 	})
 }
 
