@@ -42,7 +42,7 @@ func TestHarmThatShowsLater(t *testing.T) {
   containers: [{name: sleep, image: "registry.lab.test/busybox:1", command: [sleep, "3600"]}]}}}}`)
 		f.Sh(t, "kubectl rollout status deployment/fill")
 		worker.Sh(t, "echo nameserver 127.0.0.53 >/run/own-resolv.conf")
-		f.WaitFor(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'does not go back, since it would kill pods' /root/status")
+		f.WaitFor(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'not go back, since it would kill pods' /root/status")
 		f.ExpectOutput(t, "kubectl get pods -l app=fill --no-headers | awk '{print $3, $4}' | uniq -c | xargs", "8 Running 0")
 		f.Sh(t, "kubectl delete deployment fill; "+framework.KubeletCommand("config delete --node "+worker.Name))
 		f.WaitForRollout(t)
@@ -54,8 +54,8 @@ func TestHarmThatShowsLater(t *testing.T) {
 		f.Sh(t, "echo 'maxPods: 99' | "+framework.KubeletCommand("config apply -f - --node "+worker.Name))
 		worker.Sh(t, "iptables -I "+closedPort)
 		f.WaitFor(t, "the node to go back", "{ bootlet kubelet status 2>&1 || true; } | grep 'has gone back'")
-		worker.Sh(t, "iptables -D "+closedPort)
 		f.WaitForRollout(t)
+		worker.Sh(t, "iptables -D "+closedPort)
 		f.Sh(t, "kubectl get --raw /api/v1/nodes/"+worker.Name+`/proxy/configz | grep '"maxPods":99'`)
 	})
 

@@ -1,11 +1,11 @@
 package controller
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -102,7 +102,7 @@ func (g *addonGuard) sync(ctx context.Context) (addon.Action, error) {
 // dataEditedAt returns when a manager of the ConfigMap's data last wrote it.
 func dataEditedAt(config *corev1.ConfigMap) (at time.Time) {
 	for _, entry := range config.ManagedFields {
-		if entry.Time != nil && entry.Time.After(at) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:data"`)) {
+		if entry.Time != nil && entry.Time.After(at) && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:data"`) {
 			at = entry.Time.Time
 		}
 	}
