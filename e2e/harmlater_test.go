@@ -14,13 +14,17 @@ func TestHarmThatShowsLater(t *testing.T) {
 	cp := framework.NewQuickCluster(t)
 	f := framework.FleetOf(cp, cp.AddNode(t))
 	f.StartSteadyWorkload(t)
+	applyWorkerConfig := func(t *testing.T, config string) {
+		t.Helper()
+		f.Sh(t, "echo '"+config+"' | "+framework.KubeletCommand("config apply -f - --node "+f.Workers[0].Name))
+	}
 
 	f.Step(t, "a kubelet that harms pods in its probation is taken back", func(t *testing.T) {
 		f.ForbidFailedRequests(t)
 		worker, harm := f.Workers[0], configChange("resolvConf: /run/own-resolv.conf")
 		before := f.Sh(t, harm.inUse())
 		worker.Sh(t, "cp /etc/resolv.conf /run/own-resolv.conf")
-		f.Sh(t, "echo '"+harm.name+"' | "+framework.KubeletCommand("config apply -f - --node "+worker.Name))
+		applyWorkerConfig(t, harm.name)
 		worker.Sh(t, "echo nameserver 127.0.0.53 >/run/own-resolv.conf")
 		f.WaitFor(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'pod-resolver fails' /root/status")
 		f.WaitForOutput(t, "the old config", harm.inUse(), before)
@@ -31,12 +35,9 @@ func TestHarmThatShowsLater(t *testing.T) {
 
 	f.Step(t, "it stays if the pods would not fit the earlier kubelet", func(t *testing.T) {
 		worker := f.Workers[0]
-		applyConfig := func(config string) {
-			f.Sh(t, "echo '"+config+"' | "+framework.KubeletCommand("config apply -f - --node "+worker.Name))
-		}
 		worker.Sh(t, "cp /etc/resolv.conf /run/own-resolv.conf")
-		applyConfig("maxPods: 8")
-		applyConfig("resolvConf: /run/own-resolv.conf")
+		applyWorkerConfig(t, "maxPods: 8")
+		applyWorkerConfig(t, "resolvConf: /run/own-resolv.conf")
 		f.Apply(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: fill}, spec: {replicas: 8, selector: {matchLabels: {app: fill}},
   template: {metadata: {labels: {app: fill}}, spec: {nodeName: `+worker.Name+`, terminationGracePeriodSeconds: 0,
   containers: [{name: sleep, image: "registry.lab.test/busybox:1", command: [sleep, "3600"]}]}}}}`)
@@ -51,7 +52,7 @@ func TestHarmThatShowsLater(t *testing.T) {
 	f.Step(t, "a good kubelet comes back after a fault in its probation that it has not caused", func(t *testing.T) {
 		const closedPort = "INPUT ! -i lo -p tcp --dport 10250 -j REJECT --reject-with tcp-reset"
 		worker := f.Workers[0]
-		f.Sh(t, "echo 'maxPods: 99' | "+framework.KubeletCommand("config apply -f - --node "+worker.Name))
+		applyWorkerConfig(t, "maxPods: 99")
 		worker.Sh(t, "iptables -I "+closedPort)
 		f.WaitFor(t, "the node to go back", "{ bootlet kubelet status 2>&1 || true; } | grep 'has gone back'")
 		f.WaitForRollout(t)

@@ -92,19 +92,20 @@ const (
 
 // WithRecheck returns the comparison and the verdict after a run under the predecessor, which has the seat back.
 func (c Comparison) WithRecheck(results checks.Results) (Comparison, Verdict) {
-	passesAgain := func(r checks.Result) bool { return slices.Contains(results.Passed(), r.Name) }
+	passesAgain := slices.ContainsFunc(c.Regressions, func(r checks.Result) bool { return slices.Contains(results.Passed(), r.Name) })
+	// The failure may be a passing one, so the second trial keeps the baseline. The third takes a new one.
+	secondTrial := Comparison{Passed: c.Passed, HasBaseline: true, Excuses: 1}
 	c = c.countRecheck(results)
 	switch {
 	// Checks that only could not run may have met an outage of the cluster that has just ended.
-	case c.Excuses == 0 && len(c.Regressions.With(checks.Failing)) == 0 && slices.ContainsFunc(c.Regressions, passesAgain):
-		return Comparison{Passed: c.Passed, HasBaseline: true, Excuses: 1}, Excused
-	case slices.ContainsFunc(c.Regressions, passesAgain), c.Excuses >= maxExcuses:
+	case c.Excuses == 0 && len(c.Regressions.With(checks.Failing)) == 0 && passesAgain:
+		return secondTrial, Excused
+	case passesAgain, c.Excuses >= maxExcuses:
 		return Comparison{}, Blamed
 	case c.Rechecks < failingRuns:
 		return c, Undecided
-	// The failure may be a passing one, so the second trial keeps the baseline. The third takes a new one.
 	case c.Excuses == 0:
-		return Comparison{Passed: c.Passed, HasBaseline: true, Excuses: 1}, Excused
+		return secondTrial, Excused
 	}
 	return Comparison{Excuses: c.Excuses + 1}, Excused
 }

@@ -199,7 +199,7 @@ func (a *agent) recheckPredecessor(ctx context.Context, view seatdir.View, prede
 		a.log.Info("the change may not be the cause, so it gets a new trial", "checks", a.comparison().Regressions.String())
 		a.rollout.record = a.rollout.record.WithNewTrial(time.Now())
 		a.rollout.record.Baseline = comparison.Passed
-		a.rollout.attempt = trialAttempt{Trial: a.rollout.record.Trial}
+		a.rollout.attempt = newAttempt(a.rollout.record)
 	}
 	return a.setComparison(comparison)
 }
