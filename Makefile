@@ -9,7 +9,7 @@ E2E := go test -vet=off -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build dist docs generate flag-table fuzz lab lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
+.PHONY: help build dist docs generate flag-table fuzz lab lab-extras lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -36,12 +36,15 @@ lab: root build ## Build bin/lab and all that its nodes need (root)
 	go build -o bin/lab ./hack/cmd/lab
 	@hack/parts/build.sh
 
+lab-extras: lab ## Add bare nodes, the add-ons, a second containerd and Debian's firewalls to the lab (root)
+	@hack/parts/build.sh extras
+
 lab-versions: lab ## Add the compiled releases and Debian's containerd to the lab (root)
 	@hack/parts/build.sh versions
 
-lab-vm: lab ## Add a VM to the lab (root)
+lab-vm: lab-extras ## Add a VM to the lab (root)
 	@hack/parts/host.sh qemu-system-x86_64:qemu-system-x86 ssh:openssh-client
-	@hack/parts/build.sh vm
+	@hack/parts/build.sh extras vm
 
 demo: lab ## Bootstrap a cluster on a lab node called demo (root)
 	bin/lab delete demo
@@ -59,7 +62,7 @@ unit: ## Run the unit tests, with the race detector where there are goroutines
 test: lab unit ## Run the unit tests and the core scenarios (root)
 	$(E2E) -timeout 1h -run '^TestCore'
 
-test-all: lab unit ## Run the unit tests and every scenario that has no target of its own, unless it has passed for this build (root)
+test-all: lab-extras unit ## Run the unit tests and every scenario that has no target of its own, unless it has passed for this build (root)
 	@hack/scenarios.sh '^Test' '^Test(Chaos|Versions|VM)'
 
 test-versions: lab-versions ## Run the core story on the newest Kubernetes, and on Debian's containerd (root)

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -46,7 +47,7 @@ func (n *Node) patch() error {
 	if n.Partitioned() {
 		return netlink.LinkSetNoMaster(port)
 	}
-	bridge, err := netlink.LinkByName(bridgeName)
+	bridge, err := netlink.LinkByName(n.link().bridge())
 	if err != nil {
 		return err
 	}
@@ -87,4 +88,25 @@ func (n *Node) plug(initPID int) error {
 		}
 		return nil
 	})
+}
+
+// filterAddresses makes the node's port drop packets from and to addresses that are not the node's, if it has that option.
+// It also removes the filter of an earlier node with the same number.
+func (n *Node) filterAddresses(ctx context.Context) error {
+	rules := fmt.Sprintf("add table bridge %[1]s; delete table bridge %[1]s;", n.port())
+	if n.AddressFilter {
+		rules += fmt.Sprintf(`table bridge %[1]s {
+			chain sent {
+				type filter hook prerouting priority 0
+				iifname %[1]s ip saddr != %[2]s drop
+				iifname %[1]s ip6 saddr != { %[3]s, fe80::/10, :: } drop
+			}
+			chain received {
+				type filter hook postrouting priority 0
+				oifname %[1]s ip daddr != %[2]s drop
+				oifname %[1]s ip6 daddr != { %[3]s, fe80::/10, ff00::/8 } drop
+			}
+		}`, n.port(), n.link().ipv4(n.Number), n.IPv6())
+	}
+	return run(ctx, n.lab.networkCommand(ctx, "chroot", n.lab.part("debian", "root"), "/usr/sbin/nft", rules).Args...)
 }

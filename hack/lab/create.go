@@ -12,20 +12,16 @@ import (
 	"path/filepath"
 )
 
-// Create boots a blank node, and returns when its runtime is up. On failure
+// Create boots a blank node, and returns when it is up. On failure
 // nothing of the node is left.
 func (l *Lab) Create(ctx context.Context, name string, options Options) (*Node, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	base := l.part("disk", diskFile)
-	switch {
-	case options.VM:
-		base = l.part("vm", diskFile)
-	case options.DebianContainerd:
-		base = l.part("debian-containerd", diskFile)
-	case options.Preloaded:
-		base = l.part("preloaded", diskFile)
+	options.VM = options.VM || options.Debian13
+	base := l.part(options.diskPart(), diskFile)
+	if _, err := os.Stat(base); err != nil {
+		return nil, fmt.Errorf("%s is missing: docs/lab.md names the make target for this kind of node", base)
 	}
 	n := &Node{Options: options, Name: name, lab: l}
 	if err := l.locked(ctx, n.register); err != nil {

@@ -39,6 +39,8 @@ func (n *Node) command(ctx context.Context, terminal bool, args []string) *exec.
 		"BOOTLET_KUBERNETES_VERSION=" + DefaultVersion(),
 		"BOOTLET_RELEASE_URL=" + n.FilesURL() + "/release",
 		"BOOTLET_CNI_RELEASE_URL=" + n.FilesURL() + "/cni",
+		"BOOTLET_CONTAINERD_RELEASE_URL=" + n.FilesURL() + "/containerd",
+		"BOOTLET_RUNC_RELEASE_URL=" + n.FilesURL() + "/runc",
 	}
 	flags := []string{"exec", "--cwd", "/root"}
 	if terminal {

@@ -56,6 +56,12 @@ func (l *Lab) part(elem ...string) string {
 	return filepath.Join(l.bin, "parts", filepath.Join(elem...))
 }
 
+// partsNamed returns the paths of the built parts whose names begin with prefix.
+func (l *Lab) partsNamed(prefix string) []string {
+	paths, _ := filepath.Glob(l.part(prefix + "*")) // a bad pattern finds none
+	return paths
+}
+
 // locked runs f while no other process adds or removes nodes and services.
 func (l *Lab) locked(ctx context.Context, f func() error) error {
 	dir, err := os.Open(l.state)

@@ -16,17 +16,28 @@ import (
 )
 
 const (
-	bridgeName = "lab0"
 	// Host numbers are the last byte of both addresses.
 	gateway   = 1
 	firstNode = 11
 	lastNode  = 250
 )
 
-func ipv4(host byte) netip.Addr { return netip.AddrFrom4([4]byte{172, 30, 77, host}) }
+// link is the number of one of the lab's bridges. The lab routes between them.
+type link byte
 
-func ipv6(host byte) netip.Addr {
-	return netip.AddrFrom16([16]byte{0: 0xfd, 1: 0x77, 2: 0x01, 3: 0xab, 15: host})
+const (
+	mainLink link = iota
+	routedLink
+)
+
+func (l link) bridge() string { return fmt.Sprintf("lab%d", l) }
+
+func (l link) ipv4(host byte) netip.Addr {
+	return netip.AddrFrom4([4]byte{172, 30, 77 + byte(l), host})
+}
+
+func (l link) ipv6(host byte) netip.Addr {
+	return netip.AddrFrom16([16]byte{0: 0xfd, 1: 0x77, 2: 0x01, 3: 0xab, 7: byte(l), 15: host})
 }
 
 // mac is fixed so that neighbours' caches stay right across a reboot.
@@ -52,15 +63,20 @@ func (l *Lab) startNetwork(ctx context.Context) error {
 				return err
 			}
 		}
-		bridge := &netlink.Bridge{
-			LinkAttrs:         netlink.LinkAttrs{Name: bridgeName, HardwareAddr: mac(gateway), TxQLen: -1},
-			MulticastSnooping: new(false),
-		}
-		if err := netlink.LinkAdd(bridge); err != nil {
-			return fmt.Errorf("adding the bridge: %w", err)
-		}
-		return configureLink(bridge, ipv4(gateway), ipv6(gateway))
+		return errors.Join(mainLink.add(), routedLink.add())
 	})
+}
+
+// add makes the link's bridge, with the gateway's addresses.
+func (l link) add() error {
+	bridge := &netlink.Bridge{
+		LinkAttrs:         netlink.LinkAttrs{Name: l.bridge(), HardwareAddr: mac(gateway), TxQLen: -1},
+		MulticastSnooping: new(false),
+	}
+	if err := netlink.LinkAdd(bridge); err != nil {
+		return fmt.Errorf("adding the bridge: %w", err)
+	}
+	return configureLink(bridge, l.ipv4(gateway), l.ipv6(gateway))
 }
 
 // configureLink brings up loopback and a link with its addresses.

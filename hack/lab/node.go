@@ -20,10 +20,18 @@ const (
 type Options struct {
 	// Preloaded nodes start with the default version's images and busybox.
 	Preloaded bool
+	// Bare nodes have no container runtime, no packet-filter tools and no kubectl.
+	Bare bool
 	// DebianContainerd nodes have Debian's package of it, and no images.
 	DebianContainerd bool
-	// VM nodes are preloaded, and have an emulated machine, a kernel of their own and only IPv4.
+	// VM nodes have an emulated machine, a kernel of their own and only IPv4. They are preloaded, unless they are Bare or Debian13.
 	VM bool
+	// Debian13 makes a VM as that release installs it, with its own containerd and no images.
+	Debian13 bool
+	// Routed nodes are on a second link, with a router between them and the others.
+	Routed bool
+	// AddressFilter drops the packets on the node's link that are not from or to its own addresses, as clouds do.
+	AddressFilter bool
 	// IPv6Only nodes have no IPv4 address or route.
 	IPv6Only bool
 }
@@ -82,7 +90,7 @@ func (n *Node) path(elem ...string) string {
 func (n *Node) IP() netip.Addr { return n.addresses(n.Number)[0] }
 
 // IPv6 is the node's IPv6 address.
-func (n *Node) IPv6() netip.Addr { return ipv6(n.Number) }
+func (n *Node) IPv6() netip.Addr { return n.link().ipv6(n.Number) }
 
 // Gateway is where the node finds the lab's services.
 func (n *Node) Gateway() netip.Addr { return n.addresses(gateway)[0] }
@@ -95,7 +103,33 @@ func (n *Node) FilesURL() string {
 // addresses returns a host's addresses in the families that the node has.
 func (n *Node) addresses(host byte) []netip.Addr {
 	if n.IPv6Only {
-		return []netip.Addr{ipv6(host)}
+		return []netip.Addr{n.link().ipv6(host)}
 	}
-	return []netip.Addr{ipv4(host), ipv6(host)}
+	return []netip.Addr{n.link().ipv4(host), n.link().ipv6(host)}
+}
+
+func (n *Node) link() link {
+	if n.Routed {
+		return routedLink
+	}
+	return mainLink
+}
+
+// diskPart returns the part that has the disk for this kind of node, and a VM's kernel.
+func (o Options) diskPart() string {
+	switch {
+	case o.Debian13:
+		return "vm-debian13"
+	case o.VM && o.Bare:
+		return "vm-bare"
+	case o.VM:
+		return "vm"
+	case o.Bare:
+		return "bare"
+	case o.DebianContainerd:
+		return "debian-containerd"
+	case o.Preloaded:
+		return "preloaded"
+	}
+	return "disk"
 }

@@ -15,14 +15,18 @@ func (n *Node) supervisor() daemon { return daemon(n.path("supervisor")) }
 // On reports whether the node has power.
 func (n *Node) On() bool { return n.supervisor().running() }
 
-// Boot powers the node on unless it is, and returns when its runtime is up.
+// Boot powers the node on unless it is, and returns when its runtime is up. For a bare node, it waits for systemd.
 func (n *Node) Boot(ctx context.Context) error {
 	if err := n.PowerOn(ctx); err != nil {
 		return err
 	}
-	return Poll(ctx, "containerd on "+n.Name, 4*time.Minute, func(ctx context.Context) error {
+	return Poll(ctx, n.Name+" to boot", 4*time.Minute, func(ctx context.Context) error {
 		if !n.On() {
 			return n.supervisor().exited()
+		}
+		if n.Bare {
+			_, err := n.Output(ctx, nil, "systemctl", "is-active", "multi-user.target")
+			return err
 		}
 		if !n.VM {
 			if err := n.dialRuntime(ctx); err != nil {
@@ -64,6 +68,9 @@ func (n *Node) PowerOn(ctx context.Context) error {
 			if err := n.lab.startShared(ctx); err != nil {
 				return err
 			}
+		}
+		if err := n.filterAddresses(ctx); err != nil {
+			return err
 		}
 		// The disk is mounted only in the supervisor's namespace, so the mount
 		// and its loop device cannot outlive the node.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -59,7 +60,7 @@ func (l *Lab) Start(ctx context.Context, s Service) error {
 		if !d.running() {
 			return d.exited()
 		}
-		conn, err := l.DialContext(ctx, "tcp", netip.AddrPortFrom(ipv4(gateway), port).String())
+		conn, err := l.DialContext(ctx, "tcp", netip.AddrPortFrom(mainLink.ipv4(gateway), port).String())
 		if err != nil {
 			return err
 		}
@@ -74,21 +75,25 @@ func (l *Lab) prepare(ctx context.Context, s Service) ([]string, uint16, error) 
 	case Registry:
 		text := fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: ':%d'}\n",
 			l.shared("storage"), registryPort)
-		err := errors.Join(l.copyStorage(ctx), os.WriteFile(config, []byte(text), 0o600))
+		err := os.WriteFile(config, []byte(text), 0o600)
+		for _, part := range l.partsNamed("registry") {
+			err = errors.Join(err, l.copyStorage(ctx, part))
+		}
 		return []string{"docker-registry", "serve", config}, registryPort, err
 	case FileServer:
 		return []string{l.program("lab"), "serve-files"}, filesPort, nil
 	case DNS:
-		text := fmt.Sprintf(". {\nhosts /dev/null {\n%s %s\n%s %[2]s\nreload 0\n}\n}\n", ipv4(gateway), serviceNames, ipv6(gateway))
+		text := fmt.Sprintf(". {\nhosts /dev/null {\n%s %s\n%s %[2]s\nreload 0\n}\n}\n",
+			mainLink.ipv4(gateway), serviceNames, mainLink.ipv6(gateway))
 		return []string{l.part("coredns", "coredns"), "-conf", config}, dnsPort, os.WriteFile(config, []byte(text), 0o600)
 	}
 	return nil, 0, fmt.Errorf("no service is called %q: there are %v", s, Services())
 }
 
-// copyStorage gives the registry storage of its own, so that a push does not
+// copyStorage adds a part's images to the registry's own storage, so that a push does not
 // reach the cache. Blobs never change, and are linked instead of copied.
-func (l *Lab) copyStorage(ctx context.Context) error {
-	from, to := l.part("registry", "storage/docker/registry/v2"), l.shared("storage/docker/registry/v2")
+func (l *Lab) copyStorage(ctx context.Context, part string) error {
+	from, to := filepath.Join(part, "storage/docker/registry/v2"), l.shared("storage/docker/registry/v2")
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return err
 	}
@@ -103,7 +108,7 @@ func (l *Lab) copyStorage(ctx context.Context) error {
 
 // ServeFiles is the file server's process. It returns only on failure.
 func (l *Lab) ServeFiles() error {
-	files := http.FileServer(http.Dir(l.part("files")))
+	files := http.FileServer(mergedDirs(l.partsNamed("files")))
 	server := &http.Server{
 		Addr:              fmt.Sprintf(":%d", filesPort),
 		ReadHeaderTimeout: time.Minute,
@@ -113,6 +118,18 @@ func (l *Lab) ServeFiles() error {
 		}),
 	}
 	return server.ListenAndServe()
+}
+
+// mergedDirs serves each file from the first directory that has it.
+type mergedDirs []string
+
+func (dirs mergedDirs) Open(name string) (file http.File, err error) {
+	for _, dir := range dirs {
+		if file, err = http.Dir(dir).Open(name); err == nil {
+			break
+		}
+	}
+	return file, err
 }
 
 // startShared brings up whichever of the network and the services is down.

@@ -25,7 +25,7 @@ func (n *Node) runVM(power context.Context) error {
 	boot := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s",
 		n.IP(), n.Gateway())
 	qemu := n.lab.networkCommand(power, "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "2", "-m", "4G",
-		"-nodefaults", "-display", "none", "-serial", "stdio", "-kernel", n.lab.part("vm", "vmlinuz"), "-append", boot,
+		"-nodefaults", "-display", "none", "-serial", "stdio", "-kernel", n.lab.part(n.diskPart(), "vmlinuz"), "-append", boot,
 		"-drive", "id=disk,if=none,format=raw,file="+strings.ReplaceAll(n.path(diskFile), ",", ",,"), "-device", "nvme,drive=disk,serial=lab",
 		"-netdev", "tap,id=link,script=no,downscript=no,ifname="+n.port(),
 		"-device", "virtio-net-pci,romfile=,netdev=link,mac="+mac(n.Number).String())

@@ -1,5 +1,5 @@
 #!/bin/bash
-# build.sh [versions|vm]: builds what the lab's nodes need, and what `make test-versions` or `make test-vm` does.
+# build.sh [extras|versions|vm|debian13|conformance]...: builds what the lab's nodes need, and those groups of further parts.
 # A part is cached under the hash of its recipe and inputs, so checkouts share it, and is linked into bin/parts.
 set -euo pipefail
 umask 022
@@ -47,7 +47,8 @@ tool() {
 # debootstrap mostly waits, so it runs beside the compiler.
 part debian debian.sh &
 debian=$!
-tool containerd no_btrfs,no_devmapper,no_zfs,no_tracing
+containerd_tags=no_btrfs,no_devmapper,no_zfs,no_tracing
+tool containerd $containerd_tags
 tool crictl
 tool cni
 tool etcd
@@ -55,6 +56,7 @@ tool coredns
 tool pause
 wait $debian
 
+image_inputs=(hack/parts/images.sh hack/cmd/push-image @debian)
 versions=() releases=()
 # serve KINDS puts those releases of versions.txt, too, on the file server and in the registry.
 serve() {
@@ -69,7 +71,7 @@ serve() {
 		releases+=("@kubernetes-$version")
 	done < <(grep -E "^[0-9].* ($1)$" hack/lab/versions.txt)
 	part files "files.sh ${versions[*]}" @cni "${releases[@]}"
-	part registry "registry.sh ${versions[*]}" hack/cmd/push-image @debian @etcd @coredns @pause "${releases[@]}"
+	part registry "registry.sh ${versions[*]}" "${image_inputs[@]}" @etcd @coredns @pause "${releases[@]}"
 }
 
 serve 'all|kubelet'
@@ -77,13 +79,35 @@ default=${versions[0]}
 part disk "disk.sh $default" hack/parts/node @debian @containerd @crictl "@kubernetes-$default"
 part preloaded "preloaded.sh $default" @disk @registry
 
-case ${1:-} in
-versions)
-	serve source
-	part debian-containerd debian-containerd.sh @disk
-	;;
-vm) part vm vm.sh hack/parts/vm @preloaded ;;
-esac
+part files-runtime "runtime-files.sh containerd 1.3.6" @containerd @debian
+
+for group; do
+	case $group in
+	extras)
+		part bare bare.sh hack/parts/bare @disk
+		tool containerd-next $containerd_tags
+		part files-runtime-next "runtime-files.sh containerd-next 1.5.3" @containerd-next @debian
+		part files-packages "packages.sh ufw firewalld tinyproxy-bin ansible-core"
+		tool kube-network-policies
+		tool metrics-server
+		tool local-path-provisioner
+		part registry-addons addon-images.sh "${image_inputs[@]}" @kube-network-policies @metrics-server @local-path-provisioner
+		;;
+	versions)
+		serve source
+		part debian-containerd debian-containerd.sh @disk
+		;;
+	vm)
+		part vm "vm.sh preloaded" hack/parts/vm @preloaded
+		part vm-bare "vm.sh bare" hack/parts/vm @bare
+		;;
+	debian13) part vm-debian13 vm-debian13.sh hack/parts/{debian.sh,vm,node} @crictl ;;
+	conformance)
+		part conformance conformance.sh hack/tools/conformance
+		part registry-conformance conformance-images.sh "${image_inputs[@]}" @conformance @coredns @etcd
+		;;
+	esac
+done
 
 # Parts that no checkout has used for two weeks make room.
 find "$cache" -maxdepth 1 -name '*.done' -mtime +14 | while read -r stale; do

@@ -5,7 +5,7 @@ set -euo pipefail
 for version; do
 	dir=$OUT/release/v$version/bin/linux/amd64
 	mkdir -p "$dir"
-	for program in kubelet kubeadm; do
+	for program in kubelet kubeadm kubectl; do
 		[[ -e $PARTS/kubernetes-$version/$program ]] || continue
 		ln "$PARTS/kubernetes-$version/$program" "$dir/"
 		sha256sum <"$dir/$program" | cut -d' ' -f1 | tr -d '\n' >"$dir/$program.sha256"

@@ -1,5 +1,5 @@
 #!/bin/bash
-# A VM's kernel and disk: the preloaded disk, without all that shields the machine from a node.
+# vm.sh PART: a VM's kernel and disk: that part's disk, without all that shields the machine from a node.
 set -euo pipefail
 
 overlay=$PWD/hack/parts/vm
@@ -10,7 +10,7 @@ apt-get -qq download {"$kernel",dropbear-bin,libtomcrypt1,libtommath1,libgmp10}/
 dpkg-deb --extract "$kernel"_*.deb kernel
 mv kernel/boot/vmlinuz-* vmlinuz
 rm "$kernel"_*.deb
-cp --sparse=always "$PARTS/preloaded/disk.img" disk.img
+cp --sparse=always "$PARTS/$1/disk.img" disk.img
 mkdir root
 
 unshare --mount bash -euo pipefail -s "$overlay" "${kernel#linux-image-}" <<'END'
@@ -24,7 +24,7 @@ done
 chroot root dropbearkey -t ed25519 -f /etc/lab-exec.key >/dev/null
 chroot root passwd --quiet --delete root
 
-sed -i '/restrict_oom_score_adj\|OOM score/d' root/etc/containerd/config.toml
+find root/etc/containerd -name '*.toml' -exec sed -i '/restrict_oom_score_adj\|OOM score/d' {} +
 chroot root systemctl --quiet unmask systemd-{sysctl,modules-load}.service modprobe@.service
 chroot root systemctl --quiet disable net-sysctl.service
 chroot root systemctl --quiet enable lab-network.service lab-exec.service

@@ -33,6 +33,10 @@ func createCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Preloaded, "preloaded", false, "start with the default version's images")
 	cmd.Flags().BoolVar(&options.DebianContainerd, "debian-containerd", false, "run Debian's containerd; needs make lab-versions")
 	cmd.Flags().BoolVar(&options.VM, "vm", false, "emulate a machine with cgroup v2; needs make lab-vm")
+	cmd.Flags().BoolVar(&options.Debian13, "debian13", false, "emulate a machine with a stock Debian 13; needs make test-debian13")
+	cmd.Flags().BoolVar(&options.Bare, "bare", false, "install no container runtime, iptables or kubectl; needs make lab-extras")
+	cmd.Flags().BoolVar(&options.Routed, "routed", false, "put the nodes on a second link, behind a router")
+	cmd.Flags().BoolVar(&options.AddressFilter, "address-filter", false, "drop packets from and to other addresses, as a cloud does")
 	cmd.Flags().BoolVar(&options.IPv6Only, "ipv6-only", false, "give the nodes no IPv4 address")
 	return cmd
 }

@@ -1,0 +1,86 @@
+#!/bin/bash
+# A registry's storage with the images of upstream's conformance tests. Those that upstream takes from Alpine or Docker Hub are made
+# of Debian's packages, with the files that the tests look for.
+set -euo pipefail
+
+sources=$(cd hack/tools/conformance && go list -m -f '{{.Dir}}' k8s.io/kubernetes)/test/images
+. hack/parts/images.sh
+
+# The packages are unpacked over a copy of the nodes' tree, from which borrow takes their programs.
+cp -a "$debian" tree
+mkdir -p debs/partial
+apt-get install -qq --download-only --no-install-recommends -o "Dir::State::status=$debian/var/lib/dpkg/status" \
+	-o "Dir::Cache::archives=$PWD/debs" -o APT::Sandbox::User=root \
+	busybox bind9-dnsutils netcat-openbsd apache2-bin nginx >/dev/null
+for package in debs/*.deb; do
+	dpkg-deb --fsys-tarfile "$package" | tar -x -C tree --keep-directory-symlink
+done
+debian=$PWD/tree
+
+# image NAME prints the repository and tag by which the tests ask for an image.
+"$PARTS/conformance/e2e.test" --list-images >wanted
+image() { sed -n "s|^registry.k8s.io/\(\(.*/\)\?$1:.*\)|\1|p" wanted | sort -u; }
+
+borrow /bin/busybox
+busybox
+install -d layer/{root,home,var/run,var/tmp,var/www,usr/bin}
+ln -s /bin/env layer/usr/bin/env
+printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' | install -D -m 644 /dev/stdin layer/etc/passwd
+printf 'root:x:0:\nnogroup:x:65534:\n' >layer/etc/group
+seal accounts
+shell=(base.tar busybox.tar accounts.tar)
+push -name "$(image busybox)" -cmd sh "${shell[@]}"
+push -name "$(image nonroot)" -cmd sh -user 1234 "${shell[@]}"
+
+borrow /usr/bin/{dig,curl,getent} /bin/{bash,nc.openbsd,ip,ss}
+ln -s /bin/nc.openbsd layer/usr/bin/nc
+seal tools
+push -name "$(image jessie-dnsutils)" -cmd bash "${shell[@]}" tools.tar
+
+put "$PARTS/conformance/agnhost" /agnhost
+put "$PARTS/coredns/coredns" /coredns
+ln -s agnhost layer/agnhost-2
+install -d layer/uploads
+install -m 644 "$sources"/agnhost/porter/localhost.{crt,key} layer/
+seal agnhost
+agnhost=("${shell[@]}" tools.tar agnhost.tar)
+push -name "$(image agnhost)" -entrypoint /agnhost -cmd pause "${agnhost[@]}"
+for name in nautilus kitten; do
+	install -D -m 644 -t layer "$sources/$name"/html/*
+	seal $name
+	push -name "$(image $name)" -entrypoint /agnhost -cmd test-webserver "${agnhost[@]}" $name.tar
+done
+
+install -D -m 6755 "$PARTS/conformance/nonewprivs" layer/usr/local/bin/nnp
+seal nonewprivs
+push -name "$(image nonewprivs)" -cmd nnp "${shell[@]}" nonewprivs.tar
+
+put "$PARTS/conformance/sample-apiserver" /sample-apiserver
+seal sample-apiserver
+push -name "$(image sample-apiserver)" -entrypoint /sample-apiserver base.tar sample-apiserver.tar
+
+put "$PARTS/etcd/server" /usr/local/bin/etcd
+seal etcd
+push -name "$(image etcd)" base.tar etcd.tar
+
+modules=(mpm_event authz_core dir)
+borrow /usr/sbin/apache2 $(printf '/usr/lib/apache2/modules/mod_%s.so\n' "${modules[@]}")
+echo '<html><body><h1>It works!</h1></body></html>' | install -D -m 644 /dev/stdin layer/usr/local/apache2/htdocs/index.html
+{
+	for module in "${modules[@]}"; do echo "LoadModule ${module}_module /usr/lib/apache2/modules/mod_$module.so"; done
+	printf '%s\n' 'ServerRoot /usr/local/apache2' 'DocumentRoot htdocs' 'ServerName localhost' 'Listen 80' 'User nobody' 'Group nogroup' \
+		'PidFile /tmp/httpd.pid' 'ErrorLog /proc/self/fd/2'
+} >layer/usr/local/apache2/httpd.conf
+seal httpd
+for name in $(image httpd); do
+	push -name "$name" -cmd 'apache2 -DFOREGROUND -f /usr/local/apache2/httpd.conf' "${shell[@]}" tools.tar httpd.tar
+done
+
+borrow /usr/sbin/nginx
+install -d layer/{etc/nginx,var/lib/nginx,var/log/nginx,run}
+echo 'Welcome to nginx!' | install -D -m 644 /dev/stdin layer/usr/share/nginx/html/index.html
+echo 'daemon off; events {} http { server { listen 80; root /usr/share/nginx/html; } }' >layer/etc/nginx/nginx.conf
+seal nginx
+for name in $(image nginx); do
+	push -name "$name" -cmd nginx "${shell[@]}" nginx.tar
+done
