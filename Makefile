@@ -9,7 +9,7 @@ E2E := go test -vet=off -tags e2e -count=1 -v ./e2e
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build dist docs generate flag-table fuzz lab lab-extras lab-versions lab-vm demo test test-all test-versions test-vm unit lint bench chaos root
+.PHONY: help build dist docs generate flag-table fuzz lab lab-extras lab-versions lab-vm demo test test-all test-versions test-vm test-debian13 conformance unit lint bench chaos root
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
@@ -63,13 +63,22 @@ test: lab unit ## Run the unit tests and the core scenarios (root)
 	$(E2E) -timeout 1h -run '^TestCore'
 
 test-all: lab-extras unit ## Run the unit tests and every scenario that has no target of its own, unless it has passed for this build (root)
-	@hack/scenarios.sh '^Test' '^Test(Chaos|Versions|VM)'
+	@hack/scenarios.sh '^Test' '^Test(Chaos|Conformance|Debian13|Versions|VM)'
 
 test-versions: lab-versions ## Run the core story on the newest Kubernetes, and on Debian's containerd (root)
 	$(E2E) -timeout 2h -run '^TestVersions'
 
-test-vm: lab-vm ## Run the core story in a VM with cgroup v2 (root)
+test-vm: lab-vm ## Run the core story, and NetworkPolicy, in a VM with cgroup v2 (root)
 	$(E2E) -timeout 3h -run '^TestVM'
+
+test-debian13: lab-versions ## Run the core story on the newest Kubernetes, in a VM with a stock Debian 13 (root)
+	@hack/parts/host.sh qemu-system-x86_64:qemu-system-x86 ssh:openssh-client
+	@hack/parts/build.sh versions debian13
+	$(E2E) -timeout 3h -run '^TestDebian13'
+
+conformance: lab ## Run Kubernetes' conformance tests that have not passed yet, and some again during kubelet rollouts (root)
+	@hack/parts/build.sh conformance
+	$(E2E) -timeout 6h -run '^TestConformance'
 
 chaos: lab ## Throw random faults at a cluster; takes SEED=, FAULTS= and NODES= (root)
 	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) BOOTLET_CHAOS_NODES=$(NODES) $(E2E) -timeout 12h -run '^TestChaos'

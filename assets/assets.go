@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-//go:embed versions.yaml flags.txt kubelet-options.txt kubelet.yaml systemd
+//go:embed versions.yaml flags.txt kubelet-options.txt kubelet.yaml audit-policy.yaml admission.yaml systemd
 var files embed.FS
 
 // Read returns a file by its path in this directory.

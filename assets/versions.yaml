@@ -6,6 +6,11 @@
 #
 # bootlet leaves out a flag of its own where a version lacks it, and refuses a user's.
 default: 1.37.2
+addons:
+  networkPolicy: v0.8.0
+  metricsServer: v0.8.1
+  localStorage: v0.0.37
+  busybox: 1.37.0
 minors:
   - minor: "1.32"
     patch: 1.32.3
@@ -13,6 +18,8 @@ minors:
     coreDNS: v1.12.1
     pause: 3.10.1
     cniPlugins: v1.9.1
+    containerd: 2.2.10
+    runc: 1.3.6
 
   - minor: "1.33"
     patch: 1.33.4
@@ -20,6 +27,8 @@ minors:
     coreDNS: v1.12.1
     pause: 3.10.1
     cniPlugins: v1.9.1
+    containerd: 2.2.10
+    runc: 1.3.6
     flags:
       kube-apiserver:
         added: [emulation-forward-compatible, runtime-config-emulation-forward-compatible]
@@ -48,6 +57,8 @@ minors:
     coreDNS: v1.12.1
     pause: 3.10.1
     cniPlugins: v1.9.1
+    containerd: 2.2.10
+    runc: 1.3.6
     flags:
       kube-apiserver:
         added: [coordinated-leadership-lease-duration, coordinated-leadership-renew-deadline, coordinated-leadership-retry-period]
@@ -66,6 +77,8 @@ minors:
     coreDNS: v1.13.1
     pause: 3.10.1
     cniPlugins: v1.9.1
+    containerd: 2.3.8
+    runc: 1.5.3
     flags:
       kube-apiserver:
         added: [min-compatibility-version]
@@ -94,6 +107,8 @@ minors:
     coreDNS: v1.14.2
     pause: 3.10.2
     cniPlugins: v1.9.1
+    containerd: 2.3.8
+    runc: 1.5.3
     flags:
       kube-apiserver:
         added: [tls-curve-preferences]
@@ -119,6 +134,8 @@ minors:
     coreDNS: v1.14.6
     pause: 3.10.2
     cniPlugins: v1.9.1
+    containerd: 2.3.8
+    runc: 1.5.3
     flags:
       kube-controller-manager:
         added: [concurrent-disruption-syncs]

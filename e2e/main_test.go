@@ -3,8 +3,8 @@
 // Package e2e runs bootlet on real nodes. See docs/lab.md.
 //
 // One cluster exists at a time: a top-level test owns it, and its subtests share
-// it. TestCore* run in `make test`. TestChaos*, TestVersions* and TestVM* have
-// targets of their own, and all others run in `make test-all`.
+// it. TestCore* run in `make test`. TestChaos*, TestVersions*, TestVM*, TestDebian13 and
+// TestConformance* have targets of their own, and all others run in `make test-all`.
 package e2e
 
 import (

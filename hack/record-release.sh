@@ -75,7 +75,7 @@ on cp-1 '{ cat $(command -v bootlet); echo other; } >/root/other; chmod +x /root
 output cp-1 backup-save 'backup save /root/backup.tar'
 output cp-1 backup-verify 'backup verify /root/backup.tar'
 save cp-1 backup.tar.gz 'gzip -9 </root/backup.tar'
-output cp-1 bundle-create 'bundle create /var/tmp/bundle.tar --mirror http://registry.lab.test:5000'
+output cp-1 bundle-create 'bundle create /var/tmp/bundle.tar --mirror http://registry.lab.test:5000 --disable network-policy'
 output cp-1 bundle-verify 'bundle verify /var/tmp/bundle.tar'
 save cp-1 bundle/bundle.json 'tar -xOf /var/tmp/bundle.tar bundle.json'
 save cp-1 bundle/SHA256SUMS 'tar -xOf /var/tmp/bundle.tar SHA256SUMS'

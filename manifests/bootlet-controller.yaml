@@ -5,7 +5,7 @@ metadata:
   name: bootlet-controller
   namespace: kube-system
   annotations:
-    bootlet.io/objects-version: "3"
+    bootlet.io/objects-version: "4"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -168,6 +168,8 @@ spec:
             requests:
               cpu: 10m
           securityContext:
+            # Under SELinux, only this type may use the host's files.
+            seLinuxOptions: {type: spc_t}
             runAsUser: 65535
             runAsGroup: 65535
             runAsNonRoot: true

@@ -5,6 +5,13 @@ kube-apiserver:
   cpu: 100m
   directories:
     - /etc/kubernetes/pki
+{{- if .Profile }}
+    - /etc/kubernetes/bootlet
+  logs: /var/log/bootlet
+  env: &hostCAs
+    # The host's authorities add to the image's, for webhooks and identity providers.
+    - {name: SSL_CERT_DIR, value: "/etc/ssl/certs:/etc/pki/tls/certs:/etc/kubernetes/bootlet/ca-certificates"}
+{{- end }}
   flags:
     - --advertise-address=$(HOST_IP)
     - --secure-port=6443
@@ -16,7 +23,7 @@ kube-apiserver:
     - --allow-privileged=true
     - --authorization-mode=Node,RBAC
     - --enable-bootstrap-token-auth=true
-    - --enable-admission-plugins=NodeRestriction
+    - --enable-admission-plugins=NodeRestriction{{ if .IsHardened }},DenyServiceExternalIPs{{ end }}
     - --encryption-provider-config=/etc/kubernetes/pki/encryption.yaml
     - --client-ca-file=/etc/kubernetes/pki/ca.crt
     - --tls-cert-file=/etc/kubernetes/pki/apiserver.crt
@@ -47,6 +54,19 @@ kube-apiserver:
     - --service-account-key-file=/etc/kubernetes/pki/sa.pub
     - --service-account-signing-key-file=/etc/kubernetes/pki/sa.key
     - {{ quote (print "--service-cluster-ip-range=" .ServiceRanges) }}
+{{- if .Profile }}
+    - --profiling=false
+    - --audit-policy-file=/etc/kubernetes/bootlet/audit-policy.yaml
+    - --audit-log-path=/var/log/bootlet/audit.log
+    - --audit-log-maxage=30
+    - --audit-log-maxbackup=10
+    - --audit-log-maxsize=100
+{{- end }}
+{{- if .IsHardened }}
+    - --admission-control-config-file=/etc/kubernetes/bootlet/admission.yaml
+    - --service-account-extend-token-expiration=false
+    - {{ quote (print "--tls-cipher-suites=" .CipherSuites) }}
+{{- end }}
 
 kube-controller-manager:
   health: https://127.0.0.1:10257/healthz
@@ -57,6 +77,11 @@ kube-controller-manager:
     - /etc/kubernetes/pki/ca-signer.crt
     - /etc/kubernetes/pki/ca.key
     - /etc/kubernetes/pki/sa.key
+{{- if .Profile }}
+  directories:
+    - /etc/kubernetes/bootlet
+  env: *hostCAs
+{{- end }}
   flags:
     - --bind-address=127.0.0.1
     - --permit-port-sharing=true
@@ -80,6 +105,12 @@ kube-controller-manager:
     # At the default rate it takes seconds to fetch its controllers' credentials.
     - --kube-api-qps=100
     - --kube-api-burst=200
+{{- if .Profile }}
+    - --profiling=false
+{{- end }}
+{{- if .IsHardened }}
+    - --terminated-pod-gc-threshold=1000
+{{- end }}
   temporaryFlags: &eager
     # In a recovery, the temporary pod then quickly takes over the Lease of the lost leader.
     - --leader-elect-retry-period=250ms
@@ -98,6 +129,9 @@ kube-scheduler:
     - --authorization-kubeconfig=/etc/kubernetes/scheduler.conf
     - --authentication-skip-lookup=true
     - --client-ca-file=/etc/kubernetes/pki/ca.crt
+{{- if .Profile }}
+    - --profiling=false
+{{- end }}
   temporaryFlags: *eager
 
 etcd:

@@ -19,6 +19,8 @@ spec:
     metadata:
       labels:
         k8s-app: {{ .Name }}
+        # Monitoring charts select these pods by kubeadm's label.
+        component: {{ .Name }}
       annotations:
         bootlet.io/checkpoint: "true"
         bootlet.io/health: {{ quote .Health }}
@@ -35,6 +37,8 @@ spec:
       readinessGates:
         - conditionType: bootlet.io/proven
       securityContext:
+        # Under SELinux, only this type may use the host's files.
+        seLinuxOptions: {type: spc_t}
         seccompProfile:
           type: RuntimeDefault
       containers:

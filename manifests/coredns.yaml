@@ -88,13 +88,7 @@ spec:
     spec:
       nodeSelector:
         kubernetes.io/os: linux
-      # The first node may be the only one, so its taints are tolerated.
-      tolerations:
-        - {key: CriticalAddonsOnly, operator: Exists}
-        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
-{{- range .Node.Taints }}
-        - {key: {{ quote .Key }}, operator: Exists, effect: {{ quote (print .Effect) }}}
-{{- end }}
+      tolerations: {{ .AddonTolerations }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -11,6 +11,8 @@ spec:
   hostNetwork: true
   enableServiceLinks: false
   securityContext:
+    # Under SELinux, only this type may use the host's files.
+    seLinuxOptions: {type: spc_t}
     seccompProfile:
       type: RuntimeDefault
   containers:

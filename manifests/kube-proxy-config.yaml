@@ -4,7 +4,9 @@ kind: KubeProxyConfiguration
 clientConnection:
   kubeconfig: /var/lib/kube-proxy/kubeconfig.conf
 clusterCIDR: {{ quote .PodRanges }}
-# Zero leaves the host's own settings alone.
+# Kubernetes is to change its default.
+mode: iptables
+# Zero leaves the host's settings alone. bootlet makes them when it sets the node up.
 conntrack:
   maxPerCore: 0
   tcpEstablishedTimeout: 0s

@@ -20,6 +20,8 @@ spec:
         requests: {cpu: "0", memory: "0"}
         limits: {cpu: "1", memory: 256Mi}
       securityContext:
+        # Under SELinux, only this type may use the host's files.
+        seLinuxOptions: {type: spc_t}
         runAsUser: 65535
         runAsGroup: 65535
         runAsNonRoot: true

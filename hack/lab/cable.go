@@ -108,5 +108,5 @@ func (n *Node) filterAddresses(ctx context.Context) error {
 			}
 		}`, n.port(), n.link().ipv4(n.Number), n.IPv6())
 	}
-	return run(ctx, n.lab.networkCommand(ctx, "chroot", n.lab.part("debian", "root"), "/usr/sbin/nft", rules).Args...)
+	return run(ctx, n.lab.NetworkCommand(ctx, "chroot", n.lab.part("debian", "root"), "/usr/sbin/nft", rules).Args...)
 }

@@ -109,6 +109,15 @@ func (l *Lab) DialContext(ctx context.Context, network, address string) (net.Con
 	return conn, err
 }
 
+// Listen opens a TCP port inside the lab's network, at one of the gateway's addresses.
+func (l *Lab) Listen(ctx context.Context, address netip.AddrPort) (listener net.Listener, err error) {
+	err = l.inNetwork(func() (err error) {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String())
+		return err
+	})
+	return listener, err
+}
+
 func (l *Lab) inNetwork(f func() error) error {
 	pid := l.holder().pid()
 	if pid == 0 {

@@ -97,7 +97,7 @@ func (n *Node) Gateway() netip.Addr { return n.addresses(gateway)[0] }
 
 // FilesURL is the root of the file server, as the node reaches it.
 func (n *Node) FilesURL() string {
-	return "http://" + netip.AddrPortFrom(n.Gateway(), filesPort).String()
+	return "http://" + netip.AddrPortFrom(n.Gateway(), FilesPort).String()
 }
 
 // addresses returns a host's addresses in the families that the node has.

@@ -22,9 +22,10 @@ const (
 	DNS        Service = "dns"
 )
 
+// The services' ports and names.
 const (
-	registryPort = 5000
-	filesPort    = 8080
+	RegistryPort = 5000
+	FilesPort    = 8080
 	dnsPort      = 53
 	serviceNames = "registry.lab.test files.lab.test"
 )
@@ -74,14 +75,14 @@ func (l *Lab) prepare(ctx context.Context, s Service) ([]string, uint16, error) 
 	switch s {
 	case Registry:
 		text := fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %q}}\nhttp: {addr: ':%d'}\n",
-			l.shared("storage"), registryPort)
+			l.shared("storage"), RegistryPort)
 		err := os.WriteFile(config, []byte(text), 0o600)
 		for _, part := range l.partsNamed("registry") {
 			err = errors.Join(err, l.copyStorage(ctx, part))
 		}
-		return []string{"docker-registry", "serve", config}, registryPort, err
+		return []string{"docker-registry", "serve", config}, RegistryPort, err
 	case FileServer:
-		return []string{l.program("lab"), "serve-files"}, filesPort, nil
+		return []string{l.program("lab"), "serve-files"}, FilesPort, nil
 	case DNS:
 		text := fmt.Sprintf(". {\nhosts /dev/null {\n%s %s\n%s %[2]s\nreload 0\n}\n}\n",
 			mainLink.ipv4(gateway), serviceNames, mainLink.ipv6(gateway))
@@ -110,7 +111,7 @@ func (l *Lab) copyStorage(ctx context.Context, part string) error {
 func (l *Lab) ServeFiles() error {
 	files := http.FileServer(mergedDirs(l.partsNamed("files")))
 	server := &http.Server{
-		Addr:              fmt.Sprintf(":%d", filesPort),
+		Addr:              fmt.Sprintf(":%d", FilesPort),
 		ReadHeaderTimeout: time.Minute,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			fmt.Println(r.RemoteAddr, r.Method, r.URL, r.Header.Get("Range"))

@@ -24,7 +24,7 @@ func (n *Node) runVM(power context.Context) error {
 	// AVX and mitigations are slow to emulate: without them, programs start in two thirds of the time.
 	boot := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s",
 		n.IP(), n.Gateway())
-	qemu := n.lab.networkCommand(power, "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "2", "-m", "4G",
+	qemu := n.lab.NetworkCommand(power, "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "2", "-m", "4G",
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-kernel", n.lab.part(n.diskPart(), "vmlinuz"), "-append", boot,
 		"-drive", "id=disk,if=none,format=raw,file="+strings.ReplaceAll(n.path(diskFile), ",", ",,"), "-device", "nvme,drive=disk,serial=lab",
 		"-netdev", "tap,id=link,script=no,downscript=no,ifname="+n.port(),
@@ -71,10 +71,10 @@ func (n *Node) vmCommand(ctx context.Context, terminal bool, environment, args [
 	} {
 		ssh = append(ssh, "-o", option)
 	}
-	return n.lab.networkCommand(ctx, append(ssh, "root@"+n.IP().String(), strings.Join(words, " "))...)
+	return n.lab.NetworkCommand(ctx, append(ssh, "root@"+n.IP().String(), strings.Join(words, " "))...)
 }
 
-// networkCommand runs in the lab's network.
-func (l *Lab) networkCommand(ctx context.Context, args ...string) *exec.Cmd {
+// NetworkCommand runs in the lab's network.
+func (l *Lab) NetworkCommand(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "nsenter", append([]string{fmt.Sprintf("--net=/proc/%d/ns/net", l.holder().pid())}, args...)...)
 }

@@ -87,7 +87,8 @@ for group; do
 		part bare bare.sh hack/parts/bare @disk
 		tool containerd-next $containerd_tags
 		part files-runtime-next "runtime-files.sh containerd-next 1.5.3" @containerd-next @debian
-		part files-packages "packages.sh ufw firewalld tinyproxy-bin ansible-core"
+		part files-packages "packages.sh ufw firewalld ansible-core"
+		part files-helm "helm.sh 4.2.0"
 		tool kube-network-policies
 		tool metrics-server
 		tool local-path-provisioner

@@ -17,9 +17,14 @@ for package in debs/*.deb; do
 done
 debian=$PWD/tree
 
-# image NAME prints the repository and tag by which the tests ask for an image.
+# publish NAME ARG... pushes an image under each repository and tag by which the tests ask for it.
 "$PARTS/conformance/e2e.test" --list-images >wanted
-image() { sed -n "s|^registry.k8s.io/\(\(.*/\)\?$1:.*\)|\1|p" wanted | sort -u; }
+publish() {
+	local name
+	for name in $(sed -n "s|^registry.k8s.io/\(\(.*/\)\?$1:.*\)|\1|p" wanted | sort -u); do
+		push -name "$name" "${@:2}"
+	done
+}
 
 borrow /bin/busybox
 busybox
@@ -29,13 +34,13 @@ printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' | insta
 printf 'root:x:0:\nnogroup:x:65534:\n' >layer/etc/group
 seal accounts
 shell=(base.tar busybox.tar accounts.tar)
-push -name "$(image busybox)" -cmd sh "${shell[@]}"
-push -name "$(image nonroot)" -cmd sh -user 1234 "${shell[@]}"
+publish busybox -cmd sh "${shell[@]}"
+publish nonroot -cmd sh -user 1234 "${shell[@]}"
 
 borrow /usr/bin/{dig,curl,getent} /bin/{bash,nc.openbsd,ip,ss}
 ln -s /bin/nc.openbsd layer/usr/bin/nc
 seal tools
-push -name "$(image jessie-dnsutils)" -cmd bash "${shell[@]}" tools.tar
+publish jessie-dnsutils -cmd bash "${shell[@]}" tools.tar
 
 put "$PARTS/conformance/agnhost" /agnhost
 put "$PARTS/coredns/coredns" /coredns
@@ -44,24 +49,24 @@ install -d layer/uploads
 install -m 644 "$sources"/agnhost/porter/localhost.{crt,key} layer/
 seal agnhost
 agnhost=("${shell[@]}" tools.tar agnhost.tar)
-push -name "$(image agnhost)" -entrypoint /agnhost -cmd pause "${agnhost[@]}"
+publish agnhost -entrypoint /agnhost -cmd pause "${agnhost[@]}"
 for name in nautilus kitten; do
 	install -D -m 644 -t layer "$sources/$name"/html/*
 	seal $name
-	push -name "$(image $name)" -entrypoint /agnhost -cmd test-webserver "${agnhost[@]}" $name.tar
+	publish $name -entrypoint /agnhost -cmd test-webserver "${agnhost[@]}" $name.tar
 done
 
 install -D -m 6755 "$PARTS/conformance/nonewprivs" layer/usr/local/bin/nnp
 seal nonewprivs
-push -name "$(image nonewprivs)" -cmd nnp "${shell[@]}" nonewprivs.tar
+publish nonewprivs -cmd nnp "${shell[@]}" nonewprivs.tar
 
 put "$PARTS/conformance/sample-apiserver" /sample-apiserver
 seal sample-apiserver
-push -name "$(image sample-apiserver)" -entrypoint /sample-apiserver base.tar sample-apiserver.tar
+publish sample-apiserver -entrypoint /sample-apiserver base.tar sample-apiserver.tar
 
 put "$PARTS/etcd/server" /usr/local/bin/etcd
 seal etcd
-push -name "$(image etcd)" base.tar etcd.tar
+publish etcd base.tar etcd.tar
 
 modules=(mpm_event authz_core dir)
 borrow /usr/sbin/apache2 $(printf '/usr/lib/apache2/modules/mod_%s.so\n' "${modules[@]}")
@@ -72,15 +77,11 @@ echo '<html><body><h1>It works!</h1></body></html>' | install -D -m 644 /dev/std
 		'PidFile /tmp/httpd.pid' 'ErrorLog /proc/self/fd/2'
 } >layer/usr/local/apache2/httpd.conf
 seal httpd
-for name in $(image httpd); do
-	push -name "$name" -cmd 'apache2 -DFOREGROUND -f /usr/local/apache2/httpd.conf' "${shell[@]}" tools.tar httpd.tar
-done
+publish httpd -cmd 'apache2 -DFOREGROUND -f /usr/local/apache2/httpd.conf' "${shell[@]}" tools.tar httpd.tar
 
 borrow /usr/sbin/nginx
 install -d layer/{etc/nginx,var/lib/nginx,var/log/nginx,run}
 echo 'Welcome to nginx!' | install -D -m 644 /dev/stdin layer/usr/share/nginx/html/index.html
 echo 'daemon off; events {} http { server { listen 80; root /usr/share/nginx/html; } }' >layer/etc/nginx/nginx.conf
 seal nginx
-for name in $(image nginx); do
-	push -name "$name" -cmd nginx "${shell[@]}" nginx.tar
-done
+publish nginx -cmd nginx "${shell[@]}" nginx.tar

@@ -50,7 +50,10 @@ func newBundleCreate() *cobra.Command {
 	// Of the flags that describe a cluster, only these affect what it downloads.
 	all := &cobra.Command{}
 	f.cluster.addTo(all)
-	for _, name := range []string{"config", "disable", "kubernetes-version", "image-repository", "release-url", "cni-release-url"} {
+	for _, name := range []string{
+		"config", "disable", "addons", "kubernetes-version", "image-repository",
+		"release-url", "cni-release-url", "containerd-release-url", "runc-release-url",
+	} {
 		flags.AddFlag(all.Flag(name))
 	}
 	flags.StringVar(&f.arch, "arch", runtime.GOARCH, "one of "+strings.Join(image.Architectures(), ", "))
@@ -79,11 +82,12 @@ func (f *bundleCreateFlags) recipe(cmd *cobra.Command, path string) (bundle.Crea
 	}
 	// This machine's own name and addresses need not be valid for a node.
 	sources.Host = config.Host{Name: "node", IPv4: netip.MustParseAddr("192.0.2.1"), IPv6: netip.MustParseAddr("2001:db8::1")}
+	sources.Flags = append(sources.Flags, config.Setting{Field: "firewall", Apply: func(c *config.Cluster) { c.Firewall.AllowFrom = nil }})
 	cluster, err := sources.Resolve()
 	if err != nil {
 		return bundle.CreateOptions{}, err
 	}
-	images, err := parseImages(manifest.Images(cluster))
+	images, err := parseImages(append(manifest.Images(cluster), manifest.AddonImages(cluster)...))
 	images = append(images, extraImages...)
 	return bundle.CreateOptions{Cluster: cluster, Arch: f.arch, Images: images, Mirrors: mirrors, Self: "/proc/self/exe"}, err
 }

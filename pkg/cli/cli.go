@@ -82,7 +82,8 @@ func newRoot(out io.Writer) *cobra.Command {
 	root.SetOut(out)
 	root.PersistentFlags().BoolP("verbose", "v", false, "show why each step waits, and log details to standard error")
 	root.AddCommand(hostCommands()...)
-	root.AddCommand(newRender(), newToken(), newNode(), newKubelet(), newStatus(), newBackup(), newBundle(), newDiagnose(),
+	root.AddCommand(newRender(), newToken(), newKubeconfig(),
+		newNode(), newKubelet(), newStatus(), newBackup(), newBundle(), newDiagnose(),
 		newCerts(), newUpgrade(), newOperation(), newImage(), newVersion())
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it has just been added

@@ -38,10 +38,10 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	f.addNodeFlags(cmd)
 	f.flags.StringVar(&f.file, "config", "", "Cluster `file`; flags override its fields")
 	f.flags.StringVar(&f.assetDir, "asset-dir", nodestate.AssetDir, "`directory` of the cluster's keys and manifests")
-	f.flags.StringSliceVar(&f.disabled, "disable", nil, "`add-ons` to leave out: "+strings.Join(addonNames(), ", "))
+	f.flags.StringSliceVar(&f.disabled, "disable", nil, "`parts` to leave out: "+strings.Join(disableNames(), ", "))
 	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json")
 	_ = cmd.MarkFlagDirname("asset-dir")
-	completeFlag(cmd, "disable", addonNames())
+	completeFlag(cmd, "disable", disableNames())
 
 	type cluster = config.Cluster
 	f.addStringWithEnv("kubernetes-version", "kubernetesVersion", "Kubernetes `version`", versions.DefaultVersion(),
@@ -53,6 +53,14 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 		func(c *cluster, v string) { c.Endpoint = v })
 	f.addString("admission", "admission", "`policy` for hosts that join: automatic, manual or pre-registered (default automatic)",
 		func(c *cluster, v string) { c.Admission = config.Admission(v) })
+	f.addString("virtual-ip", "virtualIP", "an unused `address` on this link, at which a control-plane node serves the API",
+		func(c *cluster, v string) { c.VirtualIP = v })
+	f.addString("profile", "profile", "`name` of a set of defaults: standard or cis (default standard)",
+		func(c *cluster, v string) { c.Profile = config.Profile(v) })
+	f.addList("addons", "addons", "optional `add-ons` to run: "+strings.Join(config.OptionalAddons(), ", "),
+		func(c *cluster, v []string) { c.Addons = v })
+	completeFlag(cmd, "profile", []string{string(config.Standard), string(config.CIS)})
+	completeFlag(cmd, "addons", config.OptionalAddons())
 	f.addList("extra-san", "extraSANs", "more `names` and addresses for the API server's certificate",
 		func(c *cluster, v []string) { c.ExtraSANs = v })
 	f.addList("pod-cidr", "network.podCIDRs", "pod `ranges`, one for each address family",
@@ -77,6 +85,10 @@ func (f *clusterFlags) addNodeFlags(cmd *cobra.Command) {
 		func(c *cluster, v string) { c.ReleaseURL = v })
 	f.addStringWithEnv("cni-release-url", "cniReleaseURL", "`URL` of the CNI plugins", "their own site",
 		func(c *cluster, v string) { c.CNIReleaseURL = v })
+	f.addStringWithEnv("containerd-release-url", "containerRuntime.containerdReleaseURL", "`URL` of containerd", "its own site",
+		func(c *cluster, v string) { c.ContainerRuntime.ContainerdReleaseURL = v })
+	f.addStringWithEnv("runc-release-url", "containerRuntime.runcReleaseURL", "`URL` of runc", "its own site",
+		func(c *cluster, v string) { c.ContainerRuntime.RuncReleaseURL = v })
 	f.addString("node-name", "node.name", "the node's `name` (default this host's)", func(c *cluster, v string) { c.Node.Name = v })
 	f.addList("node-address", "node.addresses", "the node's `addresses` (default this host's)",
 		func(c *cluster, v []string) { c.Node.Addresses = v })
@@ -126,7 +138,7 @@ func (f *clusterFlags) sources(cmd *cobra.Command) (config.Sources, error) {
 		if setting, known := disableSettings()[strings.TrimSpace(name)]; known {
 			given = append(given, setting)
 		} else {
-			errs = append(errs, fmt.Errorf("--disable: %q is not an add-on: use %s", name, strings.Join(addonNames(), ", ")))
+			errs = append(errs, fmt.Errorf("--disable: %q cannot be left out: use %s", name, strings.Join(disableNames(), ", ")))
 		}
 	}
 	return config.Sources{Host: config.DetectHost(), Environment: f.environment, File: f.file, Flags: given}, errors.Join(errs...)
@@ -181,16 +193,22 @@ func (f *clusterFlags) addExtraArgs(flag, component string, set func(*config.Clu
 	f.addSetting(flag, component+".extraArgs", func(c *config.Cluster) { set(c, *values) })
 }
 
-// disableSettings maps each value of --disable to the setting that disables that add-on.
+// disableSettings maps each value of --disable to the setting that disables that part.
 func disableSettings() map[string]config.Setting {
+	disable := func(field string, value func(*config.Cluster) *bool) config.Setting {
+		return config.Setting{Origin: "--disable", Field: field + ".disabled", Apply: func(c *config.Cluster) { *value(c) = true }}
+	}
 	return map[string]config.Setting{
-		"kube-proxy":  {Origin: "--disable", Field: "kubeProxy.disabled", Apply: func(c *config.Cluster) { c.KubeProxy.Disabled = true }},
-		"coredns":     {Origin: "--disable", Field: "coreDNS.disabled", Apply: func(c *config.Cluster) { c.CoreDNS.Disabled = true }},
-		"pod-network": {Origin: "--disable", Field: "podNetwork.disabled", Apply: func(c *config.Cluster) { c.PodNetwork.Disabled = true }},
+		"kube-proxy":        disable("kubeProxy", func(c *config.Cluster) *bool { return &c.KubeProxy.Disabled }),
+		"coredns":           disable("coreDNS", func(c *config.Cluster) *bool { return &c.CoreDNS.Disabled }),
+		"pod-network":       disable("podNetwork", func(c *config.Cluster) *bool { return &c.PodNetwork.Disabled }),
+		"network-policy":    disable("networkPolicy", func(c *config.Cluster) *bool { return &c.NetworkPolicy.Disabled }),
+		"firewall":          disable("firewall", func(c *config.Cluster) *bool { return &c.Firewall.Disabled }),
+		"container-runtime": disable("containerRuntime", func(c *config.Cluster) *bool { return &c.ContainerRuntime.Disabled }),
 	}
 }
 
-func addonNames() []string { return slices.Sorted(maps.Keys(disableSettings())) }
+func disableNames() []string { return slices.Sorted(maps.Keys(disableSettings())) }
 
 // parseLabels splits each key=value. The labels are validated later, with the Cluster.
 func parseLabels(texts []string) map[string]string {

@@ -23,6 +23,7 @@ type joinFlags struct {
 	options                       join.Options
 	node                          clusterFlags
 	bundle                        bundleFlag
+	output                        outputFlag
 	token, tokenFile, key, caHash string
 }
 
@@ -43,7 +44,7 @@ func newJoin() *cobra.Command {
 			if f.options.FromBundle, err = f.bundle.openAsRoot(cmd); err != nil {
 				return err
 			}
-			return join.Run(cmd.Context(), thisNode(), f.options)
+			return f.output.printResult(join.Run(cmd.Context(), thisNode(), f.options))
 		},
 	}
 	flags := cmd.Flags()
@@ -56,6 +57,7 @@ func newJoin() *cobra.Command {
 	flags.DurationVar(&f.options.Timeout, "timeout", 15*time.Minute, "how long each step may wait for the cluster")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "check the cluster, the token and the host, but change nothing")
 	f.bundle.addTo(cmd)
+	f.output.addTo(cmd)
 	f.node.addNodeFlags(cmd)
 	cmd.MarkFlagsOneRequired("token", "token-file", "credentials")
 	cmd.MarkFlagsMutuallyExclusive("token", "token-file", "credentials")
@@ -67,7 +69,7 @@ func newJoin() *cobra.Command {
 // parse fills in f.options. A missing flag is a usage error, but a malformed token, hash or key is an ordinary failure.
 func (f *joinFlags) parse(cmd *cobra.Command, args []string) error {
 	o := &f.options
-	o.Out = cmd.OutOrStdout()
+	o.Out = f.output.stepsWriter()
 	o.Verbose = verbose(cmd)
 	var nodeErr, serversErr error
 	o.Sources, nodeErr = f.node.sources(cmd)

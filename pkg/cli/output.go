@@ -39,6 +39,14 @@ func (f *outputFlag) addTo(cmd *cobra.Command) {
 	completeFlag(cmd, "output", outputFormats())
 }
 
+// stepsWriter returns where a command shows its steps: standard output, unless a script reads that.
+func (f *outputFlag) stepsWriter() io.Writer {
+	if f.isText() {
+		return f.cmd.OutOrStdout()
+	}
+	return f.cmd.ErrOrStderr()
+}
+
 // printable is a command's result. It marshals as JSON, and has a text form for people.
 type printable interface{ WriteText(io.Writer) error }
 

@@ -13,10 +13,12 @@ import (
 type bootstrapFlags struct {
 	bootstrap.Options
 	bundle bundleFlag
+	output outputFlag
 }
 
 func (f *bootstrapFlags) addTo(cmd *cobra.Command) {
 	f.bundle.addTo(cmd)
+	f.output.addTo(cmd)
 	addStepFlags(cmd, &f.Timeout, &f.DryRun)
 }
 
@@ -24,9 +26,9 @@ func (f *bootstrapFlags) runBootstrap(cmd *cobra.Command) error {
 	if err := checkPositiveDuration(cmd, "timeout"); err != nil {
 		return usageError{err}
 	}
-	f.Out = cmd.OutOrStdout()
+	f.Out = f.output.stepsWriter()
 	f.Verbose = verbose(cmd)
-	return bootstrap.Run(cmd.Context(), thisNode(), f.Options)
+	return f.output.printResult(bootstrap.Run(cmd.Context(), thisNode(), f.Options))
 }
 
 func newUp() *cobra.Command {

@@ -22,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -174,9 +175,9 @@ func (f *upgradeFlags) upgradeBootlet(cmd *cobra.Command) error {
 
 // readClusterFields reads a Cluster file as `up` does, and returns the fields that it gives, for upgrade.Reconfigure.
 func readClusterFields(path string) (json.RawMessage, error) {
-	cluster, err := config.Load(path)
+	cluster, named, err := config.LoadNamed(path)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(cluster)
+	return upgrade.FileFor(cluster, named)
 }

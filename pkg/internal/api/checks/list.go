@@ -25,14 +25,16 @@ const (
 
 // The checks. docs/health.md describes each.
 const (
-	Service    Name = "service"
-	DNS        Name = "dns"
-	PodNetwork Name = "pod-network"
-	Etcd       Name = "etcd"
-	EtcdSpace  Name = "etcd-space"
-	EtcdDisk   Name = "etcd-disk"
-	EtcdLag    Name = "etcd-lag"
-	Objects    Name = "objects"
+	Service       Name = "service"
+	DNS           Name = "dns"
+	PodNetwork    Name = "pod-network"
+	Etcd          Name = "etcd"
+	EtcdSpace     Name = "etcd-space"
+	EtcdDisk      Name = "etcd-disk"
+	EtcdLag       Name = "etcd-lag"
+	Objects       Name = "objects"
+	CNIConfig     Name = "cni-config"
+	NetworkPolicy Name = "network-policy"
 
 	PodStart     Name = "pod-start"
 	PodDNS       Name = "pod-dns"
@@ -71,7 +73,7 @@ const (
 // Names returns the checks of a tier, in the order in which they are shown.
 func (t Tier) Names() []Name {
 	return map[Tier][]Name{
-		OnHost: {Service, DNS, PodNetwork, Etcd, EtcdSpace, EtcdDisk, EtcdLag, Objects},
+		OnHost: {Service, DNS, PodNetwork, Etcd, EtcdSpace, EtcdDisk, EtcdLag, Objects, CNIConfig, NetworkPolicy},
 		InPod:  {PodStart, PodDNS, PodService, PodProcesses, PodFiles, PodLogs, PodResolver},
 		OnAPIServer: {
 			Secrets, Tokens, NodeAccess, Authorization, NodeRestriction, PodAdmission, PodSecurity, KubeletAccess, APIs, ExtensionAPIs,
@@ -90,13 +92,18 @@ func (n Name) Fix() string {
 	case DNS, PodDNS:
 		return "see the Deployment and the ConfigMap kube-system/coredns, and the Service kube-system/kube-dns"
 	case PodNetwork:
-		return "let the nodes' firewalls, and the network between them, pass the pods' addresses at the links' full MTU"
+		return "let the nodes' firewalls, and the network between them, pass the pods' addresses or UDP port 10272, at the links' full MTU"
 	case Etcd:
 		return "run 'bootlet diagnose' on that node"
 	case EtcdSpace:
 		return "raise etcd's --quota-backend-bytes, or delete objects that are no longer needed while etcd takes writes"
 	case EtcdDisk, EtcdLag:
 		return "give " + nodestate.EtcdDataDir + " a faster disk, or move other load off that disk and its network"
+	case CNIConfig:
+		return "to change to that network, set podNetwork.disabled with 'bootlet upgrade --config'; otherwise uninstall it and remove that file"
+	case NetworkPolicy:
+		return "see DaemonSet kube-system/kube-network-policies, which needs a profile; if another program enforces policies, " +
+			"set networkPolicy.disabled"
 	case Objects:
 		return "run 'bootlet recover' on a control-plane node"
 	}

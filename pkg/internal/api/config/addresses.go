@@ -20,6 +20,14 @@ func (c Cluster) APIServerURL() string {
 	return "https://" + cmp.Or(c.Endpoint, APIServerAt(c.AdvertiseAddress()))
 }
 
+// ClientURL is APIServerURL for kubectl, which uses the virtual address if there is one.
+func (c Cluster) ClientURL() string {
+	if c.VirtualIP != "" {
+		return "https://" + APIServerAt(c.VirtualIP)
+	}
+	return c.APIServerURL()
+}
+
 // APIServerAt returns the host:port of the API server on a host.
 func APIServerAt(host string) string { return net.JoinHostPort(host, strconv.Itoa(APIServerPort)) }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,12 @@ func (c *Cluster) Default(host Host) {
 	c.ImageRepository = cmp.Or(strings.TrimRight(c.ImageRepository, "/"), versions.DefaultImageRepository)
 	c.ReleaseURL = cmp.Or(strings.TrimRight(c.ReleaseURL, "/"), versions.DefaultReleaseURL)
 	c.CNIReleaseURL = cmp.Or(strings.TrimRight(c.CNIReleaseURL, "/"), versions.DefaultCNIReleaseURL)
+
+	c.ContainerRuntime.normalize()
+	c.Addons = slices.Compact(slices.Sorted(slices.Values(c.Addons)))
+	if address, err := netip.ParseAddr(c.VirtualIP); err == nil {
+		c.VirtualIP = address.Unmap().String()
+	}
 
 	setDefault(&c.Node.Name, strings.ToLower(strings.TrimSpace(host.Name)))
 	c.Node.RuntimeSocket = strings.TrimPrefix(c.Node.RuntimeSocket, "unix://")

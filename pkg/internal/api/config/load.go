@@ -16,12 +16,17 @@ const MaxSize = 1 << 20
 
 // Load reads a Cluster file strictly. The result is neither defaulted nor validated.
 func Load(path string) (Cluster, error) {
-	var c Cluster
+	c, _, err := LoadNamed(path)
+	return c, err
+}
+
+// LoadNamed is Load, and also returns a function that says whether the file names a field, such as podNetwork.disabled.
+func LoadNamed(path string) (c Cluster, named func(field string) bool, err error) {
 	f, err := readClusterFile(path, &c)
 	if err = cmp.Or(err, JoinProblems(f.decodeErrors())); err != nil {
-		return Cluster{}, err
+		return Cluster{}, nil, err
 	}
-	return c, nil
+	return c, func(field string) bool { return f.lines[field] > 0 }, nil
 }
 
 // clusterFile describes a Cluster file that has been read: the line of each field, and the fields that could not be decoded.

@@ -8,6 +8,7 @@ import (
 	"go/parser"
 	"go/token"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,7 @@ func TestReference(t *testing.T) {
 	var c Cluster
 	c.Default(testHost())
 	c.Node = Node{Name: "<host name>", Addresses: []string{"<that of the default route>"}}
+	c.Profile = Standard
 	c.Backups = c.Backups.Schedule()
 	r.fields("", reflect.ValueOf(c))
 	testutil.Golden(t, "../../../../docs/config-reference.md", strings.ReplaceAll(referenceHead, "~", "`")+r.page.String())
@@ -43,12 +45,16 @@ func TestReference(t *testing.T) {
 
 // fieldComments are by Type.Field, without the field's name.
 func fieldComments(t *testing.T) map[string]string {
-	source, err := parser.ParseFile(token.NewFileSet(), "types.go", nil, parser.ParseComments)
-	if err != nil {
-		t.Fatal(err)
+	var nodes []ast.Node
+	for _, name := range []string{"types.go", "runtime.go", "profile.go"} {
+		source, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments)
+		if err != nil {
+			t.Fatal(err)
+		}
+		nodes = slices.AppendSeq(nodes, ast.Preorder(source))
 	}
 	comments, owner := map[string]string{}, ""
-	for node := range ast.Preorder(source) {
+	for _, node := range nodes {
 		if spec, ok := node.(*ast.TypeSpec); ok {
 			owner = spec.Name.Name
 		} else if field, ok := node.(*ast.Field); ok && field.Doc != nil {
@@ -75,7 +81,7 @@ func (r *reference) fields(prefix string, object reflect.Value) {
 			kind, byDefault := describe(value)
 			fmt.Fprintf(&r.page, "| `%s` | %s | %s | %s |\n", prefix+name, kind, byDefault, comment)
 		} else if !nested {
-			r.t.Errorf("%s has no comment in types.go", prefix+name)
+			r.t.Errorf("%s has no comment", prefix+name)
 		}
 		if field.Anonymous {
 			r.fields(prefix, inner)

@@ -57,6 +57,10 @@ func (s Sources) Resolve() (Cluster, error) {
 	if s.Stored != nil {
 		stored = *s.Stored
 	}
+	// An existing cluster keeps its profile, even if that is none.
+	if setDefault(&c.Profile, stored.Profile); stored.Kind == "" {
+		setDefault(&c.Profile, Standard)
+	}
 	// A value that could not be read is left unset, and is not reported twice.
 	invalid := c.problemsAsNewInput(stored, s.Check).exceptFieldsOf(f.decodeProblems)
 	if err := JoinProblems(append(f.decodeErrors(), invalid.withOrigins(from)...)); err != nil {

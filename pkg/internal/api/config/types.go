@@ -27,6 +27,8 @@ type Cluster struct {
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// Endpoint is the `host` or `host:port` of your own load balancer for the API. Without it, clients use the node's first address.
 	Endpoint string `json:"endpoint,omitempty"`
+	// VirtualIP is an unused address on the control-plane nodes' link, at which [one of them serves the API](network.md#the-virtual-address).
+	VirtualIP string `json:"virtualIP,omitempty"`
 	// ExtraSANs are additional DNS names and IP addresses for the API server's certificate.
 	ExtraSANs []string `json:"extraSANs,omitempty"`
 	// ImageRepository is the repository from which the images of Kubernetes, etcd, CoreDNS and `pause` are pulled.
@@ -39,6 +41,14 @@ type Cluster struct {
 	// Admission is the [policy](nodes.md#admission) for hosts that join: `automatic`, `manual` or `pre-registered`.
 	Admission Admission `json:"admission,omitempty"`
 
+	// Profile is `standard`, or `cis` for [the hardening that limits workloads](cis.md).
+	Profile Profile `json:"profile,omitempty"`
+	// Addons are the [optional add-ons](addons.md) to run: `metrics-server` and `local-storage`.
+	Addons []string `json:"addons,omitempty"`
+
+	ContainerRuntime ContainerRuntime `json:"containerRuntime,omitzero"`
+	Access
+	Firewall          Firewall  `json:"firewall,omitzero"`
 	Network           Network   `json:"network,omitzero"`
 	Node              Node      `json:"node,omitzero"`
 	Etcd              Etcd      `json:"etcd,omitzero"`
@@ -49,11 +59,13 @@ type Cluster struct {
 	KubeProxy         KubeProxy `json:"kubeProxy,omitzero"`
 	// CoreDNS is the built-in cluster DNS.
 	CoreDNS Addon `json:"coreDNS,omitzero"`
-	// PodNetwork is the built-in pod network: a bridge, routes and masquerading. To use another, put its manifests in `manifests/`.
-	PodNetwork   Addon        `json:"podNetwork,omitzero"`
-	Certificates Certificates `json:"certificates,omitzero"`
-	Agent        Agent        `json:"agent,omitzero"`
-	Backups      Backups      `json:"backups,omitzero"`
+	// PodNetwork is the built-in pod network: a bridge, routes, VXLAN and masquerading. You can [use another](network.md#another-pod-network).
+	PodNetwork Addon `json:"podNetwork,omitzero"`
+	// NetworkPolicy is the [enforcement of NetworkPolicy](addons.md#networkpolicy) in the built-in pod network.
+	NetworkPolicy Addon        `json:"networkPolicy,omitzero"`
+	Certificates  Certificates `json:"certificates,omitzero"`
+	Agent         Agent        `json:"agent,omitzero"`
+	Backups       Backups      `json:"backups,omitzero"`
 }
 
 // Network holds one range per address family; the first is the primary one.

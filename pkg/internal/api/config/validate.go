@@ -29,7 +29,12 @@ func (c Cluster) problems() problems {
 	var p problems
 	c.checkIdentity(&p)
 	c.checkSources(&p)
+	c.checkProfile(&p)
+	c.ContainerRuntime.check(&p)
+	c.Access.check(&p)
 	c.checkNetwork(&p)
+	c.checkFirewall(&p)
+	c.checkVirtualIP(&p)
 	c.Node.check(&p)
 	c.checkComponents(&p)
 	c.checkTimes(&p)

@@ -96,7 +96,7 @@ func (c Cluster) checkMetricsPort(p *problems) {
 	users := map[string]string{
 		"2379": "etcd", "2380": "etcd", "2381": "etcd", "6443": "the API server", "6444": "the API proxy",
 		"10248": "the kubelet", "10250": "the kubelet", "10257": "the controller manager", "10259": "the scheduler",
-		"10271": "bootlet's file server",
+		"10271": "bootlet's file server", "10273": "kube-network-policies",
 	}
 	if !c.KubeProxy.Disabled {
 		users["10249"], users["10256"] = "kube-proxy", "kube-proxy"

@@ -24,6 +24,9 @@ type Inputs struct {
 	CgroupDriver  string
 	ResolvConf    string
 	CgroupV1      bool
+	// Production adds the defaults of every profile, and Hardened those of cis. Memory is the host's, in bytes.
+	Production, Hardened bool
+	Memory               uint64
 }
 
 // hostFields are the fields of a KubeletConfiguration that depend on the host and the cluster.
@@ -36,7 +39,7 @@ type hostFields struct {
 	FailCgroupV1    *bool    `json:"failCgroupV1,omitempty"`
 }
 
-// Build returns a node's KubeletConfiguration: the base config, with the host's fields and then the user's merged over it.
+// Build returns a node's KubeletConfiguration: the base config, with the host's fields, the profile's and the user's merged over it.
 // It adds back the kubelet's defaults that the user's values would drop.
 func Build(in Inputs) (json.RawMessage, error) {
 	user, err := validateConfig(in.User, refuseAmbiguous)
@@ -60,6 +63,9 @@ func Build(in Inputs) (json.RawMessage, error) {
 		return nil, err
 	}
 	if merged, err = applyPatch(merged, host); err != nil {
+		return nil, err
+	}
+	if merged, err = applyPatch(merged, in.profileDefaults(user)); err != nil {
 		return nil, err
 	}
 	if merged, err = jsonpatch.MergePatch(merged, user); err != nil {

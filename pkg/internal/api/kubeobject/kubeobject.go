@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // NodeReady returns the status and the message of a Node's Ready condition. It is Unknown if the Node has none.
@@ -79,4 +80,13 @@ func Pointers[T any](items []T) []*T {
 		pointers[i] = &items[i]
 	}
 	return pointers
+}
+
+// CheckDeploymentRolledOut returns an error until all of a Deployment's pods are of its present template, and available.
+func CheckDeploymentRolledOut(d *appsv1.Deployment) error {
+	s := d.Status
+	if s.ObservedGeneration < d.Generation || s.UpdatedReplicas < s.Replicas || s.AvailableReplicas < ptr.Deref(d.Spec.Replicas, 1) {
+		return fmt.Errorf("%d of %d pods are new, and %d available", s.UpdatedReplicas, s.Replicas, s.AvailableReplicas)
+	}
+	return nil
 }

@@ -19,6 +19,12 @@ const (
 	CoreDNS   = "coredns"
 )
 
+// NetworkPolicy is the DaemonSet that enforces NetworkPolicy, and the AppLabel of its pods.
+const NetworkPolicy = "kube-network-policies"
+
+// AdminsGroup is bound to the role cluster-admin, by a binding of the same name.
+const AdminsGroup = "bootlet:cluster-admins"
+
 // DNSService is the name of the cluster's DNS Service, and the AppLabel of its pods.
 const DNSService = "kube-dns"
 
@@ -48,6 +54,11 @@ const (
 	CheckpointOfLabel = "bootlet.io/checkpoint-of"
 	// AdoptedLabel is "true" on each adopted Node, which sets it itself, and on an adopted cluster's objects.
 	AdoptedLabel = "bootlet.io/adopted"
+	// AddonLabel names the add-on that an object belongs to, other than kube-proxy and CoreDNS.
+	AddonLabel = "bootlet.io/addon"
+	// NetworkPolicyLabel, which a node sets on itself, says whether its kernel can enforce NetworkPolicy.
+	NetworkPolicyLabel                               = "bootlet.io/network-policy"
+	NetworkPolicySupported, NetworkPolicyUnsupported = "supported", "unsupported"
 )
 
 // IsControlPlane reports whether a Node's labels include ControlPlaneLabel, which a node cannot set on itself.

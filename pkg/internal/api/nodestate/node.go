@@ -39,3 +39,14 @@ func (n Node) CertificateExpiry() time.Time {
 	}
 	return certificates[0].NotAfter
 }
+
+// MastersKubeconfig returns where to open the kubeconfig with which bootlet itself acts on a control-plane node.
+// On an adopted node, and in a cluster with no profile, a super-admin.conf is not bootlet's, and may have expired.
+func (n Node) MastersKubeconfig() string {
+	settings, _ := n.Settings() // a host that is being recovered may have neither file
+	setup, _ := n.Setup()
+	if n.Has(SuperAdminKubeconfig) && !settings.Adopted() && (setup.Role() == Blank || setup.Cluster.Profile != "") {
+		return n.Path(SuperAdminKubeconfig)
+	}
+	return n.Path(AdminKubeconfig)
+}

@@ -7,6 +7,8 @@ const (
 	InstallDir = "/opt/bootlet"
 	BinDir     = InstallDir + "/bin"
 	Binary     = BinDir + "/bootlet"
+	// Kubectl is where bootlet installs kubectl on a host that has none.
+	Kubectl    = InstallDir + "/tools/bin/kubectl"
 	CNIBinDir  = "/opt/cni/bin"
 	CNIConfDir = "/etc/cni/net.d"
 )
@@ -31,19 +33,29 @@ const (
 
 // Kubernetes' files, at kubeadm's paths.
 const (
-	KubernetesDir     = "/etc/kubernetes"
-	PKIDir            = KubernetesDir + "/pki"
-	CAFile            = PKIDir + "/ca.crt"
-	StaticPodDir      = KubernetesDir + "/manifests"
-	AdminKubeconfig   = KubernetesDir + "/admin.conf"
-	KubeletKubeconfig = KubernetesDir + "/kubelet.conf"
-	KubeletRoot       = "/var/lib/kubelet"
-	KubeletPKIDir     = KubeletRoot + "/pki"
-	KubeletClientCert = KubeletPKIDir + "/kubelet-client-current.pem"
-	KubeletServerCert = KubeletPKIDir + "/kubelet-server-current.pem"
-	EtcdManifest      = StaticPodDir + "/etcd.yaml"
-	EtcdDataDir       = "/var/lib/etcd"
-	EtcdMemberDir     = EtcdDataDir + "/member"
+	KubernetesDir   = "/etc/kubernetes"
+	PKIDir          = KubernetesDir + "/pki"
+	CAFile          = PKIDir + "/ca.crt"
+	StaticPodDir    = KubernetesDir + "/manifests"
+	AdminKubeconfig = KubernetesDir + "/admin.conf"
+	// SuperAdminKubeconfig is in system:masters, and so needs no role binding. A cluster with no profile has none.
+	SuperAdminKubeconfig = KubernetesDir + "/super-admin.conf"
+	KubeletKubeconfig    = KubernetesDir + "/kubelet.conf"
+	KubeletRoot          = "/var/lib/kubelet"
+	KubeletPKIDir        = KubeletRoot + "/pki"
+	KubeletClientCert    = KubeletPKIDir + "/kubelet-client-current.pem"
+	KubeletServerCert    = KubeletPKIDir + "/kubelet-server-current.pem"
+	EtcdManifest         = StaticPodDir + "/etcd.yaml"
+	EtcdDataDir          = "/var/lib/etcd"
+	EtcdMemberDir        = EtcdDataDir + "/member"
+)
+
+// The files that the control plane's flags and mounts name, beside its keys.
+const (
+	// ControlPlaneFilesDir is rewritten by bootlet.
+	ControlPlaneFilesDir = KubernetesDir + "/bootlet"
+	AuditLogDir          = "/var/log/bootlet"
+	AuditLog             = AuditLogDir + "/audit.log"
 )
 
 // Units.
@@ -61,3 +73,6 @@ const ProxyAddress = "127.0.0.1:6444"
 
 // PeerPort is the port of the peer server, from which other nodes download a control-plane node's files.
 const PeerPort = 10271
+
+// TunnelPort is the UDP port of the pod network's VXLAN. It is not a standard one, so that another pod network can start beside it.
+const TunnelPort = 10272

@@ -59,10 +59,10 @@ func (s SetupState) IsFinishedControlPlane() bool {
 	return s.Role() == ControlPlane && s.Phase == Finished
 }
 
-// WorkerPart returns the cluster settings that a worker may store: the shared ones and its own. The rest may hold secrets.
+// WorkerPart returns the cluster settings that a worker may store: the shared ones, its own and the Access. The rest is secret.
 func WorkerPart(cluster config.Cluster) config.Cluster {
 	part := cluster.Shared()
-	part.Node = cluster.Node
+	part.Node, part.Access = cluster.Node, cluster.Access
 	return part
 }
 

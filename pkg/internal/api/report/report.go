@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
@@ -30,6 +31,10 @@ type Node struct {
 	CheckRequest string `json:"checkRequest,omitempty"`
 	// RuntimeDown says that the container runtime does not respond. It is checked only while the Node is not Ready.
 	RuntimeDown bool `json:"runtimeDown,omitempty"`
+	// Runtime is set if bootlet has installed the node's container runtime.
+	Runtime *config.RuntimeVersions `json:"runtime,omitempty"`
+	// SettingsDigest identifies the config.NodeSettings that the node has applied.
+	SettingsDigest string `json:"settingsDigest,omitempty"`
 }
 
 // Certificate describes a certificate that a node holds, or a CA that it trusts.

@@ -23,6 +23,10 @@ const (
 	Configure Action = "Configure"
 	// Record stores the cluster's new settings on the node.
 	Record Action = "Record"
+	// ApplySettings applies new settings to the node's host: its container runtime, its firewall and its pod network.
+	ApplySettings Action = "ApplySettings"
+	// ApplyAddons adds, updates and removes the optional add-ons.
+	ApplyAddons Action = "ApplyAddons"
 	// Tidy removes an upgrade's bundles.
 	Tidy Action = "Tidy"
 	// Renew renews the node's certificates.

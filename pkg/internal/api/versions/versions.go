@@ -19,6 +19,9 @@ const (
 	DefaultReleaseURL = "https://dl.k8s.io/release"
 	// DefaultCNIReleaseURL holds <version>/cni-plugins-linux-<arch>-<version>.tgz.
 	DefaultCNIReleaseURL = "https://github.com/containernetworking/plugins/releases/download"
+	// DefaultContainerdReleaseURL and DefaultRuncReleaseURL hold a directory v<version> for each release.
+	DefaultContainerdReleaseURL = "https://github.com/containerd/containerd/releases/download"
+	DefaultRuncReleaseURL       = "https://github.com/opencontainers/runc/releases/download"
 )
 
 // Release is a Kubernetes version and the versions of what runs beside it.
@@ -34,7 +37,23 @@ type Release struct {
 	CoreDNS    string `json:"coreDNS"`
 	Pause      string `json:"pause"`
 	CNIPlugins string `json:"cniPlugins"`
+
+	// These have no leading "v".
+	Containerd string `json:"containerd"`
+	Runc       string `json:"runc"`
 }
+
+// Addons holds the image tags of the add-ons that are the same for every minor.
+type Addons struct {
+	NetworkPolicy string `json:"networkPolicy"`
+	MetricsServer string `json:"metricsServer"`
+	LocalStorage  string `json:"localStorage"`
+	// Busybox makes and removes the directories of LocalStorage.
+	Busybox string `json:"busybox"`
+}
+
+// AddonTags returns the add-ons' image tags.
+func AddonTags() Addons { return readVersionTable().Addons }
 
 // minorEntry is the entry of one Kubernetes minor in versions.yaml.
 type minorEntry struct {
@@ -49,6 +68,7 @@ type minorEntry struct {
 
 type versionTable struct {
 	Default string       `json:"default"`
+	Addons  Addons       `json:"addons"`
 	Minors  []minorEntry `json:"minors"`
 }
 

@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
@@ -28,6 +29,8 @@ type Bundle struct {
 	KubeletSHA256     string `json:"kubeletSHA256"`
 	// BootletSHA256 is empty for a bundle that was made on another architecture.
 	BootletSHA256 string `json:"bootletSHA256,omitempty"`
+	// Runtime is nil for a bundle that holds no container runtime.
+	Runtime *config.RuntimeVersions `json:"runtime,omitempty"`
 	// Images are named in full, as container runtimes spell them.
 	Images []string `json:"images"`
 
@@ -40,7 +43,7 @@ type Bundle struct {
 func newBundle(archive io.ReaderAt, c catalog, members []member) (*Bundle, error) {
 	b := &Bundle{
 		KubernetesVersion: strings.TrimPrefix(c.KubernetesVersion, "v"), Arch: c.Arch, ImageRepository: c.ImageRepository,
-		members: map[string]member{}, contents: map[string]image.Contents{},
+		Runtime: c.Runtime, members: map[string]member{}, contents: map[string]image.Contents{},
 	}
 	for _, m := range members {
 		b.members[m.Name] = m
@@ -148,8 +151,13 @@ func (b *Bundle) WriteText(out io.Writer) error {
 	if b.BootletSHA256 != "" {
 		self = b.BootletSHA256 + " (tar -xf FILE bootlet)"
 	}
+	containerRuntime := "not included"
+	if b.Runtime != nil {
+		containerRuntime = b.Runtime.String()
+	}
 	_, err := fmt.Fprintf(out,
-		"Bundle      %s (%d MiB)\nSHA-256     %s\nKubernetes  %s for linux/%s\nkubelet     %s\nbootlet     %s\nImages      %s\n",
-		b.Path, b.Size>>20, b.Digest, b.KubernetesVersion, b.Arch, b.KubeletSHA256, self, strings.Join(b.Images, "\n            "))
+		"Bundle      %s (%d MiB)\nSHA-256     %s\nKubernetes  %s for linux/%s\nkubelet     %s\nbootlet     %s\nRuntime     %s\nImages      %s\n",
+		b.Path, b.Size>>20, b.Digest, b.KubernetesVersion, b.Arch, b.KubeletSHA256, self, containerRuntime,
+		strings.Join(b.Images, "\n            "))
 	return err
 }

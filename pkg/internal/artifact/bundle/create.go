@@ -62,6 +62,8 @@ func Create(ctx context.Context, steps *ui.Reporter, path string, recipe CreateO
 	err = steps.Run(ctx,
 		ui.Do("Look up the images", c.findImages),
 		ui.Do("Download the kubelet and the CNI plugins", c.fetchPrograms),
+		ui.Do("Download kubectl", c.fetchKubectl),
+		ui.If(!recipe.Cluster.ContainerRuntime.Disabled, "Download the container runtime", c.fetchRuntime),
 		ui.Do("Write "+path, func(ctx context.Context, step *ui.Step) error {
 			c.writing = step
 			return c.writeFile(ctx, path)
@@ -80,7 +82,7 @@ func isBundle(file io.Reader) bool {
 }
 
 func (c *creator) downloader(step *ui.Step, what string) download.Downloader {
-	return download.Downloader{Dir: c.scratch, Progress: download.ShowProgress(step, what)}
+	return download.Downloader{Dir: c.scratch, Proxy: c.Cluster.Proxy.Variables(), Progress: download.ShowProgress(step, what)}
 }
 
 // findImages looks up each image in its registry, and adds it to the draft. Layers are downloaded when the file is written.
@@ -90,7 +92,7 @@ func (c *creator) findImages(ctx context.Context, step *ui.Step) error {
 			continue
 		}
 		step.SetActivity(ref.String())
-		remote, err := image.Find(ctx, ref, c.Arch, c.Mirrors, download.Downloader{Dir: c.scratch})
+		remote, err := image.Find(ctx, ref, c.Arch, c.Mirrors, download.Downloader{Dir: c.scratch, Proxy: c.Cluster.Proxy.Variables()})
 		if err != nil {
 			return err
 		}
@@ -127,6 +129,29 @@ func (c *creator) fetchPrograms(ctx context.Context, step *ui.Step) error {
 	}
 	if arch == runtime.GOARCH && runtime.GOOS == "linux" {
 		problems = append(problems, c.addProgram(ctx, bootletName, fromFile(c.Self)))
+	}
+	return errors.Join(problems...)
+}
+
+// fetchKubectl adds kubectl to the draft. A mirror may have only the kubelet, and a cluster runs without it, so a failure is a warning.
+func (c *creator) fetchKubectl(ctx context.Context, step *ui.Step) error {
+	file := filepath.Join(c.scratch, kubectlName)
+	if err := c.downloader(step, kubectlName).Kubectl(ctx, c.Cluster.ReleaseURL, c.Cluster.KubernetesVersion, c.Arch, file); err != nil {
+		step.Warn("the bundle holds no kubectl: " + err.Error())
+		return ctx.Err()
+	}
+	return c.addProgram(ctx, kubectlName, fromFile(file))
+}
+
+// fetchRuntime downloads containerd and runc, and adds them to the draft.
+func (c *creator) fetchRuntime(ctx context.Context, step *ui.Step) error {
+	c.Runtime = new(c.Cluster.RuntimeVersions())
+	if err := c.downloader(step, "the runtime").Runtime(ctx, c.Cluster.ContainerRuntime, *c.Runtime, c.Arch, c.scratch); err != nil {
+		return hint.Wrap(err).Fix("if every host has a container runtime of its own, pass --disable container-runtime")
+	}
+	var problems []error
+	for _, name := range download.RuntimeProgramNames() {
+		problems = append(problems, c.addProgram(ctx, runtimePrefix+name, fromFile(filepath.Join(c.scratch, name))))
 	}
 	return errors.Join(problems...)
 }

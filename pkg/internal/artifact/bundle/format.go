@@ -21,21 +21,25 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/image"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/store"
 )
 
 const (
-	kind          = "bootlet.io/bundle"
-	formatVersion = 1
+	kind = "bootlet.io/bundle"
+	// formatVersion 2 has added kubectl and the container runtime. A bundle of format 1 is valid as it is.
+	formatVersion = 2
 
-	catalogName = "bundle.json"
-	sumsName    = "SHA256SUMS"
-	bootletName = "bootlet"
-	kubeletName = "kubelet"
-	cniPrefix   = "cni/"
-	blobPrefix  = "blobs/sha256/"
+	catalogName   = "bundle.json"
+	sumsName      = "SHA256SUMS"
+	bootletName   = "bootlet"
+	kubeletName   = "kubelet"
+	kubectlName   = "kubectl"
+	runtimePrefix = "runtime/"
+	cniPrefix     = "cni/"
+	blobPrefix    = "blobs/sha256/"
 )
 
 const (
@@ -49,13 +53,14 @@ const (
 
 // catalog is the content of bundle.json.
 type catalog struct {
-	Kind              string       `json:"kind"`
-	Format            int          `json:"format"`
-	KubernetesVersion string       `json:"kubernetesVersion"`
-	Arch              string       `json:"arch"`
-	ImageRepository   string       `json:"imageRepository"`
-	Images            []imageEntry `json:"images"`
-	Files             []member     `json:"files"`
+	Kind              string                  `json:"kind"`
+	Format            int                     `json:"format"`
+	KubernetesVersion string                  `json:"kubernetesVersion"`
+	Arch              string                  `json:"arch"`
+	ImageRepository   string                  `json:"imageRepository"`
+	Runtime           *config.RuntimeVersions `json:"runtime,omitempty"`
+	Images            []imageEntry            `json:"images"`
+	Files             []member                `json:"files"`
 }
 
 type imageEntry struct {
@@ -77,10 +82,12 @@ func memberOf(name string, content []byte) member {
 	return member{Name: name, Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content))}
 }
 
-// isProgram reports whether the member is bootlet, the kubelet or a known CNI plugin.
+// isProgram reports whether the member is one of the known programs.
 func (m member) isProgram() bool {
 	plugin, isPlugin := strings.CutPrefix(m.Name, cniPrefix)
-	return m.Name == bootletName || m.Name == kubeletName || isPlugin && slices.Contains(download.CNIPluginNames(), plugin)
+	program, isRuntime := strings.CutPrefix(m.Name, runtimePrefix)
+	return slices.Contains([]string{bootletName, kubeletName, kubectlName}, m.Name) ||
+		isPlugin && slices.Contains(download.CNIPluginNames(), plugin) || isRuntime && slices.Contains(download.RuntimeProgramNames(), program)
 }
 
 // writeTo adds the member to an archive. It fails if content does not match the member's size and checksum.
@@ -139,6 +146,9 @@ func (c catalog) validate() error {
 	}
 	if total > MaxSize-4*maxCatalogSize {
 		return fmt.Errorf("it is larger than the limit of %d GiB", MaxSize>>30)
+	}
+	if r := c.Runtime; r != nil && (!config.IsFullVersion(r.Containerd) || !config.IsFullVersion(r.Runc)) {
+		return errors.New("its container runtime has no version")
 	}
 	if !seen[kubeletName] {
 		return errors.New("it has no kubelet")

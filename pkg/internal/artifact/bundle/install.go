@@ -58,8 +58,7 @@ func (b *Bundle) installPlugins(dir string) error {
 		if _, err := os.Stat(path); err == nil || dir == "" {
 			continue
 		}
-		write := func(content io.Reader) error { return fsutil.WriteFileFrom(path, content, 0o755) }
-		if err := b.readMember(b.members[cniPrefix+plugin], write); err != nil {
+		if err := b.writeProgram(cniPrefix+plugin, path); err != nil {
 			return err
 		}
 	}

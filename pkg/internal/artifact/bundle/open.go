@@ -114,11 +114,11 @@ func readCatalog(archive *io.SectionReader) (c catalog, text []byte, err error) 
 	err = json.Unmarshal(text, &c)
 	switch {
 	case c.Kind == kind && c.Format > formatVersion:
-		return c, nil, hint.Errorf("is too new: it has format %d, and this bootlet reads format %d", c.Format, formatVersion).
+		return c, nil, hint.Errorf("is too new: it has format %d, and this bootlet reads formats up to %d", c.Format, formatVersion).
 			Fix("use the bootlet that made it; if it is inside, 'tar -xf FILE bootlet' takes it out")
 	case err != nil && bytes.Contains(text, []byte(kind)):
 		return c, nil, damagedf("has been altered: its %s cannot be read", catalogName)
-	case c.Kind != kind || c.Format != formatVersion:
+	case c.Kind != kind || c.Format < 1:
 		return c, nil, notABundle
 	}
 	if err := c.validate(); err != nil {

@@ -38,16 +38,16 @@ func (d Downloader) CNIPlugins(ctx context.Context, baseURL, version, arch, binD
 		return err
 	}
 	return d.Read(ctx, source, sha, func(r io.Reader) error {
-		if err := extractPlugins(r, missing, binDir); err != nil {
+		if err := extractPrograms(r, ".", missing, binDir); err != nil {
 			return fmt.Errorf("unpack %s: %w", redactURL(source), err)
 		}
 		return nil
 	})
 }
 
-// extractPlugins writes the wanted files of a gzipped tar archive to dir. It matches whole names, so no path in
+// extractPrograms writes the wanted files of a gzipped tar archive's directory from to dir. It matches whole names, so no path in
 // the archive decides where a file goes.
-func extractPlugins(r io.Reader, wanted []string, dir string) error {
+func extractPrograms(r io.Reader, from string, wanted []string, dir string) error {
 	unzipped, err := gzip.NewReader(r)
 	if err != nil {
 		return err
@@ -59,7 +59,7 @@ func extractPlugins(r io.Reader, wanted []string, dir string) error {
 		} else if err != nil {
 			return err
 		}
-		i := slices.Index(wanted, path.Clean(header.Name))
+		i := slices.IndexFunc(wanted, func(name string) bool { return path.Join(from, name) == path.Clean(header.Name) })
 		if i < 0 || header.Typeflag != tar.TypeReg {
 			continue
 		}

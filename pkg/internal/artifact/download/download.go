@@ -1,5 +1,5 @@
 // Package download downloads files over HTTP, with checksums, retries and resuming. It knows where release sites keep the
-// kubelet and the CNI plugins.
+// kubelet, kubectl, the CNI plugins, containerd and runc.
 package download
 
 import (
@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"time"
@@ -34,6 +35,8 @@ type Downloader struct {
 	Transport http.RoundTripper
 	// MaxSize is the size limit of a file. Zero means store.MaxSize.
 	MaxSize int64
+	// CheckAllowed, if set, may refuse a file of the container runtime, or kubectl, by its checksum.
+	CheckAllowed func(sha string) error
 
 	// Zero means the default.
 	stallTimeout, retryDelay time.Duration
@@ -105,27 +108,49 @@ func kubeletURL(baseURL, version, arch string) (*url.URL, error) {
 }
 
 // fetchChecksum downloads the .sha256 file beside source, which holds a bare digest or a line of sha256sum.
-func (d Downloader) fetchChecksum(ctx context.Context, source *url.URL) (sha string, err error) {
+func (d Downloader) fetchChecksum(ctx context.Context, source *url.URL) (string, error) {
+	return d.fetchChecksumFrom(ctx, source, path.Base(source.Path)+".sha256")
+}
+
+// fetchChecksumFrom is fetchChecksum for a file of another name, which may also have lines for other files.
+func (d Downloader) fetchChecksumFrom(ctx context.Context, source *url.URL, name string) (sha string, err error) {
 	checksumURL := *source
-	checksumURL.Path, checksumURL.RawPath = source.Path+".sha256", ""
+	checksumURL.Path, checksumURL.RawPath = path.Join(path.Dir(source.Path), name), ""
 	err = d.retry(ctx, &checksumURL, func() (progressed bool, err error) {
 		response, err := d.get(ctx, &checksumURL, 0)
 		if err != nil {
 			return false, err
 		}
 		defer func() { _ = response.Body.Close() }()
-		text, err := io.ReadAll(io.LimitReader(response.Body, 4096))
+		text, err := io.ReadAll(io.LimitReader(response.Body, 16<<10))
 		if err != nil {
 			return false, err
 		}
-		fields := strings.Fields(strings.ToLower(string(text)))
-		if len(fields) == 0 || !store.IsDigest(fields[0]) {
+		if sha = checksumOf(string(text), path.Base(source.Path)); sha == "" {
 			return false, wait.Permanent(hint.Errorf("it holds no SHA-256").Fix("check the release URL, and that no proxy answers in its place"))
 		}
-		sha = fields[0]
 		return true, nil
 	})
 	return sha, err
+}
+
+// checksumOf returns the digest that a checksum file has for the named file, or else its only digest, or "".
+func checksumOf(text, name string) string {
+	var digests []string
+	for line := range strings.Lines(text) {
+		fields := strings.Fields(line)
+		if len(fields) == 0 || !store.IsDigest(strings.ToLower(fields[0])) {
+			continue
+		}
+		if len(fields) > 1 && path.Base(strings.TrimPrefix(fields[1], "*")) == name {
+			return strings.ToLower(fields[0])
+		}
+		digests = append(digests, strings.ToLower(fields[0]))
+	}
+	if len(digests) == 1 {
+		return digests[0]
+	}
+	return ""
 }
 
 func versionTag(version string) string { return "v" + strings.TrimPrefix(version, "v") }

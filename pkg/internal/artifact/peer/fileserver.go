@@ -39,6 +39,7 @@ type fileServer struct {
 	log           *slog.Logger
 	store         store.Store
 	provenFile    statefile.File[nodestate.ProvenKubelets]
+	setupFile     statefile.File[nodestate.SetupState]
 	transferSlots chan struct{}
 	queueTimeout  time.Duration
 	fetcher       *upstreamFetcher
@@ -55,6 +56,7 @@ type verifiedCopy struct{ path, stamp string }
 func newFileServer(log *slog.Logger, node nodestate.Node) *fileServer {
 	return &fileServer{
 		log: log, store: store.New(node.StateDirs()), provenFile: node.ProvenKubeletsFile(), bundleDir: node.Path(bundle.Dir),
+		setupFile:     node.SetupFile(),
 		transferSlots: make(chan struct{}, maxTransfers), queueTimeout: queueTimeout, verified: map[string]verifiedCopy{},
 		fetcher: &upstreamFetcher{upstream: hostUpstream(node), failureTTL: defaultFailureTTL, attempts: map[string]fetchAttempt{}},
 	}
@@ -63,6 +65,7 @@ func newFileServer(log *slog.Logger, node nodestate.Node) *fileServer {
 func (s *fileServer) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+provenPath, s.serveProven)
+	mux.HandleFunc("GET "+accessPath, s.serveAccess)
 	mux.HandleFunc("GET "+kubeletsPath+"{sha}", s.serveKubelet)
 	mux.HandleFunc("GET "+bundlesPath+"{digest}", s.serveBundle)
 	return mux

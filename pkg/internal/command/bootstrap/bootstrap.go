@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -50,13 +51,13 @@ type bootstrapper struct {
 }
 
 // Run starts a cluster on this host, or finishes an earlier attempt. It changes nothing if a check fails or the cluster is finished.
-func Run(ctx context.Context, node nodestate.Node, options Options) error {
+func Run(ctx context.Context, node nodestate.Node, options Options) (install.Result, error) {
 	b := &bootstrapper{Options: options}
 	b.Node = node
 	b.StepTimeout = b.Timeout
 	reporter := ui.NewReporter(b.Out).Verbose(b.Verbose)
 	if err := reporter.Run(ctx, ui.Do("Check the host and the input", b.check)); err != nil {
-		return err
+		return install.Result{}, err
 	}
 	defer b.Runtime.Close()
 
@@ -70,11 +71,29 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 		ui.If(!finished, "Remove the temporary control plane", b.WatchForCrashes(b.removeTemporary)),
 		ui.Do("Check the cluster", b.WatchForCrashes(b.verify)),
 	}
-	if b.DryRun {
-		_, err := fmt.Fprintf(b.Out, "\nNothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:\n%s",
-			b.Settings.Name, b.Cluster.AdvertiseAddress(), b.Cluster.KubernetesVersion, ui.List(steps))
-		return err
+	result := b.NewResult(steps, true, !finished)
+	var err error
+	if result.DryRun = b.DryRun; b.DryRun {
+		result.Summary = fmt.Sprintf("Nothing was changed. For node %s (%s) and Kubernetes %s, the steps would be:",
+			b.Settings.Name, b.Cluster.AdvertiseAddress(), b.Cluster.KubernetesVersion)
+	} else {
+		result.Summary = fmt.Sprintf("Cluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes",
+			b.Cluster.Name, nodestate.AdminKubeconfig)
+		if !pivoting {
+			result.Summary = "The cluster was running already, so nothing was installed or applied. " +
+				"To apply a changed manifest, use 'kubectl apply'.\n\n" + result.Summary
+		}
+		err = b.runLocked(ctx, reporter, steps)
 	}
+	if !pivoting {
+		result.HostChanges = nil
+	}
+	result.Warnings = reporter.Warnings()
+	return result, err
+}
+
+// runLocked runs the steps while no other bootlet changes the host.
+func (b *bootstrapper) runLocked(ctx context.Context, reporter *ui.Reporter, steps []ui.Task) error {
 	unlock, err := host.Lock(ctx, b.Node, host.ShortLockWait)
 	if err != nil {
 		return err
@@ -83,16 +102,7 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 	if now, err := b.readSetup(); err != nil || now.Phase != b.setup.Phase {
 		return errors.Join(errors.New("another bootlet has just changed this host: run the same command again"), err)
 	}
-	if err := reporter.Run(ctx, steps...); err != nil {
-		return err
-	}
-	if !pivoting {
-		_, _ = fmt.Fprintf(b.Out, "\nThe cluster was running already, so nothing was installed or applied. "+
-			"To apply a changed manifest, use 'kubectl apply'.\n")
-	}
-	_, err = fmt.Fprintf(b.Out, "\nCluster %s is up. Use it with:\n\n  export KUBECONFIG=%s\n  kubectl get nodes\n",
-		b.Cluster.Name, nodestate.AdminKubeconfig)
-	return err
+	return reporter.Run(ctx, steps...)
 }
 
 // startTemporary starts the temporary control plane as static pods and, once its API answers, the agent.

@@ -23,7 +23,8 @@ func testOptions(t *testing.T, node nodestate.Node) Options {
 func expectRefusal(t *testing.T, node nodestate.Node, options Options, want string) {
 	t.Helper()
 	before := testutil.Files(t, node.Root)
-	testutil.ErrorContains(t, Run(t.Context(), node, options), want)
+	_, err := Run(t.Context(), node, options)
+	testutil.ErrorContains(t, err, want)
 	if !maps.Equal(before, testutil.Files(t, node.Root)) {
 		t.Error("the refused run has changed files")
 	}
@@ -43,7 +44,9 @@ func plannedSteps(t *testing.T, node nodestate.Node, options Options) string {
 	t.Helper()
 	var out strings.Builder
 	options.DryRun, options.Out = true, &out
-	testutil.NoError(t, Run(t.Context(), node, options))
+	result, err := Run(t.Context(), node, options)
+	testutil.NoError(t, err)
+	testutil.NoError(t, result.WriteText(&out))
 	_, steps, _ := strings.Cut(out.String(), "the steps would be:\n")
 	return steps
 }

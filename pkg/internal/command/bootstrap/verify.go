@@ -3,9 +3,11 @@ package bootstrap
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
@@ -30,6 +32,11 @@ func (b *bootstrapper) verify(ctx context.Context, step *ui.Step) error {
 		}
 		if _, err := os.Stat(b.Node.Path(nodestate.KubeletServerCert)); err != nil {
 			return errors.New("the kubelet has no serving certificate yet: see kubectl get csr")
+		}
+		if b.Cluster.VirtualIP != "" {
+			if err := canConnect(ctx, "tcp", config.APIServerAt(b.Cluster.VirtualIP)); err != nil {
+				return fmt.Errorf("no node serves at the virtual address: %w", err)
+			}
 		}
 		return nil
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/admission"
 	"github.com/bootlet/bootlet/pkg/internal/feature/exemption"
 	"github.com/bootlet/bootlet/pkg/internal/feature/status"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // requestGracePeriod is far longer than the controller takes to decide a request.
@@ -157,7 +158,7 @@ func (e *examination) checkAdmission() {
 		evidence = append(evidence, webhook.String()+": "+webhook.Cause)
 	}
 	if len(down) > 0 {
-		e.addFinding(partAdmission, "webhook-down", "an admission webhook is down, and refuses all that it matches: "+status.ShortList(down),
+		e.addFinding(partAdmission, "webhook-down", "an admission webhook is down, and refuses all that it matches: "+ui.ShortList(down),
 			"bring its server back; if that is gone for good, or its own pods are refused, delete its configuration with 'kubectl delete'",
 			evidence...)
 	}

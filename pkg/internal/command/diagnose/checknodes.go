@@ -28,7 +28,7 @@ func (g *nodeGroup) add(node, evidence string) {
 // addNodeFinding adds one finding for all the nodes of g, if it has any.
 func (e *examination) addNodeFinding(g nodeGroup, code, problem, fix string) {
 	if len(g.nodes) > 0 {
-		e.addFinding(0, code, problem+" on "+status.ShortList(slices.Compact(g.nodes)), fix, g.evidence...)
+		e.addFinding(0, code, problem+" on "+ui.ShortList(slices.Compact(g.nodes)), fix, g.evidence...)
 	}
 }
 
@@ -93,7 +93,7 @@ func (e *examination) checkNodes() {
 		if len(notReady.nodes) == 1 && e.isLocal(notReady.nodes[0]) {
 			fix = "fix what its kubelet names; see 'journalctl -u kubelet'"
 		}
-		e.addFinding(0, "nodes-not-ready", "not every node is Ready: "+status.ShortList(notReady.nodes), fix, notReady.evidence...)
+		e.addFinding(0, "nodes-not-ready", "not every node is Ready: "+ui.ShortList(notReady.nodes), fix, notReady.evidence...)
 	}
 	e.addNodeFinding(diskPressure, "disk-pressure", "pods are evicted for lack of disk space", "free some space there")
 }

@@ -3,7 +3,6 @@ package join
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -13,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
@@ -40,12 +38,8 @@ func (j *joiner) discoverCluster(ctx context.Context, step *ui.Step) (err error)
 	if err := j.loadInstalledCredential(ctx, step); err != nil {
 		return err
 	}
-	var text string
-	readShared := func(ctx context.Context, client kubernetes.Interface) error {
-		shared, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.JoinConfigMap, metav1.GetOptions{})
-		if err == nil {
-			text = shared.Data[config.SharedKey]
-		}
+	readShared := func(ctx context.Context, client kubernetes.Interface) (err error) {
+		j.Sources.Base, err = kube.SharedSettings(ctx, client)
 		return err
 	}
 	request := j.requestWithToken
@@ -54,10 +48,6 @@ func (j *joiner) discoverCluster(ctx context.Context, step *ui.Step) (err error)
 	}
 	if err := request(ctx, step, "the cluster's settings", readShared); err != nil {
 		return err
-	}
-	if err := json.Unmarshal([]byte(text), &j.Sources.Base); err != nil {
-		return hint.Errorf("ConfigMap %s/%s: %s: %w", names.Namespace, names.JoinConfigMap, config.SharedKey, err).
-			Fix("apply manifests/joining.yaml again")
 	}
 	if !j.ControlPlane {
 		return nil

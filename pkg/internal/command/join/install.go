@@ -22,6 +22,9 @@ func (j *joiner) install(ctx context.Context, step *ui.Step) error {
 	if err := j.writeServerList(ctx, step); err != nil {
 		return err
 	}
+	if err := j.fetchAccess(ctx, step); err != nil {
+		return err
+	}
 	images := []string{j.Settings.PauseImage}
 	if j.ControlPlane {
 		images = manifest.Images(j.Cluster)
@@ -31,7 +34,7 @@ func (j *joiner) install(ctx context.Context, step *ui.Step) error {
 			return err
 		}
 		// The node keeps its own kubelet, which may have been rolled forward since it joined.
-		return j.PullImages(ctx, step, images)
+		return j.InstallMissing(ctx, step, images)
 	}
 	kubelet := nodestate.Revision{Config: j.Settings.KubeletConfig}
 	err := j.InstallPrograms(ctx, step, images, func(ctx context.Context) error { return j.fetchKubelet(ctx, step, &kubelet) })
@@ -39,6 +42,30 @@ func (j *joiner) install(ctx context.Context, step *ui.Step) error {
 		return err
 	}
 	return j.WriteNodeState(ctx, kubelet)
+}
+
+// fetchAccess gets the cluster's registries and proxy, of which a worker's token could read only the names.
+func (j *joiner) fetchAccess(ctx context.Context, step *ui.Step) error {
+	if j.ControlPlane || !j.Cluster.Access.IsSet() {
+		return nil
+	}
+	polling := wait.Options{Interval: slowPoll, Timeout: j.Timeout, OnRetry: step.SetWaitReason}
+	err := polling.Until(ctx, "the cluster's registries and proxy", func(ctx context.Context) (err error) {
+		j.Cluster.Access, err = peer.NodeClient(j.Node).Access(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if variables := j.Cluster.Proxy.Variables(); variables != nil {
+		j.Settings.Proxy = variables
+	}
+	// A node that keeps its settings changes them only in an Operation.
+	if j.keepsSettings {
+		return nil
+	}
+	j.setup.Cluster.Access = j.Cluster.Access
+	return j.Node.SetupFile().Write(j.setup)
 }
 
 // writeServerList stores the API proxy's first list of servers. The agent updates it from then on.

@@ -67,26 +67,26 @@ type joiner struct {
 }
 
 // Run joins this host to a cluster, or finishes an earlier attempt. It changes nothing on the host until the cluster has admitted it.
-func Run(ctx context.Context, node nodestate.Node, options Options) (err error) {
+func Run(ctx context.Context, node nodestate.Node, options Options) (result install.Result, err error) {
 	j := &joiner{Options: options}
 	j.Node = node
 	reporter := ui.NewReporter(j.Out).Verbose(j.Verbose)
 	if !j.DryRun {
 		unlock, err := host.Lock(ctx, j.Node, host.ShortLockWait)
 		if err != nil {
-			return err
+			return result, err
 		}
 		defer unlock()
 	}
 	if j.setup, err = j.Node.Setup(); err != nil {
-		return err
+		return result, err
 	}
 	if j.setup.Role() == nodestate.ControlPlane && j.setup.Phase != nodestate.Finished {
-		return hint.Errorf("this host has begun to start a cluster of its own").
+		return result, hint.Errorf("this host has begun to start a cluster of its own").
 			Fix("finish that with 'bootlet up', or destroy that cluster with 'bootlet reset'")
 	}
 	if err := reporter.Run(ctx, ui.Do("Find the cluster", j.discoverCluster).Within(j.Timeout), ui.Do("Check the host", j.check)); err != nil {
-		return err
+		return result, err
 	}
 	defer j.Runtime.Close()
 	steps := []ui.Task{
@@ -97,12 +97,22 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 	}
 	// The join is recorded before this step, which may fail for a fault of the cluster's.
 	verify := ui.Do("Check that pods work", j.waitForWorkloads).Within(j.Timeout)
-	if j.DryRun {
-		_, err := fmt.Fprintf(j.Out,
-			"\nNothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:\n%s",
-			j.Settings.Name, j.Cluster.AdvertiseAddress(), j.Cluster.Name, ui.List(append(steps, verify)))
-		return err
+	wasControlPlane := j.setup.Role() == nodestate.ControlPlane
+	changes := !j.enrolled || !j.keepsSettings || j.ControlPlane && !wasControlPlane || j.HostInfo.RuntimeMissing
+	result = j.NewResult(append(steps, verify), j.ControlPlane || wasControlPlane, changes)
+	if result.DryRun = j.DryRun; j.DryRun {
+		result.Summary = fmt.Sprintf("Nothing was changed, and the name was not asked for. For node %s (%s) of cluster %s, the steps would be:",
+			j.Settings.Name, j.Cluster.AdvertiseAddress(), j.Cluster.Name)
+	} else {
+		result.Summary = fmt.Sprintf("Node %s has joined cluster %s.", j.Settings.Name, j.Cluster.Name)
+		err = j.runSteps(ctx, reporter, steps, verify)
 	}
+	result.Warnings = reporter.Warnings()
+	return result, err
+}
+
+// runSteps runs the steps, records the join as finished, and then runs verify.
+func (j *joiner) runSteps(ctx context.Context, reporter *ui.Reporter, steps []ui.Task, verify ui.Task) error {
 	if err := reporter.Run(ctx, steps...); err != nil {
 		return err
 	}
@@ -116,9 +126,5 @@ func Run(ctx context.Context, node nodestate.Node, options Options) (err error) 
 			return err
 		}
 	}
-	if err := reporter.Run(ctx, verify); err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(j.Out, "\nNode %s has joined cluster %s.\n", j.Settings.Name, j.Cluster.Name)
-	return err
+	return reporter.Run(ctx, verify)
 }

@@ -29,7 +29,8 @@ func TestAHostInDoubtIsRefusedUnchanged(t *testing.T) {
 		node := nodestate.Node{Root: t.TempDir()}
 		testutil.NoError(t, prepare(node))
 		before := testutil.Files(t, node.Root)
-		testutil.ErrorContains(t, Run(t.Context(), node, Options{CredentialsFile: node.Path("absent.conf"), Out: io.Discard}), want)
+		_, err := Run(t.Context(), node, Options{CredentialsFile: node.Path("absent.conf"), Out: io.Discard})
+		testutil.ErrorContains(t, err, want)
 		if !maps.Equal(before, testutil.Files(t, node.Root)) {
 			t.Errorf("%s: files have changed", want)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/netip"
 	"os"
 	"reflect"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -72,6 +74,12 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 	}
 	if r.journal, err = decide(*f, time.Now().UTC().Format("20060102T150405Z")); err != nil {
 		return err
+	}
+	// A recovery may be onto another network, and must not fail for that.
+	if address, err := netip.ParseAddr(base.VirtualIP); err == nil && !linux.IsOnLink(address) {
+		step.Warn("this host is not on the link of the virtual address " + base.VirtualIP + ", so it will not serve there; " +
+			"set virtualIP anew with 'bootlet upgrade --config'")
+		base.VirtualIP = ""
 	}
 	cluster, err := r.resolveCluster(base, own.Node)
 	if err != nil {

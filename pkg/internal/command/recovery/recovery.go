@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/command/pivot"
 	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -81,7 +82,11 @@ func Run(ctx context.Context, node nodestate.Node, options Options) error {
 		return err
 	}
 	r.repairs = r.findRepairs(ctx)
-	if _, err := fmt.Fprintf(r.Out, "\n%s\nThe steps:\n%s\n", r.describePlan(), ui.List(r.steps())); err != nil || r.DryRun {
+	plan := ui.List(r.steps())
+	if !r.state.Worker && len(r.repairs) == 0 {
+		plan += install.HostChangesText(r.HostChanges())
+	}
+	if _, err := fmt.Fprintf(r.Out, "\n%s\nThe steps:\n%s\n", r.describePlan(), plan); err != nil || r.DryRun {
 		return err
 	}
 	if err := r.Confirm(); err != nil {

@@ -17,7 +17,10 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
+
+const localStorageDir = "/var/lib/local-storage"
 
 // Plan is what a reset would remove from this host.
 type Plan struct {
@@ -87,7 +90,7 @@ func (p Plan) allDirs() []string {
 
 // Blank reports whether there is nothing to remove.
 func (p Plan) Blank() bool {
-	return !p.installed && p.pods == 0 && !slices.ContainsFunc(p.allDirs(), p.hasContent)
+	return !p.installed && p.pods == 0 && len(p.installedPrograms()) == 0 && !slices.ContainsFunc(p.allDirs(), p.hasContent)
 }
 
 // checkNotAdopted refuses an adopted node, which is kubeadm's to destroy.
@@ -114,7 +117,8 @@ func (p Plan) WriteText(out io.Writer) error {
 	}
 	fmt.Fprintf(&text, "A reset stops and disables %s, and removes:\n", strings.Join(host.Units(), " and "))
 	fmt.Fprintf(&text, "  every Kubernetes pod on this host (%d seen)\n", p.pods)
-	text.WriteString("  bootlet's units, kernel settings files and pod network, and kube-proxy's rules\n")
+	text.WriteString("  bootlet's units, kernel settings files, firewall rules and pod network, and kube-proxy's rules\n")
+	text.WriteString(ui.Indented(p.installedPrograms()))
 	notes := map[string]string{
 		nodestate.EtcdDataDir: " (all of the cluster's data)",
 		nodestate.PKIDir:      " (the cluster's keys)",
@@ -132,6 +136,11 @@ func (p Plan) WriteText(out io.Writer) error {
 	}
 	if !p.ownEtcd && p.hasContent(nodestate.EtcdDataDir) {
 		fmt.Fprintf(&text, "%s stays: nothing shows that it is the data of bootlet's etcd.\n", nodestate.EtcdDataDir)
+	}
+	for _, kept := range [][2]string{{nodestate.AuditLogDir, "the audit log"}, {localStorageDir, "the volumes of the add-on local-storage"}} {
+		if p.hasContent(kept[0]) {
+			fmt.Fprintf(&text, "%s stays, with %s.\n", kept[0], kept[1])
+		}
 	}
 	if dir := p.backupDir(); p.hasContent(dir) {
 		fmt.Fprintf(&text, "%s stays: its backups hold the cluster's keys and data, so delete them before the host leaves your hands.\n", dir)

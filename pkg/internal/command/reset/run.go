@@ -10,7 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/system/containerd"
+	"github.com/bootlet/bootlet/pkg/internal/system/firewall"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/nft"
 	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -43,6 +46,9 @@ func (p Plan) Run(ctx context.Context, reporter *ui.Reporter) error {
 		task("Unmount volumes", func(context.Context, warnFunc) error { return p.unmountBelow(nodestate.KubeletRoot, nodestate.RunDir) }),
 		task("Remove data", func(ctx context.Context, warn warnFunc) error {
 			return p.newRemover(warn).removeDirs(ctx, p.dataDirs()...)
+		}),
+		ui.If(len(p.installedPrograms()) > 0, "Remove the programs that bootlet installed", func(ctx context.Context, step *ui.Step) error {
+			return p.removePrograms(ctx, step.Warn)
 		}),
 		task("Remove units and kernel settings", func(ctx context.Context, _ warnFunc) error { return p.uninstall(ctx) }),
 		task("Remove keys and bootlet", p.removeKeysAndBinary),
@@ -90,8 +96,9 @@ func (p Plan) removeKeysAndBinary(ctx context.Context, warn warnFunc) error {
 type machine struct {
 	nodestate.Node
 
-	stopTrial, stopUnits, uninstall func(context.Context) error
-	removeNetwork, removeProxyRules func(context.Context) error
+	stopTrial, stopUnits, uninstall               func(context.Context) error
+	removeNetwork, removeProxyRules               func(context.Context) error
+	stopRuntime, removeRuntimeUnit, removePackage func(context.Context) error
 
 	mounts  func() ([]*mountinfo.Info, error)
 	isolate func(mountPoint string) error
@@ -102,11 +109,16 @@ type machine struct {
 
 func newMachine(node nodestate.Node) machine {
 	return machine{
-		Node:             node,
-		stopTrial:        withSystemd(host.StopTrial),
-		stopUnits:        withSystemd(host.StopUnits),
-		removeNetwork:    podnet.Teardown,
-		removeProxyRules: removeProxyRules,
+		Node:      node,
+		stopTrial: withSystemd(host.StopTrial),
+		stopUnits: withSystemd(host.StopUnits),
+		removeNetwork: func(ctx context.Context) error {
+			return errors.Join(podnet.Teardown(ctx), firewall.Remove(ctx, node), nft.RemoveTable(nft.PolicyTable))
+		},
+		stopRuntime:       withSystemd(containerd.Stop),
+		removeRuntimeUnit: withSystemd(func(ctx context.Context) error { return host.RemoveUnit(ctx, containerd.Unit) }),
+		removePackage:     host.RemoveIPTables,
+		removeProxyRules:  removeProxyRules,
 		uninstall: func(ctx context.Context) error {
 			return errors.Join(withSystemd(host.RemoveUnits)(ctx), host.RemoveKernelFiles())
 		},

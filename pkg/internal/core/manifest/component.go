@@ -22,7 +22,10 @@ type component struct {
 	CPU         string   `json:"cpu"`
 	Files       []string `json:"files"`
 	Directories []string `json:"directories"`
-	Flags       []string `json:"flags"`
+	// Logs is a directory that the component writes to.
+	Logs  string          `json:"logs"`
+	Env   []corev1.EnvVar `json:"env"`
+	Flags []string        `json:"flags"`
 	// TemporaryFlags are added to the temporary pod only. The DaemonSet's command then differs, and gets its own test start.
 	TemporaryFlags []string `json:"temporaryFlags"`
 }
@@ -56,6 +59,8 @@ func (c component) addFlagsAndVolumes(pod *corev1.PodSpec, field string, extra c
 	container := &pod.Containers[0]
 	container.Command = append(container.Command, extraargs.Merge(c.Flags, escapeVariables(extra.ExtraArgs))...)
 
+	container.Env = append(container.Env, c.Env...)
+
 	mountOwn := func(paths []string, kind corev1.HostPathType) {
 		for _, p := range paths {
 			name := "bootlet-" + strings.ReplaceAll(path.Base(p), ".", "-")
@@ -64,6 +69,9 @@ func (c component) addFlagsAndVolumes(pod *corev1.PodSpec, field string, extra c
 	}
 	mountOwn(c.Directories, corev1.HostPathDirectory)
 	mountOwn(c.Files, corev1.HostPathFile)
+	if c.Logs != "" {
+		addHostPathVolume(pod, config.Volume{Name: "bootlet-logs", HostPath: c.Logs}, new(corev1.HostPathDirectoryOrCreate))
+	}
 
 	var problems []error
 	own := container.VolumeMounts
@@ -127,6 +135,9 @@ func Components(cluster config.Cluster) ([]extraargs.Component, error) {
 		c := extraargs.Component{Program: part.name, Field: part.field, OwnFlags: own[part.name].Flags, Component: part.extra}
 		for _, hostPath := range slices.Concat(own[part.name].Directories, own[part.name].Files) {
 			c.OwnVolumes = append(c.OwnVolumes, config.Volume{HostPath: hostPath, ReadOnly: true})
+		}
+		if logs := own[part.name].Logs; logs != "" {
+			c.OwnVolumes = append(c.OwnVolumes, config.Volume{HostPath: logs})
 		}
 		if part.name == extraargs.Etcd {
 			c.OwnVolumes = append(c.OwnVolumes, config.Volume{HostPath: nodestate.EtcdDataDir})

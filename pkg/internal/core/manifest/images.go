@@ -7,21 +7,28 @@ import (
 )
 
 // images holds the images that the templates name, other than those of the three control-plane DaemonSets.
-type images struct{ Pause, Etcd, KubeProxy, CoreDNS string }
+type images struct{ Pause, Etcd, KubeProxy, CoreDNS, NetworkPolicy, MetricsServer, LocalStorage, Busybox string }
 
 func imagesOf(cluster config.Cluster) images {
 	release, _ := versions.ForVersion(cluster.KubernetesVersion) // a valid cluster's version is known
-	repository := cluster.ImageRepository + "/"
-	// Mirrors that are filled for kubeadm hold CoreDNS without its directory.
-	coreDNS := "coredns:"
-	if cluster.ImageRepository == versions.DefaultImageRepository {
-		coreDNS = "coredns/coredns:"
+	addons := versions.AddonTags()
+	// Another repository holds every image directly, as the mirrors that are filled for kubeadm hold CoreDNS.
+	image := func(official, name, tag string) string {
+		if cluster.ImageRepository != versions.DefaultImageRepository {
+			official = cluster.ImageRepository
+		}
+		return official + "/" + name + ":" + tag
 	}
+	const kubernetes = versions.DefaultImageRepository
 	return images{
-		Pause:     repository + "pause:" + release.Pause,
-		Etcd:      repository + "etcd:" + release.Etcd,
-		KubeProxy: kubernetesImage(cluster, "kube-proxy"),
-		CoreDNS:   repository + coreDNS + release.CoreDNS,
+		Pause:         image(kubernetes, "pause", release.Pause),
+		Etcd:          image(kubernetes, "etcd", release.Etcd),
+		KubeProxy:     kubernetesImage(cluster, "kube-proxy"),
+		CoreDNS:       image(kubernetes+"/coredns", "coredns", release.CoreDNS),
+		NetworkPolicy: image(kubernetes+"/networking", "kube-network-policies", addons.NetworkPolicy),
+		MetricsServer: image(kubernetes+"/metrics-server", "metrics-server", addons.MetricsServer),
+		LocalStorage:  image("docker.io/rancher", "local-path-provisioner", addons.LocalStorage),
+		Busybox:       image("docker.io/library", "busybox", addons.Busybox),
 	}
 }
 
@@ -32,7 +39,7 @@ func kubernetesImage(cluster config.Cluster, name string) string {
 // PauseImage returns the image of the pods that run the host's bootlet.
 func PauseImage(cluster config.Cluster) string { return imagesOf(cluster).Pause }
 
-// Images lists every image that the cluster needs, in the order in which it needs them.
+// Images lists the images that a cluster needs to start, in the order in which it needs them.
 func Images(cluster config.Cluster) []string {
 	all := imagesOf(cluster)
 	list := []string{all.Pause}

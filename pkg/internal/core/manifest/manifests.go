@@ -30,7 +30,7 @@ func Files(cluster config.Cluster, ca []byte) ([]File, error) {
 	if !cluster.CoreDNS.Disabled {
 		wanted = append(wanted, "coredns.yaml")
 	}
-	for _, name := range wanted {
+	for _, name := range append(wanted, addonFiles(cluster)...) {
 		data, err := Fill(name, struct {
 			templateData
 			CA      string

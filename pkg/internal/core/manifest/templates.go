@@ -19,6 +19,7 @@ import (
 
 	"github.com/bootlet/bootlet/manifests"
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
@@ -49,6 +50,11 @@ func (v templateData) PodRanges() string     { return strings.Join(v.Network.Pod
 func (v templateData) ServiceRanges() string { return strings.Join(v.Network.ServiceCIDRs, ",") }
 func (v templateData) KubeletArgs() []string { return escapeVariables(v.Kubelet.ExtraArgs) }
 
+func (v templateData) IsHardened() bool { return v.Profile == config.CIS }
+func (v templateData) CipherSuites() string {
+	return strings.Join(kubeletconfig.StrongCipherSuites(), ",")
+}
+
 // NodeURL returns the HTTPS URL of a port at the node's advertised address.
 func (v templateData) NodeURL(port string) string {
 	return "https://" + net.JoinHostPort(v.AdvertiseAddress(), port)
@@ -76,6 +82,9 @@ func (v templateData) APIHosts() string {
 	hosts := slices.Concat(v.APIServiceAddresses(), v.ExtraSANs)
 	if host, _, err := net.SplitHostPort(v.Endpoint); err == nil {
 		hosts = append(hosts, host)
+	}
+	if v.VirtualIP != "" {
+		hosts = append(hosts, v.VirtualIP)
 	}
 	return strings.Join(hosts, ",")
 }

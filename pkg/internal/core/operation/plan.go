@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
@@ -41,6 +42,9 @@ type Node struct {
 	// RolloutCanDrain says that the node is not Away, that it runs the cluster's kubelet, and that another node would take its pods.
 	RolloutCanDrain bool
 	KubeletConfig   json.RawMessage
+	// Runtime and SettingsDigest are from the node's report.
+	Runtime        *config.RuntimeVersions
+	SettingsDigest string
 }
 
 // planVersion is raised when a Job gains a field that an older controller must not ignore.
@@ -173,6 +177,7 @@ func (p *planner) planCARotation(rotation v1alpha1.RotateCA) {
 	if !p.Settings.Applied.CoreDNS.Disabled {
 		p.addRestart("Deployment", "coredns")
 	}
+	p.addAddonRestarts()
 	p.addRestart("DaemonSet", names.Controller)
 	p.addBackup()
 }

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -50,8 +51,11 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	}
 	p.Changes = HideFlagValues(upgrade.Diff(applied, goal))
 	unchanged := len(p.Changes)+len(p.Settings.Unfinished) == 0
-	if unchanged && !versionChanges {
+	if single, together := p.nodesToUpdate(goal); unchanged && !versionChanges && len(single)+len(together) == 0 {
 		return nil
+	}
+	if goal.Profile != applied.Profile {
+		p.Changes = append(p.Changes, "the kubelets of the present nodes keep their config: the manual's page on CIS has the profile's")
 	}
 	p.addHealthCheck()
 	if versionChanges {
@@ -68,7 +72,7 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 		if err != nil {
 			return err
 		}
-		if err := p.addVersionSteps(settings, next, versionChanges); err != nil {
+		if err := p.addVersionSteps(settings, next, versionChanges, version == goal.KubernetesVersion); err != nil {
 			return err
 		}
 		settings = Settings{Applied: next}
@@ -80,7 +84,7 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 }
 
 // addVersionSteps appends the steps that bring all components to the next settings and version, in the order that the skew policy requires.
-func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versionChanges bool) error {
+func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versionChanges, isLast bool) error {
 	version, to := next.KubernetesVersion, ""
 	if versionChanges {
 		to = " to " + version
@@ -92,7 +96,8 @@ func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versio
 			return err
 		}
 		etcdChanges = etcdChanges || changes
-		certsChange = certsChange || !slices.Equal(base.ExtraSANs, next.ExtraSANs) || base.Certificates != next.Certificates
+		certsChange = certsChange || !slices.Equal(base.ExtraSANs, next.ExtraSANs) || base.Certificates != next.Certificates ||
+			base.VirtualIP != next.VirtualIP || base.Profile != next.Profile
 	}
 	for _, name := range p.controlPlane {
 		if etcdChanges {
@@ -119,12 +124,20 @@ func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versio
 			p.addStep(v1alpha1.Step{Name: "Roll " + object.Name + to, Action: v1alpha1.Roll, Version: version, Object: &object})
 		}
 	}
+	if isLast {
+		p.addHostSteps(next, versionChanges)
+	}
 	if versionChanges || slices.Contains(objects, kubelet) {
 		drains := p.kubeletDrains(settings.Applied, next, versionChanges)
 		title := "Roll the kubelets" + to
 		p.addStep(v1alpha1.Step{Name: title, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
 	}
-	p.addStep(v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}, p.controlPlane...)
+	record := v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}
+	// While only some nodes have changed their pod network, these cannot pass. At the end they must.
+	if isLast && p.changesPodNetwork(next) && !next.KubeProxy.Disabled && !next.CoreDNS.Disabled {
+		record.RequiredChecks = []string{string(checks.Service), string(checks.DNS)}
+	}
+	p.addStep(record, p.controlPlane...)
 	return nil
 }
 

@@ -81,6 +81,9 @@ func Trees(c config.Cluster) []Tree {
 	if host, _, err := net.SplitHostPort(c.Endpoint); err == nil {
 		api = append(api, host)
 	}
+	if c.VirtualIP != "" {
+		api = append(api, c.VirtualIP)
+	}
 	trees := []Tree{
 		{ClusterCA, "kubernetes", map[string]Profile{
 			APIServer:        {Name: "kube-apiserver", Hosts: api, Usages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}},

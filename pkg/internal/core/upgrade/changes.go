@@ -52,13 +52,14 @@ func Changes(before, after config.Cluster) ([]Change, error) {
 	return changes, nil
 }
 
-// renderObjects renders a cluster's objects, except Secrets. Each is a Change with only after set, keyed by its String.
+// renderObjects renders a cluster's objects, except Secrets and the optional add-ons, which a step of their own updates.
+// Each is a Change with only after set, keyed by its String.
 func renderObjects(cluster config.Cluster) (map[string]Change, error) {
 	// No setting changes the CA.
 	objects, err := manifest.Objects(cluster, nil)
 	all := map[string]Change{}
 	for _, o := range objects {
-		if o.GetKind() != "Secret" {
+		if o.GetKind() != "Secret" && !manifest.IsAddon(o) {
 			change := Change{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(), after: o.Object}
 			all[change.String()] = change
 		}

@@ -76,6 +76,9 @@ func formatValue(path string, value any) string {
 	text, isText := value.(string)
 	if value == nil {
 		return "unset"
+	} else if path == "registries" {
+		// An entry may hold a password.
+		text = as[string](as[object](value)["name"])
 	} else if !isText {
 		data, _ := json.Marshal(value) // it was decoded from JSON
 		text = string(data)

@@ -4,8 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -29,9 +33,10 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 	}
 	current.Default(config.Host{})
 	present, asked := fieldsOf(&current), fieldsOf(&wanted)
+	named := strictyaml.Lines(file)
 	var absent []string
 	for i, f := range asked {
-		if f.jsonValue() != nil {
+		if f.jsonValue() != nil || keptUnlessNamed(f.path) && named[f.path] > 0 {
 			continue
 		}
 		absent = append(absent, f.path)
@@ -60,6 +65,27 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 		return config.Cluster{}, err
 	}
 	return wanted, nil
+}
+
+// FileFor returns what Reconfigure takes, for a Cluster file that has been read and that names those fields.
+func FileFor(cluster config.Cluster, named func(path string) bool) (json.RawMessage, error) {
+	var file object
+	data, err := json.Marshal(cluster)
+	if err == nil {
+		err = utiljson.Unmarshal(data, &file)
+	}
+	for _, f := range fieldsOf(&cluster) {
+		if err != nil || !keptUnlessNamed(f.path) || !named(f.path) || f.jsonValue() != nil {
+			continue
+		}
+		// JSON has left out this value, which is false or empty.
+		empty := map[reflect.Kind]any{reflect.Bool: false, reflect.String: "", reflect.Slice: []any{}}[f.value.Kind()]
+		err = unstructured.SetNestedField(file, empty, strings.Split(f.path, ".")...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(file)
 }
 
 // copyOf returns a deep copy of the settings.

@@ -18,6 +18,9 @@ func changeableSettings() []string {
 		"kubelet.extraArgs", "kubeProxy.config",
 		"certificates.caLifetime", "certificates.leafLifetime",
 		"backups.disabled", "backups.every", "backups.keep", "backups.keepOnlyNewest", "backups.directory", "backups.recipients",
+		"profile", "addons", "virtualIP", "podNetwork.disabled", "networkPolicy.disabled", "firewall.disabled", "firewall.allowFrom",
+		"containerRuntime.disabled", "containerRuntime.containerdVersion", "containerRuntime.runcVersion", "containerRuntime.checksums",
+		"registries", "proxy.url", "proxy.noProxy",
 	}
 }
 
@@ -31,32 +34,33 @@ func fixedSettings() map[string]string {
 		addon     = "add or remove an add-on's objects with kubectl"
 	)
 	return map[string]string{
-		"apiVersion":                 "it is the type of the file",
-		"kind":                       "it is the type of the file",
-		"name":                       "kubeconfigs and cloud resources are named after it",
-		"endpoint":                   "every node's kubeconfig holds it; to serve clients under another name, add that to extraSANs",
-		"imageRepository":            onNodes + "; to pull from elsewhere, give the container runtime a mirror",
-		"releaseURL":                 onNodes + "; a new node takes another with 'bootlet join --release-url'",
-		"cniReleaseURL":              onNodes + "; a new node takes another with 'bootlet join --cni-release-url'",
-		"network.podCIDRs":           inUse,
-		"network.serviceCIDRs":       "Services have addresses in it; to add a range, create a ServiceCIDR (Kubernetes 1.33 and later)",
-		"network.dnsDomain":          inUse,
-		"node.name":                  newNode,
-		"node.addresses":             firstNode + "; to move a node, run 'bootlet recover' on it",
-		"node.runtimeSocket":         newNode,
-		"node.labels":                firstNode + "; use 'kubectl label node'",
-		"node.taints":                firstNode + "; use 'kubectl taint node'",
-		"etcd.external":              "the cluster's data is in the etcd that it started with",
-		"kubelet.config":             "use 'bootlet kubelet config apply'",
-		"kubelet.seat.trialPeriod":   onNodes,
-		"kubelet.seat.trialDeadline": onNodes,
-		"kubelet.seat.hangTimeout":   onNodes,
-		"kubelet.seat.maxFailures":   onNodes,
-		"kubelet.seat.failureWindow": onNodes,
-		"kubeProxy.disabled":         addon,
-		"coreDNS.disabled":           addon,
-		"podNetwork.disabled":        "each node's pods are wired by the network that it was installed with",
-		"agent.metricsAddress":       onNodes,
+		"apiVersion":                            "it is the type of the file",
+		"kind":                                  "it is the type of the file",
+		"name":                                  "kubeconfigs and cloud resources are named after it",
+		"endpoint":                              "every node's kubeconfig holds it; to serve clients under another name, add that to extraSANs",
+		"imageRepository":                       onNodes + "; to pull from elsewhere, give the container runtime a mirror",
+		"releaseURL":                            onNodes + "; a new node takes another with 'bootlet join --release-url'",
+		"cniReleaseURL":                         onNodes + "; a new node takes another with 'bootlet join --cni-release-url'",
+		"containerRuntime.containerdReleaseURL": onNodes + "; a new node takes another with 'bootlet join --containerd-release-url'",
+		"containerRuntime.runcReleaseURL":       onNodes + "; a new node takes another with 'bootlet join --runc-release-url'",
+		"network.podCIDRs":                      inUse,
+		"network.serviceCIDRs":                  "Services have addresses in it; to add a range, create a ServiceCIDR (Kubernetes 1.33 and later)",
+		"network.dnsDomain":                     inUse,
+		"node.name":                             newNode,
+		"node.addresses":                        firstNode + "; to move a node, run 'bootlet recover' on it",
+		"node.runtimeSocket":                    newNode,
+		"node.labels":                           firstNode + "; use 'kubectl label node'",
+		"node.taints":                           firstNode + "; use 'kubectl taint node'",
+		"etcd.external":                         "the cluster's data is in the etcd that it started with",
+		"kubelet.config":                        "use 'bootlet kubelet config apply'",
+		"kubelet.seat.trialPeriod":              onNodes,
+		"kubelet.seat.trialDeadline":            onNodes,
+		"kubelet.seat.hangTimeout":              onNodes,
+		"kubelet.seat.maxFailures":              onNodes,
+		"kubelet.seat.failureWindow":            onNodes,
+		"kubeProxy.disabled":                    addon,
+		"coreDNS.disabled":                      addon,
+		"agent.metricsAddress":                  onNodes,
 	}
 }
 
@@ -64,10 +68,17 @@ func fixedSettings() map[string]string {
 // the host.
 func keptWhenAbsent(path string) bool {
 	switch top, _, _ := strings.Cut(path, "."); top {
-	case "name", "kubernetesVersion", "endpoint", "imageRepository", "releaseURL", "cniReleaseURL", "network", "node", "admission":
+	case "name", "kubernetesVersion", "endpoint", "imageRepository", "releaseURL", "cniReleaseURL", "network", "node", "admission", "profile":
 		return true
 	}
-	return path == "etcd.external"
+	return path == "etcd.external" || strings.HasSuffix(path, "ReleaseURL") || keptUnlessNamed(path)
+}
+
+// keptUnlessNamed reports whether a setting is one of keptWhenAbsent that the file can set to false or empty.
+func keptUnlessNamed(path string) bool {
+	return slices.Contains([]string{
+		"addons", "virtualIP", "podNetwork.disabled", "networkPolicy.disabled", "firewall.disabled", "containerRuntime.disabled",
+	}, path)
 }
 
 // Advice returns a line for each setting that differs, which says how to change it in a running cluster or why that is

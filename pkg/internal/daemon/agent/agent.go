@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
@@ -21,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -39,12 +41,15 @@ type agent struct {
 	runtime  *cri.Client
 	seatDir  *seatdir.Dir
 	api      *apiClient
+	prober   podnet.Prober
+	// routesLost says that something has removed a route since the pod network was last set up.
+	routesLost atomic.Bool
 	// recoveryWatcher finds a recovered cluster that has replaced this node's.
 	recoveryWatcher *standdown.Watcher
 
 	// Each trigger wakes one job.
 	checkpointsDue, trialDue, reportDue, nodeUpdateDue, networkDue, serversDue, fallbacksDue wait.Trigger
-	checksDue, addonsDue, roleDue                                                            wait.Trigger
+	checksDue, addonsDue, roleDue, pathsDue, virtualIPDue, firewallDue, filesDue             wait.Trigger
 
 	// Only the job syncSeat uses these.
 	apiInReachSince seat.Instant
@@ -64,6 +69,8 @@ type agent struct {
 	state      report.Node
 	progress   rollout.Progress
 	stepResult v1alpha1.StepResult
+	// policyLabel is the value for names.NetworkPolicyLabel, or empty if the cluster enforces no policy.
+	policyLabel string
 }
 
 // Run runs the agent's jobs until ctx ends. Each has its own goroutine, so that one which waits for the API or
@@ -86,7 +93,8 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 		node: node, settings: settings, log: log, runtime: runtime, seatDir: seatdir.Open(node, settings, runtime),
 		checkpointsDue: wait.NewTrigger(), trialDue: wait.NewTrigger(), reportDue: wait.NewTrigger(), nodeUpdateDue: wait.NewTrigger(),
 		networkDue: wait.NewTrigger(), serversDue: wait.NewTrigger(), fallbacksDue: wait.NewTrigger(),
-		checksDue: wait.NewTrigger(), addonsDue: wait.NewTrigger(), roleDue: wait.NewTrigger(),
+		checksDue: wait.NewTrigger(), addonsDue: wait.NewTrigger(), roleDue: wait.NewTrigger(), pathsDue: wait.NewTrigger(),
+		virtualIPDue: wait.NewTrigger(), firewallDue: wait.NewTrigger(), filesDue: wait.NewTrigger(),
 		state: report.Node{Checks: checks.Results{}},
 	}
 	a.api = newAPI(node, settings.Name)
@@ -95,6 +103,7 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	a.canaryPath = canaryManifestPath(settings)
 	a.rollout = loadRolloutState(node)
 	a.progress = a.rollout.record.Progress
+	a.reportHostSettings()
 
 	// If a recovered cluster replaces this one, the jobs end, and the agent stays to keep the control plane stopped.
 	agentCtx := ctx
@@ -127,7 +136,14 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	reconcile("post an Event", a.api.eventsDue, recheckEvery, a.api.postEvents)
 	reconcile("write the node's report", a.reportDue, recheckEvery, a.writeReport)
 	reconcile("update the Node", a.nodeUpdateDue, recheckEvery, a.updateNode)
-	reconcile("set up the pod network", a.networkDue, recheckEvery, a.syncNetworkJob())
+	if !settings.Adopted() {
+		reconcile("set up the pod network", a.networkDue, recheckEvery, a.syncNetworkJob())
+		reconcile("watch the host's routes", wait.NewTrigger(), recheckEvery, a.watchRoutes)
+		reconcile("write the control plane's files", a.filesDue, recheckEvery, a.repairControlPlaneFiles)
+		jobs.Go(func() { a.pathsDue.Loop(ctx, a.probePaths) })
+		jobs.Go(func() { a.firewallDue.Loop(ctx, a.syncFirewallJob()) })
+		jobs.Go(func() { a.virtualIPDue.Loop(ctx, a.keepVirtualIP()) })
+	}
 	reconcile("save the list of API servers", a.serversDue, recheckEvery, a.syncServersJob(&jobs))
 	reconcile("use the node's credential", wait.NewTrigger(), recheckEvery, a.checkCredential)
 	reconcile("prune the fallback kubelets", a.fallbacksDue, recheckEvery, a.pruneFallbacksJob())

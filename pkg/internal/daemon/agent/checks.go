@@ -79,15 +79,18 @@ func (a *agent) checkNetworkJob() func(context.Context) time.Duration {
 	}
 }
 
-// checkObjectsJob returns the job with which a control-plane node checks that bootlet's objects exist, for the metrics.
+// checkObjectsJob returns the job with which a control-plane node runs the checks of the whole cluster, for the metrics.
 func (a *agent) checkObjectsJob() func(context.Context) time.Duration {
 	var failingSince time.Time
 	return func(ctx context.Context) time.Duration {
 		var results checks.Results
 		if admin, isControlPlane := a.adminConfig(); isControlPlane {
 			results = checks.Results{ownobjects.Check(ctx, admin)}
+			if client, err := kube.AdminClient(a.node, kube.ViaProxy, requestTimeout); err == nil {
+				results = append(results, health.CheckNetworkPolicy(ctx, client)...)
+			}
 		}
-		a.setChecks([]checks.Name{checks.Objects}, results)
+		a.setChecks([]checks.Name{checks.Objects, checks.NetworkPolicy}, results)
 		if len(results.With(checks.Unknown)) > 0 { // the API is down, as just after a boot
 			return networkChecksEvery
 		}

@@ -34,6 +34,9 @@ func (a *agent) writeReport(context.Context) error {
 
 // setStepResult stores the result of the current NodeStep, and triggers its publication on the Node.
 func (a *agent) setStepResult(answer v1alpha1.StepResult) {
+	// The step may have changed the node's settings.
+	a.reportHostSettings()
+	a.virtualIPDue.Raise()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.stepResult = answer
@@ -43,7 +46,7 @@ func (a *agent) setStepResult(answer v1alpha1.StepResult) {
 // updateNode patches the Node's annotations and conditions where they differ from the agent's report and progress.
 func (a *agent) updateNode(ctx context.Context) error {
 	a.mu.Lock()
-	state, progress, stepResult := a.state, a.progress, a.stepResult
+	state, progress, stepResult, policyLabel := a.state, a.progress, a.stepResult, a.policyLabel
 	a.mu.Unlock()
 	own, known := a.api.ownNode()
 	if !known || !isComplete(state) {
@@ -67,11 +70,15 @@ func (a *agent) updateNode(ctx context.Context) error {
 	}
 	maps.DeleteFunc(annotations, func(key, value string) bool { return own.Annotations[key] == value })
 	conditions := conditionPatches(own, seatCondition(state.Kubelet), configCondition(progress))
-	if len(annotations)+len(conditions) == 0 {
+	labels := map[string]string{}
+	if own.Labels[names.NetworkPolicyLabel] != policyLabel && policyLabel != "" {
+		labels[names.NetworkPolicyLabel] = policyLabel
+	}
+	if len(annotations)+len(conditions)+len(labels) == 0 {
 		return nil
 	}
 	nodeStatus := applycorev1.NodeStatus().WithConditions(conditions...)
-	patch, err := json.Marshal(applycorev1.Node(own.Name).WithAnnotations(annotations).WithStatus(nodeStatus))
+	patch, err := json.Marshal(applycorev1.Node(own.Name).WithAnnotations(annotations).WithLabels(labels).WithStatus(nodeStatus))
 	if err != nil {
 		return err
 	}

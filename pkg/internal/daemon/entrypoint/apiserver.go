@@ -49,6 +49,10 @@ func (l launcher) testStartAPIServer(ctx context.Context, c command) error {
 		"--bind-address=127.0.0.1", "--secure-port=" + port, "--permit-port-sharing=false",
 		cmdline.ShutdownDelayFlag + "=0s", "--endpoint-reconciler-type=none",
 	})...)
+	// The test server has no other client, and must stay out of the serving one's file.
+	if c.args.Value("audit-log-path") == nodestate.AuditLog {
+		child.Args = append(child.Args, "--audit-log-path=")
+	}
 	var stderr linux.Tail
 	child.Stdout, child.Stderr = l.out, io.MultiWriter(&stderr, l.errOut)
 	child.WaitDelay = time.Second

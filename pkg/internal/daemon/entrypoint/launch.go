@@ -69,6 +69,11 @@ func Run(ctx context.Context, argv []string, out, errOut io.Writer, log *slog.Lo
 		return err
 	}
 	if c.component == names.APIServer {
+		if c.args.Value("audit-log-path") == nodestate.AuditLog {
+			if err := rotateAuditLog(nodestate.AuditLog, time.Now()); err != nil {
+				log.Warn("could not rotate the audit log", "error", err)
+			}
+		}
 		address := net.JoinHostPort(c.args.Value("bind-address"), cmp.Or(c.args.Value("secure-port"), "6443"))
 		if err := reuseport.BeginServerStart(ctx, l.testedDir, address); err != nil {
 			log.Warn("clients may reach this API server before it is ready", "error", err)

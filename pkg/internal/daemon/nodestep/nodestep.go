@@ -49,6 +49,9 @@ func (e *Executor) Run(ctx context.Context) {
 	due := wait.NewTrigger()
 	var steps *kube.Cache[*v1alpha1.NodeStep]
 	due.Reconcile(ctx, time.Hour, func(context.Context) error {
+		if err := e.endInterruptedTrial(ctx); err != nil {
+			return err
+		}
 		if e.state.Result.State == v1alpha1.StateRunning {
 			if err := e.runStep(ctx); err != nil {
 				return err
@@ -147,7 +150,11 @@ func (e *Executor) perform(ctx context.Context, spec v1alpha1.NodeStepSpec) (err
 	case v1alpha1.Configure:
 		return e.configure(ctx, keys, spec.Etcd)
 	case v1alpha1.Record:
-		return e.recordSettings(ctx)
+		return e.recordSettings(ctx, spec)
+	case v1alpha1.ApplySettings:
+		return e.applySettings(ctx, spec)
+	case v1alpha1.ApplyAddons:
+		return e.applyAddons(ctx)
 	case v1alpha1.Renew:
 		return keys.Renew(ctx, e.state.Began)
 	case v1alpha1.NewAuthorities:

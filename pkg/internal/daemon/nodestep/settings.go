@@ -3,13 +3,18 @@ package nodestep
 import (
 	"cmp"
 	"context"
+	"net/netip"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -39,6 +44,7 @@ func (e *Executor) nextSettings(ctx context.Context) (next config.Cluster, err e
 	})
 	next.Node = own.Node
 	next.ReleaseURL, next.CNIReleaseURL = own.ReleaseURL, own.CNIReleaseURL
+	next.ContainerRuntime = own.WithNodeSettings(next).ContainerRuntime
 	next.Etcd.External = own.Etcd.External
 	return next, cmp.Or(err, next.Validate())
 }
@@ -53,14 +59,38 @@ func (e *Executor) configure(ctx context.Context, keys certs.Manager, changesEtc
 	if err != nil {
 		return err
 	}
-	if err := keys.EnsureLeaves(ctx, next); err != nil || !changesEtcd {
+	if err := e.prepareControlPlane(ctx, keys, next); err != nil || !changesEtcd {
 		return err
 	}
 	return e.updateEtcd(ctx, next)
 }
 
+// prepareControlPlane writes the certificates and files that the control plane needs under the next settings.
+func (e *Executor) prepareControlPlane(ctx context.Context, keys certs.Manager, next config.Cluster) error {
+	own, err := e.Node.Cluster()
+	if err != nil {
+		return err
+	}
+	if address, err := netip.ParseAddr(next.VirtualIP); err == nil && next.VirtualIP != own.VirtualIP {
+		if err := preflight.CheckVirtualIP(ctx, address); err != nil {
+			return err
+		}
+	}
+	if next.Profile != "" {
+		if err := install.WriteControlPlaneFiles(e.Node); err != nil {
+			return err
+		}
+	}
+	// No node holds a new virtual address until the settings are recorded. Only then does admin.conf get it.
+	if next.VirtualIP != "" {
+		next.ExtraSANs = append(slices.Clone(next.ExtraSANs), next.VirtualIP)
+	}
+	next.VirtualIP = own.VirtualIP
+	return keys.EnsureLeaves(ctx, next)
+}
+
 // recordSettings stores the next settings in the node's setup file, which backups, joins and recoveries read.
-func (e *Executor) recordSettings(ctx context.Context) error {
+func (e *Executor) recordSettings(ctx context.Context, spec v1alpha1.NodeStepSpec) error {
 	next, err := e.nextSettings(ctx)
 	if err != nil {
 		return err
@@ -68,6 +98,14 @@ func (e *Executor) recordSettings(ctx context.Context) error {
 	kept, err := e.Node.Setup()
 	if err != nil {
 		return err
+	}
+	if kept.Cluster.KubernetesVersion != next.KubernetesVersion {
+		e.updateKubectl(ctx, spec, next)
+	}
+	if kept.Cluster.VirtualIP != next.VirtualIP {
+		if err := (certs.Manager{Node: e.Node, Settings: e.Settings, Runtime: e.Runtime}).EnsureLeaves(ctx, next); err != nil {
+			return err
+		}
 	}
 	kept.Cluster = next
 	return e.Node.SetupFile().Write(kept)

@@ -73,7 +73,7 @@ func (a *stepAttempt) perform(ctx context.Context, step v1alpha1.Step) error {
 		return a.checkNodes(ctx, step)
 	case v1alpha1.Fetch:
 		return a.fetch(ctx, step)
-	case v1alpha1.Configure, v1alpha1.Record:
+	case v1alpha1.Configure, v1alpha1.ApplySettings, v1alpha1.ApplyAddons, v1alpha1.Record:
 		return a.configure(ctx, step)
 	case v1alpha1.Roll, v1alpha1.RollKubelets:
 		return a.rollOut(ctx, step)

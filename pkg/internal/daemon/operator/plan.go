@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
@@ -78,9 +79,10 @@ func (o *Operator) readCluster(ctx context.Context) (facts operation.ClusterStat
 	for _, n := range nodes.Items {
 		// A Node that is only pre-registered has no host yet.
 		if info := n.Status.NodeInfo; info.KubeletVersion != "" && (!o.Adopted || n.Labels[names.AdoptedLabel] == "true") {
+			reported := report.FromAnnotation(&n)
 			facts.Nodes = append(facts.Nodes, operation.Node{
 				Name: n.Name, Arch: info.Architecture, ControlPlane: names.IsControlPlane(n.Labels),
-				Kubelet: strings.TrimPrefix(info.KubeletVersion, "v"),
+				Kubelet: strings.TrimPrefix(info.KubeletVersion, "v"), Runtime: reported.Runtime, SettingsDigest: reported.SettingsDigest,
 			})
 		}
 	}

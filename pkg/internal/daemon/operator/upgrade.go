@@ -110,14 +110,14 @@ func (a *stepAttempt) editSettings(ctx context.Context, edit func(operation.Sett
 	})
 }
 
-// configure has control-plane nodes apply the next settings, which they read from the Secret themselves. After a
+// configure has nodes apply the next settings, which they read from the cluster themselves. After a
 // Record step, it marks those settings as applied.
 func (a *stepAttempt) configure(ctx context.Context, step v1alpha1.Step) error {
 	if _, err := a.beginSettingsChange(ctx, step.Version); err != nil {
 		return err
 	}
 	spec := a.stepSpec(step.Action)
-	spec.Etcd = step.Etcd
+	spec.Etcd, spec.Bundles = step.Etcd, a.op.Spec.Upgrade.Bundles
 	if err := a.runOnNodes(ctx, spec, nodesOf(step)...); err != nil || step.Action != v1alpha1.Record {
 		return err
 	}

@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -97,11 +96,7 @@ func (w *workloadRollout) checkRolledOut(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s := d.Status
-		if s.ObservedGeneration < d.Generation || s.UpdatedReplicas < s.Replicas || s.AvailableReplicas < ptr.Deref(d.Spec.Replicas, 1) {
-			return fmt.Errorf("%d of %d pods are new, and %d available", s.UpdatedReplicas, s.Replicas, s.AvailableReplicas)
-		}
-		return nil
+		return kubeobject.CheckDeploymentRolledOut(d)
 	}
 	set, err := w.Client.AppsV1().DaemonSets(w.object.Namespace).Get(ctx, w.object.Name, metav1.GetOptions{})
 	if err != nil {

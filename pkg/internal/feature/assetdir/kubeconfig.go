@@ -36,12 +36,17 @@ func (u User) Kubeconfig(cluster config.Cluster, ca []byte, credential pki.Pair)
 // Users lists the kubeconfigs of a control-plane node that embed their credentials.
 func Users(cluster config.Cluster) []User {
 	local := fmt.Sprintf("https://127.0.0.1:%d", config.APIServerPort)
-	return []User{
-		// It is in system:masters because the first manifests are applied before any role binding exists.
-		{"admin.conf", cluster.APIServerURL(), pki.Client("kubernetes-admin", "system:masters")},
-		{"controller-manager.conf", local, pki.Client("system:kube-controller-manager")},
-		{"scheduler.conf", local, pki.Client("system:kube-scheduler")},
+	const masters = "system:masters"
+	admins := []User{{"admin.conf", cluster.ClientURL(), pki.Client("kubernetes-admin", masters)}}
+	if cluster.Profile != "" {
+		// No role binding can take a right from system:masters, so the file that people copy is not in it. bootlet itself uses the
+		// other, since it applies the first bindings and repairs lost ones.
+		admins[0].Profile.Groups = []string{names.AdminsGroup}
+		admins = slices.Insert(admins, 0, User{"super-admin.conf", local, pki.Client("kubernetes-super-admin", masters)})
 	}
+	return append(admins,
+		User{"controller-manager.conf", local, pki.Client("system:kube-controller-manager")},
+		User{"scheduler.conf", local, pki.Client("system:kube-scheduler")})
 }
 
 // addKubeconfigs adds the files of auth/: the control plane's kubeconfigs, and the kubelet's with its client certificate.

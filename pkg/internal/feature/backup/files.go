@@ -105,7 +105,7 @@ func (w *fileCollector) addDir(dir string) {
 	}
 	for _, entry := range found {
 		name := path.Join(dir, entry.Name())
-		if _, have := w.contents.Files[name]; have || name == "pki" || isRegenerated(name) || w.temporary.MatchString(entry.Name()) {
+		if _, have := w.contents.Files[name]; have || name == "pki" || isLeftOut(name) || w.temporary.MatchString(entry.Name()) {
 			continue
 		}
 		if err := w.add(name, entry.Type() == fs.ModeSymlink); err != nil {

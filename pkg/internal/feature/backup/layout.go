@@ -16,6 +16,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/feature/token"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -57,6 +58,11 @@ func isPlainPath(name string) bool {
 func isRegenerated(name string) bool {
 	top, _, _ := strings.Cut(name, "/")
 	return slices.Contains([]string{"manifests", "admin.conf", "controller-manager.conf", "scheduler.conf", "kubelet.conf"}, top)
+}
+
+// isLeftOut is isRegenerated for a new backup. An older one may hold a user's files under the further names.
+func isLeftOut(name string) bool {
+	return isRegenerated(name) || name == path.Base(nodestate.SuperAdminKubeconfig) || name == path.Base(nodestate.ControlPlaneFilesDir)
 }
 
 func isBackedUp(daemonSet string) bool {

@@ -71,7 +71,7 @@ func (s source) connectAndSave(ctx context.Context, path string, recipients []st
 	if err != nil {
 		return Summary{}, err
 	}
-	s.api = func() (kubernetes.Interface, error) { return kube.Client(s.node.Path(nodestate.AdminKubeconfig)) }
+	s.api = func() (kubernetes.Interface, error) { return kube.Client(s.node.MastersKubeconfig()) }
 	return s.save(ctx, path, recipients)
 }
 

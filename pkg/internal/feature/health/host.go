@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -33,7 +34,7 @@ type Host struct {
 
 // NetworkChecks returns the names of the checks that Network runs.
 func NetworkChecks() []checks.Name {
-	return []checks.Name{checks.Service, checks.DNS, checks.PodNetwork}
+	return []checks.Name{checks.Service, checks.DNS, checks.PodNetwork, checks.CNIConfig}
 }
 
 // Network checks the API's Service, the cluster's DNS and, if this node has routes to others, the pod network.
@@ -41,11 +42,11 @@ func (h Host) Network(ctx context.Context) checks.Results {
 	proven, _ := h.Node.ProvenKubelets().Last()
 	paths, _ := podnet.Paths() // the job that sets the routes reports such an error
 	if len(paths) == 0 {
-		return h.services(ctx, proven)
+		return append(h.services(ctx, proven), h.cniConfig()...)
 	}
 	podNetwork := make(chan checks.Result, 1)
 	go func() { podNetwork <- checkPaths(ctx, h.timeout(), paths) }()
-	return append(h.services(ctx, proven), <-podNetwork)
+	return slices.Concat(h.services(ctx, proven), checks.Results{<-podNetwork}, h.cniConfig())
 }
 
 func (h Host) timeout() time.Duration { return h.Settings.Seat.ScaleDuration(answerTimeout) }

@@ -66,15 +66,20 @@ func CopyControlPlaneKeys(node nodestate.Node, assetDir string, except ...string
 		return err
 	}
 	for _, name := range controlPlaneKubeconfigs() {
-		if err := copyFile(filepath.Join(assetDir, assetdir.AuthDir, name), node.Path(nodestate.KubernetesDir, name)); err != nil {
+		from, to := filepath.Join(assetDir, assetdir.AuthDir, name), node.Path(nodestate.KubernetesDir, name)
+		// A cluster with no profile has no super-admin.conf.
+		if name == filepath.Base(nodestate.SuperAdminKubeconfig) && !fsutil.Exists(from) {
+			continue
+		}
+		if err := copyFile(from, to); err != nil {
 			return err
 		}
 	}
-	return nil
+	return WriteControlPlaneFiles(node)
 }
 
 func controlPlaneKubeconfigs() []string {
-	return []string{"admin.conf", "controller-manager.conf", "scheduler.conf"}
+	return []string{"admin.conf", "super-admin.conf", "controller-manager.conf", "scheduler.conf"}
 }
 
 // WriteNodeCredential installs the kubelet's kubeconfig, and its certificate and key, which are one PEM.

@@ -36,6 +36,8 @@ type Host struct {
 	Runtime *cri.Client
 	// Bundle, if set, takes the place of registries and release sites.
 	Bundle *bundle.Bundle
+
+	controlPlane bool
 }
 
 // Preflight runs the preflight checks on h.Node, and fills in the other fields if they pass. It changes nothing on the host.
@@ -50,7 +52,7 @@ func (h *Host) Preflight(ctx context.Context, step *ui.Step, cluster config.Clus
 	if err := report.Err(); err != nil {
 		return err
 	}
-	h.Cluster, h.HostInfo = cluster, report.HostInfo
+	h.Cluster, h.HostInfo, h.controlPlane = cluster, report.HostInfo, role != preflight.Worker
 	if h.Settings, err = nodeSettings(cluster, report.HostInfo); err != nil {
 		return err
 	}
@@ -64,6 +66,7 @@ func nodeSettings(cluster config.Cluster, host preflight.HostInfo) (nodestate.Se
 		User: cluster.Kubelet.Config, Args: cluster.Kubelet.ExtraArgs,
 		ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,
 		RuntimeSocket: host.RuntimeSocket, CgroupDriver: host.CgroupDriver, ResolvConf: host.ResolvConf, CgroupV1: host.CgroupV1,
+		Production: cluster.Profile != "", Hardened: cluster.Profile == config.CIS, Memory: host.Memory,
 	})
 	settings := nodestate.Settings{
 		Name: cluster.Node.Name, Addresses: cluster.Node.Addresses, Labels: cluster.Node.Labels, Taints: cluster.Node.Taints,

@@ -10,12 +10,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/system/containerd"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
@@ -23,33 +26,49 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
-// InstallPrograms installs bootlet, its units and kernel settings, the CNI plugins and the images. It starts nothing.
-// A bundle is installed first. The other steps, and fetchKubelet, then run in parallel.
+// InstallPrograms installs bootlet, its units and kernel settings, the missing programs and the images.
+// It starts nothing but the container runtime. A bundle is installed first. The other steps, and fetchKubelet, then run in parallel.
 func (h Host) InstallPrograms(ctx context.Context, step *ui.Step, images []string, fetchKubelet func(context.Context) error) error {
 	if err := h.installBundle(ctx, step); err != nil {
 		return err
 	}
-	ipv6 := slices.ContainsFunc(h.Cluster.Network.PodCIDRs, func(cidr string) bool { return strings.Contains(cidr, ":") })
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(host.InstallSelf)
-	tasks.Go(func() error { return host.SetKernel(ctx, ipv6) })
+	tasks.Go(func() error { return SetKernel(ctx, h.Cluster) })
 	tasks.Go(func() error { return fetchKubelet(ctx) })
 	tasks.Go(func() error { return h.fetchCNIPlugins(ctx, step) })
 	tasks.Go(func() error { return host.InstallUnits(ctx) })
-	tasks.Go(func() error { return h.pullMissing(ctx, step, images) })
+	tasks.Go(func() error { return h.installTools(ctx, step) })
+	tasks.Go(func() error { return h.pullAfterRuntime(ctx, step, images) })
 	return tasks.Wait()
 }
 
-// PullImages pulls the images that the runtime lacks. With a bundle, it installs the bundle and pulls nothing.
-func (h Host) PullImages(ctx context.Context, step *ui.Step, images []string) error {
+// SetKernel makes the kernel settings of one of the cluster's nodes.
+func SetKernel(ctx context.Context, cluster config.Cluster) error {
+	ipv6 := slices.ContainsFunc(cluster.Network.PodCIDRs, func(cidr string) bool { return strings.Contains(cidr, ":") })
+	return host.SetKernel(ctx, ipv6, cluster.Profile != "")
+}
+
+// InstallMissing is InstallPrograms for a node that has its kubelet and its units.
+func (h Host) InstallMissing(ctx context.Context, step *ui.Step, images []string) error {
 	if err := h.installBundle(ctx, step); err != nil {
 		return err
 	}
-	return h.pullMissing(ctx, step, images)
+	return errors.Join(h.installTools(ctx, step), h.pullAfterRuntime(ctx, step, images))
 }
 
-// pullMissing pulls, in parallel, the images that the runtime lacks.
-func (h Host) pullMissing(ctx context.Context, step *ui.Step, images []string) error {
+// pullAfterRuntime installs the runtime, unless installBundle has, and then calls PullImages.
+func (h Host) pullAfterRuntime(ctx context.Context, step *ui.Step, images []string) error {
+	if h.Bundle == nil {
+		if err := h.installRuntime(ctx, step); err != nil {
+			return err
+		}
+	}
+	return h.PullImages(ctx, step, images)
+}
+
+// PullImages pulls, in parallel, the images that the runtime lacks. With a bundle, a missing image is an error.
+func (h Host) PullImages(ctx context.Context, step *ui.Step, images []string) error {
 	var tasks errgroup.Group
 	for _, image := range images {
 		tasks.Go(func() error { return h.pullImage(ctx, step, image) })
@@ -105,12 +124,19 @@ func (h *Host) UseBundle(ctx context.Context, b *bundle.Bundle, images []string)
 	if b == nil {
 		return nil
 	}
-	var err error
 	// A host that has failed its checks has no Cluster or Runtime.
-	if h.Runtime != nil {
-		if err = b.CheckVersion(h.Cluster.KubernetesVersion); err == nil {
-			err = b.CheckRuntime(ctx, h.Runtime, images, h.Cluster.ImageRepository)
+	if h.Runtime == nil {
+		return b.CheckArch()
+	}
+	err := b.CheckVersion(h.Cluster.KubernetesVersion)
+	images = slices.Concat(images, manifest.NamedAddonImages(h.Cluster))
+	if _, installed := (containerd.Installation{Node: h.Node}).Versions(); err == nil && h.HostInfo.RuntimeMissing && !installed {
+		err = b.CheckHasRuntime(h.Cluster.ContainerRuntime)
+		if i := slices.IndexFunc(images, func(image string) bool { return !b.HasImage(image) }); i >= 0 {
+			err = errors.Join(err, b.MissingImageError(images[i], h.Cluster.ImageRepository))
 		}
+	} else if err == nil && !h.HostInfo.RuntimeMissing {
+		err = b.CheckRuntime(ctx, h.Runtime, images, h.Cluster.ImageRepository)
 	}
 	return errors.Join(b.CheckArch(), err)
 }
@@ -119,6 +145,12 @@ func (h *Host) UseBundle(ctx context.Context, b *bundle.Bundle, images []string)
 func (h Host) installBundle(ctx context.Context, step *ui.Step) error {
 	if h.Bundle == nil {
 		return nil
+	}
+	if err := h.installRuntime(ctx, step); err != nil {
+		return err
+	}
+	if image := manifest.NetworkPolicyImage(h.Cluster); h.Cluster.EnforcesNetworkPolicy() && !h.Bundle.HasImage(image) {
+		step.Warn("the bundle does not hold " + image + ": no NetworkPolicy is enforced until the node has that image")
 	}
 	step.SetActivity("installing from " + h.Bundle.Path)
 	if err := h.Bundle.Install(ctx, h.Node, h.Settings.RuntimeSocket, h.HostInfo.CNIBinDir); err != nil {

@@ -124,6 +124,8 @@ func IsBootlets(object metav1.Object) bool {
 // addedIn returns the version of the set of objects that first had this one.
 func addedIn(r Ref) int {
 	switch {
+	case r.Name == names.AdminsGroup:
+		return 4
 	case r.Name == names.ProbeNamespace || r.Namespace == names.ProbeNamespace || r.Name == names.AddonsConfigMap:
 		return 3
 	case r.Name == opclient.ConfigNamespace || r.Namespace == opclient.ConfigNamespace:

@@ -11,6 +11,8 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/system/nft"
+	"github.com/bootlet/bootlet/pkg/internal/system/podnet"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
@@ -26,12 +28,18 @@ type machine struct {
 	routes      func() ([]linux.Route, error)
 	lookupHost  func(ctx context.Context, name string) ([]string, error)
 	volume      func(path string) (fsutil.Volume, error)
+
+	canInstallPackages func() bool
+	droppingTables     func() []string
+	isOnLink           func(netip.Addr) bool
+	ping               func(context.Context, netip.Addr) error
 }
 
 func newMachine(node nodestate.Node) machine {
 	return machine{
 		Node: node, getenv: os.Getenv, now: time.Now, findProgram: host.FindProgram, checkKernel: host.CheckKernel,
 		addresses: linux.Addresses, routes: linux.Routes, lookupHost: net.DefaultResolver.LookupHost, volume: fsutil.VolumeOf,
+		canInstallPackages: host.CanInstallPackages, droppingTables: nft.DroppingTables, isOnLink: linux.IsOnLink, ping: podnet.Ping,
 	}
 }
 

@@ -16,11 +16,12 @@ import (
 // lookupTimeout is short because a slow resolver proves nothing, and is not worth a wait.
 const lookupTimeout = 200 * time.Millisecond
 
-// checkNetwork checks the node's addresses, the host's routes and the endpoint's name.
+// checkNetwork checks the node's addresses, the host's routes and the API's address.
 func (in *inspection) checkNetwork(ctx context.Context, f *findings) {
 	in.checkAddresses(f)
 	in.checkRoutes(f)
 	in.checkEndpoint(ctx, f)
+	in.checkVirtualIP(ctx, f)
 	network := in.cluster.Network
 	f.okIfEmpty(fmt.Sprintf("node %s; pods %s; Services %s",
 		strings.Join(in.cluster.Node.Addresses, ", "), strings.Join(network.PodCIDRs, ", "), strings.Join(network.ServiceCIDRs, ", ")))
@@ -42,7 +43,7 @@ func (in *inspection) checkAddresses(f *findings) {
 	}
 }
 
-// checkRoutes checks that a route covers the Service ranges, and that no route conflicts with the pod or Service ranges.
+// checkRoutes checks that no route conflicts with the pod or Service ranges.
 func (in *inspection) checkRoutes(f *findings) {
 	routes, err := in.routes()
 	if err != nil {
@@ -50,13 +51,6 @@ func (in *inspection) checkRoutes(f *findings) {
 		return
 	}
 	services := parsePrefixes(in.cluster.Network.ServiceCIDRs)
-	for _, cidr := range services {
-		// Without a route, a connection fails before kube-proxy's rules can see it.
-		if !slices.ContainsFunc(routes, func(r linux.Route) bool { return routeCovers(r, cidr) }) {
-			f.warn(fmt.Sprintf("no default route covers %s: pods reach Services, but the host and host-network pods do not", cidr),
-				fmt.Sprintf("add any route for it, such as: ip route add %s dev <the node's interface>", cidr))
-		}
-	}
 	if in.ownCluster {
 		return
 	}
@@ -75,10 +69,6 @@ func (in *inspection) checkRoutes(f *findings) {
 			}
 		}
 	}
-}
-
-func routeCovers(r linux.Route, cidr netip.Prefix) bool {
-	return r.To.Bits() <= cidr.Bits() && r.To.Overlaps(cidr)
 }
 
 func routeIsWithin(r linux.Route, cidr netip.Prefix) bool {

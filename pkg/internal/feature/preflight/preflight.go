@@ -57,7 +57,9 @@ func (m machine) runChecks(ctx context.Context, cluster config.Cluster, role Rol
 		in.role, in.ownCluster = ControlPlane, true
 	}
 	_ = json.Unmarshal(cluster.Kubelet.Config, &in.kubelet) // checkConfig reports a bad one
-	in.info.Proxy = m.proxyVariables()
+	if in.info.Proxy = cluster.Proxy.Variables(); in.info.Proxy == nil {
+		in.info.Proxy = m.proxyVariables()
+	}
 	checks := []struct {
 		name string
 		run  func(context.Context, *findings)
@@ -71,6 +73,7 @@ func (m machine) runChecks(ctx context.Context, cluster config.Cluster, role Rol
 		{"name", in.checkName},
 		{"network", in.checkNetwork},
 		{"ports", in.checkPorts},
+		{"firewall", in.checkFirewall},
 		{"resolver", in.checkResolver},
 		{"proxy", in.checkProxy},
 		{"clock", in.checkClock},

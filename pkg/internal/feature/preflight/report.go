@@ -27,6 +27,14 @@ type HostInfo struct {
 	NoUpstream bool `json:"noUpstream"`
 	// CNIBinDir is where the runtime looks for CNI plugins.
 	CNIBinDir string `json:"cniBinDir"`
+	// OwnRuntime says that the runtime is bootlet's, or will be. RuntimeMissing says that bootlet must first install or start it.
+	OwnRuntime     bool `json:"ownRuntime,omitempty"`
+	RuntimeMissing bool `json:"runtimeMissing,omitempty"`
+	// IPTablesMissing and KubectlMissing say that bootlet will install those.
+	IPTablesMissing bool `json:"iptablesMissing,omitempty"`
+	KubectlMissing  bool `json:"kubectlMissing,omitempty"`
+	// Memory is in bytes.
+	Memory uint64 `json:"memory,omitempty"`
 	// Proxy holds the proxy variables as NAME=value. They may hold passwords, and are never printed.
 	Proxy []string `json:"-"`
 }

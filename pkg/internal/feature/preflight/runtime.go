@@ -1,13 +1,11 @@
 package preflight
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +16,7 @@ import (
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
+	"github.com/bootlet/bootlet/pkg/internal/system/containerd"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 )
@@ -26,16 +24,26 @@ import (
 const runtimeTimeout = 10 * time.Second
 
 // checkRuntime finds the container runtime and checks it. It uses the first socket that serves CRI, which on a
-// Docker host is often not containerd's.
+// Docker host is often not containerd's. A host that has none gets bootlet's.
 func (in *inspection) checkRuntime(ctx context.Context, f *findings) {
 	in.info.CNIBinDir = nodestate.CNIBinDir
 	refused := findings{check: f.check}
-	for _, socket := range in.runtimeSockets() {
+	isOwn, sockets := containerd.Installation{Node: in.Node}.Exists(), in.runtimeSockets()
+	for _, socket := range sockets {
 		err := in.inspectRuntime(ctx, f, socket)
 		if err == nil {
+			in.info.OwnRuntime = isOwn && socket == containerd.Socket
 			return
 		}
 		refused.fail(explainRuntimeError(socket, err))
+	}
+	usualSocket := len(sockets) == 0 || slices.Equal(sockets, []string{containerd.Socket})
+	if usualSocket && (isOwn || !in.cluster.ContainerRuntime.Disabled && containerd.IsMissing(in.Node, in.findProgram)) {
+		in.info.OwnRuntime, in.info.RuntimeMissing = true, true
+		in.info.RuntimeSocket, in.info.CgroupDriver = containerd.Socket, systemdDriver
+		in.checkCNIDirs(f, "containerd", runtimeSettings{})
+		f.okIfEmpty("none runs, so bootlet will install containerd and runc")
+		return
 	}
 	f.list = refused.list
 	if len(f.list) == 0 {
@@ -114,6 +122,7 @@ func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket st
 			" does not pin images: if the disk fills, the kubelet may delete those that checkpoints need",
 			"keep a registry in reach, or upgrade containerd")
 	}
+	in.checkRuntimeSupport(f, name, version.GetRuntimeVersion())
 	in.checkCNIDirs(f, name, settings)
 	in.checkRuntimeProxy(f, name, pid)
 	in.checkPods(ctx, f, client)
@@ -126,6 +135,19 @@ func (in *inspection) inspectRuntime(ctx context.Context, f *findings, socket st
 func pinsImages(containerd string) bool {
 	version, err := utilversion.ParseGeneric(containerd)
 	return err != nil || version.AtLeast(utilversion.MustParse("1.7.11")) || version.Minor() == 6 && version.Patch() >= 26
+}
+
+// checkRuntimeSupport warns of a runtime that works today, and that Kubernetes or containerd advise against.
+func (in *inspection) checkRuntimeSupport(f *findings, name, version string) {
+	kubernetes, err := utilversion.ParseGeneric(in.cluster.KubernetesVersion)
+	if err == nil && kubernetes.Minor() >= 36 && name == "containerd" && strings.HasPrefix(strings.TrimPrefix(version, "v"), "1.") {
+		f.warn("containerd "+version+" is older than Kubernetes 1.36 and later support, and later kubelets will refuse it",
+			"upgrade it, or remove its package so that bootlet installs and upgrades its own")
+	}
+	if in.info.CgroupDriver == cgroupfsDriver {
+		f.warn(name+" uses the cgroupfs driver beside systemd, which can make a node unstable when it is short of memory",
+			"set its cgroup driver to systemd before the node is set up; for containerd, that is SystemdCgroup = true")
+	}
 }
 
 // checkPods warns if the runtime already runs pods that are not this cluster's.
@@ -176,30 +198,5 @@ func cgroupDriver(ctx context.Context, client *cri.Client, settings runtimeSetti
 		return cgroupfsDriver
 	default:
 		return ""
-	}
-}
-
-// cniBinDir returns the directory in which the runtime looks for CNI plugins. Debian's containerd looks only in /usr/lib/cni.
-func (s runtimeSettings) cniBinDir() string {
-	if len(s.CNI.BinDirs) == 0 || slices.Contains(s.CNI.BinDirs, nodestate.CNIBinDir) {
-		return cmp.Or(s.CNI.BinDir, nodestate.CNIBinDir)
-	}
-	return s.CNI.BinDirs[0]
-}
-
-// checkCNIDirs checks that the runtime reads bootlet's CNI config, and that the CNI plugins can be installed and run.
-func (in *inspection) checkCNIDirs(f *findings, runtime string, settings runtimeSettings) {
-	if in.cluster.PodNetwork.Disabled {
-		return
-	}
-	if dir := settings.CNI.ConfDir; dir != "" && path.Clean(dir) != nodestate.CNIConfDir {
-		f.fail(fmt.Sprintf("%s reads pod networks from %s, and bootlet writes its own to %s", runtime, dir, nodestate.CNIConfDir),
-			"set the runtime's conf_dir to "+nodestate.CNIConfDir+", or set podNetwork.disabled")
-	}
-	dir := settings.cniBinDir()
-	installed := !slices.ContainsFunc(download.CNIPluginNames(), func(plugin string) bool { return !in.exists(path.Join(dir, plugin)) })
-	if v, err := in.volume(in.Path(dir)); err == nil && (v.NoExec || (v.ReadOnly && !installed)) {
-		f.fail(fmt.Sprintf("%s runs CNI plugins from %s, which is read-only or noexec", runtime, dir),
-			"remount it with rw,exec, or give the runtime another bin_dir")
 	}
 }

@@ -45,14 +45,23 @@ func (in *inspection) checkSystem(ctx context.Context, f *findings) {
 			f.fail(program+" is not installed, and the kubelet needs it for volumes", "install the mount or util-linux package")
 		}
 	}
+	if _, err := in.findProgram("kubectl"); err != nil && in.role == ControlPlane {
+		in.info.KubectlMissing = true
+	}
 	for _, pods := range parsePrefixes(in.cluster.Network.PodCIDRs) {
 		program := "iptables"
 		if pods.Addr().Is6() {
 			program = "ip6tables"
 		}
-		if _, err := in.findProgram(program); err != nil && !in.cluster.PodNetwork.Disabled {
+		if _, err := in.findProgram(program); err == nil || in.cluster.PodNetwork.Disabled {
+			continue
+		}
+		if in.info.IPTablesMissing = in.canInstallPackages(); !in.info.IPTablesMissing {
 			f.warn(program+" is not installed: pods cannot reach beyond the cluster, and host ports do not work", "install the iptables package")
 		}
+	}
+	if in.info.IPTablesMissing {
+		f.okIfEmpty("systemd and kernel modules are there, and bootlet will install iptables")
 	}
 	f.okIfEmpty("systemd, kernel modules and programs are there")
 }
@@ -86,6 +95,7 @@ func (in *inspection) checkMemory(_ context.Context, f *findings) {
 		return
 	}
 	total := *memory.MemTotalBytes
+	in.info.Memory = total
 	if in.role == ControlPlane && total < recommendedMemory {
 		f.warn(ui.Size(total)+" leaves little beside the control plane", "give the host 2 GiB or more")
 	}

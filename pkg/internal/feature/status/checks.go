@@ -58,11 +58,11 @@ func (g CheckGroup) Where() string {
 	if len(g.Nodes) == 1 {
 		return "node " + g.Nodes[0]
 	}
-	return "nodes " + ShortList(g.Nodes)
+	return "nodes " + ui.ShortList(g.Nodes)
 }
 
 // GroupChecks groups the nodes' results that have a state. It leaves out the last report of a node that has stopped reporting,
-// and the check objects, which the cluster's own result covers.
+// and the checks of the whole cluster, which Observation.Checks covers.
 func GroupChecks(nodes []Node, observed Observation, state checks.State) (groups []CheckGroup) {
 	// A node of a release with no checks has no address in its pod range until it runs a pod there, and so answers no ping.
 	upgrading := slices.ContainsFunc(nodes, func(n Node) bool { return n.Checks == nil && n.Kubelet.Version != "" })
@@ -71,7 +71,7 @@ func GroupChecks(nodes []Node, observed Observation, state checks.State) (groups
 		isLocal := observed.Local != nil && observed.Local.Name == n.Name
 		for _, result := range n.Checks.With(state) {
 			isStale := !isLocal && n.Ready == string(corev1.ConditionUnknown)
-			if isStale || result.Name == checks.Objects || result.Name == checks.PodNetwork && upgrading {
+			if isStale || result.Name == checks.Objects || result.Name == checks.NetworkPolicy || result.Name == checks.PodNetwork && upgrading {
 				continue
 			}
 			if _, known := index[result]; !known {
@@ -88,6 +88,11 @@ const undoneWarningTime = time.Hour
 
 // checkWarnings returns a warning for each check that warns, each task that a leader has stopped doing, and each undone change.
 func checkWarnings(nodes []Node, observed Observation) (warnings []Warning) {
+	for _, result := range observed.Checks.With(checks.Warning) {
+		warnings = append(warnings, Warning{
+			Code: string(result.Name), Problem: fmt.Sprintf("the check %s warns", result.Name), Detail: result.Message, Fix: result.Name.Fix(),
+		})
+	}
 	for _, group := range GroupChecks(nodes, observed, checks.Warning) {
 		warnings = append(warnings, Warning{
 			Code: string(group.Name), Problem: ui.SafeLine(fmt.Sprintf("the check %s warns on %s", group.Name, group.Where())),

@@ -21,6 +21,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/core/addon"
+	"github.com/bootlet/bootlet/pkg/internal/feature/health"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/seatdir"
@@ -163,7 +164,8 @@ func (c Collector) queryAPI(ctx context.Context, observed *Observation) error {
 	observed.LeaderResults = report.ParseLeaderResults(leaders)
 	observed.Untested = report.UntestedLeaders(leaders)
 	if !observed.Adopted() {
-		observed.Checks, observed.Undone = checks.Results{ownobjects.Check(ctx, c.config)}, c.readUndone(ctx)
+		observed.Checks = append(checks.Results{ownobjects.Check(ctx, c.config)}, health.CheckNetworkPolicy(ctx, c.client)...)
+		observed.Undone = c.readUndone(ctx)
 	}
 	return nil
 }

@@ -89,17 +89,8 @@ func (w Warning) forNodes(nodes []string) []Warning {
 	if len(nodes) == 0 {
 		return nil
 	}
-	w.Problem += " on " + ShortList(nodes)
+	w.Problem += " on " + ui.ShortList(nodes)
 	return []Warning{w}
-}
-
-// ShortList joins the first three items with commas, and counts the rest.
-func ShortList(all []string) string {
-	const few = 3
-	if len(all) > few {
-		return fmt.Sprintf("%s and %d more", strings.Join(all[:few], ", "), len(all)-few)
-	}
-	return strings.Join(all, ", ")
 }
 
 func lastBackupAge(b report.Backups, now time.Time) string {

@@ -51,6 +51,31 @@ func (c *Client) Ping(ctx context.Context) error {
 	return err
 }
 
+// CheckReady returns an error unless the runtime says that it can run containers.
+func (c *Client) CheckReady(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	reply, err := c.Runtime.Status(ctx, &runtimeapi.StatusRequest{})
+	for _, condition := range reply.GetStatus().GetConditions() {
+		if condition.GetType() == runtimeapi.RuntimeReady && !condition.GetStatus() {
+			return fmt.Errorf("it is not ready: %s", condition.GetMessage())
+		}
+	}
+	return err
+}
+
+// RunningContainers returns the IDs of the running containers of all pods.
+func (c *Client) RunningContainers(ctx context.Context) (ids []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	running := &runtimeapi.ContainerStateValue{State: runtimeapi.ContainerState_CONTAINER_RUNNING}
+	list, err := c.Runtime.ListContainers(ctx, &runtimeapi.ListContainersRequest{Filter: &runtimeapi.ContainerFilter{State: running}})
+	for _, container := range list.GetContainers() {
+		ids = append(ids, container.GetId())
+	}
+	return ids, err
+}
+
 // ImageStatus returns the runtime's record of an image, or nil if it does not have the image. The caller sets the timeout.
 func (c *Client) ImageStatus(ctx context.Context, name string) (*runtimeapi.Image, error) {
 	reply, err := c.Images.ImageStatus(ctx, &runtimeapi.ImageStatusRequest{Image: &runtimeapi.ImageSpec{Image: name}})

@@ -52,7 +52,10 @@ func (job Job) podConfig() *runtimeapi.PodSandboxConfig {
 // StartJob starts a Job in a new sandbox, and returns the container's ID. RemoveJobs removes both.
 func (c *Client) StartJob(ctx context.Context, job Job) (string, error) {
 	pod := job.podConfig()
-	security := &runtimeapi.LinuxContainerSecurityContext{NamespaceOptions: jobNamespaces()}
+	// Under SELinux, only this type may use the host's files.
+	security := &runtimeapi.LinuxContainerSecurityContext{
+		NamespaceOptions: jobNamespaces(), SelinuxOptions: &runtimeapi.SELinuxOption{Type: "spc_t"},
+	}
 	sandbox, err := c.Runtime.RunPodSandbox(ctx, &runtimeapi.RunPodSandboxRequest{Config: pod})
 	if err != nil {
 		return "", err

@@ -60,6 +60,13 @@ func (c *Client) prefer(address string) {
 	c.addresses = slices.Insert(slices.DeleteFunc(c.addresses, func(a string) bool { return a == address }), 0, address)
 }
 
+// postpone makes address the last to be tried.
+func (c *Client) postpone(address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.addresses = append(slices.DeleteFunc(c.addresses, func(a string) bool { return a == address }), address)
+}
+
 // nextAddress returns the first address that is not in tried.
 func (c *Client) nextAddress(tried map[string]bool) (string, bool) {
 	c.mu.Lock()

@@ -12,6 +12,7 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 )
 
@@ -38,6 +39,14 @@ func dial(addresses []string, port, keyDir string) (*Client, error) {
 // DialExternal is Dial for the URLs of etcd.external.
 func DialExternal(node nodestate.Node, endpoints []string) (*Client, error) {
 	return dialExternal(endpoints, node.Path(nodestate.PKIDir, "external-etcd"))
+}
+
+// DialOwn returns a client for the etcd that this control-plane node's API server uses: its own member, or the external one.
+func DialOwn(node nodestate.Node, cluster config.Cluster) (*Client, error) {
+	if external := cluster.Etcd.External; external != nil {
+		return DialExternal(node, external.Endpoints)
+	}
+	return Dial(node, LocalAddress)
 }
 
 func dialExternal(endpoints []string, keyDir string) (*Client, error) {

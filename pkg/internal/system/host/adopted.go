@@ -128,6 +128,10 @@ func writeUnit(path, asset string) error {
 	if err != nil {
 		return err
 	}
+	// The CIS Benchmark asks that only root can read the kubelet's unit.
+	if asset == nodestate.KubeletUnit || asset == filepath.Base(kubeletDropIn) {
+		return fsutil.WriteFile(path, content, 0o600)
+	}
 	return fsutil.WriteFile(path, content, 0o644)
 }
 

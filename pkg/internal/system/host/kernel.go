@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,8 +26,9 @@ const (
 )
 
 // SetKernel loads the modules and sets the sysctls that a node needs, now and at every boot.
-func SetKernel(ctx context.Context, ipv6 bool) error {
-	return kernel{modprobe: modprobe()}.set(ctx, ipv6)
+// With sizeConntrack, it also sizes the table of connections.
+func SetKernel(ctx context.Context, ipv6, sizeConntrack bool) error {
+	return kernel{modprobe: modprobe(), sizeConntrack: sizeConntrack}.set(ctx, ipv6)
 }
 
 // CheckKernel returns an error if SetKernel would lack a module. It loads nothing.
@@ -36,17 +38,24 @@ func CheckKernel(ctx context.Context) error {
 
 // RemoveKernelFiles undoes SetKernel from the next boot on. The running values stay, since other programs may rely on them.
 func RemoveKernelFiles() error {
-	return errors.Join(fsutil.Remove(modulesFile), fsutil.Remove(sysctlFile))
+	// The kubelet writes this one, to have time for a graceful shutdown.
+	const logindFile = "/etc/systemd/logind.conf.d/99-kubelet.conf"
+	return errors.Join(fsutil.Remove(modulesFile), fsutil.Remove(sysctlFile), fsutil.Remove(logindFile))
 }
 
 // kernel reads and changes the kernel's settings below a node's root.
 type kernel struct {
 	nodestate.Node
-	modprobe func(ctx context.Context, module string) error
+	modprobe      func(ctx context.Context, module string) error
+	sizeConntrack bool
 }
 
 // sysctl is one kernel setting. Its key uses slashes, since interface names may hold dots.
-type sysctl struct{ key, value string }
+type sysctl struct {
+	key, value string
+	// optional says that the kernel may refuse it.
+	optional bool
+}
 
 // set loads the modules, sets the sysctls, and writes the files that do both at boot.
 func (k kernel) set(ctx context.Context, ipv6 bool) error {
@@ -55,14 +64,20 @@ func (k kernel) set(ctx context.Context, ipv6 bool) error {
 		return err
 	}
 	var lines []string
-	for _, setting := range k.sysctls(ipv6) {
+	settings := k.sysctls(ipv6)
+	if k.sizeConntrack && (k.hasSysctl("net/netfilter/nf_conntrack_max") || k.modprobe(ctx, "nf_conntrack") == nil) {
+		modules, settings = append(modules, "nf_conntrack"), append(settings, k.conntrackSysctls(runtime.NumCPU())...)
+	}
+	for _, setting := range settings {
+		if k.read("/proc/sys/"+setting.key) != setting.value {
+			err := os.WriteFile(k.Path("/proc/sys", setting.key), []byte(setting.value), 0o644)
+			if err != nil && setting.optional {
+				continue
+			} else if err != nil {
+				return fmt.Errorf("set %s to %s: %w", setting.key, setting.value, err)
+			}
+		}
 		lines = append(lines, setting.key+" = "+setting.value)
-		if k.read("/proc/sys/"+setting.key) == setting.value {
-			continue
-		}
-		if err := os.WriteFile(k.Path("/proc/sys", setting.key), []byte(setting.value), 0o644); err != nil {
-			return fmt.Errorf("set %s to %s: %w", setting.key, setting.value, err)
-		}
 	}
 	return errors.Join(k.writeBootConfig(modulesFile, modules), k.writeBootConfig(sysctlFile, lines))
 }
@@ -94,11 +109,11 @@ func (k kernel) loadModules(ctx context.Context) ([]string, error) {
 
 // sysctls lists the settings in the order in which they must be made.
 func (k kernel) sysctls(ipv6 bool) []sysctl {
-	settings := []sysctl{{"net/ipv4/ip_forward", "1"}, {bridgeFilter, "1"}}
+	settings := []sysctl{{key: "net/ipv4/ip_forward", value: "1"}, {key: bridgeFilter, value: "1"}}
 	// tcp_migrate_req saves the queued connections of an API server that leaves a shared port.
 	for _, key := range []string{"net/bridge/bridge-nf-call-ip6tables", "net/ipv4/tcp_migrate_req"} {
 		if k.hasSysctl(key) {
-			settings = append(settings, sysctl{key, "1"})
+			settings = append(settings, sysctl{key: key, value: "1"})
 		}
 	}
 	if !ipv6 {
@@ -106,9 +121,9 @@ func (k kernel) sysctls(ipv6 bool) []sysctl {
 	}
 	// Forwarding drops the routes learnt from router advertisements, unless accept_ra is 2.
 	for _, device := range k.advertisedDevices() {
-		settings = append(settings, sysctl{"net/ipv6/conf/" + device + "/accept_ra", "2"})
+		settings = append(settings, sysctl{key: "net/ipv6/conf/" + device + "/accept_ra", value: "2"})
 	}
-	return append(settings, sysctl{"net/ipv6/conf/all/forwarding", "1"})
+	return append(settings, sysctl{key: "net/ipv6/conf/all/forwarding", value: "1"})
 }
 
 // advertisedDevices lists the devices whose default route the kernel has learnt from a router advertisement.

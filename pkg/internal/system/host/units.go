@@ -142,3 +142,9 @@ func isForeignUnit(path string) bool {
 	content, err := os.ReadFile(path)
 	return err == nil && !bytes.HasPrefix(content, []byte(signature))
 }
+
+// IsOwnUnit reports whether bootlet has written a unit's file.
+func IsOwnUnit(node nodestate.Node, unit string) bool {
+	content, _ := os.ReadFile(node.Path(unitDir, unit))
+	return bytes.HasPrefix(content, []byte(signature))
+}

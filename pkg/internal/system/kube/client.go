@@ -88,9 +88,9 @@ const (
 	LocalServer = "https://127.0.0.1:6443"
 )
 
-// AdminConfig reads a control-plane node's admin.conf, and points it at the URL server.
+// AdminConfig reads a control-plane node's credential in system:masters, and points it at the URL server.
 func AdminConfig(node nodestate.Node, server string) (*rest.Config, error) {
-	config, err := Config(node.Path(nodestate.AdminKubeconfig))
+	config, err := Config(node.MastersKubeconfig())
 	if err != nil {
 		return nil, err
 	}

@@ -12,9 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // Publish sets one key of a ConfigMap in bootlet's namespace to value's JSON, unless it already holds that.
@@ -83,4 +86,17 @@ func PublishServers(ctx context.Context, client kubernetes.Interface, own string
 	addresses := append(ServersOf(nodes), own)
 	slices.Sort(addresses)
 	return Publish(ctx, client, names.ServersConfigMap, nodestate.ServersKey, slices.Compact(addresses))
+}
+
+// SharedSettings reads the cluster's settings that every node shares.
+func SharedSettings(ctx context.Context, client kubernetes.Interface) (shared config.Cluster, err error) {
+	stored, err := client.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.JoinConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return shared, err
+	}
+	if err := json.Unmarshal([]byte(stored.Data[config.SharedKey]), &shared); err != nil {
+		return shared, wait.Permanent(hint.Errorf("ConfigMap %s/%s: %s: %w", names.Namespace, names.JoinConfigMap, config.SharedKey, err).
+			Fix("apply manifests/joining.yaml again"))
+	}
+	return shared, nil
 }

@@ -26,12 +26,20 @@ func syncBridge(n network, mtu int) error {
 	if err != nil {
 		return fmt.Errorf("make bridge %s: %w", bridgeName, err)
 	}
-	present, err := gateways(link)
-	problems := []error{err, netlink.LinkSetUp(link)}
 	var wanted []netip.Prefix
 	for _, pods := range n.own {
 		wanted = append(wanted, netip.PrefixFrom(gatewayOf(pods), pods.Bits()))
 	}
+	if err := syncAddresses(link, wanted); err != nil {
+		return fmt.Errorf("set up bridge %s: %w", bridgeName, err)
+	}
+	return nil
+}
+
+// syncAddresses brings a link up, with those addresses and no others.
+func syncAddresses(link netlink.Link, wanted []netip.Prefix) error {
+	present, err := addressesOf(link)
+	problems := []error{err, netlink.LinkSetUp(link)}
 	// A node that registers again gets another range, and its old one may go to another node.
 	for _, address := range present {
 		if !slices.Contains(wanted, address) {
@@ -44,8 +52,31 @@ func syncBridge(n network, mtu int) error {
 			problems = append(problems, netlink.AddrReplace(link, &netlink.Addr{IPNet: toIPNet(address), Flags: noDuplicateDetection}))
 		}
 	}
-	if err := errors.Join(problems...); err != nil {
-		return fmt.Errorf("set up bridge %s: %w", bridgeName, err)
+	return errors.Join(problems...)
+}
+
+// bridgeAddresses returns the bridge's addresses, or none if there is no bridge.
+func bridgeAddresses() ([]netip.Prefix, error) {
+	bridge, err := netlink.LinkByName(bridgeName)
+	if errors.As(err, new(netlink.LinkNotFoundError)) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return addressesOf(bridge)
+}
+
+// removeLink deletes a link, if it exists.
+func removeLink(name string) error {
+	link, err := netlink.LinkByName(name)
+	if errors.As(err, new(netlink.LinkNotFoundError)) {
+		return nil
+	}
+	if err == nil {
+		err = netlink.LinkDel(link)
+	}
+	if err != nil {
+		return fmt.Errorf("remove the link %s: %w", name, err)
 	}
 	return nil
 }
@@ -56,16 +87,15 @@ const noDuplicateDetection = 0x02
 // gatewayOf returns the address that a node has in its own pod range.
 func gatewayOf(pods netip.Prefix) netip.Addr { return pods.Addr().Next() }
 
-// gateways returns the bridge's addresses, without the link-local one.
-func gateways(bridge netlink.Link) (addresses []netip.Prefix, err error) {
-	held, err := netlink.AddrList(bridge, netlink.FAMILY_ALL)
+// addressesOf returns a link's addresses, without the link-local one.
+func addressesOf(link netlink.Link) (addresses []netip.Prefix, err error) {
+	held, err := netlink.AddrList(link, netlink.FAMILY_ALL)
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
 		return nil, err
 	}
 	for _, address := range held {
 		if !address.IP.IsLinkLocalUnicast() {
-			bits, _ := address.Mask.Size()
-			addresses = append(addresses, netip.PrefixFrom(toAddr(address.IP), bits))
+			addresses = append(addresses, toPrefix(address.IPNet))
 		}
 	}
 	return addresses, nil

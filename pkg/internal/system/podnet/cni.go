@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	confListFile = nodestate.CNIConfDir + "/10-bootlet.conflist"
+	confListFile = nodestate.CNIConfDir + "/" + ConfigName
 	bridgeName   = "bootlet0"
 	// leaseDir empties at boot, so the pods that a power cut ends leak no addresses.
 	leaseDir    = nodestate.RunDir + "/ipam"
@@ -84,7 +85,7 @@ func syncCNI(n network) error {
 	if len(n.own) == 0 {
 		return nil
 	}
-	mtu, err := linkMTU(n.addresses)
+	mtu, err := podMTU(n.addresses)
 	if err != nil {
 		return err
 	}
@@ -95,47 +96,55 @@ func syncCNI(n network) error {
 	return errors.Join(syncBridge(n, mtu), fsutil.WriteFile(confListFile, data, 0o644))
 }
 
-// linkMTU returns the smallest MTU of the links that have one of these addresses.
-func linkMTU(addresses []netip.Addr) (int, error) {
-	held, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
-		return 0, fmt.Errorf("list this host's addresses: %w", err)
-	}
-	var mtus []int
-	for _, address := range held {
-		if !slices.Contains(addresses, toAddr(address.IP)) {
+// podMTU returns the MTU for the pods of a node with those addresses. It leaves room for VXLAN, which any node that joins later
+// may need. A bridge that has its links' full MTU keeps it until the next boot, since it would drop packets between old and new pods.
+func podMTU(addresses []netip.Addr) (int, error) {
+	// Linux takes IPv6 off a link with a smaller MTU than this.
+	const smallest = 1280
+	full, reduced := math.MaxInt, math.MaxInt
+	var missing error
+	for _, address := range addresses {
+		link, err := linkOf(address)
+		if err != nil {
+			missing = err
 			continue
 		}
-		link, err := net.InterfaceByIndex(address.LinkIndex)
-		if err != nil {
-			return 0, fmt.Errorf("find the link of %s: %w", address.IP, err)
-		}
-		if link.Flags&net.FlagLoopback != 0 {
-			// Routed hosts keep their address on loopback, whose MTU no wire carries.
-			link.MTU = ethernetMTU
-		}
-		mtus = append(mtus, link.MTU)
+		full, reduced = min(full, link.MTU), min(reduced, link.MTU-tunnelOverhead(address.Is4()))
 	}
-	if len(mtus) == 0 {
-		return 0, fmt.Errorf("no link of this host has the node's address %v", addresses)
+	// One address is enough. The other may come later in the boot.
+	if full == math.MaxInt {
+		return 0, missing
 	}
-	return slices.Min(mtus), nil
+	if bridge, err := net.InterfaceByName(bridgeName); err == nil && bridge.MTU == full {
+		return full, nil
+	}
+	if slices.ContainsFunc(addresses, netip.Addr.Is6) {
+		return max(reduced, smallest), nil
+	}
+	return reduced, nil
+}
+
+// linkOf returns the link that has one of the node's addresses.
+func linkOf(address netip.Addr) (*net.Interface, error) {
+	held, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
+	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+		return nil, fmt.Errorf("list this host's addresses: %w", err)
+	}
+	i := slices.IndexFunc(held, func(a netlink.Addr) bool { return toAddr(a.IP) == address })
+	if i < 0 {
+		return nil, fmt.Errorf("no link of this host has the node's address %s", address)
+	}
+	link, err := net.InterfaceByIndex(held[i].LinkIndex)
+	if err != nil {
+		return nil, fmt.Errorf("find the link of %s: %w", address, err)
+	}
+	if link.Flags&net.FlagLoopback != 0 {
+		// Routed hosts keep their address on loopback, whose MTU no wire carries.
+		link.MTU = ethernetMTU
+	}
+	return link, nil
 }
 
 func removeCNI() error {
-	return errors.Join(fsutil.Remove(confListFile), os.RemoveAll(leaseDir), removeBridge())
-}
-
-func removeBridge() error {
-	link, err := netlink.LinkByName(bridgeName)
-	if errors.As(err, new(netlink.LinkNotFoundError)) {
-		return nil
-	}
-	if err == nil {
-		err = netlink.LinkDel(link)
-	}
-	if err != nil {
-		return fmt.Errorf("remove bridge %s: %w", bridgeName, err)
-	}
-	return nil
+	return errors.Join(fsutil.Remove(confListFile), os.RemoveAll(leaseDir), removeLink(bridgeName))
 }

@@ -14,6 +14,9 @@ import (
 	"golang.org/x/net/icmp"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 // pathsPerFamily is how many other nodes each node tests, so that the cost does not grow with the cluster.
@@ -35,55 +38,90 @@ func Paths() ([]Path, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	own, ownErr := gateways(bridge)
-	routes, routesErr := listRoutes()
+	own, ownErr := addressesOf(bridge)
+	peers, peersErr := listPeers()
 	var paths []Path
 	for _, gateway := range own {
-		for _, route := range nextRoutes(gateway.Addr(), routes) {
-			paths = append(paths, Path{Node: route.via, From: gateway.Addr(), To: gatewayOf(route.to), MTU: bridge.Attrs().MTU})
+		for _, p := range nextPeers(gateway.Addr(), peers) {
+			paths = append(paths, Path{Node: p.node, From: gateway.Addr(), To: gatewayOf(p.pods), MTU: bridge.Attrs().MTU})
 		}
 	}
-	return paths, errors.Join(ownErr, routesErr)
+	return paths, errors.Join(ownErr, peersErr)
 }
 
-// nextRoutes returns the routes to the few ranges that follow own, in a ring. So each node is tested by as many others.
-func nextRoutes(own netip.Addr, routes []kernelRoute) []kernelRoute {
-	routes = slices.DeleteFunc(slices.Clone(routes), func(r kernelRoute) bool { return r.via.Is4() != own.Is4() })
-	slices.SortFunc(routes, func(a, b kernelRoute) int { return a.to.Addr().Compare(b.to.Addr()) })
-	next := max(0, slices.IndexFunc(routes, func(r kernelRoute) bool { return own.Less(r.to.Addr()) }))
-	return slices.Concat(routes[next:], routes[:next])[:min(len(routes), pathsPerFamily)]
+// nextPeers returns the few peers whose ranges follow own, in a ring. So each node is tested by as many others.
+func nextPeers(own netip.Addr, peers []peer) []peer {
+	peers = slices.DeleteFunc(slices.Clone(peers), func(p peer) bool { return p.pods.Addr().Is4() != own.Is4() })
+	slices.SortFunc(peers, func(a, b peer) int { return a.pods.Addr().Compare(b.pods.Addr()) })
+	next := max(0, slices.IndexFunc(peers, func(p peer) bool { return own.Less(p.pods.Addr()) }))
+	return slices.Concat(peers[next:], peers[:next])[:min(len(peers), pathsPerFamily)]
 }
 
 // PingNode sends one small echo request to the other node's own address, and waits for the reply.
-func (p Path) PingNode(ctx context.Context) error { return ping(ctx, "", p.Node, 100) }
+func (p Path) PingNode(ctx context.Context) error { return Ping(ctx, p.Node) }
 
 // PingPods is PingNode from pod range to pod range, with a packet of full size.
-func (p Path) PingPods(ctx context.Context) error { return ping(ctx, p.From.String(), p.To, p.MTU) }
+func (p Path) PingPods(ctx context.Context) error {
+	return echo{from: p.From, to: p.To, size: p.MTU}.send(ctx)
+}
 
-// ping sends an echo request in a packet of that size, and waits until ctx ends for a reply with the same content.
-func ping(ctx context.Context, from string, to netip.Addr, size int) error {
+// Ping sends one small echo request, and waits until ctx ends for the reply.
+func Ping(ctx context.Context, to netip.Addr) error { return echo{to: to, size: probeSize}.send(ctx) }
+
+// echo describes an echo request.
+type echo struct {
+	// from is optional.
+	from, to netip.Addr
+	// size is that of the whole packet.
+	size int
+	// onLinkOf, if set, is a neighbour. The request then leaves by its link, even if a better route leads elsewhere.
+	onLinkOf netip.Addr
+}
+
+// send sends the request, and waits until ctx ends for a reply with the same content.
+func (e echo) send(ctx context.Context) error {
 	const echoHeader = 8
-	network, request, header := "ip4:icmp", icmp.Type(ipv4.ICMPTypeEcho), ipv4.HeaderLen
-	if to.Is6() {
-		network, request, header = "ip6:ipv6-icmp", ipv6.ICMPTypeEchoRequest, ipv6.HeaderLen
+	request, header := icmp.Type(ipv4.ICMPTypeEcho), ipv4.HeaderLen
+	if e.to.Is6() {
+		request, header = ipv6.ICMPTypeEchoRequest, ipv6.HeaderLen
 	}
-	conn, err := new(net.ListenConfig).ListenPacket(ctx, network, from)
+	// The reply may arrive on another link, which a socket that is bound to one would miss.
+	receiver, err := e.listen(ctx, net.ListenConfig{})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	content := make([]byte, size-header-echoHeader)
+	defer func() { _ = receiver.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = receiver.SetDeadline(time.Now()) })()
+	sender := receiver
+	if e.onLinkOf.IsValid() {
+		if sender, err = e.listen(ctx, net.ListenConfig{Control: linux.BindToLinkOf(e.onLinkOf)}); err != nil {
+			return err
+		}
+		defer func() { _ = sender.Close() }()
+	}
+	content := make([]byte, e.size-header-echoHeader)
 	_, _ = rand.Read(content) // it never fails
 	packet, err := (&icmp.Message{Type: request, Body: &icmp.Echo{ID: int(content[0]), Data: content}}).Marshal(nil)
 	if err == nil {
-		_, err = conn.WriteTo(packet, &net.IPAddr{IP: to.AsSlice()})
+		_, err = sender.WriteTo(packet, &net.IPAddr{IP: e.to.AsSlice()})
 	}
-	for reply := make([]byte, size); err == nil; {
+	// An ICMP error quotes the request, and so is longer than a reply.
+	for reply := make([]byte, 2*e.size); err == nil; {
 		var n int
-		if n, _, err = conn.ReadFrom(reply); bytes.HasSuffix(reply[:n], content) {
+		if n, _, err = receiver.ReadFrom(reply); n == len(packet) && bytes.HasSuffix(reply[:n], content) {
 			return nil
 		}
 	}
 	return err
+}
+
+func (e echo) listen(ctx context.Context, config net.ListenConfig) (net.PacketConn, error) {
+	network, from := "ip4:icmp", ""
+	if e.to.Is6() {
+		network = "ip6:ipv6-icmp"
+	}
+	if e.from.IsValid() {
+		from = e.from.String()
+	}
+	return config.ListenPacket(ctx, network, from)
 }

@@ -1,5 +1,4 @@
-// Package podnet sets up a node's share of the pod network: a bridge,
-// masquerading, and direct routes to the other nodes.
+// Package podnet sets up a node's share of the pod network: a bridge, and routes to the other nodes, direct or through VXLAN.
 package podnet
 
 import (
@@ -8,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -16,43 +16,68 @@ import (
 type Config struct {
 	Node string
 	// NodeCIDRs are this node's pod ranges, and are empty until it is given some.
-	// ClusterCIDRs hold every node's. Addresses are this node's own.
+	// ClusterCIDRs hold every node's, and are empty where users bring their own pod network. Addresses are this node's own.
 	NodeCIDRs, ClusterCIDRs, Addresses []string
-	Routes                             []Route
+	// ServiceCIDRs get a route if the host has none for them.
+	ServiceCIDRs []string
+	Routes       []Route
 	// RoutesKnown says that Routes is complete, so that bootlet's other routes may be removed.
 	RoutesKnown bool
+	// Tunneled says, for the pod ranges that a Prober has tried, whether they are reached through VXLAN.
+	Tunneled map[netip.Prefix]bool
 }
 
 // network is a Config's ranges and addresses, parsed.
 type network struct {
-	own, cluster []netip.Prefix
-	addresses    []netip.Addr
+	own, cluster, services []netip.Prefix
+	addresses              []netip.Addr
 }
 
-// Sync makes the host match config, and changes nothing that is already right.
-// A part that fails does not stop the others. Without ClusterCIDRs it does nothing.
+// Sync makes the host match config, and changes nothing that is already right. A part that fails does not stop the others.
 func Sync(ctx context.Context, config Config) error {
-	if len(config.ClusterCIDRs) == 0 {
-		return nil
-	}
 	n, err := parseNetwork(config)
 	if err != nil {
 		return err
 	}
+	if len(n.cluster) == 0 {
+		return syncServiceRoutes(n)
+	}
 	// The CNI file is first because the node is not Ready without it.
-	return errors.Join(syncCNI(n), syncFirewall(ctx, n.cluster), syncRoutes(ctx, n, config))
+	return errors.Join(syncCNI(n), syncServiceRoutes(n), syncPeers(ctx, n, config))
 }
 
-// Teardown undoes Sync, and removes the bridge and the record of pod addresses.
+// Remove removes bootlet's pod network: its CNI config, its bridge, its record of pod addresses, its routes and its tunnels.
+func Remove(ctx context.Context) error {
+	return errors.Join(removeCNI(), syncPeers(ctx, network{}, Config{RoutesKnown: true}))
+}
+
+// Teardown undoes all of Sync.
 func Teardown(ctx context.Context) error {
-	return errors.Join(removeCNI(), removeFirewall(ctx), syncRoutes(ctx, network{}, Config{RoutesKnown: true}))
+	return errors.Join(Remove(ctx), syncServiceRoutes(network{}))
 }
 
 func parseNetwork(config Config) (network, error) {
 	own, ownErr := parseAll("node's pod range", config.NodeCIDRs, parseRange)
 	cluster, clusterErr := parseAll("cluster's pod range", config.ClusterCIDRs, parseRange)
+	services, servicesErr := parseAll("Service range", config.ServiceCIDRs, parseRange)
 	addresses, addressErr := parseAll("node's address", config.Addresses, netip.ParseAddr)
-	return network{own, cluster, addresses}, errors.Join(ownErr, clusterErr, addressErr)
+	return network{own, cluster, services, addresses}, errors.Join(ownErr, clusterErr, servicesErr, addressErr)
+}
+
+// ownRange returns this node's pod range in the IP family of an address. It is not valid if the node has none.
+func (n network) ownRange(ofFamily netip.Addr) netip.Prefix {
+	if i := slices.IndexFunc(n.own, func(pods netip.Prefix) bool { return pods.Addr().Is4() == ofFamily.Is4() }); i >= 0 {
+		return n.own[i]
+	}
+	return netip.Prefix{}
+}
+
+// ownAddress is ownRange for the node's address.
+func (n network) ownAddress(ofFamily netip.Addr) netip.Addr {
+	if i := slices.IndexFunc(n.addresses, func(own netip.Addr) bool { return own.Is4() == ofFamily.Is4() }); i >= 0 {
+		return n.addresses[i]
+	}
+	return netip.Addr{}
 }
 
 func parseRange(text string) (netip.Prefix, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,9 @@ type Reporter struct {
 	out      io.Writer
 	terminal *os.File
 	verbose  bool
+
+	mu       sync.Mutex
+	warnings []string
 }
 
 // NewReporter returns a Reporter that prints to out.
@@ -106,7 +110,19 @@ func (s *Step) printWaitReason(failure error) {
 }
 
 // Warn prints a warning on a line of its own, which the spinner does not overwrite.
-func (s *Step) Warn(warning string) { s.printLine("! " + strings.ReplaceAll(warning, "\n", "\n  ")) }
+func (s *Step) Warn(warning string) {
+	s.printLine("! " + strings.ReplaceAll(warning, "\n", "\n  "))
+	s.reporter.mu.Lock()
+	defer s.reporter.mu.Unlock()
+	s.reporter.warnings = append(s.reporter.warnings, warning)
+}
+
+// Warnings returns the warnings of all steps so far.
+func (r *Reporter) Warnings() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.warnings)
+}
 
 func (s *Step) printLine(text string) {
 	s.mu.Lock()

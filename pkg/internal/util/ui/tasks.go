@@ -46,11 +46,22 @@ func (r *Reporter) Run(ctx context.Context, tasks ...Task) error {
 }
 
 // List returns the names of the needed tasks, one on each line, for a dry run.
-func List(tasks []Task) (text string) {
+func List(tasks []Task) string { return Indented(Names(tasks)) }
+
+// Names returns the names of the tasks that are needed.
+func Names(tasks []Task) (names []string) {
 	for _, task := range tasks {
 		if task.needed {
-			text += "  " + task.name + "\n"
+			names = append(names, task.name)
 		}
+	}
+	return names
+}
+
+// Indented returns one indented line for each item.
+func Indented(items []string) (text string) {
+	for _, item := range items {
+		text += "  " + item + "\n"
 	}
 	return text
 }

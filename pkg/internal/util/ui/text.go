@@ -70,3 +70,12 @@ func (t Table) Row(cells ...string) { _, _ = fmt.Fprintln(t, strings.Join(cells,
 
 // Time formats a time in UTC, as RFC 3339.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// ShortList joins the first three items with commas, and counts the rest.
+func ShortList(all []string) string {
+	const few = 3
+	if len(all) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(all[:few], ", "), len(all)-few)
+	}
+	return strings.Join(all, ", ")
+}

@@ -1,0 +1,143 @@
+package nodestep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/checks"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/feature/health"
+	"github.com/bootlet/bootlet/pkg/internal/feature/install"
+	"github.com/bootlet/bootlet/pkg/internal/system/containerd"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
+)
+
+// updateRuntime puts the build of the runtime for the next settings on trial, if the runtime is bootlet's and would change.
+// It goes back if that fails. No container restarts either way, since each has a shim of its own that outlives containerd.
+func (e *Executor) updateRuntime(ctx context.Context, spec v1alpha1.NodeStepSpec, next install.Host) (err error) {
+	own := containerd.Installation{Node: e.Node}
+	installed, found := own.Versions()
+	if !found || !own.Exists() {
+		if next.Cluster.Access.IsSet() {
+			e.warn(install.HostRuntimeWarning)
+		}
+		return nil
+	}
+	versions := next.RuntimeVersions()
+	if versions != installed {
+		if next.Bundle, err = e.bundleFor(ctx, spec, next.Cluster.KubernetesVersion); err != nil {
+			return err
+		}
+	}
+	if next.Bundle != nil {
+		if err := next.Bundle.CheckHasRuntime(next.Cluster.ContainerRuntime); err != nil {
+			return err
+		}
+		versions = next.RuntimeVersions()
+	}
+	build, err := next.PrepareRuntime(ctx, checkedDownloader(e.Node, next.Settings), versions)
+	if err != nil || build == own.Current() {
+		return err
+	}
+	trial, err := e.newRuntimeTrial(ctx)
+	if err != nil {
+		return err
+	}
+	failure := trial.run(ctx, own, build)
+	if failure == nil {
+		return own.Keep()
+	} else if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err() // the next agent goes back
+	}
+	failure = fmt.Errorf("%s failed the trial: %w", versions, failure)
+	if err := own.GoBack(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("%w\ngoing back has failed too: %w", failure, err)
+	}
+	return fmt.Errorf("%w\nthe node is back on %s", failure, installed)
+}
+
+// endInterruptedTrial goes back to the last good runtime, if a power cut or the end of an agent has interrupted a trial.
+func (e *Executor) endInterruptedTrial(ctx context.Context) error {
+	own := containerd.Installation{Node: e.Node}
+	if !own.OnTrial() {
+		return nil
+	}
+	e.Log.Warn("going back to the previous container runtime, since the trial of a new one was interrupted")
+	return own.GoBack(ctx)
+}
+
+// runtimeTrial compares a new build of the runtime with what worked under the one before it.
+type runtimeTrial struct {
+	*Executor
+	probe health.ProbePod
+	// passed are the checks of a pod that passed before the trial, and running the containers that ran.
+	passed  []checks.Name
+	running []string
+}
+
+func (e *Executor) newRuntimeTrial(ctx context.Context) (runtimeTrial, error) {
+	client, err := kube.Client(e.Node.Path(nodestate.KubeletKubeconfig))
+	if err != nil {
+		return runtimeTrial{}, err
+	}
+	t := runtimeTrial{Executor: e, probe: install.Host{Node: e.Node, Settings: e.Settings, Runtime: e.Runtime}.ProbePod(client)}
+	t.passed = t.probe.RunProven(ctx).Passed()
+	// A runtime that is broken already may be replaced.
+	t.running, _ = e.Runtime.RunningContainers(ctx)
+	return t, ctx.Err()
+}
+
+// run starts the build, and returns nil once it has taken over the containers, run the probe pod, and stayed up for the trial period.
+func (t runtimeTrial) run(ctx context.Context, own containerd.Installation, build string) error {
+	seat := t.Settings.Seat
+	starting, cancel := context.WithTimeout(ctx, seat.TrialDeadline.Duration)
+	defer cancel()
+	err := own.BeginTrial(starting, build)
+	if err == nil {
+		err = wait.Until(starting, "containerd to serve", poll, nil, t.Runtime.CheckReady)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, strings.Join(systemd.LastLines(ctx, containerd.Unit, 5), "\n"))
+	}
+	began := time.Now()
+	first, err := systemd.Describe(ctx, containerd.Unit)
+	if err := cmp.Or(err, t.checkContainers(ctx)); err != nil {
+		return err
+	}
+	retry := wait.Options{Interval: time.Second, Timeout: seat.TrialDeadline.Duration}
+	var regressions checks.Results
+	err = retry.Until(ctx, "a pod to work as before", func(context.Context) error {
+		if regressions = t.probe.RunProven(ctx).Regressions(t.passed, nil); len(regressions) > 0 {
+			return errors.New(regressions.String())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := wait.Sleep(ctx, seat.TrialPeriod.Duration-time.Since(began)); err != nil {
+		return err
+	}
+	if last, err := systemd.Describe(ctx, containerd.Unit); err != nil || last.MainPID != first.MainPID {
+		return cmp.Or(err, errors.New("containerd has exited"))
+	}
+	return t.Runtime.CheckReady(ctx)
+}
+
+// checkContainers fails if the runtime has lost the containers. Single ones may have ended by themselves.
+func (t runtimeTrial) checkContainers(ctx context.Context) error {
+	now, err := t.Runtime.RunningContainers(ctx)
+	if err == nil && len(t.running) > 0 && !sets.New(now...).HasAny(t.running...) {
+		return errors.New("it has taken over none of the running containers")
+	}
+	return err
+}
