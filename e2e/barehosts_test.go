@@ -13,7 +13,6 @@ import (
 
 	"github.com/bootlet/bootlet/e2e/framework"
 	"github.com/bootlet/bootlet/hack/lab"
-	"github.com/bootlet/bootlet/pkg/internal/command/join"
 )
 
 const (

@@ -81,7 +81,7 @@ func TestProductionDefaults(t *testing.T) {
 		n.Sh(t, "cp /etc/kubernetes/pki/ca.crt /usr/local/share/ca-certificates/; update-ca-certificates; systemctl restart bootlet")
 		n.WaitFor(t, "the new bundle", "cmp /etc/ssl/certs/ca-certificates.crt /etc/kubernetes/bootlet/ca-certificates/host.crt")
 		n.Sh(t, "kubectl -n kube-system rollout restart ds/kube-apiserver; kubectl -n kube-system rollout status ds/kube-apiserver")
-		n.WaitFor(t, "a trusted connection", "{ "+create+"; } | grep 'provide credentials'")
+		n.WaitFor(t, "a trusted connection", "{ "+create+"; } | grep 'failed calling webhook' | grep -v 'tls:\\|x509\\|dial'")
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 
-	"go.etcd.io/etcd/client/v3"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"

@@ -43,7 +43,9 @@ type configFile struct {
 type imagesPlugin struct {
 	// LocalPull is on, since the transfer service reads neither credentials from this file nor several directories of hosts.
 	LocalPull bool `toml:"use_local_image_pull"`
-	Pinned    struct {
+	// Sync is on, since an image that was pulled just before a power cut would otherwise stay damaged.
+	Sync   bool `toml:"image_pull_with_sync_fs"`
+	Pinned struct {
 		Sandbox string `toml:"sandbox"`
 	} `toml:"pinned_images"`
 	Registry struct {
@@ -91,7 +93,7 @@ func (s Spec) config() ([]byte, error) {
 	file := configFile{Version: 3, Imports: []string{dropInPattern}}
 	file.Plugins.Runtime.Containerd.Runtimes.Runc.Options.SystemdCgroup = true
 	images := &file.Plugins.Images
-	images.LocalPull, images.Pinned.Sandbox = true, s.PauseImage
+	images.LocalPull, images.Sync, images.Pinned.Sandbox = true, true, s.PauseImage
 	images.Registry.ConfigPath, images.Registry.Configs = currentLink+"/certs.d:"+hostsDir, map[string]registryConfig{}
 	for _, r := range s.Registries {
 		if r.Username == "" {
