@@ -27,7 +27,7 @@ func TestAddons(t *testing.T) {
 	})
 
 	f.Step(t, "add-ons are added to a running cluster", func(t *testing.T) {
-		t.Log(cp.Sh(t, framework.OperationCommand("operation resume")+" 2>&1"))
+		t.Log(cp.Sh(t, framework.OperationCommand("operation retry")+" 2>&1"))
 		cp.WaitForOutput(t, "both nodes' metrics", countMetrics, "2")
 		cp.WaitFor(t, "a pod's metrics", "kubectl top pods -n kube-system | grep coredns")
 		cp.Sh(t, "! kubectl -n kube-system get deploy metrics-server -o yaml | grep insecure-tls")

@@ -142,14 +142,14 @@ func TestChangeOfPodNetwork(t *testing.T) {
 
 	f.Step(t, "a plugin that the runtime would not find is named", func(t *testing.T) {
 		f.ForbidDisruption(t)
-		cp.ExpectFailure(t, framework.OperationCommand("operation resume"), `needs the CNI plugin "other"`, "/opt/cni/bin")
+		cp.ExpectFailure(t, framework.OperationCommand("operation retry"), `needs the CNI plugin "other"`, "/opt/cni/bin")
 	})
 
 	f.Step(t, "the other network takes over", func(t *testing.T) {
 		for _, n := range f.All() {
 			n.Sh(t, "cp /opt/cni/bin/bridge /opt/cni/bin/other")
 		}
-		t.Log(cp.Sh(t, framework.OperationCommand("operation resume")+" 2>&1"))
+		t.Log(cp.Sh(t, framework.OperationCommand("operation retry")+" 2>&1"))
 		cp.WaitForOutput(t, "every pod to move", getNetworks, "other")
 		cp.WaitForPodTraffic(t, "a", "b")
 		f.WaitHealthy(t)

@@ -32,12 +32,12 @@ func (e *Executor) checkNetworkChange(ctx context.Context, disables bool) error 
 	switch {
 	case !disables && len(others) > 0:
 		return hint.Errorf("another pod network has its config in %s", path.Join(nodestate.CNIConfDir, others[0].Name)).
-			Fix("uninstall that network, remove that file on each node, and resume this Operation")
+			Fix("uninstall that network, remove that file on each node, and run `bootlet operation retry`")
 	case !disables:
 		return nil
 	case len(others) == 0:
 		return hint.Errorf("no other pod network has a config in %s, so the node's pods would have none", nodestate.CNIConfDir).
-			Fix("install yours, wait until its pod runs on each node, and resume this Operation")
+			Fix("install yours, wait until its pod runs on each node, and run `bootlet operation retry`")
 	}
 	dirs, dirsErr := preflight.CNIBinDirs(ctx, e.Runtime)
 	plugins, pluginsErr := others[0].Plugins(e.Node)
@@ -47,7 +47,7 @@ func (e *Executor) checkNetworkChange(ctx context.Context, disables bool) error 
 	for _, plugin := range plugins {
 		if !slices.ContainsFunc(dirs, func(dir string) bool { return e.Node.Has(dir, plugin) }) {
 			return hint.Errorf("%s needs the CNI plugin %.60q, which is not in %s, where the runtime looks", others[0].Name, plugin, dirs[0]).
-				Fix("have your pod network install its plugins there, or change the runtime's bin_dir; then resume this Operation")
+				Fix("have your pod network install its plugins there, or change the runtime's bin_dir; then run `bootlet operation retry`")
 		}
 	}
 	return nil

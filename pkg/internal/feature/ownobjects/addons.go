@@ -86,7 +86,8 @@ func (o addonObject) checkNotUsers(ctx context.Context) error {
 	if err != nil || manifest.IsAddon(live) {
 		return kube.IgnoreNotFound(err)
 	}
-	return wait.Permanent(hint.Errorf("it exists, and is not bootlet's").Fix("uninstall your own %s, or leave bootlet's out", addonOf(o)))
+	return wait.Permanent(hint.Errorf("the %s %s exists, and is not bootlet's", o.GetKind(), o.GetName()).
+		Fix("uninstall your own %s, or leave bootlet's out", addonOf(o)))
 }
 
 // remove deletes the object if it is bootlet's, and fails until it is gone with its pods. A Namespace stays, with what users put there.
