@@ -10,12 +10,21 @@ rules:
   - level: None
     users: ["system:apiserver"]
   - level: None
-    verbs: [get, update]
+    verbs: [get]
     resources:
       - {group: coordination.k8s.io, resources: [leases]}
   - level: None
     verbs: [create, patch, update]
+    users: ["system:kube-controller-manager", "system:kube-scheduler"]
     resources:
+      - {group: coordination.k8s.io, resources: [leases]}
+      - {group: "", resources: [events, pods/status]}
+      - {group: events.k8s.io, resources: [events]}
+  - level: None
+    verbs: [create, patch, update]
+    userGroups: ["system:nodes", "system:serviceaccounts:kube-system"]
+    resources:
+      - {group: coordination.k8s.io, resources: [leases]}
       - {group: "", resources: [events, nodes/status, pods/status]}
       - {group: events.k8s.io, resources: [events]}
   - level: Metadata

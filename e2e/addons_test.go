@@ -53,7 +53,8 @@ func TestAddons(t *testing.T) {
 
 	f.Step(t, "an upgrade moves an add-on's image, and keeps the user's edits", func(t *testing.T) {
 		const deployment = " -n kube-system deploy/metrics-server "
-		cp.Sh(t, "kubectl set image"+deployment+"metrics-server=registry.k8s.io/pause:3.10.1; kubectl set resources"+deployment+"--requests cpu=7m")
+		cp.Sh(t, "kubectl set image"+deployment+"metrics-server=registry.k8s.io/pause:3.10.1")
+		cp.Sh(t, "kubectl set resources"+deployment+"--requests cpu=7m")
 		cp.Sh(t, framework.OperationCommand("upgrade "+lab.DefaultVersion()))
 		cp.ExpectOutput(t, "kubectl get"+deployment+"-o jsonpath='{..image} {..cpu}'", "registry.k8s.io/metrics-server/metrics-server:v0.8.1 7m")
 	})
@@ -67,7 +68,8 @@ func TestAddons(t *testing.T) {
 
 	f.Step(t, "add-ons are removed only by a file that names the field", func(t *testing.T) {
 		cp.Sh(t, framework.Reconfigure("")+"; kubectl get storageclass local-storage; "+framework.Reconfigure("addons: []"))
-		cp.ExpectOutput(t, "kubectl get -A deploy,sc,apiservices,clusterroles,sa -l 'bootlet.io/addon notin (network-policy),bootlet.io/addon' -o name", "")
+		cp.ExpectOutput(t, "kubectl get -A deploy,sc,apiservices,clusterroles,sa "+
+			"-l 'bootlet.io/addon notin (network-policy),bootlet.io/addon' -o name", "")
 		f.WaitHealthy(t)
 	})
 }

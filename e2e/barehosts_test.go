@@ -17,7 +17,8 @@ import (
 
 const (
 	// listAddedFiles prints what bootlet adds to a bare host beside a node's own files. It prints nothing on a host that is bare again.
-	listAddedFiles = `ls -d /usr/local/bin/{ctr,kubectl} /usr/sbin/iptables /{var/lib,run}/containerd /etc/systemd/system/containerd.service ` +
+	listAddedFiles = `ls -d /usr/local/bin/{ctr,kubectl} /usr/sbin/iptables /{var/lib,run}/containerd ` +
+		`/etc/systemd/system/containerd.service ` +
 		`2>/dev/null || true; pgrep -l containerd || true`
 	getContainerd = "crictl version | awk '/RuntimeVersion/ { print $2 }' | cut -d+ -f1"
 	// The lab has these two versions of containerd. Its default Kubernetes takes the first.
@@ -171,7 +172,8 @@ registries:
 		cp.ExpectOutput(t, "{ tar -xOf diagnosis.tar.gz; cat upgrade.log objects; } | grep -ac s3cret || true", "0")
 		for _, n := range f.All() {
 			n.ExpectOutput(t, "journalctl | grep -c s3cret || true", "0")
-			n.ExpectOutput(t, "find /etc /opt/bootlet /var/lib/bootlet /run/bootlet -type f -size -2048k -perm /044 | xargs grep -l s3cret || true", "")
+			n.ExpectOutput(t, "find /etc /opt/bootlet /var/lib/bootlet /run/bootlet -type f -size -2048k -perm /044 | "+
+				"xargs grep -l s3cret || true", "")
 		}
 	})
 }

@@ -25,8 +25,8 @@ import (
 
 const (
 	// conformanceBatch is how many tests run before their results are recorded.
-	conformanceBatch     = 60
-	conformanceProcesses = 5
+	conformanceBatch     = 140
+	conformanceProcesses = 8
 )
 
 // conformanceTest is one of upstream's tests, as Ginkgo's report has it.

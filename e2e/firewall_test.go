@@ -13,7 +13,8 @@ import (
 // hostFirewall is one way in which hosts come with a firewall.
 type hostFirewall struct{ enable, reload string }
 
-const installPackage = "apt-get -qq update 2>/dev/null; DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install >/dev/null "
+const installPackage = "apt-get -qq update 2>/dev/null; " +
+	"DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install >/dev/null "
 
 func ufw() hostFirewall {
 	return hostFirewall{installPackage + "ufw; ufw --force enable; systemctl enable --now ufw", "ufw reload"}
@@ -26,7 +27,8 @@ func firewalld() hostFirewall {
 // rejectRules are like those of some clouds' images. Their reload removes every other rule of the table.
 func rejectRules() hostFirewall {
 	const load = `printf '%s\n' '*filter' '-A INPUT -m state --state RELATED,ESTABLISHED -j ACCEPT' '-A INPUT -i lo -j ACCEPT' ` +
-		`'-A INPUT -j REJECT --reject-with icmp-host-prohibited' '-A FORWARD -j REJECT --reject-with icmp-host-prohibited' COMMIT | iptables-restore`
+		`'-A INPUT -j REJECT --reject-with icmp-host-prohibited' ` +
+		`'-A FORWARD -j REJECT --reject-with icmp-host-prohibited' COMMIT | iptables-restore`
 	return hostFirewall{load, load}
 }
 

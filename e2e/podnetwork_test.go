@@ -66,7 +66,8 @@ func TestPodNetworkLayouts(t *testing.T) {
 			f.Step(t, "routes that another program removes are back at once", func(t *testing.T) {
 				const count = "{ ip route show proto 176; ip -6 route show proto 176; } | wc -l"
 				before := cp.Sh(t, count)
-				cp.Sh(t, "ip route flush proto 176; ip -6 route flush proto 176; timeout 20 sh -c 'until [ $("+count+") = "+before+" ]; do sleep .2; done'")
+				cp.Sh(t, "ip route flush proto 176; ip -6 route flush proto 176; "+
+					"timeout 20 sh -c 'until [ $("+count+") = "+before+" ]; do sleep .2; done'")
 				expectTraffic(t)
 			})
 
@@ -106,7 +107,8 @@ func TestNoDefaultRoute(t *testing.T) {
 	n.Sh(t, "ip route delete default; ip -6 route delete default; bootlet up --node-address "+n.IP().String())
 	const reachAPI = "curl -sk --max-time 3 https://10.96.0.1/livez"
 	n.ExpectOutput(t, reachAPI, "ok")
-	n.Sh(t, "kubectl run host --image "+lab.BusyboxImage+` --overrides '{"spec":{"hostNetwork":true,"dnsPolicy":"ClusterFirstWithHostNet"}}' -- sleep 1000`)
+	n.Sh(t, "kubectl run host --image "+lab.BusyboxImage+
+		` --overrides '{"spec":{"hostNetwork":true,"dnsPolicy":"ClusterFirstWithHostNet"}}' -- sleep 1000`)
 	n.WaitFor(t, "a pod on the host's network to reach a Service", "kubectl exec host -- timeout 5 nc -w 3 kubernetes.default 443 -e true")
 	n.Sh(t, "bootlet status; bootlet reset --yes")
 	n.ExpectOutput(t, "ip route show proto 176", "")
@@ -168,6 +170,7 @@ func TestChangeOfPodNetwork(t *testing.T) {
 		for _, n := range f.All() {
 			n.Sh(t, "rm "+otherConfig)
 		}
+		cp.WaitForOutput(t, "the nodes to have no network", "kubectl get nodes | grep -c NotReady", "2")
 		t.Log(cp.Sh(t, framework.Reconfigure("podNetwork: {disabled: false}")+" 2>&1"))
 		cp.WaitForOutput(t, "every pod to move", getNetworks, "bootlet")
 		cp.WaitForPodTraffic(t, "a", "b")

@@ -61,7 +61,8 @@ func TestProductionDefaults(t *testing.T) {
 		n.Sh(t, "! grep -q \"c0nfidential\\|$(printf c0nfidential | base64)\" "+auditLog)
 		n.Sh(t, framework.AddFlag("kube-apiserver", "--audit-log-maxsize=1")+`
 			kubectl -n kube-system rollout status ds/kube-apiserver >/dev/null & rollout=$!
-			for ((i = 1; ; i++)); do kubectl create configmap audited-$i; kill -0 $rollout 2>/dev/null || break; done; wait $rollout; echo $i >count`)
+			for ((i = 1; ; i++)); do kubectl create configmap audited-$i; kill -0 $rollout 2>/dev/null || break; done
+			wait $rollout; echo $i >count`)
 		n.ExpectOutput(t, `grep -h '"verb":"create"' /var/log/bootlet/* | grep -o 'audited-[0-9]*' | sort -u | wc -l`, n.Sh(t, "cat count"))
 		n.WaitHealthy(t)
 		before := n.Sh(t, "ls /var/log/bootlet | wc -l")

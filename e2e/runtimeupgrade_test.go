@@ -83,7 +83,7 @@ func TestRuntimeUpgrade(t *testing.T) {
 		cp.CutPower(t)
 		cp.Boot(t)
 		cp.WaitForOutput(t, "the Operation to fail", framework.GetOperationPhase, "Failed")
-		cp.Sh(t, "bootlet operation abort")
+		cp.Sh(t, "kubectl get operations.bootlet.io -o yaml | grep interrupted; bootlet operation abort")
 		expectVersion(t, oldContainerd)
 	})
 

@@ -77,7 +77,8 @@ func TestVMFromBareHosts(t *testing.T) {
 		}
 		cp.WaitForOutput(t, "the friend to get through", "kubectl exec friend"+fetchStore, starts)
 		cp.WaitForOutput(t, "every node's metrics", "kubectl top nodes --no-headers | grep -vc unknown", "3")
-		remote.WaitFor(t, "the API at the virtual address", "curl -sf --max-time 5 --cacert /etc/kubernetes/pki/ca.crt https://"+address.String()+":6443/readyz")
+		remote.WaitFor(t, "the API at the virtual address",
+			"curl -sf --max-time 5 --cacert /etc/kubernetes/pki/ca.crt https://"+address.String()+":6443/readyz")
 	}
 
 	f.Step(t, "a volume, a policy, metrics and the virtual address work", func(t *testing.T) { expectAll(t, "x") })

@@ -57,10 +57,12 @@ kube-apiserver:
 {{- if .Profile }}
     - --profiling=false
     - --audit-policy-file=/etc/kubernetes/bootlet/audit-policy.yaml
+{{- if not .HasOwnAuditLog }}
     - --audit-log-path=/var/log/bootlet/audit.log
     - --audit-log-maxage=30
     - --audit-log-maxbackup=10
     - --audit-log-maxsize=100
+{{- end }}
 {{- end }}
 {{- if .IsHardened }}
     - --admission-control-config-file=/etc/kubernetes/bootlet/admission.yaml

@@ -74,6 +74,10 @@ spec:
                 description: Operation is the UID of the Operation that the step belongs
                   to.
                 type: string
+              runtime:
+                description: Runtime is the container runtime to fetch, on a node
+                  whose runtime is bootlet's.
+                x-kubernetes-preserve-unknown-fields: true
               spare:
                 description: KeepQuorum makes a Check or a Reboot fail if etcd would
                   lose its quorum without this node.

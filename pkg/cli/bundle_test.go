@@ -45,11 +45,15 @@ type bundleSources struct {
 func newBundleSources(t *testing.T) *bundleSources {
 	setUpImageBuild(t)
 	s := &bundleSources{arch: map[bool]string{true: "amd64", false: "arm64"}[runtime.GOARCH == "arm64"]}
-	var plugins bytes.Buffer
-	zipped := gzip.NewWriter(&plugins)
+	// One archive stands for each release's file: the CNI plugins, containerd and runc.
+	var programs bytes.Buffer
+	zipped := gzip.NewWriter(&programs)
 	archive := tar.NewWriter(zipped)
 	for _, plugin := range download.CNIPluginNames() {
 		_ = archive.WriteHeader(&tar.Header{Name: "./" + plugin})
+	}
+	for _, program := range download.RuntimeProgramNames() {
+		_ = archive.WriteHeader(&tar.Header{Name: "bin/" + program})
 	}
 	problems := []error{archive.Close(), zipped.Close()}
 	inner, open := registry.New(registry.Logger(log.New(io.Discard, "", 0))), atomic.Bool{}
@@ -61,10 +65,10 @@ func newBundleSources(t *testing.T) *bundleSources {
 			}
 		}
 		switch _, password, _ := r.BasicAuth(); {
-		case strings.HasSuffix(r.URL.Path, ".tgz"):
-			_, _ = w.Write(plugins.Bytes())
-		case strings.HasSuffix(r.URL.Path, ".tgz.sha256"):
-			_, _ = fmt.Fprintf(w, "%x", sha256.Sum256(plugins.Bytes()))
+		case strings.HasPrefix(r.URL.Path, "/releases/") && strings.Contains(r.URL.Path, ".sha256"):
+			_, _ = fmt.Fprintf(w, "%x", sha256.Sum256(programs.Bytes()))
+		case strings.HasPrefix(r.URL.Path, "/releases/"):
+			_, _ = w.Write(programs.Bytes())
 		case !open.Load() && password != "right":
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
@@ -98,7 +102,9 @@ func newBundleSources(t *testing.T) *bundleSources {
 	if err := errors.Join(problems...); err != nil {
 		t.Fatal(err)
 	}
-	t.Setenv("BOOTLET_CNI_RELEASE_URL", server.URL)
+	for _, site := range []string{"CNI", "CONTAINERD", "RUNC"} {
+		t.Setenv("BOOTLET_"+site+"_RELEASE_URL", server.URL+"/releases")
+	}
 	s.url, s.digest = server.URL, digest.String()
 	return s
 }

@@ -107,7 +107,7 @@ func addHelpGroups(root *cobra.Command) {
 	}
 	addGroup("Create a cluster", "up", "preflight", "render", "start")
 	addGroup("Add and remove nodes", "token", "join", "node", "reset")
-	addGroup("Upgrade and maintain", "kubelet", "upgrade", "certs", "operation")
+	addGroup("Upgrade and maintain", "kubelet", "upgrade", "certs", "kubeconfig", "operation")
 	addGroup("Inspect and repair", "status", "diagnose", "backup", "recover")
 	addGroup("Use with kubeadm", "adopt", "eject")
 	addGroup("Build bundles and images", "bundle", "image")

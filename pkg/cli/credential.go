@@ -21,7 +21,7 @@ func newKubeconfig() *cobra.Command {
 		Short: "Print a kubeconfig with a short-lived credential of a person's own",
 		Long: "Print a kubeconfig with a short-lived credential of a person's own.\n\n" +
 			"The user has only the rights that role bindings give to that name or its groups. The group " + names.AdminsGroup + " has all.",
-		Example: "  (umask 077; bootlet kubeconfig alice --group developers --ttl 12h >alice.conf)",
+		Example: "  bootlet kubeconfig alice --group developers --ttl 12h > alice.conf",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.User = args[0]

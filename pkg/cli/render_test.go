@@ -105,7 +105,7 @@ func TestDryRunsAndMistakesWriteNothing(t *testing.T) {
 	for args, want := range map[string]string{
 		"--pod-cidr 10.96.0.0/16": "--pod-cidr: network.podCIDRs: 10.96.0.0/16 overlaps",
 		"--node-taint k":          `--node-taint: node.taints[0]: "" is not an effect`,
-		"--disable dns":           `"dns" is not an add-on`,
+		"--disable dns":           `"dns" cannot be left out`,
 		"--config=":               "--config is empty",
 	} {
 		if _, err := tryRender(t, dir, otherNode+args); err == nil || !strings.Contains(err.Error(), want) {

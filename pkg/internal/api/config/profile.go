@@ -53,6 +53,14 @@ func (c Cluster) checkProfile(p *problems) {
 	}
 }
 
+// Allows reports whether the cluster's ports are open to an address.
+func (f Firewall) Allows(address netip.Addr) bool {
+	return len(f.AllowFrom) == 0 || slices.ContainsFunc(f.AllowFrom, func(text string) bool {
+		allowed, err := netip.ParsePrefix(text)
+		return err == nil && allowed.Contains(address)
+	})
+}
+
 func (c Cluster) checkFirewall(p *problems) {
 	const field, maxRanges = "firewall.allowFrom", 100
 	texts := c.Firewall.AllowFrom
@@ -68,7 +76,7 @@ func (c Cluster) checkFirewall(p *problems) {
 	ranges := parseRanges(p, field, texts)
 	for _, text := range c.Node.Addresses {
 		address, err := netip.ParseAddr(text)
-		if err == nil && len(ranges) == len(texts) && !slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Contains(address) }) {
+		if err == nil && len(ranges) == len(texts) && !c.Firewall.Allows(address) {
 			p.add(field, "no range contains the node's address %s; add one that covers all nodes", address)
 		}
 	}
@@ -82,6 +90,8 @@ func (c Cluster) checkVirtualIP(p *problems) {
 	switch {
 	case err != nil || address.Zone() != "" || !address.IsGlobalUnicast():
 		p.add("virtualIP", "%q is not an address that clients can reach; write one like 192.0.2.100, with no port or prefix length", c.VirtualIP)
+	case c.Profile == "":
+		p.add("virtualIP", "needs super-admin.conf, which a cluster with no profile lacks; set profile to standard too")
 	case c.Endpoint != "":
 		p.add("virtualIP", "the cluster has an endpoint, which does the same job; keep one of them")
 	case slices.Contains(c.Node.Addresses, c.VirtualIP):

@@ -66,11 +66,11 @@ type Access struct {
 	Proxy      Proxy      `json:"proxy,omitzero"`
 }
 
-// IsSet reports whether there is a registry or a proxy.
-func (a Access) IsSet() bool { return len(a.Registries) > 0 || a.Proxy.URL != "" }
+// HasAccessSettings reports whether there is a registry or a proxy.
+func (a Access) HasAccessSettings() bool { return len(a.Registries) > 0 || a.Proxy.URL != "" }
 
-// names returns only the registries' names and the proxy's host. They tell a node that it must ask for the rest.
-func (a Access) names() (public Access) {
+// accessNames returns only the registries' names and the proxy's host. They tell a node that it must ask for the rest.
+func (a Access) accessNames() (public Access) {
 	for _, r := range a.Registries {
 		public.Registries = append(public.Registries, Registry{Name: r.Name})
 	}
@@ -131,8 +131,8 @@ func (r ContainerRuntime) check(p *problems) {
 	}
 }
 
-// check validates the registries and the proxy. No message shows a URL or a password.
-func (a Access) check(p *problems) {
+// checkAccess validates the registries and the proxy. No message shows a URL or a password.
+func (a Access) checkAccess(p *problems) {
 	const maxRegistries = 100
 	if len(a.Registries) > maxRegistries {
 		p.add("registries", "there are %d; give at most %d", len(a.Registries), maxRegistries)

@@ -16,7 +16,7 @@ func (c Cluster) Shared() Cluster {
 		Network: c.Network, Kubelet: Kubelet{Config: c.Kubelet.Config, Seat: c.Kubelet.Seat}, KubeProxy: KubeProxy{Addon: c.KubeProxy.Addon},
 		CoreDNS: c.CoreDNS, PodNetwork: c.PodNetwork, Agent: c.Agent,
 		Profile: c.Profile, Addons: c.Addons, ContainerRuntime: runtime, Firewall: c.Firewall, NetworkPolicy: c.NetworkPolicy,
-		Access: c.Access.names(),
+		Access: c.accessNames(),
 	}
 }
 

@@ -31,7 +31,7 @@ func (c Cluster) problems() problems {
 	c.checkSources(&p)
 	c.checkProfile(&p)
 	c.ContainerRuntime.check(&p)
-	c.Access.check(&p)
+	c.checkAccess(&p)
 	c.checkNetwork(&p)
 	c.checkFirewall(&p)
 	c.checkVirtualIP(&p)

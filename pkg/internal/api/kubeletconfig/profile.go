@@ -43,7 +43,8 @@ func (in Inputs) profileDefaults(user json.RawMessage) (fields profileFields) {
 		fields.SystemReserved = map[string]string{"cpu": "100m", "memory": fmt.Sprintf("%dMi", min(max(in.Memory>>20/20, least), most))}
 	}
 	// Ubuntu lets nothing delay a shutdown for longer than 30 s.
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(given)), func(name string) bool { return strings.HasPrefix(name, "shutdownGracePeriod") }) {
+	isGracePeriod := func(name string) bool { return strings.HasPrefix(name, "shutdownGracePeriod") }
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(given)), isGracePeriod) {
 		fields.Shutdown, fields.ShutdownCritical = "30s", "10s"
 	}
 	if in.Hardened {

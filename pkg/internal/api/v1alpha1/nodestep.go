@@ -90,10 +90,22 @@ type NodeStepSpec struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Builds []Binary `json:"builds,omitempty"`
-	Etcd   bool     `json:"etcd,omitempty"`
+	// Runtime is the container runtime to fetch, on a node whose runtime is bootlet's.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Runtime *Runtime `json:"runtime,omitempty"`
+	Etcd    bool     `json:"etcd,omitempty"`
 	// KeepQuorum makes a Check or a Reboot fail if etcd would lose its quorum without this node.
 	KeepQuorum bool   `json:"spare,omitempty"`
 	CA         string `json:"ca,omitempty"`
+}
+
+// Runtime holds the settings of a Cluster file that decide which containerd and runc a node gets.
+type Runtime struct {
+	KubernetesVersion string   `json:"kubernetesVersion"`
+	ContainerdVersion string   `json:"containerdVersion,omitempty"`
+	RuncVersion       string   `json:"runcVersion,omitempty"`
+	Checksums         []string `json:"checksums,omitempty"`
 }
 
 // StepResult is the result that a node reports for the NodeStep with this ID.

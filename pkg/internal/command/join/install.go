@@ -46,7 +46,7 @@ func (j *joiner) install(ctx context.Context, step *ui.Step) error {
 
 // fetchAccess gets the cluster's registries and proxy, of which a worker's token could read only the names.
 func (j *joiner) fetchAccess(ctx context.Context, step *ui.Step) error {
-	if j.ControlPlane || !j.Cluster.Access.IsSet() {
+	if j.ControlPlane || !j.Cluster.HasAccessSettings() {
 		return nil
 	}
 	polling := wait.Options{Interval: slowPoll, Timeout: j.Timeout, OnRetry: step.SetWaitReason}

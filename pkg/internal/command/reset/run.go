@@ -116,7 +116,7 @@ func newMachine(node nodestate.Node) machine {
 			return errors.Join(podnet.Teardown(ctx), firewall.Remove(ctx, node), nft.RemoveTable(nft.PolicyTable))
 		},
 		stopRuntime:       withSystemd(containerd.Stop),
-		removeRuntimeUnit: withSystemd(func(ctx context.Context) error { return host.RemoveUnit(ctx, containerd.Unit) }),
+		removeRuntimeUnit: withSystemd(containerd.Installation{Node: node}.RemoveUnit),
 		removePackage:     host.RemoveIPTables,
 		removeProxyRules:  removeProxyRules,
 		uninstall: func(ctx context.Context) error {

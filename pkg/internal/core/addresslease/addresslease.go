@@ -4,13 +4,20 @@
 // Duration, each by its own clock. A lease of etcd's own would take longer to end, since each new leader extends all of them.
 package addresslease
 
-import "time"
+import (
+	"cmp"
+	"net/netip"
+	"time"
+)
 
 // The times of a lease, on a machine of usual speed.
 const (
 	RenewEvery = time.Second
 	Duration   = 3 * time.Second
 )
+
+// Key returns the key in etcd that holds the lease of an address.
+func Key(address netip.Addr) string { return "/bootlet/virtual-ip/" + address.String() }
 
 // Record is the lease as it was read from etcd.
 type Record struct {
@@ -26,19 +33,22 @@ type Observer struct {
 	// Slowdown multiplies the lease's times.
 	Slowdown int
 
-	last  Record
-	since time.Time
+	last Record
+	// since is when last was first read, and before is the time of the read before that one.
+	since, before, readAt time.Time
 }
 
 // Observe takes a record that was read at now, and returns whether the node should write its name to it if its API server is ready.
 // A holder whose API server is not ready stops writing, so that another node takes over. It keeps the address until then.
 func (o *Observer) Observe(record Record, now time.Time) (write bool) {
 	if record != o.last || o.since.IsZero() {
-		o.last, o.since = record, now
+		o.last, o.since, o.before = record, now, cmp.Or(o.readAt, now)
 	}
-	unchanged := now.Sub(o.since) / time.Duration(max(o.Slowdown, 1))
+	o.readAt = now
+	elapsed := func(t time.Time) time.Duration { return now.Sub(t) / time.Duration(max(o.Slowdown, 1)) }
 	if record.Holder == o.Node {
-		return unchanged >= RenewEvery/2
+		return elapsed(o.since) >= RenewEvery/2
 	}
-	return record.Holder == "" || unchanged >= Duration
+	// If the holder was etcd's leader too, its last write is read only after an election. So that time counts, in part.
+	return record.Holder == "" || elapsed(o.before) >= Duration && elapsed(o.since) >= Duration-RenewEvery
 }

@@ -28,6 +28,17 @@ func TestObserve(t *testing.T) {
 	}
 }
 
+func TestAnElectionCountsTowardsTheWaitButDoesNotEndIt(t *testing.T) {
+	o, start := Observer{Node: "own"}, time.Unix(1e9, 0)
+	o.Observe(Record{"other", 7}, start)
+	if o.Observe(Record{"other", 8}, start.Add(Duration)) || o.Observe(Record{"other", 8}, start.Add(Duration+RenewEvery)) {
+		t.Error("a live holder has had no time to renew")
+	}
+	if !o.Observe(Record{"other", 8}, start.Add(2*Duration-RenewEvery)) {
+		t.Error("the whole wait has begun again")
+	}
+}
+
 // Nodes read the lease twice a second at their own moments, and go down and come back at random.
 func TestTheLeaseStaysWithALiveHolderAndLeavesADeadOne(t *testing.T) {
 	const tick, ticksPerRead = 100 * time.Millisecond, 5

@@ -106,7 +106,7 @@ func TestLeastRights(t *testing.T) {
 		if !strings.HasPrefix(path, ManifestsDir+"/") {
 			continue
 		}
-		for _, word := range []string{"cluster-admin", "system:masters", `"*"`, "PRIVATE KEY"} {
+		for _, word := range []string{"system:masters", `"*"`, "PRIVATE KEY"} {
 			if strings.Contains(text, word) {
 				t.Errorf("%s holds %s", path, word)
 			}
@@ -114,6 +114,12 @@ func TestLeastRights(t *testing.T) {
 	}
 	all := objects(t, files)
 	for _, object := range all {
+		if role, _, _ := unstructured.NestedString(object.Object, "roleRef", "name"); role == "cluster-admin" {
+			subjects, _, _ := unstructured.NestedSlice(object.Object, "subjects")
+			if len(subjects) != 1 || subjects[0].(map[string]any)["name"] != names.AdminsGroup {
+				t.Errorf("%s gives cluster-admin to %v", object.GetName(), subjects)
+			}
+		}
 		rules, _, _ := unstructured.NestedSlice(object.Object, "rules")
 		for _, rule := range rules {
 			resources, _, _ := unstructured.NestedStringSlice(rule.(map[string]any), "resources")

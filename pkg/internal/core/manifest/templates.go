@@ -133,3 +133,8 @@ func escapeVariables(texts []string) []string {
 	}
 	return result
 }
+
+// HasOwnAuditLog reports whether the user has named the audit log's path. bootlet's limits would then delete the user's old logs.
+func (v templateData) HasOwnAuditLog() bool {
+	return slices.ContainsFunc(v.APIServer.ExtraArgs, func(flag string) bool { return strings.HasPrefix(flag, "--audit-log-path=") })
+}

@@ -35,8 +35,8 @@ type ClusterState struct {
 
 // Node is what Plan needs to know about one node. Kubelet is the version that it runs.
 type Node struct {
-	Name, Arch, Kubelet string
-	ControlPlane        bool
+	Name, Address, Arch, Kubelet string
+	ControlPlane                 bool
 	// OwnKubelet says that the node's pool pins its own kubelet version, which an upgrade does not change.
 	OwnKubelet bool
 	// RolloutCanDrain says that the node is not Away, that it runs the cluster's kubelet, and that another node would take its pods.

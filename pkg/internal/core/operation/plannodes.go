@@ -2,11 +2,13 @@ package operation
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // needsRuntimeTrial reports whether the runtime that bootlet has installed on a node would change.
@@ -45,12 +47,26 @@ func (p *planner) nodesToUpdate(next config.Cluster) (single []Node, together []
 	return single, together
 }
 
-// addHostSteps appends the steps that bring the add-ons, and each node's host, to the next settings.
+// addHostSteps appends the steps that bring each node's host, and the add-ons, to the next settings. The add-ons may need the hosts'
+// new mirrors or network, so they come last. But a host can remove the rules of NetworkPolicy only after the pod that writes them.
 func (p *planner) addHostSteps(next config.Cluster, versionChanges bool) {
+	if !next.EnforcesNetworkPolicy() && slices.ContainsFunc(p.Settings.Bases(), config.Cluster.EnforcesNetworkPolicy) {
+		p.addAddonsStep(next, versionChanges)
+		p.addSettingsSteps(next)
+	} else {
+		p.addSettingsSteps(next)
+		p.addAddonsStep(next, versionChanges)
+	}
+}
+
+func (p *planner) addAddonsStep(next config.Cluster, versionChanges bool) {
 	otherAddons := slices.ContainsFunc(p.Settings.Bases(), func(base config.Cluster) bool { return !manifest.SameAddons(base, next) })
 	if otherAddons || versionChanges && len(manifest.AddonImages(next)) > 0 {
 		p.addStep(v1alpha1.Step{Name: "Update the add-ons", Action: v1alpha1.ApplyAddons, Version: next.KubernetesVersion}, p.controlPlane[0])
 	}
+}
+
+func (p *planner) addSettingsSteps(next config.Cluster) {
 	step := v1alpha1.Step{Action: v1alpha1.ApplySettings, Version: next.KubernetesVersion}
 	effect := ""
 	if p.changesPodNetwork(next) {
@@ -67,6 +83,16 @@ func (p *planner) addHostSteps(next config.Cluster, versionChanges bool) {
 		step.Name = "Apply the settings on the workers" + effect
 		p.addStep(step, together...)
 	}
+}
+
+// checkAllowFrom refuses a firewall that would shut a node out.
+func (p *planner) checkAllowFrom(firewall config.Firewall) error {
+	for _, n := range p.Nodes {
+		if address, err := netip.ParseAddr(n.Address); err == nil && !firewall.Allows(address) {
+			return hint.Errorf("no range of firewall.allowFrom contains %s, the address of node %s", address, n.Name).Fix("add one that does")
+		}
+	}
+	return nil
 }
 
 func (p *planner) changesPodNetwork(next config.Cluster) bool {

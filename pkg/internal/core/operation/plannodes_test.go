@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 func TestOnlyTheNodesThatLackASettingGetAStep(t *testing.T) {
@@ -31,6 +32,15 @@ func TestOnlyTheNodesThatLackASettingGetAStep(t *testing.T) {
 			[]string{"Apply the settings on cp", "Apply the settings on the workers"},
 		},
 		"an add-on": {func(next *config.Cluster, _ []Node) { next.Addons = []string{config.MetricsServer} }, []string{"Update the add-ons"}},
+		"an add-on, after its mirror": {
+			func(next *config.Cluster, _ []Node) {
+				next.Addons, next.Registries = []string{config.LocalStorage}, []config.Registry{{Name: "docker.io"}}
+			}, []string{"Apply the settings on cp", try + "own", "Apply the settings on the workers", "Update the add-ons"},
+		},
+		"no policies, before their rules": {
+			func(next *config.Cluster, _ []Node) { next.NetworkPolicy.Disabled = true },
+			[]string{"Update the add-ons", "Apply the settings on cp", "Apply the settings on the workers"},
+		},
 		"a worker that was away": {
 			func(_ *config.Cluster, workers []Node) { workers[1].SettingsDigest = "older" }, []string{"Apply the settings on the workers"},
 		},
@@ -57,4 +67,11 @@ func TestOnlyTheNodesThatLackASettingGetAStep(t *testing.T) {
 			t.Errorf("%s: the steps are %q", name, got)
 		}
 	}
+}
+
+func TestAFirewallMustAllowEveryNode(t *testing.T) {
+	p := planner{ClusterState: ClusterState{Nodes: []Node{{Name: "near", Address: "192.0.2.1"}, {Name: "far", Address: "198.51.100.1"}}}}
+	testutil.NoError(t, p.checkAllowFrom(config.Firewall{}))
+	testutil.NoError(t, p.checkAllowFrom(config.Firewall{AllowFrom: []string{"192.0.2.0/24", "198.51.100.0/24"}}))
+	testutil.ErrorContains(t, p.checkAllowFrom(config.Firewall{AllowFrom: []string{"192.0.2.0/24"}}), "node far")
 }

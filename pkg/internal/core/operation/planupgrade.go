@@ -46,7 +46,8 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(p.checkVersions(path, goal, versionChanges), checkBundles(u.Bundles, path)); err != nil {
+	err = errors.Join(p.checkVersions(path, goal, versionChanges), checkBundles(u.Bundles, path), p.checkAllowFrom(goal.Firewall))
+	if err != nil {
 		return err
 	}
 	p.Changes = HideFlagValues(upgrade.Diff(applied, goal))

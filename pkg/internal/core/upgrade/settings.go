@@ -44,7 +44,7 @@ func fixedSettings() map[string]string {
 		"containerRuntime.containerdReleaseURL": onNodes + "; a new node takes another with 'bootlet join --containerd-release-url'",
 		"containerRuntime.runcReleaseURL":       onNodes + "; a new node takes another with 'bootlet join --runc-release-url'",
 		"network.podCIDRs":                      inUse,
-		"network.serviceCIDRs":                  "Services have addresses in it; to add a range, create a ServiceCIDR (Kubernetes 1.33 and later)",
+		"network.serviceCIDRs":                  "Services have addresses in it; to add a range, create a ServiceCIDR (from Kubernetes 1.33)",
 		"network.dnsDomain":                     inUse,
 		"node.name":                             newNode,
 		"node.addresses":                        firstNode + "; to move a node, run 'bootlet recover' on it",

@@ -23,6 +23,10 @@ func (a *agent) syncFirewallJob() func(context.Context) time.Duration {
 	return func(ctx context.Context) time.Duration {
 		rules, known := a.firewallRules()
 		if !known {
+			// An earlier agent may have opened ports, and these rules would close them.
+			if syncedAt.IsZero() && firewall.HasOpenPorts(a.node) {
+				return firewallCheckEvery
+			}
 			rules = synced
 			rules.PodRanges = hostports.For(config.Cluster{Network: config.Network{PodCIDRs: a.settings.PodCIDRs}}, false).PodRanges
 		}

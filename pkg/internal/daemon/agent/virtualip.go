@@ -87,7 +87,7 @@ func (k *addressKeeper) configure() {
 		k.log.Warn("cannot hold the virtual address", "error", err)
 		return
 	}
-	k.lease = client.Key("/bootlet/virtual-ip/" + address.String())
+	k.lease = client.Key(addresslease.Key(address))
 	k.apiServer = apihealth.NewProber(config.APIServerAt("127.0.0.1"), k.clientTLS, time.Second)
 }
 

@@ -6,12 +6,15 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/selfupgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
+	"github.com/bootlet/bootlet/pkg/internal/system/nft"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -37,7 +40,39 @@ func (e *Executor) fetch(ctx context.Context, spec v1alpha1.NodeStepSpec) error 
 			return err
 		}
 	}
-	return install.Host{Node: e.Node, Runtime: e.Runtime}.PullImages(ctx, ui.SilentStep(), spec.Images)
+	if spec.Runtime != nil {
+		if err := e.fetchHostPrograms(ctx, spec); err != nil {
+			return err
+		}
+	}
+	return e.pullImages(ctx, spec.Images...)
+}
+
+func (e *Executor) pullImages(ctx context.Context, images ...string) error {
+	return install.Host{Node: e.Node, Runtime: e.Runtime}.PullImages(ctx, ui.SilentStep(), images)
+}
+
+// fetchHostPrograms gets what only some hosts run: bootlet's runtime, and the image that enforces NetworkPolicy.
+func (e *Executor) fetchHostPrograms(ctx context.Context, spec v1alpha1.NodeStepSpec) error {
+	setup, err := e.Node.Setup()
+	if err != nil {
+		return err
+	}
+	next, wanted := setup.Cluster, spec.Runtime
+	next.KubernetesVersion, next.ContainerRuntime.Checksums = wanted.KubernetesVersion, wanted.Checksums
+	next.ContainerRuntime.ContainerdVersion, next.ContainerRuntime.RuncVersion = wanted.ContainerdVersion, wanted.RuncVersion
+	if _, _, err := e.prepareRuntime(ctx, spec, install.Host{Node: e.Node, Cluster: next, Settings: e.Settings}); err != nil {
+		return err
+	}
+	return e.pullPolicyImage(ctx, next)
+}
+
+// pullPolicyImage pulls the image that enforces NetworkPolicy, if this node will run it. Its pod is replaced with no trial.
+func (e *Executor) pullPolicyImage(ctx context.Context, next config.Cluster) error {
+	if !next.EnforcesNetworkPolicy() || nft.CheckQueue() != nil {
+		return nil
+	}
+	return e.pullImages(ctx, manifest.NetworkPolicyImage(next))
 }
 
 // fetchKubelet looks up a missing checksum for any architecture, and downloads the kubelet if it is for this node's.

@@ -42,6 +42,9 @@ func (e *Executor) applySettings(ctx context.Context, spec v1alpha1.NodeStepSpec
 	if err := e.updateRuntime(ctx, spec, install.Host{Node: e.Node, Cluster: next, Settings: settings}); err != nil {
 		return err
 	}
+	if err := e.pullPolicyImage(ctx, next); err != nil {
+		return err
+	}
 	if err := updateHost(ctx, before, next); err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (e *Executor) nextSharedSettings(ctx context.Context) (next config.Cluster,
 		return next, err
 	}
 	err = wait.Until(ctx, "the cluster's settings", poll, nil, func(ctx context.Context) (err error) {
-		if next, err = kube.SharedSettings(ctx, client); err == nil && next.Access.IsSet() {
+		if next, err = kube.SharedSettings(ctx, client); err == nil && next.HasAccessSettings() {
 			next.Access, err = peer.NodeClient(e.Node).Access(ctx)
 		}
 		return err

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/feature/health"
@@ -21,33 +22,42 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// updateRuntime puts the build of the runtime for the next settings on trial, if the runtime is bootlet's and would change.
-// It goes back if that fails. No container restarts either way, since each has a shim of its own that outlives containerd.
-func (e *Executor) updateRuntime(ctx context.Context, spec v1alpha1.NodeStepSpec, next install.Host) (err error) {
+// prepareRuntime makes the build of the runtime for the next settings, and returns its name and versions. It changes nothing that
+// runs. If the runtime is not bootlet's, the name is empty.
+func (e *Executor) prepareRuntime(
+	ctx context.Context, spec v1alpha1.NodeStepSpec, next install.Host,
+) (build string, versions config.RuntimeVersions, err error) {
 	own := containerd.Installation{Node: e.Node}
 	installed, found := own.Versions()
 	if !found || !own.Exists() {
-		if next.Cluster.Access.IsSet() {
-			e.warn(install.HostRuntimeWarning)
-		}
-		return nil
+		return "", versions, nil
 	}
-	versions := next.RuntimeVersions()
-	if versions != installed {
+	if next.RuntimeVersions() != installed {
 		if next.Bundle, err = e.bundleFor(ctx, spec, next.Cluster.KubernetesVersion); err != nil {
-			return err
+			return "", versions, err
 		}
 	}
 	if next.Bundle != nil {
 		if err := next.Bundle.CheckHasRuntime(next.Cluster.ContainerRuntime); err != nil {
-			return err
+			return "", versions, err
 		}
-		versions = next.RuntimeVersions()
 	}
-	build, err := next.PrepareRuntime(ctx, checkedDownloader(e.Node, next.Settings), versions)
-	if err != nil || build == own.Current() {
+	build, err = next.PrepareRuntime(ctx, checkedDownloader(e.Node, next.Settings), next.RuntimeVersions())
+	return build, next.RuntimeVersions(), err
+}
+
+// updateRuntime puts the build of the runtime for the next settings on trial, if the runtime is bootlet's and would change.
+// It goes back if that fails. No container restarts either way, since each has a shim of its own that outlives containerd.
+func (e *Executor) updateRuntime(ctx context.Context, spec v1alpha1.NodeStepSpec, next install.Host) error {
+	own := containerd.Installation{Node: e.Node}
+	build, versions, err := e.prepareRuntime(ctx, spec, next)
+	if err == nil && build == "" && next.Cluster.HasAccessSettings() {
+		e.warn(install.HostRuntimeWarning)
+	}
+	if err != nil || build == "" || build == own.Current() {
 		return err
 	}
+	installed, _ := own.Versions()
 	trial, err := e.newRuntimeTrial(ctx)
 	if err != nil {
 		return err
@@ -72,6 +82,15 @@ func (e *Executor) endInterruptedTrial(ctx context.Context) error {
 		return nil
 	}
 	e.Log.Warn("going back to the previous container runtime, since the trial of a new one was interrupted")
+	// The step is not repeated, since the new runtime may be what brought the host down.
+	if e.state.Result.State == v1alpha1.StateRunning {
+		e.state.Result.State = v1alpha1.StateFailed
+		e.state.Result.Message = "the trial of the runtime was interrupted, so the node has gone back to the one before"
+		if err := e.Node.StepFile().Write(e.state); err != nil {
+			e.Log.Warn("could not record the step's failure", "error", err)
+		}
+	}
+	defer e.Report(e.state.Result)
 	return own.GoBack(ctx)
 }
 

@@ -11,11 +11,14 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/core/addresslease"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
+	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
@@ -40,6 +43,11 @@ func (e *Executor) nextSettings(ctx context.Context) (next config.Cluster, err e
 			return wait.Permanent(err)
 		}
 		next = settings.Next()
+		// A node that was recovered on another link stays without the virtual address, until an Operation changes that.
+		if address, err := netip.ParseAddr(next.VirtualIP); err == nil && own.VirtualIP == "" &&
+			next.VirtualIP == settings.Applied.VirtualIP && !linux.IsOnLink(address) {
+			next.VirtualIP = ""
+		}
 		return nil
 	})
 	next.Node = own.Node
@@ -72,7 +80,8 @@ func (e *Executor) prepareControlPlane(ctx context.Context, keys certs.Manager, 
 		return err
 	}
 	if address, err := netip.ParseAddr(next.VirtualIP); err == nil && next.VirtualIP != own.VirtualIP {
-		if err := preflight.CheckVirtualIP(ctx, address); err != nil {
+		// After an aborted Operation, another of the cluster's nodes may be the one that answers there.
+		if err := preflight.CheckVirtualIP(ctx, address, !e.isLeased(ctx, own, address)); err != nil {
 			return err
 		}
 	}
@@ -87,6 +96,20 @@ func (e *Executor) prepareControlPlane(ctx context.Context, keys certs.Manager, 
 	}
 	next.VirtualIP = own.VirtualIP
 	return keys.EnsureLeaves(ctx, next)
+}
+
+// isLeased reports whether a node of the cluster has taken the lease of a virtual address.
+func (e *Executor) isLeased(ctx context.Context, cluster config.Cluster, address netip.Addr) bool {
+	client, err := etcd.DialOwn(e.Node, cluster)
+	if err != nil {
+		return false
+	}
+	lease := client.Key(addresslease.Key(address))
+	defer lease.Close()
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	holder, _, err := lease.Read(ctx)
+	return err == nil && holder != ""
 }
 
 // recordSettings stores the next settings in the node's setup file, which backups, joins and recoveries read.

@@ -154,6 +154,8 @@ func (a *stepAttempt) checkNodes(ctx context.Context, step v1alpha1.Step) error 
 
 // waitForServing waits until the nodes are Ready, and serve their part of the control plane.
 func (a *stepAttempt) waitForServing(ctx context.Context, timeout time.Duration, nodes ...string) error {
+	// Such an Operation may be the one that brings a pod network.
+	appliesSettings := slices.ContainsFunc(a.op.Status.Steps, func(s v1alpha1.Step) bool { return s.Action == v1alpha1.ApplySettings })
 	return a.until(ctx, "the nodes to serve", timeout, func(ctx context.Context) error {
 		objects, err := a.listNodes(ctx, nodes)
 		problems := []error{err}
@@ -162,7 +164,8 @@ func (a *stepAttempt) waitForServing(ctx context.Context, timeout time.Duration,
 			if object == nil {
 				continue
 			}
-			if ready, why := kubeobject.NodeReady(object); ready != corev1.ConditionTrue {
+			ready, why := kubeobject.NodeReady(object)
+			if ready != corev1.ConditionTrue && (!appliesSettings || !strings.HasPrefix(why, "container runtime network not ready")) {
 				problems = append(problems, fmt.Errorf("node %s is not Ready: %s", name, why))
 			}
 			if a.Adopted || !names.IsControlPlane(object.Labels) {

@@ -81,7 +81,7 @@ func (o *Operator) readCluster(ctx context.Context) (facts operation.ClusterStat
 		if info := n.Status.NodeInfo; info.KubeletVersion != "" && (!o.Adopted || n.Labels[names.AdoptedLabel] == "true") {
 			reported := report.FromAnnotation(&n)
 			facts.Nodes = append(facts.Nodes, operation.Node{
-				Name: n.Name, Arch: info.Architecture, ControlPlane: names.IsControlPlane(n.Labels),
+				Name: n.Name, Address: kubeobject.InternalIP(&n), Arch: info.Architecture, ControlPlane: names.IsControlPlane(n.Labels),
 				Kubelet: strings.TrimPrefix(info.KubeletVersion, "v"), Runtime: reported.Runtime, SettingsDigest: reported.SettingsDigest,
 			})
 		}

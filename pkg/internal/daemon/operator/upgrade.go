@@ -51,6 +51,10 @@ func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 			images = manifest.Images(next)
 		}
 		spec.Images = append(spec.Images, images...)
+		spec.Runtime = &v1alpha1.Runtime{
+			KubernetesVersion: next.KubernetesVersion, Checksums: next.ContainerRuntime.Checksums,
+			ContainerdVersion: next.ContainerRuntime.ContainerdVersion, RuncVersion: next.ContainerRuntime.RuncVersion,
+		}
 		for _, n := range facts.Nodes {
 			isWanted := func(k v1alpha1.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }
 			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(spec.Kubelets, isWanted) {

@@ -26,10 +26,11 @@ func CheckNetworkPolicy(ctx context.Context, client kubernetes.Interface) checks
 		return nil
 	}
 	if !cluster.EnforcesNetworkPolicy() {
-		return checks.Results{checks.NetworkPolicy.Result(checks.Warning, "there are NetworkPolicies, and a cluster with no profile enforces none")}
+		return checks.Results{checks.NetworkPolicy.Result(checks.Warning, "a cluster with no profile enforces none of its NetworkPolicies")}
 	}
 	nodes, nodesErr := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
-	pods, podsErr := client.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{LabelSelector: names.AppLabel + "=" + names.NetworkPolicy})
+	enforcers := metav1.ListOptions{LabelSelector: names.AppLabel + "=" + names.NetworkPolicy}
+	pods, podsErr := client.CoreV1().Pods(names.Namespace).List(ctx, enforcers)
 	if nodesErr != nil || podsErr != nil {
 		return checks.Results{checks.NetworkPolicy.Result(checks.Unknown, "the nodes and their pods cannot be read")}
 	}

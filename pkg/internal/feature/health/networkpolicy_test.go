@@ -18,7 +18,7 @@ func TestAPolicyMustBeEnforcedOnEachReadyNode(t *testing.T) {
 		}
 	}
 	pods := []corev1.Pod{
-		{Spec: corev1.PodSpec{NodeName: "a"}, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: "True"}}}},
+		{Spec: corev1.PodSpec{NodeName: "a"}, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: "Ready", Status: "True"}}}},
 		{Spec: corev1.PodSpec{NodeName: "b"}},
 	}
 	enforced := node("a", names.NetworkPolicySupported, "True")

@@ -81,6 +81,9 @@ func removeInstalledFrom(node nodestate.Node, assetDir string) error {
 			return err
 		}
 	}
+	if err := os.RemoveAll(node.Path(nodestate.ControlPlaneFilesDir)); err != nil {
+		return err
+	}
 	keys := filepath.Join(assetDir, assetdir.TLSDir)
 	return filepath.WalkDir(keys, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ const runtimeStartTimeout = time.Minute
 // It changes nothing that runs.
 func (h Host) PrepareRuntime(ctx context.Context, downloader download.Downloader, versions config.RuntimeVersions) (string, error) {
 	spec := containerd.Spec{Versions: versions, PauseImage: h.Settings.PauseImage, Registries: h.Cluster.Registries, Proxy: h.Settings.Proxy}
+	network := h.Cluster.Network
+	spec.Direct = slices.Concat(network.ServiceCIDRs, network.PodCIDRs, []string{".svc", "." + network.DNSDomain})
 	return containerd.Installation{Node: h.Node}.Prepare(spec, func(binDir string) error {
 		if h.Bundle != nil {
 			return h.Bundle.InstallRuntime(binDir)
@@ -44,7 +47,7 @@ func (h Host) RuntimeVersions() config.RuntimeVersions {
 // versions, and is left alone if it answers. That of an unfinished one follows the settings, which the user may have corrected.
 func (h Host) installRuntime(ctx context.Context, step *ui.Step) error {
 	if !h.HostInfo.OwnRuntime {
-		if h.Cluster.Access.IsSet() {
+		if h.Cluster.HasAccessSettings() {
 			step.Warn(HostRuntimeWarning)
 		}
 		return nil

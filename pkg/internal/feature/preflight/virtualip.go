@@ -21,9 +21,9 @@ func (in *inspection) checkVirtualIP(ctx context.Context, f *findings) {
 	}
 }
 
-// CheckVirtualIP returns an error unless this host can hold a new virtual address.
-func CheckVirtualIP(ctx context.Context, address netip.Addr) error {
-	return newMachine(nodestate.Node{}).checkAddressToHold(ctx, address, true)
+// CheckVirtualIP returns an error unless this host can hold a virtual address. No host may answer at a new one.
+func CheckVirtualIP(ctx context.Context, address netip.Addr, isNew bool) error {
+	return newMachine(nodestate.Node{}).checkAddressToHold(ctx, address, isNew)
 }
 
 func (m machine) checkAddressToHold(ctx context.Context, address netip.Addr, isNew bool) error {

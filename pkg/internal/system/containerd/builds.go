@@ -64,7 +64,7 @@ func (i Installation) Prepare(spec Spec, fetch func(binDir string) error) (name 
 		_, _ = fmt.Fprintf(sum, "%q %q\n", path, files[path]) // a hash never fails
 	}
 	name = fmt.Sprintf("%s-%.6x", spec.Versions.Containerd, sum.Sum(nil))
-	if name == i.Current() && i.Has(currentLink, versionsFile) {
+	if i.Has(buildsDir, name, versionsFile) {
 		return name, nil
 	}
 	// The files hold passwords, and even the name depends on them.

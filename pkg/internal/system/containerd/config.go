@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -28,6 +29,8 @@ type Spec struct {
 	Registries []config.Registry
 	// Proxy holds the proxy variables, as NAME=value.
 	Proxy []string
+	// Direct are the cluster's own ranges and domains. CNI plugins inherit the proxy, and some call the API at its Service.
+	Direct []string
 }
 
 // configFile is the part of containerd's config that bootlet sets.
@@ -138,10 +141,17 @@ func (s Spec) hostsFile(r config.Registry) []byte {
 // environment returns the unit's EnvironmentFile. Its PATH lets containerd find the shim, and the shim find runc.
 func (s Spec) environment() []byte {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`")
-	var text []byte
-	for _, variable := range append([]string{"PATH=" + currentLink + "/bin:" + systemPath}, s.Proxy...) {
+	variables := map[string]string{"PATH": currentLink + "/bin:" + systemPath}
+	for _, variable := range s.Proxy {
 		name, value, _ := strings.Cut(variable, "=")
-		text = fmt.Appendf(text, "%s=\"%s\"\n", name, escape.Replace(value))
+		variables[name] = value
+	}
+	if len(s.Proxy) > 0 {
+		variables["NO_PROXY"] = strings.Trim(variables["NO_PROXY"]+","+strings.Join(s.Direct, ","), ",")
+	}
+	var text []byte
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		text = fmt.Appendf(text, "%s=\"%s\"\n", name, escape.Replace(variables[name]))
 	}
 	return text
 }

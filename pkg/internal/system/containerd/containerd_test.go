@@ -23,7 +23,8 @@ func testSpec() Spec {
 			{Name: "docker.io", Mirrors: []string{"https://z.example.com/v2/hub", "http://a.example.com:5000"}, Username: "u", Password: "'\"\\\n]"},
 			{Name: "z.example.com", CA: "the CA"},
 		},
-		Proxy: []string{"HTTP_PROXY=http://u:$x\"`@proxy:3128"},
+		Direct: []string{".svc"},
+		Proxy:  []string{"HTTP_PROXY=http://u:$x\"`@proxy:3128"},
 	}
 }
 
@@ -47,7 +48,7 @@ capabilities = ["pull", "resolve"]
 	if got := string(files["certs.d/docker.io/hosts.toml"]); got != wantHosts || string(files["certs.d/z.example.com/ca.crt"]) != "the CA" {
 		t.Errorf("hosts.toml is\n%s", got)
 	}
-	if got := string(files["environment"]); !strings.HasSuffix(got, "HTTP_PROXY=\"http://u:\\$x\\\"\\`@proxy:3128\"\n") {
+	if got := string(files["environment"]); !strings.HasPrefix(got, "HTTP_PROXY=\"http://u:\\$x\\\"\\`@proxy:3128\"\nNO_PROXY=\".svc\"\n") {
 		t.Errorf("the environment is\n%s", got)
 	}
 }

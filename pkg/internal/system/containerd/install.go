@@ -54,7 +54,22 @@ func (i Installation) markEmptyData() error {
 
 // OwnsData reports whether all of DataDir is of bootlet's containerd. It may not be once a package has brought another, as Docker's does.
 func (i Installation) OwnsData() bool {
-	return i.Exists() && i.Has(DataMarker) && !i.Has("/usr/lib/systemd/system", Unit) && !i.Has("/lib/systemd/system", Unit)
+	return i.Exists() && i.Has(DataMarker) && !hasOtherUnit(i.Node)
+}
+
+// hasOtherUnit reports whether a package or an archive has installed a containerd unit. Bootlet's takes precedence over it.
+func hasOtherUnit(node nodestate.Node) bool {
+	return slices.ContainsFunc([]string{"/lib", "/usr/lib", "/usr/local/lib"}, func(dir string) bool {
+		return node.Has(dir, "systemd/system", Unit)
+	})
+}
+
+// RemoveUnit removes bootlet's unit, and starts any other that it has stood in for, since Docker may need that.
+func (i Installation) RemoveUnit(ctx context.Context) error {
+	if err := host.RemoveUnit(ctx, Unit); err != nil || !hasOtherUnit(i.Node) {
+		return err
+	}
+	return errors.Join(systemd.Enable(ctx, Unit), systemd.Start(ctx, Unit))
 }
 
 // Stop stops containerd, and keeps it from starting at boot.
@@ -69,6 +84,6 @@ func IsMissing(node nodestate.Node, findProgram func(name string) (string, error
 			return false
 		}
 	}
-	signs := append(host.RuntimeSockets(), "/etc/systemd/system/"+Unit, "/usr/lib/systemd/system/"+Unit, "/usr/local/lib/systemd/system/"+Unit)
-	return !slices.ContainsFunc(signs, func(path string) bool { return node.Has(path) })
+	signs := append(host.RuntimeSockets(), "/etc/systemd/system/"+Unit)
+	return !hasOtherUnit(node) && !slices.ContainsFunc(signs, func(path string) bool { return node.Has(path) })
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/coreos/go-iptables/iptables"
@@ -80,4 +81,22 @@ func ClearHostPorts() error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// inputChain holds the rules that open the node's ports.
+const inputChain = "BOOTLET-INPUT"
+
+// HasOpenPorts reports whether bootlet has opened ports on this host, in iptables or in firewalld.
+func HasOpenPorts(node nodestate.Node) bool {
+	if found, _ := filepath.Glob(node.Path(firewalldDir, "policies/bootlet*.xml")); len(found) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(families(), func(family iptables.Protocol) bool {
+		tool, err := openTables(family)
+		if err != nil {
+			return false
+		}
+		exists, _ := tool.ChainExists("filter", inputChain)
+		return exists
+	})
 }

@@ -72,7 +72,7 @@ func planChains(r hostports.Rules, randomFully bool) []chain {
 	return []chain{
 		{"nat", "POSTROUTING", "BOOTLET-MASQUERADE", slices.Concat(exempt, masquerade)},
 		{"filter", "FORWARD", "BOOTLET-FORWARD", forward},
-		{"filter", "INPUT", "BOOTLET-INPUT", input},
+		{"filter", "INPUT", inputChain, input},
 	}
 }
 

@@ -106,7 +106,9 @@ func TestTheJumpGoesBeforeTheFirstRuleThatRefusesAll(t *testing.T) {
 		"new connections":       {nil, []string{"-m state --state NEW -j DROP"}, true},
 		"with a comment":        {nil, []string{`-m comment --comment "-s the \"rest\"" -j DROP`}, true},
 		"by another chain":      {nil, []string{"-j LOGDROP"}, true},
-		"ufw":                   {[]string{"-j ufw-not-local"}, []string{"-j ufw-logging"}, true},
+		"ufw":                   {[]string{"-j ufw-not-local"}, []string{"-j ufw-logging", "-j DROP"}, true},
+		"a log of everything":   {[]string{"-j ufw-logging", "-s 192.0.2.1/32 -j DROP"}, []string{"-j LOG", "-j DROP"}, true},
+		"only a log":            {before: []string{"-j LOG"}},
 		"particular ones": {before: []string{
 			"-s 192.0.2.0/24 -j DROP", "! -s 192.0.2.0/24 -p tcp -m tcp --dport 6443 -j LOGDROP", "-i eth1 -j REJECT", "-p icmp -j DROP",
 			"-m conntrack --ctstate INVALID -j DROP", "-p tcp -m tcp --tcp-flags FIN,SYN NONE -j DROP", "-f -j DROP",

@@ -23,6 +23,15 @@ func placeJump(tool tables, c chain) (refuses bool, err error) {
 	if place < 0 {
 		place = len(others)
 	}
+	// Rules that log what is about to be refused come after the jump too, or they would log the cluster's connections.
+	for i := place - 1; i >= 0 && refuses; i-- {
+		targets := finalTargets(tool, c.table, others[i])
+		if slices.ContainsFunc(targets, func(target string) bool { return target != "LOG" }) {
+			break
+		} else if len(targets) > 0 {
+			place = i
+		}
+	}
 	// Other programs keep moving their own rules to the end of FORWARD and POSTROUTING, so there an earlier place will do.
 	if present == place || present >= 0 && present < place && c.parent != "INPUT" {
 		return refuses, nil
@@ -35,13 +44,13 @@ func placeJump(tool tables, c chain) (refuses bool, err error) {
 }
 
 // refusesAll reports whether a rule, as iptables -S prints it, rejects or drops new connections whatever their address, port
-// and interface. A rule that logs them all counts too, since it announces that end. It follows a jump to another chain.
+// and interface. It follows a jump to another chain.
 func refusesAll(tool tables, table, rule string) bool {
 	target, general := parseRule(rule)
 	switch {
 	case !general || target == "" || target == "ACCEPT" || target == "RETURN" || strings.HasPrefix(target, "KUBE-"):
 		return false
-	case target == "REJECT" || target == "DROP" || target == "LOG":
+	case target == "REJECT" || target == "DROP":
 		return true
 	}
 	rules, _ := tool.List(table, target) // other targets are no chains
@@ -53,6 +62,25 @@ func refusesAll(tool tables, table, rule string) bool {
 		}
 	}
 	return false
+}
+
+// finalTargets returns a rule's target. For a jump to another chain, it returns the targets of that chain's rules instead.
+func finalTargets(tool tables, table, rule string) (targets []string) {
+	switch target, _ := parseRule(rule); target {
+	case "":
+		return nil
+	case "ACCEPT", "DROP", "REJECT", "RETURN", "LOG":
+		return []string{target}
+	default:
+		rules, err := tool.List(table, target)
+		if err != nil {
+			return []string{target}
+		}
+		for _, inner := range rules {
+			targets = append(targets, finalTargets(tool, table, inner)...)
+		}
+		return targets
+	}
 }
 
 // parseRule returns a rule's target, and whether the rule applies to all new connections of a protocol.

@@ -7,9 +7,9 @@ import (
 	"os/exec"
 )
 
-// FindProgram looks in PATH and then in the sbin directories, which `su` leaves out of it.
+// FindProgram looks in PATH and then in the directories that `su` or `sudo` may leave out of it.
 func FindProgram(name string) (string, error) {
-	for _, dir := range []string{"", "/usr/local/sbin/", "/usr/sbin/", "/sbin/"} {
+	for _, dir := range []string{"", "/usr/local/sbin/", "/usr/local/bin/", "/usr/sbin/", "/sbin/"} {
 		if path, err := exec.LookPath(dir + name); err == nil {
 			return path, nil
 		}

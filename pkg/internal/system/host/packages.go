@@ -39,10 +39,14 @@ func findPackageManager() (packageManager, bool) {
 	apt := []string{"apt-get", "-qq", "-y", "-oDPkg::Lock::Timeout=120", "-oAcquire::Retries=0", "-oAcquire::http::Timeout=15"}
 	for _, m := range []packageManager{
 		{
-			refresh: slices.Concat(apt, []string{"update"}), install: slices.Concat(apt, []string{"--no-install-recommends", "--no-remove", "install"}),
-			remove: []string{"dpkg", "--purge"}, iptables: "iptables",
+			refresh: slices.Concat(apt, []string{"update"}),
+			install: slices.Concat(apt, []string{"--no-install-recommends", "--no-remove", "install"}),
+			remove:  []string{"dpkg", "--purge"}, iptables: "iptables",
 		},
-		{install: []string{"dnf", "-q", "-y", "--setopt=install_weak_deps=False", "install"}, remove: []string{"rpm", "-e"}, iptables: "iptables-nft"},
+		{
+			install: []string{"dnf", "-q", "-y", "--setopt=install_weak_deps=False", "install"},
+			remove:  []string{"rpm", "-e"}, iptables: "iptables-nft",
+		},
 	} {
 		if _, err := FindProgram(m.install[0]); err == nil {
 			return m, true

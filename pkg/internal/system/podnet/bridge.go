@@ -20,8 +20,11 @@ func syncBridge(n network, mtu int) error {
 		hardware := make(net.HardwareAddr, 6)
 		_, _ = rand.Read(hardware) // it never fails
 		hardware[0] = 0x02
-		link = &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: bridgeName, MTU: mtu, TxQLen: -1, HardwareAddr: hardware}}
-		err = netlink.LinkAdd(link)
+		link = &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: bridgeName, TxQLen: -1, HardwareAddr: hardware}}
+		// Linux resets a bridge's MTU when its last port leaves, unless that was changed after the bridge was made.
+		if err = netlink.LinkAdd(link); err == nil {
+			err = netlink.LinkSetMTU(link, mtu)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("make bridge %s: %w", bridgeName, err)
