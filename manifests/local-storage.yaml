@@ -51,7 +51,10 @@ rules:
     resources: [pods]
     verbs: [get, list, watch, create, delete]
   - apiGroups: [""]
-    resources: [configmaps, pods/log]
+    resources: [configmaps]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/log]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
