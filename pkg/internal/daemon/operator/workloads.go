@@ -106,6 +106,10 @@ func (w *workloadRollout) checkRolledOut(ctx context.Context) error {
 	if set.Status.ObservedGeneration < set.Generation {
 		return errors.New(message)
 	}
+	// No node's kernel may be able to run this one.
+	if set.Name == names.NetworkPolicy && set.Status.DesiredNumberScheduled == 0 {
+		return nil
+	}
 	nodes, nodesErr := w.listNodes(ctx, nil)
 	selector := metav1.FormatLabelSelector(set.Spec.Selector)
 	pods, podsErr := w.Client.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
