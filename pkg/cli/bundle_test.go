@@ -126,7 +126,10 @@ func TestABundleKeepsItsImagesNamesAndDigests(t *testing.T) {
 	if err := json.Unmarshal([]byte(created), &b); status != exitDone || err != nil {
 		t.Fatalf("status %d, %v\n%s", status, err, errOut)
 	}
-	want := []string{"registry.k8s.io/kube-proxy:v1.33.4", "docker.io/library/busybox:latest", "example.com/app@" + s.digest}
+	want := []string{
+		"registry.k8s.io/kube-proxy:v1.33.4", "registry.k8s.io/networking/kube-network-policies:v0.8.0",
+		"docker.io/library/busybox:latest", "example.com/app@" + s.digest,
+	}
 	if !slices.Equal(b.Images[5:], want) {
 		t.Errorf("images %v", b.Images)
 	}

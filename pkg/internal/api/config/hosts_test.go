@@ -66,7 +66,7 @@ func TestNoPasswordIsSharedOrInADigest(t *testing.T) {
 		}
 	}
 	c := with("s3cret")
-	if shared := c.Shared(); strings.Contains(fmt.Sprint(shared), "s3cret") || !shared.IsSet() {
+	if shared := c.Shared(); strings.Contains(fmt.Sprint(shared), "s3cret") || !shared.HasAccessSettings() {
 		t.Errorf("the shared settings are %+v", shared)
 	}
 	if c.NodeSettings().Digest() != with("other").NodeSettings().Digest() || c.Registries[0].Password != "s3cret" {
