@@ -160,7 +160,7 @@ func expectSecureDefaults(t *testing.T, n *framework.Node) {
 		"get /registry/secrets/default/greeting >/root/stored"+
 		"; grep -q k8s:enc: /root/stored; ! grep first /root/stored")
 	n.ExpectOutput(t, `kubectl get clusterrolebindings,rolebindings -A `+
-		`-o jsonpath='{.items[?(@.roleRef.name=="cluster-admin")].subjects[*].name}'`, "system:masters")
+		`-o jsonpath='{.items[?(@.roleRef.name=="cluster-admin")].subjects[*].name}'`, "bootlet:cluster-admins system:masters")
 	n.Sh(t, "kubectl -n kube-system get configmap extension-apiserver-authentication "+
 		"-o jsonpath='{.data.requestheader-client-ca-file}' | grep -q CERTIFICATE")
 	n.ExpectOutput(t, framework.KubectlAsNode+"auth can-i create certificatesigningrequests --subresource selfnodeclient 2>/dev/null", "yes")
