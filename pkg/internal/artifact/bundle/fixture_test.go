@@ -49,11 +49,11 @@ func (d *draft) putImage(name, arch string) {
 	d.Images = append(d.Images, imageEntry{name, manifest.MediaType, manifest.Digest})
 }
 
-// small is a bundle whose files are the kubelet, the plugins, a layer, a config and a manifest.
+// small is a bundle of format 1, whose files are the kubelet, the plugins, a layer, a config and a manifest.
 func small(t testing.TB, edits ...func(*draft)) []byte {
 	t.Helper()
 	d := &draft{sources: map[string]contentSource{}, catalog: catalog{
-		Kind: kind, Format: formatVersion, KubernetesVersion: "1.34.3", Arch: "amd64", ImageRepository: "registry.k8s.io",
+		Kind: kind, Format: 1, KubernetesVersion: "1.34.3", Arch: "amd64", ImageRepository: "registry.k8s.io",
 	}}
 	d.put(kubeletName, amd64Program)
 	for _, plugin := range download.CNIPluginNames() {

@@ -64,7 +64,7 @@ func TestEachRefusalHasItsReason(t *testing.T) {
 		"kubelet does not match":            replaced(amd64Program, arm64Program),
 		"SHA256SUMS disagree":               replaced(`"1.34.3"`, `"1.34.4"`),
 		"larger than the limit of 4 MiB":    huge,
-		"too new: it has format 2":          replaced(`"format": 1`, `"format": 2`),
+		"too new: it has format 3":          replaced(`"format": 1`, `"format": 3`),
 		"version 1.99.0 is not supported":   with(func(d *draft) { d.KubernetesVersion = "1.99.0" }),
 		`architecture "vax"`:                with(func(d *draft) { d.Arch = "vax" }),
 		"not a program for arm64":           with(func(d *draft) { d.Arch = "arm64" }),

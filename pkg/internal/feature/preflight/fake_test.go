@@ -69,6 +69,10 @@ func newHost(t *testing.T) *fakeHost {
 			}
 			return fsutil.Volume{Free: 50 << 30, Size: 100 << 30}, nil
 		},
+		canInstallPackages: func() bool { return false },
+		droppingTables:     func() []string { return nil },
+		isOnLink:           func(netip.Addr) bool { return true },
+		ping:               func(context.Context, netip.Addr) error { return context.DeadlineExceeded },
 	}
 	h.route("0.0.0.0/0", "eth0")
 	h.write("/run/systemd/system/unit", "")

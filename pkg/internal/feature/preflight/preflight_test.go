@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"context"
 	"encoding/json"
 	"net/netip"
 	"os"
@@ -36,12 +37,14 @@ func TestHostsThatSimplyWork(t *testing.T) {
 		host  func(*fakeHost)
 		facts func(*HostInfo)
 	}{
-		"upper-case name": {host: func(*fakeHost) {}},
-		"swap on":         {host: func(h *fakeHost) { h.write("/proc/swaps", "Filename\n/swap file 1 0 -2\n") }},
-		"swap in fstab":   {host: func(h *fakeHost) { h.write("/etc/fstab", "/swap none swap sw 0 0\n") }},
-		"noexec /var":     {host: func(h *fakeHost) { h.volumes[nodestate.StateDir] = fsutil.Volume{Free: 1 << 30, NoExec: true} }},
-		"a VPN's route":   {host: func(h *fakeHost) { h.route("10.0.0.0/8", "tun0") }},
-		"own static pod":  {host: func(h *fakeHost) { h.write(nodestate.StaticPodDir+"/kube-vip.yaml", "") }},
+		"upper-case name":   {host: func(*fakeHost) {}},
+		"swap on":           {host: func(h *fakeHost) { h.write("/proc/swaps", "Filename\n/swap file 1 0 -2\n") }},
+		"swap in fstab":     {host: func(h *fakeHost) { h.write("/etc/fstab", "/swap none swap sw 0 0\n") }},
+		"noexec /var":       {host: func(h *fakeHost) { h.volumes[nodestate.StateDir] = fsutil.Volume{Free: 1 << 30, NoExec: true} }},
+		"a VPN's route":     {host: func(h *fakeHost) { h.route("10.0.0.0/8", "tun0") }},
+		"no default route":  {host: func(h *fakeHost) { h.table = nil }},
+		"a virtual address": {host: func(h *fakeHost) { h.cluster.VirtualIP = "192.0.2.100" }},
+		"own static pod":    {host: func(h *fakeHost) { h.write(nodestate.StaticPodDir+"/kube-vip.yaml", "") }},
 		"own cluster": {host: func(h *fakeHost) {
 			usedHost(h)
 			h.ca = []byte(strings.ReplaceAll(h.readFile(nodestate.CAFile), "\n", "\r\n"))
@@ -99,6 +102,7 @@ func TestHostsThatSimplyWork(t *testing.T) {
 			test.host(h)
 			want := HostInfo{
 				RuntimeSocket: containerdSocket, CgroupDriver: "systemd", ResolvConf: "/etc/resolv.conf", CNIBinDir: nodestate.CNIBinDir,
+				Memory: 4000000 << 10,
 			}
 			if test.facts != nil {
 				test.facts(&want)
@@ -136,6 +140,12 @@ func TestFindings(t *testing.T) {
 				h.must(os.Symlink("socket:[77]", h.Path("/proc/42/fd/3")))
 			},
 			"12:00:00Z, but the cluster's CA is valid only from 2026-06-01T15:00:00Z": func(h *fakeHost) { h.ca = h.newCA(3 * time.Hour) },
+			"another host answers": func(h *fakeHost) {
+				h.cluster.VirtualIP, h.ping = "192.0.2.100", func(context.Context, netip.Addr) error { return nil }
+			},
+			"is on no link": func(h *fakeHost) {
+				h.cluster.VirtualIP, h.isOnLink = "198.51.100.1", func(netip.Addr) bool { return false }
+			},
 			"CA expired":             func(h *fakeHost) { h.ca = h.newCA(-2 * 365 * 24 * time.Hour) },
 			"has 10 MiB free":        func(h *fakeHost) { h.volumes[nodestate.EtcdDataDir] = fsutil.Volume{Free: 10 << 20} },
 			"read-only filesystem":   func(h *fakeHost) { h.volumes[nodestate.KubernetesDir] = fsutil.Volume{ReadOnly: true} },
@@ -145,7 +155,7 @@ func TestFindings(t *testing.T) {
 			"another cluster's file": func(h *fakeHost) { h.write(nodestate.KubeletKubeconfig, "") },
 		},
 		Warning: {
-			"no default route":                         func(h *fakeHost) { h.table = nil },
+			"table inet filter drops":                  func(h *fakeHost) { h.droppingTables = func() []string { return []string{"inet filter"} } },
 			"may hide a host":                          func(h *fakeHost) { h.route("10.100.0.0/24", "eth1") },
 			"CoreDNS will answer only for the cluster": func(h *fakeHost) { h.write("/etc/resolv.conf", "nameserver 127.0.0.1\n") },
 			"which cgroup driver":                      func(h *fakeHost) { h.runtimes[containerdSocket].driver = nil },
