@@ -43,7 +43,7 @@ func TestHostsThatSimplyWork(t *testing.T) {
 		"noexec /var":       {host: func(h *fakeHost) { h.volumes[nodestate.StateDir] = fsutil.Volume{Free: 1 << 30, NoExec: true} }},
 		"a VPN's route":     {host: func(h *fakeHost) { h.route("10.0.0.0/8", "tun0") }},
 		"no default route":  {host: func(h *fakeHost) { h.table = nil }},
-		"a virtual address": {host: func(h *fakeHost) { h.cluster.VirtualIP = "192.0.2.100" }},
+		"a virtual address": {host: func(h *fakeHost) { h.cluster.Profile, h.cluster.VirtualIP = config.Standard, "192.0.2.100" }},
 		"own static pod":    {host: func(h *fakeHost) { h.write(nodestate.StaticPodDir+"/kube-vip.yaml", "") }},
 		"own cluster": {host: func(h *fakeHost) {
 			usedHost(h)
@@ -107,7 +107,11 @@ func TestHostsThatSimplyWork(t *testing.T) {
 			if test.facts != nil {
 				test.facts(&want)
 			}
-			if report := h.report(); report.Err() != nil || report.Warnings() != nil || !reflect.DeepEqual(report.HostInfo, want) {
+			report, wantWarnings := h.report(), 0
+			if want.CgroupDriver == cgroupfsDriver {
+				wantWarnings = 1 // it works, and is advised against
+			}
+			if report.Err() != nil || len(report.Warnings()) != wantWarnings || !reflect.DeepEqual(report.HostInfo, want) {
 				t.Errorf("error %v\nwarnings %q\nfacts %+v\nwant  %+v", report.Err(), report.Warnings(), report.HostInfo, want)
 			}
 		})
@@ -141,7 +145,8 @@ func TestFindings(t *testing.T) {
 			},
 			"12:00:00Z, but the cluster's CA is valid only from 2026-06-01T15:00:00Z": func(h *fakeHost) { h.ca = h.newCA(3 * time.Hour) },
 			"another host answers": func(h *fakeHost) {
-				h.cluster.VirtualIP, h.ping = "192.0.2.100", func(context.Context, netip.Addr) error { return nil }
+				h.cluster.Profile, h.cluster.VirtualIP = config.Standard, "192.0.2.100"
+				h.ping = func(context.Context, netip.Addr) error { return nil }
 			},
 			"is on no link": func(h *fakeHost) {
 				h.cluster.VirtualIP, h.isOnLink = "198.51.100.1", func(netip.Addr) bool { return false }
