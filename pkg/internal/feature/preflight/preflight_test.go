@@ -149,7 +149,8 @@ func TestFindings(t *testing.T) {
 				h.ping = func(context.Context, netip.Addr) error { return nil }
 			},
 			"is on no link": func(h *fakeHost) {
-				h.cluster.VirtualIP, h.isOnLink = "198.51.100.1", func(netip.Addr) bool { return false }
+				h.cluster.Profile, h.cluster.VirtualIP = config.Standard, "198.51.100.1"
+				h.isOnLink = func(netip.Addr) bool { return false }
 			},
 			"CA expired":             func(h *fakeHost) { h.ca = h.newCA(-2 * 365 * 24 * time.Hour) },
 			"has 10 MiB free":        func(h *fakeHost) { h.volumes[nodestate.EtcdDataDir] = fsutil.Volume{Free: 10 << 20} },
