@@ -68,11 +68,11 @@ func (e *Executor) updateRuntime(ctx context.Context, spec v1alpha1.NodeStepSpec
 	} else if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err() // the next agent goes back
 	}
-	failure = fmt.Errorf("%s failed the trial: %w", versions, failure)
+	// The outcome comes first, since a long message is cut.
 	if err := own.GoBack(context.WithoutCancel(ctx)); err != nil {
-		return fmt.Errorf("%w\ngoing back has failed too: %w", failure, err)
+		return fmt.Errorf("%s failed the trial, and going back has failed too: %w\n%w", versions, err, failure)
 	}
-	return fmt.Errorf("%w\nthe node is back on %s", failure, installed)
+	return fmt.Errorf("%s failed the trial, and the node is back on %s\n%w", versions, installed, failure)
 }
 
 // endInterruptedTrial goes back to the last good runtime, if a power cut or the end of an agent has interrupted a trial.
@@ -125,7 +125,7 @@ func (t runtimeTrial) run(ctx context.Context, own containerd.Installation, buil
 		err = wait.Until(starting, "containerd to serve", poll, nil, t.Runtime.CheckReady)
 	}
 	if err != nil {
-		return fmt.Errorf("%w\n%s", err, strings.Join(systemd.LastLines(ctx, containerd.Unit, 5), "\n"))
+		return fmt.Errorf("%w\n%s", err, strings.Join(systemd.LastOutput(ctx, "containerd", 1), "\n"))
 	}
 	began := time.Now()
 	first, err := systemd.Describe(ctx, containerd.Unit)
