@@ -38,6 +38,8 @@ func brokenRuntimes(t *testing.T, files http.Handler) http.Handler {
 		serve("/containerd/v"+version+"/", name, name+".sha256sum", packed.Bytes())
 	}
 	serve("/runc/v1.9.1/", "runc.amd64", "runc.sha256sum", []byte("#!/bin/sh\nexit 1\n"))
+	serve("/runc/v1.9.2/", "runc.amd64", "runc.sha256sum",
+		[]byte("#!/bin/sh\ncase \"$*\" in *' create '*) exit 1;; esac\nexec /opt/bootlet/runtime/previous/bin/runc \"$@\"\n"))
 	return mux
 }
 
@@ -64,7 +66,8 @@ func TestRuntimeUpgrade(t *testing.T) {
 	for _, bad := range []struct{ name, setting, reason string }{
 		{"a containerd that exits", "containerdVersion: 2.9.1", "cannot open the store"},
 		{"a containerd that hangs", "containerdVersion: 2.9.2", "failed the trial"},
-		{"a runc that starts no container", "runcVersion: 1.9.1", "the check pod-start"},
+		{"a runc that always fails", "runcVersion: 1.9.1", "none of the running containers"},
+		{"a runc that starts no container", "runcVersion: 1.9.2", "the check pod-start"},
 	} {
 		f.Step(t, bad.name+" is taken back on the first node", func(t *testing.T) {
 			cp.ForbidRestarts(t, "canary")
