@@ -39,7 +39,7 @@ func brokenRuntimes(t *testing.T, files http.Handler) http.Handler {
 	}
 	serve("/runc/v1.9.1/", "runc.amd64", "runc.sha256sum", []byte("#!/bin/sh\nexit 1\n"))
 	serve("/runc/v1.9.2/", "runc.amd64", "runc.sha256sum",
-		[]byte("#!/bin/sh\ncase \"$*\" in *' create '*) exit 1;; esac\nexec /opt/bootlet/runtime/previous/bin/runc \"$@\"\n"))
+		[]byte("#!/bin/sh\ncase \"$*\" in *' create '*) exit 1;; esac\nexec /root/runc \"$@\"\n"))
 	return mux
 }
 
@@ -49,6 +49,7 @@ func TestRuntimeUpgrade(t *testing.T) {
 	sites := " --containerd-release-url " + site + "/containerd --runc-release-url " + site + "/runc"
 	cp.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
 	cp.Sh(t, "bootlet up --config cluster.yaml"+sites)
+	cp.Sh(t, "cp /opt/bootlet/runtime/current/bin/runc /root/runc")
 	worker.Sh(t, cp.JoinCommand(t)+sites)
 	f := framework.FleetOf(cp, worker)
 	cp.Sh(t, framework.RunWebPod("a", cp)+"; "+framework.RunWebPod("b", worker))
@@ -66,14 +67,14 @@ func TestRuntimeUpgrade(t *testing.T) {
 	for _, bad := range []struct{ name, setting, reason string }{
 		{"a containerd that exits", "containerdVersion: 2.9.1", "cannot open the store"},
 		{"a containerd that hangs", "containerdVersion: 2.9.2", "failed the trial"},
-		{"a runc that always fails", "runcVersion: 1.9.1", "none of the running containers"},
+		{"a runc that always fails", "runcVersion: 1.9.1", "cannot read the running containers"},
 		{"a runc that starts no container", "runcVersion: 1.9.2", "the check pod-start"},
 	} {
-		f.Step(t, bad.name+" is taken back on the first node", func(t *testing.T) {
+		f.Step(t, bad.name+" gets no further than the first node", func(t *testing.T) {
 			cp.ForbidRestarts(t, "canary")
 			worker.ForbidRestarts(t, "canary")
 			worker.ForbidChange(t, "systemctl show -P MainPID containerd")
-			cp.ExpectFailure(t, framework.Reconfigure("containerRuntime: {"+bad.setting+"}"), bad.reason, "back on containerd "+oldContainerd)
+			cp.ExpectFailure(t, framework.Reconfigure("containerRuntime: {"+bad.setting+"}"), bad.reason, " on containerd "+oldContainerd)
 			cp.Sh(t, "bootlet operation abort")
 			expectVersion(t, oldContainerd)
 		})

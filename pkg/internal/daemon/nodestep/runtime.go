@@ -58,6 +58,9 @@ func (e *Executor) updateRuntime(ctx context.Context, spec v1alpha1.NodeStepSpec
 		return err
 	}
 	installed, _ := own.Versions()
+	if err := own.CheckRunc(ctx, build); err != nil {
+		return errors.Join(fmt.Errorf("%s was not tried, and the node stays on %s\n%w", versions, installed, err), own.Keep())
+	}
 	trial, err := e.newRuntimeTrial(ctx)
 	if err != nil {
 		return err
