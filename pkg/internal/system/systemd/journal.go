@@ -15,7 +15,9 @@ func Journal(ctx context.Context, unit string, lines int) ([]byte, error) {
 }
 
 // LastLines returns the last n messages that a unit has logged since boot, or nothing if they cannot be read.
-func LastLines(ctx context.Context, unit string, n int) []string { return lastLines(ctx, "--unit="+unit, n) }
+func LastLines(ctx context.Context, unit string, n int) []string {
+	return lastLines(ctx, "--unit="+unit, n)
+}
 
 // LastOutput is LastLines for what a program has printed itself, without systemd's messages about it.
 func LastOutput(ctx context.Context, program string, n int) []string {
