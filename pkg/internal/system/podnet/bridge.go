@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"syscall"
 
 	"github.com/vishvananda/netlink"
 )
@@ -92,8 +93,8 @@ func gatewayOf(pods netip.Prefix) netip.Addr { return pods.Addr().Next() }
 
 // addressesOf returns a link's addresses, without the link-local one.
 func addressesOf(link netlink.Link) (addresses []netip.Prefix, err error) {
-	held, err := netlink.AddrList(link, netlink.FAMILY_ALL)
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+	held, err := netlink.AddrList(link, syscall.AF_UNSPEC)
+	if err != nil && !isInterruptedDump(err) {
 		return nil, err
 	}
 	for _, address := range held {

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/vishvananda/netlink"
 
@@ -126,8 +127,8 @@ func podMTU(addresses []netip.Addr) (int, error) {
 
 // linkOf returns the link that has one of the node's addresses.
 func linkOf(address netip.Addr) (*net.Interface, error) {
-	held, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+	held, err := netlink.AddrList(nil, syscall.AF_UNSPEC)
+	if err != nil && !isInterruptedDump(err) {
 		return nil, fmt.Errorf("list this host's addresses: %w", err)
 	}
 	i := slices.IndexFunc(held, func(a netlink.Addr) bool { return toAddr(a.IP) == address })

@@ -128,9 +128,9 @@ func (r kernelRoute) set() (err error) {
 
 // listRoutes returns the kernel's routes that bootlet has set.
 func listRoutes() ([]kernelRoute, error) {
-	routes, err := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: routeProtocol}, netlink.RT_FILTER_PROTOCOL)
+	routes, err := netlink.RouteListFiltered(syscall.AF_UNSPEC, &netlink.Route{Protocol: routeProtocol}, netlink.RT_FILTER_PROTOCOL)
 	// A listing that a change cut short can only miss routes, and setting one twice does no harm.
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+	if err != nil && !isInterruptedDump(err) {
 		return nil, fmt.Errorf("list routes: %w", err)
 	}
 	tunnels := []int{tunnelIndex(true), tunnelIndex(false)}
@@ -158,8 +158,8 @@ func listRoutes() ([]kernelRoute, error) {
 // syncServiceRoutes adds a route for each Service range that no route of the host covers, as on a host with no default route.
 // Without one, the host's own connections fail before kube-proxy's rules can see them.
 func syncServiceRoutes(n network) error {
-	all, err := netlink.RouteList(nil, netlink.FAMILY_ALL)
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+	all, err := netlink.RouteList(nil, syscall.AF_UNSPEC)
+	if err != nil && !isInterruptedDump(err) {
 		return fmt.Errorf("list routes: %w", err)
 	}
 	var want []kernelRoute

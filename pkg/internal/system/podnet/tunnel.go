@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/vishvananda/netlink"
 
@@ -125,7 +126,7 @@ func syncNeighbors(link netlink.Link, peers []peer) error {
 		forward.Family, forward.Flags, forward.IP = bridgeFamily, neighborSelf, p.node.AsSlice()
 		missing[key(resolve)], missing[key(forward)] = resolve, forward
 	}
-	resolved, resolvedErr := listNeighbors(index, netlink.FAMILY_ALL)
+	resolved, resolvedErr := listNeighbors(index, syscall.AF_UNSPEC)
 	forwarded, forwardedErr := listNeighbors(index, bridgeFamily)
 	problems := []error{resolvedErr, forwardedErr}
 	for _, have := range append(resolved, forwarded...) {
@@ -143,7 +144,7 @@ func syncNeighbors(link netlink.Link, peers []peer) error {
 
 func listNeighbors(index, family int) ([]netlink.Neigh, error) {
 	entries, err := netlink.NeighList(index, family)
-	if errors.Is(err, netlink.ErrDumpInterrupted) {
+	if isInterruptedDump(err) {
 		err = nil // setting an entry twice does no harm
 	}
 	return entries, err

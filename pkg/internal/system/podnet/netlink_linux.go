@@ -26,3 +26,6 @@ func WatchRoutes(ctx context.Context, changed func()) error {
 	changed()
 	return errors.New("the kernel's notifications have ended")
 }
+
+// isInterruptedDump reports whether a list changed while the kernel gave it. The part that was read is still valid.
+func isInterruptedDump(err error) bool { return errors.Is(err, netlink.ErrDumpInterrupted) }
