@@ -29,6 +29,8 @@ func isComplete(state report.Node) bool { return state.Kubelet.Seat != "" && sta
 
 // writeReport writes the node's report to the file that local commands read.
 func (a *agent) writeReport(context.Context) error {
+	// The report changes as a node joins the control plane, and that node must soon be able to take the address.
+	a.virtualIPDue.Raise()
 	return report.File(a.node).Write(report.Local{Node: a.currentReport(), Agent: linux.FindProcess(os.Getpid())})
 }
 

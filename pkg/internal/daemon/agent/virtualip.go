@@ -35,6 +35,8 @@ type addressKeeper struct {
 	observer  addresslease.Observer
 	lease     *etcd.Key
 	apiServer *apihealth.Prober
+	// isJoining says that the host has the control plane's keys, and not yet its role.
+	isJoining bool
 	// confirmations counts the reads in a row that have named this node as the holder.
 	confirmations           int
 	checkedAt, failingSince time.Time
@@ -48,7 +50,9 @@ func (a *agent) keepVirtualIP() func(context.Context) time.Duration {
 		if k.lease == nil || time.Since(k.checkedAt) > 10*leasePoll {
 			k.configure()
 		}
-		if k.lease == nil {
+		if k.lease == nil && k.isJoining {
+			return addresslease.RenewEvery
+		} else if k.lease == nil {
 			return recheckEvery
 		}
 		switch err := k.sync(ctx); {
@@ -71,6 +75,7 @@ func (k *addressKeeper) configure() {
 	k.checkedAt = time.Now()
 	setup, _ := k.node.Setup() // an adopted node has none
 	address, _ := netip.ParseAddr(setup.Cluster.VirtualIP)
+	k.isJoining = address.IsValid() && setup.Role() != nodestate.ControlPlane && k.node.Has(nodestate.PKIDir, "ca.key")
 	if setup.Role() != nodestate.ControlPlane {
 		address = netip.Addr{}
 	}
