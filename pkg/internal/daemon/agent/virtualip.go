@@ -24,7 +24,8 @@ const (
 	leasePoll = addresslease.RenewEvery / 2
 	// addressLifetime is how long the holder keeps the address without word from etcd. It outlasts an election there.
 	addressLifetime = addresslease.Duration + addresslease.RenewEvery
-	// announcements is how often a new holder announces the address, since one may be lost.
+	// A new holder announces the address at each of its first polls, and then once in that many. A host that has missed them all
+	// would go on sending to a former holder, which forwards just enough of each connection for it to hang.
 	announcements = 5
 )
 
@@ -147,7 +148,7 @@ func (k *addressKeeper) sync(ctx context.Context) error {
 		k.log.Info("this node holds the virtual address", "address", k.address, "link", link.Name)
 	}
 	err = virtualip.Hold(link, k.address, k.settings.Seat.ScaleDuration(addressLifetime))
-	if err == nil && k.confirmations <= announcements {
+	if err == nil && (k.confirmations <= announcements || k.confirmations%announcements == 0) {
 		err = virtualip.Announce(link, k.address)
 	}
 	return errors.Join(writeErr, err)
