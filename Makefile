@@ -71,9 +71,9 @@ test-versions: lab-versions ## Run the core story on the newest Kubernetes, and 
 test-vm: lab-vm ## Run the core story, and NetworkPolicy, in a VM with cgroup v2 (root)
 	$(E2E) -timeout 3h -run '^TestVM'
 
-test-debian13: lab-versions ## Run the core story on the newest Kubernetes, in a VM with a stock Debian 13 (root)
+test-debian13: lab ## Run the core story on the newest Kubernetes, in a VM with a stock Debian 13 (root)
 	@hack/parts/host.sh qemu-system-x86_64:qemu-system-x86 ssh:openssh-client
-	@hack/parts/build.sh versions debian13
+	@hack/parts/build.sh debian13
 	$(E2E) -timeout 3h -run '^TestDebian13'
 
 conformance: lab ## Run Kubernetes' conformance tests that have not passed yet, and some again during kubelet rollouts (root)

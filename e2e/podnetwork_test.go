@@ -94,6 +94,12 @@ func TestPodNetworkLayouts(t *testing.T) {
 				}
 			})
 
+			f.Step(t, "the bridge keeps its MTU when its last pod goes", func(t *testing.T) {
+				cp.Sh(t, "kubectl drain --force --ignore-daemonsets "+remote.Name)
+				remote.WaitForOutput(t, "the bridge to have no port", "ls /sys/class/net/bootlet0/brif", "")
+				remote.ExpectOutput(t, "cat /sys/class/net/bootlet0/mtu", cluster.mtu)
+			})
+
 			f.Step(t, "a reset removes the tunnel", func(t *testing.T) {
 				remote.Sh(t, "bootlet reset --yes")
 				remote.ExpectOutput(t, "{ ip -o link; nft list tables; ip -6 route show proto 176; } | grep 'bootlet\\|via' || true", "")

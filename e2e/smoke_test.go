@@ -9,7 +9,8 @@ import (
 )
 
 // runSmokeTest checks what must work on every kind of host and every version: a bootstrap, a fallback, a power cut and a
-// kubelet rollout. It begins on a blank node with the script up, and reports whether the cluster came up.
+// kubelet rollout: to the version next or, if that is the same, of a flag. It begins on a blank node with the script up, and
+// reports whether the cluster came up.
 func runSmokeTest(t *testing.T, n *framework.Node, up, version, next string) bool {
 	t.Helper()
 	f := framework.FleetOf(n)
@@ -38,7 +39,11 @@ func runSmokeTest(t *testing.T, n *framework.Node, up, version, next string) boo
 		f.ForbidDisruption(t)
 		f.ExpectRolloutStalls(t, framework.SetKubeletArg("--image-gc-high-threshold=200"), "imageGCHighThresholdPercent")
 		f.ExpectKubeletStarts(t, framework.KubeletCommand("rollback"), 0)
-		f.ExpectKubeletStarts(t, framework.KubeletCommand("upgrade --drain never "+next), 1)
+		good := framework.KubeletCommand("upgrade --drain never " + next)
+		if next == version {
+			good = framework.SetKubeletArg("--image-gc-low-threshold=70")
+		}
+		f.ExpectKubeletStarts(t, good, 1)
 		f.WaitForVersions(t, next)
 		n.WaitForWeb(t)
 	})

@@ -12,6 +12,11 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
+// takeEtcdLead is a script that makes the node's member the leader of etcd.
+const takeEtcdLead = `own=$(` + etcdctl + `endpoint status | awk -F', ' '{ print $2 }')
+	all=$(` + etcdctl + `member list | awk -F', ' '{ print $5 }' | paste -sd,)
+	` + etcdctl + `--endpoints $all move-leader $own`
+
 // virtualIP returns an address of the lab's main link that no node gets.
 func virtualIP(n *framework.Node) netip.Addr { return n.Gateway().Next() }
 
@@ -58,18 +63,25 @@ func testVirtualIP(t *testing.T, option framework.NodeOption) {
 
 	for _, fault := range []struct {
 		name       string
+		leadsEtcd  bool
 		begin, end func(*framework.Node, *testing.T)
 	}{
-		{"loses power", (*framework.Node).CutPower, (*framework.Node).Boot},
-		{"is cut off", (*framework.Node).Partition, (*framework.Node).Heal},
+		{"loses power", false, (*framework.Node).CutPower, (*framework.Node).Boot},
+		{"leads etcd and loses power", true, (*framework.Node).CutPower, (*framework.Node).Boot},
+		{"leads etcd and is cut off", true, (*framework.Node).Partition, (*framework.Node).Heal},
 		{
-			"has a hung agent",
+			"has a hung agent", false,
 			func(n *framework.Node, t *testing.T) { n.Sh(t, "kill -STOP "+framework.AgentPID) },
 			func(n *framework.Node, t *testing.T) { n.Sh(t, "kill -CONT "+framework.AgentPID) },
 		},
 	} {
 		f.Step(t, "the address moves when its node "+fault.name, func(t *testing.T) {
 			lost := holderOf(t, address, c.Servers...)
+			leader := c.ServersExcept(lost)[0]
+			if fault.leadsEtcd {
+				leader = lost
+			}
+			leader.Sh(t, takeEtcdLead)
 			client.WaitFor(t, "the API", useAPI)
 			fault.begin(lost, t)
 			holderOf(t, address, c.ServersExcept(lost)...)
@@ -94,4 +106,28 @@ func TestVirtualIPOnARunningCluster(t *testing.T) {
 	n.Sh(t, "KUBECONFIG=/etc/kubernetes/super-admin.conf; "+framework.Reconfigure(`virtualIP: ""`))
 	n.WaitFor(t, "the address to go", "! ip -o address | grep -F ' "+address.String()+"/'")
 	n.WaitHealthy(t)
+}
+
+func TestVirtualIPAfterARecoveryOnAnotherLink(t *testing.T) {
+	lost, host := framework.NewWatchedNode(t), framework.NewNode(t, routed)
+	for _, n := range []*framework.Node{lost, host} {
+		n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "quick-trials.yaml"), 0o644)
+	}
+	lost.Sh(t, "bootlet up --config cluster.yaml --virtual-ip "+virtualIP(lost).String())
+	lost.Sh(t, "bootlet backup save "+framework.BackupFile)
+	lost.CopyTo(t, host, framework.BackupFile)
+	lost.CutPower(t)
+	host.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile+" 2>&1 | tee /dev/stderr | grep 'not on the link of the virtual' >/dev/null")
+	host.WaitHealthy(t)
+
+	host.Subtest(t, "a change of another setting does not bring the address back", func(t *testing.T) {
+		host.Sh(t, framework.Reconfigure("extraSANs: [api.example.com]"))
+		host.Sh(t, "! grep -F "+virtualIP(lost).String()+" "+lab.AdminKubeconfig)
+		host.WaitHealthy(t)
+	})
+	host.Subtest(t, "the cluster takes an address of its new link", func(t *testing.T) {
+		address := virtualIP(host).String()
+		host.Sh(t, framework.Reconfigure("virtualIP: "+address))
+		host.WaitFor(t, "the API at the address", "grep -F "+address+" "+lab.AdminKubeconfig+"; kubectl --request-timeout 1s get nodes")
+	})
 }

@@ -58,7 +58,7 @@ wait $debian
 
 image_inputs=(hack/parts/images.sh hack/cmd/push-image @debian)
 versions=() releases=()
-# serve KINDS puts those releases of versions.txt, too, on the file server and in the registry.
+# serve PATTERN puts the releases of those lines of versions.txt, too, on the file server and in the registry.
 serve() {
 	local version kind
 	while read -r version kind; do
@@ -69,7 +69,7 @@ serve() {
 		fi
 		versions+=("$version")
 		releases+=("@kubernetes-$version")
-	done < <(grep -E "^[0-9].* ($1)$" hack/lab/versions.txt)
+	done < <(grep '^[0-9]' hack/lab/versions.txt | grep -E "$1")
 	part files "files.sh ${versions[*]}" @cni "${releases[@]}"
 	part registry "registry.sh ${versions[*]}" "${image_inputs[@]}" @etcd @coredns @pause "${releases[@]}"
 }
@@ -102,7 +102,10 @@ for group; do
 		part vm "vm.sh preloaded" hack/parts/vm @preloaded
 		part vm-bare "vm.sh bare" hack/parts/vm @bare
 		;;
-	debian13) part vm-debian13 vm-debian13.sh hack/parts/{debian.sh,vm,node} @crictl ;;
+	debian13)
+		part vm-debian13 vm-debian13.sh hack/parts/{debian.sh,vm,node} @crictl
+		serve "$(tail -1 hack/lab/versions.txt)"
+		;;
 	conformance)
 		part conformance conformance.sh hack/tools/conformance
 		part registry-conformance conformance-images.sh "${image_inputs[@]}" @conformance @coredns @etcd

@@ -76,7 +76,7 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 		return err
 	}
 	// A recovery may be onto another network, and must not fail for that.
-	if address, err := netip.ParseAddr(base.VirtualIP); err == nil && !linux.IsOnLink(address) {
+	if address, err := netip.ParseAddr(base.VirtualIP); err == nil && !f.Worker && !linux.IsOnLink(address) {
 		step.Warn("this host is not on the link of the virtual address " + base.VirtualIP + ", so it will not serve there; " +
 			"set virtualIP anew with 'bootlet upgrade --config'")
 		base.VirtualIP = ""

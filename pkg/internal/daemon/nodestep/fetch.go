@@ -7,8 +7,11 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/allowlist"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
+	"github.com/bootlet/bootlet/pkg/internal/artifact/download"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/fetch"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/selfupgrade"
@@ -137,4 +140,35 @@ func (e *Executor) tryBootlet(ctx context.Context, spec v1alpha1.NodeStepSpec) e
 	}
 	// The next Operation may need this release's resource definitions and rights.
 	return ownobjects.Update(ctx, e.Node, e.Settings)
+}
+
+// bundleFor returns the step's bundle for this architecture and that version, or nil if it has none.
+func (e *Executor) bundleFor(ctx context.Context, spec v1alpha1.NodeStepSpec, version string) (*bundle.Bundle, error) {
+	for _, archive := range ownArch(spec.Bundles) {
+		if archive.Version == version {
+			return fetch.New(e.Node, e.Settings).Bundle(ctx, archive.SHA256)
+		}
+	}
+	return nil, nil
+}
+
+// checkedDownloader returns the downloader for programs that the cluster names, to which the host's allowlist applies.
+func checkedDownloader(node nodestate.Node, settings nodestate.Settings) download.Downloader {
+	fetcher := fetch.New(node, settings)
+	fetcher.Downloader.CheckAllowed = fetcher.CheckAllowed
+	return fetcher.Downloader
+}
+
+// updateKubectl replaces the kubectl that bootlet has installed with that of the next version. A failure is only a warning.
+func (e *Executor) updateKubectl(ctx context.Context, spec v1alpha1.NodeStepSpec, next config.Cluster) {
+	if !e.Node.Has(nodestate.Kubectl) {
+		return
+	}
+	offline, err := e.bundleFor(ctx, spec, next.KubernetesVersion)
+	if err == nil {
+		err = install.Host{Node: e.Node, Cluster: next, Bundle: offline}.InstallKubectl(ctx, checkedDownloader(e.Node, e.Settings))
+	}
+	if err != nil {
+		e.warn("kubectl keeps its version: " + err.Error())
+	}
 }

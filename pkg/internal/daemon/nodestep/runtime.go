@@ -136,9 +136,8 @@ func (t runtimeTrial) run(ctx context.Context, own containerd.Installation, buil
 		return err
 	}
 	retry := wait.Options{Interval: time.Second, Timeout: seat.TrialDeadline.Duration}
-	var regressions checks.Results
 	err = retry.Until(ctx, "a pod to work as before", func(context.Context) error {
-		if regressions = t.probe.RunProven(ctx).Regressions(t.passed, nil); len(regressions) > 0 {
+		if regressions := t.probe.RunProven(ctx).Regressions(t.passed, nil); len(regressions) > 0 {
 			return errors.New(regressions.String())
 		}
 		return nil

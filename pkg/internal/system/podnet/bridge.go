@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netlink"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
 )
 
 // syncBridge makes the bridge, with the gateway address of each of the node's pod ranges. The CNI plugin would do so only for the
@@ -53,7 +55,7 @@ func syncAddresses(link netlink.Link, wanted []netip.Prefix) error {
 	for _, address := range wanted {
 		if !slices.Contains(present, address) {
 			// Duplicate address detection would wait for a port of the bridge.
-			problems = append(problems, netlink.AddrReplace(link, &netlink.Addr{IPNet: toIPNet(address), Flags: noDuplicateDetection}))
+			problems = append(problems, netlink.AddrReplace(link, &netlink.Addr{IPNet: toIPNet(address), Flags: linux.NoDuplicateDetection}))
 		}
 	}
 	return errors.Join(problems...)
@@ -84,9 +86,6 @@ func removeLink(name string) error {
 	}
 	return nil
 }
-
-// noDuplicateDetection is Linux's IFA_F_NODAD.
-const noDuplicateDetection = 0x02
 
 // gatewayOf returns the address that a node has in its own pod range.
 func gatewayOf(pods netip.Prefix) netip.Addr { return pods.Addr().Next() }

@@ -12,10 +12,9 @@ import (
 	"github.com/mdlayher/ethernet"
 	"github.com/mdlayher/ndp"
 	"github.com/vishvananda/netlink"
-)
 
-// Linux's IFA_F_NODAD and IFA_F_NOPREFIXROUTE.
-const noDuplicateDetection, noPrefixRoute = 0x02, 0x200
+	"github.com/bootlet/bootlet/pkg/internal/util/linux"
+)
 
 func hostAddress(address netip.Addr) *netlink.Addr {
 	return &netlink.Addr{IPNet: &net.IPNet{IP: address.AsSlice(), Mask: net.CIDRMask(address.BitLen(), address.BitLen())}}
@@ -25,7 +24,7 @@ func hostAddress(address netip.Addr) *netlink.Addr {
 func Hold(link *net.Interface, address netip.Addr, lifetime time.Duration) error {
 	held := hostAddress(address)
 	// With no preferred lifetime, the host's own connections do not start from this address.
-	held.ValidLft, held.Flags = int(lifetime.Seconds()), noDuplicateDetection|noPrefixRoute
+	held.ValidLft, held.Flags = int(lifetime.Seconds()), linux.NoDuplicateDetection|linux.NoPrefixRoute
 	return netlink.AddrReplace(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: link.Index, Name: link.Name}}, held)
 }
 

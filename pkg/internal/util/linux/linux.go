@@ -9,6 +9,12 @@ import (
 	"path/filepath"
 )
 
+// The flags of an address. They are numbers here, since macOS has no such constants.
+const (
+	NoDuplicateDetection = 0x02  // IFA_F_NODAD
+	NoPrefixRoute        = 0x200 // IFA_F_NOPREFIXROUTE
+)
+
 // Route is a unicast route of the main table.
 type Route struct {
 	To     netip.Prefix
