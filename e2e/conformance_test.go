@@ -26,7 +26,7 @@ import (
 const (
 	// conformanceBatch is how many tests run before their results are recorded.
 	conformanceBatch     = 140
-	conformanceProcesses = 8
+	conformanceProcesses = 5
 )
 
 // conformanceTest is one of upstream's tests, as Ginkgo's report has it.

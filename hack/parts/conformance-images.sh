@@ -34,7 +34,11 @@ printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' | insta
 printf 'root:x:0:\nnogroup:x:65534:\n' >layer/etc/group
 seal accounts
 shell=(base.tar busybox.tar accounts.tar)
-publish busybox -cmd sh "${shell[@]}"
+# The shell of Debian 12's busybox drops variables with names such as data-1, which that of upstream's image passes on.
+borrow /bin/bash
+ln -s bash layer/bin/sh
+seal bash
+publish busybox -cmd sh "${shell[@]}" bash.tar
 publish nonroot -cmd sh -user 1234 "${shell[@]}"
 
 borrow /usr/bin/{dig,curl,getent} /bin/{bash,nc.openbsd,ip,ss}
