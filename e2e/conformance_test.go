@@ -50,7 +50,9 @@ func newConformanceRun(t *testing.T) conformanceRun {
 	t.Helper()
 	dir, err := filepath.Abs(filepath.Join(framework.BinDir, "conformance", t.Name()))
 	framework.Must(t, cmp.Or(err, os.MkdirAll(dir, 0o700)))
-	cp := framework.NewCluster(t)
+	cp := framework.NewWatchedNode(t)
+	// Some tests fill the nodes with pods at once, which would overload a small machine.
+	cp.Sh(t, "bootlet up --kubelet-arg=--max-pods=30 --scheduler-arg=--kube-api-qps=3 --scheduler-arg=--kube-api-burst=5")
 	r := conformanceRun{framework.FleetOf(cp, cp.AddNode(t)), dir}
 	framework.Must(t, os.WriteFile(filepath.Join(dir, "kubeconfig"), []byte(cp.Sh(t, "cat "+lab.AdminKubeconfig)), 0o600))
 	return r
@@ -67,7 +69,9 @@ func (r conformanceRun) ginkgo(t *testing.T, focus string, flags ...string) []co
 		[]string{parts + "/conformance/ginkgo", "--no-color", "--silence-skips", "--timeout=2h", "--focus", focus}, flags,
 		[]string{"--output-dir", r.dir, "--json-report", filepath.Base(report), parts + "/conformance/e2e.test", "--"},
 		[]string{"--kubeconfig", r.dir + "/kubeconfig", "--kubectl-path", parts + "/kubernetes-" + lab.DefaultVersion() + "/kubectl"},
-		[]string{"--provider=skeleton", "--disable-log-dump", "--report-complete-ginkgo"})...)
+		[]string{"--provider=skeleton", "--disable-log-dump", "--report-complete-ginkgo"},
+		// Upstream would first wait until every pod of kube-system is Ready, which a kubelet on trial is not.
+		[]string{"--minStartupPods=-1", "--system-daemonsets-startup-timeout=1s"})...)
 	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append(os.Environ(), "NO_PROXY=*", "no_proxy=*")
 	_ = cmd.Run() // the report has each failure
 	var suites []struct{ SpecReports []conformanceTest }
@@ -81,7 +85,7 @@ func (r conformanceRun) ginkgo(t *testing.T, focus string, flags ...string) []co
 // expectAllPass runs each test that focus matches and that has not passed before. A test that a limit of the lab stops runs too.
 func (r conformanceRun) expectAllPass(t *testing.T, focus string) {
 	t.Helper()
-	var limits map[string]string
+	var limits map[string]map[string]string
 	framework.Must(t, yaml.UnmarshalStrict([]byte(framework.Fixture(t, "conformance-limits.yaml")), &limits))
 	record := filepath.Join(r.dir, "passed")
 	text, _ := os.ReadFile(record) // the first run has none
@@ -109,7 +113,7 @@ func (r conformanceRun) expectAllPass(t *testing.T, focus string) {
 		t.Logf("%d of %d have passed", passed.Intersection(sets.New(all...)).Len(), len(all))
 	}
 	for _, name := range slices.DeleteFunc(slices.Clone(all), passed.Has) {
-		if limit := limits[name]; limit != "" {
+		if limit := limits[t.Name()][name]; limit != "" {
 			t.Logf("stopped by the lab: %s: %s", name, limit)
 		} else {
 			t.Errorf("has not passed: %s", name)

@@ -71,7 +71,7 @@ serve() {
 		releases+=("@kubernetes-$version")
 	done < <(grep '^[0-9]' hack/lab/versions.txt | grep -E "$1")
 	part files "files.sh ${versions[*]}" @cni "${releases[@]}"
-	part registry "registry.sh ${versions[*]}" "${image_inputs[@]}" @etcd @coredns @pause "${releases[@]}"
+	part registry "registry.sh ${versions[*]}" "${image_inputs[@]}" assets/versions.yaml @etcd @coredns @pause "${releases[@]}"
 }
 
 serve 'all|kubelet'

@@ -34,9 +34,14 @@ printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' | insta
 printf 'root:x:0:\nnogroup:x:65534:\n' >layer/etc/group
 seal accounts
 shell=(base.tar busybox.tar accounts.tar)
-# The shell of Debian 12's busybox drops variables with names such as data-1, which that of upstream's image passes on.
+# The shell of Debian's busybox drops variables with names such as data-1, which that of upstream's image passes on. So the tests
+# that print their environment get it from env itself. Others expect that shell's own messages.
 borrow /bin/bash
-ln -s bash layer/bin/sh
+install -m 755 /dev/stdin layer/bin/sh <<'END'
+#!/bin/bash
+[[ $* != "-c env" ]] || exec env
+exec -a "$0" /bin/busybox "$@"
+END
 seal bash
 publish busybox -cmd sh "${shell[@]}" bash.tar
 publish nonroot -cmd sh -user 1234 "${shell[@]}"

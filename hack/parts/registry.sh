@@ -3,12 +3,14 @@
 # official name, paths, entrypoint and user.
 set -euo pipefail
 
+table=$PWD/assets/versions.yaml
 . hack/parts/images.sh
 
-# tags REPOSITORY lists the tags that the lab's kubeadm releases ask for. One build is used for all.
+# tags REPOSITORY lists the tags that the lab's kubeadm releases ask for, and bootlet's own for etcd. One build is used for all.
 for version; do
 	kubeadm=$PARTS/kubernetes-$version/kubeadm
 	[[ ! -e $kubeadm ]] || "$kubeadm" config images list --kubernetes-version "$version"
+	awk -v minor="\"${version%.*}\"" '$2 == "minor:" { found = $3 == minor } found && $1 == "etcd:" { print "/etcd:" $2 }' "$table"
 done >wanted
 tags() { sed -n "s|.*/$1:||p" wanted | sort -u; }
 
