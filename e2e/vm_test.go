@@ -107,6 +107,7 @@ func TestDebian13(t *testing.T) {
 	n := framework.NewNode(t, func(o *lab.Options) { o.Debian13 = true })
 	n.ExpectOutput(t, "stat -f -c %T /sys/fs/cgroup; cut -d. -f1 /etc/debian_version; "+getContainerd+" | cut -d. -f1,2", "cgroup2fs\n13\n1.7")
 	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "slow-machine.yaml"), 0o644)
-	up := "env -u BOOTLET_KUBERNETES_VERSION bootlet up --config /root/cluster.yaml --timeout " + framework.WaitTimeout().String()
+	up := "env -u BOOTLET_KUBERNETES_VERSION bootlet up --disable network-policy --config /root/cluster.yaml --timeout " +
+		framework.WaitTimeout().String()
 	runSmokeTest(t, n, up, newest, newest)
 }

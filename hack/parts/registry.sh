@@ -25,8 +25,8 @@ push -name busybox:1 -cmd sh base.tar busybox.tar
 
 put "$PARTS/pause/pause" /pause
 seal pause
-# 3.6 is the one that Debian's containerd asks for.
-for tag in $(tags pause) 3.6; do
+# 3.6 and 3.8 are those that the containerd of Debian 12 and 13 asks for.
+for tag in $(tags pause) 3.6 3.8; do
 	push -name "pause:$tag" -entrypoint /pause -user 65535:65535 pause.tar
 done
 

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
@@ -70,8 +72,6 @@ func (l launcher) testLeaderAccess(ctx context.Context, c command) error {
 		Name:      cmp.Or(c.args.Value("leader-elect-resource-name"), c.component),
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, l.reachTimeout)
-	defer cancel()
 	// The two components may update each other's Lease, so only a right that their work needs tells their users apart.
 	work := &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "binding"}
 	if c.component == names.ControllerManager {
@@ -79,20 +79,36 @@ func (l launcher) testLeaderAccess(ctx context.Context, c command) error {
 	}
 	noLease := fmt.Errorf("its user may not update the Lease %s/%s, so it could never lead", lease.Namespace, lease.Name)
 	noWork := fmt.Errorf("its user may not %s %s, so it could not do its work", work.Verb, path.Join(work.Resource, work.Subresource))
-	var lastFailure string
-	err = wait.Until(ctx, "an API server", retryInterval, func(text string) { lastFailure = text }, func(ctx context.Context) error {
-		if err := checkAccess(ctx, client, lease, noLease); err != nil {
+	var lastFailure error
+	for round := 1; ; round++ {
+		waiting, cancel := context.WithTimeout(ctx, l.reachTimeout)
+		err = wait.Until(waiting, "an API server", retryInterval, nil, func(ctx context.Context) error {
+			err := checkAccess(ctx, client, lease, noLease)
+			if err == nil {
+				err = checkAccess(ctx, client, work, noWork)
+			}
+			if ctx.Err() == nil || lastFailure == nil {
+				lastFailure = err
+			}
 			return err
+		})
+		timedOut := waiting.Err() != nil
+		cancel()
+		switch {
+		case err == nil:
+			return nil
+		case !timedOut:
+			return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
+		// An API server that is starting holds its share of the node's connections, on a slow machine for minutes.
+		case round == maxReachRounds || config.Host != kube.LocalServer || !utilnet.IsTimeout(lastFailure) || ctx.Err() != nil:
+			waited := time.Duration(round) * l.reachTimeout
+			return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %w", kubeconfig, config.Host, waited, lastFailure)
 		}
-		return checkAccess(ctx, client, work, noWork)
-	})
-	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("kubeconfig %s: no ready API server at %s in %s: %s", kubeconfig, config.Host, l.reachTimeout, lastFailure)
-	} else if err != nil {
-		return fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
 	}
-	return nil
 }
+
+// maxReachRounds is how many times reachTimeout a test start waits for this node's own API server, if that is only slow.
+const maxReachRounds = 10
 
 // waitForAPIServer delays a proven controller manager or scheduler until an API server is ready or the wait times out. One that
 // starts together with the API server competes for its CPU, and then sleeps in a backoff through its first seconds.

@@ -23,6 +23,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/systemd"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -64,7 +65,16 @@ func (h Host) pullAfterRuntime(ctx context.Context, step *ui.Step, images []stri
 			return err
 		}
 	}
-	return h.PullImages(ctx, step, images)
+	if err := h.PullImages(ctx, step, images); err != nil || h.Bundle != nil || h.HostInfo.OwnRuntime {
+		return err
+	}
+	// A host's runtime names its own sandbox image, which imageRepository does not change. A kubelet would retry that for ever.
+	step.SetActivity("starting a test pod")
+	if err := h.Runtime.CheckSandbox(ctx, h.HostInfo.CgroupDriver == "systemd"); err != nil {
+		return hint.Errorf("the container runtime cannot start a pod: %w", err).
+			Fix("if it cannot pull its sandbox image, set that to %s in its config, and restart it", manifest.PauseImage(h.Cluster))
+	}
+	return nil
 }
 
 // PullImages pulls, in parallel, the images that the runtime lacks. With a bundle, a missing image is an error.
