@@ -24,6 +24,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
+// maxReachRounds is how many times reachTimeout a test start waits for this node's own API server, if that is only slow.
+const maxReachRounds = 10
+
 // testLeader tests a controller manager's or scheduler's command before it can take the Lease.
 func (l launcher) testLeader(ctx context.Context, c command) error {
 	if err := l.testLeaderAccess(ctx, c); err != nil || c.component != names.ControllerManager || !c.args.Has("kubeconfig") {
@@ -106,9 +109,6 @@ func (l launcher) testLeaderAccess(ctx context.Context, c command) error {
 		}
 	}
 }
-
-// maxReachRounds is how many times reachTimeout a test start waits for this node's own API server, if that is only slow.
-const maxReachRounds = 10
 
 // waitForAPIServer delays a proven controller manager or scheduler until an API server is ready or the wait times out. One that
 // starts together with the API server competes for its CPU, and then sleeps in a backoff through its first seconds.
