@@ -128,6 +128,15 @@ groups:
           summary: The scheduled backup of {{ $labels.instance }} is overdue.
           description: A recovery would lose everything written since the last backup. Run "bootlet status" to see why backups fail.
 
+      - alert: BootletBackupNotUploaded
+        expr: bootlet_backup_upload_failing == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The scheduled backups of {{ $labels.instance }} do not reach their bucket.
+          description: The newest backups would be lost with the site. Run "bootlet status" to see why the uploads fail.
+
       - alert: BootletAgentDown
         expr: up{job="bootlet"} == 0
         for: 5m

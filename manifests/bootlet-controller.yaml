@@ -5,7 +5,7 @@ metadata:
   name: bootlet-controller
   namespace: kube-system
   annotations:
-    bootlet.io/objects-version: "4"
+    bootlet.io/objects-version: "5"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

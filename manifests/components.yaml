@@ -157,4 +157,4 @@ etcd:
     - --peer-trusted-ca-file=/etc/kubernetes/pki/etcd/ca.crt
     - --peer-cert-file=/etc/kubernetes/pki/etcd/peer.crt
     - --peer-key-file=/etc/kubernetes/pki/etcd/peer.key
-    - --watch-progress-notify-interval=5s
+    - --{{ if .HasEtcd35 }}experimental-{{ end }}watch-progress-notify-interval=5s

@@ -63,10 +63,13 @@ rules:
     resources: [signers]
     resourceNames: [kubernetes.io/kubelet-serving, kubernetes.io/kube-apiserver-client-kubelet]
     verbs: [approve]
-  # To move a Cluster file out of a stored Operation.
+  # To move a Cluster file out of a stored Operation, and to roll back an upgrade that has failed.
   - apiGroups: [bootlet.io]
     resources: [operations]
-    verbs: [patch]
+    verbs: [patch, create]
+  # To see which deprecated APIs are in use.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

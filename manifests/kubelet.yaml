@@ -18,6 +18,10 @@ spec:
     metadata:
       labels:
         k8s-app: kubelet
+{{- with .KubeletHash }}
+      annotations:
+        bootlet.io/settings-hash: {{ quote . }}
+{{- end }}
     spec:
       # A node whose pool has its own DaemonSet leaves this one.
       affinity:

@@ -57,6 +57,10 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               ca:
                 type: string
+              certificates:
+                description: Certificates makes a Record update the certificates and
+                  kubeconfigs, since the endpoint has changed.
+                type: boolean
               etcd:
                 type: boolean
               id:
@@ -66,6 +70,8 @@ spec:
                 items:
                   type: string
                 type: array
+              keyID:
+                type: string
               kubelets:
                 description: Kubelets are the binaries to fetch. The node looks up
                   a missing checksum.
@@ -82,6 +88,12 @@ spec:
                 description: KeepQuorum makes a Check or a Reboot fail if etcd would
                   lose its quorum without this node.
                 type: boolean
+              switched:
+                description: Switched names kube-proxy or CoreDNS, if it is to be
+                  added or removed.
+                items:
+                  type: string
+                type: array
             required:
             - action
             - id
@@ -188,11 +200,15 @@ spec:
                 - builds
                 type: object
                 x-kubernetes-validations:
-                - message: only paused, stopAfter, retry, skip and abort may change;
-                    make a new Operation instead
+                - message: only paused, hold, stopAfter, retry, skip and abort may
+                    change; make a new Operation instead
                   rule: self == oldSelf
               dryRun:
                 description: DryRun makes the Operation end once it is planned.
+                type: boolean
+              hold:
+                description: Hold keeps a step from beginning if there is no way back
+                  from it.
                 type: boolean
               paused:
                 description: Paused keeps further steps from beginning.
@@ -225,8 +241,8 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-validations:
-                - message: only paused, stopAfter, retry, skip and abort may change;
-                    make a new Operation instead
+                - message: only paused, hold, stopAfter, retry, skip and abort may
+                    change; make a new Operation instead
                   rule: self == oldSelf
               renewCertificates:
                 description: RenewCertificates reissues every leaf certificate.
@@ -236,6 +252,35 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              rollback:
+                description: Rollback takes back an upgrade, a change of settings
+                  or a new bootlet. It ends that Operation if it is still active.
+                properties:
+                  deleteBarePods:
+                    description: DeleteBarePods lets a drain evict pods with no controller.
+                    type: boolean
+                  deleteEmptyDirData:
+                    description: DeleteEmptyDirData lets a drain evict pods with emptyDir
+                      volumes.
+                    type: boolean
+                  drain:
+                    description: When is Auto, Always or Never. It is empty in an
+                      override that keeps the rollout's setting.
+                    enum:
+                    - auto
+                    - always
+                    - never
+                    type: string
+                  operation:
+                    description: Operation names the one to take back. Without it,
+                      the cluster returns to the settings that were last recorded.
+                    maxLength: 253
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: only paused, hold, stopAfter, retry, skip and abort may
+                    change; make a new Operation instead
+                  rule: self == oldSelf
               rotateCA:
                 description: RotateCA replaces the cluster's CAs.
                 properties:
@@ -245,8 +290,21 @@ spec:
                     type: boolean
                 type: object
                 x-kubernetes-validations:
-                - message: only paused, stopAfter, retry, skip and abort may change;
-                    make a new Operation instead
+                - message: only paused, hold, stopAfter, retry, skip and abort may
+                    change; make a new Operation instead
+                  rule: self == oldSelf
+              rotateKeys:
+                description: RotateKeys replaces the key that encrypts Secrets, and
+                  the key that signs the tokens of ServiceAccounts.
+                properties:
+                  force:
+                    description: Force drops the old keys even if a node is away,
+                      whose pods still have tokens of the old key.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: only paused, hold, stopAfter, retry, skip and abort may
+                    change; make a new Operation instead
                   rule: self == oldSelf
               skip:
                 description: Skip lists the numbers of the steps to leave undone.
@@ -366,8 +424,8 @@ spec:
                     and name that in configSecret
                   optionalOldSelf: true
                   rule: '!has(self.config) || oldSelf.hasValue() && has(oldSelf.value().config)'
-                - message: only paused, stopAfter, retry, skip and abort may change;
-                    make a new Operation instead
+                - message: only paused, hold, stopAfter, retry, skip and abort may
+                    change; make a new Operation instead
                   rule: self == oldSelf || has(oldSelf.config) && !has(self.config)
                     && has(self.configSecret) && has(self.version) == has(oldSelf.version)
                     && (!has(self.version) || self.version == oldSelf.version) &&
@@ -379,21 +437,27 @@ spec:
                     && !has(self.deleteBarePods)
             type: object
             x-kubernetes-validations:
-            - message: give exactly one of upgrade, renewCertificates, rotateCA, reboot
-                and bootlet
+            - message: give exactly one of upgrade, renewCertificates, rotateCA, rotateKeys,
+                reboot, bootlet and rollback
               rule: '[has(self.upgrade), has(self.renewCertificates), has(self.rotateCA),
-                has(self.reboot), has(self.bootlet)].exists_one(given, given)'
-            - message: only paused, stopAfter, retry, skip and abort may change; make
-                a new Operation instead
+                has(self.rotateKeys), has(self.reboot), has(self.bootlet), has(self.rollback)].exists_one(given,
+                given)'
+            - message: only paused, hold, stopAfter, retry, skip and abort may change;
+                make a new Operation instead
               rule: has(self.upgrade) == has(oldSelf.upgrade) && has(self.renewCertificates)
                 == has(oldSelf.renewCertificates) && has(self.rotateCA) == has(oldSelf.rotateCA)
-                && has(self.reboot) == has(oldSelf.reboot) && (has(self.dryRun) &&
-                self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)
+                && has(self.rotateKeys) == has(oldSelf.rotateKeys) && has(self.reboot)
+                == has(oldSelf.reboot) && has(self.rollback) == has(oldSelf.rollback)
+                && (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)
           status:
             description: |-
               Status is an Operation's plan and progress. The controller stores no other state for it.
               The schema keeps unknown fields, since a newer controller may write more.
             properties:
+              before:
+                description: Before is what a rollback of this upgrade needs to know
+                  of the cluster as it was.
+                x-kubernetes-preserve-unknown-fields: true
               ca:
                 description: CA is the certificate of the cluster's new CA.
                 type: string
@@ -408,6 +472,10 @@ spec:
               configDigest:
                 description: ConfigDigest is the digest of the ConfigSecret for which
                   the plan was made.
+                type: string
+              keyID:
+                description: KeyID identifies the new ServiceAccount key, as in the
+                  header of its tokens.
                 type: string
               kubelets:
                 x-kubernetes-preserve-unknown-fields: true
@@ -440,10 +508,22 @@ spec:
                 type: integer
               steps:
                 x-kubernetes-preserve-unknown-fields: true
+              takenBackBy:
+                description: TakenBackBy names the rollback that has ended this Operation.
+                type: string
               task:
                 description: Task summarizes the Job, and Progress counts the finished
                   steps.
                 type: string
+              undoes:
+                description: Undoes, in a rollback, is the UID of the Operation whose
+                  recorded settings it takes back.
+                type: string
+              warnings:
+                description: Warnings say what the Operation may break.
+                items:
+                  type: string
+                type: array
             type: object
             x-kubernetes-preserve-unknown-fields: true
         required:

@@ -8,7 +8,7 @@ shift
 (($#)) || set -- linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 cd "$(dirname "$0")/../.."
 
-most=70000000
+most=80000000
 STAGE=$(mktemp -d)
 trap 'rm -rf "$STAGE"' EXIT
 mkdir "$STAGE/release"

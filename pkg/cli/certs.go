@@ -30,7 +30,8 @@ import (
 const listNodesTimeout = 5 * time.Second
 
 func newCerts() *cobra.Command {
-	return newParent("certs", "Check and renew the cluster's certificates", newCertsCheck(), newCertsRenew(), newCertsRotateCA())
+	return newParent("certs", "Check and replace the cluster's certificates and keys",
+		newCertsCheck(), newCertsRenew(), newCertsRotateCA(), newCertsRotateKeys())
 }
 
 func newCertsCheck() *cobra.Command {
@@ -168,6 +169,25 @@ func newCertsRotateCA() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&rotation.Force, "force", false, "drop the old CA even while a node that is away depends on it")
+	f.addTo(cmd)
+	return cmd
+}
+
+func newCertsRotateKeys() *cobra.Command {
+	var f startFlags
+	var rotation v1alpha1.RotateKeys
+	cmd := &cobra.Command{
+		Use:   "rotate-keys",
+		Short: "Replace the key that encrypts Secrets, and the key that signs ServiceAccounts' tokens",
+		Long: "Replace the key that encrypts Secrets, and the key that signs ServiceAccounts' tokens, while the cluster runs.\n\n" +
+			"Every Secret is encrypted again, and every pod gets a new token. Afterwards, tokens that are kept outside pods are refused.",
+		Example: "  bootlet certs rotate-keys --dry-run\n  bootlet certs rotate-keys",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return f.startOperation(cmd, "rotate-keys", v1alpha1.Job{RotateKeys: &rotation}, nil)
+		},
+	}
+	cmd.Flags().BoolVar(&rotation.Force, "force", false, "drop the old keys even while a node is away, whose pods have old tokens")
 	f.addTo(cmd)
 	return cmd
 }

@@ -84,7 +84,7 @@ func newRoot(out io.Writer) *cobra.Command {
 	root.AddCommand(hostCommands()...)
 	root.AddCommand(newRender(), newToken(), newKubeconfig(),
 		newNode(), newKubelet(), newStatus(), newBackup(), newBundle(), newDiagnose(),
-		newCerts(), newUpgrade(), newOperation(), newImage(), newVersion())
+		newCerts(), newConfig(), newUpgrade(), newOperation(), newImage(), newVersion())
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
 	completion.RunE = showHelp
@@ -107,7 +107,7 @@ func addHelpGroups(root *cobra.Command) {
 	}
 	addGroup("Create a cluster", "up", "preflight", "render", "start")
 	addGroup("Add and remove nodes", "token", "join", "node", "reset")
-	addGroup("Upgrade and maintain", "kubelet", "upgrade", "certs", "kubeconfig", "operation")
+	addGroup("Upgrade and maintain", "kubelet", "config", "upgrade", "certs", "kubeconfig", "operation")
 	addGroup("Inspect and repair", "status", "diagnose", "backup", "recover")
 	addGroup("Use with kubeadm", "adopt", "eject")
 	addGroup("Build bundles and images", "bundle", "image")

@@ -18,14 +18,15 @@ func newOperation() *cobra.Command {
 	const anyPhase, noStepLimit = "", -1
 	type controls = v1alpha1.Controls
 	return newParent("operation", "Show and control upgrades, rotations and reboots", newOperationList(), newOperationStatus(),
+		newOperationRollback(),
 		newOperationControl("pause", "Pause after the running step", anyPhase, func(*v1alpha1.Operation) controls {
 			return controls{Paused: new(true)}
 		}),
-		newOperationControl("resume", "Run all the remaining steps", anyPhase, func(*v1alpha1.Operation) controls {
-			return controls{Paused: new(false), StopAfter: new(noStepLimit)}
+		newOperationControl("resume", "Run all the remaining steps", anyPhase, func(op *v1alpha1.Operation) controls {
+			return controls{Paused: new(false), StopAfter: new(noStepLimit), Hold: holdAfterResume(op)}
 		}),
 		newOperationControl("step", "Run one step, and pause again", anyPhase, func(op *v1alpha1.Operation) controls {
-			return controls{Paused: new(false), StopAfter: new(op.Status.CurrentStep() + 1)}
+			return controls{Paused: new(false), StopAfter: new(op.Status.CurrentStep() + 1), Hold: holdAfterResume(op)}
 		}),
 		newOperationControl("retry", "Try the failed step again", v1alpha1.Failed, func(op *v1alpha1.Operation) controls {
 			return controls{Retry: op.Spec.Retry + 1}
@@ -36,6 +37,50 @@ func newOperation() *cobra.Command {
 		newOperationControl("abort", "Stop the Operation for good; nothing is undone", anyPhase, func(*v1alpha1.Operation) controls {
 			return controls{Abort: true}
 		}))
+}
+
+// holdAfterResume ends a hold only if the Operation has reached it, so that resuming from an earlier pause does not pass it.
+func holdAfterResume(op *v1alpha1.Operation) *bool {
+	if op.Status.IsHeld() {
+		return new(false)
+	}
+	return nil
+}
+
+func newOperationRollback() *cobra.Command {
+	var f startFlags
+	var rollback v1alpha1.Rollback
+	cmd := &cobra.Command{
+		Use:   "rollback [NAME]",
+		Short: "Take back an upgrade, a change of settings or a new bootlet",
+		Long: "Take back an upgrade, a change of settings or a new bootlet, whether it is held, has failed, was aborted or has succeeded.\n\n" +
+			"Without a name, it takes the newest of those. It needs no backup, and loses no write.\n" +
+			"A minor upgrade can be taken back only until its second half begins.",
+		Example: "  bootlet operation rollback --dry-run\n  bootlet operation rollback",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkDrainFlag(cmd, rollback.When); err != nil {
+				return usageError{err}
+			}
+			if err := f.connect(); err != nil {
+				return err
+			}
+			all, err := f.client.List(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if len(args) > 0 {
+				rollback.Operation = args[0]
+			} else {
+				rollback.Operation = operation.ToTakeBack(all)
+			}
+			return f.startOperation(cmd, "rollback", v1alpha1.Job{Rollback: &rollback}, nil)
+		},
+	}
+	addDrainFlag(cmd, &rollback.When, "as in ConfigMap bootlet-rollout")
+	addDrainAllowFlags(cmd, &rollback.Allow)
+	f.addTo(cmd)
+	return cmd
 }
 
 // newOperationControl returns a command that sets an Operation's controls, and then waits for it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +18,7 @@ import (
 // startFlags are the flags of every command that creates an Operation.
 type startFlags struct {
 	operationFlags
-	dryRun, step, yes bool
+	dryRun, step, yes, hold bool
 }
 
 func (f *startFlags) addTo(cmd *cobra.Command) {
@@ -38,7 +39,9 @@ func (f *startFlags) startOperation(cmd *cobra.Command, prefix string, job v1alp
 		return hint.Errorf("cannot list the cluster's Operations: %w", err).
 			Fix("check that the API is up, and that the kubeconfig is an administrator's")
 	}
-	if active := operation.Active(all); active != nil && !f.dryRun {
+	active := operation.Active(all)
+	takesItBack := active != nil && job.Rollback != nil && job.Rollback.Operation == active.Name
+	if active != nil && !f.dryRun && !takesItBack {
 		activeJob, _, err := f.client.WithConfig(cmd.Context(), active.Spec.Job)
 		if err != nil && !errors.Is(err, opclient.ErrConfigSecret) {
 			return err
@@ -46,6 +49,11 @@ func (f *startFlags) startOperation(cmd *cobra.Command, prefix string, job v1alp
 		if !activeJob.Equal(job) {
 			return hint.Errorf("the Operation %s is %s, and one runs at a time", active.Name, cmp.Or(active.Status.Phase, v1alpha1.Queued)).
 				Fix("see it with 'bootlet operation status', or end it with 'bootlet operation abort'")
+		}
+		if f.hold && !active.Status.IsPastReturn() {
+			if active, err = f.client.SetControls(cmd.Context(), active.Name, v1alpha1.Controls{Hold: new(true)}); err != nil {
+				return err
+			}
 		}
 		return f.waitAndPrint(cmd, active)
 	}
@@ -66,6 +74,9 @@ func (f *startFlags) startOperation(cmd *cobra.Command, prefix string, job v1alp
 	if f.step {
 		spec.StopAfter = new(1)
 	}
+	if f.hold {
+		spec.Hold = new(true)
+	}
 	op, err := f.client.Create(cmd.Context(), prefix, spec)
 	if err != nil {
 		return err
@@ -85,6 +96,9 @@ func (f *startFlags) showPlan(cmd *cobra.Command, prefix string, job v1alpha1.Jo
 	}
 	if err := operation.CheckController(plan); err != nil {
 		return err
+	}
+	if f.hold && !slices.ContainsFunc(plan.Status.Steps, func(step v1alpha1.Step) bool { return step.Irreversible }) {
+		return hint.Errorf("this plan has no step to hold it at: it closes no way back that is still open").Fix("leave out --hold")
 	}
 	if job.Upgrade != nil && len(job.Upgrade.Config) > 0 {
 		if plan.Status.Changes, err = f.client.Changes(cmd.Context(), *job.Upgrade); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
@@ -63,6 +64,9 @@ func (f *operationFlags) waitAndPrint(cmd *cobra.Command, op *v1alpha1.Operation
 	if !f.noWait {
 		op, err = f.waitForOperation(cmd, op)
 	}
+	if op.Status.TakenBackBy != "" && !f.noWait {
+		err = errors.Join(err, f.followRollback(cmd, op.Status.TakenBackBy))
+	}
 	switch {
 	case !f.output.isText():
 		return errors.Join(err, f.output.print(op))
@@ -70,12 +74,25 @@ func (f *operationFlags) waitAndPrint(cmd *cobra.Command, op *v1alpha1.Operation
 		return err
 	case f.noWait:
 		cmd.Printf("Operation %s runs in the background: 'bootlet operation status --wait' follows it\n", op.Name)
+	case op.Status.IsHeld():
+		cmd.Printf("Operation %s is held %s\nfinish with 'bootlet operation resume', or go back with 'bootlet operation rollback'\n",
+			op.Name, op.Status.Message)
 	case op.Status.Phase == v1alpha1.Paused:
 		cmd.Printf("Operation %s is paused %s\ncontinue with 'bootlet operation step' or 'resume'\n", op.Name, op.Status.Message)
 	default:
 		cmd.Printf("Operation %s: %s\n", op.Name, op.Status.Message)
 	}
 	return nil
+}
+
+// followRollback waits for the Operation that takes back the one that a command was waiting for.
+func (f *operationFlags) followRollback(cmd *cobra.Command, name string) error {
+	cmd.PrintErrf("Operation %s takes it back:\n", name)
+	rollback, err := f.waitForOperation(cmd, &v1alpha1.Operation{ObjectMeta: metav1.ObjectMeta{Name: name, Generation: 1}})
+	if err == nil && rollback.Status.Phase == v1alpha1.Succeeded {
+		return errors.New("the rollback has succeeded")
+	}
+	return err
 }
 
 // waitForOperation prints an Operation's steps as they run, until it ends, fails or pauses. It retries while the API is down.

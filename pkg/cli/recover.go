@@ -35,13 +35,14 @@ func newRecover() *cobra.Command {
 			"It says what it has found and asks first. What it replaces is kept. If it is interrupted, run it again.",
 		Example: `  bootlet recover
   bootlet recover --backup /root/cluster.backup --identity /root/age.key
+  bootlet recover --backup s3://backups/prod --identity /root/age.key
   bootlet recover --quorum-lost
   bootlet recover --server 192.0.2.20`,
 		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.options.Backup, "backup", "", "restore this backup `file`, on the same host or a blank one")
+	flags.StringVar(&f.options.Backup, "backup", "", "restore this backup `file` or s3:// URL, or the newest backup in that directory")
 	flags.BoolVar(&f.options.QuorumLost, "quorum-lost", false, "the other etcd members are gone for good: continue as a cluster of one")
 	flags.StringSliceVar(&f.gone, "assume-gone", nil, "`addresses` of former control-plane nodes at which other machines now answer")
 	flags.StringSliceVar(&f.servers, "server", nil, "on a worker, the control plane's new `addresses`")
@@ -65,6 +66,7 @@ func (f *recoverFlags) run(cmd *cobra.Command, _ []string) (err error) {
 	if o.FromBundle, err = f.bundle.open(cmd); err != nil {
 		return err
 	}
+	o.Buckets = backup.BucketsOf(thisNode())
 	o.Out = cmd.OutOrStdout()
 	o.Verbose = verbose(cmd)
 	o.Confirm = func() error {

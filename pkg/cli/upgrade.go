@@ -44,6 +44,7 @@ func newUpgrade() *cobra.Command {
 			"It creates an Operation, which the controller runs, and waits for it. The Operation continues if the command ends.\n" +
 			"--drain, --delete-emptydir-data and --delete-bare-pods apply only to this upgrade.",
 		Example: `  bootlet upgrade 1.37.2 --dry-run
+  bootlet upgrade 1.37.2 --hold
   bootlet upgrade --config cluster.yaml
   bootlet upgrade 1.37.2 --bundle 1.36.8.bundle --bundle 1.37.2.bundle
   bootlet upgrade --bootlet ./bootlet`,
@@ -59,6 +60,8 @@ func newUpgrade() *cobra.Command {
 				return usageError{errors.New("--bootlet-url goes with one --bootlet")}
 			case upgradesCluster:
 				return f.upgradeCluster(cmd, args)
+			case f.hold:
+				return usageError{errors.New("--hold goes with a version or --config")}
 			case f.drain != drain.Rule{}:
 				return usageError{hint.Errorf("--bootlet drains no node").Fix("leave out --drain, --delete-emptydir-data and --delete-bare-pods")}
 			}
@@ -73,6 +76,7 @@ func newUpgrade() *cobra.Command {
 	flags.StringVar(&f.bootletURL, "bootlet-url", "", "`URL` at which the nodes fetch that same file, instead of from this node")
 	addDrainFlag(cmd, &f.drain.When, "as in ConfigMap bootlet-rollout")
 	addDrainAllowFlags(cmd, &f.drain.Allow)
+	flags.BoolVar(&f.hold, "hold", false, "pause before the step from which there is no way back, such as a minor upgrade's second half")
 	f.addTo(cmd)
 	return cmd
 }

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +43,58 @@ func (b Backups) Schedule() Backups {
 	return b
 }
 
+// S3Scheme begins the URL of a bucket, of a prefix in one, or of an object.
+const S3Scheme = "s3://"
+
+// Bucket returns Directory if that is in a bucket, or else "".
+func (b Backups) Bucket() string {
+	if strings.HasPrefix(b.Directory, S3Scheme) {
+		return b.Directory
+	}
+	return ""
+}
+
+// LocalDirectory returns where a node saves its backups. With a bucket, it saves them in the default directory first.
+func (b Backups) LocalDirectory() string {
+	if b.Directory == "" || b.Bucket() != "" {
+		return DefaultBackupDirectory
+	}
+	return b.Directory
+}
+
+// ParseS3URL splits s3://BUCKET/KEY. The key may be empty. The error does not repeat the URL, which may hold a credential by mistake.
+func ParseS3URL(url string) (bucket, key string, err error) {
+	bucket, key, _ = strings.Cut(strings.TrimPrefix(url, S3Scheme), "/")
+	if !regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`).MatchString(bucket) || !isOneLine(key) {
+		return "", "", errors.New("not the URL of a bucket; write s3://BUCKET/PREFIX, and give the server and the credential apart")
+	}
+	return bucket, key, nil
+}
+
+// checkBucket checks the settings of backups that go to a bucket, and refuses them for a directory.
+func (b Backups) checkBucket(p *problems) {
+	if b.Bucket() == "" {
+		if b.S3 != (S3{}) {
+			p.add("backups.s3", "it does nothing without a bucket; set backups.directory to s3://BUCKET/PREFIX")
+		}
+		return
+	}
+	_, _, err := ParseS3URL(b.Directory)
+	p.addAll("backups.directory", err)
+	if len(b.Recipients) == 0 {
+		p.add("backups.recipients", "missing; a backup leaves the node only encrypted, so give a public key from age-keygen")
+	}
+	if b.S3.Endpoint != "" {
+		checkURL(p, "backups.s3.endpoint", b.S3.Endpoint, "https", "http")
+	}
+	if (b.S3.AccessKeyID == "") != (b.S3.SecretAccessKey == "") {
+		p.add("backups.s3", "has only one of accessKeyID and secretAccessKey; give both")
+	}
+	if b.S3.CA != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(b.S3.CA)) {
+		p.add("backups.s3.ca", "holds no certificate; give the PEM text, and not a file's name")
+	}
+}
+
 // givesZeroBackupPeriod reports whether the file says `every: 0s`, which turns the schedule off, as opposed to giving no period.
 func givesZeroBackupPeriod(file []byte) bool {
 	var given struct {
@@ -59,7 +113,8 @@ func (b Backups) check(p *problems) {
 	if b.Keep < 0 {
 		p.add("backups.keep", "%d is too few; use at least 1", b.Keep)
 	}
-	if b.Directory != "" {
+	b.checkBucket(p)
+	if b.Directory != "" && b.Bucket() == "" {
 		checkVolumePath(p, "backups.directory", b.Directory)
 	}
 	if IsClearedPath(b.Directory) {

@@ -16,6 +16,8 @@ const year = 365 * 24 * time.Hour
 func (c *Cluster) Default(host Host) {
 	setDefault(&c.APIVersion, APIVersion)
 	setDefault(&c.Kind, Kind)
+	c.Complete = false // it describes a file, and is no setting
+	c.Etcd.Version = versions.TrimV(c.Etcd.Version)
 	setDefault(&c.Name, "bootlet")
 	setDefault(&c.Admission, AdmitAutomatic)
 	c.KubernetesVersion = cmp.Or(versions.TrimV(c.KubernetesVersion), versions.DefaultVersion())

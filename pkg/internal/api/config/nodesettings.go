@@ -14,17 +14,28 @@ type NodeSettings struct {
 	PodNetwork    Addon
 	NetworkPolicy Addon
 	Access        Access
+	Endpoint      string
+	// Kubelet has no flags, which are in the kubelet's DaemonSet.
+	Kubelet            Kubelet
+	Agent              Agent
+	KubeProxy, CoreDNS Addon
 }
 
 // NodeSettings returns that part of the cluster's settings.
 func (c Cluster) NodeSettings() NodeSettings {
-	return NodeSettings{c.Profile, c.Firewall, c.PodNetwork, c.NetworkPolicy, c.Access}
+	return NodeSettings{
+		Profile: c.Profile, Firewall: c.Firewall, PodNetwork: c.PodNetwork, NetworkPolicy: c.NetworkPolicy, Access: c.Access,
+		Endpoint: c.Endpoint, Kubelet: Kubelet{Config: c.Kubelet.Config, Seat: c.Kubelet.Seat}, Agent: c.Agent,
+		KubeProxy: c.KubeProxy.Addon, CoreDNS: c.CoreDNS,
+	}
 }
 
 // WithNodeSettings returns the cluster with the NodeSettings and the container runtime of next. The sites to download from stay.
 func (c Cluster) WithNodeSettings(next Cluster) Cluster {
 	c.Profile, c.Firewall, c.Access = next.Profile, next.Firewall, next.Access
 	c.PodNetwork, c.NetworkPolicy = next.PodNetwork, next.NetworkPolicy
+	c.Endpoint, c.Agent, c.KubeProxy.Addon, c.CoreDNS = next.Endpoint, next.Agent, next.KubeProxy.Addon, next.CoreDNS
+	c.Kubelet.Config, c.Kubelet.Seat = next.Kubelet.Config, next.Kubelet.Seat
 	runtime := next.ContainerRuntime
 	runtime.ContainerdReleaseURL, runtime.RuncReleaseURL = c.ContainerRuntime.ContainerdReleaseURL, c.ContainerRuntime.RuncReleaseURL
 	c.ContainerRuntime = runtime

@@ -21,6 +21,9 @@ type Cluster struct {
 	// Kind is required, and must have the value shown.
 	Kind string `json:"kind"`
 
+	// Complete says that the file has all of the cluster's settings, so that [`upgrade --config`](upgrades.md#settings) removes what it lacks.
+	Complete bool `json:"complete,omitempty"`
+
 	// Name is the cluster's name in kubeconfigs.
 	Name string `json:"name,omitempty"`
 	// KubernetesVersion is a full version of a [supported minor](versions.md).
@@ -115,6 +118,8 @@ type Volume struct {
 // Etcd is a static pod on the node, unless External is set.
 type Etcd struct {
 	Component
+	// Version is a full version of etcd 3.5 or 3.6, which you then [upgrade yourself](upgrades.md#etcd). The default follows Kubernetes.
+	Version string `json:"version,omitempty"`
 	// External names an etcd that you run. bootlet then runs none, and `render` copies its files into `tls/`.
 	External *ExternalEtcd `json:"external,omitempty"`
 }
@@ -192,10 +197,25 @@ type Backups struct {
 	Keep int `json:"keep,omitempty"`
 	// KeepOnlyNewest turns the tiers off, so that only the newest backups are kept.
 	KeepOnlyNewest bool `json:"keepOnlyNewest,omitempty"`
-	// Directory is where backups are saved: an absolute path outside `/run` and the directories that `bootlet reset` clears.
+	// Directory is an absolute path outside `/run` and what `bootlet reset` clears, or [`s3://BUCKET/PREFIX`](backup.md#off-the-site).
 	Directory string `json:"directory,omitempty"`
 	// Recipients are the age public keys to encrypt to. Without any, backups are not encrypted.
 	Recipients []string `json:"recipients,omitempty"`
+	S3         S3       `json:"s3,omitzero"`
+}
+
+// S3 says how to reach the bucket of Backups.Directory.
+type S3 struct {
+	// Endpoint is the URL of the S3 server. Without it, `AWS_ENDPOINT_URL` applies, or else Amazon's.
+	Endpoint string `json:"endpoint,omitempty"`
+	// Region is the bucket's region. Without it, `AWS_REGION` applies, or else the server is asked.
+	Region string `json:"region,omitempty"`
+	// AccessKeyID and the next field are the credential. Without them, the agent's `AWS_*` variables apply.
+	AccessKeyID string `json:"accessKeyID,omitempty"`
+	// SecretAccessKey is that key's secret.
+	SecretAccessKey string `json:"secretAccessKey,omitempty"`
+	// CA is the PEM text of authorities to trust for the server, beside the node's own.
+	CA string `json:"ca,omitempty"`
 }
 
 // Admission says what a host needs, beside a valid token, to become a node.

@@ -13,6 +13,8 @@ import (
 	proxyv1alpha1 "k8s.io/kube-proxy/config/v1alpha1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/versions"
 	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/strictyaml"
 )
@@ -23,6 +25,17 @@ func (c Cluster) EtcdPrefix() string {
 		return path.Join("/", prefix)
 	}
 	return "/registry"
+}
+
+// EtcdVersion returns the version of the cluster's own etcd, such as 3.6.5.
+func (c Cluster) EtcdVersion() string {
+	release, _ := versions.ForVersion(c.KubernetesVersion) // a valid cluster's version is known
+	return cmp.Or(c.Etcd.Version, strings.TrimSuffix(release.Etcd, "-0"))
+}
+
+// IsDisabled reports whether the cluster leaves out kube-proxy or CoreDNS, by the name of its workload.
+func (c Cluster) IsDisabled(addon string) bool {
+	return addon == names.KubeProxy && c.KubeProxy.Disabled || addon == names.CoreDNS && c.CoreDNS.Disabled
 }
 
 // ContainerPath returns the path at which the volume is mounted in the container.
@@ -36,6 +49,9 @@ func (c Cluster) checkComponents(p *problems) {
 	c.Scheduler.check(p, "scheduler", ports)
 	c.Etcd.check(p, "etcd", []string{"data-dir"})
 	c.Etcd.checkExternal(p)
+	if version := c.Etcd.Version; version != "" && !regexp.MustCompile(`^3\.(5\.(2[1-9]|[3-9]\d)|6\.(0|[1-9]\d?))$`).MatchString(version) {
+		p.add("etcd.version", "%q is not supported; give a full version of 3.6, or of 3.5 from 3.5.21 on", version)
+	}
 
 	checkFlags(p, "kubelet.extraArgs", c.Kubelet.ExtraArgs, nil)
 	p.addAll("kubelet.extraArgs", kubeletconfig.CheckArgs(c.Kubelet.ExtraArgs))
@@ -88,8 +104,8 @@ func (e Etcd) checkExternal(p *problems) {
 	if e.External == nil {
 		return
 	}
-	if len(e.ExtraArgs)+len(e.ExtraVolumes) > 0 {
-		p.add("etcd", "extraArgs and extraVolumes do nothing to an external etcd; remove them")
+	if len(e.ExtraArgs)+len(e.ExtraVolumes)+len(e.Version) > 0 {
+		p.add("etcd", "version, extraArgs and extraVolumes do nothing to an external etcd; remove them")
 	}
 	if len(e.External.Endpoints) == 0 {
 		p.add("etcd.external.endpoints", "missing; list at least one, like https://etcd.example.com:2379")

@@ -43,6 +43,9 @@ const (
 // ControlPlane lists the self-hosted control plane's DaemonSets.
 func ControlPlane() []string { return []string{APIServer, ControllerManager, Scheduler} }
 
+// DrillPodPrefix begins the names of the pods in which a backup is proven.
+const DrillPodPrefix = "bootlet-drill-"
+
 // TemporaryPrefix begins the pod and file names of the temporary control plane.
 const TemporaryPrefix = "bootstrap-"
 

@@ -41,13 +41,15 @@ const (
 	// SuperAdminKubeconfig is in system:masters, and so needs no role binding. A cluster with no profile has none.
 	SuperAdminKubeconfig = KubernetesDir + "/super-admin.conf"
 	KubeletKubeconfig    = KubernetesDir + "/kubelet.conf"
-	KubeletRoot          = "/var/lib/kubelet"
-	KubeletPKIDir        = KubeletRoot + "/pki"
-	KubeletClientCert    = KubeletPKIDir + "/kubelet-client-current.pem"
-	KubeletServerCert    = KubeletPKIDir + "/kubelet-server-current.pem"
-	EtcdManifest         = StaticPodDir + "/etcd.yaml"
-	EtcdDataDir          = "/var/lib/etcd"
-	EtcdMemberDir        = EtcdDataDir + "/member"
+	// DrillDir exists while a backup is being proven. It is outside StateDir, since the host need not be a node.
+	DrillDir          = "/var/lib/bootlet-drill"
+	KubeletRoot       = "/var/lib/kubelet"
+	KubeletPKIDir     = KubeletRoot + "/pki"
+	KubeletClientCert = KubeletPKIDir + "/kubelet-client-current.pem"
+	KubeletServerCert = KubeletPKIDir + "/kubelet-server-current.pem"
+	EtcdManifest      = StaticPodDir + "/etcd.yaml"
+	EtcdDataDir       = "/var/lib/etcd"
+	EtcdMemberDir     = EtcdDataDir + "/member"
 )
 
 // The files that the control plane's flags and mounts name, beside its keys.

@@ -35,6 +35,14 @@ type Node struct {
 	Runtime *config.RuntimeVersions `json:"runtime,omitempty"`
 	// SettingsDigest identifies the config.NodeSettings that the node has applied.
 	SettingsDigest string `json:"settingsDigest,omitempty"`
+	// Bootlet is set if the node runs a bootlet that it was upgraded to, and still has the one before.
+	Bootlet BootletUpgrade `json:"bootlet,omitzero"`
+}
+
+// BootletUpgrade holds the SHA-256 of a node's bootlet before and after its last upgrade.
+type BootletUpgrade struct {
+	From string `json:"from"`
+	To   string `json:"to"`
 }
 
 // Certificate describes a certificate that a node holds, or a CA that it trusts.
@@ -55,7 +63,21 @@ type Backups struct {
 	Last         time.Time `json:"last,omitzero"`
 	OverdueAfter time.Time `json:"overdueAfter"`
 	Problem      string    `json:"problem,omitempty"`
+	// Uploads is set if the backups are copied to a bucket.
+	Uploads *Uploads `json:"uploads,omitempty"`
 }
+
+// Uploads is the state of the copies of a node's scheduled backups in a bucket.
+type Uploads struct {
+	URL string `json:"url"`
+	// Last is when the newest backup in the bucket was made, and OverdueAfter when the next one counts as overdue there.
+	Last         time.Time `json:"last,omitzero"`
+	OverdueAfter time.Time `json:"overdueAfter"`
+	Problem      string    `json:"problem,omitempty"`
+}
+
+// IsFailing reports whether the last upload has failed, or the next one is late.
+func (u Uploads) IsFailing(now time.Time) bool { return u.Problem != "" || now.After(u.OverdueAfter) }
 
 // Who has the seat, or serves a checkpointed DaemonSet.
 const (

@@ -37,6 +37,14 @@ const (
 	Reissue        Action = "Reissue"
 	Drop           Action = "Drop"
 	RebootNode     Action = "Reboot"
+	// NewKeys, AcceptKeys, UseKeys and DropKeys rotate the keys of Secrets and tokens: create new ones, read with both,
+	// write with the new, drop the old. Before that last step, RewriteSecrets and RenewTokens replace what the old keys made.
+	NewKeys        Action = "NewKeys"
+	AcceptKeys     Action = "AcceptKeys"
+	UseKeys        Action = "UseKeys"
+	RewriteSecrets Action = "RewriteSecrets"
+	RenewTokens    Action = "RenewTokens"
+	DropKeys       Action = "DropKeys"
 	// TryBootlet puts a new build of bootlet on trial.
 	TryBootlet Action = "TryBootlet"
 )
@@ -50,6 +58,10 @@ const (
 	// AnnounceCA publishes the new CA beside the old one, and PublishCA publishes it alone.
 	AnnounceCA Action = "AnnounceCA"
 	PublishCA  Action = "PublishCA"
+	// PublishEndpoint writes the cluster's endpoint to cluster-info.
+	PublishEndpoint Action = "PublishEndpoint"
+	// WaitForClients leaves the programs in pods the time to read their new tokens.
+	WaitForClients Action = "WaitForClients"
 	// CheckDependents checks that no node still depends on the old CA.
 	CheckDependents Action = "CheckDependents"
 )
@@ -95,9 +107,14 @@ type NodeStepSpec struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Runtime *Runtime `json:"runtime,omitempty"`
 	Etcd    bool     `json:"etcd,omitempty"`
+	// Certificates makes a Record update the certificates and kubeconfigs, since the endpoint has changed.
+	Certificates bool `json:"certificates,omitempty"`
 	// KeepQuorum makes a Check or a Reboot fail if etcd would lose its quorum without this node.
 	KeepQuorum bool   `json:"spare,omitempty"`
 	CA         string `json:"ca,omitempty"`
+	KeyID      string `json:"keyID,omitempty"`
+	// Switched names kube-proxy or CoreDNS, if it is to be added or removed.
+	Switched []string `json:"switched,omitempty"`
 }
 
 // Runtime holds the settings of a Cluster file that decide which containerd and runc a node gets.

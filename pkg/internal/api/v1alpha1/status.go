@@ -86,13 +86,31 @@ func (o *Operation) Err() error {
 	switch o.Status.Phase {
 	case Failed:
 		return hint.Errorf("the Operation %s has stopped at %s", o.Name, o.Status.Message).
-			Fix("continue with 'bootlet operation retry' or 'skip', or end it with 'bootlet operation abort'")
+			Fix("continue with 'bootlet operation retry' or 'skip', %s", o.waysToEnd())
 	case Refused:
 		return errors.New(o.Status.Message)
 	case Aborted:
 		return fmt.Errorf("the Operation %s was %s", o.Name, o.Status.Message)
 	}
 	return nil
+}
+
+func (o *Operation) waysToEnd() string {
+	if o.Spec.Bootlet != nil || o.Spec.Upgrade != nil && !o.Status.IsPastReturn() {
+		return "take it back with 'rollback', or end it with 'abort'"
+	}
+	return "or end it with 'bootlet operation abort'"
+}
+
+// IsPastReturn reports whether a step has begun from which there is no way back.
+func (s Status) IsPastReturn() bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Irreversible && step.State != StatePending })
+}
+
+// IsHeld reports whether the Operation is paused before a step from which there is no way back.
+func (s Status) IsHeld() bool {
+	i := s.CurrentStep()
+	return s.Phase == Paused && i < len(s.Steps) && s.Steps[i].Irreversible
 }
 
 // DrainedNodes lists the nodes that the steps drain, each once.

@@ -16,6 +16,9 @@ func (o *Operation) WriteText(out io.Writer) error {
 	if len(s.Changes) > 0 {
 		text += "\nChanges:\n  " + strings.Join(s.Changes, "\n  ") + "\n"
 	}
+	if len(s.Warnings) > 0 {
+		text += "\nWarnings:\n  " + strings.Join(s.Warnings, "\n  ") + "\n"
+	}
 	if len(s.Steps) == 0 && s.Phase.Ended() && s.Phase != Refused {
 		text += "\nThere is nothing to do.\n"
 	} else if len(s.Steps) > 0 {
@@ -23,6 +26,9 @@ func (o *Operation) WriteText(out io.Writer) error {
 	}
 	for i, step := range s.Steps {
 		text += fmt.Sprintf("  %2d  %-7s  %s\n", i+1, step.State, step.Name)
+		if step.Irreversible {
+			text += fmt.Sprintf("%15s! once this step has begun, there is no way back but a restore\n", "")
+		}
 		for _, plan := range step.Drains {
 			for _, line := range plan.Lines() {
 				text += fmt.Sprintf("%15s%s\n", "", line)

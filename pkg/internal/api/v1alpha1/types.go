@@ -12,6 +12,7 @@ import (
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 )
@@ -36,8 +37,8 @@ type Operation struct {
 
 // Spec is a Job, which never changes, and the Controls, which may.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.upgrade), has(self.renewCertificates), has(self.rotateCA), has(self.reboot), has(self.bootlet)].exists_one(given, given)",message="give exactly one of upgrade, renewCertificates, rotateCA, reboot and bootlet"
-// +kubebuilder:validation:XValidation:rule="has(self.upgrade) == has(oldSelf.upgrade) && has(self.renewCertificates) == has(oldSelf.renewCertificates) && has(self.rotateCA) == has(oldSelf.rotateCA) && has(self.reboot) == has(oldSelf.reboot) && (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
+// +kubebuilder:validation:XValidation:rule="[has(self.upgrade), has(self.renewCertificates), has(self.rotateCA), has(self.rotateKeys), has(self.reboot), has(self.bootlet), has(self.rollback)].exists_one(given, given)",message="give exactly one of upgrade, renewCertificates, rotateCA, rotateKeys, reboot, bootlet and rollback"
+// +kubebuilder:validation:XValidation:rule="has(self.upgrade) == has(oldSelf.upgrade) && has(self.renewCertificates) == has(oldSelf.renewCertificates) && has(self.rotateCA) == has(oldSelf.rotateCA) && has(self.rotateKeys) == has(oldSelf.rotateKeys) && has(self.reboot) == has(oldSelf.reboot) && has(self.rollback) == has(oldSelf.rollback) && (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="only paused, hold, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Spec struct {
 	Job      `json:",inline"`
 	Controls `json:",inline"`
@@ -50,8 +51,10 @@ type Job struct {
 	Upgrade           *Upgrade           `json:"upgrade,omitempty"`
 	RenewCertificates *RenewCertificates `json:"renewCertificates,omitempty"`
 	RotateCA          *RotateCA          `json:"rotateCA,omitempty"`
+	RotateKeys        *RotateKeys        `json:"rotateKeys,omitempty"`
 	Reboot            *Reboot            `json:"reboot,omitempty"`
 	Bootlet           *Bootlet           `json:"bootlet,omitempty"`
+	Rollback          *Rollback          `json:"rollback,omitempty"`
 }
 
 // Equal reports whether the two jobs are equal as JSON, whatever their key order and white space.
@@ -61,10 +64,20 @@ func (j Job) Equal(other Job) bool {
 	return jsonpatch.Equal(first, second)
 }
 
+// DrainRule returns the drain settings of an upgrade or a rollback.
+func (j Job) DrainRule() drain.Rule {
+	if j.Upgrade != nil {
+		return j.Upgrade.Rule
+	}
+	return ptr.Deref(j.Rollback, Rollback{}).Rule
+}
+
 // Controls pause, retry, skip or abort an Operation's steps. Steps are numbered from 1.
 type Controls struct {
 	// Paused keeps further steps from beginning.
 	Paused *bool `json:"paused,omitempty"`
+	// Hold keeps a step from beginning if there is no way back from it.
+	Hold *bool `json:"hold,omitempty"`
 	// StopAfter is the last step that may begin. Below 0 there is no such limit.
 	// +kubebuilder:validation:Format=int32
 	StopAfter *int `json:"stopAfter,omitempty"`
@@ -85,7 +98,7 @@ type Controls struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.version) || has(self.config) || has(self.configSecret)",message="give a version or a configSecret"
 // +kubebuilder:validation:XValidation:rule="!has(self.config) || oldSelf.hasValue() && has(oldSelf.value().config)",optionalOldSelf=true,message="config would be stored unencrypted; put the Cluster file in a Secret of the namespace bootlet-operations, as cluster.yaml, and name that in configSecret"
-// +kubebuilder:validation:XValidation:rule="self == oldSelf || has(oldSelf.config) && !has(self.config) && has(self.configSecret) && has(self.version) == has(oldSelf.version) && (!has(self.version) || self.version == oldSelf.version) && has(self.via) == has(oldSelf.via) && (!has(self.via) || self.via == oldSelf.via) && has(self.kubelets) == has(oldSelf.kubelets) && (!has(self.kubelets) || self.kubelets == oldSelf.kubelets) && has(self.bundles) == has(oldSelf.bundles) && (!has(self.bundles) || self.bundles == oldSelf.bundles) && !has(self.drain) && !has(self.deleteEmptyDirData) && !has(self.deleteBarePods)",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
+// +kubebuilder:validation:XValidation:rule="self == oldSelf || has(oldSelf.config) && !has(self.config) && has(self.configSecret) && has(self.version) == has(oldSelf.version) && (!has(self.version) || self.version == oldSelf.version) && has(self.via) == has(oldSelf.via) && (!has(self.via) || self.via == oldSelf.via) && has(self.kubelets) == has(oldSelf.kubelets) && (!has(self.kubelets) || self.kubelets == oldSelf.kubelets) && has(self.bundles) == has(oldSelf.bundles) && (!has(self.bundles) || self.bundles == oldSelf.bundles) && !has(self.drain) && !has(self.deleteEmptyDirData) && !has(self.deleteBarePods)",message="only paused, hold, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Upgrade struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Pattern=`^v?\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`
@@ -135,15 +148,34 @@ type RenewCertificates struct{}
 
 // RotateCA replaces the cluster's CAs.
 //
-// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, hold, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type RotateCA struct {
 	// Force drops the old CAs even if a node still depends on them.
 	Force bool `json:"force,omitempty"`
 }
 
+// RotateKeys replaces the key that encrypts Secrets, and the key that signs the tokens of ServiceAccounts.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, hold, stopAfter, retry, skip and abort may change; make a new Operation instead"
+type RotateKeys struct {
+	// Force drops the old keys even if a node is away, whose pods still have tokens of the old key.
+	Force bool `json:"force,omitempty"`
+}
+
+// Rollback takes back an upgrade, a change of settings or a new bootlet. It ends that Operation if it is still active.
+//
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, hold, stopAfter, retry, skip and abort may change; make a new Operation instead"
+type Rollback struct {
+	// Operation names the one to take back. Without it, the cluster returns to the settings that were last recorded.
+	// +kubebuilder:validation:MaxLength=253
+	Operation string `json:"operation,omitempty"`
+	// Rule overrides the rollouts' drain settings, for this rollback's kubelets alone.
+	drain.Rule `json:",inline"`
+}
+
 // Reboot restarts nodes, one at a time.
 //
-// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, hold, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Reboot struct {
 	// Nodes lists the nodes to restart. If it is empty, all are restarted.
 	// +kubebuilder:validation:MaxItems=5000
@@ -160,7 +192,7 @@ type Reboot struct {
 
 // Bootlet replaces bootlet itself, with one build for each architecture.
 //
-// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, stopAfter, retry, skip and abort may change; make a new Operation instead"
+// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only paused, hold, stopAfter, retry, skip and abort may change; make a new Operation instead"
 type Bootlet struct {
 	// +required
 	// +kubebuilder:validation:MaxItems=64
@@ -216,6 +248,8 @@ type Status struct {
 	ConfigDigest string `json:"configDigest,omitempty"`
 	// Changes lists the changes to the cluster's settings, without the values of flags.
 	Changes []string `json:"changes,omitempty"`
+	// Warnings say what the Operation may break.
+	Warnings []string `json:"warnings,omitempty"`
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Steps []Step `json:"steps,omitempty"`
@@ -226,6 +260,22 @@ type Status struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	Retry              int   `json:"retry,omitempty"`
 	StepOutputs        `json:",inline"`
+	// Before is what a rollback of this upgrade needs to know of the cluster as it was.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Before *Baseline `json:"before,omitempty"`
+	// Undoes, in a rollback, is the UID of the Operation whose recorded settings it takes back.
+	Undoes string `json:"undoes,omitempty"`
+	// TakenBackBy names the rollback that has ended this Operation.
+	TakenBackBy string `json:"takenBackBy,omitempty"`
+}
+
+// Baseline describes a cluster before an upgrade.
+type Baseline struct {
+	// Kubelets are those that the kubelet DaemonSet pinned.
+	Kubelets []Binary `json:"kubelets,omitempty"`
+	// Passing names the checks that passed on every control-plane node, and the leaders that did all their work.
+	Passing []string `json:"passing,omitempty"`
 }
 
 // StepOutputs holds the values that one step produces for later ones.
@@ -235,6 +285,8 @@ type StepOutputs struct {
 	Kubelets []Binary `json:"kubelets,omitempty"`
 	// CA is the certificate of the cluster's new CA.
 	CA string `json:"ca,omitempty"`
+	// KeyID identifies the new ServiceAccount key, as in the header of its tokens.
+	KeyID string `json:"keyID,omitempty"`
 }
 
 // Step is one Action, on some nodes or on one object.
@@ -245,8 +297,16 @@ type Step struct {
 	Version string  `json:"version,omitempty"`
 	Object  *Object `json:"object,omitempty"`
 	// Etcd says that a Configure step changes the node's etcd member.
-	Etcd  bool           `json:"etcd,omitempty"`
-	Nodes []NodeProgress `json:"nodes,omitempty"`
+	Etcd bool `json:"etcd,omitempty"`
+	// Emulates is the older minor as which the component behaves after this step, in the first half of an upgrade.
+	Emulates string `json:"emulates,omitempty"`
+	// Irreversible says that no rollback is possible once this step has begun.
+	Irreversible bool `json:"irreversible,omitempty"`
+	// Build is the bootlet that a rollback returns the step's node to.
+	Build *Binary `json:"build,omitempty"`
+	// Switched names kube-proxy or CoreDNS, if an ApplyAddons step adds or removes it.
+	Switched []string       `json:"switched,omitempty"`
+	Nodes    []NodeProgress `json:"nodes,omitempty"`
 	// Drains are the step's drains, with the pods that the nodes had when the plan was made.
 	Drains []drain.Plan `json:"drains,omitempty"`
 

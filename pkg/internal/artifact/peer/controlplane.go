@@ -24,13 +24,16 @@ import (
 // nextKeysPath is followed by the ID of a rotation.
 const nextKeysPath = "/v1/next-keys/"
 
-// NextKeys are the new certificate authorities of a CA rotation.
+// NextKeys are the new certificate authorities of a CA rotation, or the new keys of a key rotation.
 type NextKeys struct {
 	Rotation string `json:"rotation"`
 	// Authorities are by the file names of pki.Trees.
 	Authorities map[string]pki.Pair `json:"authorities"`
 	// Cross is the next pki.CrossFile.
 	Cross []byte `json:"cross"`
+	// TokenKey signs ServiceAccounts' tokens, and EncryptionKey encrypts Secrets.
+	TokenKey      []byte `json:"tokenKey,omitempty"`
+	EncryptionKey []byte `json:"encryptionKey,omitempty"`
 }
 
 // NextKeysFile returns the file that holds the NextKeys on a control-plane node during a rotation. It lies
@@ -95,7 +98,7 @@ func (c Client) NextKeys(ctx context.Context, rotation string, check func(NextKe
 		return check(next)
 	})
 	if err != nil {
-		return NextKeys{}, fmt.Errorf("ask the control-plane nodes for the next authorities: %w", err)
+		return NextKeys{}, fmt.Errorf("ask the control-plane nodes for the next keys: %w", err)
 	}
 	return next, nil
 }

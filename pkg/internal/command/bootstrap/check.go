@@ -1,7 +1,6 @@
 package bootstrap
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,6 +11,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
@@ -58,12 +58,10 @@ func (b *bootstrapper) check(ctx context.Context, step *ui.Step) (err error) {
 }
 
 // checkSameCluster refuses an asset directory of another cluster than the installed one.
-// It compares sa.pub, which a CA rotation does not change.
+// It compares the keys that have signed their tokens.
 func checkSameCluster(givenDir, installedDir string) error {
-	const key = "sa.pub"
-	given, givenErr := os.ReadFile(filepath.Join(givenDir, key))
-	installed, installedErr := os.ReadFile(filepath.Join(installedDir, key))
-	if givenErr == nil && installedErr == nil && !bytes.Equal(given, installed) {
+	given, installed := assetdir.TokenKeys(givenDir), assetdir.TokenKeys(installedDir)
+	if len(given) > 0 && len(installed) > 0 && !pki.ShareKey(given, installed) {
 		return hint.Errorf("%s holds the keys of another cluster than the one that runs on this host", givenDir).
 			Fix("give this cluster's --asset-dir, or start that one on another host")
 	}

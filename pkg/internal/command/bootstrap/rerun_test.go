@@ -1,12 +1,15 @@
 package bootstrap
 
 import (
+	"encoding/pem"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
 func TestASecondRunsTaintsAreAdded(t *testing.T) {
@@ -26,13 +29,15 @@ func TestASecondRunsTaintsAreAdded(t *testing.T) {
 func TestAnotherClustersAssetDirectoryIsRefused(t *testing.T) {
 	keys := func(content string) string {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, "sa.pub"), []byte(content), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, "sa.pub"), pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: []byte(content)}), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		return dir
 	}
-	installed := keys("own")
-	for given, refused := range map[string]bool{keys("own"): false, t.TempDir(): false, keys("another"): true} {
+	installed := keys("before a rotation")
+	testutil.NoError(t, os.Rename(installed+"/sa.pub", installed+"/sa-retired.pub"))
+	testutil.NoError(t, os.Rename(keys("own")+"/sa.pub", installed+"/sa.pub"))
+	for given, refused := range map[string]bool{keys("own"): false, keys("before a rotation"): false, t.TempDir(): false, keys("another"): true} {
 		if err := checkSameCluster(given, installed); (err != nil) != refused {
 			t.Errorf("%s: got %v", given, err)
 		}

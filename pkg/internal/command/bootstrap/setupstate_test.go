@@ -64,7 +64,7 @@ func TestResetIsAdvisedOnlyWhereNoOtherWayExists(t *testing.T) {
 		"the version":      {nodestate.Finished, func(c *config.Cluster) { c.KubernetesVersion = "1.34.0" }, "bootlet upgrade"},
 		"a label":          {nodestate.Finished, func(c *config.Cluster) { c.Node.Labels = map[string]string{"a": "b"} }, "kubectl label"},
 		"an address":       {nodestate.Finished, func(c *config.Cluster) { c.Node.Addresses = []string{"192.0.2.11"} }, "bootlet recover"},
-		"a kubelet config": {nodestate.Finished, limitPods, "bootlet kubelet config"},
+		"a kubelet config": {nodestate.Finished, limitPods, "bootlet upgrade --config"},
 		"a range, early":   {nodestate.Started, func(c *config.Cluster) { c.Network.PodCIDRs = []string{"10.9.0.0/16"} }, "bootlet reset"},
 	} {
 		cluster := testCluster(t)

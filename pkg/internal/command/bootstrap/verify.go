@@ -25,7 +25,7 @@ func (b *bootstrapper) verify(ctx context.Context, step *ui.Step) error {
 	err = wait.Until(ctx, "a healthy cluster", b.Settings.Seat.ScaleDuration(2*poll), step.SetWaitReason, func(ctx context.Context) error {
 		facts := collector.Collect(ctx)
 		problems := slices.DeleteFunc(status.Evaluate(facts).Problems, func(problem status.Problem) bool {
-			return ownNetwork && problem.Kind == status.NodeNotReady
+			return ownNetwork && problem.Kind == status.NodeNotReady || problem.Kind == status.BetweenVersions
 		})
 		if len(problems) > 0 {
 			return pivot.JoinProblems(status.Messages(problems))

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"crypto/x509"
 	"errors"
 	"io/fs"
@@ -13,7 +12,6 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/checkpoint"
@@ -111,7 +109,7 @@ func validityOf(path string, certificates []*x509.Certificate) Certificate {
 
 // newestBackup returns the path of this node's newest scheduled backup, or "".
 func (m machine) newestBackup(p *nodeConfig) string {
-	dir := cmp.Or(p.cluster.Backups.Directory, config.DefaultBackupDirectory)
+	dir := p.cluster.Backups.LocalDirectory()
 	entries, _ := os.ReadDir(m.Path(dir)) // most clusters have none
 	var files []string
 	for _, entry := range entries {

@@ -2,7 +2,6 @@ package pivot
 
 import (
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/apply"
 )
@@ -27,7 +27,7 @@ func AdaptManifests(objects []apply.Object, kubelet nodestate.Revision, host pre
 		case id == "DaemonSet "+names.Namespace+"/"+names.Kubelet:
 			err = pinChecksum(object.Unstructured, kubelet)
 		case id == "ConfigMap "+names.Namespace+"/coredns" && host.NoUpstream:
-			err = dropForwarding(object.Unstructured)
+			err = manifest.DropForwarding(object.Unstructured)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", object, err)
@@ -56,15 +56,4 @@ func pinChecksum(object *unstructured.Unstructured, kubelet nodestate.Revision) 
 	delete(pinned, "status")
 	object.Object = pinned
 	return nil
-}
-
-// dropForwarding removes the forward plugin from the Corefile.
-// On a host with no upstream resolver, CoreDNS would refuse to start, or find a loop.
-func dropForwarding(object *unstructured.Unstructured) error {
-	corefile, found, err := unstructured.NestedString(object.Object, "data", "Corefile")
-	if !found || err != nil {
-		return err
-	}
-	corefile = regexp.MustCompile(`(?m)^ *forward \. /etc/resolv\.conf\n`).ReplaceAllString(corefile, "")
-	return unstructured.SetNestedField(object.Object, corefile, "data", "Corefile")
 }

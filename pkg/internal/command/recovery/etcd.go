@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
-	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/standdown"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
@@ -138,7 +137,7 @@ func (r *recoverer) unpackSnapshot(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	contents, err := backup.Read(ctx, r.Backup, r.Keys, file)
+	contents, err := r.Buckets.Read(ctx, r.Backup, r.Keys, file)
 	if err == nil && contents.Digest != r.contents.Digest {
 		err = hint.Errorf("%s has been replaced since it was checked", r.Backup).Fix("run the command again")
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
-	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -28,8 +28,6 @@ import (
 
 const (
 	queryTimeout = 3 * time.Second
-	// serviceAccountPub identifies the cluster of a host or a backup, since a CA rotation does not change it.
-	serviceAccountPub = "pki/sa.pub"
 )
 
 // inspect reads the input, the host and the state of etcd, and chooses the recovery. It changes none of the host's files.
@@ -50,9 +48,15 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 	}
 	base := own
 	var inBackup etcd.MemberScanner
-	if r.Backup != "" {
+	given := r.Backup
+	if given != "" {
+		if f.Unfinished.Given == given {
+			r.Backup = f.Unfinished.Chosen
+		} else if r.Backup, err = r.Buckets.Choose(ctx, given); err != nil {
+			return err
+		}
 		step.SetActivity("checking " + r.Backup)
-		if r.contents, err = backup.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
+		if r.contents, err = r.Buckets.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
 			return err
 		}
 		base = r.contents.Cluster
@@ -85,7 +89,7 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 	if err != nil {
 		return err
 	}
-	r.journal.Cluster = cluster
+	r.journal.Cluster, r.journal.Given, r.journal.Chosen = cluster, given, r.Backup
 	if f.Worker {
 		return r.inspectWorker(ctx, cluster, settings)
 	}
@@ -95,16 +99,13 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 // isOtherClustersBackup reports whether the backup is of another cluster than this host's.
 // It compares the keys or, if the host has lost them, the cluster's name.
 func (r *recoverer) isOtherClustersBackup(own config.Cluster) bool {
-	known := false
-	for _, path := range []string{serviceAccountPub, "pki/ca.crt"} {
-		if content, err := os.ReadFile(r.Node.Path(nodestate.KubernetesDir, path)); err == nil {
-			known = true
-			if bytes.Equal(content, r.contents.Files[path]) {
-				return false
-			}
-		}
+	files, keys := r.contents.Files, assetdir.TokenKeys(r.Node.Path(nodestate.PKIDir))
+	ca, _ := os.ReadFile(r.Node.Path(nodestate.CAFile)) // a host may have lost it
+	backupKeys := pki.JoinKeys(files["pki/"+pki.AcceptedKeysFile], files["pki/"+pki.RetiredKeysFile])
+	if pki.ShareKey(keys, backupKeys) || ca != nil && bytes.Equal(ca, files["pki/ca.crt"]) {
+		return false
 	}
-	return known || own.Kind != "" && own.Name != r.contents.Cluster.Name
+	return len(keys)+len(ca) > 0 || own.Kind != "" && own.Name != r.contents.Cluster.Name
 }
 
 // resolveCluster applies the flags to base. A node keeps its name, and its addresses if it still has them. A blank host's are detected.

@@ -26,7 +26,10 @@ type journal struct {
 	Cluster config.Cluster `json:"cluster"`
 	Etcd    etcdSource     `json:"etcd,omitempty"`
 	// Backup is the digest of the backup in use.
-	Backup       string `json:"backup,omitempty"`
+	Backup string `json:"backup,omitempty"`
+	// Given is what the user named as the backup, and Chosen the backup that this meant. A directory gets newer ones meanwhile.
+	Given        string `json:"given,omitempty"`
+	Chosen       string `json:"chosen,omitempty"`
 	EtcdReplaced bool   `json:"etcdReplaced,omitempty"`
 	// FormerNodesDeleted says that the former control-plane Nodes are gone, so that a second run deletes none that has joined since.
 	FormerNodesDeleted bool `json:"forgotten,omitempty"`

@@ -15,6 +15,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
+	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -66,6 +67,11 @@ func (r *recoverer) copyKeysToWorkDir() error {
 	}
 	var errs []error
 	for path, content := range r.contents.Files {
+		// If the keys were rotated after the backup, the running pods have tokens of the host's key.
+		if path == "pki/"+pki.AcceptedKeysFile && !r.state.OtherCluster {
+			own, _ := os.ReadFile(r.Node.Path(r.journal.replacedDir(), "kubernetes", path)) // a blank host has none
+			content = pki.JoinKeys(content, own)
+		}
 		if below, isKey := strings.CutPrefix(path, "pki/"); isKey {
 			errs = append(errs, fsutil.WriteFile(filepath.Join(keys, below), content, 0o600))
 		}

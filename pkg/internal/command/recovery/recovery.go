@@ -27,9 +27,10 @@ const poll = 100 * time.Millisecond
 
 // Options say what to recover from.
 type Options struct {
-	// Backup is a file, which Keys open.
-	Backup string
-	Keys   backup.Keys
+	// Backup is a file or an object, which Keys open. For a directory or a prefix, the newest backup there is used.
+	Backup  string
+	Buckets backup.Buckets
+	Keys    backup.Keys
 	// QuorumLost says that etcd's other members are gone for good.
 	QuorumLost bool
 	// AssumeGone are the addresses of former control-plane nodes that are not to be probed.
@@ -63,6 +64,8 @@ type recoverer struct {
 	oldSettings nodestate.Settings
 	kubelet     nodestate.Revision
 	stoppedAt   time.Time
+	// usesProxy says that this worker reaches the API through its API proxy.
+	usesProxy bool
 	// repairs are bootlet's missing objects, if nothing else needs a recovery.
 	repairs []ownobjects.Ref
 }

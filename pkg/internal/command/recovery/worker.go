@@ -37,13 +37,14 @@ func (r *recoverer) inspectWorker(ctx context.Context, cluster config.Cluster, s
 	if r.Admin, err = kube.Config(r.Node.Path(nodestate.KubeletKubeconfig)); err != nil {
 		return err
 	}
+	r.usesProxy = r.Admin.Host == kube.ViaProxy
 	hosts, fix := []string{r.Admin.Host}, "if the control plane has moved, give its address with --server"
 	if len(r.Servers) > 0 && cluster.Endpoint != "" {
 		return hint.Errorf("this node reaches the API through %s", cluster.Endpoint).
 			Fix("make that forward to the new address, and leave --server out")
 	} else if len(r.Servers) > 0 {
 		hosts, fix = nil, "check the address, and that the control plane there is this node's own and has been recovered"
-	} else if err := systemd.Start(ctx, nodestate.ProxyUnit); err != nil && cluster.Endpoint == "" {
+	} else if err := systemd.Start(ctx, nodestate.ProxyUnit); err != nil && r.usesProxy {
 		return err
 	}
 	for _, server := range r.Servers {
@@ -82,7 +83,7 @@ func (r *recoverer) repointWorker(ctx context.Context, step *ui.Step) error {
 	}
 	began := time.Now()
 	for _, unit := range slices.Backward(host.Units()) {
-		if unit == nodestate.ProxyUnit && r.Cluster.Endpoint != "" {
+		if unit == nodestate.ProxyUnit && !r.usesProxy {
 			continue
 		}
 		if err := systemd.Restart(ctx, unit); err != nil {

@@ -3,7 +3,6 @@ package reset
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -151,7 +149,7 @@ func (p Plan) WriteText(out io.Writer) error {
 
 func (m machine) backupDir() string {
 	setup, _ := m.Setup() // without one, only the default directory is known
-	return cmp.Or(setup.Cluster.Backups.Directory, config.DefaultBackupDirectory)
+	return setup.Cluster.Backups.LocalDirectory()
 }
 
 func (m machine) hasContent(dir string) bool {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,4 +71,15 @@ func (v templateData) AddonTolerations() (string, error) {
 	}
 	data, err := json.Marshal(tolerations)
 	return string(data), err
+}
+
+// DropForwarding removes the forward plugin from the Corefile, if the object has one.
+// On a host with no upstream resolver, CoreDNS would refuse to start, or find a loop.
+func DropForwarding(object *unstructured.Unstructured) error {
+	corefile, found, err := unstructured.NestedString(object.Object, "data", "Corefile")
+	if !found || err != nil {
+		return err
+	}
+	corefile = regexp.MustCompile(`(?m)^ *forward \. /etc/resolv\.conf\n`).ReplaceAllString(corefile, "")
+	return unstructured.SetNestedField(object.Object, corefile, "data", "Corefile")
 }

@@ -22,7 +22,7 @@ func imagesOf(cluster config.Cluster) images {
 	const kubernetes = versions.DefaultImageRepository
 	return images{
 		Pause:         image(kubernetes, "pause", release.Pause),
-		Etcd:          image(kubernetes, "etcd", release.Etcd),
+		Etcd:          image(kubernetes, "etcd", cluster.EtcdVersion()+"-0"),
 		KubeProxy:     kubernetesImage(cluster, "kube-proxy"),
 		CoreDNS:       image(kubernetes+"/coredns", "coredns", release.CoreDNS),
 		NetworkPolicy: image(kubernetes+"/networking", "kube-network-policies", addons.NetworkPolicy),
@@ -35,6 +35,9 @@ func imagesOf(cluster config.Cluster) images {
 func kubernetesImage(cluster config.Cluster, name string) string {
 	return cluster.ImageRepository + "/" + name + ":v" + cluster.KubernetesVersion
 }
+
+// EtcdImage returns the image of the cluster's etcd.
+func EtcdImage(cluster config.Cluster) string { return imagesOf(cluster).Etcd }
 
 // PauseImage returns the image of the pods that run the host's bootlet.
 func PauseImage(cluster config.Cluster) string { return imagesOf(cluster).Pause }

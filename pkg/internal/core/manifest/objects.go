@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,6 +22,21 @@ func Objects(cluster config.Cluster, ca []byte) ([]*unstructured.Unstructured, e
 	if err != nil {
 		return nil, err
 	}
+	return objectsIn(files)
+}
+
+// ObjectsOfAddon renders the objects of kube-proxy or CoreDNS, also if the cluster leaves that out.
+func ObjectsOfAddon(cluster config.Cluster, name string) ([]*unstructured.Unstructured, error) {
+	cluster.KubeProxy.Disabled, cluster.CoreDNS.Disabled = false, false
+	files, err := Files(cluster, nil)
+	if err != nil {
+		return nil, err
+	}
+	return objectsIn(slices.DeleteFunc(files, func(f File) bool { return path.Base(f.Path) != name+".yaml" }))
+}
+
+// objectsIn decodes those of the files that belong in manifests/.
+func objectsIn(files []File) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
 	for _, f := range files {
 		if path.Dir(f.Path) != ManifestsDir {

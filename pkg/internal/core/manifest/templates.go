@@ -14,7 +14,7 @@ import (
 	"strings"
 	"text/template"
 
-	"gopkg.in/evanphx/json-patch.v4"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootlet/bootlet/manifests"
@@ -50,6 +50,7 @@ func (v templateData) PodRanges() string     { return strings.Join(v.Network.Pod
 func (v templateData) ServiceRanges() string { return strings.Join(v.Network.ServiceCIDRs, ",") }
 func (v templateData) KubeletArgs() []string { return escapeVariables(v.Kubelet.ExtraArgs) }
 
+func (v templateData) HasEtcd35() bool  { return strings.HasPrefix(v.EtcdVersion(), "3.5.") }
 func (v templateData) IsHardened() bool { return v.Profile == config.CIS }
 func (v templateData) CipherSuites() string {
 	return strings.Join(kubeletconfig.StrongCipherSuites(), ",")
@@ -123,6 +124,13 @@ func (v templateData) KubeProxyConfig() (string, error) {
 func (v templateData) KubeProxyHash() (string, error) {
 	text, err := v.KubeProxyConfig()
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text+v.NodesAPIURL()))), err
+}
+
+// KubeletHash returns a hash of the settings that a kubelet pod reads from its node. It is in the pod template, so that a change
+// rolls out.
+func (v templateData) KubeletHash() (string, error) {
+	data, err := json.Marshal(v.NodeSettings().Kubelet)
+	return fmt.Sprintf("%.8x", sha256.Sum256(data)), err
 }
 
 // escapeVariables escapes each "$", so that the kubelet does not expand $(NAME) in the user's text.

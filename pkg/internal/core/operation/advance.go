@@ -13,6 +13,7 @@ import (
 )
 
 // Active returns the one Operation that may run, or nil: the one that has started, or else the oldest unfinished one.
+// A rollback goes before the others that wait, since those would change what it returns to.
 func Active(all []*v1alpha1.Operation) *v1alpha1.Operation {
 	waiting := slices.DeleteFunc(slices.Clone(all), func(op *v1alpha1.Operation) bool { return op.Spec.DryRun || op.Status.Phase.Ended() })
 	if len(waiting) == 0 {
@@ -22,10 +23,27 @@ func Active(all []*v1alpha1.Operation) *v1alpha1.Operation {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	started := slices.IndexFunc(waiting, func(op *v1alpha1.Operation) bool { return len(op.Status.Steps) > 0 })
-	return waiting[max(0, started)]
+	if started >= 0 {
+		return waiting[started]
+	}
+	return waiting[max(0, slices.IndexFunc(waiting, func(op *v1alpha1.Operation) bool { return op.Spec.Rollback != nil }))]
 }
 
-// Advance returns a planned Operation's next status. It applies the user's controls (skip, retry, abort, pause), and starts the
+// ToTakeBack returns the name of the Operation that a rollback means if it names none, or "". That is the one which the active
+// rollback takes back, or else the newest upgrade that has begun. all is sorted oldest first.
+func ToTakeBack(all []*v1alpha1.Operation) string {
+	if active := Active(all); active != nil && active.Spec.Rollback != nil {
+		return active.Spec.Rollback.Operation
+	}
+	for _, op := range slices.Backward(all) {
+		if (op.Spec.Upgrade != nil || op.Spec.Bootlet != nil) && !op.Spec.DryRun && len(op.Status.Steps) > 0 {
+			return op.Name
+		}
+	}
+	return ""
+}
+
+// Advance returns a planned Operation's next status. It applies the user's controls (skip, retry, abort, pause, hold), and starts the
 // next step if they allow that. If the resulting phase is Running, the caller runs the current step.
 func Advance(controls v1alpha1.Controls, s v1alpha1.Status, now time.Time) v1alpha1.Status {
 	if s.Phase.Ended() {
@@ -57,8 +75,34 @@ func Advance(controls v1alpha1.Controls, s v1alpha1.Status, now time.Time) v1alp
 		return s.WithPhase(v1alpha1.Failed, title+": "+step.Message, now)
 	case step.State == v1alpha1.StatePending && (ptr.Deref(controls.Paused, false) || limit >= 0 && i >= limit):
 		return s.WithPhase(v1alpha1.Paused, "before "+title, now)
+	case step.State == v1alpha1.StatePending && step.Irreversible && ptr.Deref(controls.Hold, false):
+		return s.WithPhase(v1alpha1.Paused, "before "+title, now)
 	case step.State == v1alpha1.StatePending:
 		step.State, step.StartedAt = v1alpha1.StateRunning, metav1.NewTime(now)
 	}
 	return s.WithPhase(v1alpha1.Running, step.Name, now)
+}
+
+// TakeBack returns the status of an Operation that a rollback ends. why may be empty.
+func TakeBack(s v1alpha1.Status, rollback, why string, now time.Time) v1alpha1.Status {
+	s.Steps, s.TakenBackBy = slices.Clone(s.Steps), rollback
+	if i := s.CurrentStep(); i < len(s.Steps) && s.Steps[i].State == v1alpha1.StateRunning {
+		s.Steps[i].State, s.Steps[i].Message, s.Steps[i].FinishedAt = v1alpha1.StateFailed, "aborted", metav1.NewTime(now)
+	}
+	message := "taken back by Operation " + rollback
+	if why != "" {
+		message += ", because " + why
+	}
+	return s.WithPhase(v1alpha1.Aborted, message, now)
+}
+
+// HasFailedInFirstHalf reports whether an upgrade has failed at a step in which a new component emulates the old minor.
+func HasFailedInFirstHalf(s v1alpha1.Status) bool {
+	return s.Phase == v1alpha1.Failed && s.Steps[s.CurrentStep()].Emulates != ""
+}
+
+// IsBetweenHalves reports whether an upgrade is paused after its first half.
+func IsBetweenHalves(s v1alpha1.Status) bool {
+	i := s.CurrentStep()
+	return s.IsHeld() && i > 0 && s.Steps[i-1].Emulates != ""
 }

@@ -62,6 +62,9 @@ func wantPlan(t *testing.T, job v1alpha1.Job, facts ClusterState, want ...string
 		if step.Etcd {
 			words = append(words, "etcd")
 		}
+		if step.Emulates != "" {
+			words = append(words, "emulating")
+		}
 		for _, n := range step.Nodes {
 			words = append(words, n.Name)
 		}

@@ -13,7 +13,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
@@ -31,18 +33,26 @@ type ClusterState struct {
 	DrainRule drain.Rule
 	// Drains says, by node, what a drain would delete. Only the entries for a plan's DrainedNodes are read.
 	Drains map[string]drain.Plan
+	// Passing is for v1alpha1.Baseline.
+	Passing []string
+	// Deprecated are the deprecated APIs that clients have used. UnreadMetrics says why some may be missing.
+	Deprecated    []DeprecatedAPI
+	UnreadMetrics []string
+	// TakenBack is the Operation that a rollback names, if that exists.
+	TakenBack *v1alpha1.Operation
 }
 
 // Node is what Plan needs to know about one node. Kubelet is the version that it runs.
 type Node struct {
 	Name, Address, Arch, Kubelet string
-	ControlPlane                 bool
+	ControlPlane, Away           bool
 	// OwnKubelet says that the node's pool pins its own kubelet version, which an upgrade does not change.
 	OwnKubelet bool
 	// RolloutCanDrain says that the node is not Away, that it runs the cluster's kubelet, and that another node would take its pods.
 	RolloutCanDrain bool
 	KubeletConfig   json.RawMessage
-	// Runtime and SettingsDigest are from the node's report.
+	// Runtime, SettingsDigest and Bootlet are from the node's report.
+	Bootlet        report.BootletUpgrade
 	Runtime        *config.RuntimeVersions
 	SettingsDigest string
 }
@@ -79,12 +89,18 @@ func Plan(job v1alpha1.Job, cluster ClusterState) (v1alpha1.Status, error) {
 		err = p.planReboot(*job.Reboot)
 	case job.Bootlet != nil:
 		err = p.planBootletUpgrade(*job.Bootlet)
+	case job.Rollback != nil && cluster.TakenBack != nil && cluster.TakenBack.Spec.Bootlet != nil:
+		err = p.planBootletRollback(cluster.TakenBack)
 	case cluster.Adopted:
 		err = ErrManagedByKubeadm
 	case len(p.controlPlane) == 0:
 		err = hint.Errorf("no Node has the label %s", names.ControlPlaneLabel).Fix("run 'bootlet recover' on a control-plane node")
 	case job.Upgrade != nil:
 		err = p.planUpgrade(*job.Upgrade)
+	case job.Rollback != nil:
+		err = p.planRollback(*job.Rollback)
+	case job.RotateKeys != nil:
+		err = p.planKeyRotation()
 	case job.RenewCertificates != nil:
 		p.Task = "Renew certificates"
 		p.addStepsOnAllNodes(v1alpha1.Renew, "Renew the certificates of")
@@ -180,6 +196,36 @@ func (p *planner) planCARotation(rotation v1alpha1.RotateCA) {
 	p.addAddonRestarts()
 	p.addRestart("DaemonSet", names.Controller)
 	p.addBackup()
+}
+
+// planKeyRotation plans a rotation of the keys of Secrets and tokens. Every API server reads with the new keys before any writes
+// with them, and the old keys go once nothing that they made is left.
+func (p *planner) planKeyRotation() error {
+	p.Task = "Rotate the keys"
+	if _, own := cmdline.Flags(p.Settings.Applied.APIServer.ExtraArgs).Get("service-account-signing-key-file"); own {
+		return hint.Errorf("apiServer.extraArgs names your own key for tokens").Fix("rotate that yourself, or take the flag out")
+	}
+	p.Warnings = []string{
+		"ServiceAccount tokens that are kept outside pods stop working, and so do the tokens for joining the control plane",
+		"a program that never reads its token again must be restarted afterwards",
+	}
+	first := p.controlPlane[0]
+	p.addHealthCheck()
+	p.addBackup()
+	p.addStep(v1alpha1.Step{Name: "Make new keys on " + first, Action: v1alpha1.NewKeys}, first)
+	p.addStep(v1alpha1.Step{Name: "Accept the new keys", Action: v1alpha1.AcceptKeys}, p.controlPlane...)
+	p.addRestart("DaemonSet", names.APIServer)
+	p.addStep(v1alpha1.Step{Name: "Encrypt and sign with the new keys", Action: v1alpha1.UseKeys}, p.controlPlane...)
+	p.addRestart("DaemonSet", names.APIServer)
+	p.addRestart("DaemonSet", names.ControllerManager)
+	p.addStep(v1alpha1.Step{Name: "Encrypt every Secret again", Action: v1alpha1.RewriteSecrets}, first)
+	// Nodes may join meanwhile, so this step finds them itself.
+	p.addStep(v1alpha1.Step{Name: "Renew the tokens of all pods", Action: v1alpha1.RenewTokens})
+	p.addStep(v1alpha1.Step{Name: "Wait for programs to read their new tokens", Action: v1alpha1.WaitForClients})
+	p.addStep(v1alpha1.Step{Name: "Drop the old keys", Action: v1alpha1.DropKeys}, p.controlPlane...)
+	p.addRestart("DaemonSet", names.APIServer)
+	p.addBackup()
+	return nil
 }
 
 // planReboot plans a drain and a reboot of each chosen node, workers first. It refuses to take the API down unless that is allowed.

@@ -1,6 +1,11 @@
 package operation
 
 import (
+	"cmp"
+	"encoding/json"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
@@ -21,10 +26,15 @@ func (p *planner) kubeletDrains(from, next config.Cluster, versionChanges bool) 
 			before.Version = p.kubeletVersion
 		}
 		after := nodestate.Revision{Version: before.Version, Args: next.Kubelet.ExtraArgs, Config: n.KubeletConfig}
-		if versionChanges {
-			after.Version = next.KubernetesVersion
+		// The ConfigMaps may override this patch, in which case the plan shows a drain that will not happen.
+		if patch, err := jsonpatch.CreateMergePatch(orEmpty(from.Kubelet.Config), orEmpty(next.Kubelet.Config)); err == nil {
+			after.Config, _ = jsonpatch.MergePatch(orEmpty(n.KubeletConfig), patch)
 		}
-		if n.RolloutCanDrain && rollout.WouldDrain(p.drainRule, before, after) {
+		if versionChanges {
+			after.Version = p.nextKubelet(next)
+		}
+		configDrains := !sameJSON(from.Kubelet.Config, next.Kubelet.Config) && p.drainRule.Drains(rollout.NeedsDrain(before, after))
+		if n.RolloutCanDrain && (configDrains || rollout.WouldDrain(p.drainRule, before, after)) {
 			plans = append(plans, drain.Plan{Node: n.Name})
 		}
 	}
@@ -34,13 +44,23 @@ func (p *planner) kubeletDrains(from, next config.Cluster, versionChanges bool) 
 	return plans
 }
 
+// nextKubelet returns the kubelets' version under the next settings. Only a rollback's plan has kubelets, which it returns to.
+func (p *planner) nextKubelet(next config.Cluster) string {
+	if len(p.Kubelets) > 0 {
+		return p.Kubelets[0].Version
+	}
+	return next.KubernetesVersion
+}
+
+func orEmpty(config json.RawMessage) []byte { return []byte(cmp.Or(string(config), "{}")) }
+
 // describeDrains adds to each planned drain the pods that it would delete. It refuses drains that delete more than the Job allows.
 func (p *planner) describeDrains(job v1alpha1.Job) error {
 	var plans []drain.Plan
 	for _, name := range p.DrainedNodes() {
 		plans = append(plans, p.Drains[name])
 	}
-	if err := p.drainRule.Check(plans...); err != nil && job.Upgrade != nil {
+	if err := p.drainRule.Check(plans...); err != nil && job.Reboot == nil {
 		return hint.Wrap(err).Fix("or keep the pods where they are, with --drain %s", drain.Never)
 	} else if err != nil {
 		return err

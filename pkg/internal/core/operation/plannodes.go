@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
@@ -61,9 +62,36 @@ func (p *planner) addHostSteps(next config.Cluster, versionChanges bool) {
 
 func (p *planner) addAddonsStep(next config.Cluster, versionChanges bool) {
 	otherAddons := slices.ContainsFunc(p.Settings.Bases(), func(base config.Cluster) bool { return !manifest.SameAddons(base, next) })
-	if otherAddons || versionChanges && len(manifest.AddonImages(next)) > 0 {
-		p.addStep(v1alpha1.Step{Name: "Update the add-ons", Action: v1alpha1.ApplyAddons, Version: next.KubernetesVersion}, p.controlPlane[0])
+	step := v1alpha1.Step{Name: "Update the add-ons", Action: v1alpha1.ApplyAddons, Version: next.KubernetesVersion}
+	step.Switched = p.switchedAddons(next)
+	for _, name := range step.Switched {
+		if next.IsDisabled(name) {
+			step.Name += ", and delete " + name + " with its ConfigMap"
+		}
 	}
+	if otherAddons || len(step.Switched) > 0 || versionChanges && len(manifest.AddonImages(next)) > 0 {
+		p.addStep(step, p.controlPlane[0])
+	}
+}
+
+// switchedAddons names kube-proxy and CoreDNS, if the next settings turn them on or off.
+func (p *planner) switchedAddons(next config.Cluster) []string {
+	return slices.DeleteFunc([]string{names.KubeProxy, names.CoreDNS}, func(name string) bool {
+		return !slices.ContainsFunc(p.Settings.Bases(), func(base config.Cluster) bool { return base.IsDisabled(name) != next.IsDisabled(name) })
+	})
+}
+
+func (p *planner) changesEndpoint(next config.Cluster) bool {
+	return slices.ContainsFunc(p.Settings.Bases(), func(base config.Cluster) bool { return base.Endpoint != next.Endpoint })
+}
+
+// checkNoneAway refuses a change of the endpoint while a node is away, since that node would keep the old one.
+func (p *planner) checkNoneAway(next config.Cluster) error {
+	if i := slices.IndexFunc(p.Nodes, func(n Node) bool { return n.Away }); i >= 0 && p.changesEndpoint(next) {
+		return hint.Errorf("node %s is away, and would not learn of the new endpoint", p.Nodes[i].Name).
+			Fix("bring it back, or remove it with 'bootlet node remove'")
+	}
+	return nil
 }
 
 func (p *planner) addSettingsSteps(next config.Cluster) {

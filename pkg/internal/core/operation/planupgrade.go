@@ -1,24 +1,18 @@
 package operation
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
-	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // planUpgrade plans a change of the Kubernetes version, of the settings, or of both. It goes through one minor at a time.
@@ -30,9 +24,11 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	if err != nil {
 		return err
 	}
-	// The settings hold only the config that the kubelets were installed with. checkKubeletConfigs checks the present ones.
+	// A ConfigMap may override the settings' kubelet config, so checkKubeletConfigs checks an unchanged one on the nodes.
 	checked := goal
-	checked.Kubelet.Config = nil
+	if sameJSON(goal.Kubelet.Config, applied.Kubelet.Config) {
+		checked.Kubelet.Config = nil
+	}
 	if err := checked.ValidateNew(applied, manifest.CheckExtraArgs); err != nil {
 		return err
 	}
@@ -46,7 +42,8 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(p.checkVersions(path, goal, versionChanges), checkBundles(u.Bundles, path), p.checkAllowFrom(goal.Firewall))
+	err = errors.Join(p.checkVersions(path, goal, versionChanges), checkBundles(u.Bundles, path), p.checkAllowFrom(goal.Firewall),
+		p.checkEtcdPath(goal), p.checkNoneAway(goal))
 	if err != nil {
 		return err
 	}
@@ -58,10 +55,13 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	if goal.Profile != applied.Profile {
 		p.Changes = append(p.Changes, "the kubelets of the present nodes keep their config: the manual's page on CIS has the profile's")
 	}
+	if upgrade.IsLaterMinor(goal.KubernetesVersion, applied.KubernetesVersion) {
+		p.warnOfRemovedAPIs(goal.KubernetesVersion)
+	}
+	p.Before = &v1alpha1.Baseline{Kubelets: p.pinnedKubelets(), Passing: p.Passing}
 	p.addHealthCheck()
 	if versionChanges {
-		p.addStep(v1alpha1.Step{Name: "Fetch images and kubelets on the control plane", Action: v1alpha1.Fetch}, p.controlPlane...)
-		p.addWorkersStep(v1alpha1.Step{Name: "Fetch images and kubelets on the workers", Action: v1alpha1.Fetch})
+		p.addFetchSteps()
 	}
 	// With unchanged settings at most the kubelets change, and a backup would only displace one from before a real change.
 	if !unchanged {
@@ -73,8 +73,19 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 		if err != nil {
 			return err
 		}
+		hasHalves := p.canEmulate(settings, next)
+		if hasHalves {
+			if settings, err = p.addFirstHalf(settings, next); err != nil {
+				return err
+			}
+		}
+		secondHalf := len(p.Steps)
 		if err := p.addVersionSteps(settings, next, versionChanges, version == goal.KubernetesVersion); err != nil {
 			return err
+		}
+		// If etcd's minor changes, its step is the first.
+		if hasHalves || settings.CheckWayBack(settings.Applied) == nil && settings.Begin(next).CheckWayBack(settings.Applied) != nil {
+			p.Steps[secondHalf].Irreversible = true
 		}
 		settings = Settings{Applied: next}
 	}
@@ -84,12 +95,88 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	return nil
 }
 
+func (p *planner) addFetchSteps() {
+	p.addStep(v1alpha1.Step{Name: "Fetch images and kubelets on the control plane", Action: v1alpha1.Fetch}, p.controlPlane...)
+	p.addWorkersStep(v1alpha1.Step{Name: "Fetch images and kubelets on the workers", Action: v1alpha1.Fetch})
+}
+
+// pinnedKubelets returns the kubelets that the kubelet DaemonSet names by their checksums.
+func (p *planner) pinnedKubelets() (pinned []v1alpha1.Binary) {
+	for _, set := range p.DaemonSets {
+		if set.Name != names.Kubelet || rollout.VersionOf(set) == "" {
+			continue
+		}
+		for _, variable := range rollout.KubeletContainer(&set.Spec.Template.Spec).Env {
+			if arch, found := strings.CutPrefix(variable.Name, nodestate.SHA256EnvPrefix); found && variable.Value != "" {
+				pinned = append(pinned, v1alpha1.Binary{Version: rollout.VersionOf(set), Arch: strings.ToLower(arch), SHA256: variable.Value})
+			}
+		}
+	}
+	return pinned
+}
+
+// canEmulate reports whether next is of a new minor as which no API server has run yet. One that has may have stored what an
+// emulating server cannot read.
+func (p *planner) canEmulate(settings Settings, next config.Cluster) bool {
+	applied := settings.Applied.KubernetesVersion
+	hasRun := slices.ContainsFunc(p.APIServers, func(server string) bool { return upgrade.IsLaterMinor(server, applied) })
+	return upgrade.IsLaterMinor(next.KubernetesVersion, applied) && !hasRun && settings.CheckWayBack(settings.Applied) == nil
+}
+
+// addFirstHalf appends the steps after which the control plane runs the programs of next as the applied minor.
+// It returns the settings after them.
+func (p *planner) addFirstHalf(settings Settings, next config.Cluster) (Settings, error) {
+	version, minor := next.KubernetesVersion, upgrade.MinorOf(settings.Applied.KubernetesVersion)
+	for _, name := range names.ControlPlane() {
+		object := v1alpha1.Object{Kind: "DaemonSet", Namespace: names.Namespace, Name: name}
+		title := "Roll " + name + " to " + version + ", emulating " + minor
+		p.addStep(v1alpha1.Step{Name: title, Action: v1alpha1.Roll, Version: version, Object: &object, Emulates: minor})
+	}
+	half, err := upgrade.FirstHalf(settings.Applied, next)
+	return settings.Begin(half), err
+}
+
 // addVersionSteps appends the steps that bring all components to the next settings and version, in the order that the skew policy requires.
 func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versionChanges, isLast bool) error {
 	version, to := next.KubernetesVersion, ""
 	if versionChanges {
 		to = " to " + version
 	}
+	if err := p.addConfigureSteps(settings, next); err != nil {
+		return err
+	}
+	changes, err := settings.objectChanges(next)
+	if err != nil {
+		return err
+	}
+	kubelet := v1alpha1.Object{Kind: "DaemonSet", Namespace: names.Namespace, Name: names.Kubelet}
+	objects := objectsOf(changes)
+	// A new kube-proxy uses the new endpoint, which the hosts test and set up first.
+	isLate := func(o v1alpha1.Object) bool { return o.Name == names.KubeProxy && isLast && p.changesEndpoint(next) }
+	p.addRollSteps(slices.DeleteFunc(slices.Clone(objects), func(o v1alpha1.Object) bool { return o == kubelet || isLate(o) }), version, to)
+	if isLast {
+		p.addHostSteps(next, versionChanges)
+	}
+	p.addRollSteps(slices.DeleteFunc(slices.Clone(objects), func(o v1alpha1.Object) bool { return !isLate(o) }), version, to)
+	if isLast && p.changesEndpoint(next) {
+		p.addStep(v1alpha1.Step{Name: "Publish the endpoint", Action: v1alpha1.PublishEndpoint, Version: version})
+	}
+	if versionChanges || slices.Contains(objects, kubelet) {
+		drains := p.kubeletDrains(settings.Applied, next, versionChanges)
+		title := "Roll the kubelets" + strings.Replace(to, version, p.nextKubelet(next), 1)
+		p.addStep(v1alpha1.Step{Name: title, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
+	}
+	record := v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}
+	// These cannot pass while only some nodes have changed their pod network, or before an add-on runs. At the end they must.
+	if isLast && (p.changesPodNetwork(next) || len(p.switchedAddons(next)) > 0) && !next.KubeProxy.Disabled && !next.CoreDNS.Disabled {
+		record.RequiredChecks = []string{string(checks.Service), string(checks.DNS)}
+	}
+	p.addStep(record, p.controlPlane...)
+	return nil
+}
+
+// addConfigureSteps appends a step for each control-plane node, if the next settings change its etcd or its certificates.
+func (p *planner) addConfigureSteps(settings Settings, next config.Cluster) error {
 	var etcdChanges, certsChange bool
 	for _, base := range settings.Bases() {
 		changes, err := upgrade.EtcdChanges(base, next)
@@ -98,48 +185,31 @@ func (p *planner) addVersionSteps(settings Settings, next config.Cluster, versio
 		}
 		etcdChanges = etcdChanges || changes
 		certsChange = certsChange || !slices.Equal(base.ExtraSANs, next.ExtraSANs) || base.Certificates != next.Certificates ||
-			base.VirtualIP != next.VirtualIP || base.Profile != next.Profile
+			base.VirtualIP != next.VirtualIP || base.Endpoint != next.Endpoint || base.Profile != next.Profile
 	}
 	for _, name := range p.controlPlane {
-		if etcdChanges {
-			title := "Move etcd and the certificates on " + name
-			p.addStep(v1alpha1.Step{Name: title, Action: v1alpha1.Configure, Version: version, Etcd: true}, name)
-		} else if certsChange {
-			p.addStep(v1alpha1.Step{Name: "Reissue the certificates on " + name, Action: v1alpha1.Configure, Version: version}, name)
+		step := v1alpha1.Step{Action: v1alpha1.Configure, Version: next.KubernetesVersion, Etcd: etcdChanges}
+		if step.Name = "Reissue the certificates on " + name; etcdChanges {
+			step.Name = "Move etcd and the certificates on " + name
+		}
+		if etcdChanges || certsChange {
+			p.addStep(step, name)
 		}
 	}
-	changes, err := settings.objectChanges(next)
-	if err != nil {
-		return err
-	}
-	kubelet := v1alpha1.Object{Kind: "DaemonSet", Namespace: names.Namespace, Name: names.Kubelet}
-	objects := objectsOf(changes)
-	for _, object := range objects {
-		switch {
-		case object == kubelet: // it has its own step, below
-		case object.Kind == "ConfigMap":
-			p.addStep(v1alpha1.Step{Name: "Update ConfigMap " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
-		case object.Name == "coredns" || object.Name == names.Controller: // their versions are their own
-			p.addStep(v1alpha1.Step{Name: "Roll " + object.Name, Action: v1alpha1.Roll, Version: version, Object: &object})
-		default:
-			p.addStep(v1alpha1.Step{Name: "Roll " + object.Name + to, Action: v1alpha1.Roll, Version: version, Object: &object})
-		}
-	}
-	if isLast {
-		p.addHostSteps(next, versionChanges)
-	}
-	if versionChanges || slices.Contains(objects, kubelet) {
-		drains := p.kubeletDrains(settings.Applied, next, versionChanges)
-		title := "Roll the kubelets" + to
-		p.addStep(v1alpha1.Step{Name: title, Action: v1alpha1.RollKubelets, Version: version, Object: &kubelet, Drains: drains})
-	}
-	record := v1alpha1.Step{Name: "Record the settings of " + version, Action: v1alpha1.Record, Version: version}
-	// While only some nodes have changed their pod network, these cannot pass. At the end they must.
-	if isLast && p.changesPodNetwork(next) && !next.KubeProxy.Disabled && !next.CoreDNS.Disabled {
-		record.RequiredChecks = []string{string(checks.Service), string(checks.DNS)}
-	}
-	p.addStep(record, p.controlPlane...)
 	return nil
+}
+
+// addRollSteps appends a step for each object. to ends the names of those that get the new version.
+func (p *planner) addRollSteps(objects []v1alpha1.Object, version, to string) {
+	for _, object := range objects {
+		name := "Roll " + object.Name + to
+		if object.Kind == "ConfigMap" {
+			name = "Update ConfigMap " + object.Name
+		} else if object.Name == names.CoreDNS || object.Name == names.Controller { // their versions are their own
+			name = "Roll " + object.Name
+		}
+		p.addStep(v1alpha1.Step{Name: name, Action: v1alpha1.Roll, Version: version, Object: &object})
+	}
 }
 
 // objectsOf lists each changed object once, at its last position: the changes from the applied settings come last, in the right order.
@@ -148,81 +218,4 @@ func objectsOf(changes []upgrade.Change) (objects []v1alpha1.Object) {
 		objects = append(slices.DeleteFunc(objects, func(o v1alpha1.Object) bool { return o == objectOf(change) }), objectOf(change))
 	}
 	return objects
-}
-
-// checkVersions refuses a path that would downgrade an API server or break the kubelets' skew, and flags that the goal's version lacks.
-func (p *planner) checkVersions(path []string, goal config.Cluster, versionChanges bool) error {
-	for _, server := range p.APIServers {
-		if at, first := parseVersion(server), parseVersion(path[0]); at.Major() == first.Major() && at.Minor() > first.Minor() {
-			return hint.Errorf("an API server is at %s already, and cannot go back to %s", server, path[0]).
-				Fix("finish the upgrade to its version first")
-		}
-	}
-	if !versionChanges {
-		return nil
-	}
-	pools, running := map[string]string{}, map[string]string{}
-	var problems []error
-	for _, set := range p.DaemonSets {
-		if pool, ok := strings.CutPrefix(set.Name, names.PoolPrefix); ok && rollout.VersionOf(set) != "" {
-			pools[pool] = rollout.VersionOf(set)
-		}
-		if set.Name == names.Kubelet || slices.Contains(names.ControlPlane(), set.Name) {
-			problems = append(problems, p.checkFlags(set, goal))
-		}
-	}
-	for _, n := range p.Nodes {
-		running[n.Name] = n.Kubelet
-	}
-	return errors.Join(append(problems, upgrade.CheckSkew(path, pools, running), p.checkKubeletConfigs(goal.KubernetesVersion))...)
-}
-
-// checkKubeletConfigs refuses a feature gate with which a kubelet of that version would not start. It names the first node that
-// has one.
-func (p *planner) checkKubeletConfigs(version string) error {
-	checked := map[string]bool{}
-	for _, n := range p.Nodes {
-		if n.OwnKubelet || checked[string(n.KubeletConfig)] {
-			continue
-		}
-		checked[string(n.KubeletConfig)] = true
-		for _, problem := range kubeletconfig.VersionProblems(version, n.KubeletConfig) {
-			if strings.HasPrefix(problem.Path, "featureGates.") {
-				return hint.Errorf("the kubelet config of node %s: %w", n.Name, problem).Fix("take that out first, with 'bootlet kubelet config apply'")
-			}
-		}
-	}
-	return nil
-}
-
-// checkFlags refuses a DaemonSet's flags that the goal's version lacks. It merges the new settings first, since they may remove a flag.
-func (p *planner) checkFlags(set *appsv1.DaemonSet, goal config.Cluster) error {
-	live, err := json.Marshal(set)
-	if err == nil {
-		live, err = p.Settings.Merge(v1alpha1.Object{Kind: "DaemonSet", Namespace: set.Namespace, Name: set.Name}, live, goal)
-	}
-	var merged appsv1.DaemonSet
-	if err == nil {
-		err = json.Unmarshal(live, &merged)
-	}
-	return cmp.Or(err, upgrade.CheckFlags(goal.KubernetesVersion, merged))
-}
-
-// parseVersion parses a version, and returns 0.0 if it cannot.
-func parseVersion(version string) *utilversion.Version {
-	if parsed, err := utilversion.ParseGeneric(version); err == nil {
-		return parsed
-	}
-	return utilversion.MajorMinor(0, 0)
-}
-
-// checkBundles refuses bundles that miss a version on the path, since an upgrade with no network would stop halfway.
-func checkBundles(bundles []v1alpha1.Binary, path []string) error {
-	for _, version := range path {
-		if len(bundles) > 0 && !slices.ContainsFunc(bundles, func(b v1alpha1.Binary) bool { return b.Version == version }) {
-			return hint.Errorf("the upgrade goes through %s, and no bundle holds that version", version).
-				Fix("give one --bundle for each of %s", strings.Join(path, ", "))
-		}
-	}
-	return nil
 }

@@ -19,6 +19,9 @@ import (
 func TestAnUpgradeGoesOneMinorAtATimeWithTheKubeletsLast(t *testing.T) {
 	want := []string{"Check cp-1 cp-2", "Fetch cp-1 cp-2", "Fetch w", "Backup cp-1"}
 	for _, version := range []string{"1.33.2", "1.34.3"} {
+		for _, name := range names.ControlPlane() {
+			want = append(want, "Roll "+version+" "+name+" emulating")
+		}
 		// New settings come with the version that they were written for.
 		if version == "1.34.3" {
 			want = append(want, "Configure 1.34.3 etcd cp-1", "Configure 1.34.3 etcd cp-2")

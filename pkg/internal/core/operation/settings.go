@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ import (
 const (
 	appliedKey    = "cluster.json"
 	unfinishedKey = "unfinished.json"
+	previousKey   = "previous.json"
 	maxUnfinished = 8
 )
 
@@ -28,6 +30,15 @@ type Settings struct {
 	Applied config.Cluster
 	// Unfinished are the settings that Operations have begun to apply since, oldest first. Each object may match any of them.
 	Unfinished []config.Cluster
+	// Previous is set if an Operation has replaced the settings, and has not been rolled back.
+	Previous *Replaced
+}
+
+// Replaced holds the settings that an Operation has replaced.
+type Replaced struct {
+	// By is that Operation's UID.
+	By       string         `json:"by"`
+	Settings config.Cluster `json:"settings"`
 }
 
 // SettingsOf decodes the settings Secret. Its error never quotes the content.
@@ -38,6 +49,9 @@ func SettingsOf(secret *corev1.Secret) (s Settings, err error) {
 		return s, hint.Errorf("the Secret %s/%s does not hold the cluster's settings", secret.Namespace, secret.Name).
 			Fix("delete it, and run 'bootlet recover' on a control-plane node")
 	}
+	if json.Unmarshal(secret.Data[previousKey], &s.Previous) != nil {
+		s.Previous = nil // only a rollback needs it
+	}
 	return s, nil
 }
 
@@ -45,14 +59,88 @@ func SettingsOf(secret *corev1.Secret) (s Settings, err error) {
 func (s Settings) WriteTo(secret *corev1.Secret) error {
 	applied, appliedErr := json.Marshal(s.Applied)
 	unfinished, unfinishedErr := json.Marshal(s.Unfinished)
-	secret.Data = map[string][]byte{appliedKey: applied, unfinishedKey: unfinished}
-	return errors.Join(appliedErr, unfinishedErr)
+	previous, previousErr := json.Marshal(s.Previous)
+	secret.Data = map[string][]byte{appliedKey: applied, unfinishedKey: unfinished, previousKey: previous}
+	return errors.Join(appliedErr, unfinishedErr, previousErr)
 }
 
 // Begin returns the settings with next as the newest unfinished entry. It drops the oldest entries beyond maxUnfinished.
 func (s Settings) Begin(next config.Cluster) Settings {
 	others := slices.DeleteFunc(slices.Clone(s.Unfinished), func(c config.Cluster) bool { return sameJSON(c, next) })
-	return Settings{s.Applied, append(others[max(0, len(others)-maxUnfinished+1):], next)}
+	s.Unfinished = append(others[max(0, len(others)-maxUnfinished+1):], next)
+	return s
+}
+
+// Finish returns the settings after the upgrade with that UID has applied the next ones.
+func (s Settings) Finish(upgrade string) Settings {
+	finished := Settings{Applied: s.Next(), Previous: s.Previous}
+	if !s.wasChangedBy(upgrade) && !sameJSON(s.Applied, s.Next()) {
+		finished.Previous = &Replaced{By: upgrade, Settings: s.Applied}
+	}
+	return finished
+}
+
+// FinishRollback is Finish for a rollback. undoes is as for Before.
+func (s Settings) FinishRollback(undoes string) Settings {
+	if s.wasChangedBy(undoes) {
+		return Settings{Applied: s.Next()}
+	}
+	return Settings{Applied: s.Next(), Previous: s.Previous}
+}
+
+// Before returns the settings that the Operation with that UID has replaced. For any other UID it returns the applied ones.
+func (s Settings) Before(operation string) config.Cluster {
+	if s.wasChangedBy(operation) {
+		return s.Previous.Settings
+	}
+	return s.Applied
+}
+
+func (s Settings) wasChangedBy(operation string) bool {
+	return s.Previous != nil && s.Previous.By == operation
+}
+
+// UnfinishedVersion returns a Kubernetes version that parts of the cluster may have in place of the applied one, or "".
+func (s Settings) UnfinishedVersion() string {
+	for _, c := range slices.Backward(s.Unfinished) {
+		if c.KubernetesVersion != s.Applied.KubernetesVersion {
+			return c.KubernetesVersion
+		}
+	}
+	return ""
+}
+
+// CheckWayBack returns an error if the cluster may have stored data that the programs of goal cannot read.
+func (s Settings) CheckWayBack(goal config.Cluster) error {
+	for _, base := range s.Bases() {
+		if upgrade.IsLaterMinor(base.KubernetesVersion, goal.KubernetesVersion) && !upgrade.IsFirstHalf(base, s.Applied) {
+			return fmt.Errorf("the API server may have stored data in the format of %s, which %s cannot read",
+				base.KubernetesVersion, goal.KubernetesVersion)
+		}
+		if from, to := base.EtcdVersion(), goal.EtcdVersion(); goal.Etcd.External == nil && upgrade.IsLaterMinor(from, to) {
+			return fmt.Errorf("etcd may have stored data in the format of %s, which %s cannot read", from, to)
+		}
+	}
+	return nil
+}
+
+// isOnlyFirstHalf reports whether all that is unfinished is the first half of a minor upgrade.
+func (s Settings) isOnlyFirstHalf() bool {
+	isFirstHalf := func(c config.Cluster) bool { return upgrade.IsFirstHalf(c, s.Applied) }
+	isOther := func(c config.Cluster) bool { return !isFirstHalf(c) && !sameJSON(c, s.Applied) }
+	return slices.ContainsFunc(s.Unfinished, isFirstHalf) && !slices.ContainsFunc(s.Unfinished, isOther)
+}
+
+// SettingsFor returns the settings that a step of an upgrade or a rollback moves the cluster to. An upgrade must have its Config.
+func (s Settings) SettingsFor(job v1alpha1.Job, status v1alpha1.Status, step v1alpha1.Step) (config.Cluster, error) {
+	if job.Upgrade == nil {
+		return s.Before(status.Undoes), nil
+	}
+	next, err := SettingsAt(*job.Upgrade, s.Applied, step.Version)
+	if err != nil || step.Emulates == "" {
+		return next, err
+	}
+	return upgrade.FirstHalf(s.Applied, next)
 }
 
 // Next returns the newest unfinished settings, or else the applied ones.

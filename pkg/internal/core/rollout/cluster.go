@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/util/cmdline"
 )
 
 // Objects are the API objects that a rollout depends on. Pods, DaemonSets and ConfigMaps are those of kube-system.
@@ -163,7 +165,7 @@ func (c Cluster) newPermit(pod *corev1.Pod, layers []Layer) Permit {
 }
 
 // serverVersions lists the versions of the API servers: that of the one which was asked, and the image tag of each running pod.
-// A server that is down now will come back with the same image.
+// A server that is down now will come back with the same image. One that emulates a minor counts as that minor.
 func serverVersions(objects Objects) []string {
 	versions := []string{objects.ServerVersion}
 	controlPlane := map[string]bool{}
@@ -174,7 +176,8 @@ func serverVersions(objects Objects) []string {
 		for _, container := range pod.Spec.Containers {
 			_, tag := names.SplitImage(container.Image)
 			if tag != "" && container.Name == names.APIServer && pod.Status.Phase == corev1.PodRunning && controlPlane[pod.Spec.NodeName] {
-				versions = append(versions, tag)
+				emulated := strings.TrimPrefix(cmdline.Flags(slices.Concat(container.Command, container.Args)).Value("emulated-version"), "kube=")
+				versions = append(versions, cmp.Or(emulated, tag))
 			}
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
-	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // Change is an object that bootlet renders differently for two settings.
@@ -40,10 +39,8 @@ func Changes(before, after config.Cluster) ([]Change, error) {
 	for _, name := range keysOf(old, now) {
 		change := now[name]
 		change.before = old[name].after
-		if change.before == nil || change.after == nil {
-			return nil, hint.Errorf("only one of the two settings has %s", name).Fix("add or remove an add-on's objects with kubectl")
-		}
-		if !same(change.before, change.after) {
+		// A step of its own adds or removes kube-proxy and CoreDNS.
+		if change.before != nil && change.after != nil && !same(change.before, change.after) {
 			changes = append(changes, change)
 		}
 	}
@@ -52,14 +49,13 @@ func Changes(before, after config.Cluster) ([]Change, error) {
 	return changes, nil
 }
 
-// renderObjects renders a cluster's objects, except Secrets and the optional add-ons, which a step of their own updates.
+// renderObjects renders a cluster's objects, except Secrets, cluster-info and the optional add-ons, which have their own steps.
 // Each is a Change with only after set, keyed by its String.
 func renderObjects(cluster config.Cluster) (map[string]Change, error) {
-	// No setting changes the CA.
 	objects, err := manifest.Objects(cluster, nil)
 	all := map[string]Change{}
 	for _, o := range objects {
-		if o.GetKind() != "Secret" && !manifest.IsAddon(o) {
+		if o.GetKind() != "Secret" && o.GetName() != names.ClusterInfoConfigMap && !manifest.IsAddon(o) {
 			change := Change{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(), after: o.Object}
 			all[change.String()] = change
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
 )
 
@@ -48,7 +49,8 @@ func TestChanges(t *testing.T) {
 func TestChangesNeitherAddNorRemoveObjects(t *testing.T) {
 	with, without := testCluster(), testCluster(func(c *config.Cluster) { c.CoreDNS.Disabled = true })
 	for _, pair := range [][2]config.Cluster{{with, without}, {without, with}} {
-		_, err := Changes(pair[0], pair[1])
-		wantError(t, err, "only one of the two settings has", "coredns")
+		if changes := testutil.Must(Changes(pair[0], pair[1])); len(changes) != 1 || changes[0].Name != names.JoinConfigMap {
+			t.Errorf("got %v", changes)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/versions"
@@ -80,6 +81,20 @@ func CheckFlags(version string, live appsv1.DaemonSet) error {
 	if err := errors.Join(problems...); err != nil {
 		return hint.Wrap(err).Fix("take that out first: of the Cluster file's extraArgs if it is there, or else with 'kubectl -n %s edit ds %s'",
 			names.Namespace, live.Name)
+	}
+	return nil
+}
+
+// oldestEtcdBefore36 is the first release that repairs the member lists with which etcd 3.6 would lose its quorum.
+const oldestEtcdBefore36 = "3.5.26"
+
+// CheckEtcdPath refuses a change of etcd's version that its upgrade guide does not allow.
+func CheckEtcdPath(from, to string) error {
+	if IsLaterMinor(from, to) {
+		return hint.Errorf("etcd cannot go back from %s to %s", from, to).Fix("set etcd.version to a release of %s", MinorOf(from))
+	}
+	if IsLaterMinor(to, from) && utilversion.MustParseGeneric(from).LessThan(utilversion.MustParseGeneric(oldestEtcdBefore36)) {
+		return hint.Errorf("etcd %s cannot be upgraded to %s", from, to).Fix("first set etcd.version to %s or a later patch", oldestEtcdBefore36)
 	}
 	return nil
 }

@@ -79,6 +79,8 @@ func formatValue(path string, value any) string {
 	} else if path == "registries" {
 		// An entry may hold a password.
 		text = as[string](as[object](value)["name"])
+	} else if strings.HasPrefix(path, "kubelet.config.staticPodURLHeader") {
+		text = hidden
 	} else if !isText {
 		data, _ := json.Marshal(value) // it was decoded from JSON
 		text = string(data)

@@ -34,12 +34,11 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 	current.Default(config.Host{})
 	present, asked := fieldsOf(&current), fieldsOf(&wanted)
 	named := strictyaml.Lines(file)
-	var absent []string
 	for i, f := range asked {
-		if f.jsonValue() != nil || keptUnlessNamed(f.path) && named[f.path] > 0 {
+		isCleared := keptUnlessNamed(f.path) && named[f.path] > 0 || wanted.Complete && (keptUnlessNamed(f.path) || f.path == "admission")
+		if f.jsonValue() != nil || isCleared {
 			continue
 		}
-		absent = append(absent, f.path)
 		if keptWhenAbsent(f.path) {
 			f.value.Set(present[i].value)
 		}
@@ -57,7 +56,7 @@ func Reconfigure(current config.Cluster, file json.RawMessage) (config.Cluster, 
 			continue
 		}
 		if !unread && !same(f.jsonValue(), present[i].jsonValue()) {
-			problems = append(problems, fixedSettingError(present[i], slices.Contains(absent, f.path)))
+			problems = append(problems, fixedSettingError(present[i]))
 		}
 		f.value.Set(present[i].value)
 	}
@@ -88,6 +87,12 @@ func FileFor(cluster config.Cluster, named func(path string) bool) (json.RawMess
 	return json.Marshal(file)
 }
 
+// CompleteFile returns a cluster's settings as a Cluster file, for which Reconfigure changes nothing.
+func CompleteFile(cluster config.Cluster) config.Cluster {
+	cluster.Complete = true
+	return cluster
+}
+
 // copyOf returns a deep copy of the settings.
 func copyOf(cluster config.Cluster) (copied config.Cluster, err error) {
 	data, err := json.Marshal(cluster)
@@ -105,18 +110,11 @@ func pathsOverlap(a, b string) bool {
 	return a == "" || a == b || strings.HasPrefix(b, a+".") || strings.HasPrefix(b, a+"[")
 }
 
-// fixedSettingError returns the error for a change to a setting that cannot change. absent says that the Cluster file omits the setting.
-func fixedSettingError(present field, absent bool) error {
+// fixedSettingError returns the error for a change to a setting that cannot change.
+func fixedSettingError(present field) error {
 	fix := "leave it out of the file"
-	// A config is too long to repeat.
-	if value := present.jsonValue(); as[object](value) != nil && !keptWhenAbsent(present.path) {
-		fix = "give it in the file as it was when the cluster was made"
-	} else if value != nil && !keptWhenAbsent(present.path) {
-		fix = "set it to " + formatValue(present.path, value) + " in the file"
+	if !keptWhenAbsent(present.path) {
+		fix = "set it to " + formatValue(present.path, present.jsonValue()) + " in the file"
 	}
-	what := "cannot change"
-	if absent {
-		what = "cannot go back to its default"
-	}
-	return hint.Errorf("%s: %s: %s", present.path, what, fixedSettings()[present.path]).Fix("%s", fix)
+	return hint.Errorf("%s: cannot change: %s", present.path, fixedSettings()[present.path]).Fix("%s", fix)
 }

@@ -67,10 +67,7 @@ func TestReconfigureRefusesAllAtOnce(t *testing.T) {
 		want    []string
 	}{
 		{own, `{"coreDNS": {"disabled": true}, "kubelet": {"config": {"cpuCFSQuota": true, "maxPods": 50}}}`, nil},
-		{own, `{}`, []string{
-			"kubelet.config: cannot go back to its default: use 'bootlet kubelet config apply'", "give it",
-			"coreDNS.disabled: cannot go back", "set it to true",
-		}},
+		{own, `{}`, nil},
 		{own, `{"coreDNS": {"disabled": "yes"}, "kubelet": []}`, []string{
 			"coreDNS.disabled: expected true or false", "kubelet: expected a mapping",
 		}},
@@ -136,5 +133,26 @@ func TestDiff(t *testing.T) {
 	}
 	if got := Diff(args(), args(slices.Repeat([]string{"--a"}, 205)...)); len(got) != 201 || got[200] != "and 5 more" {
 		t.Errorf("a long diff has %d lines", len(got))
+	}
+}
+
+func TestACompleteFileChangesExactlyWhatIsEdited(t *testing.T) {
+	current := testCluster(byFlags, func(c *config.Cluster) {
+		c.Profile, c.Addons, c.CoreDNS.Disabled = config.Standard, []string{config.MetricsServer}, true
+		c.Kubelet.Config, c.Admission = []byte(`{"maxPods":50}`), config.AdmitManual
+	})
+	for want, change := range map[string]edit{
+		"":                                   func(*config.Cluster) {},
+		"addons: - metrics-server":           func(c *config.Cluster) { c.Addons = nil },
+		"coreDNS.disabled: true -> unset":    func(c *config.Cluster) { c.CoreDNS.Disabled = false },
+		"admission: manual -> automatic":     func(c *config.Cluster) { c.Admission = "" },
+		"kubelet.config.maxPods: 50 -> unset": func(c *config.Cluster) { c.Kubelet.Config = nil },
+	} {
+		shown := CompleteFile(current)
+		change(&shown)
+		next := testutil.Must(Reconfigure(current, testutil.Must(FileFor(shown, func(string) bool { return false }))))
+		if got := strings.Join(Diff(current, next), "; "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -10,12 +10,15 @@ import (
 // changeableSettings lists the settings that a running cluster can change. All others are in fixedSettings.
 func changeableSettings() []string {
 	return []string{
-		"kubernetesVersion", "extraSANs", "admission",
+		"kubernetesVersion", "complete", "endpoint", "extraSANs", "admission", "agent.metricsAddress",
 		"apiServer.extraArgs", "apiServer.extraVolumes",
 		"controllerManager.extraArgs", "controllerManager.extraVolumes",
 		"scheduler.extraArgs", "scheduler.extraVolumes",
-		"etcd.extraArgs", "etcd.extraVolumes",
-		"kubelet.extraArgs", "kubeProxy.config",
+		"etcd.version", "etcd.extraArgs", "etcd.extraVolumes",
+		"kubelet.extraArgs", "kubelet.config", "kubelet.seat.trialPeriod", "kubelet.seat.trialDeadline", "kubelet.seat.hangTimeout",
+		"kubelet.seat.maxFailures", "kubelet.seat.failureWindow",
+		"kubeProxy.config", "kubeProxy.disabled", "coreDNS.disabled",
+		"backups.s3.endpoint", "backups.s3.region", "backups.s3.accessKeyID", "backups.s3.secretAccessKey", "backups.s3.ca",
 		"certificates.caLifetime", "certificates.leafLifetime",
 		"backups.disabled", "backups.every", "backups.keep", "backups.keepOnlyNewest", "backups.directory", "backups.recipients",
 		"profile", "addons", "virtualIP", "podNetwork.disabled", "networkPolicy.disabled", "firewall.disabled", "firewall.allowFrom",
@@ -31,13 +34,11 @@ func fixedSettings() map[string]string {
 		inUse     = "pods and Services rely on it, so another takes a new cluster"
 		firstNode = "it describes the first node as it was installed"
 		newNode   = firstNode + "; only a node that joins can have another"
-		addon     = "add or remove an add-on's objects with kubectl"
 	)
 	return map[string]string{
 		"apiVersion":                            "it is the type of the file",
 		"kind":                                  "it is the type of the file",
 		"name":                                  "kubeconfigs and cloud resources are named after it",
-		"endpoint":                              "every node's kubeconfig holds it; to serve clients under another name, add that to extraSANs",
 		"imageRepository":                       onNodes + "; to pull from elsewhere, give the container runtime a mirror",
 		"releaseURL":                            onNodes + "; a new node takes another with 'bootlet join --release-url'",
 		"cniReleaseURL":                         onNodes + "; a new node takes another with 'bootlet join --cni-release-url'",
@@ -52,15 +53,6 @@ func fixedSettings() map[string]string {
 		"node.labels":                           firstNode + "; use 'kubectl label node'",
 		"node.taints":                           firstNode + "; use 'kubectl taint node'",
 		"etcd.external":                         "the cluster's data is in the etcd that it started with",
-		"kubelet.config":                        "use 'bootlet kubelet config apply'",
-		"kubelet.seat.trialPeriod":              onNodes,
-		"kubelet.seat.trialDeadline":            onNodes,
-		"kubelet.seat.hangTimeout":              onNodes,
-		"kubelet.seat.maxFailures":              onNodes,
-		"kubelet.seat.failureWindow":            onNodes,
-		"kubeProxy.disabled":                    addon,
-		"coreDNS.disabled":                      addon,
-		"agent.metricsAddress":                  onNodes,
 	}
 }
 
@@ -68,16 +60,18 @@ func fixedSettings() map[string]string {
 // the host.
 func keptWhenAbsent(path string) bool {
 	switch top, _, _ := strings.Cut(path, "."); top {
-	case "name", "kubernetesVersion", "endpoint", "imageRepository", "releaseURL", "cniReleaseURL", "network", "node", "admission", "profile":
+	case "name", "kubernetesVersion", "imageRepository", "releaseURL", "cniReleaseURL", "network", "node", "profile":
 		return true
 	}
-	return path == "etcd.external" || strings.HasSuffix(path, "ReleaseURL") || keptUnlessNamed(path)
+	return path == "etcd.external" || path == "admission" || strings.HasSuffix(path, "ReleaseURL") || keptUnlessNamed(path)
 }
 
 // keptUnlessNamed reports whether a setting is one of keptWhenAbsent that the file can set to false or empty.
+// A file that says that it is complete does so by leaving the setting out.
 func keptUnlessNamed(path string) bool {
 	return slices.Contains([]string{
-		"addons", "virtualIP", "podNetwork.disabled", "networkPolicy.disabled", "firewall.disabled", "containerRuntime.disabled",
+		"addons", "endpoint", "virtualIP", "podNetwork.disabled", "networkPolicy.disabled", "firewall.disabled", "containerRuntime.disabled",
+		"kubeProxy.disabled", "coreDNS.disabled", "etcd.version",
 	}, path)
 }
 

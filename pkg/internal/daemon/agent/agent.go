@@ -3,8 +3,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/seat"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/checkpointer"
 	"github.com/bootlet/bootlet/pkg/internal/daemon/nodestep"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/exemption"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
@@ -148,6 +151,9 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 	reconcile("use the node's credential", wait.NewTrigger(), recheckEvery, a.checkCredential)
 	reconcile("prune the fallback kubelets", a.fallbacksDue, recheckEvery, a.pruneFallbacksJob())
 	reconcile("remove the keys of an unfinished join", wait.NewTrigger(), repairEvery, a.removeJoinKeysJob())
+	reconcile("remove an abandoned drill", wait.NewTrigger(), recheckEvery, func(ctx context.Context) error {
+		return backup.RemoveAbandonedDrill(ctx, node, runtime, filepath.Dir(cmp.Or(a.canaryPath, nodestate.EtcdManifest)))
+	})
 	reconcile("restore the node's role", a.roleDue, recheckEvery, a.restoreRole)
 	jobs.Go(func() { a.checksDue.Loop(ctx, a.checkNetworkJob()) })
 	jobs.Go(func() { wait.NewTrigger().Loop(ctx, a.checkObjectsJob()) })

@@ -27,12 +27,15 @@ const (
 
 // runBackups makes scheduled backups until ctx ends. It rereads the schedule from the node's setup file, which may change at any time.
 func (a *agent) runBackups(ctx context.Context) {
+	due := wait.NewTrigger()
 	scheduler := backupScheduler{
 		node: a.node, nodeName: a.settings.Name, log: a.log, save: backup.SaveScheduled,
-		publish: func(state *report.Backups) { a.updateReport(func(n *report.Node) { n.Backups = state }) },
+		publish:  func(state *report.Backups) { a.updateReport(func(n *report.Node) { n.Backups = state }) },
+		uploader: &backupUploader{log: a.log, upload: backup.Series.Upload, ended: due},
 	}
+	defer scheduler.uploader.running.Wait()
 	settings := config.Backups{Disabled: true}
-	wait.NewTrigger().Loop(ctx, func(ctx context.Context) time.Duration {
+	due.Loop(ctx, func(ctx context.Context) time.Duration {
 		// While the file cannot be read, the last schedule applies.
 		if setup, err := a.node.Setup(); err == nil {
 			settings = backupSettings(setup)
@@ -58,6 +61,7 @@ type backupScheduler struct {
 	log      *slog.Logger
 	save     func(ctx context.Context, node nodestate.Node, path string, recipients []string) (backup.Summary, error)
 	publish  func(*report.Backups)
+	uploader *backupUploader
 
 	published *report.Backups
 	current   scheduleState
@@ -73,6 +77,8 @@ type scheduleState struct {
 	failure error
 	retry   time.Duration
 	retryAt time.Time
+	// uploads is set if the schedule has a bucket.
+	uploads *report.Uploads
 }
 
 // backUpIfDue makes a backup if the last one is old enough and no retry delay is running, and publishes the state of backups.
@@ -91,7 +97,11 @@ func (k *backupScheduler) backUpIfDue(ctx context.Context, settings config.Backu
 			// The state is published first, so that a backup that hangs is still reported as overdue.
 			k.publishIfChanged(k.current.report(nil))
 			k.makeBackup(ctx, series, now)
+			series, files, err = k.listBackups()
 		}
+	}
+	if settings.Bucket() != "" && err == nil {
+		k.current.uploads = new(k.uploader.sync(ctx, series, settings, files, now))
 	}
 	if ctx.Err() == nil {
 		k.publishIfChanged(k.current.report(err))
@@ -108,7 +118,7 @@ func (k *backupScheduler) listBackups() (backup.Series, []string, error) {
 	if err != nil {
 		return backup.Series{}, nil, fmt.Errorf("%s: %w", nodestate.CAFile, err)
 	}
-	files, err := regularFiles(k.current.schedule.Directory)
+	files, err := regularFiles(k.current.schedule.LocalDirectory())
 	return series, files, err
 }
 
@@ -116,7 +126,7 @@ func (k *backupScheduler) listBackups() (backup.Series, []string, error) {
 func (k *backupScheduler) makeBackup(ctx context.Context, series backup.Series, now time.Time) {
 	run, schedule := &k.current, k.current.schedule
 	name := series.Name(now, len(schedule.Recipients) > 0)
-	path := filepath.Join(schedule.Directory, name)
+	path := filepath.Join(schedule.LocalDirectory(), name)
 	summary, err := k.save(ctx, k.node, path, schedule.Recipients)
 	if err != nil {
 		run.failure = err
@@ -133,7 +143,7 @@ func (k *backupScheduler) makeBackup(ctx context.Context, series backup.Series, 
 // report returns the state of backups for the node's report. It shows problem, or else the last failure.
 func (r scheduleState) report(problem error) *report.Backups {
 	state := &report.Backups{
-		Directory: r.schedule.Directory, Last: r.last,
+		Directory: r.schedule.LocalDirectory(), Last: r.last, Uploads: r.uploads,
 		OverdueAfter: backup.OverdueAfter(cmp.Or(r.last, r.began), r.schedule.Every.Duration),
 	}
 	if problem = cmp.Or(problem, r.failure); problem != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/daemon/selfupgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/containerd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -17,6 +18,8 @@ import (
 // reportHostSettings puts in the node's report what an Operation needs to know of the host, and finds the label that says whether
 // its kernel can enforce NetworkPolicy.
 func (a *agent) reportHostSettings() {
+	upgrade := selfupgrade.LastUpgrade(a.node, a.currentReport().Bootlet)
+	a.updateReport(func(n *report.Node) { n.Bootlet = upgrade })
 	setup, err := a.node.Setup()
 	if err != nil || setup.Role() == nodestate.Blank {
 		return

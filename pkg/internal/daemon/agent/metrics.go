@@ -71,6 +71,11 @@ func collectMetrics(out chan<- prometheus.Metric, state report.Node) {
 		emit(prometheus.GaugeValue, "backup_last_success_timestamp_seconds", "When the newest scheduled backup was made, or 0.",
 			float64(max(b.Last.Unix(), 0)), nil)
 		flag("backup_overdue", "Whether the next scheduled backup is late.", time.Now().After(b.OverdueAfter), nil)
+		if u := b.Uploads; u != nil {
+			emit(prometheus.GaugeValue, "backup_last_upload_timestamp_seconds", "When the newest backup in the bucket was made, or 0.",
+				float64(max(u.Last.Unix(), 0)), nil)
+			flag("backup_upload_failing", "Whether the last upload has failed, or the next is late.", u.IsFailing(time.Now()), nil)
+		}
 	}
 	// For a file with several CAs, only the first is reported, which is the one that signs.
 	samePath := func(a, b report.Certificate) bool { return a.Path == b.Path }

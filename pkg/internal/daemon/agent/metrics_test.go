@@ -28,7 +28,7 @@ func scrape(t *testing.T) map[string]float64 {
 			{Name: "new", ServedBy: report.ByNobody},
 		},
 		Checks:  checks.Results{checks.EtcdSpace.From(nil), checks.EtcdDisk.Result(checks.Warning, "slow"), checks.EtcdLag.From(nil)},
-		Backups: &report.Backups{Last: time.Unix(500, 0), OverdueAfter: time.Unix(600, 0)},
+		Backups: &report.Backups{Last: time.Unix(500, 0), OverdueAfter: time.Unix(600, 0), Uploads: &report.Uploads{Last: time.Unix(400, 0)}},
 		Certificates: []report.Certificate{
 			{Path: "/pki/ca.crt", NotAfter: time.Unix(1000, 0)}, {Path: "/pki/ca.crt", NotAfter: time.Unix(900, 0)},
 		},
@@ -63,6 +63,7 @@ func TestMetrics(t *testing.T) {
 		`checkpoint_settled{daemonset="api"}`: 0, `checkpoint_settled{daemonset="dns"}`: 1,
 		`check{check="etcd-disk",state="Warning"}`: 1, `check{check="etcd-disk",state="OK"}`: 0,
 		`backup_last_success_timestamp_seconds{}`: 500, `backup_overdue{}`: 1,
+		`backup_last_upload_timestamp_seconds{}`: 400, `backup_upload_failing{}`: 1,
 		`certificate_expiry_timestamp_seconds{path="/pki/ca.crt"}`: 1000,
 	} {
 		if got, exists := series["bootlet_"+name]; !exists || got != want {

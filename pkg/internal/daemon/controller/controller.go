@@ -60,6 +60,7 @@ type controller struct {
 	Options
 	client     kubernetes.Interface
 	operations opclient.Client
+	config     *rest.Config
 }
 
 // Run takes part in the leader election until ctx ends, and runs the controller's jobs while it is the leader.
@@ -90,7 +91,7 @@ func Run(ctx context.Context, options Options) error {
 		return fmt.Errorf("connect as the pod's ServiceAccount: %w", err)
 	}
 
-	c := &controller{options, client, operations}
+	c := &controller{options, client, operations, config}
 	// The elector does not wait for the jobs of a lost term to end, so this lock keeps two terms from overlapping.
 	var term sync.Mutex
 	for ctx.Err() == nil {
@@ -124,7 +125,7 @@ func (c *controller) runJobs(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { c.runRollouts(ctx) })
-	operations := operator.Operator{Client: c.client, Operations: c.operations, Adopted: c.RolloutsOnly, Log: c.Log}
+	operations := operator.Operator{Client: c.client, Operations: c.operations, Config: c.config, Adopted: c.RolloutsOnly, Log: c.Log}
 	running.Go(func() { operations.Run(ctx) })
 	if c.RolloutsOnly {
 		return

@@ -19,6 +19,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
@@ -69,7 +70,8 @@ func (e *Executor) updateEtcd(ctx context.Context, next config.Cluster) error {
 	if err := errors.Join(wantedErr, presentErr); err != nil || bytes.Equal(wanted, present) {
 		return err
 	}
-	if err := e.checkEtcd(ctx, false); err != nil {
+	// The pull must not happen while the member is down.
+	if err := cmp.Or(e.pullImages(ctx, manifest.EtcdImage(next)), e.checkEtcd(ctx, false)); err != nil {
 		return err
 	}
 	if err := fsutil.WriteFile(e.Node.Path(nodestate.LastGoodEtcdManifest), present, 0o600); err != nil {

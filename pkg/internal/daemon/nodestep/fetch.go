@@ -3,6 +3,7 @@ package nodestep
 import (
 	"context"
 	"errors"
+	"os"
 	"runtime"
 	"slices"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/daemon/selfupgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/ownobjects"
+	"github.com/bootlet/bootlet/pkg/internal/system/host"
 	"github.com/bootlet/bootlet/pkg/internal/system/nft"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
@@ -121,6 +123,11 @@ func (e *Executor) installBundle(ctx context.Context, fetcher fetch.Fetcher, sha
 func fetchBuild(ctx context.Context, fetcher fetch.Fetcher, build v1alpha1.Binary) (path string, err error) {
 	if err := fetcher.CheckAllowed(build.SHA256); err != nil {
 		return "", err
+	}
+	// The build that a rollback returns to is installed already.
+	if installed, err := os.Open(host.VersionPath(build.SHA256)); err == nil {
+		_, _ = fetcher.Store.Add(installed, build.SHA256) // otherwise it is fetched
+		_ = installed.Close()
 	}
 	return fetcher.Bootlet(ctx, build)
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// applySettings brings this host to the next settings: its runtime, its kernel settings, its firewall and its pod network.
+// applySettings brings this host to the next settings: its runtime, kernel settings, firewall, pod network and way to the API,
+// and the base config of its next kubelet pod.
 // The agent's jobs read the settings at its start. So if they change, the agent restarts, and the next one finishes the step.
 func (e *Executor) applySettings(ctx context.Context, spec v1alpha1.NodeStepSpec) error {
 	setup, err := e.Node.Setup()
@@ -30,6 +31,14 @@ func (e *Executor) applySettings(ctx context.Context, spec v1alpha1.NodeStepSpec
 		return err
 	}
 	before, settings := setup.Cluster, hostSettings(e.Settings, setup.Cluster, next)
+	if settings.KubeletConfig, err = install.NextKubeletConfig(ctx, e.Node, e.Settings, before, next); err != nil {
+		return err
+	}
+	if before.Endpoint != next.Endpoint || e.Node.Servers().Endpoint != next.Endpoint {
+		if err := e.useEndpoint(ctx, next); err != nil {
+			return err
+		}
+	}
 	changesNetwork := (len(settings.PodCIDRs) == 0) != (len(e.Settings.PodCIDRs) == 0)
 	if changesNetwork {
 		if err := e.checkNetworkChange(ctx, next.PodNetwork.Disabled); err != nil {
@@ -96,6 +105,7 @@ func hostSettings(settings nodestate.Settings, before, next config.Cluster) node
 	if settings.PodCIDRs = next.Network.PodCIDRs; next.PodNetwork.Disabled {
 		settings.PodCIDRs = nil
 	}
+	settings.Seat, settings.MetricsAddress = next.Kubelet.Seat, next.Agent.MetricsAddress
 	// A proxy that came from the environment at the node's set-up stays until the cluster names one.
 	if before.Proxy.URL != "" || next.Proxy.URL != "" {
 		settings.Proxy = next.Proxy.Variables()

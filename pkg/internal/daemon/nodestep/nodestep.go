@@ -154,7 +154,9 @@ func (e *Executor) perform(ctx context.Context, spec v1alpha1.NodeStepSpec) (err
 	case v1alpha1.ApplySettings:
 		return e.applySettings(ctx, spec)
 	case v1alpha1.ApplyAddons:
-		return e.applyAddons(ctx)
+		return e.applyAddons(ctx, spec.Switched)
+	case v1alpha1.NewKeys, v1alpha1.AcceptKeys, v1alpha1.UseKeys, v1alpha1.RewriteSecrets, v1alpha1.RenewTokens, v1alpha1.DropKeys:
+		return e.rotateKeys(ctx, keys, spec)
 	case v1alpha1.Renew:
 		return keys.Renew(ctx, e.state.Began)
 	case v1alpha1.NewAuthorities:

@@ -3,6 +3,7 @@ package nodestep
 import (
 	"cmp"
 	"context"
+	"net"
 	"net/netip"
 	"slices"
 
@@ -95,6 +96,11 @@ func (e *Executor) prepareControlPlane(ctx context.Context, keys certs.Manager, 
 		next.ExtraSANs = append(slices.Clone(next.ExtraSANs), next.VirtualIP)
 	}
 	next.VirtualIP = own.VirtualIP
+	// Likewise, the old endpoint serves until then.
+	if host, _, err := net.SplitHostPort(next.Endpoint); err == nil {
+		next.ExtraSANs = append(slices.Clone(next.ExtraSANs), host)
+	}
+	next.Endpoint = own.Endpoint
 	return keys.EnsureLeaves(ctx, next)
 }
 
@@ -125,7 +131,7 @@ func (e *Executor) recordSettings(ctx context.Context, spec v1alpha1.NodeStepSpe
 	if kept.Cluster.KubernetesVersion != next.KubernetesVersion {
 		e.updateKubectl(ctx, spec, next)
 	}
-	if kept.Cluster.VirtualIP != next.VirtualIP {
+	if spec.Certificates || kept.Cluster.VirtualIP != next.VirtualIP {
 		if err := (certs.Manager{Node: e.Node, Settings: e.Settings, Runtime: e.Runtime}).EnsureLeaves(ctx, next); err != nil {
 			return err
 		}

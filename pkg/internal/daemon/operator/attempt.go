@@ -85,8 +85,22 @@ func (a *stepAttempt) perform(ctx context.Context, step v1alpha1.Step) error {
 		return a.publishCA(ctx, step.Action == v1alpha1.PublishCA)
 	case v1alpha1.CheckDependents:
 		return a.checkDependents(ctx)
+	case v1alpha1.PublishEndpoint:
+		return a.publishEndpoint(ctx, step)
+	case v1alpha1.Tidy:
+		return a.tidy(ctx, step)
+	case v1alpha1.UseKeys, v1alpha1.DropKeys:
+		return a.changeKeys(ctx, step)
+	case v1alpha1.RenewTokens:
+		return a.renewTokens(ctx)
+	case v1alpha1.WaitForClients:
+		return wait.Sleep(ctx, tokenRereadTime)
 	}
-	return a.runOnNodes(ctx, a.stepSpec(step.Action), nodesOf(step)...)
+	spec := a.stepSpec(step.Action)
+	if step.Build != nil {
+		spec.Builds = []v1alpha1.Binary{*step.Build}
+	}
+	return a.runOnNodes(ctx, spec, nodesOf(step)...)
 }
 
 // mergedStatus returns op's status with this attempt's progress, if the attempt belongs to op. The attempt may be nil.

@@ -61,7 +61,10 @@ func (a *stepAttempt) requiredChecks(ctx context.Context, step v1alpha1.Step, on
 		a.update(func() { a.step.RequiredChecks = stored })
 	}
 	for _, name := range stored {
-		required = append(required, checks.Name(name))
+		// A rollback may be needed because a node is lost, and the other checks would notice that only now.
+		if a.op.Spec.Rollback == nil || slices.Contains(workloadChecks(), checks.Name(name)) {
+			required = append(required, checks.Name(name))
+		}
 	}
 	return required, err
 }

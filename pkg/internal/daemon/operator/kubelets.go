@@ -37,7 +37,7 @@ func (a *stepAttempt) setDrainRule(ctx context.Context, object v1alpha1.Object, 
 		if err != nil {
 			return wait.Permanent(err)
 		}
-		rules := map[string]drain.Rule{rollout.TemplateKey(&set): a.op.Spec.Upgrade.Rule}
+		rules := map[string]drain.Rule{rollout.TemplateKey(&set): a.op.Spec.DrainRule()}
 		if isRetry {
 			return a.admin().AddDrainOverrides(ctx, rules)
 		}
@@ -49,26 +49,34 @@ func (a *stepAttempt) admin() kubeletadmin.Admin {
 	return kubeletadmin.Admin{Client: a.Client, Out: io.Discard, Log: io.Discard}
 }
 
+// kubeletVersion returns the kubelets' version under the next settings. A rollback returns to the one that they had.
+func (a *stepAttempt) kubeletVersion(next config.Cluster) string {
+	if before := a.op.Status.Kubelets; a.op.Spec.Rollback != nil && len(before) > 0 {
+		return before[0].Version
+	}
+	return next.KubernetesVersion
+}
+
 // pinKubelet sets the next version and its checksums in the kubelet DaemonSet live. It leaves the version alone
 // in an Operation that changes only settings, and so fetches nothing.
 func (a *stepAttempt) pinKubelet(live []byte, next config.Cluster) ([]byte, error) {
-	checksums := map[string]string{}
+	version, checksums := a.kubeletVersion(next), map[string]string{}
 	for _, kubelet := range a.op.Status.Kubelets {
-		if kubelet.Version == next.KubernetesVersion {
+		if kubelet.Version == version {
 			checksums[kubelet.Arch] = kubelet.SHA256
 		}
 	}
 	if !slices.ContainsFunc(a.op.Status.Steps, func(s v1alpha1.Step) bool { return s.Action == v1alpha1.Fetch }) {
 		return live, nil
 	} else if len(checksums) == 0 {
-		return nil, hint.Errorf("no checksum of kubelet %s is known, since its fetch was skipped", next.KubernetesVersion).
-			Fix("skip this step too, and run 'bootlet kubelet upgrade %s'", next.KubernetesVersion)
+		return nil, hint.Errorf("no checksum of kubelet %s is known, since its fetch was skipped", version).
+			Fix("skip this step too, and run 'bootlet kubelet upgrade %s'", version)
 	}
 	var set appsv1.DaemonSet
 	if err := json.Unmarshal(live, &set); err != nil {
 		return nil, err
 	}
-	rollout.PinVersion(&set, manifest.PauseImage(next), next.KubernetesVersion, checksums)
+	rollout.PinVersion(&set, manifest.PauseImage(next), version, checksums)
 	return json.Marshal(set)
 }
 

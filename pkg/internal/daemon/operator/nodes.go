@@ -23,9 +23,13 @@ import (
 // maxBusyNodes limits how many nodes work on a step at once, which spreads out downloads and certificate requests.
 const maxBusyNodes = 20
 
-// stepSpec returns the NodeStep spec for an action, with the Operation's CA and bootlet builds.
+// isAway is the message of a worker that a step has skipped for that reason.
+const isAway = "it is away"
+
+// stepSpec returns the NodeStep spec for an action, with the Operation's new CA, new key and bootlet builds.
 func (a *stepAttempt) stepSpec(action v1alpha1.Action) v1alpha1.NodeStepSpec {
-	spec := v1alpha1.NodeStepSpec{ID: a.id + "-" + string(action), Action: action, Operation: string(a.op.UID), CA: a.op.Status.CA}
+	spec := v1alpha1.NodeStepSpec{ID: a.id + "-" + string(action), Action: action, Operation: string(a.op.UID)}
+	spec.CA, spec.KeyID = a.op.Status.CA, a.op.Status.KeyID
 	if bootlet := a.op.Spec.Bootlet; bootlet != nil {
 		spec.Builds = bootlet.Builds
 	}
@@ -94,16 +98,16 @@ func (a *stepAttempt) readProgress(name string, object *corev1.Node, spec v1alph
 	case answered && answer.State == v1alpha1.StateFailed:
 	// A worker that is away is skipped only if it never began the step. Otherwise the step may have harmed it, so the Operation waits.
 	case !answered && !controlPlane && rollout.IsAway(object) && spec.Action != v1alpha1.RebootNode:
-		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateSkipped, Message: "it is away"}
+		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateSkipped, Message: isAway}
 	default:
 		return v1alpha1.NodeProgress{Name: name, State: v1alpha1.StateRunning}
 	}
 	return v1alpha1.NodeProgress{Name: name, State: answer.State, Message: fmt.Sprintf("%.500s", v1alpha1.SafeMessage(answer.Message))}
 }
 
-// addLearned records the CA and the kubelet checksums that are not known yet.
+// addLearned records the CA, the key and the kubelet checksums that are not known yet.
 func (a *stepAttempt) addLearned(learned v1alpha1.StepOutputs) {
-	a.learned.CA = cmp.Or(a.learned.CA, learned.CA)
+	a.learned.CA, a.learned.KeyID = cmp.Or(a.learned.CA, learned.CA), cmp.Or(a.learned.KeyID, learned.KeyID)
 	for _, kubelet := range learned.Kubelets {
 		if !slices.ContainsFunc(a.learned.Kubelets, func(known v1alpha1.Binary) bool {
 			return known.Version == kubelet.Version && known.Arch == kubelet.Arch

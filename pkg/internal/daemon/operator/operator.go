@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/drain"
@@ -28,6 +29,7 @@ const (
 	// checkTimeout bounds one round of API requests.
 	checkTimeout = 3 * kube.RequestTimeout
 	recheckEvery = 5 * time.Minute
+	recheckSoon  = 10 * time.Second
 	poll         = 250 * time.Millisecond
 )
 
@@ -35,6 +37,8 @@ const (
 type Operator struct {
 	Client     kubernetes.Interface
 	Operations opclient.Client
+	// Config is the one of those clients. Without it, no API server is asked for its metrics.
+	Config *rest.Config
 	// Adopted says that the control plane is kubeadm's.
 	Adopted bool
 	Log     *slog.Logger
@@ -44,11 +48,18 @@ type Operator struct {
 	// needsCleanup says that some node may still have a NodeStep, or a reboot's cordon.
 	needsCleanup bool
 	hasSynced    bool
+	// recheck raises due while something other than an Operation is being waited for.
+	recheck *time.Timer
+	// failingSince is when a check began to fail under an upgrade that is held.
+	failingSince     time.Time
+	lastCatchUpRetry time.Time
 }
 
 // Run carries out Operations until ctx ends.
 func (o *Operator) Run(ctx context.Context) {
 	o.due, o.needsCleanup = wait.NewTrigger(), true
+	o.recheck = time.AfterFunc(recheckEvery, o.due.Raise)
+	defer o.recheck.Stop()
 	o.Operations.Watch(ctx, o.due.Raise)
 	o.due.Reconcile(ctx, recheckEvery, func(context.Context) error { return o.sync(ctx) }, func(err error) {
 		if !apierrors.IsConflict(err) {
@@ -69,25 +80,43 @@ func (o *Operator) sync(term context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := o.yieldToRollback(ctx, all); err != nil {
+		return err
+	}
 	active := operation.Active(all)
 	for _, op := range all {
 		before := op.Status
 		if op.Status, err = o.nextStatus(ctx, op, active); err != nil {
 			return err
 		}
-		op.Status.ObservedGeneration = op.Generation
-		op.Status.Changes = operation.HideFlagValues(op.Status.Changes)
-		if !equality.Semantic.DeepEqual(before, op.Status) {
-			if err := o.Operations.UpdateStatus(ctx, op); err != nil {
-				return err
-			}
-			o.postEvent(ctx, op, before)
+		if op == active {
+			o.rollBackIfHarmful(ctx, op)
+		}
+		if err := o.writeStatus(ctx, op, before); err != nil {
+			return err
 		}
 	}
 	if active != nil && active.Status.Phase != v1alpha1.Running {
 		active = nil
 	}
-	return errors.Join(o.syncAttempt(term, ctx, active), o.cleanUp(ctx, all))
+	if err := errors.Join(o.syncAttempt(term, ctx, active), o.cleanUp(ctx, all)); err != nil || active != nil {
+		return err
+	}
+	return o.catchUp(ctx, all)
+}
+
+// writeStatus stores an Operation's status if it differs from before.
+func (o *Operator) writeStatus(ctx context.Context, op *v1alpha1.Operation, before v1alpha1.Status) error {
+	op.Status.ObservedGeneration = op.Generation
+	op.Status.Changes = operation.HideFlagValues(op.Status.Changes)
+	if equality.Semantic.DeepEqual(before, op.Status) {
+		return nil
+	}
+	if err := o.Operations.UpdateStatus(ctx, op); err != nil {
+		return err
+	}
+	o.postEvent(ctx, op, before)
+	return nil
 }
 
 // nextStatus returns an Operation's next status: queued, newly planned, or advanced by its running step. active

@@ -17,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
+	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
@@ -32,6 +33,9 @@ func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.
 	if err != nil {
 		return status, err
 	}
+	if err := o.addJobFacts(ctx, job, &facts); err != nil {
+		return status, err
+	}
 	// A first plan shows which nodes are drained. Only their pods are read, since listing all is costly.
 	status, err = operation.Plan(job, facts)
 	if nodes := status.DrainedNodes(); len(nodes) > 0 {
@@ -45,6 +49,26 @@ func (o *Operator) plan(ctx context.Context, job v1alpha1.Job) (status v1alpha1.
 	}
 	status.ConfigDigest = digest
 	return status, nil
+}
+
+// addJobFacts reads what only the plan of an upgrade or a rollback needs.
+func (o *Operator) addJobFacts(ctx context.Context, job v1alpha1.Job, facts *operation.ClusterState) (err error) {
+	switch {
+	case job.Rollback != nil:
+		var all []*v1alpha1.Operation
+		all, err = o.Operations.List(ctx)
+		if i := slices.IndexFunc(all, func(op *v1alpha1.Operation) bool { return op.Name == job.Rollback.Operation }); i >= 0 {
+			facts.TakenBack = all[i]
+		}
+	case job.Upgrade != nil && !o.Adopted:
+		applied := facts.Settings.Applied
+		goal, _ := operation.TargetSettings(*job.Upgrade, applied) // the plan reports the error
+		if upgrade.IsLaterMinor(goal.KubernetesVersion, applied.KubernetesVersion) {
+			o.addDeprecatedAPIs(ctx, facts)
+			facts.Passing, _, err = o.controlPlaneHealth(ctx)
+		}
+	}
+	return err
 }
 
 // withConfig returns the Job with the Cluster file from its Secret, and the digest of that file.
@@ -83,6 +107,7 @@ func (o *Operator) readCluster(ctx context.Context) (facts operation.ClusterStat
 			facts.Nodes = append(facts.Nodes, operation.Node{
 				Name: n.Name, Address: kubeobject.InternalIP(&n), Arch: info.Architecture, ControlPlane: names.IsControlPlane(n.Labels),
 				Kubelet: strings.TrimPrefix(info.KubeletVersion, "v"), Runtime: reported.Runtime, SettingsDigest: reported.SettingsDigest,
+				Away: rollout.IsAway(&n), Bootlet: reported.Bootlet,
 			})
 		}
 	}

@@ -26,15 +26,20 @@ func (a *stepAttempt) publishCA(ctx context.Context, alone bool) error {
 	if len(next) != 1 {
 		return hint.Errorf("there is no new CA, since the step that makes it was skipped").Fix("abort this Operation, and begin another")
 	}
+	return a.editClusterInfo(ctx, func(cluster *clientcmdapi.Cluster) {
+		known := cluster.CertificateAuthorityData
+		if alone {
+			cluster.CertificateAuthorityData = pki.Bundle(next...)
+		} else if !pki.BundleContains(known, next[0]) {
+			cluster.CertificateAuthorityData = pki.Bundle(append(pki.Certificates(known), next...)...)
+		}
+	})
+}
+
+// editClusterInfo applies edit to the cluster in cluster-info, and retries if the API fails.
+func (a *stepAttempt) editClusterInfo(ctx context.Context, edit func(*clientcmdapi.Cluster)) error {
 	return a.until(ctx, names.ClusterInfoConfigMap, stepTimeout, func(ctx context.Context) error {
-		err := kube.EditClusterInfo(ctx, a.Client, func(cluster *clientcmdapi.Cluster) {
-			known := cluster.CertificateAuthorityData
-			if alone {
-				cluster.CertificateAuthorityData = pki.Bundle(next...)
-			} else if !pki.BundleContains(known, next[0]) {
-				cluster.CertificateAuthorityData = pki.Bundle(append(pki.Certificates(known), next...)...)
-			}
-		})
+		err := kube.EditClusterInfo(ctx, a.Client, edit)
 		if errors.Is(err, kube.ErrBadClusterInfo) {
 			return wait.Permanent(err)
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/utils/ptr"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
@@ -20,13 +22,14 @@ import (
 // checksums for all nodes.
 func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 	spec := a.stepSpec(v1alpha1.Fetch)
-	if a.op.Spec.Upgrade == nil {
+	if a.op.Spec.Bootlet != nil {
 		return a.runOnNodes(ctx, spec, nodesOf(step)...)
 	}
-	u, err := a.resolveUpgrade(ctx)
+	job, err := a.resolveJob(ctx)
 	if err != nil {
 		return err
 	}
+	u := ptr.Deref(job.Upgrade, v1alpha1.Upgrade{})
 	var facts operation.ClusterState
 	err = a.until(ctx, "the cluster's settings", stepTimeout, func(ctx context.Context) (err error) {
 		facts, err = a.readCluster(ctx)
@@ -42,7 +45,7 @@ func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 		if later.Action != v1alpha1.Record {
 			continue
 		}
-		next, err := operation.SettingsAt(u, facts.Settings.Applied, later.Version)
+		next, err := facts.Settings.SettingsFor(job, a.op.Status, later)
 		if err != nil {
 			return err
 		}
@@ -56,9 +59,9 @@ func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 			ContainerdVersion: next.ContainerRuntime.ContainerdVersion, RuncVersion: next.ContainerRuntime.RuncVersion,
 		}
 		for _, n := range facts.Nodes {
-			isWanted := func(k v1alpha1.Binary) bool { return k.Version == later.Version && k.Arch == n.Arch }
+			isWanted := func(k v1alpha1.Binary) bool { return k.Version == a.kubeletVersion(next) && k.Arch == n.Arch }
 			if kubeletadmin.IsArch(n.Arch) && !slices.ContainsFunc(spec.Kubelets, isWanted) {
-				spec.Kubelets = append(slices.Clone(spec.Kubelets), v1alpha1.Binary{Version: later.Version, Arch: n.Arch})
+				spec.Kubelets = append(slices.Clone(spec.Kubelets), v1alpha1.Binary{Version: a.kubeletVersion(next), Arch: n.Arch})
 			}
 		}
 	}
@@ -66,30 +69,30 @@ func (a *stepAttempt) fetch(ctx context.Context, step v1alpha1.Step) error {
 	return a.runOnNodes(ctx, spec, nodesOf(step)...)
 }
 
-// resolveUpgrade returns the Operation's Upgrade with its Cluster file. It fails if that file has changed since the plan was made.
-func (a *stepAttempt) resolveUpgrade(ctx context.Context) (u v1alpha1.Upgrade, err error) {
-	err = a.until(ctx, "the Cluster file", stepTimeout, func(ctx context.Context) error {
-		job, digest, err := a.withConfig(ctx, a.op.Spec.Job)
+// resolveJob returns the Operation's Job with its Cluster file. It fails if that file has changed since the plan was made.
+func (a *stepAttempt) resolveJob(ctx context.Context) (job v1alpha1.Job, err error) {
+	err = a.until(ctx, "the Cluster file", stepTimeout, func(ctx context.Context) (err error) {
+		var digest string
+		job, digest, err = a.withConfig(ctx, a.op.Spec.Job)
 		if planned := a.op.Status.ConfigDigest; err == nil && planned != "" && digest != planned {
 			secret := opclient.ConfigNamespace + "/" + a.op.Spec.Upgrade.ConfigSecret
 			return wait.Permanent(hint.Errorf("the Secret %s has changed since the plan was made", secret).
 				Fix("abort this Operation, and make another"))
 		}
-		u = *job.Upgrade
 		return err
 	})
-	return u, err
+	return job, err
 }
 
-// beginSettingsChange stores the settings for a version as the unfinished change in the cluster's Secret, before
+// beginSettingsChange stores a step's settings as the unfinished change in the cluster's Secret, before
 // anything is changed. It returns the applied and the next settings.
-func (a *stepAttempt) beginSettingsChange(ctx context.Context, version string) (settings operation.Settings, err error) {
-	u, err := a.resolveUpgrade(ctx)
+func (a *stepAttempt) beginSettingsChange(ctx context.Context, step v1alpha1.Step) (settings operation.Settings, err error) {
+	job, err := a.resolveJob(ctx)
 	if err != nil {
 		return settings, err
 	}
 	err = a.editSettings(ctx, func(current operation.Settings) (operation.Settings, error) {
-		next, err := operation.SettingsAt(u, current.Applied, version)
+		next, err := current.SettingsFor(job, a.op.Status, step)
 		settings = current.Begin(next)
 		return settings, err
 	})
@@ -117,24 +120,42 @@ func (a *stepAttempt) editSettings(ctx context.Context, edit func(operation.Sett
 // configure has nodes apply the next settings, which they read from the cluster themselves. After a
 // Record step, it marks those settings as applied.
 func (a *stepAttempt) configure(ctx context.Context, step v1alpha1.Step) error {
-	if _, err := a.beginSettingsChange(ctx, step.Version); err != nil {
+	if _, err := a.beginSettingsChange(ctx, step); err != nil {
 		return err
 	}
 	spec := a.stepSpec(step.Action)
-	spec.Etcd, spec.Bundles = step.Etcd, a.op.Spec.Upgrade.Bundles
+	spec.Etcd, spec.Switched, spec.Bundles = step.Etcd, step.Switched, ptr.Deref(a.op.Spec.Upgrade, v1alpha1.Upgrade{}).Bundles
+	spec.Certificates = slices.ContainsFunc(a.op.Status.Steps, func(s v1alpha1.Step) bool { return s.Action == v1alpha1.PublishEndpoint })
 	if err := a.runOnNodes(ctx, spec, nodesOf(step)...); err != nil || step.Action != v1alpha1.Record {
 		return err
 	}
 	return a.editSettings(ctx, func(s operation.Settings) (operation.Settings, error) {
-		return operation.Settings{Applied: s.Next()}, nil
+		if a.op.Spec.Rollback != nil {
+			return s.FinishRollback(a.op.Status.Undoes), nil
+		}
+		return s.Finish(string(a.op.UID)), nil
 	})
+}
+
+// publishEndpoint writes the API's next URL to cluster-info, which joining hosts read.
+func (a *stepAttempt) publishEndpoint(ctx context.Context, step v1alpha1.Step) error {
+	settings, err := a.beginSettingsChange(ctx, step)
+	if err != nil {
+		return err
+	}
+	return a.editClusterInfo(ctx, func(cluster *clientcmdapi.Cluster) { cluster.Server = settings.Next().APIServerURL() })
 }
 
 // rollOut applies bootlet's changes to one object while keeping the user's, and waits until they have rolled out.
 func (a *stepAttempt) rollOut(ctx context.Context, step v1alpha1.Step) error {
-	settings, err := a.beginSettingsChange(ctx, step.Version)
+	settings, err := a.beginSettingsChange(ctx, step)
 	if err != nil {
 		return err
+	}
+	if step.Object.Kind != "ConfigMap" && !slices.Contains(names.ControlPlane(), step.Object.Name) {
+		if err := a.fetchLate(ctx); err != nil {
+			return err
+		}
 	}
 	change := func(live []byte) ([]byte, error) {
 		merged, err := settings.Merge(*step.Object, live, settings.Next())

@@ -117,24 +117,30 @@ func (w *workloadRollout) checkRolledOut(ctx context.Context) error {
 		return err
 	}
 	if done {
-		return checkSettled(set.Name, nodes)
+		return w.checkSettled(nodes)
 	}
 	return w.advancePods(ctx, set, pods.Items, nodes, errors.New(message))
 }
 
 // checkSettled returns an error unless every control-plane node reports a control-plane component as settled.
 // The API may still show a pod as Ready that a power cut has ended.
-func checkSettled(component string, nodes map[string]*corev1.Node) error {
+func (w *workloadRollout) checkSettled(nodes map[string]*corev1.Node) error {
 	for name, object := range nodes {
-		c := report.FromAnnotation(object).Checkpoint(component)
-		if names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), component) && !c.Settled {
+		c := report.FromAnnotation(object).Checkpoint(w.object.Name)
+		if names.IsControlPlane(object.Labels) && slices.Contains(names.ControlPlane(), w.object.Name) && !c.Settled && !w.leavesOut(object) {
 			return fmt.Errorf("it has not settled on node %s: %s", name, cmp.Or(c.Problem, "it is changing pods"))
 		}
 	}
 	return nil
 }
 
-// advancePods fails if a new pod cannot start. If workers that are away block the DaemonSet's rollout, it deletes
+// leavesOut reports whether the rollout goes on without a node. Only a rollback does so for a control-plane node: what that node
+// runs when it returns has served beside the old version before.
+func (w *workloadRollout) leavesOut(node *corev1.Node) bool {
+	return rollout.IsAway(node) && (!names.IsControlPlane(node.Labels) || w.op.Spec.Rollback != nil)
+}
+
+// advancePods fails if a new pod cannot start. If nodes that are left out block the DaemonSet's rollout, it deletes
 // the old pods of the other nodes itself, one at a time. It returns pending while pods remain.
 func (w *workloadRollout) advancePods(ctx context.Context, set *appsv1.DaemonSet,
 	pods []corev1.Pod, nodes map[string]*corev1.Node, pending error,
@@ -143,7 +149,7 @@ func (w *workloadRollout) advancePods(ctx context.Context, set *appsv1.DaemonSet
 	var old []corev1.Pod
 	for _, pod := range pods {
 		switch host := nodes[pod.Spec.NodeName]; {
-		case host != nil && rollout.IsAway(host) && !names.IsControlPlane(host.Labels):
+		case host != nil && w.leavesOut(host):
 			away++
 		case pod.DeletionTimestamp != nil:
 		case !kubeobject.HasCurrentTemplate(&pod, set):
@@ -161,7 +167,11 @@ func (w *workloadRollout) advancePods(ctx context.Context, set *appsv1.DaemonSet
 	case away == 0 || away+updated+len(old) < max(len(pods), int(set.Status.DesiredNumberScheduled)):
 		return pending
 	case len(old) == 0:
-		return nil
+		return w.checkSettled(nodes)
+	}
+	// A control-plane pod's checkpoint serves until the new pod does.
+	if err := w.checkSettled(nodes); err != nil {
+		return err
 	}
 	return cmp.Or(w.Client.CoreV1().Pods(set.Namespace).Delete(ctx, old[0].Name, metav1.DeleteOptions{}), pending)
 }

@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/statefile"
 )
@@ -67,4 +69,21 @@ func (r upgradeRecord) mergedWith(last upgradeRecord, installed bool) upgradeRec
 		r.Ended = installed
 	}
 	return r
+}
+
+// LastUpgrade returns the node's last upgrade, if that has passed and both builds are still installed.
+// last is an earlier result, which saves reading a whole binary again.
+func LastUpgrade(node nodestate.Node, last report.BootletUpgrade) report.BootletUpgrade {
+	r, err := recordFile(node).Read()
+	if err != nil || !r.Ended || r.Failure != "" {
+		return report.BootletUpgrade{}
+	}
+	if last.To == r.SHA256 {
+		return last
+	}
+	previous, err := fsutil.SHA256(r.Previous)
+	if err != nil {
+		return report.BootletUpgrade{}
+	}
+	return report.BootletUpgrade{From: previous, To: r.SHA256}
 }

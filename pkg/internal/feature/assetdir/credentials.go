@@ -66,6 +66,10 @@ func (k *credentials) addAll() {
 	pub, err := pki.PublicKey(key)
 	k.addProblem(serviceAccountKey, err, restoreAdvice)
 	k.addFile(serviceAccountKey, key, private)
+	// During a rotation, tokens of another key are accepted too.
+	if accepted := k.read(serviceAccountPub); pki.ShareKey(accepted, pub) {
+		pub = accepted
+	}
 	k.addFile(serviceAccountPub, pub, public)
 
 	encryption := k.readOrCreate(encryptionConfig, pki.NewEncryptionConfig)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -125,4 +126,13 @@ func ReadCA(dir string) []byte {
 	cert, _ := pairPaths(pki.ClusterCA)
 	ca, _ := readFile(filepath.Join(dir, cert))
 	return ca
+}
+
+// TokenKeys returns the public keys that have signed a cluster's tokens, from its directory of keys. They identify the cluster
+// through every rotation.
+func TokenKeys(dir string) []byte {
+	// A missing file holds no key.
+	accepted, _ := os.ReadFile(filepath.Join(dir, pki.AcceptedKeysFile))
+	retired, _ := os.ReadFile(filepath.Join(dir, pki.RetiredKeysFile))
+	return pki.JoinKeys(accepted, retired)
 }

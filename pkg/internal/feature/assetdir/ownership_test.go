@@ -48,7 +48,7 @@ func TestAFileThatTookThePlaceOfBootletsIsNotReplaced(t *testing.T) {
 		{"a token", "auth/kubelet.conf", func([]byte) []byte { return []byte("users: [{name: alice, user: {token: t}}]\n") }},
 		{"notes", "auth/scheduler.conf", func([]byte) []byte { return []byte("mine\n") }},
 		{"another authority's certificate", "tls/apiserver.crt", func([]byte) []byte { return read(t, other, "tls/apiserver.crt") }},
-		{"more public keys", serviceAccountPub, func(own []byte) []byte { return append(own, read(t, other, serviceAccountPub)...) }},
+		{"another public key", serviceAccountPub, func([]byte) []byte { return read(t, other, serviceAccountPub) }},
 		{"a manifest", "manifests/coredns.yaml", func([]byte) []byte { return []byte("kind: Deployment\n") }},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -148,5 +148,15 @@ func TestUnusedKeys(t *testing.T) {
 	write(t, dir, "tls/hook.conf", []byte("client-key: hook.key\n"))
 	if got, err := UnusedKeys(dir); err != nil || !slices.Equal(got, []string{"root/ca.key"}) {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestFurtherPublicKeysAreKept(t *testing.T) {
+	dir := rendered(t, testCluster(t))
+	both := append(read(t, dir, serviceAccountPub), read(t, rendered(t, testCluster(t)), serviceAccountPub)...)
+	write(t, dir, serviceAccountPub, both)
+	testutil.NoError(t, Rebuild(t.Context(), dir, testCluster(t), noon()))
+	if got := read(t, dir, serviceAccountPub); !bytes.Equal(got, both) {
+		t.Errorf("got %s", got)
 	}
 }

@@ -21,7 +21,7 @@ func SaveForOperation(ctx context.Context, node nodestate.Node, began time.Time)
 		return "", err
 	}
 	settings := cluster.Backups.Schedule()
-	path = filepath.Join(settings.Directory, operationName(cluster.Node.Name, began, cluster.KubernetesVersion))
+	path = filepath.Join(settings.LocalDirectory(), operationName(cluster.Node.Name, began, cluster.KubernetesVersion))
 	if _, err := Save(ctx, node, path, settings.Recipients); err != nil {
 		return "", err
 	}

@@ -53,66 +53,85 @@ func SaveScheduled(ctx context.Context, node nodestate.Node, path string, recipi
 }
 
 func (s source) connectAndSave(ctx context.Context, path string, recipients []string) (Summary, error) {
-	if host.OriginOf(s.node) == host.Adopted {
-		return Summary{}, hint.Errorf("this node was made by kubeadm, and bootlet has only adopted its kubelet").
-			Fix("back it up as any kubeadm cluster: 'etcdctl snapshot save', and a copy of /etc/kubernetes")
-	}
-	cluster, err := s.node.Cluster()
+	s, err := s.connect()
 	if err != nil {
 		return Summary{}, err
 	}
-	s.cluster = cluster
-	if external := cluster.Etcd.External; external != nil {
-		s.etcd, err = etcd.DialExternal(s.node, external.Endpoints)
-	} else {
-		// Loopback still works when the host has lost its address.
-		s.etcd, err = etcd.Dial(s.node, "127.0.0.1", cluster.Node.Addresses[0])
-	}
-	if err != nil {
-		return Summary{}, err
-	}
-	s.api = func() (kubernetes.Interface, error) { return kube.Client(s.node.MastersKubeconfig()) }
 	return s.save(ctx, path, recipients)
 }
 
-// save writes a backup to path, and returns its summary. The source must have its clients.
-func (s source) save(ctx context.Context, path string, recipientTexts []string) (Summary, error) {
+// connect returns the source with its cluster and its clients.
+func (s source) connect() (_ source, err error) {
+	if host.OriginOf(s.node) == host.Adopted {
+		return s, hint.Errorf("this node was made by kubeadm, and bootlet has only adopted its kubelet").
+			Fix("back it up as any kubeadm cluster: 'etcdctl snapshot save', and a copy of /etc/kubernetes")
+	}
+	if s.cluster, err = s.node.Cluster(); err != nil {
+		return s, err
+	}
+	if external := s.cluster.Etcd.External; external != nil {
+		s.etcd, err = etcd.DialExternal(s.node, external.Endpoints)
+	} else {
+		// Loopback still works when the host has lost its address.
+		s.etcd, err = etcd.Dial(s.node, "127.0.0.1", s.cluster.Node.Addresses[0])
+	}
+	s.api = func() (kubernetes.Interface, error) { return kube.Client(s.node.MastersKubeconfig()) }
+	return s, err
+}
+
+// saveWith takes a backup, and calls store with the size of its snapshot and a function that writes the backup.
+// The source must have its clients.
+func (s source) saveWith(ctx context.Context, recipientTexts []string, store func(int64, func(io.Writer) error) error) (Contents, error) {
 	recipients, err := config.ParseRecipients(recipientTexts)
 	if err != nil {
-		return Summary{}, err
-	}
-	encrypted := len(recipients) > 0
-	if err := checkReplaceable(path, encrypted); err != nil {
-		return Summary{}, err
+		return Contents{}, err
 	}
 	contents, err := s.collectContents(ctx)
 	if err != nil {
-		return Summary{}, err
+		return contents, err
 	}
 	// An empty cluster must not become the newest backup, which a person, or 'bootlet diagnose', would choose for a recovery.
 	if s.scheduled && s.isEtcdEmpty(ctx, contents) {
-		return Summary{}, hint.Errorf("etcd holds none of the cluster's DaemonSets, so it may have lost its data").
+		return contents, hint.Errorf("etcd holds none of the cluster's DaemonSets, so it may have lost its data").
 			Fix("see 'bootlet diagnose'")
 	}
 	snapshot, err := s.etcd.Snapshot(ctx)
 	if err != nil {
-		return Summary{}, hint.Wrap(err).Fix("'bootlet diagnose' says what is wrong; or run this on another control-plane node")
+		return contents, hint.Wrap(err).Fix("'bootlet diagnose' says what is wrong; or run this on another control-plane node")
 	}
 	defer func() { _ = snapshot.Close() }()
 	contents.recordSnapshot(snapshot)
+	contents.Encrypted = len(recipients) > 0
+	err = store(snapshot.Size, func(file io.Writer) (err error) {
+		defer func() { _ = snapshot.Close() }() // store may go on for long
+		contents.Digest, err = write(file, contents, snapshot, recipients)
+		return err
+	})
+	return contents, err
+}
 
-	contents.Encrypted = encrypted
-	err = replaceFile(path, func(dir string) error { return s.checkRoom(dir, snapshot.Size) }, func(file io.Writer) (err error) {
-		if contents.Digest, err = write(file, contents, snapshot, recipients); err != nil {
-			return err
+// save writes a backup to path, and returns its summary. The source must have its clients.
+func (s source) save(ctx context.Context, path string, recipients []string) (Summary, error) {
+	encrypted := len(recipients) > 0
+	if err := checkReplaceable(path, encrypted); err != nil {
+		return Summary{}, err
+	}
+	contents, err := s.saveWith(ctx, recipients, func(size int64, fill func(io.Writer) error) error {
+		err := replaceFile(path, func(dir string) error { return s.checkRoom(dir, size) }, func(file io.Writer) error {
+			if err := fill(file); err != nil {
+				return err
+			}
+			// A save can take minutes, in which another file may have been created at path.
+			return checkReplaceable(path, encrypted)
+		})
+		if err != nil {
+			return fmt.Errorf("%s was not written: %w", path, err)
 		}
-		// A save can take minutes, in which another file may have been created at path.
-		return checkReplaceable(path, encrypted)
+		return nil
 	})
 	if err != nil {
-		return Summary{}, fmt.Errorf("%s was not written: %w", path, err)
+		return Summary{}, err
 	}
-
 	summary := contents.Summary(path)
 	if !encrypted {
 		summary.Warnings = append(summary.Warnings, "the file is not encrypted, and holds the CA keys and every Secret: "+

@@ -3,6 +3,7 @@ package backup
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,6 +73,11 @@ func (s Series) Last(files []string, now time.Time) time.Time {
 		}
 	}
 	return last
+}
+
+// LastEncrypted is Last for the encrypted backups alone.
+func (s Series) LastEncrypted(files []string, now time.Time) time.Time {
+	return s.Last(slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !strings.HasSuffix(name, encryptedSuffix) }), now)
 }
 
 // IsDue reports whether a backup should be made now.

@@ -30,12 +30,7 @@ func checkReplaceable(path string, encrypted bool) error {
 	case !info.Mode().IsRegular():
 		return hint.Errorf("%s is a link, a device or a pipe", path).Fix("name a regular file")
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	head, err := io.ReadAll(io.LimitReader(file, blockSize))
+	head, err := headOfFile(path)
 	switch sealed := isEncryptedBackup(head); {
 	case err != nil:
 		return err
@@ -50,9 +45,22 @@ func checkReplaceable(path string, encrypted bool) error {
 	return hint.Errorf("%s exists and is not a backup", path).Fix("name another file, or remove it first")
 }
 
-// replaceFile atomically replaces path with what fill writes. It first removes the temporary files of killed runs, and calls check.
+func headOfFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, blockSize))
+}
+
+// replaceFile atomically replaces path with what fill writes.
 func replaceFile(path string, check func(dir string) error, fill func(io.Writer) error) error {
-	dir := filepath.Dir(path)
+	return withPendingFile(filepath.Dir(path), check, fill, func(pending *fsutil.PendingFile) error { return pending.Replace(path, 0o600) })
+}
+
+// withPendingFile calls use with a temporary file in dir that fill has written. It first removes those of killed runs, and calls check.
+func withPendingFile(dir string, check func(dir string) error, fill func(io.Writer) error, use func(*fsutil.PendingFile) error) error {
 	if err := fsutil.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -72,7 +80,7 @@ func replaceFile(path string, check func(dir string) error, fill func(io.Writer)
 	if err := buffered.Flush(); err != nil {
 		return err
 	}
-	return pending.Replace(path, 0o600)
+	return use(pending)
 }
 
 // syncingWriter syncs its file after every syncEvery bytes.

@@ -38,6 +38,10 @@ func (f nodeFiles) dropAllOldCAs(cluster config.Cluster, ca *x509.Certificate) e
 	if err := f.copyCAsToKubeconfigs(cluster); err != nil {
 		return err
 	}
+	return f.removeNextKeys()
+}
+
+func (f nodeFiles) removeNextKeys() error {
 	dir := f.nextKeysFile().Dir[0]
 	return f.change(func() error { return errors.Join(os.RemoveAll(dir), fsutil.SyncDir(filepath.Dir(dir))) })
 }

@@ -102,7 +102,7 @@ func (f nodeFiles) edit(ctx context.Context, do func() error) error {
 func (f nodeFiles) removeTempFiles() {
 	for _, pattern := range []string{
 		nodestate.KubernetesDir + "/*.conf", nodestate.KubeletPKIDir + "/*" + renewedSuffix,
-		inPKI("*.crt"), inPKI("*.key"), inPKI("etcd/*.crt"), inPKI("etcd/*.key"),
+		inPKI("*.crt"), inPKI("*.key"), inPKI(pki.EncryptionFile), inPKI("etcd/*.crt"), inPKI("etcd/*.key"),
 	} {
 		_ = fsutil.RemoveUnfinishedWrites(f.Path(pattern)) // the next edit tries again
 	}

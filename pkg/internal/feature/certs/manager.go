@@ -1,4 +1,4 @@
-// Package certs reports and renews a node's certificates, and performs the node's steps of a CA rotation.
+// Package certs reports and renews a node's certificates, and performs the node's steps of a rotation of the CA or the keys.
 // It works on the node's own files, and needs no API on a node that holds the CA.
 package certs
 
@@ -154,6 +154,12 @@ func (m Manager) fetchNextKeys(ctx context.Context, id string, ca *x509.Certific
 	if _, err := f.readNextKeys(*cluster, id, ca); err == nil {
 		return nil
 	}
+	return m.downloadNextKeys(ctx, id, func(next peer.NextKeys) error { return checkNextKeys(next, *cluster, id, ca) })
+}
+
+// downloadNextKeys stores a rotation's keys from the first control-plane node whose answer passes check.
+func (m Manager) downloadNextKeys(ctx context.Context, id string, check func(peer.NextKeys) error) error {
+	f := filesOf(m.Node)
 	return wait.Until(ctx, "the next keys", time.Second, m.Note, func(ctx context.Context) error {
 		servers, err := m.Node.ServersFile().Read()
 		if err != nil {
@@ -163,7 +169,7 @@ func (m Manager) fetchNextKeys(ctx context.Context, id string, ca *x509.Certific
 		if err != nil {
 			return err
 		}
-		next, err := client.NextKeys(ctx, id, func(next peer.NextKeys) error { return checkNextKeys(next, *cluster, id, ca) })
+		next, err := client.NextKeys(ctx, id, check)
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
-	"github.com/bootlet/bootlet/pkg/internal/api/kubeletconfig"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
@@ -62,12 +61,7 @@ func (h *Host) Preflight(ctx context.Context, step *ui.Step, cluster config.Clus
 
 // nodeSettings combines the cluster's config and what preflight found into the settings that the node stores.
 func nodeSettings(cluster config.Cluster, host preflight.HostInfo) (nodestate.Settings, error) {
-	kubeletConfig, err := kubeletconfig.Build(kubeletconfig.Inputs{
-		User: cluster.Kubelet.Config, Args: cluster.Kubelet.ExtraArgs,
-		ClusterDNS: []string{cluster.DNSAddress()}, ClusterDomain: cluster.Network.DNSDomain,
-		RuntimeSocket: host.RuntimeSocket, CgroupDriver: host.CgroupDriver, ResolvConf: host.ResolvConf, CgroupV1: host.CgroupV1,
-		Production: cluster.Profile != "", Hardened: cluster.Profile == config.CIS, Memory: host.Memory,
-	})
+	kubeletConfig, err := baseKubeletConfig(cluster, host)
 	settings := nodestate.Settings{
 		Name: cluster.Node.Name, Addresses: cluster.Node.Addresses, Labels: cluster.Node.Labels, Taints: cluster.Node.Taints,
 		RuntimeSocket: host.RuntimeSocket, ReleaseURL: cluster.ReleaseURL, PauseImage: manifest.PauseImage(cluster),

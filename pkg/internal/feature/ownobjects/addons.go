@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"k8s.io/apimachinery/pkg/runtime"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -41,20 +41,11 @@ func UpdateAddons(ctx context.Context, admin *rest.Config, cluster config.Cluste
 	everything.PodNetwork, everything.NetworkPolicy = config.Addon{}, config.Addon{}
 	known, knownErr := manifest.AddonObjects(everything)
 	wanted, wantedErr := manifest.AddonObjects(cluster)
-	client, clientErr := dynamic.NewForConfig(admin)
-	if err := errors.Join(knownErr, wantedErr, clientErr); err != nil {
+	if err := errors.Join(knownErr, wantedErr); err != nil {
 		return err
 	}
-	retry := wait.Options{Interval: addonPoll, Timeout: cluster.Kubelet.Seat.ScaleDuration(addonTimeout)}
 	eachObject := func(objects []*unstructured.Unstructured, do func(addonObject, context.Context) error) error {
-		for _, object := range objects {
-			resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-			o := addonObject{object, client.Resource(resource).Namespace(object.GetNamespace())}
-			if err := retry.Until(ctx, o.GetKind()+" "+o.GetName(), func(ctx context.Context) error { return do(o, ctx) }); err != nil {
-				return err
-			}
-		}
-		return nil
+		return forEachObject(ctx, admin, cluster, objects, do)
 	}
 	unwanted := slices.DeleteFunc(known, func(o *unstructured.Unstructured) bool {
 		return slices.ContainsFunc(wanted, func(w *unstructured.Unstructured) bool { return addonOf(w) == addonOf(o) })
@@ -71,6 +62,77 @@ func UpdateAddons(ctx context.Context, admin *rest.Config, cluster config.Cluste
 		}
 	}
 	return eachObject(wanted, addonObject.checkAvailable)
+}
+
+// SwitchAddon creates the objects of kube-proxy or CoreDNS that the cluster lacks or, if its settings leave that out, deletes them.
+// It changes no object of those names that the user has made. noUpstream says that the hosts have no resolver to forward to.
+func SwitchAddon(ctx context.Context, admin *rest.Config, cluster config.Cluster, name string, noUpstream bool) error {
+	objects, err := manifest.ObjectsOfAddon(cluster, name)
+	for _, object := range objects {
+		if noUpstream {
+			err = errors.Join(err, manifest.DropForwarding(object))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if cluster.IsDisabled(name) {
+		slices.Reverse(objects)
+		return forEachObject(ctx, admin, cluster, objects, addonObject.deleteIfOwn)
+	}
+	if err := forEachObject(ctx, admin, cluster, objects, addonObject.checkNotMadeByUser); err != nil {
+		return err
+	}
+	return forEachObject(ctx, admin, cluster, objects, addonObject.createIfMissing)
+}
+
+// isMadeByBootlet tells by an object's field managers, since those of kube-proxy and CoreDNS have no label of bootlet's.
+func isMadeByBootlet(live metav1.Object) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == apply.FieldManager })
+}
+
+func (o addonObject) checkNotMadeByUser(ctx context.Context) error {
+	live, err := o.client.Get(ctx, o.GetName(), metav1.GetOptions{})
+	if err != nil || isMadeByBootlet(live) {
+		return kube.IgnoreNotFound(err)
+	}
+	return wait.Permanent(hint.Errorf("the %s %s exists, and is not bootlet's", o.GetKind(), o.GetName()).Fix("uninstall your own first"))
+}
+
+func (o addonObject) deleteIfOwn(ctx context.Context) error {
+	live, err := o.client.Get(ctx, o.GetName(), metav1.GetOptions{})
+	if err == nil && isMadeByBootlet(live) {
+		err = o.client.Delete(ctx, o.GetName(), metav1.DeleteOptions{})
+	}
+	return kube.IgnoreNotFound(err)
+}
+
+// forEachObject calls do for one object after another, each until it succeeds.
+func forEachObject(ctx context.Context, admin *rest.Config, cluster config.Cluster, objects []*unstructured.Unstructured,
+	do func(addonObject, context.Context) error,
+) error {
+	client, err := dynamic.NewForConfig(admin)
+	if err != nil {
+		return err
+	}
+	retry := wait.Options{Interval: addonPoll, Timeout: cluster.Kubelet.Seat.ScaleDuration(addonTimeout)}
+	for _, object := range objects {
+		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+		o := addonObject{object, client.Resource(resource).Namespace(object.GetNamespace())}
+		if err := retry.Until(ctx, o.GetKind()+" "+o.GetName(), func(ctx context.Context) error { return do(o, ctx) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// createIfMissing reads first, since the API refuses a Service that exists for its address, and not for its name.
+func (o addonObject) createIfMissing(ctx context.Context) error {
+	_, err := o.client.Get(ctx, o.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = o.client.Create(ctx, o.Unstructured, metav1.CreateOptions{FieldManager: apply.FieldManager})
+	}
+	return err
 }
 
 func addonOf(object metav1.Object) string { return object.GetLabels()[names.AddonLabel] }

@@ -30,7 +30,7 @@ func mustLoad(t *testing.T, adopted bool) objectSet {
 }
 
 func TestVersionRisesWithTheObjects(t *testing.T) {
-	const wantVersion, wantDigest = 4, "2d5c6a709e862fb1"
+	const wantVersion, wantDigest = 5, "e2a08425b55693f9"
 	hash := sha256.New()
 	for _, adopted := range []bool{false, true} {
 		for _, object := range mustLoad(t, adopted).others {

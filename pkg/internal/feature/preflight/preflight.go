@@ -30,6 +30,16 @@ func Run(ctx context.Context, node nodestate.Node, cluster config.Cluster, role 
 	return newMachine(node).runChecks(ctx, cluster, role, ca)
 }
 
+// KubeletFacts returns what a kubelet's config needs to know of this host. It leaves out what the checks find wrong.
+func KubeletFacts(ctx context.Context, node nodestate.Node, cluster config.Cluster) HostInfo {
+	in := &inspection{machine: newMachine(node), cluster: cluster, role: Worker, ownCluster: true}
+	_ = json.Unmarshal(cluster.Kubelet.Config, &in.kubelet) // building the config reports a bad one
+	for _, check := range []func(context.Context, *findings){in.checkRuntime, in.checkCgroups, in.checkMemory, in.checkResolver} {
+		check(ctx, new(findings))
+	}
+	return in.info
+}
+
 // inspection holds the state of one preflight run. Checks run in parallel, so each field of info is set by only one check.
 type inspection struct {
 	machine

@@ -46,6 +46,8 @@ type Observation struct {
 	Checks checks.Results
 	// Undone holds, by add-on, the last change that was undone.
 	Undone map[string]addon.Undone
+	// Unfinished is set if a change of the version or the settings has begun and not ended.
+	Unfinished *UnfinishedChange
 	// OwnNodeOnly means that the queries used a node's credentials, which can read only that Node.
 	OwnNodeOnly bool
 	// Local is set if this host is one of the cluster's nodes.
@@ -166,6 +168,7 @@ func (c Collector) queryAPI(ctx context.Context, observed *Observation) error {
 	if !observed.Adopted() {
 		observed.Checks = append(checks.Results{ownobjects.Check(ctx, c.config)}, health.CheckNetworkPolicy(ctx, c.client)...)
 		observed.Undone = c.readUndone(ctx)
+		observed.Unfinished = c.readUnfinished(ctx)
 	}
 	return nil
 }

@@ -47,6 +47,10 @@ func Evaluate(observed Observation) Cluster {
 	}
 	cluster.Checks = observed.Checks
 	cluster.Problems = append(cluster.Problems, checkProblems(cluster.Nodes, observed)...)
+	if change := observed.Unfinished; change.isProblem() {
+		w := change.describe()
+		cluster.Problems = append(cluster.Problems, Problem{Kind: BetweenVersions, Message: w.Problem + "; " + w.Detail + ": " + w.Fix})
+	}
 	for _, warning := range Warnings(cluster.Nodes, observed) {
 		cluster.Warnings = append(cluster.Warnings, warning.Problem+"; "+warning.Detail+": "+warning.Fix)
 	}

@@ -61,12 +61,14 @@ const (
 	NodeUnhealthy
 	// CheckFailing is about a check of the cluster, or of one or more nodes.
 	CheckFailing
+	// BetweenVersions is about an upgrade that has stopped halfway.
+	BetweenVersions
 )
 
 // Problem is one reason why a cluster is not healthy. In JSON it is its message alone.
 type Problem struct {
 	Kind ProblemKind
-	// Node is the name of the affected node. It is empty for ComponentUnhealthy and CheckFailing.
+	// Node is the name of the affected node. It is empty unless Kind is about a node.
 	Node    string
 	Message string
 }

@@ -53,6 +53,9 @@ func (c Cluster) WriteText(out io.Writer) error {
 			if n.Backups != nil {
 				row(n.Name, lastBackupAge(*n.Backups, c.now), n.Backups.Directory)
 			}
+			if n.Backups != nil && n.Backups.Uploads != nil {
+				row(n.Name, lastBackupAge(report.Backups{Last: n.Backups.Uploads.Last}, c.now), n.Backups.Uploads.URL)
+			}
 		}
 	}
 	if len(c.Warnings) > 0 {

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +34,8 @@ func Warnings(nodes []Node, observed Observation) []Warning {
 		lateCertificates(authorities, true, nodes, observed.Now),
 		lateCertificates(leaves, false, nodes, observed.Now),
 		backupWarnings(nodes, observed.Now),
+		uploadWarnings(nodes, observed.Now),
+		observed.Unfinished.warnings(),
 		untestedLeaders(observed),
 		checkWarnings(nodes, observed),
 	)
@@ -82,6 +85,23 @@ func backupWarnings(nodes []Node, now time.Time) []Warning {
 		}
 	}
 	return append(failing.forNodes(fail), overdue.forNodes(late)...)
+}
+
+// uploadWarnings warns of scheduled backups that do not reach their bucket.
+func uploadWarnings(nodes []Node, now time.Time) []Warning {
+	w := Warning{
+		Code: "backups-not-uploaded", Problem: "scheduled backups do not reach their bucket",
+		Fix: "fix the cause; until then, the newest backups are only on the nodes",
+	}
+	var where []string
+	for _, n := range nodes {
+		if b := n.Backups; b != nil && b.Uploads != nil && b.Uploads.IsFailing(now) {
+			if where = append(where, n.Name); len(where) == 1 {
+				w.Detail = n.Name + " says: " + ui.SafeLine(cmp.Or(b.Uploads.Problem, "the upload to "+b.Uploads.URL+" is slower than the schedule"))
+			}
+		}
+	}
+	return w.forNodes(where)
 }
 
 // forNodes returns w with the nodes' names added to its Problem, or nothing if there are no nodes.

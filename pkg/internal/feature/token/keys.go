@@ -30,12 +30,14 @@ type Keys struct {
 func ReadKeys(dir fs.FS, cluster config.Cluster) (Keys, error) {
 	paths, err := fs.Glob(dir, "external-etcd/[^.]*")
 	problems := []error{err}
-	paths = append(paths, "sa.key", "encryption.yaml")
+	paths = append(paths, pki.TokenKeyFile, pki.EncryptionFile)
 	for _, tree := range pki.Trees(cluster) {
 		paths = append(paths, tree.File+".crt", tree.File+".key")
 	}
-	if _, err := fs.Stat(dir, pki.CrossFile); !errors.Is(err, fs.ErrNotExist) {
-		paths = append(paths, pki.CrossFile)
+	for _, optional := range []string{pki.CrossFile, pki.AcceptedKeysFile, pki.RetiredKeysFile} {
+		if _, err := fs.Stat(dir, optional); !errors.Is(err, fs.ErrNotExist) {
+			paths = append(paths, optional)
+		}
 	}
 	keys := Keys{Cluster: cluster, Files: map[string][]byte{}}
 	for _, path := range paths {

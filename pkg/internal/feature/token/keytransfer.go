@@ -2,7 +2,9 @@ package token
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +15,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
@@ -24,6 +27,21 @@ const (
 
 // keysName returns the name of the Secret with a token's sealed keys, which is also that of its Role and RoleBinding.
 func keysName(id string) string { return "bootlet-keys-" + id }
+
+// DeleteKeys deletes the keys that were sealed for any token.
+func DeleteKeys(ctx context.Context, client kubernetes.Interface) error {
+	secrets := client.CoreV1().Secrets(names.Namespace)
+	list, err := secrets.List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeOpaque)})
+	if err != nil {
+		return err
+	}
+	for _, secret := range list.Items {
+		if strings.HasPrefix(secret.Name, keysName("")) && secret.Data[sealedField] != nil {
+			err = errors.Join(err, kube.IgnoreNotFound(secrets.Delete(ctx, secret.Name, metav1.DeleteOptions{})))
+		}
+	}
+	return err
+}
 
 // publishSealedKeys stores the sealed keys in a Secret that only this token may read.
 // The objects are owned by the token's Secret, so that Kubernetes deletes them with it.

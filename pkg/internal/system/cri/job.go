@@ -1,6 +1,7 @@
 package cri
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -21,6 +22,8 @@ const (
 
 // Job is a container on the host's network that bootlet runs without a kubelet. A running kubelet would remove it.
 type Job struct {
+	// Name is that of its pod. It may be empty.
+	Name    string
 	Image   string
 	Command []string
 	Mounts  []*runtimeapi.Mount
@@ -36,7 +39,7 @@ func jobNamespaces() *runtimeapi.NamespaceOption {
 // podConfig describes a new pod for the job.
 func (job Job) podConfig() *runtimeapi.PodSandboxConfig {
 	pod := &runtimeapi.PodSandboxConfig{
-		Metadata:     &runtimeapi.PodSandboxMetadata{Name: "bootlet-job", Namespace: "bootlet", Uid: strings.ToLower(rand.Text())},
+		Metadata:     &runtimeapi.PodSandboxMetadata{Name: cmp.Or(job.Name, "bootlet-job"), Namespace: "bootlet", Uid: strings.ToLower(rand.Text())},
 		Labels:       map[string]string{jobLabel: "true"},
 		LogDirectory: job.LogDir,
 		Linux: &runtimeapi.LinuxPodSandboxConfig{

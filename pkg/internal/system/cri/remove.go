@@ -2,6 +2,7 @@ package cri
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -47,6 +48,17 @@ func (c *Client) RemoveSandbox(ctx context.Context, id string) error {
 	_, err := c.Runtime.StopPodSandbox(ctx, &runtimeapi.StopPodSandboxRequest{PodSandboxId: id})
 	if err == nil {
 		_, err = c.Runtime.RemovePodSandbox(ctx, &runtimeapi.RemovePodSandboxRequest{PodSandboxId: id})
+	}
+	return err
+}
+
+// RemovePods stops and removes the sandboxes whose pod's name is chosen, with their containers.
+func (c *Client) RemovePods(ctx context.Context, chosen func(name string) bool) error {
+	list, err := c.Runtime.ListPodSandbox(ctx, &runtimeapi.ListPodSandboxRequest{})
+	for _, pod := range list.GetItems() {
+		if chosen(pod.GetMetadata().GetName()) {
+			err = errors.Join(err, c.removePod(ctx, pod.GetId()))
+		}
 	}
 	return err
 }

@@ -38,7 +38,7 @@ func dial(addresses []string, port, keyDir string) (*Client, error) {
 
 // DialExternal is Dial for the URLs of etcd.external.
 func DialExternal(node nodestate.Node, endpoints []string) (*Client, error) {
-	return dialExternal(endpoints, node.Path(nodestate.PKIDir, "external-etcd"))
+	return DialURLs(endpoints, node.Path(nodestate.PKIDir, "external-etcd"))
 }
 
 // DialOwn returns a client for the etcd that this control-plane node's API server uses: its own member, or the external one.
@@ -49,7 +49,8 @@ func DialOwn(node nodestate.Node, cluster config.Cluster) (*Client, error) {
 	return Dial(node, LocalAddress)
 }
 
-func dialExternal(endpoints []string, keyDir string) (*Client, error) {
+// DialURLs returns a client for those endpoints alone, with ca.crt, client.crt and client.key of keyDir.
+func DialURLs(endpoints []string, keyDir string) (*Client, error) {
 	if len(endpoints) == 0 {
 		return nil, errors.New("no endpoint of the external etcd is known")
 	}

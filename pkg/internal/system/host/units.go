@@ -148,3 +148,14 @@ func IsOwnUnit(node nodestate.Node, unit string) bool {
 	content, _ := os.ReadFile(node.Path(unitDir, unit))
 	return bytes.HasPrefix(content, []byte(signature))
 }
+
+// EnableProxy starts the API proxy, now and at each boot.
+func EnableProxy(ctx context.Context) error {
+	if err := systemd.Enable(ctx, nodestate.ProxyUnit); err != nil {
+		return err
+	}
+	if err := fsutil.SyncDir(wantsDir); err != nil {
+		return err
+	}
+	return systemd.Start(ctx, nodestate.ProxyUnit)
+}

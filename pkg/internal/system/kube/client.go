@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -51,14 +53,17 @@ func Client(kubeconfig string) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
-// ServerVersion returns the API server's version, such as v1.34.1.
+// ServerVersion returns the API server's version, such as v1.34.1, or the earlier minor that it emulates, such as v1.33.
 func ServerVersion(ctx context.Context, client kubernetes.Interface) (string, error) {
 	body, err := client.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
 	if err != nil {
 		return "", err
 	}
-	var info struct{ GitVersion string }
+	var info version.Info
 	err = json.Unmarshal(body, &info)
+	if info.EmulationMinor != "" && info.EmulationMinor != strings.TrimSuffix(info.Minor, "+") {
+		return "v" + info.EmulationMajor + "." + info.EmulationMinor, err
+	}
 	return info.GitVersion, err
 }
 

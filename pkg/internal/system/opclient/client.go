@@ -105,9 +105,26 @@ func (c Client) SetControls(ctx context.Context, name string, controls v1alpha1.
 	return op, c.rest.Patch(types.MergePatchType).Resource(v1alpha1.OperationsResource).Name(name).Body(patch).Do(ctx).Into(op)
 }
 
-// UpdateStatus writes an Operation's status. It fails if the Operation has changed since it was read.
+// UpdateStatus writes an Operation's status, and updates its resource version. It fails if the Operation has changed since it was read.
 func (c Client) UpdateStatus(ctx context.Context, op *v1alpha1.Operation) error {
-	return c.rest.Put().Resource(v1alpha1.OperationsResource).Name(op.Name).SubResource("status").Body(op).Do(ctx).Error()
+	var stored v1alpha1.Operation
+	err := c.rest.Put().Resource(v1alpha1.OperationsResource).Name(op.Name).SubResource("status").Body(op).Do(ctx).Into(&stored)
+	if err == nil {
+		op.ResourceVersion = stored.ResourceVersion
+	}
+	return err
+}
+
+// CreateRollback creates the Operation that takes op back, unless that exists, and returns its name.
+func (c Client) CreateRollback(ctx context.Context, op *v1alpha1.Operation) (name string, err error) {
+	const prefix = "rollback-"
+	// With a prefix for generated names, it expires as the Operations of commands do.
+	meta := metav1.ObjectMeta{Name: fmt.Sprintf("%s%.8s", prefix, op.UID), GenerateName: prefix}
+	job := v1alpha1.Job{Rollback: &v1alpha1.Rollback{Operation: op.Name}}
+	if err := c.create(ctx, &v1alpha1.Operation{ObjectMeta: meta, Spec: v1alpha1.Spec{Job: job}}); !apierrors.IsAlreadyExists(err) {
+		return meta.Name, err
+	}
+	return meta.Name, nil
 }
 
 // SetNodeStep creates or replaces a node's NodeStep.

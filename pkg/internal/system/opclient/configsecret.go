@@ -111,13 +111,21 @@ func (c Client) MoveConfigToSecret(ctx context.Context, op *v1alpha1.Operation) 
 	return c.rest.Patch(types.MergePatchType).Resource(v1alpha1.OperationsResource).Name(op.Name).Body(patch).Do(ctx).Error()
 }
 
+// Settings reads the cluster's settings.
+func (c Client) Settings(ctx context.Context) (operation.Settings, error) {
+	secret, err := c.core.Secrets(names.Namespace).Get(ctx, names.SettingsSecret, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return operation.Settings{}, hint.Errorf("this cluster has no settings of bootlet's: %w", err).
+			Fix("an adopted cluster's are kubeadm's; in any other, run 'bootlet recover' on a control-plane node")
+	} else if err != nil {
+		return operation.Settings{}, err
+	}
+	return operation.SettingsOf(secret)
+}
+
 // Changes lists what an Upgrade with its Config changes in the cluster's settings, with the flags' values that a status leaves out.
 func (c Client) Changes(ctx context.Context, u v1alpha1.Upgrade) ([]string, error) {
-	secret, err := c.core.Secrets(names.Namespace).Get(ctx, names.SettingsSecret, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	settings, err := operation.SettingsOf(secret)
+	settings, err := c.Settings(ctx)
 	if err != nil {
 		return nil, err
 	}
