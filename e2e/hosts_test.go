@@ -72,7 +72,20 @@ func TestExternalEtcd(t *testing.T) {
 			--listen-client-urls https://127.0.0.1:12379 --advertise-client-urls https://127.0.0.1:12379 \
 			--trusted-ca-file $PWD/ca.crt --cert-file $PWD/server.crt --key-file $PWD/server.key`)
 	n.Write(t, "/root/cluster.yaml", framework.Fixture(t, "external-etcd.yaml"), 0o644)
-	n.Sh(t, "bootlet up --config /root/cluster.yaml")
+	n.Sh(t, "bootlet up --config /root/cluster.yaml --kubernetes-version 1.33.4")
 	n.ExpectOutput(t, framework.ListStaticPods, "")
 	n.StartWeb(t)
+
+	n.Subtest(t, "an upgrade", func(t *testing.T) {
+		n.ForbidAPIOutage(t)
+		n.Sh(t, editSettings("s/^kubernetesVersion:.*/kubernetesVersion: 1.34.3/"))
+		framework.FleetOf(n).ExpectUpgradedTo(t, "1.34.3")
+	})
+	n.Subtest(t, "a recovery from a backup, after the host has lost its keys and its state", func(t *testing.T) {
+		n.Sh(t, "bootlet backup save "+framework.BackupFile+"; bootlet reset --yes; systemctl is-active own-etcd")
+		t.Log(n.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile+" 2>&1"))
+		framework.FleetOf(n).ExpectUpgradedTo(t, "1.34.3")
+		n.ExpectOutput(t, framework.ListStaticPods, "")
+		n.WaitForWeb(t)
+	})
 }

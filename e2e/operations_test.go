@@ -20,7 +20,11 @@ const (
 func rotateCA(t *testing.T, f framework.Fleet) {
 	before := f.Sh(t, caFingerprint)
 	f.Sh(t, "cp /etc/kubernetes/admin.conf /root/old.conf")
+	token := f.Sh(t, "{ kubectl create serviceaccount writer; kubectl create clusterrolebinding writer --clusterrole cluster-admin "+
+		"--serviceaccount default:writer; } >&2; kubectl create token writer")
+	stop := f.StartClient(t, framework.ClientOptions{Name: "a writing client with the old CA", Retries: true, Writes: true, Token: token})
 	t.Log(f.Sh(t, framework.OperationCommand("certs rotate-ca")+" 2>&1"))
+	stop()
 	expectRotated(t, f, before)
 }
 

@@ -130,6 +130,14 @@ func TestRecoveries(t *testing.T) {
 	})
 }
 
+func TestRecoveryOnIPv6(t *testing.T) {
+	cp, worker := framework.NewCluster(t, framework.IPv6Only), framework.NewNode(t, framework.IPv6Only)
+	worker.Sh(t, cp.JoinCommand(t))
+	b := framework.BackupClusterOf(t, cp, worker)
+	b.SaveBackup(t)
+	b.RecoverOnBlankHost(t, framework.NewNode(t, framework.IPv6Only), "")
+}
+
 // loseQuorum cuts the power of two of three control-plane nodes for good, and recovers the cluster on the third.
 func loseQuorum(t *testing.T, c *framework.HACluster) {
 	survivor, lost := c.Servers[2], c.Servers[:2]

@@ -64,6 +64,8 @@ func TestVersionsUpgrade(t *testing.T) {
 			f.ExpectOutput(t, "kubectl get pods -o jsonpath='{..restartCount}'", "0 0")
 			expectFlagsMatchTable(t, f.Node, version)
 			f.ExpectNoFlagMissing(t, version)
+			dns := map[bool]string{true: "CoreDNS-1.12.1", false: "CoreDNS-1.14.6"}[version == "1.35.12"]
+			f.ExpectOutput(t, "kubectl -n kube-system logs deploy/coredns | grep '^CoreDNS-'", dns)
 		})
 	}
 

@@ -36,6 +36,8 @@ type ClientOptions struct {
 	Retries bool
 	// Writes makes each request a change, instead of a read.
 	Writes bool
+	// Token is used in place of the administrator's certificate, which a CA rotation ends.
+	Token string
 }
 
 // ClientStats is what a client of StartClient saw.
@@ -74,6 +76,9 @@ func (n *Node) StartClient(t *testing.T, options ClientOptions) (stop func() Cli
 	t.Helper()
 	config := n.RESTConfig(t)
 	config.Timeout = requestTimeout
+	if options.Token != "" {
+		config.CertData, config.KeyData, config.BearerToken = nil, nil, options.Token
+	}
 	if options.NewConnections {
 		config.NextProtos = []string{"http/1.1"}
 	}

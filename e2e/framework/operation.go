@@ -5,6 +5,7 @@ package framework
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -30,4 +31,38 @@ func (f Fleet) ExpectUpgradedTo(t *testing.T, version string) {
 		`-o jsonpath='{range .items[*]}{.spec.containers[0].image}{"\n"}{end}' | grep /kube- | cut -d: -f2 | sort -u`, "v"+version)
 	f.WaitForVersions(t, slices.Repeat([]string{version}, len(f.All()))...)
 	f.Sh(t, "kubectl get --raw /version | grep '\"v"+version+"\"'")
+}
+
+// RunWithKills starts a bootlet command's Operation, and kills the controller and the agents at each of its steps.
+// It returns when the Operation has reached that phase.
+func (f Fleet) RunWithKills(t *testing.T, command, phase string) {
+	t.Helper()
+	// Without the container that has exited, the kubelet starts the next one with no back-off.
+	const kill = `for id in $(crictl ps -q --name '^bootlet-controller$' --label io.kubernetes.pod.namespace=kube-system); do
+			crictl stop -t 0 $id; crictl rm $id
+		done || true
+		systemctl kill -s KILL --kill-who main bootlet || true`
+	name := f.Sh(t, "bootlet "+command+" --no-wait -o json 2>/dev/null | grep -m1 -oP '\"name\": \"\\K[^\"]+'")
+	kills := 0
+	for last, now := "", ""; !strings.HasPrefix(now, phase); last = now {
+		Eventually(t, "the step after "+last, func() (err error) {
+			now, err = f.Try(t, "kubectl get operation "+name+" -o jsonpath='{.status.phase} {.status.progress} {.status.message}'")
+			if fields := strings.Fields(now); err != nil || len(fields) < 2 || strings.HasPrefix(last, fields[0]+" "+fields[1]) {
+				return fmt.Errorf("it is %s: %w", now, err)
+			}
+			return nil
+		})
+		if strings.HasPrefix(now, "Running") {
+			for _, n := range f.All() {
+				n.Sh(t, kill)
+			}
+			kills++
+		} else if !strings.HasPrefix(now, phase) {
+			t.Fatalf("want the phase %s, got %s", phase, now)
+		}
+	}
+	t.Logf("%s: killed at %d steps", command, kills)
+	if kills == 0 {
+		t.Error("it was never killed")
+	}
 }

@@ -63,6 +63,8 @@ serve() {
 	local version kind
 	while read -r version kind; do
 		if [[ $kind == source ]]; then
+			tool coredns-1.14 </dev/null
+			releases+=(@coredns-1.14)
 			part "kubernetes-$version" "compiled.sh $version" "hack/tools/kubernetes-${version%.*}" </dev/null
 		else
 			part "kubernetes-$version" "kubernetes.sh $version $kind" </dev/null
@@ -89,6 +91,9 @@ for group; do
 		part files-runtime-next "runtime-files.sh containerd-next 1.5.3" @containerd-next @debian
 		part files-packages "packages.sh ufw firewalld ansible-core"
 		part files-helm "helm.sh 4.2.0"
+		part files-seaweedfs "seaweedfs.sh 4.18"
+		tool etcd-3.5
+		part registry-etcd "etcd-image.sh etcd-3.5" "${image_inputs[@]}" @etcd-3.5
 		tool kube-network-policies
 		tool metrics-server
 		tool local-path-provisioner

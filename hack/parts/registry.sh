@@ -38,12 +38,14 @@ for tag in $(tags etcd); do
 	push -name "etcd:$tag" base.tar etcd.tar
 done
 
-put "$PARTS/coredns/coredns" /coredns
-setcap cap_net_bind_service=+ep layer/coredns
-seal coredns
-# Mirrors of the official registry often drop the directory.
-for name in coredns/coredns coredns; do
-	for tag in $(tags coredns); do
+for tag in $(tags coredns); do
+	part=coredns
+	[[ $tag != v1.14.* ]] || part=coredns-1.14
+	put "$PARTS/$part/$part" /coredns
+	setcap cap_net_bind_service=+ep layer/coredns
+	seal coredns
+	# Mirrors of the official registry often drop the directory.
+	for name in coredns/coredns coredns; do
 		push -name "$name:$tag" -entrypoint /coredns -user nonroot:nonroot base.tar coredns.tar
 	done
 done
