@@ -66,7 +66,7 @@ func TestBootstrapFailsFastAndResumes(t *testing.T) {
 	n.ExpectFailure(t, "bootlet up --image-repository registry.lab.test/nothing", "cannot pull", "imageRepository")
 	const config, restart = " /etc/containerd/config.toml", "; systemctl restart containerd; until crictl info; do sleep .2; done"
 	n.Sh(t, `echo -e '[plugins."io.containerd.cri.v1.images".pinned_images]\nsandbox = "registry.k8s.io/no-pause:1"' >>`+config+restart)
-	n.ExpectFailure(t, "bootlet up", "cannot start a pod", "no-pause", "sandbox image")
+	n.ExpectFailure(t, "bootlet up --image-repository registry.k8s.io", "cannot start a pod", "no-pause", "sandbox image")
 	n.Sh(t, "sed -i /no-pause/d"+config+restart)
 	// Only the programs themselves can tell that these values are wrong.
 	n.ExpectFailure(t, "bootlet up --kubelet-arg=--tls-min-version=none", "the kubelet cannot start", "unknown tls version")

@@ -1,5 +1,6 @@
 #!/bin/bash
-# A VM's kernel and disk as Debian 13 installs them, with its own containerd. Only the lab's registry and its way in are added.
+# A VM's kernel and disk as Debian 13 installs them, with its own containerd. Only the lab's registry, its way in
+# and longer time slices are added.
 set -euo pipefail
 
 root=$OUT/root
@@ -20,6 +21,8 @@ for hosts in "$root"/etc/containerd/certs.d/*/hosts.toml; do echo '[host]' >>"$h
 sed -i '/^ *\[plugins\."io\.containerd\.grpc\.v1\.cri"\]/a\    registry.config_path = "/etc/containerd/certs.d"' "$root/etc/containerd/config.toml"
 grep -q config_path "$root/etc/containerd/config.toml"
 install -m 755 "$PARTS/crictl/crictl" "$root/usr/local/bin/"
+# Each switch of process empties the emulator's caches. With this kernel's time slices of 1.4 ms, little time is left for work.
+printf 'w /sys/kernel/debug/sched/%s - - - - %s\n' base_slice_ns 30000000 features NO_WAKEUP_PREEMPTION >"$root/etc/tmpfiles.d/lab.conf"
 mkdir -p "$root/var/log/journal"
 rm -f "$root"/etc/{machine-id,hostname,resolv.conf} "$root/var/lib/dbus/machine-id"
 chroot "$root" dropbearkey -t ed25519 -f /etc/lab-exec.key >/dev/null

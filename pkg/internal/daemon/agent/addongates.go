@@ -40,7 +40,7 @@ func (a *agent) addonGatesJob() func(context.Context) time.Duration {
 			case gate.rejected:
 				next = min(next, requestTimeout)
 			default:
-				next = addonPoll
+				next = a.settings.Seat.ScaleDuration(addonPoll)
 			}
 			stillFailing[pod.UID] = seen
 		}

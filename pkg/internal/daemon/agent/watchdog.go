@@ -64,14 +64,15 @@ func (a *agent) probeKubelet(ctx context.Context, silences chan<- seat.Event) {
 func (a *agent) reportSilence(ctx context.Context, probe nodestate.KubeletProbe, view seatdir.View, silences chan<- seat.Event) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	tick := a.settings.Seat.ScaleDuration(silenceTick)
 	go func() {
 		defer cancel()
 		for ctx.Err() == nil && probe.Check(ctx) != nil {
-			time.Sleep(silenceTick)
+			time.Sleep(tick)
 		}
 	}()
 	event := seat.Event{Type: seat.Unresponsive, Term: view.Holder.Term}
-	for wait.Sleep(ctx, silenceTick) == nil {
+	for wait.Sleep(ctx, tick) == nil {
 		if holder := a.seatView().Holder; holder == nil || holder.Term != event.Term {
 			return
 		}
@@ -80,9 +81,9 @@ func (a *agent) reportSilence(ctx context.Context, probe nodestate.KubeletProbe,
 			event.Silence, event.WaitingForCPU = 0, 0
 			continue
 		}
-		event.Silence += silenceTick
+		event.Silence += tick
 		if view.Kubelet.WaitingForCPU() {
-			event.WaitingForCPU += silenceTick
+			event.WaitingForCPU += tick
 		}
 		select {
 		case silences <- event:

@@ -87,6 +87,7 @@ func (ps *healthProbes) check(ctx context.Context, p *containerProbe, container,
 			return probeResult{health: checkpoint.Unhealthy, problem: err.Error()}
 		}
 		p.prober.Timeout = ps.Settings.Seat.ScaleDuration(reuseport.AnswerTimeout)
+		p.prober.Slowdown = ps.Settings.Seat.SlowdownFactor()
 	}
 	if err := p.prober.Check(ctx); err != nil {
 		return probeResult{health: checkpoint.Unhealthy, notAccepting: reuseport.IsNotAccepting(err), problem: err.Error()}

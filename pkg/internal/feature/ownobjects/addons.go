@@ -87,8 +87,11 @@ func SwitchAddon(ctx context.Context, admin *rest.Config, cluster config.Cluster
 }
 
 // isMadeByBootlet tells by an object's field managers, since those of kube-proxy and CoreDNS have no label of bootlet's.
+// An object with nothing but a name, such as a ServiceAccount, has no manager.
 func isMadeByBootlet(live metav1.Object) bool {
-	return slices.ContainsFunc(live.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager == apply.FieldManager })
+	managers := live.GetManagedFields()
+	return len(managers) == 0 ||
+		slices.ContainsFunc(managers, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == apply.FieldManager })
 }
 
 func (o addonObject) checkNotMadeByUser(ctx context.Context) error {

@@ -27,9 +27,10 @@ func IsNotAccepting(err error) bool { return errors.As(err, new(notAcceptingErro
 // dialProcess returns a connection to address that pid, or a descendant, has accepted.
 // Connections that nobody has accepted yet stay open while it dials more, so that
 // a stopped sibling costs one pause, and a busy target still has the whole time.
-func dialProcess(ctx context.Context, address netip.AddrPort, pid int) (net.Conn, error) {
-	deadline := time.Now().Add(dialProcessTimeout)
-	dialer := net.Dialer{Timeout: dialTimeout, LocalAddr: &net.TCPAddr{IP: probeSource().AsSlice()}}
+func dialProcess(ctx context.Context, address netip.AddrPort, pid, slowdown int) (net.Conn, error) {
+	scale := time.Duration(slowdown)
+	deadline := time.Now().Add(scale * dialProcessTimeout)
+	dialer := net.Dialer{Timeout: scale * dialTimeout, LocalAddr: &net.TCPAddr{IP: probeSource().AsSlice()}}
 	processes := processTreeOf(pid)
 	waiting := map[uint16]net.Conn{}
 	defer func() {
@@ -79,7 +80,7 @@ func dialProcess(ctx context.Context, address netip.AddrPort, pid int) (net.Conn
 		select {
 		case <-ctx.Done():
 			return nil, fmt.Errorf("process %d has accepted no connection to %s: %w", pid, address, ctx.Err())
-		case <-time.After(time.Duration(dials) * pauseStep):
+		case <-time.After(scale * time.Duration(dials) * pauseStep):
 		}
 	}
 	err := fmt.Errorf("process %d accepted none of %d connections to %s (other processes took %d, and nobody took %d)",

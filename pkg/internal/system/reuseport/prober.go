@@ -28,6 +28,8 @@ const (
 type Prober struct {
 	// Timeout is how long the process has to answer.
 	Timeout time.Duration
+	// Slowdown multiplies the times in which the process is reached, for a slow machine.
+	Slowdown int
 
 	url     string
 	address netip.AddrPort
@@ -48,7 +50,7 @@ func NewProber(healthURL string, pid int, cert func() (*tls.Certificate, error))
 	if pid <= 0 {
 		return nil, fmt.Errorf("no process to ask for %s: its pid is %d", healthURL, pid)
 	}
-	return &Prober{Timeout: AnswerTimeout, url: healthURL, address: address, pid: pid, cert: cert}, nil
+	return &Prober{Timeout: AnswerTimeout, Slowdown: 1, url: healthURL, address: address, pid: pid, cert: cert}, nil
 }
 
 // loopbackAddress returns a URL's address, and whether the URL is https on IPv4 loopback.
@@ -80,7 +82,7 @@ func (p *Prober) Check(ctx context.Context) error {
 			return err
 		}
 	}
-	conn, err := dialProcess(ctx, p.address, p.pid)
+	conn, err := dialProcess(ctx, p.address, p.pid, p.Slowdown)
 	if err != nil {
 		return err
 	}

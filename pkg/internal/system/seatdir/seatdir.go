@@ -33,6 +33,7 @@ type Dir struct {
 	durable statefile.File[seat.State]
 	policy  seat.Policy
 	runtime *cri.Client
+	poll    time.Duration
 	host    func(context.Context) seat.HostStatus
 }
 
@@ -42,6 +43,7 @@ func Open(node nodestate.Node, settings nodestate.Settings, runtime *cri.Client)
 		dir:     node.Path(nodestate.RunDir, "seat"),
 		durable: statefile.File[seat.State]{Dir: node.StateDirs(), Name: "seat.json", Version: 1},
 		runtime: runtime,
+		poll:    settings.Seat.ScaleDuration(fastPoll),
 		policy: seat.Policy{
 			StartDeadline: settings.Seat.TrialDeadline.Duration,
 			HangTimeout:   settings.Seat.HangTimeout.Duration,

@@ -28,6 +28,7 @@ func newNode(t *testing.T) testNode {
 	n := testNode{T: t, Dir: &Dir{
 		dir:     filepath.Join(root, "run"),
 		durable: statefile.File[seat.State]{Dir: statefile.Dir{filepath.Join(root, "disk")}, Name: "seat.json", Version: 1},
+		poll:    fastPoll,
 		policy:  seat.Policy{StartDeadline: time.Hour, HangTimeout: time.Hour, MaxFailures: 1, FailureWindow: time.Hour},
 		host:    func(context.Context) seat.HostStatus { return seat.HostStatus{} },
 	}}

@@ -21,13 +21,14 @@ const (
 type Watcher struct {
 	dir     string
 	fd      int
+	poll    time.Duration
 	changed wait.Trigger
 	timer   *time.Timer
 }
 
 // Watch returns a Watcher of the seat's directory, which works until ctx ends. Without inotify it polls.
 func (d *Dir) Watch(ctx context.Context) *Watcher {
-	w := &Watcher{dir: d.dir, fd: -1, changed: wait.NewTrigger()}
+	w := &Watcher{dir: d.dir, fd: -1, poll: d.poll, changed: wait.NewTrigger()}
 	w.timer = time.AfterFunc(0, w.changed.Raise)
 	fd, err := linux.NewInotify()
 	if err != nil {
@@ -54,7 +55,7 @@ func (w *Watcher) Next(last View) <-chan struct{} {
 	// Adding the watch again is free, and covers a directory that was removed and created again.
 	err := linux.WatchDir(w.fd, w.dir)
 	if last.Recheck || err != nil {
-		w.timer.Reset(fastPoll)
+		w.timer.Reset(w.poll)
 	} else {
 		w.timer.Reset(idlePoll)
 	}
