@@ -32,7 +32,8 @@ func TestBackupsInABucket(t *testing.T) {
 	expectUpload := func(t *testing.T) {
 		t.Helper()
 		name := cp.Sh(t, "before=$("+newestLocal+" || true); until [ \"$("+newestLocal+")\" != \"$before\" ]; do sleep 1; done; "+newestLocal)
-		other.WaitFor(t, "a new upload", bucket.Env()+"[[ ! $(bootlet backup list "+framework.BucketURL+" | tail -1 | grep -oP '[^/]+$') < "+name+" ]]")
+		other.WaitFor(t, "a new upload",
+			bucket.Env()+"[[ ! $(bootlet backup list "+framework.BucketURL+" | tail -1 | grep -oP '[^/]+$') < "+name+" ]]")
 		cp.WaitForOutput(t, "the uploads to work", uploadFails, "0")
 	}
 
@@ -61,7 +62,8 @@ func TestBackupsInABucket(t *testing.T) {
 			cp.ForbidAPIOutage(t)
 			cp.ForbidRestarts(t)
 			t.Log(n.Sh(t, drill+" 2>&1 | tee found"))
-			n.Sh(t, "grep -E 'Secrets +"+cp.Sh(t, "kubectl get secrets -A --no-headers | wc -l")+", all read' found; grep ' 1 widgets.example.com' found")
+			n.Sh(t, "grep -E 'Secrets +"+cp.Sh(t, "kubectl get secrets -A --no-headers | wc -l")+", all read' found")
+			n.Sh(t, "grep ' 1 widgets.example.com' found")
 			n.ExpectOutput(t, listDrillLeftovers, "")
 		})
 	}

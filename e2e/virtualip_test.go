@@ -117,7 +117,8 @@ func TestVirtualIPAfterARecoveryOnAnotherLink(t *testing.T) {
 	lost.Sh(t, "bootlet backup save "+framework.BackupFile)
 	lost.CopyTo(t, host, framework.BackupFile)
 	lost.CutPower(t)
-	host.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile+" 2>&1 | tee /dev/stderr | grep 'not on the link of the virtual' >/dev/null")
+	host.Sh(t, "bootlet recover --yes --backup "+framework.BackupFile+
+		" 2>&1 | tee /dev/stderr | grep 'not on the link of the virtual' >/dev/null")
 	host.WaitHealthy(t)
 
 	host.Subtest(t, "a change of another setting does not bring the address back", func(t *testing.T) {

@@ -29,7 +29,8 @@ func TestASecondRunsTaintsAreAdded(t *testing.T) {
 func TestAnotherClustersAssetDirectoryIsRefused(t *testing.T) {
 	keys := func(content string) string {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, "sa.pub"), pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: []byte(content)}), 0o600); err != nil {
+		key := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: []byte(content)})
+		if err := os.WriteFile(filepath.Join(dir, "sa.pub"), key, 0o600); err != nil {
 			t.Fatal(err)
 		}
 		return dir
@@ -37,7 +38,9 @@ func TestAnotherClustersAssetDirectoryIsRefused(t *testing.T) {
 	installed := keys("before a rotation")
 	testutil.NoError(t, os.Rename(installed+"/sa.pub", installed+"/sa-retired.pub"))
 	testutil.NoError(t, os.Rename(keys("own")+"/sa.pub", installed+"/sa.pub"))
-	for given, refused := range map[string]bool{keys("own"): false, keys("before a rotation"): false, t.TempDir(): false, keys("another"): true} {
+	for given, refused := range map[string]bool{
+		keys("own"): false, keys("before a rotation"): false, t.TempDir(): false, keys("another"): true,
+	} {
 		if err := checkSameCluster(given, installed); (err != nil) != refused {
 			t.Errorf("%s: got %v", given, err)
 		}

@@ -81,7 +81,9 @@ func (d *drill) job(image string, command ...string) cri.Job {
 // memberFlags are those that the restore and etcd must agree on.
 func (d *drill) memberFlags() []string {
 	peer := loopbackURL(d.ports.peer)
-	return []string{"--data-dir=" + inside + "data", "--name=drill", "--initial-cluster=drill=" + peer, "--initial-advertise-peer-urls=" + peer}
+	return []string{
+		"--data-dir=" + inside + "data", "--name=drill", "--initial-cluster=drill=" + peer, "--initial-advertise-peer-urls=" + peer,
+	}
 }
 
 func (d *drill) restoreJob() cri.Job {

@@ -140,7 +140,8 @@ func TestEtcdMovesOnlyAsItsGuideAllows(t *testing.T) {
 
 func TestOnlyNodesWithTheNewBootletGoBack(t *testing.T) {
 	cluster := clusterOf("1.34.3", "cp-1", "w-1", "w-2")
-	cluster.Nodes[0].Bootlet, cluster.Nodes[1].Bootlet = report.BootletUpgrade{From: "a", To: "new"}, report.BootletUpgrade{From: "b", To: "new"}
+	cluster.Nodes[0].Bootlet = report.BootletUpgrade{From: "a", To: "new"}
+	cluster.Nodes[1].Bootlet = report.BootletUpgrade{From: "b", To: "new"}
 	cluster.Nodes[2].Bootlet = report.BootletUpgrade{From: "c", To: "b"}
 	cluster.TakenBack = &v1alpha1.Operation{}
 	cluster.TakenBack.Spec.Bootlet = &v1alpha1.Bootlet{Builds: []v1alpha1.Binary{{SHA256: "new"}}}
@@ -157,7 +158,8 @@ func TestOnlyNodesWithTheNewBootletGoBack(t *testing.T) {
 func TestAPlanWarnsOfAPIsThatTheUpgradeRemoves(t *testing.T) {
 	cluster := clusterOf("1.33.4", "cp-1")
 	cluster.Deprecated = []DeprecatedAPI{
-		{"a.io", "v1beta1", "gone", "1.34"}, {"a.io", "v1beta1", "gone", "1.34"}, {"b.io", "v1beta1", "later", "1.35"}, {"", "v1", "endpoints", ""},
+		{"a.io", "v1beta1", "gone", "1.34"}, {"a.io", "v1beta1", "gone", "1.34"},
+		{"b.io", "v1beta1", "later", "1.35"}, {"", "v1", "endpoints", ""},
 	}
 	for version, want := range map[string]int{"1.33.5": 0, "1.34.3": 1, "1.35.12": 2} {
 		if got := testutil.Must(Plan(v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: version}}, cluster)).Warnings; len(got) != want {

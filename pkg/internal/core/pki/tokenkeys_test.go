@@ -24,7 +24,8 @@ func TestAnEncryptionKeyReplacesTheOthersInStages(t *testing.T) {
 		}
 	}
 	for _, own := range [][2]string{{"- secrets", "- configmaps"}, {"secretbox", "aescbc"}} {
-		if _, err := WithEncryptionKey(bytes.Replace(config, []byte(own[0]), []byte(own[1]), 1), key, KeyAlone); !errors.Is(err, ErrOwnEncryption) {
+		edited := bytes.Replace(config, []byte(own[0]), []byte(own[1]), 1)
+		if _, err := WithEncryptionKey(edited, key, KeyAlone); !errors.Is(err, ErrOwnEncryption) {
 			t.Errorf("%s: %v", own[1], err)
 		}
 	}

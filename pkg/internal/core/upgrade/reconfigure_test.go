@@ -142,10 +142,10 @@ func TestACompleteFileChangesExactlyWhatIsEdited(t *testing.T) {
 		c.Kubelet.Config, c.Admission = []byte(`{"maxPods":50}`), config.AdmitManual
 	})
 	for want, change := range map[string]edit{
-		"":                                   func(*config.Cluster) {},
-		"addons: - metrics-server":           func(c *config.Cluster) { c.Addons = nil },
-		"coreDNS.disabled: true -> unset":    func(c *config.Cluster) { c.CoreDNS.Disabled = false },
-		"admission: manual -> automatic":     func(c *config.Cluster) { c.Admission = "" },
+		"":                                    func(*config.Cluster) {},
+		"addons: - metrics-server":            func(c *config.Cluster) { c.Addons = nil },
+		"coreDNS.disabled: true -> unset":     func(c *config.Cluster) { c.CoreDNS.Disabled = false },
+		"admission: manual -> automatic":      func(c *config.Cluster) { c.Admission = "" },
 		"kubelet.config.maxPods: 50 -> unset": func(c *config.Cluster) { c.Kubelet.Config = nil },
 	} {
 		shown := CompleteFile(current)

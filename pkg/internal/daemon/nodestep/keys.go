@@ -67,7 +67,9 @@ func (e *Executor) rotateKeys(ctx context.Context, keys certs.Manager, spec v1al
 	if err != nil {
 		return err
 	}
-	return wait.Until(ctx, "the join tokens' keys to go", time.Second, nil, func(ctx context.Context) error { return token.DeleteKeys(ctx, admin) })
+	return wait.Until(ctx, "the join tokens' keys to go", time.Second, nil, func(ctx context.Context) error {
+		return token.DeleteKeys(ctx, admin)
+	})
 }
 
 // rewriteSecrets has the API server store every Secret again, and so with its present key.

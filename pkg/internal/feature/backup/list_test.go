@@ -27,7 +27,8 @@ func TestTheNewestBackupIsChosenByTheTimeInItsName(t *testing.T) {
 	for _, item := range testutil.Must(Buckets{}.List(t.Context(), dir)).Items {
 		got = append(got, filepath.Base(item.Path)[:7])
 	}
-	if strings.Join(got, " ") != "operati bootlet by-hand bootlet" || testutil.Must(Buckets{}.Choose(t.Context(), dir)) != filepath.Join(dir, newest) {
+	if strings.Join(got, " ") != "operati bootlet by-hand bootlet" ||
+		testutil.Must(Buckets{}.Choose(t.Context(), dir)) != filepath.Join(dir, newest) {
 		t.Error(got)
 	}
 }

@@ -39,7 +39,9 @@ func jobNamespaces() *runtimeapi.NamespaceOption {
 // podConfig describes a new pod for the job.
 func (job Job) podConfig() *runtimeapi.PodSandboxConfig {
 	pod := &runtimeapi.PodSandboxConfig{
-		Metadata:     &runtimeapi.PodSandboxMetadata{Name: cmp.Or(job.Name, "bootlet-job"), Namespace: "bootlet", Uid: strings.ToLower(rand.Text())},
+		Metadata: &runtimeapi.PodSandboxMetadata{
+			Name: cmp.Or(job.Name, "bootlet-job"), Namespace: "bootlet", Uid: strings.ToLower(rand.Text()),
+		},
 		Labels:       map[string]string{jobLabel: "true"},
 		LogDirectory: job.LogDir,
 		Linux: &runtimeapi.LinuxPodSandboxConfig{
