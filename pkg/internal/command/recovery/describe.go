@@ -9,6 +9,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
 // describePlan returns the text that the user confirms: what was found, and what the recovery will do.
@@ -34,6 +35,10 @@ func (r *recoverer) describePlan() string {
 		b := r.contents
 		say("The backup is of cluster %s, Kubernetes %s, made on %s at %s on %s.",
 			b.ClusterName, b.KubernetesVersion, b.Node, b.Address, b.Created.UTC().Format(time.RFC3339))
+		say("It is read from %s.", ui.SafeLine(r.Backup))
+		for _, warning := range b.Warnings {
+			say("Warning: %s.", ui.SafeLine(warning))
+		}
 	}
 	say("This host will serve cluster %s as %s.", r.Cluster.Name, own)
 	switch {

@@ -17,6 +17,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/pki"
 	"github.com/bootlet/bootlet/pkg/internal/feature/assetdir"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
 	"github.com/bootlet/bootlet/pkg/internal/system/etcd"
 	"github.com/bootlet/bootlet/pkg/internal/system/host"
@@ -57,6 +58,9 @@ func (r *recoverer) inspect(ctx context.Context, step *ui.Step) (err error) {
 		}
 		step.SetActivity("checking " + r.Backup)
 		if r.contents, err = r.Buckets.Read(ctx, r.Backup, r.Keys, &inBackup); err != nil {
+			return err
+		}
+		if err := checkChosenBackup(given, r.Backup, r.contents.Manifest); err != nil {
 			return err
 		}
 		base = r.contents.Cluster
@@ -203,4 +207,14 @@ func (r *recoverer) refuseUnusedFlags() error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// checkChosenBackup refuses a backup that was chosen as the newest of given, if its etcd member had no leader. A node that is cut off
+// goes on saving its old data under new names.
+func checkChosenBackup(given, chosen string, found backup.Manifest) error {
+	if given == chosen || !found.Leaderless {
+		return nil
+	}
+	return hint.Errorf("the newest backup, %s, is from an etcd member with no leader, so an older one may hold more", chosen).
+		Fix("compare their revisions with 'bootlet backup verify', and give --backup the one that you want")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/feature/backup"
 )
 
 func TestFlagsThatARecoveryWouldIgnoreAreRefused(t *testing.T) {
@@ -41,6 +42,17 @@ func TestFlagsThatARecoveryWouldIgnoreAreRefused(t *testing.T) {
 		}
 		if err := r.refuseUnusedFlags(); (err == nil) != (c.refused == "") || err != nil && !strings.HasPrefix(err.Error(), c.refused) {
 			t.Errorf("%s: got %v, want %q refused", name, err, c.refused)
+		}
+	}
+}
+
+func TestABackupWithNoLeaderMustBeNamed(t *testing.T) {
+	for _, c := range []struct {
+		given               string
+		leaderless, refused bool
+	}{{"dir", false, false}, {"dir", true, true}, {"dir/newest", true, false}} {
+		if err := checkChosenBackup(c.given, "dir/newest", backup.Manifest{Leaderless: c.leaderless}); (err != nil) != c.refused {
+			t.Errorf("%+v: %v", c, err)
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/command/removenode"
+	"github.com/bootlet/bootlet/pkg/internal/core/operation"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/opclient"
 	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
@@ -115,7 +116,7 @@ func (r *recoverer) haltOperations(ctx context.Context, step *ui.Step) error {
 			continue
 		}
 		if i := op.Status.CurrentStep(); i < len(op.Status.Steps) && op.Status.Steps[i].State == v1alpha1.StateRunning {
-			op.Status.Steps[i].State, op.Status.Steps[i].Message = v1alpha1.StateFailed, "a recovery has interrupted it"
+			op.Status.Steps[i].State, op.Status.Steps[i].Message = v1alpha1.StateFailed, operation.HaltedByRecovery
 			err = client.UpdateStatus(ctx, op)
 		} else if op.Status.Phase != v1alpha1.Failed {
 			_, err = client.SetControls(ctx, op.Name, v1alpha1.Controls{Paused: new(true)})

@@ -12,6 +12,9 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 )
 
+// HaltedByRecovery is the message of a step that was running when the cluster was recovered.
+const HaltedByRecovery = "a recovery has interrupted it"
+
 // Active returns the one Operation that may run, or nil: the one that has started, or else the oldest unfinished one.
 // A rollback goes before the others that wait, since those would change what it returns to.
 func Active(all []*v1alpha1.Operation) *v1alpha1.Operation {
@@ -37,6 +40,16 @@ func ToTakeBack(all []*v1alpha1.Operation) string {
 	}
 	for _, op := range slices.Backward(all) {
 		if (op.Spec.Upgrade != nil || op.Spec.Bootlet != nil) && !op.Spec.DryRun && len(op.Status.Steps) > 0 {
+			return op.Name
+		}
+	}
+	return ""
+}
+
+// LastUpgrade returns the name of the newest upgrade or change of settings that has begun, or "". all is sorted oldest first.
+func LastUpgrade(all []*v1alpha1.Operation) string {
+	for _, op := range slices.Backward(all) {
+		if op.Spec.Upgrade != nil && !op.Spec.DryRun && len(op.Status.Steps) > 0 {
 			return op.Name
 		}
 	}
@@ -97,8 +110,10 @@ func TakeBack(s v1alpha1.Status, rollback, why string, now time.Time) v1alpha1.S
 }
 
 // HasFailedInFirstHalf reports whether an upgrade has failed at a step in which a new component emulates the old minor.
+// A step that a recovery has halted does not count: what follows a recovery is the user's choice.
 func HasFailedInFirstHalf(s v1alpha1.Status) bool {
-	return s.Phase == v1alpha1.Failed && s.Steps[s.CurrentStep()].Emulates != ""
+	i := s.CurrentStep()
+	return s.Phase == v1alpha1.Failed && s.Steps[i].Emulates != "" && s.Steps[i].Message != HaltedByRecovery
 }
 
 // IsBetweenHalves reports whether an upgrade is paused after its first half.

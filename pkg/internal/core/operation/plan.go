@@ -40,6 +40,8 @@ type ClusterState struct {
 	UnreadMetrics []string
 	// TakenBack is the Operation that a rollback names, if that exists.
 	TakenBack *v1alpha1.Operation
+	// LastUpgrade is the name of the newest upgrade that has begun.
+	LastUpgrade string
 }
 
 // Node is what Plan needs to know about one node. Kubelet is the version that it runs.

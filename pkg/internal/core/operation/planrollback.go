@@ -71,6 +71,8 @@ func (p *planner) recordToUndo(r v1alpha1.Rollback) (string, error) {
 	case op.Status.Phase == v1alpha1.Succeeded:
 		return "", hint.Errorf("the cluster's settings are not, or no longer, those that Operation %s has set", op.Name).
 			Fix("change them with 'bootlet upgrade', or the kubelets alone with 'bootlet kubelet rollback'")
+	case p.LastUpgrade != "" && p.LastUpgrade != op.Name:
+		return "", hint.Errorf("the Operation %s has continued from where %s ended", p.LastUpgrade, op.Name).Fix("take back that one")
 	}
 	return "", nil
 }

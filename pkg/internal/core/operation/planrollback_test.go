@@ -9,9 +9,11 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/util/testutil"
@@ -164,6 +166,43 @@ func TestAPlanWarnsOfAPIsThatTheUpgradeRemoves(t *testing.T) {
 	for version, want := range map[string]int{"1.33.5": 0, "1.34.3": 1, "1.35.12": 2} {
 		if got := testutil.Must(Plan(v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: version}}, cluster)).Warnings; len(got) != want {
 			t.Errorf("%s: %q", version, got)
+		}
+	}
+}
+
+func TestAnAbortedUpgradeIsNotTakenBackOnceAnotherHasBegun(t *testing.T) {
+	m := newModel("1.33.4")
+	m.run(v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.33.5"}}, 5)
+	m.LastUpgrade = LastUpgrade([]*v1alpha1.Operation{m.TakenBack, {Spec: v1alpha1.Spec{Job: rollbackJob()}}})
+	if plan := testutil.Must(Plan(rollbackJob(), m.ClusterState)); m.LastUpgrade != "up" || len(plan.Steps) == 0 {
+		t.Errorf("the last upgrade is %q, and the plan %+v", m.LastUpgrade, plan)
+	}
+	m.LastUpgrade = "later"
+	wantRefusal(t, rollbackJob(), m.ClusterState, "later has continued")
+}
+
+func TestARepeatedUpgradeDoesNotGoBackToItsOwnKubelets(t *testing.T) {
+	m, job := newModel("1.33.4"), v1alpha1.Job{Upgrade: &v1alpha1.Upgrade{Version: "1.33.5"}}
+	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: names.Kubelet}}
+	set.Spec.Template.Spec.Containers = []corev1.Container{{Image: "pause", Env: []corev1.EnvVar{
+		{Name: nodestate.VersionEnv, Value: "1.33.3"}, {Name: nodestate.SHA256EnvPrefix + "AMD64", Value: "sum"},
+	}}}
+	m.DaemonSets = []*appsv1.DaemonSet{set}
+	if first, again := m.run(job, 5).Before, m.run(job, 0).Before; len(first.Kubelets) != 1 || len(again.Kubelets) != 0 {
+		t.Errorf("first %+v, then %+v", first, again)
+	}
+}
+
+func TestSettingsThatEmulateTheOldMinorAreRefused(t *testing.T) {
+	u := v1alpha1.Upgrade{Version: "1.34.3", Config: fileWith("apiServer: {extraArgs: [--emulated-version=1.33, --v=2]}")}
+	wantRefusal(t, v1alpha1.Job{Upgrade: &u}, clusterOf("1.33.4", "cp-1"), "--emulated-version")
+}
+
+func TestAFirstHalfThatARecoveryHasHaltedDoesNotGoBackUnasked(t *testing.T) {
+	for message, want := range map[string]bool{"it crashes": true, HaltedByRecovery: false} {
+		step := v1alpha1.Step{Emulates: "1.33", State: v1alpha1.StateFailed, Message: message}
+		if HasFailedInFirstHalf(v1alpha1.Status{Phase: v1alpha1.Failed, Steps: []v1alpha1.Step{step}}) != want {
+			t.Errorf("%s: want %v", message, want)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/core/manifest"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 )
 
 // planUpgrade plans a change of the Kubernetes version, of the settings, or of both. It goes through one minor at a time.
@@ -58,7 +59,11 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 	if upgrade.IsLaterMinor(goal.KubernetesVersion, applied.KubernetesVersion) {
 		p.warnOfRemovedAPIs(goal.KubernetesVersion)
 	}
-	p.Before = &v1alpha1.Baseline{Kubelets: p.pinnedKubelets(), Passing: p.Passing}
+	p.Before = &v1alpha1.Baseline{Passing: p.Passing}
+	// After an aborted upgrade, the kubelets may be that upgrade's, and so not the ones to go back to.
+	if p.Settings.UnfinishedVersion() == "" {
+		p.Before.Kubelets = p.pinnedKubelets()
+	}
 	p.addHealthCheck()
 	if versionChanges {
 		p.addFetchSteps()
@@ -72,6 +77,10 @@ func (p *planner) planUpgrade(u v1alpha1.Upgrade) error {
 		next, err := SettingsAt(u, settings.Applied, version)
 		if err != nil {
 			return err
+		}
+		if upgrade.IsFirstHalf(next, settings.Applied) {
+			return hint.Errorf("apiServer.extraArgs has --emulated-version, with which the API server would be older than the kubelets of %s",
+				version).Fix("remove that flag from the settings; to stop while the old minor is emulated, pass --hold")
 		}
 		hasHalves := p.canEmulate(settings, next)
 		if hasHalves {

@@ -60,12 +60,12 @@ func FirstHalf(applied, next config.Cluster) (config.Cluster, error) {
 	return half, nil
 }
 
-// IsFirstHalf reports whether FirstHalf has made those settings from the applied ones.
+// IsFirstHalf reports whether those settings are of a later minor than the applied ones, whose API server does not act as such.
 func IsFirstHalf(settings, applied config.Cluster) bool {
-	flags := settings.APIServer.ExtraArgs
-	if len(flags) == 0 || !IsLaterMinor(settings.KubernetesVersion, applied.KubernetesVersion) {
-		return false
+	emulatesApplied := func(flag string) bool {
+		emulated, found := strings.CutPrefix(flag, "--emulated-version=")
+		return found && !IsLaterMinor(strings.TrimPrefix(emulated, "kube="), applied.KubernetesVersion)
 	}
-	emulated, found := strings.CutPrefix(flags[len(flags)-1], emulationFlag)
-	return found && !IsLaterMinor(emulated, applied.KubernetesVersion)
+	return IsLaterMinor(settings.KubernetesVersion, applied.KubernetesVersion) &&
+		slices.ContainsFunc(settings.APIServer.ExtraArgs, emulatesApplied)
 }

@@ -51,7 +51,10 @@ func (e *Executor) rotateKeys(ctx context.Context, keys certs.Manager, spec v1al
 		}
 		return err
 	case v1alpha1.AcceptKeys:
-		return keys.AcceptKeys(ctx, rotation)
+		if err := keys.AcceptKeys(ctx, rotation); err != nil {
+			return err
+		}
+		return e.deleteTokenKeys(ctx)
 	case v1alpha1.UseKeys:
 		return keys.UseKeys(ctx, rotation)
 	case v1alpha1.RewriteSecrets:
@@ -62,7 +65,11 @@ func (e *Executor) rotateKeys(ctx context.Context, keys certs.Manager, spec v1al
 	if err := keys.DropOldKeys(ctx, rotation); err != nil {
 		return err
 	}
-	// A token for the control plane holds the keys from when it was made.
+	return e.deleteTokenKeys(ctx)
+}
+
+// deleteTokenKeys ends the use of join tokens for the control plane, since each holds the keys from when it was made.
+func (e *Executor) deleteTokenKeys(ctx context.Context) error {
 	admin, err := kube.AdminClient(e.Node, kube.ViaProxy, kube.RequestTimeout)
 	if err != nil {
 		return err

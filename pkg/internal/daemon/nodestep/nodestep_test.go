@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/config"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/artifact/bundle"
@@ -60,6 +61,18 @@ func TestAnUnfinishedStepResumesWithoutTheAPI(t *testing.T) {
 	stored := testutil.Must(e.Node.StepFile().Read())
 	if answer.State != v1alpha1.StateDone || stored.Result.State != v1alpha1.StateDone || e.Node.Has(bundle.Dir) {
 		t.Errorf("answered %+v, and stored %+v", answer, stored.Result)
+	}
+}
+
+func TestOnlyANewMinorOfEtcdIsRecordedEarly(t *testing.T) {
+	at := func(etcd string) config.Cluster { return config.Cluster{Etcd: config.Etcd{Version: etcd}} }
+	for next, want := range map[string]string{"3.5.37": "3.5.30", "3.6.5": "3.6.5"} {
+		e := newExecutor(t)
+		testutil.NoError(t, e.Node.SetupFile().Write(nodestate.SetupState{Phase: nodestate.Finished, Cluster: at("3.5.30")}))
+		testutil.NoError(t, e.recordEtcdMinor(at(next)))
+		if got := testutil.Must(e.Node.Setup()).Cluster.EtcdVersion(); got != want {
+			t.Errorf("after a move to %s, a recovery would start %s", next, got)
+		}
 	}
 }
 

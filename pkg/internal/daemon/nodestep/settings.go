@@ -14,6 +14,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/addresslease"
 	"github.com/bootlet/bootlet/pkg/internal/core/operation"
+	"github.com/bootlet/bootlet/pkg/internal/core/upgrade"
 	"github.com/bootlet/bootlet/pkg/internal/feature/certs"
 	"github.com/bootlet/bootlet/pkg/internal/feature/install"
 	"github.com/bootlet/bootlet/pkg/internal/feature/preflight"
@@ -71,7 +72,21 @@ func (e *Executor) configure(ctx context.Context, keys certs.Manager, changesEtc
 	if err := e.prepareControlPlane(ctx, keys, next); err != nil || !changesEtcd {
 		return err
 	}
-	return e.updateEtcd(ctx, next)
+	if err := e.updateEtcd(ctx, next); err != nil {
+		return err
+	}
+	return e.recordEtcdMinor(next)
+}
+
+// recordEtcdMinor stores a new minor of etcd in the node's setup file ahead of the other settings. A recovery starts the etcd that
+// this file names, also through a backup, and the earlier minor cannot read the member's data.
+func (e *Executor) recordEtcdMinor(next config.Cluster) error {
+	kept, err := e.Node.Setup()
+	if err != nil || !upgrade.IsLaterMinor(next.EtcdVersion(), kept.Cluster.EtcdVersion()) {
+		return err
+	}
+	kept.Cluster.Etcd.Version = next.EtcdVersion()
+	return e.Node.SetupFile().Write(kept)
 }
 
 // prepareControlPlane writes the certificates and files that the control plane needs under the next settings.

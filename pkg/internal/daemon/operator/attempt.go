@@ -68,6 +68,13 @@ func (o *Operator) startAttempt(ctx context.Context, op *v1alpha1.Operation) *st
 
 // perform carries out a step's action. An action with no case of its own is sent to the step's nodes as a NodeStep.
 func (a *stepAttempt) perform(ctx context.Context, step v1alpha1.Step) error {
+	// An upgrade may have been held here for days. Its Record steps name every control-plane node of the plan.
+	isRecord := func(s v1alpha1.Step) bool { return s.Action == v1alpha1.Record }
+	if i := slices.IndexFunc(a.op.Status.Steps, isRecord); step.Irreversible && i >= 0 {
+		if err := a.checkNoneJoined(ctx, nodesOf(a.op.Status.Steps[i])); err != nil {
+			return err
+		}
+	}
 	switch step.Action {
 	case v1alpha1.Check:
 		return a.checkNodes(ctx, step)

@@ -8,11 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/util/hint"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
-	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // tokenRereadTime is the minute after which Kubernetes' client libraries read a pod's token again, and a margin.
@@ -20,17 +18,7 @@ const tokenRereadTime = 65 * time.Second
 
 // changeKeys runs a step that every control-plane node must be prepared for. It fails if a node has joined them since the plan.
 func (a *stepAttempt) changeKeys(ctx context.Context, step v1alpha1.Step) error {
-	err := a.until(ctx, "the control-plane nodes", stepTimeout, func(ctx context.Context) error {
-		nodes, err := a.listNodes(ctx, nil)
-		for name, node := range nodes {
-			if names.IsControlPlane(node.Labels) && node.Status.NodeInfo.KubeletVersion != "" && !slices.Contains(nodesOf(step), name) {
-				return wait.Permanent(hint.Errorf("node %s has joined the control plane, and may lack the new keys", name).
-					Fix("abort this Operation, and run 'bootlet certs rotate-keys' again"))
-			}
-		}
-		return err
-	})
-	if err != nil {
+	if err := a.checkNoneJoined(ctx, nodesOf(step)); err != nil {
 		return err
 	}
 	return a.runOnNodes(ctx, a.stepSpec(step.Action), nodesOf(step)...)
@@ -58,7 +46,7 @@ func (a *stepAttempt) renewTokens(ctx context.Context) error {
 	}
 	var away []string
 	for _, n := range a.step.Nodes { // only this attempt's goroutine writes them
-		if n.State == v1alpha1.StateSkipped && n.Message == isAway {
+		if n.State == v1alpha1.StateSkipped && n.Message == isAway && slices.Contains(all, n.Name) {
 			away = append(away, n.Name)
 		}
 	}

@@ -18,6 +18,8 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
 	"github.com/bootlet/bootlet/pkg/internal/core/rollout"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/util/hint"
+	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
 // maxBusyNodes limits how many nodes work on a step at once, which spreads out downloads and certificate requests.
@@ -182,5 +184,19 @@ func (a *stepAttempt) waitForServing(ctx context.Context, timeout time.Duration,
 			}
 		}
 		return errors.Join(problems...)
+	})
+}
+
+// checkNoneJoined fails if the control plane has a node that the plan does not know, and that its steps would therefore leave out.
+func (a *stepAttempt) checkNoneJoined(ctx context.Context, planned []string) error {
+	return a.until(ctx, "the control-plane nodes", stepTimeout, func(ctx context.Context) error {
+		nodes, err := a.listNodes(ctx, nil)
+		for name, node := range nodes {
+			if names.IsControlPlane(node.Labels) && node.Status.NodeInfo.KubeletVersion != "" && !slices.Contains(planned, name) {
+				return wait.Permanent(hint.Errorf("node %s has joined the control plane since the plan was made", name).
+					Fix("abort this Operation, and run its command again"))
+			}
+		}
+		return err
 	})
 }

@@ -204,6 +204,19 @@ func TestAReconfigureIsRecordedAtItsEnd(t *testing.T) {
 	})
 }
 
+func TestAHeldUpgradeStopsForAControlPlaneNodeThatHasJoined(t *testing.T) {
+	simulate(t, false, func(t *testing.T, c *cluster) {
+		c.create("op", specOf(`{"hold": true, "upgrade": {"version": "1.35.0"}}`))
+		c.untilPhase("op", v1alpha1.Paused)
+		c.patch(nodesPath+"/w-1", object{"metadata": object{"labels": object{names.ControlPlaneLabel: ""}}})
+		c.steer(v1alpha1.Controls{Hold: new(false)})
+		c.untilPhase("op", v1alpha1.Failed)
+		if s := c.status("op"); !strings.Contains(s.Message, "w-1 has joined") || !s.Steps[s.CurrentStep()].Irreversible {
+			t.Error(s.Message)
+		}
+	})
+}
+
 func TestARotationKeepsTheOldCAWhileANodeDependsOnIt(t *testing.T) {
 	simulate(t, false, func(t *testing.T, c *cluster) {
 		next := testutil.Must(pki.NewRotationAuthority("next", time.Now(), time.Hour)).Cert

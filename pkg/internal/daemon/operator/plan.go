@@ -57,6 +57,7 @@ func (o *Operator) addJobFacts(ctx context.Context, job v1alpha1.Job, facts *ope
 	case job.Rollback != nil:
 		var all []*v1alpha1.Operation
 		all, err = o.Operations.List(ctx)
+		facts.LastUpgrade = operation.LastUpgrade(all)
 		if i := slices.IndexFunc(all, func(op *v1alpha1.Operation) bool { return op.Name == job.Rollback.Operation }); i >= 0 {
 			facts.TakenBack = all[i]
 		}
