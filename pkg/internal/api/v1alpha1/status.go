@@ -64,6 +64,9 @@ func (s Status) SuccessMessage() string {
 			steps = append(steps, strconv.Itoa(i+1))
 		}
 		for _, n := range step.Nodes {
+			if n.State == StatePending { // the step has been put off for this node
+				continue
+			}
 			// Only a node's last step counts: it may have caught up after an earlier one was skipped.
 			nodes = slices.DeleteFunc(nodes, func(name string) bool { return name == n.Name })
 			if n.State == StateSkipped {
