@@ -39,7 +39,8 @@ func TestCoreBootstrap(t *testing.T) {
 		writeUserManifests(t, n)
 		done := make(chan framework.Result, 1)
 		go func() { done <- n.Run(t, "bootlet up") }()
-		n.WaitFor(t, "the temporary API server", "kubectl get --raw /readyz")
+		// Any user may read /readyz. admin.conf gets its rights a moment later, from a binding among the manifests.
+		n.WaitFor(t, "the temporary API server", "kubectl get --raw /readyz && kubectl auth can-i '*' '*'")
 		n.Sh(t, "test -e /etc/kubernetes/manifests/bootstrap-kube-apiserver.yaml")
 		n.ForbidAPIOutage(t)
 		r := <-done
