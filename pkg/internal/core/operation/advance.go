@@ -38,18 +38,18 @@ func ToTakeBack(all []*v1alpha1.Operation) string {
 	if active := Active(all); active != nil && active.Spec.Rollback != nil {
 		return active.Spec.Rollback.Operation
 	}
-	for _, op := range slices.Backward(all) {
-		if (op.Spec.Upgrade != nil || op.Spec.Bootlet != nil) && !op.Spec.DryRun && len(op.Status.Steps) > 0 {
-			return op.Name
-		}
-	}
-	return ""
+	return newestBegun(all, func(job v1alpha1.Job) bool { return job.Upgrade != nil || job.Bootlet != nil })
 }
 
 // LastUpgrade returns the name of the newest upgrade or change of settings that has begun, or "". all is sorted oldest first.
 func LastUpgrade(all []*v1alpha1.Operation) string {
+	return newestBegun(all, func(job v1alpha1.Job) bool { return job.Upgrade != nil })
+}
+
+// newestBegun returns the name of the last Operation that has begun and whose Job matches, or "".
+func newestBegun(all []*v1alpha1.Operation, matches func(v1alpha1.Job) bool) string {
 	for _, op := range slices.Backward(all) {
-		if op.Spec.Upgrade != nil && !op.Spec.DryRun && len(op.Status.Steps) > 0 {
+		if matches(op.Spec.Job) && !op.Spec.DryRun && len(op.Status.Steps) > 0 {
 			return op.Name
 		}
 	}

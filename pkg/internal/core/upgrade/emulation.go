@@ -60,7 +60,7 @@ func FirstHalf(applied, next config.Cluster) (config.Cluster, error) {
 	return half, nil
 }
 
-// IsFirstHalf reports whether those settings are of a later minor than the applied ones, whose API server does not act as such.
+// IsFirstHalf reports whether those settings are of a later minor than the applied ones, with an API server that emulates an old minor.
 func IsFirstHalf(settings, applied config.Cluster) bool {
 	emulatesApplied := func(flag string) bool {
 		emulated, found := strings.CutPrefix(flag, "--emulated-version=")
