@@ -70,7 +70,7 @@ func (c *cluster) timeSave(ctx context.Context, l *load) error {
 }
 
 func (c *cluster) timeRestore(ctx context.Context, l *load) error {
-	out, took, err := c.traced(ctx, recoverBackup+l.file)
+	out, _, err := c.traced(ctx, recoverBackup+l.file)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,6 @@ func (c *cluster) timeRestore(ctx context.Context, l *load) error {
 	if values != l.values {
 		return fmt.Errorf("etcd holds %d values, and held %d at the backup", values, l.values)
 	}
-	c.figures.record(l.side, recoverTime, took.Seconds())
 	seconds, err := stepSeconds(out, inspectStep, restoreStep)
 	if err == nil {
 		c.figures.record(l.side, restoreTime, seconds)

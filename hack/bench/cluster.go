@@ -43,21 +43,19 @@ func (c *cluster) measure(ctx context.Context, s settings, firstRun bool) (err e
 		return fmt.Errorf("up: %w", err)
 	}
 	ours := c.tool == bootlet
-	rolls, counts := ours && s.has("rollout"), ours && firstRun && s.has("traffic")
+	idles, rolls, counts := ours && s.has("idle"), ours && s.has("rollout"), ours && firstRun && s.has("traffic")
 	// A kubelet pod suffers two failures at most: a third would quarantine it.
 	for _, section := range []struct {
 		name    string
 		applies bool
 		measure func(context.Context) error
 	}{
-		{"idle", ours && firstRun && s.has("idle"), func(ctx context.Context) error { return c.idle(ctx, s.idleWindow) }},
-		{"probe", s.has("probe"), c.probeGap},
 		// kubeadm's bare start is the floor for a rollout's fallback too.
 		{"kill", s.has("kill") || !ours && s.has("rollout"), c.kill},
 		{"hang", ours && s.has("hang"), c.hang},
 		{"power", s.has("power"), c.powerCut},
-		{"join", s.has("join") || rolls || counts, c.join},
-		{"join: idle worker", ours && firstRun && s.has("join"), c.idleWorker},
+		{"join", s.has("join") || idles || rolls || counts, c.join},
+		{"idle", idles, func(ctx context.Context) error { return c.idle(ctx, s.idleWindow) }},
 		{"rollout: upgrade", rolls, c.upgrade},
 		{"rollout: bad revision", rolls, c.badRevision},
 		// This comes last, since its simulated Nodes stay.
@@ -79,10 +77,14 @@ func (c *cluster) measure(ctx context.Context, s settings, firstRun bool) (err e
 
 // create boots a preloaded node that holds this program, and returns once it is at rest.
 func (c *cluster) create(ctx context.Context, name string) (*lab.Node, error) {
+	return c.createWith(ctx, name, lab.Options{Preloaded: true})
+}
+
+func (c *cluster) createWith(ctx context.Context, name string, options lab.Options) (*lab.Node, error) {
 	if err := c.lab.Delete(ctx, name); err != nil {
 		return nil, err
 	}
-	n, err := c.lab.Create(ctx, name, lab.Options{Preloaded: true})
+	n, err := c.lab.Create(ctx, name, options)
 	if err != nil {
 		return nil, err
 	}

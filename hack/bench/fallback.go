@@ -21,17 +21,14 @@ const (
 	processPoll   = 5 * time.Millisecond
 )
 
-// fallback is zero on a node whose kubelet stayed.
-type fallback struct{ SinceBadExit, SinceGoodExit time.Duration }
-
 // badRevision rolls out a kubelet that exits at its start. Either node may be the one that it reaches.
 func (c *cluster) badRevision(ctx context.Context) error {
-	first, err := observe[fallback](ctx, c.node, taskFallback)
+	first, err := observe[time.Duration](ctx, c.node, taskFallback)
 	if err != nil {
 		return err
 	}
 	defer func() { _, _ = first.stop() }()
-	second, err := observe[fallback](ctx, c.worker, taskFallback)
+	second, err := observe[time.Duration](ctx, c.worker, taskFallback)
 	if err != nil {
 		return err
 	}
@@ -42,7 +39,7 @@ func (c *cluster) badRevision(ctx context.Context) error {
 	if _, err := daemonSets.Patch(ctx, "kubelet", types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 		return err
 	}
-	var reached *observer[fallback]
+	var reached *observer[time.Duration]
 	select {
 	case <-first.ended:
 		reached = first
@@ -56,8 +53,7 @@ func (c *cluster) badRevision(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.record(fellBack, took.SinceBadExit.Seconds())
-	c.record(noKubelet, took.SinceGoodExit.Seconds())
+	c.record(fellBack, took.Seconds())
 
 	if err := await(ctx, c.node, "the rollout to fail", "{ bootlet kubelet status 2>&1 || true; } | grep "+badFlagReason); err != nil {
 		return err
@@ -66,17 +62,17 @@ func (c *cluster) badRevision(ctx context.Context) error {
 }
 
 // timeFallback follows three kubelets: the one that runs now, the bad one, and the one that comes back.
-func timeFallback(ctx context.Context, begin beginner) (fallback, error) {
+// It returns the time from the bad one's exit, which is zero on a node whose kubelet stayed.
+func timeFallback(ctx context.Context, begin beginner) (time.Duration, error) {
 	good, err := findKubelet()
 	if err != nil {
-		return fallback{}, err
+		return 0, err
 	}
 	for stopped := begin(nil); lives(good); {
 		if err := sleep(ctx, processPoll); err != nil || stopped() {
-			return fallback{}, err
+			return 0, err
 		}
 	}
-	goodExit := time.Now()
 	var bad procfs.Proc
 	err = lab.PollEvery(ctx, "a kubelet with "+badFlag, 20*time.Second, processPoll, func(context.Context) (err error) {
 		if bad, err = findKubelet(); err != nil {
@@ -88,7 +84,7 @@ func timeFallback(ctx context.Context, begin beginner) (fallback, error) {
 		return nil
 	})
 	if err != nil {
-		return fallback{}, err
+		return 0, err
 	}
 	// An exit that is seen late would flatter the figure, so the last sight of the process counts.
 	badExit := time.Now()
@@ -103,7 +99,7 @@ func timeFallback(ctx context.Context, begin beginner) (fallback, error) {
 	if err == nil {
 		err = awaitHealthy(ctx)
 	}
-	return fallback{SinceBadExit: time.Since(badExit), SinceGoodExit: time.Since(goodExit)}, err
+	return time.Since(badExit), err
 }
 
 func lives(p procfs.Proc) bool {

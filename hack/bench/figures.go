@@ -10,27 +10,29 @@ import (
 type figure string
 
 const (
-	install        figure = "kubelet and CNI plugins installed, s"
-	firstPod       figure = "first workload pod Ready, s"
-	commandReturns figure = "command returns, s"
-	bareStart      figure = "bare kubelet's start, s"
-	killed         figure = "kill -9 to next kubelet healthy, s"
-	hung           figure = "hang to next kubelet healthy, s"
-	powerCut       figure = "power on to /readyz after a cut, s"
-	notReady       figure = "probed pod not Ready after a kubelet restart, s"
-	processes      figure = "idle: bootlet processes"
-	firstPSS       figure = "idle: PSS after the first window, MiB"
-	secondPSS      figure = "idle: PSS after the second window, MiB"
-	firstCPU       figure = "idle: CPU in the first window, % of a core"
-	secondCPU      figure = "idle: CPU in the second window, % of a core"
-	agentBytes     figure = "idle: agent's disk writes per window, bytes"
-	agentLogLines  figure = "idle: agent's log lines per window"
+	firstPod  figure = "first workload pod Ready, s"
+	upReturns figure = "up returns, s"
+	bareStart figure = "bare kubelet's start, s"
+	killed    figure = "kill -9 to next kubelet healthy, s"
+	hung      figure = "hang to next kubelet healthy, s"
 
-	joinInstall figure = "join: kubelet and CNI plugins installed, s"
-	joinReady   figure = "join: Node Ready, s"
-	joinReturns figure = "join: command returns, s"
-	workerPSS   figure = "join: idle worker's PSS, MiB"
-	proxyPSS    figure = "join: its proxy's share, MiB"
+	powerToReady      figure = "power on to /readyz, s"
+	powerToService    figure = "power on to a Service answering by name, s"
+	readyToNoFallback figure = "from that /readyz to nothing on a fallback, s"
+
+	joinToService figure = "join to a pod that reaches a Service, s"
+
+	serverMemory figure = "idle: anonymous memory on a control-plane node, MiB"
+	workerMemory figure = "idle: anonymous memory on a worker, MiB"
+	idleCPU      figure = "idle: CPU on a control-plane node, % of a core"
+	agentBytes   figure = "idle: agent's disk writes, bytes"
+
+	slowUp       figure = "slow link: up returns, s"
+	slowTransfer figure = "slow link: the link's time for those bytes, s"
+
+	fullHealthy   figure = "100 pods: to next kubelet healthy, s"
+	fullNextPod   figure = "100 pods: to a new pod Ready, s"
+	fullRestarted figure = "100 pods: containers restarted"
 
 	nodeCost       figure = "upgrade: a node's new kubelet pod, created to Ready, s"
 	handovers      figure = "upgrade: handovers on a node"
@@ -38,26 +40,23 @@ const (
 	requestsSent   figure = "upgrade: requests to a Service"
 	requestsFailed figure = "upgrade: failed requests"
 	fellBack       figure = "bad kubelet's exit to previous kubelet healthy, s"
-	noKubelet      figure = "bad revision: whole gap without a kubelet, s"
 
 	cutGap       figure = "failover: longest gap in writes, first node cut, s"
 	partitionGap figure = "failover: longest gap in writes, another partitioned, s"
 
-	idleTraffic    figure = "traffic: an idle worker's, KiB a minute"
-	arrivalTraffic figure = "traffic: a worker's while 200 Nodes arrive, KiB"
-	paceTime       figure = "scale: one change through every node, s"
-	paceCPU        figure = "scale: controller's CPU, s"
-	paceMemory     figure = "scale: controller's peak memory above idle, MiB"
-	paceCalls      figure = "scale: controller's API calls"
+	idleTraffic  figure = "traffic: an idle worker's, KiB a minute"
+	churnTraffic figure = "traffic: a worker's for a Node that comes and goes, KiB"
+	paceTime     figure = "scale: one change through every node, s"
+	paceCPU      figure = "scale: controller's CPU, s"
+	paceMemory   figure = "scale: controller's peak memory above idle, MiB"
+	paceCalls    figure = "scale: controller's API calls"
 
-	blankReturns figure = "blank host to the command's return, s"
 	blankHealthy figure = "blank host to a healthy status, s"
 
 	snapshotSize figure = "backup: snapshot, MB"
 	saveTime     figure = "backup: save, s"
 	saveHeap     figure = "backup: save's peak heap, MiB"
 	restoreTime  figure = "backup: check and restore, s"
-	recoverTime  figure = "backup: the whole of recover, s"
 	recoverHeap  figure = "backup: recover's peak heap, MiB"
 
 	minorTime   figure = "minor upgrade: until the Node is new and Ready, s"
@@ -73,6 +72,8 @@ const (
 
 	smallEtcd = "100 MB etcd"
 	largeEtcd = "1 GB etcd"
+
+	kubeletSide = "its kubelet"
 
 	upSide      = "up"
 	recoverSide = "recover"
@@ -107,37 +108,40 @@ type row struct {
 
 func rows() []row {
 	return []row{
-		{ours: firstPod, theirs: firstPod, goal: new(0.7)},
-		{label: "pivot done, against kubeadm's first pod, s", ours: commandReturns, theirs: firstPod, goal: new(1.5)},
-		{label: "kill -9 to next kubelet healthy, against a bare start, s", ours: killed, theirs: bareStart, goal: new(1.5)},
+		{ours: firstPod, theirs: firstPod, goal: new(0.5)},
+		{label: "up returns, against kubeadm's first pod, s", ours: upReturns, theirs: firstPod, goal: new(1.0)},
+		{label: "kill -9 to next kubelet healthy, against a bare start, s", ours: killed, theirs: bareStart, goal: new(1.15)},
 		{ours: hung, goal: new(15.0)},
-		{ours: powerCut, theirs: powerCut, goal: new(1.2)},
-		{ours: notReady, theirs: notReady},
-		{ours: processes},
-		{ours: firstPSS, goal: new(60.0)},
-		{ours: secondPSS, goal: new(60.0)},
-		{ours: firstCPU, goal: new(0.5)},
-		{ours: secondCPU, goal: new(0.5)},
+		{ours: powerToReady, theirs: powerToReady, goal: new(0.9)},
+		{ours: powerToService, theirs: powerToService, goal: new(0.9)},
+		{ours: readyToNoFallback, goal: new(10.0)},
+		{ours: joinToService, theirs: joinToService, goal: new(0.8)},
+		{ours: idleCPU, goal: new(0.5)},
 		{ours: agentBytes, goal: new(0.0)},
-		{ours: agentLogLines, goal: new(0.0)},
-		{ours: joinReady, theirs: joinReady, goal: new(1.0)},
-		{ours: joinReturns, theirs: joinReturns},
-		{ours: workerPSS, goal: new(60.0)},
-		{ours: proxyPSS},
+		{ours: slowUp},
+		{ours: slowTransfer},
+		{ours: fullHealthy, theirs: fullHealthy},
+		{ours: fullNextPod, theirs: fullNextPod},
+		{ours: fullRestarted, theirs: fullRestarted, goal: new(0.0), both: true},
 		{ours: nodeCost, goal: new(defaultTrialPeriod.Seconds() + 5), always: true},
 		{ours: handovers, goal: new(1.0), always: true},
 		{ours: restarted, goal: new(0.0), always: true},
 		{ours: requestsSent},
 		{ours: requestsFailed, goal: new(0.0), always: true},
 		{label: "bad kubelet's exit to previous healthy, against a bare start, s", ours: fellBack, theirs: bareStart, goal: new(2.0)},
-		{ours: noKubelet},
 		{ours: cutGap, goal: new(10.0)},
 		{ours: partitionGap, goal: new(10.0)},
-		{ours: arrivalTraffic},
 		{ours: minorTime, theirs: minorTime, goal: new(1.0)},
 		{ours: minorSent, theirs: minorSent},
 		{ours: minorFailed, theirs: minorFailed},
 		{ours: minorGap, theirs: minorGap},
+	}
+}
+
+func memoryRows() []row {
+	return []row{
+		{ours: serverMemory, theirs: serverMemory, goal: new(1.0)},
+		{ours: workerMemory, theirs: workerMemory, goal: new(0.7)},
 	}
 }
 
@@ -146,7 +150,8 @@ func sizeRows() []row {
 	return []row{
 		// A kubelet reports its status every five minutes, which may fall in just one of the windows.
 		{label: idleTraffic + ", 202 nodes against 2", ours: idleTraffic, theirs: idleTraffic, goal: new(2.0)},
-		{label: paceTime + ", 2,000 nodes against 200", ours: paceTime, theirs: paceTime, goal: new(growth)},
+		{label: churnTraffic + ", 202 nodes against 2", ours: churnTraffic, theirs: churnTraffic, goal: new(2.0)},
+		{label: paceTime + ", 5,000 nodes against 500", ours: paceTime, theirs: paceTime, goal: new(growth)},
 		{ours: paceCPU, theirs: paceCPU, goal: new(growth)},
 		{ours: paceMemory, theirs: paceMemory, goal: new(growth)},
 		{ours: paceCalls, theirs: paceCalls, goal: new(growth)},
@@ -155,7 +160,6 @@ func sizeRows() []row {
 
 func recoverRows() []row {
 	return []row{
-		{ours: blankReturns, theirs: blankReturns},
 		{ours: blankHealthy, theirs: blankHealthy, goal: new(1.3)},
 	}
 }
@@ -170,7 +174,6 @@ func backupRows(figures samples) []row {
 		{ours: snapshotSize, theirs: snapshotSize},
 		{ours: saveTime, theirs: saveTime, goal: growth},
 		{ours: restoreTime, theirs: restoreTime, goal: growth},
-		{ours: recoverTime, theirs: recoverTime},
 		{ours: saveHeap, theirs: saveHeap, goal: new(150.0), both: true},
 		{ours: recoverHeap, theirs: recoverHeap, goal: new(150.0), both: true},
 	}

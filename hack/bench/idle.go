@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -12,56 +11,42 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootlet/bootlet/hack/lab"
 )
 
 const agentUnit = "bootlet.service"
 
-// idleSample is what all of a node's bootlet processes used in one window.
+// idleSample is what all of a node's bootlet processes used in one window, and the anonymous memory of the kubelet beside them.
 type idleSample struct {
-	Processes           int
-	PSSMiB, ProxyPSSMiB float64
-	CPUPercent          float64
-	// AgentBytes went to disk directly, and AgentLogLines by way of the journal.
-	AgentBytes    uint64
-	AgentLogLines int
+	MiB, KubeletMiB, CPUPercent float64
+	AgentBytes                  uint64
 }
 
-// idle samples two windows in a row, so that growth shows.
+// idle samples the control-plane node and the worker in the same window.
 func (c *cluster) idle(ctx context.Context, window time.Duration) error {
-	// The last of the start-up's work is not idling.
+	// The last of the join's work is not idling.
 	if err := sleep(ctx, window/2); err != nil {
 		return err
 	}
-	for _, names := range [][2]figure{{firstPSS, firstCPU}, {secondPSS, secondCPU}} {
-		sample, err := askInside[idleSample](ctx, c.node, taskIdle, window.String())
-		if err != nil {
+	var server, worker idleSample
+	group, ctx := errgroup.WithContext(ctx)
+	for n, sample := range map[*lab.Node]*idleSample{c.node: &server, c.worker: &worker} {
+		group.Go(func() (err error) {
+			*sample, err = askInside[idleSample](ctx, n, taskIdle, window.String())
 			return err
-		}
-		c.record(processes, float64(sample.Processes))
-		c.record(names[0], sample.PSSMiB)
-		c.record(names[1], sample.CPUPercent)
-		c.record(agentBytes, float64(sample.AgentBytes))
-		c.record(agentLogLines, float64(sample.AgentLogLines))
+		})
 	}
-	return nil
-}
-
-// idleWorker samples the memory of a node that has just joined.
-func (c *cluster) idleWorker(ctx context.Context) error {
-	// Each role gives back what it needed to start after 30 s.
-	const startUp, window = 30 * time.Second, 10 * time.Second
-	if err := sleep(ctx, startUp); err != nil {
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	sample, err := askInside[idleSample](ctx, c.worker, taskIdle, window.String())
-	if err != nil {
-		return err
-	}
-	if sample.ProxyPSSMiB == 0 {
-		return errors.New("the worker runs no API proxy")
-	}
-	c.record(workerPSS, sample.PSSMiB)
-	c.record(proxyPSS, sample.ProxyPSSMiB)
+	c.record(serverMemory, server.MiB)
+	c.figures.record(kubeletSide, serverMemory, server.KubeletMiB)
+	c.record(workerMemory, worker.MiB)
+	c.figures.record(kubeletSide, workerMemory, worker.KubeletMiB)
+	c.record(idleCPU, server.CPUPercent)
+	c.record(agentBytes, float64(server.AgentBytes))
 	return nil
 }
 
@@ -80,22 +65,21 @@ func sampleIdle(ctx context.Context, window time.Duration) (idleSample, error) {
 	if !slices.Equal(before.pids, after.pids) {
 		return idleSample{}, fmt.Errorf("the node is not idle: bootlet's processes were %v and are %v", before.pids, after.pids)
 	}
+	kubelet, err := findKubelet()
+	if err != nil {
+		return idleSample{}, err
+	}
 	return idleSample{
-		Processes:     len(after.pids),
-		PSSMiB:        float64(after.pss) / (1 << 20),
-		ProxyPSSMiB:   float64(after.proxyPSS) / (1 << 20),
-		CPUPercent:    100 * (after.cpuSeconds - before.cpuSeconds) / window.Seconds(),
-		AgentBytes:    after.agentBytes - before.agentBytes,
-		AgentLogLines: after.agentLogLines - before.agentLogLines,
+		MiB: after.mib, KubeletMiB: anonymousMiB(kubelet), AgentBytes: after.agentBytes - before.agentBytes,
+		CPUPercent: 100 * (after.cpuSeconds - before.cpuSeconds) / window.Seconds(),
 	}, nil
 }
 
-// usage holds running totals.
+// usage holds the present memory of bootlet's processes, and their running totals.
 type usage struct {
-	pids                      []int
-	pss, proxyPSS, agentBytes uint64
-	cpuSeconds                float64
-	agentLogLines             int
+	pids            []int
+	mib, cpuSeconds float64
+	agentBytes      uint64
 }
 
 func readUsage(ctx context.Context) (u usage, err error) {
@@ -107,26 +91,24 @@ func readUsage(ctx context.Context) (u usage, err error) {
 		if program, _ := p.Executable(); !strings.HasPrefix(filepath.Base(program), bootlet) {
 			continue
 		}
-		stat, statErr := p.Stat()
-		memory, memoryErr := p.ProcSMapsRollup()
-		args, argsErr := p.CmdLine()
-		if err := errors.Join(statErr, memoryErr, argsErr); err != nil {
+		stat, err := p.Stat()
+		if err != nil {
 			return u, err
 		}
 		u.pids = append(u.pids, p.PID)
-		u.pss += memory.Pss
-		if slices.Contains(args, "api-proxy") {
-			u.proxyPSS += memory.Pss
-		}
+		u.mib += anonymousMiB(p)
 		u.cpuSeconds += stat.CPUTime()
 	}
 	slices.Sort(u.pids)
-	if u.agentBytes, err = agentWrites(ctx); err != nil {
-		return u, err
-	}
-	log, err := exec.CommandContext(ctx, "journalctl", "--quiet", "--unit", agentUnit).Output()
-	u.agentLogLines = strings.Count(string(log), "\n")
+	u.agentBytes, err = agentWrites(ctx)
 	return u, err
+}
+
+// anonymousMiB returns a process's RssAnon. It leaves out the program's own pages, which all its processes share and the kernel can reclaim.
+// A process that has ended has none.
+func anonymousMiB(p procfs.Proc) float64 {
+	status, _ := p.NewStatus()
+	return float64(status.RssAnon) / (1 << 20)
 }
 
 func agentWrites(ctx context.Context) (uint64, error) {

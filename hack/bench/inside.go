@@ -16,11 +16,14 @@ import (
 // The bench copies itself into the node, so that no process start blurs a short time.
 const (
 	insideName    = "bench"
+	insidePath    = "/usr/local/bin/" + insideName
 	insideCommand = "inside"
 
 	taskKill      = "kill"
 	taskHang      = "hang"
 	taskBareStart = "bare-start"
+	taskRestart   = "restart"
+	taskReach     = "reach"
 	taskIdle      = "idle"
 	taskRequests  = "requests"
 	taskFallback  = "fallback"
@@ -60,6 +63,10 @@ func inside(ctx context.Context, task string, args []string) error {
 		return answer(timeReplacement(ctx, syscall.SIGSTOP))
 	case task == taskBareStart:
 		return answer(timeBareStart(ctx))
+	case task == taskRestart:
+		return answer(timeRestart(ctx))
+	case task == taskReach:
+		return answer(reachFirstService(ctx))
 	case task == taskIdle && len(args) == 1:
 		window, err := time.ParseDuration(args[0])
 		if err != nil {

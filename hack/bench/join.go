@@ -16,43 +16,46 @@ import (
 
 const workerName = "bench-worker"
 
-// join times a blank host until its Node is Ready. The token is made off the clock.
+// join times a blank host until a pod that waits for it has reached a Service by its name. The token is made off the clock.
 func (c *cluster) join(ctx context.Context) error {
-	command, err := c.joinCommand(ctx)
+	script, err := c.joinCommand(ctx)
 	if err != nil {
 		return err
+	}
+	if c.tool == kubeadm {
+		script = c.kubeadmWorkerScript() + script
 	}
 	if c.worker, err = c.create(ctx, workerName); err != nil {
 		return err
 	}
-	start := time.Now()
-	var installed, returned, ready time.Duration
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		if c.tool == kubeadm {
-			if _, err := shell(groupCtx, c.worker, lab.KubeadmInstall); err != nil {
-				return err
-			}
-			installed = time.Since(start)
-		}
-		err := runJoin(groupCtx, c.worker, command)
-		returned = time.Since(start)
+	pods := c.client.CoreV1().Pods(metav1.NamespaceDefault)
+	client, err := pods.Create(ctx, clientPod(workerName), metav1.CreateOptions{})
+	if err != nil {
 		return err
-	})
+	}
+	start := time.Now()
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return runJoin(groupCtx, c.worker, script) })
 	group.Go(func() error {
-		err := lab.PollEvery(groupCtx, "the worker's Node", waitTimeout, apiPollInterval, c.workerIsReady)
-		ready = time.Since(start)
+		err := lab.PollEvery(groupCtx, "the worker's pod to reach a Service", waitTimeout, apiPollInterval/2, func(context.Context) error {
+			_, err := c.worker.ReadFile(reachedFile)
+			return err
+		})
+		if err == nil {
+			c.record(joinToService, time.Since(start).Seconds())
+		}
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if c.tool == kubeadm {
-		c.record(joinInstall, installed.Seconds())
-	}
-	c.record(joinReady, ready.Seconds())
-	c.record(joinReturns, returned.Seconds())
-	return nil
+	return pods.Delete(ctx, client.Name, *metav1.NewDeleteOptions(0))
+}
+
+// kubeadmWorkerScript readies a host for `kubeadm join`. It sets the pod network up itself, so no add-on has to start for that.
+func (c *cluster) kubeadmWorkerScript() string {
+	const firstRange, secondRange = "10.244.0.0/24", "10.244.1.0/24"
+	return strings.Replace(lab.KubeadmInstall, firstRange, secondRange, 1) + fmt.Sprintf("ip route add %s via %s\n", firstRange, c.node.IP())
 }
 
 func (c *cluster) joinCommand(ctx context.Context) (string, error) {
@@ -74,14 +77,6 @@ func (c *cluster) joinCommand(ctx context.Context) (string, error) {
 func runJoin(ctx context.Context, n *lab.Node, command string) error {
 	_, err := n.Output(ctx, strings.NewReader(command+"\n"), "bash")
 	return err
-}
-
-func (c *cluster) workerIsReady(ctx context.Context) error {
-	node, err := c.client.CoreV1().Nodes().Get(ctx, workerName, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	return checkReady(node)
 }
 
 func checkReady(node *corev1.Node) error {

@@ -62,6 +62,19 @@ func timeBareStart(ctx context.Context) (took time.Duration, err error) {
 	return took, errors.Join(err, exec.CommandContext(ctx, "systemctl", "start", "kubelet").Run())
 }
 
+// timeRestart stops kubelet.service, and times from the unit's start until its kubelet is healthy.
+func timeRestart(ctx context.Context) (time.Duration, error) {
+	if err := exec.CommandContext(ctx, "systemctl", "stop", "kubelet").Run(); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	if err := exec.CommandContext(ctx, "systemctl", "start", "kubelet").Run(); err != nil {
+		return 0, err
+	}
+	err := awaitHealthy(ctx)
+	return time.Since(start), err
+}
+
 func findKubelet() (procfs.Proc, error) {
 	all, err := procfs.AllProcs()
 	if err != nil {

@@ -45,10 +45,10 @@ func main() {
 
 func parseFlags() settings {
 	var s settings
-	flag.IntVar(&s.runs, "runs", 3, "clusters to make with each tool")
-	flag.DurationVar(&s.idleWindow, "idle", time.Minute, "length of each sample of idle and of traffic")
-	listFlag(&s.sections, "sections", "up", "idle", "probe", "kill", "hang", "power", "join", "rollout", "traffic", "failover", "scale",
-		"recover", "backup", "upgrade")
+	flag.IntVar(&s.runs, "runs", 5, "clusters to make with each tool")
+	flag.DurationVar(&s.idleWindow, "idle", 30*time.Second, "length of each sample of idle and of traffic")
+	listFlag(&s.sections, "sections", "up", "kill", "hang", "power", "join", "idle", "rollout", "traffic", "slowlink", "fullnode",
+		"failover", "scale", "recover", "backup", "upgrade")
 	listFlag(&s.tools, "tools", kubeadm, bootlet)
 	flag.Parse()
 	if s.runs < 1 || s.idleWindow < time.Second || flag.NArg() > 0 {
@@ -91,6 +91,8 @@ func measureAll(ctx context.Context, l *lab.Lab, figures samples, s settings) (e
 		measure func(*cluster, context.Context) error
 		tools   []string
 	}{
+		"slowlink": {(*cluster).slowLink, []string{bootlet}},
+		"fullnode": {(*cluster).fullNode, []string{kubeadm, bootlet}},
 		"failover": {(*cluster).failover, []string{bootlet}},
 		"scale":    {(*cluster).scale, []string{bootlet}},
 		"recover":  {(*cluster).recovery, []string{bootlet}},

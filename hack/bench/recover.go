@@ -53,7 +53,6 @@ func (c *cluster) timeToHealthy(ctx context.Context, side string, n *lab.Node, c
 	if err != nil {
 		return err
 	}
-	c.figures.record(side, blankReturns, time.Since(start).Seconds())
 	printSteps(out)
 	if _, err := shell(ctx, n, "bootlet status --wait"); err != nil {
 		return fmt.Errorf("after %s: %w", side, err)

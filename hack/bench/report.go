@@ -14,22 +14,17 @@ import (
 )
 
 const method = `
-Kubernetes %s, %d cores. Medians (least-most) of %d runs; idle windows of %s, in the first run.
-The sections failover, scale, recover, backup and upgrade run once.
+Kubernetes %s, %d cores. Medians (least-most) of %d runs; idle windows of %s.
+The section traffic, and those after it, run once.
 Both start on a fresh node with containerd and every image, and end with kube-proxy, CoreDNS and a bridge network.
 Neither has a kubelet or CNI plugins: each downloads, verifies and installs them from the lab's file server, on the clock.
 `
 
 func report(out io.Writer, figures samples, s settings) error {
 	fmt.Fprintf(out, method, lab.DefaultVersion(), runtime.NumCPU(), s.runs, s.idleWindow)
-	if took := figures[series{kubeadm, install}]; len(took) > 0 {
-		fmt.Fprintf(out, "That step is %.2f s of kubeadm's time.\n", median(took))
-	}
-	if took := figures[series{kubeadm, joinInstall}]; len(took) > 0 {
-		fmt.Fprintf(out, "It is %.2f s of kubeadm's join. A bootlet worker takes its kubelet from the control plane.\n", median(took))
-	}
 	return errors.Join(
 		printTable(out, figures, bootlet, kubeadm, rows()),
+		printTable(out, figures, bootlet, kubeletSide, memoryRows()),
 		printTable(out, figures, large, small, sizeRows()),
 		printTable(out, figures, recoverSide, upSide, recoverRows()),
 		printTable(out, figures, largeEtcd, smallEtcd, backupRows(figures)),

@@ -57,7 +57,7 @@ func (c *cluster) upgrade(ctx context.Context) error {
 		if after.kubeletsStarted <= before[i].kubeletsStarted {
 			return fmt.Errorf("the journal of %s shows no new kubelet", n.Name)
 		}
-		lost := after.lacks(before[i])
+		lost := missingFrom(after.containers, before[i].containers)
 		c.record(handovers, float64(after.kubeletsStarted-before[i].kubeletsStarted))
 		c.record(restarted, float64(len(lost)))
 		for _, container := range lost {
@@ -116,13 +116,12 @@ func followKubelet(command string) string {
 
 type nodeState struct {
 	kubeletsStarted int
-	// containers are the running ones, but for a kubelet pod's and a trial's canary and probe pod.
-	containers []string
+	containers      []string
 }
 
-// lacks lists the containers of an earlier state that no longer run.
-func (s nodeState) lacks(earlier nodeState) []string {
-	return slices.DeleteFunc(slices.Clone(earlier.containers), func(c string) bool { return slices.Contains(s.containers, c) })
+// missingFrom lists the earlier containers that no longer run.
+func missingFrom(now, earlier []string) []string {
+	return slices.DeleteFunc(slices.Clone(earlier), func(c string) bool { return slices.Contains(now, c) })
 }
 
 func readNodeState(ctx context.Context, n *lab.Node) (s nodeState, err error) {
@@ -133,14 +132,16 @@ func readNodeState(ctx context.Context, n *lab.Node) (s nodeState, err error) {
 	if s.kubeletsStarted, err = strconv.Atoi(count); err != nil {
 		return s, err
 	}
-	list, err := shell(ctx, n, "crictl ps -o json")
-	if err == nil {
-		s.containers, err = lastingContainers(list)
-	}
+	s.containers, err = runningContainers(ctx, n)
 	return s, err
 }
 
-func lastingContainers(crictlJSON string) (containers []string, err error) {
+// runningContainers leaves out a kubelet pod's container, and a trial's canary and probe pod.
+func runningContainers(ctx context.Context, n *lab.Node) (containers []string, err error) {
+	crictlJSON, err := shell(ctx, n, "crictl ps -o json")
+	if err != nil {
+		return nil, err
+	}
 	var list struct {
 		Containers []struct {
 			ID       string

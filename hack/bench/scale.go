@@ -7,14 +7,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
 const (
-	fewNodes  = 200
-	manyNodes = 2000
+	fewNodes  = 500
+	manyNodes = 5000
 )
 
 // pacing is what the controller spent on one change.
@@ -100,10 +98,4 @@ func samplePacing(ctx context.Context, nodes int) (spent pacing, err error) {
 	cpu, calls, err := plane.spentBy(controller)
 	spent.CPUSeconds, spent.Calls = cpu-cpuBefore, calls-callsBefore
 	return spent, err
-}
-
-// anonymousMiB leaves out the program's own pages, which bootlet gives back on a timer. A process that has ended has none.
-func anonymousMiB(p procfs.Proc) float64 {
-	status, _ := p.NewStatus()
-	return float64(status.RssAnon) / (1 << 20)
 }

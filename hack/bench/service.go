@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/bootlet/bootlet/hack/lab"
 )
@@ -29,7 +30,7 @@ func (c *cluster) serve(ctx context.Context, nodes []*lab.Node) (string, error) 
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, n := range nodes {
 		pod := webPod("served-"+n.Name, defaultProbe())
-		pod.Labels, pod.Spec.NodeName, pod.Spec.Containers[0].Args = labels, n.Name, []string{"-h", "/etc"}
+		pod.Labels, pod.Spec.NodeName = labels, n.Name
 		group.Go(func() error { return c.runPod(groupCtx, pod) })
 	}
 	if err := group.Wait(); err != nil {
@@ -85,6 +86,10 @@ func sendRequests(ctx context.Context, url string, begin beginner) (count reques
 		}
 	}
 	return count, err
+}
+
+func defaultProbe() *corev1.Probe {
+	return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt(webPort)}}}
 }
 
 func get(ctx context.Context, client *http.Client, url string) (string, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -13,87 +14,110 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// traffic counts an idle worker's bytes before and after the cluster gains simulated Nodes.
-// Such a worker talks to nothing but the API, so its interface's counters serve.
+const (
+	// trafficNodes simulated Nodes make the large cluster. The pod ranges of a default cluster are enough for 256.
+	trafficNodes = 200
+	// comings is how often a Node comes and goes in each cluster.
+	comings = 10
+)
+
+// traffic counts a worker's bytes while it is idle, and while Nodes come and go, before and after the cluster gains simulated Nodes.
 func (c *cluster) traffic(ctx context.Context, window time.Duration) error {
-	// The last of the previous step's work is not idling.
-	rest := func() error { return sleep(ctx, 10*time.Second) }
-	idle := func(side string) error {
-		kib, err := kibDuring(c.worker, func() error { return sleep(ctx, window) })
-		if err == nil {
-			c.figures.record(side, idleTraffic, kib/window.Minutes())
-		}
+	if err := c.countTraffic(ctx, small, window, 0); err != nil {
 		return err
 	}
-	if err := rest(); err != nil {
-		return err
-	}
-	if err := idle(small); err != nil {
-		return err
-	}
-	kib, err := kibDuring(c.worker, func() error {
-		if err := c.addSimulatedNodes(ctx); err != nil {
+	for i := range trafficNodes {
+		if err := c.addSimulatedNode(ctx, i); err != nil {
 			return err
 		}
-		return rest()
-	})
+	}
+	if err := c.awaitRoutes(ctx, trafficNodes); err != nil {
+		return err
+	}
+	return c.countTraffic(ctx, large, window, trafficNodes)
+}
+
+// countTraffic takes both of traffic's samples in a cluster that has so many simulated Nodes.
+func (c *cluster) countTraffic(ctx context.Context, side string, window time.Duration, simulated int) error {
+	// The last of the previous step's work is not idling.
+	if err := sleep(ctx, 10*time.Second); err != nil {
+		return err
+	}
+	kib, err := kibDuring(c.worker, func() error { return sleep(ctx, window) })
 	if err != nil {
 		return err
 	}
-	c.record(arrivalTraffic, kib)
-	return idle(large)
+	c.figures.record(side, idleTraffic, kib/window.Minutes())
+	kib, err = kibDuring(c.worker, func() error {
+		for range comings {
+			if err := errors.Join(c.addSimulatedNode(ctx, simulated), c.awaitRoutes(ctx, simulated+1)); err != nil {
+				return err
+			}
+			err := c.client.CoreV1().Nodes().Delete(ctx, simulatedName(simulated), metav1.DeleteOptions{})
+			if err := errors.Join(err, c.awaitRoutes(ctx, simulated)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		c.figures.record(side, churnTraffic, kib/comings)
+	}
+	return err
 }
 
-// addSimulatedNodes returns once the worker has a route to each.
-func (c *cluster) addSimulatedNodes(ctx context.Context) error {
-	// A route needs an address on the lab's network. Nothing is sent to these.
+func (c *cluster) addSimulatedNode(ctx context.Context, i int) error {
+	// A route needs an address on the lab's network. No node has these.
 	const firstHost = 50
-	address := c.worker.IP().As4()
-	for i := range fewNodes {
-		node := simulatedNode(i)
-		address[3] = byte(firstHost + i)
-		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: netip.AddrFrom4(address).String()}}
-		if _, err := c.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
-			return err
-		}
-	}
-	hasRoutes := fmt.Sprintf("routes=$(ip -4 route | grep -c '/.* via '); echo $routes routes; [ $routes -gt %d ]", fewNodes)
-	return await(ctx, c.worker, "a route to each Node", hasRoutes)
+	address, node := c.worker.IP().As4(), simulatedNode(i)
+	address[3] = byte(firstHost + i)
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: netip.AddrFrom4(address).String()}}
+	_, err := c.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	return err
+}
+
+// awaitRoutes returns once the worker has a route to the first node, and to exactly so many others.
+func (c *cluster) awaitRoutes(ctx context.Context, simulated int) error {
+	script := fmt.Sprintf(`routes=$(ip -4 route | grep -o '^[0-9.]*/24 via' | sort -u | wc -l); echo $routes routes; [ $routes = %d ]`, simulated+1)
+	return lab.PollEvery(ctx, "the worker's routes", waitTimeout, apiPollInterval, func(ctx context.Context) error {
+		_, err := shell(ctx, c.worker, script)
+		return err
+	})
 }
 
 // kibDuring is what a node sends and receives while do runs.
 func kibDuring(n *lab.Node, do func() error) (float64, error) {
-	before, err := networkBytes(n)
+	before, err := linkCounters(n)
 	if err != nil {
 		return 0, err
 	}
 	if err := do(); err != nil {
 		return 0, err
 	}
-	after, err := networkBytes(n)
-	return float64(after-before) / (1 << 10), err
+	after, err := linkCounters(n)
+	return float64(after.RxBytes+after.TxBytes-before.RxBytes-before.TxBytes) / (1 << 10), err
 }
 
-func networkBytes(n *lab.Node) (uint64, error) {
+func linkCounters(n *lab.Node) (eth0 procfs.NetDevLine, err error) {
 	dir, err := n.ProcDir()
 	if err != nil {
-		return 0, err
+		return eth0, err
 	}
 	proc, err := procfs.NewFS(dir)
 	if err != nil {
-		return 0, err
+		return eth0, err
 	}
 	systemd, err := proc.Proc(1)
 	if err != nil {
-		return 0, err
+		return eth0, err
 	}
 	devices, err := systemd.NetDev()
 	if err != nil {
-		return 0, err
+		return eth0, err
 	}
 	eth0, found := devices["eth0"]
 	if !found {
-		return 0, fmt.Errorf("%s has no eth0", n.Name)
+		return eth0, fmt.Errorf("%s has no eth0", n.Name)
 	}
-	return eth0.RxBytes + eth0.TxBytes, nil
+	return eth0, nil
 }

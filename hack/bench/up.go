@@ -16,37 +16,41 @@ import (
 
 const apiPollInterval = 100 * time.Millisecond
 
-// up makes the cluster, while a user creates a pod as soon as the API lets them.
+// up times the cluster's start.
 func (c *cluster) up(ctx context.Context) error {
+	ready, returned, err := c.startCluster(ctx)
+	if err != nil {
+		return err
+	}
+	c.record(firstPod, ready.Seconds())
+	if c.tool == bootlet {
+		c.record(upReturns, returned.Seconds())
+	}
+	return c.exposeFirstPod(ctx)
+}
+
+// startCluster makes the cluster, while a user creates a pod as soon as the API lets them.
+// It returns the times until that pod was Ready, and until the command returned.
+func (c *cluster) startCluster(ctx context.Context) (ready, returned time.Duration, err error) {
 	start := time.Now()
-	var installed, returned, ready time.Duration
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		command := "bootlet up"
+		script := "bootlet up 2>&1"
 		if c.tool == kubeadm {
-			if err := c.sh(groupCtx, lab.KubeadmInstall); err != nil {
-				return err
-			}
-			installed, command = time.Since(start), "kubeadm init --config kubeadm.yaml"
+			script = lab.KubeadmInstall + "\nkubeadm init --config kubeadm.yaml"
 		}
-		err := c.sh(groupCtx, command)
+		out, err := shell(groupCtx, c.node, script)
 		returned = time.Since(start)
+		printSteps(out)
 		return err
 	})
 	group.Go(func() error {
-		err := c.runPod(groupCtx, webPod("first", nil))
+		err := c.runPod(groupCtx, webPod(firstService, nil))
 		ready = time.Since(start)
 		return err
 	})
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if c.tool == kubeadm {
-		c.record(install, installed.Seconds())
-	}
-	c.record(firstPod, ready.Seconds())
-	c.record(commandReturns, returned.Seconds())
-	return c.settle(ctx)
+	err = group.Wait()
+	return ready, returned, err
 }
 
 // runPod creates a pod, on a cluster that may not exist yet, and waits until it is Ready.
@@ -79,14 +83,14 @@ func (c *cluster) runPod(ctx context.Context, pod *corev1.Pod) error {
 
 const webPort = 8080
 
-// webPod is an ordinary workload: scheduled, on the pod network, with no tolerations.
+// webPod is an ordinary workload: scheduled, on the pod network, with no tolerations. It serves its name at /hostname.
 func webPod(name string, readiness *corev1.Probe) *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceDefault},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceDefault, Labels: map[string]string{"app": name}},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Name:           "web",
 			Image:          lab.BusyboxImage,
-			Command:        []string{"httpd", "-f", "-p", fmt.Sprint(webPort)},
+			Command:        []string{"httpd", "-f", "-p", fmt.Sprint(webPort), "-h", "/etc"},
 			ReadinessProbe: readiness,
 		}}},
 	}

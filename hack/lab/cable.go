@@ -91,9 +91,9 @@ func (n *Node) plug(initPID int) error {
 }
 
 // filterAddresses makes the node's port drop packets from and to addresses that are not the node's, if it has that option.
-// It also removes the filter of an earlier node with the same number.
+// It also removes the filter of an earlier node with the same number, and the link's fault from before this boot.
 func (n *Node) filterAddresses(ctx context.Context) error {
-	rules := fmt.Sprintf("add table bridge %[1]s; delete table bridge %[1]s;", n.port())
+	rules := deleteTable(n.port()) + deleteTable(n.faultTable())
 	if n.AddressFilter {
 		rules += fmt.Sprintf(`table bridge %[1]s {
 			chain sent {
@@ -108,5 +108,5 @@ func (n *Node) filterAddresses(ctx context.Context) error {
 			}
 		}`, n.port(), n.link().ipv4(n.Number), n.IPv6())
 	}
-	return run(ctx, n.lab.NetworkCommand(ctx, "chroot", n.lab.part("debian", "root"), "/usr/sbin/nft", rules).Args...)
+	return n.lab.nft(ctx, rules)
 }
