@@ -116,6 +116,8 @@ kube-controller-manager:
   temporaryFlags: &eager
     # In a recovery, the temporary pod then quickly takes over the Lease of the lost leader.
     - --leader-elect-retry-period=250ms
+    # Nothing probes the temporary pod, and making a key to serve with would delay its start.
+    - --secure-port=0
 
 kube-scheduler:
   health: https://127.0.0.1:10259/healthz

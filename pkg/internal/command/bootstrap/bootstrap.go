@@ -127,6 +127,7 @@ func (b *bootstrapper) startTemporary(ctx context.Context, step *ui.Step) error 
 // waitUntilProven waits until the self-hosted control plane and kubelet are proven on this node.
 func (b *bootstrapper) waitUntilProven(ctx context.Context, step *ui.Step) error {
 	return b.WaitUntilProven(ctx, step, func(n report.Node) []string {
+		_ = b.RemoveReplacedLeaders(ctx, step, n) // removeTemporary does it again, and reports a failure
 		return append(status.ControlPlaneProblems(n), status.KubeletProblems(n.Kubelet)...)
 	})
 }

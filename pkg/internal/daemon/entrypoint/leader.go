@@ -115,9 +115,27 @@ func (l launcher) testLeaderAccess(ctx context.Context, c command) error {
 func (l launcher) waitForAPIServer(ctx context.Context, c command) {
 	ctx, cancel := context.WithTimeout(ctx, l.apiServerWait)
 	defer cancel()
-	if err := l.testLeaderAccess(ctx, c); err != nil {
+	err := l.testLeaderAccess(ctx, c)
+	// A server that has started before grants those rights a second before it is ready.
+	if err == nil && c.args.Value("kubeconfig") != "" {
+		err = waitUntilReady(ctx, c)
+	}
+	if err != nil {
 		l.log.Info("starting with no API server to work with", "component", c.component)
 	}
+}
+
+// waitUntilReady waits until the API server that a command's kubeconfig names is ready.
+func waitUntilReady(ctx context.Context, c command) error {
+	config, err := leaderConfig(c)
+	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	return wait.Until(ctx, "a ready API server", retryInterval, nil, func(ctx context.Context) error { return kube.CheckReady(ctx, client) })
 }
 
 // checkAccess returns denied if the client's user lacks a permission. An error that a retry cannot fix is wait.Permanent.

@@ -64,7 +64,9 @@ func TestTemporaryPodsRunTheDaemonSetsCommands(t *testing.T) {
 		pod := staticPod(t, dir, names.TemporaryPrefix+name)
 		container := pod.Spec.Containers[0]
 		if name != names.APIServer {
-			isTemporary := func(flag string) bool { return cmdline.FlagName(flag) == "leader-elect-retry-period" }
+			isTemporary := func(flag string) bool {
+				return cmdline.FlagName(flag) == "leader-elect-retry-period" || flag == "--secure-port=0"
+			}
 			container.Command = slices.DeleteFunc(container.Command, isTemporary)
 		}
 		for what, ok := range map[string]bool{

@@ -41,8 +41,8 @@ func dialProcess(ctx context.Context, address netip.AddrPort, pid, slowdown int)
 
 	var dials, others int
 	var dialErr error
-	for {
-		sockets, err := readPortSockets(address.Port())
+	for scope := onlyListeners; ; scope = wholeTable {
+		sockets, err := readPortSockets(address.Port(), scope)
 		if err != nil {
 			return nil, err
 		}

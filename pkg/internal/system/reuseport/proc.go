@@ -24,11 +24,20 @@ type portSockets struct {
 	accepted map[uint16]inode
 }
 
+// tableScope says how much of a kernel's socket table to read.
+type tableScope bool
+
+const (
+	// onlyListeners is far cheaper. A table has them first, and for the rest the kernel walks a hash table of megabytes.
+	onlyListeners tableScope = true
+	wholeTable    tableScope = false
+)
+
 // readPortSockets reads the sockets of a local port from the kernel's IPv4 and IPv6 tables.
-func readPortSockets(port uint16) (portSockets, error) {
+func readPortSockets(port uint16, scope tableScope) (portSockets, error) {
 	sockets := portSockets{accepted: map[uint16]inode{}}
-	err := sockets.read("/proc/net/tcp", port)
-	if err6 := sockets.read("/proc/net/tcp6", port); !errors.Is(err6, fs.ErrNotExist) {
+	err := sockets.read("/proc/net/tcp", port, scope)
+	if err6 := sockets.read("/proc/net/tcp6", port, scope); !errors.Is(err6, fs.ErrNotExist) {
 		err = errors.Join(err, err6)
 	}
 	return sockets, err
@@ -36,10 +45,11 @@ func readPortSockets(port uint16) (portSockets, error) {
 
 // read adds a port's sockets from one table. It skips other ports' lines without parsing them, because a busy host has
 // tens of thousands, and one Check may read the table dozens of times. procfs would parse and keep every line.
-func (s *portSockets) read(table string, port uint16) error {
+func (s *portSockets) read(table string, port uint16, scope tableScope) error {
 	const (
 		localField, remoteField, stateField, inodeField = 1, 2, 3, 9
 		stateListen                                     = "0A"
+		longestLine                                     = 256
 	)
 	file, err := os.Open(table)
 	if err != nil {
@@ -50,7 +60,14 @@ func (s *portSockets) read(table string, port uint16) error {
 	// An IPv4 client of a dual-stack listener has an IPv6 address that ends the same way.
 	source := fmt.Sprintf("%08X", binary.NativeEndian.Uint32(probeSource().AsSlice()))
 	lines := bufio.NewScanner(file)
-	for lines.Scan() {
+	if scope == onlyListeners {
+		// The kernel goes on through the table until it has filled the buffer.
+		lines.Buffer(make([]byte, longestLine), bufio.MaxScanTokenSize)
+	}
+	for lines.Scan(); lines.Scan(); { // the first line is the heading
+		if scope == onlyListeners && !bytes.Contains(lines.Bytes(), []byte(" "+stateListen+" ")) {
+			break
+		}
 		if !bytes.Contains(lines.Bytes(), []byte(local)) {
 			continue
 		}

@@ -52,7 +52,7 @@ func BeginServerStart(ctx context.Context, dir, address string) error {
 // recordStart records that this process is starting a server. It writes the port's present listeners to a file,
 // and keeps that locked for as long as the process lives.
 func recordStart(path string, at netip.AddrPort) error {
-	sockets, err := readPortSockets(at.Port())
+	sockets, err := readPortSockets(at.Port(), onlyListeners)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func waitForOtherStart(ctx context.Context, path string, at netip.AddrPort) {
 		if fsutil.IsAbandoned(file) {
 			return
 		}
-		sockets, _ := readPortSockets(at.Port())
+		sockets, _ := readPortSockets(at.Port(), onlyListeners)
 		listens := slices.ContainsFunc(sockets.listening, func(socket inode) bool { return !slices.Contains(before, socket) })
 		if listens && newestServes(ctx, at) {
 			if fresh {

@@ -39,7 +39,7 @@ func steer(at netip.AddrPort) error {
 		return fmt.Errorf("its listener does not share the port: %w", err)
 	}
 	// A socket joins the group only by listening, and a program attached earlier would be lost.
-	sockets, err := readPortSockets(at.Port())
+	sockets, err := readPortSockets(at.Port(), onlyListeners)
 	if err != nil {
 		return err
 	}

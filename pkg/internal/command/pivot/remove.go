@@ -1,0 +1,111 @@
+package pivot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
+	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
+	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/system/cri"
+	"github.com/bootlet/bootlet/pkg/internal/system/kube"
+	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/util/ui"
+)
+
+// isTemporary returns a test of whether a container belongs to this node's temporary pod of a component.
+func (p *Pivot) isTemporary(component string) func(cri.Container) bool {
+	return func(c cri.Container) bool { return c.PodName == p.temporaryPodName(component) }
+}
+
+func (p *Pivot) temporaryPodName(component string) string {
+	return names.TemporaryPrefix + component + "-" + p.Settings.Name
+}
+
+// RemoveTemporary removes the temporary control plane, and waits until its containers have ended and its Leases are free.
+func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
+	return p.waitFor(ctx, step, "the temporary control plane to end", func(ctx context.Context) error {
+		// The API server is last, so that the next leaders try for their Leases while it stops.
+		for _, component := range []string{names.ControllerManager, names.Scheduler, names.APIServer} {
+			if err := p.removeTemporaryPod(ctx, step, component); err != nil {
+				return err
+			}
+		}
+		return p.deleteMirrorPods(ctx)
+	})
+}
+
+// RemoveReplacedLeaders removes the temporary controller manager and scheduler, each once its own pod is proven. That pod tries for
+// the Lease only every few seconds, which can then pass while the API server's pod starts.
+func (p *Pivot) RemoveReplacedLeaders(ctx context.Context, step *ui.Step, node report.Node) (err error) {
+	for _, component := range []string{names.ControllerManager, names.Scheduler} {
+		if _, gone := os.Stat(p.temporaryManifest(component)); gone == nil && node.Checkpoint(component).Settled {
+			err = errors.Join(err, p.removeTemporaryPod(ctx, step, component))
+		}
+	}
+	return err
+}
+
+func (p *Pivot) temporaryManifest(component string) string {
+	return p.Node.Path(nodestate.StaticPodDir, names.TemporaryPrefix+component+".yaml")
+}
+
+// removeTemporaryPod removes one temporary pod's manifest, stops its container, and frees its Lease.
+func (p *Pivot) removeTemporaryPod(ctx context.Context, step *ui.Step, component string) error {
+	if err := staticpod.Remove(p.temporaryManifest(component), step.Warn); err != nil {
+		return err
+	}
+	// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
+	if err := p.StopContainers(ctx, p.isTemporary(component)); err != nil {
+		return err
+	}
+	containers, err := p.Runtime.Containers(ctx, names.Namespace)
+	if err != nil {
+		return err
+	}
+	containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.Exited })
+	if slices.ContainsFunc(containers, p.isTemporary(component)) {
+		return fmt.Errorf("%s still runs", p.temporaryPodName(component))
+	}
+	if component == names.APIServer {
+		return nil
+	}
+	return p.releaseDeadLease(ctx, component, containers)
+}
+
+// releaseDeadLease frees a component's leader Lease if the temporary pod ended without doing so, so that the new leader need not wait.
+// A Lease that is older than every living container of its component belongs to none of them.
+func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living []cri.Container) error {
+	contenders := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != component })
+	leases := p.Client.CoordinationV1().Leases(names.Namespace)
+	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
+	if err != nil {
+		return kube.IgnoreNotFound(err)
+	}
+	host, _ := os.Hostname()
+	holder, acquired := lease.Spec.HolderIdentity, lease.Spec.AcquireTime
+	if holder == nil || !strings.HasPrefix(*holder, host+"_") || acquired == nil ||
+		slices.ContainsFunc(contenders, func(c cri.Container) bool { return c.Created.Before(acquired.Time) }) {
+		return nil
+	}
+	lease.Spec.HolderIdentity = new("")
+	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}
+
+// deleteMirrorPods deletes the temporary control plane's mirror pods, which the kubelet would only do at its next housekeeping.
+func (p *Pivot) deleteMirrorPods(ctx context.Context) error {
+	for _, name := range names.ControlPlane() {
+		pod := p.temporaryPodName(name)
+		if err := kube.IgnoreNotFound(p.Client.CoreV1().Pods(names.Namespace).Delete(ctx, pod, *metav1.NewDeleteOptions(0))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
