@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
@@ -53,7 +55,7 @@ func (a *agent) connect(ctx context.Context) error {
 	if a.api.connection.Load().client != nil {
 		return nil
 	}
-	client, err := kube.Client(a.node.Path(nodestate.KubeletKubeconfig))
+	client, routes, err := a.newClients()
 	if err != nil {
 		return err
 	}
@@ -79,16 +81,41 @@ func (a *agent) connect(ctx context.Context) error {
 		return kube.Watch(ctx, query("configmaps", names.Namespace, kube.ByName(name)), &corev1.ConfigMap{}, raise(jobs...))
 	}
 	ownPods, ownNode := query("pods", names.Namespace, a.api.onThisNode()), query("nodes", "", kube.ByName(a.settings.Name))
+	var routesCache kube.Cache[*corev1.ConfigMap]
+	if !a.settings.Adopted() {
+		routesCache = kube.WatchSource(ctx, "routes", routes.listWatch(), &corev1.ConfigMap{}, raise(a.networkDue))
+	}
 	a.api.connection.Store(&connection{
 		client:   client,
 		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpointsDue, a.trialDue, a.addonsDue, a.api.gatesDue)),
 		node:     kube.Watch(ctx, ownNode, &corev1.Node{}, raise(a.nodeUpdateDue, a.networkDue, a.roleDue, a.api.eventsDue)),
-		routes:   configMap(names.RoutesConfigMap, a.networkDue),
+		routes:   routesCache,
 		leaders:  configMap(names.LeadersConfigMap, a.checkpointsDue),
 		servers:  configMap(names.ServersConfigMap, a.serversDue, a.checksDue),
 		rollouts: configMap(names.RolloutConfigMap, a.fallbacksDue),
 	})
 	return nil
+}
+
+// newClients returns the agent's API client and its source of routes, which share one connection.
+func (a *agent) newClients() (kubernetes.Interface, *routesSource, error) {
+	config, err := kube.Config(a.node.Path(nodestate.KubeletKubeconfig))
+	if err != nil {
+		return nil, nil, err
+	}
+	transport, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, clientErr := kubernetes.NewForConfigAndClient(config, transport)
+	partial, partialErr := metadata.NewForConfigAndClient(config, transport)
+	if err := errors.Join(clientErr, partialErr); err != nil {
+		return nil, nil, err
+	}
+	return client, &routesSource{
+		configMaps: client.CoreV1().ConfigMaps(names.Namespace),
+		metadata:   partial.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(names.Namespace),
+	}, nil
 }
 
 func (a *apiClient) onThisNode() string { return kube.BoundTo(a.nodeName) }

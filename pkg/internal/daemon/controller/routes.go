@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
@@ -15,7 +17,18 @@ import (
 
 // publishRoutes writes the routes to all pod CIDRs into the ConfigMap from which the agents install them.
 func (c *controller) publishRoutes(ctx context.Context, nodes []*corev1.Node) error {
-	return kube.Publish(ctx, c.client, names.RoutesConfigMap, podnet.RoutesKey, routesOf(nodes))
+	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
+	defer cancel()
+	configMaps := c.client.CoreV1().ConfigMaps(names.Namespace)
+	current, err := configMaps.Get(ctx, names.RoutesConfigMap, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	patch, err := podnet.RoutesPatch(current, routesOf(nodes))
+	if patch != nil {
+		_, err = configMaps.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
 }
 
 // routesOf routes each pod CIDR to its node's first internal address of the same family. A node that

@@ -26,6 +26,12 @@ type Query struct {
 	Fields, Labels      string
 }
 
+func (q Query) source() cache.ListerWatcher {
+	return cache.NewFilteredListWatchFromClient(q.Client, q.Resource, q.Namespace, func(options *metav1.ListOptions) {
+		options.FieldSelector, options.LabelSelector = q.Fields, q.Labels
+	})
+}
+
 // ByName returns the field selector of one object. Some credentials may watch only that object.
 func ByName(name string) string { return fields.OneTermEqualSelector("metadata.name", name).String() }
 
@@ -37,25 +43,28 @@ type Cache[T Object] struct {
 
 // Watch returns a cache of the few objects of query, and keeps it current until ctx ends. It calls changed after each change.
 func Watch[T Object](ctx context.Context, query Query, example T, changed func()) Cache[T] {
+	return WatchSource(ctx, query.Resource, query.source(), example, changed)
+}
+
+// WatchSource is Watch for the objects of any source. name appears in the log.
+func WatchSource[T Object](ctx context.Context, name string, source cache.ListerWatcher, example T, changed func()) Cache[T] {
 	// The default grows to a minute, which a node would have to wait after every power cut.
 	backoff := &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second}
-	return watch(ctx, query, example, nil, backoff, changed)
+	return watch(ctx, source, example, nil, cache.ReflectorOptions{Name: name, Backoff: backoff}, changed)
 }
 
 // WatchTrimmed is Watch for a whole cluster's objects. It stores what trim returns for each, and calls changed only if that changes.
 // It reconnects with client-go's slow backoff, since such a list is costly.
 func WatchTrimmed[T Object](ctx context.Context, query Query, example T, trim func(T) T, changed func()) Cache[T] {
-	return watch(ctx, query, example, func(object any) (any, error) { return trim(object.(T)), nil }, nil, changed)
+	transform := func(object any) (any, error) { return trim(object.(T)), nil }
+	return watch(ctx, query.source(), example, transform, cache.ReflectorOptions{Name: query.Resource}, changed)
 }
 
-func watch[T Object](ctx context.Context, query Query, example T, trim cache.TransformFunc, backoff *wait.Backoff, changed func(),
+func watch[T Object](ctx context.Context, source cache.ListerWatcher, example T, trim cache.TransformFunc,
+	options cache.ReflectorOptions, changed func(),
 ) Cache[T] {
 	store := &notifyingStore{Store: cache.NewStore(cache.MetaNamespaceKeyFunc, cache.WithTransformer(trim)), trim: trim, changed: changed}
-	source := cache.NewFilteredListWatchFromClient(query.Client, query.Resource, query.Namespace, func(options *metav1.ListOptions) {
-		options.FieldSelector, options.LabelSelector = query.Fields, query.Labels
-	})
-	reflector := cache.NewReflectorWithOptions(source, example, store, cache.ReflectorOptions{Name: query.Resource, Backoff: backoff})
-	go reflector.RunWithContext(ctx)
+	go cache.NewReflectorWithOptions(source, example, store, options).RunWithContext(ctx)
 	return Cache[T]{store, &store.synced}
 }
 
