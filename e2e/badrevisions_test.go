@@ -27,7 +27,8 @@ func TestBadRevisions(t *testing.T) {
 			reason: "registry.lab.test/none"},
 		{name: "a wrong checksum", script: "kubectl -n kube-system set env ds/kubelet KUBELET_VERSION=1.34.0 KUBELET_SHA256_AMD64=" +
 			strings.Repeat("a", 64), reason: "SHA-256"},
-		{name: "one that exits after some seconds", fake: signalledAfter(3, "KILL"), reason: "exited"},
+		{name: "one that exits after some seconds", fake: signalledAfter(3, "ABRT"), reason: "exited"},
+		{name: "one that is killed again and again", fake: signalledAfter(3, "KILL"), reason: "quarantined after 3 failures"},
 		{name: "one that hangs", fake: signalledAfter(3, "STOP"), reason: "/healthz"},
 		{name: "one that cannot use the API", script: framework.SetKubeletArg("--kube-api-content-type=application/x-nothing"), reason: "Lease"},
 		{name: "one that cannot start pods", script: framework.SetKubeletArg("--pod-max-pids=1"), reason: "could not start a pod"},
@@ -63,28 +64,17 @@ func TestBadRevisions(t *testing.T) {
 		f.ExpectFailure(t, "kubectl get pod b", "not found")
 		f.Sh(t, setConfig("kubelet-node-"+n.Name, "cpuManagerPolicy: none"))
 		n.WaitForOutput(t, "the trial", policy, `"policyName":"none"`)
-		n.Sh(t, "kill -9 "+framework.KubeletPID)
+		n.Sh(t, "kill -ABRT "+framework.KubeletPID)
 		n.WaitForOutput(t, "the fallback", framework.KubeletHealthz+" >/dev/null && "+policy, `"policyName":"static"`)
 		f.Sh(t, framework.KubeletCommand("config delete --node "+n.Name))
 	})
 
 	f.Step(t, "a power cut, and the loss of the controller, in mid-trial", func(t *testing.T) {
-		onTrial := func() (trying *framework.Node) {
-			framework.Eventually(t, "a worker's trial", func() error {
-				for _, trying = range f.Workers {
-					if k := trying.Status(t).Kubelet; k.Seat == "pod" && !k.Proven {
-						return nil
-					}
-				}
-				return errors.New("no worker is on trial")
-			})
-			return trying
-		}
 		f.Sh(t, setConfig("kubelet-cluster", "maxPods: 90"))
-		n := onTrial()
+		n := waitForTrial(t, f)
 		n.CutPower(t)
 		n.Boot(t)
-		onTrial()
+		waitForTrial(t, f)
 		f.Sh(t, "kubectl -n kube-system delete pod -l k8s-app=bootlet-controller --grace-period 0 --force")
 		for _, n := range f.All() {
 			f.WaitForOutput(t, "the new config", framework.GetMaxPods(n), "90")
@@ -92,9 +82,23 @@ func TestBadRevisions(t *testing.T) {
 		f.WaitForRollout(t)
 	})
 
+	f.Step(t, "a kill from outside, in the trial and after it, does not stop a rollout", func(t *testing.T) {
+		f.Sh(t, setConfig("kubelet-cluster", "maxPods: 80"))
+		n := waitForTrial(t, f)
+		n.Sh(t, "kill -9 "+framework.KubeletPID)
+		n.WaitForStatus(t, "the trial to pass", func(s framework.NodeStatus) bool {
+			return s.Kubelet.Proven && f.Run(t, framework.GetMaxPods(n)+" | grep -x 80").Err == nil
+		})
+		n.Sh(t, "kill -9 "+framework.KubeletPID)
+		for _, n := range f.All() {
+			f.WaitForOutput(t, "the new config", framework.GetMaxPods(n), "80")
+		}
+		f.WaitForRollout(t)
+	})
+
 	f.Step(t, "one that fails only after its trial stops the rollout, and each node that it reached falls back", func(t *testing.T) {
 		since := f.CountKubeletStarts(t)
-		f.Sh(t, f.StoreFakeKubelet(t, version, signalledAfter(13, "KILL")))
+		f.Sh(t, f.StoreFakeKubelet(t, version, signalledAfter(13, "ABRT")))
 		f.WaitFor(t, "the reason", "! bootlet kubelet status >/root/status 2>&1 && grep 'soon after its trial' /root/status")
 		for i, n := range f.All() {
 			if since()[i] > 0 {
@@ -107,6 +111,19 @@ func TestBadRevisions(t *testing.T) {
 		f.Sh(t, framework.KubeletCommand("rollback"))
 		f.WaitForRollout(t)
 	})
+}
+
+// waitForTrial returns a worker whose kubelet is on trial.
+func waitForTrial(t *testing.T, f framework.Fleet) (trying *framework.Node) {
+	framework.Eventually(t, "a worker's trial", func() error {
+		for _, trying = range f.Workers {
+			if k := trying.Status(t).Kubelet; k.Seat == "pod" && k.Serving && !k.Proven {
+				return nil
+			}
+		}
+		return errors.New("no worker is on trial")
+	})
+	return trying
 }
 
 // expectSurvivesBadConfig checks that bad kubelet config reaches one node at most, and that a condition names its source.

@@ -131,8 +131,8 @@ func (d *decision) hostAtFault() bool {
 	return d.observed.Host.RuntimeDown || d.observed.Host.ShuttingDown
 }
 
-// failHolder empties the seat and records a failure of its holder, unless the host is at fault. It quarantines a holder that was on
-// trial or failed its probation, or a pod that has failed too often, provided that another candidate can run.
+// failHolder empties the seat and records a failure of its holder, unless the host is at fault. It quarantines a holder that has
+// failed its trial or its probation, or a pod that has failed too often, provided that another candidate can run.
 func (d *decision) failHolder(reason Reason, detail string) {
 	holder := d.state.Holder.Candidate
 	message := fmt.Sprintf("%s %s", holder, detail)
@@ -141,7 +141,8 @@ func (d *decision) failHolder(reason Reason, detail string) {
 		return
 	}
 	record := d.state.Records[holder.ID]
-	onTrial := holder.Trial != "" && !record.Proven || reason == ReasonFailedProbation
+	record.FromOutside = reason == ReasonRunnerLost || d.observed.Event.FromOutside && d.observed.Event.Term == d.state.Holder.Term
+	onTrial := holder.Trial != "" && !record.Proven && !record.FromOutside || reason == ReasonFailedProbation
 	record.Failures = append(d.recentFailures(holder), d.now)
 	record.Failure, record.FailedRunner, record.Proven = message, holder.Runner, false
 	// If all other candidates keep failing too, this one may be the node's only chance of a kubelet.

@@ -61,6 +61,8 @@ type Event struct {
 	Term Instant
 	// Detail says how the kubelet exited or failed.
 	Detail string
+	// FromOutside says that a signal has ended or suspended the kubelet, which may have nothing to do with its revision.
+	FromOutside bool
 	// Silence is how long the kubelet has not answered /healthz.
 	Silence time.Duration
 	// WaitingForCPU is the part of Silence in which the kubelet was waiting for a CPU or a disk.

@@ -10,7 +10,8 @@
 //	any phase   the kubelet exits, hangs or fails its trial, or its runner dies   empty, with a failure
 //	any phase   its runner is asked to stop, or kubelet.service is stopped        empty
 //
-// A pod that fails its trial, or fails too often, is quarantined. The files in testdata/traces show each rule.
+// A pod that fails its trial, or fails too often, is quarantined. A trial that a signal from outside ends is run again.
+// The files in testdata/traces show each rule.
 package seat
 
 import (
@@ -77,12 +78,23 @@ type CandidateRecord struct {
 	Quarantined bool      `json:"quarantined,omitempty"`
 	Failure     string    `json:"failure,omitempty"`
 	Failures    []Instant `json:"failures,omitempty"`
+	// FromOutside says that the last failure was a signal from outside, or the loss of the runner.
+	FromOutside bool `json:"fromOutside,omitempty"`
 	// FailedRunner is the runner under which the last failure happened.
 	FailedRunner string `json:"failedRunner,omitempty"`
 	// Trial is the Candidate.Trial that this record was created for.
 	Trial string `json:"trial,omitempty"`
 	// Proven is true from the candidate's checkpoint until its next failure.
 	Proven bool `json:"proven,omitempty"`
+}
+
+// Verdict returns the last failure if it counts against the revision, and otherwise "". One from outside does so only once it has
+// happened often enough for a quarantine, since a kubelet that runs out of memory is killed in the same way.
+func (r CandidateRecord) Verdict() string {
+	if r.Proven || r.FromOutside && !r.Quarantined {
+		return ""
+	}
+	return r.Failure
 }
 
 // Reason says why the seat's holder changed.

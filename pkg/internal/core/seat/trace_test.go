@@ -79,6 +79,7 @@ func (n *traceNode) onKubelet() {
 		}
 	})
 	n.On(`the kubelet exits`, func([]string) { n.report(Event{Type: Exited, Detail: "exited"}) })
+	n.On(`the kubelet is killed`, func([]string) { n.report(Event{Type: Exited, Detail: "was killed", FromOutside: true}) })
 	n.On(`the kubelet has not answered for (\d+s)(, all of it waiting for a CPU)?`, func(args []string) {
 		event := Event{Type: Unresponsive, Silence: testutil.Must(time.ParseDuration(args[0]))}
 		if args[1] != "" {
@@ -211,6 +212,9 @@ func (n *traceNode) decide(event Event) {
 			failures = fmt.Sprint(len(record.Failures))
 		}
 		n.State("failures of "+n.labels[id], failures)
+		if record.FromOutside || before.Records[id].FromOutside {
+			n.State("the verdict on "+n.labels[id], cmp.Or(record.Verdict(), "none"))
+		}
 		if record.Quarantined || before.Records[id].Quarantined {
 			n.State(n.labels[id], map[bool]string{true: "quarantined", false: "not quarantined"}[record.Quarantined])
 		}

@@ -138,7 +138,7 @@ func (a *agent) observeRollout(
 	}
 	if seen.Wanted != nil {
 		if record := view.Records[seat.PodID(seen.PodUID, seen.Wanted.ID())]; !record.Proven {
-			seen.Failure = record.Failure
+			seen.Failure = record.Verdict()
 			if record.Quarantined {
 				seen.FailedIn = record.Trial
 			}

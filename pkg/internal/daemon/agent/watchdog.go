@@ -81,7 +81,7 @@ func (a *agent) reportSilence(ctx context.Context, probe nodestate.KubeletProbe,
 			event.Silence, event.WaitingForCPU = 0, 0
 			continue
 		}
-		event.Silence += tick
+		event.Silence, event.FromOutside = event.Silence+tick, view.Kubelet.IsSuspended()
 		if view.Kubelet.WaitingForCPU() {
 			event.WaitingForCPU += tick
 		}

@@ -93,12 +93,18 @@ func startKubelet(ctx context.Context, term seat.Instant, path string, args, env
 		if cmd.ProcessState.Exited() {
 			detail += ": " + lastLogLine(&tail)
 		}
-		k.events <- seat.Event{Type: seat.Exited, Term: term, Detail: detail}
+		k.events <- seat.Event{Type: seat.Exited, Term: term, Detail: detail, FromOutside: endedFromOutside(cmd.ProcessState)}
 	}()
 	if err := <-started; err != nil {
 		return nil, err
 	}
 	return k, nil
+}
+
+// endedFromOutside reports whether a kubelet was killed, or was asked to stop. Only then does it exit with success.
+func endedFromOutside(ended *os.ProcessState) bool {
+	status, _ := ended.Sys().(syscall.WaitStatus)
+	return ended.Success() || status.Signaled() && status.Signal() == syscall.SIGKILL
 }
 
 // reportWhenHealthy polls the kubelet's health endpoint, and sends one event when it first answers.

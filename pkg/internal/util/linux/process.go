@@ -54,6 +54,16 @@ func (p Process) WaitingForCPU() bool {
 	})
 }
 
+// IsSuspended reports whether a signal or a debugger has stopped the process.
+func (p Process) IsSuspended() bool {
+	process, err := procfs.NewProc(p.PID)
+	if err != nil {
+		return false
+	}
+	stat, err := process.Stat()
+	return err == nil && (stat.State == "T" || stat.State == "t")
+}
+
 // Signal sends a signal to the process, unless it has exited.
 func (p Process) Signal(signal unix.Signal) {
 	if p.Alive() {
