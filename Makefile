@@ -80,8 +80,8 @@ conformance: lab ## Run Kubernetes' conformance tests that have not passed yet, 
 	@hack/parts/build.sh conformance
 	$(E2E) -timeout 6h -run '^TestConformance'
 
-chaos: lab ## Throw random faults at a cluster; takes SEED=, FAULTS= and NODES= (root)
-	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) BOOTLET_CHAOS_NODES=$(NODES) $(E2E) -timeout 12h -run '^TestChaos'
+chaos: lab ## Throw random faults at a cluster; takes SEED=, FAULTS= and NODES=, and goes on where it stopped (root)
+	BOOTLET_CHAOS_SEED=$(SEED) BOOTLET_CHAOS_FAULTS=$(FAULTS) BOOTLET_CHAOS_NODES=$(NODES) $(E2E) -timeout 0 -run '^TestChaos'
 
 bench: lab ## Compare bootlet with kubeadm; takes ARGS="-runs 5 -sections up" (root)
 	go build -o bin/bench ./hack/bench

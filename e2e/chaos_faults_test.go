@@ -3,29 +3,16 @@
 package e2e
 
 import (
-	"fmt"
-	"math/rand/v2"
+	"context"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/bootlet/bootlet/e2e/framework"
+	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// chaos is the state of one run of random faults. Commands run on the embedded node, which is a control-plane node that
-// the current fault does not affect, if there is one.
-type chaos struct {
-	*framework.Node
-	servers, all []*framework.Node
-	random       *rand.Rand
-	// kubeletFailures counts the injected faults that each node may rightly record as failures of its kubelet pod.
-	kubeletFailures    map[*framework.Node]int
-	quarantines, edits int
-	// kubeletJustFailed says that the current fault is one of those.
-	kubeletJustFailed bool
-	retries           int
-}
-
-// scope says which nodes a fault may affect.
+// scope says which nodes a hit may be aimed at.
 type scope int
 
 const (
@@ -34,193 +21,155 @@ const (
 	everyNode
 )
 
-// fault is one kind of fault. Its inject function returns once the fault has taken effect and any outage has ended.
-type fault struct {
-	name      string
-	scope     scope
-	cutsPower bool
-	inject    func(t *testing.T, target *framework.Node)
+// hit is one thing that goes wrong on a node.
+type hit struct {
+	name  string
+	scope scope
+	// begin returns once the hit has taken effect. If the hit lasts, for a random time of up to lasts, it also returns what ends it.
+	begin func(t *testing.T, c *chaos, n *framework.Node) (end func())
+	lasts time.Duration
+	// losesPods says that the node's containers may restart, and downloads that they may need their images again.
+	cutsPower, losesPods, downloads bool
+	// failsKubelet says that it counts towards the quarantine of the node's kubelet pod.
+	failsKubelet bool
+	// alone keeps it from coming beside another hit, or during an activity.
+	alone bool
 }
 
-// plan picks count faults. It draws from shuffled lists of all kinds, so that every kind comes up, in an order that only
-// the seed decides.
-func (c *chaos) plan(count int) []fault {
-	draw := func(kinds []fault, count int) (drawn []fault) {
-		for len(drawn) < count {
-			for _, i := range c.random.Perm(len(kinds)) {
-				drawn = append(drawn, kinds[i])
-			}
-		}
-		return drawn[:count]
-	}
-	others := append(append(c.processFaults(), c.outageFaults()...), c.editFaults()...)
-	plan := append(draw(c.powerCuts(), count/powerCutEvery), draw(others, count-count/powerCutEvery)...)
-	c.random.Shuffle(len(plan), func(i, j int) { plan[i], plan[j] = plan[j], plan[i] })
-	return plan
-}
-
-// pickTarget picks the node that a fault affects, and makes commands run on another node.
-func (c *chaos) pickTarget(f fault) *framework.Node {
-	among := c.all
-	if f.scope != anyNode {
-		among = c.servers
-	}
-	i := c.random.IntN(len(among))
-	c.Node = c.servers[(i+1)%len(c.servers)]
-	return among[i]
-}
-
-func (c *chaos) sleepUpTo(most time.Duration) {
-	time.Sleep(time.Duration(c.random.Int64N(int64(most))))
-}
-
-func (c *chaos) randomComponent() string {
-	return framework.ControlPlaneComponents()[c.random.IntN(len(framework.ControlPlaneComponents()))]
-}
-
-// goodEdit makes a harmless edit that gives a DaemonSet a command that it has never had.
-func (c *chaos) goodEdit(t *testing.T, name string) {
-	c.edits++
-	flag := fmt.Sprintf("--vmodule=none%d=1", c.edits)
-	if name == "kubelet" {
-		c.Sh(t, framework.SetKubeletArg(flag))
-	} else {
-		c.Sh(t, framework.AddFlag(name, flag))
-	}
-}
-
-// startRollout begins a rollout, and returns at a random point of it.
-func (c *chaos) startRollout(t *testing.T, name string) {
-	c.goodEdit(t, name)
-	c.sleepUpTo(time.Duration(len(c.all)) * 8 * time.Second)
-}
-
-func (c *chaos) powerCuts() []fault {
-	cut := func(name string, scope scope, before func(t *testing.T, target *framework.Node)) fault {
-		return fault{name, scope, true, func(t *testing.T, target *framework.Node) {
-			before(t, target)
-			targets := []*framework.Node{target}
-			if scope == everyNode {
-				targets = c.all
-			}
-			for _, n := range targets {
+// powerCuts returns the kinds of power cut, the plain one first.
+func powerCuts() []hit {
+	cut := func(name string, scope scope, before func(t *testing.T, c *chaos, n *framework.Node)) hit {
+		return hit{name: name, scope: scope, lasts: 10 * time.Second, cutsPower: true, losesPods: true,
+			begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
+				before(t, c, n)
 				n.CutPower(t)
-			}
-			for _, i := range c.random.Perm(len(targets)) {
-				targets[i].Boot(t)
-			}
-		}}
+				return func() { n.Boot(t) }
+			}}
 	}
-	return []fault{
-		cut("power cut", anyNode, func(*testing.T, *framework.Node) { c.sleepUpTo(time.Second) }),
-		cut("power cut of every node", everyNode, func(*testing.T, *framework.Node) { c.sleepUpTo(time.Second) }),
-		cut("power cut during the recovery from one", anyNode, func(t *testing.T, n *framework.Node) {
+	atOnce := func(*testing.T, *chaos, *framework.Node) {}
+	// After 50 s the control plane takes the node for lost.
+	long := cut("long power cut", anyNode, atOnce)
+	long.lasts = 80 * time.Second
+	return []hit{
+		cut("power cut", anyNode, atOnce),
+		long,
+		cut("power cut of every node", everyNode, atOnce),
+		cut("power cut soon after another", anyNode, func(t *testing.T, c *chaos, n *framework.Node) {
 			n.CutPower(t)
 			n.Boot(t)
-			c.sleepUpTo(15 * time.Second)
+			c.sleepUpTo(12 * time.Second)
 		}),
-		cut("power cut during a control-plane rollout", oneServer, func(t *testing.T, _ *framework.Node) {
-			c.startRollout(t, c.randomComponent())
-		}),
-		cut("power cut during a kubelet rollout", anyNode, func(t *testing.T, _ *framework.Node) { c.startRollout(t, "kubelet") }),
-		cut("power cut with damaged state", oneServer, func(t *testing.T, n *framework.Node) {
+		cut("power cut with damaged state", oneServer, func(t *testing.T, _ *chaos, n *framework.Node) {
 			n.WaitFor(t, "both copies of the state to match", framework.CompareStateCopies)
 			n.Sh(t, framework.DamageState)
 		}),
 	}
 }
 
-func (c *chaos) processFaults() []fault {
-	// replace signals a process and waits until it is gone, so that health from before the fault does not count.
-	replace := func(name, signal, process string, failures int) fault {
-		return fault{name: name, inject: func(t *testing.T, n *framework.Node) {
-			pid := n.Sh(t, "echo "+process)
-			n.Sh(t, "kill -"+signal+" "+pid)
+func otherHits() []hit { return slices.Concat(processHits(), networkHits(), resourceHits()) }
+
+func processHits() []hit {
+	// replace signals a process and waits until it is gone, so that health from before the hit does not count.
+	replace := func(name, signal, process string, failsKubelet bool) hit {
+		return hit{name: name, failsKubelet: failsKubelet, begin: func(t *testing.T, _ *chaos, n *framework.Node) func() {
+			var pid string
+			framework.Eventually(t, "the process", func() (err error) {
+				pid, err = n.Try(t, "pid=$(echo "+process+" | cut -d' ' -f1); [ $pid -gt 1 ]; kill -"+signal+" $pid; echo $pid")
+				return err
+			})
 			n.WaitFor(t, "it to end", "! kill -0 "+pid)
-			c.kubeletFailures[n], c.kubeletJustFailed = c.kubeletFailures[n]+failures, failures > 0
+			return nil
 		}}
 	}
-	deletePod := func(t *testing.T, name string, n *framework.Node) {
-		pod := c.Sh(t, "kubectl -n kube-system get pod -o name -l k8s-app="+name+" --field-selector spec.nodeName="+n.Name+" | xargs")
-		c.Sh(t, "kubectl -n kube-system delete --ignore-not-found --wait=false "+pod)
-		c.WaitForOutput(t, "it to go", "kubectl -n kube-system get --ignore-not-found "+pod, "")
+	deletePod := func(name string, scope scope, app func(*chaos) string) hit {
+		return hit{name: name, scope: scope, alone: true, begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
+			pod := c.Sh(t, "kubectl -n kube-system get pod -o name -l k8s-app="+app(c)+" --field-selector spec.nodeName="+n.Name+" | xargs")
+			c.Sh(t, "kubectl -n kube-system delete --ignore-not-found --wait=false "+pod)
+			c.WaitForOutput(t, "it to go", "kubectl -n kube-system get --ignore-not-found "+pod, "")
+			return nil
+		}}
 	}
-	return []fault{
-		replace("kubelet killed", "KILL", framework.KubeletPID, 1),
-		replace("kubelet hung", "STOP", framework.KubeletPID, 1),
-		replace("pod runner killed", "KILL", framework.PodRunnerPID, 1),
-		replace("standby runner killed", "KILL", framework.SystemRunnerPID, 0),
-		replace("agent killed", "KILL", "$(systemctl show -P MainPID bootlet)", 0),
-		replace("API proxy killed", "KILL", "$(systemctl show -P MainPID bootlet-proxy)", 0),
-		{name: "kubelet restarted", inject: func(t *testing.T, n *framework.Node) { n.Sh(t, "systemctl restart kubelet") }},
-		{name: "kubelet pod deleted", inject: func(t *testing.T, n *framework.Node) { deletePod(t, "kubelet", n) }},
-		{name: "control-plane pod deleted", scope: oneServer, inject: func(t *testing.T, n *framework.Node) {
-			deletePod(t, c.randomComponent(), n)
-		}},
-		{name: "control-plane process killed", scope: oneServer, inject: func(t *testing.T, n *framework.Node) {
+	return []hit{
+		replace("kubelet killed", "KILL", framework.KubeletPID, true),
+		replace("kubelet hung", "STOP", framework.KubeletPID, true),
+		replace("pod runner killed", "KILL", framework.PodRunnerPID, true),
+		replace("standby runner killed", "KILL", framework.SystemRunnerPID, false),
+		replace("agent killed", "KILL", framework.AgentPID, false),
+		replace("API proxy killed", "KILL", framework.ProxyPID, false),
+		script("kubelet restarted", anyNode, "systemctl restart kubelet", ""),
+		script("runtime outage", anyNode, "systemctl stop containerd", "systemctl start containerd"),
+		script("etcd frozen", oneServer, "pkill -STOP -x etcd", "pkill -CONT -x etcd"),
+		deletePod("kubelet pod deleted", anyNode, func(*chaos) string { return "kubelet" }),
+		deletePod("control-plane pod deleted", oneServer, (*chaos).randomComponent),
+		{name: "control-plane process killed", scope: oneServer, begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
 			name := c.randomComponent()
-			old := n.Sh(t, "crictl ps -q --name '^"+name+"$'")
-			n.Sh(t, framework.SignalContainer("KILL", name))
-			n.WaitFor(t, "a new container", "crictl ps -q --name '^"+name+"$' | grep -v '"+old+"'")
+			old := n.Sh(t, "crictl ps -q --name '^"+name+"$' | xargs")
+			n.WaitFor(t, "the process", framework.SignalContainer("KILL", name))
+			n.WaitFor(t, "a new container", "crictl ps -q --name '^"+name+"$' | grep -vFf <(printf '%s\\n' none "+old+")")
+			return nil
 		}},
 	}
 }
 
-func (c *chaos) outageFaults() []fault {
-	outage := func(name string, scope scope, begin, end string) fault {
-		return fault{name: name, scope: scope, inject: func(t *testing.T, n *framework.Node) {
-			n.Sh(t, begin)
-			c.sleepUpTo(framework.PastHangTimeout)
-			n.Sh(t, end)
-		}}
+// script returns a hit that one script begins and another ends, if that is given.
+func script(name string, scope scope, begin, end string) hit {
+	h := hit{name: name, scope: scope, begin: func(t *testing.T, _ *chaos, n *framework.Node) func() {
+		n.WaitFor(t, name, begin)
+		return func() { n.Sh(t, end) }
+	}}
+	if end != "" {
+		h.lasts = framework.PastHangTimeout
 	}
-	partition := func(t *testing.T, targets ...*framework.Node) {
-		for _, n := range targets {
-			n.Partition(t)
-		}
-		c.sleepUpTo(2 * framework.PastHangTimeout)
-		for _, n := range targets {
-			n.Heal(t)
-		}
-	}
-	return []fault{
-		outage("runtime outage", anyNode, "systemctl stop containerd", "systemctl start containerd"),
-		outage("etcd frozen", oneServer, framework.SignalContainer("STOP", "etcd"), framework.SignalContainer("CONT", "etcd")),
-		{name: "partition", inject: func(t *testing.T, n *framework.Node) { partition(t, n) }},
-		{name: "partition of every node", scope: everyNode, inject: func(t *testing.T, _ *framework.Node) { partition(t, c.all...) }},
-		{name: "partition during a kubelet rollout", inject: func(t *testing.T, n *framework.Node) {
-			c.startRollout(t, "kubelet")
-			partition(t, n)
-		}},
-		{name: "partition during a control-plane rollout", scope: oneServer, inject: func(t *testing.T, n *framework.Node) {
-			c.startRollout(t, c.randomComponent())
-			partition(t, n)
-		}},
-	}
+	return h
 }
 
-// editFaults returns the changes that an administrator makes, good and bad.
-func (c *chaos) editFaults() []fault {
-	edit := func(name string, inject func(t *testing.T)) fault {
-		return fault{name: name, scope: everyNode, inject: func(t *testing.T, _ *framework.Node) { inject(t) }}
+func networkHits() []hit {
+	const lasts = 2 * framework.PastHangTimeout
+	partition := func(t *testing.T, _ *chaos, n *framework.Node) func() {
+		n.Partition(t)
+		return func() { n.Heal(t) }
 	}
-	return []fault{
-		edit("control-plane rollout", func(t *testing.T) { c.goodEdit(t, c.randomComponent()) }),
-		edit("kubelet rollout", func(t *testing.T) { c.goodEdit(t, "kubelet") }),
-		edit("bad control-plane edit, undone", func(t *testing.T) {
-			name := c.randomComponent()
-			c.Sh(t, framework.AddFlag(name, "--no-such-flag"))
-			c.WaitFor(t, "the new pod to fail",
-				"kubectl -n kube-system get pods -l k8s-app="+name+" -o jsonpath='{..message}' | grep -q 'unknown flag'")
-			c.Sh(t, "kubectl -n kube-system rollout undo ds/"+name)
+	link := func(name string, fault func(*chaos) lab.LinkFault) hit {
+		return hit{name: name, lasts: lasts, begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
+			framework.Must(t, n.SetLinkFault(t.Context(), fault(c)))
+			return func() { framework.Must(t, n.SetLinkFault(t.Context(), lab.LinkFault{})) }
+		}}
+	}
+	return []hit{
+		{name: "partition", lasts: lasts, begin: partition},
+		{name: "partition of every node", scope: everyNode, alone: true, lasts: lasts, begin: partition},
+		link("one-way partition", func(c *chaos) lab.LinkFault {
+			inbound := c.random.IntN(2) == 0
+			return lab.LinkFault{NoInbound: inbound, NoOutbound: !inbound}
 		}),
-		edit("bad kubelet, undone", func(t *testing.T) {
-			c.edits++
-			c.fleet().ExpectRolloutStalls(t, framework.SetKubeletArg(fmt.Sprint("--image-gc-high-threshold=", 100+c.edits)),
-				"imageGCHighThresholdPercent")
-			c.Sh(t, framework.UndoKubelet)
+		link("slow and lossy network", func(c *chaos) lab.LinkFault {
+			return lab.LinkFault{BitsPerSecond: 1_000_000, LossPercent: 5 + c.random.IntN(20)}
 		}),
 	}
 }
 
-func (c *chaos) fleet() framework.Fleet { return framework.FleetOf(c.all[0], c.all[1:]...) }
+// resourceHits come alone, since a trial rightly fails if its node comes under pressure.
+func resourceHits() []hit {
+	disk := script("full disk", anyNode, fillDisk, "rm /root/fill.*")
+	disk.losesPods, disk.downloads, disk.alone = true, true, true
+	return []hit{disk, {
+		name: "memory pressure", lasts: framework.PastHangTimeout, losesPods: true, alone: true,
+		begin: func(t *testing.T, _ *chaos, n *framework.Node) func() {
+			lift, err := n.LimitMemory()
+			framework.Must(t, err)
+			// The hog takes memory until the kernel kills it, again and again. Without the limit it stops at 2 GB.
+			const hog = "systemd-run --unit hog -p OOMScoreAdjust=1000 -p Restart=always -p RestartSec=1 -p StartLimitIntervalSec=0 " +
+				"sh -c 'head -c 2G /dev/zero | tail'"
+			n.Sh(t, hog)
+			return func() {
+				stopped := n.Exec(context.WithoutCancel(t.Context()), "", "systemctl stop hog")
+				framework.Must(t, lift())
+				framework.Must(t, stopped.Err)
+			}
+		},
+	}}
+}
+
+func (c *chaos) randomComponent() string {
+	return framework.ControlPlaneComponents()[c.random.IntN(len(framework.ControlPlaneComponents()))]
+}

@@ -5,7 +5,6 @@ package e2e
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -18,104 +17,208 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-// powerCutEvery makes one fault in so many a power cut.
-const powerCutEvery = 4
+// maxGap is how long a fault of one node may keep the other nodes' clients, or the writer, from any success.
+const maxGap = 20 * time.Second
 
+// TestChaos runs the batches of a campaign that have not passed yet. Each has its own seed and its own cluster.
 func TestChaos(t *testing.T) {
-	seed, count := intFromEnv(t, "BOOTLET_CHAOS_SEED", time.Now().Unix()), int(intFromEnv(t, "BOOTLET_CHAOS_FAULTS", 100))
+	first, faults := intFromEnv(t, "BOOTLET_CHAOS_SEED", 1), intFromEnv(t, "BOOTLET_CHAOS_FAULTS", 100)
 	nodes := intFromEnv(t, "BOOTLET_CHAOS_NODES", 4)
-	t.Logf("make chaos SEED=%d FAULTS=%d NODES=%d", seed, count, nodes)
-	c := newChaos(t, seed, nodes)
-	c.StartWeb(t)
-	c.Apply(t, framework.Fixture(t, "keeper.yaml"))
-	for _, n := range c.all {
-		n.WaitForStatus(t, "the checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })
-	}
-	c.waitForRecovery(t)
-	c.StopServices(t, lab.Registry, lab.FileServer)
-	writes := startWriter(t, c.servers)
-
-	recoveries := map[string][]time.Duration{}
-	for i, f := range c.plan(count) {
-		target, passed := c.pickTarget(f), false
-		c.fleet().Step(t, fmt.Sprintf("%d %s", i+1, f.name), func(t *testing.T) {
-			t.Cleanup(func() { passed = !t.Failed() })
-			t.Logf("the target is %s", target.Name)
-			for _, n := range c.all {
-				if !f.cutsPower || n != target && f.scope != everyNode {
-					n.ForbidChange(t, workloads)
-				}
+	records := recordDir(cmp.Or(os.Getenv("BOOTLET_CHAOS_RECORD"), framework.BinDir+"/chaos"))
+	var passed []batchRecord
+	for seed := first; (seed-first)*batchSize < faults; seed++ {
+		record, found := records.read(t, seed, nodes)
+		if !found {
+			record = batchRecord{Seed: seed, Nodes: nodes, Began: time.Now(), Plan: planBatch(seed, nodes)}
+			name := fmt.Sprint("seed_", seed)
+			if !t.Run(name, func(t *testing.T) { runBatch(t, &record) }) {
+				records.keepFailure(t, record, t.Name()+"."+name)
+				continue
 			}
-			c.kubeletJustFailed = false
-			f.inject(t, target)
-			began := time.Now()
-			c.waitForRecovery(t)
-			recoveries[f.name] = append(recoveries[f.name], time.Since(began))
-			c.WaitForWeb(t)
-			writes.expectAllKept(t)
+			// A batch that -run has cut short does not count.
+			if len(record.Results) < len(record.Plan) {
+				continue
+			}
+			records.write(t, record)
+		}
+		passed = append(passed, record)
+	}
+	t.Log(summarize(passed))
+}
+
+func intFromEnv(t *testing.T, variable string, otherwise int) int {
+	t.Helper()
+	value, err := strconv.Atoi(cmp.Or(os.Getenv(variable), fmt.Sprint(otherwise)))
+	framework.Must(t, err)
+	return value
+}
+
+// chaos is the state of one batch. Commands run on the embedded node, which is a control-plane node that the current fault does not
+// affect, if there is one.
+type chaos struct {
+	*framework.Node
+	servers, all []*framework.Node
+	// random decides the timing, and the details that the plan leaves open.
+	random  *rand.Rand
+	clients map[*framework.Node]*successes
+	writer  *writer
+	edits   int
+	// reruns counts the commands of the current fault that had to be run again.
+	reruns int
+}
+
+// runBatch makes a cluster, and injects the record's faults until one fails.
+func runBatch(t *testing.T, record *batchRecord) {
+	c := newChaos(t, *record)
+	for i, fault := range record.Plan {
+		passed := true
+		c.fleet().Step(t, fmt.Sprintf("%d %s", i+1, fault.title()), func(t *testing.T) {
+			t.Cleanup(func() { passed = !t.Failed() })
+			record.Failed = i + 1
+			record.Results = append(record.Results, c.runFault(t, fault))
 		})
 		if !passed {
 			return
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(recoveries)) {
-		times := slices.Sorted(slices.Values(recoveries[name]))
-		t.Logf("| %s | %d | %.0f | %.0f |", name, len(times), times[len(times)/2].Seconds(), slices.Max(times).Seconds())
-	}
-	t.Logf("%d faults, %d acknowledged writes, none lost, %d quarantines lifted, %d rollouts retried",
-		count, len(writes.acknowledged(c.servers...)), c.quarantines, c.retries)
+	record.Failed, record.Writes = 0, len(c.writer.acknowledged(c.servers...))
 }
 
-// newChaos makes a cluster of up to three control-plane nodes. Any further nodes are workers.
-func newChaos(t *testing.T, seed, nodes int64) *chaos {
+// newChaos makes a cluster of up to three control-plane nodes, with its workloads. Any further nodes are workers.
+func newChaos(t *testing.T, record batchRecord) *chaos {
 	t.Helper()
-	first := framework.NewQuickCluster(t)
-	c := &chaos{
-		Node: first, all: []*framework.Node{first}, random: rand.New(rand.NewPCG(uint64(seed), 0)), kubeletFailures: map[*framework.Node]int{},
+	first, version := framework.NewWatchedNode(t), lab.DefaultVersion()
+	if slices.ContainsFunc(record.Plan, func(f plannedFault) bool { return f.During == anUpgrade }) {
+		version = earlierPatch
 	}
-	for range min(nodes, 3) - 1 {
+	first.Write(t, "/root/cluster.yaml", framework.Fixture(t, "chaos-cluster.yaml"), 0o644)
+	first.Sh(t, "bootlet up --config /root/cluster.yaml --kubernetes-version "+version)
+	c := &chaos{Node: first, all: []*framework.Node{first}, random: rand.New(rand.NewPCG(uint64(record.Seed), 1))}
+	for range serverCount(record.Nodes) - 1 {
 		c.all = append(c.all, first.AddNode(t, "--control-plane"))
 	}
 	c.servers = slices.Clone(c.all)
-	for range nodes - 3 {
+	for len(c.all) < record.Nodes {
 		c.all = append(c.all, first.AddNode(t))
 	}
+	c.Apply(t, framework.Fixture(t, "replicated.yaml"))
+	c.Apply(t, framework.Fixture(t, "keeper.yaml"))
+	for _, n := range c.all {
+		n.WaitForStatus(t, "the checkpoint", func(s framework.NodeStatus) bool { return s.Checkpoint("keeper").Settled })
+	}
+	c.clients, c.writer = watchClients(t, c.all), startWriter(t, c.servers)
+	c.waitForRecovery(t)
+	c.waitForClients(t)
 	return c
 }
 
-func intFromEnv(t *testing.T, variable string, otherwise int64) int64 {
-	t.Helper()
-	value, err := strconv.ParseInt(cmp.Or(os.Getenv(variable), fmt.Sprint(otherwise)), 10, 64)
-	framework.Must(t, err)
-	return value
+func (c *chaos) fleet() framework.Fleet { return framework.FleetOf(c.all[0], c.all[1:]...) }
+
+// runFault injects one fault, waits for the cluster to recover by itself, and checks what the workloads have seen.
+func (c *chaos) runFault(t *testing.T, fault plannedFault) faultResult {
+	during, hits := activityNamed(fault.During), fault.hits()
+	c.Node, c.reruns = c.servers[fault.CommandNode], 0
+	if !during.downloads && !slices.ContainsFunc(hits, func(h hit) bool { return h.downloads }) {
+		c.StopServices(t, lab.Registry, lab.FileServer)
+	}
+	bystanders := slices.Clone(c.all)
+	for i, n := range c.all {
+		affected, losesPods := fault.affects(i)
+		if affected {
+			bystanders = slices.DeleteFunc(bystanders, func(other *framework.Node) bool { return other == n })
+		}
+		if !losesPods {
+			forbidRestarts(t, n, !during.replacesSystemPods)
+		}
+		c.clients[n].longestGap()
+	}
+	c.writer.successes.longestGap()
+
+	finish := func() {}
+	if during.start != nil {
+		finish = during.start(t, c, fault)
+		c.sleepUpTo(during.lasts)
+	}
+	c.inject(t, fault)
+	ended := time.Now()
+	finish()
+	c.waitForRecovery(t)
+	result := faultResult{Recovery: seconds(time.Since(ended)), Reruns: c.reruns}
+	c.waitForClients(t)
+	c.writer.expectAllKept(t)
+
+	judged := bystanders
+	if len(judged) == 0 {
+		judged = c.all
+	}
+	var serviceGap time.Duration
+	for _, n := range judged {
+		serviceGap = max(serviceGap, c.clients[n].longestGap())
+	}
+	writeGap := c.writer.successes.longestGap()
+	result.ServiceGap, result.WriteGap = seconds(serviceGap), seconds(writeGap)
+	t.Logf("%+v", result)
+	if len(c.servers) == maxServers && len(bystanders) >= len(c.all)-1 && max(serviceGap, writeGap) > maxGap {
+		t.Errorf("the workloads should not wait more than %s for a fault of one node", maxGap)
+	}
+	return result
 }
 
-// workloads prints the containers that only a power cut may restart.
-const workloads = "crictl ps -q --name '^(web|client|keeper|coredns|kube-proxy|etcd)$' | sort"
+// inject begins the fault's hits, lets them last for a random time, and ends them in a random order.
+func (c *chaos) inject(t *testing.T, fault plannedFault) {
+	var ends []func()
+	var lasts time.Duration
+	for i, h := range fault.hits() {
+		targets := c.all
+		if h.scope != everyNode {
+			targets = c.all[fault.Hits[i].Node:][:1]
+		}
+		for _, n := range targets {
+			t.Logf("%s: %s on %s", time.Now().Format(time.TimeOnly), h.name, n.Name)
+			if end := h.begin(t, c, n); end != nil {
+				ends = append(ends, end)
+			}
+		}
+		lasts = max(lasts, h.lasts)
+	}
+	c.sleepUpTo(lasts)
+	for _, i := range c.random.Perm(len(ends)) {
+		ends[i]()
+	}
+}
 
-// waitForRecovery waits until every node reports full health. It undoes only what the run's own kills of a kubelet are
-// meant to cause: a quarantine, or a stopped rollout.
+func (c *chaos) sleepUpTo(most time.Duration) {
+	time.Sleep(time.Duration(c.random.Float64() * float64(most)))
+}
+
+// waitForRecovery waits until every node reports full health, and no kubelet rollout is under way.
 func (c *chaos) waitForRecovery(t *testing.T) {
 	t.Helper()
 	framework.Eventually(t, "health", func() error {
 		for _, n := range c.all {
-			_, err := n.Try(t, "bootlet status")
-			if err == nil {
-				continue
+			if _, err := n.Try(t, "bootlet status"); err != nil {
+				return fmt.Errorf("%s: %w", n.Name, err)
 			}
-			if pods := n.Status(t).Kubelet.Quarantined; len(pods) > 0 && c.kubeletFailures[n] >= 3 {
-				if _, err := c.Try(t, "kubectl -n kube-system delete pod --ignore-not-found "+strings.Join(pods, " ")); err != nil {
-					return err
-				}
-				c.kubeletFailures[n], c.quarantines = 0, c.quarantines+1
-			}
-			return err
 		}
-		rollout := c.Run(t, "bootlet kubelet status")
-		if c.kubeletJustFailed && strings.Contains(rollout.Output(), "soon after its trial") {
-			c.Sh(t, framework.KubeletCommand("retry --no-wait"))
-			c.kubeletJustFailed, c.retries = false, c.retries+1
+		return c.Run(t, "bootlet kubelet status").Err
+	})
+}
+
+// forbidRestarts fails the test if a workload's container on the node ends before the test does. With systemPods, the same goes
+// for etcd, CoreDNS and kube-proxy.
+func forbidRestarts(t *testing.T, n *framework.Node, systemPods bool) {
+	t.Helper()
+	names := "server|client|keeper"
+	if systemPods {
+		names += "|coredns|kube-proxy|etcd"
+	}
+	list := "crictl ps --name '^(" + names + ")$' | awk 'NR > 1 { print $1 \"/\" $(NF-1) }'"
+	before := strings.Fields(n.Sh(t, list))
+	t.Cleanup(func() {
+		after, err := n.Try(t, list)
+		ended := slices.DeleteFunc(before, func(container string) bool { return strings.Contains(after, container) })
+		if !t.Failed() && len(ended) > 0 {
+			t.Errorf("these containers on %s have ended: %v %v", n.Name, ended, err)
 		}
-		return rollout.Err
 	})
 }

@@ -22,9 +22,10 @@ const writeInterval = 200 * time.Millisecond
 
 // writer makes ConfigMaps through each API server for as long as the test runs, and remembers those that were acknowledged.
 type writer struct {
-	servers []*framework.Node
-	mu      sync.Mutex
-	names   map[*framework.Node][]string
+	servers   []*framework.Node
+	successes successes
+	mu        sync.Mutex
+	names     map[*framework.Node][]string
 }
 
 func startWriter(t *testing.T, servers []*framework.Node) *writer {
@@ -44,6 +45,7 @@ func startWriter(t *testing.T, servers []*framework.Node) *writer {
 				object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(n.Name, "-", i)}}
 				_, err := client.CoreV1().ConfigMaps("default").Create(context.WithoutCancel(t.Context()), object, metav1.CreateOptions{})
 				if err == nil {
+					w.successes.add()
 					w.mu.Lock()
 					w.names[n] = append(w.names[n], object.Name)
 					w.mu.Unlock()

@@ -97,6 +97,15 @@ func expectCaughtAndUndone(t *testing.T, f framework.Fleet, harm harmfulChange) 
 		}
 	}
 	defer revert()
+	expectRejected(t, f, harm)
+	f.WaitForOutput(t, "the old version to be in use", harm.inUse(), before)
+	f.ExpectNewPodsWork(t)
+	revert()
+	f.WaitForRollout(t)
+}
+
+// expectRejected makes a harmful change, and waits until bootlet gives the reason for which it has rejected that.
+func expectRejected(t *testing.T, f framework.Fleet, harm harmfulChange) {
 	switch harm.component {
 	case kubeletConfig, kubeletFlags:
 		f.ExpectRolloutStalls(t, harm.script, harm.reason)
@@ -110,8 +119,4 @@ func expectCaughtAndUndone(t *testing.T, f framework.Fleet, harm harmfulChange) 
 		f.WaitFor(t, "the reason", reasons+"'"+harm.reason+"' | sed 's/^ *//' | grep -vxFf /root/earlier >/root/status")
 		t.Log(f.Sh(t, "cat /root/status"))
 	}
-	f.WaitForOutput(t, "the old version to be in use", harm.inUse(), before)
-	f.ExpectNewPodsWork(t)
-	revert()
-	f.WaitForRollout(t)
 }

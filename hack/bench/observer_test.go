@@ -60,8 +60,8 @@ func TestOnlyALastingContainerCountsAsRestarted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	after := nodeState{containers: []string{"etcd/4", "web/5"}}
-	if lost := after.lacks(nodeState{containers: before}); !slices.Equal(lost, []string{"web/3"}) {
+	after := []string{"etcd/4", "web/5"}
+	if lost := missingFrom(after, before); !slices.Equal(lost, []string{"web/3"}) {
 		t.Errorf("got %v", lost)
 	}
 }

@@ -137,11 +137,15 @@ func readNodeState(ctx context.Context, n *lab.Node) (s nodeState, err error) {
 }
 
 // runningContainers leaves out a kubelet pod's container, and a trial's canary and probe pod.
-func runningContainers(ctx context.Context, n *lab.Node) (containers []string, err error) {
-	crictlJSON, err := shell(ctx, n, "crictl ps -o json")
+func runningContainers(ctx context.Context, n *lab.Node) ([]string, error) {
+	list, err := shell(ctx, n, "crictl ps -o json")
 	if err != nil {
 		return nil, err
 	}
+	return lastingContainers(list)
+}
+
+func lastingContainers(crictlJSON string) (containers []string, err error) {
 	var list struct {
 		Containers []struct {
 			ID       string

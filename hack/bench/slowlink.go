@@ -7,7 +7,7 @@ import (
 	"github.com/bootlet/bootlet/hack/lab"
 )
 
-const slowLinkBits = 50_000_000
+const slowLinkBits = 100_000_000
 
 // slowLink sets `up` on a bare node behind a slow link against the time that the link needs for the bytes that the node receives.
 // Downloads that waited for each other, or for other work, would leave the link idle.
