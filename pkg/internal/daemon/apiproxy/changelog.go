@@ -10,6 +10,7 @@ type changeLogger struct {
 	log        *slog.Logger
 	backends   []string
 	unreadable bool
+	refusing   bool
 	histories  probeHistories
 }
 
@@ -36,4 +37,14 @@ func (j *changeLogger) logChanges(c backendSet, readErr error, rs probeHistories
 		j.log.Info("closed connections so that their clients move", "server", backend, "connections", count)
 	}
 	j.backends, j.unreadable, j.histories = c.backends, readErr != nil, rs
+}
+
+// logRefusing logs when the proxy begins to refuse its clients, and when it ends.
+func (j *changeLogger) logRefusing(refusing bool) {
+	if refusing && !j.refusing {
+		j.log.Warn("refusing clients until this node's etcd runs or an API server is ready")
+	} else if j.refusing && !refusing {
+		j.log.Info("accepting clients again")
+	}
+	j.refusing = refusing
 }

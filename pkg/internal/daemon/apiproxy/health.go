@@ -73,9 +73,13 @@ func (rs probeHistories) slowerThanPeer(backend string, interval time.Duration) 
 // is so if the backend has left the list or is unhealthy, and only while another one can serve them.
 func (c backendSet) shouldDisconnect(backend string, rs probeHistories, interval time.Duration) bool {
 	if !slices.Contains(c.backends, backend) {
-		return slices.ContainsFunc(c.backends, func(other string) bool { return rs[other].health == apihealth.Ready })
+		return c.hasReady(rs)
 	}
 	return rs[backend].health.IsBad() && rs.slowerThanPeer(backend, interval)
+}
+
+func (c backendSet) hasReady(rs probeHistories) bool {
+	return slices.ContainsFunc(c.backends, func(backend string) bool { return rs[backend].health == apihealth.Ready })
 }
 
 // ranked lists every backend, the healthiest first. Equally healthy ones are ordered by a hash with salt, which

@@ -17,8 +17,12 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/util/wait"
 )
 
-// acceptRetry is the pause after a failed accept, in which other connections may free file descriptors.
-const acceptRetry = 100 * time.Millisecond
+const (
+	// acceptRetry is the pause after a failed accept, in which other connections may free file descriptors.
+	acceptRetry = 100 * time.Millisecond
+	// refusingTicks is how often in a probe interval a proxy that refuses its clients checks whether it still must.
+	refusingTicks = 10
+)
 
 // Run serves nodestate.ProxyAddress until ctx ends. It fails only if it cannot listen there.
 func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
@@ -27,14 +31,17 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 		return hint.Errorf("the API proxy cannot start: %w", err).Fix("stop whatever else listens on %s", nodestate.ProxyAddress)
 	}
 	servers := backendReader{file: node.ServersFile()}
-	newProxy(log, servers.readBackends, func() (*tls.Config, error) {
+	p := newProxy(log, servers.readBackends, func() (*tls.Config, error) {
 		return probeTLS(node.Path(nodestate.CAFile), node.Path(nodestate.KubeletClientCert), time.Now())
-	}).serve(ctx, listener)
+	})
+	p.etcdIsDown = func(ctx context.Context) bool { return ownEtcdIsDown(ctx, node) }
+	p.serve(ctx, listener)
 	return nil
 }
 
 type proxy struct {
 	readBackends func() (backendSet, error)
+	etcdIsDown   func(context.Context) bool
 	monitor      *Monitor
 	changed      wait.Trigger
 	changes      changeLogger
@@ -43,6 +50,8 @@ type proxy struct {
 	mu       sync.Mutex
 	backends backendSet
 	conns    map[*proxiedConn]struct{}
+	// refusing says that no client is forwarded for now.
+	refusing bool
 }
 
 func newProxy(log *slog.Logger, read func() (backendSet, error), loadTLS func() (*tls.Config, error)) *proxy {
@@ -50,6 +59,7 @@ func newProxy(log *slog.Logger, read func() (backendSet, error), loadTLS func() 
 	return &proxy{
 		readBackends: read, monitor: newMonitor(loadTLS, changed.Raise), changed: changed,
 		changes: changeLogger{log: log}, salt: rand.Text(), conns: map[*proxiedConn]struct{}{},
+		etcdIsDown: func(context.Context) bool { return false },
 	}
 }
 
@@ -84,8 +94,12 @@ func (p *proxy) serve(ctx context.Context, listener net.Listener) {
 func (p *proxy) handleClient(ctx context.Context, client *net.TCPConn) {
 	defer func() { _ = client.Close() }()
 	p.mu.Lock()
-	c := p.backends
+	c, refusing := p.backends, p.refusing
 	p.mu.Unlock()
+	if refusing {
+		rejectTLS(client)
+		return
+	}
 	dialer := net.Dialer{Timeout: dialTimeout}
 	server, backend, err := dialFirst(ctx, dialer.DialContext, c.ranked(p.monitor.histories(), p.salt), dialHeadStart)
 	if err != nil {
@@ -120,17 +134,21 @@ func rejectTLS(client *net.TCPConn) {
 // It returns the time until its next run.
 func (p *proxy) syncBackends(ctx context.Context) time.Duration {
 	c, err := p.readBackends()
-	rs := p.monitor.histories()
+	rs, etcdIsDown := p.monitor.histories(), p.etcdIsDown(ctx)
 
 	p.mu.Lock()
 	if err == nil {
 		p.backends = c
 	}
 	c = p.backends
-	// A lone backend is probed only to learn whether it can take over from one that has left the list.
-	mustChoose, cut := len(c.backends) > 1, map[string]int{}
+	// An API server with no working etcd lets each request hang for up to a minute. A kubelet that waits for such requests starts no
+	// pod, and so not the etcd member that the server lacks. One that is refused goes on at once.
+	refusing := etcdIsDown && !c.hasReady(rs)
+	p.refusing = refusing
+	// A lone backend is probed only to learn whether it works without that member, or can take over from one that has left the list.
+	mustChoose, cut := len(c.backends) > 1 || etcdIsDown, map[string]int{}
 	for l := range p.conns {
-		if c.shouldDisconnect(l.backend, rs, p.monitor.interval) {
+		if refusing || c.shouldDisconnect(l.backend, rs, p.monitor.interval) {
 			l.abort()
 			delete(p.conns, l)
 			cut[l.backend]++
@@ -146,5 +164,9 @@ func (p *proxy) syncBackends(ctx context.Context) time.Duration {
 		p.monitor.SetBackends(ctx, nil)
 	}
 	p.changes.logChanges(c, err, rs, cut)
+	p.changes.logRefusing(refusing)
+	if refusing {
+		return p.monitor.interval / refusingTicks
+	}
 	return p.monitor.interval
 }

@@ -29,10 +29,11 @@ import (
 // rig is a running proxy.
 type rig struct {
 	*proxy
-	t       *testing.T
-	ca      pki.Authority
-	address string
-	reads   atomic.Int32
+	t        *testing.T
+	ca       pki.Authority
+	address  string
+	reads    atomic.Int32
+	etcdDown atomic.Bool
 }
 
 func startProxy(t *testing.T, ca pki.Authority, listener net.Listener, read func() (backendSet, error)) *rig {
@@ -41,6 +42,7 @@ func startProxy(t *testing.T, ca pki.Authority, listener net.Listener, read func
 		defer r.reads.Add(1)
 		return read()
 	}, func() (*tls.Config, error) { return trust(ca), nil })
+	r.etcdIsDown = func(context.Context) bool { return r.etcdDown.Load() }
 	r.monitor.interval, r.monitor.timeout = 10*time.Millisecond, time.Hour
 	stopped := make(chan struct{})
 	go func() {
@@ -129,6 +131,23 @@ func TestAServerThatIsNotReadyBeatsNone(t *testing.T) {
 	if len(r.conns) != 1 {
 		t.Errorf("%d connections are left", len(r.conns))
 	}
+}
+
+func TestClientsAreRefusedWhileTheOwnEtcdIsDownAndNoServerIsReady(t *testing.T) {
+	ca := newAuthority(t)
+	server := newAPIServer(t, ca)
+	server.status.Store(http.StatusInternalServerError)
+	r := startProxy(t, ca, listen(t), fixed(server.address))
+	for _, end := range []func(){func() { r.etcdDown.Store(false) }, func() { server.status.Store(http.StatusOK) }} {
+		watch := r.watchOn(server)
+		r.etcdDown.Store(true)
+		awaitCut(t, watch)
+		if reached, _ := r.watch(); reached != "" {
+			t.Fatal("a new client has reached the server")
+		}
+		end()
+	}
+	r.watchOn(server)
 }
 
 func TestAChangedServerListTakesEffect(t *testing.T) {
