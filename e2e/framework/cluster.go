@@ -55,10 +55,18 @@ func (n *Node) JoinCommand(t *testing.T, flags ...string) string {
 	return n.Sh(t, "bootlet token create "+strings.Join(flags, " "))
 }
 
+// WaitForCoreDNS waits for the end of the move of a CoreDNS pod, which the first join begins.
+func (n *Node) WaitForCoreDNS(t *testing.T) {
+	t.Helper()
+	n.WaitFor(t, "CoreDNS to settle",
+		`pods=$(kubectl -n kube-system get pods -l k8s-app=kube-dns --no-headers); ! grep -v '1/1 *Running' <<<"$pods" | grep .`)
+}
+
 // AddNode boots a new node and joins it to this control-plane node's cluster.
 func (n *Node) AddNode(t *testing.T, tokenFlags ...string) *Node {
 	t.Helper()
 	member := NewWatchedNode(t)
 	t.Log(member.Sh(t, n.JoinCommand(t, tokenFlags...)))
+	n.WaitForCoreDNS(t)
 	return member
 }

@@ -36,7 +36,7 @@ spec:
       containers:
         - name: client
           image: registry.lab.test/busybox:1
-          command: [sh, -c, "while sleep 0.5; do timeout 1 wget -qO- http://replicated >>/out/replies 2>/dev/null; done"]
+          command: [sh, -c, "while sleep 0.5; do timeout 1 wget -qO- http://replicated >>/out/replies 2>/dev/null & done"]
           volumeMounts: [{name: out, mountPath: /out}]
       volumes:
         - name: out

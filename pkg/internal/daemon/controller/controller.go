@@ -132,7 +132,8 @@ func (c *controller) runJobs(ctx context.Context) {
 	}
 
 	routesDue, approvalsDue, admissionsDue, serversDue := wait.NewTrigger(), wait.NewTrigger(), wait.NewTrigger(), wait.NewTrigger()
-	nodes := c.watchNodes(ctx, func() { routesDue.Raise(); approvalsDue.Raise(); serversDue.Raise() })
+	spreadDue := wait.NewTrigger()
+	nodes := c.watchNodes(ctx, func() { routesDue.Raise(); approvalsDue.Raise(); serversDue.Raise(); spreadDue.Raise() })
 	requests := c.watchRequests(ctx, certificatesv1.KubeletServingSignerName, approvalsDue.Raise)
 	joins := c.watchRequests(ctx, certificatesv1.KubeAPIServerClientKubeletSignerName, admissionsDue.Raise)
 	policy := c.watchConfigMap(ctx, names.AdmissionConfigMap, admissionsDue.Raise)
@@ -158,6 +159,7 @@ func (c *controller) runJobs(ctx context.Context) {
 	for _, name := range []string{names.KubeProxy, names.CoreDNS} {
 		running.Go(func() { c.guardAddon(ctx, name) })
 	}
+	running.Go(func() { c.spreadCoreDNS(ctx, nodes, spreadDue) })
 
 	prober := leaderprobe.Prober{Client: c.client, PauseImage: c.PauseImage, AllTasks: true, Log: c.Log}
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {

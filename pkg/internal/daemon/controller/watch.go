@@ -15,13 +15,13 @@ func identityOf(meta metav1.ObjectMeta) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID}
 }
 
-// watchNodes caches all Nodes with the fields from which routes, API servers and certificates are decided.
+// watchNodes caches all Nodes with the fields from which routes, API servers, certificates and CoreDNS's spread are decided.
 func (c *controller) watchNodes(ctx context.Context, changed func()) kube.Cache[*corev1.Node] {
 	return kube.WatchTrimmed(ctx, c.coreQuery("nodes", ""), &corev1.Node{}, func(node *corev1.Node) *corev1.Node {
 		meta := identityOf(node.ObjectMeta)
 		meta.CreationTimestamp = node.CreationTimestamp
 		meta.Labels, meta.Annotations = selectKeys(node.Labels, names.ControlPlaneLabel), selectKeys(node.Annotations, names.IdentityAnnotation)
-		trimmed := &corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs}}
+		trimmed := &corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs, Taints: node.Spec.Taints}}
 		trimmed.Status.Addresses = node.Status.Addresses
 		trimmed.Status.NodeInfo.KubeletVersion = node.Status.NodeInfo.KubeletVersion
 		return trimmed
