@@ -59,6 +59,11 @@ const (
 	restoreTime  figure = "backup: check and restore, s"
 	recoverHeap  figure = "backup: recover's peak heap, MiB"
 
+	soakMemory  figure = "soak: anonymous memory, MiB"
+	soakFiles   figure = "soak: open files"
+	soakDisk    figure = "soak: disk use, KiB"
+	soakObjects figure = "soak: objects in the API"
+
 	minorTime   figure = "minor upgrade: until the Node is new and Ready, s"
 	minorSent   figure = "minor upgrade: a steady client's requests"
 	minorFailed figure = "minor upgrade: its failed requests"
@@ -74,6 +79,9 @@ const (
 	largeEtcd = "1 GB etcd"
 
 	kubeletSide = "its kubelet"
+
+	earlySide = "minutes 20 to 30"
+	lateSide  = "minutes 50 to 60"
 
 	upSide      = "up"
 	recoverSide = "recover"
@@ -155,6 +163,15 @@ func sizeRows() []row {
 		{ours: paceCPU, theirs: paceCPU, goal: new(growth)},
 		{ours: paceMemory, theirs: paceMemory, goal: new(growth)},
 		{ours: paceCalls, theirs: paceCalls, goal: new(growth)},
+	}
+}
+
+func soakRows() []row {
+	return []row{
+		{ours: soakMemory, theirs: soakMemory, goal: new(1.05)},
+		{ours: soakFiles, theirs: soakFiles, goal: new(1.05)},
+		{ours: soakDisk, theirs: soakDisk, goal: new(1.001)},
+		{ours: soakObjects, theirs: soakObjects, goal: new(1.0)},
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,7 @@ const agentUnit = "bootlet.service"
 type idleSample struct {
 	MiB, KubeletMiB, CPUPercent float64
 	AgentBytes                  uint64
+	OpenFiles                   int
 }
 
 // idle samples the control-plane node and the worker in the same window.
@@ -70,16 +72,17 @@ func sampleIdle(ctx context.Context, window time.Duration) (idleSample, error) {
 		return idleSample{}, err
 	}
 	return idleSample{
-		MiB: after.mib, KubeletMiB: anonymousMiB(kubelet), AgentBytes: after.agentBytes - before.agentBytes,
+		MiB: after.mib, KubeletMiB: anonymousMiB(kubelet), AgentBytes: after.agentBytes - before.agentBytes, OpenFiles: after.openFiles,
 		CPUPercent: 100 * (after.cpuSeconds - before.cpuSeconds) / window.Seconds(),
 	}, nil
 }
 
-// usage holds the present memory of bootlet's processes, and their running totals.
+// usage holds the present memory and open files of bootlet's processes, and their running totals.
 type usage struct {
 	pids            []int
 	mib, cpuSeconds float64
 	agentBytes      uint64
+	openFiles       int
 }
 
 func readUsage(ctx context.Context) (u usage, err error) {
@@ -91,11 +94,13 @@ func readUsage(ctx context.Context) (u usage, err error) {
 		if program, _ := p.Executable(); !strings.HasPrefix(filepath.Base(program), bootlet) {
 			continue
 		}
-		stat, err := p.Stat()
-		if err != nil {
+		stat, statErr := p.Stat()
+		files, filesErr := p.FileDescriptorsLen()
+		if err := errors.Join(statErr, filesErr); err != nil {
 			return u, err
 		}
 		u.pids = append(u.pids, p.PID)
+		u.openFiles += files
 		u.mib += anonymousMiB(p)
 		u.cpuSeconds += stat.CPUTime()
 	}

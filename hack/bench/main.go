@@ -48,7 +48,7 @@ func parseFlags() settings {
 	flag.IntVar(&s.runs, "runs", 5, "clusters to make with each tool")
 	flag.DurationVar(&s.idleWindow, "idle", 30*time.Second, "length of each sample of idle and of traffic")
 	listFlag(&s.sections, "sections", "up", "kill", "hang", "power", "join", "idle", "rollout", "traffic", "slowlink", "fullnode",
-		"failover", "scale", "recover", "backup", "upgrade")
+		"failover", "scale", "recover", "backup", "upgrade", "soak")
 	listFlag(&s.tools, "tools", kubeadm, bootlet)
 	flag.Parse()
 	if s.runs < 1 || s.idleWindow < time.Second || flag.NArg() > 0 {
@@ -97,6 +97,7 @@ func measureAll(ctx context.Context, l *lab.Lab, figures samples, s settings) (e
 		"scale":    {(*cluster).scale, []string{bootlet}},
 		"recover":  {(*cluster).recovery, []string{bootlet}},
 		"backup":   {(*cluster).backup, []string{bootlet}},
+		"soak":     {(*cluster).soak, []string{bootlet}},
 		"upgrade":  {(*cluster).minorUpgrade, []string{kubeadm, bootlet}},
 	}
 	needsRuns := slices.ContainsFunc(s.sections, func(name string) bool { return apart[name].measure == nil })

@@ -26,6 +26,7 @@ func report(out io.Writer, figures samples, s settings) error {
 		printTable(out, figures, bootlet, kubeadm, rows()),
 		printTable(out, figures, bootlet, kubeletSide, memoryRows()),
 		printTable(out, figures, large, small, sizeRows()),
+		printTable(out, figures, lateSide, earlySide, soakRows()),
 		printTable(out, figures, recoverSide, upSide, recoverRows()),
 		printTable(out, figures, largeEtcd, smallEtcd, backupRows(figures)),
 	)

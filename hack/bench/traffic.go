@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -50,11 +49,7 @@ func (c *cluster) countTraffic(ctx context.Context, side string, window time.Dur
 	c.figures.record(side, idleTraffic, kib/window.Minutes())
 	kib, err = kibDuring(c.worker, func() error {
 		for range comings {
-			if err := errors.Join(c.addSimulatedNode(ctx, simulated), c.awaitRoutes(ctx, simulated+1)); err != nil {
-				return err
-			}
-			err := c.client.CoreV1().Nodes().Delete(ctx, simulatedName(simulated), metav1.DeleteOptions{})
-			if err := errors.Join(err, c.awaitRoutes(ctx, simulated)); err != nil {
+			if err := c.comeAndGo(ctx, simulated); err != nil {
 				return err
 			}
 		}
@@ -64,6 +59,20 @@ func (c *cluster) countTraffic(ctx context.Context, side string, window time.Dur
 		c.figures.record(side, churnTraffic, kib/comings)
 	}
 	return err
+}
+
+// comeAndGo adds one more to so many simulated Nodes, and removes it again. Each time it waits for the worker's routes.
+func (c *cluster) comeAndGo(ctx context.Context, simulated int) error {
+	if err := c.addSimulatedNode(ctx, simulated); err != nil {
+		return err
+	}
+	if err := c.awaitRoutes(ctx, simulated+1); err != nil {
+		return err
+	}
+	if err := c.client.CoreV1().Nodes().Delete(ctx, simulatedName(simulated), metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	return c.awaitRoutes(ctx, simulated)
 }
 
 func (c *cluster) addSimulatedNode(ctx context.Context, i int) error {
