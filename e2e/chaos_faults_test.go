@@ -43,7 +43,7 @@ func powerCuts() []hit {
 			begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
 				before(t, c, n)
 				n.CutPower(t)
-				return func() { n.Boot(t) }
+				return func() { c.boot(t, n) }
 			}}
 	}
 	atOnce := func(*testing.T, *chaos, *framework.Node) {}

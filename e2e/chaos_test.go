@@ -59,10 +59,11 @@ type chaos struct {
 	*framework.Node
 	servers, all []*framework.Node
 	// random decides the timing, and the details that the plan leaves open.
-	random  *rand.Rand
-	clients map[*framework.Node]*successes
-	writer  *writer
-	edits   int
+	random   *rand.Rand
+	clients  map[*framework.Node]*successes
+	writer   *writer
+	edits    int
+	bootedAt time.Time
 	// reruns counts the commands of the current fault that had to be run again.
 	reruns int
 }
@@ -116,6 +117,7 @@ func (c *chaos) fleet() framework.Fleet { return framework.FleetOf(c.all[0], c.a
 
 // runFault injects one fault, waits for the cluster to recover by itself, and checks what the workloads have seen.
 func (c *chaos) runFault(t *testing.T, fault plannedFault) faultResult {
+	waitForLowLoad(t)
 	during, hits := activityNamed(fault.During), fault.hits()
 	c.Node, c.reruns = c.servers[fault.CommandNode], 0
 	if !during.downloads && !slices.ContainsFunc(hits, func(h hit) bool { return h.downloads }) {
