@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"slices"
 	"testing"
 	"time"
@@ -153,18 +152,16 @@ func resourceHits() []hit {
 	disk := script("full disk", anyNode, fillDisk, "rm /root/fill.*")
 	disk.losesPods, disk.downloads, disk.alone = true, true, true
 	return []hit{disk, {
-		name: "memory pressure", lasts: framework.PastHangTimeout, losesPods: true, alone: true,
+		name: "memory pressure", lasts: 15 * time.Second, losesPods: true, alone: true,
 		begin: func(t *testing.T, _ *chaos, n *framework.Node) func() {
+			// The hog takes the page cache's memory, and then more until the kernel kills it. Without the limit it stops at 2 GB.
+			n.Sh(t, "systemd-run --unit hog -p OOMScoreAdjust=1000 -p Restart=always sh -c 'sleep 1; head -c 2G /dev/zero | tail'")
 			lift, err := n.LimitMemory()
 			framework.Must(t, err)
-			// The hog takes memory until the kernel kills it, again and again. Without the limit it stops at 2 GB.
-			const hog = "systemd-run --unit hog -p OOMScoreAdjust=1000 -p Restart=always -p RestartSec=1 -p StartLimitIntervalSec=0 " +
-				"sh -c 'head -c 2G /dev/zero | tail'"
-			n.Sh(t, hog)
+			// The limit goes first, since a node with no page cache cannot run a command.
 			return func() {
-				stopped := n.Exec(context.WithoutCancel(t.Context()), "", "systemctl stop hog")
 				framework.Must(t, lift())
-				framework.Must(t, stopped.Err)
+				n.Sh(t, "systemctl stop hog")
 			}
 		},
 	}}
