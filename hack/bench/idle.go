@@ -109,8 +109,8 @@ func readUsage(ctx context.Context) (u usage, err error) {
 	return u, err
 }
 
-// anonymousMiB returns a process's RssAnon. It leaves out the program's own pages, which all its processes share and the kernel can reclaim.
-// A process that has ended has none.
+// anonymousMiB returns a process's RssAnon. It leaves out the program's own pages, which its processes share and the kernel can
+// reclaim. A process that has ended has none.
 func anonymousMiB(p procfs.Proc) float64 {
 	status, _ := p.NewStatus()
 	return float64(status.RssAnon) / (1 << 20)

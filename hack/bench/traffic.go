@@ -87,7 +87,8 @@ func (c *cluster) addSimulatedNode(ctx context.Context, i int) error {
 
 // awaitRoutes returns once the worker has a route to the first node, and to exactly so many others.
 func (c *cluster) awaitRoutes(ctx context.Context, simulated int) error {
-	script := fmt.Sprintf(`routes=$(ip -4 route | grep -o '^[0-9.]*/24 via' | sort -u | wc -l); echo $routes routes; [ $routes = %d ]`, simulated+1)
+	script := fmt.Sprintf(`routes=$(ip -4 route | grep -o '^[0-9.]*/24 via' | sort -u | wc -l)
+		echo $routes routes; [ $routes = %d ]`, simulated+1)
 	return lab.PollEvery(ctx, "the worker's routes", waitTimeout, apiPollInterval, func(ctx context.Context) error {
 		_, err := shell(ctx, c.worker, script)
 		return err
