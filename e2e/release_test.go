@@ -58,8 +58,8 @@ func TestCoreFromTheLastRelease(t *testing.T) {
 	b.WaitHealthy(t)
 	b.SaveBackup(t)
 
-	f.Step(t, "every node moves to this bootlet, and no workload restarts", func(t *testing.T) {
-		worker.ForbidRestarts(t, "canary")
+	f.Step(t, "every node moves to this bootlet, no workload restarts, and the worker gets a CoreDNS pod", func(t *testing.T) {
+		worker.ForbidRestarts(t, "canary", "coredns")
 		for _, n := range f.All() {
 			n.Sh(t, "cmp "+framework.InstalledBootlet+" "+hostBootlet+"; ! cmp -s "+framework.InstalledBootlet+" "+currentBuild)
 			framework.Must(t, n.Push(t.Context()))
@@ -67,6 +67,8 @@ func TestCoreFromTheLastRelease(t *testing.T) {
 		t.Log(f.Sh(t, framework.OperationCommand("upgrade --bootlet "+currentBuild)+" 2>&1"))
 		cp.ExpectBootlet(t, currentBuild)
 		worker.Sh(t, "cmp "+framework.InstalledBootlet+" "+currentBuild+"; "+framework.RunsBuild(framework.AgentPID, currentBuild))
+		worker.WaitFor(t, "a CoreDNS pod", "crictl ps -q --name coredns | grep .")
+		f.WaitForCoreDNS(t)
 		b.ExpectIntact(t)
 	})
 
