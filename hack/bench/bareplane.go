@@ -41,7 +41,7 @@ END`
 		--service-account-signing-key-file=tls/sa.key
 		--disable-admission-plugins=TaintNodesByCondition --audit-policy-file=audit.yaml --audit-log-path=audit.log --audit-log-maxsize=1000`
 	// With no controller manager, the DaemonSets make no pods.
-	accessScript = `k() { kubectl --kubeconfig auth/admin.conf --server ` + bareServer + ` --cache-dir cache -n kube-system "$@"; }
+	accessScript = `k() { kubectl --kubeconfig auth/super-admin.conf --server ` + bareServer + ` --cache-dir cache -n kube-system "$@"; }
 k create --validate=false -f manifests/bootlet-controller.yaml -f manifests/kubelet.yaml
 k create serviceaccount default
 umask 077; account=/var/run/secrets/kubernetes.io/serviceaccount
@@ -83,7 +83,7 @@ func (p *barePlane) startAPI(ctx context.Context) error {
 	}
 	_, etcdErr := p.start(ctx, "etcd", etcdCommand)
 	_, apiErr := p.start(ctx, "kube-apiserver", apiCommand)
-	config, configErr := clientcmd.BuildConfigFromFlags(bareServer, filepath.Join(p.dir, "auth/admin.conf"))
+	config, configErr := clientcmd.BuildConfigFromFlags(bareServer, filepath.Join(p.dir, "auth/super-admin.conf"))
 	err := errors.Join(etcdErr, apiErr, configErr)
 	if err != nil {
 		return err
