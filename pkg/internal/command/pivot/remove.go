@@ -16,6 +16,7 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
+	"github.com/bootlet/bootlet/pkg/internal/util/fsutil"
 	"github.com/bootlet/bootlet/pkg/internal/util/ui"
 )
 
@@ -45,7 +46,7 @@ func (p *Pivot) RemoveTemporary(ctx context.Context, step *ui.Step) error {
 // the Lease only every few seconds, which can then pass while the API server's pod starts.
 func (p *Pivot) RemoveReplacedLeaders(ctx context.Context, step *ui.Step, node report.Node) (err error) {
 	for _, component := range []string{names.ControllerManager, names.Scheduler} {
-		if _, gone := os.Stat(p.temporaryManifest(component)); gone == nil && node.Checkpoint(component).Settled {
+		if fsutil.Exists(p.temporaryManifest(component)) && node.Checkpoint(component).Settled {
 			err = errors.Join(err, p.removeTemporaryPod(ctx, step, component))
 		}
 	}

@@ -32,15 +32,20 @@ func (l launcher) testLeader(ctx context.Context, c command) error {
 	if err := l.testLeaderAccess(ctx, c); err != nil || c.component != names.ControllerManager || !c.args.Has("kubeconfig") {
 		return err
 	}
-	config, err := leaderConfig(c)
-	if err != nil {
-		return err
-	}
-	client, err := kubernetes.NewForConfig(config)
+	client, err := leaderClient(c)
 	if err != nil {
 		return err
 	}
 	return health.CompareControllers(ctx, client, c.args)
+}
+
+// leaderClient returns a client for leaderConfig.
+func leaderClient(c command) (kubernetes.Interface, error) {
+	config, err := leaderConfig(c)
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(config)
 }
 
 // leaderConfig returns the client config with which a controller manager or scheduler reaches the API.
@@ -127,11 +132,7 @@ func (l launcher) waitForAPIServer(ctx context.Context, c command) {
 
 // waitUntilReady waits until the API server that a command's kubeconfig names is ready.
 func waitUntilReady(ctx context.Context, c command) error {
-	config, err := leaderConfig(c)
-	if err != nil {
-		return err
-	}
-	client, err := kubernetes.NewForConfig(config)
+	client, err := leaderClient(c)
 	if err != nil {
 		return err
 	}
