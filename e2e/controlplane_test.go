@@ -110,6 +110,24 @@ func expectEditsStall(t *testing.T, n *framework.Node, powerCut bool, edits map[
 	n.WaitHealthy(t)
 }
 
+// TestDeadLeadersLease checks that the agent frees the Lease of a leader that has ended, and of no other.
+func TestDeadLeadersLease(t *testing.T) {
+	const freed = "journalctl -u bootlet --since @%s | grep -c 'freed the Lease.*kube-controller-manager' || true"
+	n := framework.NewCluster(t)
+	for _, end := range []func(){
+		func() { n.Sh(t, framework.SignalContainer("KILL", "kube-controller-manager")) },
+		func() { n.PowerCycleOffline(t) },
+	} {
+		since := n.Sh(t, "date +%s")
+		end()
+		n.WaitForOutput(t, "the Lease to be freed", fmt.Sprintf(freed, since), "1")
+		n.WaitHealthy(t)
+	}
+	since := n.Sh(t, "date +%s")
+	n.Sh(t, "systemctl restart bootlet; sleep 5")
+	n.ExpectOutput(t, fmt.Sprintf(freed, since), "0")
+}
+
 func TestControlPlaneEdits(t *testing.T) {
 	n := framework.NewCluster(t)
 	n.Subtest(t, "a wrong etcd prefix, and other users' kubeconfigs", func(t *testing.T) {

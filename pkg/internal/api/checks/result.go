@@ -88,6 +88,9 @@ func (all Results) Names() (names []Name) {
 // Passed returns the names of the checks that show that something works.
 func (all Results) Passed() []Name { return all.With(OK, Warning).Names() }
 
+// AllPassed reports whether each check shows that something works.
+func (all Results) AllPassed() bool { return len(all.Passed()) == len(all) }
+
 // Regressions returns the results that do not pass although their check passed before, without those that the user expects.
 func (all Results) Regressions(passedBefore, expected []Name) Results {
 	return slices.DeleteFunc(all.With(Failing, Unknown), func(r Result) bool {

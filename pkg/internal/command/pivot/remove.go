@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
+	"github.com/bootlet/bootlet/pkg/internal/feature/deadlease"
 	"github.com/bootlet/bootlet/pkg/internal/system/cri"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 	"github.com/bootlet/bootlet/pkg/internal/system/staticpod"
@@ -77,27 +76,11 @@ func (p *Pivot) removeTemporaryPod(ctx context.Context, step *ui.Step, component
 	if component == names.APIServer {
 		return nil
 	}
-	return p.releaseDeadLease(ctx, component, containers)
-}
-
-// releaseDeadLease frees a component's leader Lease if the temporary pod ended without doing so, so that the new leader need not wait.
-// A Lease that is older than every living container of its component belongs to none of them.
-func (p *Pivot) releaseDeadLease(ctx context.Context, component string, living []cri.Container) error {
-	contenders := slices.DeleteFunc(slices.Clone(living), func(c cri.Container) bool { return c.Name != component })
-	leases := p.Client.CoordinationV1().Leases(names.Namespace)
-	lease, err := leases.Get(ctx, component, metav1.GetOptions{})
-	if err != nil {
-		return kube.IgnoreNotFound(err)
+	lease, err := deadlease.Find(ctx, p.Client, p.Runtime, component)
+	if lease == nil {
+		return err
 	}
-	host, _ := os.Hostname()
-	holder, acquired := lease.Spec.HolderIdentity, lease.Spec.AcquireTime
-	if holder == nil || !strings.HasPrefix(*holder, host+"_") || acquired == nil ||
-		slices.ContainsFunc(contenders, func(c cri.Container) bool { return c.Created.Before(acquired.Time) }) {
-		return nil
-	}
-	lease.Spec.HolderIdentity = new("")
-	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
-	return err
+	return deadlease.Release(ctx, p.Client, lease)
 }
 
 // deleteMirrorPods deletes the temporary control plane's mirror pods, which the kubelet would only do at its next housekeeping.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bootlet/bootlet/pkg/internal/api/checks"
+	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/api/nodestate"
 	"github.com/bootlet/bootlet/pkg/internal/api/report"
 	"github.com/bootlet/bootlet/pkg/internal/api/v1alpha1"
@@ -53,6 +54,7 @@ type agent struct {
 	// Each trigger wakes one job.
 	checkpointsDue, trialDue, reportDue, nodeUpdateDue, networkDue, serversDue, fallbacksDue wait.Trigger
 	checksDue, addonsDue, roleDue, pathsDue, virtualIPDue, firewallDue, filesDue             wait.Trigger
+	managerLeaseDue, schedulerLeaseDue                                                       wait.Trigger
 
 	// Only the job syncSeat uses these.
 	apiInReachSince seat.Instant
@@ -98,6 +100,7 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 		networkDue: wait.NewTrigger(), serversDue: wait.NewTrigger(), fallbacksDue: wait.NewTrigger(),
 		checksDue: wait.NewTrigger(), addonsDue: wait.NewTrigger(), roleDue: wait.NewTrigger(), pathsDue: wait.NewTrigger(),
 		virtualIPDue: wait.NewTrigger(), firewallDue: wait.NewTrigger(), filesDue: wait.NewTrigger(),
+		managerLeaseDue: wait.NewTrigger(), schedulerLeaseDue: wait.NewTrigger(),
 		state: report.Node{Checks: checks.Results{}},
 	}
 	a.api = newAPI(node, settings.Name)
@@ -131,6 +134,8 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 			Node: node, Settings: settings, Runtime: runtime, API: a.api, Log: log, Changed: a.checkpointsDue,
 			Report: func(checkpoints []report.Checkpoint) {
 				a.updateReport(func(n *report.Node) { n.Checkpoints = checkpoints })
+				a.managerLeaseDue.Raise()
+				a.schedulerLeaseDue.Raise()
 			},
 		})
 	})
@@ -143,6 +148,8 @@ func Run(ctx context.Context, node nodestate.Node, log *slog.Logger) error {
 		reconcile("set up the pod network", a.networkDue, recheckEvery, a.syncNetworkJob())
 		reconcile("watch the host's routes", wait.NewTrigger(), recheckEvery, a.watchRoutes)
 		reconcile("write the control plane's files", a.filesDue, recheckEvery, a.repairControlPlaneFiles)
+		reconcile("free the controller manager's Lease", a.managerLeaseDue, time.Hour, a.releaseDeadLeaseJob(names.ControllerManager))
+		reconcile("free the scheduler's Lease", a.schedulerLeaseDue, time.Hour, a.releaseDeadLeaseJob(names.Scheduler))
 		jobs.Go(func() { a.pathsDue.Loop(ctx, a.probePaths) })
 		jobs.Go(func() { a.firewallDue.Loop(ctx, a.syncFirewallJob()) })
 		jobs.Go(func() { a.virtualIPDue.Loop(ctx, a.keepVirtualIP()) })

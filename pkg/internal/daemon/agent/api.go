@@ -85,9 +85,10 @@ func (a *agent) connect(ctx context.Context) error {
 	if !a.settings.Adopted() {
 		routesCache = kube.WatchSource(ctx, "routes", routes.listWatch(), &corev1.ConfigMap{}, raise(a.networkDue))
 	}
+	podsChanged := raise(a.checkpointsDue, a.trialDue, a.addonsDue, a.api.gatesDue, a.managerLeaseDue, a.schedulerLeaseDue)
 	a.api.connection.Store(&connection{
 		client:   client,
-		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, raise(a.checkpointsDue, a.trialDue, a.addonsDue, a.api.gatesDue)),
+		pods:     kube.Watch(ctx, ownPods, &corev1.Pod{}, podsChanged),
 		node:     kube.Watch(ctx, ownNode, &corev1.Node{}, raise(a.nodeUpdateDue, a.networkDue, a.roleDue, a.api.eventsDue)),
 		routes:   routesCache,
 		leaders:  configMap(names.LeadersConfigMap, a.checkpointsDue),

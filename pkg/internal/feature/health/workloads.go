@@ -101,20 +101,23 @@ func WaitForAllNodes(ctx context.Context, client kubernetes.Interface, note func
 	})
 }
 
-// WaitForWorkloads waits until this host, and then a pod on it, reaches a Service by its name, where the cluster is meant to.
+// WaitForWorkloads waits until none of CheckWorkloads' checks fails.
 func (p ProbePod) WaitForWorkloads(ctx context.Context, note func(string)) error {
-	p.StrictDNS = true
 	retry := wait.Options{Interval: workloadsPoll, Timeout: p.Settings.Seat.ScaleDuration(WorkloadsTimeout), OnRetry: note}
 	return retry.Until(ctx, "a pod on this node to reach a Service by its name", func(ctx context.Context) error {
-		kubelet, _ := p.Node.ProvenKubelets().Last()
-		host := p.services(ctx, kubelet)
-		if len(host.Passed()) < len(host) {
-			return host.Err()
-		}
-		isOther := func(r checks.Result) bool {
-			return r.Name != checks.PodStart && r.Name != checks.PodDNS && r.Name != checks.PodService
-		}
-		return slices.DeleteFunc(p.RunProven(ctx), isOther).Err()
+		return p.CheckWorkloads(ctx).Err()
+	})
+}
+
+// CheckWorkloads checks that this host, and then a pod on it, reaches a Service by its name, where the cluster is meant to.
+func (p ProbePod) CheckWorkloads(ctx context.Context) checks.Results {
+	p.StrictDNS = true
+	kubelet, _ := p.Node.ProvenKubelets().Last()
+	if host := p.services(ctx, kubelet); !host.AllPassed() {
+		return host
+	}
+	return slices.DeleteFunc(p.RunProven(ctx), func(r checks.Result) bool {
+		return r.Name != checks.PodStart && r.Name != checks.PodDNS && r.Name != checks.PodService
 	})
 }
 

@@ -27,7 +27,7 @@ const (
 	leaderTimeout = 40 * time.Second
 	// probeTimeout limits a whole probe, in case each new leader crashes and the lease keeps moving.
 	probeTimeout = 90 * time.Second
-	probePoll    = 500 * time.Millisecond
+	probePoll    = 250 * time.Millisecond
 
 	// The delay until the next probe, by the event or result before it.
 	afterChange  = 5 * time.Second
