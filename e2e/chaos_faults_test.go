@@ -42,7 +42,7 @@ func powerCuts() []hit {
 			begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
 				before(t, c, n)
 				n.CutPower(t)
-				return func() { c.boot(t, n) }
+				return func() { c.bringBack(t, n.Boot) }
 			}}
 	}
 	atOnce := func(*testing.T, *chaos, *framework.Node) {}
@@ -124,9 +124,9 @@ func script(name string, scope scope, begin, end string) hit {
 
 func networkHits() []hit {
 	const lasts = 2 * framework.PastHangTimeout
-	partition := func(t *testing.T, _ *chaos, n *framework.Node) func() {
+	partition := func(t *testing.T, c *chaos, n *framework.Node) func() {
 		n.Partition(t)
-		return func() { n.Heal(t) }
+		return func() { c.bringBack(t, n.Heal) }
 	}
 	link := func(name string, fault func(*chaos) lab.LinkFault) hit {
 		return hit{name: name, lasts: lasts, begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
@@ -152,7 +152,7 @@ func resourceHits() []hit {
 	disk := script("full disk", anyNode, fillDisk, "rm /root/fill.*")
 	disk.losesPods, disk.downloads, disk.alone = true, true, true
 	return []hit{disk, {
-		name: "memory pressure", lasts: 15 * time.Second, losesPods: true, alone: true,
+		name: "memory pressure", lasts: 10 * time.Second, losesPods: true, alone: true,
 		begin: func(t *testing.T, _ *chaos, n *framework.Node) func() {
 			// The hog takes the page cache's memory, and then more until the kernel kills it. Without the limit it stops at 2 GB.
 			n.Sh(t, "systemd-run --unit hog -p OOMScoreAdjust=1000 -p Restart=always sh -c 'sleep 1; head -c 2G /dev/zero | tail'")

@@ -16,7 +16,9 @@ const (
 	// bootTime is how long after a boot a node's pods may only be beginning to start.
 	bootTime = 8 * time.Second
 	// longestLoadWait bounds each wait for the machine, which may be busy with something else.
-	longestLoadWait = 40 * time.Second
+	longestLoadWait = 75 * time.Second
+	// lowLoad, for each core, leaves room for a node's boot.
+	lowLoad = 3.5
 )
 
 // machineLoad returns the machine's load average over a minute, and its number of runnable threads, both for each core.
@@ -36,22 +38,23 @@ func machineLoad(t *testing.T) (average, runnable float64) {
 func waitForLowLoad(t *testing.T) {
 	t.Helper()
 	for began := time.Now(); time.Since(began) < longestLoadWait; time.Sleep(time.Second) {
-		if average, _ := machineLoad(t); average < 6 {
+		if average, _ := machineLoad(t); average < lowLoad {
 			return
 		}
 	}
 }
 
-// boot boots a node once the one before it has started its pods. Four that boot at once take two cores to a load of 50.
-func (c *chaos) boot(t *testing.T, n *framework.Node) {
+// bringBack boots or reconnects a node, once the machine has got over the node before it in the same fault. Four that boot at once
+// take two cores to a load of 50.
+func (c *chaos) bringBack(t *testing.T, bootOrHeal func(*testing.T)) {
 	t.Helper()
-	time.Sleep(time.Until(c.bootedAt.Add(bootTime)))
-	for quiet := 0; quiet < 8 && time.Since(c.bootedAt) < longestLoadWait; time.Sleep(250 * time.Millisecond) {
+	time.Sleep(time.Until(c.broughtBackAt.Add(bootTime)))
+	for quiet := 0; quiet < 8 && time.Since(c.broughtBackAt) < longestLoadWait; time.Sleep(250 * time.Millisecond) {
 		quiet++
-		if _, runnable := machineLoad(t); runnable > 5 {
+		if average, runnable := machineLoad(t); average > lowLoad || runnable > lowLoad {
 			quiet = 0
 		}
 	}
-	n.Boot(t)
-	c.bootedAt = time.Now()
+	bootOrHeal(t)
+	c.broughtBackAt = time.Now()
 }

@@ -59,11 +59,12 @@ type chaos struct {
 	*framework.Node
 	servers, all []*framework.Node
 	// random decides the timing, and the details that the plan leaves open.
-	random   *rand.Rand
-	clients  map[*framework.Node]*successes
-	writer   *writer
-	edits    int
-	bootedAt time.Time
+	random  *rand.Rand
+	clients map[*framework.Node]*successes
+	writer  *writer
+	edits   int
+	// broughtBackAt is when the current fault last booted or reconnected a node.
+	broughtBackAt time.Time
 	// reruns counts the commands of the current fault that had to be run again.
 	reruns int
 }
@@ -119,7 +120,7 @@ func (c *chaos) fleet() framework.Fleet { return framework.FleetOf(c.all[0], c.a
 func (c *chaos) runFault(t *testing.T, fault plannedFault) faultResult {
 	waitForLowLoad(t)
 	during, hits := activityNamed(fault.During), fault.hits()
-	c.Node, c.reruns = c.servers[fault.CommandNode], 0
+	c.Node, c.reruns, c.broughtBackAt = c.servers[fault.CommandNode], 0, time.Time{}
 	if !during.downloads && !slices.ContainsFunc(hits, func(h hit) bool { return h.downloads }) {
 		c.StopServices(t, lab.Registry, lab.FileServer)
 	}
