@@ -42,7 +42,7 @@ func powerCuts() []hit {
 			begin: func(t *testing.T, c *chaos, n *framework.Node) func() {
 				before(t, c, n)
 				n.CutPower(t)
-				return func() { c.bringBack(t, n.Boot) }
+				return func() { c.boot(t, n) }
 			}}
 	}
 	atOnce := func(*testing.T, *chaos, *framework.Node) {}
@@ -124,9 +124,9 @@ func script(name string, scope scope, begin, end string) hit {
 
 func networkHits() []hit {
 	const lasts = 2 * framework.PastHangTimeout
-	partition := func(t *testing.T, c *chaos, n *framework.Node) func() {
+	partition := func(t *testing.T, _ *chaos, n *framework.Node) func() {
 		n.Partition(t)
-		return func() { c.bringBack(t, n.Heal) }
+		return func() { n.Heal(t) }
 	}
 	link := func(name string, fault func(*chaos) lab.LinkFault) hit {
 		return hit{name: name, lasts: lasts, begin: func(t *testing.T, c *chaos, n *framework.Node) func() {

@@ -63,8 +63,8 @@ type chaos struct {
 	clients map[*framework.Node]*successes
 	writer  *writer
 	edits   int
-	// broughtBackAt is when the current fault last booted or reconnected a node.
-	broughtBackAt time.Time
+	// bootedAt is when the current fault last booted a node.
+	bootedAt time.Time
 	// reruns counts the commands of the current fault that had to be run again.
 	reruns int
 }
@@ -103,6 +103,7 @@ func newChaos(t *testing.T, record batchRecord) *chaos {
 	for len(c.all) < record.Nodes {
 		c.all = append(c.all, first.AddNode(t))
 	}
+	throttleUnderLoad(t, c.all)
 	c.Apply(t, framework.Fixture(t, "replicated.yaml"))
 	c.Apply(t, framework.Fixture(t, "keeper.yaml"))
 	for _, n := range c.all {
@@ -120,7 +121,7 @@ func (c *chaos) fleet() framework.Fleet { return framework.FleetOf(c.all[0], c.a
 func (c *chaos) runFault(t *testing.T, fault plannedFault) faultResult {
 	waitForLowLoad(t)
 	during, hits := activityNamed(fault.During), fault.hits()
-	c.Node, c.reruns, c.broughtBackAt = c.servers[fault.CommandNode], 0, time.Time{}
+	c.Node, c.reruns, c.bootedAt = c.servers[fault.CommandNode], 0, time.Time{}
 	if !during.downloads && !slices.ContainsFunc(hits, func(h hit) bool { return h.downloads }) {
 		c.StopServices(t, lab.Registry, lab.FileServer)
 	}
