@@ -133,7 +133,11 @@ func makeHarmfulChange(t *testing.T, c *chaos, _ plannedFault) func() {
 	harm := table[c.random.IntN(len(table))]
 	t.Log(harm.title())
 	expectRejected(t, c.fleet(), harm)
-	return func() { c.WaitFor(t, "the edit to be taken back", harm.revert()) }
+	return func() {
+		c.WaitFor(t, "the edit to be taken back", harm.revert())
+		// A rejected pod that is still stopping would count as a restart in the next fault.
+		c.WaitForCoreDNS(t)
+	}
 }
 
 func makeBadKubelet(t *testing.T, c *chaos, _ plannedFault) func() {

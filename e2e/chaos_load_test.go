@@ -22,7 +22,7 @@ const (
 	// longestLoadWait bounds each wait for the machine, which may be busy with something else.
 	longestLoadWait = 60 * time.Second
 	// lowLoad, for each core, leaves room for a node's boot. From highLoad on, the nodes are slowed down.
-	lowLoad, highLoad = 4.0, 5.5
+	lowLoad, highLoad = 4.0, 5.0
 )
 
 // machineLoad returns the machine's load average over a minute, and its number of runnable threads, both for each core.
@@ -70,20 +70,24 @@ func (c *chaos) boot(t *testing.T, n *framework.Node) {
 func throttleUnderLoad(t *testing.T, nodes []*framework.Node) {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
+	var inForce float64
+	limit := func(cores float64) {
+		if cores == 0 && inForce == 0 {
+			return
+		}
+		inForce = cores
+		for _, n := range nodes {
+			// A node that is off, or is going off, has no cgroup.
+			if err := n.LimitCPU(cores); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENODEV) {
+				t.Error(err)
+			}
+		}
+	}
 	running.Go(func() {
-		for limited := false; t.Context().Err() == nil; time.Sleep(2 * time.Second) {
+		defer limit(0)
+		for ; t.Context().Err() == nil; time.Sleep(time.Second) {
 			average, _ := machineLoad(t)
-			cores := coresForEachNode(average, runtime.NumCPU(), len(nodes))
-			if cores == 0 && !limited {
-				continue
-			}
-			limited = cores > 0
-			for _, n := range nodes {
-				// A node that is off, or is going off, has no cgroup.
-				if err := n.LimitCPU(cores); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENODEV) {
-					t.Error(err)
-				}
-			}
+			limit(coresForEachNode(average, runtime.NumCPU(), len(nodes)))
 		}
 	})
 }

@@ -103,7 +103,6 @@ func newChaos(t *testing.T, record batchRecord) *chaos {
 	for len(c.all) < record.Nodes {
 		c.all = append(c.all, first.AddNode(t))
 	}
-	throttleUnderLoad(t, c.all)
 	c.Apply(t, framework.Fixture(t, "replicated.yaml"))
 	c.Apply(t, framework.Fixture(t, "keeper.yaml"))
 	for _, n := range c.all {
@@ -142,6 +141,9 @@ func (c *chaos) runFault(t *testing.T, fault plannedFault) faultResult {
 	if during.start != nil {
 		finish = during.start(t, c, fault)
 		c.sleepUpTo(during.lasts)
+	} else {
+		// An activity has trials. Their probe pod has a limit of one core, which cgroup v1 refuses beneath a lower quota.
+		throttleUnderLoad(t, c.all)
 	}
 	c.inject(t, fault)
 	ended := time.Now()
