@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,23 +18,23 @@ const (
 	// bootTime is how long after a boot a node's pods may only be beginning to start.
 	bootTime = 8 * time.Second
 	// longestLoadWait bounds each wait for the machine, which may be busy with something else.
-	longestLoadWait = 60 * time.Second
-	// lowLoad, for each core, leaves room for a node's boot. From highLoad on, the nodes are slowed down.
-	lowLoad, highLoad = 4.0, 5.0
+	longestLoadWait = 75 * time.Second
+	// lowLoad, for each core, leaves room for a node's boot.
+	lowLoad = 3.5
+	// coresWithoutQuorum is each control-plane node's quota while etcd may have no leader. The API servers then retry their watches
+	// with no pause, and three of them take two cores to a load of 40.
+	coresWithoutQuorum = 0.25
 )
 
 // machineLoad returns the machine's load average over a minute, and its number of runnable threads, both for each core.
 func machineLoad(t *testing.T) (average, runnable float64) {
 	t.Helper()
+	text, err := os.ReadFile("/proc/loadavg")
+	framework.Must(t, err)
 	var longer float64
 	var threads int
-	text, err := os.ReadFile("/proc/loadavg")
-	if err == nil {
-		_, err = fmt.Sscanf(string(text), "%f %f %f %d/", &average, &longer, &longer, &threads)
-	}
-	if err != nil {
-		t.Error(err) // not Fatal, since a goroutine calls this too
-	}
+	_, err = fmt.Sscanf(string(text), "%f %f %f %d/", &average, &longer, &longer, &threads)
+	framework.Must(t, err)
 	cores := float64(runtime.NumCPU())
 	return average / cores, float64(threads) / cores
 }
@@ -65,37 +63,12 @@ func (c *chaos) boot(t *testing.T, n *framework.Node) {
 	c.bootedAt = time.Now()
 }
 
-// throttleUnderLoad limits the nodes' CPU whenever the machine's load is high, until the test ends. While etcd has no leader, each
-// API server retries its watches with no pause, and three of them take two cores to a load of 40.
-func throttleUnderLoad(t *testing.T, nodes []*framework.Node) {
-	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
-	var inForce float64
-	limit := func(cores float64) {
-		if cores == 0 && inForce == 0 {
-			return
-		}
-		inForce = cores
-		for _, n := range nodes {
-			// A node that is off, or is going off, has no cgroup.
-			if err := n.LimitCPU(cores); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENODEV) {
-				t.Error(err)
-			}
+// limitServers gives each control-plane node that is on a CPU quota. Zero lifts it.
+func (c *chaos) limitServers(t *testing.T, cores float64) {
+	t.Helper()
+	for _, n := range c.servers {
+		if err := n.LimitCPU(cores); !errors.Is(err, fs.ErrNotExist) {
+			framework.Must(t, err)
 		}
 	}
-	running.Go(func() {
-		defer limit(0)
-		for ; t.Context().Err() == nil; time.Sleep(time.Second) {
-			average, _ := machineLoad(t)
-			limit(coresForEachNode(average, runtime.NumCPU(), len(nodes)))
-		}
-	})
-}
-
-// coresForEachNode returns 0, for no limit, below highLoad. At that load the nodes share all cores, and at 2 more a quarter of them.
-func coresForEachNode(load float64, cores, nodes int) float64 {
-	if load < highLoad {
-		return 0
-	}
-	return max(0.25, 1-(load-highLoad)*0.375) * float64(cores) / float64(nodes)
 }

@@ -16,7 +16,13 @@ const (
 	maxKubeletFailures = 2
 )
 
-func serverCount(nodes int) int { return min(nodes, maxServers) }
+// serverCount is never two, since two etcd members survive no more than one does.
+func serverCount(nodes int) int {
+	if nodes < maxServers {
+		return 1
+	}
+	return maxServers
+}
 
 // plannedFault is one step of a batch: no hit, one or two, perhaps during an activity. Nodes are numbered from 0, servers first.
 type plannedFault struct {
@@ -50,6 +56,17 @@ func (f plannedFault) affects(node int) (affected, losesPods bool) {
 		}
 	}
 	return affected, losesPods
+}
+
+// affectedServers counts the control-plane nodes that the hits are aimed at, in a cluster that has three.
+func (f plannedFault) affectedServers() (count int) {
+	f.Joiner = nil
+	for node := range maxServers {
+		if affected, _ := f.affects(node); affected {
+			count++
+		}
+	}
+	return count
 }
 
 // title names the fault's hits and its activity.

@@ -86,7 +86,7 @@ func runBatch(t *testing.T, record *batchRecord) {
 	record.Failed, record.Writes = 0, len(c.writer.acknowledged(c.servers...))
 }
 
-// newChaos makes a cluster of up to three control-plane nodes, with its workloads. Any further nodes are workers.
+// newChaos makes a cluster with its workloads.
 func newChaos(t *testing.T, record batchRecord) *chaos {
 	t.Helper()
 	first, version := framework.NewWatchedNode(t), lab.DefaultVersion()
@@ -141,9 +141,6 @@ func (c *chaos) runFault(t *testing.T, fault plannedFault) faultResult {
 	if during.start != nil {
 		finish = during.start(t, c, fault)
 		c.sleepUpTo(during.lasts)
-	} else {
-		// An activity has trials. Their probe pod has a limit of one core, which cgroup v1 refuses beneath a lower quota.
-		throttleUnderLoad(t, c.all)
 	}
 	c.inject(t, fault)
 	ended := time.Now()
@@ -187,7 +184,14 @@ func (c *chaos) inject(t *testing.T, fault plannedFault) {
 		}
 		lasts = max(lasts, h.lasts)
 	}
+	losesQuorum := len(c.servers) == maxServers && fault.affectedServers() > 1
+	if losesQuorum {
+		c.limitServers(t, coresWithoutQuorum)
+	}
 	c.sleepUpTo(lasts)
+	if losesQuorum {
+		c.limitServers(t, 0)
+	}
 	for _, i := range c.random.Perm(len(ends)) {
 		ends[i]()
 	}
