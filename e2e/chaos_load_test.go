@@ -39,7 +39,7 @@ func machineLoad(t *testing.T) (average, runnable float64) {
 	return average / cores, float64(threads) / cores
 }
 
-// waitForLowLoad keeps the load of one fault from adding to that of the last.
+// waitForLowLoad keeps the load of one step from adding to that of the last.
 func waitForLowLoad(t *testing.T) {
 	t.Helper()
 	for began := time.Now(); time.Since(began) < longestLoadWait; time.Sleep(time.Second) {

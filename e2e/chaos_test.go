@@ -97,12 +97,15 @@ func newChaos(t *testing.T, record batchRecord) *chaos {
 	first.Sh(t, "bootlet up --config /root/cluster.yaml --kubernetes-version "+version)
 	c := &chaos{Node: first, all: []*framework.Node{first}, random: rand.New(rand.NewPCG(uint64(record.Seed), 1))}
 	for range serverCount(record.Nodes) - 1 {
+		waitForLowLoad(t)
 		c.all = append(c.all, first.AddNode(t, "--control-plane"))
 	}
 	c.servers = slices.Clone(c.all)
 	for len(c.all) < record.Nodes {
+		waitForLowLoad(t)
 		c.all = append(c.all, first.AddNode(t))
 	}
+	waitForLowLoad(t)
 	c.Apply(t, framework.Fixture(t, "replicated.yaml"))
 	c.Apply(t, framework.Fixture(t, "keeper.yaml"))
 	for _, n := range c.all {
