@@ -20,7 +20,10 @@ const (
 	nodeName    = "bench"
 	waitTimeout = 5 * time.Minute
 
-	podsReady = "kubectl wait --for=condition=Ready pods --all -A --timeout=10s"
+	// podsReady makes one request. `kubectl wait` makes several for each pod, and its rate limit is too low for 100.
+	podsReady = `kubectl get pods -A \
+		-o jsonpath='{range .items[*]}{.metadata.name} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}' |
+		awk '$2 != "True" { print; failed = 1 } END { exit failed }'`
 )
 
 // cluster is one run of one tool, on nodes of its own.

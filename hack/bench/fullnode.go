@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,6 +13,9 @@ const (
 	fullNodePods = 100
 	// podsAtOnce keeps the machine's load down while the pods start.
 	podsAtOnce = 5
+	// endShims ends the runtime's shims one by one. Deleting a full node would otherwise wake 2,000 threads at once, which takes the
+	// machine's load above 100.
+	endShims = "systemctl stop containerd; for shim in $(pgrep containerd-shim); do kill -9 $shim || true; sleep 0.03; done"
 )
 
 // fullNode times a change of kubelets on a node with many pods: until the next kubelet is healthy, and until it has run a new pod.
@@ -19,6 +23,7 @@ func (c *cluster) fullNode(ctx context.Context) (err error) {
 	if c.node, err = c.create(ctx, nodeName); err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, c.sh(context.WithoutCancel(ctx), endShims)) }()
 	if _, _, err := c.startCluster(ctx); err != nil {
 		return err
 	}
