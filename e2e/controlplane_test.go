@@ -126,6 +126,11 @@ func TestDeadLeadersLease(t *testing.T) {
 	since := n.Sh(t, "date +%s")
 	n.Sh(t, "systemctl restart bootlet; sleep 5")
 	n.ExpectOutput(t, fmt.Sprintf(freed, since), "0")
+
+	// Each change of a pod makes the agent look at the Leases, which must not cost a connection each time.
+	n.Sh(t, `for i in $(seq 20); do kubectl -n kube-system annotate --overwrite pod -l k8s-app=kube-proxy change=$i; done
+		connections=$(ss -Htnp | grep -c "pid=$(systemctl show bootlet -p MainPID --value),")
+		echo $connections connections; [ $connections -lt 20 ]`)
 }
 
 func TestControlPlaneEdits(t *testing.T) {
