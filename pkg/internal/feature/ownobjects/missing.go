@@ -80,10 +80,14 @@ func Missing(ctx context.Context, admin *rest.Config) ([]Ref, error) {
 		return client.Resource(resource).Namespace(r.Namespace).Get(ctx, r.Name, metav1.GetOptions{})
 	}
 	found := make([]*metav1.PartialObjectMetadata, len(refs))
+	// The first read goes alone, so that the others share its connection.
+	if found[0], err = get(ctx, refs[0]); kube.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
 	reads, readCtx := errgroup.WithContext(ctx)
-	for i, ref := range refs {
+	for i := 1; i < len(refs); i++ {
 		reads.Go(func() (err error) {
-			found[i], err = get(readCtx, ref)
+			found[i], err = get(readCtx, refs[i])
 			return kube.IgnoreNotFound(err)
 		})
 	}

@@ -3,10 +3,12 @@ package ownobjects
 import (
 	"cmp"
 	"encoding/json"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,5 +53,22 @@ func TestCheck(t *testing.T) {
 			t.Errorf("%s: %s", name, got)
 		}
 		server.Close()
+	}
+}
+
+func TestAllReadsShareOneConnection(t *testing.T) {
+	var connections atomic.Int32
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	missing, err := Missing(t.Context(), &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	if err != nil || len(missing) < 2 || connections.Load() != 1 {
+		t.Errorf("%d missing objects took %d connections: %v", len(missing), connections.Load(), err)
 	}
 }
