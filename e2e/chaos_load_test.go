@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"runtime"
 	"testing"
@@ -21,7 +19,7 @@ const (
 	longestLoadWait = 75 * time.Second
 	// lowLoad, for each core, leaves room for a node's boot.
 	lowLoad = 3.5
-	// coresWithoutQuorum is each control-plane node's quota while etcd may have no leader. The API servers then retry their watches
+	// coresWithoutQuorum is each API server's quota while etcd may have no leader. They then retry their watches
 	// with no pause, and three of them take two cores to a load of 40.
 	coresWithoutQuorum = 0.25
 )
@@ -63,12 +61,10 @@ func (c *chaos) boot(t *testing.T, n *framework.Node) {
 	c.bootedAt = time.Now()
 }
 
-// limitServers gives each control-plane node that is on a CPU quota. Zero lifts it.
+// limitServers gives each API server that runs a CPU quota. Zero lifts it.
 func (c *chaos) limitServers(t *testing.T, cores float64) {
 	t.Helper()
 	for _, n := range c.servers {
-		if err := n.LimitCPU(cores); !errors.Is(err, fs.ErrNotExist) {
-			framework.Must(t, err)
-		}
+		framework.Must(t, n.LimitCPU("kube-apiserver", cores))
 	}
 }
