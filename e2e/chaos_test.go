@@ -105,6 +105,9 @@ func newChaos(t *testing.T, record batchRecord) *chaos {
 		waitForLowLoad(t)
 		c.all = append(c.all, first.AddNode(t))
 	}
+	const dnsNodes = "kubectl -n kube-system get pods -l k8s-app=kube-dns --no-headers -o custom-columns=:spec.nodeName | sort -u | wc -l"
+	c.WaitForOutput(t, "CoreDNS to be spread", dnsNodes, fmt.Sprint(min(2, len(c.all))))
+	c.WaitForCoreDNS(t)
 	waitForLowLoad(t)
 	c.Apply(t, framework.Fixture(t, "replicated.yaml"))
 	c.Apply(t, framework.Fixture(t, "keeper.yaml"))

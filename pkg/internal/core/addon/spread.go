@@ -28,7 +28,8 @@ func (s Spreader) Decide(pods []*corev1.Pod, nodes []*corev1.Node) (evict *corev
 	}
 	var others []string
 	for _, node := range nodes {
-		if node.Name != first.Spec.NodeName && toleratesNode(first, node) {
+		// A join creates the Node before its kubelet starts. It then has no taint, but no room for a pod either.
+		if node.Name != first.Spec.NodeName && kubeobject.IsNodeReady(node) && toleratesNode(first, node) {
 			others = append(others, node.Name)
 		}
 	}
@@ -55,7 +56,7 @@ func mayRunAnywhere(pod *corev1.Pod) bool {
 	return len(pod.Spec.TopologySpreadConstraints) > 0 && pod.Spec.Affinity == nil
 }
 
-// toleratesNode reports whether no taint keeps a pod off a node. A node that is cordoned or not Ready has such a taint.
+// toleratesNode reports whether no taint keeps a pod off a node. A node that is cordoned has such a taint.
 func toleratesNode(pod *corev1.Pod, node *corev1.Node) bool {
 	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {

@@ -24,7 +24,8 @@ func replicasOn(nodes ...string) (pods []*corev1.Pod) {
 
 func nodesNamed(names ...string) (nodes []*corev1.Node) {
 	for _, name := range names {
-		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
+		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: ready})
 	}
 	return nodes
 }
@@ -46,6 +47,7 @@ func TestAReplicaMovesOnlyIfThatIsSafeAndOfUse(t *testing.T) {
 		"both are on one node":        {func(pods, node) {}, true},
 		"a taint that they tolerate":  {taint("tolerated"), true},
 		"the other node is not Ready": {taint(corev1.TaintNodeNotReady), false},
+		"its kubelet has not started": {func(_ pods, other node) { other.Status = corev1.NodeStatus{} }, false},
 		"they are spread":             {func(p pods, _ node) { p[1].Spec.NodeName = "b" }, false},
 		"one is not Ready":            {func(p pods, _ node) { p[1].Status.Conditions = nil }, false},
 		"one is ending":               {func(p pods, _ node) { p[1].DeletionTimestamp = &metav1.Time{} }, false},

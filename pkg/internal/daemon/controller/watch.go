@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bootlet/bootlet/pkg/internal/api/kubeobject"
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 	"github.com/bootlet/bootlet/pkg/internal/system/kube"
 )
@@ -22,7 +23,9 @@ func (c *controller) watchNodes(ctx context.Context, changed func()) kube.Cache[
 		meta.CreationTimestamp = node.CreationTimestamp
 		meta.Labels, meta.Annotations = selectKeys(node.Labels, names.ControlPlaneLabel), selectKeys(node.Annotations, names.IdentityAnnotation)
 		trimmed := &corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs, Taints: node.Spec.Taints}}
+		ready, _ := kubeobject.NodeReady(node)
 		trimmed.Status.Addresses = node.Status.Addresses
+		trimmed.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
 		trimmed.Status.NodeInfo.KubeletVersion = node.Status.NodeInfo.KubeletVersion
 		return trimmed
 	}, changed)
