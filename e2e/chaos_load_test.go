@@ -19,7 +19,7 @@ const (
 	longestLoadWait = 75 * time.Second
 	// lowLoad, for each core, leaves room for a node's boot.
 	lowLoad = 3.5
-	// coresWithoutQuorum is each API server's quota while etcd may have no leader. They then retry their watches
+	// coresWithoutQuorum is each API server's quota while etcd may have no leader. The servers then retry their watches
 	// with no pause, and three of them take two cores to a load of 40.
 	coresWithoutQuorum = 0.25
 )
@@ -61,7 +61,7 @@ func (c *chaos) boot(t *testing.T, n *framework.Node) {
 	c.bootedAt = time.Now()
 }
 
-// limitServers gives each API server that runs a CPU quota. Zero lifts it.
+// limitServers gives a CPU quota to each running API server. Zero lifts it.
 func (c *chaos) limitServers(t *testing.T, cores float64) {
 	t.Helper()
 	for _, n := range c.servers {
