@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -61,17 +60,8 @@ func (p *Pivot) removeTemporaryPod(ctx context.Context, step *ui.Step, component
 	if err := staticpod.Remove(p.temporaryManifest(component), step.Warn); err != nil {
 		return err
 	}
-	// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
-	if err := p.StopContainers(ctx, p.isTemporary(component)); err != nil {
+	if err := p.endTemporaryContainers(ctx, component); err != nil {
 		return err
-	}
-	containers, err := p.Runtime.Containers(ctx, names.Namespace)
-	if err != nil {
-		return err
-	}
-	containers = slices.DeleteFunc(containers, func(c cri.Container) bool { return c.Exited })
-	if slices.ContainsFunc(containers, p.isTemporary(component)) {
-		return fmt.Errorf("%s still runs", p.temporaryPodName(component))
 	}
 	if component == names.APIServer {
 		return nil
@@ -81,6 +71,27 @@ func (p *Pivot) removeTemporaryPod(ctx context.Context, step *ui.Step, component
 		return err
 	}
 	return deadlease.Release(ctx, p.Client, lease)
+}
+
+// endTemporaryContainers ends the containers of a temporary pod whose manifest is gone. It fails if one runs afterwards.
+func (p *Pivot) endTemporaryContainers(ctx context.Context, component string) error {
+	isTemporary := p.isTemporary(component)
+	// A kubelet that has just started may sit on a removed pod for two minutes, waiting for its volumes.
+	if err := p.StopContainers(ctx, isTemporary); err != nil {
+		return err
+	}
+	containers, err := p.Runtime.Containers(ctx, names.Namespace)
+	for _, c := range containers {
+		switch {
+		case !isTemporary(c) || c.Exited:
+		case c.Running:
+			return fmt.Errorf("%s still runs", c.PodName)
+		default:
+			// It has not started. If a power cut came before its start, it never will, and the kubelet needs a minute to remove it.
+			err = errors.Join(err, p.Runtime.Remove(ctx, c.ID))
+		}
+	}
+	return err
 }
 
 // deleteMirrorPods deletes the temporary control plane's mirror pods, which the kubelet would only do at its next housekeeping.
