@@ -47,7 +47,7 @@ func holderHasEnded(lease *coordinationv1.Lease, host string, containers []cri.C
 		return false
 	}
 	return !slices.ContainsFunc(containers, func(c cri.Container) bool {
-		return c.Name == lease.Name && !c.Exited && c.Created.Before(acquired.Time)
+		return c.Name == lease.Name && !c.Exited && !c.Abandoned && c.Created.Before(acquired.Time)
 	})
 }
 

@@ -23,6 +23,7 @@ func TestHolderHasEnded(t *testing.T) {
 		"it runs":                   {"cp-1_a", []cri.Container{{Name: name, Created: before, Running: true}}, false},
 		"its state is unknown":      {"cp-1_a", []cri.Container{{Name: name, Created: before}}, false},
 		"it has exited":             {"cp-1_a", []cri.Container{{Name: name, Created: before, Exited: true}}, true},
+		"another never started":     {"cp-1_a", []cri.Container{{Name: name, Created: before, Abandoned: true}}, true},
 		"its container is gone":     {"cp-1_a", nil, true},
 		"only a later one runs":     {"cp-1_a", []cri.Container{{Name: name, Created: after, Running: true}}, true},
 		"another component runs":    {"cp-1_a", []cri.Container{{Name: names.APIServer, Created: before, Running: true}}, true},

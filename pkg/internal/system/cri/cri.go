@@ -95,6 +95,15 @@ type Container struct {
 	Attempt         int
 	Created         time.Time
 	Running, Exited bool
+	// Abandoned says that a kubelet created it and ended before starting it. It can stay for minutes.
+	Abandoned bool
+}
+
+// abandonedAfter is the age at which a container that was created and not started counts as abandoned.
+const abandonedAfter = 5 * time.Second
+
+func isAbandoned(c *runtimeapi.Container) bool {
+	return c.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED && time.Since(time.Unix(0, c.GetCreatedAt())) >= abandonedAfter
 }
 
 // namespaceLabel is the label in which the kubelet gives a container's namespace.
@@ -118,7 +127,7 @@ func (c *Client) Containers(ctx context.Context, namespace string) ([]Container,
 			Image: item.GetImage().GetUserSpecifiedImage(), ImageRef: item.GetImageRef(), Attempt: int(item.GetMetadata().GetAttempt()),
 			Created: time.Unix(0, item.GetCreatedAt()),
 			Running: item.GetState() == runtimeapi.ContainerState_CONTAINER_RUNNING,
-			Exited:  item.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED,
+			Exited:  item.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED, Abandoned: isAbandoned(item),
 		}
 	}
 	return containers, nil

@@ -10,9 +10,6 @@ import (
 	"github.com/bootlet/bootlet/pkg/internal/api/names"
 )
 
-// abandonedAfter is the age at which a container that was created and not started counts as left by a killed kubelet.
-const abandonedAfter = 5 * time.Second
-
 // HasStartingPods reports whether a container waits to be started, or any pod or container was made after since.
 // It ignores probe pods, which are over when their result is known.
 func (c *Client) HasStartingPods(ctx context.Context, since time.Time) (bool, error) {
@@ -33,7 +30,7 @@ func (c *Client) HasStartingPods(ctx context.Context, since time.Time) (bool, er
 		created := time.Unix(0, container.GetCreatedAt())
 		waiting := container.GetState() == runtimeapi.ContainerState_CONTAINER_CREATED
 		isProbe := container.GetLabels()[namespaceLabel] == names.ProbeNamespace
-		return !isProbe && (created.After(since) || waiting && time.Since(created) < abandonedAfter)
+		return !isProbe && (created.After(since) || waiting && !isAbandoned(container))
 	}
 	return slices.ContainsFunc(pods.GetItems(), isNew) || slices.ContainsFunc(containers.GetContainers(), isStarting), nil
 }
